@@ -1,0 +1,92 @@
+//! Picks the back end for a scene, and refuses one that does not fit in memory.
+
+use std::sync::Arc;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use sysinfo::System;
+
+use crate::error::{Error, Result};
+use crate::md::{Demand, Gpu};
+use crate::options::{Backend, Options};
+use crate::words::{bytes, counted};
+
+const MAX_THREADS: usize = 1024;
+/// With fewer particles, a step on the CPU is over before the card has launched one.
+const FEWEST_PARTICLES_FOR_A_CARD: f64 = 200.0;
+/// With fewer particle-steps, the CPU is done before the card has started.
+const LEAST_WORK_FOR_A_CARD: f64 = 1e7;
+
+pub(crate) struct Choice {
+    pub gpu: Option<Gpu>,
+    /// Why `auto` chose so.
+    pub reason: Option<String>,
+}
+
+/// The name of the card that `cuda` would use, or why there is none.
+pub fn probe_card() -> Result<String, String> {
+    Gpu::open(None).map(|gpu| gpu.name().into())
+}
+
+pub(crate) fn thread_pool(options: &Options) -> Result<Arc<ThreadPool>> {
+    if options.threads > MAX_THREADS {
+        return Err(Error::input(format!(
+            "{} threads are too many: use at most {MAX_THREADS}",
+            options.threads
+        )));
+    }
+    let pool = ThreadPoolBuilder::new().num_threads(options.threads).build();
+    pool.map(Arc::new).map_err(|error| Error::failure(format!("cannot start the threads: {error}")))
+}
+
+/// Depends on neither a clock nor the thread count, so that a rerun takes the same back end.
+pub(crate) fn choose(options: &Options, demand: &Demand) -> Result<Choice> {
+    let cpu = |reason: String| Ok(Choice { gpu: None, reason: Some(reason) });
+    let particles = counted(demand.particles.round() as u64, "particle");
+    match options.backend {
+        Backend::Cpu => Ok(Choice { gpu: None, reason: None }),
+        Backend::Cuda => match Gpu::open(options.shared_bytes) {
+            Ok(gpu) => Ok(Choice { gpu: Some(gpu), reason: None }),
+            Err(cause) => Err(Error::input(format!("cannot use CUDA: {cause}\nhelp: use --backend cpu"))),
+        },
+        _ if demand.particles < FEWEST_PARTICLES_FOR_A_CARD => {
+            cpu(format!("a card is slower for {particles}"))
+        }
+        _ if demand.particles * demand.steps < LEAST_WORK_FOR_A_CARD => {
+            cpu("the run is too short to repay starting a card".into())
+        }
+        _ => match Gpu::open(options.shared_bytes) {
+            Err(cause) => cpu(cause),
+            Ok(gpu)
+                if gpu.free_bytes() < demand.card_bytes() && demand.host_bytes(false) < free_host_bytes() =>
+            {
+                cpu(format!(
+                    "the run needs {} and the card has {} free",
+                    bytes(demand.card_bytes()),
+                    bytes(gpu.free_bytes())
+                ))
+            }
+            Ok(gpu) => Ok(Choice { gpu: Some(gpu), reason: Some("the card is faster at this size".into()) }),
+        },
+    }
+}
+
+impl Choice {
+    /// What is lacking, if the run does not fit.
+    pub(crate) fn shortage(&self, demand: &Demand) -> Option<String> {
+        let host = (demand.host_bytes(self.gpu.is_some()), free_host_bytes(), "memory");
+        let card = self.gpu.as_ref().map(|gpu| (demand.card_bytes(), gpu.free_bytes(), "the card's memory"));
+        let (needed, free, place) = card.into_iter().chain([host]).find(|(needed, free, _)| needed > free)?;
+        let particles = counted(demand.particles.round() as u64, "particle");
+        Some(format!("about {particles} need {} of {place}, and {} is free", bytes(needed), bytes(free)))
+    }
+}
+
+/// Within this process's control group, if it has one. Unlimited where the system does not say.
+fn free_host_bytes() -> f64 {
+    let Ok(mut system) = System::new() else { return f64::INFINITY };
+    system.refresh_memory();
+    // A group's "free" figure counts its file cache as taken, so go by what its processes hold.
+    let in_group =
+        system.cgroup_limits().map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
+    if system.total_memory() == 0 { f64::INFINITY } else { system.available_memory().min(in_group) as f64 }
+}

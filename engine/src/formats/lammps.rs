@@ -1,0 +1,318 @@
+//! LAMMPS data files, as docs.lammps.org/read_data.html describes them.
+//!
+//! Force-field sections are passed over: the scene states the forces.
+
+use std::collections::HashMap;
+
+use glam::{DMat3, DVec3};
+
+use super::lines::Lines;
+use super::{AtomType, Structure};
+use crate::units::Mistake;
+use crate::words::{counted, one_of, quoted};
+
+pub(crate) const ATOM_STYLES: [&str; 6] = ["atomic", "charge", "bond", "angle", "molecular", "full"];
+const MAX_TYPES: usize = 100_000;
+
+/// Which of an `Atoms` line's words are what. The id is first, and image flags may follow x, y and z.
+#[derive(Clone, Copy)]
+struct Style {
+    kind: usize,
+    charge: Option<usize>,
+    position: usize,
+}
+
+impl Style {
+    fn named(name: &str) -> Option<Self> {
+        // An accelerator's suffix, as in "atomic/kk", changes nothing.
+        let (kind, charge, position) = match name.split('/').next()? {
+            "atomic" => (1, None, 2),
+            "charge" => (1, Some(2), 3),
+            "bond" | "angle" | "molecular" => (2, None, 3),
+            "full" => (2, Some(3), 4),
+            _ => return None,
+        };
+        Some(Self { kind, charge, position })
+    }
+}
+
+struct Parser<'a> {
+    lines: Lines,
+    style: Option<&'a str>,
+    atoms: u64,
+    /// Labels of atom types.
+    labels: HashMap<String, u32>,
+    velocities: Vec<(u64, DVec3)>,
+    structure: Structure,
+}
+
+pub(super) fn read(lines: Lines, style: Option<&str>) -> Result<Structure, Mistake> {
+    let structure = Structure { frames: 1, ..Structure::default() };
+    let mut parser =
+        Parser { lines, style, atoms: 0, labels: HashMap::new(), velocities: Vec::new(), structure };
+    let mut more = parser.header()?;
+    while more {
+        more = parser.section()?;
+    }
+    parser.finish()
+}
+
+/// The names of sections start with a capital, and are all letters.
+fn is_heading(content: &str) -> bool {
+    content.starts_with(|c: char| c.is_ascii_uppercase())
+        && content.chars().all(|c| c.is_ascii_alphabetic() || c.is_whitespace())
+}
+
+impl Parser<'_> {
+    /// Stops at the first heading, and returns whether there is one.
+    fn header(&mut self) -> Result<bool, Mistake> {
+        let (lines, structure) = (&mut self.lines, &mut self.structure);
+        lines.advance()?;
+        structure.units = lines
+            .text()
+            .split_once("units = ")
+            .and_then(|(_, rest)| rest.split([' ', ',']).next())
+            .map(String::from);
+        // Without its lines, LAMMPS takes the box to run from −0.5 to 0.5.
+        let (mut cell, mut counted_atoms) = (DMat3::IDENTITY, false);
+        structure.origin = DVec3::splat(-0.5);
+        while lines.advance_to_content()? && !is_heading(lines.content()) {
+            let words: Vec<_> = lines.content().split_whitespace().collect();
+            match words[..] {
+                [count, "atoms"] => {
+                    (self.atoms, counted_atoms) = (lines.whole(count, "a number of atoms")?, true)
+                }
+                [count, "bonds"] => structure.bonds = lines.whole(count, "a number of bonds")?,
+                [count, "atom", "types"] => {
+                    let count: usize = lines.whole(count, "a number of atom types")?;
+                    if count > MAX_TYPES {
+                        return Err(lines
+                            .mistake("there are too many atom types", format!("the limit is {MAX_TYPES}")));
+                    }
+                    structure.types = (1..=count)
+                        .map(|number| AtomType { name: number.to_string(), alias: None, mass: None })
+                        .collect();
+                }
+                [low, high, name @ ("xlo" | "ylo" | "zlo"), _] => {
+                    let (axis, low, high) =
+                        (usize::from(name.as_bytes()[0] - b'x'), lines.real(low)?, lines.real(high)?);
+                    if high <= low {
+                        return Err(
+                            lines.mistake("the box ends before it starts", "give the lower bound first")
+                        );
+                    }
+                    (structure.origin[axis], cell.col_mut(axis)[axis]) = (low, high - low);
+                }
+                [_, _, _, "xy", "xz", "yz"] => {
+                    [cell.y_axis.x, cell.z_axis.x, cell.z_axis.y] = lines.vector(&words)?.into()
+                }
+                [_, _, _, "avec"] => cell.x_axis = lines.vector(&words)?,
+                [_, _, _, "bvec"] => cell.y_axis = lines.vector(&words)?,
+                [_, _, _, "cvec"] => cell.z_axis = lines.vector(&words)?,
+                [_, _, _, "abc", "origin"] => structure.origin = lines.vector(&words)?,
+                [
+                    _,
+                    "angles" | "dihedrals" | "impropers" | "ellipsoids" | "lines" | "triangles" | "bodies"
+                    | "crossterms",
+                ]
+                | [_, _, "types"]
+                | [_, "extra", ..] => {}
+                _ => {
+                    return Err(lines.mistake(
+                        format!("{} is not a header line of LAMMPS data", quoted(lines.content())),
+                        "only the first line is free text; start others with `#`",
+                    ));
+                }
+            }
+        }
+        if !counted_atoms {
+            return Err(lines.mistake_in_file(
+                "the header does not give the number of atoms",
+                "LAMMPS data has a title line, then a line such as `800 atoms`",
+            ));
+        }
+        structure.cell = Some(cell);
+        Ok(!lines.content().is_empty())
+    }
+
+    /// Reads from one heading to the next, and returns whether there is a next.
+    fn section(&mut self) -> Result<bool, Mistake> {
+        let heading = self.lines.content().split_whitespace().collect::<Vec<_>>().join(" ");
+        let hint = self
+            .lines
+            .text()
+            .split_once('#')
+            .and_then(|(_, comment)| comment.split_whitespace().next())
+            .map(String::from);
+        let mut style = None;
+        if heading == "Atoms" {
+            if let Some(name) = self.style.or(hint.as_deref()) {
+                let unknown = || {
+                    self.lines.mistake(
+                        format!("the atom style {} cannot be read", quoted(name)),
+                        format!("use {}", one_of(&ATOM_STYLES)),
+                    )
+                };
+                style = Some(Style::named(name).ok_or_else(unknown)?);
+            }
+        }
+        // Without a stated style, six columns have two meanings, and only all the lines can tell which.
+        let mut undecided = Vec::new();
+        let mut more = false;
+        while self.lines.advance_to_content()? {
+            more = is_heading(self.lines.content());
+            if more {
+                break;
+            }
+            let content = self.lines.content().to_owned();
+            let words: Vec<_> = content.split_whitespace().collect();
+            match (heading.as_str(), &words[..]) {
+                ("Atoms", _) => {
+                    style = style.or(match words.len() {
+                        5 | 8 => Style::named("atomic"),
+                        7 | 10 => Style::named("full"),
+                        _ => None,
+                    }
+                    .filter(|_| undecided.is_empty()));
+                    self.atom(style, &words, &mut undecided)?;
+                }
+                ("Velocities", [id, rest @ ..]) if rest.len() >= 3 => {
+                    self.velocities.push((self.lines.whole(id, "an atom's id")?, self.lines.vector(rest)?));
+                }
+                ("Masses", [kind, mass]) => {
+                    let kind = self.kind(kind)?;
+                    self.structure.types[kind as usize].mass = Some(self.lines.real(mass)?);
+                }
+                ("Atom Type Labels", [kind, label]) => {
+                    let kind = self.kind(kind)?;
+                    let labelled = &mut self.structure.types[kind as usize];
+                    labelled.alias = Some(std::mem::replace(&mut labelled.name, (*label).into()));
+                    self.labels.insert((*label).into(), kind);
+                }
+                ("Velocities" | "Masses" | "Atom Type Labels", _) => {
+                    let message = format!("{} columns do not make a line of `{heading}`", words.len());
+                    return Err(self.lines.mistake(message, "check the line, and the heading above it"));
+                }
+                _ => {}
+            }
+        }
+        self.decide(&undecided)?;
+        Ok(more)
+    }
+
+    fn kind(&self, word: &str) -> Result<u32, Mistake> {
+        let count = self.structure.types.len();
+        let numbered = word
+            .parse::<u32>()
+            .ok()
+            .filter(|&number| (1..=count).contains(&(number as usize)))
+            .map(|number| number - 1);
+        numbered.or_else(|| self.labels.get(word).copied()).ok_or_else(|| {
+            let message =
+                format!("{} is not one of the file's {}", quoted(word), counted(count as u64, "atom type"));
+            self.lines.mistake(message, "check the `atom types` line, and the atom style")
+        })
+    }
+
+    /// Without a style, `undecided` takes the second and third columns, each as a type if it could be one.
+    fn atom(
+        &mut self,
+        style: Option<Style>,
+        words: &[&str],
+        undecided: &mut Vec<[Option<u32>; 2]>,
+    ) -> Result<(), Mistake> {
+        let (lines, at) = (&self.lines, style.map_or(3, |style| style.position));
+        if words.len() != at + 3 && words.len() != at + 6 {
+            let message = format!(
+                "the line has {} where its atom style has {}, or {} with image flags",
+                counted(words.len() as u64, "column"),
+                at + 3,
+                at + 6
+            );
+            return Err(lines.mistake(message, "check the line, and name the style, as in `Atoms # full`"));
+        }
+        match style {
+            Some(style) => {
+                self.structure.charged |= style
+                    .charge
+                    .map(|at| lines.real(words[at]))
+                    .transpose()?
+                    .is_some_and(|charge| charge != 0.0);
+                let kind = self.kind(words[style.kind])?;
+                self.structure.type_of.push(kind);
+            }
+            None => {
+                undecided.push([self.kind(words[1]).ok(), self.kind(words[2]).ok()]);
+                self.structure.charged |= words[2].parse::<f64>().is_ok_and(|charge| charge != 0.0);
+            }
+        }
+        self.structure.ids.push(lines.whole(words[0], "an atom's id")?);
+        self.structure.positions.push(lines.vector(&words[at..])?);
+        self.structure.images.push(if words.len() > at + 3 {
+            lines.image(&words[at + 3..])?
+        } else {
+            [0; 3]
+        });
+        Ok(())
+    }
+
+    /// Chooses between `id type charge x y z` and `id molecule type x y z`.
+    fn decide(&mut self, undecided: &[[Option<u32>; 2]]) -> Result<(), Mistake> {
+        let column = |k: usize| undecided.iter().map(|kinds| kinds[k]).collect::<Option<Vec<_>>>();
+        let help = "write `Atoms # charge` or `Atoms # molecular` in the file, or set `import.atom_style`";
+        match (column(0), column(1)) {
+            _ if undecided.is_empty() => {}
+            (Some(kinds), None) => self.structure.type_of = kinds,
+            (Some(first), Some(second)) if self.structure.bonds == 0 && first != second => {
+                return Err(self.lines.mistake_in_file(
+                    "the atom style is not stated, and the columns fit both `charge` and `molecular`",
+                    help,
+                ));
+            }
+            (_, Some(kinds)) => (self.structure.type_of, self.structure.charged) = (kinds, false),
+            (None, None) => {
+                return Err(self.lines.mistake_in_file(
+                    "the atom style is not stated, and no column holds only atom types",
+                    help,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Structure, Mistake> {
+        let (structure, wrong) = (&mut self.structure, |message: String, help: &str| {
+            Err(self.lines.mistake_in_file(message, help))
+        });
+        let found = structure.ids.len();
+        if found as u64 != self.atoms || structure.type_of.len() != found {
+            return wrong(
+                format!("the header promises {}, and `Atoms` has {found}", counted(self.atoms, "atom")),
+                "the file may be cut short",
+            );
+        }
+        let mut order: Vec<_> = (0..found).collect();
+        order.sort_by_key(|&k| structure.ids[k]);
+        fn sorted<T: Copy>(column: &mut Vec<T>, order: &[usize]) {
+            *column = order.iter().map(|&k| column[k]).collect();
+        }
+        sorted(&mut structure.ids, &order);
+        sorted(&mut structure.type_of, &order);
+        sorted(&mut structure.positions, &order);
+        sorted(&mut structure.images, &order);
+        if let Some(twice) = structure.ids.windows(2).find(|pair| pair[0] == pair[1]) {
+            return wrong(format!("two atoms have the id {}", twice[0]), "give each atom its own id");
+        }
+        self.velocities.sort_by_key(|velocity| velocity.0);
+        if !self.velocities.is_empty()
+            && !self.velocities.iter().map(|velocity| &velocity.0).eq(&structure.ids)
+        {
+            return wrong(
+                "`Velocities` does not have one line for each atom".into(),
+                "the file may be cut short",
+            );
+        }
+        structure.velocities = self.velocities.iter().map(|velocity| velocity.1).collect();
+        Ok(self.structure)
+    }
+}

@@ -1,0 +1,239 @@
+//! XYZ, and extended XYZ as github.com/libAtoms/extxyz specifies it.
+//!
+//! The format names no units. Physical runs write Å, Å/fs and eV/Å, with `Time` in fs.
+
+use std::collections::HashMap;
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use glam::{DMat3, DVec3};
+use rayon::prelude::*;
+
+use super::lines::Lines;
+use super::{AtomType, Structure};
+use crate::frame::Frame;
+use crate::units::{ANGSTROM, EV, FEMTOSECOND, Mistake, Units};
+use crate::words::{counted, quoted, significant};
+
+/// Where each known property starts among a line's words.
+#[derive(Default)]
+struct Layout {
+    width: usize,
+    species: Option<usize>,
+    position: usize,
+    velocity: Option<usize>,
+    momentum: Option<usize>,
+    image: Option<usize>,
+    mass: Option<usize>,
+    charge: Option<usize>,
+}
+
+/// Reads frame `wanted`, if there is one, and counts them all.
+pub(super) fn read(mut lines: Lines, wanted: i64) -> Result<Structure, Mistake> {
+    let (mut structure, mut frames) = (Structure::default(), 0);
+    while lines.advance_to_content()? {
+        let first = lines.content().split_whitespace().next().unwrap_or("");
+        let count: u64 = first
+            .parse()
+            .ok()
+            .filter(|_| frames == 0 || lines.content().split_whitespace().count() < 4)
+            .ok_or_else(|| {
+                let help = if frames == 0 {
+                    "an XYZ file starts with it"
+                } else {
+                    "check the count at the top of the frame before"
+                };
+                lines.mistake(format!("{} is not a number of atoms", quoted(lines.text())), help)
+            })?;
+        let ended = |lines: &Lines, found: u64| {
+            let message =
+                format!("the file ends after {found} of the {} of frame {frames}", counted(count, "atom"));
+            lines.mistake(message, "a frame is the count, a comment line, and a line for each atom")
+        };
+        if !lines.advance()? && count > 0 {
+            return Err(ended(&lines, 0));
+        }
+        let layout = if frames == wanted { Some(read_comment(&lines, &mut structure)?) } else { None };
+        let mut types = HashMap::new();
+        for found in 0..count {
+            if !lines.advance()? {
+                return Err(ended(&lines, found));
+            }
+            if let Some(layout) = &layout {
+                read_atom(&lines, layout, &mut types, &mut structure)?;
+            }
+        }
+        frames += 1;
+    }
+    if frames == 0 {
+        return Err(lines.mistake_in_file("the file is empty", "an XYZ file starts with the number of atoms"));
+    }
+    Ok(Structure { frames: frames as u64, ..structure })
+}
+
+/// The `key=value` pairs of a comment line, with keys in lower case. Other words are passed over.
+fn pairs(mut line: &str) -> Vec<(String, &str)> {
+    let mut found = Vec::new();
+    while let Some((before, after)) = line.split_once('=') {
+        let after = after.trim_start();
+        let mut depth = 0;
+        let end = match after.chars().next() {
+            Some(quote @ ('"' | '\'')) => {
+                after.char_indices().skip(1).find(|&(at, c)| c == quote && !after[..at].ends_with('\\'))
+            }
+            Some('[' | '{') => after.char_indices().find(|&(_, c)| {
+                depth += i32::from("[{".contains(c)) - i32::from("]}".contains(c));
+                depth == 0
+            }),
+            _ => after.char_indices().find(|&(_, c)| c.is_whitespace()),
+        };
+        let value;
+        (value, line) = after.split_at(end.map_or(after.len(), |(at, c)| at + c.len_utf8()));
+        let key = before.split_whitespace().last().unwrap_or("").trim_matches('"');
+        found.push((key.to_lowercase(), value.trim().trim_matches(['"', '\''])));
+    }
+    found
+}
+
+fn read_comment(lines: &Lines, structure: &mut Structure) -> Result<Layout, Mistake> {
+    let mut layout = Layout { width: 4, species: Some(0), position: 1, ..Layout::default() };
+    for (key, value) in pairs(lines.text()) {
+        let words: Vec<_> = value
+            .split(|c: char| c.is_whitespace() || "[]{},".contains(c))
+            .filter(|word| !word.is_empty())
+            .collect();
+        let wrong = |count| {
+            lines.mistake(
+                format!("`{key}` has {} where it needs {count}", counted(words.len() as u64, "value")),
+                "put them in quotes, with spaces between",
+            )
+        };
+        match (key.as_str(), words.len()) {
+            ("lattice", 9) => {
+                let cell = DMat3::from_cols(
+                    lines.vector(&words)?,
+                    lines.vector(&words[3..])?,
+                    lines.vector(&words[6..])?,
+                );
+                structure.cell = Some(cell).filter(|&cell| cell != DMat3::ZERO);
+            }
+            // A plain comment may say "lattice=fcc".
+            ("lattice", 2..) => return Err(wrong(9)),
+            ("origin", 3) => structure.origin = lines.vector(&words)?,
+            ("pbc", 1 | 3) => {
+                structure.periodic =
+                    Some([0, 1, 2].map(|axis| words[axis % words.len()].starts_with(['T', 't', '1'])));
+            }
+            ("pbc", _) => return Err(wrong(3)),
+            ("properties", _) => layout = read_properties(lines, value)?,
+            _ => {}
+        }
+    }
+    Ok(layout)
+}
+
+fn read_properties(lines: &Lines, text: &str) -> Result<Layout, Mistake> {
+    let wrong = |what: &str| {
+        lines.mistake(format!("`Properties` {what}"), "an example: Properties=species:S:1:pos:R:3")
+    };
+    let (parts, mut layout, mut position, mut fallback) =
+        (text.split(':').collect::<Vec<_>>(), Layout::default(), None, None);
+    let (triples, []) = parts.as_chunks() else { return Err(wrong("is not a series of name:type:count")) };
+    for [name, _, count] in triples {
+        let (count, here) = (lines.whole::<u16>(count, "a number of columns")?, Some(layout.width));
+        match (name.to_lowercase().as_str(), count) {
+            ("species" | "element", 1) => layout.species = here,
+            ("type" | "z", 1) => fallback = here,
+            ("pos" | "positions", 3) => position = here,
+            ("vel" | "velo" | "velocity" | "velocities", 3) => layout.velocity = here,
+            ("momenta", 3) => layout.momentum = here,
+            ("image", 3) => layout.image = here,
+            ("mass" | "masses", 1) => layout.mass = here,
+            ("charge" | "charges" | "initial_charges", 1) => layout.charge = here,
+            _ => {}
+        }
+        layout.width += usize::from(count);
+    }
+    layout.species = Some(layout.species.or(fallback).ok_or_else(|| wrong("has no `species`"))?);
+    Ok(Layout { position: position.ok_or_else(|| wrong("has no `pos` of three columns"))?, ..layout })
+}
+
+fn read_atom(
+    lines: &Lines,
+    layout: &Layout,
+    types: &mut HashMap<String, u32>,
+    structure: &mut Structure,
+) -> Result<(), Mistake> {
+    let words: Vec<_> = lines.text().split_whitespace().collect();
+    if words.len() < layout.width {
+        let message = format!(
+            "the line has {} where {} are expected",
+            counted(words.len() as u64, "column"),
+            layout.width
+        );
+        return Err(lines.mistake(
+            message,
+            "give the species, then x, y and z, with spaces between; check the count on top",
+        ));
+    }
+    let (name, mass) =
+        (words[layout.species.unwrap_or(0)], layout.mass.map(|at| lines.real(words[at])).transpose()?);
+    let index = types.get(name).copied().unwrap_or_else(|| {
+        structure.types.push(AtomType { name: name.into(), alias: None, mass });
+        *types.entry(name.into()).or_insert(structure.types.len() as u32 - 1)
+    });
+    if structure.types[index as usize].mass != mass {
+        // A species has one mass, so the scene will have to state it.
+        structure.types[index as usize].mass = None;
+    }
+    structure.type_of.push(index);
+    structure.positions.push(lines.vector(&words[layout.position..])?);
+    structure.velocities.extend(layout.velocity.map(|at| lines.vector(&words[at..])).transpose()?);
+    structure.momenta.extend(layout.momentum.map(|at| lines.vector(&words[at..])).transpose()?);
+    structure.images.extend(layout.image.map(|at| lines.image(&words[at..])).transpose()?);
+    structure.charged |=
+        layout.charge.map(|at| lines.real(words[at])).transpose()?.is_some_and(|charge| charge != 0.0);
+    Ok(())
+}
+
+pub(crate) fn write(out: &mut impl Write, frame: &Frame, units: Units) -> io::Result<()> {
+    const CHUNK: usize = 2048;
+    let (length, time) = (units.scale(ANGSTROM), units.scale(FEMTOSECOND));
+    let (speed, force, wraps) = (length / time, units.scale(EV) / length, frame.periodic.contains(&true));
+    let lengths = |values: &[f64]| {
+        values.iter().map(|value| significant(value / length, 15)).collect::<Vec<_>>().join(" ")
+    };
+    writeln!(out, "{}", frame.positions.len())?;
+    if let Some(cell) = frame.cell {
+        write!(out, "Lattice=\"{}\" Origin=\"{}\" ", lengths(cell.as_flattened()), lengths(&frame.origin))?;
+    }
+    writeln!(
+        out,
+        "Properties=species:S:1:pos:R:3:vel:R:3:forces:R:3{} pbc=\"{}\" Step={} Time={}",
+        if wraps { ":image:I:3" } else { "" },
+        frame.periodic.map(|periodic| if periodic { "T" } else { "F" }).join(" "),
+        frame.step,
+        significant(frame.time / time, 12)
+    )?;
+    let line = |text: &mut String, id: usize| {
+        let [x, y, z] = (DVec3::from(frame.positions[id]) / length).to_array();
+        write!(text, "{} {x:.9} {y:.9} {z:.9}", frame.species_names[frame.species[id] as usize])?;
+        for (vector, unit) in [(frame.velocities[id], speed), (frame.forces[id], force)] {
+            vector.iter().try_for_each(|component| write!(text, " {:?}", (component / unit) as f32))?;
+        }
+        let [a, b, c] = frame.images[id];
+        if wraps { writeln!(text, " {a} {b} {c}") } else { writeln!(text) }
+    };
+    // Formatting is the slow part, so threads share it, a bounded batch at a time.
+    for batch in (0..frame.positions.len()).step_by(64 * CHUNK) {
+        let ids = (batch..frame.positions.len().min(batch + 64 * CHUNK)).into_par_iter();
+        let texts: Vec<_> = ids
+            .fold_chunks(CHUNK, String::new, |mut text, id| {
+                line(&mut text, id).expect("a string takes any text");
+                text
+            })
+            .collect();
+        texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Explains why a run stopped: at which step, for which particle, and what probably did it.
+
+use glam::DVec3;
+use meniscus_kernels::layout::Fault;
+
+use super::report;
+use super::solver::Solver;
+use super::stepper::Halt;
+use crate::error::Error;
+use crate::frame::Frame;
+use crate::space::{Crowding, SIDES};
+use crate::units::Kind;
+use crate::words::grouped;
+
+impl Solver {
+    pub(super) fn diagnose(&mut self, halt: Halt) -> Error {
+        let (verb, (cause, help)) = match halt {
+            Halt::Device(message) => ("stopped", (message, "if it happens again, try --backend cpu".into())),
+            Halt::Fault(Fault::Crowded) => {
+                let cause = format!(
+                    "more than {} particles have gathered within a cutoff",
+                    grouped(Crowding::LIMIT.into())
+                );
+                ("collapsed", (cause, "give the potential a repulsive core".into()))
+            }
+            Halt::Fault(Fault::Escaped { id }) => {
+                let cause = format!("particle {} has flown off farther than can be followed", id + 1);
+                ("stopped", (cause, "close the box with walls or periodic sides".into()))
+            }
+            Halt::Fault(Fault::Unstable { id }) => match report::frame(self) {
+                Ok(frame) => ("blew up", self.cause(&frame, id as usize)),
+                Err(halt) => return self.diagnose(halt),
+            },
+        };
+        let stage = &self.model.stages[self.stage()].label;
+        Error::failure(format!("the run {verb} at step {} ({stage}): {cause}\nhelp: {help}", self.step()))
+    }
+
+    fn cause(&self, frame: &Frame, id: usize) -> (String, String) {
+        let (model, units) = (&self.model, self.model.units);
+        let (species, point) = (|id: usize| frame.species[id] as usize, DVec3::from(frame.positions[id]));
+        let (name, dt) = (|id| self.census.name(model, id, species(id)), model.stages[self.stage()].dt());
+        let shorten = match dt {
+            0.0 => "start from a state with less overlap".into(),
+            _ => format!(
+                "the time step, {}, is probably too long: try {}",
+                units.show(dt, Kind::TIME),
+                units.show(dt / 4.0, Kind::TIME)
+            ),
+        };
+        let touches =
+            |&(side, distance): &(usize, f64)| distance < 0.6 * model.species[species(id)].walls[side].sigma;
+        if let Some((side, distance)) = model.domain.wall_distances(point).find(touches) {
+            let how = if distance > 0.0 { "run into" } else { "gone through" };
+            return (format!("{} has {how} the wall at {}", name(id), SIDES[side]), shorten);
+        }
+        let distance =
+            |other: usize| model.domain.nearest_image(DVec3::from(frame.positions[other]) - point).length();
+        let pair = |other: usize| model.pairs.get(species(id), species(other));
+        let others =
+            (0..frame.positions.len()).filter(|&other| other != id && distance(other) < pair(other).cutoff);
+        if let Some(other) = others.min_by(|&a, &b| distance(a).total_cmp(&distance(b))) {
+            let (pair, distance) = (pair(other), distance(other));
+            let close = format!("{} is only {} from {}", name(id), units.length(distance), name(other));
+            if distance < pair.inner {
+                let help = format!(
+                    "give the potential a core that repels below {}, or shorten the time step",
+                    units.length(pair.inner)
+                );
+                return (format!("{close}, where their potential is undefined or has turned over"), help);
+            }
+            if distance < pair.contact {
+                return (close, shorten);
+            }
+            if pair.at(distance).0 < -20.0 * pair.at(0.25 * pair.cutoff).0.abs() {
+                return (
+                    format!("{close}, and falling onto it"),
+                    "give the potential a repulsive core".into(),
+                );
+            }
+        }
+        let speed = units.show(DVec3::from(frame.velocities[id]).length(), Kind::VELOCITY);
+        let cause =
+            format!("{}, at a speed of {speed}, would move more than half the cutoff in one step", name(id));
+        (cause, format!("check its starting velocity and gravity; otherwise {shorten}"))
+    }
+}

@@ -1,0 +1,186 @@
+//! Puts particles on the sites of a lattice, skipping those that are too close to something.
+
+use glam::DVec3;
+use rayon::prelude::*;
+
+use super::{Placed, clears_walls, widest_gaps};
+use crate::md::model::{Block, Fill, Model};
+use crate::problem::Problem;
+use crate::space::{Proximity, Window};
+use crate::words::{counted, significant};
+
+/// A fill may look at this many sites, or at a hundred for each that it keeps.
+const IDLE_SITES: f64 = 1e8;
+
+/// The cells of a block that reach into both its region and the box.
+pub(super) struct Sites<'a> {
+    model: &'a Model,
+    fill: &'a Fill,
+    block: &'a Block,
+    cell: DVec3,
+    corner: DVec3,
+    counts: DVec3,
+}
+
+impl<'a> Sites<'a> {
+    pub(super) fn new(model: &'a Model, fill: &'a Fill, block: &'a Block) -> Self {
+        let (domain, cell) = (&model.domain, block.lattice.cell(block.constant));
+        let (start, inside, within) =
+            (domain.origin + block.offset * cell, domain.bounds(), fill.region.bounds());
+        let mut first = ((inside.0.max(within.0) - start) / cell + 1e-9).floor();
+        let mut end = ((inside.1.min(within.1) - start) / cell - 1e-9).ceil();
+        if let Some(cells) = block.cells {
+            (first, end) = (first.max(DVec3::ZERO), end.min(cells));
+        }
+        if domain.dimensions == 2 {
+            (first.z, end.z) = (0.0, 1.0);
+        }
+        Self {
+            model,
+            fill,
+            block,
+            cell,
+            corner: start + first * cell,
+            counts: (end - first).max(DVec3::ZERO),
+        }
+    }
+
+    fn total(&self) -> f64 {
+        self.counts.element_product() * self.block.lattice.basis.len() as f64
+    }
+
+    pub(super) fn expect(&self) -> Result<(f64, f64), Problem> {
+        let density = self.block.lattice.basis.len() as f64 / self.cell.element_product();
+        let window = Window::upright(
+            &self.model.domain,
+            &self.fill.region,
+            self.corner,
+            self.corner + self.counts * self.cell,
+        );
+        let count = (window.volume_inside() * density).round();
+        if self.total() > (IDLE_SITES / self.fill.region.shapes() as f64).max(100.0 * count) {
+            let message = format!(
+                "the region spans {} lattice sites and holds under 1% of them",
+                significant(self.total(), 3)
+            );
+            return Err(self
+                .fill
+                .key
+                .join("region")
+                .problem(message, "split it into several fills with tighter regions"));
+        }
+        Ok((count, density))
+    }
+
+    fn points(&self) -> Vec<DVec3> {
+        let [nx, ny, nz] = self.counts.to_array().map(|count| count as usize);
+        let rows = if self.total() > 0.0 { ny * nz } else { 0 };
+        let sites = (0..rows).into_par_iter().flat_map_iter(|row| {
+            let cells = (0..nx).map(move |x| DVec3::new(x as f64, (row % ny) as f64, (row / ny) as f64));
+            cells.flat_map(|cell| {
+                self.block
+                    .lattice
+                    .basis
+                    .iter()
+                    .map(move |&site| self.corner + (cell + DVec3::from(site)) * self.cell)
+            })
+        });
+        sites.filter(|&point| self.fill.region.contains(point) && self.model.domain.contains(point)).collect()
+    }
+
+    /// Appends the points, and returns their number.
+    pub(super) fn place(&self, placed: &mut Placed) -> Result<usize, Problem> {
+        let (model, fill) = (self.model, self.fill);
+        let (gaps, mut points) = (widest_gaps(model, fill), self.points());
+        let sites = points.len();
+        if (0..6).any(|side| model.domain.is_wall(side)) {
+            points.retain(|&point| fill.mixture.iter().all(|part| clears_walls(model, fill, part.0, point)));
+        }
+        let clear_of_walls = points.len();
+        // A compressed crystal may be continued by the next fill, and across the box's sides.
+        let spacing = if fill.min_distance.is_some() {
+            f64::INFINITY
+        } else {
+            0.99 * self.block.lattice.spacing * self.block.constant
+        };
+        if !placed.points.is_empty() {
+            let earlier =
+                Proximity::new(&model.domain, gaps.iter().fold(0.0, |a, &b| b.max(a)), &placed.points, 0);
+            let gap = |other| {
+                gaps[placed.species(other)]
+                    .min(spacing.max(model.pairs.get(fill.mixture[0].0, placed.species(other)).core))
+            };
+            let is_clear = |&point: &DVec3| {
+                earlier.around(&placed.points, point).all(|(other, distance)| distance >= gap(other))
+            };
+            points = points.into_par_iter().filter(is_clear).collect();
+        }
+        let clear_of_earlier = points.len();
+        let own_gap = fill.mixture.iter().map(|part| gaps[part.0]).fold(0.0, f64::max);
+        self.skip_own_images(
+            &mut points,
+            own_gap.min(0.99 * self.block.lattice.spacing * self.block.constant),
+        );
+
+        let outside = match (self.block.cells, fill.region.is_everywhere()) {
+            (Some(cells), true) => {
+                (cells.element_product() * self.block.lattice.basis.len() as f64) as u64 - sites as u64
+            }
+            _ => 0,
+        };
+        let skips = [
+            (outside, "outside the box"),
+            ((sites - clear_of_walls) as u64, "too close to a wall"),
+            ((clear_of_walls - clear_of_earlier) as u64, "too close to earlier particles"),
+            ((clear_of_earlier - points.len()) as u64, "too close to periodic images"),
+        ];
+        let skips: Vec<_> = skips
+            .iter()
+            .filter(|skip| skip.0 > 0)
+            .map(|(count, why)| format!("{} {why}", counted(*count, "site")))
+            .collect();
+        if points.is_empty() {
+            let why = if skips.is_empty() {
+                "no lattice site lies in both its region and the box".into()
+            } else {
+                format!("it skips {}", skips.join(" and "))
+            };
+            return Err(fill
+                .key
+                .problem(format!("this fill makes no particles: {why}"), "move or enlarge its region"));
+        }
+        if !skips.is_empty() {
+            placed.notes.push(format!("{} skipped {}", fill.key, skips.join(" and ")));
+        }
+        let count = points.len();
+        if placed.points.is_empty() {
+            placed.points = points
+        } else {
+            placed.points.append(&mut points)
+        }
+        Ok(count)
+    }
+
+    /// Where the lattice does not fit the box, sites meet across its periodic sides. The first stays.
+    fn skip_own_images(&self, points: &mut Vec<DVec3>, gap: f64) {
+        let domain = &self.model.domain;
+        let margin = DVec3::from_array(
+            [0, 1, 2].map(|axis| if domain.is_periodic(axis) { gap / domain.width(axis) } else { -1.0 }),
+        );
+        let at_a_side = |point: DVec3| (0.5 - (domain.fractional(point) - 0.5).abs()).cmplt(margin).any();
+        let mut kept = Vec::new();
+        let mut near =
+            Proximity::new(domain, gap, &kept, points.par_iter().filter(|&&point| at_a_side(point)).count());
+        points.retain(|&point| {
+            if !at_a_side(point) {
+                return true;
+            }
+            let is_clear = near.around(&kept, point).all(|(_, distance)| distance >= gap);
+            if is_clear {
+                kept.push(point);
+                near.push(point);
+            }
+            is_clear
+        });
+    }
+}

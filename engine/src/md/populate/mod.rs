@@ -1,0 +1,118 @@
+//! Makes the particles that a model's fills describe, one fill after another.
+
+mod lattice;
+mod scatter;
+mod screen;
+mod velocities;
+
+use glam::DVec3;
+
+pub(super) use screen::screen;
+pub(super) use velocities::{initial_velocities, maxwell};
+
+use self::lattice::Sites;
+use super::model::{Amount, Fill, Model, Placement};
+use crate::problem::Problem;
+use crate::random::{Purpose, random};
+use crate::space::Window;
+
+/// The particles so far, by id.
+#[derive(Default)]
+pub(super) struct Placed {
+    pub points: Vec<DVec3>,
+    /// As in `Position`.
+    pub kinds: Vec<u32>,
+    /// The id of each fill's first particle.
+    pub firsts: Vec<usize>,
+    pub notes: Vec<String>,
+}
+
+impl Placed {
+    fn species(&self, id: usize) -> usize {
+        self.kinds[id] as usize / 2
+    }
+}
+
+/// About how many particles a fill makes, and their number density where that is known.
+pub(super) fn expect(model: &Model, fill: &Fill) -> Result<(f64, f64), Problem> {
+    let volume = || Window::around(&model.domain, &fill.region).volume_inside();
+    Ok(match &fill.placement {
+        Placement::Listed(listed) => (listed.positions.len() as f64, 0.0),
+        Placement::Random(Amount::Count(count)) => {
+            (*count as f64, *count as f64 / volume().max(f64::MIN_POSITIVE))
+        }
+        Placement::Random(Amount::Density(density)) => ((density * volume()).round(), *density),
+        Placement::Lattice(block) => Sites::new(model, fill, block).expect()?,
+    })
+}
+
+pub(super) fn place(model: &Model) -> Result<Placed, Vec<Problem>> {
+    let (mut placed, mut problems) = (Placed::default(), Vec::new());
+    for fill in &model.fills {
+        placed.firsts.push(placed.points.len());
+        let species = match &fill.placement {
+            Placement::Listed(listed) => {
+                placed.points.extend(&listed.positions);
+                let mixed = || mixture(model, fill, &placed, listed.positions.len());
+                Ok(if fill.mixture.is_empty() { listed.species.clone() } else { mixed() })
+            }
+            Placement::Lattice(block) => Sites::new(model, fill, block)
+                .place(&mut placed)
+                .map(|count| mixture(model, fill, &placed, count)),
+            Placement::Random(_) => scatter::place(model, fill, &mut placed),
+        };
+        match species {
+            Ok(species) => {
+                let kind = |species: u8| {
+                    2 * u32::from(species)
+                        + u32::from(fill.frozen || model.species[usize::from(species)].frozen)
+                };
+                placed.kinds.extend(species.into_iter().map(kind));
+            }
+            Err(problem) => {
+                placed.points.truncate(placed.kinds.len());
+                problems.push(problem);
+            }
+        }
+    }
+    if problems.is_empty() { Ok(placed) } else { Err(problems) }
+}
+
+/// The species of a fill's `count` particles: in its shares as nearly as whole numbers allow, shuffled.
+fn mixture(model: &Model, fill: &Fill, placed: &Placed, count: usize) -> Vec<u8> {
+    let total: f64 = fill.mixture.iter().map(|part| part.1).sum();
+    let (mut all, mut share) = (Vec::with_capacity(count), 0.0);
+    for &(species, part) in &fill.mixture {
+        share += part;
+        all.resize((share / total * count as f64).round() as usize, species as u8);
+    }
+    if fill.mixture.len() > 1 {
+        for k in 1..count {
+            all.swap(
+                k,
+                random(model.seed, placed.firsts.len() as u64, k as u32, Purpose::Mixture).below(k + 1),
+            );
+        }
+    }
+    all
+}
+
+/// How close a fill's particle of species `own` may come to one of species `other`.
+fn gap(model: &Model, fill: &Fill, own: usize, other: usize) -> f64 {
+    let pair = model.pairs.get(own, other);
+    fill.min_distance.unwrap_or(pair.contact).max(pair.inner).max(2.0 * screen::coincidence(model))
+}
+
+/// By the other particle's species: the widest gap that any of the fill's species keeps from it.
+fn widest_gaps(model: &Model, fill: &Fill) -> Vec<f64> {
+    let widest =
+        |other| fill.mixture.iter().map(|&(own, _)| gap(model, fill, own, other)).fold(0.0, f64::max);
+    (0..model.species.len()).map(widest).collect()
+}
+
+/// Walls do not act on frozen particles, which may therefore line them.
+fn clears_walls(model: &Model, fill: &Fill, species: usize, point: DVec3) -> bool {
+    let species = &model.species[species];
+    let clears = |(side, distance): (usize, f64)| distance >= species.walls[side].contact();
+    fill.frozen || species.frozen || model.domain.wall_distances(point).all(clears)
+}

@@ -1,0 +1,295 @@
+//! Takes a model through its stages, on either back end.
+//!
+//! A stage is entered only when its first step is taken. What is reported at the boundary between two
+//! stages therefore belongs to the earlier one, and reporting never changes what follows.
+
+use std::sync::Arc;
+
+use glam::Vec3;
+use meniscus_kernels::layout::{Bath, Draw, MAX_BATCH, Motion, Pending, Progress, Totals};
+use rayon::ThreadPool;
+
+use super::bath::{draw, drift};
+use super::census::Census;
+use super::cpu::CpuStepper;
+use super::cuda::Gpu;
+use super::fire::Fire;
+use super::model::{Method, Model};
+use super::populate::maxwell;
+use super::start::Start;
+use super::stepper::{Halt, Stepper};
+use super::{compile, report};
+use crate::error::{Error, Result};
+use crate::frame::Frame;
+use crate::observables::Observables;
+use crate::space::Folding;
+use crate::units::Kind;
+use crate::words::counted;
+
+/// The minimiser's default tolerance and its cap on forces, in ε/σ.
+const TOLERANCE: f64 = 0.01;
+const FORCE_CAP: f64 = 1000.0;
+
+pub(crate) struct Solver {
+    pub model: Model,
+    pub census: Census,
+    pub notes: Vec<String>,
+    pub(super) folding: Folding,
+    pub(super) stepper: Box<dyn Stepper>,
+    pub pool: Arc<ThreadPool>,
+    pub(super) motion: Motion,
+    pub(super) progress: Progress,
+    clock: Clock,
+    pub(super) minimizer: Option<Minimizer>,
+    /// Why the run stopped, if it has.
+    failure: Option<Error>,
+    draws: Vec<Draw>,
+}
+
+/// Where the run stands among the stages.
+#[derive(Default)]
+struct Clock {
+    /// The stage of the last step.
+    stage: Option<usize>,
+    first_step: u64,
+    first_time: f64,
+    /// A minimisation that converges brings this forward.
+    end_step: u64,
+}
+
+/// The minimiser borrows the velocity column, so the real velocities wait here.
+pub(super) struct Minimizer {
+    fire: Fire,
+    /// By id.
+    pub velocities: Vec<[f64; 3]>,
+    totals: Totals,
+}
+
+impl Solver {
+    pub(crate) fn new(
+        model: Model,
+        start: Start,
+        gpu: Option<Gpu>,
+        pool: Arc<ThreadPool>,
+        notes: Vec<String>,
+    ) -> Result<Self> {
+        let Start { census, folding, crowding, columns, skin, .. } = start;
+        let forces = pool.install(|| compile::forces(&model, &folding));
+        let stepper = match gpu {
+            Some(gpu) => gpu.stepper(folding.torus, crowding, &forces, &columns).map_err(Error::failure)?,
+            None => Box::new(CpuStepper::new(pool.clone(), folding.torus, crowding, forces, columns)),
+        };
+        let scales = model.scales();
+        let motion = Motion {
+            bath: census.bath(model.stages[0].bath_kind()),
+            seed: model.seed,
+            dt: 0.0,
+            max_move2: model.max_move().powi(2) as f32,
+            half_skin2: (skin / 2.0 / model.cutoff).powi(2) as f32,
+            force_cap: (FORCE_CAP * scales.energy / scales.length) as f32,
+        };
+        let (progress, clock, draws) = (Progress::default(), Clock::default(), Vec::new());
+        Ok(Self {
+            model,
+            census,
+            notes,
+            folding,
+            stepper,
+            pool,
+            motion,
+            progress,
+            clock,
+            minimizer: None,
+            failure: None,
+            draws,
+        })
+    }
+
+    pub(crate) fn step(&self) -> u64 {
+        self.progress.step
+    }
+
+    /// The stage of the last step, or the first stage.
+    pub(crate) fn stage(&self) -> usize {
+        self.clock.stage.unwrap_or(0)
+    }
+
+    pub(crate) fn time(&self) -> f64 {
+        self.clock.first_time
+            + (self.step() - self.clock.first_step) as f64 * self.model.stages[self.stage()].dt()
+    }
+
+    /// The stage of the next step.
+    pub(crate) fn upcoming(&self) -> Option<usize> {
+        if self.step() < self.clock.end_step {
+            return self.clock.stage;
+        }
+        (self.clock.stage.map_or(0, |stage| stage + 1)..self.model.stages.len())
+            .find(|&next| self.model.stages[next].steps > 0)
+    }
+
+    /// The step at which the run ends, unless a minimisation converges early.
+    pub(crate) fn last_step(&self) -> u64 {
+        let later = &self.model.stages[self.clock.stage.map_or(0, |stage| stage + 1)..];
+        self.clock.end_step + later.iter().map(|stage| stage.steps).sum::<u64>()
+    }
+
+    /// The degrees of freedom that the temperature counts.
+    pub(crate) fn freedom(&self) -> u64 {
+        self.motion.bath.freedom as u64
+    }
+
+    pub(crate) fn rebuilds(&self) -> u64 {
+        self.stepper.rebuilds()
+    }
+
+    pub(crate) fn peak_device_bytes(&self) -> u64 {
+        self.stepper.peak_device_bytes()
+    }
+
+    /// Takes up to `steps` steps, all of one stage.
+    pub(crate) fn advance(&mut self, steps: u64) -> Result<()> {
+        self.guarded(|solver| {
+            let Some(stage) = solver.upcoming() else { return Ok(()) };
+            if solver.clock.stage != Some(stage) {
+                solver.enter(stage)?;
+            }
+            let steps = steps.min(solver.clock.end_step - solver.step());
+            match solver.model.stages[stage].method {
+                Method::Minimize { tolerance } => solver.minimize(steps, tolerance),
+                Method::Dynamics { .. } => solver.integrate(steps.min(MAX_BATCH as u64)),
+            }
+        })
+    }
+
+    pub(crate) fn measure(&mut self) -> Result<Observables> {
+        let mut totals = self.guarded(Self::totals)?;
+        if let Some(Minimizer { totals: held, .. }) = &self.minimizer {
+            (totals.momentum_flux, totals.momentum) = (held.momentum_flux, held.momentum);
+        }
+        Ok(report::observables(self, &totals))
+    }
+
+    pub(crate) fn snapshot(&mut self) -> Result<Frame> {
+        report::frame(self).map_err(|halt| self.diagnose(halt))
+    }
+
+    /// Once a run has stopped, it gives the same error ever after.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Halt>) -> Result<T> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        work(self).map_err(|halt| {
+            let failure = self.diagnose(halt);
+            self.failure.insert(failure).clone()
+        })
+    }
+
+    pub(super) fn totals(&mut self) -> Result<Totals, Halt> {
+        self.stepper.measure(&self.motion, &self.progress)
+    }
+
+    fn enter(&mut self, index: usize) -> Result<(), Halt> {
+        let (stage, before) = (&self.model.stages[index], self.motion.bath);
+        let (step, thermostat, minimizes) = (self.step(), stage.thermostat(), stage.minimizes());
+        let mut bath = self.census.bath(stage.bath_kind());
+        if let Some(thermostat) = thermostat {
+            (bath.time, bath.decay) = (thermostat.time, (-stage.dt() / thermostat.time).exp());
+        }
+        (self.motion.bath, self.motion.dt) = (bath, stage.dt() as f32);
+        self.clock = Clock {
+            stage: Some(index),
+            first_step: step,
+            first_time: self.time(),
+            end_step: step + stage.steps,
+        };
+        if bath != before {
+            self.progress.chain = [0.0; 3];
+        }
+        if before.kind == Bath::LANGEVIN && bath.free_axes != 0 && !self.model.has_drift() {
+            // Langevin's kicks leave the whole with a random velocity, which nothing else would take away.
+            let leftover = drift(&bath, self.totals()?.momentum.into()).as_vec3();
+            self.progress.pending.offset = (Vec3::from(self.progress.pending.offset) - leftover).into();
+        }
+        if let Some(thermostat) = thermostat.filter(|_| bath.is_global()) {
+            self.stir_if_at_rest(thermostat.temperature[0])?;
+        }
+        if minimizes {
+            let (totals, velocities) = (self.totals()?, report::frame(self)?.velocities);
+            self.set_velocities(|_| [0.0; 3])?;
+            self.minimizer = Some(Minimizer { fire: Fire::new(self.model.scales()), velocities, totals });
+        }
+        Ok(())
+    }
+
+    /// A thermostat that rescales velocities needs some to rescale.
+    fn stir_if_at_rest(&mut self, temperature: f64) -> Result<(), Halt> {
+        let (totals, bath) = (self.totals()?, self.motion.bath);
+        if report::thermal_flux(&bath, &totals)[..3].iter().sum::<f64>() >= 1e-6 * bath.freedom * temperature
+        {
+            return Ok(());
+        }
+        let mut kinds = vec![0; self.census.particles as usize];
+        self.stepper.inspect(&mut |columns, _| {
+            columns
+                .velocities
+                .iter()
+                .zip(&columns.positions)
+                .for_each(|(velocity, position)| kinds[velocity.id as usize] = position.kind);
+        })?;
+        let (mut drawn, energy_each) =
+            (vec![[0.0; 3]; kinds.len()], self.census.freedom_each(bath.kind) * temperature / 2.0);
+        let (model, key) = (&self.model, (self.step() + 1, 0));
+        self.pool.install(|| maxwell(model, key, &kinds, energy_each, &mut drawn));
+        let drift = drift(&bath, totals.momentum.into()).as_vec3();
+        self.set_velocities(|id| (Vec3::from(drawn[id]) + drift).into())
+    }
+
+    fn set_velocities(&mut self, velocity_of: impl Fn(usize) -> [f32; 3]) -> Result<(), Halt> {
+        self.progress.pending = Pending::default();
+        self.stepper.edit_velocities(&mut |all| {
+            all.iter_mut().for_each(|velocity| velocity.value = velocity_of(velocity.id as usize))
+        })
+    }
+
+    fn integrate(&mut self, steps: u64) -> Result<(), Halt> {
+        let (stage, first) = (&self.model.stages[self.stage()], self.step());
+        let [from, to] = stage.thermostat().map_or([0.0; 2], |thermostat| thermostat.temperature);
+        let target =
+            |step: u64| from + (to - from) * (step + 1 - self.clock.first_step) as f64 / stage.steps as f64;
+        self.draws.clear();
+        self.draws.extend(
+            (first..first + steps).map(|step| draw(&self.motion.bath, self.model.seed, step, target(step))),
+        );
+        self.stepper.advance(&self.motion, &self.draws, &mut self.progress)
+    }
+
+    fn minimize(&mut self, steps: u64, tolerance: Option<f64>) -> Result<(), Halt> {
+        let (scales, until) = (self.model.scales(), self.step() + steps);
+        let tolerance = tolerance.unwrap_or(TOLERANCE * scales.energy / scales.length);
+        let mut totals = self.totals()?;
+        let minimizer = self.minimizer.as_mut().expect("entering the stage made one");
+        while totals.largest_force > tolerance && self.progress.step < until {
+            self.stepper.descend(&self.motion, &minimizer.fire.next(&totals))?;
+            self.progress.step += 1;
+            totals = self.stepper.measure(&self.motion, &self.progress)?;
+        }
+        if totals.largest_force > tolerance {
+            if self.step() < self.clock.end_step {
+                return Ok(());
+            }
+            let (stage, show) =
+                (&self.model.stages[self.stage()], |force| self.model.units.show(force, Kind::FORCE));
+            self.notes.push(format!(
+                "{} ended after {} with a force of {} left; its tolerance is {}",
+                stage.label,
+                counted(stage.steps, "step"),
+                show(totals.largest_force),
+                show(tolerance)
+            ));
+        }
+        self.clock.end_step = self.step();
+        let held = self.minimizer.take().expect("it was in use above").velocities;
+        self.set_velocities(|id| held[id].map(|component| component as f32))
+    }
+}

@@ -1,0 +1,64 @@
+//! The state at step 0, laid out as the back ends take it.
+
+use meniscus_kernels::layout::{Columns, Position, Velocity};
+use rayon::prelude::*;
+
+use super::census::Census;
+use super::model::Model;
+use super::populate::{initial_velocities, place, screen};
+use crate::problem::{Key, Problem};
+use crate::space::{Crowding, Folding};
+use crate::words::grouped;
+
+pub(crate) struct Start {
+    pub census: Census,
+    pub folding: Folding,
+    pub crowding: Crowding,
+    pub columns: Columns,
+    pub skin: f64,
+    pub notes: Vec<String>,
+}
+
+impl Start {
+    pub(crate) fn new(model: &Model, skin: f64) -> Result<Self, Vec<Problem>> {
+        let placed = place(model)?;
+        let census = Census::new(model, &placed.kinds, placed.firsts.clone());
+        screen(model, &placed, &census).map_err(|problem| vec![problem])?;
+        let velocities = initial_velocities(model, &placed, &census);
+
+        let reach = model.cutoff + skin;
+        let folding = Folding::new(&model.domain, &placed.points, model.cutoff, reach);
+        let (positions, windings): (Vec<_>, _) = (&placed.points, &placed.kinds)
+            .into_par_iter()
+            .map(|(&point, &kind)| {
+                let (quanta, winding) = folding.place(point);
+                (Position { quanta, kind }, winding)
+            })
+            .unzip();
+        let crowding = folding.crowding(&model.domain, &positions, reach);
+        if crowding.most_in_a_cell > Crowding::LIMIT {
+            let message = format!(
+                "{} particles lie within about a cutoff of each other",
+                grouped(crowding.most_in_a_cell.into())
+            );
+            let help = format!(
+                "the limit is {}: shorten the cutoff, or check the units of the lengths",
+                grouped(Crowding::LIMIT.into())
+            );
+            return Err(vec![Key::new("pair").problem(message, help)]);
+        }
+        let velocities = velocities
+            .into_par_iter()
+            .enumerate()
+            .map(|(id, value)| Velocity { value, id: id as u32 })
+            .collect();
+        Ok(Self {
+            census,
+            folding,
+            crowding,
+            columns: Columns { positions, velocities, windings },
+            skin,
+            notes: placed.notes,
+        })
+    }
+}

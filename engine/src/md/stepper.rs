@@ -1,0 +1,36 @@
+//! The seam between the molecular solver and a back end.
+
+use meniscus_kernels::layout::{Columns, Descent, Draw, Fault, Motion, Progress, Totals, Velocity};
+
+pub(crate) enum Halt {
+    Fault(Fault),
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    Device(String),
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+pub(crate) trait Stepper: Send {
+    /// Takes one step for each of `draws`. After a fault, `progress` is that of the last good state.
+    fn advance(&mut self, motion: &Motion, draws: &[Draw], progress: &mut Progress) -> Result<(), Halt>;
+
+    /// Changes nothing that a step depends on. Leaves the forces for `descend` and `inspect`.
+    fn measure(&mut self, motion: &Motion, progress: &Progress) -> Result<Totals, Halt>;
+
+    /// Must directly follow `measure`.
+    fn descend(&mut self, motion: &Motion, descent: &Descent) -> Result<(), Halt>;
+
+    /// Shows the particles and, directly after `measure`, their forces.
+    fn inspect(&self, look: &mut dyn FnMut(&Columns, &[[f32; 4]])) -> Result<(), Halt>;
+
+    /// `change` must keep the ids and their order.
+    fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt>;
+
+    fn rebuilds(&self) -> u64;
+
+    fn peak_device_bytes(&self) -> u64;
+}

@@ -1,0 +1,83 @@
+//! Neighbor lists on the CPU. The layout is the card's: particles sorted by bin, cut into tiles, and
+//! for each particle a full list of 16-bit slots in its tile's halo.
+//!
+//! Nothing here depends on the number of threads.
+
+mod lists;
+mod shared;
+mod sort;
+mod tile;
+
+use fearless_simd::{Level, dispatch};
+use meniscus_kernels::layout::{Columns, Fault, MAX_SLOTS, Position, TileShape, Torus};
+use rayon::prelude::*;
+
+pub(crate) use shared::{PerThread, Scattered};
+pub(crate) use tile::{Halo, Line, Tile};
+
+pub(crate) struct Neighbors {
+    pub torus: Torus,
+    shape: TileShape,
+    pub columns: Columns,
+    /// A second position column, free between rebuilds.
+    pub spare: Vec<Position>,
+    /// The positions at the last rebuild.
+    pub anchors: Vec<[u32; 3]>,
+    pub tiles: Vec<Tile>,
+    pub stale: bool,
+    pub rebuilds: u64,
+    sorter: sort::Sorter,
+    searches: PerThread<lists::Search>,
+}
+
+impl Neighbors {
+    /// Must be made, and used, inside one thread pool.
+    pub(crate) fn new(torus: Torus, shape: TileShape, columns: Columns) -> Self {
+        let count = columns.positions.len();
+        Self {
+            torus,
+            shape,
+            columns,
+            spare: vec![Position::default(); count],
+            anchors: vec![[0; 3]; count],
+            tiles: Vec::new(),
+            stale: true,
+            rebuilds: 0,
+            sorter: sort::Sorter::new(&torus, count),
+            searches: PerThread::new(),
+        }
+    }
+
+    /// Rebuilds the lists if they are stale.
+    pub(crate) fn refresh(&mut self) -> Result<(), Fault> {
+        if !self.stale {
+            return Ok(());
+        }
+        self.sorter.sort(&self.torus, &mut self.columns, &mut self.spare, &mut self.anchors)?;
+        while self.cut_tiles() > MAX_SLOTS {
+            if self.shape == self.shape.smallest() {
+                return Err(Fault::Crowded);
+            }
+            self.shape = self.shape.smallest();
+        }
+        let (level, torus, starts) = (Level::new(), &self.torus, &self.sorter.starts);
+        self.tiles.par_iter_mut().for_each(|tile| {
+            let search = &mut *self.searches.get();
+            dispatch!(level, simd => search.build_lists(simd, torus, starts, &self.columns, tile));
+        });
+        self.stale = false;
+        self.rebuilds += 1;
+        Ok(())
+    }
+
+    /// Returns the size of the largest halo.
+    fn cut_tiles(&mut self) -> u32 {
+        let (torus, starts) = (&self.torus, &self.sorter.starts);
+        let pencils = (0..self.shape.pencils(torus)).into_par_iter();
+        let spans: Vec<_> =
+            pencils.flat_map_iter(|pencil| tile::cut(torus, self.shape, starts, pencil)).collect();
+        self.tiles.resize_with(spans.len(), Tile::default);
+        let tiles = self.tiles.par_iter_mut().zip(spans).with_min_len(16);
+        tiles.map(|(tile, span)| tile.lay_out(torus, starts, span)).max().unwrap_or(0)
+    }
+}

@@ -1,0 +1,45 @@
+//! When an output is due: at the start, at the first step at or after each multiple of its interval,
+//! and at the end.
+
+use crate::scene::Interval;
+
+pub(super) struct Schedule {
+    interval: Interval,
+    /// The step of the last output, and how many whole intervals had passed by then.
+    last: Option<(u64, u64)>,
+}
+
+impl Schedule {
+    pub(super) fn new(interval: Interval) -> Self {
+        Self { interval, last: None }
+    }
+
+    fn passed(&self, step: u64, time: f64) -> u64 {
+        match self.interval {
+            Interval::Steps(steps) => step / steps,
+            // A time that falls on a multiple may be a rounding error short of it.
+            Interval::Time(interval) => (time / interval * (1.0 + 1e-12)) as u64,
+        }
+    }
+
+    /// Whether the output is due now. It will not be due again at this step.
+    pub(super) fn take(&mut self, step: u64, time: f64, is_last: bool) -> bool {
+        let passed = self.passed(step, time);
+        let due = self.last.is_none_or(|last| step > last.0 && (is_last || passed > last.1));
+        if due {
+            self.last = Some((step, passed));
+        }
+        due
+    }
+
+    /// Never too many, if the steps to come are `dt` long.
+    pub(super) fn steps_until_due(&self, step: u64, time: f64, dt: f64) -> u64 {
+        match self.interval {
+            Interval::Steps(steps) => steps - step % steps,
+            Interval::Time(interval) => {
+                let next = (self.passed(step, time) as f64 + 1.0) * interval * (1.0 - 2e-12);
+                ((next - time) / dt).ceil().max(1.0) as u64
+            }
+        }
+    }
+}

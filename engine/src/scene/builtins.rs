@@ -1,0 +1,9 @@
+//! The scenes that the program carries with it.
+
+macro_rules! scenes {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../scenes/", $name, ".toml")))),*] };
+}
+
+/// Each one's name and text.
+pub const BUILTINS: [(&str, &str); 7] =
+    scenes!["droplet", "melt", "argon", "condensation", "wetting", "drop-collision", "crystal-2d"];

@@ -1,0 +1,88 @@
+//! Changes one key of a scene's document, keeping its comments and its layout.
+
+use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
+
+use crate::problem::Key;
+use crate::words::{counted, quoted};
+
+const MAX_DEPTH: usize = 16;
+
+pub(super) fn parse_key(text: &str) -> Result<Key, String> {
+    let parts = toml_edit::Key::parse(text).ok().filter(|parts| parts.len() <= MAX_DEPTH);
+    let parts = parts.ok_or("a key is names and numbers with dots between, such as `stage.0.steps`")?;
+    Ok(Key(parts.iter().map(|part| part.get().into()).collect()))
+}
+
+/// A TOML value, or else bare text.
+pub(super) fn parse_value(text: &str) -> Result<Value, String> {
+    match text.trim().parse::<Value>() {
+        Ok(Value::Datetime(_)) => Ok(text.trim().into()),
+        Ok(value) => Ok(value),
+        Err(error) if text.trim_start().starts_with(['[', '{', '"']) => Err(format!(
+            "{} is not a TOML value: {}\nhelp: text inside brackets needs quotes, as in [\"2 nm\", \"3 nm\"]",
+            quoted(text),
+            error.message()
+        )),
+        Err(_) => Ok(text.trim().into()),
+    }
+}
+
+pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Result<(), String> {
+    let mut item = document.as_item_mut();
+    for (depth, part) in key.0.iter().enumerate() {
+        let above = Key(key.0[..depth].to_vec());
+        if item.is_none() {
+            // Species may be named by numbers; only these two are lists.
+            let is_list = depth == 1 && ["fill", "stage"].contains(&key.0[0].as_str());
+            *item = if is_list { Item::ArrayOfTables(Default::default()) } else { InlineTable::new().into() };
+        }
+        let length =
+            item.as_array().map(|array| array.len()).or(item.as_array_of_tables().map(|tables| tables.len()));
+        item = match length {
+            Some(length) => {
+                let index = part.parse().ok().filter(|&index: &usize| index <= length);
+                let index = index.ok_or_else(|| {
+                    format!(
+                        "`{above}` is a list of {}, counted from 0, as in `{above}.0`",
+                        counted(length as u64, "item")
+                    )
+                })?;
+                if depth + 1 == key.0.len() {
+                    return set_in_list(item, index, value).ok_or_else(|| format!("`{key}` must be a table"));
+                }
+                match item {
+                    Item::ArrayOfTables(tables) if index == length => tables.push(Table::new()),
+                    Item::Value(Value::Array(array)) if index == length => array.push(InlineTable::new()),
+                    _ => {}
+                }
+                &mut item[index]
+            }
+            None if item.is_table_like() => &mut item[part.as_str()],
+            None => return Err(format!("`{above}` is a value, not a table; set `{above}` as a whole")),
+        };
+    }
+    if let Some(old) = item.as_value() {
+        *value.decor_mut() = old.decor().clone();
+    }
+    *item = match value {
+        Value::InlineTable(table) if item.is_table() => table.into_table().into(),
+        value => value.into(),
+    };
+    Ok(())
+}
+
+fn set_in_list(list: &mut Item, index: usize, value: Value) -> Option<()> {
+    match (list, value) {
+        (Item::ArrayOfTables(tables), Value::InlineTable(table)) => match tables.get_mut(index) {
+            Some(old) => {
+                old.clear();
+                old.extend(table);
+            }
+            None => tables.push(table.into_table()),
+        },
+        (Item::Value(Value::Array(array)), value) if index == array.len() => array.push(value),
+        (Item::Value(Value::Array(array)), value) => drop(array.replace(index, value)),
+        _ => return None,
+    }
+    Some(())
+}

@@ -1,0 +1,171 @@
+//! Scenes: their text, overrides to it, and the checks that turn it into a model.
+
+mod builtins;
+mod domain;
+mod edit;
+mod fills;
+mod import;
+mod locate;
+mod model;
+mod output;
+mod pairs;
+mod potentials;
+mod reader;
+mod regions;
+mod species;
+mod stages;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use toml_edit::DocumentMut;
+
+pub use builtins::BUILTINS;
+pub(crate) use model::Checked;
+pub(crate) use output::Interval;
+
+use crate::error::{Error, Result};
+use crate::formats::open_text;
+use crate::problem::{Key, Problem};
+use crate::words::{closest, quoted, suggestion};
+
+const MAX_BYTES: usize = 4_000_000;
+
+/// The description of an experiment, in TOML.
+///
+/// Making one checks only its syntax. [`Simulation::new`](crate::Simulation::new) checks the rest.
+#[derive(Clone, Debug)]
+pub struct Scene {
+    /// What messages call it.
+    label: String,
+    /// What its paths are relative to.
+    folder: PathBuf,
+    /// As the user wrote it, for pointing at mistakes.
+    text: String,
+    /// With the overrides applied.
+    document: DocumentMut,
+    overrides: Vec<Override>,
+}
+
+#[derive(Clone, Debug)]
+struct Override {
+    key: Key,
+    /// As typed.
+    name: String,
+    value: String,
+}
+
+impl Scene {
+    /// Reads a scene file. Paths in it are relative to its folder.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        let mut file =
+            open_text(path).map_err(|(message, _)| Error::input(message))?.take(MAX_BYTES as u64 + 1);
+        file.read_to_end(&mut bytes)
+            .map_err(|error| Error::input(format!("cannot read {}: {error}", path.display())))?;
+        if let (Err(error), ..=MAX_BYTES) = (std::str::from_utf8(&bytes), bytes.len()) {
+            let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+            return Err(Error::input(format!(
+                "{}, line {line}: the text is not UTF-8\nhelp: save the file as UTF-8",
+                path.display()
+            )));
+        }
+        let folder = path.parent().unwrap_or(Path::new("")).into();
+        Self::new(&String::from_utf8_lossy(&bytes), path.display().to_string(), folder)
+    }
+
+    /// One of the scenes that `meniscus scenes` lists.
+    pub fn builtin(name: &str) -> Result<Self> {
+        let Some((_, text)) = BUILTINS.iter().find(|builtin| builtin.0 == name) else {
+            let help = suggestion(name, &BUILTINS.map(|builtin| builtin.0));
+            return Err(Error::input(format!("there is no built-in scene {}\nhelp: {help}", quoted(name))));
+        };
+        Self::new(text, name.into(), PathBuf::new())
+    }
+
+    /// A scene from its text. Paths in it are relative to the working directory.
+    pub fn parse(text: &str) -> Result<Self> {
+        Self::new(text, "scene".into(), PathBuf::new())
+    }
+
+    /// Internal: a file if there is one of that name, or else a built-in scene.
+    #[doc(hidden)]
+    pub fn find(name: &Path) -> Result<Self> {
+        let (text, names) = (name.to_string_lossy(), BUILTINS.map(|builtin| builtin.0));
+        if !name.is_file() && names.contains(&&*text) {
+            return Self::builtin(&text);
+        }
+        if name.exists() || name.extension().is_some() || name.components().count() > 1 {
+            return Self::load(name);
+        }
+        let help = closest(&text, &names)
+            .map_or("`meniscus scenes` lists the built-in ones".into(), |name| {
+                format!("did you mean `{name}`?")
+            });
+        Err(Error::input(format!("{} is neither a file nor a built-in scene\nhelp: {help}", quoted(&text))))
+    }
+
+    fn new(text: &str, label: String, folder: PathBuf) -> Result<Self> {
+        if text.len() > MAX_BYTES {
+            let help = "put long lists of particles in a structure file, and use [import]";
+            return Err(Error::input(format!(
+                "{label} is larger than the limit of {} MB\nhelp: {help}",
+                MAX_BYTES / 1_000_000
+            )));
+        }
+        let document = text.parse().map_err(|error| locate::syntax_error(&label, text, &error))?;
+        Ok(Self { label, folder, text: text.into(), document, overrides: Vec::new() })
+    }
+
+    /// Sets or adds a key, such as `stage.0.steps`, to a TOML value or to bare text.
+    ///
+    /// A path given here is relative to the working directory.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let refuse = |why: String| Error::input(format!("cannot set {}: {why}", quoted(key)));
+        let parsed = edit::parse_key(key).map_err(refuse)?;
+        let mut document = self.document.clone();
+        edit::set(&mut document, &parsed, edit::parse_value(value).map_err(refuse)?).map_err(refuse)?;
+        self.document = document;
+        self.overrides.push(Override { key: parsed, name: key.into(), value: value.into() });
+        Ok(())
+    }
+
+    pub(crate) fn check(&self) -> Result<Checked> {
+        model::check(self).map_err(|problems| self.refuse(&problems))
+    }
+
+    pub(crate) fn refuse(&self, problems: &[Problem]) -> Error {
+        locate::render(self, problems)
+    }
+
+    /// The file's name without its extension, or the built-in name.
+    pub(crate) fn name(&self) -> String {
+        Path::new(&self.label).file_stem().map_or("scene".into(), |stem| stem.to_string_lossy().into())
+    }
+
+    /// The text with its overrides, its seed and other paths to its input files.
+    pub(crate) fn as_run(&self, seed: u64, inputs: &[(Key, String)]) -> String {
+        let mut document = self.document.clone();
+        let paths = inputs.iter().map(|(key, path)| (key.clone(), path.into()));
+        for (key, value) in paths.chain([(Key::new("seed"), (seed as i64).into())]) {
+            edit::set(&mut document, &key, value).expect("a checked scene has tables above these keys");
+        }
+        document.to_string()
+    }
+
+    /// The override that gave a key its value, if one did.
+    fn override_of(&self, key: &Key) -> Option<&Override> {
+        self.overrides.iter().rev().find(|given| key.0.starts_with(&given.key.0))
+    }
+
+    fn resolve(&self, key: &Key, path: &str) -> PathBuf {
+        if self.override_of(key).is_some() { path.into() } else { self.folder.join(path) }
+    }
+}
+
+/// The scene as TOML, with its comments and whatever [`Scene::set`] has changed.
+impl std::fmt::Display for Scene {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.document.fmt(f)
+    }
+}

@@ -1,0 +1,201 @@
+//! Lays a box, of any size and with any sides, onto a torus of cells whose size follows the particles.
+//!
+//! See [`Torus`] for the idea, and `docs/architecture.md` for what it buys.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::{MAX_SLOTS, MAX_TILE_BINS, Position, TileShape, Torus};
+use rayon::prelude::*;
+
+use super::Domain;
+use crate::random::{Purpose, random};
+
+/// The largest box edge and starting coordinate, in cutoffs. Sheets are numbered in 21 bits.
+pub(crate) const MAX_EXTENT: f64 = 1e6;
+/// With two cells to spare, a coordinate still has 22 bits within its cell.
+const MAX_CELLS: u32 = 1022;
+/// Offsets within a tile must fit a signed 32-bit number.
+const MAX_BITS: u32 = 26;
+/// A liquid has about 20 particles in a cell, so a drop can grow or spread sevenfold before it meets itself.
+const PARTICLES_A_CELL: f64 = 3.0;
+const SMALLEST_BUDGET: f64 = 4096.0;
+const FEWEST_OPEN_CELLS: f64 = 8.0;
+
+pub(crate) struct Folding {
+    pub torus: Torus,
+    origin: DVec3,
+    /// Column a is the displacement of one quantum along axis a.
+    pub quantum: DMat3,
+    to_quanta: DMat3,
+    periodic: [bool; 3],
+}
+
+/// Between rebuilds a coordinate may lie up to a cell outside the torus; below zero it has wrapped.
+#[inline(always)]
+pub(crate) fn signed_quanta(torus: &Torus, axis: usize, coordinate: u32) -> i64 {
+    if coordinate >> torus.bits[axis] > torus.cells[axis] {
+        (coordinate as i32).into()
+    } else {
+        coordinate.into()
+    }
+}
+
+impl Folding {
+    /// `reach` is the list radius. It and `cutoff` are in the units of `points`.
+    pub(crate) fn new(domain: &Domain, points: &[DVec3], cutoff: f64, reach: f64) -> Self {
+        let unfolded: [f64; 3] = std::array::from_fn(|axis| match axis {
+            _ if axis >= domain.dimensions => 1.0,
+            _ if domain.is_periodic(axis) => (domain.width(axis) / reach).floor().max(1.0),
+            // One empty cell keeps opposite walls from seeing each other round the torus.
+            _ if is_confined(domain, axis) => (domain.width(axis) / reach).ceil() + 1.0,
+            _ => f64::INFINITY,
+        });
+        let wanted = cells_within_budget(domain, points, reach, unfolded);
+        let (mut cells, mut copies, mut bits, mut quantum) = ([1; 3], [1; 3], [0; 3], DMat3::IDENTITY);
+        for axis in 0..3 {
+            let edge = if domain.is_periodic(axis) {
+                copies[axis] = (unfolded[axis] / wanted[axis]).ceil() as u32;
+                cells[axis] = unfolded[axis] as u32 / copies[axis];
+                domain.cell.col(axis) / f64::from(cells[axis] * copies[axis])
+            } else {
+                copies[axis] = (wanted[axis] == unfolded[axis]).into();
+                cells[axis] = wanted[axis] as u32;
+                DVec3::AXES[axis] * reach
+            };
+            bits[axis] = (cells[axis] + 1).leading_zeros().min(MAX_BITS);
+            *quantum.col_mut(axis) = edge / f64::from(1u32 << bits[axis]);
+        }
+        let (to_quanta, mut exact) = (quantum.inverse(), quantum / cutoff);
+        if domain.dimensions == 2 {
+            exact.z_axis = DVec3::ZERO;
+        }
+        let torus = Torus {
+            exact: exact.to_cols_array_2d(),
+            to_length: exact.as_mat3().to_cols_array_2d(),
+            to_quanta: to_quanta.as_mat3().to_cols_array_2d(),
+            cells,
+            bits,
+            copies,
+            dimensions: domain.dimensions as u32,
+            folded: (copies != [1; 3]).into(),
+            reach: (reach / cutoff) as f32,
+        };
+        Self {
+            torus,
+            origin: domain.origin,
+            quantum,
+            to_quanta,
+            periodic: [0, 1, 2].map(|a| domain.is_periodic(a)),
+        }
+    }
+
+    /// A point's coordinates on the torus, and its winding numbers.
+    pub(crate) fn place(&self, point: DVec3) -> ([u32; 3], [i32; 3]) {
+        let quanta = (self.to_quanta * (point - self.origin)).to_array().map(|q| q.round() as i64);
+        let period = |axis| i64::from(self.torus.period(axis));
+        (
+            std::array::from_fn(|axis| quanta[axis].rem_euclid(period(axis)) as u32),
+            std::array::from_fn(|axis| quanta[axis].div_euclid(period(axis)) as i32),
+        )
+    }
+
+    /// The point, wrapped into the box along periodic axes, and how many box edges that took.
+    pub(crate) fn locate(&self, quanta: [u32; 3], winding: [i32; 3]) -> (DVec3, [i32; 3]) {
+        let (mut wrapped, mut image) = (DVec3::ZERO, [0; 3]);
+        for axis in 0..3 {
+            let period = i64::from(self.torus.period(axis));
+            let mut total =
+                i64::from(winding[axis]) * period + signed_quanta(&self.torus, axis, quanta[axis]);
+            if self.periodic[axis] {
+                let edge = period * i64::from(self.torus.copies[axis]);
+                (image[axis], total) = (total.div_euclid(edge) as i32, total.rem_euclid(edge));
+            }
+            wrapped[axis] = total as f64;
+        }
+        (self.origin + self.quantum * wrapped, image)
+    }
+
+    pub(crate) fn crowding(&self, domain: &Domain, positions: &[Position], reach: f64) -> Crowding {
+        let Torus { cells, bits, .. } = self.torus;
+        let counts: Vec<_> = (0..cells.iter().product()).map(|_: u32| AtomicU32::new(0)).collect();
+        positions.par_iter().for_each(|position| {
+            let [x, y, z] = std::array::from_fn(|axis| position.quanta[axis] >> bits[axis]);
+            counts[((z * cells[1] + y) * cells[0] + x) as usize].fetch_add(1, Relaxed);
+        });
+        let counts = || counts.iter().map(|count| count.load(Relaxed));
+        let in_a_cell = counts().map(|n| f64::from(n).powi(2)).sum::<f64>() / positions.len().max(1) as f64;
+        let scaled = |axis: usize| self.quantum.col(axis) * f64::from(1u32 << bits[axis]);
+        let third = if domain.dimensions == 3 { scaled(2) } else { DVec3::Z };
+        let cell_volume = DMat3::from_cols(scaled(0), scaled(1), third).determinant().abs();
+        Crowding {
+            in_a_cell,
+            most_in_a_cell: counts().max().unwrap_or(0),
+            neighbors: (in_a_cell * domain.ball(reach) / cell_volume).min(2.0 * positions.len() as f64),
+        }
+    }
+}
+
+fn is_confined(domain: &Domain, axis: usize) -> bool {
+    domain.is_wall(2 * axis) && domain.is_wall(2 * axis + 1)
+}
+
+/// Shares the budget of cells among the axes in proportion to how far the particles spread along each.
+fn cells_within_budget(domain: &Domain, points: &[DVec3], reach: f64, unfolded: [f64; 3]) -> [f64; 3] {
+    let budget = (points.len() as f64 / PARTICLES_A_CELL).max(SMALLEST_BUDGET);
+    let spread = [0, 1, 2].map(|axis| layers_occupied(domain, points, reach, axis));
+    let cells = |scale: f64| -> [f64; 3] {
+        std::array::from_fn(|axis| {
+            // Along an open axis, room beyond three times the spread would only thin the vapour out.
+            let scale = if unfolded[axis].is_finite() { scale } else { scale.min(3.0) };
+            (scale * spread[axis]).floor().clamp(FEWEST_OPEN_CELLS, MAX_CELLS.into()).min(unfolded[axis])
+        })
+    };
+    let mut scale = f64::from(MAX_CELLS);
+    while cells(scale).iter().product::<f64>() > budget {
+        scale *= 0.98;
+    }
+    cells(scale)
+}
+
+/// The participation ratio of the layers of cells along an axis, from a sample of the points.
+fn layers_occupied(domain: &Domain, points: &[DVec3], reach: f64, axis: usize) -> f64 {
+    const SAMPLE: u32 = 16384;
+    if points.is_empty() {
+        return 1.0;
+    }
+    let layers = domain.width(axis) / reach;
+    let layer_of = |k| {
+        let fraction = domain.fractional(points[random(0, 0, k, Purpose::Sample).below(points.len())])[axis];
+        (layers * if domain.is_periodic(axis) { fraction.rem_euclid(1.0) } else { fraction }).floor() as i64
+    };
+    let mut sample: Vec<i64> = (0..SAMPLE).map(layer_of).collect();
+    sample.sort_unstable();
+    f64::from(SAMPLE).powi(2)
+        / sample.chunk_by(|a, b| a == b).map(|run| (run.len() as f64).powi(2)).sum::<f64>()
+}
+
+/// How densely the particles fill the torus.
+#[derive(Clone, Copy)]
+pub(crate) struct Crowding {
+    /// In the cell of the average particle.
+    in_a_cell: f64,
+    pub most_in_a_cell: u32,
+    /// Within the list radius of the average particle.
+    pub neighbors: f64,
+}
+
+impl Crowding {
+    /// The smallest tile's halo lies within 27 cells, each of whose rows may need padding.
+    pub(crate) const LIMIT: u32 = (MAX_SLOTS - 100) / 27;
+
+    /// Tiles of about `target` particles, as near to cubes as may be, since those have the least halo.
+    pub(crate) fn tile_shape(&self, dimensions: u32, target: u32) -> TileShape {
+        let side =
+            (f64::from(target) / self.in_a_cell.max(1.0)).powf(1.0 / f64::from(dimensions)).round() as u32;
+        let side = meniscus_kernels::tune("ROWS", side);
+        let (rows_y, rows_z) =
+            if dimensions == 3 { (side.clamp(1, 3), side.clamp(1, 3)) } else { (side.clamp(1, 8), 1) };
+        TileShape { rows_y, rows_z, max_bins: MAX_TILE_BINS, target }
+    }
+}

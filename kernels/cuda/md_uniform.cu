@@ -1,0 +1,2 @@
+#include "md.cuh"
+DEFINE_KERNELS(UniformLaw<false>)

@@ -1,0 +1,3 @@
+// The kernels of a rebuild, in the order in which they run.
+#include "sort.cuh"
+#include "lists.cuh"

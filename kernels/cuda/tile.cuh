@@ -1,0 +1,61 @@
+// Walking over tiles: who owns which particle, and where each particle of a halo comes from.
+#pragma once
+#include "space.cuh"
+
+// Blocks stay resident and draw tiles from a counter, which the launch's last block must reset.
+// A barrier separates one tile from the next, so `body` may reuse shared memory.
+template <class Body>
+DEVICE void for_each_tile(Status& status, u32 tiles, Body body) {
+    __shared__ u32 drawn[2];
+    for (u32 tile = blockIdx.x, turn = 0; tile < tiles; turn ^= 1) {
+        if (threadIdx.x == 0) {
+            drawn[turn] = tiles <= gridDim.x ? tiles : gridDim.x + atomicAdd(&status.next_tile, 1);
+        }
+        body(tile);
+        __syncthreads();
+        tile = drawn[turn];
+    }
+}
+
+// One of a tile's own particles: its place in the columns, in the halo and among the tile's rows.
+struct Member {
+    u32 index, slot, row;
+};
+
+DEVICE Member member(const Tile& tile, u32 rank) {
+    u32 row = 0;
+#pragma unroll
+    for (int r = 1; r < MAX_OWN_ROWS; r++) row += rank >= tile.own_before[r];
+    u32 along = rank - tile.own_before[row];
+    return {tile.own_source[row] + along, tile.own_slot[row] + along, row};
+}
+
+// Calls `body(run, slot, index, quanta, position)` for each particle of the halo, a warp to a run.
+// `quanta` is its exact offset from the tile's centre.
+template <class Body>
+DEVICE void for_each_in_halo(const Torus& torus, const Tile& tile, const uint4* positions, Body body) {
+    constexpr u32 IN_FLIGHT = 4;
+    for (u32 r = warp(); r < tile.run_count; r += warps()) {
+        Run run = tile.runs[r];
+        u32 shift[3];
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++) {
+            shift[axis] = run.wrap[axis] * period(torus, axis) - tile.origin[axis];
+        }
+        for (u32 first = lane(); first < run.count; first += 32 * IN_FLIGHT) {
+            uint4 loaded[IN_FLIGHT];
+#pragma unroll
+            for (u32 k = 0; k < IN_FLIGHT; k++) {
+                if (first + 32 * k < run.count) loaded[k] = __ldg(positions + run.source + first + 32 * k);
+            }
+#pragma unroll
+            for (u32 k = 0; k < IN_FLIGHT; k++) {
+                u32 along = first + 32 * k;
+                if (along >= run.count) break;
+                uint4 p = loaded[k];
+                int3 quanta = make_int3(p.x + shift[0], p.y + shift[1], p.z + shift[2]);
+                body(run, run.slot + along, run.source + along, quanta, p);
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! An open card: its context, one stream, its limits and the memory that we hold on it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use cust::context::{Context, CurrentContext};
+use cust::device::Device;
+use cust::stream::{Stream, StreamFlags};
+use cust::sys::{self, CUdevice_attribute as Attribute, CUresult};
+
+use crate::driver;
+use crate::error::{Doing, Error, Result};
+
+/// The PTX is for CUDA 12.0 and compute capability 7.0.
+const OLDEST_DRIVER: i32 = 12;
+const OLDEST_CARD: i32 = 7;
+
+pub struct Card {
+    // Dropped in this order: the stream needs its context.
+    pub(crate) stream: Stream,
+    context: Context,
+    name: String,
+    pub(crate) processors: u32,
+    /// The most shared memory that one block may use.
+    pub(crate) shared_bytes: u32,
+    held: AtomicUsize,
+    peak: AtomicUsize,
+}
+
+impl Card {
+    /// Opens the first visible card. `shared_bytes` lowers its shared memory, to test as a lesser card.
+    pub fn open(shared_bytes: Option<u32>) -> Result<Arc<Self>> {
+        if !driver::is_installed() {
+            return Err(Error::NoDriver);
+        }
+        let version = cust::CudaApiVersion::get().doing("reporting its version")?;
+        if version.major() < OLDEST_DRIVER {
+            return Err(Error::DriverTooOld { major: version.major(), minor: version.minor() });
+        }
+        // SAFETY: takes no pointer. Called directly because cust renames the codes that matter here.
+        match unsafe { sys::cuInit(0) } {
+            CUresult::CUDA_ERROR_NO_DEVICE => return Err(Error::NoCard),
+            CUresult::CUDA_ERROR_STUB_LIBRARY => return Err(Error::NoDriver),
+            code => code.doing("starting")?,
+        }
+        let device = Device::get_device(0).doing("finding the card")?;
+        let name = device.name().doing("naming the card")?;
+        let ask = |attribute| {
+            let mut value = 0;
+            // SAFETY: `value` outlives the call.
+            unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device.as_raw()) }
+                .doing("describing the card")
+                .map(|()| value)
+        };
+        let major = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        if major < OLDEST_CARD {
+            let minor = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+            return Err(Error::CardTooOld { name, major, minor });
+        }
+        let limit = ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u32;
+        let context = Context::new(device).doing("opening the card")?;
+        Ok(Arc::new(Self {
+            stream: Stream::new(StreamFlags::NON_BLOCKING, None).doing("opening a stream")?,
+            context,
+            name,
+            processors: ask(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
+            shared_bytes: shared_bytes.map_or(limit, |lower| lower.min(limit)),
+            held: AtomicUsize::new(0),
+            peak: AtomicUsize::new(0),
+        }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn processors(&self) -> u32 {
+        self.processors
+    }
+
+    pub fn free_bytes(&self) -> Result<usize> {
+        self.bind()?;
+        Ok(cust::memory::mem_get_info().doing("reporting free memory")?.0)
+    }
+
+    /// The most that our buffers have held at once.
+    pub fn peak_bytes(&self) -> usize {
+        self.peak.load(Relaxed)
+    }
+
+    /// Directs this thread's driver calls to the card.
+    pub(crate) fn bind(&self) -> Result<()> {
+        CurrentContext::set_current(&self.context).doing("selecting the card")
+    }
+
+    pub(crate) fn wait(&self) -> Result<()> {
+        self.stream.synchronize().doing("running the kernels")
+    }
+
+    pub(crate) fn note_allocated(&self, bytes: usize) {
+        self.peak.fetch_max(self.held.fetch_add(bytes, Relaxed) + bytes, Relaxed);
+    }
+
+    pub(crate) fn note_freed(&self, bytes: usize) {
+        self.held.fetch_sub(bytes, Relaxed);
+    }
+}

@@ -1,0 +1,84 @@
+//! What can go wrong with a card.
+
+use std::fmt;
+
+use cust::error::CudaError;
+use cust::sys::CUresult;
+
+use crate::layout::Fault;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug)]
+pub enum Error {
+    NoDriver,
+    /// The newest CUDA version that the driver supports.
+    DriverTooOld {
+        major: i32,
+        minor: i32,
+    },
+    NoCard,
+    CardTooOld {
+        name: String,
+        major: i32,
+        minor: i32,
+    },
+    OutOfMemory {
+        wanted: usize,
+        free: usize,
+    },
+    /// A driver call failed.
+    Driver {
+        doing: &'static str,
+        code: String,
+    },
+    /// The card works, but the simulation cannot go on.
+    Fault(Fault),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoDriver => write!(f, "no NVIDIA driver is installed"),
+            Self::DriverTooOld { major, minor } => write!(
+                f,
+                "the NVIDIA driver is too old: it supports CUDA {major}.{minor}, and 12.0 (driver 525) is needed"
+            ),
+            Self::NoCard => write!(f, "the NVIDIA driver finds no card"),
+            Self::CardTooOld { name, major, minor } => write!(
+                f,
+                "the card is too old: {name} has compute capability {major}.{minor}, and 7.0 (Volta) is needed"
+            ),
+            Self::OutOfMemory { wanted, free } => write!(
+                f,
+                "the card is out of memory: {} MB more are needed and {} MB are free",
+                wanted.div_ceil(1_000_000),
+                free / 1_000_000
+            ),
+            Self::Driver { doing, code } => write!(f, "the NVIDIA driver failed while {doing} ({code})"),
+            Self::Fault(fault) => write!(f, "the simulation stopped ({fault:?})"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Turns the driver's answer into a result that says what was being done.
+pub(crate) trait Doing<T> {
+    fn doing(self, doing: &'static str) -> Result<T>;
+}
+
+impl Doing<()> for CUresult {
+    fn doing(self, doing: &'static str) -> Result<()> {
+        match self {
+            Self::CUDA_SUCCESS => Ok(()),
+            code => Err(Error::Driver { doing, code: format!("{code:?}") }),
+        }
+    }
+}
+
+impl<T> Doing<T> for std::result::Result<T, CudaError> {
+    fn doing(self, doing: &'static str) -> Result<T> {
+        self.map_err(|code| Error::Driver { doing, code: format!("{code:?}") })
+    }
+}

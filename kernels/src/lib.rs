@@ -1,0 +1,28 @@
+//! The CUDA kernels of Meniscus, their launchers, and the plain data that both back ends share.
+//!
+//! This crate is internal: any release may change it. Programs use `meniscus-engine`.
+#![allow(missing_docs)]
+
+pub mod layout;
+
+#[cfg(feature = "cuda")]
+mod buffer;
+#[cfg(feature = "cuda")]
+mod card;
+#[cfg(feature = "cuda")]
+mod driver;
+#[cfg(feature = "cuda")]
+mod error;
+#[cfg(feature = "cuda")]
+mod launch;
+#[cfg(feature = "cuda")]
+pub mod md;
+#[cfg(feature = "cuda")]
+mod neighbor;
+
+#[cfg(feature = "cuda")]
+pub use {card::Card, error::Error};
+
+pub fn tune(name: &str, default: u32) -> u32 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}

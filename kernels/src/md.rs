@@ -1,0 +1,281 @@
+//! Molecular dynamics on the card: the launchers of `cuda/md.cuh`.
+//!
+//! The host does not know when the lists will go stale. It queues cycles of one rebuild and a few
+//! steps, and each kernel decides on the card whether it is due. The length of a cycle follows the
+//! recent interval between rebuilds; a wrong guess costs empty launches and changes no result.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::buffer::Buffer;
+use crate::card::Card;
+use crate::error::Result;
+use crate::launch::{Graph, Kernel, Program, argument};
+use crate::layout::{
+    Columns, Descent, Draw, Field, Forces, LennardJones, MAX_BATCH, Motion, PairLaw, Pending, Progress,
+    TableLink, TileShape, Torus, Totals, Velocity, Wall,
+};
+use crate::neighbor::{Neighbors, Status, TileLaunch};
+
+const MAX_CYCLE: u32 = 64;
+/// The host looks at the card after at most this many cycles.
+const MAX_CYCLES: u32 = 32;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Control {
+    status: Status,
+    /// Steps of this batch.
+    done: u32,
+    wanted: u32,
+    first_step: u64,
+    chain: [f64; 3],
+    pending: Pending,
+    largest_force: f32,
+    /// In limbs: see `cuda/sums.cuh`.
+    sums: [[i64; 3]; Totals::SUMS],
+}
+const _: () = assert!(size_of::<Control>() == 600);
+
+/// The second argument of every kernel. `PairLaw` of `cuda/pair.cuh` is its first five fields.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Dynamics {
+    uniform: LennardJones,
+    coefficients: u64,
+    links: u64,
+    intervals: u64,
+    species: u64,
+    field: Field,
+    motion: Motion,
+    masses: u64,
+    walls: u64,
+    draws: u64,
+}
+const _: () = assert!(size_of::<Dynamics>() == 208);
+
+/// The buffers that [`Dynamics`] points to.
+struct Constants {
+    coefficients: Buffer<LennardJones>,
+    links: Buffer<TableLink>,
+    intervals: Buffer<[f32; 4]>,
+    masses: Buffer<[f32; 2]>,
+    walls: Buffer<[Wall; 6]>,
+    draws: Buffer<Draw>,
+}
+
+pub struct Md {
+    /// By cycle length. They hold launch arguments, so any change to those must clear them.
+    cycles: HashMap<u32, Graph>,
+    neighbors: Neighbors,
+    constants: Constants,
+    dynamics: Dynamics,
+    control: Control,
+    shared_control: Buffer<Control>,
+    step: Kernel,
+    measure: Kernel,
+    descend: Kernel,
+    launches: [TileLaunch; 2],
+    /// Recent steps and rebuilds, both fading.
+    history: (f64, f64),
+    card: Arc<Card>,
+}
+
+fn ptx_for(law: &PairLaw) -> &'static str {
+    match (law, law.is_force_shifted()) {
+        (PairLaw::Uniform(_), false) => include_str!("../ptx/md_uniform.ptx"),
+        (PairLaw::Uniform(_), true) => include_str!("../ptx/md_uniform_force_shifted.ptx"),
+        (PairLaw::Mixed(_), false) => include_str!("../ptx/md_mixed.ptx"),
+        (PairLaw::Mixed(_), true) => include_str!("../ptx/md_mixed_force_shifted.ptx"),
+        (PairLaw::Tabulated { .. }, _) => include_str!("../ptx/md_tabulated.ptx"),
+    }
+}
+
+impl Md {
+    /// `neighbors` is the expected length of a list; it only tunes launches.
+    pub fn new(
+        card: &Arc<Card>,
+        tiling: (Torus, TileShape),
+        forces: &Forces,
+        columns: &Columns,
+        neighbors: f64,
+    ) -> Result<Self> {
+        card.bind()?;
+        let (uniform, coefficients, links, intervals): (_, &[_], &[_], &[_]) = match &forces.law {
+            PairLaw::Uniform(pair) => (*pair, &[], &[], &[]),
+            PairLaw::Mixed(pairs) => (LennardJones::default(), pairs, &[], &[]),
+            PairLaw::Tabulated { links, intervals } => (LennardJones::default(), &[], links, intervals),
+        };
+        let constants = Constants {
+            coefficients: Buffer::from_slice(card, coefficients)?,
+            links: Buffer::from_slice(card, links)?,
+            intervals: Buffer::from_slice(card, intervals)?,
+            masses: Buffer::from_slice(card, &forces.masses)?,
+            walls: Buffer::from_slice(card, &forces.walls)?,
+            draws: Buffer::zeroed(card, MAX_BATCH)?,
+        };
+        let dynamics = Dynamics {
+            uniform,
+            coefficients: constants.coefficients.address(),
+            links: constants.links.address(),
+            intervals: constants.intervals.address(),
+            species: forces.masses.len() as u64,
+            field: forces.field,
+            motion: Motion::default(),
+            masses: constants.masses.address(),
+            walls: constants.walls.address(),
+            draws: constants.draws.address(),
+        };
+        let custom = std::env::var("MD_PTX").ok().and_then(|p| std::fs::read_to_string(p).ok());
+        let program = Program::load(card, custom.as_deref().unwrap_or(ptx_for(&forces.law)))?;
+        let (step, measure) = (Kernel::find(&program, "step")?, Kernel::find(&program, "measure")?);
+        let shared_control = Buffer::zeroed(card, 1)?;
+        let mut neighbors = Neighbors::new(card, tiling, columns, neighbors, shared_control.address())?;
+        Ok(Self {
+            cycles: HashMap::new(),
+            launches: neighbors.plan([&step, &measure])?,
+            neighbors,
+            constants,
+            dynamics,
+            control: Control { status: Status::unsorted(), ..Control::zeroed() },
+            shared_control,
+            step,
+            measure,
+            descend: Kernel::find(&program, "descend")?,
+            history: (8.0, 1.0),
+            card: card.clone(),
+        })
+    }
+
+    pub fn card(&self) -> &Card {
+        &self.card
+    }
+
+    pub fn rebuilds(&self) -> u64 {
+        self.control.status.rebuilds.into()
+    }
+
+    /// Takes one step for each of `draws`. After a fault, `progress` is that of the last good state.
+    pub fn advance(&mut self, motion: &Motion, draws: &[Draw], progress: &mut Progress) -> Result<()> {
+        self.begin(motion, progress, draws.len() as u32)?;
+        self.constants.draws.upload(draws)?;
+        let mut outcome = Ok(());
+        while self.control.done < self.control.wanted && outcome.is_ok() {
+            let before = (self.control.done, self.control.status.rebuilds);
+            outcome = self.queue_cycles(self.control.wanted - self.control.done).and_then(|()| self.settle());
+            let rebuilds = self.control.status.rebuilds.wrapping_sub(before.1);
+            let steps = f64::from(self.control.done - before.0);
+            let fading = 0.5f64.powf(steps / 100.0);
+            self.history = (self.history.0 * fading + steps, self.history.1 * fading + f64::from(rebuilds));
+        }
+        progress.step += u64::from(self.control.done);
+        (progress.pending, progress.chain) = (self.control.pending, self.control.chain);
+        outcome
+    }
+
+    /// Also computes the forces that [`Self::descend`] and [`Self::download`] use.
+    pub fn measure(&mut self, motion: &Motion, progress: &Progress) -> Result<Totals> {
+        self.begin(motion, progress, 0)?;
+        loop {
+            if self.control.status.stale != 0 {
+                self.neighbors.queue_rebuild()?;
+            }
+            self.queue(&self.measure, &self.launches[1])?;
+            self.settle()?;
+            if self.control.status.stale == 0 {
+                break;
+            }
+        }
+        const LIMB: f64 = (1u64 << 34) as f64;
+        let mut totals = Totals { largest_force: self.control.largest_force.into(), ..Totals::default() };
+        for (sum, [low, middle, high]) in totals.sums_mut().iter_mut().zip(self.control.sums) {
+            *sum = high as f64 * LIMB + middle as f64 + low as f64 / LIMB;
+        }
+        Ok(totals)
+    }
+
+    /// Must directly follow [`Self::measure`].
+    pub fn descend(&mut self, descent: &Descent) -> Result<()> {
+        self.card.bind()?;
+        let grid = self.descend.grid(256, 0, self.neighbors.count().div_ceil(256))?;
+        let arguments = [argument(&self.launches[0].space), argument(&self.dynamics), argument(descent)];
+        // SAFETY: the arguments match, and the kernel touches `count` items of each column.
+        unsafe { self.descend.launch(grid, &arguments) }?;
+        self.settle()
+    }
+
+    /// The particles and, directly after [`Self::measure`], their forces.
+    pub fn download(&self) -> Result<(Columns, Vec<[f32; 4]>)> {
+        self.card.bind()?;
+        let (neighbors, parity) = (&self.neighbors, self.control.status.parity as usize);
+        let columns = Columns {
+            positions: neighbors.positions[parity].download()?,
+            velocities: neighbors.velocities.download()?,
+            windings: neighbors.windings.download()?,
+        };
+        Ok((columns, neighbors.positions[parity ^ 1].download()?))
+    }
+
+    /// Lets `change` rewrite the stored velocities. It must keep their ids and order.
+    pub fn edit_velocities(&mut self, change: impl FnOnce(&mut [Velocity])) -> Result<()> {
+        self.card.bind()?;
+        let mut velocities = self.neighbors.velocities.download()?;
+        change(&mut velocities);
+        self.neighbors.velocities.upload(&velocities)
+    }
+
+    fn begin(&mut self, motion: &Motion, progress: &Progress, steps: u32) -> Result<()> {
+        self.card.bind()?;
+        if self.dynamics.motion != *motion {
+            self.dynamics.motion = *motion;
+            self.cycles.clear();
+        }
+        let Progress { step: first_step, pending, chain } = *progress;
+        let status = self.control.status;
+        self.control = Control { status, wanted: steps, first_step, chain, pending, ..Control::zeroed() };
+        self.shared_control.upload(&[self.control])
+    }
+
+    fn queue(&self, kernel: &Kernel, launch: &TileLaunch) -> Result<()> {
+        // SAFETY: the arguments match. `Neighbors::plan` sized the launch, `Constants` has an entry
+        // for every species and `MAX_BATCH` draws, and `advance` uploaded one for each step wanted.
+        unsafe { kernel.launch(launch.grid, &[argument(&launch.space), argument(&self.dynamics)]) }
+    }
+
+    fn queue_cycle(&self, steps: u32) -> Result<()> {
+        self.neighbors.queue_rebuild()?;
+        (0..steps).try_for_each(|_| self.queue(&self.step, &self.launches[0]))
+    }
+
+    /// Queues about enough for `steps` steps.
+    fn queue_cycles(&mut self, steps: u32) -> Result<()> {
+        let interval = (self.history.0 / self.history.1).clamp(1.0, MAX_CYCLE.into());
+        let length = (interval * 1.08).ceil() as u32;
+        if steps < length || crate::tune("GRAPHS", 1) == 0 {
+            return self.queue_cycle(steps.min(length));
+        }
+        if !self.cycles.contains_key(&length) {
+            let graph = Graph::record(&self.card, || self.queue_cycle(length))?;
+            self.cycles.insert(length, graph);
+        }
+        let cycles = ((f64::from(steps) / interval).ceil() as u32 + 1).min(MAX_CYCLES);
+        // SAFETY: `settle` drops the graphs whenever a buffer is replaced.
+        (0..cycles).try_for_each(|_| unsafe { self.cycles[&length].replay() })
+    }
+
+    /// Waits for the card and reads its verdict. Where a buffer was full, grows it for another try.
+    fn settle(&mut self) -> Result<()> {
+        self.shared_control.download_into(std::slice::from_mut(&mut self.control))?;
+        if self.control.status.fault == 0 {
+            return Ok(());
+        }
+        self.cycles.clear();
+        // Planned even after a failure, so that no launch is left with the address of a freed buffer.
+        let grown = self.neighbors.make_room(&mut self.control.status);
+        self.launches = self.neighbors.plan([&self.step, &self.measure])?;
+        self.shared_control.upload(&[self.control])?;
+        grown
+    }
+}

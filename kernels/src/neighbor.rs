@@ -1,0 +1,308 @@
+//! The particle columns on the card, and the launches that sort them and list their neighbors.
+//!
+//! No buffer size changes a result. A kernel that runs out of room says how much it needs,
+//! [`Neighbors::make_room`] provides it, and the rebuild is done again.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::buffer::Buffer;
+use crate::card::Card;
+use crate::error::{Error, Result};
+use crate::launch::{Grid, Kernel, Program, argument};
+use crate::layout::{Columns, Fault, MAX_SLOTS, Position, TileShape, Torus, Velocity};
+
+const SORT_THREADS: u32 = 256;
+const CHUNK: usize = 2048;
+const LIST_THREADS: u32 = 256;
+const LINE_BYTES: usize = 512;
+const TILE_BYTES: usize = 1048;
+/// What the sort borrows from the list buffer for each particle.
+const SCRATCH_BYTES: usize = 44;
+/// What a halo slot takes in shared memory during the search, and at most anywhere else.
+const SEARCH_SLOT_BYTES: u32 = 7;
+pub(crate) const SLOT_BYTES: u32 = 16;
+
+/// What the kernels tell each other and the host.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Status {
+    /// Which of the two position columns is current.
+    pub parity: u32,
+    pub stale: u32,
+    pub fault: u32,
+    pub culprit: u32,
+    moved_far: u32,
+    raised: u32,
+    next_tile: u32,
+    finished_blocks: u32,
+    /// What the last rebuild used, or would have needed.
+    tiles: u32,
+    groups: u32,
+    lines: u32,
+    most_slots: u32,
+    too_deep: u32,
+    pub rebuilds: u32,
+}
+
+impl Status {
+    const UNSTABLE: u32 = 1;
+    const CROWDED: u32 = 4;
+    const ESCAPED: u32 = 8;
+
+    pub(crate) fn unsorted() -> Self {
+        Self { stale: 1, culprit: u32::MAX, ..Self::default() }
+    }
+}
+
+/// The first argument of every kernel. Fields of type `u64` are addresses on the card.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Space {
+    torus: Torus,
+    shape: TileShape,
+    status: u64,
+    positions: [u64; 2],
+    velocities: u64,
+    anchors: u64,
+    windings: u64,
+    bin_counts: u64,
+    bin_starts: u64,
+    chunk_starts: u64,
+    tiles: u64,
+    groups: u64,
+    lists: u64,
+    spill: u64,
+    count: u32,
+    bins: u32,
+    tile_capacity: u32,
+    line_capacity: u32,
+    /// The halo slots and draft lines that fit in this launch's shared memory.
+    shared_slots: u32,
+    shared_depth: u32,
+    /// The same for a block's share of `spill`, which takes whatever does not fit.
+    spill_slots: u32,
+    spill_depth: u32,
+}
+const _: () = assert!(size_of::<Space>() == 344);
+
+/// A launch over the tiles.
+#[derive(Clone, Copy)]
+pub(crate) struct TileLaunch {
+    pub grid: Grid,
+    pub space: Space,
+}
+
+pub(crate) struct Neighbors {
+    torus: Torus,
+    shape: TileShape,
+    status: u64,
+    pub positions: [Buffer<Position>; 2],
+    pub velocities: Buffer<Velocity>,
+    pub windings: Buffer<[i32; 3]>,
+    /// The positions at the last rebuild.
+    anchors: Buffer<[u32; 3]>,
+    bin_counts: Buffer<u32>,
+    bin_starts: Buffer<u32>,
+    chunk_starts: Buffer<u32>,
+    tiles: Buffer<u8>,
+    groups: Buffer<[u32; 2]>,
+    lists: Buffer<u8>,
+    spill: Buffer<u8>,
+    /// The halo size and draft depth that are provided for.
+    slots: u32,
+    depth: u32,
+    spill_depth: u32,
+    sort: [Kernel; 6],
+    build_lists: Kernel,
+    sort_grids: [Grid; 6],
+    build: TileLaunch,
+}
+
+impl Neighbors {
+    /// `neighbors` is the expected length of a list. `status` is the address of a [`Status`] that
+    /// outlives the launches. Call [`Self::plan`] next.
+    pub(crate) fn new(
+        card: &Arc<Card>,
+        (torus, shape): (Torus, TileShape),
+        columns: &Columns,
+        neighbors: f64,
+        status: u64,
+    ) -> Result<Self> {
+        let count = columns.positions.len();
+        assert!(columns.velocities.len() == count && columns.windings.len() == count, "ragged columns");
+        let program = Program::load(card, include_str!("../ptx/neighbor.ptx"))?;
+        let find = |name| Kernel::find(&program, name);
+        let chunks = torus.bins() / CHUNK + 1;
+        // A column of the draft holds an eighth of a list, and has a variance of half its mean.
+        let column = neighbors / 8.0;
+        let depth = (column + 3.3 * (column / 2.0).sqrt()) as u32 + 2;
+        let depth = crate::tune("DEPTH", depth);
+        let mut this = Self {
+            torus,
+            shape,
+            status,
+            positions: [Buffer::from_slice(card, &columns.positions)?, Buffer::zeroed(card, count)?],
+            velocities: Buffer::from_slice(card, &columns.velocities)?,
+            windings: Buffer::from_slice(card, &columns.windings)?,
+            anchors: Buffer::zeroed(card, count)?,
+            bin_counts: Buffer::zeroed(card, chunks * CHUNK)?,
+            bin_starts: Buffer::zeroed(card, chunks * CHUNK)?,
+            chunk_starts: Buffer::zeroed(card, chunks)?,
+            tiles: Buffer::zeroed(card, 0)?,
+            groups: Buffer::zeroed(card, 0)?,
+            lists: Buffer::zeroed(card, (count * SCRATCH_BYTES).next_multiple_of(LINE_BYTES))?,
+            spill: Buffer::zeroed(card, 0)?,
+            slots: 256,
+            depth,
+            spill_depth: depth + depth / 2,
+            sort: [
+                find("count_bins")?,
+                find("sum_chunks")?,
+                find("start_bins")?,
+                find("place_in_bins")?,
+                find("reorder")?,
+                find("cut_tiles")?,
+            ],
+            build_lists: find("build_lists")?,
+            sort_grids: Default::default(),
+            build: TileLaunch { grid: Grid::default(), space: Space::zeroed() },
+        };
+        this.provide_tiles(count / shape.target as usize + shape.pencils(&torus) as usize)?;
+        Ok(this)
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.velocities.len()
+    }
+
+    fn tile_capacity(&self) -> usize {
+        self.tiles.len() / TILE_BYTES
+    }
+
+    fn provide_tiles(&mut self, tiles: usize) -> Result<()> {
+        let tiles = tiles + tiles / 8 + 1;
+        self.tiles.resize(tiles * TILE_BYTES)?;
+        self.groups.resize(self.count() / 32 + tiles)
+    }
+
+    /// Sizes the rebuild's launches, and one launch over the tiles for each of `users`, which stage
+    /// [`SLOT_BYTES`] a slot. Earlier launches must not be used again.
+    pub(crate) fn plan<const N: usize>(&mut self, users: [&Kernel; N]) -> Result<[TileLaunch; N]> {
+        let (particle_blocks, chunks) =
+            (self.count().div_ceil(SORT_THREADS as usize), self.chunk_starts.len());
+        let pencils = self.shape.pencils(&self.torus) as usize;
+        let work =
+            [particle_blocks, chunks, chunks, particle_blocks, particle_blocks, particle_blocks.max(pencils)];
+        let totals_bytes = 4 * (self.torus.bins_per_row() + 1);
+        for (k, (kernel, blocks)) in self.sort.iter().zip(work).enumerate() {
+            self.sort_grids[k] = kernel.grid(SORT_THREADS, if k == 5 { totals_bytes } else { 0 }, blocks)?;
+        }
+
+        let (build, build_slots, build_depth) = self.plan_build()?;
+        let drafts = (build.threads / 32 * (self.spill_depth + 1)) as usize * LINE_BYTES;
+        let halo = (self.slots * SLOT_BYTES) as usize;
+        let mut spill_bytes = build.blocks as usize * (drafts + halo);
+        let mut grids = [Grid::default(); N];
+        for (grid, kernel) in grids.iter_mut().zip(users) {
+            let slots = self.slots.min(kernel.shared_limit / SLOT_BYTES);
+            *grid = kernel.grid(self.shape.target, slots * SLOT_BYTES, self.tile_capacity())?;
+            spill_bytes = spill_bytes.max(grid.blocks as usize * halo);
+        }
+        self.spill.resize(spill_bytes)?;
+
+        self.build = TileLaunch { grid: build, space: self.space(build_slots, build_depth) };
+        if crate::tune("VERBOSE", 0) == 1 {
+            eprintln!(
+                "{:?} {:?} slots {} depth {} {}  {build:?} {grids:?}",
+                self.torus.cells, self.shape, self.slots, build_depth, self.spill_depth
+            );
+        }
+        Ok(grids.map(|grid| TileLaunch { grid, space: self.space(grid.shared_bytes / SLOT_BYTES, 0) }))
+    }
+
+    /// The widest block whose drafts fit in shared memory beside the halo; failing that, no drafts there.
+    fn plan_build(&self) -> Result<(Grid, u32, u32)> {
+        let limit = self.build_lists.shared_limit;
+        let slots = self.slots.min(limit / SEARCH_SLOT_BYTES / 8 * 8);
+        let bytes = |threads: u32, depth: u32| {
+            slots * SEARCH_SLOT_BYTES
+                + if depth > 0 { threads / 32 * (depth + 1) * LINE_BYTES as u32 } else { 0 }
+        };
+        let widest = crate::tune("LIST_THREADS", LIST_THREADS).min(self.shape.target);
+        let fitting = [widest, 128, 64].into_iter().find(|&n| n <= widest && bytes(n, self.depth) <= limit);
+        let (threads, depth) = fitting.map_or((64.min(widest), 0), |threads| (threads, self.depth));
+        Ok((self.build_lists.grid(threads, bytes(threads, depth), self.tile_capacity())?, slots, depth))
+    }
+
+    fn space(&self, shared_slots: u32, shared_depth: u32) -> Space {
+        Space {
+            torus: self.torus,
+            shape: self.shape,
+            status: self.status,
+            positions: [self.positions[0].address(), self.positions[1].address()],
+            velocities: self.velocities.address(),
+            anchors: self.anchors.address(),
+            windings: self.windings.address(),
+            bin_counts: self.bin_counts.address(),
+            bin_starts: self.bin_starts.address(),
+            chunk_starts: self.chunk_starts.address(),
+            tiles: self.tiles.address(),
+            groups: self.groups.address(),
+            lists: self.lists.address(),
+            spill: self.spill.address(),
+            count: self.count() as u32,
+            bins: self.torus.bins() as u32,
+            tile_capacity: self.tile_capacity() as u32,
+            line_capacity: (self.lists.len() / LINE_BYTES) as u32,
+            shared_slots,
+            shared_depth,
+            spill_slots: self.slots,
+            spill_depth: self.spill_depth,
+        }
+    }
+
+    /// Queues a rebuild, which does nothing unless the lists are stale when its turn comes.
+    pub(crate) fn queue_rebuild(&self) -> Result<()> {
+        let grids = self.sort_grids.into_iter().chain([self.build.grid]);
+        for (kernel, grid) in self.sort.iter().chain([&self.build_lists]).zip(grids) {
+            // SAFETY: each takes one `Space`, and `plan` filled it from buffers of the stated capacities.
+            unsafe { kernel.launch(grid, &[argument(&self.build.space)]) }?;
+        }
+        Ok(())
+    }
+
+    /// Clears a fault. If it was a lack of room, grows what was too small; [`Self::plan`] must follow.
+    pub(crate) fn make_room(&mut self, status: &mut Status) -> Result<()> {
+        let (fault, id) = (status.fault, status.culprit);
+        (status.fault, status.raised, status.culprit) = (0, 0, u32::MAX);
+        if fault & Status::UNSTABLE != 0 {
+            return Err(Error::Fault(Fault::Unstable { id }));
+        }
+        if fault & Status::ESCAPED != 0 {
+            return Err(Error::Fault(Fault::Escaped { id }));
+        }
+        if fault & Status::CROWDED != 0 {
+            if self.shape == self.shape.smallest() {
+                return Err(Error::Fault(Fault::Crowded));
+            }
+            self.shape = self.shape.smallest();
+            return Ok(());
+        }
+        if status.tiles as usize > self.tile_capacity() {
+            self.provide_tiles(status.tiles as usize)?;
+        }
+        if status.too_deep != 0 {
+            self.spill_depth *= 2;
+        }
+        if status.most_slots > self.slots {
+            self.slots = (status.most_slots + status.most_slots / 32).next_multiple_of(8).min(MAX_SLOTS);
+        } else if status.lines as usize * LINE_BYTES > self.lists.len() {
+            // Growing is slow, so a small buffer gets more headroom than a large one can afford.
+            let lines = status.lines as usize;
+            self.lists.resize((lines + (lines / 4).min(1 << 15).max(lines / 64)) * LINE_BYTES)?;
+        }
+        Ok(())
+    }
+}

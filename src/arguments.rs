@@ -1,0 +1,59 @@
+//! The arguments that every subcommand with a scene takes.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use meniscus_engine::{Backend, Error, Options, Scene};
+
+#[derive(Args)]
+pub struct SceneArguments {
+    /// A scene file, or the name of a built-in scene
+    scene: PathBuf,
+    /// Change or add a key of the scene, as in stage.0.steps=50; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// What computes the forces
+    #[arg(long, value_enum, default_value = "auto")]
+    backend: BackendName,
+    /// CPU threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BackendName {
+    Auto,
+    Cpu,
+    Cuda,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in stage.0.steps=50")?;
+    Ok((key.into(), value.into()))
+}
+
+impl SceneArguments {
+    pub fn scene(&self) -> Result<Scene, Error> {
+        let mut scene = Scene::find(&self.scene)?;
+        self.set.iter().try_for_each(|(key, value)| scene.set(key, value))?;
+        Ok(scene)
+    }
+
+    pub fn options(&self) -> Options {
+        let backend = match self.backend {
+            BackendName::Auto => Backend::Auto,
+            BackendName::Cpu => Backend::Cpu,
+            BackendName::Cuda => Backend::Cuda,
+        };
+        Options::default().backend(backend).threads(self.threads.unwrap_or(0).into())
+    }
+}
+
+/// "cpu (2 threads), because no NVIDIA driver is installed".
+pub fn describe_backend(backend: Backend, device: &str, reason: Option<&str>) -> String {
+    format!(
+        "{} ({device}){}",
+        backend.name(),
+        reason.map_or(String::new(), |reason| format!(", because {reason}"))
+    )
+}

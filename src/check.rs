@@ -1,0 +1,23 @@
+//! `meniscus check`.
+
+use meniscus_engine::Backend;
+use meniscus_engine::internal::{self, bytes, grouped};
+
+use crate::arguments::{SceneArguments, describe_backend};
+use crate::{Answer, tell};
+
+pub fn check(arguments: &SceneArguments) -> Answer {
+    let forecast = internal::check(&arguments.scene()?, &arguments.options())?;
+    forecast.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    let (host, card) = (bytes(forecast.host_bytes), bytes(forecast.card_bytes));
+    let memory = match forecast.backend {
+        Backend::Cuda => format!("about {card} on the card, and {host} beside it"),
+        _ => format!("about {host} (on a card, {card})"),
+    };
+    Ok(format!(
+        "The scene has no mistakes.\nparticles  {}\nsteps      {}\nmemory     {memory}\nback end   {}\n",
+        grouped(forecast.particles),
+        grouped(forecast.steps),
+        describe_backend(forecast.backend, &forecast.device, forecast.reason.as_deref())
+    ))
+}

@@ -1,0 +1,61 @@
+//! The `meniscus` program. It alone prints and exits; each subcommand has a file.
+
+mod arguments;
+mod check;
+mod info;
+mod progress;
+mod run;
+mod scenes;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Particle simulation on CUDA and on the CPU. Try `meniscus run droplet`.
+#[derive(Parser)]
+#[command(version)]
+struct Program {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a scene, and write its results to a folder
+    Run(run::Arguments),
+    /// Show a scene's mistakes, its particle count and the memory it needs, without running it
+    Check(arguments::SceneArguments),
+    /// Describe a structure file: XYZ, extended XYZ or LAMMPS data
+    Info(info::Arguments),
+    /// List the built-in scenes, or print one to start from
+    Scenes(scenes::Arguments),
+}
+
+/// What a subcommand has for standard output, or why it has nothing.
+type Answer = Result<String, meniscus_engine::Error>;
+
+/// Writes a line to standard error. If nobody is listening, that is no reason to stop a run.
+fn tell(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+fn main() -> ExitCode {
+    let answer = match Program::parse().command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Check(arguments) => check::check(&arguments),
+        Command::Info(arguments) => info::info(&arguments),
+        Command::Scenes(arguments) => scenes::scenes(&arguments),
+    };
+    match answer.map(|text| io::stdout().write_all(text.as_bytes())) {
+        Ok(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {
+            tell(format_args!("error: cannot write to standard output: {error}"));
+            ExitCode::FAILURE
+        }
+        Ok(_) => ExitCode::SUCCESS,
+        Err(error) => {
+            tell(format_args!("error: {error}"));
+            ExitCode::from(if error.is_bad_input() { 2 } else { 1 })
+        }
+    }
+}

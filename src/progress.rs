@@ -1,0 +1,70 @@
+//! Shows how far a run is: a bar on a terminal, and otherwise a plain line now and then.
+
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use meniscus_engine::internal::{grouped, significant};
+
+use crate::tell;
+
+pub struct Progress {
+    bar: Option<ProgressBar>,
+    particles: u64,
+    started: Instant,
+    /// When progress was last shown, and the step then.
+    shown: (Instant, u64),
+}
+
+impl Progress {
+    pub fn new(particles: u64) -> Self {
+        let style =
+            ProgressStyle::with_template("{bar:24} {percent:>3}% {wide_msg}").expect("the template is valid");
+        let bar = io::stderr()
+            .is_terminal()
+            .then(|| ProgressBar::new(1).with_style(style))
+            .filter(|bar| !bar.is_hidden());
+        Self { bar, particles, started: Instant::now(), shown: (Instant::now(), 0) }
+    }
+
+    pub fn warn(&self, warning: &str) {
+        let write = || tell(format_args!("warning: {warning}"));
+        self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
+    }
+
+    pub fn update(&mut self, step: u64, last_step: u64, stage: Option<&str>) {
+        if step == 0 {
+            self.shown.0 = Instant::now();
+            return;
+        }
+        // Lines come less often as a run goes on, so that a day's log stays short.
+        let lines = (self.started.elapsed() / 5).clamp(Duration::from_secs(2), Duration::from_secs(600));
+        let elapsed = self.shown.0.elapsed();
+        if elapsed < if self.bar.is_some() { Duration::from_millis(250) } else { lines } && step < last_step {
+            return;
+        }
+        let rate = (step - self.shown.1) as f64 / elapsed.as_secs_f64();
+        let left = Duration::try_from_secs_f64((last_step - step) as f64 / rate).unwrap_or_default();
+        self.shown = (Instant::now(), step);
+        let stage = stage.map_or(String::new(), |name| format!(" ({})", name.replace(char::is_control, " ")));
+        let state = format!(
+            "{} M particle-steps/s, {} left{stage}",
+            significant(rate * self.particles as f64 / 1e6, 3),
+            HumanDuration(left)
+        );
+        match &self.bar {
+            Some(bar) => {
+                bar.set_length(last_step);
+                bar.set_position(step);
+                bar.set_message(state);
+            }
+            None => tell(format_args!("step {} of {}: {state}", grouped(step), grouped(last_step))),
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

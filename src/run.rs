@@ -1,0 +1,74 @@
+//! `meniscus run`.
+
+use std::path::PathBuf;
+
+use meniscus_engine::internal::{self, Destination, Event, Outcome, counted, significant};
+use serde_json::Value;
+
+use crate::arguments::{SceneArguments, describe_backend};
+use crate::progress::Progress;
+use crate::{Answer, tell};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    scene: SceneArguments,
+    /// The folder for the results [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace the run that is already in the folder
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Answer {
+    let destination = Destination { folder: arguments.out.clone(), force: arguments.force };
+    let mut progress: Option<Progress> = None;
+    let mut show = |event: Event| match (event, &mut progress) {
+        (Event::Started { backend, device, reason, particles }, progress) => {
+            tell(format_args!(
+                "Running {} on {}",
+                counted(particles, "particle"),
+                describe_backend(backend, device, reason)
+            ));
+            *progress = Some(Progress::new(particles));
+        }
+        (Event::Warning(warning), Some(progress)) => progress.warn(warning),
+        (Event::Progress { step, last_step, stage }, Some(progress)) => {
+            progress.update(step, last_step, stage)
+        }
+        (_, None) => {}
+    };
+    let outcome =
+        internal::run(&arguments.scene.scene()?, &arguments.scene.options(), &destination, &mut show)?;
+    Ok(describe(&outcome))
+}
+
+fn describe(Outcome { folder, summary }: &Outcome) -> String {
+    let speed = significant(summary["particle_steps_per_second"].as_f64().unwrap_or(0.0) / 1e6, 3);
+    let mut text = format!(
+        "Ran {} at {speed} million particle-steps a second.\n",
+        counted(summary["steps"].as_u64().unwrap_or(0), "step")
+    );
+    if let Some(last) = summary["averages"].as_array().and_then(|stages| stages.last()) {
+        let stage = if last["name"].is_null() { &last["stage"] } else { &last["name"] };
+        text += &format!(
+            "Averages over stage {stage}, from {}:\n",
+            counted(last["samples"].as_u64().unwrap_or(0), "row")
+        );
+        for (name, unit) in
+            [("temperature", " K"), ("potential", " kJ/mol"), ("total", " kJ/mol"), ("pressure", " bar")]
+        {
+            let unit = if summary["units"] == "reduced" { "" } else { unit };
+            text.extend(with_error(&last[name]).map(|value| format!("  {name:13}{value}{unit}\n")));
+        }
+    }
+    text + &format!("Results are in {}\n", folder.display())
+}
+
+fn with_error(average: &Value) -> Option<String> {
+    let mean = significant(average["mean"].as_f64()?, 6);
+    Some(
+        average["error"].as_f64().map_or(mean.clone(), |error| format!("{mean} ± {}", significant(error, 2))),
+    )
+}

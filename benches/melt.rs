@@ -1,2 +1,153 @@
-//! x
-fn main() {}
+//! The speed of `meniscus run melt` with default settings, beside LAMMPS if `LMP` names its program.
+//!
+//! `cargo bench` covers this machine's back ends; `cargo bench -- cpu` or `-- cuda` covers one.
+
+use std::error::Error;
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::{env, fs, thread};
+
+use meniscus_engine::internal::{grouped, probe_card};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const REPEATS: usize = 3;
+
+const VARIANTS: [(&str, &[&str]); 6] = [
+    ("plain", &[]),
+    ("Langevin", &["stage.0.thermostat.langevin.temperature=0.72"]),
+    ("Bussi", &["stage.0.thermostat.bussi.temperature=0.72"]),
+    ("Nosé–Hoover", &["stage.0.thermostat.nose_hoover.temperature=0.72"]),
+    ("two species", &["species.B={ sigma = 0.95, epsilon = 0.9 }", "fill.0.species={ A = 1, B = 1 }"]),
+    ("spline table", &["pair={ formula = { formula = '4 * (r^-12 - r^-6)', cutoff = 2.5 } }"]),
+];
+
+#[derive(Clone, Copy)]
+struct Workload {
+    backend: &'static str,
+    cells: u64,
+    steps: u64,
+    threads: usize,
+}
+
+impl Workload {
+    fn atoms(&self) -> u64 {
+        4 * self.cells.pow(3)
+    }
+
+    /// Million atom-steps a second, and bytes an atom on the card.
+    fn meniscus(&self, overrides: &[&str]) -> Result<(f64, f64)> {
+        let (folder, Self { backend, cells, steps, threads }) = (tempfile::tempdir()?, *self);
+        let size = [
+            format!("fill.0.cells=[{cells}, {cells}, {cells}]"),
+            format!("stage.0.steps={steps}"),
+            "output.final=false".into(),
+        ];
+        let output =
+            Command::new(env::var_os("MENISCUS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_meniscus").into()))
+                .args(["run", "melt", "--backend", backend, "--threads", &threads.to_string(), "--out"])
+                .arg(folder.path())
+                .args(
+                    size.iter()
+                        .map(String::as_str)
+                        .chain(overrides.iter().copied())
+                        .flat_map(|set| ["--set", set]),
+                )
+                .output()?;
+        if !output.status.success() {
+            return Err(String::from_utf8_lossy(&output.stderr).into());
+        }
+        let summary: serde_json::Value =
+            serde_json::from_slice(&fs::read(folder.path().join("summary.json"))?)?;
+        let number = |key: &str| summary[key].as_f64().ok_or("the summary lacks a figure");
+        Ok((number("particle_steps_per_second")? / 1e6, number("peak_device_bytes")? / self.atoms() as f64))
+    }
+
+    /// The same melt with the OPENMP package, under the given list policy.
+    fn lammps(&self, program: &str, lists: &str) -> Result<f64> {
+        let Self { cells, steps, threads, .. } = *self;
+        let script = format!(
+            "units lj\nlattice fcc 0.8442\nregion box block 0 {cells} 0 {cells} 0 {cells}\ncreate_box 1 box\ncreate_atoms 1 box
+             mass 1 1\nvelocity all create 1.44 1\npair_style lj/cut 2.5\npair_coeff 1 1 1 1\n{lists}\nfix 1 all nve\nthermo 100\nrun {steps}\n"
+        );
+        let arguments = ["-sf", "omp", "-pk", "omp", &threads.to_string(), "-log", "none"];
+        let mut child =
+            Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        child.stdin.take().ok_or("no pipe to LAMMPS")?.write_all(script.as_bytes())?;
+        let log = String::from_utf8(child.wait_with_output()?.stdout)?;
+        let seconds: f64 = log
+            .split_once("Loop time of ")
+            .and_then(|(_, rest)| rest.split(' ').next())
+            .ok_or(&*log)?
+            .parse()?;
+        Ok((self.atoms() * steps) as f64 / seconds / 1e6)
+    }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn on_the_cpu(threads: usize) -> Result<()> {
+    const LISTS: [(&str, &str); 2] = [
+        ("lists checked", "neighbor 0.45 bin\nneigh_modify delay 0 every 1 check yes"),
+        (
+            "lists rebuilt every 20 steps, which misses pairs",
+            "neighbor 0.3 bin\nneigh_modify delay 0 every 20 check no",
+        ),
+    ];
+    let (workload, lammps) =
+        (Workload { backend: "cpu", cells: 20, steps: 1000, threads }, env::var("LMP").ok());
+    let (mut ours, mut theirs) = (Vec::new(), [Vec::new(), Vec::new()]);
+    // In turns, so that a busy machine slows both alike.
+    for _ in 0..REPEATS {
+        ours.push(workload.meniscus(&[])?.0);
+        for (program, (speeds, (_, lists))) in lammps.iter().cycle().zip(theirs.iter_mut().zip(LISTS)) {
+            speeds.push(workload.lammps(program, lists)?);
+        }
+    }
+    let ours = median(ours);
+    println!("cpu, {threads} of its threads, {} atoms: {ours:.1}", grouped(workload.atoms()));
+    for (speeds, (name, _)) in theirs.into_iter().zip(LISTS).filter(|(speeds, _)| !speeds.is_empty()) {
+        let theirs = median(speeds);
+        println!("    LAMMPS, {name}: {theirs:.2}, so Meniscus is {:.1} times as fast", ours / theirs);
+    }
+    Ok(())
+}
+
+fn on_the_card(name: &str) -> Result<()> {
+    let sizes = [(20, 10_000, &VARIANTS[..1]), (64, 2000, &VARIANTS[..]), (100, 1000, &VARIANTS[..1])];
+    for (cells, steps, (variant, overrides)) in sizes
+        .into_iter()
+        .flat_map(|(cells, steps, variants)| variants.iter().map(move |variant| (cells, steps, variant)))
+    {
+        let workload =
+            Workload { backend: "cuda", cells, steps, threads: thread::available_parallelism()?.get() };
+        let (speeds, bytes): (Vec<_>, Vec<_>) =
+            (0..REPEATS).map(|_| workload.meniscus(overrides)).collect::<Result<_>>()?;
+        println!(
+            "{name}, {} atoms, {variant}: {:.0}, with {:.0} bytes an atom",
+            grouped(workload.atoms()),
+            median(speeds),
+            median(bytes)
+        );
+    }
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let is_only = |backend: &str| env::args().any(|argument| argument == backend);
+    println!("Million atom-steps a second, the median of {REPEATS} runs");
+    if !is_only("cuda") {
+        let mut counts = vec![1, thread::available_parallelism()?.get()];
+        counts.dedup();
+        counts.into_iter().try_for_each(on_the_cpu)?;
+    }
+    match probe_card() {
+        Ok(name) if !is_only("cpu") => on_the_card(&name)?,
+        Err(cause) => println!("cuda: skipped, because {cause}"),
+        Ok(_) => {}
+    }
+    Ok(())
+}

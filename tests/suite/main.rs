@@ -1,2 +1,93 @@
-//! x
-fn main() {}
+//! The product from outside. A test of physics is written once and runs on every back end.
+//!
+//! What lacks its card or its data is reported as ignored, and so are the tests under `large`,
+//! which `--ignored` runs. `docs/development.md` lists the environment variables.
+
+#![allow(clippy::unwrap_used)]
+
+mod all_pairs;
+mod blow_ups;
+mod commands;
+mod conservation;
+mod fills;
+mod forces;
+mod formats;
+mod mistakes;
+mod potentials;
+mod published;
+mod reproducibility;
+mod rig;
+mod scale;
+mod thermostats;
+
+use libtest_mimic::{Arguments, Completion, Trial};
+use meniscus_engine::Backend;
+
+use crate::rig::{Rig, reference_folder};
+
+/// The name of a test function, and the function.
+macro_rules! named {
+    ($($test:ident),* $(,)?) => { [$((concat!(module_path!(), "::", stringify!($test)), $test as fn(&$crate::rig::Rig))),*] };
+}
+pub(crate) use named;
+
+type Test = (&'static str, fn(&Rig));
+
+#[derive(Clone, Copy, PartialEq)]
+enum Needs {
+    Nothing,
+    ReferenceData,
+    /// Minutes, and tens of gigabytes.
+    Patience,
+}
+
+struct Suite {
+    trials: Vec<Trial>,
+    no_card: Option<String>,
+}
+
+impl Suite {
+    fn add(&mut self, tests: &[Test], rigs: &[Rig], needs: Needs) {
+        for (&(name, test), &rig) in tests.iter().flat_map(|test| rigs.iter().map(move |rig| (test, rig))) {
+            let lacking = match (&self.no_card, needs) {
+                (Some(cause), _) if rig.backend == Backend::Cuda => Some(cause.clone()),
+                (_, Needs::ReferenceData) if reference_folder().is_none() => {
+                    Some("MENISCUS_REFERENCE is not set".into())
+                }
+                _ => None,
+            };
+            let name = format!("{}::{}", rig.name, name.trim_start_matches("suite::"));
+            let trial = Trial::ignorable_test(name, move || {
+                Ok(lacking.map_or_else(|| (test(&rig), Completion::Completed).1, Completion::ignored_with))
+            });
+            self.trials.push(trial.with_ignored_flag(needs == Needs::Patience));
+        }
+    }
+}
+
+fn main() {
+    let mut suite = Suite { trials: Vec::new(), no_card: meniscus_engine::internal::probe_card().err() };
+    let (once, both) = (&[Rig::CPU], &[Rig::CPU, Rig::CUDA]);
+    let every_card = &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB];
+    suite.add(&forces::TESTS, every_card, Needs::Nothing);
+    for tests in [
+        &potentials::TESTS[..],
+        &conservation::TESTS,
+        &thermostats::TESTS,
+        &reproducibility::TESTS,
+        &scale::TESTS,
+        &published::TESTS,
+        &blow_ups::TESTS,
+        &fills::TESTS,
+        &formats::TESTS,
+        &commands::RUNS,
+    ] {
+        suite.add(tests, both, Needs::Nothing);
+    }
+    suite.add(&published::WITH_DATA, both, Needs::ReferenceData);
+    suite.add(&formats::WITH_DATA, once, Needs::ReferenceData);
+    suite.add(&[&commands::TESTS[..], &mistakes::TESTS].concat(), once, Needs::Nothing);
+    suite.add(&reproducibility::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
+    suite.add(&scale::large::TESTS, both, Needs::Patience);
+    libtest_mimic::run(&Arguments::from_args(), suite.trials).exit();
+}

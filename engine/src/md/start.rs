@@ -38,7 +38,7 @@ impl Start {
         let crowding = folding.crowding(&model.domain, &positions, reach);
         if crowding.most_in_a_cell > Crowding::LIMIT {
             let message = format!(
-                "{} particles lie within about a cutoff of each other",
+                "{} particles share one cell of the neighbor search, which is one to two cutoffs wide",
                 grouped(crowding.most_in_a_cell.into())
             );
             let help = format!(

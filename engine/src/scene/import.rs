@@ -9,7 +9,7 @@ use crate::formats::{self, ATOM_STYLES, AtomType, Format, Hints, Structure};
 use crate::md::model::{Fill, Listed, Placement, Species};
 use crate::space::{Domain, Region};
 use crate::units::{ANGSTROM, EV, FEMTOSECOND, Units};
-use crate::words::{counted, quoted};
+use crate::words::quoted;
 
 /// LAMMPS's unit systems, each with its unit of time in ps. Their lengths are Å and their masses g/mol.
 const UNITS: [(&str, f64); 2] = [("real", FEMTOSECOND), ("metal", 1.0)];
@@ -82,8 +82,8 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
     }
     if structure.bonds > 0 {
         reader.note(format!(
-            "the imported file's {} are left out: only pair forces act",
-            counted(structure.bonds, "bond")
+            "the imported file's bonds ({}) are left out: only pair forces act",
+            structure.bonds
         ));
     }
     if structure.charged {

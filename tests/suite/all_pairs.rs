@@ -1,0 +1,138 @@
+//! The plain reference: every pair, in double precision, with forces as the slope of the energy.
+
+use glam::{DMat3, DVec3};
+use meniscus_engine::{Frame, Simulation};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Scheme {
+    Truncated,
+    Shifted,
+    ForceShifted,
+}
+
+impl Scheme {
+    pub const ALL: [Self; 3] = [Self::Truncated, Self::Shifted, Self::ForceShifted];
+
+    pub fn name(self) -> &'static str {
+        ["truncated", "shifted", "force_shifted"][self as usize]
+    }
+}
+
+pub struct Physics<'a> {
+    /// By the two species and their distance, with no cutoff.
+    pub energy: &'a dyn Fn(usize, usize, f64) -> f64,
+    pub cutoff: &'a dyn Fn(usize, usize) -> f64,
+    pub scheme: Scheme,
+    pub periodic: [bool; 3],
+    /// The energy of a particle, by its index, at a point.
+    pub field: &'a dyn Fn(usize, DVec3) -> f64,
+}
+
+pub fn lennard_jones(sigma: f64, epsilon: f64, r: f64) -> f64 {
+    4.0 * epsilon * ((sigma / r).powi(12) - (sigma / r).powi(6))
+}
+
+impl Physics<'_> {
+    /// The melt's: one species, cut at 2.5, in a periodic box.
+    pub const PLAIN: Physics<'static> = Physics {
+        energy: &|_, _, r| lennard_jones(1.0, 1.0, r),
+        cutoff: &|_, _| 2.5,
+        scheme: Scheme::Truncated,
+        periodic: [true; 3],
+        field: &|_, _| 0.0,
+    };
+}
+
+/// The first and second derivatives.
+fn slopes(f: impl Fn(f64) -> f64, x: f64) -> (f64, f64) {
+    const H: f64 = 1e-5;
+    let (below, above) = (f(x - H), f(x + H));
+    ((above - below) / (2.0 * H), (above + below - 2.0 * f(x)) / (H * H))
+}
+
+/// A sum, and how far single precision may take it from that.
+#[derive(Clone, Copy, Default)]
+struct Bounded<T> {
+    value: T,
+    slack: f64,
+}
+
+/// Staged coordinates reach 8 cutoffs, where an `f32` has steps of 5e-7; a distance takes up to four.
+const DISTANCE_ERROR: f64 = 2e-6;
+/// A dozen roundings of pair arithmetic, or the spline's error.
+const RELATIVE_ERROR: f64 = 3e-6;
+
+/// Fails unless the forces and the potential energy are those of the present positions.
+#[track_caller]
+pub fn assert_matches(simulation: &mut Simulation, physics: &Physics) -> Frame {
+    let frame = simulation.snapshot().unwrap();
+    let points: Vec<_> = frame.positions().iter().map(|&point| DVec3::from(point)).collect();
+    let cell = frame.cell().map_or(DMat3::IDENTITY, |cell| DMat3::from_cols_array_2d(&cell));
+    let (inverse, repeats) = (cell.inverse(), DVec3::from(physics.periodic.map(f64::from)));
+    let species = |id: usize| frame.species()[id] as usize;
+    let kinds = 0..frame.species_names().len();
+    let longest =
+        kinds.clone().flat_map(|a| kinds.clone().map(move |b| (physics.cutoff)(a, b))).fold(0.0, f64::max);
+    let blur = DISTANCE_ERROR * longest;
+    let (mut forces, mut energy) =
+        (vec![Bounded::<DVec3>::default(); points.len()], Bounded::<f64>::default());
+
+    for (i, &point) in points.iter().enumerate() {
+        let field = (physics.field)(i, point);
+        let along = DVec3::AXES.map(|axis| slopes(|step| (physics.field)(i, point + step * axis), 0.0));
+        forces[i].value -= DVec3::from(along.map(|slopes| slopes.0));
+        forces[i].slack +=
+            along.iter().map(|slopes| RELATIVE_ERROR * slopes.0.abs() + blur * slopes.1.abs()).sum::<f64>();
+        energy.value += field;
+        energy.slack +=
+            RELATIVE_ERROR * field.abs() + blur * along.iter().map(|slopes| slopes.0.abs()).sum::<f64>();
+        for j in 0..i {
+            let apart = point - points[j];
+            let apart = apart - cell * ((inverse * apart).round() * repeats);
+            if apart.length_squared() > (longest + blur).powi(2) {
+                continue;
+            }
+            let (r, cutoff) = (apart.length(), (physics.cutoff)(species(i), species(j)));
+            if r > cutoff + blur {
+                continue;
+            }
+            let raw = |r| (physics.energy)(species(i), species(j), r);
+            let (shift, tilt) = match physics.scheme {
+                Scheme::Truncated => (0.0, 0.0),
+                Scheme::Shifted => (raw(cutoff), 0.0),
+                Scheme::ForceShifted => (raw(cutoff), slopes(raw, cutoff).0),
+            };
+            let (slope, bend) = slopes(raw, r);
+            let (pair_energy, pull) = (raw(r) - shift - (r - cutoff) * tilt, slope - tilt);
+            // A pair within rounding of the cutoff may count or not.
+            let relative = RELATIVE_ERROR + f64::from(r > cutoff - blur);
+            for (id, sign) in [(i, -1.0), (j, 1.0)] {
+                forces[id].value += sign * pull * apart / r;
+                forces[id].slack +=
+                    relative * (slope.abs() + tilt.abs()) + blur * (bend.abs() + pull.abs() / r);
+            }
+            energy.value += pair_energy;
+            energy.slack +=
+                relative * (raw(r).abs() + shift.abs() + (cutoff * tilt).abs()) + blur * slope.abs();
+        }
+    }
+
+    let step = frame.step();
+    for (id, (&found, expected)) in frame.forces().iter().zip(forces).enumerate() {
+        let error = (DVec3::from(found) - expected.value).length();
+        assert!(
+            error <= expected.slack + 1e-9,
+            "step {step}, particle {id}: {found:?} is not {} ± {}",
+            expected.value,
+            expected.slack
+        );
+    }
+    let found = simulation.measure().unwrap().potential();
+    assert!(
+        (found - energy.value).abs() <= energy.slack + 1e-9,
+        "step {step}: energy {found} is not {} ± {}",
+        energy.value,
+        energy.slack
+    );
+    frame
+}

@@ -1,0 +1,89 @@
+//! A run that goes wrong stops, says where and why, and keeps what it had.
+
+use crate::rig::{Desk, Rig, assert_says, melt, scene};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 4] = named![
+    a_huge_velocity_is_named,
+    too_long_a_step_keeps_the_results,
+    other_causes_are_told_apart,
+    a_stopped_run_stays_stopped
+];
+
+fn failure(rig: &Rig, scene: &meniscus_engine::Scene) -> String {
+    let error = rig.start(scene).advance(u64::MAX).unwrap_err();
+    assert!(!error.is_bad_input());
+    error.to_string()
+}
+
+fn a_huge_velocity_is_named(rig: &Rig) {
+    for speed in ["1e5", "1e12"] {
+        let bullet = format!("fill.1={{ positions = [[10, 10, 10]], velocity = [{speed}, 0, 0] }}");
+        let scene = melt(4, &["box.size=14", &bullet]);
+        assert_says(
+            &failure(rig, &scene),
+            &["blew up at step 0", "particle 257 (A, from fill.1)", "half the cutoff in one step"],
+        );
+        assert_eq!(failure(rig, &scene), failure(&Rig::CPU, &scene));
+    }
+}
+
+fn too_long_a_step_keeps_the_results(rig: &Rig) {
+    let desk = Desk::new();
+    let stages = "stage=[{ steps = 20 }, { name = 'rash', steps = 100, dt = 0.1 }]";
+    let reply = desk
+        .run(
+            rig,
+            "melt",
+            "out",
+            &["fill.0.cells=[4, 4, 4]", stages, "output={ every = 10, trajectory = true }"],
+        )
+        .expect(1);
+    assert_says(
+        &reply.err,
+        &[
+            "blew up at step 2",
+            "stage `rash`",
+            "particle ",
+            "the time step, 0.1, is probably too long",
+            "last-good.xyz",
+        ],
+    );
+    assert_eq!(desk.table("out/thermo.csv").iter().map(|row| row[0]).collect::<Vec<_>>(), [0.0, 10.0, 20.0]);
+    assert_eq!(desk.json("out/summary.json")["status"], "failed");
+    assert_says(&desk.meniscus(&["info", "out/trajectory.xyz"]).expect(0).out, &["frames          3"]);
+    assert_says(&desk.meniscus(&["info", "out/last-good.xyz"]).expect(0).out, &["atoms           256"]);
+    assert!(!desk.path("out/final.xyz").exists());
+}
+
+fn other_causes_are_told_apart(rig: &Rig) {
+    let pair = "fill=[{ positions = [[5, 5, 5]], velocity = [12, 0, 0] }, { positions = [[7, 5, 5]], velocity = [-12, 0, 0] }]";
+    for (overrides, phrase) in [
+        (
+            ["box.boundary=wall", "fill=[{ positions = [[5, 5, 5]], velocity = [0, 0, -200] }]"],
+            "the wall at z_min",
+        ),
+        (["pair={ buckingham = { a = 2000, rho = 0.15, c = 1.5, cutoff = 2.5 } }", pair], "has turned over"),
+        (["pair={ formula = { formula = '-1 / r^6', cutoff = 2.5 } }", pair], "repulsive core"),
+    ] {
+        assert_says(
+            &failure(rig, &scene("melt", &["box.size=10", overrides[0], overrides[1]])),
+            &["particle 1 ", phrase],
+        );
+    }
+}
+
+fn a_stopped_run_stays_stopped(rig: &Rig) {
+    let mut simulation = rig.start(&melt(4, &["stage.0.dt=0.1"]));
+    let first = simulation.advance(100).unwrap_err().to_string();
+    let frame = simulation.snapshot().unwrap();
+    assert_eq!(simulation.advance(1).unwrap_err().to_string(), first);
+    assert_says(&first, &[&format!("at step {} ", frame.step())]);
+    assert!(
+        [frame.positions(), frame.velocities(), frame.forces()]
+            .concat()
+            .as_flattened()
+            .iter()
+            .all(|value| value.is_finite())
+    );
+}

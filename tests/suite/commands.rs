@@ -1,0 +1,244 @@
+//! The program: its commands, its exit statuses, and what a run leaves in its folder.
+
+use meniscus_engine::Backend;
+use meniscus_engine::internal::{BUILTINS, probe_card};
+
+use crate::rig::{Desk, Rig, assert_near, assert_says, scene};
+use crate::{Test, named};
+
+pub const RUNS: [Test; 5] = named![
+    a_run_writes_its_folder,
+    a_folder_reruns_on_its_own,
+    rows_fall_on_the_first_step_after_each_interval,
+    every_builtin_scene_starts_cleanly,
+    nothing_and_one_particle_run,
+];
+pub const TESTS: [Test; 5] = named![
+    an_earlier_run_is_replaced_only_by_force,
+    the_back_end_is_explained,
+    scenes_lists_and_prints,
+    check_counts_without_writing,
+    overrides_add_keys_and_take_bare_text,
+];
+
+const SMALL: [&str; 2] = ["fill.0.cells=[4, 4, 4]", "stage.0.steps=250"];
+
+fn a_run_writes_its_folder(rig: &Rig) {
+    let (desk, title) = (Desk::new(), "=1+1, \"quoted\" <b>");
+    let reply = desk
+        .run(
+            rig,
+            "melt",
+            "a/b",
+            &[SMALL[0], SMALL[1], &format!("title={title}"), "output.trajectory_every=125"],
+        )
+        .expect(0);
+    assert_says(&reply.out, &["250 steps", "Results are in a/b"]);
+    assert_says(&reply.err, &["256 particles", "step 250 of 250", "particle-steps/s", "left"]);
+    assert!(!reply.err.contains(['\r', '\x1b']));
+
+    assert!(
+        desk.read("a/b/thermo.csv").starts_with("step,time,temperature,kinetic,potential,total,pressure")
+    );
+    let rows = desk.table("a/b/thermo.csv");
+    assert_eq!(
+        rows.iter().map(|row| (row[0], row[1])).collect::<Vec<_>>(),
+        [(0.0, 0.0), (100.0, 0.5), (200.0, 1.0), (250.0, 1.25)]
+    );
+    assert_near("kinetic energy", rows[0][3], 1.44 * 765.0 / 2.0, 1e-4);
+    assert_near("total", rows[3][5], rows[3][3] + rows[3][4], 1e-7);
+
+    let summary = desk.json("a/b/summary.json");
+    for (key, value) in
+        [("status", "completed"), ("backend", rig.backend.name()), ("units", "reduced"), ("title", title)]
+    {
+        assert_eq!(summary[key], value);
+    }
+    for (key, value) in [("seed", 1), ("particles", 256), ("steps", 250), ("degrees_of_freedom", 765)] {
+        assert_eq!(summary[key], value);
+    }
+    assert!(
+        summary["device"].is_string()
+            && summary["version"].is_string()
+            && summary["particle_steps_per_second"].as_f64() > Some(0.0)
+    );
+    assert_eq!(summary["peak_device_bytes"].as_u64() > Some(0), rig.backend == Backend::Cuda);
+    let mean = summary["averages"][0]["temperature"]["mean"].as_f64().unwrap();
+    assert_near("mean temperature", mean, rows[1..].iter().map(|row| row[2]).sum::<f64>() / 3.0, 1e-10);
+
+    let (trajectory, last) = (desk.read("a/b/trajectory.xyz"), desk.read("a/b/final.xyz"));
+    assert!(
+        trajectory.lines().count() == 3 * 258
+            && trajectory.ends_with(&last)
+            && trajectory.contains("Step=125 ")
+    );
+}
+
+fn a_folder_reruns_on_its_own(rig: &Rig) {
+    let desk = Desk::new();
+    desk.write("work/in.data", include_str!("../data/three-atoms.data"));
+    desk.write("work/scene.toml", "# a remark\nimport.file = 'in.data'\n[pair.yukawa]\na = '1 eV Å'\nkappa = '1 nm^-1'\ncutoff = '9 Å'\n");
+    let reply = desk.run(
+        rig,
+        "work/scene.toml",
+        "first",
+        &["stage.0.steps=300", "stage.0.dt=2 fs", "stage.0.thermostat.langevin.temperature=300 K"],
+    );
+    assert_says(&reply.expect(0).err, &["warning: the imported file's bonds (1) are left out"]);
+    assert_says(&desk.read("first/scene.toml"), &["# a remark", "seed = 0", "2 fs"]);
+    std::fs::remove_dir_all(desk.path("work")).unwrap();
+    std::fs::rename(desk.path("first"), desk.path("moved")).unwrap();
+    desk.run(rig, "moved/scene.toml", "second", &[]).expect(0);
+    for file in ["thermo.csv", "final.xyz", "scene.toml"] {
+        assert_eq!(desk.read(&format!("moved/{file}")), desk.read(&format!("second/{file}")), "{file}");
+    }
+}
+
+fn rows_fall_on_the_first_step_after_each_interval(rig: &Rig) {
+    let desk = Desk::new();
+    let stages =
+        "stage=[{ steps = 10, dt = '3 fs' }, { steps = 0 }, { duration = '0.045 ps', dt = '10 fs' }]";
+    desk.run(rig, "argon", "out", &[stages, "output={ every = '10 fs' }"]).expect(0);
+    let rows: Vec<_> = desk.table("out/thermo.csv").iter().map(|row| (row[0], row[1], row[7])).collect();
+    let later =
+        [(11.0, 0.04, 2.0), (12.0, 0.05, 2.0), (13.0, 0.06, 2.0), (14.0, 0.07, 2.0), (15.0, 0.08, 2.0)];
+    assert_eq!(
+        rows,
+        [&[(0.0, 0.0, 0.0), (4.0, 0.012, 0.0), (7.0, 0.021, 0.0), (10.0, 0.03, 0.0)][..], &later].concat()
+    );
+}
+
+fn every_builtin_scene_starts_cleanly(rig: &Rig) {
+    for (name, _) in BUILTINS {
+        let mut simulation = rig.start(&scene(name, &[]));
+        assert_eq!(simulation.advance(300).unwrap(), 300);
+        assert!(simulation.measure().unwrap().total().is_finite(), "{name}");
+        assert!(simulation.take_warnings().iter().all(|warning| warning.contains("skipped")), "{name}");
+    }
+}
+
+fn nothing_and_one_particle_run(rig: &Rig) {
+    for count in [0, 1] {
+        let (desk, stages) = (
+            Desk::new(),
+            ["langevin", "bussi", "nose_hoover"]
+                .map(|name| format!("{{ steps = 50, thermostat.{name}.temperature = 1 }}")),
+        );
+        desk.run(
+            rig,
+            "condensation",
+            "out",
+            &[
+                &format!("fill.0.count={count}"),
+                &format!("stage=[{{ minimize = true }}, {}]", stages.join(", ")),
+            ],
+        )
+        .expect(0);
+        assert!(desk.table("out/thermo.csv").concat().iter().all(|cell| cell.is_finite()));
+        assert_eq!(desk.read("out/final.xyz").lines().count(), 2 + count);
+    }
+}
+
+fn an_earlier_run_is_replaced_only_by_force(rig: &Rig) {
+    let desk = Desk::new();
+    desk.run(rig, "melt", "out", &[SMALL[0], SMALL[1], "output.trajectory=true"]).expect(0);
+    desk.write("out/notes.txt", "mine");
+    let before = desk.read("out/thermo.csv");
+    assert_says(&desk.run(rig, "melt", "out", &SMALL).expect(2).err, &["out already has files", "--force"]);
+    desk.meniscus(&["run", "melt", "--out", "out", "--force", "--set", "stage.0.steps=-1"]).expect(2);
+    assert_eq!(desk.read("out/thermo.csv"), before);
+
+    desk.meniscus(&[
+        "run",
+        "melt",
+        "--out",
+        "out",
+        "--force",
+        "--set",
+        "fill=[]",
+        "--set",
+        "import.file=out/final.xyz",
+        "--set",
+        "stage.0.steps=0",
+    ])
+    .expect(0);
+    assert_eq!((desk.table("out/thermo.csv").len(), desk.read("out/notes.txt").as_str()), (1, "mine"));
+    assert!(
+        desk.read("out/inputs/final.xyz").contains("Step=250") && !desk.path("out/trajectory.xyz").exists()
+    );
+
+    for folder in ["runs/melt", "runs/melt-2"] {
+        desk.meniscus(&["run", "melt", "--set", SMALL[0], "--set", "stage.0.steps=1"]).expect(0);
+        assert_eq!(desk.json(&format!("{folder}/summary.json"))["steps"], 1);
+    }
+}
+
+fn the_back_end_is_explained(_: &Rig) {
+    let (desk, card) = (Desk::new(), probe_card());
+    assert_says(
+        &desk.meniscus(&["run", "melt", "--set", SMALL[0]]).expect(0).err,
+        &["on cpu (", "because the run is too short"],
+    );
+    let (auto, forced) =
+        (desk.meniscus(&["check", "droplet"]).expect(0), desk.run(&Rig::CUDA, "melt", "forced", &SMALL));
+    match card {
+        Ok(name) => assert_says(
+            &(auto.out + &forced.expect(0).err),
+            &[&format!("cuda ({name}), because"), "256 particles on cuda"],
+        ),
+        Err(cause) => {
+            assert_says(&auto.out, &[&format!("because {cause}")]);
+            assert_says(&forced.expect(2).err, &[&format!("cannot use CUDA: {cause}")]);
+            assert!(!desk.path("forced").exists());
+        }
+    }
+}
+
+fn scenes_lists_and_prints(_: &Rig) {
+    let desk = Desk::new();
+    let list = desk.meniscus(&["scenes"]).expect(0).out;
+    let names: Vec<_> = list.lines().map(|line| line.split_once("  ").unwrap().0).collect();
+    assert_eq!(
+        names,
+        ["droplet", "melt", "argon", "condensation", "wetting", "drop-collision", "crystal-2d"]
+    );
+    for (name, text) in BUILTINS {
+        assert_eq!(desk.meniscus(&["scenes", name]).expect(0).out, text);
+    }
+    assert_says(&desk.meniscus(&["scenes", "dorplet"]).expect(2).err, &["did you mean `droplet`?"]);
+    assert_says(&desk.meniscus(&["run", "dorplet"]).expect(2).err, &["did you mean `droplet`?"]);
+}
+
+fn check_counts_without_writing(_: &Rig) {
+    let desk = Desk::new();
+    assert_says(
+        &desk.meniscus(&["check", "melt"]).expect(0).out,
+        &["particles  32,000", "steps      1,000", " MB"],
+    );
+    assert_eq!(std::fs::read_dir(desk.path("")).unwrap().count(), 0);
+}
+
+fn overrides_add_keys_and_take_bare_text(_: &Rig) {
+    let text = scene(
+        "argon",
+        &[
+            "stage.1.duration=2 ps",
+            "stage.2.steps=7",
+            "fill.0.cells.2=9",
+            "species.\"Kr+\".mass=84 u",
+            "title=1979-05-27",
+        ],
+    )
+    .to_string();
+    let table: toml::Table = text.parse().unwrap();
+    assert_eq!(
+        (table["stage"][1]["duration"].as_str(), table["stage"][2]["steps"].as_integer()),
+        (Some("2 ps"), Some(7))
+    );
+    assert_eq!(
+        (table["fill"][0]["cells"][2].as_integer(), table["species"]["Kr+"]["mass"].as_str()),
+        (Some(9), Some("84 u"))
+    );
+    assert_eq!(table["title"].as_str(), Some("1979-05-27"));
+    assert_says(&text, &["# 864 atoms"]);
+}

@@ -1,0 +1,160 @@
+//! The integrator and the minimiser: their order, and what they conserve.
+
+use glam::DVec3;
+
+use crate::rig::{Rig, assert_near, assert_says, mean, mean_and_variance, melt, rows, scene};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 8] = named![
+    halving_the_time_step_quarters_the_energy_error,
+    the_force_shifted_melt_does_not_drift,
+    tabulated_forces_do_not_drift,
+    walls_gravity_and_frozen_particles_conserve_energy,
+    colliding_drops_conserve_momentum,
+    free_fall_is_exact_across_a_change_of_time_step,
+    the_minimiser_finds_the_icosahedron,
+    the_minimiser_clears_overlaps_and_keeps_velocities,
+];
+
+const SMOOTH: &str = "pair.lennard_jones.scheme=force_shifted";
+
+fn halving_the_time_step_quarters_the_energy_error(rig: &Rig) {
+    let error = |dt: f64| {
+        let stages = format!("stage=[{{ steps = 500, dt = 0.005 }}, {{ duration = 1, dt = {dt} }}]");
+        let mut simulation = rig.start(&melt(6, &[SMOOTH, &stages]));
+        simulation.advance(500).unwrap();
+        mean_and_variance(rows(&mut simulation, (0.008 / dt).round() as u64).iter().map(|row| row.total()))
+            .1
+            .sqrt()
+    };
+    let errors = [0.008, 0.004, 0.002].map(error);
+    // The three runs follow one trajectory for this long, so the ratio is sharp.
+    assert_near("error at 0.008 over 0.004", errors[0] / errors[1], 4.0, 0.3);
+    assert_near("error at 0.004 over 0.002", errors[1] / errors[2], 4.0, 0.3);
+}
+
+/// The change in energy an atom over a run, from the means of its first and last tenths.
+fn drift(rig: &Rig, steps: u64, pair: &str) -> f64 {
+    let mut simulation = rig.start(&melt(6, &[pair, &format!("stage.0.steps={}", steps + 2000)]));
+    simulation.advance(2000).unwrap();
+    let energies: Vec<_> =
+        rows(&mut simulation, steps / 1000).iter().map(|row| row.total() / 864.0).collect();
+    (mean(energies[900..].iter().copied()) - mean(energies[..100].iter().copied())) / 0.9
+}
+
+fn the_force_shifted_melt_does_not_drift(rig: &Rig) {
+    assert_near("drift over 100,000 steps", drift(rig, 100_000, SMOOTH), 0.0, 1e-4);
+}
+
+fn tabulated_forces_do_not_drift(rig: &Rig) {
+    let pair =
+        "pair={ morse = { depth = 1, alpha = 5.5, r0 = 1.12, cutoff = 2.5, scheme = 'force_shifted' } }";
+    assert_near("drift over 20,000 steps", drift(rig, 20_000, pair), 0.0, 1e-4);
+}
+
+fn walls_gravity_and_frozen_particles_conserve_energy(rig: &Rig) {
+    let overrides = [
+        SMOOTH,
+        "box.size=[22.4, 40]",
+        "box.boundary.x=wall",
+        "gravity=[0.01, -0.3]",
+        "wall.cutoff=5",
+        "fill.1={ species = 'Ar', lattice = 'square', density = 0.6, temperature = 1, region.box = { min = [0, 10], max = [22.4, 30] } }",
+        "stage=[{ steps = 10000, dt = 0.002 }]",
+    ];
+    let mut simulation = rig.start(&scene("crystal-2d", &overrides));
+    let (first, rows) = (simulation.measure().unwrap(), rows(&mut simulation, 100));
+    let gained = rows.iter().map(|row| row.kinetic()).fold(0.0, f64::max) - first.kinetic();
+    assert!(gained > 100.0, "the fall should turn much of the energy into motion: {gained}");
+    let worst = rows.iter().map(|row| (row.total() - first.total()).abs()).fold(0.0, f64::max);
+    assert_near("energy error over energy exchanged", worst / gained, 0.0, 1e-3);
+}
+
+fn colliding_drops_conserve_momentum(rig: &Rig) {
+    let mut simulation = rig.start(&scene(
+        "drop-collision",
+        &["fill.0.region.sphere={ center = [33, 21, 15], radius = 4 }", "fill.1.region.sphere.radius=4"],
+    ));
+    let mut moments = || {
+        let frame = simulation.snapshot().unwrap();
+        simulation.advance(3000).unwrap();
+        let momenta = frame
+            .velocities()
+            .iter()
+            .zip(frame.species())
+            .map(|(&v, &species)| DVec3::from(v) * [1.0, 2.1][species as usize]);
+        momenta.zip(frame.positions()).fold((DVec3::ZERO, DVec3::ZERO), |sum, (p, &r)| {
+            (sum.0 + p, sum.1 + (DVec3::from(r) - DVec3::new(40.0, 22.0, 15.0)).cross(p))
+        })
+    };
+    let (before, after) = (moments(), moments());
+    // Each drop brings a momentum of about 200, and together an angular momentum of about 400.
+    assert_near("change of momentum", after.0.distance(before.0), 0.0, 2e-3);
+    assert_near("change of angular momentum", after.1.distance(before.1), 0.0, 2e-2);
+}
+
+fn free_fall_is_exact_across_a_change_of_time_step(rig: &Rig) {
+    let overrides = [
+        "box={ boundary = 'open' }",
+        "gravity=[0, 0, -2]",
+        "fill=[{ positions = [[0, 0, 0]], velocity = [1, 0, 3] }]",
+        "stage=[{ duration = 4, dt = 0.01 }, { duration = 6, dt = 0.002 }]",
+    ];
+    let mut simulation = rig.start(&scene("melt", &overrides));
+    assert_eq!(simulation.advance(u64::MAX).unwrap(), 3400);
+    let frame = simulation.snapshot().unwrap();
+    assert_near("time", frame.time(), 10.0, 1e-12);
+    // Each of 6,800 kicks rounds the velocity by up to 1e-6, and not at random.
+    assert_near(
+        "position",
+        DVec3::from(frame.positions()[0]).distance(DVec3::new(10.0, 0.0, -70.0)),
+        0.0,
+        1e-2,
+    );
+    assert_near(
+        "velocity",
+        DVec3::from(frame.velocities()[0]).distance(DVec3::new(1.0, 0.0, -17.0)),
+        0.0,
+        3e-3,
+    );
+    assert_eq!(simulation.measure().unwrap().pressure(), None);
+}
+
+/// Thirteen atoms have their global minimum at −44.326801 (Wales and Doye 1997, doi:10.1021/jp970984n).
+fn the_minimiser_finds_the_icosahedron(rig: &Rig) {
+    let corners = [(0.7, 0.9), (-0.6, 1.0), (0.65, -1.1), (-0.7, -0.95)]
+        .map(|(a, b)| format!("[0, {a}, {b}], [{b}, 0, {a}], [{a}, {b}, 0]"));
+    let fill = format!("fill=[{{ positions = [[0.05, 0, 0], {}] }}]", corners.join(", "));
+    let mut simulation = rig.start(&scene(
+        "melt",
+        &["box={ boundary = 'open' }", &fill, "stage=[{ minimize = { tolerance = 0.001 } }]"],
+    ));
+    let steps = simulation.advance(u64::MAX).unwrap();
+    assert!((10..500).contains(&steps) && simulation.is_finished(), "{steps} steps");
+    assert_near("energy", simulation.measure().unwrap().potential(), -44.326801, 3e-5);
+    assert!(
+        simulation.snapshot().unwrap().forces().iter().all(|&force| DVec3::from(force).length() <= 0.001)
+    );
+}
+
+fn the_minimiser_clears_overlaps_and_keeps_velocities(rig: &Rig) {
+    let start = |stages| {
+        rig.start(&scene(
+            "condensation",
+            &["box.size=9", "fill.0.count=600", "fill.0.min_distance=0", stages],
+        ))
+    };
+    let mut simulation = start("stage=[{ minimize = { tolerance = 1 } }, { steps = 200 }]");
+    let (first, velocities) =
+        (simulation.measure().unwrap(), simulation.snapshot().unwrap().velocities().to_vec());
+    assert!(first.potential() > 1e9);
+    while simulation.snapshot().unwrap().velocities() == velocities {
+        assert_eq!((simulation.measure().unwrap().time(), simulation.advance(1).unwrap()), (0.0, 1));
+    }
+    assert!(simulation.measure().unwrap().potential() < -5.0 * 600.0);
+    assert_eq!(simulation.advance(u64::MAX).unwrap(), 199);
+
+    let mut hurried = start("stage=[{ minimize = true, steps = 5 }]");
+    hurried.advance(u64::MAX).unwrap();
+    assert_says(&hurried.take_warnings().concat(), &["stage.0 ended after 5 steps", "tolerance is 0.01"]);
+}

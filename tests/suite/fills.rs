@@ -1,0 +1,148 @@
+//! Lattices, regions, random fills and starting velocities.
+
+use std::f64::consts::PI;
+
+use glam::{DMat3, DVec3};
+use meniscus_engine::Frame;
+
+use crate::rig::{Rig, assert_near, assert_says, mean, mean_and_variance, melt, scene};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 6] = named![
+    lattices_have_their_density_and_neighbors,
+    regions_hold_their_volume,
+    random_fills_do_not_overlap,
+    crowded_sites_are_skipped_and_counted,
+    velocities_are_maxwellian_by_mass,
+    shares_are_exact_and_shuffled,
+];
+
+/// The distances from one particle to the others, in a periodic box, in increasing order.
+fn distances(frame: &Frame, id: usize) -> Vec<f64> {
+    let cell = DMat3::from_cols_array_2d(&frame.cell().unwrap());
+    let (inverse, here) = (cell.inverse(), DVec3::from(frame.positions()[id]));
+    let apart = frame.positions().iter().map(|&other| DVec3::from(other) - here);
+    let mut distances: Vec<_> =
+        apart.map(|apart| (apart - cell * (inverse * apart).round()).length()).collect();
+    distances.sort_by(f64::total_cmp);
+    distances.split_off(1)
+}
+
+fn closest(frame: &Frame) -> f64 {
+    (0..frame.positions().len()).map(|id| distances(frame, id)[0]).fold(f64::INFINITY, f64::min)
+}
+
+fn lattices_have_their_density_and_neighbors(rig: &Rig) {
+    // The first three shells tell each lattice from the others.
+    for (name, cells, shells) in [
+        ("fcc", "[4, 4, 4]", [12, 6, 24]),
+        ("bcc", "[5, 5, 5]", [8, 6, 12]),
+        ("hcp", "[6, 4, 4]", [12, 6, 2]),
+        ("simple_cubic", "[6, 6, 6]", [6, 12, 8]),
+        ("square", "[7, 7]", [4, 4, 4]),
+        ("hexagonal", "[8, 5]", [6, 6, 6]),
+    ] {
+        let mut simulation =
+            rig.start(&scene("melt", &[&format!("fill.0.lattice={name}"), &format!("fill.0.cells={cells}")]));
+        let frame = simulation.snapshot().unwrap();
+        assert_eq!(simulation.take_warnings(), [""; 0]);
+        assert_near(
+            name,
+            frame.positions().len() as f64 / DMat3::from_cols_array_2d(&frame.cell().unwrap()).determinant(),
+            0.8442,
+            1e-12,
+        );
+        for id in 0..frame.positions().len() {
+            let found: Vec<_> =
+                distances(&frame, id).chunk_by(|a, b| b - a < 1e-4).take(3).map(<[f64]>::len).collect();
+            assert_eq!(found, shells, "{name}");
+        }
+    }
+}
+
+fn regions_hold_their_volume(rig: &Rig) {
+    let sphere = "sphere = { center = [20, 20, 20], radius = 15 }";
+    let regions: [(&str, f64, &dyn Fn(DVec3) -> bool); 5] = [
+        ("box = { min = [-9, 2, 3], max = [21, 22, 33] }", 21.0 * 20.0 * 30.0, &|p| {
+            p.x <= 21.0 && p.y >= 2.0 && p.z <= 33.0
+        }),
+        (sphere, 4.0 / 3.0 * PI * 3375.0, &|p| (p - 20.0).length() <= 15.0),
+        ("cylinder = { from = [10, 10, 20], to = [28, 34, 20], radius = 7 }", PI * 49.0 * 30.0, &|p| {
+            (p.z - 20.0).abs() <= 7.0
+        }),
+        (&format!("minus.{sphere}"), 64000.0 - 4.0 / 3.0 * PI * 3375.0, &|p| (p - 20.0).length() >= 15.0),
+        (
+            &format!(
+                "{sphere}, minus = [{{ sphere = {{ centre = [20, 20, 20], radius = 9 }} }}, {{ box = {{ min = [0, 0, 0], max = [40, 40, 20] }} }}]"
+            ),
+            2.0 / 3.0 * PI * (3375.0 - 729.0),
+            &|p| p.z >= 20.0 && (p - 20.0).length() >= 9.0,
+        ),
+    ];
+    for (region, volume, contains) in regions {
+        // A lattice gains or loses sites at the surface; a random fill does not.
+        for (lattice, tolerance) in [("lattice = 'fcc'", 0.02), ("lattice = 'random'", 0.002)] {
+            let fill = format!("fill=[{{ {lattice}, density = 0.5, region = {{ {region} }} }}]");
+            let frame = rig.start(&scene("droplet", &[&fill])).snapshot().unwrap();
+            assert_near(region, frame.positions().len() as f64 / (0.5 * volume), 1.0, tolerance);
+            assert!(frame.positions().iter().all(|&point| contains(point.into())), "{region}");
+        }
+    }
+}
+
+fn random_fills_do_not_overlap(rig: &Rig) {
+    let start = |more| {
+        rig.start(&scene("condensation", &["box={ size = 9, tilt.xy = 4 }", "fill.0.count=400", more]))
+            .snapshot()
+            .unwrap()
+    };
+    let dense = start("fill.1={ lattice = 'random', count = 250 }");
+    assert_eq!(dense.positions().len(), 650);
+    assert_near("closest pair", closest(&dense), 0.845, 0.003);
+    assert_near("closest pair", closest(&start("fill.0.min_distance=1")), 1.005, 0.005);
+}
+
+fn crowded_sites_are_skipped_and_counted(rig: &Rig) {
+    let fill = "fill=[{ lattice = 'simple_cubic', lattice_constant = 1.2 }]";
+    // Six layers fit along x, and the last is 0.7 from the image of the first.
+    let mut simulation = rig.start(&scene("droplet", &["box.size=[6.7, 6, 6]", fill]));
+    assert_says(
+        &simulation.take_warnings().concat(),
+        &["fill.0 skipped 25 sites too close to periodic images"],
+    );
+    assert_eq!(simulation.snapshot().unwrap().positions().len(), 125);
+
+    let fills = "fill=[{ positions = [[2.4, 3, 3]] }, { lattice = 'simple_cubic', lattice_constant = 1.2 }]";
+    let mut simulation = rig.start(&scene("droplet", &["box={ size = 6, boundary.z = 'wall' }", fills]));
+    assert_says(
+        &simulation.take_warnings().concat(),
+        &["50 sites too close to a wall and 2 sites too close to earlier particles"],
+    );
+    assert_eq!(simulation.snapshot().unwrap().positions().len(), 1 + 125 - 52);
+}
+
+const MIXTURE: [&str; 2] =
+    ["species.B={ mass = 9, sigma = 1, epsilon = 1 }", "fill.0.species={ A = 0.8, B = 0.2 }"];
+
+fn velocities_are_maxwellian_by_mass(rig: &Rig) {
+    let mut simulation = rig.start(&melt(20, &[MIXTURE[0], MIXTURE[1], "fill.0.velocity=[0, 3, 0]"]));
+    assert_near("temperature", simulation.measure().unwrap().temperature(), 1.44, 1e-6);
+    let frame = simulation.snapshot().unwrap();
+    for (species, mass) in [(0, 1.0f64), (1, 9.0)] {
+        let own = frame.velocities().iter().zip(frame.species()).filter(|particle| *particle.1 == species);
+        let scores: Vec<_> = own
+            .flat_map(|(&v, _)| ((DVec3::from(v) - 3.0 * DVec3::Y) * (mass / 1.44).sqrt()).to_array())
+            .collect();
+        let (centre, variance) = mean_and_variance(scores.iter().copied());
+        // Four standard errors for the 19,200 components of the rarer species.
+        assert_near("mean", centre, 0.0, 0.03);
+        assert_near("variance", variance, 1.0, 0.04);
+        assert_near("kurtosis", mean(scores.iter().map(|score| score.powi(4))) / variance.powi(2), 3.0, 0.14);
+    }
+}
+
+fn shares_are_exact_and_shuffled(rig: &Rig) {
+    let frame = rig.start(&melt(10, &MIXTURE)).snapshot().unwrap();
+    assert_eq!(frame.species().iter().sum::<u32>(), 800);
+    assert_near("B in the first half", frame.species()[..2000].iter().sum::<u32>().into(), 400.0, 50.0);
+}

@@ -1,0 +1,156 @@
+//! What every test uses: a back end, the program, a scratch folder, and a way to compare numbers.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use meniscus_engine::{Backend, Observables, Options, Scene, Simulation};
+
+#[derive(Clone, Copy)]
+pub struct Rig {
+    pub name: &'static str,
+    pub backend: Backend,
+    shared_bytes: u32,
+}
+
+impl Rig {
+    pub const CPU: Self = Self { name: "cpu", backend: Backend::Cpu, shared_bytes: u32::MAX };
+    pub const CUDA: Self = Self { name: "cuda", backend: Backend::Cuda, shared_bytes: u32::MAX };
+    /// As a Turing card, and as one so small that most tiles spill to global memory.
+    pub const CUDA_64_KB: Self = Self { name: "cuda_64_kb", shared_bytes: 64 << 10, ..Self::CUDA };
+    pub const CUDA_12_KB: Self = Self { name: "cuda_12_kb", shared_bytes: 12 << 10, ..Self::CUDA };
+
+    /// Tests run side by side, so each takes one thread.
+    pub fn options(&self) -> Options {
+        Options::default().backend(self.backend).threads(1).shared_bytes(self.shared_bytes)
+    }
+
+    #[track_caller]
+    pub fn start(&self, scene: &Scene) -> Simulation {
+        Simulation::new(scene, &self.options()).unwrap_or_else(|error| panic!("{error}"))
+    }
+}
+
+/// A built-in scene or the text of one, with overrides as `key=value`.
+#[track_caller]
+pub fn scene(source: &str, overrides: &[&str]) -> Scene {
+    let scene = if source.contains('\n') { Scene::parse(source) } else { Scene::builtin(source) };
+    let mut scene = scene.unwrap_or_else(|error| panic!("{error}"));
+    for (key, value) in overrides.iter().map(|text| text.split_once('=').unwrap()) {
+        scene.set(key, value).unwrap();
+    }
+    scene
+}
+
+/// The melt with `cells` along each edge.
+pub fn melt(cells: u32, overrides: &[&str]) -> Scene {
+    scene("melt", &[&[&*format!("fill.0.cells=[{cells}, {cells}, {cells}]")], overrides].concat())
+}
+
+/// A row after each `every` steps, to the end of the scene.
+pub fn rows(simulation: &mut Simulation, every: u64) -> Vec<Observables> {
+    let mut rows = Vec::new();
+    while simulation.advance(every).unwrap_or_else(|error| panic!("{error}")) > 0 {
+        rows.push(simulation.measure().unwrap());
+    }
+    rows
+}
+
+pub fn mean_and_variance(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    let values: Vec<_> = values.into_iter().collect();
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    (mean, values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() - 1) as f64)
+}
+
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    mean_and_variance(values).0
+}
+
+/// Prints the comparison too, if `MENISCUS_SHOW` is set.
+#[track_caller]
+pub fn assert_near(what: &str, found: f64, expected: f64, tolerance: f64) {
+    let report = format!("{what}: {found:.9}, expected {expected:.9} ± {tolerance:.1e}");
+    if env::var_os("MENISCUS_SHOW").is_some() {
+        println!("{report}");
+    }
+    assert!((found - expected).abs() <= tolerance, "{report}");
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, phrases: &[&str]) {
+    phrases.iter().for_each(|phrase| assert!(text.contains(phrase), "no {phrase:?} in:\n{text}"));
+}
+
+pub fn reference_folder() -> Option<PathBuf> {
+    env::var_os("MENISCUS_REFERENCE").map(|folder| std::path::absolute(folder).unwrap())
+}
+
+/// A scratch folder in which the program runs.
+pub struct Desk(tempfile::TempDir);
+
+pub struct Reply {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Returns the file's path as a TOML string.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        format!("'{}'", path.display())
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// The cells of a CSV file below its header. An empty one is NaN.
+    pub fn table(&self, name: &str) -> Vec<Vec<f64>> {
+        let cell = |text: &str| if text.is_empty() { f64::NAN } else { text.parse().unwrap() };
+        self.read(name).lines().skip(1).map(|line| line.split(',').map(cell).collect()).collect()
+    }
+
+    pub fn meniscus(&self, arguments: &[&str]) -> Reply {
+        let program = env::var_os("MENISCUS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_meniscus").into());
+        let output = Command::new(std::path::absolute(program).unwrap())
+            .args(arguments)
+            .current_dir(self.0.path())
+            .output()
+            .unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Reply { status: output.status.code().expect("no signal ended it"), out, err }
+    }
+
+    /// Runs a scene into `out`, on one thread, with overrides.
+    pub fn run(&self, rig: &Rig, scene: &str, out: &str, overrides: &[&str]) -> Reply {
+        let fixed = ["run", scene, "--out", out, "--backend", rig.backend.name(), "--threads", "1"];
+        self.meniscus(
+            &fixed.into_iter().chain(overrides.iter().flat_map(|set| ["--set", set])).collect::<Vec<_>>(),
+        )
+    }
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn expect(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "{}{}", self.out, self.err);
+        self
+    }
+}

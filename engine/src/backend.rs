@@ -11,10 +11,10 @@ use crate::options::{Backend, Options};
 use crate::words::{bytes, counted};
 
 const MAX_THREADS: usize = 1024;
-/// With fewer particles, a step on the CPU is over before the card has launched one.
+/// With fewer particles, the CPU takes a step within the 17 µs that an H100 needs for any.
 const FEWEST_PARTICLES_FOR_A_CARD: f64 = 200.0;
-/// With fewer particle-steps, the CPU is done before the card has started.
-const LEAST_WORK_FOR_A_CARD: f64 = 1e7;
+/// With fewer particle-steps, a few cores are done within the 0.3 s that the card needs to start.
+const LEAST_WORK_FOR_A_CARD: f64 = 5e6;
 
 pub(crate) struct Choice {
     pub gpu: Option<Gpu>,

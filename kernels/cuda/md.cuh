@@ -293,14 +293,11 @@ extern "C" __global__ void descend(const __grid_constant__ Space space, const __
 
 // Each law has a PTX file of its own, so that the driver compiles only what a run uses.
 #define DEFINE_KERNELS(Law)                                                                 \
-    extern "C" __global__ void __launch_bounds__(MD_THREADS, STEP_BLOCKS)                   \
+    extern "C" __global__ void __launch_bounds__(MD_THREADS, 4)                             \
     step(const __grid_constant__ Space space, const __grid_constant__ Dynamics dynamics) {  \
         step_with<Law>(space, dynamics);                                                    \
     }                                                                                       \
-    extern "C" __global__ void __launch_bounds__(MD_THREADS, 2)                             \
+    extern "C" __global__ void __launch_bounds__(MD_THREADS, 4)                             \
     measure(const __grid_constant__ Space space, const __grid_constant__ Dynamics dynamics) { \
         measure_with<Law>(space, dynamics);                                                 \
     }
-#ifndef STEP_BLOCKS
-#define STEP_BLOCKS 2
-#endif

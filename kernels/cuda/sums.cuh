@@ -5,7 +5,7 @@
 #pragma once
 #include "space.cuh"
 
-constexpr u32 LIMBS = 3, MAX_WARPS = 16;
+constexpr u32 LIMBS = 3, MAX_WARPS = 8;
 constexpr double LIMB = 0x1p34;
 
 DEVICE double join_limbs(const i64* limbs) {

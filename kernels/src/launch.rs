@@ -10,6 +10,9 @@ use cust::sys::{self, CUfunction_attribute as Attribute};
 use crate::card::Card;
 use crate::error::{Doing, Result};
 
+/// A kernel may count on this much, even where a test has lowered the limit.
+const ANY_CARDS_SHARED_BYTES: u32 = 48 << 10;
+
 /// A PTX file, compiled by the driver for this card. The driver caches the result on disk.
 pub(crate) struct Program {
     module: Module,
@@ -52,9 +55,9 @@ impl Kernel {
         .doing("describing a kernel")?;
         let shared_limit = program.card.shared_bytes.saturating_sub(fixed as u32);
         let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let allowed = program.card.shared_bytes.max(ANY_CARDS_SHARED_BYTES) as i32 - fixed;
         // SAFETY: the handle is live.
-        unsafe { sys::cuFuncSetAttribute(function, attribute, shared_limit as i32) }
-            .doing("reserving shared memory")?;
+        unsafe { sys::cuFuncSetAttribute(function, attribute, allowed) }.doing("reserving shared memory")?;
         Ok(Self { function, program: program.clone(), shared_limit })
     }
 

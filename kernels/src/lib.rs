@@ -22,7 +22,3 @@ mod neighbor;
 
 #[cfg(feature = "cuda")]
 pub use {card::Card, error::Error};
-
-pub fn tune(name: &str, default: u32) -> u32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

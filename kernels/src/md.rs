@@ -128,8 +128,7 @@ impl Md {
             walls: constants.walls.address(),
             draws: constants.draws.address(),
         };
-        let custom = std::env::var("MD_PTX").ok().and_then(|p| std::fs::read_to_string(p).ok());
-        let program = Program::load(card, custom.as_deref().unwrap_or(ptx_for(&forces.law)))?;
+        let program = Program::load(card, ptx_for(&forces.law))?;
         let (step, measure) = (Kernel::find(&program, "step")?, Kernel::find(&program, "measure")?);
         let shared_control = Buffer::zeroed(card, 1)?;
         let mut neighbors = Neighbors::new(card, tiling, columns, neighbors, shared_control.address())?;
@@ -253,7 +252,7 @@ impl Md {
     fn queue_cycles(&mut self, steps: u32) -> Result<()> {
         let interval = (self.history.0 / self.history.1).clamp(1.0, MAX_CYCLE.into());
         let length = (interval * 1.08).ceil() as u32;
-        if steps < length || crate::tune("GRAPHS", 1) == 0 {
+        if steps < length {
             return self.queue_cycle(steps.min(length));
         }
         if !self.cycles.contains_key(&length) {

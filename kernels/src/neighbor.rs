@@ -138,7 +138,6 @@ impl Neighbors {
         // A column of the draft holds an eighth of a list, and has a variance of half its mean.
         let column = neighbors / 8.0;
         let depth = (column + 3.3 * (column / 2.0).sqrt()) as u32 + 2;
-        let depth = crate::tune("DEPTH", depth);
         let mut this = Self {
             torus,
             shape,
@@ -213,12 +212,6 @@ impl Neighbors {
         self.spill.resize(spill_bytes)?;
 
         self.build = TileLaunch { grid: build, space: self.space(build_slots, build_depth) };
-        if crate::tune("VERBOSE", 0) == 1 {
-            eprintln!(
-                "{:?} {:?} slots {} depth {} {}  {build:?} {grids:?}",
-                self.torus.cells, self.shape, self.slots, build_depth, self.spill_depth
-            );
-        }
         Ok(grids.map(|grid| TileLaunch { grid, space: self.space(grid.shared_bytes / SLOT_BYTES, 0) }))
     }
 
@@ -230,7 +223,7 @@ impl Neighbors {
             slots * SEARCH_SLOT_BYTES
                 + if depth > 0 { threads / 32 * (depth + 1) * LINE_BYTES as u32 } else { 0 }
         };
-        let widest = crate::tune("LIST_THREADS", LIST_THREADS).min(self.shape.target);
+        let widest = LIST_THREADS.min(self.shape.target);
         let fitting = [widest, 128, 64].into_iter().find(|&n| n <= widest && bytes(n, self.depth) <= limit);
         let (threads, depth) = fitting.map_or((64.min(widest), 0), |threads| (threads, self.depth));
         Ok((self.build_lists.grid(threads, bytes(threads, depth), self.tile_capacity())?, slots, depth))

@@ -86,8 +86,8 @@ pub fn assert_matches(simulation: &mut Simulation, physics: &Physics) -> Frame {
         energy.value += field;
         energy.slack +=
             RELATIVE_ERROR * field.abs() + blur * along.iter().map(|slopes| slopes.0.abs()).sum::<f64>();
-        for j in 0..i {
-            let apart = point - points[j];
+        for (j, other) in points[..i].iter().enumerate() {
+            let apart = point - other;
             let apart = apart - cell * ((inverse * apart).round() * repeats);
             if apart.length_squared() > (longest + blur).powi(2) {
                 continue;

@@ -62,21 +62,22 @@ fn lattices_have_their_density_and_neighbors(rig: &Rig) {
 
 fn regions_hold_their_volume(rig: &Rig) {
     let sphere = "sphere = { center = [20, 20, 20], radius = 15 }";
-    let regions: [(&str, f64, &dyn Fn(DVec3) -> bool); 5] = [
-        ("box = { min = [-9, 2, 3], max = [21, 22, 33] }", 21.0 * 20.0 * 30.0, &|p| {
+    type Contains = fn(DVec3) -> bool;
+    let regions: [(&str, f64, Contains); 5] = [
+        ("box = { min = [-9, 2, 3], max = [21, 22, 33] }", 21.0 * 20.0 * 30.0, |p| {
             p.x <= 21.0 && p.y >= 2.0 && p.z <= 33.0
         }),
-        (sphere, 4.0 / 3.0 * PI * 3375.0, &|p| (p - 20.0).length() <= 15.0),
-        ("cylinder = { from = [10, 10, 20], to = [28, 34, 20], radius = 7 }", PI * 49.0 * 30.0, &|p| {
+        (sphere, 4.0 / 3.0 * PI * 3375.0, |p| (p - 20.0).length() <= 15.0),
+        ("cylinder = { from = [10, 10, 20], to = [28, 34, 20], radius = 7 }", PI * 49.0 * 30.0, |p| {
             (p.z - 20.0).abs() <= 7.0
         }),
-        (&format!("minus.{sphere}"), 64000.0 - 4.0 / 3.0 * PI * 3375.0, &|p| (p - 20.0).length() >= 15.0),
+        (&format!("minus.{sphere}"), 64000.0 - 4.0 / 3.0 * PI * 3375.0, |p| (p - 20.0).length() >= 15.0),
         (
             &format!(
                 "{sphere}, minus = [{{ sphere = {{ centre = [20, 20, 20], radius = 9 }} }}, {{ box = {{ min = [0, 0, 0], max = [40, 40, 20] }} }}]"
             ),
             2.0 / 3.0 * PI * (3375.0 - 729.0),
-            &|p| p.z >= 20.0 && (p - 20.0).length() >= 9.0,
+            |p| p.z >= 20.0 && (p - 20.0).length() >= 9.0,
         ),
     ];
     for (region, volume, contains) in regions {

@@ -17,6 +17,8 @@ pub const TESTS: [Test; 8] = named![
     a_formula_with_a_jump_is_warned_of,
 ];
 
+type Energy<'a> = &'a dyn Fn(f64) -> f64;
+
 /// Shakes a crystal under `pair`, and compares it with all pairs.
 fn check(rig: &Rig, pair: &str, more: &[&str], physics: &Physics) {
     let mut simulation =
@@ -27,7 +29,7 @@ fn check(rig: &Rig, pair: &str, more: &[&str], physics: &Physics) {
 
 fn each_family_matches_its_formula(rig: &Rig) {
     let mie = |r: f64| 15.0 / 9.0 * 2.5f64.powf(6.0 / 9.0) * 1.2 * (r.powi(-15) - r.powi(-6));
-    let families: [(&str, &str, &dyn Fn(f64) -> f64); 6] = [
+    let families: [(&str, &str, Energy); 6] = [
         ("lennard_jones", "sigma = 1.05", &|r| lennard_jones(1.05, 1.0, r)),
         ("mie", "n = 15, m = 6, epsilon = 1.2", &mie),
         ("morse", "depth = 1.5, alpha = 5, r0 = 1.15", &|r| {
@@ -170,7 +172,7 @@ fn physical_parameters_convert(rig: &Rig) {
             .map(|r| format!("{r} {}\n", 900.0 * (-3.0 * r).exp()))
             .collect::<String>(),
     );
-    let pairs: [(&str, &dyn Fn(f64) -> f64); 4] = [
+    let pairs: [(&str, Energy); 4] = [
         ("buckingham = { a = '9000 eV', rho = '0.27 Å', c = '60 eV Å^6'", &|r| {
             EV * (9000.0 * (-r / 0.027).exp() - 60e-6 / r.powi(6))
         }),

@@ -145,16 +145,16 @@ impl Parser<'_> {
             .and_then(|(_, comment)| comment.split_whitespace().next())
             .map(String::from);
         let mut style = None;
-        if heading == "Atoms" {
-            if let Some(name) = self.style.or(hint.as_deref()) {
-                let unknown = || {
-                    self.lines.mistake(
-                        format!("the atom style {} cannot be read", quoted(name)),
-                        format!("use {}", one_of(&ATOM_STYLES)),
-                    )
-                };
-                style = Some(Style::named(name).ok_or_else(unknown)?);
-            }
+        if heading == "Atoms"
+            && let Some(name) = self.style.or(hint.as_deref())
+        {
+            let unknown = || {
+                self.lines.mistake(
+                    format!("the atom style {} cannot be read", quoted(name)),
+                    format!("use {}", one_of(&ATOM_STYLES)),
+                )
+            };
+            style = Some(Style::named(name).ok_or_else(unknown)?);
         }
         // Without a stated style, six columns have two meanings, and only all the lines can tell which.
         let mut undecided = Vec::new();

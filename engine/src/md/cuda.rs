@@ -32,10 +32,10 @@ impl Gpu {
         forces: &Forces,
         columns: &Columns,
     ) -> Result<Box<dyn Stepper>, String> {
-        // The largest tiles that still give every multiprocessor a few.
+        // The largest tiles that still give every multiprocessor a few. Tiles of 512 are 8% slower on the melt.
         let share = columns.positions.len() as u32 / self.0.processors();
-        let target = [512, 256, 128].into_iter().find(|target| share >= 3 * target / 2).unwrap_or(64);
-        let shape = crowding.tile_shape(torus.dimensions, meniscus_kernels::tune("TARGET", target));
+        let target = [256, 128].into_iter().find(|target| share >= 3 * target / 2).unwrap_or(64);
+        let shape = crowding.tile_shape(torus.dimensions, target);
         Ok(Box::new(
             Md::new(&self.0, (torus, shape), forces, columns, crowding.neighbors)
                 .map_err(|error| error.to_string())?,

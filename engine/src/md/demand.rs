@@ -14,7 +14,7 @@ const IN_A_FRAME: f64 = 88.0;
 const IN_A_DOWNLOAD: f64 = 60.0;
 /// The program itself, and the card's scratch space.
 const HOST_OVERHEAD: f64 = 15e6;
-const CARD_OVERHEAD: f64 = 40e6;
+const CARD_OVERHEAD: f64 = 55e6;
 
 pub(crate) struct Demand {
     pub particles: f64,

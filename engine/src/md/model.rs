@@ -215,7 +215,7 @@ impl Model {
 
     /// The margin of the neighbor lists. It balances rebuilds against longer lists in a liquid.
     pub(crate) fn skin(&self, in_sigma: Option<f64>) -> f64 {
-        in_sigma.unwrap_or(f64::from(meniscus_kernels::tune("SKIN", 40)) / 100.0) * self.scales().length
+        in_sigma.unwrap_or(0.4) * self.scales().length
     }
 
     /// A particle may not move farther in one step: it could pass through another unnoticed.

@@ -87,7 +87,7 @@ impl Sorter {
                 let escaped = wrap(torus, &mut position.quanta, winding);
                 let bin = bin_of(torus, position.quanta);
                 *place = [bin as u32, self.counts[bin].fetch_add(1, Relaxed)];
-                escaped.then(|| velocity.id)
+                escaped.then_some(velocity.id)
             },
         );
         escaped.min()

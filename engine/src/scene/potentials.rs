@@ -63,6 +63,9 @@ pub(super) const MIXING: [(&str, Mixing); 3] = [
     }),
 ];
 
+/// A table's path, its keyword, and the bits of its two units.
+type Source<'a> = (PathBuf, Option<&'a str>, [u64; 2]);
+
 /// One family's parameters, as they stand for one pair of species at a time.
 pub(super) struct Context<'a, 'b> {
     roster: &'b Roster<'b>,
@@ -72,8 +75,8 @@ pub(super) struct Context<'a, 'b> {
     tables: Vec<Section<'a>>,
     /// Those of the last formula's parameters.
     dimensions: Vec<Dimension>,
-    /// So that a file is read once, not once for each pair. By path, keyword and units.
-    curves: HashMap<(PathBuf, Option<&'a str>, [u64; 2]), Option<Arc<Curve>>>,
+    /// So that a file is read once, not once for each pair.
+    curves: HashMap<Source<'a>, Option<Arc<Curve>>>,
 }
 
 impl<'a, 'b> Context<'a, 'b> {
@@ -275,7 +278,7 @@ fn formula(context: &mut Context) -> Option<Shape> {
         (None, "epsilon") => Some((context.mixed(name)?, Kind::ENERGY.dimension)),
         (None, _) => entry.wrong(
             format!("the formula uses {}, which has no value", quoted(name)),
-            format!("add it to `parameters`; the distance is `r`"),
+            "add it to `parameters`; the distance is `r`",
         ),
     };
     let values;

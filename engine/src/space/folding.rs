@@ -193,7 +193,6 @@ impl Crowding {
     pub(crate) fn tile_shape(&self, dimensions: u32, target: u32) -> TileShape {
         let side =
             (f64::from(target) / self.in_a_cell.max(1.0)).powf(1.0 / f64::from(dimensions)).round() as u32;
-        let side = meniscus_kernels::tune("ROWS", side);
         let (rows_y, rows_z) =
             if dimensions == 3 { (side.clamp(1, 3), side.clamp(1, 3)) } else { (side.clamp(1, 8), 1) };
         TileShape { rows_y, rows_z, max_bins: MAX_TILE_BINS, target }

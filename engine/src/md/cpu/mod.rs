@@ -46,7 +46,7 @@ impl CpuStepper {
     ) -> Self {
         // Larger tiles stage fewer particles for each of their own; smaller ones share out better.
         let target = (columns.positions.len() / 16).clamp(128, 512) as u32;
-        let shape = crowding.tile_shape(torus.dimensions, meniscus_kernels::tune("TARGET", target));
+        let shape = crowding.tile_shape(torus.dimensions, target);
         let state = pool.install(|| State {
             neighbors: Neighbors::new(torus, shape, columns),
             forces,

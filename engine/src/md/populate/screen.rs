@@ -78,7 +78,8 @@ impl Screen<'_> {
                 format!("{} is more than {MAX_EXTENT} cutoffs from the box's origin", self.name(id));
             return Some(self.blame(id, message, "check its position, and the units of the lengths"));
         }
-        let mut walls = model.domain.wall_distances(point).filter(|_| self.placed.kinds[id] % 2 == 0);
+        let mut walls =
+            model.domain.wall_distances(point).filter(|_| self.placed.kinds[id].is_multiple_of(2));
         walls.find_map(|(side, distance)| {
             let wall = &model.species[self.placed.species(id)].walls[side];
             if distance < coincidence(model) {

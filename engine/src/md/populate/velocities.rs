@@ -41,7 +41,7 @@ pub(in crate::md) fn maxwell(
     energy_each: f64,
     velocities: &mut [[f32; 3]],
 ) {
-    let mass = |kind: u32| if kind % 2 == 0 { model.species[kind as usize / 2].mass } else { 0.0 };
+    let mass = |kind: u32| if kind.is_multiple_of(2) { model.species[kind as usize / 2].mass } else { 0.0 };
     let chunks = velocities.par_chunks_mut(CHUNK).zip(kinds.par_chunks(CHUNK)).enumerate().map(
         |(chunk, (velocities, kinds))| {
             let mut sums = Sums::default();

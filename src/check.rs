@@ -7,6 +7,7 @@ use crate::arguments::{SceneArguments, describe_backend};
 use crate::{Answer, tell};
 
 pub fn check(arguments: &SceneArguments) -> Answer {
+    let _waiting = crate::progress::mention_if_slow();
     let forecast = internal::check(&arguments.scene()?, &arguments.options())?;
     forecast.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
     let (host, card) = (bytes(forecast.host_bytes), bytes(forecast.card_bytes));

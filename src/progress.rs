@@ -1,12 +1,24 @@
 //! Shows how far a run is: a bar on a terminal, and otherwise a plain line now and then.
 
 use std::io::{self, IsTerminal};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use meniscus_engine::internal::{grouped, significant};
 
 use crate::tell;
+
+/// Says, once, that setting up is taking a while, unless the answer is dropped first.
+pub fn mention_if_slow() -> mpsc::Sender<()> {
+    let (guard, dropped) = mpsc::channel();
+    std::thread::spawn(move || {
+        if dropped.recv_timeout(Duration::from_secs(3)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            tell("Placing the particles…");
+        }
+    });
+    guard
+}
 
 pub struct Progress {
     bar: Option<ProgressBar>,

@@ -6,7 +6,7 @@ use meniscus_engine::internal::{self, Destination, Event, Outcome, counted, sign
 use serde_json::Value;
 
 use crate::arguments::{SceneArguments, describe_backend};
-use crate::progress::Progress;
+use crate::progress::{Progress, mention_if_slow};
 use crate::{Answer, tell};
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Answer {
     let destination = Destination { folder: arguments.out.clone(), force: arguments.force };
-    let mut progress: Option<Progress> = None;
+    let (mut progress, mut waiting) = (None::<Progress>, Some(mention_if_slow()));
     let mut show = |event: Event| match (event, &mut progress) {
         (Event::Started { backend, device, reason, particles }, progress) => {
             tell(format_args!(
@@ -31,6 +31,7 @@ pub fn run(arguments: &Arguments) -> Answer {
                 counted(particles, "particle"),
                 describe_backend(backend, device, reason)
             ));
+            waiting.take();
             *progress = Some(Progress::new(particles));
         }
         (Event::Warning(warning), Some(progress)) => progress.warn(warning),

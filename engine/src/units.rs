@@ -45,6 +45,7 @@ impl Kind {
     pub const LENGTH: Self = Self::new(LENGTH, "a length", "nm");
     pub const MASS: Self = Self::new(MASS, "a mass", "g/mol");
     pub const TIME: Self = Self::new(TIME, "a time", "ps");
+    pub const TIME_STEP: Self = Self::new(TIME, "a time", "fs");
     pub const ENERGY: Self = Self::new(ENERGY, "an energy", "kJ/mol");
     pub const TEMPERATURE: Self = Self::new(ENERGY, "a temperature", "K");
     pub const FORCE: Self = Self::new(FORCE, "a force", "kJ/mol/nm");

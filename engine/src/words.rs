@@ -49,7 +49,7 @@ pub(crate) fn closest<'a>(typed: &str, choices: &[&'a str]) -> Option<&'a str> {
     let typed: String = typed.chars().take(64).flat_map(char::to_lowercase).collect();
     let distance = |choice: &str| {
         let choice = choice.to_lowercase();
-        let abbreviated = typed.len() >= 3 && choice.starts_with(&typed);
+        let abbreviated = typed.len() >= 3 && choice.starts_with(&typed) && choice != typed;
         if abbreviated { 1 } else { strsim::osa_distance(&typed, &choice) }
     };
     let (distance, choice) =

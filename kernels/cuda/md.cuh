@@ -47,8 +47,8 @@ struct Descent {
 // What acts on one particle. Pair energy and virial count each pair in full.
 struct Load {
     float3 force;
-    float energy, virial[6];
-    double field_energy;
+    float virial[6];
+    double energy, field_energy;
 };
 
 extern __shared__ float4 shared_halo[];
@@ -79,6 +79,8 @@ DEVICE Load pair_load(const PairLaw& pair_law, const float4* halo, u32 slot, con
         u32 words[4] = {next.x, next.y, next.z, next.w};
         list += 32;
         if (lines > 1) next = __ldcs(list);
+        // In a crystal every particle would round a long `float` sum the same way.
+        float energy = 0;
 #pragma unroll
         for (int entry = 0; entry < 8; entry++) {
             float4 other = halo[entry & 1 ? words[entry / 2] >> 16 : words[entry / 2] & 0xffff];
@@ -88,7 +90,7 @@ DEVICE Load pair_load(const PairLaw& pair_law, const float4* halo, u32 slot, con
             load.force = add_scaled(load.force, d, factor);
             if (Measured) {
                 float3 f = scaled(d, factor);
-                load.energy += term.within ? term.energy : 0;
+                energy += term.within ? term.energy : 0;
                 load.virial[0] = fmaf(f.x, d.x, load.virial[0]);
                 load.virial[1] = fmaf(f.y, d.y, load.virial[1]);
                 load.virial[2] = fmaf(f.z, d.z, load.virial[2]);
@@ -97,6 +99,7 @@ DEVICE Load pair_load(const PairLaw& pair_law, const float4* halo, u32 slot, con
                 load.virial[5] = fmaf(f.y, d.z, load.virial[5]);
             }
         }
+        if (Measured) load.energy += energy;
     }
     return load;
 }

@@ -46,8 +46,7 @@ template <bool Measured, bool ForceShifted>
 DEVICE PairTerm lennard_jones(float r2, const LennardJones& c) {
     bool within = r2 < c.cutoff2;
     if (Measured) r2 = fmaxf(r2, c.floor2);
-    // The quick reciprocal errs to one side, which would show in the seventh digit of an energy.
-    float inv_r2 = Measured ? __frcp_rn(r2) : reciprocal(r2), inv_r6 = inv_r2 * inv_r2 * inv_r2;
+    float inv_r2 = reciprocal(r2), inv_r6 = inv_r2 * inv_r2 * inv_r2;
     float force_over_r = fmaf(c.repulsion, inv_r6, -c.attraction) * inv_r6 * inv_r2;
     float energy = fmaf(fmaf(0.5f * c.repulsion, inv_r6, -c.attraction) * inv_r6, 1.0f / 6, -c.energy_shift);
     if (ForceShifted) {

@@ -143,7 +143,7 @@ fn a_final_state_continues_its_run(rig: &Rig) {
             desk.read(&format!("{run}/final.xyz"))
                 .lines()
                 .skip(2)
-                .map(|line| line.split(' ').skip(10).collect())
+                .map(|line| line.split(' ').skip(10).take(3).collect())
                 .collect::<Vec<String>>()
         };
         assert!(images("whole") == images("second") && images("whole").iter().any(|flags| flags != "000"));

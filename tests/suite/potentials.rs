@@ -67,7 +67,15 @@ fn tables_are_read_in_each_layout(rig: &Rig) {
         (0..2001).map(|k| row(k + 1, 0.5 + 0.001 * k as f64)).collect::<String>()
     };
     let lammps = rows(&|k, r| format!("{k} 0 {:e} {:e}\n", lennard_jones(1.0, 1.0, r), force(r)));
+    let cut = rows(&|_, r| {
+        if r < 2.4999 {
+            format!("{r} {} {}\n", lennard_jones(1.0, 1.0, r), force(r))
+        } else {
+            "2.5 0 0".into()
+        }
+    });
     for (text, keyword) in [
+        (cut, ""),
         (rows(&|_, r| format!("{r} {:e}\n", lennard_jones(1.0, 1.0, r))), ""),
         (
             format!(
@@ -201,5 +209,7 @@ fn a_formula_with_a_jump_is_warned_of(rig: &Rig) {
             .take_warnings()
     };
     assert_says(&warnings("r^-12 - step(1.5 - r)").concat(), &["jumps by 1", "near 1.5"]);
+    assert_says(&warnings("1000 * step(1 - r)").concat(), &["jumps by 1000"]);
+    assert_says(&warnings("sqrt(r - 1) / r^6").concat(), &["undefined or turns over below 1"]);
     assert_eq!(warnings("r^-12 - step(1.5 - r) * (1.5 - r)^2"), [""; 0]);
 }

@@ -288,7 +288,7 @@ impl Parser<'_> {
         if found as u64 != self.atoms || structure.type_of.len() != found {
             return wrong(
                 format!("the header promises {}, and `Atoms` has {found}", counted(self.atoms, "atom")),
-                "the file may be cut short",
+                "correct the header, or check that the file is whole",
             );
         }
         let mut order: Vec<_> = (0..found).collect();

@@ -39,6 +39,8 @@ pub(crate) struct Structure {
     pub momenta: Vec<DVec3>,
     pub bonds: u64,
     pub charged: bool,
+    /// Whether it marks atoms as fixed.
+    pub constrained: bool,
     /// Of the whole file.
     pub frames: u64,
     /// The unit system that the file names.

@@ -15,6 +15,12 @@ use crate::frame::Frame;
 use crate::units::{ANGSTROM, EV, FEMTOSECOND, Mistake, Units};
 use crate::words::{counted, quoted, significant};
 
+const ELEMENTS: &str = "H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga
+    Ge As Se Br Kr Rb Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd
+    Pm Sm Eu Gd Tb Dy Ho Er Tm Yb Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb Bi Po At Rn Fr Ra
+    Ac Th Pa U Np Pu Am Cm Bk Cf Es Fm Md No Lr Rf Db Sg Bh Hs Mt Ds Rg Cn Nh Fl Mc Lv
+    Ts Og";
+
 /// Where each known property starts among a line's words.
 #[derive(Default)]
 struct Layout {
@@ -26,6 +32,7 @@ struct Layout {
     image: Option<usize>,
     mass: Option<usize>,
     charge: Option<usize>,
+    constrained: bool,
 }
 
 /// Reads frame `wanted`, if there is one, and counts them all.
@@ -129,6 +136,7 @@ fn read_comment(lines: &Lines, structure: &mut Structure) -> Result<Layout, Mist
             _ => {}
         }
     }
+    structure.constrained = layout.constrained;
     Ok(layout)
 }
 
@@ -150,6 +158,7 @@ fn read_properties(lines: &Lines, text: &str) -> Result<Layout, Mistake> {
             ("image", 3) => layout.image = here,
             ("mass" | "masses", 1) => layout.mass = here,
             ("charge" | "charges" | "initial_charges", 1) => layout.charge = here,
+            ("move_mask", _) => layout.constrained = true,
             _ => {}
         }
         layout.width += usize::from(count);
@@ -203,14 +212,18 @@ pub(crate) fn write(out: &mut impl Write, frame: &Frame, units: Units) -> io::Re
     let lengths = |values: &[f64]| {
         values.iter().map(|value| significant(value / length, 15)).collect::<Vec<_>>().join(" ")
     };
+    // ASE opens a file whose species are not elements only if it also numbers them.
+    let numbered =
+        !frame.species_names.iter().all(|name| ELEMENTS.split_whitespace().any(|element| element == name));
     writeln!(out, "{}", frame.positions.len())?;
     if let Some(cell) = frame.cell {
         write!(out, "Lattice=\"{}\" Origin=\"{}\" ", lengths(cell.as_flattened()), lengths(&frame.origin))?;
     }
     writeln!(
         out,
-        "Properties=species:S:1:pos:R:3:vel:R:3:forces:R:3{} pbc=\"{}\" Step={} Time={}",
+        "Properties=species:S:1:pos:R:3:vel:R:3:forces:R:3{}{} pbc=\"{}\" Step={} Time={}",
         if wraps { ":image:I:3" } else { "" },
+        if numbered { ":Z:I:1" } else { "" },
         frame.periodic.map(|periodic| if periodic { "T" } else { "F" }).join(" "),
         frame.step,
         significant(frame.time / time, 12)
@@ -222,7 +235,10 @@ pub(crate) fn write(out: &mut impl Write, frame: &Frame, units: Units) -> io::Re
             vector.iter().try_for_each(|component| write!(text, " {:?}", (component / unit) as f32))?;
         }
         let [a, b, c] = frame.images[id];
-        if wraps { writeln!(text, " {a} {b} {c}") } else { writeln!(text) }
+        if wraps {
+            write!(text, " {a} {b} {c}")?;
+        }
+        if numbered { writeln!(text, " {}", frame.species[id] + 1) } else { writeln!(text) }
     };
     // Formatting is the slow part, so threads share it, a bounded batch at a time.
     for batch in (0..frame.positions.len()).step_by(64 * CHUNK) {

@@ -9,8 +9,18 @@ pub(crate) struct Curve {
 impl Curve {
     /// Without `forces`, each slope is that of the polynomial through the five nearest points.
     pub(crate) fn new(radii: &[f64], energies: &[f64], forces: Option<&[f64]>) -> Self {
-        let slope = |k: usize| forces.map_or_else(|| slope_at(radii, energies, k), |forces| -forces[k]);
-        Self { knots: (0..radii.len()).map(|k| [radii[k], energies[k], slope(k)]).collect() }
+        // A table written up to its cutoff ends in zeros, which belong to the far side of the cut.
+        let last = radii.len() - 1;
+        let is_cut = energies[last] == 0.0 && forces.is_none_or(|forces| forces[last] == 0.0);
+        let count = radii.len() - usize::from(is_cut);
+        let slope =
+            |k: usize| forces.map_or_else(|| slope_at(&radii[..count], energies, k), |forces| -forces[k]);
+        let mut curve = Self { knots: (0..count).map(|k| [radii[k], energies[k], slope(k)]).collect() };
+        if is_cut {
+            let (energy, slope) = curve.at(radii[last]);
+            curve.knots.push([radii[last], energy, slope]);
+        }
+        curve
     }
 
     pub(crate) fn range(&self) -> (f64, f64) {

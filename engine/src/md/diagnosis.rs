@@ -44,8 +44,8 @@ impl Solver {
             0.0 => "start from a state with less overlap".into(),
             _ => format!(
                 "the time step, {}, is probably too long: try {}",
-                units.show(dt, Kind::TIME),
-                units.show(dt / 4.0, Kind::TIME)
+                units.show(dt, Kind::TIME_STEP),
+                units.show((dt / 2.0).min(model.usual_dt()), Kind::TIME_STEP)
             ),
         };
         let touches =
@@ -79,9 +79,12 @@ impl Solver {
                 );
             }
         }
+        let force = units.show(DVec3::from(frame.forces[id]).length(), Kind::FORCE);
         let speed = units.show(DVec3::from(frame.velocities[id]).length(), Kind::VELOCITY);
-        let cause =
-            format!("{}, at a speed of {speed}, would move more than half the cutoff in one step", name(id));
+        let cause = format!(
+            "{}, at a speed of {speed} and under a force of {force}, would move more than half the cutoff in one step",
+            name(id)
+        );
         (cause, format!("check its starting velocity and gravity; otherwise {shorten}"))
     }
 }

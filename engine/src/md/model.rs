@@ -223,6 +223,13 @@ impl Model {
         self.cutoff / 2.0
     }
 
+    /// What 0.005 is to Lennard-Jones, for the lightest species.
+    pub(crate) fn usual_dt(&self) -> f64 {
+        let (scales, mass) =
+            (self.scales(), self.species.iter().map(|species| species.mass).fold(f64::INFINITY, f64::min));
+        0.005 * scales.length * (mass / scales.energy).sqrt()
+    }
+
     /// Whether the scene itself sets the whole in motion.
     pub(crate) fn has_drift(&self) -> bool {
         self.gravity != DVec3::ZERO || self.fills.iter().any(|fill| fill.drift != DVec3::ZERO)

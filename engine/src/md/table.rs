@@ -43,13 +43,13 @@ pub(crate) fn interval(pair: &Pair, unit: f64, interval: u32) -> [f32; 4] {
     [middle - slope / 2.0 + bend / 4.0, slope - bend, bend, energy].map(|value| value as f32)
 }
 
-/// The first distance outside contact at which the energy jumps, with the size of the jump.
+/// The first distance outside the core at which the energy jumps, with the size of the jump.
 /// The forces know nothing of a jump, so dynamics would ignore it.
 pub(crate) fn find_jump(pair: &Pair) -> Option<(f64, f64)> {
     (0..INTERVALS - 1).rev().find_map(|k| {
         let (from, to) = (radius(pair, k, 0.0), radius(pair, k, 1.0));
         let at_a_cutoff = pair.terms.iter().any(|term| (from..=to).contains(&term.cutoff));
-        if from <= pair.contact || at_a_cutoff {
+        if to < 0.99 * pair.contact || from <= pair.inner || at_a_cutoff {
             return None;
         }
         let [c0, c1, c2, start] = interval(pair, 1.0, k).map(f64::from);

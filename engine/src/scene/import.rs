@@ -86,6 +86,12 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
             structure.bonds
         ));
     }
+    if structure.constrained {
+        reader.note(
+            "the imported file's `move_mask` is left out: give fixed atoms a species with `frozen = true`"
+                .into(),
+        );
+    }
     if structure.charged {
         reader.note("the imported file's charges are left out: only pair forces act".into());
     }

@@ -20,7 +20,9 @@ pub(super) fn syntax_error(label: &str, text: &str, error: &TomlError) -> Error 
         line if line.contains('=') => {
             "put text, and numbers with units, in plain quotes: \"2 fs\"; use decimal points"
         }
-        _ => "a scene is TOML: lines of `key = value` under headings such as [box]",
+        _ => {
+            "a scene is TOML: lines of `key = value` under headings such as [box]; a structure file goes in its [import]"
+        }
     };
     Error::input(show(error.message(), help, Some(label), text, span).trim_start_matches("error: "))
 }

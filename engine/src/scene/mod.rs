@@ -95,6 +95,12 @@ impl Scene {
         if !name.is_file() && names.contains(&&*text) {
             return Self::builtin(&text);
         }
+        if name.join("scene.toml").is_file() {
+            return Err(Error::input(format!(
+                "{text} is a folder\nhelp: its scene is {}",
+                name.join("scene.toml").display()
+            )));
+        }
         if name.exists() || name.extension().is_some() || name.components().count() > 1 {
             return Self::load(name);
         }

@@ -150,6 +150,8 @@ impl Draft<'_> {
         let gaps = fills
             .iter()
             .filter_map(|fill| Some((fill.min_distance?, "`min_distance`", fill.key.join("min_distance"))));
+        let is_flat = domain.dimensions == 3 && domain.width(2) < longest;
+        let or_flat = if is_flat { "; a flat system needs `dimensions = 2` in [box]" } else { "" };
         for (reach, what, key) in
             terms().map(|stated| (stated.term.cutoff, "the cutoff", stated.cutoff.clone())).chain(gaps)
         {
@@ -166,7 +168,7 @@ impl Draft<'_> {
                     &key,
                     message,
                     format!(
-                        "use at most {}, or widen the box to {}",
+                        "use at most {}, or widen the box to {}{or_flat}",
                         units.length(rounded_down(width / 2.0)),
                         units.length(2.0 * reach)
                     ),
@@ -222,6 +224,10 @@ impl Draft<'_> {
                 let message =
                     format!("the potential between {names} is undefined or enormous just inside its cutoff");
                 report(&self.section.key, message, "check its parameters and their units".into());
+            } else if pair.inner > 0.0 && pair.contact == pair.inner {
+                let (radius, energy) =
+                    (units.length(pair.inner), units.show(pair.at(pair.inner).0, Kind::ENERGY));
+                reader.note(format!("the potential between {names} is undefined or turns over below {radius}, where it is only {energy}; a pair that gets closer stops the run"));
             } else if let Some((radius, jump)) = jump {
                 let (radius, jump) = (units.length(radius), units.show(jump, Kind::ENERGY));
                 reader.note(format!("the potential between {names} jumps by {jump} near {radius}; forces know nothing of a jump, so energy will not be conserved"));

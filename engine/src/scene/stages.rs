@@ -59,7 +59,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
         _ => *last_dt.insert(
             section
                 .need("dt", "give the time step, such as \"2 fs\"")
-                .and_then(|dt| dt.quantity(Kind::TIME, Sign::Positive)),
+                .and_then(|dt| dt.quantity(Kind::TIME_STEP, Sign::Positive)),
         ),
     };
     let thermostat = section.optional("thermostat", |thermostat| read_thermostat(thermostat, dt));

@@ -1,17 +1,15 @@
 //! The speed of `meniscus run melt` with default settings, beside LAMMPS if `LMP` names its program.
 //!
-//! `cargo bench` covers this machine's back ends; `cargo bench -- cpu` or `-- cuda` covers one.
+//! `cargo bench --bench melt` covers this machine's back ends; `-- cpu` or `-- cuda` covers one.
 
-use std::error::Error;
+mod common;
+
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::{env, fs, thread};
+use std::{env, thread};
 
-use meniscus_engine::internal::{grouped, probe_card};
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
-
-const REPEATS: usize = 3;
+use common::{REPEATS, Result, card_unless_skipped, is_only, median, run};
+use meniscus_engine::internal::grouped;
 
 const VARIANTS: [(&str, &[&str]); 6] = [
     ("plain", &[]),
@@ -37,28 +35,17 @@ impl Workload {
 
     /// Million atom-steps a second, and bytes an atom on the card.
     fn meniscus(&self, overrides: &[&str]) -> Result<(f64, f64)> {
-        let (folder, Self { backend, cells, steps, threads }) = (tempfile::tempdir()?, *self);
+        let Self { backend, cells, steps, threads } = *self;
         let size = [
-            format!("fill.0.cells=[{cells}, {cells}, {cells}]"),
-            format!("stage.0.steps={steps}"),
-            "output.final=false".into(),
+            &*format!("fill.0.cells=[{cells}, {cells}, {cells}]"),
+            &format!("stage.0.steps={steps}"),
+            "output.final=false",
         ];
-        let output =
-            Command::new(env::var_os("MENISCUS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_meniscus").into()))
-                .args(["run", "melt", "--backend", backend, "--threads", &threads.to_string(), "--out"])
-                .arg(folder.path())
-                .args(
-                    size.iter()
-                        .map(String::as_str)
-                        .chain(overrides.iter().copied())
-                        .flat_map(|set| ["--set", set]),
-                )
-                .output()?;
-        if !output.status.success() {
-            return Err(String::from_utf8_lossy(&output.stderr).into());
-        }
-        let summary: serde_json::Value =
-            serde_json::from_slice(&fs::read(folder.path().join("summary.json"))?)?;
+        let summary = run(
+            "melt",
+            &["--backend", backend, "--threads", &threads.to_string()],
+            &[&size, overrides].concat(),
+        )?;
         let number = |key: &str| summary[key].as_f64().ok_or("the summary lacks a figure");
         Ok((number("particle_steps_per_second")? / 1e6, number("peak_device_bytes")? / self.atoms() as f64))
     }
@@ -82,11 +69,6 @@ impl Workload {
             .parse()?;
         Ok((self.atoms() * steps) as f64 / seconds / 1e6)
     }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 fn on_the_cpu(threads: usize) -> Result<()> {
@@ -137,17 +119,11 @@ fn on_the_card(name: &str) -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    let is_only = |backend: &str| env::args().any(|argument| argument == backend);
     println!("Million atom-steps a second, the median of {REPEATS} runs");
     if !is_only("cuda") {
         let mut counts = vec![1, thread::available_parallelism()?.get()];
         counts.dedup();
         counts.into_iter().try_for_each(on_the_cpu)?;
     }
-    match probe_card() {
-        Ok(name) if !is_only("cpu") => on_the_card(&name)?,
-        Err(cause) => println!("cuda: skipped, because {cause}"),
-        Ok(_) => {}
-    }
-    Ok(())
+    card_unless_skipped().map_or(Ok(()), |name| on_the_card(&name))
 }

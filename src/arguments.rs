@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use meniscus_engine::internal::Forecast;
 use meniscus_engine::{Backend, Error, Options, Scene};
 
 #[derive(Args)]
@@ -50,10 +51,10 @@ impl SceneArguments {
 }
 
 /// "cpu (2 threads), because no NVIDIA driver is installed".
-pub fn describe_backend(backend: Backend, device: &str, reason: Option<&str>) -> String {
+pub fn describe_backend(Forecast { backend, device, reason, .. }: &Forecast) -> String {
     format!(
         "{} ({device}){}",
         backend.name(),
-        reason.map_or(String::new(), |reason| format!(", because {reason}"))
+        reason.as_ref().map_or(String::new(), |reason| format!(", because {reason}"))
     )
 }

@@ -16,9 +16,11 @@ pub fn check(arguments: &SceneArguments) -> Answer {
         _ => format!("about {host} (on a card, {card})"),
     };
     Ok(format!(
-        "The scene has no mistakes.\nparticles  {}\nsteps      {}\nmemory     {memory}\nback end   {}\n",
+        "The scene has no mistakes.\nparticles  {}\nsteps      {}{}\nmemory     {memory}\nback end   {}\n{}",
         grouped(forecast.particles),
+        if forecast.method.is_some() { "about " } else { "" },
         grouped(forecast.steps),
-        describe_backend(forecast.backend, &forecast.device, forecast.reason.as_deref())
+        describe_backend(&forecast),
+        forecast.method.as_ref().map_or(String::new(), |method| format!("method     {method}\n"))
     ))
 }

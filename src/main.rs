@@ -26,7 +26,7 @@ enum Command {
     Run(run::Arguments),
     /// Show a scene's mistakes, its particle count and the memory it needs, without running it
     Check(arguments::SceneArguments),
-    /// Describe a structure file: XYZ, extended XYZ or LAMMPS data
+    /// Describe a structure (XYZ, extended XYZ, LAMMPS data) or a mesh (STL, OBJ)
     Info(info::Arguments),
     /// List the built-in scenes, or print one to start from
     Scenes(scenes::Arguments),

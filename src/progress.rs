@@ -22,21 +22,20 @@ pub fn mention_if_slow() -> mpsc::Sender<()> {
 
 pub struct Progress {
     bar: Option<ProgressBar>,
-    particles: u64,
     started: Instant,
     /// When progress was last shown, and the step then.
     shown: (Instant, u64),
 }
 
 impl Progress {
-    pub fn new(particles: u64) -> Self {
+    pub fn new() -> Self {
         let style =
             ProgressStyle::with_template("{bar:24} {percent:>3}% {wide_msg}").expect("the template is valid");
         let bar = io::stderr()
             .is_terminal()
             .then(|| ProgressBar::new(1).with_style(style))
             .filter(|bar| !bar.is_hidden());
-        Self { bar, particles, started: Instant::now(), shown: (Instant::now(), 0) }
+        Self { bar, started: Instant::now(), shown: (Instant::now(), 0) }
     }
 
     pub fn warn(&self, warning: &str) {
@@ -44,7 +43,7 @@ impl Progress {
         self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
     }
 
-    pub fn update(&mut self, step: u64, last_step: u64, stage: Option<&str>) {
+    pub fn update(&mut self, step: u64, last_step: u64, particles: u64, stage: Option<&str>) {
         if step == 0 {
             self.shown.0 = Instant::now();
             return;
@@ -61,7 +60,7 @@ impl Progress {
         let stage = stage.map_or(String::new(), |name| format!(" ({})", name.replace(char::is_control, " ")));
         let state = format!(
             "{} M particle-steps/s, {} left{stage}",
-            significant(rate * self.particles as f64 / 1e6, 3),
+            significant(rate * particles as f64 / 1e6, 3),
             HumanDuration(left)
         );
         match &self.bar {

@@ -25,18 +25,19 @@ pub fn run(arguments: &Arguments) -> Answer {
     let destination = Destination { folder: arguments.out.clone(), force: arguments.force };
     let (mut progress, mut waiting) = (None::<Progress>, Some(mention_if_slow()));
     let mut show = |event: Event| match (event, &mut progress) {
-        (Event::Started { backend, device, reason, particles }, progress) => {
+        (Event::Started(forecast), progress) => {
+            waiting.take();
             tell(format_args!(
                 "Running {} on {}",
-                counted(particles, "particle"),
-                describe_backend(backend, device, reason)
+                counted(forecast.particles, "particle"),
+                describe_backend(forecast)
             ));
-            waiting.take();
-            *progress = Some(Progress::new(particles));
+            forecast.method.iter().for_each(|method| tell(format_args!("In this run {method}")));
+            *progress = Some(Progress::new());
         }
         (Event::Warning(warning), Some(progress)) => progress.warn(warning),
-        (Event::Progress { step, last_step, stage }, Some(progress)) => {
-            progress.update(step, last_step, stage)
+        (Event::Progress { step, last_step, particles, stage }, Some(progress)) => {
+            progress.update(step, last_step, particles, stage)
         }
         (_, None) => {}
     };
@@ -57,11 +58,23 @@ fn describe(Outcome { folder, summary }: &Outcome) -> String {
             "Averages over stage {stage}, from {}:\n",
             counted(last["samples"].as_u64().unwrap_or(0), "row")
         );
-        for (name, unit) in
-            [("temperature", " K"), ("potential", " kJ/mol"), ("total", " kJ/mol"), ("pressure", " bar")]
+        let columns: &[_] = match summary["units"].as_str() {
+            Some("SI") => &[("kinetic", " J"), ("volume", " m³"), ("max_speed", " m/s")],
+            Some("physical") => {
+                &[("temperature", " K"), ("potential", " kJ/mol"), ("total", " kJ/mol"), ("pressure", " bar")]
+            }
+            _ => &[("temperature", ""), ("potential", ""), ("total", ""), ("pressure", "")],
+        };
+        let gauges = last["gauges"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .take(12)
+            .map(|(name, average)| (name.as_str(), average, ""));
+        for (name, average, unit) in
+            columns.iter().map(|&(name, unit)| (name, &last[name], unit)).chain(gauges)
         {
-            let unit = if summary["units"] == "reduced" { "" } else { unit };
-            text.extend(with_error(&last[name]).map(|value| format!("  {name:13}{value}{unit}\n")));
+            text.extend(with_error(average).map(|value| format!("  {name:12} {value}{unit}\n")));
         }
     }
     text + &format!("Results are in {}\n", folder.display())

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use sysinfo::System;
 
+use crate::demand::Demand;
 use crate::error::{Error, Result};
-use crate::md::{Demand, Gpu};
+use crate::gpu::Gpu;
 use crate::options::{Backend, Options};
 use crate::words::{bytes, counted};
 
@@ -51,17 +52,17 @@ pub(crate) fn choose(options: &Options, demand: &Demand) -> Result<Choice> {
         _ if demand.particles < FEWEST_PARTICLES_FOR_A_CARD => {
             cpu(format!("a card is slower for {particles}"))
         }
-        _ if demand.particles * demand.steps < LEAST_WORK_FOR_A_CARD => {
+        _ if demand.work < LEAST_WORK_FOR_A_CARD => {
             cpu("the run is too short to repay starting a card".into())
         }
         _ => match Gpu::open(options.shared_bytes) {
             Err(cause) => cpu(cause),
             Ok(gpu)
-                if gpu.free_bytes() < demand.card_bytes() && demand.host_bytes(false) < free_host_bytes() =>
+                if gpu.free_bytes() < demand.on_a_card && demand.host_bytes(false) < free_host_bytes() =>
             {
                 cpu(format!(
                     "the run needs {} and the card has {} free",
-                    bytes(demand.card_bytes()),
+                    bytes(demand.on_a_card),
                     bytes(gpu.free_bytes())
                 ))
             }
@@ -74,7 +75,7 @@ impl Choice {
     /// What is lacking, if the run does not fit.
     pub(crate) fn shortage(&self, demand: &Demand) -> Option<String> {
         let host = (demand.host_bytes(self.gpu.is_some()), free_host_bytes(), "memory");
-        let card = self.gpu.as_ref().map(|gpu| (demand.card_bytes(), gpu.free_bytes(), "the card's memory"));
+        let card = self.gpu.as_ref().map(|gpu| (demand.on_a_card, gpu.free_bytes(), "the card's memory"));
         let (needed, free, place) = card.into_iter().chain([host]).find(|(needed, free, _)| needed > free)?;
         let particles = counted(demand.particles.round() as u64, "particle");
         Some(format!("about {particles} need {} of {place}, and {} is free", bytes(needed), bytes(free)))

@@ -19,6 +19,8 @@ const FUNCTIONS: &[(&str, Function)] = &[
     ("sqrt", |x| (x.sqrt(), 0.5 / x.sqrt())),
     ("sin", |x| (x.sin(), x.cos())),
     ("cos", |x| (x.cos(), -x.sin())),
+    ("sinh", |x| (x.sinh(), x.cosh())),
+    ("cosh", |x| (x.cosh(), x.sinh())),
     ("tanh", |x| (x.tanh(), 1.0 - x.tanh().powi(2))),
     ("erf", |x| (libm::erf(x), std::f64::consts::FRAC_2_SQRT_PI * (-x * x).exp())),
     ("erfc", |x| (libm::erfc(x), -std::f64::consts::FRAC_2_SQRT_PI * (-x * x).exp())),

@@ -16,6 +16,10 @@ pub struct Frame {
     pub(crate) images: Vec<[i32; 3]>,
     pub(crate) velocities: Vec<[f64; 3]>,
     pub(crate) forces: Vec<[f64; 3]>,
+    pub(crate) ids: Vec<u32>,
+    pub(crate) fields: Vec<(&'static str, Vec<f64>)>,
+    /// For each solid, points on its surface.
+    pub(crate) solids: Vec<Vec<[f64; 3]>>,
 }
 
 impl Frame {
@@ -49,6 +53,16 @@ impl Frame {
         &self.species
     }
 
+    /// Each particle's number, from 0. It stays the same while fluid comes and goes.
+    pub fn ids(&self) -> &[u32] {
+        &self.ids
+    }
+
+    /// A number for each particle. A fluid has `pressure`, `dye` and `mass`.
+    pub fn field(&self, name: &str) -> Option<&[f64]> {
+        self.fields.iter().find(|field| field.0 == name).map(|field| &field.1[..])
+    }
+
     /// Wrapped into the box along its periodic edges.
     pub fn positions(&self) -> &[[f64; 3]] {
         &self.positions
@@ -64,7 +78,7 @@ impl Frame {
         &self.velocities
     }
 
-    /// From pairs, walls and gravity, but not from a thermostat. A frozen particle has only the first.
+    /// From other particles, walls and gravity, but not from a thermostat. A frozen particle has only the first.
     pub fn forces(&self) -> &[[f64; 3]] {
         &self.forces
     }

@@ -1,4 +1,4 @@
-//! The engine of Meniscus: molecular dynamics from a scene, on an NVIDIA card or on the CPU.
+//! The engine of Meniscus: molecular dynamics and SPH fluids from a scene, on an NVIDIA card or on the CPU.
 //!
 //! ```
 //! use meniscus_engine::{Options, Scene, Simulation};
@@ -7,32 +7,42 @@
 //! scene.set("fill.0.cells", "[5, 5, 5]")?;
 //! let mut simulation = Simulation::new(&scene, &Options::default())?;
 //! simulation.advance(100)?;
-//! assert!(simulation.measure()?.temperature() < 1.44);
+//! assert!(simulation.measure()?.column("temperature") < Some(1.44));
 //! assert_eq!(simulation.snapshot()?.positions().len(), 500);
 //! # Ok::<(), meniscus_engine::Error>(())
 //! ```
 //!
-//! Numbers are in the units of `thermo.csv`: reduced, or else nm, ps, g/mol, kJ/mol, K and bar.
+//! Numbers are in the units of `thermo.csv`: SI for a fluid; for molecules reduced, or else nm, ps,
+//! g/mol, kJ/mol, K and bar.
 //! The CUDA back end needs the `cuda` feature.
 
 mod backend;
+mod command;
+mod demand;
 mod error;
 mod formats;
 mod formula;
 mod frame;
+mod geometry;
+#[cfg_attr(not(feature = "cuda"), path = "no_gpu.rs")]
+mod gpu;
 mod md;
 mod neighbor;
 mod observables;
 mod options;
+mod prepare;
 mod problem;
 mod random;
 mod run;
 mod scene;
 mod simulation;
+mod solver;
 mod space;
+mod sph;
 mod units;
 mod words;
 
+pub use command::Command;
 pub use error::Error;
 pub use frame::Frame;
 pub use observables::Observables;
@@ -45,8 +55,8 @@ pub use simulation::Simulation;
 pub mod internal {
     pub use crate::backend::probe_card;
     pub use crate::formats::describe;
+    pub use crate::prepare::{Forecast, check};
     pub use crate::run::{Destination, Event, Outcome, run};
     pub use crate::scene::BUILTINS;
-    pub use crate::simulation::{Forecast, check};
     pub use crate::words::{bytes, counted, grouped, significant};
 }

@@ -1,14 +1,12 @@
 //! What is measured of the whole system at one step.
 
-/// One row of `thermo.csv`. Energies are totals over all particles.
+/// One row of `thermo.csv`, and of `gauges.csv`. Energies are totals over all particles.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Observables {
     pub(crate) step: u64,
     pub(crate) time: f64,
-    pub(crate) temperature: f64,
-    pub(crate) kinetic: f64,
-    pub(crate) potential: f64,
-    pub(crate) pressure: Option<f64>,
+    pub(crate) columns: Vec<(&'static str, Option<f64>)>,
+    pub(crate) gauges: Vec<(String, f64)>,
     pub(crate) pressure_tensor: Option<[f64; 6]>,
 }
 
@@ -23,32 +21,27 @@ impl Observables {
         self.time
     }
 
-    /// Of the true degrees of freedom: without frozen particles, or a conserved drift of the whole.
-    pub fn temperature(&self) -> f64 {
-        self.temperature
-    }
-
     /// The kinetic energy, drift included.
     pub fn kinetic(&self) -> f64 {
-        self.kinetic
+        self.column("kinetic").expect("every solver measures it")
     }
 
-    /// The energy of pairs, tail corrections, walls and gravity.
+    /// The energy of gravity and, for molecules, of pairs, tail corrections and walls.
     pub fn potential(&self) -> f64 {
-        self.potential
+        self.column("potential").expect("every solver measures it")
     }
 
-    /// Kinetic and potential energy together.
-    pub fn total(&self) -> f64 {
-        self.kinetic + self.potential
+    /// Any other column of `thermo.csv`, such as `temperature`, or `None` if this scene has no such value.
+    pub fn column(&self, name: &str) -> Option<f64> {
+        self.columns.iter().find(|column| column.0 == name)?.1
     }
 
-    /// The mean over the box, or `None` if the box has no size.
-    pub fn pressure(&self) -> Option<f64> {
-        self.pressure
+    /// A column of `gauges.csv`, such as `H2` or `probe.x`.
+    pub fn gauge(&self, name: &str) -> Option<f64> {
+        self.gauges.iter().find(|gauge| gauge.0 == name).map(|gauge| gauge.1)
     }
 
-    /// As xx, yy, zz, xy, xz, yz, or `None` if the box has no size.
+    /// Of molecules in a box that has a size: xx, yy, zz, xy, xz, yz.
     pub fn pressure_tensor(&self) -> Option<[f64; 6]> {
         self.pressure_tensor
     }

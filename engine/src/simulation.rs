@@ -4,81 +4,27 @@ use std::sync::Arc;
 
 use rayon::ThreadPool;
 
-use crate::backend::{Choice, choose, thread_pool};
+use crate::command::Command;
 use crate::error::Result;
 use crate::frame::Frame;
-use crate::md::{Demand, Model, Solver, Start};
 use crate::observables::Observables;
 use crate::options::{Backend, Options};
-use crate::scene::{Checked, Scene};
-use crate::words::counted;
+use crate::prepare::{Forecast, Prepared};
+use crate::scene::Scene;
+use crate::solver::Solver;
 
 /// A scene that is being run. Its particles stay on the back end until [`Self::snapshot`] asks for them.
 pub struct Simulation {
-    pub(crate) solver: Solver,
-    backend: Backend,
-    /// The card's name, or the number of threads.
-    pub(crate) device: String,
-    pub(crate) reason: Option<String>,
-}
-
-/// A scene that has passed every check, with its particles placed.
-struct Prepared {
-    start: Start,
-    demand: Demand,
-    choice: Choice,
-    pool: Arc<ThreadPool>,
-}
-
-impl Prepared {
-    fn new(scene: &Scene, model: &Model, options: &Options) -> Result<Self> {
-        let pool = thread_pool(options)?;
-        let refuse = |problems: Vec<_>| scene.refuse(&problems);
-        let skin = model.skin(options.skin);
-        let mut demand = pool.install(|| Demand::estimate(model, skin)).map_err(refuse)?;
-        let choice = choose(options, &demand)?;
-        let fits = |demand: &Demand| match choice.shortage(demand) {
-            Some(shortage) => {
-                Err(refuse(vec![demand.largest.problem(shortage, "use fewer particles or a shorter cutoff")]))
-            }
-            None => Ok(()),
-        };
-        fits(&demand)?;
-        let start = pool.install(|| Start::new(model, skin)).map_err(refuse)?;
-        // Listed particles show their density only now, and the lists are yet to be allocated.
-        if demand.revise(&start) {
-            fits(&demand)?;
-        }
-        Ok(Self { start, demand, choice, pool })
-    }
-
-    fn backend(&self) -> (Backend, String) {
-        match &self.choice.gpu {
-            Some(gpu) => (Backend::Cuda, gpu.name().into()),
-            None => (Backend::Cpu, counted(self.pool.current_num_threads() as u64, "thread")),
-        }
-    }
+    pub(crate) solver: Box<dyn Solver>,
+    pub(crate) pool: Arc<ThreadPool>,
+    pub(crate) forecast: Forecast,
 }
 
 impl Simulation {
     /// Checks the scene, places its particles and hands them to a back end.
     pub fn new(scene: &Scene, options: &Options) -> Result<Self> {
-        let Checked { model, notes, .. } = scene.check()?;
-        Self::from_model(scene, model, notes, options)
-    }
-
-    pub(crate) fn from_model(
-        scene: &Scene,
-        model: Model,
-        mut notes: Vec<String>,
-        options: &Options,
-    ) -> Result<Self> {
-        let prepared = Prepared::new(scene, &model, options)?;
-        let (backend, device) = prepared.backend();
-        let Prepared { mut start, choice, pool, .. } = prepared;
-        notes.append(&mut start.notes);
-        let solver = Solver::new(model, start, choice.gpu, pool, notes)?;
-        Ok(Self { solver, backend, device, reason: choice.reason })
+        let checked = scene.check()?;
+        Prepared::new(scene, checked.model, checked.notes, options)?.start()
     }
 
     /// Takes up to `steps` steps through the scene's stages, and returns how many it took.
@@ -88,7 +34,17 @@ impl Simulation {
     pub fn advance(&mut self, steps: u64) -> Result<u64> {
         let first = self.step();
         while self.step() - first < steps && !self.is_finished() {
-            self.solver.advance(steps - (self.step() - first))?;
+            self.solver.advance(steps - (self.step() - first), f64::INFINITY)?;
+        }
+        Ok(self.step() - first)
+    }
+
+    /// Advances to the first step at or after `time`, or to the end. Returns how many steps that took.
+    pub fn advance_to(&mut self, time: f64) -> Result<u64> {
+        // A time that falls on a step may be a rounding error beyond it.
+        let (first, until) = (self.step(), time * (1.0 - 1e-12));
+        while self.time() < until && !self.is_finished() {
+            self.solver.advance(u64::MAX, until)?;
         }
         Ok(self.step() - first)
     }
@@ -103,53 +59,33 @@ impl Simulation {
         self.solver.snapshot()
     }
 
+    /// Uses a tool on a fluid, from the end of the next step on. A molecular scene refuses it.
+    pub fn apply(&mut self, command: Command) -> Result<()> {
+        self.solver.apply(&command)
+    }
+
     /// The number of steps taken so far.
     pub fn step(&self) -> u64 {
         self.solver.step()
     }
 
+    /// Simulated time.
+    pub fn time(&self) -> f64 {
+        self.solver.time()
+    }
+
     /// Whether the last stage is over.
     pub fn is_finished(&self) -> bool {
-        self.solver.upcoming().is_none()
+        self.solver.is_finished()
     }
 
     /// The back end in use, which is never [`Backend::Auto`].
     pub fn backend(&self) -> Backend {
-        self.backend
+        self.forecast.backend
     }
 
     /// Hands over what the user should know, such as skipped lattice sites, since the last call.
     pub fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.solver.notes)
+        [std::mem::take(&mut self.forecast.warnings), self.solver.take_notes()].concat()
     }
-}
-
-/// What running a scene would take.
-#[allow(missing_docs)]
-pub struct Forecast {
-    pub particles: u64,
-    pub steps: u64,
-    pub backend: Backend,
-    pub device: String,
-    pub reason: Option<String>,
-    pub host_bytes: f64,
-    pub card_bytes: f64,
-    pub warnings: Vec<String>,
-}
-
-/// Makes every check that a run makes before its first step.
-pub fn check(scene: &Scene, options: &Options) -> Result<Forecast> {
-    let Checked { model, notes, .. } = scene.check()?;
-    let prepared = Prepared::new(scene, &model, options)?;
-    let (backend, device) = prepared.backend();
-    Ok(Forecast {
-        particles: prepared.start.census.particles,
-        steps: model.total_steps(),
-        backend,
-        device,
-        reason: prepared.choice.reason,
-        host_bytes: prepared.demand.host_bytes(backend == Backend::Cuda),
-        card_bytes: prepared.demand.card_bytes(),
-        warnings: [notes, prepared.start.notes].concat(),
-    })
 }

@@ -1,6 +1,6 @@
-//! Quantities with units, and the two systems that a molecular model can be in.
+//! Quantities with units, and the systems that a model can be in.
 //!
-//! Physical models use nm, ps and g/mol, and so kJ/mol. A temperature is held as the energy kT.
+//! Fluids use SI. Physical models of molecules use nm, ps and g/mol, and so kJ/mol. A temperature is held as the energy kT.
 //! The constants are those of the 2019 SI.
 
 use crate::words::{quoted, significant, suggestion};
@@ -21,6 +21,14 @@ const BAR: f64 = 1e5 * 1e-27 * AVOGADRO / 1e3;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Dimension(pub [i32; 3]);
 
+impl Dimension {
+    /// The unit that a physical model has for it, in SI.
+    fn model_unit(self) -> f64 {
+        let Self([length, mass, time]) = self;
+        1e-9f64.powi(length) * DALTON.powi(mass) * 1e-12f64.powi(time)
+    }
+}
+
 const NUMBER: Dimension = Dimension([0, 0, 0]);
 const LENGTH: Dimension = Dimension([1, 0, 0]);
 const MASS: Dimension = Dimension([0, 1, 0]);
@@ -28,6 +36,7 @@ const TIME: Dimension = Dimension([0, 0, 1]);
 const ENERGY: Dimension = Dimension([2, 1, -2]);
 const FORCE: Dimension = Dimension([1, 1, -2]);
 const PRESSURE: Dimension = Dimension([-1, 1, -2]);
+const VISCOSITY: Dimension = Dimension([-1, 1, -1]);
 
 /// What a scene key measures, with the words to explain a mistake.
 #[derive(Clone, Copy)]
@@ -51,6 +60,11 @@ impl Kind {
     pub const FORCE: Self = Self::new(FORCE, "a force", "kJ/mol/nm");
     pub const VELOCITY: Self = Self::new(Dimension([1, 0, -1]), "a velocity", "m/s");
     pub const ACCELERATION: Self = Self::new(Dimension([1, 0, -2]), "an acceleration", "m/s^2");
+    pub const PRESSURE: Self = Self::new(PRESSURE, "a pressure", "bar");
+    pub const RATE: Self = Self::new(Dimension([0, 0, -1]), "a rate of turning", "rpm");
+    pub const DENSITY: Self = Self::new(Dimension([-3, 1, 0]), "a density", "kg/m^3");
+    pub const VISCOSITY: Self = Self::new(VISCOSITY, "a dynamic viscosity", "Pa s");
+    pub const TENSION: Self = Self::new(Dimension([0, 1, -2]), "a surface tension", "N/m");
     pub const INVERSE_LENGTH: Self = Self::new(Dimension([-1, 0, 0]), "an inverse length", "nm^-1");
     pub const ENERGY_LENGTH: Self = Self::new(Dimension([3, 1, -2]), "an energy times a length", "eV Å");
     pub const DISPERSION: Self = Self::new(Dimension([8, 1, -2]), "an energy times a length^6", "eV Å^6");
@@ -65,9 +79,13 @@ const UNITS: &[(&[&str], f64, Dimension)] = &[
     (&["nm"], 1e-9, LENGTH),
     (&["Å", "\u{212b}", "A\u{30a}", "A", "angstrom", "Angstrom"], 1e-10, LENGTH),
     (&["pm"], 1e-12, LENGTH),
+    (&["inch", "in"], 0.0254, LENGTH),
+    (&["ft"], 0.3048, LENGTH),
     (&["bohr"], 5.291_772_105_44e-11, LENGTH),
     (&["L", "l"], 1e-3, Dimension([3, 0, 0])),
     (&["mL", "ml", "cc"], 1e-6, Dimension([3, 0, 0])),
+    (&["h"], 3600.0, TIME),
+    (&["min"], 60.0, TIME),
     (&["s"], 1.0, TIME),
     (&["ms"], 1e-3, TIME),
     (&["µs", "μs", "us"], 1e-6, TIME),
@@ -79,6 +97,9 @@ const UNITS: &[(&[&str], f64, Dimension)] = &[
     (&["u", "amu", "Da"], DALTON, MASS),
     (&["mol"], AVOGADRO, NUMBER),
     (&["1"], 1.0, NUMBER),
+    (&["rad"], 1.0, NUMBER),
+    (&["deg", "°"], std::f64::consts::PI / 180.0, NUMBER),
+    (&["rpm"], std::f64::consts::TAU / 60.0, Dimension([0, 0, -1])),
     (&["J"], 1.0, ENERGY),
     (&["kJ"], 1e3, ENERGY),
     (&["cal"], 4.184, ENERGY),
@@ -88,9 +109,13 @@ const UNITS: &[(&[&str], f64, Dimension)] = &[
     (&["hartree"], 4.359_744_722_206e-18, ENERGY),
     (&["K", "\u{212a}"], BOLTZMANN, ENERGY),
     (&["N"], 1.0, FORCE),
+    (&["mN"], 1e-3, FORCE),
     (&["nN"], 1e-9, FORCE),
     (&["pN"], 1e-12, FORCE),
     (&["Pa"], 1.0, PRESSURE),
+    (&["mPa"], 1e-3, PRESSURE),
+    (&["cP"], 1e-3, VISCOSITY),
+    (&["kPa"], 1e3, PRESSURE),
     (&["MPa"], 1e6, PRESSURE),
     (&["bar"], 1e5, PRESSURE),
     (&["atm"], 101_325.0, PRESSURE),
@@ -130,6 +155,12 @@ impl Quantity {
         }
         let unit = Self::unit(unit)?;
         Ok(Self { value: number * unit.value, ..unit })
+    }
+
+    /// To fourteen digits, so that "50 mm" is the very number that 0.05 is.
+    pub(crate) fn in_si(self) -> f64 {
+        let value = self.value * self.dimension.model_unit();
+        format!("{value:.13e}").parse().unwrap_or(value)
     }
 
     /// One of a unit. A slash divides by the next factor or bracket only.
@@ -182,14 +213,14 @@ fn look_up(name: &str) -> Result<(f64, Dimension), Mistake> {
         let names: Vec<_> = UNITS.iter().map(|(names, ..)| names[0]).filter(|&name| name != "1").collect();
         return Err((format!("unknown unit {}", quoted(name)), suggestion(name, &names)));
     };
-    let Dimension([length, mass, time]) = dimension;
-    Ok((si / (1e-9f64.powi(length) * DALTON.powi(mass) * 1e-12f64.powi(time)), dimension))
+    Ok((si / dimension.model_unit(), dimension))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Units {
     Reduced,
     Physical,
+    Si,
 }
 
 impl Units {
@@ -197,10 +228,11 @@ impl Units {
         match self {
             Self::Reduced => "reduced",
             Self::Physical => "physical",
+            Self::Si => "SI",
         }
     }
 
-    /// `physical` in a physical model; reduced numbers are never converted.
+    /// `physical` in a physical model; other numbers are never converted.
     pub(crate) fn scale(self, physical: f64) -> f64 {
         if self == Self::Physical { physical } else { 1.0 }
     }
@@ -215,11 +247,30 @@ impl Units {
         energy_density / self.scale(BAR)
     }
 
+    /// The unit that messages use.
+    pub(crate) fn usual_unit(self, kind: Kind) -> &'static str {
+        match (self, kind.dimension) {
+            (Self::Si, LENGTH) => "m",
+            (Self::Si, TIME) => "s",
+            (Self::Si, PRESSURE) => "Pa",
+            (Self::Si, Dimension([0, 0, -1])) => "rad/s",
+            _ => kind.usual_unit,
+        }
+    }
+
+    /// Of a state and of a trajectory.
+    pub(crate) fn usual_extensions(self) -> [&'static str; 2] {
+        if self == Self::Si { ["vtp", "pvd"] } else { ["xyz"; 2] }
+    }
+
     /// A model's value as a user would write it.
     pub(crate) fn show(self, value: f64, kind: Kind) -> String {
         match Quantity::unit(kind.usual_unit) {
             Ok(unit) if self == Self::Physical && !kind.usual_unit.is_empty() => {
                 format!("{} {}", significant(value / unit.value, 4), kind.usual_unit)
+            }
+            _ if self == Self::Si => {
+                format!("{} {}", significant(value, 4), self.usual_unit(kind)).trim_end().into()
             }
             _ => significant(value, 4),
         }

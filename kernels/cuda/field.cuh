@@ -14,12 +14,6 @@ struct Field {
 };
 static_assert(sizeof(Field) == 56, "layout");
 
-DEVICE void unfold(const Torus& torus, uint4 p, int3 winding, i64 (&quanta)[3]) {
-    quanta[0] = i64(winding.x) * period(torus, 0) + signed_quanta(torus, 0, p.x);
-    quanta[1] = i64(winding.y) * period(torus, 1) + signed_quanta(torus, 1, p.y);
-    quanta[2] = i64(winding.z) * period(torus, 2) + signed_quanta(torus, 2, p.z);
-}
-
 // Adds the walls' forces and returns their energy. Behind a wall the force is NaN, which stops the run.
 DEVICE float add_wall_forces(const Field& field, const Wall* walls, const i64 (&quanta)[3], float3& force) {
     float energy = 0, push[3] = {};

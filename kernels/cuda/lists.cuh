@@ -15,14 +15,16 @@ constexpr u32 LIST_THREADS = 256, LINE_BYTES = 512;
 // The halo in half precision, for the search only. It lies in shared memory if it fits.
 struct Candidates {
     __half *x, *y, *z;
+    __half* active_x;  // what a passive particle searches: `x`, with the other passive ones far away
     bool* foreign;  // from another sheet of a folded torus than the tile's middle particle
     u64* sheets;    // always in global memory: read only when both of a pair are foreign
 
-    DEVICE Candidates(char* memory, u32 capacity, u64* sheets) : sheets(sheets) {
+    DEVICE Candidates(char* memory, u32 capacity, bool has_passive, u64* sheets) : sheets(sheets) {
         x = reinterpret_cast<__half*>(memory);
         y = x + capacity;
         z = y + capacity;
-        foreign = reinterpret_cast<bool*>(z + capacity);
+        foreign = reinterpret_cast<bool*>(z + (has_passive ? 2 : 1) * capacity);
+        active_x = z + capacity;
     }
 };
 
@@ -57,17 +59,21 @@ DEVICE __half2 search_radius2(const Torus& torus, const Tile& tile) {
     return __half2half2(__float2half_ru(radius * radius));
 }
 
-// Returns whether the halo holds particles of more than one sheet. Ends with a barrier.
-DEVICE bool stage_candidates(const Space& space, const Tile& tile, const Candidates& candidates) {
+// Returns whether the halo holds particles of more than one sheet, and sets `active` if it holds any that is
+// not passive. Ends with a barrier.
+DEVICE bool stage_candidates(const Space& space, const Tile& tile, const Candidates& candidates, bool& active) {
     const Torus& torus = space.torus;
     u64 home = torus.folded ? sheet_of(torus, space.windings[member(tile, tile.owned / 2).index], 0, 0, 0) : 0;
     bool mixed = false;
     for_each_in_halo(torus, tile, space.positions[space.status->parity],
-                     [&](const Run& run, u32 slot, u32 index, int3 quanta, uint4) {
+                     [&](const Run& run, u32 slot, u32 index, int3 quanta, uint4 position) {
         float3 p = transform<float>(torus.to_length, quanta.x, quanta.y, quanta.z);
         candidates.x[slot] = __float2half_rn(p.x);
         candidates.y[slot] = __float2half_rn(p.y);
         candidates.z[slot] = __float2half_rn(p.z);
+        bool passive = space.scalars && position.w & PASSIVE;
+        if (space.scalars) candidates.active_x[slot] = __float2half_rn(passive ? FAR_AWAY : p.x);
+        active |= !passive;
         if (!torus.folded) return;
         u64 sheet = sheet_of(torus, space.windings[index], run.wrap[0], run.wrap[1], run.wrap[2]);
         candidates.foreign[slot] = sheet != home;
@@ -80,8 +86,10 @@ DEVICE bool stage_candidates(const Space& space, const Tile& tile, const Candida
         u32 next = r + 1 < tile.run_count ? tile.runs[r + 1].slot : tile.slots;
         for (u32 slot = tile.runs[r].slot + tile.runs[r].count; slot < next; slot++) {
             candidates.x[slot] = candidates.y[slot] = candidates.z[slot] = __float2half_rn(FAR_AWAY);
+            if (space.scalars) candidates.active_x[slot] = __float2half_rn(FAR_AWAY);
         }
     }
+    active = __syncthreads_or(active);
     return __syncthreads_or(mixed);
 }
 
@@ -103,6 +111,7 @@ struct Draft {
 // What a lane needs to search for one particle. Lanes past the tile's end have no `rows`.
 struct Seeker {
     u32 slot, first_row, rows, edge;
+    bool passive;
 };
 
 // Drafts every candidate in reach. Returns false, in all lanes, if any lane's column overflowed.
@@ -116,6 +125,7 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, Seeker se
     __half2 x = __half2half2(candidates.x[seeker.slot]);
     __half2 y = __half2half2(candidates.y[seeker.slot]);
     __half2 z = __half2half2(candidates.z[seeker.slot]);
+    const __half* others_x = seeker.passive ? candidates.active_x : candidates.x;
     u32 next[8], full = draft.offset(draft.depth);
 #pragma unroll
     for (u32 column = 0; column < 8; column++) next[column] = draft.first;
@@ -125,7 +135,7 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, Seeker se
         u32 end = edges[2 * BINS_PER_CELL + 1];
 #pragma unroll 1
         for (u32 slot = edges[0] & ~7u; slot < end; slot += 8) {
-            uint4 xs = *reinterpret_cast<const uint4*>(candidates.x + slot);
+            uint4 xs = *reinterpret_cast<const uint4*>(others_x + slot);
             uint4 ys = *reinterpret_cast<const uint4*>(candidates.y + slot);
             uint4 zs = *reinterpret_cast<const uint4*>(candidates.z + slot);
 #pragma unroll
@@ -234,8 +244,9 @@ DEVICE Seeker seeker_for(const Space& space, const Tile& tile, const HaloRows& r
     const Torus& torus = space.torus;
     Member me = member(tile, rank);
     u32 bin = space.anchors[me.index].x >> (torus.bits[0] - BIN_BITS);
+    bool passive = space.scalars && space.positions[space.status->parity][me.index].w & PASSIVE;
     u32 first_row = me.row / tile.rows_y * rows.across_y + me.row % tile.rows_y;
-    return {me.slot, first_row, torus.dimensions == 3 ? 9u : 3u, bin - tile.first_bin};
+    return {me.slot, first_row, torus.dimensions == 3 ? 9u : 3u, bin - tile.first_bin, passive};
 }
 
 extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __grid_constant__ Space space) {
@@ -246,13 +257,13 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __g
     if (!rebuild_wanted(status)) return;
 
     u32 spilled_drafts = warps() * (space.spill_depth + 1) * LINE_BYTES;
-    char* spill = space.spill + u64(blockIdx.x) * (spilled_drafts + 16 * space.spill_slots);
+    char* spill = space.spill + u64(blockIdx.x) * (spilled_drafts + 24 * space.spill_slots);
     u64* sheets = reinterpret_cast<u64*>(spill + spilled_drafts);
     char* shared = reinterpret_cast<char*>(list_memory);
     Draft near_draft(shared, space.shared_depth), far_draft(spill, space.spill_depth);
     u32 shared_drafts = space.shared_depth ? warps() * (space.shared_depth + 1) * LINE_BYTES : 0;
-    Candidates near(shared + shared_drafts, space.shared_slots, sheets);
-    Candidates far(reinterpret_cast<char*>(sheets + space.spill_slots), space.spill_slots, sheets);
+    Candidates near(shared + shared_drafts, space.shared_slots, space.scalars, sheets);
+    Candidates far(reinterpret_cast<char*>(sheets + space.spill_slots), space.spill_slots, space.scalars, sheets);
 
     u32 tiles = status.tiles;
     for_each_tile(status, tiles <= space.tile_capacity ? tiles : 0, [&](u32 index) {
@@ -269,8 +280,12 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __g
             stored[k] = reinterpret_cast<u32*>(&tile)[k];
         }
         tabulate_edges(space, tile, rows);
-        bool fits = tile.slots <= space.shared_slots;
-        bool mixed = fits ? stage_candidates(space, tile, near) : stage_candidates(space, tile, far);
+        bool fits = tile.slots <= space.shared_slots, active = false;
+        bool mixed = fits ? stage_candidates(space, tile, near, active) : stage_candidates(space, tile, far, active);
+        if (!active) {
+            for (u32 k = threadIdx.x; 32 * k < tile.owned; k += blockDim.x) space.groups[tile.first_group + k] = {};
+            return;
+        }
         __half2 radius2 = search_radius2(space.torus, tile);
         for (u32 first = 32 * warp(); first < tile.owned; first += blockDim.x) {
             Seeker seeker = seeker_for(space, tile, rows, first + lane());

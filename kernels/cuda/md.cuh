@@ -54,7 +54,6 @@ struct Load {
 extern __shared__ float4 shared_halo[];
 
 DEVICE Control& control_of(const Space& space) { return *reinterpret_cast<Control*>(space.status); }
-DEVICE float3 xyz(float4 v) { return make_float3(v.x, v.y, v.z); }
 
 // Measuring converts in double precision: a rounded scale would bias every energy alike.
 template <bool Measured>

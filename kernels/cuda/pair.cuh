@@ -30,18 +30,6 @@ struct PairTerm {
     float energy, force_over_r;
 };
 
-DEVICE float reciprocal(float x) {
-    float result;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
-    return result;
-}
-
-DEVICE float reciprocal_root(float x) {
-    float result;
-    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
-    return result;
-}
-
 template <bool Measured, bool ForceShifted>
 DEVICE PairTerm lennard_jones(float r2, const LennardJones& c) {
     bool within = r2 < c.cutoff2;

@@ -1,4 +1,4 @@
-// Sorts the particles by (bin, id) and cuts the rows of bins into tiles.
+// Sorts the particles by (bin, id), dropping those that are gone, and cuts the rows of bins into tiles.
 //
 // Each kernel returns at once unless the lists are stale, so the host can queue a rebuild without
 // knowing whether one is due. Atomics hand out provisional places only; the final order does not
@@ -6,20 +6,22 @@
 #pragma once
 #include "space.cuh"
 
-constexpr u32 SORT_THREADS = 256, BINS_PER_THREAD = 8, CHUNK = SORT_THREADS * BINS_PER_THREAD;
+constexpr u32 SORT_THREADS = 256, BINS_PER_THREAD = 8, CHUNK = SORT_THREADS * BINS_PER_THREAD, NO_BIN = ~0u;
 
-// 44 bytes a particle.
+// 48 bytes a particle.
 struct Scratch {
     float4* velocities;
     uint2* places;    // by old index: bin, and arrival within it
     uint2* arrivals;  // by provisional index: old index, and id
     int3* windings;
+    float* scalars;
 
     DEVICE explicit Scratch(const Space& space) {
         velocities = reinterpret_cast<float4*>(space.lists);
         places = reinterpret_cast<uint2*>(velocities + space.count);
         arrivals = places + space.count;
         windings = reinterpret_cast<int3*>(arrivals + space.count);
+        scalars = reinterpret_cast<float*>(windings + space.count);
     }
 };
 
@@ -63,6 +65,10 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) count_bins(const __gr
     uint4* positions = space.positions[status.parity];
     FOR_EACH(i, space.count) {
         uint4 p = positions[i];
+        if (p.w == GONE) {
+            Scratch(space).places[i].x = NO_BIN;
+            continue;
+        }
         int3 turns = make_int3(wrap(torus, 0, p.x), wrap(torus, 1, p.y), wrap(torus, 2, p.z));
         if (turns.x | turns.y | turns.z) {
             int3 old = space.windings[i];
@@ -123,6 +129,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) place_in_bins(const _
     Scratch scratch(space);
     FOR_EACH(i, space.count) {
         uint2 place = scratch.places[i];
+        if (place.x == NO_BIN) continue;
         scratch.arrivals[space.bin_starts[place.x] + place.y] = make_uint2(i, id_of(space.velocities[i]));
     }
 }
@@ -133,7 +140,8 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) reorder(const __grid_
     const Status& status = *space.status;
     if (!rebuild_wanted(status)) return;
     Scratch scratch(space);
-    FOR_EACH(provisional, space.count) {
+    u32 kept = space.bin_starts[space.bins];
+    FOR_EACH(provisional, kept) {
         uint2 arrival = scratch.arrivals[provisional];
         uint4 p = space.positions[status.parity][arrival.x];
         float4 velocity = space.velocities[arrival.x];
@@ -145,6 +153,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) reorder(const __grid_
         space.anchors[target] = make_uint3(p.x, p.y, p.z);
         scratch.velocities[target] = velocity;
         scratch.windings[target] = winding;
+        if (space.scalars) scratch.scalars[target] = space.scalars[arrival.x];
     }
 }
 
@@ -218,8 +227,10 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __gri
     }
 
     Scratch scratch(space);
-    FOR_EACH(i, space.count) {
+    u32 kept = space.bin_starts[space.bins];
+    FOR_EACH(i, kept) {
         space.velocities[i] = scratch.velocities[i];
         space.windings[i] = scratch.windings[i];
+        if (space.scalars) space.scalars[i] = scratch.scalars[i];
     }
 }

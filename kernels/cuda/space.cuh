@@ -1,5 +1,5 @@
 // The torus, its tiles and the particle columns, as every kernel sees them.
-// Each struct has a twin in `src/layout.rs` or `src/neighbor.rs`, where the fields are described.
+// Each struct has a twin in `src/layout/mod.rs` or `src/neighbor.rs`, where the fields are described.
 #pragma once
 
 typedef unsigned short u16;
@@ -14,6 +14,7 @@ constexpr int BIN_BITS = 3, BINS_PER_CELL = 1 << BIN_BITS;
 constexpr int MAX_TILE_BINS = 64, MAX_OWN_ROWS = 9, MAX_HALO_ROWS = 25;
 constexpr u32 MAX_SLOTS = 65528;
 constexpr int MAX_WINDING = 1 << 20;
+constexpr u32 PASSIVE = 1, GONE = 0xff;
 
 // Slots 0 to 7 of a halo hold points out of anyone's reach. They pad the lists, one for each
 // group of shared-memory banks.
@@ -69,6 +70,7 @@ struct Space {
     float4* velocities;
     uint3* anchors;
     int3* windings;
+    float* scalars;  // null unless the particles are a fluid and its walls
     u32 *bin_counts, *bin_starts, *chunk_starts;
     Tile* tiles;
     uint2* groups;
@@ -77,7 +79,7 @@ struct Space {
     u32 count, bins, tile_capacity, line_capacity;
     u32 shared_slots, shared_depth, spill_slots, spill_depth;
 };
-static_assert(sizeof(Space) == 344, "layout");
+static_assert(sizeof(Space) == 352, "layout");
 
 DEVICE u32 lane() { return threadIdx.x & 31; }
 DEVICE u32 warp() { return threadIdx.x >> 5; }
@@ -99,6 +101,12 @@ DEVICE i64 signed_quanta(const Torus& torus, int axis, u32 coordinate) {
     return below ? i64(int(coordinate)) : i64(coordinate);
 }
 
+DEVICE void unfold(const Torus& torus, uint4 p, int3 winding, i64 (&quanta)[3]) {
+    quanta[0] = i64(winding.x) * period(torus, 0) + signed_quanta(torus, 0, p.x);
+    quanta[1] = i64(winding.y) * period(torus, 1) + signed_quanta(torus, 1, p.y);
+    quanta[2] = i64(winding.z) * period(torus, 2) + signed_quanta(torus, 2, p.z);
+}
+
 template <class Real>
 DEVICE float3 transform(const Real (&m)[3][3], Real x, Real y, Real z) {
     return make_float3(fma(z, m[2][0], fma(y, m[1][0], x * m[0][0])),
@@ -106,10 +114,23 @@ DEVICE float3 transform(const Real (&m)[3][3], Real x, Real y, Real z) {
                        fma(z, m[2][2], fma(y, m[1][2], x * m[0][2])));
 }
 
+DEVICE float3 xyz(float4 v) { return make_float3(v.x, v.y, v.z); }
 DEVICE float dot(float3 a, float3 b) { return fmaf(a.z, b.z, fmaf(a.y, b.y, a.x * b.x)); }
 DEVICE float3 scaled(float3 a, float s) { return make_float3(a.x * s, a.y * s, a.z * s); }
 DEVICE float3 add_scaled(float3 a, float3 b, float s) {
     return make_float3(fmaf(b.x, s, a.x), fmaf(b.y, s, a.y), fmaf(b.z, s, a.z));
+}
+
+DEVICE float reciprocal(float x) {
+    float result;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+    return result;
+}
+
+DEVICE float reciprocal_root(float x) {
+    float result;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+    return result;
 }
 
 DEVICE u32 warp_inclusive_sum(u32 value) {

@@ -54,6 +54,13 @@ impl<T: Pod> Buffer<T> {
         Ok(())
     }
 
+    /// Keeps the contents.
+    pub(crate) fn grow(&mut self, len: usize) -> Result<()> {
+        let contents: Vec<T> = self.download(self.len())?;
+        self.resize(len)?;
+        self.upload(&contents)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.bytes.len() / size_of::<T>()
     }
@@ -64,16 +71,19 @@ impl<T: Pod> Buffer<T> {
 
     /// Overwrites the first items.
     pub(crate) fn upload(&mut self, items: &[T]) -> Result<()> {
-        assert!(items.len() <= self.len(), "the upload overruns its buffer");
+        self.upload_at(0, items)
+    }
+
+    pub(crate) fn upload_at(&mut self, first: usize, items: &[T]) -> Result<()> {
+        assert!(first + items.len() <= self.len(), "the upload overruns its buffer");
         if items.is_empty() {
             return Ok(());
         }
-        let stream = self.card.stream.as_inner();
+        let (stream, target) =
+            (self.card.stream.as_inner(), self.address() + (first * size_of::<T>()) as u64);
         // SAFETY: the length is checked. From pageable memory the driver copies before it returns.
-        unsafe {
-            sys::cuMemcpyHtoDAsync_v2(self.address(), items.as_ptr().cast(), size_of_val(items), stream)
-        }
-        .doing("copying to the card")
+        unsafe { sys::cuMemcpyHtoDAsync_v2(target, items.as_ptr().cast(), size_of_val(items), stream) }
+            .doing("copying to the card")
     }
 
     /// Waits for the kernels queued so far, and fills `items` from the start of the buffer.
@@ -89,8 +99,13 @@ impl<T: Pod> Buffer<T> {
         self.card.wait()
     }
 
-    pub(crate) fn download<U: Pod>(&self) -> Result<Vec<U>> {
-        let mut items = bytemuck::zeroed_vec(self.bytes.len() / size_of::<U>());
+    pub(crate) fn download_over(&self, count: usize, items: &mut Vec<T>) -> Result<()> {
+        items.resize(count, T::zeroed());
+        self.download_into(items)
+    }
+
+    pub(crate) fn download<U: Pod>(&self, count: usize) -> Result<Vec<U>> {
+        let mut items = bytemuck::zeroed_vec(count);
         self.download_into(&mut items)?;
         Ok(items)
     }

@@ -19,6 +19,8 @@ mod launch;
 pub mod md;
 #[cfg(feature = "cuda")]
 mod neighbor;
+#[cfg(feature = "cuda")]
+pub mod sph;
 
 #[cfg(feature = "cuda")]
 pub use {card::Card, error::Error};

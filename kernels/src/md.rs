@@ -19,6 +19,7 @@ use crate::layout::{
 };
 use crate::neighbor::{Neighbors, Status, TileLaunch};
 
+const SLOT_BYTES: u32 = 16;
 const MAX_CYCLE: u32 = 64;
 /// The host looks at the card after at most this many cycles.
 const MAX_CYCLES: u32 = 32;
@@ -134,7 +135,7 @@ impl Md {
         let mut neighbors = Neighbors::new(card, tiling, columns, neighbors, shared_control.address())?;
         Ok(Self {
             cycles: HashMap::new(),
-            launches: neighbors.plan([&step, &measure])?,
+            launches: neighbors.plan([&step, &measure], SLOT_BYTES)?,
             neighbors,
             constants,
             dynamics,
@@ -208,19 +209,16 @@ impl Md {
     /// The particles and, directly after [`Self::measure`], their forces.
     pub fn download(&self) -> Result<(Columns, Vec<[f32; 4]>)> {
         self.card.bind()?;
-        let (neighbors, parity) = (&self.neighbors, self.control.status.parity as usize);
-        let columns = Columns {
-            positions: neighbors.positions[parity].download()?,
-            velocities: neighbors.velocities.download()?,
-            windings: neighbors.windings.download()?,
-        };
-        Ok((columns, neighbors.positions[parity ^ 1].download()?))
+        let (neighbors, parity) = (&self.neighbors, self.control.status.parity);
+        let mut columns = Columns::default();
+        neighbors.download(parity, &mut columns)?;
+        Ok((columns, neighbors.positions[parity as usize ^ 1].download(neighbors.count())?))
     }
 
     /// Lets `change` rewrite the stored velocities. It must keep their ids and order.
     pub fn edit_velocities(&mut self, change: impl FnOnce(&mut [Velocity])) -> Result<()> {
         self.card.bind()?;
-        let mut velocities = self.neighbors.velocities.download()?;
+        let mut velocities = self.neighbors.velocities.download(self.neighbors.count())?;
         change(&mut velocities);
         self.neighbors.velocities.upload(&velocities)
     }
@@ -273,7 +271,7 @@ impl Md {
         self.cycles.clear();
         // Planned even after a failure, so that no launch is left with the address of a freed buffer.
         let grown = self.neighbors.make_room(&mut self.control.status);
-        self.launches = self.neighbors.plan([&self.step, &self.measure])?;
+        self.launches = self.neighbors.plan([&self.step, &self.measure], SLOT_BYTES)?;
         self.shared_control.upload(&[self.control])?;
         grown
     }

@@ -19,10 +19,10 @@ const LIST_THREADS: u32 = 256;
 const LINE_BYTES: usize = 512;
 const TILE_BYTES: usize = 1048;
 /// What the sort borrows from the list buffer for each particle.
-const SCRATCH_BYTES: usize = 44;
-/// What a halo slot takes in shared memory during the search, and at most anywhere else.
+const SCRATCH_BYTES: usize = 48;
+/// What a halo slot takes during the search: in shared memory, with two more for a fluid, and when it spills.
 const SEARCH_SLOT_BYTES: u32 = 7;
-pub(crate) const SLOT_BYTES: u32 = 16;
+const SPILLED_SLOT_BYTES: u32 = 24;
 
 /// What the kernels tell each other and the host.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -67,6 +67,7 @@ pub(crate) struct Space {
     velocities: u64,
     anchors: u64,
     windings: u64,
+    scalars: u64,
     bin_counts: u64,
     bin_starts: u64,
     chunk_starts: u64,
@@ -85,7 +86,13 @@ pub(crate) struct Space {
     spill_slots: u32,
     spill_depth: u32,
 }
-const _: () = assert!(size_of::<Space>() == 344);
+const _: () = assert!(size_of::<Space>() == 352);
+
+impl Space {
+    pub(crate) fn with_count(self, count: usize) -> Self {
+        Self { count: count as u32, ..self }
+    }
+}
 
 /// A launch over the tiles.
 #[derive(Clone, Copy)]
@@ -100,7 +107,10 @@ pub(crate) struct Neighbors {
     status: u64,
     pub positions: [Buffer<Position>; 2],
     pub velocities: Buffer<Velocity>,
-    pub windings: Buffer<[i32; 3]>,
+    windings: Buffer<[i32; 3]>,
+    scalars: Option<Buffer<f32>>,
+    /// How much of each column is in use.
+    count: usize,
     /// The positions at the last rebuild.
     anchors: Buffer<[u32; 3]>,
     bin_counts: Buffer<u32>,
@@ -131,7 +141,7 @@ impl Neighbors {
         status: u64,
     ) -> Result<Self> {
         let count = columns.positions.len();
-        assert!(columns.velocities.len() == count && columns.windings.len() == count, "ragged columns");
+        assert!(columns.are_even(), "ragged columns");
         let program = Program::load(card, include_str!("../ptx/neighbor.ptx"))?;
         let find = |name| Kernel::find(&program, name);
         let chunks = torus.bins() / CHUNK + 1;
@@ -145,6 +155,8 @@ impl Neighbors {
             positions: [Buffer::from_slice(card, &columns.positions)?, Buffer::zeroed(card, count)?],
             velocities: Buffer::from_slice(card, &columns.velocities)?,
             windings: Buffer::from_slice(card, &columns.windings)?,
+            scalars: columns.scalars.as_ref().map(|scalars| Buffer::from_slice(card, scalars)).transpose()?,
+            count,
             anchors: Buffer::zeroed(card, count)?,
             bin_counts: Buffer::zeroed(card, chunks * CHUNK)?,
             bin_starts: Buffer::zeroed(card, chunks * CHUNK)?,
@@ -173,7 +185,53 @@ impl Neighbors {
     }
 
     pub(crate) fn count(&self) -> usize {
+        self.count
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
         self.velocities.len()
+    }
+
+    /// Takes note that a sort has dropped so many particles.
+    pub(crate) fn forget(&mut self, gone: usize) {
+        self.count -= gone;
+    }
+
+    /// Adds particles, for the next sort to place. If it returns true, buffers have grown and [`Self::plan`] must follow.
+    pub(crate) fn append(&mut self, more: &Columns, parity: u32) -> Result<bool> {
+        assert!(more.are_even(), "ragged columns");
+        let (first, end) = (self.count, self.count + more.positions.len());
+        let grows = end > self.capacity();
+        if grows {
+            let capacity = end + end / 4;
+            self.positions.iter_mut().try_for_each(|column| column.grow(capacity))?;
+            self.velocities.grow(capacity)?;
+            self.windings.grow(capacity)?;
+            self.scalars.iter_mut().try_for_each(|column| column.grow(capacity))?;
+            self.anchors.resize(capacity)?;
+            self.lists
+                .resize(self.lists.len().max((capacity * SCRATCH_BYTES).next_multiple_of(LINE_BYTES)))?;
+            self.provide_tiles(self.tile_capacity())?;
+        }
+        self.positions[parity as usize].upload_at(first, &more.positions)?;
+        self.velocities.upload_at(first, &more.velocities)?;
+        self.windings.upload_at(first, &more.windings)?;
+        self.scalars
+            .iter_mut()
+            .zip(&more.scalars)
+            .try_for_each(|(column, more)| column.upload_at(first, more))?;
+        self.count = end;
+        Ok(grows)
+    }
+
+    /// Reuses the memory that `columns` has.
+    pub(crate) fn download(&self, parity: u32, columns: &mut Columns) -> Result<()> {
+        self.positions[parity as usize].download_over(self.count, &mut columns.positions)?;
+        self.velocities.download_over(self.count, &mut columns.velocities)?;
+        self.windings.download_over(self.count, &mut columns.windings)?;
+        self.scalars
+            .iter()
+            .try_for_each(|column| column.download_over(self.count, columns.scalars.get_or_insert_default()))
     }
 
     fn tile_capacity(&self) -> usize {
@@ -183,14 +241,18 @@ impl Neighbors {
     fn provide_tiles(&mut self, tiles: usize) -> Result<()> {
         let tiles = tiles + tiles / 8 + 1;
         self.tiles.resize(tiles * TILE_BYTES)?;
-        self.groups.resize(self.count() / 32 + tiles)
+        self.groups.resize(self.capacity() / 32 + tiles)
     }
 
     /// Sizes the rebuild's launches, and one launch over the tiles for each of `users`, which stage
-    /// [`SLOT_BYTES`] a slot. Earlier launches must not be used again.
-    pub(crate) fn plan<const N: usize>(&mut self, users: [&Kernel; N]) -> Result<[TileLaunch; N]> {
+    /// `slot_bytes` a slot. Earlier launches must not be used again.
+    pub(crate) fn plan<const N: usize>(
+        &mut self,
+        users: [&Kernel; N],
+        slot_bytes: u32,
+    ) -> Result<[TileLaunch; N]> {
         let (particle_blocks, chunks) =
-            (self.count().div_ceil(SORT_THREADS as usize), self.chunk_starts.len());
+            (self.capacity().div_ceil(SORT_THREADS as usize), self.chunk_starts.len());
         let pencils = self.shape.pencils(&self.torus) as usize;
         let work =
             [particle_blocks, chunks, chunks, particle_blocks, particle_blocks, particle_blocks.max(pencils)];
@@ -201,27 +263,27 @@ impl Neighbors {
 
         let (build, build_slots, build_depth) = self.plan_build()?;
         let drafts = (build.threads / 32 * (self.spill_depth + 1)) as usize * LINE_BYTES;
-        let halo = (self.slots * SLOT_BYTES) as usize;
-        let mut spill_bytes = build.blocks as usize * (drafts + halo);
+        let halo = (self.slots * slot_bytes) as usize;
+        let mut spill_bytes = build.blocks as usize * (drafts + (self.slots * SPILLED_SLOT_BYTES) as usize);
         let mut grids = [Grid::default(); N];
         for (grid, kernel) in grids.iter_mut().zip(users) {
-            let slots = self.slots.min(kernel.shared_limit / SLOT_BYTES);
-            *grid = kernel.grid(self.shape.target, slots * SLOT_BYTES, self.tile_capacity())?;
+            let slots = self.slots.min(kernel.shared_limit / slot_bytes);
+            *grid = kernel.grid(self.shape.target, slots * slot_bytes, self.tile_capacity())?;
             spill_bytes = spill_bytes.max(grid.blocks as usize * halo);
         }
         self.spill.resize(spill_bytes)?;
 
         self.build = TileLaunch { grid: build, space: self.space(build_slots, build_depth) };
-        Ok(grids.map(|grid| TileLaunch { grid, space: self.space(grid.shared_bytes / SLOT_BYTES, 0) }))
+        Ok(grids.map(|grid| TileLaunch { grid, space: self.space(grid.shared_bytes / slot_bytes, 0) }))
     }
 
     /// The widest block whose drafts fit in shared memory beside the halo; failing that, no drafts there.
     fn plan_build(&self) -> Result<(Grid, u32, u32)> {
         let limit = self.build_lists.shared_limit;
-        let slots = self.slots.min(limit / SEARCH_SLOT_BYTES / 8 * 8);
+        let slot_bytes = SEARCH_SLOT_BYTES + if self.scalars.is_some() { 2 } else { 0 };
+        let slots = self.slots.min(limit / slot_bytes / 8 * 8);
         let bytes = |threads: u32, depth: u32| {
-            slots * SEARCH_SLOT_BYTES
-                + if depth > 0 { threads / 32 * (depth + 1) * LINE_BYTES as u32 } else { 0 }
+            slots * slot_bytes + if depth > 0 { threads / 32 * (depth + 1) * LINE_BYTES as u32 } else { 0 }
         };
         let widest = LIST_THREADS.min(self.shape.target);
         let fitting = [widest, 128, 64].into_iter().find(|&n| n <= widest && bytes(n, self.depth) <= limit);
@@ -238,6 +300,7 @@ impl Neighbors {
             velocities: self.velocities.address(),
             anchors: self.anchors.address(),
             windings: self.windings.address(),
+            scalars: self.scalars.as_ref().map_or(0, |column| column.address().max(1)),
             bin_counts: self.bin_counts.address(),
             bin_starts: self.bin_starts.address(),
             chunk_starts: self.chunk_starts.address(),
@@ -261,7 +324,7 @@ impl Neighbors {
         let grids = self.sort_grids.into_iter().chain([self.build.grid]);
         for (kernel, grid) in self.sort.iter().chain([&self.build_lists]).zip(grids) {
             // SAFETY: each takes one `Space`, and `plan` filled it from buffers of the stated capacities.
-            unsafe { kernel.launch(grid, &[argument(&self.build.space)]) }?;
+            unsafe { kernel.launch(grid, &[argument(&self.build.space.with_count(self.count))]) }?;
         }
         Ok(())
     }

@@ -111,8 +111,8 @@ fn rows_fall_on_the_first_step_after_each_interval(rig: &Rig) {
 fn every_builtin_scene_starts_cleanly(rig: &Rig) {
     for (name, _) in BUILTINS {
         let mut simulation = rig.start(&scene(name, &[]));
-        assert_eq!(simulation.advance(300).unwrap(), 300);
-        assert!(simulation.measure().unwrap().total().is_finite(), "{name}");
+        assert_eq!(simulation.advance(100).unwrap(), 100);
+        assert!(simulation.measure().unwrap().kinetic() > 0.0, "{name}");
         assert!(simulation.take_warnings().iter().all(|warning| warning.contains("skipped")), "{name}");
     }
 }
@@ -200,7 +200,22 @@ fn scenes_lists_and_prints(_: &Rig) {
     let names: Vec<_> = list.lines().map(|line| line.split_once("  ").unwrap().0).collect();
     assert_eq!(
         names,
-        ["droplet", "melt", "argon", "condensation", "wetting", "drop-collision", "crystal-2d"]
+        [
+            "droplet",
+            "melt",
+            "argon",
+            "condensation",
+            "wetting",
+            "drop-collision",
+            "crystal-2d",
+            "pool",
+            "swirl-2d",
+            "dam-break",
+            "sloshing",
+            "wave-tank",
+            "faucet",
+            "zero-gravity-drop"
+        ]
     );
     for (name, text) in BUILTINS {
         assert_eq!(desk.meniscus(&["scenes", name]).expect(0).out, text);

@@ -2,7 +2,7 @@
 
 use glam::DVec3;
 
-use crate::rig::{Rig, assert_near, assert_says, mean, mean_and_variance, melt, rows, scene};
+use crate::rig::{Rig, Row, assert_near, assert_says, mean, mean_and_variance, melt, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 8] = named![
@@ -23,9 +23,11 @@ fn halving_the_time_step_quarters_the_energy_error(rig: &Rig) {
         let stages = format!("stage=[{{ steps = 500, dt = 0.005 }}, {{ duration = 1, dt = {dt} }}]");
         let mut simulation = rig.start(&melt(6, &[SMOOTH, &stages]));
         simulation.advance(500).unwrap();
-        mean_and_variance(rows(&mut simulation, (0.008 / dt).round() as u64).iter().map(|row| row.total()))
-            .1
-            .sqrt()
+        mean_and_variance(
+            rows(&mut simulation, (0.008 / dt).round() as u64).iter().map(|row| row.get("total")),
+        )
+        .1
+        .sqrt()
     };
     let errors = [0.008, 0.004, 0.002].map(error);
     // The three runs follow one trajectory for this long, so the ratio is sharp.
@@ -38,7 +40,7 @@ fn drift(rig: &Rig, steps: u64, pair: &str) -> f64 {
     let mut simulation = rig.start(&melt(6, &[pair, &format!("stage.0.steps={}", steps + 2000)]));
     simulation.advance(2000).unwrap();
     let energies: Vec<_> =
-        rows(&mut simulation, steps / 1000).iter().map(|row| row.total() / 864.0).collect();
+        rows(&mut simulation, steps / 1000).iter().map(|row| row.get("total") / 864.0).collect();
     (mean(energies[900..].iter().copied()) - mean(energies[..100].iter().copied())) / 0.9
 }
 
@@ -66,7 +68,7 @@ fn walls_gravity_and_frozen_particles_conserve_energy(rig: &Rig) {
     let (first, rows) = (simulation.measure().unwrap(), rows(&mut simulation, 100));
     let gained = rows.iter().map(|row| row.kinetic()).fold(0.0, f64::max) - first.kinetic();
     assert!(gained > 100.0, "the fall should turn much of the energy into motion: {gained}");
-    let worst = rows.iter().map(|row| (row.total() - first.total()).abs()).fold(0.0, f64::max);
+    let worst = rows.iter().map(|row| (row.get("total") - first.get("total")).abs()).fold(0.0, f64::max);
     assert_near("energy error over energy exchanged", worst / gained, 0.0, 1e-3);
 }
 
@@ -117,7 +119,7 @@ fn free_fall_is_exact_across_a_change_of_time_step(rig: &Rig) {
         0.0,
         3e-3,
     );
-    assert_eq!(simulation.measure().unwrap().pressure(), None);
+    assert_eq!(simulation.measure().unwrap().column("pressure"), None);
 }
 
 /// Thirteen atoms have their global minimum at −44.326801 (Wales and Doye 1997, doi:10.1021/jp970984n).

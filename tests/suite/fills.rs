@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use glam::{DMat3, DVec3};
 use meniscus_engine::Frame;
 
-use crate::rig::{Rig, assert_near, assert_says, mean, mean_and_variance, melt, scene};
+use crate::rig::{Rig, Row, assert_near, assert_says, mean, mean_and_variance, melt, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 6] = named![
@@ -127,7 +127,7 @@ const MIXTURE: [&str; 2] =
 
 fn velocities_are_maxwellian_by_mass(rig: &Rig) {
     let mut simulation = rig.start(&melt(20, &[MIXTURE[0], MIXTURE[1], "fill.0.velocity=[0, 3, 0]"]));
-    assert_near("temperature", simulation.measure().unwrap().temperature(), 1.44, 1e-6);
+    assert_near("temperature", simulation.measure().unwrap().get("temperature"), 1.44, 1e-6);
     let frame = simulation.snapshot().unwrap();
     for (species, mass) in [(0, 1.0f64), (1, 9.0)] {
         let own = frame.velocities().iter().zip(frame.species()).filter(|particle| *particle.1 == species);

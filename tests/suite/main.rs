@@ -10,6 +10,7 @@ mod blow_ups;
 mod commands;
 mod conservation;
 mod fills;
+mod fluid;
 mod forces;
 mod formats;
 mod mistakes;
@@ -37,8 +38,9 @@ type Test = (&'static str, fn(&Rig));
 enum Needs {
     Nothing,
     ReferenceData,
-    /// Minutes, and tens of gigabytes.
+    /// Minutes, or tens of gigabytes.
     Patience,
+    PatienceAndData,
 }
 
 struct Suite {
@@ -51,7 +53,7 @@ impl Suite {
         for (&(name, test), &rig) in tests.iter().flat_map(|test| rigs.iter().map(move |rig| (test, rig))) {
             let lacking = match (&self.no_card, needs) {
                 (Some(cause), _) if rig.backend == Backend::Cuda => Some(cause.clone()),
-                (_, Needs::ReferenceData) if reference_folder().is_none() => {
+                (_, Needs::ReferenceData | Needs::PatienceAndData) if reference_folder().is_none() => {
                     Some("MENISCUS_REFERENCE is not set".into())
                 }
                 _ => None,
@@ -60,7 +62,8 @@ impl Suite {
             let trial = Trial::ignorable_test(name, move || {
                 Ok(lacking.map_or_else(|| (test(&rig), Completion::Completed).1, Completion::ignored_with))
             });
-            self.trials.push(trial.with_ignored_flag(needs == Needs::Patience));
+            self.trials
+                .push(trial.with_ignored_flag(matches!(needs, Needs::Patience | Needs::PatienceAndData)));
         }
     }
 }
@@ -89,5 +92,6 @@ fn main() {
     suite.add(&[&commands::TESTS[..], &mistakes::TESTS].concat(), once, Needs::Nothing);
     suite.add(&reproducibility::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
     suite.add(&scale::large::TESTS, both, Needs::Patience);
+    fluid::add_to(&mut suite);
     libtest_mimic::run(&Arguments::from_args(), suite.trials).exit();
 }

@@ -107,7 +107,9 @@ fn no_value_of_any_key_panics(rig: &Rig) {
             keys(&format!("{prefix}{name}."), child, found);
         }
     }
-    let small: [(&str, &[&str]); 4] = [
+    let small: [(&str, &[&str]); 6] = [
+        ("wave-tank", &["fluid.spacing=0.1"]),
+        ("faucet", &["fluid.spacing=0.015", "box.size=[0.27, 0.12, 0.24]"]),
         ("argon", &["fill.0.cells=[3, 3, 3]"]),
         ("wetting", &["box.size=[9, 9, 9]", "fill.0.region.sphere={ center = [4, 4, 4], radius = 3 }"]),
         (

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use crate::all_pairs::{Physics, Scheme, assert_matches, lennard_jones};
-use crate::rig::{Desk, Rig, assert_near, assert_says, melt, scene};
+use crate::rig::{Desk, Rig, Row, assert_near, assert_says, melt, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 8] = named![
@@ -138,7 +138,7 @@ fn a_mixture_gets_its_tail(rig: &Rig) {
         pressure += 16.0 / 3.0 * weight * density * (2.0 / 3.0 * x3.powi(3) - x3);
     }
     assert_near("tail energy", with.potential() - without.potential(), energy, 1e-9);
-    assert_near("tail pressure", with.pressure().unwrap() - without.pressure().unwrap(), pressure, 1e-12);
+    assert_near("tail pressure", with.get("pressure") - without.get("pressure"), pressure, 1e-12);
 }
 
 fn physical_units_agree_with_reduced_ones(rig: &Rig) {
@@ -160,12 +160,12 @@ fn physical_units_agree_with_reduced_ones(rig: &Rig) {
         simulation.measure().unwrap()
     });
     assert_near("time, ps", physical.time(), reduced.time() * tau * 1e12, 1e-12);
-    assert_near("temperature, K", physical.temperature(), reduced.temperature() * 120.0, 0.01);
+    assert_near("temperature, K", physical.get("temperature"), reduced.get("temperature") * 120.0, 0.01);
     assert_near("energy, kJ/mol", physical.potential(), reduced.potential() * epsilon * AVOGADRO / 1e3, 0.05);
     assert_near(
         "pressure, bar",
-        physical.pressure().unwrap(),
-        reduced.pressure().unwrap() * epsilon / sigma.powi(3) / 1e5,
+        physical.get("pressure"),
+        reduced.get("pressure") * epsilon / sigma.powi(3) / 1e5,
         0.1,
     );
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::rig::{Rig, assert_near, mean, melt, reference_folder, rows, scene};
+use crate::rig::{Rig, Row, assert_near, mean, melt, reference_folder, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 2] = named![the_melt_starts_as_in_lammps, three_liquid_states_agree_with_nist];
@@ -12,9 +12,9 @@ pub const WITH_DATA: [Test; 2] =
 /// From bench/log.6Oct16.lj.fixed.icc.1 in the LAMMPS repository.
 fn the_melt_starts_as_in_lammps(rig: &Rig) {
     let row = rig.start(&scene("melt", &[])).measure().unwrap();
-    assert_near("temperature", row.temperature(), 1.44, 1e-7);
+    assert_near("temperature", row.get("temperature"), 1.44, 1e-7);
     assert_near("potential energy an atom", row.potential() / 32000.0, -6.7733681, 5e-7);
-    assert_near("pressure", row.pressure().unwrap(), -5.0197073, 5e-6);
+    assert_near("pressure", row.get("pressure"), -5.0197073, 5e-6);
 }
 
 /// NIST's Monte Carlo results for 500 atoms, cut at 3 with tail corrections.
@@ -46,7 +46,7 @@ fn three_liquid_states_agree_with_nist(rig: &Rig) {
         );
         assert_near(
             &format!("pressure at {temperature}, {density}"),
-            mean(rows.iter().map(|row| row.pressure().unwrap())),
+            mean(rows.iter().map(|row| row.get("pressure"))),
             pressure,
             0.04,
         );
@@ -91,7 +91,7 @@ fn nist_configurations_give_their_energies_and_forces(rig: &Rig) {
         let mut simulation = rig.start(&import(entry, &file, false));
         let row = simulation.measure().unwrap();
         assert_near("energy", row.potential() / lammps("energy"), 1.0, 1e-5);
-        assert_near("virial", row.pressure().unwrap() * 3.0 * volume / lammps("virial"), 1.0, 1e-4);
+        assert_near("virial", row.get("pressure") * 3.0 * volume / lammps("virial"), 1.0, 1e-4);
         let tensor = numbers(&entry["lammps_virial_xx_yy_zz_xy_xz_yz"]);
         let scale = tensor.iter().fold(0.0, |most, value| value.abs().max(most));
         let worst = row
@@ -112,7 +112,7 @@ fn nist_configurations_give_their_energies_and_forces(rig: &Rig) {
             );
             assert_near(
                 "tail pressure",
-                (tailed.pressure().unwrap() - row.pressure().unwrap()) / lammps("tail_pressure"),
+                (tailed.get("pressure") - row.get("pressure")) / lammps("tail_pressure"),
                 1.0,
                 1e-9,
             );
@@ -149,7 +149,7 @@ fn a_hundred_steps_follow_lammps(rig: &Rig) {
     for expected in nve["rows"].as_array().unwrap().iter().map(numbers) {
         simulation.advance(expected[0] as u64 - simulation.step()).unwrap();
         let row = simulation.measure().unwrap();
-        let found = [row.temperature(), row.potential(), row.kinetic(), row.pressure().unwrap()];
+        let found = [row.get("temperature"), row.potential(), row.kinetic(), row.get("pressure")];
         let worst = found
             .iter()
             .zip(&expected[1..])

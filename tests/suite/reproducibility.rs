@@ -34,7 +34,7 @@ fn busy_scene() -> Scene {
 }
 
 /// Runs to the end, measuring and taking a snapshot after each `every` steps.
-fn finish(scene: &Scene, options: &Options, every: u64) -> (Observables, Frame) {
+pub fn finish(scene: &Scene, options: &Options, every: u64) -> (Observables, Frame) {
     let mut simulation = Simulation::new(scene, options).unwrap();
     loop {
         simulation.advance(every).unwrap();

@@ -56,6 +56,18 @@ pub fn rows(simulation: &mut Simulation, every: u64) -> Vec<Observables> {
     rows
 }
 
+pub trait Row {
+    /// A column or a gauge that must be there.
+    fn get(&self, name: &str) -> f64;
+}
+
+impl Row for Observables {
+    #[track_caller]
+    fn get(&self, name: &str) -> f64 {
+        self.column(name).or(self.gauge(name)).unwrap_or_else(|| panic!("no {name} in {self:?}"))
+    }
+}
+
 pub fn mean_and_variance(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
     let values: Vec<_> = values.into_iter().collect();
     let mean = values.iter().sum::<f64>() / values.len() as f64;

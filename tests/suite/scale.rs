@@ -3,7 +3,7 @@
 use meniscus_engine::Simulation;
 
 use crate::all_pairs::{Physics, Scheme, assert_matches};
-use crate::rig::{Desk, Rig, assert_near, mean, melt, rows, scene};
+use crate::rig::{Desk, Rig, Row, assert_near, mean, melt, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 3] = named![
@@ -24,7 +24,7 @@ fn a_far_cluster_behaves_as_at_the_origin(rig: &Rig) {
         ];
         let mut simulation = rig.start(&scene("melt", &overrides));
         simulation.advance(1000).unwrap();
-        let energies: Vec<_> = rows(&mut simulation, 20).iter().map(|row| row.total()).collect();
+        let energies: Vec<_> = rows(&mut simulation, 20).iter().map(|row| row.get("total")).collect();
         let physics =
             Physics { scheme: Scheme::ForceShifted, periodic: [boundary == "periodic"; 3], ..Physics::PLAIN };
         let atoms = assert_matches(&mut simulation, &physics).positions().len() as f64;
@@ -94,8 +94,8 @@ pub mod large {
         small.advance(20).unwrap();
         assert_near(
             "temperature after 20 steps",
-            simulation.measure().unwrap().temperature(),
-            small.measure().unwrap().temperature(),
+            simulation.measure().unwrap().get("temperature"),
+            small.measure().unwrap().get("temperature"),
             0.005,
         );
     }

@@ -4,7 +4,7 @@
 use glam::DVec3;
 use meniscus_engine::{Scene, Simulation};
 
-use crate::rig::{Rig, assert_near, mean, mean_and_variance, melt, rows, scene};
+use crate::rig::{Rig, Row, assert_near, mean, mean_and_variance, melt, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 7] = named![
@@ -33,7 +33,7 @@ fn assert_canonical(rig: &Rig, scene: &Scene, what: &str, freedom: f64, toleranc
     let (mean, variance) = mean_and_variance(rows.iter().map(|row| row.kinetic()));
     assert_near(
         &format!("{what}, printed freedom"),
-        2.0 * rows[0].kinetic() / rows[0].temperature(),
+        2.0 * rows[0].kinetic() / rows[0].get("temperature"),
         freedom,
         1e-3,
     );
@@ -85,7 +85,12 @@ fn a_cold_start_warms_up_without_drifting(rig: &Rig) {
         ));
         assert_eq!(simulation.measure().unwrap().kinetic(), 0.0);
         simulation.advance(2000).unwrap();
-        assert_near(name, mean(rows(&mut simulation, 20).iter().map(|row| row.temperature())), 1.0, 0.02);
+        assert_near(
+            name,
+            mean(rows(&mut simulation, 20).iter().map(|row| row.get("temperature"))),
+            1.0,
+            0.02,
+        );
         assert_near("drift", drift(&mut simulation).length(), 0.0, 1e-5);
     }
 }
@@ -96,9 +101,14 @@ fn a_global_thermostat_leaves_a_drift_alone(rig: &Rig) {
             4,
             &["fill.0.velocity=[2, 0, 0]", &format!("stage=[{}]", stage(name, 8000, "2", 0.2))],
         ));
-        assert_near("temperature at the start", simulation.measure().unwrap().temperature(), 1.44, 1e-6);
+        assert_near("temperature at the start", simulation.measure().unwrap().get("temperature"), 1.44, 1e-6);
         simulation.advance(2000).unwrap();
-        assert_near(name, mean(rows(&mut simulation, 20).iter().map(|row| row.temperature())), 2.0, 0.05);
+        assert_near(
+            name,
+            mean(rows(&mut simulation, 20).iter().map(|row| row.get("temperature"))),
+            2.0,
+            0.05,
+        );
         assert_near("drift", drift(&mut simulation).x, 2.0, 1e-4);
     }
 }
@@ -120,7 +130,7 @@ fn ramps_are_linear(rig: &Rig) {
         simulation.advance(500).unwrap();
         for (quarter, rows) in rows(&mut simulation, 10).chunks(100).enumerate() {
             let target = 1.25 + 0.5 * quarter as f64;
-            assert_near(name, mean(rows.iter().map(|row| row.temperature())), target, 0.025 * target);
+            assert_near(name, mean(rows.iter().map(|row| row.get("temperature"))), target, 0.025 * target);
         }
     }
 }
@@ -130,6 +140,6 @@ fn coupling_times_are_those_of_the_scene(rig: &Rig) {
     for (name, left) in [("langevin", (-2.0f64).exp()), ("bussi", (-1.0f64).exp())] {
         let mut simulation =
             rig.start(&melt(4, &["species.A.epsilon=0", &format!("stage=[{}]", stage(name, 100, "0", 0.5))]));
-        assert_near(name, rows(&mut simulation, 100)[0].temperature() / 1.44 / left, 1.0, 0.005);
+        assert_near(name, rows(&mut simulation, 100)[0].get("temperature") / 1.44 / left, 1.0, 0.005);
     }
 }

@@ -12,16 +12,19 @@ use crate::words::quoted;
 
 const LONGEST_LINE: u64 = 1 << 20;
 
-/// The file as UTF-8, whatever its byte-order mark says that it is.
-pub(crate) fn open_text(path: &Path) -> Result<Box<dyn Read>, Mistake> {
+pub(super) fn open_file(path: &Path) -> Result<File, Mistake> {
     let unreadable =
         |cause: String| (format!("cannot read {}: {cause}", path.display()), "check the path".into());
     // Opening a pipe could wait for ever.
     if !path.metadata().map_err(|error| unreadable(error.to_string()))?.is_file() {
         return Err(unreadable("it is not a regular file".into()));
     }
-    let file = File::open(path).map_err(|error| unreadable(error.to_string()))?;
-    Ok(Box::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(file)))
+    File::open(path).map_err(|error| unreadable(error.to_string()))
+}
+
+/// The file as UTF-8, whatever its byte-order mark says that it is.
+pub(crate) fn open_text(path: &Path) -> Result<Box<dyn Read>, Mistake> {
+    Ok(Box::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(open_file(path)?)))
 }
 
 pub(super) struct Lines {

@@ -1,8 +1,11 @@
 //! The file formats of other programs. Readers keep a file's own numbers; importing converts them.
 
+pub(crate) mod columns;
 mod lammps;
 mod lines;
+pub(crate) mod mesh;
 pub(crate) mod table;
+pub(crate) mod vtk;
 pub(crate) mod xyz;
 
 use std::path::Path;
@@ -15,6 +18,7 @@ pub(crate) use lines::open_text;
 
 use self::lines::Lines;
 use crate::error::{Error, Result};
+use crate::geometry::{self, Mesh};
 use crate::units::Mistake;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,11 +85,14 @@ pub(crate) fn read(path: &Path, hints: &Hints) -> Result<(Format, Structure), Mi
     Ok((format, structure))
 }
 
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 fn recognize(path: &Path) -> Result<Format, Mistake> {
-    let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
-    match extension.as_deref() {
-        Some("xyz" | "extxyz") => return Ok(Format::Xyz),
-        Some("data" | "lmp" | "lammps") => return Ok(Format::LammpsData),
+    match &*extension(path) {
+        "xyz" | "extxyz" => return Ok(Format::Xyz),
+        "data" | "lmp" | "lammps" => return Ok(Format::LammpsData),
         _ => {}
     }
     let mut lines = Lines::open(path)?;
@@ -102,10 +109,23 @@ fn recognize(path: &Path) -> Result<Format, Mistake> {
     ))
 }
 
-/// The facts that `meniscus info` shows, for frame 0 as it is stored.
+/// The facts that `meniscus info` shows: of a mesh, or of frame 0 as it is stored.
 pub fn describe(path: &Path) -> Result<serde_json::Value> {
-    let (format, structure) = read(path, &Hints::default())
-        .map_err(|(message, help)| Error::input(format!("{message}\nhelp: {help}")))?;
+    let refuse = |(message, help)| Error::input(format!("{message}\nhelp: {help}"));
+    if mesh::is_mesh(path) {
+        let triangles = mesh::read(path).map_err(refuse)?;
+        let (mesh, (low, high)) = (Mesh::new(&triangles), geometry::bounds(&triangles));
+        return Ok(json!({
+            "format": extension(path),
+            "triangles": triangles.len(),
+            "bbox_min": low.to_array(),
+            "bbox_max": high.to_array(),
+            "volume": mesh.volume(),
+            "area": geometry::area(&triangles),
+            "watertight": mesh.watertight,
+        }));
+    }
+    let (format, structure) = read(path, &Hints::default()).map_err(refuse)?;
     Ok(json!({
         "format": if format == Format::Xyz { "xyz" } else { "lammps_data" },
         "atoms": structure.positions.len(),

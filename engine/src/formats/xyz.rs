@@ -1,6 +1,6 @@
 //! XYZ, and extended XYZ as github.com/libAtoms/extxyz specifies it.
 //!
-//! The format names no units. Physical runs write Å, Å/fs and eV/Å, with `Time` in fs.
+//! The format names no units. Fluids write SI, and physical runs of molecules Å, Å/fs and eV/Å, with `Time` in fs.
 
 use std::collections::HashMap;
 use std::fmt::Write as _;
@@ -221,8 +221,9 @@ pub(crate) fn write(out: &mut impl Write, frame: &Frame, units: Units) -> io::Re
     }
     writeln!(
         out,
-        "Properties=species:S:1:pos:R:3:vel:R:3:forces:R:3{}{} pbc=\"{}\" Step={} Time={}",
+        "Properties=species:S:1:pos:R:3:vel:R:3:forces:R:3{}{}{} pbc=\"{}\" Step={} Time={}",
         if wraps { ":image:I:3" } else { "" },
+        frame.fields.iter().map(|field| format!(":{}:R:1", field.0)).collect::<String>(),
         if numbered { ":Z:I:1" } else { "" },
         frame.periodic.map(|periodic| if periodic { "T" } else { "F" }).join(" "),
         frame.step,
@@ -238,6 +239,7 @@ pub(crate) fn write(out: &mut impl Write, frame: &Frame, units: Units) -> io::Re
         if wraps {
             write!(text, " {a} {b} {c}")?;
         }
+        frame.fields.iter().try_for_each(|field| write!(text, " {:?}", field.1[id] as f32))?;
         if numbered { writeln!(text, " {}", frame.species[id] + 1) } else { writeln!(text) }
     };
     // Formatting is the slow part, so threads share it, a bounded batch at a time.

@@ -1,8 +1,9 @@
-//! How much memory and work a model needs, known before anything is allocated.
+//! How much memory and work a molecular model needs.
 
 use super::model::{MAX_PARTICLES, Model};
 use super::populate::expect;
 use super::start::Start;
+use crate::demand::Demand;
 use crate::problem::{Key, Problem};
 use crate::words::{bytes, grouped, significant};
 
@@ -10,69 +11,56 @@ use crate::words::{bytes, grouped, significant};
 const ON_THE_CARD: f64 = 97.0;
 const ON_THE_CPU: f64 = 140.0;
 /// Placing particles and taking a snapshot do not overlap, and the snapshot is the larger.
-const IN_A_FRAME: f64 = 88.0;
+const IN_A_FRAME: f64 = 92.0;
 const IN_A_DOWNLOAD: f64 = 60.0;
-/// The program itself, and the card's scratch space.
-const HOST_OVERHEAD: f64 = 15e6;
-const CARD_OVERHEAD: f64 = 55e6;
+/// Scratch space.
+const CARD_OVERHEAD: f64 = 40e6;
 
-pub(crate) struct Demand {
-    pub particles: f64,
-    pub steps: f64,
-    /// The length of the average list.
-    neighbors: f64,
-    /// The fill with the most particles.
-    pub largest: Key,
+/// `neighbors` is the length of the average list.
+fn of(model: &Model, particles: f64, neighbors: f64, largest: Key) -> Demand {
+    // Two bytes a neighbor, with padding and room to grow.
+    let lists = 2.2 * (neighbors + 4.0);
+    Demand {
+        particles,
+        work: particles * model.total_steps() as f64,
+        on_the_cpu: particles * (IN_A_FRAME + ON_THE_CPU + lists),
+        on_a_card: CARD_OVERHEAD + particles * (ON_THE_CARD + lists.max(48.0)),
+        beside_a_card: particles * (IN_A_FRAME + IN_A_DOWNLOAD),
+        largest,
+    }
 }
 
-impl Demand {
-    pub(crate) fn estimate(model: &Model, skin: f64) -> Result<Self, Vec<Problem>> {
-        let (mut particles, mut pairs, mut largest, mut problems) =
-            (0.0, 0.0, (0.0, Key::default()), Vec::new());
-        for fill in &model.fills {
-            let Ok((count, density)) = expect(model, fill).map_err(|problem| problems.push(problem)) else {
-                continue;
-            };
-            particles += count;
-            pairs += count * (density * model.domain.ball(model.cutoff + skin)).min(count);
-            if count > largest.0 {
-                largest = (count, fill.key.clone());
-            }
+/// An estimate, before anything is allocated.
+pub(crate) fn demand(model: &Model, skin: f64) -> Result<Demand, Vec<Problem>> {
+    let (mut particles, mut pairs, mut largest, mut problems) = (0.0, 0.0, (0.0, Key::default()), Vec::new());
+    for fill in &model.fills {
+        let Ok((count, density)) = expect(model, fill).map_err(|problem| problems.push(problem)) else {
+            continue;
+        };
+        particles += count;
+        pairs += count * (density * model.domain.ball(model.cutoff + skin)).min(count);
+        if count > largest.0 {
+            largest = (count, fill.key.clone());
         }
-        let steps = model.total_steps() as f64;
-        let demand = Self { particles, steps, neighbors: pairs / particles.max(1.0), largest: largest.1 };
-        if particles > MAX_PARTICLES {
-            let message = format!(
-                "{} particles would need {} of memory",
-                significant(particles, 3),
-                bytes(demand.host_bytes(false))
-            );
-            problems.push(
-                demand.largest.problem(message, format!("use at most {}", grouped(MAX_PARTICLES as u64))),
-            );
-        }
-        if problems.is_empty() { Ok(demand) } else { Err(problems) }
     }
-
-    /// Takes in the particles as placed. Returns whether their lists are much longer than was thought.
-    pub(crate) fn revise(&mut self, start: &Start) -> bool {
-        let longer = start.crowding.neighbors > 2.0 * self.neighbors;
-        self.particles = start.census.particles as f64;
-        self.neighbors = if longer { start.crowding.neighbors } else { self.neighbors };
-        longer
+    let demand = of(model, particles, pairs / f64::max(particles, 1.0), largest.1);
+    if particles > MAX_PARTICLES {
+        let message = format!(
+            "{} particles would need {} of memory",
+            significant(particles, 3),
+            bytes(demand.on_the_cpu)
+        );
+        problems
+            .push(demand.largest.problem(message, format!("use at most {}", grouped(MAX_PARTICLES as u64))));
     }
+    if problems.is_empty() { Ok(demand) } else { Err(problems) }
+}
 
-    /// Two bytes a neighbor, with padding and room to grow.
-    fn list_bytes(&self) -> f64 {
-        2.25 * (self.neighbors + 4.0)
-    }
-
-    pub(crate) fn host_bytes(&self, with_card: bool) -> f64 {
-        let stepping = if with_card { IN_A_DOWNLOAD } else { ON_THE_CPU + self.list_bytes() };
-        HOST_OVERHEAD + self.particles * (IN_A_FRAME + stepping)
-    }
-
-    pub(crate) fn card_bytes(&self) -> f64 {
-        CARD_OVERHEAD + self.particles * (ON_THE_CARD + self.list_bytes().max(44.0))
+impl Start {
+    /// Listed particles show their density only once they are placed. Returns a new demand if they need much more.
+    pub(crate) fn revise(&self, model: &Model, demand: &Demand) -> Option<Demand> {
+        let revised =
+            of(model, self.census.particles as f64, self.crowding.neighbors, demand.largest.clone());
+        Some(revised).filter(|revised| revised.on_the_cpu > 1.4 * demand.on_the_cpu)
     }
 }

@@ -4,15 +4,15 @@ use glam::DVec3;
 use meniscus_kernels::layout::Fault;
 
 use super::report;
-use super::solver::Solver;
-use super::stepper::Halt;
+use super::solver::MdSolver;
 use crate::error::Error;
 use crate::frame::Frame;
+use crate::solver::{Halt, Solver};
 use crate::space::{Crowding, SIDES};
 use crate::units::Kind;
 use crate::words::grouped;
 
-impl Solver {
+impl MdSolver {
     pub(super) fn diagnose(&mut self, halt: Halt) -> Error {
         let (verb, (cause, help)) = match halt {
             Halt::Device(message) => ("stopped", (message, "if it happens again, try --backend cpu".into())),

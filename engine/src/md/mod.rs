@@ -1,11 +1,9 @@
-//! Molecular dynamics: a checked [`Model`] becomes a [`Start`], which a [`Solver`] takes through its stages.
+//! Molecular dynamics: a checked [`Model`] becomes a [`Start`], which an [`MdSolver`] takes through its stages.
 
 mod bath;
 mod census;
 mod compile;
 mod cpu;
-#[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
-mod cuda;
 pub(crate) mod curve;
 mod demand;
 mod diagnosis;
@@ -19,8 +17,8 @@ mod start;
 mod stepper;
 pub(crate) mod table;
 
-pub(crate) use cuda::Gpu;
-pub(crate) use demand::Demand;
+pub(crate) use demand::demand;
 pub(crate) use model::Model;
-pub(crate) use solver::Solver;
+pub(crate) use solver::MdSolver;
 pub(crate) use start::Start;
+pub(crate) use stepper::Stepper;

@@ -4,10 +4,10 @@ use glam::{DVec3, Vec3A};
 use meniscus_kernels::layout::{Bath, Totals};
 
 use super::bath::{drift, on_step};
-use super::solver::Solver;
-use super::stepper::Halt;
+use super::solver::MdSolver;
 use crate::frame::Frame;
 use crate::observables::Observables;
+use crate::solver::{Halt, Solver};
 
 /// Σ m v ⊗ v, less the part that is the drift of the whole.
 pub(super) fn thermal_flux(bath: &Bath, totals: &Totals) -> [f64; 6] {
@@ -20,28 +20,37 @@ pub(super) fn thermal_flux(bath: &Bath, totals: &Totals) -> [f64; 6] {
     })
 }
 
-pub(super) fn observables(solver: &Solver, totals: &Totals) -> Observables {
+pub(super) fn observables(solver: &MdSolver, totals: &Totals) -> Observables {
     let (model, census, bath) = (&solver.model, &solver.census, &solver.motion.bath);
     let (domain, flux) = (&model.domain, thermal_flux(bath, totals));
     let tail =
         |k: usize| if k < domain.dimensions { census.tail_virial / domain.dimensions as f64 } else { 0.0 };
     let pressure = |k: usize| model.units.pressure((flux[k] + totals.virial[k] + tail(k)) / domain.volume());
     let temperature = if bath.freedom > 0.0 { flux[..3].iter().sum::<f64>() / bath.freedom } else { 0.0 };
+    let kinetic = totals.momentum_flux[..3].iter().sum::<f64>() / 2.0;
+    let potential = totals.pair_energy + totals.field_energy + census.tail_energy;
     Observables {
         step: solver.step(),
         time: solver.time(),
-        temperature: model.units.temperature(temperature),
-        kinetic: totals.momentum_flux[..3].iter().sum::<f64>() / 2.0,
-        potential: totals.pair_energy + totals.field_energy + census.tail_energy,
-        pressure: domain
-            .sized
-            .then(|| (0..domain.dimensions).map(pressure).sum::<f64>() / domain.dimensions as f64),
+        columns: vec![
+            ("temperature", Some(model.units.temperature(temperature))),
+            ("kinetic", Some(kinetic)),
+            ("potential", Some(potential)),
+            ("total", Some(kinetic + potential)),
+            (
+                "pressure",
+                domain
+                    .sized
+                    .then(|| (0..domain.dimensions).map(pressure).sum::<f64>() / domain.dimensions as f64),
+            ),
+        ],
+        gauges: Vec::new(),
         pressure_tensor: domain.sized.then(|| std::array::from_fn(pressure)),
     }
 }
 
 /// Works after a fault too. A velocity or force that the fault made meaningless is then zero.
-pub(super) fn frame(solver: &mut Solver) -> Result<Frame, Halt> {
+pub(super) fn frame(solver: &mut MdSolver) -> Result<Frame, Halt> {
     let has_forces = match solver.totals() {
         Err(Halt::Fault(fault)) => matches!(fault, meniscus_kernels::layout::Fault::Unstable { .. }),
         other => other.map(|_| true)?,
@@ -56,6 +65,9 @@ pub(super) fn frame(solver: &mut Solver) -> Result<Frame, Halt> {
         periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
         species_names: model.species.iter().map(|species| species.name.clone()).collect(),
         species: vec![0; count],
+        ids: (0..count as u32).collect(),
+        fields: Vec::new(),
+        solids: Vec::new(),
         positions: vec![[0.0; 3]; count],
         images: vec![[0; 3]; count],
         velocities: vec![[0.0; 3]; count],

@@ -12,16 +12,18 @@ use rayon::ThreadPool;
 use super::bath::{draw, drift};
 use super::census::Census;
 use super::cpu::CpuStepper;
-use super::cuda::Gpu;
 use super::fire::Fire;
 use super::model::{Method, Model};
 use super::populate::maxwell;
 use super::start::Start;
-use super::stepper::{Halt, Stepper};
+use super::stepper::Stepper;
 use super::{compile, report};
+use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::frame::Frame;
+use crate::gpu::Gpu;
 use crate::observables::Observables;
+use crate::solver::{Facts, Halt, Solver};
 use crate::space::Folding;
 use crate::units::Kind;
 use crate::words::counted;
@@ -30,13 +32,13 @@ use crate::words::counted;
 const TOLERANCE: f64 = 0.01;
 const FORCE_CAP: f64 = 1000.0;
 
-pub(crate) struct Solver {
+pub(crate) struct MdSolver {
     pub model: Model,
     pub census: Census,
-    pub notes: Vec<String>,
+    notes: Vec<String>,
     pub(super) folding: Folding,
     pub(super) stepper: Box<dyn Stepper>,
-    pub pool: Arc<ThreadPool>,
+    pool: Arc<ThreadPool>,
     pub(super) motion: Motion,
     pub(super) progress: Progress,
     clock: Clock,
@@ -65,18 +67,12 @@ pub(super) struct Minimizer {
     totals: Totals,
 }
 
-impl Solver {
-    pub(crate) fn new(
-        model: Model,
-        start: Start,
-        gpu: Option<Gpu>,
-        pool: Arc<ThreadPool>,
-        notes: Vec<String>,
-    ) -> Result<Self> {
+impl MdSolver {
+    pub(crate) fn new(model: Model, start: Start, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Self> {
         let Start { census, folding, crowding, columns, skin, .. } = start;
         let forces = pool.install(|| compile::forces(&model, &folding));
         let stepper = match gpu {
-            Some(gpu) => gpu.stepper(folding.torus, crowding, &forces, &columns).map_err(Error::failure)?,
+            Some(gpu) => gpu.molecules(folding.torus, crowding, &forces, &columns).map_err(Error::failure)?,
             None => Box::new(CpuStepper::new(pool.clone(), folding.torus, crowding, forces, columns)),
         };
         let scales = model.scales();
@@ -92,7 +88,7 @@ impl Solver {
         Ok(Self {
             model,
             census,
-            notes,
+            notes: Vec::new(),
             folding,
             stepper,
             pool,
@@ -105,73 +101,13 @@ impl Solver {
         })
     }
 
-    pub(crate) fn step(&self) -> u64 {
-        self.progress.step
-    }
-
-    /// The stage of the last step, or the first stage.
-    pub(crate) fn stage(&self) -> usize {
-        self.clock.stage.unwrap_or(0)
-    }
-
-    pub(crate) fn time(&self) -> f64 {
-        self.clock.first_time
-            + (self.step() - self.clock.first_step) as f64 * self.model.stages[self.stage()].dt()
-    }
-
     /// The stage of the next step.
-    pub(crate) fn upcoming(&self) -> Option<usize> {
+    fn upcoming(&self) -> Option<usize> {
         if self.step() < self.clock.end_step {
             return self.clock.stage;
         }
         (self.clock.stage.map_or(0, |stage| stage + 1)..self.model.stages.len())
             .find(|&next| self.model.stages[next].steps > 0)
-    }
-
-    /// The step at which the run ends, unless a minimisation converges early.
-    pub(crate) fn last_step(&self) -> u64 {
-        let later = &self.model.stages[self.clock.stage.map_or(0, |stage| stage + 1)..];
-        self.clock.end_step + later.iter().map(|stage| stage.steps).sum::<u64>()
-    }
-
-    /// The degrees of freedom that the temperature counts.
-    pub(crate) fn freedom(&self) -> u64 {
-        self.motion.bath.freedom as u64
-    }
-
-    pub(crate) fn rebuilds(&self) -> u64 {
-        self.stepper.rebuilds()
-    }
-
-    pub(crate) fn peak_device_bytes(&self) -> u64 {
-        self.stepper.peak_device_bytes()
-    }
-
-    /// Takes up to `steps` steps, all of one stage.
-    pub(crate) fn advance(&mut self, steps: u64) -> Result<()> {
-        self.guarded(|solver| {
-            let Some(stage) = solver.upcoming() else { return Ok(()) };
-            if solver.clock.stage != Some(stage) {
-                solver.enter(stage)?;
-            }
-            let steps = steps.min(solver.clock.end_step - solver.step());
-            match solver.model.stages[stage].method {
-                Method::Minimize { tolerance } => solver.minimize(steps, tolerance),
-                Method::Dynamics { .. } => solver.integrate(steps.min(MAX_BATCH as u64)),
-            }
-        })
-    }
-
-    pub(crate) fn measure(&mut self) -> Result<Observables> {
-        let mut totals = self.guarded(Self::totals)?;
-        if let Some(Minimizer { totals: held, .. }) = &self.minimizer {
-            (totals.momentum_flux, totals.momentum) = (held.momentum_flux, held.momentum);
-        }
-        Ok(report::observables(self, &totals))
-    }
-
-    pub(crate) fn snapshot(&mut self) -> Result<Frame> {
-        report::frame(self).map_err(|halt| self.diagnose(halt))
     }
 
     /// Once a run has stopped, it gives the same error ever after.
@@ -291,5 +227,76 @@ impl Solver {
         self.clock.end_step = self.step();
         let held = self.minimizer.take().expect("it was in use above").velocities;
         self.set_velocities(|id| held[id].map(|component| component as f32))
+    }
+}
+
+impl Solver for MdSolver {
+    fn advance(&mut self, steps: u64, until: f64) -> Result<()> {
+        self.guarded(|solver| {
+            let Some(stage) = solver.upcoming() else { return Ok(()) };
+            if solver.clock.stage != Some(stage) {
+                solver.enter(stage)?;
+            }
+            let steps = steps.min(solver.clock.end_step - solver.step());
+            match solver.model.stages[stage].method {
+                Method::Minimize { tolerance } => solver.minimize(steps, tolerance),
+                Method::Dynamics { dt, .. } => {
+                    let in_time = ((until - solver.time()) / dt).ceil().clamp(1.0, MAX_BATCH as f64);
+                    solver.integrate(steps.min(in_time as u64))
+                }
+            }
+        })
+    }
+
+    fn measure(&mut self) -> Result<Observables> {
+        let mut totals = self.guarded(Self::totals)?;
+        if let Some(Minimizer { totals: held, .. }) = &self.minimizer {
+            (totals.momentum_flux, totals.momentum) = (held.momentum_flux, held.momentum);
+        }
+        Ok(report::observables(self, &totals))
+    }
+
+    fn snapshot(&mut self) -> Result<Frame> {
+        report::frame(self).map_err(|halt| self.diagnose(halt))
+    }
+
+    fn apply(&mut self, _: &Command) -> Result<()> {
+        Err(Error::input("tools act on fluids, and this is a molecular scene"))
+    }
+
+    fn step(&self) -> u64 {
+        self.progress.step
+    }
+
+    fn time(&self) -> f64 {
+        self.clock.first_time
+            + (self.step() - self.clock.first_step) as f64 * self.model.stages[self.stage()].dt()
+    }
+
+    fn stage(&self) -> usize {
+        self.clock.stage.unwrap_or(0)
+    }
+
+    fn is_finished(&self) -> bool {
+        self.upcoming().is_none()
+    }
+
+    fn last_step(&self) -> u64 {
+        let later = &self.model.stages[self.clock.stage.map_or(0, |stage| stage + 1)..];
+        self.clock.end_step + later.iter().map(|stage| stage.steps).sum::<u64>()
+    }
+
+    fn take_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notes)
+    }
+
+    fn facts(&self) -> Facts {
+        Facts {
+            particles: self.census.particles,
+            particle_steps: self.census.particles as f64 * self.step() as f64,
+            rebuilds: self.stepper.rebuilds(),
+            peak_device_bytes: self.stepper.peak_device_bytes(),
+            own: vec![("degrees_of_freedom", (self.motion.bath.freedom as u64).into())],
+        }
     }
 }

@@ -56,7 +56,7 @@ impl Start {
             census,
             folding,
             crowding,
-            columns: Columns { positions, velocities, windings },
+            columns: Columns { positions, velocities, windings, scalars: None },
             skin,
             notes: placed.notes,
         })

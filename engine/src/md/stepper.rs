@@ -1,18 +1,8 @@
 //! The seam between the molecular solver and a back end.
 
-use meniscus_kernels::layout::{Columns, Descent, Draw, Fault, Motion, Progress, Totals, Velocity};
+use meniscus_kernels::layout::{Columns, Descent, Draw, Motion, Progress, Totals, Velocity};
 
-pub(crate) enum Halt {
-    Fault(Fault),
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
-    Device(String),
-}
-
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
-    }
-}
+use crate::solver::Halt;
 
 pub(crate) trait Stepper: Send {
     /// Takes one step for each of `draws`. After a fault, `progress` is that of the last good state.

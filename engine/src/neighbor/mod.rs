@@ -3,6 +3,7 @@
 //!
 //! Nothing here depends on the number of threads.
 
+mod gather;
 mod lists;
 mod shared;
 mod sort;
@@ -12,8 +13,9 @@ use fearless_simd::{Level, dispatch};
 use meniscus_kernels::layout::{Columns, Fault, MAX_SLOTS, Position, TileShape, Torus};
 use rayon::prelude::*;
 
+pub(crate) use gather::gather;
 pub(crate) use shared::{PerThread, Scattered};
-pub(crate) use tile::{Halo, Line, Tile};
+pub(crate) use tile::{FAR_AWAY, Halo, Line, Tile};
 
 pub(crate) struct Neighbors {
     pub torus: Torus,
@@ -33,19 +35,26 @@ pub(crate) struct Neighbors {
 impl Neighbors {
     /// Must be made, and used, inside one thread pool.
     pub(crate) fn new(torus: Torus, shape: TileShape, columns: Columns) -> Self {
-        let count = columns.positions.len();
         Self {
             torus,
             shape,
             columns,
-            spare: vec![Position::default(); count],
-            anchors: vec![[0; 3]; count],
+            spare: Vec::new(),
+            anchors: Vec::new(),
             tiles: Vec::new(),
             stale: true,
             rebuilds: 0,
-            sorter: sort::Sorter::new(&torus, count),
+            sorter: sort::Sorter::new(&torus),
             searches: PerThread::new(),
         }
+    }
+
+    pub(crate) fn append(&mut self, more: &Columns) {
+        self.columns.positions.extend(&more.positions);
+        self.columns.velocities.extend(&more.velocities);
+        self.columns.windings.extend(&more.windings);
+        self.columns.scalars.iter_mut().zip(&more.scalars).for_each(|(column, more)| column.extend(more));
+        self.stale = true;
     }
 
     /// Rebuilds the lists if they are stale.

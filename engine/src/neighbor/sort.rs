@@ -1,15 +1,16 @@
-//! Sorts the particles by (bin, id): a counting sort, with arrivals in a bin ranked afterwards.
+//! Sorts the particles by (bin, id), and drops those that are gone. It is a counting sort, with arrivals in a bin ranked afterwards.
 //! Twin: `kernels/cuda/sort.cuh`.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use meniscus_kernels::layout::{BIN_BITS, Columns, Fault, MAX_WINDING, Position, Torus, Velocity};
+use meniscus_kernels::layout::{BIN_BITS, Columns, Fault, GONE, MAX_WINDING, Position, Torus, Velocity};
 use rayon::prelude::*;
 
 use super::Scattered;
 
 /// Fewer particles are not worth another thread.
 const GRAIN: usize = 4096;
+const NO_BIN: u32 = u32::MAX;
 
 pub(super) struct Sorter {
     counts: Vec<AtomicU32>,
@@ -17,10 +18,11 @@ pub(super) struct Sorter {
     pub starts: Vec<u32>,
     /// By old index: the bin, and the arrival within it.
     places: Vec<[u32; 2]>,
-    /// By provisional index: the old index, and the id.
+    /// By new index: the old index, and the id.
     arrivals: Vec<[u32; 2]>,
     velocities: Vec<Velocity>,
     windings: Vec<[i32; 3]>,
+    scalars: Vec<f32>,
 }
 
 #[inline(always)]
@@ -46,14 +48,15 @@ fn wrap(torus: &Torus, quanta: &mut [u32; 3], winding: &mut [i32; 3]) -> bool {
 }
 
 impl Sorter {
-    pub(super) fn new(torus: &Torus, count: usize) -> Self {
+    pub(super) fn new(torus: &Torus) -> Self {
         Self {
             counts: (0..torus.bins()).map(|_| AtomicU32::new(0)).collect(),
             starts: vec![0; torus.bins() + 1],
-            places: vec![[0; 2]; count],
-            arrivals: vec![[0; 2]; count],
-            velocities: vec![Velocity::default(); count],
-            windings: vec![[0; 3]; count],
+            places: Vec::new(),
+            arrivals: Vec::new(),
+            velocities: Vec::new(),
+            windings: Vec::new(),
+            scalars: Vec::new(),
         }
     }
 
@@ -62,17 +65,33 @@ impl Sorter {
         torus: &Torus,
         columns: &mut Columns,
         spare: &mut Vec<Position>,
-        anchors: &mut [[u32; 3]],
+        anchors: &mut Vec<[u32; 3]>,
     ) -> Result<(), Fault> {
+        self.places.resize(columns.positions.len(), [0; 2]);
         let escaped = self.count_bins(torus, columns);
         let mut total = 0;
         for (start, count) in self.starts[1..].iter_mut().zip(&mut self.counts) {
             total += std::mem::take(count.get_mut());
             *start = total;
         }
+        let kept = total as usize;
+        self.arrivals.resize(kept, [0; 2]);
+        self.velocities.resize(kept, Velocity::default());
+        self.windings.resize(kept, [0; 3]);
+        spare.resize(kept, Position::default());
+        anchors.resize(kept, [0; 3]);
         self.place_in_bins(columns);
         self.reorder(torus, columns, spare, anchors);
+        if let Some(scalars) = &mut columns.scalars {
+            self.arrivals
+                .par_iter()
+                .with_min_len(GRAIN)
+                .map(|arrival| scalars[arrival[0] as usize])
+                .collect_into_vec(&mut self.scalars);
+            std::mem::swap(scalars, &mut self.scalars);
+        }
         std::mem::swap(&mut columns.positions, spare);
+        spare.resize(kept, Position::default());
         std::mem::swap(&mut columns.velocities, &mut self.velocities);
         std::mem::swap(&mut columns.windings, &mut self.windings);
         escaped.map_or(Ok(()), |id| Err(Fault::Escaped { id }))
@@ -84,6 +103,10 @@ impl Sorter {
             (&mut columns.positions, &mut columns.windings, &columns.velocities, &mut self.places);
         let escaped = particles.into_par_iter().with_min_len(GRAIN).filter_map(
             |(position, winding, velocity, place)| {
+                if position.kind == GONE {
+                    place[0] = NO_BIN;
+                    return None;
+                }
                 let escaped = wrap(torus, &mut position.quanta, winding);
                 let bin = bin_of(torus, position.quanta);
                 *place = [bin as u32, self.counts[bin].fetch_add(1, Relaxed)];
@@ -96,11 +119,13 @@ impl Sorter {
     fn place_in_bins(&mut self, columns: &Columns) {
         let arrivals = Scattered::new(&mut self.arrivals);
         let particles = (&self.places, &columns.velocities).into_par_iter().enumerate().with_min_len(GRAIN);
-        particles.for_each(|(index, (&[bin, arrival], velocity))| {
-            let at = (self.starts[bin as usize] + arrival) as usize;
-            // SAFETY: each particle drew a different arrival number within its bin.
-            unsafe { arrivals.part(at..at + 1)[0] = [index as u32, velocity.id] };
-        });
+        particles.filter(|(_, (place, _))| place[0] != NO_BIN).for_each(
+            |(index, (&[bin, arrival], velocity))| {
+                let at = (self.starts[bin as usize] + arrival) as usize;
+                // SAFETY: each particle drew a different arrival number within its bin.
+                unsafe { arrivals.part(at..at + 1)[0] = [index as u32, velocity.id] };
+            },
+        );
     }
 
     fn reorder(
@@ -130,10 +155,13 @@ impl Sorter {
                     anchors.part(part()),
                 )
             };
-            for &[index, id] in &*arrivals {
-                let (index, bin) = (index as usize, self.places[index as usize][0] as usize);
-                let [first, end] = [bin, bin + 1].map(|bin| self.starts[bin] as usize - span.start);
-                let target = first + arrivals[first..end].iter().filter(|other| other[1] < id).count();
+            for bin in
+                arrivals.chunk_by_mut(|a, b| self.places[a[0] as usize][0] == self.places[b[0] as usize][0])
+            {
+                bin.sort_unstable_by_key(|arrival| arrival[1]);
+            }
+            for (target, &[index, _]) in arrivals.iter().enumerate() {
+                let index = index as usize;
                 positions[target] = old.positions[index];
                 anchors[target] = old.positions[index].quanta;
                 velocities[target] = old.velocities[index];

@@ -8,7 +8,7 @@ use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, Position, TileShape, Torus};
 
 /// Where slot 0 lies, in cutoffs: out of anyone's reach. It pads the lists.
-pub(super) const FAR_AWAY: f32 = 3e4;
+pub(crate) const FAR_AWAY: f32 = 3e4;
 /// Empty slots after each row of the halo, so that a search may overrun the row.
 pub(super) const PADDING: u32 = 7;
 
@@ -62,7 +62,7 @@ pub(crate) struct Tile {
     origin: [u32; 3],
     pub(super) slots: u32,
     pub(super) rows: Vec<HaloRow>,
-    pub(super) runs: Vec<Run>,
+    pub runs: Vec<Run>,
     /// Its own particles, a run for each row. No other tile owns them.
     pub own: Vec<Run>,
     /// The lists of its own particles, in order, and the number of lines in each.
@@ -159,7 +159,7 @@ impl Tile {
 
     /// What to add to a run's coordinates to get their exact offsets from the tile's centre.
     #[inline(always)]
-    pub(super) fn shift(&self, torus: &Torus, run: &Run) -> [i32; 3] {
+    pub(crate) fn shift(&self, torus: &Torus, run: &Run) -> [i32; 3] {
         std::array::from_fn(|a| {
             (run.wrap[a] as u32).wrapping_mul(torus.period(a)).wrapping_sub(self.origin[a]) as i32
         })

@@ -5,33 +5,36 @@ use serde_json::{Map, Value, json};
 
 use crate::observables::Observables;
 
-const NAMES: [&str; 5] = ["temperature", "kinetic", "potential", "total", "pressure"];
 /// Coarser blocks than this many give too noisy an error.
 const FEWEST_BLOCKS: f64 = 8.0;
 
-/// Of one stage's rows.
+/// Of one stage's rows: a series for each column of `thermo.csv`, and for each of `gauges.csv`.
 #[derive(Clone, Default)]
-pub(super) struct Averages([Series; NAMES.len()]);
+pub(super) struct Averages([Vec<(String, Series)>; 2]);
 
 impl Averages {
     pub(super) fn add(&mut self, row: &Observables) {
-        let values =
-            [Some(row.temperature), Some(row.kinetic), Some(row.potential), Some(row.total()), row.pressure];
-        self.0
-            .iter_mut()
-            .zip(values)
-            .for_each(|(series, value)| value.into_iter().for_each(|value| series.add(value)));
+        let columns =
+            row.columns.iter().filter_map(|&(name, value)| Some((name, value?))).collect::<Vec<_>>();
+        let gauges = row.gauges.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        for (table, values) in self.0.iter_mut().zip([columns, gauges]) {
+            table.extend(values[table.len()..].iter().map(|&(name, _)| (name.into(), Series::default())));
+            table.iter_mut().zip(values).for_each(|((_, series), (_, value))| series.add(value));
+        }
     }
 
     pub(super) fn samples(&self) -> u64 {
-        self.0[0].0.first().map_or(0, |level| level.count as u64)
+        self.0[0].first().map_or(0, |(_, series)| series.0[0].count as u64)
     }
 
     pub(super) fn to_json(&self) -> Map<String, Value> {
-        let entry = |(name, series): (&str, &Series)| {
-            Some((name.into(), json!({ "mean": series.0.first()?.mean, "error": series.error() })))
+        let entry = |(name, series): &(String, Series)| {
+            (name.clone(), json!({ "mean": series.0[0].mean, "error": series.error() }))
         };
-        NAMES.into_iter().zip(&self.0).filter_map(entry).collect()
+        let [mut columns, gauges]: [Map<_, _>; 2] =
+            self.0.each_ref().map(|table| table.iter().map(entry).collect());
+        columns.extend((!gauges.is_empty()).then(|| ("gauges".into(), gauges.into())));
+        columns
     }
 }
 

@@ -9,6 +9,7 @@ use crate::problem::Key;
 
 pub(super) const SUMMARY: &str = "summary.json";
 const INPUTS: &str = "inputs";
+const FRAMES: &str = "frames";
 
 /// Where a run's results go.
 #[derive(Default)]
@@ -55,6 +56,13 @@ impl Destination {
     }
 }
 
+fn is_frame(name: &str) -> bool {
+    let parts = name.strip_suffix(".vtp").and_then(|stem| stem.split_once('-'));
+    parts.is_some_and(|(what, number)| {
+        ["particles", "solids"].contains(&what) && number.len() >= 6 && number.parse::<u64>().is_ok()
+    })
+}
+
 pub(super) struct Folder {
     pub path: PathBuf,
     /// What this run has written. The summary lists them, so that a later `--force` knows what to remove.
@@ -82,6 +90,12 @@ impl Folder {
         let copies = folder.copy_inputs(inputs)?;
         for name in earlier.iter().filter(|name| !folder.files.contains(name)) {
             let _ = fs::remove_file(folder.path.join(name));
+        }
+        if earlier.iter().any(|name| name == FRAMES) {
+            let frames = fs::read_dir(folder.path.join(FRAMES)).into_iter().flatten().flatten();
+            frames
+                .filter(|file| is_frame(&file.file_name().to_string_lossy()))
+                .for_each(|file| drop(fs::remove_file(file.path())));
         }
         Ok((folder, copies))
     }
@@ -130,9 +144,18 @@ impl Folder {
     }
 
     fn note(&mut self, name: &str) {
-        if name != SUMMARY {
+        if name != SUMMARY && !name.starts_with(&format!("{FRAMES}/")) {
             self.files.push(name.into());
         }
+    }
+
+    /// The name of a file of a VTK series.
+    pub(super) fn in_series(&mut self, what: &str, number: u64) -> Result<String> {
+        if !self.files.iter().any(|name| name == FRAMES) {
+            self.check(FRAMES, fs::create_dir_all(self.path.join(FRAMES)))?;
+            self.note(FRAMES);
+        }
+        Ok(format!("{FRAMES}/{what}-{number:06}.vtp"))
     }
 
     /// A file that grows during the run.

@@ -32,13 +32,12 @@ impl Schedule {
         due
     }
 
-    /// Never too many, if the steps to come are `dt` long.
-    pub(super) fn steps_until_due(&self, step: u64, time: f64, dt: f64) -> u64 {
+    /// How many steps may pass before it is due, and until when.
+    pub(super) fn next(&self, step: u64, time: f64) -> (u64, f64) {
         match self.interval {
-            Interval::Steps(steps) => steps - step % steps,
+            Interval::Steps(steps) => (steps - step % steps, f64::INFINITY),
             Interval::Time(interval) => {
-                let next = (self.passed(step, time) as f64 + 1.0) * interval * (1.0 - 2e-12);
-                ((next - time) / dt).ceil().max(1.0) as u64
+                (u64::MAX, (self.passed(step, time) as f64 + 1.0) * interval * (1.0 - 2e-12))
             }
         }
     }

@@ -5,5 +5,19 @@ macro_rules! scenes {
 }
 
 /// Each one's name and text.
-pub const BUILTINS: [(&str, &str); 7] =
-    scenes!["droplet", "melt", "argon", "condensation", "wetting", "drop-collision", "crystal-2d"];
+pub const BUILTINS: [(&str, &str); 14] = scenes![
+    "droplet",
+    "melt",
+    "argon",
+    "condensation",
+    "wetting",
+    "drop-collision",
+    "crystal-2d",
+    "pool",
+    "swirl-2d",
+    "dam-break",
+    "sloshing",
+    "wave-tank",
+    "faucet",
+    "zero-gravity-drop"
+];

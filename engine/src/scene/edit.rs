@@ -32,8 +32,9 @@ pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Re
     for (depth, part) in key.0.iter().enumerate() {
         let above = Key(key.0[..depth].to_vec());
         if item.is_none() {
-            // Species may be named by numbers; only these two are lists.
-            let is_list = depth == 1 && ["fill", "stage"].contains(&key.0[0].as_str());
+            // Species may be named by numbers; only these are lists.
+            let is_list = depth == 1
+                && ["fill", "stage", "solid", "inlet", "outlet", "tool"].contains(&key.0[0].as_str());
             *item = if is_list { Item::ArrayOfTables(Default::default()) } else { InlineTable::new().into() };
         }
         let length =

@@ -1,19 +1,15 @@
 //! Scenes: their text, overrides to it, and the checks that turn it into a model.
 
+mod boundary;
 mod builtins;
-mod domain;
+mod check;
 mod edit;
-mod fills;
-mod import;
+mod fluid;
 mod locate;
-mod model;
+mod md;
 mod output;
-mod pairs;
-mod potentials;
 mod reader;
 mod regions;
-mod species;
-mod stages;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -21,7 +17,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::DocumentMut;
 
 pub use builtins::BUILTINS;
-pub(crate) use model::Checked;
+pub(crate) use check::{About, Checked, Model};
 pub(crate) use output::Interval;
 
 use crate::error::{Error, Result};
@@ -30,6 +26,8 @@ use crate::problem::{Key, Problem};
 use crate::words::{closest, quoted, suggestion};
 
 const MAX_BYTES: usize = 4_000_000;
+const MAX_STAGES: usize = 1000;
+const MAX_STEPS: i64 = 1_000_000_000_000_000;
 
 /// The description of an experiment, in TOML.
 ///
@@ -137,7 +135,7 @@ impl Scene {
     }
 
     pub(crate) fn check(&self) -> Result<Checked> {
-        model::check(self).map_err(|problems| self.refuse(&problems))
+        check::check(self).map_err(|problems| self.refuse(&problems))
     }
 
     pub(crate) fn refuse(&self, problems: &[Problem]) -> Error {

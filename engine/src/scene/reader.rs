@@ -299,9 +299,9 @@ impl<'a> Entry<'a> {
                 });
                 return self.wrong(format!("{} must be a plain number in reduced units", self.name()), help);
             }
-            (_, Some(text), Units::Physical) => {
+            (_, Some(text), units) => {
                 let quantity = self.accept(Quantity::parse(text))?;
-                (quantity.value, Some(quantity.dimension))
+                (if units == Units::Si { quantity.in_si() } else { quantity.value }, Some(quantity.dimension))
             }
             _ => return self.mistyped(kind.name, "write a number, with its unit in quotes if it has one"),
         };
@@ -316,17 +316,19 @@ impl<'a> Entry<'a> {
         let (units, (value, dimension)) = (self.reader.units.get(), self.any_quantity(kind)?);
         let number =
             || self.as_number().or(self.as_text().and_then(split_number).map(|split| split.0)).unwrap_or(1.0);
-        let example = || format!("\"{} {}\"", significant(number(), 6), kind.usual_unit);
-        // Zero is the same in every unit.
+        let example = || format!("\"{} {}\"", significant(number(), 6), units.usual_unit(kind));
+        // A number in quotes has no unit either. Zero is the same in every unit.
+        let dimension = dimension
+            .filter(|_| self.as_text().and_then(split_number).is_some_and(|split| !split.1.is_empty()));
         match dimension
-            .or((units == Units::Reduced || value == 0.0).then_some(kind.dimension))
+            .or((units != Units::Physical || value == 0.0).then_some(kind.dimension))
             .unwrap_or(Kind::NUMBER.dimension)
         {
             found if found == kind.dimension => self.bounded(value, kind, sign),
             _ if kind.dimension == Kind::NUMBER.dimension => {
                 self.wrong(format!("{} takes no unit", self.name()), "write a plain number")
             }
-            found if found == Kind::NUMBER.dimension => self.wrong(
+            found if found == Kind::NUMBER.dimension && units == Units::Physical => self.wrong(
                 format!("{} is {}, and needs a unit", self.name(), kind.name),
                 format!("write {}, or set `units = \"reduced\"` at the top", example()),
             ),
@@ -367,7 +369,7 @@ impl<'a> Entry<'a> {
                 self.name(),
                 counted(count as u64, "component")
             );
-            return self.wrong(message, format!("give {dimensions}, or set `box.dimensions`"));
+            return self.wrong(message, format!("give {dimensions}, or change the box"));
         }
         let values = self.each(dimensions, read)?;
         Some(DVec3::new(values[0], values[1], values.get(2).copied().unwrap_or(0.0)))

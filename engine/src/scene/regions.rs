@@ -8,12 +8,9 @@ const MAX_SHAPES: usize = 64;
 
 pub(super) fn read(entry: &Entry) -> Option<Region> {
     let section = entry.section(&["box", "sphere", "cylinder", "minus"])?;
-    let shape = match section.either(&["box", "sphere", "cylinder"]) {
-        Some(("box", shape)) => read_box(&shape),
-        Some(("sphere", shape)) => read_sphere(&shape),
-        Some((_, shape)) => read_cylinder(&shape),
-        None => Some(Shape::Everywhere),
-    };
+    let shape = section
+        .either(&["box", "sphere", "cylinder"])
+        .map_or(Some(Shape::Everywhere), |(name, shape)| read_shape(name, &shape));
     let minus = section.optional("minus", |minus| {
         if minus.is_list() { minus.each(MAX_SHAPES, read) } else { Some(vec![read(minus)?]) }
     });
@@ -25,6 +22,14 @@ pub(super) fn read(entry: &Entry) -> Option<Region> {
         );
     }
     Some(region)
+}
+
+pub(super) fn read_shape(name: &str, entry: &Entry) -> Option<Shape> {
+    match name {
+        "box" => read_box(entry),
+        "sphere" => read_sphere(entry),
+        _ => read_cylinder(entry),
+    }
 }
 
 fn point(section: &Section, name: &str) -> Option<glam::DVec3> {

@@ -10,6 +10,8 @@ pub(crate) enum Side {
     Periodic,
     Open,
     Wall,
+    /// A wall that a fluid slides along freely.
+    SlipWall,
 }
 
 /// An axis that is not periodic lies along its Cartesian axis, at right angles to the others.
@@ -42,7 +44,7 @@ impl Domain {
     }
 
     pub(crate) fn is_wall(&self, side: usize) -> bool {
-        self.sides[side / 2][side % 2] == Side::Wall
+        matches!(self.sides[side / 2][side % 2], Side::Wall | Side::SlipWall)
     }
 
     /// The area, in two dimensions.
@@ -95,6 +97,32 @@ impl Domain {
             let (axis, along) = (side / 2, (point - self.origin)[side / 2]);
             (side, if side % 2 == 0 { along } else { self.cell.col(axis)[axis] - along })
         })
+    }
+
+    /// In two dimensions, without its third component.
+    pub(crate) fn flatten(&self, vector: DVec3) -> DVec3 {
+        if self.dimensions == 2 { vector.with_z(0.0) } else { vector }
+    }
+
+    /// Without its components along periodic axes.
+    pub(crate) fn across_periods(&self, vector: DVec3) -> DVec3 {
+        DVec3::from_array([0, 1, 2].map(|axis| if self.is_periodic(axis) { 0.0 } else { vector[axis] }))
+    }
+
+    pub(crate) fn middle(&self) -> DVec3 {
+        self.origin + self.flatten(self.cell * DVec3::splat(0.5))
+    }
+
+    /// "(1, 2.5)".
+    pub(crate) fn show(&self, point: DVec3) -> String {
+        format!(
+            "({})",
+            point.to_array()[..self.dimensions]
+                .iter()
+                .map(|&part| crate::words::significant(part, 4))
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
     }
 
     /// The volume within `radius` of a point.

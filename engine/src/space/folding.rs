@@ -24,7 +24,7 @@ const FEWEST_OPEN_CELLS: f64 = 8.0;
 
 pub(crate) struct Folding {
     pub torus: Torus,
-    origin: DVec3,
+    pub origin: DVec3,
     /// Column a is the displacement of one quantum along axis a.
     pub quantum: DMat3,
     to_quanta: DMat3,
@@ -33,12 +33,19 @@ pub(crate) struct Folding {
 
 /// Between rebuilds a coordinate may lie up to a cell outside the torus; below zero it has wrapped.
 #[inline(always)]
-pub(crate) fn signed_quanta(torus: &Torus, axis: usize, coordinate: u32) -> i64 {
+fn signed_quanta(torus: &Torus, axis: usize, coordinate: u32) -> i64 {
     if coordinate >> torus.bits[axis] > torus.cells[axis] {
         (coordinate as i32).into()
     } else {
         coordinate.into()
     }
+}
+
+#[inline(always)]
+pub(crate) fn unfold(torus: &Torus, quanta: [u32; 3], winding: [i32; 3]) -> [i64; 3] {
+    std::array::from_fn(|a| {
+        i64::from(winding[a]) * i64::from(torus.period(a)) + signed_quanta(torus, a, quanta[a])
+    })
 }
 
 impl Folding {
@@ -188,6 +195,19 @@ pub(crate) struct Crowding {
 impl Crowding {
     /// The smallest tile's halo lies within 27 cells, each of whose rows may need padding.
     pub(crate) const LIMIT: u32 = (MAX_SLOTS - 100) / 27;
+
+    /// Of particles at a spacing of `reach / ratio`.
+    pub(crate) fn uniform(domain: &Domain, ratio: f64) -> Self {
+        let in_a_cell = ratio.powi(domain.dimensions as i32);
+        Self { in_a_cell, most_in_a_cell: in_a_cell as u32, neighbors: domain.ball(ratio) }
+    }
+
+    #[cfg(feature = "cuda")]
+    /// About how many particles the halo of such a tile holds.
+    pub(crate) fn halo(&self, dimensions: u32, shape: TileShape) -> f64 {
+        let (rows, layers) = (f64::from(shape.rows_y * shape.rows_z), shape.rows_z + 2 * (dimensions - 2));
+        f64::from((shape.rows_y + 2) * layers) * (f64::from(shape.target) / rows + 2.0 * self.in_a_cell)
+    }
 
     /// Tiles of about `target` particles, as near to cubes as may be, since those have the least halo.
     pub(crate) fn tile_shape(&self, dimensions: u32, target: u32) -> TileShape {

@@ -8,7 +8,7 @@ mod region;
 mod window;
 
 pub(crate) use domain::{AXES, Domain, SIDES, Side};
-pub(crate) use folding::{Crowding, Folding, MAX_EXTENT, signed_quanta};
+pub(crate) use folding::{Crowding, Folding, MAX_EXTENT, unfold};
 pub(crate) use lattice::Lattice;
 pub(crate) use proximity::Proximity;
 pub(crate) use region::{Region, Shape};

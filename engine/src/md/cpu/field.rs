@@ -3,15 +3,6 @@
 use glam::{DMat3, DVec3, Vec3, Vec3A};
 use meniscus_kernels::layout::{Field, Torus, Wall};
 
-use crate::space::signed_quanta;
-
-#[inline(always)]
-pub(super) fn unfold(torus: &Torus, quanta: [u32; 3], winding: [i32; 3]) -> [i64; 3] {
-    std::array::from_fn(|a| {
-        i64::from(winding[a]) * i64::from(torus.period(a)) + signed_quanta(torus, a, quanta[a])
-    })
-}
-
 /// Adds the walls' forces and returns their energy. Behind a wall the force is NaN, which stops the run.
 #[inline(always)]
 pub(super) fn add_wall_forces(field: &Field, walls: &[Wall; 6], quanta: [i64; 3], force: &mut Vec3A) -> f32 {

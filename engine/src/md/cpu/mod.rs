@@ -19,8 +19,9 @@ use rayon::prelude::*;
 use self::law::{Law, Mixed, Tabulated, Uniform};
 use self::pass::{Findings, Pass, Workspace, capped, displace};
 use super::bath::couple;
-use super::stepper::{Halt, Stepper};
+use super::stepper::Stepper;
 use crate::neighbor::{Neighbors, PerThread, Scattered};
+use crate::solver::Halt;
 use crate::space::Crowding;
 
 pub(crate) struct CpuStepper {

@@ -5,11 +5,12 @@ use fearless_simd::{f32x4, f32x8, i32x4, prelude::*};
 use glam::{Mat3A, Vec3A};
 use meniscus_kernels::layout::{Bath, Draw, Forces, Motion, Position, Progress, Torus, Totals, Velocity};
 
-use super::field::{add_wall_forces, gravity_potential, unfold};
-use super::law::{Law, gather};
+use super::field::{add_wall_forces, gravity_potential};
+use super::law::Law;
 use crate::md::bath::{StepSums, on_step};
-use crate::neighbor::{Halo, Line, Scattered, Tile};
+use crate::neighbor::{Halo, Line, Scattered, Tile, gather};
 use crate::random::{Purpose, random};
+use crate::space::unfold;
 
 /// What acts on one particle. Pair energy and virial count each pair in full.
 #[derive(Clone, Copy, Default)]

@@ -1,0 +1,45 @@
+//! What the benchmarks share: running the program, and choosing back ends.
+
+use std::error::Error;
+use std::process::Command;
+use std::{env, fs};
+
+use meniscus_engine::internal::probe_card;
+
+pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+pub const REPEATS: usize = 3;
+
+/// Runs a scene in a scratch folder, and returns its summary.
+pub fn run(scene: &str, flags: &[&str], overrides: &[&str]) -> Result<serde_json::Value> {
+    let folder = tempfile::tempdir()?;
+    let output =
+        Command::new(env::var_os("MENISCUS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_meniscus").into()))
+            .args(["run", scene, "--out"])
+            .arg(folder.path())
+            .args(flags)
+            .args(overrides.iter().flat_map(|set| ["--set", set]))
+            .output()?;
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into());
+    }
+    Ok(serde_json::from_slice(&fs::read(folder.path().join("summary.json"))?)?)
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub fn is_only(backend: &str) -> bool {
+    env::args().any(|argument| argument == backend)
+}
+
+/// The card's name, if there is one and it is wanted.
+pub fn card_unless_skipped() -> Option<String> {
+    if is_only("cpu") {
+        None
+    } else {
+        probe_card().inspect_err(|cause| println!("cuda: skipped, because {cause}")).ok()
+    }
+}

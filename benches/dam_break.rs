@@ -1,0 +1,59 @@
+//! The wall time of the first simulated second of `meniscus run dam-break`, from the command to its end.
+//!
+//! `cargo bench --bench dam_break` covers this machine's back ends; `-- cpu` or `-- cuda` covers one.
+//! If `PEER` is a shell command, it runs in turns with those on the CPU, and its last line is shown.
+
+mod common;
+
+use std::env;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use common::{REPEATS, Result, card_unless_skipped, is_only, median, run};
+
+const FIRST_SECOND: [&str; 2] = ["stage.0.duration=1", "output={ every = 0.01, final = false }"];
+
+/// Seconds, and million particle-steps a second.
+fn time(backend: &str, overrides: &[&str]) -> Result<(f64, f64)> {
+    let started = Instant::now();
+    let summary = run("dam-break", &["--backend", backend], &[&FIRST_SECOND, overrides].concat())?;
+    Ok((
+        started.elapsed().as_secs_f64(),
+        summary["particle_steps_per_second"].as_f64().ok_or("no speed")? / 1e6,
+    ))
+}
+
+fn report(name: &str, runs: Vec<(f64, f64)>) {
+    let (seconds, speeds) = runs.into_iter().unzip();
+    println!("{name}: {:.2} s, at {:.1} million particle-steps a second", median(seconds), median(speeds));
+}
+
+fn on_the_cpu() -> Result<()> {
+    let (mut accurate, mut interactive) = (Vec::new(), Vec::new());
+    for _ in 0..REPEATS {
+        accurate.push(time("cpu", &[])?);
+        interactive.push(time("cpu", &["fluid.preset=interactive"])?);
+        if let Ok(peer) = env::var("PEER") {
+            let output = Command::new("sh").args(["-c", &peer]).stderr(Stdio::null()).output()?;
+            println!(
+                "peer: {}",
+                String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or("no output")
+            );
+        }
+    }
+    report("cpu, 50 mm, accurate", accurate);
+    report("cpu, 50 mm, interactive", interactive);
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    println!("The first simulated second, the median of {REPEATS} runs");
+    if !is_only("cuda") {
+        on_the_cpu()?;
+    }
+    if let Some(name) = card_unless_skipped() {
+        let runs = (0..REPEATS).map(|_| time("cuda", &["fluid.spacing=10 mm", "fluid.sound_speed=45.6"]));
+        report(&format!("{name}, 10 mm, speed of sound 45.6 m/s"), runs.collect::<Result<_>>()?);
+    }
+    Ok(())
+}

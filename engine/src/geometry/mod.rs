@@ -1,0 +1,7 @@
+//! Triangle meshes: their topology, their repair, and their signed distance on a grid.
+
+mod grid;
+mod mesh;
+
+pub(crate) use grid::DistanceGrid;
+pub(crate) use mesh::{Mesh, Triangle, area, bounds};

@@ -1,0 +1,138 @@
+//! The CUDA back end, behind the solvers' seams.
+
+use std::sync::Arc;
+
+use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object};
+use meniscus_kernels::layout::{Columns, Descent, Draw, Forces, Motion, Progress, Torus, Totals, Velocity};
+use meniscus_kernels::md::Md;
+use meniscus_kernels::sph::Sph;
+use meniscus_kernels::{Card, Error};
+
+use crate::md::Stepper;
+use crate::solver::Halt;
+use crate::space::Crowding;
+use crate::sph::Look;
+
+pub(crate) struct Gpu(Arc<Card>);
+
+impl Gpu {
+    /// The error says in one line why there is no usable card.
+    pub(crate) fn open(shared_bytes: Option<u32>) -> Result<Self, String> {
+        Card::open(shared_bytes).map(Self).map_err(|error| error.to_string())
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    pub(crate) fn free_bytes(&self) -> f64 {
+        self.0.free_bytes().unwrap_or(0) as f64
+    }
+
+    /// The largest tiles, up to `most` particles, that still give every multiprocessor a few.
+    fn tile_size(&self, columns: &Columns, most: u32) -> u32 {
+        let share = columns.positions.len() as u32 / self.0.processors();
+        [512, 256, 128].into_iter().find(|&target| target <= most && share >= 3 * target / 2).unwrap_or(64)
+    }
+
+    pub(crate) fn fluid(
+        &self,
+        torus: Torus,
+        crowding: Crowding,
+        fixtures: &Fixtures,
+        columns: &Columns,
+    ) -> Result<Box<dyn crate::sph::Stepper>, String> {
+        let shape = |most| crowding.tile_shape(torus.dimensions, self.tile_size(columns, most));
+        let fitting = [512, 256, 128]
+            .map(shape)
+            .into_iter()
+            .find(|&shape| Sph::can_stage(&self.0, 1.1 * crowding.halo(torus.dimensions, shape)));
+        let sph =
+            Sph::new(&self.0, (torus, fitting.unwrap_or(shape(64))), fixtures, columns, crowding.neighbors);
+        Ok(Box::new(sph.map_err(|error| error.to_string())?))
+    }
+
+    pub(crate) fn molecules(
+        &self,
+        torus: Torus,
+        crowding: Crowding,
+        forces: &Forces,
+        columns: &Columns,
+    ) -> Result<Box<dyn Stepper>, String> {
+        // Tiles of 512 are 8% slower on the melt.
+        let shape = crowding.tile_shape(torus.dimensions, self.tile_size(columns, 256));
+        Ok(Box::new(
+            Md::new(&self.0, (torus, shape), forces, columns, crowding.neighbors)
+                .map_err(|error| error.to_string())?,
+        ))
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Fault(fault) => Self::Fault(fault),
+            other => Self::Device(other.to_string()),
+        }
+    }
+}
+
+impl Stepper for Md {
+    fn advance(&mut self, motion: &Motion, draws: &[Draw], progress: &mut Progress) -> Result<(), Halt> {
+        Ok(self.advance(motion, draws, progress)?)
+    }
+
+    fn measure(&mut self, motion: &Motion, progress: &Progress) -> Result<Totals, Halt> {
+        Ok(self.measure(motion, progress)?)
+    }
+
+    fn descend(&mut self, _: &Motion, descent: &Descent) -> Result<(), Halt> {
+        Ok(self.descend(descent)?)
+    }
+
+    fn inspect(&self, look: &mut dyn FnMut(&Columns, &[[f32; 4]])) -> Result<(), Halt> {
+        let (columns, forces) = self.download()?;
+        look(&columns, &forces);
+        Ok(())
+    }
+
+    fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt> {
+        Ok(self.edit_velocities(change)?)
+    }
+
+    fn rebuilds(&self) -> u64 {
+        self.rebuilds()
+    }
+
+    fn peak_device_bytes(&self) -> u64 {
+        self.card().peak_bytes() as u64
+    }
+}
+
+impl crate::sph::Stepper for Sph {
+    fn forces(&mut self, flow: &Flow, objects: &[Object]) -> Result<Findings, Halt> {
+        Ok(self.forces(flow, objects)?)
+    }
+
+    fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt> {
+        Ok(self.drift(flow, objects)?)
+    }
+
+    fn add(&mut self, columns: &Columns) -> Result<(), Halt> {
+        Ok(self.add(columns)?)
+    }
+
+    fn inspect(&self, look: Look) -> Result<(), Halt> {
+        Ok(self.inspect(|columns, kicked| {
+            look(columns, &|index| kicked.get(index).map(|&[x, y, z, _]| [x, y, z]))
+        })?)
+    }
+
+    fn rebuilds(&self) -> u64 {
+        self.rebuilds()
+    }
+
+    fn peak_device_bytes(&self) -> u64 {
+        self.card().peak_bytes() as u64
+    }
+}

@@ -1,0 +1,43 @@
+//! Stands where `gpu.rs` does in a build without the `cuda` feature: a card that cannot be opened.
+
+use meniscus_kernels::layout::fluid::Fixtures;
+use meniscus_kernels::layout::{Columns, Forces, Torus};
+
+use crate::md::Stepper;
+use crate::space::Crowding;
+
+pub(crate) enum Gpu {}
+
+impl Gpu {
+    pub(crate) fn open(_: Option<u32>) -> Result<Self, String> {
+        Err("this program was built without the engine's `cuda` feature".into())
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        match *self {}
+    }
+
+    pub(crate) fn free_bytes(&self) -> f64 {
+        match *self {}
+    }
+
+    pub(crate) fn fluid(
+        &self,
+        _: Torus,
+        _: Crowding,
+        _: &Fixtures,
+        _: &Columns,
+    ) -> Result<Box<dyn crate::sph::Stepper>, String> {
+        match *self {}
+    }
+
+    pub(crate) fn molecules(
+        &self,
+        _: Torus,
+        _: Crowding,
+        _: &Forces,
+        _: &Columns,
+    ) -> Result<Box<dyn Stepper>, String> {
+        match *self {}
+    }
+}

@@ -1,0 +1,129 @@
+//! From a checked model to a solver: memory, the back end, and the particles' places.
+
+use std::sync::Arc;
+
+use rayon::ThreadPool;
+
+use crate::backend::{choose, thread_pool};
+use crate::demand::Demand;
+use crate::error::Result;
+use crate::gpu::Gpu;
+use crate::options::{Backend, Options};
+use crate::scene::{Model, Scene};
+use crate::simulation::Simulation;
+use crate::solver::Solver;
+use crate::words::counted;
+use crate::{md, sph};
+
+/// What running a scene takes.
+#[allow(missing_docs)]
+pub struct Forecast {
+    pub particles: u64,
+    /// For a fluid, an estimate.
+    pub steps: u64,
+    pub backend: Backend,
+    /// The card's name, or the number of threads.
+    pub device: String,
+    /// Why `auto` chose so.
+    pub reason: Option<String>,
+    /// What the solver chose that bears on the physics.
+    pub method: Option<String>,
+    pub host_bytes: f64,
+    pub card_bytes: f64,
+    pub warnings: Vec<String>,
+}
+
+enum Start {
+    Molecules(Box<(md::Model, md::Start)>),
+    Fluid(Box<(sph::Model, sph::Start)>),
+}
+
+/// A scene that has passed every check, with its particles placed.
+pub(crate) struct Prepared {
+    start: Start,
+    gpu: Option<Gpu>,
+    pool: Arc<ThreadPool>,
+    forecast: Forecast,
+}
+
+impl Prepared {
+    pub(crate) fn new(
+        scene: &Scene,
+        model: Model,
+        mut warnings: Vec<String>,
+        options: &Options,
+    ) -> Result<Self> {
+        let (pool, refuse) = (thread_pool(options)?, |problems: Vec<_>| scene.refuse(&problems));
+        let demand = pool.install(|| match &model {
+            Model::Molecules(model) => md::demand(model, model.skin(options.skin)),
+            Model::Fluid(model) => sph::demand(model),
+        });
+        let mut demand = demand.map_err(refuse)?;
+        let choice = choose(options, &demand)?;
+        let fits = |demand: &Demand| {
+            let help = "use fewer particles: a smaller system, a shorter cutoff or a coarser spacing";
+            choice
+                .shortage(demand)
+                .map_or(Ok(()), |shortage| Err(refuse(vec![demand.largest.problem(shortage, help)])))
+        };
+        fits(&demand)?;
+        let (particles, steps, method, start) = match model {
+            Model::Molecules(model) => {
+                let mut start =
+                    pool.install(|| md::Start::new(&model, model.skin(options.skin))).map_err(refuse)?;
+                if let Some(revised) = start.revise(&model, &demand) {
+                    fits(&revised)?;
+                    demand = revised;
+                }
+                warnings.append(&mut start.notes);
+                (
+                    start.census.particles,
+                    model.total_steps(),
+                    None,
+                    Start::Molecules(Box::new((*model, start))),
+                )
+            }
+            Model::Fluid(model) => {
+                let start = pool.install(|| sph::Start::new(&model, options.skin)).map_err(refuse)?;
+                (
+                    start.particles,
+                    start.steps,
+                    Some(start.method(&model)),
+                    Start::Fluid(Box::new((*model, start))),
+                )
+            }
+        };
+        let (backend, device) = match &choice.gpu {
+            Some(gpu) => (Backend::Cuda, gpu.name().into()),
+            None => (Backend::Cpu, counted(pool.current_num_threads() as u64, "thread")),
+        };
+        let (host_bytes, card_bytes) = (demand.host_bytes(choice.gpu.is_some()), demand.on_a_card);
+        let forecast = Forecast {
+            particles,
+            steps,
+            backend,
+            device,
+            reason: choice.reason,
+            method,
+            host_bytes,
+            card_bytes,
+            warnings,
+        };
+        Ok(Self { start, gpu: choice.gpu, pool, forecast })
+    }
+
+    pub(crate) fn start(self) -> Result<Simulation> {
+        let Self { start, gpu, pool, forecast } = self;
+        let solver: Box<dyn Solver> = match start {
+            Start::Molecules(both) => Box::new(md::MdSolver::new(both.0, both.1, gpu, pool.clone())?),
+            Start::Fluid(both) => Box::new(sph::FluidSolver::new(both.0, both.1, gpu, pool.clone())?),
+        };
+        Ok(Simulation { solver, pool, forecast })
+    }
+}
+
+/// Makes every check that a run makes before its first step.
+pub fn check(scene: &Scene, options: &Options) -> Result<Forecast> {
+    let checked = scene.check()?;
+    Ok(Prepared::new(scene, checked.model, checked.notes, options)?.forecast)
+}

@@ -1,0 +1,76 @@
+//! Checks a whole scene: the keys that every scene has, and then those of its kind.
+
+use std::path::PathBuf;
+
+use super::output::{self, Output};
+use super::reader::{Reader, Section};
+use super::{Scene, fluid, md};
+use crate::problem::{Key, Problem};
+use crate::units::Units;
+
+const KEYS: [&str; 5] = ["title", "seed", "gravity", "stage", "output"];
+
+pub(crate) enum Model {
+    Molecules(Box<crate::md::Model>),
+    Fluid(Box<crate::sph::Model>),
+}
+
+pub(crate) struct Checked {
+    pub model: Model,
+    pub notes: Vec<String>,
+    pub about: About,
+}
+
+/// What a run needs of a scene besides its physics.
+pub(crate) struct About {
+    pub title: Option<String>,
+    pub seed: u64,
+    pub units: Units,
+    /// Each one's name, and whether its rows are worth averaging.
+    pub stages: Vec<(Option<String>, bool)>,
+    pub output: Output,
+    /// The files that it read, each with the key that names it.
+    pub inputs: Vec<(Key, PathBuf)>,
+}
+
+pub(super) fn check(scene: &Scene) -> Result<Checked, Vec<Problem>> {
+    let reader = Reader::new(scene);
+    // `fluid` is a known key either way, so that a misspelling of it is recognised.
+    let is_fluid = scene.document.contains_key("fluid");
+    let keys = [&KEYS[..], if is_fluid { &fluid::KEYS } else { &md::KEYS }].concat();
+    let checked = reader.root().section(&keys).and_then(|root| read(&root, is_fluid));
+    let problems = reader.problems.take();
+    checked.filter(|_| problems.is_empty()).ok_or(problems)
+}
+
+/// Every table is read before any `None` is passed on, so that all their mistakes are found.
+fn read(root: &Section, is_fluid: bool) -> Option<Checked> {
+    let (reader, choices) = (root.reader, [("reduced", Units::Reduced), ("physical", Units::Physical)]);
+    let units = if is_fluid {
+        Units::Si
+    } else {
+        root.optional("units", |units| units.choice(&choices))?.unwrap_or(Units::Physical)
+    };
+    reader.units.set(units);
+    let (title, output) = (root.optional("title", |title| title.text()), output::read(root));
+    let seed = root.optional("seed", |seed| seed.whole(0, i64::MAX)).map(|seed| seed.unwrap_or(0) as u64);
+    let (stages, model) = if is_fluid {
+        let model = fluid::read(root)?;
+        (model.stages.iter().map(|stage| (stage.name.clone(), true)).collect(), Model::Fluid(Box::new(model)))
+    } else {
+        let model = md::read(root, seed.unwrap_or(0))?;
+        (
+            model.stages.iter().map(|stage| (stage.name.clone(), !stage.minimizes())).collect(),
+            Model::Molecules(Box::new(model)),
+        )
+    };
+    let about = About {
+        title: title?.map(String::from),
+        seed: seed?,
+        units,
+        stages,
+        output: output?,
+        inputs: reader.inputs.take(),
+    };
+    Some(Checked { model, notes: reader.notes.take(), about })
+}

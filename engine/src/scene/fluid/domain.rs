@@ -1,0 +1,56 @@
+//! Reads a fluid scene's `[box]`.
+
+use glam::{DMat3, DVec3};
+
+use super::motion;
+use crate::scene::boundary;
+use crate::scene::reader::{Entry, Section};
+use crate::space::{Domain, SIDES, Side};
+use crate::sph::motion::Motion;
+use crate::units::Kind;
+
+const CHOICES: [(&str, Side); 4] =
+    [("wall", Side::Wall), ("slip_wall", Side::SlipWall), ("open", Side::Open), ("periodic", Side::Periodic)];
+
+/// The box, how its walls slide, and how it moves. Also settles the number of dimensions.
+pub(super) fn read(root: &Section) -> Option<(Domain, [DVec3; 6], Option<Motion>)> {
+    let section = root.section("box", &["size", "origin", "boundary", "wall_velocity", "motion"]);
+    let size = section.need("size", "give two or three lengths, such as [2, 1, 1]")?;
+    let dimensions = if size.list()?.len() == 2 { 2 } else { 3 };
+    root.reader.dimensions.set(dimensions);
+    let (size, origin) =
+        (size.components(Entry::length), section.optional("origin", |origin| origin.vector(Kind::LENGTH)));
+    let sides = section
+        .optional("boundary", |entry| boundary::read(entry, dimensions, &CHOICES))?
+        .unwrap_or_default();
+    let sides = std::array::from_fn(|axis| {
+        if axis < dimensions { sides[axis].unwrap_or([Side::Wall; 2]) } else { [Side::Open; 2] }
+    });
+    let size = if dimensions == 2 { size?.with_z(1.0) } else { size? };
+    let domain =
+        Domain::new(dimensions, origin?.unwrap_or_default(), DMat3::from_diagonal(size), sides, true);
+
+    let sliding = section.section("wall_velocity", &SIDES[..2 * dimensions]);
+    let velocities = std::array::from_fn::<_, 6, _>(|side| {
+        sliding.optional(SIDES[side], |entry| match entry.vector(Kind::VELOCITY)? {
+            _ if sides[side / 2][side % 2] != Side::Wall => entry
+                .wrong("only a side that is a \"wall\" can drag the fluid along", "change `box.boundary`"),
+            velocity if velocity[side / 2] != 0.0 => entry.wrong(
+                "a wall can slide only in its own plane",
+                "for a piston, use a [[solid]] with a `motion`",
+            ),
+            velocity => Some(velocity),
+        })
+    });
+    let motion = section.optional("motion", |entry| match motion::read(entry, domain.middle())? {
+        motion if motion.turns() && domain.narrowest().is_some() => {
+            entry.wrong("a box with periodic sides cannot turn", "close its sides, or tilt `gravity`")
+        }
+        motion => Some(motion),
+    });
+    let velocities = velocities
+        .iter()
+        .map(|velocity| velocity.map(Option::unwrap_or_default))
+        .collect::<Option<Vec<_>>>()?;
+    Some((domain, velocities.try_into().ok()?, motion?))
+}

@@ -1,0 +1,104 @@
+//! Reads `[gauge]`.
+
+use glam::DVec3;
+
+use crate::scene::reader::{Entry, Section, Sign};
+use crate::space::{Domain, SIDES};
+use crate::sph::model::Gauge;
+use crate::units::Kind;
+use crate::words::{quoted, suggestion};
+
+const KINDS: [&str; 5] = ["height", "pressure", "velocity", "force", "pose"];
+const MAX_GAUGES: usize = 1000;
+
+/// `names` are the solids'.
+pub(super) fn read(root: &Section, domain: &Domain, names: &[String]) -> Option<Vec<(String, Gauge)>> {
+    let Some(table) = root.optional("gauge", Entry::table)? else { return Some(Vec::new()) };
+    if table.entries().count() > MAX_GAUGES {
+        return root.get("gauge")?.wrong("there are too many gauges", format!("use at most {MAX_GAUGES}"));
+    }
+    let named = |(name, entry): (&str, Entry)| {
+        // The name heads a column, where a comma, a quote or a leading sign would mean something else.
+        if !name.starts_with(char::is_alphanumeric)
+            || !name.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c))
+            || name == "time"
+        {
+            entry.unwanted(
+                format!("{} cannot name a gauge", quoted(name)),
+                "use letters, digits, spaces, _ and -, starting with a letter or digit, and not `time`",
+            );
+        }
+        Some((name.to_string(), read_gauge(&entry, domain, names)?))
+    };
+    table.entries().map(named).collect::<Vec<_>>().into_iter().collect()
+}
+
+fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge> {
+    let section = entry.section(&KINDS)?;
+    let Some((kind, entry)) = section.either(&KINDS) else {
+        return if section.entries().next().is_none() {
+            entry.wrong(
+                "this gauge measures nothing",
+                "give it `height`, `pressure`, `velocity`, `force` or `pose`",
+            )
+        } else {
+            None
+        };
+    };
+    match kind {
+        "height" => {
+            let read = |coordinate: &Entry| coordinate.quantity(Kind::LENGTH, Sign::Any);
+            let level = if entry.is_list() { entry.each(3, read)? } else { vec![read(&entry)?] };
+            if level.len() != domain.dimensions - 1 {
+                return entry.wrong(
+                    "a height gauge stands at a place on the floor",
+                    if domain.dimensions == 3 { "give x and y" } else { "give x alone" },
+                );
+            }
+            let mut point = domain.origin;
+            point.as_mut()[..level.len()].copy_from_slice(&level);
+            check_inside(&entry, domain, point).map(Gauge::Height)
+        }
+        "pressure" => read_inside(entry, domain).map(Gauge::Pressure),
+        "velocity" => read_inside(entry, domain).map(Gauge::Velocity),
+        _ => {
+            let solids = names
+                .iter()
+                .enumerate()
+                .filter(|(_, name)| !name.is_empty())
+                .map(|(index, name)| (name.as_str(), 6 + index..7 + index));
+            let sides = (0..6)
+                .filter(|&side| domain.is_wall(side))
+                .map(|side| (SIDES[side], side..side + 1))
+                .chain([("box", 0..6)]);
+            let (known, wanted): (Vec<_>, _) =
+                (solids.chain(sides.filter(|_| kind == "force")).collect(), entry.text()?);
+            match known.iter().find(|known| known.0 == wanted) {
+                Some((_, objects)) if kind == "force" => Some(Gauge::Force(objects.clone())),
+                Some((_, objects)) => Some(Gauge::Pose(objects.start)),
+                None if known.is_empty() => entry
+                    .wrong(format!("there is no solid {}", quoted(wanted)), "give the [[solid]] that `name`"),
+                None => entry.wrong(
+                    format!("there is no solid {}", quoted(wanted)),
+                    suggestion(wanted, &known.iter().map(|known| known.0).collect::<Vec<_>>()),
+                ),
+            }
+        }
+    }
+}
+
+/// A point in the box or on its sides.
+pub(super) fn read_inside(entry: Entry, domain: &Domain) -> Option<DVec3> {
+    check_inside(&entry, domain, entry.vector(Kind::LENGTH)?)
+}
+
+fn check_inside(entry: &Entry, domain: &Domain, point: DVec3) -> Option<DVec3> {
+    let ((low, high), fraction) = (domain.bounds(), domain.fractional(point));
+    if fraction.min_element() > -1e-9 && fraction.max_element() < 1.0 + 1e-9 {
+        return Some(point);
+    }
+    entry.wrong(
+        "this point lies outside the box",
+        format!("the box runs from {} to {}", domain.show(low), domain.show(high)),
+    )
+}

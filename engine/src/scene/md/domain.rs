@@ -1,0 +1,162 @@
+//! Reads `[box]`. What it leaves out comes from the imported file, or from the fills.
+
+use glam::{DMat3, DVec3};
+
+use super::import::Imported;
+use crate::md::model::{Fill, Placement};
+use crate::scene::reader::{Entry, Section, Sign};
+use crate::space::{AXES, Domain, Side};
+use crate::units::Kind;
+
+const SIDES: [(&str, Side); 3] = [("periodic", Side::Periodic), ("open", Side::Open), ("wall", Side::Wall)];
+/// A flatter box would need more bits for its neighbor search than it has.
+const MOST_SKEW: f64 = 20.0;
+
+/// What the table itself says.
+pub(super) struct Settings<'a> {
+    section: Section<'a>,
+    /// `None` if any of them is wrong.
+    values: Option<Values>,
+}
+
+struct Values {
+    sides: [Option<[Side; 2]>; 3],
+    size: Option<DVec3>,
+    origin: Option<DVec3>,
+    /// xy, xz and yz.
+    tilt: [f64; 3],
+}
+
+impl<'a> Settings<'a> {
+    /// Also settles the number of dimensions, on which every vector depends.
+    pub(super) fn read(root: &Section<'a>) -> Option<Self> {
+        let section = root.section("box", &["dimensions", "boundary", "size", "origin", "tilt"]);
+        let listed = |entry: Option<Entry<'a>>| entry.filter(Entry::is_list)?.list();
+        let first_cells =
+            || listed(root.get("fill"))?.first().filter(|fill| fill.is_table())?.table()?.get("cells");
+        let is_flat = listed(section.get("size").or_else(first_cells)).is_some_and(|size| size.len() == 2);
+        let dimensions = section
+            .optional("dimensions", |dimensions| dimensions.whole(2, 3))?
+            .unwrap_or(if is_flat { 2 } else { 3 }) as usize;
+        root.reader.dimensions.set(dimensions);
+
+        let sides = section
+            .optional("boundary", |boundary| crate::scene::boundary::read(boundary, dimensions, &SIDES));
+        let size = section.optional("size", |size| {
+            if size.is_list() { size.components(Entry::length) } else { size.length().map(DVec3::splat) }
+        });
+        let origin = section.optional("origin", |origin| origin.vector(Kind::LENGTH));
+        let names = &["xy", "xz", "yz"][..2 * dimensions - 3];
+        let tilts = section.section("tilt", names);
+        let tilt = ["xy", "xz", "yz"].map(|name| {
+            tilts
+                .get(name)
+                .filter(|_| names.contains(&name))
+                .and_then(|tilt| tilt.quantity(Kind::LENGTH, Sign::Any))
+                .unwrap_or(0.0)
+        });
+        if section.get("size").is_none() {
+            section.forbid(&["tilt"], "without `size`");
+        }
+        let values =
+            (|| Some(Values { sides: sides?.unwrap_or_default(), size: size?, origin: origin?, tilt }))();
+        Some(Self { section, values })
+    }
+
+    pub(super) fn domain(&self, imported: Option<&Imported>, fills: &[Fill]) -> Option<Domain> {
+        let (Values { sides, size, origin, tilt: [xy, xz, yz] }, reader) =
+            (self.values.as_ref()?, self.section.reader);
+        let (dimensions, file) = (reader.dimensions.get(), imported.map(|imported| &imported.structure));
+        let stated = size.map(|size| {
+            DMat3::from_cols(DVec3::X * size.x, DVec3::new(*xy, size.y, 0.0), DVec3::new(*xz, *yz, size.z))
+        });
+        let cell = stated
+            .or(file.and_then(|file| file.cell))
+            .or_else(|| block_of_cells(fills).map(DMat3::from_diagonal));
+        let by_default = |axis: usize| match file {
+            Some(file) if file.cell.is_some() => file.periodic.is_none_or(|periodic| periodic[axis]),
+            Some(_) => cell.is_some(),
+            None => true,
+        };
+        let sides: [[Side; 2]; 3] = std::array::from_fn(|axis| match sides[axis] {
+            _ if axis >= dimensions => [Side::Open; 2],
+            Some(sides) => sides,
+            None => [if by_default(axis) { Side::Periodic } else { Side::Open }; 2],
+        });
+
+        let (mut origin, mut cell, mut sized) = (
+            origin.or(file.map(|file| file.origin)).unwrap_or(DVec3::ZERO),
+            cell.unwrap_or(DMat3::ZERO),
+            true,
+        );
+        for axis in 0..dimensions {
+            if cell.col(axis) != DVec3::ZERO {
+                continue;
+            }
+            let (low, high) = extent(imported, fills);
+            if sides[axis] != [Side::Open; 2] || !(high - low)[axis].is_finite() {
+                let help = "give `size` in [box], or `cells` in a lattice fill; only a box that is open all round can do without";
+                return reader.lack(self.section.key.join("size"), "the box has no size".into(), help);
+            }
+            (origin[axis], cell.col_mut(axis)[axis], sized) =
+                (low[axis], (high - low)[axis].max(1.0) * (1.0 + 1e-9), false);
+        }
+        if dimensions == 2 {
+            (origin.z, cell.x_axis.z, cell.y_axis.z, cell.z_axis) = (0.0, 0.0, 0.0, DVec3::Z);
+        }
+        self.check_shape(Domain::new(dimensions, origin, cell, sides, sized))
+    }
+
+    fn check_shape(&self, domain: Domain) -> Option<Domain> {
+        let key = if self.section.get("size").is_some() {
+            self.section.key.join("tilt")
+        } else {
+            crate::problem::Key::new("import.file")
+        };
+        let wrong = |message: String, help: &str| self.section.reader.report(key.problem(message, help));
+        for axis in 0..domain.dimensions {
+            let (edge, name) = (domain.cell.col(axis), AXES[axis]);
+            let is_upright = edge == DVec3::AXES[axis] * edge[axis].abs() && domain.cell.row(axis) == edge;
+            if !domain.is_periodic(axis) && !is_upright {
+                return wrong(
+                    format!("the box is tilted along {name}, which is not periodic"),
+                    "only periodic axes may be tilted against each other",
+                );
+            }
+            if domain.width(axis).is_nan() || domain.width(axis) * MOST_SKEW < edge.length() {
+                return wrong(
+                    format!("the box is nearly flat across its {name} edge"),
+                    "use the equivalent cell with the least tilt",
+                );
+            }
+        }
+        Some(domain)
+    }
+}
+
+/// The size that holds every fill's `cells`.
+fn block_of_cells(fills: &[Fill]) -> Option<DVec3> {
+    let size = |fill: &Fill| match &fill.placement {
+        Placement::Lattice(block) => {
+            Some((block.cells? + block.offset.max(DVec3::ZERO)) * block.lattice.cell(block.constant))
+        }
+        _ => None,
+    };
+    fills.iter().filter_map(size).reduce(DVec3::max)
+}
+
+/// The corners of an upright box around all that the scene places.
+fn extent(imported: Option<&Imported>, fills: &[Fill]) -> (DVec3, DVec3) {
+    let listed = fills.iter().filter_map(|fill| {
+        if let Placement::Listed(listed) = &fill.placement { Some(&listed.positions) } else { None }
+    });
+    let points = listed
+        .chain(imported.map(|imported| &imported.structure.positions))
+        .flatten()
+        .map(|&point| (point, point));
+    let regions = fills
+        .iter()
+        .filter(|fill| !matches!(fill.placement, Placement::Listed(_)))
+        .map(|fill| fill.region.bounds());
+    points.chain(regions).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+}

@@ -1,0 +1,52 @@
+//! The seam between a run and either solver.
+
+use meniscus_kernels::layout::Fault;
+
+use crate::command::Command;
+use crate::error::Result;
+use crate::frame::Frame;
+use crate::observables::Observables;
+
+/// Why a back end cannot go on.
+pub(crate) enum Halt {
+    Fault(Fault),
+    Device(String),
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+/// What a summary says of a run so far.
+pub(crate) struct Facts {
+    pub particles: u64,
+    pub particle_steps: f64,
+    pub rebuilds: u64,
+    pub peak_device_bytes: u64,
+    /// What only this solver has to say.
+    pub own: Vec<(&'static str, serde_json::Value)>,
+}
+
+pub(crate) trait Solver: Send {
+    /// Takes up to `steps` steps, all of one stage, and none after the first that reaches the time `until`.
+    fn advance(&mut self, steps: u64, until: f64) -> Result<()>;
+
+    /// Neither of these changes what follows.
+    fn measure(&mut self) -> Result<Observables>;
+    fn snapshot(&mut self) -> Result<Frame>;
+
+    fn apply(&mut self, command: &Command) -> Result<()>;
+
+    fn step(&self) -> u64;
+    fn time(&self) -> f64;
+    /// The stage of the last step, or the first stage.
+    fn stage(&self) -> usize;
+    fn is_finished(&self) -> bool;
+    /// The step at which the run is expected to end.
+    fn last_step(&self) -> u64;
+
+    fn take_notes(&mut self) -> Vec<String>;
+    fn facts(&self) -> Facts;
+}

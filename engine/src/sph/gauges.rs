@@ -1,0 +1,171 @@
+//! Reads the gauges. They stand in the box, and move with it.
+
+use glam::{DMat3, DVec3};
+
+use super::model::{Gauge, Model};
+use super::motion::{Pose, rotation_vector};
+use super::report::Particle;
+use super::solver::FluidSolver;
+use super::walls::Cells;
+use crate::space::AXES;
+
+/// The radius of a height gauge's footprint, in spacings. Its edge is blurred over one, so that a lattice does not show.
+const FOOTPRINT: f64 = 2.0;
+
+/// A particle that a gauge sees.
+#[derive(Clone, Copy)]
+pub(super) struct Sample {
+    gauge: usize,
+    /// In the box's frame, from the gauge.
+    offset: DVec3,
+    /// Its volume, times its share in a footprint or the kernel.
+    weight: f64,
+    velocity: DVec3,
+    pressure: f64,
+}
+
+fn kernel(model: &Model, offset: DVec3) -> f64 {
+    let t = (1.0 - offset.length() / model.fluid.radius()).max(0.0);
+    t.powi(4) * (5.0 - 4.0 * t)
+}
+
+fn footprint(model: &Model, offset: DVec3) -> f64 {
+    let mut level = offset;
+    level[model.domain.dimensions - 1] = 0.0;
+    (FOOTPRINT + 0.5 - level.length() / model.fluid.spacing).clamp(0.0, 1.0)
+}
+
+pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<Sample> {
+    let (mut samples, repeats) = (Vec::new(), model.domain.narrowest().is_some());
+    let points: Vec<_> = particles
+        .iter()
+        .filter(|_| !model.gauges.is_empty())
+        .map(|particle| tank.undo(particle.point))
+        .collect();
+    let reach = model.fluid.radius().max((FOOTPRINT + 0.5) * model.fluid.spacing);
+    let (low, high) = points.iter().fold((DVec3::INFINITY, DVec3::NEG_INFINITY), |(low, high), &point| {
+        (low.min(point - reach), high.max(point + reach))
+    });
+    for (gauge, (_, kind)) in model.gauges.iter().enumerate() {
+        let (Gauge::Height(here) | Gauge::Pressure(here) | Gauge::Velocity(here)) = *kind else { continue };
+        let is_height = matches!(kind, Gauge::Height(_));
+        if !repeats
+            && (0..model.domain.dimensions - usize::from(is_height))
+                .any(|axis| !(low[axis]..high[axis]).contains(&here[axis]))
+        {
+            continue;
+        }
+        for (particle, &point) in particles.iter().zip(&points) {
+            let offset = if repeats { model.domain.nearest_image(point - here) } else { point - here };
+            let share = if is_height { footprint(model, offset) } else { kernel(model, offset) };
+            if share > 0.0 {
+                samples.push(Sample {
+                    gauge,
+                    offset,
+                    weight: share * particle.volume,
+                    velocity: particle.velocity.as_dvec3(),
+                    pressure: particle.pressure.into(),
+                });
+            }
+        }
+    }
+    samples
+}
+
+/// The columns of `gauges.csv`.
+pub(super) fn read(solver: &FluidSolver, samples: &[Sample]) -> Vec<(String, f64)> {
+    let (model, tank, mut columns) = (&solver.model, solver.scenery.tank(), Vec::new());
+    for (index, (name, gauge)) in model.gauges.iter().enumerate() {
+        let own: Vec<_> = samples.iter().filter(|sample| sample.gauge == index).collect();
+        let weight = own.iter().map(|sample| sample.weight).sum::<f64>() + 0.0;
+        let vector = |value: DVec3| {
+            (0..model.domain.dimensions).map(move |axis| (format!("{name}.{}", AXES[axis]), value[axis]))
+        };
+        // The kernel's integral is 1/7 of its ball in two dimensions, and 1/14 in three.
+        let wetness =
+            weight / model.domain.ball(model.fluid.radius()) * 7.0 * (model.domain.dimensions - 1) as f64;
+        match gauge {
+            Gauge::Height(here) => columns.push((name.clone(), weight / footprint_area(model, *here))),
+            Gauge::Pressure(here) => {
+                let gravity = tank.rotation.inverse()
+                    * (model.borne_gravity() - solver.scenery.tank_motion(tank.apply(*here))[1]);
+                let head = |sample: &Sample| -model.fluid.density * gravity.dot(sample.offset);
+                let mean =
+                    own.iter().map(|sample| sample.weight * (sample.pressure + head(sample))).sum::<f64>()
+                        / weight;
+                // Like a real sensor's, the part of its face that is dry feels nothing.
+                let wet = (wetness / (0.9 * openness(solver, *here))).min(1.0);
+                columns.push((name.clone(), if weight > 0.0 { mean * wet } else { 0.0 }));
+            }
+            Gauge::Velocity(_) => columns.extend(vector(if wetness > 0.05 {
+                fit_velocity(model, &own, weight)
+            } else {
+                DVec3::ZERO
+            })),
+            Gauge::Force(parts) => {
+                columns.extend(vector(parts.clone().map(|part| solver.load(part)[0]).sum()))
+            }
+            Gauge::Pose(part) => {
+                let (pose, start) = (solver.scenery.parts[*part].pose, model.solids[part - 6].geometry.pose);
+                let turn = rotation_vector(pose.rotation * start.rotation.inverse());
+                columns.extend(vector(pose.position));
+                columns.extend(
+                    (0..3)
+                        .filter(|&axis| model.domain.dimensions == 3 || axis == 2)
+                        .map(|axis| (format!("{name}.r{}", AXES[axis]), turn[axis])),
+                );
+            }
+        }
+    }
+    columns
+}
+
+/// The share of the kernel about a point that is not taken by walls and solids.
+fn openness(solver: &FluidSolver, here: DVec3) -> f64 {
+    let (model, radius) = (&solver.model, solver.model.fluid.radius());
+    let cells =
+        Cells::new(model.domain.dimensions, DVec3::splat(-radius), DVec3::splat(radius), radius / 5.0);
+    let weighted = (0..cells.len())
+        .map(|cell| cells.center(cell))
+        .map(|offset| (kernel(model, offset), offset))
+        .filter(|sample| sample.0 > 0.0);
+    let is_clear = |offset: DVec3| solver.scenery.is_clear(model, solver.scenery.tank().apply(here + offset));
+    let (open, all) = weighted.fold((0.0, 0.0), |sum, (weight, offset)| {
+        (sum.0 + weight * f64::from(is_clear(offset)), sum.1 + weight)
+    });
+    open / all
+}
+
+/// Of the part that lies in the box.
+fn footprint_area(model: &Model, here: DVec3) -> f64 {
+    let (domain, reach, vertical) =
+        (&model.domain, (FOOTPRINT + 0.5) * model.fluid.spacing, model.domain.dimensions - 1);
+    let (mut low, mut high) = (DVec3::splat(-reach), DVec3::splat(reach));
+    for axis in (0..vertical).filter(|&axis| !domain.is_periodic(axis)) {
+        low[axis] = low[axis].max(domain.origin[axis] - here[axis]);
+        high[axis] = high[axis].min(domain.origin[axis] + domain.width(axis) - here[axis]);
+    }
+    let fine = model.fluid.spacing / 10.0;
+    (low[vertical], high[vertical]) = (0.0, fine);
+    let cells = Cells::new(domain.dimensions, low, high, fine);
+    (0..cells.len()).map(|cell| footprint(model, cells.center(cell))).sum::<f64>()
+        * cells.step.element_product()
+        / fine
+}
+
+/// A weighted linear fit, taken at the gauge. Unlike a mean, it is right next to a wall or a surface.
+fn fit_velocity(model: &Model, samples: &[&Sample], weight: f64) -> DVec3 {
+    let mean = |of: &dyn Fn(&Sample) -> DVec3| {
+        samples.iter().map(|sample| of(sample) * sample.weight).sum::<DVec3>() / weight
+    };
+    let (center, velocity) = (mean(&|sample| sample.offset), mean(&|sample| sample.velocity));
+    let moment = |of: &dyn Fn(&Sample) -> DVec3| {
+        DMat3::from_cols_array_2d(
+            &[0, 1, 2].map(|axis| mean(&|sample| of(sample) * (sample.offset - center)[axis]).into()),
+        )
+    };
+    // The small term keeps the fit sane where the particles lie in a plane or a line.
+    let spread =
+        moment(&|sample| sample.offset - center) + DMat3::IDENTITY * (0.05 * model.fluid.spacing).powi(2);
+    velocity - moment(&|sample| sample.velocity - velocity) * (spread.inverse() * center)
+}

@@ -1,0 +1,31 @@
+//! The fluid: weakly compressible δ-SPH. `docs/fluid-physics.md` has the equations and their sources.
+//!
+//! A back end does what concerns each particle. Everything else, from the time step to rigid bodies,
+//! is done here on the host, once for both.
+
+mod bodies;
+mod constants;
+mod contact;
+mod cpu;
+mod diagnosis;
+mod fill;
+mod gauges;
+mod inlets;
+pub(crate) mod model;
+pub(crate) mod motion;
+pub(crate) mod objects;
+mod report;
+mod scenery;
+mod solver;
+mod start;
+mod stepper;
+mod tools;
+mod walls;
+
+pub(crate) use inlets::facing;
+pub(crate) use model::Model;
+pub(crate) use solver::FluidSolver;
+pub(crate) use start::{Start, demand};
+#[cfg(feature = "cuda")]
+pub(crate) use stepper::Look;
+pub(crate) use stepper::Stepper;

@@ -1,0 +1,424 @@
+//! Takes a fluid through its stages, on either back end.
+//!
+//! Between steps, positions and pressures are those of the present time, and the forces are known.
+
+use std::sync::Arc;
+
+use glam::DVec3;
+use meniscus_kernels::layout::Columns;
+use meniscus_kernels::layout::fluid::{Findings, Flow, Object};
+use rayon::ThreadPool;
+use serde_json::json;
+
+use super::constants::{Constants, LOAD_UNIT};
+use super::cpu::CpuStepper;
+use super::inlets::Spout;
+use super::model::{Action, Length, Model, Tool};
+use super::motion::Pose;
+use super::report;
+use super::scenery::{Load, Scenery};
+use super::start::{Start, append};
+use super::stepper::Stepper;
+use super::tools::Hand;
+use crate::command::Command;
+use crate::error::{Error, Result};
+use crate::frame::Frame;
+use crate::gpu::Gpu;
+use crate::observables::Observables;
+use crate::solver::{Facts, Halt, Solver};
+use crate::space::Folding;
+use crate::words::significant;
+
+/// Rounds of shifting that fit the fluid around solids before the start.
+const SETTLING_ROUNDS: usize = 60;
+
+pub(crate) struct FluidSolver {
+    pub(super) model: Model,
+    pub(super) constants: Constants,
+    pub(super) scenery: Scenery,
+    pub(super) folding: Folding,
+    pub(super) stepper: Box<dyn Stepper>,
+    pub(super) pool: Arc<ThreadPool>,
+    flow: Flow,
+    objects: Vec<Object>,
+    pub(super) findings: Findings,
+    spouts: Vec<Spout>,
+    /// One for each of the scene's gestures, then the one that commands steer.
+    hands: Vec<Option<Hand>>,
+    pub(super) clock: Clock,
+    pub(super) ledger: Ledger,
+    /// By id, from the first fluid particle on.
+    pub(super) dyes: Vec<f32>,
+    pub(super) first_fluid: u32,
+    expected_steps: u64,
+    notes: Vec<String>,
+    has_warned_of_speed: bool,
+    failure: Option<Error>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Clock {
+    pub step: u64,
+    pub time: f64,
+    /// The last step and the next.
+    pub last_dt: f64,
+    pub dt: f64,
+    /// The stage of the last step; that of the next, and the step and time at which it began.
+    stage: usize,
+    upcoming: (usize, u64, f64),
+}
+
+/// What has come and gone.
+#[derive(Default)]
+pub(super) struct Ledger {
+    pub particles: u64,
+    particle_steps: f64,
+    pub inflow: f64,
+    pub outflow: f64,
+    pub removed: u64,
+    pub work: f64,
+}
+
+impl FluidSolver {
+    pub(crate) fn new(model: Model, start: Start, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Self> {
+        let Start { constants, scenery, folding, crowding, columns, fixtures, dyes, skin, particles, steps } =
+            start;
+        let first_fluid = fixtures.homes.len() as u32;
+        let stepper = match gpu {
+            Some(gpu) => gpu.fluid(folding.torus, crowding, &fixtures, &columns).map_err(Error::failure)?,
+            None => Box::new(CpuStepper::new(pool.clone(), folding.torus, crowding, fixtures, columns)),
+        };
+        let mut solver = Self {
+            flow: constants.flow(&model, &folding, skin),
+            spouts: model.inlets.iter().map(|inlet| Spout::new(&model, inlet.clone(), true)).collect(),
+            hands: (0..=model.tools.len()).map(|_| None).collect(),
+            objects: Vec::new(),
+            findings: Findings::none(),
+            clock: Clock::default(),
+            ledger: Ledger { particles, ..Ledger::default() },
+            expected_steps: steps,
+            has_warned_of_speed: false,
+            failure: None,
+            model,
+            constants,
+            scenery,
+            folding,
+            stepper,
+            pool,
+            dyes,
+            first_fluid,
+            notes: Vec::new(),
+        };
+        // A start that is unstable is reported by the first measurement, when there is a folder to keep it in.
+        let _ = solver.guarded(Self::begin);
+        Ok(solver)
+    }
+
+    fn begin(&mut self) -> Result<(), Halt> {
+        let is_uneven = !self.model.solids.is_empty()
+            || self.model.fills.len() > 1
+            || self.model.fills.iter().any(|fill| super::fill::as_ball(&self.model, fill).is_some());
+        self.list_obstacles();
+        self.flow.flags = 0;
+        self.objects.iter_mut().for_each(|object| (object.velocity, object.spin) = Default::default());
+        for round in 0..if is_uneven { SETTLING_ROUNDS } else { 1 } {
+            Constants::settle(&mut self.flow, round);
+            let findings = self.stepper.forces(&self.flow, &self.objects)?;
+            self.enter(findings);
+            self.stepper.drift(&self.flow, &self.objects)?;
+        }
+        self.findings.speed2 = self.constants.speed.powi(2) as f32;
+        self.pass_finished_stages();
+        self.forces()
+    }
+
+    /// Once a run has stopped, it gives the same error ever after.
+    fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Halt>) -> Result<()> {
+        if self.failure.is_none() {
+            self.failure = work(self).err().map(|halt| self.diagnose(halt));
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn take_step(&mut self) -> Result<(), Halt> {
+        let (Clock { time, last_dt, dt, .. }, findings) = (self.clock, self.findings);
+        let scale = self.load_scale();
+        self.scenery.advance(
+            &self.model,
+            |part| load(&findings, scale, part),
+            time,
+            (last_dt + dt) / 2.0,
+            dt,
+        );
+        self.list_obstacles();
+        self.stepper.drift(&self.flow, &self.objects)?;
+        self.let_in(time, dt)?;
+        self.ledger.particle_steps += self.ledger.particles as f64;
+        (self.clock.step, self.clock.time, self.clock.last_dt) = (self.clock.step + 1, time + dt, dt);
+        self.clock.stage = self.clock.upcoming.0;
+        self.pass_finished_stages();
+        self.forces()
+    }
+
+    fn pass_finished_stages(&mut self) {
+        let clock = &mut self.clock;
+        while let Some(stage) = self.model.stages.get(clock.upcoming.0) {
+            match stage.length {
+                Length::Steps(steps) if clock.step - clock.upcoming.1 < steps => break,
+                Length::Duration(duration) if clock.time < (clock.upcoming.2 + duration) * (1.0 - 1e-13) => {
+                    break;
+                }
+                Length::Duration(duration) => clock.time = clock.upcoming.2 + duration,
+                Length::Steps(_) => {}
+            }
+            clock.upcoming = (clock.upcoming.0 + 1, clock.step, clock.time);
+        }
+    }
+
+    /// Chooses the next step from the last one's findings, and kicks the fluid for it.
+    fn forces(&mut self) -> Result<(), Halt> {
+        let (speed, acceleration) =
+            (f64::from(self.findings.speed2).sqrt(), f64::from(self.findings.acceleration2).sqrt());
+        let hands = self.hands.iter().flatten().map(|hand| hand.velocity.length());
+        let mut dt = self.constants.time_step(
+            &self.model,
+            hands.fold(speed, f64::max),
+            acceleration,
+            self.scenery.top_speed(&self.model),
+        );
+        if let Some(Length::Duration(duration)) =
+            self.model.stages.get(self.clock.upcoming.0).map(|stage| stage.length)
+        {
+            // The last few steps of a stage share what is left of it.
+            let left = self.clock.upcoming.2 + duration - self.clock.time;
+            dt = if left < 4.0 * dt { left / (left / dt).ceil() } else { dt };
+        }
+        self.clock.dt = dt;
+        self.constants.pace(&self.model, &mut self.flow, (self.clock.last_dt + dt) / 2.0, dt);
+        self.list_obstacles();
+        self.list_tools();
+        let findings = self.stepper.forces(&self.flow, &self.objects)?;
+        self.enter(findings);
+        if findings.culprit != u32::MAX {
+            return Err(meniscus_kernels::layout::Fault::Unstable { id: findings.culprit }.into());
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, findings: Findings) {
+        let (unit, c) = (self.model.unit_volume(), self.constants.sound_speed);
+        self.findings = findings;
+        self.ledger.particles -= u64::from(findings.removed);
+        self.ledger.removed += u64::from(findings.removed);
+        self.ledger.outflow += findings.removed_volume as f64 * f64::from(Findings::VOLUME_UNIT) * unit;
+        self.ledger.work += findings.work as f64 * LOAD_UNIT * c * c * self.model.fluid.density * unit / 2.0;
+        if self.model.fluid.sound_speed.is_some()
+            && f64::from(findings.speed2) > c * c
+            && !std::mem::replace(&mut self.has_warned_of_speed, true)
+        {
+            self.notes.push(format!("the flow outran the speed of sound at {} s, so it is far from incompressible: raise `fluid.sound_speed`", significant(self.clock.time, 4)));
+        }
+    }
+
+    /// What turns the integers of a load into a force and a torque.
+    fn load_scale(&self) -> [f64; 2] {
+        let force = self.model.fluid.density * self.model.unit_volume() / f64::from(self.flow.load_scale);
+        [force, force * self.model.fluid.radius()]
+    }
+
+    pub(super) fn load(&self, part: usize) -> Load {
+        load(&self.findings, self.load_scale(), part)
+    }
+
+    /// Leaves the tools that follow them in the list.
+    fn list_obstacles(&mut self) {
+        self.objects
+            .splice(..self.flow.first_tool as usize, self.scenery.objects(&self.model, self.folding.origin));
+        (self.flow.objects, self.flow.first_tool) =
+            (self.objects.len() as u32, self.scenery.parts.len() as u32);
+        self.flow.flags = self.objects.iter().fold(0, |flags, object| flags | object.flags);
+        let carried = self.scenery.tank_motion(self.scenery.parts[0].pose.position)[1];
+        self.flow.felt_gravity =
+            (self.model.borne_gravity() - self.model.domain.across_periods(carried)).as_vec3().into();
+    }
+
+    fn list_tools(&mut self) {
+        let (model, origin, Clock { time, dt, .. }) = (&self.model, self.folding.origin, self.clock);
+        self.objects.truncate(self.flow.first_tool as usize);
+        for (gesture, hand) in model.tools.iter().zip(&mut self.hands) {
+            if !(gesture.during[0]..gesture.during[1]).contains(&time) {
+                *hand = None;
+                continue;
+            }
+            hand.get_or_insert_with(|| {
+                Hand::new(model, &self.constants, gesture.tool, gesture.point(time))
+            })
+            .target = gesture.point(time + dt);
+        }
+        for hand in self.hands.iter_mut().flatten() {
+            // From the first use of a tool on, a run must survive anything.
+            self.flow.speed_cap = self.constants.sound_speed as f32;
+            hand.aim(&self.constants, dt);
+            // A closed box that is full has no room for more, nor has a jet that would start in a wall.
+            let (pose, position) = (Pose::at(hand.position), hand.position);
+            hand.is_pouring = self.flow.has_surface == 1
+                && hand.spout.as_ref().is_some_and(|spout| {
+                    spout
+                        .outline(model)
+                        .all(|point| self.scenery.is_clear(model, position + spout.inlet.pose.apply(point)))
+                });
+            self.objects.extend(match &hand.spout {
+                Some(spout) => hand.is_pouring.then(|| {
+                    spout.nozzle(model, pose * spout.inlet.pose, hand.velocity).object(model, origin)
+                }),
+                None => Some(hand.brush(model, &self.constants, origin)),
+            });
+        }
+        for spout in self.spouts.iter().filter(|spout| spout.is_open(time)) {
+            let pose = self.scenery.tank() * spout.inlet.pose;
+            self.objects.push(
+                spout.nozzle(model, pose, self.scenery.tank_motion(pose.position)[0]).object(model, origin),
+            );
+        }
+        self.flow.objects = self.objects.len() as u32;
+    }
+
+    /// Moves the hands, and adds what inlets and pouring hands have let in during a step.
+    fn let_in(&mut self, time: f64, dt: f64) -> Result<(), Halt> {
+        let (model, mut drops) = (&self.model, Vec::new());
+        for spout in self.spouts.iter_mut().filter(|spout| spout.is_open(time)) {
+            let pose = self.scenery.tank() * spout.inlet.pose;
+            spout.emit(model, pose, self.scenery.tank_motion(pose.position)[0], dt, &mut drops);
+        }
+        for hand in self.hands.iter_mut().flatten() {
+            hand.position += hand.velocity * dt;
+            if let Some(spout) = hand.spout.as_mut().filter(|_| hand.is_pouring) {
+                spout.emit(model, Pose::at(hand.position) * spout.inlet.pose, hand.velocity, dt, &mut drops);
+            }
+        }
+        drops.retain(|drop| self.scenery.is_clear(model, drop.point));
+        if drops.is_empty() {
+            return Ok(());
+        }
+        let (mut columns, next_id) =
+            (Columns::default(), u64::from(self.first_fluid) + self.dyes.len() as u64);
+        if next_id + drops.len() as u64 >= u32::MAX.into() {
+            return Err(Halt::Device("more than four billion particles have come in".into()));
+        }
+        append(model, &self.folding, &drops, next_id as u32, &mut columns);
+        self.dyes.extend(drops.iter().map(|drop| drop.dye as f32));
+        self.ledger.particles += drops.len() as u64;
+        self.ledger.inflow +=
+            columns.positions.iter().map(|position| report::volume(model, position)).sum::<f64>();
+        self.stepper.add(&columns)
+    }
+}
+
+fn load(findings: &Findings, scale: [f64; 2], part: usize) -> Load {
+    [0, 1].map(|k| {
+        DVec3::from_array([0, 1, 2].map(|axis| findings.loads[part][3 * k + axis] as f64 * scale[k]))
+    })
+}
+
+impl Solver for FluidSolver {
+    fn advance(&mut self, steps: u64, until: f64) -> Result<()> {
+        let (stage, last) = (self.clock.upcoming.0, self.clock.step.saturating_add(steps));
+        // Inside the pool, so that its threads need not be woken for each pass.
+        self.pool.clone().install(|| {
+            self.guarded(|solver| {
+                while !solver.is_finished() && solver.clock.upcoming.0 == stage && solver.clock.step < last {
+                    solver.take_step()?;
+                    if solver.clock.time >= until {
+                        break;
+                    }
+                }
+                Ok(())
+            })
+        })
+    }
+
+    fn measure(&mut self) -> Result<Observables> {
+        self.guarded(|_| Ok(()))?;
+        report::observables(self).map_err(|halt| self.diagnose(halt))
+    }
+
+    fn snapshot(&mut self) -> Result<Frame> {
+        report::frame(self).map_err(|halt| self.diagnose(halt))
+    }
+
+    fn apply(&mut self, command: &Command) -> Result<()> {
+        let (model, hand) = (&self.model, self.hands.last_mut().expect("the last is always there"));
+        let (action, point, radius) = match *command {
+            Command::Grab { point, radius } => (Some(Action::Grab), point, radius),
+            Command::Push { point, radius } => (Some(Action::Push), point, radius),
+            Command::Stir { point, radius } => (Some(Action::Stir), point, radius),
+            Command::Pour { point, radius } => (Some(Action::Pour), point, radius),
+            Command::MoveTo { point } => (None, point, 1.0),
+            Command::Release => {
+                *hand = None;
+                return Ok(());
+            }
+        };
+        let (point, size) =
+            (model.domain.flatten(point.into()), model.domain.flatten(model.domain.cell.diagonal()).length());
+        if !(point.abs().max_element() < 1e12 && point.is_finite() && radius > 0.0) {
+            return Err(Error::input("a tool needs a finite point and a positive radius"));
+        }
+        match action {
+            Some(action) => {
+                let tool =
+                    Tool { action, radius: radius.min(size).max(model.fluid.spacing), speed: None, dye: 1.0 };
+                *hand = Some(Hand::new(model, &self.constants, tool, point));
+            }
+            None => hand.iter_mut().for_each(|hand| hand.target = point),
+        }
+        Ok(())
+    }
+
+    fn step(&self) -> u64 {
+        self.clock.step
+    }
+
+    fn time(&self) -> f64 {
+        self.clock.time
+    }
+
+    fn stage(&self) -> usize {
+        self.clock.stage
+    }
+
+    fn is_finished(&self) -> bool {
+        self.clock.upcoming.0 == self.model.stages.len()
+    }
+
+    fn last_step(&self) -> u64 {
+        let (Clock { step, time, dt, upcoming: (stage, first_step, first_time), .. }, stages) =
+            (self.clock, &self.model.stages);
+        let left = stages[stage..].iter().enumerate().map(|(later, stage)| match (stage.length, later) {
+            (Length::Steps(steps), 0) => steps - (step - first_step),
+            (Length::Steps(steps), _) => steps,
+            (Length::Duration(duration), 0) => ((first_time + duration - time) / dt).ceil() as u64,
+            (Length::Duration(duration), _) => (duration / dt).ceil() as u64,
+        });
+        if step == 0 { self.expected_steps } else { left.fold(step, u64::saturating_add) }
+    }
+
+    fn take_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notes)
+    }
+
+    fn facts(&self) -> Facts {
+        Facts {
+            particles: self.ledger.particles,
+            particle_steps: self.ledger.particle_steps,
+            rebuilds: self.stepper.rebuilds(),
+            peak_device_bytes: self.stepper.peak_device_bytes(),
+            own: vec![
+                ("wall_particles", json!(self.first_fluid)),
+                ("removed_particles", json!(self.ledger.removed)),
+                ("sound_speed", json!(self.constants.sound_speed)),
+                ("numerical_viscosity", json!(self.constants.numerical_viscosity * self.model.fluid.density)),
+            ],
+        }
+    }
+}

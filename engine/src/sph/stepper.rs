@@ -1,0 +1,28 @@
+//! The seam between the fluid solver and a back end.
+
+use meniscus_kernels::layout::Columns;
+use meniscus_kernels::layout::fluid::{Findings, Flow, Object};
+
+use crate::solver::Halt;
+
+/// Is shown the particles and, by index, their kicked velocities.
+pub(crate) type Look<'a> = &'a mut dyn FnMut(&Columns, &(dyn Fn(usize) -> Option<[f32; 3]> + Sync));
+
+pub(crate) trait Stepper: Send {
+    /// Computes the kicked velocities, and leaves the particles as they are but for surface tension's
+    /// part of the kick. The findings include the last drift's.
+    fn forces(&mut self, flow: &Flow, objects: &[Object]) -> Result<Findings, Halt>;
+
+    /// Must follow `forces`. `objects` are where they will be afterwards.
+    fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt>;
+
+    /// Must come between `drift` and `forces`.
+    fn add(&mut self, columns: &Columns) -> Result<(), Halt>;
+
+    /// Shows the particles and, after `forces`, their kicked velocities.
+    fn inspect(&self, look: Look) -> Result<(), Halt>;
+
+    fn rebuilds(&self) -> u64;
+
+    fn peak_device_bytes(&self) -> u64;
+}

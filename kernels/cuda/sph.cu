@@ -1,0 +1,1 @@
+#include "sph.cuh"

@@ -1,0 +1,354 @@
+// The passes of a fluid step, in the order in which they run. `docs/fluid-physics.md` has the equations.
+// Twins, with the reasons: `engine/src/sph/cpu/passes/`.
+#pragma once
+#include "objects.cuh"
+#include "sweep.cuh"
+
+constexpr u32 SPH_THREADS = 512, SLIP = 2, VOLUME = ~0xffu, SIGN = 1u << 31;
+constexpr float FULLNESS_UNIT = 0.005f, CROWDED_BY = 0.05f, CROWDING = 3, BARELY_EMPTY = 8, SURFACE = 40, EXPOSED = 6;
+constexpr u32 FULLEST = 254, HELD = 255;
+
+struct Flow {
+    float3 gravity, borne_gravity, felt_gravity, quantum, period;
+    float radius, density, stiffness, least_wall_pressure, sum_norm, gradient_norm;
+    float radial_viscosity, plain_viscosity, diffusivity, tension, skin_depth;
+    float shift_gain, shift_floor, shift_ceiling, longest_shift, surface_shift, restoring, carrying, speed_cap, clearance;
+    float kick, dt, half_skin2, speed_limit2, pressure_limit, load_scale, work_scale;
+    u32 has_surface, objects, first_tool, flags;
+};
+
+struct Findings {
+    u32 speed2, acceleration2, culprit, removed;
+    u64 removed_volume, work, loads[64][6];
+};
+
+struct Fluid {
+    Findings* findings;
+    const Object* objects;
+    const float3* homes;
+    const float* distances;
+    float4* before;  // velocity and pressure, with the walls' as the fluid is to see them
+    float4* after;   // the velocity with shifting, then the volume and fullness, negative for a wall
+    float4* kicked;  // the velocity without
+    Flow flow;
+};
+static_assert(sizeof(Fluid) == 240, "layout");
+
+DEVICE bool is_fluid(u32 kind) { return !(kind & PASSIVE); }
+DEVICE float volume_of(u32 kind) { return __uint_as_float(kind & VOLUME); }
+DEVICE u32 owner_of(u32 kind) { return kind >> 2 & 63; }
+DEVICE float ramp(float x, float from, float to) { return __saturatef((x - from) / (to - from)); }
+DEVICE float weight(const Pair& pair) { return pair.t3 * pair.t * fmaf(-4, pair.t, 5); }
+
+struct Pass {
+    const Space& space;
+    const Fluid& fluid;
+    const Flow& flow = fluid.flow;
+    uint4* positions = space.positions[space.status->parity];
+    uint4* spare = space.positions[space.status->parity ^ 1];
+
+    DEVICE const uint4* staged_positions() const { return positions; }
+    DEVICE Surroundings around() const { return {fluid.objects, fluid.distances, flow.period}; }
+
+    // From the origin of the torus, within about one period of the box.
+    DEVICE float3 place_of(u32 index, uint4 p) const {
+        int3 winding = space.windings[index];
+        auto within = [&](int axis, int turns) { return space.torus.copies[axis] ? turns % int(space.torus.copies[axis]) : turns; };
+        i64 q[3];
+        unfold(space.torus, p, make_int3(within(0, winding.x), within(1, winding.y), within(2, winding.z)), q);
+        return make_float3(q[0] * flow.quantum.x, q[1] * flow.quantum.y, q[2] * flow.quantum.z);
+    }
+
+    DEVICE float3 arm_of(u32 index, const Object& owner) const { return to_world(owner, fluid.homes[id_of(space.velocities[index])]); }
+
+    // Marks the lists stale if the particle is too far from its anchor, now or half a step on.
+    DEVICE void displace(u32 index, uint4 p, float3 move) const {
+        float3 q = transform(space.torus.to_quanta, move.x, move.y, move.z);
+        p = make_uint4(p.x + __float2int_rn(q.x), p.y + __float2int_rn(q.y), p.z + __float2int_rn(q.z), p.w);
+        positions[index] = p;
+        uint3 anchor = space.anchors[index];
+        float3 gone = transform<float>(space.torus.to_length, int(p.x - anchor.x), int(p.y - anchor.y), int(p.z - anchor.z));
+        float3 ahead = add_scaled(gone, move, 0.5f / flow.radius);
+        if (fmaxf(dot(gone, gone), dot(ahead, ahead)) > flow.half_skin2) space.status->stale = 1;
+    }
+};
+
+struct Normals : Pass {
+    typedef float3 Sums;
+    DEVICE bool wants(u32 kind) const { return is_fluid(kind); }
+    DEVICE Record record(u32, float3 place, u32 kind) const { return {with_w(place, volume_of(kind)), {}}; }
+    DEVICE void add(const Record&, const Pair& pair, Sums& sum) const { sum = add_scaled(sum, pair.d, pair.other.a.w * pair.t3); }
+    DEVICE void finish(u32 index, uint4, const Sums& sum) const {
+        float3 fall = scaled(sum, flow.gradient_norm);
+        fluid.after[index] = with_w(fall, length(fall));
+    }
+};
+
+struct Tension : Pass {
+    struct Sums {
+        float turning, spread;
+    };
+    DEVICE bool wants(u32 kind) const { return is_fluid(kind); }
+    DEVICE Record record(u32 index, float3 place, u32 kind) const {
+        float4 fall = fluid.after[index];
+        return {with_w(place, volume_of(kind) * fall.w * fall.w), with_w(scaled(xyz(fall), 1 / fmaxf(fall.w, 1e-20f)), 0)};
+    }
+    DEVICE void add(const Record& self, const Pair& pair, Sums& sums) const {
+        float3 normal = xyz(self.b), other = xyz(pair.other.b);
+        float weight = pair.other.a.w * pair.t, height = dot(normal, pair.d);
+        sums.turning = fmaf(weight, height * dot(normal, other) - dot(other, pair.d), sums.turning);
+        sums.spread = fmaf(weight, dot(pair.d, pair.d) - height * height, sums.spread);
+    }
+    DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
+        if (!is_fluid(p.w)) return;
+        float4 fall = fluid.after[index], stored = space.velocities[index];
+        float bend = fminf(fmaxf(sums.turning / (sums.spread + 1e-3f), -1.5f), 1.5f);
+        float curvature = (space.torus.dimensions - 1) * bend / (1 + bend * flow.skin_depth) / flow.radius;
+        float scale = -2 * flow.tension * curvature / (flow.density * flow.radius) * flow.kick * ramp(fall.w, 0.03f, 0.1f);
+        space.velocities[index] = with_w(add_scaled(xyz(stored), xyz(fall), scale), stored.w);
+    }
+};
+
+struct Walls : Pass {
+    struct Sums {
+        float weight, pressure;
+        float3 offset, velocity;
+    };
+    DEVICE bool wants(u32 kind) const { return !is_fluid(kind); }
+    DEVICE Record record(u32 index, float3 place, u32 kind) const {
+        return {with_w(place, space.scalars[index]), with_w(xyz(space.velocities[index]), volume_of(kind))};
+    }
+    DEVICE void add(const Record&, const Pair& pair, Sums& sums) const {
+        float w = pair.other.b.w * weight(pair);
+        sums.weight += w;
+        sums.pressure = fmaf(w, pair.other.a.w, sums.pressure);
+        sums.offset = add_scaled(sums.offset, pair.d, w);
+        sums.velocity = add_scaled(sums.velocity, xyz(pair.other.b), w);
+    }
+    DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
+        float4 seen = {};
+        if (is_fluid(p.w)) {
+            seen = with_w(xyz(space.velocities[index]), space.scalars[index]);
+        } else if (sums.weight > 1e-20f && p.w != GONE) {
+            const Object& owner = fluid.objects[owner_of(p.w)];
+            float3 arm = arm_of(index, owner);
+            float head = flow.density * flow.radius * dot(flow.borne_gravity - acceleration_at(owner, arm), sums.offset);
+            float3 midway = add_scaled(arm, sums.offset, -flow.radius / sums.weight / 2);
+            float3 ghost = add_scaled(scaled(velocity_at(owner, midway), 2), sums.velocity, -1 / sums.weight);
+            seen = with_w(ghost, fmaxf((sums.pressure + head) / sums.weight, flow.least_wall_pressure));
+        }
+        fluid.before[index] = seen;
+    }
+};
+
+struct Momentum : Pass {
+    float radial = -2.0f * (space.torus.dimensions + 2) * flow.radial_viscosity * flow.density / flow.radius;
+    float plain = -2 * flow.plain_viscosity * flow.density / flow.radius;
+
+    DEVICE Record record(u32 index, float3 place, u32 kind) const {
+        float4 seen = fluid.before[index];
+        return {with_w(place, seen.w), with_w(xyz(seen), __uint_as_float(is_fluid(kind) ? kind : kind & (VOLUME | PASSIVE) | (kind & SLIP) << 30))};
+    }
+    // Returns the neighbor's V t³, and sets the rate at which it draws away.
+    template <bool Plain>
+    DEVICE float push(bool rubs, const Record& self, const Pair& pair, float3& sum, float& parting) const {
+        float3 dv = xyz(self.b) - xyz(pair.other.b);
+        float with_sign = volume_of(__float_as_uint(pair.other.b.w)) * pair.t3, viscous = rubs ? fmaxf(with_sign, 0) : 0;
+        parting = dot(dv, pair.d);
+        float along = parting * (pair.inverse_r * pair.inverse_r) * (viscous * radial);
+        sum = add_scaled(sum, pair.d, fmaf(self.a.w + pair.other.a.w, fabsf(with_sign), along));
+        if (Plain) sum = add_scaled(sum, dv, viscous * plain);
+        return fabsf(with_sign);
+    }
+    DEVICE float3 acceleration(float3 sum) const { return scaled(sum, flow.gradient_norm / (flow.radius * flow.density)); }
+};
+
+template <bool Shifts>
+struct Forces : Momentum {
+    struct Sums {
+        float3 push, imbalance, outward;
+        float fullness, strain2, exposure, walls;
+    };
+    float speed2 = 0, acceleration2 = 0;
+
+    DEVICE bool wants(u32 kind) const { return is_fluid(kind); }
+    DEVICE static float emptiness(u32 word) { return fmaxf(__uint_as_float(word & 0xff | 0x4b000000) - (8388608.0f + BARELY_EMPTY), 0); }
+    DEVICE void add(const Record& self, const Pair& pair, Sums& sums) const {
+        float parting, slope = push<Shifts>(true, self, pair, sums.push, parting), empty = emptiness(__float_as_uint(pair.other.b.w));
+        sums.fullness = fmaf(slope * pair.t, fmaf(-4, pair.t, 5), sums.fullness);
+        if (!Shifts) return;
+        sums.imbalance = add_scaled(sums.imbalance, pair.d, fmaf(slope * pair.t3, pair.t3 * CROWDING, slope));
+        sums.strain2 = fmaf(slope * parting, parting, sums.strain2);
+        if (is_fluid(__float_as_uint(pair.other.b.w))) sums.outward = add_scaled(sums.outward, pair.d, slope * (emptiness(__float_as_uint(self.b.w)) - empty));
+        else sums.walls += slope;
+        sums.exposure = fmaf(pair.t, fmaxf(empty - SURFACE, 0), sums.exposure);
+    }
+    DEVICE void finish(u32 index, uint4 p, const Sums& sums) {
+        float4 seen = fluid.before[index];
+        spare[index] = make_uint4(p.x, p.y, p.z, is_fluid(p.w) ? __float_as_uint(seen.w) : 0);
+        if (!is_fluid(p.w)) {
+            float3 inflow = flow.first_tool < flow.objects ? inflow_at(around(), flow.first_tool, flow.objects, place_of(index, p)) : float3{};
+            fluid.after[index] = with_w(inflow, __uint_as_float(p.w & VOLUME | SIGN));
+            return;
+        }
+        float3 a = acceleration(sums.push) + flow.gravity, v = add_scaled(xyz(seen), a, flow.kick);
+        float3 unaided = v;
+        bool held = flow.first_tool < flow.objects && apply_tools(around(), flow.first_tool, flow.objects, place_of(index, p), flow.kick, v);
+        float work = held ? 0 : dot(v - unaided, v + xyz(seen));
+        if (work != 0) atomicAdd(&fluid.findings->work, u64(llrintf(work * volume_of(p.w) * flow.work_scale)));
+        if (dot(v, v) > flow.speed_cap * flow.speed_cap) v = scaled(v, flow.speed_cap / length(v));
+        if (!(dot(v, v) <= flow.speed_limit2 && fabsf(seen.w) <= flow.pressure_limit)) {
+            atomicMin(&fluid.findings->culprit, id_of(space.velocities[index]));
+        }
+        speed2 = fmaxf(speed2, dot(v, v));
+        fluid.kicked[index] = with_w(v, 0);
+        if (held) {
+            fluid.after[index] = with_w(v, __uint_as_float(p.w & VOLUME | HELD));
+            return;
+        }
+        acceleration2 = fmaxf(acceleration2, dot(a, a));
+
+        float fullness = (sums.fullness + volume_of(p.w)) * flow.sum_norm, empty = emptiness(p.w);
+        float word = __uint_as_float(p.w & VOLUME | min(u32(fullness / FULLNESS_UNIT + 0.5f), FULLEST));
+        if (!Shifts) {
+            fluid.after[index] = with_w(scaled(v, flow.carrying), word);
+            return;
+        }
+        float reach = flow.shift_gain * sqrtf(flow.gradient_norm * sums.strain2) + flow.shift_floor;
+        float surface = fminf((sums.exposure + fmaxf(empty - SURFACE, 0)) / EXPOSED, 1);
+        float3 imbalance = scaled(sums.imbalance, flow.gradient_norm), normal = unit_or_zero(sums.outward);
+        float3 shift = scaled(imbalance, fminf(reach, flow.shift_ceiling) * (1 - surface));
+        if (sums.walls == 0) {
+            shift = add_scaled(shift, add_scaled(imbalance, normal, -dot(imbalance, normal)), surface * flow.surface_shift * ramp(fullness, 0.55f, 0.7f));
+        }
+        shift = scaled(shift, fminf(flow.longest_shift / fmaxf(length(shift), 1e-30f), 1) / flow.dt);
+        fluid.after[index] = with_w(add_scaled(shift, v, flow.carrying), word);
+    }
+};
+
+struct Loads : Momentum {
+    typedef float3 Sums;
+    u64 (*loads)[6];
+
+    DEVICE bool wants(u32 kind) const { return !is_fluid(kind) && kind != GONE && fluid.objects[owner_of(kind)].flags & LOADED; }
+    DEVICE void add(const Record& self, const Pair& pair, Sums& sum) const {
+        float parting;
+        push<true>(self.b.w > 0, self, pair, sum, parting);
+    }
+    DEVICE void finish(u32 index, uint4 p, const Sums& sum) const {
+        if (sum.x == 0 && sum.y == 0 && sum.z == 0) return;
+        float3 force = scaled(acceleration(sum), volume_of(p.w) * flow.load_scale);
+        float3 torque = scaled(cross(arm_of(index, fluid.objects[owner_of(p.w)]), force), 1 / flow.radius);
+        float parts[6] = {force.x, force.y, force.z, torque.x, torque.y, torque.z};
+#pragma unroll
+        for (int k = 0; k < 6; k++) atomicAdd(&loads[owner_of(p.w)][k], u64(llrintf(parts[k])));
+    }
+};
+
+struct Drift : Pass {
+    struct Sums {
+        float parting, diffusion;
+    };
+    DEVICE const uint4* staged_positions() const { return spare; }
+    DEVICE bool wants(u32 kind) const { return is_fluid(kind); }
+    DEVICE Record record(u32 index, float3 place, u32 pressure) const {
+        float4 transport = fluid.after[index];
+        place = add_scaled(place, xyz(transport), flow.dt / 2 / flow.radius);
+        return {with_w(place, fmaf(-flow.density * flow.radius, dot(flow.felt_gravity, place), __uint_as_float(pressure))), transport};
+    }
+    DEVICE void add(const Record& self, const Pair& pair, Sums& sums) const {
+        float with_sign = pair.other.b.w * pair.t3;
+        sums.parting = fmaf(fabsf(with_sign), dot(xyz(self.b) - xyz(pair.other.b), pair.d), sums.parting);
+        sums.diffusion = fmaf(fmaxf(with_sign, 0), pair.other.a.w - self.a.w, sums.diffusion);
+    }
+    DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
+        if (!is_fluid(p.w)) return;
+        float4 transport = fluid.after[index];
+        float3 v = xyz(fluid.kicked[index]), move = scaled(xyz(transport), flow.dt);
+        u32 mark = __float_as_uint(transport.w) & 0xff;
+        float pressure = space.scalars[index], scale = flow.gradient_norm / flow.radius, fullness = mark * FULLNESS_UNIT;
+        float change = 2 * flow.diffusivity * scale / flow.radius * sums.diffusion;
+        if (mark != HELD) {
+            pressure += flow.density * dot(flow.felt_gravity, add_scaled(move, v, -flow.carrying * flow.dt));
+            float excess = flow.has_surface ? fmaxf(fullness - 1 - FULLNESS_UNIT, 0) : fullness - 1 - pressure / flow.stiffness;
+            if (flow.has_surface && excess > CROWDED_BY) pressure = fmaxf(pressure, 0);
+            change += flow.stiffness * (flow.restoring * excess - scale * sums.parting);
+            p.w = p.w & VOLUME | (flow.has_surface ? min(u32(fmaxf((1 - fullness) * 100, 0)), 63u) << 2 : 0);
+        } else {
+            p.w |= 63 << 2;
+        }
+        if (keep_out(around(), flow.objects, mark == HELD, flow.clearance, place_of(index, p), move, v)) {
+            atomicAdd(&fluid.findings->removed, 1);
+            atomicAdd(&fluid.findings->removed_volume, u64(llrintf(volume_of(p.w) * (1 << 24))));
+            positions[index].w = GONE;
+            return;
+        }
+        float cap = flow.density * flow.speed_cap * flow.speed_cap, next = pressure + change * flow.carrying * flow.dt;
+        space.scalars[index] = fabsf(next) > cap ? copysignf(cap, next) : next;
+        space.velocities[index] = with_w(v, space.velocities[index].w);
+        displace(index, p, move);
+    }
+};
+
+#define PASS_KERNEL(name) \
+    extern "C" __global__ void __launch_bounds__(SPH_THREADS, 2) name(const __grid_constant__ Space space, const __grid_constant__ Fluid fluid)
+
+// The passes before the drift do nothing while the lists are stale; the host then rebuilds and asks again.
+template <class Kind>
+DEVICE void plain_sweep(const Space& space, const Fluid& fluid) {
+    if (space.status->stale || space.status->fault) return;
+    Kind pass = {{space, fluid}};
+    sweep(space, pass);
+}
+
+PASS_KERNEL(normals) { plain_sweep<Normals>(space, fluid); }
+PASS_KERNEL(tension) { plain_sweep<Tension>(space, fluid); }
+PASS_KERNEL(walls) { plain_sweep<Walls>(space, fluid); }
+
+template <bool Shifts>
+DEVICE void sweep_forces(const Space& space, const Fluid& fluid) {
+    if (space.status->stale || space.status->fault) return;
+    Forces<Shifts> pass = {{{space, fluid}}};
+    sweep(space, pass);
+    for (u32 distance = 16; distance; distance /= 2) {
+        pass.speed2 = fmaxf(pass.speed2, __shfl_xor_sync(ALL_LANES, pass.speed2, distance));
+        pass.acceleration2 = fmaxf(pass.acceleration2, __shfl_xor_sync(ALL_LANES, pass.acceleration2, distance));
+    }
+    if (lane()) return;
+    atomicMax(&fluid.findings->speed2, __float_as_uint(pass.speed2));
+    atomicMax(&fluid.findings->acceleration2, __float_as_uint(pass.acceleration2));
+}
+
+PASS_KERNEL(forces) { sweep_forces<false>(space, fluid); }
+PASS_KERNEL(forces_and_shifts) { sweep_forces<true>(space, fluid); }
+
+PASS_KERNEL(loads) {
+    __shared__ u64 gathered[64][6];
+    if (space.status->stale || space.status->fault) return;
+    for (u32 k = threadIdx.x; k < 64 * 6; k += blockDim.x) gathered[k / 6][k % 6] = 0;
+    __syncthreads();
+    Loads pass = {{{space, fluid}}, gathered};
+    sweep(space, pass);
+    for (u32 k = threadIdx.x; k < 64 * 6; k += blockDim.x) {
+        if (gathered[k / 6][k % 6]) atomicAdd(&fluid.findings->loads[k / 6][k % 6], gathered[k / 6][k % 6]);
+    }
+}
+
+// A thread a particle: moves wall particles with their objects, and tells the drift their velocity.
+extern "C" __global__ void carry_walls(const __grid_constant__ Space space, const __grid_constant__ Fluid fluid) {
+    Pass pass = {space, fluid};
+    FOR_EACH(i, space.count) {
+        uint4 p = pass.positions[i];
+        if (is_fluid(p.w) || p.w == GONE || !(fluid.objects[owner_of(p.w)].flags & MOVES)) continue;
+        const Object& owner = fluid.objects[owner_of(p.w)];
+        float3 arm = pass.arm_of(i, owner);
+        float3 v = velocity_at(owner, add_scaled(arm, cross(owner.spin, arm), -fluid.flow.dt / 2));
+        fluid.after[i] = with_w(v, fluid.after[i].w);
+        pass.displace(i, p, nearest_image(owner.center + arm - pass.place_of(i, p), fluid.flow.period));
+    }
+}
+
+PASS_KERNEL(drift) {
+    Drift pass = {{space, fluid}};
+    sweep(space, pass);
+}

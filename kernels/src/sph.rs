@@ -1,0 +1,216 @@
+//! The fluid on the card: the launchers of `cuda/sph.cuh`.
+//!
+//! The host looks at the card once a step, between the forces and the drift. That costs microseconds,
+//! and lets the time step, rigid bodies and inlets be written once for both back ends.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::buffer::Buffer;
+use crate::card::Card;
+use crate::error::Result;
+use crate::launch::{Kernel, Program, argument};
+use crate::layout::fluid::{Findings, Fixtures, Flow, MAX_OBJECTS, Object};
+use crate::layout::{Columns, TileShape, Torus};
+use crate::neighbor::{Neighbors, Status, TileLaunch};
+
+const PASSES: [&str; 7] = ["normals", "tension", "walls", "forces", "forces_and_shifts", "loads", "drift"];
+const SLOT_BYTES: u32 = 32;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Control {
+    status: Status,
+    findings: Findings,
+}
+
+/// The second argument of every kernel. Fields of type `u64` are addresses on the card.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Fluid {
+    findings: u64,
+    objects: u64,
+    homes: u64,
+    distances: u64,
+    before: u64,
+    after: u64,
+    kicked: u64,
+    flow: Flow,
+}
+const _: () = assert!(size_of::<Fluid>() == 240 && size_of::<Object>() == 164);
+
+pub struct Sph {
+    neighbors: Neighbors,
+    control: Control,
+    shared_control: Buffer<Control>,
+    objects: Buffer<Object>,
+    /// What `objects` holds, so that a scene at rest uploads nothing.
+    uploaded: Vec<Object>,
+    homes: Buffer<[f32; 3]>,
+    distances: Buffer<f32>,
+    before: Buffer<[f32; 4]>,
+    after: Buffer<[f32; 4]>,
+    kicked: Buffer<[f32; 4]>,
+    passes: [Kernel; 7],
+    launches: [TileLaunch; 7],
+    carry_walls: Kernel,
+    /// Particles that have been removed, and that the next sort will drop.
+    gone: usize,
+    /// Kept, because mapping fresh memory for each report takes longer than the copy does.
+    copy: RefCell<(Columns, Vec<[f32; 4]>)>,
+    card: Arc<Card>,
+}
+
+impl Sph {
+    /// `neighbors` is the expected length of a list; it only tunes launches.
+    pub fn new(
+        card: &Arc<Card>,
+        tiling: (Torus, TileShape),
+        fixtures: &Fixtures,
+        columns: &Columns,
+        neighbors: f64,
+    ) -> Result<Self> {
+        card.bind()?;
+        let program = Program::load(card, include_str!("../ptx/sph.ptx"))?;
+        let [a, b, c, d, e, f, g] = PASSES.map(|name| Kernel::find(&program, name));
+        let (passes, shared_control) = ([a?, b?, c?, d?, e?, f?, g?], Buffer::zeroed(card, 1)?);
+        let mut neighbors = Neighbors::new(card, tiling, columns, neighbors, shared_control.address())?;
+        Ok(Self {
+            launches: neighbors.plan(passes.each_ref(), SLOT_BYTES)?,
+            control: Control { status: Status::unsorted(), findings: Findings::none() },
+            shared_control,
+            objects: Buffer::zeroed(card, MAX_OBJECTS)?,
+            uploaded: Vec::new(),
+            homes: Buffer::from_slice(card, &fixtures.homes)?,
+            distances: Buffer::from_slice(card, &fixtures.distances)?,
+            before: Buffer::zeroed(card, neighbors.capacity())?,
+            after: Buffer::zeroed(card, neighbors.capacity())?,
+            kicked: Buffer::zeroed(card, neighbors.capacity())?,
+            neighbors,
+            passes,
+            carry_walls: Kernel::find(&program, "carry_walls")?,
+            gone: 0,
+            copy: RefCell::default(),
+            card: card.clone(),
+        })
+    }
+
+    pub fn card(&self) -> &Card {
+        &self.card
+    }
+
+    /// Whether a tile with a halo of `slots` particles can be staged in shared memory.
+    pub fn can_stage(card: &Card, slots: f64) -> bool {
+        slots * f64::from(SLOT_BYTES) < card.shared_bytes.into()
+    }
+
+    pub fn rebuilds(&self) -> u64 {
+        self.control.status.rebuilds.into()
+    }
+
+    /// Rebuilds the lists if they are stale, and computes the kicked velocities. The findings include the last drift's.
+    pub fn forces(&mut self, flow: &Flow, objects: &[Object]) -> Result<Findings> {
+        let fluid = self.begin(flow, objects)?;
+        let wanted = [
+            flow.tension > 0.0,
+            flow.tension > 0.0,
+            true,
+            !flow.shifts(),
+            flow.shifts(),
+            flow.flags & Object::LOADED != 0,
+        ];
+        loop {
+            let rebuilding = self.control.status.stale != 0;
+            if rebuilding {
+                self.shared_control.upload(&[self.control])?;
+                self.neighbors.queue_rebuild()?;
+            }
+            (0..wanted.len()).filter(|&pass| wanted[pass]).try_for_each(|pass| self.queue(pass, &fluid))?;
+            self.look()?;
+            if rebuilding {
+                self.neighbors.forget(std::mem::take(&mut self.gone));
+            }
+            if self.control.status.fault != 0 {
+                let grown = self.neighbors.make_room(&mut self.control.status);
+                self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
+                grown?;
+            }
+            if self.control.status.stale == 0 {
+                return Ok(std::mem::replace(&mut self.control.findings, Findings::none()));
+            }
+        }
+    }
+
+    /// Must follow [`Self::forces`]. Does not wait for the card.
+    pub fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<()> {
+        let fluid = self.begin(flow, objects)?;
+        self.shared_control.upload(&[self.control])?;
+        if flow.flags & Object::MOVES != 0 {
+            let grid = self.carry_walls.grid(256, 0, self.neighbors.count().div_ceil(256))?;
+            let space = self.launches[0].space.with_count(self.neighbors.count());
+            // SAFETY: the arguments match, and the kernel touches `count` items of each column.
+            unsafe { self.carry_walls.launch(grid, &[argument(&space), argument(&fluid)]) }?;
+        }
+        self.queue(PASSES.len() - 1, &fluid)
+    }
+
+    /// Adds particles. Must come between [`Self::drift`] and [`Self::forces`].
+    pub fn add(&mut self, columns: &Columns) -> Result<()> {
+        self.card.bind()?;
+        self.look()?;
+        self.control.status.stale = 1;
+        if self.neighbors.append(columns, self.control.status.parity)? {
+            self.before.resize(self.neighbors.capacity())?;
+            self.after.resize(self.neighbors.capacity())?;
+            self.kicked.resize(self.neighbors.capacity())?;
+            self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
+        }
+        Ok(())
+    }
+
+    /// Shows the particles and, after [`Self::forces`], their kicked velocities.
+    pub fn inspect(&self, look: impl FnOnce(&Columns, &[[f32; 4]])) -> Result<()> {
+        self.card.bind()?;
+        let (columns, kicked) = &mut *self.copy.borrow_mut();
+        self.neighbors.download(self.control.status.parity, columns)?;
+        self.kicked.download_over(self.neighbors.count(), kicked)?;
+        look(columns, kicked);
+        Ok(())
+    }
+
+    /// Waits for the card and reads its findings.
+    fn look(&mut self) -> Result<()> {
+        let known = self.control.findings.removed;
+        self.shared_control.download_into(std::slice::from_mut(&mut self.control))?;
+        self.gone += (self.control.findings.removed - known) as usize;
+        Ok(())
+    }
+
+    fn begin(&mut self, flow: &Flow, objects: &[Object]) -> Result<Fluid> {
+        self.card.bind()?;
+        assert!(flow.objects as usize == objects.len(), "the kernels would read past the objects");
+        if bytemuck::cast_slice::<_, u8>(objects) != bytemuck::cast_slice::<_, u8>(&self.uploaded) {
+            self.objects.upload(objects)?;
+            objects.clone_into(&mut self.uploaded);
+        }
+        Ok(Fluid {
+            findings: self.shared_control.address() + std::mem::offset_of!(Control, findings) as u64,
+            objects: self.objects.address(),
+            homes: self.homes.address(),
+            distances: self.distances.address(),
+            before: self.before.address(),
+            after: self.after.address(),
+            kicked: self.kicked.address(),
+            flow: *flow,
+        })
+    }
+
+    fn queue(&self, pass: usize, fluid: &Fluid) -> Result<()> {
+        let TileLaunch { grid, space } = &self.launches[pass];
+        // SAFETY: the arguments match. `Neighbors::plan` sized the launch, the scratch columns are as long as
+        // the others, and every wall particle has a home and an object.
+        unsafe { self.passes[pass].launch(*grid, &[argument(space), argument(fluid)]) }
+    }
+}

@@ -1,0 +1,199 @@
+//! Archimedes' principle, and rigid bodies that float, sink, tumble and collide.
+
+use std::f64::consts::PI;
+
+use glam::DVec3;
+
+use super::files::{cuboid, stl};
+use super::{G, record, tank, water};
+use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 7] = named![
+    a_held_body_is_buoyed_by_what_it_displaces,
+    boxes_float_at_their_draft,
+    a_neutral_body_hovers_and_a_heavy_one_lands,
+    a_tall_post_falls_over,
+    a_mesh_and_a_density_suffice,
+    a_body_and_the_fluid_share_their_momentum,
+    bodies_stack_and_tumble_in_air,
+];
+
+fn a_held_body_is_buoyed_by_what_it_displaces(rig: &Rig) {
+    for spacing in [0.025, 0.016] {
+        let solid = "solid.0={ name = 'ball', shape.sphere = { center = [0.2, 0.2, 0.2], radius = 0.1 } }";
+        let mut simulation = rig.start(&tank(
+            "[0.4, 0.4, 0.5]",
+            spacing,
+            &[&water(0.4, 3), solid, "gauge.lift.force=ball", "fluid.preset=interactive"],
+        ));
+        simulation.advance_to(0.3).unwrap();
+        let lift = mean(record(&mut simulation, 0.02, 0.8).iter().map(|row| row.get("lift.z")));
+        assert_near("buoyancy", lift / (1000.0 * G * 4.0 / 3.0 * PI * 1e-3), 1.0, 0.03);
+    }
+}
+
+/// Lets a body go with its middle at the level of the water, and returns that middle's mean height above the level.
+fn float(rig: &Rig, size: &str, dimensions: usize, spacing: f64, shape: &str, ratio: f64) -> f64 {
+    let (body, up) = (
+        format!("solid.0={{ name = 'b', density = {}, shape.{shape} }}", 1000.0 * ratio),
+        ["b.y", "b.z"][dimensions - 2],
+    );
+    let level = format!("gauge.level.height=[{}]", "0.06, ".repeat(dimensions - 1));
+    let mut simulation = rig.start(&tank(
+        size,
+        spacing,
+        &[&water(0.3, dimensions), &body, "gauge.b.pose=b", &level, "fluid.viscosity=5"],
+    ));
+    simulation.advance_to(4.0).unwrap();
+    let rows = record(&mut simulation, 0.02, 7.0);
+    assert!(
+        !shape.starts_with("box") || rows.iter().all(|row| row.get("b.rz").abs() < 0.1),
+        "it should stay upright"
+    );
+    mean(rows.iter().map(|row| row.get(up) - row.get("level")))
+}
+
+fn boxes_float_at_their_draft(rig: &Rig) {
+    for ratio in [0.25, 0.5, 0.75] {
+        let height = float(rig, "[1, 0.7]", 2, 0.02, "box = { min = [0.3, 0.2], max = [0.7, 0.4] }", ratio);
+        assert_near(&format!("draft at {ratio}, in spacings"), (0.1 - height) / 0.02, 10.0 * ratio, 0.5);
+    }
+}
+
+fn a_neutral_body_hovers_and_a_heavy_one_lands(rig: &Rig) {
+    let body = |density| {
+        format!(
+            "solid.0={{ name = 'b', density = {density}, shape.sphere = {{ center = [0.4, 0.4], radius = 0.1 }} }}"
+        )
+    };
+    let height = |density| {
+        record(
+            &mut rig.start(&tank("[0.8, 1]", 0.02, &[&water(0.8, 2), &body(density), "gauge.b.pose=b"])),
+            2.0,
+            2.0,
+        )[0]
+        .get("b.y")
+    };
+    // A body that was 0.3% too heavy would sink by a spacing in this time.
+    assert_near("neutral", height(1000), 0.4, 0.02);
+    assert_near("heavy", height(3000), 0.11, 0.012);
+}
+
+/// Upright it would need (width / height)² > 6 s (1 − s).
+fn a_tall_post_falls_over(rig: &Rig) {
+    let post = "solid.0={ name = 'b', density = 500, shape.box = { min = [0.45, 0.25], max = [0.55, 0.55] }, rotation = '3 deg' }";
+    let mut simulation =
+        rig.start(&tank("[1, 0.8]", 0.02, &[&water(0.4, 2), post, "gauge.b.pose=b", "fluid.viscosity=5"]));
+    simulation.advance_to(5.0).unwrap();
+    assert_near(
+        "turned by",
+        mean(record(&mut simulation, 0.05, 7.0).iter().map(|row| row.get("b.rz"))).to_degrees(),
+        87.0,
+        10.0,
+    );
+}
+
+fn a_mesh_and_a_density_suffice(rig: &Rig) {
+    let desk = Desk::new();
+    let mut raft = cuboid(DVec3::new(-0.15, -0.15, -0.06), DVec3::new(0.15, 0.15, 0.06));
+    raft.iter_mut().step_by(3).for_each(|triangle| triangle.swap(0, 1));
+    let body = format!(
+        "solid.0={{ name = 'b', density = 400, shape.mesh = {} }}",
+        desk.write("raft.stl", stl(&raft))
+    );
+    let overrides = [
+        &*water(0.21, 3),
+        &body,
+        "gauge.b.pose=b",
+        "gauge.level.height=[0.05, 0.05]",
+        "fluid.preset=interactive",
+        "fluid.viscosity=10",
+    ];
+    let mut simulation = rig.start(&tank("[0.6, 0.6, 0.5]", 0.03, &overrides));
+    assert_says(&simulation.take_warnings().concat(), &["starts at the box's centre"]);
+    simulation.advance_to(2.0).unwrap();
+    let height = mean(record(&mut simulation, 0.02, 3.5).iter().map(|row| row.get("b.z") - row.get("level")));
+    assert_near("draft, in spacings", (0.06 - height) / 0.03, 0.4 * 4.0, 0.5);
+}
+
+fn a_body_and_the_fluid_share_their_momentum(rig: &Rig) {
+    let body = "solid.0={ name = 'b', density = 2000, velocity = [1, 0], shape.sphere = { center = [0.5, 0.3], radius = 0.1 } }";
+    let mut simulation = rig.start(&tank(
+        "[0.6, 0.6]",
+        0.02,
+        &[
+            "box.boundary=periodic",
+            "gravity=[0, 0]",
+            "fluid.viscosity=20",
+            "fill.0={}",
+            body,
+            "gauge.b.pose=b",
+        ],
+    ));
+    let rows = record(&mut simulation, 1.0, 5.0);
+    let common = 2.0 * PI * 0.01 / (0.36 + PI * 0.01);
+    assert_near("the body's speed", (rows[4].get("b.x") - rows[3].get("b.x")) / common, 1.0, 0.03);
+    assert_near(
+        "the fluid's",
+        mean(simulation.snapshot().unwrap().velocities().iter().map(|velocity| velocity[0])) / common,
+        1.0,
+        0.03,
+    );
+}
+
+fn bodies_stack_and_tumble_in_air(rig: &Rig) {
+    let puddle = "fill.0.region.box={ min = [0, 0, 0], max = [0.1, 0.1, 0.05] }";
+    let solids = "solid=[
+        { name = 'low', density = 500, shape.box = { min = [0.4, 0.4, 0.3], max = [0.8, 0.8, 0.5] } },
+        { name = 'high', density = 900, shape.box = { min = [0.5, 0.5, 0.7], max = [0.7, 0.7, 0.9] }, rotation = ['10 deg', '5 deg', '30 deg'] },
+        { shape.box = { min = [0.2, 0.2, 0], max = [1, 1, 0.15] } },
+    ]";
+    let gauges = "gauge={ low.pose = 'low', high.pose = 'high' }";
+    let row = record(
+        &mut rig.start(&tank("[1, 1, 1]", 0.05, &[puddle, solids, gauges, "fluid.preset=interactive"])),
+        2.0,
+        2.0,
+    )
+    .remove(0);
+    assert_near("the lower", row.get("low.z"), 0.25, 0.003);
+    assert_near("the upper", row.get("high.z"), 0.45, 0.005);
+
+    // A brick spun about its middle axis flips over and over: Euler's equations at work.
+    let brick = "solid.0={ name = 'b', density = 500, angular_velocity = [0.1, 10, 0], shape.box = { min = [0.2, 0.3, 0.45], max = [0.8, 0.6, 0.55] } }";
+    let rows = record(
+        &mut rig.start(&tank(
+            "[1, 1, 1]",
+            0.05,
+            &[puddle, brick, "gravity=[0, 0, 0]", "gauge.b.pose=b", "fluid.preset=interactive"],
+        )),
+        0.05,
+        2.0,
+    );
+    let along = |row: &meniscus_engine::Observables| {
+        (glam::DQuat::from_scaled_axis(["b.rx", "b.ry", "b.rz"].map(|name| row.get(name)).into()) * DVec3::Y)
+            .y
+    };
+    assert_near("its axis at its most reversed", rows.iter().map(along).fold(1.0, f64::min), -1.0, 0.02);
+}
+
+pub mod large {
+    use super::*;
+
+    pub const TESTS: [Test; 1] = named![spheres_float_at_their_draft];
+
+    /// q² (3 − q) = 4 s, with q the draft over the radius.
+    fn spheres_float_at_their_draft(rig: &Rig) {
+        for (ratio, draft) in [(0.25, 0.6527), (0.5, 1.0), (0.75, 1.3473)] {
+            let height = float(
+                rig,
+                "[0.6, 0.6, 0.6]",
+                3,
+                0.02,
+                "sphere = { center = [0.33, 0.33, 0.3], radius = 0.1 }",
+                ratio,
+            );
+            assert_near(&format!("draft at {ratio}, in spacings"), (0.1 - height) / 0.02, 5.0 * draft, 0.5);
+        }
+    }
+}

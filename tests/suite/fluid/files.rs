@@ -1,0 +1,215 @@
+//! Meshes as users save them, what a fluid run writes, and a fluid scene's mistakes.
+
+use glam::DVec3;
+use serde_json::Value;
+
+use super::{tank, water};
+use crate::rig::{Desk, Rig, Row, assert_near, assert_says, reference_folder};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 2] = named![a_run_writes_tables_and_a_vtk_series, faulty_meshes_are_repaired];
+pub const ONCE: [Test; 1] = named![broken_meshes_and_tables_are_explained];
+pub const WITH_DATA: [Test; 1] = named![info_agrees_with_other_readers];
+
+type Triangle = [DVec3; 3];
+
+/// Facing outwards.
+pub fn cuboid(low: DVec3, high: DVec3) -> Vec<Triangle> {
+    let corner =
+        |bits: usize| low + (high - low) * DVec3::from([0, 1, 2].map(|axis| (bits >> axis & 1) as f64));
+    let faces = [[0, 2, 3, 1], [4, 5, 7, 6], [0, 1, 5, 4], [2, 6, 7, 3], [0, 4, 6, 2], [1, 3, 7, 5]];
+    faces
+        .iter()
+        .flat_map(|&[a, b, c, d]| [[a, b, c], [a, c, d]])
+        .map(|triangle| triangle.map(corner))
+        .collect()
+}
+
+/// Binary, with no normals, and with a header that starts as a text file's does.
+pub fn stl(triangles: &[Triangle]) -> Vec<u8> {
+    let facet = |triangle: &Triangle| {
+        let numbers = [DVec3::ZERO].iter().chain(triangle).flat_map(|corner| corner.as_vec3().to_array());
+        numbers.flat_map(f32::to_le_bytes).chain([0, 0]).collect::<Vec<_>>()
+    };
+    format!("{:80}", "solid part")
+        .bytes()
+        .chain((triangles.len() as u32).to_le_bytes())
+        .chain(triangles.iter().flat_map(facet))
+        .collect()
+}
+
+fn text_stl(triangles: &[Triangle]) -> String {
+    let corners = |triangle: &Triangle| {
+        triangle.map(|corner| format!("vertex {} {} {}\n", corner.x, corner.y, corner.z)).concat()
+    };
+    format!(
+        "solid a\n{}endsolid a\n",
+        triangles
+            .iter()
+            .map(|triangle| format!(
+                "facet normal 0 0 0\nouter loop\n{}endloop\nendfacet\n",
+                corners(triangle)
+            ))
+            .collect::<String>()
+    )
+}
+
+fn a_run_writes_tables_and_a_vtk_series(rig: &Rig) {
+    let desk = Desk::new();
+    let reply = desk.run(rig, "dam-break", "out", &["fluid.spacing=0.1", "stage.0.duration=0.25"]).expect(0);
+    assert_says(&reply.err, &["720 particles", "speed of sound is 33 m/s", "numerical viscosity adds"]);
+    assert!(desk.read("out/thermo.csv").starts_with("step,time,particles,kinetic,potential,"));
+    assert!(desk.read("out/gauges.csv").starts_with("time,H2,H4,P1,load.x,load.y,load.z\n"));
+    let times: Vec<_> = desk.table("out/gauges.csv").iter().map(|row| row[0]).collect();
+    assert!(
+        times.len() == 26
+            && times[25] == 0.25
+            && times.iter().zip(0..).all(|(time, k)| (0.0..0.004).contains(&(time - 0.01 * f64::from(k)))),
+        "{times:?}"
+    );
+    let summary = desk.json("out/summary.json");
+    assert!(
+        summary["units"] == "SI"
+            && summary["particles"] == 720
+            && summary["averages"][0]["gauges"]["H4"]["mean"].is_f64()
+    );
+
+    let index = desk.read("out/trajectory.pvd");
+    let files: Vec<_> = index.split("file=\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
+    assert!(
+        files.len() == 8
+            && index.ends_with("</Collection></VTKFile>\n")
+            && files.iter().all(|file| desk.path("out").join(file).exists())
+    );
+    let last = std::fs::read(desk.path("out/final.vtp")).unwrap();
+    assert_says(
+        &String::from_utf8_lossy(&last),
+        &["NumberOfPoints=\"720\"", "Name=\"velocity\"", "Name=\"pressure\"", "Name=\"dye\""],
+    );
+    assert_eq!(last, std::fs::read(desk.path("out").join(files[6])).unwrap());
+
+    desk.meniscus(&[
+        "run",
+        "out/scene.toml",
+        "--out",
+        "out",
+        "--force",
+        "--set",
+        "output={ final = 'end.xyz' }",
+    ])
+    .expect(0);
+    assert!(!desk.path("out").join(files[0]).exists() && !desk.path("out/final.vtp").exists());
+    assert_says(&desk.read("out/end.xyz"), &["720\n", "pressure:R:1:dye:R:1:mass:R:1"]);
+}
+
+fn faulty_meshes_are_repaired(rig: &Rig) {
+    let (desk, block) =
+        (Desk::new(), cuboid(DVec3::new(100.0, 100.0, 50.0), DVec3::new(300.0, 300.0, 250.0)));
+    let quarter = |&[a, b, c]: &Triangle| {
+        [
+            [a, a.midpoint(b), a.midpoint(c)],
+            [b, b.midpoint(c), a.midpoint(b)],
+            [c, a.midpoint(c), b.midpoint(c)],
+            [a.midpoint(b), b.midpoint(c), a.midpoint(c)],
+        ]
+    };
+    let obj = "v 100 100 50\nv 300 100 50\nv 300 300 50\nv 100 300 50\nv 100 100 250\nv 300 100 250\nv 300 300 250\nv 100 300 250\nf 1 2 3 4\nf 5/1 6/1 7/1 8/1\nf 1 2 \\\n6 5\nf 2 3 7 6\nf -6 -5 -1 -2\nf 4 1 5 8\n";
+    for (name, contents, displaced, warning) in [
+        ("plain.STL", text_stl(&block).into_bytes(), 0.008, ""),
+        ("quads.obj", obj.into(), 0.008, ""),
+        ("inside-out.stl", stl(&block.iter().map(|&[a, b, c]| [a, c, b]).collect::<Vec<_>>()), 0.008, ""),
+        (
+            "pinhole.stl",
+            stl(&block.iter().flat_map(quarter).skip(1).collect::<Vec<_>>()),
+            0.008,
+            "1 small hole",
+        ),
+        // Five faces, each thickened to 1.3 spacings.
+        ("open.stl", stl(&block[2..]), 0.0068, "thin shell"),
+    ] {
+        let solid = format!("solid.0.shape.mesh={{ file = {}, unit = 'mm' }}", desk.write(name, contents));
+        let mut simulation = rig.start(&tank("[0.4, 0.4, 0.4]", 0.025, &[&water(0.3, 3), &solid]));
+        // A fill is measured to a quarter of a spacing, which over these faces is 0.00125.
+        assert_near(
+            name,
+            0.048 - simulation.measure().unwrap().get("volume"),
+            displaced,
+            if warning == "thin shell" { 0.00125 } else { 1e-5 },
+        );
+        let warnings = simulation.take_warnings().concat();
+        assert!(
+            warnings.contains(warning) && warnings.is_empty() == warning.is_empty(),
+            "{name}: {warnings}"
+        );
+    }
+}
+
+fn broken_meshes_and_tables_are_explained(rig: &Rig) {
+    let (desk, block) = (Desk::new(), cuboid(DVec3::splat(0.2), DVec3::splat(0.5)));
+    for (name, contents, phrase) in [
+        ("a.stl", stl(&block)[..400].to_vec(), "is cut short: it promises 12 triangles and has 6"),
+        (
+            "a.stl",
+            text_stl(&block).as_bytes()[..text_stl(&block).find("endloop").unwrap()].to_vec(),
+            "cut short",
+        ),
+        ("a.stl", Vec::new(), "no triangles"),
+        ("a.stl", stl(&[[DVec3::NAN; 3]]), "not at a finite place"),
+        ("a.stl", stl(&block[2..]), "the mesh is open"),
+        ("a.stl", stl(&cuboid(DVec3::ZERO, DVec3::splat(1000.0))), "a mesh has no units"),
+        ("a.stl", stl(&cuboid(DVec3::ZERO, DVec3::splat(0.001))), "a mesh has no units"),
+        ("a.obj", b"v 0 0 0\nv 1 0 0\nf 1 2 3\n".to_vec(), "line 3: there is no vertex 3"),
+        ("a.step", b"ISO-10303-21;".to_vec(), "use an STL or OBJ file"),
+    ] {
+        desk.write(name, contents);
+        assert_says(
+            &desk.run(rig, "pool", "out", &[&format!("solid.0.shape={{ mesh = '{name}' }}")]).expect(2).err,
+            &[phrase],
+        );
+    }
+    for (contents, phrase) in [
+        ("time,x\n0,0\n2,0.1\n1,0.2\n", "line 4: `time` runs backwards"),
+        ("0,0\n1,1\n", "the first line names the columns"),
+        ("time,x\n0,0.3\n1,0.4\n", "does not start from zero"),
+        ("time,x\n0,0\n1,0,5\n", "this row has 3 values"),
+    ] {
+        desk.write("m.csv", contents);
+        assert_says(
+            &desk.run(rig, "sloshing", "out", &["box.motion={ table.file = 'm.csv' }"]).expect(2).err,
+            &[phrase],
+        );
+    }
+    assert!(!desk.path("out").exists());
+}
+
+fn info_agrees_with_other_readers(_: &Rig) {
+    let folder = reference_folder().unwrap().join("meshes");
+    let expected: serde_json::Map<_, _> =
+        serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
+    assert!(expected.len() >= 4);
+    for (name, expected) in expected {
+        let found: Value = serde_json::from_str(
+            &Desk::new().meniscus(&["info", folder.join(&name).to_str().unwrap(), "--json"]).expect(0).out,
+        )
+        .unwrap();
+        assert_eq!(
+            (&found["triangles"], &found["watertight"]),
+            (&expected["triangles"], &expected["watertight"]),
+            "{name}"
+        );
+        ["volume", "area"].iter().for_each(|key| {
+            assert_near(&name, found[key].as_f64().unwrap() / expected[key].as_f64().unwrap(), 1.0, 1e-5)
+        });
+        let corners = |mesh: &Value| {
+            ["bbox_min", "bbox_max"]
+                .map(|key| DVec3::from([0, 1, 2].map(|axis| mesh[key][axis].as_f64().unwrap())))
+        };
+        let ([low, high], [found_low, found_high]) = (corners(&expected), corners(&found));
+        assert_near(
+            &name,
+            low.distance(found_low).max(high.distance(found_high)) / low.distance(high),
+            0.0,
+            1e-5,
+        );
+    }
+}

@@ -1,0 +1,175 @@
+//! Inlets, outlets and tools; and that runs with all of them repeat to the bit.
+
+use meniscus_engine::{Command, Frame, Observables, Options, Scene, Simulation};
+
+use super::{record, tank, water};
+use crate::rig::{Rig, Row, assert_near, assert_says, mean, scene};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 6] = named![
+    an_inlet_delivers_its_rate,
+    a_submerged_inlet_raises_the_level,
+    a_grab_lifts_the_surface_and_its_work_is_counted,
+    no_gesture_blows_a_run_up,
+    an_unstable_run_is_explained,
+    threads_and_reports_change_no_bit,
+];
+pub const ON_A_CARD: [Test; 1] = named![the_card_agrees_with_the_cpu];
+
+fn an_inlet_delivers_its_rate(rig: &Rig) {
+    let mut simulation =
+        rig.start(&scene("faucet", &["fluid.spacing=10 mm", "outlet.0.shape.cylinder.radius=0.03"]));
+    let rows = record(&mut simulation, 0.5, 2.0);
+    assert_near("inflow over the stated", rows[3].get("inflow") / 1.2e-3, 1.0, 0.02);
+    assert!(rows[3].get("outflow") > 5e-5);
+    rows.iter().for_each(|row| {
+        assert_near("balance", row.get("inflow") - row.get("outflow") - row.get("volume"), 0.0, 1e-10)
+    });
+    simulation.advance_to(2.2).unwrap();
+    let frame = simulation.snapshot().unwrap();
+    assert!(
+        frame.ids().is_sorted()
+            && frame.field("dye").unwrap().is_sorted()
+            && frame.field("dye").unwrap().last() == Some(&1.0)
+    );
+}
+
+fn a_submerged_inlet_raises_the_level(rig: &Rig) {
+    for x in [0.0, 0.3] {
+        let inlet = format!(
+            "inlet.0={{ position = [{x}, 0.1], direction = [1, 0], size = 0.08, flow_rate = 0.04, stop = 4 }}"
+        );
+        let mut simulation = rig.start(&tank(
+            "[1, 0.7]",
+            0.02,
+            &[&water(0.24, 2), &inlet, "fluid.viscosity=2", "gauge.level.height=0.5"],
+        ));
+        simulation.advance_to(8.0).unwrap();
+        let level = mean(record(&mut simulation, 0.02, 12.0).iter().map(|row| row.get("level")));
+        assert_near(&format!("level with an inlet at {x}"), level, 0.4, 0.01);
+    }
+}
+
+fn energy(row: &Observables) -> f64 {
+    row.kinetic() + row.potential() + row.get("elastic")
+}
+
+fn a_grab_lifts_the_surface_and_its_work_is_counted(rig: &Rig) {
+    let mut simulation = rig.start(&tank("[1, 1]", 0.0125, &[&water(0.3, 2), "fluid.preset=interactive"]));
+    let first = simulation.measure().unwrap();
+    simulation.apply(Command::Grab { point: [0.5, 0.27, 0.0], radius: 0.1 }).unwrap();
+    for k in 1..=80 {
+        simulation.apply(Command::MoveTo { point: [0.5, 0.27 + 0.005 * f64::from(k), 0.0] }).unwrap();
+        simulation.advance_to(0.01 * f64::from(k)).unwrap();
+    }
+    let held = |simulation: &mut Simulation| {
+        simulation.snapshot().unwrap().positions().iter().filter(|point| point[1] > 0.55).count() as f64
+            * 0.0125f64.powi(2)
+    };
+    let last = simulation.measure().unwrap();
+    assert_near(
+        "share of the ball that is lifted",
+        held(&mut simulation) / (std::f64::consts::PI * 0.01),
+        0.7,
+        0.3,
+    );
+    // The rest is lost to numerical friction in the neck.
+    assert_near(
+        "energy gained over the work",
+        (energy(&last) - energy(&first)) / last.get("work"),
+        0.85,
+        0.15,
+    );
+    simulation.apply(Command::Release).unwrap();
+    simulation.advance_to(1.1).unwrap();
+    assert_eq!(held(&mut simulation), 0.0);
+    assert!(rig.start(&scene("melt", &[])).apply(Command::Release).unwrap_err().is_bad_input());
+    assert!(simulation.apply(Command::MoveTo { point: [f64::NAN; 3] }).unwrap_err().is_bad_input());
+}
+
+fn no_gesture_blows_a_run_up(rig: &Rig) {
+    let body = "solid.0={ density = 300, shape.sphere = { center = [0.7, 0.3], radius = 0.08 } }";
+    for (preset, fill) in
+        [("interactive", &*water(0.3, 2)), ("accurate", &water(0.3, 2)), ("interactive", "fill.0={}")]
+    {
+        let mut simulation =
+            rig.start(&tank("[1, 0.6]", 0.02, &[fill, body, &format!("fluid.preset={preset}")]));
+        let noise = |k: u32| (f64::from(k) * 12.9898).sin().mul_add(43758.5453, 1e5).fract();
+        for k in 0..240 {
+            let (point, radius) = (
+                [1.6 * noise(k) - 0.3, 0.9 * noise(k + 500) - 0.3, 0.0],
+                [0.03, 0.15, 0.4, 5.0][k as usize / 60],
+            );
+            let command = match k % 60 {
+                0 => Command::Grab { point: [0.5, 0.2, 0.0], radius },
+                20 => Command::Push { point: [0.1, 0.1, 0.0], radius },
+                35 => Command::Stir { point: [0.9, 0.1, 0.0], radius },
+                55 if k < 60 => Command::Pour { point: [0.3, 0.1, 0.0], radius },
+                _ if k % 7 == 0 => Command::MoveTo { point: [1e6, -1e6, 0.0] },
+                _ => Command::MoveTo { point },
+            };
+            simulation.apply(command).unwrap();
+            simulation.advance(25).unwrap_or_else(|error| panic!("{preset}, {fill}, {k}: {error}"));
+            assert!(
+                simulation
+                    .snapshot()
+                    .unwrap()
+                    .positions()
+                    .iter()
+                    .all(|&[x, y, _]| (0.0..1.0).contains(&x) && (0.0..0.6).contains(&y))
+            );
+        }
+    }
+}
+
+fn an_unstable_run_is_explained(rig: &Rig) {
+    let desk = crate::rig::Desk::new();
+    let piston = "solid.0={ shape.box = { min = [-1, -1], max = [0.1, 2] }, motion.sine = { amplitude = [0.85, 0], period = 4 } }";
+    desk.write(
+        "press.toml",
+        tank("[1, 0.3]", 0.025, &["fill.0={}", piston, "output.every=0.05"]).to_string(),
+    );
+    let reply = desk.run(rig, "press.toml", "out", &[]).expect(1);
+    assert_says(&reply.err, &["unstable at 0.", "particle ", " at (", "may be squeezing", "last-good.vtp"]);
+    assert!(desk.table("out/thermo.csv").len() > 3 && desk.json("out/summary.json")["status"] == "failed");
+}
+
+/// Everything at once: a body, a paddle, an inlet, an outlet, a tool, surface tension and a periodic side.
+fn busy_scene() -> Scene {
+    let overrides = [
+        &*water(0.15, 3),
+        "box.boundary={ y = 'periodic', z = ['wall', 'open'] }",
+        "fluid={ spacing = 0.02, surface_tension = 1, preset = 'interactive', viscosity = 1 }",
+        "solid.0={ name = 'b', density = 500, shape.sphere = { center = [0.35, 0.02, 0.15], radius = 0.06 } }",
+        "solid.1={ shape.box = { min = [0.04, 0.05, 0.03], max = [0.08, 0.2, 0.2] }, motion.sine = { angle = [0, '15 deg', 0], period = 0.5 } }",
+        "inlet.0={ position = [0.2, 0.1, 0.3], direction = [0, 0, -1], radius = 0.04, flow_rate = 0.008 }",
+        "outlet.0.shape.sphere={ center = [0.55, 0.1, 0], radius = 0.05 }",
+        "tool.0={ action = 'stir', position = [0.5, 0.2, 0.12], radius = 0.06 }",
+        "gauge={ b.pose = 'b', f.force = 'box', h.height = [0.3, 0.2], p.pressure = [0.45, 0.1, 0.04], u.velocity = [0.5, 0.17, 0.1] }",
+        "stage=[{ duration = 0.1 }, { steps = 80 }]",
+    ];
+    tank("[0.6, 0.3, 0.4]", 0.02, &overrides)
+}
+
+fn finish(options: &Options, every: u64) -> (Observables, Frame) {
+    crate::reproducibility::finish(&busy_scene(), options, every)
+}
+
+fn threads_and_reports_change_no_bit(rig: &Rig) {
+    let plain = finish(&rig.options(), u64::MAX);
+    assert!(plain.0.get("inflow") > 0.0 && plain.0.get("outflow") > 0.0 && plain.0.get("work") != 0.0);
+    for (threads, every) in [(2, 1), (5, 7)] {
+        assert!(
+            finish(&rig.options().threads(threads), every) == plain,
+            "{threads} threads, a report every {every}"
+        );
+    }
+}
+
+fn the_card_agrees_with_the_cpu(rig: &Rig) {
+    let [card, cpu] = [rig, &Rig::CPU].map(|rig| record(&mut rig.start(&busy_scene()), 0.01, 0.25));
+    for name in ["kinetic", "potential", "work", "inflow", "outflow", "b.z", "f.z", "h", "p", "u.x"] {
+        let [card, cpu] = [&card, &cpu].map(|rows| mean(rows.iter().map(|row| row.get(name))));
+        assert_near(name, card / cpu, 1.0, 0.01);
+    }
+}

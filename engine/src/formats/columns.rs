@@ -12,12 +12,16 @@ const MAX_ROWS: usize = 1_000_000;
 pub(crate) fn read<const N: usize>(path: &Path, names: [&str; N]) -> Result<Vec<[f64; N]>, Mistake> {
     let (mut lines, mut rows, mut order) = (Lines::open(path)?, Vec::<[f64; N]>::new(), Vec::new());
     let mut separator = None;
-    while lines.advance_to_content()? {
+    while lines.advance()? {
+        // Comments may only precede the header. Below it, `#N/A` is a spreadsheet's error.
+        if order.is_empty() && lines.content().is_empty() {
+            continue;
+        }
         let separator = *separator.get_or_insert_with(|| {
-            [';', ',', '\t'].into_iter().find(|&mark| lines.content().contains(mark)).unwrap_or(' ')
+            [';', ',', '\t'].into_iter().find(|&mark| lines.text().contains(mark)).unwrap_or(' ')
         });
         let cells: Vec<_> = lines
-            .content()
+            .text()
             .split(separator)
             .map(|cell| cell.trim().trim_matches('"').trim())
             .filter(|cell| separator != ' ' || !cell.is_empty())

@@ -24,8 +24,9 @@ const RESTORING: f64 = 0.1;
 const CALMING: f64 = 0.2;
 /// The speed of shifting under surface tension, in √(σ / ρ dx).
 const CAPILLARY_SHIFTING: f64 = 0.5;
-/// In spacings: the mean depth of the particles on which surface tension acts.
-const SKIN_DEPTH: f64 = 0.7;
+/// In spacings: how far below the surface the curvature is taken to be measured. The two outer layers
+/// would make it 0.7, but they also sink in a little, which Laplace's pressure shows.
+const SKIN_DEPTH: f64 = 0.9;
 /// Tools move at most at this share of the speed of sound.
 pub(super) const TOOL_MACH: f64 = 0.3;
 pub(super) const LOAD_UNIT: f64 = 1.0 / (1u64 << 36) as f64;

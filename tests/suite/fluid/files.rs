@@ -170,6 +170,7 @@ fn broken_meshes_and_tables_are_explained(rig: &Rig) {
     for (contents, phrase) in [
         ("time,x\n0,0\n2,0.1\n1,0.2\n", "line 4: `time` runs backwards"),
         ("0,0\n1,1\n", "the first line names the columns"),
+        ("time,x\n0,0\n#N/A,1\n2,1\n", "`#N/A` is not a finite number"),
         ("time,x\n0,0.3\n1,0.4\n", "does not start from zero"),
         ("time,x\n0,0\n1,0,5\n", "this row has 3 values"),
     ] {

@@ -11,7 +11,12 @@ use std::time::Instant;
 
 use common::{REPEATS, Result, card_unless_skipped, is_only, median, run};
 
-const FIRST_SECOND: [&str; 2] = ["stage.0.duration=1", "output={ every = 0.01, final = false }"];
+/// With the experiment's three gauges.
+const FIRST_SECOND: [&str; 3] = [
+    "stage.0.duration=1",
+    "output={ every = 0.01, final = false }",
+    "gauge={ H2.height = [0.992, 0.5], H4.height = [2.638, 0.5], P1.pressure = [0.8245, 0.4745, 0.021] }",
+];
 
 /// Seconds, and million particle-steps a second.
 fn time(backend: &str, overrides: &[&str]) -> Result<(f64, f64)> {

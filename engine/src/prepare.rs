@@ -84,7 +84,8 @@ impl Prepared {
                 )
             }
             Model::Fluid(model) => {
-                let start = pool.install(|| sph::Start::new(&model, options.skin)).map_err(refuse)?;
+                let skin = options.skin.unwrap_or(model.fluid.preset.skin(choice.gpu.is_some()));
+                let start = pool.install(|| sph::Start::new(&model, skin)).map_err(refuse)?;
                 (
                     start.particles,
                     start.steps,

@@ -2,23 +2,11 @@
 
 use fearless_simd::{f32x8, prelude::*, u16x8};
 use glam::{Mat3, Vec3};
-use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, Columns, PASSIVE, Torus};
+use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, Columns, Torus};
 
 use super::tile::{FAR_AWAY, Tile, particles_before};
 
-/// For each pattern of eight hits, the lanes that hit, packed to the front.
-static PACKED: [[u16; 8]; 256] = {
-    let mut table = [[0; 8]; 256];
-    let mut k = 0;
-    while k < 256 * 8 {
-        let (hits, lane) = (k / 8, k % 8);
-        if hits >> lane & 1 == 1 {
-            table[hits][(hits & ((1 << lane) - 1)).count_ones() as usize] = lane as u16;
-        }
-        k += 1;
-    }
-    table
-};
+static PACKED: [[u16; 8]; 256] = super::packed_lanes!(u16);
 
 /// A list radius is widened by this factor, to cover the rounding of staged positions.
 const ROUNDING: f32 = 1.0001;
@@ -26,8 +14,8 @@ const ROUNDING: f32 = 1.0001;
 /// One thread's scratch space.
 #[derive(Default)]
 pub(super) struct Search {
-    /// The halo, a column for each axis. Then what a passive particle takes for x: the other passive ones are far away.
-    staged: [Vec<f32>; 4],
+    /// The halo, a column for each axis.
+    staged: [Vec<f32>; 3],
     /// By slot. Particles that are close on the torus are close in space only if theirs are the same.
     sheets: Vec<[i32; 3]>,
     /// By halo row and bin boundary, from a cell before the tile: the slot at which the bin starts.
@@ -46,17 +34,7 @@ impl Search {
         columns: &Columns,
         tile: &mut Tile,
     ) {
-        let passive = if columns.scalars.is_some() { PASSIVE } else { 0 };
         tile.lengths.clear();
-        if tile
-            .runs
-            .iter()
-            .flat_map(|run| &columns.positions[run.particles()])
-            .all(|position| position.kind & passive != 0)
-        {
-            tile.lengths.resize(tile.own.iter().map(|run| run.slots().len()).sum(), 0);
-            return tile.lines.clear();
-        }
         self.stage(torus, columns, tile);
         let mixed = torus.folded == 1 && self.find_sheets(torus, columns, tile);
         let edges_a_row = self.tabulate_edges(torus, starts, tile);
@@ -74,14 +52,13 @@ impl Search {
                     self.draft.resize(first + 2 * tile.slots as usize + 16, 0);
                 }
                 let here = [self.staged[0][slot], self.staged[1][slot], self.staged[2][slot]];
-                let x_column = if position.kind & passive != 0 { 3 } else { 0 };
                 self.staged[1][slot] = FAR_AWAY;
                 for layer in 0..layers {
                     for row in 0..3 {
                         let at = (first_row + layer * (own_across + 2) + row) * edges_a_row + edge;
                         let window =
                             self.edges[at].into()..self.edges[at + 2 * BINS_PER_CELL as usize + 1].into();
-                        length = self.search(simd, (here, x_column), radius2, window, length);
+                        length = self.search(simd, here, radius2, window, length);
                     }
                 }
                 self.staged[1][slot] = here[1];
@@ -108,18 +85,13 @@ impl Search {
             column.resize(tile.slots as usize, -FAR_AWAY);
         }
         let to_length = Mat3::from_cols_array_2d(&torus.to_length);
-        let [xs, ys, zs, active_xs] = &mut self.staged;
+        let [xs, ys, zs] = &mut self.staged;
         for run in &tile.runs {
             let shift = tile.shift(torus, run);
             let staged = xs[run.slots()].iter_mut().zip(&mut ys[run.slots()]).zip(&mut zs[run.slots()]);
             for (((x, y), z), position) in staged.zip(&columns.positions[run.particles()]) {
                 let offset = |axis: usize| (position.quanta[axis] as i32).wrapping_add(shift[axis]) as f32;
                 (*x, *y, *z) = (to_length * Vec3::new(offset(0), offset(1), offset(2))).into();
-            }
-            if columns.scalars.is_some() {
-                for (slot, position) in run.slots().zip(&columns.positions[run.particles()]) {
-                    active_xs[slot] = if position.kind & PASSIVE != 0 { FAR_AWAY } else { xs[slot] };
-                }
             }
         }
     }
@@ -160,7 +132,7 @@ impl Search {
     fn search<S: Simd>(
         &mut self,
         simd: S,
-        (here, x_column): ([f32; 3], usize),
+        here: [f32; 3],
         radius2: f32,
         window: std::ops::Range<usize>,
         mut length: usize,
@@ -168,7 +140,7 @@ impl Search {
         let padded = window.start..window.start + window.len().next_multiple_of(8);
         let column = |axis: usize| self.staged[axis][padded.clone()].as_chunks::<8>().0.iter();
         let mut slots = u16x8::splat(simd, window.start as u16);
-        for ((x, y), z) in column(x_column).zip(column(1)).zip(column(2)) {
+        for ((x, y), z) in column(0).zip(column(1)).zip(column(2)) {
             let dx = f32x8::from_slice(simd, x) - here[0];
             let dy = f32x8::from_slice(simd, y) - here[1];
             let dz = f32x8::from_slice(simd, z) - here[2];

@@ -1,8 +1,9 @@
-//! Neighbor lists on the CPU. The layout is the card's: particles sorted by bin, cut into tiles, and
-//! for each particle a full list of 16-bit slots in its tile's halo.
+//! Neighbor lists on the CPU. For molecules the layout is the card's: particles sorted by bin, cut into tiles, and
+//! for each particle a full list of 16-bit slots in its tile's halo. A fluid has the same sort, and [`Clusters`].
 //!
 //! Nothing here depends on the number of threads.
 
+mod clusters;
 mod gather;
 mod lists;
 mod shared;
@@ -13,9 +14,27 @@ use fearless_simd::{Level, dispatch};
 use meniscus_kernels::layout::{Columns, Fault, MAX_SLOTS, Position, TileShape, Torus};
 use rayon::prelude::*;
 
+pub(crate) use clusters::{CUTOFF, Cluster, Clusters, Strip};
 pub(crate) use gather::gather;
 pub(crate) use shared::{PerThread, Scattered};
 pub(crate) use tile::{FAR_AWAY, Halo, Line, Tile};
+
+/// For each pattern of eight hits, the lanes that hit, packed to the front.
+macro_rules! packed_lanes {
+    ($lane:ty) => {{
+        let mut table = [[0; 8]; 256];
+        let mut k = 0;
+        while k < 256 * 8 {
+            let (hits, lane) = (k / 8, k % 8);
+            if hits >> lane & 1 == 1 {
+                table[hits][(hits & ((1 << lane) - 1)).count_ones() as usize] = lane as $lane;
+            }
+            k += 1;
+        }
+        table
+    }};
+}
+use packed_lanes;
 
 pub(crate) struct Neighbors {
     pub torus: Torus,
@@ -47,14 +66,6 @@ impl Neighbors {
             sorter: sort::Sorter::new(&torus),
             searches: PerThread::new(),
         }
-    }
-
-    pub(crate) fn append(&mut self, more: &Columns) {
-        self.columns.positions.extend(&more.positions);
-        self.columns.velocities.extend(&more.velocities);
-        self.columns.windings.extend(&more.windings);
-        self.columns.scalars.iter_mut().zip(&more.scalars).for_each(|(column, more)| column.extend(more));
-        self.stale = true;
     }
 
     /// Rebuilds the lists if they are stale.

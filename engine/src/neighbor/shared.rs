@@ -40,6 +40,10 @@ impl<T: Default> PerThread<T> {
         Self((0..rayon::current_num_threads()).map(|_| Padded(Mutex::default())).collect())
     }
 
+    pub(crate) fn each(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().map(|padded| padded.0.get_mut().unwrap_or_else(PoisonError::into_inner))
+    }
+
     /// The holder must not start parallel work, which could bring this thread here again.
     pub(crate) fn get(&self) -> MutexGuard<'_, T> {
         self.0[rayon::current_thread_index().unwrap_or(0)].0.lock().unwrap_or_else(PoisonError::into_inner)

@@ -57,13 +57,17 @@ pub(crate) struct Preset {
     pub stiffness: f64,
     /// The artificial viscosity α.
     pub damping: f64,
-    /// The margin of the neighbor lists, in kernel radii.
-    pub skin: f64,
+    skins: [f64; 2],
 }
 
 impl Preset {
-    pub(crate) const ACCURATE: Self = Self { stiffness: 10.0, damping: 0.01, skin: 0.2 };
-    pub(crate) const INTERACTIVE: Self = Self { stiffness: 3.0, damping: 0.02, skin: 0.3 };
+    pub(crate) const ACCURATE: Self = Self { stiffness: 10.0, damping: 0.01, skins: [0.15, 0.2] };
+    pub(crate) const INTERACTIVE: Self = Self { stiffness: 3.0, damping: 0.02, skins: [0.18, 0.3] };
+
+    /// The margin of the neighbor lists, in kernel radii. The CPU's are cheaper to rebuild, and dearer to walk.
+    pub(crate) fn skin(&self, on_a_card: bool) -> f64 {
+        self.skins[usize::from(on_a_card)]
+    }
 }
 
 /// A value that may depend on x, y and z.

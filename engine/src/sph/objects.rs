@@ -1,7 +1,7 @@
 //! Solids, drains, nozzles and brushes, as one fluid particle meets them. Twin: `kernels/cuda/objects.cuh`.
 
-use glam::{Mat3A, UVec3, Vec3A};
-use meniscus_kernels::layout::fluid::{Form, Object};
+use glam::{Mat3A, UVec3, Vec3A, Vec4};
+use meniscus_kernels::layout::fluid::{Form, Object, SIDES};
 
 fn v(components: [f32; 3]) -> Vec3A {
     Vec3A::from_array(components)
@@ -111,9 +111,9 @@ impl Surroundings<'_> {
     /// The velocity that continuity is to see in a wall particle that stands still. Behind an inlet it is
     /// the inflow's; otherwise the fluid around would take the nozzle for a sink and a source that cancel.
     #[inline]
-    pub(super) fn inflow_at(&self, place: impl Fn() -> Vec3A) -> Vec3A {
+    pub(super) fn inflow_at(&self, place: Vec3A) -> Vec3A {
         let holds = |nozzle: &&Object| {
-            let arm = nearest_image(place() - v(nozzle.center), self.period);
+            let arm = nearest_image(place - v(nozzle.center), self.period);
             arm.length_squared() < nozzle.reach2
                 && distance(&nozzle.form, self.distances, to_local(nozzle, arm)) < 0.0
         };
@@ -126,9 +126,10 @@ impl Surroundings<'_> {
 
     /// Shortens `by` so that it ends outside every solid; the box's sides have the last word. Returns
     /// whether it ends in a drain. A step is too short to cross the thinnest solid, so the end suffices.
-    #[inline]
+    #[inline(always)]
     pub(super) fn keep_out(
         &self,
+        sides: &Sides,
         held: bool,
         clearance: f32,
         place: Vec3A,
@@ -137,25 +138,69 @@ impl Surroundings<'_> {
     ) -> bool {
         let mut drained = false;
         // A nozzle is solid to all fluid but its own.
-        let nozzles = self.tools.iter().filter(|tool| tool.role == Object::NOZZLE && !held);
-        for object in self.obstacles.iter().chain(nozzles).rev() {
-            // In a hollow corner, leaving one face can mean entering another.
-            for _ in 0..3 {
-                let arm = nearest_image(place + *by - v(object.center), self.period);
-                if arm.length_squared() >= object.reach2 {
-                    break;
-                }
-                let local = to_local(object, arm);
-                let gap = distance(&object.form, self.distances, local);
-                drained |= object.role == Object::DRAIN && gap < 0.0;
-                if object.role == Object::DRAIN || gap > 0.99 * clearance {
-                    break;
-                }
-                let normal = to_world(object, outward(&object.form, self.distances, local, clearance));
-                *by += normal * (clearance - gap);
-                *velocity -= normal * (*velocity - velocity_at(object, arm)).dot(normal).min(0.0);
+        for nozzle in self.tools.iter().rev().filter(|tool| tool.role == Object::NOZZLE && !held) {
+            self.leave(nozzle, clearance, place, by, velocity);
+        }
+        for object in self.obstacles[SIDES..].iter().rev() {
+            drained |= self.leave(object, clearance, place, by, velocity);
+        }
+        if sides.are_within(1.5 * clearance, place + *by) {
+            for side in self.obstacles[..SIDES].iter().rev() {
+                drained |= self.leave(side, clearance, place, by, velocity);
             }
         }
         drained
+    }
+
+    #[inline(always)]
+    fn leave(
+        &self,
+        object: &Object,
+        clearance: f32,
+        place: Vec3A,
+        by: &mut Vec3A,
+        velocity: &mut Vec3A,
+    ) -> bool {
+        // In a hollow corner, leaving one face can mean entering another.
+        for _ in 0..3 {
+            let arm = nearest_image(place + *by - v(object.center), self.period);
+            if arm.length_squared() >= object.reach2 {
+                break;
+            }
+            let local = to_local(object, arm);
+            let gap = distance(&object.form, self.distances, local);
+            if object.role == Object::DRAIN || gap > 0.99 * clearance {
+                return gap < 0.0;
+            }
+            let normal = to_world(object, outward(&object.form, self.distances, local, clearance));
+            *by += normal * (clearance - gap);
+            *velocity -= normal * (*velocity - velocity_at(object, arm)).dot(normal).min(0.0);
+        }
+        false
+    }
+}
+
+/// The box's sides as planes, for a quick test of all six: for the lower sides and then the upper,
+/// the normals' three components and the planes' offsets.
+pub(super) struct Sides([[Vec4; 4]; 2]);
+
+impl Sides {
+    pub(super) fn new(objects: &[Object]) -> Self {
+        let mut planes = [[Vec4::ZERO, Vec4::ZERO, Vec4::ZERO, Vec4::NEG_INFINITY]; 2];
+        for (side, object) in objects[..SIDES].iter().enumerate() {
+            if object.form.kind == Form::HALF_SPACE {
+                let normal = to_world(object, v(object.form.size));
+                let plane =
+                    normal.extend(normal.dot(v(object.center) + to_world(object, v(object.form.center))));
+                (0..4).for_each(|k| planes[side % 2][k][side / 2] = plane[k]);
+            }
+        }
+        Self(planes)
+    }
+
+    #[inline(always)]
+    fn are_within(&self, gap: f32, place: Vec3A) -> bool {
+        let gaps = |[x, y, z, offset]: [Vec4; 4]| x * place.x + y * place.y + z * place.z - offset;
+        gaps(self.0[0]).min(gaps(self.0[1])).cmplt(Vec4::splat(gap)).any()
     }
 }

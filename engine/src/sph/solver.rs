@@ -81,12 +81,23 @@ pub(super) struct Ledger {
 
 impl FluidSolver {
     pub(crate) fn new(model: Model, start: Start, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Self> {
-        let Start { constants, scenery, folding, crowding, columns, fixtures, dyes, skin, particles, steps } =
-            start;
+        let Start {
+            constants,
+            scenery,
+            folding,
+            crowding,
+            columns,
+            fixtures,
+            dyes,
+            skin,
+            is_uneven,
+            particles,
+            steps,
+        } = start;
         let first_fluid = fixtures.homes.len() as u32;
         let stepper = match gpu {
             Some(gpu) => gpu.fluid(folding.torus, crowding, &fixtures, &columns).map_err(Error::failure)?,
-            None => Box::new(CpuStepper::new(pool.clone(), folding.torus, crowding, fixtures, columns)),
+            None => Box::new(CpuStepper::new(pool.clone(), folding.torus, fixtures, columns)),
         };
         let mut solver = Self {
             flow: constants.flow(&model, &folding, skin),
@@ -110,14 +121,11 @@ impl FluidSolver {
             notes: Vec::new(),
         };
         // A start that is unstable is reported by the first measurement, when there is a folder to keep it in.
-        let _ = solver.guarded(Self::begin);
+        let _ = solver.guarded(|solver| solver.begin(is_uneven));
         Ok(solver)
     }
 
-    fn begin(&mut self) -> Result<(), Halt> {
-        let is_uneven = !self.model.solids.is_empty()
-            || self.model.fills.len() > 1
-            || self.model.fills.iter().any(|fill| super::fill::as_ball(&self.model, fill).is_some());
+    fn begin(&mut self, is_uneven: bool) -> Result<(), Halt> {
         self.list_obstacles();
         self.flow.flags = 0;
         self.objects.iter_mut().for_each(|object| (object.velocity, object.spin) = Default::default());

@@ -29,6 +29,8 @@ pub(crate) struct Start {
     /// By id, from the first fluid particle on.
     pub(super) dyes: Vec<f32>,
     pub(super) skin: f64,
+    /// Whether the fluid is anything but one lattice, and so has gaps to settle into.
+    pub(super) is_uneven: bool,
     pub particles: u64,
     pub steps: u64,
 }
@@ -51,7 +53,7 @@ pub(crate) fn demand(model: &Model) -> Result<Demand, Vec<Problem>> {
     });
     let (all, lists) = (
         particles + sides + skins.sum::<f64>(),
-        2.5 * domain.ball(2.0 * fluid.smoothing * (1.0 + fluid.preset.skin)) * particles,
+        2.5 * domain.ball(2.0 * fluid.smoothing * (1.0 + fluid.preset.skin(true))) * particles,
     );
     let grids = 4.0 * model.distances.len() as f64;
     let demand = Demand {
@@ -80,7 +82,7 @@ pub(crate) fn demand(model: &Model) -> Result<Demand, Vec<Problem>> {
 }
 
 impl Start {
-    pub(crate) fn new(model: &Model, skin: Option<f64>) -> Result<Self, Vec<Problem>> {
+    pub(crate) fn new(model: &Model, skin: f64) -> Result<Self, Vec<Problem>> {
         let (domain, fluid, mut drops, mut problems) = (&model.domain, &model.fluid, Vec::new(), Vec::new());
         for index in 0..model.fills.len() {
             fill::place(model, index)
@@ -140,7 +142,17 @@ impl Start {
         }
         let constants = Constants::new(model, &extent, scenery.lightest(model));
 
-        let skin = skin.unwrap_or(fluid.preset.skin);
+        let is_near_a_solid = |drop: &Drop| {
+            let mut gaps = model
+                .solids
+                .iter()
+                .map(|solid| solid.geometry.distance(&model.distances, domain, drop.point));
+            gaps.any(|gap| gap < fluid.radius() + fluid.spacing)
+        };
+        let is_uneven = model.fills.len() > 1
+            || model.fills.iter().any(|fill| fill::as_ball(model, fill).is_some())
+            || drops.par_iter().any(is_near_a_solid);
+
         let (reach, walls) = (fluid.radius() * (1.0 + skin), points.len());
         points.extend(drops.iter().map(|drop| scenery.tank().apply(drop.point)));
         let padded = padded(domain, fluid.radius() + 2.0 * fluid.spacing);
@@ -169,6 +181,7 @@ impl Start {
             fixtures: Fixtures { homes, distances: model.distances.clone() },
             dyes: drops.iter().map(|drop| drop.dye as f32).collect(),
             skin,
+            is_uneven,
             particles: drops.len() as u64,
         })
     }

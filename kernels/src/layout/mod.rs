@@ -55,10 +55,12 @@ pub struct Torus {
 
 impl Torus {
     /// The length of one turn, in quanta.
+    #[inline]
     pub fn period(&self, axis: usize) -> u32 {
         self.cells[axis] << self.bits[axis]
     }
 
+    #[inline]
     pub fn bins_per_row(&self) -> u32 {
         self.cells[0] << BIN_BITS
     }

@@ -1,24 +1,23 @@
-//! The fluid on the CPU: rayon over tiles, SIMD over each particle's neighbors.
+//! The fluid on the CPU: rayon over strips, SIMD over the particles of a cluster.
 
 mod passes;
 mod sweep;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use glam::{IVec3, Mat3A, Vec3A, Vec4};
-use meniscus_kernels::layout::fluid::kind::{is_fluid, owner};
+use glam::{IVec3, Vec3A};
+use meniscus_kernels::layout::fluid::kind::{self, is_fluid, owner};
 use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object};
 use meniscus_kernels::layout::{Columns, GONE, Position, Torus};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use self::passes::{Drift, Forces, Kicked, Loads, Momentum, Move, Normals, Shared, Tension, Walls};
-use self::sweep::{Halo, Sweep};
-use super::objects::{Surroundings, nearest_image, velocity_at};
+use self::passes::{Drift, Forces, Loads, Momentum, Move, Normals, SIGN, Shared, Tension, Walls};
+use self::sweep::{Found, Record, Sweep, merge};
+use super::objects::{Sides, Surroundings, nearest_image, velocity_at};
 use super::stepper::{Look, Stepper};
-use crate::neighbor::{Neighbors, PerThread};
+use crate::neighbor::{Clusters, PerThread, Scattered};
 use crate::solver::Halt;
-use crate::space::Crowding;
 
 /// Fewer particles are not worth another thread.
 const GRAIN: usize = 4096;
@@ -30,52 +29,35 @@ pub(super) struct CpuStepper {
 
 struct State {
     common: Common,
-    /// What the passes give: see each.
-    before: Vec<Vec4>,
-    kicked: Vec<Kicked>,
-    falls: Vec<Vec4>,
+    /// The particles as they are; as the fluid is to see them; and half a step on.
+    plain: Vec<Record>,
+    seen: Vec<Record>,
+    midway: Vec<Record>,
+    kicked: Vec<Vec3A>,
     moves: Vec<Move>,
 }
 
 struct Common {
-    neighbors: Neighbors,
+    neighbors: Clusters,
     fixtures: Fixtures,
-    halos: PerThread<Halo>,
-    findings: Mutex<Findings>,
+    found: PerThread<Found>,
 }
 
 impl CpuStepper {
-    pub(super) fn new(
-        pool: Arc<ThreadPool>,
-        torus: Torus,
-        crowding: Crowding,
-        fixtures: Fixtures,
-        columns: Columns,
-    ) -> Self {
-        let shape =
-            crowding.tile_shape(torus.dimensions, (columns.positions.len() / 16).clamp(128, 768) as u32);
+    pub(super) fn new(pool: Arc<ThreadPool>, torus: Torus, fixtures: Fixtures, columns: Columns) -> Self {
         let common = pool.install(|| Common {
-            neighbors: Neighbors::new(torus, shape, columns),
+            neighbors: Clusters::new(torus, columns),
             fixtures,
-            halos: PerThread::new(),
-            findings: Mutex::new(Findings::none()),
+            found: PerThread::new(),
         });
-        Self {
-            pool,
-            state: State {
-                common,
-                before: Vec::new(),
-                kicked: Vec::new(),
-                falls: Vec::new(),
-                moves: Vec::new(),
-            },
-        }
+        let [plain, seen, midway] = Default::default();
+        Self { pool, state: State { common, plain, seen, midway, kicked: Vec::new(), moves: Vec::new() } }
     }
 }
 
 impl Common {
     fn view<'a>(&'a self, flow: &'a Flow, objects: &'a [Object]) -> (Sweep<'a>, Shared<'a>) {
-        let Neighbors { torus, columns, tiles, .. } = &self.neighbors;
+        let Clusters { torus, columns, .. } = &self.neighbors;
         let (obstacles, tools) = objects.split_at(flow.first_tool as usize);
         let around = Surroundings {
             obstacles,
@@ -83,100 +65,168 @@ impl Common {
             distances: &self.fixtures.distances,
             period: flow.period.into(),
         };
-        let pressures = columns.scalars.as_deref().expect("a fluid has pressures");
-        let sweep = Sweep {
-            torus,
-            tiles,
-            positions: &columns.positions,
-            halos: &self.halos,
-            findings: &self.findings,
-        };
-        (sweep, Shared { torus, flow, columns, pressures, homes: &self.fixtures.homes, around })
+        let (pressures, sides) = (self.pressures(), Sides::new(objects));
+        let shared = Shared { torus, flow, columns, pressures, homes: &self.fixtures.homes, around, sides };
+        (Sweep { clusters: &self.neighbors, found: &self.found }, shared)
+    }
+
+    fn pressures(&self) -> &[f32] {
+        self.neighbors.columns.scalars.as_deref().expect("a fluid has pressures")
+    }
+
+    /// Writes the plain records of the fluid, and if asked, of the walls that it is near.
+    fn stage(&self, records: &mut Vec<Record>, walls: bool) {
+        let (Columns { positions, velocities, .. }, pressures) = (&self.neighbors.columns, self.pressures());
+        records.resize(positions.len(), Record::default());
+        let records = Scattered::new(records);
+        self.neighbors.strips.par_iter().with_min_len(8).for_each(|strip| {
+            let stage = |indices: &[u32]| {
+                for index in indices.iter().map(|&index| index as usize) {
+                    let Position { quanta, kind } = positions[index];
+                    let rest = Vec3A::from(velocities[index].value).extend(f32::from_bits(kind));
+                    let record = Record { spot: self.neighbors.spot(quanta), scalar: pressures[index], rest };
+                    // SAFETY: a particle is idle or a member of one cluster, in one strip.
+                    unsafe { records.part(index..index + 1)[0] = record };
+                }
+            };
+            let wanted = strip.clusters.iter().filter(|cluster| walls || !cluster.is_passive);
+            wanted.for_each(|cluster| stage(cluster.members()));
+            stage(if walls { &strip.idle } else { &[] });
+        });
     }
 }
 
 impl State {
     fn forces(&mut self, flow: &Flow, objects: &[Object]) -> Result<Findings, Halt> {
-        self.common.neighbors.refresh()?;
-        if flow.tension > 0.0 {
-            let (sweep, shared) = self.common.view(flow, objects);
-            sweep.run(&Normals(&shared), &mut self.falls);
-            sweep.run(&Tension(&shared, &self.falls), &mut self.before);
-            (&mut self.common.neighbors.columns.velocities, &self.before)
-                .into_par_iter()
-                .with_min_len(GRAIN)
-                .for_each(|(velocity, &kick)| {
-                    velocity.value = (Vec3A::from(velocity.value) + Vec3A::from_vec4(kick)).into();
-                });
+        let walls_have_changed = self.common.neighbors.stale || flow.flags & Object::MOVES != 0;
+        if self.common.neighbors.stale {
+            self.common.neighbors.rebuild()?;
         }
-        let (sweep, shared) = self.common.view(flow, objects);
-        sweep.run(&Walls(&shared), &mut self.before);
-        match Momentum::new(&shared, &self.before) {
-            momentum if flow.shifts() => sweep.run(&Forces::<true>(momentum), &mut self.kicked),
-            momentum => sweep.run(&Forces::<false>(momentum), &mut self.kicked),
+        self.common.stage(&mut self.plain, walls_have_changed);
+        if flow.tension > 0.0 {
+            self.pull_surface(flow, objects);
+        }
+        let ((sweep, shared), nothing) = (self.common.view(flow, objects), &mut Vec::new());
+        sweep.run(&Walls(&shared), &self.plain, (&mut self.seen, nothing));
+        let outputs = (&mut self.midway, &mut self.kicked);
+        match Momentum::new(&shared) {
+            momentum if flow.shifts() => sweep.run(&Forces::<true>(momentum), &self.seen, outputs),
+            momentum => sweep.run(&Forces::<false>(momentum), &self.seen, outputs),
         }
         if flow.flags & Object::LOADED != 0 {
-            sweep.run(&Loads(Momentum::new(&shared, &self.before)), &mut Vec::new());
+            sweep.run(&Loads(Momentum::new(&shared)), &self.seen, (&mut Vec::new(), nothing));
         }
-        Ok(std::mem::replace(
-            self.common.findings.get_mut().unwrap_or_else(PoisonError::into_inner),
-            Findings::none(),
-        ))
+        let mut findings = Findings::none();
+        self.common.found.each().for_each(|found| merge(&mut findings, &std::mem::take(found).0));
+        Ok(findings)
+    }
+
+    fn pull_surface(&mut self, flow: &Flow, objects: &[Object]) {
+        let ((sweep, shared), nothing) = (self.common.view(flow, objects), &mut Vec::new());
+        sweep.run(&Normals(&shared), &self.plain, (&mut self.seen, nothing));
+        sweep.run(&Tension(&shared), &self.seen, (&mut self.kicked, nothing));
+        let Columns { positions, velocities, .. } = &mut self.common.neighbors.columns;
+        let particles = (&*positions, velocities, &mut self.plain, &self.kicked).into_par_iter();
+        particles.with_min_len(GRAIN).filter(|particle| is_fluid(particle.0.kind)).for_each(
+            |(_, velocity, record, &kick)| {
+                let kicked = Vec3A::from(velocity.value) + kick;
+                (velocity.value, record.rest) = (kicked.into(), kicked.extend(record.rest.w));
+            },
+        );
     }
 
     fn drift(&mut self, flow: &Flow, objects: &[Object]) {
-        let (sweep, shared) = self.common.view(flow, objects);
+        let ((sweep, shared), neighbors) = (self.common.view(flow, objects), &self.common.neighbors);
         let is_carried = |kind: u32| {
             !is_fluid(kind) && kind != GONE && objects[owner(kind)].flags & flow.flags & Object::MOVES != 0
         };
-        let carried = || shared.columns.positions.par_iter().enumerate().with_min_len(GRAIN);
+        self.moves.resize(self.midway.len(), Move::default());
         if flow.flags & Object::MOVES != 0 {
-            carried().zip(&mut self.kicked).filter(|((_, position), _)| is_carried(position.kind)).for_each(
-                |((index, _), kicked)| {
-                    let (object, arm) = shared.mount(index);
-                    kicked.transport =
-                        velocity_at(object, arm - Vec3A::from(object.spin).cross(arm) * (flow.dt / 2.0))
-                            .extend(kicked.transport.w);
-                },
-            );
+            let all = (&shared.columns.positions, &mut self.midway, &mut self.moves).into_par_iter();
+            let carried = all.enumerate().with_min_len(GRAIN).filter(|(_, wall)| is_carried(wall.0.kind));
+            carried.for_each(|(index, (position, midway, next))| {
+                let ((object, arm), spot) = (shared.mount(index), neighbors.spot(position.quanta));
+                let velocity =
+                    velocity_at(object, arm - Vec3A::from(object.spin).cross(arm) * (flow.dt / 2.0));
+                *midway = shared.midway(index, spot, velocity, position.kind & kind::VOLUME | SIGN);
+                let by = Vec3A::from(object.center) + arm - shared.place(index, spot);
+                let by = nearest_image(by, flow.period.into()).into();
+                *next = Move { by, kind: position.kind, ..Move::default() };
+            });
         }
-        sweep.run(&Drift::new(&shared, &self.kicked), &mut self.moves);
-        if flow.flags & Object::MOVES != 0 {
-            carried().zip(&mut self.moves).filter(|((_, position), _)| is_carried(position.kind)).for_each(
-                |((index, _), next)| {
-                    let (object, arm) = shared.mount(index);
-                    next.by = nearest_image(
-                        Vec3A::from(object.center) + arm - shared.place(index),
-                        flow.period.into(),
-                    )
-                    .into();
-                },
-            );
-        }
+        let pass = Drift { shared: &shared, kicked: &self.kicked };
+        sweep.run(&pass, &self.midway, (&mut self.moves, &mut Vec::new()));
 
-        let Neighbors { torus, columns, anchors, stale, .. } = &mut self.common.neighbors;
+        let Clusters { torus, columns, anchors, stale, .. } = &mut self.common.neighbors;
+        let diagonal = |rows: [[f32; 3]; 3]| Vec3A::new(rows[0][0], rows[1][1], rows[2][2]);
+        let scales = [diagonal(torus.to_quanta), diagonal(torus.to_length)];
         let pressures = columns.scalars.as_mut().expect("a fluid has pressures");
-        let particles = (&mut columns.positions, &mut columns.velocities, pressures, &*anchors, &self.moves)
-            .into_par_iter();
-        let moving = particles
-            .with_min_len(GRAIN)
-            .filter(|particle| is_fluid(particle.0.kind) || is_carried(particle.0.kind));
-        let moved_far = moving.map(|(position, velocity, pressure, &anchor, next)| {
-            (position.kind, velocity.value, *pressure) = (next.kind, next.velocity, next.pressure);
-            next.kind != GONE && displace(torus, flow, position, anchor, next.by.into())
+        let chunks = (
+            columns.positions.par_chunks_mut(GRAIN),
+            columns.velocities.par_chunks_mut(GRAIN),
+            pressures.par_chunks_mut(GRAIN),
+            anchors.par_chunks(GRAIN),
+            self.moves.par_chunks(GRAIN),
+        );
+        let spreads = chunks.into_par_iter().map(|(positions, velocities, pressures, anchors, moves)| {
+            let mut spread = Spread::default();
+            for (k, position) in positions.iter_mut().enumerate() {
+                if is_fluid(position.kind) || (flow.flags & Object::MOVES != 0 && is_carried(position.kind)) {
+                    let (next, by) = (moves[k], Vec3A::from(moves[k].by));
+                    (position.kind, velocities[k].value, pressures[k]) =
+                        (next.kind, next.velocity, next.pressure);
+                    if next.kind != GONE {
+                        // The lists must still hold half a step on.
+                        let gone = displace(scales, position, anchors[k], by);
+                        spread =
+                            spread.with(Spread::of(gone)).with(Spread::of(gone + by * (0.5 / flow.radius)));
+                    }
+                }
+            }
+            spread
         });
-        *stale = moved_far.reduce(|| false, |a, b| a | b);
+        *stale = spreads.reduce(Spread::default, Spread::with).diameter2() > 4.0 * flow.half_skin2;
     }
 }
 
-/// Moves a particle, and says whether it is too far from its anchor for the lists, now or half a step on.
-fn displace(torus: &Torus, flow: &Flow, position: &mut Position, anchor: [u32; 3], by: Vec3A) -> bool {
+/// Bounds on the displacements since the lists were built, and on none at all.
+#[derive(Clone, Copy, Default)]
+struct Spread {
+    low: Vec3A,
+    high: Vec3A,
+    longest2: f32,
+}
+
+impl Spread {
+    #[inline(always)]
+    fn of(gone: Vec3A) -> Self {
+        Self { low: gone, high: gone, longest2: gone.length_squared() }
+    }
+
+    #[inline(always)]
+    fn with(self, other: Self) -> Self {
+        let (low, high) = (self.low.min(other.low), self.high.max(other.high));
+        Self { low, high, longest2: self.longest2.max(other.longest2) }
+    }
+
+    /// No two particles have closed in by more than the root of this. Where the flow runs one way, the box is the tighter bound.
+    fn diameter2(self) -> f32 {
+        (self.high - self.low).length_squared().min(4.0 * self.longest2)
+    }
+}
+
+/// Moves a particle, and returns its offset from its anchor in kernel radii.
+#[inline(always)]
+fn displace(
+    [to_quanta, to_length]: [Vec3A; 2],
+    position: &mut Position,
+    anchor: [u32; 3],
+    by: Vec3A,
+) -> Vec3A {
     let signed = |quanta: [u32; 3]| IVec3::from_array(quanta.map(|quanta| quanta as i32));
-    let moved = signed(position.quanta)
-        .wrapping_add((Mat3A::from_cols_array_2d(&torus.to_quanta) * by).round().as_ivec3());
+    let moved = signed(position.quanta).wrapping_add((by * to_quanta).round().as_ivec3());
     position.quanta = moved.to_array().map(|quanta| quanta as u32);
-    let gone = Mat3A::from_cols_array_2d(&torus.to_length) * moved.wrapping_sub(signed(anchor)).as_vec3a();
-    gone.length_squared().max((gone + by * (0.5 / flow.radius)).length_squared()) > flow.half_skin2
+    moved.wrapping_sub(signed(anchor)).as_vec3a() * to_length
 }
 
 impl Stepper for CpuStepper {
@@ -196,7 +246,7 @@ impl Stepper for CpuStepper {
 
     fn inspect(&self, look: Look) -> Result<(), Halt> {
         look(&self.state.common.neighbors.columns, &|index| {
-            self.state.kicked.get(index).map(|kicked| kicked.velocity.into())
+            self.state.kicked.get(index).map(|&kicked| kicked.into())
         });
         Ok(())
     }

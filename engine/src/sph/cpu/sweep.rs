@@ -1,35 +1,43 @@
-//! A pass of the fluid solver over all pairs, eight neighbors at a time. Twin: `kernels/cuda/sweep.cuh`.
+//! A pass of the fluid solver over all pairs, eight particles at a time. Twin: `kernels/cuda/sweep.cuh`.
 
-use std::sync::{Mutex, PoisonError};
-
-use fearless_simd::{Level, dispatch, f32x8, prelude::*};
-use glam::{IVec3, Vec3A, Vec4};
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Level, dispatch, f32x8, i32x8, prelude::*};
+use glam::{IVec3, Vec4};
 use meniscus_kernels::layout::fluid::Findings;
-use meniscus_kernels::layout::{Position, Torus};
 use rayon::prelude::*;
 
-use crate::neighbor::{FAR_AWAY, Line, PerThread, Scattered, Tile, gather};
+use crate::neighbor::{Cluster, Clusters, PerThread, Scattered, Strip, gather};
 
-/// The first half starts with the position, in kernel radii from the tile's centre. The rest is the pass's own.
-pub(super) type Record = [[f32; 4]; 2];
+/// Neighbors are weighed this many at a time, which keeps their offsets in the fastest cache.
+const BATCH: usize = 64;
+/// Added to the bits of this number, a spot's unit is its last place. That converts and scales in one go
+/// up to four cutoffs, and whatever lies beyond still comes out far.
+const PIVOT: f32 = 12.0;
 
-/// One thread's staged halo. Any 16-bit slot is in bounds, so gathers need no checks.
-pub(super) struct Halo(Box<[Record; 1 << 16]>);
-
-impl Default for Halo {
-    fn default() -> Self {
-        Self(bytemuck::zeroed_box())
-    }
+/// What a pass knows of a particle. The default is one with no volume.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub(super) struct Record {
+    /// In [`crate::neighbor::CUTOFF`]s.
+    pub spot: IVec3,
+    pub scalar: f32,
+    /// A vector, then a word.
+    pub rest: Vec4,
 }
 
 pub(super) type Vector<S> = [f32x8<S>; 3];
 
-/// Eight neighbors. `d` points from each to the particle, and t = 1 − |d| within the kernel, or else 0.
-pub(super) struct Pair<S: Simd> {
-    /// The rest of their records: the last number of the first half, then the second half.
+/// The pass's own part of the records: a cluster's, or one neighbor's in every lane.
+pub(super) struct Lanes<S: Simd> {
     pub scalar: f32x8<S>,
     pub vector: Vector<S>,
     pub word: f32x8<S>,
+}
+
+/// A neighbor. `d` points from it to each particle, and t = 1 − |d| within the kernel, or else 0.
+/// A particle is its own neighbor too.
+pub(super) struct Pair<S: Simd> {
+    pub other: Lanes<S>,
     pub d: Vector<S>,
     pub r2: f32x8<S>,
     pub t: f32x8<S>,
@@ -49,144 +57,190 @@ pub(super) fn add_scaled<S: Simd>(sums: &mut [f32x8<S>], vector: Vector<S>, fact
     }
 }
 
-/// A pass with `N` sums for each particle. It writes only columns that it does not stage.
+/// A pass with `N` sums for each particle. Wall particles that no fluid is near take no part.
 pub(super) trait Pass<const N: usize>: Sync {
-    /// What it gives for each particle, to be stored by whoever runs it.
-    type Output: Send;
+    /// What it gives for each particle, as two columns. The first is often the next pass's record.
+    type First: Copy + Default + Send;
+    type Second: Copy + Default + Send;
+    /// Whether clusters that want no sums are finished too, with empty ones.
+    const FINISHES_ALL: bool = true;
 
-    fn wants(&self, kind: u32) -> bool;
-    fn record(&self, index: usize, place: Vec3A, kind: u32) -> [Vec4; 2];
-    fn add<S: Simd>(&self, own: &Record, pair: &Pair<S>, sums: &mut [f32x8<S>; N]);
-    /// Called for every particle, with empty sums for those that it does not want.
-    fn finish(&self, index: usize, sums: [f32; N], findings: &mut Findings) -> Self::Output;
+    fn wants(&self, cluster: &Cluster) -> bool;
+    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &Pair<S>, sums: &mut [f32x8<S>; N]);
+    fn finish(
+        &self,
+        index: usize,
+        own: &Record,
+        sums: [f32; N],
+        findings: &mut Findings,
+    ) -> (Self::First, Self::Second);
+}
+
+pub(super) struct Found(pub Findings);
+
+impl Default for Found {
+    fn default() -> Self {
+        Self(Findings::none())
+    }
 }
 
 pub(super) struct Sweep<'a> {
-    pub torus: &'a Torus,
-    pub tiles: &'a [Tile],
-    pub positions: &'a [Position],
-    pub halos: &'a PerThread<Halo>,
-    pub findings: &'a Mutex<Findings>,
+    pub clusters: &'a Clusters,
+    pub found: &'a PerThread<Found>,
 }
+
+/// For each neighbor of a batch: d and |d|².
+struct Offsets<S: Simd>([[f32x8<S>; 4]; BATCH]);
 
 impl Sweep<'_> {
-    pub(super) fn run<const N: usize, P: Pass<N>>(&self, pass: &P, outputs: &mut Vec<P::Output>)
-    where
-        P::Output: Copy + Default,
-    {
-        outputs.resize(self.positions.len(), P::Output::default());
-        let (level, outputs) = (Level::new(), Scattered::new(outputs));
-        let each_job = self.tiles.par_iter().fold(Findings::none, |mut findings, tile| {
-            let halo = &mut *self.halos.get();
-            dispatch!(level, simd => self.tile(simd, pass, tile, halo, &outputs, &mut findings));
-            findings
-        });
-        each_job.for_each(|found| {
-            merge(&mut self.findings.lock().unwrap_or_else(PoisonError::into_inner), &found)
-        });
-    }
-
-    #[inline(always)]
-    fn tile<S: Simd, const N: usize, P: Pass<N>>(
+    pub(super) fn run<const N: usize, P: Pass<N>>(
         &self,
-        simd: S,
         pass: &P,
-        tile: &Tile,
-        halo: &mut Halo,
-        outputs: &Scattered<P::Output>,
-        findings: &mut Findings,
+        records: &[Record],
+        (firsts, seconds): (&mut Vec<P::First>, &mut Vec<P::Second>),
     ) {
-        let (mut lines, mut lengths, mut is_staged) = (&tile.lines[..], tile.lengths.iter(), false);
-        for run in &tile.own {
-            // SAFETY: a particle belongs to one run of one tile, and a pass visits each tile once.
-            let outputs = unsafe { outputs.part(run.particles()) };
-            for (((slot, index), output), &length) in
-                run.slots().zip(run.particles()).zip(outputs).zip(&mut lengths)
-            {
-                let (list, mut sums);
-                ((list, lines), sums) = (lines.split_at(length.into()), [0.0; N]);
-                if length > 0 && pass.wants(self.positions[index].kind) {
-                    if !std::mem::replace(&mut is_staged, true) {
-                        self.stage(pass, tile, halo);
-                    }
-                    sums = sum_pairs(simd, pass, halo, slot, list);
+        assert_eq!(records.len(), self.clusters.anchors.len(), "a record for each listed particle");
+        firsts.resize(records.len(), P::First::default());
+        seconds.resize(records.len(), P::Second::default());
+        let (level, outputs) = (Level::new(), (Scattered::new(firsts), Scattered::new(seconds)));
+        self.clusters.strips.par_iter().filter(|strip| !strip.clusters.is_empty()).for_each(|strip| {
+            let findings = &mut self.found.get().0;
+            dispatch!(level, simd => sweep_strip(simd, pass, records, strip, &outputs, findings));
+        });
+    }
+}
+
+#[inline(always)]
+fn sweep_strip<S: Simd, const N: usize, P: Pass<N>>(
+    simd: S,
+    pass: &P,
+    records: &[Record],
+    strip: &Strip,
+    (firsts, seconds): &(Scattered<P::First>, Scattered<P::Second>),
+    findings: &mut Findings,
+) {
+    let zero = f32x8::splat(simd, 0.0);
+    let mut offsets = Offsets([[zero; 4]; BATCH]);
+    for cluster in &strip.clusters {
+        let mut sums = [zero; N];
+        if pass.wants(cluster) {
+            let half = |lane: usize, half: usize| {
+                &bytemuck::cast_ref::<_, [[f32; 4]; 2]>(&records[cluster.members[lane] as usize])[half]
+            };
+            let ([x, y, z, scalar], [u, v, w, word]) =
+                (gather(simd, |lane| half(lane, 0)), gather(simd, |lane| half(lane, 1)));
+            let own = Lanes { scalar, vector: [u, v, w], word };
+            for (shift, list) in strip.list(cluster) {
+                let base = IVec3::splat(PIVOT.to_bits() as i32).wrapping_sub(shift);
+                let spots: [i32x8<S>; 3] = [x.bitcast(), y.bitcast(), z.bitcast()];
+                // Left to itself, the compiler would add the base to each neighbor instead.
+                let spots = std::hint::black_box([spots[0] + base.x, spots[1] + base.y, spots[2] + base.z]);
+                for batch in list.chunks(BATCH) {
+                    let near = offsets.measure(simd, spots, records, batch);
+                    sums = offsets.sum(pass, &own, (records, batch), near, sums);
                 }
-                *output = pass.finish(index, sums, findings);
+            }
+        } else if !P::FINISHES_ALL {
+            continue;
+        }
+        for (lane, &index) in cluster.members().iter().enumerate() {
+            let (index, sums) = (index as usize, std::array::from_fn(|k| sums[k][lane]));
+            let (first, second) = pass.finish(index, &records[index], sums, findings);
+            // SAFETY: a particle is a member of one cluster at most.
+            unsafe {
+                (firsts.part(index..index + 1)[0], seconds.part(index..index + 1)[0]) = (first, second)
+            };
+        }
+    }
+    for index in strip.idle.iter().map(|&index| index as usize).filter(|_| P::FINISHES_ALL) {
+        // SAFETY: an idle particle is in one strip, and in no cluster.
+        unsafe { firsts.part(index..index + 1)[0] = P::First::default() };
+    }
+}
+
+/// The record of an entry of a list. Checking the bounds here would slow a step by a twentieth.
+#[inline(always)]
+fn listed(records: &[Record], index: u32) -> &[f32; 8] {
+    debug_assert!((index as usize) < records.len());
+    // SAFETY: lists hold only indices of the particles that were sorted, and `Sweep::run` has a record for each.
+    bytemuck::cast_ref(unsafe { records.get_unchecked(index as usize) })
+}
+
+impl<S: Simd> Offsets<S> {
+    /// Returns a bit for each neighbor that some member is in reach of.
+    #[inline(always)]
+    fn measure(&mut self, simd: S, spots: [i32x8<S>; 3], records: &[Record], batch: &[u32]) -> u64 {
+        let (mut near, (fours, rest)) = (0, batch.as_chunks::<4>());
+        let slots = self.0.as_chunks_mut::<4>().0;
+        if let Some(&last) = rest.last() {
+            let four = std::array::from_fn(|k| rest.get(k).copied().unwrap_or(last));
+            near = Self::measure_four(simd, spots, records, &four, &mut slots[fours.len()]);
+            near &= (1 << rest.len()) - 1;
+        }
+        for (slots, four) in slots.iter_mut().zip(fours).rev() {
+            near = near << 4 | Self::measure_four(simd, spots, records, four, slots);
+        }
+        near
+    }
+
+    /// Side by side, since one neighbor's chain of operations would leave the processor waiting.
+    #[inline(always)]
+    fn measure_four(
+        simd: S,
+        spots: [i32x8<S>; 3],
+        records: &[Record],
+        four: &[u32; 4],
+        slots: &mut [[f32x8<S>; 4]; 4],
+    ) -> u64 {
+        let others = four.map(|index| listed(records, index));
+        // The small term keeps two particles at one place finite.
+        let (mut r2, mut near) = ([f32x8::splat(simd, 1e-8); 4], 0);
+        for axis in 0..3 {
+            for k in 0..4 {
+                let d = (spots[axis] - others[k][axis].to_bits() as i32).bitcast::<f32x8<S>>() - PIVOT;
+                (slots[k][axis], r2[k]) = (d, d.mul_add(d, r2[k]));
             }
         }
+        for k in 0..4 {
+            slots[k][3] = r2[k];
+            near |= u64::from(r2[k].simd_lt(1.0).any_true()) << k;
+        }
+        near
     }
 
     #[inline(always)]
-    fn stage<const N: usize>(&self, pass: &impl Pass<N>, tile: &Tile, halo: &mut Halo) {
-        let scale = Vec3A::from_array([0, 1, 2].map(|axis| self.torus.to_length[axis][axis]));
-        halo.0[0] = [[FAR_AWAY, FAR_AWAY, FAR_AWAY, 0.0], [0.0; 4]];
-        for run in &tile.runs {
-            let shift = IVec3::from_array(tile.shift(self.torus, run));
-            for ((staged, index), position) in
-                halo.0[run.slots()].iter_mut().zip(run.particles()).zip(&self.positions[run.particles()])
-            {
-                let offset =
-                    IVec3::from_array(position.quanta.map(|quanta| quanta as i32)).wrapping_add(shift);
-                let [a, b] = pass.record(index, offset.as_vec3a() * scale, position.kind);
-                *staged = [a.into(), b.into()];
-            }
+    fn sum<const N: usize>(
+        &self,
+        pass: &impl Pass<N>,
+        own: &Lanes<S>,
+        (records, batch): (&[Record], &[u32]),
+        mut near: u64,
+        mut sums: [f32x8<S>; N],
+    ) -> [f32x8<S>; N] {
+        let (simd, splat) = (own.word.simd, f32x8::splat);
+        let first = |bits: u64| bits.trailing_zeros() as usize % BATCH;
+        // Each square root is begun a neighbor ahead. Otherwise all else waits for it.
+        let mut next = first(near);
+        let mut root = self.0[next][3].sqrt();
+        while near != 0 {
+            let (k, t) = (next, (1.0 - root).max(0.0));
+            near &= near - 1;
+            next = first(near);
+            root = self.0[next][3].sqrt();
+            let &[.., scalar, u, v, w, word] = listed(records, batch[k]);
+            let other = Lanes {
+                scalar: splat(simd, scalar),
+                vector: [splat(simd, u), splat(simd, v), splat(simd, w)],
+                word: splat(simd, word),
+            };
+            let [x, y, z, r2] = self.0[k];
+            pass.add(own, &Pair { other, d: [x, y, z], r2, t, t3: t * t * t }, &mut sums);
         }
+        sums
     }
 }
 
-/// d, then the neighbors' scalar, r² and r.
-#[inline(always)]
-fn separation<S: Simd>(simd: S, own: &Record, halo: &Halo, line: &Line) -> [f32x8<S>; 6] {
-    let [x, y, z, scalar] = gather(
-        simd,
-        #[inline(always)]
-        |lane| &halo.0[usize::from(line[lane])][0],
-    );
-    let [x, y, z] = [own[0][0] - x, own[0][1] - y, own[0][2] - z];
-    // The small term keeps two particles at one place finite.
-    let r2 = z.mul_add(z, y.mul_add(y, x.mul_add(x, 1e-8)));
-    [x, y, z, scalar, r2, r2.sqrt()]
-}
-
-#[inline(always)]
-fn pair<S: Simd>(simd: S, halo: &Halo, line: &Line, [x, y, z, scalar, r2, r]: [f32x8<S>; 6]) -> Pair<S> {
-    let ([u, v, w, word], t) = (
-        gather(
-            simd,
-            #[inline(always)]
-            |lane| &halo.0[usize::from(line[lane])][1],
-        ),
-        (1.0 - r).max(0.0),
-    );
-    Pair { scalar, vector: [u, v, w], word, d: [x, y, z], r2, t, t3: t * t * t }
-}
-
-#[inline(always)]
-fn sum_pairs<S: Simd, const N: usize>(
-    simd: S,
-    pass: &impl Pass<N>,
-    halo: &Halo,
-    slot: usize,
-    list: &[Line],
-) -> [f32; N] {
-    let (own, mut sums) = (halo.0[slot], [f32x8::splat(simd, 0.0); N]);
-    let Some((mut line, rest)) = list.split_first() else { return [0.0; N] };
-    // Each line's square root is begun a line ahead. Otherwise all else waits for it, which takes half as long again.
-    let mut near = separation(simd, &own, halo, line);
-    for next in rest {
-        let ahead = separation(simd, &own, halo, next);
-        pass.add(&own, &pair(simd, halo, line, near), &mut sums);
-        (line, near) = (next, ahead);
-    }
-    pass.add(&own, &pair(simd, halo, line, near), &mut sums);
-    let mut totals = [0.0; N];
-    for (total, lanes) in totals.iter_mut().zip(sums) {
-        *total = lanes.reduce_sum();
-    }
-    totals
-}
-
-fn merge(all: &mut Findings, part: &Findings) {
+pub(super) fn merge(all: &mut Findings, part: &Findings) {
     all.speed2 = all.speed2.max(part.speed2);
     all.acceleration2 = all.acceleration2.max(part.acceleration2);
     all.culprit = all.culprit.min(part.culprit);

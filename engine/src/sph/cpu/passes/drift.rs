@@ -4,25 +4,9 @@ use super::*;
 
 /// Continuity, at the middle of the step, which makes the whole a leapfrog. It takes the velocities at
 /// which particles really move, since shifting that pressure knew nothing of would change the volume.
-/// Pressures are staged less their hydrostatic part, so that diffusion leaves that alone.
 pub(in crate::sph::cpu) struct Drift<'a> {
-    shared: &'a Shared<'a>,
-    kicked: &'a [Kicked],
-    /// Both for lengths in kernel radii.
-    half_step: f32,
-    weight: Vec3A,
-}
-
-impl<'a> Drift<'a> {
-    pub(in crate::sph::cpu) fn new(shared: &'a Shared<'a>, kicked: &'a [Kicked]) -> Self {
-        let flow = shared.flow;
-        Self {
-            shared,
-            kicked,
-            half_step: flow.dt / 2.0 / flow.radius,
-            weight: Vec3A::from(flow.felt_gravity) * flow.density * flow.radius,
-        }
-    }
+    pub shared: &'a Shared<'a>,
+    pub kicked: &'a [Vec3A],
 }
 
 /// What becomes of a particle.
@@ -35,33 +19,28 @@ pub(in crate::sph::cpu) struct Move {
 }
 
 impl Pass<2> for Drift<'_> {
-    type Output = Move;
+    type First = Move;
+    type Second = ();
+    const FINISHES_ALL: bool = false;
 
-    fn wants(&self, kind: u32) -> bool {
-        is_fluid(kind)
+    fn wants(&self, cluster: &Cluster) -> bool {
+        !cluster.is_passive
     }
 
     #[inline(always)]
-    fn record(&self, index: usize, place: Vec3A, _: u32) -> [Vec4; 2] {
-        let transport = self.kicked[index].transport;
-        let place = place + Vec3A::from_vec4(transport) * self.half_step;
-        [place.extend(self.shared.pressures[index] - place.dot(self.weight)), transport]
-    }
-
-    #[inline(always)]
-    fn add<S: Simd>(&self, own: &Record, pair: &Pair<S>, sums: &mut [f32x8<S>; 2]) {
-        let signed = pair.word * pair.t3;
+    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &Pair<S>, sums: &mut [f32x8<S>; 2]) {
+        let signed = pair.other.word * pair.t3;
         sums[0] = signed.abs().mul_add(dot(relative(own, pair), pair.d), sums[0]);
-        sums[1] = signed.max(0.0).mul_add(pair.scalar - own[0][3], sums[1]);
+        sums[1] = signed.max(0.0).mul_add(pair.other.scalar - own.scalar, sums[1]);
     }
 
     #[inline(always)]
-    fn finish(&self, index: usize, [parting, diffusion]: [f32; 2], findings: &mut Findings) -> Move {
-        let (flow, mut kind, Kicked { transport, mut velocity }) =
-            (self.shared.flow, self.shared.kind(index), self.kicked[index]);
+    fn finish(&self, index: usize, own: &Record, sums: [f32; 2], findings: &mut Findings) -> (Move, ()) {
+        let (flow, mut kind, [parting, diffusion]) = (self.shared.flow, self.shared.kind(index), sums);
         if !is_fluid(kind) {
-            return Move { kind, ..Move::default() };
+            return (Move { kind, ..Move::default() }, ());
         }
+        let (transport, mut velocity) = (own.rest, self.kicked[index]);
         let (mark, mut by, scale) = (
             transport.w.to_bits() & 0xff,
             Vec3A::from_vec4(transport) * flow.dt,
@@ -88,23 +67,14 @@ impl Pass<2> for Drift<'_> {
             // Nothing should shift into the gap behind a nozzle's last layer, so that passes for a surface.
             kind |= 63 << 2;
         }
-        if self.shared.around.keep_out(
-            mark == HELD,
-            flow.clearance,
-            self.shared.place(index),
-            &mut by,
-            &mut velocity,
-        ) {
+        let (place, around) = (self.shared.place(index, own.spot) - by / 2.0, &self.shared.around);
+        if around.keep_out(&self.shared.sides, mark == HELD, flow.clearance, place, &mut by, &mut velocity) {
             findings.removed += 1;
             findings.removed_volume += (volume(kind) / Findings::VOLUME_UNIT).round_ties_even() as i64;
             kind = GONE;
         }
         let cap = flow.density * flow.speed_cap * flow.speed_cap;
-        Move {
-            by: by.into(),
-            kind,
-            velocity: velocity.into(),
-            pressure: (pressure + change * flow.carrying * flow.dt).clamp(-cap, cap),
-        }
+        let pressure = (pressure + change * flow.carrying * flow.dt).clamp(-cap, cap);
+        (Move { by: by.into(), kind, velocity: velocity.into(), pressure }, ())
     }
 }

@@ -2,63 +2,43 @@
 
 use super::*;
 
-/// What the fluid and the loads on solids share. A record's last word is a volume, negative for a wall
-/// that fluid slips along, with the particle's emptiness in its low byte.
+/// What the fluid and the loads on solids share. Both read the records that [`super::Walls`] gives.
 pub(in crate::sph::cpu) struct Momentum<'a> {
     shared: &'a Shared<'a>,
-    seen: &'a [Vec4],
     /// The two viscosities, as they weigh against a pressure.
     friction: [f32; 2],
 }
 
 impl<'a> Momentum<'a> {
-    pub(in crate::sph::cpu) fn new(shared: &'a Shared<'a>, seen: &'a [Vec4]) -> Self {
+    pub(in crate::sph::cpu) fn new(shared: &'a Shared<'a>) -> Self {
         let flow = shared.flow;
         let viscosities =
             [(shared.torus.dimensions + 2) as f32 * flow.radial_viscosity, flow.plain_viscosity];
-        Self {
-            shared,
-            seen,
-            friction: viscosities.map(|viscosity| -2.0 * viscosity * flow.density / flow.radius),
-        }
+        Self { shared, friction: viscosities.map(|viscosity| -2.0 * viscosity * flow.density / flow.radius) }
     }
 
+    /// Adds the push to the first three sums. Returns the neighbor's V t³, and the rate at which it draws away.
     #[inline(always)]
-    fn record(&self, index: usize, place: Vec3A, kind: u32) -> [Vec4; 2] {
-        let (seen, word) = (
-            self.seen[index],
-            if is_fluid(kind) {
-                kind
-            } else {
-                kind & (kind::VOLUME | kind::WALL) | (kind & kind::SLIP) << 30
-            },
-        );
-        [place.extend(seen.w), seen.with_w(f32::from_bits(word))]
-    }
-
-    /// Adds the push to the first three sums. Returns each neighbor's V t³, and the rate at which it draws away.
-    #[inline(always)]
-    fn add<S: Simd>(
-        &self,
-        [radial, plain]: [f32; 2],
-        own: &Record,
+    fn add<S: Simd, const PLAIN: bool>(
+        [radial, plain]: [f32x8<S>; 2],
+        own: &Lanes<S>,
         pair: &Pair<S>,
         sums: &mut [f32x8<S>],
     ) -> [f32x8<S>; 2] {
-        let (dv, signed) = (
-            relative(own, pair),
-            (pair.word.bitcast::<u32x8<S>>() & kind::VOLUME).bitcast::<f32x8<S>>() * pair.t3,
-        );
-        let (slope, viscous, parting) = (signed.abs(), signed.max(0.0), dot(dv, pair.d));
-        add_scaled(
-            sums,
-            pair.d,
-            (pair.scalar + own[0][3]).mul_add(slope, parting * viscous * (radial / pair.r2)),
-        );
-        if plain != 0.0 {
+        let signed = volumes(pair.other.word) * pair.t3;
+        let (dv, slope, viscous) = (relative(own, pair), signed.abs(), signed.max(0.0));
+        // Twelve bits are plenty for friction, and the same for both of a pair.
+        let (parting, drag) = (dot(dv, pair.d), viscous * radial * pair.r2.approximate_recip());
+        add_scaled(sums, pair.d, parting.mul_add(drag, (pair.other.scalar + own.scalar) * slope));
+        if PLAIN {
             add_scaled(sums, dv, viscous * plain);
         }
         [slope, parting]
+    }
+
+    #[inline(always)]
+    fn friction<S: Simd>(&self, simd: S) -> [f32x8<S>; 2] {
+        [f32x8::splat(simd, self.friction[0]), f32x8::splat(simd, self.friction[1])]
     }
 
     #[inline(always)]
@@ -71,94 +51,81 @@ impl<'a> Momentum<'a> {
 /// Kicks the fluid, and if it `SHIFTS`, finds how it should to stay evenly spread.
 pub(in crate::sph::cpu) struct Forces<'a, const SHIFTS: bool>(pub Momentum<'a>);
 
-#[derive(Clone, Copy, Default)]
-pub(in crate::sph::cpu) struct Kicked {
-    /// The velocity at which it moves, shifting included. Then its volume, negative for a wall, with its fullness in the low byte.
-    pub transport: Vec4,
-    pub velocity: Vec3A,
-}
-
 impl<const SHIFTS: bool> Pass<13> for Forces<'_, SHIFTS> {
-    type Output = Kicked;
+    /// Continuity's record, and the kicked velocity.
+    type First = Record;
+    type Second = Vec3A;
 
-    fn wants(&self, kind: u32) -> bool {
-        is_fluid(kind)
+    fn wants(&self, cluster: &Cluster) -> bool {
+        !cluster.is_passive
     }
 
     #[inline(always)]
-    fn record(&self, index: usize, place: Vec3A, kind: u32) -> [Vec4; 2] {
-        self.0.record(index, place, kind)
-    }
-
-    #[inline(always)]
-    fn add<S: Simd>(&self, own: &Record, pair: &Pair<S>, sums: &mut [f32x8<S>; 13]) {
+    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &Pair<S>, sums: &mut [f32x8<S>; 13]) {
         // Plain friction is for a full box, where particles always shift.
-        let [slope, parting] =
-            self.0.add([self.0.friction[0], if SHIFTS { self.0.friction[1] } else { 0.0 }], own, pair, sums);
+        let [slope, parting] = Momentum::add::<S, SHIFTS>(self.0.friction(pair.t.simd), own, pair, sums);
         sums[9] = (slope * pair.t).mul_add(pair.t.mul_add(-4.0, 5.0), sums[9]);
         if !SHIFTS {
             return;
         }
         add_scaled(&mut sums[3..], pair.d, (slope * pair.t3).mul_add(pair.t3 * CROWDING, slope));
         sums[10] = (slope * parting).mul_add(parting, sums[10]);
-        let (bytes, own_emptiness) = (pair.word.bitcast::<u32x8<S>>() & 0xff, emptiness(own[1][3].to_bits()));
-        // In the bulk nobody is empty, and the rest would be zero.
-        if own_emptiness > 0.0 || bytes.simd_gt(BARELY_EMPTY).any_true() {
-            let emptiness =
-                ((bytes | 0x4b00_0000).bitcast::<f32x8<S>>() - (8_388_608.0 + BARELY_EMPTY as f32)).max(0.0);
-            let among_fluid = bytes.simd_eq(kind::WALL).select(f32x8::splat(slope.simd, 0.0), slope);
-            add_scaled(&mut sums[6..], pair.d, among_fluid * (own_emptiness - emptiness));
-            sums[12] += slope - among_fluid;
-            sums[11] = pair.t.mul_add((emptiness - SURFACE).max(0.0), sums[11]);
-        }
+        let (empty, is_wall) = (emptiness(pair.other.word), pair.other.word[0].to_bits() & kind::WALL != 0);
+        let among_fluid = slope * f32::from(!is_wall);
+        add_scaled(&mut sums[6..], pair.d, among_fluid * (emptiness(own.word) - empty));
+        sums[12] += slope - among_fluid;
+        sums[11] = pair.t.mul_add((empty - SURFACE).max(0.0), sums[11]);
     }
 
     #[inline(always)]
-    fn finish(&self, index: usize, sums: [f32; 13], findings: &mut Findings) -> Kicked {
-        let (shared, seen, [.., fullness, strain2, exposure, walls]) =
-            (self.0.shared, self.0.seen[index], sums);
-        let (flow, kind) = (shared.flow, shared.kind(index));
+    fn finish(
+        &self,
+        index: usize,
+        own: &Record,
+        sums: [f32; 13],
+        findings: &mut Findings,
+    ) -> (Record, Vec3A) {
+        let (shared, seen, [.., fullness, strain2, exposure, walls]) = (self.0.shared, own.rest, sums);
+        let (flow, kind) = (shared.flow, seen.w.to_bits());
+        let moving = |transport: Vec3A, mark: u32| {
+            shared.midway(index, own.spot, transport, kind & kind::VOLUME | mark)
+        };
         if !is_fluid(kind) {
-            return Kicked {
-                transport: shared
-                    .around
-                    .inflow_at(|| shared.place(index))
-                    .extend(f32::from_bits(kind & kind::VOLUME | SIGN)),
-                velocity: Vec3A::ZERO,
-            };
+            let still =
+                Record { rest: Vec3A::ZERO.extend(f32::from_bits(kind & kind::VOLUME | SIGN)), ..*own };
+            if shared.around.tools.is_empty() {
+                return (still, Vec3A::ZERO);
+            }
+            return (moving(shared.around.inflow_at(shared.place(index, own.spot)), SIGN), Vec3A::ZERO);
         }
         let acceleration = self.0.acceleration(&sums) + Vec3A::from(flow.gravity);
         let mut velocity = Vec3A::from_vec4(seen) + acceleration * flow.kick;
         let unaided = velocity;
         let held = !shared.around.tools.is_empty()
-            && shared.around.apply_tools(shared.place(index), flow.kick, &mut velocity);
+            && shared.around.apply_tools(shared.place(index, own.spot), flow.kick, &mut velocity);
         if !held && velocity != unaided {
             let work = (velocity - unaided).dot(velocity + Vec3A::from_vec4(seen));
             findings.work =
                 findings.work.wrapping_add((work * volume(kind) * flow.work_scale).round_ties_even() as i64);
         }
         velocity = velocity.clamp_length_max(flow.speed_cap);
-        if !(velocity.length_squared() <= flow.speed_limit2 && seen.w.abs() <= flow.pressure_limit) {
+        if !(velocity.length_squared() <= flow.speed_limit2 && own.scalar.abs() <= flow.pressure_limit) {
             findings.culprit = findings.culprit.min(shared.columns.velocities[index].id);
         }
         findings.speed2 = findings.speed2.max(velocity.length_squared());
         if held {
-            return Kicked {
-                transport: velocity.extend(f32::from_bits(kind & kind::VOLUME | HELD)),
-                velocity,
-            };
+            return (moving(velocity, HELD), velocity);
         }
         findings.acceleration2 = findings.acceleration2.max(acceleration.length_squared());
 
         let (fullness, imbalance) =
-            ((fullness + volume(kind)) * flow.sum_norm, Vec3A::from_slice(&sums[3..]) * flow.gradient_norm);
-        let word =
-            f32::from_bits(kind & kind::VOLUME | ((fullness / FULLNESS_UNIT + 0.5) as u32).min(FULLEST));
+            (fullness * flow.sum_norm, Vec3A::from_slice(&sums[3..]) * flow.gradient_norm);
+        let mark = ((fullness / FULLNESS_UNIT + 0.5) as u32).min(FULLEST);
         if !SHIFTS {
-            return Kicked { transport: (velocity * flow.carrying).extend(word), velocity };
+            return (moving(velocity * flow.carrying, mark), velocity);
         }
         let reach = flow.shift_gain * (flow.gradient_norm * strain2).sqrt() + flow.shift_floor;
-        let surface = ((exposure + (emptiness(kind) - SURFACE).max(0.0)) / EXPOSED).min(1.0);
+        let surface = (exposure / EXPOSED).min(1.0);
         let mut shift = imbalance * (reach.min(flow.shift_ceiling) * (1.0 - surface));
         // Near a free surface the imbalance points out of the fluid, and at the waterline away from the wall.
         // Neither is a fault, so particles shift only along an open surface, and only if its tension needs that.
@@ -168,36 +135,40 @@ impl<const SHIFTS: bool> Pass<13> for Forces<'_, SHIFTS> {
                 * (surface * flow.surface_shift * ramp(fullness, 0.55, 0.7));
         }
         let transport = velocity * flow.carrying + shift.clamp_length_max(flow.longest_shift) / flow.dt;
-        Kicked { transport: transport.extend(word), velocity }
+        (moving(transport, mark), velocity)
     }
 }
 
 /// Sums on each wall particle the opposite of what it does to the fluid.
 pub(in crate::sph::cpu) struct Loads<'a>(pub Momentum<'a>);
 
+impl Loads<'_> {
+    fn is_loaded(&self, index: usize) -> bool {
+        let (kind, obstacles) = (self.0.shared.kind(index), self.0.shared.around.obstacles);
+        !is_fluid(kind) && kind != GONE && obstacles[owner(kind)].flags & Object::LOADED != 0
+    }
+}
+
 impl Pass<3> for Loads<'_> {
-    type Output = ();
+    type First = ();
+    type Second = ();
+    const FINISHES_ALL: bool = false;
 
-    fn wants(&self, kind: u32) -> bool {
-        !is_fluid(kind)
-            && kind != GONE
-            && self.0.shared.around.obstacles[owner(kind)].flags & Object::LOADED != 0
+    fn wants(&self, cluster: &Cluster) -> bool {
+        cluster.is_passive && cluster.members().iter().any(|&index| self.is_loaded(index as usize))
     }
 
     #[inline(always)]
-    fn record(&self, index: usize, place: Vec3A, kind: u32) -> [Vec4; 2] {
-        self.0.record(index, place, kind)
+    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &Pair<S>, sums: &mut [f32x8<S>; 3]) {
+        let (zero, rubs) = (f32x8::splat(pair.t.simd, 0.0), own.word.simd_gt(0.0));
+        let [radial, plain] = self.0.friction(pair.t.simd);
+        Momentum::add::<S, true>([rubs.select(radial, zero), rubs.select(plain, zero)], own, pair, sums);
     }
 
     #[inline(always)]
-    fn add<S: Simd>(&self, own: &Record, pair: &Pair<S>, sums: &mut [f32x8<S>; 3]) {
-        self.0.add(if own[1][3] > 0.0 { self.0.friction } else { [0.0; 2] }, own, pair, sums);
-    }
-
-    #[inline(always)]
-    fn finish(&self, index: usize, sums: [f32; 3], findings: &mut Findings) {
-        if sums == [0.0; 3] {
-            return;
+    fn finish(&self, index: usize, _: &Record, sums: [f32; 3], findings: &mut Findings) -> ((), ()) {
+        if sums == [0.0; 3] || !self.is_loaded(index) {
+            return ((), ());
         }
         let (flow, kind) = (self.0.shared.flow, self.0.shared.kind(index));
         let force = self.0.acceleration(&sums) * (volume(kind) * flow.load_scale);
@@ -207,5 +178,6 @@ impl Pass<3> for Loads<'_> {
         {
             *sum = sum.wrapping_add(part.round_ties_even() as i64);
         }
+        ((), ())
     }
 }

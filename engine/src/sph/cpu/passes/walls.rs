@@ -4,45 +4,48 @@ use super::*;
 
 /// Gives each particle's velocity and pressure as the fluid is to see them. A wall particle's are
 /// extrapolated from the fluid (Adami, Hu and Adams 2012), and under a free surface its pressure never sucks.
+/// Its word becomes its volume, negative if fluid slips along it, and the bit that marks a wall.
 pub(in crate::sph::cpu) struct Walls<'a>(pub &'a Shared<'a>);
 
 impl Pass<8> for Walls<'_> {
-    type Output = Vec4;
+    type First = Record;
+    type Second = ();
 
-    fn wants(&self, kind: u32) -> bool {
-        !is_fluid(kind)
+    fn wants(&self, cluster: &Cluster) -> bool {
+        cluster.is_passive
     }
 
     #[inline(always)]
-    fn record(&self, index: usize, place: Vec3A, kind: u32) -> [Vec4; 2] {
-        [place.extend(self.0.pressures[index]), self.0.velocity(index).extend(volume(kind))]
-    }
-
-    #[inline(always)]
-    fn add<S: Simd>(&self, _: &Record, pair: &Pair<S>, sums: &mut [f32x8<S>; 8]) {
-        let w = pair.word * weight(pair);
+    fn add<S: Simd>(&self, _: &Lanes<S>, pair: &Pair<S>, sums: &mut [f32x8<S>; 8]) {
+        let w = volumes(pair.other.word) * weight(pair);
         add_scaled(sums, pair.d, w);
-        add_scaled(&mut sums[3..], pair.vector, w);
-        sums[6] = w.mul_add(pair.scalar, sums[6]);
+        add_scaled(&mut sums[3..], pair.other.vector, w);
+        sums[6] = w.mul_add(pair.other.scalar, sums[6]);
         sums[7] += w;
     }
 
     #[inline(always)]
-    fn finish(&self, index: usize, sums: [f32; 8], _: &mut Findings) -> Vec4 {
-        let (flow, kind, [.., pressure, weight]) = (self.0.flow, self.0.kind(index), sums);
+    fn finish(&self, index: usize, own: &Record, sums: [f32; 8], _: &mut Findings) -> (Record, ()) {
+        let (flow, kind, [.., pressure, weight]) = (self.0.flow, own.rest.w.to_bits(), sums);
         if is_fluid(kind) {
-            return self.0.velocity(index).extend(self.0.pressures[index]);
+            return (*own, ());
         }
+        let word = f32::from_bits(kind & (kind::VOLUME | kind::WALL) | (kind & kind::SLIP) << 30);
         if weight <= 1e-20 || kind == GONE {
-            return Vec4::ZERO;
+            return (Record { spot: own.spot, scalar: 0.0, rest: Vec3A::ZERO.extend(word) }, ());
         }
-        let (object, arm) = self.0.mount(index);
-        let head = flow.density
-            * flow.radius
-            * (Vec3A::from(flow.borne_gravity) - acceleration_at(object, arm)).dot(Vec3A::from_slice(&sums));
-        // The fluid's velocity is mirrored as seen from the solid, which may be turning.
-        let midway = arm - Vec3A::from_slice(&sums) * (flow.radius / weight / 2.0);
-        let ghost = 2.0 * velocity_at(object, midway) - Vec3A::from_slice(&sums[3..]) / weight;
-        ghost.extend(((pressure + head) / weight).max(flow.least_wall_pressure))
+        let (object, share) = (&self.0.around.obstacles[owner(kind)], weight.recip());
+        let offset = Vec3A::from_slice(&sums) * (flow.radius * share);
+        let (mut velocity, mut acceleration) = (object.velocity.into(), object.acceleration.into());
+        if object.spin != [0.0; 3] || object.spin_rate != [0.0; 3] {
+            // The fluid's velocity is mirrored as seen from the solid, which is turning.
+            let arm = self.0.mount(index).1;
+            (velocity, acceleration) =
+                (velocity_at(object, arm - offset / 2.0), acceleration_at(object, arm));
+        }
+        let head = flow.density * (Vec3A::from(flow.borne_gravity) - acceleration).dot(offset);
+        let ghost = 2.0 * velocity - Vec3A::from_slice(&sums[3..]) * share;
+        let scalar = (pressure * share + head).max(flow.least_wall_pressure);
+        (Record { spot: own.spot, scalar, rest: ghost.extend(word) }, ())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object};
+use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Sensor};
 use meniscus_kernels::layout::{Columns, Descent, Draw, Forces, Motion, Progress, Torus, Totals, Velocity};
 use meniscus_kernels::md::Md;
 use meniscus_kernels::sph::Sph;
@@ -112,6 +112,14 @@ impl Stepper for Md {
 impl crate::sph::Stepper for Sph {
     fn forces(&mut self, flow: &Flow, objects: &[Object]) -> Result<Findings, Halt> {
         Ok(self.forces(flow, objects)?)
+    }
+
+    fn sense(&mut self, sensors: &[Sensor]) -> Result<(), Halt> {
+        Ok(self.sense(sensors)?)
+    }
+
+    fn readings(&self) -> Result<Vec<[f32; 2]>, Halt> {
+        Ok(self.readings()?)
     }
 
     fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt> {

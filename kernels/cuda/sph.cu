@@ -1,1 +1,2 @@
 #include "sph.cuh"
+#include "sensors.cuh"

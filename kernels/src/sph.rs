@@ -12,7 +12,7 @@ use crate::buffer::Buffer;
 use crate::card::Card;
 use crate::error::Result;
 use crate::launch::{Kernel, Program, argument};
-use crate::layout::fluid::{Findings, Fixtures, Flow, MAX_OBJECTS, Object};
+use crate::layout::fluid::{Findings, Fixtures, Flow, MAX_OBJECTS, Object, Sensor};
 use crate::layout::{Columns, TileShape, Torus};
 use crate::neighbor::{Neighbors, Status, TileLaunch};
 
@@ -56,6 +56,9 @@ pub struct Sph {
     passes: [Kernel; 7],
     launches: [TileLaunch; 7],
     carry_walls: Kernel,
+    sense: Kernel,
+    sensors: Buffer<Sensor>,
+    readings: Buffer<[f32; 2]>,
     /// Particles that have been removed, and that the next sort will drop.
     gone: usize,
     /// Kept, because mapping fresh memory for each report takes longer than the copy does.
@@ -91,6 +94,9 @@ impl Sph {
             neighbors,
             passes,
             carry_walls: Kernel::find(&program, "carry_walls")?,
+            sense: Kernel::find(&program, "sense")?,
+            sensors: Buffer::zeroed(card, 0)?,
+            readings: Buffer::zeroed(card, 0)?,
             gone: 0,
             copy: RefCell::default(),
             card: card.clone(),
@@ -141,6 +147,27 @@ impl Sph {
                 return Ok(std::mem::replace(&mut self.control.findings, Findings::none()));
             }
         }
+    }
+
+    /// Must follow [`Self::forces`], always with as many sensors. Does not wait for the card.
+    pub fn sense(&mut self, sensors: &[Sensor]) -> Result<()> {
+        self.card.bind()?;
+        self.sensors.resize(sensors.len())?;
+        self.readings.resize(sensors.len())?;
+        self.sensors.upload(sensors)?;
+        let (grid, count) = (self.sense.grid(32, 0, sensors.len())?, sensors.len() as u32);
+        let (space, sensors, readings) =
+            (&self.launches[0].space, self.sensors.address(), self.readings.address());
+        // SAFETY: the arguments match, both buffers hold `count` items, and the bins are those of the last sort.
+        unsafe {
+            self.sense
+                .launch(grid, &[argument(space), argument(&sensors), argument(&readings), argument(&count)])
+        }
+    }
+
+    pub fn readings(&self) -> Result<Vec<[f32; 2]>> {
+        self.card.bind()?;
+        self.readings.download(self.readings.len())
     }
 
     /// Must follow [`Self::forces`]. Does not wait for the card.

@@ -169,6 +169,38 @@ impl Clusters {
         Ok(())
     }
 
+    /// Visits, among others, every active particle within a cutoff of a point, with its offset in cutoffs.
+    pub(crate) fn visit_around(
+        &self,
+        quanta: [u32; 3],
+        winding: [i32; 3],
+        mut visit: impl FnMut(usize, Vec3A),
+    ) {
+        let (torus, spot) = (&self.torus, self.spot(quanta));
+        let (rows, count) =
+            self.rows_around((quanta[2] >> torus.bits[2]) * torus.cells[1] + (quanta[1] >> torus.bits[1]));
+        self.runs(
+            &rows[..count],
+            [(quanta[0] >> (torus.bits[0] - BIN_BITS)) as i32; 2],
+            true,
+            |run, wrap| {
+                let (home, shift) =
+                    (sheet(torus, (IVec3::from(winding) + IVec3::from(wrap)).into()), self.shift(wrap));
+                for index in run {
+                    let offset =
+                        (self.spot(self.columns.positions[index].quanta) + shift - spot).as_vec3a() / CUTOFF;
+                    if offset.length_squared() < 1.0 && sheet(torus, self.columns.windings[index]) == home {
+                        visit(index, offset);
+                    }
+                }
+            },
+        );
+    }
+
+    fn shift(&self, wrap: [i32; 3]) -> IVec3 {
+        self.scaled([0, 1, 2].map(|axis| i64::from(wrap[axis]) * i64::from(self.torus.period(axis))))
+    }
+
     fn cut(&self, strips: &mut Vec<Strip>) {
         let (bins, mut count) = (self.torus.bins_per_row() as usize, 0);
         for row in 0..self.torus.bins() / bins {
@@ -294,7 +326,7 @@ impl Clusters {
                 let (mut shift, start) = (IVec3::ZERO, length);
                 let mut home = sheets.get(first as usize).copied();
                 if wrap != [0; 3] {
-                    shift = self.scaled([0, 1, 2].map(|a| i64::from(wrap[a]) * i64::from(torus.period(a))));
+                    shift = self.shift(wrap);
                     let beyond = sheet(torus, (winding + IVec3::from(wrap)).into());
                     if home.is_none() && beyond != sheet(torus, winding.into()) {
                         return;

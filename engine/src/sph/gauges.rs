@@ -1,6 +1,7 @@
 //! Reads the gauges. They stand in the box, and move with it.
 
 use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::fluid::Sensor;
 
 use super::model::{Gauge, Model};
 use super::motion::{Pose, rotation_vector};
@@ -21,7 +22,6 @@ pub(super) struct Sample {
     /// Its volume, times its share in a footprint or the kernel.
     weight: f64,
     velocity: DVec3,
-    pressure: f64,
 }
 
 fn kernel(model: &Model, offset: DVec3) -> f64 {
@@ -47,7 +47,7 @@ pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<S
         (low.min(point - reach), high.max(point + reach))
     });
     for (gauge, (_, kind)) in model.gauges.iter().enumerate() {
-        let (Gauge::Height(here) | Gauge::Pressure(here) | Gauge::Velocity(here)) = *kind else { continue };
+        let (Gauge::Height(here) | Gauge::Velocity(here)) = *kind else { continue };
         let is_height = matches!(kind, Gauge::Height(_));
         if !repeats
             && (0..model.domain.dimensions - usize::from(is_height))
@@ -64,7 +64,6 @@ pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<S
                     offset,
                     weight: share * particle.volume,
                     velocity: particle.velocity.as_dvec3(),
-                    pressure: particle.pressure.into(),
                 });
             }
         }
@@ -72,32 +71,49 @@ pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<S
     samples
 }
 
-/// The columns of `gauges.csv`.
-pub(super) fn read(solver: &FluidSolver, samples: &[Sample]) -> Vec<(String, f64)> {
-    let (model, tank, mut columns) = (&solver.model, solver.scenery.tank(), Vec::new());
+/// The pressure gauges, as they stand after the last step.
+///
+/// Unless told otherwise, one responds in the time that the flow takes to cross the kernel. It is thus as
+/// blurred in time as in space, and passes over the ringing of a sound speed that is not the real one.
+pub(super) fn sensors(solver: &FluidSolver) -> Vec<Sensor> {
+    let (model, tank, clock) = (&solver.model, solver.scenery.tank(), solver.clock);
+    let sensor = |(_, gauge): &(String, Gauge)| {
+        let Gauge::Pressure(here, response) = *gauge else { return None };
+        let (point, radius) = (tank.apply(here), model.fluid.radius());
+        let (quanta, winding) = solver.folding.place(point);
+        let gravity = model.borne_gravity() - solver.scenery.tank_motion(point)[1];
+        let response = response.unwrap_or(radius / solver.constants.speed);
+        let blend = if clock.step == 0 { 1.0 } else { -libm::expm1(-clock.last_dt / response) as f32 };
+        Some(Sensor {
+            quanta,
+            winding,
+            head: (gravity * model.fluid.density * radius).as_vec3().into(),
+            blend,
+        })
+    };
+    model.gauges.iter().filter_map(sensor).collect()
+}
+
+/// The columns of `gauges.csv`. `readings` are those of the [`sensors`].
+pub(super) fn read(solver: &FluidSolver, samples: &[Sample], readings: &[[f32; 2]]) -> Vec<(String, f64)> {
+    let (model, mut readings, mut columns) = (&solver.model, readings.iter(), Vec::new());
+    // The kernel's integral is 1/7 of its ball in two dimensions, and 1/14 in three.
+    let full = model.domain.ball(model.fluid.radius()) / (7.0 * (model.domain.dimensions - 1) as f64);
     for (index, (name, gauge)) in model.gauges.iter().enumerate() {
         let own: Vec<_> = samples.iter().filter(|sample| sample.gauge == index).collect();
         let weight = own.iter().map(|sample| sample.weight).sum::<f64>() + 0.0;
         let vector = |value: DVec3| {
             (0..model.domain.dimensions).map(move |axis| (format!("{name}.{}", AXES[axis]), value[axis]))
         };
-        // The kernel's integral is 1/7 of its ball in two dimensions, and 1/14 in three.
-        let wetness =
-            weight / model.domain.ball(model.fluid.radius()) * 7.0 * (model.domain.dimensions - 1) as f64;
         match gauge {
             Gauge::Height(here) => columns.push((name.clone(), weight / footprint_area(model, *here))),
-            Gauge::Pressure(here) => {
-                let gravity = tank.rotation.inverse()
-                    * (model.borne_gravity() - solver.scenery.tank_motion(tank.apply(*here))[1]);
-                let head = |sample: &Sample| -model.fluid.density * gravity.dot(sample.offset);
-                let mean =
-                    own.iter().map(|sample| sample.weight * (sample.pressure + head(sample))).sum::<f64>()
-                        / weight;
+            Gauge::Pressure(here, _) => {
+                let [weight, sum] = readings.next().copied().unwrap_or_default().map(f64::from);
                 // Like a real sensor's, the part of its face that is dry feels nothing.
-                let wet = (wetness / (0.9 * openness(solver, *here))).min(1.0);
-                columns.push((name.clone(), if weight > 0.0 { mean * wet } else { 0.0 }));
+                let wet = 0.9 * openness(solver, *here) * full / model.unit_volume();
+                columns.push((name.clone(), if weight > 1e-9 { sum / weight.max(wet) } else { 0.0 }));
             }
-            Gauge::Velocity(_) => columns.extend(vector(if wetness > 0.05 {
+            Gauge::Velocity(_) => columns.extend(vector(if weight / full > 0.05 {
                 fit_velocity(model, &own, weight)
             } else {
                 DVec3::ZERO

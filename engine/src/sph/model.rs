@@ -191,7 +191,8 @@ pub(crate) struct Gesture {
 /// Points are in the box's own frame. Objects are numbered with the six sides first.
 pub(crate) enum Gauge {
     Height(DVec3),
-    Pressure(DVec3),
+    /// With its response time, if the scene gives one.
+    Pressure(DVec3, Option<f64>),
     Velocity(DVec3),
     Force(std::ops::Range<usize>),
     Pose(usize),

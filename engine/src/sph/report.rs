@@ -117,7 +117,7 @@ pub(super) fn observables(solver: &FluidSolver) -> Result<Observables, Halt> {
             ("outflow", Some(ledger.outflow)),
             ("max_speed", Some(chunks.iter().map(|chunk| f64::from(chunk.1)).fold(0.0, f64::max).sqrt())),
         ],
-        gauges: gauges::read(solver, &samples),
+        gauges: gauges::read(solver, &samples, &solver.stepper.readings()?),
         pressure_tensor: None,
     })
 }

@@ -15,11 +15,11 @@ use super::cpu::CpuStepper;
 use super::inlets::Spout;
 use super::model::{Action, Length, Model, Tool};
 use super::motion::Pose;
-use super::report;
 use super::scenery::{Load, Scenery};
 use super::start::{Start, append};
 use super::stepper::Stepper;
 use super::tools::Hand;
+use super::{gauges, report};
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::frame::Frame;
@@ -207,6 +207,10 @@ impl FluidSolver {
         self.list_tools();
         let findings = self.stepper.forces(&self.flow, &self.objects)?;
         self.enter(findings);
+        let sensors = gauges::sensors(self);
+        if !sensors.is_empty() {
+            self.stepper.sense(&sensors)?;
+        }
         if findings.culprit != u32::MAX {
             return Err(meniscus_kernels::layout::Fault::Unstable { id: findings.culprit }.into());
         }

@@ -1,7 +1,7 @@
 //! The seam between the fluid solver and a back end.
 
 use meniscus_kernels::layout::Columns;
-use meniscus_kernels::layout::fluid::{Findings, Flow, Object};
+use meniscus_kernels::layout::fluid::{Findings, Flow, Object, Sensor};
 
 use crate::solver::Halt;
 
@@ -12,6 +12,11 @@ pub(crate) trait Stepper: Send {
     /// Computes the kicked velocities, and leaves the particles as they are but for surface tension's
     /// part of the kick. The findings include the last drift's.
     fn forces(&mut self, flow: &Flow, objects: &[Object]) -> Result<Findings, Halt>;
+
+    /// Must follow `forces`, always with as many sensors.
+    fn sense(&mut self, sensors: &[Sensor]) -> Result<(), Halt>;
+
+    fn readings(&self) -> Result<Vec<[f32; 2]>, Halt>;
 
     /// Must follow `forces`. `objects` are where they will be afterwards.
     fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt>;

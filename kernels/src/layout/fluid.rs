@@ -200,6 +200,19 @@ impl Findings {
     }
 }
 
+/// A pressure gauge at one moment. Its reading is Σ V W, and that sum weighted by the pressures
+/// as they would be at the gauge.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Sensor {
+    pub quanta: [u32; 3],
+    pub winding: [i32; 3],
+    /// The rise of the hydrostatic pressure over a kernel radius.
+    pub head: [f32; 3],
+    /// The share of the way that the reading moves towards the present sums.
+    pub blend: f32,
+}
+
 /// What never changes during a run.
 #[derive(Clone, Debug, Default)]
 pub struct Fixtures {

@@ -2,17 +2,19 @@
 
 use meniscus_engine::{Command, Frame, Observables, Options, Scene, Simulation};
 
-use super::{record, tank, water};
+use super::{G, record, tank, water};
 use crate::rig::{Rig, Row, assert_near, assert_says, mean, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 6] = named![
+pub const TESTS: [Test; 8] = named![
     an_inlet_delivers_its_rate,
     a_submerged_inlet_raises_the_level,
     a_grab_lifts_the_surface_and_its_work_is_counted,
     no_gesture_blows_a_run_up,
     an_unstable_run_is_explained,
     threads_and_reports_change_no_bit,
+    the_skin_changes_only_the_rounding,
+    a_pressure_gauge_lags_by_its_response,
 ];
 pub const ON_A_CARD: [Test; 1] = named![the_card_agrees_with_the_cpu];
 
@@ -164,6 +166,46 @@ fn threads_and_reports_change_no_bit(rig: &Rig) {
             "{threads} threads, a report every {every}"
         );
     }
+}
+
+/// Lists so wide that they are hardly ever rebuilt must give the same. A missed pair would show at once.
+fn the_skin_changes_only_the_rounding(rig: &Rig) {
+    // Two drops that meet across the periodic side of a box that is folded many times.
+    let drops = [
+        "box.boundary=periodic",
+        "gravity=[0, 0]",
+        "fill.0={ region.box = { min = [0.02, 50], max = [0.4, 50.3] }, velocity = [-1, 0.3] }",
+        "fill.1={ region.box = { min = [99.6, 50.1], max = [99.98, 50.4] }, velocity = [1, 0] }",
+        "gauge.p.pressure=[0, 50.2]",
+    ];
+    for (scene, end) in [(busy_scene(), 0.1), (tank("[100, 100]", 0.01, &drops), 0.06)] {
+        let [usual, wide] = [rig.options(), rig.options().skin(0.9)]
+            .map(|options| record(&mut Simulation::new(&scene, &options).unwrap(), end, end).remove(0));
+        for name in ["kinetic", "elastic", "p"] {
+            assert_near(name, usual.get(name) / wide.get(name), 1.0, 5e-3);
+        }
+    }
+}
+
+/// A tank that is shaken up and down, read by a quick gauge and a slow one.
+fn a_pressure_gauge_lags_by_its_response(rig: &Rig) {
+    let overrides = [
+        &*water(0.3, 2),
+        "box.motion.sine={ amplitude = [0, 0.02], period = 0.6, ramp = 0.6 }",
+        "gauge={ quick = { pressure = [0.2, 0.05], response = 0 }, slow = { pressure = [0.2, 0.05], response = '0.1 s' } }",
+    ];
+    let mut simulation = rig.start(&tank("[0.4, 0.5]", 0.02, &overrides));
+    let first = simulation.measure().unwrap();
+    assert_near("a slow gauge starts right", first.get("slow") / (1000.0 * G * 0.25), 1.0, 0.01);
+    let (mut expected, mut time, mut widest) = (first.get("quick"), 0.0, 0.0f64);
+    while time < 1.0 {
+        simulation.advance(1).unwrap();
+        let row = simulation.measure().unwrap();
+        expected += (row.get("quick") - expected) * (1.0 - ((time - row.time()) / 0.1).exp());
+        (time, widest) = (row.time(), widest.max((row.get("quick") - row.get("slow")).abs()));
+        assert!((row.get("slow") / expected - 1.0).abs() < 2e-3, "{row:?}, not {expected}");
+    }
+    assert!(widest > 200.0, "the two never differed by more than {widest} Pa");
 }
 
 fn the_card_agrees_with_the_cpu(rig: &Rig) {

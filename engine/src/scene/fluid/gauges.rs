@@ -34,9 +34,9 @@ pub(super) fn read(root: &Section, domain: &Domain, names: &[String]) -> Option<
 }
 
 fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge> {
-    let section = entry.section(&KINDS)?;
+    let section = entry.section(&[&KINDS[..], &["response"]].concat())?;
     let Some((kind, entry)) = section.either(&KINDS) else {
-        return if section.entries().next().is_none() {
+        return if section.entries().all(|entry| entry.0 == "response") {
             entry.wrong(
                 "this gauge measures nothing",
                 "give it `height`, `pressure`, `velocity`, `force` or `pose`",
@@ -45,6 +45,9 @@ fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge>
             None
         };
     };
+    if kind != "pressure" {
+        section.forbid(&["response"], "except in a pressure gauge");
+    }
     match kind {
         "height" => {
             let read = |coordinate: &Entry| coordinate.quantity(Kind::LENGTH, Sign::Any);
@@ -59,7 +62,10 @@ fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge>
             point.as_mut()[..level.len()].copy_from_slice(&level);
             check_inside(&entry, domain, point).map(Gauge::Height)
         }
-        "pressure" => read_inside(entry, domain).map(Gauge::Pressure),
+        "pressure" => {
+            let response = section.optional("response", |time| time.quantity(Kind::TIME, Sign::NotNegative));
+            Some(Gauge::Pressure(read_inside(entry, domain)?, response?))
+        }
         "velocity" => read_inside(entry, domain).map(Gauge::Velocity),
         _ => {
             let solids = names

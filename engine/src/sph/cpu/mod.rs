@@ -1,13 +1,14 @@
 //! The fluid on the CPU: rayon over strips, SIMD over the particles of a cluster.
 
 mod passes;
+mod sensors;
 mod sweep;
 
 use std::sync::Arc;
 
 use glam::{IVec3, Vec3A};
 use meniscus_kernels::layout::fluid::kind::{self, is_fluid, owner};
-use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object};
+use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Sensor};
 use meniscus_kernels::layout::{Columns, GONE, Position, Torus};
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -25,6 +26,7 @@ const GRAIN: usize = 4096;
 pub(super) struct CpuStepper {
     pool: Arc<ThreadPool>,
     state: State,
+    readings: Vec<[f32; 2]>,
 }
 
 struct State {
@@ -51,7 +53,11 @@ impl CpuStepper {
             found: PerThread::new(),
         });
         let [plain, seen, midway] = Default::default();
-        Self { pool, state: State { common, plain, seen, midway, kicked: Vec::new(), moves: Vec::new() } }
+        Self {
+            pool,
+            readings: Vec::new(),
+            state: State { common, plain, seen, midway, kicked: Vec::new(), moves: Vec::new() },
+        }
     }
 }
 
@@ -232,6 +238,20 @@ fn displace(
 impl Stepper for CpuStepper {
     fn forces(&mut self, flow: &Flow, objects: &[Object]) -> Result<Findings, Halt> {
         self.pool.install(|| self.state.forces(flow, objects))
+    }
+
+    fn sense(&mut self, sensors: &[Sensor]) -> Result<(), Halt> {
+        let common = &self.state.common;
+        self.readings.resize(sensors.len(), [0.0; 2]);
+        let each = (sensors, &mut self.readings).into_par_iter().with_min_len(8);
+        let sense =
+            |(sensor, reading)| sensors::sense(&common.neighbors, common.pressures(), sensor, reading);
+        self.pool.install(|| each.for_each(sense));
+        Ok(())
+    }
+
+    fn readings(&self) -> Result<Vec<[f32; 2]>, Halt> {
+        Ok(self.readings.clone())
     }
 
     fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt> {

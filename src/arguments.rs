@@ -1,15 +1,22 @@
 //! The arguments that every subcommand with a scene takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use meniscus_engine::internal::Forecast;
 use meniscus_engine::{Backend, Error, Options, Scene};
+use meniscus_viewer::Opening;
 
 #[derive(Args)]
 pub struct SceneArguments {
     /// A scene file, or the name of a built-in scene
     scene: PathBuf,
+    #[command(flatten)]
+    pub choices: Choices,
+}
+
+#[derive(Args, Default)]
+pub struct Choices {
     /// Change or add a key of the scene, as in stage.0.steps=50; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
@@ -21,8 +28,9 @@ pub struct SceneArguments {
     threads: Option<u16>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Default, ValueEnum)]
 enum BackendName {
+    #[default]
     Auto,
     Cpu,
     Cuda,
@@ -34,10 +42,18 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl SceneArguments {
+    pub fn named(name: &str) -> Self {
+        Self { scene: name.into(), choices: Choices::default() }
+    }
+
     pub fn scene(&self) -> Result<Scene, Error> {
-        let mut scene = Scene::find(&self.scene)?;
-        self.set.iter().try_for_each(|(key, value)| scene.set(key, value))?;
-        Ok(scene)
+        self.choices.opening(&self.scene).scene()
+    }
+}
+
+impl Choices {
+    pub fn opening(&self, target: &Path) -> Opening {
+        Opening { target: target.into(), overrides: self.set.clone(), options: self.options() }
     }
 
     pub fn options(&self) -> Options {

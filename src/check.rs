@@ -8,7 +8,7 @@ use crate::{Answer, tell};
 
 pub fn check(arguments: &SceneArguments) -> Answer {
     let _waiting = crate::progress::mention_if_slow();
-    let forecast = internal::check(&arguments.scene()?, &arguments.options())?;
+    let forecast = internal::check(&arguments.scene()?, &arguments.choices.options())?;
     forecast.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
     let (host, card) = (bytes(forecast.host_bytes), bytes(forecast.card_bytes));
     let memory = match forecast.backend {

@@ -4,26 +4,32 @@ mod arguments;
 mod check;
 mod info;
 mod progress;
+mod render;
 mod run;
 mod scenes;
+mod view;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Particle simulation on CUDA and on the CPU. Try `meniscus run droplet`.
+/// Particle simulation on CUDA and on the CPU. With no command, it opens a pool of water to play with.
 #[derive(Parser)]
 #[command(version)]
 struct Program {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch and handle a scene in a window, or play back a run
+    View(view::Arguments),
     /// Run a scene, and write its results to a folder
     Run(run::Arguments),
+    /// Draw a scene or a run as a picture or a movie, with no display
+    Render(render::Arguments),
     /// Show a scene's mistakes, its particle count and the memory it needs, without running it
     Check(arguments::SceneArguments),
     /// Describe a structure (XYZ, extended XYZ, LAMMPS data) or a mesh (STL, OBJ)
@@ -42,10 +48,13 @@ fn tell(line: impl std::fmt::Display) {
 
 fn main() -> ExitCode {
     let answer = match Program::parse().command {
-        Command::Run(arguments) => run::run(&arguments),
-        Command::Check(arguments) => check::check(&arguments),
-        Command::Info(arguments) => info::info(&arguments),
-        Command::Scenes(arguments) => scenes::scenes(&arguments),
+        None => view::default(),
+        Some(Command::View(arguments)) => view::view(&arguments),
+        Some(Command::Run(arguments)) => run::run(&arguments),
+        Some(Command::Render(arguments)) => render::render(&arguments),
+        Some(Command::Check(arguments)) => check::check(&arguments),
+        Some(Command::Info(arguments)) => info::info(&arguments),
+        Some(Command::Scenes(arguments)) => scenes::scenes(&arguments),
     };
     match answer.map(|text| io::stdout().write_all(text.as_bytes())) {
         Ok(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {

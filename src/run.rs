@@ -21,6 +21,12 @@ pub struct Arguments {
     force: bool,
 }
 
+impl Arguments {
+    pub fn named(name: &str) -> Self {
+        Self { scene: SceneArguments::named(name), out: None, force: false }
+    }
+}
+
 pub fn run(arguments: &Arguments) -> Answer {
     let destination = Destination { folder: arguments.out.clone(), force: arguments.force };
     let (mut progress, mut waiting) = (None::<Progress>, Some(mention_if_slow()));
@@ -41,8 +47,12 @@ pub fn run(arguments: &Arguments) -> Answer {
         }
         (_, None) => {}
     };
-    let outcome =
-        internal::run(&arguments.scene.scene()?, &arguments.scene.options(), &destination, &mut show)?;
+    let outcome = internal::run(
+        &arguments.scene.scene()?,
+        &arguments.scene.choices.options(),
+        &destination,
+        &mut show,
+    )?;
     Ok(describe(&outcome))
 }
 

@@ -39,6 +39,19 @@ pub(crate) fn thread_pool(options: &Options) -> Result<Arc<ThreadPool>> {
     pool.map(Arc::new).map_err(|error| Error::failure(format!("cannot start the threads: {error}")))
 }
 
+/// The card's name, or the number of threads.
+pub(crate) fn device_name(gpu: Option<&Gpu>, pool: &ThreadPool) -> String {
+    gpu.map_or(counted(pool.current_num_threads() as u64, "thread"), |gpu| gpu.name().into())
+}
+
+/// The card if the back end is CUDA, and the device's name.
+pub(crate) fn open(backend: Backend, pool: &ThreadPool) -> Result<(Option<Gpu>, String)> {
+    let gpu = (backend == Backend::Cuda).then(|| Gpu::open(None)).transpose();
+    let gpu = gpu.map_err(|cause| Error::input(format!("cannot use CUDA: {cause}")))?;
+    let name = device_name(gpu.as_ref(), pool);
+    Ok((gpu, name))
+}
+
 /// Depends on neither a clock nor the thread count, so that a rerun takes the same back end.
 pub(crate) fn choose(options: &Options, demand: &Demand) -> Result<Choice> {
     let cpu = |reason: String| Ok(Choice { gpu: None, reason: Some(reason) });

@@ -1,15 +1,19 @@
 //! What can be done to a simulation while it runs.
 
-/// A use of the one tool that a program holds. Taking up a tool puts the last one down.
+use crate::error::{Error, Result};
+use crate::words::significant;
+
+/// A use of the one tool that a program holds, or a change of a physical constant.
+/// Taking up a tool puts the last one down.
 ///
-/// Points and radii are in metres; in two dimensions a point's third number is ignored. A tool moves
-/// no faster than 0.3 of the speed of sound, so it may lag behind a sudden [`Command::MoveTo`].
-/// The work that it does on the fluid is the column `work`.
+/// Numbers are in the units of `thermo.csv`; in two dimensions a vector's third is ignored. A tool has a
+/// top speed, in a fluid 0.3 of that of sound, so it may lag behind a sudden [`Command::MoveTo`].
+/// The work that it does on a fluid is the column `work`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Command {
-    /// Takes hold of the fluid within a ball, which then follows the tool.
+    /// Takes hold of the fluid or the atoms within a ball, which then follow the tool.
     Grab { point: [f64; 3], radius: f64 },
     /// Drives the fluid out of a ball.
     Push { point: [f64; 3], radius: f64 },
@@ -17,8 +21,72 @@ pub enum Command {
     Stir { point: [f64; 3], radius: f64 },
     /// Pours dyed fluid downwards from a disc.
     Pour { point: [f64; 3], radius: f64 },
+    /// Takes hold of the free body that is nearest to a point.
+    Carry { point: [f64; 3] },
+    /// Brings the atoms within a ball towards a temperature, higher or lower.
+    Heat { point: [f64; 3], radius: f64, temperature: f64 },
     /// Sends the tool towards a point.
     MoveTo { point: [f64; 3] },
     /// Puts the tool down.
     Release,
+    /// Sets the acceleration of gravity. A fluid keeps its speed of sound.
+    Gravity([f64; 3]),
+    /// Sets a fluid's dynamic viscosity.
+    Viscosity(f64),
+    /// Sets a fluid's surface tension.
+    SurfaceTension(f64),
+    /// Holds atoms at a temperature from now on. A stage that has no thermostat gets Bussi's.
+    Temperature(f64),
+}
+
+impl Command {
+    /// Why the other kind of scene would refuse it, if this is for fluids or else for molecules.
+    pub(crate) fn misfit(&self, is_fluid: bool) -> Option<&'static str> {
+        match self {
+            Self::Grab { .. } | Self::MoveTo { .. } | Self::Release | Self::Gravity(_) => None,
+            Self::Heat { .. } | Self::Temperature(_) => is_fluid.then_some("a fluid has no temperature"),
+            _ => (!is_fluid).then_some("this acts on fluids, and this is a molecular scene"),
+        }
+    }
+
+    /// Its vector, its radius and its other number, where it has them.
+    fn parts(&mut self) -> (Option<&mut [f64; 3]>, Option<&mut f64>, Option<&mut f64>) {
+        match self {
+            Self::Grab { point, radius }
+            | Self::Push { point, radius }
+            | Self::Stir { point, radius }
+            | Self::Pour { point, radius } => (Some(point), Some(radius), None),
+            Self::Heat { point, radius, temperature } => (Some(point), Some(radius), Some(temperature)),
+            Self::Carry { point } | Self::MoveTo { point } | Self::Gravity(point) => {
+                (Some(point), None, None)
+            }
+            Self::Viscosity(value) | Self::SurfaceTension(value) | Self::Temperature(value) => {
+                (None, None, Some(value))
+            }
+            Self::Release => (None, None, None),
+        }
+    }
+
+    pub(crate) fn check(mut self, is_fluid: bool) -> Result<()> {
+        let (misfit, is_sane) = (self.misfit(is_fluid), |number: &f64| number.abs() < 1e12);
+        let flaw = match self.parts() {
+            (Some(vector), ..) if !vector.iter().all(is_sane) => Some("a command needs a finite point"),
+            (_, Some(radius), _) if !(*radius > 0.0 && is_sane(radius)) => {
+                Some("a tool needs a positive radius")
+            }
+            (.., Some(value)) if !(*value >= 0.0 && is_sane(value)) => {
+                Some("a viscosity, a tension or a temperature must be finite, and not negative")
+            }
+            _ => None,
+        };
+        misfit.or(flaw).map_or(Ok(()), |why| Err(Error::input(why)))
+    }
+
+    pub(crate) fn rounded(mut self, digits: usize) -> Self {
+        let (vector, radius, value) = self.parts();
+        for number in vector.into_iter().flatten().chain(radius).chain(value) {
+            *number = significant(*number, digits).parse().unwrap_or(*number);
+        }
+        self
+    }
 }

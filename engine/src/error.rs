@@ -12,11 +12,15 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn input(message: impl Into<String>) -> Self {
+    /// Internal: input that is refused.
+    #[doc(hidden)]
+    pub fn input(message: impl Into<String>) -> Self {
         Self { message: message.into(), bad_input: true }
     }
 
-    pub(crate) fn failure(message: impl Into<String>) -> Self {
+    /// Internal: work that failed.
+    #[doc(hidden)]
+    pub fn failure(message: impl Into<String>) -> Self {
         Self { message: message.into(), bad_input: false }
     }
 

@@ -18,11 +18,33 @@ pub struct Frame {
     pub(crate) forces: Vec<[f64; 3]>,
     pub(crate) ids: Vec<u32>,
     pub(crate) fields: Vec<(&'static str, Vec<f64>)>,
+    /// Each atom's share of the pair energy.
+    pub(crate) energies: Vec<f64>,
     /// For each solid, points on its surface.
     pub(crate) solids: Vec<Vec<[f64; 3]>>,
 }
 
 impl Frame {
+    pub(crate) fn empty() -> Self {
+        Self {
+            step: 0,
+            time: 0.0,
+            origin: [0.0; 3],
+            cell: None,
+            periodic: [false; 3],
+            species_names: Vec::new(),
+            species: Vec::new(),
+            positions: Vec::new(),
+            images: Vec::new(),
+            velocities: Vec::new(),
+            forces: Vec::new(),
+            ids: Vec::new(),
+            fields: Vec::new(),
+            energies: Vec::new(),
+            solids: Vec::new(),
+        }
+    }
+
     /// Steps since the start.
     pub fn step(&self) -> u64 {
         self.step

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Sensor};
+use meniscus_kernels::layout::paint::{Dots, Easel};
 use meniscus_kernels::layout::{Columns, Descent, Draw, Forces, Motion, Progress, Torus, Totals, Velocity};
 use meniscus_kernels::md::Md;
 use meniscus_kernels::sph::Sph;
@@ -14,6 +15,25 @@ use crate::space::Crowding;
 use crate::sph::Look;
 
 pub(crate) struct Gpu(Arc<Card>);
+
+/// Memory that a renderer owns and the card writes.
+pub struct SharedMemory(meniscus_kernels::SharedMemory);
+
+impl SharedMemory {
+    /// That of the card, if there is one, as Vulkan gives it.
+    pub fn card_uuid() -> Option<[u8; 16]> {
+        Card::open(None).and_then(|card| card.uuid()).ok()
+    }
+
+    /// # Safety
+    /// `descriptor` is an opaque file descriptor of a dedicated Vulkan allocation of `bytes` on the card.
+    /// On success it is no longer the caller's.
+    pub unsafe fn import(descriptor: i32, bytes: usize) -> Result<Self, String> {
+        // SAFETY: the contract is the same.
+        let import = |card| unsafe { meniscus_kernels::SharedMemory::import(&card, descriptor, bytes) };
+        Card::open(None).and_then(import).map(Self).map_err(|error| error.to_string())
+    }
+}
 
 impl Gpu {
     /// The error says in one line why there is no usable card.
@@ -100,6 +120,20 @@ impl Stepper for Md {
         Ok(self.edit_velocities(change)?)
     }
 
+    fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {
+        Ok(self.set_gravity(gravity)?)
+    }
+
+    fn paint(
+        &mut self,
+        (motion, progress): (&Motion, &Progress),
+        easel: &Easel,
+        shared: Option<&SharedMemory>,
+    ) -> Option<Result<(Dots, Vec<f32>), Halt>> {
+        let measured = self.measure(motion, progress);
+        Some(measured.and_then(|_| self.paint(easel, shared.map(|shared| &shared.0))).map_err(Halt::from))
+    }
+
     fn rebuilds(&self) -> u64 {
         self.rebuilds()
     }
@@ -128,6 +162,15 @@ impl crate::sph::Stepper for Sph {
 
     fn add(&mut self, columns: &Columns) -> Result<(), Halt> {
         Ok(self.add(columns)?)
+    }
+
+    fn paint(
+        &mut self,
+        easel: &Easel,
+        dyes: &[f32],
+        shared: Option<&SharedMemory>,
+    ) -> Option<Result<(Dots, Vec<f32>), Halt>> {
+        Some(self.paint(easel, dyes, shared.map(|shared| &shared.0)).map_err(Halt::from))
     }
 
     fn inspect(&self, look: Look) -> Result<(), Halt> {

@@ -35,11 +35,14 @@ mod problem;
 mod random;
 mod run;
 mod scene;
+mod script;
 mod simulation;
 mod solver;
 mod space;
 mod sph;
 mod units;
+#[doc(hidden)]
+pub mod view;
 mod words;
 
 pub use command::Command;
@@ -58,5 +61,6 @@ pub mod internal {
     pub use crate::prepare::{Forecast, check};
     pub use crate::run::{Destination, Event, Outcome, run};
     pub use crate::scene::BUILTINS;
+    pub use crate::units::parse_time;
     pub use crate::words::{bytes, counted, grouped, significant};
 }

@@ -8,6 +8,20 @@ use crate::space::Crowding;
 
 pub(crate) enum Gpu {}
 
+/// Memory that a renderer would share with the card.
+pub enum SharedMemory {}
+
+#[allow(missing_docs, clippy::missing_safety_doc)]
+impl SharedMemory {
+    pub fn card_uuid() -> Option<[u8; 16]> {
+        None
+    }
+
+    pub unsafe fn import(_: i32, _: usize) -> Result<Self, String> {
+        Gpu::open(None).map(|gpu| match gpu {})
+    }
+}
+
 impl Gpu {
     pub(crate) fn open(_: Option<u32>) -> Result<Self, String> {
         Err("this program was built without the engine's `cuda` feature".into())

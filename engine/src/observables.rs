@@ -41,6 +41,12 @@ impl Observables {
         self.gauges.iter().find(|gauge| gauge.0 == name).map(|gauge| gauge.1)
     }
 
+    /// Internal: the columns that have a value, and the gauges.
+    #[doc(hidden)]
+    pub fn all(&self) -> (Vec<(&'static str, f64)>, &[(String, f64)]) {
+        (self.columns.iter().filter_map(|&(name, value)| Some((name, value?))).collect(), &self.gauges)
+    }
+
     /// Of molecules in a box that has a size: xx, yy, zz, xy, xz, yz.
     pub fn pressure_tensor(&self) -> Option<[f64; 6]> {
         self.pressure_tensor

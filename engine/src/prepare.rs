@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use rayon::ThreadPool;
 
-use crate::backend::{choose, thread_pool};
+use crate::backend::{choose, device_name, thread_pool};
 use crate::demand::Demand;
 use crate::error::Result;
 use crate::gpu::Gpu;
 use crate::options::{Backend, Options};
 use crate::scene::{Model, Scene};
+use crate::script::Script;
 use crate::simulation::Simulation;
 use crate::solver::Solver;
-use crate::words::counted;
 use crate::{md, sph};
 
 /// What running a scene takes.
@@ -44,6 +44,7 @@ pub(crate) struct Prepared {
     gpu: Option<Gpu>,
     pool: Arc<ThreadPool>,
     forecast: Forecast,
+    script: Script,
 }
 
 impl Prepared {
@@ -51,6 +52,7 @@ impl Prepared {
         scene: &Scene,
         model: Model,
         mut warnings: Vec<String>,
+        script: &Script,
         options: &Options,
     ) -> Result<Self> {
         let (pool, refuse) = (thread_pool(options)?, |problems: Vec<_>| scene.refuse(&problems));
@@ -67,6 +69,7 @@ impl Prepared {
                 .map_or(Ok(()), |shortage| Err(refuse(vec![demand.largest.problem(shortage, help)])))
         };
         fits(&demand)?;
+        let steps = |all: u64, dt: f64| script.end.map_or(all, |end| (end / dt).ceil() as u64);
         let (particles, steps, method, start) = match model {
             Model::Molecules(model) => {
                 let mut start =
@@ -78,7 +81,7 @@ impl Prepared {
                 warnings.append(&mut start.notes);
                 (
                     start.census.particles,
-                    model.total_steps(),
+                    steps(model.total_steps(), model.stages.last().map_or(0.0, |stage| stage.dt())),
                     None,
                     Start::Molecules(Box::new((*model, start))),
                 )
@@ -88,16 +91,14 @@ impl Prepared {
                 let start = pool.install(|| sph::Start::new(&model, skin)).map_err(refuse)?;
                 (
                     start.particles,
-                    start.steps,
+                    steps(start.steps, start.typical_step),
                     Some(start.method(&model)),
                     Start::Fluid(Box::new((*model, start))),
                 )
             }
         };
-        let (backend, device) = match &choice.gpu {
-            Some(gpu) => (Backend::Cuda, gpu.name().into()),
-            None => (Backend::Cpu, counted(pool.current_num_threads() as u64, "thread")),
-        };
+        let backend = if choice.gpu.is_some() { Backend::Cuda } else { Backend::Cpu };
+        let device = device_name(choice.gpu.as_ref(), &pool);
         let (host_bytes, card_bytes) = (demand.host_bytes(choice.gpu.is_some()), demand.on_a_card);
         let forecast = Forecast {
             particles,
@@ -110,21 +111,22 @@ impl Prepared {
             card_bytes,
             warnings,
         };
-        Ok(Self { start, gpu: choice.gpu, pool, forecast })
+        Ok(Self { start, gpu: choice.gpu, pool, forecast, script: script.clone() })
     }
 
     pub(crate) fn start(self) -> Result<Simulation> {
-        let Self { start, gpu, pool, forecast } = self;
+        let Self { start, gpu, pool, forecast, script } = self;
         let solver: Box<dyn Solver> = match start {
             Start::Molecules(both) => Box::new(md::MdSolver::new(both.0, both.1, gpu, pool.clone())?),
             Start::Fluid(both) => Box::new(sph::FluidSolver::new(both.0, both.1, gpu, pool.clone())?),
         };
-        Ok(Simulation { solver, pool, forecast })
+        let is_fluid = solver.dials().viscosity.is_some();
+        Ok(Simulation { solver, pool, forecast, is_fluid, script, played: 0 })
     }
 }
 
 /// Makes every check that a run makes before its first step.
 pub fn check(scene: &Scene, options: &Options) -> Result<Forecast> {
     let checked = scene.check()?;
-    Ok(Prepared::new(scene, checked.model, checked.notes, options)?.forecast)
+    Ok(Prepared::new(scene, checked.model, checked.notes, &checked.about.script, options)?.forecast)
 }

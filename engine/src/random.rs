@@ -13,6 +13,7 @@ pub(crate) enum Purpose {
     Placement = 3,
     Mixture = 4,
     Sample = 5,
+    Brush = 6,
 }
 
 #[derive(Clone, Copy)]

@@ -1,11 +1,15 @@
 //! The seam between a run and either solver.
 
+use std::any::Any;
+
 use meniscus_kernels::layout::Fault;
 
 use crate::command::Command;
 use crate::error::Result;
 use crate::frame::Frame;
+use crate::gpu::Gpu;
 use crate::observables::Observables;
+use crate::view::{Dials, Order, Sketch};
 
 /// Why a back end cannot go on.
 pub(crate) enum Halt {
@@ -33,11 +37,17 @@ pub(crate) trait Solver: Send {
     /// Takes up to `steps` steps, all of one stage, and none after the first that reaches the time `until`.
     fn advance(&mut self, steps: u64, until: f64) -> Result<()>;
 
-    /// Neither of these changes what follows.
+    /// None of these changes what follows.
     fn measure(&mut self) -> Result<Observables>;
     fn snapshot(&mut self) -> Result<Frame>;
+    fn sketch(&mut self, order: &Order) -> Result<Sketch>;
+    fn save(&mut self) -> Result<Box<dyn Any + Send>>;
 
-    fn apply(&mut self, command: &Command) -> Result<()>;
+    /// The command has been checked.
+    fn apply(&mut self, command: Command) -> Result<()>;
+    fn dials(&self) -> Dials;
+    /// Goes back to what this solver saved, on a card or else on the CPU. If that fails, nothing has changed.
+    fn restore(&mut self, saved: &dyn Any, gpu: Option<Gpu>) -> Result<()>;
 
     fn step(&self) -> u64;
     fn time(&self) -> f64;

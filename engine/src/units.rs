@@ -131,6 +131,23 @@ pub(crate) struct Quantity {
 /// What is wrong with a quantity, and what would be right.
 pub(crate) type Mistake = (String, String);
 
+/// A time from a command line: a plain number in the unit of the scene's tables, or one with its unit.
+pub fn parse_time(text: &str, is_fluid: bool) -> Result<f64, String> {
+    let time = match split_number(text) {
+        Some((number, "" | "tau" | "τ")) => number,
+        _ => match Quantity::parse(text).map_err(|(message, help)| format!("{message}; {help}"))? {
+            time if time.dimension != TIME => return Err(format!("{} is not a time", quoted(text))),
+            time if is_fluid => time.in_si(),
+            time => time.value,
+        },
+    };
+    if time >= 0.0 && time.is_finite() {
+        Ok(time)
+    } else {
+        Err(format!("{} is not a time from 0 on", quoted(text)))
+    }
+}
+
 /// Splits "1.5e3 nm" after its number.
 pub(crate) fn split_number(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();

@@ -240,7 +240,7 @@ DEVICE float3 capped(float3 force, float cap, float& length) {
     return length > cap ? scaled(force, cap / length) : force;
 }
 
-// Sums what `layout::Totals` lists and leaves the forces in the spare column. Changes no state.
+// Sums what `layout::Totals` lists and leaves each force and pair energy in the spare column. Changes no state.
 template <class Law>
 DEVICE void measure_with(const Space& space, const Dynamics& dynamics) {
     Control& control = control_of(space);
@@ -251,7 +251,7 @@ DEVICE void measure_with(const Space& space, const Dynamics& dynamics) {
 
     for_each_load<Law, true, double, MEASURED_SUMS>(space, dynamics, true,
         [&](u32 index, uint4 p, float4 stored, float2 mass, const Load& load, double (&values)[MEASURED_SUMS]) {
-        forces[index] = make_float4(load.force.x, load.force.y, load.force.z, 0);
+        forces[index] = make_float4(load.force.x, load.force.y, load.force.z, load.energy / 2);
         values[0] = load.energy / 2;
         values[1] = load.field_energy;
 #pragma unroll

@@ -74,6 +74,14 @@ impl Card {
         &self.name
     }
 
+    /// The same as Vulkan gives for it.
+    pub fn uuid(&self) -> Result<[u8; 16]> {
+        let (device, mut uuid) = (Device::get_device(0).doing("finding the card")?, sys::CUuuid::default());
+        // SAFETY: `uuid` outlives the call.
+        unsafe { sys::cuDeviceGetUuid(&mut uuid, device.as_raw()) }.doing("naming the card")?;
+        Ok(bytemuck::cast(uuid.bytes))
+    }
+
     pub fn processors(&self) -> u32 {
         self.processors
     }

@@ -20,7 +20,11 @@ pub mod md;
 #[cfg(feature = "cuda")]
 mod neighbor;
 #[cfg(feature = "cuda")]
+mod paint;
+#[cfg(feature = "cuda")]
+mod shared;
+#[cfg(feature = "cuda")]
 pub mod sph;
 
 #[cfg(feature = "cuda")]
-pub use {card::Card, error::Error};
+pub use {card::Card, error::Error, paint::Painted, shared::SharedMemory};

@@ -13,11 +13,14 @@ use crate::buffer::Buffer;
 use crate::card::Card;
 use crate::error::Result;
 use crate::launch::{Graph, Kernel, Program, argument};
+use crate::layout::paint::Easel;
 use crate::layout::{
     Columns, Descent, Draw, Field, Forces, LennardJones, MAX_BATCH, Motion, PairLaw, Pending, Progress,
     TableLink, TileShape, Torus, Totals, Velocity, Wall,
 };
 use crate::neighbor::{Neighbors, Status, TileLaunch};
+use crate::paint::{Painted, Painter};
+use crate::shared::SharedMemory;
 
 const SLOT_BYTES: u32 = 16;
 const MAX_CYCLE: u32 = 64;
@@ -81,6 +84,7 @@ pub struct Md {
     launches: [TileLaunch; 2],
     /// Recent steps and rebuilds, both fading.
     history: (f64, f64),
+    painter: Painter,
     card: Arc<Card>,
 }
 
@@ -145,6 +149,7 @@ impl Md {
             measure,
             descend: Kernel::find(&program, "descend")?,
             history: (8.0, 1.0),
+            painter: Painter::default(),
             card: card.clone(),
         })
     }
@@ -213,6 +218,18 @@ impl Md {
         let mut columns = Columns::default();
         neighbors.download(parity, &mut columns)?;
         Ok((columns, neighbors.positions[parity as usize ^ 1].download(neighbors.count())?))
+    }
+
+    /// Must directly follow [`Self::measure`].
+    pub fn paint(&mut self, easel: &Easel, shared: Option<&SharedMemory>) -> Result<Painted> {
+        self.painter.paint(&self.card, (self.launches[0].space, self.neighbors.count()), easel, &[], shared)
+    }
+
+    pub fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<()> {
+        self.card.bind()?;
+        self.dynamics.field.gravity = gravity;
+        self.cycles.clear();
+        Ok(())
     }
 
     /// Lets `change` rewrite the stored velocities. It must keep their ids and order.

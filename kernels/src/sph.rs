@@ -13,8 +13,11 @@ use crate::card::Card;
 use crate::error::Result;
 use crate::launch::{Kernel, Program, argument};
 use crate::layout::fluid::{Findings, Fixtures, Flow, MAX_OBJECTS, Object, Sensor};
+use crate::layout::paint::Easel;
 use crate::layout::{Columns, TileShape, Torus};
 use crate::neighbor::{Neighbors, Status, TileLaunch};
+use crate::paint::{Painted, Painter};
+use crate::shared::SharedMemory;
 
 const PASSES: [&str; 7] = ["normals", "tension", "walls", "forces", "forces_and_shifts", "loads", "drift"];
 const SLOT_BYTES: u32 = 32;
@@ -63,6 +66,7 @@ pub struct Sph {
     gone: usize,
     /// Kept, because mapping fresh memory for each report takes longer than the copy does.
     copy: RefCell<(Columns, Vec<[f32; 4]>)>,
+    painter: Painter,
     card: Arc<Card>,
 }
 
@@ -99,6 +103,7 @@ impl Sph {
             readings: Buffer::zeroed(card, 0)?,
             gone: 0,
             copy: RefCell::default(),
+            painter: Painter::default(),
             card: card.clone(),
         })
     }
@@ -205,6 +210,11 @@ impl Sph {
         self.kicked.download_over(self.neighbors.count(), kicked)?;
         look(columns, kicked);
         Ok(())
+    }
+
+    /// Must follow [`Self::forces`]. `dyes` are by id, from the first fluid particle on.
+    pub fn paint(&mut self, easel: &Easel, dyes: &[f32], shared: Option<&SharedMemory>) -> Result<Painted> {
+        self.painter.paint(&self.card, (self.launches[0].space, self.neighbors.count()), easel, dyes, shared)
     }
 
     /// Waits for the card and reads its findings.

@@ -1,6 +1,6 @@
 //! The product from outside. A test of physics is written once and runs on every back end.
 //!
-//! What lacks its card or its data is reported as ignored, and so are the tests under `large`,
+//! What lacks its card, its display or its data is reported as ignored, and so are the tests under `large`,
 //! which `--ignored` runs. `docs/development.md` lists the environment variables.
 
 #![allow(clippy::unwrap_used)]
@@ -20,6 +20,7 @@ mod reproducibility;
 mod rig;
 mod scale;
 mod thermostats;
+mod viewer;
 
 use libtest_mimic::{Arguments, Completion, Trial};
 use meniscus_engine::Backend;
@@ -41,11 +42,15 @@ enum Needs {
     /// Minutes, or tens of gigabytes.
     Patience,
     PatienceAndData,
+    /// An adapter to draw with, and then also programs that make a display and move its mouse.
+    Graphics,
+    Display,
 }
 
 struct Suite {
     trials: Vec<Trial>,
     no_card: Option<String>,
+    no_adapter: Option<String>,
 }
 
 impl Suite {
@@ -56,6 +61,10 @@ impl Suite {
                 (_, Needs::ReferenceData | Needs::PatienceAndData) if reference_folder().is_none() => {
                     Some("MENISCUS_REFERENCE is not set".into())
                 }
+                // Then a test that lacks them fails.
+                _ if std::env::var_os("MENISCUS_NEEDS_GRAPHICS").is_some() => None,
+                (_, Needs::Graphics) => self.no_adapter.clone(),
+                (_, Needs::Display) => self.no_adapter.clone().or_else(viewer::missing_program),
                 _ => None,
             };
             let name = format!("{}::{}", rig.name, name.trim_start_matches("suite::"));
@@ -69,7 +78,9 @@ impl Suite {
 }
 
 fn main() {
-    let mut suite = Suite { trials: Vec::new(), no_card: meniscus_engine::internal::probe_card().err() };
+    let no_adapter = meniscus_viewer::probe_adapter().err().map(|_| "there is no graphics adapter".into());
+    let mut suite =
+        Suite { trials: Vec::new(), no_card: meniscus_engine::internal::probe_card().err(), no_adapter };
     let (once, both) = (&[Rig::CPU], &[Rig::CPU, Rig::CUDA]);
     let every_card = &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB];
     suite.add(&forces::TESTS, every_card, Needs::Nothing);
@@ -93,5 +104,6 @@ fn main() {
     suite.add(&reproducibility::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
     suite.add(&scale::large::TESTS, both, Needs::Patience);
     fluid::add_to(&mut suite);
+    viewer::add_to(&mut suite);
     libtest_mimic::run(&Arguments::from_args(), suite.trials).exit();
 }

@@ -139,13 +139,15 @@ impl Desk {
         self.read(name).lines().skip(1).map(|line| line.split(',').map(cell).collect()).collect()
     }
 
+    pub fn program(&self, arguments: &[&str]) -> Command {
+        let path = env::var_os("MENISCUS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_meniscus").into());
+        let mut program = Command::new(std::path::absolute(path).unwrap());
+        program.args(arguments).current_dir(self.0.path());
+        program
+    }
+
     pub fn meniscus(&self, arguments: &[&str]) -> Reply {
-        let program = env::var_os("MENISCUS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_meniscus").into());
-        let output = Command::new(std::path::absolute(program).unwrap())
-            .args(arguments)
-            .current_dir(self.0.path())
-            .output()
-            .unwrap();
+        let output = self.program(arguments).output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Reply { status: output.status.code().expect("no signal ended it"), out, err }
     }

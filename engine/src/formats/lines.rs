@@ -1,7 +1,7 @@
 //! Reads a text file line by line, and words mistakes with the file's name and the line.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -33,18 +33,37 @@ pub(super) struct Lines {
     bytes: Vec<u8>,
     text: String,
     number: u64,
+    /// Of the text so far.
+    offset: u64,
 }
 
 impl Lines {
     pub(super) fn open(path: &Path) -> Result<Self, Mistake> {
-        let reader = BufReader::with_capacity(1 << 16, open_text(path)?);
-        Ok(Self {
-            name: path.display().to_string(),
-            reader,
-            bytes: Vec::new(),
-            text: String::new(),
-            number: 0,
-        })
+        Self::open_at(path, (0, 0))
+    }
+
+    /// Goes on from a [`Self::mark`].
+    pub(super) fn open_at(path: &Path, (offset, number): (u64, u64)) -> Result<Self, Mistake> {
+        let unreadable =
+            |error| (format!("cannot read {}: {error}", path.display()), "check the file".to_string());
+        let (mut file, mut first) = (open_file(path)?, [0]);
+        // Behind a byte-order mark, the text's offsets are not the file's.
+        let source: Box<dyn Read> =
+            if offset > 0 && file.read_exact(&mut first).is_ok() && first[0].is_ascii() {
+                file.seek(SeekFrom::Start(offset)).map_err(unreadable)?;
+                Box::new(file)
+            } else {
+                let mut text = open_text(path)?;
+                std::io::copy(&mut (&mut text).take(offset), &mut std::io::sink()).map_err(unreadable)?;
+                text
+            };
+        let (name, reader) = (path.display().to_string(), BufReader::with_capacity(1 << 16, source));
+        Ok(Self { name, reader, bytes: Vec::new(), text: String::new(), number, offset })
+    }
+
+    /// Where the next line starts.
+    pub(super) fn mark(&self) -> (u64, u64) {
+        (self.offset, self.number)
     }
 
     /// Moves to the next line. False at the end of the file.
@@ -53,6 +72,7 @@ impl Lines {
         let read = (&mut self.reader).take(LONGEST_LINE).read_until(b'\n', &mut self.bytes);
         let length = read.map_err(|error| self.mistake(error.to_string(), "check the file"))?;
         self.number += u64::from(length > 0);
+        self.offset += length as u64;
         self.text.clear();
         self.text.push_str(String::from_utf8_lossy(&self.bytes).trim());
         if length as u64 == LONGEST_LINE || self.bytes.contains(&0) {

@@ -4,6 +4,7 @@ pub(crate) mod columns;
 mod lammps;
 mod lines;
 pub(crate) mod mesh;
+pub(crate) mod reel;
 pub(crate) mod table;
 pub(crate) mod vtk;
 pub(crate) mod xyz;
@@ -20,6 +21,8 @@ use self::lines::Lines;
 use crate::error::{Error, Result};
 use crate::geometry::{self, Mesh};
 use crate::units::Mistake;
+
+const FLUID_FIELDS: [&str; 3] = ["pressure", "dye", "mass"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Format {
@@ -41,6 +44,8 @@ pub(crate) struct Structure {
     pub images: Vec<[i32; 3]>,
     pub velocities: Vec<DVec3>,
     pub momenta: Vec<DVec3>,
+    /// Those of a fluid.
+    pub fields: Vec<(&'static str, Vec<f64>)>,
     pub bonds: u64,
     pub charged: bool,
     /// Whether it marks atoms as fixed.

@@ -1,8 +1,12 @@
 //! VTK's XML formats (docs.vtk.org, "VTK File Formats"): particles as `.vtp`, and a time series of them as `.pvd`.
+//! Only the layout that is written here is read.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
+use super::lines::open_file;
 use crate::frame::Frame;
+use crate::units::Mistake;
 
 struct Array {
     attributes: String,
@@ -83,4 +87,86 @@ pub(crate) const INDEX_END: &str = "</Collection></VTKFile>\n";
 pub(crate) fn index_entry(time: f64, part: usize, file: &str) -> String {
     let file = file.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
     format!("<DataSet timestep=\"{time}\" part=\"{part}\" file=\"{file}\"/>\n")
+}
+
+fn contents(path: &Path) -> Result<Vec<u8>, Mistake> {
+    let mut bytes = Vec::new();
+    open_file(path)?.read_to_end(&mut bytes).map_err(|_| foreign(path))?;
+    Ok(bytes)
+}
+
+fn foreign(path: &Path) -> Mistake {
+    (
+        format!("{} is cut short, or was not written by Meniscus", path.display()),
+        "ParaView opens any VTK file".into(),
+    )
+}
+
+fn attribute<'a>(tag: &'a str, name: &str) -> Option<&'a str> {
+    tag.split_once(&format!(" {name}=\""))?.1.split('"').next()
+}
+
+/// A time of a series, with its files of particles and of solids.
+type Moment = (f64, [Option<PathBuf>; 2]);
+
+/// There is at least one.
+pub(super) fn read_index(path: &Path) -> Result<Vec<Moment>, Mistake> {
+    let (text, mut frames) = (String::from_utf8_lossy(&contents(path)?).into_owned(), Vec::<Moment>::new());
+    for tag in text.split('<').filter(|tag| tag.starts_with("DataSet ")) {
+        let time = attribute(tag, "timestep")
+            .and_then(|time| time.parse().ok())
+            .filter(|time: &f64| time.is_finite());
+        let (time, name) = time.zip(attribute(tag, "file")).ok_or_else(|| foreign(path))?;
+        let file = Some(
+            path.with_file_name(name.replace("&quot;", "\"").replace("&lt;", "<").replace("&amp;", "&")),
+        );
+        match frames.last_mut() {
+            Some((_, [_, solids])) if attribute(tag, "part") == Some("1") => *solids = file,
+            _ => frames.push((time, [file, None])),
+        }
+    }
+    if frames.is_empty() { Err(foreign(path)) } else { Ok(frames) }
+}
+
+/// Reads particles, or the points on solids.
+pub(super) fn read(path: &Path) -> Result<Frame, Mistake> {
+    parse(&contents(path)?).ok_or_else(|| foreign(path))
+}
+
+fn parse(bytes: &[u8]) -> Option<Frame> {
+    const START: &[u8] = b"<AppendedData encoding=\"raw\">_";
+    let at = bytes.windows(START.len()).take(1 << 16).position(|window| window == START)?;
+    let (head, data) = (std::str::from_utf8(&bytes[..at]).ok()?, &bytes[at + START.len()..]);
+    let count: usize = attribute(head, "NumberOfPoints")?.parse().ok()?;
+    let words = |name: &str, components: usize| -> Option<&[[u8; 4]]> {
+        let tag = head.split('<').find(|tag| attribute(tag, "Name") == Some(name))?;
+        let (length, rest) = data.get(attribute(tag, "offset")?.parse().ok()?..)?.split_first_chunk()?;
+        let expected =
+            count.checked_mul(4 * components).filter(|&bytes| bytes as u64 == u64::from_le_bytes(*length))?;
+        Some(rest.get(..expected)?.as_chunks().0)
+    };
+    let reals = |name, components| -> Option<Vec<f64>> {
+        Some(words(name, components)?.iter().map(|&word| f32::from_le_bytes(word).into()).collect())
+    };
+    let vectors = |name| reals(name, 3).map(|all| all.as_chunks::<3>().0.to_vec());
+    let wholes =
+        |name| words(name, 1).map(|all| all.iter().map(|&word| u32::from_le_bytes(word)).collect::<Vec<_>>());
+    let positions = vectors("position")?;
+    if let Some(owners) = wholes("solid") {
+        let mut solids = vec![Vec::new(); owners.iter().max().map_or(0, |&last| last.min(255) as usize + 1)];
+        owners
+            .iter()
+            .zip(positions)
+            .try_for_each(|(&owner, point)| solids.get_mut(owner as usize).map(|own| own.push(point)))?;
+        return Some(Frame { solids, ..Frame::empty() });
+    }
+    Some(Frame {
+        time: head.split_once(r#"format="ascii">"#)?.1.split('<').next()?.parse().ok()?,
+        species: wholes("species").unwrap_or(vec![0; count]),
+        velocities: vectors("velocity")?,
+        ids: wholes("id")?,
+        fields: super::FLUID_FIELDS.into_iter().filter_map(|name| Some((name, reals(name, 1)?))).collect(),
+        positions,
+        ..Frame::empty()
+    })
 }

@@ -33,49 +33,88 @@ struct Layout {
     mass: Option<usize>,
     charge: Option<usize>,
     constrained: bool,
+    fields: Vec<(&'static str, usize)>,
 }
 
 /// Reads frame `wanted`, if there is one, and counts them all.
 pub(super) fn read(mut lines: Lines, wanted: i64) -> Result<Structure, Mistake> {
     let (mut structure, mut frames) = (Structure::default(), 0);
     while lines.advance_to_content()? {
-        let first = lines.content().split_whitespace().next().unwrap_or("");
-        let count: u64 = first
-            .parse()
-            .ok()
-            .filter(|_| frames == 0 || lines.content().split_whitespace().count() < 4)
-            .ok_or_else(|| {
-                let help = if frames == 0 {
-                    "an XYZ file starts with it"
-                } else {
-                    "check the count at the top of the frame before"
-                };
-                lines.mistake(format!("{} is not a number of atoms", quoted(lines.text())), help)
-            })?;
-        let ended = |lines: &Lines, found: u64| {
-            let message =
-                format!("the file ends after {found} of the {} of frame {frames}", counted(count, "atom"));
-            lines.mistake(message, "a frame is the count, a comment line, and a line for each atom")
-        };
-        if !lines.advance()? && count > 0 {
-            return Err(ended(&lines, 0));
-        }
-        let layout = if frames == wanted { Some(read_comment(&lines, &mut structure)?) } else { None };
-        let mut types = HashMap::new();
-        for found in 0..count {
-            if !lines.advance()? {
-                return Err(ended(&lines, found));
-            }
-            if let Some(layout) = &layout {
-                read_atom(&lines, layout, &mut types, &mut structure)?;
-            }
-        }
+        read_frame(&mut lines, frames, (frames == wanted).then_some(&mut structure))?;
         frames += 1;
     }
     if frames == 0 {
-        return Err(lines.mistake_in_file("the file is empty", "an XYZ file starts with the number of atoms"));
+        return Err(empty(&lines));
     }
     Ok(Structure { frames: frames as u64, ..structure })
+}
+
+fn empty(lines: &Lines) -> Mistake {
+    lines.mistake_in_file("the file is empty", "an XYZ file starts with the number of atoms")
+}
+
+/// Reads the next frame.
+pub(super) fn read_one(mut lines: Lines) -> Result<Structure, Mistake> {
+    let mut structure = Structure::default();
+    lines.advance_to_content()?;
+    read_frame(&mut lines, 0, Some(&mut structure)).map(|_| structure)
+}
+
+/// A frame's time, if it has one, and its mark.
+type Bookmark = (Option<f64>, (u64, u64));
+
+/// Finds every frame. The last may be cut short, as in a run that is still going on, and is then left out.
+pub(super) fn index(mut lines: Lines) -> Result<Vec<Bookmark>, Mistake> {
+    let (mut found, mut mark) = (Vec::new(), lines.mark());
+    while lines.advance_to_content()? {
+        match read_frame(&mut lines, found.len() as i64, None) {
+            Ok(time) => found.push((time, std::mem::replace(&mut mark, lines.mark()))),
+            Err(_) if !found.is_empty() && !lines.advance()? => break,
+            Err(mistake) => return Err(mistake),
+        }
+    }
+    if found.is_empty() { Err(empty(&lines)) } else { Ok(found) }
+}
+
+/// From its first line on, into `structure` if there is one. Returns its time, if it has one.
+fn read_frame(
+    lines: &mut Lines,
+    frames: i64,
+    mut structure: Option<&mut Structure>,
+) -> Result<Option<f64>, Mistake> {
+    let first = lines.content().split_whitespace().next().unwrap_or("");
+    let count: u64 = first
+        .parse()
+        .ok()
+        .filter(|_| frames == 0 || lines.content().split_whitespace().count() < 4)
+        .ok_or_else(|| {
+            let help = if frames == 0 {
+                "an XYZ file starts with it"
+            } else {
+                "check the count at the top of the frame before"
+            };
+            lines.mistake(format!("{} is not a number of atoms", quoted(lines.text())), help)
+        })?;
+    let ended = |lines: &Lines, found: u64| {
+        let message =
+            format!("the file ends after {found} of the {} of frame {frames}", counted(count, "atom"));
+        lines.mistake(message, "a frame is the count, a comment line, and a line for each atom")
+    };
+    if !lines.advance()? && count > 0 {
+        return Err(ended(lines, 0));
+    }
+    let time = pairs(lines.text()).iter().find(|pair| pair.0 == "time").and_then(|pair| pair.1.parse().ok());
+    let layout = structure.as_mut().map(|structure| read_comment(lines, structure)).transpose()?;
+    let mut types = HashMap::new();
+    for found in 0..count {
+        if !lines.advance()? {
+            return Err(ended(lines, found));
+        }
+        if let Some((layout, structure)) = layout.as_ref().zip(structure.as_mut()) {
+            read_atom(lines, layout, &mut types, structure)?;
+        }
+    }
+    Ok(time.filter(|time: &f64| time.is_finite()))
 }
 
 /// The `key=value` pairs of a comment line, with keys in lower case. Other words are passed over.
@@ -137,6 +176,7 @@ fn read_comment(lines: &Lines, structure: &mut Structure) -> Result<Layout, Mist
         }
     }
     structure.constrained = layout.constrained;
+    structure.fields = layout.fields.iter().map(|field| (field.0, Vec::new())).collect();
     Ok(layout)
 }
 
@@ -161,6 +201,8 @@ fn read_properties(lines: &Lines, text: &str) -> Result<Layout, Mistake> {
             ("move_mask", _) => layout.constrained = true,
             _ => {}
         }
+        let field = super::FLUID_FIELDS.into_iter().find(|field| field == name && count == 1);
+        layout.fields.extend(field.map(|field| (field, layout.width)));
         layout.width += usize::from(count);
     }
     layout.species = Some(layout.species.or(fallback).ok_or_else(|| wrong("has no `species`"))?);
@@ -200,6 +242,9 @@ fn read_atom(
     structure.velocities.extend(layout.velocity.map(|at| lines.vector(&words[at..])).transpose()?);
     structure.momenta.extend(layout.momentum.map(|at| lines.vector(&words[at..])).transpose()?);
     structure.images.extend(layout.image.map(|at| lines.image(&words[at..])).transpose()?);
+    for (field, &(_, at)) in structure.fields.iter_mut().zip(&layout.fields) {
+        field.1.push(words[at].parse().unwrap_or(f64::NAN));
+    }
     structure.charged |=
         layout.charge.map(|at| lines.real(words[at])).transpose()?.is_some_and(|charge| charge != 0.0);
     Ok(())

@@ -16,6 +16,7 @@ const FIRST_STEERING: f64 = 0.15;
 /// How many downhill moves pass before the step grows.
 const PATIENCE: u32 = 5;
 
+#[derive(Clone)]
 pub(crate) struct Fire {
     scales: Scales,
     step: f64,

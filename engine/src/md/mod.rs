@@ -8,12 +8,14 @@ pub(crate) mod curve;
 mod demand;
 mod diagnosis;
 mod fire;
+mod hand;
 pub(crate) mod model;
 mod populate;
 pub(crate) mod potential;
 mod report;
 mod solver;
 mod start;
+mod steering;
 mod stepper;
 pub(crate) mod table;
 

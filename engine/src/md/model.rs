@@ -141,6 +141,7 @@ pub(crate) struct Listed {
     pub ids: Vec<u64>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Stage {
     pub name: Option<String>,
     /// What messages call it.
@@ -233,6 +234,18 @@ impl Model {
     /// Whether the scene itself sets the whole in motion.
     pub(crate) fn has_drift(&self) -> bool {
         self.gravity != DVec3::ZERO || self.fills.iter().any(|fill| fill.drift != DVec3::ZERO)
+    }
+
+    /// Adds a stage that goes on as the last one ended, for ever as near as matters.
+    pub(crate) fn go_on(&mut self, steps: u64) {
+        let method = match self.stages.last().map(|stage| stage.method) {
+            Some(Method::Dynamics { dt, thermostat }) => {
+                let held = |ramp: Thermostat| Thermostat { temperature: [ramp.temperature[1]; 2], ..ramp };
+                Method::Dynamics { dt, thermostat: thermostat.map(held) }
+            }
+            _ => Method::Dynamics { dt: self.usual_dt(), thermostat: None },
+        };
+        self.stages.push(Stage { name: None, label: "the time after the last stage".into(), steps, method });
     }
 
     pub(crate) fn total_steps(&self) -> u64 {

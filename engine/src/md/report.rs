@@ -67,6 +67,7 @@ pub(super) fn frame(solver: &mut MdSolver) -> Result<Frame, Halt> {
         species: vec![0; count],
         ids: (0..count as u32).collect(),
         fields: Vec::new(),
+        energies: vec![0.0; count],
         solids: Vec::new(),
         positions: vec![[0.0; 3]; count],
         images: vec![[0; 3]; count],
@@ -80,6 +81,7 @@ pub(super) fn frame(solver: &mut MdSolver) -> Result<Frame, Halt> {
                 (stored.id as usize, solver.folding.locate(position.quanta, columns.windings[k]));
             let force = if has_forces { Vec3A::from_slice(&forces[k]) } else { Vec3A::ZERO };
             let acceleration = force * model.species[position.species()].mass.recip() as f32;
+            frame.energies[id] = if has_forces { forces[k][3].into() } else { 0.0 };
             frame.species[id] = position.species() as u32;
             (frame.positions[id], frame.images[id], frame.forces[id]) = (point.into(), image, finite(force));
             frame.velocities[id] = match &solver.minimizer {

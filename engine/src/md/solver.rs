@@ -3,16 +3,18 @@
 //! A stage is entered only when its first step is taken. What is reported at the boundary between two
 //! stages therefore belongs to the earlier one, and reporting never changes what follows.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use glam::Vec3;
-use meniscus_kernels::layout::{Bath, Draw, MAX_BATCH, Motion, Pending, Progress, Totals};
+use meniscus_kernels::layout::{Bath, Columns, Draw, MAX_BATCH, Motion, Pending, Progress, Totals};
 use rayon::ThreadPool;
 
 use super::bath::{draw, drift};
 use super::census::Census;
 use super::cpu::CpuStepper;
 use super::fire::Fire;
+use super::hand::{self, Hand};
 use super::model::{Method, Model};
 use super::populate::maxwell;
 use super::start::Start;
@@ -24,8 +26,9 @@ use crate::frame::Frame;
 use crate::gpu::Gpu;
 use crate::observables::Observables;
 use crate::solver::{Facts, Halt, Solver};
-use crate::space::Folding;
+use crate::space::{Crowding, Folding};
 use crate::units::Kind;
+use crate::view::{Dials, Order, Sketch};
 use crate::words::counted;
 
 /// The minimiser's default tolerance and its cap on forces, in ε/σ.
@@ -38,21 +41,23 @@ pub(crate) struct MdSolver {
     notes: Vec<String>,
     pub(super) folding: Folding,
     pub(super) stepper: Box<dyn Stepper>,
-    pool: Arc<ThreadPool>,
+    pub(super) crowding: Crowding,
+    pub(super) pool: Arc<ThreadPool>,
     pub(super) motion: Motion,
     pub(super) progress: Progress,
-    clock: Clock,
+    pub(super) clock: Clock,
+    pub(super) hand: Option<Hand>,
     pub(super) minimizer: Option<Minimizer>,
     /// Why the run stopped, if it has.
-    failure: Option<Error>,
+    pub(super) failure: Option<Error>,
     draws: Vec<Draw>,
 }
 
 /// Where the run stands among the stages.
-#[derive(Default)]
-struct Clock {
+#[derive(Clone, Copy, Default)]
+pub(super) struct Clock {
     /// The stage of the last step.
-    stage: Option<usize>,
+    pub stage: Option<usize>,
     first_step: u64,
     first_time: f64,
     /// A minimisation that converges brings this forward.
@@ -60,6 +65,7 @@ struct Clock {
 }
 
 /// The minimiser borrows the velocity column, so the real velocities wait here.
+#[derive(Clone)]
 pub(super) struct Minimizer {
     fire: Fire,
     /// By id.
@@ -67,14 +73,23 @@ pub(super) struct Minimizer {
     totals: Totals,
 }
 
+pub(super) fn stepper(
+    model: &Model,
+    (folding, crowding, columns): (&Folding, Crowding, Columns),
+    gpu: Option<Gpu>,
+    pool: &Arc<ThreadPool>,
+) -> Result<Box<dyn Stepper>> {
+    let forces = pool.install(|| compile::forces(model, folding));
+    match gpu {
+        Some(gpu) => gpu.molecules(folding.torus, crowding, &forces, &columns).map_err(Error::failure),
+        None => Ok(Box::new(CpuStepper::new(pool.clone(), folding.torus, crowding, forces, columns))),
+    }
+}
+
 impl MdSolver {
     pub(crate) fn new(model: Model, start: Start, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Self> {
         let Start { census, folding, crowding, columns, skin, .. } = start;
-        let forces = pool.install(|| compile::forces(&model, &folding));
-        let stepper = match gpu {
-            Some(gpu) => gpu.molecules(folding.torus, crowding, &forces, &columns).map_err(Error::failure)?,
-            None => Box::new(CpuStepper::new(pool.clone(), folding.torus, crowding, forces, columns)),
-        };
+        let stepper = stepper(&model, (&folding, crowding, columns), gpu, &pool)?;
         let scales = model.scales();
         let motion = Motion {
             bath: census.bath(model.stages[0].bath_kind()),
@@ -91,7 +106,9 @@ impl MdSolver {
             notes: Vec::new(),
             folding,
             stepper,
+            crowding,
             pool,
+            hand: None,
             motion,
             progress,
             clock,
@@ -126,19 +143,26 @@ impl MdSolver {
     }
 
     fn enter(&mut self, index: usize) -> Result<(), Halt> {
+        let (stage, step) = (&self.model.stages[index], self.step());
+        let (minimizes, end_step) = (stage.minimizes(), step + stage.steps);
+        self.clock = Clock { stage: Some(index), first_step: step, first_time: self.time(), end_step };
+        self.couple(index)?;
+        if minimizes {
+            let (totals, velocities) = (self.totals()?, report::frame(self)?.velocities);
+            self.set_velocities(|_| [0.0; 3])?;
+            self.minimizer = Some(Minimizer { fire: Fire::new(self.model.scales()), velocities, totals });
+        }
+        Ok(())
+    }
+
+    /// Takes up a stage's time step and thermostat.
+    pub(super) fn couple(&mut self, index: usize) -> Result<(), Halt> {
         let (stage, before) = (&self.model.stages[index], self.motion.bath);
-        let (step, thermostat, minimizes) = (self.step(), stage.thermostat(), stage.minimizes());
-        let mut bath = self.census.bath(stage.bath_kind());
+        let (thermostat, mut bath) = (stage.thermostat(), self.census.bath(stage.bath_kind()));
         if let Some(thermostat) = thermostat {
             (bath.time, bath.decay) = (thermostat.time, (-stage.dt() / thermostat.time).exp());
         }
         (self.motion.bath, self.motion.dt) = (bath, stage.dt() as f32);
-        self.clock = Clock {
-            stage: Some(index),
-            first_step: step,
-            first_time: self.time(),
-            end_step: step + stage.steps,
-        };
         if bath != before {
             self.progress.chain = [0.0; 3];
         }
@@ -149,11 +173,6 @@ impl MdSolver {
         }
         if let Some(thermostat) = thermostat.filter(|_| bath.is_global()) {
             self.stir_if_at_rest(thermostat.temperature[0])?;
-        }
-        if minimizes {
-            let (totals, velocities) = (self.totals()?, report::frame(self)?.velocities);
-            self.set_velocities(|_| [0.0; 3])?;
-            self.minimizer = Some(Minimizer { fire: Fire::new(self.model.scales()), velocities, totals });
         }
         Ok(())
     }
@@ -188,15 +207,27 @@ impl MdSolver {
         })
     }
 
-    fn integrate(&mut self, steps: u64) -> Result<(), Halt> {
-        let (stage, first) = (&self.model.stages[self.stage()], self.step());
+    /// The thermostat's temperature for the step after `step`, as an energy.
+    pub(super) fn target(&self, step: u64) -> f64 {
+        let stage = &self.model.stages[self.stage()];
         let [from, to] = stage.thermostat().map_or([0.0; 2], |thermostat| thermostat.temperature);
-        let target =
-            |step: u64| from + (to - from) * (step + 1 - self.clock.first_step) as f64 / stage.steps as f64;
-        self.draws.clear();
-        self.draws.extend(
-            (first..first + steps).map(|step| draw(&self.motion.bath, self.model.seed, step, target(step))),
+        from + (to - from) * (step + 1 - self.clock.first_step) as f64 / stage.steps as f64
+    }
+
+    fn integrate(&mut self, mut steps: u64) -> Result<(), Halt> {
+        let (first, mut draws) = (self.step(), std::mem::take(&mut self.draws));
+        if self.hand.is_some() {
+            steps = steps.min(hand::PERIOD - first % hand::PERIOD);
+            if first.is_multiple_of(hand::PERIOD) {
+                self.use_hand()?;
+            }
+        }
+        draws.clear();
+        draws.extend(
+            (first..first + steps)
+                .map(|step| draw(&self.motion.bath, self.model.seed, step, self.target(step))),
         );
+        self.draws = draws;
         self.stepper.advance(&self.motion, &self.draws, &mut self.progress)
     }
 
@@ -260,8 +291,24 @@ impl Solver for MdSolver {
         report::frame(self).map_err(|halt| self.diagnose(halt))
     }
 
-    fn apply(&mut self, _: &Command) -> Result<()> {
-        Err(Error::input("tools act on fluids, and this is a molecular scene"))
+    fn sketch(&mut self, order: &Order) -> Result<Sketch> {
+        self.guarded(|solver| solver.draw(order))
+    }
+
+    fn save(&mut self) -> Result<Box<dyn Any + Send>> {
+        self.guarded(Self::remember)
+    }
+
+    fn apply(&mut self, command: Command) -> Result<()> {
+        self.guarded(|solver| solver.obey(command))
+    }
+
+    fn dials(&self) -> Dials {
+        self.read_dials()
+    }
+
+    fn restore(&mut self, saved: &dyn Any, gpu: Option<Gpu>) -> Result<()> {
+        self.recall(saved, gpu)
     }
 
     fn step(&self) -> u64 {

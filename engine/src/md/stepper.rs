@@ -1,7 +1,9 @@
 //! The seam between the molecular solver and a back end.
 
+use meniscus_kernels::layout::paint::{Dots, Easel};
 use meniscus_kernels::layout::{Columns, Descent, Draw, Motion, Progress, Totals, Velocity};
 
+use crate::gpu::SharedMemory;
 use crate::solver::Halt;
 
 pub(crate) trait Stepper: Send {
@@ -14,11 +16,23 @@ pub(crate) trait Stepper: Send {
     /// Must directly follow `measure`.
     fn descend(&mut self, motion: &Motion, descent: &Descent) -> Result<(), Halt>;
 
-    /// Shows the particles and, directly after `measure`, their forces.
+    /// Shows the particles and, directly after `measure`, their forces and pair energies.
     fn inspect(&self, look: &mut dyn FnMut(&Columns, &[[f32; 4]])) -> Result<(), Halt>;
 
     /// `change` must keep the ids and their order.
     fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt>;
+
+    fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt>;
+
+    /// Makes dots where the particles are, if that is not the host.
+    fn paint(
+        &mut self,
+        _: (&Motion, &Progress),
+        _: &Easel,
+        _: Option<&SharedMemory>,
+    ) -> Option<Result<(Dots, Vec<f32>), Halt>> {
+        None
+    }
 
     fn rebuilds(&self) -> u64;
 

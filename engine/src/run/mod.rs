@@ -65,7 +65,7 @@ pub fn run(
 ) -> Result<Outcome> {
     let Checked { model, notes, about } = scene.check()?;
     destination.check()?;
-    let simulation = Prepared::new(scene, model, notes, options)?.start()?;
+    let simulation = Prepared::new(scene, model, notes, &about.script, options)?.start()?;
     let (mut folder, copies) = Folder::create(destination, &scene.name(), &about.inputs)?;
     observer(Event::Started(&simulation.forecast));
 
@@ -93,16 +93,16 @@ impl Run<'_> {
         self.stepping = Duration::ZERO;
         self.summarize("running", None)?;
         while !self.simulation.is_finished() {
-            let (solver, started) = (&mut self.simulation.solver, Instant::now());
-            let (step, time) = (solver.step(), solver.time());
+            let (simulation, started) = (&mut self.simulation, Instant::now());
+            let (step, time) = (simulation.step(), simulation.time());
             let schedules = [&self.rows.1].into_iter().chain(self.frames.as_ref().map(|frames| &frames.1));
             let (steps, until) = schedules
                 .map(|schedule| schedule.next(step, time))
                 .fold((batch, f64::INFINITY), |a, b| (a.0.min(b.0), a.1.min(b.1)));
-            solver.advance(steps, until)?;
+            simulation.proceed(steps, until)?;
             let elapsed = started.elapsed();
             self.stepping += elapsed;
-            batch = ((solver.step() - step) as f64 * BATCH_TIME.div_duration_f64(elapsed))
+            batch = ((simulation.step() - step) as f64 * BATCH_TIME.div_duration_f64(elapsed))
                 .clamp(1.0, 16.0 * batch.min(1 << 20) as f64) as u64;
             self.report()?;
         }
@@ -117,8 +117,8 @@ impl Run<'_> {
         self.simulation.take_warnings().iter().for_each(|warning| (self.observer)(Event::Warning(warning)));
         let solver = &self.simulation.solver;
         let (step, time, stage, is_last) =
-            (solver.step(), solver.time(), solver.stage(), solver.is_finished());
-        let (last_step, particles) = (solver.last_step(), solver.facts().particles);
+            (solver.step(), solver.time(), solver.stage(), self.simulation.is_finished());
+        let (last_step, particles) = (self.simulation.last_step(), solver.facts().particles);
         (self.observer)(Event::Progress {
             step,
             last_step,

@@ -4,11 +4,14 @@ use std::path::PathBuf;
 
 use super::output::{self, Output};
 use super::reader::{Reader, Section};
-use super::{Scene, fluid, md};
+use super::{MAX_STEPS, Scene, fluid, md, script, view};
 use crate::problem::{Key, Problem};
+use crate::script::Script;
+use crate::sph::model::{Length, Stage};
 use crate::units::Units;
+use crate::view::Framing;
 
-const KEYS: [&str; 5] = ["title", "seed", "gravity", "stage", "output"];
+const KEYS: [&str; 7] = ["title", "seed", "gravity", "stage", "output", "script", "view"];
 
 pub(crate) enum Model {
     Molecules(Box<crate::md::Model>),
@@ -29,6 +32,8 @@ pub(crate) struct About {
     /// Each one's name, and whether its rows are worth averaging.
     pub stages: Vec<(Option<String>, bool)>,
     pub output: Output,
+    pub script: Script,
+    pub framing: Framing,
     /// The files that it read, each with the key that names it.
     pub inputs: Vec<(Key, PathBuf)>,
 }
@@ -64,7 +69,11 @@ fn read(root: &Section, is_fluid: bool) -> Option<Checked> {
             Model::Molecules(Box::new(model)),
         )
     };
+    // These have vectors, so they come after the box has said how many dimensions there are.
+    let (script, framing) = (script::read(root), view::read(root));
     let about = About {
+        script: script?,
+        framing: framing?,
         title: title?.map(String::from),
         seed: seed?,
         units,
@@ -72,5 +81,22 @@ fn read(root: &Section, is_fluid: bool) -> Option<Checked> {
         output: output?,
         inputs: reader.inputs.take(),
     };
-    Some(Checked { model, notes: reader.notes.take(), about })
+    let mut checked = Checked { model, notes: reader.notes.take(), about };
+    if checked.about.script.end.is_some() {
+        checked.go_on();
+    }
+    Some(checked)
+}
+
+impl Checked {
+    /// Lets the run go on after its last stage.
+    pub(crate) fn go_on(&mut self) {
+        match &mut self.model {
+            Model::Molecules(model) => model.go_on(MAX_STEPS as u64),
+            Model::Fluid(model) => {
+                model.stages.push(Stage { name: None, length: Length::Steps(MAX_STEPS as u64) })
+            }
+        }
+        self.about.stages.push((None, true));
+    }
 }

@@ -10,6 +10,8 @@ mod md;
 mod output;
 mod reader;
 mod regions;
+mod script;
+mod view;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -23,6 +25,8 @@ pub(crate) use output::Interval;
 use crate::error::{Error, Result};
 use crate::formats::open_text;
 use crate::problem::{Key, Problem};
+use crate::units::Units;
+use crate::view::Framing;
 use crate::words::{closest, quoted, suggestion};
 
 const MAX_BYTES: usize = 4_000_000;
@@ -134,16 +138,38 @@ impl Scene {
         Ok(())
     }
 
+    /// Puts a table, given as an inline one, at the end, in place of any of that name.
+    pub(crate) fn replace_table(&mut self, name: &str, table: &str) -> Result<()> {
+        self.document.remove(name);
+        self.document[name] = toml_edit::table();
+        self.set(name, table)
+    }
+
+    pub(crate) fn overrides_key(&self, key: &str) -> bool {
+        self.override_of(&Key::new(key)).is_some()
+    }
+
     pub(crate) fn check(&self) -> Result<Checked> {
         check::check(self).map_err(|problems| self.refuse(&problems))
+    }
+
+    /// Reads `[view]` alone.
+    pub(crate) fn framing(&self, units: Units, dimensions: usize) -> Result<Framing> {
+        let reader = reader::Reader::new(self);
+        reader.units.set(units);
+        reader.dimensions.set(dimensions);
+        let (framing, problems) =
+            (reader.root().table().and_then(|root| view::read(&root)), reader.problems.take());
+        framing.filter(|_| problems.is_empty()).ok_or_else(|| self.refuse(&problems))
     }
 
     pub(crate) fn refuse(&self, problems: &[Problem]) -> Error {
         locate::render(self, problems)
     }
 
-    /// The file's name without its extension, or the built-in name.
-    pub(crate) fn name(&self) -> String {
+    /// Internal: the file's name without its extension, or the built-in name.
+    #[doc(hidden)]
+    pub fn name(&self) -> String {
         Path::new(&self.label).file_stem().map_or("scene".into(), |stem| stem.to_string_lossy().into())
     }
 

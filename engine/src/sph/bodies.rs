@@ -11,6 +11,7 @@ use super::walls::Brick;
 /// A body touches things at about this many points of its surface.
 const FEELERS: usize = 300;
 
+#[derive(Clone)]
 pub(super) struct Body {
     pub mass: f64,
     /// About the centre of mass, in its own frame.

@@ -109,14 +109,25 @@ impl Constants {
     /// `lightest` is the least mass that a body has for a unit of its surface, over the fluid's density.
     pub(super) fn new(model: &Model, extent: &Extent, lightest: f64) -> Self {
         let (fluid, dimensions) = (&model.fluid, model.domain.dimensions as f64);
-        let (h, room) =
-            (fluid.radius() / 2.0, if extent.volume > 0.0 { extent.volume } else { model.domain.volume() });
+        let room = if extent.volume > 0.0 { extent.volume } else { model.domain.volume() };
         let size = room.powf(1.0 / dimensions);
         let speed = expected_speed(model, extent, size);
         let sound_speed = fluid.sound_speed.unwrap_or(fluid.preset.stiffness * speed);
+        let has_surface = extent.has_surface;
+        let mut this =
+            Self { speed, sound_speed, numerical_viscosity: 0.0, longest_step: 0.0, size, has_surface };
+        this.retune(model, lightest);
+        this
+    }
+
+    /// Sets what depends on the viscosity and the surface tension.
+    pub(super) fn retune(&mut self, model: &Model, lightest: f64) {
+        let (fluid, dimensions, sound_speed) =
+            (&model.fluid, model.domain.dimensions as f64, self.sound_speed);
+        let h = fluid.radius() / 2.0;
         // Ripples as short as the spacing cannot be resolved, and would feed on their own errors.
         let calming =
-            CALMING * (fluid.tension * fluid.spacing / fluid.density).sqrt() * f64::from(extent.has_surface);
+            CALMING * (fluid.tension * fluid.spacing / fluid.density).sqrt() * f64::from(self.has_surface);
         let numerical_viscosity = ((fluid.preset.damping * h * sound_speed / (2.0 * (dimensions + 2.0)))
             .max(calming)
             - fluid.viscosity)
@@ -126,8 +137,8 @@ impl Constants {
             0.1 * (fluid.density * h.powi(3) / fluid.tension).sqrt(),
             COURANT * h / sound_speed * (lightest / fluid.spacing).sqrt(),
         ];
-        let longest_step = limits.into_iter().fold(f64::INFINITY, f64::min);
-        Self { speed, sound_speed, numerical_viscosity, longest_step, size, has_surface: extent.has_surface }
+        self.longest_step = limits.into_iter().fold(f64::INFINITY, f64::min);
+        self.numerical_viscosity = numerical_viscosity;
     }
 
     pub(super) fn describe(&self, model: &Model) -> String {

@@ -8,6 +8,7 @@ use super::motion::{Pose, rotation_vector};
 use super::report::Particle;
 use super::solver::FluidSolver;
 use super::walls::Cells;
+use crate::solver::Halt;
 use crate::space::AXES;
 
 /// The radius of a height gauge's footprint, in spacings. Its edge is blurred over one, so that a lattice does not show.
@@ -71,11 +72,11 @@ pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<S
     samples
 }
 
-/// The pressure gauges, as they stand after the last step.
+/// Reads the pressure gauges after a step, `afresh` if they are to forget what came before.
 ///
 /// Unless told otherwise, one responds in the time that the flow takes to cross the kernel. It is thus as
 /// blurred in time as in space, and passes over the ringing of a sound speed that is not the real one.
-pub(super) fn sensors(solver: &FluidSolver) -> Vec<Sensor> {
+pub(super) fn sense(solver: &mut FluidSolver, afresh: bool) -> Result<(), Halt> {
     let (model, tank, clock) = (&solver.model, solver.scenery.tank(), solver.clock);
     let sensor = |(_, gauge): &(String, Gauge)| {
         let Gauge::Pressure(here, response) = *gauge else { return None };
@@ -83,7 +84,7 @@ pub(super) fn sensors(solver: &FluidSolver) -> Vec<Sensor> {
         let (quanta, winding) = solver.folding.place(point);
         let gravity = model.borne_gravity() - solver.scenery.tank_motion(point)[1];
         let response = response.unwrap_or(radius / solver.constants.speed);
-        let blend = if clock.step == 0 { 1.0 } else { -libm::expm1(-clock.last_dt / response) as f32 };
+        let blend = if afresh { 1.0 } else { -libm::expm1(-clock.last_dt / response) as f32 };
         Some(Sensor {
             quanta,
             winding,
@@ -91,10 +92,11 @@ pub(super) fn sensors(solver: &FluidSolver) -> Vec<Sensor> {
             blend,
         })
     };
-    model.gauges.iter().filter_map(sensor).collect()
+    let sensors: Vec<_> = model.gauges.iter().filter_map(sensor).collect();
+    if sensors.is_empty() { Ok(()) } else { solver.stepper.sense(&sensors) }
 }
 
-/// The columns of `gauges.csv`. `readings` are those of the [`sensors`].
+/// The columns of `gauges.csv`. `readings` are what [`sense`] has left.
 pub(super) fn read(solver: &FluidSolver, samples: &[Sample], readings: &[[f32; 2]]) -> Vec<(String, f64)> {
     let (model, mut readings, mut columns) = (&solver.model, readings.iter(), Vec::new());
     // The kernel's integral is 1/7 of its ball in two dimensions, and 1/14 in three.

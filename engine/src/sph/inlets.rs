@@ -14,6 +14,7 @@ use super::scenery::Part;
 use super::walls::Cells;
 use crate::space::Domain;
 
+#[derive(Clone)]
 pub(super) struct Spout {
     pub inlet: Inlet,
     /// One layer, in the inlet's frame.

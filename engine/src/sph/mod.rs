@@ -18,6 +18,7 @@ mod report;
 mod scenery;
 mod solver;
 mod start;
+mod steering;
 mod stepper;
 mod tools;
 mod walls;

@@ -151,6 +151,7 @@ pub(super) fn frame(solver: &FluidSolver) -> Result<Frame, Halt> {
             ),
             ("mass", each().map(mass).collect()),
         ],
+        energies: Vec::new(),
         solids: solver.scenery.surfaces(),
     })
 }

@@ -14,6 +14,7 @@ use crate::space::Side;
 /// A force, and a torque about the part's position.
 pub(super) type Load = [DVec3; 2];
 
+#[derive(Clone)]
 pub(super) struct Part {
     pub form: Form,
     pub role: u32,
@@ -89,6 +90,7 @@ impl Part {
 }
 
 /// The six sides, the solids, and the outlets.
+#[derive(Clone)]
 pub(super) struct Scenery {
     pub parts: Vec<Part>,
     /// By solid: points just under its surface, in its part's frame.

@@ -2,23 +2,24 @@
 //!
 //! Between steps, positions and pressures are those of the present time, and the forces are known.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use glam::DVec3;
 use meniscus_kernels::layout::Columns;
-use meniscus_kernels::layout::fluid::{Findings, Flow, Object};
+use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object};
 use rayon::ThreadPool;
 use serde_json::json;
 
 use super::constants::{Constants, LOAD_UNIT};
 use super::cpu::CpuStepper;
 use super::inlets::Spout;
-use super::model::{Action, Length, Model, Tool};
+use super::model::{Length, Model};
 use super::motion::Pose;
 use super::scenery::{Load, Scenery};
 use super::start::{Start, append};
 use super::stepper::Stepper;
-use super::tools::Hand;
+use super::tools::{Hand, Handle};
 use super::{gauges, report};
 use crate::command::Command;
 use crate::error::{Error, Result};
@@ -26,7 +27,8 @@ use crate::frame::Frame;
 use crate::gpu::Gpu;
 use crate::observables::Observables;
 use crate::solver::{Facts, Halt, Solver};
-use crate::space::Folding;
+use crate::space::{Crowding, Folding};
+use crate::view::{Dials, Order, Sketch};
 use crate::words::significant;
 
 /// Rounds of shifting that fit the fluid around solids before the start.
@@ -37,14 +39,17 @@ pub(crate) struct FluidSolver {
     pub(super) constants: Constants,
     pub(super) scenery: Scenery,
     pub(super) folding: Folding,
+    pub(super) crowding: Crowding,
+    pub(super) fixtures: Arc<Fixtures>,
     pub(super) stepper: Box<dyn Stepper>,
     pub(super) pool: Arc<ThreadPool>,
-    flow: Flow,
-    objects: Vec<Object>,
+    pub(super) flow: Flow,
+    pub(super) objects: Vec<Object>,
     pub(super) findings: Findings,
-    spouts: Vec<Spout>,
+    pub(super) spouts: Vec<Spout>,
     /// One for each of the scene's gestures, then the one that commands steer.
-    hands: Vec<Option<Hand>>,
+    pub(super) hands: Vec<Option<Hand>>,
+    pub(super) handle: Option<Handle>,
     pub(super) clock: Clock,
     pub(super) ledger: Ledger,
     /// By id, from the first fluid particle on.
@@ -53,7 +58,7 @@ pub(crate) struct FluidSolver {
     expected_steps: u64,
     notes: Vec<String>,
     has_warned_of_speed: bool,
-    failure: Option<Error>,
+    pub(super) failure: Option<Error>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -69,7 +74,7 @@ pub(super) struct Clock {
 }
 
 /// What has come and gone.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Ledger {
     pub particles: u64,
     particle_steps: f64,
@@ -77,6 +82,18 @@ pub(super) struct Ledger {
     pub outflow: f64,
     pub removed: u64,
     pub work: f64,
+}
+
+pub(super) fn stepper(
+    fixtures: &Arc<Fixtures>,
+    (folding, crowding, columns): (&Folding, Crowding, Columns),
+    gpu: Option<Gpu>,
+    pool: &Arc<ThreadPool>,
+) -> Result<Box<dyn Stepper>> {
+    match gpu {
+        Some(gpu) => gpu.fluid(folding.torus, crowding, fixtures, &columns).map_err(Error::failure),
+        None => Ok(Box::new(CpuStepper::new(pool.clone(), folding.torus, fixtures.clone(), columns))),
+    }
 }
 
 impl FluidSolver {
@@ -93,12 +110,10 @@ impl FluidSolver {
             is_uneven,
             particles,
             steps,
+            ..
         } = start;
-        let first_fluid = fixtures.homes.len() as u32;
-        let stepper = match gpu {
-            Some(gpu) => gpu.fluid(folding.torus, crowding, &fixtures, &columns).map_err(Error::failure)?,
-            None => Box::new(CpuStepper::new(pool.clone(), folding.torus, fixtures, columns)),
-        };
+        let (first_fluid, fixtures) = (fixtures.homes.len() as u32, Arc::new(fixtures));
+        let stepper = stepper(&fixtures, (&folding, crowding, columns), gpu, &pool)?;
         let mut solver = Self {
             flow: constants.flow(&model, &folding, skin),
             spouts: model.inlets.iter().map(|inlet| Spout::new(&model, inlet.clone(), true)).collect(),
@@ -114,6 +129,9 @@ impl FluidSolver {
             constants,
             scenery,
             folding,
+            crowding,
+            fixtures,
+            handle: None,
             stepper,
             pool,
             dyes,
@@ -151,6 +169,7 @@ impl FluidSolver {
     fn take_step(&mut self) -> Result<(), Halt> {
         let (Clock { time, last_dt, dt, .. }, findings) = (self.clock, self.findings);
         let scale = self.load_scale();
+        self.handle.iter().for_each(|handle| handle.pull(&self.constants, &mut self.scenery, dt));
         self.scenery.advance(
             &self.model,
             |part| load(&findings, scale, part),
@@ -207,10 +226,7 @@ impl FluidSolver {
         self.list_tools();
         let findings = self.stepper.forces(&self.flow, &self.objects)?;
         self.enter(findings);
-        let sensors = gauges::sensors(self);
-        if !sensors.is_empty() {
-            self.stepper.sense(&sensors)?;
-        }
+        gauges::sense(self, self.clock.step == 0)?;
         if findings.culprit != u32::MAX {
             return Err(meniscus_kernels::layout::Fault::Unstable { id: findings.culprit }.into());
         }
@@ -358,33 +374,26 @@ impl Solver for FluidSolver {
         report::frame(self).map_err(|halt| self.diagnose(halt))
     }
 
-    fn apply(&mut self, command: &Command) -> Result<()> {
-        let (model, hand) = (&self.model, self.hands.last_mut().expect("the last is always there"));
-        let (action, point, radius) = match *command {
-            Command::Grab { point, radius } => (Some(Action::Grab), point, radius),
-            Command::Push { point, radius } => (Some(Action::Push), point, radius),
-            Command::Stir { point, radius } => (Some(Action::Stir), point, radius),
-            Command::Pour { point, radius } => (Some(Action::Pour), point, radius),
-            Command::MoveTo { point } => (None, point, 1.0),
-            Command::Release => {
-                *hand = None;
-                return Ok(());
-            }
-        };
-        let (point, size) =
-            (model.domain.flatten(point.into()), model.domain.flatten(model.domain.cell.diagonal()).length());
-        if !(point.abs().max_element() < 1e12 && point.is_finite() && radius > 0.0) {
-            return Err(Error::input("a tool needs a finite point and a positive radius"));
-        }
-        match action {
-            Some(action) => {
-                let tool =
-                    Tool { action, radius: radius.min(size).max(model.fluid.spacing), speed: None, dye: 1.0 };
-                *hand = Some(Hand::new(model, &self.constants, tool, point));
-            }
-            None => hand.iter_mut().for_each(|hand| hand.target = point),
-        }
+    fn sketch(&mut self, order: &Order) -> Result<Sketch> {
+        self.draw(order).map_err(|halt| self.diagnose(halt))
+    }
+
+    fn save(&mut self) -> Result<Box<dyn Any + Send>> {
+        self.guarded(|_| Ok(()))?;
+        self.remember().map_err(|halt| self.diagnose(halt))
+    }
+
+    fn apply(&mut self, command: Command) -> Result<()> {
+        self.obey(command);
         Ok(())
+    }
+
+    fn dials(&self) -> Dials {
+        self.read_dials()
+    }
+
+    fn restore(&mut self, saved: &dyn Any, gpu: Option<Gpu>) -> Result<()> {
+        self.recall(saved, gpu)
     }
 
     fn step(&self) -> u64 {

@@ -33,6 +33,7 @@ pub(crate) struct Start {
     pub(super) is_uneven: bool,
     pub particles: u64,
     pub steps: u64,
+    pub typical_step: f64,
 }
 
 /// An estimate, before anything is allocated.
@@ -173,6 +174,7 @@ impl Start {
         });
         Ok(Self {
             steps: steps.fold(0, u64::saturating_add),
+            typical_step,
             constants,
             scenery,
             crowding: Crowding::uniform(domain, reach / fluid.spacing),

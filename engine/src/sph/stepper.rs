@@ -2,7 +2,9 @@
 
 use meniscus_kernels::layout::Columns;
 use meniscus_kernels::layout::fluid::{Findings, Flow, Object, Sensor};
+use meniscus_kernels::layout::paint::{Dots, Easel};
 
+use crate::gpu::SharedMemory;
 use crate::solver::Halt;
 
 /// Is shown the particles and, by index, their kicked velocities.
@@ -26,6 +28,16 @@ pub(crate) trait Stepper: Send {
 
     /// Shows the particles and, after `forces`, their kicked velocities.
     fn inspect(&self, look: Look) -> Result<(), Halt>;
+
+    /// Makes dots where the particles are, if that is not the host. The dyes are by id, from the first fluid particle on.
+    fn paint(
+        &mut self,
+        _: &Easel,
+        _dyes: &[f32],
+        _: Option<&SharedMemory>,
+    ) -> Option<Result<(Dots, Vec<f32>), Halt>> {
+        None
+    }
 
     fn rebuilds(&self) -> u64;
 

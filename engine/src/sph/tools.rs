@@ -1,4 +1,4 @@
-//! The tools: grab, push, stir and pour.
+//! The tools: grab, push, stir, pour, and carrying a body.
 //!
 //! A hand follows its target no faster than a fraction of the speed of sound, and only ever pulls
 //! velocities towards bounded ones. That, and a cap on speeds and pressures once a tool has been used,
@@ -10,7 +10,10 @@ use meniscus_kernels::layout::fluid::Object;
 use super::constants::{Constants, TOOL_MACH};
 use super::inlets::{Spout, facing};
 use super::model::{Action, Gesture, Inlet, Model, Mouth, Tool};
+use super::objects::distance;
+use super::scenery::Scenery;
 
+#[derive(Clone)]
 pub(super) struct Hand {
     tool: Tool,
     pub position: DVec3,
@@ -18,6 +21,8 @@ pub(super) struct Hand {
     pub target: DVec3,
     pub spout: Option<Spout>,
     pub is_pouring: bool,
+    /// Whether it closes in on its target smoothly.
+    glides: bool,
 }
 
 impl Hand {
@@ -40,14 +45,33 @@ impl Hand {
             during: [0.0, f64::INFINITY],
         };
         let spout = (tool.action == Action::Pour).then(|| Spout::new(model, inlet, false));
-        Self { tool, position: point, velocity: DVec3::ZERO, target: point, spout, is_pouring: false }
+        Self {
+            tool,
+            position: point,
+            velocity: DVec3::ZERO,
+            target: point,
+            spout,
+            is_pouring: false,
+            glides: false,
+        }
+    }
+
+    /// For a target that jumps, as a mouse does from frame to frame.
+    pub(super) fn gliding(self) -> Self {
+        Self { glides: true, ..self }
+    }
+
+    pub(super) fn radius(&self) -> f64 {
+        self.tool.radius
     }
 
     /// Sets out towards the target, for a step of `dt`.
     pub(super) fn aim(&mut self, constants: &Constants, dt: f64) {
         // A nozzle is rigid, where a brush gives way.
         let fastest = TOOL_MACH * constants.sound_speed * if self.spout.is_some() { 0.3 } else { 1.0 };
-        self.velocity = ((self.target - self.position) / dt).clamp_length_max(fastest);
+        let time =
+            if self.glides { dt.max(self.tool.radius / (TOOL_MACH * constants.sound_speed)) } else { dt };
+        self.velocity = ((self.target - self.position) / time).clamp_length_max(fastest);
     }
 
     /// `origin` is that of the torus.
@@ -57,6 +81,8 @@ impl Hand {
         // Firm enough to lift the fluid with little slip, and soft enough to raise a third of ρ c² at most.
         let rate = constants.sound_speed / radius;
         let (inward, spin) = match action {
+            // In a full box there is nothing to hold together, and gathering fluid would open a void.
+            Action::Grab if !constants.has_surface => (0.0, 0.0),
             Action::Grab => (4.0 * model.gravity.length() / (rate * radius) + 0.02 * rate, 0.0),
             Action::Push => (-speed / radius, 0.0),
             _ => (0.0, speed / radius),
@@ -71,6 +97,38 @@ impl Hand {
             inward: inward.min(0.2 * rate) as f32,
             ..Object::default()
         }
+    }
+}
+
+/// A hold on a free body.
+#[derive(Clone, Copy)]
+pub(super) struct Handle {
+    part: usize,
+    /// From the body's centre of mass to where it was taken hold of.
+    arm: DVec3,
+    pub target: DVec3,
+}
+
+impl Handle {
+    /// On the body that is nearest to a point, if there is any.
+    pub(super) fn new(model: &Model, scenery: &Scenery, point: DVec3) -> Option<Self> {
+        let bodies = scenery.parts.iter().enumerate().filter(|(_, part)| part.body.is_some());
+        let gaps = bodies.map(|(index, part)| {
+            let arm = model.domain.nearest_image(point - part.pose.position);
+            (distance(&part.form, &model.distances, (part.pose.rotation.inverse() * arm).as_vec3a()), index)
+        });
+        let part = gaps.min_by(|a, b| a.0.total_cmp(&b.0))?.1;
+        Some(Self { part, arm: point - scenery.parts[part].pose.position, target: point })
+    }
+
+    /// Draws the body's velocity towards the target, and calms its spin. It is as soft as a grab.
+    pub(super) fn pull(&self, constants: &Constants, scenery: &mut Scenery, dt: f64) {
+        let (fastest, part) = (TOOL_MACH * constants.sound_speed, &mut scenery.parts[self.part]);
+        let (rate, Some(body)) = (fastest / part.reach, &mut part.body) else { return };
+        let wanted = ((self.target - self.arm - body.pose.position) * rate).clamp_length_max(fastest);
+        let grip = 1.0 - 1.0 / (1.0 + 4.0 * rate * dt);
+        body.velocity = body.velocity.lerp(wanted, grip);
+        body.angular_momentum *= 1.0 - grip / 4.0;
     }
 }
 

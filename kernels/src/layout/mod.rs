@@ -4,6 +4,7 @@
 //! of the longest cutoff; everything else is in the model's units.
 
 pub mod fluid;
+pub mod paint;
 
 use bytemuck::{Pod, Zeroable};
 

@@ -177,6 +177,11 @@ impl Stepper for CpuStepper {
         Ok(())
     }
 
+    fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {
+        self.state.forces.field.gravity = gravity;
+        Ok(())
+    }
+
     fn rebuilds(&self) -> u64 {
         self.state.neighbors.rebuilds
     }

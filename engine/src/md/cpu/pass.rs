@@ -159,7 +159,9 @@ impl Pass<'_> {
             {
                 if MEASURED {
                     *spare = bytemuck::cast(
-                        self.measure(index, velocity, load, &mut findings).extend(0.0).to_array(),
+                        self.measure(index, velocity, load, &mut findings)
+                            .extend(load.energy / 2.0)
+                            .to_array(),
                     );
                 } else {
                     *spare = self.step(simd, index, velocity, load, &mut findings);

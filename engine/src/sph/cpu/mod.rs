@@ -41,12 +41,17 @@ struct State {
 
 struct Common {
     neighbors: Clusters,
-    fixtures: Fixtures,
+    fixtures: Arc<Fixtures>,
     found: PerThread<Found>,
 }
 
 impl CpuStepper {
-    pub(super) fn new(pool: Arc<ThreadPool>, torus: Torus, fixtures: Fixtures, columns: Columns) -> Self {
+    pub(super) fn new(
+        pool: Arc<ThreadPool>,
+        torus: Torus,
+        fixtures: Arc<Fixtures>,
+        columns: Columns,
+    ) -> Self {
         let common = pool.install(|| Common {
             neighbors: Clusters::new(torus, columns),
             fixtures,

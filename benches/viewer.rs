@@ -1,0 +1,49 @@
+//! The viewer's two threads with no window, while the water is dragged for one second in two.
+//!
+//! `cargo bench --bench viewer` covers this machine's back ends; `-- cpu` or `-- cuda` covers one.
+
+#[allow(dead_code)]
+mod common;
+
+use common::{Result, card_unless_skipped, is_only};
+use meniscus_engine::{Backend, Options};
+use meniscus_viewer::{Opening, rehearse};
+
+const SECONDS: f64 = 10.0;
+const FRAMES_A_SECOND: f64 = 32.0;
+const LARGE_POOL: [(&str, &str); 6] = [
+    ("box.size", "[12.5, 12.5, 2]"),
+    ("fluid.spacing", "0.05"),
+    ("fill.0", "{ region.box = { min = [0, 0, 0], max = [12.5, 12.5, 0.8] }, dye = 'step(sin(x) - 0.9)' }"),
+    ("solid.0.position", "[8, 6, 0.8]"),
+    ("tool", "[]"),
+    ("view", "{}"),
+];
+
+fn time(
+    target: &str,
+    backend: Backend,
+    overrides: &[(&str, &str)],
+    size: Option<[u32; 2]>,
+    grip: [f64; 3],
+) -> Result<()> {
+    let overrides = overrides.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+    let opening = Opening { target: target.into(), overrides, options: Options::default().backend(backend) };
+    println!(
+        "{target} on {}: {:.3?}",
+        backend.name(),
+        rehearse(&opening, size, grip, [SECONDS, FRAMES_A_SECOND])?
+    );
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    if !is_only("cuda") {
+        time("pool", Backend::Cpu, &[], None, [0.4, 0.4, 0.22])?;
+        time("swirl-2d", Backend::Cpu, &[], None, [0.8, 0.5, 0.0])?;
+    }
+    if card_unless_skipped().is_some() {
+        time("pool", Backend::Cuda, &LARGE_POOL, Some([1920, 1080]), [5.0, 6.0, 0.7])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Reads `[view]`: how the viewer and `render` show a scene at first.
+
+use super::reader::{Entry, Section, Sign};
+use crate::space::AXES;
+use crate::units::{Kind, Units};
+use crate::view::{Framing, Look, TINTS, Tint};
+
+pub(super) fn read(root: &Section) -> Option<Framing> {
+    let known = ["look", "color", "range", "slice", "azimuth", "elevation", "zoom", "target", "real_time"];
+    let (section, is_fluid) = (root.section("view", &known), root.reader.units.get() == Units::Si);
+    let looks = [("particles", Look::Particles), ("water", Look::Water)];
+    let look = section.optional("look", |look| look.choice(&looks[..1 + usize::from(is_fluid)]));
+    let tints: Vec<_> = TINTS.into_iter().filter(|tint| crate::view::suits(tint.1, is_fluid)).collect();
+    let tint: Option<Option<Tint>> = section.optional("color", |color| color.choice(&tints));
+    let range = section.optional("range", |range| {
+        match range.each(2, |end| end.quantity(Kind::NUMBER, Sign::Any))?[..] {
+            [low, high] if low < high => Some([low as f32, high as f32]),
+            _ => range.wrong("a range has a lower end and a higher one", "write [low, high]"),
+        }
+    });
+    let angle = |name| section.optional(name, |angle| angle.quantity(Kind::NUMBER, Sign::Any));
+    let (azimuth, elevation) = (angle("azimuth"), angle("elevation"));
+    let zoom = section.optional("zoom", |zoom| zoom.quantity(Kind::NUMBER, Sign::Positive));
+    let target = section.optional("target", |target| target.vector(Kind::LENGTH));
+    let (slice, real_time) =
+        (section.optional("slice", read_slice), section.optional("real_time", Entry::flag));
+    Some(Framing {
+        look: look?.or(tint?.map(|_| Look::Particles)),
+        tint: tint?,
+        range: range?,
+        slice: slice?,
+        azimuth: azimuth?,
+        elevation: elevation?,
+        zoom: zoom?,
+        target: target?,
+        keeps_spacing: real_time? == Some(false),
+    })
+}
+
+fn read_slice(entry: &Entry) -> Option<(usize, f64)> {
+    let Some((name, place)) = entry.section(&AXES)?.either(&AXES) else {
+        return entry.wrong("a slice has one axis", "write it as in `slice.y = 0.4`");
+    };
+    Some((AXES.iter().position(|axis| *axis == name)?, place.quantity(Kind::LENGTH, Sign::Any)?))
+}

@@ -1,0 +1,231 @@
+//! Frames from files: a run's folder, a trajectory or a structure. They are read one at a time.
+
+use std::path::{Path, PathBuf};
+
+use glam::{DMat3, DQuat, DVec3};
+use meniscus_kernels::layout::paint::Easel;
+
+use super::{Order, Props, Setting, Sketch, Tint, paint};
+use crate::error::{Error, Result};
+use crate::formats::reel::Reel;
+use crate::frame::Frame;
+use crate::scene::{Model, Scene};
+use crate::space::{Domain, Proximity, Side};
+use crate::sph;
+use crate::sph::model::Nature;
+use crate::sph::motion::Pose;
+use crate::units::{ANGSTROM, Mistake, Units};
+
+pub struct Playback {
+    pub setting: Setting,
+    reel: Reel,
+    domain: Domain,
+    fluid: Option<Box<sph::Model>>,
+    /// A fluid's density and speed of sound, where they are known.
+    medium: (f64, Option<f64>),
+    /// The points on the solids at the start.
+    outlines: Vec<Vec<[f64; 3]>>,
+}
+
+fn refuse((message, help): Mistake) -> Error {
+    Error::input(format!("{message}\nhelp: {help}"))
+}
+
+impl Playback {
+    /// Whether a path is for playing back, and not a scene.
+    pub fn takes(path: &Path) -> bool {
+        path.join("scene.toml").is_file() || Reel::takes(path)
+    }
+
+    /// A file that a run wrote is shown with that run's scene, in which `overrides` may change the `view`.
+    pub fn open(path: &Path, overrides: &[(String, String)]) -> Result<Self> {
+        let mut scene = Scene::parse("")?;
+        for (key, value) in overrides {
+            if key.split('.').next() != Some("view") {
+                return Err(refuse((
+                    format!("frames from a file have no `{key}` to set"),
+                    "only keys of `view` can be".into(),
+                )));
+            }
+            scene.set(key, value)?;
+        }
+        let folder = if path.is_dir() { path } else { path.parent().unwrap_or(Path::new("")) };
+        let summary: serde_json::Value = std::fs::read(folder.join("summary.json"))
+            .ok()
+            .and_then(|text| serde_json::from_slice(&text).ok())
+            .unwrap_or_default();
+        let mut files = summary["files"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
+        if !path.is_dir() && !files.any(|name| path.ends_with(name)) {
+            let mut playback = Self::without_scene(path)?;
+            playback.setting.framing = scene.framing(playback.setting.units, playback.setting.dimensions)?;
+            return Ok(playback);
+        }
+        let mut scene = Scene::load(folder.join("scene.toml"))?;
+        overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
+        let checked = scene.check()?;
+        let about = checked.about;
+        let last_good = format!("{}.{}", crate::run::LAST_GOOD, about.units.usual_extensions()[0]);
+        let written =
+            about.output.trajectory.map(|named| named.0).into_iter().chain(about.output.final_state);
+        let mut candidates = written.chain([last_good]).map(|name| folder.join(name));
+        let file: Option<PathBuf> =
+            if path.is_dir() { candidates.find(|file| file.is_file()) } else { Some(path.into()) };
+        let help = "run it with `output.trajectory_every` set";
+        let file =
+            file.ok_or_else(|| refuse((format!("{} holds no frames", path.display()), help.into())))?;
+        let reel = Reel::open(&file, about.units).map_err(refuse)?;
+        let (setting, domain, fluid) = match checked.model {
+            Model::Fluid(model) => (Setting::of_fluid(&model), model.domain.clone(), Some(model)),
+            Model::Molecules(model) => (Setting::of_molecules(&model), model.domain, None),
+        };
+        let first = reel.frame(0).map_err(refuse)?;
+        let medium =
+            (fluid.as_ref().map_or(1.0, |model| model.fluid.density), summary["sound_speed"].as_f64());
+        let setting = Setting { title: about.title, framing: about.framing, ..setting };
+        Ok(Self { setting, reel, domain, fluid, medium, outlines: first.solids.clone() }.with_tints(&first))
+    }
+
+    /// The box and the particles' size are taken from the first frame. Atoms are taken to be in ångströms.
+    fn without_scene(path: &Path) -> Result<Self> {
+        let mut reel = Reel::open(path, Units::Si).map_err(refuse)?;
+        let mut first = reel.frame(0).map_err(refuse)?;
+        let units = if first.field("mass").is_some() && first.field("dye").is_some() {
+            Units::Si
+        } else {
+            Units::Physical
+        };
+        if units != Units::Si {
+            reel = Reel::open(path, units).map_err(refuse)?;
+            first = reel.frame(0).map_err(refuse)?;
+        }
+        let points: &[DVec3] = bytemuck::cast_slice(&first.positions);
+        if points.is_empty() {
+            return Err(refuse((
+                format!("{} starts with no particles", path.display()),
+                "open its run's folder".into(),
+            )));
+        }
+        let (low, high) =
+            points.iter().fold((points[0], points[0]), |(low, high), &at| (low.min(at), high.max(at)));
+        let dimensions = if points.len() > 3 && low.z == 0.0 && high.z == 0.0 { 2 } else { 3 };
+        let margin = ((high - low).max_element() / 20.0)
+            .max(units.scale(ANGSTROM) * f64::from(units != Units::Si))
+            .max(1e-9);
+        let enclosure = (low - margin, DMat3::from_diagonal(high - low + 2.0 * margin));
+        let cell =
+            first.cell.map(|cell| DMat3::from_cols_array_2d(&cell)).filter(|cell| cell.determinant() != 0.0);
+        let (mut origin, mut edges) = cell.map_or(enclosure, |cell| (first.origin.into(), cell));
+        if dimensions == 2 {
+            (origin.z, edges.z_axis) = (0.0, DVec3::Z);
+        }
+        let side =
+            |axis: usize| if cell.is_some() && first.periodic[axis] { Side::Periodic } else { Side::Open };
+        let domain =
+            Domain::new(dimensions, origin, edges, [0, 1, 2].map(|axis| [side(axis); 2]), cell.is_some());
+        let gap = usual_gap(&domain, points);
+        let mut setting = Setting::bare(&domain, units, gap);
+        if units != Units::Si {
+            setting.species =
+                first.species_names.iter().map(|name| (name.clone(), gap as f32 / 2.0)).collect();
+        }
+        setting.title = path.file_name().map(|name| name.to_string_lossy().into());
+        let mass = first.field("mass").map_or(1.0, |masses| masses.iter().sum::<f64>() / masses.len() as f64);
+        let medium = (mass / gap.powi(dimensions as i32), None);
+        Ok(Self { setting, reel, domain, fluid: None, medium, outlines: Vec::new() }.with_tints(&first))
+    }
+
+    /// Keeps the tints that the files have the numbers for.
+    fn with_tints(mut self, first: &Frame) -> Self {
+        let (is_fluid, moves) = (self.setting.is_fluid, first.velocities.len() == first.positions.len());
+        self.setting.tints.retain(|tint| match tint {
+            Tint::Speed | Tint::Vorticity => moves,
+            Tint::Energy => self.fluid.is_some(),
+            Tint::Density => !is_fluid || self.medium.1.is_some(),
+            _ => true,
+        });
+        self
+    }
+
+    /// Of the frames, of which there is at least one. A frame that has no time has its number.
+    pub fn times(&self) -> &[f64] {
+        &self.reel.times
+    }
+
+    pub fn sketch(&self, index: usize, order: &Order) -> Result<Sketch> {
+        let (mut frame, setting) = (self.reel.frame(index).map_err(refuse)?, &self.setting);
+        if !frame.species_names.is_empty() {
+            let known = |name: &String| setting.species.iter().position(|species| species.0 == *name);
+            let renumbered: Vec<_> =
+                frame.species_names.iter().map(|name| known(name).unwrap_or(0) as u32).collect();
+            frame.species.iter_mut().for_each(|species| *species = renumbered[*species as usize]);
+        }
+        let counts = [frame.ids.len() as u64, frame.ids.iter().max().map_or(0, |&id| u64::from(id) + 1)];
+        let widest = self.domain.narrowest().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
+        let cutoff =
+            self.fluid.as_ref().map_or(2.5 * setting.spacing, |model| model.fluid.radius()).min(widest);
+        let mut easel = paint::easel(order, &self.domain, counts, [setting.spacing, cutoff]);
+        let (density, sound_speed) = self.medium;
+        if setting.is_fluid {
+            easel = Easel {
+                density: density as f32,
+                compliance: sound_speed.map_or(0.0, |speed| speed.powi(-2) as f32),
+                gravity: self.fluid.as_ref().map_or([0.0; 3], |model| model.borne_gravity().as_vec3().into()),
+                ..easel
+            };
+        }
+        let unit_mass = setting.is_fluid.then(|| density * setting.spacing.powi(setting.dimensions as i32));
+        let painted = paint::paint(&frame, &self.domain, (order.tint, &easel), unit_mass);
+        let time = self.reel.times[index];
+        Ok(paint::sketch(time, &easel, painted, self.props(time, &frame)))
+    }
+
+    /// Driven things follow their motions, and a free body the points on it.
+    fn props(&self, time: f64, frame: &Frame) -> Props {
+        let Some(model) = &self.fluid else { return Props::default() };
+        let tank = model.motion.as_ref().map_or(Pose::IDENTITY, |motion| motion.at(time));
+        let shapes = model.solids.iter().enumerate().map(|(index, solid)| {
+            let moved = match &solid.nature {
+                Nature::Fixed => tank,
+                Nature::Driven(motion) => tank * motion.at(time),
+                Nature::Free { .. } => rigid_move(self.outlines.get(index)?, frame.solids.get(index)?)?,
+            };
+            Some(self.setting.place(moved * solid.geometry.pose))
+        });
+        Props {
+            tank: self.setting.place(tank * Pose::at(model.domain.origin)),
+            shapes: shapes.collect(),
+            hands: Vec::new(),
+        }
+    }
+}
+
+/// The median distance to the nearest neighbor, from a sample.
+fn usual_gap(domain: &Domain, points: &[DVec3]) -> f64 {
+    let even = (domain.volume() / points.len() as f64).powf(1.0 / domain.dimensions as f64);
+    let radius = domain.narrowest().map_or(even * 1.5, |narrowest| (even * 1.5).min(narrowest.1 / 2.0));
+    let proximity = Proximity::new(domain, radius, points, 0);
+    let nearest = |&point: &DVec3| {
+        proximity.around(points, point).map(|other| other.1).filter(|&gap| gap > 0.0).fold(radius, f64::min)
+    };
+    let mut gaps: Vec<_> = points.iter().step_by(points.len().div_ceil(200)).map(nearest).collect();
+    gaps.sort_by(f64::total_cmp);
+    gaps[gaps.len() / 2]
+}
+
+/// What takes a rigid set of points from one place to another, found from three that are far apart.
+fn rigid_move(from: &[[f64; 3]], to: &[[f64; 3]]) -> Option<Pose> {
+    let [from, to]: [&[DVec3]; 2] = [from, to].map(bytemuck::cast_slice);
+    let first = *from.first().filter(|_| from.len() == to.len())?;
+    let farthest = |by: &dyn Fn(DVec3) -> f64| {
+        (0..from.len()).max_by(|&a, &b| by(from[a] - first).total_cmp(&by(from[b] - first)))
+    };
+    let second = farthest(&|arm| arm.length())?;
+    let third = farthest(&|arm| arm.cross(from[second] - first).length())?;
+    let axes = |points: &[DVec3]| {
+        let along = (points[second] - points[0]).normalize_or(DVec3::X);
+        let normal = along.cross(points[third] - points[0]).normalize_or(along.any_orthonormal_vector());
+        DQuat::from_mat3(&DMat3::from_cols(along, normal.cross(along), normal))
+    };
+    let rotation = axes(to) * axes(from).inverse();
+    Some(Pose { position: to[0] - rotation * first, rotation })
+}

@@ -1,0 +1,75 @@
+//! `meniscus render`.
+
+use std::path::PathBuf;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use meniscus_engine::internal::{counted, significant};
+use meniscus_viewer::{Film, shoot};
+
+use crate::arguments::Choices;
+use crate::{Answer, tell};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A scene's file or name, a run's folder, a trajectory or a structure
+    target: PathBuf,
+    /// The file to write: .png, .gif, or .mp4 if ffmpeg is installed
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// In pixels
+    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1280x720", value_parser = size)]
+    size: [u32; 2],
+    /// The time of the picture [default: the end], or of a movie's first frame [default: 0]
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// The time of a movie's last frame [default: the end]
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// The time between a movie's frames [default: real time for a fluid]
+    #[arg(long, value_name = "TIME")]
+    every: Option<String>,
+    /// A movie's frames a second
+    #[arg(long, value_name = "N", default_value = "25", value_parser = clap::value_parser!(u32).range(1..=120))]
+    fps: u32,
+    #[command(flatten)]
+    choices: Choices,
+}
+
+fn size(text: &str) -> Result<[u32; 2], &'static str> {
+    let edge = |edge: &str| edge.trim().parse().ok().filter(|edge| (16..=16_384).contains(edge));
+    let edges =
+        text.split_once(['x', 'X', '×']).and_then(|(width, height)| Some([edge(width)?, edge(height)?]));
+    edges.ok_or("write it as in 1280x720, with each from 16 to 16384")
+}
+
+pub fn render(arguments: &Arguments) -> Answer {
+    let Arguments { out, size, at, until, every, fps, .. } = arguments;
+    let film = Film {
+        out: out.clone(),
+        size: *size,
+        at: at.clone(),
+        until: until.clone(),
+        every: every.clone(),
+        frames_a_second: *fps,
+        shares_memory: true,
+    };
+    let style =
+        ProgressStyle::with_template("{bar:30} {percent}%, {eta} left").expect("the template is right");
+    let bar = ProgressBar::new(1000).with_style(style);
+    let opening = arguments.choices.opening(&arguments.target);
+    let done = shoot(&opening, &film, &mut |progress| bar.set_position((progress.share * 1000.0) as u64));
+    bar.finish_and_clear();
+    let done = done?;
+    if done.kept < 1.0 {
+        tell(format_args!(
+            "note: there are too many particles to draw; 1 in {} is shown",
+            significant(f64::from(done.kept).recip(), 2)
+        ));
+    }
+    Ok(format!(
+        "Wrote {}: {}, to the time {}\n",
+        out.display(),
+        counted(done.frames, "frame"),
+        significant(done.time, 4)
+    ))
+}

@@ -1,0 +1,107 @@
+//! The real window, on a display of its own, under a real mouse.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::fluid::{tank, water};
+use crate::rig::{Desk, Rig};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 1] = named![a_drag_lifts_the_surface_and_sends_a_wave];
+
+pub fn missing_program() -> Option<String> {
+    let is_missing = |name: &&str| Command::new(name).arg("-help").output().is_err();
+    ["Xvfb", "xdotool"].into_iter().find(is_missing).map(|name| format!("{name} is not installed"))
+}
+
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = found() {
+            return found;
+        }
+        assert!(started.elapsed() < Duration::from_secs(180), "no sign of {what}");
+        std::thread::sleep(Duration::from_millis(150));
+    }
+}
+
+fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
+    let desk = Desk::new();
+    let overrides = [
+        &*water(0.25, 3),
+        "fluid.preset=interactive",
+        "gauge={ here.height = [0.3, 0.25], far.height = [1.5, 0.25] }",
+        "view={ target = [0.3, 0.25, 0.25], real_time = false }",
+        "output.every=0.02",
+    ];
+    desk.write("pond.toml", tank("[1.6, 0.5, 0.8]", 0.05, &overrides).to_string());
+    let screen = ["-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp"];
+    let (mut server, mut number) =
+        (Running(Command::new("Xvfb").args(screen).stdout(Stdio::piped()).spawn().unwrap()), String::new());
+    BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut number).unwrap();
+    let display = format!(":{}", number.trim());
+    let mut program = desk.program(&["view", "pond.toml", "--backend", rig.backend.name(), "--threads", "1"]);
+    let _viewer = Running(program.env("DISPLAY", &display).env_remove("WAYLAND_DISPLAY").spawn().unwrap());
+    let xdotool = |words: &str| {
+        let output =
+            Command::new("xdotool").args(words.split(' ')).env("DISPLAY", &display).output().unwrap();
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_string())
+    };
+    let window = wait_for("the window", || xdotool("search --onlyvisible --name ^pond"));
+    xdotool(&format!("windowfocus --sync {window}")).unwrap();
+
+    // Saving a recording tells how far the run has come, however slow the machine is.
+    let mut saved = 0;
+    let mut run_until = |time: f64| {
+        wait_for("time passing", || {
+            saved += 1;
+            xdotool("key s").unwrap();
+            let name = format!("recordings/pond-{saved}.toml");
+            let end = wait_for("a recording", || {
+                let script = std::fs::read_to_string(desk.path(&name))
+                    .ok()?
+                    .parse::<toml::Table>()
+                    .ok()?
+                    .remove("script")?;
+                script["end"].as_float().or(Some(0.0))
+            });
+            (end >= time).then_some((end, name))
+        })
+    };
+    // The middle of the picture, where the camera's target is.
+    let pressed = run_until(0.2).0;
+    xdotool(&format!("mousemove --window {window} 776 381 mousedown 1")).unwrap();
+    let held = run_until(pressed).0;
+    xdotool("mousemove_relative -- 0 -25 sleep 0.1 mousemove_relative -- 0 -25").unwrap();
+    let lifted = run_until(held).0;
+    let released = run_until(lifted + 0.5).0;
+    xdotool("mouseup 1").unwrap();
+    let recording = run_until(released + 1.8).1;
+    assert!(["grab", "move_to", "release"].iter().all(|event| desk.read(&recording).contains(event)));
+
+    desk.run(rig, &recording, "replay", &[]).expect(0);
+    let rows = desk.table("replay/gauges.csv");
+    let level = rows.iter().rfind(|row| row[0] <= pressed).unwrap();
+    let rose = rows
+        .iter()
+        .find(|row| row[0] > pressed && row[1] > level[1] + 0.03)
+        .expect("the surface rises under the cursor");
+    let arrived = rows
+        .iter()
+        .find(|row| row[0] > pressed && (row[2] - level[2]).abs() > 0.004)
+        .expect("a wave arrives");
+    // No wave is faster than √(gH), at which 1.2 m take 0.77 s.
+    assert!(
+        arrived[0] > pressed + 0.5 && arrived[0] > rose[0],
+        "pressed at {pressed}: {rose:?}, {arrived:?}"
+    );
+}

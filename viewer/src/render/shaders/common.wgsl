@@ -1,0 +1,127 @@
+// What every pass is told, and the camera's rays. Twin: `render/uniforms.rs`, where the fields are described.
+// Lengths are the scene's, from the origin of its box. In three dimensions z is up.
+
+struct Shape {
+    place: vec3f, reach: f32,
+    turn: vec4f,
+    center: vec3f, step: f32,
+    size: vec3f, role: u32,
+    nodes: vec3u, first: u32,
+    kind: u32,
+}
+
+struct Uniforms {
+    eye: vec3f, is_flat: u32,
+    right: vec3f, half_width: f32,
+    up: vec3f, half_height: f32,
+    forward: vec3f, extent: f32,
+    size: vec2f, cursor: vec2f,
+    tank: vec3f, floor: f32,
+    tank_turn: vec4f,
+    edges: array<vec4f, 3>,
+    low: vec3f, spacing: f32,
+    high: vec3f, depth: f32,
+    grid_origin: vec3f, cell: f32,
+    grid: vec3u, dots: u32,
+    blur: vec4f,
+    slice: vec4f,
+    range: vec2f, weight: f32, swell: f32,
+    map_origin: vec2f, map_size: vec2f,
+    texels: u32, photons: u32, shapes: u32, hands: u32,
+    is_water: u32, is_fluid: u32, by_species: u32, split: u32,
+    has_box: u32, open_sides: u32, brush: f32, line: f32,
+    hand: array<vec4f, 8>,
+    ramp: array<vec4f, 64>,
+    species: array<vec4f, 64>,
+    shape: array<Shape, 56>,
+}
+
+struct Dot { x: f32, y: f32, z: f32, value: f32, tag: u32 }
+
+@group(0) @binding(0) var<uniform> u: Uniforms;
+@group(0) @binding(1) var<storage, read> dots: array<Dot>;
+// Two words a cell: volume, and volume times dye.
+@group(0) @binding(2) var<storage, read_write> sums: array<atomic<u32>>;
+// How full a place is; the dye, and the fullness under the same narrow blur; the fullness under a wide one.
+@group(0) @binding(3) var volume: texture_3d<f32>;
+@group(0) @binding(4) var next_volume: texture_storage_3d<rgba16float, write>;
+@group(0) @binding(5) var linear: sampler;
+@group(0) @binding(6) var<storage, read> distances: array<f32>;
+// Two words a pixel: the complement of the nearest sphere's distance, and its dot.
+@group(0) @binding(7) var<storage, read_write> nearest: array<atomic<u32>>;
+// Three words a texel: the sunlight that reaches the floor.
+@group(0) @binding(8) var<storage, read_write> flux: array<atomic<u32>>;
+@group(0) @binding(9) var next_sunlight: texture_storage_2d<rgba16float, write>;
+@group(0) @binding(10) var sunlight: texture_2d<f32>;
+@group(0) @binding(11) var picture: texture_storage_2d<rgba8unorm, write>;
+// The point under the cursor, and what it lies on.
+@group(0) @binding(12) var<storage, read_write> picked: vec4f;
+
+const FAR = 1e30;
+// The fullness at which water begins. A little under a half, so that a sheet one particle thick shows.
+const SURFACE = 0.42;
+const ON_NOTHING = 0.0;
+const ON_PARTICLES = 1.0;
+const ON_BODY = 2.0;
+const ON_SCENERY = 3.0;
+
+struct Ray { origin: vec3f, direction: vec3f }
+
+fn along(ray: Ray, t: f32) -> vec3f {
+    return ray.origin + ray.direction * t;
+}
+
+fn turned(q: vec4f, v: vec3f) -> vec3f {
+    return v + 2.0 * cross(q.xyz, cross(q.xyz, v) + q.w * v);
+}
+
+fn unturned(q: vec4f, v: vec3f) -> vec3f {
+    return turned(vec4f(-q.xyz, q.w), v);
+}
+
+fn in_tank(point: vec3f) -> vec3f {
+    return unturned(u.tank_turn, point - u.tank);
+}
+
+fn ray_in_tank(ray: Ray) -> Ray {
+    return Ray(in_tank(ray.origin), unturned(u.tank_turn, ray.direction));
+}
+
+fn ray_through(pixel: vec2f) -> Ray {
+    let at = pixel / u.size * 2.0 - 1.0;
+    let across = u.right * at.x * u.half_width - u.up * at.y * u.half_height;
+    if u.is_flat == 1 {
+        return Ray(u.eye + across, u.forward);
+    }
+    return Ray(u.eye, normalize(u.forward + across));
+}
+
+// The length that a pixel covers at a distance.
+fn pixel_at(t: f32) -> f32 {
+    return 2.0 * u.half_height / u.size.y * select(t, 1.0, u.is_flat == 1);
+}
+
+// A point's pixel, and its depth in front of the eye.
+fn project(point: vec3f) -> vec3f {
+    let arm = point - u.eye;
+    let depth = dot(arm, u.forward);
+    return vec3f(vec2f(dot(arm, u.right), -dot(arm, u.up)) / pixel_at(depth) + u.size / 2.0, depth);
+}
+
+// Launches of a thread a dot spread over two dimensions, since one holds too few.
+fn thread_number(id: vec3u, groups: vec3u) -> u32 {
+    return id.x + id.y * groups.x * 64;
+}
+
+fn place_of(dot: Dot) -> vec3f {
+    return vec3f(dot.x, dot.y, dot.z);
+}
+
+// At a point in the tank's frame.
+fn water_at(point: vec3f) -> vec4f {
+    return textureSampleLevel(volume, linear, (point - u.grid_origin) / (u.cell * vec3f(u.grid)), 0.0);
+}
+
+fn dye_of(water: vec4f) -> f32 {
+    return saturate(water.y / max(water.z, 0.02));
+}

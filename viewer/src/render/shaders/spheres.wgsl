@@ -1,0 +1,71 @@
+// Finds the nearest sphere at each pixel: first its distance, then which it is. Atomics do that faster than
+// a rasteriser does with tiny quads. Under the water look, only spray is drawn so.
+
+fn radius_of(dot: Dot) -> f32 {
+    if u.is_fluid == 1 {
+        return u.swell * u.spacing * select(0.56, 0.42, u.is_water == 1);
+    }
+    return u.swell * u.species[dot.tag % 64].w;
+}
+
+fn sphere_distance(ray: Ray, center: vec3f, radius: f32) -> f32 {
+    let middle = dot(center - ray.origin, ray.direction);
+    let aside = center - along(ray, middle);
+    let half2 = radius * radius - dot(aside, aside);
+    return select(-1.0, middle - sqrt(max(half2, 0.0)), half2 > 0.0);
+}
+
+// `split` threads share the rows of one sphere.
+fn splat(thread: u32, is_naming: bool) {
+    let number = thread / u.split;
+    if number >= u.dots {
+        return;
+    }
+    let center = place_of(dots[number]);
+    let seen = project(center);
+    if dot(vec4f(center, 1.0), u.slice) > 0.0 || seen.z < 2.0 * radius_of(dots[number]) {
+        return;
+    }
+    if u.is_water == 1 && water_at(in_tank(center)).x > SURFACE {
+        return;
+    }
+    // None is lost between the pixels, and none takes a thread too long.
+    let radius = clamp(radius_of(dots[number]), 0.72 * pixel_at(seen.z), 80.0 * sqrt(f32(u.split)) * pixel_at(seen.z));
+    let reach = radius / pixel_at(seen.z) * select(1.05 * distance(center, u.eye) / seen.z, 1.0, u.is_flat == 1);
+    let low = vec2i(ceil(max(seen.xy - reach - 0.5, vec2f(0.0))));
+    let high = vec2i(floor(min(seen.xy + reach - 0.5, u.size - 1.0)));
+    for (var y = low.y + i32(thread % u.split); y <= high.y; y += i32(u.split)) {
+        for (var x = low.x; x <= high.x; x++) {
+            let t = sphere_distance(ray_through(vec2f(f32(x), f32(y)) + 0.5), center, radius);
+            let slot = 2 * u32(y * i32(u.size.x) + x);
+            let key = ~bitcast<u32>(t);
+            if t > 0.0 && key >= atomicLoad(&nearest[slot]) {
+                atomicMax(&nearest[slot + u32(is_naming)], select(key, number, is_naming));
+            }
+        }
+    }
+}
+
+@compute @workgroup_size(64)
+fn sphere_depths(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    splat(thread_number(id, groups), false);
+}
+
+@compute @workgroup_size(64)
+fn sphere_names(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    splat(thread_number(id, groups), true);
+}
+
+fn sphere_slot(pixel: vec2f) -> u32 {
+    let within = vec2u(clamp(pixel, vec2f(0.0), u.size - 1.0));
+    return 2 * (within.y * u32(u.size.x) + within.x);
+}
+
+fn sphere_depth_at(pixel: vec2f) -> f32 {
+    let key = atomicLoad(&nearest[sphere_slot(pixel)]);
+    return select(bitcast<f32>(~key), FAR, key == 0);
+}
+
+fn sphere_at(pixel: vec2f) -> Dot {
+    return dots[atomicLoad(&nearest[sphere_slot(pixel) + 1])];
+}

@@ -1,0 +1,153 @@
+// Follows a ray to the next thing that it meets: the water's surface, a solid, the floor or the sky.
+
+const SKY = 0u;
+const WATER = 1u;
+const SOLID = 2u;
+const FLOOR = 3u;
+const TILES = 4u;
+const REFRACTIVE_INDEX = 1.333;
+// Over the depth `u.depth`, for red, green and blue: what water and dye take from a ray, and what they scatter into it.
+const WATER_LOSS = vec3f(1.75, 0.46, 0.24);
+const WATER_GLOW = vec3f(0.004, 0.065, 0.105);
+const DYE_LOSS = vec3f(0.0, 5.0, 2.2);
+const DYE_GLOW = vec3f(0.95, 0.02, 0.30);
+
+struct Hit {
+    t: f32,
+    kind: u32,
+    which: u32,
+    normal: vec3f,
+    // What the water on the way lets through, and what it adds.
+    through: vec3f,
+    glow: vec3f,
+}
+
+fn fullness(water: vec4f) -> f32 {
+    // The wide blur smooths the bulk, and the narrow one keeps sheets and jets.
+    return max(mix(water.x, water.w, 0.6), 0.92 * water.x - 0.02);
+}
+
+fn fullness_at(local: vec3f) -> f32 {
+    return fullness(water_at(local));
+}
+
+// Of the wide blur alone, since reflections show every bump.
+fn outward_at(local: vec3f) -> vec3f {
+    var slope = vec3f(0.0);
+    for (var axis = 0; axis < 3; axis++) {
+        var step = vec3f(0.0);
+        step[axis] = u.cell;
+        let change = water_at(max(local - step, u.low)) - water_at(min(local + step, u.high));
+        let span = min(local[axis] + u.cell, u.high[axis]) - max(local[axis] - u.cell, u.low[axis]);
+        slope[axis] = (change.w + 0.12 * change.x) / span;
+    }
+    return normalize(slope + vec3f(0.0, 0.0, 1e-9));
+}
+
+// Goes on from `hit`, which is what the ray would meet with no water in the way.
+fn march(ray: Ray, is_inside: bool, beyond: Hit) -> Hit {
+    var hit = beyond;
+    let local = ray_in_tank(ray);
+    let inverse = 1.0 / select(local.direction, vec3f(1e-9), abs(local.direction) < vec3f(1e-9));
+    let entries = min((u.low - local.origin) * inverse, (u.high - local.origin) * inverse);
+    let exits = max((u.low - local.origin) * inverse, (u.high - local.origin) * inverse);
+    let entry = max(entries.x, max(entries.y, entries.z));
+    let exit = min(exits.x, min(exits.y, exits.z));
+    var t = max(entry, 0.0);
+    if t >= min(exit, hit.t) {
+        return hit;
+    }
+    var before = fullness_at(along(local, t));
+    if !is_inside && entry > 0.0 && before > SURFACE {
+        let normal = -sign(local.direction) * step(vec3f(entry), entries);
+        return Hit(t, WATER, 0, turned(u.tank_turn, normalize(normal)), hit.through, hit.glow);
+    }
+    if exit <= hit.t * 1.0001 {
+        let normal = sign(local.direction) * step(exits, vec3f(exit));
+        if normal.z < 0.0 && (u.open_sides & 16) == 0 {
+            hit = Hit(exit, TILES, 0, turned(u.tank_turn, vec3f(0.0, 0.0, 1.0)), hit.through, hit.glow);
+        } else if is_inside {
+            hit = Hit(exit, WATER, 0, turned(u.tank_turn, normalize(normal)), hit.through, hit.glow);
+        }
+    }
+    let end = min(exit, hit.t);
+    let stride = u.cell * sqrt(u.blur.x * u.blur.x + 1.0 / 3.0);
+    for (var k = 0; k < 900 && t < end; k++) {
+        var next = min(t + stride * select(0.8, 2.0, before < 0.004), end);
+        let water = water_at(along(local, next));
+        var after = fullness(water);
+        let has_crossed = (after > SURFACE) != is_inside;
+        if has_crossed {
+            var near = t;
+            for (var round = 0; round < 4; round++) {
+                let middle = (near + next) / 2.0;
+                let here = fullness_at(along(local, middle));
+                if (here > SURFACE) == is_inside {
+                    near = middle;
+                    before = here;
+                } else {
+                    next = middle;
+                    after = here;
+                }
+            }
+            next = mix(near, next, saturate((SURFACE - before) / (after - before + 1e-9)));
+        }
+        if is_inside {
+            let dye = smoothstep(0.1, 1.0, dye_of(water));
+            let loss = WATER_LOSS + DYE_LOSS * dye;
+            let through = exp(-loss * (next - t) / u.depth);
+            hit.glow += hit.through * (WATER_GLOW + DYE_GLOW * dye) / loss * (1.0 - through);
+            hit.through *= through;
+        }
+        if has_crossed {
+            return Hit(next, WATER, 0, turned(u.tank_turn, outward_at(along(local, next))), hit.through, hit.glow);
+        }
+        t = next;
+        before = after;
+    }
+    return hit;
+}
+
+fn dry_hit(ray: Ray) -> Hit {
+    var hit = Hit(FAR, SKY, 0, vec3f(0.0, 0.0, 1.0), vec3f(1.0), vec3f(0.0));
+    if ray.direction.z < 0.0 && ray.origin.z > u.floor {
+        hit.t = (u.floor - ray.origin.z) / ray.direction.z;
+        hit.kind = FLOOR;
+    }
+    let solid = first_solid(ray, hit.t);
+    if solid.t < hit.t {
+        hit.t = solid.t;
+        hit.kind = SOLID;
+        hit.which = solid.which;
+    }
+    return hit;
+}
+
+fn next_hit(ray: Ray, is_inside: bool) -> Hit {
+    return march(ray, is_inside, dry_hit(ray));
+}
+
+// What becomes of a ray at the surface.
+struct Crossing {
+    ray: Ray,
+    is_inside: bool,
+    mirrored: vec3f,
+    // The share that is mirrored and not followed.
+    lost: f32,
+}
+
+fn cross_surface(ray: Ray, hit: Hit, is_inside: bool) -> Crossing {
+    var normal = select(hit.normal, -hit.normal, is_inside);
+    // At a silhouette the smoothed normal may face away.
+    normal = normalize(normal - ray.direction * max(dot(normal, ray.direction) + 0.03, 0.0));
+    let bent = refract(ray.direction, normal, select(1.0 / REFRACTIVE_INDEX, REFRACTIVE_INDEX, is_inside));
+    let mirrored = reflect(ray.direction, normal);
+    let nudge = normal * 0.04 * u.cell;
+    if all(bent == vec3f(0.0)) {
+        return Crossing(Ray(along(ray, hit.t) + nudge, mirrored), true, mirrored, 0.0);
+    }
+    let cosine = saturate(-dot(normal, select(ray.direction, bent, is_inside)));
+    // Schlick's approximation, with more than the 2% of real water, as the sky has no more range than the screen.
+    let fresnel = 0.06 + 0.94 * pow(1.0 - cosine, 5.0);
+    return Crossing(Ray(along(ray, hit.t) - nudge, bent), !is_inside, mirrored, fresnel);
+}

@@ -1,0 +1,119 @@
+// Spreads a fluid's dots over a grid and blurs it. Sums are integers, so the order of the dots cannot matter.
+
+const UNIT = 262144.0;
+
+// Cubic B-spline weights of the four cells around a point, `f` of the way between the middle two.
+fn spline(f: f32) -> vec4f {
+    let g = 1.0 - f;
+    return vec4f(g * g * g, 4.0 - 6.0 * f * f + 3.0 * f * f * f, 4.0 - 6.0 * g * g + 3.0 * g * g * g, f * f * f) / 6.0;
+}
+
+fn cell_number(cell: vec3u) -> u32 {
+    return (cell.z * u.grid.y + cell.y) * u.grid.x + cell.x;
+}
+
+@compute @workgroup_size(64)
+fn spread(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    let number = thread_number(id, groups);
+    if number >= u.dots {
+        return;
+    }
+    let dot = dots[number];
+    let at = (in_tank(place_of(dot)) - u.grid_origin) / u.cell - 0.5;
+    let f = fract(at);
+    var first = vec3i(floor(at)) - 1;
+    let xs = spline(f.x);
+    let ys = spline(f.y);
+    var zs = spline(f.z);
+    if u.is_flat == 1 {
+        first.z = 0;
+        zs = vec4f(1.0, 0.0, 0.0, 0.0);
+    }
+    let amount = bitcast<f32>(dot.tag) * u.weight * UNIT;
+    let dye = saturate((dot.value - u.range.x) / (u.range.y - u.range.x));
+    for (var z = 0; z < 4; z++) {
+        for (var y = 0; y < 4; y++) {
+            for (var x = 0; x < 4; x++) {
+                let cell = vec3u(first + vec3i(x, y, z));
+                let part = amount * xs[x] * ys[y] * zs[z];
+                if all(cell < u.grid) && part >= 1.0 {
+                    atomicAdd(&sums[2 * cell_number(cell)], u32(part + 0.5));
+                    if dye > 0.0 {
+                        atomicAdd(&sums[2 * cell_number(cell) + 1], u32(part * dye + 0.5));
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn gaussian(offset: i32) -> vec4f {
+    return exp(-0.5 * f32(offset * offset) / (u.blur * u.blur));
+}
+
+fn blur_reach() -> i32 {
+    return i32(2.7 * u.blur.w) + 1;
+}
+
+@compute @workgroup_size(8, 8, 1)
+fn blur_x(@builtin(global_invocation_id) id: vec3u) {
+    if any(id >= u.grid) {
+        return;
+    }
+    var sum = vec4f(0.0);
+    var weights = vec4f(0.0);
+    for (var k = -blur_reach(); k <= blur_reach(); k++) {
+        let cell = vec3u(vec3i(id) + vec3i(k, 0, 0));
+        weights += gaussian(k);
+        if cell.x < u.grid.x {
+            let both = vec2f(f32(atomicLoad(&sums[2 * cell_number(cell)])), f32(atomicLoad(&sums[2 * cell_number(cell) + 1])));
+            sum += gaussian(k) * both.xyxx;
+        }
+    }
+    textureStore(next_volume, id, sum / weights / UNIT);
+}
+
+fn blurred(id: vec3u, axis: vec3i) -> vec4f {
+    var sum = vec4f(0.0);
+    var weights = vec4f(0.0);
+    for (var k = -blur_reach(); k <= blur_reach(); k++) {
+        let cell = vec3u(vec3i(id) + axis * k);
+        weights += gaussian(k);
+        if all(cell < u.grid) {
+            sum += gaussian(k) * textureLoad(volume, cell, 0);
+        }
+    }
+    return sum / weights;
+}
+
+@compute @workgroup_size(8, 8, 1)
+fn blur_y(@builtin(global_invocation_id) id: vec3u) {
+    if all(id < u.grid) {
+        textureStore(next_volume, id, blurred(id, vec3i(0, 1, 0)));
+    }
+}
+
+// The share of each blur that falls on this side of a plane, `gap` away. It follows the normal distribution within 0.001.
+fn share_within(gap: f32) -> vec4f {
+    let x = clamp(gap / (u.cell * sqrt(u.blur * u.blur + 1.0 / 3.0)), vec4f(-5.0), vec4f(5.0));
+    return 1.0 / (1.0 + exp(-x * (1.5976 + 0.0706 * x * x)));
+}
+
+// Also makes up for the part of a blur that walls and solids take. Otherwise water would round off next to them, like jelly.
+@compute @workgroup_size(8, 8, 1)
+fn blur_z(@builtin(global_invocation_id) id: vec3u) {
+    if any(id >= u.grid) {
+        return;
+    }
+    var water = blurred(id, vec3i(0, 0, i32(1 - u.is_flat)));
+    if water.w > 0.0 {
+        var point = u.grid_origin + (vec3f(id) + 0.5) * u.cell;
+        point.z *= f32(1 - u.is_flat);
+        var open = share_within(nearest_solid(u.tank + turned(u.tank_turn, point)).t);
+        for (var axis = 0u; axis < 3 - u.is_flat; axis++) {
+            open *= share_within(point[axis] - u.low[axis]) * share_within(u.high[axis] - point[axis]);
+        }
+        water = min(water / max(open, vec4f(0.01)), vec4f(1.3));
+    }
+    textureStore(next_volume, id, water);
+}

@@ -1,0 +1,176 @@
+//! The side panel: the gallery, the physical constants, the look and the back end.
+
+use egui::{CollapsingHeader, RichText, Slider, SliderClamping, Ui};
+use glam::DVec3;
+use meniscus_engine::internal::{BUILTINS, significant};
+use meniscus_engine::view::{Look, Setting, TINTS, Tint};
+use meniscus_engine::{Backend, Command};
+
+use super::{Interface, View, plots};
+use crate::session::{LiveStatus, Request, Status};
+
+fn section<T>(ui: &mut Ui, title: &str, contents: impl FnOnce(&mut Ui) -> Option<T>) -> Option<T> {
+    ui.separator();
+    CollapsingHeader::new(RichText::new(title).strong())
+        .default_open(true)
+        .show_unindented(ui, contents)
+        .body_returned?
+}
+
+impl Interface {
+    pub(super) fn panel(&mut self, ui: &mut Ui, status: &Status) -> Vec<Request> {
+        ui.add_space(6.0);
+        ui.spacing_mut().slider_width = 88.0;
+        ui.label(RichText::new("Meniscus").size(19.0).strong());
+        ui.label(self.view.as_ref().and_then(|view| view.setting.title.as_deref()).unwrap_or_default());
+        let mut requests = Vec::from_iter(section(ui, "Scenes", |ui| gallery(ui, status)));
+        let Some(view) = &mut self.view else { return requests };
+        section(ui, "Look", |ui| look(ui, view));
+        if let Some(live) = &status.live {
+            requests.extend(
+                section(ui, "Physics", |ui| dials(ui, &view.setting, status, live)).map(Request::Command),
+            );
+            requests.extend(section(ui, "Engine", |ui| engine(ui, &view.setting, status, live)));
+            section(ui, "Plots", |ui| plots::show(ui, &mut self.plotted, &view.setting, &status.history));
+        }
+        requests
+    }
+}
+
+fn gallery(ui: &mut Ui, status: &Status) -> Option<Request> {
+    let mut chosen = None;
+    ui.spacing_mut().item_spacing = egui::vec2(4.0, 4.0);
+    ui.spacing_mut().button_padding = egui::vec2(6.0, 2.0);
+    for is_fluid in [true, false] {
+        ui.horizontal_wrapped(|ui| {
+            for (name, text) in
+                BUILTINS.into_iter().filter(|builtin| builtin.1.contains("\n[fluid]") == is_fluid)
+            {
+                let button = egui::Button::new(name).selected(status.target.as_os_str() == name);
+                if ui.add(button).on_hover_text(text.split('"').nth(1).unwrap_or(name)).clicked() {
+                    chosen = Some(Request::Open(name.into()));
+                }
+            }
+        });
+    }
+    chosen
+}
+
+fn look(ui: &mut Ui, View { setting, style, .. }: &mut View) -> Option<()> {
+    if setting.is_fluid {
+        ui.horizontal(|ui| {
+            ui.selectable_value(&mut style.look, Look::Water, "Water");
+            ui.selectable_value(&mut style.look, Look::Particles, "Particles");
+        });
+    }
+    if style.look == Look::Water {
+        return None;
+    }
+    ui.horizontal_wrapped(|ui| {
+        ui.spacing_mut().item_spacing = egui::vec2(2.0, 2.0);
+        for (name, tint) in TINTS.into_iter().filter(|tint| setting.tints.contains(&tint.1)) {
+            if ui.selectable_value(&mut style.chosen, tint, name).changed() {
+                style.fixed = None;
+            }
+        }
+    });
+    if style.chosen != Tint::Species {
+        ui.horizontal(|ui| {
+            let (mut is_fixed, mut range) = (style.fixed.is_some(), style.range());
+            let step = f64::from(range[1] - range[0]) / 200.0;
+            ui.checkbox(&mut is_fixed, "Fix the scale");
+            for end in range.iter_mut().filter(|_| is_fixed) {
+                ui.add(
+                    egui::DragValue::new(end).speed(step).custom_formatter(|value, _| significant(value, 3)),
+                );
+            }
+            style.fixed = is_fixed.then_some(range);
+        });
+    }
+    ui.horizontal(|ui| {
+        let length = |axis: usize| setting.cell.col(axis)[axis] as f32;
+        ui.label("Slice");
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate().take(setting.dimensions) {
+            let is_on = style.slice.is_some_and(|slice| slice.0 == axis);
+            if ui.selectable_label(is_on, name).clicked() {
+                style.slice = (!is_on).then(|| (axis, length(axis) / 2.0));
+            }
+        }
+        style.slice.as_mut().map(|(axis, at)| ui.add(Slider::new(at, 0.0..=length(*axis)).show_value(false)));
+    });
+    None
+}
+
+/// The new value, if the user has moved it.
+fn dial(
+    ui: &mut Ui,
+    (name, unit): (&str, &str),
+    mut value: f64,
+    range: [f64; 2],
+    smallest: Option<f64>,
+) -> Option<f64> {
+    let slider = Slider::new(&mut value, range[0]..=range[1])
+        .logarithmic(smallest.is_some())
+        .smallest_positive(smallest.unwrap_or(1.0))
+        .clamping(SliderClamping::Edits)
+        .custom_formatter(|value, _| significant(value, 3))
+        .text(format!("{name}, {unit}"));
+    ui.add(slider).changed().then_some(value)
+}
+
+fn dials(
+    ui: &mut Ui,
+    setting: &Setting,
+    status: &Status,
+    LiveStatus { dials, .. }: &LiveStatus,
+) -> Option<Command> {
+    let ([.., degrees, acceleration], down) = (setting.unit_names(), -DVec3::AXES[setting.dimensions - 1]);
+    let strongest = if setting.is_fluid { 20.0 } else { 0.05 * setting.scales[1] };
+    let gravity = dial(ui, ("gravity", acceleration), dials.gravity.length(), [0.0, strongest], None);
+    let viscosity =
+        dials.viscosity.and_then(|now| dial(ui, ("viscosity", "Pa s"), now, [1e-3, 100.0], Some(1e-3)));
+    // A coarse scene needs far more than water has before it shows.
+    let tautest = (1e6 * setting.spacing.powi(2)).clamp(0.1, 30.0);
+    let tension = dials.tension.and_then(|now| dial(ui, ("tension", "N/m"), now, [0.0, tautest], Some(0.01)));
+    // With no thermostat, the dial shows what the temperature is, and brings one in when it is moved.
+    let measured = status.history.back().and_then(|row| row.column("temperature"));
+    let temperature = dials
+        .temperature
+        .or(measured)
+        .and_then(|now| dial(ui, ("temperature", degrees), now, [0.0, 2.5 * setting.scales[0]], None));
+    let commands = [
+        gravity.map(|strength| Command::Gravity((dials.gravity.normalize_or(down) * strength).into())),
+        viscosity.map(Command::Viscosity),
+        tension.map(Command::SurfaceTension),
+        temperature.map(Command::Temperature),
+    ];
+    commands.into_iter().flatten().next()
+}
+
+fn engine(ui: &mut Ui, setting: &Setting, status: &Status, live: &LiveStatus) -> Option<Request> {
+    let mut request = None;
+    ui.horizontal_wrapped(|ui| {
+        for (backend, name, lack) in
+            [(Backend::Cpu, "CPU", None), (Backend::Cuda, "CUDA", live.no_card.as_deref())]
+        {
+            let button =
+                ui.add_enabled(lack.is_none(), egui::Button::selectable(live.backend == backend, name));
+            if button.on_disabled_hover_text(lack.unwrap_or_default()).clicked() && live.backend != backend {
+                request = Some(Request::Backend(backend));
+            }
+        }
+        ui.weak(&live.device);
+    });
+    if setting.is_fluid {
+        let (mut real_time, spacing) = (status.real_time, significant(setting.spacing * 1e3, 3));
+        let can_choose = live.is_fitted || !status.real_time;
+        if can_choose && ui.checkbox(&mut real_time, "Choose the spacing for real time").changed() {
+            request = Some(Request::RealTime(real_time));
+        }
+        ui.weak(format!(
+            "Spacing {spacing} mm, {}",
+            if live.is_fitted { "chosen for this machine" } else { "as given" }
+        ));
+    }
+    request
+}

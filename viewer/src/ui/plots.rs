@@ -1,0 +1,65 @@
+//! Plots of the last rows that were measured.
+
+use std::collections::VecDeque;
+
+use egui::Ui;
+use egui_plot::{Corner, Legend, Line, Plot};
+use meniscus_engine::Observables;
+use meniscus_engine::internal::significant;
+use meniscus_engine::view::Setting;
+
+const ENERGIES: [&str; 3] = ["kinetic", "potential", "total"];
+
+/// The name of the plot on show: a column's, or a gauge's. Empty for the energies.
+#[derive(Default)]
+pub(super) struct Choice(String);
+
+pub(super) fn show(
+    ui: &mut Ui,
+    choice: &mut Choice,
+    setting: &Setting,
+    history: &VecDeque<Observables>,
+) -> Option<()> {
+    let (columns, gauges) = history.back()?.all();
+    let own = columns
+        .iter()
+        .map(|column| column.0)
+        .filter(|name| ["temperature", "pressure", "max_speed"].contains(name));
+    let mut names: Vec<_> = own.chain(gauges.iter().filter_map(|gauge| gauge.0.split('.').next())).collect();
+    names.dedup();
+    ui.horizontal_wrapped(|ui| {
+        ui.spacing_mut().item_spacing = egui::vec2(2.0, 2.0);
+        ui.selectable_value(&mut choice.0, String::new(), "energy");
+        for name in names.into_iter().take(24) {
+            ui.selectable_value(&mut choice.0, name.into(), name);
+        }
+    });
+    let is_chosen = |name: &&str| match &*choice.0 {
+        "" => ENERGIES.contains(name),
+        chosen => name.split('.').next() == Some(chosen),
+    };
+    let all = columns.iter().map(|column| column.0).chain(gauges.iter().map(|gauge| &*gauge.0));
+    Plot::new("plot")
+        .height(150.0)
+        .legend(
+            Legend::default()
+                .position(Corner::LeftTop)
+                .background_alpha(0.5)
+                .text_style(egui::TextStyle::Small),
+        )
+        .x_axis_formatter(|mark, _| format!("{} {}", significant(mark.value, 5), setting.unit_names()[1]))
+        .y_axis_formatter(|mark, _| significant(mark.value, 4))
+        .allow_drag(false)
+        .allow_zoom(false)
+        .allow_scroll(false)
+        .allow_boxed_zoom(false)
+        .show(ui, |plot| {
+            for name in all.filter(is_chosen) {
+                let points = history
+                    .iter()
+                    .filter_map(|row| Some([row.time(), row.gauge(name).or(row.column(name))?]));
+                plot.line(Line::new(name, points.collect::<Vec<_>>()));
+            }
+        });
+    None
+}

@@ -1,0 +1,69 @@
+//! The bar along the bottom: running and pausing, the speed or the frame, and how fast it goes.
+
+use egui::{Button, Slider, Ui, vec2};
+use meniscus_engine::internal::{counted, grouped, significant};
+
+use super::View;
+use crate::session::{Request, Status};
+
+pub(super) const SPEEDS: [f64; 2] = [1.0 / 64.0, 64.0];
+
+pub(super) fn bar(ui: &mut Ui, status: &Status, view: Option<&View>) -> Vec<Request> {
+    let mut requests = Vec::new();
+    ui.add_space(5.0);
+    ui.horizontal_wrapped(|ui| {
+        let run = if status.is_running { "Pause" } else { "Run" };
+        let buttons =
+            [(run, Request::Run(!status.is_running)), ("Step", Request::Step), ("Reset", Request::Reset)];
+        for (label, request) in buttons {
+            requests
+                .extend(ui.add(Button::new(label).min_size(vec2(54.0, 0.0))).clicked().then_some(request));
+        }
+        let Some(view) = view else { return };
+        if status.live.is_some() {
+            let button = ui
+                .button("Save recording")
+                .on_hover_text("Saves all that you have done as a scene that replays it");
+            requests.extend(button.clicked().then(|| Request::Record(view.to_toml())));
+        }
+        let mut speed = status.speed;
+        let slider = Slider::new(&mut speed, SPEEDS[0]..=SPEEDS[1]).logarithmic(true).text("speed");
+        requests.extend(
+            ui.add(slider.custom_formatter(|speed, _| significant(speed, 2)))
+                .changed()
+                .then_some(Request::Speed(speed)),
+        );
+        if let Some([mut frame, count]) = status.playback.filter(|playback| playback[1] > 1) {
+            ui.spacing_mut().slider_width = (ui.available_size_before_wrap().x - 290.0).max(120.0);
+            if ui.add(Slider::new(&mut frame, 0..=count - 1).text("frame")).changed() {
+                requests.extend([Request::Run(false), Request::Seek(frame)]);
+            }
+        }
+        ui.separator();
+        ui.label(figures(status, view).join("   ·   "));
+    });
+    ui.add_space(2.0);
+    requests
+}
+
+fn figures(status: &Status, view: &View) -> Vec<String> {
+    let unit = view.setting.unit_names()[1];
+    let mut figures = vec![format!("t = {:.1$} {unit}", status.time, if status.time < 1.0 { 3 } else { 2 })];
+    if let Some(live) = &status.live {
+        figures.push(counted(live.particles, "particle"));
+        figures.push(match live.steps_a_second.round() as u64 {
+            0 => format!("step {}", grouped(live.step)),
+            steps => format!("{} steps/s", grouped(steps)),
+        });
+        figures.extend((live.time_a_second > 0.0).then(|| match view.setting.is_fluid {
+            true => format!("{:.2} × real time", live.time_a_second),
+            false => format!("{} {unit}/s", significant(live.time_a_second, 2)),
+        }));
+    }
+    figures.extend(view.is_shared.then(|| "drawn from the card".into()));
+    figures.extend(
+        (view.kept < 1.0)
+            .then(|| format!("thinned: 1 in {} is drawn", significant(f64::from(view.kept).recip(), 2))),
+    );
+    figures
+}

@@ -85,7 +85,7 @@ fn a_grab_lifts_the_surface_and_its_work_is_counted(rig: &Rig) {
     simulation.apply(Command::Release).unwrap();
     simulation.advance_to(1.1).unwrap();
     assert_eq!(held(&mut simulation), 0.0);
-    assert!(rig.start(&scene("melt", &[])).apply(Command::Release).unwrap_err().is_bad_input());
+    assert!(rig.start(&scene("melt", &[])).apply(Command::Viscosity(1.0)).unwrap_err().is_bad_input());
     assert!(simulation.apply(Command::MoveTo { point: [f64::NAN; 3] }).unwrap_err().is_bad_input());
 }
 

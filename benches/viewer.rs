@@ -7,7 +7,7 @@ mod common;
 
 use common::{Result, card_unless_skipped, is_only};
 use meniscus_engine::{Backend, Options};
-use meniscus_viewer::{Opening, rehearse};
+use meniscus_viewer::{Opening, Rehearsal, rehearse};
 
 const SECONDS: f64 = 10.0;
 const FRAMES_A_SECOND: f64 = 32.0;
@@ -29,10 +29,15 @@ fn time(
 ) -> Result<()> {
     let overrides = overrides.iter().map(|&(key, value)| (key.into(), value.into())).collect();
     let opening = Opening { target: target.into(), overrides, options: Options::default().backend(backend) };
+    let Rehearsal { particles, spacing, real_time, frames_a_second, drawing, lag, is_shared } =
+        rehearse(&opening, size, grip, [SECONDS, FRAMES_A_SECOND])?;
     println!(
-        "{target} on {}: {:.3?}",
-        backend.name(),
-        rehearse(&opening, size, grip, [SECONDS, FRAMES_A_SECOND])?
+        "{target} on {}: {particles} particles at {spacing} m, {real_time:.2} of real time",
+        backend.name()
+    );
+    println!(
+        "  {frames_a_second:.1} frames a second of {:.1} ms; a tool shows in {lag}; shared: {is_shared}",
+        drawing * 1e3
     );
     Ok(())
 }

@@ -41,10 +41,11 @@ impl Observables {
         self.gauges.iter().find(|gauge| gauge.0 == name).map(|gauge| gauge.1)
     }
 
-    /// Internal: the columns that have a value, and the gauges.
+    /// Internal: the names of the columns that have a value, and of the gauges.
     #[doc(hidden)]
-    pub fn all(&self) -> (Vec<(&'static str, f64)>, &[(String, f64)]) {
-        (self.columns.iter().filter_map(|&(name, value)| Some((name, value?))).collect(), &self.gauges)
+    pub fn names(&self) -> [Vec<&str>; 2] {
+        let columns = self.columns.iter().filter(|column| column.1.is_some()).map(|column| column.0);
+        [columns.collect(), self.gauges.iter().map(|gauge| &*gauge.0).collect()]
     }
 
     /// Of molecules in a box that has a size: xx, yy, zz, xy, xz, yz.

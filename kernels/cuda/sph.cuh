@@ -5,7 +5,7 @@
 #include "sweep.cuh"
 
 constexpr u32 SPH_THREADS = 512, SLIP = 2, VOLUME = ~0xffu, SIGN = 1u << 31;
-constexpr float FULLNESS_UNIT = 0.005f, CROWDED_BY = 0.05f, CROWDING = 3, BARELY_EMPTY = 8, SURFACE = 40, EXPOSED = 6;
+constexpr float FULLNESS_UNIT = 0.005f, CROWDED_BY = 0.05f, CROWDING = 3, BARELY_EMPTY = 8, SURFACE = 40, EXPOSED = 6, BACKGROUND = 0.3f;
 constexpr u32 FULLEST = 254, HELD = 255;
 
 struct Flow {
@@ -270,8 +270,9 @@ struct Drift : Pass {
         float change = 2 * flow.diffusivity * scale / flow.radius * sums.diffusion;
         if (mark != HELD) {
             pressure += flow.density * dot(flow.felt_gravity, add_scaled(move, v, -flow.carrying * flow.dt));
-            float excess = flow.has_surface ? fmaxf(fullness - 1 - FULLNESS_UNIT, 0) : fullness - 1 - pressure / flow.stiffness;
-            if (flow.has_surface && excess > CROWDED_BY) pressure = fmaxf(pressure, 0);
+            float excess = flow.has_surface ? fmaxf(fullness - 1 - FULLNESS_UNIT, 0) : fullness - 1 - pressure / flow.stiffness + (isfinite(flow.speed_cap) ? BACKGROUND : 0);
+            float crowd = fullness - 1 - FULLNESS_UNIT - CROWDED_BY;
+            if (crowd > 0) pressure = fmaxf(pressure, 0.5f * flow.stiffness * crowd);
             change += flow.stiffness * (flow.restoring * excess - scale * sums.parting);
             p.w = p.w & VOLUME | (flow.has_surface ? min(u32(fmaxf((1 - fullness) * 100, 0)), 63u) << 2 : 0);
         } else {

@@ -98,6 +98,10 @@ fn expected_speed(model: &Model, extent: &Extent, size: f64) -> f64 {
         .unwrap_or(size);
     let settling = gap * gap / fluid.viscosity / if extent.has_surface { 2.0 } else { 8.0 };
     speeds.push((model.gravity - model.borne_gravity()).length() * settling.min(model.duration().max(1.0)));
+    // What friction takes from an inflow between the walls, as a speed.
+    let (length, section) = (half.max_element() * 2.0, gap.powi(domain.dimensions as i32 - 1));
+    let inflow: f64 = model.inlets.iter().map(|inlet| inlet.speed * inlet.mouth.area()).sum();
+    speeds.push((12.0 * fluid.viscosity * inflow / section * length).sqrt() / gap);
     let speed = speeds.into_iter().fold(0.0, f64::max);
     // With nothing to go by, allow for a tool that crosses the fluid in a second.
     let speed = if speed > 0.0 { speed } else { size };

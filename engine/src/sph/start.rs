@@ -1,7 +1,7 @@
 //! The state at step 0, laid out as the back ends take it, and what it will take to run.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::{Fixtures, SIDES, kind};
+use meniscus_kernels::layout::fluid::{Fixtures, Flow, SIDES, kind};
 use meniscus_kernels::layout::{Columns, Position, Velocity};
 use rayon::prelude::*;
 
@@ -143,6 +143,10 @@ impl Start {
         }
         let constants = Constants::new(model, &extent, scenery.lightest(model));
 
+        if !extent.has_surface && !model.tools.is_empty() {
+            let background = f64::from(Flow::BACKGROUND) * fluid.density * constants.sound_speed.powi(2);
+            drops.iter_mut().for_each(|drop| drop.pressure += background);
+        }
         let is_near_a_solid = |drop: &Drop| {
             let mut gaps = model
                 .solids

@@ -81,7 +81,7 @@ impl Hand {
         // Firm enough to lift the fluid with little slip, and soft enough to raise a third of ρ c² at most.
         let rate = constants.sound_speed / radius;
         let (inward, spin) = match action {
-            // In a full box there is nothing to hold together, and gathering fluid would open a void.
+            // In a full box there is nothing to hold together.
             Action::Grab if !constants.has_surface => (0.0, 0.0),
             Action::Grab => (4.0 * model.gravity.length() / (rate * radius) + 0.02 * rate, 0.0),
             Action::Push => (-speed / radius, 0.0),

@@ -170,6 +170,9 @@ pub struct Flow {
 }
 
 impl Flow {
+    /// In ρ c²: the pressure at which a full box is kept once tools are used. Without it the cores of their vortices open.
+    pub const BACKGROUND: f32 = 0.3;
+
     pub fn shifts(&self) -> bool {
         self.shift_gain > 0.0 || self.shift_floor > 0.0
     }

@@ -6,9 +6,10 @@ use super::{G, record, tank, water};
 use crate::rig::{Rig, Row, assert_near, assert_says, mean, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 8] = named![
+pub const TESTS: [Test; 9] = named![
     an_inlet_delivers_its_rate,
     a_submerged_inlet_raises_the_level,
+    a_long_inflow_keeps_the_pressure_hydrostatic,
     a_grab_lifts_the_surface_and_its_work_is_counted,
     no_gesture_blows_a_run_up,
     an_unstable_run_is_explained,
@@ -122,6 +123,21 @@ fn no_gesture_blows_a_run_up(rig: &Rig) {
             );
         }
     }
+}
+
+/// Errors of volume pile up around an inlet, and would pack the particles on the floor with no pressure to show for it.
+fn a_long_inflow_keeps_the_pressure_hydrostatic(rig: &Rig) {
+    let inlet = "inlet.0={ position = [0.2, 0.06], direction = [0, 1], size = 0.06, flow_rate = 0.006 }";
+    let overrides = [
+        &*water(0.2, 2),
+        inlet,
+        "fluid.preset=interactive",
+        "gauge={ h.height = 0.05, p.pressure = [0.05, 0] }",
+    ];
+    let rows = record(&mut rig.start(&tank("[0.4, 0.5]", 0.01, &overrides)), 0.1, 6.0);
+    let ratio = mean(rows[50..].iter().map(|row| row.get("p") / (1000.0 * G * row.get("h"))));
+    // Particles are let crowd by 5%, which the height gauge counts as water.
+    assert_near("the floor's pressure over ρgh", ratio, 1.0, 0.08);
 }
 
 fn an_unstable_run_is_explained(rig: &Rig) {

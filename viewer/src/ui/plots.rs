@@ -20,12 +20,9 @@ pub(super) fn show(
     setting: &Setting,
     history: &VecDeque<Observables>,
 ) -> Option<()> {
-    let (columns, gauges) = history.back()?.all();
-    let own = columns
-        .iter()
-        .map(|column| column.0)
-        .filter(|name| ["temperature", "pressure", "max_speed"].contains(name));
-    let mut names: Vec<_> = own.chain(gauges.iter().filter_map(|gauge| gauge.0.split('.').next())).collect();
+    let [columns, gauges] = history.back()?.names();
+    let own = columns.iter().copied().filter(|name| ["temperature", "pressure", "max_speed"].contains(name));
+    let mut names: Vec<_> = own.chain(gauges.iter().filter_map(|gauge| gauge.split('.').next())).collect();
     names.dedup();
     ui.horizontal_wrapped(|ui| {
         ui.spacing_mut().item_spacing = egui::vec2(2.0, 2.0);
@@ -38,7 +35,7 @@ pub(super) fn show(
         "" => ENERGIES.contains(name),
         chosen => name.split('.').next() == Some(chosen),
     };
-    let all = columns.iter().map(|column| column.0).chain(gauges.iter().map(|gauge| &*gauge.0));
+    let all = columns.iter().copied().chain(gauges.iter().copied());
     Plot::new("plot")
         .height(150.0)
         .legend(

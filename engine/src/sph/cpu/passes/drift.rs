@@ -52,14 +52,16 @@ impl Pass<2> for Drift<'_> {
             pressure +=
                 flow.density * (by - velocity * (flow.carrying * flow.dt)).dot(flow.felt_gravity.into());
             // Errors of volume would pile up, so they are slowly turned into pressure. Under a free
-            // surface only crowding is surely an error, and a crowd is never under tension.
+            // surface only crowding is surely an error, and any crowd pushes back at once.
             let excess = if flow.has_surface == 1 {
                 (fullness - 1.0 - FULLNESS_UNIT).max(0.0)
             } else {
                 fullness - 1.0 - pressure / flow.stiffness
+                    + if flow.speed_cap.is_finite() { Flow::BACKGROUND } else { 0.0 }
             };
-            pressure =
-                if flow.has_surface == 1 && excess > CROWDED_BY { pressure.max(0.0) } else { pressure };
+            if fullness - 1.0 - FULLNESS_UNIT > CROWDED_BY {
+                pressure = pressure.max(0.5 * flow.stiffness * (fullness - 1.0 - FULLNESS_UNIT - CROWDED_BY));
+            }
             change += flow.stiffness * (flow.restoring * excess - scale * parting);
             kind = kind & kind::VOLUME
                 | if flow.has_surface == 1 { (((1.0 - fullness) * 100.0) as u32).min(63) << 2 } else { 0 };

@@ -35,7 +35,7 @@ pub enum Command {
     Viscosity(f64),
     /// Sets a fluid's surface tension.
     SurfaceTension(f64),
-    /// Holds atoms at a temperature from now on. A stage that has no thermostat gets Bussi's.
+    /// Holds atoms at a temperature from now on. The thermostat is Bussi's, unless the stage has Langevin's.
     Temperature(f64),
 }
 

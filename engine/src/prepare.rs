@@ -116,11 +116,11 @@ impl Prepared {
 
     pub(crate) fn start(self) -> Result<Simulation> {
         let Self { start, gpu, pool, forecast, script } = self;
+        let is_fluid = matches!(start, Start::Fluid(_));
         let solver: Box<dyn Solver> = match start {
             Start::Molecules(both) => Box::new(md::MdSolver::new(both.0, both.1, gpu, pool.clone())?),
             Start::Fluid(both) => Box::new(sph::FluidSolver::new(both.0, both.1, gpu, pool.clone())?),
         };
-        let is_fluid = solver.dials().viscosity.is_some();
         Ok(Simulation { solver, pool, forecast, is_fluid, script, played: 0 })
     }
 }

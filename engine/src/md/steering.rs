@@ -57,8 +57,7 @@ impl MdSolver {
     }
 
     fn hold_at(&mut self, temperature: f64) -> Result<(), Halt> {
-        // A Nosé–Hoover chain divides by it.
-        let temperature = [temperature.max(1e-3 * self.model.scales().energy); 2];
+        let temperature = [temperature; 2];
         for stage in &mut self.model.stages {
             if let Method::Dynamics { dt, thermostat } = &mut stage.method {
                 let usual = Thermostat { kind: Bath::BUSSI, temperature, time: COUPLING_STEPS * *dt };

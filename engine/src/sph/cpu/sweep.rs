@@ -158,7 +158,7 @@ fn sweep_strip<S: Simd, const N: usize, P: Pass<N>>(
     }
 }
 
-/// The record of an entry of a list. Checking the bounds here would slow a step by a twentieth.
+/// The record of an entry of a list. It is read for every pair, so its bounds are checked once, in [`Sweep::run`].
 #[inline(always)]
 fn listed(records: &[Record], index: u32) -> &[f32; 8] {
     debug_assert!((index as usize) < records.len());

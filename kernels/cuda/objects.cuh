@@ -5,7 +5,7 @@
 
 enum FormKind : u32 { NOTHING, HALF_SPACE, BOX, SPHERE, CYLINDER, GRID };
 enum Role : u32 { SOLID, DRAIN, NOZZLE, BRUSH };
-enum ObjectFlag : u32 { MOVES = 1, LOADED = 2 };
+enum ObjectFlag : u32 { MOVES = 1, LOADED = 2, FREE = 4 };
 
 struct Form {
     u32 kind;
@@ -19,9 +19,9 @@ struct Object {
     Form form;
     u32 role, flags;
     float3 center, axes[3], velocity, spin, acceleration, spin_rate;
-    float reach2, rate, inward;
+    float reach2, rate, inward, seepage;
 };
-static_assert(sizeof(Object) == 164, "layout");
+static_assert(sizeof(Object) == 168, "layout");
 
 DEVICE float3 operator+(float3 a, float3 b) { return make_float3(a.x + b.x, a.y + b.y, a.z + b.z); }
 DEVICE float3 operator-(float3 a, float3 b) { return make_float3(a.x - b.x, a.y - b.y, a.z - b.z); }

@@ -19,13 +19,18 @@ struct Flow {
 
 struct Findings {
     u32 speed2, acceleration2, culprit, removed;
-    u64 removed_volume, work, loads[64][6];
+    u64 removed_volume, work, loads[64][8];
+};
+constexpr float RIM_SCALE = 1ull << 40;
+
+struct Home {
+    float3 place, facing;
 };
 
 struct Fluid {
     Findings* findings;
     const Object* objects;
-    const float3* homes;
+    const Home* homes;
     const float* distances;
     float4* before;  // velocity and pressure, with the walls' as the fluid is to see them
     float4* after;   // the velocity with shifting, then the volume and fullness, negative for a wall
@@ -59,7 +64,8 @@ struct Pass {
         return make_float3(q[0] * flow.quantum.x, q[1] * flow.quantum.y, q[2] * flow.quantum.z);
     }
 
-    DEVICE float3 arm_of(u32 index, const Object& owner) const { return to_world(owner, fluid.homes[id_of(space.velocities[index])]); }
+    DEVICE const Home& home_of(u32 index) const { return fluid.homes[id_of(space.velocities[index])]; }
+    DEVICE float3 arm_of(u32 index, const Object& owner) const { return to_world(owner, home_of(index).place); }
 
     // Marks the lists stale if the particle is too far from its anchor, now or half a step on.
     DEVICE void displace(u32 index, uint4 p, float3 move) const {
@@ -227,18 +233,47 @@ struct Forces : Momentum {
 };
 
 struct Loads : Momentum {
-    typedef float3 Sums;
-    u64 (*loads)[6];
+    struct Sums {
+        float3 push, wetted;
+    };
+    u64 (*loads)[8];
 
     DEVICE bool wants(u32 kind) const { return !is_fluid(kind) && kind != GONE && fluid.objects[owner_of(kind)].flags & LOADED; }
-    DEVICE void add(const Record& self, const Pair& pair, Sums& sum) const {
+    DEVICE void add(const Record& self, const Pair& pair, Sums& sums) const {
         float parting;
-        push<true>(self.b.w > 0, self, pair, sum, parting);
+        sums.wetted = add_scaled(sums.wetted, pair.d, push<true>(self.b.w > 0, self, pair, sums.push, parting));
     }
-    DEVICE void finish(u32 index, uint4 p, const Sums& sum) const {
+    DEVICE float3 seep(u32 index, u32 kind, float3 arm, float3 wetted) const {
+        const Object& body = fluid.objects[owner_of(kind)];
+        auto pressure_at = [&](float3 arm) { return fmaxf(fmaf(flow.density, dot(flow.felt_gravity, arm), body.seepage), flow.least_wall_pressure); };
+        float3 rim = to_world(body, home_of(index).facing), dry = rim - wetted, sum = {};
+        bool is_near = false;
+        for (u32 k = 0; k < flow.first_tool; k++) {
+            const Object& other = fluid.objects[k];
+            if (k == owner_of(kind) || other.role != SOLID) continue;
+            float3 local = to_local(other, nearest_image(body.center + arm - other.center, flow.period));
+            float gap = distance(other.form, fluid.distances, local);
+            if (gap >= flow.radius) continue;
+            float3 normal = to_world(other, outward(other.form, fluid.distances, local, flow.clearance));
+            sum = add_scaled(sum, normal, 2 * dot(dry, normal) * pressure_at(add_scaled(arm, normal, -gap)));
+            dry = add_scaled(dry, normal, -dot(dry, normal));
+            rim = add_scaled(rim, normal, -dot(rim, normal));
+            is_near = true;
+        }
+        if (is_near) {
+            float area = length(rim) * volume_of(kind) * RIM_SCALE;
+            atomicAdd(&loads[owner_of(kind)][6], u64(llrintf(area)));
+            atomicAdd(&loads[owner_of(kind)][7], u64(llrintf(area * (fluid.before[index].w - pressure_at(arm)) / flow.stiffness)));
+        }
+        return sum;
+    }
+    DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
+        if (!wants(p.w)) return;
+        const Object& owner = fluid.objects[owner_of(p.w)];
+        float3 arm = arm_of(index, owner), sum = owner.flags & FREE ? sums.push + seep(index, p.w, arm, sums.wetted) : sums.push;
         if (sum.x == 0 && sum.y == 0 && sum.z == 0) return;
         float3 force = scaled(acceleration(sum), volume_of(p.w) * flow.load_scale);
-        float3 torque = scaled(cross(arm_of(index, fluid.objects[owner_of(p.w)]), force), 1 / flow.radius);
+        float3 torque = scaled(cross(arm, force), 1 / flow.radius);
         float parts[6] = {force.x, force.y, force.z, torque.x, torque.y, torque.z};
 #pragma unroll
         for (int k = 0; k < 6; k++) atomicAdd(&loads[owner_of(p.w)][k], u64(llrintf(parts[k])));
@@ -324,14 +359,14 @@ PASS_KERNEL(forces) { sweep_forces<false>(space, fluid); }
 PASS_KERNEL(forces_and_shifts) { sweep_forces<true>(space, fluid); }
 
 PASS_KERNEL(loads) {
-    __shared__ u64 gathered[64][6];
+    __shared__ u64 gathered[64][8];
     if (space.status->stale || space.status->fault) return;
-    for (u32 k = threadIdx.x; k < 64 * 6; k += blockDim.x) gathered[k / 6][k % 6] = 0;
+    for (u32 k = threadIdx.x; k < 64 * 8; k += blockDim.x) gathered[k / 8][k % 8] = 0;
     __syncthreads();
     Loads pass = {{{space, fluid}}, gathered};
     sweep(space, pass);
-    for (u32 k = threadIdx.x; k < 64 * 6; k += blockDim.x) {
-        if (gathered[k / 6][k % 6]) atomicAdd(&fluid.findings->loads[k / 6][k % 6], gathered[k / 6][k % 6]);
+    for (u32 k = threadIdx.x; k < 64 * 8; k += blockDim.x) {
+        if (gathered[k / 8][k % 8]) atomicAdd(&fluid.findings->loads[k / 8][k % 8], gathered[k / 8][k % 8]);
     }
 }
 

@@ -12,7 +12,7 @@ use crate::buffer::Buffer;
 use crate::card::Card;
 use crate::error::Result;
 use crate::launch::{Kernel, Program, argument};
-use crate::layout::fluid::{Findings, Fixtures, Flow, MAX_OBJECTS, Object, Sensor};
+use crate::layout::fluid::{Findings, Fixtures, Flow, Home, MAX_OBJECTS, Object, Sensor};
 use crate::layout::paint::Easel;
 use crate::layout::{Columns, TileShape, Torus};
 use crate::neighbor::{Neighbors, Status, TileLaunch};
@@ -42,7 +42,7 @@ struct Fluid {
     kicked: u64,
     flow: Flow,
 }
-const _: () = assert!(size_of::<Fluid>() == 240 && size_of::<Object>() == 164);
+const _: () = assert!(size_of::<Fluid>() == 240 && size_of::<Object>() == 168);
 
 pub struct Sph {
     neighbors: Neighbors,
@@ -51,7 +51,7 @@ pub struct Sph {
     objects: Buffer<Object>,
     /// What `objects` holds, so that a scene at rest uploads nothing.
     uploaded: Vec<Object>,
-    homes: Buffer<[f32; 3]>,
+    homes: Buffer<Home>,
     distances: Buffer<f32>,
     before: Buffer<[f32; 4]>,
     after: Buffer<[f32; 4]>,

@@ -5,6 +5,7 @@
 
 use glam::{DVec3, IVec3};
 
+use super::mesh::crossing;
 use super::{Mesh, Triangle};
 
 /// In steps of the grid: how far out distances are exact, and half the thickness that a thin wall is given.
@@ -116,13 +117,10 @@ impl DistanceGrid {
             for node in self
                 .nodes_between((a.min(b).min(c) - nudge).with_x(0.0), (a.max(b).max(c) - nudge).with_x(0.0))
             {
-                let [p, q, r] = [a, b, c].map(|corner| corner - node.as_dvec3() - nudge);
-                let weights = DVec3::new(q.cross(r).x, r.cross(p).x, p.cross(q).x);
-                let x = weights.dot(DVec3::new(a.x, b.x, c.x)) / weights.element_sum();
-                if (weights.min_element() > 0.0 || weights.max_element() < 0.0)
+                if let Some((x, entered)) = crossing(&[a, b, c], node.as_dvec3() + nudge)
                     && x < f64::from(self.nodes.x - 1)
                 {
-                    crossings[self.index(node.with_x(x.ceil().max(0.0) as i32))] -= weights.x.signum() as i16;
+                    crossings[self.index(node.with_x(x.ceil().max(0.0) as i32))] += entered;
                 }
             }
         }

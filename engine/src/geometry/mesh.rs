@@ -1,6 +1,6 @@
 //! A mesh made of loose triangles: welded, split into pieces, and turned so that each faces outwards.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use glam::DVec3;
 
@@ -10,6 +10,8 @@ pub(crate) type Triangle = [DVec3; 3];
 const SMALL_HOLE: f64 = 0.05;
 /// Corners closer than this share of the mesh's size are one.
 const WELD: f64 = 1e-7;
+/// Across a mesh, to measure what its pieces have in common.
+const RAYS: f64 = 600.0;
 
 pub(crate) struct Mesh {
     pub pieces: Vec<Piece>,
@@ -66,6 +68,9 @@ impl Mesh {
             .map(|triangle| triangle.map(&mut weld))
             .filter(|[a, b, c]| a != b && b != c && c != a)
             .collect();
+        // A face that is given twice counts once. Faces that are back to back are those of two bodies.
+        let mut given = HashSet::new();
+        faces.retain(|&[a, b, c]| given.insert([a, b, c].min([b, c, a]).min([c, a, b])));
         let mut mesh = Self { pieces: Vec::new(), watertight: !faces.is_empty(), holes_closed: 0 };
         for members in orient(&mut faces) {
             let mut triangles: Vec<_> =
@@ -109,15 +114,45 @@ impl Mesh {
         bounds(self.pieces.iter().flat_map(|piece| &piece.triangles))
     }
 
-    /// Of the closed pieces.
+    /// Of the closed pieces together.
     pub(crate) fn volume(&self) -> f64 {
-        self.pieces
-            .iter()
-            .filter(|piece| piece.closed)
-            .map(|piece| signed_volume(&piece.triangles))
-            .sum::<f64>()
-            + 0.0
+        let closed: Vec<_> =
+            self.pieces.iter().filter(|piece| piece.closed).map(|piece| &piece.triangles[..]).collect();
+        let sum: f64 = closed.iter().map(|piece| signed_volume(piece)).sum();
+        sum - if closed.len() > 1 { overlap(&closed.concat()) } else { 0.0 } + 0.0
     }
+}
+
+/// The volume that closed surfaces enclose more than once, along a bundle of rays in x.
+fn overlap(triangles: &[Triangle]) -> f64 {
+    let (low, high) = bounds(triangles);
+    let (step, mut crossings) = ((high - low) / RAYS, Vec::new());
+    // Rays are off the middles of their cells by odd amounts, so that none runs along an edge.
+    let first = low + step * DVec3::new(0.0, 0.512_345_67, 0.472_818_28);
+    for triangle in triangles {
+        let [a, b, c] = triangle.map(|corner| (corner - first) / step);
+        let (from, to) = (a.min(b).min(c).ceil().as_ivec3(), a.max(b).max(c).floor().as_ivec3());
+        for (y, z) in (from.y..=to.y).flat_map(|y| (from.z..=to.z).map(move |z| (y, z))) {
+            crossings
+                .extend(crossing(&[a, b, c], DVec3::new(0.0, y.into(), z.into())).map(|hit| ((y, z), hit)));
+        }
+    }
+    crossings.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.0.total_cmp(&b.1.0)));
+    let (mut depth, mut length) = (0, 0.0);
+    for pair in crossings.windows(2) {
+        let [(ray, (x, entered)), (next_ray, (next_x, _))] = [pair[0], pair[1]];
+        depth = if ray == next_ray { depth + entered } else { 0 };
+        length += f64::from((depth - 1).max(0)) * (next_x - x);
+    }
+    length * step.element_product()
+}
+
+/// The x at which a line along x through `point` crosses a triangle: with 1 if it enters there, or else −1.
+pub(super) fn crossing(triangle: &Triangle, point: DVec3) -> Option<(f64, i16)> {
+    let [p, q, r] = triangle.map(|corner| corner - point.with_x(0.0));
+    let weights = DVec3::new(q.cross(r).x, r.cross(p).x, p.cross(q).x);
+    (weights.min_element() > 0.0 || weights.max_element() < 0.0)
+        .then(|| (weights.dot(DVec3::new(p.x, q.x, r.x)) / weights.element_sum(), -weights.x.signum() as i16))
 }
 
 fn edges([a, b, c]: [usize; 3]) -> [[usize; 2]; 3] {

@@ -332,6 +332,13 @@ impl<'a> Entry<'a> {
                 format!("{} is {}, and needs a unit", self.name(), kind.name),
                 format!("write {}, or set `units = \"reduced\"` at the top", example()),
             ),
+            Dimension([2, 0, -1]) if kind.dimension == Kind::VISCOSITY.dimension => self.wrong(
+                format!("{} must be {}, and this is a kinematic one", self.name(), kind.name),
+                format!(
+                    "multiply it by the density: at 1000 kg/m^3 that is \"{} Pa s\"",
+                    significant(1000.0 * value, 6)
+                ),
+            ),
             _ => self.wrong(
                 format!("{} must be {}, and this unit measures something else", self.name(), kind.name),
                 format!("use a unit as in {}", example()),

@@ -2,11 +2,13 @@
 
 use glam::{DMat3, DQuat, DVec3, Vec3};
 use meniscus_kernels::layout::fluid::Form;
+use rayon::prelude::*;
 
 use super::model::{Geometry, Model};
 use super::motion::Pose;
 use super::objects::{distance, outward};
 use super::walls::Brick;
+use crate::space::Proximity;
 
 /// A body touches things at about this many points of its surface.
 const FEELERS: usize = 300;
@@ -26,6 +28,8 @@ pub(super) struct Body {
     /// The centre of mass in the frame of its geometry.
     pub offset: DVec3,
     pub area: f64,
+    /// The pressure in its contacts, as it would be at its centre, if it has any.
+    pub seepage: Option<f64>,
 }
 
 impl Body {
@@ -72,6 +76,7 @@ impl Body {
             feelers: (feelers.0.into_iter().map(|point| point - offset).collect(), feelers.1),
             offset,
             area: skin.iter().map(|brick| brick.volume).sum::<f64>() / spacing,
+            seepage: None,
         }
     }
 
@@ -102,6 +107,24 @@ impl Body {
             .normalize();
         self.pose.position += self.velocity * dt;
     }
+}
+
+/// For each of a body's `bricks`, Σ V t³ d over a full neighborhood less that over the `whole` body.
+pub(super) fn facings(model: &Model, bricks: &[Brick], whole: &[Brick]) -> Vec<DVec3> {
+    let (radius, points) = (model.fluid.radius(), whole.iter().map(|brick| brick.home).collect::<Vec<_>>());
+    let proximity = Proximity::new(&model.domain, radius, &points, 0);
+    let facing = |brick: &Brick| {
+        let mut near: Vec<_> = proximity.around(&points, brick.home).filter(|near| near.1 < radius).collect();
+        near.sort_unstable_by_key(|near| near.0);
+        near.dedup_by_key(|near| near.0);
+        let term = |(other, distance): (usize, f64)| {
+            model.domain.nearest_image(points[other] - brick.home)
+                * whole[other].volume
+                * (1.0 - distance / radius).powi(3)
+        };
+        near.into_iter().map(term).sum::<DVec3>() / (radius * model.unit_volume())
+    };
+    bricks.par_iter().map(facing).collect()
 }
 
 /// Seven points along each edge, corners included, and a grid of them on each face.

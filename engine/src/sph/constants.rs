@@ -90,6 +90,13 @@ fn expected_speed(model: &Model, extent: &Extent, size: f64) -> f64 {
             }
         }
     }));
+    // In a full box only sound tells the fluid that a solid has turned back, so it must cross many times in a period.
+    let driven = model.solids.iter().filter_map(|solid| match &solid.nature {
+        Nature::Driven(motion) => Some(motion),
+        _ => None,
+    });
+    let swings = driven.chain(&model.motion).filter(|_| !extent.has_surface);
+    speeds.extend(swings.map(|motion| motion.frequency() * half.max_element() / 2.0));
     // A force along a periodic axis acts until the walls' drag balances it.
     let gap = (0..domain.dimensions)
         .filter(|&axis| !domain.is_periodic(axis))

@@ -95,6 +95,23 @@ impl Motion {
         }
     }
 
+    /// In radians a second: how fast it swings to and fro. A steady rotation has none.
+    pub(crate) fn frequency(&self) -> f64 {
+        match &self.law {
+            Law::Sine { period, .. } => TAU / period,
+            Law::Rotation { .. } => 0.0,
+            // Noise in a table would swamp its accelerations, so this takes the top speed over half the stroke.
+            Law::Table(rows) => [0, 1].into_iter().fold(0.0, |most, part| {
+                let (low, high) = rows
+                    .iter()
+                    .map(|row| row.1[part])
+                    .fold((DVec3::ZERO, DVec3::ZERO), |(low, high), at| (low.min(at), high.max(at)));
+                let speed = (1..rows.len()).map(|row| secant(rows, row)[part].length()).fold(0.0, f64::max);
+                (2.0 * speed / low.distance(high)).max(most)
+            }),
+        }
+    }
+
     pub(crate) fn turns(&self) -> bool {
         match &self.law {
             Law::Sine { amplitude, .. } => amplitude[1] != DVec3::ZERO,

@@ -11,6 +11,9 @@ use super::walls::solid_bricks;
 use crate::problem::Problem;
 use crate::space::Side;
 
+/// The share of the way that the pressure in a contact goes towards its rim's in a step.
+const SEEPING: f64 = 0.05;
+
 /// A force, and a torque about the part's position.
 pub(super) type Load = [DVec3; 2];
 
@@ -66,6 +69,18 @@ impl Part {
         Self { pose, rates, ..self }
     }
 
+    /// A new contact starts dry.
+    fn seepage(&self, model: &Model) -> f64 {
+        let dry = -model.fluid.density * model.borne_gravity().length() * self.reach;
+        self.body.as_ref().map_or(0.0, |body| body.seepage.unwrap_or(dry))
+    }
+
+    /// `excess` is by how much the pressure at the rim of its contacts is above that in them.
+    pub(super) fn seep(&mut self, model: &Model, excess: Option<f64>) {
+        let seepage = excess.map(|excess| self.seepage(model) + SEEPING * excess);
+        self.body.iter_mut().for_each(|body| body.seepage = seepage);
+    }
+
     /// `origin` is that of the torus.
     pub(super) fn object(&self, model: &Model, origin: DVec3) -> Object {
         let (array, middle) = (|vector: DVec3| vector.as_vec3().to_array(), model.domain.middle());
@@ -84,6 +99,7 @@ impl Part {
             } else {
                 (self.reach + model.fluid.spacing).powi(2) as f32
             },
+            seepage: self.seepage(model) as f32,
             ..Object::default()
         }
     }
@@ -134,7 +150,7 @@ impl Scenery {
                 part.form.center = (Vec3::from(part.form.center) - body.offset.as_vec3()).into();
                 (part.reach, part.pose, part.rates) =
                     (part.reach + body.offset.length(), body.pose, [velocity, spin]);
-                (part.flags, part.body) = (Object::LOADED, Some(body));
+                (part.flags, part.body) = (Object::LOADED | Object::FREE, Some(body));
             }
             part.flags |= if matches!(solid.nature, Nature::Fixed) { 0 } else { Object::MOVES };
             parts.push(part);

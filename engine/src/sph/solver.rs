@@ -169,6 +169,12 @@ impl FluidSolver {
     fn take_step(&mut self) -> Result<(), Halt> {
         let (Clock { time, last_dt, dt, .. }, findings) = (self.clock, self.findings);
         let scale = self.load_scale();
+        for (part, &[.., rim, excess]) in self.scenery.parts.iter_mut().zip(&findings.loads) {
+            part.seep(
+                &self.model,
+                (rim > 0).then(|| excess as f64 / rim as f64 * f64::from(self.flow.stiffness)),
+            );
+        }
         self.handle.iter().for_each(|handle| handle.pull(&self.constants, &mut self.scenery, dt));
         self.scenery.advance(
             &self.model,

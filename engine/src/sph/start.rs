@@ -1,10 +1,11 @@
 //! The state at step 0, laid out as the back ends take it, and what it will take to run.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::{Fixtures, Flow, SIDES, kind};
+use meniscus_kernels::layout::fluid::{Fixtures, Flow, Home, SIDES, kind};
 use meniscus_kernels::layout::{Columns, Position, Velocity};
 use rayon::prelude::*;
 
+use super::bodies::facings;
 use super::constants::{Constants, Extent};
 use super::fill::{self, Drop};
 use super::model::{Length, Model};
@@ -13,11 +14,14 @@ use super::scenery::Scenery;
 use super::walls::{side_bricks, side_cells, solid_bricks, solid_cells};
 use crate::demand::Demand;
 use crate::problem::{Key, Problem};
+use crate::random::{Purpose, random};
 use crate::space::{Crowding, Domain, Folding, Side};
 use crate::words::significant;
 
 /// Looking at more cells than this would take minutes, and their particles would fit no memory.
 const MAX_CELLS: f64 = 4e9;
+/// In spacings: enough to let a lattice settle into a glass. Twice as much leaves noise that settling cannot remove.
+const DISORDER: f64 = 0.2;
 
 pub(crate) struct Start {
     pub(super) constants: Constants,
@@ -111,7 +115,14 @@ impl Start {
                     .outlines
                     .push(bricks.iter().map(|brick| brick.home - offset).filter(is_outermost).collect());
             }
-            homes.extend(bricks.iter().map(|brick| (brick.home - offset).as_vec3().to_array()));
+            let facings = match scenery.parts[owner].body {
+                Some(_) => facings(model, &bricks, &solid_bricks(model, owner - SIDES, true)),
+                None => vec![DVec3::ZERO; bricks.len()],
+            };
+            homes.extend(bricks.iter().zip(facings).map(|(brick, facing)| Home {
+                place: (brick.home - offset).as_vec3().into(),
+                facing: facing.as_vec3().into(),
+            }));
             points.extend(bricks.iter().map(|brick| pose.apply(brick.home - offset)));
             kinds.extend(
                 bricks.iter().map(|brick| kind::wall(brick.volume / model.unit_volume(), owner, slip)),
@@ -154,7 +165,14 @@ impl Start {
                 .map(|solid| solid.geometry.distance(&model.distances, domain, drop.point));
             gaps.any(|gap| gap < fluid.radius() + fluid.spacing)
         };
-        let is_uneven = model.fills.len() > 1
+        // Shear breaks a lattice up, which under a full box's pressure costs a few percent of the flow's energy.
+        let is_sheared = !extent.has_surface && drops.iter().any(|drop| drop.velocity != drops[0].velocity);
+        for (id, drop) in (0..).zip(&mut drops).filter(|_| is_sheared) {
+            let offset = random(0, 0, id, Purpose::Placement).point() - 0.5;
+            drop.point += domain.flatten(offset) * DISORDER * fluid.spacing;
+        }
+        let is_uneven = is_sheared
+            || model.fills.len() > 1
             || model.fills.iter().any(|fill| fill::as_ball(model, fill).is_some())
             || drops.par_iter().any(is_near_a_solid);
 

@@ -89,6 +89,8 @@ pub struct Object {
     /// A brush pulls velocities towards its own at this rate, and towards its centre at this share of the way a second.
     pub rate: f32,
     pub inward: f32,
+    /// The pressure in the gaps between a body and other solids, as it would be at the body's centre.
+    pub seepage: f32,
 }
 
 impl Object {
@@ -101,9 +103,10 @@ impl Object {
     /// Drags the fluid in its reach along.
     pub const BRUSH: u32 = 3;
 
-    /// Flags: its wall particles follow it; the load on them is wanted.
+    /// Flags: its wall particles follow it; the load on them is wanted; it is a free body.
     pub const MOVES: u32 = 1;
     pub const LOADED: u32 = 2;
+    pub const FREE: u32 = 4;
 }
 
 /// The constants of one step.
@@ -191,12 +194,15 @@ pub struct Findings {
     /// In units of [`Self::VOLUME_UNIT`].
     pub removed_volume: i64,
     pub work: i64,
-    /// By object: the force, and the torque about its centre with arms in kernel radii.
-    pub loads: [[i64; 6]; 64],
+    /// By object: the force, and the torque about its centre with arms in kernel radii. Then for a body the area
+    /// of the rim of its contacts, and that area times the rim's pressure above the seepage's, over ρ c².
+    pub loads: [[i64; 8]; 64],
 }
 
 impl Findings {
     pub const VOLUME_UNIT: f32 = 1.0 / (1 << 24) as f32;
+
+    pub const RIM_SCALE: f32 = (1u64 << 40) as f32;
 
     pub fn none() -> Self {
         Self { culprit: u32::MAX, ..Self::zeroed() }
@@ -216,11 +222,20 @@ pub struct Sensor {
     pub blend: f32,
 }
 
+/// A wall particle, in its object's frame.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Home {
+    pub place: [f32; 3],
+    /// Of a body's: Σ V t³ d over its neighbors, if fluid were all around the body. It points inwards.
+    pub facing: [f32; 3],
+}
+
 /// What never changes during a run.
 #[derive(Clone, Debug, Default)]
 pub struct Fixtures {
-    /// By id: each wall particle's place in its object's frame. Wall particles have the lowest ids.
-    pub homes: Vec<[f32; 3]>,
+    /// By id: wall particles have the lowest.
+    pub homes: Vec<Home>,
     /// The distances of all grids.
     pub distances: Vec<f32>,
 }

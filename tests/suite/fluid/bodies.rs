@@ -9,10 +9,13 @@ use super::{G, record, tank, water};
 use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 7] = named![
+pub const TESTS: [Test; 10] = named![
     a_held_body_is_buoyed_by_what_it_displaces,
     boxes_float_at_their_draft,
     a_neutral_body_hovers_and_a_heavy_one_lands,
+    water_seeps_under_a_body_on_the_floor,
+    a_rising_level_lifts_a_box_off_the_floor,
+    a_shaken_disc_has_its_added_mass,
     a_tall_post_falls_over,
     a_mesh_and_a_density_suffice,
     a_body_and_the_fluid_share_their_momentum,
@@ -78,6 +81,63 @@ fn a_neutral_body_hovers_and_a_heavy_one_lands(rig: &Rig) {
     // A body that was 0.3% too heavy would sink by a spacing in this time.
     assert_near("neutral", height(1000), 0.4, 0.02);
     assert_near("heavy", height(3000), 0.11, 0.012);
+}
+
+fn water_seeps_under_a_body_on_the_floor(rig: &Rig) {
+    for (shape, area) in [
+        ("sphere = { center = [0.3, 0.05], radius = 0.05 }", PI * 0.0025),
+        ("box = { min = [0.2, 0], max = [0.4, 0.1] }", 0.02),
+    ] {
+        let start = |density: u32| {
+            let body = format!("solid.0={{ name = 'b', density = {density}, shape.{shape} }}");
+            rig.start(&tank(
+                "[0.6, 0.4]",
+                0.01,
+                &[&water(0.3, 2), &body, "gauge.b.pose=b", "gauge.lift.force=b"],
+            ))
+        };
+        let mut heavy = start(3000);
+        heavy.advance_to(0.4).unwrap();
+        let lift = mean(record(&mut heavy, 0.01, 1.0).iter().map(|row| row.get("lift.y")));
+        // With a dry contact it would be below zero.
+        assert_near("buoyancy on the floor", lift / (1000.0 * G * area), 1.0, 0.1);
+        let highest = record(&mut start(500), 0.05, 2.0).iter().map(|row| row.get("b.y")).fold(0.0, f64::max);
+        assert!(highest > 0.25, "a light body rose only to {highest}");
+    }
+}
+
+fn a_rising_level_lifts_a_box_off_the_floor(rig: &Rig) {
+    let mut simulation = rig.start(&tank(
+        "[0.8, 0.3]",
+        0.01,
+        &[
+            "solid.0={ name = 'b', density = 500, shape.box = { min = [0.45, 0], max = [0.65, 0.12] } }",
+            "fill.0.region.box={ min = [0, 0], max = [0.8, 0.03] }",
+            "inlet.0={ position = [0.1, 0.15], direction = [0, -1], size = 0.04, flow_rate = 0.008 }",
+            "inlet.1={ position = [0.74, 0.15], direction = [0, -1], size = 0.02, flow_rate = 0.0027 }",
+            "gauge.b.pose=b",
+        ],
+    ));
+    let rows = record(&mut simulation, 0.05, 4.0);
+    let lifted = rows.iter().find(|row| row.get("b.y") > 0.063).expect("it should float");
+    assert_near("depth at which it lifts, in spacings", lifted.get("volume") / 0.6 / 0.01, 6.0, 1.5);
+}
+
+fn a_shaken_disc_has_its_added_mass(rig: &Rig) {
+    let disc = "solid.0={ name = 'd', slip = true, shape.sphere = { center = [0.5, 0.5], radius = 0.15 }, motion.sine = { amplitude = [0.01, 0], period = 1, ramp = 2 } }";
+    let mut simulation =
+        rig.start(&tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0={}", disc, "gauge.f.force=d"]));
+    simulation.advance_to(1.99).unwrap();
+    let rows = record(&mut simulation, 0.02, 4.0);
+    let in_phase = 2.0 * mean(rows.iter().map(|row| row.get("f.x") * (2.0 * PI * row.time()).sin()));
+    // The images of a square array give (1 + φ) / (1 − φ), with φ the share of the box that the disc takes.
+    let share = PI * 0.15 * 0.15;
+    assert_near(
+        "added mass",
+        in_phase / (1000.0 * share * 0.01 * 4.0 * PI * PI),
+        (1.0 + share) / (1.0 - share),
+        0.08,
+    );
 }
 
 /// Upright it would need (width / height)² > 6 s (1 − s).

@@ -8,7 +8,8 @@ use crate::rig::{Desk, Rig, Row, assert_near, assert_says, reference_folder};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 2] = named![a_run_writes_tables_and_a_vtk_series, faulty_meshes_are_repaired];
-pub const ONCE: [Test; 1] = named![broken_meshes_and_tables_are_explained];
+pub const ONCE: [Test; 3] =
+    named![broken_meshes_and_tables_are_explained, overlapping_pieces_count_once, doubtful_scenes_get_a_word];
 pub const WITH_DATA: [Test; 1] = named![info_agrees_with_other_readers];
 
 type Triangle = [DVec3; 3];
@@ -116,6 +117,7 @@ fn faulty_meshes_are_repaired(rig: &Rig) {
     let obj = "v 100 100 50\nv 300 100 50\nv 300 300 50\nv 100 300 50\nv 100 100 250\nv 300 100 250\nv 300 300 250\nv 100 300 250\nf 1 2 3 4\nf 5/1 6/1 7/1 8/1\nf 1 2 \\\n6 5\nf 2 3 7 6\nf -6 -5 -1 -2\nf 4 1 5 8\n";
     for (name, contents, displaced, warning) in [
         ("plain.STL", text_stl(&block).into_bytes(), 0.008, ""),
+        ("twice.stl", stl(&block.repeat(2)), 0.008, ""),
         ("quads.obj", obj.into(), 0.008, ""),
         ("inside-out.stl", stl(&block.iter().map(|&[a, b, c]| [a, c, b]).collect::<Vec<_>>()), 0.008, ""),
         (
@@ -181,6 +183,30 @@ fn broken_meshes_and_tables_are_explained(rig: &Rig) {
         );
     }
     assert!(!desk.path("out").exists());
+}
+
+fn overlapping_pieces_count_once(_: &Rig) {
+    let desk = Desk::new();
+    let pieces = [cuboid(DVec3::ZERO, DVec3::ONE), cuboid(DVec3::splat(0.5), DVec3::new(2.0, 1.7, 1.3))];
+    desk.write("two.stl", stl(&pieces.concat()));
+    let found: Value =
+        serde_json::from_str(&desk.meniscus(&["info", "two.stl", "--json"]).expect(0).out).unwrap();
+    // The common part is measured to a 600th of the mesh's size along two axes.
+    assert_near("volume", found["volume"].as_f64().unwrap(), 1.0 + 1.5 * 1.2 * 0.8 - 0.125, 0.002);
+}
+
+fn doubtful_scenes_get_a_word(_: &Rig) {
+    let desk = Desk::new();
+    for (change, status, phrase) in [
+        ("gauge.p={ pressure = [0.74, 0.5, 0.08] }", 0, "is inside solid.0"),
+        ("tool.0={ action = 'pour', position = [2.5, 0.5, 0.2], radius = 0.1 }", 0, "pour from above"),
+        ("solid.0.motion.sine={ amplitude = [1, 0, 0], period = 1 }", 0, "driven through a wall at 0.6"),
+        ("outlet.0.shape.box={ min = [4, 0, 0], max = [5, 1, 1] }", 2, "outside the box"),
+        ("fluid.viscosity=1e-6 m^2/s", 2, "0.001 Pa s"),
+    ] {
+        let answer = desk.meniscus(&["check", "dam-break", "--set", "fluid.spacing=0.05", "--set", change]);
+        assert_says(&answer.expect(status).err, &[phrase]);
+    }
 }
 
 fn info_agrees_with_other_readers(_: &Rig) {

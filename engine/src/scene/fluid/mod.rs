@@ -1,6 +1,7 @@
 //! Reads a fluid scene, table by table, into a checked model.
 
 mod domain;
+mod doubts;
 mod fills;
 mod gauges;
 mod motion;
@@ -82,7 +83,7 @@ pub(super) fn read(root: &Section) -> Option<Model> {
         nature: Nature::Fixed,
     }));
     let gravity = gravity?.unwrap_or(-9.81 * DVec3::AXES[domain.dimensions - 1]);
-    Some(Model {
+    let model = Model {
         domain,
         wall_velocities,
         motion,
@@ -96,7 +97,9 @@ pub(super) fn read(root: &Section) -> Option<Model> {
         tools,
         gauges: gauges?,
         stages: stages?,
-    })
+    };
+    doubts::doubts(&model).into_iter().for_each(|doubt| root.reader.note(doubt));
+    Some(model)
 }
 
 fn read_fluid(root: &Section) -> Option<Fluid> {

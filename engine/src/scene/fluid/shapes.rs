@@ -68,7 +68,7 @@ pub(super) fn read(
     let middle = geometry.pose.apply(glam::Vec3::from(geometry.form.center).as_dvec3());
     if (0..setting.domain.dimensions)
         .any(|axis| middle[axis] + reach[axis] < low[axis] || middle[axis] - reach[axis] > high[axis])
-        && usage == Use::Fixed
+        && matches!(usage, Use::Fixed | Use::Outlet)
     {
         return settings
             .wrong("this shape lies outside the box", "move it with `position`, and check its units");

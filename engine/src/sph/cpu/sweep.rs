@@ -74,6 +74,8 @@ pub(super) trait Pass<const N: usize>: Sync {
         sums: [f32; N],
         findings: &mut Findings,
     ) -> (Self::First, Self::Second);
+    /// For the wall particles that no fluid is near.
+    fn finish_idle(&self, _: &[u32], _: &mut Findings) {}
 }
 
 pub(super) struct Found(pub Findings);
@@ -152,6 +154,7 @@ fn sweep_strip<S: Simd, const N: usize, P: Pass<N>>(
             };
         }
     }
+    pass.finish_idle(&strip.idle, findings);
     for index in strip.idle.iter().map(|&index| index as usize).filter(|_| P::FINISHES_ALL) {
         // SAFETY: an idle particle is in one strip, and in no cluster.
         unsafe { firsts.part(index..index + 1)[0] = P::First::default() };

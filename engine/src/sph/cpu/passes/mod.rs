@@ -1,10 +1,11 @@
-//! The passes of a fluid step: surface, walls, momentum and drift, in that order. Twins: `kernels/cuda/sph.cuh`.
+//! The passes of a fluid step: surface, walls, momentum, loads and drift, in that order. Twins: `kernels/cuda/sph.cuh`.
 //!
 //! The kernel is Wendland's C2: with t = 1 − r it is t⁴ (5 − 4t), and its slope over r goes as t³.
 //! The first passes read plain records: the pressure, the velocity and the kind.
 //! A particle's fullness is Σ V W: 1 in the bulk, and about 0.75 at a flat surface.
 
 mod drift;
+mod loads;
 mod momentum;
 mod surface;
 mod walls;
@@ -12,16 +13,19 @@ mod walls;
 use fearless_simd::{f32x8, prelude::*, u32x8};
 use glam::{IVec3, Vec3A};
 use meniscus_kernels::layout::fluid::kind::{self, is_fluid, owner, volume};
-use meniscus_kernels::layout::fluid::{Findings, Flow, Object};
+use meniscus_kernels::layout::fluid::{Findings, Flow, Home, Object};
 use meniscus_kernels::layout::{Columns, GONE, Torus};
 
 pub(super) use self::drift::{Drift, Move};
-pub(super) use self::momentum::{Forces, Loads, Momentum};
+pub(super) use self::loads::Loads;
+pub(super) use self::momentum::{Forces, Momentum};
 pub(super) use self::surface::{Normals, Tension};
 pub(super) use self::walls::Walls;
 use super::sweep::{Lanes, Pair, Pass, Record, Vector, add_scaled, dot};
 use crate::neighbor::{CUTOFF, Cluster};
-use crate::sph::objects::{Sides, Surroundings, acceleration_at, to_world, velocity_at};
+use crate::sph::objects::{
+    Sides, Surroundings, acceleration_at, distance, nearest_image, outward, to_local, to_world, velocity_at,
+};
 
 /// A fullness travels in the low byte of a volume, in these units. `HELD` marks fluid in a nozzle.
 const FULLNESS_UNIT: f32 = 0.005;
@@ -45,7 +49,7 @@ pub(super) struct Shared<'a> {
     pub flow: &'a Flow,
     pub columns: &'a Columns,
     pub pressures: &'a [f32],
-    pub homes: &'a [[f32; 3]],
+    pub homes: &'a [Home],
     pub around: Surroundings<'a>,
     pub sides: Sides,
 }
@@ -82,11 +86,16 @@ impl Shared<'_> {
         Record { spot, scalar: self.pressures[index] - head, rest: transport.extend(f32::from_bits(word)) }
     }
 
+    #[inline(always)]
+    fn home(&self, index: usize) -> &Home {
+        &self.homes[self.columns.velocities[index].id as usize]
+    }
+
     /// A wall particle's object, and its offset from that object's centre.
     #[inline(always)]
     pub(super) fn mount(&self, index: usize) -> (&Object, Vec3A) {
         let object = &self.around.obstacles[owner(self.kind(index))];
-        (object, to_world(object, self.homes[self.columns.velocities[index].id as usize].into()))
+        (object, to_world(object, self.home(index).place.into()))
     }
 }
 

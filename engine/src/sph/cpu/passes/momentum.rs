@@ -1,10 +1,10 @@
-//! Pressure and friction: the kick, the shift, and the loads on solids.
+//! Pressure and friction: the kick and the shift.
 
 use super::*;
 
 /// What the fluid and the loads on solids share. Both read the records that [`super::Walls`] gives.
 pub(in crate::sph::cpu) struct Momentum<'a> {
-    shared: &'a Shared<'a>,
+    pub(super) shared: &'a Shared<'a>,
     /// The two viscosities, as they weigh against a pressure.
     friction: [f32; 2],
 }
@@ -19,7 +19,7 @@ impl<'a> Momentum<'a> {
 
     /// Adds the push to the first three sums. Returns the neighbor's V t³, and the rate at which it draws away.
     #[inline(always)]
-    fn add<S: Simd, const PLAIN: bool>(
+    pub(super) fn add<S: Simd, const PLAIN: bool>(
         [radial, plain]: [f32x8<S>; 2],
         own: &Lanes<S>,
         pair: &Pair<S>,
@@ -37,12 +37,12 @@ impl<'a> Momentum<'a> {
     }
 
     #[inline(always)]
-    fn friction<S: Simd>(&self, simd: S) -> [f32x8<S>; 2] {
+    pub(super) fn friction<S: Simd>(&self, simd: S) -> [f32x8<S>; 2] {
         [f32x8::splat(simd, self.friction[0]), f32x8::splat(simd, self.friction[1])]
     }
 
     #[inline(always)]
-    fn acceleration(&self, sums: &[f32]) -> Vec3A {
+    pub(super) fn acceleration(&self, sums: &[f32]) -> Vec3A {
         let flow = self.shared.flow;
         Vec3A::from_slice(sums) * (flow.gradient_norm / (flow.radius * flow.density))
     }
@@ -136,48 +136,5 @@ impl<const SHIFTS: bool> Pass<13> for Forces<'_, SHIFTS> {
         }
         let transport = velocity * flow.carrying + shift.clamp_length_max(flow.longest_shift) / flow.dt;
         (moving(transport, mark), velocity)
-    }
-}
-
-/// Sums on each wall particle the opposite of what it does to the fluid.
-pub(in crate::sph::cpu) struct Loads<'a>(pub Momentum<'a>);
-
-impl Loads<'_> {
-    fn is_loaded(&self, index: usize) -> bool {
-        let (kind, obstacles) = (self.0.shared.kind(index), self.0.shared.around.obstacles);
-        !is_fluid(kind) && kind != GONE && obstacles[owner(kind)].flags & Object::LOADED != 0
-    }
-}
-
-impl Pass<3> for Loads<'_> {
-    type First = ();
-    type Second = ();
-    const FINISHES_ALL: bool = false;
-
-    fn wants(&self, cluster: &Cluster) -> bool {
-        cluster.is_passive && cluster.members().iter().any(|&index| self.is_loaded(index as usize))
-    }
-
-    #[inline(always)]
-    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &Pair<S>, sums: &mut [f32x8<S>; 3]) {
-        let (zero, rubs) = (f32x8::splat(pair.t.simd, 0.0), own.word.simd_gt(0.0));
-        let [radial, plain] = self.0.friction(pair.t.simd);
-        Momentum::add::<S, true>([rubs.select(radial, zero), rubs.select(plain, zero)], own, pair, sums);
-    }
-
-    #[inline(always)]
-    fn finish(&self, index: usize, _: &Record, sums: [f32; 3], findings: &mut Findings) -> ((), ()) {
-        if sums == [0.0; 3] || !self.is_loaded(index) {
-            return ((), ());
-        }
-        let (flow, kind) = (self.0.shared.flow, self.0.shared.kind(index));
-        let force = self.0.acceleration(&sums) * (volume(kind) * flow.load_scale);
-        let torque = self.0.shared.mount(index).1.cross(force) / flow.radius;
-        for (sum, part) in
-            findings.loads[owner(kind)].iter_mut().zip([force.to_array(), torque.to_array()].as_flattened())
-        {
-            *sum = sum.wrapping_add(part.round_ties_even() as i64);
-        }
-        ((), ())
     }
 }

@@ -1,0 +1,65 @@
+//! Warnings about a fluid scene that can run, but probably not as it was meant.
+
+use glam::{DVec3, Vec3};
+
+use crate::sph::Model;
+use crate::sph::model::{Action, Gauge, Nature, Solid};
+use crate::words::{quoted, significant};
+
+/// A motion is looked at this many times.
+const MOMENTS: u32 = 500;
+
+pub(super) fn doubts(model: &Model) -> Vec<String> {
+    let mut doubts = Vec::new();
+    let around = |point: DVec3, depth: f64| {
+        model.solids.iter().filter(|solid| matches!(solid.nature, Nature::Fixed)).find(|solid| {
+            solid.geometry.distance(&model.distances, &model.domain, point) < -depth * model.fluid.spacing
+        })
+    };
+    for (name, gauge) in &model.gauges {
+        if let Gauge::Pressure(point, _) | Gauge::Velocity(point) = *gauge
+            && let Some(solid) = around(point, 0.5)
+        {
+            doubts.push(format!(
+                "the gauge {} is inside {}: put it on the surface or in the fluid",
+                quoted(name),
+                solid.key
+            ));
+        }
+    }
+    for (index, gesture) in model.tools.iter().enumerate() {
+        let below = gesture.path[0] + model.up() * model.fluid.spacing;
+        if gesture.tool.action == Action::Pour
+            && model.domain.contains(below)
+            && model.fills.iter().any(|fill| fill.region.contains(below))
+        {
+            doubts.push(format!(
+                "tool.{index} pours where the fluid starts: pour from above the surface, or use an [[inlet]]"
+            ));
+        }
+    }
+    for solid in &model.solids {
+        if let Some(time) = leaves_the_box(model, solid) {
+            doubts.push(format!(
+                "{} is driven through a wall at {} s, and will crush the fluid that it traps there",
+                solid.key,
+                significant(time, 2)
+            ));
+        }
+    }
+    doubts
+}
+
+/// When the middle of a driven solid first passes through a wall from inside.
+fn leaves_the_box(model: &Model, solid: &Solid) -> Option<f64> {
+    let (Nature::Driven(motion), geometry) = (&solid.nature, &solid.geometry) else { return None };
+    let (middle, (low, high)) =
+        (geometry.pose.apply(Vec3::from(geometry.form.center).as_dvec3()), model.domain.bounds());
+    let beyond = |point: DVec3, side: usize| [low - point, point - high][side % 2][side / 2] > 0.0;
+    let walls = || {
+        (0..2 * model.domain.dimensions).filter(|&side| model.domain.is_wall(side) && !beyond(middle, side))
+    };
+    (1..=MOMENTS)
+        .map(|moment| model.duration() * f64::from(moment) / f64::from(MOMENTS))
+        .find(|&time| walls().any(|side| beyond(motion.at(time).apply(middle), side)))
+}

@@ -19,11 +19,14 @@ pub struct Arguments {
     /// Replace the run that is already in the folder
     #[arg(long)]
     force: bool,
+    /// Show where the time of a step goes
+    #[arg(long)]
+    profile: bool,
 }
 
 impl Arguments {
     pub fn named(name: &str) -> Self {
-        Self { scene: SceneArguments::named(name), out: None, force: false }
+        Self { scene: SceneArguments::named(name), out: None, force: false, profile: false }
     }
 }
 
@@ -49,7 +52,7 @@ pub fn run(arguments: &Arguments) -> Answer {
     };
     let outcome = internal::run(
         &arguments.scene.scene()?,
-        &arguments.scene.choices.options(),
+        &arguments.scene.choices.options().profile(arguments.profile),
         &destination,
         &mut show,
     )?;
@@ -87,7 +90,30 @@ fn describe(Outcome { folder, summary }: &Outcome) -> String {
             text.extend(with_error(average).map(|value| format!("  {name:12} {value}{unit}\n")));
         }
     }
-    text + &format!("Results are in {}\n", folder.display())
+    text + &profile(summary).unwrap_or_default() + &format!("Results are in {}\n", folder.display())
+}
+
+/// The phases, the longest first.
+fn profile(summary: &Value) -> Option<String> {
+    let mut phases: Vec<_> = summary["profile"]
+        .as_object()?
+        .iter()
+        .filter_map(|(name, time)| Some((name, time.as_f64()?)))
+        .collect();
+    phases.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let (steps, total) = (
+        summary["steps"].as_f64().filter(|&steps| steps > 0.0)?,
+        phases.iter().map(|phase| phase.1).sum::<f64>(),
+    );
+    let line = |&(name, seconds): &(&String, f64)| {
+        format!("  {name:24}{:>12.1} µs {:>5.1}%\n", seconds / steps * 1e6, 100.0 * seconds / total)
+    };
+    Some(format!(
+        "A step took {:.1} µs, and the lists were rebuilt every {:.1} steps:\n{}",
+        total / steps * 1e6,
+        steps / summary["rebuilds"].as_f64()?,
+        phases.iter().map(line).collect::<String>()
+    ))
 }
 
 fn with_error(average: &Value) -> Option<String> {

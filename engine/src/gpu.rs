@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Sensor};
 use meniscus_kernels::layout::paint::{Dots, Easel};
-use meniscus_kernels::layout::{Columns, Descent, Draw, Forces, Motion, Progress, Torus, Totals, Velocity};
+use meniscus_kernels::layout::{
+    Columns, Descent, Draw, Forces, Laps, Motion, Progress, Torus, Totals, Velocity,
+};
 use meniscus_kernels::md::Md;
 use meniscus_kernels::sph::Sph;
 use meniscus_kernels::{Card, Error};
@@ -39,6 +41,10 @@ impl Gpu {
     /// The error says in one line why there is no usable card.
     pub(crate) fn open(shared_bytes: Option<u32>) -> Result<Self, String> {
         Card::open(shared_bytes).map(Self).map_err(|error| error.to_string())
+    }
+
+    pub(crate) fn profile(&self) {
+        self.0.profile();
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -116,6 +122,10 @@ impl Stepper for Md {
         Ok(())
     }
 
+    fn download(&self) -> Result<(Columns, Vec<[f32; 4]>), Halt> {
+        Ok(self.download()?)
+    }
+
     fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt> {
         Ok(self.edit_velocities(change)?)
     }
@@ -132,6 +142,10 @@ impl Stepper for Md {
     ) -> Option<Result<(Dots, Vec<f32>), Halt>> {
         let measured = self.measure(motion, progress);
         Some(measured.and_then(|_| self.paint(easel, shared.map(|shared| &shared.0))).map_err(Halt::from))
+    }
+
+    fn take_laps(&mut self) -> Laps {
+        self.card().take_laps()
     }
 
     fn rebuilds(&self) -> u64 {
@@ -177,6 +191,10 @@ impl crate::sph::Stepper for Sph {
         Ok(self.inspect(|columns, kicked| {
             look(columns, &|index| kicked.get(index).map(|&[x, y, z, _]| [x, y, z]))
         })?)
+    }
+
+    fn take_laps(&mut self) -> Laps {
+        self.card().take_laps()
     }
 
     fn rebuilds(&self) -> u64 {

@@ -60,7 +60,7 @@ pub mod internal {
     pub use crate::formats::describe;
     pub use crate::prepare::{Forecast, check};
     pub use crate::run::{Destination, Event, Outcome, run};
-    pub use crate::scene::BUILTINS;
+    pub use crate::scene::{BUILTINS, GIANT};
     pub use crate::units::parse_time;
     pub use crate::words::{bytes, counted, grouped, significant};
 }

@@ -27,6 +27,10 @@ impl Gpu {
         Err("this program was built without the engine's `cuda` feature".into())
     }
 
+    pub(crate) fn profile(&self) {
+        match *self {}
+    }
+
     pub(crate) fn name(&self) -> &str {
         match *self {}
     }

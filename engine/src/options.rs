@@ -31,6 +31,7 @@ pub struct Options {
     pub(crate) threads: usize,
     pub(crate) skin: Option<f64>,
     pub(crate) shared_bytes: Option<u32>,
+    pub(crate) profile: bool,
 }
 
 impl Options {
@@ -42,6 +43,12 @@ impl Options {
     /// The number of CPU threads, where 0 is one for each core. It changes no bit of a result.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
+    }
+
+    /// Internal: whether a run's summary says where the time went.
+    #[doc(hidden)]
+    pub fn profile(self, profile: bool) -> Self {
+        Self { profile, ..self }
     }
 
     /// Internal, for tests: the margin of the neighbor lists, in σ.

@@ -62,6 +62,7 @@ impl Prepared {
         });
         let mut demand = demand.map_err(refuse)?;
         let choice = choose(options, &demand)?;
+        choice.gpu.iter().filter(|_| options.profile).for_each(Gpu::profile);
         let fits = |demand: &Demand| {
             let help = "use fewer particles: a smaller system, a shorter cutoff or a coarser spacing";
             choice

@@ -89,7 +89,7 @@ impl Simulation {
 
     /// Copies the particles from the back end, without changing what follows.
     pub fn snapshot(&mut self) -> Result<Frame> {
-        self.solver.snapshot()
+        Ok(self.pool.install(self.solver.capture()?))
     }
 
     /// Uses a tool or changes a constant. It takes effect within a step in a fluid, and within ten among molecules.

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use meniscus_kernels::layout::Fault;
+use meniscus_kernels::layout::{Fault, Laps};
 
 use crate::command::Command;
 use crate::error::Result;
@@ -33,13 +33,16 @@ pub(crate) struct Facts {
     pub own: Vec<(&'static str, serde_json::Value)>,
 }
 
+/// A copy of the particles, which any thread can turn into a frame while the run goes on. It works in the current pool.
+pub(crate) type Capture = Box<dyn FnOnce() -> Frame + Send>;
+
 pub(crate) trait Solver: Send {
     /// Takes up to `steps` steps, all of one stage, and none after the first that reaches the time `until`.
     fn advance(&mut self, steps: u64, until: f64) -> Result<()>;
 
     /// None of these changes what follows.
     fn measure(&mut self) -> Result<Observables>;
-    fn snapshot(&mut self) -> Result<Frame>;
+    fn capture(&mut self) -> Result<Capture>;
     fn sketch(&mut self, order: &Order) -> Result<Sketch>;
     fn save(&mut self) -> Result<Box<dyn Any + Send>>;
 
@@ -58,5 +61,7 @@ pub(crate) trait Solver: Send {
     fn last_step(&self) -> u64;
 
     fn take_notes(&mut self) -> Vec<String>;
+    /// The back end's time since the last call. A card's is known only if it is being profiled.
+    fn take_laps(&mut self) -> Laps;
     fn facts(&self) -> Facts;
 }

@@ -1,7 +1,7 @@
 //! An open card: its context, one stream, its limits and the memory that we hold on it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cust::context::{Context, CurrentContext};
 use cust::device::Device;
@@ -10,13 +10,16 @@ use cust::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use crate::driver;
 use crate::error::{Doing, Error, Result};
+use crate::layout::Laps;
+use crate::stopwatch::Stopwatch;
 
 /// The PTX is for CUDA 12.0 and compute capability 7.0.
 const OLDEST_DRIVER: i32 = 12;
 const OLDEST_CARD: i32 = 7;
 
 pub struct Card {
-    // Dropped in this order: the stream needs its context.
+    // Dropped in this order: the stream and the events need their context.
+    stopwatch: OnceLock<Mutex<Stopwatch>>,
     pub(crate) stream: Stream,
     context: Context,
     name: String,
@@ -61,6 +64,7 @@ impl Card {
         let context = Context::new(device).doing("opening the card")?;
         Ok(Arc::new(Self {
             stream: Stream::new(StreamFlags::NON_BLOCKING, None).doing("opening a stream")?,
+            stopwatch: OnceLock::new(),
             context,
             name,
             processors: ask(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
@@ -102,7 +106,22 @@ impl Card {
     }
 
     pub(crate) fn wait(&self) -> Result<()> {
-        self.stream.synchronize().doing("running the kernels")
+        self.stream.synchronize().doing("running the kernels")?;
+        self.stopwatch().map_or(Ok(()), |mut stopwatch| stopwatch.read())
+    }
+
+    /// Times every launch from now on, which costs a few microseconds each.
+    pub fn profile(&self) {
+        self.stopwatch.get_or_init(Mutex::default);
+    }
+
+    pub(crate) fn stopwatch(&self) -> Option<MutexGuard<'_, Stopwatch>> {
+        Some(self.stopwatch.get()?.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Of the launches that have been waited for since the last call.
+    pub fn take_laps(&self) -> Laps {
+        self.stopwatch().map_or_else(Laps::default, |mut stopwatch| std::mem::take(&mut stopwatch.laps))
     }
 
     pub(crate) fn note_allocated(&self, bytes: usize) {

@@ -36,6 +36,7 @@ pub(crate) struct Grid {
 
 pub(crate) struct Kernel {
     function: sys::CUfunction,
+    phase: &'static str,
     program: Arc<Program>,
     /// The shared memory that is left after the kernel's static variables.
     pub shared_limit: u32,
@@ -45,7 +46,7 @@ pub(crate) struct Kernel {
 unsafe impl Send for Kernel {}
 
 impl Kernel {
-    pub(crate) fn find(program: &Arc<Program>, name: &str) -> Result<Self> {
+    pub(crate) fn find(program: &Arc<Program>, name: &'static str) -> Result<Self> {
         let function = program.module.get_function(name).doing("finding a kernel")?.to_raw();
         let mut fixed = 0;
         // SAFETY: the handle is live, and `fixed` outlives the call.
@@ -58,7 +59,7 @@ impl Kernel {
         let allowed = program.card.shared_bytes.max(ANY_CARDS_SHARED_BYTES) as i32 - fixed;
         // SAFETY: the handle is live.
         unsafe { sys::cuFuncSetAttribute(function, attribute, allowed) }.doing("reserving shared memory")?;
-        Ok(Self { function, program: program.clone(), shared_limit })
+        Ok(Self { function, phase: crate::stopwatch::phase(name), program: program.clone(), shared_limit })
     }
 
     /// As many blocks as the card keeps resident, or `most` if that is fewer.
@@ -86,22 +87,28 @@ impl Kernel {
         let Grid { blocks, threads, shared_bytes } = grid;
         let (arguments, extra) = (arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
         // SAFETY: passed on to the caller. The driver only reads the arguments.
-        unsafe {
-            sys::cuLaunchKernel(
-                self.function,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                shared_bytes,
-                stream,
-                arguments,
-                extra,
-            )
+        let queue = || {
+            unsafe {
+                sys::cuLaunchKernel(
+                    self.function,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    shared_bytes,
+                    stream,
+                    arguments,
+                    extra,
+                )
+            }
+            .doing("launching a kernel")
+        };
+        match self.program.card.stopwatch() {
+            Some(mut stopwatch) => stopwatch.time(stream, self.phase, queue),
+            None => queue(),
         }
-        .doing("launching a kernel")
     }
 }
 

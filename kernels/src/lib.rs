@@ -25,6 +25,8 @@ mod paint;
 mod shared;
 #[cfg(feature = "cuda")]
 pub mod sph;
+#[cfg(feature = "cuda")]
+mod stopwatch;
 
 #[cfg(feature = "cuda")]
 pub use {card::Card, error::Error, paint::Painted, shared::SharedMemory};

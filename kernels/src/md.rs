@@ -270,11 +270,14 @@ impl Md {
         if steps < length {
             return self.queue_cycle(steps.min(length));
         }
+        let cycles = ((f64::from(steps) / interval).ceil() as u32 + 1).min(MAX_CYCLES);
+        if self.card.stopwatch().is_some() {
+            return (0..cycles).try_for_each(|_| self.queue_cycle(length));
+        }
         if !self.cycles.contains_key(&length) {
             let graph = Graph::record(&self.card, || self.queue_cycle(length))?;
             self.cycles.insert(length, graph);
         }
-        let cycles = ((f64::from(steps) / interval).ceil() as u32 + 1).min(MAX_CYCLES);
         // SAFETY: `settle` drops the graphs whenever a buffer is replaced.
         (0..cycles).try_for_each(|_| unsafe { self.cycles[&length].replay() })
     }

@@ -1,12 +1,13 @@
 //! The program: its commands, its exit statuses, and what a run leaves in its folder.
 
 use meniscus_engine::Backend;
-use meniscus_engine::internal::{BUILTINS, probe_card};
+use meniscus_engine::internal::{BUILTINS, GIANT, probe_card};
 
 use crate::rig::{Desk, Rig, assert_near, assert_says, scene};
 use crate::{Test, named};
 
-pub const RUNS: [Test; 5] = named![
+pub const RUNS: [Test; 6] = named![
+    a_profile_accounts_for_the_steps_and_changes_nothing,
     a_run_writes_its_folder,
     a_folder_reruns_on_its_own,
     rows_fall_on_the_first_step_after_each_interval,
@@ -108,9 +109,28 @@ fn rows_fall_on_the_first_step_after_each_interval(rig: &Rig) {
     );
 }
 
+fn a_profile_accounts_for_the_steps_and_changes_nothing(rig: &Rig) {
+    for (name, size) in [("melt", SMALL[0]), ("dam-break", "fluid.spacing=0.1")] {
+        let (desk, stage) = (Desk::new(), "stage=[{ steps = 100 }]");
+        desk.run(rig, name, "plain", &[size, stage]).expect(0);
+        let flags = ["--backend", rig.backend.name(), "--set", size, "--set", stage, "--profile"];
+        let reply = desk.meniscus(&[&["run", name, "--out", "timed"][..], &flags].concat()).expect(0);
+        assert_says(&reply.out, &["A step took", "forces", "neighbor lists", "sorting", "measuring"]);
+        assert_eq!(desk.read("plain/thermo.csv"), desk.read("timed/thermo.csv"));
+        assert!(desk.json("plain/summary.json").get("profile").is_none());
+        assert!(desk.json("timed/summary.json")["profile"]["forces"].as_f64() > Some(0.0));
+    }
+}
+
 fn every_builtin_scene_starts_cleanly(rig: &Rig) {
+    const SMALL_DROP: [&str; 3] = [
+        "box={ origin = [-20, -20, -20], size = [40, 40, 40], boundary = 'periodic' }",
+        "fill.0.region.sphere.radius=10",
+        "fill.1.region.minus.sphere.radius=11",
+    ];
     for (name, _) in BUILTINS {
-        let mut simulation = rig.start(&scene(name, &[]));
+        let overrides: &[&str] = if name == GIANT { &SMALL_DROP } else { &[] };
+        let mut simulation = rig.start(&scene(name, overrides));
         assert_eq!(simulation.advance(100).unwrap(), 100);
         assert!(simulation.measure().unwrap().kinetic() > 0.0, "{name}");
         assert!(simulation.take_warnings().iter().all(|warning| warning.contains("skipped")), "{name}");
@@ -208,6 +228,7 @@ fn scenes_lists_and_prints(_: &Rig) {
             "wetting",
             "drop-collision",
             "crystal-2d",
+            "giant-droplet",
             "pool",
             "swirl-2d",
             "dam-break",

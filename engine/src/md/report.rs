@@ -1,13 +1,16 @@
 //! Turns what a back end holds into observables and frames.
 
-use glam::{DVec3, Vec3A};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use glam::{DVec3, Vec3A, Vec4};
 use meniscus_kernels::layout::{Bath, Totals};
+use rayon::prelude::*;
 
 use super::bath::{drift, on_step};
 use super::solver::MdSolver;
 use crate::frame::Frame;
 use crate::observables::Observables;
-use crate::solver::{Halt, Solver};
+use crate::solver::{Capture, Halt, Solver};
 
 /// Σ m v ⊗ v, less the part that is the drift of the whole.
 pub(super) fn thermal_flux(bath: &Bath, totals: &Totals) -> [f64; 6] {
@@ -49,47 +52,59 @@ pub(super) fn observables(solver: &MdSolver, totals: &Totals) -> Observables {
     }
 }
 
-/// Works after a fault too. A velocity or force that the fault made meaningless is then zero.
 pub(super) fn frame(solver: &mut MdSolver) -> Result<Frame, Halt> {
+    let capture = capture(solver)?;
+    Ok(solver.pool.install(capture))
+}
+
+/// Works after a fault too. A velocity or force that the fault made meaningless is then zero.
+pub(super) fn capture(solver: &mut MdSolver) -> Result<Capture, Halt> {
     let has_forces = match solver.totals() {
         Err(Halt::Fault(fault)) => matches!(fault, meniscus_kernels::layout::Fault::Unstable { .. }),
         other => other.map(|_| true)?,
     };
-    let (model, count) = (&solver.model, solver.census.particles as usize);
-    let domain = &model.domain;
-    let mut frame = Frame {
-        step: solver.step(),
-        time: solver.time(),
-        origin: domain.origin.into(),
-        cell: domain.sized.then(|| domain.cell.to_cols_array_2d()),
-        periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
-        species_names: model.species.iter().map(|species| species.name.clone()).collect(),
-        species: vec![0; count],
-        ids: (0..count as u32).collect(),
-        fields: Vec::new(),
-        energies: vec![0.0; count],
-        solids: Vec::new(),
-        positions: vec![[0.0; 3]; count],
-        images: vec![[0; 3]; count],
-        velocities: vec![[0.0; 3]; count],
-        forces: vec![[0.0; 3]; count],
-    };
-    let finite = |vector: Vec3A| if vector.is_finite() { vector.as_dvec3() } else { DVec3::ZERO }.to_array();
-    solver.stepper.inspect(&mut |columns, forces| {
-        for (k, (position, stored)) in columns.positions.iter().zip(&columns.velocities).enumerate() {
-            let (id, (point, image)) =
-                (stored.id as usize, solver.folding.locate(position.quanta, columns.windings[k]));
-            let force = if has_forces { Vec3A::from_slice(&forces[k]) } else { Vec3A::ZERO };
-            let acceleration = force * model.species[position.species()].mass.recip() as f32;
-            frame.energies[id] = if has_forces { forces[k][3].into() } else { 0.0 };
-            frame.species[id] = position.species() as u32;
-            (frame.positions[id], frame.images[id], frame.forces[id]) = (point.into(), image, finite(force));
-            frame.velocities[id] = match &solver.minimizer {
-                Some(minimizer) => minimizer.velocities[id],
-                None if position.is_frozen() => [0.0; 3],
-                None => finite(on_step(stored.value.into(), acceleration, &solver.progress.pending)),
-            };
+    let (model, (columns, forces)) = (&solver.model, solver.stepper.download()?);
+    let (domain, folding, pending) = (model.domain.clone(), solver.folding.clone(), solver.progress.pending);
+    let (species_names, inverse_masses): (Vec<_>, Vec<_>) =
+        model.species.iter().map(|species| (species.name.clone(), species.mass.recip() as f32)).unzip();
+    let (step, time, held) = (
+        solver.step(),
+        solver.time(),
+        solver.minimizer.as_ref().map(|minimizer| minimizer.velocities.clone()),
+    );
+    Ok(Box::new(move || {
+        let places: Vec<_> = columns.velocities.par_iter().map(|_| AtomicU32::new(0)).collect();
+        let stored = columns.velocities.par_iter().enumerate();
+        stored.for_each(|(index, velocity)| places[velocity.id as usize].store(index as u32, Relaxed));
+        let by_id = || places.par_iter().with_min_len(4096).map(|place| place.load(Relaxed) as usize);
+        let load = |k: usize| if has_forces { Vec4::from(forces[k]) } else { Vec4::ZERO };
+        let finite =
+            |vector: Vec3A| if vector.is_finite() { vector.as_dvec3() } else { DVec3::ZERO }.to_array();
+        let velocity = |k: usize| match columns.positions[k] {
+            position if position.is_frozen() => [0.0; 3],
+            position => {
+                let acceleration = Vec3A::from_vec4(load(k)) * inverse_masses[position.species()];
+                finite(on_step(columns.velocities[k].value.into(), acceleration, &pending))
+            }
+        };
+        let located = by_id().map(|k| folding.locate(columns.positions[k].quanta, columns.windings[k]));
+        let (positions, images) = located.map(|(point, image)| (point.to_array(), image)).unzip();
+        Frame {
+            step,
+            time,
+            origin: domain.origin.into(),
+            cell: domain.sized.then(|| domain.cell.to_cols_array_2d()),
+            periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
+            species_names,
+            species: by_id().map(|k| columns.positions[k].species() as u32).collect(),
+            ids: (0..places.len() as u32).into_par_iter().collect(),
+            fields: Vec::new(),
+            energies: by_id().map(|k| load(k).w.into()).collect(),
+            solids: Vec::new(),
+            positions,
+            images,
+            velocities: held.unwrap_or_else(|| by_id().map(velocity).collect()),
+            forces: by_id().map(|k| finite(Vec3A::from_vec4(load(k)))).collect(),
         }
-    })?;
-    Ok(frame)
+    }))
 }

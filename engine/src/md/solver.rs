@@ -7,7 +7,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use glam::Vec3;
-use meniscus_kernels::layout::{Bath, Columns, Draw, MAX_BATCH, Motion, Pending, Progress, Totals};
+use meniscus_kernels::layout::{Bath, Columns, Draw, Laps, MAX_BATCH, Motion, Pending, Progress, Totals};
 use rayon::ThreadPool;
 
 use super::bath::{draw, drift};
@@ -22,10 +22,9 @@ use super::stepper::Stepper;
 use super::{compile, report};
 use crate::command::Command;
 use crate::error::{Error, Result};
-use crate::frame::Frame;
 use crate::gpu::Gpu;
 use crate::observables::Observables;
-use crate::solver::{Facts, Halt, Solver};
+use crate::solver::{Capture, Facts, Halt, Solver};
 use crate::space::{Crowding, Folding};
 use crate::units::Kind;
 use crate::view::{Dials, Order, Sketch};
@@ -287,8 +286,8 @@ impl Solver for MdSolver {
         Ok(report::observables(self, &totals))
     }
 
-    fn snapshot(&mut self) -> Result<Frame> {
-        report::frame(self).map_err(|halt| self.diagnose(halt))
+    fn capture(&mut self) -> Result<Capture> {
+        report::capture(self).map_err(|halt| self.diagnose(halt))
     }
 
     fn sketch(&mut self, order: &Order) -> Result<Sketch> {
@@ -335,6 +334,10 @@ impl Solver for MdSolver {
 
     fn take_notes(&mut self) -> Vec<String> {
         std::mem::take(&mut self.notes)
+    }
+
+    fn take_laps(&mut self) -> Laps {
+        self.stepper.take_laps()
     }
 
     fn facts(&self) -> Facts {

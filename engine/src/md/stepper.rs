@@ -1,7 +1,7 @@
 //! The seam between the molecular solver and a back end.
 
 use meniscus_kernels::layout::paint::{Dots, Easel};
-use meniscus_kernels::layout::{Columns, Descent, Draw, Motion, Progress, Totals, Velocity};
+use meniscus_kernels::layout::{Columns, Descent, Draw, Laps, Motion, Progress, Totals, Velocity};
 
 use crate::gpu::SharedMemory;
 use crate::solver::Halt;
@@ -19,6 +19,12 @@ pub(crate) trait Stepper: Send {
     /// Shows the particles and, directly after `measure`, their forces and pair energies.
     fn inspect(&self, look: &mut dyn FnMut(&Columns, &[[f32; 4]])) -> Result<(), Halt>;
 
+    /// A copy of the same.
+    fn download(&self) -> Result<(Columns, Vec<[f32; 4]>), Halt> {
+        let mut copy = Default::default();
+        self.inspect(&mut |columns, forces| copy = (columns.clone(), forces.to_vec())).map(|()| copy)
+    }
+
     /// `change` must keep the ids and their order.
     fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt>;
 
@@ -33,6 +39,8 @@ pub(crate) trait Stepper: Send {
     ) -> Option<Result<(Dots, Vec<f32>), Halt>> {
         None
     }
+
+    fn take_laps(&mut self) -> Laps;
 
     fn rebuilds(&self) -> u64;
 

@@ -4,10 +4,11 @@
 //! That beats a list a particle when, as in a fluid, a pair needs eight numbers and the reach is three spacings.
 
 use std::ops::Range;
+use std::time::Instant;
 
 use fearless_simd::{Level, dispatch, f32x8, prelude::*, u32x8};
 use glam::{IVec3, Vec3A};
-use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, Columns, Fault, PASSIVE, Position, Torus};
+use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, Columns, Fault, Laps, PASSIVE, Position, Torus};
 use rayon::prelude::*;
 
 use super::sort::Sorter;
@@ -75,6 +76,7 @@ pub(crate) struct Clusters {
     pub strips: Vec<Strip>,
     pub stale: bool,
     pub rebuilds: u64,
+    pub laps: Laps,
     /// Turn quanta into spots, in units of 2⁻³⁰.
     scales: [i64; 3],
     spare: Vec<Position>,
@@ -126,6 +128,7 @@ impl Clusters {
             strips: Vec::new(),
             stale: true,
             rebuilds: 0,
+            laps: Laps::default(),
             scales: [0, 1, 2].map(|a| (torus.exact[a][a] * f64::from(CUTOFF) * 2f64.powi(30)).round() as i64),
             spare: Vec::new(),
             sorter: Sorter::new(&torus),
@@ -155,7 +158,9 @@ impl Clusters {
     }
 
     pub(crate) fn rebuild(&mut self) -> Result<(), Fault> {
+        let lap = &mut Instant::now();
         self.sorter.sort(&self.torus, &mut self.columns, &mut self.spare, &mut self.anchors)?;
+        self.laps.end(Laps::SORT, lap);
         self.candidates.gather(&self.torus, &self.columns);
         let mut strips = std::mem::take(&mut self.strips);
         self.cut(&mut strips);
@@ -165,6 +170,7 @@ impl Clusters {
             dispatch!(level, simd => self.build(simd, strip, scratch));
         });
         (self.strips, self.stale) = (strips, false);
+        self.laps.end(Laps::LISTS, lap);
         self.rebuilds += 1;
         Ok(())
     }

@@ -10,8 +10,10 @@ mod shared;
 mod sort;
 mod tile;
 
+use std::time::Instant;
+
 use fearless_simd::{Level, dispatch};
-use meniscus_kernels::layout::{Columns, Fault, MAX_SLOTS, Position, TileShape, Torus};
+use meniscus_kernels::layout::{Columns, Fault, Laps, MAX_SLOTS, Position, TileShape, Torus};
 use rayon::prelude::*;
 
 pub(crate) use clusters::{CUTOFF, Cluster, Clusters, Strip};
@@ -47,6 +49,7 @@ pub(crate) struct Neighbors {
     pub tiles: Vec<Tile>,
     pub stale: bool,
     pub rebuilds: u64,
+    pub laps: Laps,
     sorter: sort::Sorter,
     searches: PerThread<lists::Search>,
 }
@@ -63,6 +66,7 @@ impl Neighbors {
             tiles: Vec::new(),
             stale: true,
             rebuilds: 0,
+            laps: Laps::default(),
             sorter: sort::Sorter::new(&torus),
             searches: PerThread::new(),
         }
@@ -73,7 +77,9 @@ impl Neighbors {
         if !self.stale {
             return Ok(());
         }
+        let lap = &mut Instant::now();
         self.sorter.sort(&self.torus, &mut self.columns, &mut self.spare, &mut self.anchors)?;
+        self.laps.end(Laps::SORT, lap);
         while self.cut_tiles() > MAX_SLOTS {
             if self.shape == self.shape.smallest() {
                 return Err(Fault::Crowded);
@@ -85,6 +91,7 @@ impl Neighbors {
             let search = &mut *self.searches.get();
             dispatch!(level, simd => search.build_lists(simd, torus, starts, &self.columns, tile));
         });
+        self.laps.end(Laps::LISTS, lap);
         self.stale = false;
         self.rebuilds += 1;
         Ok(())

@@ -63,6 +63,7 @@ fn is_frame(name: &str) -> bool {
     })
 }
 
+#[derive(Clone)]
 pub(super) struct Folder {
     pub path: PathBuf,
     /// What this run has written. The summary lists them, so that a later `--force` knows what to remove.
@@ -149,13 +150,14 @@ impl Folder {
         }
     }
 
+    pub(super) fn begin_series(&mut self) -> Result<()> {
+        self.note(FRAMES);
+        self.check(FRAMES, fs::create_dir_all(self.path.join(FRAMES)))
+    }
+
     /// The name of a file of a VTK series.
-    pub(super) fn in_series(&mut self, what: &str, number: u64) -> Result<String> {
-        if !self.files.iter().any(|name| name == FRAMES) {
-            self.check(FRAMES, fs::create_dir_all(self.path.join(FRAMES)))?;
-            self.note(FRAMES);
-        }
-        Ok(format!("{FRAMES}/{what}-{number:06}.vtp"))
+    pub(super) fn in_series(what: &str, number: u64) -> String {
+        format!("{FRAMES}/{what}-{number:06}.vtp")
     }
 
     /// A file that grows during the run.

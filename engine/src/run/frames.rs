@@ -2,10 +2,16 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Seek, SeekFrom, Write};
+use std::panic::resume_unwind;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use rayon::ThreadPool;
 
 use super::folder::Folder;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::formats::{vtk, xyz};
+use crate::frame::Frame;
 use crate::simulation::Simulation;
 use crate::units::Units;
 
@@ -29,38 +35,67 @@ pub(super) fn write_state(
     })
 }
 
-/// One XYZ file, or the index of a series of VTK files, which is whole after every frame.
+/// Frames are written by another thread while the run goes on, one at a time.
 pub(super) struct Trajectory {
+    reel: Arc<Mutex<Reel>>,
+    writing: Option<JoinHandle<Result<()>>>,
+}
+
+/// One XYZ file, or the index of a series of VTK files, which is whole after every frame.
+struct Reel {
+    folder: Folder,
     name: String,
     file: BufWriter<File>,
+    units: Units,
     frames: u64,
 }
 
 impl Trajectory {
-    pub(super) fn open(folder: &mut Folder, name: &str) -> Result<Self> {
-        Ok(Self { name: name.into(), file: folder.open(name)?, frames: 0 })
+    pub(super) fn open(folder: &mut Folder, name: &str, units: Units) -> Result<Self> {
+        let file = folder.open(name)?;
+        if has_extension(name, "pvd") {
+            folder.begin_series()?;
+        }
+        let reel = Reel { folder: folder.clone(), name: name.into(), file, units, frames: 0 };
+        Ok(Self { reel: Arc::new(Mutex::new(reel)), writing: None })
     }
 
-    pub(super) fn write(
-        &mut self,
-        folder: &mut Folder,
-        simulation: &mut Simulation,
-        units: Units,
-    ) -> Result<()> {
-        let (frame, file) = (simulation.snapshot()?, &mut self.file);
+    /// The run waits only for the copy of the particles, and for the frame before if that is not yet written.
+    pub(super) fn write(&mut self, simulation: &mut Simulation) -> Result<()> {
+        self.wait()?;
+        let (capture, pool, reel) =
+            (simulation.solver.capture()?, simulation.pool.clone(), self.reel.clone());
+        let write = move || {
+            let frame = pool.install(capture);
+            reel.lock().expect("a panic has ended the run").write(&frame, &pool)
+        };
+        let thread = thread::Builder::new().spawn(write);
+        self.writing =
+            Some(thread.map_err(|error| Error::failure(format!("cannot start a thread: {error}")))?);
+        Ok(())
+    }
+
+    pub(super) fn wait(&mut self) -> Result<()> {
+        self.writing
+            .take()
+            .map_or(Ok(()), |thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    }
+}
+
+impl Reel {
+    fn write(&mut self, frame: &Frame, pool: &ThreadPool) -> Result<()> {
+        let (folder, file) = (&mut self.folder, &mut self.file);
         if !has_extension(&self.name, "pvd") {
-            return folder.check(
-                &self.name,
-                simulation.pool.install(|| xyz::write(file, &frame, units)).and_then(|()| file.flush()),
-            );
+            let written = pool.install(|| xyz::write(file, frame, self.units));
+            return folder.check(&self.name, written.and_then(|()| file.flush()));
         }
         let mut index = String::from(if self.frames == 0 { vtk::INDEX_START } else { "" });
         for (part, what) in
             ["particles", "solids"].into_iter().enumerate().take(if frame.solids.is_empty() { 1 } else { 2 })
         {
-            let name = folder.in_series(what, self.frames)?;
+            let name = Folder::in_series(what, self.frames);
             folder.write(&name, |out| {
-                if part == 0 { vtk::write(out, &frame) } else { vtk::write_solids(out, &frame) }
+                if part == 0 { vtk::write(out, frame) } else { vtk::write_solids(out, frame) }
             })?;
             index += &vtk::index_entry(frame.time, part, &name);
         }

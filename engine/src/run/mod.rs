@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use folder::Destination;
+use meniscus_kernels::layout::Laps;
 
 use self::averages::Averages;
 use self::folder::Folder;
@@ -53,6 +54,8 @@ struct Run<'a> {
     averages: Vec<Averages>,
     /// Spent on steps and on measuring them, but not on files.
     stepping: Duration,
+    /// If a profile is wanted.
+    laps: Option<Laps>,
     observer: &'a mut dyn FnMut(Event),
 }
 
@@ -71,26 +74,37 @@ pub fn run(
 
     folder.write("scene.toml", |out| out.write_all(scene.as_run(about.seed, &copies).as_bytes()))?;
     let frames = match &about.output.trajectory {
-        Some((name, every)) => Some((Trajectory::open(&mut folder, name)?, Schedule::new(*every))),
+        Some((name, every)) => {
+            Some((Trajectory::open(&mut folder, name, about.units)?, Schedule::new(*every)))
+        }
         None => None,
     };
     let (rows, averages) = (
         (Tables::default(), Schedule::new(about.output.every)),
         vec![Averages::default(); about.stages.len()],
     );
-    let mut run =
-        Run { simulation, about, folder, rows, frames, averages, stepping: Duration::ZERO, observer };
-    match run.proceed() {
+    let mut run = Run {
+        simulation,
+        about,
+        folder,
+        rows,
+        frames,
+        averages,
+        stepping: Duration::ZERO,
+        laps: None,
+        observer,
+    };
+    match run.proceed(options.profile) {
         Ok(()) => Ok(Outcome { summary: run.summarize("completed", None)?, folder: run.folder.path }),
         Err(error) => Err(run.salvage(error)),
     }
 }
 
 impl Run<'_> {
-    fn proceed(&mut self) -> Result<()> {
+    fn proceed(&mut self, is_profiled: bool) -> Result<()> {
         let mut batch = 10;
         self.report()?;
-        self.stepping = Duration::ZERO;
+        (self.stepping, self.laps) = (Duration::ZERO, is_profiled.then(Laps::default));
         self.summarize("running", None)?;
         while !self.simulation.is_finished() {
             let (simulation, started) = (&mut self.simulation, Instant::now());
@@ -102,14 +116,24 @@ impl Run<'_> {
             simulation.proceed(steps, until)?;
             let elapsed = started.elapsed();
             self.stepping += elapsed;
+            if let Some(laps) = &mut self.laps {
+                let own = simulation.solver.take_laps();
+                own.0.iter().for_each(|&(phase, seconds)| laps.add(phase, seconds));
+                laps.add("other work and waiting", elapsed.as_secs_f64() - own.total());
+            }
             batch = ((simulation.step() - step) as f64 * BATCH_TIME.div_duration_f64(elapsed))
                 .clamp(1.0, 16.0 * batch.min(1 << 20) as f64) as u64;
             self.report()?;
         }
+        self.finish_frames()?;
         let name = self.about.output.final_state.as_deref();
         name.map_or(Ok(()), |name| {
             write_state(&mut self.folder, name, &mut self.simulation, self.about.units)
         })
+    }
+
+    fn finish_frames(&mut self) -> Result<()> {
+        self.frames.as_mut().map_or(Ok(()), |frames| frames.0.wait())
     }
 
     /// Writes whatever is due at this step.
@@ -125,10 +149,11 @@ impl Run<'_> {
             particles,
             stage: self.about.stages[stage].0.as_deref(),
         });
+        let lap = &mut Instant::now();
         if self.rows.1.take(step, time, is_last) {
-            let started = Instant::now();
             let row = self.simulation.measure()?;
-            self.stepping += started.elapsed();
+            self.stepping += lap.elapsed();
+            self.laps.iter_mut().for_each(|laps| laps.end("measuring", lap));
             self.rows.0.write(&mut self.folder, &row, stage)?;
             if step > 0 && self.about.stages[stage].1 {
                 self.averages[stage].add(&row);
@@ -137,13 +162,17 @@ impl Run<'_> {
         if let Some((trajectory, schedule)) = &mut self.frames
             && schedule.take(step, time, is_last)
         {
-            trajectory.write(&mut self.folder, &mut self.simulation, self.about.units)?;
+            trajectory.write(&mut self.simulation)?;
         }
+        self.laps.iter_mut().for_each(|laps| laps.end("output", lap));
+        // The back end's part in these is counted above.
+        self.simulation.solver.take_laps();
         Ok(())
     }
 
     /// Keeps what can be kept of a run that failed. The first error is the one to report.
     fn salvage(&mut self, error: Error) -> Error {
+        let _ = self.finish_frames();
         let name = format!("{LAST_GOOD}.{}", self.about.units.usual_extensions()[0]);
         let kept = write_state(&mut self.folder, &name, &mut self.simulation, self.about.units);
         let kept = kept.map_or(String::new(), |()| format!(", and the last state in {name}"));

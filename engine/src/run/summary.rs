@@ -40,9 +40,10 @@ impl Run<'_> {
             ("particle_steps_per_second", json!(speed)),
             ("peak_device_bytes", json!(facts.peak_device_bytes)),
         ];
+        let profile = self.laps.as_ref().map(|laps| ("profile", laps.0.iter().copied().collect()));
         let last =
             [("averages", json!(averages.collect::<Vec<Value>>())), ("files", json!(self.folder.files))];
-        let summary: Value = general.into_iter().chain(facts.own).chain(last).collect();
+        let summary: Value = general.into_iter().chain(facts.own).chain(profile).chain(last).collect();
         self.folder.write(SUMMARY, |out| writeln!(out, "{summary:#}"))?;
         Ok(summary)
     }

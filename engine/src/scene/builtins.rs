@@ -4,8 +4,11 @@ macro_rules! scenes {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../scenes/", $name, ".toml")))),*] };
 }
 
+/// The one that needs a card of 80 GB.
+pub const GIANT: &str = "giant-droplet";
+
 /// Each one's name and text.
-pub const BUILTINS: [(&str, &str); 14] = scenes![
+pub const BUILTINS: [(&str, &str); 15] = scenes![
     "droplet",
     "melt",
     "argon",
@@ -13,6 +16,7 @@ pub const BUILTINS: [(&str, &str); 14] = scenes![
     "wetting",
     "drop-collision",
     "crystal-2d",
+    "giant-droplet",
     "pool",
     "swirl-2d",
     "dam-break",

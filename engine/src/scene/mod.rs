@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::DocumentMut;
 
-pub use builtins::BUILTINS;
+pub use builtins::{BUILTINS, GIANT};
 pub(crate) use check::{About, Checked, Model};
 pub(crate) use output::Interval;
 

@@ -22,6 +22,7 @@ const PARTICLES_A_CELL: f64 = 3.0;
 const SMALLEST_BUDGET: f64 = 4096.0;
 const FEWEST_OPEN_CELLS: f64 = 8.0;
 
+#[derive(Clone)]
 pub(crate) struct Folding {
     pub torus: Torus,
     pub origin: DVec3,

@@ -10,7 +10,7 @@ use super::model::Model;
 use super::solver::FluidSolver;
 use crate::frame::Frame;
 use crate::observables::Observables;
-use crate::solver::Halt;
+use crate::solver::{Capture, Halt};
 
 /// Sums are taken over chunks of this size and added in order, so threads do not change them.
 const CHUNK: usize = 1 << 13;
@@ -123,35 +123,40 @@ pub(super) fn observables(solver: &FluidSolver) -> Result<Observables, Halt> {
 }
 
 pub(super) fn frame(solver: &FluidSolver) -> Result<Frame, Halt> {
-    let (model, domain) = (&solver.model, &solver.model.domain);
-    let mut particles = survey(solver, <[Particle]>::to_vec)?.concat();
-    solver.pool.install(|| particles.par_sort_unstable_by_key(|particle| particle.id));
-    let (tank, mass) = (solver.scenery.tank(), |particle: &Particle| particle.volume * model.fluid.density);
-    let each = || particles.iter();
-    Ok(Frame {
-        step: solver.clock.step,
-        time: solver.clock.time,
-        origin: tank.apply(domain.origin).into(),
-        cell: Some([0, 1, 2].map(|axis| (tank.rotation * domain.cell.col(axis)).into())),
-        periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
-        species_names: vec!["fluid".into()],
-        species: vec![0; particles.len()],
-        ids: each().map(|particle| particle.id - solver.first_fluid).collect(),
-        positions: each().map(|particle| particle.point.into()).collect(),
-        images: each().map(|particle| particle.image).collect(),
-        velocities: each().map(|particle| particle.velocity.as_dvec3().into()).collect(),
-        forces: each().map(|particle| (particle.acceleration.as_dvec3() * mass(particle)).into()).collect(),
-        fields: vec![
-            ("pressure", each().map(|particle| particle.pressure.into()).collect()),
-            (
-                "dye",
-                each()
-                    .map(|particle| solver.dyes[(particle.id - solver.first_fluid) as usize].into())
-                    .collect(),
-            ),
-            ("mass", each().map(mass).collect()),
-        ],
-        energies: Vec::new(),
-        solids: solver.scenery.surfaces(),
-    })
+    Ok(solver.pool.install(capture(solver)?))
+}
+
+pub(super) fn capture(solver: &FluidSolver) -> Result<Capture, Halt> {
+    let (chunks, domain, tank) =
+        (survey(solver, <[Particle]>::to_vec)?, solver.model.domain.clone(), solver.scenery.tank());
+    let (clock, density, first_fluid) = (solver.clock, solver.model.fluid.density, solver.first_fluid);
+    let (dyes, solids) = (solver.dyes.clone(), solver.scenery.surfaces());
+    Ok(Box::new(move || {
+        let mut particles: Vec<_> = chunks.into_iter().flatten().collect();
+        particles.par_sort_unstable_by_key(|particle| particle.id);
+        let (each, mass) = (|| particles.iter(), |particle: &Particle| particle.volume * density);
+        Frame {
+            step: clock.step,
+            time: clock.time,
+            origin: tank.apply(domain.origin).into(),
+            cell: Some([0, 1, 2].map(|axis| (tank.rotation * domain.cell.col(axis)).into())),
+            periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
+            species_names: vec!["fluid".into()],
+            species: vec![0; particles.len()],
+            ids: each().map(|particle| particle.id - first_fluid).collect(),
+            positions: each().map(|particle| particle.point.into()).collect(),
+            images: each().map(|particle| particle.image).collect(),
+            velocities: each().map(|particle| particle.velocity.as_dvec3().into()).collect(),
+            forces: each()
+                .map(|particle| (particle.acceleration.as_dvec3() * mass(particle)).into())
+                .collect(),
+            fields: vec![
+                ("pressure", each().map(|particle| particle.pressure.into()).collect()),
+                ("dye", each().map(|particle| dyes[(particle.id - first_fluid) as usize].into()).collect()),
+                ("mass", each().map(mass).collect()),
+            ],
+            energies: Vec::new(),
+            solids,
+        }
+    }))
 }

@@ -6,8 +6,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 use glam::DVec3;
-use meniscus_kernels::layout::Columns;
 use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object};
+use meniscus_kernels::layout::{Columns, Laps};
 use rayon::ThreadPool;
 use serde_json::json;
 
@@ -23,10 +23,9 @@ use super::tools::{Hand, Handle};
 use super::{gauges, report};
 use crate::command::Command;
 use crate::error::{Error, Result};
-use crate::frame::Frame;
 use crate::gpu::Gpu;
 use crate::observables::Observables;
-use crate::solver::{Facts, Halt, Solver};
+use crate::solver::{Capture, Facts, Halt, Solver};
 use crate::space::{Crowding, Folding};
 use crate::view::{Dials, Order, Sketch};
 use crate::words::significant;
@@ -376,8 +375,8 @@ impl Solver for FluidSolver {
         report::observables(self).map_err(|halt| self.diagnose(halt))
     }
 
-    fn snapshot(&mut self) -> Result<Frame> {
-        report::frame(self).map_err(|halt| self.diagnose(halt))
+    fn capture(&mut self) -> Result<Capture> {
+        report::capture(self).map_err(|halt| self.diagnose(halt))
     }
 
     fn sketch(&mut self, order: &Order) -> Result<Sketch> {
@@ -432,6 +431,10 @@ impl Solver for FluidSolver {
 
     fn take_notes(&mut self) -> Vec<String> {
         std::mem::take(&mut self.notes)
+    }
+
+    fn take_laps(&mut self) -> Laps {
+        self.stepper.take_laps()
     }
 
     fn facts(&self) -> Facts {

@@ -1,8 +1,8 @@
 //! The seam between the fluid solver and a back end.
 
-use meniscus_kernels::layout::Columns;
 use meniscus_kernels::layout::fluid::{Findings, Flow, Object, Sensor};
 use meniscus_kernels::layout::paint::{Dots, Easel};
+use meniscus_kernels::layout::{Columns, Laps};
 
 use crate::gpu::SharedMemory;
 use crate::solver::Halt;
@@ -38,6 +38,8 @@ pub(crate) trait Stepper: Send {
     ) -> Option<Result<(Dots, Vec<f32>), Halt>> {
         None
     }
+
+    fn take_laps(&mut self) -> Laps;
 
     fn rebuilds(&self) -> u64;
 

@@ -4,7 +4,10 @@
 //! of the longest cutoff; everything else is in the model's units.
 
 pub mod fluid;
+mod laps;
 pub mod paint;
+
+pub use laps::Laps;
 
 use bytemuck::{Pod, Zeroable};
 

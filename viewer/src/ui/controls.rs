@@ -2,7 +2,7 @@
 
 use egui::{CollapsingHeader, RichText, Slider, SliderClamping, Ui};
 use glam::DVec3;
-use meniscus_engine::internal::{BUILTINS, significant};
+use meniscus_engine::internal::{BUILTINS, GIANT, significant};
 use meniscus_engine::view::{Look, Setting, TINTS, Tint};
 use meniscus_engine::{Backend, Command};
 
@@ -43,8 +43,9 @@ fn gallery(ui: &mut Ui, status: &Status) -> Option<Request> {
     ui.spacing_mut().button_padding = egui::vec2(6.0, 2.0);
     for is_fluid in [true, false] {
         ui.horizontal_wrapped(|ui| {
-            for (name, text) in
-                BUILTINS.into_iter().filter(|builtin| builtin.1.contains("\n[fluid]") == is_fluid)
+            for (name, text) in BUILTINS
+                .into_iter()
+                .filter(|builtin| builtin.0 != GIANT && builtin.1.contains("\n[fluid]") == is_fluid)
             {
                 let button = egui::Button::new(name).selected(status.target.as_os_str() == name);
                 if ui.add(button).on_hover_text(text.split('"').nth(1).unwrap_or(name)).clicked() {

@@ -7,11 +7,12 @@ mod law;
 mod pass;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use fearless_simd::{Level, dispatch};
 use glam::Vec3A;
 use meniscus_kernels::layout::{
-    Columns, Descent, Draw, Fault, Forces, Motion, PairLaw, Pending, Progress, Torus, Totals, Velocity,
+    Columns, Descent, Draw, Fault, Forces, Laps, Motion, PairLaw, Pending, Progress, Torus, Totals, Velocity,
 };
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -61,7 +62,9 @@ impl CpuStepper {
 impl State {
     fn step(&mut self, motion: &Motion, draw: Draw, progress: &mut Progress) -> Result<(), Fault> {
         self.neighbors.refresh()?;
+        let lap = &mut Instant::now();
         let found = self.pass::<false>(motion, draw, progress);
+        self.neighbors.laps.end("forces", lap);
         if let Some(id) = found.culprit {
             // The old positions stand; taking back the kick gives their velocities.
             progress.pending = Pending { kick: -motion.dt / 2.0, ..Pending::default() };
@@ -180,6 +183,10 @@ impl Stepper for CpuStepper {
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {
         self.state.forces.field.gravity = gravity;
         Ok(())
+    }
+
+    fn take_laps(&mut self) -> Laps {
+        std::mem::take(&mut self.state.neighbors.laps)
     }
 
     fn rebuilds(&self) -> u64 {

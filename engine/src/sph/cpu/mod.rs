@@ -5,11 +5,12 @@ mod sensors;
 mod sweep;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use glam::{IVec3, Vec3A};
 use meniscus_kernels::layout::fluid::kind::{self, is_fluid, owner};
 use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Sensor};
-use meniscus_kernels::layout::{Columns, GONE, Position, Torus};
+use meniscus_kernels::layout::{Columns, GONE, Laps, Position, Torus};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
@@ -37,6 +38,7 @@ struct State {
     midway: Vec<Record>,
     kicked: Vec<Vec3A>,
     moves: Vec<Move>,
+    laps: Laps,
 }
 
 struct Common {
@@ -61,7 +63,15 @@ impl CpuStepper {
         Self {
             pool,
             readings: Vec::new(),
-            state: State { common, plain, seen, midway, kicked: Vec::new(), moves: Vec::new() },
+            state: State {
+                common,
+                plain,
+                seen,
+                midway,
+                kicked: Vec::new(),
+                moves: Vec::new(),
+                laps: Laps::default(),
+            },
         }
     }
 }
@@ -113,19 +123,25 @@ impl State {
         if self.common.neighbors.stale {
             self.common.neighbors.rebuild()?;
         }
+        let lap = &mut Instant::now();
         self.common.stage(&mut self.plain, walls_have_changed);
+        self.laps.end("forces", lap);
         if flow.tension > 0.0 {
             self.pull_surface(flow, objects);
+            self.laps.end("surface tension", lap);
         }
         let ((sweep, shared), nothing) = (self.common.view(flow, objects), &mut Vec::new());
         sweep.run(&Walls(&shared), &self.plain, (&mut self.seen, nothing));
+        self.laps.end("walls", lap);
         let outputs = (&mut self.midway, &mut self.kicked);
         match Momentum::new(&shared) {
             momentum if flow.shifts() => sweep.run(&Forces::<true>(momentum), &self.seen, outputs),
             momentum => sweep.run(&Forces::<false>(momentum), &self.seen, outputs),
         }
+        self.laps.end("forces", lap);
         if flow.flags & Object::LOADED != 0 {
             sweep.run(&Loads(Momentum::new(&shared)), &self.seen, (&mut Vec::new(), nothing));
+            self.laps.end("loads", lap);
         }
         let mut findings = Findings::none();
         self.common.found.each().for_each(|found| merge(&mut findings, &std::mem::take(found).0));
@@ -260,7 +276,9 @@ impl Stepper for CpuStepper {
     }
 
     fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt> {
+        let lap = &mut Instant::now();
         self.pool.install(|| self.state.drift(flow, objects));
+        self.state.laps.end("continuity", lap);
         Ok(())
     }
 
@@ -274,6 +292,12 @@ impl Stepper for CpuStepper {
             self.state.kicked.get(index).map(|&kicked| kicked.into())
         });
         Ok(())
+    }
+
+    fn take_laps(&mut self) -> Laps {
+        let mut laps = std::mem::take(&mut self.state.common.neighbors.laps);
+        laps.0.append(&mut self.state.laps.0);
+        laps
     }
 
     fn rebuilds(&self) -> u64 {

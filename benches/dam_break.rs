@@ -5,11 +5,9 @@
 
 mod common;
 
-use std::env;
-use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use common::{REPEATS, Result, card_unless_skipped, is_only, median, run};
+use common::{REPEATS, Result, card_unless_skipped, is_only, median, run, show_peer};
 
 /// With the experiment's three gauges.
 const FIRST_SECOND: [&str; 3] = [
@@ -38,13 +36,7 @@ fn on_the_cpu() -> Result<()> {
     for _ in 0..REPEATS {
         accurate.push(time("cpu", &[])?);
         interactive.push(time("cpu", &["fluid.preset=interactive"])?);
-        if let Ok(peer) = env::var("PEER") {
-            let output = Command::new("sh").args(["-c", &peer]).stderr(Stdio::null()).output()?;
-            println!(
-                "peer: {}",
-                String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or("no output")
-            );
-        }
+        show_peer(std::thread::available_parallelism()?.get())?;
     }
     report("cpu, 50 mm, accurate", accurate);
     report("cpu, 50 mm, interactive", interactive);

@@ -1,6 +1,7 @@
 //! The speed of `meniscus run melt` with default settings, beside LAMMPS if `LMP` names its program.
 //!
 //! `cargo bench --bench melt` covers this machine's back ends; `-- cpu` or `-- cuda` covers one.
+//! If `PEER` is a shell command, it runs in turns with the CPU too, with `THREADS` set, and its last line is shown.
 
 mod common;
 
@@ -8,7 +9,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
-use common::{REPEATS, Result, card_unless_skipped, is_only, median, run};
+use common::{REPEATS, Result, card_unless_skipped, is_only, median, run, show_peer};
 use meniscus_engine::internal::grouped;
 
 const VARIANTS: [(&str, &[&str]); 6] = [
@@ -85,6 +86,7 @@ fn on_the_cpu(threads: usize) -> Result<()> {
     // In turns, so that a busy machine slows both alike.
     for _ in 0..REPEATS {
         ours.push(workload.meniscus(&[])?.0);
+        show_peer(threads)?;
         for (program, (speeds, (_, lists))) in lammps.iter().cycle().zip(theirs.iter_mut().zip(LISTS)) {
             speeds.push(workload.lammps(program, lists)?);
         }
@@ -95,6 +97,24 @@ fn on_the_cpu(threads: usize) -> Result<()> {
         let theirs = median(speeds);
         println!("    LAMMPS, {name}: {theirs:.2}, so Meniscus is {:.1} times as fast", ours / theirs);
     }
+    Ok(())
+}
+
+/// A million atoms on one thread and on all, and what as many separate runs of one thread reach together.
+fn scaling(threads: usize) -> Result<()> {
+    let large = |threads| Workload { backend: "cpu", cells: 64, steps: 20 * (1 + threads as u64), threads };
+    let (one, all) = (large(1).meniscus(&[])?.0, large(threads).meniscus(&[])?.0);
+    let apart = thread::scope(|scope| {
+        let spawn = |_| scope.spawn(|| large(1).meniscus(&[]).ok().map(|figures| figures.0));
+        let runs: Vec<_> = (0..threads).map(spawn).collect();
+        runs.into_iter().map(|run| run.join().ok()?).sum::<Option<f64>>().ok_or("a run failed")
+    })?;
+    println!(
+        "cpu, {} atoms, one run: {one:.1} on 1 thread, {:.1} times that on {threads}",
+        grouped(large(1).atoms()),
+        all / one
+    );
+    println!("    {threads} separate runs together: {:.1} times", apart / one);
     Ok(())
 }
 
@@ -123,7 +143,8 @@ fn main() -> Result<()> {
     if !is_only("cuda") {
         let mut counts = vec![1, thread::available_parallelism()?.get()];
         counts.dedup();
-        counts.into_iter().try_for_each(on_the_cpu)?;
+        counts.iter().copied().try_for_each(on_the_cpu)?;
+        counts.into_iter().skip(1).try_for_each(scaling)?;
     }
     card_unless_skipped().map_or(Ok(()), |name| on_the_card(&name))
 }

@@ -28,8 +28,19 @@ pub struct Choices {
     threads: Option<u16>,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum BackendName {
+/// Of the commands that examine the machine.
+#[derive(Args)]
+pub struct Examination {
+    /// The back end to examine; auto takes all that there are
+    #[arg(long, value_enum, default_value = "auto")]
+    pub backend: BackendName,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum BackendName {
     #[default]
     Auto,
     Cpu,

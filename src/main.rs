@@ -1,7 +1,9 @@
 //! The `meniscus` program. It alone prints and exits; each subcommand has a file.
 
 mod arguments;
+mod bench;
 mod check;
+mod doctor;
 mod info;
 mod progress;
 mod render;
@@ -36,6 +38,10 @@ enum Command {
     Info(info::Arguments),
     /// List the built-in scenes, or print one to start from
     Scenes(scenes::Arguments),
+    /// Show what this machine offers, and what to do about whatever it lacks
+    Doctor(arguments::Examination),
+    /// Time both solvers across sizes, on each back end
+    Bench(bench::Arguments),
 }
 
 /// What a subcommand has for standard output, or why it has nothing.
@@ -55,6 +61,8 @@ fn main() -> ExitCode {
         Some(Command::Check(arguments)) => check::check(&arguments),
         Some(Command::Info(arguments)) => info::info(&arguments),
         Some(Command::Scenes(arguments)) => scenes::scenes(&arguments),
+        Some(Command::Doctor(arguments)) => doctor::doctor(&arguments),
+        Some(Command::Bench(arguments)) => bench::bench(&arguments),
     };
     match answer.map(|text| io::stdout().write_all(text.as_bytes())) {
         Ok(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -57,7 +57,10 @@ pub fn render(arguments: &Arguments) -> Answer {
         ProgressStyle::with_template("{bar:30} {percent}%, {eta} left").expect("the template is right");
     let bar = ProgressBar::new(1000).with_style(style);
     let opening = arguments.choices.opening(&arguments.target);
-    let done = shoot(&opening, &film, &mut |progress| bar.set_position((progress.share * 1000.0) as u64));
+    let done = shoot(&opening, &film, &mut |progress, warnings| {
+        warnings.iter().for_each(|warning| bar.suspend(|| tell(format_args!("warning: {warning}"))));
+        bar.set_position((progress.share * 1000.0) as u64)
+    });
     bar.finish_and_clear();
     let done = done?;
     if done.kept < 1.0 {

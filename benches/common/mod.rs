@@ -26,6 +26,14 @@ pub fn run(scene: &str, flags: &[&str], overrides: &[&str]) -> Result<serde_json
     Ok(serde_json::from_slice(&fs::read(folder.path().join("summary.json"))?)?)
 }
 
+/// Runs the shell command in `PEER`, if there is one, and shows its last line.
+pub fn show_peer(threads: usize) -> Result<()> {
+    let Ok(peer) = env::var("PEER") else { return Ok(()) };
+    let output = Command::new("sh").args(["-c", &peer]).env("THREADS", threads.to_string()).output()?;
+    println!("peer: {}", String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or("no output"));
+    Ok(())
+}
+
 pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]

@@ -13,9 +13,9 @@ use crate::words::{bytes, counted};
 
 const MAX_THREADS: usize = 1024;
 /// With fewer particles, the CPU takes a step within the 17 µs that an H100 needs for any.
-const FEWEST_PARTICLES_FOR_A_CARD: f64 = 200.0;
+pub(crate) const FEWEST_PARTICLES_FOR_A_CARD: f64 = 200.0;
 /// With fewer particle-steps, a few cores are done within the 0.3 s that the card needs to start.
-const LEAST_WORK_FOR_A_CARD: f64 = 5e6;
+pub(crate) const LEAST_WORK_FOR_A_CARD: f64 = 5e6;
 
 pub(crate) struct Choice {
     pub gpu: Option<Gpu>,
@@ -96,7 +96,7 @@ impl Choice {
 }
 
 /// Within this process's control group, if it has one. Unlimited where the system does not say.
-fn free_host_bytes() -> f64 {
+pub(crate) fn free_host_bytes() -> f64 {
     let Ok(mut system) = System::new() else { return f64::INFINITY };
     system.refresh_memory();
     // A group's "free" figure counts its file cache as taken, so go by what its processes hold.

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Sensor};
+use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Probe, Sensor, Tally};
 use meniscus_kernels::layout::paint::{Dots, Easel};
 use meniscus_kernels::layout::{
     Columns, Descent, Draw, Forces, Laps, Motion, Progress, Torus, Totals, Velocity,
 };
 use meniscus_kernels::md::Md;
 use meniscus_kernels::sph::Sph;
-use meniscus_kernels::{Card, Error};
+use meniscus_kernels::{Card, Checkup, Error};
+use serde_json::{Value, json};
 
+use crate::machine::Lack;
 use crate::md::Stepper;
 use crate::solver::Halt;
 use crate::space::Crowding;
@@ -43,6 +45,20 @@ impl Gpu {
         Card::open(shared_bytes).map(Self).map_err(|error| error.to_string())
     }
 
+    pub(crate) fn examine() -> Result<Value, Lack> {
+        let Checkup { cuda, cards, free_bytes, upload, download, on_card } = Card::open(None)
+            .and_then(|card| Checkup::of(&card))
+            .map_err(|error| Lack { cause: error.to_string(), remedy: error.remedy().into() })?;
+        let cards: Vec<_> =
+            cards.iter().map(|(name, bytes)| json!({ "name": name, "memory_bytes": bytes })).collect();
+        Ok(json!({
+            "cuda_version": format!("{}.{}", cuda.0, cuda.1),
+            "cards": cards,
+            "free_bytes": free_bytes,
+            "bytes_per_second": { "to_card": upload, "from_card": download, "on_card": on_card },
+        }))
+    }
+
     pub(crate) fn profile(&self) {
         self.0.profile();
     }
@@ -69,10 +85,10 @@ impl Gpu {
         columns: &Columns,
     ) -> Result<Box<dyn crate::sph::Stepper>, String> {
         let shape = |most| crowding.tile_shape(torus.dimensions, self.tile_size(columns, most));
-        let fitting = [512, 256, 128]
-            .map(shape)
+        let [half, whole] = Sph::halo_limits(&self.0);
+        let fitting = [(512, half), (512, whole), (256, whole), (128, whole)]
             .into_iter()
-            .find(|&shape| Sph::can_stage(&self.0, 1.1 * crowding.halo(torus.dimensions, shape)));
+            .find_map(|(most, slots)| crowding.confined(torus.dimensions, shape(most), slots));
         let sph =
             Sph::new(&self.0, (torus, fitting.unwrap_or(shape(64))), fixtures, columns, crowding.neighbors);
         Ok(Box::new(sph.map_err(|error| error.to_string())?))
@@ -157,6 +173,10 @@ impl Stepper for Md {
     }
 }
 
+fn show(look: Look, columns: &Columns, kicked: &[[f32; 4]]) {
+    look(columns, &|index| kicked.get(index).map(|&[x, y, z, _]| [x, y, z]));
+}
+
 impl crate::sph::Stepper for Sph {
     fn forces(&mut self, flow: &Flow, objects: &[Object]) -> Result<Findings, Halt> {
         Ok(self.forces(flow, objects)?)
@@ -188,9 +208,19 @@ impl crate::sph::Stepper for Sph {
     }
 
     fn inspect(&self, look: Look) -> Result<(), Halt> {
-        Ok(self.inspect(|columns, kicked| {
-            look(columns, &|index| kicked.get(index).map(|&[x, y, z, _]| [x, y, z]))
-        })?)
+        Ok(self.inspect(|columns, kicked| show(look, columns, kicked))?)
+    }
+
+    fn survey(
+        &mut self,
+        flow: &Flow,
+        share: f32,
+        probes: &[Probe],
+        look: Look,
+    ) -> Result<Option<Tally>, Halt> {
+        let (tally, columns, kicked) = self.survey(flow, share, probes)?;
+        show(look, &columns, &kicked);
+        Ok(Some(tally))
     }
 
     fn take_laps(&mut self) -> Laps {

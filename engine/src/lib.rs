@@ -26,10 +26,12 @@ mod frame;
 mod geometry;
 #[cfg_attr(not(feature = "cuda"), path = "no_gpu.rs")]
 mod gpu;
+mod machine;
 mod md;
 mod neighbor;
 mod observables;
 mod options;
+mod plot;
 mod prepare;
 mod problem;
 mod random;
@@ -58,6 +60,8 @@ pub use simulation::Simulation;
 pub mod internal {
     pub use crate::backend::probe_card;
     pub use crate::formats::describe;
+    pub use crate::machine::{Lack, auto_thresholds, examine_cards, examine_cpu};
+    pub use crate::plot::{Plot, svg};
     pub use crate::prepare::{Forecast, check};
     pub use crate::run::{Destination, Event, Outcome, run};
     pub use crate::scene::{BUILTINS, GIANT};

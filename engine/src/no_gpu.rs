@@ -3,6 +3,7 @@
 use meniscus_kernels::layout::fluid::Fixtures;
 use meniscus_kernels::layout::{Columns, Forces, Torus};
 
+use crate::machine::Lack;
 use crate::md::Stepper;
 use crate::space::Crowding;
 
@@ -25,6 +26,12 @@ impl SharedMemory {
 impl Gpu {
     pub(crate) fn open(_: Option<u32>) -> Result<Self, String> {
         Err("this program was built without the engine's `cuda` feature".into())
+    }
+
+    pub(crate) fn examine() -> Result<serde_json::Value, Lack> {
+        Self::open(None)
+            .map(|gpu| match gpu {})
+            .map_err(|cause| Lack { cause, remedy: "switch it on".into() })
     }
 
     pub(crate) fn profile(&self) {

@@ -2,14 +2,18 @@
 #pragma once
 #include "space.cuh"
 
+// Three rows along each axis, but for x the three pieces that a row's seam can make.
+DEVICE u32 stretches_around(const Torus& torus) { return torus.dimensions == 3 ? 27 : 9; }
+
 // Calls `visit(index, position, offset in cutoffs)` for every particle within a cutoff of `from`, among others.
-// `anchor` is on the torus, and within half a skin of `from`. Several threads may share a walk by `first` and `stride`.
-template <class Visit>
-DEVICE void for_each_around(const Space& space, uint3 anchor, uint3 from, int3 winding, u32 first, u32 stride, Visit visit) {
+// `anchor` is where the last sort would have put it. With `Shared`, a warp takes each stretch.
+template <bool Shared, class Visit>
+DEVICE void for_each_around(const Space& space, uint3 anchor, uint3 from, int3 winding, Visit visit) {
+    u32 first = Shared ? lane() : 0, stride = Shared ? 32 : 1;
     const Torus& torus = space.torus;
     const uint4* positions = space.positions[space.status->parity];
     int bins = bins_per_row(torus), across = torus.cells[1], deep = torus.cells[2], bin = anchor.x >> (torus.bits[0] - BIN_BITS);
-    for (int around = 0; around < (torus.dimensions == 3 ? 27 : 9); around++) {
+    for (int around = Shared ? warp() : 0; around < stretches_around(torus); around += Shared ? warps() : 1) {
         int y = int(anchor.y >> torus.bits[1]) + around / 3 % 3 - 1;
         int z = int(anchor.z >> torus.bits[2]) + (torus.dimensions == 3 ? around / 9 - 1 : 0);
         int wrap[3] = {around % 3 - 1, y < 0 ? -1 : y >= across, z < 0 ? -1 : z >= deep};

@@ -12,15 +12,10 @@ struct HaloRows {
     u16 edge_slot[MAX_HALO_ROWS][HALO_EDGES];    // by bin boundary, from a cell before the tile
 };
 
-// Counts along a row that repeats on both sides. Only differences mean anything.
-DEVICE u32 particles_before(const u32* row_starts, int bins, int edge) {
-    int wrap = edge < 0 ? -1 : edge > bins;
-    u32 before = row_starts[edge - wrap * bins];
-    return wrap ? before + wrap * (row_starts[bins] - row_starts[0]) : before;
-}
-
-// Fills in the rest of a tile that `cut_tiles` began. For one whole warp: a lane takes a halo row.
-DEVICE void lay_out_rows(const Space& space, Tile& tile, HaloRows& rows) {
+// Copies a tile that `cut_tiles` began, and fills in the rest. For one whole warp: a lane takes a halo row.
+DEVICE void lay_out_rows(const Space& space, const Tile& begun, Tile& tile, HaloRows& rows) {
+    if (lane() < offsetof(Tile, own_before) / 4) reinterpret_cast<u32*>(&tile)[lane()] = reinterpret_cast<const u32*>(&begun)[lane()];
+    __syncwarp();
     const Torus& torus = space.torus;
     int margin_z = torus.dimensions == 3, across_y = tile.rows_y + 2;
     int count = across_y * (tile.rows_z + 2 * margin_z), row = min(int(lane()), count - 1);

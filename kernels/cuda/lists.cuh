@@ -8,9 +8,10 @@
 #include <cuda_fp16.h>
 
 #include "halo.cuh"
+#include "seats.cuh"
 #include "tile.cuh"
 
-constexpr u32 LIST_THREADS = 256, LINE_BYTES = 512;
+constexpr u32 LIST_THREADS = 512, LINE_BYTES = 512;
 
 // The halo in half precision, for the search only. It lies in shared memory if it fits.
 struct Candidates {
@@ -59,23 +60,21 @@ DEVICE __half2 search_radius2(const Torus& torus, const Tile& tile) {
     return __half2half2(__float2half_ru(radius * radius));
 }
 
-// Returns whether the halo holds particles of more than one sheet, and sets `active` if it holds any that is
-// not passive. Ends with a barrier.
-DEVICE bool stage_candidates(const Space& space, const Tile& tile, const Candidates& candidates, bool& active) {
+// Returns whether the halo holds particles of more than one sheet. Ends with a barrier.
+DEVICE bool stage_candidates(const Space& space, const Tile& tile, const Candidates& candidates) {
     const Torus& torus = space.torus;
     u64 home = torus.folded ? sheet_of(torus, space.windings[member(tile, tile.owned / 2).index], 0, 0, 0) : 0;
     bool mixed = false;
     for_each_in_halo(torus, tile, space.positions[space.status->parity],
-                     [&](const Run& run, u32 slot, u32 index, int3 quanta, uint4 position) {
+                     [&](u32 index) { return torus.folded ? space.windings[index] : int3{}; },
+                     [&](const Run& run, u32 slot, int3 quanta, uint4 position, int3 winding) {
         float3 p = transform<float>(torus.to_length, quanta.x, quanta.y, quanta.z);
         candidates.x[slot] = __float2half_rn(p.x);
         candidates.y[slot] = __float2half_rn(p.y);
         candidates.z[slot] = __float2half_rn(p.z);
-        bool passive = space.scalars && position.w & PASSIVE;
-        if (space.scalars) candidates.active_x[slot] = __float2half_rn(passive ? FAR_AWAY : p.x);
-        active |= !passive;
+        if (space.scalars) candidates.active_x[slot] = __float2half_rn(position.w & PASSIVE ? FAR_AWAY : p.x);
         if (!torus.folded) return;
-        u64 sheet = sheet_of(torus, space.windings[index], run.wrap[0], run.wrap[1], run.wrap[2]);
+        u64 sheet = sheet_of(torus, winding, run.wrap[0], run.wrap[1], run.wrap[2]);
         candidates.foreign[slot] = sheet != home;
         if (sheet != home) {
             candidates.sheets[slot] = sheet;
@@ -89,20 +88,21 @@ DEVICE bool stage_candidates(const Space& space, const Tile& tile, const Candida
             if (space.scalars) candidates.active_x[slot] = __float2half_rn(FAR_AWAY);
         }
     }
-    active = __syncthreads_or(active);
     return __syncthreads_or(mixed);
 }
 
 // One lane's eight columns, all in its own bank. Line `depth` takes overflow, then the counts.
+template <bool Shared>
 struct Draft {
     char* memory;
-    u32 first, depth;
+    u32 first, depth;  // offsets in shared memory are whole addresses, which saves an addition a hit
 
     DEVICE Draft(char* memory, u32 depth)
-        : memory(memory), first(warp() * (depth + 1) * LINE_BYTES + lane() * 4), depth(depth) {}
+        : memory(memory), first((Shared ? __cvta_generic_to_shared(memory) : 0) + warp() * (depth + 1) * LINE_BYTES + lane() * 4), depth(depth) {}
     DEVICE u32 offset(u32 line) const { return first + line * LINE_BYTES; }
     DEVICE u16& at(u32 offset, u32 column) const {
-        return *reinterpret_cast<u16*>(memory + offset + ((column >> 1) * 128 + (column & 1) * 2));
+        offset += (column >> 1) * 128 + (column & 1) * 2;
+        return *static_cast<u16*>(Shared ? __cvta_shared_to_generic(offset) : memory + offset);
     }
     DEVICE u16& entry(u32 line, u32 column) const { return at(offset(line), column); }
     DEVICE u16& count(u32 column) const { return entry(depth, column); }
@@ -115,6 +115,7 @@ struct Seeker {
 };
 
 // Drafts every candidate in reach. Returns false, in all lanes, if any lane's column overflowed.
+template <class Draft>
 DEVICE bool search(const Candidates& candidates, const HaloRows& rows, Seeker seeker, __half2 radius2, Draft draft) {
     for (u32 line = 0; line < draft.depth; line++) {
 #pragma unroll
@@ -133,11 +134,14 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, Seeker se
     for (u32 k = 0; k < seeker.rows; k++) {
         const u16* edges = rows.edge_slot[seeker.first_row + k / 3 * rows.across_y + k % 3] + seeker.edge;
         u32 end = edges[2 * BINS_PER_CELL + 1];
-#pragma unroll 1
-        for (u32 slot = edges[0] & ~7u; slot < end; slot += 8) {
-            uint4 xs = *reinterpret_cast<const uint4*>(others_x + slot);
-            uint4 ys = *reinterpret_cast<const uint4*>(candidates.y + slot);
-            uint4 zs = *reinterpret_cast<const uint4*>(candidates.z + slot);
+        u32 slot = edges[0] & ~7u;
+        auto load = [&](const __half* column, u32 slot) { return *reinterpret_cast<const uint4*>(column + slot); };
+        // Eight ahead, which at the halo's end is the next column.
+        uint4 ahead[3] = {load(others_x, slot), load(candidates.y, slot), load(candidates.z, slot)};
+#pragma unroll 2
+        for (; slot < end; slot += 8) {
+            uint4 xs = ahead[0], ys = ahead[1], zs = ahead[2];
+            ahead[0] = load(others_x, slot + 8), ahead[1] = load(candidates.y, slot + 8), ahead[2] = load(candidates.z, slot + 8);
 #pragma unroll
             for (u32 pair = 0; pair < 4; pair++) {
                 __half2 dx = __hsub2(x, reinterpret_cast<__half2*>(&xs)[pair]);
@@ -167,19 +171,26 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, Seeker se
     return __all_sync(ALL_LANES, fits);
 }
 
-// Strikes out the particle itself and, in a `mixed` halo, those that only the folding brought near.
-DEVICE void strike_strangers(const Candidates& candidates, u32 self, bool mixed, Draft draft) {
-    bool foreign = mixed && candidates.foreign[self];
-    for (u32 column = mixed ? 0 : self & 7, end = mixed ? 8 : column + 1; column < end; column++) {
+// Strikes out the particle itself. A column is in ascending order.
+template <class Draft>
+DEVICE void strike_self(u32 self, Draft draft) {
+    u32 column = self & 7, last = --draft.count(column), line = 0;
+    for (u32 step = 1u << (31 - __clz(draft.depth)); step; step /= 2) {
+        if (line + step <= last && draft.entry(line + step, column) <= self) line += step;
+    }
+    draft.entry(line, column) = draft.entry(last, column);
+    draft.entry(last, column) = column;
+}
+
+// Strikes out those that only the folding brought near.
+template <class Draft>
+DEVICE void strike_strangers(const Candidates& candidates, u32 self, Draft draft) {
+    bool foreign = candidates.foreign[self];
+    for (u32 column = 0; column < 8; column++) {
         u32 count = draft.count(column);
         for (u32 line = count; line--;) {
             u32 slot = draft.entry(line, column);
-            bool stranger = slot == self;
-            if (mixed) {
-                stranger |= candidates.foreign[slot] != foreign ||
-                            (foreign && candidates.sheets[slot] != candidates.sheets[self]);
-            }
-            if (stranger) {
+            if (candidates.foreign[slot] != foreign || (foreign && candidates.sheets[slot] != candidates.sheets[self])) {
                 draft.entry(line, column) = draft.entry(--count, column);
                 draft.entry(count, column) = column;
             }
@@ -189,29 +200,40 @@ DEVICE void strike_strangers(const Candidates& candidates, u32 self, bool mixed,
 }
 
 // Moves the tails of long columns into the gaps of short ones. Returns the group's lines.
+// Gaps are filled from the last line up, so that the moved entries spoil the banks of as few lines as may be.
+template <class Draft>
 DEVICE u32 level_columns(Draft draft) {
-    u32 total = 0;
+    u32 counts[8], total = 0;
 #pragma unroll
-    for (u32 column = 0; column < 8; column++) total += draft.count(column);
+    for (u32 column = 0; column < 8; column++) total += counts[column] = draft.count(column);
     u32 lines = (total + 7) / 8;
     for (u32 distance = 16; distance; distance /= 2) lines = max(lines, __shfl_xor_sync(ALL_LANES, lines, distance));
 
-    u32 taker = 0, filled = draft.count(0);
-#pragma unroll 1
-    for (u32 column = 0; column < 8; column++) {
-        for (u32 line = draft.count(column); line > lines;) {
-            while (filled >= lines) filled = draft.count(++taker);
-            draft.entry(filled++, taker) = draft.entry(--line, column);
-        }
+    auto longer_than = [&](u32 length) {
+        u32 columns = 0;
+#pragma unroll
+        for (u32 column = 0; column < 8; column++) columns |= (counts[column] > length) << column;
+        return columns;
+    };
+    u32 givers = longer_than(lines), gaps = 0, gap_line = lines;
+    while (givers) {
+        u32 giver = __ffs(givers) - 1, line = --draft.count(giver);
+        if (line == lines) givers &= givers - 1;
+        if (!gaps) gaps = longer_than(--gap_line) ^ 0xff;
+        draft.entry(gap_line, __ffs(gaps) - 1) = draft.entry(line, giver);
+        gaps &= gaps - 1;
     }
+    __syncwarp();
     return lines;
 }
 
 // Lists one group. Returns false if the draft was too shallow; nothing is written then.
+template <class Draft>
 DEVICE bool list_group(const Space& space, const Candidates& candidates, const HaloRows& rows, Seeker seeker,
                        __half2 radius2, bool mixed, Draft draft, u32 group) {
     if (!search(candidates, rows, seeker, radius2, draft)) return false;
-    if (seeker.rows) strike_strangers(candidates, seeker.slot, mixed, draft);
+    if (seeker.rows && !seeker.passive) strike_self(seeker.slot, draft);
+    if (seeker.rows && mixed) strike_strangers(candidates, seeker.slot, draft);
     u32 lines = level_columns(draft), first = 0;
     if (lane() == 0) {
         first = atomicAdd(&space.status->lines, lines);
@@ -233,46 +255,52 @@ DEVICE bool list_group(const Space& space, const Candidates& candidates, const H
 
 // The path for halos or drafts that do not fit in shared memory. Kept out of line: it is rare.
 __device__ __noinline__ void list_group_spilled(const Space& space, Candidates candidates, const HaloRows& rows,
-                                                Seeker seeker, __half2 radius2, bool mixed, Draft draft, u32 group) {
+                                                Seeker seeker, __half2 radius2, bool mixed, Draft<false> draft, u32 group) {
     if (!list_group(space, candidates, rows, seeker, radius2, mixed, draft, group) && lane() == 0) {
         atomicOr(&space.status->too_deep, 1);
     }
 }
 
 DEVICE Seeker seeker_for(const Space& space, const Tile& tile, const HaloRows& rows, u32 rank) {
-    if (rank >= tile.owned) return {tile.runs[0].slot, 0, 0, 0};
-    const Torus& torus = space.torus;
-    Member me = member(tile, rank);
-    u32 bin = space.anchors[me.index].x >> (torus.bits[0] - BIN_BITS);
-    bool passive = space.scalars && space.positions[space.status->parity][me.index].w & PASSIVE;
-    u32 first_row = me.row / tile.rows_y * rows.across_y + me.row % tile.rows_y;
-    return {me.slot, first_row, torus.dimensions == 3 ? 9u : 3u, bin - tile.first_bin, passive};
+    bool passive = space.seats && rank >= first_passive_seat(tile);
+    if (rank >= (!space.seats ? tile.owned : passive ? end_of_seats(tile) : tile.active)) return {tile.runs[0].slot, 0, 0, 0};
+    Seat seat;
+    if (space.seats) {
+        seat = seat_at(space, tile, rank);
+    } else {
+        Member me = member(tile, rank);
+        seat = {me.index, me.slot, me.row, (space.anchors[me.index].x >> (space.torus.bits[0] - BIN_BITS)) - tile.first_bin};
+    }
+    u32 first_row = seat.row / tile.rows_y * rows.across_y + seat.row % tile.rows_y;
+    return {seat.slot, first_row, space.torus.dimensions == 3 ? 9u : 3u, seat.edge, passive};
 }
 
+// All warps stage, but shared memory may hold the drafts of only the first `space.searchers`.
 extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __grid_constant__ Space space) {
     extern __shared__ uint4 list_memory[];
     __shared__ HaloRows rows;
     __shared__ Tile tile;
+    __shared__ u32 next_group;
     Status& status = *space.status;
     if (!rebuild_wanted(status)) return;
 
-    u32 spilled_drafts = warps() * (space.spill_depth + 1) * LINE_BYTES;
+    u32 spilled_drafts = space.searchers * (space.spill_depth + 1) * LINE_BYTES;
     char* spill = space.spill + u64(blockIdx.x) * (spilled_drafts + 24 * space.spill_slots);
     u64* sheets = reinterpret_cast<u64*>(spill + spilled_drafts);
     char* shared = reinterpret_cast<char*>(list_memory);
-    Draft near_draft(shared, space.shared_depth), far_draft(spill, space.spill_depth);
-    u32 shared_drafts = space.shared_depth ? warps() * (space.shared_depth + 1) * LINE_BYTES : 0;
+    Draft<true> near_draft(shared, space.shared_depth);
+    Draft<false> far_draft(spill, space.spill_depth);
+    u32 shared_drafts = space.shared_depth ? space.searchers * (space.shared_depth + 1) * LINE_BYTES : 0;
     Candidates near(shared + shared_drafts, space.shared_slots, space.scalars, sheets);
     Candidates far(reinterpret_cast<char*>(sheets + space.spill_slots), space.spill_slots, space.scalars, sheets);
 
     u32 tiles = status.tiles;
-    for_each_tile(status, tiles <= space.tile_capacity ? tiles : 0, [&](u32 index) {
-        u32* stored = reinterpret_cast<u32*>(space.tiles + index);
-        if (warp() == 0) {
-            if (lane() < offsetof(Tile, own_before) / 4) reinterpret_cast<u32*>(&tile)[lane()] = stored[lane()];
-            __syncwarp();
-            lay_out_rows(space, tile, rows);
-        }
+    Roster wet(space, WET);
+    for_each_tile(status, tiles > space.tile_capacity ? 0 : space.rosters ? *wet.count : tiles, [&](u32 entry) {
+        Tile& begun = space.tiles[space.rosters ? wet.tiles[entry] : entry];
+        u32* stored = reinterpret_cast<u32*>(&begun);
+        if (warp() == 0) lay_out_rows(space, begun, tile, rows);
+        if (threadIdx.x == 0) next_group = space.searchers;
         __syncthreads();
         if (threadIdx.x == 0) atomicMax(&status.most_slots, tile.slots);
         if (tile.slots > space.spill_slots) return;
@@ -280,18 +308,17 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __g
             stored[k] = reinterpret_cast<u32*>(&tile)[k];
         }
         tabulate_edges(space, tile, rows);
-        bool fits = tile.slots <= space.shared_slots, active = false;
-        bool mixed = fits ? stage_candidates(space, tile, near, active) : stage_candidates(space, tile, far, active);
-        if (!active) {
-            for (u32 k = threadIdx.x; 32 * k < tile.owned; k += blockDim.x) space.groups[tile.first_group + k] = {};
-            return;
-        }
+        bool fits = tile.slots <= space.shared_slots;
+        bool mixed = fits ? stage_candidates(space, tile, near) : stage_candidates(space, tile, far);
+        if (warp() >= space.searchers) return;
         __half2 radius2 = search_radius2(space.torus, tile);
-        for (u32 first = 32 * warp(); first < tile.owned; first += blockDim.x) {
-            Seeker seeker = seeker_for(space, tile, rows, first + lane());
-            u32 group = tile.first_group + first / 32;
-            if (fits && space.shared_depth && list_group(space, near, rows, seeker, radius2, mixed, near_draft, group)) continue;
-            list_group_spilled(space, fits ? near : far, rows, seeker, radius2, mixed, far_draft, group);
+        for (u32 k = warp(); 32 * k < (space.seats ? end_of_seats(tile) : tile.owned);) {
+            Seeker seeker = seeker_for(space, tile, rows, 32 * k + lane());
+            u32 group = tile.first_group + k;
+            if (!(fits && space.shared_depth && list_group(space, near, rows, seeker, radius2, mixed, near_draft, group))) {
+                list_group_spilled(space, fits ? near : far, rows, seeker, radius2, mixed, far_draft, group);
+            }
+            k = __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&next_group, 1), 0);
         }
     });
 

@@ -59,7 +59,7 @@ DEVICE Control& control_of(const Space& space) { return *reinterpret_cast<Contro
 template <bool Measured>
 DEVICE void stage_halo(const Space& space, const Tile& tile, const uint4* positions, float4* halo) {
     if (threadIdx.x < FILLERS) halo[threadIdx.x] = make_float4(FAR_AWAY, FAR_AWAY, FAR_AWAY, 0);
-    for_each_in_halo(space.torus, tile, positions, [&](const Run&, u32 slot, u32, int3 q, uint4 p) {
+    for_each_in_halo(space.torus, tile, positions, [](u32) { return 0; }, [&](const Run&, u32 slot, int3 q, uint4 p, int) {
         float3 r = Measured ? transform<double>(space.torus.exact, q.x, q.y, q.z)
                             : transform<float>(space.torus.to_length, q.x, q.y, q.z);
         halo[slot] = make_float4(r.x, r.y, r.z, __uint_as_float(species_of(p)));
@@ -67,22 +67,21 @@ DEVICE void stage_halo(const Space& space, const Tile& tile, const uint4* positi
     __syncthreads();
 }
 
-template <class Law, bool Measured>
-DEVICE Load pair_load(const PairLaw& pair_law, const float4* halo, u32 slot, const uint4* list, u32 lines) {
+template <class Law, bool Measured, class Column>
+DEVICE Load pair_load(const PairLaw& pair_law, Column halo, u32 slot, const uint4* list, u32 lines) {
     uint4 next = lines ? __ldcs(list) : uint4{};
-    float4 self = halo[slot];
+    float4 self = halo.at(slot, 0);
     Law law(pair_law, __float_as_uint(self.w));
     Load load = {};
 #pragma unroll 1
     for (; lines; lines--) {
         u32 words[4] = {next.x, next.y, next.z, next.w};
-        list += 32;
-        if (lines > 1) next = __ldcs(list);
+        next = next_line(list, lines);
         // In a crystal every particle would round a long `float` sum the same way.
         float energy = 0;
 #pragma unroll
         for (int entry = 0; entry < 8; entry++) {
-            float4 other = halo[entry & 1 ? words[entry / 2] >> 16 : words[entry / 2] & 0xffff];
+            float4 other = halo.at(words[entry / 2], entry & 1);
             float3 d = make_float3(self.x - other.x, self.y - other.y, self.z - other.z);
             PairTerm term = law.template term<Measured>(dot(d, d), __float_as_uint(other.w));
             float factor = term.within ? term.force_over_r : 0;
@@ -127,6 +126,8 @@ DEVICE void for_each_load(const Space& space, const Dynamics& dynamics, bool sum
         const Tile& tile = space.tiles[index];
         bool fits = tile.slots <= space.shared_slots;
         float4* spilled = reinterpret_cast<float4*>(space.spill) + u64(blockIdx.x) * space.spill_slots;
+        uint2 first = threadIdx.x < tile.owned ? space.groups[tile.first_group + warp()] : uint2{};
+        prefetch_lines(space, first);
         if (fits) stage_halo<Measured>(space, tile, positions, shared_halo);
         else stage_halo<Measured>(space, tile, positions, spilled);
 
@@ -134,10 +135,11 @@ DEVICE void for_each_load(const Space& space, const Dynamics& dynamics, bool sum
             Real values[Count] = {};
             if (rank < tile.owned) {
                 uint2 group = space.groups[tile.first_group + rank / 32];
-                const uint4* list = space.lists + u64(group.x) * 32 + lane();
+                const uint4* list = list_of(space, group);
                 Member me = member(tile, rank);
-                Load load = fits ? pair_load<Law, Measured>(dynamics.law, shared_halo, me.slot, list, group.y)
-                                 : pair_load<Law, Measured>(dynamics.law, spilled, me.slot, list, group.y);
+                prefetch(space.velocities + me.index), prefetch(space.anchors + me.index);
+                Load load = fits ? pair_load<Law, Measured>(dynamics.law, SharedColumn(shared_halo), me.slot, list, group.y)
+                                 : pair_load<Law, Measured>(dynamics.law, SpilledColumn{spilled}, me.slot, list, group.y);
                 load.force = scaled(load.force, inverse_cutoff);
                 uint4 p = __ldg(positions + me.index);
                 float4 velocity = space.velocities[me.index];

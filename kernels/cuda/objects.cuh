@@ -120,9 +120,15 @@ DEVICE float3 inflow_at(const Surroundings& around, u32 first, u32 end, float3 p
 
 // Shortens `move` so that it ends outside the first `count` objects; the box's sides have the last
 // word. Returns whether it ends in a drain.
-DEVICE bool keep_out(const Surroundings& around, u32 count, bool held, float clearance, float3 place, float3& move, float3& v) {
+DEVICE bool keep_out(const Surroundings& around, const float (&sides)[SIDES][4], u32 count, bool held, float clearance, float3 place, float3& move, float3& v) {
     bool drained = false;
     for (u32 k = count; k--;) {
+        if (k == SIDES - 1) {
+            float nearest = 1e30f;
+#pragma unroll
+            for (auto& side : sides) nearest = fminf(nearest, dot(make_float3(side[0], side[1], side[2]), place + move) - side[3]);
+            if (nearest >= 1.5f * clearance) break;
+        }
         const Object& o = around.objects[k];
         if (o.role == BRUSH || (o.role == NOZZLE && held)) continue;
         // In a hollow corner, leaving one face can mean entering another.

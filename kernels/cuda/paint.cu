@@ -38,7 +38,7 @@ DEVICE float3 place_of(const Space& space, const Easel& easel, u32 index, uint4 
 DEVICE float from_neighbors(const Space& space, const Easel& easel, u32 index, uint4 p, float3 v) {
     float count = 0, weights = 0, spread = 1e-9f;
     float3 curl = {};
-    for_each_around(space, space.anchors[index], make_uint3(p.x, p.y, p.z), space.windings[index], 0, 1, [&](u32 other, uint4 q, float3 d) {
+    for_each_around<false>(space, space.anchors[index], make_uint3(p.x, p.y, p.z), space.windings[index], [&](u32 other, uint4 q, float3 d) {
         float r2 = dot(d, d);
         if (r2 >= 1 || (space.scalars && q.w & PASSIVE)) return;
         float t = 1 - sqrtf(r2), t3 = t * t * t;

@@ -4,7 +4,7 @@
 // knowing whether one is due. Atomics hand out provisional places only; the final order does not
 // depend on them. The list buffer, which is out of date here, serves as scratch space.
 #pragma once
-#include "space.cuh"
+#include "seats.cuh"
 
 constexpr u32 SORT_THREADS = 256, BINS_PER_THREAD = 8, CHUNK = SORT_THREADS * BINS_PER_THREAD, NO_BIN = ~0u;
 
@@ -60,6 +60,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) count_bins(const __gr
     if (!rebuild_wanted(status)) return;
     if (blockIdx.x == 0 && threadIdx.x == 0) {
         status.tiles = status.groups = status.lines = status.most_slots = status.too_deep = 0;
+        for (u32 kind = 0; space.rosters && kind < ROSTERS; kind++) space.rosters[kind] = 0;
     }
     const Torus& torus = space.torus;
     uint4* positions = space.positions[status.parity];
@@ -158,21 +159,25 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) reorder(const __grid_
 }
 
 // Calls `body(first_bin, end_bin, owned)` for each tile of a pencil whose running totals are `before`.
+// Those of its halo are `around`, if the shape limits that.
 template <class Body>
-DEVICE void for_each_cut(const TileShape& shape, const u32* before, u32 bins, Body body) {
-    // The last bin boundary in [low, high] with at most `limit` particles before it.
-    auto last_within = [&](u32 low, u32 high, u32 limit) {
+DEVICE void for_each_cut(const TileShape& shape, const u32* before, const u32* around, u32 bins, Body body) {
+    auto last_such = [](u32 low, u32 high, auto holds) {
         while (low < high) {
             u32 middle = (low + high + 1) / 2;
-            if (before[middle] <= limit) low = middle;
+            if (holds(middle)) low = middle;
             else high = middle - 1;
         }
         return low;
     };
     for (u32 first = 0; before[first] < before[bins];) {
-        if (before[first + 1] == before[first]) first = last_within(first, bins, before[first]);
-        u32 end = last_within(first + 1, min(first + shape.max_bins, bins), before[first] + shape.target);
-        body(first, end, before[end] - before[first]);
+        u32 start = before[first];
+        if (before[first + 1] == start) first = last_such(first, bins, [&](u32 edge) { return before[edge] == start; });
+        u32 outside = shape.halo ? particles_before(around, bins, int(first) - BINS_PER_CELL) : 0;
+        u32 end = last_such(first + 1, min(first + shape.max_bins, bins), [&](u32 edge) {
+            return before[edge] - start <= shape.target & (!shape.halo || particles_before(around, bins, edge + BINS_PER_CELL) - outside <= shape.halo);
+        });
+        body(first, end, before[end] - start);
         first = end;
     }
 }
@@ -186,30 +191,45 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __gri
     if (blockIdx.x == 0 && threadIdx.x == 0) status.parity ^= 1;
 
     const Torus& torus = space.torus;
-    u32 bins = bins_per_row(torus);
+    u32 bins = bins_per_row(torus), *around = before + bins + 1;
     u32 across_y = (torus.cells[1] + space.shape.rows_y - 1) / space.shape.rows_y;
     u32 across_z = (torus.cells[2] + space.shape.rows_z - 1) / space.shape.rows_z;
     for (u32 pencil = blockIdx.x; pencil < across_y * across_z; pencil += gridDim.x) {
         u32 py = pencil % across_y, pz = pencil / across_y;
         u32 first_y = py * torus.cells[1] / across_y, end_y = (py + 1) * torus.cells[1] / across_y;
         u32 first_z = pz * torus.cells[2] / across_z, end_z = (pz + 1) * torus.cells[2] / across_z;
+        bool is_empty = true;
+        for (u32 z = first_z; z < end_z; z++) {
+            const u32* layer = space.bin_starts + z * torus.cells[1] * bins;
+            is_empty &= layer[first_y * bins] == layer[end_y * bins];
+        }
+        if (is_empty) continue;
         for (u32 bin = threadIdx.x; bin <= bins; bin += SORT_THREADS) {
             u32 sum = 0;
             for (u32 z = first_z; z < end_z; z++) {
                 for (u32 y = first_y; y < end_y; y++) sum += space.bin_starts[(z * torus.cells[1] + y) * bins + bin];
             }
             before[bin] = sum;
+            if (!space.shape.halo) continue;
+            u32 margin_z = torus.dimensions == 3;
+            sum = 0;
+            for (u32 z = torus.cells[2] + first_z - margin_z; z < torus.cells[2] + end_z + margin_z; z++) {
+                for (u32 y = torus.cells[1] + first_y - 1; y <= torus.cells[1] + end_y; y++) {
+                    sum += space.bin_starts[(z % torus.cells[2] * torus.cells[1] + y % torus.cells[1]) * bins + bin];
+                }
+            }
+            around[bin] = sum;
         }
         __syncthreads();
         if (threadIdx.x == 0) {
-            u32 tiles = 0, groups = 0;
-            for_each_cut(space.shape, before, bins, [&](u32, u32, u32 owned) {
+            u32 tiles = 0, groups = 0, padding = space.seats ? 63 : 31;
+            for_each_cut(space.shape, before, around, bins, [&](u32, u32, u32 owned) {
                 tiles++;
-                groups += (owned + 31) / 32;
+                groups += (owned + padding) / 32;
             });
             u32 next_tile = atomicAdd(&status.tiles, tiles), next_group = atomicAdd(&status.groups, groups);
             if (next_tile + tiles <= space.tile_capacity) {
-                for_each_cut(space.shape, before, bins, [&](u32 first, u32 end, u32 owned) {
+                for_each_cut(space.shape, before, around, bins, [&](u32 first, u32 end, u32 owned) {
                     Tile& tile = space.tiles[next_tile++];
                     tile.owned = owned;
                     tile.first_group = next_group;
@@ -219,7 +239,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __gri
                     tile.rows_y = end_y - first_y;
                     tile.first_z = first_z;
                     tile.rows_z = end_z - first_z;
-                    next_group += (owned + 31) / 32;
+                    next_group += (owned + padding) / 32;
                 });
             }
         }

@@ -14,7 +14,7 @@ constexpr int BIN_BITS = 3, BINS_PER_CELL = 1 << BIN_BITS;
 constexpr int MAX_TILE_BINS = 64, MAX_OWN_ROWS = 9, MAX_HALO_ROWS = 25;
 constexpr u32 MAX_SLOTS = 65528;
 constexpr int MAX_WINDING = 1 << 20;
-constexpr u32 PASSIVE = 1, GONE = 0xff;
+constexpr u32 PASSIVE = 1, GONE = 0xff, SIDES = 6;
 
 // Slots 0 to 7 of a halo hold points out of anyone's reach. They pad the lists, one for each
 // group of shared-memory banks.
@@ -34,7 +34,7 @@ struct Torus {
 static_assert(sizeof(Torus) == 192, "layout");
 
 struct TileShape {
-    u32 rows_y, rows_z, max_bins, target;
+    u32 rows_y, rows_z, max_bins, target, halo;
 };
 
 // Consecutive particles that a tile copies into consecutive slots of its halo.
@@ -45,13 +45,13 @@ struct Run {
 };
 
 struct Tile {
-    u32 owned, first_group, slots, run_count;
+    u32 owned, active, first_group, slots, run_count;
     u32 origin[3];
     u16 first_bin, end_bin, first_y, rows_y, first_z, rows_z;
     u32 own_before[MAX_OWN_ROWS], own_source[MAX_OWN_ROWS], own_slot[MAX_OWN_ROWS];
     Run runs[3 * MAX_HALO_ROWS];
 };
-static_assert(sizeof(Tile) == 1048, "layout");
+static_assert(sizeof(Tile) == 1052, "layout");
 
 // Kernels test `stale` and `fault` on entry, so only a launch's last block may change them.
 // Until then findings gather in `moved_far` and `raised`.
@@ -65,12 +65,15 @@ static_assert(sizeof(Status) == 56, "layout");
 struct Space {
     Torus torus;
     TileShape shape;
+    u32 searchers;
     Status* status;
     uint4* positions[2];
     float4* velocities;
     uint3* anchors;
     int3* windings;
-    float* scalars;  // null unless the particles are a fluid and its walls
+    float* scalars;  // these three are null unless the particles are a fluid and its walls
+    uint2* seats;
+    u32* rosters;
     u32 *bin_counts, *bin_starts, *chunk_starts;
     Tile* tiles;
     uint2* groups;
@@ -79,7 +82,7 @@ struct Space {
     u32 count, bins, tile_capacity, line_capacity;
     u32 shared_slots, shared_depth, spill_slots, spill_depth;
 };
-static_assert(sizeof(Space) == 352, "layout");
+static_assert(sizeof(Space) == 376, "layout");
 
 DEVICE u32 lane() { return threadIdx.x & 31; }
 DEVICE u32 warp() { return threadIdx.x >> 5; }
@@ -90,10 +93,18 @@ DEVICE u32 warps() { return blockDim.x >> 5; }
 
 DEVICE u32 species_of(uint4 position) { return position.w >> 1; }
 DEVICE bool is_frozen(uint4 position) { return position.w & 1; }
+DEVICE u32 owner_of(u32 kind) { return kind >> 2 & 63; }
 DEVICE u32 id_of(float4 velocity) { return __float_as_uint(velocity.w); }
 
 DEVICE u32 period(const Torus& torus, int axis) { return torus.cells[axis] << torus.bits[axis]; }
 DEVICE u32 bins_per_row(const Torus& torus) { return torus.cells[0] << BIN_BITS; }
+
+// Counts along a row that repeats on both sides. Only differences mean anything.
+DEVICE u32 particles_before(const u32* row_starts, int bins, int edge) {
+    int wrap = edge < 0 ? -1 : edge > bins;
+    u32 before = row_starts[edge - wrap * bins];
+    return wrap ? before + wrap * (row_starts[bins] - row_starts[0]) : before;
+}
 
 // Between rebuilds a coordinate may lie up to a cell outside the torus; below zero it has wrapped.
 DEVICE i64 signed_quanta(const Torus& torus, int axis, u32 coordinate) {

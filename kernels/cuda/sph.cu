@@ -1,2 +1,3 @@
 #include "sph.cuh"
 #include "sensors.cuh"
+#include "survey.cuh"

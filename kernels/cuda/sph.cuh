@@ -2,6 +2,7 @@
 // Twins, with the reasons: `engine/src/sph/cpu/passes/`.
 #pragma once
 #include "objects.cuh"
+#include "spread.cuh"
 #include "sweep.cuh"
 
 constexpr u32 SPH_THREADS = 512, SLIP = 2, VOLUME = ~0xffu, SIGN = 1u << 31;
@@ -17,6 +18,7 @@ struct Flow {
     u32 has_surface, objects, first_tool, flags;
 };
 
+// The drift clears them for the next step, but for its own two, which run on.
 struct Findings {
     u32 speed2, acceleration2, culprit, removed;
     u64 removed_volume, work, loads[64][8];
@@ -32,20 +34,22 @@ struct Fluid {
     const Object* objects;
     const Home* homes;
     const float* distances;
-    float4* before;  // velocity and pressure, with the walls' as the fluid is to see them
+    Spread* spreads;
     float4* after;   // the velocity with shifting, then the volume and fullness, negative for a wall
     float4* kicked;  // the velocity without
     Flow flow;
+    float sides[SIDES][4];
 };
-static_assert(sizeof(Fluid) == 240, "layout");
+static_assert(sizeof(Fluid) == 336, "layout");
 
 DEVICE bool is_fluid(u32 kind) { return !(kind & PASSIVE); }
 DEVICE float volume_of(u32 kind) { return __uint_as_float(kind & VOLUME); }
-DEVICE u32 owner_of(u32 kind) { return kind >> 2 & 63; }
 DEVICE float ramp(float x, float from, float to) { return __saturatef((x - from) / (to - from)); }
 DEVICE float weight(const Pair& pair) { return pair.t3 * pair.t * fmaf(-4, pair.t, 5); }
 
+// A wall particle's velocity and pressure are as the fluid is to see them.
 struct Pass {
+    static constexpr u32 ROSTER = WITH_FLUID;
     const Space& space;
     const Fluid& fluid;
     const Flow& flow = fluid.flow;
@@ -53,6 +57,10 @@ struct Pass {
     uint4* spare = space.positions[space.status->parity ^ 1];
 
     DEVICE const uint4* staged_positions() const { return positions; }
+    DEVICE float4 fetch(u32 index) const { return with_w(xyz(__ldg(space.velocities + index)), __ldg(space.scalars + index)); }
+    DEVICE bool is_needed(const Tile&) const { return true; }
+    DEVICE void expect(u32) const {}
+    DEVICE void end_group() {}
     DEVICE Surroundings around() const { return {fluid.objects, fluid.distances, flow.period}; }
 
     // From the origin of the torus, within about one period of the box.
@@ -67,22 +75,28 @@ struct Pass {
     DEVICE const Home& home_of(u32 index) const { return fluid.homes[id_of(space.velocities[index])]; }
     DEVICE float3 arm_of(u32 index, const Object& owner) const { return to_world(owner, home_of(index).place); }
 
-    // Marks the lists stale if the particle is too far from its anchor, now or half a step on.
-    DEVICE void displace(u32 index, uint4 p, float3 move) const {
+    // Sets what the drift stages for a passive particle.
+    DEVICE void show_wall(u32 index, uint4 p, float3 velocity) const {
+        spare[index] = make_uint4(p.x, p.y, p.z, 0);
+        fluid.after[index] = with_w(velocity, __uint_as_float(p.w & VOLUME | SIGN));
+    }
+
+    // The lists must hold now, and half a step on.
+    DEVICE Moved displace(u32 index, uint4 p, uint3 anchor, float3 move) const {
         float3 q = transform(space.torus.to_quanta, move.x, move.y, move.z);
         p = make_uint4(p.x + __float2int_rn(q.x), p.y + __float2int_rn(q.y), p.z + __float2int_rn(q.z), p.w);
         positions[index] = p;
-        uint3 anchor = space.anchors[index];
         float3 gone = transform<float>(space.torus.to_length, int(p.x - anchor.x), int(p.y - anchor.y), int(p.z - anchor.z));
         float3 ahead = add_scaled(gone, move, 0.5f / flow.radius);
-        if (fmaxf(dot(gone, gone), dot(ahead, ahead)) > flow.half_skin2) space.status->stale = 1;
+        if (fmaxf(dot(gone, gone), dot(ahead, ahead)) > flow.half_skin2) space.status->moved_far = 1;
+        return moved_between(space.torus, anchor, gone, ahead);
     }
 };
 
 struct Normals : Pass {
     typedef float3 Sums;
-    DEVICE bool wants(u32 kind) const { return is_fluid(kind); }
-    DEVICE Record record(u32, float3 place, u32 kind) const { return {with_w(place, volume_of(kind)), {}}; }
+    DEVICE int fetch(u32) const { return 0; }
+    DEVICE Record record(int, float3 place, u32 kind) const { return {with_w(place, volume_of(kind)), {}}; }
     DEVICE void add(const Record&, const Pair& pair, Sums& sum) const { sum = add_scaled(sum, pair.d, pair.other.a.w * pair.t3); }
     DEVICE void finish(u32 index, uint4, const Sums& sum) const {
         float3 fall = scaled(sum, flow.gradient_norm);
@@ -94,9 +108,9 @@ struct Tension : Pass {
     struct Sums {
         float turning, spread;
     };
-    DEVICE bool wants(u32 kind) const { return is_fluid(kind); }
-    DEVICE Record record(u32 index, float3 place, u32 kind) const {
-        float4 fall = fluid.after[index];
+    DEVICE float4 fetch(u32 index) const { return __ldg(fluid.after + index); }
+    DEVICE Record record(float4 fall, float3 place, u32 kind) const {
+        if (!is_fluid(kind)) fall = {};
         return {with_w(place, volume_of(kind) * fall.w * fall.w), with_w(scaled(xyz(fall), 1 / fmaxf(fall.w, 1e-20f)), 0)};
     }
     DEVICE void add(const Record& self, const Pair& pair, Sums& sums) const {
@@ -120,10 +134,8 @@ struct Walls : Pass {
         float weight, pressure;
         float3 offset, velocity;
     };
-    DEVICE bool wants(u32 kind) const { return !is_fluid(kind); }
-    DEVICE Record record(u32 index, float3 place, u32 kind) const {
-        return {with_w(place, space.scalars[index]), with_w(xyz(space.velocities[index]), volume_of(kind))};
-    }
+    static constexpr u32 ROSTER = WITH_WALLS;
+    DEVICE Record record(float4 seen, float3 place, u32 kind) const { return {with_w(place, seen.w), with_w(xyz(seen), volume_of(kind))}; }
     DEVICE void add(const Record&, const Pair& pair, Sums& sums) const {
         float w = pair.other.b.w * weight(pair);
         sums.weight += w;
@@ -133,9 +145,7 @@ struct Walls : Pass {
     }
     DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
         float4 seen = {};
-        if (is_fluid(p.w)) {
-            seen = with_w(xyz(space.velocities[index]), space.scalars[index]);
-        } else if (sums.weight > 1e-20f && p.w != GONE) {
+        if (sums.weight > 1e-20f) {
             const Object& owner = fluid.objects[owner_of(p.w)];
             float3 arm = arm_of(index, owner);
             float head = flow.density * flow.radius * dot(flow.borne_gravity - acceleration_at(owner, arm), sums.offset);
@@ -143,25 +153,29 @@ struct Walls : Pass {
             float3 ghost = add_scaled(scaled(velocity_at(owner, midway), 2), sums.velocity, -1 / sums.weight);
             seen = with_w(ghost, fmaxf((sums.pressure + head) / sums.weight, flow.least_wall_pressure));
         }
-        fluid.before[index] = seen;
+        *reinterpret_cast<float3*>(space.velocities + index) = xyz(seen);
+        space.scalars[index] = seen.w;
+        float3 inflow = flow.first_tool < flow.objects ? inflow_at(around(), flow.first_tool, flow.objects, place_of(index, p)) : float3{};
+        show_wall(index, p, inflow);
     }
 };
 
+// Without `Plain` friction, a record's velocity is scaled by `radial` and its volume is bare: two instructions fewer a pair.
+template <bool Plain>
 struct Momentum : Pass {
     float radial = -2.0f * (space.torus.dimensions + 2) * flow.radial_viscosity * flow.density / flow.radius;
     float plain = -2 * flow.plain_viscosity * flow.density / flow.radius;
 
-    DEVICE Record record(u32 index, float3 place, u32 kind) const {
-        float4 seen = fluid.before[index];
-        return {with_w(place, seen.w), with_w(xyz(seen), __uint_as_float(is_fluid(kind) ? kind : kind & (VOLUME | PASSIVE) | (kind & SLIP) << 30))};
+    DEVICE Record record(float4 seen, float3 place, u32 kind) const {
+        u32 word = is_fluid(kind) ? kind : kind & (VOLUME | PASSIVE) | (kind & SLIP) << 30;
+        return {with_w(place, seen.w), Plain ? with_w(xyz(seen), __uint_as_float(word)) : with_w(scaled(xyz(seen), radial), volume_of(word))};
     }
     // Returns the neighbor's V t³, and sets the rate at which it draws away.
-    template <bool Plain>
     DEVICE float push(bool rubs, const Record& self, const Pair& pair, float3& sum, float& parting) const {
         float3 dv = xyz(self.b) - xyz(pair.other.b);
-        float with_sign = volume_of(__float_as_uint(pair.other.b.w)) * pair.t3, viscous = rubs ? fmaxf(with_sign, 0) : 0;
+        float with_sign = (Plain ? volume_of(__float_as_uint(pair.other.b.w)) : pair.other.b.w) * pair.t3, viscous = rubs ? fmaxf(with_sign, 0) : 0;
         parting = dot(dv, pair.d);
-        float along = parting * (pair.inverse_r * pair.inverse_r) * (viscous * radial);
+        float along = parting * (pair.inverse_r * pair.inverse_r) * (Plain ? viscous * radial : viscous);
         sum = add_scaled(sum, pair.d, fmaf(self.a.w + pair.other.a.w, fabsf(with_sign), along));
         if (Plain) sum = add_scaled(sum, dv, viscous * plain);
         return fabsf(with_sign);
@@ -170,17 +184,17 @@ struct Momentum : Pass {
 };
 
 template <bool Shifts>
-struct Forces : Momentum {
+struct Forces : Momentum<Shifts> {
+    using Pass::space, Pass::fluid, Pass::flow, Pass::spare, Pass::around, Pass::place_of;
     struct Sums {
         float3 push, imbalance, outward;
         float fullness, strain2, exposure, walls;
     };
     float speed2 = 0, acceleration2 = 0;
 
-    DEVICE bool wants(u32 kind) const { return is_fluid(kind); }
     DEVICE static float emptiness(u32 word) { return fmaxf(__uint_as_float(word & 0xff | 0x4b000000) - (8388608.0f + BARELY_EMPTY), 0); }
     DEVICE void add(const Record& self, const Pair& pair, Sums& sums) const {
-        float parting, slope = push<Shifts>(true, self, pair, sums.push, parting), empty = emptiness(__float_as_uint(pair.other.b.w));
+        float parting, slope = this->push(true, self, pair, sums.push, parting), empty = emptiness(__float_as_uint(pair.other.b.w));
         sums.fullness = fmaf(slope * pair.t, fmaf(-4, pair.t, 5), sums.fullness);
         if (!Shifts) return;
         sums.imbalance = add_scaled(sums.imbalance, pair.d, fmaf(slope * pair.t3, pair.t3 * CROWDING, slope));
@@ -190,14 +204,10 @@ struct Forces : Momentum {
         sums.exposure = fmaf(pair.t, fmaxf(empty - SURFACE, 0), sums.exposure);
     }
     DEVICE void finish(u32 index, uint4 p, const Sums& sums) {
-        float4 seen = fluid.before[index];
-        spare[index] = make_uint4(p.x, p.y, p.z, is_fluid(p.w) ? __float_as_uint(seen.w) : 0);
-        if (!is_fluid(p.w)) {
-            float3 inflow = flow.first_tool < flow.objects ? inflow_at(around(), flow.first_tool, flow.objects, place_of(index, p)) : float3{};
-            fluid.after[index] = with_w(inflow, __uint_as_float(p.w & VOLUME | SIGN));
-            return;
-        }
-        float3 a = acceleration(sums.push) + flow.gravity, v = add_scaled(xyz(seen), a, flow.kick);
+        if (p.w == GONE) return this->show_wall(index, p, {});
+        float4 seen = this->fetch(index);
+        spare[index] = make_uint4(p.x, p.y, p.z, __float_as_uint(seen.w));
+        float3 a = this->acceleration(sums.push) + flow.gravity, v = add_scaled(xyz(seen), a, flow.kick);
         float3 unaided = v;
         bool held = flow.first_tool < flow.objects && apply_tools(around(), flow.first_tool, flow.objects, place_of(index, p), flow.kick, v);
         float work = held ? 0 : dot(v - unaided, v + xyz(seen));
@@ -232,16 +242,24 @@ struct Forces : Momentum {
     }
 };
 
-struct Loads : Momentum {
+struct Loads : Momentum<true> {
     struct Sums {
         float3 push, wetted;
     };
     u64 (*loads)[8];
 
-    DEVICE bool wants(u32 kind) const { return !is_fluid(kind) && kind != GONE && fluid.objects[owner_of(kind)].flags & LOADED; }
+    static constexpr u32 ROSTER = WITH_WALLS;
+    DEVICE bool wants(u32 kind) const { return fluid.objects[owner_of(kind)].flags & LOADED; }
+    DEVICE bool is_needed(const Tile& tile) const {
+        bool found = false;
+        for (u32 rank = first_passive_seat(tile) + threadIdx.x; rank < end_of_seats(tile); rank += blockDim.x) {
+            found |= wants(positions[seat_at(space, tile, rank).index].w);
+        }
+        return __syncthreads_or(found);
+    }
     DEVICE void add(const Record& self, const Pair& pair, Sums& sums) const {
         float parting;
-        sums.wetted = add_scaled(sums.wetted, pair.d, push<true>(self.b.w > 0, self, pair, sums.push, parting));
+        sums.wetted = add_scaled(sums.wetted, pair.d, push(self.b.w > 0, self, pair, sums.push, parting));
     }
     DEVICE float3 seep(u32 index, u32 kind, float3 arm, float3 wetted) const {
         const Object& body = fluid.objects[owner_of(kind)];
@@ -263,7 +281,7 @@ struct Loads : Momentum {
         if (is_near) {
             float area = length(rim) * volume_of(kind) * RIM_SCALE;
             atomicAdd(&loads[owner_of(kind)][6], u64(llrintf(area)));
-            atomicAdd(&loads[owner_of(kind)][7], u64(llrintf(area * (fluid.before[index].w - pressure_at(arm)) / flow.stiffness)));
+            atomicAdd(&loads[owner_of(kind)][7], u64(llrintf(area * (space.scalars[index] - pressure_at(arm)) / flow.stiffness)));
         }
         return sum;
     }
@@ -284,10 +302,11 @@ struct Drift : Pass {
     struct Sums {
         float parting, diffusion;
     };
+    Moved moved = {};
+
     DEVICE const uint4* staged_positions() const { return spare; }
-    DEVICE bool wants(u32 kind) const { return is_fluid(kind); }
-    DEVICE Record record(u32 index, float3 place, u32 pressure) const {
-        float4 transport = fluid.after[index];
+    DEVICE float4 fetch(u32 index) const { return __ldg(fluid.after + index); }
+    DEVICE Record record(float4 transport, float3 place, u32 pressure) const {
         place = add_scaled(place, xyz(transport), flow.dt / 2 / flow.radius);
         return {with_w(place, fmaf(-flow.density * flow.radius, dot(flow.felt_gravity, place), __uint_as_float(pressure))), transport};
     }
@@ -296,10 +315,11 @@ struct Drift : Pass {
         sums.parting = fmaf(fabsf(with_sign), dot(xyz(self.b) - xyz(pair.other.b), pair.d), sums.parting);
         sums.diffusion = fmaf(fmaxf(with_sign, 0), pair.other.a.w - self.a.w, sums.diffusion);
     }
-    DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
+    DEVICE void finish(u32 index, uint4 p, const Sums& sums) {
         if (!is_fluid(p.w)) return;
         float4 transport = fluid.after[index];
-        float3 v = xyz(fluid.kicked[index]), move = scaled(xyz(transport), flow.dt);
+        uint3 anchor = space.anchors[index];
+        float3 place = place_of(index, p), v = xyz(fluid.kicked[index]), move = scaled(xyz(transport), flow.dt);
         u32 mark = __float_as_uint(transport.w) & 0xff;
         float pressure = space.scalars[index], scale = flow.gradient_norm / flow.radius, fullness = mark * FULLNESS_UNIT;
         float change = 2 * flow.diffusivity * scale / flow.radius * sums.diffusion;
@@ -313,7 +333,7 @@ struct Drift : Pass {
         } else {
             p.w |= 63 << 2;
         }
-        if (keep_out(around(), flow.objects, mark == HELD, flow.clearance, place_of(index, p), move, v)) {
+        if (keep_out(around(), fluid.sides, flow.objects, mark == HELD, flow.clearance, place, move, v)) {
             atomicAdd(&fluid.findings->removed, 1);
             atomicAdd(&fluid.findings->removed_volume, u64(llrintf(volume_of(p.w) * (1 << 24))));
             positions[index].w = GONE;
@@ -321,8 +341,16 @@ struct Drift : Pass {
         }
         float cap = flow.density * flow.speed_cap * flow.speed_cap, next = pressure + change * flow.carrying * flow.dt;
         space.scalars[index] = fabsf(next) > cap ? copysignf(cap, next) : next;
-        space.velocities[index] = with_w(v, space.velocities[index].w);
-        displace(index, p, move);
+        *reinterpret_cast<float3*>(space.velocities + index) = v;
+        moved = displace(index, p, anchor, move);
+    }
+    DEVICE void expect(u32 index) const {
+        prefetch(positions + index), prefetch(fluid.kicked + index), prefetch(space.anchors + index);
+        prefetch(space.windings + index), prefetch(space.scalars + index);
+    }
+    DEVICE void end_group() {
+        note_moves(fluid.spreads, moved);
+        moved = {};
     }
 };
 
@@ -335,6 +363,17 @@ DEVICE void plain_sweep(const Space& space, const Fluid& fluid) {
     if (space.status->stale || space.status->fault) return;
     Kind pass = {{space, fluid}};
     sweep(space, pass);
+}
+
+// After a rebuild. A thread a particle, and a patch.
+extern "C" __global__ void start_afresh(const __grid_constant__ Space space, const __grid_constant__ Fluid fluid) {
+    Pass pass = {space, fluid};
+    if (blockIdx.x == 0 && threadIdx.x == 0) space.status->moved_far = 0;
+    FOR_EACH(patch, patch_count(space.torus)) fluid.spreads[patch] = {};
+    FOR_EACH(i, space.count) {
+        uint4 p = pass.positions[i];
+        if (!is_fluid(p.w)) pass.show_wall(i, p, {});
+    }
 }
 
 PASS_KERNEL(normals) { plain_sweep<Normals>(space, fluid); }
@@ -373,18 +412,23 @@ PASS_KERNEL(loads) {
 // A thread a particle: moves wall particles with their objects, and tells the drift their velocity.
 extern "C" __global__ void carry_walls(const __grid_constant__ Space space, const __grid_constant__ Fluid fluid) {
     Pass pass = {space, fluid};
-    FOR_EACH(i, space.count) {
-        uint4 p = pass.positions[i];
-        if (is_fluid(p.w) || p.w == GONE || !(fluid.objects[owner_of(p.w)].flags & MOVES)) continue;
-        const Object& owner = fluid.objects[owner_of(p.w)];
-        float3 arm = pass.arm_of(i, owner);
-        float3 v = velocity_at(owner, add_scaled(arm, cross(owner.spin, arm), -fluid.flow.dt / 2));
-        fluid.after[i] = with_w(v, fluid.after[i].w);
-        pass.displace(i, p, nearest_image(owner.center + arm - pass.place_of(i, p), fluid.flow.period));
+    FOR_EACH(i, (space.count + 31) & ~31u) {
+        uint4 p = i < space.count ? pass.positions[i] : uint4{};
+        Moved moved = {};
+        if (!is_fluid(p.w) && p.w != GONE && fluid.objects[owner_of(p.w)].flags & MOVES) {
+            const Object& owner = fluid.objects[owner_of(p.w)];
+            float3 arm = pass.arm_of(i, owner);
+            pass.show_wall(i, p, velocity_at(owner, add_scaled(arm, cross(owner.spin, arm), -fluid.flow.dt / 2)));
+            moved = pass.displace(i, p, space.anchors[i], nearest_image(owner.center + arm - pass.place_of(i, p), fluid.flow.period));
+        }
+        note_moves(fluid.spreads, moved);
     }
 }
 
 PASS_KERNEL(drift) {
+    Findings& findings = *fluid.findings;
+    FOR_EACH(k, 64 * 8) findings.loads[k / 8][k % 8] = 0;
+    FOR_EACH(k, 1) findings.speed2 = findings.acceleration2 = findings.work = 0, findings.culprit = ~0u;
     Drift pass = {{space, fluid}};
     sweep(space, pass);
 }

@@ -90,6 +90,11 @@ impl Card {
         self.processors
     }
 
+    /// What each of two blocks on one multiprocessor may use. The system takes 1 KB for each.
+    pub(crate) fn half_shared_bytes(&self) -> u32 {
+        self.shared_bytes.saturating_sub(1024) / 256 * 128
+    }
+
     pub fn free_bytes(&self) -> Result<usize> {
         self.bind()?;
         Ok(cust::memory::mem_get_info().doing("reporting free memory")?.0)

@@ -61,6 +61,22 @@ impl fmt::Display for Error {
     }
 }
 
+impl Error {
+    /// What a user can do about a card that does not open.
+    pub fn remedy(&self) -> &'static str {
+        match self {
+            Self::NoDriver => {
+                "if there is an NVIDIA card, install its driver, 525 or newer; no toolkit is needed. In a container, pass the card in (docker run --gpus all)"
+            }
+            Self::DriverTooOld { .. } => "update the NVIDIA driver to 525 or newer",
+            Self::NoCard => "check CUDA_VISIBLE_DEVICES; on a cluster, ask for a card (sbatch --gpus=1)",
+            Self::CardTooOld { .. } => "choose a newer card with CUDA_VISIBLE_DEVICES, or use the CPU",
+            Self::OutOfMemory { .. } => "end the other programs on the card, which nvidia-smi lists",
+            _ => "see whether nvidia-smi works; after an update of the driver, restart the machine",
+        }
+    }
+}
+
 impl std::error::Error for Error {}
 
 /// Turns the driver's answer into a result that says what was being done.

@@ -40,6 +40,8 @@ pub(crate) struct Kernel {
     program: Arc<Program>,
     /// The shared memory that is left after the kernel's static variables.
     pub shared_limit: u32,
+    /// The same, if two blocks are to share a multiprocessor.
+    pub half_shared_limit: u32,
 }
 
 // SAFETY: the handle is valid on any thread while `program` keeps its module loaded.
@@ -59,7 +61,9 @@ impl Kernel {
         let allowed = program.card.shared_bytes.max(ANY_CARDS_SHARED_BYTES) as i32 - fixed;
         // SAFETY: the handle is live.
         unsafe { sys::cuFuncSetAttribute(function, attribute, allowed) }.doing("reserving shared memory")?;
-        Ok(Self { function, phase: crate::stopwatch::phase(name), program: program.clone(), shared_limit })
+        let half_shared_limit = program.card.half_shared_bytes().saturating_sub(fixed as u32);
+        let phase = crate::stopwatch::phase(name);
+        Ok(Self { function, phase, program: program.clone(), shared_limit, half_shared_limit })
     }
 
     /// As many blocks as the card keeps resident, or `most` if that is fewer.

@@ -10,6 +10,8 @@ mod buffer;
 #[cfg(feature = "cuda")]
 mod card;
 #[cfg(feature = "cuda")]
+mod checkup;
+#[cfg(feature = "cuda")]
 mod driver;
 #[cfg(feature = "cuda")]
 mod error;
@@ -27,6 +29,10 @@ mod shared;
 pub mod sph;
 #[cfg(feature = "cuda")]
 mod stopwatch;
+#[cfg(feature = "cuda")]
+mod survey;
 
 #[cfg(feature = "cuda")]
-pub use {card::Card, error::Error, paint::Painted, shared::SharedMemory};
+pub use {
+    card::Card, checkup::Checkup, error::Error, paint::Painted, shared::SharedMemory, survey::Surveyed,
+};

@@ -15,9 +15,11 @@ use crate::layout::{Columns, Fault, MAX_SLOTS, Position, TileShape, Torus, Veloc
 
 const SORT_THREADS: u32 = 256;
 const CHUNK: usize = 2048;
-const LIST_THREADS: u32 = 256;
+const MUSTER_THREADS: u32 = 128;
+const LIST_THREADS: u32 = 512;
+const ROSTERS: usize = 3;
 const LINE_BYTES: usize = 512;
-const TILE_BYTES: usize = 1048;
+const TILE_BYTES: usize = 1052;
 /// What the sort borrows from the list buffer for each particle.
 const SCRATCH_BYTES: usize = 48;
 /// What a halo slot takes during the search: in shared memory, with two more for a fluid, and when it spills.
@@ -62,12 +64,16 @@ impl Status {
 pub(crate) struct Space {
     torus: Torus,
     shape: TileShape,
+    /// How many of a block's warps have a draft.
+    searchers: u32,
     status: u64,
     positions: [u64; 2],
     velocities: u64,
     anchors: u64,
     windings: u64,
     scalars: u64,
+    seats: u64,
+    rosters: u64,
     bin_counts: u64,
     bin_starts: u64,
     chunk_starts: u64,
@@ -86,7 +92,7 @@ pub(crate) struct Space {
     spill_slots: u32,
     spill_depth: u32,
 }
-const _: () = assert!(size_of::<Space>() == 352);
+const _: () = assert!(size_of::<Space>() == 376);
 
 impl Space {
     pub(crate) fn with_count(self, count: usize) -> Self {
@@ -118,6 +124,9 @@ pub(crate) struct Neighbors {
     chunk_starts: Buffer<u32>,
     tiles: Buffer<u8>,
     groups: Buffer<[u32; 2]>,
+    /// Of a fluid: see `cuda/seats.cuh`.
+    seats: Buffer<[u32; 2]>,
+    rosters: Buffer<u32>,
     lists: Buffer<u8>,
     spill: Buffer<u8>,
     /// The halo size and draft depth that are provided for.
@@ -125,6 +134,7 @@ pub(crate) struct Neighbors {
     depth: u32,
     spill_depth: u32,
     sort: [Kernel; 6],
+    muster: (Kernel, Grid),
     build_lists: Kernel,
     sort_grids: [Grid; 6],
     build: TileLaunch,
@@ -147,7 +157,9 @@ impl Neighbors {
         let chunks = torus.bins() / CHUNK + 1;
         // A column of the draft holds an eighth of a list, and has a variance of half its mean.
         let column = neighbors / 8.0;
-        let depth = (column + 3.3 * (column / 2.0).sqrt()) as u32 + 2;
+        // A group with one column too long is searched again in global memory, while its block waits.
+        let deviations = if columns.scalars.is_some() { 4.2 } else { 3.3 };
+        let depth = (column + deviations * (column / 2.0).sqrt()) as u32 + 2;
         let mut this = Self {
             torus,
             shape,
@@ -163,6 +175,8 @@ impl Neighbors {
             chunk_starts: Buffer::zeroed(card, chunks)?,
             tiles: Buffer::zeroed(card, 0)?,
             groups: Buffer::zeroed(card, 0)?,
+            seats: Buffer::zeroed(card, 0)?,
+            rosters: Buffer::zeroed(card, 0)?,
             lists: Buffer::zeroed(card, (count * SCRATCH_BYTES).next_multiple_of(LINE_BYTES))?,
             spill: Buffer::zeroed(card, 0)?,
             slots: 256,
@@ -176,6 +190,7 @@ impl Neighbors {
                 find("reorder")?,
                 find("cut_tiles")?,
             ],
+            muster: (find("muster")?, Grid::default()),
             build_lists: find("build_lists")?,
             sort_grids: Default::default(),
             build: TileLaunch { grid: Grid::default(), space: Space::zeroed() },
@@ -186,6 +201,11 @@ impl Neighbors {
 
     pub(crate) fn count(&self) -> usize {
         self.count
+    }
+
+    /// Of 2³ cells: see `cuda/spread.cuh`.
+    pub(crate) fn patches(&self) -> usize {
+        self.torus.cells.iter().map(|&cells| (cells as usize / 2).max(1)).product()
     }
 
     pub(crate) fn capacity(&self) -> usize {
@@ -241,7 +261,12 @@ impl Neighbors {
     fn provide_tiles(&mut self, tiles: usize) -> Result<()> {
         let tiles = tiles + tiles / 8 + 1;
         self.tiles.resize(tiles * TILE_BYTES)?;
-        self.groups.resize(self.capacity() / 32 + tiles)
+        if self.scalars.is_none() {
+            return self.groups.resize(self.capacity() / 32 + tiles);
+        }
+        self.groups.resize(self.capacity() / 32 + 2 * tiles)?;
+        self.seats.resize(32 * self.groups.len())?;
+        self.rosters.resize(ROSTERS * (1 + tiles))
     }
 
     /// Sizes the rebuild's launches, and one launch over the tiles for each of `users`, which stage
@@ -256,42 +281,49 @@ impl Neighbors {
         let pencils = self.shape.pencils(&self.torus) as usize;
         let work =
             [particle_blocks, chunks, chunks, particle_blocks, particle_blocks, particle_blocks.max(pencils)];
-        let totals_bytes = 4 * (self.torus.bins_per_row() + 1);
+        let totals_bytes = if self.shape.halo > 0 { 8 } else { 4 } * (self.torus.bins_per_row() + 1);
         for (k, (kernel, blocks)) in self.sort.iter().zip(work).enumerate() {
             self.sort_grids[k] = kernel.grid(SORT_THREADS, if k == 5 { totals_bytes } else { 0 }, blocks)?;
         }
 
-        let (build, build_slots, build_depth) = self.plan_build()?;
-        let drafts = (build.threads / 32 * (self.spill_depth + 1)) as usize * LINE_BYTES;
+        let musters = self.tile_capacity().div_ceil(MUSTER_THREADS as usize / 32);
+        self.muster.1 = self.muster.0.grid(MUSTER_THREADS, 0, musters)?;
+
+        let (build, [build_slots, build_depth, searchers]) = self.plan_build()?;
+        let drafts = (searchers * (self.spill_depth + 1)) as usize * LINE_BYTES;
         let halo = (self.slots * slot_bytes) as usize;
         let mut spill_bytes = build.blocks as usize * (drafts + (self.slots * SPILLED_SLOT_BYTES) as usize);
         let mut grids = [Grid::default(); N];
         for (grid, kernel) in grids.iter_mut().zip(users) {
-            let slots = self.slots.min(kernel.shared_limit / slot_bytes);
+            // Halos that were cut to leave room for a second block must not lose it to the headroom of `slots`.
+            let half = kernel.half_shared_limit / slot_bytes;
+            let is_cut = (1..half).contains(&self.shape.halo) && self.slots < half + half / 16;
+            let slots = self.slots.min(if is_cut { half } else { kernel.shared_limit / slot_bytes });
             *grid = kernel.grid(self.shape.target, slots * slot_bytes, self.tile_capacity())?;
             spill_bytes = spill_bytes.max(grid.blocks as usize * halo);
         }
         self.spill.resize(spill_bytes)?;
 
-        self.build = TileLaunch { grid: build, space: self.space(build_slots, build_depth) };
-        Ok(grids.map(|grid| TileLaunch { grid, space: self.space(grid.shared_bytes / slot_bytes, 0) }))
+        let space = Space { shared_depth: build_depth, searchers, ..self.space(build_slots) };
+        self.build = TileLaunch { grid: build, space };
+        Ok(grids.map(|grid| TileLaunch { grid, space: self.space(grid.shared_bytes / slot_bytes) }))
     }
 
-    /// The widest block whose drafts fit in shared memory beside the halo; failing that, no drafts there.
-    fn plan_build(&self) -> Result<(Grid, u32, u32)> {
+    /// With the slots, the depth and the number of the drafts that fit in shared memory. If two do not, none is put there.
+    fn plan_build(&self) -> Result<(Grid, [u32; 3])> {
         let limit = self.build_lists.shared_limit;
         let slot_bytes = SEARCH_SLOT_BYTES + if self.scalars.is_some() { 2 } else { 0 };
         let slots = self.slots.min(limit / slot_bytes / 8 * 8);
-        let bytes = |threads: u32, depth: u32| {
-            slots * slot_bytes + if depth > 0 { threads / 32 * (depth + 1) * LINE_BYTES as u32 } else { 0 }
+        let (threads, draft) = (LIST_THREADS.min(self.shape.target), (self.depth + 1) * LINE_BYTES as u32);
+        let (searchers, depth, drafts) = match ((limit - slots * slot_bytes) / draft).min(threads / 32) {
+            0 | 1 => (2, 0, 0),
+            fitting => (fitting, self.depth, fitting * draft),
         };
-        let widest = LIST_THREADS.min(self.shape.target);
-        let fitting = [widest, 128, 64].into_iter().find(|&n| n <= widest && bytes(n, self.depth) <= limit);
-        let (threads, depth) = fitting.map_or((64.min(widest), 0), |threads| (threads, self.depth));
-        Ok((self.build_lists.grid(threads, bytes(threads, depth), self.tile_capacity())?, slots, depth))
+        let grid = self.build_lists.grid(threads, slots * slot_bytes + drafts, self.tile_capacity())?;
+        Ok((grid, [slots, depth, searchers]))
     }
 
-    fn space(&self, shared_slots: u32, shared_depth: u32) -> Space {
+    fn space(&self, shared_slots: u32) -> Space {
         Space {
             torus: self.torus,
             shape: self.shape,
@@ -301,6 +333,8 @@ impl Neighbors {
             anchors: self.anchors.address(),
             windings: self.windings.address(),
             scalars: self.scalars.as_ref().map_or(0, |column| column.address().max(1)),
+            seats: if self.scalars.is_some() { self.seats.address() } else { 0 },
+            rosters: if self.scalars.is_some() { self.rosters.address() } else { 0 },
             bin_counts: self.bin_counts.address(),
             bin_starts: self.bin_starts.address(),
             chunk_starts: self.chunk_starts.address(),
@@ -313,16 +347,17 @@ impl Neighbors {
             tile_capacity: self.tile_capacity() as u32,
             line_capacity: (self.lists.len() / LINE_BYTES) as u32,
             shared_slots,
-            shared_depth,
             spill_slots: self.slots,
             spill_depth: self.spill_depth,
+            ..Space::zeroed()
         }
     }
 
     /// Queues a rebuild, which does nothing unless the lists are stale when its turn comes.
     pub(crate) fn queue_rebuild(&self) -> Result<()> {
-        let grids = self.sort_grids.into_iter().chain([self.build.grid]);
-        for (kernel, grid) in self.sort.iter().chain([&self.build_lists]).zip(grids) {
+        let muster = self.scalars.as_ref().map(|_| (&self.muster.0, self.muster.1));
+        let sort = self.sort.iter().zip(self.sort_grids);
+        for (kernel, grid) in sort.chain(muster).chain([(&self.build_lists, self.build.grid)]) {
             // SAFETY: each takes one `Space`, and `plan` filled it from buffers of the stated capacities.
             unsafe { kernel.launch(grid, &[argument(&self.build.space.with_count(self.count))]) }?;
         }

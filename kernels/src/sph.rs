@@ -12,15 +12,18 @@ use crate::buffer::Buffer;
 use crate::card::Card;
 use crate::error::Result;
 use crate::launch::{Kernel, Program, argument};
-use crate::layout::fluid::{Findings, Fixtures, Flow, Home, MAX_OBJECTS, Object, Sensor};
+use crate::layout::fluid::{Findings, Fixtures, Flow, Home, MAX_OBJECTS, Object, Probe, SIDES, Sensor};
 use crate::layout::paint::Easel;
 use crate::layout::{Columns, TileShape, Torus};
 use crate::neighbor::{Neighbors, Status, TileLaunch};
 use crate::paint::{Painted, Painter};
 use crate::shared::SharedMemory;
+use crate::survey::{Surveyed, Surveyor};
 
 const PASSES: [&str; 7] = ["normals", "tension", "walls", "forces", "forces_and_shifts", "loads", "drift"];
 const SLOT_BYTES: u32 = 32;
+/// The most that a pass keeps in shared memory beside the halo.
+const FIXED_BYTES: u32 = 2176;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -32,17 +35,18 @@ struct Control {
 /// The second argument of every kernel. Fields of type `u64` are addresses on the card.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Fluid {
+pub(crate) struct Fluid {
     findings: u64,
     objects: u64,
     homes: u64,
     distances: u64,
-    before: u64,
+    spreads: u64,
     after: u64,
     kicked: u64,
-    flow: Flow,
+    pub flow: Flow,
+    sides: [[f32; 4]; SIDES],
 }
-const _: () = assert!(size_of::<Fluid>() == 240 && size_of::<Object>() == 168);
+const _: () = assert!(size_of::<Fluid>() == 336 && size_of::<Object>() == 168);
 
 pub struct Sph {
     neighbors: Neighbors,
@@ -53,17 +57,22 @@ pub struct Sph {
     uploaded: Vec<Object>,
     homes: Buffer<Home>,
     distances: Buffer<f32>,
-    before: Buffer<[f32; 4]>,
+    spreads: Buffer<[u32; 6]>,
     after: Buffer<[f32; 4]>,
     kicked: Buffer<[f32; 4]>,
     passes: [Kernel; 7],
     launches: [TileLaunch; 7],
     carry_walls: Kernel,
+    start_afresh: Kernel,
+    judge_lists: Kernel,
+    surveyor: Surveyor,
     sense: Kernel,
     sensors: Buffer<Sensor>,
     readings: Buffer<[f32; 2]>,
     /// Particles that have been removed, and that the next sort will drop.
     gone: usize,
+    /// How many had been removed in all at the last findings, and their volume.
+    reported: (u32, i64),
     /// Kept, because mapping fresh memory for each report takes longer than the copy does.
     copy: RefCell<(Columns, Vec<[f32; 4]>)>,
     painter: Painter,
@@ -92,16 +101,20 @@ impl Sph {
             uploaded: Vec::new(),
             homes: Buffer::from_slice(card, &fixtures.homes)?,
             distances: Buffer::from_slice(card, &fixtures.distances)?,
-            before: Buffer::zeroed(card, neighbors.capacity())?,
+            spreads: Buffer::zeroed(card, neighbors.patches())?,
             after: Buffer::zeroed(card, neighbors.capacity())?,
             kicked: Buffer::zeroed(card, neighbors.capacity())?,
             neighbors,
             passes,
             carry_walls: Kernel::find(&program, "carry_walls")?,
+            start_afresh: Kernel::find(&program, "start_afresh")?,
+            judge_lists: Kernel::find(&program, "judge_lists")?,
+            surveyor: Surveyor::new(card, &program)?,
             sense: Kernel::find(&program, "sense")?,
             sensors: Buffer::zeroed(card, 0)?,
             readings: Buffer::zeroed(card, 0)?,
             gone: 0,
+            reported: (0, 0),
             copy: RefCell::default(),
             painter: Painter::default(),
             card: card.clone(),
@@ -112,9 +125,10 @@ impl Sph {
         &self.card
     }
 
-    /// Whether a tile with a halo of `slots` particles can be staged in shared memory.
-    pub fn can_stage(card: &Card, slots: f64) -> bool {
-        slots * f64::from(SLOT_BYTES) < card.shared_bytes.into()
+    /// The largest halo that can be staged in shared memory with two blocks on a multiprocessor, and with one.
+    pub fn halo_limits(card: &Card) -> [u32; 2] {
+        [card.half_shared_bytes(), card.shared_bytes]
+            .map(|bytes| bytes.saturating_sub(FIXED_BYTES) / SLOT_BYTES)
     }
 
     pub fn rebuilds(&self) -> u64 {
@@ -137,6 +151,7 @@ impl Sph {
             if rebuilding {
                 self.shared_control.upload(&[self.control])?;
                 self.neighbors.queue_rebuild()?;
+                self.queue_for_each(&self.start_afresh, &fluid)?;
             }
             (0..wanted.len()).filter(|&pass| wanted[pass]).try_for_each(|pass| self.queue(pass, &fluid))?;
             self.look()?;
@@ -149,7 +164,10 @@ impl Sph {
                 grown?;
             }
             if self.control.status.stale == 0 {
-                return Ok(std::mem::replace(&mut self.control.findings, Findings::none()));
+                let Findings { removed, removed_volume, .. } = self.control.findings;
+                let before = std::mem::replace(&mut self.reported, (removed, removed_volume));
+                let (removed, removed_volume) = (removed - before.0, removed_volume - before.1);
+                return Ok(Findings { removed, removed_volume, ..self.control.findings });
             }
         }
     }
@@ -160,7 +178,7 @@ impl Sph {
         self.sensors.resize(sensors.len())?;
         self.readings.resize(sensors.len())?;
         self.sensors.upload(sensors)?;
-        let (grid, count) = (self.sense.grid(32, 0, sensors.len())?, sensors.len() as u32);
+        let (grid, count) = (self.sense.grid(27 * 32, 0, sensors.len())?, sensors.len() as u32);
         let (space, sensors, readings) =
             (&self.launches[0].space, self.sensors.address(), self.readings.address());
         // SAFETY: the arguments match, both buffers hold `count` items, and the bins are those of the last sort.
@@ -178,14 +196,26 @@ impl Sph {
     /// Must follow [`Self::forces`]. Does not wait for the card.
     pub fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<()> {
         let fluid = self.begin(flow, objects)?;
-        self.shared_control.upload(&[self.control])?;
         if flow.flags & Object::MOVES != 0 {
-            let grid = self.carry_walls.grid(256, 0, self.neighbors.count().div_ceil(256))?;
-            let space = self.launches[0].space.with_count(self.neighbors.count());
-            // SAFETY: the arguments match, and the kernel touches `count` items of each column.
-            unsafe { self.carry_walls.launch(grid, &[argument(&space), argument(&fluid)]) }?;
+            self.queue_for_each(&self.carry_walls, &fluid)?;
         }
-        self.queue(PASSES.len() - 1, &fluid)
+        self.queue(PASSES.len() - 1, &fluid)?;
+        let grid = self.judge_lists.grid(128, 0, self.spreads.len().div_ceil(128))?;
+        let arguments =
+            [argument(&self.launches[0].space), argument(&fluid.spreads), argument(&flow.half_skin2)];
+        // SAFETY: the arguments match, and there is a spread for each patch.
+        unsafe { self.judge_lists.launch(grid, &arguments) }
+    }
+
+    /// Must follow [`Self::forces`]. `share` of the kick brings a velocity to the time of the positions.
+    pub fn survey(&mut self, flow: &Flow, share: f32, probes: &[Probe]) -> Result<Surveyed> {
+        self.card.bind()?;
+        self.surveyor.survey(
+            (self.launches[0].space, self.neighbors.count()),
+            &self.fluid(flow),
+            share,
+            probes,
+        )
     }
 
     /// Adds particles. Must come between [`Self::drift`] and [`Self::forces`].
@@ -194,7 +224,6 @@ impl Sph {
         self.look()?;
         self.control.status.stale = 1;
         if self.neighbors.append(columns, self.control.status.parity)? {
-            self.before.resize(self.neighbors.capacity())?;
             self.after.resize(self.neighbors.capacity())?;
             self.kicked.resize(self.neighbors.capacity())?;
             self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
@@ -232,16 +261,30 @@ impl Sph {
             self.objects.upload(objects)?;
             objects.clone_into(&mut self.uploaded);
         }
-        Ok(Fluid {
+        Ok(self.fluid(flow))
+    }
+
+    fn fluid(&self, flow: &Flow) -> Fluid {
+        Fluid {
             findings: self.shared_control.address() + std::mem::offset_of!(Control, findings) as u64,
             objects: self.objects.address(),
             homes: self.homes.address(),
             distances: self.distances.address(),
-            before: self.before.address(),
+            spreads: self.spreads.address(),
             after: self.after.address(),
             kicked: self.kicked.address(),
             flow: *flow,
-        })
+            sides: std::array::from_fn(|side| self.uploaded[side].plane()),
+        }
+    }
+
+    /// Launches a kernel that takes a thread a particle.
+    fn queue_for_each(&self, kernel: &Kernel, fluid: &Fluid) -> Result<()> {
+        let count = self.neighbors.count();
+        let (grid, space) =
+            (kernel.grid(256, 0, count.div_ceil(256))?, self.launches[0].space.with_count(count));
+        // SAFETY: the arguments match, and the kernel touches `count` items of each column.
+        unsafe { kernel.launch(grid, &[argument(&space), argument(fluid)]) }
     }
 
     fn queue(&self, pass: usize, fluid: &Fluid) -> Result<()> {

@@ -67,7 +67,7 @@ impl Drop for Stopwatch {
 pub(crate) fn phase(kernel: &'static str) -> &'static str {
     match kernel {
         "count_bins" | "sum_chunks" | "start_bins" | "place_in_bins" | "reorder" | "cut_tiles" => Laps::SORT,
-        "build_lists" => Laps::LISTS,
+        "muster" | "build_lists" | "start_afresh" | "judge_lists" => Laps::LISTS,
         "step" | "forces" | "forces_and_shifts" => "forces",
         "normals" | "tension" => "surface tension",
         "carry_walls" => "walls",

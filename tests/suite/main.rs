@@ -13,6 +13,7 @@ mod fills;
 mod fluid;
 mod forces;
 mod formats;
+mod machine;
 mod mistakes;
 mod potentials;
 mod published;
@@ -95,14 +96,16 @@ fn main() {
         &fills::TESTS,
         &formats::TESTS,
         &commands::RUNS,
+        &machine::TESTS,
     ] {
         suite.add(tests, both, Needs::Nothing);
     }
     suite.add(&published::WITH_DATA, both, Needs::ReferenceData);
     suite.add(&formats::WITH_DATA, once, Needs::ReferenceData);
-    suite.add(&[&commands::TESTS[..], &mistakes::TESTS].concat(), once, Needs::Nothing);
+    suite.add(&[&commands::TESTS[..], &mistakes::TESTS, &machine::ONCE].concat(), once, Needs::Nothing);
     suite.add(&reproducibility::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
     suite.add(&scale::large::TESTS, both, Needs::Patience);
+    suite.add(&scale::large::ON_A_CARD, &[Rig::CUDA], Needs::Patience);
     fluid::add_to(&mut suite);
     viewer::add_to(&mut suite);
     libtest_mimic::run(&Arguments::from_args(), suite.trials).exit();

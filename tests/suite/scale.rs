@@ -1,12 +1,14 @@
 //! Precision does not depend on place or size, and memory follows the particles.
 
+use glam::DVec3;
 use meniscus_engine::Simulation;
 
-use crate::all_pairs::{Physics, Scheme, assert_matches};
+use crate::all_pairs::{Physics, Scheme, assert_matches, lennard_jones};
 use crate::rig::{Desk, Rig, Row, assert_near, mean, melt, rows, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 3] = named![
+pub const TESTS: [Test; 4] = named![
+    a_drop_is_bulk_liquid_inside,
     a_far_cluster_behaves_as_at_the_origin,
     energy_an_atom_does_not_depend_on_size,
     a_drop_in_a_vast_box_runs
@@ -37,12 +39,7 @@ fn a_far_cluster_behaves_as_at_the_origin(rig: &Rig) {
 fn crystal_energy() -> f64 {
     let spacing = (4.0f64 / 0.8442).cbrt() / 2f64.sqrt();
     let shells = [(12.0, 1.0f64), (6.0, 2.0), (24.0, 3.0), (12.0, 4.0)];
-    shells
-        .iter()
-        .map(|(count, square)| {
-            count / 2.0 * crate::all_pairs::lennard_jones(1.0, 1.0, spacing * square.sqrt())
-        })
-        .sum()
+    shells.iter().map(|(count, square)| count / 2.0 * lennard_jones(1.0, 1.0, spacing * square.sqrt())).sum()
 }
 
 fn assert_crystal(rig: &Rig, cells: u32) -> Simulation {
@@ -81,8 +78,69 @@ fn a_drop_in_a_vast_box_runs(rig: &Rig) {
     }
 }
 
+/// The mean energy of the particles within `radius` of the `centres`, from their positions.
+fn energy_around(positions: &[[f64; 3]], centres: &[DVec3], radius: f64) -> f64 {
+    let pair = |r: f64| {
+        if r > 0.0 && r < 2.5 { lennard_jones(1.0, 1.0, r) - lennard_jones(1.0, 1.0, 2.5) } else { 0.0 }
+    };
+    mean(centres.iter().flat_map(|&centre| {
+        let offsets = positions.iter().map(|&point| DVec3::from(point) - centre);
+        let near: Vec<_> =
+            offsets.filter(|offset| offset.length_squared() < (radius + 2.5).powi(2)).collect();
+        let inner = near.iter().filter(|offset| offset.length() < radius);
+        inner
+            .map(|&own| near.iter().map(|&other| pair(own.distance(other))).sum::<f64>() / 2.0)
+            .collect::<Vec<_>>()
+    }))
+}
+
+/// `giant-droplet` against a periodic box of its crystal with the same stage. The samples must lie
+/// deeper than sound gets from the surface, which is 6 σ in 200 steps.
+fn assert_bulk_inside(
+    rig: &Rig,
+    overrides: &[&str],
+    steps: u64,
+    (centres, radius): (&[DVec3], f64),
+    tolerance: f64,
+) {
+    let options = rig.options().threads(0);
+    let mut drop = Simulation::new(&scene("giant-droplet", overrides), &options).unwrap();
+    assert_eq!(drop.advance(steps).unwrap(), steps);
+    let inside = energy_around(drop.snapshot().unwrap().positions(), centres, radius);
+    let crystal = "fill=[{ lattice = 'fcc', density = 0.79, cells = [24, 24, 24], temperature = 1.4 }]";
+    let mut bulk =
+        Simulation::new(&scene("giant-droplet", &["box={ boundary = 'periodic' }", crystal]), &options)
+            .unwrap();
+    bulk.advance(steps).unwrap();
+    assert_near(
+        "energy a molecule inside",
+        inside,
+        bulk.measure().unwrap().potential() / (4.0 * 24f64.powi(3)),
+        tolerance,
+    );
+}
+
+fn a_drop_is_bulk_liquid_inside(rig: &Rig) {
+    let size = [
+        "box={ origin = [-30, -30, -30], size = [60, 60, 60], boundary = 'periodic' }",
+        "fill.0.region.sphere.radius=22",
+        "fill.1.region.minus.sphere.radius=23",
+    ];
+    // Three times the noise of 3,000 molecules, whose energies spread by 0.5 and are shared in pairs.
+    assert_bulk_inside(rig, &size, 200, (&[DVec3::ZERO], 10.0), 0.04);
+}
+
 pub mod large {
     use super::*;
+
+    pub const ON_A_CARD: [Test; 1] = named![the_giant_drop_is_bulk_liquid_inside];
+
+    /// Needs a card of 80 GB. Three times the noise of the two samples, of some 50,000 molecules each.
+    fn the_giant_drop_is_bulk_liquid_inside(rig: &Rig) {
+        let centres =
+            [DVec3::ZERO, DVec3::Z * 380.0, DVec3::Z * -380.0, DVec3::X * 200.0, DVec3::splat(-200.0)];
+        assert_bulk_inside(rig, &[], 1000, (&centres, 15.0), 0.013);
+    }
 
     pub const TESTS: [Test; 1] = named![more_than_four_billion_list_entries];
 

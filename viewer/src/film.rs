@@ -170,7 +170,12 @@ impl Film {
 }
 
 /// A time beyond the scene's end runs it on. If the run fails, the frames so far are kept.
-pub fn shoot(opening: &Opening, film: &Film, observer: &mut dyn FnMut(Progress)) -> Result<Progress, Error> {
+/// The observer is told of the progress, and of any warnings since it was last told.
+pub fn shoot(
+    opening: &Opening,
+    film: &Film,
+    observer: &mut dyn FnMut(Progress, Vec<String>),
+) -> Result<Progress, Error> {
     let (kind, size) = (Kind::of(&film.out)?, UVec2::from(film.size));
     let is_endless = if kind == Kind::Png { film.at.is_some() } else { film.until.is_some() };
     let mut source = match opening.playback()? {
@@ -189,14 +194,14 @@ pub fn shoot(opening: &Opening, film: &Film, observer: &mut dyn FnMut(Progress))
     let mut encoder = Encoder::open(&film.out, kind, film.size, film.frames_a_second)?;
     let (mut studio, mut progress) = (Studio::new(&graphics, source.setting(), size), Progress::default());
     let mut order = Order { tint: studio.style.tint(), most: graphics.most_dots(), shared: None };
-    let mut add = |sketch: Option<Sketch>, time: f64, share: f64| {
+    let mut add = |sketch: Option<Sketch>, time: f64, share: f64, warnings: Vec<String>| {
         (progress.time, progress.share) = (time, share);
         if let Some(sketch) = sketch {
             encoder.add(&studio.develop(&sketch)?)?;
             (progress.kept, progress.is_shared) = (sketch.kept, matches!(sketch.dots, Dots::Shared(_)));
             progress.frames += 1;
         }
-        observer(progress);
+        observer(progress, warnings);
         Ok(())
     };
     let outcome = match &mut source {
@@ -212,6 +217,7 @@ pub fn shoot(opening: &Opening, film: &Film, observer: &mut dyn FnMut(Progress))
                     Some(playback.sketch(frame, &order)?),
                     times[frame],
                     f64::from(done) / frames.len() as f64,
+                    Vec::new(),
                 )
             })
         }
@@ -225,7 +231,7 @@ pub fn shoot(opening: &Opening, film: &Film, observer: &mut dyn FnMut(Progress))
     }
 }
 
-type Add<'a> = &'a mut dyn FnMut(Option<Sketch>, f64, f64) -> Result<(), Error>;
+type Add<'a> = &'a mut dyn FnMut(Option<Sketch>, f64, f64, Vec<String>) -> Result<(), Error>;
 
 fn follow(live: &mut Live, plan: &Plan, order: &Order, add: Add) -> Result<(), Error> {
     let end = plan.last.unwrap_or(live.duration());
@@ -236,9 +242,14 @@ fn follow(live: &mut Live, plan: &Plan, order: &Order, add: Add) -> Result<(), E
         }
         while live.simulation.time() < wanted && !live.simulation.is_finished() {
             live.advance(50, wanted)?;
-            add(None, live.simulation.time(), live.simulation.time() / end)?;
+            add(None, live.simulation.time(), live.simulation.time() / end, live.simulation.take_warnings())?;
         }
-        add(Some(live.sketch(order)?), live.simulation.time(), live.simulation.time() / end)?;
+        add(
+            Some(live.sketch(order)?),
+            live.simulation.time(),
+            live.simulation.time() / end,
+            live.simulation.take_warnings(),
+        )?;
         if plan.every.is_none() || live.simulation.is_finished() {
             break;
         }

@@ -22,7 +22,7 @@ pub use rehearsal::{Rehearsal, rehearse};
 pub use source::Opening;
 pub use window::Desktop;
 
-/// The name of the adapter that `render` would draw with, or why there is none.
-pub fn probe_adapter() -> Result<String, meniscus_engine::Error> {
-    graphics::Graphics::headless().map(|graphics| graphics.name())
+/// The name of the adapter that `render` would draw with and whether it is the CPU, or why there is none.
+pub fn probe_adapter() -> Result<(String, bool), meniscus_engine::Error> {
+    graphics::Graphics::headless().map(|graphics| (graphics.name(), graphics.is_software()))
 }

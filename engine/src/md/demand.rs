@@ -5,26 +5,29 @@ use super::populate::expect;
 use super::start::Start;
 use crate::demand::Demand;
 use crate::problem::{Key, Problem};
+use crate::space::Folding;
 use crate::words::{bytes, grouped, significant};
 
-/// Bytes a particle, lists aside. Both back ends have up to 21 of them in bins.
-const ON_THE_CARD: f64 = 97.0;
-const ON_THE_CPU: f64 = 140.0;
+/// Bytes a particle, lists and cells aside.
+const ON_THE_CARD: f64 = 80.0;
+const ON_THE_CPU: f64 = 119.0;
+const IN_A_CELL: f64 = 64.0;
 /// Placing particles and taking a snapshot do not overlap, and the snapshot is the larger.
-const IN_A_FRAME: f64 = 92.0;
+const IN_A_FRAME: f64 = 104.0;
 const IN_A_DOWNLOAD: f64 = 60.0;
 /// Scratch space.
 const CARD_OVERHEAD: f64 = 40e6;
 
 /// `neighbors` is the length of the average list.
-fn of(model: &Model, particles: f64, neighbors: f64, largest: Key) -> Demand {
+fn of(model: &Model, skin: f64, particles: f64, neighbors: f64, largest: Key) -> Demand {
     // Two bytes a neighbor, with padding and room to grow.
     let lists = 2.2 * (neighbors + 4.0);
+    let cells = IN_A_CELL * Folding::most_cells(&model.domain, particles, model.cutoff + skin);
     Demand {
         particles,
         work: particles * model.total_steps() as f64,
-        on_the_cpu: particles * (IN_A_FRAME + ON_THE_CPU + lists),
-        on_a_card: CARD_OVERHEAD + particles * (ON_THE_CARD + lists.max(48.0)),
+        on_the_cpu: cells + particles * (IN_A_FRAME + ON_THE_CPU + lists),
+        on_a_card: CARD_OVERHEAD + cells + particles * (ON_THE_CARD + lists.max(48.0)),
         beside_a_card: particles * (IN_A_FRAME + IN_A_DOWNLOAD),
         largest,
     }
@@ -43,7 +46,7 @@ pub(crate) fn demand(model: &Model, skin: f64) -> Result<Demand, Vec<Problem>> {
             largest = (count, fill.key.clone());
         }
     }
-    let demand = of(model, particles, pairs / f64::max(particles, 1.0), largest.1);
+    let demand = of(model, skin, particles, pairs / f64::max(particles, 1.0), largest.1);
     if particles > MAX_PARTICLES {
         let message = format!(
             "{} particles would need {} of memory",
@@ -59,8 +62,13 @@ pub(crate) fn demand(model: &Model, skin: f64) -> Result<Demand, Vec<Problem>> {
 impl Start {
     /// Listed particles show their density only once they are placed. Returns a new demand if they need much more.
     pub(crate) fn revise(&self, model: &Model, demand: &Demand) -> Option<Demand> {
-        let revised =
-            of(model, self.census.particles as f64, self.crowding.neighbors, demand.largest.clone());
+        let revised = of(
+            model,
+            self.skin,
+            self.census.particles as f64,
+            self.crowding.neighbors,
+            demand.largest.clone(),
+        );
         Some(revised).filter(|revised| revised.on_the_cpu > 1.4 * demand.on_the_cpu)
     }
 }

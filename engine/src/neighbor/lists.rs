@@ -1,6 +1,6 @@
-//! Searches a tile's halo, eight candidates at a time, for each of its particles' neighbors.
+//! Searches a tile's halo, sixteen candidates at a time, for each of its particles' neighbors.
 
-use fearless_simd::{f32x8, prelude::*, u16x8};
+use fearless_simd::{f32x16, i32x16, prelude::*, u16x8};
 use glam::{Mat3, Vec3};
 use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, Columns, Torus};
 
@@ -24,6 +24,55 @@ pub(super) struct Search {
     draft: Vec<u16>,
 }
 
+/// Finds how much of each row around a particle is in its reach, which in an upright box is a third less than two cells.
+struct Ruler {
+    bits: [u32; 3],
+    /// By row, along y and z: its distance in radii is `gaps + slopes` times the place within the cell.
+    gaps: [[f32; 16]; 2],
+    slopes: [[f32; 16]; 2],
+    bins_a_radius: f32,
+}
+
+impl Ruler {
+    fn new(torus: &Torus) -> Self {
+        let [a, b, c] = torus.to_length;
+        let upright = [a[1], a[2], b[0], b[2], c[0], c[1]] == [0.0; 6];
+        let cell = |axis: usize| {
+            torus.to_length[axis][axis] * (1u32 << torus.bits[axis]) as f32 / (torus.reach * ROUNDING)
+        };
+        let by_row = |values: [f32; 3]| {
+            [(1, 1), (2, 3)].map(|(axis, stride)| {
+                std::array::from_fn(|row| values[row / stride % 3] * if upright { cell(axis) } else { 0.0 })
+            })
+        };
+        let bins_a_radius = BINS_PER_CELL as f32 / if upright { cell(0) } else { 1.0 };
+        Self {
+            bits: torus.bits,
+            gaps: by_row([0.0, 0.0, 1.0]),
+            slopes: by_row([1.0, 0.0, -1.0]),
+            bins_a_radius,
+        }
+    }
+
+    /// By row: the first and the last bin boundary, counted from a cell before `first_bin`.
+    #[inline(always)]
+    fn windows<S: Simd>(&self, simd: S, quanta: [u32; 3], first_bin: u32) -> [[i32; 16]; 2] {
+        let within = |quanta: u32, bits: u32| (quanta << (32 - bits)) as f32 * 2f32.powi(-32);
+        let bin_bits = self.bits[0] - BIN_BITS;
+        let (x, y, z) =
+            (within(quanta[0], bin_bits), within(quanta[1], self.bits[1]), within(quanta[2], self.bits[2]));
+        let dy =
+            f32x16::from_slice(simd, &self.slopes[0]).mul_add(y, f32x16::from_slice(simd, &self.gaps[0]));
+        let dz =
+            f32x16::from_slice(simd, &self.slopes[1]).mul_add(z, f32x16::from_slice(simd, &self.gaps[1]));
+        let half = (1.0 - dy * dy - dz * dz).max(0.0).sqrt() * self.bins_a_radius;
+        let (middle, bin) = (x + BINS_PER_CELL as f32, ((quanta[0] >> bin_bits) - first_bin) as i32);
+        let low = (middle - half).max(0.0).to_int::<i32x16<S>>() + bin;
+        let high = (middle + half).min(2.0 * BINS_PER_CELL as f32).to_int::<i32x16<S>>() + (bin + 1);
+        [low.to_array(), high.to_array()]
+    }
+}
+
 impl Search {
     #[inline(always)]
     pub(super) fn build_lists<S: Simd>(
@@ -40,12 +89,11 @@ impl Search {
         let edges_a_row = self.tabulate_edges(torus, starts, tile);
         let (own_across, layers) = (tile.span.rows_y.len(), if torus.dimensions == 3 { 3 } else { 1 });
         let radius2 = (torus.reach * ROUNDING).powi(2);
-        let mut length = 0;
+        let (mut length, ruler) = (0, Ruler::new(torus));
         for (own_row, run) in tile.own.iter().enumerate() {
             let first_row = own_row / own_across * (own_across + 2) + own_row % own_across;
             for (slot, position) in run.slots().zip(&columns.positions[run.particles()]) {
-                let edge =
-                    ((position.quanta[0] >> (torus.bits[0] - BIN_BITS)) - tile.span.bins.start) as usize;
+                let [lows, highs] = ruler.windows(simd, position.quanta, tile.span.bins.start);
                 let first = length;
                 // Room for the whole halo, and for a last store and the padding to overrun.
                 if self.draft.len() < first + tile.slots as usize + 16 {
@@ -55,9 +103,9 @@ impl Search {
                 self.staged[1][slot] = FAR_AWAY;
                 for layer in 0..layers {
                     for row in 0..3 {
-                        let at = (first_row + layer * (own_across + 2) + row) * edges_a_row + edge;
-                        let window =
-                            self.edges[at].into()..self.edges[at + 2 * BINS_PER_CELL as usize + 1].into();
+                        let edges = &self.edges[(first_row + layer * (own_across + 2) + row) * edges_a_row..];
+                        let slot_at = |edge: [i32; 16]| usize::from(edges[edge[3 * layer + row] as usize]);
+                        let window = slot_at(lows)..slot_at(highs);
                         length = self.search(simd, here, radius2, window, length);
                     }
                 }
@@ -137,18 +185,22 @@ impl Search {
         window: std::ops::Range<usize>,
         mut length: usize,
     ) -> usize {
-        let padded = window.start..window.start + window.len().next_multiple_of(8);
-        let column = |axis: usize| self.staged[axis][padded.clone()].as_chunks::<8>().0.iter();
+        let padded = window.start..window.start + window.len().next_multiple_of(16);
+        let column = |axis: usize| self.staged[axis][padded.clone()].as_chunks::<16>().0.iter();
         let mut slots = u16x8::splat(simd, window.start as u16);
         for ((x, y), z) in column(0).zip(column(1)).zip(column(2)) {
-            let dx = f32x8::from_slice(simd, x) - here[0];
-            let dy = f32x8::from_slice(simd, y) - here[1];
-            let dz = f32x8::from_slice(simd, z) - here[2];
-            let hits = dz.mul_add(dz, dy.mul_add(dy, dx * dx)).simd_lt(radius2).to_bitmask() as u8;
-            (slots + u16x8::from_slice(simd, &PACKED[usize::from(hits)]))
-                .store_slice(&mut self.draft[length..length + 8]);
-            length += hits.count_ones() as usize;
-            slots += 8;
+            let dx = f32x16::from_slice(simd, x) - here[0];
+            let dy = f32x16::from_slice(simd, y) - here[1];
+            let dz = f32x16::from_slice(simd, z) - here[2];
+            let hits = dz.mul_add(dz, dy.mul_add(dy, dx * dx)).simd_lt(radius2).to_bitmask() as u16;
+            let (found, mut count) = (&mut self.draft[length..length + 16], 0);
+            for hits in hits.to_le_bytes() {
+                (slots + u16x8::from_slice(simd, &PACKED[usize::from(hits)]))
+                    .store_slice(&mut found[count..count + 8]);
+                count += hits.count_ones() as usize;
+                slots += 8;
+            }
+            length += count;
         }
         length
     }

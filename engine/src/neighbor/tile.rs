@@ -3,14 +3,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f32x4, i32x4, prelude::*};
+use fearless_simd::{f32x4, f32x16, i32x4, i32x16, prelude::*};
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, Position, TileShape, Torus};
 
 /// Where slot 0 lies, in cutoffs: out of anyone's reach. It pads the lists.
 pub(crate) const FAR_AWAY: f32 = 3e4;
 /// Empty slots after each row of the halo, so that a search may overrun the row.
-pub(super) const PADDING: u32 = 7;
+pub(super) const PADDING: u32 = 15;
 
 /// Eight slots of a list.
 pub(crate) type Line = [u16; 8];
@@ -183,7 +183,22 @@ impl Tile {
         for run in &self.runs {
             let [x, y, z] = self.shift(torus, run);
             let shift = i32x4::from_slice(simd, &[x, y, z, 0]);
-            for (staged, position) in halo.0[run.slots()].iter_mut().zip(&positions[run.particles()]) {
+            let (mut staged, mut positions) = (&mut halo.0[run.slots()], &positions[run.particles()]);
+            if upright && !PRECISE {
+                let (shift, last_lane) = (i32x16::block_splat(shift), i32x16::block_splat(last_lane));
+                let (fours, sources);
+                ((fours, staged), (sources, positions)) =
+                    (staged.as_chunks_mut::<4>(), positions.as_chunks::<4>());
+                for (four, sources) in fours.iter_mut().zip(sources) {
+                    let quanta = i32x16::from_slice(simd, bytemuck::cast_slice(sources)) + shift;
+                    let length: i32x16<S> =
+                        (quanta.to_float::<f32x16<S>>() * f32x16::block_splat(scale)).bitcast();
+                    (length | (quanta >> 1) & last_lane)
+                        .bitcast::<f32x16<S>>()
+                        .store_slice(four.as_flattened_mut());
+                }
+            }
+            for (staged, position) in staged.iter_mut().zip(positions) {
                 let quanta = i32x4::from_slice(simd, &bytemuck::cast::<_, [i32; 4]>(*position)) + shift;
                 if upright && !PRECISE {
                     let length: i32x4<S> = (quanta.to_float::<f32x4<S>>() * scale).bitcast();

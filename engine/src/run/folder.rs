@@ -21,6 +21,15 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// Makes the folder. Without a path it is a new one under `runs`, called `name` or that and a number.
+    pub fn make(&self, name: &str) -> Result<PathBuf> {
+        self.check()?;
+        self.create(name).map_err(|error| {
+            let folder = self.folder.as_deref().unwrap_or(Path::new("runs")).display();
+            Error::input(format!("cannot make the folder {folder}: {error}\nhelp: choose another with --out"))
+        })
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let Some(folder) = &self.folder else { return Ok(()) };
         let refuse =
@@ -77,15 +86,7 @@ impl Folder {
         name: &str,
         inputs: &[(Key, PathBuf)],
     ) -> Result<(Self, Vec<(Key, String)>)> {
-        destination.check()?;
-        let path = destination.create(name).map_err(|error| {
-            let folder = destination.folder.as_deref().unwrap_or(Path::new("runs"));
-            Error::input(format!(
-                "cannot make the folder {}: {error}\nhelp: choose another with --out",
-                folder.display()
-            ))
-        })?;
-        let mut folder = Self { path, files: Vec::new() };
+        let mut folder = Self { path: destination.make(name)?, files: Vec::new() };
         let earlier = folder.earlier_files();
         // An input may be a result of the run that is being replaced, so it is copied first.
         let copies = folder.copy_inputs(inputs)?;

@@ -52,13 +52,7 @@ pub(crate) fn unfold(torus: &Torus, quanta: [u32; 3], winding: [i32; 3]) -> [i64
 impl Folding {
     /// `reach` is the list radius. It and `cutoff` are in the units of `points`.
     pub(crate) fn new(domain: &Domain, points: &[DVec3], cutoff: f64, reach: f64) -> Self {
-        let unfolded: [f64; 3] = std::array::from_fn(|axis| match axis {
-            _ if axis >= domain.dimensions => 1.0,
-            _ if domain.is_periodic(axis) => (domain.width(axis) / reach).floor().max(1.0),
-            // One empty cell keeps opposite walls from seeing each other round the torus.
-            _ if is_confined(domain, axis) => (domain.width(axis) / reach).ceil() + 1.0,
-            _ => f64::INFINITY,
-        });
+        let unfolded = unfolded_cells(domain, reach);
         let wanted = cells_within_budget(domain, points, reach, unfolded);
         let (mut cells, mut copies, mut bits, mut quantum) = ([1; 3], [1; 3], [0; 3], DMat3::IDENTITY);
         for axis in 0..3 {
@@ -96,6 +90,10 @@ impl Folding {
             to_quanta,
             periodic: [0, 1, 2].map(|a| domain.is_periodic(a)),
         }
+    }
+
+    pub(crate) fn most_cells(domain: &Domain, particles: f64, reach: f64) -> f64 {
+        budget(particles).min(unfolded_cells(domain, reach).iter().product())
     }
 
     /// A point's coordinates on the torus, and its winding numbers.
@@ -148,9 +146,23 @@ fn is_confined(domain: &Domain, axis: usize) -> bool {
     domain.is_wall(2 * axis) && domain.is_wall(2 * axis + 1)
 }
 
+fn unfolded_cells(domain: &Domain, reach: f64) -> [f64; 3] {
+    std::array::from_fn(|axis| match axis {
+        _ if axis >= domain.dimensions => 1.0,
+        _ if domain.is_periodic(axis) => (domain.width(axis) / reach).floor().max(1.0),
+        // One empty cell keeps opposite walls from seeing each other round the torus.
+        _ if is_confined(domain, axis) => (domain.width(axis) / reach).ceil() + 1.0,
+        _ => f64::INFINITY,
+    })
+}
+
+fn budget(particles: f64) -> f64 {
+    (particles / PARTICLES_A_CELL).max(SMALLEST_BUDGET)
+}
+
 /// Shares the budget of cells among the axes in proportion to how far the particles spread along each.
 fn cells_within_budget(domain: &Domain, points: &[DVec3], reach: f64, unfolded: [f64; 3]) -> [f64; 3] {
-    let budget = (points.len() as f64 / PARTICLES_A_CELL).max(SMALLEST_BUDGET);
+    let budget = budget(points.len() as f64);
     let spread = [0, 1, 2].map(|axis| layers_occupied(domain, points, reach, axis));
     let cells = |scale: f64| -> [f64; 3] {
         std::array::from_fn(|axis| {
@@ -195,7 +207,7 @@ pub(crate) struct Crowding {
 
 impl Crowding {
     /// The smallest tile's halo lies within 27 cells, each of whose rows may need padding.
-    pub(crate) const LIMIT: u32 = (MAX_SLOTS - 100) / 27;
+    pub(crate) const LIMIT: u32 = (MAX_SLOTS - 150) / 27;
 
     /// Of particles at a spacing of `reach / ratio`.
     pub(crate) fn uniform(domain: &Domain, ratio: f64) -> Self {
@@ -203,11 +215,15 @@ impl Crowding {
         Self { in_a_cell, most_in_a_cell: in_a_cell as u32, neighbors: domain.ball(ratio) }
     }
 
+    /// The shape with its halo kept within `slots`, unless that would leave it under half its target.
     #[cfg(feature = "cuda")]
-    /// About how many particles the halo of such a tile holds.
-    pub(crate) fn halo(&self, dimensions: u32, shape: TileShape) -> f64 {
-        let (rows, layers) = (f64::from(shape.rows_y * shape.rows_z), shape.rows_z + 2 * (dimensions - 2));
-        f64::from((shape.rows_y + 2) * layers) * (f64::from(shape.target) / rows + 2.0 * self.in_a_cell)
+    pub(crate) fn confined(&self, dimensions: u32, shape: TileShape, slots: u32) -> Option<TileShape> {
+        let rows = (shape.rows_y + 2) * (shape.rows_z + 2 * (dimensions - 2));
+        // Each row is padded to eight slots, and eight more pad the lists.
+        let halo = slots.saturating_sub(7 * rows + 8);
+        let length = f64::from(halo) / f64::from(rows) - 2.0 * self.in_a_cell;
+        (2.0 * length * f64::from(shape.rows_y * shape.rows_z) >= shape.target.into())
+            .then_some(TileShape { halo, ..shape })
     }
 
     /// Tiles of about `target` particles, as near to cubes as may be, since those have the least halo.
@@ -216,6 +232,6 @@ impl Crowding {
             (f64::from(target) / self.in_a_cell.max(1.0)).powf(1.0 / f64::from(dimensions)).round() as u32;
         let (rows_y, rows_z) =
             if dimensions == 3 { (side.clamp(1, 3), side.clamp(1, 3)) } else { (side.clamp(1, 8), 1) };
-        TileShape { rows_y, rows_z, max_bins: MAX_TILE_BINS, target }
+        TileShape { rows_y, rows_z, max_bins: MAX_TILE_BINS, target, halo: 0 }
     }
 }

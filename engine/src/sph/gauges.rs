@@ -1,7 +1,7 @@
 //! Reads the gauges. They stand in the box, and move with it.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::Sensor;
+use meniscus_kernels::layout::fluid::{Probe, Sensor};
 
 use super::model::{Gauge, Model};
 use super::motion::{Pose, rotation_vector};
@@ -36,6 +36,27 @@ fn footprint(model: &Model, offset: DVec3) -> f64 {
     (FOOTPRINT + 0.5 - level.length() / model.fluid.spacing).clamp(0.0, 1.0)
 }
 
+fn reach(model: &Model) -> f64 {
+    model.fluid.radius().max((FOOTPRINT + 0.5) * model.fluid.spacing)
+}
+
+/// Where [`sample`] can find anything, from the origin of the torus.
+pub(super) fn probes(model: &Model, tank: Pose, origin: DVec3) -> Vec<Probe> {
+    // In a turned box, the nearest image along its own axes may be any.
+    let is_askew = model.domain.narrowest().is_some() && tank.rotation.xyz() != DVec3::ZERO;
+    let reach2 = if is_askew { f32::INFINITY } else { (1.1 * reach(model)).powi(2) as f32 };
+    let probe = |(_, gauge): &(String, Gauge)| {
+        let (here, axis) = match *gauge {
+            Gauge::Height(here) => (here, DVec3::AXES[model.domain.dimensions - 1]),
+            Gauge::Velocity(here) => (here, DVec3::ZERO),
+            _ => return None,
+        };
+        let [center, axis] = [tank.apply(here) - origin, tank.rotation * axis].map(|v| v.as_vec3().into());
+        Some(Probe { center, axis, reach2 })
+    };
+    model.gauges.iter().filter_map(probe).collect()
+}
+
 pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<Sample> {
     let (mut samples, repeats) = (Vec::new(), model.domain.narrowest().is_some());
     let points: Vec<_> = particles
@@ -43,7 +64,7 @@ pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<S
         .filter(|_| !model.gauges.is_empty())
         .map(|particle| tank.undo(particle.point))
         .collect();
-    let reach = model.fluid.radius().max((FOOTPRINT + 0.5) * model.fluid.spacing);
+    let reach = reach(model);
     let (low, high) = points.iter().fold((DVec3::INFINITY, DVec3::NEG_INFINITY), |(low, high), &point| {
         (low.min(point - reach), high.max(point + reach))
     });

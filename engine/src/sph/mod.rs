@@ -26,7 +26,7 @@ mod walls;
 pub(crate) use inlets::facing;
 pub(crate) use model::Model;
 pub(crate) use solver::FluidSolver;
-pub(crate) use start::{Start, demand};
+pub(crate) use start::{Start, WORK_A_PARTICLE, demand};
 #[cfg(feature = "cuda")]
 pub(crate) use stepper::Look;
 pub(crate) use stepper::Stepper;

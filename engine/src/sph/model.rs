@@ -61,8 +61,8 @@ pub(crate) struct Preset {
 }
 
 impl Preset {
-    pub(crate) const ACCURATE: Self = Self { stiffness: 10.0, damping: 0.01, skins: [0.15, 0.2] };
-    pub(crate) const INTERACTIVE: Self = Self { stiffness: 3.0, damping: 0.02, skins: [0.18, 0.3] };
+    pub(crate) const ACCURATE: Self = Self { stiffness: 10.0, damping: 0.01, skins: [0.15, 0.17] };
+    pub(crate) const INTERACTIVE: Self = Self { stiffness: 3.0, damping: 0.02, skins: [0.18, 0.2] };
 
     /// The margin of the neighbor lists, in kernel radii. The CPU's are cheaper to rebuild, and dearer to walk.
     pub(crate) fn skin(&self, on_a_card: bool) -> f64 {

@@ -188,12 +188,7 @@ impl Sides {
     pub(super) fn new(objects: &[Object]) -> Self {
         let mut planes = [[Vec4::ZERO, Vec4::ZERO, Vec4::ZERO, Vec4::NEG_INFINITY]; 2];
         for (side, object) in objects[..SIDES].iter().enumerate() {
-            if object.form.kind == Form::HALF_SPACE {
-                let normal = to_world(object, v(object.form.size));
-                let plane =
-                    normal.extend(normal.dot(v(object.center) + to_world(object, v(object.form.center))));
-                (0..4).for_each(|k| planes[side % 2][k][side / 2] = plane[k]);
-            }
+            (0..4).zip(object.plane()).for_each(|(k, part)| planes[side % 2][k][side / 2] = part);
         }
         Self(planes)
     }

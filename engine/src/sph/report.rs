@@ -1,16 +1,17 @@
 //! Turns what a back end holds into observables and frames.
 
 use glam::{DVec3, Vec3};
-use meniscus_kernels::layout::Position;
-use meniscus_kernels::layout::fluid::kind;
+use meniscus_kernels::layout::fluid::{Tally, kind};
+use meniscus_kernels::layout::{Columns, Position};
 use rayon::prelude::*;
 
 use super::gauges;
 use super::model::Model;
-use super::solver::FluidSolver;
+use super::solver::{Clock, FluidSolver};
 use crate::frame::Frame;
 use crate::observables::Observables;
 use crate::solver::{Capture, Halt};
+use crate::space::Folding;
 
 /// Sums are taken over chunks of this size and added in order, so threads do not change them.
 const CHUNK: usize = 1 << 13;
@@ -32,90 +33,122 @@ pub(super) fn volume(model: &Model, position: &Position) -> f64 {
 }
 
 /// Calls `visit` on the fluid particles of each chunk of the columns, and returns its answers in order.
+fn by_chunk<T: Send>(
+    (model, folding, clock): (&Model, &Folding, Clock),
+    columns: &Columns,
+    kicked: &(dyn Fn(usize) -> Option<[f32; 3]> + Sync),
+    visit: impl Fn(&[Particle]) -> T + Sync,
+) -> Vec<T> {
+    let particle = |index: usize| {
+        let (position, stored) = (&columns.positions[index], columns.velocities[index]);
+        let (point, image) = folding.locate(position.quanta, columns.windings[index]);
+        let change = kicked(index).map_or(Vec3::ZERO, |kicked| Vec3::from(kicked) - Vec3::from(stored.value));
+        let acceleration =
+            if change.is_finite() { change * (2.0 / (clock.last_dt + clock.dt)) as f32 } else { Vec3::ZERO };
+        let velocity = Vec3::from(stored.value) + acceleration * (clock.last_dt / 2.0) as f32;
+        let pressure = columns.scalars.as_ref().map_or(0.0, |all| all[index]);
+        Particle {
+            id: stored.id,
+            image,
+            point,
+            velocity,
+            acceleration,
+            pressure,
+            volume: volume(model, position),
+        }
+    };
+    let chunks = columns.positions.par_chunks(CHUNK).enumerate();
+    let answers = chunks.map_init(Vec::new, |particles, (chunk, positions)| {
+        let fluid = (0..positions.len()).filter(|&k| kind::is_fluid(positions[k].kind));
+        particles.clear();
+        particles.extend(fluid.map(|k| particle(chunk * CHUNK + k)));
+        visit(particles)
+    });
+    answers.collect()
+}
+
+/// Calls `visit` on all fluid particles, a chunk at a time, and returns its answers in order.
 pub(super) fn survey<T: Send>(
     solver: &FluidSolver,
     visit: impl Fn(&[Particle]) -> T + Sync,
 ) -> Result<Vec<T>, Halt> {
-    let (model, folding, pool, clock, mut answers) =
-        (&solver.model, &solver.folding, &solver.pool, solver.clock, Vec::new());
+    let (context, pool, mut answers) =
+        ((&solver.model, &solver.folding, solver.clock), &solver.pool, Vec::new());
     solver.stepper.inspect(&mut |columns, kicked| {
-        let particle = |index: usize| {
-            let (position, stored) = (&columns.positions[index], columns.velocities[index]);
-            let (point, image) = folding.locate(position.quanta, columns.windings[index]);
-            let change =
-                kicked(index).map_or(Vec3::ZERO, |kicked| Vec3::from(kicked) - Vec3::from(stored.value));
-            let acceleration = if change.is_finite() {
-                change * (2.0 / (clock.last_dt + clock.dt)) as f32
-            } else {
-                Vec3::ZERO
-            };
-            let (velocity, pressure) = (
-                Vec3::from(stored.value) + acceleration * (clock.last_dt / 2.0) as f32,
-                columns.scalars.as_ref().map_or(0.0, |all| all[index]),
-            );
-            Particle {
-                id: stored.id,
-                image,
-                point,
-                velocity,
-                acceleration,
-                pressure,
-                volume: volume(model, position),
-            }
-        };
-        let chunks = columns.positions.par_chunks(CHUNK).enumerate().map_init(
-            Vec::new,
-            |particles, (chunk, positions)| {
-                particles.clear();
-                particles.extend(
-                    (0..positions.len())
-                        .filter(|&k| kind::is_fluid(positions[k].kind))
-                        .map(|k| particle(chunk * CHUNK + k)),
-                );
-                visit(particles)
-            },
-        );
-        answers = pool.install(|| chunks.collect());
+        answers = pool.install(|| by_chunk(context, columns, kicked, &visit))
     })?;
     Ok(answers)
 }
 
-pub(super) fn observables(solver: &FluidSolver) -> Result<Observables, Halt> {
-    let (model, ledger, tank) = (&solver.model, &solver.ledger, solver.scenery.tank());
-    let (density, gravity, stiffness) = (
-        model.fluid.density,
-        model.borne_gravity(),
-        model.fluid.density * solver.constants.sound_speed.powi(2),
-    );
-    let chunks = survey(solver, |particles| {
-        let (mut sums, mut fastest) = ([0.0; 4], 0.0f32);
-        for particle in particles {
-            let energies = [
-                density * f64::from(particle.velocity.length_squared()) / 2.0,
-                -density * gravity.dot(particle.point - model.domain.origin),
-            ];
-            let parts =
-                [energies[0], energies[1], f64::from(particle.pressure).powi(2) / (2.0 * stiffness), 1.0];
-            sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part * particle.volume);
-            fastest = fastest.max(particle.velocity.length_squared());
+/// Sums over particles, each weighted by its volume, and the largest squared speed.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    volume: f64,
+    speed2: f64,
+    pressure2: f64,
+    /// From the box's origin.
+    offset: DVec3,
+    fastest2: f32,
+}
+
+impl Sums {
+    fn of(model: &Model, &Particle { volume, velocity, pressure, point, .. }: &Particle) -> Self {
+        let (fastest2, offset) = (velocity.length_squared(), (point - model.domain.origin) * volume);
+        let (speed2, pressure2) = (volume * f64::from(fastest2), volume * f64::from(pressure).powi(2));
+        Self { volume, speed2, pressure2, offset, fastest2 }
+    }
+
+    fn from_tally(model: &Model, folding: &Folding, tally: Tally) -> Self {
+        let [volume, speed2, pressure2] =
+            [tally.volume, tally.speed2, tally.pressure2].map(|sum| sum * model.unit_volume());
+        let offset = folding.quantum * DVec3::from(tally.quanta) * model.unit_volume()
+            + (folding.origin - model.domain.origin) * volume;
+        Self { volume, speed2, pressure2, offset, fastest2: tally.fastest2 }
+    }
+
+    fn with(self, other: Self) -> Self {
+        Self {
+            volume: self.volume + other.volume,
+            speed2: self.speed2 + other.speed2,
+            pressure2: self.pressure2 + other.pressure2,
+            offset: self.offset + other.offset,
+            fastest2: self.fastest2.max(other.fastest2),
         }
-        (sums, fastest, gauges::sample(model, tank, particles))
+    }
+}
+
+pub(super) fn observables(solver: &mut FluidSolver) -> Result<Observables, Halt> {
+    let (model, folding, clock, ledger) = (&solver.model, &solver.folding, solver.clock, solver.ledger);
+    let (tank, pool, mut chunks) = (solver.scenery.tank(), &solver.pool, Vec::new());
+    let visit = |particles: &[Particle]| {
+        let each = particles.iter().map(|particle| Sums::of(model, particle));
+        (each.fold(Sums::default(), Sums::with), gauges::sample(model, tank, particles))
+    };
+    let (share, probes) =
+        (clock.last_dt / (clock.last_dt + clock.dt), gauges::probes(model, tank, folding.origin));
+    let tally = solver.stepper.survey(&solver.flow, share as f32, &probes, &mut |columns, kicked| {
+        chunks = pool.install(|| by_chunk((model, folding, clock), columns, kicked, visit));
     })?;
-    let sum = |k: usize| Some(chunks.iter().map(|chunk| chunk.0[k]).sum::<f64>() + 0.0);
-    let samples: Vec<_> = chunks.iter().flat_map(|chunk| &chunk.2).copied().collect();
+    let sums = match tally {
+        Some(tally) => Sums::from_tally(model, folding, tally),
+        None => chunks.iter().map(|chunk| chunk.0).fold(Sums::default(), Sums::with),
+    };
+    let samples: Vec<_> = chunks.iter().flat_map(|chunk| &chunk.1).copied().collect();
+    let (density, stiffness) =
+        (model.fluid.density, model.fluid.density * solver.constants.sound_speed.powi(2));
     Ok(Observables {
         step: solver.clock.step,
         time: solver.clock.time,
         columns: vec![
             ("particles", Some(ledger.particles as f64)),
-            ("kinetic", sum(0)),
-            ("potential", sum(1)),
-            ("elastic", sum(2)),
+            ("kinetic", Some(density * sums.speed2 / 2.0)),
+            ("potential", Some(0.0 - density * model.borne_gravity().dot(sums.offset))),
+            ("elastic", Some(sums.pressure2 / (2.0 * stiffness))),
             ("work", Some(ledger.work)),
-            ("volume", sum(3)),
+            ("volume", Some(sums.volume)),
             ("inflow", Some(ledger.inflow)),
             ("outflow", Some(ledger.outflow)),
-            ("max_speed", Some(chunks.iter().map(|chunk| f64::from(chunk.1)).fold(0.0, f64::max).sqrt())),
+            ("max_speed", Some(f64::from(sums.fastest2).sqrt())),
         ],
         gauges: gauges::read(solver, &samples, &solver.stepper.readings()?),
         pressure_tensor: None,

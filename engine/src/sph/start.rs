@@ -20,6 +20,8 @@ use crate::words::significant;
 
 /// Looking at more cells than this would take minutes, and their particles would fit no memory.
 const MAX_CELLS: f64 = 4e9;
+/// In atom-steps. A fluid particle's step costs about five, and a run has thousands.
+pub(crate) const WORK_A_PARTICLE: f64 = 5000.0;
 /// In spacings: enough to let a lattice settle into a glass. Twice as much leaves noise that settling cannot remove.
 const DISORDER: f64 = 0.2;
 
@@ -63,8 +65,7 @@ pub(crate) fn demand(model: &Model) -> Result<Demand, Vec<Problem>> {
     let grids = 4.0 * model.distances.len() as f64;
     let demand = Demand {
         particles,
-        // A fluid particle's step costs about five of an atom's, and a run has thousands.
-        work: particles * 5.0 * 1000.0,
+        work: particles * WORK_A_PARTICLE,
         on_the_cpu: 330.0 * all + lists + 2.0 * grids,
         beside_a_card: 200.0 * all + grids,
         on_a_card: 150e6 + 145.0 * all + lists + grids,

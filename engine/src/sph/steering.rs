@@ -149,6 +149,9 @@ impl FluidSolver {
     pub(super) fn remember(&self) -> Result<Box<dyn Any + Send>, Halt> {
         let mut columns = Columns::default();
         self.stepper.inspect(&mut |own, _| {
+            if own.positions.len() as u64 == u64::from(self.first_fluid) + self.ledger.particles {
+                return columns.clone_from(own);
+            }
             for index in (0..own.positions.len()).filter(|&index| own.positions[index].kind != GONE) {
                 columns.positions.push(own.positions[index]);
                 columns.velocities.push(own.velocities[index]);

@@ -1,6 +1,6 @@
 //! The seam between the fluid solver and a back end.
 
-use meniscus_kernels::layout::fluid::{Findings, Flow, Object, Sensor};
+use meniscus_kernels::layout::fluid::{Findings, Flow, Object, Probe, Sensor, Tally};
 use meniscus_kernels::layout::paint::{Dots, Easel};
 use meniscus_kernels::layout::{Columns, Laps};
 
@@ -28,6 +28,12 @@ pub(crate) trait Stepper: Send {
 
     /// Shows the particles and, after `forces`, their kicked velocities.
     fn inspect(&self, look: Look) -> Result<(), Halt>;
+
+    /// Must follow `forces`. Shows all particles, or else those in reach of a probe and returns the tally of all.
+    /// `share` of the kick brings a velocity to the time of the positions.
+    fn survey(&mut self, _: &Flow, _share: f32, _: &[Probe], look: Look) -> Result<Option<Tally>, Halt> {
+        self.inspect(look).map(|()| None)
+    }
 
     /// Makes dots where the particles are, if that is not the host. The dyes are by id, from the first fluid particle on.
     fn paint(

@@ -107,6 +107,16 @@ impl Object {
     pub const MOVES: u32 = 1;
     pub const LOADED: u32 = 2;
     pub const FREE: u32 = 4;
+
+    /// The normal and the offset of a half-space. Any other form is far behind its plane.
+    pub fn plane(&self) -> [f32; 4] {
+        if self.form.kind != Form::HALF_SPACE {
+            return [0.0, 0.0, 0.0, f32::NEG_INFINITY];
+        }
+        let dot = |a: [f32; 3], b: [f32; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+        let [x, y, z] = [0, 1, 2].map(|axis| dot(self.axes.map(|own| own[axis]), self.form.size));
+        [x, y, z, dot([x, y, z], self.center) + dot(self.form.size, self.form.center)]
+    }
 }
 
 /// The constants of one step.
@@ -238,4 +248,23 @@ pub struct Fixtures {
     pub homes: Vec<Home>,
     /// The distances of all grids.
     pub distances: Vec<f32>,
+}
+
+/// The room around a gauge: a ball, or if it has a unit axis, an endless cylinder.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Probe {
+    pub center: [f32; 3],
+    pub axis: [f32; 3],
+    pub reach2: f32,
+}
+
+/// Over all fluid particles: ΣV, ΣV v², ΣV p² and ΣV times the position in quanta, and the largest v².
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub volume: f64,
+    pub speed2: f64,
+    pub pressure2: f64,
+    pub quanta: [f64; 3],
+    pub fastest2: f32,
 }

@@ -83,6 +83,8 @@ pub struct TileShape {
     pub max_bins: u32,
     /// A tile grows along x while it has at most this many particles.
     pub target: u32,
+    /// On a card, unless it is 0: and while its halo has at most this many.
+    pub halo: u32,
 }
 
 impl TileShape {

@@ -81,7 +81,7 @@ fn shared_memory_shows_what_a_copy_does(rig: &Rig) {
                 frames_a_second: 25,
                 shares_memory,
             };
-            assert_eq!(shoot(&opening, &film, &mut drop).unwrap().is_shared, shares_memory);
+            assert_eq!(shoot(&opening, &film, &mut |_, _| ()).unwrap().is_shared, shares_memory);
             pixels(&std::fs::read(&film.out).unwrap())
         });
         // Where two spheres are exactly as near, the order of the dots decides.

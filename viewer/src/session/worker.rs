@@ -233,7 +233,11 @@ impl Worker {
             },
             (Request::Run(is_running), _) => self.status.is_running = is_running,
             (Request::Speed(speed), _) => self.status.speed = speed,
-            (Request::Dismiss, _) => self.status.trouble = None,
+            (Request::Dismiss, _) => {
+                // Another picture of a state that has blown up would only bring the message back.
+                self.status.trouble = None;
+                return Ok(());
+            }
             (Request::Step, _) => {
                 self.status.is_running = false;
                 self.advance(true)?;

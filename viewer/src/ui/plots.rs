@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use egui::Ui;
-use egui_plot::{Corner, Legend, Line, Plot};
+use egui_plot::{AxisHints, Corner, GridMark, Legend, Line, Plot};
 use meniscus_engine::Observables;
 use meniscus_engine::internal::significant;
 use meniscus_engine::view::Setting;
@@ -13,6 +13,16 @@ const ENERGIES: [&str; 3] = ["kinetic", "potential", "total"];
 /// The name of the plot on show: a column's, or a gauge's. Empty for the energies.
 #[derive(Default)]
 pub(super) struct Choice(String);
+
+/// A few marks, at multiples of 1, 2 or 5 times a power of ten.
+fn round_marks((low, high): (f64, f64)) -> Vec<GridMark> {
+    let least = (high - low) / 4.0;
+    let decade = 10f64.powf(least.log10().floor());
+    let step_size = [1.0, 2.0, 5.0].map(|factor| factor * decade).into_iter().find(|&step| step >= least);
+    let step_size = step_size.unwrap_or(10.0 * decade);
+    let values = (0..5).map(|k| ((low / step_size).ceil() + f64::from(k)) * step_size);
+    values.filter(|&value| value <= high).map(|value| GridMark { value, step_size }).collect()
+}
 
 pub(super) fn show(
     ui: &mut Ui,
@@ -36,7 +46,11 @@ pub(super) fn show(
         chosen => name.split('.').next() == Some(chosen),
     };
     let all = columns.iter().copied().chain(gauges.iter().copied());
+    let time_axis = AxisHints::new_x()
+        .label_spacing(40.0..=41.0)
+        .formatter(|mark, _| format!("{} {}", significant(mark.value, 5), setting.unit_names()[1]));
     Plot::new("plot")
+        .x_grid_spacer(|grid| round_marks(grid.bounds))
         .height(150.0)
         .legend(
             Legend::default()
@@ -44,7 +58,7 @@ pub(super) fn show(
                 .background_alpha(0.5)
                 .text_style(egui::TextStyle::Small),
         )
-        .x_axis_formatter(|mark, _| format!("{} {}", significant(mark.value, 5), setting.unit_names()[1]))
+        .custom_x_axes(vec![time_axis])
         .y_axis_formatter(|mark, _| significant(mark.value, 4))
         .allow_drag(false)
         .allow_zoom(false)

@@ -34,8 +34,10 @@ fn lennard_jones<S: Simd, const MEASURED: bool, const FORCE_SHIFTED: bool>(
     let (within, zero) = (r2.simd_lt(cutoff2), f32x8::splat(r2.simd, 0.0));
     let r2 = if MEASURED { r2.max(floor2) } else { r2 };
     let inv_r2 = 1.0 / r2;
-    let inv_r6 = inv_r2 * inv_r2 * inv_r2;
-    let mut force_over_r = repulsion.mul_sub(inv_r6, attraction) * inv_r6 * inv_r2;
+    // The loop waits on this chain, so it is kept short.
+    let inv_r4 = inv_r2 * inv_r2;
+    let inv_r6 = inv_r4 * inv_r2;
+    let mut force_over_r = repulsion.mul_sub(inv_r6, attraction) * (inv_r4 * inv_r4);
     let mut energy =
         ((repulsion * 0.5).mul_sub(inv_r6, attraction) * inv_r6).mul_sub(1.0 / 6.0, energy_shift);
     if FORCE_SHIFTED {

@@ -76,7 +76,7 @@ impl Open {
     fn new(events: &ActiveEventLoop, opening: Opening, waker: EventLoopProxy<()>) -> Result<Self, Error> {
         let failed = |error: &dyn std::error::Error| Error::failure(format!("cannot open a window: {error}"));
         let sizes =
-            [(1280, 800), (480, 360)].map(|(width, height)| winit::dpi::LogicalSize::new(width, height));
+            [(1280, 800), (800, 520)].map(|(width, height)| winit::dpi::LogicalSize::new(width, height));
         let wanted = Window::default_attributes()
             .with_title("Meniscus")
             .with_inner_size(sizes[0])

@@ -141,9 +141,8 @@ fn dots_carry_the_right_values(rig: &Rig) {
     assert_near("pair energy", average(&crystal, Tint::Energy), -6.7733684, 1e-5);
     assert!((300..=400).contains(&dots(rig, &crystal, Tint::Speed, 400).len()));
     let spinning =
-        tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0={ velocity = ['0.5 - y', 'x - 0.5'], dye = 'x' }"]);
+        tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0={ velocity = ['0.5 - y', 'x - 0.5'] }"]);
     assert_near("vorticity of a rigid turn", average(&spinning, Tint::Vorticity), 2.0, 1e-3);
-    assert!(
-        dots(rig, &spinning, Tint::Dye, 1 << 20).iter().all(|dot| (dot.value - dot.place[0]).abs() < 1e-4)
-    );
+    let dyed = dots(rig, &tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0.dye=x"]), Tint::Dye, 1 << 20);
+    assert!(dyed.iter().all(|dot| (dot.value - dot.place[0]).abs() < 1e-4));
 }

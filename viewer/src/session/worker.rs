@@ -38,6 +38,8 @@ pub(super) struct Worker {
     /// The picture that is asked for, and the tint of the last if nothing has changed since.
     wanted: Option<Tint>,
     shown: Option<Tint>,
+    /// A run waits for its first picture, so that there is one to show if it blows up at once.
+    is_unseen: bool,
     /// The older is the last good state: the newer may be on its way to a blow-up.
     saved: [Option<Saved>; 2],
     batch: u64,
@@ -70,6 +72,7 @@ impl Worker {
             no_card: None,
             wanted: None,
             shown: None,
+            is_unseen: false,
             saved: [None, None],
             batch: 1,
             pace: Pace::new(),
@@ -85,7 +88,7 @@ impl Worker {
         self.attempt(Self::open);
         loop {
             let ahead = Duration::from_secs_f64((-self.pace.owed()).clamp(0.0, IDLE.as_secs_f64()));
-            let first = match inbox.recv_timeout(if self.status.is_running { ahead } else { IDLE }) {
+            let first = match inbox.recv_timeout(if self.status.is_running && !self.is_unseen { ahead } else { IDLE }) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
@@ -99,7 +102,7 @@ impl Worker {
             if self.chores[2].if_due(|| self.watch.has_changed()) == Some(true) {
                 self.attempt(Self::open);
             }
-            if self.status.is_running && self.pace.owed() > 0.0 {
+            if self.status.is_running && !self.is_unseen && self.pace.owed() > 0.0 {
                 self.attempt(|worker| worker.advance(false));
             }
             self.attempt(Self::sketch);
@@ -195,6 +198,7 @@ impl Worker {
             ..self.status.clone()
         };
         (self.source, self.saved, self.chores, self.batch) = (Some(source), [None, None], chores(), 1);
+        self.is_unseen = self.graphics.is_some();
         self.resume();
     }
 
@@ -338,7 +342,7 @@ impl Worker {
                 playback.sketch(self.status.playback.map_or(0, |at| at[0]), &order)?
             }
         };
-        (self.status.time, self.wanted) = (sketch.time, None);
+        (self.status.time, self.wanted, self.is_unseen) = (sketch.time, None, false);
         lock(&self.board).picture = Some(Picture { sketch, tint, setting });
         self.publish();
         Ok(())

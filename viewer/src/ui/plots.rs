@@ -30,7 +30,8 @@ pub(super) fn show(
     setting: &Setting,
     history: &VecDeque<Observables>,
 ) -> Option<()> {
-    let [columns, gauges] = history.back()?.names();
+    // One row spans no time.
+    let [columns, gauges] = history.get(1)?.names();
     let own = columns.iter().copied().filter(|name| ["temperature", "pressure", "max_speed"].contains(name));
     let mut names: Vec<_> = own.chain(gauges.iter().filter_map(|gauge| gauge.split('.').next())).collect();
     names.dedup();
@@ -59,6 +60,7 @@ pub(super) fn show(
                 .text_style(egui::TextStyle::Small),
         )
         .custom_x_axes(vec![time_axis])
+        .y_grid_spacer(|grid| round_marks(grid.bounds))
         .y_axis_formatter(|mark, _| significant(mark.value, 4))
         .allow_drag(false)
         .allow_zoom(false)

@@ -12,7 +12,7 @@ use common::{REPEATS, Result, card_unless_skipped, is_only, median, run, show_pe
 /// With the experiment's three gauges.
 const FIRST_SECOND: [&str; 3] = [
     "stage.0.duration=1",
-    "output={ every = 0.01, final = false }",
+    "output={ every = 0.01, final = false, checkpoint = false }",
     "gauge={ H2.height = [0.992, 0.5], H4.height = [2.638, 0.5], P1.pressure = [0.8245, 0.4745, 0.021] }",
 ];
 

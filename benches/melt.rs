@@ -41,6 +41,7 @@ impl Workload {
             &*format!("fill.0.cells=[{cells}, {cells}, {cells}]"),
             &format!("stage.0.steps={steps}"),
             "output.final=false",
+            "output.checkpoint=false",
         ];
         let summary = run(
             "melt",

@@ -10,7 +10,7 @@ use meniscus_viewer::Opening;
 #[derive(Args)]
 pub struct SceneArguments {
     /// A scene file, or the name of a built-in scene
-    scene: PathBuf,
+    pub scene: PathBuf,
     #[command(flatten)]
     pub choices: Choices,
 }
@@ -19,13 +19,13 @@ pub struct SceneArguments {
 pub struct Choices {
     /// Change or add a key of the scene, as in stage.0.steps=50; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
-    set: Vec<(String, String)>,
+    pub set: Vec<(String, String)>,
     /// What computes the forces
     #[arg(long, value_enum, default_value = "auto")]
-    backend: BackendName,
+    pub backend: BackendName,
     /// CPU threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    pub threads: Option<u16>,
 }
 
 /// Of the commands that examine the machine.
@@ -68,12 +68,15 @@ impl Choices {
     }
 
     pub fn options(&self) -> Options {
-        let backend = match self.backend {
+        Options::default().backend(self.backend()).threads(self.threads.unwrap_or(0).into())
+    }
+
+    pub fn backend(&self) -> Backend {
+        match self.backend {
             BackendName::Auto => Backend::Auto,
             BackendName::Cpu => Backend::Cpu,
             BackendName::Cuda => Backend::Cuda,
-        };
-        Options::default().backend(backend).threads(self.threads.unwrap_or(0).into())
+        }
     }
 }
 

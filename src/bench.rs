@@ -227,12 +227,13 @@ fn plot(devices: &[Device], rows: &[Row]) -> String {
             let own = rows.iter().filter(|row| row.solver == solver);
             (
                 device.name.clone(),
-                own.filter_map(|row| Some((row.particles as f64, row.speeds[column]? / 1e6))).collect(),
+                own.filter_map(|row| Some([row.particles as f64, row.speeds[column]? / 1e6, 0.0])).collect(),
             )
         };
         Plot {
             title: format!("{solver}: {scene}"),
             labels: ["particles".into(), "million particle-steps a second".into()],
+            is_logarithmic: true,
             curves: devices.iter().enumerate().map(curve).collect(),
         }
     }))

@@ -1,14 +1,19 @@
 //! `meniscus check`.
 
 use meniscus_engine::Backend;
-use meniscus_engine::internal::{self, bytes, grouped};
+use meniscus_engine::internal::{self, Sweep, bytes, counted, grouped};
 
 use crate::arguments::{SceneArguments, describe_backend};
 use crate::{Answer, tell};
 
 pub fn check(arguments: &SceneArguments) -> Answer {
     let _waiting = crate::progress::mention_if_slow();
-    let forecast = internal::check(&arguments.scene()?, &arguments.choices.options())?;
+    let (mut scene, mut runs) = (arguments.scene()?, String::new());
+    if let Some(sweep) = Sweep::plan(&scene)? {
+        runs = format!("sweep      {}, of which the first has:\n", counted(sweep.points.len() as u64, "run"));
+        scene = sweep.scene(&sweep.points[0])?;
+    }
+    let forecast = internal::check(&scene, &arguments.choices.options())?;
     forecast.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
     let (host, card) = (bytes(forecast.host_bytes), bytes(forecast.card_bytes));
     let memory = match forecast.backend {
@@ -16,7 +21,7 @@ pub fn check(arguments: &SceneArguments) -> Answer {
         _ => format!("about {host} (on a card, {card})"),
     };
     Ok(format!(
-        "The scene has no mistakes.\nparticles  {}\nsteps      {}{}\nmemory     {memory}\nback end   {}\n{}",
+        "The scene has no mistakes.\n{runs}particles  {}\nsteps      {}{}\nmemory     {memory}\nback end   {}\n{}",
         grouped(forecast.particles),
         if forecast.method.is_some() { "about " } else { "" },
         grouped(forecast.steps),

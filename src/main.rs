@@ -7,8 +7,12 @@ mod doctor;
 mod info;
 mod progress;
 mod render;
+mod resume;
 mod run;
 mod scenes;
+mod signals;
+mod slurm;
+mod sweep;
 mod view;
 
 use std::io::{self, Write};
@@ -30,14 +34,20 @@ enum Command {
     View(view::Arguments),
     /// Run a scene, and write its results to a folder
     Run(run::Arguments),
+    /// Go on with a run that was stopped, or lengthen one that is complete
+    Resume(resume::Arguments),
+    /// Run what is not yet done of a scene's [sweep], and gather a table and a report
+    Sweep(sweep::Arguments),
     /// Draw a scene or a run as a picture or a movie, with no display
     Render(render::Arguments),
     /// Show a scene's mistakes, its particle count and the memory it needs, without running it
     Check(arguments::SceneArguments),
-    /// Describe a structure (XYZ, extended XYZ, LAMMPS data) or a mesh (STL, OBJ)
+    /// Describe a structure, a trajectory or a mesh
     Info(info::Arguments),
     /// List the built-in scenes, or print one to start from
     Scenes(scenes::Arguments),
+    /// Print the JSON Schema of scenes, for completion in an editor
+    Schema,
     /// Show what this machine offers, and what to do about whatever it lacks
     Doctor(arguments::Examination),
     /// Time both solvers across sizes, on each back end
@@ -57,6 +67,9 @@ fn main() -> ExitCode {
         None => view::default(),
         Some(Command::View(arguments)) => view::view(&arguments),
         Some(Command::Run(arguments)) => run::run(&arguments),
+        Some(Command::Resume(arguments)) => resume::resume(&arguments),
+        Some(Command::Sweep(arguments)) => sweep::sweep(&arguments),
+        Some(Command::Schema) => Ok(format!("{:#}\n", meniscus_engine::internal::schema())),
         Some(Command::Render(arguments)) => render::render(&arguments),
         Some(Command::Check(arguments)) => check::check(&arguments),
         Some(Command::Info(arguments)) => info::info(&arguments),

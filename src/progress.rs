@@ -25,17 +25,18 @@ pub struct Progress {
     started: Instant,
     /// When progress was last shown, and the step then.
     shown: (Instant, u64),
+    first_step: u64,
 }
 
 impl Progress {
-    pub fn new() -> Self {
+    pub fn new(first_step: u64) -> Self {
         let style =
             ProgressStyle::with_template("{bar:24} {percent:>3}% {wide_msg}").expect("the template is valid");
         let bar = io::stderr()
             .is_terminal()
             .then(|| ProgressBar::new(1).with_style(style))
             .filter(|bar| !bar.is_hidden());
-        Self { bar, started: Instant::now(), shown: (Instant::now(), 0) }
+        Self { bar, started: Instant::now(), shown: (Instant::now(), first_step), first_step }
     }
 
     pub fn warn(&self, warning: &str) {
@@ -44,7 +45,7 @@ impl Progress {
     }
 
     pub fn update(&mut self, step: u64, last_step: u64, particles: u64, stage: Option<&str>) {
-        if step == 0 {
+        if step == self.first_step {
             self.shown.0 = Instant::now();
             return;
         }

@@ -2,12 +2,19 @@
 
 use std::path::PathBuf;
 
-use meniscus_engine::internal::{self, Destination, Event, Outcome, counted, significant};
+use meniscus_engine::Error;
+use meniscus_engine::internal::{
+    self, Average, Destination, Event, Outcome, averages, counted, grouped, significant, with_error,
+};
 use serde_json::Value;
 
 use crate::arguments::{SceneArguments, describe_backend};
 use crate::progress::{Progress, mention_if_slow};
-use crate::{Answer, tell};
+use crate::{Answer, signals, slurm, tell};
+
+/// Of the columns of `thermo.csv`, those whose averages are printed.
+const SHOWN: [&str; 6] = ["temperature", "potential", "total", "pressure", "volume", "max_speed"];
+const MOST_SHOWN: usize = 24;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,9 +39,15 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Answer {
     let destination = Destination { folder: arguments.out.clone(), force: arguments.force };
+    let options = arguments.scene.choices.options().profile(arguments.profile).stop_on(signals::watch());
+    follow(|observer| internal::run(&arguments.scene.scene()?, &options, &destination, observer))
+}
+
+/// Shows a run as it goes on, and says how it ended.
+pub fn follow(run: impl FnOnce(&mut dyn FnMut(Event)) -> Result<Outcome, Error>) -> Answer {
     let (mut progress, mut waiting) = (None::<Progress>, Some(mention_if_slow()));
     let mut show = |event: Event| match (event, &mut progress) {
-        (Event::Started(forecast), progress) => {
+        (Event::Started(forecast, step), progress) => {
             waiting.take();
             tell(format_args!(
                 "Running {} on {}",
@@ -42,52 +55,57 @@ pub fn run(arguments: &Arguments) -> Answer {
                 describe_backend(forecast)
             ));
             forecast.method.iter().for_each(|method| tell(format_args!("In this run {method}")));
-            *progress = Some(Progress::new());
+            if step > 0 {
+                tell(format_args!("Going on from step {}", grouped(step)));
+            }
+            *progress = Some(Progress::new(step));
         }
         (Event::Warning(warning), Some(progress)) => progress.warn(warning),
         (Event::Progress { step, last_step, particles, stage }, Some(progress)) => {
             progress.update(step, last_step, particles, stage)
         }
+        (Event::Warning(warning), None) => tell(format_args!("warning: {warning}")),
         (_, None) => {}
     };
-    let outcome = internal::run(
-        &arguments.scene.scene()?,
-        &arguments.scene.choices.options().profile(arguments.profile),
-        &destination,
-        &mut show,
-    )?;
+    let outcome = run(&mut show)?;
+    drop(progress);
+    if outcome.is_stopped {
+        let (step, folder) = (
+            grouped(outcome.summary["steps"].as_u64().unwrap_or(0)),
+            slurm::word(&outcome.folder.to_string_lossy()),
+        );
+        signals::exit_stopped(format_args!(
+            "Stopped at step {step}, with a checkpoint. To go on: meniscus resume {folder}"
+        ));
+    }
     Ok(describe(&outcome))
 }
 
-fn describe(Outcome { folder, summary }: &Outcome) -> String {
+fn describe(Outcome { folder, summary, .. }: &Outcome) -> String {
     let speed = significant(summary["particle_steps_per_second"].as_f64().unwrap_or(0.0) / 1e6, 3);
     let mut text = format!(
         "Ran {} at {speed} million particle-steps a second.\n",
         counted(summary["steps"].as_u64().unwrap_or(0), "step")
     );
-    if let Some(last) = summary["averages"].as_array().and_then(|stages| stages.last()) {
-        let stage = if last["name"].is_null() { &last["stage"] } else { &last["name"] };
+    let stages = summary["averages"].as_array().map_or(&[][..], Vec::as_slice);
+    let last = stages
+        .iter()
+        .rposition(|stage| stage["samples"].as_u64() >= Some(8))
+        .unwrap_or(stages.len().saturating_sub(1));
+    for (_, stage) in
+        stages.iter().enumerate().filter(|(index, stage)| *index >= last || stage["analysis"].is_object())
+    {
+        let name = if stage["name"].is_null() { &stage["stage"] } else { &stage["name"] };
         text += &format!(
-            "Averages over stage {stage}, from {}:\n",
-            counted(last["samples"].as_u64().unwrap_or(0), "row")
+            "Averages over stage {name}, from {}:\n",
+            counted(stage["samples"].as_u64().unwrap_or(0), "row")
         );
-        let columns: &[_] = match summary["units"].as_str() {
-            Some("SI") => &[("kinetic", " J"), ("volume", " m³"), ("max_speed", " m/s")],
-            Some("physical") => {
-                &[("temperature", " K"), ("potential", " kJ/mol"), ("total", " kJ/mol"), ("pressure", " bar")]
-            }
-            _ => &[("temperature", ""), ("potential", ""), ("total", ""), ("pressure", "")],
-        };
-        let gauges = last["gauges"]
-            .as_object()
+        let shown = averages(summary, stage)
             .into_iter()
-            .flatten()
-            .take(12)
-            .map(|(name, average)| (name.as_str(), average, ""));
-        for (name, average, unit) in
-            columns.iter().map(|&(name, unit)| (name, &last[name], unit)).chain(gauges)
-        {
-            text.extend(with_error(average).map(|value| format!("  {name:12} {value}{unit}\n")));
+            .filter(|average| !average.is_column || SHOWN.contains(&average.name));
+        for Average { name, unit, mean, error, is_drifting, .. } in shown.take(MOST_SHOWN) {
+            let line = format!("  {name:17} {} {unit}", with_error(mean, error));
+            text += &format!("{}{}\n", line.trim_end(), if is_drifting { ", still drifting" } else { "" });
         }
     }
     text + &profile(summary).unwrap_or_default() + &format!("Results are in {}\n", folder.display())
@@ -114,11 +132,4 @@ fn profile(summary: &Value) -> Option<String> {
         steps / summary["rebuilds"].as_f64()?,
         phases.iter().map(line).collect::<String>()
     ))
-}
-
-fn with_error(average: &Value) -> Option<String> {
-    let mean = significant(average["mean"].as_f64()?, 6);
-    Some(
-        average["error"].as_f64().map_or(mean.clone(), |error| format!("{mean} ± {}", significant(error, 2))),
-    )
 }

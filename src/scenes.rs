@@ -18,5 +18,5 @@ pub fn scenes(arguments: &Arguments) -> Answer {
     let title = |text: &'static str| {
         text.lines().find_map(|line| line.strip_prefix("title = ")).unwrap_or("").trim_matches('"')
     };
-    Ok(BUILTINS.iter().map(|(name, text)| format!("{name:19}{}\n", title(text))).collect())
+    Ok(BUILTINS.iter().map(|(name, text)| format!("{name:23}{}\n", title(text))).collect())
 }

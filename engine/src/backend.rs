@@ -28,6 +28,11 @@ pub fn probe_card() -> Result<String, String> {
     Gpu::open(None).map(|gpu| gpu.name().into())
 }
 
+/// How many are visible, once one has been opened.
+pub fn count_cards() -> usize {
+    Gpu::count()
+}
+
 pub(crate) fn thread_pool(options: &Options) -> Result<Arc<ThreadPool>> {
     if options.threads > MAX_THREADS {
         return Err(Error::input(format!(

@@ -11,6 +11,9 @@ pub struct Frame {
     pub(crate) cell: Option<[[f64; 3]; 3]>,
     pub(crate) periodic: [bool; 3],
     pub(crate) species_names: Vec<String>,
+    /// By species, of molecules.
+    pub(crate) masses: Vec<f64>,
+    pub(crate) is_flat: bool,
     pub(crate) species: Vec<u32>,
     pub(crate) positions: Vec<[f64; 3]>,
     pub(crate) images: Vec<[i32; 3]>,
@@ -33,6 +36,8 @@ impl Frame {
             cell: None,
             periodic: [false; 3],
             species_names: Vec::new(),
+            masses: Vec::new(),
+            is_flat: false,
             species: Vec::new(),
             positions: Vec::new(),
             images: Vec::new(),

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Probe, Sensor, Tally};
+use meniscus_kernels::layout::inquiry::{Inquiry, Question};
 use meniscus_kernels::layout::paint::{Dots, Easel};
 use meniscus_kernels::layout::{
-    Columns, Descent, Draw, Forces, Laps, Motion, Progress, Torus, Totals, Velocity,
+    Columns, Descent, Draw, Forces, Laps, Listing, Motion, Position, Progress, Torus, Totals, Velocity,
 };
 use meniscus_kernels::md::Md;
 use meniscus_kernels::sph::Sph;
@@ -59,6 +60,10 @@ impl Gpu {
         }))
     }
 
+    pub(crate) fn count() -> usize {
+        Card::count()
+    }
+
     pub(crate) fn profile(&self) {
         self.0.profile();
     }
@@ -72,8 +77,8 @@ impl Gpu {
     }
 
     /// The largest tiles, up to `most` particles, that still give every multiprocessor a few.
-    fn tile_size(&self, columns: &Columns, most: u32) -> u32 {
-        let share = columns.positions.len() as u32 / self.0.processors();
+    fn tile_size(&self, crowding: Crowding, most: u32) -> u32 {
+        let share = crowding.particles / self.0.processors();
         [512, 256, 128].into_iter().find(|&target| target <= most && share >= 3 * target / 2).unwrap_or(64)
     }
 
@@ -84,7 +89,7 @@ impl Gpu {
         fixtures: &Fixtures,
         columns: &Columns,
     ) -> Result<Box<dyn crate::sph::Stepper>, String> {
-        let shape = |most| crowding.tile_shape(torus.dimensions, self.tile_size(columns, most));
+        let shape = |most| crowding.tile_shape(torus.dimensions, self.tile_size(crowding, most));
         let [half, whole] = Sph::halo_limits(&self.0);
         let fitting = [(512, half), (512, whole), (256, whole), (128, whole)]
             .into_iter()
@@ -102,7 +107,7 @@ impl Gpu {
         columns: &Columns,
     ) -> Result<Box<dyn Stepper>, String> {
         // Tiles of 512 are 8% slower on the melt.
-        let shape = crowding.tile_shape(torus.dimensions, self.tile_size(columns, 256));
+        let shape = crowding.tile_shape(torus.dimensions, self.tile_size(crowding, 256));
         Ok(Box::new(
             Md::new(&self.0, (torus, shape), forces, columns, crowding.neighbors)
                 .map_err(|error| error.to_string())?,
@@ -144,6 +149,26 @@ impl Stepper for Md {
 
     fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt> {
         Ok(self.edit_velocities(change)?)
+    }
+
+    fn ask(&mut self, question: Question, inquiry: &Inquiry) -> Result<Vec<f64>, Halt> {
+        Ok(self.ask(question, inquiry)?)
+    }
+
+    fn marks(&self) -> Result<Vec<[i64; 3]>, Halt> {
+        Ok(self.marks()?)
+    }
+
+    fn set_marks(&mut self, marks: &[[i64; 3]]) -> Result<(), Halt> {
+        Ok(self.set_marks(marks)?)
+    }
+
+    fn listing(&self) -> Result<Listing, Halt> {
+        Ok(self.listing()?)
+    }
+
+    fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Halt> {
+        Ok(self.relist(listing, positions)?)
     }
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {
@@ -188,6 +213,24 @@ impl crate::sph::Stepper for Sph {
 
     fn readings(&self) -> Result<Vec<[f32; 2]>, Halt> {
         Ok(self.readings()?)
+    }
+
+    fn set_readings(&mut self, readings: &[[f32; 2]]) -> Result<(), Halt> {
+        Ok(self.set_readings(readings)?)
+    }
+
+    fn listing(&self) -> Result<Listing, Halt> {
+        Ok(self.listing()?)
+    }
+
+    fn relist(
+        &mut self,
+        flow: &Flow,
+        objects: &[Object],
+        listing: &Listing,
+        positions: &[Position],
+    ) -> Result<(), Halt> {
+        Ok(self.relist(flow, objects, listing, positions)?)
     }
 
     fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt> {

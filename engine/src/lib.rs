@@ -17,6 +17,7 @@
 //! The CUDA back end needs the `cuda` feature.
 
 mod backend;
+mod checkpoint;
 mod command;
 mod demand;
 mod error;
@@ -35,6 +36,7 @@ mod plot;
 mod prepare;
 mod problem;
 mod random;
+mod report;
 mod run;
 mod scene;
 mod script;
@@ -42,6 +44,8 @@ mod simulation;
 mod solver;
 mod space;
 mod sph;
+mod statistics;
+mod sweep;
 mod units;
 #[doc(hidden)]
 pub mod view;
@@ -58,13 +62,15 @@ pub use simulation::Simulation;
 /// What the `meniscus` program needs besides. Any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::backend::probe_card;
+    pub use crate::backend::{count_cards, probe_card};
     pub use crate::formats::describe;
     pub use crate::machine::{Lack, auto_thresholds, examine_cards, examine_cpu};
     pub use crate::plot::{Plot, svg};
     pub use crate::prepare::{Forecast, check};
-    pub use crate::run::{Destination, Event, Outcome, run};
-    pub use crate::scene::{BUILTINS, GIANT};
+    pub use crate::report::{Average, averages, with_error};
+    pub use crate::run::{Destination, Event, Outcome, resume, run};
+    pub use crate::scene::{BUILTINS, GIANT, schema};
+    pub use crate::sweep::{Point, Sweep};
     pub use crate::units::parse_time;
     pub use crate::words::{bytes, counted, grouped, significant};
 }

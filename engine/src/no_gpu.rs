@@ -34,6 +34,10 @@ impl Gpu {
             .map_err(|cause| Lack { cause, remedy: "switch it on".into() })
     }
 
+    pub(crate) fn count() -> usize {
+        0
+    }
+
     pub(crate) fn profile(&self) {
         match *self {}
     }

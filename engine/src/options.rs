@@ -1,5 +1,8 @@
 //! Where a simulation runs. What it simulates is the scene's business.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 /// What computes the forces.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -32,6 +35,7 @@ pub struct Options {
     pub(crate) skin: Option<f64>,
     pub(crate) shared_bytes: Option<u32>,
     pub(crate) profile: bool,
+    stop: Option<Arc<AtomicBool>>,
 }
 
 impl Options {
@@ -49,6 +53,16 @@ impl Options {
     #[doc(hidden)]
     pub fn profile(self, profile: bool) -> Self {
         Self { profile, ..self }
+    }
+
+    /// Internal: once this is set, a run writes a checkpoint and ends.
+    #[doc(hidden)]
+    pub fn stop_on(self, stop: Arc<AtomicBool>) -> Self {
+        Self { stop: Some(stop), ..self }
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed))
     }
 
     /// Internal, for tests: the margin of the neighbor lists, in σ.

@@ -1,5 +1,7 @@
 //! Draws curves as SVG.
 
+use std::ops::Range;
+
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
@@ -14,17 +16,22 @@ const COLOURS: [RGBColor; 6] = [
     RGBColor(230, 159, 0),
     RGBColor(86, 180, 233),
 ];
-const SIZE: (u32, u32) = (520, 360);
+/// The library places things at whole pixels, so it draws at twice the size that a page shows.
+const SIZE: (u32, u32) = (900, 600);
+const FONT: (&str, u32) = ("sans-serif", 36);
+/// Longer curves get no marks and no error bars.
+const MOST_MARKS: usize = 40;
 
-/// A name for the legend, and points.
-pub type Curve = (String, Vec<(f64, f64)>);
+/// A name for the legend, which may be empty, and points: x, y and the error of y.
+pub type Curve = (String, Vec<[f64; 3]>);
 
-/// Curves over two logarithmic axes.
 #[allow(missing_docs)]
 pub struct Plot {
     pub title: String,
     pub labels: [String; 2],
     pub curves: Vec<Curve>,
+    /// Of both axes.
+    pub is_logarithmic: bool,
 }
 
 /// The plots side by side.
@@ -38,40 +45,98 @@ pub fn svg(plots: &[Plot]) -> String {
     text
 }
 
+/// Holds the values with a margin, and is never so narrow that its labels would be alike.
+fn range(values: impl Iterator<Item = f64>) -> Range<f64> {
+    let (low, high) =
+        values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
+    let margin = if high - low > 1e-30 {
+        (0.04 * (high - low)).max(2e-5 * high.abs())
+    } else {
+        (0.01 * high.abs()).max(f64::from(high.abs() < 1e-30))
+    };
+    low - margin..high + margin
+}
+
 impl Plot {
     fn draw(
         &self,
         panel: &DrawingArea<SVGBackend, Shift>,
     ) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
-        let decades = |of: fn(&(f64, f64)) -> f64| {
-            let values = || self.curves.iter().flat_map(|curve| &curve.1).map(|point| of(point).log10());
-            let [low, high] = [f64::min, f64::max].map(|pick| values().reduce(pick).unwrap_or(0.0));
-            (10f64.powf(low.floor())..10f64.powf(high.floor() + 1.0)).log_scale()
+        let place = |&[x, y, error]: &[f64; 3]| {
+            let point = if self.is_logarithmic {
+                [x.log10(), y.log10(), 0.0]
+            } else {
+                [x, y, if error < 1e100 { error } else { 0.0 }]
+            };
+            Some(point).filter(|point| point.iter().all(|value| value.abs() < 1e100))
         };
+        let curves: Vec<Vec<_>> =
+            self.curves.iter().map(|curve| curve.1.iter().filter_map(place).collect()).collect();
+        let ends = |points: &Vec<[f64; 3]>| {
+            let share = f64::from(points.len() <= MOST_MARKS);
+            points
+                .iter()
+                .flat_map(|point| [point[1] - share * point[2], point[1] + share * point[2]])
+                .collect::<Vec<_>>()
+        };
+        let decades = |range: Range<f64>| {
+            if self.is_logarithmic { range.start.floor()..range.end.ceil() } else { range }
+        };
+        let [xs, ys] =
+            [range(curves.iter().flatten().map(|point| point[0])), range(curves.iter().flat_map(ends))]
+                .map(decades);
+        let marks =
+            |range: &Range<f64>| if self.is_logarithmic { (range.end - range.start) as usize + 1 } else { 6 };
+        let number =
+            |value: &f64| significant(if self.is_logarithmic { 10f64.powf(*value) } else { *value }, 7);
+        // A mark that should be 0 may be a rounding error away.
+        let label = |range: &Range<f64>, value: &f64| {
+            number(if value.abs() < 1e-9 * (range.end - range.start) { &0.0 } else { value })
+        };
+        let digits = significant(
+            ys.end.abs().max(ys.start.abs()),
+            2 + (ys.end.abs() / (ys.end - ys.start)).log10().max(0.0) as usize,
+        )
+        .len();
         let mut chart = ChartBuilder::on(panel)
-            .caption(&self.title, ("sans-serif", 20))
-            .margin(8)
-            .margin_right(28)
-            .x_label_area_size(42)
-            .y_label_area_size(58)
-            .build_cartesian_2d(decades(|point| point.0), decades(|point| point.1))?;
-        let number = |value: &f64| significant(*value, 3);
-        chart
-            .configure_mesh()
-            .label_style(("sans-serif", 15))
-            .light_line_style(BLACK.mix(0.05))
-            .x_desc(&self.labels[0])
-            .y_desc(&self.labels[1])
-            .x_label_formatter(&number)
-            .y_label_formatter(&number)
+            .caption(&self.title, (FONT.0, 42))
+            .margin(12)
+            .margin_right(60)
+            .x_label_area_size(90)
+            .y_label_area_size(if self.labels[1].is_empty() { 50 } else { 90 } + 17 * digits.max(4) as u32)
+            .build_cartesian_2d(xs.clone(), ys.clone())?;
+        let mut mesh = chart.configure_mesh();
+        mesh.label_style(FONT)
+            .max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.12))
+            .x_labels(marks(&xs))
+            .y_labels(marks(&ys));
+        mesh.x_desc(&self.labels[0]).y_desc(&self.labels[1]);
+        mesh.x_label_formatter(&|value| label(&xs, value))
+            .y_label_formatter(&|value| label(&ys, value))
             .draw()?;
-        for ((name, points), &colour) in self.curves.iter().zip(COLOURS.iter().cycle()) {
-            let line = LineSeries::new(points.iter().copied(), colour.stroke_width(2).filled()).point_size(3);
-            let sample = move |(x, y)| PathElement::new([(x, y), (x + 18, y)], colour.stroke_width(2));
-            chart.draw_series(line)?.label(name).legend(sample);
+        for (((name, _), points), colour) in self.curves.iter().zip(&curves).zip(COLOURS.iter().cycle()) {
+            let (stroke, marked) =
+                (colour.stroke_width(3), if points.len() <= MOST_MARKS { &points[..] } else { &[] });
+            chart.draw_series(
+                marked
+                    .iter()
+                    .map(|&[x, y, error]| PathElement::new([(x, y - error), (x, y + error)], stroke)),
+            )?;
+            chart.draw_series(marked.iter().map(|&[x, y, _]| Circle::new((x, y), 6, colour.filled())))?;
+            let line = chart.draw_series(LineSeries::new(points.iter().map(|&[x, y, _]| (x, y)), stroke))?;
+            if !name.is_empty() {
+                line.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 22, y)], stroke));
+            }
         }
+        if self.curves.iter().all(|curve| curve.0.is_empty()) {
+            return Ok(());
+        }
+        // In the upper corner that the curves leave free.
+        let last = |points: &Vec<[f64; 3]>| Some(points.last()?[1] - points[0][1]);
+        let rises = curves.iter().filter_map(last).sum::<f64>() > 0.0;
         let mut legend = chart.configure_series_labels();
-        legend.position(SeriesLabelPosition::UpperLeft).label_font(("sans-serif", 15));
-        legend.background_style(WHITE.mix(0.8)).draw()
+        legend.position(if rises { SeriesLabelPosition::UpperLeft } else { SeriesLabelPosition::UpperRight });
+        legend.label_font((FONT.0, 32)).background_style(WHITE.mix(0.7)).draw()
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 
 use crate::backend::{choose, device_name, thread_pool};
+use crate::checkpoint::Memory;
 use crate::demand::Demand;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::options::{Backend, Options};
 use crate::scene::{Model, Scene};
@@ -35,7 +36,8 @@ pub struct Forecast {
 
 enum Start {
     Molecules(Box<(md::Model, md::Start)>),
-    Fluid(Box<(sph::Model, sph::Start)>),
+    SavedMolecules(Box<md::Model>, Box<md::Memory>),
+    Fluid(Box<(sph::Model, sph::Start)>, Option<Box<sph::Memory>>),
 }
 
 /// A scene that has passed every check, with its particles placed.
@@ -48,12 +50,14 @@ pub(crate) struct Prepared {
 }
 
 impl Prepared {
+    /// With a `saved` state of the same scene, the run goes on from there.
     pub(crate) fn new(
         scene: &Scene,
         model: Model,
         mut warnings: Vec<String>,
         script: &Script,
         options: &Options,
+        saved: Option<Memory>,
     ) -> Result<Self> {
         let (pool, refuse) = (thread_pool(options)?, |problems: Vec<_>| scene.refuse(&problems));
         let demand = pool.install(|| match &model {
@@ -71,8 +75,14 @@ impl Prepared {
         };
         fits(&demand)?;
         let steps = |all: u64, dt: f64| script.end.map_or(all, |end| (end / dt).ceil() as u64);
-        let (particles, steps, method, start) = match model {
-            Model::Molecules(model) => {
+        let steps_of = |model: &md::Model| {
+            steps(model.total_steps(), model.stages.last().map_or(0.0, |stage| stage.dt()))
+        };
+        let (particles, steps, method, start) = match (model, saved) {
+            (Model::Molecules(model), Some(Memory::Molecules(memory))) => {
+                (memory.count(), steps_of(&model), None, Start::SavedMolecules(model, memory))
+            }
+            (Model::Molecules(model), None) => {
                 let mut start =
                     pool.install(|| md::Start::new(&model, model.skin(options.skin))).map_err(refuse)?;
                 if let Some(revised) = start.revise(&model, &demand) {
@@ -80,22 +90,24 @@ impl Prepared {
                     demand = revised;
                 }
                 warnings.append(&mut start.notes);
-                (
-                    start.census.particles,
-                    steps(model.total_steps(), model.stages.last().map_or(0.0, |stage| stage.dt())),
-                    None,
-                    Start::Molecules(Box::new((*model, start))),
-                )
+                (start.census.particles, steps_of(&model), None, Start::Molecules(Box::new((*model, start))))
             }
-            Model::Fluid(model) => {
+            (Model::Fluid(model), saved @ (None | Some(Memory::Fluid(_)))) => {
+                let memory = if let Some(Memory::Fluid(memory)) = saved { Some(memory) } else { None };
                 let skin = options.skin.unwrap_or(model.fluid.preset.skin(choice.gpu.is_some()));
-                let start = pool.install(|| sph::Start::new(&model, skin)).map_err(refuse)?;
+                let mut start = pool.install(|| sph::Start::new(&model, skin)).map_err(refuse)?;
+                warnings.append(&mut start.notes);
                 (
-                    start.particles,
+                    memory.as_ref().map_or(start.particles, |memory| memory.count()),
                     steps(start.steps, start.typical_step),
                     Some(start.method(&model)),
-                    Start::Fluid(Box::new((*model, start))),
+                    Start::Fluid(Box::new((*model, start)), memory),
                 )
+            }
+            _ => {
+                return Err(Error::input(
+                    "the checkpoint is of the other solver\nhelp: put back the scene that it belongs to",
+                ));
             }
         };
         let backend = if choice.gpu.is_some() { Backend::Cuda } else { Backend::Cpu };
@@ -117,10 +129,16 @@ impl Prepared {
 
     pub(crate) fn start(self) -> Result<Simulation> {
         let Self { start, gpu, pool, forecast, script } = self;
-        let is_fluid = matches!(start, Start::Fluid(_));
+        let is_fluid = matches!(start, Start::Fluid(..));
         let solver: Box<dyn Solver> = match start {
             Start::Molecules(both) => Box::new(md::MdSolver::new(both.0, both.1, gpu, pool.clone())?),
-            Start::Fluid(both) => Box::new(sph::FluidSolver::new(both.0, both.1, gpu, pool.clone())?),
+            Start::SavedMolecules(model, memory) => {
+                Box::new(md::MdSolver::resume(*model, &memory, gpu, pool.clone())?)
+            }
+            Start::Fluid(both, None) => Box::new(sph::FluidSolver::new(both.0, both.1, gpu, pool.clone())?),
+            Start::Fluid(both, Some(memory)) => {
+                Box::new(sph::FluidSolver::resume(both.0, both.1, &memory, gpu, pool.clone())?)
+            }
         };
         Ok(Simulation { solver, pool, forecast, is_fluid, script, played: 0 })
     }
@@ -129,5 +147,5 @@ impl Prepared {
 /// Makes every check that a run makes before its first step.
 pub fn check(scene: &Scene, options: &Options) -> Result<Forecast> {
     let checked = scene.check()?;
-    Ok(Prepared::new(scene, checked.model, checked.notes, &checked.about.script, options)?.forecast)
+    Ok(Prepared::new(scene, checked.model, checked.notes, &checked.about.script, options, None)?.forecast)
 }

@@ -29,7 +29,7 @@ impl Simulation {
     /// Checks the scene, places its particles and hands them to a back end.
     pub fn new(scene: &Scene, options: &Options) -> Result<Self> {
         let checked = scene.check()?;
-        Prepared::new(scene, checked.model, checked.notes, &checked.about.script, options)?.start()
+        Prepared::new(scene, checked.model, checked.notes, &checked.about.script, options, None)?.start()
     }
 
     /// Takes up to `steps` steps through the scene's stages, and returns how many it took.

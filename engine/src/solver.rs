@@ -1,14 +1,14 @@
 //! The seam between a run and either solver.
 
-use std::any::Any;
-
 use meniscus_kernels::layout::{Fault, Laps};
 
+use crate::checkpoint::Memory;
 use crate::command::Command;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::frame::Frame;
 use crate::gpu::Gpu;
 use crate::observables::Observables;
+use crate::statistics::Results;
 use crate::view::{Dials, Order, Sketch};
 
 /// Why a back end cannot go on.
@@ -20,6 +20,16 @@ pub(crate) enum Halt {
 impl From<Fault> for Halt {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault)
+    }
+}
+
+/// Where there is no solver yet to say more.
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        Self::failure(match halt {
+            Halt::Device(message) => message,
+            Halt::Fault(fault) => format!("the saved state cannot be taken up ({fault:?})"),
+        })
     }
 }
 
@@ -44,13 +54,13 @@ pub(crate) trait Solver: Send {
     fn measure(&mut self) -> Result<Observables>;
     fn capture(&mut self) -> Result<Capture>;
     fn sketch(&mut self, order: &Order) -> Result<Sketch>;
-    fn save(&mut self) -> Result<Box<dyn Any + Send>>;
+    fn save(&mut self) -> Result<Memory>;
 
     /// The command has been checked.
     fn apply(&mut self, command: Command) -> Result<()>;
     fn dials(&self) -> Dials;
     /// Goes back to what this solver saved, on a card or else on the CPU. If that fails, nothing has changed.
-    fn restore(&mut self, saved: &dyn Any, gpu: Option<Gpu>) -> Result<()>;
+    fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<()>;
 
     fn step(&self) -> u64;
     fn time(&self) -> f64;
@@ -59,6 +69,11 @@ pub(crate) trait Solver: Send {
     fn is_finished(&self) -> bool;
     /// The step at which the run is expected to end.
     fn last_step(&self) -> u64;
+
+    /// Of a stage's analyses so far.
+    fn results(&self, _stage: usize) -> Results {
+        Results::default()
+    }
 
     fn take_notes(&mut self) -> Vec<String>;
     /// The back end's time since the last call. A card's is known only if it is being profiled.

@@ -3,6 +3,8 @@
 //! Fluids use SI. Physical models of molecules use nm, ps and g/mol, and so kJ/mol. A temperature is held as the energy kT.
 //! The constants are those of the 2019 SI.
 
+use serde::{Deserialize, Serialize};
+
 use crate::words::{quoted, significant, suggestion};
 
 const AVOGADRO: f64 = 6.022_140_76e23;
@@ -233,7 +235,7 @@ fn look_up(name: &str) -> Result<(f64, Dimension), Mistake> {
     Ok((si / dimension.model_unit(), dimension))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Units {
     Reduced,
     Physical,

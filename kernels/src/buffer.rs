@@ -28,13 +28,17 @@ impl<T: Pod> Buffer<T> {
             other => other.doing("allocating memory")?,
         };
         card.note_allocated(wanted);
-        let buffer = Self { bytes, card: card.clone(), item: PhantomData };
-        if wanted > 0 {
-            // SAFETY: the allocation holds `wanted` bytes.
-            unsafe { sys::cuMemsetD8Async(buffer.address(), 0, wanted, card.stream.as_inner()) }
-                .doing("clearing memory")?;
+        let mut buffer = Self { bytes, card: card.clone(), item: PhantomData };
+        buffer.fill(0).map(|()| buffer)
+    }
+
+    pub(crate) fn fill(&mut self, byte: u8) -> Result<()> {
+        if self.bytes.is_empty() {
+            return Ok(());
         }
-        Ok(buffer)
+        // SAFETY: the length is the allocation's.
+        unsafe { sys::cuMemsetD8Async(self.address(), byte, self.bytes.len(), self.card.stream.as_inner()) }
+            .doing("clearing memory")
     }
 
     pub(crate) fn from_slice(card: &Arc<Card>, items: &[T]) -> Result<Self> {

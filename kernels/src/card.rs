@@ -74,6 +74,11 @@ impl Card {
         }))
     }
 
+    /// Of the visible ones, once one has been opened.
+    pub fn count() -> usize {
+        Device::num_devices().unwrap_or(0) as usize
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -120,6 +120,12 @@ pub(crate) fn argument<T>(value: &T) -> *const c_void {
     ptr::from_ref(value).cast()
 }
 
+/// A sum as `cuda/sums.cuh` leaves it.
+pub(crate) fn join_limbs([low, middle, high]: [i64; 3]) -> f64 {
+    const LIMB: f64 = (1u64 << 34) as f64;
+    high as f64 * LIMB + middle as f64 + low as f64 / LIMB
+}
+
 /// A recorded series of launches, which replays with shorter gaps than the launches had.
 pub(crate) struct Graph {
     executable: sys::CUgraphExec,

@@ -6,6 +6,8 @@
 pub mod layout;
 
 #[cfg(feature = "cuda")]
+mod analysis;
+#[cfg(feature = "cuda")]
 mod buffer;
 #[cfg(feature = "cuda")]
 mod card;

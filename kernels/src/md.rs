@@ -9,14 +9,16 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::analysis::Analyst;
 use crate::buffer::Buffer;
 use crate::card::Card;
 use crate::error::Result;
-use crate::launch::{Graph, Kernel, Program, argument};
+use crate::launch::{Graph, Kernel, Program, argument, join_limbs};
+use crate::layout::inquiry::{Inquiry, Question};
 use crate::layout::paint::Easel;
 use crate::layout::{
-    Columns, Descent, Draw, Field, Forces, LennardJones, MAX_BATCH, Motion, PairLaw, Pending, Progress,
-    TableLink, TileShape, Torus, Totals, Velocity, Wall,
+    Columns, Descent, Draw, Field, Forces, LennardJones, Listing, MAX_BATCH, Motion, PairLaw, Pending,
+    Position, Progress, TableLink, TileShape, Torus, Totals, Velocity, Wall,
 };
 use crate::neighbor::{Neighbors, Status, TileLaunch};
 use crate::paint::{Painted, Painter};
@@ -85,6 +87,7 @@ pub struct Md {
     /// Recent steps and rebuilds, both fading.
     history: (f64, f64),
     painter: Painter,
+    analyst: Option<Analyst>,
     card: Arc<Card>,
 }
 
@@ -150,6 +153,7 @@ impl Md {
             descend: Kernel::find(&program, "descend")?,
             history: (8.0, 1.0),
             painter: Painter::default(),
+            analyst: None,
             card: card.clone(),
         })
     }
@@ -193,11 +197,8 @@ impl Md {
                 break;
             }
         }
-        const LIMB: f64 = (1u64 << 34) as f64;
         let mut totals = Totals { largest_force: self.control.largest_force.into(), ..Totals::default() };
-        for (sum, [low, middle, high]) in totals.sums_mut().iter_mut().zip(self.control.sums) {
-            *sum = high as f64 * LIMB + middle as f64 + low as f64 / LIMB;
-        }
+        totals.sums_mut().copy_from_slice(&self.control.sums.map(join_limbs));
         Ok(totals)
     }
 
@@ -223,6 +224,48 @@ impl Md {
     /// Must directly follow [`Self::measure`].
     pub fn paint(&mut self, easel: &Easel, shared: Option<&SharedMemory>) -> Result<Painted> {
         self.painter.paint(&self.card, (self.launches[0].space, self.neighbors.count()), easel, &[], shared)
+    }
+
+    /// Must follow [`Self::measure`].
+    pub fn ask(&mut self, question: Question, inquiry: &Inquiry) -> Result<Vec<f64>> {
+        let atoms = (self.launches[0].space, self.neighbors.count());
+        self.analyst()?.ask(atoms, question, inquiry)
+    }
+
+    /// By id: the places from which [`Question::Moves`] measures.
+    pub fn marks(&self) -> Result<Vec<[i64; 3]>> {
+        self.card.bind()?;
+        self.analyst.as_ref().map_or(Ok(Vec::new()), |analyst| analyst.marks.download(analyst.marks.len()))
+    }
+
+    pub fn set_marks(&mut self, marks: &[[i64; 3]]) -> Result<()> {
+        let own = &mut self.analyst()?.marks;
+        own.resize(marks.len()).and_then(|()| own.upload(marks))
+    }
+
+    fn analyst(&mut self) -> Result<&mut Analyst> {
+        self.card.bind()?;
+        match &mut self.analyst {
+            Some(analyst) => Ok(analyst),
+            none => Ok(none.insert(Analyst::new(&self.card)?)),
+        }
+    }
+
+    /// Must follow [`Self::measure`].
+    pub fn listing(&self) -> Result<Listing> {
+        self.card.bind()?;
+        self.neighbors.listing()
+    }
+
+    /// For atoms that were handed over at their anchors: builds their lists, and moves them on to `positions`.
+    pub fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<()> {
+        self.begin(&Motion::default(), &Progress::default(), 0)?;
+        self.neighbors.shape_as(listing);
+        self.launches = self.neighbors.plan([&self.step, &self.measure], SLOT_BYTES)?;
+        while self.control.status.stale != 0 {
+            self.neighbors.queue_rebuild().and_then(|()| self.settle())?;
+        }
+        self.neighbors.positions[self.control.status.parity as usize].upload(positions)
     }
 
     pub fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::buffer::Buffer;
 use crate::card::Card;
 use crate::error::{Error, Result};
 use crate::launch::{Grid, Kernel, Program, argument};
-use crate::layout::{Columns, Fault, MAX_SLOTS, Position, TileShape, Torus, Velocity};
+use crate::layout::{Columns, Fault, Listing, MAX_SLOTS, Position, TileShape, Torus, Velocity};
 
 const SORT_THREADS: u32 = 256;
 const CHUNK: usize = 2048;
@@ -35,7 +35,7 @@ pub(crate) struct Status {
     pub stale: u32,
     pub fault: u32,
     pub culprit: u32,
-    moved_far: u32,
+    pub moved_far: u32,
     raised: u32,
     next_tile: u32,
     finished_blocks: u32,
@@ -252,6 +252,18 @@ impl Neighbors {
         self.scalars
             .iter()
             .try_for_each(|column| column.download_over(self.count, columns.scalars.get_or_insert_default()))
+    }
+
+    pub(crate) fn listing(&self) -> Result<Listing> {
+        let (anchors, is_narrow) = (self.anchors.download(self.count)?, self.shape == self.shape.smallest());
+        Ok(Listing { anchors, is_narrow, ..Listing::default() })
+    }
+
+    /// [`Self::plan`] must follow.
+    pub(crate) fn shape_as(&mut self, listing: &Listing) {
+        if listing.is_narrow {
+            self.shape = self.shape.smallest();
+        }
     }
 
     fn tile_capacity(&self) -> usize {

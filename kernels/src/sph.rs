@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::launch::{Kernel, Program, argument};
 use crate::layout::fluid::{Findings, Fixtures, Flow, Home, MAX_OBJECTS, Object, Probe, SIDES, Sensor};
 use crate::layout::paint::Easel;
-use crate::layout::{Columns, TileShape, Torus};
+use crate::layout::{Columns, GONE, Listing, Position, TileShape, Torus};
 use crate::neighbor::{Neighbors, Status, TileLaunch};
 use crate::paint::{Painted, Painter};
 use crate::shared::SharedMemory;
@@ -191,6 +191,45 @@ impl Sph {
     pub fn readings(&self) -> Result<Vec<[f32; 2]>> {
         self.card.bind()?;
         self.readings.download(self.readings.len())
+    }
+
+    pub fn set_readings(&mut self, readings: &[[f32; 2]]) -> Result<()> {
+        self.card.bind()?;
+        self.readings.resize(readings.len()).and_then(|()| self.readings.upload(readings))
+    }
+
+    /// Must follow [`Self::forces`].
+    pub fn listing(&self) -> Result<Listing> {
+        self.card.bind()?;
+        let mut spreads = vec![self.control.status.moved_far];
+        spreads.extend(self.spreads.download::<u32>(6 * self.spreads.len())?);
+        Ok(Listing { spreads, ..self.neighbors.listing()? })
+    }
+
+    /// For particles that were handed over at their anchors: builds their lists, and moves them on to `positions`.
+    pub fn relist(
+        &mut self,
+        flow: &Flow,
+        objects: &[Object],
+        listing: &Listing,
+        positions: &[Position],
+    ) -> Result<()> {
+        self.card.bind()?;
+        self.neighbors.shape_as(listing);
+        self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
+        self.forces(flow, objects)?;
+        self.neighbors.positions[self.control.status.parity as usize].upload(positions)?;
+        self.gone = positions.iter().filter(|position| position.kind == GONE).count();
+        match listing.spreads.split_first() {
+            Some((&moved_far, spreads)) if spreads.len() == 6 * self.spreads.len() => {
+                self.control.status.moved_far = moved_far;
+                self.spreads.upload(spreads.as_chunks().0)?;
+            }
+            // Nothing says how far they have moved.
+            _ => self.control.status.stale = 1,
+        }
+        self.control.findings = Findings::none();
+        self.shared_control.upload(&[self.control])
     }
 
     /// Must follow [`Self::forces`]. Does not wait for the card.

@@ -74,6 +74,8 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
         "drift" => "continuity",
         "sense" => "pressure gauges",
         "measure" | "descend" => "minimising",
-        other => other,
+        "survey" => "measuring",
+        "paint" | "walls" | "loads" => kernel,
+        _ => "analysis",
     }
 }

@@ -7,13 +7,12 @@ use bytemuck::{Pod, Zeroable};
 use crate::buffer::Buffer;
 use crate::card::Card;
 use crate::error::Result;
-use crate::launch::{Kernel, Program, argument};
+use crate::launch::{Kernel, Program, argument, join_limbs};
 use crate::layout::fluid::{Probe, Tally};
 use crate::layout::{Columns, Position, Velocity};
 use crate::neighbor::Space;
 use crate::sph::Fluid;
 
-const LIMB: f64 = (1u64 << 34) as f64;
 const SCALE: f64 = (1u64 << 48) as f64;
 
 /// The tally; the particles in reach of a probe, in their order but without pressures; and their kicked velocities.
@@ -91,8 +90,7 @@ impl Surveyor {
             self.sightings.resize(found[0].sightings as usize * 3 / 2)?;
         }
         let [Survey { totals, speed2: fastest2, sightings }] = found;
-        let [volume, mach2, strain2, x, y, z] =
-            totals.map(|[low, middle, high]| high as f64 * LIMB + middle as f64 + low as f64 / LIMB);
+        let [volume, mach2, strain2, x, y, z] = totals.map(join_limbs);
         let (density, stiffness) = (f64::from(fluid.flow.density), f64::from(fluid.flow.stiffness));
         let (speed2, pressure2) = (mach2 / SCALE * stiffness / density, strain2 / SCALE * stiffness.powi(2));
 

@@ -133,7 +133,8 @@ fn every_builtin_scene_starts_cleanly(rig: &Rig) {
         let mut simulation = rig.start(&scene(name, overrides));
         assert_eq!(simulation.advance(100).unwrap(), 100);
         assert!(simulation.measure().unwrap().kinetic() > 0.0, "{name}");
-        assert!(simulation.take_warnings().iter().all(|warning| warning.contains("skipped")), "{name}");
+        let is_expected = |warning: &String| warning.contains("skipped") || warning.contains("[sweep]");
+        assert!(simulation.take_warnings().iter().all(is_expected), "{name}");
     }
 }
 
@@ -235,7 +236,10 @@ fn scenes_lists_and_prints(_: &Rig) {
             "sloshing",
             "wave-tank",
             "faucet",
-            "zero-gravity-drop"
+            "zero-gravity-drop",
+            "coexistence",
+            "equation-of-state",
+            "dam-break-convergence"
         ]
     );
     for (name, text) in BUILTINS {

@@ -6,7 +6,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod all_pairs;
+mod analysis;
 mod blow_ups;
+mod checkpoints;
 mod commands;
 mod conservation;
 mod fills;
@@ -14,12 +16,14 @@ mod fluid;
 mod forces;
 mod formats;
 mod machine;
+mod mishaps;
 mod mistakes;
 mod potentials;
 mod published;
 mod reproducibility;
 mod rig;
 mod scale;
+mod sweeps;
 mod thermostats;
 mod viewer;
 
@@ -97,12 +101,19 @@ fn main() {
         &formats::TESTS,
         &commands::RUNS,
         &machine::TESTS,
+        &analysis::TESTS,
+        &checkpoints::TESTS,
+        &mishaps::TESTS,
+        &sweeps::TESTS,
     ] {
         suite.add(tests, both, Needs::Nothing);
     }
     suite.add(&published::WITH_DATA, both, Needs::ReferenceData);
     suite.add(&formats::WITH_DATA, once, Needs::ReferenceData);
     suite.add(&[&commands::TESTS[..], &mistakes::TESTS, &machine::ONCE].concat(), once, Needs::Nothing);
+    suite.add(&[&mishaps::ONCE[..], &sweeps::ONCE].concat(), once, Needs::Nothing);
+    suite.add(&checkpoints::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
+    suite.add(&analysis::large::TESTS, both, Needs::Patience);
     suite.add(&reproducibility::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
     suite.add(&scale::large::TESTS, both, Needs::Patience);
     suite.add(&scale::large::ON_A_CARD, &[Rig::CUDA], Needs::Patience);

@@ -25,6 +25,12 @@ impl Rig {
         Options::default().backend(self.backend).threads(1).shared_bytes(self.shared_bytes)
     }
 
+    /// The program's arguments, for this back end and one thread.
+    pub fn command<'a>(&self, start: &[&'a str], overrides: &[&'a str]) -> Vec<&'a str> {
+        let fixed = [start, &["--backend", self.backend.name(), "--threads", "1"]].concat();
+        fixed.into_iter().chain(overrides.iter().flat_map(|set| ["--set", set])).collect()
+    }
+
     #[track_caller]
     pub fn start(&self, scene: &Scene) -> Simulation {
         Simulation::new(scene, &self.options()).unwrap_or_else(|error| panic!("{error}"))
@@ -147,21 +153,26 @@ impl Desk {
     }
 
     pub fn meniscus(&self, arguments: &[&str]) -> Reply {
-        let output = self.program(arguments).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Reply { status: output.status.code().expect("no signal ended it"), out, err }
+        Reply::of(&mut self.program(arguments))
     }
 
     /// Runs a scene into `out`, on one thread, with overrides.
     pub fn run(&self, rig: &Rig, scene: &str, out: &str, overrides: &[&str]) -> Reply {
-        let fixed = ["run", scene, "--out", out, "--backend", rig.backend.name(), "--threads", "1"];
-        self.meniscus(
-            &fixed.into_iter().chain(overrides.iter().flat_map(|set| ["--set", set])).collect::<Vec<_>>(),
-        )
+        self.meniscus(&rig.command(&["run", scene, "--out", out], overrides))
+    }
+
+    pub fn resume(&self, rig: &Rig, folder: &str, overrides: &[&str]) -> Reply {
+        self.meniscus(&rig.command(&["resume", folder], overrides))
     }
 }
 
 impl Reply {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: output.status.code().expect("no signal ended it"), out, err }
+    }
+
     #[track_caller]
     pub fn expect(self, status: i32) -> Self {
         assert_eq!(self.status, status, "{}{}", self.out, self.err);

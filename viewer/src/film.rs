@@ -217,7 +217,7 @@ pub fn shoot(
                     Some(playback.sketch(frame, &order)?),
                     times[frame],
                     f64::from(done) / frames.len() as f64,
-                    Vec::new(),
+                    if done == 1 { playback.warnings() } else { Vec::new() },
                 )
             })
         }

@@ -3,12 +3,15 @@
 //! Force-field sections are passed over: the scene states the forces.
 
 use std::collections::HashMap;
+use std::io::{self, Write};
 
 use glam::{DMat3, DVec3};
 
 use super::lines::Lines;
+use super::upright::Upright;
+use super::writer::write_lines;
 use super::{AtomType, Structure};
-use crate::units::Mistake;
+use crate::units::{Mistake, Units};
 use crate::words::{counted, one_of, quoted};
 
 pub(crate) const ATOM_STYLES: [&str; 6] = ["atomic", "charge", "bond", "angle", "molecular", "full"];
@@ -181,7 +184,12 @@ impl Parser<'_> {
                 }
                 ("Masses", [kind, mass]) => {
                     let kind = self.kind(kind)?;
-                    self.structure.types[kind as usize].mass = Some(self.lines.real(mass)?);
+                    let weighed = &mut self.structure.types[kind as usize];
+                    weighed.mass = Some(self.lines.real(mass)?);
+                    // Many programs name the type in a comment here.
+                    let comment = self.lines.text().split_once('#').map(|(_, comment)| comment.trim());
+                    weighed.alias =
+                        weighed.alias.take().or(comment.filter(|name| !name.is_empty()).map(String::from));
                 }
                 ("Atom Type Labels", [kind, label]) => {
                     let kind = self.kind(kind)?;
@@ -291,17 +299,8 @@ impl Parser<'_> {
                 "correct the header, or check that the file is whole",
             );
         }
-        let mut order: Vec<_> = (0..found).collect();
-        order.sort_by_key(|&k| structure.ids[k]);
-        fn sorted<T: Copy>(column: &mut Vec<T>, order: &[usize]) {
-            *column = order.iter().map(|&k| column[k]).collect();
-        }
-        sorted(&mut structure.ids, &order);
-        sorted(&mut structure.type_of, &order);
-        sorted(&mut structure.positions, &order);
-        sorted(&mut structure.images, &order);
-        if let Some(twice) = structure.ids.windows(2).find(|pair| pair[0] == pair[1]) {
-            return wrong(format!("two atoms have the id {}", twice[0]), "give each atom its own id");
+        if let Some(twice) = structure.sort() {
+            return wrong(format!("two atoms have the id {twice}"), "give each atom its own id");
         }
         self.velocities.sort_by_key(|velocity| velocity.0);
         if !self.velocities.is_empty()
@@ -315,4 +314,35 @@ impl Parser<'_> {
         structure.velocities = self.velocities.iter().map(|velocity| velocity.1).collect();
         Ok(self.structure)
     }
+}
+
+/// In the atomic style, and in `real` or `lj` units.
+pub(super) fn write(out: &mut impl Write, upright: &Upright) -> io::Result<()> {
+    let (frame, units) = (upright.frame, if upright.units == Units::Reduced { "lj" } else { "real" });
+    let ((low, high), cell, count) = (upright.enclosure(), upright.cell, frame.positions.len());
+    writeln!(out, "LAMMPS data file from Meniscus, timestep = {}, units = {units}\n", frame.step)?;
+    writeln!(out, "{count} atoms\n{} atom types\n", frame.masses.len())?;
+    for (axis, name) in crate::space::AXES.into_iter().enumerate() {
+        writeln!(out, "{} {} {name}lo {name}hi", low[axis], high[axis])?;
+    }
+    if upright.is_tilted() {
+        writeln!(out, "{} {} {} xy xz yz", cell.y_axis.x, cell.z_axis.x, cell.z_axis.y)?;
+    }
+    writeln!(out, "\nMasses\n")?;
+    for (number, (mass, name)) in (1..).zip(frame.masses.iter().zip(&frame.species_names)) {
+        writeln!(out, "{number} {mass} # {name}")?;
+    }
+    if count == 0 {
+        return Ok(());
+    }
+    writeln!(out, "\nAtoms # atomic\n")?;
+    write_lines(out, count, |text, id| {
+        let ([x, y, z], [a, b, c]) = (upright.position(id).to_array(), frame.images[id]);
+        writeln!(text, "{} {} {x:.9} {y:.9} {z:.9} {a} {b} {c}", id + 1, frame.species[id] + 1)
+    })?;
+    writeln!(out, "\nVelocities\n")?;
+    write_lines(out, count, |text, id| {
+        let [x, y, z] = upright.velocity(id).to_array();
+        writeln!(text, "{} {x:?} {y:?} {z:?}", id + 1)
+    })
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -12,7 +13,7 @@ use crate::words::quoted;
 
 const LONGEST_LINE: u64 = 1 << 20;
 
-pub(super) fn open_file(path: &Path) -> Result<File, Mistake> {
+pub(crate) fn open_file(path: &Path) -> Result<File, Mistake> {
     let unreadable =
         |cause: String| (format!("cannot read {}: {cause}", path.display()), "check the path".into());
     // Opening a pipe could wait for ever.
@@ -102,6 +103,20 @@ impl Lines {
 
     pub(super) fn text(&self) -> &str {
         &self.text
+    }
+
+    /// The text in a range of columns, counted from 0.
+    pub(super) fn columns(&self, range: Range<usize>) -> &str {
+        let part = self.bytes.get(range.start..range.end.min(self.bytes.len())).unwrap_or_default();
+        std::str::from_utf8(part).unwrap_or("\u{fffd}").trim()
+    }
+
+    /// Three numbers of a fixed width, from a column on.
+    pub(super) fn fixed_vector(&self, first: usize, width: usize) -> Result<DVec3, Mistake> {
+        let words = [0, 1, 2].map(|k| self.columns(first + k * width..first + (k + 1) * width));
+        self.vector(&words).map_err(|(message, _)| {
+            (message, format!("three numbers of {width} characters each belong from column {} on; tabs do not count as spaces", first + 1))
+        })
     }
 
     /// The line without its comment.

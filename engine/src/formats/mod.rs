@@ -1,26 +1,39 @@
 //! The file formats of other programs. Readers keep a file's own numbers; importing converts them.
 
+mod binary;
 pub(crate) mod columns;
+mod dcd;
+mod describe;
+mod dump;
+#[cfg(test)]
+mod fuzz;
+mod gro;
+mod gsd;
 mod lammps;
 mod lines;
 pub(crate) mod mesh;
+mod pdb;
 pub(crate) mod reel;
+mod structure;
 pub(crate) mod table;
+mod upright;
 pub(crate) mod vtk;
-pub(crate) mod xyz;
+pub(crate) mod writer;
+mod xtc;
+mod xyz;
 
+use std::io::Read;
 use std::path::Path;
 
-use glam::{DMat3, DVec3};
-use serde_json::json;
-
+pub use describe::describe;
 pub(crate) use lammps::ATOM_STYLES;
-pub(crate) use lines::open_text;
+pub(crate) use lines::{open_file, open_text};
+pub(crate) use structure::{AtomType, Structure};
 
+use self::binary::Binary;
 use self::lines::Lines;
-use crate::error::{Error, Result};
-use crate::geometry::{self, Mesh};
-use crate::units::Mistake;
+use crate::checkpoint::{self, Checkpoint, Memory};
+use crate::units::{ANGSTROM, FEMTOSECOND, Mistake};
 
 const FLUID_FIELDS: [&str; 3] = ["pressure", "dye", "mass"];
 
@@ -28,39 +41,69 @@ const FLUID_FIELDS: [&str; 3] = ["pressure", "dye", "mass"];
 pub(crate) enum Format {
     Xyz,
     LammpsData,
+    LammpsDump,
+    Gro,
+    Pdb,
+    Gsd,
+    Xtc,
+    Dcd,
+    Checkpoint,
+    Vtp,
+    Pvd,
 }
 
-/// One frame of a structure file, in order of id. Columns that the file lacks are empty.
-#[derive(Default)]
-pub(crate) struct Structure {
-    /// Its columns are the edges.
-    pub cell: Option<DMat3>,
-    pub origin: DVec3,
-    pub periodic: Option<[bool; 3]>,
-    pub types: Vec<AtomType>,
-    pub type_of: Vec<u32>,
-    pub ids: Vec<u64>,
-    pub positions: Vec<DVec3>,
-    pub images: Vec<[i32; 3]>,
-    pub velocities: Vec<DVec3>,
-    pub momenta: Vec<DVec3>,
-    /// Those of a fluid.
-    pub fields: Vec<(&'static str, Vec<f64>)>,
-    pub bonds: u64,
-    pub charged: bool,
-    /// Whether it marks atoms as fixed.
-    pub constrained: bool,
-    /// Of the whole file.
-    pub frames: u64,
-    /// The unit system that the file names.
-    pub units: Option<String>,
-}
+/// Reads the next frame of a text: into the structure if it is `wanted`, and otherwise only its time and what later
+/// frames inherit. It is told how many came before, and says whether there was one.
+type NextFrame = fn(&mut Lines, u64, &mut Structure, bool) -> Result<bool, Mistake>;
 
-pub(crate) struct AtomType {
-    pub name: String,
-    /// Its number, where the file also gives it a label.
-    pub alias: Option<String>,
-    pub mass: Option<f64>,
+impl Format {
+    /// Those that a structure can be read from.
+    pub(crate) const NAMES: [(&str, Self); 9] = [
+        ("xyz", Self::Xyz),
+        ("lammps_data", Self::LammpsData),
+        ("lammps_dump", Self::LammpsDump),
+        ("gro", Self::Gro),
+        ("pdb", Self::Pdb),
+        ("gsd", Self::Gsd),
+        ("xtc", Self::Xtc),
+        ("dcd", Self::Dcd),
+        ("checkpoint", Self::Checkpoint),
+    ];
+
+    pub(crate) fn by_extension(path: impl AsRef<Path>) -> Option<Self> {
+        Some(match &*extension(path.as_ref()) {
+            "xyz" | "extxyz" => Self::Xyz,
+            "data" | "lmp" | "lammps" => Self::LammpsData,
+            "dump" | "lammpstrj" => Self::LammpsDump,
+            "gro" => Self::Gro,
+            "pdb" | "ent" => Self::Pdb,
+            "gsd" => Self::Gsd,
+            "xtc" => Self::Xtc,
+            "dcd" => Self::Dcd,
+            "vtp" => Self::Vtp,
+            "pvd" => Self::Pvd,
+            _ => return None,
+        })
+    }
+
+    /// Its length in nm and its time in ps, for a physical scene. LAMMPS's time is that of `real` units.
+    pub(crate) fn units(self) -> [f64; 2] {
+        match self {
+            Self::Xyz | Self::LammpsData | Self::LammpsDump | Self::Pdb => [ANGSTROM, FEMTOSECOND],
+            Self::Dcd => [ANGSTROM, dcd::AKMA],
+            _ => [1.0; 2],
+        }
+    }
+
+    fn next_frame(self) -> Option<NextFrame> {
+        match self {
+            Self::Xyz => Some(xyz::next_frame),
+            Self::LammpsDump => Some(dump::next_frame),
+            Self::Gro => Some(gro::next_frame),
+            Self::Pdb => Some(pdb::next_frame),
+            _ => None,
+        }
+    }
 }
 
 /// What the user may say about a file. Whatever is left out is taken from the file itself.
@@ -74,20 +117,59 @@ pub(crate) struct Hints<'a> {
 
 pub(crate) fn read(path: &Path, hints: &Hints) -> Result<(Format, Structure), Mistake> {
     let format = hints.format.map_or_else(|| recognize(path), Ok)?;
-    let mut frame = hints.frame;
-    let read = |frame: i64| match format {
-        Format::Xyz => xyz::read(Lines::open(path)?, frame),
-        Format::LammpsData => lammps::read(Lines::open(path)?, hints.atom_style),
+    let read = |frame: Option<u64>| match (format, format.next_frame()) {
+        (_, Some(next)) => read_text(Lines::open(path)?, next, frame),
+        (Format::LammpsData, _) => lammps::read(Lines::open(path)?, hints.atom_style),
+        (Format::Checkpoint, _) => match Checkpoint::read(path).map_err(|refusal| refusal.mistake)?.solver {
+            Memory::Molecules(memory) => Ok(memory.into_structure()),
+            Memory::Fluid(_) => Err((
+                format!("{} is a checkpoint of a fluid", path.display()),
+                "only a fluid scene can import it".into(),
+            )),
+        },
+        _ => {
+            let file = Binary::open(path, format)?;
+            let structure = frame
+                .filter(|&frame| frame < file.times().len() as u64)
+                .map(|frame| file.frame(frame as usize));
+            Ok(Structure { frames: file.times().len() as u64, ..structure.transpose()?.unwrap_or_default() })
+        }
     };
-    if frame < 0 {
-        frame += read(frame)?.frames as i64;
+    let frame = if hints.frame < 0 {
+        read(None)?.frames.checked_add_signed(hints.frame)
+    } else {
+        Some(hints.frame as u64)
+    };
+    match read(frame)? {
+        structure if frame.is_some_and(|frame| frame < structure.frames) => Ok((format, structure)),
+        structure => Err((
+            format!("{} has no frame {}", path.display(), hints.frame),
+            format!("its frames are 0 to {}", structure.frames - 1),
+        )),
     }
-    let structure = read(frame)?;
-    if !(0..structure.frames as i64).contains(&frame) {
-        let message = format!("{} has no frame {}", path.display(), hints.frame);
-        return Err((message, format!("its frames are 0 to {}", structure.frames - 1)));
+}
+
+/// Reads frame `wanted`, if there is one, and counts them all.
+fn read_text(mut lines: Lines, next: NextFrame, wanted: Option<u64>) -> Result<Structure, Mistake> {
+    let (mut passing, mut kept, mut frames) = (Structure::default(), Structure::default(), 0);
+    loop {
+        let is_wanted = wanted == Some(frames);
+        if is_wanted {
+            kept = passing.heir();
+        }
+        if !next(&mut lines, frames, if is_wanted { &mut kept } else { &mut passing }, is_wanted)? {
+            break;
+        }
+        frames += 1;
     }
-    Ok((format, structure))
+    if frames == 0 { Err(empty(&lines)) } else { Ok(Structure { frames, ..kept }) }
+}
+
+fn empty(lines: &Lines) -> Mistake {
+    lines.mistake_in_file(
+        "the file is empty, or has no atoms",
+        "check that it is whole, and that its extension names its format",
+    )
 }
 
 fn extension(path: &Path) -> String {
@@ -95,51 +177,34 @@ fn extension(path: &Path) -> String {
 }
 
 fn recognize(path: &Path) -> Result<Format, Mistake> {
-    match &*extension(path) {
-        "xyz" | "extxyz" => return Ok(Format::Xyz),
-        "data" | "lmp" | "lammps" => return Ok(Format::LammpsData),
-        _ => {}
+    let mut start = Vec::new();
+    _ = open_file(path)?.take(32).read_to_end(&mut start);
+    let marks = [
+        (&checkpoint::MAGIC[..], Format::Checkpoint),
+        (&gsd::MAGIC, Format::Gsd),
+        (b"ITEM:", Format::LammpsDump),
+    ];
+    let marked = marks.into_iter().find(|mark| start.starts_with(mark.0)).map(|mark| mark.1);
+    match marked.or(Format::by_extension(path)) {
+        Some(Format::Vtp | Format::Pvd) => {
+            let message = format!("{} is a VTK file, which can only be played back", path.display());
+            return Err((message, "use its run's checkpoint instead".into()));
+        }
+        Some(format) => return Ok(format),
+        None => {}
     }
     let mut lines = Lines::open(path)?;
     while lines.advance()? && lines.number() < 100 {
         match lines.text().split_whitespace().collect::<Vec<_>>()[..] {
             [count] if lines.number() == 1 && count.parse::<u64>().is_ok() => return Ok(Format::Xyz),
             [count, "atoms", ..] if count.parse::<u64>().is_ok() => return Ok(Format::LammpsData),
+            ["ITEM:", ..] => return Ok(Format::LammpsDump),
+            ["ATOM" | "HETATM" | "CRYST1", ..] => return Ok(Format::Pdb),
             _ => {}
         }
     }
     Err((
         format!("{} is in no format that can be read", path.display()),
-        "use XYZ, extended XYZ or LAMMPS data".into(),
+        "use XYZ, extended XYZ, LAMMPS data or dump, GRO, PDB, GSD, XTC, DCD or a checkpoint".into(),
     ))
-}
-
-/// The facts that `meniscus info` shows: of a mesh, or of frame 0 as it is stored.
-pub fn describe(path: &Path) -> Result<serde_json::Value> {
-    let refuse = |(message, help)| Error::input(format!("{message}\nhelp: {help}"));
-    if mesh::is_mesh(path) {
-        let triangles = mesh::read(path).map_err(refuse)?;
-        let (mesh, (low, high)) = (Mesh::new(&triangles), geometry::bounds(&triangles));
-        return Ok(json!({
-            "format": extension(path),
-            "triangles": triangles.len(),
-            "bbox_min": low.to_array(),
-            "bbox_max": high.to_array(),
-            "volume": mesh.volume(),
-            "area": geometry::area(&triangles),
-            "watertight": mesh.watertight,
-        }));
-    }
-    let (format, structure) = read(path, &Hints::default()).map_err(refuse)?;
-    Ok(json!({
-        "format": if format == Format::Xyz { "xyz" } else { "lammps_data" },
-        "atoms": structure.positions.len(),
-        "types": structure.types.len(),
-        "type_names": structure.types.iter().map(|kind| &kind.name).collect::<Vec<_>>(),
-        "bonds": structure.bonds,
-        "frames": structure.frames,
-        "cell": structure.cell.map(|cell| cell.to_cols_array_2d()),
-        "first_position": structure.positions.first().map(DVec3::to_array),
-        "last_position": structure.positions.last().map(DVec3::to_array),
-    }))
 }

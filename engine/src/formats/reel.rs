@@ -1,23 +1,33 @@
-//! The frames of a file, in any order: XYZ, LAMMPS data, and the VTK files that a run writes.
+//! The frames of a file of any format, in any order.
 
 use std::path::{Path, PathBuf};
 
+use glam::{DMat3, DVec3};
+
+use super::binary::Binary;
 use super::lines::Lines;
-use super::{Hints, Structure, extension, vtk, xyz};
+use super::upright::Placing;
+use super::{Format, Hints, NextFrame, Structure, empty, vtk};
 use crate::frame::Frame;
-use crate::units::{ANGSTROM, FEMTOSECOND, Mistake, Units};
+use crate::space::Domain;
+use crate::units::{Mistake, Units};
 
 pub(crate) struct Reel {
-    /// At least one. A frame that has no time has its number.
+    /// At least one. Frames that have no times have their steps, or else their numbers.
     pub times: Vec<f64>,
+    pub counts_steps: bool,
+    /// Whether a last frame was left out because it is cut short, as in a run that is still going on.
+    pub is_cut: bool,
     path: PathBuf,
+    format: Format,
     units: Units,
     source: Source,
 }
 
 enum Source {
-    /// Where each frame starts in the text, and at which line.
-    Xyz(Vec<(u64, u64)>),
+    /// Where each frame starts in the text and at which line, and the cell that it inherits.
+    Text(NextFrame, Vec<((u64, u64), Option<DMat3>)>),
+    Binary(Binary),
     /// Each frame's particles and solids.
     Vtk(Vec<[Option<PathBuf>; 2]>),
     Structure,
@@ -25,46 +35,99 @@ enum Source {
 
 impl Reel {
     pub(crate) fn takes(path: &Path) -> bool {
-        ["xyz", "extxyz", "data", "lmp", "lammps", "vtp", "pvd"].contains(&&*extension(path))
+        Format::by_extension(path).is_some()
+    }
+
+    /// Whether a file with no scene is best taken to be in reduced units.
+    pub(crate) fn is_reduced(&self) -> Result<bool, Mistake> {
+        Ok(self.format == Format::Gsd
+            || self.structure(0)?.is_some_and(|first| first.units.as_deref() == Some("lj")))
     }
 
     /// `units` are those of the scene that the file belongs to.
     pub(crate) fn open(path: &Path, units: Units) -> Result<Self, Mistake> {
-        let (times, source) = match &*extension(path) {
-            "xyz" | "extxyz" => {
-                let (times, starts): (Vec<_>, _) = xyz::index(Lines::open(path)?)?.into_iter().unzip();
-                let scaled = times.iter().map(|time| Some((*time)? * units.scale(FEMTOSECOND)));
-                let times = scaled.collect::<Option<Vec<_>>>().filter(|times| times.is_sorted());
-                (times.unwrap_or((0..Vec::len(&starts)).map(|k| k as f64).collect()), Source::Xyz(starts))
+        let (format, mut steps, mut is_cut) =
+            (Format::by_extension(path).unwrap_or(Format::Xyz), Vec::new(), false);
+        let (times, source) = match (format, format.next_frame()) {
+            (_, Some(next)) => {
+                let (mut lines, mut passing, mut times, mut starts) =
+                    (Lines::open(path)?, Structure::default(), Vec::new(), Vec::new());
+                loop {
+                    let start = (lines.mark(), passing.cell);
+                    match next(&mut lines, starts.len() as u64, &mut passing, false) {
+                        Ok(true) => starts.push(start),
+                        Ok(false) if starts.is_empty() => return Err(empty(&lines)),
+                        Err(mistake) if starts.is_empty() || lines.advance()? => return Err(mistake),
+                        end => break is_cut = end.is_err(),
+                    }
+                    times.push(passing.time);
+                    steps.push(passing.step.map(|step| step as f64));
+                }
+                (times, Source::Text(next, starts))
             }
-            "pvd" => {
-                let (times, files) = vtk::read_index(path)?.into_iter().unzip();
-                (times, Source::Vtk(files))
+            (Format::Gsd | Format::Xtc | Format::Dcd, _) => {
+                let file = Binary::open(path, format)?;
+                is_cut = file.is_cut();
+                (file.times().into(), Source::Binary(file))
             }
-            "vtp" => (vec![vtk::read(path)?.time], Source::Vtk(vec![[Some(path.into()), None]])),
-            _ => (vec![0.0], Source::Structure),
+            (Format::Pvd, _) => {
+                let (times, files): (Vec<_>, _) = vtk::read_index(path)?.into_iter().unzip();
+                (times.into_iter().map(Some).collect(), Source::Vtk(files))
+            }
+            (Format::Vtp, _) => {
+                (vec![Some(vtk::read(path)?.time)], Source::Vtk(vec![[Some(path.into()), None]]))
+            }
+            _ => (vec![None], Source::Structure),
         };
-        Ok(Self { times, path: path.into(), units, source })
+        let in_order = |values: &[Option<f64>]| {
+            values
+                .iter()
+                .copied()
+                .collect::<Option<Vec<_>>>()
+                .filter(|all| !all.is_empty() && all.is_sorted())
+        };
+        let (count, unit) = (times.len(), units.scale(format.units()[1]));
+        let (times, steps) =
+            (in_order(&times).map(|times| times.iter().map(|time| time * unit).collect()), in_order(&steps));
+        let counts_steps = times.is_none() && steps.is_some();
+        let times = times.or(steps).unwrap_or((0..count).map(|k| k as f64).collect());
+        Ok(Self { times, counts_steps, is_cut, path: path.into(), format, units, source })
     }
 
-    /// A frame lacks the columns that its file does.
-    pub(crate) fn frame(&self, index: usize) -> Result<Frame, Mistake> {
-        let structure = match &self.source {
-            Source::Xyz(starts) => xyz::read_one(Lines::open_at(&self.path, starts[index])?)?,
-            Source::Structure => super::read(&self.path, &Hints::default())?.1,
-            Source::Vtk(files) => {
-                let [particles, solids] =
-                    files[index].each_ref().map(|file| file.as_deref().map(vtk::read).transpose());
-                return Ok(Frame {
-                    solids: solids?.unwrap_or_else(Frame::empty).solids,
-                    ..particles?.unwrap_or_else(Frame::empty)
-                });
+    fn structure(&self, index: usize) -> Result<Option<Structure>, Mistake> {
+        Ok(Some(match &self.source {
+            Source::Text(next, starts) => {
+                let mut structure = Structure { cell: starts[index].1, ..Structure::default() };
+                next(&mut Lines::open_at(&self.path, starts[index].0)?, index as u64, &mut structure, true)
+                    .map(|_| structure)?
             }
-        };
+            Source::Binary(file) => file.frame(index)?,
+            Source::Structure => super::read(&self.path, &Hints::default())?.1,
+            Source::Vtk(_) => return Ok(None),
+        }))
+    }
+
+    /// A frame lacks the columns that its file does. With the `domain` of the run that wrote it, it is put back in that.
+    pub(crate) fn frame(&self, index: usize, domain: Option<&Domain>) -> Result<Frame, Mistake> {
+        if let Source::Vtk(files) = &self.source {
+            let [particles, solids] =
+                files[index].each_ref().map(|file| file.as_deref().map(vtk::read).transpose());
+            return Ok(Frame {
+                solids: solids?.unwrap_or_else(Frame::empty).solids,
+                ..particles?.unwrap_or_else(Frame::empty)
+            });
+        }
         let Structure { cell, origin, periodic, types, type_of, positions, velocities, fields, .. } =
-            structure;
-        let length = self.units.scale(ANGSTROM);
-        let speed = length / self.units.scale(FEMTOSECOND);
+            self.structure(index)?.unwrap_or_default();
+        let [length, time] = self.format.units().map(|unit| self.units.scale(unit));
+        let sized = domain.filter(|domain| domain.sized);
+        let is_flat = sized.is_some_and(|domain| domain.dimensions == 2);
+        let Placing { turn, shift } = Placing::new(
+            self.format,
+            sized.map_or(DVec3::ZERO, |domain| domain.origin),
+            sized.map(|domain| domain.cell),
+            is_flat,
+        );
         Ok(Frame {
             origin: (origin * length).into(),
             cell: cell.map(|cell| (cell * length).to_cols_array_2d()),
@@ -72,8 +135,14 @@ impl Reel {
             species_names: types.into_iter().map(|kind| kind.name).collect(),
             species: type_of,
             ids: (0..positions.len() as u32).collect(),
-            positions: positions.iter().map(|&point| (point * length).into()).collect(),
-            velocities: velocities.iter().map(|&velocity| (velocity * speed).into()).collect(),
+            positions: positions
+                .iter()
+                .map(|&point| (turn.transpose() * (point * length - shift)).into())
+                .collect(),
+            velocities: velocities
+                .iter()
+                .map(|&velocity| (turn.transpose() * velocity * length / time).into())
+                .collect(),
             fields,
             ..Frame::empty()
         })

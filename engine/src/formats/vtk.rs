@@ -80,9 +80,9 @@ pub(crate) fn write_solids(out: &mut impl Write, frame: &Frame) -> io::Result<()
 }
 
 /// A series' index is `INDEX_START`, an entry for each file, and `INDEX_END`.
-pub(crate) const INDEX_START: &str =
+pub(super) const INDEX_START: &str =
     "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"1.0\"><Collection>\n";
-pub(crate) const INDEX_END: &str = "</Collection></VTKFile>\n";
+pub(super) const INDEX_END: &str = "</Collection></VTKFile>\n";
 
 pub(crate) fn index_entry(time: f64, part: usize, file: &str) -> String {
     let file = file.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
@@ -151,7 +151,8 @@ fn parse(bytes: &[u8]) -> Option<Frame> {
     let vectors = |name| reals(name, 3).map(|all| all.as_chunks::<3>().0.to_vec());
     let wholes =
         |name| words(name, 1).map(|all| all.iter().map(|&word| u32::from_le_bytes(word)).collect::<Vec<_>>());
-    let positions = vectors("position")?;
+    let positions =
+        vectors("position").filter(|all| all.as_flattened().iter().all(|along| along.is_finite()))?;
     if let Some(owners) = wholes("solid") {
         let mut solids = vec![Vec::new(); owners.iter().max().map_or(0, |&last| last.min(255) as usize + 1)];
         owners

@@ -2,15 +2,13 @@
 //!
 //! The format names no units. Fluids write SI, and physical runs of molecules Å, Å/fs and eV/Å, with `Time` in fs.
 
-use std::collections::HashMap;
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use glam::{DMat3, DVec3};
-use rayon::prelude::*;
 
 use super::lines::Lines;
-use super::{AtomType, Structure};
+use super::structure::{Structure, TypeNames};
+use super::writer::write_lines;
 use crate::frame::Frame;
 use crate::units::{ANGSTROM, EV, FEMTOSECOND, Mistake, Units};
 use crate::words::{counted, quoted, significant};
@@ -36,52 +34,15 @@ struct Layout {
     fields: Vec<(&'static str, usize)>,
 }
 
-/// Reads frame `wanted`, if there is one, and counts them all.
-pub(super) fn read(mut lines: Lines, wanted: i64) -> Result<Structure, Mistake> {
-    let (mut structure, mut frames) = (Structure::default(), 0);
-    while lines.advance_to_content()? {
-        read_frame(&mut lines, frames, (frames == wanted).then_some(&mut structure))?;
-        frames += 1;
-    }
-    if frames == 0 {
-        return Err(empty(&lines));
-    }
-    Ok(Structure { frames: frames as u64, ..structure })
-}
-
-fn empty(lines: &Lines) -> Mistake {
-    lines.mistake_in_file("the file is empty", "an XYZ file starts with the number of atoms")
-}
-
-/// Reads the next frame.
-pub(super) fn read_one(mut lines: Lines) -> Result<Structure, Mistake> {
-    let mut structure = Structure::default();
-    lines.advance_to_content()?;
-    read_frame(&mut lines, 0, Some(&mut structure)).map(|_| structure)
-}
-
-/// A frame's time, if it has one, and its mark.
-type Bookmark = (Option<f64>, (u64, u64));
-
-/// Finds every frame. The last may be cut short, as in a run that is still going on, and is then left out.
-pub(super) fn index(mut lines: Lines) -> Result<Vec<Bookmark>, Mistake> {
-    let (mut found, mut mark) = (Vec::new(), lines.mark());
-    while lines.advance_to_content()? {
-        match read_frame(&mut lines, found.len() as i64, None) {
-            Ok(time) => found.push((time, std::mem::replace(&mut mark, lines.mark()))),
-            Err(_) if !found.is_empty() && !lines.advance()? => break,
-            Err(mistake) => return Err(mistake),
-        }
-    }
-    if found.is_empty() { Err(empty(&lines)) } else { Ok(found) }
-}
-
-/// From its first line on, into `structure` if there is one. Returns its time, if it has one.
-fn read_frame(
+pub(super) fn next_frame(
     lines: &mut Lines,
-    frames: i64,
-    mut structure: Option<&mut Structure>,
-) -> Result<Option<f64>, Mistake> {
+    frames: u64,
+    structure: &mut Structure,
+    wanted: bool,
+) -> Result<bool, Mistake> {
+    if !lines.advance_to_content()? {
+        return Ok(false);
+    }
     let first = lines.content().split_whitespace().next().unwrap_or("");
     let count: u64 = first
         .parse()
@@ -104,17 +65,16 @@ fn read_frame(
         return Err(ended(lines, 0));
     }
     let time = pairs(lines.text()).iter().find(|pair| pair.0 == "time").and_then(|pair| pair.1.parse().ok());
-    let layout = structure.as_mut().map(|structure| read_comment(lines, structure)).transpose()?;
-    let mut types = HashMap::new();
+    (structure.time, structure.cell) = (time.filter(|time: &f64| time.is_finite()), None);
+    let (layout, mut types) =
+        (wanted.then(|| read_comment(lines, structure)).transpose()?, TypeNames::default());
     for found in 0..count {
         if !lines.advance()? {
             return Err(ended(lines, found));
         }
-        if let Some((layout, structure)) = layout.as_ref().zip(structure.as_mut()) {
-            read_atom(lines, layout, &mut types, structure)?;
-        }
+        layout.iter().try_for_each(|layout| read_atom(lines, layout, &mut types, structure))?;
     }
-    Ok(time.filter(|time: &f64| time.is_finite()))
+    Ok(true)
 }
 
 /// The `key=value` pairs of a comment line, with keys in lower case. Other words are passed over.
@@ -171,6 +131,7 @@ fn read_comment(lines: &Lines, structure: &mut Structure) -> Result<Layout, Mist
                     Some([0, 1, 2].map(|axis| words[axis % words.len()].starts_with(['T', 't', '1'])));
             }
             ("pbc", _) => return Err(wrong(3)),
+            ("units", 1) if words[0] == "lj" => structure.units = Some("lj".into()),
             ("properties", _) => layout = read_properties(lines, value)?,
             _ => {}
         }
@@ -212,7 +173,7 @@ fn read_properties(lines: &Lines, text: &str) -> Result<Layout, Mistake> {
 fn read_atom(
     lines: &Lines,
     layout: &Layout,
-    types: &mut HashMap<String, u32>,
+    types: &mut TypeNames,
     structure: &mut Structure,
 ) -> Result<(), Mistake> {
     let words: Vec<_> = lines.text().split_whitespace().collect();
@@ -229,15 +190,7 @@ fn read_atom(
     }
     let (name, mass) =
         (words[layout.species.unwrap_or(0)], layout.mass.map(|at| lines.real(words[at])).transpose()?);
-    let index = types.get(name).copied().unwrap_or_else(|| {
-        structure.types.push(AtomType { name: name.into(), alias: None, mass });
-        *types.entry(name.into()).or_insert(structure.types.len() as u32 - 1)
-    });
-    if structure.types[index as usize].mass != mass {
-        // A species has one mass, so the scene will have to state it.
-        structure.types[index as usize].mass = None;
-    }
-    structure.type_of.push(index);
+    types.assign(structure, name, "", mass);
     structure.positions.push(lines.vector(&words[layout.position..])?);
     structure.velocities.extend(layout.velocity.map(|at| lines.vector(&words[at..])).transpose()?);
     structure.momenta.extend(layout.momentum.map(|at| lines.vector(&words[at..])).transpose()?);
@@ -250,31 +203,34 @@ fn read_atom(
     Ok(())
 }
 
-pub(crate) fn write(out: &mut impl Write, frame: &Frame, units: Units) -> io::Result<()> {
-    const CHUNK: usize = 2048;
+pub(super) fn are_elements(names: &[String]) -> bool {
+    names.iter().all(|name| ELEMENTS.split_whitespace().any(|element| element == name))
+}
+
+pub(super) fn write(out: &mut impl Write, frame: &Frame, units: Units) -> io::Result<()> {
     let (length, time) = (units.scale(ANGSTROM), units.scale(FEMTOSECOND));
     let (speed, force, wraps) = (length / time, units.scale(EV) / length, frame.periodic.contains(&true));
     let lengths = |values: &[f64]| {
         values.iter().map(|value| significant(value / length, 15)).collect::<Vec<_>>().join(" ")
     };
     // ASE opens a file whose species are not elements only if it also numbers them.
-    let numbered =
-        !frame.species_names.iter().all(|name| ELEMENTS.split_whitespace().any(|element| element == name));
+    let numbered = !are_elements(&frame.species_names);
     writeln!(out, "{}", frame.positions.len())?;
     if let Some(cell) = frame.cell {
         write!(out, "Lattice=\"{}\" Origin=\"{}\" ", lengths(cell.as_flattened()), lengths(&frame.origin))?;
     }
     writeln!(
         out,
-        "Properties=species:S:1:pos:R:3:vel:R:3:forces:R:3{}{}{} pbc=\"{}\" Step={} Time={}",
+        "Properties=species:S:1:pos:R:3:vel:R:3:forces:R:3{}{}{} pbc=\"{}\" Step={} Time={}{}",
         if wraps { ":image:I:3" } else { "" },
         frame.fields.iter().map(|field| format!(":{}:R:1", field.0)).collect::<String>(),
         if numbered { ":Z:I:1" } else { "" },
         frame.periodic.map(|periodic| if periodic { "T" } else { "F" }).join(" "),
         frame.step,
-        significant(frame.time / time, 12)
+        significant(frame.time / time, 12),
+        if units == Units::Reduced { " Units=lj" } else { "" }
     )?;
-    let line = |text: &mut String, id: usize| {
+    write_lines(out, frame.positions.len(), |text, id| {
         let [x, y, z] = (DVec3::from(frame.positions[id]) / length).to_array();
         write!(text, "{} {x:.9} {y:.9} {z:.9}", frame.species_names[frame.species[id] as usize])?;
         for (vector, unit) in [(frame.velocities[id], speed), (frame.forces[id], force)] {
@@ -286,17 +242,5 @@ pub(crate) fn write(out: &mut impl Write, frame: &Frame, units: Units) -> io::Re
         }
         frame.fields.iter().try_for_each(|field| write!(text, " {:?}", field.1[id] as f32))?;
         if numbered { writeln!(text, " {}", frame.species[id] + 1) } else { writeln!(text) }
-    };
-    // Formatting is the slow part, so threads share it, a bounded batch at a time.
-    for batch in (0..frame.positions.len()).step_by(64 * CHUNK) {
-        let ids = (batch..frame.positions.len().min(batch + 64 * CHUNK)).into_par_iter();
-        let texts: Vec<_> = ids
-            .fold_chunks(CHUNK, String::new, |mut text, id| {
-                line(&mut text, id).expect("a string takes any text");
-                text
-            })
-            .collect();
-        texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
-    }
-    Ok(())
+    })
 }

@@ -14,7 +14,9 @@ pub(crate) struct Census {
     pub tail_energy: f64,
     pub tail_virial: f64,
     /// The id of each fill's first particle.
-    firsts: Vec<usize>,
+    pub firsts: Vec<usize>,
+    /// By species: how many can move, and how many are frozen.
+    pub counts: Vec<[u64; 2]>,
 }
 
 impl Census {
@@ -46,6 +48,7 @@ impl Census {
             tail_energy,
             tail_virial,
             firsts,
+            counts,
         }
     }
 

@@ -3,6 +3,7 @@
 //! Forces and moves are capped, so that it can start from any overlap.
 
 use meniscus_kernels::layout::{Descent, Totals};
+use serde::{Deserialize, Serialize};
 
 use super::model::Scales;
 
@@ -16,7 +17,7 @@ const FIRST_STEERING: f64 = 0.15;
 /// How many downhill moves pass before the step grows.
 const PATIENCE: u32 = 5;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Fire {
     scales: Scales,
     step: f64,

@@ -3,6 +3,7 @@
 //! They change the stored velocities every few steps, on the host, so they are the same on both back ends.
 
 use glam::{DVec3, Vec3, Vec3A};
+use serde::{Deserialize, Serialize};
 
 use super::solver::MdSolver;
 use crate::random::{Purpose, random};
@@ -17,14 +18,14 @@ const PERIODS_TO_ARRIVE: f64 = 12.0;
 /// The share of its velocity that an atom under the brush keeps in a period.
 const MEMORY: f32 = 0.8;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Hand {
     pub target: DVec3,
     pub radius: f64,
     pub action: Action,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Action {
     /// The ids that it holds, in order, and where it holds them from their centre of mass.
     Grab(Vec<u32>, DVec3),

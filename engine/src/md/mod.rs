@@ -1,5 +1,6 @@
 //! Molecular dynamics: a checked [`Model`] becomes a [`Start`], which an [`MdSolver`] takes through its stages.
 
+pub(crate) mod analysis;
 mod bath;
 mod census;
 mod compile;
@@ -9,6 +10,7 @@ mod demand;
 mod diagnosis;
 mod fire;
 mod hand;
+mod memory;
 pub(crate) mod model;
 mod populate;
 pub(crate) mod potential;
@@ -20,6 +22,7 @@ mod stepper;
 pub(crate) mod table;
 
 pub(crate) use demand::demand;
+pub(crate) use memory::Memory;
 pub(crate) use model::Model;
 pub(crate) use solver::MdSolver;
 pub(crate) use start::Start;

@@ -2,7 +2,9 @@
 
 use glam::DVec3;
 use meniscus_kernels::layout::{self, Bath};
+use serde::{Deserialize, Serialize};
 
+use super::analysis::Analysis;
 use super::potential::Pair;
 use crate::problem::Key;
 use crate::space::{Domain, Lattice, Region};
@@ -149,6 +151,7 @@ pub(crate) struct Stage {
     /// For a minimisation, the most that it may take.
     pub steps: u64,
     pub method: Method,
+    pub analyses: Vec<Analysis>,
 }
 
 #[derive(Clone, Copy)]
@@ -192,7 +195,7 @@ impl Stage {
 }
 
 /// What σ and ε are to Lennard-Jones: the smallest particle's size, and the deepest well.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Scales {
     pub length: f64,
     pub energy: f64,
@@ -245,7 +248,13 @@ impl Model {
             }
             _ => Method::Dynamics { dt: self.usual_dt(), thermostat: None },
         };
-        self.stages.push(Stage { name: None, label: "the time after the last stage".into(), steps, method });
+        self.stages.push(Stage {
+            name: None,
+            label: "the time after the last stage".into(),
+            steps,
+            method,
+            analyses: Vec::new(),
+        });
     }
 
     pub(crate) fn total_steps(&self) -> u64 {

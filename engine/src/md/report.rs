@@ -67,6 +67,7 @@ pub(super) fn capture(solver: &mut MdSolver) -> Result<Capture, Halt> {
     let (domain, folding, pending) = (model.domain.clone(), solver.folding.clone(), solver.progress.pending);
     let (species_names, inverse_masses): (Vec<_>, Vec<_>) =
         model.species.iter().map(|species| (species.name.clone(), species.mass.recip() as f32)).unzip();
+    let masses = model.species.iter().map(|species| species.mass).collect();
     let (step, time, held) = (
         solver.step(),
         solver.time(),
@@ -96,6 +97,8 @@ pub(super) fn capture(solver: &mut MdSolver) -> Result<Capture, Halt> {
             cell: domain.sized.then(|| domain.cell.to_cols_array_2d()),
             periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
             species_names,
+            masses,
+            is_flat: domain.dimensions == 2,
             species: by_id().map(|k| columns.positions[k].species() as u32).collect(),
             ids: (0..places.len() as u32).into_par_iter().collect(),
             fields: Vec::new(),

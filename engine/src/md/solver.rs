@@ -3,29 +3,32 @@
 //! A stage is entered only when its first step is taken. What is reported at the boundary between two
 //! stages therefore belongs to the earlier one, and reporting never changes what follows.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use glam::Vec3;
 use meniscus_kernels::layout::{Bath, Columns, Draw, Laps, MAX_BATCH, Motion, Pending, Progress, Totals};
 use rayon::ThreadPool;
+use serde::{Deserialize, Serialize};
 
+use super::analysis::Records;
 use super::bath::{draw, drift};
 use super::census::Census;
 use super::cpu::CpuStepper;
 use super::fire::Fire;
 use super::hand::{self, Hand};
-use super::model::{Method, Model};
+use super::model::{Method, Model, Stage};
 use super::populate::maxwell;
 use super::start::Start;
 use super::stepper::Stepper;
 use super::{compile, report};
+use crate::checkpoint::{Memory, raw};
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::observables::Observables;
 use crate::solver::{Capture, Facts, Halt, Solver};
 use crate::space::{Crowding, Folding};
+use crate::statistics::Results;
 use crate::units::Kind;
 use crate::view::{Dials, Order, Sketch};
 use crate::words::counted;
@@ -47,27 +50,33 @@ pub(crate) struct MdSolver {
     pub(super) clock: Clock,
     pub(super) hand: Option<Hand>,
     pub(super) minimizer: Option<Minimizer>,
+    pub(super) records: Records,
+    /// The stages as the scene has them, and the temperature that a command has set in those of `model`.
+    pub(super) stages: (Vec<Stage>, Option<f64>),
+    /// Those that the stepper did not see.
+    pub(super) earlier_rebuilds: u64,
     /// Why the run stopped, if it has.
     pub(super) failure: Option<Error>,
     draws: Vec<Draw>,
 }
 
 /// Where the run stands among the stages.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Clock {
     /// The stage of the last step.
     pub stage: Option<usize>,
-    first_step: u64,
+    pub first_step: u64,
     first_time: f64,
     /// A minimisation that converges brings this forward.
-    end_step: u64,
+    pub end_step: u64,
 }
 
 /// The minimiser borrows the velocity column, so the real velocities wait here.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Minimizer {
     fire: Fire,
     /// By id.
+    #[serde(with = "raw")]
     pub velocities: Vec<[f64; 3]>,
     totals: Totals,
 }
@@ -89,6 +98,16 @@ impl MdSolver {
     pub(crate) fn new(model: Model, start: Start, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Self> {
         let Start { census, folding, crowding, columns, skin, .. } = start;
         let stepper = stepper(&model, (&folding, crowding, columns), gpu, &pool)?;
+        Ok(Self::with(model, census, (folding, crowding, skin), stepper, pool))
+    }
+
+    pub(super) fn with(
+        model: Model,
+        census: Census,
+        (folding, crowding, skin): (Folding, Crowding, f64),
+        stepper: Box<dyn Stepper>,
+        pool: Arc<ThreadPool>,
+    ) -> Self {
         let scales = model.scales();
         let motion = Motion {
             bath: census.bath(model.stages[0].bath_kind()),
@@ -99,7 +118,10 @@ impl MdSolver {
             force_cap: (FORCE_CAP * scales.energy / scales.length) as f32,
         };
         let (progress, clock, draws) = (Progress::default(), Clock::default(), Vec::new());
-        Ok(Self {
+        Self {
+            records: Records::default(),
+            stages: (model.stages.clone(), None),
+            earlier_rebuilds: 0,
             model,
             census,
             notes: Vec::new(),
@@ -114,7 +136,7 @@ impl MdSolver {
             minimizer: None,
             failure: None,
             draws,
-        })
+        }
     }
 
     /// The stage of the next step.
@@ -221,13 +243,15 @@ impl MdSolver {
                 self.use_hand()?;
             }
         }
+        steps = steps.min(self.steps_to_a_sample());
         draws.clear();
         draws.extend(
             (first..first + steps)
                 .map(|step| draw(&self.motion.bath, self.model.seed, step, self.target(step))),
         );
         self.draws = draws;
-        self.stepper.advance(&self.motion, &self.draws, &mut self.progress)
+        self.stepper.advance(&self.motion, &self.draws, &mut self.progress)?;
+        self.sample()
     }
 
     fn minimize(&mut self, steps: u64, tolerance: Option<f64>) -> Result<(), Halt> {
@@ -294,8 +318,8 @@ impl Solver for MdSolver {
         self.guarded(|solver| solver.draw(order))
     }
 
-    fn save(&mut self) -> Result<Box<dyn Any + Send>> {
-        self.guarded(Self::remember)
+    fn save(&mut self) -> Result<Memory> {
+        Ok(Memory::Molecules(Box::new(self.guarded(Self::remember)?)))
     }
 
     fn apply(&mut self, command: Command) -> Result<()> {
@@ -306,8 +330,9 @@ impl Solver for MdSolver {
         self.read_dials()
     }
 
-    fn restore(&mut self, saved: &dyn Any, gpu: Option<Gpu>) -> Result<()> {
-        self.recall(saved, gpu)
+    fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<()> {
+        let Memory::Molecules(memory) = saved else { unreachable!("this solver saved it") };
+        self.recall(memory, gpu)
     }
 
     fn step(&self) -> u64 {
@@ -332,6 +357,10 @@ impl Solver for MdSolver {
         self.clock.end_step + later.iter().map(|stage| stage.steps).sum::<u64>()
     }
 
+    fn results(&self, stage: usize) -> Results {
+        self.analyse(stage)
+    }
+
     fn take_notes(&mut self) -> Vec<String> {
         std::mem::take(&mut self.notes)
     }
@@ -344,7 +373,7 @@ impl Solver for MdSolver {
         Facts {
             particles: self.census.particles,
             particle_steps: self.census.particles as f64 * self.step() as f64,
-            rebuilds: self.stepper.rebuilds(),
+            rebuilds: self.earlier_rebuilds + self.stepper.rebuilds(),
             peak_device_bytes: self.stepper.peak_device_bytes(),
             own: vec![("degrees_of_freedom", (self.motion.bath.freedom as u64).into())],
         }

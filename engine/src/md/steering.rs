@@ -1,34 +1,18 @@
-//! What is done to a molecular run from outside: commands, pictures, and going back to a saved state.
+//! What is done to a molecular run from outside: commands and pictures.
 
-use std::any::Any;
-
-use glam::DVec3;
-use meniscus_kernels::layout::{Bath, Columns, Motion, Progress};
+use meniscus_kernels::layout::Bath;
 
 use super::hand::{Action, Hand};
-use super::model::{Method, Stage, Thermostat};
+use super::model::{Method, Thermostat};
 use super::report;
-use super::solver::{Clock, MdSolver, Minimizer, stepper};
+use super::solver::MdSolver;
 use crate::command::Command;
 use crate::error::Result;
-use crate::gpu::Gpu;
 use crate::solver::{Halt, Solver};
 use crate::view::{Dials, Order, Props, Sketch, paint};
 
 /// A thermostat that a command brings in couples over so many steps.
 const COUPLING_STEPS: f64 = 100.0;
-
-/// All that changes as a run goes on.
-struct Memory {
-    columns: Columns,
-    motion: Motion,
-    progress: Progress,
-    clock: Clock,
-    minimizer: Option<Minimizer>,
-    hand: Option<Hand>,
-    gravity: DVec3,
-    stages: Vec<Stage>,
-}
 
 impl MdSolver {
     pub(super) fn obey(&mut self, command: Command) -> Result<(), Halt> {
@@ -56,8 +40,12 @@ impl MdSolver {
         Ok(())
     }
 
-    fn hold_at(&mut self, temperature: f64) -> Result<(), Halt> {
-        let temperature = [temperature; 2];
+    /// Gives every stage one temperature, or else the scene's own.
+    pub(super) fn set_temperatures(&mut self, held: Option<f64>) {
+        self.stages.1 = held;
+        let Some(temperature) = held.map(|held| [held; 2]) else {
+            return self.model.stages.clone_from(&self.stages.0);
+        };
         for stage in &mut self.model.stages {
             if let Method::Dynamics { dt, thermostat } = &mut stage.method {
                 let usual = Thermostat { kind: Bath::BUSSI, temperature, time: COUPLING_STEPS * *dt };
@@ -66,6 +54,10 @@ impl MdSolver {
                 *thermostat = Some(Thermostat { temperature, ..kept.unwrap_or(usual) });
             }
         }
+    }
+
+    fn hold_at(&mut self, temperature: f64) -> Result<(), Halt> {
+        self.set_temperatures(Some(temperature));
         match self.clock.stage {
             Some(stage) if self.minimizer.is_none() => self.couple(stage),
             _ => Ok(()),
@@ -94,32 +86,5 @@ impl MdSolver {
             .iter()
             .map(|hand| ((hand.target - self.model.domain.origin).as_vec3(), hand.radius as f32));
         Ok(paint::sketch(self.time(), &easel, painted, Props { hands: hands.collect(), ..Props::default() }))
-    }
-
-    pub(super) fn remember(&mut self) -> Result<Box<dyn Any + Send>, Halt> {
-        let mut columns = Columns::default();
-        self.stepper.inspect(&mut |own, _| columns = own.clone())?;
-        Ok(Box::new(Memory {
-            columns,
-            motion: self.motion,
-            progress: self.progress,
-            clock: self.clock,
-            minimizer: self.minimizer.clone(),
-            hand: self.hand.clone(),
-            gravity: self.model.gravity,
-            stages: self.model.stages.clone(),
-        }))
-    }
-
-    pub(super) fn recall(&mut self, saved: &dyn Any, gpu: Option<Gpu>) -> Result<()> {
-        let memory: &Memory = saved.downcast_ref().expect("this solver saved it");
-        let layout = (&self.folding, self.crowding, memory.columns.clone());
-        let mut stepper = stepper(&self.model, layout, gpu, &self.pool)?;
-        stepper.set_gravity(memory.gravity.as_vec3().into()).map_err(|halt| self.diagnose(halt))?;
-        (self.stepper, self.motion, self.progress, self.clock) =
-            (stepper, memory.motion, memory.progress, memory.clock);
-        (self.minimizer, self.hand, self.failure) = (memory.minimizer.clone(), memory.hand.clone(), None);
-        (self.model.gravity, self.model.stages) = (memory.gravity, memory.stages.clone());
-        Ok(())
     }
 }

@@ -1,7 +1,10 @@
 //! The seam between the molecular solver and a back end.
 
+use meniscus_kernels::layout::inquiry::{Inquiry, Question};
 use meniscus_kernels::layout::paint::{Dots, Easel};
-use meniscus_kernels::layout::{Columns, Descent, Draw, Laps, Motion, Progress, Totals, Velocity};
+use meniscus_kernels::layout::{
+    Columns, Descent, Draw, Laps, Listing, Motion, Position, Progress, Totals, Velocity,
+};
 
 use crate::gpu::SharedMemory;
 use crate::solver::Halt;
@@ -27,6 +30,20 @@ pub(crate) trait Stepper: Send {
 
     /// `change` must keep the ids and their order.
     fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt>;
+
+    /// Must follow `measure`.
+    fn ask(&mut self, question: Question, inquiry: &Inquiry) -> Result<Vec<f64>, Halt>;
+
+    /// By id: the places from which moves are measured. There are none before the first such question.
+    fn marks(&self) -> Result<Vec<[i64; 3]>, Halt>;
+
+    fn set_marks(&mut self, marks: &[[i64; 3]]) -> Result<(), Halt>;
+
+    /// Must follow `measure`.
+    fn listing(&self) -> Result<Listing, Halt>;
+
+    /// For atoms that were handed over at their anchors: builds their lists, and moves them on to `positions`.
+    fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Halt>;
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt>;
 

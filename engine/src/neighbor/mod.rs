@@ -9,11 +9,12 @@ mod lists;
 mod shared;
 mod sort;
 mod tile;
+mod within;
 
 use std::time::Instant;
 
 use fearless_simd::{Level, dispatch};
-use meniscus_kernels::layout::{Columns, Fault, Laps, MAX_SLOTS, Position, TileShape, Torus};
+use meniscus_kernels::layout::{Columns, Fault, Laps, Listing, MAX_SLOTS, Position, TileShape, Torus};
 use rayon::prelude::*;
 
 pub(crate) use clusters::{CUTOFF, Cluster, Clusters, Strip};
@@ -95,6 +96,22 @@ impl Neighbors {
         self.stale = false;
         self.rebuilds += 1;
         Ok(())
+    }
+
+    pub(crate) fn listing(&self) -> Listing {
+        Listing {
+            anchors: self.anchors.clone(),
+            is_narrow: self.shape == self.shape.smallest(),
+            ..Listing::default()
+        }
+    }
+
+    /// For particles that stand at their anchors: builds their lists, and moves them on to `positions`.
+    pub(crate) fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Fault> {
+        if listing.is_narrow {
+            self.shape = self.shape.smallest();
+        }
+        self.refresh().map(|()| self.columns.positions.copy_from_slice(positions))
     }
 
     /// Returns the size of the largest halo.

@@ -1,37 +1,55 @@
-//! Writes states and trajectories, in the format of their extension.
+//! Writes states and trajectories, in the format that a name's extension stands for.
 
 use std::fs::File;
-use std::io::{BufWriter, Seek, SeekFrom, Write};
 use std::panic::resume_unwind;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 
+use glam::{DMat3, DVec3, IVec3};
 use rayon::ThreadPool;
 
 use super::folder::Folder;
 use crate::error::{Error, Result};
-use crate::formats::{vtk, xyz};
+use crate::formats::writer::Track;
+use crate::formats::{Format, vtk};
 use crate::frame::Frame;
+use crate::scene::About;
 use crate::simulation::Simulation;
 use crate::units::Units;
 
-fn has_extension(name: &str, extension: &str) -> bool {
-    name.rsplit('.').next().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+#[derive(Clone, Copy)]
+struct Style {
+    format: Format,
+    units: Units,
+    unwraps: bool,
+}
+
+impl Style {
+    fn new(name: &str, about: &About) -> Self {
+        let format = Format::by_extension(name).expect("the scene was checked");
+        Self { format, units: about.units, unwraps: about.output.unwraps }
+    }
+
+    fn prepare(self, mut frame: Frame) -> Frame {
+        let cell = DMat3::from_cols_array_2d(&frame.cell.unwrap_or_default());
+        for (position, image) in frame.positions.iter_mut().zip(&mut frame.images).filter(|_| self.unwraps) {
+            *position =
+                (DVec3::from(*position) + cell * IVec3::from(std::mem::take(image)).as_dvec3()).into();
+        }
+        frame
+    }
 }
 
 pub(super) fn write_state(
     folder: &mut Folder,
     name: &str,
     simulation: &mut Simulation,
-    units: Units,
+    about: &About,
 ) -> Result<()> {
-    let (frame, pool) = (simulation.snapshot()?, &simulation.pool);
+    let style = Style::new(name, about);
+    let frame = style.prepare(simulation.snapshot()?);
     folder.write(name, |out| {
-        if has_extension(name, "vtp") {
-            vtk::write(out, &frame)
-        } else {
-            pool.install(|| xyz::write(out, &frame, units))
-        }
+        simulation.pool.install(|| Track::default().append(out.get_ref(), style.format, &frame, style.units))
     })
 }
 
@@ -41,22 +59,29 @@ pub(super) struct Trajectory {
     writing: Option<JoinHandle<Result<()>>>,
 }
 
-/// One XYZ file, or the index of a series of VTK files, which is whole after every frame.
+/// One file, or the index of a series of VTK files.
 struct Reel {
     folder: Folder,
     name: String,
-    file: BufWriter<File>,
-    units: Units,
-    frames: u64,
+    file: File,
+    style: Style,
+    track: Track,
+}
+
+fn lock(reel: &Mutex<Reel>) -> MutexGuard<'_, Reel> {
+    reel.lock().expect("a panic has ended the run")
 }
 
 impl Trajectory {
-    pub(super) fn open(folder: &mut Folder, name: &str, units: Units) -> Result<Self> {
-        let file = folder.open(name)?;
-        if has_extension(name, "pvd") {
+    /// Whatever was written after `track` is removed.
+    pub(super) fn open(folder: &mut Folder, name: &str, about: &About, track: Track) -> Result<Self> {
+        let (file, style) = (folder.open(name)?, Style::new(name, about));
+        folder.check(name, track.rewind(&file, style.format))?;
+        if style.format == Format::Pvd {
             folder.begin_series()?;
+            folder.remove_frames_from(track.frames);
         }
-        let reel = Reel { folder: folder.clone(), name: name.into(), file, units, frames: 0 };
+        let reel = Reel { folder: folder.clone(), name: name.into(), file, style, track };
         Ok(Self { reel: Arc::new(Mutex::new(reel)), writing: None })
     }
 
@@ -65,11 +90,7 @@ impl Trajectory {
         self.wait()?;
         let (capture, pool, reel) =
             (simulation.solver.capture()?, simulation.pool.clone(), self.reel.clone());
-        let write = move || {
-            let frame = pool.install(capture);
-            reel.lock().expect("a panic has ended the run").write(&frame, &pool)
-        };
-        let thread = thread::Builder::new().spawn(write);
+        let thread = thread::Builder::new().spawn(move || lock(&reel).write(pool.install(capture), &pool));
         self.writing =
             Some(thread.map_err(|error| Error::failure(format!("cannot start a thread: {error}")))?);
         Ok(())
@@ -80,28 +101,36 @@ impl Trajectory {
             .take()
             .map_or(Ok(()), |thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
     }
+
+    /// Leaves all frames so far on the disk.
+    pub(super) fn sync(&mut self) -> Result<Track> {
+        self.wait()?;
+        let reel = lock(&self.reel);
+        reel.folder.check(&reel.name, reel.file.sync_data()).map(|()| reel.track)
+    }
 }
 
 impl Reel {
-    fn write(&mut self, frame: &Frame, pool: &ThreadPool) -> Result<()> {
-        let (folder, file) = (&mut self.folder, &mut self.file);
-        if !has_extension(&self.name, "pvd") {
-            let written = pool.install(|| xyz::write(file, frame, self.units));
-            return folder.check(&self.name, written.and_then(|()| file.flush()));
-        }
-        let mut index = String::from(if self.frames == 0 { vtk::INDEX_START } else { "" });
-        for (part, what) in
-            ["particles", "solids"].into_iter().enumerate().take(if frame.solids.is_empty() { 1 } else { 2 })
-        {
-            let name = Folder::in_series(what, self.frames);
-            folder.write(&name, |out| {
-                if part == 0 { vtk::write(out, frame) } else { vtk::write_solids(out, frame) }
-            })?;
-            index += &vtk::index_entry(frame.time, part, &name);
-        }
-        self.frames += 1;
-        let written = write!(file, "{index}{}", vtk::INDEX_END)
-            .and_then(|()| file.seek(SeekFrom::Current(-(vtk::INDEX_END.len() as i64))));
-        folder.check(&self.name, written.map(drop))
+    fn write(&mut self, frame: Frame, pool: &ThreadPool) -> Result<()> {
+        let (Self { folder, name, file, style, track }, mut entries) = (self, String::new());
+        let (frame, before) = (style.prepare(frame), *track);
+        let written = if style.format == Format::Pvd {
+            for (part, what) in ["particles", "solids"]
+                .into_iter()
+                .enumerate()
+                .take(1 + usize::from(!frame.solids.is_empty()))
+            {
+                let name = Folder::in_series(what, track.frames);
+                folder.write(&name, |out| {
+                    if part == 0 { vtk::write(out, &frame) } else { vtk::write_solids(out, &frame) }
+                })?;
+                entries += &vtk::index_entry(frame.time, part, &name);
+            }
+            track.enter(file, &entries)
+        } else {
+            pool.install(|| track.append(file, style.format, &frame, style.units))
+        };
+        // On a full disk, the frames before stay fit to read.
+        folder.check(name, written.inspect_err(|_| _ = before.rewind(file, style.format)))
     }
 }

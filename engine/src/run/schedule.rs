@@ -6,12 +6,12 @@ use crate::scene::Interval;
 pub(super) struct Schedule {
     interval: Interval,
     /// The step of the last output, and how many whole intervals had passed by then.
-    last: Option<(u64, u64)>,
+    pub last: Option<(u64, u64)>,
 }
 
 impl Schedule {
-    pub(super) fn new(interval: Interval) -> Self {
-        Self { interval, last: None }
+    pub(super) fn new(interval: Interval, last: Option<(u64, u64)>) -> Self {
+        Self { interval, last }
     }
 
     fn passed(&self, step: u64, time: f64) -> u64 {

@@ -8,7 +8,7 @@ macro_rules! scenes {
 pub const GIANT: &str = "giant-droplet";
 
 /// Each one's name and text.
-pub const BUILTINS: [(&str, &str); 15] = scenes![
+pub const BUILTINS: [(&str, &str); 18] = scenes![
     "droplet",
     "melt",
     "argon",
@@ -23,5 +23,8 @@ pub const BUILTINS: [(&str, &str); 15] = scenes![
     "sloshing",
     "wave-tank",
     "faucet",
-    "zero-gravity-drop"
+    "zero-gravity-drop",
+    "coexistence",
+    "equation-of-state",
+    "dam-break-convergence"
 ];

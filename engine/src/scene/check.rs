@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use super::output::{self, Output};
 use super::reader::{Reader, Section};
-use super::{MAX_STEPS, Scene, fluid, md, script, view};
+use super::{MAX_STEPS, Scene, fluid, md, script, sweep, view};
 use crate::problem::{Key, Problem};
 use crate::script::Script;
 use crate::sph::model::{Length, Stage};
 use crate::units::Units;
 use crate::view::Framing;
 
-const KEYS: [&str; 7] = ["title", "seed", "gravity", "stage", "output", "script", "view"];
+const KEYS: [&str; 8] = ["title", "seed", "gravity", "stage", "output", "script", "view", "sweep"];
 
 pub(crate) enum Model {
     Molecules(Box<crate::md::Model>),
@@ -71,6 +71,9 @@ fn read(root: &Section, is_fluid: bool) -> Option<Checked> {
     };
     // These have vectors, so they come after the box has said how many dimensions there are.
     let (script, framing) = (script::read(root), view::read(root));
+    if root.optional("sweep", sweep::read)?.is_some() {
+        reader.note("this is the scene as it stands; `meniscus sweep` runs all of its [sweep]".into());
+    }
     let about = About {
         script: script?,
         framing: framing?,

@@ -87,3 +87,17 @@ fn set_in_list(list: &mut Item, index: usize, value: Value) -> Option<()> {
     }
     Some(())
 }
+
+pub(super) fn to_json(item: &Item) -> serde_json::Value {
+    match (item, item.as_table_like()) {
+        (_, Some(table)) => table.iter().map(|(name, item)| (name, to_json(item))).collect(),
+        (Item::ArrayOfTables(_) | Item::Value(Value::Array(_)), _) => {
+            (0..).map_while(|index| item.get(index)).map(to_json).collect()
+        }
+        (Item::Value(Value::String(text)), _) => text.value().as_str().into(),
+        (Item::Value(Value::Integer(whole)), _) => (*whole.value()).into(),
+        (Item::Value(Value::Float(number)), _) => (*number.value()).into(),
+        (Item::Value(Value::Boolean(flag)), _) => (*flag.value()).into(),
+        _ => serde_json::Value::Null,
+    }
+}

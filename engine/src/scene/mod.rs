@@ -10,7 +10,9 @@ mod md;
 mod output;
 mod reader;
 mod regions;
+mod schema;
 mod script;
+pub(crate) mod sweep;
 mod view;
 
 use std::io::Read;
@@ -21,6 +23,7 @@ use toml_edit::DocumentMut;
 pub use builtins::{BUILTINS, GIANT};
 pub(crate) use check::{About, Checked, Model};
 pub(crate) use output::Interval;
+pub use schema::schema;
 
 use crate::error::{Error, Result};
 use crate::formats::open_text;
@@ -161,6 +164,45 @@ impl Scene {
         let (framing, problems) =
             (reader.root().table().and_then(|root| view::read(&root)), reader.problems.take());
         framing.filter(|_| problems.is_empty()).ok_or_else(|| self.refuse(&problems))
+    }
+
+    /// Reads `[sweep]` alone.
+    pub(crate) fn sweep(&self) -> Result<Option<sweep::Grid>> {
+        let reader = reader::Reader::new(self);
+        let (grid, problems) = (
+            reader.root().table().and_then(|root| root.optional("sweep", sweep::read)),
+            reader.problems.take(),
+        );
+        let grid = grid.filter(|_| problems.is_empty()).ok_or_else(|| self.refuse(&problems))?;
+        let mut swept = grid.iter().flat_map(|grid| &grid.axes).flat_map(|axis| &axis.keys);
+        match swept.find(|&key| self.overrides.iter().any(|given| given.name == *key)) {
+            Some(key) => Err(Error::input(format!(
+                "`{key}` is swept, so setting it would do nothing\nhelp: change its values in [sweep]"
+            ))),
+            None => Ok(grid),
+        }
+    }
+
+    /// One scene of a sweep. The values count as the file's own, so paths in them are relative to it.
+    pub(crate) fn varied<'a>(&self, changes: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+        let mut scene = self.clone();
+        scene.document.remove("sweep");
+        changes.into_iter().try_for_each(|(key, value)| scene.set(key, value))?;
+        scene.overrides.truncate(self.overrides.len());
+        Ok(scene)
+    }
+
+    /// The keys that bear on a run's results, in alphabetical order.
+    pub(crate) fn physics(&self) -> serde_json::Value {
+        let mut keys = edit::to_json(self.document.as_item());
+        for (table, names) in
+            [("/output", &["checkpoint", "checkpoint_every"][..]), ("", &["title", "view", "sweep"])]
+        {
+            let table = keys.pointer_mut(table).and_then(serde_json::Value::as_object_mut);
+            table.into_iter().for_each(|table| table.retain(|name, _| !names.contains(&name.as_str())));
+        }
+        keys.sort_all_objects();
+        keys
     }
 
     pub(crate) fn refuse(&self, problems: &[Problem]) -> Error {

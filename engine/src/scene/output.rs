@@ -1,9 +1,14 @@
 //! Reads `[output]`.
 
+use std::time::Duration;
+
 use super::MAX_STEPS;
 use super::reader::{Entry, Section, Sign};
+use crate::formats::Format;
 use crate::run::LAST_GOOD;
-use crate::units::{Kind, Units, split_number};
+use crate::units::{Kind, Quantity, Units, split_number};
+
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Interval {
@@ -16,16 +21,30 @@ pub(crate) struct Output {
     pub every: Interval,
     pub final_state: Option<String>,
     pub trajectory: Option<(String, Interval)>,
+    /// Whether positions are written with their images added.
+    pub unwraps: bool,
+    /// By the wall clock. Without one, no checkpoint is ever written.
+    pub checkpoint_every: Option<Duration>,
 }
 
 pub(super) fn read(root: &Section) -> Option<Output> {
-    let section = root.section("output", &["every", "final", "trajectory", "trajectory_every"]);
+    let section = root.section(
+        "output",
+        &["every", "final", "trajectory", "trajectory_every", "unwrap", "checkpoint", "checkpoint_every"],
+    );
     let (every, frames) =
         (section.optional("every", read_interval), section.optional("trajectory_every", read_interval));
     let [state, series] = root.reader.units.get().usual_extensions();
     let (state, series) = (format!("final.{state}"), format!("trajectory.{series}"));
-    let final_state = section.optional("final", |entry| read_name(entry, &state, "vtp"));
-    let trajectory = section.optional("trajectory", |entry| read_name(entry, &series, "pvd"));
+    let final_state = section.optional("final", |entry| {
+        read_name(entry, &state, &["vtp", "xyz", "data", "dump", "gsd", "xtc", "dcd"])
+    });
+    let trajectory = section.optional("trajectory", |entry| {
+        read_name(entry, &series, &["pvd", "xyz", "dump", "gsd", "xtc", "dcd"])
+    });
+    let (unwraps, checkpoints) = (section.flag("unwrap"), section.optional("checkpoint", Entry::flag));
+    let checkpoint_every = section.optional("checkpoint_every", read_wall_time)?.unwrap_or(CHECKPOINT_EVERY);
+    let checkpoint_every = checkpoints?.unwrap_or(true).then_some(checkpoint_every);
     let (every, frames, final_state) =
         (every?.unwrap_or(Interval::Steps(100)), frames?, final_state?.unwrap_or(Some(state)));
     let trajectory = trajectory?.unwrap_or(frames.map(|_| series));
@@ -35,11 +54,17 @@ pub(super) fn read(root: &Section) -> Option<Output> {
             .or(section.get("final"))?
             .wrong("the trajectory and the final state have the same name", "rename one");
     }
-    Some(Output { every, final_state, trajectory: trajectory.map(|name| (name, frames.unwrap_or(every))) })
+    Some(Output {
+        every,
+        final_state,
+        trajectory: trajectory.map(|name| (name, frames.unwrap_or(every))),
+        unwraps,
+        checkpoint_every,
+    })
 }
 
 /// A whole number counts steps, except in a fluid scene, where every plain number is SI.
-fn read_interval(entry: &Entry) -> Option<Interval> {
+pub(super) fn read_interval(entry: &Entry) -> Option<Interval> {
     let reduced = entry.reader.units.get() == Units::Reduced;
     match (entry.as_integer(), entry.as_number(), entry.as_text().and_then(split_number)) {
         (_, Some(_), _) if entry.reader.units.get() == Units::Si => {
@@ -63,8 +88,20 @@ fn read_interval(entry: &Entry) -> Option<Interval> {
     }
 }
 
-/// `true` is the usual name, and `false` no file.
-fn read_name(entry: &Entry, usual: &str, vtk: &str) -> Option<Option<String>> {
+/// In any kind of scene, a plain number is seconds.
+fn read_wall_time(entry: &Entry) -> Option<Duration> {
+    let time = entry
+        .as_text()
+        .and_then(|text| Quantity::parse(text).ok())
+        .filter(|time| time.dimension == Kind::TIME.dimension);
+    let seconds = entry.as_number().or(time.map(Quantity::in_si)).filter(|&seconds| seconds >= 1e-3);
+    seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(|| {
+        entry.wrong("this is no time by the wall clock", "write one such as \"30 s\", \"10 min\" or \"2 h\"")
+    })
+}
+
+/// `true` is the usual name, and `false` no file. A fluid can have only the first two `extensions`.
+fn read_name(entry: &Entry, usual: &str, extensions: &[&str]) -> Option<Option<String>> {
     if let Some(wanted) = entry.as_flag() {
         return Some(wanted.then(|| usual.into()));
     }
@@ -78,13 +115,12 @@ fn read_name(entry: &Entry, usual: &str, vtk: &str) -> Option<Option<String>> {
             format!("use a plain name such as \"{usual}\", and choose the folder with --out"),
         );
     }
-    if !name
-        .rsplit_once('.')
-        .is_some_and(|(_, extension)| ["xyz", "extxyz", vtk].contains(&&*extension.to_lowercase()))
-    {
+    let extensions = if entry.reader.units.get() == Units::Si { &extensions[..2] } else { extensions };
+    let formats = || extensions.iter().map(|extension| Format::by_extension(format!("a.{extension}")));
+    if !formats().any(|format| format == Format::by_extension(name)) {
         return entry.wrong(
-            "this extension names no format that can be written",
-            format!("end the name in .xyz, .extxyz or .{vtk}"),
+            "this extension names no format that can be written here",
+            format!("end the name in .{}", extensions.join(", .")),
         );
     }
     Some(Some(name.into()))

@@ -183,6 +183,11 @@ impl<'a> Entry<'a> {
         self.item.is_array() || self.item.is_array_of_tables()
     }
 
+    /// A value as TOML, without the comments around it.
+    pub(super) fn as_toml(&self) -> Option<String> {
+        Some(self.item.clone().into_value().ok()?.decorated("", "").to_string())
+    }
+
     pub(super) fn as_flag(&self) -> Option<bool> {
         self.item.as_bool()
     }
@@ -197,6 +202,11 @@ impl<'a> Entry<'a> {
 
     pub(super) fn as_number(&self) -> Option<f64> {
         self.item.as_float().or(self.as_integer().map(|whole| whole as f64))
+    }
+
+    /// In place of a table that is given as `true`.
+    pub(super) fn empty(&self) -> Section<'a> {
+        Section { reader: self.reader, key: self.key.clone(), table: None }
     }
 
     /// A table whose keys are the user's own names.
@@ -271,6 +281,22 @@ impl<'a> Entry<'a> {
     /// The file that this names, which is noted as an input of the run.
     pub(super) fn path(&self) -> Option<PathBuf> {
         let path = self.reader.scene.resolve(&self.key, self.text()?);
+        self.reader.inputs.borrow_mut().push((self.key.clone(), path.clone()));
+        Some(path)
+    }
+
+    /// The same, but a run's folder stands for its newest checkpoint.
+    pub(super) fn state_path(&self) -> Option<PathBuf> {
+        let mut path = self.reader.scene.resolve(&self.key, self.text()?);
+        if path.is_dir() {
+            path.push(crate::checkpoint::NAMES[0]);
+            if !path.exists() {
+                return self.wrong(
+                    "this folder has no checkpoint",
+                    "name a file in it, or the folder of a run that wrote one",
+                );
+            }
+        }
         self.reader.inputs.borrow_mut().push((self.key.clone(), path.clone()));
         Some(path)
     }

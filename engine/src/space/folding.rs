@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::{MAX_SLOTS, MAX_TILE_BINS, Position, TileShape, Torus};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::Domain;
 use crate::random::{Purpose, random};
@@ -22,7 +23,7 @@ const PARTICLES_A_CELL: f64 = 3.0;
 const SMALLEST_BUDGET: f64 = 4096.0;
 const FEWEST_OPEN_CELLS: f64 = 8.0;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Folding {
     pub torus: Torus,
     pub origin: DVec3,
@@ -135,6 +136,7 @@ impl Folding {
         let third = if domain.dimensions == 3 { scaled(2) } else { DVec3::Z };
         let cell_volume = DMat3::from_cols(scaled(0), scaled(1), third).determinant().abs();
         Crowding {
+            particles: positions.len() as u32,
             in_a_cell,
             most_in_a_cell: counts().max().unwrap_or(0),
             neighbors: (in_a_cell * domain.ball(reach) / cell_volume).min(2.0 * positions.len() as f64),
@@ -196,8 +198,10 @@ fn layers_occupied(domain: &Domain, points: &[DVec3], reach: f64, axis: usize) -
 }
 
 /// How densely the particles fill the torus.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Crowding {
+    /// At the start. Tiles are sized by it, so it must not follow a fluid that comes and goes.
+    pub particles: u32,
     /// In the cell of the average particle.
     in_a_cell: f64,
     pub most_in_a_cell: u32,
@@ -210,9 +214,14 @@ impl Crowding {
     pub(crate) const LIMIT: u32 = (MAX_SLOTS - 150) / 27;
 
     /// Of particles at a spacing of `reach / ratio`.
-    pub(crate) fn uniform(domain: &Domain, ratio: f64) -> Self {
+    pub(crate) fn uniform(domain: &Domain, particles: usize, ratio: f64) -> Self {
         let in_a_cell = ratio.powi(domain.dimensions as i32);
-        Self { in_a_cell, most_in_a_cell: in_a_cell as u32, neighbors: domain.ball(ratio) }
+        Self {
+            particles: particles as u32,
+            in_a_cell,
+            most_in_a_cell: in_a_cell as u32,
+            neighbors: domain.ball(ratio),
+        }
     }
 
     /// The shape with its halo kept within `slots`, unless that would leave it under half its target.

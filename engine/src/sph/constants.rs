@@ -2,6 +2,7 @@
 
 use glam::{DVec3, IVec3};
 use meniscus_kernels::layout::fluid::Flow;
+use serde::{Deserialize, Serialize};
 
 use super::model::{Model, Nature};
 use crate::space::Folding;
@@ -42,7 +43,7 @@ pub(super) struct Extent {
     pub has_surface: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Constants {
     /// The fastest that the flow is expected to go.
     pub speed: f64,

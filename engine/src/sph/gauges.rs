@@ -93,11 +93,11 @@ pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<S
     samples
 }
 
-/// Reads the pressure gauges after a step, `afresh` if they are to forget what came before.
+/// Reads the pressure gauges after a step.
 ///
 /// Unless told otherwise, one responds in the time that the flow takes to cross the kernel. It is thus as
 /// blurred in time as in space, and passes over the ringing of a sound speed that is not the real one.
-pub(super) fn sense(solver: &mut FluidSolver, afresh: bool) -> Result<(), Halt> {
+pub(super) fn sense(solver: &mut FluidSolver) -> Result<(), Halt> {
     let (model, tank, clock) = (&solver.model, solver.scenery.tank(), solver.clock);
     let sensor = |(_, gauge): &(String, Gauge)| {
         let Gauge::Pressure(here, response) = *gauge else { return None };
@@ -105,7 +105,7 @@ pub(super) fn sense(solver: &mut FluidSolver, afresh: bool) -> Result<(), Halt> 
         let (quanta, winding) = solver.folding.place(point);
         let gravity = model.borne_gravity() - solver.scenery.tank_motion(point)[1];
         let response = response.unwrap_or(radius / solver.constants.speed);
-        let blend = if afresh { 1.0 } else { -libm::expm1(-clock.last_dt / response) as f32 };
+        let blend = if clock.step == 0 { 1.0 } else { -libm::expm1(-clock.last_dt / response) as f32 };
         Some(Sensor {
             quanta,
             winding,

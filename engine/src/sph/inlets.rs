@@ -5,6 +5,7 @@ use std::f64::consts::{PI, TAU};
 
 use glam::DVec3;
 use meniscus_kernels::layout::fluid::{Form, Object};
+use serde::{Deserialize, Serialize};
 
 use super::constants::CLEARANCE;
 use super::fill::Drop;
@@ -14,7 +15,7 @@ use super::scenery::Part;
 use super::walls::Cells;
 use crate::space::Domain;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Spout {
     pub inlet: Inlet,
     /// One layer, in the inlet's frame.

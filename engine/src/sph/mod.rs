@@ -11,6 +11,7 @@ mod diagnosis;
 mod fill;
 mod gauges;
 mod inlets;
+mod memory;
 pub(crate) mod model;
 pub(crate) mod motion;
 pub(crate) mod objects;
@@ -24,6 +25,7 @@ mod tools;
 mod walls;
 
 pub(crate) use inlets::facing;
+pub(crate) use memory::Memory;
 pub(crate) use model::Model;
 pub(crate) use solver::FluidSolver;
 pub(crate) use start::{Start, WORK_A_PARTICLE, demand};

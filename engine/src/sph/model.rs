@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use glam::DVec3;
 use meniscus_kernels::layout::fluid::Form;
+use serde::{Deserialize, Serialize};
 
 use super::motion::{Motion, Pose};
 use super::objects::distance;
@@ -19,6 +20,8 @@ pub(crate) struct Model {
     pub motion: Option<Motion>,
     pub gravity: DVec3,
     pub fluid: Fluid,
+    /// The fluid and the free bodies of an earlier run.
+    pub imported: Option<Box<super::Memory>>,
     pub fills: Vec<Fill>,
     pub solids: Vec<Solid>,
     pub outlets: Vec<Geometry>,
@@ -134,7 +137,7 @@ pub(crate) enum Nature {
     Free { density: f64, velocity: DVec3, spin: DVec3 },
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Inlet {
     /// Fluid flows along its x axis.
     pub pose: Pose,
@@ -144,7 +147,7 @@ pub(crate) struct Inlet {
     pub during: [f64; 2],
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Mouth {
     Round {
         radius: f64,
@@ -164,7 +167,7 @@ impl Mouth {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Action {
     Grab,
     Push,
@@ -172,7 +175,7 @@ pub(crate) enum Action {
     Pour,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Tool {
     pub action: Action,
     pub radius: f64,

@@ -4,8 +4,9 @@ use std::f64::consts::{PI, TAU};
 use std::ops::Mul;
 
 use glam::{DQuat, DVec3};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pose {
     pub position: DVec3,
     pub rotation: DQuat,

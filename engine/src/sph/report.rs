@@ -175,6 +175,8 @@ pub(super) fn capture(solver: &FluidSolver) -> Result<Capture, Halt> {
             cell: Some([0, 1, 2].map(|axis| (tank.rotation * domain.cell.col(axis)).into())),
             periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
             species_names: vec!["fluid".into()],
+            masses: Vec::new(),
+            is_flat: domain.dimensions == 2,
             species: vec![0; particles.len()],
             ids: each().map(|particle| particle.id - first_fluid).collect(),
             positions: each().map(|particle| particle.point.into()).collect(),

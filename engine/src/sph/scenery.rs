@@ -2,6 +2,7 @@
 
 use glam::{DMat3, DVec3, Vec3};
 use meniscus_kernels::layout::fluid::{Form, Object, SIDES};
+use serde::{Deserialize, Serialize};
 
 use super::bodies::Body;
 use super::contact;
@@ -115,6 +116,48 @@ pub(super) struct Scenery {
     has_moved: bool,
 }
 
+/// What changes of the scenery.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Arrangement {
+    parts: Vec<Whereabouts>,
+    tank: Pose,
+    has_moved: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Whereabouts {
+    pose: Pose,
+    rates: [DVec3; 2],
+    changes: [DVec3; 2],
+    /// Of a body: its velocity, its angular momentum and its seepage.
+    body: Option<(DVec3, DVec3, Option<f64>)>,
+}
+
+impl Whereabouts {
+    fn give_to(&self, part: &mut Part) {
+        (part.pose, part.rates, part.changes) = (self.pose, self.rates, self.changes);
+        if let Some((body, own)) = part.body.as_mut().zip(self.body) {
+            (body.pose, (body.velocity, body.angular_momentum, body.seepage)) = (self.pose, own);
+        }
+    }
+}
+
+impl Arrangement {
+    pub(super) fn parts(&self) -> usize {
+        self.parts.len()
+    }
+
+    /// Puts the free bodies of another scene where these are, in order, as far as there are any.
+    pub(super) fn place_bodies(&self, scenery: &mut Scenery) {
+        let bodies = scenery.parts.iter_mut().filter(|part| part.body.is_some());
+        self.parts
+            .iter()
+            .filter(|part| part.body.is_some())
+            .zip(bodies)
+            .for_each(|(own, part)| own.give_to(part));
+    }
+}
+
 fn side(model: &Model, side: usize) -> Part {
     let (axis, kind) = (side / 2, model.domain.sides[side / 2][side % 2]);
     let normal = Vec3::AXES[axis] * if side.is_multiple_of(2) { 1.0 } else { -1.0 };
@@ -165,6 +208,25 @@ impl Scenery {
         }
         parts.extend(model.outlets.iter().map(|outlet| Part::fixed(outlet, Object::DRAIN)));
         Ok(Self { parts, outlines: Vec::new(), tank: Pose::IDENTITY, has_moved: false })
+    }
+
+    pub(super) fn arrangement(&self) -> Arrangement {
+        let whereabouts = |part: &Part| Whereabouts {
+            pose: part.pose,
+            rates: part.rates,
+            changes: part.changes,
+            body: part.body.as_ref().map(|body| (body.velocity, body.angular_momentum, body.seepage)),
+        };
+        Arrangement {
+            parts: self.parts.iter().map(whereabouts).collect(),
+            tank: self.tank,
+            has_moved: self.has_moved,
+        }
+    }
+
+    pub(super) fn arrange(&mut self, arrangement: &Arrangement) {
+        arrangement.parts.iter().zip(&mut self.parts).for_each(|(own, part)| own.give_to(part));
+        (self.tank, self.has_moved) = (arrangement.tank, arrangement.has_moved);
     }
 
     /// What takes a point from the box's frame to where it is now.

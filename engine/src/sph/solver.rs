@@ -2,13 +2,13 @@
 //!
 //! Between steps, positions and pressures are those of the present time, and the forces are known.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use glam::DVec3;
 use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object};
 use meniscus_kernels::layout::{Columns, Laps};
 use rayon::ThreadPool;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::constants::{Constants, LOAD_UNIT};
@@ -21,6 +21,7 @@ use super::start::{Start, append};
 use super::stepper::Stepper;
 use super::tools::{Hand, Handle};
 use super::{gauges, report};
+use crate::checkpoint::Memory;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
@@ -54,26 +55,30 @@ pub(crate) struct FluidSolver {
     /// By id, from the first fluid particle on.
     pub(super) dyes: Vec<f32>,
     pub(super) first_fluid: u32,
+    /// In kernel radii.
+    pub(super) skin: f64,
+    /// Those that the stepper did not see.
+    pub(super) earlier_rebuilds: u64,
     expected_steps: u64,
     notes: Vec<String>,
     has_warned_of_speed: bool,
     pub(super) failure: Option<Error>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Clock {
     pub step: u64,
     pub time: f64,
     /// The last step and the next.
     pub last_dt: f64,
     pub dt: f64,
-    /// The stage of the last step; that of the next, and the step and time at which it began.
-    stage: usize,
-    upcoming: (usize, u64, f64),
+    /// The stage of the last step and that of the next, each with the step and the time at which it began.
+    pub stage: (usize, u64, f64),
+    pub upcoming: (usize, u64, f64),
 }
 
 /// What has come and gone.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Ledger {
     pub particles: u64,
     particle_steps: f64,
@@ -97,6 +102,19 @@ pub(super) fn stepper(
 
 impl FluidSolver {
     pub(crate) fn new(model: Model, start: Start, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Self> {
+        let is_uneven = start.is_uneven;
+        let mut solver = Self::unsettled(model, start, gpu, pool)?;
+        // A start that is unstable is reported by the first measurement, when there is a folder to keep it in.
+        let _ = solver.guarded(|solver| solver.begin(is_uneven));
+        Ok(solver)
+    }
+
+    pub(super) fn unsettled(
+        model: Model,
+        start: Start,
+        gpu: Option<Gpu>,
+        pool: Arc<ThreadPool>,
+    ) -> Result<Self> {
         let Start {
             constants,
             scenery,
@@ -106,14 +124,15 @@ impl FluidSolver {
             fixtures,
             dyes,
             skin,
-            is_uneven,
             particles,
             steps,
             ..
         } = start;
         let (first_fluid, fixtures) = (fixtures.homes.len() as u32, Arc::new(fixtures));
         let stepper = stepper(&fixtures, (&folding, crowding, columns), gpu, &pool)?;
-        let mut solver = Self {
+        Ok(Self {
+            skin,
+            earlier_rebuilds: 0,
             flow: constants.flow(&model, &folding, skin),
             spouts: model.inlets.iter().map(|inlet| Spout::new(&model, inlet.clone(), true)).collect(),
             hands: (0..=model.tools.len()).map(|_| None).collect(),
@@ -136,10 +155,7 @@ impl FluidSolver {
             dyes,
             first_fluid,
             notes: Vec::new(),
-        };
-        // A start that is unstable is reported by the first measurement, when there is a folder to keep it in.
-        let _ = solver.guarded(|solver| solver.begin(is_uneven));
-        Ok(solver)
+        })
     }
 
     fn begin(&mut self, is_uneven: bool) -> Result<(), Halt> {
@@ -187,12 +203,12 @@ impl FluidSolver {
         self.let_in(time, dt)?;
         self.ledger.particle_steps += self.ledger.particles as f64;
         (self.clock.step, self.clock.time, self.clock.last_dt) = (self.clock.step + 1, time + dt, dt);
-        self.clock.stage = self.clock.upcoming.0;
+        self.clock.stage = self.clock.upcoming;
         self.pass_finished_stages();
         self.forces()
     }
 
-    fn pass_finished_stages(&mut self) {
+    pub(super) fn pass_finished_stages(&mut self) {
         let clock = &mut self.clock;
         while let Some(stage) = self.model.stages.get(clock.upcoming.0) {
             match stage.length {
@@ -228,10 +244,11 @@ impl FluidSolver {
         self.clock.dt = dt;
         self.constants.pace(&self.model, &mut self.flow, (self.clock.last_dt + dt) / 2.0, dt);
         self.list_obstacles();
+        self.aim_hands();
         self.list_tools();
         let findings = self.stepper.forces(&self.flow, &self.objects)?;
         self.enter(findings);
-        gauges::sense(self, self.clock.step == 0)?;
+        gauges::sense(self)?;
         if findings.culprit != u32::MAX {
             return Err(meniscus_kernels::layout::Fault::Unstable { id: findings.culprit }.into());
         }
@@ -264,7 +281,7 @@ impl FluidSolver {
     }
 
     /// Leaves the tools that follow them in the list.
-    fn list_obstacles(&mut self) {
+    pub(super) fn list_obstacles(&mut self) {
         self.objects
             .splice(..self.flow.first_tool as usize, self.scenery.objects(&self.model, self.folding.origin));
         (self.flow.objects, self.flow.first_tool) =
@@ -275,9 +292,8 @@ impl FluidSolver {
             (self.model.borne_gravity() - self.model.domain.across_periods(carried)).as_vec3().into();
     }
 
-    fn list_tools(&mut self) {
-        let (model, origin, Clock { time, dt, .. }) = (&self.model, self.folding.origin, self.clock);
-        self.objects.truncate(self.flow.first_tool as usize);
+    fn aim_hands(&mut self) {
+        let (model, Clock { time, dt, .. }) = (&self.model, self.clock);
         for (gesture, hand) in model.tools.iter().zip(&mut self.hands) {
             if !(gesture.during[0]..gesture.during[1]).contains(&time) {
                 *hand = None;
@@ -293,13 +309,21 @@ impl FluidSolver {
             self.flow.speed_cap = self.constants.sound_speed as f32;
             hand.aim(&self.constants, dt);
             // A closed box that is full has no room for more, nor has a jet that would start in a wall.
-            let (pose, position) = (Pose::at(hand.position), hand.position);
+            let position = hand.position;
             hand.is_pouring = self.flow.has_surface == 1
                 && hand.spout.as_ref().is_some_and(|spout| {
                     spout
                         .outline(model)
                         .all(|point| self.scenery.is_clear(model, position + spout.inlet.pose.apply(point)))
                 });
+        }
+    }
+
+    pub(super) fn list_tools(&mut self) {
+        let (model, origin, time) = (&self.model, self.folding.origin, self.clock.time);
+        self.objects.truncate(self.flow.first_tool as usize);
+        for hand in self.hands.iter().flatten() {
+            let pose = Pose::at(hand.position);
             self.objects.extend(match &hand.spout {
                 Some(spout) => hand.is_pouring.then(|| {
                     spout.nozzle(model, pose * spout.inlet.pose, hand.velocity).object(model, origin)
@@ -383,9 +407,9 @@ impl Solver for FluidSolver {
         self.draw(order).map_err(|halt| self.diagnose(halt))
     }
 
-    fn save(&mut self) -> Result<Box<dyn Any + Send>> {
+    fn save(&mut self) -> Result<Memory> {
         self.guarded(|_| Ok(()))?;
-        self.remember().map_err(|halt| self.diagnose(halt))
+        Ok(Memory::Fluid(Box::new(self.remember().map_err(|halt| self.diagnose(halt))?)))
     }
 
     fn apply(&mut self, command: Command) -> Result<()> {
@@ -397,8 +421,9 @@ impl Solver for FluidSolver {
         self.read_dials()
     }
 
-    fn restore(&mut self, saved: &dyn Any, gpu: Option<Gpu>) -> Result<()> {
-        self.recall(saved, gpu)
+    fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<()> {
+        let Memory::Fluid(memory) = saved else { unreachable!("this solver saved it") };
+        self.recall(memory, gpu)
     }
 
     fn step(&self) -> u64 {
@@ -410,7 +435,7 @@ impl Solver for FluidSolver {
     }
 
     fn stage(&self) -> usize {
-        self.clock.stage
+        self.clock.stage.0
     }
 
     fn is_finished(&self) -> bool {
@@ -441,7 +466,7 @@ impl Solver for FluidSolver {
         Facts {
             particles: self.ledger.particles,
             particle_steps: self.ledger.particle_steps,
-            rebuilds: self.stepper.rebuilds(),
+            rebuilds: self.earlier_rebuilds + self.stepper.rebuilds(),
             peak_device_bytes: self.stepper.peak_device_bytes(),
             own: vec![
                 ("wall_particles", json!(self.first_fluid)),

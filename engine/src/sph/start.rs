@@ -15,8 +15,8 @@ use super::walls::{side_bricks, side_cells, solid_bricks, solid_cells};
 use crate::demand::Demand;
 use crate::problem::{Key, Problem};
 use crate::random::{Purpose, random};
-use crate::space::{Crowding, Domain, Folding, Side};
-use crate::words::significant;
+use crate::space::{Crowding, Domain, Folding, Proximity, Side};
+use crate::words::{counted, significant};
 
 /// Looking at more cells than this would take minutes, and their particles would fit no memory.
 const MAX_CELLS: f64 = 4e9;
@@ -37,6 +37,7 @@ pub(crate) struct Start {
     pub(super) skin: f64,
     /// Whether the fluid is anything but one lattice, and so has gaps to settle into.
     pub(super) is_uneven: bool,
+    pub notes: Vec<String>,
     pub particles: u64,
     pub steps: u64,
     pub typical_step: f64,
@@ -46,6 +47,7 @@ pub(crate) struct Start {
 pub(crate) fn demand(model: &Model) -> Result<Demand, Vec<Problem>> {
     let (domain, fluid, key) = (&model.domain, &model.fluid, Key::new("fluid.spacing"));
     let filled: f64 = model.fills.iter().map(|fill| fill::cells(model, fill).len() as f64).sum();
+    let filled = filled + model.imported.as_ref().map_or(0.0, |memory| memory.count() as f64);
     let sides: f64 =
         (0..SIDES).flat_map(|side| side_cells(model, side)).map(|cells| cells.len() as f64).sum();
     let solids = || (0..model.solids.len()).map(|index| solid_cells(model, index));
@@ -99,6 +101,27 @@ impl Start {
         if !problems.is_empty() {
             return Err(problems);
         }
+
+        let (filled, mut notes) = (drops.len(), Vec::new());
+        if let Some(memory) = &model.imported {
+            let mut imported = memory.hand_over(model, &mut scenery);
+            imported.retain(|drop| scenery.is_clear(model, drop.point));
+            if let lost @ 1.. = memory.count().saturating_sub(imported.len() as u64) {
+                notes.push(format!(
+                    "the import left out {} in solids or outside the box",
+                    counted(lost, "particle")
+                ));
+            }
+            // A fill leaves room for the fluid that is there, and for the bodies where they now are.
+            let points: Vec<_> = imported.iter().map(|drop| drop.point).collect();
+            let near = Proximity::new(domain, fluid.spacing, &points, 0);
+            drops.retain(|drop| {
+                scenery.is_clear(model, drop.point)
+                    && near.around(&points, drop.point).all(|(_, gap)| gap > 0.9 * fluid.spacing)
+            });
+            drops.splice(..0, imported);
+        }
+        let is_fresh = model.imported.is_none();
 
         let (mut points, mut kinds, mut homes, mut solid_volume) = (Vec::new(), Vec::new(), Vec::new(), 0.0);
         for owner in 0..SIDES + model.solids.len() {
@@ -155,7 +178,7 @@ impl Start {
         }
         let constants = Constants::new(model, &extent, scenery.lightest(model));
 
-        if !extent.has_surface && !model.tools.is_empty() {
+        if is_fresh && !extent.has_surface && !model.tools.is_empty() {
             let background = f64::from(Flow::BACKGROUND) * fluid.density * constants.sound_speed.powi(2);
             drops.iter_mut().for_each(|drop| drop.pressure += background);
         }
@@ -167,7 +190,8 @@ impl Start {
             gaps.any(|gap| gap < fluid.radius() + fluid.spacing)
         };
         // Shear breaks a lattice up, which under a full box's pressure costs a few percent of the flow's energy.
-        let is_sheared = !extent.has_surface && drops.iter().any(|drop| drop.velocity != drops[0].velocity);
+        let is_sheared =
+            is_fresh && !extent.has_surface && drops.iter().any(|drop| drop.velocity != drops[0].velocity);
         for (id, drop) in (0..).zip(&mut drops).filter(|_| is_sheared) {
             let offset = random(0, 0, id, Purpose::Placement).point() - 0.5;
             drop.point += domain.flatten(offset) * DISORDER * fluid.spacing;
@@ -175,7 +199,7 @@ impl Start {
         let is_uneven = is_sheared
             || model.fills.len() > 1
             || model.fills.iter().any(|fill| fill::as_ball(model, fill).is_some())
-            || drops.par_iter().any(is_near_a_solid);
+            || (filled > 0 && (!is_fresh || drops.par_iter().any(is_near_a_solid)));
 
         let (reach, walls) = (fluid.radius() * (1.0 + skin), points.len());
         points.extend(drops.iter().map(|drop| scenery.tank().apply(drop.point)));
@@ -200,13 +224,14 @@ impl Start {
             typical_step,
             constants,
             scenery,
-            crowding: Crowding::uniform(domain, reach / fluid.spacing),
+            crowding: Crowding::uniform(domain, points.len(), reach / fluid.spacing),
             folding,
             columns,
             fixtures: Fixtures { homes, distances: model.distances.clone() },
             dyes: drops.iter().map(|drop| drop.dye as f32).collect(),
             skin,
             is_uneven,
+            notes,
             particles: drops.len() as u64,
         })
     }

@@ -1,43 +1,16 @@
-//! What is done to a fluid run from outside: commands, pictures, and going back to a saved state.
+//! What is done to a fluid run from outside: commands and pictures.
 
-use std::any::Any;
-
-use glam::DVec3;
-use meniscus_kernels::layout::fluid::{Findings, Flow, Object, SIDES};
+use meniscus_kernels::layout::fluid::{Flow, SIDES};
 use meniscus_kernels::layout::paint::Easel;
-use meniscus_kernels::layout::{Columns, GONE};
 
-use super::constants::Constants;
-use super::inlets::Spout;
 use super::model::{Action, Fluid, Tool};
 use super::motion::Pose;
-use super::scenery::Scenery;
-use super::solver::{Clock, FluidSolver, Ledger, stepper};
+use super::report;
+use super::solver::FluidSolver;
 use super::tools::{Hand, Handle};
-use super::{gauges, report};
 use crate::command::Command;
-use crate::error::Result;
-use crate::gpu::Gpu;
 use crate::solver::Halt;
 use crate::view::{Dials, Order, Props, Sketch, paint, placement};
-
-/// All that changes as a run goes on.
-struct Memory {
-    columns: Columns,
-    gravity: DVec3,
-    fluid: Fluid,
-    constants: Constants,
-    scenery: Scenery,
-    flow: Flow,
-    objects: Vec<Object>,
-    findings: Findings,
-    spouts: Vec<Spout>,
-    hands: Vec<Option<Hand>>,
-    handle: Option<Handle>,
-    clock: Clock,
-    ledger: Ledger,
-    dyes: Vec<f32>,
-}
 
 impl FluidSolver {
     pub(super) fn obey(&mut self, command: Command) {
@@ -144,53 +117,5 @@ impl FluidSolver {
             hands: hands.map(|(point, radius)| ((point - domain.origin).as_vec3(), radius as f32)).collect(),
         };
         Ok(paint::sketch(self.clock.time, &easel, painted, props))
-    }
-
-    pub(super) fn remember(&self) -> Result<Box<dyn Any + Send>, Halt> {
-        let mut columns = Columns::default();
-        self.stepper.inspect(&mut |own, _| {
-            if own.positions.len() as u64 == u64::from(self.first_fluid) + self.ledger.particles {
-                return columns.clone_from(own);
-            }
-            for index in (0..own.positions.len()).filter(|&index| own.positions[index].kind != GONE) {
-                columns.positions.push(own.positions[index]);
-                columns.velocities.push(own.velocities[index]);
-                columns.windings.push(own.windings[index]);
-                columns.scalars.get_or_insert_default().extend(own.scalars.as_ref().map(|all| all[index]));
-            }
-        })?;
-        columns.scalars.get_or_insert_default();
-        Ok(Box::new(Memory {
-            columns,
-            gravity: self.model.gravity,
-            fluid: self.model.fluid,
-            constants: self.constants,
-            scenery: self.scenery.clone(),
-            flow: self.flow,
-            objects: self.objects.clone(),
-            findings: self.findings,
-            spouts: self.spouts.clone(),
-            hands: self.hands.clone(),
-            handle: self.handle,
-            clock: self.clock,
-            ledger: self.ledger,
-            dyes: self.dyes.clone(),
-        }))
-    }
-
-    pub(super) fn recall(&mut self, saved: &dyn Any, gpu: Option<Gpu>) -> Result<()> {
-        let memory: &Memory = saved.downcast_ref().expect("this solver saved it");
-        let layout = (&self.folding, self.crowding, memory.columns.clone());
-        let mut stepper = stepper(&self.fixtures, layout, gpu, &self.pool)?;
-        // The kick is found again. Surface tension's part of it is in the saved velocities already.
-        let flow = Flow { tension: 0.0, ..memory.flow };
-        stepper.forces(&flow, &memory.objects).map_err(|halt| self.diagnose(halt))?;
-        (self.stepper, self.model.gravity, self.model.fluid) = (stepper, memory.gravity, memory.fluid);
-        (self.constants, self.scenery, self.flow) = (memory.constants, memory.scenery.clone(), memory.flow);
-        (self.objects, self.findings, self.spouts) =
-            (memory.objects.clone(), memory.findings, memory.spouts.clone());
-        (self.hands, self.handle, self.clock) = (memory.hands.clone(), memory.handle, memory.clock);
-        (self.ledger, self.dyes, self.failure) = (memory.ledger, memory.dyes.clone(), None);
-        gauges::sense(self, true).map_err(|halt| self.diagnose(halt))
     }
 }

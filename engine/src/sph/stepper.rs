@@ -2,7 +2,7 @@
 
 use meniscus_kernels::layout::fluid::{Findings, Flow, Object, Probe, Sensor, Tally};
 use meniscus_kernels::layout::paint::{Dots, Easel};
-use meniscus_kernels::layout::{Columns, Laps};
+use meniscus_kernels::layout::{Columns, Laps, Listing, Position};
 
 use crate::gpu::SharedMemory;
 use crate::solver::Halt;
@@ -19,6 +19,21 @@ pub(crate) trait Stepper: Send {
     fn sense(&mut self, sensors: &[Sensor]) -> Result<(), Halt>;
 
     fn readings(&self) -> Result<Vec<[f32; 2]>, Halt>;
+
+    fn set_readings(&mut self, readings: &[[f32; 2]]) -> Result<(), Halt>;
+
+    /// Must follow `forces`.
+    fn listing(&self) -> Result<Listing, Halt>;
+
+    /// For particles that were handed over at their anchors: builds their lists, and moves them on to `positions`.
+    /// The flow must have no surface tension.
+    fn relist(
+        &mut self,
+        flow: &Flow,
+        objects: &[Object],
+        listing: &Listing,
+        positions: &[Position],
+    ) -> Result<(), Halt>;
 
     /// Must follow `forces`. `objects` are where they will be afterwards.
     fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt>;

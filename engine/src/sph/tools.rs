@@ -6,6 +6,7 @@
 
 use glam::DVec3;
 use meniscus_kernels::layout::fluid::Object;
+use serde::{Deserialize, Serialize};
 
 use super::constants::{Constants, TOOL_MACH};
 use super::inlets::{Spout, facing};
@@ -13,7 +14,7 @@ use super::model::{Action, Gesture, Inlet, Model, Mouth, Tool};
 use super::objects::distance;
 use super::scenery::Scenery;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Hand {
     tool: Tool,
     pub position: DVec3,
@@ -101,7 +102,7 @@ impl Hand {
 }
 
 /// A hold on a free body.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Handle {
     part: usize,
     /// From the body's centre of mass to where it was taken hold of.

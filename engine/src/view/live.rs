@@ -1,9 +1,8 @@
 //! A simulation as a viewer drives it: it can be drawn, recorded, wound back, and moved to the other back end.
 
-use std::any::Any;
-
 use super::{Dials, Order, Setting, Sketch};
 use crate::backend::open;
+use crate::checkpoint::Memory;
 use crate::command::Command;
 use crate::error::Result;
 use crate::options::{Backend, Options};
@@ -30,7 +29,7 @@ pub struct Live {
 /// A state to go back to.
 pub struct Saved {
     pub time: f64,
-    solver: Box<dyn Any + Send>,
+    solver: Memory,
     played: usize,
     script: Script,
 }
@@ -52,7 +51,7 @@ impl Live {
         };
         let about = checked.about;
         Ok(Self {
-            simulation: Prepared::new(scene, checked.model, checked.notes, &about.script, options)?
+            simulation: Prepared::new(scene, checked.model, checked.notes, &about.script, options, None)?
                 .start()?,
             setting: Setting { title: about.title.clone(), framing: about.framing, ..setting },
             scene: scene.clone(),
@@ -130,7 +129,7 @@ impl Live {
     pub fn restore(&mut self, saved: &Saved, backend: Backend) -> Result<()> {
         let simulation = &mut self.simulation;
         let (gpu, device) = open(backend, &simulation.pool)?;
-        simulation.solver.restore(&*saved.solver, gpu)?;
+        simulation.solver.restore(&saved.solver, gpu)?;
         (simulation.played, simulation.script) = (saved.played, saved.script.clone());
         (simulation.forecast.backend, simulation.forecast.device, self.is_exact) = (backend, device, false);
         Ok(())

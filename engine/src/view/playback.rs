@@ -9,6 +9,7 @@ use super::{Order, Props, Setting, Sketch, Tint, paint};
 use crate::error::{Error, Result};
 use crate::formats::reel::Reel;
 use crate::frame::Frame;
+use crate::report::Sheet;
 use crate::scene::{Model, Scene};
 use crate::space::{Domain, Proximity, Side};
 use crate::sph;
@@ -25,6 +26,8 @@ pub struct Playback {
     medium: (f64, Option<f64>),
     /// The points on the solids at the start.
     outlines: Vec<Vec<[f64; 3]>>,
+    /// Whether the file is of a run, whose scene gave the domain.
+    has_scene: bool,
 }
 
 fn refuse((message, help): Mistake) -> Error {
@@ -73,30 +76,38 @@ impl Playback {
         let help = "run it with `output.trajectory_every` set";
         let file =
             file.ok_or_else(|| refuse((format!("{} holds no frames", path.display()), help.into())))?;
-        let reel = Reel::open(&file, about.units).map_err(refuse)?;
+        let mut reel = Reel::open(&file, about.units).map_err(refuse)?;
+        if let Ok(thermo) = Sheet::read(&folder.join("thermo.csv"), usize::MAX)
+            && reel.counts_steps
+        {
+            reel.times.iter_mut().for_each(|step| *step = thermo.interpolate(*step));
+        }
         let (setting, domain, fluid) = match checked.model {
             Model::Fluid(model) => (Setting::of_fluid(&model), model.domain.clone(), Some(model)),
             Model::Molecules(model) => (Setting::of_molecules(&model), model.domain, None),
         };
-        let first = reel.frame(0).map_err(refuse)?;
+        let first = reel.frame(0, Some(&domain)).map_err(refuse)?;
         let medium =
             (fluid.as_ref().map_or(1.0, |model| model.fluid.density), summary["sound_speed"].as_f64());
         let setting = Setting { title: about.title, framing: about.framing, ..setting };
-        Ok(Self { setting, reel, domain, fluid, medium, outlines: first.solids.clone() }.with_tints(&first))
+        Ok(Self { setting, reel, domain, fluid, medium, outlines: first.solids.clone(), has_scene: true }
+            .with_tints(&first))
     }
 
-    /// The box and the particles' size are taken from the first frame. Atoms are taken to be in ångströms.
+    /// The box and the particles' size are taken from the first frame. Atoms are taken to be in the format's usual units.
     fn without_scene(path: &Path) -> Result<Self> {
         let mut reel = Reel::open(path, Units::Si).map_err(refuse)?;
-        let mut first = reel.frame(0).map_err(refuse)?;
+        let mut first = reel.frame(0, None).map_err(refuse)?;
         let units = if first.field("mass").is_some() && first.field("dye").is_some() {
             Units::Si
+        } else if reel.is_reduced().map_err(refuse)? {
+            Units::Reduced
         } else {
             Units::Physical
         };
         if units != Units::Si {
             reel = Reel::open(path, units).map_err(refuse)?;
-            first = reel.frame(0).map_err(refuse)?;
+            first = reel.frame(0, None).map_err(refuse)?;
         }
         let points: &[DVec3] = bytemuck::cast_slice(&first.positions);
         if points.is_empty() {
@@ -131,7 +142,8 @@ impl Playback {
         setting.title = path.file_name().map(|name| name.to_string_lossy().into());
         let mass = first.field("mass").map_or(1.0, |masses| masses.iter().sum::<f64>() / masses.len() as f64);
         let medium = (mass / gap.powi(dimensions as i32), None);
-        Ok(Self { setting, reel, domain, fluid: None, medium, outlines: Vec::new() }.with_tints(&first))
+        Ok(Self { setting, reel, domain, fluid: None, medium, outlines: Vec::new(), has_scene: false }
+            .with_tints(&first))
     }
 
     /// Keeps the tints that the files have the numbers for.
@@ -151,10 +163,32 @@ impl Playback {
         &self.reel.times
     }
 
+    /// What the user should know of the file.
+    pub fn warnings(&self) -> Vec<String> {
+        self.reel
+            .is_cut
+            .then(|| "the file's last frame is cut short, and is left out".into())
+            .into_iter()
+            .collect()
+    }
+
     pub fn sketch(&self, index: usize, order: &Order) -> Result<Sketch> {
-        let (mut frame, setting) = (self.reel.frame(index).map_err(refuse)?, &self.setting);
+        let (setting, domain) = (&self.setting, &self.domain);
+        let mut frame = self.reel.frame(index, self.has_scene.then_some(domain)).map_err(refuse)?;
+        for point in frame.positions.iter_mut().filter(|_| self.has_scene && !setting.is_fluid) {
+            *point = (domain.middle() + domain.nearest_image(DVec3::from(*point) - domain.middle())).into();
+        }
         if !frame.species_names.is_empty() {
-            let known = |name: &String| setting.species.iter().position(|species| species.0 == *name);
+            // LAMMPS's formats number them from 1.
+            let known = |name: &String| {
+                let numbered =
+                    name.parse::<usize>().ok().filter(|number| (1..=setting.species.len()).contains(number));
+                setting
+                    .species
+                    .iter()
+                    .position(|species| species.0 == *name)
+                    .or(numbered.map(|number| number - 1))
+            };
             let renumbered: Vec<_> =
                 frame.species_names.iter().map(|name| known(name).unwrap_or(0) as u32).collect();
             frame.species.iter_mut().for_each(|species| *species = renumbered[*species as usize]);

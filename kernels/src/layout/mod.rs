@@ -4,12 +4,14 @@
 //! of the longest cutoff; everything else is in the model's units.
 
 pub mod fluid;
+pub mod inquiry;
 mod laps;
 pub mod paint;
 
 pub use laps::Laps;
 
 use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
 
 /// The most steps that a back end is asked to take at once.
 pub const MAX_BATCH: usize = 4096;
@@ -36,7 +38,7 @@ pub const TABLE_BITS: u32 = 7;
 /// A position is three fixed-point coordinates on the torus and three winding numbers. A box that
 /// is mostly empty, or unbounded, is folded onto a smaller torus; particles that land side by side
 /// from different sheets are told apart by their winding numbers when the lists are built.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Torus {
     /// Row a is the displacement, in cutoffs, of one quantum along axis a.
@@ -143,6 +145,17 @@ impl Columns {
     }
 }
 
+/// What brings neighbor lists back as they were, and with them the order of every sum.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    /// By index: the positions from which they were built.
+    pub anchors: Vec<[u32; 3]>,
+    /// Whether tiles have fallen back to [`TileShape::smallest`].
+    pub is_narrow: bool,
+    /// Of a fluid on a card: whether any particle has moved far, then the spreads.
+    pub spreads: Vec<u32>,
+}
+
 /// F/r = (repulsion / r⁶ − attraction) / r⁸ − force_shift / r.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -223,7 +236,7 @@ pub struct Forces {
     pub walls: Vec<[Wall; 6]>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Bath {
     /// Degrees of freedom.
@@ -264,7 +277,7 @@ pub struct Draw {
 
 /// What a stored velocity still lacks to belong to the time of the positions:
 /// v + gain v + offset + kick a. The next step makes it up; a report only derives it.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Pending {
     pub gain: f32,
@@ -273,7 +286,7 @@ pub struct Pending {
 }
 
 /// The integrator's state apart from the particles.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Progress {
     pub step: u64,
     pub pending: Pending,
@@ -282,7 +295,7 @@ pub struct Progress {
 }
 
 /// How particles move during a stage.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Motion {
     pub bath: Bath,
@@ -307,7 +320,7 @@ pub struct Descent {
 }
 
 /// Sums over the particles. Tensors are xx, yy, zz, xy, xz, yz.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Totals {
     pub pair_energy: f64,

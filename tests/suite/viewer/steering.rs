@@ -140,8 +140,7 @@ fn dots_carry_the_right_values(rig: &Rig) {
     assert_near("number density", average(&crystal, Tint::Density), 0.8442, 0.04);
     assert_near("pair energy", average(&crystal, Tint::Energy), -6.7733684, 1e-5);
     assert!((300..=400).contains(&dots(rig, &crystal, Tint::Speed, 400).len()));
-    let spinning =
-        tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0={ velocity = ['0.5 - y', 'x - 0.5'] }"]);
+    let spinning = tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0={ velocity = ['0.5 - y', 'x - 0.5'] }"]);
     assert_near("vorticity of a rigid turn", average(&spinning, Tint::Vorticity), 2.0, 1e-3);
     let dyed = dots(rig, &tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0.dye=x"]), Tint::Dye, 1 << 20);
     assert!(dyed.iter().all(|dot| (dot.value - dot.place[0]).abs() < 1e-4));

@@ -88,7 +88,11 @@ impl Worker {
         self.attempt(Self::open);
         loop {
             let ahead = Duration::from_secs_f64((-self.pace.owed()).clamp(0.0, IDLE.as_secs_f64()));
-            let first = match inbox.recv_timeout(if self.status.is_running && !self.is_unseen { ahead } else { IDLE }) {
+            let first = match inbox.recv_timeout(if self.status.is_running && !self.is_unseen {
+                ahead
+            } else {
+                IDLE
+            }) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
@@ -162,6 +166,9 @@ impl Worker {
         self.busy_with("Opening");
         if let Some(playback) = self.opening.playback()? {
             self.scene = None;
+            if let Source::Playback(playback) = &playback {
+                playback.warnings().into_iter().for_each(|warning| self.note(warning));
+            }
             self.begin(playback);
             return Ok(());
         }

@@ -45,7 +45,8 @@ fn gallery(ui: &mut Ui, status: &Status) -> Option<Request> {
         ui.horizontal_wrapped(|ui| {
             for (name, text) in BUILTINS
                 .into_iter()
-                .filter(|builtin| builtin.0 != GIANT && builtin.1.contains("\n[fluid]") == is_fluid)
+                .filter(|builtin| builtin.0 != GIANT && !builtin.1.contains("\n[sweep"))
+                .filter(|builtin| builtin.1.contains("\n[fluid]") == is_fluid)
             {
                 let button = egui::Button::new(name).selected(status.target.as_os_str() == name);
                 if ui.add(button).on_hover_text(text.split('"').nth(1).unwrap_or(name)).clicked() {

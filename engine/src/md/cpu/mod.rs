@@ -2,6 +2,7 @@
 //!
 //! Tiles do not depend on the number of threads, and their sums are added in order.
 
+mod analysis;
 mod field;
 mod law;
 mod pass;
@@ -11,8 +12,10 @@ use std::time::Instant;
 
 use fearless_simd::{Level, dispatch};
 use glam::Vec3A;
+use meniscus_kernels::layout::inquiry::{Inquiry, Question};
 use meniscus_kernels::layout::{
-    Columns, Descent, Draw, Fault, Forces, Laps, Motion, PairLaw, Pending, Progress, Torus, Totals, Velocity,
+    Columns, Descent, Draw, Fault, Forces, Laps, Listing, Motion, PairLaw, Pending, Position, Progress,
+    Torus, Totals, Velocity,
 };
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -28,6 +31,7 @@ use crate::space::Crowding;
 pub(crate) struct CpuStepper {
     pool: Arc<ThreadPool>,
     state: State,
+    marks: Vec<[i64; 3]>,
 }
 
 struct State {
@@ -55,7 +59,7 @@ impl CpuStepper {
             workspaces: PerThread::new(),
             findings: Vec::new(),
         });
-        Self { pool, state }
+        Self { pool, state, marks: Vec::new() }
     }
 }
 
@@ -178,6 +182,30 @@ impl Stepper for CpuStepper {
     fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt> {
         change(&mut self.state.neighbors.columns.velocities);
         Ok(())
+    }
+
+    fn ask(&mut self, question: Question, inquiry: &Inquiry) -> Result<Vec<f64>, Halt> {
+        let (neighbors, lap) = (&mut self.state.neighbors, &mut Instant::now());
+        let answer = self.pool.install(|| analysis::answer(neighbors, &mut self.marks, question, inquiry));
+        neighbors.laps.end("analysis", lap);
+        Ok(answer)
+    }
+
+    fn marks(&self) -> Result<Vec<[i64; 3]>, Halt> {
+        Ok(self.marks.clone())
+    }
+
+    fn set_marks(&mut self, marks: &[[i64; 3]]) -> Result<(), Halt> {
+        self.marks = marks.into();
+        Ok(())
+    }
+
+    fn listing(&self) -> Result<Listing, Halt> {
+        Ok(self.state.neighbors.listing())
+    }
+
+    fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Halt> {
+        Ok(self.pool.install(|| self.state.neighbors.relist(listing, positions))?)
     }
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {

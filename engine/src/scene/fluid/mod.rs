@@ -13,12 +13,14 @@ use glam::DVec3;
 
 use super::reader::{Entry, Section, Sign};
 use super::{MAX_STAGES, MAX_STEPS};
+use crate::checkpoint::{Checkpoint, Memory};
 use crate::problem::Key;
 use crate::sph::Model;
 use crate::sph::model::{Fluid, Length, Nature, Preset, Solid, Stage};
 use crate::units::Kind;
 
-pub(super) const KEYS: [&str; 8] = ["box", "fluid", "fill", "solid", "inlet", "outlet", "tool", "gauge"];
+pub(super) const KEYS: [&str; 9] =
+    ["box", "fluid", "import", "fill", "solid", "inlet", "outlet", "tool", "gauge"];
 
 /// What most tables need to know of the others.
 #[derive(Clone, Copy)]
@@ -68,7 +70,8 @@ pub(super) fn read(root: &Section) -> Option<Model> {
         list(root, "tool", 90, |tool| sources::read_tool(tool, setting)),
     );
     let (gauges, fills, inlets, tools) = (gauges::read(root, &domain, &names), fills?, inlets?, tools?);
-    if fills.is_empty() && inlets.is_empty() && tools.is_empty() {
+    let imported = root.optional("import", |import| read_import(import, setting))?;
+    if imported.is_none() && fills.is_empty() && inlets.is_empty() && tools.is_empty() {
         return root.reader.lack(
             Key::new("fill"),
             "the scene has no fluid".into(),
@@ -89,6 +92,7 @@ pub(super) fn read(root: &Section) -> Option<Model> {
         motion,
         gravity,
         fluid,
+        imported,
         fills,
         solids,
         outlets: outlets?,
@@ -100,6 +104,29 @@ pub(super) fn read(root: &Section) -> Option<Model> {
     };
     doubts::doubts(&model).into_iter().for_each(|doubt| root.reader.note(doubt));
     Some(model)
+}
+
+fn read_import(entry: &Entry, Setting { domain, fluid }: Setting) -> Option<Box<crate::sph::Memory>> {
+    let file =
+        entry.section(&["file"])?.need("file", "give the path of a checkpoint, or of its run's folder")?;
+    let checkpoint = file.accept(Checkpoint::read(&file.state_path()?).map_err(|refusal| refusal.mistake))?;
+    match checkpoint.solver {
+        Memory::Molecules(_) => {
+            file.wrong("this is a checkpoint of molecules", "a fluid scene needs one of a fluid")
+        }
+        Memory::Fluid(memory)
+            if (memory.spacing, memory.dimensions) != (fluid.spacing, domain.dimensions) =>
+        {
+            file.wrong(
+                format!(
+                    "this fluid has a spacing of {} m, in {} dimensions",
+                    memory.spacing, memory.dimensions
+                ),
+                "give this scene the same",
+            )
+        }
+        Memory::Fluid(memory) => Some(memory),
+    }
 }
 
 fn read_fluid(root: &Section) -> Option<Fluid> {

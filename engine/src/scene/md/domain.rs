@@ -3,6 +3,7 @@
 use glam::{DMat3, DVec3};
 
 use super::import::Imported;
+use crate::formats::Structure;
 use crate::md::model::{Fill, Placement};
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::space::{AXES, Domain, Side};
@@ -78,6 +79,9 @@ impl<'a> Settings<'a> {
             Some(_) => cell.is_some(),
             None => true,
         };
+        if let Some(file) = file.filter(|file| file.cell.is_some()) {
+            self.question(file, size.is_some(), sides)?;
+        }
         let sides: [[Side; 2]; 3] = std::array::from_fn(|axis| match sides[axis] {
             _ if axis >= dimensions => [Side::Open; 2],
             Some(sides) => sides,
@@ -105,6 +109,33 @@ impl<'a> Settings<'a> {
             (origin.z, cell.x_axis.z, cell.y_axis.z, cell.z_axis) = (0.0, 0.0, 0.0, DVec3::Z);
         }
         self.check_shape(Domain::new(dimensions, origin, cell, sides, sized))
+    }
+
+    /// Points out what a file with a box cannot say for itself.
+    fn question(&self, file: &Structure, has_size: bool, sides: &[Option<[Side; 2]>; 3]) -> Option<()> {
+        let (reader, periodic) = (self.section.reader, file.periodic.unwrap_or([true; 3]));
+        let moves_in_a_plane = !periodic[2]
+            && file.velocities.len() > 2
+            && file.velocities.iter().any(|&velocity| velocity != DVec3::ZERO)
+            && file.velocities.iter().all(|velocity| velocity.z == 0.0);
+        let is_flat =
+            moves_in_a_plane || file.cell.is_some_and(|cell| cell.z_axis == DVec3::ZERO && periodic[2]);
+        if is_flat && !has_size && self.section.get("dimensions").is_none() {
+            let help = "set `dimensions = 2` in [box], or 3 to let the atoms leave their plane";
+            return reader.lack(
+                self.section.key.join("dimensions"),
+                "the imported file seems to have two dimensions".into(),
+                help,
+            );
+        }
+        let open = (0..reader.dimensions.get()).filter(|&axis| !periodic[axis] && sides[axis].is_none());
+        let open = open.map(|axis| AXES[axis]).collect::<Vec<_>>().join(", ");
+        if !open.is_empty() {
+            reader.note(format!(
+                "the imported box is taken as open along {open}: for walls, set `boundary` in [box]"
+            ));
+        }
+        Some(())
     }
 
     fn check_shape(&self, domain: Domain) -> Option<Domain> {

@@ -8,7 +8,7 @@ use crate::formats::{self, ATOM_STYLES, AtomType, Format, Hints, Structure};
 use crate::md::model::{Fill, Listed, Placement, Species};
 use crate::scene::reader::{Entry, LARGEST, Section};
 use crate::space::{Domain, Region};
-use crate::units::{ANGSTROM, EV, FEMTOSECOND, Units};
+use crate::units::{EV, FEMTOSECOND, Units};
 use crate::words::quoted;
 
 /// LAMMPS's unit systems, each with its unit of time in ps. Their lengths are Å and their masses g/mol.
@@ -33,16 +33,14 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
         "velocity",
         "frozen",
     ])?;
-    let format = section.optional("format", |format| {
-        format.choice(&[("xyz", Format::Xyz), ("lammps_data", Format::LammpsData)])
-    });
+    let format = section.optional("format", |format| format.choice(&Format::NAMES));
     let frame = section.optional("frame", |frame| frame.whole(i32::MIN.into(), i32::MAX.into()));
     let atom_style =
         section.optional("atom_style", |style| style.choice(&ATOM_STYLES.map(|name| (name, name))));
     let (time, motion) = (section.optional("units", |units| units.choice(&UNITS)), Motion::read(&section));
-    let file = section.need("file", "give the path of an XYZ or LAMMPS data file")?;
+    let file = section.need("file", "give the path of a structure, a trajectory or a checkpoint")?;
     let hints = Hints { format: format?, frame: frame?.unwrap_or(0), atom_style: atom_style? };
-    let (format, mut structure) = file.accept(formats::read(&file.path()?, &hints))?;
+    let (format, mut structure) = file.accept(formats::read(&file.state_path()?, &hints))?;
 
     let (reader, stated) = (section.reader, structure.units.as_deref());
     if reader.units.get() == Units::Reduced {
@@ -56,8 +54,13 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
     } else {
         let has_velocities = structure.velocities.iter().any(|&velocity| velocity != DVec3::ZERO)
             && section.get("temperature").is_none();
-        let time = match (time?, stated.map(|stated| (stated, UNITS.iter().find(|known| known.0 == stated))))
-        {
+        let ([length, own_time], is_lammps) =
+            (format.units(), [Format::LammpsData, Format::LammpsDump].contains(&format));
+        let stated = stated.filter(|&stated| stated != "physical");
+        let time = match (
+            time?.filter(|_| is_lammps || format == Format::Xyz),
+            stated.map(|stated| (stated, UNITS.iter().find(|known| known.0 == stated))),
+        ) {
             (Some(time), _) | (None, Some((_, Some(&(_, time))))) => time,
             (None, Some((stated, None))) => {
                 return file.wrong(
@@ -65,18 +68,18 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
                     "use a file in `real` or `metal` units; for `lj`, set `units = \"reduced\"` at the top",
                 );
             }
-            (None, None) if format == Format::LammpsData && has_velocities => {
+            (None, None) if is_lammps && has_velocities => {
                 return file.wrong(
                     "the file has velocities, and does not name its units",
                     "add `units = \"real\"` (Å/fs) or `units = \"metal\"` (Å/ps) to [import]",
                 );
             }
-            (None, None) => FEMTOSECOND,
+            (None, None) => own_time,
         };
-        structure.cell = structure.cell.map(|cell| cell * ANGSTROM);
-        structure.origin *= ANGSTROM;
-        structure.positions.iter_mut().for_each(|position| *position *= ANGSTROM);
-        structure.velocities.iter_mut().for_each(|velocity| *velocity *= ANGSTROM / time);
+        structure.cell = structure.cell.map(|cell| cell * length);
+        structure.origin *= length;
+        structure.positions.iter_mut().for_each(|position| *position *= length);
+        structure.velocities.iter_mut().for_each(|velocity| *velocity *= length / time);
         // ASE's momenta are in √(eV u).
         structure.momenta.iter_mut().for_each(|momentum| *momentum *= EV.sqrt());
     }
@@ -88,7 +91,7 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
     }
     if structure.constrained {
         reader.note(
-            "the imported file's `move_mask` is left out: give fixed atoms a species with `frozen = true`"
+            "the imported file's marks of fixed atoms, such as a `move_mask`, are left out: give those a species with `frozen = true`"
                 .into(),
         );
     }

@@ -1,5 +1,6 @@
 //! Reads a molecular scene, table by table, into a checked model.
 
+mod analyses;
 mod domain;
 mod fills;
 mod import;
@@ -41,5 +42,11 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<Model> {
     }
     let (units, gravity, cutoff) =
         (reader.units.get(), gravity?.unwrap_or(DVec3::ZERO), pairs.longest_cutoff());
-    Some(Model { units, seed, domain, gravity, species, cutoff, pairs, fills, stages: stages? })
+    let mut model = Model { units, seed, domain, gravity, species, cutoff, pairs, fills, stages: stages? };
+    for (index, stage) in root.get("stage")?.list()?.iter().enumerate() {
+        let analyses =
+            stage.table()?.optional("analysis", |entry| analyses::read(entry, &model, index, &roster));
+        model.stages[index].analyses = analyses.flatten().unwrap_or_default();
+    }
+    Some(model)
 }

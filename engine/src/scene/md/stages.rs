@@ -25,8 +25,16 @@ pub(super) fn read(root: &Section) -> Option<Vec<Stage>> {
 
 /// `last_dt` carries the time step from one stage to the next; the inner `None` is a wrong one.
 fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) -> Option<Stage> {
-    let section =
-        entry.section(&["name", "steps", "duration", "dt", "thermostat", "minimize", "minimise"])?;
+    let section = entry.section(&[
+        "name",
+        "steps",
+        "duration",
+        "dt",
+        "thermostat",
+        "minimize",
+        "minimise",
+        "analysis",
+    ])?;
     let given = section.optional("name", |name| name.text()).flatten();
     let (name, label) = (
         given.map(String::from),
@@ -36,7 +44,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
     if let Some((_, minimize)) =
         section.either(&["minimize", "minimise"]).filter(|given| given.1.as_flag() != Some(false))
     {
-        section.forbid(&["duration", "dt", "thermostat"], "in a minimisation");
+        section.forbid(&["duration", "dt", "thermostat", "analysis"], "in a minimisation");
         let settings =
             if minimize.as_flag().is_some() { None } else { Some(minimize.section(&["tolerance"])?) };
         let tolerance = settings.map_or(Some(None), |settings| {
@@ -47,6 +55,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
             label,
             steps: steps?.unwrap_or(MINIMIZER_STEPS),
             method: Method::Minimize { tolerance: tolerance? },
+            analyses: Vec::new(),
         });
     }
 
@@ -75,7 +84,13 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
             section.need("steps", "give `steps` or a `duration`, or make it `minimize = true`").and(steps?)?
         }
     };
-    Some(Stage { name, label, steps, method: Method::Dynamics { dt: dt?, thermostat: thermostat? } })
+    Some(Stage {
+        name,
+        label,
+        steps,
+        method: Method::Dynamics { dt: dt?, thermostat: thermostat? },
+        analyses: Vec::new(),
+    })
 }
 
 fn read_thermostat(entry: &Entry, dt: Option<f64>) -> Option<Thermostat> {

@@ -10,7 +10,7 @@ use std::time::Instant;
 use glam::{IVec3, Vec3A};
 use meniscus_kernels::layout::fluid::kind::{self, is_fluid, owner};
 use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Sensor};
-use meniscus_kernels::layout::{Columns, GONE, Laps, Position, Torus};
+use meniscus_kernels::layout::{Columns, GONE, Laps, Listing, Position, Torus};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
@@ -273,6 +273,33 @@ impl Stepper for CpuStepper {
 
     fn readings(&self) -> Result<Vec<[f32; 2]>, Halt> {
         Ok(self.readings.clone())
+    }
+
+    fn set_readings(&mut self, readings: &[[f32; 2]]) -> Result<(), Halt> {
+        self.readings = readings.into();
+        Ok(())
+    }
+
+    fn listing(&self) -> Result<Listing, Halt> {
+        Ok(Listing { anchors: self.state.common.neighbors.anchors.clone(), ..Listing::default() })
+    }
+
+    fn relist(
+        &mut self,
+        _: &Flow,
+        _: &[Object],
+        listing: &Listing,
+        positions: &[Position],
+    ) -> Result<(), Halt> {
+        let State { common, plain, .. } = &mut self.state;
+        self.pool.install(|| {
+            common.neighbors.rebuild()?;
+            common.neighbors.columns.positions.copy_from_slice(positions);
+            // A card lets particles move farther from their anchors.
+            common.neighbors.stale = !listing.spreads.is_empty();
+            common.stage(plain, true);
+            Ok(())
+        })
     }
 
     fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt> {

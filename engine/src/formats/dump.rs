@@ -1,0 +1,229 @@
+//! LAMMPS's text dumps, as docs.lammps.org/dump.html and Howto_triclinic.html describe them.
+
+use std::io::{self, Write};
+
+use glam::{DMat3, DVec3};
+
+use super::lines::Lines;
+use super::structure::{Structure, TypeNames};
+use super::upright::Upright;
+use super::writer::write_lines;
+use super::xyz::are_elements;
+use crate::units::Mistake;
+use crate::words::{counted, quoted};
+
+const WHOLE: &str = "check that the file is whole";
+
+/// How far a tilted box reaches beyond the low and the high ends of its diagonal.
+fn overhang(cell: DMat3) -> (DVec3, DVec3) {
+    let (xy, xz, yz) = (cell.y_axis.x, cell.z_axis.x, cell.z_axis.y);
+    (
+        DVec3::new(xy.min(0.0) + xz.min(0.0), yz.min(0.0), 0.0),
+        DVec3::new(xy.max(0.0) + xz.max(0.0), yz.max(0.0), 0.0),
+    )
+}
+
+fn advance(lines: &mut Lines) -> Result<(), Mistake> {
+    if lines.advance_to_content()? {
+        Ok(())
+    } else {
+        Err(lines.mistake("the file ends within a frame", WHOLE))
+    }
+}
+
+pub(super) fn next_frame(
+    lines: &mut Lines,
+    _: u64,
+    structure: &mut Structure,
+    wanted: bool,
+) -> Result<bool, Mistake> {
+    if !lines.advance_to_content()? {
+        return Ok(false);
+    }
+    let mut count = None;
+    loop {
+        let heading = lines.text().to_lowercase();
+        let words: Vec<_> = heading.split_whitespace().collect();
+        match words[..] {
+            ["item:", "box", "bounds", ref kinds @ ..] => read_box(lines, kinds, structure)?,
+            ["item:", "atoms", ref names @ ..] => {
+                let count =
+                    count.ok_or_else(|| lines.mistake("no `ITEM: NUMBER OF ATOMS` came before", WHOLE))?;
+                let layout = Layout::new(lines, names, structure.cell.is_some())?;
+                let mut types = TypeNames::default();
+                for _ in 0..count {
+                    advance(lines)?;
+                    if wanted {
+                        layout.read(lines, &mut types, structure)?;
+                    }
+                }
+                let twice = (!structure.ids.is_empty()).then(|| structure.sort()).flatten();
+                return twice.map_or(Ok(true), |id| {
+                    Err(lines.mistake_in_file(format!("two atoms have the id {id}"), "give each its own"))
+                });
+            }
+            ["item:", ref item @ ..] => {
+                advance(lines)?;
+                match item {
+                    ["timestep"] => structure.step = Some(lines.whole(lines.text(), "a step")?),
+                    ["time"] => structure.time = Some(lines.real(lines.text())?),
+                    ["units"] => structure.units = Some(lines.text().into()),
+                    ["number", "of", "atoms"] => {
+                        count = Some(lines.whole::<u64>(lines.text(), "a number of atoms")?)
+                    }
+                    _ => {
+                        return Err(lines.mistake(
+                            format!("{} is not an item of atoms", quoted(&heading)),
+                            "use `dump atom` or `dump custom`",
+                        ));
+                    }
+                }
+            }
+            _ => {
+                return Err(lines.mistake(
+                    format!("{} is not an `ITEM:` line", quoted(lines.text())),
+                    "check the number of atoms above",
+                ));
+            }
+        }
+        advance(lines)?;
+    }
+}
+
+fn read_box(lines: &mut Lines, kinds: &[&str], structure: &mut Structure) -> Result<(), Mistake> {
+    let width = match kinds.first() {
+        Some(&"abc") => 4,
+        Some(&"xy") => 3,
+        _ => 2,
+    };
+    let mut rows = [[0.0; 4]; 3];
+    for row in &mut rows {
+        advance(lines)?;
+        let words: Vec<_> = lines.content().split_whitespace().collect();
+        if words.len() != width {
+            return Err(lines.mistake(format!("this line of the box does not have {width} numbers"), WHOLE));
+        }
+        row.iter_mut()
+            .zip(words)
+            .try_for_each(|(value, word)| lines.real(word).map(|number| *value = number))?;
+    }
+    let column = |k: usize| DVec3::from(rows.map(|row| row[k]));
+    (structure.origin, structure.cell) = if width == 4 {
+        (column(3), Some(DMat3::from_cols(column(0), column(1), column(2)).transpose()))
+    } else {
+        let tilts =
+            DMat3::from_cols(DVec3::ZERO, DVec3::X * rows[0][2], DVec3::new(rows[1][2], rows[2][2], 0.0));
+        let (low, high) = (column(0) - overhang(tilts).0, column(1) - overhang(tilts).1);
+        (low, Some(tilts + DMat3::from_diagonal(high - low)))
+    };
+    structure.periodic = kinds
+        .last_chunk()
+        .filter(|sides: &&[&str; 3]| sides[0] != "xy")
+        .map(|sides| sides.map(|side| side == "pp"));
+    Ok(())
+}
+
+/// Which of a line's words are what.
+struct Layout {
+    width: usize,
+    id: Option<usize>,
+    kind: Option<usize>,
+    element: Option<usize>,
+    mass: Option<usize>,
+    charge: Option<usize>,
+    position: [usize; 3],
+    is_scaled: bool,
+    velocity: Option<[usize; 3]>,
+    image: Option<[usize; 3]>,
+}
+
+impl Layout {
+    fn new(lines: &Lines, names: &[&str], has_box: bool) -> Result<Self, Mistake> {
+        let find = |name: &str| names.iter().position(|own| *own == name);
+        // A dump of two dimensions may lack z, which is then the 0 that follows each line's words.
+        let vector = |before: &str, after: &str| {
+            let [x, y, z] = ["x", "y", "z"].map(|axis| find(&format!("{before}{axis}{after}")));
+            Some([x?, y?, z.unwrap_or(names.len())])
+        };
+        let found = ["", "s", "u", "su"].into_iter().find_map(|suffix| Some((vector("", suffix)?, suffix)));
+        let (position, suffix) = found
+            .filter(|_| has_box)
+            .ok_or_else(|| lines.mistake("the frame has no box or no positions", "dump `id type x y z`"))?;
+        Ok(Self {
+            width: names.len(),
+            id: find("id"),
+            kind: find("type"),
+            element: find("element").or(find("typelabel")),
+            mass: find("mass"),
+            charge: find("q"),
+            position,
+            is_scaled: suffix.starts_with('s'),
+            velocity: vector("v", ""),
+            image: vector("i", "").filter(|_| !suffix.ends_with('u')),
+        })
+    }
+
+    fn read(&self, lines: &Lines, types: &mut TypeNames, structure: &mut Structure) -> Result<(), Mistake> {
+        let words: Vec<_> = lines.content().split_whitespace().chain(["0"]).collect();
+        if words.len() != self.width + 1 {
+            let message = format!(
+                "the line has {} where the heading names {}",
+                counted(words.len() as u64 - 1, "column"),
+                self.width
+            );
+            return Err(lines.mistake(message, "check the line, and the number of atoms above"));
+        }
+        let (word, three) =
+            (|at: Option<usize>| at.map(|at| words[at]), |at: [usize; 3]| at.map(|at| words[at]));
+        let real = |at| word(at).map(|word| lines.real(word)).transpose();
+        types.assign(
+            structure,
+            word(self.kind.or(self.element)).unwrap_or("1"),
+            word(self.element).unwrap_or(""),
+            real(self.mass)?,
+        );
+        let point = lines.vector(&three(self.position))?;
+        let scaled = structure.cell.filter(|_| self.is_scaled).map(|cell| structure.origin + cell * point);
+        structure.positions.push(scaled.unwrap_or(point));
+        structure.ids.extend(word(self.id).map(|id| lines.whole::<u64>(id, "an atom's id")).transpose()?);
+        structure.velocities.extend(self.velocity.map(|at| lines.vector(&three(at))).transpose()?);
+        structure.images.extend(self.image.map(|at| lines.image(&three(at))).transpose()?);
+        structure.charged |= real(self.charge)?.is_some_and(|charge| charge != 0.0);
+        Ok(())
+    }
+}
+
+/// In `real` or `lj` units. It has no `ITEM: UNITS` or `ITEM: TIME`, which some readers refuse.
+pub(super) fn write(out: &mut impl Write, upright: &Upright) -> io::Result<()> {
+    let (frame, cell, (low, high)) = (upright.frame, upright.cell, upright.enclosure());
+    let (sides, named) = (
+        frame.periodic.map(|periodic| if periodic { "pp" } else { "ff" }),
+        are_elements(&frame.species_names),
+    );
+    writeln!(out, "ITEM: TIMESTEP\n{}\nITEM: NUMBER OF ATOMS\n{}", frame.step, frame.positions.len())?;
+    writeln!(
+        out,
+        "ITEM: BOX BOUNDS {}{}",
+        if upright.is_tilted() { "xy xz yz " } else { "" },
+        sides.join(" ")
+    )?;
+    for (axis, tilt) in [cell.y_axis.x, cell.z_axis.x, cell.z_axis.y].into_iter().enumerate() {
+        write!(out, "{} {}", (low + overhang(cell).0)[axis], (high + overhang(cell).1)[axis])?;
+        if upright.is_tilted() { writeln!(out, " {tilt}") } else { writeln!(out) }?;
+    }
+    writeln!(
+        out,
+        "ITEM: ATOMS id type x y z ix iy iz vx vy vz fx fy fz{}",
+        if named { " element" } else { "" }
+    )?;
+    write_lines(out, frame.positions.len(), |text, id| {
+        let ([x, y, z], [a, b, c], species) =
+            (upright.position(id).to_array(), frame.images[id], frame.species[id]);
+        write!(text, "{} {} {x:.9} {y:.9} {z:.9} {a} {b} {c}", id + 1, species + 1)?;
+        [upright.velocity(id), upright.force(id)]
+            .iter()
+            .flat_map(|vector| vector.to_array())
+            .try_for_each(|part| write!(text, " {part:?}"))?;
+        if named { writeln!(text, " {}", frame.species_names[species as usize]) } else { writeln!(text) }
+    })
+}

@@ -1,0 +1,119 @@
+//! Density profiles about the centre of a drop or a slab, and the densities of the two phases.
+
+use std::f64::consts::TAU;
+use std::ops::Range;
+
+use glam::DVec3;
+use meniscus_kernels::layout::inquiry::{Inquiry, Question};
+
+use super::Profile;
+use crate::md::solver::MdSolver;
+use crate::solver::Halt;
+use crate::space::{Domain, Side};
+use crate::statistics::{Blocks, Results, Table};
+
+/// In diameters: an atom of the liquid has more neighbors this near than there are dimensions.
+const SHELL: f64 = 1.5;
+/// In 10–90 thicknesses: this far from an interface, its tanh has come within 0.14% of the bulk.
+const CLEARANCE: f64 = 1.5;
+
+impl MdSolver {
+    pub(super) fn count_layers(&mut self, species: u64, profile: Profile) -> Result<Vec<f64>, Halt> {
+        let (domain, quantum) = (&self.model.domain, self.folding.quantum);
+        let mut center = quantum.inverse() * (domain.middle() - self.folding.origin);
+        if profile.follows {
+            let fewest = domain.dimensions as u32 + 1;
+            let inquiry = Inquiry { fewest, ..self.inquiry(u64::MAX, SHELL * self.model.scales().length) };
+            let sums = self.stepper.ask(Question::Center, &inquiry)?;
+            // Along a periodic axis it is the mean of the atoms' places on a circle.
+            let along = |axis: usize| match inquiry.edges[axis] {
+                0.0 => sums[1 + 2 * axis] / sums[0],
+                edge => libm::atan2(sums[2 + 2 * axis], sums[1 + 2 * axis]) / TAU * edge,
+            };
+            center = if sums[0] > 0.0 { DVec3::from([0, 1, 2].map(along)) } else { center };
+        }
+        let inquiry = Inquiry {
+            center: center.into(),
+            span: profile.axis.map_or(0.0, |axis| profile.extent * quantum.inverse().row(axis).length()),
+            axis: profile.axis.unwrap_or(3) as u32,
+            bins: profile.bins as u32,
+            ..self.inquiry(species, profile.extent)
+        };
+        self.stepper.ask(Question::Layers, &inquiry)
+    }
+}
+
+impl Profile {
+    /// Of a bin's middle, from the centre.
+    fn place(&self, bin: usize) -> f64 {
+        self.extent * ((bin as f64 + 0.5) / self.bins as f64 - if self.axis.is_some() { 0.5 } else { 0.0 })
+    }
+
+    fn volume(&self, domain: &Domain, bin: usize) -> f64 {
+        let width = self.extent / self.bins as f64;
+        match self.axis {
+            Some(axis) => domain.volume() / domain.width(axis) * width,
+            None => domain.ball((bin + 1) as f64 * width) - domain.ball(bin as f64 * width),
+        }
+    }
+
+    /// Over the bins at these distances from the centre. NaN if there are none.
+    fn density(&self, domain: &Domain, counts: &[f64], distances: &Range<f64>) -> f64 {
+        let bins = || (0..self.bins).filter(|&bin| distances.contains(&self.place(bin).abs()));
+        bins().map(|bin| counts[bin]).sum::<f64>() / bins().map(|bin| self.volume(domain, bin)).sum::<f64>()
+    }
+
+    /// The distances from the centre at which the two phases lie, if there is an interface with room on both sides.
+    fn phases(&self, domain: &Domain, counts: &[f64]) -> Option<[Range<f64>; 2]> {
+        let (width, end) = (self.extent / self.bins as f64, self.place(self.bins - 1) * 1.0001);
+        let density = |distances: Range<f64>| self.density(domain, counts, &distances);
+        let outwards = || (0..self.bins).map(|bin| self.place(bin)).filter(|&place| place >= 0.0);
+        let last_above =
+            |level: f64| outwards().rfind(|&place| density(place - width / 2.0..place + width / 2.0) > level);
+        // The quarter of the atoms that is nearest to the centre gives a first guess at the liquid's density.
+        let mut so_far = outwards().scan(0.0, |sum, place| {
+            *sum += (0..self.bins)
+                .filter(|&bin| (self.place(bin).abs() - place).abs() < width / 2.0)
+                .map(|bin| counts[bin])
+                .sum::<f64>();
+            Some((place, *sum))
+        });
+        let core = so_far.find(|&(_, sum)| sum >= counts.iter().sum::<f64>() / 4.0)?.0;
+        let (inner, outer) = (density(0.0..core + width / 2.0), density(0.9 * end..end));
+        let [near, middle, far] = [0.9, 0.5, 0.1].map(|share| last_above(outer + share * (inner - outer)));
+        let margin = CLEARANCE * (far? - near?).max(width);
+        let phases = [0.0..middle? - margin, middle? + margin..end];
+        (inner > 1.5 * outer && phases.iter().all(|phase| density(phase.clone()).is_finite()))
+            .then_some(phases)
+    }
+
+    pub(super) fn conclude(
+        &self,
+        domain: &Domain,
+        blocks: &Blocks,
+        unit: &'static str,
+        results: &mut Results,
+    ) {
+        let shift = self.axis.filter(|_| !self.follows).map_or(0.0, |axis| domain.middle()[axis]);
+        let densities = blocks
+            .estimate(|counts| (0..self.bins).map(|bin| counts[bin] / self.volume(domain, bin)).collect());
+        let rows = (0..)
+            .zip(densities)
+            .map(|(bin, density)| vec![Some(shift + self.place(bin)), Some(density.mean), density.error]);
+        let columns = match self.axis {
+            Some(axis) => {
+                &[["x", "density", "error"], ["y", "density", "error"], ["z", "density", "error"]][axis]
+            }
+            None => &["r", "density", "error"],
+        };
+        results.tables.push(Table { name: "profile", columns, rows: rows.collect() });
+        // The empty layer along a wall would pass for vapour.
+        let is_walled = (0..3)
+            .any(|axis| self.axis.is_none_or(|own| own == axis) && domain.sides[axis].contains(&Side::Wall));
+        if let Some(phases) = self.phases(domain, &blocks.means()).filter(|_| self.follows && !is_walled) {
+            let found = blocks
+                .estimate(|counts| phases.iter().map(|phase| self.density(domain, counts, phase)).collect());
+            results.values.extend([("liquid_density", unit, found[0]), ("vapour_density", unit, found[1])]);
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Saves a molecular run, and takes it up again.
+
+use std::sync::Arc;
+
+use glam::{DMat3, DVec3, Vec3, Vec3A};
+use meniscus_kernels::layout::{Motion, Progress};
+use rayon::ThreadPool;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::analysis::Records;
+use super::bath::on_step;
+use super::census::Census;
+use super::hand::Hand;
+use super::model::Model;
+use super::solver::{Clock, MdSolver, Minimizer, stepper};
+use super::stepper::Stepper;
+use crate::checkpoint::{Particles, raw};
+use crate::error::{Error, Result};
+use crate::formats::{AtomType, Structure};
+use crate::gpu::Gpu;
+use crate::solver::{Halt, Solver};
+use crate::units::Units;
+use crate::words::counted;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Memory {
+    particles: Particles,
+    /// The id of each fill's first particle.
+    firsts: Vec<usize>,
+    motion: Motion,
+    progress: Progress,
+    clock: Clock,
+    minimizer: Option<Minimizer>,
+    hand: Option<Hand>,
+    gravity: DVec3,
+    held_temperature: Option<f64>,
+    records: Records,
+    #[serde(with = "raw")]
+    marks: Vec<[i64; 3]>,
+    outline: Outline,
+}
+
+/// What another scene needs besides, to start from these atoms.
+#[derive(Serialize, Deserialize)]
+struct Outline {
+    units: Units,
+    /// Each one's name and mass.
+    species: Vec<(String, f64)>,
+    origin: DVec3,
+    cell: Option<DMat3>,
+    periodic: [bool; 3],
+    /// By index, at the time of the positions.
+    #[serde(with = "raw")]
+    velocities: Vec<[f32; 3]>,
+}
+
+impl Memory {
+    pub(crate) fn progress(&self) -> (u64, usize) {
+        (self.progress.step, self.clock.stage.unwrap_or(0))
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.particles.positions.len() as u64
+    }
+
+    pub(crate) fn is_sound(&self) -> bool {
+        let (particles, count) = (&self.particles, self.particles.positions.len());
+        let mut unseen = vec![true; count];
+        particles.is_sound(false)
+            && self.outline.velocities.len() == count
+            && [0, count].contains(&self.marks.len())
+            && self.minimizer.as_ref().is_none_or(|minimizer| minimizer.velocities.len() == count)
+            && particles.positions.iter().all(|position| position.species() < self.outline.species.len())
+            && particles
+                .velocities
+                .iter()
+                .all(|stored| unseen.get_mut(stored.id as usize).is_some_and(std::mem::take))
+    }
+
+    /// In the units of its scene.
+    pub(crate) fn into_structure(self) -> Structure {
+        let (Outline { units, species, origin, cell, periodic, velocities }, particles) =
+            (self.outline, self.particles);
+        let mut order = vec![0; velocities.len()];
+        (0..).zip(&particles.velocities).for_each(|(index, stored)| order[stored.id as usize] = index);
+        let locate =
+            |&k: &usize| particles.folding.locate(particles.positions[k].quanta, particles.windings[k]);
+        let (positions, images) = order.iter().map(locate).unzip();
+        Structure {
+            types: species
+                .into_iter()
+                .map(|(name, mass)| AtomType { name, alias: None, mass: Some(mass) })
+                .collect(),
+            type_of: order.iter().map(|&k| particles.positions[k].species() as u32).collect(),
+            velocities: order.iter().map(|&k| Vec3::from(velocities[k]).as_dvec3()).collect(),
+            constrained: particles.positions.iter().any(|position| position.is_frozen()),
+            units: Some(if units == Units::Reduced { "lj" } else { "physical" }.into()),
+            periodic: Some(periodic),
+            frames: 1,
+            origin,
+            cell,
+            positions,
+            images,
+            ..Structure::default()
+        }
+    }
+
+    /// A stepper that goes on to the same bits, if it is of the back end that was saved.
+    fn revive(&self, model: &Model, gpu: Option<Gpu>, pool: &Arc<ThreadPool>) -> Result<Box<dyn Stepper>> {
+        let particles = &self.particles;
+        let layout =
+            (&particles.folding, particles.crowding, pool.install(|| particles.at_their_anchors(false)));
+        let mut stepper = stepper(model, layout, gpu, pool)?;
+        stepper.relist(&particles.listing(), &particles.positions)?;
+        stepper.set_gravity(self.gravity.as_vec3().into())?;
+        if !self.marks.is_empty() {
+            stepper.set_marks(&self.marks)?;
+        }
+        Ok(stepper)
+    }
+}
+
+impl MdSolver {
+    pub(crate) fn resume(
+        model: Model,
+        memory: &Memory,
+        gpu: Option<Gpu>,
+        pool: Arc<ThreadPool>,
+    ) -> Result<Self> {
+        let ((step, stage), particles) = (memory.progress(), &memory.particles);
+        let taken = step - memory.clock.first_step;
+        if model.species.len() != memory.outline.species.len()
+            || model.stages.get(stage).is_none_or(|stage| stage.steps < taken)
+        {
+            return Err(Error::input(format!(
+                "stage.{stage} has taken {} already\nhelp: a stage can only be made longer than that",
+                counted(taken, "step")
+            )));
+        }
+        let kinds: Vec<_> = particles.positions.iter().map(|position| position.kind).collect();
+        let (census, stepper) =
+            (Census::new(&model, &kinds, memory.firsts.clone()), memory.revive(&model, gpu, &pool)?);
+        let mut solver =
+            Self::with(model, census, (particles.folding.clone(), particles.crowding, 0.0), stepper, pool);
+        solver.adopt(memory);
+        Ok(solver)
+    }
+
+    pub(super) fn recall(&mut self, memory: &Memory, gpu: Option<Gpu>) -> Result<()> {
+        self.stepper = memory.revive(&self.model, gpu, &self.pool)?;
+        self.adopt(memory);
+        Ok(())
+    }
+
+    fn adopt(&mut self, memory: &Memory) {
+        (self.motion, self.progress, self.clock) = (memory.motion, memory.progress, memory.clock);
+        (self.minimizer, self.hand, self.failure) = (memory.minimizer.clone(), memory.hand.clone(), None);
+        (self.model.gravity, self.records) = (memory.gravity, memory.records.clone());
+        self.earlier_rebuilds = memory.particles.rebuilds.saturating_sub(self.stepper.rebuilds());
+        self.set_temperatures(None);
+        self.set_temperatures(memory.held_temperature);
+        // The stage may have been made longer. A minimisation that is over stays so.
+        let stage = &self.model.stages[self.stage()];
+        if self.clock.stage.is_some() && (!stage.minimizes() || self.minimizer.is_some()) {
+            self.clock.end_step = self.clock.first_step + stage.steps;
+        }
+    }
+
+    pub(super) fn remember(&mut self) -> Result<Memory, Halt> {
+        self.totals()?;
+        let (model, (columns, forces)) = (&self.model, self.stepper.download()?);
+        let (held, pending) =
+            (self.minimizer.as_ref().map(|minimizer| &minimizer.velocities), &self.progress.pending);
+        let each = (&columns.positions, &columns.velocities, &forces).into_par_iter();
+        let velocities = each.map(|(position, stored, force)| match held {
+            Some(held) => held[stored.id as usize].map(|component| component as f32),
+            None if position.is_frozen() => [0.0; 3],
+            None => {
+                let inverse_mass = model.species[position.species()].mass.recip() as f32;
+                on_step(stored.value.into(), Vec3A::from_slice(force) * inverse_mass, pending).into()
+            }
+        });
+        let outline = Outline {
+            units: model.units,
+            species: model.species.iter().map(|species| (species.name.clone(), species.mass)).collect(),
+            origin: model.domain.origin,
+            cell: model.domain.sized.then_some(model.domain.cell),
+            periodic: [0, 1, 2].map(|axis| model.domain.is_periodic(axis)),
+            velocities: self.pool.install(|| velocities.collect()),
+        };
+        Ok(Memory {
+            particles: Particles::new(
+                (&self.folding, self.crowding),
+                columns,
+                self.stepper.listing()?,
+                self.facts().rebuilds,
+            ),
+            firsts: self.census.firsts.clone(),
+            motion: self.motion,
+            progress: self.progress,
+            clock: self.clock,
+            minimizer: self.minimizer.clone(),
+            hand: self.hand.clone(),
+            gravity: model.gravity,
+            held_temperature: self.stages.1,
+            records: self.records.clone(),
+            marks: self.stepper.marks()?,
+            outline,
+        })
+    }
+}

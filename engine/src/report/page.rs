@@ -1,0 +1,61 @@
+//! An HTML page. Whatever is put on it stays text.
+
+use crate::plot::{Plot, svg};
+
+const STYLE: &str = "body{font:16px/1.45 system-ui,sans-serif;color:#1b2230;background:#fff;max-width:72rem;margin:auto;padding:.75rem}
+h1{font-size:1.5rem}h2{font-size:1.15rem;margin:1.8rem 0 .5rem}h1,h2{overflow-wrap:anywhere}
+.wide{overflow-x:auto}table{border-collapse:collapse;font-variant-numeric:tabular-nums}
+td,th{text-align:left;padding:.2rem 1rem .2rem 0;border-bottom:1px solid #dde;white-space:nowrap}
+pre{background:#f3f5f8;padding:.75rem;font-size:.8rem;white-space:pre-wrap;overflow-wrap:anywhere}
+.plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,21rem),1fr));gap:.75rem}svg{width:100%;height:auto}";
+
+pub(crate) struct Page(String);
+
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+impl Page {
+    pub(crate) fn new(title: &str) -> Self {
+        Self(format!(
+            "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+             <title>{0}</title>\n<style>{STYLE}</style>\n<h1>{0}</h1>\n",
+            escaped(title)
+        ))
+    }
+
+    pub(crate) fn heading(&mut self, text: &str) {
+        self.0 += &format!("<h2>{}</h2>\n", escaped(text));
+    }
+
+    pub(crate) fn code(&mut self, text: &str) {
+        self.0 += &format!("<pre>{}</pre>\n", escaped(text));
+    }
+
+    pub(crate) fn table(&mut self, header: &[String], rows: impl IntoIterator<Item = Vec<String>>) {
+        let row = |tag: &str, cells: &[String]| {
+            format!(
+                "<tr>{}\n",
+                cells.iter().map(|cell| format!("<{tag}>{}", escaped(cell))).collect::<String>()
+            )
+        };
+        let rows: String = rows.into_iter().map(|cells| row("td", &cells)).collect();
+        self.0 += &format!(
+            "<div class=\"wide\"><table>\n{}{rows}</table></div>\n",
+            if header.is_empty() { String::new() } else { row("th", header) }
+        );
+    }
+
+    /// With no plots there is no heading either.
+    pub(crate) fn plots(&mut self, heading: &str, plots: Vec<Plot>) {
+        if !plots.is_empty() {
+            self.heading(heading);
+            self.0 +=
+                &format!("<div class=\"plots\">\n{}</div>\n", plots.chunks(1).map(svg).collect::<String>());
+        }
+    }
+
+    pub(crate) fn finish(self) -> String {
+        self.0 + "</html>\n"
+    }
+}

@@ -1,0 +1,191 @@
+//! Reads a stage's `analysis`.
+
+use meniscus_kernels::layout::inquiry::MAX_BINS;
+
+use super::species::Roster;
+use crate::md::Model;
+use crate::md::analysis::{Analysis, Profile, Subject};
+use crate::md::model::MAX_SPECIES;
+use crate::scene::output::{Interval, read_interval};
+use crate::scene::reader::{Entry, Section};
+
+/// In steps. None depends on the stage's length, which may grow after samples are taken.
+const EVERY: u64 = 100;
+const EVERY_FOR_PRESSURE: u64 = 10;
+const EVERY_FOR_VISCOSITY: u64 = 4;
+const DIFFUSION_WINDOW: u64 = 2000;
+const VISCOSITY_WINDOW: u64 = 600;
+const DIFFUSION_LAGS: u64 = 50;
+/// In cutoffs: how far a search for neighbors may go.
+const FARTHEST: f64 = 8.0;
+
+struct Settings<'a> {
+    section: Section<'a>,
+    entry: Entry<'a>,
+    model: &'a Model,
+    roster: &'a Roster<'a>,
+    dt: f64,
+}
+
+pub(super) fn read<'a>(
+    entry: &Entry<'a>,
+    model: &'a Model,
+    stage: usize,
+    roster: &'a Roster<'a>,
+) -> Option<Vec<Analysis>> {
+    let (all, stage) = (entry.section(&Subject::NAMES)?, &model.stages[stage]);
+    let wanted = Subject::NAMES.into_iter().filter_map(|name| Some((name, all.get(name)?)));
+    let analyses = wanted.filter(|(_, entry)| entry.as_flag() != Some(false)).map(|(name, entry)| {
+        let keys: &[_] = match name {
+            "rdf" => &["every", "range", "bins", "between"],
+            "diffusion" => &["window", "species"],
+            "pressure_tensor" => &["every"],
+            "surface_tension" => &["every", "normal", "interfaces"],
+            "viscosity" => &["every", "window"],
+            "profile" => &["every", "along", "width", "range", "follow", "species"],
+            _ => &["every", "distance", "species"],
+        };
+        let section = if entry.as_flag().is_some() { entry.empty() } else { entry.section(keys)? };
+        Settings { section, entry, model, roster, dt: stage.dt() }.analysis(name)
+    });
+    analyses.collect::<Vec<_>>().into_iter().collect()
+}
+
+impl Settings<'_> {
+    fn analysis(&self, name: &str) -> Option<Analysis> {
+        let (domain, size) = (&self.model.domain, self.model.scales().length);
+        if !domain.sized && !["diffusion", "clusters", "profile"].contains(&name) {
+            return self.entry.wrong(format!("`{name}` needs the volume of the box"), "give `size` in [box]");
+        }
+        let mut species = self.section.optional("species", |entry| self.set(entry))?.unwrap_or(u64::MAX);
+        let (every, subject) = match name {
+            "rdf" => {
+                let between = self.section.optional("between", |entry| {
+                    let sets = entry.each(2, |side| self.set(side))?;
+                    <[u64; 2]>::try_from(sets)
+                        .ok()
+                        .or_else(|| entry.wrong("`between` has two sides", "write [\"A\", \"B\"]"))
+                });
+                let bins = self.section.optional("bins", |bins| bins.whole(3, MAX_BINS as i64));
+                let (range, [own, partners]) =
+                    (self.distance("range", 4.0 * size)?, between?.unwrap_or([u64::MAX; 2]));
+                species = own;
+                (
+                    self.steps("every", EVERY)?,
+                    Subject::Rdf { partners, range, bins: bins?.unwrap_or(200) as usize },
+                )
+            }
+            "diffusion" => {
+                let window = self.steps("window", DIFFUSION_WINDOW)?.max(4);
+                let every = window.div_ceil(DIFFUSION_LAGS);
+                (every, Subject::Diffusion { lags: (window / every) as usize })
+            }
+            "pressure_tensor" => (self.steps("every", EVERY_FOR_PRESSURE)?, Subject::PressureTensor),
+            "surface_tension" => {
+                let interfaces = self.section.optional("interfaces", |count| count.whole(1, 100));
+                let normal = self.section.optional("normal", |normal| normal.choice(&self.axes()))?.flatten();
+                let (normal, interfaces) =
+                    (normal.unwrap_or(domain.dimensions - 1), interfaces?.unwrap_or(2) as f64);
+                (self.steps("every", EVERY_FOR_PRESSURE)?, Subject::SurfaceTension { normal, interfaces })
+            }
+            "viscosity" => {
+                let (every, window) =
+                    (self.steps("every", EVERY_FOR_VISCOSITY)?, self.steps("window", VISCOSITY_WINDOW)?);
+                if !(1..=MAX_BINS as u64).contains(&(window / every)) {
+                    let help = format!("make `window` 1 to {MAX_BINS} times `every`");
+                    return self
+                        .entry
+                        .wrong(format!("the window is {window} steps, with a sample every {every}"), help);
+                }
+                (every, Subject::Viscosity { lags: (window / every) as usize })
+            }
+            "profile" => (self.steps("every", EVERY)?, Subject::Profile(self.profile()?)),
+            _ => (
+                self.steps("every", EVERY)?,
+                Subject::Clusters { distance: self.distance("distance", 1.5 * size)? },
+            ),
+        };
+        Some(Analysis { every, species, subject })
+    }
+
+    fn profile(&self) -> Option<Profile> {
+        let (domain, section) = (&self.model.domain, &self.section);
+        let choices: Vec<_> = [("radius", None)].into_iter().chain(self.axes()).collect();
+        let (follows, width) =
+            (section.optional("follow", Entry::flag), section.optional("width", Entry::length));
+        let axis = section.optional("along", |along| along.choice(&choices))?.flatten();
+        let extent = match axis {
+            Some(_) if !domain.sized => {
+                return self.entry.wrong("layers need the size of the box", "give `size` in [box]");
+            }
+            Some(axis) => {
+                section.forbid(&["range"], "along an axis, where the layers fill the box");
+                domain.width(axis)
+            }
+            None => {
+                let half =
+                    (0..domain.dimensions).map(|axis| domain.width(axis) / 2.0).fold(f64::INFINITY, f64::min);
+                let usual = if domain.sized { half } else { 2.0 * half };
+                self.within(
+                    "range",
+                    usual,
+                    domain.narrowest().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0),
+                )?
+            }
+        };
+        let bins = match width?.map(|width| (extent / width).round()) {
+            Some(bins) if bins > MAX_BINS as f64 => {
+                return section
+                    .get("width")?
+                    .wrong(format!("this makes more than {MAX_BINS} bins"), "widen them");
+            }
+            bins => bins.unwrap_or(4.0 * extent / self.model.scales().length),
+        };
+        Some(Profile {
+            axis,
+            extent,
+            bins: (bins as usize).clamp(1, MAX_BINS),
+            follows: follows?.unwrap_or(true),
+        })
+    }
+
+    fn axes(&self) -> Vec<(&'static str, Option<usize>)> {
+        (0..self.model.domain.dimensions).map(|axis| (crate::space::AXES[axis], Some(axis))).collect()
+    }
+
+    /// A species or a list of them, as bits.
+    fn set(&self, entry: &Entry) -> Option<u64> {
+        let bit = |entry: &Entry| Some(1u64 << self.roster.find(entry.text()?, entry)?);
+        if entry.is_list() {
+            Some(entry.each(MAX_SPECIES, bit)?.into_iter().fold(0, |set, bit| set | bit))
+        } else {
+            bit(entry)
+        }
+    }
+
+    /// A number of steps, or a time.
+    fn steps(&self, name: &str, usual: u64) -> Option<u64> {
+        Some(match self.section.optional(name, read_interval)? {
+            None => usual,
+            Some(Interval::Steps(steps)) => steps,
+            Some(Interval::Time(time)) => ((time / self.dt).round() as u64).max(1),
+        })
+    }
+
+    /// Between two atoms.
+    fn distance(&self, name: &str, usual: f64) -> Option<f64> {
+        let half = self.model.domain.narrowest().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
+        self.within(name, usual, half.min(FARTHEST * self.model.cutoff))
+    }
+
+    fn within(&self, name: &str, usual: f64, most: f64) -> Option<f64> {
+        let length = self.section.optional(name, |entry| match entry.length()? {
+            length if length <= most * (1.0 + 1e-9) => Some(length),
+            _ => entry.wrong(
+                format!("`{name}` is more than half the box, or too many cutoffs"),
+                format!("use at most {}", self.model.units.length(most)),
+            ),
+        });
+        Some(length?.unwrap_or(usual).min(most))
+    }
+}

@@ -1,0 +1,140 @@
+//! The JSON Schema of scenes, for editors. It is made from the list of keys in `keys.txt`.
+
+use serde_json::{Value, json};
+
+const KEYS: &str = include_str!("keys.txt");
+
+/// Each key's path, its types and its meaning.
+fn lines() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+    KEYS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
+        let (path, rest) = line.split_once(' ').expect("every key has a type");
+        let (types, meaning) = rest.split_once(' ').unwrap_or((rest, ""));
+        (path, types, meaning)
+    })
+}
+
+/// Without the keys that lie below it.
+fn leaf(types: &str, meaning: &str) -> Value {
+    let (mut kinds, mut node) = (Vec::new(), json!({}));
+    for name in types.split('|') {
+        match name {
+            "text" => kinds.push("string"),
+            "flag" => kinds.push("boolean"),
+            "number" => kinds.push("number"),
+            "quantity" => kinds.extend(["number", "string"]),
+            "list" => kinds.push("array"),
+            "any" => kinds.extend(["number", "string", "boolean", "array", "object"]),
+            "table" => {
+                kinds.push("object");
+                node["additionalProperties"] = json!(false);
+            }
+            _ if name.starts_with('@') => {
+                node["allOf"] = json!([{ "$ref": format!("#/definitions/{}", &name[1..]) }])
+            }
+            _ => node["enum"] = name.split(',').collect(),
+        }
+    }
+    if !kinds.is_empty() {
+        node["type"] = json!(kinds);
+    }
+    if !meaning.is_empty() {
+        node["description"] = json!(meaning);
+    }
+    node
+}
+
+/// Gives a path's place in the definitions to `node`. A part with commas stands for several keys.
+fn insert(parent: &mut Value, path: &[&str], node: &Value) {
+    let Some((part, rest)) = path.split_first() else { return parent.clone_from(node) };
+    for name in part.split(',') {
+        let child = match name {
+            "*" => &mut parent["additionalProperties"],
+            "[]" => &mut parent["items"],
+            _ => &mut parent["properties"][name],
+        };
+        insert(child, rest, node);
+    }
+}
+
+/// In draft 7, which editors of TOML understand.
+pub fn schema() -> Value {
+    let mut definitions = json!({});
+    for (path, types, meaning) in lines() {
+        let parts: Vec<_> = path.split('.').collect();
+        parts[0]
+            .split(',')
+            .for_each(|root| insert(&mut definitions[root], &parts[1..], &leaf(types, meaning)));
+    }
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "A Meniscus scene",
+        "anyOf": [{ "$ref": "#/definitions/molecules" }, { "$ref": "#/definitions/fluid", }],
+        "definitions": definitions,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Scene;
+
+    const BASES: [(&str, &str); 2] = [
+        (
+            "molecules",
+            "units = 'reduced'\nbox.size = 9\nspecies.A = { sigma = 1, epsilon = 1 }\npair.lennard_jones.cutoff = 2.5\nfill = [{ lattice = 'fcc', density = 0.5 }]\nstage = [{ steps = 1 }]",
+        ),
+        ("fluid", "box.size = [1, 1, 1]\nfluid.spacing = 0.1\nfill = [{}]\nstage = [{ steps = 1 }]"),
+    ];
+
+    /// The path of every table at or below a node, with the keys that it may have.
+    fn tables(all: &Value, node: &Value, path: &[String], found: &mut Vec<(Vec<String>, Vec<String>)>) {
+        let node =
+            node["allOf"][0]["$ref"].as_str().map_or(node, |name| &all[name.rsplit('/').next().unwrap()]);
+        let below = |name: &str| [path, &[name.into()]].concat();
+        if node["additionalProperties"] == false {
+            found.push((
+                path.into(),
+                node["properties"].as_object().into_iter().flatten().map(|key| key.0.clone()).collect(),
+            ));
+        }
+        let named =
+            node["properties"].as_object().into_iter().flatten().map(|(name, child)| (name.as_str(), child));
+        for (name, child) in named.chain([("A", &node["additionalProperties"]), ("0", &node["items"])]) {
+            if child.is_object() && !path.ends_with(&["minus".into()]) && name != "sweep" {
+                tables(all, child, &below(name), found);
+            }
+        }
+    }
+
+    /// A reader names the keys that it knows when it meets one that it does not.
+    #[test]
+    fn the_schema_has_the_keys_that_are_read() {
+        let (all, mut wrong) = (&schema()["definitions"], Vec::new());
+        for (kind, base) in BASES {
+            let mut found = Vec::new();
+            tables(all, &all[kind], &[], &mut found);
+            for (path, mut keys) in found {
+                let mut scene = Scene::parse(base).unwrap();
+                let probe = [&path[..], &["q9q9q9q9".into()]].concat();
+                for depth in (1..path.len()).filter(|&depth| depth > 1 && path[depth] == "0") {
+                    scene.set(&path[..depth].join("."), "[{}]").unwrap();
+                }
+                scene.set(&probe.join("."), "1").unwrap();
+                let problems = crate::scene::check::check(&scene).err().unwrap_or_default();
+                let help = problems
+                    .iter()
+                    .find(|problem| problem.key.0 == probe)
+                    .map_or("", |problem| &problem.help);
+                let mut known: Vec<_> = help.split('`').skip(1).step_by(2).map(String::from).collect();
+                // These are known only so that they can be refused with a reason.
+                known.retain(|key| ![("molecules", "fluid"), ("fluid", "dt")].contains(&(kind, key)));
+                keys.sort();
+                known.sort();
+                wrong.extend(
+                    (keys != known).then(|| format!("{kind} {}: {keys:?}, but {known:?}", path.join("."))),
+                );
+            }
+        }
+        assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    }
+}

@@ -1,0 +1,230 @@
+//! `meniscus sweep`. Each run is a process of its own, so that none can bring down another.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+use std::{env, io};
+
+use meniscus_engine::internal::{self, Point, Sweep, count_cards, counted, examine_cpu};
+use meniscus_engine::{Backend, Error};
+
+use crate::arguments::SceneArguments;
+use crate::signals::{self, STOPPED};
+use crate::{Answer, slurm, tell};
+
+const LOG: &str = "log.txt";
+const POLL: Duration = Duration::from_millis(10);
+const MOST_TASKS: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    scene: SceneArguments,
+    /// The sweep's folder, in which finished runs are kept [default: runs/NAME-sweep]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Take only one of N shares of the runs; I may count from 0 or from 1
+    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
+    shard: (usize, usize),
+    /// How many runs go on at once [default: one for each core, or for each card]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Run nothing, and print a Slurm script for an array of so many tasks [default: one for each run, up to 100]
+    #[arg(long, value_name = "TASKS", conflicts_with = "shard", value_parser = clap::value_parser!(u32).range(1..))]
+    slurm: Option<Option<u32>>,
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let parts = text
+        .split_once('/')
+        .and_then(|(own, all)| Some((own.trim().parse().ok()?, all.trim().parse().ok()?)));
+    parts
+        .filter(|&(own, all)| all > 0 && own <= all)
+        .ok_or("write it as in 2/8, with the first number at most the second")
+}
+
+/// Where one run at a time goes on.
+struct Slot<'a> {
+    /// As `CUDA_VISIBLE_DEVICES` names it.
+    card: Option<String>,
+    threads: usize,
+    running: Option<(&'a Point, Child)>,
+}
+
+pub fn sweep(arguments: &Arguments) -> Answer {
+    let (stop, scene) = (signals::watch(), arguments.scene.scene()?);
+    let help = "add one, such as: [sweep] \"stage.0.steps\" = [1000, 2000]; `meniscus scenes coexistence` shows more";
+    let sweep = Sweep::plan(&scene)?
+        .ok_or_else(|| Error::input(format!("the scene has no [sweep]\nhelp: {help}")))?;
+    let folder = arguments.out.clone().unwrap_or(Path::new("runs").join(scene.name() + "-sweep"));
+    let program = env::current_exe()
+        .map_err(|error| Error::failure(format!("cannot find this program's file: {error}")))?;
+    if let Some(tasks) = arguments.slurm {
+        return arguments.script(
+            &program,
+            &folder,
+            tasks.map_or(MOST_TASKS, |tasks| tasks as usize).min(sweep.points.len()),
+        );
+    }
+    let (own, shards) = arguments.shard;
+    let share = sweep.points.iter().skip((own + shards - 1) % shards).step_by(shards);
+    let mut waiting: VecDeque<_> = share.filter(|point| !point.is_done(&folder)).collect();
+    let mut slots = arguments.slots(&sweep, &waiting)?;
+    Sweep::open(&folder)?;
+    if !waiting.is_empty() {
+        tell(format_args!("{} to do, {} at a time", counted(waiting.len() as u64, "run"), slots.len()));
+    }
+
+    let (mut failed, mut unfinished) = (0, 0);
+    while slots.iter().any(|slot| slot.running.is_some()) || !waiting.is_empty() {
+        if stop.load(Ordering::Relaxed) {
+            unfinished += waiting.drain(..).len();
+            slots
+                .iter_mut()
+                .filter_map(|slot| slot.running.as_mut())
+                .for_each(|(_, child)| drop(child.stdin.take()));
+        }
+        for slot in &mut slots {
+            let (point, ending) = match &mut slot.running {
+                Some((point, child)) => {
+                    (*point, child.try_wait().map_err(|error| error.to_string()).transpose())
+                }
+                None => {
+                    let Some(point) = waiting.pop_front() else { continue };
+                    (point, arguments.start((&sweep, point), &program, &folder, slot).err().map(Err))
+                }
+            };
+            let Some(ending) = ending else { continue };
+            slot.running = None;
+            match ending.map(|status| (status.code(), status)) {
+                Ok((Some(0), _)) => tell(format_args!("done: {}", point.label)),
+                Ok((Some(STOPPED), _)) => unfinished += 1,
+                _ if point.is_taken(&folder) => {
+                    tell(format_args!("left to the process that has it: {}", point.label))
+                }
+                _ if stop.load(Ordering::Relaxed) => unfinished += 1,
+                ending => {
+                    let cause = ending
+                        .map_or_else(|cause| cause, |(_, status)| last_error(&point.folder(&folder), status));
+                    let cause = point.mark_failed(&folder, &cause).unwrap_or(cause);
+                    tell(format_args!("failed: {}: {}", point.label, cause.lines().next().unwrap_or("")));
+                    failed += 1;
+                }
+            }
+        }
+        std::thread::sleep(POLL);
+    }
+
+    let (complete, all) = (sweep.gather(&folder)?, counted(sweep.points.len() as u64, "run"));
+    let state = format!("{complete} of {all} complete. The table and the report are in {}", folder.display());
+    match (unfinished, failed) {
+        (0, 0) => Ok(state + "\n"),
+        (0, _) => Err(Error::failure(format!(
+            "{} failed; the report says why, and each has a {LOG}\nnote: {state}",
+            counted(failed, "run")
+        ))),
+        _ => signals::exit_stopped(format_args!("Stopped; the same command goes on from here. {state}")),
+    }
+}
+
+/// What a run's process said last, or else how it ended.
+fn last_error(folder: &Path, status: ExitStatus) -> String {
+    let log = fs::read_to_string(folder.join(LOG)).ok().filter(|_| status.code().is_some());
+    log.and_then(|log| Some(log.rsplit_once("error: ")?.1.trim().to_owned()))
+        .unwrap_or(format!("its process ended with {status}"))
+}
+
+impl Arguments {
+    /// One for each card if the first run would take one, and otherwise as many as cores and memory allow.
+    fn slots<'a>(&self, sweep: &Sweep, waiting: &VecDeque<&Point>) -> Result<Vec<Slot<'a>>, Error> {
+        let (choices, cpu) = (&self.scene.choices, examine_cpu());
+        let Some(first) = waiting.front() else { return Ok(Vec::new()) };
+        if choices.backend() == Backend::Cuda {
+            internal::probe_card().map_err(|cause| {
+                Error::input(format!("cannot use CUDA: {cause}\nhelp: use --backend cpu"))
+            })?;
+        }
+        // A run that is refused says so itself, in its turn.
+        let forecast = internal::check(&sweep.scene(first)?, &choices.options()).ok();
+        let on_cards =
+            forecast.as_ref().map_or(choices.backend(), |forecast| forecast.backend) == Backend::Cuda;
+        let visible = env::var("CUDA_VISIBLE_DEVICES").ok();
+        let name = |card: usize| {
+            visible
+                .as_ref()
+                .and_then(|names| names.split(',').nth(card))
+                .map_or(card.to_string(), String::from)
+        };
+        let cards: Vec<_> = (0..if on_cards { count_cards() } else { 0 }).map(name).collect();
+        let cores = choices.threads.map_or(cpu["threads"].as_u64().unwrap_or(1) as usize, usize::from);
+        let fitting = cpu["free_bytes"]
+            .as_f64()
+            .zip(forecast)
+            .map_or(cores, |(free, forecast)| (0.8 * free / forecast.host_bytes) as usize);
+        let jobs = self
+            .jobs
+            .map_or(if on_cards { cards.len() } else { cores }.min(fitting), usize::from)
+            .clamp(1, waiting.len());
+        let slot = |k: usize| Slot {
+            card: cards.iter().cycle().nth(k).cloned(),
+            threads: ((cores + k) / jobs).max(1),
+            running: None,
+        };
+        Ok((0..jobs).map(slot).collect())
+    }
+
+    fn start<'a>(
+        &self,
+        (sweep, point): (&Sweep, &'a Point),
+        program: &Path,
+        folder: &Path,
+        slot: &mut Slot<'a>,
+    ) -> Result<(), String> {
+        sweep.prepare(folder, point).map_err(|error| error.to_string())?;
+        let (own, mut command) = (point.folder(folder), Command::new(program));
+        let flags = [
+            "--backend",
+            self.scene.choices.backend().name(),
+            "--threads",
+            &slot.threads.to_string(),
+            "--for-a-sweep",
+            "--",
+        ];
+        command
+            .arg("resume")
+            .args(flags)
+            .arg(&own)
+            .envs(slot.card.iter().map(|card| ("CUDA_VISIBLE_DEVICES", card)));
+        let spawn = |log: File| command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log).spawn();
+        let child: io::Result<_> =
+            File::options().append(true).create(true).open(own.join(LOG)).and_then(spawn);
+        slot.running = Some((
+            point,
+            child.map_err(|error| format!("cannot start a run in {}: {error}", own.display()))?,
+        ));
+        Ok(())
+    }
+
+    fn script(&self, program: &Path, folder: &Path, tasks: usize) -> Answer {
+        let here = env::current_dir()
+            .map_err(|error| Error::failure(format!("cannot find the working directory: {error}")))?;
+        let (choices, text) = (&self.scene.choices, |path: &Path| path.to_string_lossy().into_owned());
+        let scene =
+            if self.scene.scene.is_file() { here.join(&self.scene.scene) } else { self.scene.scene.clone() };
+        let mut command =
+            vec![text(program), "sweep".into(), text(&scene), "--out".into(), text(&here.join(folder))];
+        command.extend(["--backend".into(), choices.backend().name().into()]);
+        command.extend(choices.set.iter().map(|(key, value)| format!("--set={key}={value}")));
+        command.extend(self.jobs.map(|jobs| format!("--jobs={jobs}")));
+        Ok(slurm::script(
+            &command,
+            &text(&here),
+            tasks,
+            choices.threads.unwrap_or(1),
+            choices.backend() == Backend::Cuda,
+        ))
+    }
+}

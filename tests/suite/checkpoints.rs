@@ -1,0 +1,256 @@
+//! Runs that are stopped, resumed, lengthened and imported.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::rig::{Desk, Rig, assert_near, assert_says};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 6] = named![
+    a_molecular_run_resumes_to_the_same_bytes,
+    a_fluid_resumes_to_the_same_bytes,
+    a_finished_run_is_lengthened,
+    a_new_scene_starts_from_a_run,
+    the_checkpoints_of_every_release_open,
+    a_signal_leaves_a_checkpoint,
+];
+pub const ON_A_CARD: [Test; 1] = named![a_run_changes_its_back_end];
+
+/// Every kind of stage, and every analysis.
+pub const MOLECULES: [&str; 3] = [
+    "fill.0.cells=[4, 4, 4]",
+    "stage=[{ steps = 90, thermostat.langevin.temperature = [2, 1] }, { minimize = true }, \
+     { steps = 300, thermostat.bussi.temperature = 1, analysis = { rdf.every = 7, diffusion.window = 30, pressure_tensor = true, \
+     viscosity.window = 20, profile.every = 9, clusters = { every = 11, distance = 1.05 } } }, \
+     { steps = 200, thermostat.nose_hoover.temperature = 1 }, { steps = 100 }]",
+    "output={ every = 13, trajectory_every = 37, checkpoint_every = '2 ms' }",
+];
+pub const FLUID: [&str; 3] = [
+    "fluid.spacing=0.12",
+    "stage=[{ duration = 0.1 }, { steps = 60 }]",
+    "output={ every = 0.007, trajectory_every = 0.03, checkpoint_every = '2 ms' }",
+];
+
+/// A run's files, without what depends on the clock.
+fn results(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            files.extend(
+                results(&entry.path()).into_iter().map(|(own, bytes)| (format!("{name}/{own}"), bytes)),
+            );
+        } else if name == "summary.json" {
+            let mut summary: serde_json::Value =
+                serde_json::from_slice(&fs::read(entry.path()).unwrap()).unwrap();
+            summary["files"].as_array_mut().unwrap().retain(|name| name != "checkpoint.previous");
+            summary
+                .as_object_mut()
+                .unwrap()
+                .retain(|key, _| !["particle_steps_per_second", "peak_device_bytes"].contains(&key.as_str()));
+            files.insert(name, summary.to_string().into());
+        } else if !name.starts_with("checkpoint.")
+            && !["report.html", ".lock", "scene.toml"].contains(&name.as_str())
+        {
+            files.insert(name, fs::read(entry.path()).unwrap());
+        }
+    }
+    files
+}
+
+#[track_caller]
+pub fn assert_same_results(desk: &Desk, folders: [&str; 2]) {
+    let [a, b] = folders.map(|folder| results(&desk.path(folder)));
+    assert!(a.len() > 2 && a.keys().eq(b.keys()), "{:?} and {:?}", a.keys(), b.keys());
+    for (name, own) in &a {
+        let from = own.iter().zip(&b[name]).take_while(|(a, b)| a == b).count().saturating_sub(100);
+        let show =
+            |bytes: &[u8]| String::from_utf8_lossy(&bytes[from..bytes.len().min(from + 200)]).into_owned();
+        assert!(*own == b[name], "{name} differs in {folders:?}:\n{}\n\n{}", show(own), show(&b[name]));
+    }
+}
+
+pub fn launch(desk: &Desk, arguments: &[&str]) -> Child {
+    desk.program(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
+
+/// Returns whether it came true before the process ended.
+pub fn wait_until(child: &mut Child, is_true: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while !is_true() {
+        if child.try_wait().unwrap().is_some() {
+            return false;
+        }
+        assert!(start.elapsed() < Duration::from_secs(300), "it hangs");
+        std::thread::sleep(Duration::from_micros(300));
+    }
+    true
+}
+
+pub fn terminate(mut child: Child) -> Option<i32> {
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    child.wait().unwrap().code()
+}
+
+/// Kills a run after about each fifth of its rows, moves its folder, and compares it with one that was left alone.
+fn assert_survives(rig: &Rig, scene: &str, overrides: &[&str]) {
+    let desk = Desk::new();
+    desk.run(rig, scene, "whole", &[overrides, &["output.checkpoint_every='1 h'"]].concat()).expect(0);
+    let length =
+        |folder: &str| desk.path(folder).join("thermo.csv").metadata().map_or(0, |facts| facts.len());
+    for fifth in 1..5 {
+        let arguments = match fifth {
+            1 => rig.command(&["run", scene, "--out", "cut"], overrides),
+            _ => rig.command(&["resume", "cut"], &[]),
+        };
+        let mut child = launch(&desk, &arguments);
+        wait_until(&mut child, || 5 * length("cut") >= fifth * length("whole"));
+        child.kill().and_then(|()| child.wait()).unwrap();
+    }
+    fs::rename(desk.path("cut"), desk.path("möved")).unwrap();
+    desk.resume(rig, "möved", &[]).expect(0);
+    assert_same_results(&desk, ["whole", "möved"]);
+}
+
+fn a_molecular_run_resumes_to_the_same_bytes(rig: &Rig) {
+    for extension in ["xyz", "dump", "gsd", "xtc", "dcd", "pvd"] {
+        assert_survives(
+            rig,
+            "melt",
+            &[&MOLECULES[..], &[&format!("output.trajectory=t.{extension}")]].concat(),
+        );
+    }
+}
+
+fn a_fluid_resumes_to_the_same_bytes(rig: &Rig) {
+    let short = [
+        "stage=[{ steps = 150 }]",
+        "output={ every = '7 steps', trajectory_every = '40 steps', checkpoint_every = '2 ms' }",
+    ];
+    assert_survives(rig, "dam-break", &FLUID);
+    assert_survives(rig, "pool", &[short[0], short[1], "fluid.spacing=0.06"]);
+    assert_survives(rig, "swirl-2d", &[short[0], short[1], "fluid.spacing=0.03"]);
+    for scene in ["faucet", "sloshing", "zero-gravity-drop"] {
+        assert_survives(rig, scene, &short);
+    }
+}
+
+fn a_finished_run_is_lengthened(rig: &Rig) {
+    for (scene, base, longer) in
+        [("melt", MOLECULES, "stage.4.steps=177"), ("dam-break", FLUID, "stage.1.steps=90")]
+    {
+        let desk = Desk::new();
+        desk.run(rig, scene, "whole", &[&base[..], &[longer]].concat()).expect(0);
+        desk.run(rig, scene, "parts", &base).expect(0);
+        assert_says(&desk.resume(rig, "parts", &[]).expect(0).err, &["complete already"]);
+        assert_says(
+            &desk.resume(rig, "parts", &["stage.0.steps=5"]).expect(2).err,
+            &["stage.0.steps", "[import]"],
+        );
+        desk.resume(rig, "parts", &[longer]).expect(0);
+        assert_same_results(&desk, ["whole", "parts"]);
+    }
+}
+
+fn a_new_scene_starts_from_a_run(rig: &Rig) {
+    let (desk, heat) = (Desk::new(), "stage=[{ steps = 50, thermostat.langevin.temperature = 1 }]");
+    desk.run(rig, "melt", "first", &[MOLECULES[0], heat]).expect(0);
+    let ends = ["seed=2", "seed=3"].map(|seed| {
+        desk.run(rig, "melt", seed, &["fill=[]", "import.file=first", heat, seed]).expect(0);
+        let (before, rows) =
+            (desk.table("first/thermo.csv").pop().unwrap(), desk.table(&format!("{seed}/thermo.csv")));
+        (3..5)
+            .for_each(|column| assert_near("energy taken over", rows[0][column] / before[column], 1.0, 1e-5));
+        rows[1][3]
+    });
+    assert_ne!(ends[0], ends[1]);
+
+    let flat = [
+        "fill.0.lattice=hexagonal",
+        "fill.0.cells=[12, 8]",
+        "box={ boundary.y = 'wall' }",
+        "stage.0.steps=5",
+    ];
+    desk.run(rig, "melt", "flat", &flat).expect(0);
+    let again = ["fill=[]", "import.file=flat", heat];
+    assert_says(&desk.run(rig, "melt", "again", &again[..]).expect(2).err, &["two dimensions"]);
+    assert_says(
+        &desk.run(rig, "melt", "again", &[&again[..], &["box={ dimensions = 2 }"]].concat()).expect(0).err,
+        &["open along y"],
+    );
+
+    desk.run(rig, "dam-break", "wet", &FLUID).expect(0);
+    desk.run(rig, "dam-break", "later", &[&FLUID[..], &["fill=[]", "import.file=wet"]].concat()).expect(0);
+    let column = desk.read("wet/thermo.csv").split(',').position(|name| name == "kinetic").unwrap();
+    let (before, after) =
+        (desk.table("wet/thermo.csv").pop().unwrap()[column], desk.table("later/thermo.csv")[0][column]);
+    assert_near("a fluid's kinetic energy taken over", after / before, 1.0, 1e-5);
+}
+
+/// Each folder is of a run of 40 steps, and its `later.csv` is the `thermo.csv` of 60.
+fn the_checkpoints_of_every_release_open(rig: &Rig) {
+    macro_rules! stored {
+        ($folder:literal $(, $more:literal)*) => { stored!($folder: "checkpoint.latest", "scene.toml", "thermo.csv", "summary.json", "later.csv" $(, $more)*) };
+        ($folder:literal: $($name:literal),*) => { &[$(($name, &include_bytes!(concat!("../data/checkpoints/", $folder, "/", $name))[..])),*][..] };
+    }
+    for files in [stored!("1-molecules"), stored!("1-fluid", "gauges.csv")] {
+        let desk = Desk::new();
+        files.iter().for_each(|(name, bytes)| drop(desk.write(&format!("run/{name}"), bytes)));
+        assert_says(&desk.resume(rig, "run", &["stage.0.steps=60"]).expect(0).err, &["step 40"]);
+        assert_rows_agree(&desk, ["run/thermo.csv", "run/later.csv"]);
+    }
+}
+
+/// To a thousandth of each column's largest value.
+fn assert_rows_agree(desk: &Desk, tables: [&str; 2]) {
+    let [own, other] = tables.map(|table| desk.table(table));
+    assert!(own.len() == other.len() && own.len() > 2);
+    for column in 0..other[0].len() {
+        let scale = other.iter().map(|row| row[column].abs()).fold(1e-3, f64::max);
+        own.iter()
+            .zip(&other)
+            .for_each(|(a, b)| assert_near(&format!("column {column}"), a[column], b[column], 1e-3 * scale));
+    }
+}
+
+fn a_run_changes_its_back_end(rig: &Rig) {
+    for (scene, size) in [("melt", MOLECULES[0]), ("dam-break", FLUID[0])] {
+        for (first, second) in [(rig, &Rig::CPU), (&Rig::CPU, rig)] {
+            let (desk, base) =
+                (Desk::new(), [size, "stage=[{ steps = 60 }]", "output={ every = '10 steps' }"]);
+            desk.run(first, scene, "whole", &base).expect(0);
+            desk.run(first, scene, "parts", &[&base[..], &["stage.0.steps=30"]].concat()).expect(0);
+            desk.resume(second, "parts", &["stage.0.steps=60"]).expect(0);
+            assert_eq!(desk.json("parts/summary.json")["backend"], second.backend.name());
+            assert_rows_agree(&desk, ["parts/thermo.csv", "whole/thermo.csv"]);
+        }
+    }
+}
+
+fn a_signal_leaves_a_checkpoint(rig: &Rig) {
+    let (desk, endless) = (Desk::new(), [MOLECULES[0], "stage.0.steps=1000000000"]);
+    let mut child = launch(&desk, &rig.command(&["run", "melt", "--out", "cut"], &endless));
+    assert!(
+        wait_until(&mut child, || fs::read(desk.path("cut/thermo.csv")).is_ok_and(|rows| rows.len() > 500))
+    );
+    let intruders =
+        [desk.resume(rig, "cut", &[]), desk.meniscus(&["run", "melt", "--out", "cut", "--force"])];
+    assert_eq!(terminate(child), Some(75));
+    intruders.into_iter().for_each(|reply| assert_says(&reply.expect(2).err, &["another process"]));
+
+    let summary = desk.json("cut/summary.json");
+    let end = format!("stage.0.steps={}", summary["steps"].as_u64().unwrap() + 150);
+    assert_eq!(summary["status"], "stopped");
+    desk.resume(rig, "cut", &[&end]).expect(0);
+    desk.run(rig, "melt", "whole", &[MOLECULES[0], &end]).expect(0);
+    assert_same_results(&desk, ["whole", "cut"]);
+}

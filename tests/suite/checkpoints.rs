@@ -145,17 +145,15 @@ fn a_fluid_resumes_to_the_same_bytes(rig: &Rig) {
 }
 
 fn a_finished_run_is_lengthened(rig: &Rig) {
-    for (scene, base, longer) in
-        [("melt", MOLECULES, "stage.4.steps=177"), ("dam-break", FLUID, "stage.1.steps=90")]
-    {
+    for (scene, base, longer, past) in [
+        ("melt", MOLECULES, "stage.4.steps=177", "stage.0.steps"),
+        ("dam-break", FLUID, "stage.1.steps=90", "stage.0.duration"),
+    ] {
         let desk = Desk::new();
         desk.run(rig, scene, "whole", &[&base[..], &[longer]].concat()).expect(0);
         desk.run(rig, scene, "parts", &base).expect(0);
         assert_says(&desk.resume(rig, "parts", &[]).expect(0).err, &["complete already"]);
-        assert_says(
-            &desk.resume(rig, "parts", &["stage.0.steps=5"]).expect(2).err,
-            &["stage.0.steps", "[import]"],
-        );
+        assert_says(&desk.resume(rig, "parts", &[&format!("{past}=5")]).expect(2).err, &[past, "[import]"]);
         desk.resume(rig, "parts", &[longer]).expect(0);
         assert_same_results(&desk, ["whole", "parts"]);
     }

@@ -47,8 +47,8 @@ impl Checkup {
         };
         let upload = best_of_three(&mut || from.upload(&host))?;
         let download = best_of_three(&mut || from.download_into(&mut host))?;
-        // SAFETY: both buffers hold `bytes`.
         let copy = |_| {
+            // SAFETY: both buffers hold `bytes`.
             unsafe { sys::cuMemcpyDtoDAsync_v2(to.address(), from.address(), bytes, card.stream.as_inner()) }
                 .doing("copying on the card")
         };

@@ -90,8 +90,8 @@ impl Kernel {
         let stream = self.program.card.stream.as_inner();
         let Grid { blocks, threads, shared_bytes } = grid;
         let (arguments, extra) = (arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
-        // SAFETY: passed on to the caller. The driver only reads the arguments.
         let queue = || {
+            // SAFETY: passed on to the caller. The driver only reads the arguments.
             unsafe {
                 sys::cuLaunchKernel(
                     self.function,

@@ -37,6 +37,9 @@ fn a_sweep_goes_past_a_failure_and_keeps_what_is_done(rig: &Rig) {
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let run = runs.find(|name| name.starts_with("0.004_")).unwrap();
     assert_eq!(desk.read(&format!("out/runs/{run}/thermo.csv")), desk.read("alone/thermo.csv"));
+
+    assert_says(&desk.meniscus(&["run", "out"]).expect(2).err, &["a sweep's folder", "sweep.toml"]);
+    assert_says(&desk.meniscus(&["run", "alone/checkpoint.latest"]).expect(2).err, &["checkpoint", "resume"]);
 }
 
 fn shards_and_stops_give_the_same_table(rig: &Rig) {

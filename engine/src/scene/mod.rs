@@ -68,6 +68,12 @@ impl Scene {
             open_text(path).map_err(|(message, _)| Error::input(message))?.take(MAX_BYTES as u64 + 1);
         file.read_to_end(&mut bytes)
             .map_err(|error| Error::input(format!("cannot read {}: {error}", path.display())))?;
+        if bytes.starts_with(crate::checkpoint::MAGIC) {
+            return Err(Error::input(format!(
+                "{} is a checkpoint, not a scene\nhelp: give its folder to `meniscus resume`, `view` or `render`",
+                path.display()
+            )));
+        }
         if let (Err(error), ..=MAX_BYTES) = (std::str::from_utf8(&bytes), bytes.len()) {
             let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
             return Err(Error::input(format!(
@@ -104,6 +110,13 @@ impl Scene {
             return Err(Error::input(format!(
                 "{text} is a folder\nhelp: its scene is {}",
                 name.join("scene.toml").display()
+            )));
+        }
+        if name.join("sweep.toml").is_file() {
+            return Err(Error::input(format!(
+                "{text} is a sweep's folder\nhelp: its scene is {}, and each run has a folder in {}",
+                name.join("sweep.toml").display(),
+                name.join("runs").display()
             )));
         }
         if name.exists() || name.extension().is_some() || name.components().count() > 1 {

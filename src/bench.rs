@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Replace the results that are already in the folder
     #[arg(long)]
     force: bool,
-    /// Leave out the sizes above this
+    /// Leave out the sizes above this, which is 6000 or more
     #[arg(long, value_name = "PARTICLES", default_value_t = 5_000_000, value_parser = clap::value_parser!(u64).range(6000..))]
     up_to: u64,
 }

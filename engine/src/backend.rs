@@ -96,7 +96,15 @@ impl Choice {
         let card = self.gpu.as_ref().map(|gpu| (demand.on_a_card, gpu.free_bytes(), "the card's memory"));
         let (needed, free, place) = card.into_iter().chain([host]).find(|(needed, free, _)| needed > free)?;
         let particles = counted(demand.particles.round() as u64, "particle");
-        Some(format!("about {particles} need {} of {place}, and {} is free", bytes(needed), bytes(free)))
+        let otherwise = match self.gpu {
+            Some(_) => String::new(),
+            None => format!("; on a card they would need {}", bytes(demand.on_a_card)),
+        };
+        Some(format!(
+            "about {particles} need {} of {place}, and {} is free{otherwise}",
+            bytes(needed),
+            bytes(free)
+        ))
     }
 }
 

@@ -196,11 +196,19 @@ fn overlapping_pieces_count_once(_: &Rig) {
 }
 
 fn doubtful_scenes_get_a_word(_: &Rig) {
+    const INLET: &str =
+        "inlet.0={ position = [0.7, 0.5, 0.08], direction = [1, 0, 0], radius = 0.05, flow_rate = 0.001 }";
+    let ball =
+        |at: &str| format!("solid.1={{ density = 500, shape.sphere = {{ center = {at}, radius = 0.1 }} }}");
     let desk = Desk::new();
     for (change, status, phrase) in [
         ("gauge.p={ pressure = [0.74, 0.5, 0.08] }", 0, "is inside solid.0"),
         ("tool.0={ action = 'pour', position = [2.5, 0.5, 0.2], radius = 0.1 }", 0, "pour from above"),
         ("solid.0.motion.sine={ amplitude = [1, 0, 0], period = 1 }", 0, "driven through a wall at 0.6"),
+        ("tool.0={ action = 'stir', position = [250, 50, 20], radius = 0.1 }", 0, "tool.0 is behind a wall"),
+        (INLET, 0, "inlet.0 opens into solid.0"),
+        (&ball("[4, 0.5, 0.5]"), 0, "solid.1 starts behind the wall at x_max"),
+        (&ball("[0.74, 0.5, 0.08]"), 0, "solid.1 starts with its middle inside solid.0"),
         ("outlet.0.shape.box={ min = [4, 0, 0], max = [5, 1, 1] }", 2, "outside the box"),
         ("fluid.viscosity=1e-6 m^2/s", 2, "0.001 Pa s"),
     ] {

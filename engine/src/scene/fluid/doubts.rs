@@ -2,6 +2,7 @@
 
 use glam::{DVec3, Vec3};
 
+use crate::space::SIDES;
 use crate::sph::Model;
 use crate::sph::model::{Action, Gauge, Nature, Solid};
 use crate::words::{quoted, significant};
@@ -27,7 +28,16 @@ pub(super) fn doubts(model: &Model) -> Vec<String> {
             ));
         }
     }
+    for (index, inlet) in model.inlets.iter().enumerate() {
+        if let Some(solid) = around(inlet.pose.apply(DVec3::X * model.fluid.spacing), 0.5) {
+            doubts
+                .push(format!("inlet.{index} opens into {}, which blocks it: move it or turn it", solid.key));
+        }
+    }
     for (index, gesture) in model.tools.iter().enumerate() {
+        if gesture.path.iter().all(|&point| wall_before(model, point, gesture.tool.radius).is_some()) {
+            doubts.push(format!("tool.{index} is behind a wall, out of the fluid's reach: check its units"));
+        }
         let below = gesture.path[0] + model.up() * model.fluid.spacing;
         if gesture.tool.action == Action::Pour
             && model.domain.contains(below)
@@ -35,6 +45,19 @@ pub(super) fn doubts(model: &Model) -> Vec<String> {
         {
             doubts.push(format!(
                 "tool.{index} pours where the fluid starts: pour from above the surface, or use an [[inlet]]"
+            ));
+        }
+    }
+    for solid in model.solids.iter().filter(|solid| matches!(solid.nature, Nature::Free { .. })) {
+        if let Some(side) = wall_before(model, middle(solid), 0.0) {
+            doubts.push(format!(
+                "{} starts behind the wall at {}: check its `position`",
+                solid.key, SIDES[side]
+            ));
+        } else if let Some(other) = around(middle(solid), 0.5) {
+            doubts.push(format!(
+                "{} starts with its middle inside {}, and may be shot out",
+                solid.key, other.key
             ));
         }
     }
@@ -50,11 +73,19 @@ pub(super) fn doubts(model: &Model) -> Vec<String> {
     doubts
 }
 
+fn middle(solid: &Solid) -> DVec3 {
+    solid.geometry.pose.apply(Vec3::from(solid.geometry.form.center).as_dvec3())
+}
+
+/// A wall of the box that the point is more than `depth` behind.
+fn wall_before(model: &Model, point: DVec3, depth: f64) -> Option<usize> {
+    model.domain.wall_distances(point).find(|wall| wall.1 < -depth).map(|wall| wall.0)
+}
+
 /// When the middle of a driven solid first passes through a wall from inside.
 fn leaves_the_box(model: &Model, solid: &Solid) -> Option<f64> {
-    let (Nature::Driven(motion), geometry) = (&solid.nature, &solid.geometry) else { return None };
-    let (middle, (low, high)) =
-        (geometry.pose.apply(Vec3::from(geometry.form.center).as_dvec3()), model.domain.bounds());
+    let Nature::Driven(motion) = &solid.nature else { return None };
+    let (middle, (low, high)) = (middle(solid), model.domain.bounds());
     let beyond = |point: DVec3, side: usize| [low - point, point - high][side % 2][side / 2] > 0.0;
     let walls = || {
         (0..2 * model.domain.dimensions).filter(|&side| model.domain.is_wall(side) && !beyond(middle, side))

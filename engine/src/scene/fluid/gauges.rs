@@ -82,6 +82,8 @@ fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge>
             match known.iter().find(|known| known.0 == wanted) {
                 Some((_, objects)) if kind == "force" => Some(Gauge::Force(objects.clone())),
                 Some((_, objects)) => Some(Gauge::Pose(objects.start)),
+                None if kind == "force" && SIDES.contains(&wanted) => entry
+                    .wrong(format!("{wanted} is not a wall, so it bears no force"), "name a wall or a solid"),
                 None if known.is_empty() => entry
                     .wrong(format!("there is no solid {}", quoted(wanted)), "give the [[solid]] that `name`"),
                 None => entry.wrong(

@@ -13,7 +13,7 @@ use crate::progress::{Progress, mention_if_slow};
 use crate::{Answer, signals, slurm, tell};
 
 /// Of the columns of `thermo.csv`, those whose averages are printed.
-const SHOWN: [&str; 6] = ["temperature", "potential", "total", "pressure", "volume", "max_speed"];
+const SHOWN: [&str; 7] = ["temperature", "potential", "total", "pressure", "volume", "density", "max_speed"];
 const MOST_SHOWN: usize = 24;
 
 #[derive(clap::Args)]

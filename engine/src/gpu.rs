@@ -6,7 +6,8 @@ use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Probe, S
 use meniscus_kernels::layout::inquiry::{Inquiry, Question};
 use meniscus_kernels::layout::paint::{Dots, Easel};
 use meniscus_kernels::layout::{
-    Columns, Descent, Draw, Forces, Laps, Listing, Motion, Position, Progress, Torus, Totals, Velocity,
+    Columns, Descent, Draw, Forces, Laps, Listing, Motion, Position, Progress, Stretch, Torus, Totals,
+    Velocity,
 };
 use meniscus_kernels::md::Md;
 use meniscus_kernels::sph::Sph;
@@ -19,6 +20,7 @@ use crate::solver::Halt;
 use crate::space::Crowding;
 use crate::sph::Look;
 
+#[derive(Clone)]
 pub(crate) struct Gpu(Arc<Card>);
 
 /// Memory that a renderer owns and the card writes.
@@ -169,6 +171,10 @@ impl Stepper for Md {
 
     fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Halt> {
         Ok(self.relist(listing, positions)?)
+    }
+
+    fn stretch(&mut self, stretch: &Stretch) -> Result<(), Halt> {
+        Ok(self.stretch(stretch)?)
     }
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {

@@ -7,6 +7,7 @@ use crate::machine::Lack;
 use crate::md::Stepper;
 use crate::space::Crowding;
 
+#[derive(Clone)]
 pub(crate) enum Gpu {}
 
 /// Memory that a renderer would share with the card.

@@ -14,6 +14,7 @@ pub(crate) enum Purpose {
     Mixture = 4,
     Sample = 5,
     Brush = 6,
+    Barostat = 7,
 }
 
 #[derive(Clone, Copy)]

@@ -11,10 +11,15 @@ use crate::observables::Observables;
 use crate::statistics::Results;
 use crate::view::{Dials, Order, Sketch};
 
-/// Why a back end cannot go on.
+/// Why a run cannot go on.
 pub(crate) enum Halt {
     Fault(Fault),
     Device(String),
+    /// By the solver itself.
+    Explained {
+        cause: String,
+        help: &'static str,
+    },
 }
 
 impl From<Fault> for Halt {
@@ -27,7 +32,7 @@ impl From<Fault> for Halt {
 impl From<Halt> for Error {
     fn from(halt: Halt) -> Self {
         Self::failure(match halt {
-            Halt::Device(message) => message,
+            Halt::Device(message) | Halt::Explained { cause: message, .. } => message,
             Halt::Fault(fault) => format!("the saved state cannot be taken up ({fault:?})"),
         })
     }

@@ -63,6 +63,7 @@ impl Kind {
     pub const VELOCITY: Self = Self::new(Dimension([1, 0, -1]), "a velocity", "m/s");
     pub const ACCELERATION: Self = Self::new(Dimension([1, 0, -2]), "an acceleration", "m/s^2");
     pub const PRESSURE: Self = Self::new(PRESSURE, "a pressure", "bar");
+    pub const COMPRESSIBILITY: Self = Self::new(Dimension([1, -1, 2]), "a compressibility", "bar^-1");
     pub const RATE: Self = Self::new(Dimension([0, 0, -1]), "a rate of turning", "rpm");
     pub const DENSITY: Self = Self::new(Dimension([-3, 1, 0]), "a density", "kg/m^3");
     pub const VISCOSITY: Self = Self::new(VISCOSITY, "a dynamic viscosity", "Pa s");
@@ -264,6 +265,11 @@ impl Units {
     /// In bar, or in bar nm for two dimensions.
     pub(crate) fn pressure(self, energy_density: f64) -> f64 {
         energy_density / self.scale(BAR)
+    }
+
+    /// In kg/m³, or in kg nm/m³ for two dimensions.
+    pub(crate) fn density(self, mass_density: f64) -> f64 {
+        mass_density * self.scale(DALTON / 1e-27)
     }
 
     /// The unit that messages use.

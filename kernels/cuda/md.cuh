@@ -295,6 +295,13 @@ extern "C" __global__ void descend(const __grid_constant__ Space space, const __
     if (is_last_block(status) && threadIdx.x == 0) conclude(status);
 }
 
+extern "C" __global__ void slow_down(const __grid_constant__ Space space, float3 factors) {
+    FOR_EACH(i, space.count) {
+        float4 v = space.velocities[i];
+        space.velocities[i] = make_float4(v.x * factors.x, v.y * factors.y, v.z * factors.z, v.w);
+    }
+}
+
 // Each law has a PTX file of its own, so that the driver compiles only what a run uses.
 #define DEFINE_KERNELS(Law)                                                                 \
     extern "C" __global__ void __launch_bounds__(MD_THREADS, 4)                             \

@@ -18,7 +18,7 @@ use crate::layout::inquiry::{Inquiry, Question};
 use crate::layout::paint::Easel;
 use crate::layout::{
     Columns, Descent, Draw, Field, Forces, LennardJones, Listing, MAX_BATCH, Motion, PairLaw, Pending,
-    Position, Progress, TableLink, TileShape, Torus, Totals, Velocity, Wall,
+    Position, Progress, Stretch, TableLink, TileShape, Torus, Totals, Velocity, Wall,
 };
 use crate::neighbor::{Neighbors, Status, TileLaunch};
 use crate::paint::{Painted, Painter};
@@ -83,6 +83,9 @@ pub struct Md {
     step: Kernel,
     measure: Kernel,
     descend: Kernel,
+    slow_down: Kernel,
+    /// Whether the box has just changed. It soon will again, so a graph would not repay its recording.
+    is_fleeting: bool,
     launches: [TileLaunch; 2],
     /// Recent steps and rebuilds, both fading.
     history: (f64, f64),
@@ -151,6 +154,8 @@ impl Md {
             step,
             measure,
             descend: Kernel::find(&program, "descend")?,
+            slow_down: Kernel::find(&program, "slow_down")?,
+            is_fleeting: false,
             history: (8.0, 1.0),
             painter: Painter::default(),
             analyst: None,
@@ -179,6 +184,7 @@ impl Md {
             let fading = 0.5f64.powf(steps / 100.0);
             self.history = (self.history.0 * fading + steps, self.history.1 * fading + f64::from(rebuilds));
         }
+        self.is_fleeting = false;
         progress.step += u64::from(self.control.done);
         (progress.pending, progress.chain) = (self.control.pending, self.control.chain);
         outcome
@@ -268,6 +274,20 @@ impl Md {
         self.neighbors.positions[self.control.status.parity as usize].upload(positions)
     }
 
+    /// The lists go stale.
+    pub fn stretch(&mut self, stretch: &Stretch) -> Result<()> {
+        self.card.bind()?;
+        self.cycles.clear();
+        (self.neighbors.torus, self.dynamics.field.quantum) = (stretch.torus, stretch.quantum);
+        (self.control.status.stale, self.is_fleeting) = (1, true);
+        self.launches = self.neighbors.plan([&self.step, &self.measure], SLOT_BYTES)?;
+        let grid = self.slow_down.grid(256, 0, self.neighbors.count().div_ceil(256))?;
+        // SAFETY: the arguments match, and the kernel touches `count` velocities.
+        unsafe {
+            self.slow_down.launch(grid, &[argument(&self.launches[0].space), argument(&stretch.slowing)])
+        }
+    }
+
     pub fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<()> {
         self.card.bind()?;
         self.dynamics.field.gravity = gravity;
@@ -314,7 +334,7 @@ impl Md {
             return self.queue_cycle(steps.min(length));
         }
         let cycles = ((f64::from(steps) / interval).ceil() as u32 + 1).min(MAX_CYCLES);
-        if self.card.stopwatch().is_some() {
+        if self.card.stopwatch().is_some() || self.is_fleeting {
             return (0..cycles).try_for_each(|_| self.queue_cycle(length));
         }
         if !self.cycles.contains_key(&length) {

@@ -108,7 +108,8 @@ pub(crate) struct TileLaunch {
 }
 
 pub(crate) struct Neighbors {
-    torus: Torus,
+    /// After a change, [`Self::plan`] must follow.
+    pub torus: Torus,
     shape: TileShape,
     status: u64,
     pub positions: [Buffer<Position>; 2],

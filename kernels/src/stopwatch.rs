@@ -73,8 +73,9 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
         "carry_walls" => "walls",
         "drift" => "continuity",
         "sense" => "pressure gauges",
-        "measure" | "descend" => "minimising",
-        "survey" => "measuring",
+        "descend" => "minimising",
+        "slow_down" => "barostat",
+        "measure" | "survey" => "measuring",
         "paint" | "walls" | "loads" => kernel,
         _ => "analysis",
     }

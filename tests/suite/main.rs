@@ -7,6 +7,7 @@
 
 mod all_pairs;
 mod analysis;
+mod barostat;
 mod blow_ups;
 mod checkpoints;
 mod commands;
@@ -93,6 +94,7 @@ fn main() {
         &potentials::TESTS[..],
         &conservation::TESTS,
         &thermostats::TESTS,
+        &barostat::TESTS,
         &reproducibility::TESTS,
         &scale::TESTS,
         &published::TESTS,
@@ -111,7 +113,7 @@ fn main() {
     suite.add(&published::WITH_DATA, both, Needs::ReferenceData);
     suite.add(&formats::WITH_DATA, once, Needs::ReferenceData);
     suite.add(&[&commands::TESTS[..], &mistakes::TESTS, &machine::ONCE].concat(), once, Needs::Nothing);
-    suite.add(&[&mishaps::ONCE[..], &sweeps::ONCE].concat(), once, Needs::Nothing);
+    suite.add(&[&mishaps::ONCE[..], &sweeps::ONCE, &barostat::ONCE].concat(), once, Needs::Nothing);
     suite.add(&checkpoints::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
     suite.add(&analysis::large::TESTS, both, Needs::Patience);
     suite.add(&reproducibility::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);

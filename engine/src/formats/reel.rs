@@ -107,6 +107,17 @@ impl Reel {
         }))
     }
 
+    /// A frame's own box, turned back as the `domain` of the run that wrote it lies.
+    pub(crate) fn cell(&self, index: usize, domain: &Domain) -> Result<Option<DMat3>, Mistake> {
+        let is_flat = domain.dimensions == 2;
+        let turn = Placing::new(self.format, domain.origin, Some(domain.cell), is_flat).turn;
+        let stored = self.structure(index)?.and_then(|structure| structure.cell);
+        let cell = stored.map(|cell| turn.transpose() * cell * self.units.scale(self.format.units()[0]));
+        let flattened =
+            |cell: DMat3| if is_flat { DMat3::from_cols(cell.x_axis, cell.y_axis, DVec3::Z) } else { cell };
+        Ok(cell.map(flattened).filter(|cell| cell.determinant() != 0.0))
+    }
+
     /// A frame lacks the columns that its file does. With the `domain` of the run that wrote it, it is put back in that.
     pub(crate) fn frame(&self, index: usize, domain: Option<&Domain>) -> Result<Frame, Mistake> {
         if let Source::Vtk(files) = &self.source {

@@ -11,6 +11,8 @@ pub(crate) struct Census {
     /// A bit for each axis along which nothing outside takes up momentum unevenly.
     free_axes: u32,
     dimensions: u64,
+    pub mass: f64,
+    /// In the box that the scene has. Both go as the inverse of the volume.
     pub tail_energy: f64,
     pub tail_virial: f64,
     /// The id of each fill's first particle.
@@ -45,6 +47,11 @@ impl Census {
                 .sum(),
             free_axes: (0..domain.dimensions).filter(is_free).map(|axis| u32::from(unhindered) << axis).sum(),
             dimensions: domain.dimensions as u64,
+            mass: counts
+                .iter()
+                .zip(&model.species)
+                .map(|(count, species)| (count[0] + count[1]) as f64 * species.mass)
+                .sum(),
             tail_energy,
             tail_virial,
             firsts,

@@ -15,6 +15,7 @@ use crate::words::grouped;
 impl MdSolver {
     pub(super) fn diagnose(&mut self, halt: Halt) -> Error {
         let (verb, (cause, help)) = match halt {
+            Halt::Explained { cause, help } => ("stopped", (cause, help.into())),
             Halt::Device(message) => ("stopped", (message, "if it happens again, try --backend cpu".into())),
             Halt::Fault(Fault::Crowded) => {
                 let cause = format!(

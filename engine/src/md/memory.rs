@@ -39,6 +39,8 @@ pub(crate) struct Memory {
     #[serde(with = "raw")]
     marks: Vec<[i64; 3]>,
     outline: Outline,
+    #[serde(default)]
+    reports_volume: bool,
 }
 
 /// What another scene needs besides, to start from these atoms.
@@ -140,15 +142,21 @@ impl MdSolver {
         }
         let kinds: Vec<_> = particles.positions.iter().map(|position| position.kind).collect();
         let (census, stepper) =
-            (Census::new(&model, &kinds, memory.firsts.clone()), memory.revive(&model, gpu, &pool)?);
-        let mut solver =
-            Self::with(model, census, (particles.folding.clone(), particles.crowding, 0.0), stepper, pool);
+            (Census::new(&model, &kinds, memory.firsts.clone()), memory.revive(&model, gpu.clone(), &pool)?);
+        let mut solver = Self::with(
+            model,
+            census,
+            (particles.folding.clone(), particles.crowding, 0.0),
+            (stepper, gpu),
+            pool,
+        );
         solver.adopt(memory);
         Ok(solver)
     }
 
     pub(super) fn recall(&mut self, memory: &Memory, gpu: Option<Gpu>) -> Result<()> {
-        self.stepper = memory.revive(&self.model, gpu, &self.pool)?;
+        self.stepper = memory.revive(&self.model, gpu.clone(), &self.pool)?;
+        self.gpu = gpu;
         self.adopt(memory);
         Ok(())
     }
@@ -157,6 +165,10 @@ impl MdSolver {
         (self.motion, self.progress, self.clock) = (memory.motion, memory.progress, memory.clock);
         (self.minimizer, self.hand, self.failure) = (memory.minimizer.clone(), memory.hand.clone(), None);
         (self.model.gravity, self.records) = (memory.gravity, memory.records.clone());
+        (self.folding, self.crowding) = (memory.particles.folding.clone(), memory.particles.crowding);
+        self.model.domain =
+            self.first_domain.with_cell(memory.outline.cell.unwrap_or(self.first_domain.cell));
+        self.reports_volume = memory.reports_volume;
         self.earlier_rebuilds = memory.particles.rebuilds.saturating_sub(self.stepper.rebuilds());
         self.set_temperatures(None);
         self.set_temperatures(memory.held_temperature);
@@ -207,6 +219,7 @@ impl MdSolver {
             records: self.records.clone(),
             marks: self.stepper.marks()?,
             outline,
+            reports_volume: self.reports_volume,
         })
     }
 }

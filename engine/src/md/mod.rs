@@ -1,6 +1,7 @@
 //! Molecular dynamics: a checked [`Model`] becomes a [`Start`], which an [`MdSolver`] takes through its stages.
 
 pub(crate) mod analysis;
+pub(crate) mod barostat;
 mod bath;
 mod census;
 mod compile;

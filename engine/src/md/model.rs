@@ -5,6 +5,7 @@ use meniscus_kernels::layout::{self, Bath};
 use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
+use super::barostat::Barostat;
 use super::potential::Pair;
 use crate::problem::Key;
 use crate::space::{Domain, Lattice, Region};
@@ -16,6 +17,7 @@ pub(crate) const MAX_SPECIES: usize = 64;
 pub(crate) struct Model {
     pub units: Units,
     pub seed: u64,
+    /// A barostat changes it as the run goes on.
     pub domain: Domain,
     pub gravity: DVec3,
     pub species: Vec<Species>,
@@ -151,6 +153,7 @@ pub(crate) struct Stage {
     /// For a minimisation, the most that it may take.
     pub steps: u64,
     pub method: Method,
+    pub barostat: Option<Barostat>,
     pub analyses: Vec<Analysis>,
 }
 
@@ -239,6 +242,10 @@ impl Model {
         self.gravity != DVec3::ZERO || self.fills.iter().any(|fill| fill.drift != DVec3::ZERO)
     }
 
+    pub(crate) fn has_barostat(&self) -> bool {
+        self.stages.iter().any(|stage| stage.barostat.is_some())
+    }
+
     /// Adds a stage that goes on as the last one ended, for ever as near as matters.
     pub(crate) fn go_on(&mut self, steps: u64) {
         let method = match self.stages.last().map(|stage| stage.method) {
@@ -253,6 +260,7 @@ impl Model {
             label: "the time after the last stage".into(),
             steps,
             method,
+            barostat: self.stages.last().and_then(|stage| stage.barostat).map(Barostat::held),
             analyses: Vec::new(),
         });
     }

@@ -23,32 +23,45 @@ pub(super) fn thermal_flux(bath: &Bath, totals: &Totals) -> [f64; 6] {
     })
 }
 
+/// What the tail corrections are multiplied by.
+fn compression(solver: &MdSolver) -> f64 {
+    solver.first_domain.volume() / solver.model.domain.volume()
+}
+
+/// In the model's units: xx, yy, zz, xy, xz, yz.
+pub(super) fn pressure_tensor(solver: &MdSolver, totals: &Totals) -> [f64; 6] {
+    let (domain, flux) = (&solver.model.domain, thermal_flux(&solver.motion.bath, totals));
+    let tail = solver.census.tail_virial * compression(solver) / domain.dimensions as f64;
+    let tail = |k: usize| if k < domain.dimensions { tail } else { 0.0 };
+    std::array::from_fn(|k| (flux[k] + totals.virial[k] + tail(k)) / domain.volume())
+}
+
 pub(super) fn observables(solver: &MdSolver, totals: &Totals) -> Observables {
     let (model, census, bath) = (&solver.model, &solver.census, &solver.motion.bath);
     let (domain, flux) = (&model.domain, thermal_flux(bath, totals));
-    let tail =
-        |k: usize| if k < domain.dimensions { census.tail_virial / domain.dimensions as f64 } else { 0.0 };
-    let pressure = |k: usize| model.units.pressure((flux[k] + totals.virial[k] + tail(k)) / domain.volume());
+    let tensor = domain.sized.then(|| pressure_tensor(solver, totals).map(|part| model.units.pressure(part)));
+    let pressure =
+        |tensor: [f64; 6]| tensor[..domain.dimensions].iter().sum::<f64>() / domain.dimensions as f64;
     let temperature = if bath.freedom > 0.0 { flux[..3].iter().sum::<f64>() / bath.freedom } else { 0.0 };
     let kinetic = totals.momentum_flux[..3].iter().sum::<f64>() / 2.0;
-    let potential = totals.pair_energy + totals.field_energy + census.tail_energy;
+    let potential = totals.pair_energy + totals.field_energy + census.tail_energy * compression(solver);
+    let mut columns = vec![
+        ("temperature", Some(model.units.temperature(temperature))),
+        ("kinetic", Some(kinetic)),
+        ("potential", Some(potential)),
+        ("total", Some(kinetic + potential)),
+        ("pressure", tensor.map(pressure)),
+    ];
+    if solver.reports_volume {
+        let density = model.units.density(census.mass / domain.volume());
+        columns.extend([("volume", Some(domain.volume())), ("density", Some(density))]);
+    }
     Observables {
         step: solver.step(),
         time: solver.time(),
-        columns: vec![
-            ("temperature", Some(model.units.temperature(temperature))),
-            ("kinetic", Some(kinetic)),
-            ("potential", Some(potential)),
-            ("total", Some(kinetic + potential)),
-            (
-                "pressure",
-                domain
-                    .sized
-                    .then(|| (0..domain.dimensions).map(pressure).sum::<f64>() / domain.dimensions as f64),
-            ),
-        ],
+        columns,
         gauges: Vec::new(),
-        pressure_tensor: domain.sized.then(|| std::array::from_fn(pressure)),
+        pressure_tensor: tensor,
     }
 }
 

@@ -27,7 +27,7 @@ use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::observables::Observables;
 use crate::solver::{Capture, Facts, Halt, Solver};
-use crate::space::{Crowding, Folding};
+use crate::space::{Crowding, Domain, Folding};
 use crate::statistics::Results;
 use crate::units::Kind;
 use crate::view::{Dials, Order, Sketch};
@@ -41,6 +41,11 @@ pub(crate) struct MdSolver {
     pub model: Model,
     pub census: Census,
     notes: Vec<String>,
+    /// The box as the scene has it.
+    pub(super) first_domain: Domain,
+    /// Whether rows have a volume and a density. That is settled at step 0, with the table's header.
+    pub(super) reports_volume: bool,
+    pub(super) gpu: Option<Gpu>,
     pub(super) folding: Folding,
     pub(super) stepper: Box<dyn Stepper>,
     pub(super) crowding: Crowding,
@@ -97,15 +102,15 @@ pub(super) fn stepper(
 impl MdSolver {
     pub(crate) fn new(model: Model, start: Start, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Self> {
         let Start { census, folding, crowding, columns, skin, .. } = start;
-        let stepper = stepper(&model, (&folding, crowding, columns), gpu, &pool)?;
-        Ok(Self::with(model, census, (folding, crowding, skin), stepper, pool))
+        let stepper = stepper(&model, (&folding, crowding, columns), gpu.clone(), &pool)?;
+        Ok(Self::with(model, census, (folding, crowding, skin), (stepper, gpu), pool))
     }
 
     pub(super) fn with(
         model: Model,
         census: Census,
         (folding, crowding, skin): (Folding, Crowding, f64),
-        stepper: Box<dyn Stepper>,
+        (stepper, gpu): (Box<dyn Stepper>, Option<Gpu>),
         pool: Arc<ThreadPool>,
     ) -> Self {
         let scales = model.scales();
@@ -122,6 +127,9 @@ impl MdSolver {
             records: Records::default(),
             stages: (model.stages.clone(), None),
             earlier_rebuilds: 0,
+            first_domain: model.domain.clone(),
+            reports_volume: model.has_barostat(),
+            gpu,
             model,
             census,
             notes: Vec::new(),
@@ -230,9 +238,14 @@ impl MdSolver {
 
     /// The thermostat's temperature for the step after `step`, as an energy.
     pub(super) fn target(&self, step: u64) -> f64 {
-        let stage = &self.model.stages[self.stage()];
-        let [from, to] = stage.thermostat().map_or([0.0; 2], |thermostat| thermostat.temperature);
-        from + (to - from) * (step + 1 - self.clock.first_step) as f64 / stage.steps as f64
+        let thermostat = self.model.stages[self.stage()].thermostat();
+        self.along(thermostat.map_or([0.0; 2], |thermostat| thermostat.temperature), step)
+    }
+
+    /// The value of one of the stage's ramps for the step after `step`.
+    pub(super) fn along(&self, [from, to]: [f64; 2], step: u64) -> f64 {
+        let steps = self.model.stages[self.stage()].steps;
+        from + (to - from) * (step + 1 - self.clock.first_step) as f64 / steps as f64
     }
 
     fn integrate(&mut self, mut steps: u64) -> Result<(), Halt> {
@@ -241,6 +254,14 @@ impl MdSolver {
             steps = steps.min(hand::PERIOD - first % hand::PERIOD);
             if first.is_multiple_of(hand::PERIOD) {
                 self.use_hand()?;
+            }
+        }
+        let stage = &self.model.stages[self.stage()];
+        if let Some(barostat) = stage.barostat {
+            let period = barostat.period(stage.dt());
+            steps = steps.min(period - first % period);
+            if first.is_multiple_of(period) {
+                self.use_barostat(&barostat)?;
             }
         }
         steps = steps.min(self.steps_to_a_sample());

@@ -85,6 +85,7 @@ impl MdSolver {
             .hand
             .iter()
             .map(|hand| ((hand.target - self.model.domain.origin).as_vec3(), hand.radius as f32));
-        Ok(paint::sketch(self.time(), &easel, painted, Props { hands: hands.collect(), ..Props::default() }))
+        let props = Props { cell: Some(self.model.domain.cell), hands: hands.collect(), ..Props::default() };
+        Ok(paint::sketch(self.time(), &easel, painted, props))
     }
 }

@@ -3,7 +3,7 @@
 use meniscus_kernels::layout::inquiry::{Inquiry, Question};
 use meniscus_kernels::layout::paint::{Dots, Easel};
 use meniscus_kernels::layout::{
-    Columns, Descent, Draw, Laps, Listing, Motion, Position, Progress, Totals, Velocity,
+    Columns, Descent, Draw, Laps, Listing, Motion, Position, Progress, Stretch, Totals, Velocity,
 };
 
 use crate::gpu::SharedMemory;
@@ -44,6 +44,9 @@ pub(crate) trait Stepper: Send {
 
     /// For atoms that were handed over at their anchors: builds their lists, and moves them on to `positions`.
     fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Halt>;
+
+    /// The lists go stale.
+    fn stretch(&mut self, stretch: &Stretch) -> Result<(), Halt>;
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt>;
 

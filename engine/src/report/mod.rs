@@ -40,6 +40,8 @@ pub(crate) fn unit(units: &Value, column: &str) -> &'static str {
         (Some("physical"), "temperature") => "K",
         (Some("physical"), "kinetic" | "potential" | "total") => "kJ/mol",
         (Some("physical"), "pressure") => "bar",
+        (Some("physical"), "volume") => "nm³",
+        (Some("physical"), "density") => "kg/m³",
         (Some("physical"), "r" | "x" | "y" | "z") => "nm",
         (Some("physical"), "msd") => "nm²",
         _ => "",

@@ -39,6 +39,10 @@ impl Domain {
         Self { dimensions, origin, cell, inverse: cell.inverse(), sides, sized }
     }
 
+    pub(crate) fn with_cell(&self, cell: DMat3) -> Self {
+        Self::new(self.dimensions, self.origin, cell, self.sides, self.sized)
+    }
+
     pub(crate) fn is_periodic(&self, axis: usize) -> bool {
         self.sides[axis][0] == Side::Periodic
     }

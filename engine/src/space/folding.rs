@@ -22,6 +22,11 @@ const MAX_BITS: u32 = 26;
 const PARTICLES_A_CELL: f64 = 3.0;
 const SMALLEST_BUDGET: f64 = 4096.0;
 const FEWEST_OPEN_CELLS: f64 = 8.0;
+/// The cells of a box that changes are laid this much wider than they need be.
+const ROOM_TO_SHRINK: f64 = 1.03;
+/// They are laid afresh when an axis has space for this many times as many, each with more room than that.
+const OUTGROWN: f64 = 1.3;
+const AMPLE_ROOM: f64 = 1.1;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Folding {
@@ -69,28 +74,56 @@ impl Folding {
             bits[axis] = (cells[axis] + 1).leading_zeros().min(MAX_BITS);
             *quantum.col_mut(axis) = edge / f64::from(1u32 << bits[axis]);
         }
-        let (to_quanta, mut exact) = (quantum.inverse(), quantum / cutoff);
-        if domain.dimensions == 2 {
-            exact.z_axis = DVec3::ZERO;
-        }
         let torus = Torus {
-            exact: exact.to_cols_array_2d(),
-            to_length: exact.as_mat3().to_cols_array_2d(),
-            to_quanta: to_quanta.as_mat3().to_cols_array_2d(),
             cells,
             bits,
             copies,
             dimensions: domain.dimensions as u32,
             folded: (copies != [1; 3]).into(),
             reach: (reach / cutoff) as f32,
+            ..bytemuck::Zeroable::zeroed()
         };
-        Self {
-            torus,
-            origin: domain.origin,
-            quantum,
-            to_quanta,
-            periodic: [0, 1, 2].map(|a| domain.is_periodic(a)),
+        let periodic = [0, 1, 2].map(|axis| domain.is_periodic(axis));
+        let mut this = Self { torus, origin: domain.origin, quantum, to_quanta: DMat3::ZERO, periodic };
+        this.follow_quantum(cutoff);
+        this
+    }
+
+    fn follow_quantum(&mut self, cutoff: f64) {
+        let (torus, mut exact) = (&mut self.torus, self.quantum / cutoff);
+        if torus.dimensions == 2 {
+            exact.z_axis = DVec3::ZERO;
         }
+        self.to_quanta = self.quantum.inverse();
+        (torus.exact, torus.to_length) = (exact.to_cols_array_2d(), exact.as_mat3().to_cols_array_2d());
+        torus.to_quanta = self.to_quanta.as_mat3().to_cols_array_2d();
+    }
+
+    /// About the origin, along the Cartesian axes.
+    pub(crate) fn stretch(&mut self, factors: DVec3, cutoff: f64) {
+        self.quantum = DMat3::from_diagonal(factors) * self.quantum;
+        self.follow_quantum(cutoff);
+    }
+
+    /// The list radius.
+    pub(crate) fn reach(&self, cutoff: f64) -> f64 {
+        f64::from(self.torus.reach) * cutoff
+    }
+
+    /// Whether, in a periodic box that has been stretched, the cells are still wide enough and not wasteful.
+    pub(crate) fn suits(&self, domain: &Domain, cutoff: f64) -> bool {
+        (0..domain.dimensions).all(|axis| {
+            let fitting = domain.width(axis) / self.reach(cutoff);
+            let cells = f64::from(self.torus.cells[axis]) * f64::from(self.torus.copies[axis]);
+            fitting.max(1.0) >= cells && (fitting / AMPLE_ROOM).floor() < OUTGROWN * cells
+        })
+    }
+
+    /// Another for the same lists, in a box that is changing.
+    pub(crate) fn renewed(&self, domain: &Domain, points: &[DVec3], cutoff: f64) -> Self {
+        let mut renewed = Self::new(domain, points, cutoff, ROOM_TO_SHRINK * self.reach(cutoff));
+        renewed.torus.reach = self.torus.reach;
+        renewed
     }
 
     pub(crate) fn most_cells(domain: &Domain, particles: f64, reach: f64) -> f64 {

@@ -21,6 +21,7 @@ impl FluidSolver {
                 .next()
         };
         let (cause, help) = match halt {
+            Halt::Explained { cause, help } => (cause, help.into()),
             Halt::Device(message) => (message, "if it happens again, try --backend cpu".into()),
             Halt::Fault(Fault::Crowded) => (
                 "the fluid has been packed far beyond its density".into(),

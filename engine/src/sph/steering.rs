@@ -112,6 +112,7 @@ impl FluidSolver {
         let hands = self.hands.iter().flatten().map(|hand| (hand.position, hand.radius()));
         let hands = hands.chain(self.handle.map(|handle| (handle.target, fluid.spacing / 2.0)));
         let props = Props {
+            cell: None,
             tank: placement(domain.origin, self.scenery.tank() * Pose::at(domain.origin)),
             shapes: (0..model.solids.len()).map(shape).collect(),
             hands: hands.map(|(point, radius)| ((point - domain.origin).as_vec3(), radius as f32)).collect(),

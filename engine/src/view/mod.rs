@@ -8,7 +8,7 @@ pub(crate) mod paint;
 mod playback;
 mod setting;
 
-use glam::{DVec3, Quat, Vec3};
+use glam::{DMat3, DVec3, Quat, Vec3};
 pub use live::{Live, Saved};
 pub use meniscus_kernels::layout::fluid::Form;
 pub use meniscus_kernels::layout::paint::{Dot, Dots, Tint};
@@ -87,6 +87,8 @@ pub type Placement = (Vec3, Quat);
 pub struct Props {
     /// Of the box's origin.
     pub tank: Placement,
+    /// The edges of a box that may have changed since the setting's.
+    pub cell: Option<DMat3>,
     /// Of each of the setting's shapes, if it is known.
     pub shapes: Vec<Option<Placement>>,
     /// The tools that are at work: each one's place and radius.

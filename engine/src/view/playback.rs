@@ -28,6 +28,8 @@ pub struct Playback {
     outlines: Vec<Vec<[f64; 3]>>,
     /// Whether the file is of a run, whose scene gave the domain.
     has_scene: bool,
+    /// Whether that run had a barostat, so that each frame has a box of its own.
+    stretches: bool,
 }
 
 fn refuse((message, help): Mistake) -> Error {
@@ -82,6 +84,7 @@ impl Playback {
         {
             reel.times.iter_mut().for_each(|step| *step = thermo.interpolate(*step));
         }
+        let stretches = matches!(&checked.model, Model::Molecules(model) if model.has_barostat());
         let (setting, domain, fluid) = match checked.model {
             Model::Fluid(model) => (Setting::of_fluid(&model), model.domain.clone(), Some(model)),
             Model::Molecules(model) => (Setting::of_molecules(&model), model.domain, None),
@@ -90,8 +93,17 @@ impl Playback {
         let medium =
             (fluid.as_ref().map_or(1.0, |model| model.fluid.density), summary["sound_speed"].as_f64());
         let setting = Setting { title: about.title, framing: about.framing, ..setting };
-        Ok(Self { setting, reel, domain, fluid, medium, outlines: first.solids.clone(), has_scene: true }
-            .with_tints(&first))
+        Ok(Self {
+            setting,
+            reel,
+            domain,
+            fluid,
+            medium,
+            outlines: first.solids.clone(),
+            has_scene: true,
+            stretches,
+        }
+        .with_tints(&first))
     }
 
     /// The box and the particles' size are taken from the first frame. Atoms are taken to be in the format's usual units.
@@ -142,8 +154,17 @@ impl Playback {
         setting.title = path.file_name().map(|name| name.to_string_lossy().into());
         let mass = first.field("mass").map_or(1.0, |masses| masses.iter().sum::<f64>() / masses.len() as f64);
         let medium = (mass / gap.powi(dimensions as i32), None);
-        Ok(Self { setting, reel, domain, fluid: None, medium, outlines: Vec::new(), has_scene: false }
-            .with_tints(&first))
+        Ok(Self {
+            setting,
+            reel,
+            domain,
+            fluid: None,
+            medium,
+            outlines: Vec::new(),
+            has_scene: false,
+            stretches: false,
+        }
+        .with_tints(&first))
     }
 
     /// Keeps the tints that the files have the numbers for.
@@ -173,7 +194,13 @@ impl Playback {
     }
 
     pub fn sketch(&self, index: usize, order: &Order) -> Result<Sketch> {
-        let (setting, domain) = (&self.setting, &self.domain);
+        let cell = self
+            .stretches
+            .then(|| self.reel.cell(index, &self.domain))
+            .transpose()
+            .map_err(refuse)?
+            .flatten();
+        let (setting, domain) = (&self.setting, &self.domain.with_cell(cell.unwrap_or(self.domain.cell)));
         let mut frame = self.reel.frame(index, self.has_scene.then_some(domain)).map_err(refuse)?;
         for point in frame.positions.iter_mut().filter(|_| self.has_scene && !setting.is_fluid) {
             *point = (domain.middle() + domain.nearest_image(DVec3::from(*point) - domain.middle())).into();
@@ -194,10 +221,10 @@ impl Playback {
             frame.species.iter_mut().for_each(|species| *species = renumbered[*species as usize]);
         }
         let counts = [frame.ids.len() as u64, frame.ids.iter().max().map_or(0, |&id| u64::from(id) + 1)];
-        let widest = self.domain.narrowest().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
+        let widest = domain.narrowest().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
         let cutoff =
             self.fluid.as_ref().map_or(2.5 * setting.spacing, |model| model.fluid.radius()).min(widest);
-        let mut easel = paint::easel(order, &self.domain, counts, [setting.spacing, cutoff]);
+        let mut easel = paint::easel(order, domain, counts, [setting.spacing, cutoff]);
         let (density, sound_speed) = self.medium;
         if setting.is_fluid {
             easel = Easel {
@@ -208,9 +235,9 @@ impl Playback {
             };
         }
         let unit_mass = setting.is_fluid.then(|| density * setting.spacing.powi(setting.dimensions as i32));
-        let painted = paint::paint(&frame, &self.domain, (order.tint, &easel), unit_mass);
+        let painted = paint::paint(&frame, domain, (order.tint, &easel), unit_mass);
         let time = self.reel.times[index];
-        Ok(paint::sketch(time, &easel, painted, self.props(time, &frame)))
+        Ok(paint::sketch(time, &easel, painted, Props { cell, ..self.props(time, &frame) }))
     }
 
     /// Driven things follow their motions, and a free body the points on it.
@@ -226,6 +253,7 @@ impl Playback {
             Some(self.setting.place(moved * solid.geometry.pose))
         });
         Props {
+            cell: None,
             tank: self.setting.place(tank * Pose::at(model.domain.origin)),
             shapes: shapes.collect(),
             hands: Vec::new(),

@@ -236,6 +236,16 @@ pub struct Forces {
     pub walls: Vec<[Wall; 6]>,
 }
 
+/// A box that a barostat has stretched. The particles keep their quanta, and the torus its cells.
+#[derive(Clone, Copy, Debug)]
+pub struct Stretch {
+    pub torus: Torus,
+    /// As in [`Field`].
+    pub quantum: [f32; 3],
+    /// What each component of a velocity is multiplied by.
+    pub slowing: [f32; 3],
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Bath {

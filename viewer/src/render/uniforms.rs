@@ -136,7 +136,13 @@ impl Uniforms {
         (this.cursor, this.brush) =
             shot.brush.map_or(([0.0; 2], 0.0), |(pixel, radius)| (pixel.into(), radius));
         (this.tank, this.tank_turn) = (loaded.props.tank.0.into(), loaded.props.tank.1.into());
-        this.edges = setting.cell.as_mat3().to_cols_array_2d().map(|[x, y, z]| [x, y, z, 0.0]);
+        this.edges = loaded
+            .props
+            .cell
+            .unwrap_or(setting.cell)
+            .as_mat3()
+            .to_cols_array_2d()
+            .map(|[x, y, z]| [x, y, z, 0.0]);
         this.edges[2][2] *= f32::from(!is_flat);
         this.open_sides = (0..6).map(|side| u32::from(setting.is_open[side]) << side).sum();
         this.has_box =

@@ -6,12 +6,14 @@ mod results;
 
 use std::collections::VecDeque;
 
+use glam::DMat3;
 use meniscus_kernels::layout::inquiry::{Inquiry, Question};
 use serde::{Deserialize, Serialize};
 
 use super::report;
 use super::solver::MdSolver;
 use crate::solver::{Halt, Solver};
+use crate::space::Domain;
 use crate::statistics::Blocks;
 
 /// Larger clusters are counted with those of this size.
@@ -76,6 +78,15 @@ struct Record {
     /// How often it has been sampled, and how often the history has been thinned.
     taken: u64,
     thinnings: u32,
+    /// The box at the first sample. If a barostat changes it, later samples are scaled to stand for this one.
+    #[serde(default)]
+    cell: Option<DMat3>,
+}
+
+impl Record {
+    fn domain(&self, solver: &MdSolver) -> Domain {
+        solver.first_domain.with_cell(self.cell.unwrap_or(solver.first_domain.cell))
+    }
 }
 
 impl MdSolver {
@@ -130,11 +141,14 @@ impl MdSolver {
         record: &mut Record,
     ) -> Result<(), Halt> {
         let (Analysis { species, subject, .. }, dimensions) = (analysis, self.model.domain.dimensions);
+        record.cell.get_or_insert(self.model.domain.cell);
+        let then = record.domain(self);
+        let growth = self.model.domain.volume() / then.volume();
         let sample = match subject {
             Subject::Rdf { partners, range, bins } => {
                 let inquiry =
                     Inquiry { sets: [species, partners], bins: bins as u32, ..self.inquiry(species, range) };
-                self.stepper.ask(Question::Pairs, &inquiry)?
+                self.stepper.ask(Question::Pairs, &inquiry)?.iter().map(|pairs| pairs * growth).collect()
             }
             Subject::Diffusion { lags } => {
                 let question = Question::Moves { marks_afresh: record.taken.is_multiple_of(lags as u64) };
@@ -150,7 +164,10 @@ impl MdSolver {
                 }
                 record.history.drain(..).flatten().collect()
             }
-            Subject::PressureTensor | Subject::SurfaceTension { .. } => pressure.into(),
+            Subject::PressureTensor => pressure.into(),
+            Subject::SurfaceTension { normal, .. } => {
+                pressure.map(|part| part * (self.model.domain.width(normal) / then.width(normal))).into()
+            }
             Subject::Viscosity { lags } => {
                 // The independent parts of the traceless stress, which are alike in an isotropic fluid.
                 let [xx, yy, zz, xy, xz, yz] = pressure;
@@ -162,11 +179,17 @@ impl MdSolver {
                     return Ok(());
                 }
                 let product = |then: &Vec<f64>| {
-                    now.iter().zip(then).map(|(a, b)| a * b).sum::<f64>() / now.len() as f64
+                    now.iter().zip(then).map(|(a, b)| a * b).sum::<f64>() / now.len() as f64 * growth
                 };
                 record.history.iter().map(product).chain([temperature]).collect()
             }
-            Subject::Profile(profile) => self.count_layers(species, profile)?,
+            Subject::Profile(profile) if profile.axis.is_some() => {
+                let profile = profile.stretched(&self.first_domain, &self.model.domain);
+                self.count_layers(species, profile)?.iter().map(|count| count / growth).collect()
+            }
+            Subject::Profile(profile) => {
+                self.count_layers(species, profile.stretched(&self.first_domain, &then))?
+            }
             Subject::Clusters { distance } => {
                 let inquiry = Inquiry { bins: CLUSTER_SIZES as u32, ..self.inquiry(species, distance) };
                 let counts = self.stepper.ask(Question::Clusters, &inquiry)?;

@@ -44,6 +44,13 @@ impl MdSolver {
 }
 
 impl Profile {
+    /// Layers grow and shrink with the box. Shells only shrink, to stay within it.
+    pub(super) fn stretched(self, from: &Domain, to: &Domain) -> Self {
+        let ratio = |axis: usize| to.width(axis) / from.width(axis);
+        let factor = self.axis.map_or((0..to.dimensions).map(ratio).fold(1.0, f64::min), ratio);
+        Self { extent: self.extent * factor, ..self }
+    }
+
     /// Of a bin's middle, from the centre.
     fn place(&self, bin: usize) -> f64 {
         self.extent * ((bin as f64 + 0.5) / self.bins as f64 - if self.axis.is_some() { 0.5 } else { 0.0 })

@@ -54,14 +54,9 @@ impl MdSolver {
         results
     }
 
-    fn conclude(
-        &self,
-        analysis: &Analysis,
-        dt: f64,
-        Record { blocks, history, .. }: &Record,
-        results: &mut Results,
-    ) {
-        let (domain, units, interval) = (&self.model.domain, self.model.units, analysis.every as f64 * dt);
+    fn conclude(&self, analysis: &Analysis, dt: f64, record: &Record, results: &mut Results) {
+        let Record { blocks, history, .. } = record;
+        let (domain, units, interval) = (&record.domain(self), self.model.units, analysis.every as f64 * dt);
         let unit = |in_two: &'static str, in_three: &'static str| match (units, domain.dimensions) {
             (Units::Reduced, _) => "",
             (_, 2) => in_two,
@@ -164,7 +159,12 @@ impl MdSolver {
                     &integrals,
                 ));
             }
-            Subject::Profile(profile) => profile.conclude(domain, blocks, unit("nm⁻²", "nm⁻³"), results),
+            Subject::Profile(profile) => profile.stretched(&self.first_domain, domain).conclude(
+                domain,
+                blocks,
+                unit("nm⁻²", "nm⁻³"),
+                results,
+            ),
             Subject::Clusters { .. } => {
                 let found = blocks
                     .estimate(|counts| vec![counts[CLUSTER_SIZES], counts[..CLUSTER_SIZES].iter().sum()]);

@@ -15,7 +15,7 @@ use glam::Vec3A;
 use meniscus_kernels::layout::inquiry::{Inquiry, Question};
 use meniscus_kernels::layout::{
     Columns, Descent, Draw, Fault, Forces, Laps, Listing, Motion, PairLaw, Pending, Position, Progress,
-    Torus, Totals, Velocity,
+    Stretch, Torus, Totals, Velocity,
 };
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -206,6 +206,16 @@ impl Stepper for CpuStepper {
 
     fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Halt> {
         Ok(self.pool.install(|| self.state.neighbors.relist(listing, positions))?)
+    }
+
+    fn stretch(&mut self, stretch: &Stretch) -> Result<(), Halt> {
+        let State { neighbors, forces, .. } = &mut self.state;
+        (neighbors.torus, neighbors.stale, forces.field.quantum) = (stretch.torus, true, stretch.quantum);
+        let (stored, slowing) = (neighbors.columns.velocities.par_iter_mut(), Vec3A::from(stretch.slowing));
+        self.pool.install(|| {
+            stored.with_min_len(4096).for_each(|own| own.value = (Vec3A::from(own.value) * slowing).into())
+        });
+        Ok(())
     }
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {

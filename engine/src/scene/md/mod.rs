@@ -1,6 +1,7 @@
 //! Reads a molecular scene, table by table, into a checked model.
 
 mod analyses;
+mod barostat;
 mod domain;
 mod fills;
 mod import;
@@ -46,6 +47,9 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<Model> {
     for (index, stage) in root.get("stage")?.list()?.iter().enumerate() {
         let analyses =
             stage.table()?.optional("analysis", |entry| analyses::read(entry, &model, index, &roster));
+        let (own, table) = (&model.stages[index], stage.table()?);
+        model.stages[index].barostat =
+            table.optional("barostat", |entry| barostat::read(entry, &model, own)).flatten();
         model.stages[index].analyses = analyses.flatten().unwrap_or_default();
     }
     Some(model)

@@ -31,6 +31,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
         "duration",
         "dt",
         "thermostat",
+        "barostat",
         "minimize",
         "minimise",
         "analysis",
@@ -44,7 +45,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
     if let Some((_, minimize)) =
         section.either(&["minimize", "minimise"]).filter(|given| given.1.as_flag() != Some(false))
     {
-        section.forbid(&["duration", "dt", "thermostat", "analysis"], "in a minimisation");
+        section.forbid(&["duration", "dt", "thermostat", "barostat", "analysis"], "in a minimisation");
         let settings =
             if minimize.as_flag().is_some() { None } else { Some(minimize.section(&["tolerance"])?) };
         let tolerance = settings.map_or(Some(None), |settings| {
@@ -55,6 +56,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
             label,
             steps: steps?.unwrap_or(MINIMIZER_STEPS),
             method: Method::Minimize { tolerance: tolerance? },
+            barostat: None,
             analyses: Vec::new(),
         });
     }
@@ -89,6 +91,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
         label,
         steps,
         method: Method::Dynamics { dt: dt?, thermostat: thermostat? },
+        barostat: None,
         analyses: Vec::new(),
     })
 }
@@ -116,15 +119,7 @@ fn read_thermostat(entry: &Entry, dt: Option<f64>) -> Option<Thermostat> {
     let settings = settings.section(&["temperature", "time"])?;
     let time = settings.optional("time", |time| time.quantity(Kind::TIME, Sign::Positive));
     let given = settings.need("temperature", "give one, or two for a ramp: [from, to]")?;
-    let read = |value: &Entry| value.quantity(Kind::TEMPERATURE, sign);
-    let temperature = match given.is_list() {
-        true => given
-            .each(2, read)?
-            .try_into()
-            .ok()
-            .or_else(|| given.wrong("a ramp has two temperatures", "write [from, to]"))?,
-        false => [read(&given)?; 2],
-    };
+    let temperature = read_ramp(&given, Kind::TEMPERATURE, sign, "temperatures")?;
     let (dt, time) = (dt?, time?.unwrap_or(COUPLING_STEPS * dt?));
     if kind == Bath::NOSE_HOOVER && time < 5.0 * dt {
         let help = format!(
@@ -134,4 +129,14 @@ fn read_thermostat(entry: &Entry, dt: Option<f64>) -> Option<Thermostat> {
         return settings.get("time")?.wrong("a Nosé–Hoover chain this quick is unstable", help);
     }
     Some(Thermostat { kind, temperature, time })
+}
+
+/// The values at the start and at the end of a stage.
+pub(super) fn read_ramp(entry: &Entry, kind: Kind, sign: Sign, plural: &str) -> Option<[f64; 2]> {
+    let read = |value: &Entry| value.quantity(kind, sign);
+    if !entry.is_list() {
+        return Some([read(entry)?; 2]);
+    }
+    let ends = entry.each(2, read)?.try_into().ok();
+    ends.or_else(|| entry.wrong(format!("a ramp has two {plural}"), "write [from, to]"))
 }

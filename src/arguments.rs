@@ -47,7 +47,7 @@ pub enum BackendName {
     Cuda,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in stage.0.steps=50")?;
     Ok((key.into(), value.into()))
 }

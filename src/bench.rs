@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use meniscus_engine::internal::{
-    self, Destination, Plot, counted, examine_cpu, grouped, probe_card, significant,
+    self, Destination, Plot, Raise, counted, examine_cpu, grouped, probe_card, significant,
 };
 use meniscus_engine::{Backend, Error, Options, Scene, Simulation};
 use serde_json::{Value, json};

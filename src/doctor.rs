@@ -3,7 +3,9 @@
 use std::process::Command;
 
 use meniscus_engine::Error;
-use meniscus_engine::internal::{Lack, auto_thresholds, bytes, counted, examine_cards, examine_cpu, grouped};
+use meniscus_engine::internal::{
+    Lack, Raise, auto_thresholds, bytes, counted, examine_cards, examine_cpu, grouped,
+};
 use meniscus_viewer::{Desktop, probe_adapter};
 use serde_json::{Value, json};
 
@@ -14,7 +16,7 @@ pub fn doctor(arguments: &Examination) -> Answer {
     let mut facts = json!({ "version": env!("CARGO_PKG_VERSION"), "cpu": examine_cpu() });
     let cards = (arguments.backend != BackendName::Cpu).then(examine_cards);
     if let (Some(Err(Lack { cause, remedy })), BackendName::Cuda) = (&cards, arguments.backend) {
-        return Err(Error::failure(format!("cannot use CUDA: {cause}\nhelp: {remedy}")));
+        return Err(Error::input(format!("cannot use CUDA: {cause}\nhelp: {remedy}")));
     }
     let others = [("graphics", graphics()), ("display", display()), ("ffmpeg", ffmpeg())];
     for (name, found) in cards.map(|cards| ("cuda", cards)).into_iter().chain(others) {

@@ -5,6 +5,7 @@ mod bench;
 mod check;
 mod doctor;
 mod info;
+mod manual;
 mod progress;
 mod render;
 mod resume;
@@ -13,12 +14,13 @@ mod scenes;
 mod signals;
 mod slurm;
 mod sweep;
+mod validate;
 mod view;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Particle simulation on CUDA and on the CPU. With no command, it opens a pool of water to play with.
 #[derive(Parser)]
@@ -52,6 +54,13 @@ enum Command {
     Doctor(arguments::Examination),
     /// Time both solvers across sizes, on each back end
     Bench(bench::Arguments),
+    /// Check the physics on this machine, against closed forms and published figures
+    Validate(validate::Arguments),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Man { folder: std::path::PathBuf },
 }
 
 /// What a subcommand has for standard output, or why it has nothing.
@@ -76,6 +85,9 @@ fn main() -> ExitCode {
         Some(Command::Scenes(arguments)) => scenes::scenes(&arguments),
         Some(Command::Doctor(arguments)) => doctor::doctor(&arguments),
         Some(Command::Bench(arguments)) => bench::bench(&arguments),
+        Some(Command::Validate(arguments)) => validate::validate(&arguments),
+        Some(Command::Completions { shell }) => manual::completions(Program::command(), shell),
+        Some(Command::Man { folder }) => manual::write_pages(Program::command(), &folder),
     };
     match answer.map(|text| io::stdout().write_all(text.as_bytes())) {
         Ok(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {

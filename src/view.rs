@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use meniscus_engine::Error;
+use meniscus_engine::internal::Raise;
 use meniscus_viewer::Desktop;
 
 use crate::arguments::Choices;

@@ -9,6 +9,17 @@ use crate::words::significant;
 /// Numbers are in the units of `thermo.csv`; in two dimensions a vector's third is ignored. A tool has a
 /// top speed, in a fluid 0.3 of that of sound, so it may lag behind a sudden [`Command::MoveTo`].
 /// The work that it does on a fluid is the column `work`.
+///
+/// ```
+/// # use meniscus_engine::*;
+/// let mut simulation = Simulation::new(&Scene::builtin("pool")?, &Options::default())?;
+/// simulation.apply(Command::Grab { point: [0.3, 0.4, 0.2], radius: 0.1 })?;
+/// simulation.apply(Command::MoveTo { point: [0.3, 0.4, 0.4] })?;
+/// simulation.advance(20)?;
+/// simulation.apply(Command::Release)?;
+/// assert!(simulation.measure()?.column("work") > Some(0.0));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]

@@ -5,6 +5,12 @@ use std::fmt;
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a scene was refused or a run stopped. Its text is meant for the user, and may span lines.
+///
+/// ```
+/// # use meniscus_engine::*;
+/// let error = Scene::builtin("droplets").unwrap_err();
+/// assert!(error.to_string().contains("`droplet`"));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Error {
     message: String,
@@ -12,19 +18,22 @@ pub struct Error {
 }
 
 impl Error {
-    /// Internal: input that is refused.
-    #[doc(hidden)]
-    pub fn input(message: impl Into<String>) -> Self {
+    /// Input that is refused.
+    pub(crate) fn input(message: impl Into<String>) -> Self {
         Self { message: message.into(), bad_input: true }
     }
 
-    /// Internal: work that failed.
-    #[doc(hidden)]
-    pub fn failure(message: impl Into<String>) -> Self {
+    /// Work that failed.
+    pub(crate) fn failure(message: impl Into<String>) -> Self {
         Self { message: message.into(), bad_input: false }
     }
 
     /// Whether the input was refused before anything ran, as opposed to a run that failed.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// assert!(Scene::parse("box = [").unwrap_err().is_bad_input());
+    /// ```
     pub fn is_bad_input(&self) -> bool {
         self.bad_input
     }

@@ -1,8 +1,22 @@
 //! The particles at one step, on the host.
 
+use std::sync::Arc;
+
+use crate::topology::Assembly;
+
 /// Every particle at one step, in the order in which the scene made them.
 ///
 /// In two dimensions the third component of each vector is zero.
+///
+/// ```
+/// # use meniscus_engine::*;
+/// let mut simulation = Simulation::new(&Scene::builtin("argon")?, &Options::default())?;
+/// let frame = simulation.snapshot()?;
+/// for (&species, [x, y, z]) in frame.species().iter().zip(frame.positions()) {
+///     println!("{} {x} {y} {z}", frame.species_names()[species as usize]);
+/// }
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
     pub(crate) step: u64,
@@ -13,6 +27,7 @@ pub struct Frame {
     pub(crate) species_names: Vec<String>,
     /// By species, of molecules.
     pub(crate) masses: Vec<f64>,
+    pub(crate) assembly: Arc<Assembly>,
     pub(crate) is_flat: bool,
     pub(crate) species: Vec<u32>,
     pub(crate) positions: Vec<[f64; 3]>,
@@ -37,6 +52,7 @@ impl Frame {
             periodic: [false; 3],
             species_names: Vec::new(),
             masses: Vec::new(),
+            assembly: Arc::default(),
             is_flat: false,
             species: Vec::new(),
             positions: Vec::new(),
@@ -51,61 +67,150 @@ impl Frame {
     }
 
     /// Steps since the start.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.step(), 0);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn step(&self) -> u64 {
         self.step
     }
 
     /// Simulated time.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.time(), 0.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn time(&self) -> f64 {
         self.time
     }
 
     /// The corner of the box from which its edges start.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.origin(), [0.0; 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn origin(&self) -> [f64; 3] {
         self.origin
     }
 
     /// The three edges of the box, or `None` if it has no size.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let [a, b, c] = frame.cell().unwrap();
+    /// let volume_if_upright = a[0] * b[1] * c[2];
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn cell(&self) -> Option<[[f64; 3]; 3]> {
         self.cell
     }
 
     /// The names that [`Self::species`] indexes.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.species_names(), ["Ar"]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn species_names(&self) -> &[String] {
         &self.species_names
     }
 
     /// Each particle's species.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let of_the_first = frame.species().iter().filter(|&&species| species == 0).count();
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn species(&self) -> &[u32] {
         &self.species
     }
 
     /// Each particle's number, from 0. It stays the same while fluid comes and goes.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.ids()[..3], [0, 1, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn ids(&self) -> &[u32] {
         &self.ids
     }
 
     /// A number for each particle. A fluid has `pressure`, `dye` and `mass`.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("pool")?, &Options::default())?.snapshot()?;
+    /// let kilograms: f64 = frame.field("mass").unwrap().iter().sum(); // in the built-in pool
+    /// assert!((kilograms - 238.0).abs() < 1.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn field(&self, name: &str) -> Option<&[f64]> {
         self.fields.iter().find(|field| field.0 == name).map(|field| &field.1[..])
     }
 
     /// Wrapped into the box along its periodic edges.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let top = frame.positions().iter().map(|position| position[2]).fold(f64::MIN, f64::max);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn positions(&self) -> &[[f64; 3]] {
         &self.positions
     }
 
     /// How many of each edge to add to a position to undo the wrapping.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let width = frame.cell().unwrap()[0][0];
+    /// let unwrapped_x = frame.positions()[0][0] + width * f64::from(frame.images()[0][0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn images(&self) -> &[[i32; 3]] {
         &self.images
     }
 
     /// At the same time as the positions.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let drift: f64 = frame.velocities().iter().map(|velocity| velocity[0]).sum();
+    /// assert!(drift.abs() < 1e-3);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn velocities(&self) -> &[[f64; 3]] {
         &self.velocities
     }
 
-    /// From other particles, walls and gravity, but not from a thermostat. A frozen particle has only the first.
+    /// From other particles, walls and gravity, but not from a thermostat or a constraint. A frozen particle has only the first.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let net: f64 = frame.forces().iter().map(|force| force[0]).sum();
+    /// assert!(net.abs() < 0.1);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn forces(&self) -> &[[f64; 3]] {
         &self.forces
     }

@@ -109,7 +109,10 @@ impl Gpu {
         columns: &Columns,
     ) -> Result<Box<dyn Stepper>, String> {
         // Tiles of 512 are 8% slower on the melt.
-        let shape = crowding.tile_shape(torus.dimensions, self.tile_size(crowding, 256));
+        let mut shape = crowding.tile_shape(torus.dimensions, self.tile_size(crowding, 256));
+        if forces.wiring.is_some() && crowding.tile_shape(torus.dimensions, 256).rows_y == 1 {
+            shape.target = crowding.even_tile(&torus, self.0.processors());
+        }
         Ok(Box::new(
             Md::new(&self.0, (torus, shape), forces, columns, crowding.neighbors)
                 .map_err(|error| error.to_string())?,

@@ -14,7 +14,11 @@
 //!
 //! Numbers are in the units of `thermo.csv`: SI for a fluid; for molecules reduced, or else nm, ps,
 //! g/mol, kJ/mol, K and bar.
-//! The CUDA back end needs the `cuda` feature.
+//! The CUDA back end needs the `cuda` feature. What these pages show stays in every later release.
+//! The `internal` feature is for the `meniscus` program alone, and makes no such promise.
+
+// Without it, nothing calls the run loop, the sweeps or the viewer's side.
+#![cfg_attr(not(feature = "internal"), allow(dead_code, unused_imports))]
 
 mod backend;
 mod checkpoint;
@@ -27,6 +31,9 @@ mod frame;
 mod geometry;
 #[cfg_attr(not(feature = "cuda"), path = "no_gpu.rs")]
 mod gpu;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod internal;
 mod machine;
 mod md;
 mod neighbor;
@@ -46,9 +53,13 @@ mod space;
 mod sph;
 mod statistics;
 mod sweep;
+mod topology;
 mod units;
+#[cfg(feature = "internal")]
 #[doc(hidden)]
 pub mod view;
+#[cfg(not(feature = "internal"))]
+mod view;
 mod words;
 
 pub use command::Command;
@@ -58,19 +69,3 @@ pub use observables::Observables;
 pub use options::{Backend, Options};
 pub use scene::Scene;
 pub use simulation::Simulation;
-
-/// What the `meniscus` program needs besides. Any release may change it.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::backend::{count_cards, probe_card};
-    pub use crate::formats::describe;
-    pub use crate::machine::{Lack, auto_thresholds, examine_cards, examine_cpu};
-    pub use crate::plot::{Plot, svg};
-    pub use crate::prepare::{Forecast, check};
-    pub use crate::report::{Average, averages, with_error};
-    pub use crate::run::{Destination, Event, Outcome, resume, run};
-    pub use crate::scene::{BUILTINS, GIANT, schema};
-    pub use crate::sweep::{Point, Sweep};
-    pub use crate::units::parse_time;
-    pub use crate::words::{bytes, counted, grouped, significant};
-}

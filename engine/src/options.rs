@@ -4,6 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// What computes the forces.
+///
+/// ```
+/// # use meniscus_engine::*;
+/// let options = Options::default().backend(Backend::Cpu);
+/// assert_eq!(Simulation::new(&Scene::builtin("argon")?, &options)?.backend(), Backend::Cpu);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Backend {
@@ -18,6 +25,11 @@ pub enum Backend {
 
 impl Backend {
     /// As the command line spells it.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// assert_eq!(Backend::Cuda.name(), "cuda");
+    /// ```
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
@@ -28,6 +40,11 @@ impl Backend {
 }
 
 /// Choices that change a simulation's speed, and its results by no more than rounding.
+///
+/// ```
+/// # use meniscus_engine::*;
+/// let options = Options::default().backend(Backend::Cpu).threads(2);
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub(crate) backend: Backend,
@@ -35,45 +52,31 @@ pub struct Options {
     pub(crate) skin: Option<f64>,
     pub(crate) shared_bytes: Option<u32>,
     pub(crate) profile: bool,
-    stop: Option<Arc<AtomicBool>>,
+    pub(crate) stop: Option<Arc<AtomicBool>>,
 }
 
 impl Options {
     /// Chooses the back end.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// let card_or_error = Options::default().backend(Backend::Cuda);
+    /// ```
     pub fn backend(self, backend: Backend) -> Self {
         Self { backend, ..self }
     }
 
     /// The number of CPU threads, where 0 is one for each core. It changes no bit of a result.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// let one_core = Options::default().threads(1);
+    /// ```
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
     }
 
-    /// Internal: whether a run's summary says where the time went.
-    #[doc(hidden)]
-    pub fn profile(self, profile: bool) -> Self {
-        Self { profile, ..self }
-    }
-
-    /// Internal: once this is set, a run writes a checkpoint and ends.
-    #[doc(hidden)]
-    pub fn stop_on(self, stop: Arc<AtomicBool>) -> Self {
-        Self { stop: Some(stop), ..self }
-    }
-
     pub(crate) fn is_stopped(&self) -> bool {
         self.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed))
-    }
-
-    /// Internal, for tests: the margin of the neighbor lists, in σ.
-    #[doc(hidden)]
-    pub fn skin(self, skin: f64) -> Self {
-        Self { skin: Some(skin), ..self }
-    }
-
-    /// Internal, for tests: use no more of the card's shared memory than this.
-    #[doc(hidden)]
-    pub fn shared_bytes(self, bytes: u32) -> Self {
-        Self { shared_bytes: Some(bytes), ..self }
     }
 }

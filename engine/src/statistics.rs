@@ -20,7 +20,8 @@ pub(crate) struct Blocks {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Estimate {
+#[allow(missing_docs)]
+pub struct Estimate {
     pub mean: f64,
     /// With too few samples there is none.
     pub error: Option<f64>,
@@ -29,17 +30,24 @@ pub(crate) struct Estimate {
 
 /// What the analyses of a stage have found.
 #[derive(Default)]
-pub(crate) struct Results {
+#[allow(missing_docs)]
+pub struct Results {
     /// Each with its name and its unit.
     pub values: Vec<(&'static str, &'static str, Estimate)>,
     pub tables: Vec<Table>,
     pub warnings: Vec<String>,
 }
 
-pub(crate) struct Table {
+#[allow(missing_docs)]
+pub struct Table {
     pub name: &'static str,
     pub columns: &'static [&'static str],
     pub rows: Vec<Vec<Option<f64>>>,
+}
+
+/// What the analyses of the stage of the last step have found so far.
+pub fn analyses(simulation: &crate::Simulation) -> Results {
+    simulation.solver.results(simulation.solver.stage())
 }
 
 impl Estimate {

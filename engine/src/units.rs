@@ -16,7 +16,10 @@ const DALTON: f64 = 1e-3 / AVOGADRO;
 pub(crate) const ANGSTROM: f64 = 0.1;
 pub(crate) const FEMTOSECOND: f64 = 1e-3;
 pub(crate) const EV: f64 = ELECTRON_VOLT * AVOGADRO / 1e3;
-const KELVIN: f64 = BOLTZMANN * AVOGADRO / 1e3;
+pub(crate) const KILOCALORIE: f64 = 4.184;
+/// e² / (4π ε₀), with the ε₀ of CODATA 2022.
+pub(crate) const COULOMB: f64 = EV * ELECTRON_VOLT / (4.0 * std::f64::consts::PI * 8.854_187_818_8e-12) * 1e9;
+pub(crate) const KELVIN: f64 = BOLTZMANN * AVOGADRO / 1e3;
 const BAR: f64 = 1e5 * 1e-27 * AVOGADRO / 1e3;
 
 /// Powers of length, mass and time.
@@ -68,6 +71,8 @@ impl Kind {
     pub const DENSITY: Self = Self::new(Dimension([-3, 1, 0]), "a density", "kg/m^3");
     pub const VISCOSITY: Self = Self::new(VISCOSITY, "a dynamic viscosity", "Pa s");
     pub const TENSION: Self = Self::new(Dimension([0, 1, -2]), "a surface tension", "N/m");
+    pub const STIFFNESS: Self = Self::new(Dimension([0, 1, -2]), "an energy over a length^2", "kJ/mol/nm^2");
+    pub const BENDING: Self = Self::new(ENERGY, "an energy over an angle^2", "kJ/mol/rad^2");
     pub const INVERSE_LENGTH: Self = Self::new(Dimension([-1, 0, 0]), "an inverse length", "nm^-1");
     pub const ENERGY_LENGTH: Self = Self::new(Dimension([3, 1, -2]), "an energy times a length", "eV Å");
     pub const DISPERSION: Self = Self::new(Dimension([8, 1, -2]), "an energy times a length^6", "eV Å^6");

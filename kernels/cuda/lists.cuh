@@ -10,6 +10,7 @@
 #include "halo.cuh"
 #include "seats.cuh"
 #include "tile.cuh"
+#include "wiring.cuh"
 
 constexpr u32 LIST_THREADS = 512, LINE_BYTES = 512;
 
@@ -112,6 +113,7 @@ struct Draft {
 struct Seeker {
     u32 slot, first_row, rows, edge;
     bool passive;
+    u32 index;
 };
 
 // Drafts every candidate in reach. Returns false, in all lanes, if any lane's column overflowed.
@@ -199,6 +201,28 @@ DEVICE void strike_strangers(const Candidates& candidates, u32 self, Draft draft
     }
 }
 
+// Strikes out the atoms of its own molecule whose pair terms are left out or scaled.
+template <class Draft>
+DEVICE void strike_excluded(const Space& space, const Tile& tile, u32 self, Draft draft) {
+    u32 id = id_of(space.velocities[self]);
+    const Role& role = role_of(space, id);
+    for (u32 link = role.first; link < role.bonded; link++) {
+        u32 other = space.directory.index_of[id + space.directory.links[link].offsets[1]];
+        // The lanes search their columns together, whichever runs hold their partners.
+        for (u32 r = 0;; r++) {
+            while (r < tile.run_count && other - tile.runs[r].source >= tile.runs[r].count) r++;
+            if (r == tile.run_count) break;
+            u32 slot = tile.runs[r].slot + other - tile.runs[r].source, column = slot & 7, count = draft.count(column), found = count;
+#pragma unroll 8
+            for (u32 line = 0; line < count; line++) found = draft.entry(line, column) == slot ? line : found;
+            if (found == count) continue;
+            draft.count(column) = --count;
+            draft.entry(found, column) = draft.entry(count, column);
+            draft.entry(count, column) = column;
+        }
+    }
+}
+
 // Moves the tails of long columns into the gaps of short ones. Returns the group's lines.
 // Gaps are filled from the last line up, so that the moved entries spoil the banks of as few lines as may be.
 template <class Draft>
@@ -229,11 +253,12 @@ DEVICE u32 level_columns(Draft draft) {
 
 // Lists one group. Returns false if the draft was too shallow; nothing is written then.
 template <class Draft>
-DEVICE bool list_group(const Space& space, const Candidates& candidates, const HaloRows& rows, Seeker seeker,
+DEVICE bool list_group(const Space& space, const Tile& tile, const Candidates& candidates, const HaloRows& rows, Seeker seeker,
                        __half2 radius2, bool mixed, Draft draft, u32 group) {
     if (!search(candidates, rows, seeker, radius2, draft)) return false;
     if (seeker.rows && !seeker.passive) strike_self(seeker.slot, draft);
     if (seeker.rows && mixed) strike_strangers(candidates, seeker.slot, draft);
+    if (seeker.rows && space.directory.roles) strike_excluded(space, tile, seeker.index, draft);
     u32 lines = level_columns(draft), first = 0;
     if (lane() == 0) {
         first = atomicAdd(&space.status->lines, lines);
@@ -254,9 +279,9 @@ DEVICE bool list_group(const Space& space, const Candidates& candidates, const H
 }
 
 // The path for halos or drafts that do not fit in shared memory. Kept out of line: it is rare.
-__device__ __noinline__ void list_group_spilled(const Space& space, Candidates candidates, const HaloRows& rows,
+__device__ __noinline__ void list_group_spilled(const Space& space, const Tile& tile, Candidates candidates, const HaloRows& rows,
                                                 Seeker seeker, __half2 radius2, bool mixed, Draft<false> draft, u32 group) {
-    if (!list_group(space, candidates, rows, seeker, radius2, mixed, draft, group) && lane() == 0) {
+    if (!list_group(space, tile, candidates, rows, seeker, radius2, mixed, draft, group) && lane() == 0) {
         atomicOr(&space.status->too_deep, 1);
     }
 }
@@ -272,7 +297,7 @@ DEVICE Seeker seeker_for(const Space& space, const Tile& tile, const HaloRows& r
         seat = {me.index, me.slot, me.row, (space.anchors[me.index].x >> (space.torus.bits[0] - BIN_BITS)) - tile.first_bin};
     }
     u32 first_row = seat.row / tile.rows_y * rows.across_y + seat.row % tile.rows_y;
-    return {seat.slot, first_row, space.torus.dimensions == 3 ? 9u : 3u, seat.edge, passive};
+    return {seat.slot, first_row, space.torus.dimensions == 3 ? 9u : 3u, seat.edge, passive, seat.index};
 }
 
 // All warps stage, but shared memory may hold the drafts of only the first `space.searchers`.
@@ -315,8 +340,8 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __g
         for (u32 k = warp(); 32 * k < (space.seats ? end_of_seats(tile) : tile.owned);) {
             Seeker seeker = seeker_for(space, tile, rows, 32 * k + lane());
             u32 group = tile.first_group + k;
-            if (!(fits && space.shared_depth && list_group(space, near, rows, seeker, radius2, mixed, near_draft, group))) {
-                list_group_spilled(space, fits ? near : far, rows, seeker, radius2, mixed, far_draft, group);
+            if (!(fits && space.shared_depth && list_group(space, tile, near, rows, seeker, radius2, mixed, near_draft, group))) {
+                list_group_spilled(space, tile, fits ? near : far, rows, seeker, radius2, mixed, far_draft, group);
             }
             k = __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&next_group, 1), 0);
         }

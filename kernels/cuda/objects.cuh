@@ -4,7 +4,7 @@
 #include "space.cuh"
 
 enum FormKind : u32 { NOTHING, HALF_SPACE, BOX, SPHERE, CYLINDER, GRID };
-enum Role : u32 { SOLID, DRAIN, NOZZLE, BRUSH };
+enum Use : u32 { SOLID, DRAIN, NOZZLE, BRUSH };
 enum ObjectFlag : u32 { MOVES = 1, LOADED = 2, FREE = 4 };
 
 struct Form {

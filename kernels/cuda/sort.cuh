@@ -5,6 +5,7 @@
 // depend on them. The list buffer, which is out of date here, serves as scratch space.
 #pragma once
 #include "seats.cuh"
+#include "wiring.cuh"
 
 constexpr u32 SORT_THREADS = 256, BINS_PER_THREAD = 8, CHUNK = SORT_THREADS * BINS_PER_THREAD, NO_BIN = ~0u;
 
@@ -155,6 +156,9 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) reorder(const __grid_
         scratch.velocities[target] = velocity;
         scratch.windings[target] = winding;
         if (space.scalars) scratch.scalars[target] = space.scalars[arrival.x];
+        if (!space.directory.roles) continue;
+        space.directory.index_of[arrival.y] = target;
+        space.directory.charges[target] = role_of(space, arrival.y).charge;
     }
 }
 

@@ -62,6 +62,18 @@ struct Status {
 };
 static_assert(sizeof(Status) == 56, "layout");
 
+struct Role;
+struct Link;
+
+// What a rebuild needs of molecules, and keeps for them. All are null if there are none.
+struct Directory {
+    const u32* role_of;  // by id
+    const Role* roles;
+    const Link* links;
+    u32* index_of;       // by id
+    float* charges;      // by index
+};
+
 struct Space {
     Torus torus;
     TileShape shape;
@@ -79,10 +91,11 @@ struct Space {
     uint2* groups;
     uint4* lists;
     char* spill;
+    Directory directory;
     u32 count, bins, tile_capacity, line_capacity;
     u32 shared_slots, shared_depth, spill_slots, spill_depth;
 };
-static_assert(sizeof(Space) == 376, "layout");
+static_assert(sizeof(Space) == 416, "layout");
 
 DEVICE u32 lane() { return threadIdx.x & 31; }
 DEVICE u32 warp() { return threadIdx.x >> 5; }

@@ -5,7 +5,12 @@
 #pragma once
 #include "space.cuh"
 
-constexpr u32 LIMBS = 3, MAX_WARPS = 8;
+// Of a block. Molecules have larger tiles.
+#ifndef WARPS
+#define WARPS 8
+#endif
+
+constexpr u32 LIMBS = 3, MAX_WARPS = WARPS;
 constexpr double LIMB = 0x1p34;
 
 DEVICE double join_limbs(const i64* limbs) {

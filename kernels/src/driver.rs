@@ -62,6 +62,7 @@ forward! {
     cuGraphExecDestroy(executable: CUgraphExec);
     cuGraphDestroy(graph: CUgraph);
     cuEventCreate(event: *mut CUevent, flags: c_uint);
+    cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
     cuEventRecord(event: CUevent, stream: CUstream);
     cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
     cuEventDestroy_v2(event: CUevent);

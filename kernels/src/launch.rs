@@ -5,6 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use cust::module::Module;
+use cust::stream::Stream;
 use cust::sys::{self, CUfunction_attribute as Attribute};
 
 use crate::card::Card;
@@ -87,7 +88,19 @@ impl Kernel {
     /// `arguments` must match the kernel's parameters, and every address in them must point to a
     /// buffer of the length that the kernel expects, alive until it has run.
     pub(crate) unsafe fn launch(&self, grid: Grid, arguments: &[*const c_void]) -> Result<()> {
-        let stream = self.program.card.stream.as_inner();
+        // SAFETY: the contract is the same.
+        unsafe { self.launch_on(&self.program.card.stream, grid, arguments) }
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`], and the kernel must not race with those of the card's own stream.
+    pub(crate) unsafe fn launch_on(
+        &self,
+        stream: &Stream,
+        grid: Grid,
+        arguments: &[*const c_void],
+    ) -> Result<()> {
+        let stream = stream.as_inner();
         let Grid { blocks, threads, shared_bytes } = grid;
         let (arguments, extra) = (arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
         let queue = || {

@@ -8,6 +8,8 @@ pub mod layout;
 #[cfg(feature = "cuda")]
 mod analysis;
 #[cfg(feature = "cuda")]
+mod branch;
+#[cfg(feature = "cuda")]
 mod buffer;
 #[cfg(feature = "cuda")]
 mod card;
@@ -21,6 +23,8 @@ mod error;
 mod launch;
 #[cfg(feature = "cuda")]
 pub mod md;
+#[cfg(feature = "cuda")]
+mod molecules;
 #[cfg(feature = "cuda")]
 mod neighbor;
 #[cfg(feature = "cuda")]

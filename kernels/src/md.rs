@@ -15,11 +15,13 @@ use crate::card::Card;
 use crate::error::Result;
 use crate::launch::{Graph, Kernel, Program, argument, join_limbs};
 use crate::layout::inquiry::{Inquiry, Question};
+use crate::layout::molecule::{Coulomb, FEW_SPECIES};
 use crate::layout::paint::Easel;
 use crate::layout::{
     Columns, Descent, Draw, Field, Forces, LennardJones, Listing, MAX_BATCH, Motion, PairLaw, Pending,
     Position, Progress, Stretch, TableLink, TileShape, Torus, Totals, Velocity, Wall,
 };
+use crate::molecules::{Addresses, Molecules};
 use crate::neighbor::{Neighbors, Status, TileLaunch};
 use crate::paint::{Painted, Painter};
 use crate::shared::SharedMemory;
@@ -45,7 +47,7 @@ struct Control {
 }
 const _: () = assert!(size_of::<Control>() == 600);
 
-/// The second argument of every kernel. `PairLaw` of `cuda/pair.cuh` is its first five fields.
+/// The second argument of every kernel. `PairLaw` of `cuda/pair.cuh` is its first six fields.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Dynamics {
@@ -54,13 +56,15 @@ struct Dynamics {
     links: u64,
     intervals: u64,
     species: u64,
+    coulomb: Coulomb,
     field: Field,
     motion: Motion,
     masses: u64,
     walls: u64,
     draws: u64,
+    molecules: Addresses,
 }
-const _: () = assert!(size_of::<Dynamics>() == 208);
+const _: () = assert!(size_of::<Dynamics>() == 440);
 
 /// The buffers that [`Dynamics`] points to.
 struct Constants {
@@ -84,6 +88,8 @@ pub struct Md {
     measure: Kernel,
     descend: Kernel,
     slow_down: Kernel,
+    /// With these, `step` and `measure` only begin the forces.
+    molecules: Option<Molecules>,
     /// Whether the box has just changed. It soon will again, so a graph would not repay its recording.
     is_fleeting: bool,
     launches: [TileLaunch; 2],
@@ -94,7 +100,15 @@ pub struct Md {
     card: Arc<Card>,
 }
 
-fn ptx_for(law: &PairLaw) -> &'static str {
+fn ptx_for(Forces { law, wiring, .. }: &Forces) -> &'static str {
+    if let Some(wiring) = wiring {
+        return match (matches!(law, PairLaw::Tabulated { .. }), wiring.coulomb.is_some()) {
+            (false, false) => include_str!("../ptx/bonded_mixed.ptx"),
+            (true, false) => include_str!("../ptx/bonded_tabulated.ptx"),
+            (false, true) => include_str!("../ptx/charged_mixed.ptx"),
+            (true, true) => include_str!("../ptx/charged_tabulated.ptx"),
+        };
+    }
     match (law, law.is_force_shifted()) {
         (PairLaw::Uniform(_), false) => include_str!("../ptx/md_uniform.ptx"),
         (PairLaw::Uniform(_), true) => include_str!("../ptx/md_uniform_force_shifted.ptx"),
@@ -102,6 +116,16 @@ fn ptx_for(law: &PairLaw) -> &'static str {
         (PairLaw::Mixed(_), true) => include_str!("../ptx/md_mixed_force_shifted.ptx"),
         (PairLaw::Tabulated { .. }, _) => include_str!("../ptx/md_tabulated.ptx"),
     }
+}
+
+/// See `QuickLaw` in `cuda/pair.cuh`.
+fn step_for(Forces { law, wiring, masses, .. }: &Forces) -> &'static str {
+    let (PairLaw::Mixed(pairs), Some(coulomb)) = (law, wiring.as_ref().and_then(|wiring| wiring.coulomb))
+    else {
+        return "step";
+    };
+    let is_even = coulomb.cutoff2 == 1.0 && pairs.iter().all(|pair| [0.0, 1.0].contains(&pair.cutoff2));
+    if is_even && masses.len() <= FEW_SPECIES { "quick_step" } else { "step" }
 }
 
 impl Md {
@@ -127,22 +151,32 @@ impl Md {
             walls: Buffer::from_slice(card, &forces.walls)?,
             draws: Buffer::zeroed(card, MAX_BATCH)?,
         };
+        let program = Program::load(card, ptx_for(forces))?;
+        let shared_control = Buffer::zeroed(card, 1)?;
+        let mut neighbors = Neighbors::new(card, tiling, columns, neighbors, shared_control.address())?;
+        let (movers, molecules) = match &forces.wiring {
+            Some(wiring) => {
+                let groups = Program::load(card, include_str!("../ptx/groups.ptx"))?;
+                (groups.clone(), Some(Molecules::new(card, wiring, [&program, &groups], neighbors.threads)?))
+            }
+            None => (program.clone(), None),
+        };
         let dynamics = Dynamics {
             uniform,
             coefficients: constants.coefficients.address(),
             links: constants.links.address(),
             intervals: constants.intervals.address(),
             species: forces.masses.len() as u64,
+            coulomb: forces.wiring.as_ref().and_then(|wiring| wiring.coulomb).unwrap_or_default(),
             field: forces.field,
             motion: Motion::default(),
             masses: constants.masses.address(),
             walls: constants.walls.address(),
             draws: constants.draws.address(),
+            molecules: molecules.as_ref().map(Molecules::addresses).unwrap_or_default(),
         };
-        let program = Program::load(card, ptx_for(&forces.law))?;
-        let (step, measure) = (Kernel::find(&program, "step")?, Kernel::find(&program, "measure")?);
-        let shared_control = Buffer::zeroed(card, 1)?;
-        let mut neighbors = Neighbors::new(card, tiling, columns, neighbors, shared_control.address())?;
+        let (step, measure) = (Kernel::find(&program, step_for(forces))?, Kernel::find(&program, "measure")?);
+        neighbors.directory = molecules.as_ref().map(Molecules::directory).unwrap_or_default();
         Ok(Self {
             cycles: HashMap::new(),
             launches: neighbors.plan([&step, &measure], SLOT_BYTES)?,
@@ -153,8 +187,9 @@ impl Md {
             shared_control,
             step,
             measure,
-            descend: Kernel::find(&program, "descend")?,
-            slow_down: Kernel::find(&program, "slow_down")?,
+            descend: Kernel::find(&movers, "descend")?,
+            slow_down: Kernel::find(&movers, "slow_down")?,
+            molecules,
             is_fleeting: false,
             history: (8.0, 1.0),
             painter: Painter::default(),
@@ -197,7 +232,7 @@ impl Md {
             if self.control.status.stale != 0 {
                 self.neighbors.queue_rebuild()?;
             }
-            self.queue(&self.measure, &self.launches[1])?;
+            self.queue(true)?;
             self.settle()?;
             if self.control.status.stale == 0 {
                 break;
@@ -280,6 +315,7 @@ impl Md {
         self.cycles.clear();
         (self.neighbors.torus, self.dynamics.field.quantum) = (stretch.torus, stretch.quantum);
         (self.control.status.stale, self.is_fleeting) = (1, true);
+        self.molecules.iter_mut().for_each(|molecules| molecules.stretch(stretch.mesh));
         self.launches = self.neighbors.plan([&self.step, &self.measure], SLOT_BYTES)?;
         let grid = self.slow_down.grid(256, 0, self.neighbors.count().div_ceil(256))?;
         // SAFETY: the arguments match, and the kernel touches `count` velocities.
@@ -315,15 +351,24 @@ impl Md {
         self.shared_control.upload(&[self.control])
     }
 
-    fn queue(&self, kernel: &Kernel, launch: &TileLaunch) -> Result<()> {
+    /// One step, or one measurement.
+    fn queue(&self, is_measured: bool) -> Result<()> {
+        let (kernel, launch) =
+            if is_measured { (&self.measure, &self.launches[1]) } else { (&self.step, &self.launches[0]) };
+        let arguments = [argument(&launch.space), argument(&self.dynamics)];
         // SAFETY: the arguments match. `Neighbors::plan` sized the launch, `Constants` has an entry
         // for every species and `MAX_BATCH` draws, and `advance` uploaded one for each step wanted.
-        unsafe { kernel.launch(launch.grid, &[argument(&launch.space), argument(&self.dynamics)]) }
+        let listed = || unsafe { kernel.launch(launch.grid, &arguments) };
+        match &self.molecules {
+            // SAFETY: `new` gave the arguments its directory and its addresses.
+            Some(molecules) => unsafe { molecules.queue(arguments, is_measured, listed) },
+            None => listed(),
+        }
     }
 
     fn queue_cycle(&self, steps: u32) -> Result<()> {
         self.neighbors.queue_rebuild()?;
-        (0..steps).try_for_each(|_| self.queue(&self.step, &self.launches[0]))
+        (0..steps).try_for_each(|_| self.queue(false))
     }
 
     /// Queues about enough for `steps` steps.

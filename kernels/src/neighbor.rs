@@ -17,6 +17,8 @@ const SORT_THREADS: u32 = 256;
 const CHUNK: usize = 2048;
 const MUSTER_THREADS: u32 = 128;
 const LIST_THREADS: u32 = 512;
+/// With longer lists, even a small tile has a halo that needs many threads to stage.
+const LONG_LIST: f64 = 200.0;
 const ROSTERS: usize = 3;
 const LINE_BYTES: usize = 512;
 const TILE_BYTES: usize = 1052;
@@ -58,6 +60,17 @@ impl Status {
     }
 }
 
+/// What a rebuild needs of molecules, and keeps for them: see `cuda/space.cuh`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Directory {
+    pub role_of: u64,
+    pub roles: u64,
+    pub links: u64,
+    pub index_of: u64,
+    pub charges: u64,
+}
+
 /// The first argument of every kernel. Fields of type `u64` are addresses on the card.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -81,6 +94,7 @@ pub(crate) struct Space {
     groups: u64,
     lists: u64,
     spill: u64,
+    directory: Directory,
     count: u32,
     bins: u32,
     tile_capacity: u32,
@@ -92,7 +106,7 @@ pub(crate) struct Space {
     spill_slots: u32,
     spill_depth: u32,
 }
-const _: () = assert!(size_of::<Space>() == 376);
+const _: () = assert!(size_of::<Space>() == 416);
 
 impl Space {
     pub(crate) fn with_count(self, count: usize) -> Self {
@@ -108,9 +122,12 @@ pub(crate) struct TileLaunch {
 }
 
 pub(crate) struct Neighbors {
-    /// After a change, [`Self::plan`] must follow.
+    /// After a change to either, [`Self::plan`] must follow.
     pub torus: Torus,
+    pub directory: Directory,
     shape: TileShape,
+    /// Of a block that takes a tile.
+    pub threads: u32,
     status: u64,
     pub positions: [Buffer<Position>; 2],
     pub velocities: Buffer<Velocity>,
@@ -163,7 +180,13 @@ impl Neighbors {
         let depth = (column + deviations * (column / 2.0).sqrt()) as u32 + 2;
         let mut this = Self {
             torus,
+            directory: Directory::default(),
             shape,
+            threads: shape.target.max(if columns.scalars.is_none() && neighbors > LONG_LIST {
+                256
+            } else {
+                0
+            }),
             status,
             positions: [Buffer::from_slice(card, &columns.positions)?, Buffer::zeroed(card, count)?],
             velocities: Buffer::from_slice(card, &columns.velocities)?,
@@ -312,7 +335,7 @@ impl Neighbors {
             let half = kernel.half_shared_limit / slot_bytes;
             let is_cut = (1..half).contains(&self.shape.halo) && self.slots < half + half / 16;
             let slots = self.slots.min(if is_cut { half } else { kernel.shared_limit / slot_bytes });
-            *grid = kernel.grid(self.shape.target, slots * slot_bytes, self.tile_capacity())?;
+            *grid = kernel.grid(self.threads, slots * slot_bytes, self.tile_capacity())?;
             spill_bytes = spill_bytes.max(grid.blocks as usize * halo);
         }
         self.spill.resize(spill_bytes)?;
@@ -327,7 +350,7 @@ impl Neighbors {
         let limit = self.build_lists.shared_limit;
         let slot_bytes = SEARCH_SLOT_BYTES + if self.scalars.is_some() { 2 } else { 0 };
         let slots = self.slots.min(limit / slot_bytes / 8 * 8);
-        let (threads, draft) = (LIST_THREADS.min(self.shape.target), (self.depth + 1) * LINE_BYTES as u32);
+        let (threads, draft) = (LIST_THREADS.min(self.threads), (self.depth + 1) * LINE_BYTES as u32);
         let (searchers, depth, drafts) = match ((limit - slots * slot_bytes) / draft).min(threads / 32) {
             0 | 1 => (2, 0, 0),
             fitting => (fitting, self.depth, fitting * draft),
@@ -355,6 +378,7 @@ impl Neighbors {
             groups: self.groups.address(),
             lists: self.lists.address(),
             spill: self.spill.address(),
+            directory: self.directory,
             count: self.count() as u32,
             bins: self.torus.bins() as u32,
             tile_capacity: self.tile_capacity() as u32,

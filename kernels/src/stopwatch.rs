@@ -68,14 +68,21 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
     match kernel {
         "count_bins" | "sum_chunks" | "start_bins" | "place_in_bins" | "reorder" | "cut_tiles" => Laps::SORT,
         "muster" | "build_lists" | "start_afresh" | "judge_lists" => Laps::LISTS,
-        "step" | "forces" | "forces_and_shifts" => "forces",
+        "step" | "quick_step" | "forces" | "forces_and_shifts" => "forces",
         "normals" | "tension" => "surface tension",
         "carry_walls" => "walls",
         "drift" => "continuity",
         "sense" => "pressure gauges",
+        "add_bonds" => Laps::BONDS,
+        "spread_charges" => Laps::SPREADING,
+        "transform_rows" | "transform_columns" | "convolve" | "restore_columns" | "restore_rows" => {
+            Laps::MESH
+        }
+        "gather_forces" => Laps::GATHERING,
+        "move_groups" => Laps::MOVING,
         "descend" => "minimising",
         "slow_down" => "barostat",
-        "measure" | "survey" => "measuring",
+        "measure" | "measure_bonds" | "measure_groups" | "survey" => Laps::MEASURING,
         "paint" | "walls" | "loads" => kernel,
         _ => "analysis",
     }

@@ -44,6 +44,11 @@ def meniscus(*arguments):
     return subprocess.run([PROGRAM, *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def lammps(folder, script):
+    log = subprocess.run(["lmp", "-log", "none"], input=script, cwd=folder, check=True, capture_output=True, text=True)
+    return np.array([line.split()[1:] for line in log.stdout.splitlines() if line.startswith("found")], float)
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     def run(extension, unwrap="false"):
@@ -152,10 +157,51 @@ def test_lammps_finds_the_same_energies(run):
         run 0
         print "found $(pe) $(ke)"
     """
-    log = subprocess.run(["lmp", "-log", "none"], input=script, cwd=folder, check=True, capture_output=True, text=True)
-    found = np.array([line.split()[1:] for line in log.stdout.splitlines() if line.startswith("found")], float)
+    found = lammps(folder, script)
     rows = np.genfromtxt(folder / "thermo.csv", delimiter=",", skip_header=1)
     assert_allclose(4.184 * found, rows[[2, 1]][:, [4, 3]], rtol=1e-4)
+
+
+@pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed")
+@pytest.mark.parametrize(
+    ("file", "dihedrals", "second"),
+    [("in.data", "hybrid harmonic opls charmm", "opls 1.3 -0.05 0.2 0.1"), ("out/f.data", "charmm", "opls 0 0.8 0 0")],
+)
+def test_lammps_finds_the_same_bonded_forces(tmp_path, file, dihedrals, second):
+    """Debian's LAMMPS has no `fourier`, as which a dihedral of several terms is written."""
+    data = (ROOT / "tests/data/two-molecules.data").read_text().replace("opls 1.3 -0.05 0.2 0.1", second)
+    (tmp_path / "in.data").write_text(data.replace("fourier 2 0.6 1 35 0.3 3 -80", "charmm 0.6 1 35 0"))
+    (tmp_path / "in.toml").write_text("""
+        import.file = 'in.data'
+        topology = { pair_scale = [0, 0, 0.5], coulomb_scale = [0, 0, 0.8] }
+        pair.lennard_jones = { cutoff = '9 Å', mixing = 'geometric' }
+        pair.coulomb = { method = 'damped_shifted_force', alpha = '0.2 /Å' }
+        stage = [{ steps = 0 }]
+        output = { final = 'f.data', trajectory = 't.dump' }
+    """)
+    meniscus("run", tmp_path / "in.toml", "--out", tmp_path / "out", "--backend", "cpu")
+    script = f"""
+        units real
+        atom_style full
+        pair_style lj/cut/coul/dsf 0.2 9
+        bond_style hybrid harmonic fene
+        angle_style harmonic
+        dihedral_style {dihedrals}
+        special_bonds lj 0 0 0.5 coul 0 0 0.8
+        read_data {file}
+        pair_coeff 1 1 0.066 3.5
+        pair_coeff 2 2 0.17 3.25
+        dump 1 all custom 1 forces id fx fy fz
+        dump_modify 1 sort id format float %.9g
+        run 0
+        print "found $(pe) $(press)"
+    """
+    [[energy, pressure]] = lammps(tmp_path, script)
+    row = np.genfromtxt(tmp_path / "out/thermo.csv", delimiter=",", skip_header=1)
+    assert_allclose([4.184 * energy, 1.01325 * pressure], row[[4, 6]], rtol=1e-4)
+    ours = np.loadtxt(tmp_path / "out/t.dump", skiprows=9)
+    columns = (tmp_path / "out/t.dump").read_text().splitlines()[8].split()[2:]
+    assert_allclose(ours[:, columns.index("fx") :][:, :3], np.loadtxt(tmp_path / "forces", skiprows=9)[:, 1:], atol=2e-3)
 
 
 def test_the_schema_takes_the_scenes_and_refuses_a_slip():

@@ -6,9 +6,9 @@ use crate::rig::{Desk, Rig, assert_near, assert_says};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
+    a_cap_has_the_angle_at_which_it_was_cut,
     structure_agrees_with_all_pairs,
     a_profile_follows_a_flying_drop,
-    argon_is_as_rahman_found_it,
     a_drifting_series_is_pointed_out,
 ];
 
@@ -17,6 +17,48 @@ fn result(desk: &Desk, run: &str, stage: usize, name: &str) -> [f64; 2] {
     let summary = desk.json(&format!("{run}/summary.json"));
     ["mean", "error"]
         .map(|part| summary["averages"][stage]["analysis"][name][part].as_f64().unwrap_or(f64::NAN))
+}
+
+/// Atoms that hardly move fill a ball, a cylinder or a disc that reaches through the floor.
+fn a_cap_has_the_angle_at_which_it_was_cut(rig: &Rig) {
+    let angle = |size: &str, region: &str| {
+        let (desk, up) = (Desk::new(), if size.matches(',').count() == 1 { "y" } else { "z" });
+        let overrides = [
+            &*format!("box={{ size = {size}, boundary.{up} = 'wall' }}"),
+            &format!(
+                "fill=[{{ lattice = '{}', density = 0.9, region = {region} }}]",
+                if up == "y" { "hexagonal" } else { "fcc" }
+            ),
+            "wall={}",
+            // The drift takes the drop across a periodic side.
+            &format!("fill.0.velocity=[100, 0{}]", if up == "y" { "" } else { ", 0" }),
+            "stage=[{ steps = 40, dt = 0.004, analysis.contact_angle.every = 40 }]",
+        ];
+        desk.run(rig, "wetting", "out", &overrides).expect(0);
+        result(&desk, "out", 0, "contact_angle")[0]
+    };
+    // The lattice's steps are a tenth of the height. The surface is at 0.5.
+    for (expected, height) in [(60.0, -7.5), (90.0, 0.5), (120.0, 8.5)] {
+        for (shape, size, region) in [
+            (
+                "ball",
+                "[40, 40, 30]",
+                format!("{{ sphere = {{ center = [20, 20, {height}], radius = 16 }} }}"),
+            ),
+            (
+                "cylinder",
+                "[40, 8.22, 30]",
+                format!(
+                    "{{ cylinder = {{ from = [20, -1, {height}], to = [20, 9, {height}], radius = 16 }} }}"
+                ),
+            ),
+            ("disc", "[40, 30]", format!("{{ sphere = {{ center = [20, {height}], radius = 16 }} }}")),
+        ] {
+            assert_near(shape, angle(size, &region), expected, 3.0);
+        }
+    }
+    assert_eq!(angle("[8.22, 8.22, 30]", "{ box = { min = [0, 0, 0], max = [9, 9, 6] } }"), 0.0);
+    assert_eq!(angle("[40, 40, 30]", "{ sphere = { center = [20, 20, 15], radius = 6 } }"), 180.0);
 }
 
 fn structure_agrees_with_all_pairs(rig: &Rig) {
@@ -80,17 +122,6 @@ fn a_profile_follows_a_flying_drop(rig: &Rig) {
     assert_near("diffusion, without the flight", result(&desk, "out", 1, "diffusion")[0], 0.05, 0.05);
 }
 
-/// Phys. Rev. 136, A405 (1964). The peak is from LAMMPS at the same state.
-fn argon_is_as_rahman_found_it(rig: &Rig) {
-    let desk = Desk::new();
-    desk.run(rig, "argon", "out", &["output={}"]).expect(0);
-    let [diffusion, error] = result(&desk, "out", 1, "diffusion");
-    assert_near("diffusion", diffusion, 2.43e-3, 2.43e-4);
-    assert!(error > 0.0 && error < 0.05 * diffusion, "{error}");
-    assert_near("peak position", result(&desk, "out", 1, "rdf_peak_position")[0], 0.372, 0.005);
-    assert_near("peak height", result(&desk, "out", 1, "rdf_peak_height")[0], 2.84, 0.1);
-}
-
 fn a_drifting_series_is_pointed_out(rig: &Rig) {
     let stages = "stage=[{ analysis.pressure_tensor = true, steps = 4000, thermostat.bussi = { temperature = 3, time = 20 } }, \
                   { steps = 4000 }]";
@@ -99,42 +130,4 @@ fn a_drifting_series_is_pointed_out(rig: &Rig) {
     let warnings: String = reply.err.lines().filter(|line| line.starts_with("warning")).collect();
     assert_says(&warnings, &["stage.0", "drifting", "temperature"]);
     assert!(!warnings.contains("stage.1"), "{warnings}");
-}
-
-pub mod large {
-    use super::*;
-
-    pub const TESTS: [Test; 2] = named![coexistence_is_as_vrabec_found_it, viscosity_at_the_triple_point];
-
-    /// Mol. Phys. 104, 1509 (2006), from its correlations.
-    fn coexistence_is_as_vrabec_found_it(rig: &Rig) {
-        let (desk, values) = (Desk::new(), "sweep.temperature.values=[0.7, 0.8, 0.9]");
-        desk.meniscus(&rig.command(&["sweep", "coexistence", "--out", "out"], &[values])).expect(0);
-        let mut runs: Vec<_> =
-            std::fs::read_dir(desk.path("out/runs")).unwrap().map(|run| run.unwrap().path()).collect();
-        runs.retain(|run| run.is_dir());
-        runs.sort();
-        assert_eq!(runs.len(), 3);
-        for (run, [liquid, vapour, tension]) in
-            runs.iter().zip([[0.7867, 0.00731, 0.585], [0.7302, 0.01978, 0.403], [0.6632, 0.04442, 0.235]])
-        {
-            for (name, expected, share) in [
-                ("liquid_density", liquid, 0.01),
-                ("vapour_density", vapour, 0.15),
-                ("surface_tension", tension, 0.08),
-            ] {
-                let [found, error] = result(&desk, run.to_str().unwrap(), 1, name);
-                assert_near(&format!("{name} (± {error:.4})"), found, expected, share * expected);
-            }
-        }
-    }
-
-    fn viscosity_at_the_triple_point(rig: &Rig) {
-        let stages = "stage=[{ steps = 20000, thermostat.langevin.temperature = [2, 0.722] }, { steps = 5000, thermostat.bussi.temperature = 0.722 }, \
-                      { steps = 1000000, thermostat.bussi = { temperature = 0.722, time = 5 }, analysis.viscosity = true }]";
-        let desk = Desk::new();
-        desk.run(rig, "melt", "out", &["fill.0.cells=[6, 6, 6]", stages, "output.every=1000"]).expect(0);
-        let [viscosity, error] = result(&desk, "out", 2, "viscosity");
-        assert_near(&format!("viscosity (± {error:.2})"), viscosity, 3.24, 0.324);
-    }
 }

@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 use crate::rig::{Desk, Rig, assert_near, assert_says};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 6] = named![
+pub const TESTS: [Test; 5] = named![
     a_molecular_run_resumes_to_the_same_bytes,
     a_fluid_resumes_to_the_same_bytes,
     a_finished_run_is_lengthened,
     a_new_scene_starts_from_a_run,
     the_checkpoints_of_every_release_open,
-    a_signal_leaves_a_checkpoint,
 ];
+pub const ON_UNIX: [Test; 1] = named![a_signal_leaves_a_checkpoint];
 pub const ON_A_CARD: [Test; 1] = named![a_run_changes_its_back_end];
 
 /// Every kind of stage, and every analysis.
@@ -102,7 +102,7 @@ pub fn terminate(mut child: Child) -> Option<i32> {
 }
 
 /// Kills a run after about each fifth of its rows, moves its folder, and compares it with one that was left alone.
-fn assert_survives(rig: &Rig, scene: &str, overrides: &[&str]) {
+pub fn assert_survives(rig: &Rig, scene: &str, overrides: &[&str]) {
     let desk = Desk::new();
     desk.run(rig, scene, "whole", &[overrides, &["output.checkpoint_every='1 h'"]].concat()).expect(0);
     let length =

@@ -85,7 +85,7 @@ fn a_folder_reruns_on_its_own(rig: &Rig) {
         "first",
         &["stage.0.steps=300", "stage.0.dt=2 fs", "stage.0.thermostat.langevin.temperature=300 K"],
     );
-    assert_says(&reply.expect(0).err, &["warning: the imported file's bonds (1) are left out"]);
+    reply.expect(0);
     assert_says(&desk.read("first/scene.toml"), &["# a remark", "seed = 0", "2 fs"]);
     std::fs::remove_dir_all(desk.path("work")).unwrap();
     std::fs::rename(desk.path("first"), desk.path("moved")).unwrap();
@@ -230,6 +230,10 @@ fn scenes_lists_and_prints(_: &Rig) {
             "drop-collision",
             "crystal-2d",
             "giant-droplet",
+            "water",
+            "water-droplet",
+            "salt-dissolving",
+            "polymer-melt",
             "pool",
             "swirl-2d",
             "dam-break",

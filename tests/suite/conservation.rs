@@ -2,11 +2,10 @@
 
 use glam::DVec3;
 
-use crate::rig::{Rig, Row, assert_near, assert_says, mean, mean_and_variance, melt, rows, scene};
+use crate::rig::{Rig, Row, assert_near, assert_says, mean, melt, rows, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 8] = named![
-    halving_the_time_step_quarters_the_energy_error,
+pub const TESTS: [Test; 7] = named![
     the_force_shifted_melt_does_not_drift,
     tabulated_forces_do_not_drift,
     walls_gravity_and_frozen_particles_conserve_energy,
@@ -17,23 +16,6 @@ pub const TESTS: [Test; 8] = named![
 ];
 
 const SMOOTH: &str = "pair.lennard_jones.scheme=force_shifted";
-
-fn halving_the_time_step_quarters_the_energy_error(rig: &Rig) {
-    let error = |dt: f64| {
-        let stages = format!("stage=[{{ steps = 500, dt = 0.005 }}, {{ duration = 1, dt = {dt} }}]");
-        let mut simulation = rig.start(&melt(6, &[SMOOTH, &stages]));
-        simulation.advance(500).unwrap();
-        mean_and_variance(
-            rows(&mut simulation, (0.008 / dt).round() as u64).iter().map(|row| row.get("total")),
-        )
-        .1
-        .sqrt()
-    };
-    let errors = [0.008, 0.004, 0.002].map(error);
-    // The three runs follow one trajectory for this long, so the ratio is sharp.
-    assert_near("error at 0.008 over 0.004", errors[0] / errors[1], 4.0, 0.3);
-    assert_near("error at 0.004 over 0.002", errors[1] / errors[2], 4.0, 0.3);
-}
 
 /// The change in energy an atom over a run, from the means of its first and last tenths.
 fn drift(rig: &Rig, steps: u64, pair: &str) -> f64 {

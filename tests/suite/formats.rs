@@ -39,7 +39,8 @@ fn lammps_data_brings_types_masses_velocities_and_images(rig: &Rig) {
         (frame.species_names(), frame.species()),
         (&["Ne".to_string(), "Ar".into()][..], &[1, 0, 1][..])
     );
-    assert_eq!(frame.images(), [[0, 0, 0], [2, -1, 0], [0, 0, 1]]);
+    // The last atom is bonded to the first, so its flags are those that make the molecule whole.
+    assert_eq!(frame.images(), [[0, 0, 0], [2, -1, 0], [-1, 0, 0]]);
     assert_vector(frame.origin(), [-1.0, 0.0, 0.5]);
     assert_vector(frame.cell().unwrap()[1], [0.4, 2.0, 0.0]);
     assert_vector(frame.positions()[1], [0.1, 0.2, 0.8]);

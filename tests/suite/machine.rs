@@ -46,7 +46,7 @@ fn doctor_says_what_to_do(_: &Rig) {
     for part in ["cuda", "graphics", "ffmpeg"] {
         assert_says(&text, &["missing", "help"].map(|key| facts[part][key].as_str().unwrap()));
     }
-    assert_eq!(bare(&["doctor", "--backend", "cuda"]).status.code(), Some(1));
+    assert_eq!(bare(&["doctor", "--backend", "cuda"]).status.code(), Some(2));
     assert_eq!(bare(&["bench", "--backend", "cuda"]).status.code(), Some(2));
     assert!(!desk.path("runs").exists());
 }

@@ -17,8 +17,10 @@ mod fluid;
 mod forces;
 mod formats;
 mod machine;
+mod manual;
 mod mishaps;
 mod mistakes;
+mod molecules;
 mod potentials;
 mod published;
 mod reproducibility;
@@ -26,6 +28,7 @@ mod rig;
 mod scale;
 mod sweeps;
 mod thermostats;
+mod validation;
 mod viewer;
 
 use libtest_mimic::{Arguments, Completion, Trial};
@@ -51,6 +54,11 @@ enum Needs {
     /// An adapter to draw with, and then also programs that make a display and move its mouse.
     Graphics,
     Display,
+    PatienceAndDisplay,
+    /// The checkout that it was built from.
+    Sources,
+    /// A shell and signals.
+    Unix,
 }
 
 struct Suite {
@@ -60,25 +68,33 @@ struct Suite {
 }
 
 impl Suite {
-    fn add(&mut self, tests: &[Test], rigs: &[Rig], needs: Needs) {
+    fn add(&mut self, tests: &[(&str, impl Fn(&Rig) + Copy + Send + 'static)], rigs: &[Rig], needs: Needs) {
         for (&(name, test), &rig) in tests.iter().flat_map(|test| rigs.iter().map(move |rig| (test, rig))) {
             let lacking = match (&self.no_card, needs) {
                 (Some(cause), _) if rig.backend == Backend::Cuda => Some(cause.clone()),
                 (_, Needs::ReferenceData | Needs::PatienceAndData) if reference_folder().is_none() => {
                     Some("MENISCUS_REFERENCE is not set".into())
                 }
+                (_, Needs::Unix) if !cfg!(unix) => Some("this is no Unix".into()),
+                (_, Needs::Sources | Needs::PatienceAndDisplay) if !manual::checkout().exists() => {
+                    Some("the sources are not here".into())
+                }
                 // Then a test that lacks them fails.
                 _ if std::env::var_os("MENISCUS_NEEDS_GRAPHICS").is_some() => None,
                 (_, Needs::Graphics) => self.no_adapter.clone(),
-                (_, Needs::Display) => self.no_adapter.clone().or_else(viewer::missing_program),
+                (_, Needs::Display | Needs::PatienceAndDisplay) => {
+                    self.no_adapter.clone().or_else(viewer::missing_program)
+                }
                 _ => None,
             };
             let name = format!("{}::{}", rig.name, name.trim_start_matches("suite::"));
             let trial = Trial::ignorable_test(name, move || {
                 Ok(lacking.map_or_else(|| (test(&rig), Completion::Completed).1, Completion::ignored_with))
             });
-            self.trials
-                .push(trial.with_ignored_flag(matches!(needs, Needs::Patience | Needs::PatienceAndData)));
+            self.trials.push(trial.with_ignored_flag(matches!(
+                needs,
+                Needs::Patience | Needs::PatienceAndData | Needs::PatienceAndDisplay
+            )));
         }
     }
 }
@@ -97,7 +113,6 @@ fn main() {
         &barostat::TESTS,
         &reproducibility::TESTS,
         &scale::TESTS,
-        &published::TESTS,
         &blow_ups::TESTS,
         &fills::TESTS,
         &formats::TESTS,
@@ -113,13 +128,17 @@ fn main() {
     suite.add(&published::WITH_DATA, both, Needs::ReferenceData);
     suite.add(&formats::WITH_DATA, once, Needs::ReferenceData);
     suite.add(&[&commands::TESTS[..], &mistakes::TESTS, &machine::ONCE].concat(), once, Needs::Nothing);
-    suite.add(&[&mishaps::ONCE[..], &sweeps::ONCE, &barostat::ONCE].concat(), once, Needs::Nothing);
+    suite.add(&[&sweeps::ONCE[..], &barostat::ONCE].concat(), once, Needs::Nothing);
+    suite.add(&[&mishaps::ON_UNIX[..], &sweeps::ON_UNIX].concat(), once, Needs::Unix);
+    suite.add(&checkpoints::ON_UNIX, both, Needs::Unix);
     suite.add(&checkpoints::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
-    suite.add(&analysis::large::TESTS, both, Needs::Patience);
     suite.add(&reproducibility::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
     suite.add(&scale::large::TESTS, both, Needs::Patience);
     suite.add(&scale::large::ON_A_CARD, &[Rig::CUDA], Needs::Patience);
     fluid::add_to(&mut suite);
+    molecules::add_to(&mut suite);
+    manual::add_to(&mut suite);
+    validation::add_to(&mut suite);
     viewer::add_to(&mut suite);
     libtest_mimic::run(&Arguments::from_args(), suite.trials).exit();
 }

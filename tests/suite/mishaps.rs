@@ -13,7 +13,7 @@ use crate::rig::{Desk, Reply, Rig, assert_says};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 1] = named![a_damaged_checkpoint_gives_way_to_the_one_before];
-pub const ONCE: [Test; 3] =
+pub const ON_UNIX: [Test; 3] =
     named![a_hundred_kills_lose_nothing, a_full_disk_loses_nothing, a_read_only_folder_is_refused];
 
 fn a_hundred_kills_lose_nothing(rig: &Rig) {

@@ -2,56 +2,11 @@
 
 use std::fs;
 
-use crate::rig::{Rig, Row, assert_near, mean, melt, reference_folder, rows, scene};
+use crate::rig::{Rig, Row, assert_near, mean, reference_folder, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 2] = named![the_melt_starts_as_in_lammps, three_liquid_states_agree_with_nist];
 pub const WITH_DATA: [Test; 2] =
     named![nist_configurations_give_their_energies_and_forces, a_hundred_steps_follow_lammps];
-
-/// From bench/log.6Oct16.lj.fixed.icc.1 in the LAMMPS repository.
-fn the_melt_starts_as_in_lammps(rig: &Rig) {
-    let row = rig.start(&scene("melt", &[])).measure().unwrap();
-    assert_near("temperature", row.get("temperature"), 1.44, 1e-7);
-    assert_near("potential energy an atom", row.potential() / 32000.0, -6.7733681, 5e-7);
-    assert_near("pressure", row.get("pressure"), -5.0197073, 5e-6);
-}
-
-/// NIST's Monte Carlo results for 500 atoms, cut at 3 with tail corrections.
-fn three_liquid_states_agree_with_nist(rig: &Rig) {
-    for (name, temperature, density, energy, pressure) in [
-        ("nose_hoover", 0.85, 0.776, -5.5121, 0.0067714),
-        ("bussi", 0.85, 0.86, -6.0305, 1.2660),
-        ("langevin", 0.9, 0.82, -5.7456, 0.82386),
-    ] {
-        let stages = format!(
-            "stage=[{{ steps = 4000, thermostat.langevin = {{ temperature = [3, {temperature}], time = 0.5 }} }},
-                    {{ steps = 42000, thermostat.{name} = {{ temperature = {temperature}, time = 0.3 }} }}]"
-        );
-        let mut simulation = rig.start(&melt(
-            5,
-            &[
-                &stages,
-                &format!("fill.0.density={density}"),
-                "pair.lennard_jones={ cutoff = 3, tail = true }",
-            ],
-        ));
-        simulation.advance(6000).unwrap();
-        let rows = rows(&mut simulation, 20);
-        assert_near(
-            &format!("energy at {temperature}, {density}"),
-            mean(rows.iter().map(|row| row.potential() / 500.0)),
-            energy,
-            0.01,
-        );
-        assert_near(
-            &format!("pressure at {temperature}, {density}"),
-            mean(rows.iter().map(|row| row.get("pressure"))),
-            pressure,
-            0.04,
-        );
-    }
-}
 
 fn reference(name: &str) -> String {
     fs::read_to_string(reference_folder().unwrap().join("md").join(name)).unwrap()

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use meniscus_engine::{Backend, Observables, Options, Scene, Simulation};
+pub use meniscus_validation::{mean, mean_and_variance};
 
 #[derive(Clone, Copy)]
 pub struct Rig {
@@ -72,16 +73,6 @@ impl Row for Observables {
     fn get(&self, name: &str) -> f64 {
         self.column(name).or(self.gauge(name)).unwrap_or_else(|| panic!("no {name} in {self:?}"))
     }
-}
-
-pub fn mean_and_variance(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
-    let values: Vec<_> = values.into_iter().collect();
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    (mean, values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() - 1) as f64)
-}
-
-pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    mean_and_variance(values).0
 }
 
 /// Prints the comparison too, if `MENISCUS_SHOW` is set.

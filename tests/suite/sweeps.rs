@@ -7,12 +7,8 @@ use crate::rig::{Desk, Rig, assert_says};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 1] = named![a_sweep_goes_past_a_failure_and_keeps_what_is_done];
-pub const ONCE: [Test; 4] = named![
-    shards_and_stops_give_the_same_table,
-    a_bad_sweep_is_refused_before_it_starts,
-    a_title_stays_text,
-    the_batch_script_runs_its_share,
-];
+pub const ONCE: [Test; 2] = named![a_bad_sweep_is_refused_before_it_starts, a_title_stays_text];
+pub const ON_UNIX: [Test; 2] = named![shards_and_stops_give_the_same_table, the_batch_script_runs_its_share];
 
 const GRID: [&str; 3] =
     ["fill.0.cells=[4, 4, 4]", "stage.0.steps=1000", "sweep={ 'fill.0.density' = [0.6, 0.8], replicas = 2 }"];

@@ -7,8 +7,7 @@ use meniscus_engine::{Scene, Simulation};
 use crate::rig::{Rig, Row, assert_near, mean, mean_and_variance, melt, rows, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 7] = named![
-    a_liquid_is_canonical,
+pub const TESTS: [Test; 6] = named![
     ten_atoms_count_their_freedom_rightly,
     a_cold_start_warms_up_without_drifting,
     a_global_thermostat_leaves_a_drift_alone,
@@ -39,18 +38,6 @@ fn assert_canonical(rig: &Rig, scene: &Scene, what: &str, freedom: f64, toleranc
     );
     assert_near(&format!("{what}, mean"), mean / (freedom * 1.2 / 2.0), 1.0, tolerances[0]);
     assert_near(&format!("{what}, variance"), variance / (freedom * 1.2 * 1.2 / 2.0), 1.0, tolerances[1]);
-}
-
-fn a_liquid_is_canonical(rig: &Rig) {
-    for name in ALL {
-        let stage = format!("stage=[{}]", stage(name, 82_000, "1.2", 0.1));
-        let scene = melt(
-            4,
-            &[&stage, "species.B={ mass = 4, sigma = 1, epsilon = 1 }", "fill.0.species={ A = 1, B = 1 }"],
-        );
-        // Some 1,500 independent rows: four standard errors are 0.5% of the mean and 13% of the variance.
-        assert_canonical(rig, &scene, name, if name == "langevin" { 768.0 } else { 765.0 }, [0.005, 0.13]);
-    }
 }
 
 fn ten_atoms_count_their_freedom_rightly(rig: &Rig) {

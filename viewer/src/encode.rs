@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use color_quant::NeuQuant;
 use meniscus_engine::Error;
+use meniscus_engine::internal::Raise;
 
 /// In a GIF, a pixel that has changed by no more than this stays as it was.
 const UNCHANGED: u8 = 3;

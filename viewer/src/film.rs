@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use glam::UVec2;
-use meniscus_engine::internal::{parse_time, significant};
+use meniscus_engine::internal::{Raise, parse_time, significant};
 use meniscus_engine::view::{Dots, Live, Order, Setting, Sketch};
 use meniscus_engine::{Backend, Error};
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use glam::{UVec2, UVec3};
 use meniscus_engine::Error;
+use meniscus_engine::internal::Raise;
 use meniscus_engine::view::Dot;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 

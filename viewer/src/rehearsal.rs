@@ -4,6 +4,7 @@ use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use glam::{DVec3, UVec2};
+use meniscus_engine::internal::Raise;
 use meniscus_engine::view::Dots;
 use meniscus_engine::{Command, Error};
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use meniscus_engine::internal::find_scene;
 use meniscus_engine::view::{Live, Playback, Setting};
 use meniscus_engine::{Error, Options, Scene};
 
@@ -30,7 +31,7 @@ impl Opening {
     }
 
     pub fn scene(&self) -> Result<Scene, Error> {
-        let mut scene = Scene::find(&self.target)?;
+        let mut scene = find_scene(&self.target)?;
         self.overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
         Ok(scene)
     }

@@ -13,8 +13,10 @@ const SPECIES: [[u8; 3]; 7] = [
     [0, 114, 178],
 ];
 
-pub fn species_color(index: usize) -> [u8; 3] {
-    SPECIES[index % SPECIES.len()].map(|part| part - (part / 5) * (index / SPECIES.len() % 3) as u8)
+pub fn species_color(setting: &Setting, index: usize) -> [u8; 3] {
+    let usual =
+        SPECIES[index % SPECIES.len()].map(|part| part - (part / 5) * (index / SPECIES.len() % 3) as u8);
+    setting.species[index].color.unwrap_or(usual)
 }
 
 #[derive(Clone, Debug, PartialEq)]

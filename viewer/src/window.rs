@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use glam::{UVec2, Vec2};
 use meniscus_engine::Error;
+use meniscus_engine::internal::Raise;
 use meniscus_engine::view::{Dots, Tint};
 use wgpu::CurrentSurfaceTexture;
 use winit::application::ApplicationHandler;

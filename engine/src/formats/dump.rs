@@ -188,7 +188,7 @@ impl Layout {
         structure.ids.extend(word(self.id).map(|id| lines.whole::<u64>(id, "an atom's id")).transpose()?);
         structure.velocities.extend(self.velocity.map(|at| lines.vector(&three(at))).transpose()?);
         structure.images.extend(self.image.map(|at| lines.image(&three(at))).transpose()?);
-        structure.charged |= real(self.charge)?.is_some_and(|charge| charge != 0.0);
+        structure.topology.charges.extend(real(self.charge)?);
         Ok(())
     }
 }

@@ -10,6 +10,7 @@ use super::binary::{Index, Source};
 use super::upright::Upright;
 use super::writer::{Patch, Sink, Track};
 use super::{AtomType, Structure};
+use crate::topology::Topology;
 
 pub(super) const MAGIC: [u8; 8] = 0x65DF_65DF_65DF_65DF_u64.to_le_bytes();
 const HEADER: u64 = 256;
@@ -180,7 +181,7 @@ impl Index for Chunks {
         let mut types: Vec<_> = self
             .type_names(source, index as u64)?
             .into_iter()
-            .map(|name| AtomType { name, alias: None, mass: None })
+            .map(|name| AtomType { name, ..AtomType::default() })
             .collect();
         let type_of = numbers("particles/typeid", (count, 1))?.unwrap_or(vec![0.0; positions.len()]);
         let type_of: Vec<_> = type_of
@@ -199,8 +200,10 @@ impl Index for Chunks {
             images: vectors("particles/image")?.iter().map(|image| image.as_ivec3().into()).collect(),
             velocities: vectors("particles/velocity")?,
             bonds: single("bonds/N")?.unwrap_or(0.0) as u64,
-            charged: numbers("particles/charge", (count, 1))?
-                .is_some_and(|charges| charges.iter().any(|&charge| charge != 0.0)),
+            topology: Topology {
+                charges: numbers("particles/charge", (count, 1))?.unwrap_or_default(),
+                ..Topology::default()
+            },
             types,
             type_of,
             positions,

@@ -26,7 +26,7 @@ use std::io::Read;
 use std::path::Path;
 
 pub use describe::describe;
-pub(crate) use lammps::ATOM_STYLES;
+pub(crate) use lammps::{ATOM_STYLES, styles as lammps_styles};
 pub(crate) use lines::{open_file, open_text};
 pub(crate) use structure::{AtomType, Structure};
 

@@ -1,6 +1,7 @@
 //! The frames of a file of any format, in any order.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use glam::{DMat3, DVec3};
 
@@ -10,6 +11,7 @@ use super::upright::Placing;
 use super::{Format, Hints, NextFrame, Structure, empty, vtk};
 use crate::frame::Frame;
 use crate::space::Domain;
+use crate::topology::{Assembly, Piece, Template};
 use crate::units::{Mistake, Units};
 
 pub(crate) struct Reel {
@@ -128,8 +130,18 @@ impl Reel {
                 ..particles?.unwrap_or_else(Frame::empty)
             });
         }
-        let Structure { cell, origin, periodic, types, type_of, positions, velocities, fields, .. } =
-            self.structure(index)?.unwrap_or_default();
+        let Structure {
+            cell,
+            origin,
+            periodic,
+            types,
+            type_of,
+            positions,
+            velocities,
+            fields,
+            mut topology,
+            ..
+        } = self.structure(index)?.unwrap_or_default();
         let [length, time] = self.format.units().map(|unit| self.units.scale(unit));
         let sized = domain.filter(|domain| domain.sized);
         let is_flat = sized.is_some_and(|domain| domain.dimensions == 2);
@@ -139,7 +151,12 @@ impl Reel {
             sized.map(|domain| domain.cell),
             is_flat,
         );
+        topology.charges.resize(positions.len(), 0.0);
+        let template = (!topology.joints.is_empty()).then(|| Template::new(topology).ok()).flatten();
+        let pieces = template.map(|template| Piece { ids: 0..positions.len(), template: Arc::new(template) });
         Ok(Frame {
+            assembly: Arc::new(Assembly { pieces: pieces.into_iter().collect(), charges: Vec::new() }),
+            masses: types.iter().map(|kind| kind.mass.unwrap_or(f64::NAN)).collect(),
             origin: (origin * length).into(),
             cell: cell.map(|cell| (cell * length).to_cols_array_2d()),
             periodic: periodic.unwrap_or([cell.is_some(); 3]),

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use glam::{DMat3, DVec3};
 
+use crate::topology::Topology;
+
 /// One frame of a structure file, in order of id. Columns that the file lacks are empty.
 #[derive(Default)]
 pub(crate) struct Structure {
@@ -22,8 +24,11 @@ pub(crate) struct Structure {
     pub momenta: Vec<DVec3>,
     /// Those of a fluid.
     pub fields: Vec<(&'static str, Vec<f64>)>,
+    /// How many it says that it has. Only those of a data file or a checkpoint are in `topology`.
     pub bonds: u64,
-    pub charged: bool,
+    pub topology: Topology,
+    /// Terms of its force field that no topology can hold, such as "12 impropers".
+    pub lacking: Vec<String>,
     /// Whether it marks atoms as fixed.
     pub constrained: bool,
     /// Of the whole file.
@@ -32,11 +37,14 @@ pub(crate) struct Structure {
     pub units: Option<String>,
 }
 
+#[derive(Default)]
 pub(crate) struct AtomType {
     pub name: String,
     /// Its number or its element, where the file gives that too.
     pub alias: Option<String>,
     pub mass: Option<f64>,
+    /// σ and ε.
+    pub lennard_jones: Option<[f64; 2]>,
 }
 
 /// Numbers the types of a file as they come.
@@ -51,6 +59,7 @@ impl TypeNames {
                 name: name.into(),
                 alias: (!alias.is_empty()).then(|| alias.into()),
                 mass,
+                lennard_jones: None,
             });
             structure.types.len() as u32 - 1
         });
@@ -68,7 +77,7 @@ impl Structure {
 
     /// For a format that has nothing but positions.
     pub(super) fn untyped(positions: Vec<DVec3>, cell: DMat3) -> Self {
-        let types = vec![AtomType { name: "1".into(), alias: None, mass: None }];
+        let types = vec![AtomType { name: "1".into(), ..AtomType::default() }];
         let cell = Some(cell).filter(|cell| cell.is_finite() && cell.determinant() != 0.0);
         Self { types, type_of: vec![0; positions.len()], positions, cell, ..Self::default() }
     }
@@ -85,6 +94,7 @@ impl Structure {
         sorted(&mut self.positions, &order);
         sorted(&mut self.images, &order);
         sorted(&mut self.velocities, &order);
+        sorted(&mut self.topology.charges, &order);
         self.ids.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
     }
 }

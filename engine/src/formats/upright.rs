@@ -4,7 +4,7 @@ use glam::{DMat3, DVec3, Vec3};
 
 use super::Format;
 use crate::frame::Frame;
-use crate::units::{ANGSTROM, Units};
+use crate::units::{ANGSTROM, KILOCALORIE, Units};
 
 /// What takes the model's points to a file's: they are turned, then shifted. Lengths are still the model's.
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ impl<'a> Upright<'a> {
 
     /// In LAMMPS's kcal/mol/Å, if the scene is physical.
     pub(super) fn force(&self, id: usize) -> Vec3 {
-        (self.placing.turn * DVec3::from(self.frame.forces[id]) / self.units.scale(4.184 / ANGSTROM))
+        (self.placing.turn * DVec3::from(self.frame.forces[id]) / self.units.scale(KILOCALORIE / ANGSTROM))
             .as_vec3()
     }
 

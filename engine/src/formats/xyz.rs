@@ -198,8 +198,7 @@ fn read_atom(
     for (field, &(_, at)) in structure.fields.iter_mut().zip(&layout.fields) {
         field.1.push(words[at].parse().unwrap_or(f64::NAN));
     }
-    structure.charged |=
-        layout.charge.map(|at| lines.real(words[at])).transpose()?.is_some_and(|charge| charge != 0.0);
+    structure.topology.charges.extend(layout.charge.map(|at| lines.real(words[at])).transpose()?);
     Ok(())
 }
 

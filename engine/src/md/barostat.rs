@@ -4,12 +4,13 @@
 //! Particles keep their coordinates on the torus, whose quanta change in length.
 
 use glam::{DMat3, DVec3, Vec3};
+use meniscus_kernels::layout::molecule::MAX_MESH;
 use meniscus_kernels::layout::{Position, Stretch};
 use rayon::prelude::*;
 
 use super::bath::drift;
-use super::report;
 use super::solver::{MdSolver, stepper};
+use super::{report, wiring};
 use crate::random::{Purpose, random};
 use crate::solver::{Halt, Solver};
 use crate::space::{AXES, MAX_EXTENT};
@@ -20,6 +21,8 @@ const STRETCHES: f64 = 100.0;
 const LONGEST_PERIOD: f64 = 20.0;
 /// The most that a difference in pressure changes an edge by at once, as a logarithm.
 const LARGEST_STRAIN: f64 = 0.01;
+/// A mesh may grow to eight times its points, or to this many, which take 1.6 GB.
+const MOST_MESH_POINTS: f64 = 1e8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Barostat {
@@ -61,9 +64,16 @@ impl MdSolver {
         self.stepper.stretch(&Stretch {
             torus: self.folding.torus,
             quantum: self.folding.quantum.diagonal().as_vec3().into(),
+            mesh: wiring::mesh(&self.model, &self.census, &self.folding),
             slowing: slowing.as_vec3().into(),
         })?;
-        if self.folding.suits(&self.model.domain, self.model.cutoff) { Ok(()) } else { self.fold_afresh() }
+        let has_mesh =
+            self.model.electrostatics.is_none_or(|law| law.suits(self.folding.mesh, &self.model.domain));
+        if has_mesh && self.folding.suits(&self.model.domain, self.model.cutoff) {
+            Ok(())
+        } else {
+            self.fold_afresh()
+        }
     }
 
     /// With ε the logarithm of the volume: dε = β (P − P₀) dt/τ + √(2 kT β / (V τ)) dW.
@@ -104,6 +114,21 @@ impl MdSolver {
 
     /// Moves the particles to a torus whose cells suit the box, and so to a new stepper.
     fn fold_afresh(&mut self) -> Result<(), Halt> {
+        let (mesh, first) = (
+            self.model.mesh_size(),
+            self.model.electrostatics.map_or([0; 3], |law| law.mesh_size(&self.first_domain)),
+        );
+        let points = |size: [u32; 3]| size.map(f64::from).iter().product::<f64>();
+        if mesh.iter().any(|&size| size > MAX_MESH)
+            || points(mesh) > MOST_MESH_POINTS.max(8.0 * points(first))
+        {
+            let cause =
+                "the barostat has taken the box beyond what the mesh for its charges can cover".into();
+            return Err(Halt::Explained {
+                cause,
+                help: "a gas, or a liquid that has torn, needs a higher pressure",
+            });
+        }
         let (mut columns, marks) = (self.stepper.download()?.0, self.stepper.marks()?);
         let (model, old) = (&self.model, &self.folding);
         let (folding, crowding) = self.pool.install(|| {
@@ -112,7 +137,8 @@ impl MdSolver {
                 point + model.domain.cell * DVec3::from(image.map(f64::from))
             };
             let points: Vec<_> = columns.positions.par_iter().zip(&columns.windings).map(unwrapped).collect();
-            let folding = old.renewed(&model.domain, &points, model.cutoff);
+            let mut folding = old.renewed(&model.domain, &points, model.cutoff);
+            folding.mesh = mesh;
             (&mut columns.positions, &mut columns.windings, &points)
                 .into_par_iter()
                 .for_each(|(position, winding, &point)| (position.quanta, *winding) = folding.place(point));
@@ -120,8 +146,9 @@ impl MdSolver {
             let crowding = folding.crowding(&model.domain, &columns.positions, reach);
             (folding, crowding)
         });
-        let mut renewed = stepper(model, (&folding, crowding, columns), self.gpu.clone(), &self.pool)
-            .map_err(|error| Halt::Device(error.to_string()))?;
+        let mut renewed =
+            stepper((model, &self.census), (&folding, crowding, columns), self.gpu.clone(), &self.pool)
+                .map_err(|error| Halt::Device(error.to_string()))?;
         if !marks.is_empty() {
             let change = folding.quantum.inverse() * old.quantum;
             let moved = |mark: &[i64; 3]| (change * DVec3::from(mark.map(|q| q as f64))).round().as_i64vec3();

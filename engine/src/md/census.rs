@@ -1,18 +1,27 @@
 //! What follows from counting the particles: degrees of freedom, tail corrections, and their names.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use meniscus_kernels::layout::Bath;
 
+use super::constraints::ties;
 use super::model::{Model, Placement};
+use super::populate::place;
+use crate::topology::{Assembly, Piece};
 
 pub(crate) struct Census {
     pub particles: u64,
-    mobile: u64,
+    /// Of the particles that can move: their coordinates, less their constraints.
+    coordinates: u64,
     mobile_mass: f64,
     /// A bit for each axis along which nothing outside takes up momentum unevenly.
     free_axes: u32,
-    dimensions: u64,
     pub mass: f64,
-    /// In the box that the scene has. Both go as the inverse of the volume.
+    pub assembly: Arc<Assembly>,
+    pub net_charge: f64,
+    pub largest_charge: f64,
+    /// With the background of a net charge, in the box that the scene has. Both go as the inverse of the volume.
     pub tail_energy: f64,
     pub tail_virial: f64,
     /// The id of each fill's first particle.
@@ -21,12 +30,50 @@ pub(crate) struct Census {
     pub counts: Vec<[u64; 2]>,
 }
 
+fn assembly(model: &Model, firsts: &[usize], count: usize) -> Assembly {
+    let ends = firsts.iter().skip(1).chain([&count]);
+    let fills = model.fills.iter().zip(firsts.iter().zip(ends)).filter(|(_, (first, end))| first < end);
+    Assembly {
+        pieces: fills
+            .filter_map(|(fill, (&first, &end))| {
+                Some(Piece { ids: first..end, template: fill.template.clone()? })
+            })
+            .collect(),
+        charges: model.species.iter().map(|species| species.charge).collect(),
+    }
+}
+
+/// The molecules that a model starts with, and their species by id, if it has any. They are placed to be counted.
+pub(crate) fn assemble(model: &Model) -> Option<(Arc<Assembly>, Vec<u32>)> {
+    let placed = model.templates().next().and_then(|_| place(model).ok())?;
+    Some((
+        Arc::new(assembly(model, &placed.firsts, placed.kinds.len())),
+        placed.kinds.iter().map(|kind| kind / 2).collect(),
+    ))
+}
+
+/// Of the particles that can move among some ids, which cut no molecule: their coordinates, less their constraints.
+pub(super) fn coordinates(model: &Model, assembly: &Assembly, kinds: &[u32], ids: Range<usize>) -> u64 {
+    let pieces = assembly.pieces.iter().filter(|piece| ids.contains(&piece.ids.start));
+    let held = pieces.flat_map(|Piece { ids, template }| {
+        let groups = ids
+            .clone()
+            .step_by(template.atoms())
+            .flat_map(|first| template.groups.iter().map(move |group| (first, group)));
+        groups
+            .filter(|(first, group)| kinds[first + group.0 as usize].is_multiple_of(2))
+            .map(|(_, group)| ties(&group.1))
+    });
+    (model.domain.dimensions * kinds[ids.clone()].iter().filter(|kind| kind.is_multiple_of(2)).count())
+        .saturating_sub(held.sum()) as u64
+}
+
 impl Census {
-    /// `kinds` are as in `Position`.
+    /// `kinds` are as in `Position`, by id.
     pub(crate) fn new(model: &Model, kinds: &[u32], firsts: Vec<usize>) -> Self {
         let (domain, mut counts) = (&model.domain, vec![[0u64; 2]; model.species.len()]);
         kinds.iter().for_each(|&kind| counts[kind as usize / 2][kind as usize % 2] += 1);
-        let mobile = counts.iter().map(|count| count[0]).sum();
+        let mobile: u64 = counts.iter().map(|count| count[0]).sum();
         let is_free = |&axis: &usize| !domain.is_wall(2 * axis) && !domain.is_wall(2 * axis + 1);
         let unhindered = mobile > 0 && mobile == kinds.len() as u64;
         let (mut tail_energy, mut tail_virial) = (0.0, 0.0);
@@ -37,23 +84,29 @@ impl Census {
             tail_energy += weight * energy;
             tail_virial += weight * virial;
         }
+        let assembly = assembly(model, &firsts, kinds.len());
+        let charges = kinds.iter().enumerate().map(|(id, kind)| assembly.charge(id, *kind as usize / 2));
+        let net_charge = if model.electrostatics.is_some() { charges.sum() } else { 0.0 };
+        let background = model.electrostatics.map_or(0.0, |law| law.background(net_charge, domain.volume()));
         Self {
             particles: kinds.len() as u64,
-            mobile,
+            coordinates: coordinates(model, &assembly, kinds, 0..kinds.len()),
+            assembly: Arc::new(assembly),
+            net_charge,
+            largest_charge: model.largest_charge(),
             mobile_mass: counts
                 .iter()
                 .zip(&model.species)
                 .map(|(count, species)| count[0] as f64 * species.mass)
                 .sum(),
             free_axes: (0..domain.dimensions).filter(is_free).map(|axis| u32::from(unhindered) << axis).sum(),
-            dimensions: domain.dimensions as u64,
             mass: counts
                 .iter()
                 .zip(&model.species)
                 .map(|(count, species)| (count[0] + count[1]) as f64 * species.mass)
                 .sum(),
-            tail_energy,
-            tail_virial,
+            tail_energy: tail_energy + background,
+            tail_virial: tail_virial + 3.0 * background,
             firsts,
             counts,
         }
@@ -63,13 +116,22 @@ impl Census {
     pub(crate) fn bath(&self, kind: u32) -> Bath {
         // Langevin's kicks do not conserve momentum, so they make the centre of mass thermal too.
         let free_axes = if kind == Bath::LANGEVIN { 0 } else { self.free_axes };
-        let freedom = self.dimensions * self.mobile - u64::from(free_axes.count_ones());
+        let freedom = self.coordinates.saturating_sub(free_axes.count_ones().into());
         Bath { freedom: freedom as f64, mass: self.mobile_mass, kind, free_axes, ..Bath::default() }
     }
 
-    /// The share of the degrees of freedom that falls to each particle that can move.
-    pub(crate) fn freedom_each(&self, kind: u32) -> f64 {
-        self.bath(kind).freedom / self.mobile.max(1) as f64
+    /// The kinetic energy that falls to each coordinate at a temperature, under a bath of some kind.
+    pub(crate) fn energy_each(&self, kind: u32, temperature: f64) -> f64 {
+        self.bath(kind).freedom / self.coordinates.max(1) as f64 * temperature / 2.0
+    }
+
+    /// Whether two atoms are so near in a molecule that no pair potential acts between them.
+    pub(crate) fn leaves_out(&self, model: &Model, id: usize, other: usize) -> bool {
+        self.assembly.copy_of(id).is_some_and(|(template, first, atom)| {
+            template
+                .near_pairs(atom, &model.shares)
+                .any(|near| first + near.other as usize == other && near.shares[0] == 0.0)
+        })
     }
 
     pub(crate) fn fill_of(&self, id: usize) -> usize {

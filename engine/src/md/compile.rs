@@ -1,5 +1,6 @@
 //! Turns a model's forces into the plain numbers that both back ends read.
 
+use meniscus_kernels::layout::molecule::Wiring;
 use meniscus_kernels::layout::{Field, Forces, LennardJones, PairLaw, TableLink};
 use rayon::prelude::*;
 
@@ -8,13 +9,13 @@ use super::potential::{Pair, Shape, Term};
 use super::table;
 use crate::space::Folding;
 
-pub(crate) fn forces(model: &Model, folding: &Folding) -> Forces {
+pub(crate) fn forces(model: &Model, folding: &Folding, wiring: Option<Wiring>) -> Forces {
     let quantum = |axis: usize| folding.quantum.col(axis)[axis];
     let walled = |axis: usize| model.domain.is_wall(2 * axis + 1);
     let far_side =
         |axis| if walled(axis) { (model.domain.width(axis) / quantum(axis)).round() as i64 } else { 0 };
     Forces {
-        law: analytic_law(model).unwrap_or_else(|| tabulated_law(model)),
+        law: analytic_law(model, wiring.as_ref()).unwrap_or_else(|| tabulated_law(model)),
         field: Field {
             far_side: std::array::from_fn(far_side),
             gravity: model.gravity.as_vec3().to_array(),
@@ -28,20 +29,22 @@ pub(crate) fn forces(model: &Model, folding: &Folding) -> Forces {
             .map(|species| [species.mass as f32, species.mass.recip() as f32])
             .collect(),
         walls: model.species.iter().map(|species| species.walls.map(|wall| wall.compile())).collect(),
+        wiring,
     }
 }
 
-/// If every pair is plain Lennard-Jones, or nothing.
-fn analytic_law(model: &Model) -> Option<PairLaw> {
+/// If every pair is plain Lennard-Jones, or nothing. Molecules have fewer kernels, and leave more to the table.
+fn analytic_law(model: &Model, wiring: Option<&Wiring>) -> Option<PairLaw> {
     let count = model.species.len();
     let pairs =
         (0..count * count).map(|k| lennard_jones(model.pairs.get(k / count, k % count), model.cutoff));
     let pairs: Vec<_> = pairs.collect::<Option<_>>()?;
-    Some(if pairs.iter().all(|pair| *pair == pairs[0]) {
-        PairLaw::Uniform(pairs[0])
-    } else {
-        PairLaw::Mixed(pairs)
-    })
+    let Some(wiring) = wiring else {
+        let is_uniform = pairs.iter().all(|pair| *pair == pairs[0]);
+        return Some(if is_uniform { PairLaw::Uniform(pairs[0]) } else { PairLaw::Mixed(pairs) });
+    };
+    Some(PairLaw::Mixed(pairs))
+        .filter(|law| !law.is_force_shifted() && wiring.coulomb.is_none_or(|law| law.has_few_terms()))
 }
 
 fn lennard_jones(pair: &Pair, unit: f64) -> Option<LennardJones> {

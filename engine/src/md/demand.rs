@@ -15,6 +15,12 @@ const IN_A_CELL: f64 = 64.0;
 /// Placing particles and taking a snapshot do not overlap, and the snapshot is the larger.
 const IN_A_FRAME: f64 = 104.0;
 const IN_A_DOWNLOAD: f64 = 60.0;
+/// What molecules add to each, and a mesh on the CPU.
+const WIRED_ON_THE_CARD: f64 = 28.0;
+const WIRED_ON_THE_CPU: f64 = 36.0;
+const ON_A_MESH: f64 = 96.0;
+/// For each of its points, on the card and on the CPU.
+const IN_A_MESH: [f64; 2] = [12.0, 11.0];
 /// Scratch space.
 const CARD_OVERHEAD: f64 = 40e6;
 
@@ -23,11 +29,19 @@ fn of(model: &Model, skin: f64, particles: f64, neighbors: f64, largest: Key) ->
     // Two bytes a neighbor, with padding and room to grow.
     let lists = 2.2 * (neighbors + 4.0);
     let cells = IN_A_CELL * Folding::most_cells(&model.domain, particles, model.cutoff + skin);
+    let (wired, points) =
+        (f64::from(model.is_wired()), model.mesh_size().map(f64::from).iter().product::<f64>());
+    let on_the_cpu = wired * WIRED_ON_THE_CPU + points.min(1.0) * ON_A_MESH;
     Demand {
         particles,
         work: particles * model.total_steps() as f64,
-        on_the_cpu: cells + particles * (IN_A_FRAME + ON_THE_CPU + lists),
-        on_a_card: CARD_OVERHEAD + cells + particles * (ON_THE_CARD + lists.max(48.0)),
+        on_the_cpu: cells
+            + points * IN_A_MESH[1]
+            + particles * (IN_A_FRAME + ON_THE_CPU + on_the_cpu + lists),
+        on_a_card: CARD_OVERHEAD
+            + cells
+            + points * IN_A_MESH[0]
+            + particles * (ON_THE_CARD + wired * WIRED_ON_THE_CARD + lists.max(48.0)),
         beside_a_card: particles * (IN_A_FRAME + IN_A_DOWNLOAD),
         largest,
     }

@@ -9,8 +9,9 @@ use crate::error::Error;
 use crate::frame::Frame;
 use crate::solver::{Halt, Solver};
 use crate::space::{Crowding, SIDES};
+use crate::topology::Law;
 use crate::units::Kind;
-use crate::words::grouped;
+use crate::words::{grouped, quoted};
 
 impl MdSolver {
     pub(super) fn diagnose(&mut self, halt: Halt) -> Error {
@@ -57,9 +58,48 @@ impl MdSolver {
         }
         let distance =
             |other: usize| model.domain.nearest_image(DVec3::from(frame.positions[other]) - point).length();
+        let copy = self.census.assembly.copy_of(id);
+        if let Some((template, first, atom)) = copy {
+            for (ends, kind) in
+                template.topology.each().filter(|joint| joint.0.len() == 2 && joint.0.contains(&atom))
+            {
+                let other = first + (ends[0] + ends[1] - atom) as usize;
+                let limit = match kind.law {
+                    Law::Fene { max_length, .. } => max_length,
+                    Law::Harmonic { length, .. } => 3.0 * length.max(model.scales().length / 3.0),
+                    _ => continue,
+                };
+                if distance(other) > 0.999 * limit {
+                    let cause = format!(
+                        "the bond {} between {} and {} is stretched to {}",
+                        quoted(&kind.name),
+                        name(id),
+                        name(other),
+                        units.length(distance(other))
+                    );
+                    return (cause, format!("minimise first if it starts so; otherwise {shorten}"));
+                }
+            }
+        }
         let pair = |other: usize| model.pairs.get(species(id), species(other));
-        let others =
-            (0..frame.positions.len()).filter(|&other| other != id && distance(other) < pair(other).cutoff);
+        let is_near = |other: usize, within: f64| {
+            other != id && distance(other) < within && !self.census.leaves_out(model, id, other)
+        };
+        let charge = |id: usize| self.census.assembly.charge(id, species(id));
+        let attracts =
+            |&other: &usize| charge(id) * charge(other) < 0.0 && is_near(other, 0.25 * model.scales().length);
+        if let Some(other) =
+            (0..frame.positions.len()).find(attracts).filter(|_| model.electrostatics.is_some())
+        {
+            let cause = format!(
+                "{} has fallen to {} from the opposite charge of {}",
+                name(id),
+                units.length(distance(other)),
+                name(other)
+            );
+            return (cause, format!("give the two a repulsive core; otherwise {shorten}"));
+        }
+        let others = (0..frame.positions.len()).filter(|&other| is_near(other, pair(other).cutoff));
         if let Some(other) = others.min_by(|&a, &b| distance(a).total_cmp(&distance(b))) {
             let (pair, distance) = (pair(other), distance(other));
             let close = format!("{} is only {} from {}", name(id), units.length(distance), name(other));
@@ -79,6 +119,12 @@ impl MdSolver {
                     "give the potential a repulsive core".into(),
                 );
             }
+        }
+        if copy.is_some_and(|(template, _, atom)| template.group_of(atom).is_some()) {
+            return (
+                format!("the rigid group of {} would turn too far in one step to keep its shape", name(id)),
+                shorten,
+            );
         }
         let force = units.show(DVec3::from(frame.forces[id]).length(), Kind::FORCE);
         let speed = units.show(DVec3::from(frame.velocities[id]).length(), Kind::VELOCITY);

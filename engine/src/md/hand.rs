@@ -2,6 +2,8 @@
 //!
 //! They change the stored velocities every few steps, on the host, so they are the same on both back ends.
 
+use std::collections::HashSet;
+
 use glam::{DVec3, Vec3, Vec3A};
 use serde::{Deserialize, Serialize};
 
@@ -54,8 +56,19 @@ impl MdSolver {
         Ok(found)
     }
 
+    /// It takes the whole of each molecule that it reaches.
     pub(super) fn grab(&self, point: DVec3, radius: f64) -> Result<Hand, Halt> {
-        let held = self.touched(point, |_, offset| offset.length() < radius)?;
+        let reached = self.touched(point, |_, offset| offset.length() < radius)?;
+        let molecule = |id: u32| {
+            let copy = self.census.assembly.copy_of(id as usize);
+            copy.map_or((id as usize, 0), |(template, first, atom)| (first, template.graph.molecule_of(atom)))
+        };
+        let molecules: HashSet<_> = reached.iter().map(|atom| molecule(atom.1)).collect();
+        let held = if self.census.assembly.pieces.is_empty() {
+            reached
+        } else {
+            self.touched(point, |id, _| molecules.contains(&molecule(id)))?
+        };
         let action = Action::Grab(held.iter().map(|atom| atom.1).collect(), mean(&held, |atom| atom.2));
         Ok(Hand { target: point, radius, action })
     }

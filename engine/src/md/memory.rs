@@ -1,5 +1,6 @@
 //! Saves a molecular run, and takes it up again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use glam::{DMat3, DVec3, Vec3, Vec3A};
@@ -20,6 +21,7 @@ use crate::error::{Error, Result};
 use crate::formats::{AtomType, Structure};
 use crate::gpu::Gpu;
 use crate::solver::{Halt, Solver};
+use crate::topology::{Assembly, Family, Piece, Template, Topology};
 use crate::units::Units;
 use crate::words::counted;
 
@@ -49,6 +51,12 @@ struct Outline {
     units: Units,
     /// Each one's name and mass.
     species: Vec<(String, f64)>,
+    /// By species: its charge, and its σ and ε.
+    #[serde(default)]
+    parameters: Vec<(f64, Option<[f64; 2]>)>,
+    /// The ids over which each repeats.
+    #[serde(default)]
+    molecules: Vec<(Range<usize>, Topology)>,
     origin: DVec3,
     cell: Option<DMat3>,
     periodic: [bool; 3],
@@ -71,6 +79,12 @@ impl Memory {
         let mut unseen = vec![true; count];
         particles.is_sound(false)
             && self.outline.velocities.len() == count
+            && self.outline.molecules.iter().all(|(ids, topology)| {
+                topology.is_sound()
+                    && !ids.is_empty()
+                    && ids.end <= count
+                    && ids.len().is_multiple_of(topology.charges.len())
+            })
             && [0, count].contains(&self.marks.len())
             && self.minimizer.as_ref().is_none_or(|minimizer| minimizer.velocities.len() == count)
             && particles.positions.iter().all(|position| position.species() < self.outline.species.len())
@@ -82,19 +96,33 @@ impl Memory {
 
     /// In the units of its scene.
     pub(crate) fn into_structure(self) -> Structure {
-        let (Outline { units, species, origin, cell, periodic, velocities }, particles) =
-            (self.outline, self.particles);
+        let (
+            Outline { units, species, parameters, molecules, origin, cell, periodic, velocities },
+            particles,
+        ) = (self.outline, self.particles);
         let mut order = vec![0; velocities.len()];
         (0..).zip(&particles.velocities).for_each(|(index, stored)| order[stored.id as usize] = index);
         let locate =
             |&k: &usize| particles.folding.locate(particles.positions[k].quanta, particles.windings[k]);
         let (positions, images) = order.iter().map(locate).unzip();
+        let type_of: Vec<_> = order.iter().map(|&k| particles.positions[k].species() as u32).collect();
+        let piece = |(ids, topology)| Some(Piece { ids, template: Arc::new(Template::new(topology).ok()?) });
+        let assembly = Assembly {
+            pieces: molecules.into_iter().filter_map(piece).collect(),
+            charges: parameters.iter().map(|own| own.0).collect(),
+        };
+        let topology = if assembly.is_plain() { Topology::default() } else { assembly.flattened(&type_of) };
+        let kind = |(index, (name, mass))| AtomType {
+            name,
+            alias: None,
+            mass: Some(mass),
+            lennard_jones: parameters.get(index).and_then(|own: &(f64, _)| own.1),
+        };
         Structure {
-            types: species
-                .into_iter()
-                .map(|(name, mass)| AtomType { name, alias: None, mass: Some(mass) })
-                .collect(),
-            type_of: order.iter().map(|&k| particles.positions[k].species() as u32).collect(),
+            types: species.into_iter().enumerate().map(kind).collect(),
+            type_of,
+            bonds: topology.count(Family::Bond) as u64,
+            topology,
             velocities: order.iter().map(|&k| Vec3::from(velocities[k]).as_dvec3()).collect(),
             constrained: particles.positions.iter().any(|position| position.is_frozen()),
             units: Some(if units == Units::Reduced { "lj" } else { "physical" }.into()),
@@ -109,11 +137,16 @@ impl Memory {
     }
 
     /// A stepper that goes on to the same bits, if it is of the back end that was saved.
-    fn revive(&self, model: &Model, gpu: Option<Gpu>, pool: &Arc<ThreadPool>) -> Result<Box<dyn Stepper>> {
+    fn revive(
+        &self,
+        system: (&Model, &Census),
+        gpu: Option<Gpu>,
+        pool: &Arc<ThreadPool>,
+    ) -> Result<Box<dyn Stepper>> {
         let particles = &self.particles;
         let layout =
             (&particles.folding, particles.crowding, pool.install(|| particles.at_their_anchors(false)));
-        let mut stepper = stepper(model, layout, gpu, pool)?;
+        let mut stepper = stepper(system, layout, gpu, pool)?;
         stepper.relist(&particles.listing(), &particles.positions)?;
         stepper.set_gravity(self.gravity.as_vec3().into())?;
         if !self.marks.is_empty() {
@@ -140,9 +173,14 @@ impl MdSolver {
                 counted(taken, "step")
             )));
         }
-        let kinds: Vec<_> = particles.positions.iter().map(|position| position.kind).collect();
-        let (census, stepper) =
-            (Census::new(&model, &kinds, memory.firsts.clone()), memory.revive(&model, gpu.clone(), &pool)?);
+        let mut kinds = vec![0; particles.positions.len()];
+        particles
+            .positions
+            .iter()
+            .zip(&particles.velocities)
+            .for_each(|(position, stored)| kinds[stored.id as usize] = position.kind);
+        let census = Census::new(&model, &kinds, memory.firsts.clone());
+        let stepper = memory.revive((&model, &census), gpu.clone(), &pool)?;
         let mut solver = Self::with(
             model,
             census,
@@ -155,7 +193,7 @@ impl MdSolver {
     }
 
     pub(super) fn recall(&mut self, memory: &Memory, gpu: Option<Gpu>) -> Result<()> {
-        self.stepper = memory.revive(&self.model, gpu.clone(), &self.pool)?;
+        self.stepper = memory.revive((&self.model, &self.census), gpu.clone(), &self.pool)?;
         self.gpu = gpu;
         self.adopt(memory);
         Ok(())
@@ -196,6 +234,14 @@ impl MdSolver {
         let outline = Outline {
             units: model.units,
             species: model.species.iter().map(|species| (species.name.clone(), species.mass)).collect(),
+            parameters: model.species.iter().map(|species| (species.charge, species.lennard_jones)).collect(),
+            molecules: self
+                .census
+                .assembly
+                .pieces
+                .iter()
+                .map(|piece| (piece.ids.clone(), piece.template.topology.clone()))
+                .collect(),
             origin: model.domain.origin,
             cell: model.domain.sized.then_some(model.domain.cell),
             periodic: [0, 1, 2].map(|axis| model.domain.is_periodic(axis)),

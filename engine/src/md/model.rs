@@ -1,14 +1,18 @@
 //! A molecular scene, checked and in internal units. Everything downstream trusts it.
 
+use std::sync::Arc;
+
 use glam::DVec3;
 use meniscus_kernels::layout::{self, Bath};
 use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
 use super::barostat::Barostat;
+use super::electrostatics::Electrostatics;
 use super::potential::Pair;
 use crate::problem::Key;
 use crate::space::{Domain, Lattice, Region};
+use crate::topology::{Law, Shares, Template};
 use crate::units::Units;
 
 pub(crate) const MAX_PARTICLES: f64 = 2e9;
@@ -22,7 +26,9 @@ pub(crate) struct Model {
     pub gravity: DVec3,
     pub species: Vec<Species>,
     pub pairs: Pairs,
-    /// The longest pair cutoff.
+    pub electrostatics: Option<Electrostatics>,
+    pub shares: Shares,
+    /// The longest cutoff.
     pub cutoff: f64,
     /// An import comes first.
     pub fills: Vec<Fill>,
@@ -33,8 +39,12 @@ pub(crate) struct Model {
 pub(crate) struct Species {
     pub name: String,
     pub mass: f64,
+    /// Of an atom that has none of its own.
+    pub charge: f64,
+    /// Its σ and ε, if it has both, for a checkpoint to hand on.
+    pub lennard_jones: Option<[f64; 2]>,
     pub frozen: bool,
-    /// By side.
+    /// By side. An atom of a molecule may have no wall: its other atoms hold it back.
     pub walls: [Wall; 6],
 }
 
@@ -108,11 +118,29 @@ pub(crate) struct Fill {
     /// The species, each with its share. Empty if the placement lists them.
     pub mixture: Vec<(usize, f64)>,
     pub placement: Placement,
+    /// What is put at each of its points, if not a single atom.
+    pub molecule: Option<Molecule>,
+    /// It repeats over the fill's atoms.
+    pub template: Option<Arc<Template>>,
     pub region: Region,
     pub min_distance: Option<f64>,
     pub temperature: Option<f64>,
     pub drift: DVec3,
     pub frozen: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Molecule {
+    pub species: Vec<u8>,
+    pub form: Form,
+}
+
+#[derive(Clone)]
+pub(crate) enum Form {
+    /// Each atom's place from the centre of mass.
+    Fixed(Vec<DVec3>),
+    /// A random walk, which may have a set angle between its bonds.
+    Chain { step: f64, angle: Option<f64> },
 }
 
 pub(crate) enum Placement {
@@ -211,13 +239,58 @@ impl Model {
             if pair.contact > 0.0 { pair.contact / Pair::CONTACT_IN_SIGMA } else { pair.cutoff / 2.0 }
         };
         Scales {
-            length: acting().map(size).fold(self.cutoff, f64::min).max(self.cutoff / 10.0),
+            length: acting()
+                .map(size)
+                .reduce(f64::min)
+                .unwrap_or(self.cutoff / 3.0)
+                .min(self.cutoff)
+                .max(self.cutoff / 10.0),
             energy: acting()
                 .map(|pair| pair.epsilon)
                 .filter(|&epsilon| epsilon > 0.0)
                 .reduce(f64::max)
                 .unwrap_or(1.0),
         }
+    }
+
+    /// The same, with the energy raised to where the stiffest bond or the largest charge is no harder than Lennard-Jones.
+    pub(crate) fn stiff_scales(&self) -> Scales {
+        let Scales { length, energy } = self.scales();
+        let charged = self
+            .electrostatics
+            .map_or(0.0, |law| law.strength * self.largest_charge().powi(2) / length / 30.0);
+        Scales { length, energy: energy.max(charged).max(self.stiffest_bond() * length * length / 400.0) }
+    }
+
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.fills.iter().filter_map(|fill| fill.template.as_deref())
+    }
+
+    pub(crate) fn largest_charge(&self) -> f64 {
+        let own = self.templates().flat_map(|template| &template.topology.charges);
+        own.chain(self.species.iter().map(|species| &species.charge))
+            .fold(0.0, |most, charge| charge.abs().max(most))
+    }
+
+    /// The spring constant at its usual length, or zero.
+    fn stiffest_bond(&self) -> f64 {
+        let stiffness = |law: &Law| match *law {
+            Law::Harmonic { k, .. } => k,
+            Law::Fene { k, .. } => 30.0 * k,
+            _ => 0.0,
+        };
+        let types = self.templates().flat_map(|template| &template.topology.types);
+        types.map(|kind| stiffness(&kind.law)).fold(0.0, f64::max)
+    }
+
+    /// Whether the atoms have more than pair forces.
+    pub(crate) fn is_wired(&self) -> bool {
+        self.electrostatics.is_some() || self.templates().any(|template| !template.topology.joints.is_empty())
+    }
+
+    /// The mesh for charges in the present box, or zeros.
+    pub(crate) fn mesh_size(&self) -> [u32; 3] {
+        self.electrostatics.map_or([0; 3], |law| law.mesh_size(&self.domain))
     }
 
     /// The margin of the neighbor lists. It balances rebuilds against longer lists in a liquid.
@@ -230,11 +303,12 @@ impl Model {
         self.cutoff / 2.0
     }
 
-    /// What 0.005 is to Lennard-Jones, for the lightest species.
+    /// What 0.005 is to Lennard-Jones, for the lightest species; or less, if a bond needs that.
     pub(crate) fn usual_dt(&self) -> f64 {
         let (scales, mass) =
             (self.scales(), self.species.iter().map(|species| species.mass).fold(f64::INFINITY, f64::min));
-        0.005 * scales.length * (mass / scales.energy).sqrt()
+        (0.005 * scales.length * (mass / scales.energy).sqrt())
+            .min(0.3 * (mass / self.stiffest_bond()).sqrt())
     }
 
     /// Whether the scene itself sets the whole in motion.

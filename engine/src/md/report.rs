@@ -7,6 +7,7 @@ use meniscus_kernels::layout::{Bath, Totals};
 use rayon::prelude::*;
 
 use super::bath::{drift, on_step};
+use super::constraints::Rigging;
 use super::solver::MdSolver;
 use crate::frame::Frame;
 use crate::observables::Observables;
@@ -80,7 +81,8 @@ pub(super) fn capture(solver: &mut MdSolver) -> Result<Capture, Halt> {
     let (domain, folding, pending) = (model.domain.clone(), solver.folding.clone(), solver.progress.pending);
     let (species_names, inverse_masses): (Vec<_>, Vec<_>) =
         model.species.iter().map(|species| (species.name.clone(), species.mass.recip() as f32)).unzip();
-    let masses = model.species.iter().map(|species| species.mass).collect();
+    let (masses, assembly): (Vec<_>, _) =
+        (model.species.iter().map(|species| species.mass).collect(), solver.census.assembly.clone());
     let (step, time, held) = (
         solver.step(),
         solver.time(),
@@ -102,7 +104,17 @@ pub(super) fn capture(solver: &mut MdSolver) -> Result<Capture, Halt> {
             }
         };
         let located = by_id().map(|k| folding.locate(columns.positions[k].quanta, columns.windings[k]));
-        let (positions, images) = located.map(|(point, image)| (point.to_array(), image)).unzip();
+        let (positions, images): (Vec<_>, _) =
+            located.map(|(point, image)| (point.to_array(), image)).unzip();
+        let species: Vec<_> = by_id().map(|k| columns.positions[k].species() as u32).collect();
+        let velocities = held.unwrap_or_else(|| {
+            let (mut all, rigging): (Vec<_>, _) = (
+                by_id().map(velocity).collect(),
+                Rigging { assembly: &assembly, domain: &domain, masses: masses.clone() },
+            );
+            rigging.project(0, &mut all, |id| (positions[id].into(), species[id] as usize));
+            all
+        });
         Frame {
             step,
             time,
@@ -112,14 +124,15 @@ pub(super) fn capture(solver: &mut MdSolver) -> Result<Capture, Halt> {
             species_names,
             masses,
             is_flat: domain.dimensions == 2,
-            species: by_id().map(|k| columns.positions[k].species() as u32).collect(),
+            assembly,
+            species,
             ids: (0..places.len() as u32).into_par_iter().collect(),
             fields: Vec::new(),
             energies: by_id().map(|k| load(k).w.into()).collect(),
             solids: Vec::new(),
             positions,
             images,
-            velocities: held.unwrap_or_else(|| by_id().map(velocity).collect()),
+            velocities,
             forces: by_id().map(|k| finite(Vec3A::from_vec4(load(k)))).collect(),
         }
     }))

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use glam::Vec3;
+use glam::{DVec3, Vec3};
 use meniscus_kernels::layout::{Bath, Columns, Draw, Laps, MAX_BATCH, Motion, Pending, Progress, Totals};
 use rayon::ThreadPool;
 use serde::{Deserialize, Serialize};
@@ -17,9 +17,10 @@ use super::cpu::CpuStepper;
 use super::fire::Fire;
 use super::hand::{self, Hand};
 use super::model::{Method, Model, Stage};
-use super::populate::maxwell;
+use super::populate::{Placed, maxwell};
 use super::start::Start;
 use super::stepper::Stepper;
+use super::wiring::wiring;
 use super::{compile, report};
 use crate::checkpoint::{Memory, raw};
 use crate::command::Command;
@@ -87,12 +88,12 @@ pub(super) struct Minimizer {
 }
 
 pub(super) fn stepper(
-    model: &Model,
+    (model, census): (&Model, &Census),
     (folding, crowding, columns): (&Folding, Crowding, Columns),
     gpu: Option<Gpu>,
     pool: &Arc<ThreadPool>,
 ) -> Result<Box<dyn Stepper>> {
-    let forces = pool.install(|| compile::forces(model, folding));
+    let forces = pool.install(|| compile::forces(model, folding, wiring(model, census, folding, &columns)));
     match gpu {
         Some(gpu) => gpu.molecules(folding.torus, crowding, &forces, &columns).map_err(Error::failure),
         None => Ok(Box::new(CpuStepper::new(pool.clone(), folding.torus, crowding, forces, columns))),
@@ -102,7 +103,7 @@ pub(super) fn stepper(
 impl MdSolver {
     pub(crate) fn new(model: Model, start: Start, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Self> {
         let Start { census, folding, crowding, columns, skin, .. } = start;
-        let stepper = stepper(&model, (&folding, crowding, columns), gpu.clone(), &pool)?;
+        let stepper = stepper((&model, &census), (&folding, crowding, columns), gpu.clone(), &pool)?;
         Ok(Self::with(model, census, (folding, crowding, skin), (stepper, gpu), pool))
     }
 
@@ -113,7 +114,7 @@ impl MdSolver {
         (stepper, gpu): (Box<dyn Stepper>, Option<Gpu>),
         pool: Arc<ThreadPool>,
     ) -> Self {
-        let scales = model.scales();
+        let scales = model.stiff_scales();
         let motion = Motion {
             bath: census.bath(model.stages[0].bath_kind()),
             seed: model.seed,
@@ -179,7 +180,8 @@ impl MdSolver {
         if minimizes {
             let (totals, velocities) = (self.totals()?, report::frame(self)?.velocities);
             self.set_velocities(|_| [0.0; 3])?;
-            self.minimizer = Some(Minimizer { fire: Fire::new(self.model.scales()), velocities, totals });
+            self.minimizer =
+                Some(Minimizer { fire: Fire::new(self.model.stiff_scales()), velocities, totals });
         }
         Ok(())
     }
@@ -213,18 +215,22 @@ impl MdSolver {
         {
             return Ok(());
         }
-        let mut kinds = vec![0; self.census.particles as usize];
+        let count = self.census.particles as usize;
+        let mut atoms =
+            Placed { points: vec![DVec3::ZERO; count], kinds: vec![0; count], ..Placed::default() };
         self.stepper.inspect(&mut |columns, _| {
-            columns
-                .velocities
-                .iter()
-                .zip(&columns.positions)
-                .for_each(|(velocity, position)| kinds[velocity.id as usize] = position.kind);
+            for ((velocity, position), &winding) in
+                columns.velocities.iter().zip(&columns.positions).zip(&columns.windings)
+            {
+                let id = velocity.id as usize;
+                (atoms.points[id], atoms.kinds[id]) =
+                    (self.folding.locate(position.quanta, winding).0, position.kind);
+            }
         })?;
         let (mut drawn, energy_each) =
-            (vec![[0.0; 3]; kinds.len()], self.census.freedom_each(bath.kind) * temperature / 2.0);
-        let (model, key) = (&self.model, (self.step() + 1, 0));
-        self.pool.install(|| maxwell(model, key, &kinds, energy_each, &mut drawn));
+            (vec![[0.0; 3]; count], self.census.energy_each(bath.kind, temperature));
+        let (system, key) = ((&self.model, &*self.census.assembly, &atoms), (self.step() + 1, 0));
+        self.pool.install(|| maxwell(system, key, energy_each, &mut drawn));
         let drift = drift(&bath, totals.momentum.into()).as_vec3();
         self.set_velocities(|id| (Vec3::from(drawn[id]) + drift).into())
     }
@@ -276,7 +282,7 @@ impl MdSolver {
     }
 
     fn minimize(&mut self, steps: u64, tolerance: Option<f64>) -> Result<(), Halt> {
-        let (scales, until) = (self.model.scales(), self.step() + steps);
+        let (scales, until) = (self.model.stiff_scales(), self.step() + steps);
         let tolerance = tolerance.unwrap_or(TOLERANCE * scales.energy / scales.length);
         let mut totals = self.totals()?;
         let minimizer = self.minimizer.as_mut().expect("entering the stage made one");

@@ -5,10 +5,13 @@ use rayon::prelude::*;
 
 use super::census::Census;
 use super::model::Model;
-use super::populate::{initial_velocities, place, screen};
+use super::populate::{initial_velocities, make_rigid, place, screen};
 use crate::problem::{Key, Problem};
 use crate::space::{Crowding, Folding};
-use crate::words::grouped;
+use crate::words::{grouped, significant};
+
+/// As a share of the largest charge. A file's rounding leaves about this much.
+const NEGLIGIBLE_CHARGE: f64 = 1e-3;
 
 pub(crate) struct Start {
     pub census: Census,
@@ -21,13 +24,16 @@ pub(crate) struct Start {
 
 impl Start {
     pub(crate) fn new(model: &Model, skin: f64) -> Result<Self, Vec<Problem>> {
-        let placed = place(model)?;
+        let mut placed = place(model)?;
         let census = Census::new(model, &placed.kinds, placed.firsts.clone());
-        screen(model, &placed, &census).map_err(|problem| vec![problem])?;
+        make_rigid(model, &mut placed, &census)
+            .and_then(|()| screen(model, &placed, &census))
+            .map_err(|problem| vec![problem])?;
         let velocities = initial_velocities(model, &placed, &census);
 
         let reach = model.cutoff + skin;
-        let folding = Folding::new(&model.domain, &placed.points, model.cutoff, reach);
+        let mut folding = Folding::new(&model.domain, &placed.points, model.cutoff, reach);
+        folding.mesh = model.mesh_size();
         let (positions, windings): (Vec<_>, _) = (&placed.points, &placed.kinds)
             .into_par_iter()
             .map(|(&point, &kind)| {
@@ -52,6 +58,12 @@ impl Start {
             .enumerate()
             .map(|(id, value)| Velocity { value, id: id as u32 })
             .collect();
+        if folding.mesh != [0; 3] && census.net_charge.abs() > NEGLIGIBLE_CHARGE * census.largest_charge {
+            placed.notes.push(format!(
+                "the system has a net charge of {}, so a uniform background of the opposite charge fills the box; counter-ions are truer",
+                significant(census.net_charge, 4)
+            ));
+        }
         Ok(Self {
             census,
             folding,

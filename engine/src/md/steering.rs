@@ -9,7 +9,7 @@ use super::solver::MdSolver;
 use crate::command::Command;
 use crate::error::Result;
 use crate::solver::{Halt, Solver};
-use crate::view::{Dials, Order, Props, Sketch, paint};
+use crate::view::{Dials, Order, Props, Sketch, paint, sticks};
 
 /// A thermostat that a command brings in couples over so many steps.
 const COUPLING_STEPS: f64 = 100.0;
@@ -74,11 +74,19 @@ impl MdSolver {
         let (model, counts) = (&self.model, [self.census.particles; 2]);
         let easel = paint::easel(order, &model.domain, counts, [model.scales().length, model.cutoff]);
         let easel = paint::on_torus(easel, &model.domain, &self.folding);
-        let painted = match self.stepper.paint((&self.motion, &self.progress), &easel, order.shared) {
+        let has_sticks = sticks::are_wanted(&self.census.assembly, self.census.particles as usize, order);
+        let on_the_card =
+            (!has_sticks).then(|| self.stepper.paint((&self.motion, &self.progress), &easel, order.shared));
+        let painted = match on_the_card.flatten() {
             Some(painted) => painted?,
             None => {
-                let frame = report::frame(self)?;
-                self.pool.install(|| paint::paint(&frame, &self.model.domain, (order.tint, &easel), None))
+                let (frame, model) = (report::frame(self)?, &self.model);
+                let mut painted =
+                    self.pool.install(|| paint::paint(&frame, &model.domain, (order.tint, &easel), None));
+                if has_sticks {
+                    sticks::add(&frame, &model.domain, model.scales().length, &mut painted.0);
+                }
+                painted
             }
         };
         let hands = self

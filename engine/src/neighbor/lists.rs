@@ -6,22 +6,23 @@ use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, Columns, Torus};
 
 use super::tile::{FAR_AWAY, Tile, particles_before};
 
-static PACKED: [[u16; 8]; 256] = super::packed_lanes!(u16);
+pub(super) static PACKED: [[u16; 8]; 256] = super::packed_lanes!(u16);
 
 /// A list radius is widened by this factor, to cover the rounding of staged positions.
-const ROUNDING: f32 = 1.0001;
+pub(super) const ROUNDING: f32 = 1.0001;
 
 /// One thread's scratch space.
 #[derive(Default)]
 pub(super) struct Search {
     /// The halo, a column for each axis.
-    staged: [Vec<f32>; 3],
+    pub staged: [Vec<f32>; 3],
     /// By slot. Particles that are close on the torus are close in space only if theirs are the same.
-    sheets: Vec<[i32; 3]>,
+    pub sheets: Vec<[i32; 3]>,
     /// By halo row and bin boundary, from a cell before the tile: the slot at which the bin starts.
     edges: Vec<u16>,
     /// The tile's lists so far.
     draft: Vec<u16>,
+    pub bunch_draft: super::bunches::Draft,
 }
 
 /// Finds how much of each row around a particle is in its reach, which in an upright box is a third less than two cells.
@@ -127,7 +128,7 @@ impl Search {
     }
 
     #[inline(always)]
-    fn stage(&mut self, torus: &Torus, columns: &Columns, tile: &Tile) {
+    pub(super) fn stage(&mut self, torus: &Torus, columns: &Columns, tile: &Tile) {
         for column in &mut self.staged {
             column.clear();
             column.resize(tile.slots as usize, -FAR_AWAY);
@@ -145,7 +146,7 @@ impl Search {
     }
 
     /// Returns whether the halo holds particles of more than one sheet.
-    fn find_sheets(&mut self, torus: &Torus, columns: &Columns, tile: &Tile) -> bool {
+    pub(super) fn find_sheets(&mut self, torus: &Torus, columns: &Columns, tile: &Tile) -> bool {
         self.sheets.resize(tile.slots as usize, [0; 3]);
         let (mut home, mut mixed) = (None, false);
         for run in &tile.runs {

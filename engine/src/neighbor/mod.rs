@@ -3,6 +3,7 @@
 //!
 //! Nothing here depends on the number of threads.
 
+mod bunches;
 mod clusters;
 mod gather;
 mod lists;
@@ -17,6 +18,7 @@ use fearless_simd::{Level, dispatch};
 use meniscus_kernels::layout::{Columns, Fault, Laps, Listing, MAX_SLOTS, Position, TileShape, Torus};
 use rayon::prelude::*;
 
+pub(crate) use bunches::BUNCH;
 pub(crate) use clusters::{CUTOFF, Cluster, Clusters, Strip};
 pub(crate) use gather::gather;
 pub(crate) use shared::{PerThread, Scattered};
@@ -48,6 +50,8 @@ pub(crate) struct Neighbors {
     /// The positions at the last rebuild.
     pub anchors: Vec<[u32; 3]>,
     pub tiles: Vec<Tile>,
+    /// Whether tiles have bunches in place of lists. [`Self::finish_lists`] makes those.
+    pub is_bunched: bool,
     pub stale: bool,
     pub rebuilds: u64,
     pub laps: Laps,
@@ -57,7 +61,7 @@ pub(crate) struct Neighbors {
 
 impl Neighbors {
     /// Must be made, and used, inside one thread pool.
-    pub(crate) fn new(torus: Torus, shape: TileShape, columns: Columns) -> Self {
+    pub(crate) fn new(torus: Torus, shape: TileShape, columns: Columns, is_bunched: bool) -> Self {
         Self {
             torus,
             shape,
@@ -65,6 +69,7 @@ impl Neighbors {
             spare: Vec::new(),
             anchors: Vec::new(),
             tiles: Vec::new(),
+            is_bunched,
             stale: true,
             rebuilds: 0,
             laps: Laps::default(),
@@ -88,7 +93,7 @@ impl Neighbors {
             self.shape = self.shape.smallest();
         }
         let (level, torus, starts) = (Level::new(), &self.torus, &self.sorter.starts);
-        self.tiles.par_iter_mut().for_each(|tile| {
+        self.tiles.par_iter_mut().filter(|_| !self.is_bunched).for_each(|tile| {
             let search = &mut *self.searches.get();
             dispatch!(level, simd => search.build_lists(simd, torus, starts, &self.columns, tile));
         });
@@ -96,6 +101,23 @@ impl Neighbors {
         self.stale = false;
         self.rebuilds += 1;
         Ok(())
+    }
+
+    /// For molecules, after a rebuild. `struck` gives the others that a particle must not feel, all by index.
+    /// Bunches list the species that have a bit in `simple` apart.
+    pub(crate) fn finish_lists<I: Iterator<Item = usize>>(
+        &mut self,
+        struck: impl Fn(usize) -> I + Sync,
+        simple: u64,
+    ) {
+        let (level, particles) = (Level::new(), (&self.torus, &self.columns));
+        self.tiles.par_iter_mut().for_each(|tile| {
+            if !self.is_bunched {
+                return tile.strike(&struck);
+            }
+            let search = &mut *self.searches.get();
+            dispatch!(level, simd => search.build_bunches(simd, particles, (&struck, simple), tile));
+        });
     }
 
     pub(crate) fn listing(&self) -> Listing {
@@ -106,12 +128,10 @@ impl Neighbors {
         }
     }
 
-    /// For particles that stand at their anchors: builds their lists, and moves them on to `positions`.
-    pub(crate) fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Fault> {
+    pub(crate) fn shape_as(&mut self, listing: &Listing) {
         if listing.is_narrow {
             self.shape = self.shape.smallest();
         }
-        self.refresh().map(|()| self.columns.positions.copy_from_slice(positions))
     }
 
     /// Returns the size of the largest halo.

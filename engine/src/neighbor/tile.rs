@@ -7,6 +7,8 @@ use fearless_simd::{f32x4, f32x16, i32x4, i32x16, prelude::*};
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, Position, TileShape, Torus};
 
+use super::bunches::Bunches;
+
 /// Where slot 0 lies, in cutoffs: out of anyone's reach. It pads the lists.
 pub(crate) const FAR_AWAY: f32 = 3e4;
 /// Empty slots after each row of the halo, so that a search may overrun the row.
@@ -68,6 +70,7 @@ pub(crate) struct Tile {
     /// The lists of its own particles, in order, and the number of lines in each.
     pub lines: Vec<Line>,
     pub lengths: Vec<u16>,
+    pub bunches: Bunches,
 }
 
 /// Counts along a row that repeats on both sides. Only differences mean anything.
@@ -163,6 +166,39 @@ impl Tile {
         std::array::from_fn(|a| {
             (run.wrap[a] as u32).wrapping_mul(torus.period(a)).wrapping_sub(self.origin[a]) as i32
         })
+    }
+
+    /// A small box may have a particle in the halo more than once.
+    #[inline(always)]
+    pub(super) fn slots_of(&self, index: usize) -> impl Iterator<Item = u16> {
+        let runs = self.runs.iter().filter(move |run| (index as u32).wrapping_sub(run.source) < run.count);
+        runs.map(move |run| (run.slot + index as u32 - run.source) as u16)
+    }
+
+    /// Strikes from each of its particles' lists the others that `struck` gives for it, all by index.
+    pub(super) fn strike<I: Iterator<Item = usize>>(&mut self, struck: impl Fn(usize) -> I) {
+        let (mut lines, mut found) = (std::mem::take(&mut self.lines), Vec::new());
+        let mut rest = &mut lines[..];
+        for (index, &length) in self.own.iter().flat_map(Run::particles).zip(&self.lengths) {
+            let list = rest.split_off_mut(..length.into()).expect("every list is there").as_flattened_mut();
+            struck(index).flat_map(|other| self.slots_of(other)).for_each(|slot| {
+                // A list is in ascending order, but for its padding.
+                let place = list.partition_point(|&entry| entry != 0 && entry < slot);
+                found.extend((list.get(place) == Some(&slot)).then_some(place));
+            });
+            found.drain(..).for_each(|place| list[place] = 0);
+        }
+        self.lines = lines;
+    }
+
+    /// Adds each staged particle's charge to the word that has its species.
+    #[inline(always)]
+    pub(crate) fn stage_charges(&self, charges: &[f32], halo: &mut Halo) {
+        for run in &self.runs {
+            for (staged, charge) in halo.0[run.slots()].iter_mut().zip(&charges[run.particles()]) {
+                staged[3] = f32::from_bits(staged[3].to_bits() | charge.to_bits());
+            }
+        }
     }
 
     /// `PRECISE` converts in double precision: a rounded scale would bias every energy alike.

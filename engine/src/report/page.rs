@@ -1,4 +1,5 @@
 //! An HTML page. Whatever is put on it stays text.
+#![allow(missing_docs)]
 
 use crate::plot::{Plot, svg};
 
@@ -9,14 +10,14 @@ td,th{text-align:left;padding:.2rem 1rem .2rem 0;border-bottom:1px solid #dde;wh
 pre{background:#f3f5f8;padding:.75rem;font-size:.8rem;white-space:pre-wrap;overflow-wrap:anywhere}
 .plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,21rem),1fr));gap:.75rem}svg{width:100%;height:auto}";
 
-pub(crate) struct Page(String);
+pub struct Page(String);
 
 fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 impl Page {
-    pub(crate) fn new(title: &str) -> Self {
+    pub fn new(title: &str) -> Self {
         Self(format!(
             "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <title>{0}</title>\n<style>{STYLE}</style>\n<h1>{0}</h1>\n",
@@ -24,15 +25,15 @@ impl Page {
         ))
     }
 
-    pub(crate) fn heading(&mut self, text: &str) {
+    pub fn heading(&mut self, text: &str) {
         self.0 += &format!("<h2>{}</h2>\n", escaped(text));
     }
 
-    pub(crate) fn code(&mut self, text: &str) {
+    pub fn code(&mut self, text: &str) {
         self.0 += &format!("<pre>{}</pre>\n", escaped(text));
     }
 
-    pub(crate) fn table(&mut self, header: &[String], rows: impl IntoIterator<Item = Vec<String>>) {
+    pub fn table(&mut self, header: &[String], rows: impl IntoIterator<Item = Vec<String>>) {
         let row = |tag: &str, cells: &[String]| {
             format!(
                 "<tr>{}\n",
@@ -47,7 +48,7 @@ impl Page {
     }
 
     /// With no plots there is no heading either.
-    pub(crate) fn plots(&mut self, heading: &str, plots: Vec<Plot>) {
+    pub fn plots(&mut self, heading: &str, plots: Vec<Plot>) {
         if !plots.is_empty() {
             self.heading(heading);
             self.0 +=
@@ -55,7 +56,7 @@ impl Page {
         }
     }
 
-    pub(crate) fn finish(self) -> String {
+    pub fn finish(self) -> String {
         self.0 + "</html>\n"
     }
 }

@@ -8,7 +8,7 @@ macro_rules! scenes {
 pub const GIANT: &str = "giant-droplet";
 
 /// Each one's name and text.
-pub const BUILTINS: [(&str, &str); 18] = scenes![
+pub const BUILTINS: [(&str, &str); 22] = scenes![
     "droplet",
     "melt",
     "argon",
@@ -17,6 +17,10 @@ pub const BUILTINS: [(&str, &str); 18] = scenes![
     "drop-collision",
     "crystal-2d",
     "giant-droplet",
+    "water",
+    "water-droplet",
+    "salt-dissolving",
+    "polymer-melt",
     "pool",
     "swirl-2d",
     "dam-break",

@@ -42,7 +42,7 @@ pub(super) fn check(scene: &Scene) -> Result<Checked, Vec<Problem>> {
     let reader = Reader::new(scene);
     // `fluid` is a known key either way, so that a misspelling of it is recognised.
     let is_fluid = scene.document.contains_key("fluid");
-    let keys = [&KEYS[..], if is_fluid { &fluid::KEYS } else { &md::KEYS }].concat();
+    let keys = [&KEYS[..], if is_fluid { &fluid::KEYS[..] } else { &md::KEYS }].concat();
     let checked = reader.root().section(&keys).and_then(|root| read(&root, is_fluid));
     let problems = reader.problems.take();
     checked.filter(|_| problems.is_empty()).ok_or(problems)

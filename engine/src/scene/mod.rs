@@ -39,6 +39,14 @@ const MAX_STEPS: i64 = 1_000_000_000_000_000;
 /// The description of an experiment, in TOML.
 ///
 /// Making one checks only its syntax. [`Simulation::new`](crate::Simulation::new) checks the rest.
+///
+/// ```
+/// # use meniscus_engine::*;
+/// let mut scene = Scene::builtin("argon")?;
+/// scene.set("stage.0.temprature", "80 K")?;
+/// assert!(Simulation::new(&scene, &Options::default()).is_err());
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Scene {
     /// What messages call it.
@@ -62,6 +70,12 @@ struct Override {
 
 impl Scene {
     /// Reads a scene file. Paths in it are relative to its folder.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// let scene = Scene::load("../scenes/droplet.toml")?;
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
         let mut file =
@@ -86,6 +100,12 @@ impl Scene {
     }
 
     /// One of the scenes that `meniscus scenes` lists.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// let scene = Scene::builtin("dam-break")?;
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn builtin(name: &str) -> Result<Self> {
         let Some((_, text)) = BUILTINS.iter().find(|builtin| builtin.0 == name) else {
             let help = suggestion(name, &BUILTINS.map(|builtin| builtin.0));
@@ -95,13 +115,20 @@ impl Scene {
     }
 
     /// A scene from its text. Paths in it are relative to the working directory.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// let tank = "box.size = [1, 1]\nfluid.spacing = 0.1\nfill = [{}]\nstage = [{ duration = 1 }]";
+    /// let mut simulation = Simulation::new(&Scene::parse(tank)?, &Options::default())?;
+    /// assert_eq!(simulation.snapshot()?.ids().len(), 100);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn parse(text: &str) -> Result<Self> {
         Self::new(text, "scene".into(), PathBuf::new())
     }
 
-    /// Internal: a file if there is one of that name, or else a built-in scene.
-    #[doc(hidden)]
-    pub fn find(name: &Path) -> Result<Self> {
+    /// A file if there is one of that name, or else a built-in scene.
+    pub(crate) fn find(name: &Path) -> Result<Self> {
         let (text, names) = (name.to_string_lossy(), BUILTINS.map(|builtin| builtin.0));
         if !name.is_file() && names.contains(&&*text) {
             return Self::builtin(&text);
@@ -144,6 +171,14 @@ impl Scene {
     /// Sets or adds a key, such as `stage.0.steps`, to a TOML value or to bare text.
     ///
     /// A path given here is relative to the working directory.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// let mut scene = Scene::builtin("pool")?;
+    /// scene.set("fluid.spacing", "40 mm")?;
+    /// scene.set("gravity", "[0, 0, -1.62]")?;
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let refuse = |why: String| Error::input(format!("cannot set {}: {why}", quoted(key)));
         let parsed = edit::parse_key(key).map_err(refuse)?;
@@ -222,9 +257,8 @@ impl Scene {
         locate::render(self, problems)
     }
 
-    /// Internal: the file's name without its extension, or the built-in name.
-    #[doc(hidden)]
-    pub fn name(&self) -> String {
+    /// The file's name without its extension, or the built-in name.
+    pub(crate) fn name(&self) -> String {
         Path::new(&self.label).file_stem().map_or("scene".into(), |stem| stem.to_string_lossy().into())
     }
 

@@ -120,6 +120,11 @@ impl<'a> Section<'a> {
         found.unwrap_or(Section { reader: self.reader, key: self.key.join(name), table: None })
     }
 
+    /// In place of a table that the scene does not have.
+    pub(super) fn empty(&self, key: Key) -> Section<'a> {
+        Section { reader: self.reader, key, table: None }
+    }
+
     pub(super) fn entries(&self) -> impl Iterator<Item = (&'a str, Entry<'a>)> {
         let entry = |(name, item)| (name, Entry { reader: self.reader, key: self.key.join(name), item });
         self.table.into_iter().flat_map(|table| table.iter()).map(entry)
@@ -268,6 +273,11 @@ impl<'a> Entry<'a> {
 
     pub(super) fn text(&self) -> Option<&'a str> {
         self.as_text().or_else(|| self.mistyped("text", "put it in quotes"))
+    }
+
+    /// A name, which a file's numbered types let be a whole number.
+    pub(super) fn name_or_number(&self) -> Option<String> {
+        self.as_integer().map(|number| number.to_string()).or_else(|| self.text().map(String::from))
     }
 
     pub(super) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {

@@ -36,6 +36,9 @@ pub(crate) struct Folding {
     pub quantum: DMat3,
     to_quanta: DMat3,
     periodic: [bool; 3],
+    /// The points of the mesh for charges along each edge, if there is one. It is laid with the cells.
+    #[serde(default)]
+    pub mesh: [u32; 3],
 }
 
 /// Between rebuilds a coordinate may lie up to a cell outside the torus; below zero it has wrapped.
@@ -84,7 +87,8 @@ impl Folding {
             ..bytemuck::Zeroable::zeroed()
         };
         let periodic = [0, 1, 2].map(|axis| domain.is_periodic(axis));
-        let mut this = Self { torus, origin: domain.origin, quantum, to_quanta: DMat3::ZERO, periodic };
+        let mut this =
+            Self { torus, origin: domain.origin, quantum, to_quanta: DMat3::ZERO, periodic, mesh: [0; 3] };
         this.follow_quantum(cutoff);
         this
     }
@@ -103,6 +107,12 @@ impl Folding {
     pub(crate) fn stretch(&mut self, factors: DVec3, cutoff: f64) {
         self.quantum = DMat3::from_diagonal(factors) * self.quantum;
         self.follow_quantum(cutoff);
+    }
+
+    /// The box's periodic edges in quanta, and 0 for the others.
+    pub(crate) fn edges(&self) -> [i64; 3] {
+        let edge = |axis| i64::from(self.torus.period(axis)) * i64::from(self.torus.copies[axis]);
+        [0, 1, 2].map(|axis| if self.periodic[axis] { edge(axis) } else { 0 })
     }
 
     /// The list radius.
@@ -266,6 +276,27 @@ impl Crowding {
         let length = f64::from(halo) / f64::from(rows) - 2.0 * self.in_a_cell;
         (2.0 * length * f64::from(shape.rows_y * shape.rows_z) >= shape.target.into())
             .then_some(TileShape { halo, ..shape })
+    }
+
+    /// For molecules whose tiles are one row of cells thick: the size that leaves the busiest of some processors the least to do.
+    /// Each has only a few tiles, so one more is a large step.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn even_tile(&self, torus: &Torus, processors: u32) -> u32 {
+        let (particles, [along, across, deep]) =
+            (f64::from(self.particles.max(1)), torus.cells.map(f64::from));
+        // The mean is right for a box that is evenly filled, whatever the lattice that it starts from.
+        let (mean, crowded) = (particles / (across * deep), (self.in_a_cell * along).clamp(1.0, particles));
+        let row = if crowded < 1.25 * mean { mean } else { crowded };
+        let cost = |warps: u32| {
+            // A tile ends at a bin, and rows differ a little.
+            let holds = (0.99 * f64::from(32 * warps) - self.in_a_cell / 16.0).max(1.0);
+            let tiles = particles / row * (row / holds).ceil();
+            // Staging a halo takes about as long as one more warp.
+            (tiles / f64::from(processors)).ceil() as u64 * u64::from(warps + 1)
+        };
+        32 * (2..=meniscus_kernels::layout::molecule::LARGEST_TILE / 32)
+            .min_by_key(|&warps| cost(warps))
+            .unwrap_or(2)
     }
 
     /// Tiles of about `target` particles, as near to cubes as may be, since those have the least halo.

@@ -11,7 +11,7 @@ use super::Domain;
 
 const END: u32 = u32::MAX;
 
-/// An index into a list of points that its user keeps, and only appends to.
+/// An index into a list of points that its user keeps, and changes only at its end.
 pub(crate) struct Proximity<'a> {
     domain: &'a Domain,
     /// Across the box. A cell is at least two radii wide, so a search spans two along each axis.
@@ -42,6 +42,12 @@ impl<'a> Proximity<'a> {
     pub(crate) fn push(&mut self, point: DVec3) {
         let previous = self.link(self.next.len(), point);
         self.next.push(previous);
+    }
+
+    /// Takes out the last point.
+    pub(crate) fn pop(&mut self, point: DVec3) {
+        let previous = self.next.pop().expect("it was entered");
+        self.link(previous as usize, point);
     }
 
     fn link(&self, index: usize, point: DVec3) -> u32 {

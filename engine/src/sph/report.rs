@@ -176,6 +176,7 @@ pub(super) fn capture(solver: &FluidSolver) -> Result<Capture, Halt> {
             periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
             species_names: vec!["fluid".into()],
             masses: Vec::new(),
+            assembly: Default::default(),
             is_flat: domain.dimensions == 2,
             species: vec![0; particles.len()],
             ids: each().map(|particle| particle.id - first_fluid).collect(),

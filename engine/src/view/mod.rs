@@ -3,10 +3,12 @@
 //! It is internal: any release may change it.
 #![allow(missing_docs)]
 
+mod elements;
 mod live;
 pub(crate) mod paint;
 mod playback;
 mod setting;
+pub(crate) mod sticks;
 
 use glam::{DMat3, DVec3, Quat, Vec3};
 pub use live::{Live, Saved};
@@ -14,7 +16,7 @@ pub use meniscus_kernels::layout::fluid::Form;
 pub use meniscus_kernels::layout::paint::{Dot, Dots, Tint};
 pub use playback::Playback;
 pub(crate) use setting::placement;
-pub use setting::{Role, Setting, Shape};
+pub use setting::{Role, Setting, Shape, Species};
 
 pub use crate::gpu::SharedMemory;
 

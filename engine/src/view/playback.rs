@@ -1,21 +1,26 @@
 //! Frames from files: a run's folder, a trajectory or a structure. They are read one at a time.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use glam::{DMat3, DQuat, DVec3};
 use meniscus_kernels::layout::paint::Easel;
 
-use super::{Order, Props, Setting, Sketch, Tint, paint};
+use super::{Order, Props, Setting, Sketch, Species, Tint, paint, sticks};
 use crate::error::{Error, Result};
 use crate::formats::reel::Reel;
 use crate::frame::Frame;
 use crate::report::Sheet;
 use crate::scene::{Model, Scene};
 use crate::space::{Domain, Proximity, Side};
-use crate::sph;
 use crate::sph::model::Nature;
 use crate::sph::motion::Pose;
+use crate::topology::Assembly;
 use crate::units::{ANGSTROM, Mistake, Units};
+use crate::{md, sph};
+
+/// In nm. Atoms that are usually closer than this are in molecules, and overlap.
+const LONGEST_BOND: f64 = 0.2;
 
 pub struct Playback {
     pub setting: Setting,
@@ -30,6 +35,8 @@ pub struct Playback {
     has_scene: bool,
     /// Whether that run had a barostat, so that each frame has a box of its own.
     stretches: bool,
+    /// Its molecules, and each atom's species, which its files may lack.
+    molecules: Option<(Arc<Assembly>, Vec<u32>)>,
 }
 
 fn refuse((message, help): Mistake) -> Error {
@@ -85,6 +92,7 @@ impl Playback {
             reel.times.iter_mut().for_each(|step| *step = thermo.interpolate(*step));
         }
         let stretches = matches!(&checked.model, Model::Molecules(model) if model.has_barostat());
+        let molecules = if let Model::Molecules(model) = &checked.model { md::assemble(model) } else { None };
         let (setting, domain, fluid) = match checked.model {
             Model::Fluid(model) => (Setting::of_fluid(&model), model.domain.clone(), Some(model)),
             Model::Molecules(model) => (Setting::of_molecules(&model), model.domain, None),
@@ -102,6 +110,7 @@ impl Playback {
             outlines: first.solids.clone(),
             has_scene: true,
             stretches,
+            molecules,
         }
         .with_tints(&first))
     }
@@ -148,8 +157,10 @@ impl Playback {
         let gap = usual_gap(&domain, points);
         let mut setting = Setting::bare(&domain, units, gap);
         if units != Units::Si {
+            let radius = |own: Option<f64>| own.filter(|_| gap < LONGEST_BOND).unwrap_or(gap / 2.0);
+            let species = first.species_names.iter().zip(&first.masses);
             setting.species =
-                first.species_names.iter().map(|name| (name.clone(), gap as f32 / 2.0)).collect();
+                species.map(|(name, &mass)| Species::new((name, mass), units, radius)).collect();
         }
         setting.title = path.file_name().map(|name| name.to_string_lossy().into());
         let mass = first.field("mass").map_or(1.0, |masses| masses.iter().sum::<f64>() / masses.len() as f64);
@@ -163,6 +174,7 @@ impl Playback {
             outlines: Vec::new(),
             has_scene: false,
             stretches: false,
+            molecules: None,
         }
         .with_tints(&first))
     }
@@ -213,12 +225,17 @@ impl Playback {
                 setting
                     .species
                     .iter()
-                    .position(|species| species.0 == *name)
+                    .position(|species| species.name == *name)
                     .or(numbered.map(|number| number - 1))
             };
             let renumbered: Vec<_> =
                 frame.species_names.iter().map(|name| known(name).unwrap_or(0) as u32).collect();
             frame.species.iter_mut().for_each(|species| *species = renumbered[*species as usize]);
+        }
+        if let Some(molecules) =
+            self.molecules.as_ref().filter(|molecules| molecules.1.len() == frame.ids.len())
+        {
+            (frame.assembly, frame.species) = molecules.clone();
         }
         let counts = [frame.ids.len() as u64, frame.ids.iter().max().map_or(0, |&id| u64::from(id) + 1)];
         let widest = domain.narrowest().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
@@ -235,7 +252,10 @@ impl Playback {
             };
         }
         let unit_mass = setting.is_fluid.then(|| density * setting.spacing.powi(setting.dimensions as i32));
-        let painted = paint::paint(&frame, domain, (order.tint, &easel), unit_mass);
+        let mut painted = paint::paint(&frame, domain, (order.tint, &easel), unit_mass);
+        if sticks::are_wanted(&frame.assembly, frame.ids.len(), order) {
+            sticks::add(&frame, domain, setting.spacing, &mut painted.0);
+        }
         let time = self.reel.times[index];
         Ok(paint::sketch(time, &easel, painted, Props { cell, ..self.props(time, &frame) }))
     }

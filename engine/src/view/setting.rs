@@ -3,7 +3,7 @@
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::fluid::Form;
 
-use super::{Framing, Placement, TINTS, Tint, suits};
+use super::{Framing, Placement, TINTS, Tint, elements, suits};
 use crate::md::potential::Pair;
 use crate::space::{Domain, Side};
 use crate::sph::model::Nature;
@@ -28,6 +28,30 @@ pub struct Shape {
 }
 
 #[derive(Clone)]
+pub struct Species {
+    pub name: String,
+    pub radius: f32,
+    /// That of its element.
+    pub color: Option<[u8; 3]>,
+}
+
+impl Species {
+    /// `radius` is given that of its element, which only physical units can tell. A mass that is not known is NaN.
+    pub(crate) fn new(
+        (name, mass): (&str, f64),
+        units: Units,
+        radius: impl FnOnce(Option<f64>) -> f64,
+    ) -> Self {
+        let element = elements::recognize(name, mass).filter(|_| units == Units::Physical);
+        Self {
+            name: name.into(),
+            radius: radius(element.map(|element| element.radius)) as f32,
+            color: element.map(|element| element.color),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct Setting {
     pub title: Option<String>,
     pub framing: Framing,
@@ -42,8 +66,9 @@ pub struct Setting {
     pub is_open: [bool; 6],
     /// A fluid's spacing, or the smallest atom's diameter.
     pub spacing: f64,
-    /// Each one's name and radius.
-    pub species: Vec<(String, f32)>,
+    pub species: Vec<Species>,
+    /// The share of its radius that an atom keeps where its bonds are drawn.
+    pub ball: f32,
     pub shapes: Vec<Shape>,
     /// Those of all meshes' grids.
     pub distances: Vec<f32>,
@@ -68,7 +93,8 @@ impl Setting {
             has_box: domain.sized,
             is_open: std::array::from_fn(|side| domain.sides[side / 2][side % 2] == Side::Open),
             spacing,
-            species: vec![("fluid".into(), spacing as f32 / 2.0)],
+            species: vec![Species { name: "fluid".into(), radius: spacing as f32 / 2.0, color: None }],
+            ball: if units == Units::Physical { 0.3 } else { 0.7 },
             shapes: Vec::new(),
             distances: Vec::new(),
             sway: 0.0,
@@ -105,7 +131,9 @@ impl Setting {
         let scales = model.scales();
         let species = model.species.iter().enumerate().map(|(index, species)| {
             let size = model.pairs.get(index, index).contact / Pair::CONTACT_IN_SIGMA;
-            (species.name.clone(), (if size > 0.0 { size } else { scales.length } / 2.0) as f32)
+            let radius =
+                |own: Option<f64>| if size > 0.0 { size / 2.0 } else { own.unwrap_or(scales.length / 2.0) };
+            Species::new((&species.name, species.mass), model.units, radius)
         });
         Self {
             species: species.collect(),

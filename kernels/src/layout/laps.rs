@@ -9,6 +9,12 @@ pub struct Laps(pub Vec<(&'static str, f64)>);
 impl Laps {
     pub const SORT: &'static str = "sorting";
     pub const LISTS: &'static str = "neighbor lists";
+    pub const SPREADING: &'static str = "spreading charges";
+    pub const MESH: &'static str = "Fourier transforms";
+    pub const GATHERING: &'static str = "mesh forces";
+    pub const BONDS: &'static str = "bonds";
+    pub const MEASURING: &'static str = "measuring";
+    pub const MOVING: &'static str = "moving molecules";
 
     pub fn add(&mut self, phase: &'static str, seconds: f64) {
         match self.0.iter_mut().find(|lap| lap.0 == phase) {

@@ -6,6 +6,7 @@
 pub mod fluid;
 pub mod inquiry;
 mod laps;
+pub mod molecule;
 pub mod paint;
 
 pub use laps::Laps;
@@ -234,6 +235,8 @@ pub struct Forces {
     pub masses: Vec<[f32; 2]>,
     /// By species and side.
     pub walls: Vec<[Wall; 6]>,
+    /// With this, the law is a table or is mixed and not force-shifted, and only a table has many Coulomb terms.
+    pub wiring: Option<molecule::Wiring>,
 }
 
 /// A box that a barostat has stretched. The particles keep their quanta, and the torus its cells.
@@ -242,6 +245,7 @@ pub struct Stretch {
     pub torus: Torus,
     /// As in [`Field`].
     pub quantum: [f32; 3],
+    pub mesh: Option<molecule::Mesh>,
     /// What each component of a velocity is multiplied by.
     pub slowing: [f32; 3],
 }

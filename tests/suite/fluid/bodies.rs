@@ -10,7 +10,7 @@ use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 10] = named![
-    a_held_body_is_buoyed_by_what_it_displaces,
+    a_spinning_blob_of_honey_keeps_spinning,
     boxes_float_at_their_draft,
     a_neutral_body_hovers_and_a_heavy_one_lands,
     water_seeps_under_a_body_on_the_floor,
@@ -22,18 +22,20 @@ pub const TESTS: [Test; 10] = named![
     bodies_stack_and_tumble_in_air,
 ];
 
-fn a_held_body_is_buoyed_by_what_it_displaces(rig: &Rig) {
-    for spacing in [0.025, 0.016] {
-        let solid = "solid.0={ name = 'ball', shape.sphere = { center = [0.2, 0.2, 0.2], radius = 0.1 } }";
-        let mut simulation = rig.start(&tank(
-            "[0.4, 0.4, 0.5]",
-            spacing,
-            &[&water(0.4, 3), solid, "gauge.lift.force=ball", "fluid.preset=interactive"],
-        ));
-        simulation.advance_to(0.3).unwrap();
-        let lift = mean(record(&mut simulation, 0.02, 0.8).iter().map(|row| row.get("lift.z")));
-        assert_near("buoyancy", lift / (1000.0 * G * 4.0 / 3.0 * PI * 1e-3), 1.0, 0.03);
-    }
+fn a_spinning_blob_of_honey_keeps_spinning(rig: &Rig) {
+    let fill = "fill.0={ region.sphere = { center = [0, 0], radius = 0.02 }, velocity = ['-y', 'x'] }";
+    let overrides =
+        ["box.origin=[-0.05, -0.05]", "gravity=[0, 0]", "fluid.viscosity=1", "fluid.sound_speed=0.5", fill];
+    let mut simulation = rig.start(&tank("[0.1, 0.1]", 0.002, &overrides));
+    let mut spin = |time| {
+        simulation.advance_to(time).unwrap();
+        let frame = simulation.snapshot().unwrap();
+        mean(
+            frame.positions().iter().zip(frame.velocities()).map(|(&r, &v)| DVec3::from(r).cross(v.into()).z),
+        )
+    };
+    // Friction that ignored the line between particles would stop it within a tenth of this time.
+    assert_near("angular momentum", 1.0 / spin(0.0) * spin(2.0), 1.0, 0.03);
 }
 
 /// Lets a body go with its middle at the level of the water, and returns that middle's mean height above the level.

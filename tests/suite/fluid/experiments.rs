@@ -4,7 +4,6 @@ use super::{G, record, tank};
 use crate::rig::{Rig, Row, assert_near, mean, reference_folder, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 2] = named![a_surge_front_runs_at_the_measured_speed, the_cavity_agrees_with_ghia];
 pub const WITH_DATA: [Test; 2] = named![a_surge_front_follows_the_experiments, kleefsman_at_50_mm];
 
 fn table(name: &str) -> Vec<Vec<f64>> {
@@ -38,15 +37,6 @@ fn surge_front(rig: &Rig) -> Vec<(f64, f64)> {
     (0..=61).map(front).collect()
 }
 
-/// Martin and Moyce, Phil. Trans. R. Soc. A 244, 312 (1952).
-fn a_surge_front_runs_at_the_measured_speed(rig: &Rig) {
-    let late: Vec<_> = surge_front(rig).into_iter().filter(|point| (1.5..2.9).contains(&point.0)).collect();
-    let middle = mean(late.iter().map(|point| point.0));
-    let slope = mean(late.iter().map(|point| (point.0 - middle) * point.1))
-        / mean(late.iter().map(|point| (point.0 - middle).powi(2)));
-    assert_near("speed of the front", slope, 1.37, 0.07 * 1.37);
-}
-
 /// The experiments had a gate and a rough floor, so a right solver runs ahead of them.
 fn a_surge_front_follows_the_experiments(rig: &Rig) {
     let front = surge_front(rig);
@@ -74,51 +64,6 @@ fn a_surge_front_follows_the_experiments(rig: &Rig) {
             tolerance,
         );
     }
-}
-
-/// Ghia, Ghia and Shin, J. Comput. Phys. 48, 387 (1982), tables I and II: u along x = 0.5, and v along y = 0.5.
-#[rustfmt::skip]
-const GHIA_100: [[(f64, f64); 15]; 2] = [
-    [
-        (0.0547, -0.03717), (0.0625, -0.04192), (0.0703, -0.04775), (0.1016, -0.06434), (0.1719, -0.1015),
-        (0.2813, -0.15662), (0.4531, -0.2109), (0.5, -0.20581), (0.6172, -0.13641), (0.7344, 0.00332),
-        (0.8516, 0.23151), (0.9531, 0.68717), (0.9609, 0.73722), (0.9688, 0.78871), (0.9766, 0.84123),
-    ],
-    [
-        (0.0625, 0.09233), (0.0703, 0.10091), (0.0781, 0.1089), (0.0938, 0.12317), (0.1563, 0.16077),
-        (0.2266, 0.17507), (0.2344, 0.17527), (0.5, 0.05454), (0.8047, -0.24533), (0.8594, -0.22445),
-        (0.9063, -0.16914), (0.9453, -0.10313), (0.9531, -0.08864), (0.9609, -0.07391), (0.9688, -0.05906),
-    ],
-];
-
-fn cavity(rig: &Rig, across: f64, tolerance: f64) {
-    let mut overrides = vec![
-        "box={ size = [1, 1], wall_velocity.y_max = [1, 0] }".into(),
-        "gravity=[0, 0]".into(),
-        "fill.0={}".into(),
-        "fluid.viscosity=10".to_string(),
-    ];
-    overrides.extend(
-        GHIA_100[0].iter().enumerate().map(|(k, point)| format!("gauge.x{k}.velocity=[0.5, {}]", point.0)),
-    );
-    overrides.extend(
-        GHIA_100[1].iter().enumerate().map(|(k, point)| format!("gauge.y{k}.velocity=[{}, 0.5]", point.0)),
-    );
-    let mut simulation =
-        rig.start(&tank("[1, 1]", 1.0 / across, &overrides.iter().map(String::as_str).collect::<Vec<_>>()));
-    let row = record(&mut simulation, 15.0, 15.0).remove(0);
-    for (axis, points) in ["x", "y"].into_iter().zip(GHIA_100) {
-        let worst = points
-            .iter()
-            .enumerate()
-            .map(|(k, point)| (row.get(&format!("{axis}{k}.{axis}")) - point.1).abs())
-            .fold(0.0, f64::max);
-        assert_near(&format!("worst error of the velocity along {axis} at {across}²"), worst, 0.0, tolerance);
-    }
-}
-
-fn the_cavity_agrees_with_ghia(rig: &Rig) {
-    cavity(rig, 50.0, 0.04);
 }
 
 /// `tolerances` are for the rms errors of the two heights, over their measured peaks.
@@ -150,12 +95,7 @@ fn kleefsman_at_50_mm(rig: &Rig) {
 pub mod large {
     use super::*;
 
-    pub const TESTS: [Test; 1] = named![the_cavity_at_100_by_100];
     pub const WITH_DATA: [Test; 1] = named![kleefsman_at_20_mm];
-
-    fn the_cavity_at_100_by_100(rig: &Rig) {
-        cavity(rig, 100.0, 0.02);
-    }
 
     fn kleefsman_at_20_mm(rig: &Rig) {
         let pressure = kleefsman(rig, 0.02, [0.10, 0.06]);

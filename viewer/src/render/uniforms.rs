@@ -83,6 +83,8 @@ pub(super) struct Uniforms {
     pub brush: f32,
     /// The width of a line, in pixels.
     line: f32,
+    /// The share of its radius that a ball keeps, and the radius of a stick.
+    bonded: [f32; 4],
     hand: [[f32; 4]; 8],
     ramp: [[f32; 4]; 64],
     /// A colour and a radius.
@@ -195,8 +197,10 @@ impl Uniforms {
         self.range = style.range();
         self.ramp = std::array::from_fn(|k| linear(style.color(k as f32 / 63.0), 0.0));
         for (index, (shown, species)) in self.species.iter_mut().zip(&setting.species).enumerate() {
-            *shown = linear(species_color(index), species.1);
+            *shown = linear(species_color(setting, index), species.radius);
         }
+        let smallest = setting.species.iter().map(|species| species.radius).fold(f32::INFINITY, f32::min);
+        self.bonded = [setting.ball, 0.55 * setting.ball * smallest, 0.0, 0.0];
         // The slice takes away the side that faces the camera.
         if let Some((axis, place)) = style.slice.filter(|_| style.look == Look::Particles) {
             let side = if self.eye[axis] < place && self.is_flat == 0 { -1.0 } else { 1.0 };

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use meniscus_engine::internal::probe_card;
+use meniscus_engine::internal::{Raise, name_of, probe_card};
 use meniscus_engine::view::{Live, Order, Saved, Tint};
 use meniscus_engine::{Backend, Error, Scene};
 
@@ -268,10 +268,11 @@ impl Worker {
             }
             (Request::Record(view), Some(live)) => {
                 let (text, is_exact) = live.recording(&view)?;
-                let path = keep(&self.scene.as_ref().map_or("scene".into(), |scene| scene.0.name()), &text)
-                    .map_err(|error| {
-                    Error::input(format!("cannot save the recording in `recordings`: {error}"))
-                })?;
+                let path =
+                    keep(&self.scene.as_ref().map_or("scene".into(), |scene| name_of(&scene.0)), &text)
+                        .map_err(|error| {
+                            Error::input(format!("cannot save the recording in `recordings`: {error}"))
+                        })?;
                 let caveat = if is_exact {
                     ""
                 } else {

@@ -26,10 +26,10 @@ pub fn legend(ui: &Ui, canvas: Rect, setting: &Setting, style: &Style) {
     };
     if style.chosen == Tint::Species {
         let shown = &setting.species[..setting.species.len().min(MOST_SPECIES)];
-        for (index, (name, _)) in shown.iter().enumerate() {
+        for (index, species) in shown.iter().enumerate() {
             let at = corner - vec2(6.0, 20.0 * (shown.len() - 1 - index) as f32 - 8.0);
-            painter.circle_filled(at, 6.0, color(species_color(index)));
-            write(at - vec2(12.0, 0.0), Align2::RIGHT_CENTER, name);
+            painter.circle_filled(at, 6.0, color(species_color(setting, index)));
+            write(at - vec2(12.0, 0.0), Align2::RIGHT_CENTER, &species.name);
         }
         return;
     }

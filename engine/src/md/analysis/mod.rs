@@ -1,6 +1,8 @@
 //! Analyses of a stage. A back end counts and sums; here its answers become samples, and those become results.
 //! `docs/analysis.md` has the definitions.
 
+mod contact;
+mod gyration;
 mod profile;
 mod results;
 
@@ -10,6 +12,7 @@ use glam::DMat3;
 use meniscus_kernels::layout::inquiry::{Inquiry, Question};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::contact::Contact;
 use super::report;
 use super::solver::MdSolver;
 use crate::solver::{Halt, Solver};
@@ -53,6 +56,8 @@ pub(crate) enum Subject {
     Clusters {
         distance: f64,
     },
+    Gyration,
+    ContactAngle(Contact),
 }
 
 #[derive(Clone, Copy)]
@@ -122,11 +127,10 @@ impl MdSolver {
     /// About the atoms of some species, and their neighbors within a distance.
     fn inquiry(&self, species: u64, distance: f64) -> Inquiry {
         let (torus, range) = (&self.folding.torus, distance / self.model.cutoff);
-        let edge = |axis: usize| f64::from(torus.period(axis)) * f64::from(torus.copies[axis]);
         let reach = f64::from(torus.reach);
         Inquiry {
             sets: [species; 2],
-            edges: [0, 1, 2].map(|axis| if self.model.domain.is_periodic(axis) { edge(axis) } else { 0.0 }),
+            edges: self.folding.edges().map(|edge| edge as f64),
             range: range as f32,
             // Two atoms may have closed in by a skin since they were sorted.
             rings: ((range + reach - 1.0) / reach).ceil() as u32,
@@ -165,6 +169,10 @@ impl MdSolver {
                 record.history.drain(..).flatten().collect()
             }
             Subject::PressureTensor => pressure.into(),
+            Subject::Gyration => vec![gyration::mean_square(&report::frame(self)?, species)],
+            Subject::ContactAngle(contact) => {
+                contact.sample(&report::frame(self)?, &self.model.domain, species)
+            }
             Subject::SurfaceTension { normal, .. } => {
                 pressure.map(|part| part * (self.model.domain.width(normal) / then.width(normal))).into()
             }

@@ -1,6 +1,6 @@
 //! Turns the samples of a stage's analyses into values and tables, in the units of `thermo.csv`.
 
-use super::{Analysis, CLUSTER_SIZES, Record, Subject};
+use super::{Analysis, CLUSTER_SIZES, Contact, Record, Subject};
 use crate::md::solver::MdSolver;
 use crate::solver::Solver;
 use crate::statistics::{Estimate, Results, Table};
@@ -19,8 +19,17 @@ fn table(
 }
 
 impl Subject {
-    pub(crate) const NAMES: [&str; 7] =
-        ["rdf", "diffusion", "pressure_tensor", "surface_tension", "viscosity", "profile", "clusters"];
+    pub(crate) const NAMES: [&str; 9] = [
+        "rdf",
+        "diffusion",
+        "pressure_tensor",
+        "surface_tension",
+        "viscosity",
+        "profile",
+        "clusters",
+        "gyration",
+        "contact_angle",
+    ];
 
     fn name(&self) -> &'static str {
         Self::NAMES[match self {
@@ -31,6 +40,8 @@ impl Subject {
             Self::Viscosity { .. } => 4,
             Self::Profile(_) => 5,
             Self::Clusters { .. } => 6,
+            Self::Gyration => 7,
+            Self::ContactAngle(_) => 8,
         }]
     }
 }
@@ -165,6 +176,21 @@ impl MdSolver {
                 unit("nm⁻²", "nm⁻³"),
                 results,
             ),
+            Subject::ContactAngle(_) => {
+                let angle = blocks.estimate(|means| vec![Contact::angle(means)])[0];
+                results.values.push(("contact_angle", "°", angle));
+                results.warnings.extend((angle.mean == 0.0).then(|| {
+                    "the contact angle is given as 0, since the liquid is a film, or too thin for a fit"
+                        .into()
+                }));
+            }
+            Subject::Gyration => {
+                results.values.push((
+                    "radius_of_gyration",
+                    unit("nm", "nm"),
+                    blocks.estimate(|squares| vec![squares[0].sqrt()])[0],
+                ));
+            }
             Subject::Clusters { .. } => {
                 let found = blocks
                     .estimate(|counts| vec![counts[CLUSTER_SIZES], counts[..CLUSTER_SIZES].iter().sum()]);

@@ -4,15 +4,18 @@
 //! `MEASURED` asks for the energy too, and for a force that stays finite however deep the overlap.
 
 use fearless_simd::{f32x8, prelude::*, u32x8};
+use meniscus_kernels::layout::molecule::{Coulomb, SPECIES_BITS};
 use meniscus_kernels::layout::{LennardJones, TABLE_BITS, TABLE_OCTAVES, TableLink};
 
 use crate::neighbor::gather;
 
 /// Zero beyond the cutoff.
-pub(super) struct PairTerm<S: Simd> {
-    pub energy: f32x8<S>,
-    pub force_over_r: f32x8<S>,
+pub(super) struct Terms<V> {
+    pub energy: V,
+    pub force_over_r: V,
 }
+
+type PairTerm<S> = Terms<f32x8<S>>;
 
 pub(super) trait Law: Sync {
     /// `other(lane)` gives a neighbor's species; `own` is the particle's.
@@ -22,18 +25,41 @@ pub(super) trait Law: Sync {
         own: usize,
         other: impl Fn(usize) -> usize,
     ) -> PairTerm<S>;
+
+    /// The same for the words that a halo has in place of species. The neighbors' come as a vector too.
+    #[inline(always)]
+    fn staged_term<S: Simd, const MEASURED: bool>(
+        &self,
+        r2: f32x8<S>,
+        own: u32,
+        _: f32x8<S>,
+        other: impl Fn(usize) -> u32,
+    ) -> PairTerm<S> {
+        self.term::<S, MEASURED>(
+            r2,
+            own as usize,
+            #[inline(always)]
+            |lane| other(lane) as usize,
+        )
+    }
 }
 
 /// Lennard-Jones (Jones 1924, doi:10.1098/rspa.1924.0082). The coefficients are the halves of [`LennardJones`].
 #[inline(always)]
-fn lennard_jones<S: Simd, const MEASURED: bool, const FORCE_SHIFTED: bool>(
-    r2: f32x8<S>,
-    [repulsion, attraction, cutoff2, force_shift]: [f32x8<S>; 4],
-    [energy_shift, floor2, ..]: [f32x8<S>; 4],
-) -> PairTerm<S> {
-    let (within, zero) = (r2.simd_lt(cutoff2), f32x8::splat(r2.simd, 0.0));
+pub(super) fn lennard_jones<
+    S: Simd,
+    V: SimdFloat<S, Element = f32>,
+    const MEASURED: bool,
+    const FORCE_SHIFTED: bool,
+>(
+    simd: S,
+    r2: V,
+    [repulsion, attraction, cutoff2, force_shift]: [V; 4],
+    [energy_shift, floor2, ..]: [V; 4],
+) -> Terms<V> {
+    let (within, zero) = (r2.simd_lt(cutoff2), V::splat(simd, 0.0));
     let r2 = if MEASURED { r2.max(floor2) } else { r2 };
-    let inv_r2 = 1.0 / r2;
+    let inv_r2 = V::splat(simd, 1.0) / r2;
     // The loop waits on this chain, so it is kept short.
     let inv_r4 = inv_r2 * inv_r2;
     let inv_r6 = inv_r4 * inv_r2;
@@ -45,7 +71,7 @@ fn lennard_jones<S: Simd, const MEASURED: bool, const FORCE_SHIFTED: bool>(
         force_over_r -= force_shift * inv_r;
         energy += force_shift * r2 * inv_r;
     }
-    PairTerm { energy: within.select(energy, zero), force_over_r: within.select(force_over_r, zero) }
+    Terms { energy: within.select(energy, zero), force_over_r: within.select(force_over_r, zero) }
 }
 
 pub(super) struct Uniform<const FORCE_SHIFTED: bool>(pub LennardJones);
@@ -64,7 +90,12 @@ impl<const FORCE_SHIFTED: bool> Law for Uniform<FORCE_SHIFTED> {
             |value| f32x8::splat(r2.simd, value),
         );
         let force = [all(c.repulsion), all(c.attraction), all(c.cutoff2), all(c.force_shift)];
-        lennard_jones::<S, MEASURED, FORCE_SHIFTED>(r2, force, [all(c.energy_shift), all(c.floor2), r2, r2])
+        lennard_jones::<S, _, MEASURED, FORCE_SHIFTED>(
+            r2.simd,
+            r2,
+            force,
+            [all(c.energy_shift), all(c.floor2), r2, r2],
+        )
     }
 }
 
@@ -96,7 +127,7 @@ impl<const FORCE_SHIFTED: bool> Law for Mixed<'_, FORCE_SHIFTED> {
         } else {
             force
         };
-        lennard_jones::<S, MEASURED, FORCE_SHIFTED>(r2, force, energy)
+        lennard_jones::<S, _, MEASURED, FORCE_SHIFTED>(r2.simd, r2, force, energy)
     }
 }
 
@@ -152,5 +183,82 @@ impl Law for Tabulated<'_> {
             energy: within.select(start - half_width * t * mean, zero),
             force_over_r: within.select(t.mul_add(t.mul_add(c2, c1), c0), zero),
         }
+    }
+}
+
+/// The even and the odd powers are summed apart, which halves the wait.
+#[inline(always)]
+fn polynomial<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, terms: &[f32], u: V) -> V {
+    let (u2, (highest, lower)) = (u * u, terms.as_chunks::<2>().0.split_last().expect("there are terms"));
+    let (mut even, mut odd) = (V::splat(simd, highest[0]), V::splat(simd, highest[1]));
+    for [a, b] in lower.iter().rev() {
+        (even, odd) = (even.mul_add(u2, *a), odd.mul_add(u2, *b));
+    }
+    odd.mul_add(u, even)
+}
+
+/// For a `product` of charges, with so many terms in the force.
+#[inline(always)]
+pub(super) fn coulomb<S: Simd, V: SimdFloat<S, Element = f32>, const MEASURED: bool, const TERMS: usize>(
+    simd: S,
+    r2: V,
+    c: &Coulomb,
+    product: V,
+) -> Terms<V> {
+    let (within, zero) = (r2.simd_lt(c.cutoff2), V::splat(simd, 0.0));
+    let r2 = if MEASURED { r2.max(1e-10) } else { r2 };
+    let (inv_r2, u) = (V::splat(simd, 1.0) / r2, r2.mul_sub(c.scale, 1.0));
+    let force_over_r = (inv_r2 - c.shift).mul_sub(inv_r2.sqrt(), polynomial(simd, &c.force[..TERMS], u));
+    let energy = r2.mul_add(c.shift, 1.0).mul_sub(inv_r2.sqrt(), polynomial(simd, &c.energy, u));
+    Terms {
+        energy: within.select(product * energy, zero),
+        force_over_r: within.select(product * force_over_r, zero),
+    }
+}
+
+/// Adds Coulomb's law to another.
+pub(super) struct Charged<'a, Base, const TERMS: usize> {
+    pub base: &'a Base,
+    pub coulomb: Coulomb,
+    /// A bit for each species on which the other law does not act.
+    pub simple: u64,
+}
+
+impl<Base: Law, const TERMS: usize> Law for Charged<'_, Base, TERMS> {
+    #[inline(always)]
+    fn term<S: Simd, const MEASURED: bool>(
+        &self,
+        r2: f32x8<S>,
+        own: usize,
+        other: impl Fn(usize) -> usize,
+    ) -> PairTerm<S> {
+        if self.simple >> own & 1 == 0 {
+            return self.base.term::<S, MEASURED>(r2, own, other);
+        }
+        PairTerm { energy: f32x8::splat(r2.simd, 0.0), force_over_r: f32x8::splat(r2.simd, 0.0) }
+    }
+
+    #[inline(always)]
+    fn staged_term<S: Simd, const MEASURED: bool>(
+        &self,
+        r2: f32x8<S>,
+        own: u32,
+        words: f32x8<S>,
+        other: impl Fn(usize) -> u32,
+    ) -> PairTerm<S> {
+        let near = self.term::<S, MEASURED>(
+            r2,
+            (own & SPECIES_BITS) as usize,
+            #[inline(always)]
+            |lane| (other(lane) & SPECIES_BITS) as usize,
+        );
+        let charges = (words.bitcast::<u32x8<S>>() & !SPECIES_BITS).bitcast::<f32x8<S>>();
+        let far = coulomb::<S, _, MEASURED, TERMS>(
+            r2.simd,
+            r2,
+            &self.coulomb,
+            charges * f32::from_bits(own & !SPECIES_BITS),
+        );
+        Terms { energy: near.energy + far.energy, force_over_r: near.force_over_r + far.force_over_r }
     }
 }

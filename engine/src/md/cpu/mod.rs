@@ -3,9 +3,13 @@
 //! Tiles do not depend on the number of threads, and their sums are added in order.
 
 mod analysis;
+mod bunch;
 mod field;
 mod law;
+mod molecules;
 mod pass;
+mod sweep;
+mod verlet;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,13 +24,19 @@ use meniscus_kernels::layout::{
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use self::law::{Law, Mixed, Tabulated, Uniform};
-use self::pass::{Findings, Pass, Workspace, capped, displace};
+pub(super) use self::molecules::Spline;
+use self::molecules::{Groups, Molecules, Task};
+use self::pass::Workspace;
+use self::sweep::Sweep;
+use self::verlet::{Findings, Verlet, capped};
 use super::bath::couple;
 use super::stepper::Stepper;
 use crate::neighbor::{Neighbors, PerThread, Scattered};
 use crate::solver::Halt;
 use crate::space::Crowding;
+
+/// With more neighbors than this, charged atoms share their lists.
+const LONG_LIST: f64 = 100.0;
 
 pub(crate) struct CpuStepper {
     pool: Arc<ThreadPool>,
@@ -37,8 +47,9 @@ pub(crate) struct CpuStepper {
 struct State {
     neighbors: Neighbors,
     forces: Forces,
+    molecules: Option<Molecules>,
     workspaces: PerThread<Workspace>,
-    /// By tile.
+    /// By tile, or by chunk of atoms.
     findings: Vec<Findings>,
 }
 
@@ -47,14 +58,18 @@ impl CpuStepper {
         pool: Arc<ThreadPool>,
         torus: Torus,
         crowding: Crowding,
-        forces: Forces,
+        mut forces: Forces,
         columns: Columns,
     ) -> Self {
         // Larger tiles stage fewer particles for each of their own; smaller ones share out better.
         let target = (columns.positions.len() / 16).clamp(128, 512) as u32;
         let shape = crowding.tile_shape(torus.dimensions, target);
+        let is_charged = forces.wiring.as_ref().is_some_and(|wiring| wiring.coulomb.is_some());
+        let is_bunched =
+            is_charged && matches!(forces.law, PairLaw::Mixed(_)) && crowding.neighbors > LONG_LIST;
         let state = pool.install(|| State {
-            neighbors: Neighbors::new(torus, shape, columns),
+            neighbors: Neighbors::new(torus, shape, columns, is_bunched),
+            molecules: forces.wiring.take().map(Molecules::new),
             forces,
             workspaces: PerThread::new(),
             findings: Vec::new(),
@@ -64,18 +79,27 @@ impl CpuStepper {
 }
 
 impl State {
-    fn step(&mut self, motion: &Motion, draw: Draw, progress: &mut Progress) -> Result<(), Fault> {
+    /// Rebuilds the lists if they are stale.
+    fn refresh(&mut self) -> Result<(), Fault> {
+        let is_stale = self.neighbors.stale;
         self.neighbors.refresh()?;
-        let lap = &mut Instant::now();
+        if let Some(molecules) = self.molecules.as_mut().filter(|_| is_stale) {
+            let lap = &mut Instant::now();
+            molecules.directory.refresh(&mut self.neighbors);
+            self.neighbors.laps.end(Laps::LISTS, lap);
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, motion: &Motion, draw: Draw, progress: &mut Progress) -> Result<(), Fault> {
+        self.refresh()?;
         let found = self.pass::<false>(motion, draw, progress);
-        self.neighbors.laps.end("forces", lap);
         if let Some(id) = found.culprit {
             // The old positions stand; taking back the kick gives their velocities.
             progress.pending = Pending { kick: -motion.dt / 2.0, ..Pending::default() };
             return Err(Fault::Unstable { id });
         }
-        std::mem::swap(&mut self.neighbors.columns.positions, &mut self.neighbors.spare);
-        self.neighbors.stale = found.moved_far;
+        self.take_moves(&found);
         progress.pending = Pending { kick: motion.dt / 2.0, ..Pending::default() };
         if motion.bath.is_global() {
             couple(&motion.bath, draw, &found.step, motion.dt.into(), progress);
@@ -84,61 +108,58 @@ impl State {
         Ok(())
     }
 
+    fn take_moves(&mut self, found: &Findings) {
+        std::mem::swap(&mut self.neighbors.columns.positions, &mut self.neighbors.spare);
+        self.neighbors.stale = found.moved_far;
+    }
+
+    /// A step or a measurement.
     fn pass<const MEASURED: bool>(&mut self, motion: &Motion, draw: Draw, progress: &Progress) -> Findings {
-        let Neighbors { torus, columns, spare, anchors, tiles, .. } = &mut self.neighbors;
-        let pass = Pass {
-            torus,
+        let Self { neighbors, forces, molecules, workspaces, findings } = self;
+        let mut sweep = Sweep::<MEASURED> {
+            neighbors,
+            forces,
+            molecules: molecules.as_mut(),
+            moment: (motion, progress, draw),
+            workspaces,
+            findings,
+            all: Findings::default(),
+        };
+        sweep.run();
+        let mut all = sweep.all;
+        if self.molecules.is_some() {
+            let (task, lap) = (if MEASURED { Task::Measure } else { Task::Step }, &mut Instant::now());
+            self.move_groups(task, (motion, progress, draw));
+            all.add_all(&self.findings);
+            self.neighbors.laps.end(if MEASURED { Laps::MEASURING } else { Laps::MOVING }, lap);
+        }
+        all
+    }
+
+    /// Leaves its findings.
+    fn move_groups(&mut self, task: Task, (motion, progress, draw): (&Motion, &Progress, Draw)) {
+        let (Neighbors { torus, columns, spare, anchors, .. }, Some(molecules)) =
+            (&mut self.neighbors, &self.molecules)
+        else {
+            return;
+        };
+        let groups = Groups {
+            molecules,
+            places: molecules.places(torus, &columns.positions, &columns.windings),
             forces: &self.forces,
-            motion,
-            progress,
-            draw,
-            positions: &columns.positions,
-            windings: &columns.windings,
+            verlet: Verlet { torus, motion, progress, draw },
             anchors,
             velocities: Scattered::new(&mut columns.velocities),
             spare: Scattered::new(spare),
         };
-        let mut sweep =
-            Sweep::<MEASURED> { pass, tiles, workspaces: &self.workspaces, findings: &mut self.findings };
-        let species = self.forces.masses.len();
-        match (&self.forces.law, self.forces.law.is_force_shifted()) {
-            (PairLaw::Uniform(pair), false) => sweep.with(Uniform::<false>(*pair)),
-            (PairLaw::Uniform(pair), true) => sweep.with(Uniform::<true>(*pair)),
-            (PairLaw::Mixed(pairs), false) => sweep.with(Mixed::<false> { pairs, species }),
-            (PairLaw::Mixed(pairs), true) => sweep.with(Mixed::<true> { pairs, species }),
-            (PairLaw::Tabulated { links, intervals }, _) => {
-                sweep.with(Tabulated { links, intervals, species })
-            }
-        }
-        let mut all = Findings::default();
-        for tile in &self.findings {
-            all.step.add(&tile.step);
-            all.totals.add(&tile.totals);
-            all.moved_far |= tile.moved_far;
-            tile.culprit.inspect(|&id| all.blame(id));
-        }
-        all
+        groups.run(task, &mut self.findings);
     }
-}
 
-/// A pass over all tiles, for whichever law.
-struct Sweep<'a, const MEASURED: bool> {
-    pass: Pass<'a>,
-    tiles: &'a [crate::neighbor::Tile],
-    workspaces: &'a PerThread<Workspace>,
-    findings: &'a mut Vec<Findings>,
-}
-
-impl<const MEASURED: bool> Sweep<'_, MEASURED> {
-    fn with(&mut self, law: impl Law) {
-        let (level, pass, workspaces) = (Level::new(), &self.pass, self.workspaces);
-        // Waking a thread takes as long as a few hundred particles do.
-        let grain = if pass.positions.len() < 400 { usize::MAX } else { 1 };
-        let findings = self.tiles.par_iter().with_min_len(grain).map(|tile| {
-            let work = &mut *workspaces.get();
-            dispatch!(level, simd => pass.run::<_, MEASURED>(simd, &law, tile, work))
-        });
-        findings.collect_into_vec(self.findings);
+    fn descend_as_molecules(&mut self, motion: &Motion, descent: &Descent) -> Result<(), Fault> {
+        let mut found = Findings::default();
+        self.move_groups(Task::Descend(*descent), (motion, &Progress::default(), Draw::default()));
+        found.add_all(&self.findings);
+        found.culprit.map_or(Ok(()), |id| Err(Fault::Unstable { id })).map(|()| self.take_moves(&found))
     }
 }
 
@@ -151,14 +172,18 @@ impl Stepper for CpuStepper {
 
     fn measure(&mut self, motion: &Motion, progress: &Progress) -> Result<Totals, Halt> {
         self.pool.install(|| {
-            self.state.neighbors.refresh()?;
+            self.state.refresh()?;
             let found = self.state.pass::<true>(motion, Draw::default(), progress);
             found.culprit.map_or(Ok(found.totals), |id| Err(Fault::Unstable { id }.into()))
         })
     }
 
     fn descend(&mut self, motion: &Motion, descent: &Descent) -> Result<(), Halt> {
+        if self.state.molecules.is_some() {
+            return Ok(self.pool.install(|| self.state.descend_as_molecules(motion, descent))?);
+        }
         let Neighbors { torus, columns, spare, anchors, stale, .. } = &mut self.state.neighbors;
+        let verlet = Verlet { torus, motion, progress: &Progress::default(), draw: Draw::default() };
         let (level, forces): (_, &[[f32; 4]]) = (Level::new(), bytemuck::cast_slice(spare));
         let particles = (&mut columns.positions, &mut columns.velocities, forces, &*anchors).into_par_iter();
         let moved = particles.with_min_len(4096).filter(|particle| !particle.0.is_frozen()).map(
@@ -167,7 +192,7 @@ impl Stepper for CpuStepper {
                 let velocity = Vec3A::from(stored.value) * descent.keep + pull * descent.push;
                 let velocity = capped(velocity, descent.max_speed).0;
                 stored.value = velocity.into();
-                dispatch!(level, simd => displace(simd, torus, motion, position, anchor, velocity * descent.dt))
+                dispatch!(level, simd => verlet.displace(simd, position, anchor, velocity * descent.dt))
             },
         );
         *stale = self.pool.install(|| moved.reduce(|| false, |a, b| a | b));
@@ -205,11 +230,19 @@ impl Stepper for CpuStepper {
     }
 
     fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Halt> {
-        Ok(self.pool.install(|| self.state.neighbors.relist(listing, positions))?)
+        self.state.neighbors.shape_as(listing);
+        self.pool.install(|| self.state.refresh())?;
+        self.state.neighbors.columns.positions.copy_from_slice(positions);
+        Ok(())
     }
 
     fn stretch(&mut self, stretch: &Stretch) -> Result<(), Halt> {
-        let State { neighbors, forces, .. } = &mut self.state;
+        let State { neighbors, forces, molecules, .. } = &mut self.state;
+        if let Some((ewald, mesh)) =
+            molecules.as_mut().and_then(|molecules| molecules.ewald.as_mut()).zip(stretch.mesh)
+        {
+            ewald.stretch(mesh);
+        }
         (neighbors.torus, neighbors.stale, forces.field.quantum) = (stretch.torus, true, stretch.quantum);
         let (stored, slowing) = (neighbors.columns.velocities.par_iter_mut(), Vec3A::from(stretch.slowing));
         self.pool.install(|| {

@@ -1,64 +1,53 @@
 //! One pass over one tile: the load on each particle, then a step or a measurement.
-//! Twin: `kernels/cuda/md.cuh`.
+//! Twins: `kernels/cuda/load.cuh` and `md.cuh`.
 
-use fearless_simd::{f32x4, f32x8, i32x4, prelude::*};
-use glam::{Mat3A, Vec3A};
-use meniscus_kernels::layout::{Bath, Draw, Forces, Motion, Position, Progress, Torus, Totals, Velocity};
+use fearless_simd::{f32x8, prelude::*};
+use glam::{Vec3A, Vec4};
+use meniscus_kernels::layout::molecule::Coulomb;
+use meniscus_kernels::layout::{Forces, Position, Totals, Velocity};
 
+use super::bunch::Coefficients;
 use super::field::{add_wall_forces, gravity_potential};
 use super::law::Law;
-use crate::md::bath::{StepSums, on_step};
+use super::verlet::{Findings, Verlet, capped};
+use crate::md::bath::on_step;
 use crate::neighbor::{Halo, Line, Scattered, Tile, gather};
-use crate::random::{Purpose, random};
 use crate::space::unfold;
 
 /// What acts on one particle. Pair energy and virial count each pair in full.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Load {
-    force: Vec3A,
-    energy: f32,
-    virial: [f32; 6],
+    pub force: Vec3A,
+    pub energy: f32,
+    pub virial: [f32; 6],
 }
 
 /// One thread's scratch space.
 pub(super) struct Workspace {
-    halo: Box<Halo>,
-    loads: Vec<Load>,
+    pub halo: Box<Halo>,
+    /// Of the tile's own particles, in order.
+    pub loads: Vec<Load>,
+    pub coefficients: Vec<Coefficients>,
 }
 
 impl Default for Workspace {
     fn default() -> Self {
-        Self { halo: bytemuck::zeroed_box(), loads: Vec::new() }
-    }
-}
-
-/// What a pass found in one tile.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Findings {
-    pub step: StepSums,
-    pub totals: Totals,
-    pub moved_far: bool,
-    /// The lowest id of a particle that blew up.
-    pub culprit: Option<u32>,
-}
-
-impl Findings {
-    pub(super) fn blame(&mut self, id: u32) {
-        self.culprit = Some(self.culprit.map_or(id, |other| other.min(id)));
+        Self { halo: bytemuck::zeroed_box(), loads: Vec::new(), coefficients: Vec::new() }
     }
 }
 
 pub(super) struct Pass<'a> {
-    pub torus: &'a Torus,
+    pub verlet: Verlet<'a>,
     pub forces: &'a Forces,
-    pub motion: &'a Motion,
-    pub progress: &'a Progress,
-    pub draw: Draw,
+    /// Their law, and each one by index.
+    pub charges: Option<(&'a Coulomb, &'a [f32])>,
+    /// Whether more forces are to come, so that nothing moves yet.
+    pub only_weighs: bool,
     pub positions: &'a [Position],
     pub windings: &'a [[i32; 3]],
     pub anchors: &'a [[u32; 3]],
     pub velocities: Scattered<'a, Velocity>,
-    /// Takes the new positions of a step, or the forces of a measurement.
+    /// Takes the new positions of a step, or else the forces.
     pub spare: Scattered<'a, Position>,
 }
 
@@ -70,16 +59,15 @@ fn pair_load<S: Simd, const MEASURED: bool>(
     slot: usize,
     list: &[Line],
 ) -> Load {
-    let [x, y, z, species] = halo.0[slot];
+    let [x, y, z, word] = halo.0[slot];
     let zero = f32x8::splat(simd, 0.0);
     let (mut force, mut energy, mut virial) = ([zero; 3], zero, [zero; 6]);
     for line in list {
         let other = |lane: usize| &halo.0[usize::from(line[lane])];
-        let [xs, ys, zs, _] = gather(simd, other);
+        let [xs, ys, zs, words] = gather(simd, other);
         let (dx, dy, dz) = (x - xs, y - ys, z - zs);
         let r2 = dz.mul_add(dz, dy.mul_add(dy, dx * dx));
-        let species_of = |lane| other(lane)[3].to_bits() as usize;
-        let term = law.term::<S, MEASURED>(r2, species.to_bits() as usize, species_of);
+        let term = law.staged_term::<S, MEASURED>(r2, word.to_bits(), words, |lane| other(lane)[3].to_bits());
         let factor = term.force_over_r;
         force = [dx.mul_add(factor, force[0]), dy.mul_add(factor, force[1]), dz.mul_add(factor, force[2])];
         if MEASURED {
@@ -102,31 +90,23 @@ fn pair_load<S: Simd, const MEASURED: bool>(
     load
 }
 
-/// Moves a particle, and says whether that takes it too far from its anchor for the lists to hold.
-#[inline(always)]
-pub(super) fn displace<S: Simd>(
-    simd: S,
-    torus: &Torus,
-    motion: &Motion,
-    position: &mut Position,
-    anchor: [u32; 3],
-    by: Vec3A,
-) -> bool {
-    let change =
-        f32x4::from_slice(simd, &(Mat3A::from_cols_array_2d(&torus.to_quanta) * by).extend(0.0).to_array());
-    let moved = i32x4::from_slice(simd, &bytemuck::cast::<_, [i32; 4]>(*position))
-        + change.round_ties_even().to_int::<i32x4<S>>();
-    *position = bytemuck::cast(moved.to_array());
-    let gone = moved - i32x4::from_slice(simd, &[anchor[0] as i32, anchor[1] as i32, anchor[2] as i32, 0]);
-    let gone = Mat3A::from_cols_array_2d(&torus.to_length)
-        * Vec3A::from_vec4(gone.to_float::<f32x4<S>>().to_array().into());
-    gone.length_squared() > motion.half_skin2
+/// Works out the loads of a tile that has been staged.
+pub(super) trait Lister: Sync {
+    fn add_up<S: Simd, const MEASURED: bool>(&self, simd: S, tile: &Tile, work: &mut Workspace);
 }
 
-/// A vector, shortened to at most `cap`, and its length before that.
-pub(super) fn capped(vector: Vec3A, cap: f32) -> (Vec3A, f64) {
-    let length = vector.as_dvec3().length();
-    (if length > cap.into() { vector * (f64::from(cap) / length) as f32 } else { vector }, length)
+impl<L: Law> Lister for L {
+    #[inline(always)]
+    fn add_up<S: Simd, const MEASURED: bool>(&self, simd: S, tile: &Tile, work: &mut Workspace) {
+        let (mut lines, mut members) = (&tile.lines[..], tile.lengths.iter().zip(&mut work.loads));
+        for run in &tile.own {
+            for (slot, (&length, load)) in run.slots().zip(&mut members) {
+                let list;
+                (list, lines) = lines.split_at(length.into());
+                *load = pair_load::<S, MEASURED>(simd, self, &work.halo, slot, list);
+            }
+        }
+    }
 }
 
 impl Pass<'_> {
@@ -134,20 +114,14 @@ impl Pass<'_> {
     pub(super) fn run<S: Simd, const MEASURED: bool>(
         &self,
         simd: S,
-        law: &impl Law,
+        law: &impl Lister,
         tile: &Tile,
         work: &mut Workspace,
     ) -> Findings {
-        tile.stage::<S, MEASURED>(simd, self.torus, self.positions, &mut work.halo);
-        work.loads.resize(tile.lengths.len(), Load::default());
-        let (mut lines, mut members) = (&tile.lines[..], tile.lengths.iter().zip(&mut work.loads));
-        for run in &tile.own {
-            for (slot, (&length, load)) in run.slots().zip(&mut members) {
-                let list;
-                (list, lines) = lines.split_at(length.into());
-                *load = pair_load::<S, MEASURED>(simd, law, &work.halo, slot, list);
-            }
-        }
+        tile.stage::<S, MEASURED>(simd, self.verlet.torus, self.positions, &mut work.halo);
+        self.charges.inspect(|charges| tile.stage_charges(charges.1, &mut work.halo));
+        work.loads.resize(tile.own.iter().map(|run| run.slots().len()).sum(), Load::default());
+        law.add_up::<S, MEASURED>(simd, tile, work);
 
         let (mut findings, mut loads) = (Findings::default(), work.loads.iter());
         for run in &tile.own {
@@ -157,14 +131,14 @@ impl Pass<'_> {
             for (((index, velocity), spare), load) in
                 run.particles().zip(velocities).zip(spare).zip(&mut loads)
             {
-                if MEASURED {
-                    *spare = bytemuck::cast(
-                        self.measure(index, velocity, load, &mut findings)
-                            .extend(load.energy / 2.0)
-                            .to_array(),
-                    );
-                } else {
+                if !MEASURED && !self.only_weighs {
                     *spare = self.step(simd, index, velocity, load, &mut findings);
+                    continue;
+                }
+                let weighed = self.weigh::<MEASURED>(index, load, &mut findings.totals);
+                *spare = bytemuck::cast(weighed.to_array());
+                if !self.only_weighs {
+                    self.measure(index, velocity, Vec3A::from_vec4(weighed), &mut findings);
                 }
             }
         }
@@ -183,7 +157,7 @@ impl Pass<'_> {
         if field.walled_sides == 0 {
             return (force, 0.0);
         }
-        let quanta = unfold(self.torus, position.quanta, self.windings[index]);
+        let quanta = unfold(self.verlet.torus, position.quanta, self.windings[index]);
         let energy = add_wall_forces(field, &self.forces.walls[position.species()], quanta, &mut force);
         (force, energy)
     }
@@ -198,67 +172,50 @@ impl Pass<'_> {
         load: &Load,
         findings: &mut Findings,
     ) -> Position {
-        let (mut position, motion) = (self.positions[index], self.motion);
+        let mut position = self.positions[index];
         if position.is_frozen() {
             return position;
         }
         let [mass, inverse_mass] = self.forces.masses[position.species()];
         let acceleration = self.total_force(index, load, mass).0 * inverse_mass;
-        let mut velocity = on_step(stored.value.into(), acceleration, &self.progress.pending);
-        if motion.bath.kind == Bath::LANGEVIN {
-            let noise = random(motion.seed, self.progress.step, stored.id, Purpose::Langevin).normals();
-            let noise = if self.torus.dimensions == 2 { noise.with_z(0.0) } else { noise };
-            let loss = (1.0 - motion.bath.decay) as f32;
-            velocity += noise * (loss * (2.0 - loss) * self.draw.temperature as f32 * inverse_mass).sqrt()
-                - velocity * loss;
-        }
-        let half_kick = acceleration * (motion.dt / 2.0);
-        velocity += half_kick;
-        stored.value = velocity.into();
-        let by = velocity * motion.dt;
-        if by.length_squared() <= motion.max_move2 {
-            findings.moved_far |= displace(simd, self.torus, motion, &mut position, self.anchors[index], by);
-        } else {
-            findings.blame(stored.id);
-        }
-        if motion.bath.is_global() {
-            findings.step.momentum += (velocity * mass).as_dvec3();
-            findings.step.kinetic += f64::from(mass / 2.0 * velocity.length_squared());
-            findings.step.excess += f64::from(mass / 2.0 * half_kick.length_squared());
-        }
+        stored.value = self.verlet.kicked(stored, acceleration, inverse_mass).into();
+        self.verlet.drift(simd, (&mut position, self.anchors[index]), (stored, mass, acceleration), findings);
         position
     }
 
-    /// Adds a particle to the totals. Returns the force on it.
+    /// Returns the force on a particle and its energy, which a measurement adds to the totals too.
     #[inline(always)]
-    fn measure(&self, index: usize, stored: &Velocity, load: &Load, findings: &mut Findings) -> Vec3A {
+    fn weigh<const MEASURED: bool>(&self, index: usize, load: &Load, totals: &mut Totals) -> Vec4 {
         let (position, field) = (self.positions[index], &self.forces.field);
-        let [mass, inverse_mass] = self.forces.masses[position.species()];
+        let mass = self.forces.masses[position.species()][0];
         let (force, wall_energy) = self.total_force(index, load, mass);
-        let (pull, length) = capped(force, self.motion.force_cap);
+        if !MEASURED {
+            return force.extend(0.0);
+        }
+        let with_itself =
+            |(law, charges): (&Coulomb, &[f32])| f64::from(law.own) * f64::from(charges[index]).powi(2);
+        let energy = f64::from(load.energy) / 2.0 + self.charges.map_or(0.0, with_itself);
+        totals.pair_energy += energy;
+        totals.virial.iter_mut().zip(load.virial).for_each(|(sum, part)| *sum += f64::from(part) / 2.0);
+        totals.field_energy += f64::from(wall_energy);
+        if field.gravity != [0.0; 3] && !position.is_frozen() {
+            let quanta = unfold(self.verlet.torus, position.quanta, self.windings[index]);
+            totals.field_energy += f64::from(mass) * gravity_potential(self.verlet.torus, field, quanta);
+        }
+        force.extend(energy as f32)
+    }
+
+    /// Adds a particle's motion to the totals.
+    #[inline(always)]
+    fn measure(&self, index: usize, stored: &Velocity, force: Vec3A, findings: &mut Findings) {
+        let (position, (pull, length)) = (self.positions[index], capped(force, self.verlet.motion.force_cap));
         if !length.is_finite() {
             findings.blame(stored.id);
         }
-        let totals = &mut findings.totals;
-        totals.pair_energy += f64::from(load.energy) / 2.0;
-        totals.virial.iter_mut().zip(load.virial).for_each(|(sum, part)| *sum += f64::from(part) / 2.0);
-        if position.is_frozen() {
-            return force;
+        if !position.is_frozen() {
+            let [mass, inverse_mass] = self.forces.masses[position.species()];
+            let velocity = on_step(stored.value.into(), force * inverse_mass, &self.verlet.progress.pending);
+            findings.add_motion(mass, velocity.as_dvec3(), pull.as_dvec3(), length);
         }
-        totals.field_energy += f64::from(wall_energy);
-        if field.gravity != [0.0; 3] {
-            let quanta = unfold(self.torus, position.quanta, self.windings[index]);
-            totals.field_energy += f64::from(mass) * gravity_potential(self.torus, field, quanta);
-        }
-        let v = on_step(stored.value.into(), force * inverse_mass, &self.progress.pending).as_dvec3();
-        let (p, pull) = (v * f64::from(mass), pull.as_dvec3());
-        let flux = [p.x * v.x, p.y * v.y, p.z * v.z, p.x * v.y, p.x * v.z, p.y * v.z];
-        totals.momentum_flux.iter_mut().zip(flux).for_each(|(sum, part)| *sum += part);
-        totals.momentum.iter_mut().zip(p.to_array()).for_each(|(sum, part)| *sum += part);
-        totals.power += pull.dot(v);
-        totals.force2 += pull.length_squared();
-        totals.speed2 += v.length_squared();
-        totals.largest_force = totals.largest_force.max(length);
-        force
     }
 }

@@ -88,6 +88,13 @@ impl<'a> Sites<'a> {
         sites.filter(|&point| self.fill.region.contains(point) && self.model.domain.contains(point)).collect()
     }
 
+    /// Less those that are within `gap`, or closer than on the lattice, across the box's sides.
+    pub(super) fn apart(&self, gap: f64) -> Vec<DVec3> {
+        let mut points = self.points();
+        self.skip_own_images(&mut points, gap.min(0.99 * self.block.lattice.spacing * self.block.constant));
+        points
+    }
+
     /// Appends the points, and returns their number.
     pub(super) fn place(&self, placed: &mut Placed) -> Result<usize, Problem> {
         let (model, fill) = (self.model, self.fill);

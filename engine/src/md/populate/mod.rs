@@ -1,12 +1,15 @@
 //! Makes the particles that a model's fills describe, one fill after another.
 
 mod lattice;
+mod molecules;
+mod rigid;
 mod scatter;
 mod screen;
 mod velocities;
 
 use glam::DVec3;
 
+pub(super) use rigid::make_rigid;
 pub(super) use screen::screen;
 pub(super) use velocities::{initial_velocities, maxwell};
 
@@ -31,19 +34,25 @@ impl Placed {
     fn species(&self, id: usize) -> usize {
         self.kinds[id] as usize / 2
     }
+
+    fn atom(&self, id: usize) -> (DVec3, usize) {
+        (self.points[id], self.species(id))
+    }
 }
 
 /// About how many particles a fill makes, and their number density where that is known.
 pub(super) fn expect(model: &Model, fill: &Fill) -> Result<(f64, f64), Problem> {
     let volume = || Window::around(&model.domain, &fill.region).volume_inside();
-    Ok(match &fill.placement {
+    let (points, density) = match &fill.placement {
         Placement::Listed(listed) => (listed.positions.len() as f64, 0.0),
         Placement::Random(Amount::Count(count)) => {
             (*count as f64, *count as f64 / volume().max(f64::MIN_POSITIVE))
         }
         Placement::Random(Amount::Density(density)) => ((density * volume()).round(), *density),
         Placement::Lattice(block) => Sites::new(model, fill, block).expect()?,
-    })
+    };
+    let atoms = fill.molecule.as_ref().map_or(1.0, |molecule| molecule.species.len() as f64);
+    Ok((points * atoms, density * atoms))
 }
 
 pub(super) fn place(model: &Model) -> Result<Placed, Vec<Problem>> {
@@ -51,6 +60,7 @@ pub(super) fn place(model: &Model) -> Result<Placed, Vec<Problem>> {
     for fill in &model.fills {
         placed.firsts.push(placed.points.len());
         let species = match &fill.placement {
+            _ if let Some(molecule) = &fill.molecule => molecules::place(model, fill, molecule, &mut placed),
             Placement::Listed(listed) => {
                 placed.points.extend(&listed.positions);
                 let mixed = || mixture(model, fill, &placed, listed.positions.len());

@@ -25,6 +25,10 @@ pub(in crate::md) fn screen(model: &Model, placed: &Placed, census: &Census) -> 
     let radius = model.pairs.distinct().iter().map(|pair| screen.closest(pair)).fold(0.0, f64::max);
     let is_safe = |fill: &Fill| match &fill.placement {
         _ if fill.min_distance.is_some_and(|distance| distance < radius) => false,
+        // Molecules keep their distance from each other, but a template may overlap itself.
+        _ if let Some(template) = fill.template.as_ref().filter(|_| fill.molecule.is_some()) => {
+            template.groups.first().is_some_and(|group| group.1.atoms as usize == template.atoms())
+        }
         Placement::Lattice(block) => 0.99 * block.lattice.spacing * block.constant >= radius,
         Placement::Random(_) => true,
         Placement::Listed(_) => false,
@@ -38,7 +42,9 @@ pub(in crate::md) fn screen(model: &Model, placed: &Placed, census: &Census) -> 
     let near = Proximity::new(&model.domain, radius, &placed.points, 0);
     let overlap = ids().find_map_first(|id| {
         let too_close = |&(other, distance): &(usize, f64)| {
-            other != id && distance < screen.closest(screen.pair(id, other))
+            other != id
+                && distance < screen.closest(screen.pair(id, other))
+                && (distance < coincidence(model) || !census.leaves_out(model, id, other))
         };
         let (other, distance) =
             near.around(&placed.points, placed.points[id]).filter(too_close).min_by_key(|found| found.0)?;

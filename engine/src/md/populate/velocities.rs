@@ -4,9 +4,11 @@ use glam::{DVec3, Vec3};
 use rayon::prelude::*;
 
 use super::Placed;
-use crate::md::census::Census;
+use crate::md::census::{Census, coordinates};
+use crate::md::constraints::Rigging;
 use crate::md::model::{Model, Placement};
 use crate::random::{Purpose, random};
+use crate::topology::Assembly;
 
 /// Sums are taken over chunks of this size and added in order, so threads do not change them.
 const CHUNK: usize = 1 << 14;
@@ -17,13 +19,14 @@ pub(in crate::md) fn initial_velocities(model: &Model, placed: &Placed, census: 
     for ((fill, &first), end) in model.fills.iter().zip(&placed.firsts).zip(ends) {
         let (velocities, kinds) = (&mut all[first..end], &placed.kinds[first..end]);
         if let Some(temperature) = fill.temperature {
-            let energy_each = census.freedom_each(model.stages[0].bath_kind()) * temperature / 2.0;
-            maxwell(model, (0, first), kinds, energy_each, velocities);
+            let energy_each = census.energy_each(model.stages[0].bath_kind(), temperature);
+            maxwell((model, &census.assembly, placed), (0, first), energy_each, velocities);
         } else if let Placement::Listed(listed) = &fill.placement {
             velocities
                 .iter_mut()
                 .zip(&listed.velocities)
                 .for_each(|(velocity, given)| *velocity = given.as_vec3().into());
+            Rigging::new(model, &census.assembly).project(first, velocities, |id| placed.atom(id));
         }
         (velocities, kinds).into_par_iter().for_each(|(velocity, kind)| {
             *velocity =
@@ -33,39 +36,34 @@ pub(in crate::md) fn initial_velocities(model: &Model, placed: &Placed, census: 
     all
 }
 
-/// Draws velocities at a step, for the particles from an id on. Frozen ones get none.
+/// Draws velocities at a step, for the particles from an id on. Frozen ones get none, and no rigid group is deformed.
+/// `energy_each` is for each coordinate that that leaves.
 pub(in crate::md) fn maxwell(
-    model: &Model,
+    (model, assembly, placed): (&Model, &Assembly, &Placed),
     (step, first): (u64, usize),
-    kinds: &[u32],
     energy_each: f64,
     velocities: &mut [[f32; 3]],
 ) {
-    let mass = |kind: u32| if kind.is_multiple_of(2) { model.species[kind as usize / 2].mass } else { 0.0 };
-    let chunks = velocities.par_chunks_mut(CHUNK).zip(kinds.par_chunks(CHUNK)).enumerate().map(
-        |(chunk, (velocities, kinds))| {
-            let mut sums = Sums::default();
-            for (k, (velocity, &kind)) in
-                velocities.iter_mut().zip(kinds).enumerate().filter(|(_, (_, kind))| *kind % 2 == 0)
-            {
-                let drawn = random(model.seed, step, (first + chunk * CHUNK + k) as u32, Purpose::Velocity)
-                    .normals()
-                    / mass(kind).sqrt() as f32;
-                *velocity = if model.domain.dimensions == 2 { drawn.with_z(0.0) } else { drawn }.into();
-                let v = Vec3::from(*velocity).as_dvec3();
-                sums = sums.plus(Sums {
-                    count: 1.0,
-                    mass: mass(kind),
-                    momentum: mass(kind) * v,
-                    energy: mass(kind) * v.length_squared() / 2.0,
-                });
-            }
-            sums
-        },
-    );
+    let ids = first..first + velocities.len();
+    let (kinds, mass) = (&placed.kinds[ids.clone()], |kind: u32| model.species[kind as usize / 2].mass);
+    let mobile = (&mut *velocities, kinds, ids.clone()).into_par_iter().filter(|atom| atom.1 % 2 == 0);
+    mobile.for_each(|(velocity, &kind, id)| {
+        let drawn =
+            random(model.seed, step, id as u32, Purpose::Velocity).normals() / mass(kind).sqrt() as f32;
+        *velocity = if model.domain.dimensions == 2 { drawn.with_z(0.0) } else { drawn }.into();
+    });
+    Rigging::new(model, assembly).project(first, velocities, |id| placed.atom(id));
+    let chunks = velocities.par_chunks(CHUNK).zip(kinds.par_chunks(CHUNK)).map(|(velocities, kinds)| {
+        let each = velocities.iter().zip(kinds).filter(|atom| atom.1 % 2 == 0).map(|(&velocity, &kind)| {
+            let (mass, v) = (mass(kind), Vec3::from(velocity).as_dvec3());
+            Sums { count: 1.0, mass, momentum: mass * v, energy: mass * v.length_squared() / 2.0 }
+        });
+        each.fold(Sums::default(), Sums::plus)
+    });
     let sums = chunks.collect::<Vec<_>>().into_iter().fold(Sums::default(), Sums::plus);
     let drift = if sums.count > 1.0 { sums.momentum / sums.mass } else { DVec3::ZERO };
-    let scale = (energy_each * sums.count / (sums.energy - drift.dot(sums.momentum) / 2.0)).sqrt();
+    let energy = energy_each * coordinates(model, assembly, &placed.kinds, ids) as f64;
+    let scale = (energy / (sums.energy - drift.dot(sums.momentum) / 2.0)).sqrt();
     (velocities, kinds).into_par_iter().filter(|(_, kind)| *kind % 2 == 0).for_each(|(velocity, _)| {
         *velocity = ((Vec3::from(*velocity).as_dvec3() - drift) * scale).as_vec3().into();
     });

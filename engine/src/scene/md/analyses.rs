@@ -4,10 +4,12 @@ use meniscus_kernels::layout::inquiry::MAX_BINS;
 
 use super::species::Roster;
 use crate::md::Model;
-use crate::md::analysis::{Analysis, Profile, Subject};
+use crate::md::analysis::{Analysis, Contact, Profile, Subject};
 use crate::md::model::MAX_SPECIES;
 use crate::scene::output::{Interval, read_interval};
-use crate::scene::reader::{Entry, Section};
+use crate::scene::reader::{Entry, Section, Sign};
+use crate::space::{AXES, SIDES};
+use crate::units::Kind;
 
 /// In steps. None depends on the stage's length, which may grow after samples are taken.
 const EVERY: u64 = 100;
@@ -42,6 +44,8 @@ pub(super) fn read<'a>(
             "pressure_tensor" => &["every"],
             "surface_tension" => &["every", "normal", "interfaces"],
             "viscosity" => &["every", "window"],
+            "gyration" => &["every", "species"],
+            "contact_angle" => &["every", "surface", "species"],
             "profile" => &["every", "along", "width", "range", "follow", "species"],
             _ => &["every", "distance", "species"],
         };
@@ -54,7 +58,8 @@ pub(super) fn read<'a>(
 impl Settings<'_> {
     fn analysis(&self, name: &str) -> Option<Analysis> {
         let (domain, size) = (&self.model.domain, self.model.scales().length);
-        if !domain.sized && !["diffusion", "clusters", "profile"].contains(&name) {
+        if !domain.sized && !["diffusion", "clusters", "profile", "gyration", "contact_angle"].contains(&name)
+        {
             return self.entry.wrong(format!("`{name}` needs the volume of the box"), "give `size` in [box]");
         }
         let mut species = self.section.optional("species", |entry| self.set(entry))?.unwrap_or(u64::MAX);
@@ -99,6 +104,13 @@ impl Settings<'_> {
                 }
                 (every, Subject::Viscosity { lags: (window / every) as usize })
             }
+            "gyration" if self.model.templates().all(|template| template.graph.bonds() == 0) => {
+                return self
+                    .entry
+                    .wrong("`gyration` is of molecules, and the scene has no bonds", "remove it");
+            }
+            "gyration" => (self.steps("every", EVERY)?, Subject::Gyration),
+            "contact_angle" => (self.steps("every", EVERY)?, Subject::ContactAngle(self.contact()?)),
             "profile" => (self.steps("every", EVERY)?, Subject::Profile(self.profile()?)),
             _ => (
                 self.steps("every", EVERY)?,
@@ -106,6 +118,24 @@ impl Settings<'_> {
             ),
         };
         Some(Analysis { every, species, subject })
+    }
+
+    fn contact(&self) -> Option<Contact> {
+        let (domain, size) = (&self.model.domain, self.model.scales().length);
+        let up = domain.dimensions - 1;
+        let surface =
+            match self.section.optional("surface", |entry| entry.quantity(Kind::LENGTH, Sign::Any))? {
+                Some(surface) => surface,
+                None if domain.is_wall(2 * up) => domain.origin[up] + size / 2.0,
+                None => {
+                    let help = "make it one, or give the height of a solid's top as `surface`";
+                    return self.entry.wrong(
+                        format!("`contact_angle` needs a floor, and {} is no wall", SIDES[2 * up]),
+                        help,
+                    );
+                }
+            };
+        Some(Contact { surface, size })
     }
 
     fn profile(&self) -> Option<Profile> {
@@ -150,7 +180,7 @@ impl Settings<'_> {
     }
 
     fn axes(&self) -> Vec<(&'static str, Option<usize>)> {
-        (0..self.model.domain.dimensions).map(|axis| (crate::space::AXES[axis], Some(axis))).collect()
+        (0..self.model.domain.dimensions).map(|axis| (AXES[axis], Some(axis))).collect()
     }
 
     /// A species or a list of them, as bits.

@@ -2,6 +2,7 @@
 
 use glam::DVec3;
 
+use super::molecules::Library;
 use super::species::Roster;
 use crate::md::model::{Amount, Block, Fill, Listed, Placement};
 use crate::problem::Key;
@@ -12,8 +13,9 @@ use crate::units::{Dimension, Kind, Units};
 use crate::words::one_of;
 
 const MAX_FILLS: usize = 1000;
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "species",
+    "molecule",
     "lattice",
     "density",
     "lattice_constant",
@@ -59,6 +61,8 @@ impl Motion {
             key,
             mixture,
             placement,
+            molecule: None,
+            template: None,
             region,
             min_distance,
             temperature: self.temperature,
@@ -68,24 +72,37 @@ impl Motion {
     }
 }
 
-pub(super) fn read(root: &Section, roster: &Roster) -> Option<Vec<Fill>> {
+pub(super) fn read(root: &Section, roster: &Roster, library: &Library) -> Option<Vec<Fill>> {
     Some(
-        root.optional("fill", |fills| fills.each(MAX_FILLS, |fill| read_fill(fill, roster)))?
+        root.optional("fill", |fills| fills.each(MAX_FILLS, |fill| read_fill(fill, roster, library)))?
             .unwrap_or_default(),
     )
 }
 
-fn read_fill(entry: &Entry, roster: &Roster) -> Option<Fill> {
+fn read_fill(entry: &Entry, roster: &Roster, library: &Library) -> Option<Fill> {
     let section = entry.section(&KEYS)?;
-    let mixture = match section.get("species") {
+    let blueprint = section.optional("molecule", |name| library.find(name));
+    let atoms = blueprint.as_ref().and_then(Option::as_ref).map(|blueprint| &blueprint.0.species);
+    let mixture = match section.either(&["species", "molecule"]) {
+        Some(("molecule", _)) => atoms.map(|atoms| {
+            let count =
+                |species: usize| atoms.iter().filter(|&&own| usize::from(own) == species).count() as f64;
+            (0..roster.members.len())
+                .map(|species| (species, count(species)))
+                .filter(|part| part.1 > 0.0)
+                .collect()
+        }),
         None if roster.members.len() == 1 => Some(vec![(0, 1.0)]),
         _ => section
-            .need("species", "name one, or give shares: { A = 0.8, B = 0.2 }")
+            .need("species", "name one, or give shares: { A = 0.8, B = 0.2 }; or name a `molecule`")
             .and_then(|species| read_mixture(&species, roster)),
     };
-    let mass = mixture.as_ref().and_then(|mixture| {
+    let mass = mixture.as_ref().and_then(|mixture: &Vec<_>| {
         let masses = mixture.iter().map(|&(species, share)| Some(share * roster.members[species].mass?));
-        Some(masses.sum::<Option<f64>>()? / mixture.iter().map(|part| part.1).sum::<f64>())
+        Some(
+            masses.sum::<Option<f64>>()?
+                / if atoms.is_some() { 1.0 } else { mixture.iter().map(|part| part.1).sum() },
+        )
     });
     let placement = match section.get("positions") {
         Some(positions) => {
@@ -111,20 +128,15 @@ fn read_fill(entry: &Entry, roster: &Roster) -> Option<Fill> {
     let min_distance =
         section.optional("min_distance", |entry| entry.quantity(Kind::LENGTH, Sign::NotNegative));
     let motion = Motion::read(&section);
-    Some(motion?.fill(
-        section.key,
-        mixture?,
-        placement?,
-        region?.unwrap_or(Region::EVERYWHERE),
-        min_distance?,
-    ))
+    let (molecule, template) = blueprint?.unzip();
+    let fill =
+        motion?.fill(section.key, mixture?, placement?, region?.unwrap_or(Region::EVERYWHERE), min_distance?);
+    Some(Fill { molecule, template, ..fill })
 }
 
 fn read_mixture(entry: &Entry, roster: &Roster) -> Option<Vec<(usize, f64)>> {
     if !entry.is_table() {
-        let name =
-            entry.as_integer().map(|number| number.to_string()).or_else(|| entry.text().map(String::from))?;
-        return Some(vec![(roster.find(&name, entry)?, 1.0)]);
+        return Some(vec![(roster.find(&entry.name_or_number()?, entry)?, 1.0)]);
     }
     let part = |(name, share): (&str, Entry)| {
         roster.find(name, &share).zip(share.quantity(Kind::NUMBER, Sign::NotNegative))
@@ -139,7 +151,7 @@ fn read_mixture(entry: &Entry, roster: &Roster) -> Option<Vec<(usize, f64)>> {
     }
 }
 
-/// `mass` is that of the mean particle.
+/// `mass` is that of the mean particle, or of the molecule.
 fn read_placement(section: &Section, mass: Option<f64>) -> Option<Placement> {
     let dimensions = section.reader.dimensions.get();
     let choices: Vec<_> =

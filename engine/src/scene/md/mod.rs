@@ -2,13 +2,17 @@
 
 mod analyses;
 mod barostat;
+mod coulomb;
 mod domain;
 mod fills;
 mod import;
+mod joints;
+mod molecules;
 mod pairs;
 mod potentials;
 mod species;
 mod stages;
+mod water;
 
 use glam::DVec3;
 
@@ -17,7 +21,10 @@ use crate::md::Model;
 use crate::problem::Key;
 use crate::units::Kind;
 
-pub(super) const KEYS: [&str; 8] = ["units", "box", "species", "import", "fill", "pair", "wall", "fluid"];
+pub(super) const KEYS: [&str; 13] = [
+    "units", "box", "species", "bond", "angle", "dihedral", "molecule", "topology", "import", "fill", "pair",
+    "wall", "fluid",
+];
 
 pub(super) fn read(root: &Section, seed: u64) -> Option<Model> {
     let (reader, settings) = (root.reader, domain::Settings::read(root)?);
@@ -25,13 +32,19 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<Model> {
         (root.optional("gravity", |gravity| gravity.vector(Kind::ACCELERATION)), stages::read(root));
     let imported = root.optional("import", import::read);
     let roster = species::Roster::read(root, imported.as_ref().map(Option::as_ref));
-    let (pairs, fills) = (pairs::read(root, &roster), fills::read(root, &roster));
+    let joints = joints::read(root);
+    let library = molecules::read(root, &roster, &joints);
+    let (pairs, fills) = (pairs::read(root, &roster), fills::read(root, &roster, &library));
     let (imported, mut fills) = (imported?, fills?);
     let domain = settings.domain(imported.as_ref(), &fills)?;
-    let species = roster.finish(root, &domain);
-    let (pairs, species) = (pairs?.fit(&domain, &fills)?, species?);
+    let has_bonds = imported.as_ref().is_some_and(import::Imported::has_bonds)
+        || fills.iter().any(|fill| fill.template.is_some());
+    let species = roster.finish(root, &domain, has_bonds);
+    let ((pairs, electrostatics), species) = (pairs?.fit(&domain, &fills)?, species?);
     match imported {
-        Some(imported) => fills.insert(0, imported.into_fill(&roster, &species, &domain)?),
+        Some(imported) => {
+            fills.insert(0, imported.into_fill(&roster, (&joints, &library), &species, &domain)?)
+        }
         None if fills.is_empty() => {
             return reader.lack(
                 Key::new("fill"),
@@ -41,9 +54,29 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<Model> {
         }
         None => {}
     }
-    let (units, gravity, cutoff) =
-        (reader.units.get(), gravity?.unwrap_or(DVec3::ZERO), pairs.longest_cutoff());
-    let mut model = Model { units, seed, domain, gravity, species, cutoff, pairs, fills, stages: stages? };
+    let (units, gravity, shares) = (reader.units.get(), gravity?.unwrap_or(DVec3::ZERO), joints.shares);
+    let cutoff = pairs.longest_cutoff().max(electrostatics.map_or(0.0, |law| law.cutoff));
+    let mut model = Model {
+        units,
+        seed,
+        domain,
+        gravity,
+        species,
+        cutoff,
+        pairs,
+        electrostatics,
+        shares,
+        fills,
+        stages: stages?,
+    };
+    joints.note_unused();
+    match (model.largest_charge() > 0.0, electrostatics) {
+        (true, None) => {
+            reader.note("the atoms have charges, which do nothing without a [pair.coulomb]".into())
+        }
+        (false, Some(_)) => reader.note("no atom has a charge, so [pair.coulomb] only costs time".into()),
+        _ => {}
+    }
     for (index, stage) in root.get("stage")?.list()?.iter().enumerate() {
         let analyses =
             stage.table()?.optional("analysis", |entry| analyses::read(entry, &model, index, &roster));

@@ -2,8 +2,10 @@
 
 use rayon::prelude::*;
 
+use super::coulomb;
 use super::potentials::{Context, Family, MIXING};
 use super::species::Roster;
+use crate::md::electrostatics::Electrostatics;
 use crate::md::model::{Fill, Pairs};
 use crate::md::potential::{Pair, Scheme, Shape, Term};
 use crate::md::table::find_jump;
@@ -29,11 +31,14 @@ struct Stated {
 pub(super) struct Draft<'a> {
     section: Section<'a>,
     pairs: Vec<(String, Vec<Stated>)>,
+    coulomb: Option<coulomb::Settings<'a>>,
 }
 
 pub(super) fn read<'a>(root: &Section<'a>, roster: &Roster) -> Option<Draft<'a>> {
     let help = "add a table such as [pair.lennard_jones], with a `cutoff`";
-    let section = root.need("pair", help)?.section(&Family::ALL.map(|family| family.name))?;
+    let section = root
+        .need("pair", help)?
+        .section(&[&Family::ALL.map(|family| family.name)[..], &["coulomb"]].concat())?;
     let name = |species: usize| quoted(&roster.members[species].name);
     let mut pairs: Vec<_> = Pairs::order(roster.members.len())
         .map(|(a, b)| (format!("{} and {}", name(a), name(b)), Vec::new()))
@@ -44,10 +49,17 @@ pub(super) fn read<'a>(root: &Section<'a>, roster: &Roster) -> Option<Draft<'a>>
             sound &= read_family(&entry, family, roster, &mut pairs).is_some();
         }
     }
-    if sound && pairs.iter().all(|pair| pair.1.is_empty()) && root.reader.problems.borrow().is_empty() {
+    let coulomb = section.optional("coulomb", coulomb::Settings::read)?;
+    // Water's hydrogens have no size. But a gas on which nothing acts still takes its lengths from its potential.
+    let is_idle = |stated: &Stated| matches!(stated.term.shape, Shape::Mie { epsilon: 0.0, .. });
+    if coulomb.is_some() || !pairs.iter().flat_map(|pair| &pair.1).all(is_idle) {
+        pairs.iter_mut().for_each(|pair| pair.1.retain(|stated| !is_idle(stated)));
+    }
+    let acts = coulomb.is_some() || pairs.iter().any(|pair| !pair.1.is_empty());
+    if sound && !acts && root.reader.problems.borrow().is_empty() {
         return root.reader.report(section.key.problem("no potential acts between any species", help));
     }
-    Some(Draft { section, pairs }).filter(|draft| sound && draft.pairs.iter().any(|pair| !pair.1.is_empty()))
+    Some(Draft { section, pairs, coulomb }).filter(|_| sound && acts)
 }
 
 fn read_family(
@@ -139,7 +151,7 @@ fn read_term(context: &mut Context, family: Family) -> Option<Stated> {
 
 impl Draft<'_> {
     /// Checks what depends on the box, and on all the potentials together.
-    pub(super) fn fit(self, domain: &Domain, fills: &[Fill]) -> Option<Pairs> {
+    pub(super) fn fit(self, domain: &Domain, fills: &[Fill]) -> Option<(Pairs, Option<Electrostatics>)> {
         let (reader, before) = (self.section.reader, self.section.reader.problems.borrow().len());
         let units = reader.units.get();
         let report = |key: &Key, message: String, help: String| {
@@ -147,13 +159,22 @@ impl Draft<'_> {
         };
         let terms = || self.pairs.iter().flat_map(|pair| &pair.1);
         let longest = terms().map(|stated| stated.term.cutoff).fold(0.0, f64::max);
+        let electrostatics = self.coulomb.as_ref().and_then(|coulomb| coulomb.fit(domain, longest));
+        let charged = self
+            .coulomb
+            .iter()
+            .filter_map(|coulomb| coulomb.cutoff.clone())
+            .map(|(cutoff, key)| (cutoff, "the cutoff", key));
+        let longest = charged.clone().fold(longest, |longest, own| own.0.max(longest));
         let gaps = fills
             .iter()
             .filter_map(|fill| Some((fill.min_distance?, "`min_distance`", fill.key.join("min_distance"))));
         let is_flat = domain.dimensions == 3 && domain.width(2) < longest;
         let or_flat = if is_flat { "; a flat system needs `dimensions = 2` in [box]" } else { "" };
-        for (reach, what, key) in
-            terms().map(|stated| (stated.term.cutoff, "the cutoff", stated.cutoff.clone())).chain(gaps)
+        for (reach, what, key) in terms()
+            .map(|stated| (stated.term.cutoff, "the cutoff", stated.cutoff.clone()))
+            .chain(charged)
+            .chain(gaps)
         {
             if let Some((axis, width)) =
                 domain.narrowest().filter(|narrowest| reach > narrowest.1 / 2.0 * (1.0 + 1e-12))
@@ -175,7 +196,9 @@ impl Draft<'_> {
                 );
             }
         }
-        if (0..domain.dimensions).any(|axis| domain.cell.col(axis).length() > MAX_EXTENT * longest) {
+        if longest > 0.0
+            && (0..domain.dimensions).any(|axis| domain.cell.col(axis).length() > MAX_EXTENT * longest)
+        {
             let help = format!(
                 "keep its edges under {}; open sides need no room",
                 units.length(MAX_EXTENT * longest)
@@ -206,7 +229,7 @@ impl Draft<'_> {
                 _ => {}
             }
         }
-        if reader.problems.borrow().len() > before {
+        if reader.problems.borrow().len() > before || self.coulomb.is_some() != electrostatics.is_some() {
             return None;
         }
 
@@ -233,7 +256,7 @@ impl Draft<'_> {
                 reader.note(format!("the potential between {names} jumps by {jump} near {radius}; forces know nothing of a jump, so energy will not be conserved"));
             }
         }
-        Some(Pairs::new(pairs))
+        Some((Pairs::new(pairs), electrostatics))
     }
 }
 

@@ -59,7 +59,7 @@ pub(super) const MIXING: [(&str, Mixing); 3] = [
     ("geometric", |[s, t], [e, f]| ((s * t).sqrt(), (e * f).sqrt())),
     ("sixth_power", |[s, t], [e, f]| {
         let mean = (s.powi(6) + t.powi(6)) / 2.0;
-        (mean.powf(1.0 / 6.0), (e * f).sqrt() * (s * t).powi(3) / mean)
+        (mean.powf(1.0 / 6.0), (e * f).sqrt() * (s * t).powi(3) / mean.max(f64::MIN_POSITIVE))
     }),
 ];
 

@@ -1,15 +1,17 @@
 //! Reads `[species]`, and `[wall]`, whose defaults are each species' own σ and ε.
 
-use super::import::Imported;
+use super::import::{Imported, NAME_THE_UNITS, UNNAMED_UNITS};
+use super::water::Water;
 use crate::formats::AtomType;
 use crate::md::model::{MAX_SPECIES, Species, Wall};
 use crate::problem::Key;
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::space::{Domain, SIDES};
-use crate::units::{Kind, Units};
+use crate::units::{Kind, Units, split_number};
 use crate::words::{quoted, suggestion};
 
 const WALL_KEYS: [&str; 4] = ["sigma", "epsilon", "attraction", "cutoff"];
+pub(super) const LARGEST_CHARGE: f64 = 1e6;
 const LONGEST_NAME: usize = 32;
 
 /// The species as declared, which other tables refer to by name.
@@ -23,18 +25,54 @@ pub(super) struct Member<'a> {
     pub name: String,
     section: Section<'a>,
     pub mass: Option<f64>,
+    pub charge: Option<f64>,
+    /// The σ and ε of a file or of a built-in water, for what the table leaves out.
+    lennard_jones: Option<[f64; 2]>,
+    /// Whether a file has them, in units that it does not name.
+    lacks_units: bool,
 }
 
 impl Member<'_> {
+    /// Its `sigma` or `epsilon`, if it has one. The inner `None` is a wrong one.
+    fn stated(&self, name: &str) -> Option<Option<f64>> {
+        let is_sigma = name == "sigma";
+        let is_inert = is_sigma && self.stated("epsilon") == Some(Some(0.0));
+        match self.section.get(name) {
+            Some(entry) if is_inert => Some(entry.quantity(Kind::LENGTH, Sign::NotNegative)),
+            Some(entry) => Some(read_parameter(name, &entry)),
+            None => self
+                .lennard_jones
+                .map(|both| both[usize::from(!is_sigma)])
+                .or(is_inert.then_some(0.0))
+                .map(Some),
+        }
+    }
+
     /// Its `sigma` or `epsilon`, which `user` needs.
     pub(super) fn parameter(&self, name: &str, user: &str) -> Option<f64> {
         let help = format!("{user} needs it: give it here, or there");
-        read_parameter(name, &self.section.need(name, &help)?)
+        self.stated(name).unwrap_or_else(|| match self.lacks_units {
+            true => {
+                self.section.reader.report(Key::new("import.file").problem(UNNAMED_UNITS, NAME_THE_UNITS))
+            }
+            false => self.section.need(name, &help).and(None),
+        })
     }
 }
 
 pub(super) fn read_parameter(name: &str, entry: &Entry) -> Option<f64> {
     if name == "sigma" { entry.length() } else { entry.quantity(Kind::ENERGY, Sign::NotNegative) }
+}
+
+/// In elementary charges, which it may name.
+pub(super) fn read_charge(entry: &Entry) -> Option<f64> {
+    match (entry.as_number(), entry.as_text().and_then(split_number)) {
+        (Some(charge), _) | (_, Some((charge, "e"))) if charge.abs() <= LARGEST_CHARGE => Some(charge),
+        _ => entry.wrong(
+            format!("{} must be a charge of up to {LARGEST_CHARGE} e", entry.name()),
+            "write it as in -0.82 or \"-0.82 e\"",
+        ),
+    }
 }
 
 /// A name is a column of XYZ files, so it must stay one word there.
@@ -50,6 +88,14 @@ impl<'a> Roster<'a> {
         let mut roster = Self { members: Vec::new(), complete: declared.is_some() || imported.is_some() };
         let table = declared.as_ref().and_then(Entry::table);
         let mut used = imported.flatten().map_or(Vec::new(), Imported::types_in_use);
+        let water = Self::choose_water(root);
+        let own = || water.iter().flat_map(|water| water.species());
+        // A file's atoms are the water's own only if they came from it.
+        used.retain(|kind| {
+            own().all(|(name, _, lennard_jones)| {
+                !is_called(kind, name) || kind.lennard_jones != Some(lennard_jones)
+            })
+        });
         let mut add = |name: &str, section: Section<'a>| {
             if !is_plain(name) {
                 let help = format!("use up to {LONGEST_NAME} letters, digits and _ + - * . ( )");
@@ -57,10 +103,8 @@ impl<'a> Roster<'a> {
                     section.key.problem(format!("{} cannot name a species", quoted(name)), help),
                 );
             }
-            for name in ["sigma", "epsilon"] {
-                section.optional(name, |entry| read_parameter(name, entry));
-            }
-            let from_file = used.iter().find(|kind| is_called(kind, name)).and_then(|kind| kind.mass);
+            let kind = used.iter().find(|kind| is_called(kind, name));
+            let from_file = kind.and_then(|kind| kind.mass);
             let mass = match (section.get("mass"), from_file) {
                 (None, Some(mass)) if (1e-9..1e12).contains(&mass) => Some(mass),
                 (None, None) if reader.units.get() == Units::Reduced => Some(1.0),
@@ -69,9 +113,15 @@ impl<'a> Roster<'a> {
                     .need("mass", "give one, such as \"39.948 g/mol\"")
                     .and_then(|mass| mass.quantity(Kind::MASS, Sign::Positive)),
             };
-            roster.members.push(Member { name: name.into(), section, mass });
+            let (charge, lennard_jones) =
+                (section.optional("charge", read_charge).flatten(), kind.and_then(|kind| kind.lennard_jones));
+            let lacks_units = lennard_jones.is_some_and(|[_, epsilon]| epsilon.is_nan());
+            let lennard_jones = lennard_jones.filter(|_| !lacks_units);
+            let member = Member { name: name.into(), section, mass, charge, lennard_jones, lacks_units };
+            _ = ["sigma", "epsilon"].map(|name| member.stated(name));
+            roster.members.push(member);
         };
-        let count = table.as_ref().map_or(used.len(), |table| table.entries().count());
+        let count = table.as_ref().map_or(used.len(), |table| table.entries().count()) + own().count();
         match &table {
             _ if count > MAX_SPECIES => {
                 roster.complete =
@@ -92,7 +142,7 @@ impl<'a> Roster<'a> {
                         roster.complete = false;
                         continue;
                     }
-                    add(name, table.section(name, &["mass", "sigma", "epsilon", "frozen"]));
+                    add(name, table.section(name, &["mass", "sigma", "epsilon", "charge", "frozen"]));
                 }
             }
             None if declared.is_some() => roster.complete = false,
@@ -100,6 +150,31 @@ impl<'a> Roster<'a> {
             None => used
                 .iter()
                 .for_each(|kind| add(&kind.name, root.section("species", &[]).section(&kind.name, &[]))),
+        }
+        for (name, mass, lennard_jones) in own() {
+            let section = root.empty(Key::new("species").join(name));
+            if roster.members.iter().any(|member| member.name == name)
+                || used.iter().any(|kind| is_called(kind, name))
+            {
+                let help = "give the other species another name, such as `O1`; to take a file's atoms as water, set `import.molecule`";
+                let key = if table.as_ref().is_some_and(|table| table.get(name).is_some()) {
+                    section.key
+                } else {
+                    Key::new("import.file")
+                };
+                reader.report::<()>(
+                    key.problem(format!("the species `{name}` belongs to the built-in water"), help),
+                );
+                continue;
+            }
+            roster.members.push(Member {
+                name: name.into(),
+                section,
+                mass: Some(mass),
+                charge: None,
+                lennard_jones: Some(lennard_jones),
+                lacks_units: false,
+            });
         }
         if roster.members.is_empty() && roster.complete {
             let help = "add a table such as [species.Ar], with `mass`, `sigma` and `epsilon`";
@@ -120,6 +195,22 @@ impl<'a> Roster<'a> {
         roster
     }
 
+    /// The built-in model that brings its own species, if one is used.
+    fn choose_water(root: &Section) -> Option<&'static Water> {
+        let all = Water::in_use(root);
+        let (water, first) = all.first()?;
+        if let Some((_, other)) = all.iter().find(|other| other.0.name != water.name) {
+            other.wrong::<()>(
+                format!("the scene already has the water `{}`", water.name),
+                "use one built-in model",
+            );
+        }
+        if root.reader.units.get() == Units::Reduced {
+            first.wrong::<()>("the built-in water has physical units", "remove `units = \"reduced\"`");
+        }
+        Some(water)
+    }
+
     pub(super) fn of_type(&self, kind: &AtomType) -> Option<usize> {
         self.members.iter().position(|member| is_called(kind, &member.name))
     }
@@ -134,7 +225,7 @@ impl<'a> Roster<'a> {
         found
     }
 
-    pub(super) fn finish(&self, root: &Section, domain: &Domain) -> Option<Vec<Species>> {
+    pub(super) fn finish(&self, root: &Section, domain: &Domain, has_bonds: bool) -> Option<Vec<Species>> {
         let all = root.section("wall", &[&WALL_KEYS[..], &SIDES[..2 * domain.dimensions]].concat());
         let sides = SIDES.map(|side| all.section(side, &WALL_KEYS));
         (0..6)
@@ -144,8 +235,13 @@ impl<'a> Roster<'a> {
             root.forbid(&["wall"], "unless `box.boundary` makes a side a wall");
         }
         let finish = |member: &Member| {
+            let stated = ["sigma", "epsilon"].map(|name| member.stated(name).flatten());
             let walls = (0..6).map(|side| {
-                if domain.is_wall(side) {
+                let lacks = |name| sides[side].get(name).or(all.get(name)).is_none();
+                let is_exempt = has_bonds
+                    && (stated[0] == Some(0.0) && lacks("sigma")
+                        || stated[1] == Some(0.0) && lacks("epsilon"));
+                if domain.is_wall(side) && !is_exempt {
                     read_wall(member, [&sides[side], &all])
                 } else {
                     Some(Wall::default())
@@ -156,6 +252,8 @@ impl<'a> Roster<'a> {
                 name: member.name.clone(),
                 frozen: member.section.flag("frozen"),
                 mass: member.mass?,
+                charge: member.charge.unwrap_or(0.0),
+                lennard_jones: stated[0].zip(stated[1]).map(Into::into),
                 walls,
             })
         };
@@ -183,13 +281,13 @@ fn read_wall(member: &Member, tables: [&Section; 2]) -> Option<Wall> {
     let attraction =
         given("attraction").map_or(Some(1.0), |entry| entry.quantity(Kind::NUMBER, Sign::NotNegative));
     let cutoff = given("cutoff").map_or(sigma.map(|sigma| 2.5 * sigma), |entry| entry.length());
-    if epsilon? == 0.0 {
+    if epsilon? == 0.0 || sigma? == 0.0 {
         let key = given("epsilon").map_or(member.section.key.join("epsilon"), |entry| entry.key);
-        let message = format!("a wall with an `epsilon` of zero cannot hold {}", quoted(&member.name));
-        return member.section.reader.report(key.problem(
-            message,
-            "give [wall] a positive `epsilon`, and `attraction = 0` if it should only repel",
-        ));
+        let message =
+            format!("a wall with an `epsilon` or a `sigma` of zero cannot hold {}", quoted(&member.name));
+        return member.section.reader.report(
+            key.problem(message, "give [wall] positive ones, and `attraction = 0` if it should only repel"),
+        );
     }
     Some(Wall { sigma: sigma?, epsilon: epsilon?, attraction: attraction?, cutoff: cutoff? })
 }

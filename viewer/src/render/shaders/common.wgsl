@@ -30,6 +30,7 @@ struct Uniforms {
     texels: u32, photons: u32, shapes: u32, hands: u32,
     is_water: u32, is_fluid: u32, by_species: u32, split: u32,
     has_box: u32, open_sides: u32, brush: f32, line: f32,
+    bonded: vec4f,
     hand: array<vec4f, 8>,
     ramp: array<vec4f, 64>,
     species: array<vec4f, 64>,

@@ -55,7 +55,7 @@ fn shade_particles(@builtin(global_invocation_id) id: vec3u) {
         var normal = -u.forward;
         if solid.t == sphere {
             color = particle_color(sphere_at(pixel));
-            normal = normalize(point - place_of(sphere_at(pixel)));
+            normal = normalize(point - core_of(sphere_at(pixel), point));
         } else if u.is_flat == 0 {
             normal = shape_normal(solid.which, point);
         }

@@ -1,24 +1,33 @@
 //! Reads `[import]`, and converts the file's numbers to the model's units.
 
+mod bonding;
+
 use glam::{DVec3, IVec3};
 
 use super::fills::Motion;
+use super::joints::Joints;
+use super::molecules::Library;
 use super::species::Roster;
 use crate::formats::{self, ATOM_STYLES, AtomType, Format, Hints, Structure};
 use crate::md::model::{Fill, Listed, Placement, Species};
 use crate::scene::reader::{Entry, LARGEST, Section};
 use crate::space::{Domain, Region};
-use crate::units::{EV, FEMTOSECOND, Units};
+use crate::units::{EV, FEMTOSECOND, KILOCALORIE, Units};
 use crate::words::quoted;
 
-/// LAMMPS's unit systems, each with its unit of time in ps. Their lengths are Å and their masses g/mol.
-const UNITS: [(&str, f64); 2] = [("real", FEMTOSECOND), ("metal", 1.0)];
+/// LAMMPS's unit systems, each with its units of time and of energy. Their lengths are Å and their masses g/mol.
+const UNITS: [(&str, [f64; 2]); 2] = [("real", [FEMTOSECOND, KILOCALORIE]), ("metal", [1.0, EV])];
+pub(super) const UNNAMED_UNITS: &str = "the file has coefficients, and does not name its units";
+pub(super) const NAME_THE_UNITS: &str =
+    "add `units = \"real\"` (kcal/mol, fs) or `units = \"metal\"` (eV, ps) to [import]";
 
 pub(super) struct Imported<'a> {
     section: Section<'a>,
     file: Entry<'a>,
     /// In the model's units.
     pub structure: Structure,
+    /// Whether its unit of energy is known.
+    has_energies: bool,
     motion: Motion,
 }
 
@@ -29,6 +38,7 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
         "frame",
         "units",
         "atom_style",
+        "molecule",
         "temperature",
         "velocity",
         "frozen",
@@ -37,12 +47,13 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
     let frame = section.optional("frame", |frame| frame.whole(i32::MIN.into(), i32::MAX.into()));
     let atom_style =
         section.optional("atom_style", |style| style.choice(&ATOM_STYLES.map(|name| (name, name))));
-    let (time, motion) = (section.optional("units", |units| units.choice(&UNITS)), Motion::read(&section));
+    let (system, motion) = (section.optional("units", |units| units.choice(&UNITS)), Motion::read(&section));
     let file = section.need("file", "give the path of a structure, a trajectory or a checkpoint")?;
     let hints = Hints { format: format?, frame: frame?.unwrap_or(0), atom_style: atom_style? };
     let (format, mut structure) = file.accept(formats::read(&file.state_path()?, &hints))?;
 
     let (reader, stated) = (section.reader, structure.units.as_deref());
+    let mut has_energies = true;
     if reader.units.get() == Units::Reduced {
         section.forbid(&["units"], "in reduced units, where a file's numbers are taken as they are");
         if let Some(stated) = stated.filter(|&stated| stated != "lj") {
@@ -57,11 +68,11 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
         let ([length, own_time], is_lammps) =
             (format.units(), [Format::LammpsData, Format::LammpsDump].contains(&format));
         let stated = stated.filter(|&stated| stated != "physical");
-        let time = match (
-            time?.filter(|_| is_lammps || format == Format::Xyz),
+        let [time, energy] = match (
+            system?.filter(|_| is_lammps || format == Format::Xyz),
             stated.map(|stated| (stated, UNITS.iter().find(|known| known.0 == stated))),
         ) {
-            (Some(time), _) | (None, Some((_, Some(&(_, time))))) => time,
+            (Some(system), _) | (None, Some((_, Some(&(_, system))))) => system,
             (None, Some((stated, None))) => {
                 return file.wrong(
                     format!("the file is in {} units", quoted(stated)),
@@ -69,23 +80,35 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
                 );
             }
             (None, None) if is_lammps && has_velocities => {
-                return file.wrong(
-                    "the file has velocities, and does not name its units",
-                    "add `units = \"real\"` (Å/fs) or `units = \"metal\"` (Å/ps) to [import]",
-                );
+                return file.wrong("the file has velocities, and does not name its units", NAME_THE_UNITS);
             }
-            (None, None) => own_time,
+            (None, None) => [own_time, if is_lammps { f64::NAN } else { 1.0 }],
         };
         structure.cell = structure.cell.map(|cell| cell * length);
         structure.origin *= length;
         structure.positions.iter_mut().for_each(|position| *position *= length);
         structure.velocities.iter_mut().for_each(|velocity| *velocity *= length / time);
+        structure.topology.types.iter_mut().for_each(|kind| kind.law = kind.law.converted(length, energy));
+        for kind in &mut structure.types {
+            kind.lennard_jones =
+                kind.lennard_jones.map(|[sigma, epsilon]| [sigma * length, epsilon * energy]);
+        }
+        has_energies = energy.is_finite();
         // ASE's momenta are in √(eV u).
         structure.momenta.iter_mut().for_each(|momentum| *momentum *= EV.sqrt());
     }
-    if structure.bonds > 0 {
+    let is_usable = |[sigma, epsilon]: [f64; 2]| {
+        (epsilon.is_nan() || (0.0..LARGEST).contains(&epsilon))
+            && (sigma > 0.0 || epsilon == 0.0)
+            && (0.0..LARGEST).contains(&sigma)
+    };
+    structure
+        .types
+        .iter_mut()
+        .for_each(|kind| kind.lennard_jones = kind.lennard_jones.filter(|&both| is_usable(both)));
+    if structure.bonds > 0 && structure.topology.joints.is_empty() && section.get("molecule").is_none() {
         reader.note(format!(
-            "the imported file's bonds ({}) are left out: only pair forces act",
+            "the imported file's bonds ({}) are left out: only those of LAMMPS data are read, or set `import.molecule`",
             structure.bonds
         ));
     }
@@ -95,27 +118,36 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
                 .into(),
         );
     }
-    if structure.charged {
-        reader.note("the imported file's charges are left out: only pair forces act".into());
-    }
-    Some(Imported { section, file, structure, motion: motion? })
+    Some(Imported { section, file, structure, has_energies, motion: motion? })
 }
 
 impl Imported<'_> {
+    /// Those that need a species of their name.
     pub(super) fn types_in_use(&self) -> Vec<&AtomType> {
         let mut used = vec![false; self.structure.types.len()];
-        self.structure.type_of.iter().for_each(|&kind| used[kind as usize] = true);
+        self.structure
+            .type_of
+            .iter()
+            .for_each(|&kind| used[kind as usize] = self.section.get("molecule").is_none());
         self.structure.types.iter().zip(used).filter_map(|(kind, used)| used.then_some(kind)).collect()
     }
 
-    pub(super) fn into_fill(self, roster: &Roster, species: &[Species], domain: &Domain) -> Option<Fill> {
-        let Structure { cell, types, type_of, ids, mut positions, images, mut velocities, momenta, .. } =
-            self.structure;
-        let by_type: Vec<_> = types.iter().map(|kind| roster.of_type(kind)).collect();
-        let kinds: Vec<u8> = type_of
-            .iter()
-            .map(|&kind| by_type[kind as usize].map(|index| index as u8))
-            .collect::<Option<_>>()?;
+    pub(super) fn has_bonds(&self) -> bool {
+        self.section.get("molecule").is_some() || !self.structure.topology.joints.is_empty()
+    }
+
+    pub(super) fn into_fill(
+        mut self,
+        roster: &Roster,
+        (joints, library): (&Joints, &Library),
+        species: &[Species],
+        domain: &Domain,
+    ) -> Option<Fill> {
+        let (kinds, template) = match self.section.get("molecule") {
+            Some(name) => bonding::as_copies(&self.structure, &name, library.find(&name)?, roster)?,
+            None => bonding::as_stated(&mut self, roster, joints)?,
+        };
+        let Structure { cell, ids, mut positions, images, mut velocities, momenta, .. } = self.structure;
         if velocities.is_empty() {
             velocities = momenta
                 .iter()
@@ -147,7 +179,12 @@ impl Imported<'_> {
         for (position, image) in positions.iter_mut().zip(images) {
             *position += domain.cell * (IVec3::from(image) * kept).as_dvec3();
         }
+        if let Some(template) = &template {
+            positions.chunks_mut(template.atoms()).for_each(|copy| template.graph.make_whole(domain, copy));
+        }
         let placement = Placement::Listed(Listed { positions, velocities, species: kinds, ids });
-        Some(self.motion.fill(self.section.key.join("file"), Vec::new(), placement, Region::EVERYWHERE, None))
+        let fill =
+            self.motion.fill(self.section.key.join("file"), Vec::new(), placement, Region::EVERYWHERE, None);
+        Some(Fill { template, ..fill })
     }
 }

@@ -1,17 +1,19 @@
 //! LAMMPS data files, as docs.lammps.org/read_data.html describes them.
-//!
-//! Force-field sections are passed over: the scene states the forces.
+
+mod coefficients;
+mod joints;
+mod write;
 
 use std::collections::HashMap;
-use std::io::{self, Write};
 
 use glam::{DMat3, DVec3};
 
+pub(crate) use self::coefficients::styles;
+use self::joints::Joints;
+pub(super) use self::write::write;
 use super::lines::Lines;
-use super::upright::Upright;
-use super::writer::write_lines;
 use super::{AtomType, Structure};
-use crate::units::{Mistake, Units};
+use crate::units::Mistake;
 use crate::words::{counted, one_of, quoted};
 
 pub(crate) const ATOM_STYLES: [&str; 6] = ["atomic", "charge", "bond", "angle", "molecular", "full"];
@@ -46,13 +48,21 @@ struct Parser<'a> {
     /// Labels of atom types.
     labels: HashMap<String, u32>,
     velocities: Vec<(u64, DVec3)>,
+    joints: Joints,
     structure: Structure,
 }
 
 pub(super) fn read(lines: Lines, style: Option<&str>) -> Result<Structure, Mistake> {
     let structure = Structure { frames: 1, ..Structure::default() };
-    let mut parser =
-        Parser { lines, style, atoms: 0, labels: HashMap::new(), velocities: Vec::new(), structure };
+    let mut parser = Parser {
+        lines,
+        style,
+        atoms: 0,
+        labels: HashMap::new(),
+        velocities: Vec::new(),
+        joints: Joints::default(),
+        structure,
+    };
     let mut more = parser.header()?;
     while more {
         more = parser.section()?;
@@ -64,6 +74,11 @@ pub(super) fn read(lines: Lines, style: Option<&str>) -> Result<Structure, Mista
 fn is_heading(content: &str) -> bool {
     content.starts_with(|c: char| c.is_ascii_uppercase())
         && content.chars().all(|c| c.is_ascii_alphabetic() || c.is_whitespace())
+}
+
+/// Whether a pair style's first coefficients are the ε and the σ of the 12-6 potential.
+fn is_lennard_jones(style: &str) -> bool {
+    ["lj/cut", "lj/charmm", "lj/long"].iter().any(|start| style.starts_with(start)) && !style.contains("soft")
 }
 
 impl Parser<'_> {
@@ -85,7 +100,11 @@ impl Parser<'_> {
                 [count, "atoms"] => {
                     (self.atoms, counted_atoms) = (lines.whole(count, "a number of atoms")?, true)
                 }
-                [count, "bonds"] => structure.bonds = lines.whole(count, "a number of bonds")?,
+                _ if self.joints.header(lines, &words)? => structure.bonds = self.joints.bonds(),
+                [count, name @ ("impropers" | "crossterms")] => {
+                    let count = lines.whole(count, &format!("a number of {name}"))?;
+                    structure.lacking.extend((count > 0).then(|| counted(count, name.trim_end_matches('s'))));
+                }
                 [count, "atom", "types"] => {
                     let count: usize = lines.whole(count, "a number of atom types")?;
                     if count > MAX_TYPES {
@@ -93,7 +112,7 @@ impl Parser<'_> {
                             .mistake("there are too many atom types", format!("the limit is {MAX_TYPES}")));
                     }
                     structure.types = (1..=count)
-                        .map(|number| AtomType { name: number.to_string(), alias: None, mass: None })
+                        .map(|number| AtomType { name: number.to_string(), ..AtomType::default() })
                         .collect();
                 }
                 [low, high, name @ ("xlo" | "ylo" | "zlo"), _] => {
@@ -113,13 +132,8 @@ impl Parser<'_> {
                 [_, _, _, "bvec"] => cell.y_axis = lines.vector(&words)?,
                 [_, _, _, "cvec"] => cell.z_axis = lines.vector(&words)?,
                 [_, _, _, "abc", "origin"] => structure.origin = lines.vector(&words)?,
-                [
-                    _,
-                    "angles" | "dihedrals" | "impropers" | "ellipsoids" | "lines" | "triangles" | "bodies"
-                    | "crossterms",
-                ]
-                | [_, _, "types"]
-                | [_, "extra", ..] => {}
+                [_, "ellipsoids" | "lines" | "triangles" | "bodies"] | [_, _, "types"] | [_, "extra", ..] => {
+                }
                 _ => {
                     return Err(lines.mistake(
                         format!("{} is not a header line of LAMMPS data", quoted(lines.content())),
@@ -197,11 +211,18 @@ impl Parser<'_> {
                     labelled.alias = Some(std::mem::replace(&mut labelled.name, (*label).into()));
                     self.labels.insert((*label).into(), kind);
                 }
+                ("Pair Coeffs", [kind, epsilon, sigma, ..])
+                    if hint.as_deref().is_some_and(is_lennard_jones) =>
+                {
+                    let kind = self.kind(kind)? as usize;
+                    self.structure.types[kind].lennard_jones =
+                        Some([self.lines.real(sigma)?, self.lines.real(epsilon)?]);
+                }
                 ("Velocities" | "Masses" | "Atom Type Labels", _) => {
                     let message = format!("{} columns do not make a line of `{heading}`", words.len());
                     return Err(self.lines.mistake(message, "check the line, and the heading above it"));
                 }
-                _ => {}
+                _ => self.joints.line(&self.lines, (&heading, hint.as_deref()), &words)?,
             }
         }
         self.decide(&undecided)?;
@@ -241,17 +262,16 @@ impl Parser<'_> {
         }
         match style {
             Some(style) => {
-                self.structure.charged |= style
-                    .charge
-                    .map(|at| lines.real(words[at]))
-                    .transpose()?
-                    .is_some_and(|charge| charge != 0.0);
+                self.structure
+                    .topology
+                    .charges
+                    .extend(style.charge.map(|at| lines.real(words[at])).transpose()?);
                 let kind = self.kind(words[style.kind])?;
                 self.structure.type_of.push(kind);
             }
             None => {
                 undecided.push([self.kind(words[1]).ok(), self.kind(words[2]).ok()]);
-                self.structure.charged |= words[2].parse::<f64>().is_ok_and(|charge| charge != 0.0);
+                self.structure.topology.charges.extend(lines.real(words[2]).ok());
             }
         }
         self.structure.ids.push(lines.whole(words[0], "an atom's id")?);
@@ -277,7 +297,9 @@ impl Parser<'_> {
                     help,
                 ));
             }
-            (_, Some(kinds)) => (self.structure.type_of, self.structure.charged) = (kinds, false),
+            (_, Some(kinds)) => {
+                (self.structure.type_of, self.structure.topology.charges) = (kinds, Vec::new())
+            }
             (None, None) => {
                 return Err(self.lines.mistake_in_file(
                     "the atom style is not stated, and no column holds only atom types",
@@ -299,6 +321,9 @@ impl Parser<'_> {
                 "correct the header, or check that the file is whole",
             );
         }
+        if ![0, found].contains(&structure.topology.charges.len()) {
+            return wrong("only some atoms have a charge".into(), "name the style, as in `Atoms # full`");
+        }
         if let Some(twice) = structure.sort() {
             return wrong(format!("two atoms have the id {twice}"), "give each atom its own id");
         }
@@ -312,37 +337,7 @@ impl Parser<'_> {
             );
         }
         structure.velocities = self.velocities.iter().map(|velocity| velocity.1).collect();
+        self.joints.finish(&self.lines, &structure.ids, &mut structure.topology)?;
         Ok(self.structure)
     }
-}
-
-/// In the atomic style, and in `real` or `lj` units.
-pub(super) fn write(out: &mut impl Write, upright: &Upright) -> io::Result<()> {
-    let (frame, units) = (upright.frame, if upright.units == Units::Reduced { "lj" } else { "real" });
-    let ((low, high), cell, count) = (upright.enclosure(), upright.cell, frame.positions.len());
-    writeln!(out, "LAMMPS data file from Meniscus, timestep = {}, units = {units}\n", frame.step)?;
-    writeln!(out, "{count} atoms\n{} atom types\n", frame.masses.len())?;
-    for (axis, name) in crate::space::AXES.into_iter().enumerate() {
-        writeln!(out, "{} {} {name}lo {name}hi", low[axis], high[axis])?;
-    }
-    if upright.is_tilted() {
-        writeln!(out, "{} {} {} xy xz yz", cell.y_axis.x, cell.z_axis.x, cell.z_axis.y)?;
-    }
-    writeln!(out, "\nMasses\n")?;
-    for (number, (mass, name)) in (1..).zip(frame.masses.iter().zip(&frame.species_names)) {
-        writeln!(out, "{number} {mass} # {name}")?;
-    }
-    if count == 0 {
-        return Ok(());
-    }
-    writeln!(out, "\nAtoms # atomic\n")?;
-    write_lines(out, count, |text, id| {
-        let ([x, y, z], [a, b, c]) = (upright.position(id).to_array(), frame.images[id]);
-        writeln!(text, "{} {} {x:.9} {y:.9} {z:.9} {a} {b} {c}", id + 1, frame.species[id] + 1)
-    })?;
-    writeln!(out, "\nVelocities\n")?;
-    write_lines(out, count, |text, id| {
-        let [x, y, z] = upright.velocity(id).to_array();
-        writeln!(text, "{} {x:?} {y:?} {z:?}", id + 1)
-    })
 }

@@ -1,0 +1,240 @@
+//! Puts a molecule at each of a fill's points: turned at random, or grown from there as a random walk.
+
+use std::f64::consts::TAU;
+
+use glam::{DQuat, DVec3};
+use rayon::prelude::*;
+
+use super::lattice::Sites;
+use super::{Placed, clears_walls, expect, gap, widest_gaps};
+use crate::md::model::{Fill, Form, Model, Molecule, Placement};
+use crate::problem::Problem;
+use crate::random::{Purpose, random};
+use crate::space::{Proximity, Window};
+use crate::words::{counted, grouped};
+
+/// How often a molecule is tried at a lattice site, and a bead at the end of its chain.
+const TURNS: u64 = 50;
+/// A random fill is given up when it has tried so many places, and so many more for each atom that it has placed.
+const FIRST_TRIES: u64 = 1_000_000;
+const TRIES_EACH: u64 = 300;
+
+struct Packer<'a> {
+    model: &'a Model,
+    fill: &'a Fill,
+    molecule: &'a Molecule,
+    placed: &'a mut Placed,
+    near: Proximity<'a>,
+    /// The id of the fill's first atom.
+    first: usize,
+    tries: u64,
+}
+
+/// Appends the atoms, and returns their species.
+pub(super) fn place(
+    model: &Model,
+    fill: &Fill,
+    molecule: &Molecule,
+    placed: &mut Placed,
+) -> Result<Vec<u8>, Problem> {
+    let (first, atoms) = (placed.points.len(), molecule.species.len());
+    let (radius, clearance) =
+        (widest_gaps(model, fill).into_iter().fold(0.0, f64::max), clearance(model, fill, molecule));
+    let (sites, is_roomy) = match &fill.placement {
+        Placement::Lattice(block) => {
+            let spacing = block.lattice.spacing * block.constant;
+            (Some(Sites::new(model, fill, block).apart(clearance)), clearance <= spacing)
+        }
+        Placement::Listed(listed) => (Some(listed.positions.clone()), false),
+        Placement::Random(_) => (None, false),
+    };
+    let wanted = sites.as_ref().map_or(expect(model, fill)?.0 as usize / atoms, Vec::len);
+    let near = Proximity::new(
+        &model.domain,
+        radius,
+        &placed.points,
+        if is_roomy { 0 } else { first + wanted * atoms },
+    );
+    let mut packer = Packer { model, fill, molecule, placed, near, first, tries: 0 };
+    match (sites, &molecule.form) {
+        (Some(sites), Form::Fixed(arms)) if is_roomy => packer.turn_all(&sites, arms),
+        (Some(sites), _) => sites.into_iter().for_each(|site| _ = (0..TURNS).any(|_| packer.try_at(site))),
+        (None, _) => packer.scatter(wanted),
+    }
+    let count = (placed.points.len() - first) / atoms;
+    if count < wanted && !matches!(fill.placement, Placement::Lattice(_)) {
+        let message = format!(
+            "only {} of {} of {} found room",
+            grouped(count as u64),
+            counted(wanted as u64, "molecule"),
+            counted(atoms as u64, "atom")
+        );
+        let help = "use fewer or a lattice, or lower `min_distance` and minimise first; `count` and `density` count molecules";
+        return Err(fill.key.problem(message, help));
+    }
+    if count == 0 && matches!(fill.placement, Placement::Lattice(_)) {
+        return Err(fill.key.problem(
+            "this fill makes no particles: no site has room for a molecule",
+            "move or enlarge its region",
+        ));
+    }
+    if count < wanted {
+        placed.notes.push(format!(
+            "{} skipped {} without room for a molecule",
+            fill.key,
+            counted((wanted - count) as u64, "site")
+        ));
+    }
+    Ok(molecule.species.repeat(count))
+}
+
+/// Two molecules whose centres are this far apart keep their gaps, however they are turned.
+fn clearance(model: &Model, fill: &Fill, molecule: &Molecule) -> f64 {
+    let Form::Fixed(arms) = &molecule.form else { return f64::INFINITY };
+    let mut longest = vec![f64::NEG_INFINITY; model.species.len()];
+    for (arm, &species) in arms.iter().zip(&molecule.species) {
+        longest[usize::from(species)] = longest[usize::from(species)].max(arm.length());
+    }
+    let pairs = (0..longest.len()).flat_map(|a| (0..=a).map(move |b| (a, b)));
+    pairs.map(|(a, b)| longest[a] + longest[b] + gap(model, fill, a, b)).fold(0.0, f64::max)
+}
+
+impl Packer<'_> {
+    /// A point of the unit cube.
+    fn draw(&self, attempt: u64) -> DVec3 {
+        random(self.model.seed, attempt, self.placed.firsts.len() as u32, Purpose::Placement).point()
+    }
+
+    /// Every turn is as likely as any other: Shoemake, Graphics Gems III, 1992.
+    fn turn(&self, attempt: u64) -> DQuat {
+        let [share, a, b] = self.draw(attempt).to_array();
+        let ((x, y), (z, w)) = (libm::sincos(TAU * a), libm::sincos(TAU * b));
+        if self.model.domain.dimensions == 2 {
+            return DQuat::from_xyzw(0.0, 0.0, z, w);
+        }
+        let (first, second) = ((1.0 - share).sqrt(), share.sqrt());
+        DQuat::from_xyzw(first * x, first * y, second * z, second * w)
+    }
+
+    fn next_try(&mut self) -> u64 {
+        self.tries += 1;
+        self.tries
+    }
+
+    /// Whether one of the molecule's atoms keeps its distance from the walls, and from all others but some ids.
+    fn has_room(&self, atom: usize, point: DVec3, is_exempt: impl Fn(usize) -> bool) -> bool {
+        let (own, species) = (self.molecule.species[atom].into(), &self.molecule.species);
+        let species_of = |id: usize| {
+            id.checked_sub(self.first)
+                .map_or_else(|| self.placed.species(id), |k| species[k % species.len()].into())
+        };
+        let keeps_gap = |(other, distance)| {
+            distance >= gap(self.model, self.fill, own, species_of(other)) || is_exempt(other)
+        };
+        clears_walls(self.model, self.fill, own, point)
+            && (self.placed.points.is_empty() || self.near.around(&self.placed.points, point).all(keeps_gap))
+    }
+
+    fn fits(&self, site: DVec3, turn: DQuat, arms: &[DVec3]) -> bool {
+        arms.iter().enumerate().all(|(atom, &arm)| self.has_room(atom, site + turn * arm, |_| false))
+    }
+
+    /// For sites so far apart that only earlier fills and walls can be in the way.
+    fn turn_all(&mut self, sites: &[DVec3], arms: &[DVec3]) {
+        let turned = sites.par_iter().enumerate().filter_map(|(number, &site)| {
+            let mut turns = (0..TURNS).map(|k| self.turn(TURNS * number as u64 + k));
+            Some((site, turns.find(|&turn| self.fits(site, turn, arms))?))
+        });
+        let atoms: Vec<_> =
+            turned.flat_map_iter(|(site, turn)| arms.iter().map(move |&arm| site + turn * arm)).collect();
+        self.placed.points.par_extend(atoms);
+    }
+
+    fn scatter(&mut self, wanted: usize) {
+        let (window, end) = (
+            Window::around(&self.model.domain, &self.fill.region),
+            self.first + wanted * self.molecule.species.len(),
+        );
+        while self.placed.points.len() < end
+            && self.tries < FIRST_TRIES + TRIES_EACH * (self.placed.points.len() - self.first) as u64
+        {
+            let attempt = self.next_try();
+            if let Some(site) = window.point(self.draw(attempt)) {
+                self.try_at(site);
+            }
+        }
+    }
+
+    fn push(&mut self, point: DVec3) {
+        self.placed.points.push(point);
+        self.near.push(point);
+    }
+
+    fn truncate(&mut self, length: usize) {
+        self.placed.points.drain(length..).rev().for_each(|point| self.near.pop(point));
+    }
+
+    /// Returns whether it has placed a molecule.
+    fn try_at(&mut self, site: DVec3) -> bool {
+        match self.molecule.form {
+            Form::Fixed(ref arms) => {
+                let attempt = self.next_try();
+                let turn = self.turn(attempt);
+                let fits = self.fits(site, turn, arms);
+                arms.iter().filter(|_| fits).for_each(|&arm| self.push(site + turn * arm));
+                fits
+            }
+            Form::Chain { step, angle } => self.has_room(0, site, |_| false) && self.grow(site, step, angle),
+        }
+    }
+
+    /// Where the end of the chain is trapped, it is taken back by a few beads, and by more if that keeps happening.
+    fn grow(&mut self, site: DVec3, step: f64, angle: Option<f64>) -> bool {
+        let (start, beads) = (self.placed.points.len(), self.molecule.species.len());
+        let (mut longest, mut setbacks) = (1, 0);
+        self.push(site);
+        while let length = self.placed.points.len() - start
+            && length < beads
+        {
+            if let Some(point) = (0..TURNS).find_map(|_| self.next_bead(start, step, angle)) {
+                self.push(point);
+                (longest, setbacks) = if length >= longest { (length + 1, 0) } else { (longest, setbacks) };
+                continue;
+            }
+            setbacks += 1;
+            if setbacks > longest.min(200) {
+                self.truncate(start);
+                return false;
+            }
+            self.truncate(start + length.saturating_sub(setbacks).max(1));
+        }
+        true
+    }
+
+    /// One try, for the chain that begins at the id `start`.
+    fn next_bead(&mut self, start: usize, step: f64, angle: Option<f64>) -> Option<DVec3> {
+        let attempt = self.next_try();
+        let (chain, any) = (&self.placed.points[start..], self.turn(attempt) * DVec3::X);
+        let back = chain.last_chunk().map(|[before, last]| (before - last) / step);
+        let direction = match (back, angle) {
+            (Some(back), Some(angle)) => {
+                back * angle.cos() + any.reject_from(back).try_normalize()? * angle.sin()
+            }
+            (Some(back), None) if any.dot(back) > 0.5 => return None,
+            _ => any,
+        };
+        let (bead, point) = (chain.len(), chain[chain.len() - 1] + direction * step);
+        let mut exempt = vec![start + bead - 1];
+        let near = self
+            .fill
+            .template
+            .iter()
+            .flat_map(|template| template.near_pairs(bead as u32, &self.model.shares));
+        exempt.extend(
+            near.filter(|near| near.shares[0] == 0.0 || angle.is_some() && near.other as usize + 2 == bead)
+                .map(|near| start + near.other as usize),
+        );
+        (self.fill.region.contains(point) && self.has_room(bead, point, |id| exempt.contains(&id)))
+            .then_some(point)
+    }
+}

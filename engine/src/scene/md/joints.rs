@@ -1,0 +1,221 @@
+//! Reads the types of `[bond]`, `[angle]` and `[dihedral]`, and `[topology]`, which says how molecules use them.
+
+use std::cell::RefCell;
+use std::f64::consts::PI;
+
+use crate::scene::reader::{Entry, Section, Sign};
+use crate::topology::{Cosine, Family, JointType, Law, Shares, Template, Topology, members};
+use crate::units::{Kind, Mistake, Units};
+use crate::words::{one_of, quoted, suggestion};
+
+const MAX_TYPES: usize = 10_000;
+const MAX_COSINES: usize = 12;
+/// In g/mol: tritium is lighter, and helium heavier.
+const HEAVIEST_HYDROGEN: f64 = 3.5;
+
+pub(super) struct Joints<'a> {
+    /// Each with its family and name, and its law unless that is wrong.
+    declared: Vec<(Family, &'a str, Option<Law>)>,
+    used: RefCell<Vec<bool>>,
+    pub shares: Shares,
+    rigid_hydrogens: bool,
+    root: Section<'a>,
+}
+
+pub(super) fn read<'a>(root: &Section<'a>) -> Joints<'a> {
+    let mut declared = Vec::new();
+    for family in Family::ALL {
+        let table = root.get(family.name()).and_then(|entry| entry.table());
+        let types = table.iter().flat_map(Section::entries).take(MAX_TYPES);
+        declared.extend(types.map(|(name, entry)| (family, name, read_law(&entry, family))));
+    }
+    let section = root.section("topology", &["pair_scale", "coulomb_scale", "rigid_hydrogens"]);
+    let [pair, coulomb] =
+        ["pair_scale", "coulomb_scale"].map(|name| section.optional(name, read_shares).flatten());
+    if root.reader.units.get() == Units::Reduced {
+        section.forbid(&["rigid_hydrogens"], "in reduced units, where no mass is hydrogen's");
+    }
+    Joints {
+        used: RefCell::new(vec![false; declared.len()]),
+        declared,
+        shares: Shares { pair, coulomb },
+        rigid_hydrogens: section.flag("rigid_hydrogens"),
+        root: root.clone(),
+    }
+}
+
+fn read_shares(entry: &Entry) -> Option<[f64; 3]> {
+    let shares = entry.each(3, |share| share.quantity(Kind::NUMBER, Sign::NotNegative))?;
+    let help = "give those of atoms one, two and three bonds apart, such as [0, 0, 0.5]";
+    let shares = <[f64; 3]>::try_from(shares).ok().filter(|shares| shares.iter().all(|&share| share <= 1.0));
+    shares.or_else(|| entry.wrong(format!("{} has three shares from 0 to 1", entry.name()), help))
+}
+
+fn styles(family: Family) -> &'static [&'static str] {
+    match family {
+        Family::Bond => &["harmonic", "fene", "rigid"],
+        Family::Angle => &["harmonic", "rigid"],
+        Family::Dihedral => &["periodic"],
+    }
+}
+
+fn quantity(section: &Section, name: &str, kind: Kind, sign: Sign) -> Option<f64> {
+    section.need(name, &format!("give {}", kind.name))?.quantity(kind, sign)
+}
+
+fn read_law(entry: &Entry, family: Family) -> Option<Law> {
+    let all = entry.section(styles(family))?;
+    let Some((style, given)) = all.either(styles(family)) else {
+        let help = format!("add {}, with its parameters", one_of(styles(family)));
+        return all
+            .entries()
+            .next()
+            .is_none()
+            .then(|| entry.wrong(format!("{} has no style", entry.name()), help))?;
+    };
+    Some(match (family, style) {
+        (Family::Bond, "harmonic") => {
+            let own = given.section(&["k", "length"])?;
+            let (k, length) = (
+                quantity(&own, "k", Kind::STIFFNESS, Sign::NotNegative),
+                quantity(&own, "length", Kind::LENGTH, Sign::NotNegative),
+            );
+            Law::Harmonic { k: k?, length: length? }
+        }
+        (Family::Bond, "fene") => {
+            let own = given.section(&["k", "max_length", "epsilon", "sigma"])?;
+            let (k, max_length) = (
+                quantity(&own, "k", Kind::STIFFNESS, Sign::Positive),
+                quantity(&own, "max_length", Kind::LENGTH, Sign::Positive),
+            );
+            let (epsilon, sigma) = (
+                quantity(&own, "epsilon", Kind::ENERGY, Sign::NotNegative),
+                quantity(&own, "sigma", Kind::LENGTH, Sign::NotNegative),
+            );
+            Law::Fene { k: k?, max_length: max_length?, epsilon: epsilon?, sigma: sigma? }
+        }
+        (Family::Bond, _) => Law::Rod {
+            length: quantity(&given.section(&["length"])?, "length", Kind::LENGTH, Sign::Positive)?,
+        },
+        (Family::Angle, "harmonic") => {
+            let own = given.section(&["k", "angle"])?;
+            let (k, angle) =
+                (quantity(&own, "k", Kind::BENDING, Sign::NotNegative), read_angle(&own, "angle", [0.0, PI]));
+            Law::Bend { k: k?, angle: angle? }
+        }
+        (Family::Angle, _) => Law::Brace {
+            angle: read_angle(&given.section(&["angle"])?, "angle", [PI / 18.0, PI - PI / 18.0])?,
+        },
+        _ if given.is_list() => Law::Periodic(given.each(MAX_COSINES, read_cosine)?),
+        _ => Law::Periodic(vec![read_cosine(&given)?]),
+    })
+}
+
+fn read_cosine(entry: &Entry) -> Option<Cosine> {
+    let own = entry.section(&["k", "n", "phase"])?;
+    let (k, n) = (
+        quantity(&own, "k", Kind::ENERGY, Sign::Any),
+        own.need("n", "give the number of peaks in a turn").and_then(|n| n.whole(0, 12)),
+    );
+    let phase = own.get("phase").map_or(Some(0.0), |_| read_angle(&own, "phase", [-2.0 * PI, 2.0 * PI]));
+    Some(Cosine { k: k?, n: n? as f64, phase: phase? })
+}
+
+/// It has its unit in reduced scenes too: a plain number could as well be degrees as radians.
+fn read_angle(section: &Section, name: &str, [least, most]: [f64; 2]) -> Option<f64> {
+    let entry = section.need(name, "give one, such as \"109.5 deg\"")?;
+    let split = entry.as_text().and_then(crate::units::split_number);
+    let angle = match (split, entry.as_number()) {
+        (Some((number, "deg" | "°")), _) => number.to_radians(),
+        (Some((number, "rad")), _) | (_, Some(number @ 0.0)) => number,
+        _ => {
+            return entry.wrong(
+                format!("`{name}` is an angle, and needs its unit"),
+                "write it as in \"109.5 deg\" or \"1.91 rad\"",
+            );
+        }
+    };
+    if (least - 1e-4..=most + 1e-4).contains(&angle) {
+        return Some(angle);
+    }
+    entry.wrong(
+        format!("`{name}` is out of range"),
+        format!("use {:.0} to {:.0} deg", least.to_degrees(), most.to_degrees()),
+    )
+}
+
+impl Joints<'_> {
+    /// The inner `None` is a type that is declared, and wrong.
+    pub(super) fn get(&self, family: Family, name: &str) -> Option<Option<JointType>> {
+        let index = self.declared.iter().position(|own| (own.0, own.1) == (family, name))?;
+        self.used.borrow_mut()[index] = true;
+        Some(self.declared[index].2.clone().map(|law| JointType { family, name: name.into(), law }))
+    }
+
+    /// The type that `entry` names, by its value or by its key.
+    pub(super) fn find(&self, family: Family, name: &str, entry: &Entry) -> Option<JointType> {
+        self.get(family, name).unwrap_or_else(|| {
+            let names: Vec<_> = self.declared.iter().filter(|own| own.0 == family).map(|own| own.1).collect();
+            let add = || format!("add a table {}", quoted(&format!("[{}.{name}]", family.name())));
+            entry.wrong(
+                format!("there is no {} type {}", family.name(), quoted(name)),
+                if names.is_empty() { add() } else { suggestion(name, &names) },
+            )
+        })
+    }
+
+    /// A name that matches nothing may have been meant to replace a file's coefficients.
+    pub(super) fn note_unused(&self) {
+        for ((family, name, _), _) in
+            self.declared.iter().zip(self.used.borrow().iter()).filter(|both| !both.1)
+        {
+            self.root.reader.note(format!("no molecule uses the {} type {}", family.name(), quoted(name)));
+        }
+    }
+
+    /// `mass` is by atom.
+    pub(super) fn template(
+        &self,
+        mut topology: Topology,
+        mass: impl Fn(u32) -> f64,
+    ) -> Result<Template, Mistake> {
+        if self.rigid_hydrogens {
+            stiffen_hydrogens(&mut topology, |atom| mass(atom) < HEAVIEST_HYDROGEN);
+        }
+        let template = Template::new(topology)?;
+        for (center, group) in template.groups.iter().filter(|group| group.1.is_water == 1) {
+            let masses: Vec<_> = members(*center, group).map(&mass).collect();
+            if masses[1] != masses[2] {
+                return Err((
+                    format!("the rigid angle at atom {} has ends of different masses", center + 1),
+                    "give them one mass".into(),
+                ));
+            }
+        }
+        Ok(template)
+    }
+}
+
+/// Makes rods of the harmonic bonds to hydrogen, and a brace of the angle of each lone H–X–H.
+fn stiffen_hydrogens(topology: &mut Topology, is_hydrogen: impl Fn(u32) -> bool) {
+    let mut bonds = vec![0; topology.charges.len()];
+    let ends = topology.each().filter(|joint| joint.1.family == Family::Bond).flat_map(|joint| joint.0);
+    ends.for_each(|&atom| bonds[atom as usize] += 1);
+    let mut stiffened = vec![None; topology.types.len()];
+    for index in 0..topology.joints.len() {
+        let ([a, b, c, _], number) = (topology.joints[index].atoms, topology.joints[index].kind as usize);
+        let law = match topology.types[number].law {
+            Law::Harmonic { length, .. } if length > 0.0 && (is_hydrogen(a) || is_hydrogen(b)) => {
+                Law::Rod { length }
+            }
+            Law::Bend { angle, .. }
+                if angle < 3.0 && bonds[b as usize] == 2 && is_hydrogen(a) && is_hydrogen(c) =>
+            {
+                Law::Brace { angle }
+            }
+            _ => continue,
+        };
+        topology.joints[index].kind = *stiffened[number]
+            .get_or_insert_with(|| topology.number_of(&JointType { law, ..topology.types[number].clone() }));
+    }
+}

@@ -1,0 +1,2 @@
+#include "bonded.cuh"
+DEFINE_KERNELS(MixedLaw<false>, MixedLaw<false>)

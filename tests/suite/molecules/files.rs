@@ -1,0 +1,120 @@
+//! Molecules in LAMMPS data files and in checkpoints.
+
+use glam::DVec3;
+
+use super::force_error;
+use crate::rig::{Desk, Rig, assert_near, assert_says, scene};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 2] =
+    named![a_data_file_has_the_energy_that_lammps_finds, a_run_hands_its_molecules_on];
+pub const ONCE: [Test; 1] = named![what_cannot_be_used_is_refused_by_name];
+
+const DATA: &str = include_str!("../../data/two-molecules.data");
+const SCENE: &str = "
+import.file = 'in.data'
+topology = { pair_scale = [0, 0, 0.5], coulomb_scale = [0, 0, 0.8] }
+pair.lennard_jones = { cutoff = '9 Å', mixing = 'geometric' }
+pair.coulomb = { method = 'damped_shifted_force', alpha = '0.2 /Å' }
+stage = [{ steps = 0 }]
+output.final = 'final.data'
+";
+
+/// From LAMMPS 22 Jul 2025, in kcal/mol, with the script of `tests/readers`, which compares the forces too.
+fn a_data_file_has_the_energy_that_lammps_finds(rig: &Rig) {
+    let desk = Desk::new();
+    desk.write("in.data", DATA);
+    desk.write("scene.toml", SCENE);
+    desk.run(rig, "scene.toml", "first", &[]).expect(0);
+    assert_near("energy", desk.table("first/thermo.csv")[0][4] / 4.184, 33.376_394, 1e-3);
+    let species = "species={ 1 = { sigma = '3.5 Å', epsilon = '0.066 kcal/mol' }, 2 = { sigma = '3.25 Å', epsilon = '0.17 kcal/mol' } }";
+    desk.run(rig, "scene.toml", "again", &["import.file=first/final.data", species]).expect(0);
+    assert_near(
+        "after writing and reading",
+        desk.table("again/thermo.csv")[0][4],
+        desk.table("first/thermo.csv")[0][4],
+        1e-3,
+    );
+}
+
+/// The second scene names no species and no molecule, and may add more of the same water.
+fn a_run_hands_its_molecules_on(rig: &Rig) {
+    let (desk, stage) = (Desk::new(), "stage=[{ steps = 20, dt = '1 fs' }]");
+    desk.run(rig, "salt-dissolving", "out", &[stage]).expect(0);
+    let mut first = rig.start(&scene("salt-dissolving", &[stage]));
+    first.advance(20).unwrap();
+    let import = format!("import.file='{}'", desk.path("out").display());
+    let (before, mut second) = (first.snapshot().unwrap(), rig.start(&scene("water", &[&import, "fill=[]"])));
+    let after = second.snapshot().unwrap();
+    assert_near(
+        "forces",
+        force_error(&after, &before.forces().iter().map(|&force| DVec3::from(force)).collect::<Vec<_>>()),
+        0.0,
+        1e-5,
+    );
+    assert_near(
+        "kinetic energy",
+        second.measure().unwrap().kinetic() / first.measure().unwrap().kinetic(),
+        1.0,
+        1e-5,
+    );
+    let more = [
+        &*import,
+        "box.size=['2.8 nm', '2.8 nm', '4 nm']",
+        "fill=[{ molecule = 'spce', lattice = 'random', count = 5 }]",
+    ];
+    assert_eq!(
+        rig.start(&scene("water", &more)).snapshot().unwrap().positions().len(),
+        after.positions().len() + 15
+    );
+}
+
+fn what_cannot_be_used_is_refused_by_name(rig: &Rig) {
+    let desk = Desk::new();
+    desk.write("scene.toml", SCENE);
+    for (from, to, phrase) in [
+        (
+            "Angle Coeffs # harmonic",
+            "Angle Coeffs # cosine/squared",
+            "angle type `1` has the style `cosine/squared`, which Meniscus lacks",
+        ),
+        ("2 fene", "2 morse", "bond type `2` has the style `morse`"),
+        (
+            "Angle Coeffs # harmonic",
+            "Angle Coeffs",
+            "no coefficients of a named style for its angle type `1`",
+        ),
+        ("60 0\n", "60 0.5\n", "`charmm with a weighting factor`"),
+        ("4 dihedrals", "4 dihedrals\n2 impropers", "has 2 impropers"),
+        ("units = real", "", "does not name its units"),
+        ("8 bonds", "9 bonds", "promises 9 bonds, and `Bonds` has 8"),
+        ("\n8 1 9 10", "\n8 1 9 11", "one that is not in `Atoms`"),
+        ("\n8 1 9 10", "\n8 3 9 10", "`3` is not one of the file's 2 bond types"),
+        ("1 harmonic 268 1.529", "1 harmonic 268", "not the coefficients of the bond style `harmonic`"),
+    ] {
+        assert!(DATA.contains(from), "{from}");
+        desk.write("in.data", DATA.replace(from, to));
+        assert_says(&desk.run(rig, "scene.toml", "out", &[]).expect(2).err, &[phrase]);
+    }
+    desk.write("in.data", DATA.replace("2 fene", "2 morse"));
+    let own = ["bond.2.rigid.length=1.5 Å", "bond.spare.rigid.length=1 Å"];
+    assert_says(
+        &desk.run(rig, "scene.toml", "out", &own).expect(0).err,
+        &["no molecule uses the bond type `spare`"],
+    );
+
+    for (atoms, phrase) in [
+        ("4\n\nO 0 0 0\nH 1 0 0\nH -0.33 0.94 0\nO 5 0 0", "4 atoms do not make whole molecules of 3"),
+        ("3\n\nH 1 0 0\nO 0 0 0\nH -0.33 0.94 0", "in the order O, H, H"),
+        ("3\n\nO 0 0 0\nH 10 0 0\nH -3.3 9.4 0", "has atoms 1 nm apart where they should be 0.1 nm"),
+    ] {
+        desk.write("in.xyz", atoms);
+        assert_says(
+            &desk
+                .run(rig, "scene.toml", "wet", &["import={ file = 'in.xyz', molecule = 'spce' }"])
+                .expect(2)
+                .err,
+            &[phrase],
+        );
+    }
+}

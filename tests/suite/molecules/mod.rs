@@ -1,0 +1,63 @@
+//! Bonds, charges and constraints.
+
+mod bonded;
+mod charges;
+mod files;
+mod plain;
+mod rigid;
+mod runs;
+mod water;
+
+use glam::{DMat3, DVec3};
+use meniscus_engine::{Frame, Scene};
+
+use crate::rig::{Rig, scene};
+use crate::{Needs, Suite};
+
+pub fn add_to(suite: &mut Suite) {
+    let both = &[Rig::CPU, Rig::CUDA];
+    suite.add(
+        &charges::ON_EVERY_CARD,
+        &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB],
+        Needs::Nothing,
+    );
+    for tests in [&bonded::TESTS[..], &charges::TESTS, &rigid::TESTS, &runs::TESTS, &files::TESTS] {
+        suite.add(tests, both, Needs::Nothing);
+    }
+    suite.add(&files::ONCE, &[Rig::CPU], Needs::Nothing);
+    suite.add(&runs::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
+    suite.add(&water::WITH_DATA, both, Needs::ReferenceData);
+}
+
+/// In kJ/mol for a kelvin, and for two elementary charges a nanometre apart.
+const BOLTZMANN: f64 = 0.008_314_462_618;
+const COULOMB: f64 = 138.935_457_6;
+/// A bar, in kJ/mol/nm³.
+const BAR: f64 = 0.060_221_407_6;
+
+/// A first stage that takes the heat of ordering away.
+const MELT: &str =
+    "{ steps = 600, dt = '2 fs', thermostat.langevin = { temperature = '300 K', time = '0.1 ps' } }";
+
+/// 216 molecules, which is as few as a cutoff of 0.9 nm allows.
+fn water(stages: &[&str], overrides: &[&str]) -> Scene {
+    let stages = format!("stage=[{}]", stages.join(", "));
+    scene("water", &[&["fill.0.cells=[6, 6, 6]", &stages], overrides].concat())
+}
+
+fn cell(frame: &Frame) -> DMat3 {
+    DMat3::from_cols_array_2d(&frame.cell().unwrap_or_default())
+}
+
+fn unwrapped(frame: &Frame) -> Vec<DVec3> {
+    let each = frame.positions().iter().zip(frame.images());
+    each.map(|(&point, image)| DVec3::from(point) + cell(frame) * DVec3::from(image.map(f64::from))).collect()
+}
+
+/// The root mean square of the forces' error, over that of the forces.
+fn force_error(frame: &Frame, expected: &[DVec3]) -> f64 {
+    assert_eq!(frame.forces().len(), expected.len());
+    let error: f64 =
+        frame.forces().iter().zip(expected).map(|(&found, force)| force.distance_squared(found.into())).sum();
+    (error / expected.iter().map(|force| force.length_squared()).sum::<f64>()).sqrt()
+}

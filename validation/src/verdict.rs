@@ -1,0 +1,98 @@
+//! What a check found, as lines of text and as a page.
+
+use std::fmt;
+
+use meniscus_engine::internal::{Page, Plot, significant};
+use meniscus_engine::{Backend, Error};
+
+use crate::Check;
+
+pub struct Finding {
+    pub what: String,
+    pub measured: f64,
+    pub expected: f64,
+    pub tolerance: f64,
+}
+
+impl Finding {
+    pub fn holds(&self) -> bool {
+        (self.measured - self.expected).abs() <= self.tolerance
+    }
+
+    /// Expected, measured and the tolerance, with the digits that that calls for.
+    fn numbers(&self) -> [String; 3] {
+        let show = |value: f64| {
+            significant(
+                value,
+                ((value.abs() / self.tolerance).log10() + 2.5).clamp(2.0, 10.0).max(2.0) as usize,
+            )
+        };
+        [show(self.expected), show(self.measured), significant(self.tolerance, 2)]
+    }
+}
+
+pub struct Verdict {
+    pub check: &'static Check,
+    pub backend: Backend,
+    pub findings: Vec<Finding>,
+    pub(crate) plots: Vec<Plot>,
+    /// What stopped it before its end.
+    pub error: Option<Error>,
+    pub seconds: f64,
+}
+
+fn word(has_passed: bool) -> &'static str {
+    if has_passed { "ok" } else { "FAILED" }
+}
+
+impl Verdict {
+    pub fn has_passed(&self) -> bool {
+        self.error.is_none() && !self.findings.is_empty() && self.findings.iter().all(Finding::holds)
+    }
+}
+
+/// A line for each finding.
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (backend, Check { name, source, .. }) = (self.backend.name(), self.check);
+        for finding in &self.findings {
+            let ([expected, measured, tolerance], verdict, what) =
+                (finding.numbers(), word(finding.holds()), &finding.what);
+            writeln!(
+                f,
+                "{verdict:6} {backend:4} {name}, {what}: expected {expected}, measured {measured}, tolerance {tolerance} [{source}]"
+            )?;
+        }
+        self.error.iter().try_for_each(|error| writeln!(f, "{} {backend:4} {name}: {error}", word(false)))
+    }
+}
+
+/// One HTML file that needs no other.
+pub fn report(verdicts: Vec<Verdict>) -> String {
+    let passed = verdicts.iter().filter(|verdict| verdict.has_passed()).count();
+    let mut page = Page::new(&format!(
+        "Meniscus {}: {passed} of {} checks passed",
+        env!("CARGO_PKG_VERSION"),
+        verdicts.len()
+    ));
+    let header = ["", "back end", "check", "quantity", "expected", "measured", "tolerance", "source"]
+        .map(String::from);
+    let rows = verdicts.iter().flat_map(|Verdict { check, backend, findings, error, .. }| {
+        let row = |has_passed, what: &str, numbers: [String; 3]| {
+            let start = [word(has_passed), backend.name(), check.name, what].map(String::from);
+            [&start[..], &numbers, &[check.source.into()]].concat()
+        };
+        let found = findings.iter().map(|finding| row(finding.holds(), &finding.what, finding.numbers()));
+        found
+            .chain(error.iter().map(|error| row(false, &error.to_string(), Default::default())))
+            .collect::<Vec<_>>()
+    });
+    page.table(&header, rows);
+    let plots = verdicts.into_iter().flat_map(|Verdict { backend, plots, .. }| {
+        plots
+            .into_iter()
+            .map(move |plot| Plot { title: format!("{}, {}", plot.title, backend.name()), ..plot })
+    });
+    page.plots("Results over their references", plots.collect());
+    page.finish()
+}

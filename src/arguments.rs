@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use meniscus_engine::internal::Forecast;
+use meniscus_engine::internal::{Forecast, Raise, probe_card};
 use meniscus_engine::{Backend, Error, Options, Scene};
 use meniscus_viewer::Opening;
 
@@ -45,6 +45,21 @@ pub enum BackendName {
     Auto,
     Cpu,
     Cuda,
+}
+
+impl BackendName {
+    /// The name of the card to examine. That there is none is an error only if one was asked for.
+    pub fn card(self) -> Result<Option<String>, Error> {
+        match (self != Self::Cpu).then(probe_card).transpose() {
+            Err(cause) if self == Self::Cuda => Err(Error::input(format!(
+                "cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do"
+            ))),
+            found => Ok(found
+                .inspect_err(|cause| crate::tell(format_args!("CUDA is left out, because {cause}")))
+                .ok()
+                .flatten()),
+        }
+    }
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), &'static str> {

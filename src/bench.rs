@@ -4,9 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use meniscus_engine::internal::{
-    self, Destination, Plot, Raise, counted, examine_cpu, grouped, probe_card, significant,
-};
+use meniscus_engine::internal::{self, Destination, Plot, Raise, counted, examine_cpu, grouped, significant};
 use meniscus_engine::{Backend, Error, Options, Scene, Simulation};
 use serde_json::{Value, json};
 
@@ -108,18 +106,8 @@ fn devices(choice: BackendName, threads: u64) -> Result<Vec<Device>, Error> {
     };
     let counts = [("one_thread", 1), ("all_threads", threads)].into_iter().take(threads as usize);
     let mut devices: Vec<_> = counts.filter(|_| choice != BackendName::Cuda).map(on_cpu).collect();
-    match (choice != BackendName::Cpu).then(probe_card) {
-        Some(Ok(name)) => {
-            devices.push(Device { key: "cuda", name, options: Options::default().backend(Backend::Cuda) })
-        }
-        Some(Err(cause)) if devices.is_empty() => {
-            return Err(Error::input(format!(
-                "cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do"
-            )));
-        }
-        Some(Err(cause)) => tell(format_args!("Only the CPU is timed, because {cause}")),
-        None => {}
-    }
+    let on_a_card = |name| Device { key: "cuda", name, options: Options::default().backend(Backend::Cuda) };
+    devices.extend(choice.card()?.map(on_a_card));
     Ok(devices)
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Mutex, mpsc};
 use std::{fs, thread};
 
 use clap::builder::PossibleValuesParser;
-use meniscus_engine::internal::{Destination, Raise, counted, probe_card};
+use meniscus_engine::internal::{Destination, Raise, counted};
 use meniscus_engine::{Backend, Error};
 use meniscus_validation::{CHECKS, Check, Length, Verdict, report};
 use serde_json::{Value, json};
@@ -83,18 +83,8 @@ fn print(text: &str) {
 }
 
 fn backends(choice: BackendName) -> Result<Vec<(Backend, String)>, Error> {
-    let mut all = Vec::from_iter((choice != BackendName::Cuda).then(|| (Backend::Cpu, "the CPU".into())));
-    match (choice != BackendName::Cpu).then(probe_card) {
-        Some(Ok(name)) => all.insert(0, (Backend::Cuda, name)),
-        Some(Err(cause)) if all.is_empty() => {
-            return Err(Error::input(format!(
-                "cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do"
-            )));
-        }
-        Some(Err(cause)) => tell(format_args!("CUDA is skipped, because {cause}")),
-        None => {}
-    }
-    Ok(all)
+    let cpu = (choice != BackendName::Cuda).then(|| (Backend::Cpu, "the CPU".into()));
+    Ok(choice.card()?.map(|name| (Backend::Cuda, name)).into_iter().chain(cpu).collect())
 }
 
 fn run_all(checks: &[&'static Check], backend: Backend, arguments: &Arguments, verdicts: &mut Vec<Verdict>) {

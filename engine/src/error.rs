@@ -46,3 +46,10 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Something that a machine lacks, and what to do about it.
+#[allow(missing_docs)]
+pub struct Lack {
+    pub cause: String,
+    pub remedy: String,
+}

@@ -6,19 +6,24 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use crate::backend::{count_cards, probe_card};
+use crate::error::Error;
+pub use crate::error::Lack;
 pub use crate::formats::describe;
-pub use crate::machine::{Lack, auto_thresholds, examine_cards, examine_cpu};
+pub use crate::machine::{auto_thresholds, examine_cards, examine_cpu};
+use crate::observables::Observables;
+use crate::options::Options;
 pub use crate::plot::{Plot, svg};
 pub use crate::prepare::{Forecast, check};
 pub use crate::report::page::Page;
 pub use crate::report::{Average, averages, with_error};
 pub use crate::run::{Destination, Event, Outcome, resume, run};
+use crate::scene::Scene;
 pub use crate::scene::{BUILTINS, GIANT, schema};
-pub use crate::statistics::{Estimate, Results, Table, analyses};
+use crate::simulation::Simulation;
+pub use crate::statistics::{Estimate, Results, Table};
 pub use crate::sweep::{Point, Sweep};
 pub use crate::units::parse_time;
 pub use crate::words::{bytes, counted, grouped, significant};
-use crate::{Error, Observables, Options, Scene};
 
 /// Makes errors outside the engine.
 pub trait Raise {
@@ -36,6 +41,11 @@ impl Raise for Error {
     fn failure(message: impl Into<String>) -> Self {
         Self::failure(message)
     }
+}
+
+/// What the analyses of the stage of the last step have found so far.
+pub fn analyses(simulation: &Simulation) -> Results {
+    simulation.solver.results(simulation.solver.stage())
 }
 
 /// A file if there is one of that name, or else a built-in scene.

@@ -5,16 +5,12 @@ use serde_json::{Value, json};
 use sysinfo::{CpuRefreshKind, System};
 
 use crate::backend::{FEWEST_PARTICLES_FOR_A_CARD, LEAST_WORK_FOR_A_CARD, free_host_bytes};
+use crate::error::Lack;
 use crate::gpu::Gpu;
+use crate::options::{Backend, Options};
+use crate::scene::Scene;
+use crate::simulation::Simulation;
 use crate::sph::WORK_A_PARTICLE;
-use crate::{Backend, Options, Scene, Simulation};
-
-/// Something that is missing, and what to do about it.
-#[allow(missing_docs)]
-pub struct Lack {
-    pub cause: String,
-    pub remedy: String,
-}
 
 fn vector_bits<S: Simd>(_: S) -> usize {
     32 * S::f32s::LEN

@@ -3,8 +3,7 @@
 use meniscus_kernels::layout::fluid::Fixtures;
 use meniscus_kernels::layout::{Columns, Forces, Torus};
 
-use crate::machine::Lack;
-use crate::md::Stepper;
+use crate::error::Lack;
 use crate::space::Crowding;
 
 #[derive(Clone)]
@@ -51,23 +50,11 @@ impl Gpu {
         match *self {}
     }
 
-    pub(crate) fn fluid(
-        &self,
-        _: Torus,
-        _: Crowding,
-        _: &Fixtures,
-        _: &Columns,
-    ) -> Result<Box<dyn crate::sph::Stepper>, String> {
+    pub(crate) fn fluid<T>(&self, _: Torus, _: Crowding, _: &Fixtures, _: &Columns) -> Result<T, String> {
         match *self {}
     }
 
-    pub(crate) fn molecules(
-        &self,
-        _: Torus,
-        _: Crowding,
-        _: &Forces,
-        _: &Columns,
-    ) -> Result<Box<dyn Stepper>, String> {
+    pub(crate) fn molecules<T>(&self, _: Torus, _: Crowding, _: &Forces, _: &Columns) -> Result<T, String> {
         match *self {}
     }
 }

@@ -5,15 +5,13 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 
 use crate::backend::{choose, device_name, thread_pool};
-use crate::checkpoint::Memory;
+use crate::checkpoint::{Memory, Resumable};
 use crate::demand::Demand;
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::options::{Backend, Options};
 use crate::scene::{Model, Scene};
 use crate::script::Script;
-use crate::simulation::Simulation;
-use crate::solver::Solver;
 use crate::{md, sph};
 
 /// What running a scene takes.
@@ -34,7 +32,7 @@ pub struct Forecast {
     pub warnings: Vec<String>,
 }
 
-enum Start {
+pub(crate) enum Start {
     Molecules(Box<(md::Model, md::Start)>),
     SavedMolecules(Box<md::Model>, Box<md::Memory>),
     Fluid(Box<(sph::Model, sph::Start)>, Option<Box<sph::Memory>>),
@@ -42,11 +40,11 @@ enum Start {
 
 /// A scene that has passed every check, with its particles placed.
 pub(crate) struct Prepared {
-    start: Start,
-    gpu: Option<Gpu>,
-    pool: Arc<ThreadPool>,
-    forecast: Forecast,
-    script: Script,
+    pub start: Start,
+    pub gpu: Option<Gpu>,
+    pub pool: Arc<ThreadPool>,
+    pub forecast: Forecast,
+    pub script: Script,
 }
 
 impl Prepared {
@@ -126,21 +124,20 @@ impl Prepared {
         };
         Ok(Self { start, gpu: choice.gpu, pool, forecast, script: script.clone() })
     }
+}
 
-    pub(crate) fn start(self) -> Result<Simulation> {
-        let Self { start, gpu, pool, forecast, script } = self;
-        let is_fluid = matches!(start, Start::Fluid(..));
-        let solver: Box<dyn Solver> = match start {
-            Start::Molecules(both) => Box::new(md::MdSolver::new(both.0, both.1, gpu, pool.clone())?),
-            Start::SavedMolecules(model, memory) => {
-                Box::new(md::MdSolver::resume(*model, &memory, gpu, pool.clone())?)
+impl Start {
+    pub(crate) fn solver(self, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Box<dyn Resumable>> {
+        Ok(match self {
+            Self::Molecules(both) => Box::new(md::MdSolver::new(both.0, both.1, gpu, pool)?),
+            Self::SavedMolecules(model, memory) => {
+                Box::new(md::MdSolver::resume(*model, &memory, gpu, pool)?)
             }
-            Start::Fluid(both, None) => Box::new(sph::FluidSolver::new(both.0, both.1, gpu, pool.clone())?),
-            Start::Fluid(both, Some(memory)) => {
-                Box::new(sph::FluidSolver::resume(both.0, both.1, &memory, gpu, pool.clone())?)
+            Self::Fluid(both, None) => Box::new(sph::FluidSolver::new(both.0, both.1, gpu, pool)?),
+            Self::Fluid(both, Some(memory)) => {
+                Box::new(sph::FluidSolver::resume(both.0, both.1, &memory, gpu, pool)?)
             }
-        };
-        Ok(Simulation { solver, pool, forecast, is_fluid, script, played: 0 })
+        })
     }
 }
 

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use rayon::ThreadPool;
 
+use crate::checkpoint::Resumable;
 use crate::command::Command;
 use crate::error::Result;
 use crate::frame::Frame;
 use crate::observables::Observables;
 use crate::options::{Backend, Options};
-use crate::prepare::{Forecast, Prepared};
+use crate::prepare::{Forecast, Prepared, Start};
 use crate::scene::Scene;
 use crate::script::{JUST_BEFORE, Script};
-use crate::solver::Solver;
 
 /// A scene that is being run. Its particles stay on the back end until [`Self::snapshot`] asks for them.
 ///
@@ -24,13 +24,28 @@ use crate::solver::Solver;
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Simulation {
-    pub(crate) solver: Box<dyn Solver>,
+    pub(crate) solver: Box<dyn Resumable>,
     pub(crate) pool: Arc<ThreadPool>,
     pub(crate) forecast: Forecast,
     pub(crate) is_fluid: bool,
     pub(crate) script: Script,
     /// How many of the script's events have taken place.
     pub(crate) played: usize,
+}
+
+impl Prepared {
+    pub(crate) fn start(self) -> Result<Simulation> {
+        let Self { start, gpu, pool, forecast, script } = self;
+        let is_fluid = matches!(start, Start::Fluid(..));
+        Ok(Simulation {
+            solver: start.solver(gpu, pool.clone())?,
+            pool,
+            forecast,
+            is_fluid,
+            script,
+            played: 0,
+        })
+    }
 }
 
 impl Simulation {

@@ -2,14 +2,12 @@
 
 use meniscus_kernels::layout::{Fault, Laps};
 
-use crate::checkpoint::Memory;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::frame::Frame;
-use crate::gpu::Gpu;
 use crate::observables::Observables;
+use crate::sketch::{Dials, Order, Sketch};
 use crate::statistics::Results;
-use crate::view::{Dials, Order, Sketch};
 
 /// Why a run cannot go on.
 pub(crate) enum Halt {
@@ -25,6 +23,16 @@ pub(crate) enum Halt {
 impl From<Fault> for Halt {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault)
+    }
+}
+
+#[cfg(feature = "cuda")]
+impl From<meniscus_kernels::Error> for Halt {
+    fn from(error: meniscus_kernels::Error) -> Self {
+        match error {
+            meniscus_kernels::Error::Fault(fault) => Self::Fault(fault),
+            other => Self::Device(other.to_string()),
+        }
     }
 }
 
@@ -59,13 +67,10 @@ pub(crate) trait Solver: Send {
     fn measure(&mut self) -> Result<Observables>;
     fn capture(&mut self) -> Result<Capture>;
     fn sketch(&mut self, order: &Order) -> Result<Sketch>;
-    fn save(&mut self) -> Result<Memory>;
 
     /// The command has been checked.
     fn apply(&mut self, command: Command) -> Result<()>;
     fn dials(&self) -> Dials;
-    /// Goes back to what this solver saved, on a card or else on the CPU. If that fails, nothing has changed.
-    fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<()>;
 
     fn step(&self) -> u64;
     fn time(&self) -> f64;

@@ -45,11 +45,6 @@ pub struct Table {
     pub rows: Vec<Vec<Option<f64>>>,
 }
 
-/// What the analyses of the stage of the last step have found so far.
-pub fn analyses(simulation: &crate::Simulation) -> Results {
-    simulation.solver.results(simulation.solver.stage())
-}
-
 impl Estimate {
     pub(crate) fn to_json(self) -> Value {
         json!({ "mean": self.mean, "error": self.error, "drifting": self.is_drifting })

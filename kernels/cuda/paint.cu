@@ -1,4 +1,4 @@
-// Turns particles into the dots that a renderer draws. Twin: `engine/src/view/paint.rs`.
+// Turns particles into the dots that a renderer draws. Twin: `engine/src/sketch/paint.rs`.
 //
 // A thread a particle. Dots come out in no fixed order, which no picture depends on.
 #include "around.cuh"

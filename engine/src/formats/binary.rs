@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::lines::open_file;
-use super::{Format, Structure, dcd, gsd, xtc};
+use super::{Format, dcd, gsd, xtc};
+use crate::files::open_file;
+use crate::structure::Structure;
 use crate::units::Mistake;
 
 pub(super) struct Source {

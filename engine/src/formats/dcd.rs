@@ -7,9 +7,9 @@ use std::io::{self, Write};
 use glam::{DMat3, DVec3};
 
 use super::binary::{Index, Source};
-use super::structure::{Structure, cell_from_angles, cosine};
 use super::upright::Upright;
 use super::writer::{Patch, Sink, Track};
+use crate::structure::{Structure, cell_from_angles, cosine};
 
 /// In ps.
 pub(super) const AKMA: f64 = 0.048_888_21;

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use glam::{DMat3, DVec3};
 
 use super::lines::Lines;
-use super::structure::{Structure, TypeNames};
 use super::upright::Upright;
 use super::writer::write_lines;
 use super::xyz::are_elements;
+use crate::structure::{Structure, TypeNames};
 use crate::units::Mistake;
 use crate::words::{counted, quoted};
 

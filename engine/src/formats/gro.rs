@@ -3,7 +3,7 @@
 use glam::{DMat3, DVec3};
 
 use super::lines::Lines;
-use super::structure::{Structure, TypeNames};
+use crate::structure::{Structure, TypeNames};
 use crate::units::{Mistake, split_number};
 use crate::words::counted;
 

@@ -9,7 +9,7 @@ use glam::{DMat3, DVec3};
 use super::binary::{Index, Source};
 use super::upright::Upright;
 use super::writer::{Patch, Sink, Track};
-use super::{AtomType, Structure};
+use crate::structure::{AtomType, Structure};
 use crate::topology::Topology;
 
 pub(super) const MAGIC: [u8; 8] = 0x65DF_65DF_65DF_65DF_u64.to_le_bytes();

@@ -1,6 +1,5 @@
 //! Reads a text file line by line, and words mistakes with the file's name and the line.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
@@ -8,20 +7,11 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use glam::DVec3;
 
+use crate::files::open_file;
 use crate::units::Mistake;
 use crate::words::quoted;
 
 const LONGEST_LINE: u64 = 1 << 20;
-
-pub(crate) fn open_file(path: &Path) -> Result<File, Mistake> {
-    let unreadable =
-        |cause: String| (format!("cannot read {}: {cause}", path.display()), "check the path".into());
-    // Opening a pipe could wait for ever.
-    if !path.metadata().map_err(|error| unreadable(error.to_string()))?.is_file() {
-        return Err(unreadable("it is not a regular file".into()));
-    }
-    File::open(path).map_err(|error| unreadable(error.to_string()))
-}
 
 /// The file as UTF-8, whatever its byte-order mark says that it is.
 pub(crate) fn open_text(path: &Path) -> Result<Box<dyn Read>, Mistake> {

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use glam::{DVec2, DVec3, Vec3};
 
-use super::lines::{Lines, open_file};
+use super::lines::Lines;
+use crate::files::open_file;
 use crate::geometry::Triangle;
 use crate::units::Mistake;
 use crate::words::{counted, grouped, quoted};

@@ -14,7 +14,6 @@ mod lines;
 pub(crate) mod mesh;
 mod pdb;
 pub(crate) mod reel;
-mod structure;
 pub(crate) mod table;
 mod upright;
 pub(crate) mod vtk;
@@ -27,12 +26,13 @@ use std::path::Path;
 
 pub use describe::describe;
 pub(crate) use lammps::{ATOM_STYLES, styles as lammps_styles};
-pub(crate) use lines::{open_file, open_text};
-pub(crate) use structure::{AtomType, Structure};
+pub(crate) use lines::open_text;
 
 use self::binary::Binary;
 use self::lines::Lines;
 use crate::checkpoint::{self, Checkpoint, Memory};
+use crate::files::open_file;
+use crate::structure::Structure;
 use crate::units::{ANGSTROM, FEMTOSECOND, Mistake};
 
 const FLUID_FIELDS: [&str; 3] = ["pressure", "dye", "mass"];
@@ -120,13 +120,15 @@ pub(crate) fn read(path: &Path, hints: &Hints) -> Result<(Format, Structure), Mi
     let read = |frame: Option<u64>| match (format, format.next_frame()) {
         (_, Some(next)) => read_text(Lines::open(path)?, next, frame),
         (Format::LammpsData, _) => lammps::read(Lines::open(path)?, hints.atom_style),
-        (Format::Checkpoint, _) => match Checkpoint::read(path).map_err(|refusal| refusal.mistake)?.solver {
-            Memory::Molecules(memory) => Ok(memory.into_structure()),
-            Memory::Fluid(_) => Err((
-                format!("{} is a checkpoint of a fluid", path.display()),
-                "only a fluid scene can import it".into(),
-            )),
-        },
+        (Format::Checkpoint, _) => {
+            match <Checkpoint>::read(path).map_err(|refusal| refusal.mistake)?.solver {
+                Memory::Molecules(memory) => Ok(memory.into_structure()),
+                Memory::Fluid(_) => Err((
+                    format!("{} is a checkpoint of a fluid", path.display()),
+                    "only a fluid scene can import it".into(),
+                )),
+            }
+        }
         _ => {
             let file = Binary::open(path, format)?;
             let structure = frame

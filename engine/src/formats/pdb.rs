@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use glam::DVec3;
 
 use super::lines::Lines;
-use super::structure::{Structure, TypeNames, cell_from_angles, cosine};
+use crate::structure::{Structure, TypeNames, cell_from_angles, cosine};
 use crate::units::Mistake;
 
 pub(super) fn next_frame(

@@ -8,9 +8,10 @@ use glam::{DMat3, DVec3};
 use super::binary::Binary;
 use super::lines::Lines;
 use super::upright::Placing;
-use super::{Format, Hints, NextFrame, Structure, empty, vtk};
+use super::{Format, Hints, NextFrame, empty, vtk};
 use crate::frame::Frame;
 use crate::space::Domain;
+use crate::structure::Structure;
 use crate::topology::{Assembly, Piece, Template};
 use crate::units::{Mistake, Units};
 

@@ -4,7 +4,7 @@
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::lines::open_file;
+use crate::files::open_file;
 use crate::frame::Frame;
 use crate::units::Mistake;
 

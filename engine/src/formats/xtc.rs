@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use glam::{DMat3, Mat3, Vec3};
 use molly::{XTCReader, XTCWriter};
 
-use super::Structure;
 use super::binary::{Index, Source};
 use super::upright::Upright;
+use crate::structure::Structure;
 
 const MAGIC: [u32; 2] = [1995, 2023];
 /// Positions are rounded to one over this.

@@ -7,9 +7,9 @@ use std::io::{self, Write};
 use glam::{DMat3, DVec3};
 
 use super::lines::Lines;
-use super::structure::{Structure, TypeNames};
 use super::writer::write_lines;
 use crate::frame::Frame;
+use crate::structure::{Structure, TypeNames};
 use crate::units::{ANGSTROM, EV, FEMTOSECOND, Mistake, Units};
 use crate::words::{counted, quoted, significant};
 

@@ -16,11 +16,11 @@ use super::hand::Hand;
 use super::model::Model;
 use super::solver::{Clock, MdSolver, Minimizer, stepper};
 use super::stepper::Stepper;
-use crate::checkpoint::{Particles, raw};
 use crate::error::{Error, Result};
-use crate::formats::{AtomType, Structure};
 use crate::gpu::Gpu;
 use crate::solver::{Halt, Solver};
+use crate::store::{Particles, raw};
+use crate::structure::{AtomType, Structure};
 use crate::topology::{Assembly, Family, Piece, Template, Topology};
 use crate::units::Units;
 use crate::words::counted;
@@ -192,7 +192,7 @@ impl MdSolver {
         Ok(solver)
     }
 
-    pub(super) fn recall(&mut self, memory: &Memory, gpu: Option<Gpu>) -> Result<()> {
+    pub(crate) fn recall(&mut self, memory: &Memory, gpu: Option<Gpu>) -> Result<()> {
         self.stepper = memory.revive((&self.model, &self.census), gpu.clone(), &self.pool)?;
         self.gpu = gpu;
         self.adopt(memory);
@@ -215,6 +215,10 @@ impl MdSolver {
         if self.clock.stage.is_some() && (!stage.minimizes() || self.minimizer.is_some()) {
             self.clock.end_step = self.clock.first_step + stage.steps;
         }
+    }
+
+    pub(crate) fn memory(&mut self) -> Result<Memory> {
+        self.guarded(Self::remember)
     }
 
     pub(super) fn remember(&mut self) -> Result<Memory, Halt> {

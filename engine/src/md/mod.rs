@@ -7,6 +7,8 @@ mod census;
 mod compile;
 mod constraints;
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
 pub(crate) mod curve;
 mod demand;
 mod diagnosis;
@@ -31,4 +33,3 @@ pub(crate) use memory::Memory;
 pub(crate) use model::Model;
 pub(crate) use solver::MdSolver;
 pub(crate) use start::Start;
-pub(crate) use stepper::Stepper;

@@ -22,16 +22,16 @@ use super::start::Start;
 use super::stepper::Stepper;
 use super::wiring::wiring;
 use super::{compile, report};
-use crate::checkpoint::{Memory, raw};
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::observables::Observables;
+use crate::sketch::{Dials, Order, Sketch};
 use crate::solver::{Capture, Facts, Halt, Solver};
 use crate::space::{Crowding, Domain, Folding};
 use crate::statistics::Results;
+use crate::store::raw;
 use crate::units::Kind;
-use crate::view::{Dials, Order, Sketch};
 use crate::words::counted;
 
 /// The minimiser's default tolerance and its cap on forces, in ε/σ.
@@ -158,7 +158,7 @@ impl MdSolver {
     }
 
     /// Once a run has stopped, it gives the same error ever after.
-    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Halt>) -> Result<T> {
+    pub(super) fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Halt>) -> Result<T> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
@@ -345,21 +345,12 @@ impl Solver for MdSolver {
         self.guarded(|solver| solver.draw(order))
     }
 
-    fn save(&mut self) -> Result<Memory> {
-        Ok(Memory::Molecules(Box::new(self.guarded(Self::remember)?)))
-    }
-
     fn apply(&mut self, command: Command) -> Result<()> {
         self.guarded(|solver| solver.obey(command))
     }
 
     fn dials(&self) -> Dials {
         self.read_dials()
-    }
-
-    fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<()> {
-        let Memory::Molecules(memory) = saved else { unreachable!("this solver saved it") };
-        self.recall(memory, gpu)
     }
 
     fn step(&self) -> u64 {

@@ -8,8 +8,8 @@ use super::report;
 use super::solver::MdSolver;
 use crate::command::Command;
 use crate::error::Result;
+use crate::sketch::{Dials, Order, Props, Sketch, paint, sticks};
 use crate::solver::{Halt, Solver};
-use crate::view::{Dials, Order, Props, Sketch, paint, sticks};
 
 /// A thermostat that a command brings in couples over so many steps.
 const COUPLING_STEPS: f64 = 100.0;

@@ -46,7 +46,7 @@ impl Destination {
         match fs::read_dir(folder)
             .map(|mut entries| entries.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == LOCK)))
         {
-            Ok(true) if folder.join(crate::sweep::TABLE).exists() => {
+            Ok(true) if folder.join(crate::files::TABLE).exists() => {
                 refuse("holds a sweep", "choose another folder with --out")
             }
             Ok(true) if !self.force => refuse(

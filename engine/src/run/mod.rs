@@ -24,13 +24,13 @@ use self::schedule::Schedule;
 use self::tables::Tables;
 use crate::checkpoint::{self, Checkpoint};
 use crate::error::{Error, Result};
+use crate::files::LAST_GOOD;
 use crate::formats::writer::Track;
 use crate::options::{Backend, Options};
 use crate::prepare::{Forecast, Prepared};
 use crate::scene::{About, Checked, Scene};
 use crate::simulation::Simulation;
 
-pub(crate) const LAST_GOOD: &str = "last-good";
 /// Steps are asked for in batches that take about this long, so that progress can be shown.
 const BATCH_TIME: Duration = Duration::from_millis(200);
 

@@ -25,7 +25,7 @@ pub fn resume(
     observer: &mut dyn FnMut(Event),
 ) -> Result<Outcome> {
     if !path.join(SCENE).is_file() {
-        let help = if path.join(crate::sweep::RUNS).is_dir() {
+        let help = if path.join(crate::files::RUNS).is_dir() {
             "it holds a sweep, which goes on when `meniscus sweep` is run again"
         } else {
             "give the folder of a run; if one was stopped before it wrote that file, start it again with --force"
@@ -91,7 +91,7 @@ pub fn resume(
 }
 
 /// With what is wrong with the newer one, if it is the older.
-fn newest_checkpoint(path: &Path, about: &About) -> Result<(Option<Checkpoint>, Option<String>)> {
+fn newest_checkpoint(path: &Path, about: &About) -> Result<(Option<Checkpoint<Bookmarks>>, Option<String>)> {
     let mut refusals = Vec::new();
     for file in NAMES.map(|name| path.join(name)).into_iter().filter(|file| file.exists()) {
         let checkpoint = match Checkpoint::read(&file) {

@@ -7,9 +7,9 @@ use super::reader::{Reader, Section};
 use super::{MAX_STEPS, Scene, fluid, md, script, sweep, view};
 use crate::problem::{Key, Problem};
 use crate::script::Script;
+use crate::sketch::Framing;
 use crate::sph::model::{Length, Stage};
 use crate::units::Units;
-use crate::view::Framing;
 
 const KEYS: [&str; 8] = ["title", "seed", "gravity", "stage", "output", "script", "view", "sweep"];
 

@@ -28,8 +28,8 @@ pub use schema::schema;
 use crate::error::{Error, Result};
 use crate::formats::open_text;
 use crate::problem::{Key, Problem};
+use crate::sketch::Framing;
 use crate::units::Units;
-use crate::view::Framing;
 use crate::words::{closest, quoted, suggestion};
 
 const MAX_BYTES: usize = 4_000_000;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::MAX_STEPS;
 use super::reader::{Entry, Section, Sign};
+use crate::files::LAST_GOOD;
 use crate::formats::Format;
-use crate::run::LAST_GOOD;
 use crate::units::{Kind, Quantity, Units, split_number};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(600);

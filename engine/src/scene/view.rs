@@ -1,16 +1,18 @@
 //! Reads `[view]`: how the viewer and `render` show a scene at first.
 
+use meniscus_kernels::layout::paint::Tint;
+
 use super::reader::{Entry, Section, Sign};
+use crate::sketch::{Framing, Look, TINTS};
 use crate::space::AXES;
 use crate::units::{Kind, Units};
-use crate::view::{Framing, Look, TINTS, Tint};
 
 pub(super) fn read(root: &Section) -> Option<Framing> {
     let known = ["look", "color", "range", "slice", "azimuth", "elevation", "zoom", "target", "real_time"];
     let (section, is_fluid) = (root.section("view", &known), root.reader.units.get() == Units::Si);
     let looks = [("particles", Look::Particles), ("water", Look::Water)];
     let look = section.optional("look", |look| look.choice(&looks[..1 + usize::from(is_fluid)]));
-    let tints: Vec<_> = TINTS.into_iter().filter(|tint| crate::view::suits(tint.1, is_fluid)).collect();
+    let tints: Vec<_> = TINTS.into_iter().filter(|tint| crate::sketch::suits(tint.1, is_fluid)).collect();
     let tint: Option<Option<Tint>> = section.optional("color", |color| color.choice(&tints));
     let range = section.optional("range", |range| {
         match range.each(2, |end| end.quantity(Kind::NUMBER, Sign::Any))?[..] {

@@ -16,10 +16,10 @@ use super::scenery::{Arrangement, Scenery};
 use super::solver::{Clock, FluidSolver, Ledger, stepper};
 use super::start::Start;
 use super::tools::{Hand, Handle};
-use crate::checkpoint::{Particles, raw};
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::solver::{Halt, Solver};
+use crate::store::{Particles, raw};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Memory {
@@ -117,7 +117,7 @@ impl FluidSolver {
         solver.adopt(memory).map(|()| solver)
     }
 
-    pub(super) fn recall(&mut self, memory: &Memory, gpu: Option<Gpu>) -> Result<()> {
+    pub(crate) fn recall(&mut self, memory: &Memory, gpu: Option<Gpu>) -> Result<()> {
         let columns = self.pool.install(|| memory.particles.at_their_anchors(true));
         self.stepper = stepper(&self.fixtures, (&self.folding, self.crowding, columns), gpu, &self.pool)?;
         self.failure = self.adopt(memory).err();
@@ -157,6 +157,11 @@ impl FluidSolver {
         self.findings = self.stepper.forces(&flow, &self.objects)?;
         self.earlier_rebuilds = particles.rebuilds.saturating_sub(self.stepper.rebuilds());
         Ok(self.stepper.set_readings(&memory.readings)?)
+    }
+
+    pub(crate) fn memory(&mut self) -> Result<Memory> {
+        self.guarded(|_| Ok(()))?;
+        self.remember().map_err(|halt| self.diagnose(halt))
     }
 
     pub(super) fn remember(&self) -> Result<Memory, Halt> {

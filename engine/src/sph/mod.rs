@@ -7,6 +7,8 @@ mod bodies;
 mod constants;
 mod contact;
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod diagnosis;
 mod fill;
 mod gauges;
@@ -29,6 +31,3 @@ pub(crate) use memory::Memory;
 pub(crate) use model::Model;
 pub(crate) use solver::FluidSolver;
 pub(crate) use start::{Start, WORK_A_PARTICLE, demand};
-#[cfg(feature = "cuda")]
-pub(crate) use stepper::Look;
-pub(crate) use stepper::Stepper;

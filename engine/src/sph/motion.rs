@@ -4,6 +4,8 @@ use std::f64::consts::{PI, TAU};
 use std::ops::Mul;
 
 use glam::{DQuat, DVec3};
+
+use crate::sketch::Placement;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,6 +15,10 @@ pub(crate) struct Pose {
 }
 
 impl Pose {
+    pub(crate) fn seen_from(self, origin: DVec3) -> Placement {
+        ((self.position - origin).as_vec3(), self.rotation.as_quat())
+    }
+
     pub(crate) const IDENTITY: Self = Self::at(DVec3::ZERO);
 
     pub(crate) const fn at(position: DVec3) -> Self {

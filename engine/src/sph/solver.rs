@@ -21,14 +21,13 @@ use super::start::{Start, append};
 use super::stepper::Stepper;
 use super::tools::{Hand, Handle};
 use super::{gauges, report};
-use crate::checkpoint::Memory;
 use crate::command::Command;
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::observables::Observables;
+use crate::sketch::{Dials, Order, Sketch};
 use crate::solver::{Capture, Facts, Halt, Solver};
 use crate::space::{Crowding, Folding};
-use crate::view::{Dials, Order, Sketch};
 use crate::words::significant;
 
 /// Rounds of shifting that fit the fluid around solids before the start.
@@ -174,7 +173,7 @@ impl FluidSolver {
     }
 
     /// Once a run has stopped, it gives the same error ever after.
-    fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Halt>) -> Result<()> {
+    pub(super) fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Halt>) -> Result<()> {
         if self.failure.is_none() {
             self.failure = work(self).err().map(|halt| self.diagnose(halt));
         }
@@ -407,11 +406,6 @@ impl Solver for FluidSolver {
         self.draw(order).map_err(|halt| self.diagnose(halt))
     }
 
-    fn save(&mut self) -> Result<Memory> {
-        self.guarded(|_| Ok(()))?;
-        Ok(Memory::Fluid(Box::new(self.remember().map_err(|halt| self.diagnose(halt))?)))
-    }
-
     fn apply(&mut self, command: Command) -> Result<()> {
         self.obey(command);
         Ok(())
@@ -419,11 +413,6 @@ impl Solver for FluidSolver {
 
     fn dials(&self) -> Dials {
         self.read_dials()
-    }
-
-    fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<()> {
-        let Memory::Fluid(memory) = saved else { unreachable!("this solver saved it") };
-        self.recall(memory, gpu)
     }
 
     fn step(&self) -> u64 {

@@ -9,8 +9,8 @@ use super::report;
 use super::solver::FluidSolver;
 use super::tools::{Hand, Handle};
 use crate::command::Command;
+use crate::sketch::{Dials, Order, Props, Sketch, paint};
 use crate::solver::Halt;
-use crate::view::{Dials, Order, Props, Sketch, paint, placement};
 
 impl FluidSolver {
     pub(super) fn obey(&mut self, command: Command) {
@@ -107,13 +107,13 @@ impl FluidSolver {
         let shape = |solid: usize| {
             let (pose, offset) = self.scenery.mounting(SIDES + solid);
             let wrapped = domain.middle() + domain.nearest_image(pose.position - domain.middle());
-            Some(placement(domain.origin, Pose { position: wrapped, ..pose } * Pose::at(-offset)))
+            Some((Pose { position: wrapped, ..pose } * Pose::at(-offset)).seen_from(domain.origin))
         };
         let hands = self.hands.iter().flatten().map(|hand| (hand.position, hand.radius()));
         let hands = hands.chain(self.handle.map(|handle| (handle.target, fluid.spacing / 2.0)));
         let props = Props {
             cell: None,
-            tank: placement(domain.origin, self.scenery.tank() * Pose::at(domain.origin)),
+            tank: (self.scenery.tank() * Pose::at(domain.origin)).seen_from(domain.origin),
             shapes: (0..model.solids.len()).map(shape).collect(),
             hands: hands.map(|(point, radius)| ((point - domain.origin).as_vec3(), radius as f32)).collect(),
         };

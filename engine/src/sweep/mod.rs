@@ -10,14 +10,11 @@ use serde_json::{Value, json};
 
 use crate::checkpoint::checksum;
 use crate::error::{Error, Result};
+use crate::files::{RUNS, TABLE};
 use crate::run::Destination;
 use crate::run::folder::{Folder, SCENE, SUMMARY, is_locked, read_summary};
 use crate::scene::Scene;
 use crate::scene::sweep::Grid;
-
-/// The folder, within a sweep's, that holds its runs.
-pub(crate) const RUNS: &str = "runs";
-pub(crate) const TABLE: &str = "sweep.csv";
 
 /// The runs of a scene's `[sweep]`, of which each has passed its checks.
 pub struct Sweep {

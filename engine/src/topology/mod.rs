@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::assembly::{Assembly, Piece};
 pub(crate) use self::graph::Graph;
 pub(crate) use self::template::{Shares, Template, members};
-use crate::checkpoint::raw;
+use crate::store::raw;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Family {

@@ -76,7 +76,7 @@ impl Playback {
         overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
         let checked = scene.check()?;
         let about = checked.about;
-        let last_good = format!("{}.{}", crate::run::LAST_GOOD, about.units.usual_extensions()[0]);
+        let last_good = format!("{}.{}", crate::files::LAST_GOOD, about.units.usual_extensions()[0]);
         let written =
             about.output.trajectory.map(|named| named.0).into_iter().chain(about.output.final_state);
         let mut candidates = written.chain([last_good]).map(|name| folder.join(name));

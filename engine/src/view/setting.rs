@@ -146,7 +146,7 @@ impl Setting {
     }
 
     pub(crate) fn place(&self, pose: Pose) -> Placement {
-        placement(self.origin, pose)
+        pose.seen_from(self.origin)
     }
 
     /// The units of lengths, times, temperatures and accelerations.
@@ -175,8 +175,4 @@ impl Setting {
             (Tint::Coordination, _) => "nearest neighbors".into(),
         }
     }
-}
-
-pub(crate) fn placement(origin: DVec3, pose: Pose) -> Placement {
-    ((pose.position - origin).as_vec3(), pose.rotation.as_quat())
 }

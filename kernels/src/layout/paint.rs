@@ -25,7 +25,7 @@ pub struct Dot {
     /// From the box's origin, as it lay at the start.
     pub place: [f32; 3],
     pub value: f32,
-    /// An atom's species, with the marks of the engine's `view/sticks.rs`; or the bits of a fluid particle's volume in spacings.
+    /// An atom's species, with the marks of the engine's `sketch/sticks.rs`; or the bits of a fluid particle's volume in spacings.
     pub tag: u32,
 }
 

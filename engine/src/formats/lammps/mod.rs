@@ -12,7 +12,7 @@ pub(crate) use self::coefficients::styles;
 use self::joints::Joints;
 pub(super) use self::write::write;
 use super::lines::Lines;
-use super::{AtomType, Structure};
+use crate::structure::{AtomType, Structure};
 use crate::units::Mistake;
 use crate::words::{counted, one_of, quoted};
 

@@ -109,7 +109,8 @@ pub(super) fn read(root: &Section) -> Option<Model> {
 fn read_import(entry: &Entry, Setting { domain, fluid }: Setting) -> Option<Box<crate::sph::Memory>> {
     let file =
         entry.section(&["file"])?.need("file", "give the path of a checkpoint, or of its run's folder")?;
-    let checkpoint = file.accept(Checkpoint::read(&file.state_path()?).map_err(|refusal| refusal.mistake))?;
+    let checkpoint =
+        file.accept(<Checkpoint>::read(&file.state_path()?).map_err(|refusal| refusal.mistake))?;
     match checkpoint.solver {
         Memory::Molecules(_) => {
             file.wrong("this is a checkpoint of molecules", "a fluid scene needs one of a fluid")

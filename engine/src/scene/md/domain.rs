@@ -3,10 +3,10 @@
 use glam::{DMat3, DVec3};
 
 use super::import::Imported;
-use crate::formats::Structure;
 use crate::md::model::{Fill, Placement};
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::space::{AXES, Domain, Side};
+use crate::structure::Structure;
 use crate::units::Kind;
 
 const SIDES: [(&str, Side); 3] = [("periodic", Side::Periodic), ("open", Side::Open), ("wall", Side::Wall)];

@@ -2,11 +2,11 @@
 
 use super::import::{Imported, NAME_THE_UNITS, UNNAMED_UNITS};
 use super::water::Water;
-use crate::formats::AtomType;
 use crate::md::model::{MAX_SPECIES, Species, Wall};
 use crate::problem::Key;
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::space::{Domain, SIDES};
+use crate::structure::AtomType;
 use crate::units::{Kind, Units, split_number};
 use crate::words::{quoted, suggestion};
 

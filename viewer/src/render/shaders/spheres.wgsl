@@ -11,7 +11,7 @@ fn radius_of(dot: Dot) -> f32 {
     return u.swell * u.species[dot.tag % 64].w * select(1.0, u.bonded.x, (dot.tag & 64) != 0);
 }
 
-// Half a bond, from its atom on. The engine's `view/sticks.rs` makes the tags.
+// Half a bond, from its atom on. The engine's `sketch/sticks.rs` makes the tags.
 fn is_stick(dot: Dot) -> bool {
     return u.is_fluid == 0 && (dot.tag & 128) != 0;
 }

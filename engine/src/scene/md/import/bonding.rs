@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::{Imported, NAME_THE_UNITS, UNNAMED_UNITS};
-use crate::formats::{Structure, lammps_styles};
+use crate::formats::lammps_styles;
 use crate::scene::md::joints::Joints;
 use crate::scene::md::molecules::Blueprint;
 use crate::scene::md::species::{LARGEST_CHARGE, Roster};
 use crate::scene::reader::Entry;
+use crate::structure::Structure;
 use crate::topology::{JointType, Law, Template};
 use crate::words::{counted, one_of, quoted};
 

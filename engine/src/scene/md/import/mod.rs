@@ -8,10 +8,11 @@ use super::fills::Motion;
 use super::joints::Joints;
 use super::molecules::Library;
 use super::species::Roster;
-use crate::formats::{self, ATOM_STYLES, AtomType, Format, Hints, Structure};
+use crate::formats::{self, ATOM_STYLES, Format, Hints};
 use crate::md::model::{Fill, Listed, Placement, Species};
 use crate::scene::reader::{Entry, LARGEST, Section};
 use crate::space::{Domain, Region};
+use crate::structure::{AtomType, Structure};
 use crate::units::{EV, FEMTOSECOND, KILOCALORIE, Units};
 use crate::words::quoted;
 

@@ -4,16 +4,16 @@
 //! and the CRC-32 of all that. Renaming or removing a field anywhere below it changes the format: raise the version,
 //! and read the old one too. `tests/data/checkpoints` holds a file of each.
 
-mod particles;
-pub(crate) mod raw;
-
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::particles::Particles;
-use crate::formats::open_file;
+use crate::error::Error;
+use crate::files::open_file;
+use crate::gpu::Gpu;
+use crate::solver::Solver;
 use crate::units::Mistake;
 use crate::{md, sph};
 
@@ -22,15 +22,16 @@ const VERSION: u32 = 1;
 /// In a run's folder: the newest, and the one before.
 pub(crate) const NAMES: [&str; 2] = ["checkpoint.latest", "checkpoint.previous"];
 
+/// Only a run that resumes needs to know how far the `output` had got.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Checkpoint {
+pub(crate) struct Checkpoint<Output = IgnoredAny> {
     /// The text of the scene as it was run.
     pub scene: String,
     pub on_a_card: bool,
     /// How many of the script's events have taken place.
     pub played: usize,
     pub solver: Memory,
-    pub output: crate::run::Bookmarks,
+    pub output: Output,
 }
 
 /// All that changes as a solver goes on.
@@ -38,6 +39,35 @@ pub(crate) struct Checkpoint {
 pub(crate) enum Memory {
     Molecules(Box<md::Memory>),
     Fluid(Box<sph::Memory>),
+}
+
+pub(crate) trait Resumable: Solver {
+    /// Changes nothing that follows.
+    fn save(&mut self) -> Result<Memory, Error>;
+    /// Goes back to what this solver saved, on a card or else on the CPU. If that fails, nothing has changed.
+    fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<(), Error>;
+}
+
+impl Resumable for md::MdSolver {
+    fn save(&mut self) -> Result<Memory, Error> {
+        Ok(Memory::Molecules(Box::new(self.memory()?)))
+    }
+
+    fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<(), Error> {
+        let Memory::Molecules(memory) = saved else { unreachable!("this solver saved it") };
+        self.recall(memory, gpu)
+    }
+}
+
+impl Resumable for sph::FluidSolver {
+    fn save(&mut self) -> Result<Memory, Error> {
+        Ok(Memory::Fluid(Box::new(self.memory()?)))
+    }
+
+    fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<(), Error> {
+        let Memory::Fluid(memory) = saved else { unreachable!("this solver saved it") };
+        self.recall(memory, gpu)
+    }
 }
 
 /// Why a file cannot be used.
@@ -66,8 +96,11 @@ pub(crate) fn checksum(mut source: impl Read) -> io::Result<u32> {
     io::copy(&mut source, &mut summing).map(|_| summing.1.finalize())
 }
 
-impl Checkpoint {
-    pub(crate) fn write(&self, out: impl Write) -> io::Result<()> {
+impl<Output: DeserializeOwned> Checkpoint<Output> {
+    pub(crate) fn write(&self, out: impl Write) -> io::Result<()>
+    where
+        Output: Serialize,
+    {
         let mut out = Summing(out, crc32fast::Hasher::new());
         out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
         rmp_serde::encode::write_named(&mut out, self).map_err(|error| match error {

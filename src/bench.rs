@@ -27,6 +27,9 @@ pub struct Arguments {
     /// Replace the results that are already in the folder
     #[arg(long)]
     force: bool,
+    /// CPU threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
     /// Leave out the sizes above this, which is 6000 or more
     #[arg(long, value_name = "PARTICLES", default_value_t = 5_000_000, value_parser = clap::value_parser!(u64).range(6000..))]
     up_to: u64,
@@ -78,7 +81,7 @@ struct Row {
 
 pub fn bench(arguments: &Arguments) -> Answer {
     let (cpu, choice) = (examine_cpu(), arguments.examination.backend);
-    let devices = devices(choice, cpu["threads"].as_u64().unwrap_or(1))?;
+    let devices = devices(choice, arguments.threads.map(u64::from).or(cpu["threads"].as_u64()).unwrap_or(1))?;
     let folder = Destination { folder: arguments.out.clone(), force: arguments.force }.make("bench")?;
     let mut rows = Vec::new();
     for workload in &WORKLOADS {

@@ -57,7 +57,10 @@ enum Command {
     /// Check the physics on this machine, against closed forms and published figures
     Validate(validate::Arguments),
     /// Print the completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Write the man pages into a folder
     #[command(hide = true)]
     Man { folder: std::path::PathBuf },
@@ -71,7 +74,16 @@ fn tell(line: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
+/// Mesa asks the desktop which adapter to prefer, and prints an error if there is none to ask.
+fn quieten_mesa() {
+    if ["XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY"].iter().all(|name| std::env::var_os(name).is_none()) {
+        // SAFETY: no other thread has started.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+}
+
 fn main() -> ExitCode {
+    quieten_mesa();
     let answer = match Program::parse().command {
         None => view::default(),
         Some(Command::View(arguments)) => view::view(&arguments),

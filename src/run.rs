@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use meniscus_engine::Error;
 use meniscus_engine::internal::{
-    self, Average, Destination, Event, Outcome, averages, counted, grouped, significant, with_error,
+    self, Destination, Event, Outcome, averages, counted, grouped, significant, with_error,
 };
 use serde_json::Value;
 
@@ -84,8 +84,10 @@ pub fn follow(run: impl FnOnce(&mut dyn FnMut(Event)) -> Result<Outcome, Error>)
 fn describe(Outcome { folder, summary, .. }: &Outcome) -> String {
     let speed = significant(summary["particle_steps_per_second"].as_f64().unwrap_or(0.0) / 1e6, 3);
     let mut text = format!(
-        "Ran {} at {speed} million particle-steps a second.\n",
-        counted(summary["steps"].as_u64().unwrap_or(0), "step")
+        "Ran {} at {speed} million particle-steps a second{}.\n",
+        counted(summary["steps"].as_u64().unwrap_or(0), "step"),
+        nanoseconds_a_day(summary)
+            .map_or(String::new(), |rate| format!(", or {} ns a day", significant(rate, 3)))
     );
     let stages = summary["averages"].as_array().map_or(&[][..], Vec::as_slice);
     let last = stages
@@ -103,12 +105,21 @@ fn describe(Outcome { folder, summary, .. }: &Outcome) -> String {
         let shown = averages(summary, stage)
             .into_iter()
             .filter(|average| !average.is_column || SHOWN.contains(&average.name));
-        for Average { name, unit, mean, error, is_drifting, .. } in shown.take(MOST_SHOWN) {
-            let line = format!("  {name:17} {} {unit}", with_error(mean, error));
-            text += &format!("{}{}\n", line.trim_end(), if is_drifting { ", still drifting" } else { "" });
+        for average in shown.take(MOST_SHOWN) {
+            let line =
+                format!("  {:17} {} {}", average.name, with_error(average.mean, average.error), average.unit);
+            text += &[vec![line.trim_end().into()], average.remarks()].concat().join(", ");
+            text += "\n";
         }
     }
     text + &profile(summary).unwrap_or_default() + &format!("Results are in {}\n", folder.display())
+}
+
+fn nanoseconds_a_day(summary: &Value) -> Option<f64> {
+    let [rate, particles, steps, time] =
+        ["particle_steps_per_second", "particles", "steps", "time"].map(|key| summary[key].as_f64());
+    Some(rate? / particles? * time? / steps? * 86.4)
+        .filter(|rate| summary["units"] == "physical" && *rate > 0.0)
 }
 
 /// The phases, the longest first.

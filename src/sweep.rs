@@ -100,7 +100,12 @@ pub fn sweep(arguments: &Arguments) -> Answer {
             let Some(ending) = ending else { continue };
             slot.running = None;
             match ending.map(|status| (status.code(), status)) {
-                Ok((Some(0), _)) => tell(format_args!("done: {}", point.label)),
+                Ok((Some(0), _)) => match &point.drifting(&folder)[..] {
+                    [] => tell(format_args!("done: {}", point.label)),
+                    names => {
+                        tell(format_args!("done: {}, with {} still drifting", point.label, names.join(", ")))
+                    }
+                },
                 Ok((Some(STOPPED), _)) => unfinished += 1,
                 _ if point.is_taken(&folder) => {
                     tell(format_args!("left to the process that has it: {}", point.label))

@@ -78,6 +78,12 @@ impl Command {
         }
     }
 
+    /// Where it takes the tool.
+    pub(crate) fn point(mut self) -> Option<[f64; 3]> {
+        let is_a_place = !matches!(self, Self::Gravity(_));
+        self.parts().0.filter(|_| is_a_place).copied()
+    }
+
     pub(crate) fn check(mut self, is_fluid: bool) -> Result<()> {
         let (misfit, is_sane) = (self.misfit(is_fluid), |number: &f64| number.abs() < 1e12);
         let flaw = match self.parts() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use glam::{DMat3, DVec3};
 
-use crate::topology::Topology;
+use crate::topology::{Shares, Topology};
 
 /// One frame of a structure file, in order of id. Columns that the file lacks are empty.
 #[derive(Default)]
@@ -29,6 +29,10 @@ pub(crate) struct Structure {
     pub topology: Topology,
     /// Terms of its force field that no topology can hold, such as "12 impropers".
     pub lacking: Vec<String>,
+    /// Pair coefficients that it has and its types lack, such as "`PairIJ Coeffs`".
+    pub unread_pairs: Option<String>,
+    /// Those of the run that a checkpoint is from.
+    pub shares: Shares,
     /// Whether it marks atoms as fixed.
     pub constrained: bool,
     /// Of the whole file.

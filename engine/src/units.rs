@@ -125,6 +125,7 @@ const UNITS: &[(&[&str], f64, Dimension)] = &[
     (&["cP"], 1e-3, VISCOSITY),
     (&["kPa"], 1e3, PRESSURE),
     (&["MPa"], 1e6, PRESSURE),
+    (&["GPa"], 1e9, PRESSURE),
     (&["bar"], 1e5, PRESSURE),
     (&["atm"], 101_325.0, PRESSURE),
 ];

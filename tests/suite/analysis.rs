@@ -58,6 +58,7 @@ fn a_cap_has_the_angle_at_which_it_was_cut(rig: &Rig) {
         }
     }
     assert_eq!(angle("[8.22, 8.22, 30]", "{ box = { min = [0, 0, 0], max = [9, 9, 6] } }"), 0.0);
+    assert_eq!(angle("[40, 40, 30]", "{ box = { min = [9, 9, 0], max = [30, 30, 3.5] } }"), 0.0);
     assert_eq!(angle("[40, 40, 30]", "{ sphere = { center = [20, 20, 15], radius = 6 } }"), 180.0);
 }
 

@@ -35,9 +35,10 @@ fn a_wrong_force_fails_the_command(rig: &Rig) {
     assert_says(&reply.err, &["1 check failed: lattice"]);
     let json: serde_json::Value = serde_json::from_str(&reply.out).unwrap();
     assert!(json["passed"] == false && json["checks"][0]["findings"][1]["measured"].as_f64() < Some(-6.774));
-    assert_says(&desk.read("out/report.html"), &["FAILED", "energy an atom"]);
+    assert_says(&desk.read("out/validation.html"), &["FAILED", "energy an atom", "species.A.epsilon=1.0001"]);
     assert_says(
-        &desk.meniscus(&[&start[..], &["--set", "stage.0.dt=oops"]].concat()).expect(1).out,
-        &["FAILED", "`dt`"],
+        &desk.meniscus(&["validate", "lattice", "--set", "stage.0.dt=oops"]).expect(2).err,
+        &["`dt`"],
     );
+    assert!(!desk.path("runs").exists());
 }

@@ -77,7 +77,7 @@ pub(crate) fn buoyancy(trial: &mut Trial) -> Result {
 pub(crate) fn poiseuille(trial: &mut Trial, dimensions: usize) -> Result {
     let (size, flat, third) =
         [("[0.4, 1]", "", ""), ("[0.3, 1, 0.3]", ", 0", ", z = 'periodic'")][dimensions - 2];
-    let heights = [0.05, 0.15, 0.3, 0.5, 0.8];
+    let heights: [f64; 19] = std::array::from_fn(|k| (k + 1) as f64 / 20.0);
     let mut overrides = vec![
         format!("box.boundary={{ x = 'periodic', y = 'wall'{third} }}"),
         format!("gravity=[0.08, 0{flat}]"),

@@ -67,14 +67,17 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// One HTML file that needs no other.
-pub fn report(verdicts: Vec<Verdict>) -> String {
+/// One HTML file that needs no other. `facts` are rows that say where it was made. Failures come first.
+pub fn report(facts: impl IntoIterator<Item = Vec<String>>, mut verdicts: Vec<Verdict>) -> String {
+    verdicts.sort_by_key(Verdict::has_passed);
     let passed = verdicts.iter().filter(|verdict| verdict.has_passed()).count();
     let mut page = Page::new(&format!(
         "Meniscus {}: {passed} of {} checks passed",
         env!("CARGO_PKG_VERSION"),
         verdicts.len()
     ));
+    page.table(&[], facts);
+    page.heading("Checks");
     let header = ["", "back end", "check", "quantity", "expected", "measured", "tolerance", "source"]
         .map(String::from);
     let rows = verdicts.iter().flat_map(|Verdict { check, backend, findings, error, .. }| {

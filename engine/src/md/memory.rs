@@ -21,7 +21,7 @@ use crate::gpu::Gpu;
 use crate::solver::{Halt, Solver};
 use crate::store::{Particles, raw};
 use crate::structure::{AtomType, Structure};
-use crate::topology::{Assembly, Family, Piece, Template, Topology};
+use crate::topology::{Assembly, Family, Piece, Shares, Template, Topology};
 use crate::units::Units;
 use crate::words::counted;
 
@@ -57,6 +57,8 @@ struct Outline {
     /// The ids over which each repeats.
     #[serde(default)]
     molecules: Vec<(Range<usize>, Topology)>,
+    #[serde(default)]
+    shares: Shares,
     origin: DVec3,
     cell: Option<DMat3>,
     periodic: [bool; 3],
@@ -97,7 +99,7 @@ impl Memory {
     /// In the units of its scene.
     pub(crate) fn into_structure(self) -> Structure {
         let (
-            Outline { units, species, parameters, molecules, origin, cell, periodic, velocities },
+            Outline { units, species, parameters, molecules, shares, origin, cell, periodic, velocities },
             particles,
         ) = (self.outline, self.particles);
         let mut order = vec![0; velocities.len()];
@@ -123,6 +125,7 @@ impl Memory {
             type_of,
             bonds: topology.count(Family::Bond) as u64,
             topology,
+            shares,
             velocities: order.iter().map(|&k| Vec3::from(velocities[k]).as_dvec3()).collect(),
             constrained: particles.positions.iter().any(|position| position.is_frozen()),
             units: Some(if units == Units::Reduced { "lj" } else { "physical" }.into()),
@@ -246,6 +249,7 @@ impl MdSolver {
                 .iter()
                 .map(|piece| (piece.ids.clone(), piece.template.topology.clone()))
                 .collect(),
+            shares: model.shares,
             origin: model.domain.origin,
             cell: model.domain.sized.then_some(model.domain.cell),
             periodic: [0, 1, 2].map(|axis| model.domain.is_periodic(axis)),

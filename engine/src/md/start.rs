@@ -29,6 +29,15 @@ impl Start {
         make_rigid(model, &mut placed, &census)
             .and_then(|()| screen(model, &placed, &census))
             .map_err(|problem| vec![problem])?;
+        if let Some(fill) = frozen_group(&census, &placed.kinds).filter(|_| model.domain.sized) {
+            let message = "the pressure is wrong with frozen molecules that have rigid bonds, since those bonds' forces are not known";
+            if model.stages.iter().any(|stage| stage.barostat.is_some()) {
+                return Err(vec![
+                    model.fills[fill].key.problem(message, "remove the barostat, or let them move"),
+                ]);
+            }
+            placed.notes.push(message.into());
+        }
         let velocities = initial_velocities(model, &placed, &census);
 
         let reach = model.cutoff + skin;
@@ -73,4 +82,12 @@ impl Start {
             notes: placed.notes,
         })
     }
+}
+
+/// The fill of the first rigid group that cannot move.
+fn frozen_group(census: &Census, kinds: &[u32]) -> Option<usize> {
+    let copies = census.assembly.copies();
+    let mut centers = copies
+        .flat_map(|(first, template)| template.groups.iter().map(move |group| first + group.0 as usize));
+    centers.find(|&id| kinds[id] % 2 == 1).map(|id| census.fill_of(id))
 }

@@ -25,8 +25,20 @@ pub struct Average<'a> {
     pub mean: f64,
     pub error: Option<f64>,
     pub is_drifting: bool,
+    /// The least and the greatest value of a gauge.
+    pub extremes: Option<(f64, f64)>,
     /// Whether it is of a column of `thermo.csv`, and not of a gauge or an analysis.
     pub is_column: bool,
+}
+
+impl Average<'_> {
+    /// What to say after the value.
+    pub fn remarks(&self) -> Vec<String> {
+        let range = self.extremes.map(|(least, greatest)| {
+            format!("from {} to {}", significant(least, 4), significant(greatest, 4))
+        });
+        range.into_iter().chain(self.is_drifting.then(|| "still drifting".into())).collect()
+    }
 }
 
 /// Of a column of any of a run's tables. `units` are as its summary names them.
@@ -60,7 +72,8 @@ pub fn averages<'a>(summary: &Value, stage: &'a Value) -> Vec<Average<'a>> {
                 if is_column { unit(&summary["units"], name) } else { value["unit"].as_str().unwrap_or("") };
             let (mean, error, is_drifting) =
                 (value["mean"].as_f64()?, value["error"].as_f64(), value["drifting"] == true);
-            Some(Average { name, unit, mean, error, is_drifting, is_column })
+            let extremes = value["min"].as_f64().zip(value["max"].as_f64());
+            Some(Average { name, unit, mean, error, is_drifting, extremes, is_column })
         })
     };
     of(stage, true).chain(of(&stage["gauges"], false)).chain(of(&stage["analysis"], false)).collect()
@@ -109,11 +122,10 @@ pub(crate) fn of_run(folder: &Path, summary: &Value, scene: &str) -> String {
             stage["name"].as_str().map_or(String::new(), |name| format!(": {name}"))
         ));
         let row = |average: Average| {
-            let remark = if average.is_drifting { "still drifting" } else { "" };
             vec![
                 average.name.into(),
                 format!("{} {}", with_error(average.mean, average.error), average.unit),
-                remark.into(),
+                average.remarks().join(", "),
             ]
         };
         page.table(&[], averages(summary, stage).into_iter().map(row));

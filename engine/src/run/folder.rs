@@ -51,7 +51,11 @@ impl Destination {
             }
             Ok(true) if !self.force => refuse(
                 "already has files in it",
-                "choose another folder, go on with `meniscus resume`, or add --force to replace the run there",
+                if folder.join(SCENE).exists() {
+                    "choose another folder, go on with `meniscus resume`, or add --force to replace the run there"
+                } else {
+                    "choose another folder, or add --force to write there all the same"
+                },
             ),
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 refuse(&format!("cannot be used as a folder: {error}"), "choose another with --out")

@@ -84,6 +84,18 @@ fn read(root: &Section, is_fluid: bool) -> Option<Checked> {
         output: output?,
         inputs: reader.inputs.take(),
     };
+    let domain = match &model {
+        Model::Molecules(model) => &model.domain,
+        Model::Fluid(model) => &model.domain,
+    };
+    let is_far_behind = |point: [f64; 3]| {
+        domain.wall_distances(point.into()).any(|(side, distance)| distance < -domain.width(side / 2))
+    };
+    if let Some(index) =
+        about.script.events.iter().position(|event| event.1.point().is_some_and(is_far_behind))
+    {
+        reader.note(format!("script.events.{index} is far behind a wall: check its units"));
+    }
     let mut checked = Checked { model, notes: reader.notes.take(), about };
     if checked.about.script.end.is_some() {
         checked.go_on();

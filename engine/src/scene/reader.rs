@@ -422,6 +422,18 @@ impl<'a> Entry<'a> {
         self.components(|component| component.quantity(kind, Sign::Any))
     }
 
+    /// It has its unit in reduced scenes too: a plain number could as well be degrees as radians.
+    pub(super) fn angle(&self) -> Option<f64> {
+        match (self.as_text().and_then(split_number), self.as_number()) {
+            (Some((number, "deg" | "°")), _) if number.abs() < LARGEST => Some(number.to_radians()),
+            (Some((number, "rad")), _) | (_, Some(number @ 0.0)) if number.abs() < LARGEST => Some(number),
+            _ => self.wrong(
+                format!("{} is an angle, and needs its unit", self.name()),
+                "write it as in \"109.5 deg\" or \"1.91 rad\"",
+            ),
+        }
+    }
+
     pub(super) fn length(&self) -> Option<f64> {
         self.quantity(Kind::LENGTH, Sign::Positive)
     }

@@ -2,7 +2,7 @@
 
 use meniscus_kernels::layout::paint::Tint;
 
-use super::reader::{Entry, Section, Sign};
+use super::reader::{Entry, LARGEST, Section, Sign};
 use crate::sketch::{Framing, Look, TINTS};
 use crate::space::AXES;
 use crate::units::{Kind, Units};
@@ -20,8 +20,13 @@ pub(super) fn read(root: &Section) -> Option<Framing> {
             _ => range.wrong("a range has a lower end and a higher one", "write [low, high]"),
         }
     });
-    let angle = |name| section.optional(name, |angle| angle.quantity(Kind::NUMBER, Sign::Any));
-    let (azimuth, elevation) = (angle("azimuth"), angle("elevation"));
+    // A plain number is in radians, unless it is too large for that.
+    let angle = |name, most: f64| {
+        section.optional(name, |angle| {
+            angle.as_number().filter(|plain| plain.abs() <= most).or_else(|| angle.angle())
+        })
+    };
+    let (azimuth, elevation) = (angle("azimuth", LARGEST), angle("elevation", 1.571));
     let zoom = section.optional("zoom", |zoom| zoom.quantity(Kind::NUMBER, Sign::Positive));
     let target = section.optional("target", |target| target.vector(Kind::LENGTH));
     let (slice, real_time) =

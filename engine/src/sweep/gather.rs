@@ -57,6 +57,19 @@ fn combine(replicas: &[Found], name: &str) -> Option<(f64, Option<f64>)> {
     Some((mean, within.into_iter().chain((count > 1.0).then_some(scatter)).reduce(f64::max).map(f64::sqrt)))
 }
 
+impl Point {
+    /// The names of its results that are still drifting.
+    pub fn drifting(&self, folder: &Path) -> Vec<String> {
+        let summary = self.summary(folder);
+        let is_meant_to = summary["units"] == "SI";
+        results(&summary)
+            .iter()
+            .filter(|average| average.is_drifting && !is_meant_to)
+            .map(|average| average.name.into())
+            .collect()
+    }
+}
+
 impl Sweep {
     /// Returns how many runs are complete. Several shards may do this at once, and take turns.
     pub fn gather(&self, path: &Path) -> Result<usize> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use meniscus_kernels::layout::molecule::{GROUP, Group};
+use serde::{Deserialize, Serialize};
 
 use super::{Graph, Law, Topology};
 use crate::units::Mistake;
@@ -11,7 +12,7 @@ use crate::units::Mistake;
 const MOST_BONDS: usize = 16;
 
 /// What is kept of the pair potentials and of Coulomb's law, between atoms that are one, two and three bonds apart.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Shares {
     pub pair: Option<[f64; 3]>,
     pub coulomb: Option<[f64; 3]>,

@@ -69,6 +69,13 @@ fn a_run_writes_tables_and_a_vtk_series(rig: &Rig) {
         "{times:?}"
     );
     let summary = desk.json("out/summary.json");
+    let lowest = desk.table("out/gauges.csv")[1..].iter().map(|row| row[2]).fold(f64::INFINITY, f64::min);
+    assert_near(
+        "least height",
+        summary["averages"][0]["gauges"]["H4"]["min"].as_f64().unwrap(),
+        lowest,
+        1e-9,
+    );
     assert!(
         summary["units"] == "SI"
             && summary["particles"] == 720
@@ -206,6 +213,16 @@ fn doubtful_scenes_get_a_word(_: &Rig) {
         ("tool.0={ action = 'pour', position = [2.5, 0.5, 0.2], radius = 0.1 }", 0, "pour from above"),
         ("solid.0.motion.sine={ amplitude = [1, 0, 0], period = 1 }", 0, "driven through a wall at 0.6"),
         ("tool.0={ action = 'stir', position = [250, 50, 20], radius = 0.1 }", 0, "tool.0 is behind a wall"),
+        (
+            "solid.1.shape.box={ min = [2.68, 0.4, 0], max = [2.9, 0.6, 1] }",
+            0,
+            "the gauge `H4` meets solid.1",
+        ),
+        (
+            "script.events=[{ time = 0, move_to = [200, 300, 450] }]",
+            0,
+            "script.events.0 is far behind a wall",
+        ),
         (INLET, 0, "inlet.0 opens into solid.0"),
         (&ball("[4, 0.5, 0.5]"), 0, "solid.1 starts behind the wall at x_max"),
         (&ball("[0.74, 0.5, 0.08]"), 0, "solid.1 starts with its middle inside solid.0"),

@@ -2,13 +2,16 @@
 
 use glam::DVec3;
 
-use super::force_error;
+use super::{force_error, unwrapped};
 use crate::rig::{Desk, Rig, assert_near, assert_says, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 2] =
-    named![a_data_file_has_the_energy_that_lammps_finds, a_run_hands_its_molecules_on];
-pub const ONCE: [Test; 1] = named![what_cannot_be_used_is_refused_by_name];
+pub const TESTS: [Test; 3] = named![
+    molecules_stay_whole_in_another_box,
+    a_data_file_has_the_energy_that_lammps_finds,
+    a_run_hands_its_molecules_on
+];
+pub const ONCE: [Test; 2] = named![likely_slips_get_a_warning, what_cannot_be_used_is_refused_by_name];
 
 const DATA: &str = include_str!("../../data/two-molecules.data");
 const SCENE: &str = "
@@ -69,6 +72,49 @@ fn a_run_hands_its_molecules_on(rig: &Rig) {
     );
 }
 
+/// Some of the water lies across each side. The chain's scaled pairs come along with its bonds.
+fn molecules_stay_whole_in_another_box(rig: &Rig) {
+    let (desk, stage) = (Desk::new(), "stage=[{ steps = 30, dt = '1 fs' }]");
+    let import = |run: &str| format!("import.file='{}'", desk.path(run).display());
+    desk.run(rig, "salt-dissolving", "salt", &[stage, "fill.2.offset=[0.45, 0.45, 0.45]"]).expect(0);
+    for boxed in ["box={}", "box.size=['2.9 nm', '2.8 nm', '8 nm']", "box={ boundary = 'open' }"] {
+        let overrides = [&*import("salt"), "fill=[]", stage, boxed, "pair={ lennard_jones.cutoff = '9 Å' }"];
+        let points = unwrapped(&rig.start(&scene("salt-dissolving", &overrides)).snapshot().unwrap());
+        let bonds = points[64..].chunks(3).flat_map(|water| [1, 2].map(|k| water[0].distance(water[k])));
+        assert_near("worst bond", bonds.map(|bond| (bond - 0.1).abs()).fold(0.0, f64::max), 0.0, 1e-5);
+    }
+    desk.write("in.data", DATA);
+    desk.write("scene.toml", SCENE);
+    desk.run(rig, "scene.toml", "first", &[]).expect(0);
+    desk.run(rig, "scene.toml", "again", &[&import("first"), "topology={}"]).expect(0);
+    let [first, again] = ["first", "again"].map(|run| desk.table(&format!("{run}/thermo.csv"))[0][4]);
+    assert_near("energy", again, first, 1e-3);
+}
+
+fn likely_slips_get_a_warning(rig: &Rig) {
+    let desk = Desk::new();
+    let warnings =
+        |scene, overrides: &[&str]| desk.meniscus(&rig.command(&["check", scene], overrides)).expect(0).err;
+    let trimer = "molecule.polymer={ atoms = ['bead', 'bead', 'bead'], positions = [[0, 0, 0], [1, 0, 0], [1, 1, 0]], bonds.spring = [[1, 2], [2, 3]] }";
+    for (slip, phrase) in [
+        ("molecule.polymer.bonds.spring=[[1, 2], [2, 1]]", "the bond [2, 1] is listed twice"),
+        ("molecule.polymer.angles.bend=[[2, 1, 3]]", "the angle [2, 1, 3] does not follow bonds"),
+        ("bond.spring={ harmonic = { k = 1, length = 3 } }", "the bond [1, 2] starts far from its length"),
+    ] {
+        assert_says(
+            &warnings("polymer-melt", &[trimer, "angle.bend.harmonic={ k = 1, angle = '90 deg' }", slip]),
+            &[phrase],
+        );
+    }
+    assert_says(
+        &warnings("water", &["fill.0.frozen=true", "stage=[{ steps = 0 }]"]),
+        &["the pressure is wrong"],
+    );
+    desk.write("scene.toml", SCENE);
+    desk.write("in.data", format!("{DATA}\nPairIJ Coeffs # lj/cut\n\n1 2 0.3 3\n"));
+    assert_says(&warnings("scene.toml", &[]), &["`PairIJ Coeffs` of the style `lj/cut` are left out"]);
+}
+
 fn what_cannot_be_used_is_refused_by_name(rig: &Rig) {
     let desk = Desk::new();
     desk.write("scene.toml", SCENE);
@@ -86,6 +132,8 @@ fn what_cannot_be_used_is_refused_by_name(rig: &Rig) {
         ),
         ("60 0\n", "60 0.5\n", "`charmm with a weighting factor`"),
         ("4 dihedrals", "4 dihedrals\n2 impropers", "has 2 impropers"),
+        ("lj/cut/coul/dsf", "lj/class2", "`Pair Coeffs` of the style `lj/class2`"),
+        ("Pair Coeffs # lj/cut", "Pair Coeffs # lj/cut/tip4p", "TIP4P"),
         ("units = real", "", "does not name its units"),
         ("8 bonds", "9 bonds", "promises 9 bonds, and `Bonds` has 8"),
         ("\n8 1 9 10", "\n8 1 9 11", "one that is not in `Atoms`"),

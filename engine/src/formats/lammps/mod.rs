@@ -161,6 +161,9 @@ impl Parser<'_> {
             .split_once('#')
             .and_then(|(_, comment)| comment.split_whitespace().next())
             .map(String::from);
+        if heading.starts_with("Pair") && hint.as_deref().is_some_and(|style| style.contains("tip4p")) {
+            self.structure.lacking.push("the virtual sites of TIP4P".into());
+        }
         let mut style = None;
         if heading == "Atoms"
             && let Some(name) = self.style.or(hint.as_deref())
@@ -211,12 +214,21 @@ impl Parser<'_> {
                     labelled.alias = Some(std::mem::replace(&mut labelled.name, (*label).into()));
                     self.labels.insert((*label).into(), kind);
                 }
-                ("Pair Coeffs", [kind, epsilon, sigma, ..])
+                ("Pair Coeffs", [kind, epsilon, sigma, rest @ ..])
                     if hint.as_deref().is_some_and(is_lennard_jones) =>
                 {
                     let kind = self.kind(kind)? as usize;
                     self.structure.types[kind].lennard_jones =
                         Some([self.lines.real(sigma)?, self.lines.real(epsilon)?]);
+                    if !rest.is_empty() {
+                        self.structure.unread_pairs = Some("`Pair Coeffs` beyond ε and σ".into());
+                    }
+                }
+                ("Pair Coeffs" | "PairIJ Coeffs", _) => {
+                    let style = hint
+                        .as_deref()
+                        .map_or("no named style".into(), |style| format!("the style {}", quoted(style)));
+                    self.structure.unread_pairs = Some(format!("`{heading}` of {style}"));
                 }
                 ("Velocities" | "Masses" | "Atom Type Labels", _) => {
                     let message = format!("{} columns do not make a line of `{heading}`", words.len());

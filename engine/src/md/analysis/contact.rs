@@ -13,6 +13,8 @@ use crate::space::{Domain, Proximity};
 const NEAR: f64 = 1.5;
 /// Fewer atoms have no shape to fit.
 const FEWEST: usize = 10;
+/// In σ: nor have atoms whose heights scatter less than those of a cap that is 3σ high. They are bumps on a film.
+const FLATTEST: f64 = 0.7;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Contact {
@@ -47,7 +49,7 @@ impl Contact {
             let y = (m + 2.0) / m * r2.sum::<f64>() + z * z;
             means.iter_mut().zip([1.0, z, z * z, y, y * z]).for_each(|(mean, value)| *mean += value / count);
         }
-        means
+        if means[2] - means[1] * means[1] < (FLATTEST * self.size).powi(2) { vec![0.0; 5] } else { means }
     }
 
     /// In degrees, from the mean of the samples: 0 if most were of a film, and 180 for a drop that is off the surface.

@@ -28,6 +28,30 @@ pub(super) fn doubts(model: &Model) -> Vec<String> {
             ));
         }
     }
+    for (name, gauge) in &model.gauges {
+        let reaches = |point: DVec3| {
+            model.solids.iter().find(|solid| {
+                let above = |k: u32| point + model.up() * model.fluid.spacing * f64::from(k);
+                let gaps = (0..MOMENTS).map(above).take_while(|&point| model.domain.contains(point));
+                let gaps = gaps.filter(|&point| model.fills.iter().any(|fill| fill.region.contains(point)));
+                let mut gaps = gaps
+                    .map(|point| solid.geometry.distance(&model.distances, &model.domain, point))
+                    .peekable();
+                matches!(solid.nature, Nature::Fixed)
+                    && gaps.peek().is_some()
+                    && gaps.all(|gap| gap < 1.5 * model.fluid.spacing)
+            })
+        };
+        if let Gauge::Height(point) = *gauge
+            && let Some(solid) = reaches(point)
+        {
+            doubts.push(format!(
+                "the footprint of the gauge {} meets {}, so it reads low: keep it two spacings away",
+                quoted(name),
+                solid.key
+            ));
+        }
+    }
     for (index, inlet) in model.inlets.iter().enumerate() {
         if let Some(solid) = around(inlet.pose.apply(DVec3::X * model.fluid.spacing), 0.5) {
             doubts

@@ -121,20 +121,9 @@ fn read_cosine(entry: &Entry) -> Option<Cosine> {
     Some(Cosine { k: k?, n: n? as f64, phase: phase? })
 }
 
-/// It has its unit in reduced scenes too: a plain number could as well be degrees as radians.
 fn read_angle(section: &Section, name: &str, [least, most]: [f64; 2]) -> Option<f64> {
     let entry = section.need(name, "give one, such as \"109.5 deg\"")?;
-    let split = entry.as_text().and_then(crate::units::split_number);
-    let angle = match (split, entry.as_number()) {
-        (Some((number, "deg" | "°")), _) => number.to_radians(),
-        (Some((number, "rad")), _) | (_, Some(number @ 0.0)) => number,
-        _ => {
-            return entry.wrong(
-                format!("`{name}` is an angle, and needs its unit"),
-                "write it as in \"109.5 deg\" or \"1.91 rad\"",
-            );
-        }
-    };
+    let angle = entry.angle()?;
     if (least - 1e-4..=most + 1e-4).contains(&angle) {
         return Some(angle);
     }

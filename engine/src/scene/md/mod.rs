@@ -41,6 +41,8 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<Model> {
         || fills.iter().any(|fill| fill.template.is_some());
     let species = roster.finish(root, &domain, has_bonds);
     let ((pairs, electrostatics), species) = (pairs?.fit(&domain, &fills)?, species?);
+    let is_stated = joints.shares.pair.or(joints.shares.coulomb).is_some();
+    let shares = imported.as_ref().filter(|_| !is_stated).map_or(joints.shares, |file| file.structure.shares);
     match imported {
         Some(imported) => {
             fills.insert(0, imported.into_fill(&roster, (&joints, &library), &species, &domain)?)
@@ -54,7 +56,7 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<Model> {
         }
         None => {}
     }
-    let (units, gravity, shares) = (reader.units.get(), gravity?.unwrap_or(DVec3::ZERO), joints.shares);
+    let (units, gravity) = (reader.units.get(), gravity?.unwrap_or(DVec3::ZERO));
     let cutoff = pairs.longest_cutoff().max(electrostatics.map_or(0.0, |law| law.cutoff));
     let mut model = Model {
         units,

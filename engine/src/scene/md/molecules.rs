@@ -1,5 +1,6 @@
 //! Reads `[molecule]`: the templates that fills and imports name.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use glam::DVec3;
@@ -127,7 +128,40 @@ fn read_listed(section: &Section, roster: &Roster, joints: &Joints) -> Option<Pa
         }
     }
     topology.charges = charges?.unwrap_or(topology.charges);
-    is_sound.then_some((species, Form::Fixed(positions?), topology))
+    let positions = positions.filter(|_| is_sound)?;
+    doubt(&topology, &positions)
+        .into_iter()
+        .for_each(|doubt| section.reader.note(format!("in `{}`, {doubt}", section.key)));
+    Some((species, Form::Fixed(positions), topology))
+}
+
+/// The first thing that looks like a slip of the hand. A force field may mean any of them.
+fn doubt(topology: &Topology, positions: &[DVec3]) -> Option<String> {
+    let bonds: HashSet<_> = topology
+        .each()
+        .filter(|joint| joint.0.len() == 2)
+        .flat_map(|(ends, _)| [[ends[0], ends[1]], [ends[1], ends[0]]])
+        .collect();
+    let mut seen = HashSet::new();
+    topology.each().find_map(|(atoms, kind)| {
+        let either_way = atoms.to_vec().min(atoms.iter().rev().copied().collect());
+        let stretch = positions[atoms[0] as usize].distance(positions[atoms[1] as usize]) / kind.law.rest();
+        let flaw = match kind.family {
+            _ if !seen.insert((either_way, &kind.name)) => "is listed twice, and counts twice",
+            Family::Bond if stretch.is_finite() && !(0.5..2.0).contains(&stretch) => {
+                "starts far from its length: check the units"
+            }
+            _ if atoms.windows(2).any(|pair| !bonds.contains(pair)) => {
+                "does not follow bonds: check the order of its atoms"
+            }
+            _ => return None,
+        };
+        Some(format!(
+            "the {} {:?} {flaw}",
+            kind.family.name(),
+            Vec::from_iter(atoms.iter().map(|atom| atom + 1))
+        ))
+    })
 }
 
 fn for_each_atom<T>(list: &Entry, atoms: usize, read: impl FnMut(&Entry) -> Option<T>) -> Option<Vec<T>> {

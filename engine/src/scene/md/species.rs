@@ -1,7 +1,7 @@
 //! Reads `[species]`, and `[wall]`, whose defaults are each species' own σ and ε.
 
 use super::import::{Imported, NAME_THE_UNITS, UNNAMED_UNITS};
-use super::water::Water;
+use super::water::{WATERS, Water};
 use crate::md::model::{MAX_SPECIES, Species, Wall};
 use crate::problem::Key;
 use crate::scene::reader::{Entry, Section, Sign};
@@ -30,6 +30,8 @@ pub(super) struct Member<'a> {
     lennard_jones: Option<[f64; 2]>,
     /// Whether a file has them, in units that it does not name.
     lacks_units: bool,
+    /// What a file has in their place.
+    unread: Option<String>,
 }
 
 impl Member<'_> {
@@ -50,7 +52,11 @@ impl Member<'_> {
 
     /// Its `sigma` or `epsilon`, which `user` needs.
     pub(super) fn parameter(&self, name: &str, user: &str) -> Option<f64> {
-        let help = format!("{user} needs it: give it here, or there");
+        let unread = self
+            .unread
+            .as_ref()
+            .map_or(String::new(), |unread| format!(". The file's {unread} are not read"));
+        let help = format!("{user} needs it: give it here, or there{unread}");
         self.stated(name).unwrap_or_else(|| match self.lacks_units {
             true => {
                 self.section.reader.report(Key::new("import.file").problem(UNNAMED_UNITS, NAME_THE_UNITS))
@@ -117,11 +123,25 @@ impl<'a> Roster<'a> {
                 (section.optional("charge", read_charge).flatten(), kind.and_then(|kind| kind.lennard_jones));
             let lacks_units = lennard_jones.is_some_and(|[_, epsilon]| epsilon.is_nan());
             let lennard_jones = lennard_jones.filter(|_| !lacks_units);
-            let member = Member { name: name.into(), section, mass, charge, lennard_jones, lacks_units };
+            let unread = imported.flatten().and_then(|file| file.structure.unread_pairs.clone());
+            let member =
+                Member { name: name.into(), section, mass, charge, lennard_jones, lacks_units, unread };
             _ = ["sigma", "epsilon"].map(|name| member.stated(name));
             roster.members.push(member);
         };
-        let count = table.as_ref().map_or(used.len(), |table| table.entries().count()) + own().count();
+        // A run's built-in water comes along, since no table ever declared it.
+        let is_water = |kind: &AtomType| {
+            WATERS
+                .iter()
+                .flat_map(Water::species)
+                .any(|own| own.0 == kind.name && Some(own.2) == kind.lennard_jones)
+        };
+        let undeclared = |table: &Section| {
+            Vec::from_iter(used.iter().filter(|kind| is_water(kind) && table.get(&kind.name).is_none()))
+        };
+        let count =
+            table.as_ref().map_or(used.len(), |table| table.entries().count() + undeclared(table).len())
+                + own().count();
         match &table {
             _ if count > MAX_SPECIES => {
                 roster.complete =
@@ -144,6 +164,9 @@ impl<'a> Roster<'a> {
                     }
                     add(name, table.section(name, &["mass", "sigma", "epsilon", "charge", "frozen"]));
                 }
+                undeclared(table)
+                    .into_iter()
+                    .for_each(|kind| add(&kind.name, table.section(&kind.name, &[])));
             }
             None if declared.is_some() => roster.complete = false,
             // With no table at all, the file's types are the species.
@@ -174,22 +197,26 @@ impl<'a> Roster<'a> {
                 charge: None,
                 lennard_jones: Some(lennard_jones),
                 lacks_units: false,
+                unread: None,
             });
         }
         if roster.members.is_empty() && roster.complete {
-            let help = "add a table such as [species.Ar], with `mass`, `sigma` and `epsilon`";
+            let help = "add a table such as [species.Ar], with `mass`, `sigma` and `epsilon`; for water, a fill takes `molecule = \"spce\"`";
             roster.complete =
                 reader.lack(Key::new("species"), "the scene has no species".into(), help).unwrap_or(false);
         }
         used.retain(|kind| roster.complete && roster.of_type(kind).is_none());
         for kind in used.iter().take(MAX_SPECIES) {
+            let is_numbered = kind.name.parse::<u32>().is_ok();
+            let name =
+                kind.alias.as_ref().filter(|alias| is_numbered && is_plain(alias)).unwrap_or(&kind.name);
             let message = format!(
                 "the file has atoms of type {}, and the scene has no such species",
                 quoted(&kind.name)
             );
             reader.report::<()>(
                 Key::new("import.file")
-                    .problem(message, format!("add a table {}", quoted(&format!("[species.{}]", kind.name)))),
+                    .problem(message, format!("add a table {}", quoted(&format!("[species.{}]", name)))),
             );
         }
         roster

@@ -9,7 +9,7 @@ use crate::scene::md::molecules::Blueprint;
 use crate::scene::md::species::{LARGEST_CHARGE, Roster};
 use crate::scene::reader::Entry;
 use crate::structure::Structure;
-use crate::topology::{JointType, Law, Template};
+use crate::topology::{Family, JointType, Law, Template};
 use crate::words::{counted, one_of, quoted};
 
 /// Each atom's species, and the template unless they are plain atoms.
@@ -99,7 +99,7 @@ fn usable_law(JointType { family, name, law }: &JointType, file: &Entry, has_ene
     match law {
         Law::Lacking(Some(style)) => file.wrong(
             format!("the file's {what} has the style {}, which Meniscus lacks", quoted(style)),
-            format!("use {}, or give the type a table {table} in the scene", one_of(lammps_styles(*family))),
+            format!("use {}{}, or give the type a table {table} in the scene", one_of(lammps_styles(*family)), if *family == Family::Dihedral { " with a weight of 0" } else { "" }),
         ),
         Law::Lacking(None) => file.wrong(
             format!("the file gives no coefficients of a named style for its {what}"),

@@ -2,7 +2,7 @@
 
 mod bonding;
 
-use glam::{DVec3, IVec3};
+use glam::{DMat3, DVec3, IVec3};
 
 use super::fills::Motion;
 use super::joints::Joints;
@@ -11,8 +11,9 @@ use super::species::Roster;
 use crate::formats::{self, ATOM_STYLES, Format, Hints};
 use crate::md::model::{Fill, Listed, Placement, Species};
 use crate::scene::reader::{Entry, LARGEST, Section};
-use crate::space::{Domain, Region};
+use crate::space::{Domain, Region, Side};
 use crate::structure::{AtomType, Structure};
+use crate::topology::{Family, Template};
 use crate::units::{EV, FEMTOSECOND, KILOCALORIE, Units};
 use crate::words::quoted;
 
@@ -113,6 +114,11 @@ pub(super) fn read<'a>(entry: &Entry<'a>) -> Option<Imported<'a>> {
             structure.bonds
         ));
     }
+    if let Some(unread) = &structure.unread_pairs {
+        reader.note(format!(
+            "the imported file's {unread} are left out: give them in [pair], by `between` if need be"
+        ));
+    }
     if structure.constrained {
         reader.note(
             "the imported file's marks of fixed atoms, such as a `move_mask`, are left out: give those a species with `frozen = true`"
@@ -137,6 +143,45 @@ impl Imported<'_> {
         self.section.get("molecule").is_some() || !self.structure.topology.joints.is_empty()
     }
 
+    /// The box across whose sides the file may have cut its molecules, whatever the scene's is.
+    /// One that is only a few bonds wide merely encloses them.
+    fn source(&self, template: &Template) -> Option<Domain> {
+        let Structure { cell, origin, periodic, .. } = self.structure;
+        let cell = cell.map(|cell| DMat3 {
+            z_axis: if cell.z_axis == DVec3::ZERO { DVec3::Z } else { cell.z_axis },
+            ..cell
+        });
+        let mut source = Domain::new(
+            3,
+            origin,
+            cell.filter(|cell| cell.determinant() != 0.0)?,
+            [[Side::Open; 2]; 3],
+            true,
+        );
+        let bonds = template.topology.types.iter().filter(|kind| kind.family == Family::Bond);
+        let longest = bonds.map(|kind| kind.law.rest()).fold(0.0, f64::max);
+        for axis in (0..3).filter(|&axis| periodic.is_none_or(|periodic| periodic[axis])) {
+            if source.width(axis) > 3.0 * longest {
+                source.sides[axis] = [Side::Periodic; 2];
+            }
+        }
+        Some(source)
+    }
+
+    /// A box that is much larger is meant to be; one that is nearly the same is often left over from before a barostat.
+    fn note_another_box(&self, domain: &Domain) {
+        let Some(cell) = self.structure.cell else { return };
+        let is_a_little_off = |axis: usize| {
+            let change = (domain.cell.col(axis).length() / cell.col(axis).length() - 1.0).abs();
+            domain.is_periodic(axis) && (1e-4..0.1).contains(&change)
+        };
+        if (0..3).any(is_a_little_off) {
+            self.section.reader.note(
+                "`box.size` differs a little from the imported box, and the atoms are not scaled to it: leave it out to take the file's".into(),
+            );
+        }
+    }
+
     pub(super) fn into_fill(
         mut self,
         roster: &Roster,
@@ -148,6 +193,8 @@ impl Imported<'_> {
             Some(name) => bonding::as_copies(&self.structure, &name, library.find(&name)?, roster)?,
             None => bonding::as_stated(&mut self, roster, joints)?,
         };
+        let source = template.as_deref().and_then(|template| self.source(template));
+        self.note_another_box(domain);
         let Structure { cell, ids, mut positions, images, mut velocities, momenta, .. } = self.structure;
         if velocities.is_empty() {
             velocities = momenta
@@ -181,7 +228,11 @@ impl Imported<'_> {
             *position += domain.cell * (IVec3::from(image) * kept).as_dvec3();
         }
         if let Some(template) = &template {
-            positions.chunks_mut(template.atoms()).for_each(|copy| template.graph.make_whole(domain, copy));
+            for domain in source.iter().chain([domain]) {
+                positions
+                    .chunks_mut(template.atoms())
+                    .for_each(|copy| template.graph.make_whole(domain, copy));
+            }
         }
         let placement = Placement::Listed(Listed { positions, velocities, species: kinds, ids });
         let fill =

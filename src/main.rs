@@ -4,6 +4,7 @@ mod arguments;
 mod bench;
 mod check;
 mod doctor;
+mod follow;
 mod info;
 mod manual;
 mod progress;

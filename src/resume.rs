@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use meniscus_engine::internal;
 
 use crate::arguments::Choices;
-use crate::run::follow;
+use crate::follow::follow;
 use crate::{Answer, signals};
 
 #[derive(clap::Args)]

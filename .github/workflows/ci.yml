@@ -42,9 +42,11 @@ jobs:
     runs-on: ubuntu-22.04
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # cargo cannot install from a shallow clone
       - run: rustup toolchain install --profile minimal "$RUSTUP_TOOLCHAIN"
       - run: sudo apt-get update && sudo apt-get install -y mesa-vulkan-drivers libvulkan1 desktop-file-utils
-      - run: scripts/package && scripts/try-packages
+      - run: scripts/package && scripts/try-packages --git
       - uses: actions/upload-artifact@v4
         with:
           name: packages

@@ -44,7 +44,8 @@ pub(crate) enum Memory {
 pub(crate) trait Resumable: Solver {
     /// Changes nothing that follows.
     fn save(&mut self) -> Result<Memory, Error>;
-    /// Goes back to what this solver saved, on a card or else on the CPU. If that fails, nothing has changed.
+    /// Goes back to what this solver saved, on a card or else on the CPU. If that fails,
+    /// nothing has changed, or else the solver stays stopped until it is restored.
     fn restore(&mut self, saved: &Memory, gpu: Option<Gpu>) -> Result<(), Error>;
 }
 

@@ -23,6 +23,11 @@ impl Error {
         Self { message: message.into(), bad_input: true }
     }
 
+    /// Input that is refused, with what to do about it.
+    pub(crate) fn mistake((message, help): (String, String)) -> Self {
+        Self::input(format!("{message}\nhelp: {help}"))
+    }
+
     /// Work that failed.
     pub(crate) fn failure(message: impl Into<String>) -> Self {
         Self { message: message.into(), bad_input: false }

@@ -22,7 +22,7 @@ impl SharedMemory {
 
     /// # Safety
     /// `descriptor` is an opaque file descriptor of a dedicated Vulkan allocation of `bytes` on the card.
-    /// On success it is no longer the caller's.
+    /// It is no longer the caller's, even after an error.
     pub unsafe fn import(descriptor: i32, bytes: usize) -> Result<Self, String> {
         // SAFETY: the contract is the same.
         let import = |card| unsafe { meniscus_kernels::SharedMemory::import(&card, descriptor, bytes) };

@@ -67,7 +67,7 @@ impl Observables {
         self.column("potential").expect("every solver measures it")
     }
 
-    /// Any other column of `thermo.csv`, such as `temperature`, or `None` if this scene has no such value.
+    /// Any other column of `thermo.csv` but `stage`, such as `temperature`, or `None` if this scene has no such value.
     ///
     /// ```
     /// # use meniscus_engine::*;

@@ -2,7 +2,7 @@
 //!
 //! `cust` expects to be linked against the driver, and a program so linked cannot start without
 //! it. Instead, this file defines each driver function in use and forwards it to the library, if
-//! there is one. When new code needs another function, the linker names it.
+//! there is one. When new code needs another function, the linker names it, unless `uncalled.rs` has it.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;

@@ -37,6 +37,8 @@ pub mod sph;
 mod stopwatch;
 #[cfg(feature = "cuda")]
 mod survey;
+#[cfg(feature = "cuda")]
+mod uncalled;
 
 #[cfg(feature = "cuda")]
 pub use {

@@ -16,13 +16,13 @@ pub struct SharedMemory {
 
 // SAFETY: the driver's handles may be used from any thread that has bound the context, as each use does.
 unsafe impl Send for SharedMemory {}
-// SAFETY: nothing changes through a shared reference.
+// SAFETY: the handles never change. The memory does, but the card and the renderer take turns with it.
 unsafe impl Sync for SharedMemory {}
 
 impl SharedMemory {
     /// # Safety
     /// `descriptor` is an opaque file descriptor of a dedicated Vulkan allocation of `bytes` on this card.
-    /// On success the driver owns it.
+    /// The caller gives it up, since the driver may own it even after an error.
     pub unsafe fn import(card: &Arc<Card>, descriptor: i32, bytes: usize) -> Result<Self> {
         const DEDICATED: u32 = 1;
         const DOING: &str = "sharing memory with the renderer";

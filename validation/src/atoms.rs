@@ -138,7 +138,7 @@ pub(crate) fn coexistence(trial: &mut Trial) -> Result {
     Ok(())
 }
 
-/// That of 2,048 atoms in "Shear-rate dependence of the viscosity of the Lennard-Jones liquid at the triple point".
+/// The paper's Green-Kubo value is of 2,048 atoms.
 pub(crate) fn viscosity(trial: &mut Trial) -> Result {
     let stages = "stage=[{ steps = 20000, thermostat.langevin.temperature = [2, 0.722] }, { steps = 5000, thermostat.bussi.temperature = 0.722 }, \
                   { steps = 1000000, thermostat.bussi = { temperature = 0.722, time = 5 }, analysis.viscosity = true }]";

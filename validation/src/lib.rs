@@ -51,7 +51,9 @@ use Length::{Long, Quick};
 
 const CANONICAL: &str = "the canonical distribution";
 const GHIA: &str = "Ghia, Ghia and Shin, J. Comput. Phys. 48, 387 (1982)";
-const RAYLEIGH: &str = "Rayleigh's period and Laplace's pressure";
+const RAYLEIGH: &str = "Rayleigh's period and Laplace's pressure; the bound on the loss is our own";
+const VISCOSITY: &str =
+    "\"Shear-rate dependence of the viscosity of the Lennard-Jones liquid at the triple point\"";
 const SPCE: &str = "Berendsen et al., J. Phys. Chem. 91, 6269 (1987)";
 
 #[rustfmt::skip]
@@ -62,7 +64,7 @@ pub const CHECKS: &[Check] = &[
     check("liquid", Quick, "NIST's Standard Reference Simulation Website", atoms::liquid),
     check("argon", Quick, "Rahman, Phys. Rev. 136, A405 (1964); the peak from LAMMPS", atoms::argon),
     check("coexistence", Long, "Vrabec et al., Mol. Phys. 104, 1509 (2006)", atoms::coexistence),
-    check("viscosity", Long, "the published Green-Kubo value at the triple point", atoms::viscosity),
+    check("viscosity", Long, VISCOSITY, atoms::viscosity),
     check("rock-salt", Quick, "Madelung's constant", molecules::rock_salt),
     check("chains", Quick, "the size of a random walk", molecules::chains),
     check("water", Quick, SPCE, molecules::water),

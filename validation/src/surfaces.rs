@@ -112,7 +112,7 @@ pub(crate) fn drop(trial: &mut Trial, dimensions: usize, sizes: [f64; 2]) -> Res
         let (period, loss) = ringing(&shapes, expected);
         trial.compare(format!("period at {across} spacings"), period, expected, 0.05 * expected);
         // The numerical viscosity that calms a surface under tension takes about 40% at 15 spacings.
-        trial.compare("loss a period, which is numerical and bounded by us", loss, 0.3, 0.25);
+        trial.compare("loss a period, all of it numerical", loss, 0.3, 0.25);
         trial.compare(
             "pressure",
             mean(pressures[200..].iter().map(|row| value(&row.1, "p"))),

@@ -58,6 +58,11 @@ impl Encoder {
         if path.is_dir() {
             return Err(refuse(&"it is a folder"));
         }
+        if matches!(kind, Kind::Gif) && frames_a_second > 50 {
+            return Err(Error::input(
+                "a GIF shows at most 50 frames a second\nhelp: lower --fps, or write an .mp4",
+            ));
+        }
         let file = File::create(&draft).map_err(|error| refuse(&error))?;
         let mut this = Self { sink: None, path: path.into(), draft, size, frames_a_second, frames: 0 };
         this.sink = Some(match kind {
@@ -123,9 +128,7 @@ impl Encoder {
     pub fn add(&mut self, pixels: &[u8]) -> Result<(), Error> {
         let [width, height] = self.size;
         // A GIF counts in hundredths of a second, so its delays take turns.
-        let delay = (100 * (self.frames + 1) / self.frames_a_second
-            - 100 * self.frames / self.frames_a_second)
-            .max(2);
+        let delay = 100 * (self.frames + 1) / self.frames_a_second - 100 * self.frames / self.frames_a_second;
         self.frames += 1;
         let written = match self.sink.as_mut().expect("it is open until it is finished") {
             Sink::Png(file) => {

@@ -11,9 +11,8 @@ use crate::geometry::{self, Mesh};
 
 /// Of a mesh, or of frame 0 as it is stored.
 pub fn describe(path: &Path) -> Result<serde_json::Value> {
-    let refuse = |(message, help)| Error::input(format!("{message}\nhelp: {help}"));
     if mesh::is_mesh(path) {
-        let triangles = mesh::read(path).map_err(refuse)?;
+        let triangles = mesh::read(path).map_err(Error::mistake)?;
         let (mesh, (low, high)) = (Mesh::new(&triangles), geometry::bounds(&triangles));
         return Ok(json!({
             "format": extension(path),
@@ -25,7 +24,7 @@ pub fn describe(path: &Path) -> Result<serde_json::Value> {
             "watertight": mesh.watertight,
         }));
     }
-    let (format, structure) = read(path, &Hints::default()).map_err(refuse)?;
+    let (format, structure) = read(path, &Hints::default()).map_err(Error::mistake)?;
     Ok(json!({
         "format": Format::NAMES.iter().find(|named| named.1 == format).map(|named| named.0),
         "atoms": structure.positions.len(),

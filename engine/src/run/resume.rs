@@ -100,9 +100,7 @@ fn newest_checkpoint(path: &Path, about: &About) -> Result<(Option<Checkpoint<Bo
                 refusals.push(refusal.mistake.0);
                 continue;
             }
-            Err(refusal) => {
-                return Err(Error::input(format!("{}\nhelp: {}", refusal.mistake.0, refusal.mistake.1)));
-            }
+            Err(refusal) => return Err(Error::mistake(refusal.mistake)),
         };
         match changed_file(path, about, &checkpoint.output) {
             Some(name) => refusals

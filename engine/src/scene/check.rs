@@ -71,7 +71,7 @@ fn read(root: &Section, is_fluid: bool) -> Option<Checked> {
     };
     // These have vectors, so they come after the box has said how many dimensions there are.
     let (script, framing) = (script::read(root), view::read(root));
-    if root.optional("sweep", sweep::read)?.is_some() {
+    if root.optional("sweep", |entry| sweep::read(entry, is_fluid))?.is_some() {
         reader.note("this is the scene as it stands; `meniscus sweep` runs all of its [sweep]".into());
     }
     let about = About {

@@ -218,7 +218,9 @@ impl Scene {
     pub(crate) fn sweep(&self) -> Result<Option<sweep::Grid>> {
         let reader = reader::Reader::new(self);
         let (grid, problems) = (
-            reader.root().table().and_then(|root| root.optional("sweep", sweep::read)),
+            reader.root().table().and_then(|root| {
+                root.optional("sweep", |entry| sweep::read(entry, root.get("fluid").is_some()))
+            }),
             reader.problems.take(),
         );
         let grid = grid.filter(|_| problems.is_empty()).ok_or_else(|| self.refuse(&problems))?;

@@ -19,9 +19,15 @@ pub(crate) struct Axis {
     pub values: Vec<(String, String)>,
 }
 
-pub(super) fn read(entry: &Entry) -> Option<Grid> {
+pub(super) fn read(entry: &Entry, is_fluid: bool) -> Option<Grid> {
     let (section, mut axes) = (entry.table()?, Vec::new());
-    let replicas = section.optional("replicas", |replicas| replicas.whole(1, MAX_RUNS as i64));
+    let replicas = section.optional("replicas", |replicas| match replicas.whole(1, MAX_RUNS as i64)? {
+        2.. if is_fluid => replicas.wrong(
+            "a fluid draws no random numbers, so its replicas would all be the same",
+            "remove `replicas`",
+        ),
+        count => Some(count),
+    });
     gather(&section, "", &mut axes);
     let (axes, replicas): (Vec<_>, _) =
         (axes.into_iter().collect::<Option<_>>()?, replicas?.unwrap_or(1) as usize);

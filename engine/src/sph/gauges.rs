@@ -1,7 +1,7 @@
 //! Reads the gauges. They stand in the box, and move with it.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::{Probe, Sensor};
+use meniscus_kernels::layout::fluid::{Probe, SIDES, Sensor};
 
 use super::model::{Gauge, Model};
 use super::motion::{Pose, rotation_vector};
@@ -49,7 +49,7 @@ pub(super) fn probes(model: &Model, tank: Pose, origin: DVec3) -> Vec<Probe> {
         let (here, axis) = match *gauge {
             Gauge::Height(here) => (here, DVec3::AXES[model.domain.dimensions - 1]),
             Gauge::Velocity(here) => (here, DVec3::ZERO),
-            _ => return None,
+            Gauge::Pressure(..) | Gauge::Force(_) | Gauge::Pose(_) => return None,
         };
         let [center, axis] = [tank.apply(here) - origin, tank.rotation * axis].map(|v| v.as_vec3().into());
         Some(Probe { center, axis, reach2 })
@@ -145,7 +145,8 @@ pub(super) fn read(solver: &FluidSolver, samples: &[Sample], readings: &[[f32; 2
                 columns.extend(vector(parts.clone().map(|part| solver.load(part)[0]).sum()))
             }
             Gauge::Pose(part) => {
-                let (pose, start) = (solver.scenery.parts[*part].pose, model.solids[part - 6].geometry.pose);
+                let (pose, start) =
+                    (solver.scenery.parts[*part].pose, model.solids[part - SIDES].geometry.pose);
                 let turn = rotation_vector(pose.rotation * start.rotation.inverse());
                 columns.extend(vector(pose.position));
                 columns.extend(

@@ -10,6 +10,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod diagnosis;
+mod feed;
 mod fill;
 mod gauges;
 mod inlets;

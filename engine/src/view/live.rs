@@ -125,7 +125,8 @@ impl Live {
         Ok(Saved { time, solver: simulation.solver.save()?, played, script })
     }
 
-    /// Goes back to a saved state of this simulation, on a back end. If that fails, nothing has changed.
+    /// Goes back to a saved state of this simulation, on a back end. If that fails,
+    /// nothing has changed, or else it stays stopped until it is restored.
     pub fn restore(&mut self, saved: &Saved, backend: Backend) -> Result<()> {
         let simulation = &mut self.simulation;
         let (gpu, device) = open(backend, &simulation.pool)?;

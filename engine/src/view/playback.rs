@@ -11,12 +11,13 @@ use crate::error::{Error, Result};
 use crate::formats::reel::Reel;
 use crate::frame::Frame;
 use crate::report::Sheet;
+use crate::run::folder::{SCENE, read_summary};
 use crate::scene::{Model, Scene};
 use crate::space::{Domain, Proximity, Side};
 use crate::sph::model::Nature;
 use crate::sph::motion::Pose;
 use crate::topology::Assembly;
-use crate::units::{ANGSTROM, Mistake, Units};
+use crate::units::{ANGSTROM, Units};
 use crate::{md, sph};
 
 /// In nm. Atoms that are usually closer than this are in molecules, and overlap.
@@ -39,14 +40,10 @@ pub struct Playback {
     molecules: Option<(Arc<Assembly>, Vec<u32>)>,
 }
 
-fn refuse((message, help): Mistake) -> Error {
-    Error::input(format!("{message}\nhelp: {help}"))
-}
-
 impl Playback {
     /// Whether a path is for playing back, and not a scene.
     pub fn takes(path: &Path) -> bool {
-        path.join("scene.toml").is_file() || Reel::takes(path)
+        path.join(SCENE).is_file() || Reel::takes(path)
     }
 
     /// A file that a run wrote is shown with that run's scene, in which `overrides` may change the `view`.
@@ -54,7 +51,7 @@ impl Playback {
         let mut scene = Scene::parse("")?;
         for (key, value) in overrides {
             if key.split('.').next() != Some("view") {
-                return Err(refuse((
+                return Err(Error::mistake((
                     format!("frames from a file have no `{key}` to set"),
                     "only keys of `view` can be".into(),
                 )));
@@ -62,17 +59,14 @@ impl Playback {
             scene.set(key, value)?;
         }
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(Path::new("")) };
-        let summary: serde_json::Value = std::fs::read(folder.join("summary.json"))
-            .ok()
-            .and_then(|text| serde_json::from_slice(&text).ok())
-            .unwrap_or_default();
+        let summary = read_summary(folder);
         let mut files = summary["files"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
         if !path.is_dir() && !files.any(|name| path.ends_with(name)) {
             let mut playback = Self::without_scene(path)?;
             playback.setting.framing = scene.framing(playback.setting.units, playback.setting.dimensions)?;
             return Ok(playback);
         }
-        let mut scene = Scene::load(folder.join("scene.toml"))?;
+        let mut scene = Scene::load(folder.join(SCENE))?;
         overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
         let checked = scene.check()?;
         let about = checked.about;
@@ -84,8 +78,8 @@ impl Playback {
             if path.is_dir() { candidates.find(|file| file.is_file()) } else { Some(path.into()) };
         let help = "run it with `output.trajectory_every` set";
         let file =
-            file.ok_or_else(|| refuse((format!("{} holds no frames", path.display()), help.into())))?;
-        let mut reel = Reel::open(&file, about.units).map_err(refuse)?;
+            file.ok_or_else(|| Error::mistake((format!("{} holds no frames", path.display()), help.into())))?;
+        let mut reel = Reel::open(&file, about.units).map_err(Error::mistake)?;
         if let Ok(thermo) = Sheet::read(&folder.join("thermo.csv"), usize::MAX)
             && reel.counts_steps
         {
@@ -97,7 +91,7 @@ impl Playback {
             Model::Fluid(model) => (Setting::of_fluid(&model), model.domain.clone(), Some(model)),
             Model::Molecules(model) => (Setting::of_molecules(&model), model.domain, None),
         };
-        let first = reel.frame(0, Some(&domain)).map_err(refuse)?;
+        let first = reel.frame(0, Some(&domain)).map_err(Error::mistake)?;
         let medium =
             (fluid.as_ref().map_or(1.0, |model| model.fluid.density), summary["sound_speed"].as_f64());
         let setting = Setting { title: about.title, framing: about.framing, ..setting };
@@ -117,22 +111,22 @@ impl Playback {
 
     /// The box and the particles' size are taken from the first frame. Atoms are taken to be in the format's usual units.
     fn without_scene(path: &Path) -> Result<Self> {
-        let mut reel = Reel::open(path, Units::Si).map_err(refuse)?;
-        let mut first = reel.frame(0, None).map_err(refuse)?;
+        let mut reel = Reel::open(path, Units::Si).map_err(Error::mistake)?;
+        let mut first = reel.frame(0, None).map_err(Error::mistake)?;
         let units = if first.field("mass").is_some() && first.field("dye").is_some() {
             Units::Si
-        } else if reel.is_reduced().map_err(refuse)? {
+        } else if reel.is_reduced().map_err(Error::mistake)? {
             Units::Reduced
         } else {
             Units::Physical
         };
         if units != Units::Si {
-            reel = Reel::open(path, units).map_err(refuse)?;
-            first = reel.frame(0, None).map_err(refuse)?;
+            reel = Reel::open(path, units).map_err(Error::mistake)?;
+            first = reel.frame(0, None).map_err(Error::mistake)?;
         }
         let points: &[DVec3] = bytemuck::cast_slice(&first.positions);
         if points.is_empty() {
-            return Err(refuse((
+            return Err(Error::mistake((
                 format!("{} starts with no particles", path.display()),
                 "open its run's folder".into(),
             )));
@@ -210,10 +204,10 @@ impl Playback {
             .stretches
             .then(|| self.reel.cell(index, &self.domain))
             .transpose()
-            .map_err(refuse)?
+            .map_err(Error::mistake)?
             .flatten();
         let (setting, domain) = (&self.setting, &self.domain.with_cell(cell.unwrap_or(self.domain.cell)));
-        let mut frame = self.reel.frame(index, self.has_scene.then_some(domain)).map_err(refuse)?;
+        let mut frame = self.reel.frame(index, self.has_scene.then_some(domain)).map_err(Error::mistake)?;
         for point in frame.positions.iter_mut().filter(|_| self.has_scene && !setting.is_fluid) {
             *point = (domain.middle() + domain.nearest_image(DVec3::from(*point) - domain.middle())).into();
         }

@@ -1,6 +1,6 @@
 //! Allocates a buffer that Vulkan can export as a file descriptor. wgpu's own cannot be.
 
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd};
+use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
 
 use ash::{khr, vk};
 use meniscus_engine::view::SharedMemory;
@@ -19,8 +19,7 @@ pub fn share(device: &wgpu::Device, bytes: u64) -> Option<Shared> {
     // SAFETY: it was made on this device, with this size and usage.
     let buffer = unsafe { device.create_buffer_from_hal::<Vulkan>(raw, &described) };
     // SAFETY: the descriptor is that of a dedicated allocation of this size, on CUDA's card.
-    let memory = unsafe { SharedMemory::import(descriptor.as_raw_fd(), allocated as usize) }.ok()?;
-    let _now_the_drivers = descriptor.into_raw_fd();
+    let memory = unsafe { SharedMemory::import(descriptor.into_raw_fd(), allocated as usize) }.ok()?;
     Some(Shared { memory, buffer })
 }
 

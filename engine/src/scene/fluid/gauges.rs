@@ -9,6 +9,19 @@ use crate::units::Kind;
 use crate::words::{quoted, suggestion};
 
 const KINDS: [&str; 5] = ["height", "pressure", "velocity", "force", "pose"];
+/// A sweep's table has these beside the gauges.
+const COLUMNS: [&str; 10] = [
+    "time",
+    "particles",
+    "kinetic",
+    "potential",
+    "elastic",
+    "work",
+    "volume",
+    "inflow",
+    "outflow",
+    "max_speed",
+];
 const MAX_GAUGES: usize = 1000;
 
 /// `names` are the solids'.
@@ -21,11 +34,11 @@ pub(super) fn read(root: &Section, domain: &Domain, names: &[String]) -> Option<
         // The name heads a column, where a comma, a quote or a leading sign would mean something else.
         if !name.starts_with(char::is_alphanumeric)
             || !name.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c))
-            || name == "time"
+            || COLUMNS.contains(&name)
         {
             entry.unwanted(
                 format!("{} cannot name a gauge", quoted(name)),
-                "use letters, digits, spaces, _ and -, starting with a letter or digit, and not `time`",
+                "use letters, digits, spaces, _ and -, starting with a letter or digit, and no column of thermo.csv",
             );
         }
         Some((name.to_string(), read_gauge(&entry, domain, names)?))
@@ -67,16 +80,16 @@ fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge>
             Some(Gauge::Pressure(read_inside(entry, domain)?, response?))
         }
         "velocity" => read_inside(entry, domain).map(Gauge::Velocity),
-        _ => {
+        "force" | "pose" => {
             let solids = names
                 .iter()
                 .enumerate()
                 .filter(|(_, name)| !name.is_empty())
-                .map(|(index, name)| (name.as_str(), 6 + index..7 + index));
-            let sides = (0..6)
+                .map(|(index, name)| (name.as_str(), SIDES.len() + index..SIDES.len() + index + 1));
+            let sides = (0..SIDES.len())
                 .filter(|&side| domain.is_wall(side))
                 .map(|side| (SIDES[side], side..side + 1))
-                .chain([("box", 0..6)]);
+                .chain([("box", 0..SIDES.len())]);
             let (known, wanted): (Vec<_>, _) =
                 (solids.chain(sides.filter(|_| kind == "force")).collect(), entry.text()?);
             match known.iter().find(|known| known.0 == wanted) {
@@ -92,6 +105,7 @@ fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge>
                 ),
             }
         }
+        _ => unreachable!("each of the kinds has an arm"),
     }
 }
 

@@ -1,0 +1,27 @@
+//! The driver functions that `cust` names and Meniscus never calls.
+//!
+//! Microsoft's linker wants each to exist before it drops the code that names it. To see elsewhere which are lacking:
+//! `cargo rustc --bin meniscus -- -C link-arg=-Wl,--no-gc-sections`. To call one, move it to `driver.rs`.
+
+use cust::sys::CUresult;
+
+macro_rules! refuse {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> CUresult {
+            CUresult::CUDA_ERROR_NOT_SUPPORTED
+        }
+    )*};
+}
+
+refuse! {
+    cuArray3DCreate_v2 cuArray3DGetDescriptor_v2 cuArrayDestroy cuCtxCreate_v2 cuCtxDestroy_v2
+    cuCtxGetApiVersion cuCtxGetCacheConfig cuCtxGetCurrent cuCtxGetDevice cuCtxGetFlags cuCtxGetLimit
+    cuCtxGetSharedMemConfig cuCtxGetStreamPriorityRange cuCtxPopCurrent_v2 cuCtxSetCacheConfig cuCtxSetLimit
+    cuCtxSetSharedMemConfig cuCtxSynchronize cuDevicePrimaryCtxReset_v2 cuDevicePrimaryCtxSetFlags_v2
+    cuEventQuery cuEventSynchronize cuFuncSetCacheConfig cuFuncSetSharedMemConfig cuLinkComplete
+    cuLinkCreate_v2 cuLinkDestroy cuMemcpyHtoD_v2 cuModuleLoadData cuOccupancyAvailableDynamicSMemPerBlock
+    cuOccupancyMaxPotentialBlockSize cuStreamGetFlags cuStreamGetPriority cuSurfObjectCreate
+    cuSurfObjectDestroy cuSurfObjectGetResourceDesc cuTexObjectCreate cuTexObjectDestroy
+    cuTexObjectGetResourceDesc
+}

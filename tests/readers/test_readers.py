@@ -201,7 +201,9 @@ def test_lammps_finds_the_same_bonded_forces(tmp_path, file, dihedrals, second):
     assert_allclose([4.184 * energy, 1.01325 * pressure], row[[4, 6]], rtol=1e-4)
     ours = np.loadtxt(tmp_path / "out/t.dump", skiprows=9)
     columns = (tmp_path / "out/t.dump").read_text().splitlines()[8].split()[2:]
-    assert_allclose(ours[:, columns.index("fx") :][:, :3], np.loadtxt(tmp_path / "forces", skiprows=9)[:, 1:], atol=2e-3)
+    assert_allclose(
+        ours[:, columns.index("fx") :][:, :3], np.loadtxt(tmp_path / "forces", skiprows=9)[:, 1:], atol=2e-3
+    )
 
 
 def test_the_schema_takes_the_scenes_and_refuses_a_slip():

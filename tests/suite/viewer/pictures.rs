@@ -32,7 +32,7 @@ fn render(desk: &Desk, rig: &Rig, arguments: &[&str]) -> Vec<u8> {
 }
 
 fn each_look_is_as_it_was(rig: &Rig) {
-    let looks: [(&str, &[&str], &[u8]); 3] = [
+    let looks: [(&str, &[&str], &[u8]); 4] = [
         ("water", &POOL, include_bytes!("../../data/pictures/water.png")),
         (
             "flat",
@@ -44,6 +44,7 @@ fn each_look_is_as_it_was(rig: &Rig) {
             &["droplet", "--at", "0", "--set", "view.slice.y=20"],
             include_bytes!("../../data/pictures/atoms.png"),
         ),
+        ("molecules", &["salt-dissolving", "--at", "0"], include_bytes!("../../data/pictures/molecules.png")),
     ];
     for (name, arguments, expected) in looks {
         let picture = render(&Desk::new(), rig, arguments);

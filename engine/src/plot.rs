@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use glam::DVec2;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
@@ -55,6 +56,35 @@ fn range(values: impl Iterator<Item = f64>) -> Range<f64> {
         (0.01 * high.abs()).max(f64::from(high.abs() < 1e-30))
     };
     low - margin..high + margin
+}
+
+/// Where the curves spend least of their length under a legend of about a third of the width and a quarter of the height.
+fn free_place(curves: &[Vec<[f64; 3]>], ranges: [&Range<f64>; 2]) -> SeriesLabelPosition {
+    use SeriesLabelPosition::{LowerLeft, LowerMiddle, LowerRight, UpperLeft, UpperMiddle, UpperRight};
+    const PIECES: u32 = 16;
+    let share = |point: [f64; 3]| {
+        DVec2::from(
+            [0, 1].map(|axis| (point[axis] - ranges[axis].start) / (ranges[axis].end - ranges[axis].start)),
+        )
+    };
+    let hidden = |middle: DVec2| {
+        let pieces = curves.iter().flat_map(|points| points.windows(2)).flat_map(|ends| {
+            let [a, b] = [ends[0], ends[1]].map(share);
+            (0..=PIECES).map(move |piece| (a.lerp(b, f64::from(piece) / f64::from(PIECES)), a.distance(b)))
+        });
+        let is_under = |place: DVec2| (place - middle).abs().cmplt(DVec2::new(0.17, 0.13)).all();
+        pieces.filter(|piece| is_under(piece.0)).map(|piece| piece.1).sum::<f64>()
+    };
+    let places = [
+        (UpperRight, [0.83, 0.87]),
+        (UpperLeft, [0.17, 0.87]),
+        (LowerRight, [0.83, 0.13]),
+        (LowerLeft, [0.17, 0.13]),
+        (UpperMiddle, [0.5, 0.87]),
+        (LowerMiddle, [0.5, 0.13]),
+    ];
+    let scored = places.map(|(place, middle)| (place, hidden(middle.into())));
+    scored.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(UpperRight, |best| best.0)
 }
 
 impl Plot {
@@ -132,11 +162,23 @@ impl Plot {
         if self.curves.iter().all(|curve| curve.0.is_empty()) {
             return Ok(());
         }
-        // In the upper corner that the curves leave free.
-        let last = |points: &Vec<[f64; 3]>| Some(points.last()?[1] - points[0][1]);
-        let rises = curves.iter().filter_map(last).sum::<f64>() > 0.0;
         let mut legend = chart.configure_series_labels();
-        legend.position(if rises { SeriesLabelPosition::UpperLeft } else { SeriesLabelPosition::UpperRight });
+        legend.position(free_place(&curves, [&xs, &ys]));
         legend.label_font((FONT.0, 32)).background_style(WHITE.mix(0.7)).draw()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_legend_keeps_off_the_curves() {
+        let place = |points: &[[f64; 2]]| {
+            free_place(&[points.iter().map(|&[x, y]| [x, y, 0.0]).collect()], [&(0.0..1.0); 2])
+        };
+        assert!(matches!(place(&[[0.0, 1.0], [1.0, 0.0]]), SeriesLabelPosition::UpperRight));
+        assert!(matches!(place(&[[0.0, 0.0], [1.0, 1.0]]), SeriesLabelPosition::UpperLeft));
+        assert!(matches!(place(&[[0.0, 0.0], [0.1, 0.9], [1.0, 1.0]]), SeriesLabelPosition::LowerRight));
     }
 }

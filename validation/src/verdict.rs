@@ -77,25 +77,19 @@ pub fn report(facts: impl IntoIterator<Item = Vec<String>>, mut verdicts: Vec<Ve
         verdicts.len()
     ));
     page.table(&[], facts);
-    page.heading("Checks");
-    let header = ["", "back end", "check", "quantity", "expected", "measured", "tolerance", "source"]
-        .map(String::from);
-    let rows = verdicts.iter().flat_map(|Verdict { check, backend, findings, error, .. }| {
-        let row = |has_passed, what: &str, numbers: [String; 3]| {
-            let start = [word(has_passed), backend.name(), check.name, what].map(String::from);
-            [&start[..], &numbers, &[check.source.into()]].concat()
+    let header = ["", "quantity", "expected", "measured", "tolerance"].map(String::from);
+    for verdict in &verdicts {
+        let (Check { name, source, .. }, backend) = (verdict.check, verdict.backend.name());
+        page.heading(&format!("{name} on {backend}: {}", word(verdict.has_passed())));
+        page.paragraph(&format!("Source: {source}"));
+        if let Some(error) = &verdict.error {
+            page.code(&error.to_string());
+        }
+        let row = |finding: &Finding| {
+            [&[word(finding.holds()).into(), finding.what.clone()][..], &finding.numbers()].concat()
         };
-        let found = findings.iter().map(|finding| row(finding.holds(), &finding.what, finding.numbers()));
-        found
-            .chain(error.iter().map(|error| row(false, &error.to_string(), Default::default())))
-            .collect::<Vec<_>>()
-    });
-    page.table(&header, rows);
-    let plots = verdicts.into_iter().flat_map(|Verdict { backend, plots, .. }| {
-        plots
-            .into_iter()
-            .map(move |plot| Plot { title: format!("{}, {}", plot.title, backend.name()), ..plot })
-    });
-    page.plots("Results over their references", plots.collect());
+        page.table(&header, verdict.findings.iter().map(row));
+        page.grid(&verdict.plots);
+    }
     page.finish()
 }

@@ -5,7 +5,7 @@ use crate::plot::{Plot, svg};
 
 const STYLE: &str = "body{font:16px/1.45 system-ui,sans-serif;color:#1b2230;background:#fff;max-width:72rem;margin:auto;padding:.75rem}
 h1{font-size:1.5rem}h2{font-size:1.15rem;margin:1.8rem 0 .5rem}h1,h2{overflow-wrap:anywhere}
-.wide{overflow-x:auto}table{border-collapse:collapse;font-variant-numeric:tabular-nums}
+.wide{overflow-x:auto;margin-bottom:.75rem}table{border-collapse:collapse;font-variant-numeric:tabular-nums}
 td,th{text-align:left;padding:.2rem 1rem .2rem 0;border-bottom:1px solid #dde;white-space:nowrap}
 pre{background:#f3f5f8;padding:.75rem;font-size:.8rem;white-space:pre-wrap;overflow-wrap:anywhere}
 .plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,21rem),1fr));gap:.75rem}svg{width:100%;height:auto}";
@@ -29,6 +29,10 @@ impl Page {
         self.0 += &format!("<h2>{}</h2>\n", escaped(text));
     }
 
+    pub fn paragraph(&mut self, text: &str) {
+        self.0 += &format!("<p>{}</p>\n", escaped(text));
+    }
+
     pub fn code(&mut self, text: &str) {
         self.0 += &format!("<pre>{}</pre>\n", escaped(text));
     }
@@ -47,12 +51,15 @@ impl Page {
         );
     }
 
+    pub fn grid(&mut self, plots: &[Plot]) {
+        self.0 += &format!("<div class=\"plots\">\n{}</div>\n", plots.chunks(1).map(svg).collect::<String>());
+    }
+
     /// With no plots there is no heading either.
     pub fn plots(&mut self, heading: &str, plots: Vec<Plot>) {
         if !plots.is_empty() {
             self.heading(heading);
-            self.0 +=
-                &format!("<div class=\"plots\">\n{}</div>\n", plots.chunks(1).map(svg).collect::<String>());
+            self.grid(&plots);
         }
     }
 

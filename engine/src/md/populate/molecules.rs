@@ -37,6 +37,12 @@ pub(super) fn place(
     molecule: &Molecule,
     placed: &mut Placed,
 ) -> Result<Vec<u8>, Problem> {
+    if overlaps_itself(model, fill, molecule) {
+        return Err(fill.key.problem(
+            "this chain's beads overlap their second neighbors even when it is straight",
+            "give the chain an `angle` or longer bonds, or leave those pairs out with `topology.pair_scale = [0, 0, 1]`",
+        ));
+    }
     let (first, atoms) = (placed.points.len(), molecule.species.len());
     let (radius, clearance) =
         (widest_gaps(model, fill).into_iter().fold(0.0, f64::max), clearance(model, fill, molecule));
@@ -86,6 +92,17 @@ pub(super) fn place(
         ));
     }
     Ok(molecule.species.repeat(count))
+}
+
+/// Whether two beads of a free chain that are two bonds apart interact, and can never keep their gap.
+fn overlaps_itself(model: &Model, fill: &Fill, molecule: &Molecule) -> bool {
+    let Form::Chain { step, angle: None } = molecule.form else { return false };
+    molecule.species.windows(3).zip(0..).any(|(beads, first)| {
+        let mut near =
+            fill.template.iter().flat_map(|template| template.near_pairs(first + 2, &model.shares));
+        2.0 * step < gap(model, fill, beads[0].into(), beads[2].into())
+            && !near.any(|near| near.other == first && near.shares[0] == 0.0)
+    })
 }
 
 /// Two molecules whose centres are this far apart keep their gaps, however they are turned.

@@ -200,7 +200,7 @@ fn the_checkpoints_of_every_release_open(rig: &Rig) {
         ($folder:literal $(, $more:literal)*) => { stored!($folder: "checkpoint.latest", "scene.toml", "thermo.csv", "summary.json", "later.csv" $(, $more)*) };
         ($folder:literal: $($name:literal),*) => { &[$(($name, &include_bytes!(concat!("../data/checkpoints/", $folder, "/", $name))[..])),*][..] };
     }
-    for files in [stored!("1-molecules"), stored!("1-fluid", "gauges.csv")] {
+    for files in [stored!("1-molecules"), stored!("1-water"), stored!("1-fluid", "gauges.csv")] {
         let desk = Desk::new();
         files.iter().for_each(|(name, bytes)| drop(desk.write(&format!("run/{name}"), bytes)));
         assert_says(&desk.resume(rig, "run", &["stage.0.steps=60"]).expect(0).err, &["step 40"]);

@@ -1,7 +1,7 @@
-//! The wall time of the first simulated second of `meniscus run dam-break`, from the command to its end.
+//! The wall time of the first simulated second of `meniscus run dam-break`, including start-up.
 //!
-//! `cargo bench --bench dam_break` covers this machine's back ends; `-- cpu` or `-- cuda` covers one.
-//! If `PEER` is a shell command, it runs in turns with those on the CPU, and its last line is shown.
+//! `cargo bench --bench dam_break` covers this machine's back ends, and `-- cpu` or `-- cuda` covers one.
+//! If `PEER` is a shell command, it runs alternately with the CPU runs, and its last line is shown.
 
 mod common;
 
@@ -9,14 +9,14 @@ use std::time::Instant;
 
 use common::{REPEATS, Result, card_unless_skipped, is_only, median, run, show_peer};
 
-/// With the experiment's three gauges.
+/// Overrides for one simulated second, with the experiment's three gauges.
 const FIRST_SECOND: [&str; 3] = [
     "stage.0.duration=1",
     "output={ every = 0.01, final = false, checkpoint = false }",
     "gauge={ H2.height = [0.992, 0.5], H4.height = [2.638, 0.5], P1.pressure = [0.8245, 0.4745, 0.021] }",
 ];
 
-/// Seconds, and million particle-steps a second.
+/// Returns the wall time in seconds, and million particle-steps per second.
 fn time(backend: &str, overrides: &[&str]) -> Result<(f64, f64)> {
     let started = Instant::now();
     let summary = run("dam-break", &["--backend", backend], &[&FIRST_SECOND, overrides].concat())?;

@@ -1,7 +1,7 @@
-//! The speed of `meniscus run melt` with default settings, beside LAMMPS if `LMP` names its program.
+//! The speed of `meniscus run melt` with default settings, beside LAMMPS if `LMP` names its executable.
 //!
-//! `cargo bench --bench melt` covers this machine's back ends; `-- cpu` or `-- cuda` covers one.
-//! If `PEER` is a shell command, it runs in turns with the CPU too, with `THREADS` set, and its last line is shown.
+//! `cargo bench --bench melt` covers this machine's back ends, and `-- cpu` or `-- cuda` covers one. If `PEER` is
+//! a shell command, it runs alternately with the CPU runs, with `THREADS` set, and its last line is shown.
 
 mod common;
 
@@ -34,7 +34,7 @@ impl Workload {
         4 * self.cells.pow(3)
     }
 
-    /// Million atom-steps a second, and bytes an atom on the card.
+    /// Returns million atom-steps per second, and bytes of GPU memory per atom.
     fn meniscus(&self, overrides: &[&str]) -> Result<(f64, f64)> {
         let Self { backend, cells, steps, threads } = *self;
         let size = [
@@ -52,7 +52,7 @@ impl Workload {
         Ok((number("particle_steps_per_second")? / 1e6, number("peak_device_bytes")? / self.atoms() as f64))
     }
 
-    /// The same melt with the OPENMP package, under the given list policy.
+    /// The same melt in LAMMPS with the OPENMP package. `lists` holds its neighbor-list commands.
     fn lammps(&self, program: &str, lists: &str) -> Result<f64> {
         let Self { cells, steps, threads, .. } = *self;
         let script = format!(
@@ -84,7 +84,7 @@ fn on_the_cpu(threads: usize) -> Result<()> {
     let (workload, lammps) =
         (Workload { backend: "cpu", cells: 20, steps: 1000, threads }, env::var("LMP").ok());
     let (mut ours, mut theirs) = (Vec::new(), [Vec::new(), Vec::new()]);
-    // In turns, so that a busy machine slows both alike.
+    // Alternate the programs, so that load on the machine slows both alike.
     for _ in 0..REPEATS {
         ours.push(workload.meniscus(&[])?.0);
         show_peer(threads)?;
@@ -101,7 +101,7 @@ fn on_the_cpu(threads: usize) -> Result<()> {
     Ok(())
 }
 
-/// A million atoms on one thread and on all, and what as many separate runs of one thread reach together.
+/// Thread scaling for a million atoms, beside the total speed of as many independent one-thread runs.
 fn scaling(threads: usize) -> Result<()> {
     let large = |threads| Workload { backend: "cpu", cells: 64, steps: 20 * (1 + threads as u64), threads };
     let (one, all) = (large(1).meniscus(&[])?.0, large(threads).meniscus(&[])?.0);

@@ -7,7 +7,7 @@ mod common;
 
 use common::{Result, card_unless_skipped, is_only};
 use meniscus_engine::{Backend, Options};
-use meniscus_viewer::{Opening, Rehearsal, rehearse};
+use meniscus_viewer::{BenchmarkResult, OpenTarget, run_benchmark};
 
 const SECONDS: f64 = 10.0;
 const FRAMES_A_SECOND: f64 = 32.0;
@@ -28,9 +28,17 @@ fn time(
     grip: [f64; 3],
 ) -> Result<()> {
     let overrides = overrides.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-    let opening = Opening { target: target.into(), overrides, options: Options::default().backend(backend) };
-    let Rehearsal { particles, spacing, real_time, frames_a_second, drawing, lag, is_shared } =
-        rehearse(&opening, size, grip, [SECONDS, FRAMES_A_SECOND])?;
+    let opening =
+        OpenTarget { target: target.into(), overrides, options: Options::default().backend(backend) };
+    let BenchmarkResult {
+        particles,
+        spacing,
+        real_time_factor: real_time,
+        frames_per_second: frames_a_second,
+        draw_seconds: drawing,
+        lag_frames: lag,
+        is_shared,
+    } = run_benchmark(&opening, size, grip, [SECONDS, FRAMES_A_SECOND])?;
     println!(
         "{target} on {}: {particles} particles at {spacing} m, {real_time:.2} of real time",
         backend.name()

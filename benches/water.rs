@@ -1,8 +1,8 @@
-//! The speed of rigid SPC/E water with particle-mesh Ewald: cutoffs of 0.9 nm, 2 fs, and Bussi's thermostat.
+//! The speed of rigid SPC/E water with PME: 0.9 nm cutoffs, a 2 fs time step and the Bussi thermostat.
 //!
-//! `cargo bench --bench water` covers this machine's back ends; `-- cpu` or `-- cuda` covers one, and `-- drop` runs
-//! a drop of ten million molecules on the card instead.
-//! If `PEER` is a shell command, it runs in turns with the CPU too, with `THREADS` set, and its last line is shown.
+//! `cargo bench --bench water` covers this machine's back ends, and `-- cpu` or `-- cuda` covers one. `-- drop`
+//! runs a drop of ten million molecules on the GPU instead. If `PEER` is a shell command, it runs alternately
+//! with the CPU runs, with `THREADS` set, and its last line of output is shown.
 
 mod common;
 
@@ -11,10 +11,10 @@ use std::thread;
 use common::{REPEATS, Result, card_unless_skipped, is_only, median, run, show_peer};
 use meniscus_engine::internal::grouped;
 
-/// It gives the force error of GROMACS with a mesh of 0.12 nm and an `ewald-rtol` of 10⁻⁵.
+/// Gives the same force error as GROMACS with a PME grid spacing of 0.12 nm and an `ewald-rtol` of 10⁻⁵.
 const TOLERANCE: &str = "pair.coulomb.tolerance=6e-4";
 
-/// Nanoseconds a day, with the atoms and the bytes on the card. A tenth of the steps melt the lattice, and count too.
+/// Times one run. The first tenth of the steps melts the starting lattice, and is timed too.
 fn time(scene: &str, (backend, threads): (&str, usize), steps: u64, overrides: &[&str]) -> Result<[f64; 3]> {
     let stages = format!(
         "stage=[{{ steps = {}, dt = '2 fs', thermostat.langevin = {{ temperature = '300 K', time = '50 fs' }} }},

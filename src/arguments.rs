@@ -1,37 +1,37 @@
-//! The arguments that every subcommand with a scene takes.
+//! Arguments that several subcommands share.
 
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use meniscus_engine::internal::{Forecast, Raise, probe_card};
+use meniscus_engine::internal::{RunPlan, probe_gpu};
 use meniscus_engine::{Backend, Error, Options, Scene};
-use meniscus_viewer::Opening;
+use meniscus_viewer::OpenTarget;
 
 #[derive(Args)]
 pub struct SceneArguments {
     /// A scene file, or the name of a built-in scene
     pub scene: PathBuf,
     #[command(flatten)]
-    pub choices: Choices,
+    pub common: CommonArguments,
 }
 
 #[derive(Args, Default)]
-pub struct Choices {
-    /// Change or add a key of the scene, as in stage.0.steps=50; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+pub struct CommonArguments {
+    /// Set or add a scene key, as in stage.0.steps=50; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_assignment)]
     pub set: Vec<(String, String)>,
-    /// What computes the forces
+    /// Where to compute: on the CPU, on an NVIDIA GPU (cuda), or whichever suits the scene (auto)
     #[arg(long, value_enum, default_value = "auto")]
     pub backend: BackendName,
-    /// CPU threads [default: one for each core]
+    /// Number of CPU threads [default: one per core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
 }
 
-/// Of the commands that examine the machine.
+/// The arguments of `doctor`, `bench` and `validate`.
 #[derive(Args)]
-pub struct Examination {
-    /// The back end to examine; auto takes all that there are
+pub struct MachineArguments {
+    /// The back end to test; auto tests all that are available
     #[arg(long, value_enum, default_value = "auto")]
     pub backend: BackendName,
     /// Print JSON
@@ -49,37 +49,38 @@ pub enum BackendName {
 
 impl BackendName {
     /// The name of the card to examine. That there is none is an error only if one was asked for.
-    pub fn card(self) -> Result<Option<String>, Error> {
-        match (self != Self::Cpu).then(probe_card).transpose() {
+    /// The name of the GPU to test, if any. A missing GPU is an error only with `--backend cuda`.
+    pub fn gpu_name(self) -> Result<Option<String>, Error> {
+        match (self != Self::Cpu).then(probe_gpu).transpose() {
             Err(cause) if self == Self::Cuda => Err(Error::input(format!(
                 "cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do"
             ))),
             found => Ok(found
-                .inspect_err(|cause| crate::tell(format_args!("CUDA is left out, because {cause}")))
+                .inspect_err(|cause| crate::print_stderr(format_args!("CUDA is left out, because {cause}")))
                 .ok()
                 .flatten()),
         }
     }
 }
 
-pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in stage.0.steps=50")?;
     Ok((key.into(), value.into()))
 }
 
 impl SceneArguments {
     pub fn named(name: &str) -> Self {
-        Self { scene: name.into(), choices: Choices::default() }
+        Self { scene: name.into(), common: CommonArguments::default() }
     }
 
     pub fn scene(&self) -> Result<Scene, Error> {
-        self.choices.opening(&self.scene).scene()
+        self.common.opening(&self.scene).scene()
     }
 }
 
-impl Choices {
-    pub fn opening(&self, target: &Path) -> Opening {
-        Opening { target: target.into(), overrides: self.set.clone(), options: self.options() }
+impl CommonArguments {
+    pub fn opening(&self, target: &Path) -> OpenTarget {
+        OpenTarget { target: target.into(), overrides: self.set.clone(), options: self.options() }
     }
 
     pub fn options(&self) -> Options {
@@ -95,8 +96,8 @@ impl Choices {
     }
 }
 
-/// "cpu (2 threads), because no NVIDIA driver is installed".
-pub fn describe_backend(Forecast { backend, device, reason, .. }: &Forecast) -> String {
+/// For example, "cpu (2 threads), because no NVIDIA driver is installed".
+pub fn describe_backend(RunPlan { backend, device, reason, .. }: &RunPlan) -> String {
     format!(
         "{} ({device}){}",
         backend.name(),

@@ -1,22 +1,21 @@
-//! `meniscus bench`.
+//! `meniscus bench`: times the MD and SPH solvers at several sizes on each back end.
 
 use std::path::PathBuf;
 use std::time::Instant;
 
-use meniscus_engine::internal::{
-    self, Destination, Plot, ResultFile, counted, examine_cpu, grouped, significant,
-};
+use meniscus_engine::internal::{counted, examine_cpu, grouped, significant};
 use meniscus_engine::{Backend, Error, Options, Scene, Simulation};
+use meniscus_runner::{Destination, Plot, ResultFile};
 use serde_json::{Value, json};
 
-use crate::arguments::{BackendName, Examination};
-use crate::{Answer, tell};
+use crate::arguments::{BackendName, MachineArguments};
+use crate::{CommandResult, print_stderr};
 
-/// A timing lasts at least this long, and this many steps, which hold a few rebuilds of the lists.
-const SECONDS: f64 = 1.0;
-const STEPS: u64 = 30;
-/// A size is left out where the one before says that those steps would take longer than this.
-const PATIENCE: f64 = 8.0;
+/// A timing lasts at least this many seconds and steps. The steps include a few neighbor-list rebuilds.
+const MIN_SECONDS: f64 = 1.0;
+const MIN_STEPS: u64 = 30;
+/// A size is skipped if, at the previous size's speed, `MIN_STEPS` would take more seconds than this.
+const MAX_SECONDS: f64 = 8.0;
 
 const FILES: [ResultFile; 2] = [
     ResultFile { name: "bench.json", phrases: &["\"vector_bits\":", "\"card\":", "\"results\":"] },
@@ -29,40 +28,40 @@ const FILES: [ResultFile; 2] = [
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    examination: Examination,
+    machine: MachineArguments,
     /// The folder for bench.json and bench.svg [default: a new one under runs]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Replace the results that are already in the folder
     #[arg(long)]
     force: bool,
-    /// CPU threads [default: one for each core]
+    /// Number of CPU threads [default: one per core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Leave out the sizes above this, which is 6000 or more
+    /// Skip systems with more particles than this (at least 6000)
     #[arg(long, value_name = "PARTICLES", default_value_t = 5_000_000, value_parser = clap::value_parser!(u64).range(6000..))]
     up_to: u64,
 }
 
-struct Workload {
+struct BenchWorkload {
     solver: &'static str,
     scene: &'static str,
     overrides: &'static [(&'static str, &'static str)],
-    /// The key that sets the size, and its values.
+    /// The scene key that sets the system size, and the values to try.
     key: &'static str,
     sizes: &'static [&'static str],
 }
 
-const WORKLOADS: [Workload; 2] = [
-    Workload {
+const WORKLOADS: [BenchWorkload; 2] = [
+    BenchWorkload {
         solver: "molecules",
         scene: "melt",
         overrides: &[("stage.0.steps", "1000000000")],
         key: "fill.0.cells",
         sizes: &["[10, 10, 10]", "[20, 20, 20]", "[40, 40, 40]", "[64, 64, 64]", "[100, 100, 100]"],
     },
-    // The water starts at speed, so that its lists go stale as often as in mid-run.
-    Workload {
+    // The water starts in motion, so that its neighbor lists are rebuilt as often as in mid-run.
+    BenchWorkload {
         solver: "fluid",
         scene: "dam-break",
         overrides: &[
@@ -74,142 +73,146 @@ const WORKLOADS: [Workload; 2] = [
     },
 ];
 
-/// A column of the table.
-struct Device {
+/// A back end and thread count to time: one column of the table.
+struct BenchTarget {
+    /// The key in `bench.json`.
     key: &'static str,
     name: String,
     options: Options,
 }
 
-/// Particle-steps a second, by device.
-struct Row {
+/// The results for one system size.
+struct BenchRow {
     solver: &'static str,
     particles: u64,
+    /// Particle-steps per second on each target, or `None` where the size was skipped.
     speeds: Vec<Option<f64>>,
 }
 
-pub fn bench(arguments: &Arguments) -> Answer {
-    let (cpu, choice) = (examine_cpu(), arguments.examination.backend);
-    let devices = devices(choice, arguments.threads.map(u64::from).or(cpu["threads"].as_u64()).unwrap_or(1))?;
-    let folder =
-        Destination { folder: arguments.out.clone(), force: arguments.force }.make("bench", &FILES)?;
+pub fn bench(arguments: &Arguments) -> CommandResult {
+    let (cpu, choice) = (examine_cpu(), arguments.machine.backend);
+    let targets = targets(choice, arguments.threads.map(u64::from).or(cpu["threads"].as_u64()).unwrap_or(1))?;
+    let folder = Destination { folder: arguments.out.clone(), force: arguments.force }
+        .create_for_files("bench", &FILES)?;
     let mut rows = Vec::new();
     for workload in &WORKLOADS {
-        workload.time(&devices, arguments.up_to, &mut rows)?;
+        workload.time(&targets, arguments.up_to, &mut rows)?;
     }
 
-    let card = devices.iter().find(|device| device.key == "cuda").map(|card| &card.name);
-    let results: Vec<_> = rows.iter().map(|row| row.to_json(&devices)).collect();
-    let report =
-        json!({ "version": env!("CARGO_PKG_VERSION"), "cpu": cpu, "card": card, "results": results });
-    for (file, text) in FILES.iter().zip([format!("{report:#}\n"), plot(&devices, &rows)]) {
+    let gpu = targets.iter().find(|target| target.key == "cuda").map(|gpu| &gpu.name);
+    let results: Vec<_> = rows.iter().map(|row| row.to_json(&targets)).collect();
+    let report = json!({ "version": env!("CARGO_PKG_VERSION"), "cpu": cpu, "card": gpu, "results": results });
+    for (file, text) in FILES.iter().zip([format!("{report:#}\n"), plot(&targets, &rows)]) {
         file.write(&folder, &text)?;
     }
-    tell(format_args!("The figures and their plot are in {}", folder.display()));
-    Ok(if arguments.examination.json { format!("{report:#}\n") } else { table(&devices, &rows) })
+    print_stderr(format_args!("The figures and their plot are in {}", folder.display()));
+    Ok(if arguments.machine.json { format!("{report:#}\n") } else { table(&targets, &rows) })
 }
 
-fn devices(choice: BackendName, threads: u64) -> Result<Vec<Device>, Error> {
-    let on_cpu = |(key, threads): (_, u64)| Device {
+fn targets(choice: BackendName, threads: u64) -> Result<Vec<BenchTarget>, Error> {
+    let on_cpu = |(key, threads): (_, u64)| BenchTarget {
         key,
         name: counted(threads, "thread"),
         options: Options::default().backend(Backend::Cpu).threads(threads as usize),
     };
     let counts = [("one_thread", 1), ("all_threads", threads)].into_iter().take(threads as usize);
-    let mut devices: Vec<_> = counts.filter(|_| choice != BackendName::Cuda).map(on_cpu).collect();
-    let on_a_card = |name| Device { key: "cuda", name, options: Options::default().backend(Backend::Cuda) };
-    devices.extend(choice.card()?.map(on_a_card));
-    Ok(devices)
+    let mut targets: Vec<_> = counts.filter(|_| choice != BackendName::Cuda).map(on_cpu).collect();
+    let on_gpu = |name| BenchTarget { key: "cuda", name, options: Options::default().backend(Backend::Cuda) };
+    targets.extend(choice.gpu_name()?.map(on_gpu));
+    Ok(targets)
 }
 
-impl Workload {
-    fn time(&self, devices: &[Device], up_to: u64, rows: &mut Vec<Row>) -> Result<(), Error> {
-        let mut before = vec![Some(f64::INFINITY); devices.len()];
+impl BenchWorkload {
+    fn time(&self, targets: &[BenchTarget], up_to: u64, rows: &mut Vec<BenchRow>) -> Result<(), Error> {
+        let mut last_speeds = vec![Some(f64::INFINITY); targets.len()];
         for &size in self.sizes {
             let mut scene = Scene::builtin(self.scene)?;
             self.overrides
                 .iter()
                 .chain([&(self.key, size)])
                 .try_for_each(|(key, value)| scene.set(key, value))?;
-            // The scenes are sound, so only a lack of memory can have one refused.
-            let Ok(forecast) = internal::check(&scene, &devices[devices.len() - 1].options) else { break };
+            // The built-in scenes are valid, so an error here means that the size does not fit in memory.
+            let Ok(forecast) = meniscus_runner::check(&scene, &targets[targets.len() - 1].options) else {
+                break;
+            };
             let particles = forecast.particles;
-            let is_quick = |speed: &f64| particles <= up_to && (particles * STEPS) as f64 <= speed * PATIENCE;
-            for (device, speed) in devices.iter().zip(&mut before) {
+            let is_quick =
+                |speed: &f64| particles <= up_to && (particles * MIN_STEPS) as f64 <= speed * MAX_SECONDS;
+            for (target, speed) in targets.iter().zip(&mut last_speeds) {
                 let Some(_) = speed.take().filter(is_quick) else { continue };
-                tell(format_args!(
+                print_stderr(format_args!(
                     "Timing {} of `{}` on {}",
                     counted(particles, "particle"),
                     self.scene,
-                    device.name
+                    target.name
                 ));
-                match steps_a_second(&scene, &device.options) {
-                    Err(error) if error.is_bad_input() => tell("That does not fit in memory"),
+                match steps_per_second(&scene, &target.options) {
+                    Err(error) if error.is_bad_input() => print_stderr("That does not fit in memory"),
                     rate => *speed = Some(rate? * particles as f64),
                 }
             }
-            if before.iter().all(Option::is_none) {
+            if last_speeds.iter().all(Option::is_none) {
                 break;
             }
-            rows.push(Row { solver: self.solver, particles, speeds: before.clone() });
+            rows.push(BenchRow { solver: self.solver, particles, speeds: last_speeds.clone() });
         }
         Ok(())
     }
 }
 
-fn steps_a_second(scene: &Scene, options: &Options) -> Result<f64, Error> {
+fn steps_per_second(scene: &Scene, options: &Options) -> Result<f64, Error> {
     let mut simulation = Simulation::new(scene, options)?;
-    // The first steps size the buffers.
+    // Warm up: the first steps allocate buffers.
     simulation.advance(10)?;
-    let (started, mut steps, mut batch) = (Instant::now(), 0, STEPS);
+    let (started, mut steps, mut batch) = (Instant::now(), 0, MIN_STEPS);
     loop {
         steps += simulation.advance(batch)?;
         let seconds = started.elapsed().as_secs_f64();
-        if seconds >= SECONDS {
+        if seconds >= MIN_SECONDS {
             return Ok(steps as f64 / seconds);
         }
-        batch = (steps as f64 * (SECONDS / seconds - 1.0)) as u64 + 1;
+        batch = (steps as f64 * (MIN_SECONDS / seconds - 1.0)) as u64 + 1;
     }
 }
 
-impl Row {
-    /// Of the card, over each of the devices before it. Empty without a card.
-    fn speedups(&self, devices: &[Device]) -> Vec<Option<f64>> {
-        match (devices.last(), self.speeds.split_last()) {
-            (Some(device), Some((card, others))) if device.key == "cuda" => {
-                others.iter().map(|other| card.zip(*other).map(|(card, other)| card / other)).collect()
+impl BenchRow {
+    /// The GPU's speedup over each CPU target. Empty without a GPU.
+    fn speedups(&self, targets: &[BenchTarget]) -> Vec<Option<f64>> {
+        match (targets.last(), self.speeds.split_last()) {
+            (Some(target), Some((gpu, others))) if target.key == "cuda" => {
+                others.iter().map(|other| gpu.zip(*other).map(|(gpu, other)| gpu / other)).collect()
             }
             _ => Vec::new(),
         }
     }
 
-    fn to_json(&self, devices: &[Device]) -> Value {
+    fn to_json(&self, targets: &[BenchTarget]) -> Value {
         let by_key = |values: &[Option<f64>]| {
-            devices.iter().map(|device| device.key).zip(values.iter().copied()).collect::<Value>()
+            targets.iter().map(|target| target.key).zip(values.iter().copied()).collect::<Value>()
         };
         json!({
             "solver": self.solver,
             "particles": self.particles,
             "particle_steps_per_second": by_key(&self.speeds),
-            "cuda_speedup_over": by_key(&self.speedups(devices)),
+            "cuda_speedup_over": by_key(&self.speedups(targets)),
         })
     }
 }
 
-fn table(devices: &[Device], rows: &[Row]) -> String {
+fn table(targets: &[BenchTarget], rows: &[BenchRow]) -> String {
     let mut header = vec!["solver".to_owned(), "particles".into()];
-    header.extend(devices.iter().map(|device| device.name.clone()));
-    let compared = rows.first().map_or(0, |row| row.speedups(devices).len());
-    header.extend(devices[..compared].iter().map(|device| format!("card over {}", device.name)));
+    header.extend(targets.iter().map(|target| target.name.clone()));
+    let compared = rows.first().map_or(0, |row| row.speedups(targets).len());
+    header.extend(targets[..compared].iter().map(|target| format!("card over {}", target.name)));
     let line = |cells: &[String]| {
         let padded =
             cells.iter().zip(&header).skip(1).map(|(cell, name)| format!("  {cell:>0$}", name.len()));
         format!("{:9}{}\n", cells[0], padded.collect::<String>())
     };
-    let cells = |row: &Row| {
+    let cells = |row: &BenchRow| {
         let speeds = row.speeds.iter().map(|speed| speed.map(|speed| significant(speed / 1e6, 3)));
         let speedups =
-            row.speedups(devices).into_iter().map(|ratio| ratio.map(|ratio| significant(ratio, 3) + "×"));
+            row.speedups(targets).into_iter().map(|ratio| ratio.map(|ratio| significant(ratio, 3) + "×"));
         let figures = speeds.chain(speedups).map(|cell| cell.unwrap_or("-".into()));
         line(&[row.solver.into(), grouped(row.particles)].into_iter().chain(figures).collect::<Vec<_>>())
     };
@@ -220,12 +223,12 @@ fn table(devices: &[Device], rows: &[Row]) -> String {
     )
 }
 
-fn plot(devices: &[Device], rows: &[Row]) -> String {
-    internal::svg(&WORKLOADS.map(|Workload { solver, scene, .. }| {
-        let curve = |(column, device): (usize, &Device)| {
+fn plot(targets: &[BenchTarget], rows: &[BenchRow]) -> String {
+    meniscus_runner::svg(&WORKLOADS.map(|BenchWorkload { solver, scene, .. }| {
+        let curve = |(column, target): (usize, &BenchTarget)| {
             let own = rows.iter().filter(|row| row.solver == solver);
             (
-                device.name.clone(),
+                target.name.clone(),
                 own.filter_map(|row| Some([row.particles as f64, row.speeds[column]? / 1e6, 0.0])).collect(),
             )
         };
@@ -233,7 +236,7 @@ fn plot(devices: &[Device], rows: &[Row]) -> String {
             title: format!("{solver}: {scene}"),
             labels: ["particles".into(), "million particle-steps a second".into()],
             is_logarithmic: true,
-            curves: devices.iter().enumerate().map(curve).collect(),
+            curves: targets.iter().enumerate().map(curve).collect(),
         }
     }))
 }

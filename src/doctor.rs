@@ -1,65 +1,69 @@
-//! `meniscus doctor`.
+//! `meniscus doctor`: reports on the CPU, the GPUs, graphics, the display and ffmpeg.
 
 use std::process::Command;
 
 use meniscus_engine::Error;
 use meniscus_engine::internal::{
-    Lack, Raise, auto_thresholds, bytes, counted, examine_cards, examine_cpu, grouped,
+    Diagnostic, auto_thresholds, bytes, counted, examine_cpu, examine_gpus, grouped,
 };
 use meniscus_viewer::{Desktop, probe_adapter};
 use serde_json::{Value, json};
 
-use crate::Answer;
-use crate::arguments::{BackendName, Examination};
+use crate::CommandResult;
+use crate::arguments::{BackendName, MachineArguments};
 
-pub fn doctor(arguments: &Examination) -> Answer {
-    let mut facts = json!({ "version": env!("CARGO_PKG_VERSION"), "cpu": examine_cpu() });
-    let cards = (arguments.backend != BackendName::Cpu).then(examine_cards);
-    if let (Some(Err(Lack { cause, remedy })), BackendName::Cuda) = (&cards, arguments.backend) {
-        return Err(Error::input(format!("cannot use CUDA: {cause}\nhelp: {remedy}")));
+pub fn doctor(arguments: &MachineArguments) -> CommandResult {
+    let mut report = json!({ "version": env!("CARGO_PKG_VERSION"), "cpu": examine_cpu() });
+    let gpus = (arguments.backend != BackendName::Cpu).then(examine_gpus);
+    if let (Some(Err(Diagnostic { message, help, .. })), BackendName::Cuda) = (&gpus, arguments.backend) {
+        return Err(Error::new(
+            meniscus_engine::ErrorKind::BackendUnavailable,
+            format!("cannot use CUDA: {message}\nhelp: {help}"),
+        ));
     }
     let others = [("graphics", graphics()), ("display", display()), ("ffmpeg", ffmpeg())];
-    for (name, found) in cards.map(|cards| ("cuda", cards)).into_iter().chain(others) {
-        facts[name] =
-            found.unwrap_or_else(|Lack { cause, remedy }| json!({ "missing": cause, "help": remedy }));
+    for (name, found) in gpus.map(|gpus| ("cuda", gpus)).into_iter().chain(others) {
+        report[name] = found
+            .unwrap_or_else(|Diagnostic { message, help, .. }| json!({ "missing": message, "help": help }));
     }
-    facts["auto_takes_a_card_from"] = auto_thresholds();
-    Ok(if arguments.json { format!("{facts:#}\n") } else { describe(&facts) })
+    report["auto_takes_a_card_from"] = auto_thresholds();
+    Ok(if arguments.json { format!("{report:#}\n") } else { describe(&report) })
 }
 
-fn graphics() -> Result<Value, Lack> {
+fn graphics() -> Result<Value, Diagnostic> {
     let (adapter, is_software) = probe_adapter().map_err(|error| {
         let error = error.to_string();
         let (cause, remedy) = error.split_once("\nhelp: ").unwrap_or((&error, "update the graphics driver"));
-        Lack { cause: cause.into(), remedy: remedy.into() }
+        Diagnostic::new(cause, remedy)
     })?;
-    let mut facts = json!({ "adapter": adapter, "software": is_software });
+    let mut report = json!({ "adapter": adapter, "software": is_software });
     if is_software {
-        facts["help"] =
+        report["help"] =
             json!("this draws on the CPU, slowly; if there is a graphics card, install its Vulkan driver");
     }
-    Ok(facts)
+    Ok(report)
 }
 
-fn display() -> Result<Value, Lack> {
-    Desktop::connect().map(|_| json!({})).ok_or_else(|| Lack {
-        cause: "there is none to open a window on".into(),
-        remedy: "only `meniscus view` needs one; `meniscus render` makes pictures and movies without".into(),
+fn display() -> Result<Value, Diagnostic> {
+    Desktop::connect().map(|_| json!({})).ok_or_else(|| {
+        Diagnostic::new(
+            "there is none to open a window on",
+            "only `meniscus view` needs one; `meniscus render` makes pictures and movies without",
+        )
     })
 }
 
-fn ffmpeg() -> Result<Value, Lack> {
+fn ffmpeg() -> Result<Value, Diagnostic> {
     let output =
         Command::new("ffmpeg").arg("-version").output().ok().filter(|output| output.status.success());
     let version =
         output.and_then(|output| Some(String::from_utf8_lossy(&output.stdout).split(' ').nth(2)?.to_owned()));
-    version.map(|version| json!({ "version": version })).ok_or_else(|| Lack {
-        cause: "it is not on the PATH".into(),
-        remedy: "install it to render MP4; PNG and GIF need nothing".into(),
+    version.map(|version| json!({ "version": version })).ok_or_else(|| {
+        Diagnostic::new("it is not on the PATH", "install it to render MP4; PNG and GIF need nothing")
     })
 }
 
-fn describe(facts: &Value) -> String {
+fn describe(report: &Value) -> String {
     let text = |value: &Value| value.as_str().unwrap_or("unknown").to_owned();
     let size = |value: &Value| value.as_f64().map_or("an unknown amount".into(), bytes);
     let count = |value: &Value| value.as_u64().unwrap_or(0);
@@ -77,22 +81,21 @@ fn describe(facts: &Value) -> String {
                 format!("{} of memory is free", size(&part["free_bytes"])),
             ],
             "cuda" => {
-                let cards = part["cards"].as_array().into_iter().flatten().enumerate();
-                let [to, from, on] =
-                    ["to_card", "from_card", "on_card"].map(|way| size(&part["bytes_per_second"][way]));
+                let gpus = part["cards"].as_array().into_iter().flatten().enumerate();
+                let [to, from, on] = ["to_card", "from_card", "on_card"]
+                    .map(|direction| size(&part["bytes_per_second"][direction]));
                 let driver = part["driver"]
                     .as_str()
                     .map_or("the driver".into(), |release| format!("driver {release}"));
-                cards
-                    .map(|(index, card)| {
-                        format!("card {index}: {}, {}", text(&card["name"]), size(&card["memory_bytes"]))
-                    })
-                    .chain([
-                        format!("{driver} supports CUDA {}", text(&part["cuda_version"])),
-                        format!("runs use card 0, which works and has {} free", size(&part["free_bytes"])),
-                        format!("it copies {to}/s from the host, {from}/s to it, and {on}/s within itself"),
-                    ])
-                    .collect()
+                gpus.map(|(index, gpu)| {
+                    format!("card {index}: {}, {}", text(&gpu["name"]), size(&gpu["memory_bytes"]))
+                })
+                .chain([
+                    format!("{driver} supports CUDA {}", text(&part["cuda_version"])),
+                    format!("runs use card 0, which works and has {} free", size(&part["free_bytes"])),
+                    format!("it copies {to}/s from the host, {from}/s to it, and {on}/s within itself"),
+                ])
+                .collect()
             }
             "graphics" => vec![text(&part["adapter"])],
             "display" => vec!["a window can be opened".into()],
@@ -108,5 +111,5 @@ fn describe(facts: &Value) -> String {
         lines.extend(part["help"].as_str().map(|help| format!("help: {help}")));
         format!("{:10}{}\n", name.split('_').next().unwrap_or(name), lines.join("\n          "))
     };
-    facts.as_object().into_iter().flatten().map(section).collect()
+    report.as_object().into_iter().flatten().map(section).collect()
 }

@@ -1,10 +1,10 @@
-//! `meniscus info`.
+//! `meniscus info`: describes a structure, trajectory or mesh file.
 
 use std::path::PathBuf;
 
 use meniscus_engine::internal::describe;
 
-use crate::Answer;
+use crate::CommandResult;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -15,10 +15,10 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn info(arguments: &Arguments) -> Answer {
-    let facts = describe(&arguments.file)?;
+pub fn info(arguments: &Arguments) -> CommandResult {
+    let description = describe(&arguments.file)?;
     if arguments.json {
-        return Ok(format!("{facts:#}\n"));
+        return Ok(format!("{description:#}\n"));
     }
     let line = |(name, value): (&String, &serde_json::Value)| {
         let shown = match value {
@@ -28,5 +28,5 @@ pub fn info(arguments: &Arguments) -> Answer {
         };
         format!("{:16}{shown}\n", name.replace('_', " "))
     };
-    Ok(facts.as_object().into_iter().flatten().map(line).collect())
+    Ok(description.as_object().into_iter().flatten().map(line).collect())
 }

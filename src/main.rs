@@ -1,16 +1,16 @@
-//! The `meniscus` program. It alone prints and exits; each subcommand has a file.
+//! The `meniscus` command line. Only this crate prints and exits. Each subcommand has its own file.
 
 mod arguments;
 mod bench;
 mod check;
 mod doctor;
-mod follow;
 mod info;
 mod manual;
 mod progress;
 mod render;
 mod resume;
 mod run;
+mod run_display;
 mod scenes;
 mod signals;
 mod slurm;
@@ -23,41 +23,41 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-/// Particle simulation on CUDA and on the CPU. With no command, it opens a pool of water to play with.
+/// Molecular dynamics and SPH on NVIDIA GPUs and CPUs. With no command, opens an interactive pool of water.
 #[derive(Parser)]
 #[command(version)]
-struct Program {
+struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
 }
 
 #[derive(Subcommand)]
-enum Command {
-    /// Watch and handle a scene in a window, or play back a run
+enum CliCommand {
+    /// Run a scene interactively in a window, or play back a run
     View(view::Arguments),
     /// Run a scene, and write its results to a folder
     Run(run::Arguments),
-    /// Go on with a run that was stopped, or lengthen one that is complete
+    /// Resume a stopped run, or extend a complete one
     Resume(resume::Arguments),
-    /// Run what is not yet done of a scene's [sweep], and gather a table and a report
+    /// Run the unfinished points of a scene's [sweep], and gather the results in a table and a report
     Sweep(sweep::Arguments),
-    /// Draw a scene or a run as a picture or a movie, with no display
+    /// Render a scene or a run to an image or a movie; needs no display
     Render(render::Arguments),
-    /// Show a scene's mistakes, its particle count and the memory it needs, without running it
+    /// Check a scene for errors, and show its particle count and memory use, without running it
     Check(arguments::SceneArguments),
-    /// Describe a structure, a trajectory or a mesh
+    /// Describe a structure, trajectory or mesh file
     Info(info::Arguments),
     /// List the built-in scenes, or print one to start from
     Scenes(scenes::Arguments),
-    /// Print the JSON Schema of scenes, for completion in an editor
+    /// Print the JSON Schema of scene files, for completion in an editor
     Schema,
-    /// Show what this machine offers, and what to do about whatever it lacks
-    Doctor(arguments::Examination),
-    /// Time both solvers across sizes, on each back end
+    /// Check this machine's CPU, GPUs and graphics, and say how to fix what is missing
+    Doctor(arguments::MachineArguments),
+    /// Benchmark the MD and SPH solvers at several sizes, on each back end
     Bench(bench::Arguments),
-    /// Check the physics on this machine, against closed forms and published figures
+    /// Check the physics on this machine, against analytical and published results
     Validate(validate::Arguments),
-    /// Print the completions for a shell
+    /// Print a completion script for a shell
     Completions {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
@@ -67,16 +67,16 @@ enum Command {
     Man { folder: std::path::PathBuf },
 }
 
-/// What a subcommand has for standard output, or why it has nothing.
-type Answer = Result<String, meniscus_engine::Error>;
+/// A subcommand's text for standard output, or its error.
+type CommandResult = Result<String, meniscus_engine::Error>;
 
-/// Writes a line to standard error. If nobody is listening, that is no reason to stop a run.
-fn tell(line: impl std::fmt::Display) {
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that has been closed.
+fn print_stderr(line: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-/// Mesa asks the desktop which adapter to prefer, and prints an error if there is none to ask.
-fn quieten_mesa() {
+/// Mesa asks the desktop session which adapter to prefer, and prints an error if there is no session.
+fn silence_mesa() {
     if ["XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY"].iter().all(|name| std::env::var_os(name).is_none()) {
         // SAFETY: no other thread has started.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
@@ -84,32 +84,32 @@ fn quieten_mesa() {
 }
 
 fn main() -> ExitCode {
-    quieten_mesa();
-    let answer = match Program::parse().command {
+    silence_mesa();
+    let result = match Cli::parse().command {
         None => view::default(),
-        Some(Command::View(arguments)) => view::view(&arguments),
-        Some(Command::Run(arguments)) => run::run(&arguments),
-        Some(Command::Resume(arguments)) => resume::resume(&arguments),
-        Some(Command::Sweep(arguments)) => sweep::sweep(&arguments),
-        Some(Command::Schema) => Ok(format!("{:#}\n", meniscus_engine::internal::schema())),
-        Some(Command::Render(arguments)) => render::render(&arguments),
-        Some(Command::Check(arguments)) => check::check(&arguments),
-        Some(Command::Info(arguments)) => info::info(&arguments),
-        Some(Command::Scenes(arguments)) => scenes::scenes(&arguments),
-        Some(Command::Doctor(arguments)) => doctor::doctor(&arguments),
-        Some(Command::Bench(arguments)) => bench::bench(&arguments),
-        Some(Command::Validate(arguments)) => validate::validate(&arguments),
-        Some(Command::Completions { shell }) => manual::completions(Program::command(), shell),
-        Some(Command::Man { folder }) => manual::write_pages(Program::command(), &folder),
+        Some(CliCommand::View(arguments)) => view::view(&arguments),
+        Some(CliCommand::Run(arguments)) => run::run(&arguments),
+        Some(CliCommand::Resume(arguments)) => resume::resume(&arguments),
+        Some(CliCommand::Sweep(arguments)) => sweep::sweep(&arguments),
+        Some(CliCommand::Schema) => Ok(format!("{:#}\n", meniscus_engine::internal::schema())),
+        Some(CliCommand::Render(arguments)) => render::render(&arguments),
+        Some(CliCommand::Check(arguments)) => check::check(&arguments),
+        Some(CliCommand::Info(arguments)) => info::info(&arguments),
+        Some(CliCommand::Scenes(arguments)) => scenes::scenes(&arguments),
+        Some(CliCommand::Doctor(arguments)) => doctor::doctor(&arguments),
+        Some(CliCommand::Bench(arguments)) => bench::bench(&arguments),
+        Some(CliCommand::Validate(arguments)) => validate::validate(&arguments),
+        Some(CliCommand::Completions { shell }) => manual::completions(Cli::command(), shell),
+        Some(CliCommand::Man { folder }) => manual::write_pages(Cli::command(), &folder),
     };
-    match answer.map(|text| io::stdout().write_all(text.as_bytes())) {
+    match result.map(|text| io::stdout().write_all(text.as_bytes())) {
         Ok(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {
-            tell(format_args!("error: cannot write to standard output: {error}"));
+            print_stderr(format_args!("error: cannot write to standard output: {error}"));
             ExitCode::FAILURE
         }
         Ok(_) => ExitCode::SUCCESS,
         Err(error) => {
-            tell(format_args!("error: {error}"));
+            print_stderr(format_args!("error: {error}"));
             ExitCode::from(if error.is_bad_input() { 2 } else { 1 })
         }
     }

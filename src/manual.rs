@@ -1,16 +1,16 @@
-//! `meniscus completions`, and the man pages that packages hold.
+//! `meniscus completions`, and the man pages for packages.
 
 use std::path::Path;
 
 use clap::Command;
 use clap_complete::Shell;
 use meniscus_engine::Error;
-use meniscus_engine::internal::{BUILTINS, Raise};
+use meniscus_engine::internal::BUILTINS;
 
-use crate::Answer;
+use crate::CommandResult;
 
-pub fn completions(program: Command, shell: Shell) -> Answer {
-    // The command itself takes any name, so that it can suggest the nearest.
+pub fn completions(program: Command, shell: Shell) -> CommandResult {
+    // Only the completions list the names. `scenes` itself accepts any name, to suggest the nearest one.
     let names = BUILTINS.map(|builtin| builtin.0);
     let mut program =
         program.mut_subcommand("scenes", |scenes| scenes.mut_arg("name", |name| name.value_parser(names)));
@@ -19,7 +19,7 @@ pub fn completions(program: Command, shell: Shell) -> Answer {
     Ok(String::from_utf8_lossy(&script).into())
 }
 
-pub fn write_pages(program: Command, folder: &Path) -> Answer {
+pub fn write_pages(program: Command, folder: &Path) -> CommandResult {
     let written = clap_mangen::generate_to(program, folder);
     written
         .map(|()| String::new())

@@ -1,4 +1,4 @@
-//! Shows how far a run is: a bar on a terminal, and otherwise a plain line now and then.
+//! Shows a run's progress: a bar on a terminal, and otherwise an occasional plain line.
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc;
@@ -7,28 +7,28 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use meniscus_engine::internal::{grouped, significant};
 
-use crate::tell;
+use crate::print_stderr;
 
-/// Says, once, that setting up is taking a while, unless the answer is dropped first.
-pub fn mention_if_slow() -> mpsc::Sender<()> {
+/// Prints one note if set-up takes over three seconds. Dropping the returned guard cancels it.
+pub fn announce_slow_setup() -> mpsc::Sender<()> {
     let (guard, dropped) = mpsc::channel();
     std::thread::spawn(move || {
         if dropped.recv_timeout(Duration::from_secs(3)) == Err(mpsc::RecvTimeoutError::Timeout) {
-            tell("Placing the particles…");
+            print_stderr("Placing the particles…");
         }
     });
     guard
 }
 
-pub struct Progress {
+pub struct ProgressDisplay {
     bar: Option<ProgressBar>,
     started: Instant,
     /// When progress was last shown, and the step then.
-    shown: (Instant, u64),
+    last_shown: (Instant, u64),
     first_step: u64,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new(first_step: u64) -> Self {
         let style =
             ProgressStyle::with_template("{bar:24} {percent:>3}% {wide_msg}").expect("the template is valid");
@@ -36,28 +36,31 @@ impl Progress {
             .is_terminal()
             .then(|| ProgressBar::new(1).with_style(style))
             .filter(|bar| !bar.is_hidden());
-        Self { bar, started: Instant::now(), shown: (Instant::now(), first_step), first_step }
+        Self { bar, started: Instant::now(), last_shown: (Instant::now(), first_step), first_step }
     }
 
     pub fn warn(&self, warning: &str) {
-        let write = || tell(format_args!("warning: {warning}"));
+        let write = || print_stderr(format_args!("warning: {warning}"));
         self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
     }
 
     pub fn update(&mut self, step: u64, last_step: u64, particles: u64, stage: Option<&str>) {
         if step == self.first_step {
-            self.shown.0 = Instant::now();
+            self.last_shown.0 = Instant::now();
             return;
         }
         // Lines come less often as a run goes on, so that a day's log stays short.
-        let lines = (self.started.elapsed() / 5).clamp(Duration::from_secs(2), Duration::from_secs(600));
-        let elapsed = self.shown.0.elapsed();
-        if elapsed < if self.bar.is_some() { Duration::from_millis(250) } else { lines } && step < last_step {
+        let line_interval =
+            (self.started.elapsed() / 5).clamp(Duration::from_secs(2), Duration::from_secs(600));
+        let elapsed = self.last_shown.0.elapsed();
+        if elapsed < if self.bar.is_some() { Duration::from_millis(250) } else { line_interval }
+            && step < last_step
+        {
             return;
         }
-        let rate = (step - self.shown.1) as f64 / elapsed.as_secs_f64();
+        let rate = (step - self.last_shown.1) as f64 / elapsed.as_secs_f64();
         let left = Duration::try_from_secs_f64((last_step - step) as f64 / rate).unwrap_or_default();
-        self.shown = (Instant::now(), step);
+        self.last_shown = (Instant::now(), step);
         let stage = stage.map_or(String::new(), |name| format!(" ({})", name.replace(char::is_control, " ")));
         let state = format!(
             "{} M particle-steps/s, {} left{stage}",
@@ -70,12 +73,12 @@ impl Progress {
                 bar.set_position(step);
                 bar.set_message(state);
             }
-            None => tell(format_args!("step {} of {}: {state}", grouped(step), grouped(last_step))),
+            None => print_stderr(format_args!("step {} of {}: {state}", grouped(step), grouped(last_step))),
         }
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressDisplay {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }

@@ -1,41 +1,41 @@
-//! `meniscus render`.
+//! `meniscus render`: draws a scene or a run to an image or a movie.
 
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use meniscus_engine::internal::{counted, significant};
-use meniscus_viewer::{Film, shoot};
+use meniscus_viewer::{RenderJob, render_to_file};
 
-use crate::arguments::Choices;
-use crate::{Answer, tell};
+use crate::arguments::CommonArguments;
+use crate::{CommandResult, print_stderr};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A scene's file or name, a run's folder, a trajectory or a structure
+    /// A scene file, a built-in scene, a run's folder, a trajectory or a structure file
     target: PathBuf,
     /// The file to write: .png, .gif, or .mp4 if ffmpeg is installed
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Replace the file if it is there already
+    /// Replace the file if it exists
     #[arg(long)]
     force: bool,
-    /// In pixels
+    /// Image size in pixels
     #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1280x720", value_parser = size)]
     size: [u32; 2],
-    /// The time of the picture [default: the end], or of a movie's first frame [default: 0]
+    /// Simulated time of the image [default: the end], or of a movie's first frame [default: 0]
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
-    /// The time of a movie's last frame [default: the end]
+    /// Simulated time of a movie's last frame [default: the end]
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
-    /// The time between a movie's frames [default: real time for a fluid]
+    /// Simulated time between a movie's frames [default: real time for a fluid]
     #[arg(long, value_name = "TIME")]
     every: Option<String>,
-    /// A movie's frames a second
+    /// Frames per second of a movie
     #[arg(long, value_name = "N", default_value = "25", value_parser = clap::value_parser!(u32).range(1..=120))]
     fps: u32,
     #[command(flatten)]
-    choices: Choices,
+    common: CommonArguments,
 }
 
 fn size(text: &str) -> Result<[u32; 2], &'static str> {
@@ -45,32 +45,32 @@ fn size(text: &str) -> Result<[u32; 2], &'static str> {
     edges.ok_or("write it as in 1280x720, with each from 16 to 16384")
 }
 
-pub fn render(arguments: &Arguments) -> Answer {
+pub fn render(arguments: &Arguments) -> CommandResult {
     let Arguments { out, size, at, until, every, fps, .. } = arguments;
-    let film = Film {
+    let job = RenderJob {
         out: out.clone(),
         force: arguments.force,
         size: *size,
         at: at.clone(),
         until: until.clone(),
         every: every.clone(),
-        frames_a_second: *fps,
+        frames_per_second: *fps,
         shares_memory: true,
     };
     let style =
         ProgressStyle::with_template("{bar:30} {percent}%, {eta} left").expect("the template is right");
     let bar = ProgressBar::new(1000).with_style(style);
-    let opening = arguments.choices.opening(&arguments.target);
-    let done = shoot(&opening, &film, &mut |progress, warnings| {
-        warnings.iter().for_each(|warning| bar.suspend(|| tell(format_args!("warning: {warning}"))));
-        bar.set_position((progress.share * 1000.0) as u64)
+    let opening = arguments.common.opening(&arguments.target);
+    let done = render_to_file(&opening, &job, &mut |progress, warnings| {
+        warnings.iter().for_each(|warning| bar.suspend(|| print_stderr(format_args!("warning: {warning}"))));
+        bar.set_position((progress.fraction_done * 1000.0) as u64)
     });
     bar.finish_and_clear();
     let done = done?;
-    if done.kept < 1.0 {
-        tell(format_args!(
+    if done.drawn_fraction < 1.0 {
+        print_stderr(format_args!(
             "note: there are too many particles to draw; 1 in {} is shown",
-            significant(f64::from(done.kept).recip(), 2)
+            significant(f64::from(done.drawn_fraction).recip(), 2)
         ));
     }
     Ok(format!(

@@ -1,34 +1,32 @@
-//! `meniscus resume`.
+//! `meniscus resume`: continues a run from its checkpoint.
 
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
-use meniscus_engine::internal;
-
-use crate::arguments::Choices;
-use crate::follow::follow;
-use crate::{Answer, signals};
+use crate::arguments::CommonArguments;
+use crate::run_display::show_run;
+use crate::{CommandResult, signals};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The run's folder
     folder: PathBuf,
     #[command(flatten)]
-    choices: Choices,
-    /// Stop when standard input ends, as it does when the sweep that started this run ends, in whatever way
+    common: CommonArguments,
+    /// Stop when standard input closes, so that the run ends with the sweep that started it, even if that is killed
     #[arg(long, hide = true)]
     for_a_sweep: bool,
 }
 
-pub fn resume(arguments: &Arguments) -> Answer {
-    let (stop, choices) = (signals::watch(), &arguments.choices);
-    let options = choices.options().stop_on(stop.clone());
+pub fn resume(arguments: &Arguments) -> CommandResult {
+    let (stop, common) = (signals::stop_flag(), &arguments.common);
+    let options = common.options().stop_on(stop.clone());
     if arguments.for_a_sweep {
         std::thread::spawn(move || {
             _ = io::copy(&mut io::stdin(), &mut io::sink());
             stop.store(true, Ordering::Relaxed);
         });
     }
-    follow(|observer| internal::resume(&arguments.folder, &choices.set, &options, observer))
+    show_run(|observer| meniscus_runner::resume(&arguments.folder, &common.set, &options, observer))
 }

@@ -1,12 +1,12 @@
-//! `meniscus run`.
+//! `meniscus run`: runs a scene into an output folder.
 
 use std::path::PathBuf;
 
-use meniscus_engine::internal::{self, Destination};
+use meniscus_runner::Destination;
 
 use crate::arguments::SceneArguments;
-use crate::follow::follow;
-use crate::{Answer, signals};
+use crate::run_display::show_run;
+use crate::{CommandResult, signals};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,7 +18,7 @@ pub struct Arguments {
     /// Replace the run that is already in the folder; other files are never touched
     #[arg(long)]
     force: bool,
-    /// Show where the time of a step goes
+    /// Show how much of each step's time goes to forces, neighbor lists and so on
     #[arg(long)]
     profile: bool,
 }
@@ -29,8 +29,8 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: &Arguments) -> Answer {
+pub fn run(arguments: &Arguments) -> CommandResult {
     let destination = Destination { folder: arguments.out.clone(), force: arguments.force };
-    let options = arguments.scene.choices.options().profile(arguments.profile).stop_on(signals::watch());
-    follow(|observer| internal::run(&arguments.scene.scene()?, &options, &destination, observer))
+    let options = arguments.scene.common.options().profile(arguments.profile).stop_on(signals::stop_flag());
+    show_run(|observer| meniscus_runner::run(&arguments.scene.scene()?, &options, &destination, observer))
 }

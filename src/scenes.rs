@@ -1,9 +1,9 @@
-//! `meniscus scenes`.
+//! `meniscus scenes`: lists the built-in scenes, or prints one.
 
 use meniscus_engine::Scene;
 use meniscus_engine::internal::BUILTINS;
 
-use crate::Answer;
+use crate::CommandResult;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -11,7 +11,7 @@ pub struct Arguments {
     name: Option<String>,
 }
 
-pub fn scenes(arguments: &Arguments) -> Answer {
+pub fn scenes(arguments: &Arguments) -> CommandResult {
     if let Some(name) = &arguments.name {
         return Ok(Scene::builtin(name)?.to_string());
     }

@@ -1,4 +1,4 @@
-//! Lets a signal ask a run to stop, so that it leaves a checkpoint.
+//! Turns signals into a stop request, so that an interrupted run writes a checkpoint.
 
 use std::ffi::c_int;
 use std::io;
@@ -8,24 +8,25 @@ use std::sync::atomic::AtomicBool;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use crate::tell;
+use crate::print_stderr;
 
-/// The exit status of a run that can be resumed: `EX_TEMPFAIL`.
-pub const STOPPED: i32 = 75;
-const INTERRUPTED: i32 = 130;
+/// The exit status of a stopped run that can be resumed: `EX_TEMPFAIL`.
+pub const EXIT_STOPPED: i32 = 75;
+const EXIT_INTERRUPTED: i32 = 130;
 
-/// Is set by the first signal. A second Ctrl-C ends the program at once; no other signal does, since schedulers repeat them.
-pub fn watch() -> Arc<AtomicBool> {
+/// Installs the handlers and returns a flag that the first signal sets. A second Ctrl-C exits at once.
+/// Other signals never do, because schedulers repeat them.
+pub fn stop_flag() -> Arc<AtomicBool> {
     let stop = Arc::new(AtomicBool::new(false));
     if let Err(error) = register(&stop) {
-        tell(format_args!("warning: a signal will end the run with no checkpoint: {error}"));
+        print_stderr(format_args!("warning: a signal will end the run with no checkpoint: {error}"));
     }
     stop
 }
 
 fn register(stop: &Arc<AtomicBool>) -> io::Result<()> {
     let interrupted = Arc::new(AtomicBool::new(false));
-    flag::register_conditional_shutdown(SIGINT, INTERRUPTED, interrupted.clone())?;
+    flag::register_conditional_shutdown(SIGINT, EXIT_INTERRUPTED, interrupted.clone())?;
     flag::register(SIGINT, interrupted)?;
     for signal in [SIGINT, SIGTERM].into_iter().chain(further_signals()?) {
         flag::register(signal, stop.clone())?;
@@ -33,8 +34,8 @@ fn register(stop: &Arc<AtomicBool>) -> io::Result<()> {
     Ok(())
 }
 
-/// A terminal that closes sends SIGHUP, and schedulers warn of a limit with the others. A signal that the program was
-/// started to ignore, as `nohup` does with SIGHUP, stays ignored, and the runs of a sweep inherit that.
+/// A closing terminal sends SIGHUP, and schedulers use the others to warn of a time limit. A signal that was
+/// ignored at start-up, as SIGHUP is under `nohup`, stays ignored, and the runs of a sweep inherit that.
 #[cfg(unix)]
 fn further_signals() -> io::Result<Vec<c_int>> {
     use signal_hook::consts::{SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
@@ -47,7 +48,7 @@ fn further_signals() -> io::Result<Vec<c_int>> {
                 && action.sa_sigaction == libc::SIG_IGN
         }
     };
-    // A write past `ulimit -f` then fails as on a full disk, and does not kill the program.
+    // With SIGXFSZ handled, a write past `ulimit -f` fails as on a full disk instead of killing the program.
     flag::register(SIGXFSZ, Arc::default())?;
     Ok([SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU].into_iter().filter(|&signal| !is_ignored(signal)).collect())
 }
@@ -58,6 +59,6 @@ fn further_signals() -> io::Result<Vec<c_int>> {
 }
 
 pub fn exit_stopped(message: impl std::fmt::Display) -> ! {
-    tell(message);
-    std::process::exit(STOPPED)
+    print_stderr(message);
+    std::process::exit(EXIT_STOPPED)
 }

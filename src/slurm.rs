@@ -2,27 +2,27 @@
 
 use meniscus_engine::internal::shell_word;
 
-use crate::signals::STOPPED;
+use crate::signals::EXIT_STOPPED;
 
 /// The memory to ask for, as a multiple of what the runs are estimated to need.
 const MEMORY_MARGIN: f64 = 1.5;
-/// In bytes: what a process takes besides its particles, and what the NVIDIA driver adds to that.
+/// The host memory of a process without its particles, and what the NVIDIA driver adds to that.
 const PROCESS_BYTES: f64 = 200e6;
 const DRIVER_BYTES: f64 = 1e9;
 
 /// What the job asks Slurm for.
-pub struct Resources {
+pub struct SlurmResources {
     pub tasks: usize,
     pub threads: u16,
     pub wants_gpu: bool,
-    /// How many runs a task has going at once.
+    /// The number of concurrent runs in one task.
     pub jobs: usize,
-    /// The host memory of the largest run.
+    /// The estimated host memory of the largest run.
     pub run_bytes: f64,
 }
 
-impl Resources {
-    /// For one task: its runs, and the sweep that starts them.
+impl SlurmResources {
+    /// The memory of one task: its concurrent runs, plus the sweep process that starts them.
     fn mebibytes(&self) -> u64 {
         let process = PROCESS_BYTES + if self.wants_gpu { DRIVER_BYTES } else { 0.0 };
         let bytes = process + self.jobs as f64 * (process + MEMORY_MARGIN * self.run_bytes);
@@ -30,11 +30,11 @@ impl Resources {
     }
 }
 
-/// `command` is that of the whole sweep, to be run in `directory`.
-pub fn script(command: &[String], directory: &str, resources: &Resources) -> String {
+/// The batch script. `command` runs the whole sweep from `directory`; the script adds `--threads` and `--shard`.
+pub fn script(command: &[String], directory: &str, resources: &SlurmResources) -> String {
     let command = command.iter().map(|part| shell_word(part)).collect::<Vec<_>>().join(" ");
     let directory = shell_word(directory);
-    let Resources { tasks, threads, .. } = resources;
+    let SlurmResources { tasks, threads, .. } = resources;
     let memory = resources.mebibytes();
     let gpu = if resources.wants_gpu { "#SBATCH --gpus=1\n" } else { "" };
     format!(
@@ -59,7 +59,7 @@ trap 'kill -TERM $sweep' TERM
 while wait $sweep; status=$?; [ $status -gt 128 ] && kill -0 $sweep 2>/dev/null; do :; done
 if [ -n "$is_late" ] && [ $status -ne 0 ] && [ $status -ne 1 ]; then
   scontrol requeue "${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID"
-  exit {STOPPED}
+  exit {EXIT_STOPPED}
 fi
 exit $status
 "#

@@ -1,4 +1,4 @@
-//! `meniscus sweep`. Each run is a process of its own, so that none can bring down another.
+//! `meniscus sweep`: schedules a sweep's runs. Each run is a separate process, so a crash ends only that run.
 
 use std::collections::{HashSet, VecDeque};
 use std::fs::{self, File};
@@ -8,16 +8,17 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::{env, io};
 
-use meniscus_engine::internal::{self, Raise, Sweep, SweepRun, count_cards, counted, examine_cpu, name_of};
+use meniscus_engine::internal::{self, count_gpus, counted, examine_cpu, name_of};
 use meniscus_engine::{Backend, Error};
+use meniscus_runner::{Sweep, SweepRun};
 
 use crate::arguments::SceneArguments;
-use crate::signals::{self, STOPPED};
-use crate::{Answer, slurm, tell};
+use crate::signals::{self, EXIT_STOPPED};
+use crate::{CommandResult, print_stderr, slurm};
 
 const LOG: &str = SweepRun::LOG;
-const POLL: Duration = Duration::from_millis(10);
-const MOST_TASKS: usize = 100;
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+const MAX_SLURM_TASKS: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,13 +27,13 @@ pub struct Arguments {
     /// The sweep's folder, in which finished runs are kept [default: runs/NAME-sweep]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Take only one of N shares of the runs; I may count from 0 or from 1
+    /// Run only shard I of N, to split a sweep among machines; I may count from 0 or from 1
     #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
     shard: (usize, usize),
-    /// How many runs go on at once [default: one for each core, or for each card]
+    /// Number of concurrent runs [default: one per core, or one per GPU]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
-    /// Run nothing, and print a Slurm script for an array of so many tasks [default: one for each run, up to 100]
+    /// Print a Slurm job-array script with this many tasks, and run nothing [default: one per run, up to 100]
     #[arg(long, value_name = "TASKS", conflicts_with = "shard", value_parser = clap::value_parser!(u32).range(1..))]
     slurm: Option<Option<u32>>,
 }
@@ -46,16 +47,16 @@ fn shard(text: &str) -> Result<(usize, usize), &'static str> {
         .ok_or("write it as in 2/8, with the first number at most the second")
 }
 
-/// Where one run at a time goes on.
-struct Slot<'a> {
-    /// As `CUDA_VISIBLE_DEVICES` names it.
-    card: Option<String>,
+/// The resources for one concurrent run.
+struct JobSlot<'a> {
+    /// The GPU, as `CUDA_VISIBLE_DEVICES` names it.
+    gpu: Option<String>,
     threads: usize,
     running: Option<(&'a SweepRun<'a>, Child)>,
 }
 
-pub fn sweep(arguments: &Arguments) -> Answer {
-    let (stop, scene) = (signals::watch(), arguments.scene.scene()?);
+pub fn sweep(arguments: &Arguments) -> CommandResult {
+    let (stop, scene) = (signals::stop_flag(), arguments.scene.scene()?);
     let help = "add one, such as: [sweep] \"stage.0.steps\" = [1000, 2000]; `meniscus scenes coexistence` shows more";
     let sweep = Sweep::plan(&scene)?
         .ok_or_else(|| Error::input(format!("the scene has no [sweep]\nhelp: {help}")))?;
@@ -65,25 +66,29 @@ pub fn sweep(arguments: &Arguments) -> Answer {
     sweep.check_folder(&folder)?;
     let (own, shards) = arguments.shard;
     let share = sweep.points.iter().skip((own + shards - 1) % shards).step_by(shards);
-    let runs: Vec<_> = share.map(|point| sweep.locate(&folder, point)).collect();
-    sweep.check_new(runs.iter().filter(|run| !run.folder.exists()).map(|run| run.point))?;
+    let runs: Vec<_> = share.map(|point| sweep.locate_run(&folder, point)).collect();
+    sweep.check_new_runs(runs.iter().filter(|run| !run.folder.exists()).map(|run| run.point))?;
     if let Some(tasks) = arguments.slurm {
-        let tasks = tasks.map_or(MOST_TASKS, |tasks| tasks as usize).min(sweep.points.len());
-        return arguments.script(&sweep, &program, &folder, tasks);
+        let tasks = tasks.map_or(MAX_SLURM_TASKS, |tasks| tasks as usize).min(sweep.points.len());
+        return arguments.slurm_script(&sweep, &program, &folder, tasks);
     }
-    let mut waiting: VecDeque<_> = runs.iter().filter(|run| !run.is_done()).collect();
-    let mut slots = arguments.slots(&sweep, &waiting)?;
-    sweep.open(&folder)?;
+    let mut waiting: VecDeque<_> = runs.iter().filter(|run| !run.is_complete()).collect();
+    let mut slots = arguments.job_slots(&sweep, &waiting)?;
+    sweep.create_folder(&folder)?;
     if !waiting.is_empty() {
-        tell(format_args!("{} to do, {} at a time", counted(waiting.len() as u64, "run"), slots.len()));
+        print_stderr(format_args!(
+            "{} to do, {} at a time",
+            counted(waiting.len() as u64, "run"),
+            slots.len()
+        ));
     }
 
-    // Most warnings are the same in every run. The table says which runs have each.
+    // Most warnings repeat in every run, so each is printed once. The table lists them by run.
     let mut shown = HashSet::new();
     let mut warn_once = |label: &str, warning: String| {
         if shown.insert(warning.clone()) {
             let source = if label.is_empty() { String::new() } else { format!(" (first with {label})") };
-            tell(format_args!("warning: {warning}{source}"));
+            print_stderr(format_args!("warning: {warning}{source}"));
         }
     };
     let (mut failed, mut unfinished) = (0, 0);
@@ -100,7 +105,7 @@ pub fn sweep(arguments: &Arguments) -> Answer {
                 Some((run, child)) => (*run, child.try_wait().map_err(|error| error.to_string()).transpose()),
                 None => {
                     let Some(run) = waiting.pop_front() else { continue };
-                    (run, arguments.start(&sweep, run, &program, slot).err().map(Err))
+                    (run, arguments.start_run(&sweep, run, &program, slot).err().map(Err))
                 }
             };
             let Some(ending) = ending else { continue };
@@ -108,28 +113,32 @@ pub fn sweep(arguments: &Arguments) -> Answer {
             let label = &run.point.label;
             match ending.map(|status| (status.code(), status)) {
                 Ok((Some(0), _)) => match &run.drifting()[..] {
-                    [] => tell(format_args!("done: {label}")),
-                    names => tell(format_args!("done: {label}, with {} still drifting", names.join(", "))),
+                    [] => print_stderr(format_args!("done: {label}")),
+                    names => {
+                        print_stderr(format_args!("done: {label}, with {} still drifting", names.join(", ")))
+                    }
                 },
-                Ok((Some(STOPPED), _)) => unfinished += 1,
-                _ if run.is_taken() => tell(format_args!("left to the process that has it: {label}")),
+                Ok((Some(EXIT_STOPPED), _)) => unfinished += 1,
+                _ if run.is_locked() => {
+                    print_stderr(format_args!("left to the process that has it: {label}"))
+                }
                 _ if stop.load(Ordering::Relaxed) => unfinished += 1,
                 ending => {
                     let cause =
                         ending.map_or_else(|cause| cause, |(_, status)| last_error(&run.folder, status));
                     let cause = run.mark_failed(&cause).unwrap_or(cause);
-                    tell(format_args!("failed: {label}: {}", cause.lines().next().unwrap_or("")));
+                    print_stderr(format_args!("failed: {label}: {}", cause.lines().next().unwrap_or("")));
                     failed += 1;
                 }
             }
             run.warnings().into_iter().for_each(|warning| warn_once(label, warning));
         }
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
     }
 
-    let tally = sweep.gather(&folder)?;
-    tally.warnings.into_iter().for_each(|(label, warning)| warn_once(&label, warning));
-    let (complete, all) = (tally.complete, counted(sweep.points.len() as u64, "run"));
+    let sweep_status = sweep.gather(&folder)?;
+    sweep_status.warnings.into_iter().for_each(|(label, warning)| warn_once(&label, warning));
+    let (complete, all) = (sweep_status.complete, counted(sweep.points.len() as u64, "run"));
     let state = format!("{complete} of {all} complete. The table and the report are in {}", folder.display());
     match (unfinished, failed) {
         (0, 0) => Ok(state + "\n"),
@@ -141,7 +150,7 @@ pub fn sweep(arguments: &Arguments) -> Answer {
     }
 }
 
-/// What a run's process said last, or else how it ended.
+/// The last error in a run's log, or else the exit status of its process.
 fn last_error(folder: &Path, status: ExitStatus) -> String {
     let log = fs::read_to_string(folder.join(LOG)).ok().filter(|_| status.code().is_some());
     log.and_then(|log| Some(log.rsplit_once("error: ")?.1.trim().to_owned()))
@@ -149,58 +158,56 @@ fn last_error(folder: &Path, status: ExitStatus) -> String {
 }
 
 impl Arguments {
-    /// One for each card if the first run would take one, and otherwise as many as cores and memory allow.
-    fn slots<'a>(&self, sweep: &Sweep, waiting: &VecDeque<&SweepRun>) -> Result<Vec<Slot<'a>>, Error> {
-        let (choices, cpu) = (&self.scene.choices, examine_cpu());
+    /// One slot per GPU if the first run would use a GPU, and otherwise as many as the cores and the memory allow.
+    fn job_slots<'a>(&self, sweep: &Sweep, waiting: &VecDeque<&SweepRun>) -> Result<Vec<JobSlot<'a>>, Error> {
+        let (common, cpu) = (&self.scene.common, examine_cpu());
         let Some(first) = waiting.front() else { return Ok(Vec::new()) };
-        if choices.backend() == Backend::Cuda {
-            internal::probe_card().map_err(|cause| {
+        if common.backend() == Backend::Cuda {
+            internal::probe_gpu().map_err(|cause| {
                 Error::input(format!(
                     "cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do; or use --backend cpu"
                 ))
             })?;
         }
-        // A run that is refused says so itself, in its turn.
-        let forecast = internal::check(&sweep.scene(first.point)?, &choices.options()).ok();
-        let on_cards =
-            forecast.as_ref().map_or(choices.backend(), |forecast| forecast.backend) == Backend::Cuda;
+        // Ignore an error here. The run reports it when it starts.
+        let forecast = meniscus_runner::check(&sweep.scene(first.point)?, &common.options()).ok();
+        let on_gpus =
+            forecast.as_ref().map_or(common.backend(), |forecast| forecast.backend) == Backend::Cuda;
         let visible = env::var("CUDA_VISIBLE_DEVICES").ok();
-        let name = |card: usize| {
-            visible
-                .as_ref()
-                .and_then(|names| names.split(',').nth(card))
-                .map_or(card.to_string(), String::from)
+        let name = |gpu: usize| {
+            visible.as_ref().and_then(|names| names.split(',').nth(gpu)).map_or(gpu.to_string(), String::from)
         };
-        let cards: Vec<_> = (0..if on_cards { count_cards() } else { 0 }).map(name).collect();
-        let cores = choices.threads.map_or(cpu["threads"].as_u64().unwrap_or(1) as usize, usize::from);
+        let gpus: Vec<_> = (0..if on_gpus { count_gpus() } else { 0 }).map(name).collect();
+        let cores = common.threads.map_or(cpu["threads"].as_u64().unwrap_or(1) as usize, usize::from);
         let largest =
-            sweep.most_host_bytes(waiting.iter().map(|run| run.point), on_cards, &choices.options())?;
+            sweep.max_host_bytes(waiting.iter().map(|run| run.point), on_gpus, &common.options())?;
         let largest = forecast.map_or(largest, |forecast| largest.max(forecast.host_bytes));
-        let fitting = cpu["free_bytes"].as_f64().map_or(cores, |free| (0.8 * free / largest) as usize);
+        let max_jobs_by_memory =
+            cpu["free_bytes"].as_f64().map_or(cores, |free| (0.8 * free / largest) as usize);
         let jobs = self
             .jobs
-            .map_or(if on_cards { cards.len() } else { cores }.min(fitting), usize::from)
+            .map_or(if on_gpus { gpus.len() } else { cores }.min(max_jobs_by_memory), usize::from)
             .clamp(1, waiting.len());
-        let slot = |k: usize| Slot {
-            card: cards.iter().cycle().nth(k).cloned(),
+        let slot = |k: usize| JobSlot {
+            gpu: gpus.iter().cycle().nth(k).cloned(),
             threads: ((cores + k) / jobs).max(1),
             running: None,
         };
         Ok((0..jobs).map(slot).collect())
     }
 
-    fn start<'a>(
+    fn start_run<'a>(
         &self,
         sweep: &Sweep,
         run: &'a SweepRun<'a>,
         program: &Path,
-        slot: &mut Slot<'a>,
+        slot: &mut JobSlot<'a>,
     ) -> Result<(), String> {
-        sweep.prepare(run).map_err(|error| error.to_string())?;
+        sweep.prepare_run(run).map_err(|error| error.to_string())?;
         let (own, mut command) = (&run.folder, Command::new(program));
         let flags = [
             "--backend",
-            self.scene.choices.backend().name(),
+            self.scene.common.backend().name(),
             "--threads",
             &slot.threads.to_string(),
             "--for-a-sweep",
@@ -210,7 +217,7 @@ impl Arguments {
             .arg("resume")
             .args(flags)
             .arg(own)
-            .envs(slot.card.iter().map(|card| ("CUDA_VISIBLE_DEVICES", card)));
+            .envs(slot.gpu.iter().map(|gpu| ("CUDA_VISIBLE_DEVICES", gpu)));
         let spawn = |log: File| command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log).spawn();
         let child: io::Result<_> =
             File::options().append(true).create(true).open(own.join(LOG)).and_then(spawn);
@@ -219,26 +226,26 @@ impl Arguments {
         Ok(())
     }
 
-    fn script(&self, sweep: &Sweep, program: &Path, folder: &Path, tasks: usize) -> Answer {
+    fn slurm_script(&self, sweep: &Sweep, program: &Path, folder: &Path, tasks: usize) -> CommandResult {
         let here = env::current_dir()
             .map_err(|error| Error::failure(format!("cannot find the working directory: {error}")))?;
-        let (choices, text) = (&self.scene.choices, |path: &Path| path.to_string_lossy().into_owned());
+        let (common, text) = (&self.scene.common, |path: &Path| path.to_string_lossy().into_owned());
         let scene =
             if self.scene.scene.is_file() { here.join(&self.scene.scene) } else { self.scene.scene.clone() };
         let mut command =
             vec![text(program), "sweep".into(), text(&scene), "--out".into(), text(&here.join(folder))];
-        command.extend(["--backend".into(), choices.backend().name().into()]);
-        command.extend(choices.set.iter().map(|(key, value)| format!("--set={key}={value}")));
+        command.extend(["--backend".into(), common.backend().name().into()]);
+        command.extend(common.set.iter().map(|(key, value)| format!("--set={key}={value}")));
         command.extend(self.jobs.map(|jobs| format!("--jobs={jobs}")));
-        let threads = choices.threads.unwrap_or(1);
-        let wants_gpu = choices.backend() == Backend::Cuda;
+        let threads = common.threads.unwrap_or(1);
+        let wants_gpu = common.backend() == Backend::Cuda;
         let jobs = usize::from(self.jobs.unwrap_or(if wants_gpu { 1 } else { threads }));
-        let resources = slurm::Resources {
+        let resources = slurm::SlurmResources {
             tasks,
             threads,
             wants_gpu,
             jobs: jobs.min(sweep.points.len().div_ceil(tasks)),
-            run_bytes: sweep.most_host_bytes(&sweep.points, wants_gpu, &choices.options())?,
+            run_bytes: sweep.max_host_bytes(&sweep.points, wants_gpu, &common.options())?,
         };
         Ok(slurm::script(&command, &text(&here), &resources))
     }

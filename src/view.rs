@@ -1,28 +1,27 @@
-//! `meniscus view`, and `meniscus` alone.
+//! `meniscus view`, and `meniscus` without a subcommand.
 
 use std::path::{Path, PathBuf};
 
 use meniscus_engine::Error;
-use meniscus_engine::internal::Raise;
 use meniscus_viewer::Desktop;
 
-use crate::arguments::Choices;
-use crate::{Answer, run, tell};
+use crate::arguments::CommonArguments;
+use crate::{CommandResult, print_stderr, run};
 
 const DEFAULT_SCENE: &str = "pool";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A scene's file or name, a run's folder, a trajectory or a structure
+    /// A scene file, a built-in scene, a run's folder, a trajectory or a structure file
     #[arg(default_value = DEFAULT_SCENE)]
     target: PathBuf,
     #[command(flatten)]
-    choices: Choices,
+    common: CommonArguments,
 }
 
-pub fn view(arguments: &Arguments) -> Answer {
-    let opening = arguments.choices.opening(&arguments.target);
-    // Mistakes in a file are shown in the window, where they can be mended. A wrong name cannot be.
+pub fn view(arguments: &Arguments) -> CommandResult {
+    let opening = arguments.common.opening(&arguments.target);
+    // Errors in a scene file are shown in the window, where they can be fixed. An unknown name fails here.
     if !arguments.target.exists() {
         opening.scene()?;
     }
@@ -32,12 +31,12 @@ pub fn view(arguments: &Arguments) -> Answer {
     desktop.show(opening).map(|()| String::new())
 }
 
-pub fn default() -> Answer {
+pub fn default() -> CommandResult {
     let Some(desktop) = Desktop::connect() else {
-        tell(format_args!(
+        print_stderr(format_args!(
             "There is no display, so `{DEFAULT_SCENE}` runs without a window. `meniscus --help` lists the commands."
         ));
         return run::run(&run::Arguments::named(DEFAULT_SCENE));
     };
-    desktop.show(Choices::default().opening(Path::new(DEFAULT_SCENE))).map(|()| String::new())
+    desktop.show(CommonArguments::default().opening(Path::new(DEFAULT_SCENE))).map(|()| String::new())
 }

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::process::Command;
 use std::{env, fs};
 
-use meniscus_engine::internal::probe_card;
+use meniscus_engine::internal::probe_gpu;
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -43,11 +43,11 @@ pub fn is_only(backend: &str) -> bool {
     env::args().any(|argument| argument == backend)
 }
 
-/// The card's name, if there is one and it is wanted.
+/// The GPU's name, unless there is none or only the CPU was asked for.
 pub fn card_unless_skipped() -> Option<String> {
     if is_only("cpu") {
         None
     } else {
-        probe_card().inspect_err(|cause| println!("cuda: skipped, because {cause}")).ok()
+        probe_gpu().inspect_err(|cause| println!("cuda: skipped, because {cause}")).ok()
     }
 }

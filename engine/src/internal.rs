@@ -5,46 +5,45 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub use crate::backend::{count_cards, probe_card};
-use crate::error::Error;
-pub use crate::error::Lack;
-pub use crate::formats::describe;
-pub use crate::machine::{auto_thresholds, examine_cards, examine_cpu};
-use crate::observables::Observables;
-use crate::options::Options;
-pub use crate::plot::{Plot, svg};
-pub use crate::prepare::Forecast;
-pub use crate::report::page::Page;
-pub use crate::report::{Average, Origin, averages, with_error};
-pub use crate::run::{Destination, Event, Outcome, ResultFile, check, draft_beside, resume, run};
+use glam::{DMat3, DVec3, IVec3};
+use rayon::ThreadPool;
+
+use crate::api::error::Error;
+use crate::api::frame::Frame;
+use crate::api::observables::Observables;
+use crate::api::options::{Backend, Options};
+use crate::api::simulation::Simulation;
+use crate::io::checkpoint::file::Resumable;
 use crate::scene::Scene;
-pub use crate::scene::{BUILTINS, GIANT, schema};
-use crate::simulation::Simulation;
-pub use crate::statistics::{Estimate, Results, Table};
-pub use crate::sweep::{Point, Sweep, SweepRun, Tally};
-pub use crate::units::parse_time;
-pub use crate::words::{bytes, counted, grouped, shell_word, significant};
 
-/// Makes errors outside the engine.
-pub trait Raise {
-    /// Input that is refused.
-    fn input(message: impl Into<String>) -> Self;
-    /// Work that failed.
-    fn failure(message: impl Into<String>) -> Self;
-}
+pub use crate::api::error::Result;
+pub use crate::api::prepare::{Prepared, RunPlan};
+pub use crate::base::diagnostic::Diagnostic;
+pub use crate::base::diagnostic::Key;
+pub use crate::base::random::{Purpose, random};
+pub use crate::base::statistics::{AnalysisResults, BlockAverages, Estimate, ResultTable};
+pub use crate::base::text::{bytes, counted, grouped, quoted, shell_word, significant};
+pub use crate::base::units::{Quantity, QuantityKind, Units, parse_time, split_number};
+pub use crate::device::machine::{auto_thresholds, examine_cpu, examine_gpus};
+pub use crate::device::selection::{count_gpus, probe_gpu, thread_pool};
+pub use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
+pub use crate::io::files::{
+    LAST_GOOD_STEM, SCENE, SUMMARY, SWEEP_RUNS_FOLDER, SWEEP_TABLE_FILE, open_file, read_summary,
+};
+pub use crate::io::formats::csv_table::CsvTable;
+pub use crate::io::formats::trajectory_reader::TrajectoryReader;
+pub use crate::io::formats::writer::WriterState;
+pub use crate::io::formats::{Format, describe, vtk};
+pub use crate::scene::sweep::SweepGrid;
+pub use crate::scene::{BUILTINS, CheckedScene, Interval, LARGEST_BUILTIN, RunSettings, SceneModel, schema};
 
-impl Raise for Error {
-    fn input(message: impl Into<String>) -> Self {
-        Self::input(message)
-    }
-
-    fn failure(message: impl Into<String>) -> Self {
-        Self::failure(message)
-    }
+/// The names of checkpoint files, and what tells a whole one from a damaged one.
+pub mod checkpoint {
+    pub use crate::io::checkpoint::file::{CHECKPOINT_NAMES, MAGIC, Unreadable, checksum};
 }
 
 /// What the analyses of the stage of the last step have found so far.
-pub fn analyses(simulation: &Simulation) -> Results {
+pub fn analyses(simulation: &Simulation) -> AnalysisResults {
     simulation.solver.results(simulation.solver.stage())
 }
 
@@ -70,6 +69,14 @@ impl Options {
         Self { profile, ..self }
     }
 
+    pub fn is_profiled(&self) -> bool {
+        self.profile
+    }
+
+    pub fn requested_backend(&self) -> Backend {
+        self.backend
+    }
+
     /// Once this is set, a run writes a checkpoint and ends.
     pub fn stop_on(self, stop: Arc<AtomicBool>) -> Self {
         Self { stop: Some(stop), ..self }
@@ -83,5 +90,65 @@ impl Options {
     /// For tests: use no more of the card's shared memory than this.
     pub fn shared_bytes(self, bytes: u32) -> Self {
         Self { shared_bytes: Some(bytes), ..self }
+    }
+}
+
+#[doc(hidden)]
+impl Simulation {
+    pub fn solver(&self) -> &dyn Resumable {
+        &*self.solver
+    }
+
+    pub fn solver_mut(&mut self) -> &mut dyn Resumable {
+        &mut *self.solver
+    }
+
+    /// The threads that do this simulation's work on the host.
+    pub fn pool(&self) -> &Arc<ThreadPool> {
+        &self.pool
+    }
+
+    pub fn forecast(&self) -> &RunPlan {
+        &self.plan
+    }
+
+    /// How many of the script's events have taken place.
+    pub fn events_played(&self) -> usize {
+        self.events_played
+    }
+
+    /// Marks the script's first `count` events as played, for a run that resumes after them.
+    pub fn skip_events(&mut self, count: usize) {
+        self.events_played = count;
+    }
+}
+
+#[doc(hidden)]
+impl Observables {
+    /// The measured columns of `thermo.csv`, in order. A quantity that could not be measured is `None`.
+    pub fn columns(&self) -> &[(&'static str, Option<f64>)] {
+        &self.columns
+    }
+
+    /// The columns of `gauges.csv`, in order.
+    pub fn gauges(&self) -> &[(String, f64)] {
+        &self.gauges
+    }
+}
+
+#[doc(hidden)]
+impl Frame {
+    /// Adds the image flags to the positions, so that paths are continuous across periodic sides.
+    pub fn unwrapped(mut self) -> Self {
+        let cell = DMat3::from_cols_array_2d(&self.cell.unwrap_or_default());
+        for (position, image) in self.positions.iter_mut().zip(&mut self.images) {
+            *position =
+                (DVec3::from(*position) + cell * IVec3::from(std::mem::take(image)).as_dvec3()).into();
+        }
+        self
+    }
+
+    pub fn has_solids(&self) -> bool {
+        !self.solids.is_empty()
     }
 }

@@ -19,58 +19,32 @@
 
 // Without it, nothing calls the run loop, the sweeps or the viewer's side.
 #![cfg_attr(not(feature = "internal"), allow(dead_code, unused_imports))]
+// The build without it checks that the public API is documented.
+#![cfg_attr(feature = "internal", allow(missing_docs))]
 
-mod backend;
-mod checkpoint;
-mod command;
-mod demand;
-mod error;
-mod files;
-mod formats;
-mod formula;
-mod frame;
-mod geometry;
-#[cfg_attr(not(feature = "cuda"), path = "no_gpu.rs")]
-mod gpu;
+mod api;
+mod base;
+mod bodies;
+mod device;
 #[cfg(feature = "internal")]
 #[doc(hidden)]
 pub mod internal;
-mod machine;
+mod io;
 mod md;
-mod memory_limits;
 mod neighbor;
-mod observables;
-mod options;
-mod plot;
-mod prepare;
-mod problem;
-mod random;
-mod report;
-mod run;
 mod scene;
-mod script;
-mod simulation;
-mod sketch;
-mod solver;
 mod space;
 mod sph;
-mod statistics;
-mod store;
-mod structure;
-mod sweep;
-mod topology;
-mod units;
 #[cfg(feature = "internal")]
 #[doc(hidden)]
 pub mod view;
 #[cfg(not(feature = "internal"))]
 mod view;
-mod words;
 
-pub use command::Command;
-pub use error::Error;
-pub use frame::Frame;
-pub use observables::Observables;
-pub use options::{Backend, Options};
+pub use api::command::Command;
+pub use api::error::{Error, ErrorKind};
+pub use api::frame::Frame;
+pub use api::observables::Observables;
+pub use api::options::{Backend, Options};
+pub use api::simulation::Simulation;
 pub use scene::Scene;
-pub use simulation::Simulation;

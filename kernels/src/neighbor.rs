@@ -1,108 +1,127 @@
-//! The particle columns on the card, and the launches that sort them and list their neighbors.
+//! The particle columns and neighbor lists on the GPU, and the launches that rebuild the lists.
 //!
-//! No buffer size changes a result. A kernel that runs out of room says how much it needs,
-//! [`Neighbors::make_room`] provides it, and the rebuild is done again.
+//! `cuda/common/space.cuh` defines the terms (bin, tile, halo, slot), and `cuda/neighbor/lists.cuh` the
+//! layout of the lists.
+//!
+//! No buffer size changes a result. A kernel that runs out of room sets a fault and reports how much it
+//! needs, [`CudaNeighborList::recover_from_fault`] grows the buffer, and the rebuild is repeated.
 
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::buffer::Buffer;
-use crate::card::Card;
-use crate::error::{Error, Result};
-use crate::launch::{Grid, Kernel, Program, argument};
-use crate::layout::{Columns, Fault, Listing, MAX_SLOTS, PASSIVE, Position, TileShape, Torus, Velocity};
+use crate::cuda::buffer::Buffer;
+use crate::cuda::context::CudaContext;
+use crate::cuda::error::{Error, Result};
+use crate::cuda::launch::{Kernel, KernelModule, LaunchConfig, argument};
+use crate::layout::{
+    CellGrid, Fault, MAX_SLOTS, PASSIVE, ParticleColumns, Position, SavedLists, TileShape, Velocity,
+};
 
 const SORT_THREADS: u32 = 256;
+/// The bins that one block of the prefix sum takes at a time.
 const CHUNK: usize = 2048;
-const MUSTER_THREADS: u32 = 128;
+const ASSIGN_THREADS: u32 = 128;
 const LIST_THREADS: u32 = 512;
-/// With longer lists, even a small tile has a halo that needs many threads to stage.
+/// With more neighbors than this, even a small tile has a halo that needs many threads to stage.
 const LONG_LIST: f64 = 200.0;
-const ROSTERS: usize = 3;
+const TILE_QUEUES: usize = 3;
+/// One line of a warp's lists: eight 16-bit slots for each of 32 lanes.
 const LINE_BYTES: usize = 512;
+/// The size of `Tile` in `cuda/common/space.cuh`, which the host never reads.
 const TILE_BYTES: usize = 1052;
-/// What the sort borrows from the list buffer for each particle.
+/// The bytes for each particle that the sort borrows from the list buffer.
 const SCRATCH_BYTES: usize = 48;
-/// What a halo slot takes during the search: in shared memory, with two more if any particle is passive, and when it spills.
+/// The shared memory that a halo slot takes during the search; two more if any particle is passive.
 const SEARCH_SLOT_BYTES: u32 = 7;
+/// The global memory that a halo slot takes during the search, if the halo does not fit in shared memory.
 const SPILLED_SLOT_BYTES: u32 = 24;
 
-/// What the kernels tell each other and the host.
+/// The state that kernels share with each other and with the host.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Status {
+pub(crate) struct KernelStatus {
     /// Which of the two position columns is current.
     pub parity: u32,
+    /// Whether the lists must be rebuilt before the next force pass.
     pub stale: u32,
+    /// The bits of the faults that stop all further kernels, or 0.
     pub fault: u32,
-    pub culprit: u32,
-    pub moved_far: u32,
-    raised: u32,
+    /// The lowest id of a particle that caused a fault, or `u32::MAX`.
+    pub fault_id: u32,
+    /// Whether any particle has moved more than half the skin since the last rebuild.
+    pub past_half_skin: u32,
+    /// Faults raised during a launch. Its last block copies them to `fault`.
+    pending_faults: u32,
+    /// The counter from which blocks take their next tile.
     next_tile: u32,
     finished_blocks: u32,
-    /// What the last rebuild used, or would have needed.
+    /// This and the next three are what the last rebuild used, or would have needed.
     tiles: u32,
-    groups: u32,
+    warp_lists: u32,
     lines: u32,
-    most_slots: u32,
-    too_deep: u32,
+    max_slots: u32,
+    /// Whether a list was too long even for the scratch space in global memory.
+    scratch_overflow: u32,
     pub rebuilds: u32,
 }
 
-impl Status {
+impl KernelStatus {
     const UNSTABLE: u32 = 1;
-    const CROWDED: u32 = 4;
+    const HALO_OVERFLOW: u32 = 4;
     const ESCAPED: u32 = 8;
 
+    /// The status before the first rebuild.
     pub(crate) fn unsorted() -> Self {
-        Self { stale: 1, culprit: u32::MAX, ..Self::default() }
+        Self { stale: 1, fault_id: u32::MAX, ..Self::default() }
     }
 }
 
-/// What a rebuild needs of molecules, and keeps for them: see `cuda/space.cuh`.
+/// Addresses of the tables that a rebuild reads to apply exclusions, and of the two that it fills: each id's
+/// index, and each index's charge. All are 0 without molecules.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Directory {
-    pub role_of: u64,
-    pub roles: u64,
-    pub links: u64,
+pub(crate) struct TopologyLookup {
+    pub template_atom_of: u64,
+    pub template_atoms: u64,
+    pub term_refs: u64,
     pub index_of: u64,
     pub charges: u64,
 }
 
-/// The first argument of every kernel. Fields of type `u64` are addresses on the card.
+/// The first argument of every kernel: the cell grid, the particles and their lists. Fields of type `u64` are
+/// GPU addresses; `cuda/common/space.cuh` describes what they point to.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Space {
-    torus: Torus,
+    cell_grid: CellGrid,
     shape: TileShape,
-    /// How many of a block's warps have a draft.
-    searchers: u32,
+    /// How many warps of a block have scratch space, and so take part in the search.
+    search_warps: u32,
     status: u64,
     positions: [u64; 2],
     velocities: u64,
-    anchors: u64,
-    windings: u64,
-    scalars: u64,
-    seats: u64,
-    rosters: u64,
+    reference_positions: u64,
+    images: u64,
+    pressures: u64,
+    lane_particles: u64,
+    tile_queues: u64,
     bin_counts: u64,
     bin_starts: u64,
     chunk_starts: u64,
     tiles: u64,
-    groups: u64,
+    warp_lists: u64,
     lists: u64,
     spill: u64,
-    directory: Directory,
+    topology: TopologyLookup,
     count: u32,
     bins: u32,
     tile_capacity: u32,
     line_capacity: u32,
-    /// The halo slots and draft lines that fit in this launch's shared memory.
+    /// The halo slots and the scratch lines that fit in this launch's shared memory.
     shared_slots: u32,
     shared_depth: u32,
-    /// The same for a block's share of `spill`, which takes whatever does not fit.
+    /// The halo slots and the scratch lines that fit in one block's share of `spill`.
     spill_slots: u32,
     spill_depth: u32,
     /// Whether any particle is [`PASSIVE`].
@@ -117,98 +136,104 @@ impl Space {
     }
 }
 
-/// A launch over the tiles.
+/// The configuration and the first argument of a kernel whose blocks each take a tile.
 #[derive(Clone, Copy)]
 pub(crate) struct TileLaunch {
-    pub grid: Grid,
+    pub config: LaunchConfig,
     pub space: Space,
 }
 
-pub(crate) struct Neighbors {
-    /// After a change to either, [`Self::plan`] must follow.
-    pub torus: Torus,
-    pub directory: Directory,
+pub(crate) struct CudaNeighborList {
+    /// After a change to the grid or the topology, [`Self::plan`] must follow.
+    pub cell_grid: CellGrid,
+    pub topology: TopologyLookup,
     shape: TileShape,
-    /// Of a block that takes a tile.
+    /// The threads of a block that takes a tile.
     pub threads: u32,
     status: u64,
     pub positions: [Buffer<Position>; 2],
     pub velocities: Buffer<Velocity>,
-    windings: Buffer<[i32; 3]>,
-    scalars: Option<Buffer<f32>>,
+    images: Buffer<[i32; 3]>,
+    pressures: Option<Buffer<f32>>,
     has_passive: bool,
-    /// How much of each column is in use.
+    /// The number of particles. The columns may be longer.
     count: usize,
-    /// The positions at the last rebuild.
-    anchors: Buffer<[u32; 3]>,
+    /// The fixed-point positions at the last rebuild.
+    reference_positions: Buffer<[u32; 3]>,
     bin_counts: Buffer<u32>,
     bin_starts: Buffer<u32>,
     chunk_starts: Buffer<u32>,
     tiles: Buffer<u8>,
-    groups: Buffer<[u32; 2]>,
-    /// Of a fluid: see `cuda/seats.cuh`.
-    seats: Buffer<[u32; 2]>,
-    rosters: Buffer<u32>,
+    warp_lists: Buffer<[u32; 2]>,
+    /// This and the tile queues exist only for SPH: see `cuda/neighbor/lanes.cuh`.
+    lane_particles: Buffer<[u32; 2]>,
+    tile_queues: Buffer<u32>,
     lists: Buffer<u8>,
+    /// Global memory for the halos and the scratch lists that do not fit in shared memory.
     spill: Buffer<u8>,
-    /// The halo size and draft depth that are provided for.
+    /// The largest halo that the buffers can take.
     slots: u32,
+    /// The lines of a warp's scratch list in shared memory, and in `spill`.
     depth: u32,
     spill_depth: u32,
     sort: [Kernel; 6],
-    muster: (Kernel, Grid),
+    assign_lanes: (Kernel, LaunchConfig),
     build_lists: Kernel,
-    sort_grids: [Grid; 6],
+    sort_configs: [LaunchConfig; 6],
     build: TileLaunch,
 }
 
-impl Neighbors {
-    /// `neighbors` is the expected length of a list. `status` is the address of a [`Status`] that
+impl CudaNeighborList {
+    /// `neighbors` is the expected length of a list. `status` is the address of a [`KernelStatus`] that
     /// outlives the launches. Call [`Self::plan`] next.
     pub(crate) fn new(
-        card: &Arc<Card>,
-        (torus, shape): (Torus, TileShape),
-        columns: &Columns,
+        context: &Arc<CudaContext>,
+        (cell_grid, shape): (CellGrid, TileShape),
+        columns: &ParticleColumns,
         neighbors: f64,
         status: u64,
     ) -> Result<Self> {
         let count = columns.positions.len();
-        assert!(columns.are_even(), "ragged columns");
-        let program = Program::load(card, include_str!("../ptx/neighbor.ptx"))?;
-        let find = |name| Kernel::find(&program, name);
-        let chunks = torus.bins() / CHUNK + 1;
-        // A column of the draft holds an eighth of a list, and has a variance of half its mean.
+        assert!(columns.have_equal_lengths(), "ragged columns");
+        let module = KernelModule::load(context, include_str!("../ptx/neighbor.ptx"))?;
+        let find = |name| Kernel::find(&module, name);
+        let chunks = cell_grid.bins() / CHUNK + 1;
+        // Each column of the scratch list holds an eighth of a list, with a variance of half its mean.
         let column = neighbors / 8.0;
-        // A group with one column too long is searched again in global memory, while its block waits.
-        let deviations = if columns.scalars.is_some() { 4.2 } else { 3.3 };
+        // If one column overflows, the warp searches again in global memory while its block waits.
+        let deviations = if columns.pressures.is_some() { 4.2 } else { 3.3 };
         let depth = (column + deviations * (column / 2.0).sqrt()) as u32 + 2;
         let mut this = Self {
-            torus,
-            directory: Directory::default(),
+            cell_grid,
+            topology: TopologyLookup::default(),
             shape,
-            threads: shape.target.max(if columns.scalars.is_none() && neighbors > LONG_LIST {
+            threads: shape.target.max(if columns.pressures.is_none() && neighbors > LONG_LIST {
                 256
             } else {
                 0
             }),
             status,
-            positions: [Buffer::from_slice(card, &columns.positions)?, Buffer::zeroed(card, count)?],
-            velocities: Buffer::from_slice(card, &columns.velocities)?,
-            windings: Buffer::from_slice(card, &columns.windings)?,
-            scalars: columns.scalars.as_ref().map(|scalars| Buffer::from_slice(card, scalars)).transpose()?,
-            has_passive: columns.scalars.is_some()
+            positions: [Buffer::from_slice(context, &columns.positions)?, Buffer::zeroed(context, count)?],
+            velocities: Buffer::from_slice(context, &columns.velocities)?,
+            images: Buffer::from_slice(context, &columns.images)?,
+            pressures: columns
+                .pressures
+                .as_ref()
+                .map(|pressures| Buffer::from_slice(context, pressures))
+                .transpose()?,
+            has_passive: columns.pressures.is_some()
                 || columns.positions.iter().any(|position| position.kind & PASSIVE != 0),
             count,
-            anchors: Buffer::zeroed(card, count)?,
-            bin_counts: Buffer::zeroed(card, chunks * CHUNK)?,
-            bin_starts: Buffer::zeroed(card, chunks * CHUNK)?,
-            chunk_starts: Buffer::zeroed(card, chunks)?,
-            tiles: Buffer::zeroed(card, 0)?,
-            groups: Buffer::zeroed(card, 0)?,
-            seats: Buffer::zeroed(card, 0)?,
-            rosters: Buffer::zeroed(card, 0)?,
-            lists: Buffer::zeroed(card, (count * SCRATCH_BYTES).next_multiple_of(LINE_BYTES))?,
-            spill: Buffer::zeroed(card, 0)?,
+            reference_positions: Buffer::zeroed(context, count)?,
+            bin_counts: Buffer::zeroed(context, chunks * CHUNK)?,
+            bin_starts: Buffer::zeroed(context, chunks * CHUNK)?,
+            chunk_starts: Buffer::zeroed(context, chunks)?,
+            tiles: Buffer::zeroed(context, 0)?,
+            warp_lists: Buffer::zeroed(context, 0)?,
+            lane_particles: Buffer::zeroed(context, 0)?,
+            tile_queues: Buffer::zeroed(context, 0)?,
+            lists: Buffer::zeroed(context, (count * SCRATCH_BYTES).next_multiple_of(LINE_BYTES))?,
+            spill: Buffer::zeroed(context, 0)?,
             slots: 256,
             depth,
             spill_depth: depth + depth / 2,
@@ -216,16 +241,16 @@ impl Neighbors {
                 find("count_bins")?,
                 find("sum_chunks")?,
                 find("start_bins")?,
-                find("place_in_bins")?,
+                find("scatter_to_bins")?,
                 find("reorder")?,
                 find("cut_tiles")?,
             ],
-            muster: (find("muster")?, Grid::default()),
+            assign_lanes: (find("assign_lanes")?, LaunchConfig::default()),
             build_lists: find("build_lists")?,
-            sort_grids: Default::default(),
-            build: TileLaunch { grid: Grid::default(), space: Space::zeroed() },
+            sort_configs: Default::default(),
+            build: TileLaunch { config: LaunchConfig::default(), space: Space::zeroed() },
         };
-        this.provide_tiles(count / shape.target as usize + shape.pencils(&torus) as usize)?;
+        this.reserve_tiles(count / shape.target as usize + shape.pencils(&cell_grid) as usize)?;
         Ok(this)
     }
 
@@ -233,71 +258,74 @@ impl Neighbors {
         self.count
     }
 
-    /// Of 2³ cells: see `cuda/spread.cuh`.
+    /// The number of patches of 2³ cells: see `cuda/neighbor/displacement.cuh`.
     pub(crate) fn patches(&self) -> usize {
-        self.torus.cells.iter().map(|&cells| (cells as usize / 2).max(1)).product()
+        self.cell_grid.cells.iter().map(|&cells| (cells as usize / 2).max(1)).product()
     }
 
     pub(crate) fn capacity(&self) -> usize {
         self.velocities.len()
     }
 
-    /// Takes note that a sort has dropped so many particles.
-    pub(crate) fn forget(&mut self, gone: usize) {
-        self.count -= gone;
+    /// Lowers the count after a sort has dropped `removed` particles.
+    pub(crate) fn note_removed(&mut self, removed: usize) {
+        self.count -= removed;
     }
 
-    /// Adds particles, for the next sort to place. If it returns true, buffers have grown and [`Self::plan`] must follow.
-    pub(crate) fn append(&mut self, more: &Columns, parity: u32) -> Result<bool> {
-        assert!(more.are_even(), "ragged columns");
+    /// Adds particles for the next sort to place. If it returns true, buffers have grown and [`Self::plan`]
+    /// must follow.
+    pub(crate) fn append(&mut self, more: &ParticleColumns, parity: u32) -> Result<bool> {
+        assert!(more.have_equal_lengths(), "ragged columns");
         let (first, end) = (self.count, self.count + more.positions.len());
         let grows = end > self.capacity();
         if grows {
             let capacity = end + end / 4;
             self.positions.iter_mut().try_for_each(|column| column.grow(capacity))?;
             self.velocities.grow(capacity)?;
-            self.windings.grow(capacity)?;
-            self.scalars.iter_mut().try_for_each(|column| column.grow(capacity))?;
-            self.anchors.resize(capacity)?;
+            self.images.grow(capacity)?;
+            self.pressures.iter_mut().try_for_each(|column| column.grow(capacity))?;
+            self.reference_positions.resize(capacity)?;
             self.lists
                 .resize(self.lists.len().max((capacity * SCRATCH_BYTES).next_multiple_of(LINE_BYTES)))?;
-            self.provide_tiles(self.tile_capacity())?;
+            self.reserve_tiles(self.tile_capacity())?;
         }
         self.positions[parity as usize].upload_at(first, &more.positions)?;
         self.velocities.upload_at(first, &more.velocities)?;
-        self.windings.upload_at(first, &more.windings)?;
-        self.scalars
+        self.images.upload_at(first, &more.images)?;
+        self.pressures
             .iter_mut()
-            .zip(&more.scalars)
+            .zip(&more.pressures)
             .try_for_each(|(column, more)| column.upload_at(first, more))?;
         self.count = end;
         Ok(grows)
     }
 
-    /// Reuses the memory that `columns` has.
-    pub(crate) fn download(&self, parity: u32, columns: &mut Columns) -> Result<()> {
-        self.positions[parity as usize].download_over(self.count, &mut columns.positions)?;
-        self.velocities.download_over(self.count, &mut columns.velocities)?;
-        self.windings.download_over(self.count, &mut columns.windings)?;
-        self.scalars
-            .iter()
-            .try_for_each(|column| column.download_over(self.count, columns.scalars.get_or_insert_default()))
+    /// Copies the particles to `columns`, reusing its allocations.
+    pub(crate) fn download(&self, parity: u32, columns: &mut ParticleColumns) -> Result<()> {
+        self.positions[parity as usize].download_to_vec(self.count, &mut columns.positions)?;
+        self.velocities.download_to_vec(self.count, &mut columns.velocities)?;
+        self.images.download_to_vec(self.count, &mut columns.images)?;
+        self.pressures.iter().try_for_each(|column| {
+            column.download_to_vec(self.count, columns.pressures.get_or_insert_default())
+        })
     }
 
-    /// Replaces the positions and winding numbers. The particles must keep their order.
-    pub(crate) fn upload_positions(&mut self, parity: u32, columns: &Columns) -> Result<()> {
+    /// Replaces the positions and the images. The particles must keep their order.
+    pub(crate) fn upload_positions(&mut self, parity: u32, columns: &ParticleColumns) -> Result<()> {
         self.positions[parity as usize].upload(&columns.positions)?;
-        self.windings.upload(&columns.windings)
+        self.images.upload(&columns.images)
     }
 
-    pub(crate) fn listing(&self) -> Result<Listing> {
-        let (anchors, is_narrow) = (self.anchors.download(self.count)?, self.shape == self.shape.smallest());
-        Ok(Listing { anchors, is_narrow, ..Listing::default() })
+    /// What a checkpoint needs to rebuild these lists exactly.
+    pub(crate) fn saved_state(&self) -> Result<SavedLists> {
+        let (reference_positions, uses_smallest_tiles) =
+            (self.reference_positions.download(self.count)?, self.shape == self.shape.smallest());
+        Ok(SavedLists { reference_positions, uses_smallest_tiles, ..SavedLists::default() })
     }
 
     /// [`Self::plan`] must follow.
-    pub(crate) fn shape_as(&mut self, listing: &Listing) {
-        if listing.is_narrow {
+    pub(crate) fn restore_tile_shape(&mut self, saved: &SavedLists) {
+        if saved.uses_smallest_tiles {
             self.shape = self.shape.smallest();
         }
     }
@@ -306,93 +334,101 @@ impl Neighbors {
         self.tiles.len() / TILE_BYTES
     }
 
-    fn provide_tiles(&mut self, tiles: usize) -> Result<()> {
+    fn reserve_tiles(&mut self, tiles: usize) -> Result<()> {
         let tiles = tiles + tiles / 8 + 1;
         self.tiles.resize(tiles * TILE_BYTES)?;
-        if self.scalars.is_none() {
-            return self.groups.resize(self.capacity() / 32 + tiles);
+        if self.pressures.is_none() {
+            return self.warp_lists.resize(self.capacity() / 32 + tiles);
         }
-        self.groups.resize(self.capacity() / 32 + 2 * tiles)?;
-        self.seats.resize(32 * self.groups.len())?;
-        self.rosters.resize(ROSTERS * (1 + tiles))
+        self.warp_lists.resize(self.capacity() / 32 + 2 * tiles)?;
+        self.lane_particles.resize(32 * self.warp_lists.len())?;
+        self.tile_queues.resize(TILE_QUEUES * (1 + tiles))
     }
 
-    /// Sizes the rebuild's launches, and one launch over the tiles for each of `users`, which stage
-    /// `slot_bytes` a slot. Earlier launches must not be used again.
+    /// Sizes the rebuild's launches, and returns a launch over the tiles for each of `kernels`, which stage
+    /// `slot_bytes` for each halo slot. The launches that earlier calls returned must not be used again.
     pub(crate) fn plan<const N: usize>(
         &mut self,
-        users: [&Kernel; N],
+        kernels: [&Kernel; N],
         slot_bytes: u32,
     ) -> Result<[TileLaunch; N]> {
         let (particle_blocks, chunks) =
             (self.capacity().div_ceil(SORT_THREADS as usize), self.chunk_starts.len());
-        let pencils = self.shape.pencils(&self.torus) as usize;
+        let pencils = self.shape.pencils(&self.cell_grid) as usize;
         let work =
             [particle_blocks, chunks, chunks, particle_blocks, particle_blocks, particle_blocks.max(pencils)];
-        let totals_bytes = if self.shape.halo > 0 { 8 } else { 4 } * (self.torus.bins_per_row() + 1);
+        let totals_bytes = if self.shape.max_halo > 0 { 8 } else { 4 } * (self.cell_grid.bins_per_row() + 1);
         for (k, (kernel, blocks)) in self.sort.iter().zip(work).enumerate() {
-            self.sort_grids[k] = kernel.grid(SORT_THREADS, if k == 5 { totals_bytes } else { 0 }, blocks)?;
+            self.sort_configs[k] =
+                kernel.launch_config(SORT_THREADS, if k == 5 { totals_bytes } else { 0 }, blocks)?;
         }
 
-        let musters = self.tile_capacity().div_ceil(MUSTER_THREADS as usize / 32);
-        self.muster.1 = self.muster.0.grid(MUSTER_THREADS, 0, musters)?;
+        let assign_blocks = self.tile_capacity().div_ceil(ASSIGN_THREADS as usize / 32);
+        self.assign_lanes.1 = self.assign_lanes.0.launch_config(ASSIGN_THREADS, 0, assign_blocks)?;
 
-        let (build, [build_slots, build_depth, searchers]) = self.plan_build()?;
-        let drafts = (searchers * (self.spill_depth + 1)) as usize * LINE_BYTES;
+        let (build, [build_slots, build_depth, search_warps]) = self.plan_build()?;
+        let all_scratch_bytes = (search_warps * (self.spill_depth + 1)) as usize * LINE_BYTES;
         let halo = (self.slots * slot_bytes) as usize;
-        let mut spill_bytes = build.blocks as usize * (drafts + (self.slots * SPILLED_SLOT_BYTES) as usize);
-        let mut grids = [Grid::default(); N];
-        for (grid, kernel) in grids.iter_mut().zip(users) {
-            // Halos that were cut to leave room for a second block must not lose it to the headroom of `slots`.
+        let mut spill_bytes =
+            build.blocks as usize * (all_scratch_bytes + (self.slots * SPILLED_SLOT_BYTES) as usize);
+        let mut configs = [LaunchConfig::default(); N];
+        for (config, kernel) in configs.iter_mut().zip(kernels) {
+            // If halos were limited so that two blocks fit, the headroom in `slots` must not undo that.
             let half = kernel.half_shared_limit / slot_bytes;
-            let is_cut = (1..half).contains(&self.shape.halo) && self.slots < half + half / 16;
+            let is_cut = (1..half).contains(&self.shape.max_halo) && self.slots < half + half / 16;
             let slots = self.slots.min(if is_cut { half } else { kernel.shared_limit / slot_bytes });
-            *grid = kernel.grid(self.threads, slots * slot_bytes, self.tile_capacity())?;
-            spill_bytes = spill_bytes.max(grid.blocks as usize * halo);
+            *config = kernel.launch_config(self.threads, slots * slot_bytes, self.tile_capacity())?;
+            spill_bytes = spill_bytes.max(config.blocks as usize * halo);
         }
         self.spill.resize(spill_bytes)?;
 
-        let space = Space { shared_depth: build_depth, searchers, ..self.space(build_slots) };
-        self.build = TileLaunch { grid: build, space };
-        Ok(grids.map(|grid| TileLaunch { grid, space: self.space(grid.shared_bytes / slot_bytes) }))
+        let space = Space { shared_depth: build_depth, search_warps, ..self.space(build_slots) };
+        self.build = TileLaunch { config: build, space };
+        Ok(configs.map(|config| TileLaunch { config, space: self.space(config.shared_bytes / slot_bytes) }))
     }
 
-    /// With the slots, the depth and the number of the drafts that fit in shared memory. If two do not, none is put there.
-    fn plan_build(&self) -> Result<(Grid, [u32; 3])> {
+    /// The launch of `build_lists`, with the halo slots, the scratch lines and the searching warps that fit in
+    /// shared memory. If fewer than two warps' scratch lists fit, all go to global memory.
+    fn plan_build(&self) -> Result<(LaunchConfig, [u32; 3])> {
         let limit = self.build_lists.shared_limit;
         let slot_bytes = SEARCH_SLOT_BYTES + if self.has_passive { 2 } else { 0 };
         let slots = self.slots.min(limit / slot_bytes / 8 * 8);
-        let (threads, draft) = (LIST_THREADS.min(self.threads), (self.depth + 1) * LINE_BYTES as u32);
-        let (searchers, depth, drafts) = match ((limit - slots * slot_bytes) / draft).min(threads / 32) {
-            0 | 1 => (2, 0, 0),
-            fitting => (fitting, self.depth, fitting * draft),
-        };
-        let grid = self.build_lists.grid(threads, slots * slot_bytes + drafts, self.tile_capacity())?;
-        Ok((grid, [slots, depth, searchers]))
+        let (threads, scratch_bytes) = (LIST_THREADS.min(self.threads), (self.depth + 1) * LINE_BYTES as u32);
+        let (search_warps, depth, all_scratch_bytes) =
+            match ((limit - slots * slot_bytes) / scratch_bytes).min(threads / 32) {
+                0 | 1 => (2, 0, 0),
+                fitting => (fitting, self.depth, fitting * scratch_bytes),
+            };
+        let config = self.build_lists.launch_config(
+            threads,
+            slots * slot_bytes + all_scratch_bytes,
+            self.tile_capacity(),
+        )?;
+        Ok((config, [slots, depth, search_warps]))
     }
 
     fn space(&self, shared_slots: u32) -> Space {
         Space {
-            torus: self.torus,
+            cell_grid: self.cell_grid,
             shape: self.shape,
             status: self.status,
             positions: [self.positions[0].address(), self.positions[1].address()],
             velocities: self.velocities.address(),
-            anchors: self.anchors.address(),
-            windings: self.windings.address(),
-            scalars: self.scalars.as_ref().map_or(0, |column| column.address().max(1)),
-            seats: if self.scalars.is_some() { self.seats.address() } else { 0 },
-            rosters: if self.scalars.is_some() { self.rosters.address() } else { 0 },
+            reference_positions: self.reference_positions.address(),
+            images: self.images.address(),
+            pressures: self.pressures.as_ref().map_or(0, |column| column.address().max(1)),
+            lane_particles: if self.pressures.is_some() { self.lane_particles.address() } else { 0 },
+            tile_queues: if self.pressures.is_some() { self.tile_queues.address() } else { 0 },
             bin_counts: self.bin_counts.address(),
             bin_starts: self.bin_starts.address(),
             chunk_starts: self.chunk_starts.address(),
             tiles: self.tiles.address(),
-            groups: self.groups.address(),
+            warp_lists: self.warp_lists.address(),
             lists: self.lists.address(),
             spill: self.spill.address(),
-            directory: self.directory,
+            topology: self.topology,
             count: self.count() as u32,
-            bins: self.torus.bins() as u32,
+            bins: self.cell_grid.bins() as u32,
             tile_capacity: self.tile_capacity() as u32,
             line_capacity: (self.lists.len() / LINE_BYTES) as u32,
             shared_slots,
@@ -403,42 +439,43 @@ impl Neighbors {
         }
     }
 
-    /// Queues a rebuild, which does nothing unless the lists are stale when its turn comes.
+    /// Queues a rebuild, whose kernels return at once unless the lists are stale when they run.
     pub(crate) fn queue_rebuild(&self) -> Result<()> {
-        let muster = self.scalars.as_ref().map(|_| (&self.muster.0, self.muster.1));
-        let sort = self.sort.iter().zip(self.sort_grids);
-        for (kernel, grid) in sort.chain(muster).chain([(&self.build_lists, self.build.grid)]) {
+        let assign_lanes = self.pressures.as_ref().map(|_| (&self.assign_lanes.0, self.assign_lanes.1));
+        let sort = self.sort.iter().zip(self.sort_configs);
+        for (kernel, config) in sort.chain(assign_lanes).chain([(&self.build_lists, self.build.config)]) {
             // SAFETY: each takes one `Space`, and `plan` filled it from buffers of the stated capacities.
-            unsafe { kernel.launch(grid, &[argument(&self.build.space.with_count(self.count))]) }?;
+            unsafe { kernel.launch(config, &[argument(&self.build.space.with_count(self.count))]) }?;
         }
         Ok(())
     }
 
-    /// Clears a fault. If it was a lack of room, grows what was too small; [`Self::plan`] must follow.
-    pub(crate) fn make_room(&mut self, status: &mut Status) -> Result<()> {
-        let (fault, id) = (status.fault, status.culprit);
-        (status.fault, status.raised, status.culprit) = (0, 0, u32::MAX);
-        if fault & Status::UNSTABLE != 0 {
+    /// Clears a fault. If a buffer was too small, grows it; otherwise returns the fault as an error.
+    /// [`Self::plan`] must follow.
+    pub(crate) fn recover_from_fault(&mut self, status: &mut KernelStatus) -> Result<()> {
+        let (fault, id) = (status.fault, status.fault_id);
+        (status.fault, status.pending_faults, status.fault_id) = (0, 0, u32::MAX);
+        if fault & KernelStatus::UNSTABLE != 0 {
             return Err(Error::Fault(Fault::Unstable { id }));
         }
-        if fault & Status::ESCAPED != 0 {
+        if fault & KernelStatus::ESCAPED != 0 {
             return Err(Error::Fault(Fault::Escaped { id }));
         }
-        if fault & Status::CROWDED != 0 {
+        if fault & KernelStatus::HALO_OVERFLOW != 0 {
             if self.shape == self.shape.smallest() {
-                return Err(Error::Fault(Fault::Crowded));
+                return Err(Error::Fault(Fault::HaloOverflow));
             }
             self.shape = self.shape.smallest();
             return Ok(());
         }
         if status.tiles as usize > self.tile_capacity() {
-            self.provide_tiles(status.tiles as usize)?;
+            self.reserve_tiles(status.tiles as usize)?;
         }
-        if status.too_deep != 0 {
+        if status.scratch_overflow != 0 {
             self.spill_depth *= 2;
         }
-        if status.most_slots > self.slots {
-            self.slots = (status.most_slots + status.most_slots / 32).next_multiple_of(8).min(MAX_SLOTS);
+        if status.max_slots > self.slots {
+            self.slots = (status.max_slots + status.max_slots / 32).next_multiple_of(8).min(MAX_SLOTS);
         } else if status.lines as usize * LINE_BYTES > self.lists.len() {
             // Growing is slow, so a small buffer gets more headroom than a large one can afford.
             let lines = status.lines as usize;

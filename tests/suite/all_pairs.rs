@@ -1,4 +1,4 @@
-//! The plain reference: every pair, in double precision, with forces as the slope of the energy.
+//! The reference for pair forces: all pairs in double precision, with forces by finite differences.
 
 use glam::{DMat3, DVec3};
 use meniscus_engine::{Frame, Simulation};
@@ -19,12 +19,12 @@ impl Scheme {
 }
 
 pub struct Physics<'a> {
-    /// By the two species and their distance, with no cutoff.
+    /// The pair energy by the two species and their distance, without a cutoff.
     pub energy: &'a dyn Fn(usize, usize, f64) -> f64,
     pub cutoff: &'a dyn Fn(usize, usize) -> f64,
     pub scheme: Scheme,
     pub periodic: [bool; 3],
-    /// The energy of a particle, by its index, at a point.
+    /// The external energy (walls and gravity) of a particle, by its index and position.
     pub field: &'a dyn Fn(usize, DVec3) -> f64,
     /// The particles from this index on are frozen, and do not act on each other.
     pub first_frozen: usize,
@@ -35,7 +35,7 @@ pub fn lennard_jones(sigma: f64, epsilon: f64, r: f64) -> f64 {
 }
 
 impl Physics<'_> {
-    /// The melt's: one species, cut at 2.5, in a periodic box.
+    /// The `melt` scene: one Lennard-Jones species, truncated at 2.5, in a periodic box.
     pub const PLAIN: Physics<'static> = Physics {
         energy: &|_, _, r| lennard_jones(1.0, 1.0, r),
         cutoff: &|_, _| 2.5,
@@ -46,26 +46,27 @@ impl Physics<'_> {
     };
 }
 
-/// The first and second derivatives.
+/// The first and second derivatives, by central differences.
 fn slopes(f: impl Fn(f64) -> f64, x: f64) -> (f64, f64) {
     const H: f64 = 1e-5;
     let (below, above) = (f(x - H), f(x + H));
     ((above - below) / (2.0 * H), (above + below - 2.0 * f(x)) / (H * H))
 }
 
-/// A sum, and how far single precision may take it from that.
+/// A reference sum, and a bound on the error that single precision may add to it.
 #[derive(Clone, Copy, Default)]
 struct Bounded<T> {
     value: T,
     slack: f64,
 }
 
-/// Staged coordinates reach 8 cutoffs, where an `f32` has steps of 5e-7; a distance takes up to four.
+/// In cutoffs. Coordinates relative to a tile reach 8 cutoffs, where the spacing of `f32` is 5e-7, and a
+/// distance collects up to four such errors.
 const DISTANCE_ERROR: f64 = 2e-6;
-/// A dozen roundings of pair arithmetic, or the spline's error.
+/// Covers a dozen roundings in the pair arithmetic, or the error of the spline table.
 const RELATIVE_ERROR: f64 = 3e-6;
 
-/// Fails unless the forces and the potential energy are those of the present positions.
+/// Asserts that the forces and the potential energy match the reference at the current positions.
 #[track_caller]
 pub fn assert_matches(simulation: &mut Simulation, physics: &Physics) -> Frame {
     let frame = simulation.snapshot().unwrap();

@@ -1,8 +1,8 @@
-//! Analysis during a run, against sums over all pairs of the frames that it wrote, and against published values.
+//! On-the-fly analyses, against all-pairs sums over the written frames and against known values.
 
 use glam::DVec3;
 
-use crate::rig::{Desk, Rig, assert_near, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 7] = named![
@@ -15,17 +15,17 @@ pub const TESTS: [Test; 7] = named![
     a_misspelt_analysis_is_not_a_name,
 ];
 
-/// A result's mean and error, from a stage of a run.
-pub fn result(desk: &Desk, run: &str, stage: usize, name: &str) -> [f64; 2] {
-    let summary = desk.json(&format!("{run}/summary.json"));
+/// The mean and error of an analysis result in one stage of a run.
+pub fn result(dir: &TestDir, run: &str, stage: usize, name: &str) -> [f64; 2] {
+    let summary = dir.json(&format!("{run}/summary.json"));
     ["mean", "error"]
         .map(|part| summary["averages"][stage]["analysis"][name][part].as_f64().unwrap_or(f64::NAN))
 }
 
-/// Atoms that hardly move fill a ball, a cylinder or a disc that reaches through the floor.
+/// Nearly static atoms fill a sphere, a cylinder or a disc that the floor cuts at a known angle.
 fn a_cap_has_the_angle_at_which_it_was_cut(rig: &Rig) {
     let angle = |size: &str, region: &str| {
-        let (desk, up) = (Desk::new(), if size.matches(',').count() == 1 { "y" } else { "z" });
+        let (dir, up) = (TestDir::new(), if size.matches(',').count() == 1 { "y" } else { "z" });
         let overrides = [
             &*format!("box={{ size = {size}, boundary.{up} = 'wall' }}"),
             &format!(
@@ -37,10 +37,10 @@ fn a_cap_has_the_angle_at_which_it_was_cut(rig: &Rig) {
             &format!("fill.0.velocity=[100, 0{}]", if up == "y" { "" } else { ", 0" }),
             "stage=[{ steps = 40, dt = 0.004, analysis.contact_angle.every = 40 }]",
         ];
-        desk.run(rig, "wetting", "out", &overrides).expect(0);
-        result(&desk, "out", 0, "contact_angle")[0]
+        dir.run(rig, "wetting", "out", &overrides).expect_status(0);
+        result(&dir, "out", 0, "contact_angle")[0]
     };
-    // The lattice's steps are a tenth of the height. The surface is at 0.5.
+    // The lattice spacing is a tenth of the cap's height. The wall's surface is at 0.5.
     for (expected, height) in [(60.0, -7.5), (90.0, 0.5), (120.0, 8.5)] {
         for (shape, size, region) in [
             (
@@ -66,15 +66,15 @@ fn a_cap_has_the_angle_at_which_it_was_cut(rig: &Rig) {
 }
 
 fn structure_agrees_with_all_pairs(rig: &Rig) {
-    let (desk, count, edge) = (Desk::new(), 500, (500.0f64 / 0.4).cbrt());
+    let (dir, count, edge) = (TestDir::new(), 500, (500.0f64 / 0.4).cbrt());
     let stages = "stage=[{ steps = 500 }, { steps = 1, analysis = { rdf = { every = 1, range = 5, bins = 25 }, \
                   clusters = { every = 1, distance = 1.15 }, pressure_tensor.every = 1 } }]";
-    desk.run(rig, "melt", "out", &["fill.0.cells=[5, 5, 5]", "fill.0.density=0.4", stages]).expect(0);
+    dir.run(rig, "melt", "out", &["fill.0.cells=[5, 5, 5]", "fill.0.density=0.4", stages]).expect_status(0);
     let atom = |line: &str| {
         let numbers: Vec<f64> = line.split(' ').skip(1).map(|word| word.parse().unwrap()).collect();
         [0, 3].map(|start| DVec3::from_slice(&numbers[start..]))
     };
-    let atoms: Vec<_> = desk.read("out/final.xyz").lines().skip(2).map(atom).collect();
+    let atoms: Vec<_> = dir.read("out/final.xyz").lines().skip(2).map(atom).collect();
     let (mut pairs, mut cluster_of) = ([0.0; 25], (0..count).collect::<Vec<_>>());
     let mut shear: f64 = atoms.iter().map(|[_, velocity]| velocity.x * velocity.z).sum();
     for (i, j) in (0..count).flat_map(|i| (0..i).map(move |j| (i, j))) {
@@ -90,7 +90,7 @@ fn structure_agrees_with_all_pairs(rig: &Rig) {
             cluster_of.iter_mut().filter(|own| **own == from).for_each(|own| *own = to);
         }
     }
-    let rdf = desk.table("out/rdf-1.csv");
+    let rdf = dir.table("out/rdf-1.csv");
     assert_eq!(rdf.len(), 25);
     for (row, pairs) in rdf.iter().zip(pairs) {
         let shell = 4.0 / 3.0 * std::f64::consts::PI * ((row[0] + 0.1).powi(3) - (row[0] - 0.1).powi(3));
@@ -101,39 +101,40 @@ fn structure_agrees_with_all_pairs(rig: &Rig) {
         .map(|k| cluster_of.iter().filter(|&&own| own == k).count())
         .filter(|&size| size > 0)
         .collect();
-    let found = |name| result(&desk, "out", 1, name)[0];
+    let found = |name| result(&dir, "out", 1, name)[0];
     assert_eq!(
         (found("clusters"), found("largest_cluster")),
         (sizes.len() as f64, *sizes.iter().max().unwrap() as f64)
     );
     assert_near("pressure xz", found("pressure_xz"), shear / edge.powi(3), 1e-5);
     let trace = found("pressure_xx") + found("pressure_yy") + found("pressure_zz");
-    assert_near("pressure", trace / 3.0, desk.table("out/thermo.csv").pop().unwrap()[6], 1e-5);
+    assert_near("pressure", trace / 3.0, dir.table("out/thermo.csv").pop().unwrap()[6], 1e-5);
 }
 
-/// It crosses the periodic box twice.
+/// The drop crosses the periodic box twice.
 fn a_profile_follows_a_flying_drop(rig: &Rig) {
     let drop = "fill=[{ species = 'Ar', lattice = 'fcc', density = 0.79, temperature = 1.1, velocity = [4, 0, 1], \
                 region.sphere = { center = [20, 20, 20], radius = 7 } }]";
-    let (desk, stages) = (
-        Desk::new(),
+    let (dir, stages) = (
+        TestDir::new(),
         "stage=[{ steps = 1000 }, { steps = 4000, analysis = { profile.width = 1, diffusion.window = 200 } }]",
     );
-    desk.run(rig, "droplet", "out", &[drop, stages]).expect(0);
-    let profile = desk.table("out/profile-1.csv");
+    dir.run(rig, "droplet", "out", &[drop, stages]).expect_status(0);
+    let profile = dir.table("out/profile-1.csv");
     assert_near("density at a radius of 3.5", profile[3][1], 0.85, 0.06);
     assert_near("density at a radius of 10.5", profile[10][1], 0.0, 0.01);
-    // In the window's time of 1 the flight alone would give 17, and free atoms 3 kT / m = 2.
-    assert_near("mean squared displacement", desk.table("out/msd-1.csv")[49][1], 0.5, 0.5);
+    // Over the window's time of 1, the drop's flight alone would give 17, and free atoms 3 kT / m = 2.
+    assert_near("mean squared displacement", dir.table("out/msd-1.csv")[49][1], 0.5, 0.5);
 }
 
 fn a_drifting_series_is_pointed_out(rig: &Rig) {
     let stages = "stage=[{ analysis.pressure_tensor = true, steps = 4000, thermostat.bussi = { temperature = 3, time = 20 } }, \
                   { steps = 4000 }]";
-    let reply =
-        Desk::new().run(rig, "melt", "out", &["fill.0.cells=[4, 4, 4]", stages, "output.every=20"]).expect(0);
-    let warnings: String = reply.err.lines().filter(|line| line.starts_with("warning")).collect();
-    assert_says(&warnings, &["stage.0", "drifting", "temperature"]);
+    let reply = TestDir::new()
+        .run(rig, "melt", "out", &["fill.0.cells=[4, 4, 4]", stages, "output.every=20"])
+        .expect_status(0);
+    let warnings: String = reply.stderr.lines().filter(|line| line.starts_with("warning")).collect();
+    assert_contains(&warnings, &["stage.0", "drifting", "temperature"]);
     assert!(!warnings.contains("stage.1"), "{warnings}");
 }
 
@@ -161,10 +162,10 @@ analysis.profile = { along = 'z', width = '2 nm', follow = false, species = 'O',
 ";
 
 fn a_solute_is_told_from_its_solvent(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write("solute.toml", SOLUTE);
-    desk.run(rig, "solute.toml", "out", &[]).expect(0);
-    let found = |name| result(&desk, "out", 1, name)[0];
+    let dir = TestDir::new();
+    dir.write("solute.toml", SOLUTE);
+    dir.run(rig, "solute.toml", "out", &[]).expect_status(0);
+    let found = |name| result(&dir, "out", 1, name)[0];
     let chain = found("chain.radius_of_gyration");
     assert!(chain > 0.2, "{chain}");
     assert_eq!([found("radius_of_gyration"), found("radius_of_gyration_solute")], [chain; 2]);
@@ -175,7 +176,7 @@ fn a_solute_is_told_from_its_solvent(rig: &Rig) {
     assert_near("the covalent bond", found("all.rdf_peak_position"), 0.1, 0.006);
     let pairs = |file: &str| {
         let shell = |r: f64| 4.0 / 3.0 * std::f64::consts::PI * ((r + 0.005).powi(3) - (r - 0.005).powi(3));
-        desk.table(file).iter().map(|row| row[1] * shell(row[0]) * 460.0 / 8.0).sum::<f64>()
+        dir.table(file).iter().map(|row| row[1] * shell(row[0]) * 460.0 / 8.0).sum::<f64>()
     };
     assert_near(
         "bonded hydrogens of an oxygen",
@@ -184,9 +185,9 @@ fn a_solute_is_told_from_its_solvent(rig: &Rig) {
         1e-6,
     );
 
-    // Half a picosecond gives the temperature of the molecules' centres to about 3%.
-    let temperature = desk.json("out/summary.json")["averages"][1]["temperature"]["mean"].as_f64().unwrap();
-    assert_near("temperature of a profile", desk.table("out/profile-1.csv")[0][3] / temperature, 1.0, 0.1);
+    // Half a picosecond gives the molecules' center-of-mass temperature to about 3%.
+    let temperature = dir.json("out/summary.json")["averages"][1]["temperature"]["mean"].as_f64().unwrap();
+    assert_near("temperature of a profile", dir.table("out/profile-1.csv")[0][3] / temperature, 1.0, 0.1);
 }
 
 fn what_cannot_be_measured_is_empty(rig: &Rig) {
@@ -196,12 +197,12 @@ fn what_cannot_be_measured_is_empty(rig: &Rig) {
         "fill=[{ species = 'A', positions = [[1, 1, 1], [11, 11, 11]] }, { species = 'B', positions = [[5, 15, 5]] }]",
         "stage=[{ steps = 200, analysis = { rdf = true, diffusion = { species = 'B', window = 20 } } }]",
     ];
-    let desk = Desk::new();
-    assert_says(
-        &desk.run(rig, "melt", "out", &sets).expect(0).err,
+    let dir = TestDir::new();
+    assert_contains(
+        &dir.run(rig, "melt", "out", &sets).expect_status(0).stderr,
         &["`rdf` has no value", "`diffusion` has no value"],
     );
-    let found = &desk.json("out/summary.json")["averages"][0]["analysis"];
+    let found = &dir.json("out/summary.json")["averages"][0]["analysis"];
     for name in ["rdf_peak_position", "rdf_peak_height", "diffusion"] {
         assert_eq!(found[name].get("mean"), Some(&serde_json::Value::Null), "{name}");
     }
@@ -214,6 +215,6 @@ fn a_misspelt_analysis_is_not_a_name(rig: &Rig) {
         ("stage.0.analysis.oxygen.range=3", "unknown key `range`"),
         ("stage.0.analysis={ '../up'.rdf = true }", "cannot name an analysis"),
     ] {
-        assert_says(&Desk::new().run(rig, "melt", "out", &[set]).expect(2).err, &[says]);
+        assert_contains(&TestDir::new().run(rig, "melt", "out", &[set]).expect_status(2).stderr, &[says]);
     }
 }

@@ -1,11 +1,13 @@
-//! Constant pressure, against an ideal gas, NIST's liquid, and its own fluctuations.
+//! NPT, against an ideal gas, NIST's Lennard-Jones liquid, and the fluctuation formula for compressibility.
 
 use glam::DVec3;
 use meniscus_engine::Observables;
-use meniscus_engine::view::{Order, Playback, Tint};
+use meniscus_engine::view::{ColorBy, Playback, RenderRequest};
 
 use crate::checkpoints::assert_same_results;
-use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean, mean_and_variance, melt, rows, scene};
+use crate::rig::{
+    Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, melt, rows, scene,
+};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 11] = named![
@@ -39,7 +41,7 @@ fn volumes(rows: &[Observables]) -> (f64, f64) {
 /// The volume of N atoms has a gamma distribution of order N + 1.
 fn an_ideal_gas_has_its_exact_distribution(rig: &Rig) {
     let order = 33.0;
-    // One axis alone moves a third as fast, which its compressibility makes up for.
+    // With one axis the volume relaxes a third as fast, which three times the compressibility makes up for.
     for (pressure, compressibility) in [("0.01", 100), ("{ z = 0.01 }", 300)] {
         let stage = format!(
             "stage=[{{ steps = 100000, thermostat.langevin = {{ temperature = 2, time = 0.02 }}, \
@@ -76,7 +78,7 @@ fn a_liquid_finds_its_density_and_compressibility(rig: &Rig) {
     assert_near("compressibility", from_fluctuations / ((larger / smaller).ln() / (high - low)), 1.0, 0.2);
 }
 
-/// A crystal, which can bear a shear.
+/// Uses a crystal, which can sustain an anisotropic stress.
 fn each_axis_follows_its_own_ramp(rig: &Rig) {
     let barostat = "pressure = { x = 2, z = [2, 4] }, time = 1, compressibility = 0.1";
     let stages = format!("stage=[{}]", stage(20_000, 0.2, barostat));
@@ -92,7 +94,7 @@ fn each_axis_follows_its_own_ramp(rig: &Rig) {
     assert!(last[1] == first[1] && last[2][2] < last[0][0], "{first:?} became {last:?}");
 }
 
-/// A drifting gas is pressed to a dense fluid and let out again, through many layouts of cells.
+/// A drifting gas is compressed to a dense fluid and expanded again, through many changes of the cell grid.
 fn no_pair_is_missed_as_the_box_shrinks_and_grows(rig: &Rig) {
     let flat = ["fill.0.lattice=hexagonal", "fill.0.cells=[16, 10]", "fill.0.velocity=[1, 0]"];
     for (dimensions, own) in [(3, &["fill.0.velocity=[1, 0, 0]"][..]), (2, &flat)] {
@@ -134,19 +136,19 @@ fn no_pair_is_missed_as_the_box_shrinks_and_grows(rig: &Rig) {
     }
 }
 
-/// An ideal gas has no structure while its box shrinks to half, and it diffuses as its friction says.
+/// An ideal gas keeps g(r) = 1 while its box shrinks to half, and its diffusion follows from the friction.
 fn analyses_follow_the_box(rig: &Rig) {
     let stages = "stage=[{ steps = 12000, thermostat.langevin = { temperature = 1, time = 0.05 }, \
                   barostat = { pressure = [0.2, 0.4], time = 1, compressibility = 3 }, \
                   analysis = { rdf = { range = 4, bins = 4 }, profile = { along = 'z', width = 4, follow = false }, \
                   diffusion.window = 400 } }]";
     let gas = "fill=[{ species = 'A', lattice = 'random', count = 1600, temperature = 1 }]";
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let sets = [stages, gas, "box.size=[20, 20, 20]", "species.A.epsilon=0"];
-    desk.run(rig, "melt", "out", &sets).expect(0);
-    let averages = &desk.json("out/summary.json")["averages"][0];
-    desk.table("out/rdf-0.csv")[1..].iter().for_each(|row| assert_near("g(r)", row[1], 1.0, 0.03));
-    let density = mean(desk.table("out/profile-0.csv").iter().map(|row| row[1]));
+    dir.run(rig, "melt", "out", &sets).expect_status(0);
+    let averages = &dir.json("out/summary.json")["averages"][0];
+    dir.table("out/rdf-0.csv")[1..].iter().for_each(|row| assert_near("g(r)", row[1], 1.0, 0.03));
+    let density = mean(dir.table("out/profile-0.csv").iter().map(|row| row[1]));
     assert_near("density of the layers", density, averages["density"]["mean"].as_f64().unwrap(), 0.003);
     assert_near("diffusion", averages["analysis"]["diffusion"]["mean"].as_f64().unwrap(), 0.05, 0.003);
 }
@@ -165,7 +167,7 @@ fn argon_takes_its_units(rig: &Rig) {
 }
 
 fn output_and_stops_change_nothing(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let stages = format!(
         "stage=[{}]",
         stage(1000, 1.5, "pressure = { x = 3, z = 5 }, time = 2.5, compressibility = 0.2")
@@ -173,31 +175,33 @@ fn output_and_stops_change_nothing(rig: &Rig) {
     let analyses = "stage.0.analysis={ rdf.every = 7, diffusion.window = 100, profile.along = 'z' }";
     let base = [SMALL, TAILS, "fill.0.density=0.3", "gravity=[0, 0, -0.01]", &stages, analyses];
     let with = |more: &'static str| [&base[..], &[more]].concat();
-    desk.run(rig, "melt", "whole", &base).expect(0);
-    desk.run(rig, "melt", "parts", &with("stage.0.steps=103")).expect(0);
+    dir.run(rig, "melt", "whole", &base).expect_status(0);
+    dir.run(rig, "melt", "parts", &with("stage.0.steps=103")).expect_status(0);
     for steps in ["stage.0.steps=400", "stage.0.steps=1000"] {
-        desk.resume(rig, "parts", &[steps]).expect(0);
+        dir.resume(rig, "parts", &[steps]).expect_status(0);
     }
-    assert_same_results(&desk, ["whole", "parts"]);
-    desk.run(rig, "melt", "often", &with("output.every=3")).expect(0);
-    assert_eq!(desk.read("often/final.xyz"), desk.read("whole/final.xyz"));
+    assert_same_results(&dir, ["whole", "parts"]);
+    dir.run(rig, "melt", "often", &with("output.every=3")).expect_status(0);
+    assert_eq!(dir.read("often/final.xyz"), dir.read("whole/final.xyz"));
 
-    // A new scene takes over the box.
-    desk.run(rig, "melt", "next", &[TAILS, "fill=[]", "import.file=whole", "stage.0.steps=0"]).expect(0);
-    let pressure = desk.table("whole/thermo.csv").pop().unwrap()[6];
-    assert_near("pressure taken over", desk.table("next/thermo.csv")[0][6], pressure, 1e-4);
+    // Importing the run keeps its final box.
+    dir.run(rig, "melt", "next", &[TAILS, "fill=[]", "import.file=whole", "stage.0.steps=0"])
+        .expect_status(0);
+    let pressure = dir.table("whole/thermo.csv").pop().unwrap()[6];
+    assert_near("pressure taken over", dir.table("next/thermo.csv")[0][6], pressure, 1e-4);
 }
 
 fn playback_has_each_frames_box(rig: &Rig) {
-    let (desk, stages) = (Desk::new(), format!("stage=[{}]", stage(400, 1.5, "pressure = 0.5, time = 0.5")));
+    let (dir, stages) =
+        (TestDir::new(), format!("stage=[{}]", stage(400, 1.5, "pressure = 0.5, time = 0.5")));
     for format in ["xyz", "dump", "gsd", "xtc", "dcd"] {
         let output =
             format!("output={{ every = 400, trajectory = 'frames.{format}', trajectory_every = 400 }}");
-        desk.run(rig, "melt", format, &[SMALL, &stages, &output]).expect(0);
-        let playback = Playback::open(&desk.path(format), &[]).unwrap();
-        for (index, row) in desk.table(&format!("{format}/thermo.csv")).iter().enumerate() {
-            let order = Order { tint: Tint::Species, most: 1000, shared: None };
-            let cell = playback.sketch(index, &order).unwrap().props.cell.unwrap();
+        dir.run(rig, "melt", format, &[SMALL, &stages, &output]).expect_status(0);
+        let playback = Playback::open(&dir.path(format), &[]).unwrap();
+        for (index, row) in dir.table(&format!("{format}/thermo.csv")).iter().enumerate() {
+            let order = RenderRequest { color_by: ColorBy::Species, max_particles: 1000, shared: None };
+            let cell = playback.render_frame(index, &order).unwrap().objects.cell.unwrap();
             assert_near(&format!("volume in {format}"), cell.determinant() / row[7], 1.0, 1e-5);
         }
     }
@@ -208,10 +212,10 @@ fn a_box_that_cannot_go_on_says_why(rig: &Rig) {
         ("pressure = 100, time = 0.5", "less than twice the cutoff"),
         ("pressure = -20, time = 0.5", "a pressure above zero"),
     ] {
-        let (desk, stages) = (Desk::new(), format!("stage=[{}]", stage(20_000, 1.0, barostat)));
-        let reply = desk.run(rig, "melt", "out", &["fill.0.cells=[3, 3, 3]", &stages]).expect(1);
-        assert_says(&reply.err, &["barostat", "at step", says]);
-        assert!(!desk.table("out/thermo.csv").is_empty());
+        let (dir, stages) = (TestDir::new(), format!("stage=[{}]", stage(20_000, 1.0, barostat)));
+        let reply = dir.run(rig, "melt", "out", &["fill.0.cells=[3, 3, 3]", &stages]).expect_status(1);
+        assert_contains(&reply.stderr, &["barostat", "at step", says]);
+        assert!(!dir.table("out/thermo.csv").is_empty());
     }
 }
 
@@ -228,11 +232,14 @@ fn a_bad_barostat_is_refused(rig: &Rig) {
         ("stage.0.barostat.time=0.01", "unstable"),
         ("stage.0.barostat.compressibility=0", "compressibility"),
     ] {
-        assert_says(&Desk::new().run(rig, "melt", "out", &[SMALL, &stages, set]).expect(2).err, &[says]);
+        assert_contains(
+            &TestDir::new().run(rig, "melt", "out", &[SMALL, &stages, set]).expect_status(2).stderr,
+            &[says],
+        );
     }
 }
 
-/// Each starts far from its pressure, and has ten of the barostat's times to get there.
+/// Each system starts far from its target pressure, and has ten coupling times to reach it.
 fn the_defaults_suit_a_gas_a_liquid_and_a_solid(rig: &Rig) {
     const NITROGEN: [&str; 4] = [
         "species={ N = { mass = '14 u', sigma = '3.31 Å', epsilon = '36 K' } }",
@@ -240,11 +247,11 @@ fn the_defaults_suit_a_gas_a_liquid_and_a_solid(rig: &Rig) {
         "molecule.n2={ atoms = ['N', 'N'], positions = [[0, 0, 0], ['1.1 Å', 0, 0]], bonds.nn = [[1, 2]] }",
         "fill=[{ molecule = 'n2', lattice = 'fcc', density = '0.03 g/cm^3', cells = [2, 2, 2], temperature = '300 K' }]",
     ];
-    // Its bulk modulus is that of diamond, 4.4 Mbar.
+    // A solid with the bulk modulus of diamond, 4.4 Mbar.
     const HARD: [&str; 2] =
         ["species.Ar={ mass = '12 u', sigma = '1.6 Å', epsilon = '0.15 eV' }", "fill.0.density=5.3 g/cm^3"];
     // The mean pressure of so few atoms has a standard error of 4% in a gas, and of 10 kbar in the solid.
-    // The gases' densities are the ideal ones, and the liquid's is that of the test with a chosen compressibility.
+    // The gases have their ideal densities, and the liquid has that of the built-in `argon` scene.
     for (more, dt, kelvin, bar, tolerance, density) in [
         (
             &["fill.0.density=0.016 g/cm^3", "fill.0.cells=[4, 4, 4]"][..],
@@ -289,8 +296,8 @@ fn the_defaults_suit_a_gas_a_liquid_and_a_solid(rig: &Rig) {
 fn a_missed_pressure_is_pointed_out(rig: &Rig) {
     let stages = format!("stage=[{}]", stage(4000, 2.0, "pressure = 0.002, compressibility = 0.05"));
     let sets = ["fill.0.cells=[4, 4, 4]", "fill.0.density=0.01", &stages];
-    assert_says(
-        &Desk::new().run(rig, "melt", "out", &sets).expect(0).err,
+    assert_contains(
+        &TestDir::new().run(rig, "melt", "out", &sets).expect_status(0).stderr,
         &["mean pressure", "above the barostat's"],
     );
 }

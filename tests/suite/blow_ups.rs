@@ -1,6 +1,6 @@
-//! A run that goes wrong stops, says where and why, and keeps what it had.
+//! An unstable run stops, says where and why, and keeps its results so far.
 
-use crate::rig::{Desk, Rig, assert_says, melt, scene};
+use crate::rig::{Rig, TestDir, assert_contains, melt, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
@@ -20,7 +20,7 @@ fn a_huge_velocity_is_named(rig: &Rig) {
     for speed in ["1e5", "1e12"] {
         let bullet = format!("fill.1={{ positions = [[10, 10, 10]], velocity = [{speed}, 0, 0] }}");
         let scene = melt(4, &["box.size=14", &bullet]);
-        assert_says(
+        assert_contains(
             &failure(rig, &scene),
             &["blew up at step 0", "particle 257 (A, from fill.1)", "half the cutoff in one step"],
         );
@@ -29,18 +29,18 @@ fn a_huge_velocity_is_named(rig: &Rig) {
 }
 
 fn too_long_a_step_keeps_the_results(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let stages = "stage=[{ steps = 20 }, { name = 'rash', steps = 100, dt = 0.1 }]";
-    let reply = desk
+    let reply = dir
         .run(
             rig,
             "melt",
             "out",
             &["fill.0.cells=[4, 4, 4]", stages, "output={ every = 10, trajectory = true }"],
         )
-        .expect(1);
-    assert_says(
-        &reply.err,
+        .expect_status(1);
+    assert_contains(
+        &reply.stderr,
         &[
             "blew up at step 2",
             "stage `rash`",
@@ -49,11 +49,17 @@ fn too_long_a_step_keeps_the_results(rig: &Rig) {
             "last-good.xyz",
         ],
     );
-    assert_eq!(desk.table("out/thermo.csv").iter().map(|row| row[0]).collect::<Vec<_>>(), [0.0, 10.0, 20.0]);
-    assert_eq!(desk.json("out/summary.json")["status"], "failed");
-    assert_says(&desk.meniscus(&["info", "out/trajectory.xyz"]).expect(0).out, &["frames          3"]);
-    assert_says(&desk.meniscus(&["info", "out/last-good.xyz"]).expect(0).out, &["atoms           256"]);
-    assert!(!desk.path("out/final.xyz").exists());
+    assert_eq!(dir.table("out/thermo.csv").iter().map(|row| row[0]).collect::<Vec<_>>(), [0.0, 10.0, 20.0]);
+    assert_eq!(dir.json("out/summary.json")["status"], "failed");
+    assert_contains(
+        &dir.meniscus(&["info", "out/trajectory.xyz"]).expect_status(0).stdout,
+        &["frames          3"],
+    );
+    assert_contains(
+        &dir.meniscus(&["info", "out/last-good.xyz"]).expect_status(0).stdout,
+        &["atoms           256"],
+    );
+    assert!(!dir.path("out/final.xyz").exists());
 }
 
 fn other_causes_are_told_apart(rig: &Rig) {
@@ -66,7 +72,7 @@ fn other_causes_are_told_apart(rig: &Rig) {
         (["pair={ buckingham = { a = 2000, rho = 0.15, c = 1.5, cutoff = 2.5 } }", pair], "has turned over"),
         (["pair={ formula = { formula = '-1 / r^6', cutoff = 2.5 } }", pair], "repulsive core"),
     ] {
-        assert_says(
+        assert_contains(
             &failure(rig, &scene("melt", &["box.size=10", overrides[0], overrides[1]])),
             &["particle 1 ", phrase],
         );
@@ -78,7 +84,7 @@ fn a_stopped_run_stays_stopped(rig: &Rig) {
     let first = simulation.advance(100).unwrap_err().to_string();
     let frame = simulation.snapshot().unwrap();
     assert_eq!(simulation.advance(1).unwrap_err().to_string(), first);
-    assert_says(&first, &[&format!("at step {} ", frame.step())]);
+    assert_contains(&first, &[&format!("at step {} ", frame.step())]);
     assert!(
         [frame.positions(), frame.velocities(), frame.forces()]
             .concat()

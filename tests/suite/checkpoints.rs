@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::rig::{Desk, Rig, assert_near, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 5] = named![
@@ -17,9 +17,9 @@ pub const TESTS: [Test; 5] = named![
     the_checkpoints_of_every_release_open,
 ];
 pub const ON_UNIX: [Test; 1] = named![a_signal_leaves_a_checkpoint];
-pub const ON_A_CARD: [Test; 1] = named![a_run_changes_its_back_end];
+pub const ON_GPU: [Test; 1] = named![a_run_changes_its_back_end];
 
-/// Every kind of stage, and every analysis.
+/// Overrides for `melt` that give it every kind of stage and most analyses.
 pub const MOLECULES: [&str; 3] = [
     "fill.0.cells=[4, 4, 4]",
     "stage=[{ steps = 90, thermostat.langevin.temperature = [2, 1] }, { minimize = true }, \
@@ -34,7 +34,7 @@ pub const FLUID: [&str; 3] = [
     "output={ every = 0.007, trajectory_every = 0.03, checkpoint_every = '2 ms' }",
 ];
 
-/// A run's files, without what depends on the clock.
+/// A run's files by name, without the parts that depend on wall-clock time.
 fn results(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
@@ -62,8 +62,8 @@ fn results(folder: &Path) -> BTreeMap<String, Vec<u8>> {
 }
 
 #[track_caller]
-pub fn assert_same_results(desk: &Desk, folders: [&str; 2]) {
-    let [a, b] = folders.map(|folder| results(&desk.path(folder)));
+pub fn assert_same_results(dir: &TestDir, folders: [&str; 2]) {
+    let [a, b] = folders.map(|folder| results(&dir.path(folder)));
     assert!(a.len() > 2 && a.keys().eq(b.keys()), "{:?} and {:?}", a.keys(), b.keys());
     for (name, own) in &a {
         let from = own.iter().zip(&b[name]).take_while(|(a, b)| a == b).count().saturating_sub(100);
@@ -73,11 +73,11 @@ pub fn assert_same_results(desk: &Desk, folders: [&str; 2]) {
     }
 }
 
-pub fn launch(desk: &Desk, arguments: &[&str]) -> Child {
-    desk.program(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+pub fn launch(dir: &TestDir, arguments: &[&str]) -> Child {
+    dir.program(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
-/// Returns whether it came true before the process ended.
+/// Waits until `is_true` holds, and returns false if the process ends first.
 pub fn wait_until(child: &mut Child, is_true: impl Fn() -> bool) -> bool {
     let start = Instant::now();
     while !is_true() {
@@ -101,24 +101,24 @@ pub fn terminate(mut child: Child) -> Option<i32> {
     child.wait().unwrap().code()
 }
 
-/// Kills a run after about each fifth of its rows, moves its folder, and compares it with one that was left alone.
+/// Kills and resumes a run after about each fifth of its rows, moves its folder, and compares the result with
+/// an uninterrupted run.
 pub fn assert_survives(rig: &Rig, scene: &str, overrides: &[&str]) {
-    let desk = Desk::new();
-    desk.run(rig, scene, "whole", &[overrides, &["output.checkpoint_every='1 h'"]].concat()).expect(0);
-    let length =
-        |folder: &str| desk.path(folder).join("thermo.csv").metadata().map_or(0, |facts| facts.len());
+    let dir = TestDir::new();
+    dir.run(rig, scene, "whole", &[overrides, &["output.checkpoint_every='1 h'"]].concat()).expect_status(0);
+    let length = |folder: &str| dir.path(folder).join("thermo.csv").metadata().map_or(0, |facts| facts.len());
     for fifth in 1..5 {
         let arguments = match fifth {
             1 => rig.command(&["run", scene, "--out", "cut"], overrides),
             _ => rig.command(&["resume", "cut"], &[]),
         };
-        let mut child = launch(&desk, &arguments);
+        let mut child = launch(&dir, &arguments);
         wait_until(&mut child, || 5 * length("cut") >= fifth * length("whole"));
         child.kill().and_then(|()| child.wait()).unwrap();
     }
-    fs::rename(desk.path("cut"), desk.path("möved")).unwrap();
-    desk.resume(rig, "möved", &[]).expect(0);
-    assert_same_results(&desk, ["whole", "möved"]);
+    fs::rename(dir.path("cut"), dir.path("möved")).unwrap();
+    dir.resume(rig, "möved", &[]).expect_status(0);
+    assert_same_results(&dir, ["whole", "möved"]);
 }
 
 fn a_molecular_run_resumes_to_the_same_bytes(rig: &Rig) {
@@ -149,23 +149,26 @@ fn a_finished_run_is_lengthened(rig: &Rig) {
         ("melt", MOLECULES, "stage.4.steps=177", "stage.0.steps"),
         ("dam-break", FLUID, "stage.1.steps=90", "stage.0.duration"),
     ] {
-        let desk = Desk::new();
-        desk.run(rig, scene, "whole", &[&base[..], &[longer]].concat()).expect(0);
-        desk.run(rig, scene, "parts", &base).expect(0);
-        assert_says(&desk.resume(rig, "parts", &[]).expect(0).err, &["complete already"]);
-        assert_says(&desk.resume(rig, "parts", &[&format!("{past}=5")]).expect(2).err, &[past, "[import]"]);
-        desk.resume(rig, "parts", &[longer]).expect(0);
-        assert_same_results(&desk, ["whole", "parts"]);
+        let dir = TestDir::new();
+        dir.run(rig, scene, "whole", &[&base[..], &[longer]].concat()).expect_status(0);
+        dir.run(rig, scene, "parts", &base).expect_status(0);
+        assert_contains(&dir.resume(rig, "parts", &[]).expect_status(0).stderr, &["complete already"]);
+        assert_contains(
+            &dir.resume(rig, "parts", &[&format!("{past}=5")]).expect_status(2).stderr,
+            &[past, "[import]"],
+        );
+        dir.resume(rig, "parts", &[longer]).expect_status(0);
+        assert_same_results(&dir, ["whole", "parts"]);
     }
 }
 
 fn a_new_scene_starts_from_a_run(rig: &Rig) {
-    let (desk, heat) = (Desk::new(), "stage=[{ steps = 50, thermostat.langevin.temperature = 1 }]");
-    desk.run(rig, "melt", "first", &[MOLECULES[0], heat]).expect(0);
+    let (dir, heat) = (TestDir::new(), "stage=[{ steps = 50, thermostat.langevin.temperature = 1 }]");
+    dir.run(rig, "melt", "first", &[MOLECULES[0], heat]).expect_status(0);
     let ends = ["seed=2", "seed=3"].map(|seed| {
-        desk.run(rig, "melt", seed, &["fill=[]", "import.file=first", heat, seed]).expect(0);
+        dir.run(rig, "melt", seed, &["fill=[]", "import.file=first", heat, seed]).expect_status(0);
         let (before, rows) =
-            (desk.table("first/thermo.csv").pop().unwrap(), desk.table(&format!("{seed}/thermo.csv")));
+            (dir.table("first/thermo.csv").pop().unwrap(), dir.table(&format!("{seed}/thermo.csv")));
         (3..5)
             .for_each(|column| assert_near("energy taken over", rows[0][column] / before[column], 1.0, 1e-5));
         rows[1][3]
@@ -178,37 +181,38 @@ fn a_new_scene_starts_from_a_run(rig: &Rig) {
         "box={ boundary.y = 'wall' }",
         "stage.0.steps=5",
     ];
-    desk.run(rig, "melt", "flat", &flat).expect(0);
+    dir.run(rig, "melt", "flat", &flat).expect_status(0);
     let again = ["fill=[]", "import.file=flat", heat];
-    assert_says(&desk.run(rig, "melt", "again", &again[..]).expect(2).err, &["two dimensions"]);
+    assert_contains(&dir.run(rig, "melt", "again", &again[..]).expect_status(2).stderr, &["two dimensions"]);
     let domain = "box={ dimensions = 2, boundary.y = 'wall' }";
-    desk.run(rig, "melt", "again", &[&again[..], &[domain]].concat()).expect(0);
+    dir.run(rig, "melt", "again", &[&again[..], &[domain]].concat()).expect_status(0);
 
-    desk.run(rig, "dam-break", "wet", &FLUID).expect(0);
-    desk.run(rig, "dam-break", "later", &[&FLUID[..], &["fill=[]", "import.file=wet"]].concat()).expect(0);
-    let column = desk.read("wet/thermo.csv").split(',').position(|name| name == "kinetic").unwrap();
+    dir.run(rig, "dam-break", "wet", &FLUID).expect_status(0);
+    dir.run(rig, "dam-break", "later", &[&FLUID[..], &["fill=[]", "import.file=wet"]].concat())
+        .expect_status(0);
+    let column = dir.read("wet/thermo.csv").split(',').position(|name| name == "kinetic").unwrap();
     let (before, after) =
-        (desk.table("wet/thermo.csv").pop().unwrap()[column], desk.table("later/thermo.csv")[0][column]);
+        (dir.table("wet/thermo.csv").pop().unwrap()[column], dir.table("later/thermo.csv")[0][column]);
     assert_near("a fluid's kinetic energy taken over", after / before, 1.0, 1e-5);
 }
 
-/// Each folder is of a run of 40 steps, and its `later.csv` is the `thermo.csv` of 60.
+/// Each stored folder holds a run of 40 steps. Its `later.csv` is the `thermo.csv` of the same run at 60.
 fn the_checkpoints_of_every_release_open(rig: &Rig) {
     macro_rules! stored {
         ($folder:literal $(, $more:literal)*) => { stored!($folder: "checkpoint.latest", "scene.toml", "thermo.csv", "summary.json", "later.csv" $(, $more)*) };
         ($folder:literal: $($name:literal),*) => { &[$(($name, &include_bytes!(concat!("../data/checkpoints/", $folder, "/", $name))[..])),*][..] };
     }
     for files in [stored!("1-molecules"), stored!("1-water"), stored!("1-fluid", "gauges.csv")] {
-        let desk = Desk::new();
-        files.iter().for_each(|(name, bytes)| drop(desk.write(&format!("run/{name}"), bytes)));
-        assert_says(&desk.resume(rig, "run", &["stage.0.steps=60"]).expect(0).err, &["step 40"]);
-        assert_rows_agree(&desk, ["run/thermo.csv", "run/later.csv"]);
+        let dir = TestDir::new();
+        files.iter().for_each(|(name, bytes)| drop(dir.write(&format!("run/{name}"), bytes)));
+        assert_contains(&dir.resume(rig, "run", &["stage.0.steps=60"]).expect_status(0).stderr, &["step 40"]);
+        assert_rows_agree(&dir, ["run/thermo.csv", "run/later.csv"]);
     }
 }
 
-/// To a thousandth of each column's largest value.
-fn assert_rows_agree(desk: &Desk, tables: [&str; 2]) {
-    let [own, other] = tables.map(|table| desk.table(table));
+/// The tables must agree to a thousandth of each column's largest value.
+fn assert_rows_agree(dir: &TestDir, tables: [&str; 2]) {
+    let [own, other] = tables.map(|table| dir.table(table));
     assert!(own.len() == other.len() && own.len() > 2);
     for column in 0..other[0].len() {
         let scale = other.iter().map(|row| row[column].abs()).fold(1e-3, f64::max);
@@ -221,32 +225,33 @@ fn assert_rows_agree(desk: &Desk, tables: [&str; 2]) {
 fn a_run_changes_its_back_end(rig: &Rig) {
     for (scene, size) in [("melt", MOLECULES[0]), ("dam-break", FLUID[0])] {
         for (first, second) in [(rig, &Rig::CPU), (&Rig::CPU, rig)] {
-            let (desk, base) =
-                (Desk::new(), [size, "stage=[{ steps = 60 }]", "output={ every = '10 steps' }"]);
-            desk.run(first, scene, "whole", &base).expect(0);
-            desk.run(first, scene, "parts", &[&base[..], &["stage.0.steps=30"]].concat()).expect(0);
-            desk.resume(second, "parts", &["stage.0.steps=60"]).expect(0);
-            assert_eq!(desk.json("parts/summary.json")["backend"], second.backend.name());
-            assert_rows_agree(&desk, ["parts/thermo.csv", "whole/thermo.csv"]);
+            let (dir, base) =
+                (TestDir::new(), [size, "stage=[{ steps = 60 }]", "output={ every = '10 steps' }"]);
+            dir.run(first, scene, "whole", &base).expect_status(0);
+            dir.run(first, scene, "parts", &[&base[..], &["stage.0.steps=30"]].concat()).expect_status(0);
+            dir.resume(second, "parts", &["stage.0.steps=60"]).expect_status(0);
+            assert_eq!(dir.json("parts/summary.json")["backend"], second.backend.name());
+            assert_rows_agree(&dir, ["parts/thermo.csv", "whole/thermo.csv"]);
         }
     }
 }
 
 fn a_signal_leaves_a_checkpoint(rig: &Rig) {
-    let (desk, endless) = (Desk::new(), [MOLECULES[0], "stage.0.steps=1000000000"]);
-    let mut child = launch(&desk, &rig.command(&["run", "melt", "--out", "cut"], &endless));
+    let (dir, endless) = (TestDir::new(), [MOLECULES[0], "stage.0.steps=1000000000"]);
+    let mut child = launch(&dir, &rig.command(&["run", "melt", "--out", "cut"], &endless));
     assert!(
-        wait_until(&mut child, || fs::read(desk.path("cut/thermo.csv")).is_ok_and(|rows| rows.len() > 500))
+        wait_until(&mut child, || fs::read(dir.path("cut/thermo.csv")).is_ok_and(|rows| rows.len() > 500))
     );
-    let intruders =
-        [desk.resume(rig, "cut", &[]), desk.meniscus(&["run", "melt", "--out", "cut", "--force"])];
+    let intruders = [dir.resume(rig, "cut", &[]), dir.meniscus(&["run", "melt", "--out", "cut", "--force"])];
     assert_eq!(terminate(child), Some(75));
-    intruders.into_iter().for_each(|reply| assert_says(&reply.expect(2).err, &["another process"]));
+    intruders
+        .into_iter()
+        .for_each(|reply| assert_contains(&reply.expect_status(2).stderr, &["another process"]));
 
-    let summary = desk.json("cut/summary.json");
+    let summary = dir.json("cut/summary.json");
     let end = format!("stage.0.steps={}", summary["steps"].as_u64().unwrap() + 150);
     assert_eq!(summary["status"], "stopped");
-    desk.resume(rig, "cut", &[&end]).expect(0);
-    desk.run(rig, "melt", "whole", &[MOLECULES[0], &end]).expect(0);
-    assert_same_results(&desk, ["whole", "cut"]);
+    dir.resume(rig, "cut", &[&end]).expect_status(0);
+    dir.run(rig, "melt", "whole", &[MOLECULES[0], &end]).expect_status(0);
+    assert_same_results(&dir, ["whole", "cut"]);
 }

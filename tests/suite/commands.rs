@@ -1,9 +1,9 @@
 //! The program: its commands, its exit statuses, and what a run leaves in its folder.
 
 use meniscus_engine::Backend;
-use meniscus_engine::internal::{BUILTINS, GIANT, probe_card};
+use meniscus_engine::internal::{BUILTINS, LARGEST_BUILTIN, probe_gpu};
 
-use crate::rig::{Desk, Rig, assert_near, assert_says, scene};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
 pub const RUNS: [Test; 6] = named![
@@ -25,23 +25,21 @@ pub const TESTS: [Test; 5] = named![
 const SMALL: [&str; 2] = ["fill.0.cells=[4, 4, 4]", "stage.0.steps=250"];
 
 fn a_run_writes_its_folder(rig: &Rig) {
-    let (desk, title) = (Desk::new(), "=1+1, \"quoted\" <b>");
-    let reply = desk
+    let (dir, title) = (TestDir::new(), "=1+1, \"quoted\" <b>");
+    let reply = dir
         .run(
             rig,
             "melt",
             "a/b",
             &[SMALL[0], SMALL[1], &format!("title={title}"), "output.trajectory_every=125"],
         )
-        .expect(0);
-    assert_says(&reply.out, &["250 steps", "Results are in a/b"]);
-    assert_says(&reply.err, &["256 particles", "step 250 of 250", "particle-steps/s", "left"]);
-    assert!(!reply.err.contains(['\r', '\x1b']));
+        .expect_status(0);
+    assert_contains(&reply.stdout, &["250 steps", "Results are in a/b"]);
+    assert_contains(&reply.stderr, &["256 particles", "step 250 of 250", "particle-steps/s", "left"]);
+    assert!(!reply.stderr.contains(['\r', '\x1b']));
 
-    assert!(
-        desk.read("a/b/thermo.csv").starts_with("step,time,temperature,kinetic,potential,total,pressure")
-    );
-    let rows = desk.table("a/b/thermo.csv");
+    assert!(dir.read("a/b/thermo.csv").starts_with("step,time,temperature,kinetic,potential,total,pressure"));
+    let rows = dir.table("a/b/thermo.csv");
     assert_eq!(
         rows.iter().map(|row| (row[0], row[1])).collect::<Vec<_>>(),
         [(0.0, 0.0), (100.0, 0.5), (200.0, 1.0), (250.0, 1.25)]
@@ -49,7 +47,7 @@ fn a_run_writes_its_folder(rig: &Rig) {
     assert_near("kinetic energy", rows[0][3], 1.44 * 765.0 / 2.0, 1e-4);
     assert_near("total", rows[3][5], rows[3][3] + rows[3][4], 1e-7);
 
-    let summary = desk.json("a/b/summary.json");
+    let summary = dir.json("a/b/summary.json");
     for (key, value) in
         [("status", "completed"), ("backend", rig.backend.name()), ("units", "reduced"), ("title", title)]
     {
@@ -67,7 +65,7 @@ fn a_run_writes_its_folder(rig: &Rig) {
     let mean = summary["averages"][0]["temperature"]["mean"].as_f64().unwrap();
     assert_near("mean temperature", mean, rows[1..].iter().map(|row| row[2]).sum::<f64>() / 3.0, 1e-10);
 
-    let (trajectory, last) = (desk.read("a/b/trajectory.xyz"), desk.read("a/b/final.xyz"));
+    let (trajectory, last) = (dir.read("a/b/trajectory.xyz"), dir.read("a/b/final.xyz"));
     assert!(
         trajectory.lines().count() == 3 * 258
             && trajectory.ends_with(&last)
@@ -76,31 +74,31 @@ fn a_run_writes_its_folder(rig: &Rig) {
 }
 
 fn a_folder_reruns_on_its_own(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write("work/in.data", include_str!("../data/three-atoms.data"));
-    desk.write("work/scene.toml", "# a remark\nimport.file = 'in.data'\n[pair.yukawa]\na = '1 eV Å'\nkappa = '1 nm^-1'\ncutoff = '9 Å'\n");
-    let reply = desk.run(
+    let dir = TestDir::new();
+    dir.write("work/in.data", include_str!("../data/three-atoms.data"));
+    dir.write("work/scene.toml", "# a remark\nimport.file = 'in.data'\n[pair.yukawa]\na = '1 eV Å'\nkappa = '1 nm^-1'\ncutoff = '9 Å'\n");
+    let reply = dir.run(
         rig,
         "work/scene.toml",
         "first",
         &["stage.0.steps=300", "stage.0.dt=2 fs", "stage.0.thermostat.langevin.temperature=300 K"],
     );
-    reply.expect(0);
-    assert_says(&desk.read("first/scene.toml"), &["# a remark", "seed = 0", "2 fs"]);
-    std::fs::remove_dir_all(desk.path("work")).unwrap();
-    std::fs::rename(desk.path("first"), desk.path("moved")).unwrap();
-    desk.run(rig, "moved/scene.toml", "second", &[]).expect(0);
+    reply.expect_status(0);
+    assert_contains(&dir.read("first/scene.toml"), &["# a remark", "seed = 0", "2 fs"]);
+    std::fs::remove_dir_all(dir.path("work")).unwrap();
+    std::fs::rename(dir.path("first"), dir.path("moved")).unwrap();
+    dir.run(rig, "moved/scene.toml", "second", &[]).expect_status(0);
     for file in ["thermo.csv", "final.xyz", "scene.toml"] {
-        assert_eq!(desk.read(&format!("moved/{file}")), desk.read(&format!("second/{file}")), "{file}");
+        assert_eq!(dir.read(&format!("moved/{file}")), dir.read(&format!("second/{file}")), "{file}");
     }
 }
 
 fn rows_fall_on_the_first_step_after_each_interval(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let stages =
         "stage=[{ steps = 10, dt = '3 fs' }, { steps = 0 }, { duration = '0.045 ps', dt = '10 fs' }]";
-    desk.run(rig, "argon", "out", &[stages, "output={ every = '10 fs' }"]).expect(0);
-    let rows: Vec<_> = desk.table("out/thermo.csv").iter().map(|row| (row[0], row[1], row[7])).collect();
+    dir.run(rig, "argon", "out", &[stages, "output={ every = '10 fs' }"]).expect_status(0);
+    let rows: Vec<_> = dir.table("out/thermo.csv").iter().map(|row| (row[0], row[1], row[7])).collect();
     let later =
         [(11.0, 0.04, 2.0), (12.0, 0.05, 2.0), (13.0, 0.06, 2.0), (14.0, 0.07, 2.0), (15.0, 0.08, 2.0)];
     assert_eq!(
@@ -111,14 +109,14 @@ fn rows_fall_on_the_first_step_after_each_interval(rig: &Rig) {
 
 fn a_profile_accounts_for_the_steps_and_changes_nothing(rig: &Rig) {
     for (name, size) in [("melt", SMALL[0]), ("dam-break", "fluid.spacing=0.1")] {
-        let (desk, stage) = (Desk::new(), "stage=[{ steps = 100 }]");
-        desk.run(rig, name, "plain", &[size, stage]).expect(0);
+        let (dir, stage) = (TestDir::new(), "stage=[{ steps = 100 }]");
+        dir.run(rig, name, "plain", &[size, stage]).expect_status(0);
         let flags = ["--backend", rig.backend.name(), "--set", size, "--set", stage, "--profile"];
-        let reply = desk.meniscus(&[&["run", name, "--out", "timed"][..], &flags].concat()).expect(0);
-        assert_says(&reply.out, &["A step took", "forces", "neighbor lists", "sorting", "measuring"]);
-        assert_eq!(desk.read("plain/thermo.csv"), desk.read("timed/thermo.csv"));
-        assert!(desk.json("plain/summary.json").get("profile").is_none());
-        assert!(desk.json("timed/summary.json")["profile"]["forces"].as_f64() > Some(0.0));
+        let reply = dir.meniscus(&[&["run", name, "--out", "timed"][..], &flags].concat()).expect_status(0);
+        assert_contains(&reply.stdout, &["A step took", "forces", "neighbor lists", "sorting", "measuring"]);
+        assert_eq!(dir.read("plain/thermo.csv"), dir.read("timed/thermo.csv"));
+        assert!(dir.json("plain/summary.json").get("profile").is_none());
+        assert!(dir.json("timed/summary.json")["profile"]["forces"].as_f64() > Some(0.0));
     }
 }
 
@@ -129,7 +127,7 @@ fn every_builtin_scene_starts_cleanly(rig: &Rig) {
         "fill.1.region.minus.sphere.radius=11",
     ];
     for (name, _) in BUILTINS {
-        let overrides: &[&str] = if name == GIANT { &SMALL_DROP } else { &[] };
+        let overrides: &[&str] = if name == LARGEST_BUILTIN { &SMALL_DROP } else { &[] };
         let mut simulation = rig.start(&scene(name, overrides));
         assert_eq!(simulation.advance(100).unwrap(), 100);
         assert!(simulation.measure().unwrap().kinetic() > 0.0, "{name}");
@@ -142,12 +140,12 @@ fn every_builtin_scene_starts_cleanly(rig: &Rig) {
 
 fn nothing_and_one_particle_run(rig: &Rig) {
     for count in [0, 1] {
-        let (desk, stages) = (
-            Desk::new(),
+        let (dir, stages) = (
+            TestDir::new(),
             ["langevin", "bussi", "nose_hoover"]
                 .map(|name| format!("{{ steps = 50, thermostat.{name}.temperature = 1 }}")),
         );
-        desk.run(
+        dir.run(
             rig,
             "condensation",
             "out",
@@ -156,27 +154,30 @@ fn nothing_and_one_particle_run(rig: &Rig) {
                 &format!("stage=[{{ minimize = true }}, {}]", stages.join(", ")),
             ],
         )
-        .expect(0);
+        .expect_status(0);
         // One free particle has no temperature, except under the Langevin thermostat of stage 1.
-        for mut row in desk.table("out/thermo.csv") {
+        for mut row in dir.table("out/thermo.csv") {
             let has_temperature = count > 0 && row[7] == 1.0;
             assert_eq!(row.remove(2).is_finite(), has_temperature);
             assert!(row.iter().all(|cell| cell.is_finite()));
         }
-        assert_eq!(desk.read("out/final.xyz").lines().count(), 2 + count);
+        assert_eq!(dir.read("out/final.xyz").lines().count(), 2 + count);
     }
 }
 
 fn an_earlier_run_is_replaced_only_by_force(rig: &Rig) {
-    let desk = Desk::new();
-    desk.run(rig, "melt", "out", &[SMALL[0], SMALL[1], "output.trajectory=true"]).expect(0);
-    desk.write("out/notes.txt", "mine");
-    let before = desk.read("out/thermo.csv");
-    assert_says(&desk.run(rig, "melt", "out", &SMALL).expect(2).err, &["out already has files", "--force"]);
-    desk.meniscus(&["run", "melt", "--out", "out", "--force", "--set", "stage.0.steps=-1"]).expect(2);
-    assert_eq!(desk.read("out/thermo.csv"), before);
+    let dir = TestDir::new();
+    dir.run(rig, "melt", "out", &[SMALL[0], SMALL[1], "output.trajectory=true"]).expect_status(0);
+    dir.write("out/notes.txt", "mine");
+    let before = dir.read("out/thermo.csv");
+    assert_contains(
+        &dir.run(rig, "melt", "out", &SMALL).expect_status(2).stderr,
+        &["out already has files", "--force"],
+    );
+    dir.meniscus(&["run", "melt", "--out", "out", "--force", "--set", "stage.0.steps=-1"]).expect_status(2);
+    assert_eq!(dir.read("out/thermo.csv"), before);
 
-    desk.meniscus(&[
+    dir.meniscus(&[
         "run",
         "melt",
         "--out",
@@ -189,42 +190,42 @@ fn an_earlier_run_is_replaced_only_by_force(rig: &Rig) {
         "--set",
         "stage.0.steps=0",
     ])
-    .expect(0);
-    assert_eq!((desk.table("out/thermo.csv").len(), desk.read("out/notes.txt").as_str()), (1, "mine"));
+    .expect_status(0);
+    assert_eq!((dir.table("out/thermo.csv").len(), dir.read("out/notes.txt").as_str()), (1, "mine"));
     assert!(
-        desk.read("out/inputs/final.xyz").contains("Step=250") && !desk.path("out/trajectory.xyz").exists()
+        dir.read("out/inputs/final.xyz").contains("Step=250") && !dir.path("out/trajectory.xyz").exists()
     );
 
     for folder in ["runs/melt", "runs/melt-2"] {
-        desk.meniscus(&["run", "melt", "--set", SMALL[0], "--set", "stage.0.steps=1"]).expect(0);
-        assert_eq!(desk.json(&format!("{folder}/summary.json"))["steps"], 1);
+        dir.meniscus(&["run", "melt", "--set", SMALL[0], "--set", "stage.0.steps=1"]).expect_status(0);
+        assert_eq!(dir.json(&format!("{folder}/summary.json"))["steps"], 1);
     }
 }
 
 fn the_back_end_is_explained(_: &Rig) {
-    let (desk, card) = (Desk::new(), probe_card());
-    assert_says(
-        &desk.meniscus(&["run", "melt", "--set", SMALL[0]]).expect(0).err,
+    let (dir, card) = (TestDir::new(), probe_gpu());
+    assert_contains(
+        &dir.meniscus(&["run", "melt", "--set", SMALL[0]]).expect_status(0).stderr,
         &["on cpu (", "because the run is too short"],
     );
     let (auto, forced) =
-        (desk.meniscus(&["check", "droplet"]).expect(0), desk.run(&Rig::CUDA, "melt", "forced", &SMALL));
+        (dir.meniscus(&["check", "droplet"]).expect_status(0), dir.run(&Rig::CUDA, "melt", "forced", &SMALL));
     match card {
-        Ok(name) => assert_says(
-            &(auto.out + &forced.expect(0).err),
+        Ok(name) => assert_contains(
+            &(auto.stdout + &forced.expect_status(0).stderr),
             &[&format!("cuda ({name}), because"), "256 particles on cuda"],
         ),
         Err(cause) => {
-            assert_says(&auto.out, &[&format!("because {cause}")]);
-            assert_says(&forced.expect(2).err, &[&format!("cannot use CUDA: {cause}")]);
-            assert!(!desk.path("forced").exists());
+            assert_contains(&auto.stdout, &[&format!("because {cause}")]);
+            assert_contains(&forced.expect_status(2).stderr, &[&format!("cannot use CUDA: {cause}")]);
+            assert!(!dir.path("forced").exists());
         }
     }
 }
 
 fn scenes_lists_and_prints(_: &Rig) {
-    let desk = Desk::new();
-    let list = desk.meniscus(&["scenes"]).expect(0).out;
+    let dir = TestDir::new();
+    let list = dir.meniscus(&["scenes"]).expect_status(0).stdout;
     let names: Vec<_> = list.lines().map(|line| line.split_once("  ").unwrap().0).collect();
     assert_eq!(
         names,
@@ -254,19 +255,22 @@ fn scenes_lists_and_prints(_: &Rig) {
         ]
     );
     for (name, text) in BUILTINS {
-        assert_eq!(desk.meniscus(&["scenes", name]).expect(0).out, text);
+        assert_eq!(dir.meniscus(&["scenes", name]).expect_status(0).stdout, text);
     }
-    assert_says(&desk.meniscus(&["scenes", "dorplet"]).expect(2).err, &["did you mean `droplet`?"]);
-    assert_says(&desk.meniscus(&["run", "dorplet"]).expect(2).err, &["did you mean `droplet`?"]);
+    assert_contains(
+        &dir.meniscus(&["scenes", "dorplet"]).expect_status(2).stderr,
+        &["did you mean `droplet`?"],
+    );
+    assert_contains(&dir.meniscus(&["run", "dorplet"]).expect_status(2).stderr, &["did you mean `droplet`?"]);
 }
 
 fn check_counts_without_writing(_: &Rig) {
-    let desk = Desk::new();
-    assert_says(
-        &desk.meniscus(&["check", "melt"]).expect(0).out,
+    let dir = TestDir::new();
+    assert_contains(
+        &dir.meniscus(&["check", "melt"]).expect_status(0).stdout,
         &["particles  32,000", "steps      1,000", " MB"],
     );
-    assert_eq!(std::fs::read_dir(desk.path("")).unwrap().count(), 0);
+    assert_eq!(std::fs::read_dir(dir.path("")).unwrap().count(), 0);
 }
 
 fn overrides_add_keys_and_take_bare_text(_: &Rig) {
@@ -291,5 +295,5 @@ fn overrides_add_keys_and_take_bare_text(_: &Rig) {
         (Some(9), Some("84 u"))
     );
     assert_eq!(table["title"].as_str(), Some("1979-05-27"));
-    assert_says(&text, &["# 864 atoms"]);
+    assert_contains(&text, &["# 864 atoms"]);
 }

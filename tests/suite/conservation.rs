@@ -1,8 +1,8 @@
-//! The integrator and the minimiser: their order, and what they conserve.
+//! Conservation of energy and momentum in NVE, and energy minimization.
 
 use glam::DVec3;
 
-use crate::rig::{Rig, Row, assert_near, assert_says, mean, melt, rows, scene};
+use crate::rig::{Rig, RowValues, assert_contains, assert_near, mean, melt, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 7] = named![
@@ -17,7 +17,7 @@ pub const TESTS: [Test; 7] = named![
 
 const SMOOTH: &str = "pair.lennard_jones.scheme=force_shifted";
 
-/// The change in energy an atom over a run, from the means of its first and last tenths.
+/// The change in total energy per atom over a run, from the means of its first and last tenths.
 fn drift(rig: &Rig, steps: u64, pair: &str) -> f64 {
     let mut simulation = rig.start(&melt(6, &[pair, &format!("stage.0.steps={}", steps + 2000)]));
     simulation.advance(2000).unwrap();
@@ -88,7 +88,7 @@ fn free_fall_is_exact_across_a_change_of_time_step(rig: &Rig) {
     assert_eq!(simulation.advance(u64::MAX).unwrap(), 3400);
     let frame = simulation.snapshot().unwrap();
     assert_near("time", frame.time(), 10.0, 1e-12);
-    // Each of 6,800 kicks rounds the velocity by up to 1e-6, and not at random.
+    // Each of the 6,800 half kicks rounds the velocity by up to 1e-6, and the errors are correlated.
     assert_near(
         "position",
         DVec3::from(frame.positions()[0]).distance(DVec3::new(10.0, 0.0, -70.0)),
@@ -140,5 +140,5 @@ fn the_minimiser_clears_overlaps_and_keeps_velocities(rig: &Rig) {
 
     let mut hurried = start("stage=[{ minimize = true, steps = 5 }]");
     hurried.advance(u64::MAX).unwrap();
-    assert_says(&hurried.take_warnings().concat(), &["stage.0 ended after 5 steps", "tolerance is 0.01"]);
+    assert_contains(&hurried.take_warnings().concat(), &["stage.0 ended after 5 steps", "tolerance is 0.01"]);
 }

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use glam::{DMat3, DVec3};
 use meniscus_engine::{Frame, Simulation};
 
-use crate::rig::{Rig, Row, assert_near, assert_says, mean, mean_and_variance, melt, scene};
+use crate::rig::{Rig, RowValues, assert_contains, assert_near, mean, mean_and_variance, melt, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 10] = named![
@@ -21,7 +21,7 @@ pub const TESTS: [Test; 10] = named![
     shares_are_exact_and_shuffled,
 ];
 
-/// The distances from one particle to the others, in a periodic box, in increasing order.
+/// The minimum-image distances from one particle to all others, in increasing order.
 fn distances(frame: &Frame, id: usize) -> Vec<f64> {
     let cell = DMat3::from_cols_array_2d(&frame.cell().unwrap());
     let (inverse, here) = (cell.inverse(), DVec3::from(frame.positions()[id]));
@@ -111,7 +111,7 @@ fn crowded_sites_are_skipped_and_counted(rig: &Rig) {
     let fill = "fill=[{ lattice = 'simple_cubic', lattice_constant = 1.2, cells = [6, 5, 5] }]";
     // Six layers fit along x, and the last is 0.7 from the image of the first.
     let mut simulation = rig.start(&scene("droplet", &["box.size=[6.7, 6, 6]", fill]));
-    assert_says(
+    assert_contains(
         &simulation.take_warnings().concat(),
         &["fill.0 skipped 25 sites too close to periodic images"],
     );
@@ -119,7 +119,7 @@ fn crowded_sites_are_skipped_and_counted(rig: &Rig) {
 
     let fills = "fill=[{ positions = [[2.4, 3, 3]] }, { lattice = 'simple_cubic', lattice_constant = 1.2 }]";
     let mut simulation = rig.start(&scene("droplet", &["box={ size = 6, boundary.z = 'wall' }", fills]));
-    assert_says(
+    assert_contains(
         &simulation.take_warnings().concat(),
         &["50 sites too close to a wall and 2 sites too close to earlier particles"],
     );
@@ -133,12 +133,12 @@ fn a_crystal_fits_its_box_or_is_refused(rig: &Rig) {
     };
     // Six cells of 1.7100 have this density. They would hold 864 atoms in each of these boxes.
     for amount in ["density = 0.8", "density = 0.8, cells = [6, 6, 6]", "lattice_constant = 1.71"] {
-        assert_says(
+        assert_contains(
             &start("10", amount).err().unwrap().to_string(),
             &["8% too dense", "8.55 or 10.26 along x", "random"],
         );
     }
-    assert_says(&start("[10, 10.526, 10.26]", "density = 0.8").err().unwrap().to_string(), &["strained"]);
+    assert_contains(&start("[10, 10.526, 10.26]", "density = 0.8").err().unwrap().to_string(), &["strained"]);
     for size in ["10.24", "10.28"] {
         let mut simulation = start(size, "density = 0.8").unwrap();
         let frame = simulation.snapshot().unwrap();
@@ -153,7 +153,7 @@ fn a_lattice_has_its_density_in_a_slab_and_between_walls(rig: &Rig) {
     let slab =
         "fill=[{ lattice = 'fcc', density = 0.8, region.box = { min = [0, 0, 5], max = [10, 10, 25] } }]";
     let mut simulation = rig.start(&scene("melt", &["box.size=[10, 10, 30]", slab]));
-    assert_says(&simulation.take_warnings().concat(), &["strains its lattice", "8.55 or 10.26 along x"]);
+    assert_contains(&simulation.take_warnings().concat(), &["strains its lattice", "8.55 or 10.26 along x"]);
     let mut heights: Vec<_> =
         simulation.snapshot().unwrap().positions().iter().map(|point| point[2]).collect();
     heights.sort_by(f64::total_cmp);
@@ -171,7 +171,7 @@ fn a_lattice_has_its_density_in_a_slab_and_between_walls(rig: &Rig) {
     }
 }
 
-/// The liquid's density in the middle of the channel is what counts. With the whole box's share it would be 1.0.
+/// The density must hold in the middle of the channel. Applied to the whole box, it would give 1.0 there.
 fn a_liquid_has_its_density_beside_a_solid(rig: &Rig) {
     let solid = "{ lattice = 'fcc', lattice_constant = 1.71, cells = [4, 4, 2], frozen = true }";
     let sets = [
@@ -180,7 +180,10 @@ fn a_liquid_has_its_density_beside_a_solid(rig: &Rig) {
         "stage=[{ steps = 6000, thermostat.langevin.temperature = 1.2 }]",
     ];
     let mut simulation = rig.start(&melt(1, &sets));
-    assert_says(&simulation.take_warnings().concat(), &["of its region that earlier particles leave free"]);
+    assert_contains(
+        &simulation.take_warnings().concat(),
+        &["of its region that earlier particles leave free"],
+    );
     let frame = simulation.snapshot().unwrap();
     assert!(
         frame.positions()[128..].iter().all(|point| !(0.4..3.0).contains(&point[2])),
@@ -198,10 +201,10 @@ fn a_liquid_has_its_density_beside_a_solid(rig: &Rig) {
     let no_room =
         "fill=[{ lattice = 'fcc', density = 1, cells = [4, 4, 4] }, { lattice = 'random', density = 0.01 }]";
     let refusal = Simulation::new(&melt(1, &[no_room]), &rig.options()).err().unwrap();
-    assert_says(&refusal.to_string(), &["no room", "`count`"]);
+    assert_contains(&refusal.to_string(), &["no room", "`count`"]);
 }
 
-/// Spheres that are placed one after another jam at 38% of the space. These take 52%.
+/// Random sequential addition of spheres jams at a volume fraction of 38%. This fill reaches 52%.
 fn a_random_fill_can_be_nearly_jammed(rig: &Rig) {
     let sets = ["box.size=9", "fill=[{ lattice = 'random', density = 1, min_distance = 1 }]"];
     let frame = rig.start(&scene("melt", &sets)).snapshot().unwrap();

@@ -1,4 +1,4 @@
-//! No pair is ever missed: the neighbor lists against all pairs.
+//! No pair is ever missed: forces from the neighbor lists against the all-pairs reference.
 
 use std::fmt::Write;
 
@@ -28,18 +28,18 @@ const MASSES: [f64; 3] = [1.0, 3.0, 0.7];
 #[derive(Clone, Debug)]
 struct System {
     dimensions: usize,
-    /// In cutoffs.
+    /// The box's edge lengths, in cutoffs.
     widths: [f64; 3],
-    /// In fractions of the edge that is leaned along.
+    /// The tilts xy, xz and yz, as fractions of the shorter of the two edges.
     tilts: [f64; 3],
-    /// Periodic, open, walled, or walled below and open above.
+    /// The boundary of each axis: 0 is periodic, 1 open, 2 two walls, and 3 a wall below and open above.
     sides: [usize; 3],
     cutoff: f64,
     scheme: usize,
     species: usize,
     tabulated: bool,
     gravity: bool,
-    /// The width of the clump that holds most particles, in σ, and its place in the box.
+    /// The width in σ of the clump that holds most particles, and its fractional position in the box.
     clump: (f64, [f64; 3]),
     points: Vec<[f64; 3]>,
 }
@@ -131,7 +131,7 @@ impl System {
         kept
     }
 
-    /// A fill for each species, and a last one of frozen particles.
+    /// The scene's text, with a fill for each species and a last fill of frozen particles.
     fn text(&self, positions: &[DVec3]) -> String {
         let (cell, list) =
             (self.cell(), |vector: DVec3| format!("{:?}", &vector.to_array()[..self.dimensions]));
@@ -191,7 +191,7 @@ impl System {
         positions.len() - positions.len() / 10
     }
 
-    /// A flow past the frozen particles must leave an axis for the temperature.
+    /// The gravity vector. A flow past frozen particles must leave one undriven axis to define the temperature.
     fn pull(&self) -> DVec3 {
         let is_periodic = !self.periodic()[..self.dimensions].contains(&false);
         DVec3::new(0.3, if is_periodic { 0.0 } else { -0.2 }, if self.dimensions == 3 { -1.0 } else { 0.0 })
@@ -266,7 +266,7 @@ fn a_hot_fluid_matches_at_every_step(rig: &Rig) {
     }
 }
 
-/// The worst case for a list: two particles that start just outside it and close in at full speed.
+/// The worst case for a neighbor list: pairs that start just outside the list radius and approach head-on.
 fn a_head_on_pair_is_seen_whatever_its_phase(rig: &Rig) {
     let fill = |x: f64, k: usize, speed: f64| {
         format!("[[fill]]\npositions = [[{x}, {}, 5]]\nvelocity = [{speed}, 0, 0]\n", 4 * k)
@@ -306,7 +306,7 @@ fn lists_grow_as_a_gas_is_pressed_into_a_film(rig: &Rig) {
     assert!(top < 12.0, "the gas should have become 30 times denser, and reaches {top}");
 }
 
-/// Drops flying apart in open space wind round the grid of cells, and pass through each other's place on it.
+/// Drops that fly apart wrap around the cell grid, so distant particles share cells. They must not interact.
 fn sheets_of_a_folded_box_do_not_feel_each_other(rig: &Rig) {
     for boundary in ["open", "periodic"] {
         let overrides = [
@@ -342,6 +342,6 @@ fn the_skin_changes_only_rounding(rig: &Rig) {
         simulation.advance(100).unwrap();
         simulation.measure().unwrap()
     });
-    // Rounding of 1e-7 grows tenfold in these hundred steps.
+    // Rounding errors of 1e-7 grow tenfold in these hundred steps.
     assert_near("kinetic energy", thin.kinetic() / thick.kinetic(), 1.0, 3e-6);
 }

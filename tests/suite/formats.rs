@@ -1,4 +1,4 @@
-//! Structure files: what `info` says of them, and what a scene imports.
+//! Structure files: what `meniscus info` reports about them, and what a scene imports from them.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use glam::DVec3;
 use meniscus_engine::Frame;
 use serde_json::Value;
 
-use crate::rig::{Desk, Rig, assert_near, assert_says, reference_folder, scene};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near, reference_folder, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 5] = named![
@@ -22,8 +22,8 @@ const PHYSICAL: &str =
     "pair.lennard_jones = { sigma = '1 Å', epsilon = '1 K', cutoff = '3 Å' }\nstage = [{ steps = 0 }]\n";
 
 fn import(rig: &Rig, name: &str, contents: impl AsRef<[u8]>, overrides: &[&str]) -> Frame {
-    let desk = Desk::new();
-    let file = format!("import.file={}", desk.write(name, contents));
+    let dir = TestDir::new();
+    let file = format!("import.file={}", dir.write(name, contents));
     rig.start(&scene(PHYSICAL, &[&[&*file], overrides].concat())).snapshot().unwrap()
 }
 
@@ -39,7 +39,7 @@ fn lammps_data_brings_types_masses_velocities_and_images(rig: &Rig) {
         (frame.species_names(), frame.species()),
         (&["Ne".to_string(), "Ar".into()][..], &[1, 0, 1][..])
     );
-    // The last atom is bonded to the first, so its flags are those that make the molecule whole.
+    // The last atom is bonded to the first, so it gets the image flags that make the molecule whole.
     assert_eq!(frame.images(), [[0, 0, 0], [2, -1, 0], [-1, 0, 0]]);
     assert_vector(frame.origin(), [-1.0, 0.0, 0.5]);
     assert_vector(frame.cell().unwrap()[1], [0.4, 2.0, 0.0]);
@@ -47,10 +47,10 @@ fn lammps_data_brings_types_masses_velocities_and_images(rig: &Rig) {
     assert_vector(frame.velocities()[2], [0.3, 0.0, -0.1]);
     assert_vector(import(rig, "in.data", data, &["import.units=metal"]).velocities()[2], [3e-4, 0.0, -1e-4]);
 
-    // The file's masses hold unless the scene has its own, and a type goes by its label or its number.
+    // The scene's masses override the file's, and a scene may name a type by its label or its number.
     let kinetic = |more: &str| {
-        let desk = Desk::new();
-        let file = format!("import.file={}", desk.write("in.data", data));
+        let dir = TestDir::new();
+        let file = format!("import.file={}", dir.write("in.data", data));
         rig.start(&scene(PHYSICAL, &[&file, "species.Ne={}", more])).measure().unwrap().kinetic()
     };
     assert_near("with the file's mass", kinetic("species.Ar={}"), 39.948 * 0.1 / 2.0, 1e-6);
@@ -101,13 +101,13 @@ fn xyz_is_read_as_people_save_it(rig: &Rig) {
     assert_vector(frame.velocities()[0], [0.982_269_5, 0.0, 0.0]);
 }
 
-/// The primitive cell of fcc lies along no axis.
+/// The edges of fcc's primitive cell lie along no Cartesian axis.
 fn a_turned_cell_gives_the_same_energy(rig: &Rig) {
     let half = (4.0f64 / 0.8442).cbrt() / 2.0;
     let sites = (0..216).map(|k| [k % 6, k / 6 % 6, k / 36].map(|index| half * f64::from(index)));
     let lines: String = sites.map(|[a, b, c]| format!("A {} {} {}\n", b + c, a + c, a + b)).collect();
-    let (desk, edge) = (Desk::new(), 6.0 * half);
-    let file = desk.write(
+    let (dir, edge) = (TestDir::new(), 6.0 * half);
+    let file = dir.write(
         "in.xyz",
         format!("216\nLattice=\"0 {edge} {edge} {edge} {edge} 0 {edge} 0 {edge}\"\n{lines}"),
     );
@@ -127,28 +127,31 @@ fn a_turned_cell_gives_the_same_energy(rig: &Rig) {
 fn a_final_state_continues_its_run(rig: &Rig) {
     let flat = ["fill.0.lattice=hexagonal", "fill.0.cells=[12, 8]", "box.dimensions=2"];
     for (name, dt, more) in [("argon", "'10 fs'", &[][..]), ("melt", "0.005", &flat)] {
-        let (desk, stage) = (Desk::new(), |steps| format!("stage=[{{ steps = {steps}, dt = {dt} }}]"));
-        desk.run(rig, name, "whole", &[more, &[&stage(220)]].concat()).expect(0);
-        desk.run(rig, name, "first", &[more, &[&stage(200)]].concat()).expect(0);
-        desk.run(
+        let (dir, stage) = (TestDir::new(), |steps| format!("stage=[{{ steps = {steps}, dt = {dt} }}]"));
+        dir.run(rig, name, "whole", &[more, &[&stage(220)]].concat()).expect_status(0);
+        dir.run(rig, name, "first", &[more, &[&stage(200)]].concat()).expect_status(0);
+        dir.run(
             rig,
             name,
             "second",
             &[more, &[&stage(20), "fill=[]", "import.file=first/final.xyz"]].concat(),
         )
-        .expect(0);
+        .expect_status(0);
         let [whole, second] =
-            ["whole", "second"].map(|run| desk.table(&format!("{run}/thermo.csv")).pop().unwrap());
+            ["whole", "second"].map(|run| dir.table(&format!("{run}/thermo.csv")).pop().unwrap());
         (2..7).for_each(|column| assert_near(name, second[column] / whole[column], 1.0, 2e-4));
         let images = |run: &str| {
-            desk.read(&format!("{run}/final.xyz"))
+            dir.read(&format!("{run}/final.xyz"))
                 .lines()
                 .skip(2)
                 .map(|line| line.split(' ').skip(10).take(3).collect())
                 .collect::<Vec<String>>()
         };
         assert!(images("whole") == images("second") && images("whole").iter().any(|flags| flags != "000"));
-        assert_says(&desk.read("whole/final.xyz"), &["Properties=species:S:1:pos:R:3:velo:R:3:forces:R:3"]);
+        assert_contains(
+            &dir.read("whole/final.xyz"),
+            &["Properties=species:S:1:pos:R:3:velo:R:3:forces:R:3"],
+        );
     }
 }
 
@@ -165,11 +168,14 @@ fn info_agrees_with_other_readers(_: &Rig) {
     assert!(expected.len() >= 16);
     for (name, expected) in &expected {
         let found: Value = serde_json::from_str(
-            &Desk::new().meniscus(&["info", folder.join(name).to_str().unwrap(), "--json"]).expect(0).out,
+            &TestDir::new()
+                .meniscus(&["info", folder.join(name).to_str().unwrap(), "--json"])
+                .expect_status(0)
+                .stdout,
         )
         .unwrap();
         for key in ["atoms", "types", "bonds", "frames", "cell", "first_position", "last_position"] {
-            // The list leaves out this file's `CONECT` records; MDAnalysis counts 68.
+            // The list of expected values omits this file's `CONECT` records, in which MDAnalysis counts 68 bonds.
             let usual = if name == "MOF-5.pdb" { 68 } else { 0 };
             let (found, expected) =
                 (numbers(&found[key]), numbers(expected.get(key).unwrap_or(&usual.into())));

@@ -1,10 +1,11 @@
-//! Frozen atoms: two of them never count, a barostat keeps them rigid, and a flow past them is not heat.
+//! Frozen atoms: frozen–frozen pairs are excluded, a barostat keeps frozen solids rigid, and a flow past them
+//! does not count toward the temperature.
 
 use glam::DVec3;
 use meniscus_engine::{Frame, Simulation};
 
 use crate::checkpoints::assert_same_results;
-use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean, melt, rows, scene};
+use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean, melt, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 9] = named![
@@ -55,7 +56,7 @@ fill = [
 ]
 ";
 
-/// With two frozen atoms at one place, and a tail correction.
+/// Two frozen atoms share a position, and the tail correction is on.
 fn frozen_atoms_may_overlap(rig: &Rig) {
     let measured = |fills: &str| {
         let sets = ["box.size=8", "pair.lennard_jones.tail=true", &format!("fill=[{fills}]")];
@@ -76,7 +77,8 @@ fn frozen_atoms_may_overlap(rig: &Rig) {
     }
 }
 
-/// Frozen water, chains and ions add to moving ones just what they add when all move, less what they have alone.
+/// With frozen water and chains, the energy and forces are those of the fully mobile system, minus those of the
+/// water and chains alone.
 fn frozen_molecules_and_charges_add_nothing(rig: &Rig) {
     const MIXTURE: &str = "
         box.size = '2 nm'
@@ -90,7 +92,7 @@ fn frozen_molecules_and_charges_add_nothing(rig: &Rig) {
         pair = { lennard_jones.cutoff = '0.9 nm', coulomb = {} }
         stage = [{ steps = 0 }]
     ";
-    // The long lists of the second let the CPU share them among atoms.
+    // The second case has neighbor lists long enough for the CPU to use cluster lists.
     for (waters, boundary) in [(10, "box.boundary={ z = 'open' }"), (120, "pair.lennard_jones.tail=true")] {
         let measured = |frozen: bool, others: u32| {
             let fills = format!(
@@ -104,7 +106,7 @@ fn frozen_molecules_and_charges_add_nothing(rig: &Rig) {
             (row.potential(), row.get("pressure"), first_force)
         };
         let (alone, all_moving, mixed) = (measured(false, 0), measured(false, 5), measured(true, 5));
-        // Single precision leaves this much of sums that reach 10⁴ kJ/mol; a slab's grid also changes with the ions.
+        // The tolerance is the rounding of sums near 10⁴ kJ/mol. A slab's PME grid also changes with the ions.
         assert_near("energy", mixed.0, all_moving.0 - alone.0, if waters == 10 { 0.3 } else { 0.02 });
         assert_near("force", mixed.2.distance(all_moving.2 - alone.2), 0.0, 0.1);
         let none = measured(true, 0);
@@ -112,7 +114,7 @@ fn frozen_molecules_and_charges_add_nothing(rig: &Rig) {
     }
 }
 
-/// From the first frozen atom to each of the others, unwrapped.
+/// The unwrapped vectors from the first atom to each of the first `count` atoms.
 fn arms(frame: &Frame, count: usize) -> Vec<DVec3> {
     let edges = DVec3::from([0, 1, 2].map(|axis| frame.cell().unwrap()[axis][axis]));
     let point = |id: usize| {
@@ -144,15 +146,15 @@ fn a_barostat_keeps_a_slab_rigid(rig: &Rig) {
         pressures.push(simulation.measure().unwrap().pressure_tensor().unwrap()[2]);
     }
     assert_rigid(&before, &arms(&simulation.snapshot().unwrap(), 256));
-    // Counting the frozen pairs would make the liquid 0.62.
+    // Counting the frozen–frozen pairs would give a density of 0.62.
     assert_near("density of the liquid", mean(densities), 0.750, 0.008);
     assert_near("pressure across the slab", mean(pressures), 1.0, 0.08);
 
     let refusal = Simulation::new(&scene(SLAB, &["stage.1.barostat.pressure=1"]), &rig.options());
-    assert_says(&refusal.err().unwrap().to_string(), &["spans the box along x", "pressure = { z ="]);
+    assert_contains(&refusal.err().unwrap().to_string(), &["spans the box along x", "pressure = { z ="]);
 }
 
-/// The grain lies across the box's sides.
+/// The grain straddles the periodic boundaries.
 fn a_barostat_keeps_a_grain_rigid_across_a_resume(rig: &Rig) {
     let sets = [
         "box.size=9",
@@ -165,29 +167,29 @@ fn a_barostat_keeps_a_grain_rigid_across_a_resume(rig: &Rig) {
     assert!(rows(&mut simulation, 1500)[0].get("volume") < 450.0);
     assert_rigid(&before, &arms(&simulation.snapshot().unwrap(), 4));
 
-    let desk = Desk::new();
-    desk.run(rig, "melt", "whole", &sets).expect(0);
-    desk.run(rig, "melt", "parts", &[&sets[..], &["stage.0.steps=333"]].concat()).expect(0);
-    desk.resume(rig, "parts", &["stage.0.steps=1500"]).expect(0);
-    assert_same_results(&desk, ["whole", "parts"]);
+    let dir = TestDir::new();
+    dir.run(rig, "melt", "whole", &sets).expect_status(0);
+    dir.run(rig, "melt", "parts", &[&sets[..], &["stage.0.steps=333"]].concat()).expect_status(0);
+    dir.resume(rig, "parts", &["stage.0.steps=1500"]).expect_status(0);
+    assert_same_results(&dir, ["whole", "parts"]);
 }
 
-/// With Nosé–Hoover on y and z, LAMMPS has a mean speed of 0.755. A thermostat on all components gives 0.63.
+/// With Nosé–Hoover on y and z, LAMMPS gives a mean speed of 0.755. A thermostat on all components gives 0.63.
 fn a_driven_flow_is_not_heat(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write("channel.toml", CHANNEL);
-    // The flow turns m g v into heat, which only Nosé–Hoover takes away in full. Bussi's thermostat needs an excess
-    // of m g v τ to do so, and Langevin's half of that; τ is 1.
+    let dir = TestDir::new();
+    dir.write("channel.toml", CHANNEL);
+    // The flow dissipates m g v, which only Nosé–Hoover removes without an offset. The Bussi thermostat needs
+    // an excess temperature of m g v τ, and Langevin half of that. τ is 1.
     let heating = 0.05 * 0.755;
     for (kind, expected) in
         [("nose_hoover", 1.2), ("bussi", 1.2 + heating), ("langevin", 1.2 + heating / 2.0)]
     {
         let stage = format!("steps = 12000, thermostat.{kind}.temperature = 1.2");
         let profile = "analysis.profile = { along = 'z', species = 'L', follow = false, width = 1.71, velocity = true, temperature = true }";
-        desk.run(rig, "channel.toml", kind, &[&format!("stage=[{{ {stage} }}, {{ {stage}, {profile} }}]")])
-            .expect(0);
-        assert_near("temperature at the start", desk.table(&format!("{kind}/thermo.csv"))[0][2], 1.2, 1e-5);
-        let summary = desk.json(&format!("{kind}/summary.json"));
+        dir.run(rig, "channel.toml", kind, &[&format!("stage=[{{ {stage} }}, {{ {stage}, {profile} }}]")])
+            .expect_status(0);
+        assert_near("temperature at the start", dir.table(&format!("{kind}/thermo.csv"))[0][2], 1.2, 1e-5);
+        let summary = dir.json(&format!("{kind}/summary.json"));
         assert_near(
             "temperature",
             summary["averages"][1]["temperature"]["mean"].as_f64().unwrap(),
@@ -196,14 +198,14 @@ fn a_driven_flow_is_not_heat(rig: &Rig) {
         );
 
         let file = format!("{kind}/profile-1.csv");
-        assert!(desk.read(&file).starts_with("z,density,error,velocity_x,velocity_x_error,velocity_y,"));
-        let layers = desk.table(&file);
+        assert!(dir.read(&file).starts_with("z,density,error,velocity_x,velocity_x_error,velocity_y,"));
+        let layers = dir.table(&file);
         assert!(layers[0][3].is_nan() && layers[0][9].is_nan(), "the wall holds no liquid");
         let weighted = |column: usize| {
             layers[2..].iter().map(|row| row[1] * row[column]).sum::<f64>()
                 / layers[2..].iter().map(|row| row[1]).sum::<f64>()
         };
-        // Shear heats the component along the flow by about 0.5%. Langevin's friction across it raises the viscosity.
+        // Shear heats the component along the flow by about 0.5%. Transverse Langevin friction adds viscosity.
         assert_near("temperature of the layers", weighted(9), expected, 0.025);
         assert_near(&format!("mean speed under {kind}"), weighted(3), 0.755, 0.06);
         assert!(
@@ -218,10 +220,10 @@ fn a_flow_along_every_axis_is_refused(rig: &Rig) {
         &scene(CHANNEL, &["gravity=[0.1, 0.1, 0.1]", "stage=[{ steps = 1 }]"]),
         &rig.options(),
     );
-    assert_says(&refusal.err().unwrap().to_string(), &["along every axis", "`gravity`"]);
+    assert_contains(&refusal.err().unwrap().to_string(), &["along every axis", "`gravity`"]);
 }
 
-/// With nothing frozen, Langevin's friction is what balances gravity, at a speed of g τ.
+/// With nothing frozen, Langevin friction balances gravity at a speed of g τ.
 fn a_falling_gas_keeps_its_temperature(rig: &Rig) {
     let stage = "stage=[{ steps = 4000, thermostat.langevin = { temperature = 1, time = 0.5 } }]";
     let mut simulation = rig.start(&melt(5, &["fill.0.density=0.1", "gravity=[4, 0, 0]", stage]));

@@ -1,6 +1,7 @@
-//! The product from outside. A test of physics is written once and runs on every back end.
+//! End-to-end tests of the library and the program. A test of physics is written once and runs on every
+//! back end.
 //!
-//! What lacks its card, its display or its data is reported as ignored, and so are the tests under `large`,
+//! A test whose GPU, display or reference data is missing is reported as ignored. So are the tests under `large`,
 //! which `--ignored` runs. `docs/development.md` lists the environment variables.
 
 #![allow(clippy::unwrap_used)]
@@ -41,7 +42,7 @@ use meniscus_engine::Backend;
 
 use crate::rig::{Rig, reference_folder};
 
-/// The name of a test function, and the function.
+/// Turns a list of test functions into an array of (name, function).
 macro_rules! named {
     ($($test:ident),* $(,)?) => { [$((concat!(module_path!(), "::", stringify!($test)), $test as fn(&$crate::rig::Rig))),*] };
 }
@@ -49,18 +50,20 @@ pub(crate) use named;
 
 type Test = (&'static str, fn(&Rig));
 
+/// What a test needs besides its back end.
 #[derive(Clone, Copy, PartialEq)]
 enum Needs {
     Nothing,
     ReferenceData,
-    /// Minutes, or tens of gigabytes.
-    Patience,
-    PatienceAndData,
-    /// An adapter to draw with, and then also programs that make a display and move its mouse.
+    /// Minutes of time, or tens of gigabytes of memory. Such a test runs only with `--ignored`.
+    LongRun,
+    LongRunAndData,
+    /// A graphics adapter.
     Graphics,
+    /// A graphics adapter, and the programs that provide a virtual display and move its mouse.
     Display,
-    PatienceAndDisplay,
-    /// The checkout that it was built from.
+    LongRunAndDisplay,
+    /// The source checkout that the tests were built from.
     Sources,
     /// A shell and signals.
     Unix,
@@ -68,37 +71,39 @@ enum Needs {
 
 struct Suite {
     trials: Vec<Trial>,
-    no_card: Option<String>,
+    /// Why there is no GPU, if there is none.
+    no_gpu: Option<String>,
     no_adapter: Option<String>,
 }
 
 impl Suite {
     fn add(&mut self, tests: &[(&str, impl Fn(&Rig) + Copy + Send + 'static)], rigs: &[Rig], needs: Needs) {
         for (&(name, test), &rig) in tests.iter().flat_map(|test| rigs.iter().map(move |rig| (test, rig))) {
-            let lacking = match (&self.no_card, needs) {
+            let skip_reason = match (&self.no_gpu, needs) {
                 (Some(cause), _) if rig.backend == Backend::Cuda => Some(cause.clone()),
-                (_, Needs::ReferenceData | Needs::PatienceAndData) if reference_folder().is_none() => {
+                (_, Needs::ReferenceData | Needs::LongRunAndData) if reference_folder().is_none() => {
                     Some("MENISCUS_REFERENCE is not set".into())
                 }
                 (_, Needs::Unix) if !cfg!(unix) => Some("this is no Unix".into()),
-                (_, Needs::Sources | Needs::PatienceAndDisplay) if !manual::checkout().exists() => {
+                (_, Needs::Sources | Needs::LongRunAndDisplay) if !manual::checkout().exists() => {
                     Some("the sources are not here".into())
                 }
-                // Then a test that lacks them fails.
+                // With this variable set, a test without graphics or a display fails instead of being skipped.
                 _ if std::env::var_os("MENISCUS_NEEDS_GRAPHICS").is_some() => None,
                 (_, Needs::Graphics) => self.no_adapter.clone(),
-                (_, Needs::Display | Needs::PatienceAndDisplay) => {
+                (_, Needs::Display | Needs::LongRunAndDisplay) => {
                     self.no_adapter.clone().or_else(viewer::missing_program)
                 }
                 _ => None,
             };
             let name = format!("{}::{}", rig.name, name.trim_start_matches("suite::"));
             let trial = Trial::ignorable_test(name, move || {
-                Ok(lacking.map_or_else(|| (test(&rig), Completion::Completed).1, Completion::ignored_with))
+                Ok(skip_reason
+                    .map_or_else(|| (test(&rig), Completion::Completed).1, Completion::ignored_with))
             });
             self.trials.push(trial.with_ignored_flag(matches!(
                 needs,
-                Needs::Patience | Needs::PatienceAndData | Needs::PatienceAndDisplay
+                Needs::LongRun | Needs::LongRunAndData | Needs::LongRunAndDisplay
             )));
         }
     }
@@ -107,10 +112,10 @@ impl Suite {
 fn main() {
     let no_adapter = meniscus_viewer::probe_adapter().err().map(|_| "there is no graphics adapter".into());
     let mut suite =
-        Suite { trials: Vec::new(), no_card: meniscus_engine::internal::probe_card().err(), no_adapter };
+        Suite { trials: Vec::new(), no_gpu: meniscus_engine::internal::probe_gpu().err(), no_adapter };
     let (once, both) = (&[Rig::CPU], &[Rig::CPU, Rig::CUDA]);
-    let every_card = &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB];
-    suite.add(&forces::TESTS, every_card, Needs::Nothing);
+    let every_gpu_size = &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB];
+    suite.add(&forces::TESTS, every_gpu_size, Needs::Nothing);
     for tests in [
         &potentials::TESTS[..],
         &conservation::TESTS,
@@ -139,10 +144,10 @@ fn main() {
     suite.add(&[&sweeps::ONCE[..], &replicas::ONCE, &barostat::ONCE].concat(), once, Needs::Nothing);
     suite.add(&[&mishaps::ON_UNIX[..], &sweeps::ON_UNIX].concat(), once, Needs::Unix);
     suite.add(&checkpoints::ON_UNIX, both, Needs::Unix);
-    suite.add(&checkpoints::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
-    suite.add(&reproducibility::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
-    suite.add(&scale::large::TESTS, both, Needs::Patience);
-    suite.add(&scale::large::ON_A_CARD, &[Rig::CUDA], Needs::Patience);
+    suite.add(&checkpoints::ON_GPU, &[Rig::CUDA], Needs::Nothing);
+    suite.add(&reproducibility::ON_GPU, &[Rig::CUDA], Needs::Nothing);
+    suite.add(&scale::large::TESTS, both, Needs::LongRun);
+    suite.add(&scale::large::ON_GPU, &[Rig::CUDA], Needs::LongRun);
     exchange::add_to(&mut suite);
     fluid::add_to(&mut suite);
     folders::add_to(&mut suite);

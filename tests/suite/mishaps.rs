@@ -1,4 +1,4 @@
-//! What a cluster does to a run: kills, full disks, and damaged files.
+//! Recovery from what happens to runs on a cluster: kills, full disks and damaged files.
 
 use std::fs;
 use std::process::Command;
@@ -9,7 +9,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 use crate::checkpoints::{FLUID, MOLECULES, assert_same_results, launch, wait_until};
-use crate::rig::{Desk, Reply, Rig, assert_says};
+use crate::rig::{ProgramOutput, Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 1] = named![a_damaged_checkpoint_gives_way_to_the_one_before];
@@ -19,14 +19,14 @@ pub const ON_UNIX: [Test; 3] =
 fn a_hundred_kills_lose_nothing(rig: &Rig) {
     let mut random = TestRunner::deterministic();
     for (scene, overrides) in [("melt", MOLECULES), ("dam-break", FLUID)] {
-        let (desk, started, mut kills) = (Desk::new(), Instant::now(), 0);
-        desk.run(rig, scene, "whole", &overrides).expect(0);
+        let (dir, started, mut kills) = (TestDir::new(), Instant::now(), 0);
+        dir.run(rig, scene, "whole", &overrides).expect_status(0);
         let whole = started.elapsed();
         while kills < 50 {
-            let mut child = launch(&desk, &rig.command(&["run", scene, "--out", "cut"], &overrides));
-            assert!(wait_until(&mut child, || desk.path("cut/scene.toml").exists()));
+            let mut child = launch(&dir, &rig.command(&["run", scene, "--out", "cut"], &overrides));
+            assert!(wait_until(&mut child, || dir.path("cut/scene.toml").exists()));
             loop {
-                // Squared, so that many fall before the first checkpoint.
+                // The random delay is squared, so that many kills come before the first checkpoint.
                 std::thread::sleep(
                     whole.mul_f64((0.0..0.8f64).new_tree(&mut random).unwrap().current().powi(2)),
                 );
@@ -34,79 +34,86 @@ fn a_hundred_kills_lose_nothing(rig: &Rig) {
                     None => kills += 1,
                     Some(status) => break assert_eq!(status, 0),
                 }
-                child = launch(&desk, &rig.command(&["resume", "cut"], &[]));
+                child = launch(&dir, &rig.command(&["resume", "cut"], &[]));
             }
-            assert_same_results(&desk, ["whole", "cut"]);
-            fs::remove_dir_all(desk.path("cut")).unwrap();
+            assert_same_results(&dir, ["whole", "cut"]);
+            fs::remove_dir_all(dir.path("cut")).unwrap();
         }
     }
 }
 
-/// Runs the program as the last words of a shell's command.
-fn through_shell(desk: &Desk, start: &str, arguments: &[&str]) -> Reply {
+/// Runs the program through `sh`, with `start` in front of it on the command line.
+fn through_shell(dir: &TestDir, start: &str, arguments: &[&str]) -> ProgramOutput {
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("{start} \"$@\""), "sh"]).arg(desk.program(&[]).get_program());
-    Reply::of(shell.args(arguments).current_dir(desk.path("")))
+    shell.args(["-c", &format!("{start} \"$@\""), "sh"]).arg(dir.program(&[]).get_program());
+    ProgramOutput::of(shell.args(arguments).current_dir(dir.path("")))
 }
 
 /// A limit on the size of files makes a write fail half-way, as a full disk does.
 fn a_full_disk_loses_nothing(rig: &Rig) {
-    let desk = Desk::new();
-    desk.run(rig, "melt", "whole", &MOLECULES).expect(0);
+    let dir = TestDir::new();
+    dir.run(rig, "melt", "whole", &MOLECULES).expect_status(0);
     for blocks in ["20", "150", "600"] {
         let arguments = rig.command(&["run", "melt", "--out", blocks], &MOLECULES);
-        let reply = through_shell(&desk, &format!("ulimit -f {blocks}; exec"), &arguments);
-        assert_says(&reply.expect(1).err, &["cannot write", "too large", "the results so far are in"]);
-        desk.resume(rig, blocks, &[]).expect(0);
-        assert_same_results(&desk, ["whole", blocks]);
+        let reply = through_shell(&dir, &format!("ulimit -f {blocks}; exec"), &arguments);
+        assert_contains(
+            &reply.expect_status(1).stderr,
+            &["cannot write", "too large", "the results so far are in"],
+        );
+        dir.resume(rig, blocks, &[]).expect_status(0);
+        assert_same_results(&dir, ["whole", blocks]);
     }
 }
 
 fn a_read_only_folder_is_refused(rig: &Rig) {
-    let desk = Desk::new();
-    ["run", "copy"].into_iter().for_each(|folder| drop(desk.run(rig, "melt", folder, &MOLECULES).expect(0)));
-    // Root writes anywhere, unless it gives that up.
+    let dir = TestDir::new();
+    ["run", "copy"]
+        .into_iter()
+        .for_each(|folder| drop(dir.run(rig, "melt", folder, &MOLECULES).expect_status(0)));
+    // Root ignores permissions unless it drops the capability to do so.
     let start =
         "chmod -R a-w run; [ $(id -u) = 0 ] && set -- setpriv --bounding-set=-dac_override \"$@\"; exec";
     let replies =
         [&["resume", "run", "--set", "stage.4.steps=200"][..], &["run", "melt", "--out", "run/inner"]]
-            .map(|arguments| through_shell(&desk, start, arguments));
-    through_shell(&desk, "chmod -R u+w run; :", &[]).expect(0);
-    replies.into_iter().for_each(|reply| assert_says(&reply.expect(2).err, &["run", "Permission denied"]));
-    assert_same_results(&desk, ["run", "copy"]);
+            .map(|arguments| through_shell(&dir, start, arguments));
+    through_shell(&dir, "chmod -R u+w run; :", &[]).expect_status(0);
+    replies
+        .into_iter()
+        .for_each(|reply| assert_contains(&reply.expect_status(2).stderr, &["run", "Permission denied"]));
+    assert_same_results(&dir, ["run", "copy"]);
 }
 
 fn a_damaged_checkpoint_gives_way_to_the_one_before(rig: &Rig) {
-    let (desk, longer) = (Desk::new(), "stage.4.steps=150");
+    let (dir, longer) = (TestDir::new(), "stage.4.steps=150");
     let damage = |name: &str| {
-        let mut bytes = fs::read(desk.path(name)).unwrap();
+        let mut bytes = fs::read(dir.path(name)).unwrap();
         bytes[5000] ^= 1;
-        desk.write(name, bytes);
+        dir.write(name, bytes);
     };
-    desk.run(rig, "melt", "whole", &[&MOLECULES[..], &[longer]].concat()).expect(0);
-    desk.run(rig, "melt", "run", &MOLECULES).expect(0);
-    let rows = desk.read("run/thermo.csv");
-    desk.write("run/thermo.csv", rows.replace('\n', "\r\n"));
-    assert_says(
-        &desk.resume(rig, "run", &[longer]).expect(2).err,
+    dir.run(rig, "melt", "whole", &[&MOLECULES[..], &[longer]].concat()).expect_status(0);
+    dir.run(rig, "melt", "run", &MOLECULES).expect_status(0);
+    let rows = dir.read("run/thermo.csv");
+    dir.write("run/thermo.csv", rows.replace('\n', "\r\n"));
+    assert_contains(
+        &dir.resume(rig, "run", &[longer]).expect_status(2).stderr,
         &["thermo.csv is missing, or has changed"],
     );
-    desk.write("run/thermo.csv", rows);
+    dir.write("run/thermo.csv", rows);
     damage("run/checkpoint.latest");
-    assert_says(
-        &desk.resume(rig, "run", &[longer]).expect(0).err,
+    assert_contains(
+        &dir.resume(rig, "run", &[longer]).expect_status(0).stderr,
         &["checkpoint.latest is damaged", "the checkpoint before"],
     );
     ["run/checkpoint.latest", "run/checkpoint.previous"].into_iter().for_each(damage);
-    assert_says(
-        &desk.resume(rig, "run", &["stage.4.steps=160"]).expect(2).err,
+    assert_contains(
+        &dir.resume(rig, "run", &["stage.4.steps=160"]).expect_status(2).stderr,
         &["no checkpoint can be used", "checksum"],
     );
-    let mut summary = desk.json("run/summary.json");
+    let mut summary = dir.json("run/summary.json");
     let warnings = summary["warnings"].as_array_mut().unwrap();
     let damage =
         warnings.iter().position(|warning| warning.to_string().contains("checkpoint.latest is damaged"));
     warnings.remove(damage.unwrap());
-    desk.write("run/summary.json", summary.to_string());
-    assert_same_results(&desk, ["whole", "run"]);
+    dir.write("run/summary.json", summary.to_string());
+    assert_same_results(&dir, ["whole", "run"]);
 }

@@ -1,45 +1,50 @@
-//! Bad input exits with 2, writes nothing, and says what is wrong, where, and what would be right.
+//! On invalid input the program exits with status 2, writes no files, and says what is wrong, where,
+//! and how to fix it.
 
-use crate::rig::{Desk, Rig, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 5] = named![
-    every_mistake_is_shown_at_its_line,
+    every_error_is_shown_at_its_line,
     wrong_values_are_explained,
     broken_files_are_explained,
     limits_are_stated,
     no_value_of_any_key_panics,
 ];
 
+/// Runs a scene that must be rejected, and returns the error output.
 #[track_caller]
-fn refusal(desk: &Desk, scene: &str, overrides: &[&str]) -> String {
-    let reply = desk.run(&Rig::CPU, scene, "out", overrides).expect(2);
-    assert!(reply.out.is_empty() && !desk.path("out").exists());
-    reply.err
+fn error_text(dir: &TestDir, scene: &str, overrides: &[&str]) -> String {
+    let reply = dir.run(&Rig::CPU, scene, "out", overrides).expect_status(2);
+    assert!(reply.stdout.is_empty() && !dir.path("out").exists());
+    reply.stderr
 }
 
-fn every_mistake_is_shown_at_its_line(_: &Rig) {
-    let desk = Desk::new();
-    desk.write("mistakes.toml", include_str!("../data/mistakes.toml"));
-    assert_eq!(refusal(&desk, "mistakes.toml", &["seed=soon"]), include_str!("../data/mistakes.txt"));
-    desk.write("syntax.toml", "[[stage]]\ndt = 2 fs\n");
-    assert_says(&refusal(&desk, "syntax.toml", &[]), &["syntax.toml:2:6", "dt = 2 fs", "in plain quotes"]);
+fn every_error_is_shown_at_its_line(_: &Rig) {
+    let dir = TestDir::new();
+    dir.write("mistakes.toml", include_str!("../data/mistakes.toml"));
+    assert_eq!(error_text(&dir, "mistakes.toml", &["seed=soon"]), include_str!("../data/mistakes.txt"));
+    dir.write("syntax.toml", "[[stage]]\ndt = 2 fs\n");
+    assert_contains(
+        &error_text(&dir, "syntax.toml", &[]),
+        &["syntax.toml:2:6", "dt = 2 fs", "in plain quotes"],
+    );
 }
 
-/// Each line of the file is a scene, its overrides, and after `=>` the phrases of the answer.
+/// Each line of `refusals.txt` has a scene, its overrides, and after `=>` phrases that the error must contain.
 fn wrong_values_are_explained(_: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for line in
         include_str!("../data/refusals.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
     {
         let (given, phrases) = line.split_once(" => ").unwrap();
         let given: Vec<_> = given.split(" | ").collect();
-        assert_says(&refusal(&desk, given[0], &given[1..]), &phrases.split(" | ").collect::<Vec<_>>());
+        assert_contains(&error_text(&dir, given[0], &given[1..]), &phrases.split(" | ").collect::<Vec<_>>());
     }
 }
 
 fn broken_files_are_explained(_: &Rig) {
-    let (desk, data) = (Desk::new(), include_str!("../data/three-atoms.data"));
+    let (dir, data) = (TestDir::new(), include_str!("../data/three-atoms.data"));
     let ambiguous = "t\n2 atoms\n2 atom types\nAtoms\n1 1 2 0 0 0\n2 2 1 0 0 0.3\n";
     for (name, contents, phrase) in [
         ("a.xyz", "", "the file is empty"),
@@ -59,9 +64,9 @@ fn broken_files_are_explained(_: &Rig) {
         ("a.data", &data.replace("# full", "# sphere"), "the atom style `sphere` cannot be read"),
         ("a.data", ambiguous, "fit both `charge` and `molecular`"),
     ] {
-        desk.write(name, contents);
-        assert_says(&desk.meniscus(&["info", name]).expect(2).err, &[name, phrase]);
-        assert_says(&refusal(&desk, "melt", &[&format!("import.file={name}")]), &[phrase]);
+        dir.write(name, contents);
+        assert_contains(&dir.meniscus(&["info", name]).expect_status(2).stderr, &[name, phrase]);
+        assert_contains(&error_text(&dir, "melt", &[&format!("import.file={name}")]), &[phrase]);
     }
     for (contents, phrase) in [
         ("1 4\n2 3\n1.5 2\n3 1\n", "line 3: the distance does not increase"),
@@ -69,30 +74,30 @@ fn broken_files_are_explained(_: &Rig) {
         ("1,0 4,5\n1,5 3,5\n2,0 3,5\n3,0 2,5\n", "decimal point"),
         ("1 4\n1.2 3\n1.4 2\n2 1\n", "the table runs from 1 to 2"),
     ] {
-        desk.write("u.dat", contents);
-        assert_says(
-            &refusal(&desk, "melt", &["pair={ table = { file = 'u.dat', cutoff = 2.5 } }"]),
+        dir.write("u.dat", contents);
+        assert_contains(
+            &error_text(&dir, "melt", &["pair={ table = { file = 'u.dat', cutoff = 2.5 } }"]),
             &[phrase],
         );
     }
 }
 
 fn limits_are_stated(_: &Rig) {
-    let desk = Desk::new();
-    desk.write("long.toml", "# padding\n".repeat(400_001));
-    assert_says(&refusal(&desk, "long.toml", &[]), &["limit of 4 MB"]);
-    desk.write("deep.toml", format!("a = {}", "[".repeat(100_000)));
-    assert_says(&refusal(&desk, "deep.toml", &[]), &["deep.toml:1"]);
-    desk.write("latin.toml", b"title = 'a'\nsigma = '3.4 \xc5'");
-    assert_says(&refusal(&desk, "latin.toml", &[]), &["line 2", "UTF-8"]);
+    let dir = TestDir::new();
+    dir.write("long.toml", "# padding\n".repeat(400_001));
+    assert_contains(&error_text(&dir, "long.toml", &[]), &["limit of 4 MB"]);
+    dir.write("deep.toml", format!("a = {}", "[".repeat(100_000)));
+    assert_contains(&error_text(&dir, "deep.toml", &[]), &["deep.toml:1"]);
+    dir.write("latin.toml", b"title = 'a'\nsigma = '3.4 \xc5'");
+    assert_contains(&error_text(&dir, "latin.toml", &[]), &["line 2", "UTF-8"]);
     let formula = |text: String| {
-        refusal(&desk, "melt", &[&format!("pair.formula={{ cutoff = 2, formula = '{text}' }}")])
+        error_text(&dir, "melt", &[&format!("pair.formula={{ cutoff = 2, formula = '{text}' }}")])
     };
-    assert_says(&formula(format!("{}r{}", "(".repeat(50), ")".repeat(50))), &["more than 32 deep"]);
-    assert_says(&formula("r+".repeat(600)), &["longer than 1000 characters"]);
+    assert_contains(&formula(format!("{}r{}", "(".repeat(50), ")".repeat(50))), &["more than 32 deep"]);
+    assert_contains(&formula("r+".repeat(600)), &["longer than 1000 characters"]);
 }
 
-/// Gives each key of each built-in scene, in turn, values that nobody should. An error is fine.
+/// Sets each key of some built-in scenes to extreme and ill-typed values. An error is fine; a panic is not.
 fn no_value_of_any_key_panics(rig: &Rig) {
     fn keys(prefix: &str, value: &toml::Value, found: &mut Vec<String>) {
         let children: Vec<(String, _)> = match value {

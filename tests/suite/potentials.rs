@@ -1,9 +1,9 @@
-//! Every family of pair potential against its formula, with mixing, overrides, tails and units.
+//! Every pair style against its formula, with mixing rules, overrides, tail corrections and units.
 
 use std::f64::consts::PI;
 
 use crate::all_pairs::{Physics, Scheme, assert_matches, lennard_jones};
-use crate::rig::{Desk, Rig, Row, assert_near, assert_says, melt, scene};
+use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, melt, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 9] = named![
@@ -20,7 +20,7 @@ pub const TESTS: [Test; 9] = named![
 
 type Energy<'a> = &'a dyn Fn(f64) -> f64;
 
-/// Shakes a crystal under `pair`, and compares it with all pairs.
+/// Runs a hot crystal with the pair style `pair`, and compares it with the all-pairs reference.
 fn check(rig: &Rig, pair: &str, more: &[&str], physics: &Physics) {
     let mut simulation =
         rig.start(&melt(5, &[&[&*format!("pair={pair}"), "fill.0.temperature=2"], more].concat()));
@@ -92,10 +92,10 @@ fn tables_are_read_in_each_layout(rig: &Rig) {
             ", keyword = 'LJ'",
         ),
     ] {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         check(
             rig,
-            &format!("{{ table = {{ file = {}{keyword} }} }}", desk.write("lj.table", text)),
+            &format!("{{ table = {{ file = {}{keyword} }} }}", dir.write("lj.table", text)),
             &[],
             &Physics::PLAIN,
         );
@@ -173,8 +173,8 @@ fn physical_units_agree_with_reduced_ones(rig: &Rig) {
 
 fn physical_parameters_convert(rig: &Rig) {
     const EV: f64 = 96.485_332_123;
-    let desk = Desk::new();
-    let file = desk.write(
+    let dir = TestDir::new();
+    let file = dir.write(
         "u.dat",
         (0..600)
             .map(|k| 2.0 + 0.01 * k as f64)
@@ -209,13 +209,13 @@ fn a_formula_with_a_jump_is_warned_of(rig: &Rig) {
         rig.start(&melt(4, &[&format!("pair={{ formula = {{ formula = '{formula}', cutoff = 2.5 }} }}")]))
             .take_warnings()
     };
-    assert_says(&warnings("r^-12 - step(1.5 - r)").concat(), &["jumps by 1", "near 1.5"]);
-    assert_says(&warnings("1000 * step(1 - r)").concat(), &["jumps by 1000"]);
-    assert_says(&warnings("sqrt(r - 1) / r^6").concat(), &["undefined or turns over below 1"]);
+    assert_contains(&warnings("r^-12 - step(1.5 - r)").concat(), &["jumps by 1", "near 1.5"]);
+    assert_contains(&warnings("1000 * step(1 - r)").concat(), &["jumps by 1000"]);
+    assert_contains(&warnings("sqrt(r - 1) / r^6").concat(), &["undefined or turns over below 1"]);
     assert_eq!(warnings("r^-12 - step(1.5 - r) * (1.5 - r)^2"), [""; 0]);
 }
 
-/// Pairs of atoms, far from each other, whose distances lie evenly around the shorter cutoff.
+/// Isolated pairs of atoms, whose distances are spread evenly around the shorter of two cutoffs.
 fn a_shorter_cutoff_in_a_sum_is_right_on_average(rig: &Rig) {
     let distances = || (0..400).map(|k| 1.98 + 1e-4 * (f64::from(k) + 0.5));
     let pairs = (0..).zip(distances()).map(|(k, r)| format!("[0, {0}, 0], [{r}, {0}, 0]", 4 * k));
@@ -231,6 +231,6 @@ fn a_shorter_cutoff_in_a_sum_is_right_on_average(rig: &Rig) {
     );
     let morse = |r: f64| if r < 2.0 { (4.0 - 2.0 * r).exp() - 2.0 * (2.0 - r).exp() } else { 0.0 };
     let expected: f64 = distances().map(|r| 1.0 / r + morse(r)).sum();
-    // Each pair that is counted on the wrong side is off by 1, and the spline's interval holds 44 of them.
+    // One spline interval holds 44 pairs, and each pair on the wrong side of the cutoff is off by 1.
     assert_near("energy", rig.start(&scene(&text, &[])).measure().unwrap().potential(), expected, 1.0);
 }

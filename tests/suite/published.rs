@@ -1,8 +1,8 @@
-//! Figures from outside: NIST's Standard Reference Simulation Website, and LAMMPS.
+//! Lennard-Jones results from NIST's Standard Reference Simulation Website and from LAMMPS.
 
 use std::fs;
 
-use crate::rig::{Rig, Row, assert_near, mean, reference_folder, scene};
+use crate::rig::{Rig, RowValues, assert_near, mean, reference_folder, scene};
 use crate::{Test, named};
 
 pub const WITH_DATA: [Test; 2] =

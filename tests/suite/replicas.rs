@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use glam::DVec3;
 use meniscus_engine::Frame;
 
-use crate::rig::{Desk, Rig, assert_near, assert_says, scene};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 2] =
@@ -13,14 +13,14 @@ pub const TESTS: [Test; 2] =
 pub const ONCE: [Test; 1] = named![replicas_that_cannot_differ_are_refused];
 
 fn replicas_of_an_import_differ_under_every_thermostat(rig: &Rig) {
-    let desk = Desk::new();
-    desk.run(rig, "melt", "first", &["fill.0.cells=[4, 4, 4]", "stage.0.steps=200"]).expect(0);
+    let dir = TestDir::new();
+    dir.run(rig, "melt", "first", &["fill.0.cells=[4, 4, 4]", "stage.0.steps=200"]).expect_status(0);
     for kind in ["none", "nose_hoover", "bussi", "langevin"] {
         let thermostat = format!("stage.0.thermostat.{kind}.temperature=0.8");
         let sets = ["fill=[]", "import.file=first", "stage.0.steps=200", "sweep.replicas=3", &thermostat];
         let sets = &sets[..if kind == "none" { 4 } else { 5 }];
-        desk.meniscus(&rig.command(&["sweep", "melt", "--out", kind], sets)).expect(0);
-        let mut table = csv::Reader::from_path(desk.path(kind).join("sweep.csv")).unwrap();
+        dir.meniscus(&rig.command(&["sweep", "melt", "--out", kind], sets)).expect_status(0);
+        let mut table = csv::Reader::from_path(dir.path(kind).join("sweep.csv")).unwrap();
         let column = table.headers().unwrap().iter().position(|name| name == "potential").unwrap();
         let energies: HashSet<_> = table.records().map(|row| row.unwrap()[column].to_owned()).collect();
         assert_eq!(energies.len(), 3, "{kind}: {energies:?}");
@@ -37,9 +37,9 @@ fn shuffling_keeps_energy_momentum_and_flow(rig: &Rig) {
     };
     let fills = format!("fill=[{}, {}]", drop(1.0, 2.0), drop(4.0, -2.0));
     let common = ["box.size=['6 nm', '4 nm', '4 nm']", "stage=[{ steps = 0 }]"];
-    let desk = Desk::new();
-    desk.run(rig, "water", "first", &[common[0], common[1], &fills]).expect(0);
-    let import = format!("import.file='{}'", desk.path("first").display());
+    let dir = TestDir::new();
+    dir.run(rig, "water", "first", &[common[0], common[1], &fills]).expect_status(0);
+    let import = format!("import.file='{}'", dir.path("first").display());
     let [plain, shuffled] = ["false", "true"].map(|flag| {
         let sets = [common[0], common[1], "fill=[]", &import, &format!("import.shuffle_velocities={flag}")];
         let mut simulation = rig.start(&scene("water", &sets));
@@ -61,6 +61,6 @@ fn shuffling_keeps_energy_momentum_and_flow(rig: &Rig) {
 
 fn replicas_that_cannot_differ_are_refused(rig: &Rig) {
     let sets = ["fill.0.temperature=0", "sweep.replicas=2"];
-    let reply = Desk::new().meniscus(&rig.command(&["sweep", "melt"], &sets));
-    assert_says(&reply.expect(2).err, &["no random numbers", "`replicas`"]);
+    let reply = TestDir::new().meniscus(&rig.command(&["sweep", "melt"], &sets));
+    assert_contains(&reply.expect_status(2).stderr, &["no random numbers", "`replicas`"]);
 }

@@ -7,7 +7,7 @@ use crate::{Test, named};
 
 pub const TESTS: [Test; 3] =
     named![threads_and_reports_change_no_bit, the_seed_controls_everything, simulations_share_a_process];
-pub const ON_A_CARD: [Test; 2] = named![shared_memory_changes_no_bit, the_card_follows_the_cpu];
+pub const ON_GPU: [Test; 2] = named![shared_memory_changes_no_bit, the_card_follows_the_cpu];
 
 /// Every kind of stage, on a drop in its vapour with two species.
 fn busy_scene() -> Scene {
@@ -86,7 +86,7 @@ fn shared_memory_changes_no_bit(rig: &Rig) {
     }
 }
 
-/// Both draw the same random numbers, so they part only as rounding errors grow.
+/// Both back ends draw the same random numbers, so they diverge only as rounding errors grow.
 fn the_card_follows_the_cpu(rig: &Rig) {
     let [(card, _), (cpu, _)] = [rig, &Rig::CPU].map(|rig| finish(&busy_scene(), &rig.options(), u64::MAX));
     assert_eq!(card.step(), cpu.step());

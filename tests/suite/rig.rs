@@ -1,4 +1,4 @@
-//! What every test uses: a back end, the program, a scratch folder, and a way to compare numbers.
+//! Helpers for all tests: the back end under test, scenes, a scratch folder for the program, and assertions.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,6 +7,7 @@ use std::{env, fs};
 use meniscus_engine::{Backend, Observables, Options, Scene, Simulation};
 pub use meniscus_validation::{mean, mean_and_variance};
 
+/// A back end under test. Every test function receives one.
 #[derive(Clone, Copy)]
 pub struct Rig {
     pub name: &'static str,
@@ -17,11 +18,11 @@ pub struct Rig {
 impl Rig {
     pub const CPU: Self = Self { name: "cpu", backend: Backend::Cpu, shared_bytes: u32::MAX };
     pub const CUDA: Self = Self { name: "cuda", backend: Backend::Cuda, shared_bytes: u32::MAX };
-    /// As a Turing card, and as one so small that most tiles spill to global memory.
+    /// A GPU limited to Turing's 64 kB of shared memory, and one so limited that most tiles spill to global memory.
     pub const CUDA_64_KB: Self = Self { name: "cuda_64_kb", shared_bytes: 64 << 10, ..Self::CUDA };
     pub const CUDA_12_KB: Self = Self { name: "cuda_12_kb", shared_bytes: 12 << 10, ..Self::CUDA };
 
-    /// Tests run side by side, so each takes one thread.
+    /// Tests run concurrently, so each takes one thread.
     pub fn options(&self) -> Options {
         Options::default().backend(self.backend).threads(1).shared_bytes(self.shared_bytes)
     }
@@ -54,7 +55,7 @@ pub fn melt(cells: u32, overrides: &[&str]) -> Scene {
     scene("melt", &[&[&*format!("fill.0.cells=[{cells}, {cells}, {cells}]")], overrides].concat())
 }
 
-/// A row after each `every` steps, to the end of the scene.
+/// Measures after each `every` steps, to the end of the scene.
 pub fn rows(simulation: &mut Simulation, every: u64) -> Vec<Observables> {
     let mut rows = Vec::new();
     while simulation.advance(every).unwrap_or_else(|error| panic!("{error}")) > 0 {
@@ -63,19 +64,19 @@ pub fn rows(simulation: &mut Simulation, every: u64) -> Vec<Observables> {
     rows
 }
 
-pub trait Row {
-    /// A column or a gauge that must be there.
+pub trait RowValues {
+    /// The value of a thermo column or a gauge. Panics if there is none.
     fn get(&self, name: &str) -> f64;
 }
 
-impl Row for Observables {
+impl RowValues for Observables {
     #[track_caller]
     fn get(&self, name: &str) -> f64 {
         self.column(name).or(self.gauge(name)).unwrap_or_else(|| panic!("no {name} in {self:?}"))
     }
 }
 
-/// Prints the comparison too, if `MENISCUS_SHOW` is set.
+/// Asserts an absolute tolerance. Also prints the comparison if `MENISCUS_SHOW` is set.
 #[track_caller]
 pub fn assert_near(what: &str, found: f64, expected: f64, tolerance: f64) {
     let report = format!("{what}: {found:.9}, expected {expected:.9} ± {tolerance:.1e}");
@@ -86,7 +87,7 @@ pub fn assert_near(what: &str, found: f64, expected: f64, tolerance: f64) {
 }
 
 #[track_caller]
-pub fn assert_says(text: &str, phrases: &[&str]) {
+pub fn assert_contains(text: &str, phrases: &[&str]) {
     phrases.iter().for_each(|phrase| assert!(text.contains(phrase), "no {phrase:?} in:\n{text}"));
 }
 
@@ -95,15 +96,15 @@ pub fn reference_folder() -> Option<PathBuf> {
 }
 
 /// A scratch folder in which the program runs.
-pub struct Desk(tempfile::TempDir);
+pub struct TestDir(tempfile::TempDir);
 
-pub struct Reply {
+pub struct ProgramOutput {
     pub status: i32,
-    pub out: String,
-    pub err: String,
+    pub stdout: String,
+    pub stderr: String,
 }
 
-impl Desk {
+impl TestDir {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
@@ -112,7 +113,7 @@ impl Desk {
         self.0.path().join(name)
     }
 
-    /// Returns the file's path as a TOML string.
+    /// Writes a file, and returns its path as a TOML string.
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -143,30 +144,30 @@ impl Desk {
         program
     }
 
-    pub fn meniscus(&self, arguments: &[&str]) -> Reply {
-        Reply::of(&mut self.program(arguments))
+    pub fn meniscus(&self, arguments: &[&str]) -> ProgramOutput {
+        ProgramOutput::of(&mut self.program(arguments))
     }
 
     /// Runs a scene into `out`, on one thread, with overrides.
-    pub fn run(&self, rig: &Rig, scene: &str, out: &str, overrides: &[&str]) -> Reply {
+    pub fn run(&self, rig: &Rig, scene: &str, out: &str, overrides: &[&str]) -> ProgramOutput {
         self.meniscus(&rig.command(&["run", scene, "--out", out], overrides))
     }
 
-    pub fn resume(&self, rig: &Rig, folder: &str, overrides: &[&str]) -> Reply {
+    pub fn resume(&self, rig: &Rig, folder: &str, overrides: &[&str]) -> ProgramOutput {
         self.meniscus(&rig.command(&["resume", folder], overrides))
     }
 }
 
-impl Reply {
+impl ProgramOutput {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { status: output.status.code().expect("no signal ended it"), out, err }
+        Self { status: output.status.code().expect("no signal ended it"), stdout: out, stderr: err }
     }
 
     #[track_caller]
-    pub fn expect(self, status: i32) -> Self {
-        assert_eq!(self.status, status, "{}{}", self.out, self.err);
+    pub fn expect_status(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "{}{}", self.stdout, self.stderr);
         self
     }
 }

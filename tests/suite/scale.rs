@@ -1,10 +1,10 @@
-//! Precision does not depend on place or size, and memory follows the particles.
+//! Precision does not depend on position or system size, and memory grows with particles, not volume.
 
 use glam::DVec3;
 use meniscus_engine::Simulation;
 
 use crate::all_pairs::{Physics, Scheme, assert_matches, lennard_jones};
-use crate::rig::{Desk, Rig, Row, assert_near, mean, melt, rows, scene};
+use crate::rig::{Rig, RowValues, TestDir, assert_near, mean, melt, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
@@ -57,12 +57,12 @@ fn energy_an_atom_does_not_depend_on_size(rig: &Rig) {
     }
 }
 
-/// Cells for all of this box would take 300 GB, and 3e7 times that for the larger one.
+/// A cell grid over all of this box would take 300 GB, and 3e7 times that for the larger box.
 fn a_drop_in_a_vast_box_runs(rig: &Rig) {
     for (size, boundary) in [("box.size=1e4", "periodic"), ("box.size=1e4", "wall"), ("box.size=2e6", "open")]
     {
-        let desk = Desk::new();
-        desk.run(
+        let dir = TestDir::new();
+        dir.run(
             rig,
             "droplet",
             "out",
@@ -73,12 +73,12 @@ fn a_drop_in_a_vast_box_runs(rig: &Rig) {
                 "stage=[{ steps = 50 }]",
             ],
         )
-        .expect(0);
-        assert_eq!(desk.json("out/summary.json")["steps"], 50);
+        .expect_status(0);
+        assert_eq!(dir.json("out/summary.json")["steps"], 50);
     }
 }
 
-/// The mean energy of the particles within `radius` of the `centres`, from their positions.
+/// The mean potential energy of the particles within `radius` of the given centers, from their positions.
 fn energy_around(positions: &[[f64; 3]], centres: &[DVec3], radius: f64) -> f64 {
     let pair = |r: f64| {
         if r > 0.0 && r < 2.5 { lennard_jones(1.0, 1.0, r) - lennard_jones(1.0, 1.0, 2.5) } else { 0.0 }
@@ -94,8 +94,8 @@ fn energy_around(positions: &[[f64; 3]], centres: &[DVec3], radius: f64) -> f64 
     }))
 }
 
-/// `giant-droplet` against a periodic box of its crystal with the same stage. The samples must lie
-/// deeper than sound gets from the surface, which is 6 σ in 200 steps.
+/// Compares the interior of `giant-droplet` with a periodic box of the same crystal under the same stage.
+/// The samples must lie deeper than sound travels from the surface, which is 6 σ in 200 steps.
 fn assert_bulk_inside(
     rig: &Rig,
     overrides: &[&str],
@@ -133,9 +133,9 @@ fn a_drop_is_bulk_liquid_inside(rig: &Rig) {
 pub mod large {
     use super::*;
 
-    pub const ON_A_CARD: [Test; 1] = named![the_giant_drop_is_bulk_liquid_inside];
+    pub const ON_GPU: [Test; 1] = named![the_giant_drop_is_bulk_liquid_inside];
 
-    /// Needs a card of 80 GB. Three times the noise of the two samples, of some 50,000 molecules each.
+    /// Needs a GPU with 80 GB. The tolerance is three times the noise of two samples of some 50,000 molecules.
     fn the_giant_drop_is_bulk_liquid_inside(rig: &Rig) {
         let centres =
             [DVec3::ZERO, DVec3::Z * 380.0, DVec3::Z * -380.0, DVec3::X * 200.0, DVec3::splat(-200.0)];

@@ -4,7 +4,7 @@
 use glam::DVec3;
 use meniscus_engine::{Scene, Simulation};
 
-use crate::rig::{Rig, Row, assert_near, mean, mean_and_variance, melt, rows, scene};
+use crate::rig::{Rig, RowValues, assert_near, mean, mean_and_variance, melt, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 6] = named![

@@ -1,8 +1,8 @@
-//! Diffusion and viscosity: right for any choice of atoms, and empty where the run cannot tell.
+//! Diffusion and viscosity: correct for any selection of atoms, and empty where the run is too short to tell.
 
 use crate::analysis::result;
 use crate::checkpoints::assert_same_results;
-use crate::rig::{Desk, Rig, assert_near, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 6] = named![
@@ -38,21 +38,21 @@ analysis.tracers.diffusion = { species = 'T', window = 400 }
 ";
 
 fn a_few_tracers_diffuse_as_the_rest(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write("tracers.toml", TRACERS);
-    desk.run(rig, "tracers.toml", "out", &[]).expect(0);
+    let dir = TestDir::new();
+    dir.write("tracers.toml", TRACERS);
+    dir.run(rig, "tracers.toml", "out", &[]).expect_status(0);
     let ([all, _], [tracers, error]) =
-        (result(&desk, "out", 1, "diffusion"), result(&desk, "out", 1, "tracers.diffusion"));
+        (result(&dir, "out", 1, "diffusion"), result(&dir, "out", 1, "tracers.diffusion"));
     assert!(error < 0.08 * all, "{error}");
-    // About their own centre, two atoms would seem half as fast.
+    // Measured from their own center of mass, two atoms would seem to diffuse half as fast.
     assert_near("tracers over the rest", tracers / all, 1.0, 0.2);
-    assert_eq!([desk.table("out/msd-1.csv").len(), desk.table("out/msd-tracers-1.csv").len()], [50, 50]);
+    assert_eq!([dir.table("out/msd-1.csv").len(), dir.table("out/msd-tracers-1.csv").len()], [50, 50]);
 
     let more = ["stage.1.analysis.viscosity.window=40", "stage.1.steps=3000"];
-    desk.run(rig, "tracers.toml", "whole", &more).expect(0);
-    desk.run(rig, "tracers.toml", "parts", &[more[0], "stage.1.steps=1234"]).expect(0);
-    desk.resume(rig, "parts", &[more[1]]).expect(0);
-    assert_same_results(&desk, ["whole", "parts"]);
+    dir.run(rig, "tracers.toml", "whole", &more).expect_status(0);
+    dir.run(rig, "tracers.toml", "parts", &[more[0], "stage.1.steps=1234"]).expect_status(0);
+    dir.resume(rig, "parts", &[more[1]]).expect_status(0);
+    assert_same_results(&dir, ["whole", "parts"]);
 }
 
 /// Free atoms under a friction have D = kT τ / m.
@@ -65,21 +65,22 @@ fn walls_and_flight_are_left_out_of_diffusion(rig: &Rig) {
         "fill=[{ lattice = 'random', count = 500, temperature = 1 }]",
         "stage=[{ steps = 16000, thermostat.langevin = { temperature = 1, time = 0.1 }, analysis.diffusion.window = 800 }]",
     ];
-    let desk = Desk::new();
-    desk.run(rig, "melt", "out", &sets).expect(0);
+    let dir = TestDir::new();
+    dir.run(rig, "melt", "out", &sets).expect_status(0);
     // The standard error is 1.3%.
-    assert_near("diffusion", result(&desk, "out", 0, "diffusion")[0], 0.1, 0.005);
+    assert_near("diffusion", result(&dir, "out", 0, "diffusion")[0], 0.1, 0.005);
 }
 
 fn a_ballistic_gas_has_no_diffusion_coefficient(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let stage = "stage=[{ steps = 20000, analysis.diffusion = true }]";
-    let reply =
-        desk.run(rig, "melt", "out", &["fill.0.cells=[3, 3, 3]", "fill.0.density=0.005", stage]).expect(0);
-    assert_says(&reply.err, &["`diffusion` has no value", "lengthen `window`"]);
-    assert!(desk.json("out/summary.json")["averages"][0]["analysis"]["diffusion"]["mean"].is_null());
+    let reply = dir
+        .run(rig, "melt", "out", &["fill.0.cells=[3, 3, 3]", "fill.0.density=0.005", stage])
+        .expect_status(0);
+    assert_contains(&reply.stderr, &["`diffusion` has no value", "lengthen `window`"]);
+    assert!(dir.json("out/summary.json")["averages"][0]["analysis"]["diffusion"]["mean"].is_null());
 
-    // One heavy atom's curve is too noisy to show its bend.
+    // The mean squared displacement of one heavy atom is too noisy to show whether it is linear.
     let sets = [
         "box.size=12.6",
         "species.B={ sigma = 1, epsilon = 1, mass = 10 }",
@@ -87,13 +88,13 @@ fn a_ballistic_gas_has_no_diffusion_coefficient(rig: &Rig) {
         "stage=[{ steps = 10000, thermostat.langevin.temperature = 2 }, { steps = 40000, analysis.diffusion.species = 'B' }]",
     ];
     for seed in ["seed=1", "seed=2", "seed=3"] {
-        desk.run(rig, "melt", seed, &[&sets[..], &[seed]].concat()).expect(0);
-        assert!(result(&desk, seed, 1, "diffusion")[0].is_nan(), "{seed}");
+        dir.run(rig, "melt", seed, &[&sets[..], &[seed]].concat()).expect_status(0);
+        assert!(result(&dir, seed, 1, "diffusion")[0].is_nan(), "{seed}");
     }
 }
 
-/// The stress of free atoms decays as exp(−2t/τ) under a friction, so that η = n kT τ / 2.
-/// Here τ is four times the finest level's window, whose end would give 39% of that.
+/// Under Langevin friction the stress of free atoms decays as exp(−2t/τ), so that η = n kT τ / 2.
+/// τ is four times the correlator's finest window, and the integral to that window's end is only 39% of η.
 fn viscosity_is_read_on_its_plateau(rig: &Rig) {
     let sets = [
         "fill.0.cells=[2, 2, 2]",
@@ -102,9 +103,9 @@ fn viscosity_is_read_on_its_plateau(rig: &Rig) {
         "output.every=10000",
         "stage=[{ steps = 100000, dt = 0.05, thermostat.langevin = { temperature = 1, time = 4 }, analysis.viscosity = { every = 4, window = 20 } }]",
     ];
-    let desk = Desk::new();
-    desk.run(rig, "melt", "out", &sets).expect(0);
-    let [viscosity, error] = result(&desk, "out", 0, "viscosity");
+    let dir = TestDir::new();
+    dir.run(rig, "melt", "out", &sets).expect_status(0);
+    let [viscosity, error] = result(&dir, "out", 0, "viscosity");
     assert!(error < 0.02, "{error}");
     assert_near("viscosity", viscosity, 0.2, 0.035);
 }
@@ -118,24 +119,24 @@ fn a_slow_liquid_has_no_viscosity_before_its_plateau(rig: &Rig) {
         "stage=[{ steps = 3000, dt = 0.003, thermostat.bussi.temperature = 3 }, { steps = 10000, dt = 0.005, thermostat.bussi.temperature = 0.6 },
                 { steps = 15000, thermostat.bussi = { temperature = 0.6, time = 10 }, analysis.viscosity = true }]",
     ];
-    let desk = Desk::new();
-    assert_says(
-        &desk.run(rig, "melt", "out", &sets).expect(0).err,
+    let dir = TestDir::new();
+    assert_contains(
+        &dir.run(rig, "melt", "out", &sets).expect_status(0).stderr,
         &["`viscosity` has no value", "no plateau"],
     );
-    assert!(result(&desk, "out", 2, "viscosity")[0].is_nan());
-    assert!(desk.table("out/viscosity-2.csv").last().unwrap()[0] > 5.0);
+    assert!(result(&dir, "out", 2, "viscosity")[0].is_nan());
+    assert!(dir.table("out/viscosity-2.csv").last().unwrap()[0] > 5.0);
 }
 
 fn a_friction_that_nobody_chose_is_refused(rig: &Rig) {
-    let desk = Desk::new();
-    desk.run(rig, "melt", "first", &["fill.0.cells=[4, 4, 4]", "stage.0.steps=10"]).expect(0);
+    let dir = TestDir::new();
+    dir.run(rig, "melt", "first", &["fill.0.cells=[4, 4, 4]", "stage.0.steps=10"]).expect_status(0);
     for kind in ["diffusion", "viscosity"] {
         let stage = format!(
             "stage.1={{ steps = 10, thermostat.langevin.temperature = 1, analysis.mine.{kind} = true }}"
         );
-        for reply in [desk.run(rig, "melt", "out", &[&stage]), desk.resume(rig, "first", &[&stage])] {
-            assert_says(&reply.expect(2).err, &["Langevin", kind, "bussi", "`time`"]);
+        for reply in [dir.run(rig, "melt", "out", &[&stage]), dir.resume(rig, "first", &[&stage])] {
+            assert_contains(&reply.expect_status(2).stderr, &["Langevin", kind, "bussi", "`time`"]);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The checks of `meniscus validate` are tests too. The command must also fail when the physics is wrong.
 
-use meniscus_validation::{CHECKS, Length};
+use meniscus_validation::{CHECKS, CheckLength};
 
-use crate::rig::{Desk, Rig, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains};
 use crate::{Needs, Suite, named};
 
 pub fn add_to(suite: &mut Suite) {
@@ -15,30 +15,37 @@ pub fn add_to(suite: &mut Suite) {
             }
             assert!(verdict.has_passed(), "{verdict}");
         };
-        let (group, needs) =
-            if check.length == Length::Long { ("large::", Needs::Patience) } else { ("", Needs::Nothing) };
+        let (group, needs) = if check.length == CheckLength::Long {
+            ("large::", Needs::LongRun)
+        } else {
+            ("", Needs::Nothing)
+        };
         suite.add(&[(&*format!("validation::{group}{}", check.name), test)], both, needs);
     }
     suite.add(&named![a_wrong_force_fails_the_command], both, Needs::Nothing);
 }
 
 fn a_wrong_force_fails_the_command(rig: &Rig) {
-    let (desk, start) =
-        (Desk::new(), ["validate", "lattice", "--backend", rig.backend.name(), "--out", "out", "--force"]);
-    let reply = desk.meniscus(&start).expect(0);
-    assert_says(
-        &reply.out,
+    let (dir, start) =
+        (TestDir::new(), ["validate", "lattice", "--backend", rig.backend.name(), "--out", "out", "--force"]);
+    let reply = dir.meniscus(&start).expect_status(0);
+    assert_contains(
+        &reply.stdout,
         &["ok", "lattice", "expected -6.7733681", "measured -6.773368", "tolerance 5e-7", "LAMMPS"],
     );
-    let reply =
-        desk.meniscus(&[&start[..], &["--json", "--set", "species.A.epsilon=1.0001"]].concat()).expect(1);
-    assert_says(&reply.err, &["1 check failed: lattice"]);
-    let json: serde_json::Value = serde_json::from_str(&reply.out).unwrap();
+    let reply = dir
+        .meniscus(&[&start[..], &["--json", "--set", "species.A.epsilon=1.0001"]].concat())
+        .expect_status(1);
+    assert_contains(&reply.stderr, &["1 check failed: lattice"]);
+    let json: serde_json::Value = serde_json::from_str(&reply.stdout).unwrap();
     assert!(json["passed"] == false && json["checks"][0]["findings"][1]["measured"].as_f64() < Some(-6.774));
-    assert_says(&desk.read("out/validation.html"), &["FAILED", "energy an atom", "species.A.epsilon=1.0001"]);
-    assert_says(
-        &desk.meniscus(&["validate", "lattice", "--set", "stage.0.dt=oops"]).expect(2).err,
+    assert_contains(
+        &dir.read("out/validation.html"),
+        &["FAILED", "energy an atom", "species.A.epsilon=1.0001"],
+    );
+    assert_contains(
+        &dir.meniscus(&["validate", "lattice", "--set", "stage.0.dt=oops"]).expect_status(2).stderr,
         &["`dt`"],
     );
-    assert!(!desk.path("runs").exists());
+    assert!(!dir.path("runs").exists());
 }

@@ -1,27 +1,27 @@
-//! Fluids at rest, and flows in closed boxes.
+//! Checks of SPH: fluids at rest, and flows without a free surface.
 
 use std::f64::consts::{PI, TAU};
 
 use meniscus_engine::Simulation;
 
 use crate::Result;
-use crate::fitting::{mean, worst};
-use crate::trial::{Points, Trial, along, value, watch};
+use crate::context::{CheckContext, Points, evaluate_at, sample_every, value};
+use crate::fitting::{max_abs_error, mean};
 
 pub(crate) const G: f64 = 9.81;
 
-/// The override that fills the box to a depth.
+/// The scene override that fills the box with fluid to a depth.
 pub fn filled_to(depth: f64, dimensions: usize) -> String {
     let (low, high) = ("-99, ".repeat(dimensions - 1), "99, ".repeat(dimensions - 1));
     format!("fill.0.region.box={{ min = [{low}0], max = [{high}{depth}] }}")
 }
 
-fn texts(overrides: &[String]) -> Vec<&str> {
+fn as_strs(overrides: &[String]) -> Vec<&str> {
     overrides.iter().map(String::as_str).collect()
 }
 
-/// After ten seconds.
-pub(crate) fn hydrostatic(trial: &mut Trial, dimensions: usize) -> Result {
+/// The pressure profile, floor force and level of still water, ten seconds after the start.
+pub(crate) fn hydrostatic(context: &mut CheckContext, dimensions: usize) -> Result {
     let (size, floor, up) = [("[1, 0.7]", 1.0, "y"), ("[0.8, 0.8, 0.7]", 0.64, "z")][dimensions - 2];
     let (depth, spacing, across, heights) =
         (0.5, 0.02, "0.1, ".repeat(dimensions - 1), [0.0, 0.1, 0.25, 0.4]);
@@ -33,48 +33,55 @@ pub(crate) fn hydrostatic(trial: &mut Trial, dimensions: usize) -> Result {
     overrides.extend(
         heights.iter().enumerate().map(|(k, height)| format!("gauge.p{k}.pressure=[{across}{height}]")),
     );
-    let mut simulation = trial.tank(size, spacing, &texts(&overrides))?;
-    trial.compare("volume", value(&simulation.measure()?, "volume"), floor * depth, 1e-4 * floor * depth);
+    let mut simulation = context.tank(size, spacing, &as_strs(&overrides))?;
+    context.compare("volume", value(&simulation.measure()?, "volume"), floor * depth, 1e-4 * floor * depth);
     let (row, frame) =
         (simulation.advance_to(10.0).and_then(|_| simulation.measure())?, simulation.snapshot()?);
     let pressure = |k| value(&row, &format!("p{k}")) / (1000.0 * G * depth);
     let measured: Points = heights.into_iter().enumerate().map(|(k, height)| (height, pressure(k))).collect();
-    let (expected, weight) = (along(&measured, |height| 1.0 - height / depth), 1000.0 * G * floor * depth);
-    trial.compare(
+    let (expected, weight) =
+        (evaluate_at(&measured, |height| 1.0 - height / depth), 1000.0 * G * floor * depth);
+    context.compare(
         "worst error of the pressure, over that at the floor",
-        worst(&measured, &expected),
+        max_abs_error(&measured, &expected),
         0.0,
         0.02,
     );
-    trial.compare("force on the floor", -value(&row, &format!("floor.{up}")), weight, 0.01 * weight);
-    trial.compare("level", value(&row, "level"), depth, spacing / 2.0);
-    trial.compare("rms speed over √gH", (2.0 * row.kinetic() / (weight * depth)).sqrt(), 0.0, 0.01);
+    context.compare("force on the floor", -value(&row, &format!("floor.{up}")), weight, 0.01 * weight);
+    context.compare("level", value(&row, "level"), depth, spacing / 2.0);
+    context.compare("rms speed over √gH", (2.0 * row.kinetic() / (weight * depth)).sqrt(), 0.0, 0.01);
     let lowest =
         frame.positions().iter().map(|point| point[dimensions - 1] / spacing).filter(|&height| height < 1.0);
-    trial.compare("first layer, in spacings", mean(lowest), 0.5, 0.25);
-    trial.plot("hydrostatic column", ["height in m", "pressure over ρgH"], measured, expected);
+    context.compare("first layer, in spacings", mean(lowest), 0.5, 0.25);
+    context.plot("hydrostatic column", ["height in m", "pressure over ρgH"], measured, expected);
     Ok(())
 }
 
-pub(crate) fn buoyancy(trial: &mut Trial) -> Result {
+pub(crate) fn buoyancy(context: &mut CheckContext) -> Result {
     let solid = "solid.0={ name = 'ball', shape.sphere = { center = [0.2, 0.2, 0.2], radius = 0.1 } }";
     let weight = 1000.0 * G * 4.0 / 3.0 * PI * 1e-3;
     for spacing in [0.025, 0.016] {
-        let mut simulation = trial.tank(
+        let mut simulation = context.tank(
             "[0.4, 0.4, 0.5]",
             spacing,
             &[&filled_to(0.4, 3), solid, "gauge.lift.force=ball", "fluid.preset=interactive"],
         )?;
         simulation.advance_to(0.3)?;
-        let lifts = watch(&mut simulation, 0.02, 0.8, Simulation::measure)?;
+        let lifts = sample_every(&mut simulation, 0.02, 0.8, Simulation::measure)?;
         let lift = mean(lifts.iter().map(|row| value(&row.1, "lift.z")));
-        trial.compare(format!("lift on a ball in N, at a spacing of {spacing}"), lift, weight, 0.03 * weight);
+        context.compare(
+            format!("lift on a ball in N, at a spacing of {spacing}"),
+            lift,
+            weight,
+            0.03 * weight,
+        );
     }
     Ok(())
 }
 
-/// Speeds are over the final one in the middle, and times over the width squared by the viscosity.
-pub(crate) fn poiseuille(trial: &mut Trial, dimensions: usize) -> Result {
+/// Start-up Poiseuille flow against its series solution. Speeds are in units of the final centerline speed,
+/// and times in units of width² / kinematic viscosity.
+pub(crate) fn poiseuille(context: &mut CheckContext, dimensions: usize) -> Result {
     let (size, flat, third) =
         [("[0.4, 1]", "", ""), ("[0.3, 1, 0.3]", ", 0", ", z = 'periodic'")][dimensions - 2];
     let heights: [f64; 19] = std::array::from_fn(|k| (k + 1) as f64 / 20.0);
@@ -86,7 +93,7 @@ pub(crate) fn poiseuille(trial: &mut Trial, dimensions: usize) -> Result {
     ];
     overrides
         .extend(heights.iter().enumerate().map(|(k, y)| format!("gauge.u{k}.velocity=[0.1, {y}{flat}]")));
-    let mut simulation = trial.tank(size, 1.0 / 30.0, &texts(&overrides))?;
+    let mut simulation = context.tank(size, 1.0 / 30.0, &as_strs(&overrides))?;
     for time in [0.05, 0.1, 1.0] {
         let row = simulation.advance_to(100.0 * time).and_then(|_| simulation.measure())?;
         let mode =
@@ -95,14 +102,14 @@ pub(crate) fn poiseuille(trial: &mut Trial, dimensions: usize) -> Result {
             |y: f64| 4.0 * y * (1.0 - y) - (0..20).map(|k| mode(f64::from(2 * k + 1), y)).sum::<f64>();
         let measured: Points =
             heights.into_iter().enumerate().map(|(k, y)| (y, value(&row, &format!("u{k}.x")))).collect();
-        trial.compare(
+        context.compare(
             format!("worst error of the speed at {time}"),
-            worst(&measured, &along(&measured, exact)),
+            max_abs_error(&measured, &evaluate_at(&measured, exact)),
             0.0,
             0.02,
         );
         if time == 0.1 {
-            trial.plot(
+            context.plot(
                 "Poiseuille flow",
                 ["across the channel", "speed"],
                 measured,
@@ -113,36 +120,37 @@ pub(crate) fn poiseuille(trial: &mut Trial, dimensions: usize) -> Result {
     Ok(())
 }
 
-pub(crate) fn taylor_green(trial: &mut Trial, reynolds_numbers: &[f64]) -> Result {
+/// The speed of Taylor–Green vortices in a unit box decays as exp(−8π² t / Re).
+pub(crate) fn taylor_green(context: &mut CheckContext, reynolds_numbers: &[f64]) -> Result {
     let fill = "fill.0={ velocity = ['-cos(2*pi*x) * sin(2*pi*y)', 'sin(2*pi*x) * cos(2*pi*y)'], pressure = '-250 * (cos(4*pi*x) + cos(4*pi*y))' }";
     for reynolds in reynolds_numbers {
         let (viscosity, rate) =
             (format!("fluid.viscosity={}", 1000.0 / reynolds), 2.0 * TAU * TAU / reynolds);
         let mut simulation =
-            trial.tank("[1, 1]", 0.01, &["box.boundary=periodic", "gravity=[0, 0]", &viscosity, fill])?;
+            context.tank("[1, 1]", 0.01, &["box.boundary=periodic", "gravity=[0, 0]", &viscosity, fill])?;
         let start = simulation.measure()?.kinetic();
-        let speeds = watch(&mut simulation, 0.1, 1.0, |simulation| {
+        let speeds = sample_every(&mut simulation, 0.1, 1.0, |simulation| {
             Ok((simulation.measure()?.kinetic() / start).sqrt())
         })?;
         for (time, speed) in [speeds[4], speeds[9]] {
-            trial.compare(
+            context.compare(
                 format!("decay rate at Re {reynolds}, to {time:.1} s"),
                 -speed.ln() / time,
                 rate,
                 0.05 * rate,
             );
         }
-        trial.plot(
+        context.plot(
             &format!("vortices at Re {reynolds}"),
             ["s", "speed"],
             speeds.clone(),
-            along(&speeds, |time| (-rate * time).exp()),
+            evaluate_at(&speeds, |time| (-rate * time).exp()),
         );
     }
     Ok(())
 }
 
-/// Tables I and II of the paper, for Re 100: u along x = 0.5, and v along y = 0.5.
+/// Ghia et al. (1982), tables I and II, for Re 100: u along x = 0.5, and v along y = 0.5.
 #[rustfmt::skip]
 const GHIA: [[(f64, f64); 15]; 2] = [
     [
@@ -157,8 +165,8 @@ const GHIA: [[(f64, f64); 15]; 2] = [
     ],
 ];
 
-/// With so many particles across.
-pub(crate) fn cavity(trial: &mut Trial, across: f64, tolerance: f64) -> Result {
+/// The lid-driven cavity at Re 100, with `across` particles along each side.
+pub(crate) fn cavity(context: &mut CheckContext, across: f64, tolerance: f64) -> Result {
     let mut overrides: Vec<_> = [
         "box={ size = [1, 1], wall_velocity.y_max = [1, 0] }",
         "gravity=[0, 0]",
@@ -173,7 +181,7 @@ pub(crate) fn cavity(trial: &mut Trial, across: f64, tolerance: f64) -> Result {
     overrides.extend(
         GHIA[1].iter().enumerate().map(|(k, point)| format!("gauge.y{k}.velocity=[{}, 0.5]", point.0)),
     );
-    let mut simulation = trial.tank("[1, 1]", 1.0 / across, &texts(&overrides))?;
+    let mut simulation = context.tank("[1, 1]", 1.0 / across, &as_strs(&overrides))?;
     let row = simulation.advance_to(15.0).and_then(|_| simulation.measure())?;
     for (axis, expected) in ["x", "y"].into_iter().zip(GHIA) {
         let measured: Points = expected
@@ -181,13 +189,13 @@ pub(crate) fn cavity(trial: &mut Trial, across: f64, tolerance: f64) -> Result {
             .enumerate()
             .map(|(k, point)| (point.0, value(&row, &format!("{axis}{k}.{axis}"))))
             .collect();
-        trial.compare(
+        context.compare(
             format!("worst error of the velocity along {axis}"),
-            worst(&measured, &expected),
+            max_abs_error(&measured, &expected),
             0.0,
             tolerance,
         );
-        trial.plot(
+        context.plot(
             &format!("cavity at {across}²"),
             ["across the middle", &format!("velocity along {axis}")],
             measured,

@@ -1,40 +1,42 @@
-//! A camera that circles a target. A two-dimensional scene is seen straight on, without perspective.
+//! An orbit camera. A two-dimensional scene is seen from above in an orthographic projection.
 
 use glam::{Vec2, Vec3};
-use meniscus_engine::view::Setting;
+use meniscus_engine::view::SceneInfo;
 
-/// The tangent of half the angle of view, from top to bottom.
-const OPENING: f32 = 0.27;
-const STEEPEST: f32 = 1.55;
+/// The tangent of half the vertical field of view.
+const TAN_HALF_FOV: f32 = 0.27;
+const MAX_ELEVATION: f32 = 1.55;
 
-/// Places are from the origin of the box.
+/// Positions are relative to the box's initial origin, and angles are in radians.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Camera {
     pub target: Vec3,
-    /// At 0 it looks along y. Positive angles take it round anticlockwise, and upwards.
+    /// At azimuth 0 the camera looks along y. A positive azimuth orbits it counterclockwise around z.
     pub azimuth: f32,
     pub elevation: f32,
-    /// At 1 the box just fits.
+    /// At a zoom of 1 the box just fits in the picture.
     pub zoom: f32,
     /// Half the box's diagonal.
     pub extent: f32,
-    /// Half the edges of the upright box around it.
+    /// The half edges of the box's axis-aligned bounding box.
     half: Vec3,
-    is_flat: bool,
-    /// How far it stands is worked out for these angles, so that it stays put while it circles.
-    fitted: [f32; 2],
+    is_2d: bool,
+    /// The azimuth and elevation for which the distance is computed, so that it stays constant while
+    /// orbiting.
+    fitted_angles: [f32; 2],
 }
 
-/// Where a camera stands and what it takes in, for a picture of some shape.
-pub struct Lens {
+/// A camera's position, axes and field of view, for a picture of a given aspect ratio.
+pub struct Projection {
     pub eye: Vec3,
     pub right: Vec3,
     pub up: Vec3,
     pub forward: Vec3,
-    /// Of the picture at a distance of 1, or anywhere if it is flat.
+    /// Half the width and height of the view at a distance of 1, or at any distance in two dimensions.
     pub half_size: Vec2,
 }
 
+/// The right, up and forward directions of a camera at these angles.
 fn axes([azimuth, elevation]: [f32; 2]) -> [Vec3; 3] {
     let right = Vec3::new(azimuth.cos(), azimuth.sin(), 0.0);
     let forward = Vec3::Z.cross(right) * elevation.cos() - Vec3::Z * elevation.sin();
@@ -42,86 +44,98 @@ fn axes([azimuth, elevation]: [f32; 2]) -> [Vec3; 3] {
 }
 
 impl Camera {
-    pub fn new(setting: &Setting) -> Self {
-        let (framing, cell, is_flat) = (setting.framing, setting.cell.as_mat3(), setting.dimensions == 2);
-        let flat = Vec3::new(1.0, 1.0, f32::from(!is_flat));
-        let half = (cell.abs() * Vec3::splat(0.5) + setting.sway as f32) * flat;
-        let azimuth = framing.azimuth.map_or(0.45, |angle| angle as f32);
-        let elevation = framing.elevation.map_or(0.42, |angle| angle as f32).clamp(-STEEPEST, STEEPEST);
+    pub fn new(scene_info: &SceneInfo) -> Self {
+        let (view_config, cell, is_2d) =
+            (scene_info.view_config, scene_info.cell.as_mat3(), scene_info.dimensions == 2);
+        let flat = Vec3::new(1.0, 1.0, f32::from(!is_2d));
+        let half = (cell.abs() * Vec3::splat(0.5) + scene_info.max_box_displacement as f32) * flat;
+        let azimuth = view_config.azimuth.map_or(0.45, |angle| angle as f32);
+        let elevation =
+            view_config.elevation.map_or(0.42, |angle| angle as f32).clamp(-MAX_ELEVATION, MAX_ELEVATION);
         Self {
-            target: framing
+            target: view_config
                 .target
-                .map_or(cell * Vec3::splat(0.5), |target| (target - setting.origin).as_vec3())
+                .map_or(cell * Vec3::splat(0.5), |target| (target - scene_info.origin).as_vec3())
                 * flat,
             azimuth,
             elevation,
-            zoom: framing.zoom.map_or(1.0, |zoom| zoom.clamp(0.05, 1e4) as f32),
+            zoom: view_config.zoom.map_or(1.0, |zoom| zoom.clamp(0.05, 1e4) as f32),
             extent: half.length(),
             half,
-            is_flat,
-            fitted: [azimuth, elevation],
+            is_2d,
+            fitted_angles: [azimuth, elevation],
         }
     }
 
-    pub fn is_flat(&self) -> bool {
-        self.is_flat
+    pub fn is_2d(&self) -> bool {
+        self.is_2d
     }
 
-    pub fn lens(&self, size: Vec2) -> Lens {
+    pub fn projection(&self, size: Vec2) -> Projection {
         let shape = Vec2::new(size.x / size.y, 1.0);
-        if self.is_flat {
+        if self.is_2d {
             let half_size = shape * (self.half.truncate() / shape).max_element() * 1.1 / self.zoom;
             let eye = self.target + Vec3::Z * 2.0 * self.extent;
-            return Lens { eye, right: Vec3::X, up: Vec3::Y, forward: Vec3::NEG_Z, half_size };
+            return Projection { eye, right: Vec3::X, up: Vec3::Y, forward: Vec3::NEG_Z, half_size };
         }
         let [right, up, forward] = axes([self.azimuth, self.elevation]);
-        let distance = self.fitting_distance(self.fitted, shape) / self.zoom;
-        Lens { eye: self.target - forward * distance, right, up, forward, half_size: shape * OPENING }
+        let distance = self.fitting_distance(self.fitted_angles, shape) / self.zoom;
+        Projection {
+            eye: self.target - forward * distance,
+            right,
+            up,
+            forward,
+            half_size: shape * TAN_HALF_FOV,
+        }
     }
 
+    /// The distance from the target at which all corners of the box are in view.
     fn fitting_distance(&self, angles: [f32; 2], shape: Vec2) -> f32 {
         let [right, up, forward] = axes(angles);
         let needs = |corner: u32| {
             let arm =
                 self.half * Vec3::from_array([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
-            (Vec2::new(arm.dot(right), arm.dot(up)).abs() / (shape * OPENING)).max_element() * 1.04
+            (Vec2::new(arm.dot(right), arm.dot(up)).abs() / (shape * TAN_HALF_FOV)).max_element() * 1.04
                 - arm.dot(forward)
         };
         (0..8).map(needs).fold(0.0, f32::max)
     }
 
-    /// The zoom with which a camera that is made at the present angles stands where this one does.
-    pub fn zoom_afresh(&self, size: Vec2) -> f32 {
+    /// The zoom at which a new camera with the current angles would have this camera's position.
+    pub fn zoom_for_current_angles(&self, size: Vec2) -> f32 {
         let distance = |angles| self.fitting_distance(angles, Vec2::new(size.x / size.y, 1.0));
-        self.zoom * distance([self.azimuth, self.elevation]) / distance(self.fitted)
+        self.zoom * distance([self.azimuth, self.elevation]) / distance(self.fitted_angles)
     }
 
-    /// Where the ray through a pixel meets a plane, or `None` if it does so behind the eye or far away.
-    pub fn on_plane(&self, size: Vec2, pixel: Vec2, point: Vec3, normal: Vec3) -> Option<Vec3> {
-        let lens = self.lens(size);
-        let at = (pixel / size * 2.0 - 1.0) * lens.half_size;
-        let across = lens.right * at.x - lens.up * at.y;
-        if self.is_flat {
-            return Some((lens.eye + across).with_z(0.0));
+    /// Where the ray through a pixel meets a plane; `None` if that is behind the eye or very far from
+    /// `point`.
+    pub fn intersect_plane(&self, size: Vec2, pixel: Vec2, point: Vec3, normal: Vec3) -> Option<Vec3> {
+        let projection = self.projection(size);
+        let at = (pixel / size * 2.0 - 1.0) * projection.half_size;
+        let across = projection.right * at.x - projection.up * at.y;
+        if self.is_2d {
+            return Some((projection.eye + across).with_z(0.0));
         }
-        let t = (point - lens.eye).dot(normal) / (lens.forward + across).dot(normal);
-        let met = lens.eye + (lens.forward + across) * t;
+        let t = (point - projection.eye).dot(normal) / (projection.forward + across).dot(normal);
+        let met = projection.eye + (projection.forward + across) * t;
         (t > 0.0 && met.distance(point) < 20.0 * self.extent).then_some(met)
     }
 
-    /// `by` is in heights of the picture.
+    /// `by` is the cursor's movement, in units of the picture's height.
     pub fn orbit(&mut self, by: Vec2) {
-        if !self.is_flat {
+        if !self.is_2d {
             self.azimuth -= 3.5 * by.x;
-            self.elevation = (self.elevation + 3.5 * by.y).clamp(-STEEPEST, STEEPEST);
+            self.elevation = (self.elevation + 3.5 * by.y).clamp(-MAX_ELEVATION, MAX_ELEVATION);
         }
     }
 
-    /// Moves the scene with the cursor, by so many pixels.
+    /// Moves the scene with the cursor. `by` is in pixels.
     pub fn pan(&mut self, size: Vec2, by: Vec2) {
-        let lens = self.lens(size);
-        let height = 2.0 * lens.half_size.y * if self.is_flat { 1.0 } else { lens.eye.distance(self.target) };
-        self.target += (lens.up * by.y - lens.right * by.x) * height / size.y;
+        let projection = self.projection(size);
+        let height = 2.0
+            * projection.half_size.y
+            * if self.is_2d { 1.0 } else { projection.eye.distance(self.target) };
+        self.target += (projection.up * by.y - projection.right * by.x) * height / size.y;
     }
 
     pub fn zoom_by(&mut self, factor: f32) {

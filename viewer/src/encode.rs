@@ -1,4 +1,7 @@
-//! Writes frames as PNG, GIF or MP4. A file that is there already is replaced only if that is asked for, and by a finished one.
+//! Encodes frames as PNG, GIF or MP4.
+//!
+//! The output goes to a temporary file that is renamed when it is complete. An existing file is replaced only
+//! with `force`.
 
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -7,21 +10,22 @@ use std::process::{Child, Command, Stdio};
 
 use color_quant::NeuQuant;
 use meniscus_engine::Error;
-use meniscus_engine::internal::{Raise, draft_beside};
+use meniscus_runner::temp_file_beside;
 use tempfile::TempPath;
 
-/// In a GIF, a pixel that has changed by no more than this stays as it was.
+/// In a GIF, a pixel whose channels have changed by no more than this keeps its previous color.
 const UNCHANGED: u8 = 3;
-const CLEAR: u8 = 255;
+/// The palette index of such a pixel.
+const TRANSPARENT: u8 = 255;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum MediaFormat {
     Png,
     Gif,
     Mp4,
 }
 
-impl Kind {
+impl MediaFormat {
     pub fn of(path: &Path) -> Result<Self, Error> {
         match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
             "png" => Ok(Self::Png),
@@ -35,7 +39,7 @@ impl Kind {
     }
 }
 
-/// Refuses to replace a file, or a link to one, without `force`.
+/// Checks the output path: it must not be a folder, nor an existing file or link unless `force` is set.
 pub fn check_target(path: &Path, force: bool) -> Result<(), Error> {
     if path.is_dir() {
         return Err(Error::input(format!("cannot write {}: it is a folder", path.display())));
@@ -49,18 +53,18 @@ pub fn check_target(path: &Path, force: bool) -> Result<(), Error> {
     Ok(())
 }
 
-/// Encodes H.264 in 4:2:0 with even edges, which every player takes.
+/// Starts ffmpeg to encode H.264 in 4:2:0 with an even width and height, which every player accepts.
 ///
-/// Left to itself, ffmpeg picks whatever codec it was built with, converts colours with the matrix of BT.601, and
-/// tags nothing. Players then assume BT.709 for a large picture, which shifts its colours. The pixels are sRGB, which
-/// has the primaries of BT.709.
-fn start_ffmpeg(file: &Path, size: [u32; 2], frames_a_second: u32) -> io::Result<Child> {
+/// By default ffmpeg picks whatever codec it was built with, converts colors with the BT.601 matrix, and tags
+/// nothing. Players then assume BT.709 for a large picture, which shifts its colors. The pixels are sRGB,
+/// which has the primaries of BT.709.
+fn start_ffmpeg(file: &Path, size: [u32; 2], frames_per_second: u32) -> io::Result<Child> {
     const FILTERS: &str = "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709:out_range=tv,format=yuv420p,\
                            setparams=color_primaries=bt709:color_trc=bt709";
     let codec = h264_encoder()?;
     Command::new("ffmpeg")
         .args("-y -loglevel error -f rawvideo -pix_fmt rgba".split(' '))
-        .args(["-s", &format!("{}x{}", size[0], size[1]), "-r", &frames_a_second.to_string(), "-i", "-"])
+        .args(["-s", &format!("{}x{}", size[0], size[1]), "-r", &frames_per_second.to_string(), "-i", "-"])
         .args(["-vf", FILTERS, "-c:v"])
         .args(codec.split(' '))
         .args("-colorspace bt709 -color_primaries bt709 -color_trc bt709 -color_range tv".split(' '))
@@ -71,7 +75,7 @@ fn start_ffmpeg(file: &Path, size: [u32; 2], frames_a_second: u32) -> io::Result
         .spawn()
 }
 
-/// The best encoder of H.264 that this ffmpeg has, with its setting of quality.
+/// The best H.264 encoder that the installed ffmpeg has, with its quality options.
 fn h264_encoder() -> io::Result<&'static str> {
     const ENCODERS: [&str; 2] = ["libx264 -crf 18", "libopenh264 -qmin 16 -qmax 22 -b:v 50M"];
     let listing = Command::new("ffmpeg").args(["-hide_banner", "-encoders"]).output()?.stdout;
@@ -85,66 +89,72 @@ fn h264_encoder() -> io::Result<&'static str> {
     })
 }
 
-enum Sink {
+enum EncoderSink {
     Png(File),
-    /// With the colours that the pixels were last given.
+    /// The encoder, and the RGBA color that each pixel was last written with.
     Gif(gif::Encoder<BufWriter<File>>, Vec<u8>),
     Mp4(Child),
 }
 
 pub struct Encoder {
-    sink: Option<Sink>,
+    sink: Option<EncoderSink>,
     path: PathBuf,
-    /// Is removed unless the file is finished.
+    /// The temporary file, which is deleted if the encoder is dropped unfinished.
     draft: Option<TempPath>,
     size: [u32; 2],
-    frames_a_second: u32,
+    frames_per_second: u32,
     frames: u32,
 }
 
 impl Encoder {
-    pub fn open(path: &Path, kind: Kind, size: [u32; 2], frames_a_second: u32) -> Result<Self, Error> {
+    pub fn open(
+        path: &Path,
+        kind: MediaFormat,
+        size: [u32; 2],
+        frames_per_second: u32,
+    ) -> Result<Self, Error> {
         let refuse =
             |error: &dyn std::fmt::Display| Error::input(format!("cannot write {}: {error}", path.display()));
-        if matches!(kind, Kind::Gif) && frames_a_second > 50 {
+        if matches!(kind, MediaFormat::Gif) && frames_per_second > 50 {
             return Err(Error::input(
                 "a GIF shows at most 50 frames a second\nhelp: lower --fps, or write an .mp4",
             ));
         }
-        let (file, draft) = draft_beside(path).map_err(|error| refuse(&error))?.into_parts();
+        let (file, draft) = temp_file_beside(path).map_err(|error| refuse(&error))?.into_parts();
         let sink =
             Some(match kind {
-                Kind::Png => Sink::Png(file),
-                Kind::Gif => {
+                MediaFormat::Png => EncoderSink::Png(file),
+                MediaFormat::Gif => {
                     let gif = gif::Encoder::new(BufWriter::new(file), size[0] as u16, size[1] as u16, &[]);
                     let mut gif = gif.map_err(|error| refuse(&error))?;
                     gif.set_repeat(gif::Repeat::Infinite).map_err(|error| refuse(&error))?;
-                    Sink::Gif(gif, Vec::new())
+                    EncoderSink::Gif(gif, Vec::new())
                 }
-                Kind::Mp4 => Sink::Mp4(start_ffmpeg(&draft, size, frames_a_second).map_err(|error| {
-                    match error.kind() {
+                MediaFormat::Mp4 => EncoderSink::Mp4(start_ffmpeg(&draft, size, frames_per_second).map_err(
+                    |error| match error.kind() {
                         ErrorKind::NotFound => Error::input(
                             "an MP4 needs ffmpeg, which is not installed\nhelp: install it, or write a .gif",
                         ),
                         _ => Error::input(format!("cannot start ffmpeg: {error}")),
-                    }
-                })?),
+                    },
+                )?),
             });
-        Ok(Self { sink, path: path.into(), draft: Some(draft), size, frames_a_second, frames: 0 })
+        Ok(Self { sink, path: path.into(), draft: Some(draft), size, frames_per_second, frames: 0 })
     }
 
     fn failure(&self, error: io::Error) -> Error {
-        Error::failure(format!("cannot write {}: {error}", self.path.display()))
+        Error::cannot_write(&self.path, error)
     }
 
-    /// Rows of red, green, blue and alpha.
+    /// Appends a frame of RGBA pixels, row by row.
     pub fn add(&mut self, pixels: &[u8]) -> Result<(), Error> {
         let [width, height] = self.size;
-        // A GIF counts in hundredths of a second, so its delays take turns.
-        let delay = 100 * (self.frames + 1) / self.frames_a_second - 100 * self.frames / self.frames_a_second;
+        // GIF delays are whole hundredths of a second, so they alternate to give the right mean frame rate.
+        let delay =
+            100 * (self.frames + 1) / self.frames_per_second - 100 * self.frames / self.frames_per_second;
         self.frames += 1;
         let written = match self.sink.as_mut().expect("it is open until it is finished") {
-            Sink::Png(file) => {
+            EncoderSink::Png(file) => {
                 let mut png = png::Encoder::new(file, width, height);
                 png.set_color(png::ColorType::Rgb);
                 let opaque: Vec<_> =
@@ -153,26 +163,26 @@ impl Encoder {
                     .and_then(|mut png| png.write_image_data(&opaque).and_then(|()| png.finish()))
                     .map_err(io::Error::other)
             }
-            Sink::Gif(gif, shown) => {
+            EncoderSink::Gif(gif, shown) => {
                 let frame = gif::Frame {
                     delay: delay as u16,
                     dispose: gif::DisposalMethod::Keep,
-                    ..changes(pixels, shown, width)
+                    ..delta_frame(pixels, shown, width)
                 };
                 gif.write_frame(&gif::Frame { width: width as u16, height: height as u16, ..frame })
                     .map_err(io::Error::other)
             }
-            Sink::Mp4(ffmpeg) => ffmpeg.stdin.as_mut().map_or(Ok(()), |input| input.write_all(pixels)),
+            EncoderSink::Mp4(ffmpeg) => ffmpeg.stdin.as_mut().map_or(Ok(()), |input| input.write_all(pixels)),
         };
         written.map_err(|error| self.failure(error))
     }
 
     pub fn finish(mut self, force: bool) -> Result<(), Error> {
         let closed = match self.sink.take() {
-            Some(Sink::Gif(gif, _)) => {
+            Some(EncoderSink::Gif(gif, _)) => {
                 gif.into_inner().map_err(io::Error::other).and_then(|mut file| file.flush())
             }
-            Some(Sink::Mp4(mut ffmpeg)) => ffmpeg.wait().and_then(|status| {
+            Some(EncoderSink::Mp4(mut ffmpeg)) => ffmpeg.wait().and_then(|status| {
                 status.success().then_some(()).ok_or_else(|| io::Error::other("ffmpeg failed"))
             }),
             _ => Ok(()),
@@ -187,14 +197,15 @@ impl Encoder {
 
 impl Drop for Encoder {
     fn drop(&mut self) {
-        if let Some(Sink::Mp4(mut ffmpeg)) = self.sink.take() {
+        if let Some(EncoderSink::Mp4(mut ffmpeg)) = self.sink.take() {
             let _ = ffmpeg.kill().and_then(|()| ffmpeg.wait());
         }
     }
 }
 
-/// A frame of the pixels that differ from those `shown`, with a palette of their own and an ordered dither.
-fn changes(pixels: &[u8], shown: &mut Vec<u8>, width: u32) -> gif::Frame<'static> {
+/// A GIF frame of only the pixels that differ from `shown`, with its own palette and an ordered dither.
+/// Updates `shown`.
+fn delta_frame(pixels: &[u8], shown: &mut Vec<u8>, width: u32) -> gif::Frame<'static> {
     const DITHER: [i8; 16] = [-4, 0, -3, 1, 2, -2, 3, -1, -3, 1, -4, 0, 3, -1, 2, -2];
     shown.resize(pixels.len(), 0);
     let (pixels, shown) = (pixels.as_chunks::<4>().0, shown.as_chunks_mut::<4>().0);
@@ -202,8 +213,8 @@ fn changes(pixels: &[u8], shown: &mut Vec<u8>, width: u32) -> gif::Frame<'static
     let changed: Vec<_> = (0..pixels.len()).filter(|&k| k == 0 || differs(&pixels[k], &shown[k])).collect();
     let colors: Vec<_> = changed.iter().flat_map(|&k| pixels[k]).collect();
     let (palette, mut indices) = (
-        NeuQuant::new(if changed.len() > 20_000 { 4 } else { 1 }, CLEAR.into(), &colors),
-        vec![CLEAR; pixels.len()],
+        NeuQuant::new(if changed.len() > 20_000 { 4 } else { 1 }, TRANSPARENT.into(), &colors),
+        vec![TRANSPARENT; pixels.len()],
     );
     for k in changed {
         let nudge = DITHER[k / width as usize % 4 * 4 + k % width as usize % 4] / 2;
@@ -211,5 +222,5 @@ fn changes(pixels: &[u8], shown: &mut Vec<u8>, width: u32) -> gif::Frame<'static
             (palette.index_of(&pixels[k].map(|part| part.saturating_add_signed(nudge))) as u8, pixels[k]);
     }
     let palette = Some([palette.color_map_rgb(), vec![0; 3]].concat());
-    gif::Frame { palette, transparent: Some(CLEAR), buffer: indices.into(), ..Default::default() }
+    gif::Frame { palette, transparent: Some(TRANSPARENT), buffer: indices.into(), ..Default::default() }
 }

@@ -1,30 +1,29 @@
-//! The graphics device: opening one, what it can hold, and the errands that every user of it has.
+//! The wgpu device: opening it, its limits, and helpers for buffers, textures and read-back.
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use glam::{UVec2, UVec3};
 use meniscus_engine::Error;
-use meniscus_engine::internal::Raise;
-use meniscus_engine::view::Dot;
+use meniscus_engine::view::RenderParticle;
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
-use crate::sharing::{self, Shared};
+use crate::interop::{self, InteropBuffer};
 
-/// More dots than these are thinned: on a graphics card, and on a processor that stands in for one.
-const MOST_DOTS: [u64; 2] = [8_000_000, 500_000];
+/// The most particles drawn before thinning starts: on a GPU, and on a software rasterizer.
+const MAX_PARTICLES: [u64; 2] = [8_000_000, 500_000];
 
 #[derive(Clone)]
 pub struct Graphics {
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    shared: Arc<OnceLock<Option<Shared>>>,
-    /// The first thing that went wrong on the device.
-    fault: Arc<Mutex<Option<String>>>,
+    shared: Arc<OnceLock<Option<InteropBuffer>>>,
+    /// The first error that the device reported.
+    first_error: Arc<Mutex<Option<String>>>,
 }
 
 impl Graphics {
-    /// The fastest adapter that can draw on `surface`, or on none.
+    /// Opens the fastest adapter that can present to `surface`, if one is given.
     pub fn open(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>) -> Result<Self, Error> {
         let lacking = |cause: String| {
             let help = "install the Vulkan driver of your graphics card; Mesa's (mesa-vulkan-drivers) draws without one. `meniscus run` needs neither";
@@ -48,7 +47,7 @@ impl Graphics {
         let (on_error, on_loss) = (note(fault.clone()), note(fault.clone()));
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| on_error(error.to_string())));
         device.set_device_lost_callback(move |_, message| on_loss(message));
-        Ok(Self { adapter, device, queue, shared: Arc::default(), fault })
+        Ok(Self { adapter, device, queue, shared: Arc::default(), first_error: fault })
     }
 
     pub fn headless() -> Result<Self, Error> {
@@ -58,9 +57,9 @@ impl Graphics {
         )
     }
 
-    /// Whether all has gone well so far.
+    /// Returns the first error that the device has reported, if any.
     pub fn check(&self) -> Result<(), Error> {
-        let fault = self.fault.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let fault = self.first_error.lock().unwrap_or_else(PoisonError::into_inner).clone();
         fault.map_or(Ok(()), |fault| Err(Error::failure(format!("{} failed to draw: {fault}", self.name()))))
     }
 
@@ -72,26 +71,31 @@ impl Graphics {
         self.adapter.get_info().device_type == wgpu::DeviceType::Cpu
     }
 
-    pub fn largest_buffer(&self) -> u64 {
+    pub fn max_buffer_size(&self) -> u64 {
         let limits = self.device.limits();
         limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) / 4 * 4
     }
 
-    pub fn most_dots(&self) -> usize {
-        MOST_DOTS[usize::from(self.is_software())].min(self.largest_buffer() / size_of::<Dot>() as u64)
-            as usize
+    pub fn max_particles(&self) -> usize {
+        MAX_PARTICLES[usize::from(self.is_software())]
+            .min(self.max_buffer_size() / size_of::<RenderParticle>() as u64) as usize
     }
 
-    /// The most by which a picture's size may be multiplied.
-    pub fn largest_scale(&self, size: UVec2) -> f32 {
+    /// The largest factor by which a picture's size can be multiplied within the device's limits.
+    pub fn max_scale(&self, size: UVec2) -> f32 {
         let by_edge = self.device.limits().max_texture_dimension_2d as f32 / size.max_element() as f32;
-        by_edge.min((self.largest_buffer() as f32 / 8.1 / size.as_vec2().element_product()).sqrt())
+        by_edge.min((self.max_buffer_size() as f32 / 8.1 / size.as_vec2().element_product()).sqrt())
     }
 
-    /// Memory that CUDA can write, if it runs on this very card. It is made when it is first asked for.
-    pub fn shared(&self) -> Option<&Shared> {
+    /// A buffer that CUDA can write, if CUDA runs on this same GPU. It is allocated on first use.
+    pub fn shared(&self) -> Option<&InteropBuffer> {
         self.shared
-            .get_or_init(|| sharing::share(&self.device, (self.most_dots() * size_of::<Dot>()) as u64))
+            .get_or_init(|| {
+                interop::create_interop_buffer(
+                    &self.device,
+                    (self.max_particles() * size_of::<RenderParticle>()) as u64,
+                )
+            })
             .as_ref()
     }
 
@@ -131,12 +135,12 @@ impl Graphics {
         self.queue.submit([encoder.finish()]);
     }
 
-    /// A device that is lost says so through [`Self::check`].
+    /// Waits for all submitted work. A lost device is reported by [`Self::check`].
     pub fn wait(&self) {
         let _ = self.device.poll(wgpu::PollType::wait_indefinitely());
     }
 
-    /// Brings back what `fill` copies into a buffer of `bytes`.
+    /// Downloads `bytes` bytes, which `fill` must copy into the buffer that it is given.
     pub fn read(
         &self,
         bytes: u64,

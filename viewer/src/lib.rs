@@ -1,28 +1,29 @@
-//! The window and the renderer of Meniscus. They draw what the engine sketches and send it commands, and hold no physics.
+//! The window and the renderer of Meniscus. They draw the engine's render frames and send it commands, and
+//! hold no physics.
 //!
 //! This crate is internal: any release may change it.
 #![allow(missing_docs)]
 
+mod benchmark;
 mod camera;
 mod encode;
-mod film;
 mod graphics;
+mod interop;
+mod offscreen;
 mod overlay;
-mod rehearsal;
 mod render;
 mod session;
-mod sharing;
 mod source;
 mod style;
 mod ui;
 mod window;
 
-pub use film::{Film, Progress, shoot};
-pub use rehearsal::{Rehearsal, rehearse};
-pub use source::Opening;
+pub use benchmark::{BenchmarkResult, run_benchmark};
+pub use offscreen::{RenderJob, RenderProgress, render_to_file};
+pub use source::OpenTarget;
 pub use window::Desktop;
 
-/// The name of the adapter that `render` would draw with and whether it is the CPU, or why there is none.
+/// The name of the adapter that `meniscus render` would use, and whether it is a software rasterizer.
 pub fn probe_adapter() -> Result<(String, bool), meniscus_engine::Error> {
     graphics::Graphics::headless().map(|graphics| (graphics.name(), graphics.is_software()))
 }

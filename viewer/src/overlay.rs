@@ -1,4 +1,4 @@
-//! Paints egui's output, with the renderer's picture as one of its textures, onto a window or a file's frame.
+//! Draws egui's output, in which the rendered picture is a texture, onto the window or an offscreen target.
 
 use egui_wgpu::{RendererOptions, ScreenDescriptor};
 use wgpu::{FilterMode, TextureView};
@@ -19,7 +19,7 @@ impl Overlay {
         Self { graphics: graphics.clone(), painter, picture }
     }
 
-    /// With no target, it only keeps its textures up to date.
+    /// Without a `target`, it only keeps egui's textures up to date.
     pub fn paint(
         &mut self,
         context: &egui::Context,

@@ -1,33 +1,33 @@
-//! What there is to look at: a scene that runs, or frames from files.
+//! Where frames come from: a live simulation, or files.
 
 use std::path::PathBuf;
 
 use meniscus_engine::internal::find_scene;
-use meniscus_engine::view::{Live, Playback, Setting};
+use meniscus_engine::view::{LiveSimulation, Playback, SceneInfo};
 use meniscus_engine::{Error, Options, Scene};
 
-/// What the user asked to see.
+/// What the user asked to open.
 #[derive(Clone, Default)]
-pub struct Opening {
-    /// A scene's file or name, a run's folder, a trajectory or a structure.
+pub struct OpenTarget {
+    /// A scene (a file or a built-in name), a run folder, a trajectory or a structure.
     pub target: PathBuf,
-    /// Keys of the scene to change, with their values.
+    /// Keys of the scene to override, with their values.
     pub overrides: Vec<(String, String)>,
     pub options: Options,
 }
 
-pub enum Source {
-    Live(Box<Live>),
+pub enum ViewSource {
+    Live(Box<LiveSimulation>),
     Playback(Box<Playback>),
 }
 
-impl Opening {
-    /// Frames from files, if that is what the target is. Only their `view` can be changed.
-    pub fn playback(&self) -> Result<Option<Source>, Error> {
-        let playback = Playback::takes(&self.target)
+impl OpenTarget {
+    /// Opens the target for playback; `None` if it is a scene. Only keys of `view` can be overridden.
+    pub fn playback(&self) -> Result<Option<ViewSource>, Error> {
+        let playback = Playback::accepts(&self.target)
             .then(|| Playback::open(&self.target, &self.overrides))
             .transpose()?;
-        Ok(playback.map(|playback| Source::Playback(Box::new(playback))))
+        Ok(playback.map(|playback| ViewSource::Playback(Box::new(playback))))
     }
 
     pub fn scene(&self) -> Result<Scene, Error> {
@@ -37,11 +37,11 @@ impl Opening {
     }
 }
 
-impl Source {
-    pub fn setting(&self) -> &Setting {
+impl ViewSource {
+    pub fn scene_info(&self) -> &SceneInfo {
         match self {
-            Self::Live(live) => &live.setting,
-            Self::Playback(playback) => &playback.setting,
+            Self::Live(live) => &live.scene_info,
+            Self::Playback(playback) => &playback.scene_info,
         }
     }
 }

@@ -1,8 +1,8 @@
-//! How particles are shown: the look, the colours and their scale.
+//! How particles are displayed: the render mode, the color map and its scale.
 
-use meniscus_engine::view::{Look, Setting, Tint};
+use meniscus_engine::view::{ColorBy, RenderMode, SceneInfo};
 
-/// Those of Okabe and Ito, which the colour-blind can tell apart, less black.
+/// The colorblind-safe palette of Okabe and Ito, without black.
 const SPECIES: [[u8; 3]; 7] = [
     [86, 180, 233],
     [230, 159, 0],
@@ -13,87 +13,102 @@ const SPECIES: [[u8; 3]; 7] = [
     [0, 114, 178],
 ];
 
-pub fn species_color(setting: &Setting, index: usize) -> [u8; 3] {
+/// The element's color, or else one from the palette, darkened each time that the palette repeats.
+pub fn species_color(scene_info: &SceneInfo, index: usize) -> [u8; 3] {
     let usual =
         SPECIES[index % SPECIES.len()].map(|part| part - (part / 5) * (index / SPECIES.len() % 3) as u8);
-    setting.species[index].color.unwrap_or(usual)
+    scene_info.species[index].color.unwrap_or(usual)
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Style {
-    pub look: Look,
-    /// Of the particles look.
-    pub chosen: Tint,
-    /// An axis, and a place along it from the origin of the box.
+pub struct DisplayStyle {
+    pub mode: RenderMode,
+    /// The quantity that colors the particles in [`RenderMode::Particles`].
+    pub particle_color_by: ColorBy,
+    /// The clipping plane: an axis, and a coordinate on it from the box's origin.
     pub slice: Option<(usize, f32)>,
-    /// Unless the user has fixed the scale, it follows the values.
-    pub fixed: Option<[f32; 2]>,
-    followed: Option<(Tint, [f32; 2])>,
-    is_flat: bool,
+    /// The ends of the color scale, if the user has fixed them.
+    pub fixed_range: Option<[f32; 2]>,
+    /// Otherwise the scale follows the values of this quantity.
+    auto_range: Option<(ColorBy, [f32; 2])>,
+    is_2d: bool,
 }
 
-impl Style {
-    pub fn new(setting: &Setting) -> Self {
-        let usual = match (setting.is_fluid, setting.species.len()) {
-            (true, _) => Tint::Speed,
-            (_, 1) => Tint::Coordination,
-            _ => Tint::Species,
+impl DisplayStyle {
+    pub fn new(scene_info: &SceneInfo) -> Self {
+        let usual = match (scene_info.is_fluid, scene_info.species.len()) {
+            (true, _) => ColorBy::Speed,
+            (_, 1) => ColorBy::Coordination,
+            _ => ColorBy::Species,
         };
-        let (framing, is_offered) = (setting.framing, |tint: &Tint| setting.tints.contains(tint));
+        let (view_config, is_offered) =
+            (scene_info.view_config, |color_by: &ColorBy| scene_info.color_options.contains(color_by));
         Self {
-            look: framing.look.unwrap_or(if setting.is_fluid { Look::Water } else { Look::Particles }),
-            chosen: framing.tint.into_iter().chain([usual]).find(is_offered).unwrap_or(setting.tints[0]),
-            slice: framing
+            mode: view_config.mode.unwrap_or(if scene_info.is_fluid {
+                RenderMode::Water
+            } else {
+                RenderMode::Particles
+            }),
+            particle_color_by: view_config
+                .color_by
+                .into_iter()
+                .chain([usual])
+                .find(is_offered)
+                .unwrap_or(scene_info.color_options[0]),
+            slice: view_config
                 .slice
-                .filter(|slice| slice.0 < setting.dimensions)
-                .map(|(axis, at)| (axis, (at - setting.origin[axis]) as f32)),
-            fixed: framing.range,
-            followed: None,
-            is_flat: setting.dimensions == 2,
+                .filter(|slice| slice.0 < scene_info.dimensions)
+                .map(|(axis, at)| (axis, (at - scene_info.origin[axis]) as f32)),
+            fixed_range: view_config.range,
+            auto_range: None,
+            is_2d: scene_info.dimensions == 2,
         }
     }
 
-    /// What the dots are to carry.
-    pub fn tint(&self) -> Tint {
-        if self.look == Look::Water { Tint::Dye } else { self.chosen }
+    /// The quantity that render particles must carry in the current mode.
+    pub fn color_by(&self) -> ColorBy {
+        if self.mode == RenderMode::Water { ColorBy::Dye } else { self.particle_color_by }
     }
 
-    /// Whether values lie on both sides of zero, and mean opposite things.
-    fn diverges(&self) -> bool {
-        self.tint() == Tint::Vorticity && self.is_flat
+    /// Whether the quantity is signed, and needs a diverging color map centered on zero.
+    fn is_diverging(&self) -> bool {
+        self.color_by() == ColorBy::Vorticity && self.is_2d
     }
 
-    /// Moves the scale towards a sample of values in ascending order: quickly outwards, and slowly back.
-    pub fn follow(&mut self, sample: &[f32]) {
-        let (Some(&least), Some(&most), tint) = (sample.first(), sample.last(), self.tint()) else { return };
+    /// Moves the automatic scale toward the range of a sorted sample: quickly when it widens, slowly when it
+    /// narrows.
+    pub fn update_auto_range(&mut self, sample: &[f32]) {
+        let (Some(&least), Some(&most), color_by) = (sample.first(), sample.last(), self.color_by()) else {
+            return;
+        };
         let [low, high] =
             [0.01, 0.99].map(|share| sample[((sample.len() - 1) as f32 * share).round() as usize]);
-        let wanted = match tint {
-            Tint::Dye => [least.min(0.0), most.max(1.0)],
-            _ if self.diverges() => [-high.max(-low), high.max(-low)],
-            Tint::Speed | Tint::Vorticity | Tint::Coordination => [0.0, high],
+        let wanted = match color_by {
+            ColorBy::Dye => [least.min(0.0), most.max(1.0)],
+            _ if self.is_diverging() => [-high.max(-low), high.max(-low)],
+            ColorBy::Speed | ColorBy::Vorticity | ColorBy::Coordination => [0.0, high],
             _ => [low, high],
         };
         let [low, high] =
-            self.followed.filter(|followed| followed.0 == tint).map_or(wanted, |followed| followed.1);
+            self.auto_range.filter(|followed| followed.0 == color_by).map_or(wanted, |followed| followed.1);
         let towards =
             |from: f32, to: f32, is_outwards: bool| from + (to - from) * if is_outwards { 0.3 } else { 0.02 };
-        self.followed = Some((
-            tint,
+        self.auto_range = Some((
+            color_by,
             [towards(low, wanted[0], wanted[0] < low), towards(high, wanted[1], wanted[1] > high)],
         ));
     }
 
     pub fn range(&self) -> [f32; 2] {
-        let fixed = self.fixed.filter(|_| self.look == Look::Particles);
-        let [low, high] = fixed.or(self.followed.map(|followed| followed.1)).unwrap_or([0.0, 1.0]);
+        let fixed = self.fixed_range.filter(|_| self.mode == RenderMode::Particles);
+        let [low, high] = fixed.or(self.auto_range.map(|followed| followed.1)).unwrap_or([0.0, 1.0]);
         [low, high.max(low + 1e-5 * low.abs() + 1e-20)]
     }
 
-    /// At a share of the way along the scale. Both maps are perceptually uniform.
+    /// The color at a fraction of the way along the scale. Both maps are perceptually uniform.
     pub fn color(&self, share: f32) -> [u8; 3] {
         let (map, share) =
-            if self.diverges() { (colorous::RED_BLUE, 1.0 - share) } else { (colorous::VIRIDIS, share) };
+            if self.is_diverging() { (colorous::RED_BLUE, 1.0 - share) } else { (colorous::VIRIDIS, share) };
         map.eval_continuous(share.into()).as_array()
     }
 }

@@ -1,12 +1,11 @@
-//! The window: its surface, its events, and a frame.
+//! The window: its surface, its event loop, and the work of one redraw.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use glam::{UVec2, Vec2};
 use meniscus_engine::Error;
-use meniscus_engine::internal::Raise;
-use meniscus_engine::view::{Dots, Tint};
+use meniscus_engine::view::{ColorBy, RenderParticles};
 use wgpu::CurrentSurfaceTexture;
 use winit::application::ApplicationHandler;
 use winit::event::WindowEvent;
@@ -15,13 +14,14 @@ use winit::window::{Window, WindowId};
 
 use crate::graphics::Graphics;
 use crate::overlay::Overlay;
-use crate::render::{Effort, Renderer, Shot};
-use crate::session::{Request, Session, Status};
-use crate::source::Opening;
+use crate::render::{DrawParams, Quality, Renderer};
+use crate::session::{Request, Session, SessionStatus};
+use crate::source::OpenTarget;
 use crate::ui::{self, Canvas, Interface};
 
-/// The seconds that a picture should take, and the least from one frame to the next: with a graphics card, and without.
+/// The target time to draw a picture, in seconds: on a GPU, and on a software rasterizer.
 const DRAWING_TIME: [f32; 2] = [0.007, 0.07];
+/// The least time between two redraws, likewise.
 const FRAME_TIME: [f32; 2] = [0.007, 0.1];
 
 /// A connection to the display.
@@ -33,9 +33,9 @@ impl Desktop {
         EventLoop::new().ok().map(Self)
     }
 
-    /// Until the user closes the window.
-    pub fn show(self, opening: Opening) -> Result<(), Error> {
-        let mut program = Program { opening, waker: self.0.create_proxy(), open: None, outcome: Ok(()) };
+    /// Opens the window, and returns when the user closes it.
+    pub fn show(self, opening: OpenTarget) -> Result<(), Error> {
+        let mut program = WindowApp { opening, waker: self.0.create_proxy(), open: None, outcome: Ok(()) };
         self.0
             .run_app(&mut program)
             .map_err(|error| Error::failure(format!("the display failed: {error}")))?;
@@ -43,38 +43,37 @@ impl Desktop {
     }
 }
 
-struct Program {
-    opening: Opening,
+struct WindowApp {
+    opening: OpenTarget,
     waker: EventLoopProxy<()>,
-    open: Option<Open>,
+    open: Option<OpenWindow>,
     outcome: Result<(), Error>,
 }
 
-struct Open {
+struct OpenWindow {
     session: Session,
     interface: Interface,
     input: egui_winit::State,
     renderer: Renderer,
     overlay: Overlay,
     graphics: Graphics,
-    /// With the size that it is configured for, if it is.
     surface: (wgpu::Surface<'static>, Option<UVec2>),
     format: wgpu::TextureFormat,
     instance: wgpu::Instance,
     window: Arc<Window>,
-    /// The tint of the picture that was asked for, and of the one that is loaded.
-    asked: Tint,
-    loaded: Option<Tint>,
-    /// The picture's pixels along an edge, for each of the window's.
+    /// The coloring of the frame that was requested.
+    asked: ColorBy,
+    /// The coloring of the frame that the renderer has loaded, if any.
+    loaded: Option<ColorBy>,
+    /// The render resolution while things move, relative to the window's.
     scale: f32,
-    /// The earliest that the next frame may come, and when it is wanted.
     next_frame: (Instant, Option<Instant>),
     is_hidden: bool,
     title: String,
 }
 
-impl Open {
-    fn new(events: &ActiveEventLoop, opening: Opening, waker: EventLoopProxy<()>) -> Result<Self, Error> {
+impl OpenWindow {
+    fn new(events: &ActiveEventLoop, opening: OpenTarget, waker: EventLoopProxy<()>) -> Result<Self, Error> {
         let failed = |error: &dyn std::error::Error| Error::failure(format!("cannot open a window: {error}"));
         let sizes =
             [(1280, 800), (800, 520)].map(|(width, height)| winit::dpi::LogicalSize::new(width, height));
@@ -96,7 +95,7 @@ impl Open {
         ui::set_theme(&context);
         let session =
             Session::start(opening, Some(graphics.clone()), move || waker.send_event(()).unwrap_or(()));
-        session.send(Request::Picture(Tint::Dye));
+        session.send(Request::Frame(ColorBy::Dye));
         Ok(Self {
             session,
             interface: Interface::default(),
@@ -116,7 +115,7 @@ impl Open {
             format,
             instance,
             window,
-            asked: Tint::Dye,
+            asked: ColorBy::Dye,
             loaded: None,
             next_frame: (Instant::now(), Some(Instant::now())),
             is_hidden: false,
@@ -130,7 +129,8 @@ impl Open {
         }
     }
 
-    /// `None` if there is nothing to draw on now. A surface that is lost is made again for the next frame.
+    /// The surface texture to draw on; `None` if there is none now. A lost surface is recreated for the next
+    /// redraw.
     fn acquire(&mut self, size: UVec2) -> Option<wgpu::SurfaceTexture> {
         if self.surface.1.replace(size) != Some(size) {
             let usual = self.surface.0.get_default_config(&self.graphics.adapter, size.x, size.y)?;
@@ -158,58 +158,61 @@ impl Open {
         None
     }
 
-    /// Loads the picture that has come, if one has, and asks for the next.
-    fn receive(&mut self, status: &Status) {
-        let picture = self.session.take_picture();
+    /// Loads the frame that has arrived, if any, and requests the next.
+    fn receive_frame(&mut self, status: &SessionStatus) {
+        let picture = self.session.take_frame();
         if let Some(picture) = &picture
-            && self.interface.adopt(&picture.setting, status)
+            && self.interface.set_scene(&picture.scene_info, status)
         {
-            self.renderer.set(&picture.setting);
+            self.renderer.set_scene(&picture.scene_info);
             self.loaded = None;
         }
         let Some(view) = &mut self.interface.view else { return };
-        let tint = view.style.tint();
-        if let Some(picture) = picture.as_ref().filter(|picture| picture.tint == tint) {
-            self.renderer.load(&picture.sketch);
-            view.style.follow(&picture.sketch.sample);
-            (view.kept, view.is_shared) =
-                (picture.sketch.kept, matches!(picture.sketch.dots, Dots::Shared(_)));
-            self.loaded = Some(tint);
+        let color_by = view.style.color_by();
+        if let Some(picture) = picture.as_ref().filter(|picture| picture.color_by == color_by) {
+            self.renderer.load(&picture.render_frame);
+            view.style.update_auto_range(&picture.render_frame.value_sample);
+            (view.drawn_fraction, view.is_shared) = (
+                picture.render_frame.drawn_fraction,
+                matches!(picture.render_frame.particles, RenderParticles::Shared(_)),
+            );
+            self.loaded = Some(color_by);
         }
         if picture.is_some() {
-            self.session.send(Request::Picture(tint));
-        } else if self.asked != tint {
-            self.session.send(Request::Retint(tint));
+            self.session.send(Request::Frame(color_by));
+        } else if self.asked != color_by {
+            self.session.send(Request::ChangeColorBy(color_by));
         }
-        self.asked = tint;
+        self.asked = color_by;
     }
 
-    /// While things move, at the resolution that keeps up with them. At rest, at the finest.
-    fn draw_picture(&mut self, pixels_a_point: f32, is_moving: bool) {
-        let Some(view) = self.interface.view.as_ref().filter(|view| self.loaded == Some(view.style.tint()))
+    /// While things move, adapts the resolution to keep the drawing time on target. At rest, uses the finest.
+    fn draw_picture(&mut self, pixels_per_point: f32, is_moving: bool) {
+        let Some(view) =
+            self.interface.view.as_ref().filter(|view| self.loaded == Some(view.style.color_by()))
         else {
             return;
         };
         let is_software = self.graphics.is_software();
         let pixels =
-            (Vec2::new(view.canvas.width(), view.canvas.height()) * pixels_a_point).max(Vec2::splat(8.0));
-        let finest = self.graphics.largest_scale(pixels.as_uvec2()).min(if is_software {
+            (Vec2::new(view.canvas.width(), view.canvas.height()) * pixels_per_point).max(Vec2::splat(8.0));
+        let finest = self.graphics.max_scale(pixels.as_uvec2()).min(if is_software {
             1.0
         } else {
-            (2.0 / pixels_a_point).max(1.0)
+            (2.0 / pixels_per_point).max(1.0)
         });
         let scale = if is_moving { (self.scale * 8.0).round() / 8.0 } else { finest }.min(finest);
         let (size, started) = ((pixels * scale).round(), Instant::now());
-        let shot = Shot {
-            setting: &view.setting,
+        let params = DrawParams {
+            scene_info: &view.scene_info,
             camera: &view.camera,
             style: &view.style,
             size: size.as_uvec2(),
-            line: 1.2 * pixels_a_point * scale,
+            line_width: 1.2 * pixels_per_point * scale,
             brush: view.mouse.hover.filter(|_| is_moving).map(|share| (share * size, view.brush_radius())),
-            effort: if is_software && is_moving { Effort::LEAST } else { Effort::USUAL },
+            quality: if is_software && is_moving { Quality::LOW } else { Quality::NORMAL },
         };
-        if self.renderer.draw(&shot) && is_moving {
+        if self.renderer.draw(&params) && is_moving {
             self.graphics.wait();
             let room = DRAWING_TIME[usize::from(is_software)] / started.elapsed().as_secs_f32();
             self.scale = (self.scale * room.clamp(0.5, 2.0).powf(0.1))
@@ -217,7 +220,7 @@ impl Open {
         }
     }
 
-    fn frame(&mut self) -> Result<(), Error> {
+    fn redraw(&mut self) -> Result<(), Error> {
         let pause = Duration::from_secs_f32(FRAME_TIME[usize::from(self.graphics.is_software())]);
         let (size, status) = (self.window.inner_size(), self.session.status());
         self.next_frame = (Instant::now() + pause, None);
@@ -237,14 +240,14 @@ impl Open {
         self.input.handle_platform_output(&self.window, std::mem::take(&mut output.platform_output));
         output.viewport_output.values().for_each(|viewport| self.want_frame(viewport.repaint_delay));
         let was_blank = self.loaded.is_none();
-        self.receive(&self.session.status());
-        let is_handled = context.input(|input| {
+        self.receive_frame(&self.session.status());
+        let is_interacting = context.input(|input| {
             input.pointer.any_down() || input.pointer.time_since_last_movement() < 0.5 || input.is_scrolling()
         });
         if self.interface.view.as_ref().is_some_and(|view| view.canvas.is_positive()) {
-            self.draw_picture(output.pixels_per_point, status.is_running || is_handled);
+            self.draw_picture(output.pixels_per_point, status.is_running || is_interacting);
         }
-        if is_handled || was_blank {
+        if is_interacting || was_blank {
             self.want_frame(Duration::from_millis(if was_blank { 100 } else { 550 }));
         }
         let frame = self.acquire(UVec2::new(size.width, size.height));
@@ -264,10 +267,10 @@ impl Open {
     }
 }
 
-impl ApplicationHandler for Program {
+impl ApplicationHandler for WindowApp {
     fn resumed(&mut self, events: &ActiveEventLoop) {
         if self.open.is_none() {
-            self.outcome = Open::new(events, self.opening.clone(), self.waker.clone())
+            self.outcome = OpenWindow::new(events, self.opening.clone(), self.waker.clone())
                 .map(|open| self.open = Some(open));
         }
     }
@@ -280,7 +283,7 @@ impl ApplicationHandler for Program {
         let Some(open) = &mut self.open else { return };
         match &event {
             WindowEvent::RedrawRequested => {
-                return self.outcome = self.outcome.clone().and_then(|()| open.frame());
+                return self.outcome = self.outcome.clone().and_then(|()| open.redraw());
             }
             WindowEvent::CloseRequested | WindowEvent::Destroyed => events.exit(),
             WindowEvent::DroppedFile(path) => open.session.send(Request::Open(path.clone())),

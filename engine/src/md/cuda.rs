@@ -1,58 +1,63 @@
-//! The card, behind the molecular solver's seam.
+//! Implements [`MdBackend`] for the CUDA back end, which is in `kernels/src/md/`.
 
-use meniscus_kernels::layout::inquiry::{Inquiry, Question};
-use meniscus_kernels::layout::paint::{Dots, Easel};
+use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
+use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    Columns, Descent, Draw, Forces, Laps, Listing, Motion, Position, Progress, Stretch, Torus, Totals,
-    Velocity,
+    BoxScaling, CellGrid, ForceParams, IntegratorParams, MinimizerStep, ParticleColumns, Position,
+    SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
-use meniscus_kernels::md::Md;
+use meniscus_kernels::md::CudaMd;
 
-use super::stepper::Stepper;
-use crate::gpu::{Gpu, SharedMemory};
-use crate::solver::Halt;
-use crate::space::Crowding;
+use super::backend::MdBackend;
+use crate::api::solver::Halt;
+use crate::device::gpu::{CudaDevice, RendererMemory};
+use crate::space::Occupancy;
 
-impl Gpu {
-    pub(crate) fn molecules(
+impl CudaDevice {
+    pub(crate) fn md_backend(
         &self,
-        torus: Torus,
-        crowding: Crowding,
-        forces: &Forces,
-        columns: &Columns,
-    ) -> Result<Box<dyn Stepper>, String> {
-        // Tiles of 512 are 8% slower on the melt.
-        let mut shape = crowding.tile_shape(torus.dimensions, self.tile_size(crowding, 256));
-        if forces.wiring.is_some() && crowding.tile_shape(torus.dimensions, 256).rows_y == 1 {
-            shape.target = crowding.even_tile(&torus, self.0.processors());
+        cell_grid: CellGrid,
+        occupancy: Occupancy,
+        forces: &ForceParams,
+        columns: &ParticleColumns,
+    ) -> Result<Box<dyn MdBackend>, String> {
+        // Tiles of 512 atoms are 8% slower than tiles of 256 on the Lennard-Jones melt.
+        let mut shape = occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, 256));
+        if forces.bonded.is_some() && occupancy.tile_shape(cell_grid.dimensions, 256).rows_y == 1 {
+            shape.target = occupancy.balanced_tile_size(&cell_grid, self.0.multiprocessors());
         }
         Ok(Box::new(
-            Md::new(&self.0, (torus, shape), forces, columns, crowding.neighbors)
+            CudaMd::new(&self.0, (cell_grid, shape), forces, columns, occupancy.neighbors)
                 .map_err(|error| error.to_string())?,
         ))
     }
 }
 
-impl Stepper for Md {
-    fn advance(&mut self, motion: &Motion, draws: &[Draw], progress: &mut Progress) -> Result<(), Halt> {
-        Ok(self.advance(motion, draws, progress)?)
+impl MdBackend for CudaMd {
+    fn advance(
+        &mut self,
+        integrator: &IntegratorParams,
+        thermostat_draws: &[ThermostatDraw],
+        step_state: &mut StepState,
+    ) -> Result<(), Halt> {
+        Ok(self.advance(integrator, thermostat_draws, step_state)?)
     }
 
-    fn measure(&mut self, motion: &Motion, progress: &Progress) -> Result<Totals, Halt> {
-        Ok(self.measure(motion, progress)?)
+    fn measure(&mut self, integrator: &IntegratorParams, step_state: &StepState) -> Result<Totals, Halt> {
+        Ok(self.measure(integrator, step_state)?)
     }
 
-    fn descend(&mut self, _: &Motion, descent: &Descent) -> Result<(), Halt> {
-        Ok(self.descend(descent)?)
+    fn minimize_step(&mut self, _: &IntegratorParams, minimizer_step: &MinimizerStep) -> Result<(), Halt> {
+        Ok(self.minimize_step(minimizer_step)?)
     }
 
-    fn inspect(&self, look: &mut dyn FnMut(&Columns, &[[f32; 4]])) -> Result<(), Halt> {
+    fn inspect(&self, visit: &mut dyn FnMut(&ParticleColumns, &[[f32; 4]])) -> Result<(), Halt> {
         let (columns, forces) = self.download()?;
-        look(&columns, &forces);
+        visit(&columns, &forces);
         Ok(())
     }
 
-    fn download(&self) -> Result<(Columns, Vec<[f32; 4]>), Halt> {
+    fn download(&self) -> Result<(ParticleColumns, Vec<[f32; 4]>), Halt> {
         Ok(self.download()?)
     }
 
@@ -60,32 +65,32 @@ impl Stepper for Md {
         Ok(self.edit_velocities(change)?)
     }
 
-    fn edit_positions(&mut self, change: &mut dyn FnMut(&mut Columns)) -> Result<(), Halt> {
+    fn edit_positions(&mut self, change: &mut dyn FnMut(&mut ParticleColumns)) -> Result<(), Halt> {
         Ok(self.edit_positions(change)?)
     }
 
-    fn ask(&mut self, question: Question, inquiry: &Inquiry) -> Result<Vec<f64>, Halt> {
-        Ok(self.ask(question, inquiry)?)
+    fn run_query(&mut self, query: AnalysisQuery, params: &AnalysisParams) -> Result<Vec<f64>, Halt> {
+        Ok(self.run_query(query, params)?)
     }
 
-    fn marks(&self) -> Result<Vec<[i64; 3]>, Halt> {
-        Ok(self.marks()?)
+    fn msd_origins(&self) -> Result<Vec<[i64; 3]>, Halt> {
+        Ok(self.msd_origins()?)
     }
 
-    fn set_marks(&mut self, marks: &[[i64; 3]]) -> Result<(), Halt> {
-        Ok(self.set_marks(marks)?)
+    fn set_msd_origins(&mut self, msd_origins: &[[i64; 3]]) -> Result<(), Halt> {
+        Ok(self.set_msd_origins(msd_origins)?)
     }
 
-    fn listing(&self) -> Result<Listing, Halt> {
-        Ok(self.listing()?)
+    fn saved_lists(&self) -> Result<SavedLists, Halt> {
+        Ok(self.saved_lists()?)
     }
 
-    fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Halt> {
-        Ok(self.relist(listing, positions)?)
+    fn restore_lists(&mut self, saved_lists: &SavedLists, positions: &[Position]) -> Result<(), Halt> {
+        Ok(self.restore_lists(saved_lists, positions)?)
     }
 
-    fn stretch(&mut self, stretch: &Stretch) -> Result<(), Halt> {
-        Ok(self.stretch(stretch)?)
+    fn scale_box(&mut self, scale_box: &BoxScaling) -> Result<(), Halt> {
+        Ok(self.scale_box(scale_box)?)
     }
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {
@@ -94,16 +99,16 @@ impl Stepper for Md {
 
     fn paint(
         &mut self,
-        (motion, progress): (&Motion, &Progress),
-        easel: &Easel,
-        shared: Option<&SharedMemory>,
-    ) -> Option<Result<(Dots, Vec<f32>), Halt>> {
-        let measured = self.measure(motion, progress);
-        Some(measured.and_then(|_| self.paint(easel, shared.map(|shared| &shared.0))).map_err(Halt::from))
+        (integrator, step_state): (&IntegratorParams, &StepState),
+        settings: &RenderSettings,
+        shared: Option<&RendererMemory>,
+    ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
+        let measured = self.measure(integrator, step_state);
+        Some(measured.and_then(|_| self.paint(settings, shared.map(|shared| &shared.0))).map_err(Halt::from))
     }
 
-    fn take_laps(&mut self) -> Laps {
-        self.card().take_laps()
+    fn take_timings(&mut self) -> Timings {
+        self.context().take_timings()
     }
 
     fn rebuilds(&self) -> u64 {
@@ -111,6 +116,6 @@ impl Stepper for Md {
     }
 
     fn peak_device_bytes(&self) -> u64 {
-        self.card().peak_bytes() as u64
+        self.context().peak_bytes() as u64
     }
 }

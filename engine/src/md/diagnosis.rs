@@ -1,27 +1,28 @@
-//! Explains why a run stopped: at which step, for which particle, and what probably did it.
+//! Explains why a run stopped: at which step, at which atom, and the probable cause.
 
 use glam::DVec3;
 use meniscus_kernels::layout::Fault;
 
-use super::report;
+use super::measure;
 use super::solver::MdSolver;
-use crate::error::Error;
-use crate::frame::Frame;
-use crate::solver::{Halt, Solver};
-use crate::space::{Crowding, SIDES};
-use crate::topology::Law;
-use crate::units::Kind;
-use crate::words::{grouped, quoted};
+use super::topology::BondedStyle;
+use crate::api::error::Error;
+use crate::api::frame::Frame;
+use crate::api::solver::{Halt, Solver};
+use crate::base::text::{grouped, quoted};
+use crate::base::units::QuantityKind;
+use crate::space::{Occupancy, SIDES};
 
 impl MdSolver {
     pub(super) fn diagnose(&mut self, halt: Halt) -> Error {
+        let kind = halt.kind();
         let (verb, (cause, help)) = match halt {
             Halt::Explained { cause, help } => ("stopped", (cause, help.into())),
             Halt::Device(message) => ("stopped", (message, "if it happens again, try --backend cpu".into())),
-            Halt::Fault(Fault::Crowded) => {
+            Halt::Fault(Fault::HaloOverflow) => {
                 let cause = format!(
                     "more than {} particles have gathered within a cutoff",
-                    grouped(Crowding::LIMIT.into())
+                    grouped(Occupancy::MAX_PER_CELL.into())
                 );
                 ("collapsed", (cause, "give the potential a repulsive core".into()))
             }
@@ -29,25 +30,26 @@ impl MdSolver {
                 let cause = format!("particle {} has flown off farther than can be followed", id + 1);
                 ("stopped", (cause, "close the box with walls or periodic sides".into()))
             }
-            Halt::Fault(Fault::Unstable { id }) => match report::frame(self) {
+            Halt::Fault(Fault::Unstable { id }) => match measure::frame(self) {
                 Ok(frame) => ("blew up", self.cause(&frame, id as usize)),
                 Err(halt) => return self.diagnose(halt),
             },
         };
         let stage = &self.model.stages[self.stage()].label;
-        Error::failure(format!("the run {verb} at step {} ({stage}): {cause}\nhelp: {help}", self.step()))
+        Error::new(kind, format!("the run {verb} at step {} ({stage}): {cause}\nhelp: {help}", self.step()))
     }
 
     fn cause(&self, frame: &Frame, id: usize) -> (String, String) {
         let (model, units) = (&self.model, self.model.units);
         let (species, point) = (|id: usize| frame.species[id] as usize, DVec3::from(frame.positions[id]));
-        let (name, dt) = (|id| self.census.name(model, id, species(id)), model.stages[self.stage()].dt());
+        let (name, dt) =
+            (|id| self.counts.describe_atom(model, id, species(id)), model.stages[self.stage()].dt());
         let shorten = match dt {
             0.0 => "start from a state with less overlap".into(),
             _ => format!(
                 "the time step, {}, is probably too long: try {}",
-                units.show(dt, Kind::TIME_STEP),
-                units.show((dt / 2.0).min(model.usual_dt()), Kind::TIME_STEP)
+                units.format_value(dt, QuantityKind::TIME_STEP),
+                units.format_value((dt / 2.0).min(model.default_dt()), QuantityKind::TIME_STEP)
             ),
         };
         let touches =
@@ -57,16 +59,16 @@ impl MdSolver {
             return (format!("{} has {how} the wall at {}", name(id), SIDES[side]), shorten);
         }
         let distance =
-            |other: usize| model.domain.nearest_image(DVec3::from(frame.positions[other]) - point).length();
-        let copy = self.census.assembly.copy_of(id);
+            |other: usize| model.domain.minimum_image(DVec3::from(frame.positions[other]) - point).length();
+        let copy = self.counts.assembly.template_of(id);
         if let Some((template, first, atom)) = copy {
             for (ends, kind) in
-                template.topology.each().filter(|joint| joint.0.len() == 2 && joint.0.contains(&atom))
+                template.topology.typed_terms().filter(|joint| joint.0.len() == 2 && joint.0.contains(&atom))
             {
                 let other = first + (ends[0] + ends[1] - atom) as usize;
-                let limit = match kind.law {
-                    Law::Fene { max_length, .. } => max_length,
-                    Law::Harmonic { length, .. } => 3.0 * length.max(model.scales().length / 3.0),
+                let limit = match kind.style {
+                    BondedStyle::FeneBond { max_length, .. } => max_length,
+                    BondedStyle::HarmonicBond { length, .. } => 3.0 * length.max(model.scales().length / 3.0),
                     _ => continue,
                 };
                 if distance(other) > 0.999 * limit {
@@ -75,7 +77,7 @@ impl MdSolver {
                         quoted(&kind.name),
                         name(id),
                         name(other),
-                        units.length(distance(other))
+                        units.format_length(distance(other))
                     );
                     return (cause, format!("minimise first if it starts so; otherwise {shorten}"));
                 }
@@ -83,9 +85,9 @@ impl MdSolver {
         }
         let pair = |other: usize| model.pairs.get(species(id), species(other));
         let is_near = |other: usize, within: f64| {
-            other != id && distance(other) < within && !self.census.leaves_out(model, id, other)
+            other != id && distance(other) < within && !self.counts.is_excluded(model, id, other)
         };
-        let charge = |id: usize| self.census.assembly.charge(id, species(id));
+        let charge = |id: usize| self.counts.assembly.charge(id, species(id));
         let attracts =
             |&other: &usize| charge(id) * charge(other) < 0.0 && is_near(other, 0.25 * model.scales().length);
         if let Some(other) =
@@ -94,7 +96,7 @@ impl MdSolver {
             let cause = format!(
                 "{} has fallen to {} from the opposite charge of {}",
                 name(id),
-                units.length(distance(other)),
+                units.format_length(distance(other)),
                 name(other)
             );
             return (cause, format!("give the two a repulsive core; otherwise {shorten}"));
@@ -102,11 +104,12 @@ impl MdSolver {
         let others = (0..frame.positions.len()).filter(|&other| is_near(other, pair(other).cutoff));
         if let Some(other) = others.min_by(|&a, &b| distance(a).total_cmp(&distance(b))) {
             let (pair, distance) = (pair(other), distance(other));
-            let close = format!("{} is only {} from {}", name(id), units.length(distance), name(other));
+            let close =
+                format!("{} is only {} from {}", name(id), units.format_length(distance), name(other));
             if distance < pair.inner {
                 let help = format!(
                     "give the potential a core that repels below {}, or shorten the time step",
-                    units.length(pair.inner)
+                    units.format_length(pair.inner)
                 );
                 return (format!("{close}, where their potential is undefined or has turned over"), help);
             }
@@ -120,14 +123,14 @@ impl MdSolver {
                 );
             }
         }
-        if copy.is_some_and(|(template, _, atom)| template.group_of(atom).is_some()) {
+        if copy.is_some_and(|(template, _, atom)| template.cluster_of(atom).is_some()) {
             return (
                 format!("the rigid group of {} would turn too far in one step to keep its shape", name(id)),
                 shorten,
             );
         }
-        let force = units.show(DVec3::from(frame.forces[id]).length(), Kind::FORCE);
-        let speed = units.show(DVec3::from(frame.velocities[id]).length(), Kind::VELOCITY);
+        let force = units.format_value(DVec3::from(frame.forces[id]).length(), QuantityKind::FORCE);
+        let speed = units.format_value(DVec3::from(frame.velocities[id]).length(), QuantityKind::VELOCITY);
         let cause = format!(
             "{}, at a speed of {speed} and under a force of {force}, would move more than half the cutoff in one step",
             name(id)

@@ -1,77 +1,82 @@
-//! A molecular scene, checked and in internal units. Everything downstream trusts it.
+//! The model of a molecular scene: its box, species, potentials, fills and stages.
+//!
+//! The scene reader has checked every value and converted it to internal units (reduced, or else nm, ps,
+//! g/mol and kJ/mol), so code that receives a model does not check it again. Temperatures are stored as kT.
 
 use std::sync::Arc;
 
 use glam::DVec3;
-use meniscus_kernels::layout::{self, Bath};
+use meniscus_kernels::layout::{self, ThermostatParams};
 use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
-use super::barostat::Barostat;
-use super::electrostatics::Electrostatics;
-use super::potential::Pair;
-use crate::problem::Key;
+use super::forces::electrostatics::Electrostatics;
+use super::forces::pair::potential::PairPotential;
+use super::integrate::barostat::Barostat;
+use super::topology::{MoleculeTemplate, SpecialScaling};
+use crate::base::diagnostic::Key;
+use crate::base::units::Units;
 use crate::space::{Domain, Lattice, Region};
-use crate::topology::{Shares, Template};
-use crate::units::Units;
 
 pub(crate) const MAX_PARTICLES: f64 = 2e9;
 pub(crate) const MAX_SPECIES: usize = 64;
 
-pub(crate) struct Model {
+pub struct MdModel {
     pub units: Units,
     pub seed: u64,
-    /// A barostat changes it as the run goes on.
+    /// The current box. A barostat changes it during the run.
     pub domain: Domain,
     pub gravity: DVec3,
-    pub species: Vec<Species>,
-    pub pairs: Pairs,
+    pub species: Vec<MdSpecies>,
+    pub pairs: PairPotentials,
     pub electrostatics: Option<Electrostatics>,
-    pub shares: Shares,
-    /// The longest cutoff.
+    /// The exclusions, and the 1-4 scaling of the pair and Coulomb forces.
+    pub pair_scaling: SpecialScaling,
+    /// The longest cutoff of any pair potential or of the real-space Coulomb term.
     pub cutoff: f64,
-    /// An import comes first.
-    pub fills: Vec<Fill>,
-    /// At least one.
-    pub stages: Vec<Stage>,
+    /// The sources of atoms, in the order of their ids. An imported file comes first.
+    pub fills: Vec<MdFill>,
+    /// There is at least one stage.
+    pub stages: Vec<MdStage>,
 }
 
-pub(crate) struct Species {
+pub struct MdSpecies {
     pub name: String,
     pub mass: f64,
-    /// Of an atom that has none of its own.
+    /// The charge of an atom of this species that no molecule or file gives a charge of its own.
     pub charge: f64,
-    /// Its σ and ε, if it has both, for a checkpoint to hand on.
+    /// σ and ε, if the species has both. A checkpoint passes them on to a scene that imports it.
     pub lennard_jones: Option<[f64; 2]>,
     pub frozen: bool,
-    /// By side. An atom of a molecule may have no wall: its other atoms hold it back.
-    pub walls: [Wall; 6],
+    /// The wall potential at each side of the box: x min, x max, y min and so on. A species that occurs only
+    /// in molecules may feel no wall, since the molecule's other atoms hold it back.
+    pub walls: [WallPotential; 6],
 }
 
-/// U = ε [(2/15) (σ/z)⁹ − attraction (σ/z)³], shifted to zero at the cutoff.
+/// The 9-3 wall potential, U = ε [(2/15) (σ/z)⁹ − attraction (σ/z)³], shifted to zero at the cutoff.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Wall {
+pub struct WallPotential {
     pub sigma: f64,
     pub epsilon: f64,
     pub attraction: f64,
     pub cutoff: f64,
 }
 
-impl Wall {
-    /// Fills keep this distance; the force there is about 18 ε/σ.
-    pub(crate) fn contact(&self) -> f64 {
+impl WallPotential {
+    /// The distance from the wall that fills keep. The force there is about 18 ε/σ.
+    pub(crate) fn contact_distance(&self) -> f64 {
         0.75 * self.sigma
     }
 
-    /// Before the shift.
+    /// The energy without the shift at the cutoff.
     pub(crate) fn energy(&self, distance: f64) -> f64 {
         self.epsilon
             * (2.0 / 15.0 * (self.sigma / distance).powi(9)
                 - self.attraction * (self.sigma / distance).powi(3))
     }
 
-    pub(crate) fn compile(&self) -> layout::Wall {
-        layout::Wall {
+    pub(crate) fn to_params(&self) -> layout::WallParams {
+        layout::WallParams {
             sigma: self.sigma as f32,
             repulsion: (2.0 / 15.0 * self.epsilon) as f32,
             attraction: (self.attraction * self.epsilon) as f32,
@@ -82,15 +87,15 @@ impl Wall {
 }
 
 /// A potential for each unordered pair of species.
-pub(crate) struct Pairs(Vec<Pair>);
+pub struct PairPotentials(Vec<PairPotential>);
 
-impl Pairs {
-    /// The pairs of `count` species, in the order that [`Self::new`] takes them.
+impl PairPotentials {
+    /// The unordered pairs of `count` species, in the order that [`Self::new`] expects their potentials.
     pub(crate) fn order(count: usize) -> impl Iterator<Item = (usize, usize)> {
         (0..count).flat_map(|b| (0..=b).map(move |a| (a, b)))
     }
 
-    pub(crate) fn new(pairs: Vec<Pair>) -> Self {
+    pub(crate) fn new(pairs: Vec<PairPotential>) -> Self {
         Self(pairs)
     }
 
@@ -98,7 +103,7 @@ impl Pairs {
         a.max(b) * (a.max(b) + 1) / 2 + a.min(b)
     }
 
-    pub(crate) fn get(&self, a: usize, b: usize) -> &Pair {
+    pub(crate) fn get(&self, a: usize, b: usize) -> &PairPotential {
         &self.0[self.index(a, b)]
     }
 
@@ -106,163 +111,173 @@ impl Pairs {
         self.0.iter().map(|pair| pair.cutoff).fold(0.0, f64::max)
     }
 
-    pub(crate) fn distinct(&self) -> &[Pair] {
+    /// The potential of each unordered pair, once.
+    pub(crate) fn distinct(&self) -> &[PairPotential] {
         &self.0
     }
 }
 
-/// A source of particles.
-pub(crate) struct Fill {
-    /// Its table in the scene, for messages.
+/// A source of atoms: one `[[fill]]` of the scene, or its `[import]`.
+pub struct MdFill {
+    /// The key of its table in the scene, for messages.
     pub key: Key,
-    /// The species, each with its share. Empty if the placement lists them.
+    /// Each species with its fraction of the atoms. Empty if the placement lists each atom's species.
     pub mixture: Vec<(usize, f64)>,
-    pub placement: Placement,
-    /// What is put at each of its points, if not a single atom.
+    pub placement: FillPlacement,
+    /// The molecule to put at each point, or `None` for single atoms.
     pub molecule: Option<Molecule>,
-    /// It repeats over the fill's atoms.
-    pub template: Option<Arc<Template>>,
+    /// The bonds and charges of one repeat unit, which repeats over the fill's atoms.
+    pub template: Option<Arc<MoleculeTemplate>>,
     pub region: Region,
     pub min_distance: Option<f64>,
     pub temperature: Option<f64>,
+    /// A velocity that is added to every atom.
     pub drift: DVec3,
     pub frozen: bool,
 }
 
-impl Fill {
-    /// Those of its atoms. One may come more than once.
+impl MdFill {
+    /// The species of its atoms, possibly with repeats.
     pub(crate) fn species(&self) -> impl Iterator<Item = usize> {
-        let listed = if let Placement::Listed(listed) = &self.placement { &listed.species[..] } else { &[] };
+        let listed =
+            if let FillPlacement::ListedAtoms(listed) = &self.placement { &listed.species[..] } else { &[] };
         self.mixture.iter().map(|part| part.0).chain(listed.iter().map(|&species| species.into()))
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct Molecule {
+pub struct Molecule {
     pub name: String,
     pub species: Vec<u8>,
-    pub form: Form,
+    pub form: Conformation,
 }
 
 #[derive(Clone)]
-pub(crate) enum Form {
-    /// Each atom's place from the centre of mass.
+pub enum Conformation {
+    /// Each atom's position relative to the center of mass.
     Fixed(Vec<DVec3>),
-    /// A random walk, which may have a set angle between its bonds.
+    /// A random walk with this bond length, and optionally a fixed angle between bonds.
     Chain { step: f64, angle: Option<f64> },
 }
 
-pub(crate) enum Placement {
-    Lattice(Block),
-    Random(Amount),
-    Listed(Listed),
+pub enum FillPlacement {
+    Lattice(LatticeBlock),
+    Random(FillAmount),
+    ListedAtoms(ListedAtoms),
 }
 
-/// Cell (0, 0, 0) starts `offset` cells from the box's origin. Without `cells` the lattice has no end.
-pub(crate) struct Block {
+/// A block of lattice cells. Cell (0, 0, 0) starts `offset` cells from the box's origin. Without `cells`,
+/// the lattice is unbounded and only the fill's region limits it.
+pub struct LatticeBlock {
     pub lattice: Lattice,
     pub constant: f64,
-    /// Whether the constant follows from a density that the scene asks for.
+    /// Whether the lattice constant was derived from a density in the scene.
     pub is_by_density: bool,
     pub cells: Option<DVec3>,
     pub offset: DVec3,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Amount {
+pub enum FillAmount {
     Count(u64),
     Density(f64),
 }
 
-/// Particles that the user gave one by one. All but `positions` may be empty.
+/// Atoms that the user gave one by one, in the scene or in a file. Any column but `positions` may be empty.
 #[derive(Default)]
-pub(crate) struct Listed {
+pub struct ListedAtoms {
     pub positions: Vec<DVec3>,
     pub velocities: Vec<DVec3>,
     pub species: Vec<u8>,
-    /// As their file numbers them.
+    /// The atoms' ids in their file, for messages.
     pub ids: Vec<u64>,
-    /// Which of them their file marks as fixed.
+    /// Whether the file marks each atom as fixed.
     pub frozen: Vec<bool>,
-    /// Whether the velocities are to be mixed between neighbors at random.
+    /// Whether to mix the velocities of neighboring atoms at random.
     pub shuffles_velocities: bool,
 }
 
 #[derive(Clone)]
-pub(crate) struct Stage {
+pub struct MdStage {
     pub name: Option<String>,
-    /// What messages call it.
+    /// How messages refer to the stage.
     pub label: String,
-    /// For a minimisation, the most that it may take.
+    /// The number of steps. A minimization stops earlier if it converges.
     pub steps: u64,
-    pub method: Method,
+    pub method: StageMethod,
     pub barostat: Option<Barostat>,
     pub analyses: Vec<Analysis>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Method {
-    /// Until no force exceeds the tolerance.
+pub enum StageMethod {
+    /// Energy minimization, until no force exceeds the tolerance.
     Minimize {
         tolerance: Option<f64>,
     },
     Dynamics {
         dt: f64,
-        thermostat: Option<Thermostat>,
+        thermostat: Option<ThermostatSettings>,
     },
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Thermostat {
-    /// One of the kinds of [`Bath`].
+pub struct ThermostatSettings {
+    /// Langevin, Bussi or Nosé–Hoover, as one of the constants that the kernels use.
     pub kind: u32,
-    /// At the start and at the end of the stage.
+    /// kT at the start and at the end of the stage, with a linear ramp between.
     pub temperature: [f64; 2],
+    /// The coupling time.
     pub time: f64,
-    /// Whether the scene gives the time.
+    /// Whether the scene sets the coupling time, rather than leaving it at its default.
     pub is_time_chosen: bool,
 }
 
-impl Stage {
-    pub(crate) fn minimizes(&self) -> bool {
-        matches!(self.method, Method::Minimize { .. })
+impl MdStage {
+    pub fn minimizes(&self) -> bool {
+        matches!(self.method, StageMethod::Minimize { .. })
     }
 
-    /// Zero for a minimisation, in which no time passes.
-    pub(crate) fn dt(&self) -> f64 {
-        if let Method::Dynamics { dt, .. } = self.method { dt } else { 0.0 }
+    /// The time step. It is zero for a minimization, in which no time passes.
+    pub fn dt(&self) -> f64 {
+        if let StageMethod::Dynamics { dt, .. } = self.method { dt } else { 0.0 }
     }
 
-    pub(crate) fn thermostat(&self) -> Option<Thermostat> {
-        if let Method::Dynamics { thermostat, .. } = self.method { thermostat } else { None }
+    pub(crate) fn thermostat(&self) -> Option<ThermostatSettings> {
+        if let StageMethod::Dynamics { thermostat, .. } = self.method { thermostat } else { None }
     }
 
-    pub(crate) fn bath_kind(&self) -> u32 {
-        self.thermostat().map_or(Bath::NONE, |thermostat| thermostat.kind)
+    pub fn thermostat_kind(&self) -> u32 {
+        self.thermostat().map_or(ThermostatParams::NONE, |thermostat| thermostat.kind)
     }
 }
 
-/// What σ and ε are to Lennard-Jones: the smallest particle's size, and the deepest well.
+/// A model's typical length and energy, like σ and ε for Lennard-Jones: the size of the smallest atom, and
+/// the depth of the deepest well.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Scales {
+pub(crate) struct ReferenceScales {
     pub length: f64,
     pub energy: f64,
 }
 
-impl Model {
-    pub(crate) fn scales(&self) -> Scales {
-        let acting = || self.pairs.distinct().iter().filter(|pair| !pair.terms.is_empty());
-        let size = |pair: &Pair| {
-            if pair.contact > 0.0 { pair.contact / Pair::CONTACT_IN_SIGMA } else { pair.cutoff / 2.0 }
+impl MdModel {
+    pub(crate) fn scales(&self) -> ReferenceScales {
+        let interacting = || self.pairs.distinct().iter().filter(|pair| !pair.terms.is_empty());
+        let size = |pair: &PairPotential| {
+            if pair.contact > 0.0 {
+                pair.contact / PairPotential::CONTACT_IN_SIGMA
+            } else {
+                pair.cutoff / 2.0
+            }
         };
-        Scales {
-            length: acting()
+        ReferenceScales {
+            length: interacting()
                 .map(size)
                 .reduce(f64::min)
                 .unwrap_or(self.cutoff / 3.0)
                 .min(self.cutoff)
                 .max(self.cutoff / 10.0),
-            energy: acting()
+            energy: interacting()
                 .map(|pair| pair.epsilon)
                 .filter(|&epsilon| epsilon > 0.0)
                 .reduce(f64::max)
@@ -270,22 +285,26 @@ impl Model {
         }
     }
 
-    /// The σ of the largest atoms, if any pair repels.
+    /// The diameter σ of the largest atoms, if any pair potential repels.
     pub(crate) fn largest_diameter(&self) -> Option<f64> {
         let contact = self.pairs.distinct().iter().map(|pair| pair.contact).fold(0.0, f64::max);
-        (contact > 0.0).then(|| contact / Pair::CONTACT_IN_SIGMA)
+        (contact > 0.0).then(|| contact / PairPotential::CONTACT_IN_SIGMA)
     }
 
-    /// The same as [`Self::scales`], with the energy raised to where the stiffest bond or the largest charge is no harder than Lennard-Jones.
-    pub(crate) fn stiff_scales(&self) -> Scales {
-        let Scales { length, energy } = self.scales();
+    /// [`Self::scales`], with the energy raised until the stiffest bond and the largest charge are no stiffer
+    /// than a Lennard-Jones potential of that depth. The minimizer sizes its steps by these.
+    pub(crate) fn stiff_scales(&self) -> ReferenceScales {
+        let ReferenceScales { length, energy } = self.scales();
         let charged = self
             .electrostatics
-            .map_or(0.0, |law| law.strength * self.largest_charge().powi(2) / length / 30.0);
-        Scales { length, energy: energy.max(charged).max(self.stiffest_bond() * length * length / 400.0) }
+            .map_or(0.0, |coulomb| coulomb.coulomb_constant * self.largest_charge().powi(2) / length / 30.0);
+        ReferenceScales {
+            length,
+            energy: energy.max(charged).max(self.stiffest_bond() * length * length / 400.0),
+        }
     }
 
-    pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &MoleculeTemplate> {
         self.fills.iter().filter_map(|fill| fill.template.as_deref())
     }
 
@@ -295,59 +314,60 @@ impl Model {
             .fold(0.0, |most, charge| charge.abs().max(most))
     }
 
-    /// The spring constant at its usual length, or zero.
+    /// The largest spring constant of any flexible bond at its rest length, or zero if there is none.
     fn stiffest_bond(&self) -> f64 {
         let types = self.templates().flat_map(|template| &template.topology.types);
-        types.map(|kind| kind.law.stiffness()).fold(0.0, f64::max)
+        types.map(|kind| kind.style.stiffness()).fold(0.0, f64::max)
     }
 
-    /// Whether the atoms have more than pair forces.
-    pub(crate) fn is_wired(&self) -> bool {
-        self.electrostatics.is_some() || self.templates().any(|template| !template.topology.joints.is_empty())
+    /// Whether there are forces besides the pair potentials: electrostatics or bonded terms.
+    pub(crate) fn has_bonds_or_charges(&self) -> bool {
+        self.electrostatics.is_some() || self.templates().any(|template| !template.topology.terms.is_empty())
     }
 
-    /// The mesh for charges in the present box, or zeros. `thickness` is that of a slab.
-    pub(crate) fn mesh_size(&self, thickness: f64) -> [u32; 3] {
-        self.electrostatics.map_or([0; 3], |law| law.mesh_size(&self.domain, thickness))
+    /// The number of PME grid points along each edge of the current box, or zeros without PME.
+    /// `thickness` is the extent of a slab's charges along its normal.
+    pub(crate) fn pme_grid_size(&self, thickness: f64) -> [u32; 3] {
+        self.electrostatics.map_or([0; 3], |coulomb| coulomb.pme_grid_size(&self.domain, thickness))
     }
 
-    /// The margin of the neighbor lists. It balances rebuilds against longer lists in a liquid.
+    /// The skin of the neighbor lists. The default, 0.4 σ, balances rebuilds against longer lists in a liquid.
     pub(crate) fn skin(&self, in_sigma: Option<f64>) -> f64 {
         in_sigma.unwrap_or(0.4) * self.scales().length
     }
 
-    /// A particle may not move farther in one step: it could pass through another unnoticed.
-    pub(crate) fn max_move(&self) -> f64 {
+    /// The farthest that an atom may move in one step. Beyond it, it could pass through another unnoticed.
+    pub(crate) fn max_displacement(&self) -> f64 {
         self.cutoff / 2.0
     }
 
-    /// What 0.005 is to Lennard-Jones, for the lightest species; or less, if a bond needs that.
-    pub(crate) fn usual_dt(&self) -> f64 {
+    /// A safe time step: 0.005 σ √(m/ε) for the lightest species, or less if a stiff bond needs that.
+    pub(crate) fn default_dt(&self) -> f64 {
         let (scales, mass) =
             (self.scales(), self.species.iter().map(|species| species.mass).fold(f64::INFINITY, f64::min));
         (0.005 * scales.length * (mass / scales.energy).sqrt())
             .min(0.3 * (mass / self.stiffest_bond()).sqrt())
     }
 
-    /// Whether the scene itself sets the whole in motion.
+    /// Whether the scene gives the system a net motion, by gravity or by a fill's `velocity`.
     pub(crate) fn has_drift(&self) -> bool {
         self.gravity != DVec3::ZERO || self.fills.iter().any(|fill| fill.drift != DVec3::ZERO)
     }
 
-    /// Whether a fill's particles start with the velocities of a file.
-    pub(crate) fn imports_velocities(&self) -> bool {
+    /// Whether any fill's atoms start with the velocities from their file.
+    pub fn imports_velocities(&self) -> bool {
         self.fills.iter().any(|fill| match &fill.placement {
-            Placement::Listed(listed) if fill.temperature.is_none() && !fill.frozen => {
+            FillPlacement::ListedAtoms(listed) if fill.temperature.is_none() && !fill.frozen => {
                 listed.velocities.iter().any(|&velocity| velocity != DVec3::ZERO)
             }
             _ => false,
         })
     }
 
-    /// Whether the seed can change anything: the places, the species, the velocities or a thermostat's noise.
-    pub(crate) fn uses_seed(&self) -> bool {
-        let is_random = |fill: &Fill| {
-            matches!(fill.placement, Placement::Random(_))
+    /// Whether the seed can affect the positions, the species, the velocities or a thermostat's noise.
+    pub fn uses_seed(&self) -> bool {
+        let is_random = |fill: &MdFill| {
+            matches!(fill.placement, FillPlacement::Random(_))
                 || fill.molecule.is_some()
                 || fill.mixture.len() > 1
                 || fill.temperature.is_some_and(|temperature| temperature > 0.0)
@@ -355,8 +375,8 @@ impl Model {
         self.fills.iter().any(is_random) || self.stages.iter().any(|stage| stage.thermostat().is_some())
     }
 
-    /// Whether the scene freezes all of a fill's particles.
-    pub(crate) fn is_frozen(&self, fill: &Fill) -> bool {
+    /// Whether the scene freezes all atoms of a fill.
+    pub(crate) fn is_frozen(&self, fill: &MdFill) -> bool {
         fill.frozen || fill.species().all(|species| self.species[species].frozen)
     }
 
@@ -364,21 +384,24 @@ impl Model {
         self.stages.iter().any(|stage| stage.barostat.is_some())
     }
 
-    /// Adds a stage that goes on as the last one ended, for ever as near as matters.
-    pub(crate) fn go_on(&mut self, steps: u64) {
+    /// Appends a stage that keeps the time step, temperature and pressure with which the last stage ends.
+    pub(crate) fn append_continuation_stage(&mut self, steps: u64) {
         let method = match self.stages.last().map(|stage| stage.method) {
-            Some(Method::Dynamics { dt, thermostat }) => {
-                let held = |ramp: Thermostat| Thermostat { temperature: [ramp.temperature[1]; 2], ..ramp };
-                Method::Dynamics { dt, thermostat: thermostat.map(held) }
+            Some(StageMethod::Dynamics { dt, thermostat }) => {
+                let held = |ramp: ThermostatSettings| ThermostatSettings {
+                    temperature: [ramp.temperature[1]; 2],
+                    ..ramp
+                };
+                StageMethod::Dynamics { dt, thermostat: thermostat.map(held) }
             }
-            _ => Method::Dynamics { dt: self.usual_dt(), thermostat: None },
+            _ => StageMethod::Dynamics { dt: self.default_dt(), thermostat: None },
         };
-        self.stages.push(Stage {
+        self.stages.push(MdStage {
             name: None,
             label: "the time after the last stage".into(),
             steps,
             method,
-            barostat: self.stages.last().and_then(|stage| stage.barostat).map(Barostat::held),
+            barostat: self.stages.last().and_then(|stage| stage.barostat).map(Barostat::at_final_pressure),
             analyses: Vec::new(),
         });
     }

@@ -1,46 +1,46 @@
-//! Keeps the PME grid of a slab high enough for its charges. `electrostatics.rs` has the method.
+//! Keeps the PME grid of a slab (a box that is periodic along two axes) tall enough for its charges.
 //!
-//! Walls settle the slab's thickness once and for all. Beside an open side the charges can spread, so they are looked
-//! at every so many steps, and the grid is made higher before they outgrow it.
+//! Between walls, the slab's thickness is fixed. Through an open side the charges can spread, so their extent
+//! is checked at intervals, and the grid is made taller before they outgrow it.
 
 use glam::DVec3;
 
-use super::electrostatics::{box_thickness, slab_normal};
-use super::model::Model;
+use super::forces::electrostatics::{box_thickness, slab_normal};
+use super::model::MdModel;
 use super::solver::MdSolver;
-use crate::solver::Halt;
+use crate::api::solver::Halt;
 
-/// In steps, between two looks at a slab with an open side.
+/// The number of steps between checks of a slab with an open side.
 pub(super) const PERIOD: u64 = 100;
-/// A grid that has been outgrown is made for this many times the present thickness.
+/// A new grid is made for this multiple of the current thickness.
 const GROWTH: f64 = 1.3;
-/// In heights of the box: a grid for so thick a slab gets a warning.
-const FAR: f64 = 4.0;
+/// A warning is given when the grid grows to this many heights of the box.
+const WARNING_HEIGHTS: f64 = 4.0;
 
-/// The axis across the slab, if the model has PME in one and an atom can move along that axis.
-fn normal(model: &Model) -> Option<usize> {
-    model.electrostatics?.resolution()?;
+/// The slab's normal axis, if the model uses PME in a slab and atoms can move along that axis.
+fn normal(model: &MdModel) -> Option<usize> {
+    model.electrostatics?.pme_resolution()?;
     slab_normal(&model.domain).filter(|&axis| axis < model.domain.dimensions)
 }
 
-fn has_open_side(model: &Model, axis: usize) -> bool {
+fn has_open_side(model: &MdModel, axis: usize) -> bool {
     !model.domain.is_wall(2 * axis) || !model.domain.is_wall(2 * axis + 1)
 }
 
-fn spread(places: impl Iterator<Item = f64>) -> f64 {
-    let (low, high) = places
+fn spread(coordinates: impl Iterator<Item = f64>) -> f64 {
+    let (low, high) = coordinates
         .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), place| (low.min(place), high.max(place)));
     (high - low).max(0.0)
 }
 
-/// The thickness for which a slab's grid is first made, given where its charges are. It is zero for any other box.
-pub(super) fn first_thickness(model: &Model, charges: impl Iterator<Item = DVec3>) -> f64 {
+/// The thickness for a slab's first PME grid, given the positions of its charges. Zero for any other box.
+pub(super) fn initial_thickness(model: &MdModel, charges: impl Iterator<Item = DVec3>) -> f64 {
     let Some(axis) = normal(model) else { return 0.0 };
-    let places = charges.map(|point| point[axis] - model.domain.origin[axis]);
+    let coordinates = charges.map(|point| point[axis] - model.domain.origin[axis]);
     match has_open_side(model, axis) {
-        true => spread(places) + 2.0 * model.cutoff,
+        true => spread(coordinates) + 2.0 * model.cutoff,
         // Frozen atoms may lie behind a wall.
-        false => spread(places.chain([0.0, box_thickness(&model.domain)])),
+        false => spread(coordinates.chain([0.0, box_thickness(&model.domain)])),
     }
 }
 
@@ -51,41 +51,41 @@ impl MdSolver {
     }
 
     /// Makes sure that the grid will hold the charges until the next look.
-    pub(super) fn follow_slab(&mut self, axis: usize) -> Result<(), Halt> {
-        let flight_time = PERIOD as f64 * f64::from(self.motion.dt);
+    pub(super) fn grow_slab_grid(&mut self, axis: usize) -> Result<(), Halt> {
+        let flight_time = PERIOD as f64 * f64::from(self.step_params.dt);
         let mut thickness = 0.0;
-        self.stepper.inspect(&mut |columns, _| {
-            let atoms = columns.positions.iter().zip(&columns.windings).zip(&columns.velocities);
-            let places = atoms
+        self.backend.inspect(&mut |columns, _| {
+            let atoms = columns.positions.iter().zip(&columns.images).zip(&columns.velocities);
+            let coordinates = atoms
                 .filter(|((position, _), stored)| {
-                    self.census.assembly.charge(stored.id as usize, position.species()) != 0.0
+                    self.counts.assembly.charge(stored.id as usize, position.species()) != 0.0
                 })
-                .flat_map(|((position, &winding), stored)| {
-                    let place = self.folding.locate(position.quanta, winding).0[axis];
+                .flat_map(|((position, &image_flags), stored)| {
+                    let place = self.mapping.to_box(position.fixed, image_flags).0[axis];
                     [place, place + f64::from(stored.value[axis]) * flight_time]
                 });
-            thickness = spread(places) + self.model.cutoff;
+            thickness = spread(coordinates) + self.model.cutoff;
         })?;
-        if thickness <= self.folding.slab_thickness {
+        if thickness <= self.mapping.slab_thickness {
             return Ok(());
         }
-        if !self.has_room_for_mesh(GROWTH * thickness) {
+        if !self.pme_grid_within_limits(GROWTH * thickness) {
             return Err(Halt::Explained {
                 cause: format!(
                     "charges have flown {} apart through an open side, which is more than the PME grid can cover",
-                    self.model.units.length(thickness)
+                    self.model.units.format_length(thickness)
                 ),
                 help: "make both sides of that axis walls in `box.boundary`, as far from the liquid as you like",
             });
         }
-        let far = FAR * self.model.cutoff.max(box_thickness(&self.model.domain));
-        if self.folding.slab_thickness < far && GROWTH * thickness >= far {
-            self.notes.push(
+        let far = WARNING_HEIGHTS * self.model.cutoff.max(box_thickness(&self.model.domain));
+        if self.mapping.slab_thickness < far && GROWTH * thickness >= far {
+            self.warnings.push(
                 "charges are flying off through an open side, so the PME grid grows and the run slows until it must stop; \
                  walls in `box.boundary` keep them"
                     .into(),
             );
         }
-        self.fold_afresh(GROWTH * thickness)
+        self.regrid(GROWTH * thickness)
     }
 }

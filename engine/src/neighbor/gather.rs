@@ -1,10 +1,10 @@
-//! Turns eight neighbors' records into vectors, with plain loads and shuffles.
+//! A SIMD gather of eight four-float records, made of plain loads and a transpose.
 
 use std::convert::identity;
 
 use fearless_simd::{f32x4, f32x8, prelude::*};
 
-/// Loads eight records of four numbers, and returns a vector for each of the four.
+/// Loads `record(0)` to `record(7)`, and returns one vector for each of their four fields.
 #[inline(always)]
 pub(crate) fn gather<'a, S: Simd>(simd: S, record: impl Fn(usize) -> &'a [f32; 4]) -> [f32x8<S>; 4] {
     let load = identity(
@@ -34,7 +34,8 @@ fn transpose<S: Simd>(a: f32x4<S>, b: f32x4<S>, c: f32x4<S>, d: f32x4<S>) -> [f3
     [x, y, z, w]
 }
 
-/// Portable shuffles cross the halves of a 256-bit register, which takes twice as many.
+/// The transpose for AVX2. Portable shuffles cross the halves of a 256-bit register, which takes twice as
+/// many instructions.
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;

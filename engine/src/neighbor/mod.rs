@@ -1,30 +1,49 @@
-//! Neighbor lists on the CPU. For molecules the layout is the card's: particles sorted by bin, cut into tiles, and
-//! for each particle a full list of 16-bit slots in its tile's halo. A fluid has the same sort, and [`Clusters`].
+//! Verlet neighbor lists on the CPU. The GPU builds the same tiles and lists in `kernels/cuda/neighbor/`.
 //!
-//! Nothing here depends on the number of threads.
+//! # Terms
+//! - *Cell*: an element of the periodic [`CellGrid`], at least one *list radius* (cutoff plus skin) wide.
+//! - *Bin*: an eighth of a cell along x. A *row* is all the bins with the same cell indices in y and z.
+//! - *Index*: where a particle is in the columns. Each rebuild sorts them by (bin, id); ids never change.
+//! - *Tile*: a box of a few rows and up to 64 bins, which *owns* the few hundred particles in it.
+//! - *Halo*: a tile's own particles and those within one cell around it. A force pass *stages* the halo:
+//!   it copies the positions to a small array, as `f32` relative to the tile's center.
+//! - *Slot*: a 16-bit index into the staged halo. Slot 0 is a far-away dummy that pads lists.
+//! - *Grid copy*: a sparse or open box is covered by several copies of the grid. Particles that are close
+//!   on the grid but in different copies are *aliases*, and are dropped from the lists.
+//!
+//! # Kinds of list
+//! All are full lists: each pair is listed from both sides, so no two threads write one force.
+//! - Per atom (`lists.rs`): the slots within the list radius. The default for molecular dynamics.
+//! - Per cluster of 16 atoms (`md_clusters.rs`): for the long lists of charged molecules.
+//! - Per cluster of 8 particles (`sph_clusters.rs`): for SPH, which uses the sort but no tiles.
+//!
+//! Lists grow as needed. If a halo has more than [`MAX_SLOTS`] particles, all tiles shrink to one bin; if
+//! it still has, the run stops with [`Fault::HaloOverflow`]. No result depends on the number of threads.
 
-mod bunches;
-mod clusters;
 mod gather;
 mod lists;
-mod shared;
+mod md_clusters;
+mod parallel;
+mod range_search;
 mod sort;
+mod sph_clusters;
 mod tile;
-mod within;
 
 use std::time::Instant;
 
 use fearless_simd::{Level, dispatch};
-use meniscus_kernels::layout::{Columns, Fault, Laps, Listing, MAX_SLOTS, Position, TileShape, Torus};
+use meniscus_kernels::layout::{
+    CellGrid, Fault, MAX_SLOTS, ParticleColumns, Position, SavedLists, TileShape, Timings,
+};
 use rayon::prelude::*;
 
-pub(crate) use bunches::BUNCH;
-pub(crate) use clusters::{CUTOFF, Cluster, Clusters, Strip};
 pub(crate) use gather::gather;
-pub(crate) use shared::{PerThread, Scattered};
-pub(crate) use tile::{FAR_AWAY, Halo, Line, Tile};
+pub(crate) use md_clusters::MD_CLUSTER_SIZE;
+pub(crate) use parallel::{DisjointSlice, PerThread};
+pub(crate) use sph_clusters::{SCALED_CUTOFF, SphCluster, SphNeighborList, Strip};
+pub(crate) use tile::{FAR_AWAY, Halo, ListLine, Tile};
 
-/// For each pattern of eight hits, the lanes that hit, packed to the front.
+/// A table that maps an 8-bit mask to the numbers of its set bits, in order: a portable SIMD compress.
 macro_rules! packed_lanes {
     ($lane:ty) => {{
         let mut table = [[0; 8]; 256];
@@ -41,107 +60,123 @@ macro_rules! packed_lanes {
 }
 use packed_lanes;
 
-pub(crate) struct Neighbors {
-    pub torus: Torus,
+/// The atoms of a molecular run, with their tiles and neighbor lists.
+pub(crate) struct MdNeighborList {
+    pub cell_grid: CellGrid,
     shape: TileShape,
-    pub columns: Columns,
-    /// A second position column, free between rebuilds.
+    pub columns: ParticleColumns,
+    /// A second position column. The sort uses it, and between rebuilds so may the integrator.
     pub spare: Vec<Position>,
-    /// The positions at the last rebuild.
-    pub anchors: Vec<[u32; 3]>,
+    /// The fixed-point positions at the last rebuild, from which displacements are measured.
+    pub reference_positions: Vec<[u32; 3]>,
     pub tiles: Vec<Tile>,
-    /// Whether tiles have bunches in place of lists. [`Self::finish_lists`] makes those.
-    pub is_bunched: bool,
+    /// Whether the tiles hold cluster lists, which [`Self::apply_exclusions`] builds, or per-atom lists.
+    pub uses_clusters: bool,
+    /// Whether the lists must be rebuilt before the next force pass.
     pub stale: bool,
     pub rebuilds: u64,
-    pub laps: Laps,
+    pub timings: Timings,
     sorter: sort::Sorter,
-    searches: PerThread<lists::Search>,
+    builders: PerThread<lists::ListBuilder>,
 }
 
-impl Neighbors {
-    /// Must be made, and used, inside one thread pool.
-    pub(crate) fn new(torus: Torus, shape: TileShape, columns: Columns, is_bunched: bool) -> Self {
+impl MdNeighborList {
+    /// Must be created and used inside one thread pool, since it keeps scratch space for each thread.
+    pub(crate) fn new(
+        grid: CellGrid,
+        shape: TileShape,
+        columns: ParticleColumns,
+        uses_clusters: bool,
+    ) -> Self {
         Self {
-            torus,
+            cell_grid: grid,
             shape,
             columns,
             spare: Vec::new(),
-            anchors: Vec::new(),
+            reference_positions: Vec::new(),
             tiles: Vec::new(),
-            is_bunched,
+            uses_clusters,
             stale: true,
             rebuilds: 0,
-            laps: Laps::default(),
-            sorter: sort::Sorter::new(&torus),
-            searches: PerThread::new(),
+            timings: Timings::default(),
+            sorter: sort::Sorter::new(&grid),
+            builders: PerThread::new(),
         }
     }
 
-    /// Rebuilds the lists if they are stale.
+    /// Sorts the atoms and rebuilds the lists, if they are stale.
     pub(crate) fn refresh(&mut self) -> Result<(), Fault> {
         if !self.stale {
             return Ok(());
         }
-        let lap = &mut Instant::now();
-        self.sorter.sort(&self.torus, &mut self.columns, &mut self.spare, &mut self.anchors)?;
-        self.laps.end(Laps::SORT, lap);
+        let phase_start = &mut Instant::now();
+        self.sorter.sort(
+            &self.cell_grid,
+            &mut self.columns,
+            &mut self.spare,
+            &mut self.reference_positions,
+        )?;
+        self.timings.end_phase(Timings::SORT, phase_start);
         while self.cut_tiles() > MAX_SLOTS {
             if self.shape == self.shape.smallest() {
-                return Err(Fault::Crowded);
+                return Err(Fault::HaloOverflow);
             }
             self.shape = self.shape.smallest();
         }
-        let (level, torus, starts) = (Level::new(), &self.torus, &self.sorter.starts);
-        self.tiles.par_iter_mut().filter(|_| !self.is_bunched).for_each(|tile| {
-            let search = &mut *self.searches.get();
-            dispatch!(level, simd => search.build_lists(simd, torus, starts, &self.columns, tile));
+        let (level, grid, starts) = (Level::new(), &self.cell_grid, &self.sorter.starts);
+        self.tiles.par_iter_mut().filter(|_| !self.uses_clusters).for_each(|tile| {
+            let builder = &mut *self.builders.get();
+            dispatch!(level, simd => builder.build_lists(simd, grid, starts, &self.columns, tile));
         });
-        self.laps.end(Laps::LISTS, lap);
+        self.timings.end_phase(Timings::LISTS, phase_start);
         self.stale = false;
         self.rebuilds += 1;
         Ok(())
     }
 
-    /// For molecules, after a rebuild. `struck` gives the others that a particle must not feel, all by index.
-    /// Bunches list the species that have a bit in `simple` apart.
-    pub(crate) fn finish_lists<I: Iterator<Item = usize>>(
+    /// Completes a rebuild for molecules: removes the excluded pairs from the per-atom lists, or builds the
+    /// cluster lists with those pairs masked.
+    ///
+    /// `exclusions` maps an atom's index to the indices of its excluded partners. `simple` has a bit for each
+    /// species without a pair potential; cluster lists keep such neighbors in a part of their own.
+    pub(crate) fn apply_exclusions<I: Iterator<Item = usize>>(
         &mut self,
-        struck: impl Fn(usize) -> I + Sync,
+        exclusions: impl Fn(usize) -> I + Sync,
         simple: u64,
     ) {
-        let (level, particles) = (Level::new(), (&self.torus, &self.columns));
+        let (level, particles) = (Level::new(), (&self.cell_grid, &self.columns));
         self.tiles.par_iter_mut().for_each(|tile| {
-            if !self.is_bunched {
-                return tile.strike(&struck);
+            if !self.uses_clusters {
+                return tile.apply_exclusions(&exclusions);
             }
-            let search = &mut *self.searches.get();
-            dispatch!(level, simd => search.build_bunches(simd, particles, (&struck, simple), tile));
+            let builder = &mut *self.builders.get();
+            dispatch!(level, simd => builder.build_clusters(simd, particles, (&exclusions, simple), tile));
         });
     }
 
-    pub(crate) fn listing(&self) -> Listing {
-        Listing {
-            anchors: self.anchors.clone(),
-            is_narrow: self.shape == self.shape.smallest(),
-            ..Listing::default()
+    /// What a checkpoint needs to rebuild these lists exactly.
+    pub(crate) fn saved_state(&self) -> SavedLists {
+        SavedLists {
+            reference_positions: self.reference_positions.clone(),
+            uses_smallest_tiles: self.shape == self.shape.smallest(),
+            ..SavedLists::default()
         }
     }
 
-    pub(crate) fn shape_as(&mut self, listing: &Listing) {
-        if listing.is_narrow {
+    pub(crate) fn restore_tile_shape(&mut self, saved: &SavedLists) {
+        if saved.uses_smallest_tiles {
             self.shape = self.shape.smallest();
         }
     }
 
-    /// Returns the size of the largest halo.
+    /// Cuts the grid into tiles and lays out their halos. Returns the number of slots in the largest halo.
     fn cut_tiles(&mut self) -> u32 {
-        let (torus, starts) = (&self.torus, &self.sorter.starts);
-        let pencils = (0..self.shape.pencils(torus)).into_par_iter();
-        let spans: Vec<_> =
-            pencils.flat_map_iter(|pencil| tile::cut(torus, self.shape, starts, pencil)).collect();
-        self.tiles.resize_with(spans.len(), Tile::default);
-        let tiles = self.tiles.par_iter_mut().zip(spans).with_min_len(16);
-        tiles.map(|(tile, span)| tile.lay_out(torus, starts, span)).max().unwrap_or(0)
+        let (grid, starts) = (&self.cell_grid, &self.sorter.starts);
+        let pencils = (0..self.shape.pencils(grid)).into_par_iter();
+        let extents: Vec<_> =
+            pencils.flat_map_iter(|pencil| tile::cut_pencil(grid, self.shape, starts, pencil)).collect();
+        self.tiles.resize_with(extents.len(), Tile::default);
+        let tiles = self.tiles.par_iter_mut().zip(extents).with_min_len(16);
+        tiles.map(|(tile, extent)| tile.lay_out(grid, starts, extent)).max().unwrap_or(0)
     }
 }

@@ -1,171 +1,182 @@
-//! Sorts the particles by (bin, id), and drops those that are gone. It is a counting sort, with arrivals in a bin ranked afterwards.
-//! Twin: `kernels/cuda/sort.cuh`.
+//! Sorts the particles by (bin, id), wraps them onto the cell grid, and drops those marked as removed.
+//!
+//! It is a parallel counting sort. Atomic counters give each particle a provisional rank in its bin; each
+//! bin is then sorted by id, so the result does not depend on the threads.
+//! GPU twin: `kernels/cuda/neighbor/sort.cuh`.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use meniscus_kernels::layout::{BIN_BITS, Columns, Fault, GONE, MAX_WINDING, Position, Torus, Velocity};
+use meniscus_kernels::layout::{
+    BIN_BITS, CellGrid, Fault, MAX_IMAGE, ParticleColumns, Position, REMOVED, Velocity,
+};
 use rayon::prelude::*;
 
-use super::Scattered;
+use super::DisjointSlice;
 
-/// Fewer particles are not worth another thread.
+/// The fewest particles that are worth handing to another thread.
 const GRAIN: usize = 4096;
 const NO_BIN: u32 = u32::MAX;
 
 pub(super) struct Sorter {
+    /// The number of particles in each bin. All zero between sorts.
     counts: Vec<AtomicU32>,
-    /// Where each bin starts, and last of all the number of particles.
+    /// The index of the first particle of each bin, followed by the number of particles.
     pub starts: Vec<u32>,
-    /// By old index: the bin, and the arrival within it.
-    places: Vec<[u32; 2]>,
-    /// By new index: the old index, and the id.
-    arrivals: Vec<[u32; 2]>,
+    /// By old index: the particle's bin, and its provisional rank within that bin.
+    bin_ranks: Vec<[u32; 2]>,
+    /// By new index: the particle's old index, and its id.
+    order: Vec<[u32; 2]>,
+    /// The columns are sorted into these three, and then swapped with them.
     velocities: Vec<Velocity>,
-    windings: Vec<[i32; 3]>,
-    scalars: Vec<f32>,
+    images: Vec<[i32; 3]>,
+    pressures: Vec<f32>,
 }
 
 #[inline(always)]
-fn bin_of(torus: &Torus, [x, y, z]: [u32; 3]) -> usize {
-    let row = (z >> torus.bits[2]) * torus.cells[1] + (y >> torus.bits[1]);
-    row as usize * torus.bins_per_row() as usize + (x >> (torus.bits[0] - BIN_BITS)) as usize
+fn bin_of(grid: &CellGrid, [x, y, z]: [u32; 3]) -> usize {
+    let row = (z >> grid.bits[2]) * grid.cells[1] + (y >> grid.bits[1]);
+    row as usize * grid.bins_per_row() as usize + (x >> (grid.bits[0] - BIN_BITS)) as usize
 }
 
-/// Brings a particle back onto the torus. Returns whether it has wound too far.
+/// Wraps a position onto the grid and updates its image. Returns whether the particle has escaped: it has
+/// crossed the grid [`MAX_IMAGE`] times along a non-periodic axis.
 #[inline(always)]
-fn wrap(torus: &Torus, quanta: &mut [u32; 3], winding: &mut [i32; 3]) -> bool {
+fn wrap(grid: &CellGrid, fixed: &mut [u32; 3], image: &mut [i32; 3]) -> bool {
     let mut escaped = false;
     for axis in 0..3 {
-        let cell = quanta[axis] >> torus.bits[axis];
-        if cell >= torus.cells[axis] {
-            let turns: i32 = if cell == torus.cells[axis] { 1 } else { -1 };
-            quanta[axis] = quanta[axis].wrapping_sub((turns as u32).wrapping_mul(torus.period(axis)));
-            winding[axis] = winding[axis].wrapping_add(turns);
-            escaped |= torus.copies[axis] == 0 && winding[axis].abs() >= MAX_WINDING;
+        let cell = fixed[axis] >> grid.bits[axis];
+        if cell >= grid.cells[axis] {
+            let wraps: i32 = if cell == grid.cells[axis] { 1 } else { -1 };
+            fixed[axis] = fixed[axis].wrapping_sub((wraps as u32).wrapping_mul(grid.period(axis)));
+            image[axis] = image[axis].wrapping_add(wraps);
+            escaped |= grid.copies[axis] == 0 && image[axis].abs() >= MAX_IMAGE;
         }
     }
     escaped
 }
 
 impl Sorter {
-    pub(super) fn new(torus: &Torus) -> Self {
+    pub(super) fn new(grid: &CellGrid) -> Self {
         Self {
-            counts: (0..torus.bins()).map(|_| AtomicU32::new(0)).collect(),
-            starts: vec![0; torus.bins() + 1],
-            places: Vec::new(),
-            arrivals: Vec::new(),
+            counts: (0..grid.bins()).map(|_| AtomicU32::new(0)).collect(),
+            starts: vec![0; grid.bins() + 1],
+            bin_ranks: Vec::new(),
+            order: Vec::new(),
             velocities: Vec::new(),
-            windings: Vec::new(),
-            scalars: Vec::new(),
+            images: Vec::new(),
+            pressures: Vec::new(),
         }
     }
 
+    /// Sorts `columns`, and copies the sorted positions to `reference_positions`. `spare` is scratch space.
     pub(super) fn sort(
         &mut self,
-        torus: &Torus,
-        columns: &mut Columns,
+        grid: &CellGrid,
+        columns: &mut ParticleColumns,
         spare: &mut Vec<Position>,
-        anchors: &mut Vec<[u32; 3]>,
+        reference_positions: &mut Vec<[u32; 3]>,
     ) -> Result<(), Fault> {
-        self.places.resize(columns.positions.len(), [0; 2]);
-        let escaped = self.count_bins(torus, columns);
+        self.bin_ranks.resize(columns.positions.len(), [0; 2]);
+        let escaped = self.count_bins(grid, columns);
         let mut total = 0;
         for (start, count) in self.starts[1..].iter_mut().zip(&mut self.counts) {
             total += std::mem::take(count.get_mut());
             *start = total;
         }
         let kept = total as usize;
-        self.arrivals.resize(kept, [0; 2]);
+        self.order.resize(kept, [0; 2]);
         self.velocities.resize(kept, Velocity::default());
-        self.windings.resize(kept, [0; 3]);
+        self.images.resize(kept, [0; 3]);
         spare.resize(kept, Position::default());
-        anchors.resize(kept, [0; 3]);
-        self.place_in_bins(columns);
-        self.reorder(torus, columns, spare, anchors);
-        if let Some(scalars) = &mut columns.scalars {
-            self.arrivals
+        reference_positions.resize(kept, [0; 3]);
+        self.scatter_to_bins(columns);
+        self.reorder(grid, columns, spare, reference_positions);
+        if let Some(pressures) = &mut columns.pressures {
+            self.order
                 .par_iter()
                 .with_min_len(GRAIN)
-                .map(|arrival| scalars[arrival[0] as usize])
-                .collect_into_vec(&mut self.scalars);
-            std::mem::swap(scalars, &mut self.scalars);
+                .map(|entry| pressures[entry[0] as usize])
+                .collect_into_vec(&mut self.pressures);
+            std::mem::swap(pressures, &mut self.pressures);
         }
         std::mem::swap(&mut columns.positions, spare);
         spare.resize(kept, Position::default());
         std::mem::swap(&mut columns.velocities, &mut self.velocities);
-        std::mem::swap(&mut columns.windings, &mut self.windings);
+        std::mem::swap(&mut columns.images, &mut self.images);
         escaped.map_or(Ok(()), |id| Err(Fault::Escaped { id }))
     }
 
-    /// Returns the lowest id that has wound too far, if any has.
-    fn count_bins(&mut self, torus: &Torus, columns: &mut Columns) -> Option<u32> {
+    /// Wraps the particles and counts them into bins. Returns the lowest id that has escaped, if any has.
+    fn count_bins(&mut self, grid: &CellGrid, columns: &mut ParticleColumns) -> Option<u32> {
         let particles =
-            (&mut columns.positions, &mut columns.windings, &columns.velocities, &mut self.places);
+            (&mut columns.positions, &mut columns.images, &columns.velocities, &mut self.bin_ranks);
         let escaped = particles.into_par_iter().with_min_len(GRAIN).filter_map(
-            |(position, winding, velocity, place)| {
-                if position.kind == GONE {
-                    place[0] = NO_BIN;
+            |(position, image, velocity, bin_rank)| {
+                if position.kind == REMOVED {
+                    bin_rank[0] = NO_BIN;
                     return None;
                 }
-                let escaped = wrap(torus, &mut position.quanta, winding);
-                let bin = bin_of(torus, position.quanta);
-                *place = [bin as u32, self.counts[bin].fetch_add(1, Relaxed)];
+                let escaped = wrap(grid, &mut position.fixed, image);
+                let bin = bin_of(grid, position.fixed);
+                *bin_rank = [bin as u32, self.counts[bin].fetch_add(1, Relaxed)];
                 escaped.then_some(velocity.id)
             },
         );
         escaped.min()
     }
 
-    fn place_in_bins(&mut self, columns: &Columns) {
-        let arrivals = Scattered::new(&mut self.arrivals);
-        let particles = (&self.places, &columns.velocities).into_par_iter().enumerate().with_min_len(GRAIN);
-        particles.filter(|(_, (place, _))| place[0] != NO_BIN).for_each(
-            |(index, (&[bin, arrival], velocity))| {
-                let at = (self.starts[bin as usize] + arrival) as usize;
-                // SAFETY: each particle drew a different arrival number within its bin.
-                unsafe { arrivals.part(at..at + 1)[0] = [index as u32, velocity.id] };
+    fn scatter_to_bins(&mut self, columns: &ParticleColumns) {
+        let order = DisjointSlice::new(&mut self.order);
+        let particles =
+            (&self.bin_ranks, &columns.velocities).into_par_iter().enumerate().with_min_len(GRAIN);
+        particles.filter(|(_, (bin_rank, _))| bin_rank[0] != NO_BIN).for_each(
+            |(index, (&[bin, entry], velocity))| {
+                let at = (self.starts[bin as usize] + entry) as usize;
+                // SAFETY: the atomic counter gave each particle of a bin a different rank.
+                unsafe { order.part(at..at + 1)[0] = [index as u32, velocity.id] };
             },
         );
     }
 
+    /// Sorts each bin by id, and copies the particles to their new indices.
     fn reorder(
         &mut self,
-        torus: &Torus,
-        old: &Columns,
+        grid: &CellGrid,
+        old: &ParticleColumns,
         positions: &mut [Position],
-        anchors: &mut [[u32; 3]],
+        reference_positions: &mut [[u32; 3]],
     ) {
-        let bins = torus.bins_per_row() as usize;
-        let (arrivals, positions) = (Scattered::new(&mut self.arrivals), Scattered::new(positions));
-        let (velocities, windings) =
-            (Scattered::new(&mut self.velocities), Scattered::new(&mut self.windings));
-        let anchors = Scattered::new(anchors);
-        let rows = torus.bins() / bins;
+        let bins = grid.bins_per_row() as usize;
+        let (order, positions) = (DisjointSlice::new(&mut self.order), DisjointSlice::new(positions));
+        let (velocities, images) =
+            (DisjointSlice::new(&mut self.velocities), DisjointSlice::new(&mut self.images));
+        let reference_positions = DisjointSlice::new(reference_positions);
+        let rows = grid.bins() / bins;
         let grain = (rows * GRAIN).div_ceil(old.positions.len() + 1);
         (0..rows).into_par_iter().with_min_len(grain).for_each(|row| {
             let span = self.starts[row * bins] as usize..self.starts[(row + 1) * bins] as usize;
-            // SAFETY: the rows' spans are disjoint.
-            let (arrivals, positions, velocities, windings, anchors) = unsafe {
+            // SAFETY: `starts` ascends, so the rows' index ranges are disjoint, and each row is visited once.
+            let (order, positions, velocities, images, reference_positions) = unsafe {
                 let part = || span.clone();
                 (
-                    arrivals.part(part()),
+                    order.part(part()),
                     positions.part(part()),
                     velocities.part(part()),
-                    windings.part(part()),
-                    anchors.part(part()),
+                    images.part(part()),
+                    reference_positions.part(part()),
                 )
             };
-            for bin in
-                arrivals.chunk_by_mut(|a, b| self.places[a[0] as usize][0] == self.places[b[0] as usize][0])
+            for bin in order
+                .chunk_by_mut(|a, b| self.bin_ranks[a[0] as usize][0] == self.bin_ranks[b[0] as usize][0])
             {
-                bin.sort_unstable_by_key(|arrival| arrival[1]);
+                bin.sort_unstable_by_key(|entry| entry[1]);
             }
-            for (target, &[index, _]) in arrivals.iter().enumerate() {
+            for (target, &[index, _]) in order.iter().enumerate() {
                 let index = index as usize;
                 positions[target] = old.positions[index];
-                anchors[target] = old.positions[index].quanta;
+                reference_positions[target] = old.positions[index].fixed;
                 velocities[target] = old.velocities[index];
-                windings[target] = old.windings[index];
+                images[target] = old.images[index];
             }
         });
     }

@@ -1,17 +1,18 @@
-//! Reads a box's `boundary`.
+//! Reads `box.boundary`, the boundary conditions of molecular and fluid scenes alike.
 
 use super::reader::Entry;
-use crate::space::{AXES, Side};
+use crate::space::{AXES, BoundaryKind};
 
-/// By axis, its two sides, if the scene gives them.
+/// Returns the lower and the upper boundary of each axis, with `None` for an axis that the scene omits.
+/// `choices` are the boundary kinds that this type of scene allows.
 pub(super) fn read(
     boundary: &Entry,
     dimensions: usize,
-    choices: &[(&str, Side)],
-) -> Option<[Option<[Side; 2]>; 3]> {
+    choices: &[(&str, BoundaryKind)],
+) -> Option<[Option<[BoundaryKind; 2]>; 3]> {
     if !boundary.is_table() {
         if boundary.is_list() {
-            return boundary.wrong(
+            return boundary.reject(
                 "`boundary` is one word, or a table by axis",
                 "write { x = \"periodic\", z = [\"wall\", \"open\"] }",
             );
@@ -20,18 +21,21 @@ pub(super) fn read(
     }
     let axes = boundary.section(&AXES[..dimensions])?;
     let [x, y, z] = AXES.map(|name| {
-        axes.optional(name, |axis| match axis.is_list().then(|| axis.each(2, |side| side.choice(choices))) {
-            None => Some([axis.choice(choices)?; 2]),
-            Some(sides) => match sides?[..] {
-                [low, high] if (low == Side::Periodic) == (high == Side::Periodic) => Some([low, high]),
-                [_, _] => {
-                    axis.wrong("only one side of this axis is periodic", "make both periodic, or neither")
-                }
-                _ => axis.wrong(
-                    "an axis has two sides",
-                    "give the lower and the upper, as in [\"wall\", \"open\"]",
-                ),
-            },
+        axes.optional(name, |axis| {
+            match axis.is_list().then(|| axis.map_items(2, |side| side.choice(choices))) {
+                None => Some([axis.choice(choices)?; 2]),
+                Some(sides) => match sides?[..] {
+                    [low, high] if (low == BoundaryKind::Periodic) == (high == BoundaryKind::Periodic) => {
+                        Some([low, high])
+                    }
+                    [_, _] => axis
+                        .reject("only one side of this axis is periodic", "make both periodic, or neither"),
+                    _ => axis.reject(
+                        "an axis has two sides",
+                        "give the lower and the upper, as in [\"wall\", \"open\"]",
+                    ),
+                },
+            }
         })
     });
     Some([x?, y?, z?])

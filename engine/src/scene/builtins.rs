@@ -1,13 +1,13 @@
-//! The scenes that the program carries with it.
+//! The example scenes of `scenes/`, embedded in the program.
 
 macro_rules! scenes {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../scenes/", $name, ".toml")))),*] };
 }
 
-/// The one that needs a card of 80 GB.
-pub const GIANT: &str = "giant-droplet";
+/// The name of the built-in scene that needs a GPU with 80 GB of memory.
+pub const LARGEST_BUILTIN: &str = "giant-droplet";
 
-/// Each one's name and text.
+/// The name and the TOML text of each built-in scene.
 pub const BUILTINS: [(&str, &str); 22] = scenes![
     "droplet",
     "melt",

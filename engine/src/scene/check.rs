@@ -1,58 +1,63 @@
-//! Checks a whole scene: the keys that every scene has, and then those of its kind.
+//! Checks a whole scene: the keys that every scene has, then those of a molecular or a fluid scene.
 
 use std::path::PathBuf;
 
-use super::output::{self, Output};
-use super::reader::{Reader, Section};
+use super::output::{self, OutputSettings};
+use super::reader::{SceneReader, Section};
 use super::{MAX_STEPS, Scene, fluid, md, script, sweep, view};
-use crate::formats::{ForceField, Format};
-use crate::problem::{Key, Problem};
-use crate::script::Script;
-use crate::sketch::Framing;
-use crate::sph::model::{Length, Stage};
-use crate::units::Units;
+use crate::api::script::Script;
+use crate::base::diagnostic::{Diagnostic, Key};
+use crate::base::units::Units;
+use crate::io::formats::{Format, LammpsForceField};
+use crate::sph::model::{SphStage, SphStageLength};
+use crate::view::render_frame::ViewConfig;
 
+/// The top-level keys that molecular and fluid scenes share.
 const KEYS: [&str; 8] = ["title", "seed", "gravity", "stage", "output", "script", "view", "sweep"];
 
-pub(crate) enum Model {
-    Molecules(Box<crate::md::Model>),
-    Fluid(Box<crate::sph::Model>),
+/// The physics of a scene, in internal units.
+pub enum SceneModel {
+    Molecules(Box<crate::md::MdModel>),
+    Fluid(Box<crate::sph::SphModel>),
 }
 
-pub(crate) struct Checked {
-    pub model: Model,
+/// A scene that has passed every check that can be made before its particles are placed.
+pub struct CheckedScene {
+    pub model: SceneModel,
+    /// Warnings and remarks for the user, which do not stop the run.
     pub notes: Vec<String>,
-    pub about: About,
+    pub settings: RunSettings,
 }
 
-/// What a run needs of a scene besides its physics.
-pub(crate) struct About {
+/// What a run needs from a scene besides its physics.
+pub struct RunSettings {
     pub title: Option<String>,
     pub seed: u64,
     pub units: Units,
-    /// Each one's name, and whether its rows are worth averaging.
+    /// The stages, in order.
     pub stages: Vec<(Option<String>, bool)>,
-    pub output: Output,
+    pub output: OutputSettings,
     pub script: Script,
-    pub framing: Framing,
-    /// The files that it read, each with the key that names it.
+    pub view_config: ViewConfig,
+    /// The input files that the scene read, each with the key that names it.
     pub inputs: Vec<(Key, PathBuf)>,
-    /// If the final state is LAMMPS data, which holds it.
-    pub force_field: Option<ForceField>,
+    /// The coefficients to write with the final state, if that is a LAMMPS data file.
+    pub force_field: Option<LammpsForceField>,
 }
 
-pub(super) fn check(scene: &Scene) -> Result<Checked, Vec<Problem>> {
-    let reader = Reader::new(scene);
-    // `fluid` is a known key either way, so that a misspelling of it is recognised.
+/// Checks the scene, and returns every error found rather than only the first.
+pub(super) fn check(scene: &Scene) -> Result<CheckedScene, Vec<Diagnostic>> {
+    let reader = SceneReader::new(scene);
+    // The molecular keys include `fluid`, so that a misspelled `[fluid]` gets a "did you mean".
     let is_fluid = scene.document.contains_key("fluid");
     let keys = [&KEYS[..], if is_fluid { &fluid::KEYS[..] } else { &md::KEYS }].concat();
     let checked = reader.root().section(&keys).and_then(|root| read(&root, is_fluid));
-    let problems = reader.problems.take();
-    checked.filter(|_| problems.is_empty()).ok_or(problems)
+    let diagnostics = reader.diagnostics.take();
+    checked.filter(|_| diagnostics.is_empty()).ok_or(diagnostics)
 }
 
-/// Every table is read before any `None` is passed on, so that all their mistakes are found.
-fn read(root: &Section, is_fluid: bool) -> Option<Checked> {
+/// Reads each table before propagating any `None`, so that the errors of all tables are reported.
+fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
     let (reader, choices) = (root.reader, [("reduced", Units::Reduced), ("physical", Units::Physical)]);
     let units = if is_fluid {
         Units::Si
@@ -61,26 +66,29 @@ fn read(root: &Section, is_fluid: bool) -> Option<Checked> {
     };
     reader.units.set(units);
     let (title, output) = (root.optional("title", |title| title.text()), output::read(root));
-    let seed = root.optional("seed", |seed| seed.whole(0, i64::MAX)).map(|seed| seed.unwrap_or(0) as u64);
+    let seed = root.optional("seed", |seed| seed.integer(0, i64::MAX)).map(|seed| seed.unwrap_or(0) as u64);
     let (stages, model) = if is_fluid {
         let model = fluid::read(root)?;
-        (model.stages.iter().map(|stage| (stage.name.clone(), true)).collect(), Model::Fluid(Box::new(model)))
+        (
+            model.stages.iter().map(|stage| (stage.name.clone(), true)).collect(),
+            SceneModel::Fluid(Box::new(model)),
+        )
     } else {
         let model = md::read(root, seed.unwrap_or(0))?;
         (
             model.stages.iter().map(|stage| (stage.name.clone(), !stage.minimizes())).collect(),
-            Model::Molecules(Box::new(model)),
+            SceneModel::Molecules(Box::new(model)),
         )
     };
-    // These have vectors, so they come after the box has said how many dimensions there are.
-    let (script, framing) = (script::read(root), view::read(root));
+    // These tables contain vectors, so they are read after the box has set the number of dimensions.
+    let (script, view_config) = (script::read(root), view::read(root));
     if root.optional("sweep", |entry| sweep::read(entry, is_fluid))?.is_some() {
         reader.note("this is the scene as it stands; `meniscus sweep` runs all of its [sweep]".into());
     }
-    let about = About {
+    let settings = RunSettings {
         force_field: output.as_ref().and_then(|output| force_field(reader, &model, output)),
         script: script?,
-        framing: framing?,
+        view_config: view_config?,
         title: title?.map(String::from),
         seed: seed?,
         units,
@@ -89,44 +97,49 @@ fn read(root: &Section, is_fluid: bool) -> Option<Checked> {
         inputs: reader.inputs.take(),
     };
     let domain = match &model {
-        Model::Molecules(model) => &model.domain,
-        Model::Fluid(model) => &model.domain,
+        SceneModel::Molecules(model) => &model.domain,
+        SceneModel::Fluid(model) => &model.domain,
     };
-    let is_far_behind = |point: [f64; 3]| {
+    let is_far_behind_wall = |point: [f64; 3]| {
         domain.wall_distances(point.into()).any(|(side, distance)| distance < -domain.width(side / 2))
     };
     if let Some(index) =
-        about.script.events.iter().position(|event| event.1.point().is_some_and(is_far_behind))
+        settings.script.events.iter().position(|event| event.1.point().is_some_and(is_far_behind_wall))
     {
         reader.note(format!("script.events.{index} is far behind a wall: check its units"));
     }
-    let mut checked = Checked { model, notes: reader.notes.take(), about };
-    if checked.about.script.end.is_some() {
-        checked.go_on();
+    let mut checked = CheckedScene { model, notes: reader.notes.take(), settings };
+    if checked.settings.script.end.is_some() {
+        checked.append_continuation_stage();
     }
     Some(checked)
 }
 
-fn force_field(reader: &Reader, model: &Model, output: &Output) -> Option<ForceField> {
+/// Collects the coefficients for a final state in LAMMPS data format, and warns of what it cannot hold.
+fn force_field(
+    reader: &SceneReader,
+    model: &SceneModel,
+    output: &OutputSettings,
+) -> Option<LammpsForceField> {
     let name =
         output.final_state.as_ref().filter(|name| Format::by_extension(name) == Some(Format::LammpsData))?;
-    let Model::Molecules(model) = model else { return None };
-    let force_field = ForceField::new(model);
+    let SceneModel::Molecules(model) = model else { return None };
+    let force_field = LammpsForceField::new(model);
     for omission in &force_field.omissions {
         reader.note(format!("{name} cannot hold {omission}, which LAMMPS must be given in another way"));
     }
     Some(force_field)
 }
 
-impl Checked {
-    /// Lets the run go on after its last stage.
-    pub(crate) fn go_on(&mut self) {
+impl CheckedScene {
+    /// Appends a stage without a practical end, so that the run can continue past the scene's last stage.
+    pub(crate) fn append_continuation_stage(&mut self) {
         match &mut self.model {
-            Model::Molecules(model) => model.go_on(MAX_STEPS as u64),
-            Model::Fluid(model) => {
-                model.stages.push(Stage { name: None, length: Length::Steps(MAX_STEPS as u64) })
+            SceneModel::Molecules(model) => model.append_continuation_stage(MAX_STEPS as u64),
+            SceneModel::Fluid(model) => {
+                model.stages.push(SphStage { name: None, length: SphStageLength::Steps(MAX_STEPS as u64) })
             }
         }
-        self.about.stages.push((None, true));
+        self.settings.stages.push((None, true));
     }
 }

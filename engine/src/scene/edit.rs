@@ -1,19 +1,20 @@
-//! Changes one key of a scene's document, keeping its comments and its layout.
+//! Sets one key of a scene's TOML document (`--set`), preserving the document's comments and layout.
 
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
-use crate::problem::Key;
-use crate::words::{counted, quoted};
+use crate::base::diagnostic::Key;
+use crate::base::text::{counted, quoted};
 
 const MAX_DEPTH: usize = 16;
 
+/// Parses a dotted key such as `stage.0.steps`.
 pub(super) fn parse_key(text: &str) -> Result<Key, String> {
     let parts = toml_edit::Key::parse(text).ok().filter(|parts| parts.len() <= MAX_DEPTH);
     let parts = parts.ok_or("a key is names and numbers with dots between, such as `stage.0.steps`")?;
     Ok(Key(parts.iter().map(|part| part.get().into()).collect()))
 }
 
-/// A TOML value, or else bare text.
+/// Parses a TOML value. Anything else is taken as a string, so that `2 fs` needs no quotes.
 pub(super) fn parse_value(text: &str) -> Result<Value, String> {
     match text.trim().parse::<Value>() {
         Ok(Value::Datetime(_)) => Ok(text.trim().into()),
@@ -27,12 +28,13 @@ pub(super) fn parse_value(text: &str) -> Result<Value, String> {
     }
 }
 
+/// Sets `key` to `value`, creating missing parent tables. An index equal to a list's length appends to it.
 pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Result<(), String> {
     let mut item = document.as_item_mut();
     for (depth, part) in key.0.iter().enumerate() {
-        let above = Key(key.0[..depth].to_vec());
+        let parent = Key(key.0[..depth].to_vec());
         if item.is_none() {
-            // Species may be named by numbers; only these are lists.
+            // A numeric key does not imply a list, because species may have numeric names.
             let is_list = depth == 1
                 && ["fill", "stage", "solid", "inlet", "outlet", "tool"].contains(&key.0[0].as_str());
             *item = if is_list { Item::ArrayOfTables(Default::default()) } else { InlineTable::new().into() };
@@ -44,7 +46,7 @@ pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Re
                 let index = part.parse().ok().filter(|&index: &usize| index <= length);
                 let index = index.ok_or_else(|| {
                     format!(
-                        "`{above}` is a list of {}, counted from 0, as in `{above}.0`",
+                        "`{parent}` is a list of {}, counted from 0, as in `{parent}.0`",
                         counted(length as u64, "item")
                     )
                 })?;
@@ -59,7 +61,7 @@ pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Re
                 &mut item[index]
             }
             None if item.is_table_like() => &mut item[part.as_str()],
-            None => return Err(format!("`{above}` is a value, not a table; set `{above}` as a whole")),
+            None => return Err(format!("`{parent}` is a value, not a table; set `{parent}` as a whole")),
         };
     }
     if let Some(old) = item.as_value() {
@@ -72,6 +74,7 @@ pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Re
     Ok(())
 }
 
+/// Replaces or appends a list item. Returns `None` if a list of tables is given something else.
 fn set_in_list(list: &mut Item, index: usize, value: Value) -> Option<()> {
     match (list, value) {
         (Item::ArrayOfTables(tables), Value::InlineTable(table)) => match tables.get_mut(index) {
@@ -95,7 +98,7 @@ pub(super) fn to_json(item: &Item) -> serde_json::Value {
             (0..).map_while(|index| item.get(index)).map(to_json).collect()
         }
         (Item::Value(Value::String(text)), _) => text.value().as_str().into(),
-        (Item::Value(Value::Integer(whole)), _) => (*whole.value()).into(),
+        (Item::Value(Value::Integer(integer)), _) => (*integer.value()).into(),
         (Item::Value(Value::Float(number)), _) => (*number.value()).into(),
         (Item::Value(Value::Boolean(flag)), _) => (*flag.value()).into(),
         _ => serde_json::Value::Null,

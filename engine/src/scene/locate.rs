@@ -1,4 +1,4 @@
-//! Shows each problem at its line of the scene, or in the override that caused it.
+//! Formats diagnostics, pointing at the line of the scene file or at the `--set` option that caused each.
 
 use std::ops::Range;
 
@@ -6,11 +6,12 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml_edit::{Document, Item, TomlError};
 
 use super::Scene;
-use crate::error::Error;
-use crate::problem::{Key, Problem};
+use crate::api::error::Error;
+use crate::base::diagnostic::{Diagnostic, Key};
 
-const MOST_SHOWN: usize = 20;
+const MAX_SHOWN: usize = 20;
 
+/// Formats a TOML syntax error, with a help line guessed from the text before it.
 pub(super) fn syntax_error(label: &str, text: &str, error: &TomlError) -> Error {
     let span = error.span().unwrap_or(0..0);
     let help = match text[..span.start].rsplit('\n').next().unwrap_or("") {
@@ -24,29 +25,31 @@ pub(super) fn syntax_error(label: &str, text: &str, error: &TomlError) -> Error 
             "a scene is TOML: lines of `key = value` under headings such as [box]; a structure file goes in its [import]"
         }
     };
-    Error::input(show(error.message(), help, Some(label), text, span).trim_start_matches("error: "))
+    Error::input(render_snippet(error.message(), help, Some(label), text, span).trim_start_matches("error: "))
 }
 
-pub(super) fn render(scene: &Scene, problems: &[Problem]) -> Error {
+/// Formats all diagnostics as one error: those from overrides first, then the rest in file order.
+pub(super) fn render(scene: &Scene, diagnostics: &[Diagnostic]) -> Error {
     let document = Document::parse(&scene.text).expect("it was parsed when the scene was made");
-    let shown: Vec<_> = problems
+    let shown: Vec<_> = diagnostics
         .iter()
-        .take(MOST_SHOWN)
-        .map(|problem| {
-            let (depth, span) = find(document.as_item(), problem);
-            let made_here = |given: &&super::Override| {
-                depth < problem.key.0.len() && given.key.0.starts_with(&problem.key.0)
+        .take(MAX_SHOWN)
+        .map(|diagnostic| {
+            let (depth, span) = find_span(document.as_item(), diagnostic);
+            let creates_key = |given: &&super::Override| {
+                depth < diagnostic.key.0.len() && given.key.0.starts_with(&diagnostic.key.0)
             };
-            match scene.override_of(&problem.key).or_else(|| scene.overrides.iter().find(made_here)) {
+            match scene.override_of(&diagnostic.key).or_else(|| scene.overrides.iter().find(creates_key)) {
                 Some(given) => {
                     let line = format!("--set {}={}", given.name, given.value);
-                    let (name, whole) = (6..6 + given.name.len(), problem.key.0.len() >= given.key.0.len());
-                    let in_name = !whole || problem.in_name && problem.key == given.key;
+                    let (name, covers_override) =
+                        (6..6 + given.name.len(), diagnostic.key.0.len() >= given.key.0.len());
+                    let in_name = !covers_override || diagnostic.in_name && diagnostic.key == given.key;
                     (
                         0,
-                        show(
-                            &problem.message,
-                            &problem.help,
+                        render_snippet(
+                            &diagnostic.message,
+                            &diagnostic.help,
                             None,
                             &line,
                             if in_name { name } else { name.end + 1..line.len() },
@@ -56,47 +59,54 @@ pub(super) fn render(scene: &Scene, problems: &[Problem]) -> Error {
                 None => match span {
                     Some(span) => (
                         span.start,
-                        show(&problem.message, &problem.help, Some(&scene.label), &scene.text, span),
+                        render_snippet(
+                            &diagnostic.message,
+                            &diagnostic.help,
+                            Some(&scene.label),
+                            &scene.text,
+                            span,
+                        ),
                     ),
                     None => (
                         usize::MAX,
                         format!(
                             "error: {}\n --> {}\n  = help: {}",
-                            problem.message, scene.label, problem.help
+                            diagnostic.message, scene.label, diagnostic.help
                         ),
                     ),
                 },
             }
         })
         .collect();
-    // What is wrong with an imported file comes first: until that is settled, mending the rest may be in vain.
+    // Errors in an imported file come before all others, which may be only their consequences.
     let file = Key::new("import.file");
-    let mut shown: Vec<_> = problems.iter().map(|problem| problem.key != file).zip(shown).collect();
+    let mut shown: Vec<_> = diagnostics.iter().map(|diagnostic| diagnostic.key != file).zip(shown).collect();
     shown.sort_by_key(|(is_elsewhere, (start, _))| (*is_elsewhere, *start));
     let mut text = shown.into_iter().map(|(_, (_, text))| text).collect::<Vec<_>>().join("\n\n");
-    if problems.len() > MOST_SHOWN {
-        text += &format!("\n\nerror: there are more mistakes than these {MOST_SHOWN}");
+    if diagnostics.len() > MAX_SHOWN {
+        text += &format!("\n\nerror: there are more mistakes than these {MAX_SHOWN}");
     }
     Error::input(text.trim_start_matches("error: "))
 }
 
-/// How much of the key the text has, and the span of that much.
-fn find(root: &Item, problem: &Problem) -> (usize, Option<Range<usize>>) {
+/// Follows the diagnostic's key into the document. Returns how many of its parts exist there,
+/// and the byte range of the last one that does.
+fn find_span(root: &Item, diagnostic: &Diagnostic) -> (usize, Option<Range<usize>>) {
     let (mut item, mut span) = (root, None);
-    for (depth, part) in problem.key.0.iter().enumerate() {
+    for (depth, part) in diagnostic.key.0.iter().enumerate() {
         let (name, next) = match item.as_table_like() {
             Some(table) => table.get_key_value(part).map(|(name, next)| (name.span(), next)).unzip(),
             None => (None, part.parse::<usize>().ok().and_then(|index| item.get(index))),
         };
         let Some(next) = next else { return (depth, span) };
-        let (name, in_name) = (name.flatten(), problem.in_name && depth + 1 == problem.key.0.len());
+        let (name, in_name) = (name.flatten(), diagnostic.in_name && depth + 1 == diagnostic.key.0.len());
         span = if in_name { name.or(next.span()) } else { next.span().or(name) }.or(span);
         item = next;
     }
-    (problem.key.0.len(), span)
+    (diagnostic.key.0.len(), span)
 }
 
-fn show(message: &str, help: &str, path: Option<&str>, text: &str, span: Range<usize>) -> String {
+fn render_snippet(message: &str, help: &str, path: Option<&str>, text: &str, span: Range<usize>) -> String {
     let first_line = text[span.clone()].lines().next().unwrap_or("");
     let marked = AnnotationKind::Primary.span(span.start..span.start + first_line.len());
     let report =

@@ -1,4 +1,8 @@
-//! Scenes: their text, overrides to it, and the checks that turn it into a model.
+//! Scenes: the TOML input, overrides to it, and the checks that turn it into a model in internal units.
+//!
+//! `reader` gives typed access to the values, `md` and `fluid` read the tables of the two kinds of scene,
+//! and `check` ties them together. Errors are collected by key, and `locate` finds their lines afterwards.
+//! A new key must also be listed in `keys.txt`, from which `schema` is made, and in the manual.
 
 mod boundary;
 mod builtins;
@@ -20,27 +24,27 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::DocumentMut;
 
-pub use builtins::{BUILTINS, GIANT};
-pub(crate) use check::{About, Checked, Model};
-pub(crate) use output::Interval;
+use crate::api::error::{Error, Result};
+use crate::base::diagnostic::{Diagnostic, Key};
+use crate::base::text::{closest, quoted, suggestion};
+use crate::base::units::Units;
+use crate::io::formats::{open_text, uncompressed_name};
+use crate::view::render_frame::ViewConfig;
+
+pub use builtins::{BUILTINS, LARGEST_BUILTIN};
+pub use check::{CheckedScene, RunSettings, SceneModel};
+pub use output::Interval;
 pub use schema::schema;
 
-use crate::error::{Error, Result};
-use crate::formats::{open_text, uncompressed_name};
-use crate::problem::{Key, Problem};
-use crate::sketch::Framing;
-use crate::units::Units;
-use crate::words::{closest, quoted, suggestion};
-
 const MAX_BYTES: usize = 4_000_000;
-/// The last line of a scene as a run stores it. Version 0.1.0 wrote none, which is how its runs are known.
-const STAMP: &str = "# Stored by Meniscus, scene format 2";
+/// The last line of the scene in a run folder. Version 0.1.0 wrote no such line, which identifies its runs.
+const FORMAT_STAMP: &str = "# Stored by Meniscus, scene format 2";
 const MAX_STAGES: usize = 1000;
 const MAX_STEPS: i64 = 1_000_000_000_000_000;
 
-/// The description of an experiment, in TOML.
+/// The description of a simulation, in TOML.
 ///
-/// Making one checks only its syntax. [`Simulation::new`](crate::Simulation::new) checks the rest.
+/// Creating a scene checks only its syntax. [`Simulation::new`](crate::Simulation::new) checks the rest.
 ///
 /// ```
 /// # use meniscus_engine::*;
@@ -51,23 +55,25 @@ const MAX_STEPS: i64 = 1_000_000_000_000_000;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Scene {
-    /// What messages call it.
+    /// The name of the scene in messages: its path, or its built-in name.
     label: String,
-    /// What its paths are relative to.
+    /// The folder that relative paths in the scene start from.
     folder: PathBuf,
-    /// As the user wrote it, for pointing at mistakes.
+    /// The original text, without overrides, which error messages quote.
     text: std::sync::Arc<str>,
-    /// With the overrides applied.
+    /// The parsed text, with the overrides applied.
     document: DocumentMut,
     overrides: Vec<Override>,
-    /// Whether it belongs to a run that version 0.1.0 started, and is therefore read as that version read it.
+    /// Whether this is the stored scene of a run started by version 0.1.0. It is then read by that version's
+    /// rules, so that the run keeps its physics.
     is_from_first_release: bool,
 }
 
+/// One call of [`Scene::set`].
 #[derive(Clone, Debug)]
 struct Override {
     key: Key,
-    /// As typed.
+    /// The key as the user typed it.
     name: String,
     value: String,
 }
@@ -83,14 +89,15 @@ impl Scene {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let mut text = String::new();
-        let mut file =
-            open_text(path).map_err(|(message, _)| Error::input(message))?.take(MAX_BYTES as u64 + 1);
+        let mut file = open_text(path)
+            .map_err(|Diagnostic { message, .. }| Error::input(message))?
+            .take(MAX_BYTES as u64 + 1);
         match file.read_to_string(&mut text) {
             Err(_) if file.limit() == 0 => return Err(too_large(&path.display().to_string())),
             Err(error) => return Err(Error::input(format!("cannot read {}: {error}", path.display()))),
             Ok(_) => {}
         }
-        if text.as_bytes().starts_with(crate::checkpoint::MAGIC) {
+        if text.as_bytes().starts_with(crate::io::checkpoint::file::MAGIC) {
             return Err(Error::input(format!(
                 "{} is a checkpoint, not a scene\nhelp: give its folder to `meniscus resume`, `view` or `render`",
                 path.display()
@@ -107,14 +114,15 @@ impl Scene {
         Self::new(&text, path.display().to_string(), folder)
     }
 
-    /// Reads the scene in a run's folder, to resume or to show that run. A run keeps the physics that it started with,
-    /// even if a new run of its scene would be refused or would read more of an imported file.
-    pub(crate) fn load_stored(path: &Path) -> Result<Self> {
+    /// Reads the scene stored in a run folder, to resume or view that run. The run keeps the physics that it
+    /// started with, even if a new run would reject the scene or would read more from an imported file.
+    #[doc(hidden)]
+    pub fn load_stored(path: &Path) -> Result<Self> {
         let scene = Self::load(path)?;
-        Ok(Self { is_from_first_release: !scene.text.contains(STAMP), ..scene })
+        Ok(Self { is_from_first_release: !scene.text.contains(FORMAT_STAMP), ..scene })
     }
 
-    /// One of the scenes that `meniscus scenes` lists.
+    /// Returns one of the built-in scenes that `meniscus scenes` lists.
     ///
     /// ```
     /// # use meniscus_engine::*;
@@ -129,7 +137,7 @@ impl Scene {
         Self::new(text, name.into(), PathBuf::new())
     }
 
-    /// A scene from its text. Paths in it are relative to the working directory.
+    /// Parses a scene from TOML text. Paths in it are relative to the working directory.
     ///
     /// ```
     /// # use meniscus_engine::*;
@@ -142,7 +150,7 @@ impl Scene {
         Self::new(text, "scene".into(), PathBuf::new())
     }
 
-    /// A file if there is one of that name, or else a built-in scene.
+    /// Loads the file `name` if it exists, and otherwise the built-in scene of that name.
     pub(crate) fn find(name: &Path) -> Result<Self> {
         let (text, names) = (name.to_string_lossy(), BUILTINS.map(|builtin| builtin.0));
         if !name.is_file() && names.contains(&&*text) {
@@ -198,50 +206,54 @@ impl Scene {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
-        let refuse = |why: String| Error::input(format!("cannot set {}: {why}", quoted(key)));
-        let parsed = edit::parse_key(key).map_err(refuse)?;
+        let cannot_set = |why: String| Error::input(format!("cannot set {}: {why}", quoted(key)));
+        let parsed = edit::parse_key(key).map_err(cannot_set)?;
         let mut document = self.document.clone();
-        edit::set(&mut document, &parsed, edit::parse_value(value).map_err(refuse)?).map_err(refuse)?;
+        edit::set(&mut document, &parsed, edit::parse_value(value).map_err(cannot_set)?)
+            .map_err(cannot_set)?;
         self.document = document;
         self.overrides.push(Override { key: parsed, name: key.into(), value: value.into() });
         Ok(())
     }
 
-    /// Puts a table, given as an inline one, at the end, in place of any of that name.
+    /// Replaces the top-level table `name` by `table`, an inline TOML table, and moves it to the end.
     pub(crate) fn replace_table(&mut self, name: &str, table: &str) -> Result<()> {
         self.document.remove(name);
         self.document[name] = toml_edit::table();
         self.set(name, table)
     }
 
+    /// Whether an override has set `key`, or a table that contains it.
     pub(crate) fn overrides_key(&self, key: &str) -> bool {
         self.override_of(&Key::new(key)).is_some()
     }
 
-    pub(crate) fn check(&self) -> Result<Checked> {
-        check::check(self).map_err(|problems| self.refuse(&problems))
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<CheckedScene> {
+        check::check(self).map_err(|diagnostics| self.error_from(&diagnostics))
     }
 
-    /// Reads `[view]` alone.
-    pub(crate) fn framing(&self, units: Units, dimensions: usize) -> Result<Framing> {
-        let reader = reader::Reader::new(self);
+    /// Reads only `[view]`, without checking the rest of the scene.
+    pub(crate) fn view_config(&self, units: Units, dimensions: usize) -> Result<ViewConfig> {
+        let reader = reader::SceneReader::new(self);
         reader.units.set(units);
         reader.dimensions.set(dimensions);
-        let (framing, problems) =
-            (reader.root().table().and_then(|root| view::read(&root)), reader.problems.take());
-        framing.filter(|_| problems.is_empty()).ok_or_else(|| self.refuse(&problems))
+        let (view_config, diagnostics) =
+            (reader.root().table().and_then(|root| view::read(&root)), reader.diagnostics.take());
+        view_config.filter(|_| diagnostics.is_empty()).ok_or_else(|| self.error_from(&diagnostics))
     }
 
-    /// Reads `[sweep]` alone.
-    pub(crate) fn sweep(&self) -> Result<Option<sweep::Grid>> {
-        let reader = reader::Reader::new(self);
-        let (grid, problems) = (
+    /// Reads only `[sweep]`, without checking the rest of the scene.
+    #[doc(hidden)]
+    pub fn sweep(&self) -> Result<Option<sweep::SweepGrid>> {
+        let reader = reader::SceneReader::new(self);
+        let (grid, diagnostics) = (
             reader.root().table().and_then(|root| {
                 root.optional("sweep", |entry| sweep::read(entry, root.get("fluid").is_some()))
             }),
-            reader.problems.take(),
+            reader.diagnostics.take(),
         );
-        let grid = grid.filter(|_| problems.is_empty()).ok_or_else(|| self.refuse(&problems))?;
+        let grid = grid.filter(|_| diagnostics.is_empty()).ok_or_else(|| self.error_from(&diagnostics))?;
         let mut swept = grid.iter().flat_map(|grid| &grid.axes).flat_map(|axis| &axis.keys);
         match swept.find(|&key| self.overrides.iter().any(|given| given.name == *key)) {
             Some(key) => Err(Error::input(format!(
@@ -251,8 +263,10 @@ impl Scene {
         }
     }
 
-    /// One scene of a sweep. The values count as the file's own, so paths in them are relative to it.
-    pub(crate) fn varied<'a>(&self, changes: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+    /// Returns the scene of one run of a sweep. The `changes` are not recorded as overrides, so paths in
+    /// them are relative to the scene file.
+    #[doc(hidden)]
+    pub fn sweep_variant<'a>(&self, changes: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let mut scene = self.clone();
         scene.document.remove("sweep");
         changes.into_iter().try_for_each(|(key, value)| scene.set(key, value))?;
@@ -260,8 +274,9 @@ impl Scene {
         Ok(scene)
     }
 
-    /// The keys that bear on a run's results, in alphabetical order.
-    pub(crate) fn physics(&self) -> serde_json::Value {
+    /// Returns the keys that affect a run's results, with their values, in alphabetical order.
+    #[doc(hidden)]
+    pub fn physics_keys(&self) -> serde_json::Value {
         let mut keys = edit::to_json(self.document.as_item());
         for (table, names) in
             [("/output", &["checkpoint", "checkpoint_every"][..]), ("", &["title", "view", "sweep"])]
@@ -273,34 +288,40 @@ impl Scene {
         keys
     }
 
-    pub(crate) fn refuse(&self, problems: &[Problem]) -> Error {
-        locate::render(self, problems)
+    /// Formats diagnostics as one error that quotes the offending lines of this scene.
+    #[doc(hidden)]
+    pub fn error_from(&self, diagnostics: &[Diagnostic]) -> Error {
+        locate::render(self, diagnostics)
     }
 
     /// The file's name without its extension, or the built-in name.
-    pub(crate) fn name(&self) -> String {
+    #[doc(hidden)]
+    pub fn name(&self) -> String {
         uncompressed_name(Path::new(&self.label))
             .file_stem()
             .map_or("scene".into(), |stem| stem.to_string_lossy().into())
     }
 
-    /// The text with its overrides, its seed and other paths to its input files.
-    pub(crate) fn as_run(&self, seed: u64, inputs: &[(Key, String)]) -> String {
+    /// Returns the text to store in a run folder: with the overrides applied, the seed fixed, the paths of
+    /// input files replaced by `inputs`, and the format stamp at the end.
+    #[doc(hidden)]
+    pub fn stored_text(&self, seed: u64, inputs: &[(Key, String)]) -> String {
         let mut document = self.document.clone();
         let paths = inputs.iter().map(|(key, path)| (key.clone(), path.into()));
         for (key, value) in paths.chain([(Key::new("seed"), (seed as i64).into())]) {
             edit::set(&mut document, &key, value).expect("a checked scene has tables above these keys");
         }
         let text = document.to_string();
-        if text.contains(STAMP) { text } else { format!("{}\n{STAMP}\n", text.trim_end()) }
+        if text.contains(FORMAT_STAMP) { text } else { format!("{}\n{FORMAT_STAMP}\n", text.trim_end()) }
     }
 
-    /// The override that gave a key its value, if one did.
+    /// The last override that set `key` or a table that contains it.
     fn override_of(&self, key: &Key) -> Option<&Override> {
         self.overrides.iter().rev().find(|given| key.0.starts_with(&given.key.0))
     }
 
-    fn resolve(&self, key: &Key, path: &str) -> PathBuf {
+    /// A path in the file is relative to the scene's folder; one in an override, to the working directory.
+    fn resolve_path(&self, key: &Key, path: &str) -> PathBuf {
         if self.override_of(key).is_some() { path.into() } else { self.folder.join(path) }
     }
 }

@@ -4,30 +4,34 @@ use std::time::Duration;
 
 use super::MAX_STEPS;
 use super::reader::{Entry, Section, Sign};
-use crate::files::LAST_GOOD;
-use crate::formats::Format;
-use crate::units::{Kind, Quantity, Units, split_number};
+use crate::base::units::{Quantity, QuantityKind, Units, split_number};
+use crate::io::files::LAST_GOOD_STEM;
+use crate::io::formats::Format;
 
-const CHECKPOINT_EVERY: Duration = Duration::from_secs(600);
+const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(600);
 
+/// An output or sampling interval.
 #[derive(Clone, Copy)]
-pub(crate) enum Interval {
+pub enum Interval {
     Steps(u64),
+    /// Simulated time, in internal units.
     Time(f64),
 }
 
-/// File names are within the run's folder.
-pub(crate) struct Output {
+/// What a run writes, and how often. File names are relative to the run folder.
+pub struct OutputSettings {
+    /// The interval between rows of `thermo.csv` and `gauges.csv`.
     pub every: Interval,
     pub final_state: Option<String>,
+    /// The trajectory's file name, and the interval between its frames.
     pub trajectory: Option<(String, Interval)>,
-    /// Whether positions are written with their images added.
+    /// Whether to write unwrapped coordinates.
     pub unwraps: bool,
-    /// By the wall clock. Without one, no checkpoint is ever written.
+    /// The wall-clock time between checkpoints; `None` turns checkpoints off.
     pub checkpoint_every: Option<Duration>,
 }
 
-pub(super) fn read(root: &Section) -> Option<Output> {
+pub(super) fn read(root: &Section) -> Option<OutputSettings> {
     let section = root.section(
         "output",
         &["every", "final", "trajectory", "trajectory_every", "unwrap", "checkpoint", "checkpoint_every"],
@@ -37,13 +41,14 @@ pub(super) fn read(root: &Section) -> Option<Output> {
     let [state, series] = root.reader.units.get().usual_extensions();
     let (state, series) = (format!("final.{state}"), format!("trajectory.{series}"));
     let final_state = section.optional("final", |entry| {
-        read_name(entry, &state, &["vtp", "xyz", "data", "dump", "gsd", "xtc", "dcd"])
+        read_file_name(entry, &state, &["vtp", "xyz", "data", "dump", "gsd", "xtc", "dcd"])
     });
     let trajectory = section.optional("trajectory", |entry| {
-        read_name(entry, &series, &["pvd", "xyz", "dump", "gsd", "xtc", "dcd"])
+        read_file_name(entry, &series, &["pvd", "xyz", "dump", "gsd", "xtc", "dcd"])
     });
     let (unwraps, checkpoints) = (section.flag("unwrap"), section.optional("checkpoint", Entry::flag));
-    let checkpoint_every = section.optional("checkpoint_every", read_wall_time)?.unwrap_or(CHECKPOINT_EVERY);
+    let checkpoint_every =
+        section.optional("checkpoint_every", read_wall_time)?.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL);
     let checkpoint_every = checkpoints?.unwrap_or(true).then_some(checkpoint_every);
     let (every, frames, final_state) =
         (every?.unwrap_or(Interval::Steps(100)), frames?, final_state?.unwrap_or(Some(state)));
@@ -52,9 +57,9 @@ pub(super) fn read(root: &Section) -> Option<Output> {
         return section
             .get("trajectory")
             .or(section.get("final"))?
-            .wrong("the trajectory and the final state have the same name", "rename one");
+            .reject("the trajectory and the final state have the same name", "rename one");
     }
-    Some(Output {
+    Some(OutputSettings {
         every,
         final_state,
         trajectory: trajectory.map(|name| (name, frames.unwrap_or(every))),
@@ -63,17 +68,18 @@ pub(super) fn read(root: &Section) -> Option<Output> {
     })
 }
 
-/// A whole number counts steps, except in a fluid scene, where every plain number is SI.
+/// Reads a number of steps or a time. A plain integer counts steps, except in a fluid scene,
+/// where every plain number is in SI units.
 pub(super) fn read_interval(entry: &Entry) -> Option<Interval> {
     let reduced = entry.reader.units.get() == Units::Reduced;
     match (entry.as_integer(), entry.as_number(), entry.as_text().and_then(split_number)) {
         (_, Some(_), _) if entry.reader.units.get() == Units::Si => {
-            entry.quantity(Kind::TIME, Sign::Positive).map(Interval::Time)
+            entry.quantity(QuantityKind::TIME, Sign::Positive).map(Interval::Time)
         }
-        (Some(_), ..) => Some(Interval::Steps(entry.whole(1, MAX_STEPS)? as u64)),
+        (Some(_), ..) => Some(Interval::Steps(entry.integer(1, MAX_STEPS)? as u64)),
         (_, Some(number), _) if number.fract() == 0.0 && number > 0.0 => {
             let time = if reduced { "tau" } else { "ps" };
-            entry.wrong(
+            entry.reject(
                 format!("{} could be steps or a time", entry.name()),
                 format!("write {number} for steps, or \"{number} {time}\" for a time"),
             )
@@ -82,43 +88,44 @@ pub(super) fn read_interval(entry: &Entry) -> Option<Interval> {
             Some(Interval::Steps(steps as u64))
         }
         (.., Some((time, "tau" | "τ"))) if reduced => {
-            entry.bounded(time, Kind::TIME, Sign::Positive).map(Interval::Time)
+            entry.check_range(time, QuantityKind::TIME, Sign::Positive).map(Interval::Time)
         }
-        _ => entry.quantity(Kind::TIME, Sign::Positive).map(Interval::Time),
+        _ => entry.quantity(QuantityKind::TIME, Sign::Positive).map(Interval::Time),
     }
 }
 
-/// In any kind of scene, a plain number is seconds.
+/// Reads a wall-clock duration. A plain number is in seconds, whatever the scene's units.
 fn read_wall_time(entry: &Entry) -> Option<Duration> {
     let time = entry
         .as_text()
         .and_then(|text| Quantity::parse(text).ok())
-        .filter(|time| time.dimension == Kind::TIME.dimension);
+        .filter(|time| time.dimension == QuantityKind::TIME.dimension);
     let seconds = entry.as_number().or(time.map(Quantity::in_si)).filter(|&seconds| seconds >= 1e-3);
     seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(|| {
-        entry.wrong("this is no time by the wall clock", "write one such as \"30 s\", \"10 min\" or \"2 h\"")
+        entry.reject("this is no time by the wall clock", "write one such as \"30 s\", \"10 min\" or \"2 h\"")
     })
 }
 
-/// `true` is the usual name, and `false` no file. A fluid can have only the first two `extensions`.
-fn read_name(entry: &Entry, usual: &str, extensions: &[&str]) -> Option<Option<String>> {
+/// Reads an output file's name: `true` means `default_name`, and `false` means no file.
+/// A fluid scene may use only the first two `extensions`.
+fn read_file_name(entry: &Entry, default_name: &str, extensions: &[&str]) -> Option<Option<String>> {
     if let Some(wanted) = entry.as_flag() {
-        return Some(wanted.then(|| usual.into()));
+        return Some(wanted.then(|| default_name.into()));
     }
     let name = entry.text()?;
     if name.contains(|c: char| c.is_control() || "/\\:".contains(c))
         || name.len() > 200
-        || name.starts_with(LAST_GOOD)
+        || name.starts_with(LAST_GOOD_STEM)
     {
-        return entry.wrong(
+        return entry.reject(
             "this cannot name a file in the run's folder",
-            format!("use a plain name such as \"{usual}\", and choose the folder with --out"),
+            format!("use a plain name such as \"{default_name}\", and choose the folder with --out"),
         );
     }
     let extensions = if entry.reader.units.get() == Units::Si { &extensions[..2] } else { extensions };
     let formats = || extensions.iter().map(|extension| Format::by_extension(format!("a.{extension}")));
     if !formats().any(|format| format == Format::by_extension(name)) {
-        return entry.wrong(
+        return entry.reject(
             "this extension names no format that can be written here",
             format!("end the name in .{}", extensions.join(", .")),
         );

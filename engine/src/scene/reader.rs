@@ -1,5 +1,9 @@
-//! Typed access to a scene's values. A wrong value is recorded as a problem and read as `None`, so
-//! that one pass finds every mistake.
+//! Typed access to the values of a scene, with unit conversion and range checks.
+//!
+//! A [`Section`] is a TOML table, and an [`Entry`] is one value in a table or a list. Both know their key.
+//! A method that meets an invalid value records a diagnostic in the [`SceneReader`] and returns `None`.
+//! So throughout `scene`, `None` usually means "invalid, and already reported". Callers read all their keys
+//! before they apply `?`, so that one pass reports every error.
 
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
@@ -8,15 +12,16 @@ use glam::DVec3;
 use toml_edit::{Item, TableLike};
 
 use super::Scene;
-use crate::problem::{Key, Problem};
-use crate::units::{Dimension, Kind, Mistake, Quantity, Units, split_number};
-use crate::words::{closest, counted, quoted, significant, suggestion};
+use crate::base::diagnostic::{Diagnostic, Key};
+use crate::base::text::{closest, counted, quoted, significant, suggestion};
+use crate::base::units::{Dimension, Quantity, QuantityKind, Units, split_number};
 
-/// Within these, products of a scene's numbers stay inside single precision.
-pub(super) const LARGEST: f64 = 1e12;
-const SMALLEST: f64 = 1e-9;
-const MOST_PROBLEMS: usize = 100;
+/// Limits on the magnitude of a quantity in internal units, which keep products within the range of `f32`.
+pub(super) const MAX_MAGNITUDE: f64 = 1e12;
+const MIN_MAGNITUDE: f64 = 1e-9;
+const MAX_DIAGNOSTICS: usize = 100;
 
+/// The signs that a quantity may have.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sign {
     Any,
@@ -24,43 +29,49 @@ pub(super) enum Sign {
     NotNegative,
 }
 
-pub(super) struct Reader<'a> {
+/// The state of one pass over a scene.
+pub(super) struct SceneReader<'a> {
     scene: &'a Scene,
+    /// The scene's unit system. It must be set before any quantity is read.
     pub units: Cell<Units>,
+    /// 2 or 3. It must be set before any vector is read.
     pub dimensions: Cell<usize>,
-    pub problems: RefCell<Vec<Problem>>,
+    pub diagnostics: RefCell<Vec<Diagnostic>>,
+    /// Warnings and remarks for the user, which do not stop the run.
     pub notes: RefCell<Vec<String>>,
-    /// The files that the scene names.
+    /// The input files that the scene names, each with its key.
     pub inputs: RefCell<Vec<(Key, PathBuf)>>,
-    /// Keys that an unknown one was taken to mean. They are not reported as missing too.
-    misspelt: RefCell<Vec<Key>>,
+    /// Keys that were suggested as corrections of unknown keys. They are not also reported as missing.
+    misspelled: RefCell<Vec<Key>>,
 }
 
+/// A value in the scene, with its key.
 #[derive(Clone)]
 pub(super) struct Entry<'a> {
-    pub reader: &'a Reader<'a>,
+    pub reader: &'a SceneReader<'a>,
     pub key: Key,
     item: &'a Item,
 }
 
+/// A table in the scene, with its key. A table that the scene omits behaves as an empty one.
 #[derive(Clone)]
 pub(super) struct Section<'a> {
-    pub reader: &'a Reader<'a>,
+    pub reader: &'a SceneReader<'a>,
     pub key: Key,
     table: Option<&'a dyn TableLike>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SceneReader<'a> {
     pub(super) fn new(scene: &'a Scene) -> Self {
-        let (problems, notes, inputs, misspelt) = Default::default();
+        let (diagnostics, notes, inputs, misspelled) = Default::default();
         Self {
             scene,
             units: Cell::new(Units::Physical),
             dimensions: Cell::new(3),
-            problems,
+            diagnostics,
             notes,
             inputs,
-            misspelt,
+            misspelled,
         }
     }
 
@@ -68,28 +79,30 @@ impl<'a> Reader<'a> {
         Entry { reader: self, key: Key::default(), item: self.scene.document.as_item() }
     }
 
-    /// Whether the scene is that of a run which version 0.1.0 started. Rules that came later do not apply to it.
+    /// Whether the scene belongs to a run started by version 0.1.0, to which later rules do not apply.
     pub(super) fn is_from_first_release(&self) -> bool {
         self.scene.is_from_first_release
     }
 
-    pub(super) fn report<T>(&self, problem: Problem) -> Option<T> {
-        let mut problems = self.problems.borrow_mut();
-        if problems.len() < MOST_PROBLEMS && !problems.contains(&problem) {
-            problems.push(problem);
+    /// Records an error, and returns `None` for the caller to pass on.
+    pub(super) fn report<T>(&self, diagnostic: Diagnostic) -> Option<T> {
+        let mut diagnostics = self.diagnostics.borrow_mut();
+        if diagnostics.len() < MAX_DIAGNOSTICS && !diagnostics.contains(&diagnostic) {
+            diagnostics.push(diagnostic);
         }
         None
     }
 
     /// Reports that `key` is missing, unless a misspelling of it has been reported.
-    pub(super) fn lack<T>(&self, key: Key, message: String, help: impl Into<String>) -> Option<T> {
-        let misspelt = self.misspelt.borrow().iter().any(|meant| key.0.starts_with(&meant.0));
-        if misspelt { None } else { self.report(key.problem(message, help)) }
+    pub(super) fn report_missing<T>(&self, key: Key, message: String, help: impl Into<String>) -> Option<T> {
+        let misspelled = self.misspelled.borrow().iter().any(|meant| key.0.starts_with(&meant.0));
+        if misspelled { None } else { self.report(key.diagnostic(message, help)) }
     }
 
+    /// Records a warning or a remark, unless the same one has been recorded.
     pub(super) fn note(&self, note: String) {
         let mut notes = self.notes.borrow_mut();
-        if !notes.contains(&note) && notes.len() < MOST_PROBLEMS {
+        if !notes.contains(&note) && notes.len() < MAX_DIAGNOSTICS {
             notes.push(note);
         }
     }
@@ -100,13 +113,16 @@ impl<'a> Section<'a> {
         Some(Entry { reader: self.reader, key: self.key.join(name), item: self.table?.get(name)? })
     }
 
-    pub(super) fn need(&self, name: &str, help: &str) -> Option<Entry<'a>> {
-        let place = if self.key.0.is_empty() { "the scene".into() } else { quoted(&self.key.to_string()) };
-        self.get(name)
-            .or_else(|| self.reader.lack(self.key.join(name), format!("{place} has no `{name}`"), help))
+    /// Returns a required key, or reports that it is missing.
+    pub(super) fn require(&self, name: &str, help: &str) -> Option<Entry<'a>> {
+        let table_name =
+            if self.key.0.is_empty() { "the scene".into() } else { quoted(&self.key.to_string()) };
+        self.get(name).or_else(|| {
+            self.reader.report_missing(self.key.join(name), format!("{table_name} has no `{name}`"), help)
+        })
     }
 
-    /// Reads a key that may be left out. The outer `None` means that it is there, and wrong.
+    /// Reads an optional key. Returns `Some(None)` if it is absent, and `None` if it is invalid.
     pub(super) fn optional<T>(
         &self,
         name: &str,
@@ -115,18 +131,19 @@ impl<'a> Section<'a> {
         self.get(name).map_or(Some(None), |entry| read(&entry).map(Some))
     }
 
+    /// Reads an optional boolean, which is false by default.
     pub(super) fn flag(&self, name: &str) -> bool {
         self.get(name).and_then(|entry| entry.flag()).unwrap_or(false)
     }
 
-    /// A table that may be left out, and is then empty.
+    /// Returns an optional subtable, empty if it is absent. Its keys that are not in `known` are reported.
     pub(super) fn section(&self, name: &str, known: &[&str]) -> Section<'a> {
         let found = self.get(name).and_then(|entry| entry.section(known));
         found.unwrap_or(Section { reader: self.reader, key: self.key.join(name), table: None })
     }
 
-    /// In place of a table that the scene does not have.
-    pub(super) fn empty(&self, key: Key) -> Section<'a> {
+    /// Returns an empty table at `key`, to stand in for one that the scene does not have.
+    pub(super) fn empty_section(&self, key: Key) -> Section<'a> {
         Section { reader: self.reader, key, table: None }
     }
 
@@ -135,44 +152,46 @@ impl<'a> Section<'a> {
         self.table.into_iter().flat_map(|table| table.iter()).map(entry)
     }
 
-    /// The one of `names` that is given, if any is.
-    pub(super) fn either(&self, names: &[&'static str]) -> Option<(&'static str, Entry<'a>)> {
+    /// Returns the first of the mutually exclusive keys `names` that is present, and reports any others.
+    pub(super) fn at_most_one_of(&self, names: &[&'static str]) -> Option<(&'static str, Entry<'a>)> {
         let mut given = names.iter().filter_map(|&name| Some((name, self.get(name)?)));
         let first = given.next()?;
         given.for_each(|(name, entry)| {
-            entry.unwanted(format!("`{name}` cannot go with `{}`", first.0), "keep one of them")
+            entry.reject_key(format!("`{name}` cannot go with `{}`", first.0), "keep one of them")
         });
         Some(first)
     }
 
-    /// Reports those of `names` that are given, as having no meaning `when`.
+    /// Reports each of `names` that is present. `when` completes the message "`name` has no meaning …".
     pub(super) fn forbid(&self, names: &[&str], when: &str) {
         for (name, entry) in names.iter().filter_map(|name| Some((name, self.get(name)?))) {
-            entry.unwanted(format!("`{name}` has no meaning {when}"), "remove it");
+            entry.reject_key(format!("`{name}` has no meaning {when}"), "remove it");
         }
     }
 }
 
 impl<'a> Entry<'a> {
-    pub(super) fn wrong<T>(&self, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
-        self.reader.report(self.key.problem(message, help))
+    /// Reports an error in this value, and returns `None`.
+    pub(super) fn reject<T>(&self, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
+        self.reader.report(self.key.diagnostic(message, help))
     }
 
-    /// Finds fault with the key itself.
-    pub(super) fn unwanted(&self, message: impl Into<String>, help: impl Into<String>) {
-        self.reader.report::<()>(Problem { in_name: true, ..self.key.problem(message, help) });
+    /// Reports an error that points at the key's name rather than at its value.
+    pub(super) fn reject_key(&self, message: impl Into<String>, help: impl Into<String>) {
+        self.reader.report::<()>(Diagnostic { in_name: true, ..self.key.diagnostic(message, help) });
     }
 
-    pub(super) fn accept<T>(&self, result: Result<T, Mistake>) -> Option<T> {
-        result.map_or_else(|(message, help)| self.wrong(message, help), Some)
+    /// Unwraps `result`, or reports its error at this value.
+    pub(super) fn ok_or_reject<T>(&self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_or_else(|Diagnostic { message, help, .. }| self.reject(message, help), Some)
     }
 
-    /// The last part of the key that is not a place in a list.
+    /// The last part of the key that is not a list index, in backticks.
     pub(super) fn name(&self) -> String {
         quoted(self.key.0.iter().rfind(|part| part.parse::<usize>().is_err()).map_or("", String::as_str))
     }
 
-    fn mistyped<T>(&self, wanted: &str, help: impl Into<String>) -> Option<T> {
+    fn reject_type<T>(&self, wanted: &str, help: impl Into<String>) -> Option<T> {
         let found = match self.item.type_name() {
             "string" => "text",
             "integer" => "a whole number",
@@ -182,7 +201,7 @@ impl<'a> Entry<'a> {
             "array" | "array of tables" => "a list",
             _ => "a table",
         };
-        self.wrong(format!("{} must be {wanted}, and is {found}", self.name()), help)
+        self.reject(format!("{} must be {wanted}, and is {found}", self.name()), help)
     }
 
     pub(super) fn is_table(&self) -> bool {
@@ -193,7 +212,7 @@ impl<'a> Entry<'a> {
         self.item.is_array() || self.item.is_array_of_tables()
     }
 
-    /// A value as TOML, without the comments around it.
+    /// The value as TOML text, without the comments around it.
     pub(super) fn as_toml(&self) -> Option<String> {
         Some(self.item.clone().into_value().ok()?.decorated("", "").to_string())
     }
@@ -211,29 +230,33 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn as_number(&self) -> Option<f64> {
-        self.item.as_float().or(self.as_integer().map(|whole| whole as f64))
+        self.item.as_float().or(self.as_integer().map(|integer| integer as f64))
     }
 
-    /// In place of a table that is given as `true`.
-    pub(super) fn empty(&self) -> Section<'a> {
+    /// Returns an empty table at this key, for an option that is written as `true` in place of a table.
+    pub(super) fn empty_section(&self) -> Section<'a> {
         Section { reader: self.reader, key: self.key.clone(), table: None }
     }
 
-    /// A table whose keys are the user's own names.
+    /// Reads a table whose keys are names chosen by the user, such as `[species]`.
     pub(super) fn table(&self) -> Option<Section<'a>> {
         let table = self
             .item
             .as_table_like()
-            .or_else(|| self.mistyped("a table", format!("write [{}], or {{ key = value }}", self.key)))?;
+            .or_else(|| self.reject_type("a table", format!("write [{}], or {{ key = value }}", self.key)))?;
         Some(Section { reader: self.reader, key: self.key.clone(), table: Some(table) })
     }
 
-    /// A table with only the `known` keys.
+    /// Reads a table, and reports its keys that are not in `known`.
     pub(super) fn section(&self, known: &[&str]) -> Option<Section<'a>> {
         let section = self.table()?;
-        for (name, entry) in section.entries().filter(|(name, _)| !known.contains(name)).take(MOST_PROBLEMS) {
-            self.reader.misspelt.borrow_mut().extend(closest(name, known).map(|meant| self.key.join(meant)));
-            entry.unwanted(format!("unknown key {}", quoted(name)), suggestion(name, known));
+        for (name, entry) in section.entries().filter(|(name, _)| !known.contains(name)).take(MAX_DIAGNOSTICS)
+        {
+            self.reader
+                .misspelled
+                .borrow_mut()
+                .extend(closest(name, known).map(|meant| self.key.join(meant)));
+            entry.reject_key(format!("unknown key {}", quoted(name)), suggestion(name, known));
         }
         Some(section)
     }
@@ -245,7 +268,7 @@ impl<'a> Entry<'a> {
             } else {
                 "write it in square brackets".into()
             };
-            return self.mistyped("a list", help);
+            return self.reject_type("a list", help);
         }
         Some(
             (0..)
@@ -260,27 +283,31 @@ impl<'a> Entry<'a> {
         )
     }
 
-    /// A list of at most `most` items, each read even if another is wrong.
-    pub(super) fn each<T>(&self, most: usize, read: impl FnMut(&Entry<'a>) -> Option<T>) -> Option<Vec<T>> {
+    /// Reads a list of at most `max` items. Every item is read, even after an invalid one.
+    pub(super) fn map_items<T>(
+        &self,
+        max: usize,
+        read: impl FnMut(&Entry<'a>) -> Option<T>,
+    ) -> Option<Vec<T>> {
         let list = self.list()?;
-        if list.len() > most {
-            return self.wrong(
+        if list.len() > max {
+            return self.reject(
                 format!("{} has {}", self.name(), counted(list.len() as u64, "item")),
-                format!("use at most {most}"),
+                format!("use at most {max}"),
             );
         }
         list.iter().map(read).collect::<Vec<_>>().into_iter().collect()
     }
 
     pub(super) fn flag(&self) -> Option<bool> {
-        self.as_flag().or_else(|| self.mistyped("true or false", "write it without quotes"))
+        self.as_flag().or_else(|| self.reject_type("true or false", "write it without quotes"))
     }
 
     pub(super) fn text(&self) -> Option<&'a str> {
-        self.as_text().or_else(|| self.mistyped("text", "put it in quotes"))
+        self.as_text().or_else(|| self.reject_type("text", "put it in quotes"))
     }
 
-    /// A name, which a file's numbered types let be a whole number.
+    /// Reads a name. It may be an integer, because the types of imported files are often numbered.
     pub(super) fn name_or_number(&self) -> Option<String> {
         self.as_integer().map(|number| number.to_string()).or_else(|| self.text().map(String::from))
     }
@@ -289,24 +316,24 @@ impl<'a> Entry<'a> {
         let (text, names) = (self.text()?, choices.iter().map(|choice| choice.0).collect::<Vec<_>>());
         let found = choices.iter().find(|choice| choice.0 == text).map(|choice| choice.1);
         found.or_else(|| {
-            self.wrong(format!("{} cannot be {}", self.name(), quoted(text)), suggestion(text, &names))
+            self.reject(format!("{} cannot be {}", self.name(), quoted(text)), suggestion(text, &names))
         })
     }
 
-    /// The file that this names, which is noted as an input of the run.
+    /// Reads a file path, and records the file as an input of the run.
     pub(super) fn path(&self) -> Option<PathBuf> {
-        let path = self.reader.scene.resolve(&self.key, self.text()?);
+        let path = self.reader.scene.resolve_path(&self.key, self.text()?);
         self.reader.inputs.borrow_mut().push((self.key.clone(), path.clone()));
         Some(path)
     }
 
-    /// The same, but a run's folder stands for its newest checkpoint.
+    /// Like [`Self::path`], but a run folder stands for its latest checkpoint.
     pub(super) fn state_path(&self) -> Option<PathBuf> {
-        let mut path = self.reader.scene.resolve(&self.key, self.text()?);
+        let mut path = self.reader.scene.resolve_path(&self.key, self.text()?);
         if path.is_dir() {
-            path.push(crate::checkpoint::NAMES[0]);
+            path.push(crate::io::checkpoint::file::CHECKPOINT_NAMES[0]);
             if !path.exists() {
-                return self.wrong(
+                return self.reject(
                     "this folder has no checkpoint",
                     "name a file in it, or the folder of a run that wrote one",
                 );
@@ -316,99 +343,102 @@ impl<'a> Entry<'a> {
         Some(path)
     }
 
-    /// A whole number, which may be written as 1e6.
-    pub(super) fn whole(&self, least: i64, most: i64) -> Option<i64> {
-        let whole = self
+    /// Reads an integer from `min` to `max`, inclusive. It may be written as a float, such as 1e6.
+    pub(super) fn integer(&self, min: i64, max: i64) -> Option<i64> {
+        let integer = self
             .as_integer()
             .or(self.as_number().filter(|number| number.fract() == 0.0).map(|number| number as i64));
-        let help = format!("use a whole number from {least} to {}", significant(most as f64, 3));
-        let whole = whole.or_else(|| self.mistyped("a whole number", &help))?;
-        if (least..=most).contains(&whole) {
-            Some(whole)
+        let help = format!("use a whole number from {min} to {}", significant(max as f64, 3));
+        let integer = integer.or_else(|| self.reject_type("a whole number", &help))?;
+        if (min..=max).contains(&integer) {
+            Some(integer)
         } else {
-            self.wrong(format!("{} is out of range", self.name()), help)
+            self.reject(format!("{} is out of range", self.name()), help)
         }
     }
 
-    /// A number in the model's units, with its dimension if it has a unit.
-    pub(super) fn any_quantity(&self, kind: Kind) -> Option<(f64, Option<Dimension>)> {
+    /// Reads a number of any dimension, in internal units. The dimension is `None` for a plain number.
+    /// `kind` serves only for the error message.
+    pub(super) fn any_quantity(&self, kind: QuantityKind) -> Option<(f64, Option<Dimension>)> {
         let (value, dimension) = match (self.as_number(), self.as_text(), self.reader.units.get()) {
             (Some(number), ..) => (number, None),
             (_, Some(text), Units::Reduced) => {
                 let help = split_number(text).map_or("write a number".into(), |(number, _)| {
                     format!("write {number} without quotes, or remove `units = \"reduced\"`")
                 });
-                return self.wrong(format!("{} must be a plain number in reduced units", self.name()), help);
+                return self.reject(format!("{} must be a plain number in reduced units", self.name()), help);
             }
             (_, Some(text), units) => {
-                let quantity = self.accept(Quantity::parse(text))?;
+                let quantity = self.ok_or_reject(Quantity::parse(text))?;
                 (if units == Units::Si { quantity.in_si() } else { quantity.value }, Some(quantity.dimension))
             }
-            _ => return self.mistyped(kind.name, "write a number, with its unit in quotes if it has one"),
+            _ => return self.reject_type(kind.name, "write a number, with its unit in quotes if it has one"),
         };
         if value.is_finite() {
             Some((value, dimension))
         } else {
-            self.wrong(format!("{} is not a finite number", self.name()), "give it a value")
+            self.reject(format!("{} is not a finite number", self.name()), "give it a value")
         }
     }
 
-    pub(super) fn quantity(&self, kind: Kind, sign: Sign) -> Option<f64> {
+    /// Reads a quantity of the given kind, in internal units. In a physical scene it must state its unit.
+    pub(super) fn quantity(&self, kind: QuantityKind, sign: Sign) -> Option<f64> {
         let (units, (value, dimension)) = (self.reader.units.get(), self.any_quantity(kind)?);
         let number =
             || self.as_number().or(self.as_text().and_then(split_number).map(|split| split.0)).unwrap_or(1.0);
         let example = || format!("\"{} {}\"", significant(number(), 6), units.usual_unit(kind));
-        // A number in quotes has no unit either. Zero is the same in every unit.
+        // A quoted number without a unit counts as a plain number. Zero needs no unit.
         let dimension = dimension
             .filter(|_| self.as_text().and_then(split_number).is_some_and(|split| !split.1.is_empty()));
         match dimension
             .or((units != Units::Physical || value == 0.0).then_some(kind.dimension))
-            .unwrap_or(Kind::NUMBER.dimension)
+            .unwrap_or(QuantityKind::NUMBER.dimension)
         {
-            found if found == kind.dimension => self.bounded(value, kind, sign),
-            _ if kind.dimension == Kind::NUMBER.dimension => {
-                self.wrong(format!("{} takes no unit", self.name()), "write a plain number")
+            found if found == kind.dimension => self.check_range(value, kind, sign),
+            _ if kind.dimension == QuantityKind::NUMBER.dimension => {
+                self.reject(format!("{} takes no unit", self.name()), "write a plain number")
             }
-            found if found == Kind::NUMBER.dimension && units == Units::Physical => self.wrong(
+            found if found == QuantityKind::NUMBER.dimension && units == Units::Physical => self.reject(
                 format!("{} is {}, and needs a unit", self.name(), kind.name),
                 format!("write {}, or set `units = \"reduced\"` at the top", example()),
             ),
-            Dimension([2, 0, -1]) if kind.dimension == Kind::VISCOSITY.dimension => self.wrong(
+            Dimension([2, 0, -1]) if kind.dimension == QuantityKind::VISCOSITY.dimension => self.reject(
                 format!("{} must be {}, and this is a kinematic one", self.name(), kind.name),
                 format!(
                     "multiply it by the density: at 1000 kg/m^3 that is \"{} Pa s\"",
                     significant(1000.0 * value, 6)
                 ),
             ),
-            _ => self.wrong(
+            _ => self.reject(
                 format!("{} must be {}, and this unit measures something else", self.name(), kind.name),
                 format!("use a unit as in {}", example()),
             ),
         }
     }
 
-    pub(super) fn bounded(&self, value: f64, kind: Kind, sign: Sign) -> Option<f64> {
-        let (name, show) = (self.name(), |limit| self.reader.units.get().show(limit, kind));
+    /// Checks the sign and the magnitude of `value`, which is in internal units.
+    pub(super) fn check_range(&self, value: f64, kind: QuantityKind, sign: Sign) -> Option<f64> {
+        let (name, show) = (self.name(), |limit| self.reader.units.get().format_value(limit, kind));
         match sign {
             Sign::Positive if value <= 0.0 => {
-                self.wrong(format!("{name} must be above zero"), "give a positive value")
+                self.reject(format!("{name} must be above zero"), "give a positive value")
             }
             Sign::NotNegative if value < 0.0 => {
-                self.wrong(format!("{name} cannot be negative"), "give zero or a positive value")
+                self.reject(format!("{name} cannot be negative"), "give zero or a positive value")
             }
-            Sign::Positive | Sign::NotNegative if value != 0.0 && value < SMALLEST => self.wrong(
+            Sign::Positive | Sign::NotNegative if value != 0.0 && value < MIN_MAGNITUDE => self.reject(
                 format!("{name} is too small"),
-                format!("use at least {}, and check the unit", show(SMALLEST)),
+                format!("use at least {}, and check the unit", show(MIN_MAGNITUDE)),
             ),
-            _ if value.abs() > LARGEST => self.wrong(
+            _ if value.abs() > MAX_MAGNITUDE => self.reject(
                 format!("{name} is too large"),
-                format!("use at most {}, and check the unit", show(LARGEST)),
+                format!("use at most {}, and check the unit", show(MAX_MAGNITUDE)),
             ),
             _ => Some(value),
         }
     }
 
-    /// A component for each dimension, each given by `read`. In two dimensions the third is zero.
+    /// Reads a vector with one component for each dimension. In 2D its z is zero.
     pub(super) fn components(&self, read: impl FnMut(&Entry<'a>) -> Option<f64>) -> Option<DVec3> {
         let (dimensions, count) = (self.reader.dimensions.get(), self.list()?.len());
         if count != dimensions {
@@ -417,29 +447,33 @@ impl<'a> Entry<'a> {
                 self.name(),
                 counted(count as u64, "component")
             );
-            return self.wrong(message, format!("give {dimensions}, or change the box"));
+            return self.reject(message, format!("give {dimensions}, or change the box"));
         }
-        let values = self.each(dimensions, read)?;
+        let values = self.map_items(dimensions, read)?;
         Some(DVec3::new(values[0], values[1], values.get(2).copied().unwrap_or(0.0)))
     }
 
-    pub(super) fn vector(&self, kind: Kind) -> Option<DVec3> {
+    pub(super) fn vector(&self, kind: QuantityKind) -> Option<DVec3> {
         self.components(|component| component.quantity(kind, Sign::Any))
     }
 
-    /// It has its unit in reduced scenes too: a plain number could as well be degrees as radians.
+    /// Reads an angle, and returns radians. Even a reduced scene must state the unit, because a plain number
+    /// could be degrees or radians.
     pub(super) fn angle(&self) -> Option<f64> {
         match (self.as_text().and_then(split_number), self.as_number()) {
-            (Some((number, "deg" | "°")), _) if number.abs() < LARGEST => Some(number.to_radians()),
-            (Some((number, "rad")), _) | (_, Some(number @ 0.0)) if number.abs() < LARGEST => Some(number),
-            _ => self.wrong(
+            (Some((number, "deg" | "°")), _) if number.abs() < MAX_MAGNITUDE => Some(number.to_radians()),
+            (Some((number, "rad")), _) | (_, Some(number @ 0.0)) if number.abs() < MAX_MAGNITUDE => {
+                Some(number)
+            }
+            _ => self.reject(
                 format!("{} is an angle, and needs its unit", self.name()),
                 "write it as in \"109.5 deg\" or \"1.91 rad\"",
             ),
         }
     }
 
+    /// Reads a positive length.
     pub(super) fn length(&self) -> Option<f64> {
-        self.quantity(Kind::LENGTH, Sign::Positive)
+        self.quantity(QuantityKind::LENGTH, Sign::Positive)
     }
 }

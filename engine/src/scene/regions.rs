@@ -1,30 +1,30 @@
-//! Reads a fill's `region`.
+//! Reads the `region` of a fill: a box, a sphere or a cylinder, minus other regions.
 
 use super::reader::{Entry, Section};
-use crate::space::{Region, Shape};
-use crate::units::Kind;
+use crate::base::units::QuantityKind;
+use crate::space::{Region, RegionShape};
 
 const MAX_SHAPES: usize = 64;
 
 pub(super) fn read(entry: &Entry) -> Option<Region> {
     let section = entry.section(&["box", "sphere", "cylinder", "minus"])?;
     let shape = section
-        .either(&["box", "sphere", "cylinder"])
-        .map_or(Some(Shape::Everywhere), |(name, shape)| read_shape(name, &shape));
+        .at_most_one_of(&["box", "sphere", "cylinder"])
+        .map_or(Some(RegionShape::Everywhere), |(name, shape)| read_shape(name, &shape));
     let minus = section.optional("minus", |minus| {
-        if minus.is_list() { minus.each(MAX_SHAPES, read) } else { Some(vec![read(minus)?]) }
+        if minus.is_list() { minus.map_items(MAX_SHAPES, read) } else { Some(vec![read(minus)?]) }
     });
     let region = Region { shape: shape?, minus: minus?.unwrap_or_default() };
-    if region.shapes() > MAX_SHAPES {
-        return entry.wrong(
-            format!("the region has {} shapes", region.shapes()),
+    if region.shape_count() > MAX_SHAPES {
+        return entry.reject(
+            format!("the region has {} shapes", region.shape_count()),
             format!("use at most {MAX_SHAPES}"),
         );
     }
     Some(region)
 }
 
-pub(super) fn read_shape(name: &str, entry: &Entry) -> Option<Shape> {
+pub(super) fn read_shape(name: &str, entry: &Entry) -> Option<RegionShape> {
     match name {
         "box" => read_box(entry),
         "sphere" => read_sphere(entry),
@@ -32,36 +32,38 @@ pub(super) fn read_shape(name: &str, entry: &Entry) -> Option<Shape> {
     }
 }
 
-fn point(section: &Section, name: &str) -> Option<glam::DVec3> {
-    section.need(name, "give a point, as a list of coordinates")?.vector(Kind::LENGTH)
+fn read_point(section: &Section, name: &str) -> Option<glam::DVec3> {
+    section.require(name, "give a point, as a list of coordinates")?.vector(QuantityKind::LENGTH)
 }
 
 fn radius(section: &Section) -> Option<f64> {
-    section.need("radius", "give a length")?.length()
+    section.require("radius", "give a length")?.length()
 }
 
-fn read_box(entry: &Entry) -> Option<Shape> {
+fn read_box(entry: &Entry) -> Option<RegionShape> {
     let section = entry.section(&["min", "max"])?;
-    let (min, max) = (point(&section, "min"), point(&section, "max"));
+    let (min, max) = (read_point(&section, "min"), read_point(&section, "max"));
     let (min, max) = (min?, max?);
     if (0..entry.reader.dimensions.get()).any(|axis| min[axis] >= max[axis]) {
-        return entry.wrong("this box is empty", "make `max` larger than `min` along every axis");
+        return entry.reject("this box is empty", "make `max` larger than `min` along every axis");
     }
-    Some(Shape::Box { min, max })
+    Some(RegionShape::Box { min, max })
 }
 
-fn read_sphere(entry: &Entry) -> Option<Shape> {
+fn read_sphere(entry: &Entry) -> Option<RegionShape> {
     let section = entry.section(&["center", "centre", "radius"])?;
-    let center = point(&section, section.either(&["center", "centre"]).map_or("center", |given| given.0));
+    let center =
+        read_point(&section, section.at_most_one_of(&["center", "centre"]).map_or("center", |given| given.0));
     let radius = radius(&section);
-    Some(Shape::Sphere { center: center?, radius: radius? })
+    Some(RegionShape::Sphere { center: center?, radius: radius? })
 }
 
-fn read_cylinder(entry: &Entry) -> Option<Shape> {
+fn read_cylinder(entry: &Entry) -> Option<RegionShape> {
     let section = entry.section(&["from", "to", "radius"])?;
-    let (from, to, radius) = (point(&section, "from"), point(&section, "to"), radius(&section));
+    let (from, to, radius) = (read_point(&section, "from"), read_point(&section, "to"), radius(&section));
     if from?.distance(to?) < 1e-9 {
-        return entry.wrong("this cylinder has no length", "`from` and `to` are the centres of its two ends");
+        return entry
+            .reject("this cylinder has no length", "`from` and `to` are the centres of its two ends");
     }
-    Some(Shape::Cylinder { from: from?, to: to?, radius: radius? })
+    Some(RegionShape::Cylinder { from: from?, to: to?, radius: radius? })
 }

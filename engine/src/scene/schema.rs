@@ -1,11 +1,11 @@
-//! The JSON Schema of scenes, for editors. It is made from the list of keys in `keys.txt`.
+//! Builds the JSON Schema of scenes, for editors, from the list of keys in `keys.txt`.
 
 use serde_json::{Value, json};
 
 const KEYS: &str = include_str!("keys.txt");
 
-/// Each key's path, its types and its meaning.
-fn lines() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+/// The path, the types and the description of each key in `keys.txt`.
+fn key_lines() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     KEYS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
         let (path, rest) = line.split_once(' ').expect("every key has a type");
         let (types, meaning) = rest.split_once(' ').unwrap_or((rest, ""));
@@ -13,8 +13,8 @@ fn lines() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     })
 }
 
-/// Without the keys that lie below it.
-fn leaf(types: &str, meaning: &str) -> Value {
+/// The schema of one key, without that of its children.
+fn leaf_schema(types: &str, meaning: &str) -> Value {
     let (mut kinds, mut node) = (Vec::new(), json!({}));
     for name in types.split('|') {
         match name {
@@ -43,7 +43,7 @@ fn leaf(types: &str, meaning: &str) -> Value {
     node
 }
 
-/// Gives a path's place in the definitions to `node`. A part with commas stands for several keys.
+/// Stores `node` at `path` below `parent`. A path part with commas stands for several keys.
 fn insert(parent: &mut Value, path: &[&str], node: &Value) {
     let Some((part, rest)) = path.split_first() else { return parent.clone_from(node) };
     for name in part.split(',') {
@@ -56,14 +56,14 @@ fn insert(parent: &mut Value, path: &[&str], node: &Value) {
     }
 }
 
-/// In draft 7, which editors of TOML understand.
+/// Returns the schema of scenes in JSON Schema draft 7, which TOML editors support.
 pub fn schema() -> Value {
     let mut definitions = json!({});
-    for (path, types, meaning) in lines() {
+    for (path, types, meaning) in key_lines() {
         let parts: Vec<_> = path.split('.').collect();
         parts[0]
             .split(',')
-            .for_each(|root| insert(&mut definitions[root], &parts[1..], &leaf(types, meaning)));
+            .for_each(|root| insert(&mut definitions[root], &parts[1..], &leaf_schema(types, meaning)));
     }
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -86,8 +86,13 @@ mod tests {
         ("fluid", "box.size = [1, 1, 1]\nfluid.spacing = 0.1\nfill = [{}]\nstage = [{ steps = 1 }]"),
     ];
 
-    /// The path of every table at or below a node, with the keys that it may have.
-    fn tables(all: &Value, node: &Value, path: &[String], found: &mut Vec<(Vec<String>, Vec<String>)>) {
+    /// Collects the path and the allowed keys of every table at or below `node`.
+    fn collect_tables(
+        all: &Value,
+        node: &Value,
+        path: &[String],
+        found: &mut Vec<(Vec<String>, Vec<String>)>,
+    ) {
         let node =
             node["allOf"][0]["$ref"].as_str().map_or(node, |name| &all[name.rsplit('/').next().unwrap()]);
         let below = |name: &str| [path, &[name.into()]].concat();
@@ -101,18 +106,18 @@ mod tests {
             node["properties"].as_object().into_iter().flatten().map(|(name, child)| (name.as_str(), child));
         for (name, child) in named.chain([("A", &node["additionalProperties"]), ("0", &node["items"])]) {
             if child.is_object() && !path.ends_with(&["minus".into()]) && name != "sweep" {
-                tables(all, child, &below(name), found);
+                collect_tables(all, child, &below(name), found);
             }
         }
     }
 
-    /// A reader names the keys that it knows when it meets one that it does not.
+    /// Puts an unknown key into every table: the help line of the error then lists the keys that are read.
     #[test]
     fn the_schema_has_the_keys_that_are_read() {
         let (all, mut wrong) = (&schema()["definitions"], Vec::new());
         for (kind, base) in BASES {
             let mut found = Vec::new();
-            tables(all, &all[kind], &[], &mut found);
+            collect_tables(all, &all[kind], &[], &mut found);
             for (path, mut keys) in found {
                 let mut scene = Scene::parse(base).unwrap();
                 let probe = [&path[..], &["q9q9q9q9".into()]].concat();
@@ -120,13 +125,13 @@ mod tests {
                     scene.set(&path[..depth].join("."), "[{}]").unwrap();
                 }
                 scene.set(&probe.join("."), "1").unwrap();
-                let problems = crate::scene::check::check(&scene).err().unwrap_or_default();
-                let help = problems
+                let diagnostics = crate::scene::check::check(&scene).err().unwrap_or_default();
+                let help = diagnostics
                     .iter()
-                    .find(|problem| problem.key.0 == probe)
-                    .map_or("", |problem| &problem.help);
+                    .find(|diagnostic| diagnostic.key.0 == probe)
+                    .map_or("", |diagnostic| &diagnostic.help);
                 let mut known: Vec<_> = help.split('`').skip(1).step_by(2).map(String::from).collect();
-                // These are known only so that they can be refused with a reason.
+                // These keys are recognized only to give a better error message.
                 known.retain(|key| ![("molecules", "fluid"), ("fluid", "dt")].contains(&(kind, key)));
                 keys.sort();
                 known.sort();

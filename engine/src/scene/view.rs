@@ -1,39 +1,42 @@
-//! Reads `[view]`: how the viewer and `render` show a scene at first.
+//! Reads `[view]`: the initial camera and display settings of the viewer and of `meniscus render`.
 
-use meniscus_kernels::layout::paint::Tint;
+use meniscus_kernels::layout::render::ColorBy;
 
-use super::reader::{Entry, LARGEST, Section, Sign};
-use crate::sketch::{Framing, Look, TINTS};
+use super::reader::{Entry, MAX_MAGNITUDE, Section, Sign};
+use crate::base::units::{QuantityKind, Units};
 use crate::space::AXES;
-use crate::units::{Kind, Units};
+use crate::view::render_frame::{COLOR_BY_NAMES, RenderMode, ViewConfig};
 
-pub(super) fn read(root: &Section) -> Option<Framing> {
+pub(super) fn read(root: &Section) -> Option<ViewConfig> {
     let known = ["look", "color", "range", "slice", "azimuth", "elevation", "zoom", "target", "real_time"];
     let (section, is_fluid) = (root.section("view", &known), root.reader.units.get() == Units::Si);
-    let looks = [("particles", Look::Particles), ("water", Look::Water)];
+    let looks = [("particles", RenderMode::Particles), ("water", RenderMode::Water)];
     let look = section.optional("look", |look| look.choice(&looks[..1 + usize::from(is_fluid)]));
-    let tints: Vec<_> = TINTS.into_iter().filter(|tint| crate::sketch::suits(tint.1, is_fluid)).collect();
-    let tint: Option<Option<Tint>> = section.optional("color", |color| color.choice(&tints));
+    let colors: Vec<_> = COLOR_BY_NAMES
+        .into_iter()
+        .filter(|color| crate::view::render_frame::applies_to(color.1, is_fluid))
+        .collect();
+    let tint: Option<Option<ColorBy>> = section.optional("color", |color| color.choice(&colors));
     let range = section.optional("range", |range| {
-        match range.each(2, |end| end.quantity(Kind::NUMBER, Sign::Any))?[..] {
+        match range.map_items(2, |end| end.quantity(QuantityKind::NUMBER, Sign::Any))?[..] {
             [low, high] if low < high => Some([low as f32, high as f32]),
-            _ => range.wrong("a range has a lower end and a higher one", "write [low, high]"),
+            _ => range.reject("a range has a lower end and a higher one", "write [low, high]"),
         }
     });
-    // A plain number is in radians, unless it is too large for that.
-    let angle = |name, most: f64| {
+    // A plain number is in radians. One above `max` is probably in degrees, so it must state its unit.
+    let angle = |name, max: f64| {
         section.optional(name, |angle| {
-            angle.as_number().filter(|plain| plain.abs() <= most).or_else(|| angle.angle())
+            angle.as_number().filter(|plain| plain.abs() <= max).or_else(|| angle.angle())
         })
     };
-    let (azimuth, elevation) = (angle("azimuth", LARGEST), angle("elevation", 1.571));
-    let zoom = section.optional("zoom", |zoom| zoom.quantity(Kind::NUMBER, Sign::Positive));
-    let target = section.optional("target", |target| target.vector(Kind::LENGTH));
+    let (azimuth, elevation) = (angle("azimuth", MAX_MAGNITUDE), angle("elevation", 1.571));
+    let zoom = section.optional("zoom", |zoom| zoom.quantity(QuantityKind::NUMBER, Sign::Positive));
+    let target = section.optional("target", |target| target.vector(QuantityKind::LENGTH));
     let (slice, real_time) =
         (section.optional("slice", read_slice), section.optional("real_time", Entry::flag));
-    Some(Framing {
-        look: look?.or(tint?.map(|_| Look::Particles)),
-        tint: tint?,
+    Some(ViewConfig {
+        mode: look?.or(tint?.map(|_| RenderMode::Particles)),
+        color_by: tint?,
         range: range?,
         slice: slice?,
         azimuth: azimuth?,
@@ -44,9 +47,10 @@ pub(super) fn read(root: &Section) -> Option<Framing> {
     })
 }
 
+/// Returns the axis normal to the clipping plane, and the plane's coordinate on it.
 fn read_slice(entry: &Entry) -> Option<(usize, f64)> {
-    let Some((name, place)) = entry.section(&AXES)?.either(&AXES) else {
-        return entry.wrong("a slice has one axis", "write it as in `slice.y = 0.4`");
+    let Some((name, position)) = entry.section(&AXES)?.at_most_one_of(&AXES) else {
+        return entry.reject("a slice has one axis", "write it as in `slice.y = 0.4`");
     };
-    Some((AXES.iter().position(|axis| *axis == name)?, place.quantity(Kind::LENGTH, Sign::Any)?))
+    Some((AXES.iter().position(|axis| *axis == name)?, position.quantity(QuantityKind::LENGTH, Sign::Any)?))
 }

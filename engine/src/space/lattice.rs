@@ -1,14 +1,14 @@
-//! Crystal lattices, each as a rectangular cell with a basis.
+//! Crystal lattices, each as an orthorhombic unit cell with a basis.
 
 use glam::DVec3;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Lattice {
+pub struct Lattice {
     pub name: &'static str,
     pub dimensions: usize,
-    /// The cell's edges, in lattice constants.
+    /// The edge lengths of the unit cell, in lattice constants.
     edges: [f64; 3],
-    /// In fractions of the cell, placed so that no site lies on a face.
+    /// The sites in fractional coordinates, offset so that none lies on a face of the cell.
     pub basis: &'static [[f64; 3]],
     /// The distance between nearest neighbors, in lattice constants.
     pub spacing: f64,
@@ -62,7 +62,7 @@ impl Lattice {
         if self.dimensions == 3 { volume.cbrt() } else { volume.sqrt() }
     }
 
-    /// The edges of a cell; in two dimensions the third is 1.
+    /// The edge lengths of the unit cell for a lattice constant. In two dimensions the third is 1.
     pub(crate) fn cell(&self, constant: f64) -> DVec3 {
         let edges = DVec3::from_array(self.edges) * constant;
         if self.dimensions == 3 { edges } else { edges.with_z(1.0) }

@@ -1,15 +1,16 @@
-//! Geometry that every solver shares: the box, regions in it, lattices, and the torus that holds it.
+//! Geometry that all solvers share: the box, its mapping to the cell grid, regions, lattices and meshes.
 
+mod clipped_region;
 mod domain;
-mod folding;
+mod grid_mapping;
 mod lattice;
-mod proximity;
+pub(crate) mod mesh;
 mod region;
-mod window;
+mod spatial_hash;
 
-pub(crate) use domain::{AXES, Domain, SIDES, Side};
-pub(crate) use folding::{Crowding, Folding, MAX_EXTENT, unfold};
+pub(crate) use clipped_region::ClippedRegion;
+pub(crate) use domain::{AXES, BoundaryKind, Domain, SIDES};
+pub(crate) use grid_mapping::{GridMapping, MAX_EXTENT, Occupancy, unwrap_fixed};
 pub(crate) use lattice::Lattice;
-pub(crate) use proximity::Proximity;
-pub(crate) use region::{Region, Shape};
-pub(crate) use window::Window;
+pub(crate) use region::{Region, RegionShape};
+pub(crate) use spatial_hash::SpatialHash;

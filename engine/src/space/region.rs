@@ -1,10 +1,10 @@
-//! Parts of space that a fill can be confined to.
+//! Regions of space, such as the one that a fill is confined to: a shape with other regions cut out of it.
 
 use glam::DVec3;
 
-/// In two dimensions a sphere is a disc, and a cylinder a rectangle at any angle.
+/// In two dimensions a sphere is a disk, and a cylinder is a rectangle at any angle.
 #[derive(Clone, Debug)]
-pub(crate) enum Shape {
+pub enum RegionShape {
     Everywhere,
     Box { min: DVec3, max: DVec3 },
     Sphere { center: DVec3, radius: f64 },
@@ -12,24 +12,25 @@ pub(crate) enum Shape {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Region {
-    pub shape: Shape,
+pub struct Region {
+    pub shape: RegionShape,
+    /// The regions that are cut out of the shape.
     pub minus: Vec<Region>,
 }
 
 impl Region {
-    pub(crate) const EVERYWHERE: Self = Self { shape: Shape::Everywhere, minus: Vec::new() };
+    pub(crate) const EVERYWHERE: Self = Self { shape: RegionShape::Everywhere, minus: Vec::new() };
 
     pub(crate) fn is_everywhere(&self) -> bool {
-        matches!(self.shape, Shape::Everywhere) && self.minus.is_empty()
+        matches!(self.shape, RegionShape::Everywhere) && self.minus.is_empty()
     }
 
     pub(crate) fn contains(&self, point: DVec3) -> bool {
         let inside = match self.shape {
-            Shape::Everywhere => true,
-            Shape::Box { min, max } => point.cmpge(min).all() && point.cmple(max).all(),
-            Shape::Sphere { center, radius } => point.distance_squared(center) <= radius * radius,
-            Shape::Cylinder { from, to, radius } => {
+            RegionShape::Everywhere => true,
+            RegionShape::Box { min, max } => point.cmpge(min).all() && point.cmple(max).all(),
+            RegionShape::Sphere { center, radius } => point.distance_squared(center) <= radius * radius,
+            RegionShape::Cylinder { from, to, radius } => {
                 let along = (point - from).dot(to - from) / from.distance_squared(to);
                 (0.0..=1.0).contains(&along)
                     && point.distance_squared(from.lerp(to, along)) <= radius * radius
@@ -38,13 +39,13 @@ impl Region {
         inside && !self.minus.iter().any(|hole| hole.contains(point))
     }
 
-    /// The corners of an upright box around it.
+    /// The lowest and highest corners of the shape's axis-aligned bounding box.
     pub(crate) fn bounds(&self) -> (DVec3, DVec3) {
         match self.shape {
-            Shape::Everywhere => (DVec3::NEG_INFINITY, DVec3::INFINITY),
-            Shape::Box { min, max } => (min, max),
-            Shape::Sphere { center, radius } => (center - radius, center + radius),
-            Shape::Cylinder { from, to, radius } => {
+            RegionShape::Everywhere => (DVec3::NEG_INFINITY, DVec3::INFINITY),
+            RegionShape::Box { min, max } => (min, max),
+            RegionShape::Sphere { center, radius } => (center - radius, center + radius),
+            RegionShape::Cylinder { from, to, radius } => {
                 let margin =
                     (to - from).normalize().map(|cosine| radius * (1.0 - cosine * cosine).max(0.0).sqrt());
                 (from.min(to) - margin, from.max(to) + margin)
@@ -52,8 +53,8 @@ impl Region {
         }
     }
 
-    /// How many shapes describe it.
-    pub(crate) fn shapes(&self) -> usize {
-        1 + self.minus.iter().map(Self::shapes).sum::<usize>()
+    /// The number of shapes, including those that are cut out.
+    pub(crate) fn shape_count(&self) -> usize {
+        1 + self.minus.iter().map(Self::shape_count).sum::<usize>()
     }
 }

@@ -1,45 +1,52 @@
-//! The card, behind the fluid solver's seam.
+//! The CUDA back end of the SPH solver: chooses a tile shape, and forwards to the kernel launchers.
 
-use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object, Probe, Sensor, Tally};
-use meniscus_kernels::layout::paint::{Dots, Easel};
-use meniscus_kernels::layout::{Columns, Laps, Listing, Position, Torus};
-use meniscus_kernels::sph::Sph;
+use meniscus_kernels::layout::fluid::{
+    FluidTotals, GaugeRegion, PressureGauge, SphObject, SphParams, SphReductions, StaticGeometry,
+};
+use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
+use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, SavedLists, Timings};
+use meniscus_kernels::sph::CudaSph;
 
-use super::stepper::{Look, Stepper};
-use crate::gpu::{Gpu, SharedMemory};
-use crate::solver::Halt;
-use crate::space::Crowding;
+use super::backend::{ParticleVisitor, SphBackend};
+use crate::api::solver::Halt;
+use crate::device::gpu::{CudaDevice, RendererMemory};
+use crate::space::Occupancy;
 
-impl Gpu {
-    pub(crate) fn fluid(
+impl CudaDevice {
+    pub(crate) fn sph_backend(
         &self,
-        torus: Torus,
-        crowding: Crowding,
-        fixtures: &Fixtures,
-        columns: &Columns,
-    ) -> Result<Box<dyn Stepper>, String> {
-        let shape = |most| crowding.tile_shape(torus.dimensions, self.tile_size(crowding, most));
-        let [half, whole] = Sph::halo_limits(&self.0);
+        cell_grid: CellGrid,
+        occupancy: Occupancy,
+        static_geometry: &StaticGeometry,
+        columns: &ParticleColumns,
+    ) -> Result<Box<dyn SphBackend>, String> {
+        let shape = |most| occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, most));
+        let [half, whole] = CudaSph::halo_limits(&self.0);
         let fitting = [(512, half), (512, whole), (256, whole), (128, whole)]
             .into_iter()
-            .find_map(|(most, slots)| crowding.confined(torus.dimensions, shape(most), slots));
-        let sph =
-            Sph::new(&self.0, (torus, fitting.unwrap_or(shape(64))), fixtures, columns, crowding.neighbors);
+            .find_map(|(most, slots)| occupancy.limit_halo(cell_grid.dimensions, shape(most), slots));
+        let sph = CudaSph::new(
+            &self.0,
+            (cell_grid, fitting.unwrap_or(shape(64))),
+            static_geometry,
+            columns,
+            occupancy.neighbors,
+        );
         Ok(Box::new(sph.map_err(|error| error.to_string())?))
     }
 }
 
-fn show(look: Look, columns: &Columns, kicked: &[[f32; 4]]) {
-    look(columns, &|index| kicked.get(index).map(|&[x, y, z, _]| [x, y, z]));
+fn show(look: ParticleVisitor, columns: &ParticleColumns, kicked_velocity: &[[f32; 4]]) {
+    look(columns, &|index| kicked_velocity.get(index).map(|&[x, y, z, _]| [x, y, z]));
 }
 
-impl Stepper for Sph {
-    fn forces(&mut self, flow: &Flow, objects: &[Object]) -> Result<Findings, Halt> {
-        Ok(self.forces(flow, objects)?)
+impl SphBackend for CudaSph {
+    fn forces(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt> {
+        Ok(self.forces(params, objects)?)
     }
 
-    fn sense(&mut self, sensors: &[Sensor]) -> Result<(), Halt> {
-        Ok(self.sense(sensors)?)
+    fn sample_pressure(&mut self, gauges: &[PressureGauge]) -> Result<(), Halt> {
+        Ok(self.sample_pressure(gauges)?)
     }
 
     fn readings(&self) -> Result<Vec<[f32; 2]>, Halt> {
@@ -50,55 +57,55 @@ impl Stepper for Sph {
         Ok(self.set_readings(readings)?)
     }
 
-    fn listing(&self) -> Result<Listing, Halt> {
+    fn list_state(&self) -> Result<SavedLists, Halt> {
         Ok(self.listing()?)
     }
 
-    fn relist(
+    fn restore_lists(
         &mut self,
-        flow: &Flow,
-        objects: &[Object],
-        listing: &Listing,
+        params: &SphParams,
+        objects: &[SphObject],
+        listing: &SavedLists,
         positions: &[Position],
     ) -> Result<(), Halt> {
-        Ok(self.relist(flow, objects, listing, positions)?)
+        Ok(self.restore_lists(params, objects, listing, positions)?)
     }
 
-    fn drift(&mut self, flow: &Flow, objects: &[Object]) -> Result<(), Halt> {
-        Ok(self.drift(flow, objects)?)
+    fn drift(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<(), Halt> {
+        Ok(self.drift(params, objects)?)
     }
 
-    fn add(&mut self, columns: &Columns) -> Result<(), Halt> {
-        Ok(self.add(columns)?)
+    fn add_particles(&mut self, columns: &ParticleColumns) -> Result<(), Halt> {
+        Ok(self.add_particles(columns)?)
     }
 
     fn paint(
         &mut self,
-        easel: &Easel,
+        settings: &RenderSettings,
         dyes: &[f32],
-        shared: Option<&SharedMemory>,
-    ) -> Option<Result<(Dots, Vec<f32>), Halt>> {
-        Some(self.paint(easel, dyes, shared.map(|shared| &shared.0)).map_err(Halt::from))
+        shared: Option<&RendererMemory>,
+    ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
+        Some(self.paint(settings, dyes, shared.map(|shared| &shared.0)).map_err(Halt::from))
     }
 
-    fn inspect(&self, look: Look) -> Result<(), Halt> {
-        Ok(self.inspect(|columns, kicked| show(look, columns, kicked))?)
+    fn inspect(&self, look: ParticleVisitor) -> Result<(), Halt> {
+        Ok(self.inspect(|columns, kicked_velocity| show(look, columns, kicked_velocity))?)
     }
 
-    fn survey(
+    fn measure(
         &mut self,
-        flow: &Flow,
+        params: &SphParams,
         share: f32,
-        probes: &[Probe],
-        look: Look,
-    ) -> Result<Option<Tally>, Halt> {
-        let (tally, columns, kicked) = self.survey(flow, share, probes)?;
-        show(look, &columns, &kicked);
-        Ok(Some(tally))
+        regions: &[GaugeRegion],
+        look: ParticleVisitor,
+    ) -> Result<Option<FluidTotals>, Halt> {
+        let (totals, columns, kicked_velocity) = self.measure(params, share, regions)?;
+        show(look, &columns, &kicked_velocity);
+        Ok(Some(totals))
     }
 
-    fn take_laps(&mut self) -> Laps {
-        self.card().take_laps()
+    fn take_timings(&mut self) -> Timings {
+        self.context().take_timings()
     }
 
     fn rebuilds(&self) -> u64 {
@@ -106,6 +113,6 @@ impl Stepper for Sph {
     }
 
     fn peak_device_bytes(&self) -> u64 {
-        self.card().peak_bytes() as u64
+        self.context().peak_bytes() as u64
     }
 }

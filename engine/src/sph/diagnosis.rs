@@ -1,20 +1,21 @@
-//! Explains why a fluid run stopped: when, where, and what probably did it.
+//! The error message of a fluid run that became unstable: when, where, and the likely cause.
 
 use meniscus_kernels::layout::Fault;
 use meniscus_kernels::layout::fluid::SIDES;
 
-use super::model::Nature;
-use super::objects::distance;
-use super::report::{Particle, survey};
-use super::solver::FluidSolver;
-use crate::error::Error;
-use crate::solver::Halt;
-use crate::words::significant;
+use super::boundaries::objects::signed_distance;
+use super::measure::{FluidParticle, visit_particles};
+use super::model::Mobility;
+use super::solver::SphSolver;
+use crate::api::error::Error;
+use crate::api::solver::Halt;
+use crate::base::text::significant;
 
-impl FluidSolver {
+impl SphSolver {
     pub(super) fn diagnose(&self, halt: Halt) -> Error {
+        let kind = halt.kind();
         let found = |id| {
-            survey(self, |particles| particles.iter().find(|particle| particle.id == id).copied())
+            visit_particles(self, |particles| particles.iter().find(|particle| particle.id == id).copied())
                 .ok()?
                 .into_iter()
                 .flatten()
@@ -23,7 +24,7 @@ impl FluidSolver {
         let (cause, help) = match halt {
             Halt::Explained { cause, help } => (cause, help.into()),
             Halt::Device(message) => (message, "if it happens again, try --backend cpu".into()),
-            Halt::Fault(Fault::Crowded) => (
+            Halt::Fault(Fault::HaloOverflow) => (
                 "the fluid has been packed far beyond its density".into(),
                 "check that inlets have room to flow into".into(),
             ),
@@ -32,41 +33,47 @@ impl FluidSolver {
             }
             Halt::Fault(Fault::Unstable { id }) => found(id)
                 .map_or(("a particle blew up".into(), "raise `fluid.sound_speed`".into()), |particle| {
-                    self.cause(&particle)
+                    self.explain_instability(&particle)
                 }),
         };
-        Error::failure(format!(
-            "the run became unstable at {} s (step {}): {cause}\nhelp: {help}",
-            significant(self.clock.time, 5),
-            self.clock.step
-        ))
+        Error::new(
+            kind,
+            format!(
+                "the run became unstable at {} s (step {}): {cause}\nhelp: {help}",
+                significant(self.clock.time, 5),
+                self.clock.step
+            ),
+        )
     }
 
-    fn cause(&self, particle: &Particle) -> (String, String) {
+    fn explain_instability(&self, particle: &FluidParticle) -> (String, String) {
         let (model, sound_speed) = (&self.model, significant(self.constants.sound_speed, 3));
         let state = format!(
             "particle {} at {} has a speed of {} m/s and a pressure of {} Pa",
-            particle.id - self.first_fluid + 1,
-            model.domain.show(particle.point),
+            particle.id - self.first_fluid_id + 1,
+            model.domain.format_point(particle.point),
             significant(particle.velocity.length().into(), 3),
             significant(particle.pressure.into(), 3)
         );
         let moving = model
             .solids
             .iter()
-            .zip(&self.scenery.parts[SIDES..])
-            .filter(|(solid, _)| !matches!(solid.nature, Nature::Fixed));
+            .zip(&self.solids.states[SIDES..])
+            .filter(|(solid, _)| !matches!(solid.mobility, Mobility::Fixed));
         let mut near = moving.filter(|(_, part)| {
-            f64::from(distance(&part.form, &model.distances, part.pose.undo(particle.point).as_vec3a()))
-                < 3.0 * model.fluid.radius()
-                || !self.constants.has_surface
+            f64::from(signed_distance(
+                &part.shape,
+                &model.distances,
+                part.pose.to_local(particle.point).as_vec3a(),
+            )) < 3.0 * model.fluid.support_radius()
+                || !self.constants.has_free_surface
         });
         let help = match near.next() {
             Some((solid, _)) => format!(
                 "{} may be squeezing fluid that has no way out; otherwise raise `fluid.sound_speed` from {sound_speed} m/s",
                 solid.key
             ),
-            None if self.ledger.inflow > 0.0
+            None if self.budget.inflow > 0.0
                 && f64::from(particle.pressure)
                     > model.fluid.density * self.constants.sound_speed.powi(2) =>
             {

@@ -1,72 +1,76 @@
-//! Reads the gauges. They stand in the box, and move with it.
+//! The gauges: water height, pressure, velocity, force and pose. They are fixed in the box, and move with it.
+//!
+//! The back end filters pressures at every step. Heights and velocities are interpolated on the host, and
+//! only when a row of output is due.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::{Probe, SIDES, Sensor};
+use meniscus_kernels::layout::fluid::{GaugeRegion, PressureGauge, SIDES};
 
-use super::model::{Gauge, Model};
-use super::motion::{Pose, rotation_vector};
-use super::report::Particle;
-use super::solver::FluidSolver;
-use super::walls::Cells;
-use crate::solver::Halt;
+use super::boundaries::particles::CellLattice;
+use super::measure::FluidParticle;
+use super::model::{Gauge, SphModel};
+use super::solver::SphSolver;
+use crate::api::solver::Halt;
+use crate::bodies::motion::{Pose, rotation_vector};
 use crate::space::AXES;
 
-/// The radius of a height gauge's footprint, in spacings. Its edge is blurred over one, so that a lattice does not show.
+/// The radius over which a height gauge averages, in particle spacings. Its edge is smoothed over one
+/// spacing, so that the reading does not depend on where the lattice lies.
 const FOOTPRINT: f64 = 2.0;
 
-/// A particle that a gauge sees.
+/// One particle's contribution to a height or velocity gauge.
 #[derive(Clone, Copy)]
-pub(super) struct Sample {
+pub(super) struct GaugeSample {
     gauge: usize,
-    /// In the box's frame, from the gauge.
+    /// From the gauge to the particle, in the box's frame.
     offset: DVec3,
-    /// Its volume, times its share in a footprint or the kernel.
+    /// The particle's volume times its weight in the footprint or the kernel.
     weight: f64,
     velocity: DVec3,
 }
 
-fn kernel(model: &Model, offset: DVec3) -> f64 {
-    let t = (1.0 - offset.length() / model.fluid.radius()).max(0.0);
+fn kernel(model: &SphModel, offset: DVec3) -> f64 {
+    let t = (1.0 - offset.length() / model.fluid.support_radius()).max(0.0);
     t.powi(4) * (5.0 - 4.0 * t)
 }
 
-fn footprint(model: &Model, offset: DVec3) -> f64 {
+fn footprint(model: &SphModel, offset: DVec3) -> f64 {
     let mut level = offset;
     level[model.domain.dimensions - 1] = 0.0;
     (FOOTPRINT + 0.5 - level.length() / model.fluid.spacing).clamp(0.0, 1.0)
 }
 
-fn reach(model: &Model) -> f64 {
-    model.fluid.radius().max((FOOTPRINT + 0.5) * model.fluid.spacing)
+fn sampling_radius(model: &SphModel) -> f64 {
+    model.fluid.support_radius().max((FOOTPRINT + 0.5) * model.fluid.spacing)
 }
 
-/// Where [`sample`] can find anything, from the origin of the torus.
-pub(super) fn probes(model: &Model, tank: Pose, origin: DVec3) -> Vec<Probe> {
-    // In a turned box, the nearest image along its own axes may be any.
-    let is_askew = model.domain.narrowest().is_some() && tank.rotation.xyz() != DVec3::ZERO;
-    let reach2 = if is_askew { f32::INFINITY } else { (1.1 * reach(model)).powi(2) as f32 };
-    let probe = |(_, gauge): &(String, Gauge)| {
+/// The regions that hold every particle that [`sample`] can use. `origin` is that of the cell grid.
+pub(super) fn regions(model: &SphModel, tank: Pose, origin: DVec3) -> Vec<GaugeRegion> {
+    // In a rotated periodic box the back end cannot find the nearest image, so it must send every particle.
+    let is_rotated = model.domain.narrowest_periodic().is_some() && tank.rotation.xyz() != DVec3::ZERO;
+    let radius2 = if is_rotated { f32::INFINITY } else { (1.1 * sampling_radius(model)).powi(2) as f32 };
+    let region = |(_, gauge): &(String, Gauge)| {
         let (here, axis) = match *gauge {
             Gauge::Height(here) => (here, DVec3::AXES[model.domain.dimensions - 1]),
             Gauge::Velocity(here) => (here, DVec3::ZERO),
             Gauge::Pressure(..) | Gauge::Force(_) | Gauge::Pose(_) => return None,
         };
         let [center, axis] = [tank.apply(here) - origin, tank.rotation * axis].map(|v| v.as_vec3().into());
-        Some(Probe { center, axis, reach2 })
+        Some(GaugeRegion { center, axis, radius2 })
     };
-    model.gauges.iter().filter_map(probe).collect()
+    model.gauges.iter().filter_map(region).collect()
 }
 
-pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<Sample> {
-    let (mut samples, repeats) = (Vec::new(), model.domain.narrowest().is_some());
+pub(super) fn sample(model: &SphModel, tank: Pose, particles: &[FluidParticle]) -> Vec<GaugeSample> {
+    let (mut samples, repeats) = (Vec::new(), model.domain.narrowest_periodic().is_some());
     let points: Vec<_> = particles
         .iter()
         .filter(|_| !model.gauges.is_empty())
-        .map(|particle| tank.undo(particle.point))
+        .map(|particle| tank.to_local(particle.point))
         .collect();
-    let reach = reach(model);
+    let sampling_radius = sampling_radius(model);
     let (low, high) = points.iter().fold((DVec3::INFINITY, DVec3::NEG_INFINITY), |(low, high), &point| {
-        (low.min(point - reach), high.max(point + reach))
+        (low.min(point - sampling_radius), high.max(point + sampling_radius))
     });
     for (gauge, (_, kind)) in model.gauges.iter().enumerate() {
         let (Gauge::Height(here) | Gauge::Velocity(here)) = *kind else { continue };
@@ -78,10 +82,10 @@ pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<S
             continue;
         }
         for (particle, &point) in particles.iter().zip(&points) {
-            let offset = if repeats { model.domain.nearest_image(point - here) } else { point - here };
+            let offset = if repeats { model.domain.minimum_image(point - here) } else { point - here };
             let share = if is_height { footprint(model, offset) } else { kernel(model, offset) };
             if share > 0.0 {
-                samples.push(Sample {
+                samples.push(GaugeSample {
                     gauge,
                     offset,
                     weight: share * particle.volume,
@@ -93,32 +97,32 @@ pub(super) fn sample(model: &Model, tank: Pose, particles: &[Particle]) -> Vec<S
     samples
 }
 
-/// Reads the pressure gauges after a step.
+/// Samples the pressure gauges after a force computation.
 ///
-/// Unless told otherwise, one responds in the time that the flow takes to cross the kernel. It is thus as
-/// blurred in time as in space, and passes over the ringing of a sound speed that is not the real one.
-pub(super) fn sense(solver: &mut FluidSolver) -> Result<(), Halt> {
-    let (model, tank, clock) = (&solver.model, solver.scenery.tank(), solver.clock);
-    let sensor = |(_, gauge): &(String, Gauge)| {
+/// The default response time is the time that the flow takes to cross the support radius. A gauge is then
+/// smoothed in time as much as in space, and filters out the acoustic noise of the artificial sound speed.
+pub(super) fn sample_pressure(solver: &mut SphSolver) -> Result<(), Halt> {
+    let (model, tank, clock) = (&solver.model, solver.solids.tank(), solver.clock);
+    let pressure_gauge = |(_, gauge): &(String, Gauge)| {
         let Gauge::Pressure(here, response) = *gauge else { return None };
-        let (point, radius) = (tank.apply(here), model.fluid.radius());
-        let (quanta, winding) = solver.folding.place(point);
-        let gravity = model.borne_gravity() - solver.scenery.tank_motion(point)[1];
-        let response = response.unwrap_or(radius / solver.constants.speed);
+        let (point, radius) = (tank.apply(here), model.fluid.support_radius());
+        let (quanta, winding) = solver.mapping.to_grid(point);
+        let gravity = model.hydrostatic_gravity() - solver.solids.tank_motion(point)[1];
+        let response = response.unwrap_or(radius / solver.constants.reference_speed);
         let blend = if clock.step == 0 { 1.0 } else { -libm::expm1(-clock.last_dt / response) as f32 };
-        Some(Sensor {
-            quanta,
-            winding,
-            head: (gravity * model.fluid.density * radius).as_vec3().into(),
+        Some(PressureGauge {
+            position: quanta,
+            image: winding,
+            hydrostatic_gradient: (gravity * model.fluid.density * radius).as_vec3().into(),
             blend,
         })
     };
-    let sensors: Vec<_> = model.gauges.iter().filter_map(sensor).collect();
-    if sensors.is_empty() { Ok(()) } else { solver.stepper.sense(&sensors) }
+    let pressure_gauges: Vec<_> = model.gauges.iter().filter_map(pressure_gauge).collect();
+    if pressure_gauges.is_empty() { Ok(()) } else { solver.backend.sample_pressure(&pressure_gauges) }
 }
 
 /// The names of the columns of `gauges.csv`, after `time`.
-pub(crate) fn columns(model: &Model) -> Vec<String> {
+pub(crate) fn columns(model: &SphModel) -> Vec<String> {
     let axes = &AXES[..model.domain.dimensions];
     let rotation_axes = &AXES[first_rotation_axis(model)..];
     let mut columns = Vec::new();
@@ -134,18 +138,19 @@ pub(crate) fn columns(model: &Model) -> Vec<String> {
     columns
 }
 
-/// In two dimensions a solid turns only about z.
-fn first_rotation_axis(model: &Model) -> usize {
+/// In 2D a solid rotates only about z.
+fn first_rotation_axis(model: &SphModel) -> usize {
     if model.domain.dimensions == 3 { 0 } else { 2 }
 }
 
-/// The value of each of the [`columns`]. `readings` are what [`sense`] has left.
-pub(super) fn read(solver: &FluidSolver, samples: &[Sample], readings: &[[f32; 2]]) -> Vec<(String, f64)> {
+/// The value of each of the [`columns`]. `readings` are those of the pressure gauges, in order.
+pub(super) fn read(solver: &SphSolver, samples: &[GaugeSample], readings: &[[f32; 2]]) -> Vec<(String, f64)> {
     let (model, mut readings, mut values) = (&solver.model, readings.iter(), Vec::new());
     let mut by_gauge = vec![Vec::new(); model.gauges.len()];
     samples.iter().for_each(|sample| by_gauge[sample.gauge].push(sample));
-    // The kernel's integral is 1/7 of its ball in two dimensions, and 1/14 in three.
-    let full = model.domain.ball(model.fluid.radius()) / (7.0 * (model.domain.dimensions - 1) as f64);
+    // The integral of the unnormalized kernel is 1/7 of its support's area in 2D, and 1/14 of its volume in 3D.
+    let full =
+        model.domain.ball_volume(model.fluid.support_radius()) / (7.0 * (model.domain.dimensions - 1) as f64);
     for ((_, gauge), own) in model.gauges.iter().zip(by_gauge) {
         let weight = own.iter().map(|sample| sample.weight).sum::<f64>() + 0.0;
         let vector = |value: DVec3| value.to_array().into_iter().take(model.domain.dimensions);
@@ -153,8 +158,8 @@ pub(super) fn read(solver: &FluidSolver, samples: &[Sample], readings: &[[f32; 2
             Gauge::Height(here) => values.push(weight / footprint_area(model, *here)),
             Gauge::Pressure(here, _) => {
                 let [weight, sum] = readings.next().copied().unwrap_or_default().map(f64::from);
-                // Like a real sensor's, the part of its face that is dry feels nothing.
-                let wet = 0.9 * openness(solver, *here) * full / model.unit_volume();
+                // As on a real transducer, the dry part of the gauge contributes zero pressure.
+                let wet = 0.9 * open_fraction(solver, *here) * full / model.unit_volume();
                 values.push(if weight > 1e-9 { sum / weight.max(wet) } else { 0.0 });
             }
             Gauge::Velocity(_) => values.extend(vector(if weight / full > 0.05 {
@@ -167,7 +172,7 @@ pub(super) fn read(solver: &FluidSolver, samples: &[Sample], readings: &[[f32; 2
             }
             Gauge::Pose(part) => {
                 let (pose, start) =
-                    (solver.scenery.parts[*part].pose, model.solids[part - SIDES].geometry.pose);
+                    (solver.solids.states[*part].pose, model.solids[part - SIDES].geometry.pose);
                 let turn = rotation_vector(pose.rotation * start.rotation.inverse());
                 values.extend(vector(pose.position));
                 values.extend(&turn.to_array()[first_rotation_axis(model)..]);
@@ -177,51 +182,52 @@ pub(super) fn read(solver: &FluidSolver, samples: &[Sample], readings: &[[f32; 2
     columns(model).into_iter().zip(values).collect()
 }
 
-/// The share of the kernel about a point that is not taken by walls and solids.
-fn openness(solver: &FluidSolver, here: DVec3) -> f64 {
-    let (model, radius) = (&solver.model, solver.model.fluid.radius());
+/// The fraction of the kernel's integral about a point that lies outside walls and solids.
+fn open_fraction(solver: &SphSolver, here: DVec3) -> f64 {
+    let (model, radius) = (&solver.model, solver.model.fluid.support_radius());
     let cells =
-        Cells::new(model.domain.dimensions, DVec3::splat(-radius), DVec3::splat(radius), radius / 5.0);
+        CellLattice::new(model.domain.dimensions, DVec3::splat(-radius), DVec3::splat(radius), radius / 5.0);
     let weighted = (0..cells.len())
         .map(|cell| cells.center(cell))
         .map(|offset| (kernel(model, offset), offset))
         .filter(|sample| sample.0 > 0.0);
-    let is_clear = |offset: DVec3| solver.scenery.is_clear(model, solver.scenery.tank().apply(here + offset));
+    let is_clear = |offset: DVec3| solver.solids.is_clear(model, solver.solids.tank().apply(here + offset));
     let (open, all) = weighted.fold((0.0, 0.0), |sum, (weight, offset)| {
         (sum.0 + weight * f64::from(is_clear(offset)), sum.1 + weight)
     });
     open / all
 }
 
-/// Of the part that lies in the box.
-fn footprint_area(model: &Model, here: DVec3) -> f64 {
-    let (domain, reach, vertical) =
+/// The area of the part of a height gauge's footprint that lies inside the box.
+fn footprint_area(model: &SphModel, here: DVec3) -> f64 {
+    let (domain, sampling_radius, vertical) =
         (&model.domain, (FOOTPRINT + 0.5) * model.fluid.spacing, model.domain.dimensions - 1);
-    let (mut low, mut high) = (DVec3::splat(-reach), DVec3::splat(reach));
+    let (mut low, mut high) = (DVec3::splat(-sampling_radius), DVec3::splat(sampling_radius));
     for axis in (0..vertical).filter(|&axis| !domain.is_periodic(axis)) {
         low[axis] = low[axis].max(domain.origin[axis] - here[axis]);
         high[axis] = high[axis].min(domain.origin[axis] + domain.width(axis) - here[axis]);
     }
     let fine = model.fluid.spacing / 10.0;
     (low[vertical], high[vertical]) = (0.0, fine);
-    let cells = Cells::new(domain.dimensions, low, high, fine);
+    let cells = CellLattice::new(domain.dimensions, low, high, fine);
     (0..cells.len()).map(|cell| footprint(model, cells.center(cell))).sum::<f64>()
         * cells.step.element_product()
         / fine
 }
 
-/// A weighted linear fit, taken at the gauge. Unlike a mean, it is right next to a wall or a surface.
-fn fit_velocity(model: &Model, samples: &[&Sample], weight: f64) -> DVec3 {
-    let mean = |of: &dyn Fn(&Sample) -> DVec3| {
+/// A weighted linear fit of the velocity, evaluated at the gauge. Unlike a weighted mean, it has no bias
+/// next to a wall or a free surface.
+fn fit_velocity(model: &SphModel, samples: &[&GaugeSample], weight: f64) -> DVec3 {
+    let mean = |of: &dyn Fn(&GaugeSample) -> DVec3| {
         samples.iter().map(|sample| of(sample) * sample.weight).sum::<DVec3>() / weight
     };
     let (center, velocity) = (mean(&|sample| sample.offset), mean(&|sample| sample.velocity));
-    let moment = |of: &dyn Fn(&Sample) -> DVec3| {
+    let moment = |of: &dyn Fn(&GaugeSample) -> DVec3| {
         DMat3::from_cols_array_2d(
             &[0, 1, 2].map(|axis| mean(&|sample| of(sample) * (sample.offset - center)[axis]).into()),
         )
     };
-    // The small term keeps the fit sane where the particles lie in a plane or a line.
+    // The small diagonal term regularizes the fit where the particles lie in a plane or on a line.
     let spread =
         moment(&|sample| sample.offset - center) + DMat3::IDENTITY * (0.05 * model.fluid.spacing).powi(2);
     velocity - moment(&|sample| sample.velocity - velocity) * (spread.inverse() * center)

@@ -3,34 +3,27 @@
 //! A back end does what concerns each particle. Everything else, from the time step to rigid bodies,
 //! is done here on the host, once for both.
 
-mod bodies;
+mod backend;
+pub(crate) mod boundaries;
 mod constants;
-mod contact;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod diagnosis;
-mod feed;
-mod fill;
 mod gauges;
-mod inlets;
-mod memory;
+mod inflow;
+mod interaction;
+mod measure;
 pub(crate) mod model;
-pub(crate) mod motion;
-pub(crate) mod objects;
-mod report;
-mod scenery;
+mod saved;
+pub(crate) mod setup;
 mod solver;
-mod start;
-mod steering;
-mod stepper;
 mod tools;
-mod walls;
 
+pub(crate) use crate::sph::boundaries::inlets::inlet_pose;
+pub(crate) use crate::sph::setup::initial_state::{SphInitialState, WORK_PER_PARTICLE, estimate_memory};
 pub(crate) use gauges::columns as gauge_columns;
-pub(crate) use inlets::facing;
-pub(crate) use memory::Memory;
-pub(crate) use model::Model;
-pub(crate) use report::COLUMNS;
-pub(crate) use solver::FluidSolver;
-pub(crate) use start::{Start, WORK_A_PARTICLE, demand};
+pub(crate) use measure::COLUMNS;
+pub(crate) use model::SphModel;
+pub(crate) use saved::SavedSph;
+pub(crate) use solver::SphSolver;

@@ -1,164 +1,170 @@
-//! A fluid scene, checked and in SI. Everything downstream trusts it.
+//! A fluid scene after checking, in SI units. The solver does not check it again.
 
 use std::sync::Arc;
 
 use glam::DVec3;
-use meniscus_kernels::layout::fluid::Form;
+use meniscus_kernels::layout::fluid::SdfShape;
 use serde::{Deserialize, Serialize};
 
-use super::motion::{Motion, Pose};
-use super::objects::distance;
-use crate::formula::Formula;
-use crate::problem::Key;
+use super::boundaries::objects::signed_distance;
+use crate::base::diagnostic::Key;
+use crate::base::formula::Formula;
+use crate::bodies::motion::{Pose, PrescribedMotion};
 use crate::space::{Domain, Region};
 
-pub(crate) struct Model {
+pub struct SphModel {
     pub domain: Domain,
-    /// By side: how its surface slides.
+    /// The tangential velocity of each side of the box, such as the lid of a driven cavity.
     pub wall_velocities: [DVec3; 6],
-    /// Of the box, and of all that is fixed in it.
-    pub motion: Option<Motion>,
+    /// The motion of the box and of everything fixed in it.
+    pub motion: Option<PrescribedMotion>,
     pub gravity: DVec3,
-    pub fluid: Fluid,
-    /// The fluid and the free bodies of an earlier run.
-    pub imported: Option<Box<super::Memory>>,
-    pub fills: Vec<Fill>,
-    pub solids: Vec<Solid>,
+    pub fluid: FluidProperties,
+    /// The fluid and the free bodies of an earlier run, to start from.
+    pub imported: Option<Box<super::SavedSph>>,
+    pub fills: Vec<FluidFill>,
+    pub solids: Vec<SolidSpec>,
     pub outlets: Vec<Geometry>,
-    /// Those of all meshes' grids.
+    /// The signed-distance grids of all meshes, one after another.
     pub distances: Vec<f32>,
     pub inlets: Vec<Inlet>,
-    pub tools: Vec<Gesture>,
+    pub tools: Vec<ScriptedTool>,
     pub gauges: Vec<(String, Gauge)>,
-    /// At least one.
-    pub stages: Vec<Stage>,
+    /// Never empty.
+    pub stages: Vec<SphStage>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Fluid {
+pub struct FluidProperties {
     pub spacing: f64,
     pub density: f64,
-    /// Kinematic.
+    /// Kinematic viscosity.
     pub viscosity: f64,
-    pub tension: f64,
+    pub surface_tension: f64,
     pub preset: Preset,
-    /// The smoothing length, in spacings.
-    pub smoothing: f64,
+    /// The smoothing length h, in particle spacings.
+    pub smoothing_ratio: f64,
     pub sound_speed: Option<f64>,
 }
 
-impl Fluid {
-    /// Of the kernel.
-    pub(crate) fn radius(&self) -> f64 {
-        2.0 * self.smoothing * self.spacing
+impl FluidProperties {
+    /// The radius of the kernel's support, 2h.
+    pub(crate) fn support_radius(&self) -> f64 {
+        2.0 * self.smoothing_ratio * self.spacing
     }
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Preset {
-    /// The speed of sound, in fastest flow speeds.
-    pub stiffness: f64,
-    /// The artificial viscosity α.
-    pub damping: f64,
+pub struct Preset {
+    /// The speed of sound, in units of the reference speed.
+    pub sound_speed_ratio: f64,
+    /// The artificial viscosity coefficient α.
+    pub artificial_viscosity: f64,
     skins: [f64; 2],
 }
 
 impl Preset {
-    pub(crate) const ACCURATE: Self = Self { stiffness: 10.0, damping: 0.01, skins: [0.15, 0.17] };
-    pub(crate) const INTERACTIVE: Self = Self { stiffness: 3.0, damping: 0.02, skins: [0.18, 0.2] };
+    pub(crate) const ACCURATE: Self =
+        Self { sound_speed_ratio: 10.0, artificial_viscosity: 0.01, skins: [0.15, 0.17] };
+    pub(crate) const INTERACTIVE: Self =
+        Self { sound_speed_ratio: 3.0, artificial_viscosity: 0.02, skins: [0.18, 0.2] };
 
-    /// The margin of the neighbor lists, in kernel radii. The CPU's are cheaper to rebuild, and dearer to walk.
-    pub(crate) fn skin(&self, on_a_card: bool) -> f64 {
-        self.skins[usize::from(on_a_card)]
+    /// The skin of the neighbor lists, in support radii. It is thinner on the CPU, where lists are cheaper to
+    /// rebuild and more expensive to traverse.
+    pub(crate) fn skin(&self, on_gpu: bool) -> f64 {
+        self.skins[usize::from(on_gpu)]
     }
 }
 
 /// A value that may depend on x, y and z.
 #[derive(Clone)]
-pub(crate) enum Field {
+pub enum ScalarField {
     Uniform(f64),
-    /// With the axis that each of its parameters stands for.
+    /// A formula, and the axis that each of its parameters stands for.
     Formula(Arc<Formula>, Vec<usize>),
 }
 
-impl Field {
+impl ScalarField {
     pub(crate) fn at(&self, point: DVec3) -> f64 {
         match self {
             Self::Uniform(value) => *value,
             Self::Formula(formula, axes) => {
-                formula.at(f64::NAN, &[0, 1, 2].map(|k| axes.get(k).map_or(0.0, |&axis| point[axis]))).0
+                formula.evaluate(f64::NAN, &[0, 1, 2].map(|k| axes.get(k).map_or(0.0, |&axis| point[axis]))).0
             }
         }
     }
 }
 
-pub(crate) struct Fill {
+pub struct FluidFill {
     pub key: Key,
     pub region: Region,
-    pub velocity: [Field; 3],
-    /// On top of the hydrostatic one.
-    pub pressure: Field,
-    pub dye: Field,
+    pub velocity: [ScalarField; 3],
+    /// Added to the hydrostatic pressure.
+    pub pressure: ScalarField,
+    pub dye: ScalarField,
 }
 
-/// A shape, and where it is at the start.
+/// A shape, and its pose at the start.
 #[derive(Clone, Copy)]
-pub(crate) struct Geometry {
-    pub form: Form,
+pub struct Geometry {
+    pub shape: SdfShape,
     pub pose: Pose,
-    /// The half edges of a box around it, about the form's centre.
-    pub half: DVec3,
-    /// Before any thickening.
+    /// Of a bounding box about the shape's center.
+    pub half_extents: DVec3,
+    /// The true volume, before a thin shape is thickened to what the spacing can resolve.
     pub volume: f64,
 }
 
 impl Geometry {
     pub(crate) fn distance(&self, distances: &[f32], domain: &Domain, point: DVec3) -> f64 {
-        let arm = domain.nearest_image(point - self.pose.position);
-        distance(&self.form, distances, (self.pose.rotation.inverse() * arm).as_vec3a()).into()
+        let arm = domain.minimum_image(point - self.pose.position);
+        signed_distance(&self.shape, distances, (self.pose.rotation.inverse() * arm).as_vec3a()).into()
     }
 
-    /// From its pose's position to its farthest point, or more.
-    pub(crate) fn reach(&self) -> f64 {
-        (self.half + glam::Vec3::from(self.form.center).as_dvec3().abs()).length()
+    /// An upper bound on the distance from the pose's position to any point of the shape.
+    pub(crate) fn bounding_radius(&self) -> f64 {
+        (self.half_extents + glam::Vec3::from(self.shape.center).as_dvec3().abs()).length()
     }
 }
 
-pub(crate) struct Solid {
+pub struct SolidSpec {
     pub key: Key,
     pub geometry: Geometry,
     pub slip: bool,
-    pub nature: Nature,
+    pub mobility: Mobility,
 }
 
-pub(crate) enum Nature {
+/// How a solid moves.
+pub enum Mobility {
     Fixed,
-    Driven(Motion),
-    Free { density: f64, velocity: DVec3, spin: DVec3 },
+    Driven(PrescribedMotion),
+    Free { density: f64, velocity: DVec3, angular_velocity: DVec3 },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Inlet {
-    /// Fluid flows along its x axis.
+pub struct Inlet {
+    /// The fluid flows along the x axis of this pose.
     pub pose: Pose,
-    pub mouth: Mouth,
+    #[serde(rename = "mouth")]
+    pub section: InletSection,
     pub speed: f64,
     pub dye: f64,
+    /// The times at which the inlet opens and closes.
     pub during: [f64; 2],
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) enum Mouth {
+pub enum InletSection {
     Round {
         radius: f64,
     },
-    /// Along the inlet's y and z. In two dimensions the second is 1.
+    /// The widths along the inlet's y and z axes. In 2D the second is 1.
     Slot {
         size: [f64; 2],
     },
 }
 
-impl Mouth {
+impl InletSection {
     pub(crate) fn area(&self) -> f64 {
         match *self {
             Self::Round { radius } => std::f64::consts::PI * radius * radius,
@@ -168,7 +174,7 @@ impl Mouth {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Action {
+pub enum ToolAction {
     Grab,
     Push,
     Stir,
@@ -176,68 +182,68 @@ pub(crate) enum Action {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Tool {
-    pub action: Action,
+pub struct ToolSettings {
+    pub action: ToolAction,
     pub radius: f64,
-    /// Of a push or a stir at the rim, or of a pour.
+    /// The speed at the rim of a push or a stir, or the speed of a poured jet.
     pub speed: Option<f64>,
     pub dye: f64,
 }
 
-/// A tool that a scene holds for a while, and moves through its points at even times.
-pub(crate) struct Gesture {
-    pub tool: Tool,
+/// A tool that the scene applies for a time, moving it through the points of `path` at equal intervals.
+pub struct ScriptedTool {
+    pub tool: ToolSettings,
     pub path: Vec<DVec3>,
     pub during: [f64; 2],
 }
 
-/// Points are in the box's own frame. Objects are numbered with the six sides first.
-pub(crate) enum Gauge {
+/// Points are in the box's frame. Solids are numbered with the six sides of the box first.
+pub enum Gauge {
     Height(DVec3),
-    /// With its response time, if the scene gives one.
+    /// A point, and the response time if the scene gives one.
     Pressure(DVec3, Option<f64>),
     Velocity(DVec3),
     Force(std::ops::Range<usize>),
     Pose(usize),
 }
 
-pub(crate) struct Stage {
+pub struct SphStage {
     pub name: Option<String>,
-    pub length: Length,
+    pub length: SphStageLength,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Length {
+pub enum SphStageLength {
     Steps(u64),
     Duration(f64),
 }
 
-impl Model {
-    /// The part of gravity that pressure can balance. Along a periodic axis it drives a flow instead.
-    pub(crate) fn borne_gravity(&self) -> DVec3 {
-        self.domain.across_periods(self.gravity)
+impl SphModel {
+    /// The part of gravity that pressure can balance. Along a periodic axis, gravity drives a flow instead.
+    pub(crate) fn hydrostatic_gravity(&self) -> DVec3 {
+        self.domain.nonperiodic_part(self.gravity)
     }
 
-    /// Against gravity, or along the last axis if there is none.
+    /// The unit vector against gravity, or along the last axis if there is no gravity.
     pub(crate) fn up(&self) -> DVec3 {
-        (-self.borne_gravity()).normalize_or(DVec3::AXES[self.domain.dimensions - 1])
+        (-self.hydrostatic_gravity()).normalize_or(DVec3::AXES[self.domain.dimensions - 1])
     }
 
-    /// That of a cube, or a square, one spacing wide.
+    /// The nominal volume of a particle: a cube (a square in 2D) one spacing wide.
     pub(crate) fn unit_volume(&self) -> f64 {
         self.fluid.spacing.powi(self.domain.dimensions as i32)
     }
 
-    /// Of the stages that give one.
+    /// The total duration of the stages whose length is given as a time.
     pub(crate) fn duration(&self) -> f64 {
         self.stages
             .iter()
-            .map(|stage| if let Length::Duration(duration) = stage.length { duration } else { 0.0 })
+            .map(|stage| if let SphStageLength::Duration(duration) = stage.length { duration } else { 0.0 })
             .sum()
     }
 
-    /// The distance to the nearest solid, as they stand at the start.
-    pub(crate) fn clearance(&self, point: DVec3) -> f64 {
+    /// The signed distance to the nearest solid, with all solids at their starting poses.
+    pub(crate) fn distance_to_solids(&self, point: DVec3) -> f64 {
         self.solids
             .iter()
             .map(|solid| solid.geometry.distance(&self.distances, &self.domain, point))

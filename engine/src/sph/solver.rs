@@ -1,61 +1,63 @@
-//! Takes a fluid through its stages, on either back end.
+//! The time loop of a fluid run, for any back end.
 //!
-//! Between steps, positions and pressures are those of the present time, and the forces are known.
+//! Between steps, positions and pressures are at the present time, stored velocities are half a step
+//! behind, and the forces of the next step have been computed.
 
 use std::sync::Arc;
 
 use glam::DVec3;
-use meniscus_kernels::layout::fluid::{Findings, Fixtures, Flow, Object};
-use meniscus_kernels::layout::{Columns, Laps};
+use meniscus_kernels::layout::fluid::{SphObject, SphParams, SphReductions, StaticGeometry};
+use meniscus_kernels::layout::{ParticleColumns, Timings};
 use rayon::ThreadPool;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::constants::{Constants, LOAD_UNIT};
-use super::cpu::CpuStepper;
-use super::inlets::Spout;
-use super::model::{Length, Model};
-use super::scenery::{Load, Scenery};
-use super::start::Start;
-use super::stepper::Stepper;
-use super::tools::{Hand, Handle};
-use super::{gauges, report};
-use crate::command::Command;
-use crate::error::{Error, Result};
-use crate::gpu::Gpu;
-use crate::observables::Observables;
-use crate::sketch::{Dials, Order, Sketch};
-use crate::solver::{Capture, Facts, Halt, Solver};
-use crate::space::{Crowding, Folding};
-use crate::words::significant;
+use super::backend::SphBackend;
+use super::boundaries::inlets::Emitter;
+use super::boundaries::solids::{SolidLoad, Solids};
+use super::constants::{LOAD_UNIT, SphConstants};
+use super::cpu::CpuSph;
+use super::model::{SphModel, SphStageLength};
+use super::setup::initial_state::SphInitialState;
+use super::tools::{ActiveTool, BodyGrab};
+use super::{gauges, measure};
+use crate::api::command::Command;
+use crate::api::error::{Error, ErrorKind, Result};
+use crate::api::observables::Observables;
+use crate::api::solver::{DeferredFrame, Halt, Solver, SolverStats};
+use crate::base::text::significant;
+use crate::device::Device;
+use crate::space::{GridMapping, Occupancy};
+use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
 
-/// Rounds of shifting that fit the fluid around solids before the start.
-const SETTLING_ROUNDS: usize = 60;
+/// Iterations of particle shifting that pack the fluid around solids before the first step.
+const PACKING_ITERATIONS: usize = 60;
 
-pub(crate) struct FluidSolver {
-    pub(super) model: Model,
-    pub(super) constants: Constants,
-    pub(super) scenery: Scenery,
-    pub(super) folding: Folding,
-    pub(super) crowding: Crowding,
-    pub(super) fixtures: Arc<Fixtures>,
-    pub(super) stepper: Box<dyn Stepper>,
+pub(crate) struct SphSolver {
+    pub(super) model: SphModel,
+    pub(super) constants: SphConstants,
+    pub(super) solids: Solids,
+    pub(super) mapping: GridMapping,
+    pub(super) occupancy: Occupancy,
+    pub(super) static_geometry: Arc<StaticGeometry>,
+    pub(super) backend: Box<dyn SphBackend>,
     pub(super) pool: Arc<ThreadPool>,
-    pub(super) flow: Flow,
-    pub(super) objects: Vec<Object>,
-    pub(super) findings: Findings,
-    pub(super) spouts: Vec<Spout>,
-    /// One for each of the scene's gestures, then the one that commands steer.
-    pub(super) hands: Vec<Option<Hand>>,
-    pub(super) handle: Option<Handle>,
-    pub(super) clock: Clock,
-    pub(super) ledger: Ledger,
-    /// By id, from the first fluid particle on.
+    pub(super) params: SphParams,
+    pub(super) objects: Vec<SphObject>,
+    pub(super) reductions: SphReductions,
+    pub(super) emitters: Vec<Emitter>,
+    /// One entry for each scripted tool of the scene, then one for the tool that commands control.
+    pub(super) tools: Vec<Option<ActiveTool>>,
+    pub(super) body_grab: Option<BodyGrab>,
+    pub(super) clock: SphClock,
+    pub(super) budget: FluidBudget,
+    /// Indexed by id minus `first_fluid_id`.
     pub(super) dyes: Vec<f32>,
-    pub(super) first_fluid: u32,
-    /// In kernel radii.
+    /// Boundary particles have the ids below this one.
+    pub(super) first_fluid_id: u32,
+    /// The skin of the neighbor lists, in support radii.
     pub(super) skin: f64,
-    /// Those that the stepper did not see.
+    /// Neighbor-list rebuilds made before the current back end took over.
     pub(super) earlier_rebuilds: u64,
     expected_steps: u64,
     notes: Vec<String>,
@@ -64,20 +66,20 @@ pub(crate) struct FluidSolver {
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Clock {
+pub(super) struct SphClock {
     pub step: u64,
     pub time: f64,
-    /// The last step and the next.
+    /// The lengths of the last step and of the next.
     pub last_dt: f64,
     pub dt: f64,
-    /// The stage of the last step and that of the next, each with the step and the time at which it began.
+    /// The stages of the last step and of the next.
     pub stage: (usize, u64, f64),
     pub upcoming: (usize, u64, f64),
 }
 
-/// What has come and gone.
+/// Running totals: the particles present, the volume that has flowed in and out, and the work of tools.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Ledger {
+pub(super) struct FluidBudget {
     pub particles: u64,
     particle_steps: f64,
     pub inflow: f64,
@@ -86,93 +88,105 @@ pub(super) struct Ledger {
     pub work: f64,
 }
 
-pub(super) fn stepper(
-    fixtures: &Arc<Fixtures>,
-    (folding, crowding, columns): (&Folding, Crowding, Columns),
-    gpu: Option<Gpu>,
+pub(super) fn backend(
+    static_geometry: &Arc<StaticGeometry>,
+    (mapping, occupancy, columns): (&GridMapping, Occupancy, ParticleColumns),
+    device: Device,
     pool: &Arc<ThreadPool>,
-) -> Result<Box<dyn Stepper>> {
-    match gpu {
-        Some(gpu) => gpu.fluid(folding.torus, crowding, fixtures, &columns).map_err(Error::failure),
-        None => Ok(Box::new(CpuStepper::new(pool.clone(), folding.torus, fixtures.clone(), columns))),
+) -> Result<Box<dyn SphBackend>> {
+    match device {
+        Device::Cuda(gpu) => gpu
+            .sph_backend(mapping.cell_grid, occupancy, static_geometry, &columns)
+            .map_err(|cause| Error::new(ErrorKind::Device, cause)),
+        Device::Cpu => {
+            Ok(Box::new(CpuSph::new(pool.clone(), mapping.cell_grid, static_geometry.clone(), columns)))
+        }
     }
 }
 
-impl FluidSolver {
-    pub(crate) fn new(model: Model, start: Start, gpu: Option<Gpu>, pool: Arc<ThreadPool>) -> Result<Self> {
-        let is_uneven = start.is_uneven;
-        let mut solver = Self::unsettled(model, start, gpu, pool)?;
-        // A start that is unstable is reported by the first measurement, when there is a folder to keep it in.
-        let _ = solver.guarded(|solver| solver.begin(is_uneven));
+impl SphSolver {
+    pub(crate) fn new(
+        model: SphModel,
+        start: SphInitialState,
+        device: Device,
+        pool: Arc<ThreadPool>,
+    ) -> Result<Self> {
+        let needs_packing = start.needs_packing;
+        let mut solver = Self::without_forces(model, start, device, pool)?;
+        // An unstable start is reported by the first measurement, when there is a run folder to record it in.
+        let _ = solver.unless_failed(|solver| solver.pack_and_start(needs_packing));
         Ok(solver)
     }
 
-    pub(super) fn unsettled(
-        model: Model,
-        start: Start,
-        gpu: Option<Gpu>,
+    pub(super) fn without_forces(
+        model: SphModel,
+        start: SphInitialState,
+        device: Device,
         pool: Arc<ThreadPool>,
     ) -> Result<Self> {
-        let Start {
+        let SphInitialState {
             constants,
-            scenery,
-            folding,
-            crowding,
+            solids: scenery,
+            mapping,
+            occupancy,
             columns,
-            fixtures,
+            static_geometry,
             dyes,
             skin,
             particles,
             steps,
             ..
         } = start;
-        let (first_fluid, fixtures) = (fixtures.homes.len() as u32, Arc::new(fixtures));
-        let stepper = stepper(&fixtures, (&folding, crowding, columns), gpu, &pool)?;
+        let (first_fluid_id, static_geometry) =
+            (static_geometry.boundary_sites.len() as u32, Arc::new(static_geometry));
+        let backend = backend(&static_geometry, (&mapping, occupancy, columns), device, &pool)?;
         Ok(Self {
             skin,
             earlier_rebuilds: 0,
-            flow: constants.flow(&model, &folding, skin),
-            spouts: model.inlets.iter().map(|inlet| Spout::new(&model, inlet.clone(), true)).collect(),
-            hands: (0..=model.tools.len()).map(|_| None).collect(),
+            params: constants.params(&model, &mapping, skin),
+            emitters: model.inlets.iter().map(|inlet| Emitter::new(&model, inlet.clone(), true)).collect(),
+            tools: (0..=model.tools.len()).map(|_| None).collect(),
             objects: Vec::new(),
-            findings: Findings::none(),
-            clock: Clock::default(),
-            ledger: Ledger { particles, ..Ledger::default() },
+            reductions: SphReductions::none(),
+            clock: SphClock::default(),
+            budget: FluidBudget { particles, ..FluidBudget::default() },
             expected_steps: steps,
             has_warned_of_speed: false,
             failure: None,
             model,
             constants,
-            scenery,
-            folding,
-            crowding,
-            fixtures,
-            handle: None,
-            stepper,
+            solids: scenery,
+            mapping,
+            occupancy,
+            static_geometry,
+            body_grab: None,
+            backend,
             pool,
             dyes,
-            first_fluid,
+            first_fluid_id,
             notes: Vec::new(),
         })
     }
 
-    fn begin(&mut self, is_uneven: bool) -> Result<(), Halt> {
-        self.list_obstacles();
-        self.flow.flags = 0;
-        self.objects.iter_mut().for_each(|object| (object.velocity, object.spin) = Default::default());
-        for round in 0..if is_uneven { SETTLING_ROUNDS } else { 1 } {
-            Constants::settle(&mut self.flow, round);
-            let findings = self.stepper.forces(&self.flow, &self.objects)?;
-            self.enter(findings);
-            self.stepper.drift(&self.flow, &self.objects)?;
+    fn pack_and_start(&mut self, needs_packing: bool) -> Result<(), Halt> {
+        self.write_solid_objects();
+        self.params.object_flags = 0;
+        self.objects
+            .iter_mut()
+            .for_each(|object| (object.velocity, object.angular_velocity) = Default::default());
+        for round in 0..if needs_packing { PACKING_ITERATIONS } else { 1 } {
+            SphConstants::set_packing_step(&mut self.params, round);
+            let reductions = self.backend.forces(&self.params, &self.objects)?;
+            self.record_reductions(reductions);
+            self.backend.drift(&self.params, &self.objects)?;
         }
-        self.findings.speed2 = self.constants.speed.powi(2) as f32;
+        self.reductions.max_speed2 = self.constants.reference_speed.powi(2) as f32;
         self.pass_finished_stages();
-        self.forces()
+        self.compute_forces()
     }
 
-    /// Once a run has stopped, it gives the same error ever after.
-    pub(super) fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Halt>) -> Result<()> {
+    /// Runs `work` unless the run has failed. A failed run returns the same error from then on.
+    pub(super) fn unless_failed(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Halt>) -> Result<()> {
         if self.failure.is_none() {
             self.failure = work(self).err().map(|halt| self.diagnose(halt));
         }
@@ -180,129 +194,135 @@ impl FluidSolver {
     }
 
     fn take_step(&mut self) -> Result<(), Halt> {
-        let (Clock { time, last_dt, dt, .. }, findings) = (self.clock, self.findings);
+        let (SphClock { time, last_dt, dt, .. }, reductions) = (self.clock, self.reductions);
         let scale = self.load_scale();
-        for (part, &[.., rim, excess]) in self.scenery.parts.iter_mut().zip(&findings.loads) {
-            part.seep(
+        for (solid, &[.., rim, excess]) in self.solids.states.iter_mut().zip(&reductions.loads) {
+            solid.relax_contact_pressure(
                 &self.model,
-                (rim > 0).then(|| excess as f64 / rim as f64 * f64::from(self.flow.stiffness)),
+                (rim > 0).then(|| excess as f64 / rim as f64 * f64::from(self.params.bulk_modulus)),
             );
         }
-        self.handle.iter().for_each(|handle| handle.pull(&self.constants, &mut self.scenery, dt));
-        self.scenery.advance(
+        self.body_grab.iter().for_each(|handle| handle.pull(&self.constants, &mut self.solids, dt));
+        self.solids.advance(
             &self.model,
-            |part| load(&findings, scale, part),
+            |solid| load(&reductions, scale, solid),
             time,
             (last_dt + dt) / 2.0,
             dt,
         );
-        self.list_obstacles();
-        self.stepper.drift(&self.flow, &self.objects)?;
-        self.let_in(time, dt)?;
-        self.ledger.particle_steps += self.ledger.particles as f64;
+        self.write_solid_objects();
+        self.backend.drift(&self.params, &self.objects)?;
+        self.emit_inflow(time, dt)?;
+        self.budget.particle_steps += self.budget.particles as f64;
         (self.clock.step, self.clock.time, self.clock.last_dt) = (self.clock.step + 1, time + dt, dt);
         self.clock.stage = self.clock.upcoming;
         self.pass_finished_stages();
-        self.forces()
+        self.compute_forces()
     }
 
     pub(super) fn pass_finished_stages(&mut self) {
         let clock = &mut self.clock;
         while let Some(stage) = self.model.stages.get(clock.upcoming.0) {
             match stage.length {
-                Length::Steps(steps) if clock.step - clock.upcoming.1 < steps => break,
-                Length::Duration(duration) if clock.time < (clock.upcoming.2 + duration) * (1.0 - 1e-13) => {
+                SphStageLength::Steps(steps) if clock.step - clock.upcoming.1 < steps => break,
+                SphStageLength::Duration(duration)
+                    if clock.time < (clock.upcoming.2 + duration) * (1.0 - 1e-13) =>
+                {
                     break;
                 }
-                Length::Duration(duration) => clock.time = clock.upcoming.2 + duration,
-                Length::Steps(_) => {}
+                SphStageLength::Duration(duration) => clock.time = clock.upcoming.2 + duration,
+                SphStageLength::Steps(_) => {}
             }
             clock.upcoming = (clock.upcoming.0 + 1, clock.step, clock.time);
         }
     }
 
-    /// Chooses the next step from the last one's findings, and kicks the fluid for it.
-    fn forces(&mut self) -> Result<(), Halt> {
-        let (speed, acceleration) =
-            (f64::from(self.findings.speed2).sqrt(), f64::from(self.findings.acceleration2).sqrt());
-        let hands = self.hands.iter().flatten().map(|hand| hand.velocity.length());
+    /// Chooses the next time step from the last step's maxima, and computes the kicked velocities for it.
+    fn compute_forces(&mut self) -> Result<(), Halt> {
+        let (speed, acceleration) = (
+            f64::from(self.reductions.max_speed2).sqrt(),
+            f64::from(self.reductions.max_acceleration2).sqrt(),
+        );
+        let hands = self.tools.iter().flatten().map(|tool| tool.velocity.length());
         let mut dt = self.constants.time_step(
             &self.model,
             hands.fold(speed, f64::max),
             acceleration,
-            self.scenery.top_speed(&self.model),
+            self.solids.max_surface_speed(&self.model),
         );
-        if let Some(Length::Duration(duration)) =
+        if let Some(SphStageLength::Duration(duration)) =
             self.model.stages.get(self.clock.upcoming.0).map(|stage| stage.length)
         {
-            // The last few steps of a stage share what is left of it.
+            // The last few steps of a stage divide its remaining time evenly.
             let left = self.clock.upcoming.2 + duration - self.clock.time;
             dt = if left < 4.0 * dt { left / (left / dt).ceil() } else { dt };
         }
         self.clock.dt = dt;
-        self.constants.pace(&self.model, &mut self.flow, (self.clock.last_dt + dt) / 2.0, dt);
-        self.list_obstacles();
-        self.aim_hands();
-        self.list_tools();
-        let findings = self.stepper.forces(&self.flow, &self.objects)?;
-        self.enter(findings);
-        gauges::sense(self)?;
-        if findings.culprit != u32::MAX {
-            return Err(meniscus_kernels::layout::Fault::Unstable { id: findings.culprit }.into());
+        self.constants.set_time_step(&self.model, &mut self.params, (self.clock.last_dt + dt) / 2.0, dt);
+        self.write_solid_objects();
+        self.update_tools();
+        self.write_tool_objects();
+        let reductions = self.backend.forces(&self.params, &self.objects)?;
+        self.record_reductions(reductions);
+        gauges::sample_pressure(self)?;
+        if reductions.unstable_id != u32::MAX {
+            return Err(meniscus_kernels::layout::Fault::Unstable { id: reductions.unstable_id }.into());
         }
         Ok(())
     }
 
-    fn enter(&mut self, findings: Findings) {
+    fn record_reductions(&mut self, reductions: SphReductions) {
         let (unit, c) = (self.model.unit_volume(), self.constants.sound_speed);
-        self.findings = findings;
-        self.ledger.particles -= u64::from(findings.removed);
-        self.ledger.removed += u64::from(findings.removed);
-        self.ledger.outflow += findings.removed_volume as f64 * f64::from(Findings::VOLUME_UNIT) * unit;
-        self.ledger.work += findings.work as f64 * LOAD_UNIT * c * c * self.model.fluid.density * unit / 2.0;
+        self.reductions = reductions;
+        self.budget.particles -= u64::from(reductions.removed);
+        self.budget.removed += u64::from(reductions.removed);
+        self.budget.outflow +=
+            reductions.removed_volume as f64 * f64::from(SphReductions::VOLUME_UNIT) * unit;
+        self.budget.work +=
+            reductions.work as f64 * LOAD_UNIT * c * c * self.model.fluid.density * unit / 2.0;
         if self.model.fluid.sound_speed.is_some()
-            && f64::from(findings.speed2) > c * c
+            && f64::from(reductions.max_speed2) > c * c
             && !std::mem::replace(&mut self.has_warned_of_speed, true)
         {
             self.notes.push(format!("the flow outran the speed of sound at {} s, so it is far from incompressible: raise `fluid.sound_speed`", significant(self.clock.time, 4)));
         }
     }
 
-    /// What turns the integers of a load into a force and a torque.
+    /// The factors that convert a fixed-point load to a force and a torque in SI units.
     fn load_scale(&self) -> [f64; 2] {
-        let force = self.model.fluid.density * self.model.unit_volume() / f64::from(self.flow.load_scale);
-        [force, force * self.model.fluid.radius()]
+        let force = self.model.fluid.density * self.model.unit_volume() / f64::from(self.params.load_scale);
+        [force, force * self.model.fluid.support_radius()]
     }
 
-    pub(super) fn load(&self, part: usize) -> Load {
-        load(&self.findings, self.load_scale(), part)
+    pub(super) fn load(&self, solid: usize) -> SolidLoad {
+        load(&self.reductions, self.load_scale(), solid)
     }
 
-    /// Leaves the tools that follow them in the list.
-    pub(super) fn list_obstacles(&mut self) {
+    /// Rewrites the solids at the start of `objects`, and keeps the tools that follow them.
+    pub(super) fn write_solid_objects(&mut self) {
         self.objects
-            .splice(..self.flow.first_tool as usize, self.scenery.objects(&self.model, self.folding.origin));
-        (self.flow.objects, self.flow.first_tool) =
-            (self.objects.len() as u32, self.scenery.parts.len() as u32);
-        self.flow.flags = self.objects.iter().fold(0, |flags, object| flags | object.flags);
-        let carried = self.scenery.tank_motion(self.scenery.parts[0].pose.position)[1];
-        self.flow.felt_gravity =
-            (self.model.borne_gravity() - self.model.domain.across_periods(carried)).as_vec3().into();
+            .splice(..self.params.first_tool as usize, self.solids.objects(&self.model, self.mapping.origin));
+        (self.params.object_count, self.params.first_tool) =
+            (self.objects.len() as u32, self.solids.states.len() as u32);
+        self.params.object_flags = self.objects.iter().fold(0, |flags, object| flags | object.flags);
+        let carried = self.solids.tank_motion(self.solids.states[0].pose.position)[1];
+        self.params.effective_gravity =
+            (self.model.hydrostatic_gravity() - self.model.domain.nonperiodic_part(carried)).as_vec3().into();
     }
 }
 
-fn load(findings: &Findings, scale: [f64; 2], part: usize) -> Load {
+fn load(reductions: &SphReductions, scale: [f64; 2], solid: usize) -> SolidLoad {
     [0, 1].map(|k| {
-        DVec3::from_array([0, 1, 2].map(|axis| findings.loads[part][3 * k + axis] as f64 * scale[k]))
+        DVec3::from_array([0, 1, 2].map(|axis| reductions.loads[solid][3 * k + axis] as f64 * scale[k]))
     })
 }
 
-impl Solver for FluidSolver {
+impl Solver for SphSolver {
     fn advance(&mut self, steps: u64, until: f64) -> Result<()> {
         let (stage, last) = (self.clock.upcoming.0, self.clock.step.saturating_add(steps));
-        // Inside the pool, so that its threads need not be woken for each pass.
+        // Run inside the pool, so that its threads need not be woken for each pass.
         self.pool.clone().install(|| {
-            self.guarded(|solver| {
+            self.unless_failed(|solver| {
                 while !solver.is_finished() && solver.clock.upcoming.0 == stage && solver.clock.step < last {
                     solver.take_step()?;
                     if solver.clock.time >= until {
@@ -315,25 +335,37 @@ impl Solver for FluidSolver {
     }
 
     fn measure(&mut self) -> Result<Observables> {
-        self.guarded(|_| Ok(()))?;
-        report::observables(self).map_err(|halt| self.diagnose(halt))
+        self.unless_failed(|_| Ok(()))?;
+        measure::observables(self).map_err(|halt| self.diagnose(halt))
     }
 
-    fn capture(&mut self) -> Result<Capture> {
-        report::capture(self).map_err(|halt| self.diagnose(halt))
+    fn capture(&mut self) -> Result<DeferredFrame> {
+        measure::capture(self).map_err(|halt| self.diagnose(halt))
     }
 
-    fn sketch(&mut self, order: &Order) -> Result<Sketch> {
-        self.draw(order).map_err(|halt| self.diagnose(halt))
+    fn render_frame(&mut self, order: &RenderRequest) -> Result<RenderFrame> {
+        self.render(order).map_err(|halt| self.diagnose(halt))
     }
 
     fn apply(&mut self, command: Command) -> Result<()> {
-        self.obey(command);
+        self.apply_command(command);
         Ok(())
     }
 
-    fn dials(&self) -> Dials {
-        self.read_dials()
+    fn set_positions(&mut self, _: &[glam::DVec3]) -> Result<()> {
+        todo!()
+    }
+
+    fn set_velocities(&mut self, _: &[glam::DVec3]) -> Result<()> {
+        todo!()
+    }
+
+    fn set_box(&mut self, _: glam::DMat3) -> Result<()> {
+        todo!()
+    }
+
+    fn controls(&self) -> Controls {
+        self.read_controls()
     }
 
     fn step(&self) -> u64 {
@@ -353,34 +385,34 @@ impl Solver for FluidSolver {
     }
 
     fn last_step(&self) -> u64 {
-        let (Clock { step, time, dt, upcoming: (stage, first_step, first_time), .. }, stages) =
+        let (SphClock { step, time, dt, upcoming: (stage, first_step, first_time), .. }, stages) =
             (self.clock, &self.model.stages);
         let left = stages[stage..].iter().enumerate().map(|(later, stage)| match (stage.length, later) {
-            (Length::Steps(steps), 0) => steps - (step - first_step),
-            (Length::Steps(steps), _) => steps,
-            (Length::Duration(duration), 0) => ((first_time + duration - time) / dt).ceil() as u64,
-            (Length::Duration(duration), _) => (duration / dt).ceil() as u64,
+            (SphStageLength::Steps(steps), 0) => steps - (step - first_step),
+            (SphStageLength::Steps(steps), _) => steps,
+            (SphStageLength::Duration(duration), 0) => ((first_time + duration - time) / dt).ceil() as u64,
+            (SphStageLength::Duration(duration), _) => (duration / dt).ceil() as u64,
         });
         if step == 0 { self.expected_steps } else { left.fold(step, u64::saturating_add) }
     }
 
-    fn take_notes(&mut self) -> Vec<String> {
+    fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.notes)
     }
 
-    fn take_laps(&mut self) -> Laps {
-        self.stepper.take_laps()
+    fn take_timings(&mut self) -> Timings {
+        self.backend.take_timings()
     }
 
-    fn facts(&self) -> Facts {
-        Facts {
-            particles: self.ledger.particles,
-            particle_steps: self.ledger.particle_steps,
-            rebuilds: self.earlier_rebuilds + self.stepper.rebuilds(),
-            peak_device_bytes: self.stepper.peak_device_bytes(),
-            own: vec![
-                ("wall_particles", json!(self.first_fluid)),
-                ("removed_particles", json!(self.ledger.removed)),
+    fn stats(&self) -> SolverStats {
+        SolverStats {
+            particles: self.budget.particles,
+            particle_steps: self.budget.particle_steps,
+            rebuilds: self.earlier_rebuilds + self.backend.rebuilds(),
+            peak_device_bytes: self.backend.peak_device_bytes(),
+            extra: vec![
+                ("wall_particles", json!(self.first_fluid_id)),
+                ("removed_particles", json!(self.budget.removed)),
                 ("sound_speed", json!(self.constants.sound_speed)),
                 ("numerical_viscosity", json!(self.constants.numerical_viscosity * self.model.fluid.density)),
             ],

@@ -1,19 +1,20 @@
-//! Tells a species' chemical element, for its colour and its size.
+//! Guesses the chemical element of a species from its name and mass, to give it a color and a radius.
 
-pub(super) struct Element {
+pub(super) struct ElementStyle {
     symbol: &'static str,
     mass: f64,
-    /// In nm: Bondi's van der Waals radius (1964, doi:10.1021/j100785a001), or a round guess where he has none.
+    /// Van der Waals radius in nm (Bondi 1964, doi:10.1021/j100785a001), or a round guess where Bondi has
+    /// none.
     pub radius: f64,
     pub color: [u8; 3],
 }
 
-const fn element(symbol: &'static str, mass: f64, radius: f64, color: [u8; 3]) -> Element {
-    Element { symbol, mass, radius, color }
+const fn element(symbol: &'static str, mass: f64, radius: f64, color: [u8; 3]) -> ElementStyle {
+    ElementStyle { symbol, mass, radius, color }
 }
 
-/// The colours follow chemists' models.
-const ELEMENTS: [Element; 24] = [
+/// The colors follow the CPK convention.
+const ELEMENTS: [ElementStyle; 24] = [
     element("H", 1.008, 0.120, [240, 240, 240]),
     element("He", 4.003, 0.140, [200, 245, 245]),
     element("Li", 6.94, 0.182, [200, 130, 245]),
@@ -40,12 +41,13 @@ const ELEMENTS: [Element; 24] = [
     element("Xe", 131.293, 0.216, [65, 150, 175]),
 ];
 
-/// A name such as `OW`, `CH2` or `Na+` must start with the symbol, and have about the mass, with up to four hydrogens.
-/// Hydrogen may be heavier and the atoms that carry it lighter, as after hydrogen mass repartitioning.
-/// Without a mass, which is then NaN, its letters must be the symbol. A numbered type must have the very mass.
-pub(super) fn recognize(name: &str, mass: f64) -> Option<&'static Element> {
+/// A name such as `OW`, `CH2` or `Na+` must start with the element's symbol, and the mass must be about the
+/// element's, with up to four united hydrogens. Hydrogen may be heavier and the atoms that carry it lighter,
+/// as after hydrogen mass repartitioning. If the mass is unknown (NaN), the name's letters must equal the
+/// symbol. A numeric type name is matched by its mass alone.
+pub(super) fn recognize(name: &str, mass: f64) -> Option<&'static ElementStyle> {
     let letters = name.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or("").to_ascii_lowercase();
-    let fits = |element: &&Element| match element.symbol.to_ascii_lowercase() {
+    let fits = |element: &&ElementStyle| match element.symbol.to_ascii_lowercase() {
         symbol if mass.is_nan() => letters == symbol,
         _ if letters.is_empty() => (mass - element.mass).abs() < 0.02,
         symbol => {

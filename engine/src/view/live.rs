@@ -1,154 +1,164 @@
-//! A simulation as a viewer drives it: it can be drawn, recorded, wound back, and moved to the other back end.
+//! A simulation driven by the viewer: it can be drawn, steered, recorded, rewound and moved to another back
+//! end.
 
-use super::{Dials, Order, Setting, Sketch};
-use crate::backend::open;
-use crate::checkpoint::Memory;
-use crate::command::Command;
-use crate::error::Result;
-use crate::options::{Backend, Options};
-use crate::prepare::Prepared;
-use crate::scene::{About, Model, Scene};
-use crate::script::Script;
-use crate::simulation::Simulation;
+use super::{Controls, RenderFrame, RenderRequest, SceneInfo};
+use crate::api::command::Command;
+use crate::api::error::Result;
+use crate::api::options::{Backend, Options};
+use crate::api::prepare::Prepared;
+use crate::api::script::Script;
+use crate::api::simulation::Simulation;
+use crate::device::Device;
+use crate::io::checkpoint::file::SavedSolver;
+use crate::scene::{RunSettings, Scene, SceneModel};
 
-/// A command's numbers are rounded to so many digits, which keeps a recording short.
+/// A command's numbers are rounded to this many significant digits, which keeps a recording short.
 const DIGITS: usize = 6;
 
-pub struct Live {
+pub struct LiveSimulation {
     pub simulation: Simulation,
-    pub setting: Setting,
+    pub scene_info: SceneInfo,
     scene: Scene,
-    about: About,
-    /// Commands that came while no time was passing, when a recording could not have placed them.
-    waiting: Vec<Command>,
-    /// Whether a replay would give the same bits.
+    about: RunSettings,
+    /// Commands received during a minimization. A recording places commands by time, so they wait until time
+    /// passes.
+    pending_commands: Vec<Command>,
+    /// Whether a replay would give the same bits. Restoring a state clears it.
     is_exact: bool,
     duration: f64,
 }
 
-/// A state to go back to.
-pub struct Saved {
+/// A state that a live simulation can be rewound to.
+pub struct RestorePoint {
     pub time: f64,
-    solver: Memory,
+    solver: SavedSolver,
+    /// The number of script events that had been applied.
     played: usize,
     script: Script,
 }
 
-impl Live {
-    /// If `is_endless`, it goes on after its last stage as that stage ended.
+impl LiveSimulation {
+    /// If `is_endless`, the simulation continues after its last stage, with that stage's final settings.
     pub fn new(scene: &Scene, options: &Options, is_endless: bool) -> Result<Self> {
         let mut checked = scene.check()?;
         if is_endless {
-            checked.go_on();
-            checked.about.script.end = None;
+            checked.append_continuation_stage();
+            checked.settings.script.end = None;
         }
-        let (setting, duration) = match &checked.model {
-            Model::Fluid(model) => (Setting::of_fluid(model), model.duration()),
-            Model::Molecules(model) => (
-                Setting::of_molecules(model),
+        let (scene_info, duration) = match &checked.model {
+            SceneModel::Fluid(model) => (SceneInfo::from_sph(model), model.duration()),
+            SceneModel::Molecules(model) => (
+                SceneInfo::from_md(model),
                 model.stages.iter().map(|stage| stage.steps as f64 * stage.dt()).sum(),
             ),
         };
-        let about = checked.about;
+        let about = checked.settings;
         Ok(Self {
             simulation: Prepared::new(scene, checked.model, checked.notes, &about.script, options, None)?
                 .start()?,
-            setting: Setting { title: about.title.clone(), framing: about.framing, ..setting },
+            scene_info: SceneInfo {
+                title: about.title.clone(),
+                view_config: about.view_config,
+                ..scene_info
+            },
             scene: scene.clone(),
             about,
-            waiting: Vec::new(),
+            pending_commands: Vec::new(),
             is_exact: true,
             duration,
         })
     }
 
-    /// A fluid scene's spacing, about how many particles that makes, and its dimensions, unless the user has fixed it.
-    pub fn free_spacing(scene: &Scene) -> Result<Option<(f64, f64, usize)>> {
+    /// The spacing of a fluid scene, if the viewer may change it. `None` for molecules, or if the user has
+    /// fixed it.
+    pub fn adjustable_spacing(scene: &Scene) -> Result<Option<(f64, f64, usize)>> {
         let checked = scene.check()?;
-        let Model::Fluid(model) = &checked.model else { return Ok(None) };
-        let is_fixed = checked.about.framing.keeps_spacing || scene.overrides_key("fluid.spacing");
-        let particles = crate::sph::demand(model).map_or(f64::INFINITY, |demand| demand.particles);
+        let SceneModel::Fluid(model) = &checked.model else { return Ok(None) };
+        let is_fixed = checked.settings.view_config.keeps_spacing || scene.overrides_key("fluid.spacing");
+        let particles = crate::sph::estimate_memory(model).map_or(f64::INFINITY, |demand| demand.particles);
         Ok((!is_fixed).then_some((model.fluid.spacing, particles, model.domain.dimensions)))
     }
 
+    /// Applies a command as soon as simulated time is passing, and adds it to the script for recording.
     pub fn command(&mut self, command: Command) -> Result<()> {
-        command.check(self.setting.is_fluid)?;
-        self.waiting.push(command.rounded(DIGITS));
-        self.catch_up()
+        command.check(self.scene_info.is_fluid)?;
+        self.pending_commands.push(command.rounded(DIGITS));
+        self.apply_pending_commands()
     }
 
-    fn catch_up(&mut self) -> Result<()> {
+    fn apply_pending_commands(&mut self) -> Result<()> {
         let simulation = &mut self.simulation;
         if simulation.step() > 0 && !self.about.stages[simulation.solver.stage()].1 {
             return Ok(());
         }
-        simulation.play_due()?;
-        for command in self.waiting.drain(..) {
+        simulation.play_due_events()?;
+        for command in self.pending_commands.drain(..) {
             let event = (simulation.time(), command);
-            simulation.script.events.insert(simulation.played, event);
-            simulation.play_due()?;
+            simulation.script.events.insert(simulation.events_played, event);
+            simulation.play_due_events()?;
         }
         Ok(())
     }
 
-    /// Takes up to `steps` steps, and none after the first that reaches the time `until`.
+    /// Takes up to `steps` steps, and stops after the first that reaches the time `until`.
     pub fn advance(&mut self, steps: u64, until: f64) -> Result<()> {
-        self.simulation.proceed(steps, until)?;
-        self.catch_up()
+        self.simulation.advance_batch(steps, until)?;
+        self.apply_pending_commands()
     }
 
-    pub fn sketch(&mut self, order: &Order) -> Result<Sketch> {
-        self.simulation.solver.sketch(order)
+    pub fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame> {
+        self.simulation.solver.render_frame(request)
     }
 
-    pub fn dials(&self) -> Dials {
-        self.simulation.solver.dials()
+    pub fn controls(&self) -> Controls {
+        self.simulation.solver.controls()
     }
 
     pub fn particles(&self) -> u64 {
-        self.simulation.solver.facts().particles
+        self.simulation.solver.stats().particles
     }
 
-    /// About when the scene ends, unless it is endless.
+    /// The approximate time at which the scene ends, or would end if it were not endless.
     pub fn duration(&self) -> f64 {
         self.about.script.end.unwrap_or(self.duration)
     }
 
-    /// The card's name, or the number of threads.
+    /// The GPU's name, or the number of CPU threads.
     pub fn device(&self) -> &str {
-        &self.simulation.forecast.device
+        &self.simulation.plan.device
     }
 
-    pub fn save(&mut self) -> Result<Saved> {
+    pub fn save(&mut self) -> Result<RestorePoint> {
         let simulation = &mut self.simulation;
-        let (time, played, script) = (simulation.time(), simulation.played, simulation.script.clone());
-        Ok(Saved { time, solver: simulation.solver.save()?, played, script })
+        let (time, played, script) = (simulation.time(), simulation.events_played, simulation.script.clone());
+        Ok(RestorePoint { time, solver: simulation.solver.save()?, played, script })
     }
 
-    /// Goes back to a saved state of this simulation, on a back end. If that fails,
-    /// nothing has changed, or else it stays stopped until it is restored.
-    pub fn restore(&mut self, saved: &Saved, backend: Backend) -> Result<()> {
+    /// Rewinds to a saved state of this simulation, and continues on `backend`. After a failure, either
+    /// nothing has changed or the simulation stays stopped until a restore succeeds.
+    pub fn restore(&mut self, saved: &RestorePoint, backend: Backend) -> Result<()> {
         let simulation = &mut self.simulation;
-        let (gpu, device) = open(backend, &simulation.pool)?;
-        simulation.solver.restore(&saved.solver, gpu)?;
-        (simulation.played, simulation.script) = (saved.played, saved.script.clone());
-        (simulation.forecast.backend, simulation.forecast.device, self.is_exact) = (backend, device, false);
+        let opened = Device::open(backend)?;
+        let device = opened.name(&simulation.pool);
+        simulation.solver.restore(&saved.solver, opened)?;
+        (simulation.events_played, simulation.script) = (saved.played, saved.script.clone());
+        (simulation.plan.backend, simulation.plan.device, self.is_exact) = (backend, device, false);
         Ok(())
     }
 
-    /// A scene that repeats this run so far, and whether it does so to the bit on the same back end.
-    /// `view` is the text of an inline table.
+    /// The text of a scene that replays this run so far, and whether the replay is bitwise exact on the same
+    /// back end. `view` is the recording's `[view]`, as an inline TOML table.
     pub fn recording(&self, view: &str) -> Result<(String, bool)> {
         let (simulation, mut scene) = (&self.simulation, self.scene.clone());
-        let events = simulation.script.events[..simulation.played].to_vec();
+        let events = simulation.script.events[..simulation.events_played].to_vec();
         let script = Script { events, end: Some(simulation.time()) };
         scene.replace_table("view", view)?;
-        scene.replace_table("script", &script.to_toml(self.about.units, self.setting.dimensions))?;
+        scene.replace_table("script", &script.to_toml(self.about.units, self.scene_info.dimensions))?;
         let anywhere = |(key, path): &(_, std::path::PathBuf)| {
             (Clone::clone(key), std::path::absolute(path).unwrap_or(path.clone()).to_string_lossy().into())
         };
         let inputs: Vec<_> = self.about.inputs.iter().map(anywhere).collect();
-        Ok((scene.as_run(self.about.seed, &inputs), self.is_exact))
+        Ok((scene.stored_text(self.about.seed, &inputs), self.is_exact))
     }
 
     /// The files that the scene reads.

@@ -1,19 +1,23 @@
-//! What a viewer needs of the engine: things to draw, from a simulation or from files. It holds no graphics.
+//! The engine's side of the viewer: render frames from a live simulation or from files. It holds no graphics
+//! code.
 //!
-//! It is internal: any release may change it.
+//! This module is internal: any release may change it.
 #![allow(missing_docs)]
 
 mod elements;
 mod live;
 mod playback;
-mod setting;
+pub(crate) mod render_frame;
+mod scene_info;
 
-pub use live::{Live, Saved};
-pub use meniscus_kernels::layout::fluid::Form;
-pub use meniscus_kernels::layout::paint::{Dot, Dots, Tint};
+pub use live::{LiveSimulation, RestorePoint};
+pub use meniscus_kernels::layout::fluid::SdfShape;
+pub use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles};
 pub use playback::Playback;
-pub use setting::{Role, Setting, Shape, Species};
+pub use scene_info::{RenderSolid, RenderSpecies, SceneInfo, SolidRole};
 
-pub use crate::gpu::SharedMemory;
-pub use crate::sketch::{Dials, Framing, Look, Order, Placement, Props, Sketch, TINTS};
-use crate::sketch::{paint, sticks, suits};
+pub use crate::device::gpu::RendererMemory;
+pub use render_frame::{
+    COLOR_BY_NAMES, Controls, ObjectPoses, RenderFrame, RenderMode, RenderPose, RenderRequest, ViewConfig,
+};
+use render_frame::{applies_to, bonds, host};

@@ -1,60 +1,62 @@
-//! Frames from files: a run's folder, a trajectory or a structure. They are read one at a time.
+//! Plays back a run folder, a trajectory or a structure file. Frames are read one at a time.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use glam::{DMat3, DQuat, DVec3};
-use meniscus_kernels::layout::paint::Easel;
+use meniscus_kernels::layout::render::RenderSettings;
 
-use super::{Order, Props, Setting, Sketch, Species, Tint, paint, sticks};
-use crate::checkpoint::{self, Checkpoint, Memory};
-use crate::error::{Error, Result};
-use crate::formats::reel::Reel;
-use crate::frame::Frame;
-use crate::report::Sheet;
-use crate::run::folder::{SCENE, read_summary};
-use crate::scene::{Model, Scene};
-use crate::space::{Domain, Proximity, Side};
-use crate::sph::model::Nature;
-use crate::sph::motion::Pose;
-use crate::topology::Assembly;
-use crate::units::{ANGSTROM, Units};
+use super::{ColorBy, ObjectPoses, RenderFrame, RenderRequest, RenderSpecies, SceneInfo, bonds, host};
+use crate::api::error::{Error, Result};
+use crate::api::frame::Frame;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::units::{ANGSTROM, Units};
+use crate::bodies::motion::Pose;
+use crate::io::checkpoint::file::{self, Checkpoint, SavedSolver};
+use crate::io::files::{SCENE, read_summary};
+use crate::io::formats::csv_table::CsvTable;
+use crate::io::formats::trajectory_reader::TrajectoryReader;
+use crate::md::topology::SystemTopology;
+use crate::scene::{Scene, SceneModel};
+use crate::space::{BoundaryKind, Domain, SpatialHash};
+use crate::sph::model::Mobility;
 use crate::{md, sph};
 
-/// In nm. Atoms that are usually closer than this are in molecules, and overlap.
+/// In nm. If the median nearest-neighbor distance is shorter, the atoms are taken to be bonded, and are drawn
+/// with their van der Waals radii.
 const LONGEST_BOND: f64 = 0.2;
 
 pub struct Playback {
-    pub setting: Setting,
-    reel: Reel,
+    pub scene_info: SceneInfo,
+    reader: TrajectoryReader,
     domain: Domain,
-    fluid: Option<Box<sph::Model>>,
-    /// A fluid's density and speed of sound, where they are known.
+    fluid: Option<Box<sph::SphModel>>,
+    /// A fluid's rest density, and its speed of sound if that is known.
     medium: (f64, Option<f64>),
-    /// The points on the solids at the start.
-    outlines: Vec<Vec<[f64; 3]>>,
-    /// Whether the file is of a run, whose scene gave the domain.
+    /// The marker points of each solid in the first frame, from which a free body's motion is recovered.
+    initial_solid_points: Vec<Vec<[f64; 3]>>,
+    /// Whether the file belongs to a run, whose scene supplied the domain.
     has_scene: bool,
-    /// Whether that run had a barostat, so that each frame has a box of its own.
-    stretches: bool,
-    /// Its molecules, and each atom's species, which its files may lack.
-    molecules: Option<(Arc<Assembly>, Vec<u32>)>,
+    /// Whether that run had a barostat, so that each frame has its own box.
+    has_barostat: bool,
+    /// That run's topology and each atom's species, which its trajectory may lack.
+    molecules: Option<(Arc<SystemTopology>, Vec<u32>)>,
 }
 
 impl Playback {
-    /// Whether a path is for playing back, and not a scene.
-    pub fn takes(path: &Path) -> bool {
-        path.join(SCENE).is_file() || Reel::takes(path)
+    /// Whether a path is a run folder or a file of frames, as opposed to a scene.
+    pub fn accepts(path: &Path) -> bool {
+        path.join(SCENE).is_file() || TrajectoryReader::can_open(path)
     }
 
-    /// A file that a run wrote is shown with that run's scene, in which `overrides` may change the `view`.
+    /// A file that a run wrote is shown with that run's scene. `overrides` may only set keys of `view`.
     pub fn open(path: &Path, overrides: &[(String, String)]) -> Result<Self> {
         let mut scene = Scene::parse("")?;
         for (key, value) in overrides {
             if key.split('.').next() != Some("view") {
-                return Err(Error::mistake((
+                return Err(Error::from(Diagnostic::new(
                     format!("frames from a file have no `{key}` to set"),
-                    "only keys of `view` can be".into(),
+                    "only keys of `view` can be",
                 )));
             }
             scene.set(key, value)?;
@@ -64,73 +66,76 @@ impl Playback {
         let mut files = summary["files"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
         if !path.is_dir() && !files.any(|name| path.ends_with(name)) {
             let mut playback = Self::without_scene(path)?;
-            playback.setting.framing = scene.framing(playback.setting.units, playback.setting.dimensions)?;
+            playback.scene_info.view_config =
+                scene.view_config(playback.scene_info.units, playback.scene_info.dimensions)?;
             return Ok(playback);
         }
         let mut scene = Scene::load_stored(&folder.join(SCENE))?;
         overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
         let checked = scene.check()?;
-        let about = checked.about;
-        let last_good = format!("{}.{}", crate::files::LAST_GOOD, about.units.usual_extensions()[0]);
+        let about = checked.settings;
+        let last_good = format!("{}.{}", crate::io::files::LAST_GOOD_STEM, about.units.usual_extensions()[0]);
         let written =
             about.output.trajectory.map(|named| named.0).into_iter().chain(about.output.final_state);
         let mut candidates = written.chain([last_good]).map(|name| folder.join(name));
         let file: Option<PathBuf> =
             if path.is_dir() { candidates.find(|file| file.is_file()) } else { Some(path.into()) };
         let help = "run it with `output.trajectory_every` set";
-        let file =
-            file.ok_or_else(|| Error::mistake((format!("{} holds no frames", path.display()), help.into())))?;
-        let mut reel = Reel::open(&file, about.units).map_err(Error::mistake)?;
-        if let Ok(thermo) = Sheet::read(&folder.join("thermo.csv"), usize::MAX)
-            && reel.counts_steps
+        let file = file.ok_or_else(|| {
+            Error::from(Diagnostic::new(format!("{} holds no frames", path.display()), help))
+        })?;
+        let mut reader = TrajectoryReader::open(&file, about.units)?;
+        if let Ok(thermo) = CsvTable::read(&folder.join("thermo.csv"), usize::MAX)
+            && reader.times_are_steps
         {
-            reel.times.iter_mut().for_each(|step| *step = thermo.interpolate(*step));
+            reader.times.iter_mut().for_each(|step| *step = thermo.interpolate(*step));
         }
-        let stretches = matches!(&checked.model, Model::Molecules(model) if model.has_barostat());
+        let has_barostat = matches!(&checked.model, SceneModel::Molecules(model) if model.has_barostat());
         let molecules =
-            if let Model::Molecules(model) = &checked.model { molecules(folder, model) } else { None };
-        let (setting, domain, fluid) = match checked.model {
-            Model::Fluid(model) => (Setting::of_fluid(&model), model.domain.clone(), Some(model)),
-            Model::Molecules(model) => (Setting::of_molecules(&model), model.domain, None),
+            if let SceneModel::Molecules(model) = &checked.model { molecules(folder, model) } else { None };
+        let (scene_info, domain, fluid) = match checked.model {
+            SceneModel::Fluid(model) => (SceneInfo::from_sph(&model), model.domain.clone(), Some(model)),
+            SceneModel::Molecules(model) => (SceneInfo::from_md(&model), model.domain, None),
         };
-        let first = reel.frame(0, Some(&domain)).map_err(Error::mistake)?;
+        let first = reader.frame(0, Some(&domain))?;
         let medium =
             (fluid.as_ref().map_or(1.0, |model| model.fluid.density), summary["sound_speed"].as_f64());
-        let setting = Setting { title: about.title, framing: about.framing, ..setting };
+        let scene_info = SceneInfo { title: about.title, view_config: about.view_config, ..scene_info };
         Ok(Self {
-            setting,
-            reel,
+            scene_info,
+            reader,
             domain,
             fluid,
             medium,
-            outlines: first.solids.clone(),
+            initial_solid_points: first.solids.clone(),
             has_scene: true,
-            stretches,
+            has_barostat,
             molecules,
         }
-        .with_tints(&first))
+        .with_available_colors(&first))
     }
 
-    /// The box and the particles' size are taken from the first frame. Atoms are taken to be in the format's usual units.
+    /// Opens a file that belongs to no run. The box and the particle size come from the first frame, and
+    /// atoms are assumed to be in the format's usual units.
     fn without_scene(path: &Path) -> Result<Self> {
-        let mut reel = Reel::open(path, Units::Si).map_err(Error::mistake)?;
-        let mut first = reel.frame(0, None).map_err(Error::mistake)?;
+        let mut reader = TrajectoryReader::open(path, Units::Si)?;
+        let mut first = reader.frame(0, None)?;
         let units = if first.field("mass").is_some() && first.field("dye").is_some() {
             Units::Si
-        } else if reel.is_reduced().map_err(Error::mistake)? {
+        } else if reader.is_reduced()? {
             Units::Reduced
         } else {
             Units::Physical
         };
         if units != Units::Si {
-            reel = Reel::open(path, units).map_err(Error::mistake)?;
-            first = reel.frame(0, None).map_err(Error::mistake)?;
+            reader = TrajectoryReader::open(path, units)?;
+            first = reader.frame(0, None)?;
         }
         let points: &[DVec3] = bytemuck::cast_slice(&first.positions);
         if points.is_empty() {
-            return Err(Error::mistake((
+            return Err(Error::from(Diagnostic::new(
                 format!("{} starts with no particles", path.display()),
-                "open its run's folder".into(),
+                "open its run's folder",
             )));
         }
         let (low, high) =
@@ -146,79 +151,78 @@ impl Playback {
         if dimensions == 2 {
             (origin.z, edges.z_axis) = (0.0, DVec3::Z);
         }
-        let side =
-            |axis: usize| if cell.is_some() && first.periodic[axis] { Side::Periodic } else { Side::Open };
+        let side = |axis: usize| {
+            if cell.is_some() && first.periodic[axis] { BoundaryKind::Periodic } else { BoundaryKind::Open }
+        };
         let domain =
             Domain::new(dimensions, origin, edges, [0, 1, 2].map(|axis| [side(axis); 2]), cell.is_some());
-        let gap = usual_gap(&domain, points);
-        let mut setting = Setting::bare(&domain, units, gap);
+        let gap = median_neighbor_distance(&domain, points);
+        let mut scene_info = SceneInfo::from_domain(&domain, units, gap);
         if units != Units::Si {
             let radius = |own: Option<f64>| own.filter(|_| gap < LONGEST_BOND).unwrap_or(gap / 2.0);
             let species = first.species_names.iter().zip(&first.masses);
-            setting.species =
-                species.map(|(name, &mass)| Species::new((name, mass), units, radius)).collect();
+            scene_info.species =
+                species.map(|(name, &mass)| RenderSpecies::new((name, mass), units, radius)).collect();
         }
-        setting.title = path.file_name().map(|name| name.to_string_lossy().into());
+        scene_info.title = path.file_name().map(|name| name.to_string_lossy().into());
         let mass = first.field("mass").map_or(1.0, |masses| masses.iter().sum::<f64>() / masses.len() as f64);
         let medium = (mass / gap.powi(dimensions as i32), None);
         Ok(Self {
-            setting,
-            reel,
+            scene_info,
+            reader,
             domain,
             fluid: None,
             medium,
-            outlines: Vec::new(),
+            initial_solid_points: Vec::new(),
             has_scene: false,
-            stretches: false,
+            has_barostat: false,
             molecules: None,
         }
-        .with_tints(&first))
+        .with_available_colors(&first))
     }
 
-    /// Keeps the tints that the files have the numbers for.
-    fn with_tints(mut self, first: &Frame) -> Self {
-        let (is_fluid, moves) = (self.setting.is_fluid, first.velocities.len() == first.positions.len());
-        self.setting.tints.retain(|tint| match tint {
-            Tint::Speed | Tint::Vorticity => moves,
-            Tint::Energy => self.fluid.is_some(),
-            Tint::Density => !is_fluid || self.medium.1.is_some(),
+    /// Keeps only the color options that the file has the data for.
+    fn with_available_colors(mut self, first: &Frame) -> Self {
+        let (is_fluid, moves) = (self.scene_info.is_fluid, first.velocities.len() == first.positions.len());
+        self.scene_info.color_options.retain(|color_by| match color_by {
+            ColorBy::Speed | ColorBy::Vorticity => moves,
+            ColorBy::Energy => self.fluid.is_some(),
+            ColorBy::Density => !is_fluid || self.medium.1.is_some(),
             _ => true,
         });
         self
     }
 
-    /// Of the frames, of which there is at least one. A frame that has no time has its number.
+    /// The time of each frame, of which there is at least one. A frame without a time has its index instead.
     pub fn times(&self) -> &[f64] {
-        &self.reel.times
+        &self.reader.times
     }
 
-    /// What the user should know of the file.
+    /// Warnings about the file, for the user.
     pub fn warnings(&self) -> Vec<String> {
-        self.reel
-            .is_cut
+        self.reader
+            .is_truncated
             .then(|| "the file's last frame is cut short, and is left out".into())
             .into_iter()
             .collect()
     }
 
-    pub fn sketch(&self, index: usize, order: &Order) -> Result<Sketch> {
-        let cell = self
-            .stretches
-            .then(|| self.reel.cell(index, &self.domain))
-            .transpose()
-            .map_err(Error::mistake)?
-            .flatten();
-        let (setting, domain) = (&self.setting, &self.domain.with_cell(cell.unwrap_or(self.domain.cell)));
-        let mut frame = self.reel.frame(index, self.has_scene.then_some(domain)).map_err(Error::mistake)?;
-        for point in frame.positions.iter_mut().filter(|_| self.has_scene && !setting.is_fluid) {
-            *point = (domain.middle() + domain.nearest_image(DVec3::from(*point) - domain.middle())).into();
+    pub fn render_frame(&self, index: usize, request: &RenderRequest) -> Result<RenderFrame> {
+        let cell = self.has_barostat.then(|| self.reader.cell(index, &self.domain)).transpose()?.flatten();
+        let (scene_info, domain) =
+            (&self.scene_info, &self.domain.with_cell(cell.unwrap_or(self.domain.cell)));
+        let mut frame = self.reader.frame(index, self.has_scene.then_some(domain))?;
+        for point in frame.positions.iter_mut().filter(|_| self.has_scene && !scene_info.is_fluid) {
+            *point = (domain.center() + domain.minimum_image(DVec3::from(*point) - domain.center())).into();
         }
         if !frame.species_names.is_empty() {
-            // LAMMPS's formats number them from 1.
+            // LAMMPS formats name species by number, from 1.
             let known = |name: &String| {
-                let numbered =
-                    name.parse::<usize>().ok().filter(|number| (1..=setting.species.len()).contains(number));
-                setting
+                let numbered = name
+                    .parse::<usize>()
+                    .ok()
+                    .filter(|number| (1..=scene_info.species.len()).contains(number));
+                scene_info
                     .species
                     .iter()
                     .position(|species| species.name == *name)
@@ -234,77 +238,97 @@ impl Playback {
             (frame.assembly, frame.species) = molecules.clone();
         }
         let counts = [frame.ids.len() as u64, frame.ids.iter().max().map_or(0, |&id| u64::from(id) + 1)];
-        let widest = domain.narrowest().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
-        let cutoff =
-            self.fluid.as_ref().map_or(2.5 * setting.spacing, |model| model.fluid.radius()).min(widest);
-        let mut easel = paint::easel(order, domain, counts, [setting.spacing, cutoff]);
+        let widest = domain.narrowest_periodic().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
+        let cutoff = self
+            .fluid
+            .as_ref()
+            .map_or(2.5 * scene_info.spacing, |model| model.fluid.support_radius())
+            .min(widest);
+        let mut settings = host::settings(request, domain, counts, [scene_info.spacing, cutoff]);
         let (density, sound_speed) = self.medium;
-        if setting.is_fluid {
-            easel = Easel {
+        if scene_info.is_fluid {
+            settings = RenderSettings {
                 density: density as f32,
                 compliance: sound_speed.map_or(0.0, |speed| speed.powi(-2) as f32),
-                gravity: self.fluid.as_ref().map_or([0.0; 3], |model| model.borne_gravity().as_vec3().into()),
-                ..easel
+                gravity: self
+                    .fluid
+                    .as_ref()
+                    .map_or([0.0; 3], |model| model.hydrostatic_gravity().as_vec3().into()),
+                ..settings
             };
         }
-        let unit_mass = setting.is_fluid.then(|| density * setting.spacing.powi(setting.dimensions as i32));
-        let mut painted = paint::paint(&frame, domain, (order.tint, &easel), unit_mass);
-        if sticks::are_wanted(&frame.assembly, frame.ids.len(), order) {
-            sticks::add(&frame, domain, setting.spacing, &mut painted.0);
+        let unit_mass =
+            scene_info.is_fluid.then(|| density * scene_info.spacing.powi(scene_info.dimensions as i32));
+        let mut particle_data =
+            host::make_particles(&frame, domain, (request.color_by, &settings), unit_mass);
+        if bonds::should_draw(&frame.assembly, frame.ids.len(), request) {
+            bonds::add_balls_and_sticks(&frame, domain, scene_info.spacing, &mut particle_data.0);
         }
-        let time = self.reel.times[index];
-        Ok(paint::sketch(time, &easel, painted, Props { cell, ..self.props(time, &frame) }))
+        let time = self.reader.times[index];
+        Ok(host::finish_frame(
+            time,
+            &settings,
+            particle_data,
+            ObjectPoses { cell, ..self.objects(time, &frame) },
+        ))
     }
 
-    /// Driven things follow their motions, and a free body the points on it.
-    fn props(&self, time: f64, frame: &Frame) -> Props {
-        let Some(model) = &self.fluid else { return Props::default() };
+    /// Solids with a prescribed motion follow it; a free body follows its marker points in the frame.
+    fn objects(&self, time: f64, frame: &Frame) -> ObjectPoses {
+        let Some(model) = &self.fluid else { return ObjectPoses::default() };
         let tank = model.motion.as_ref().map_or(Pose::IDENTITY, |motion| motion.at(time));
         let shapes = model.solids.iter().enumerate().map(|(index, solid)| {
-            let moved = match &solid.nature {
-                Nature::Fixed => tank,
-                Nature::Driven(motion) => tank * motion.at(time),
-                Nature::Free { .. } => rigid_move(self.outlines.get(index)?, frame.solids.get(index)?)?,
+            let moved = match &solid.mobility {
+                Mobility::Fixed => tank,
+                Mobility::Driven(motion) => tank * motion.at(time),
+                Mobility::Free { .. } => {
+                    rigid_transform(self.initial_solid_points.get(index)?, frame.solids.get(index)?)?
+                }
             };
-            Some(self.setting.place(moved * solid.geometry.pose))
+            Some(self.scene_info.render_pose(moved * solid.geometry.pose))
         });
-        Props {
+        ObjectPoses {
             cell: None,
-            tank: self.setting.place(tank * Pose::at(model.domain.origin)),
-            shapes: shapes.collect(),
-            hands: Vec::new(),
+            box_pose: self.scene_info.render_pose(tank * Pose::at(model.domain.origin)),
+            solids: shapes.collect(),
+            tools: Vec::new(),
         }
     }
 }
 
-/// A run's molecules, and each atom's species. The checkpoint has those that the run really had. Without one,
-/// the fills are placed again, which another release may do differently.
-fn molecules(folder: &Path, model: &md::Model) -> Option<(Arc<Assembly>, Vec<u32>)> {
+/// A run's topology and each atom's species, from its checkpoint. Without a checkpoint the fills are placed
+/// again, which another release may do differently.
+fn molecules(folder: &Path, model: &md::MdModel) -> Option<(Arc<SystemTopology>, Vec<u32>)> {
     model.templates().next()?;
-    match <Checkpoint>::read(&folder.join(checkpoint::NAMES[0])).map(|checkpoint| checkpoint.solver) {
-        Ok(Memory::Molecules(memory)) => {
+    match <Checkpoint>::read(&folder.join(file::CHECKPOINT_NAMES[0])).map(|checkpoint| checkpoint.solver) {
+        Ok(SavedSolver::Molecules(memory)) => {
             let (assembly, species) = memory.molecules();
             Some((Arc::new(assembly), species))
         }
-        _ => md::assemble(model),
+        _ => md::initial_topology(model),
     }
 }
 
-/// The median distance to the nearest neighbor, from a sample.
-fn usual_gap(domain: &Domain, points: &[DVec3]) -> f64 {
+/// The median distance to the nearest neighbor, over a sample of the points.
+fn median_neighbor_distance(domain: &Domain, points: &[DVec3]) -> f64 {
     let even = (domain.volume() / points.len() as f64).powf(1.0 / domain.dimensions as f64);
-    let radius = domain.narrowest().map_or(even * 1.5, |narrowest| (even * 1.5).min(narrowest.1 / 2.0));
-    let proximity = Proximity::new(domain, radius, points, 0);
+    let radius =
+        domain.narrowest_periodic().map_or(even * 1.5, |narrowest| (even * 1.5).min(narrowest.1 / 2.0));
+    let proximity = SpatialHash::new(domain, radius, points, 0);
     let nearest = |&point: &DVec3| {
-        proximity.around(points, point).map(|other| other.1).filter(|&gap| gap > 0.0).fold(radius, f64::min)
+        proximity
+            .candidates_near(points, point)
+            .map(|other| other.1)
+            .filter(|&gap| gap > 0.0)
+            .fold(radius, f64::min)
     };
     let mut gaps: Vec<_> = points.iter().step_by(points.len().div_ceil(200)).map(nearest).collect();
     gaps.sort_by(f64::total_cmp);
     gaps[gaps.len() / 2]
 }
 
-/// What takes a rigid set of points from one place to another, found from three that are far apart.
-fn rigid_move(from: &[[f64; 3]], to: &[[f64; 3]]) -> Option<Pose> {
+/// The rigid transform that maps the points `from` onto `to`, found from three points that are far apart.
+fn rigid_transform(from: &[[f64; 3]], to: &[[f64; 3]]) -> Option<Pose> {
     let [from, to]: [&[DVec3]; 2] = [from, to].map(bytemuck::cast_slice);
     let first = *from.first().filter(|_| from.len() == to.len())?;
     let farthest = |by: &dyn Fn(DVec3) -> f64| {

@@ -1,24 +1,31 @@
-//! Plain data of the fluid solver. Twins: `cuda/objects.cuh` and `cuda/sph.cuh`.
+//! The plain structs of the SPH solver, which all back ends share. Their CUDA twins are in `cuda/sph/`.
 //!
-//! Values are in SI, except that pair sums take lengths in kernel radii and volumes in spacings.
+//! Values are in SI units, except in pair sums: there lengths are in support radii, volumes V in units of
+//! spacing^dimensions, d points from a neighbor to the particle, and t = 1 − |d|.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::PASSIVE;
 
-/// Only the first objects can have wall particles, and so loads. The last of those numbers means "gone".
+/// Only this many objects can have boundary particles and loads. The owner has six bits in a particle's
+/// [`kind`], and the last value marks a removed particle.
 pub const MAX_SOLIDS: usize = 63;
 pub const MAX_OBJECTS: usize = 256;
 /// The box's sides are the first objects.
 pub const SIDES: usize = 6;
 
-/// A fluid scene's `Position::kind`: the upper 24 bits of its volume as an `f32`, then the object that
-/// a wall particle belongs to, whether fluid slips along it, and whether it is a wall particle at all.
-/// In place of an object, a fluid particle has its emptiness, in hundredths.
+/// The bits of `Position::kind` in a fluid scene.
+///
+/// | bits | boundary particle | fluid particle |
+/// | --- | --- | --- |
+/// | 31–8 | the upper 24 bits of its volume as an `f32` | the same |
+/// | 7–2 | the index of the object that owns it | 1 − kernel sum, in hundredths |
+/// | 1 | set for free slip | 0 |
+/// | 0 | 1 | 0 |
 pub mod kind {
     use super::PASSIVE;
 
-    pub const WALL: u32 = PASSIVE;
+    pub const BOUNDARY: u32 = PASSIVE;
     pub const SLIP: u32 = 2;
     pub const VOLUME: u32 = !0xff;
 
@@ -26,8 +33,8 @@ pub mod kind {
         ((volume as f32).to_bits() + 0x80) & VOLUME
     }
 
-    pub fn wall(volume: f64, owner: usize, slip: bool) -> u32 {
-        fluid(volume) | (owner as u32) << 2 | if slip { SLIP } else { 0 } | WALL
+    pub fn boundary(volume: f64, owner: usize, slip: bool) -> u32 {
+        fluid(volume) | (owner as u32) << 2 | if slip { SLIP } else { 0 } | BOUNDARY
     }
 
     #[inline(always)]
@@ -42,26 +49,27 @@ pub mod kind {
 
     #[inline(always)]
     pub fn is_fluid(kind: u32) -> bool {
-        kind & WALL == 0
+        kind & BOUNDARY == 0
     }
 }
 
-/// A shape in an object's own frame, as a signed distance.
+/// A shape given by its signed distance function, in an object's own frame.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Form {
+pub struct SdfShape {
     pub kind: u32,
     pub center: [f32; 3],
-    /// A half-space's normal; a box's half edges; a sphere's radius; a cylinder's half length along x
-    /// and its radius; a grid's half edges.
+    /// By kind: a half-space's normal; a box's or a grid's half extents; a sphere's radius; a cylinder's half
+    /// length along x, then its radius.
     pub size: [f32; 3],
-    /// A grid's nodes along each axis, their spacing, and the index of its first distance.
+    /// For a distance grid: the number of nodes along each axis.
     pub nodes: [u32; 3],
-    pub step: f32,
-    pub first: u32,
+    pub node_spacing: f32,
+    /// For a distance grid: the index of its first node in [`StaticGeometry::distances`].
+    pub first_node: u32,
 }
 
-impl Form {
+impl SdfShape {
     pub const NOTHING: u32 = 0;
     pub const HALF_SPACE: u32 = 1;
     pub const BOX: u32 = 2;
@@ -70,201 +78,215 @@ impl Form {
     pub const GRID: u32 = 5;
 }
 
-/// Anything in the fluid's way, at one moment. Positions are from the origin of the torus.
+/// A solid, an outlet, an inlet buffer or a tool, at one instant. Positions are relative to the origin of the
+/// cell grid.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Object {
-    pub form: Form,
+pub struct SphObject {
+    pub shape: SdfShape,
     pub role: u32,
     pub flags: u32,
     pub center: [f32; 3],
-    /// Row a is its own axis a.
+    /// Row a is the object's axis a, in world coordinates.
     pub axes: [[f32; 3]; 3],
     pub velocity: [f32; 3],
-    pub spin: [f32; 3],
+    pub angular_velocity: [f32; 3],
     pub acceleration: [f32; 3],
-    pub spin_rate: [f32; 3],
-    /// It does nothing farther than this from its centre, squared.
-    pub reach2: f32,
-    /// A brush pulls velocities towards its own at this rate, and towards its centre at this share of the way a second.
-    pub rate: f32,
-    pub inward: f32,
-    /// The pressure in the gaps between a body and other solids, as it would be at the body's centre.
-    pub seepage: f32,
+    pub angular_acceleration: [f32; 3],
+    /// The squared distance from its center beyond which the object has no effect.
+    pub range2: f32,
+    /// For a forcing region: the rate, in 1/s, at which fluid velocities relax towards the region's.
+    pub relaxation_rate: f32,
+    /// For a forcing region: its velocity towards its center, per unit distance from the center.
+    pub inward_rate: f32,
+    /// For a free body: the pressure in its contacts with other solids, extrapolated to its center.
+    pub contact_pressure: f32,
 }
 
-impl Object {
-    /// Keeps fluid out.
+impl SphObject {
+    /// Role: keeps fluid out.
     pub const SOLID: u32 = 0;
-    /// Removes the fluid that enters it.
-    pub const DRAIN: u32 = 1;
-    /// Gives the fluid in it its own velocity.
-    pub const NOZZLE: u32 = 2;
-    /// Drags the fluid in its reach along.
-    pub const BRUSH: u32 = 3;
+    /// Role: removes the fluid that enters it.
+    pub const OUTLET: u32 = 1;
+    /// Role: prescribes the velocity of the fluid inside it.
+    pub const INLET_BUFFER: u32 = 2;
+    /// Role: relaxes the velocity of the fluid within its range towards its own.
+    pub const FORCING: u32 = 3;
 
-    /// Flags: its wall particles follow it; the load on them is wanted; it is a free body.
+    /// Flag: the object moves, and its boundary particles follow it.
     pub const MOVES: u32 = 1;
-    pub const LOADED: u32 = 2;
-    pub const FREE: u32 = 4;
+    /// Flag: the force and torque on the object are summed.
+    pub const WANTS_LOAD: u32 = 2;
+    /// Flag: the object is a free rigid body.
+    pub const FREE_BODY: u32 = 4;
 
-    /// The normal and the offset of a half-space. Any other form is far behind its plane.
+    /// The normal and the offset of a half-space. For any other shape, a plane that no point is near.
     pub fn plane(&self) -> [f32; 4] {
-        if self.form.kind != Form::HALF_SPACE {
+        if self.shape.kind != SdfShape::HALF_SPACE {
             return [0.0, 0.0, 0.0, f32::NEG_INFINITY];
         }
         let dot = |a: [f32; 3], b: [f32; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-        let [x, y, z] = [0, 1, 2].map(|axis| dot(self.axes.map(|own| own[axis]), self.form.size));
-        [x, y, z, dot([x, y, z], self.center) + dot(self.form.size, self.form.center)]
+        let [x, y, z] = [0, 1, 2].map(|axis| dot(self.axes.map(|own| own[axis]), self.shape.size));
+        [x, y, z, dot([x, y, z], self.center) + dot(self.shape.size, self.shape.center)]
     }
 }
 
-/// The constants of one step.
+/// The parameters of the passes for one step.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Flow {
+pub struct SphParams {
     pub gravity: [f32; 3],
-    /// The part of gravity that pressure can balance, and that part as the box feels it.
-    pub borne_gravity: [f32; 3],
-    pub felt_gravity: [f32; 3],
-    /// The length of a quantum, and of the box along a periodic axis or else zero.
-    pub quantum: [f32; 3],
+    /// The part of gravity that pressure can balance: that across the periodic axes.
+    pub hydrostatic_gravity: [f32; 3],
+    /// `hydrostatic_gravity` minus the acceleration of the box.
+    pub effective_gravity: [f32; 3],
+    /// The length of one unit of the fixed-point coordinates, along each axis.
+    pub fixed_point_unit: [f32; 3],
+    /// The box's length along each periodic axis, and 0 along the others.
     pub period: [f32; 3],
     /// Of the kernel: two smoothing lengths.
-    pub radius: f32,
+    pub support_radius: f32,
     pub density: f32,
-    /// ρ c².
-    pub stiffness: f32,
-    pub least_wall_pressure: f32,
-    /// With t = 1 − r: these times Σ V t⁴ (5 − 4t) and Σ V t³ r² / d make 1 in a full neighborhood.
-    pub sum_norm: f32,
+    /// ρc².
+    pub bulk_modulus: f32,
+    /// 0 if there is a free surface, so that walls do not pull on the fluid; otherwise no limit.
+    pub min_boundary_pressure: f32,
+    /// Normalizes the kernel: this × Σ V t⁴ (5 − 4t) = 1 on a full lattice.
+    pub kernel_norm: f32,
+    /// Normalizes the kernel's gradient: this × Σ V t³ |d|² = the number of dimensions on a full lattice.
     pub gradient_norm: f32,
-    /// Kinematic viscosities: one that acts along the line between two particles, and one that acts on any difference.
-    pub radial_viscosity: f32,
-    pub plain_viscosity: f32,
-    /// δ h c.
+    /// Kinematic viscosity that acts along the line between two particles (Monaghan and Gingold 1983).
+    pub monaghan_viscosity: f32,
+    /// Kinematic viscosity that acts on the whole velocity difference (Morris, Fox and Zhu 1997).
+    pub morris_viscosity: f32,
+    /// δ h c, of density diffusion.
     pub diffusivity: f32,
-    pub tension: f32,
-    /// How far below a surface its outermost particles lie, in kernel radii.
-    pub skin_depth: f32,
-    /// A particle shifts by its imbalance times (`shift_gain` × its neighbors' relative speed + `shift_floor`),
-    /// or times `shift_ceiling` if that is less.
+    pub surface_tension: f32,
+    /// The depth below the free surface at which the fitted curvature applies, in support radii.
+    pub curvature_depth: f32,
+    /// A particle shifts down its concentration gradient by that gradient times
+    /// min(`shift_gain` × the relative speed of its neighbors + `shift_floor`, `shift_ceiling`).
     pub shift_gain: f32,
     pub shift_floor: f32,
     pub shift_ceiling: f32,
-    pub longest_shift: f32,
-    /// The same factor, for shifting along a free surface.
+    /// The longest shift in one step.
+    pub max_shift: f32,
+    /// The factor on the concentration gradient for shifting along a free surface.
     pub surface_shift: f32,
-    /// The rate at which an error in volume is turned into pressure.
-    pub restoring: f32,
-    /// 1, or 0 while the fluid only settles: then velocities move nothing, and pressures stay.
-    pub carrying: f32,
-    /// No speed goes beyond this, and no pressure beyond ρ times its square.
+    /// The rate, in 1/s, at which a volume error is turned into pressure.
+    pub volume_relaxation: f32,
+    /// 1, or 0 during particle packing, when velocities move nothing and the continuity equation is off.
+    pub advection: f32,
+    /// Speeds are capped at this, and pressures at ρ times its square. Infinite until a tool is used.
     pub speed_cap: f32,
-    /// Fluid keeps this far from solids.
+    /// The closest that a fluid particle may come to a solid.
     pub clearance: f32,
-    /// Velocities advance by `kick`, then positions and pressures by `dt`.
-    pub kick: f32,
+    /// Velocities advance by `kick_dt`, then positions and pressures by `dt`.
+    pub kick_dt: f32,
     pub dt: f32,
-    /// The displacement that makes the lists stale, in kernel radii, squared.
+    /// The square of half the skin of the neighbor lists, in support radii.
     pub half_skin2: f32,
-    /// Beyond these the run has blown up.
+    /// A squared speed or a pressure beyond these limits stops the run as unstable.
     pub speed_limit2: f32,
     pub pressure_limit: f32,
-    /// Turn an acceleration times a volume, and a squared speed times a volume, into the integers of [`Findings`].
+    /// Convert acceleration × V and squared speed × V to the fixed point of [`SphReductions`].
     pub load_scale: f32,
     pub work_scale: f32,
-    pub has_surface: u32,
-    /// Objects from `first_tool` on are nozzles and brushes.
-    pub objects: u32,
+    pub has_free_surface: u32,
+    /// Objects from `first_tool` up to this count are inlet buffers and forcing regions.
+    pub object_count: u32,
     pub first_tool: u32,
-    /// The flags of all objects together.
-    pub flags: u32,
+    /// The union of the flags of all objects.
+    pub object_flags: u32,
 }
 
-impl Flow {
-    /// In ρ c²: the pressure at which a full box is kept once tools are used. Without it the cores of their vortices open.
-    pub const BACKGROUND: f32 = 0.3;
+impl SphParams {
+    /// The pressure, in units of ρc², at which a full box is kept once tools are used. Without it, voids open
+    /// in the cores of the vortices that tools make.
+    pub const BACKGROUND_PRESSURE: f32 = 0.3;
 
     pub fn shifts(&self) -> bool {
         self.shift_gain > 0.0 || self.shift_floor > 0.0
     }
 }
 
-/// What a step found. Sums are integers, so that their order cannot matter.
+/// Maxima and sums over the particles in one step. The sums are in fixed point, so their order cannot matter.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Findings {
-    /// The largest of each, squared.
-    pub speed2: f32,
-    pub acceleration2: f32,
-    /// The lowest id that has blown up, or `u32::MAX`.
-    pub culprit: u32,
+pub struct SphReductions {
+    /// The largest squared speed and squared acceleration of any fluid particle.
+    pub max_speed2: f32,
+    pub max_acceleration2: f32,
+    /// The lowest id of a particle beyond the speed or pressure limit, or `u32::MAX`.
+    pub unstable_id: u32,
+    /// The number of particles that outlets have removed.
     pub removed: u32,
     /// In units of [`Self::VOLUME_UNIT`].
     pub removed_volume: i64,
+    /// Twice the kinetic energy that tools have added, per unit density, times [`SphParams::work_scale`].
     pub work: i64,
-    /// By object: the force, and the torque about its centre with arms in kernel radii. Then for a body the area
-    /// of the rim of its contacts, and that area times the rim's pressure above the seepage's, over ρ c².
+    /// For each object: the force (0–2); the torque about its center, with arms in support radii (3–5); and for
+    /// a free body the area of its contacts' rim (6), and that area × (rim − contact pressure) / ρc² (7).
     pub loads: [[i64; 8]; 64],
 }
 
-impl Findings {
+impl SphReductions {
     pub const VOLUME_UNIT: f32 = 1.0 / (1 << 24) as f32;
 
     pub const RIM_SCALE: f32 = (1u64 << 40) as f32;
 
     pub fn none() -> Self {
-        Self { culprit: u32::MAX, ..Self::zeroed() }
+        Self { unstable_id: u32::MAX, ..Self::zeroed() }
     }
 }
 
-/// A pressure gauge at one moment. Its reading is Σ V W, and that sum weighted by the pressures
-/// as they would be at the gauge.
+/// A pressure gauge at one instant. Its reading is two low-pass filtered sums over the fluid: Σ V W, and
+/// Σ V W p with each pressure extrapolated hydrostatically to the gauge.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Sensor {
-    pub quanta: [u32; 3],
-    pub winding: [i32; 3],
-    /// The rise of the hydrostatic pressure over a kernel radius.
-    pub head: [f32; 3],
-    /// The share of the way that the reading moves towards the present sums.
+pub struct PressureGauge {
+    pub position: [u32; 3],
+    pub image: [i32; 3],
+    /// The change of the hydrostatic pressure over one support radius along each axis.
+    pub hydrostatic_gradient: [f32; 3],
+    /// The fraction by which the reading moves towards this step's sums.
     pub blend: f32,
 }
 
-/// A wall particle, in its object's frame.
+/// The constant data of a boundary particle, in its object's frame.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Home {
-    pub place: [f32; 3],
-    /// Of a body's: Σ V t³ d over its neighbors, if fluid were all around the body. It points inwards.
-    pub facing: [f32; 3],
+pub struct BoundarySite {
+    pub position: [f32; 3],
+    /// On a free body: Σ V t³ d over the fluid neighbors that the particle would have if the body were
+    /// submerged. It points into the body.
+    pub wetted_gradient: [f32; 3],
 }
 
-/// What never changes during a run.
+/// The geometry that never changes during a run.
 #[derive(Clone, Debug, Default)]
-pub struct Fixtures {
-    /// By id: wall particles have the lowest.
-    pub homes: Vec<Home>,
-    /// The distances of all grids.
+pub struct StaticGeometry {
+    /// Indexed by id; boundary particles have the lowest ids.
+    pub boundary_sites: Vec<BoundarySite>,
+    /// The signed-distance grids of all meshes, one after another.
     pub distances: Vec<f32>,
 }
 
-/// The room around a gauge: a ball, or if it has a unit axis, an endless cylinder.
+/// The region whose particles a gauge needs: a sphere, or an infinite cylinder if `axis` is a unit vector.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Probe {
+pub struct GaugeRegion {
     pub center: [f32; 3],
     pub axis: [f32; 3],
-    pub reach2: f32,
+    pub radius2: f32,
 }
 
-/// Over all fluid particles: ΣV, ΣV v², ΣV p² and ΣV times the position in quanta, and the largest v².
+/// Sums over all fluid particles: Σ V, Σ V v², Σ V p² and Σ V x with x in fixed point; and the largest v².
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct FluidTotals {
     pub volume: f64,
     pub speed2: f64,
     pub pressure2: f64,
-    pub quanta: [f64; 3],
-    pub fastest2: f32,
+    pub position: [f64; 3],
+    pub max_speed2: f32,
 }

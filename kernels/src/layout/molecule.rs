@@ -1,165 +1,192 @@
-//! Bonds, charges and constraints, as both back ends read them. Twin: `cuda/wiring.cuh`.
+//! Bonded terms, exclusions, charges, constraints and the PME grid, as both back ends read them.
+//! CUDA twin: `cuda/md/bonded_tables.cuh`.
 //!
-//! Copies of a molecule share their tables: an atom has a role, and a role names its partners by how far
-//! their ids are from its own. Lengths are in cutoffs, and charges are scaled so that the energy is q q′ / r.
+//! Copies of a molecule share their tables. Each atom maps to a [`TemplateAtom`], which owns a range of
+//! [`TermRef`]s. A `TermRef` names the term's atoms by their id relative to the atom's own, and points to its
+//! [`TermParams`]. Ten million waters therefore need only three template atoms.
+//!
+//! Lengths are in units of the longest cutoff, and charges are scaled so that the Coulomb energy is q q′ / r.
 
 use bytemuck::{Pod, Zeroable};
 
-/// A staged atom has one word for its charge and its species, which takes these bits.
-pub const SPECIES_BITS: u32 = 63;
-/// How many coefficients a [`Coulomb`] has, and how many of the force's the quicker kernels use.
-pub const TERMS: usize = 18;
-pub const FEW_TERMS: usize = 10;
-/// The most species of the quickest kernel.
-pub const FEW_SPECIES: usize = 16;
-/// The most atoms of a tile, each of which has a thread.
-pub const LARGEST_TILE: u32 = 384;
-/// The most atoms that constraints may join.
-pub const GROUP: usize = 5;
-/// The longest line of a mesh.
-pub const MAX_MESH: u32 = 2048;
+/// In a tile's halo, an atom's charge and species share one 32-bit word. The species takes these low bits of
+/// the charge's mantissa.
+pub const SPECIES_MASK: u32 = 63;
+/// The number of coefficients in each polynomial of [`CoulombParams`].
+pub const COULOMB_COEFFS: usize = 18;
+/// The number of force coefficients that the kernels with analytic Lennard-Jones use.
+pub const FEW_COULOMB_COEFFS: usize = 10;
+/// The most species that the `fast_step` kernel supports.
+pub const MAX_FAST_SPECIES: usize = 16;
+/// The largest tile that a system with bonds or charges aims for on a GPU, where each atom has a thread.
+pub const MAX_TILE_ATOMS: u32 = 384;
+/// The most atoms in a constraint cluster, counting the center.
+pub const MAX_CLUSTER_ATOMS: usize = 5;
+/// The most points along one edge of the PME grid.
+pub const MAX_PME_EDGE: u32 = 2048;
 
+/// One atom of a molecule template, shared by all copies of the molecule. Its [`TermRef`]s are:
+///
+/// - `first..first_active`: excluded pairs that a step skips, because they exert no force or because a
+///   constraint would cancel it. A measurement includes them.
+/// - `first_active..first_bonded`: the other excluded or scaled (1-4) pairs.
+/// - `first_bonded..end`: bonds, angles and dihedrals.
+///
+/// All pairs in `first..first_bonded` are removed from the neighbor lists.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Role {
-    /// Its bits under [`SPECIES_BITS`] are zero.
+pub struct TemplateAtom {
+    /// The scaled charge. Its bits under [`SPECIES_MASK`] are zero.
     pub charge: f32,
-    /// Its links. Those before `bonded` are pairs, which the neighbor lists must leave out.
     pub first: u32,
-    /// A step skips the links before this: they exert no force, or one that a constraint would take back.
-    pub acting: u32,
-    pub bonded: u32,
+    pub first_active: u32,
+    pub first_bonded: u32,
     pub end: u32,
-    /// The group that it is the centre of, or one of the two values below.
-    pub group: u32,
+    /// The index of the constraint cluster whose center this atom is, or one of the two constants below.
+    pub cluster: u32,
 }
 
-impl Role {
-    pub const FREE: u32 = u32::MAX;
-    pub const FOLLOWER: u32 = u32::MAX - 1;
+impl TemplateAtom {
+    /// The atom has no constraints.
+    pub const UNCONSTRAINED: u32 = u32::MAX;
+    /// The atom is in a constraint cluster, but is not its center.
+    pub const SATELLITE: u32 = u32::MAX - 1;
 }
 
-/// A term as one of its atoms sees it. Each of them has a link of its own, so no force is written twice.
+/// One atom's reference to a term. Each atom of the term has its own, and computes only the force on itself.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Link {
-    /// From its own id to those of the term's atoms, in order. Of two atoms, its own is first.
+pub struct TermRef {
+    /// The ids of the term's atoms, in order, minus this atom's id. In a two-atom term this atom comes first.
     pub offsets: [i32; 4],
+    /// An index into [`BondedTables::terms`].
     pub term: u32,
 }
 
+/// A bonded style and its parameters. Each constant below says what `values` holds for that style.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Term {
+pub struct TermParams {
     pub style: u32,
     pub values: [f32; 4],
 }
 
-impl Term {
-    /// The shares of the pair potential and of the bare Coulomb energy that are kept.
-    pub const PAIR: u32 = 0;
-    /// k and the length.
+impl TermParams {
+    /// The scale factors of the pair potential and of the Coulomb 1/r. Both are 0 for a plain exclusion.
+    pub const EXCLUDED_PAIR: u32 = 0;
+    /// A harmonic bond: k and the rest length.
     pub const HARMONIC: u32 = 1;
-    /// k, the greatest length squared, ε and σ².
+    /// A FENE bond: k, the maximum length squared, ε and σ².
     pub const FENE: u32 = 2;
-    /// k and the angle.
+    /// A harmonic angle: k and the rest angle in radians.
     pub const ANGLE: u32 = 3;
-    /// k, the multiplicity and the phase.
+    /// One cosine of a periodic dihedral: k, the multiplicity and the phase in radians.
     pub const DIHEDRAL: u32 = 4;
 }
 
-/// Atoms that are held at fixed distances from a centre.
+/// A central atom and the satellites that constraints hold at fixed distances from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Group {
-    /// In the model's units. With a rigid angle, the third is that between its ends.
-    pub lengths: [f64; GROUP - 1],
-    /// From the centre's id.
-    pub offsets: [i32; GROUP - 1],
-    /// With the centre.
+pub struct ConstraintCluster {
+    /// Each satellite's distance from the center, in model units. With a rigid angle, the third length is the
+    /// distance between the two satellites.
+    pub lengths: [f64; MAX_CLUSTER_ATOMS - 1],
+    /// Each satellite's id minus the center's.
+    pub offsets: [i32; MAX_CLUSTER_ATOMS - 1],
+    /// The number of atoms, counting the center.
     pub atoms: u32,
+    /// One of the constants below.
     pub shape: u32,
 }
 
-impl Group {
-    /// Only the bonds to the centre are rigid.
+impl ConstraintCluster {
+    /// Only the bonds to the center are rigid. It is solved by SHAKE.
     pub const STAR: u32 = 0;
-    /// Three atoms with a rigid angle between equal arms, as in water.
+    /// Three atoms with equal bonds and a rigid angle, as in water. It is solved by SETTLE.
     pub const BENT: u32 = 1;
     /// Three atoms that are held in a line, as in carbon dioxide.
     pub const LINEAR: u32 = 2;
 }
 
-/// Within the cutoff, U = q q′ (1/r − E(u) + shift r) and F/r = q q′ (1/r³ − P(u) − shift/r), where u = scale r² − 1.
+/// The real-space Coulomb interaction, in one form for PME, reaction field and damped shifted force.
+///
+/// Within the cutoff, U = q q′ (1/r − E(u) + shift r) and F/r = q q′ (1/r³ − P(u) − shift/r), where E and P
+/// are polynomials in u = scale r² − 1.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Coulomb {
-    /// The coefficients of P and of E, from the constant up.
-    pub force: [f32; TERMS],
-    pub energy: [f32; TERMS],
+pub struct CoulombParams {
+    /// The coefficients of P, from the constant up.
+    pub force: [f32; COULOMB_COEFFS],
+    /// The coefficients of E, from the constant up.
+    pub energy: [f32; COULOMB_COEFFS],
     pub cutoff2: f32,
     pub scale: f32,
     pub shift: f32,
-    /// An atom's energy with itself, over q².
+    /// An atom's self-energy divided by q².
     pub own: f32,
 }
 
-impl Coulomb {
-    pub fn has_few_terms(&self) -> bool {
-        self.force[FEW_TERMS..].iter().all(|&term| term == 0.0)
+impl CoulombParams {
+    /// Whether the force needs only its first [`FEW_COULOMB_COEFFS`] coefficients.
+    pub fn has_few_coeffs(&self) -> bool {
+        self.force[FEW_COULOMB_COEFFS..].iter().all(|&term| term == 0.0)
     }
 }
 
-/// The grid of particle-mesh Ewald. Its sizes are even, and have no factor above five.
+/// The grid of particle-mesh Ewald (PME). Its sizes are even and have no prime factor above 5.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Mesh {
-    /// Grid spacings in a quantum.
-    pub per_quantum: [f64; 3],
-    /// Row a is the reciprocal vector of edge a, without a factor of 2π.
+pub struct PmeGrid {
+    /// Grid spacings per fixed-point unit, along each axis.
+    pub spacings_per_unit: [f64; 3],
+    /// Row a is the reciprocal vector of edge a, without the factor 2π.
     pub reciprocal: [[f32; 3]; 3],
     pub size: [u32; 3],
-    /// Of the splines: 4 or 6.
+    /// The order of the B-splines: 4 or 6.
     pub order: u32,
-    /// (π / β)².
+    /// (π / β)², where β is the Ewald splitting parameter.
     pub width2: f32,
-    /// 1 / (π V).
-    pub strength: f32,
-    /// No charge is larger.
+    /// 1 / (π V), where V is the volume that the grid spans.
+    pub prefactor: f32,
+    /// The largest magnitude of any charge. It sets the scale of the GPU's fixed-point charge grid.
     pub largest_charge: f32,
-    /// One over the mass of all atoms.
+    /// One over the total mass, for cancelling PME's net force. Zero turns that correction off.
     pub inverse_mass: f32,
-    /// The axis that is not periodic, in a slab. Otherwise it is [`Self::NO_NORMAL`].
+    /// The axis that is not periodic in a slab, and otherwise [`Self::NO_NORMAL`].
     pub normal: u32,
 }
 
-impl Mesh {
+impl PmeGrid {
     pub const NO_NORMAL: u32 = 3;
 }
 
-/// All that makes atoms into molecules.
+/// The topology and electrostatics of a system with bonds or charges.
 #[derive(Clone, Debug, Default)]
-pub struct Wiring {
-    /// By id.
-    pub role_of: Vec<u32>,
-    pub roles: Vec<Role>,
-    pub links: Vec<Link>,
-    pub terms: Vec<Term>,
-    pub groups: Vec<Group>,
-    /// The box's periodic edges in quanta, and 0 for the others.
+pub struct BondedTables {
+    /// By atom id: an index into `template_atoms`.
+    pub template_atom_of: Vec<u32>,
+    pub template_atoms: Vec<TemplateAtom>,
+    pub term_refs: Vec<TermRef>,
+    pub terms: Vec<TermParams>,
+    pub clusters: Vec<ConstraintCluster>,
+    /// The box's length in fixed-point units along each periodic axis, and 0 along the others.
     pub edges: [i64; 3],
-    pub coulomb: Option<Coulomb>,
+    pub coulomb: Option<CoulombParams>,
     /// A bit for each species that has no pair potential, such as water's hydrogen.
-    pub simple: u64,
-    /// With what undoes the splines' smoothing, along x, then y, then z.
-    pub mesh: Option<(Mesh, Vec<f32>)>,
-    /// Whether a frozen atom has a charge. A measurement then takes the frozen atoms' own part back off the mesh.
+    pub charge_only_species: u64,
+    /// The PME grid and its B-spline moduli: those along x, then y, then z.
+    pub pme: Option<(PmeGrid, Vec<f32>)>,
+    /// Whether any frozen atom is charged. A measurement then subtracts the frozen atoms' reciprocal-space
+    /// interaction with each other.
     pub has_frozen_charges: bool,
 }
 
-impl Wiring {
-    /// Whether a step, and whether a measurement, has any link to follow.
-    pub fn has_links(&self) -> [bool; 2] {
-        [self.roles.iter().any(|role| role.acting < role.end), !self.links.is_empty()]
+impl BondedTables {
+    /// Whether a step has any term to evaluate, and whether a measurement has.
+    pub fn has_terms(&self) -> [bool; 2] {
+        [
+            self.template_atoms.iter().any(|template_atom| template_atom.first_active < template_atom.end),
+            !self.term_refs.is_empty(),
+        ]
     }
 }

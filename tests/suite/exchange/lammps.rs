@@ -1,7 +1,7 @@
-//! The coefficients of LAMMPS data, read and written.
+//! Importing and exporting the force-field coefficients of LAMMPS data files.
 
 use super::{Import, assert_close, lennard_jones};
-use crate::rig::{Desk, Rig, assert_near, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 9] = named![
@@ -26,7 +26,7 @@ pair.lennard_jones = { cutoff = '9 Å', mixing = 'geometric' }
 pair.coulomb = { method = 'damped_shifted_force', alpha = '0.2 /Å' }
 ";
 
-/// One atom of each of two types.
+/// A data file with one atom of each of two types, `distance` apart.
 fn two_atoms(coefficients: &str, distance: f64) -> String {
     format!(
         "units = lj\n\n2 atoms\n2 atom types\n0 20 xlo xhi\n0 20 ylo yhi\n0 20 zlo zhi\n\n\
@@ -53,13 +53,13 @@ fn unlike_pairs_have_their_own_coefficients_and_cutoffs(rig: &Rig) {
         import(2.1, &["pair.lennard_jones.between.1.2.cutoff=2.4"]).potential(rig),
         beyond,
     );
-    assert_says(
+    assert_contains(
         &import(0.9, &["pair.lennard_jones.cutoff=4"]).refusal(rig),
         &["a cutoff of its own", "import.ignore"],
     );
 
     let changed = "species={ 1 = {}, 2.sigma = 0.6 }";
-    assert_says(
+    assert_contains(
         &import(0.9, &[changed]).refusal(rig),
         &["changes the σ or ε of `2`", "pair.lennard_jones.mixing"],
     );
@@ -75,13 +75,13 @@ fn unlike_pairs_have_their_own_coefficients_and_cutoffs(rig: &Rig) {
         2e-5,
     );
     let unnamed = two_atoms(&KOB_ANDERSEN.replace(" # lj/cut", ""), 0.9);
-    assert_says(
+    assert_contains(
         &Import::new("in.data", unnamed, REDUCED, &[retyped]).refusal(rig),
         &["`PairIJ Coeffs` of no named style"],
     );
 }
 
-/// The geometric mean of 1.5 and 2.4 is 1.897, and the arithmetic one 1.95.
+/// The atoms are 1.92 apart: beyond the cutoffs' geometric mean, 1.897, but within their arithmetic mean, 1.95.
 fn the_cutoffs_of_types_mix(rig: &Rig) {
     let data = two_atoms("Pair Coeffs # lj/cut\n\n1 1 1 1.5\n2 1 1 2.4", 1.92);
     let import = |mixing: &str| {
@@ -93,7 +93,7 @@ fn the_cutoffs_of_types_mix(rig: &Rig) {
         import("mixing = 'lorentz_berthelot'").potential(rig),
         lennard_jones(1.0, 1.0, 1.92),
     );
-    assert_says(&import("").refusal(rig), &["pair.lennard_jones.mixing"]);
+    assert_contains(&import("").refusal(rig), &["pair.lennard_jones.mixing"]);
 }
 
 fn the_mixing_rule_is_asked_for_where_it_matters(rig: &Rig) {
@@ -101,7 +101,7 @@ fn the_mixing_rule_is_asked_for_where_it_matters(rig: &Rig) {
         let data = two_atoms(&format!("Pair Coeffs # lj/cut\n\n1 1 1\n2 {second}"), 1.9);
         Import::new("in.data", data, REDUCED, overrides)
     };
-    assert_says(&import("1 3", &[]).refusal(rig), &["need a mixing rule", "pair.lennard_jones.mixing"]);
+    assert_contains(&import("1 3", &[]).refusal(rig), &["need a mixing rule", "pair.lennard_jones.mixing"]);
     let geometric = import("1 3", &["pair.lennard_jones.mixing=geometric"]);
     assert_near("as LAMMPS finds it", geometric.potential(rig), -0.97815, 2e-5);
     assert_close("of one size", import("4 1", &[]).potential(rig), lennard_jones(1.0, 2.0, 1.9));
@@ -116,7 +116,7 @@ fn types_stay_apart_whatever_their_comments(rig: &Rig) {
         let text = "pair.lennard_jones = { cutoff = '10 Å', mixing = 'geometric' }";
         Import::new("in.data", data, text, &[&format!("species={{ O.frozen = true, {species} }}")])
     };
-    assert_says(&import("C = {}").refusal(rig), &["`[species.1]`", "`[species.2]`"]);
+    assert_contains(&import("C = {}").refusal(rig), &["`[species.1]`", "`[species.2]`"]);
     assert_near("as LAMMPS finds it", import("1 = {}, 2 = {}").potential(rig), -0.8816, 1e-4);
 }
 
@@ -145,13 +145,13 @@ fn columns_settle_a_style_that_is_not_named(rig: &Rig) {
         let [named, unnamed] = [true, false].map(|is_named| with_sections(sections, is_named).potential(rig));
         assert_eq!(named, unnamed, "{sections:?}");
     }
-    // These fit both `opls` and `charmm`.
+    // These coefficients fit both `opls` and `charmm`, so the style cannot be inferred.
     let open = with_sections([harmonic, "opls\n1 1.3 0 0 0\n2 0 2 0 0\n3 1 1 0 0\n4 0 0 0 0"], false);
-    assert_says(&open.refusal(rig), &["no coefficients of a known style for its dihedral type `1`"]);
+    assert_contains(&open.refusal(rig), &["no coefficients of a known style for its dihedral type `1`"]);
 }
 
 fn the_scaling_of_near_pairs_is_asked_for_where_it_matters(rig: &Rig) {
-    assert_says(
+    assert_contains(
         &Import::new("in.data", MOLECULES, FORCE_FIELD, &["topology={}"]).refusal(rig),
         &["1-4 pairs", "topology.pair_scale"],
     );
@@ -163,17 +163,18 @@ fn the_scaling_of_near_pairs_is_asked_for_where_it_matters(rig: &Rig) {
         );
         Import::new("in.data", data, REDUCED, overrides)
     };
-    assert_says(&trimer(0, "", &[]).refusal(rig), &["1-3 pairs", "topology.pair_scale"]);
+    assert_contains(&trimer(0, "", &[]).refusal(rig), &["1-3 pairs", "topology.pair_scale"]);
     let ends = trimer(0, "", &["topology.pair_scale=[0, 1, 1]"]).potential(rig);
     assert_close("the ends' pair", ends, lennard_jones(1.0, 1.0, 2f64.sqrt()));
     let bent = trimer(1, "Angle Coeffs # harmonic\n\n1 5 90\n\nAngles\n\n1 1 1 2 3", &[]);
     assert_near("within an angle", bent.potential(rig), 0.0, 1e-6);
 }
 
-/// The second scene names no species, bond or scaling. `tests/readers` has LAMMPS read such files.
+/// The second scene takes its species, bonded terms and 1-4 scaling from the file alone.
+/// `tests/readers` checks that LAMMPS reads such files too.
 fn written_data_holds_the_whole_force_field(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestDir::new();
+    dir.write(
         "first.toml",
         "box.size = '2 nm'
         species.C = { mass = '14 u', sigma = '3.9 Å', epsilon = '0.4 kJ/mol' }
@@ -186,21 +187,21 @@ fn written_data_holds_the_whole_force_field(rig: &Rig) {
         stage = [{ steps = 0 }]
         output.final = 'final.data'",
     );
-    desk.write(
+    dir.write(
         "second.toml",
         "import.file = 'first/final.data'\npair = { lennard_jones.cutoff = '0.9 nm', coulomb = {} }\nstage = [{ steps = 0 }]",
     );
     let [first, second] = ["first", "second"].map(|run| {
-        desk.run(rig, &format!("{run}.toml"), run, &[]).expect(0);
+        dir.run(rig, &format!("{run}.toml"), run, &[]).expect_status(0);
         (
-            desk.table(&format!("{run}/thermo.csv"))[0][4],
-            desk.json(&format!("{run}/summary.json"))["degrees_of_freedom"].clone(),
+            dir.table(&format!("{run}/thermo.csv"))[0][4],
+            dir.json(&format!("{run}/summary.json"))["degrees_of_freedom"].clone(),
         )
     });
     assert_near("energy in kJ/mol", second.0, first.0, 2e-3);
     assert_eq!(first.1, second.1);
-    assert_says(
-        &desk.read("first/final.data"),
+    assert_contains(
+        &dir.read("first/final.data"),
         &["PairIJ Coeffs # lj/cut/coul/long", "Bond Coeffs", "Angle Coeffs", "shake"],
     );
 }
@@ -208,13 +209,13 @@ fn written_data_holds_the_whole_force_field(rig: &Rig) {
 fn the_first_error_is_the_one_that_blocks(rig: &Rig) {
     let text = "species = { 1 = {}, 2 = {} }\npair.lennard_jones.cutoff = '9 Å'\npair.coulomb = {}";
     let first_error = |data: &str| {
-        let desk = Desk::new();
-        desk.write("in.data", data);
-        desk.write("scene.toml", format!("{text}\nstage = [{{ steps = 0 }}]\nimport.file = 'in.data'"));
-        desk.run(rig, "scene.toml", "out", &[]).expect(2).err.lines().next().unwrap().to_owned()
+        let dir = TestDir::new();
+        dir.write("in.data", data);
+        dir.write("scene.toml", format!("{text}\nstage = [{{ steps = 0 }}]\nimport.file = 'in.data'"));
+        dir.run(rig, "scene.toml", "out", &[]).expect_status(2).stderr.lines().next().unwrap().to_owned()
     };
     let mut data = MOLECULES.to_owned();
-    // Each fault is worse than those before it, which are still there.
+    // The faults accumulate. Each is reported first unless an earlier one is more fundamental.
     for (from, to, phrase) in [
         ("units = real", "", "does not name its units"),
         ("lj/cut/coul/dsf", "lj/class2", "does not name its units"),
@@ -223,7 +224,7 @@ fn the_first_error_is_the_one_that_blocks(rig: &Rig) {
         ("10 atoms", "11 atoms", "promises 11 atoms"),
     ] {
         data = data.replace(from, to);
-        assert_says(&first_error(&data), &[phrase]);
+        assert_contains(&first_error(&data), &[phrase]);
     }
 }
 
@@ -237,7 +238,7 @@ fn a_style_that_is_not_plainly_truncated_is_not_taken_as_one(rig: &Rig) {
     let force_shifted = energy(1.5) - energy(2.5) + slope;
     assert_close("lj/smooth/linear", import("lj/smooth/linear", &[]).potential(rig), force_shifted);
     for style in ["lj/charmm/coul/long", "lj/long/coul/long"] {
-        assert_says(&import(style, &[]).refusal(rig), &[style, "pair.lennard_jones.scheme"]);
+        assert_contains(&import(style, &[]).refusal(rig), &[style, "pair.lennard_jones.scheme"]);
         assert_close(
             style,
             import(style, &["pair.lennard_jones.scheme=truncated"]).potential(rig),
@@ -255,15 +256,15 @@ fn our_own_data_has_the_energy_of_its_run(rig: &Rig) {
         "pair.lennard_jones.tail=true",
         frozen,
     ] {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let common = [
             "box.size=6",
             "fill=[{ lattice = 'random', count = 80 }]",
             "stage.0.steps=0",
             "output.final=last.data",
         ];
-        desk.run(rig, "melt", "out", &[&common[..], &[change]].concat()).expect(0);
-        let imported = Import::new("in.data", desk.read("out/last.data"), REDUCED, &[]).potential(rig);
-        assert_near(change, imported, desk.table("out/thermo.csv")[0][4], 1e-3);
+        dir.run(rig, "melt", "out", &[&common[..], &[change]].concat()).expect_status(0);
+        let imported = Import::new("in.data", dir.read("out/last.data"), REDUCED, &[]).potential(rig);
+        assert_near(change, imported, dir.table("out/thermo.csv")[0][4], 1e-3);
     }
 }

@@ -1,4 +1,4 @@
-//! Files that go to other programs or come from them.
+//! File exchange with other programs: import and export.
 
 mod lammps;
 mod runs;
@@ -10,7 +10,7 @@ mod xyz;
 use meniscus_engine::{Scene, Simulation};
 use serde_json::Value;
 
-use crate::rig::{Desk, Rig, scene};
+use crate::rig::{Rig, TestDir, scene};
 use crate::{Needs, Suite};
 
 pub fn add_to(suite: &mut Suite) {
@@ -29,19 +29,19 @@ pub fn add_to(suite: &mut Suite) {
     }
 }
 
-/// A scene of no steps that imports a file.
+/// A scene of zero steps that imports a file from a temporary folder.
 struct Import {
     scene: Scene,
-    _desk: Desk,
+    _dir: TestDir,
 }
 
 impl Import {
-    /// `text` is the rest of the scene, and `overrides` are `key=value`.
+    /// Writes the file `name`. `text` is the rest of the scene, and each of `overrides` is `key=value`.
     fn new(name: &str, contents: impl AsRef<[u8]>, text: &str, overrides: &[&str]) -> Self {
-        let desk = Desk::new();
-        let file = desk.write(name, contents);
+        let dir = TestDir::new();
+        let file = dir.write(name, contents);
         let text = format!("import.file = {file}\nstage = [{{ steps = 0 }}]\n{text}");
-        Self { scene: scene(&text, overrides), _desk: desk }
+        Self { scene: scene(&text, overrides), _dir: dir }
     }
 
     #[track_caller]
@@ -65,19 +65,19 @@ fn refusal(rig: &Rig, scene: &Scene) -> String {
     Simulation::new(scene, &rig.options()).err().expect("the scene is refused").to_string()
 }
 
-/// What `meniscus info` says of a file.
+/// The output of `meniscus info` for a file with this name and these contents.
 #[track_caller]
 fn info(name: &str, contents: impl AsRef<[u8]>) -> Value {
-    let desk = Desk::new();
-    desk.write(name, contents);
-    meniscus_engine::internal::describe(&desk.path(name)).unwrap_or_else(|error| panic!("{error}"))
+    let dir = TestDir::new();
+    dir.write(name, contents);
+    meniscus_engine::internal::describe(&dir.path(name)).unwrap_or_else(|error| panic!("{error}"))
 }
 
 fn lennard_jones(sigma: f64, epsilon: f64, distance: f64) -> f64 {
     4.0 * epsilon * ((sigma / distance).powi(12) - (sigma / distance).powi(6))
 }
 
-/// Relative. Forces and energies are summed in single precision.
+/// The tolerance is relative, and allows for forces and energies summed in single precision.
 #[track_caller]
 fn assert_close(what: &str, found: f64, expected: f64) {
     crate::rig::assert_near(what, found, expected, 2e-5 * expected.abs());

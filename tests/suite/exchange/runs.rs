@@ -1,7 +1,7 @@
-//! What one run hands to the next, and forces that a scene must not lose by a slip.
+//! Importing one run into the next, and scenes that would silently lose an interaction.
 
 use super::{info, refusal};
-use crate::rig::{Desk, Rig, assert_near, assert_says, scene};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 3] = named![
@@ -16,8 +16,8 @@ pub const ONCE: [Test; 3] = named![
 ];
 
 fn importing_a_run_keeps_what_was_frozen(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestDir::new();
+    dir.write(
         "scene.toml",
         "units = 'reduced'
         box.size = [10, 10, 14]
@@ -30,8 +30,8 @@ fn importing_a_run_keeps_what_was_frozen(rig: &Rig) {
         stage = [{ steps = 20, thermostat.langevin.temperature = 1 }]",
     );
     let freedom = |run: &str, overrides: &[&str]| {
-        desk.run(rig, "scene.toml", run, overrides).expect(0);
-        let summary = desk.json(&format!("{run}/summary.json"));
+        dir.run(rig, "scene.toml", run, overrides).expect_status(0);
+        let summary = dir.json(&format!("{run}/summary.json"));
         ["degrees_of_freedom", "particles"].map(|key| summary[key].as_u64().unwrap())
     };
     let [first, atoms] = freedom("first", &[]);
@@ -42,8 +42,8 @@ fn importing_a_run_keeps_what_was_frozen(rig: &Rig) {
 }
 
 fn importing_a_run_does_not_lose_its_walls(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write("next.toml", "units = 'reduced'\npair.lennard_jones = { sigma = 1, epsilon = 1, cutoff = 2.5 }\nstage = [{ steps = 0 }]");
+    let dir = TestDir::new();
+    dir.write("next.toml", "units = 'reduced'\npair.lennard_jones = { sigma = 1, epsilon = 1, cutoff = 2.5 }\nstage = [{ steps = 0 }]");
     for (side, format) in
         ["wall", "open"].into_iter().flat_map(|side| ["xyz", "dump", "data"].map(|own| (side, own)))
     {
@@ -54,42 +54,42 @@ fn importing_a_run_does_not_lose_its_walls(rig: &Rig) {
             "stage.0.steps=0",
             &format!("output.final=last.{format}"),
         ];
-        desk.run(rig, "melt", &run, &sets).expect(0);
+        dir.run(rig, "melt", &run, &sets).expect_status(0);
         for (index, file) in [run.clone(), format!("{run}/last.{format}")].iter().enumerate() {
             let (import, next) = (format!("import.file={file}"), format!("{run}-{index}"));
-            let reply = desk.run(rig, "next.toml", &next, &[&import]);
+            let reply = dir.run(rig, "next.toml", &next, &[&import]);
             if side == "wall" {
-                assert_says(&reply.expect(2).err, &["walls", "along z", "`box.boundary`"]);
-                desk.run(rig, "next.toml", &next, &[&import, "box.boundary.z=open"]).expect(0);
+                assert_contains(&reply.expect_status(2).stderr, &["walls", "along z", "`box.boundary`"]);
+                dir.run(rig, "next.toml", &next, &[&import, "box.boundary.z=open"]).expect_status(0);
             } else {
-                assert!(!reply.expect(0).err.contains("warning"));
+                assert!(!reply.expect_status(0).stderr.contains("warning"));
             }
-            assert_says(&desk.read(&format!("{next}/final.xyz")), &["pbc=\"T T F\""]);
+            assert_contains(&dir.read(&format!("{next}/final.xyz")), &["pbc=\"T T F\""]);
         }
     }
 }
 
-/// That version merged the file's two types, left out its `PairIJ Coeffs` and ignored its charges.
-/// The energy is what it found itself at step 40.
+/// Version 0.1.0 merged this file's two types, and ignored its `PairIJ Coeffs` and its charges. A resumed run
+/// must keep that physics. The expected energy is the one that version computed at step 40.
 fn a_run_of_the_first_release_goes_on_as_it_began(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     macro_rules! stored {
         ($($name:literal),*) => {
-            $(desk.write(concat!("old/", $name), include_bytes!(concat!("../../data/exchange/run-of-0.1.0/", $name)));)*
+            $(dir.write(concat!("old/", $name), include_bytes!(concat!("../../data/exchange/run-of-0.1.0/", $name)));)*
         };
     }
     stored!("checkpoint.latest", "inputs/in.data", "scene.toml", "summary.json", "t.gsd", "thermo.csv");
-    meniscus_engine::view::Playback::open(&desk.path("old"), &[]).unwrap();
-    desk.resume(rig, "old", &["stage.0.steps=30"]).expect(0);
-    desk.resume(rig, "old", &["stage.0.steps=40"]).expect(0);
-    assert_near("potential energy", desk.table("old/thermo.csv")[4][4], -3.499_352_6, 1e-5);
-    assert_eq!(info("t.gsd", std::fs::read(desk.path("old/t.gsd")).unwrap())["frames"], 5);
-    assert_says(&desk.run(rig, "old/scene.toml", "new", &[]).expect(2).err, &["`[species.1]`"]);
+    meniscus_engine::view::Playback::open(&dir.path("old"), &[]).unwrap();
+    dir.resume(rig, "old", &["stage.0.steps=30"]).expect_status(0);
+    dir.resume(rig, "old", &["stage.0.steps=40"]).expect_status(0);
+    assert_near("potential energy", dir.table("old/thermo.csv")[4][4], -3.499_352_6, 1e-5);
+    assert_eq!(info("t.gsd", std::fs::read(dir.path("old/t.gsd")).unwrap())["frames"], 5);
+    assert_contains(&dir.run(rig, "old/scene.toml", "new", &[]).expect_status(2).stderr, &["`[species.1]`"]);
 }
 
 fn charges_need_coulomb_and_water_both_potentials(rig: &Rig) {
-    let desk = Desk::new();
-    let file = desk.write("in.xyz", "3\nLattice=\"30 0 0 0 30 0 0 0 30\"\nO 0 0 0\nH 1 0 0\nH -0.33 0.94 0");
+    let dir = TestDir::new();
+    let file = dir.write("in.xyz", "3\nLattice=\"30 0 0 0 30 0 0 0 30\"\nO 0 0 0\nH 1 0 0\nH -0.33 0.94 0");
     let import = format!("import={{ file = {file}, molecule = 'spce' }}");
     for source in [&[][..], &["fill=[]", &import]] {
         for (pair, phrase) in [
@@ -99,11 +99,11 @@ fn charges_need_coulomb_and_water_both_potentials(rig: &Rig) {
             ("pair.lennard_jones.between.O.O=false", "water needs Lennard-Jones"),
         ] {
             let overrides = [source, &["pair.coulomb.cutoff=9 Å", pair]].concat();
-            assert_says(&refusal(rig, &scene("water", &overrides)), &[phrase]);
+            assert_contains(&refusal(rig, &scene("water", &overrides)), &[phrase]);
         }
     }
     let small = "fill.0.cells=[4, 4, 4]";
-    assert_says(
+    assert_contains(
         &refusal(rig, &scene("melt", &[small, "species.A.charge=1"])),
         &["have charges", "pair.coulomb = false"],
     );
@@ -113,23 +113,24 @@ fn charges_need_coulomb_and_water_both_potentials(rig: &Rig) {
 }
 
 fn a_run_with_another_mixing_rule_is_not_mixed_by_default(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let mixture = [
         "species.B={ sigma = 0.8, epsilon = 1 }",
         "fill.0.species={ A = 1, B = 1 }",
         "fill.0.cells=[4, 4, 4]",
     ];
     let rule = "pair.lennard_jones.mixing=geometric";
-    desk.run(rig, "melt", "first", &[&mixture[..], &[rule, "stage=[{ steps = 0 }]"]].concat()).expect(0);
-    desk.write(
+    dir.run(rig, "melt", "first", &[&mixture[..], &[rule, "stage=[{ steps = 0 }]"]].concat())
+        .expect_status(0);
+    dir.write(
         "scene.toml",
         "units = 'reduced'\nimport.file = 'first'\npair.lennard_jones.cutoff = 2.5\nstage = [{ steps = 0 }]",
     );
-    assert_says(
-        &desk.run(rig, "scene.toml", "second", &[]).expect(2).err,
+    assert_contains(
+        &dir.run(rig, "scene.toml", "second", &[]).expect_status(2).stderr,
         &["the imported run had `geometric`"],
     );
-    desk.run(rig, "scene.toml", "second", &[rule]).expect(0);
+    dir.run(rig, "scene.toml", "second", &[rule]).expect_status(0);
 }
 
 fn a_reduced_scene_refuses_a_file_with_units(rig: &Rig) {
@@ -137,7 +138,7 @@ fn a_reduced_scene_refuses_a_file_with_units(rig: &Rig) {
     let import = |overrides: &[&str]| {
         super::Import::new("in.data", include_str!("../../data/three-atoms.data"), text, overrides)
     };
-    assert_says(&import(&[]).refusal(rig), &["is in `real` units", "import.units = \"lj\""]);
+    assert_contains(&import(&[]).refusal(rig), &["is in `real` units", "import.units = \"lj\""]);
     let frame = import(&["import.units=lj"]).start(rig).snapshot().unwrap();
     assert_eq!(frame.origin(), [-10.0, 0.0, 5.0]);
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Import, assert_close, info};
-use crate::rig::{Desk, Rig, assert_near, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 3] =
@@ -12,7 +12,7 @@ pub const ONCE: [Test; 2] = named![each_atom_of_a_pdb_file_is_taken_once, models
 
 const PAIR: &str = "pair.lennard_jones = { sigma = '1 Å', epsilon = 0, cutoff = '3 Å' }";
 
-/// `label` is the columns from the atom's name to the residue's number.
+/// A PDB `ATOM` record. `label` fills the columns from the atom name to the residue number.
 fn record(serial: usize, label: &str, x: f64, element: &str) -> String {
     format!("ATOM  {serial:5} {label:14}    {x:8.3}   0.000   0.000  1.00  0.00          {element:>2}\n")
 }
@@ -35,9 +35,9 @@ fn each_atom_of_a_pdb_file_is_taken_once(_: &Rig) {
     let plain = record(1, " C   MOL A   1", 0.0, "C") + &record(2, " C   MOL A   1", 5.0, "C");
     let found = info("in.pdb", plain.replace(' ', "\u{a0}"));
     assert_eq!((&found["atoms"], &found["last_position"]), (&json!(2), &json!([5.0, 0.0, 0.0])));
-    let desk = Desk::new();
-    desk.write("in.pdb", plain.replace("\nATOM", "\n    ATOM"));
-    assert_says(&desk.meniscus(&["info", "in.pdb"]).expect(2).err, &["line 2", "indented"]);
+    let dir = TestDir::new();
+    dir.write("in.pdb", plain.replace("\nATOM", "\n    ATOM"));
+    assert_contains(&dir.meniscus(&["info", "in.pdb"]).expect_status(2).stderr, &["line 2", "indented"]);
 }
 
 fn models_are_frames(_: &Rig) {
@@ -48,7 +48,7 @@ fn models_are_frames(_: &Rig) {
     }
 }
 
-/// At a drift of 1 nm/ps, twice the kinetic energy is the total mass.
+/// Every atom moves at 1 nm/ps, so twice the kinetic energy is the total mass.
 fn names_give_masses(rig: &Rig) {
     let drift = "import.velocity=['1 nm/ps', 0, 0]";
     let total_mass = |import: Import| 2.0 * import.start(rig).measure().unwrap().kinetic();
@@ -69,7 +69,7 @@ fn names_give_masses(rig: &Rig) {
     assert_close("GRO", total_mass(gro(&atoms, &[])), sum);
     let by_element = "species={ O = {}, H.mass = '2.008 u', C = {}, Ca = {}, Ar = {} }";
     assert_close("by element", total_mass(gro(&atoms, &[by_element])), sum + 1.0);
-    assert_says(
+    assert_contains(
         &gro(&[("ALA", "BB"), ("ALA", "SC1")], &[]).refusal(rig),
         &["`species.BB` has no `mass`", "`species.SC1` has no `mass`"],
     );
@@ -83,7 +83,7 @@ fn the_bonds_of_a_pdb_file_are_not_dropped(rig: &Rig) {
     let text =
         format!("MODEL 1\n{model}ENDMDL\nMODEL 2\n{model}ENDMDL\nCONECT    7    9\nCONECT    9    7\nEND\n");
     let import = |overrides: &[&str]| Import::new("in.pdb", &text, PAIR, overrides);
-    assert_says(&import(&[]).refusal(rig), &["`[bond.C-O]`", "import.ignore"]);
+    assert_contains(&import(&[]).refusal(rig), &["`[bond.C-O]`", "import.ignore"]);
     assert_eq!(import(&["import.ignore=['bonds']"]).potential(rig), 0.0);
     let bond = "bond.C-O.harmonic={ k = '100 kJ/mol/Å^2', length = '1 Å' }";
     assert_close("stretched by 0.5 Å", import(&[bond]).potential(rig), 12.5);
@@ -94,12 +94,12 @@ fn gsd_keeps_bonds_and_charges_both_ways(rig: &Rig) {
     let chain = include_bytes!("../../data/exchange/chain.gsd");
     let text =
         "units = 'reduced'\nspecies.A = { sigma = 1, epsilon = 1 }\npair.lennard_jones.cutoff = 1.122462";
-    assert_says(&Import::new("in.gsd", chain, text, &[]).refusal(rig), &["`[bond.b]`"]);
+    assert_contains(&Import::new("in.gsd", chain, text, &[]).refusal(rig), &["`[bond.b]`"]);
     let bonded = Import::new("in.gsd", chain, text, &["bond.b.harmonic={ k = 100, length = 1 }"]);
     assert_close("three stretched bonds", bonded.potential(rig), 37.5);
 
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestDir::new();
+    dir.write(
         "scene.toml",
         "units = 'reduced'
         box.size = 7
@@ -113,16 +113,16 @@ fn gsd_keeps_bonds_and_charges_both_ways(rig: &Rig) {
         stage = [{ steps = 10, dt = 0.002 }]
         output = { every = 1, trajectory = 't.gsd' }",
     );
-    desk.run(rig, "scene.toml", "first", &[]).expect(0);
-    desk.resume(rig, "first", &["stage.0.steps=30"]).expect(0);
+    dir.run(rig, "scene.toml", "first", &[]).expect_status(0);
+    dir.resume(rig, "first", &["stage.0.steps=30"]).expect_status(0);
     let uncharged = "species={ A = { sigma = 1, epsilon = 1 }, B = { sigma = 1, epsilon = 1 } }";
-    desk.run(
+    dir.run(
         rig,
         "scene.toml",
         "second",
         &["fill=[]", uncharged, "import={ file = 'first/t.gsd', frame = -1 }"],
     )
-    .expect(0);
+    .expect_status(0);
     // GSD holds positions in single precision.
-    assert_near("energy", desk.table("second/thermo.csv")[0][4], desk.table("first/thermo.csv")[30][4], 1e-3);
+    assert_near("energy", dir.table("second/thermo.csv")[0][4], dir.table("first/thermo.csv")[30][4], 1e-3);
 }

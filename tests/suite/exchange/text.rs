@@ -8,7 +8,7 @@ use meniscus_engine::view::Playback;
 use serde_json::json;
 
 use super::{Import, assert_close, info, lennard_jones};
-use crate::rig::{Desk, Rig, assert_near, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 2] =
@@ -36,7 +36,7 @@ fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-/// Lennard-Jones from 0.8 to 2.5. `row` lays out the distance, the energy and the force.
+/// A Lennard-Jones table for r from 0.8 to 2.5. `row` formats the distance, the energy and the force.
 fn pair_table(header: &str, row: impl Fn([String; 3]) -> String) -> String {
     let numbers = |r: f64| [r, lennard_jones(1.0, 1.0, r), 48.0 * r.powi(-13) - 24.0 * r.powi(-7)];
     let rows = (16..=50).map(|k| numbers(0.05 * f64::from(k)));
@@ -45,9 +45,9 @@ fn pair_table(header: &str, row: impl Fn([String; 3]) -> String) -> String {
     [header.to_owned()].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
 }
 
-/// Two atoms that are 1.2 apart, with the table as their potential.
-fn with_table(desk: &Desk, name: &str, table: impl AsRef<[u8]>) -> Import {
-    let text = format!("units = 'reduced'\npair.table.file = {}", desk.write(name, table));
+/// Two atoms 1.2 apart, with the table as their pair potential.
+fn with_table(dir: &TestDir, name: &str, table: impl AsRef<[u8]>) -> Import {
+    let text = format!("units = 'reduced'\npair.table.file = {}", dir.write(name, table));
     Import::new("in.xyz", "2\n\nA 0 0 0\nA 1.2 0 0\n", &text, &[])
 }
 
@@ -66,7 +66,7 @@ fn pair_tables_are_read_as_spreadsheets_save_them(rig: &Rig) {
     ] {
         assert_close(
             &table,
-            with_table(&Desk::new(), "pair.csv", &table).potential(rig),
+            with_table(&TestDir::new(), "pair.csv", &table).potential(rig),
             lennard_jones(1.0, 1.0, 1.2),
         );
     }
@@ -74,11 +74,11 @@ fn pair_tables_are_read_as_spreadsheets_save_them(rig: &Rig) {
 
 fn motion_tables_are_read_as_spreadsheets_save_them(rig: &Rig) {
     let poses = |table: &str| {
-        let desk = Desk::new();
-        desk.write("scene.toml", TANK);
-        desk.write("motion.csv", table);
-        desk.run(rig, "scene.toml", "out", &[]).expect(0);
-        desk.table("out/gauges.csv")
+        let dir = TestDir::new();
+        dir.write("scene.toml", TANK);
+        dir.write("motion.csv", table);
+        dir.run(rig, "scene.toml", "out", &[]).expect_status(0);
+        dir.table("out/gauges.csv")
     };
     let plain = poses("time,x\n0,0\n0.04,0.008\n");
     let last = plain.last().unwrap();
@@ -94,7 +94,7 @@ fn motion_tables_are_read_as_spreadsheets_save_them(rig: &Rig) {
 }
 
 fn doubtful_tables_are_refused(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (table, phrase) in [
         ("r;U\n0,5;1.234\n1;0,5\n2;0,1\n3;0\n", "line 2: `1.234` may have decimals or grouped thousands"),
         ("r,U\n0.5,\"1,234\"\n1,5\n2,1\n3,0\n", "line 2: `1,234` may have decimals or grouped thousands"),
@@ -102,18 +102,18 @@ fn doubtful_tables_are_refused(rig: &Rig) {
         ("r,U\n0.5,9\n1,5,5\n2,1\n3,0\n", "line 3: this row has 3 columns"),
         ("1 0.5 9 1\n2 1.0 5 1\n3 1.5 1 1\n4 2.0 0 1\n", "may number the rows"),
     ] {
-        assert_says(&with_table(&desk, "pair.csv", table).refusal(rig), &[phrase]);
+        assert_contains(&with_table(&dir, "pair.csv", table).refusal(rig), &[phrase]);
     }
-    desk.write("scene.toml", TANK);
-    desk.write("motion.csv", "time,x,y position\n0,0,0\n1,0.1,0.1\n");
-    assert_says(
-        &desk.run(rig, "scene.toml", "out", &[]).expect(2).err,
+    dir.write("scene.toml", TANK);
+    dir.write("motion.csv", "time,x,y position\n0,0,0\n1,0.1,0.1\n");
+    assert_contains(
+        &dir.run(rig, "scene.toml", "out", &[]).expect_status(2).stderr,
         &["whether `y position` is the column `y`"],
     );
 }
 
 fn any_text_may_be_compressed(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let utf16: Vec<u8> = format!("\u{feff}{TWO_FRAMES}").encode_utf16().flat_map(u16::to_be_bytes).collect();
     let in_two_members = [gzip(&TWO_FRAMES[..9]), gzip(&TWO_FRAMES[9..])].concat();
     for (name, contents) in [
@@ -125,25 +125,25 @@ fn any_text_may_be_compressed(rig: &Rig) {
         let text = "units = 'reduced'\npair.lennard_jones = { sigma = 1, epsilon = 1, cutoff = 2 }";
         let frame = Import::new(name, contents, text, &["import.frame=-1"]).start(rig).snapshot().unwrap();
         assert_near(name, frame.positions()[1][2], 6.0, 1e-6);
-        desk.write(name, contents);
-        assert_eq!(Playback::open(&desk.path(name), &[]).unwrap().times().len(), 2);
+        dir.write(name, contents);
+        assert_eq!(Playback::open(&dir.path(name), &[]).unwrap().times().len(), 2);
     }
     assert_eq!(info("data.in.gz", gzip(include_str!("../../data/three-atoms.data")))["atoms"], json!(3));
     assert_eq!(info("a.obj.gz", gzip("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n"))["triangles"], json!(1));
     let table = gzip(pair_table("", |cells| cells.join(" ")));
     assert_close(
         "table",
-        with_table(&desk, "pair.dat.gz", table).potential(rig),
+        with_table(&dir, "pair.dat.gz", table).potential(rig),
         lennard_jones(1.0, 1.0, 1.2),
     );
-    desk.write("tank.toml.gz", gzip(TANK.replace("motion.csv", "motion.csv.gz")));
-    desk.write("motion.csv.gz", gzip("time,x\n0,0\n0.04,0.008\n"));
-    desk.meniscus(&rig.command(&["run", "tank.toml.gz"], &["output.checkpoint=true"])).expect(0);
-    desk.resume(rig, "runs/tank", &["stage.0.duration=0.03"]).expect(0);
+    dir.write("tank.toml.gz", gzip(TANK.replace("motion.csv", "motion.csv.gz")));
+    dir.write("motion.csv.gz", gzip("time,x\n0,0\n0.04,0.008\n"));
+    dir.meniscus(&rig.command(&["run", "tank.toml.gz"], &["output.checkpoint=true"])).expect_status(0);
+    dir.resume(rig, "runs/tank", &["stage.0.duration=0.03"]).expect_status(0);
 }
 
 fn damaged_and_oversized_archives_are_refused(_: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let whole = gzip(TWO_FRAMES);
     let xz = include_bytes!("../../data/exchange/two-frames.xyz.xz");
     let bomb = gzip(format!("#{}\n", "x".repeat(500_000))).repeat(600);
@@ -155,14 +155,14 @@ fn damaged_and_oversized_archives_are_refused(_: &Rig) {
         ("a.dcd.gz", &whole, "only text formats"),
         ("a.xyz.gz", &bomb, "expands to more than 256 MB"),
     ] {
-        desk.write(name, contents);
-        assert_says(&desk.meniscus(&["info", name]).expect(2).err, &[name, phrase]);
+        dir.write(name, contents);
+        assert_contains(&dir.meniscus(&["info", name]).expect_status(2).stderr, &[name, phrase]);
     }
 }
 
 fn the_units_of_a_header_must_be_those_of_the_scene(rig: &Rig) {
-    let desk = Desk::new();
-    let file = desk.write("pair.csv", pair_table("r (Å),energy (kcal/mol),force", |cells| cells.join(",")));
+    let dir = TestDir::new();
+    let file = dir.write("pair.csv", pair_table("r (Å),energy (kcal/mol),force", |cells| cells.join(",")));
     let import = |unit: &str| {
         let text = format!(
             "pair.table = {{ file = {file}, length_unit = 'Å', energy_unit = '{unit}' }}\nspecies.A.mass = '1 u'"
@@ -170,5 +170,5 @@ fn the_units_of_a_header_must_be_those_of_the_scene(rig: &Rig) {
         Import::new("in.xyz", "2\n\nA 0 0 0\nA 1.2 0 0\n", &text, &[])
     };
     assert_close("energy", import("kcal/mol").potential(rig), 4.184 * lennard_jones(1.0, 1.0, 1.2));
-    assert_says(&import("kJ/mol").refusal(rig), &["`kcal/mol`", "`energy_unit`"]);
+    assert_contains(&import("kJ/mol").refusal(rig), &["`kcal/mol`", "`energy_unit`"]);
 }

@@ -5,7 +5,7 @@ use meniscus_engine::view::Playback;
 use serde_json::json;
 
 use super::{Import, info};
-use crate::rig::{Desk, Rig, assert_near, scene};
+use crate::rig::{Rig, TestDir, assert_near, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 2] = named![xtc_is_right_at_any_spread, dcd_has_the_times_of_its_frames];
@@ -16,8 +16,8 @@ const PAIR: &str = "units = 'reduced'\npair.lennard_jones = { sigma = 1, epsilon
 fn xtc_is_right_at_any_spread(rig: &Rig) {
     let sizes = [[12.0; 3], [2700.0; 3], [3000.0; 3], [16e3; 3], [18e3; 3], [15e3, 12.0, 12.0], [2e6; 3]];
     for size in sizes {
-        let desk = Desk::new();
-        // Chains make runs of close atoms, and the gas between them does not.
+        let dir = TestDir::new();
+        // Atoms of a chain are close, so XTC stores them as runs of short offsets; gas atoms are stored in full.
         let text = format!(
             "{PAIR}
             box.size = {size:?}
@@ -28,10 +28,10 @@ fn xtc_is_right_at_any_spread(rig: &Rig) {
             stage = [{{ steps = 0 }}]
             output = {{ final = 'f.xtc', checkpoint = false }}"
         );
-        desk.write("scene.toml", &text);
-        desk.run(rig, "scene.toml", "out", &[]).expect(0);
+        dir.write("scene.toml", &text);
+        dir.run(rig, "scene.toml", "out", &[]).expect_status(0);
         let written = rig.start(&scene(&text, &[])).snapshot().unwrap();
-        let file = std::fs::read(desk.path("out/f.xtc")).unwrap();
+        let file = std::fs::read(dir.path("out/f.xtc")).unwrap();
         let idle = Import::new(
             "f.xtc",
             file,
@@ -45,20 +45,20 @@ fn xtc_is_right_at_any_spread(rig: &Rig) {
             .iter()
             .zip(read.positions())
             .map(|(&a, &b)| (DVec3::from(a) - DVec3::from(b)).abs().max_element());
-        // Half of the format's step, and the single precision of the reader.
+        // The tolerance is half of XTC's rounding step, plus the reader's single precision.
         assert_near(&format!("{size:?}"), errors.fold(0.0, f64::max), 0.0, 0.0005 + 2e-7 * size[0]);
     }
 }
 
-/// The step numbers run ahead of the time, since a minimisation takes steps.
+/// Step numbers are not proportional to time here, because minimization advances only the step.
 fn dcd_has_the_times_of_its_frames(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let stages = "stage=[{ minimize = true, steps = 7 }, { steps = 30, dt = '4 fs' }]";
     for name in ["t.dcd", "t.xtc"] {
         let output = format!("output={{ trajectory = '{name}', trajectory_every = '40 fs' }}");
         let fill = "fill=[{ lattice = 'random', count = 20, temperature = '100 K' }]";
-        desk.run(rig, "argon", &name[2..], &[stages, &output, fill, "box.size=2.4 nm"]).expect(0);
-        let playback = Playback::open(&desk.path(&name[2..]), &[]).unwrap();
+        dir.run(rig, "argon", &name[2..], &[stages, &output, fill, "box.size=2.4 nm"]).expect_status(0);
+        let playback = Playback::open(&dir.path(&name[2..]), &[]).unwrap();
         assert_eq!(playback.times().len(), 4);
         (0..4).for_each(|frame| assert_near(name, playback.times()[frame], 0.04 * frame as f64, 1e-7));
     }
@@ -79,7 +79,8 @@ struct Dialect {
     cell: [f64; 6],
 }
 
-/// Two atoms in two frames, at steps 100 and 150 of a time step of 2. The second atom moves from x = 5 to 6.
+/// A DCD file of two atoms in two frames, at steps 100 and 150 with a time step of 2.
+/// The second atom moves from x = 5 to 6.
 fn dcd(dialect: Dialect) -> Vec<u8> {
     let ordered = |little: &[u8]| {
         let mut bytes = little.to_vec();
@@ -141,11 +142,11 @@ fn dcd_is_read_in_each_dialect(rig: &Rig) {
             1e-5,
         );
         assert_eq!(frame.velocities()[0][0] == 0.0, dialect.fixes_first_atom);
-        let desk = Desk::new();
-        desk.write("in.dcd", dcd(dialect));
+        let dir = TestDir::new();
+        dir.write("in.dcd", dcd(dialect));
         assert_near(
             "time in ps",
-            Playback::open(&desk.path("in.dcd"), &[]).unwrap().times()[1],
+            Playback::open(&dir.path("in.dcd"), &[]).unwrap().times()[1],
             300.0 * time_unit,
             1e-9,
         );

@@ -1,7 +1,8 @@
-//! Velocities, images and fixed atoms in the XYZ files of ASE, OVITO and Meniscus. `tests/readers` runs those programs.
+//! Velocities, image flags and fixed atoms in the XYZ files of ASE, OVITO and Meniscus.
+//! `tests/readers` runs ASE and OVITO themselves.
 
 use super::{Import, assert_close};
-use crate::rig::{Desk, Rig, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
@@ -16,7 +17,7 @@ const ARGON: &str =
 /// ASE's unit of velocity, in nm/ps.
 const ASE_SPEED: f64 = 9.822_695;
 
-/// One argon atom, with more columns.
+/// Imports an XYZ file of one argon atom. `values` are its columns after the position.
 fn atom(comment: &str, values: &str, overrides: &[&str]) -> Import {
     let text = format!(
         "1\nLattice=\"20 0 0 0 20 0 0 0 20\" Properties=species:S:1:pos:R:3:{comment}\nAr 1 2 3 {values}\n"
@@ -24,14 +25,14 @@ fn atom(comment: &str, values: &str, overrides: &[&str]) -> Import {
     Import::new("in.xyz", text, ARGON, overrides)
 }
 
-/// Along x, in nm/ps.
+/// The x component of the imported atom's velocity, in nm/ps.
 fn speed(rig: &Rig, import: &Import) -> f64 {
     import.start(rig).snapshot().unwrap().velocities()[0][0]
 }
 
 fn velocities_that_name_no_unit_are_refused(rig: &Rig) {
     let from_ovito = |overrides: &[&str]| atom("velo:R:3:map_shift:I:3", "2 0 0 1 -2 0", overrides);
-    assert_says(&from_ovito(&[]).refusal(rig), &["does not name its units", "import.units", "metal"]);
+    assert_contains(&from_ovito(&[]).refusal(rig), &["does not name its units", "import.units", "metal"]);
     assert_close("in Å/ps", speed(rig, &from_ovito(&["import.units=metal"])), 0.2);
     assert_eq!(from_ovito(&["import.temperature=9 K"]).start(rig).snapshot().unwrap().images(), [[1, -2, 0]]);
     assert_close("as version 0.1.0 wrote them", speed(rig, &atom("vel:R:3", "0.002 0 0", &[])), 0.2);
@@ -53,7 +54,7 @@ fn a_stale_column_does_not_win(rig: &Rig) {
         assert_close(&values, speed(rig, &atom(own, &values, &[])), expected);
     }
     let both_changed = |overrides: &[&str]| atom(own, "0.007 0 0 40 4 0 0", overrides);
-    assert_says(&both_changed(&[]).refusal(rig), &["disagree", "import.ignore"]);
+    assert_contains(&both_changed(&[]).refusal(rig), &["disagree", "import.ignore"]);
     assert_close("as chosen", speed(rig, &both_changed(&["import.ignore=['momenta']"])), 0.7);
 }
 
@@ -80,7 +81,7 @@ fn fixed_atoms_stay_fixed(rig: &Rig) {
     assert_eq!(moves(import(1, ["F", "T"], &[])), [false, true]);
     assert_eq!(moves(import(3, ["T T T", "F F F"], &[])), [true, false]);
     assert_eq!(moves(import(1, ["F", "T"], &["species.Ar.frozen=false"])), [true, true]);
-    assert_says(
+    assert_contains(
         &import(3, ["T T T", "T T F"], &[]).refusal(rig),
         &["atom 2 along some axes only", "import.frozen"],
     );
@@ -88,13 +89,13 @@ fn fixed_atoms_stay_fixed(rig: &Rig) {
 }
 
 fn atoms_of_one_species_need_one_mass(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write("in.xyz", "2\nProperties=species:S:1:pos:R:3:masses:R:1\nA 0 0 0 2\nA 2 0 0 3\n");
-    let reply = desk.run(
+    let dir = TestDir::new();
+    dir.write("in.xyz", "2\nProperties=species:S:1:pos:R:3:masses:R:1\nA 0 0 0 2\nA 2 0 0 3\n");
+    let reply = dir.run(
         rig,
         "melt",
         "out",
         &["fill=[]", "import.file=in.xyz", "species.A={ sigma = 1, epsilon = 1 }"],
     );
-    assert_says(&reply.expect(2).err, &["`species.A` has no `mass`", "different masses"]);
+    assert_contains(&reply.expect_status(2).stderr, &["`species.A` has no `mass`", "different masses"]);
 }

@@ -6,7 +6,7 @@ use glam::DVec3;
 
 use super::files::{cuboid, stl};
 use super::{G, record, tank, water};
-use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean};
+use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 10] = named![
@@ -34,11 +34,11 @@ fn a_spinning_blob_of_honey_keeps_spinning(rig: &Rig) {
             frame.positions().iter().zip(frame.velocities()).map(|(&r, &v)| DVec3::from(r).cross(v.into()).z),
         )
     };
-    // Friction that ignored the line between particles would stop it within a tenth of this time.
+    // A viscous force that did not conserve angular momentum would stop it within a tenth of this time.
     assert_near("angular momentum", 1.0 / spin(0.0) * spin(2.0), 1.0, 0.03);
 }
 
-/// Lets a body go with its middle at the level of the water, and returns that middle's mean height above the level.
+/// Releases a body with its center at the water level, and returns the center's mean height above that level.
 fn float(rig: &Rig, size: &str, dimensions: usize, spacing: f64, shape: &str, ratio: f64) -> f64 {
     let (body, up) = (
         format!("solid.0={{ name = 'b', density = {}, shape.{shape} }}", 1000.0 * ratio),
@@ -101,7 +101,7 @@ fn water_seeps_under_a_body_on_the_floor(rig: &Rig) {
         let mut heavy = start(3000);
         heavy.advance_to(0.4).unwrap();
         let lift = mean(record(&mut heavy, 0.01, 1.0).iter().map(|row| row.get("lift.y")));
-        // With a dry contact it would be below zero.
+        // Without water under the body, the lift would be negative.
         assert_near("buoyancy on the floor", lift / (1000.0 * G * area), 1.0, 0.1);
         let highest = record(&mut start(500), 0.05, 2.0).iter().map(|row| row.get("b.y")).fold(0.0, f64::max);
         assert!(highest > 0.25, "a light body rose only to {highest}");
@@ -132,7 +132,7 @@ fn a_shaken_disc_has_its_added_mass(rig: &Rig) {
     simulation.advance_to(1.99).unwrap();
     let rows = record(&mut simulation, 0.02, 4.0);
     let in_phase = 2.0 * mean(rows.iter().map(|row| row.get("f.x") * (2.0 * PI * row.time()).sin()));
-    // The images of a square array give (1 + φ) / (1 − φ), with φ the share of the box that the disc takes.
+    // The mirror images in the walls give a factor (1 + φ) / (1 − φ), where φ is the disc's area fraction.
     let share = PI * 0.15 * 0.15;
     assert_near(
         "added mass",
@@ -142,7 +142,7 @@ fn a_shaken_disc_has_its_added_mass(rig: &Rig) {
     );
 }
 
-/// Upright it would need (width / height)² > 6 s (1 − s).
+/// To float upright it would need (width / height)² > 6 s (1 − s), where s is its relative density.
 fn a_tall_post_falls_over(rig: &Rig) {
     let post = "solid.0={ name = 'b', density = 500, shape.box = { min = [0.45, 0.25], max = [0.55, 0.55] }, rotation = '3 deg' }";
     let mut simulation =
@@ -157,12 +157,12 @@ fn a_tall_post_falls_over(rig: &Rig) {
 }
 
 fn a_mesh_and_a_density_suffice(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let mut raft = cuboid(DVec3::new(-0.15, -0.15, -0.06), DVec3::new(0.15, 0.15, 0.06));
     raft.iter_mut().step_by(3).for_each(|triangle| triangle.swap(0, 1));
     let body = format!(
         "solid.0={{ name = 'b', density = 400, shape.mesh = {} }}",
-        desk.write("raft.stl", stl(&raft))
+        dir.write("raft.stl", stl(&raft))
     );
     let overrides = [
         &*water(0.21, 3),
@@ -173,7 +173,7 @@ fn a_mesh_and_a_density_suffice(rig: &Rig) {
         "fluid.viscosity=10",
     ];
     let mut simulation = rig.start(&tank("[0.6, 0.6, 0.5]", 0.03, &overrides));
-    assert_says(&simulation.take_warnings().concat(), &["starts at the box's centre"]);
+    assert_contains(&simulation.take_warnings().concat(), &["starts at the box's centre"]);
     simulation.advance_to(2.0).unwrap();
     let height = mean(record(&mut simulation, 0.02, 3.5).iter().map(|row| row.get("b.z") - row.get("level")));
     assert_near("draft, in spacings", (0.06 - height) / 0.03, 0.4 * 4.0, 0.5);
@@ -221,7 +221,7 @@ fn bodies_stack_and_tumble_in_air(rig: &Rig) {
     assert_near("the lower", row.get("low.z"), 0.25, 0.003);
     assert_near("the upper", row.get("high.z"), 0.45, 0.005);
 
-    // A brick spun about its middle axis flips over and over: Euler's equations at work.
+    // By Euler's equations, a brick spun about its intermediate axis flips over repeatedly.
     let brick = "solid.0={ name = 'b', density = 500, angular_velocity = [0.1, 10, 0], shape.box = { min = [0.2, 0.3, 0.45], max = [0.8, 0.6, 0.55] } }";
     let rows = record(
         &mut rig.start(&tank(
@@ -244,7 +244,7 @@ pub mod large {
 
     pub const TESTS: [Test; 1] = named![spheres_float_at_their_draft];
 
-    /// q² (3 − q) = 4 s, with q the draft over the radius.
+    /// q² (3 − q) = 4 s, where q is the draft over the radius and s is the relative density.
     fn spheres_float_at_their_draft(rig: &Rig) {
         for (ratio, draft) in [(0.25, 0.6527), (0.5, 1.0), (0.75, 1.3473)] {
             let height = float(

@@ -1,7 +1,7 @@
 //! Flows that others have measured or computed.
 
 use super::{G, record, tank};
-use crate::rig::{Rig, Row, assert_near, mean, reference_folder, scene};
+use crate::rig::{Rig, RowValues, assert_near, mean, reference_folder, scene};
 use crate::{Test, named};
 
 pub const WITH_DATA: [Test; 2] = named![a_surge_front_follows_the_experiments, kleefsman_at_50_mm];
@@ -20,7 +20,7 @@ fn interpolate(samples: &[(f64, f64)], x: f64) -> f64 {
     a.1 + (b.1 - a.1) * (x - a.0) / (b.0 - a.0)
 }
 
-/// The front of a column a wide and 2a high, as (t √(2g/a), x/a).
+/// The front of a collapsing column of width a and height 2a, as (t √(2g/a), x/a).
 fn surge_front(rig: &Rig) -> Vec<(f64, f64)> {
     let (width, spacing) = (0.146, 0.146 / 20.0);
     let mut simulation = rig.start(&tank(
@@ -37,7 +37,7 @@ fn surge_front(rig: &Rig) -> Vec<(f64, f64)> {
     (0..=61).map(front).collect()
 }
 
-/// The experiments had a gate and a rough floor, so a right solver runs ahead of them.
+/// The experiments had a gate and a rough floor, so a correct solver runs ahead of them.
 fn a_surge_front_follows_the_experiments(rig: &Rig) {
     let front = surge_front(rig);
     for (name, lead, tolerance) in [
@@ -66,7 +66,8 @@ fn a_surge_front_follows_the_experiments(rig: &Rig) {
     }
 }
 
-/// `tolerances` are for the rms errors of the two heights, over their measured peaks.
+/// Kleefsman's dam break. `tolerances` bound the RMS errors of the two heights, relative to their measured peaks.
+/// Returns the pressure at the gauge P1 against time.
 fn kleefsman(rig: &Rig, spacing: f64, tolerances: [f64; 2]) -> Vec<(f64, f64)> {
     let mut simulation = rig.start(&scene("dam-break", &[&format!("fluid.spacing={spacing}")]));
     let (first, rows) = (

@@ -1,10 +1,10 @@
-//! Meshes as users save them, what a fluid run writes, and a fluid scene's mistakes.
+//! Importing meshes, the output of an SPH run, and errors in SPH scenes.
 
 use glam::DVec3;
 use serde_json::Value;
 
 use super::{tank, water};
-use crate::rig::{Desk, Rig, Row, assert_near, assert_says, reference_folder};
+use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, reference_folder};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 2] = named![a_run_writes_tables_and_a_vtk_series, faulty_meshes_are_repaired];
@@ -14,7 +14,7 @@ pub const WITH_DATA: [Test; 1] = named![info_agrees_with_other_readers];
 
 type Triangle = [DVec3; 3];
 
-/// Facing outwards.
+/// The triangles of a box, facing outwards.
 pub fn cuboid(low: DVec3, high: DVec3) -> Vec<Triangle> {
     let corner =
         |bits: usize| low + (high - low) * DVec3::from([0, 1, 2].map(|axis| (bits >> axis & 1) as f64));
@@ -26,7 +26,7 @@ pub fn cuboid(low: DVec3, high: DVec3) -> Vec<Triangle> {
         .collect()
 }
 
-/// Binary, with no normals, and with a header that starts as a text file's does.
+/// A binary STL file without normals, whose header starts with `solid` like that of a text STL file.
 pub fn stl(triangles: &[Triangle]) -> Vec<u8> {
     let facet = |triangle: &Triangle| {
         let numbers = [DVec3::ZERO].iter().chain(triangle).flat_map(|corner| corner.as_vec3().to_array());
@@ -56,20 +56,24 @@ fn text_stl(triangles: &[Triangle]) -> String {
 }
 
 fn a_run_writes_tables_and_a_vtk_series(rig: &Rig) {
-    let desk = Desk::new();
-    let reply = desk.run(rig, "dam-break", "out", &["fluid.spacing=0.1", "stage.0.duration=0.25"]).expect(0);
-    assert_says(&reply.err, &["720 particles", "speed of sound is 33 m/s", "numerical viscosity adds"]);
-    assert!(desk.read("out/thermo.csv").starts_with("step,time,particles,kinetic,potential,"));
-    assert!(desk.read("out/gauges.csv").starts_with("time,H2,H4,P1,load.x,load.y,load.z\n"));
-    let times: Vec<_> = desk.table("out/gauges.csv").iter().map(|row| row[0]).collect();
+    let dir = TestDir::new();
+    let reply =
+        dir.run(rig, "dam-break", "out", &["fluid.spacing=0.1", "stage.0.duration=0.25"]).expect_status(0);
+    assert_contains(
+        &reply.stderr,
+        &["720 particles", "speed of sound is 33 m/s", "numerical viscosity adds"],
+    );
+    assert!(dir.read("out/thermo.csv").starts_with("step,time,particles,kinetic,potential,"));
+    assert!(dir.read("out/gauges.csv").starts_with("time,H2,H4,P1,load.x,load.y,load.z\n"));
+    let times: Vec<_> = dir.table("out/gauges.csv").iter().map(|row| row[0]).collect();
     assert!(
         times.len() == 26
             && times[25] == 0.25
             && times.iter().zip(0..).all(|(time, k)| (0.0..0.004).contains(&(time - 0.01 * f64::from(k)))),
         "{times:?}"
     );
-    let summary = desk.json("out/summary.json");
-    let lowest = desk.table("out/gauges.csv")[1..].iter().map(|row| row[2]).fold(f64::INFINITY, f64::min);
+    let summary = dir.json("out/summary.json");
+    let lowest = dir.table("out/gauges.csv")[1..].iter().map(|row| row[2]).fold(f64::INFINITY, f64::min);
     assert_near(
         "least height",
         summary["averages"][0]["gauges"]["H4"]["min"].as_f64().unwrap(),
@@ -82,21 +86,21 @@ fn a_run_writes_tables_and_a_vtk_series(rig: &Rig) {
             && summary["averages"][0]["gauges"]["H4"]["mean"].is_f64()
     );
 
-    let index = desk.read("out/trajectory.pvd");
+    let index = dir.read("out/trajectory.pvd");
     let files: Vec<_> = index.split("file=\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
     assert!(
         files.len() == 8
             && index.ends_with("</Collection></VTKFile>\n")
-            && files.iter().all(|file| desk.path("out").join(file).exists())
+            && files.iter().all(|file| dir.path("out").join(file).exists())
     );
-    let last = std::fs::read(desk.path("out/final.vtp")).unwrap();
-    assert_says(
+    let last = std::fs::read(dir.path("out/final.vtp")).unwrap();
+    assert_contains(
         &String::from_utf8_lossy(&last),
         &["NumberOfPoints=\"720\"", "Name=\"velocity\"", "Name=\"pressure\"", "Name=\"dye\""],
     );
-    assert_eq!(last, std::fs::read(desk.path("out").join(files[6])).unwrap());
+    assert_eq!(last, std::fs::read(dir.path("out").join(files[6])).unwrap());
 
-    desk.meniscus(&[
+    dir.meniscus(&[
         "run",
         "out/scene.toml",
         "--out",
@@ -105,14 +109,14 @@ fn a_run_writes_tables_and_a_vtk_series(rig: &Rig) {
         "--set",
         "output={ final = 'end.xyz' }",
     ])
-    .expect(0);
-    assert!(!desk.path("out").join(files[0]).exists() && !desk.path("out/final.vtp").exists());
-    assert_says(&desk.read("out/end.xyz"), &["720\n", "pressure:R:1:dye:R:1:mass:R:1"]);
+    .expect_status(0);
+    assert!(!dir.path("out").join(files[0]).exists() && !dir.path("out/final.vtp").exists());
+    assert_contains(&dir.read("out/end.xyz"), &["720\n", "pressure:R:1:dye:R:1:mass:R:1"]);
 }
 
 fn faulty_meshes_are_repaired(rig: &Rig) {
-    let (desk, block) =
-        (Desk::new(), cuboid(DVec3::new(100.0, 100.0, 50.0), DVec3::new(300.0, 300.0, 250.0)));
+    let (dir, block) =
+        (TestDir::new(), cuboid(DVec3::new(100.0, 100.0, 50.0), DVec3::new(300.0, 300.0, 250.0)));
     let quarter = |&[a, b, c]: &Triangle| {
         [
             [a, a.midpoint(b), a.midpoint(c)],
@@ -136,7 +140,7 @@ fn faulty_meshes_are_repaired(rig: &Rig) {
         // Five faces, each thickened to 1.3 spacings.
         ("open.stl", stl(&block[2..]), 0.0068, "thin shell"),
     ] {
-        let solid = format!("solid.0.shape.mesh={{ file = {}, unit = 'mm' }}", desk.write(name, contents));
+        let solid = format!("solid.0.shape.mesh={{ file = {}, unit = 'mm' }}", dir.write(name, contents));
         let mut simulation = rig.start(&tank("[0.4, 0.4, 0.4]", 0.025, &[&water(0.3, 3), &solid]));
         // A fill is measured to a quarter of a spacing, which over these faces is 0.00125.
         assert_near(
@@ -154,7 +158,7 @@ fn faulty_meshes_are_repaired(rig: &Rig) {
 }
 
 fn broken_meshes_and_tables_are_explained(rig: &Rig) {
-    let (desk, block) = (Desk::new(), cuboid(DVec3::splat(0.2), DVec3::splat(0.5)));
+    let (dir, block) = (TestDir::new(), cuboid(DVec3::splat(0.2), DVec3::splat(0.5)));
     for (name, contents, phrase) in [
         ("a.stl", stl(&block)[..400].to_vec(), "is cut short: it promises 12 triangles and has 6"),
         (
@@ -170,9 +174,11 @@ fn broken_meshes_and_tables_are_explained(rig: &Rig) {
         ("a.obj", b"v 0 0 0\nv 1 0 0\nf 1 2 3\n".to_vec(), "line 3: there is no vertex 3"),
         ("a.step", b"ISO-10303-21;".to_vec(), "use an STL or OBJ file"),
     ] {
-        desk.write(name, contents);
-        assert_says(
-            &desk.run(rig, "pool", "out", &[&format!("solid.0.shape={{ mesh = '{name}' }}")]).expect(2).err,
+        dir.write(name, contents);
+        assert_contains(
+            &dir.run(rig, "pool", "out", &[&format!("solid.0.shape={{ mesh = '{name}' }}")])
+                .expect_status(2)
+                .stderr,
             &[phrase],
         );
     }
@@ -183,21 +189,23 @@ fn broken_meshes_and_tables_are_explained(rig: &Rig) {
         ("time,x\n0,0.3\n1,0.4\n", "does not start from zero"),
         ("time,x\n0,0\n1,0,5\n", "this row has 3 values"),
     ] {
-        desk.write("m.csv", contents);
-        assert_says(
-            &desk.run(rig, "sloshing", "out", &["box.motion={ table.file = 'm.csv' }"]).expect(2).err,
+        dir.write("m.csv", contents);
+        assert_contains(
+            &dir.run(rig, "sloshing", "out", &["box.motion={ table.file = 'm.csv' }"])
+                .expect_status(2)
+                .stderr,
             &[phrase],
         );
     }
-    assert!(!desk.path("out").exists());
+    assert!(!dir.path("out").exists());
 }
 
 fn overlapping_pieces_count_once(_: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let pieces = [cuboid(DVec3::ZERO, DVec3::ONE), cuboid(DVec3::splat(0.5), DVec3::new(2.0, 1.7, 1.3))];
-    desk.write("two.stl", stl(&pieces.concat()));
+    dir.write("two.stl", stl(&pieces.concat()));
     let found: Value =
-        serde_json::from_str(&desk.meniscus(&["info", "two.stl", "--json"]).expect(0).out).unwrap();
+        serde_json::from_str(&dir.meniscus(&["info", "two.stl", "--json"]).expect_status(0).stdout).unwrap();
     // The common part is measured to a 600th of the mesh's size along two axes.
     assert_near("volume", found["volume"].as_f64().unwrap(), 1.0 + 1.5 * 1.2 * 0.8 - 0.125, 0.002);
 }
@@ -207,7 +215,7 @@ fn doubtful_scenes_get_a_word(_: &Rig) {
         "inlet.0={ position = [0.7, 0.5, 0.08], direction = [1, 0, 0], radius = 0.05, flow_rate = 0.001 }";
     let ball =
         |at: &str| format!("solid.1={{ density = 500, shape.sphere = {{ center = {at}, radius = 0.1 }} }}");
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (change, status, phrase) in [
         ("gauge.p={ pressure = [0.74, 0.5, 0.08] }", 0, "is inside solid.0"),
         ("tool.0={ action = 'pour', position = [2.5, 0.5, 0.2], radius = 0.1 }", 0, "pour from above"),
@@ -229,8 +237,8 @@ fn doubtful_scenes_get_a_word(_: &Rig) {
         ("outlet.0.shape.box={ min = [4, 0, 0], max = [5, 1, 1] }", 2, "outside the box"),
         ("fluid.viscosity=1e-6 m^2/s", 2, "0.001 Pa s"),
     ] {
-        let answer = desk.meniscus(&["check", "dam-break", "--set", "fluid.spacing=0.05", "--set", change]);
-        assert_says(&answer.expect(status).err, &[phrase]);
+        let answer = dir.meniscus(&["check", "dam-break", "--set", "fluid.spacing=0.05", "--set", change]);
+        assert_contains(&answer.expect_status(status).stderr, &[phrase]);
     }
 }
 
@@ -241,7 +249,10 @@ fn info_agrees_with_other_readers(_: &Rig) {
     assert!(expected.len() >= 4);
     for (name, expected) in expected {
         let found: Value = serde_json::from_str(
-            &Desk::new().meniscus(&["info", folder.join(&name).to_str().unwrap(), "--json"]).expect(0).out,
+            &TestDir::new()
+                .meniscus(&["info", folder.join(&name).to_str().unwrap(), "--json"])
+                .expect_status(0)
+                .stdout,
         )
         .unwrap();
         assert_eq!(

@@ -1,4 +1,4 @@
-//! The fluid solver. Tests under `large` are the same checks at full size, or for longer.
+//! The SPH solver. Tests under `large` are the same checks at full size, or for longer.
 
 mod bodies;
 mod experiments;
@@ -19,15 +19,15 @@ pub fn add_to(suite: &mut Suite) {
     for tests in [&walls::TESTS[..], &bodies::TESTS, &sources::TESTS, &files::TESTS] {
         suite.add(tests, both, Needs::Nothing);
     }
-    suite.add(&[&walls::large::TESTS[..], &bodies::large::TESTS].concat(), both, Needs::Patience);
+    suite.add(&[&walls::large::TESTS[..], &bodies::large::TESTS].concat(), both, Needs::LongRun);
     suite.add(&experiments::WITH_DATA, both, Needs::ReferenceData);
-    suite.add(&experiments::large::WITH_DATA, both, Needs::PatienceAndData);
+    suite.add(&experiments::large::WITH_DATA, both, Needs::LongRunAndData);
     suite.add(&files::ONCE, &[Rig::CPU], Needs::Nothing);
     suite.add(&files::WITH_DATA, &[Rig::CPU], Needs::ReferenceData);
-    suite.add(&sources::ON_A_CARD, &[Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB], Needs::Nothing);
+    suite.add(&sources::ON_GPU, &[Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB], Needs::Nothing);
 }
 
-/// Water at a spacing, in a box with slip walls, for longer than any test. Overrides say the rest.
+/// An SPH scene in a box with free-slip walls, whose one stage outlasts any test. The overrides add the rest.
 pub fn tank(size: &str, spacing: f64, overrides: &[&str]) -> Scene {
     scene(
         &format!(
@@ -37,7 +37,7 @@ pub fn tank(size: &str, spacing: f64, overrides: &[&str]) -> Scene {
     )
 }
 
-/// A row at each multiple of `every` from now until `end`.
+/// Measures at each multiple of `every` from now until `end`.
 #[track_caller]
 pub fn record(simulation: &mut Simulation, every: f64, end: f64) -> Vec<Observables> {
     let first = (simulation.time() / every + 1e-6).floor() as u64 + 1;

@@ -1,9 +1,9 @@
-//! Inlets, outlets and tools; and that runs with all of them repeat to the bit.
+//! Inlets, outlets and interactive tools, and the bitwise reproducibility of runs that use them all.
 
 use meniscus_engine::{Command, Frame, Observables, Options, Scene, Simulation};
 
 use super::{G, record, tank, water};
-use crate::rig::{Rig, Row, assert_near, assert_says, mean, scene};
+use crate::rig::{Rig, RowValues, assert_contains, assert_near, mean, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 9] = named![
@@ -17,7 +17,7 @@ pub const TESTS: [Test; 9] = named![
     the_skin_changes_only_the_rounding,
     a_pressure_gauge_lags_by_its_response,
 ];
-pub const ON_A_CARD: [Test; 1] = named![the_card_agrees_with_the_cpu];
+pub const ON_GPU: [Test; 1] = named![the_card_agrees_with_the_cpu];
 
 fn an_inlet_delivers_its_rate(rig: &Rig) {
     let mut simulation =
@@ -125,7 +125,8 @@ fn no_gesture_blows_a_run_up(rig: &Rig) {
     }
 }
 
-/// Errors of volume pile up around an inlet, and would pack the particles on the floor with no pressure to show for it.
+/// Volume errors accumulate around an inlet. Uncorrected, they would compact the particles on the floor without
+/// raising the pressure.
 fn a_long_inflow_keeps_the_pressure_hydrostatic(rig: &Rig) {
     let inlet = "inlet.0={ position = [0.2, 0.06], direction = [0, 1], size = 0.06, flow_rate = 0.006 }";
     let overrides = [
@@ -136,20 +137,20 @@ fn a_long_inflow_keeps_the_pressure_hydrostatic(rig: &Rig) {
     ];
     let rows = record(&mut rig.start(&tank("[0.4, 0.5]", 0.01, &overrides)), 0.1, 6.0);
     let ratio = mean(rows[50..].iter().map(|row| row.get("p") / (1000.0 * G * row.get("h"))));
-    // Particles are let crowd by 5%, which the height gauge counts as water.
+    // The solver tolerates 5% of compaction, which the height gauge counts as water.
     assert_near("the floor's pressure over ρgh", ratio, 1.0, 0.08);
 }
 
 fn an_unstable_run_is_explained(rig: &Rig) {
-    let desk = crate::rig::Desk::new();
+    let dir = crate::rig::TestDir::new();
     let piston = "solid.0={ shape.box = { min = [-1, -1], max = [0.1, 2] }, motion.sine = { amplitude = [0.85, 0], period = 4 } }";
-    desk.write(
-        "press.toml",
-        tank("[1, 0.3]", 0.025, &["fill.0={}", piston, "output.every=0.05"]).to_string(),
+    dir.write("press.toml", tank("[1, 0.3]", 0.025, &["fill.0={}", piston, "output.every=0.05"]).to_string());
+    let reply = dir.run(rig, "press.toml", "out", &[]).expect_status(1);
+    assert_contains(
+        &reply.stderr,
+        &["unstable at 0.", "particle ", " at (", "may be squeezing", "last-good.vtp"],
     );
-    let reply = desk.run(rig, "press.toml", "out", &[]).expect(1);
-    assert_says(&reply.err, &["unstable at 0.", "particle ", " at (", "may be squeezing", "last-good.vtp"]);
-    assert!(desk.table("out/thermo.csv").len() > 3 && desk.json("out/summary.json")["status"] == "failed");
+    assert!(dir.table("out/thermo.csv").len() > 3 && dir.json("out/summary.json")["status"] == "failed");
 }
 
 /// Everything at once: a body, a paddle, an inlet, an outlet, a tool, surface tension and a periodic side.
@@ -184,9 +185,9 @@ fn threads_and_reports_change_no_bit(rig: &Rig) {
     }
 }
 
-/// Lists so wide that they are hardly ever rebuilt must give the same. A missed pair would show at once.
+/// A skin so wide that the lists are hardly ever rebuilt must give the same results. A missed pair would show.
 fn the_skin_changes_only_the_rounding(rig: &Rig) {
-    // Two drops that meet across the periodic side of a box that is folded many times.
+    // Two drops meet across a periodic side of a box that wraps around the cell grid many times.
     let drops = [
         "box.boundary=periodic",
         "gravity=[0, 0]",
@@ -203,7 +204,7 @@ fn the_skin_changes_only_the_rounding(rig: &Rig) {
     }
 }
 
-/// A tank that is shaken up and down, read by a quick gauge and a slow one.
+/// A tank is shaken up and down, and read by a gauge without a response time and by a slow one.
 fn a_pressure_gauge_lags_by_its_response(rig: &Rig) {
     let overrides = [
         &*water(0.3, 2),

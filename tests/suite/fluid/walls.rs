@@ -5,7 +5,7 @@ use meniscus_engine::Simulation;
 
 use super::files::{cuboid, stl};
 use super::{G, record, tank, water};
-use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean};
+use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 8] = named![
@@ -43,8 +43,8 @@ fn a_closed_tank_loses_nothing(rig: &Rig) {
 }
 
 fn a_shaken_cup_with_thin_walls_holds(rig: &Rig) {
-    let (desk, middle) = (Desk::new(), DVec3::splat(0.5));
-    let file = desk.write(
+    let (dir, middle) = (TestDir::new(), DVec3::splat(0.5));
+    let file = dir.write(
         "cup.stl",
         stl(&[cuboid(middle - 0.152, middle + 0.152), cuboid(middle - 0.15, middle + 0.15)].concat()),
     );
@@ -58,7 +58,7 @@ fn a_shaken_cup_with_thin_walls_holds(rig: &Rig) {
         &cup,
     ];
     let mut simulation = rig.start(&tank("[1, 1, 1]", 0.025, &overrides));
-    assert_says(&simulation.take_warnings().concat(), &["thickened"]);
+    assert_contains(&simulation.take_warnings().concat(), &["thickened"]);
     let last = record(&mut simulation, 1.2, 1.2).remove(0);
     assert!(last.get("outflow") == 0.0 && last.get("particles") > 400.0, "{last:?}");
     assert_inside(&mut simulation, middle - 0.155, middle + 0.155);
@@ -91,7 +91,7 @@ fn a_fill_starts_calm_around_solids(rig: &Rig) {
     assert_near("first layer on the disc, in spacings", mean(gaps.filter(|&gap| gap < 1.0)), 0.5, 0.25);
 }
 
-/// The level is twice the height of the centre of mass, which small waves hardly move.
+/// The level is measured as twice the height of the center of mass, which small waves hardly move.
 fn level(rig: &Rig, size: &str, dimensions: usize, spacing: f64, preset: &str) {
     let point =
         |x: f64, height: f64| format!("[{x}, {}{height}]", if dimensions == 3 { "0.15, " } else { "" });
@@ -140,7 +140,7 @@ fn any_viscosity_runs_stably(rig: &Rig) {
     assert!(fronts[0] > 0.4 && fronts[2] < 0.7 * fronts[1] && fronts[3] < 0.7 * fronts[2], "{fronts:?}");
 }
 
-/// Shaken far below its natural period, the surface stays square to the gravity that the box feels.
+/// Shaken far below its natural frequency, the surface stays normal to the effective gravity in the tank's frame.
 fn a_shaken_tank_tilts_its_surface(rig: &Rig) {
     let gauges = ["gauge.left.height=0.1", "gauge.right.height=0.5", "gauge.tank.force=box"];
     let motion = "box.motion.sine={ amplitude = [0.8, 0], period = 6, ramp = 6 }";
@@ -159,8 +159,8 @@ fn a_shaken_tank_tilts_its_surface(rig: &Rig) {
 }
 
 fn a_table_moves_a_piston_and_a_rotor_stirs(rig: &Rig) {
-    let desk = Desk::new();
-    let file = desk.write("stroke.csv", "time;x\r\n0;0\r\n0,5;0\r\n2;0,15\r\n3,5;0,3\r\n4;0,3\r\n");
+    let dir = TestDir::new();
+    let file = dir.write("stroke.csv", "time;x\r\n0;0\r\n0,5;0\r\n2;0,15\r\n3,5;0,3\r\n4;0,3\r\n");
     let piston = format!(
         "solid.0={{ name = 'p', slip = true, shape.box = {{ min = [0, -0.1], max = [0.2, 0.8] }}, motion.table.file = {file} }}"
     );
@@ -174,7 +174,7 @@ fn a_table_moves_a_piston_and_a_rotor_stirs(rig: &Rig) {
     assert_near("the piston", rows[0].get("p.x"), 0.4, 1e-9);
     assert_near("the level", mean(rows.iter().map(|row| row.get("h"))), 0.4, 0.01);
 
-    // Between a turning disc and a wall far off, the fluid goes round at Ω R² / r, less a little for the wall.
+    // Couette flow: around a rotating disc the speed is Ω R² / r, less a correction for the distant wall.
     let rotor =
         "solid.0={ shape.sphere = { center = [0.5, 0.5], radius = 0.15 }, motion.rotation.rate = '60 rpm' }";
     let overrides = [

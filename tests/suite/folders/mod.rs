@@ -1,4 +1,4 @@
-//! Users' files, run and sweep folders, and the machines that they are on.
+//! Run and sweep folders: protecting users' files, resuming, and coping with faulty machines.
 
 mod frame_times;
 mod machines;
@@ -14,7 +14,7 @@ use std::process::Command;
 
 use libtest_mimic::{Completion, Trial};
 
-use crate::rig::{Desk, Reply, Rig};
+use crate::rig::{ProgramOutput, Rig, TestDir};
 use crate::{Needs, Suite, Test};
 
 pub fn add_to(suite: &mut Suite) {
@@ -37,12 +37,12 @@ fn missing(program: &str, argument: &str) -> Option<String> {
     (!works).then(|| format!("{program} is not installed"))
 }
 
-fn add_unless(suite: &mut Suite, tests: &[Test], lacking: Option<String>) {
-    let Some(lacking) = lacking else { return suite.add(tests, &[Rig::CPU], Needs::Nothing) };
+fn add_unless(suite: &mut Suite, tests: &[Test], skip_reason: Option<String>) {
+    let Some(skip_reason) = skip_reason else { return suite.add(tests, &[Rig::CPU], Needs::Nothing) };
     for (name, _) in tests {
-        let lacking = lacking.clone();
+        let skip_reason = skip_reason.clone();
         let name = format!("cpu::{}", name.trim_start_matches("suite::"));
-        suite.trials.push(Trial::ignorable_test(name, move || Ok(Completion::ignored_with(lacking))));
+        suite.trials.push(Trial::ignorable_test(name, move || Ok(Completion::ignored_with(skip_reason))));
     }
 }
 
@@ -57,21 +57,21 @@ output.every = 10
 const SWEEP: &str = "sweep={ 'fill.0.density' = [0.7, 0.8] }";
 /// The Lennard-Jones potential as a table.
 const POTENTIAL: &str = include_str!("../../data/sweep-0.1/a.dat");
-const MINE: &str = "the user's own\n";
+const USER_TEXT: &str = "the user's own\n";
 
 /// A scratch folder with [`SCENE`] in `s.toml`.
-fn desk_with_scene() -> Desk {
-    let desk = Desk::new();
-    desk.write("s.toml", SCENE);
-    desk
+fn dir_with_scene() -> TestDir {
+    let dir = TestDir::new();
+    dir.write("s.toml", SCENE);
+    dir
 }
 
-fn force(desk: &Desk, rig: &Rig, scene: &str, out: &str, overrides: &[&str]) -> Reply {
-    desk.meniscus(&rig.command(&["run", scene, "--out", out, "--force"], overrides))
+fn run_with_force(dir: &TestDir, rig: &Rig, scene: &str, out: &str, overrides: &[&str]) -> ProgramOutput {
+    dir.meniscus(&rig.command(&["run", scene, "--out", out, "--force"], overrides))
 }
 
-fn sweep(desk: &Desk, rig: &Rig, out: &str, overrides: &[&str]) -> Reply {
-    desk.meniscus(&rig.command(&["sweep", "s.toml", "--out", out], overrides))
+fn sweep(dir: &TestDir, rig: &Rig, out: &str, overrides: &[&str]) -> ProgramOutput {
+    dir.meniscus(&rig.command(&["sweep", "s.toml", "--out", out], overrides))
 }
 
 /// Every file in and below a folder.
@@ -85,24 +85,24 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 
 /// Asserts that a command is refused and changes nothing. Returns its message.
 #[track_caller]
-fn refused(desk: &Desk, command: impl FnOnce() -> Reply) -> String {
-    let before = contents(&desk.path(""));
-    let reply = command().expect(2);
-    assert!(before == contents(&desk.path("")), "files were changed by: {}", reply.err);
-    reply.err
+fn refused(dir: &TestDir, command: impl FnOnce() -> ProgramOutput) -> String {
+    let before = contents(&dir.path(""));
+    let reply = command().expect_status(2);
+    assert!(before == contents(&dir.path("")), "files were changed by: {}", reply.stderr);
+    reply.stderr
 }
 
 /// The cells of a column of a CSV file.
 #[track_caller]
-fn column(desk: &Desk, table: &str, name: &str) -> Vec<String> {
-    let mut reader = csv::Reader::from_path(desk.path(table)).unwrap();
+fn column(dir: &TestDir, table: &str, name: &str) -> Vec<String> {
+    let mut reader = csv::Reader::from_path(dir.path(table)).unwrap();
     let headers = reader.headers().unwrap().clone();
     let index =
         headers.iter().position(|own| own == name).unwrap_or_else(|| panic!("no {name} in {headers:?}"));
     reader.records().map(|record| record.unwrap()[index].to_owned()).collect()
 }
 
-/// Twice the energies of [`POTENTIAL`].
+/// The table [`POTENTIAL`] with its energies doubled.
 fn doubled_potential() -> String {
     let rows = POTENTIAL.lines().map(|line| line.split_once(' ').unwrap());
     rows.map(|(r, energy)| format!("{r} {}\n", 2.0 * energy.parse::<f64>().unwrap())).collect()

@@ -1,10 +1,12 @@
-//! The terms within a molecule, against their formulas, and how fills lay molecules out.
+//! Bonded terms, exclusions and 1-4 scaling against their formulas, and how fills orient molecules.
 
 use glam::DVec3;
 
 use super::{cell, force_error, plain, unwrapped};
 use crate::all_pairs::lennard_jones;
-use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean, mean_and_variance, rows, scene};
+use crate::rig::{
+    Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, rows, scene,
+};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 5] = named![
@@ -33,8 +35,9 @@ const FIELD: &str = "pair.coulomb={ method = 'reaction_field', dielectric = 20, 
 
 struct Variant {
     is_fene: bool,
-    /// By bonds apart, from 1.
+    /// The Lennard-Jones scale factors of 1-2, 1-3 and 1-4 pairs.
     pair: [f64; 3],
+    /// The Coulomb scale factors, or `None` without electrostatics.
     coulomb: Option<[f64; 3]>,
     is_force_shifted: bool,
 }
@@ -49,7 +52,7 @@ fn bonded_energy(chain: &[DVec3], is_fene: bool) -> f64 {
         false => 150.0 * (r - 1.05).powi(2),
     };
     let angle = |p: &[DVec3]| 4.0 * ((p[0] - p[1]).angle_between(p[2] - p[1]) - 115f64.to_radians()).powi(2);
-    // Seen along the middle bond, from the first arm clockwise to the last.
+    // The IUPAC convention: seen along the middle bond, clockwise from the first bond to the last.
     let dihedral = |p: &[DVec3]| {
         let axis = (p[2] - p[1]).normalize();
         let (first, last) = ((p[0] - p[1]).reject_from(axis), (p[3] - p[2]).reject_from(axis));
@@ -83,7 +86,7 @@ fn energy(points: &[DVec3], cell: glam::DMat3, variant: &Variant) -> f64 {
     sum - variant.coulomb.map_or(0.0, |_| strength * constant / 2.0 * points.len() as f64)
 }
 
-/// The variants take each of the kernels. Single precision leaves about 10⁻⁵.
+/// The variants cover each of the force kernels. Single precision leaves a relative error of about 10⁻⁵.
 fn forces_and_pressure_are_the_slopes_of_the_energy(rig: &Rig) {
     let usual = Variant { is_fene: false, pair: [0.0; 3], coulomb: None, is_force_shifted: false };
     let (scaled, shifted) = ("topology.pair_scale=[0, 0.2, 0.5]", "pair.lennard_jones.scheme=force_shifted");
@@ -126,8 +129,8 @@ fn forces_and_pressure_are_the_slopes_of_the_energy(rig: &Rig) {
     }
 }
 
-/// A step's forces come from other code than a measurement's, and must be the slope of the same energy.
-/// The error of Verlet's rule then falls fourfold when the step is halved.
+/// A step computes forces in other code than a measurement does, and they must be the gradient of the same
+/// energy. If they are, velocity Verlet's energy error falls fourfold when the time step is halved.
 fn flexible_chains_keep_their_energy(rig: &Rig) {
     let charged = "pair.coulomb={ method = 'damped_shifted_force', permittivity = 0.5 }";
     for overrides in [
@@ -147,15 +150,15 @@ fn flexible_chains_keep_their_energy(rig: &Rig) {
     }
 }
 
-/// Its last bond joins it to its own image, so it is as long as the box.
+/// The last bond joins the chain to its own periodic image, so the ring is as long as the box.
 fn a_ring_may_close_across_the_box(rig: &Rig) {
     let atoms: String = (1..=6).map(|id| format!("{id} 1 1 {} 3 3\n", 1.1 * f64::from(id) - 1.0)).collect();
     let bonds: String = (1..=6).map(|id| format!("{id} 1 {id} {}\n", id % 6 + 1)).collect();
-    let (desk, head) = (
-        Desk::new(),
+    let (dir, head) = (
+        TestDir::new(),
         "ring\n6 atoms\n6 bonds\n1 atom types\n1 bond types\n0 6.6 xlo xhi\n0 6 ylo yhi\n0 6 zlo zhi",
     );
-    let file = desk.write(
+    let file = dir.write(
         "ring.data",
         format!("{head}\nBond Coeffs # harmonic\n1 50 1\nAtoms # bond\n{atoms}Bonds\n{bonds}"),
     );
@@ -199,21 +202,21 @@ fn molecules_are_turned_evenly(rig: &Rig) {
 }
 
 fn a_torn_bond_is_named(rig: &Rig) {
-    let reply = Desk::new().run(
+    let reply = TestDir::new().run(
         rig,
         "polymer-melt",
         "out",
         &["fill.0.count=5", "stage=[{ steps = 500, dt = 0.03 }]", "fill.0.temperature=3"],
     );
-    assert_says(&reply.expect(1).err, &["blew up at step", "particle", "time step"]);
+    assert_contains(&reply.expect_status(1).stderr, &["blew up at step", "particle", "time step"]);
     let torn = [
         "molecule.polymer={ atoms = ['bead', 'bead'], positions = [[0, 0, 0], [1.6, 0, 0]], bonds.spring = [[1, 2]] }",
         "stage=[{ steps = 9 }]",
         "fill.0.min_distance=1",
     ];
-    let reply = Desk::new().run(rig, "polymer-melt", "out", &torn);
-    assert_says(
-        &reply.expect(1).err,
+    let reply = TestDir::new().run(rig, "polymer-melt", "out", &torn);
+    assert_contains(
+        &reply.expect_status(1).stderr,
         &["step 0", "the bond `spring` between particle 1 ", "stretched to 1.6", "minimise first"],
     );
 }

@@ -1,12 +1,12 @@
-//! Coulomb's law: on a mesh against Ewald's sum and Madelung's constant, and cut off against its formulas.
+//! Electrostatics: PME against a direct Ewald sum, and the cutoff methods against their formulas.
 
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use glam::DVec3;
 
-use super::{COULOMB, MELT, cell, force_error, plain, unwrapped, water};
+use super::{COULOMB, EQUILIBRATION_STAGE, cell, force_error, plain, unwrapped, water};
 use crate::all_pairs::lennard_jones;
-use crate::rig::{Rig, Row, assert_near, assert_says, scene};
+use crate::rig::{Rig, RowValues, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 3] = named![
@@ -14,7 +14,7 @@ pub const TESTS: [Test; 3] = named![
     a_tilted_box_of_ions_agrees_with_ewald,
     a_drop_has_the_forces_of_its_formula,
 ];
-pub const ON_EVERY_CARD: [Test; 1] = named![the_tolerance_holds_in_water];
+pub const ON_EVERY_GPU_SIZE: [Test; 1] = named![the_tolerance_holds_in_water];
 
 const SALT: &str = "
 units = 'reduced'
@@ -27,17 +27,17 @@ pair.coulomb = { cutoff = 3.1, tolerance = 1e-5 }
 stage = [{ steps = 0 }]
 ";
 
-/// That of a simple cubic Wigner crystal: Makov and Payne 1995, doi:10.1103/PhysRevB.51.4014.
+/// The energy is that of a simple cubic Wigner crystal: Makov and Payne 1995, doi:10.1103/PhysRevB.51.4014.
 fn a_lone_charge_gets_its_background(rig: &Rig) {
     let mut simulation =
         rig.start(&scene(SALT, &["box.size=7", "fill=[{ species = 'Na', positions = [[1, 2.2, 3.7]] }]"]));
-    assert_says(&simulation.take_warnings().concat(), &["net charge of 1", "background"]);
+    assert_contains(&simulation.take_warnings().concat(), &["net charge of 1", "background"]);
     let row = simulation.measure().unwrap();
     assert_near("energy", -2.0 * 7.0 * row.potential(), 2.837_297, 1e-4);
     assert_near("pressure", 3.0 * 343.0 * row.get("pressure") / row.potential(), 1.0, 1e-3);
 }
 
-/// The meshes have lengths of every factor, and the last is so sparse that the box is folded.
+/// The PME grid sizes cover every FFT radix, and the last box is so sparse that it wraps around the cell grid.
 fn a_tilted_box_of_ions_agrees_with_ewald(rig: &Rig) {
     for (size, cutoff, tolerance) in
         [("[7, 8.2, 9.6]", 3.0, 1e-6), ("[8.8, 7.3, 8]", 2.6, 1e-4), ("[60, 50, 70]", 2.5, 1e-3)]
@@ -72,14 +72,15 @@ fn water_charges(atoms: usize) -> Vec<f64> {
     [-0.8476, 0.4238, 0.4238].repeat(atoms / 3)
 }
 
-/// Of SPC/E's oxygens.
+/// The Lennard-Jones energy of two SPC/E oxygens.
 fn dispersion(r: f64) -> f64 {
     lennard_jones(0.316_555_789, 0.650_169_6, r)
 }
 
 fn the_tolerance_holds_in_water(rig: &Rig) {
     for tolerance in [5e-3, 5e-4, 2e-5] {
-        let mut simulation = rig.start(&water(&[MELT], &[&format!("pair.coulomb.tolerance={tolerance}")]));
+        let mut simulation =
+            rig.start(&water(&[EQUILIBRATION_STAGE], &[&format!("pair.coulomb.tolerance={tolerance}")]));
         simulation.advance(200).unwrap();
         let frame = simulation.snapshot().unwrap();
         let (points, cell) = (unwrapped(&frame), cell(&frame));
@@ -99,7 +100,8 @@ fn the_tolerance_holds_in_water(rig: &Rig) {
     }
 }
 
-/// Both take off 1/r a smooth function, which acts within a molecule and on an atom itself too.
+/// Damped shifted force and reaction field both subtract a smooth function from 1/r. That function also applies
+/// to excluded pairs and to each atom with itself.
 fn a_drop_has_the_forces_of_its_formula(rig: &Rig) {
     let (alpha, damped) = (2.0, |r: f64| libm::erfc(2.0 * r) / r);
     let slope = damped(1.0) + alpha * FRAC_2_SQRT_PI * (-alpha * alpha).exp();

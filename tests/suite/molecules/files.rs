@@ -3,7 +3,7 @@
 use glam::DVec3;
 
 use super::{force_error, unwrapped};
-use crate::rig::{Desk, Rig, assert_near, assert_says, scene};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 3] = named![
@@ -25,28 +25,28 @@ output.final = 'final.data'
 
 /// From LAMMPS 22 Jul 2025, in kcal/mol, with the script of `tests/readers`, which compares the forces too.
 fn a_data_file_has_the_energy_that_lammps_finds(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write("in.data", DATA);
-    desk.write("scene.toml", SCENE);
-    desk.run(rig, "scene.toml", "first", &[]).expect(0);
-    assert_near("energy", desk.table("first/thermo.csv")[0][4] / 4.184, 33.376_394, 1e-3);
+    let dir = TestDir::new();
+    dir.write("in.data", DATA);
+    dir.write("scene.toml", SCENE);
+    dir.run(rig, "scene.toml", "first", &[]).expect_status(0);
+    assert_near("energy", dir.table("first/thermo.csv")[0][4] / 4.184, 33.376_394, 1e-3);
     let species = "species={ 1 = { sigma = '3.5 Å', epsilon = '0.066 kcal/mol' }, 2 = { sigma = '3.25 Å', epsilon = '0.17 kcal/mol' } }";
-    desk.run(rig, "scene.toml", "again", &["import.file=first/final.data", species]).expect(0);
+    dir.run(rig, "scene.toml", "again", &["import.file=first/final.data", species]).expect_status(0);
     assert_near(
         "after writing and reading",
-        desk.table("again/thermo.csv")[0][4],
-        desk.table("first/thermo.csv")[0][4],
+        dir.table("again/thermo.csv")[0][4],
+        dir.table("first/thermo.csv")[0][4],
         1e-3,
     );
 }
 
 /// The second scene names no species and no molecule, and may add more of the same water.
 fn a_run_hands_its_molecules_on(rig: &Rig) {
-    let (desk, stage) = (Desk::new(), "stage=[{ steps = 20, dt = '1 fs' }]");
-    desk.run(rig, "salt-dissolving", "out", &[stage]).expect(0);
+    let (dir, stage) = (TestDir::new(), "stage=[{ steps = 20, dt = '1 fs' }]");
+    dir.run(rig, "salt-dissolving", "out", &[stage]).expect_status(0);
     let mut first = rig.start(&scene("salt-dissolving", &[stage]));
     first.advance(20).unwrap();
-    let import = format!("import.file='{}'", desk.path("out").display());
+    let import = format!("import.file='{}'", dir.path("out").display());
     let (before, mut second) = (first.snapshot().unwrap(), rig.start(&scene("water", &[&import, "fill=[]"])));
     let after = second.snapshot().unwrap();
     assert_near(
@@ -72,11 +72,11 @@ fn a_run_hands_its_molecules_on(rig: &Rig) {
     );
 }
 
-/// Some of the water lies across each side. The chain's scaled pairs come along with its bonds.
+/// Some water molecules straddle each periodic boundary. A chain's 1-4 scaling is imported with its bonds.
 fn molecules_stay_whole_in_another_box(rig: &Rig) {
-    let (desk, stage) = (Desk::new(), "stage=[{ steps = 30, dt = '1 fs' }]");
-    let import = |run: &str| format!("import.file='{}'", desk.path(run).display());
-    desk.run(rig, "salt-dissolving", "salt", &[stage, "fill.2.offset=[0.45, 0.45, 0.45]"]).expect(0);
+    let (dir, stage) = (TestDir::new(), "stage=[{ steps = 30, dt = '1 fs' }]");
+    let import = |run: &str| format!("import.file='{}'", dir.path(run).display());
+    dir.run(rig, "salt-dissolving", "salt", &[stage, "fill.2.offset=[0.45, 0.45, 0.45]"]).expect_status(0);
     for boxed in ["box={}", "box.size=['2.9 nm', '2.8 nm', '8 nm']", "box={ boundary = 'open' }"] {
         let overrides = [
             &*import("salt"),
@@ -89,25 +89,26 @@ fn molecules_stay_whole_in_another_box(rig: &Rig) {
         let bonds = points[64..].chunks(3).flat_map(|water| [1, 2].map(|k| water[0].distance(water[k])));
         assert_near("worst bond", bonds.map(|bond| (bond - 0.1).abs()).fold(0.0, f64::max), 0.0, 1e-5);
     }
-    desk.write("in.data", DATA);
-    desk.write("scene.toml", SCENE);
-    desk.run(rig, "scene.toml", "first", &[]).expect(0);
-    desk.run(rig, "scene.toml", "again", &[&import("first"), "topology={}"]).expect(0);
-    let [first, again] = ["first", "again"].map(|run| desk.table(&format!("{run}/thermo.csv"))[0][4]);
+    dir.write("in.data", DATA);
+    dir.write("scene.toml", SCENE);
+    dir.run(rig, "scene.toml", "first", &[]).expect_status(0);
+    dir.run(rig, "scene.toml", "again", &[&import("first"), "topology={}"]).expect_status(0);
+    let [first, again] = ["first", "again"].map(|run| dir.table(&format!("{run}/thermo.csv"))[0][4]);
     assert_near("energy", again, first, 1e-3);
 }
 
 fn likely_slips_get_a_warning(rig: &Rig) {
-    let desk = Desk::new();
-    let warnings =
-        |scene, overrides: &[&str]| desk.meniscus(&rig.command(&["check", scene], overrides)).expect(0).err;
+    let dir = TestDir::new();
+    let warnings = |scene, overrides: &[&str]| {
+        dir.meniscus(&rig.command(&["check", scene], overrides)).expect_status(0).stderr
+    };
     let trimer = "molecule.polymer={ atoms = ['bead', 'bead', 'bead'], positions = [[0, 0, 0], [1, 0, 0], [1, 1, 0]], bonds.spring = [[1, 2], [2, 3]] }";
     for (slip, phrase) in [
         ("molecule.polymer.bonds.spring=[[1, 2], [2, 1]]", "the bond [2, 1] is listed twice"),
         ("molecule.polymer.angles.bend=[[2, 1, 3]]", "the angle [2, 1, 3] does not follow bonds"),
         ("bond.spring={ harmonic = { k = 1, length = 3 } }", "the bond [1, 2] starts far from its length"),
     ] {
-        assert_says(
+        assert_contains(
             &warnings("polymer-melt", &[trimer, "angle.bend.harmonic={ k = 1, angle = '90 deg' }", slip]),
             &[phrase],
         );
@@ -115,8 +116,8 @@ fn likely_slips_get_a_warning(rig: &Rig) {
 }
 
 fn what_cannot_be_used_is_refused_by_name(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write("scene.toml", SCENE);
+    let dir = TestDir::new();
+    dir.write("scene.toml", SCENE);
     for (from, to, phrase) in [
         (
             "Angle Coeffs # harmonic",
@@ -135,13 +136,13 @@ fn what_cannot_be_used_is_refused_by_name(rig: &Rig) {
         ("1 harmonic 268 1.529", "1 harmonic 268", "not the coefficients of the bond style `harmonic`"),
     ] {
         assert!(DATA.contains(from), "{from}");
-        desk.write("in.data", DATA.replace(from, to));
-        assert_says(&desk.run(rig, "scene.toml", "out", &[]).expect(2).err, &[phrase]);
+        dir.write("in.data", DATA.replace(from, to));
+        assert_contains(&dir.run(rig, "scene.toml", "out", &[]).expect_status(2).stderr, &[phrase]);
     }
-    desk.write("in.data", DATA.replace("2 fene", "2 morse"));
+    dir.write("in.data", DATA.replace("2 fene", "2 morse"));
     let own = ["bond.2.rigid.length=1.5 Å", "bond.spare.rigid.length=1 Å"];
-    assert_says(
-        &desk.run(rig, "scene.toml", "out", &own).expect(0).err,
+    assert_contains(
+        &dir.run(rig, "scene.toml", "out", &own).expect_status(0).stderr,
         &["no molecule uses the bond type `spare`"],
     );
 
@@ -150,12 +151,11 @@ fn what_cannot_be_used_is_refused_by_name(rig: &Rig) {
         ("3\n\nH 1 0 0\nO 0 0 0\nH -0.33 0.94 0", "in the order O, H, H"),
         ("3\n\nO 0 0 0\nH 10 0 0\nH -3.3 9.4 0", "has atoms 1 nm apart where they should be 0.1 nm"),
     ] {
-        desk.write("in.xyz", atoms);
-        assert_says(
-            &desk
-                .run(rig, "scene.toml", "wet", &["import={ file = 'in.xyz', molecule = 'spce' }"])
-                .expect(2)
-                .err,
+        dir.write("in.xyz", atoms);
+        assert_contains(
+            &dir.run(rig, "scene.toml", "wet", &["import={ file = 'in.xyz', molecule = 'spce' }"])
+                .expect_status(2)
+                .stderr,
             &[phrase],
         );
     }

@@ -1,10 +1,12 @@
-//! Rigid linear molecules, against the mechanics of a rotor and the law of an ideal gas.
+//! Rigid linear molecules, against the mechanics of a rigid rotor and the ideal gas law.
 
 use glam::DVec3;
 use meniscus_engine::{Frame, Simulation};
 
 use super::{BAR, BOLTZMANN, unwrapped};
-use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean, mean_and_variance, rows, scene};
+use crate::rig::{
+    Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, rows, scene,
+};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 3] = named![
@@ -31,7 +33,7 @@ bonds.co = [[1, 2], [2, 3]]
 angles.oco = [[1, 2, 3]]
 ";
 
-/// The same with a longer arm to a heavier end, as in carbonyl sulfide.
+/// Overrides that give one end a longer bond and a heavier atom, as in carbonyl sulfide.
 const LOPSIDED: [&str; 5] = [
     "species.S={ mass = '32.06 u', sigma = '3.5 Å', epsilon = '150 K', charge = -0.35 }",
     "bond.cs.rigid.length=1.56 Å",
@@ -69,13 +71,13 @@ fn a_line_stays_straight_and_conserves_energy(rig: &Rig) {
         assert!(fine < 0.2, "{fine}");
         assert_near("ratio of the energy's errors", coarse / fine, 4.0, 1.5);
     }
-    let desk = Desk::new();
-    desk.write("co2.toml", CARBON_DIOXIDE);
-    desk.run(rig, "co2.toml", "out", &["stage.0.steps=1"]).expect(0);
-    assert_eq!(desk.json("out/summary.json")["degrees_of_freedom"], 497);
+    let dir = TestDir::new();
+    dir.write("co2.toml", CARBON_DIOXIDE);
+    dir.run(rig, "co2.toml", "out", &["stage.0.steps=1"]).expect_status(0);
+    assert_eq!(dir.json("out/summary.json")["degrees_of_freedom"], 497);
 }
 
-/// Rotation holds two fifths of the energy, and the constraints' virial takes it out of the pressure again.
+/// Rotation holds two fifths of the kinetic energy, and the constraint virial cancels its part of the pressure.
 fn a_gas_of_rotors_is_ideal(rig: &Rig) {
     let free = [
         "species.C={ mass = '12 u', sigma = '3 Å', epsilon = 0 }",
@@ -107,5 +109,5 @@ fn a_gas_of_rotors_is_ideal(rig: &Rig) {
 
 fn a_nearly_straight_angle_is_refused(rig: &Rig) {
     let refusal = Simulation::new(&scene(CARBON_DIOXIDE, &["angle.oco.rigid.angle=175 deg"]), &rig.options());
-    assert_says(&refusal.err().unwrap().to_string(), &["10 to 170 deg", "180 deg"]);
+    assert_contains(&refusal.err().unwrap().to_string(), &["10 to 170 deg", "180 deg"]);
 }

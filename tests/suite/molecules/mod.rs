@@ -1,4 +1,4 @@
-//! Bonds, charges and constraints.
+//! Bonded terms, electrostatics and constraints.
 
 mod bonded;
 mod charges;
@@ -20,7 +20,7 @@ use crate::{Needs, Suite};
 pub fn add_to(suite: &mut Suite) {
     let both = &[Rig::CPU, Rig::CUDA];
     suite.add(
-        &charges::ON_EVERY_CARD,
+        &charges::ON_EVERY_GPU_SIZE,
         &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB],
         Needs::Nothing,
     );
@@ -31,21 +31,21 @@ pub fn add_to(suite: &mut Suite) {
         suite.add(tests, both, Needs::Nothing);
     }
     suite.add(&files::ONCE, &[Rig::CPU], Needs::Nothing);
-    suite.add(&runs::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
+    suite.add(&runs::ON_GPU, &[Rig::CUDA], Needs::Nothing);
     suite.add(&water::WITH_DATA, both, Needs::ReferenceData);
 }
 
-/// In kJ/mol for a kelvin, and for two elementary charges a nanometre apart.
+/// Boltzmann's constant in kJ/mol/K, and Coulomb's constant in kJ/mol nm/e².
 const BOLTZMANN: f64 = 0.008_314_462_618;
 const COULOMB: f64 = 138.935_457_6;
 /// A bar, in kJ/mol/nm³.
 const BAR: f64 = 0.060_221_407_6;
 
-/// A first stage that takes the heat of ordering away.
-const MELT: &str =
+/// A strongly damped first stage. It removes the heat released as the randomly oriented molecules relax.
+const EQUILIBRATION_STAGE: &str =
     "{ steps = 600, dt = '2 fs', thermostat.langevin = { temperature = '300 K', time = '0.1 ps' } }";
 
-/// 216 molecules, which is as few as a cutoff of 0.9 nm allows.
+/// The `water` scene with 216 molecules, the fewest that a cutoff of 0.9 nm allows.
 fn water(stages: &[&str], overrides: &[&str]) -> Scene {
     let stages = format!("stage=[{}]", stages.join(", "));
     scene("water", &[&["fill.0.cells=[6, 6, 6]", &stages], overrides].concat())
@@ -60,7 +60,7 @@ fn unwrapped(frame: &Frame) -> Vec<DVec3> {
     each.map(|(&point, image)| DVec3::from(point) + cell(frame) * DVec3::from(image.map(f64::from))).collect()
 }
 
-/// The root mean square of the forces' error, over that of the forces.
+/// The RMS error of the forces, relative to the RMS force.
 fn force_error(frame: &Frame, expected: &[DVec3]) -> f64 {
     assert_eq!(frame.forces().len(), expected.len());
     let error: f64 =

@@ -5,7 +5,7 @@ use meniscus_engine::{Frame, Simulation};
 
 use super::linear::CARBON_DIOXIDE;
 use super::{cell, plain, unwrapped, water};
-use crate::rig::{Rig, Row, assert_near, assert_says, scene};
+use crate::rig::{Rig, RowValues, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
@@ -15,7 +15,7 @@ pub const TESTS: [Test; 4] = named![
     a_fill_with_no_room_is_refused
 ];
 
-/// Molecules of water in a nm³, at 1 g/cm³.
+/// Water molecules per nm³ at 1 g/cm³.
 const WATER_DENSITY: f64 = 33.428;
 
 /// United atoms of TraPPE's size, with stiff harmonic bonds.
@@ -38,7 +38,8 @@ bonds.ring = [[1, 2], [2, 3], [3, 4], [4, 5], [5, 6], [6, 1]]
 angles.ring = [[1, 2, 3], [2, 3, 4], [3, 4, 5], [4, 5, 6], [5, 6, 1], [6, 1, 2]]
 ";
 
-/// The least distance between atoms of two molecules, of which each has so many.
+/// The shortest distance between atoms of different molecules. Each molecule has `atoms` atoms, and only the
+/// ids that `counts` accepts are compared.
 fn closest(frame: &Frame, atoms: usize, counts: impl Fn(usize) -> bool) -> f64 {
     let (points, cell) = (unwrapped(frame), cell(frame));
     let ids = || (0..points.len()).filter(|&id| counts(id));
@@ -69,7 +70,7 @@ fn a_lattice_of_water_fits_any_box(rig: &Rig) {
     }
 }
 
-/// Each keeps the usual gap of 0.8428 σ, and takes steps at constant energy with no minimisation first.
+/// Each fill keeps the default minimum distance of 0.8428 σ, and is stable in NVE without minimization.
 fn random_fills_reach_the_density_of_a_liquid(rig: &Rig) {
     let fill = |molecule: &str, lattice: &str, density: f64| {
         format!(
@@ -106,7 +107,7 @@ fn random_fills_reach_the_density_of_a_liquid(rig: &Rig) {
 fn a_fill_with_no_room_is_refused(rig: &Rig) {
     let fill = "fill=[{ molecule = 'benzene', lattice = 'random', density = '2.5 g/cm^3' }]";
     let refusal = Simulation::new(&scene(ORGANICS, &["box.size=2.1 nm", fill]), &rig.options());
-    assert_says(&refusal.err().unwrap().to_string(), &["fill", "no room", "lower the density"]);
+    assert_contains(&refusal.err().unwrap().to_string(), &["fill", "no room", "lower the density"]);
 }
 
 /// Each of the ions is about as large as a molecule of water, and takes the place of about one.

@@ -1,10 +1,10 @@
-//! Plain references, in double precision: the slope of an energy, and Ewald's sum with no mesh.
+//! References in double precision: forces and virials by finite differences, and the direct Ewald sum.
 
 use std::f64::consts::{FRAC_2_SQRT_PI, PI, TAU};
 
 use glam::{DMat3, DVec3};
 
-/// Minus the slope, for each point.
+/// The force on each point: minus the gradient of the energy.
 pub fn forces(points: &[DVec3], energy: impl Fn(&[DVec3]) -> f64) -> Vec<DVec3> {
     const H: f64 = 1e-6;
     let moved = |id: usize, by: DVec3| {
@@ -17,7 +17,7 @@ pub fn forces(points: &[DVec3], energy: impl Fn(&[DVec3]) -> f64) -> Vec<DVec3> 
         .collect()
 }
 
-/// Minus the slope against a strain: xx, yy, zz, xy, xz and yz.
+/// The virial as xx, yy, zz, xy, xz and yz: minus the derivative of the energy with respect to strain.
 pub fn virial(energy: impl Fn(DMat3) -> f64) -> [f64; 6] {
     const H: f64 = 1e-6;
     [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)].map(|(row, column)| {
@@ -30,12 +30,13 @@ pub fn virial(energy: impl Fn(DMat3) -> f64) -> [f64; 6] {
     })
 }
 
+/// The minimum image of a separation.
 pub fn nearest(cell: DMat3, apart: DVec3) -> DVec3 {
     apart - cell * (cell.inverse() * apart).round()
 }
 
-/// The energy q q′ / r of all images, in a background that cancels a net charge, and the forces.
-/// Nothing acts directly between atoms of one `molecule`. Both sums are cut off at 10⁻⁸.
+/// The Coulomb energy and forces by Ewald summation, with a neutralizing background and a Coulomb constant of 1.
+/// Pairs within one `molecule` are excluded. Both sums are truncated at 10⁻⁸.
 pub fn ewald(
     cell: DMat3,
     points: &[DVec3],

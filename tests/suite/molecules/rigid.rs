@@ -1,9 +1,11 @@
-//! Constraints: shapes, degrees of freedom and their share of the pressure.
+//! Constraints: molecular geometry, degrees of freedom, and the constraint virial.
 
 use glam::DVec3;
 
-use super::{BAR, BOLTZMANN, MELT, cell, unwrapped, water};
-use crate::rig::{Desk, Rig, Row, assert_near, assert_says, mean, mean_and_variance, rows, scene};
+use super::{BAR, BOLTZMANN, EQUILIBRATION_STAGE, cell, unwrapped, water};
+use crate::rig::{
+    Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, rows, scene,
+};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 7] = named![
@@ -16,7 +18,7 @@ pub const TESTS: [Test; 7] = named![
     too_long_a_step_is_explained,
 ];
 
-/// A position is kept to 10⁻⁷ nm.
+/// Asserts that water's position and velocity constraints hold. Positions are stored to 10⁻⁷ nm.
 fn assert_shapes(simulation: &mut meniscus_engine::Simulation, length: f64, degrees: f64) {
     let frame = simulation.snapshot().unwrap();
     for (atoms, velocities) in unwrapped(&frame).chunks(3).zip(frame.velocities().chunks(3)) {
@@ -35,7 +37,7 @@ fn shapes_hold_through_every_kind_of_stage(rig: &Rig) {
     let pressed = "{ steps = 100, thermostat.nose_hoover.temperature = '300 K', barostat = { pressure = '1 bar', time = '0.2 ps' } }";
     for (model, length, degrees) in [("spce", 0.1, 109.47), ("tip3p", 0.09572, 104.52)] {
         let mut simulation = rig.start(&water(
-            &[MELT, pressed, "{ steps = 50 }"],
+            &[EQUILIBRATION_STAGE, pressed, "{ steps = 50 }"],
             &[&format!("fill.0.molecule={model}"), "stage.0.steps=150"],
         ));
         assert_near("starting temperature", simulation.measure().unwrap().get("temperature"), 300.0, 1e-3);
@@ -47,7 +49,7 @@ fn shapes_hold_through_every_kind_of_stage(rig: &Rig) {
     let before = simulation.measure().unwrap().potential();
     simulation.advance(10_000).unwrap();
     assert_eq!(simulation.take_warnings(), [""; 0]);
-    // Molecules turned at random have no energy to speak of, and the liquid has −47 kJ/mol each.
+    // Randomly oriented molecules have almost no energy, and the liquid has −47 kJ/mol per molecule.
     assert!(before > -216.0 * 10.0 && simulation.measure().unwrap().potential() < -216.0 * 50.0);
     let points = unwrapped(&simulation.snapshot().unwrap());
     assert!(points.chunks(3).all(|atoms| (atoms[0].distance(atoms[2]) - 0.1).abs() < 3e-7));
@@ -79,19 +81,19 @@ fn a_few_molecules_have_their_degrees_of_freedom(rig: &Rig) {
     }
 }
 
-/// The moment of inertia of a rigid body does not change. So the pressure of its atoms, with that of the constraints,
-/// is that of its centre of mass and of the forces on it as a whole. The forces' own virial is found with the bonds loosened.
+/// For rigid molecules, the atomic pressure with the constraint virial equals the molecular (center-of-mass)
+/// pressure. The virial without constraints comes from a second scene whose bonds have no stiffness.
 fn the_pressure_is_that_of_whole_molecules(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let overrides = [
         "fill.0.cells=[6, 6, 6]",
-        &format!("stage=[{MELT}]"),
+        &format!("stage=[{EQUILIBRATION_STAGE}]"),
         "stage.0.steps=100",
         "output.final=final.data",
     ];
-    desk.run(rig, "water", "rigid", &overrides).expect(0);
+    dir.run(rig, "water", "rigid", &overrides).expect_status(0);
     let loose = [
-        &*format!("import.file='{}'", desk.path("rigid/final.data").display()),
+        &*format!("import.file='{}'", dir.path("rigid/final.data").display()),
         "fill=[]",
         "species={ O = { sigma = '3.16555789 Å', epsilon = '78.19743111 K' }, H.epsilon = 0 }",
         "bond.1.harmonic={ k = 0, length = '1 Å' }",
@@ -117,11 +119,11 @@ fn the_pressure_is_that_of_whole_molecules(rig: &Rig) {
         .sum::<DVec3>()
         .length_squared()
         / (216.0 * 18.01528);
-    // Langevin's thermostat counts the drift of the whole as heat, and a stage without one does not.
+    // A Langevin stage counts center-of-mass motion as thermal, and an NVE stage does not.
     let expected = simulation.measure().unwrap().get("pressure")
         + (drift - within) / (3.0 * cell(&frame).determinant() * BAR);
     assert!(within.abs() / (3.0 * cell(&frame).determinant() * BAR) > 10_000.0);
-    assert_near("pressure in bar", desk.table("rigid/thermo.csv").last().unwrap()[6], expected, 1.0);
+    assert_near("pressure in bar", dir.table("rigid/thermo.csv").last().unwrap()[6], expected, 1.0);
 }
 
 const METHANOL: &str = "
@@ -151,7 +153,7 @@ angles.all = [[1, 2, 3], [1, 2, 4], [3, 2, 4], [1, 2, 5], [3, 2, 5], [4, 2, 5], 
 dihedrals.all = [[1, 2, 5, 6], [3, 2, 5, 6], [4, 2, 5, 6]]
 ";
 
-/// Methanol has a group of four atoms and one of two. Their energy must still be kept to second order.
+/// Methanol has constraint clusters of four and of two atoms. The energy error must still be of second order.
 fn bonds_to_hydrogen_are_held(rig: &Rig) {
     let error = |steps: u64| {
         let mut simulation = rig
@@ -175,13 +177,13 @@ fn bonds_to_hydrogen_are_held(rig: &Rig) {
     assert_near("ratio of the errors", error(100) / error(200), 4.0, 0.6);
 }
 
-/// With hydrogens of 4 u the carbon is the lighter. A data file brings the same molecules with numbered types.
+/// With hydrogens of 4 u, the carbon is the lighter atom. A data file has the same molecules with numbered types.
 fn hydrogens_are_found_at_any_mass(rig: &Rig) {
-    let desk = Desk::new();
-    desk.write("methanol.toml", METHANOL);
+    let dir = TestDir::new();
+    dir.write("methanol.toml", METHANOL);
     let freedom = |run: &str, scene: &str, overrides: &[&str]| {
-        desk.run(rig, scene, run, &[overrides, &["stage=[{ steps = 0 }]"]].concat()).expect(0);
-        desk.json(&format!("{run}/summary.json"))["degrees_of_freedom"].as_u64().unwrap()
+        dir.run(rig, scene, run, &[overrides, &["stage=[{ steps = 0 }]"]].concat()).expect_status(0);
+        dir.json(&format!("{run}/summary.json"))["degrees_of_freedom"].as_u64().unwrap()
     };
     let masses = ["species.H.mass=4 u", "species.HO.mass=4 u", "species.C.mass=3 u", "species.O.mass=13 u"];
     assert_eq!(freedom("named", "methanol.toml", &masses), 30 * 14 - 3);
@@ -192,18 +194,18 @@ fn hydrogens_are_found_at_any_mass(rig: &Rig) {
     .concat();
     assert_eq!(freedom("flexible", "methanol.toml", &flexible), 30 * 18 - 3);
 
-    let data = desk.read("flexible/last.data");
+    let data = dir.read("flexible/last.data");
     let unnamed =
         ["C", "O", "HO", "H"].iter().fold(data, |data, name| data.replace(&format!(" # {name}\n"), "\n"));
-    desk.write("numbered.data", unnamed);
-    desk.write(
+    dir.write("numbered.data", unnamed);
+    dir.write(
         "import.toml",
         "import.file = 'numbered.data'
         topology.rigid_hydrogens = true
         pair = { lennard_jones.cutoff = '0.9 nm', coulomb = {} }",
     );
     assert_eq!(freedom("numbered", "import.toml", &[]), 30 * 14 - 3);
-    assert!(desk.read("numbered/final.xyz").lines().nth(2).unwrap().starts_with(char::is_numeric));
+    assert!(dir.read("numbered/final.xyz").lines().nth(2).unwrap().starts_with(char::is_numeric));
 }
 
 /// Walls act on water's oxygens alone.
@@ -231,11 +233,14 @@ fn frozen_molecules_stay_and_walls_hold(rig: &Rig) {
 }
 
 fn too_long_a_step_is_explained(rig: &Rig) {
-    let reply = Desk::new().run(
+    let reply = TestDir::new().run(
         rig,
         "water",
         "out",
         &["fill.0.cells=[6, 6, 6]", "stage=[{ steps = 500, dt = '20 fs' }]"],
     );
-    assert_says(&reply.expect(1).err, &["blew up at step", "particle", "20 fs, is probably too long"]);
+    assert_contains(
+        &reply.expect_status(1).stderr,
+        &["blew up at step", "particle", "20 fs, is probably too long"],
+    );
 }

@@ -1,13 +1,15 @@
-//! Molecules have what atoms have: the same bits, resuming, tools and pictures.
+//! Reproducibility, resuming, interactive tools and rendering, for molecular systems.
 
 use glam::{DVec3, Vec3};
-use meniscus_engine::view::{Dot, Dots, Live, Order, Playback, Sketch, Tint};
+use meniscus_engine::view::{
+    ColorBy, LiveSimulation, Playback, RenderFrame, RenderParticle, RenderParticles, RenderRequest,
+};
 use meniscus_engine::{Command, Scene};
 
 use super::{force_error, unwrapped};
 use crate::checkpoints::assert_survives;
 use crate::reproducibility::finish;
-use crate::rig::{Desk, Rig, assert_near, scene};
+use crate::rig::{Rig, TestDir, assert_near, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 5] = named![
@@ -17,7 +19,7 @@ pub const TESTS: [Test; 5] = named![
     a_grab_takes_whole_molecules,
     molecules_are_drawn_whole,
 ];
-pub const ON_A_CARD: [Test; 1] = named![the_card_follows_the_cpu];
+pub const ON_GPU: [Test; 1] = named![the_card_follows_the_cpu];
 
 /// Ions and water in every kind of stage.
 const BRINE: [&str; 5] = [
@@ -59,20 +61,21 @@ fn the_card_follows_the_cpu(rig: &Rig) {
     assert!(finish(&brine(), &Rig::CUDA_12_KB.options(), u64::MAX) == (row, frame));
 }
 
-/// Steam is pressed to an eighth of its volume, through several meshes. A new run from there has its own.
+/// Steam is compressed to an eighth of its volume, through several PME grids. The reference is a new run from
+/// the final state, with a tighter tolerance.
 fn the_mesh_follows_a_box_that_shrinks(rig: &Rig) {
     let stage = "stage=[{ steps = 300, dt = '2 fs', thermostat.langevin = { temperature = '900 K', time = '20 fs' }, \
                  barostat = { pressure = '3000 bar', time = '0.2 ps', compressibility = '3e-4 /bar' } }]";
-    let (desk, steam) = (
-        Desk::new(),
+    let (dir, steam) = (
+        TestDir::new(),
         ["fill.0.cells=[6, 6, 6]", "fill.0.density=0.06 g/cm^3", "pair.coulomb.tolerance=1e-4", stage],
     );
-    desk.run(rig, "water", "out", &steam).expect(0);
-    let rows = desk.table("out/thermo.csv");
+    dir.run(rig, "water", "out", &steam).expect_status(0);
+    let rows = dir.table("out/thermo.csv");
     assert!(rows[rows.len() - 1][7] < rows[0][7] / 6.0, "{rows:?}");
     let mut simulation = rig.start(&scene("water", &steam));
     simulation.advance(300).unwrap();
-    let import = format!("import.file='{}'", desk.path("out").display());
+    let import = format!("import.file='{}'", dir.path("out").display());
     let mut again = rig.start(&scene("water", &[&import, "fill=[]", "pair.coulomb.tolerance=1e-6"]));
     let forces: Vec<_> = again.snapshot().unwrap().forces().iter().map(|&force| DVec3::from(force)).collect();
     assert_near("forces", force_error(&simulation.snapshot().unwrap(), &forces), 0.0, 2e-4);
@@ -84,7 +87,7 @@ fn the_mesh_follows_a_box_that_shrinks(rig: &Rig) {
     );
 }
 
-/// If only the bead that it reaches were held, the chain would be drawn out behind it.
+/// If the tool held only the bead within its radius, the chain would stretch out behind that bead.
 fn a_grab_takes_whole_molecules(rig: &Rig) {
     let still = [
         "box.size=60",
@@ -106,22 +109,23 @@ fn a_grab_takes_whole_molecules(rig: &Rig) {
     }
 }
 
-fn dots(sketch: Sketch) -> Vec<Dot> {
-    let Dots::Host(dots) = sketch.dots else { panic!("no memory is shared") };
+fn dots(sketch: RenderFrame) -> Vec<RenderParticle> {
+    let RenderParticles::Host(dots) = sketch.particles else { panic!("no memory is shared") };
     dots
 }
 
-/// Each bond is two half sticks. A trajectory in DCD knows neither bonds nor species nor images, but its run's scene does.
+/// Each bond is drawn as two half sticks. DCD stores no bonds, species or image flags, so those come from the scene.
 fn molecules_are_drawn_whole(rig: &Rig) {
-    let (desk, order) = (Desk::new(), Order { tint: Tint::Species, most: 1 << 20, shared: None });
+    let (dir, order) =
+        (TestDir::new(), RenderRequest { color_by: ColorBy::Species, max_particles: 1 << 20, shared: None });
     let overrides =
         ["stage=[{ steps = 0 }]", "output.trajectory=t.dcd", "fill.0.count=20", "fill.0.min_distance=0.9"];
-    desk.run(rig, "polymer-melt", "out", &overrides).expect(0);
-    let mut live = Live::new(&scene("polymer-melt", &overrides), &rig.options(), false).unwrap();
-    let played = Playback::open(&desk.path("out"), &[]).unwrap().sketch(0, &order).unwrap();
-    for dots in [live.sketch(&order).unwrap(), played].map(dots) {
+    dir.run(rig, "polymer-melt", "out", &overrides).expect_status(0);
+    let mut live = LiveSimulation::new(&scene("polymer-melt", &overrides), &rig.options(), false).unwrap();
+    let played = Playback::open(&dir.path("out"), &[]).unwrap().render_frame(0, &order).unwrap();
+    for dots in [live.render_frame(&order).unwrap(), played].map(dots) {
         assert_eq!(dots.len(), 20 * (25 + 2 * 24));
-        let places: Vec<_> = dots[..500].iter().map(|dot| Vec3::from(dot.place)).collect();
+        let places: Vec<_> = dots[..500].iter().map(|dot| Vec3::from(dot.position)).collect();
         assert!(places.iter().any(|place| place.min_element() < 0.0));
         for chain in places.chunks(25) {
             assert!(chain.windows(2).all(|pair| (pair[0].distance(pair[1]) - 0.97).abs() < 1e-4));
@@ -130,5 +134,5 @@ fn molecules_are_drawn_whole(rig: &Rig) {
         let [_, x, y, z] = dots[500].tag.to_le_bytes().map(|byte| f32::from(byte as i8) / 127.0);
         assert!(Vec3::new(x, y, z).distance((places[1] - places[0]) / 2.0) < 0.01);
     }
-    assert!(dots(live.sketch(&Order { most: 1000, ..order }).unwrap()).len() == 500);
+    assert!(dots(live.render_frame(&RenderRequest { max_particles: 1000, ..order }).unwrap()).len() == 500);
 }

@@ -1,4 +1,5 @@
-//! Charges in a box that is periodic along two axes, against Ewald's sum in a tall box with the correction for its dipole.
+//! Electrostatics in a box that is periodic along two axes, against a direct Ewald sum in a tall box with the
+//! dipole correction.
 
 use std::f64::consts::{PI, TAU};
 
@@ -6,7 +7,7 @@ use glam::{DMat3, DVec3};
 use meniscus_engine::Simulation;
 
 use super::{COULOMB, cell, force_error, plain, unwrapped};
-use crate::rig::{Desk, Rig, assert_near, assert_says, rows, scene};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
@@ -39,21 +40,22 @@ pair.coulomb = { cutoff = 3, tolerance = 1e-5 }
 stage = [{ steps = 0 }]
 ";
 
-/// A sheet pulls on a charge with σ / 2ε₀. Its being made of points adds 0.1% at this distance.
+/// A charged sheet pulls on a unit charge with σ / 2ε₀. Its discreteness adds 0.1% at this distance.
 fn a_capacitor_has_its_field_by_default(rig: &Rig) {
     let force = rig.start(&scene(CAPACITOR, &[])).snapshot().unwrap().forces()[0][2];
     assert_near("force over σ / 2ε₀", force / (TAU * COULOMB * 4.0 / 9.0), 1.001, 0.001);
 
-    let desk = Desk::new();
-    desk.write("slab.toml", CAPACITOR);
-    let checked = desk.meniscus(&rig.command(&["check", "slab.toml"], &[])).expect(0).out;
-    let ran = desk.run(rig, "slab.toml", "out", &[]).expect(0).err;
+    let dir = TestDir::new();
+    dir.write("slab.toml", CAPACITOR);
+    let checked = dir.meniscus(&rig.command(&["check", "slab.toml"], &[])).expect_status(0).stdout;
+    let ran = dir.run(rig, "slab.toml", "out", &[]).expect_status(0).stderr;
     for text in [checked, ran] {
-        assert_says(&text, &["particle-mesh Ewald", "slab correction along z"]);
+        assert_contains(&text, &["particle-mesh Ewald", "slab correction along z"]);
     }
 }
 
-/// Ballenegger, Arnold and Cerdà 2009, doi:10.1063/1.3216473, which allows for a net charge. `cell` is a tall one.
+/// The slab correction of Ballenegger, Arnold and Cerdà 2009, doi:10.1063/1.3216473, which allows a net charge.
+/// `cell` must be tall along the axis `normal`.
 fn slab_ewald(cell: DMat3, normal: usize, points: &[DVec3], charges: &[f64]) -> (f64, Vec<DVec3>) {
     let (energy, mut forces) = plain::ewald(cell, points, charges, |id| id);
     let across = cell.inverse().row(normal);
@@ -123,7 +125,7 @@ fn the_grid_follows_ions_through_an_open_side(rig: &Rig) {
 
     let endless = scene(IONS, &[&sets[..], &["stage.0.steps=100000"]].concat());
     let error = rig.start(&endless).advance(u64::MAX).unwrap_err();
-    assert_says(&error.to_string(), &["through an open side", "box.boundary"]);
+    assert_contains(&error.to_string(), &["through an open side", "box.boundary"]);
 }
 
 fn ions_without_periodic_axes_need_a_method(rig: &Rig) {
@@ -131,7 +133,7 @@ fn ions_without_periodic_axes_need_a_method(rig: &Rig) {
         ["box.boundary=open", "fill=[{ species = { Na = 1, Cl = 1 }, positions = [[0, 0, 0], [2, 0, 0]] }]"];
     let refusal =
         Simulation::new(&scene(IONS, &[pair[0], pair[1], "pair.coulomb={ cutoff = 3 }"]), &rig.options());
-    assert_says(&refusal.err().unwrap().to_string(), &["ions", "`method`", "dielectric = 1"]);
+    assert_contains(&refusal.err().unwrap().to_string(), &["ions", "`method`", "dielectric = 1"]);
     let plain = "pair.coulomb={ cutoff = 3, method = 'reaction_field', dielectric = 1 }";
     let frame = rig.start(&scene(IONS, &[pair[0], pair[1], plain])).snapshot().unwrap();
     assert_near("force", frame.forces()[0][0], 0.25, 1e-5);

@@ -1,4 +1,4 @@
-//! SPC/E water, against NIST's configurations. The liquid is among the checks of `validate`.
+//! SPC/E water against NIST's reference configurations. `meniscus validate` checks the liquid.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! The viewer: what it asks of the engine, its pictures, and its window.
+//! The viewer: the engine's interactive interface, rendered images, and the window.
 
 mod pictures;
 mod steering;
@@ -12,9 +12,9 @@ pub use window::missing_program;
 pub fn add_to(suite: &mut Suite) {
     let both = &[Rig::CPU, Rig::CUDA];
     suite.add(&steering::TESTS, both, Needs::Nothing);
-    suite.add(&steering::ON_A_CARD, &[Rig::CUDA], Needs::Nothing);
+    suite.add(&steering::ON_GPU, &[Rig::CUDA], Needs::Nothing);
     suite.add(&pictures::TESTS, both, Needs::Graphics);
-    suite.add(&pictures::ON_A_CARD, &[Rig::CUDA], Needs::Graphics);
+    suite.add(&pictures::ON_GPU, &[Rig::CUDA], Needs::Graphics);
     suite.add(&pictures::ONCE, &[Rig::CPU], Needs::Graphics);
     suite.add(&window::TESTS, both, Needs::Display);
 }

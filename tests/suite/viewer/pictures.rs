@@ -1,12 +1,12 @@
 //! `meniscus render`. The pictures in `tests/data/pictures` are this renderer's own, so they show only that nothing has changed.
 
-use meniscus_viewer::{Film, Opening, shoot};
+use meniscus_viewer::{OpenTarget, RenderJob, render_to_file};
 
-use crate::rig::{Desk, Rig, assert_near, assert_says};
+use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 2] = named![each_look_is_as_it_was, a_run_is_played_back_as_it_looked];
-pub const ON_A_CARD: [Test; 1] = named![shared_memory_shows_what_a_copy_does];
+pub const ON_GPU: [Test; 1] = named![shared_memory_shows_what_a_copy_does];
 pub const ONCE: [Test; 2] = named![a_movie_has_its_frames, a_wrong_request_writes_nothing];
 
 const POOL: [&str; 5] = ["pool", "--set", "fluid.spacing=0.04", "--set", "stage.0.duration=0.5"];
@@ -24,7 +24,7 @@ fn difference(a: &[u8], b: &[u8]) -> f64 {
     a.iter().zip(b).map(|(a, b)| f64::from(a.abs_diff(*b))).sum::<f64>() / a.len() as f64
 }
 
-fn render(desk: &Desk, rig: &Rig, arguments: &[&str]) -> Vec<u8> {
+fn render(dir: &TestDir, rig: &Rig, arguments: &[&str]) -> Vec<u8> {
     let fixed = [
         "--out",
         "picture.png",
@@ -36,8 +36,8 @@ fn render(desk: &Desk, rig: &Rig, arguments: &[&str]) -> Vec<u8> {
         "--backend",
         rig.backend.name(),
     ];
-    desk.meniscus(&[&["render"], arguments, &fixed].concat()).expect(0);
-    std::fs::read(desk.path("picture.png")).unwrap()
+    dir.meniscus(&[&["render"], arguments, &fixed].concat()).expect_status(0);
+    std::fs::read(dir.path("picture.png")).unwrap()
 }
 
 fn each_look_is_as_it_was(rig: &Rig) {
@@ -56,7 +56,7 @@ fn each_look_is_as_it_was(rig: &Rig) {
         ("molecules", &["salt-dissolving", "--at", "0"], include_bytes!("../../data/pictures/molecules.png")),
     ];
     for (name, arguments, expected) in looks {
-        let picture = render(&Desk::new(), rig, arguments);
+        let picture = render(&TestDir::new(), rig, arguments);
         if let Some(folder) = std::env::var_os("MENISCUS_PICTURES") {
             std::fs::write(std::path::Path::new(&folder).join(format!("{name}.png")), &picture).unwrap();
         }
@@ -66,33 +66,34 @@ fn each_look_is_as_it_was(rig: &Rig) {
 
 /// But for the ring of the tool, which files do not hold.
 fn a_run_is_played_back_as_it_looked(rig: &Rig) {
-    let desk = Desk::new();
-    desk.run(rig, "pool", "water", &[POOL[2], POOL[4]]).expect(0);
-    let [live, played] = [&POOL[..], &["water"]].map(|what| pixels(&render(&desk, rig, what)));
+    let dir = TestDir::new();
+    dir.run(rig, "pool", "water", &[POOL[2], POOL[4]]).expect_status(0);
+    let [live, played] = [&POOL[..], &["water"]].map(|what| pixels(&render(&dir, rig, what)));
     assert_near("water", difference(&live, &played), 0.0, 0.5);
-    desk.run(rig, "droplet", "atoms", &["stage=[{ steps = 40 }]", "output.trajectory_every=20"]).expect(0);
+    dir.run(rig, "droplet", "atoms", &["stage=[{ steps = 40 }]", "output.trajectory_every=20"])
+        .expect_status(0);
     let [live, played] =
-        ["atoms/scene.toml", "atoms"].map(|what| pixels(&render(&desk, rig, &[what, "--at", "0.1"])));
+        ["atoms/scene.toml", "atoms"].map(|what| pixels(&render(&dir, rig, &[what, "--at", "0.1"])));
     assert_near("atoms", difference(&live, &played), 0.0, 0.2);
 }
 
 fn shared_memory_shows_what_a_copy_does(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for target in ["pool", "droplet"] {
         let [shared, copied] = [true, false].map(|shares_memory| {
-            let opening = Opening { target: target.into(), overrides: Vec::new(), options: rig.options() };
-            let (out, at) = (desk.path("picture.png"), Some("0.7".into()));
-            let film = Film {
+            let opening = OpenTarget { target: target.into(), overrides: Vec::new(), options: rig.options() };
+            let (out, at) = (dir.path("picture.png"), Some("0.7".into()));
+            let film = RenderJob {
                 out,
                 force: true,
                 size: [640, 400],
                 at,
                 until: None,
                 every: None,
-                frames_a_second: 25,
+                frames_per_second: 25,
                 shares_memory,
             };
-            assert_eq!(shoot(&opening, &film, &mut |_, _| ()).unwrap().is_shared, shares_memory);
+            assert_eq!(render_to_file(&opening, &film, &mut |_, _| ()).unwrap().is_shared, shares_memory);
             pixels(&std::fs::read(&film.out).unwrap())
         });
         // Where two spheres are exactly as near, the order of the dots decides.
@@ -101,12 +102,12 @@ fn shared_memory_shows_what_a_copy_does(rig: &Rig) {
 }
 
 fn a_movie_has_its_frames(_: &Rig) {
-    let desk = Desk::new();
-    let reply = desk
+    let dir = TestDir::new();
+    let reply = dir
         .meniscus(&["render", "sloshing", "--until", "0.2", "--size", "96x64", "--out", "a.gif"])
-        .expect(0);
-    assert_says(&reply.out, &["6 frames"]);
-    let bytes = std::fs::read(desk.path("a.gif")).unwrap();
+        .expect_status(0);
+    assert_contains(&reply.stdout, &["6 frames"]);
+    let bytes = std::fs::read(dir.path("a.gif")).unwrap();
     assert!(
         bytes.starts_with(b"GIF89a")
             && bytes.windows(3).filter(|window| window == b"\x21\xf9\x04").count() == 6
@@ -114,7 +115,7 @@ fn a_movie_has_its_frames(_: &Rig) {
 }
 
 fn a_wrong_request_writes_nothing(_: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (arguments, phrase) in [
         (&["--out", "a.jpg"][..], ".png, .gif or .mp4"),
         (&["--out", "a.png", "--at", "3 m"], "is not a time"),
@@ -122,7 +123,10 @@ fn a_wrong_request_writes_nothing(_: &Rig) {
         (&["--out", "a.png", "--set", "script.events=[{ time = 1, temperature = 0 }]"], "no temperature"),
         (&["--out", "nowhere/a.png"], "cannot write"),
     ] {
-        assert_says(&desk.meniscus(&[&["render", "sloshing"], arguments].concat()).expect(2).err, &[phrase]);
+        assert_contains(
+            &dir.meniscus(&[&["render", "sloshing"], arguments].concat()).expect_status(2).stderr,
+            &[phrase],
+        );
     }
-    assert_eq!(std::fs::read_dir(desk.path("")).unwrap().count(), 0);
+    assert_eq!(std::fs::read_dir(dir.path("")).unwrap().count(), 0);
 }

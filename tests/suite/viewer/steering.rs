@@ -1,10 +1,10 @@
 //! Commands, recordings, going back, and the dots that a renderer is given.
 
-use meniscus_engine::view::{Dot, Dots, Live, Order, Tint};
+use meniscus_engine::view::{ColorBy, LiveSimulation, RenderParticle, RenderParticles, RenderRequest};
 use meniscus_engine::{Backend, Command, Scene};
 
 use crate::fluid::{tank, water};
-use crate::rig::{Rig, Row, assert_near, mean, melt, scene};
+use crate::rig::{Rig, RowValues, assert_near, mean, melt, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
@@ -13,7 +13,7 @@ pub const TESTS: [Test; 4] = named![
     commands_do_what_they_say,
     dots_carry_the_right_values
 ];
-pub const ON_A_CARD: [Test; 1] = named![a_run_changes_its_back_end];
+pub const ON_GPU: [Test; 1] = named![a_run_changes_its_back_end];
 
 fn pond() -> Scene {
     let body = "solid.0={ name = 'b', density = 500, shape.box = { min = [0.6, 0.15], max = [0.8, 0.25] } }";
@@ -24,7 +24,7 @@ fn pond() -> Scene {
     )
 }
 
-fn run_on(live: &mut Live, steps: u64) {
+fn run_on(live: &mut LiveSimulation, steps: u64) {
     let last = live.simulation.step() + steps;
     while live.simulation.step() < last {
         live.advance((last - live.simulation.step()).min(7), f64::INFINITY).unwrap();
@@ -55,7 +55,7 @@ fn a_recording_replays_to_the_bit(rig: &Rig) {
         Command::Release,
     ];
     for (scene, commands) in [(pond(), in_water), (scene("argon", &[]), among_atoms)] {
-        let mut live = Live::new(&scene, &rig.options(), true).unwrap();
+        let mut live = LiveSimulation::new(&scene, &rig.options(), true).unwrap();
         for command in commands {
             live.command(command).unwrap();
             run_on(&mut live, 23);
@@ -70,7 +70,7 @@ fn a_recording_replays_to_the_bit(rig: &Rig) {
 /// Runs on from a saved state on the rig's back end, and again on `backend`.
 fn go_on_twice(rig: &Rig, backend: Backend) {
     for scene in [pond(), melt(5, &[])] {
-        let mut live = Live::new(&scene, &rig.options(), true).unwrap();
+        let mut live = LiveSimulation::new(&scene, &rig.options(), true).unwrap();
         live.command(Command::Grab { point: [0.3, 0.18, 0.0], radius: 0.1 }).unwrap();
         live.command(Command::MoveTo { point: [0.4, 0.4, 0.0] }).unwrap();
         run_on(&mut live, 40);
@@ -98,7 +98,7 @@ fn a_run_changes_its_back_end(rig: &Rig) {
 }
 
 fn commands_do_what_they_say(rig: &Rig) {
-    let mut live = Live::new(&pond(), &rig.options(), true).unwrap();
+    let mut live = LiveSimulation::new(&pond(), &rig.options(), true).unwrap();
     live.command(Command::Carry { point: [0.7, 0.2, 0.0] }).unwrap();
     live.command(Command::MoveTo { point: [0.4, 0.45, 0.0] }).unwrap();
     live.simulation.advance_to(1.5).unwrap();
@@ -117,7 +117,7 @@ fn commands_do_what_they_say(rig: &Rig) {
     for command in
         [Command::Temperature(3.0), Command::Heat { point: [4.0; 3], radius: 99.0, temperature: 3.0 }]
     {
-        let mut live = Live::new(&melt(5, &[]), &rig.options(), true).unwrap();
+        let mut live = LiveSimulation::new(&melt(5, &[]), &rig.options(), true).unwrap();
         live.command(command).unwrap();
         run_on(&mut live, 1000);
         // 500 atoms scatter by 4%.
@@ -125,10 +125,12 @@ fn commands_do_what_they_say(rig: &Rig) {
     }
 }
 
-fn dots(rig: &Rig, scene: &Scene, tint: Tint, most: usize) -> Vec<Dot> {
-    let sketch =
-        Live::new(scene, &rig.options(), false).unwrap().sketch(&Order { tint, most, shared: None }).unwrap();
-    let Dots::Host(dots) = sketch.dots else { panic!("no memory is shared") };
+fn dots(rig: &Rig, scene: &Scene, tint: ColorBy, most: usize) -> Vec<RenderParticle> {
+    let sketch = LiveSimulation::new(scene, &rig.options(), false)
+        .unwrap()
+        .render_frame(&RenderRequest { color_by: tint, max_particles: most, shared: None })
+        .unwrap();
+    let RenderParticles::Host(dots) = sketch.particles else { panic!("no memory is shared") };
     dots
 }
 
@@ -136,12 +138,12 @@ fn dots_carry_the_right_values(rig: &Rig) {
     let average =
         |scene: &Scene, tint| mean(dots(rig, scene, tint, 1 << 20).iter().map(|dot| dot.value.into()));
     let crystal = melt(6, &[]);
-    assert_near("neighbors in fcc", average(&crystal, Tint::Coordination), 12.0, 1e-9);
-    assert_near("number density", average(&crystal, Tint::Density), 0.8442, 0.04);
-    assert_near("pair energy", average(&crystal, Tint::Energy), -6.7733684, 1e-5);
-    assert!((300..=400).contains(&dots(rig, &crystal, Tint::Speed, 400).len()));
+    assert_near("neighbors in fcc", average(&crystal, ColorBy::Coordination), 12.0, 1e-9);
+    assert_near("number density", average(&crystal, ColorBy::Density), 0.8442, 0.04);
+    assert_near("pair energy", average(&crystal, ColorBy::Energy), -6.7733684, 1e-5);
+    assert!((300..=400).contains(&dots(rig, &crystal, ColorBy::Speed, 400).len()));
     let spinning = tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0={ velocity = ['0.5 - y', 'x - 0.5'] }"]);
-    assert_near("vorticity of a rigid turn", average(&spinning, Tint::Vorticity), 2.0, 1e-3);
-    let dyed = dots(rig, &tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0.dye=x"]), Tint::Dye, 1 << 20);
-    assert!(dyed.iter().all(|dot| (dot.value - dot.place[0]).abs() < 1e-4));
+    assert_near("vorticity of a rigid turn", average(&spinning, ColorBy::Vorticity), 2.0, 1e-3);
+    let dyed = dots(rig, &tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0.dye=x"]), ColorBy::Dye, 1 << 20);
+    assert!(dyed.iter().all(|dot| (dot.value - dot.position[0]).abs() < 1e-4));
 }

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::fluid::{tank, water};
-use crate::rig::{Desk, Rig};
+use crate::rig::{Rig, TestDir};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 1] = named![a_drag_lifts_the_surface_and_sends_a_wave];
@@ -35,7 +35,7 @@ fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
 }
 
 fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let overrides = [
         &*water(0.25, 3),
         "fluid.preset=interactive",
@@ -43,14 +43,14 @@ fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
         "view={ target = [0.3, 0.25, 0.25], real_time = false }",
         "output.every=0.02",
     ];
-    desk.write("pond.toml", tank("[1.6, 0.5, 0.8]", 0.05, &overrides).to_string());
+    dir.write("pond.toml", tank("[1.6, 0.5, 0.8]", 0.05, &overrides).to_string());
     // Otherwise the server resets whenever its last client leaves, and refuses a viewer that connects just then.
     let screen = ["-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-noreset"];
     let (mut server, mut number) =
         (Running(Command::new("Xvfb").args(screen).stdout(Stdio::piped()).spawn().unwrap()), String::new());
     BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut number).unwrap();
     let display = format!(":{}", number.trim());
-    let mut program = desk.program(&["view", "pond.toml", "--backend", rig.backend.name(), "--threads", "1"]);
+    let mut program = dir.program(&["view", "pond.toml", "--backend", rig.backend.name(), "--threads", "1"]);
     let _viewer = Running(program.env("DISPLAY", &display).env_remove("WAYLAND_DISPLAY").spawn().unwrap());
     let xdotool = |words: &str| {
         let output =
@@ -68,7 +68,7 @@ fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
             xdotool("key s").unwrap();
             let name = format!("recordings/pond-{saved}.toml");
             let end = wait_for("a recording", || {
-                let script = std::fs::read_to_string(desk.path(&name))
+                let script = std::fs::read_to_string(dir.path(&name))
                     .ok()?
                     .parse::<toml::Table>()
                     .ok()?
@@ -87,10 +87,10 @@ fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
     let released = run_until(lifted + 0.5).0;
     xdotool("mouseup 1").unwrap();
     let recording = run_until(released + 1.8).1;
-    assert!(["grab", "move_to", "release"].iter().all(|event| desk.read(&recording).contains(event)));
+    assert!(["grab", "move_to", "release"].iter().all(|event| dir.read(&recording).contains(event)));
 
-    desk.run(rig, &recording, "replay", &[]).expect(0);
-    let rows = desk.table("replay/gauges.csv");
+    dir.run(rig, &recording, "replay", &[]).expect_status(0);
+    let rows = dir.table("replay/gauges.csv");
     let level = rows.iter().rfind(|row| row[0] <= pressed).unwrap();
     let rose = rows
         .iter()

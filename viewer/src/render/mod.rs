@@ -1,46 +1,62 @@
-//! Draws dots as water or as spheres, in compute passes alone, into a texture.
+//! Draws render particles as water or as spheres into a texture, using only compute passes.
 //!
-//! Water is spread over a grid and blurred, and each pixel's ray is refracted through that.
-//! Unlike a filtered depth image, the grid knows what lies behind the first surface: dye, walls and the way out.
+//! The passes of a picture, in order (the shaders are in `shaders/`):
+//!
+//! 1. Water only: the particles are spread onto a regular grid and blurred (`volume.wgsl`). The result is the
+//!    *volume*, a 3D texture of the fluid's volume fraction and dye; the free surface is an isosurface of it.
+//! 2. Water in three dimensions only: rays from the sun are traced through the volume onto a *light map* of
+//!    the floor, which gives shadows and caustics (`sunlight.wgsl`).
+//! 3. Spheres are splatted into a depth buffer with atomics (`spheres.wgsl`). For water these are only the
+//!    spray.
+//! 4. If the brush is shown, one thread *picks* the point under the cursor.
+//! 5. One thread for each pixel shades it (`water.wgsl`, `flat.wgsl` or `particles.wgsl`).
+//!
+//! Unlike a filtered depth image, the volume holds what lies behind the first surface: dye, walls, and the
+//! surface where a refracted ray leaves the water.
+//!
+//! Buffers grow as needed. The uniforms have room for 56 solids, 8 tools and 64 species: further solids and
+//! tools are not drawn.
 
 mod passes;
 mod uniforms;
 
 use glam::{UVec2, UVec3, Vec2, Vec3};
-use meniscus_engine::view::{Dot, Dots, Setting, Sketch};
+use meniscus_engine::view::{RenderFrame, RenderParticle, RenderParticles, SceneInfo};
 use wgpu::{
     BindingResource, Buffer, BufferUsages, CommandEncoder, TextureFormat, TextureUsages, TextureView,
 };
 
-use self::passes::{Binding, Passes};
-pub use self::uniforms::{Effort, Shot};
-use self::uniforms::{Loaded, Uniforms};
+use self::passes::{Binding, ComputePasses};
+pub use self::uniforms::{DrawParams, Quality};
+use self::uniforms::{LoadedFrame, Uniforms};
 use crate::graphics::Graphics;
 
-/// What lies under the cursor.
+/// What lies under the cursor, with the point that the ray hits.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pick {
     Nothing,
     Particles(Vec3),
+    /// A free rigid body.
     Body(Vec3),
-    Scenery(Vec3),
+    /// Any other solid, or the box itself.
+    Solid(Vec3),
 }
 
 pub struct Renderer {
     graphics: Graphics,
-    passes: Passes,
-    resources: Resources,
-    loaded: Loaded,
-    /// What the picture was last drawn with, unless new dots have come since.
+    passes: ComputePasses,
+    resources: RenderResources,
+    loaded: LoadedFrame,
+    /// The uniforms of the current picture; `None` if new particles have been loaded since it was drawn.
     drawn: Option<Box<Uniforms>>,
 }
 
-/// Each grows to what a picture needs. `shaders/common.wgsl` says what they hold.
-struct Resources {
+/// The buffers and textures of the passes. `shaders/common.wgsl` describes their contents.
+struct RenderResources {
     uniforms: Buffer,
-    dots: Buffer,
+    particles: Buffer,
     sums: Buffer,
-    /// The finished volume is the first.
+    /// The blur passes alternate between the two, and leave the result in the first.
     volumes: [TextureView; 2],
     linear: wgpu::Sampler,
     distances: Buffer,
@@ -59,7 +75,7 @@ fn reserve(graphics: &Graphics, buffer: &mut Buffer, bytes: u64) {
     if buffer.size() < bytes {
         *buffer = storage(
             graphics,
-            (bytes + bytes / 8).next_multiple_of(4).min(graphics.largest_buffer()).max(bytes),
+            (bytes + bytes / 8).next_multiple_of(4).min(graphics.max_buffer_size()).max(bytes),
         );
     }
 }
@@ -80,12 +96,12 @@ fn resize(graphics: &Graphics, view: &mut TextureView, size: UVec3) {
     }
 }
 
-impl Resources {
-    /// A blur reads the volume `from`, and writes the other.
+impl RenderResources {
+    /// `from` is the index of the volume that is read; a blur pass writes the other.
     fn bind(&self, binding: Binding, from: usize) -> BindingResource<'_> {
         match binding {
             Binding::Uniforms => self.uniforms.as_entire_binding(),
-            Binding::Dots => self.dots.as_entire_binding(),
+            Binding::Particles => self.particles.as_entire_binding(),
             Binding::Sums => self.sums.as_entire_binding(),
             Binding::Volume => BindingResource::TextureView(&self.volumes[from]),
             Binding::NextVolume => BindingResource::TextureView(&self.volumes[1 - from]),
@@ -94,19 +110,21 @@ impl Resources {
             Binding::Nearest => self.nearest.as_entire_binding(),
             Binding::Flux => self.flux.as_entire_binding(),
             Binding::NextSunlight | Binding::Sunlight => BindingResource::TextureView(&self.sunlight),
-            Binding::Picture => BindingResource::TextureView(&self.picture),
+            Binding::SessionFrame => BindingResource::TextureView(&self.picture),
             Binding::Picked => self.picked.as_entire_binding(),
         }
     }
 }
 
-/// The groups for so many threads, 64 in each.
-fn line_of(threads: u32) -> [u32; 3] {
+/// The workgroups for this many threads, 64 in each. They fill two dimensions, since one is limited to
+/// 65,535.
+fn workgroups_1d(threads: u32) -> [u32; 3] {
     let groups = threads.div_ceil(64);
     [groups.min(32_768), groups.div_ceil(32_768), 1]
 }
 
-fn tiles_of(size: UVec3) -> [u32; 3] {
+/// The workgroups of 8 × 8 × 1 threads that cover a texture.
+fn workgroups_2d(size: UVec3) -> [u32; 3] {
     [size.x.div_ceil(8), size.y.div_ceil(8), size.z]
 }
 
@@ -116,10 +134,10 @@ impl Renderer {
         let (empty, linear) = (|| storage(graphics, 0), wgpu::FilterMode::Linear);
         let sampler =
             wgpu::SamplerDescriptor { mag_filter: linear, min_filter: linear, ..Default::default() };
-        let resources = Resources {
+        let resources = RenderResources {
             uniforms: graphics
                 .buffer(size_of::<Uniforms>() as u64, BufferUsages::UNIFORM | BufferUsages::COPY_DST),
-            dots: empty(),
+            particles: empty(),
             sums: empty(),
             volumes: [(); 2].map(|()| image(graphics, UVec3::ONE, D3, TextureFormat::Rgba16Float)),
             linear: graphics.device.create_sampler(&sampler),
@@ -130,46 +148,52 @@ impl Renderer {
             picture: image(graphics, UVec3::ONE, D2, TextureFormat::Rgba8Unorm),
             picked: empty(),
         };
-        let passes = Passes::new(&graphics.device);
-        Self { graphics: graphics.clone(), passes, resources, loaded: Loaded::default(), drawn: None }
+        let passes = ComputePasses::new(&graphics.device);
+        Self { graphics: graphics.clone(), passes, resources, loaded: LoadedFrame::default(), drawn: None }
     }
 
-    /// The colours are encoded for display.
+    /// The last picture drawn. Its colors are already gamma-encoded.
     pub fn picture(&self) -> &TextureView {
         &self.resources.picture
     }
 
-    /// Takes up a new scene.
-    pub fn set(&mut self, setting: &Setting) {
-        let bytes = bytemuck::cast_slice(&setting.distances);
-        let bytes = &bytes[..bytes.len().min(self.graphics.largest_buffer() as usize)];
+    /// Uploads what is constant in a new scene, and forgets the previous scene's frame.
+    pub fn set_scene(&mut self, scene_info: &SceneInfo) {
+        let bytes = bytemuck::cast_slice(&scene_info.distance_fields);
+        let bytes = &bytes[..bytes.len().min(self.graphics.max_buffer_size() as usize)];
         reserve(&self.graphics, &mut self.resources.distances, bytes.len() as u64);
         self.graphics.queue.write_buffer(&self.resources.distances, 0, bytes);
-        (self.loaded, self.drawn) = (Loaded { kept: 1.0, ..Loaded::default() }, None);
+        (self.loaded, self.drawn) = (LoadedFrame { drawn_fraction: 1.0, ..LoadedFrame::default() }, None);
     }
 
-    /// When it returns, the shared memory is free to be written again.
-    pub fn load(&mut self, sketch: &Sketch) {
-        let (graphics, dots) = (&self.graphics, &mut self.resources.dots);
-        let count = match &sketch.dots {
-            Dots::Host(dots) => dots.len(),
-            Dots::Shared(count) => *count,
+    /// Loads a frame's particles and poses. When it returns, CUDA may write the shared buffer again.
+    pub fn load(&mut self, render_frame: &RenderFrame) {
+        let (graphics, particles) = (&self.graphics, &mut self.resources.particles);
+        let count = match &render_frame.particles {
+            RenderParticles::Host(particles) => particles.len(),
+            RenderParticles::Shared(count) => *count,
         };
-        let bytes = (count * size_of::<Dot>()) as u64;
-        reserve(graphics, dots, bytes);
-        if let Dots::Host(own) = &sketch.dots {
-            graphics.queue.write_buffer(dots, 0, bytemuck::cast_slice(own));
+        let bytes = (count * size_of::<RenderParticle>()) as u64;
+        reserve(graphics, particles, bytes);
+        if let RenderParticles::Host(own) = &render_frame.particles {
+            graphics.queue.write_buffer(particles, 0, bytemuck::cast_slice(own));
         } else if let Some(shared) = graphics.shared() {
-            graphics.submit(|encoder| encoder.copy_buffer_to_buffer(&shared.buffer, 0, dots, 0, bytes));
+            graphics.submit(|encoder| encoder.copy_buffer_to_buffer(&shared.buffer, 0, particles, 0, bytes));
             graphics.wait();
         }
-        (self.loaded, self.drawn) =
-            (Loaded { dots: count as u32, kept: sketch.kept, props: sketch.props.clone() }, None);
+        (self.loaded, self.drawn) = (
+            LoadedFrame {
+                particle_count: count as u32,
+                drawn_fraction: render_frame.drawn_fraction,
+                objects: render_frame.objects.clone(),
+            },
+            None,
+        );
     }
 
-    /// Returns false if the picture was up to date.
-    pub fn draw(&mut self, shot: &Shot) -> bool {
-        let uniforms = Uniforms::new(shot, &self.loaded);
+    /// Draws the loaded frame. Returns false, and does nothing, if the picture is already up to date.
+    pub fn draw(&mut self, params: &DrawParams) -> bool {
+        let uniforms = Uniforms::new(params, &self.loaded);
         if self
             .drawn
             .as_deref()
@@ -183,29 +207,29 @@ impl Renderer {
             if uniforms.is_water == 1 {
                 self.fill_volume(encoder, &uniforms);
             }
-            if uniforms.is_water == 1 && uniforms.is_flat == 0 {
-                self.shine(encoder, &uniforms);
+            if uniforms.is_water == 1 && uniforms.is_2d == 0 {
+                self.trace_sunlight(encoder, &uniforms);
             }
-            self.find_spheres(encoder, &uniforms, shot.size);
-            let [pick, shade] = look_passes(&uniforms);
+            self.splat_spheres(encoder, &uniforms, params.size);
+            let [pick, shade] = pick_and_shade_passes(&uniforms);
             if uniforms.brush > 0.0 {
                 self.run(encoder, pick, [1; 3]);
             }
-            resize(&graphics, &mut self.resources.picture, shot.size.extend(1));
-            self.run(encoder, shade, tiles_of(shot.size.extend(1)));
+            resize(&graphics, &mut self.resources.picture, params.size.extend(1));
+            self.run(encoder, shade, workgroups_2d(params.size.extend(1)));
         });
         self.drawn = Some(uniforms);
         true
     }
 
-    /// At a pixel of the last picture. It waits for the answer.
+    /// What lies at a pixel of the last picture. Blocks until the device has answered.
     pub fn pick(&mut self, pixel: Vec2) -> Pick {
         let Some(mut uniforms) = self.drawn.take() else { return Pick::Nothing };
         let graphics = self.graphics.clone();
         uniforms.cursor = pixel.into();
         graphics.queue.write_buffer(&self.resources.uniforms, 0, bytemuck::bytes_of(&*uniforms));
         let answer = graphics.read(16, |encoder, readable| {
-            self.run(encoder, look_passes(&uniforms)[0], [1; 3]);
+            self.run(encoder, pick_and_shade_passes(&uniforms)[0], [1; 3]);
             encoder.copy_buffer_to_buffer(&self.resources.picked, 0, readable, 0, 16);
         });
         self.drawn = Some(uniforms);
@@ -213,7 +237,7 @@ impl Renderer {
         match (on as u32, Vec3::new(x, y, z)) {
             (1, point) => Pick::Particles(point),
             (2, point) => Pick::Body(point),
-            (3, point) => Pick::Scenery(point),
+            (3, point) => Pick::Solid(point),
             _ => Pick::Nothing,
         }
     }
@@ -227,33 +251,33 @@ impl Renderer {
         reserve(&self.graphics, &mut resources.sums, 8 * u64::from(grid.element_product()));
         resources.volumes.iter_mut().for_each(|volume| resize(&self.graphics, volume, grid));
         encoder.clear_buffer(&resources.sums, 0, None);
-        self.run(encoder, "spread", line_of(uniforms.dots));
+        self.run(encoder, "spread", workgroups_1d(uniforms.particle_count));
         for (pass, from) in [("blur_x", 1), ("blur_y", 0), ("blur_z", 1)] {
-            self.passes.run(encoder, pass, tiles_of(grid), |binding| self.resources.bind(binding, from));
+            self.passes.run(encoder, pass, workgroups_2d(grid), |binding| self.resources.bind(binding, from));
         }
     }
 
-    fn shine(&mut self, encoder: &mut CommandEncoder, uniforms: &Uniforms) {
+    fn trace_sunlight(&mut self, encoder: &mut CommandEncoder, uniforms: &Uniforms) {
         let (texels, resources) = (UVec2::splat(uniforms.texels), &mut self.resources);
         reserve(&self.graphics, &mut resources.flux, 12 * u64::from(texels.element_product()));
         resize(&self.graphics, &mut resources.sunlight, texels.extend(1));
         encoder.clear_buffer(&resources.flux, 0, None);
-        self.run(encoder, "send_photons", tiles_of((texels * uniforms.photons).extend(1)));
-        self.run(encoder, "gather_sunlight", tiles_of(texels.extend(1)));
+        self.run(encoder, "send_photons", workgroups_2d((texels * uniforms.photons).extend(1)));
+        self.run(encoder, "gather_sunlight", workgroups_2d(texels.extend(1)));
     }
 
-    fn find_spheres(&mut self, encoder: &mut CommandEncoder, uniforms: &Uniforms, size: UVec2) {
+    fn splat_spheres(&mut self, encoder: &mut CommandEncoder, uniforms: &Uniforms, size: UVec2) {
         reserve(&self.graphics, &mut self.resources.nearest, 8 * u64::from(size.element_product()));
         encoder.clear_buffer(&self.resources.nearest, 0, None);
         for pass in ["sphere_depths", "sphere_names"] {
-            self.run(encoder, pass, line_of(uniforms.dots * uniforms.split));
+            self.run(encoder, pass, workgroups_1d(uniforms.particle_count * uniforms.threads_per_sphere));
         }
     }
 }
 
-/// The passes that pick and that shade.
-fn look_passes(uniforms: &Uniforms) -> [&'static str; 2] {
-    match (uniforms.is_water, uniforms.is_flat) {
+/// The entry points that pick and that shade in the current render mode.
+fn pick_and_shade_passes(uniforms: &Uniforms) -> [&'static str; 2] {
+    match (uniforms.is_water, uniforms.is_2d) {
         (0, _) => ["pick_particles", "shade_particles"],
         (_, 0) => ["pick_water", "shade_water"],
         _ => ["pick_flat", "shade_flat"],

@@ -17,11 +17,11 @@ const SOURCE: &str = concat!(
     include_str!("shaders/water.wgsl"),
 );
 
-/// In the order of their numbers in `shaders/common.wgsl`.
+/// In the order of their binding numbers in `shaders/common.wgsl`.
 #[derive(Clone, Copy)]
 pub(super) enum Binding {
     Uniforms,
-    Dots,
+    Particles,
     Sums,
     Volume,
     NextVolume,
@@ -31,35 +31,39 @@ pub(super) enum Binding {
     Flux,
     NextSunlight,
     Sunlight,
-    Picture,
+    SessionFrame,
     Picked,
 }
 
+/// The resources that an entry point uses. The list must be exact, since wgpu derives the layout from the
+/// shader.
 fn bindings(pass: &str) -> &'static [Binding] {
     use Binding::*;
     match pass {
-        "spread" => &[Uniforms, Dots, Sums],
+        "spread" => &[Uniforms, Particles, Sums],
         "blur_x" => &[Uniforms, Sums, NextVolume],
         "blur_y" => &[Uniforms, Volume, NextVolume],
         "blur_z" => &[Uniforms, Volume, NextVolume, Distances],
-        "sphere_depths" | "sphere_names" => &[Uniforms, Dots, Volume, Linear, Nearest],
+        "sphere_depths" | "sphere_names" => &[Uniforms, Particles, Volume, Linear, Nearest],
         "send_photons" => &[Uniforms, Volume, Linear, Distances, Flux],
         "gather_sunlight" => &[Uniforms, Flux, NextSunlight],
         "pick_water" | "pick_flat" => &[Uniforms, Volume, Linear, Distances, Picked],
         "pick_particles" => &[Uniforms, Distances, Nearest, Picked],
-        "shade_water" => &[Uniforms, Dots, Volume, Linear, Distances, Nearest, Sunlight, Picture, Picked],
-        "shade_flat" => &[Uniforms, Dots, Volume, Linear, Distances, Nearest, Picture, Picked],
-        _ => &[Uniforms, Dots, Distances, Nearest, Picture, Picked],
+        "shade_water" => {
+            &[Uniforms, Particles, Volume, Linear, Distances, Nearest, Sunlight, SessionFrame, Picked]
+        }
+        "shade_flat" => &[Uniforms, Particles, Volume, Linear, Distances, Nearest, SessionFrame, Picked],
+        _ => &[Uniforms, Particles, Distances, Nearest, SessionFrame, Picked],
     }
 }
 
-pub(super) struct Passes {
+pub(super) struct ComputePasses {
     device: Device,
     module: ShaderModule,
     pipelines: HashMap<&'static str, ComputePipeline>,
 }
 
-impl Passes {
+impl ComputePasses {
     pub(super) fn new(device: &Device) -> Self {
         let source = wgpu::ShaderSource::Wgsl(SOURCE.into());
         let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });

@@ -1,4 +1,4 @@
-//! The simulation's own thread, as the window sees it: requests go in, and a status and pictures come out.
+//! The window's handle on the simulation thread: requests go in, and a status and render frames come out.
 
 mod pacing;
 mod spacing;
@@ -11,55 +11,58 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
-use meniscus_engine::view::{Dials, Setting, Sketch, Tint};
+use meniscus_engine::view::{ColorBy, Controls, RenderFrame, SceneInfo};
 use meniscus_engine::{Backend, Command, Observables};
 
 use crate::graphics::Graphics;
-use crate::source::Opening;
+use crate::source::OpenTarget;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    /// A scene's file or name, a run's folder, a trajectory or a structure.
+    /// Opens a scene (a file or a built-in name), a run folder, a trajectory or a structure.
     Open(PathBuf),
     Command(Command),
     Run(bool),
     Step,
     Reset,
-    /// In real times for a fluid, or in usual paces.
+    /// Sets the target speed: a multiple of real time for a fluid, or else of the default step or frame rate.
     Speed(f64),
     Backend(Backend),
-    /// Whether a fluid's spacing is chosen for this machine.
+    /// Sets whether a fluid's spacing is chosen so that this machine runs it in real time.
     RealTime(bool),
-    /// To the last good state.
-    GoBack,
-    /// With the text of the recording's `view` table.
+    /// Restores the last good state.
+    Rewind,
+    /// Saves a recording. The text is its `view` table.
     Record(String),
-    /// To a frame of a playback.
+    /// Goes to a frame of a playback.
     Seek(usize),
+    /// Clears the error message.
     Dismiss,
-    /// Asks for one picture, as soon as there is a new one. The last must have been loaded.
-    Picture(Tint),
-    /// Changes the tint of the picture that is asked for, if it has not been made yet.
-    Retint(Tint),
+    /// Asks for one frame, as soon as there is a new one. The previous frame must have been loaded, since the
+    /// new one may overwrite its shared buffer.
+    Frame(ColorBy),
+    /// Changes the coloring of the requested frame, if that has not been made yet.
+    ChangeColorBy(ColorBy),
 }
 
 #[derive(Clone, Default)]
-pub struct Status {
+pub struct SessionStatus {
     /// What was last opened, even if that failed.
     pub target: PathBuf,
-    pub setting: Option<Arc<Setting>>,
-    /// What the thread is busy with, if it cannot answer.
+    pub scene_info: Option<Arc<SceneInfo>>,
+    /// What the thread is doing, while it cannot answer requests.
     pub busy: Option<&'static str>,
     pub is_running: bool,
     pub speed: f64,
     pub real_time: bool,
     pub time: f64,
     pub live: Option<LiveStatus>,
-    /// The frame on show, and how many there are.
+    /// In a playback: the current frame, and the number of frames.
     pub playback: Option<[usize; 2]>,
-    pub trouble: Option<Trouble>,
-    /// Something that the user should know, and how many notes came before it.
+    pub error: Option<SessionError>,
+    /// The latest message for the user, and its serial number.
     pub note: Option<(String, u64)>,
+    /// The latest measurements, for the plots.
     pub history: Arc<VecDeque<Observables>>,
 }
 
@@ -70,72 +73,74 @@ pub struct LiveStatus {
     pub backend: Backend,
     pub device: String,
     /// Why CUDA cannot be used, if it cannot.
-    pub no_card: Option<String>,
-    pub dials: Dials,
+    pub cuda_unavailable: Option<String>,
+    pub controls: Controls,
     /// Whether the spacing was chosen for this machine.
     pub is_fitted: bool,
-    /// In a second of the clock.
-    pub steps_a_second: f64,
-    pub time_a_second: f64,
+    /// Rates are per second of wall-clock time.
+    pub steps_per_second: f64,
+    pub time_per_second: f64,
 }
 
 #[derive(Clone)]
-pub struct Trouble {
+pub struct SessionError {
     pub message: String,
     /// The time of the last good state, if there is one.
     pub last_good: Option<f64>,
 }
 
-pub struct Picture {
-    pub sketch: Sketch,
-    pub tint: Tint,
-    pub setting: Arc<Setting>,
+pub struct SessionFrame {
+    pub render_frame: RenderFrame,
+    pub color_by: ColorBy,
+    pub scene_info: Arc<SceneInfo>,
 }
 
+/// The latest output of the simulation thread.
 #[derive(Default)]
-struct Board {
-    status: Status,
-    picture: Option<Picture>,
+struct Mailbox {
+    status: SessionStatus,
+    frame: Option<SessionFrame>,
 }
 
-fn lock(board: &Mutex<Board>) -> MutexGuard<'_, Board> {
-    board.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(mailbox: &Mutex<Mailbox>) -> MutexGuard<'_, Mailbox> {
+    mailbox.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// No method waits for a step.
+/// The handle on the simulation thread. Only `end` waits for it.
 pub struct Session {
     requests: Sender<Request>,
-    board: Arc<Mutex<Board>>,
+    mailbox: Arc<Mutex<Mailbox>>,
     thread: JoinHandle<()>,
 }
 
 impl Session {
-    /// `wake` is called whenever there is something new. Without `graphics`, pictures are copied and never thinned.
-    pub fn start(opening: Opening, graphics: Option<Graphics>, wake: impl Fn() + Send + 'static) -> Self {
-        let ((requests, inbox), board) = (channel(), Arc::<Mutex<Board>>::default());
-        let worker = worker::Worker::new(opening, graphics, board.clone(), Box::new(wake));
-        Self { requests, board, thread: std::thread::spawn(move || worker.work(&inbox)) }
+    /// Starts the thread, which calls `wake` whenever it has a new status or frame. Without `graphics`,
+    /// particles are copied to the host and never thinned.
+    pub fn start(opening: OpenTarget, graphics: Option<Graphics>, wake: impl Fn() + Send + 'static) -> Self {
+        let ((requests, inbox), mailbox) = (channel(), Arc::<Mutex<Mailbox>>::default());
+        let worker = worker::SessionWorker::new(opening, graphics, mailbox.clone(), Box::new(wake));
+        Self { requests, mailbox, thread: std::thread::spawn(move || worker.run(&inbox)) }
     }
 
     pub fn send(&self, request: Request) {
-        // If the thread has died, the status says so.
+        // If the thread has died, `status` reports it.
         let _ = self.requests.send(request);
     }
 
-    pub fn status(&self) -> Status {
-        let mut status = lock(&self.board).status.clone();
+    pub fn status(&self) -> SessionStatus {
+        let mut status = lock(&self.mailbox).status.clone();
         if self.thread.is_finished() {
             let message = "the simulation has crashed; the terminal has the details".into();
-            (status.trouble, status.busy) = (Some(Trouble { message, last_good: None }), None);
+            (status.error, status.busy) = (Some(SessionError { message, last_good: None }), None);
         }
         status
     }
 
-    pub fn take_picture(&self) -> Option<Picture> {
-        lock(&self.board).picture.take()
+    pub fn take_frame(&self) -> Option<SessionFrame> {
+        lock(&self.mailbox).frame.take()
     }
 
-    /// Waits for the thread to let go of the card, unless it is in the middle of something long.
+    /// Stops the thread and waits for it to release the GPU, unless it is busy with something long.
     pub fn end(self) {
         let is_busy = self.status().busy.is_some();
         drop(self.requests);

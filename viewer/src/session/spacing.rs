@@ -1,29 +1,31 @@
-//! Chooses the finest spacing at which this machine runs a fluid scene in real time, by trying.
+//! Finds the finest particle spacing at which this machine runs a fluid scene in real time, by short trial
+//! runs.
 //!
-//! The choice is written into the scene as any other spacing would be, so a recording repeats it.
+//! The result is written into the scene as `fluid.spacing`, so a recording repeats it.
 
 use std::time::{Duration, Instant};
 
 use meniscus_engine::internal::significant;
-use meniscus_engine::view::Live;
+use meniscus_engine::view::LiveSimulation;
 use meniscus_engine::{Error, Options, Scene};
 
-/// A calm start must run this many times faster than real time, to leave room for splashing and for drawing.
+/// A calm start must run this many times faster than real time, to leave time for splashing and for drawing.
 const HEADROOM: f64 = 1.7;
 const TRIAL: Duration = Duration::from_millis(250);
 const TRIALS: usize = 5;
-/// The first trial has at most so many particles, the last no fewer and no more than these.
+/// The most particles in the first trial.
 const FIRST_PARTICLES: f64 = 8000.0;
+/// The range of particle counts that is searched. A scene that has fewer may keep its own spacing.
 const PARTICLES: [f64; 2] = [2500.0, 1.5e6];
 
-fn at(scene: &Scene, spacing: f64) -> Result<Scene, Error> {
+fn with_spacing(scene: &Scene, spacing: f64) -> Result<Scene, Error> {
     let mut scene = scene.clone();
     scene.set("fluid.spacing", &significant(spacing, 3)).map(|()| scene)
 }
 
-/// How many times faster than real time it runs.
+/// How many times faster than real time a scene runs. `particles` is its expected final count.
 fn trial(scene: &Scene, options: &Options, particles: f64) -> Result<f64, Error> {
-    let mut live = Live::new(scene, options, true)?;
+    let mut live = LiveSimulation::new(scene, options, true)?;
     live.advance(3, f64::INFINITY)?;
     let (started, first) = (Instant::now(), live.simulation.time());
     while started.elapsed() < TRIAL {
@@ -34,16 +36,19 @@ fn trial(scene: &Scene, options: &Options, particles: f64) -> Result<f64, Error>
     Ok((live.simulation.time() - first) / started.elapsed().as_secs_f64() * filled)
 }
 
-/// `None` if the scene is not a fluid's, has its spacing fixed, or allows no other.
+/// The scene with the chosen spacing. `None` if it is not a fluid, its spacing is fixed, or every trial
+/// fails.
 pub(super) fn fit(scene: &Scene, options: &Options) -> Result<Option<Scene>, Error> {
-    let Some((own, particles, dimensions)) = Live::free_spacing(scene)? else { return Ok(None) };
+    let Some((own, particles, dimensions)) = LiveSimulation::adjustable_spacing(scene)? else {
+        return Ok(None);
+    };
     let with = |count: f64| own * (particles / count).powf(1.0 / dimensions as f64);
     let (coarsest, finest) = (with(PARTICLES[0]).max(own), with(PARTICLES[1]));
     let (mut spacing, mut best) = (with(FIRST_PARTICLES).max(own), None);
     for _ in 0..TRIALS {
         let count = particles * (own / spacing).powi(dimensions as i32);
-        let Ok(speed) = trial(&at(scene, spacing)?, options, count) else {
-            // Something in it is too small for particles this large.
+        let Ok(speed) = trial(&with_spacing(scene, spacing)?, options, count) else {
+            // Some feature of the scene is too small for this spacing, so move toward the scene's own.
             spacing = (spacing * own).sqrt();
             continue;
         };
@@ -57,6 +62,10 @@ pub(super) fn fit(scene: &Scene, options: &Options) -> Result<Option<Scene>, Err
         }
     }
     let Some(best) = best else { return Ok(None) };
-    let chosen = at(scene, spacing)?;
-    Ok(Some(if Live::free_spacing(&chosen).is_ok() { chosen } else { at(scene, best)? }))
+    let chosen = with_spacing(scene, spacing)?;
+    Ok(Some(if LiveSimulation::adjustable_spacing(&chosen).is_ok() {
+        chosen
+    } else {
+        with_spacing(scene, best)?
+    }))
 }

@@ -1,4 +1,4 @@
-//! The thread that owns the simulation. It steps in short slices, and answers requests between them.
+//! The thread that owns the simulation. It steps in short time slices, and handles requests between them.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -7,88 +7,90 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use meniscus_engine::internal::{Raise, name_of, probe_card};
-use meniscus_engine::view::{Live, Order, Saved, Tint};
+use meniscus_engine::internal::{name_of, probe_gpu};
+use meniscus_engine::view::{ColorBy, LiveSimulation, RenderRequest, RestorePoint};
 use meniscus_engine::{Backend, Error, Scene};
 
-use super::pacing::{Chore, Meter, Pace};
-use super::watch::Watch;
-use super::{Board, LiveStatus, Picture, Request, Status, Trouble, lock, spacing};
+use super::pacing::{Pacer, PeriodicTask, RateMeter};
+use super::watch::FileWatcher;
+use super::{LiveStatus, Mailbox, Request, SessionError, SessionFrame, SessionStatus, lock, spacing};
 use crate::graphics::Graphics;
-use crate::source::{Opening, Source};
+use crate::source::{OpenTarget, ViewSource};
 
-/// The longest that a request waits for stepping, unless one step takes longer.
+/// The length of a time slice, in seconds: the longest that a request waits, unless one step takes longer.
 const SLICE: f64 = 0.004;
 const IDLE: Duration = Duration::from_millis(100);
-/// At a speed of 1: the steps of molecules in a second, and the frames of a playback that has no seconds.
-const STEPS_A_SECOND: f64 = 500.0;
-const FRAMES_A_SECOND: f64 = 12.0;
-const ROWS: usize = 400;
+/// The step rate of a molecular simulation at a speed of 1.
+const STEPS_PER_SECOND: f64 = 500.0;
+/// The frame rate, at a speed of 1, of a playback whose times are not in seconds.
+const FRAMES_PER_SECOND: f64 = 12.0;
+const HISTORY_ROWS: usize = 400;
 
-pub(super) struct Worker {
-    opening: Opening,
+pub(super) struct SessionWorker {
+    opening: OpenTarget,
     graphics: Option<Graphics>,
-    board: Arc<Mutex<Board>>,
+    mailbox: Arc<Mutex<Mailbox>>,
     wake: Box<dyn Fn() + Send>,
-    status: Status,
-    source: Option<Source>,
-    /// The scene that is running, with the spacing that it was given, and whether that was chosen here.
+    status: SessionStatus,
+    source: Option<ViewSource>,
+    /// The running scene, including any spacing that the viewer chose for it.
     scene: Option<(Scene, bool)>,
-    no_card: Option<String>,
-    /// The picture that is asked for, and the tint of the last if nothing has changed since.
-    wanted: Option<Tint>,
-    shown: Option<Tint>,
-    /// A run waits for its first picture, so that there is one to show if it blows up at once.
-    is_unseen: bool,
-    /// The older is the last good state: the newer may be on its way to a blow-up.
-    saved: [Option<Saved>; 2],
+    cuda_unavailable: Option<String>,
+    /// The coloring of the frame that the window has requested, if any.
+    wanted: Option<ColorBy>,
+    /// The coloring of the last frame sent, if the state has not changed since.
+    shown: Option<ColorBy>,
+    /// A run waits until its first frame is made, so that there is one to show if it blows up at once.
+    awaits_first_frame: bool,
+    /// The older and the newer. The older is the last good state: the newer may already be blowing up.
+    restore_points: [Option<RestorePoint>; 2],
+    /// The steps that fit in a time slice.
     batch: u64,
-    pace: Pace,
-    meter: Meter,
-    watch: Watch,
-    /// Measuring, saving and looking at the files.
-    chores: [Chore; 3],
+    pacer: Pacer,
+    meter: RateMeter,
+    watcher: FileWatcher,
+    tasks: [PeriodicTask; 3],
 }
 
-fn chores() -> [Chore; 3] {
-    [Chore::new(0.05, 0.04), Chore::new(1.5, 0.01), Chore::new(0.2, 0.1)]
+fn tasks() -> [PeriodicTask; 3] {
+    [PeriodicTask::new(0.05, 0.04), PeriodicTask::new(1.5, 0.01), PeriodicTask::new(0.2, 0.1)]
 }
 
-impl Worker {
+impl SessionWorker {
     pub(super) fn new(
-        opening: Opening,
+        opening: OpenTarget,
         graphics: Option<Graphics>,
-        board: Arc<Mutex<Board>>,
+        mailbox: Arc<Mutex<Mailbox>>,
         wake: Box<dyn Fn() + Send>,
     ) -> Self {
         Self {
             opening,
             graphics,
-            board,
+            mailbox,
             wake,
-            status: Status { speed: 1.0, real_time: true, ..Status::default() },
+            status: SessionStatus { speed: 1.0, real_time: true, ..SessionStatus::default() },
             source: None,
             scene: None,
-            no_card: None,
+            cuda_unavailable: None,
             wanted: None,
             shown: None,
-            is_unseen: false,
-            saved: [None, None],
+            awaits_first_frame: false,
+            restore_points: [None, None],
             batch: 1,
-            pace: Pace::new(),
-            meter: Meter::new([0.0; 2]),
-            watch: Watch::default(),
-            chores: chores(),
+            pacer: Pacer::new(),
+            meter: RateMeter::new([0.0; 2]),
+            watcher: FileWatcher::default(),
+            tasks: tasks(),
         }
     }
 
-    /// Until nobody can send a request any more.
-    pub(super) fn work(mut self, inbox: &Receiver<Request>) {
-        self.no_card = probe_card().err();
-        self.attempt(Self::open);
+    /// The thread's main loop. Returns when the `Session` is dropped.
+    pub(super) fn run(mut self, inbox: &Receiver<Request>) {
+        self.cuda_unavailable = probe_gpu().err();
+        self.run_or_pause(Self::open);
         loop {
-            let ahead = Duration::from_secs_f64((-self.pace.owed()).clamp(0.0, IDLE.as_secs_f64()));
-            let first = match inbox.recv_timeout(if self.status.is_running && !self.is_unseen {
+            let ahead = Duration::from_secs_f64((-self.pacer.owed()).clamp(0.0, IDLE.as_secs_f64()));
+            let first = match inbox.recv_timeout(if self.status.is_running && !self.awaits_first_frame {
                 ahead
             } else {
                 IDLE
@@ -97,29 +99,34 @@ impl Worker {
                 received => received.ok(),
             };
             for request in first.into_iter().chain(inbox.try_iter()) {
-                let is_news = !matches!(request, Request::Picture(_));
-                self.attempt(|worker| worker.obey(request));
+                let is_news = !matches!(request, Request::Frame(_));
+                self.run_or_pause(|worker| worker.handle_request(request));
                 if is_news {
                     self.publish();
                 }
             }
-            if self.chores[2].if_due(|| self.watch.has_changed()) == Some(true) {
-                self.attempt(Self::open);
+            if self.tasks[2].if_due(|| self.watcher.has_changed()) == Some(true) {
+                self.run_or_pause(Self::open);
             }
-            if self.status.is_running && !self.is_unseen && self.pace.owed() > 0.0 {
-                self.attempt(|worker| worker.advance(false));
+            if self.status.is_running && !self.awaits_first_frame && self.pacer.owed() > 0.0 {
+                self.run_or_pause(|worker| worker.advance(false));
             }
-            self.attempt(Self::sketch);
+            self.run_or_pause(Self::render_frame);
         }
     }
 
-    /// Whatever goes wrong pauses the run, and is shown.
-    fn attempt(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) {
+    /// Runs `work`. An error pauses the run, and is shown to the user.
+    fn run_or_pause(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) {
         let outcome = work(self).map_err(|error| {
-            let last_good =
-                self.saved.iter().flatten().next().filter(|_| !error.is_bad_input()).map(|saved| saved.time);
-            (self.status.trouble, self.status.is_running) =
-                (Some(Trouble { message: error.to_string(), last_good }), false);
+            let last_good = self
+                .restore_points
+                .iter()
+                .flatten()
+                .next()
+                .filter(|_| !error.is_bad_input())
+                .map(|saved| saved.time);
+            (self.status.error, self.status.is_running) =
+                (Some(SessionError { message: error.to_string(), last_good }), false);
         });
         if self.status.busy.take().is_some() || outcome.is_err() {
             self.publish();
@@ -127,9 +134,9 @@ impl Worker {
     }
 
     fn publish(&mut self) {
-        if let Some(Source::Live(live)) = &mut self.source {
+        if let Some(ViewSource::Live(live)) = &mut self.source {
             let warnings = live.simulation.take_warnings();
-            let [steps_a_second, time_a_second] =
+            let [steps_per_second, time_per_second] =
                 if self.status.is_running { self.meter.rates } else { [0.0; 2] };
             self.status.time = live.simulation.time();
             self.status.live = Some(LiveStatus {
@@ -137,17 +144,17 @@ impl Worker {
                 particles: live.particles(),
                 backend: live.simulation.backend(),
                 device: live.device().into(),
-                no_card: self.no_card.clone(),
-                dials: live.dials(),
+                cuda_unavailable: self.cuda_unavailable.clone(),
+                controls: live.controls(),
                 is_fitted: self.scene.as_ref().is_some_and(|scene| scene.1),
-                steps_a_second,
-                time_a_second,
+                steps_per_second,
+                time_per_second,
             });
             if !warnings.is_empty() {
                 self.note(warnings.join("\n"));
             }
         }
-        lock(&self.board).status = self.status.clone();
+        lock(&self.mailbox).status = self.status.clone();
         (self.wake)();
     }
 
@@ -155,27 +162,27 @@ impl Worker {
         self.status.note = Some((text, self.status.note.as_ref().map_or(0, |note| note.1 + 1)));
     }
 
-    fn busy_with(&mut self, errand: &'static str) {
-        self.status.busy = Some(errand);
+    fn set_busy(&mut self, activity: &'static str) {
+        self.status.busy = Some(activity);
         self.publish();
     }
 
-    /// If it fails, what was open before stays so.
+    /// Opens the target. If that fails, what was open before stays open.
     fn open(&mut self) -> Result<(), Error> {
-        (self.status.target, self.watch) = (self.opening.target.clone(), Watch::default());
-        self.busy_with("Opening");
+        (self.status.target, self.watcher) = (self.opening.target.clone(), FileWatcher::default());
+        self.set_busy("Opening");
         if let Some(playback) = self.opening.playback()? {
             self.scene = None;
-            if let Source::Playback(playback) = &playback {
+            if let ViewSource::Playback(playback) = &playback {
                 playback.warnings().into_iter().for_each(|warning| self.note(warning));
             }
             self.begin(playback);
             return Ok(());
         }
-        self.watch.add(&self.opening.target);
+        self.watcher.add(&self.opening.target);
         let scene = self.opening.scene()?;
-        let fitted = if self.status.real_time && Live::free_spacing(&scene)?.is_some() {
-            self.busy_with("Finding the spacing for this machine");
+        let fitted = if self.status.real_time && LiveSimulation::adjustable_spacing(&scene)?.is_some() {
+            self.set_busy("Finding the spacing for this machine");
             spacing::fit(&scene, &self.opening.options)?
         } else {
             None
@@ -184,49 +191,52 @@ impl Worker {
     }
 
     fn launch(&mut self, scene: (Scene, bool)) -> Result<(), Error> {
-        self.busy_with("Placing the particles");
-        let live = Live::new(&scene.0, &self.opening.options, true)?;
-        live.inputs().for_each(|input| self.watch.add(input));
+        self.set_busy("Placing the particles");
+        let live = LiveSimulation::new(&scene.0, &self.opening.options, true)?;
+        live.inputs().for_each(|input| self.watcher.add(input));
         self.scene = Some(scene);
-        self.begin(Source::Live(Box::new(live)));
+        self.begin(ViewSource::Live(Box::new(live)));
         Ok(())
     }
 
-    fn begin(&mut self, source: Source) {
-        let playback =
-            if let Source::Playback(playback) = &source { Some([0, playback.times().len()]) } else { None };
-        self.status = Status {
-            setting: Some(Arc::new(source.setting().clone())),
+    fn begin(&mut self, source: ViewSource) {
+        let playback = if let ViewSource::Playback(playback) = &source {
+            Some([0, playback.times().len()])
+        } else {
+            None
+        };
+        self.status = SessionStatus {
+            scene_info: Some(Arc::new(source.scene_info().clone())),
             is_running: playback.is_none_or(|playback| playback[1] > 1),
             live: None,
             playback,
-            trouble: None,
+            error: None,
             history: Arc::default(),
             ..self.status.clone()
         };
-        (self.source, self.saved, self.chores, self.batch) = (Some(source), [None, None], chores(), 1);
-        self.is_unseen = self.graphics.is_some();
-        self.resume();
+        (self.source, self.restore_points, self.tasks, self.batch) = (Some(source), [None, None], tasks(), 1);
+        self.awaits_first_frame = self.graphics.is_some();
+        self.reset_pacing();
     }
 
-    /// After anything that took time, or changed the state.
-    fn resume(&mut self) {
+    /// Restarts the pacing and the rate meter, after anything that took time or changed the state.
+    fn reset_pacing(&mut self) {
         let progress = match &self.source {
-            Some(Source::Live(live)) => [live.simulation.step() as f64, live.simulation.time()],
+            Some(ViewSource::Live(live)) => [live.simulation.step() as f64, live.simulation.time()],
             _ => [0.0; 2],
         };
-        (self.pace, self.meter, self.shown) = (Pace::new(), Meter::new(progress), None);
+        (self.pacer, self.meter, self.shown) = (Pacer::new(), RateMeter::new(progress), None);
     }
 
-    fn obey(&mut self, request: Request) -> Result<(), Error> {
-        let live = if let Some(Source::Live(live)) = &mut self.source { Some(live) } else { None };
+    fn handle_request(&mut self, request: Request) -> Result<(), Error> {
+        let live = if let Some(ViewSource::Live(live)) = &mut self.source { Some(live) } else { None };
         match (request, live) {
-            (Request::Picture(tint), _) => {
-                self.wanted = Some(tint);
+            (Request::Frame(color_by), _) => {
+                self.wanted = Some(color_by);
                 return Ok(());
             }
-            (Request::Retint(tint), _) => {
-                self.wanted = self.wanted.and(Some(tint));
+            (Request::ChangeColorBy(color_by), _) => {
+                self.wanted = self.wanted.and(Some(color_by));
                 return Ok(());
             }
             (Request::Command(command), Some(live)) => return live.command(command),
@@ -245,8 +255,9 @@ impl Worker {
             (Request::Run(is_running), _) => self.status.is_running = is_running,
             (Request::Speed(speed), _) => self.status.speed = speed,
             (Request::Dismiss, _) => {
-                // Another picture of a state that has blown up would only bring the message back.
-                self.status.trouble = None;
+                // Skip `reset_pacing`: a new frame of a state that has blown up would only bring the error
+                // back.
+                self.status.error = None;
                 return Ok(());
             }
             (Request::Step, _) => {
@@ -260,19 +271,22 @@ impl Worker {
                 live.save().and_then(|saved| live.restore(&saved, backend))?;
                 self.opening.options = self.opening.options.clone().backend(backend);
             }
-            (Request::GoBack, Some(live)) => {
-                let Some(saved) = self.saved.iter().flatten().next() else { return Ok(()) };
+            (Request::Rewind, Some(live)) => {
+                let Some(saved) = self.restore_points.iter().flatten().next() else { return Ok(()) };
                 live.restore(saved, live.simulation.backend())?;
                 Arc::make_mut(&mut self.status.history).retain(|row| row.time() <= saved.time);
-                (self.saved[1], self.status.trouble) = (self.saved.iter_mut().find_map(Option::take), None);
+                (self.restore_points[1], self.status.error) =
+                    (self.restore_points.iter_mut().find_map(Option::take), None);
             }
             (Request::Record(view), Some(live)) => {
                 let (text, is_exact) = live.recording(&view)?;
-                let path =
-                    keep(&self.scene.as_ref().map_or("scene".into(), |scene| name_of(&scene.0)), &text)
-                        .map_err(|error| {
-                            Error::input(format!("cannot save the recording in `recordings`: {error}"))
-                        })?;
+                let path = save_recording(
+                    &self.scene.as_ref().map_or("scene".into(), |scene| name_of(&scene.0)),
+                    &text,
+                )
+                .map_err(|error| {
+                    Error::input(format!("cannot save the recording in `recordings`: {error}"))
+                })?;
                 let caveat = if is_exact {
                     ""
                 } else {
@@ -282,83 +296,90 @@ impl Worker {
             }
             _ => {}
         }
-        self.resume();
+        self.reset_pacing();
         Ok(())
     }
 
-    /// By one slice, or if `by_hand` by one step or frame.
-    fn advance(&mut self, by_hand: bool) -> Result<(), Error> {
-        let (owed, speed) = (self.pace.owed(), self.status.speed);
+    /// Advances by one time slice, or by one step or frame if `single_step` is set.
+    fn advance(&mut self, single_step: bool) -> Result<(), Error> {
+        let (owed, speed) = (self.pacer.owed(), self.status.speed);
         self.shown = None;
         let live = match (&mut self.source, &mut self.status.playback) {
-            (Some(Source::Live(live)), _) => live,
-            (Some(Source::Playback(playback)), Some([frame, count])) => {
+            (Some(ViewSource::Live(live)), _) => live,
+            (Some(ViewSource::Playback(playback)), Some([frame, count])) => {
                 let (times, next) = (playback.times(), (*frame + 1) % *count);
-                let gap = if playback.setting.is_fluid { times[next] - times[*frame] } else { 0.0 };
-                self.pace.spend(if gap > 0.0 { gap.min(1.0) } else { 1.0 / FRAMES_A_SECOND } / speed);
+                let gap = if playback.scene_info.is_fluid { times[next] - times[*frame] } else { 0.0 };
+                self.pacer.spend(if gap > 0.0 { gap.min(1.0) } else { 1.0 / FRAMES_PER_SECOND } / speed);
                 *frame = next;
                 return Ok(());
             }
             _ => return Ok(()),
         };
         let (started, step, time) = (Instant::now(), live.simulation.step(), live.simulation.time());
-        self.chores[1].if_due(|| live.save()).transpose()?.into_iter().for_each(|saved| {
-            self.saved = [self.saved[1].take(), Some(saved)];
+        self.tasks[1].if_due(|| live.save()).transpose()?.into_iter().for_each(|saved| {
+            self.restore_points = [self.restore_points[1].take(), Some(saved)];
         });
-        match (by_hand, live.setting.is_fluid) {
+        match (single_step, live.scene_info.is_fluid) {
             (true, _) => live.advance(1, f64::INFINITY)?,
             (_, true) => live.advance(self.batch, time + owed * speed)?,
             _ => live.advance(
-                self.batch.min((owed * speed * STEPS_A_SECOND).ceil() as u64).max(1),
+                self.batch.min((owed * speed * STEPS_PER_SECOND).ceil() as u64).max(1),
                 f64::INFINITY,
             )?,
         }
         let (steps, now) = ((live.simulation.step() - step) as f64, live.simulation.time());
         self.batch = ((steps * SLICE / started.elapsed().as_secs_f64()) as u64).clamp(1, 2 * self.batch);
-        self.pace.spend(if live.setting.is_fluid { now - time } else { steps / STEPS_A_SECOND } / speed);
-        self.meter.note([step as f64 + steps, now]);
-        if let Some(row) = self.chores[0].if_due(|| live.simulation.measure()).transpose()? {
+        self.pacer
+            .spend(if live.scene_info.is_fluid { now - time } else { steps / STEPS_PER_SECOND } / speed);
+        self.meter.update([step as f64 + steps, now]);
+        if let Some(row) = self.tasks[0].if_due(|| live.simulation.measure()).transpose()? {
             let history = Arc::make_mut(&mut self.status.history);
-            history.drain(..history.len().saturating_sub(ROWS - 1));
+            history.drain(..history.len().saturating_sub(HISTORY_ROWS - 1));
             history.push_back(row);
         }
         Ok(())
     }
 
-    fn sketch(&mut self) -> Result<(), Error> {
-        let (Some(source), Some(setting)) = (&mut self.source, self.status.setting.clone()) else {
+    /// Makes the requested frame, unless it would be the same as the last.
+    fn render_frame(&mut self) -> Result<(), Error> {
+        let (Some(source), Some(scene_info)) = (&mut self.source, self.status.scene_info.clone()) else {
             return Ok(());
         };
-        let is_offered = |tint: &Tint| setting.tints.contains(tint);
-        let Some(tint) = self.wanted.map(|tint| Some(tint).filter(is_offered).unwrap_or(setting.tints[0]))
+        let is_offered = |color_by: &ColorBy| scene_info.color_options.contains(color_by);
+        let Some(color_by) = self
+            .wanted
+            .map(|color_by| Some(color_by).filter(is_offered).unwrap_or(scene_info.color_options[0]))
         else {
             return Ok(());
         };
-        if self.shown.replace(tint) == Some(tint) {
+        if self.shown.replace(color_by) == Some(color_by) {
             return Ok(());
         }
         let graphics = self.graphics.as_ref();
-        let mut order =
-            Order { tint, most: graphics.map_or(u32::MAX as usize, Graphics::most_dots), shared: None };
-        let sketch = match source {
-            Source::Live(live) => {
-                let on_the_card = graphics.filter(|_| live.simulation.backend() == Backend::Cuda);
-                order.shared = on_the_card.and_then(Graphics::shared).map(|shared| &shared.memory);
-                live.sketch(&order)?
+        let mut request = RenderRequest {
+            color_by,
+            max_particles: graphics.map_or(u32::MAX as usize, Graphics::max_particles),
+            shared: None,
+        };
+        let render_frame = match source {
+            ViewSource::Live(live) => {
+                let on_gpu = graphics.filter(|_| live.simulation.backend() == Backend::Cuda);
+                request.shared = on_gpu.and_then(Graphics::shared).map(|shared| &shared.memory);
+                live.render_frame(&request)?
             }
-            Source::Playback(playback) => {
-                playback.sketch(self.status.playback.map_or(0, |at| at[0]), &order)?
+            ViewSource::Playback(playback) => {
+                playback.render_frame(self.status.playback.map_or(0, |at| at[0]), &request)?
             }
         };
-        (self.status.time, self.wanted, self.is_unseen) = (sketch.time, None, false);
-        lock(&self.board).picture = Some(Picture { sketch, tint, setting });
+        (self.status.time, self.wanted, self.awaits_first_frame) = (render_frame.time, None, false);
+        lock(&self.mailbox).frame = Some(SessionFrame { render_frame, color_by, scene_info });
         self.publish();
         Ok(())
     }
 }
 
-/// Writes a new file in `recordings`, and never over an old one.
-fn keep(name: &str, text: &str) -> io::Result<PathBuf> {
+/// Writes a new, numbered file in `recordings`. It never overwrites one.
+fn save_recording(name: &str, text: &str) -> io::Result<PathBuf> {
     fs::create_dir_all("recordings")?;
     for number in 1.. {
         let path = Path::new("recordings").join(format!("{name}-{number}.toml"));

@@ -1,13 +1,13 @@
-//! The side panel: the gallery, the physical constants, the look and the back end.
+//! The side panel: the built-in scenes, display options, physical parameters, the back end and the plots.
 
 use egui::{CollapsingHeader, RichText, Slider, SliderClamping, Ui};
 use glam::DVec3;
-use meniscus_engine::internal::{BUILTINS, GIANT, significant};
-use meniscus_engine::view::{Look, Setting, TINTS, Tint};
+use meniscus_engine::internal::{BUILTINS, LARGEST_BUILTIN, significant};
+use meniscus_engine::view::{COLOR_BY_NAMES, ColorBy, RenderMode, SceneInfo};
 use meniscus_engine::{Backend, Command};
 
 use super::{Interface, View, plots};
-use crate::session::{LiveStatus, Request, Status};
+use crate::session::{LiveStatus, Request, SessionStatus};
 
 fn section<T>(ui: &mut Ui, title: &str, contents: impl FnOnce(&mut Ui) -> Option<T>) -> Option<T> {
     ui.separator();
@@ -18,26 +18,27 @@ fn section<T>(ui: &mut Ui, title: &str, contents: impl FnOnce(&mut Ui) -> Option
 }
 
 impl Interface {
-    pub(super) fn panel(&mut self, ui: &mut Ui, status: &Status) -> Vec<Request> {
+    pub(super) fn panel(&mut self, ui: &mut Ui, status: &SessionStatus) -> Vec<Request> {
         ui.add_space(6.0);
         ui.spacing_mut().slider_width = 88.0;
         ui.label(RichText::new("Meniscus").size(19.0).strong());
-        ui.label(self.view.as_ref().and_then(|view| view.setting.title.as_deref()).unwrap_or_default());
+        ui.label(self.view.as_ref().and_then(|view| view.scene_info.title.as_deref()).unwrap_or_default());
         let mut requests = Vec::from_iter(section(ui, "Scenes", |ui| gallery(ui, status)));
         let Some(view) = &mut self.view else { return requests };
-        section(ui, "Look", |ui| look(ui, view));
+        section(ui, "Look", |ui| display_controls(ui, view));
         if let Some(live) = &status.live {
             requests.extend(
-                section(ui, "Physics", |ui| dials(ui, &view.setting, status, live)).map(Request::Command),
+                section(ui, "Physics", |ui| controls(ui, &view.scene_info, status, live))
+                    .map(Request::Command),
             );
-            requests.extend(section(ui, "Engine", |ui| engine(ui, &view.setting, status, live)));
-            section(ui, "Plots", |ui| plots::show(ui, &mut self.plotted, &view.setting, &status.history));
+            requests.extend(section(ui, "Engine", |ui| engine(ui, &view.scene_info, status, live)));
+            section(ui, "Plots", |ui| plots::show(ui, &mut self.plotted, &view.scene_info, &status.history));
         }
         requests
     }
 }
 
-fn gallery(ui: &mut Ui, status: &Status) -> Option<Request> {
+fn gallery(ui: &mut Ui, status: &SessionStatus) -> Option<Request> {
     let mut chosen = None;
     ui.spacing_mut().item_spacing = egui::vec2(4.0, 4.0);
     ui.spacing_mut().button_padding = egui::vec2(6.0, 2.0);
@@ -45,7 +46,7 @@ fn gallery(ui: &mut Ui, status: &Status) -> Option<Request> {
         ui.horizontal_wrapped(|ui| {
             for (name, text) in BUILTINS
                 .into_iter()
-                .filter(|builtin| builtin.0 != GIANT && !builtin.1.contains("\n[sweep"))
+                .filter(|builtin| builtin.0 != LARGEST_BUILTIN && !builtin.1.contains("\n[sweep"))
                 .filter(|builtin| builtin.1.contains("\n[fluid]") == is_fluid)
             {
                 let button = egui::Button::new(name).selected(status.target.as_os_str() == name);
@@ -58,27 +59,29 @@ fn gallery(ui: &mut Ui, status: &Status) -> Option<Request> {
     chosen
 }
 
-fn look(ui: &mut Ui, View { setting, style, .. }: &mut View) -> Option<()> {
-    if setting.is_fluid {
+fn display_controls(ui: &mut Ui, View { scene_info, style, .. }: &mut View) -> Option<()> {
+    if scene_info.is_fluid {
         ui.horizontal(|ui| {
-            ui.selectable_value(&mut style.look, Look::Water, "Water");
-            ui.selectable_value(&mut style.look, Look::Particles, "Particles");
+            ui.selectable_value(&mut style.mode, RenderMode::Water, "Water");
+            ui.selectable_value(&mut style.mode, RenderMode::Particles, "Particles");
         });
     }
-    if style.look == Look::Water {
+    if style.mode == RenderMode::Water {
         return None;
     }
     ui.horizontal_wrapped(|ui| {
         ui.spacing_mut().item_spacing = egui::vec2(2.0, 2.0);
-        for (name, tint) in TINTS.into_iter().filter(|tint| setting.tints.contains(&tint.1)) {
-            if ui.selectable_value(&mut style.chosen, tint, name).changed() {
-                style.fixed = None;
+        for (name, color_by) in
+            COLOR_BY_NAMES.into_iter().filter(|color_by| scene_info.color_options.contains(&color_by.1))
+        {
+            if ui.selectable_value(&mut style.particle_color_by, color_by, name).changed() {
+                style.fixed_range = None;
             }
         }
     });
-    if style.chosen != Tint::Species {
+    if style.particle_color_by != ColorBy::Species {
         ui.horizontal(|ui| {
-            let (mut is_fixed, mut range) = (style.fixed.is_some(), style.range());
+            let (mut is_fixed, mut range) = (style.fixed_range.is_some(), style.range());
             let step = f64::from(range[1] - range[0]) / 200.0;
             ui.checkbox(&mut is_fixed, "Fix the scale");
             for end in range.iter_mut().filter(|_| is_fixed) {
@@ -86,13 +89,13 @@ fn look(ui: &mut Ui, View { setting, style, .. }: &mut View) -> Option<()> {
                     egui::DragValue::new(end).speed(step).custom_formatter(|value, _| significant(value, 3)),
                 );
             }
-            style.fixed = is_fixed.then_some(range);
+            style.fixed_range = is_fixed.then_some(range);
         });
     }
     ui.horizontal(|ui| {
-        let length = |axis: usize| setting.cell.col(axis)[axis] as f32;
+        let length = |axis: usize| scene_info.cell.col(axis)[axis] as f32;
         ui.label("Slice");
-        for (axis, name) in ["x", "y", "z"].into_iter().enumerate().take(setting.dimensions) {
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate().take(scene_info.dimensions) {
             let is_on = style.slice.is_some_and(|slice| slice.0 == axis);
             if ui.selectable_label(is_on, name).clicked() {
                 style.slice = (!is_on).then(|| (axis, length(axis) / 2.0));
@@ -103,8 +106,8 @@ fn look(ui: &mut Ui, View { setting, style, .. }: &mut View) -> Option<()> {
     None
 }
 
-/// The new value, if the user has moved it.
-fn dial(
+/// Shows a slider, and returns its new value if the user has moved it.
+fn control_slider(
     ui: &mut Ui,
     (name, unit): (&str, &str),
     mut value: f64,
@@ -120,28 +123,32 @@ fn dial(
     ui.add(slider).changed().then_some(value)
 }
 
-fn dials(
+fn controls(
     ui: &mut Ui,
-    setting: &Setting,
-    status: &Status,
-    LiveStatus { dials, .. }: &LiveStatus,
+    scene_info: &SceneInfo,
+    status: &SessionStatus,
+    LiveStatus { controls, .. }: &LiveStatus,
 ) -> Option<Command> {
-    let ([.., degrees, acceleration], down) = (setting.unit_names(), -DVec3::AXES[setting.dimensions - 1]);
-    let strongest = if setting.is_fluid { 20.0 } else { 0.05 * setting.scales[1] };
-    let gravity = dial(ui, ("gravity", acceleration), dials.gravity.length(), [0.0, strongest], None);
-    let viscosity =
-        dials.viscosity.and_then(|now| dial(ui, ("viscosity", "Pa s"), now, [1e-3, 100.0], Some(1e-3)));
-    // A coarse scene needs far more than water has before it shows.
-    let tautest = (1e6 * setting.spacing.powi(2)).clamp(0.1, 30.0);
-    let tension = dials.tension.and_then(|now| dial(ui, ("tension", "N/m"), now, [0.0, tautest], Some(0.01)));
-    // With no thermostat, the dial shows what the temperature is, and brings one in when it is moved.
+    let ([.., degrees, acceleration], down) =
+        (scene_info.unit_names(), -DVec3::AXES[scene_info.dimensions - 1]);
+    let strongest = if scene_info.is_fluid { 20.0 } else { 0.05 * scene_info.scales[1] };
+    let gravity =
+        control_slider(ui, ("gravity", acceleration), controls.gravity.length(), [0.0, strongest], None);
+    let viscosity = controls
+        .viscosity
+        .and_then(|now| control_slider(ui, ("viscosity", "Pa s"), now, [1e-3, 100.0], Some(1e-3)));
+    // At a coarse spacing, surface tension is visible only at values far above water's.
+    let max_tension = (1e6 * scene_info.spacing.powi(2)).clamp(0.1, 30.0);
+    let tension = controls
+        .tension
+        .and_then(|now| control_slider(ui, ("tension", "N/m"), now, [0.0, max_tension], Some(0.01)));
+    // Without a thermostat the slider shows the measured temperature, and moving it switches one on.
     let measured = status.history.back().and_then(|row| row.column("temperature"));
-    let temperature = dials
-        .temperature
-        .or(measured)
-        .and_then(|now| dial(ui, ("temperature", degrees), now, [0.0, 2.5 * setting.scales[0]], None));
+    let temperature = controls.temperature.or(measured).and_then(|now| {
+        control_slider(ui, ("temperature", degrees), now, [0.0, 2.5 * scene_info.scales[0]], None)
+    });
     let commands = [
-        gravity.map(|strength| Command::Gravity((dials.gravity.normalize_or(down) * strength).into())),
+        gravity.map(|strength| Command::Gravity((controls.gravity.normalize_or(down) * strength).into())),
         viscosity.map(Command::Viscosity),
         tension.map(Command::SurfaceTension),
         temperature.map(Command::Temperature),
@@ -149,11 +156,11 @@ fn dials(
     commands.into_iter().flatten().next()
 }
 
-fn engine(ui: &mut Ui, setting: &Setting, status: &Status, live: &LiveStatus) -> Option<Request> {
+fn engine(ui: &mut Ui, scene_info: &SceneInfo, status: &SessionStatus, live: &LiveStatus) -> Option<Request> {
     let mut request = None;
     ui.horizontal_wrapped(|ui| {
         for (backend, name, lack) in
-            [(Backend::Cpu, "CPU", None), (Backend::Cuda, "CUDA", live.no_card.as_deref())]
+            [(Backend::Cpu, "CPU", None), (Backend::Cuda, "CUDA", live.cuda_unavailable.as_deref())]
         {
             let button =
                 ui.add_enabled(lack.is_none(), egui::Button::selectable(live.backend == backend, name));
@@ -163,8 +170,8 @@ fn engine(ui: &mut Ui, setting: &Setting, status: &Status, live: &LiveStatus) ->
         }
         ui.weak(&live.device);
     });
-    if setting.is_fluid {
-        let (mut real_time, spacing) = (status.real_time, significant(setting.spacing * 1e3, 3));
+    if scene_info.is_fluid {
+        let (mut real_time, spacing) = (status.real_time, significant(scene_info.spacing * 1e3, 3));
         let can_choose = live.is_fitted || !status.real_time;
         if can_choose && ui.checkbox(&mut real_time, "Choose the spacing for real time").changed() {
             request = Some(Request::RealTime(real_time));

@@ -1,15 +1,15 @@
-//! Says what the colours of particles mean, in a corner of the picture.
+//! The legend of the particles' colors, in a corner of the picture.
 
 use egui::{Align2, Color32, FontId, Rect, Ui, vec2};
 use meniscus_engine::internal::significant;
-use meniscus_engine::view::{Look, Setting, Tint};
+use meniscus_engine::view::{ColorBy, RenderMode, SceneInfo};
 
-use crate::style::{Style, species_color};
+use crate::style::{DisplayStyle, species_color};
 
-const MOST_SPECIES: usize = 12;
+const MAX_SPECIES: usize = 12;
 
-pub fn legend(ui: &Ui, canvas: Rect, setting: &Setting, style: &Style) {
-    if style.look == Look::Water {
+pub fn legend(ui: &Ui, canvas: Rect, scene_info: &SceneInfo, style: &DisplayStyle) {
+    if style.mode == RenderMode::Water {
         return;
     }
     let (painter, corner) = (ui.painter_at(canvas), canvas.right_bottom() - vec2(18.0, 30.0));
@@ -24,11 +24,11 @@ pub fn legend(ui: &Ui, canvas: Rect, setting: &Setting, style: &Style) {
             Color32::from_black_alpha(110),
         )
     };
-    if style.chosen == Tint::Species {
-        let shown = &setting.species[..setting.species.len().min(MOST_SPECIES)];
+    if style.particle_color_by == ColorBy::Species {
+        let shown = &scene_info.species[..scene_info.species.len().min(MAX_SPECIES)];
         for (index, species) in shown.iter().enumerate() {
             let at = corner - vec2(6.0, 20.0 * (shown.len() - 1 - index) as f32 - 8.0);
-            painter.circle_filled(at, 6.0, color(species_color(setting, index)));
+            painter.circle_filled(at, 6.0, color(species_color(scene_info, index)));
             write(at - vec2(12.0, 0.0), Align2::RIGHT_CENTER, &species.name);
         }
         return;
@@ -45,7 +45,7 @@ pub fn legend(ui: &Ui, canvas: Rect, setting: &Setting, style: &Style) {
     painter.add(mesh);
     let [low, high] = style.range().map(f64::from);
     let digits = (2.5 + (low.abs().max(high.abs()) / (high - low)).log10()).clamp(2.0, 7.0) as usize;
-    write(bar.left_top() - vec2(0.0, 4.0), Align2::LEFT_BOTTOM, &setting.caption(style.chosen));
+    write(bar.left_top() - vec2(0.0, 4.0), Align2::LEFT_BOTTOM, &scene_info.caption(style.particle_color_by));
     write(bar.left_bottom() + vec2(0.0, 3.0), Align2::LEFT_TOP, &significant(low, digits));
     write(bar.right_bottom() + vec2(0.0, 3.0), Align2::RIGHT_TOP, &significant(high, digits));
 }

@@ -1,12 +1,12 @@
-//! What is said over the picture: the first hint, notes, errors and the keys.
+//! Messages shown over the picture: the first hint, notes, errors and the list of keys.
 
 use egui::{Align2, Area, Color32, Frame, Rect, RichText, Ui, vec2};
 use meniscus_engine::internal::significant;
 
 use super::Interface;
-use crate::session::{Request, Status, Trouble};
+use crate::session::{Request, SessionError, SessionStatus};
 
-/// Seconds for which a note stays.
+/// The seconds for which a note is shown.
 const NOTE_TIME: f64 = 10.0;
 
 const KEYS: [(&str, &str); 14] = [
@@ -26,12 +26,12 @@ const KEYS: [(&str, &str); 14] = [
     ("H", "these keys"),
 ];
 
-/// `through` lets the mouse reach what lies beneath.
-pub(super) fn card<T>(
+/// Shows a dark panel at an anchor of `area`. With `click_through`, mouse events reach what lies beneath.
+pub(super) fn floating_panel<T>(
     ui: &Ui,
     id: &str,
     (area, anchor): (Rect, Align2),
-    through: bool,
+    click_through: bool,
     contents: impl FnOnce(&mut Ui) -> T,
 ) -> T {
     let frame = Frame::new()
@@ -40,7 +40,7 @@ pub(super) fn card<T>(
         .inner_margin(vec2(12.0, 8.0));
     let place =
         Area::new(egui::Id::unique(id)).pivot(anchor).fixed_pos(anchor.pos_in_rect(&area.shrink(12.0)));
-    let shown = place.constrain_to(area).interactable(!through).fade_in(false).show(ui.ctx(), |ui| {
+    let shown = place.constrain_to(area).interactable(!click_through).fade_in(false).show(ui.ctx(), |ui| {
         ui.set_max_width((area.width() - 48.0).clamp(100.0, 860.0));
         frame.show(ui, contents).inner
     });
@@ -48,7 +48,7 @@ pub(super) fn card<T>(
 }
 
 impl Interface {
-    pub(super) fn messages(&mut self, ui: &Ui, area: Rect, status: &Status) -> Option<Request> {
+    pub(super) fn messages(&mut self, ui: &Ui, area: Rect, status: &SessionStatus) -> Option<Request> {
         let (now, (middle, bottom)) =
             (ui.input(|input| input.time), ((area, Align2::CENTER_CENTER), (area, Align2::CENTER_BOTTOM)));
         if let Some((_, number)) =
@@ -58,28 +58,30 @@ impl Interface {
         }
         let note = status.note.as_ref().filter(|_| self.note.is_some_and(|known| now < known.1 + NOTE_TIME));
         if let Some((text, _)) = note {
-            card(ui, "note", bottom, true, |ui| ui.label(text));
+            floating_panel(ui, "note", bottom, true, |ui| ui.label(text));
             ui.ctx().request_repaint_after_secs(0.5);
         } else if let Some(view) = self.view.as_ref().filter(|_| !self.has_dragged && status.live.is_some()) {
-            let hint = match (view.setting.is_fluid, view.setting.dimensions) {
+            let hint = match (view.scene_info.is_fluid, view.scene_info.dimensions) {
                 (true, 3) => "Press on the water, pull it up and let go. Or drag through the dye.",
                 (true, _) => "Drag through the fluid.",
                 _ => "Press on the atoms and pull, or take the brush and heat them.",
             };
-            card(ui, "hint", bottom, true, |ui| {
+            floating_panel(ui, "hint", bottom, true, |ui| {
                 ui.label(RichText::new(hint).size(15.0).color(Color32::WHITE));
                 ui.weak("Right-drag orbits, scrolling zooms, and H lists the keys.");
             });
         }
-        if let Some(errand) = status.busy {
-            card(ui, "busy", middle, true, |ui| ui.label(RichText::new(format!("{errand}…")).size(15.0)));
-        } else if let Some(trouble) = &status.trouble {
-            let unit = self.view.as_ref().map_or("", |view| view.setting.unit_names()[1]);
-            return card(ui, "trouble", middle, false, |ui| {
-                explain(ui, trouble, unit, area.height() - 120.0)
+        if let Some(activity) = status.busy {
+            floating_panel(ui, "busy", middle, true, |ui| {
+                ui.label(RichText::new(format!("{activity}…")).size(15.0))
+            });
+        } else if let Some(error) = &status.error {
+            let unit = self.view.as_ref().map_or("", |view| view.scene_info.unit_names()[1]);
+            return floating_panel(ui, "trouble", middle, false, |ui| {
+                explain(ui, error, unit, area.height() - 120.0)
             });
         } else if self.is_help_shown {
-            card(ui, "keys", middle, true, |ui| {
+            floating_panel(ui, "keys", middle, true, |ui| {
                 egui::Grid::new("keys").spacing([18.0, 4.0]).show(ui, |ui| {
                     for (key, meaning) in KEYS {
                         ui.strong(key);
@@ -93,14 +95,13 @@ impl Interface {
     }
 }
 
-fn explain(ui: &mut Ui, trouble: &Trouble, unit: &str, height: f32) -> Option<Request> {
+fn explain(ui: &mut Ui, error: &SessionError, unit: &str, height: f32) -> Option<Request> {
     egui::ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| {
-        let text = RichText::new(&trouble.message).monospace().color(Color32::from_rgb(255, 190, 170));
+        let text = RichText::new(&error.message).monospace().color(Color32::from_rgb(255, 190, 170));
         ui.add(egui::Label::new(text).selectable(true).wrap());
     });
-    let back = trouble
-        .last_good
-        .map(|time| (format!("Go back to {} {unit}", significant(time, 3)), Request::GoBack));
+    let back =
+        error.last_good.map(|time| (format!("Go back to {} {unit}", significant(time, 3)), Request::Rewind));
     let mut choices = back.into_iter().chain([("Close".into(), Request::Dismiss)]).collect::<Vec<_>>();
     ui.horizontal(|ui| choices.retain(|choice| ui.button(&choice.0).clicked()));
     choices.pop().map(|choice| choice.1)

@@ -1,4 +1,5 @@
-//! The window's contents, as functions from a status to requests. None of it needs a window or a graphics device.
+//! The user interface, as functions from the session's status to requests. It needs no window or graphics
+//! device.
 
 mod controls;
 mod legend;
@@ -15,27 +16,28 @@ use std::sync::Arc;
 use egui::{Color32, Key, Rect, Ui, pos2};
 use glam::Vec2;
 use meniscus_engine::internal::significant;
-use meniscus_engine::view::{Look, Setting, TINTS};
+use meniscus_engine::view::{COLOR_BY_NAMES, RenderMode, SceneInfo};
 
 pub use self::legend::legend;
-use self::mouse::{Mouse, Tool};
+use self::mouse::{Mouse, MouseTool};
 use crate::camera::Camera;
 use crate::render::Pick;
-use crate::session::{Request, Status};
-use crate::style::Style;
+use crate::session::{Request, SessionStatus};
+use crate::style::DisplayStyle;
 
 const ACCENT: Color32 = Color32::from_rgb(46, 134, 193);
 
-/// The scene on show, and how the user has chosen to see it.
+/// The open scene, and how the user has chosen to display it.
 pub struct View {
-    pub setting: Arc<Setting>,
+    pub scene_info: Arc<SceneInfo>,
     pub camera: Camera,
-    pub style: Style,
-    /// The share of the particles that are drawn, and whether they come without a copy.
-    pub kept: f32,
+    pub style: DisplayStyle,
+    /// The fraction of the particles that is drawn.
+    pub drawn_fraction: f32,
+    /// Whether the particles reach the renderer through shared GPU memory.
     pub is_shared: bool,
     pub mouse: Mouse,
-    /// Where the picture goes, in points.
+    /// The picture's rectangle in the window, in egui points.
     pub canvas: Rect,
 }
 
@@ -46,13 +48,13 @@ pub struct Interface {
     target: PathBuf,
     is_panel_hidden: bool,
     is_help_shown: bool,
-    plotted: plots::Choice,
-    /// The number of the note on show, and the time at which it came.
+    plotted: plots::PlotChoice,
+    /// The serial number of the latest note, and the time at which it appeared.
     note: Option<(u64, f64)>,
     has_dragged: bool,
 }
 
-/// What the picture is, and what lies at a share of its width and height.
+/// The rendered picture, and a way to pick at a position given as fractions of its width and height.
 pub struct Canvas<'a> {
     pub texture: egui::TextureId,
     pub pick: &'a mut dyn FnMut(Vec2) -> Pick,
@@ -80,36 +82,45 @@ pub fn paint_picture(ui: &Ui, texture: egui::TextureId, canvas: Rect) {
 }
 
 impl View {
-    fn new(setting: Arc<Setting>) -> Self {
-        let (camera, style, mouse) = (Camera::new(&setting), Style::new(&setting), Mouse::new());
-        Self { setting, camera, style, kept: 1.0, is_shared: false, mouse, canvas: Rect::ZERO }
+    fn new(scene_info: Arc<SceneInfo>) -> Self {
+        let (camera, style, mouse) = (Camera::new(&scene_info), DisplayStyle::new(&scene_info), Mouse::new());
+        Self { scene_info, camera, style, drawn_fraction: 1.0, is_shared: false, mouse, canvas: Rect::ZERO }
     }
 
     fn size(&self) -> Vec2 {
         Vec2::new(self.canvas.width(), self.canvas.height()).max(Vec2::ONE)
     }
 
-    /// As the inline table that a scene's `[view]` may be.
+    /// The camera and the display style, as an inline TOML table for a scene's `view`.
     fn to_toml(&self) -> String {
-        let (Self { setting, camera, style, .. }, number) = (self, |value: f32| significant(value.into(), 4));
+        let (Self { scene_info, camera, style, .. }, number) =
+            (self, |value: f32| significant(value.into(), 4));
         let length = |axis: usize, value: f32| {
-            let text = significant(setting.origin[axis] + f64::from(value), 6);
-            if setting.unit_names()[0] == "nm" { format!("\"{text} nm\"") } else { text }
+            let text = significant(scene_info.origin[axis] + f64::from(value), 6);
+            if scene_info.unit_names()[0] == "nm" { format!("\"{text} nm\"") } else { text }
         };
-        let target: Vec<_> = (0..setting.dimensions).map(|axis| length(axis, camera.target[axis])).collect();
+        let target: Vec<_> =
+            (0..scene_info.dimensions).map(|axis| length(axis, camera.target[axis])).collect();
         let mut keys = vec![
             format!("azimuth = {}, elevation = {}", number(camera.azimuth), number(camera.elevation)),
-            format!("zoom = {}, target = [{}]", number(camera.zoom_afresh(self.size())), target.join(", ")),
+            format!(
+                "zoom = {}, target = [{}]",
+                number(camera.zoom_for_current_angles(self.size())),
+                target.join(", ")
+            ),
         ];
-        if style.look == Look::Particles {
+        if style.mode == RenderMode::Particles {
             keys.extend(
-                TINTS
+                COLOR_BY_NAMES
                     .iter()
-                    .filter(|tint| tint.1 == style.chosen)
-                    .map(|tint| format!("color = \"{}\"", tint.0)),
+                    .filter(|color_by| color_by.1 == style.particle_color_by)
+                    .map(|color_by| format!("color = \"{}\"", color_by.0)),
             );
             keys.extend(
-                style.fixed.map(|_| style.range()).map(|[low, high]| format!("range = [{low:?}, {high:?}]")),
+                style
+                    .fixed_range
+                    .map(|_| style.range())
+                    .map(|[low, high]| format!("range = [{low:?}, {high:?}]")),
             );
             keys.extend(
                 style.slice.map(|(axis, at)| {
@@ -117,30 +128,37 @@ impl View {
                 }),
             );
         }
-        keys.extend(setting.is_fluid.then(|| "real_time = false".into()));
+        keys.extend(scene_info.is_fluid.then(|| "real_time = false".into()));
         format!("{{ {} }}", keys.join(", "))
     }
 }
 
 impl Interface {
-    /// Takes up the setting of a new picture, and says whether it differs from the last.
-    /// A scene that is reset or reloaded keeps its camera and look, unless its own have changed.
-    pub fn adopt(&mut self, setting: &Arc<Setting>, status: &Status) -> bool {
-        if self.view.as_ref().is_some_and(|view| Arc::ptr_eq(&view.setting, setting)) {
+    /// Takes the scene info of a new frame, and returns whether it differs from the last. A scene that is
+    /// reset or reloaded keeps the user's camera and style, unless its `[view]`, its box or its color options
+    /// have changed.
+    pub fn set_scene(&mut self, scene_info: &Arc<SceneInfo>, status: &SessionStatus) -> bool {
+        if self.view.as_ref().is_some_and(|view| Arc::ptr_eq(&view.scene_info, scene_info)) {
             return false;
         }
-        let outline = |setting: &Setting| (setting.framing, setting.cell, setting.tints.clone());
+        let outline = |scene_info: &SceneInfo| {
+            (scene_info.view_config, scene_info.cell, scene_info.color_options.clone())
+        };
         match &mut self.view {
-            Some(view) if self.target == status.target && outline(&view.setting) == outline(setting) => {
-                view.setting = setting.clone()
+            Some(view)
+                if self.target == status.target && outline(&view.scene_info) == outline(scene_info) =>
+            {
+                view.scene_info = scene_info.clone()
             }
-            view => (*view, self.plotted) = (Some(View::new(setting.clone())), plots::Choice::default()),
+            view => {
+                (*view, self.plotted) = (Some(View::new(scene_info.clone())), plots::PlotChoice::default())
+            }
         }
         self.target.clone_from(&status.target);
         true
     }
 
-    pub fn show(&mut self, ui: &mut Ui, status: &Status, canvas: Canvas) -> Vec<Request> {
+    pub fn show(&mut self, ui: &mut Ui, status: &SessionStatus, canvas: Canvas) -> Vec<Request> {
         let mut requests = self.keys(ui, status);
         egui::Panel::bottom("transport")
             .show(ui, |ui| requests.extend(transport::bar(ui, status, self.view.as_ref())));
@@ -154,11 +172,11 @@ impl Interface {
             if let Some(view) = &mut self.view {
                 view.canvas = area;
                 paint_picture(ui, canvas.texture, area);
-                legend(ui, area, &view.setting, &view.style);
+                legend(ui, area, &view.scene_info, &view.style);
                 if status.live.is_some() {
                     mouse::toolbar(ui, view);
                 }
-                let commands = mouse::steer(ui, view, status.live.is_some(), canvas.pick);
+                let commands = mouse::handle_mouse(ui, view, status.live.is_some(), canvas.pick);
                 self.has_dragged |= !commands.is_empty();
                 requests.extend(commands.into_iter().map(Request::Command));
             }
@@ -167,7 +185,7 @@ impl Interface {
         requests
     }
 
-    fn keys(&mut self, ui: &Ui, status: &Status) -> Vec<Request> {
+    fn keys(&mut self, ui: &Ui, status: &SessionStatus) -> Vec<Request> {
         if ui.ctx().egui_wants_keyboard_input() {
             return Vec::new();
         }
@@ -183,15 +201,20 @@ impl Interface {
             (Key::Equals, Request::Speed((status.speed * 2.0).min(transport::SPEEDS[1]))),
         ];
         if let Some(view) = &mut self.view {
-            let tools =
-                [Key::Num1, Key::Num2, Key::Num3, Key::Num4].into_iter().zip(Tool::all(&view.setting));
+            let tools = [Key::Num1, Key::Num2, Key::Num3, Key::Num4]
+                .into_iter()
+                .zip(MouseTool::all(&view.scene_info));
             tools.filter(|(key, _)| pressed(*key)).for_each(|(_, &tool)| view.mouse.tool = tool);
             view.mouse.resize(i32::from(pressed(Key::CloseBracket)) - i32::from(pressed(Key::OpenBracket)));
             if pressed(Key::C) {
-                view.camera = Camera::new(&view.setting);
+                view.camera = Camera::new(&view.scene_info);
             }
-            if pressed(Key::L) && view.setting.is_fluid {
-                view.style.look = if view.style.look == Look::Water { Look::Particles } else { Look::Water };
+            if pressed(Key::L) && view.scene_info.is_fluid {
+                view.style.mode = if view.style.mode == RenderMode::Water {
+                    RenderMode::Particles
+                } else {
+                    RenderMode::Water
+                };
             }
             requests.extend(pressed(Key::S).then(|| (Key::S, Request::Record(view.to_toml()))));
         }

@@ -1,18 +1,19 @@
-//! The mouse on the picture. What a drag does is settled when it begins, so tools and camera never fight.
+//! Mouse input on the picture. A drag controls either a tool or the camera, which is decided when it begins.
 
 use egui::{Align2, Event, Modifiers, PointerButton, Pos2, Slider, Ui};
 use glam::{Vec2, Vec3};
 use meniscus_engine::Command;
-use meniscus_engine::view::Setting;
+use meniscus_engine::view::SceneInfo;
 
 use super::View;
-use super::messages::card;
+use super::messages::floating_panel;
 use crate::render::Pick;
 
+/// The range of the brush size.
 const SIZES: [f32; 2] = [0.3, 3.0];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tool {
+pub enum MouseTool {
     Grab,
     Push,
     Stir,
@@ -21,9 +22,9 @@ pub enum Tool {
     Cool,
 }
 
-impl Tool {
-    pub(super) fn all(setting: &Setting) -> &'static [Self] {
-        if setting.is_fluid {
+impl MouseTool {
+    pub(super) fn all(scene_info: &SceneInfo) -> &'static [Self] {
+        if scene_info.is_fluid {
             &[Self::Grab, Self::Push, Self::Stir, Self::Pour]
         } else {
             &[Self::Grab, Self::Heat, Self::Cool]
@@ -35,8 +36,8 @@ impl Tool {
 enum Drag {
     Orbit,
     Pan,
-    /// The cursor moves in a plane, and the tool keeps an offset from it.
-    Tool {
+    /// The cursor moves in the plane through `point` with this `normal`, and the tool stays `offset` from it.
+    MouseTool {
         point: Vec3,
         normal: Vec3,
         offset: Vec3,
@@ -44,18 +45,19 @@ enum Drag {
 }
 
 pub struct Mouse {
-    pub(super) tool: Tool,
+    pub(super) tool: MouseTool,
     /// In usual radii.
+    /// The brush size, as a multiple of the default radius.
     size: f32,
     drag: Option<(Drag, PointerButton)>,
     last: Pos2,
-    /// While no button is down: where it is, in shares of the picture's width and height.
+    /// The cursor's position while no button is down, as fractions of the picture's width and height.
     pub hover: Option<Vec2>,
 }
 
 impl Mouse {
     pub(super) fn new() -> Self {
-        Self { tool: Tool::Grab, size: 1.0, drag: None, last: Pos2::ZERO, hover: None }
+        Self { tool: MouseTool::Grab, size: 1.0, drag: None, last: Pos2::ZERO, hover: None }
     }
 
     pub(super) fn resize(&mut self, notches: i32) {
@@ -64,51 +66,55 @@ impl Mouse {
 }
 
 impl View {
-    /// Large enough to hold some particles, and about the same on the screen for any scene.
+    /// Large enough to hold some particles, and about the same size on the screen in any scene.
     pub fn brush_radius(&self) -> f32 {
-        let (spacing, is_pour) = (self.setting.spacing as f32, self.mouse.tool == Tool::Pour);
-        let usual = (self.camera.extent * if self.camera.is_flat() { 0.07 } else { 0.12 }).max(2.5 * spacing);
+        let (spacing, is_pour) = (self.scene_info.spacing as f32, self.mouse.tool == MouseTool::Pour);
+        let usual = (self.camera.extent * if self.camera.is_2d() { 0.07 } else { 0.12 }).max(2.5 * spacing);
         (usual * self.mouse.size * if is_pour { 0.45 } else { 1.0 }).max(1.5 * spacing)
     }
 
-    fn in_scene(&self, point: Vec3) -> [f64; 3] {
-        (self.setting.origin + point.as_dvec3()).into()
+    fn to_scene_coordinates(&self, point: Vec3) -> [f64; 3] {
+        (self.scene_info.origin + point.as_dvec3()).into()
     }
 
-    fn take_up(&self, pick: Pick) -> Option<(Drag, Command)> {
-        let (tool, radius, is_flat) = (self.mouse.tool, self.brush_radius(), self.camera.is_flat());
+    /// The drag and the command that start the selected tool at a picked point; `None` if it has nothing to
+    /// act on.
+    fn start_tool(&self, pick: Pick) -> Option<(Drag, Command)> {
+        let (tool, radius, is_2d) = (self.mouse.tool, self.brush_radius(), self.camera.is_2d());
         let (point, is_body) = match (pick, tool) {
             (Pick::Nothing, _) => return None,
-            (Pick::Scenery(_), Tool::Grab) if !is_flat => return None,
-            (Pick::Body(point), _) => (point, tool == Tool::Grab),
-            (Pick::Particles(point) | Pick::Scenery(point), _) => (point, false),
+            (Pick::Solid(_), MouseTool::Grab) if !is_2d => return None,
+            (Pick::Body(point), _) => (point, tool == MouseTool::Grab),
+            (Pick::Particles(point) | Pick::Solid(point), _) => (point, false),
         };
-        let forward = self.camera.lens(self.size()).forward;
-        // A grab moves in an upright plane, so that up on the screen is up. The others skim the surface.
+        let forward = self.camera.projection(self.size()).forward;
+        // In a fluid a grab moves in a vertical plane, so that up on the screen is up. The other tools move
+        // horizontally, along the surface.
         let normal = match tool {
-            _ if !self.setting.is_fluid => forward,
-            Tool::Grab if forward.z.abs() < 0.9 => forward.with_z(0.0).normalize(),
+            _ if !self.scene_info.is_fluid => forward,
+            MouseTool::Grab if forward.z.abs() < 0.9 => forward.with_z(0.0).normalize(),
             _ if forward.z.abs() > 0.15 => Vec3::Z,
             _ => forward,
         };
-        let headroom = self.setting.cell.z_axis.z as f32 - point.z;
+        let headroom = self.scene_info.cell.z_axis.z as f32 - point.z;
         let offset = match tool {
-            _ if is_flat || is_body => Vec3::ZERO,
-            Tool::Pour => Vec3::Z * (0.45 * self.camera.extent).min(0.8 * headroom),
-            _ if self.setting.is_fluid => Vec3::NEG_Z * 0.3 * radius,
+            _ if is_2d || is_body => Vec3::ZERO,
+            MouseTool::Pour => Vec3::Z * (0.45 * self.camera.extent).min(0.8 * headroom),
+            _ if self.scene_info.is_fluid => Vec3::NEG_Z * 0.3 * radius,
             _ => forward * 0.4 * radius,
         };
-        let (at, radius, warmth) = (self.in_scene(point + offset), f64::from(radius), self.setting.scales[0]);
+        let (at, radius, temperature_scale) =
+            (self.to_scene_coordinates(point + offset), f64::from(radius), self.scene_info.scales[0]);
         let command = match tool {
             _ if is_body => Command::Carry { point: at },
-            Tool::Grab => Command::Grab { point: at, radius },
-            Tool::Push => Command::Push { point: at, radius },
-            Tool::Stir => Command::Stir { point: at, radius },
-            Tool::Pour => Command::Pour { point: at, radius },
-            Tool::Heat => Command::Heat { point: at, radius, temperature: 3.0 * warmth },
-            Tool::Cool => Command::Heat { point: at, radius, temperature: 0.05 * warmth },
+            MouseTool::Grab => Command::Grab { point: at, radius },
+            MouseTool::Push => Command::Push { point: at, radius },
+            MouseTool::Stir => Command::Stir { point: at, radius },
+            MouseTool::Pour => Command::Pour { point: at, radius },
+            MouseTool::Heat => Command::Heat { point: at, radius, temperature: 3.0 * temperature_scale },
+            MouseTool::Cool => Command::Heat { point: at, radius, temperature: 0.05 * temperature_scale },
         };
-        Some((Drag::Tool { point, normal, offset }, command))
+        Some((Drag::MouseTool { point, normal, offset }, command))
     }
 
     fn pixel(&self, position: Pos2) -> Vec2 {
@@ -121,11 +127,11 @@ impl View {
         modifiers: Modifiers,
         pick: impl FnOnce() -> Pick,
     ) -> Option<Command> {
-        let look_around = if self.camera.is_flat() { Drag::Pan } else { Drag::Orbit };
+        let look_around = if self.camera.is_2d() { Drag::Pan } else { Drag::Orbit };
         let (drag, command) = match button {
             _ if button == PointerButton::Middle || modifiers.shift => (Drag::Pan, None),
             _ if button != PointerButton::Primary || modifiers.any() => (look_around, None),
-            _ => self.take_up(pick()).map_or((look_around, None), |(drag, command)| (drag, Some(command))),
+            _ => self.start_tool(pick()).map_or((look_around, None), |(drag, command)| (drag, Some(command))),
         };
         self.mouse.drag = Some((drag, button));
         command
@@ -137,21 +143,22 @@ impl View {
         match self.mouse.drag?.0 {
             Drag::Orbit => self.camera.orbit(by / self.size().y),
             Drag::Pan => self.camera.pan(self.size(), by),
-            Drag::Tool { point, normal, offset } => {
-                let met = self.camera.on_plane(self.size(), self.pixel(position), point, normal)?;
-                return Some(Command::MoveTo { point: self.in_scene(met + offset) });
+            Drag::MouseTool { point, normal, offset } => {
+                let met = self.camera.intersect_plane(self.size(), self.pixel(position), point, normal)?;
+                return Some(Command::MoveTo { point: self.to_scene_coordinates(met + offset) });
             }
         }
         None
     }
 
     fn release(&mut self) -> Option<Command> {
-        matches!(self.mouse.drag.take()?.0, Drag::Tool { .. }).then_some(Command::Release)
+        matches!(self.mouse.drag.take()?.0, Drag::MouseTool { .. }).then_some(Command::Release)
     }
 }
 
-/// Goes through the events in order, so that a quick click in a slow frame is not lost.
-pub(super) fn steer(
+/// Turns mouse events into camera moves and commands. Events are handled in order, so that a quick click
+/// during a slow frame is not lost.
+pub(super) fn handle_mouse(
     ui: &Ui,
     view: &mut View,
     has_tools: bool,
@@ -176,7 +183,7 @@ pub(super) fn steer(
             Event::PointerMoved(position) => view.move_to(position),
             _ => None,
         };
-        // A mouse may report a thousand moves a second.
+        // Only the last of consecutive moves is sent, since a mouse may report a thousand a second.
         if let (Some(Command::MoveTo { .. }), Some(Command::MoveTo { .. })) = (command, commands.last()) {
             commands.pop();
         }
@@ -194,9 +201,9 @@ pub(super) fn steer(
 }
 
 pub(super) fn toolbar(ui: &Ui, view: &mut View) {
-    card(ui, "tools", (view.canvas, Align2::CENTER_TOP), false, |ui| {
+    floating_panel(ui, "tools", (view.canvas, Align2::CENTER_TOP), false, |ui| {
         ui.horizontal(|ui| {
-            for &tool in Tool::all(&view.setting) {
+            for &tool in MouseTool::all(&view.scene_info) {
                 ui.selectable_value(&mut view.mouse.tool, tool, format!("{tool:?}"));
             }
             ui.spacing_mut().slider_width = 70.0;

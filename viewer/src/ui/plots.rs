@@ -1,4 +1,4 @@
-//! Plots of the last rows that were measured.
+//! Time plots of the latest measurements.
 
 use std::collections::VecDeque;
 
@@ -6,15 +6,15 @@ use egui::Ui;
 use egui_plot::{AxisHints, Corner, GridMark, Legend, Line, Plot};
 use meniscus_engine::Observables;
 use meniscus_engine::internal::{names_in, significant};
-use meniscus_engine::view::Setting;
+use meniscus_engine::view::SceneInfo;
 
 const ENERGIES: [&str; 3] = ["kinetic", "potential", "total"];
 
-/// The name of the plot on show: a column's, or a gauge's. Empty for the energies.
+/// The name of the plotted thermo column or gauge. Empty for the energies.
 #[derive(Default)]
-pub(super) struct Choice(String);
+pub(super) struct PlotChoice(String);
 
-/// A few marks, at multiples of 1, 2 or 5 times a power of ten.
+/// A few axis ticks, at multiples of 1, 2 or 5 times a power of ten.
 fn round_marks((low, high): (f64, f64)) -> Vec<GridMark> {
     let least = (high - low) / 4.0;
     let decade = 10f64.powf(least.log10().floor());
@@ -26,11 +26,11 @@ fn round_marks((low, high): (f64, f64)) -> Vec<GridMark> {
 
 pub(super) fn show(
     ui: &mut Ui,
-    choice: &mut Choice,
-    setting: &Setting,
+    choice: &mut PlotChoice,
+    scene_info: &SceneInfo,
     history: &VecDeque<Observables>,
 ) -> Option<()> {
-    // One row spans no time.
+    // Wait for a second row: one alone gives the time axis no range.
     let [columns, gauges] = names_in(history.get(1)?);
     let own = columns.iter().copied().filter(|name| ["temperature", "pressure", "max_speed"].contains(name));
     let mut names: Vec<_> = own.chain(gauges.iter().filter_map(|gauge| gauge.split('.').next())).collect();
@@ -49,7 +49,7 @@ pub(super) fn show(
     let all = columns.iter().copied().chain(gauges.iter().copied());
     let time_axis = AxisHints::new_x()
         .label_spacing(40.0..=41.0)
-        .formatter(|mark, _| format!("{} {}", significant(mark.value, 5), setting.unit_names()[1]));
+        .formatter(|mark, _| format!("{} {}", significant(mark.value, 5), scene_info.unit_names()[1]));
     Plot::new("plot")
         .x_grid_spacer(|grid| round_marks(grid.bounds))
         .height(150.0)

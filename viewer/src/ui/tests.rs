@@ -1,36 +1,41 @@
-//! The panels, with no window.
+//! Tests of the user interface, with no window.
 
 use egui::{Event, Key, Modifiers, PointerButton, pos2};
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use glam::Vec3;
-use meniscus_engine::view::Live;
+use meniscus_engine::view::LiveSimulation;
 use meniscus_engine::{Backend, Command, Options, Scene};
 
 use super::*;
-use crate::session::{LiveStatus, Trouble};
+use crate::session::{LiveStatus, SessionError};
 
-type Bench = Harness<'static, (Interface, Status, Vec<Request>)>;
+type UiHarness = Harness<'static, (Interface, SessionStatus, Vec<Request>)>;
 
-/// Of `pool`, whose left half is taken to be water.
-fn bench() -> Bench {
-    let live =
-        Live::new(&Scene::builtin("pool").unwrap(), &Options::default().backend(Backend::Cpu), true).unwrap();
-    let (setting, mut interface) = (Arc::new(live.setting.clone()), Interface::default());
+/// The interface on the scene `pool`. Picking finds water in the left half of the picture, and nothing
+/// elsewhere.
+fn harness() -> UiHarness {
+    let live = LiveSimulation::new(
+        &Scene::builtin("pool").unwrap(),
+        &Options::default().backend(Backend::Cpu),
+        true,
+    )
+    .unwrap();
+    let (scene_info, mut interface) = (Arc::new(live.scene_info.clone()), Interface::default());
     let live = LiveStatus {
         step: 0,
         particles: live.particles(),
         backend: Backend::Cpu,
         device: live.device().into(),
-        no_card: None,
-        dials: live.dials(),
+        cuda_unavailable: None,
+        controls: live.controls(),
         is_fitted: true,
-        steps_a_second: 0.0,
-        time_a_second: 0.0,
+        steps_per_second: 0.0,
+        time_per_second: 0.0,
     };
-    let status = Status { is_running: true, speed: 1.0, live: Some(live), ..Status::default() };
-    interface.adopt(&setting, &status);
-    let show = |ui: &mut Ui, (interface, status, requests): &mut (Interface, Status, Vec<Request>)| {
+    let status = SessionStatus { is_running: true, speed: 1.0, live: Some(live), ..SessionStatus::default() };
+    interface.set_scene(&scene_info, &status);
+    let show = |ui: &mut Ui, (interface, status, requests): &mut (Interface, SessionStatus, Vec<Request>)| {
         let pick = &mut |at: Vec2| {
             if at.x < 0.5 { Pick::Particles(Vec3::new(0.4, 0.4, 0.25)) } else { Pick::Nothing }
         };
@@ -39,16 +44,16 @@ fn bench() -> Bench {
     Harness::builder().with_size([1280.0, 800.0]).build_ui_state(show, (interface, status, Vec::new()))
 }
 
-fn requests(bench: &mut Bench) -> Vec<Request> {
-    bench.run_steps(3);
-    std::mem::take(&mut bench.state_mut().2)
+fn requests(harness: &mut UiHarness) -> Vec<Request> {
+    harness.run_steps(3);
+    std::mem::take(&mut harness.state_mut().2)
 }
 
 #[test]
 fn buttons_and_keys_ask_for_what_they_name() {
-    let mut bench = bench();
-    bench.key_press(Key::Space);
-    assert_eq!(requests(&mut bench), [Request::Run(false)]);
+    let mut harness = harness();
+    harness.key_press(Key::Space);
+    assert_eq!(requests(&mut harness), [Request::Run(false)]);
     for (label, request) in [
         ("Pause", Request::Run(false)),
         ("Step", Request::Step),
@@ -56,18 +61,18 @@ fn buttons_and_keys_ask_for_what_they_name() {
         ("droplet", Request::Open("droplet".into())),
         ("CUDA", Request::Backend(Backend::Cuda)),
     ] {
-        bench.get_by_label(label).click();
-        assert_eq!(requests(&mut bench), [request]);
+        harness.get_by_label(label).click();
+        assert_eq!(requests(&mut harness), [request]);
     }
 }
 
 #[test]
 fn a_blow_up_offers_the_last_good_state() {
-    let mut bench = bench();
-    bench.state_mut().1.trouble = Some(Trouble { message: "unstable".into(), last_good: Some(1.5) });
-    bench.run_steps(3);
-    bench.get_by_label("Go back to 1.5 s").click();
-    assert_eq!(requests(&mut bench), [Request::GoBack]);
+    let mut harness = harness();
+    harness.state_mut().1.error = Some(SessionError { message: "unstable".into(), last_good: Some(1.5) });
+    harness.run_steps(3);
+    harness.get_by_label("Go back to 1.5 s").click();
+    assert_eq!(requests(&mut harness), [Request::Rewind]);
 }
 
 #[test]
@@ -77,22 +82,22 @@ fn a_drag_moves_either_the_water_or_the_camera() {
         (1100.0, PointerButton::Primary, false),
         (600.0, PointerButton::Secondary, false),
     ] {
-        let mut bench = bench();
-        let camera = |bench: &Bench| bench.state().0.view.as_ref().map(|view| view.camera);
-        let (before, ends) = (camera(&bench), [pos2(x, 500.0), pos2(x, 300.0)]);
+        let mut harness = harness();
+        let camera = |harness: &UiHarness| harness.state().0.view.as_ref().map(|view| view.camera);
+        let (before, ends) = (camera(&harness), [pos2(x, 500.0), pos2(x, 300.0)]);
         let click = |pos, pressed| Event::PointerButton { pos, button, pressed, modifiers: Modifiers::NONE };
         [click(ends[0], true), Event::PointerMoved(ends[1]), click(ends[1], false)]
             .into_iter()
-            .for_each(|event| bench.event(event));
-        match requests(&mut bench)[..] {
+            .for_each(|event| harness.event(event));
+        match requests(&mut harness)[..] {
             [
                 Request::Command(Command::Grab { point: from, .. }),
                 Request::Command(Command::MoveTo { point: to }),
                 Request::Command(Command::Release),
             ] => {
-                assert!(is_tool && to[2] > from[2] && camera(&bench) == before)
+                assert!(is_tool && to[2] > from[2] && camera(&harness) == before)
             }
-            ref other => assert!(!is_tool && other.is_empty() && camera(&bench) != before, "{other:?}"),
+            ref other => assert!(!is_tool && other.is_empty() && camera(&harness) != before, "{other:?}"),
         }
     }
 }

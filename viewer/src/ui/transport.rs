@@ -1,14 +1,14 @@
-//! The bar along the bottom: running and pausing, the speed or the frame, and how fast it goes.
+//! The bottom bar: run, pause, step and reset, the speed and frame sliders, and performance figures.
 
 use egui::{Button, Slider, Ui, vec2};
 use meniscus_engine::internal::{counted, grouped, significant};
 
 use super::View;
-use crate::session::{Request, Status};
+use crate::session::{Request, SessionStatus};
 
 pub(super) const SPEEDS: [f64; 2] = [1.0 / 64.0, 64.0];
 
-pub(super) fn bar(ui: &mut Ui, status: &Status, view: Option<&View>) -> Vec<Request> {
+pub(super) fn bar(ui: &mut Ui, status: &SessionStatus, view: Option<&View>) -> Vec<Request> {
     let mut requests = Vec::new();
     ui.add_space(5.0);
     ui.horizontal_wrapped(|ui| {
@@ -46,24 +46,23 @@ pub(super) fn bar(ui: &mut Ui, status: &Status, view: Option<&View>) -> Vec<Requ
     requests
 }
 
-fn figures(status: &Status, view: &View) -> Vec<String> {
-    let unit = view.setting.unit_names()[1];
+fn figures(status: &SessionStatus, view: &View) -> Vec<String> {
+    let unit = view.scene_info.unit_names()[1];
     let mut figures = vec![format!("t = {:.1$} {unit}", status.time, if status.time < 1.0 { 3 } else { 2 })];
     if let Some(live) = &status.live {
         figures.push(counted(live.particles, "particle"));
-        figures.push(match live.steps_a_second.round() as u64 {
+        figures.push(match live.steps_per_second.round() as u64 {
             0 => format!("step {}", grouped(live.step)),
             steps => format!("{} steps/s", grouped(steps)),
         });
-        figures.extend((live.time_a_second > 0.0).then(|| match view.setting.is_fluid {
-            true => format!("{:.2} × real time", live.time_a_second),
-            false => format!("{} {unit}/s", significant(live.time_a_second, 2)),
+        figures.extend((live.time_per_second > 0.0).then(|| match view.scene_info.is_fluid {
+            true => format!("{:.2} × real time", live.time_per_second),
+            false => format!("{} {unit}/s", significant(live.time_per_second, 2)),
         }));
     }
     figures.extend(view.is_shared.then(|| "drawn from the card".into()));
-    figures.extend(
-        (view.kept < 1.0)
-            .then(|| format!("thinned: 1 in {} is drawn", significant(f64::from(view.kept).recip(), 2))),
-    );
+    figures.extend((view.drawn_fraction < 1.0).then(|| {
+        format!("thinned: 1 in {} is drawn", significant(f64::from(view.drawn_fraction).recip(), 2))
+    }));
     figures
 }

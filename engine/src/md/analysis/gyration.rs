@@ -1,33 +1,34 @@
-//! The radius of gyration of each kind of molecule. It is worked out on the host, from a frame.
+//! The radius of gyration of each kind of molecule, computed on the host from a frame.
 
 use std::collections::{BTreeMap, HashMap};
 
 use glam::{DMat3, DVec3, IVec3};
 
-use super::results::Output;
-use crate::frame::Frame;
-use crate::md::model::Placement;
+use super::results::AnalysisOutput;
+use crate::api::frame::Frame;
+use crate::base::statistics::BlockAverages;
+use crate::md::model::FillPlacement;
 use crate::md::solver::MdSolver;
-use crate::statistics::Blocks;
 
-/// The kinds of molecule that have two or more of the chosen atoms.
-pub(super) struct Kinds {
-    /// Each one's name, and the number of its chosen atoms.
+/// The kinds of molecule that have two or more of the selected atoms.
+pub(super) struct MoleculeKinds {
+    /// Each kind's name, and its number of selected atoms.
     pub names: Vec<(String, usize)>,
-    /// By piece of the assembly and molecule of its template.
+    /// The kind of each molecule of each repeated template, if it is one of those.
     kind_of: Vec<Vec<Option<usize>>>,
 }
 
 impl MdSolver {
-    /// A fill's molecule goes by its name, and a file's by its composition, such as `O1_H2`.
-    pub(super) fn molecule_kinds(&self, chosen: u64) -> Kinds {
-        let (mut kinds, mut numbers) = (Kinds { names: Vec::new(), kind_of: Vec::new() }, HashMap::new());
-        for piece in &self.census.assembly.pieces {
+    /// A fill's molecule is known by its name, and an imported one by its composition, such as `O1_H2`.
+    pub(super) fn molecule_kinds(&self, chosen: u64) -> MoleculeKinds {
+        let (mut kinds, mut numbers) =
+            (MoleculeKinds { names: Vec::new(), kind_of: Vec::new() }, HashMap::new());
+        for piece in &self.counts.assembly.blocks {
             let (fill, graph) =
-                (&self.model.fills[self.census.fill_of(piece.ids.start)], &piece.template.graph);
+                (&self.model.fills[self.counts.fill_of(piece.ids.start)], &piece.template.graph);
             let species = match (&fill.molecule, &fill.placement) {
                 (Some(molecule), _) => &molecule.species[..],
-                (None, Placement::Listed(listed)) => &listed.species,
+                (None, FillPlacement::ListedAtoms(listed)) => &listed.species,
                 (None, _) => unreachable!("only a molecule or a file has a template"),
             };
             let own_name =
@@ -59,17 +60,17 @@ impl MdSolver {
     }
 }
 
-/// The squared radius of gyration, averaged over the molecules of each kind. Only the atoms of the `chosen` species count,
-/// each by its mass.
-pub(super) fn mean_squares(frame: &Frame, kinds: &Kinds, chosen: u64) -> Vec<f64> {
+/// The mass-weighted squared radius of gyration, averaged over the molecules of each kind. Only atoms of the
+/// `chosen` species count.
+pub(super) fn mean_squares(frame: &Frame, kinds: &MoleculeKinds, chosen: u64) -> Vec<f64> {
     let cell = DMat3::from_cols_array_2d(&frame.cell.unwrap_or_default());
     let atom = |id: usize| {
         let unwrapped = DVec3::from(frame.positions[id]) + cell * IVec3::from(frame.images[id]).as_dvec3();
         (frame.masses[frame.species[id] as usize], unwrapped)
     };
     let (mut sums, mut counts) = (vec![0.0; kinds.names.len()], vec![0.0; kinds.names.len()]);
-    for (piece, kind_of) in frame.assembly.pieces.iter().zip(&kinds.kind_of) {
-        for first in piece.ids.clone().step_by(piece.template.atoms()) {
+    for (piece, kind_of) in frame.assembly.blocks.iter().zip(&kinds.kind_of) {
+        for first in piece.ids.clone().step_by(piece.template.atom_count()) {
             for (steps, &kind) in piece.template.graph.molecules().zip(kind_of) {
                 let Some(kind) = kind else { continue };
                 let ids = steps.iter().map(|step| first + step[0] as usize);
@@ -84,10 +85,10 @@ pub(super) fn mean_squares(frame: &Frame, kinds: &Kinds, chosen: u64) -> Vec<f64
     sums.iter().zip(counts).map(|(sum, count)| sum / count).collect()
 }
 
-impl Kinds {
-    /// The plain name goes to the kind with the most atoms, which is a solute's and not its solvent's.
-    pub(super) fn conclude(&self, blocks: &Blocks, output: &mut Output) {
-        let radii = blocks.estimate(|squares| squares.iter().map(|square| square.sqrt()).collect());
+impl MoleculeKinds {
+    /// The unsuffixed name goes to the kind with the most atoms, which is the solute rather than the solvent.
+    pub(super) fn report(&self, blocks: &BlockAverages, output: &mut AnalysisOutput) {
+        let radii = blocks.estimate_derived(|squares| squares.iter().map(|square| square.sqrt()).collect());
         let largest = (0..radii.len()).rev().max_by_key(|&kind| self.names[kind].1).map(|kind| radii[kind]);
         let largest =
             largest.unwrap_or_else(|| output.unmeasured("no molecule has two atoms of its `species`"));

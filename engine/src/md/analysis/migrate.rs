@@ -1,8 +1,8 @@
 //! Converts the samples in a checkpoint of the first release.
 
-use super::{Record, Subject};
+use super::{AnalysisKind, AnalysisRecord};
+use crate::api::solver::Solver;
 use crate::md::solver::MdSolver;
-use crate::solver::Solver;
 
 impl MdSolver {
     pub(in crate::md) fn migrate_records(&mut self) {
@@ -11,24 +11,24 @@ impl MdSolver {
         for (index, (stage, records)) in self.model.stages.iter().zip(&mut records.0).enumerate() {
             let goes_on = index == self.stage() && self.continues_stage();
             for (analysis, record) in stage.analyses.iter().zip(records) {
-                let is_kept = match analysis.subject {
-                    Subject::Rdf(_) => {
+                let is_kept = match analysis.kind {
+                    AnalysisKind::Rdf(_) => {
                         record.began_with_bonded = record.blocks.samples > 0;
                         true
                     }
-                    Subject::Diffusion { .. } => self.migrate_diffusion(analysis.species, record),
+                    AnalysisKind::Diffusion { .. } => self.migrate_diffusion(analysis.species, record),
                     // It was one mean over all kinds of molecule.
-                    Subject::Gyration => self.molecule_kinds(analysis.species).names.len() == 1,
+                    AnalysisKind::Gyration => self.molecule_kinds(analysis.species).names.len() == 1,
                     // The pressure counted pairs of frozen atoms, and must not be averaged with one that does not.
-                    Subject::PressureTensor | Subject::SurfaceTension { .. } | Subject::Viscosity(_) => {
-                        !(has_frozen && goes_on)
-                    }
+                    AnalysisKind::PressureTensor
+                    | AnalysisKind::SurfaceTension { .. }
+                    | AnalysisKind::Viscosity(_) => !(has_frozen && goes_on),
                     _ => true,
                 };
                 if !is_kept && std::mem::take(record).blocks.samples > 0 {
-                    self.notes.push(format!(
+                    self.warnings.push(format!(
                         "the first release sampled `{}` wrongly in {}, so those samples are left out",
-                        analysis.subject.name(),
+                        analysis.kind.name(),
                         stage.label
                     ));
                 }
@@ -38,7 +38,7 @@ impl MdSolver {
     }
 
     /// A sample was a sum over all axes, about the chosen atoms' own centre. Returns whether it can be put right.
-    fn migrate_diffusion(&self, species: u64, record: &mut Record) -> bool {
+    fn migrate_diffusion(&self, species: u64, record: &mut AnalysisRecord) -> bool {
         let dimensions = self.model.domain.dimensions;
         let [chosen, all] = [species, u64::MAX].map(|species| self.count_atoms(species)[0] as f64);
         // Of independent atoms, that centre took 1 / chosen of the square, where the system's takes 1 / all.
@@ -50,6 +50,6 @@ impl MdSolver {
         // The window that was open starts again.
         record.history.clear();
         record.taken = 0;
-        !self.census.has_obstacles() && self.diffusive_axes().len() == dimensions
+        !self.counts.has_frozen_and_mobile() && self.diffusive_axes().len() == dimensions
     }
 }

@@ -1,54 +1,56 @@
 //! Shear viscosity by the Green–Kubo relation: η = V / kT ∫ ⟨σ(0) σ(t)⟩ dt.
 //!
-//! How far the integral must go is not known beforehand: a glass takes a thousand times as long as argon. So the stress is
-//! correlated at many resolutions. The finest has every sample, and each coarser level has the means of pairs from the level
-//! before. The integral over a level's own lags is then the whole integral up to that time, and memory grows only with the
-//! logarithm of the run's length.
+//! How far the integral must go is not known in advance: a glass takes a thousand times as long as argon. So
+//! the stress goes through a multiple-tau correlator. Its finest level has every sample, and each coarser
+//! level has the means of pairs from the level before. The integral over a level's own lags is then the whole
+//! integral up to that time, and memory grows only with the logarithm of the run's length.
 //!
-//! The value is read where the running integral has levelled off. If it never does, there is no value.
+//! The value is read where the running integral reaches a plateau. If it never does, there is no value.
 
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::Record;
-use super::results::Output;
-use crate::observables::Observables;
-use crate::statistics::{Blocks, Estimate};
+use super::AnalysisRecord;
+use super::results::AnalysisOutput;
+use crate::api::observables::Observables;
+use crate::base::statistics::{BlockAverages, Estimate};
 
-/// Of each coarser level.
+/// The number of lags of each coarser level.
 const LAGS: usize = 16;
-/// The integral is trusted up to the length of the run over this.
+/// The integral is trusted up to the run's length divided by this.
 const SPANS_IN_A_RUN: u64 = 8;
-/// A plateau begins after so many mean relaxation times; at the end of a window that the scene chose, after fewer.
-/// An exponential has then reached 99.9% and 94% of its integral.
+/// A plateau begins after this many mean relaxation times, or after the second number at the end of a window
+/// that the scene chose. An exponential has then reached 99.9% and 94% of its integral.
 const RELAXATIONS: f64 = 7.0;
 const RELAXATIONS_IN_A_WINDOW: f64 = 3.0;
-/// From half its time on, a plateau is level within so many standard errors and these shares, before it and after.
+/// From half its time on, a plateau must be level within this many standard errors, plus the first of the
+/// fractions below at earlier times and the second at later ones.
 const LEVEL_ERRORS: f64 = 3.0;
-const LEVEL_SHARES: [f64; 2] = [0.05, 0.02];
-/// A value is too uncertain to report if its error is more than this share of it.
-const LARGEST_ERROR: f64 = 0.4;
+const LEVEL_FRACTIONS: [f64; 2] = [0.05, 0.02];
+/// A value with a larger relative error is not reported.
+const MAX_RELATIVE_ERROR: f64 = 0.4;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Viscosity {
-    /// Of the finest level.
+pub struct Viscosity {
+    /// The number of lags of the finest level.
     pub lags: usize,
-    /// Whether the scene gives that window. The value is then read no earlier than at its end.
+    /// Whether the scene sets that window. The value is then read no earlier than at the window's end.
     pub is_window_chosen: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Level {
-    /// The products by lag.
-    blocks: Blocks,
-    /// The recent stresses, with the newest first.
+pub(super) struct CorrelatorLevel {
+    /// The stress autocorrelation, by lag.
+    blocks: BlockAverages,
+    /// The recent stresses, newest first.
     history: VecDeque<Vec<f64>>,
-    /// A stress of the level before, which waits for the next.
+    /// A stress from the finer level that waits to be averaged with the next one.
     waiting: Option<Vec<f64>>,
 }
 
-/// Enters a stress. Once the history is full, returns its products with the stresses at each lag, times `scale`.
+/// Adds a stress to `history`. Once that is full, returns the stress's product with the one at each lag,
+/// times `scale`.
 fn correlate(history: &mut VecDeque<Vec<f64>>, now: &[f64], lags: usize, scale: f64) -> Option<Vec<f64>> {
     history.push_front(now.into());
     history.truncate(lags + 1);
@@ -57,30 +59,32 @@ fn correlate(history: &mut VecDeque<Vec<f64>>, now: &[f64], lags: usize, scale: 
     (history.len() > lags).then(|| history.iter().map(product).collect())
 }
 
-/// By the trapezoid rule, up to each lag from 1 on.
+/// The integral up to each lag from 1 on, by the trapezoid rule.
 fn running_integral(products: &[f64], scale: f64) -> Vec<f64> {
     let parts = products.windows(2).map(|pair| (pair[0] + pair[1]) / 2.0 * scale);
     parts.scan(0.0, |sum, part| Some(*sum + part).inspect(|&next| *sum = next)).collect()
 }
 
-/// The first point of a running integral, from the number `first` on, at which it has levelled off.
+/// The first point of a running integral, from index `first` on, that lies on a plateau.
 fn plateau(curve: &[(f64, Estimate)], first: Option<usize>) -> Option<Estimate> {
     let (mut area, mut before) = (0.0, (0.0, 0.0));
     for (index, &(time, here)) in curve.iter().enumerate() {
         area += (time - before.0) * (here.mean + before.1) / 2.0;
         before = (time, here.mean);
-        // The mean of t over the integral so far: ∫ t C dt / ∫ C dt.
+        // The mean relaxation time so far: ∫ t C dt / ∫ C dt.
         let relaxation_time = time - area / here.mean;
         let is_window_end = first == Some(index);
         let is_late =
             time >= relaxation_time * if is_window_end { RELAXATIONS_IN_A_WINDOW } else { RELAXATIONS };
-        let Some(error) = here.error.filter(|&error| error < LARGEST_ERROR * here.mean) else { continue };
+        let Some(error) = here.error.filter(|&error| error < MAX_RELATIVE_ERROR * here.mean) else {
+            continue;
+        };
         let is_level = |&(other_time, other): &(f64, Estimate)| {
-            let share = LEVEL_SHARES[usize::from(other_time > time)];
+            let share = LEVEL_FRACTIONS[usize::from(other_time > time)];
             let noise = LEVEL_ERRORS * other.error.map_or(f64::INFINITY, |own| own.max(error));
             (other.mean - here.mean).abs() <= noise + share * here.mean
         };
-        // The first lag is always level with itself.
+        // The first point is skipped, since it is trivially level with itself.
         if index >= first.unwrap_or(1)
             && is_late
             && curve.iter().filter(|point| point.0 >= time / 2.0).all(is_level)
@@ -92,9 +96,15 @@ fn plateau(curve: &[(f64, Estimate)], first: Option<usize>) -> Option<Estimate> 
 }
 
 impl Viscosity {
-    /// `growth` is the volume over that at the first sample.
-    pub(super) fn sample(self, row: &Observables, dimensions: usize, growth: f64, record: &mut Record) {
-        // The independent parts of the traceless stress, which are alike in an isotropic fluid.
+    /// `growth` is the volume divided by the volume at the first sample.
+    pub(super) fn sample(
+        self,
+        row: &Observables,
+        dimensions: usize,
+        growth: f64,
+        record: &mut AnalysisRecord,
+    ) {
+        // The independent components of the traceless stress, which are equivalent in an isotropic fluid.
         let [xx, yy, zz, xy, xz, yz] = row.pressure_tensor.unwrap_or_default();
         let shears = [xy, (xx - yy) / 2.0, xz, yz, (xx + yy - 2.0 * zz) / 12f64.sqrt()];
         let mut stress = shears[..3 * dimensions - 4].to_vec();
@@ -103,7 +113,7 @@ impl Viscosity {
             record.blocks.add(products);
         }
         for depth in 0.. {
-            record.coarser.resize(record.coarser.len().max(depth + 1), Level::default());
+            record.coarser.resize(record.coarser.len().max(depth + 1), CorrelatorLevel::default());
             let level = &mut record.coarser[depth];
             let Some(earlier) = level.waiting.take() else {
                 level.waiting = Some(stress);
@@ -116,18 +126,20 @@ impl Viscosity {
         }
     }
 
-    pub(super) fn conclude(self, record: &Record, output: &mut Output) {
+    pub(super) fn report(self, record: &AnalysisRecord, output: &mut AnalysisOutput) {
         let (units, interval) = (output.units, output.interval);
         let energy = record.blocks.means()[self.lags + 1] / units.temperature(1.0);
         let scale = output.domain.volume() / energy * interval / units.pressure(1.0);
-        let finest = record.blocks.estimate(|products| running_integral(&products[..=self.lags], scale));
-        // By the number of samples that each point spans.
+        let finest =
+            record.blocks.estimate_derived(|products| running_integral(&products[..=self.lags], scale));
+        // Each point of the integral, with the number of samples that it spans.
         let mut points: Vec<_> = (1..).zip(finest).collect();
         for (depth, level) in record.coarser.iter().enumerate() {
             let (stride, reached) = (2u64 << depth, points.last().map_or(0, |point| point.0));
             if level.blocks.samples >= (SPANS_IN_A_RUN - 1) * LAGS as u64 {
-                let integral =
-                    level.blocks.estimate(|products| running_integral(products, scale * stride as f64));
+                let integral = level
+                    .blocks
+                    .estimate_derived(|products| running_integral(products, scale * stride as f64));
                 points.extend((1..).map(|lag| lag * stride).zip(integral).filter(|point| point.0 > reached));
             }
         }
@@ -146,7 +158,8 @@ impl Viscosity {
 mod tests {
     use super::*;
 
-    /// A quick relaxation that gives 1, and a slow one that gives `slow`, with errors that grow as a run's do.
+    /// The integral of a fast relaxation that adds 1 and a slow one that adds `slow`, with errors that grow
+    /// with time as those of a run do.
     fn curve(slow: f64, end: f64) -> Vec<(f64, Estimate)> {
         let times = (0..).map(|k| 0.02 * 1.1f64.powi(k)).take_while(|&time| time < end);
         let point = |time: f64| {
@@ -157,7 +170,7 @@ mod tests {
     }
 
     #[test]
-    fn a_shoulder_is_not_taken_for_the_plateau() {
+    fn a_shoulder_is_not_mistaken_for_the_plateau() {
         let found = |slow, end| plateau(&curve(slow, end), None).map(|estimate| estimate.mean);
         assert!((found(0.0, 50.0).unwrap() - 1.0).abs() < 0.01);
         assert!((found(2.0, 5000.0).unwrap() - 3.0).abs() < 0.06);

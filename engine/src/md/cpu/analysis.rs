@@ -1,110 +1,120 @@
-//! Answers an analysis's questions. Twin: `kernels/cuda/analysis.cu`.
+//! Runs an [`AnalysisQuery`] on the CPU: the histograms and sums behind g(r), the mean squared displacement,
+//! density profiles and cluster sizes. CUDA twin: `kernels/cuda/md/analysis.cu`.
 
 use std::f64::consts::TAU;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use glam::{DMat3, DVec3, I64Vec3};
-use meniscus_kernels::layout::inquiry::{Inquiry, Question};
+use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use rayon::prelude::*;
 
-use super::molecules::Directory;
-use crate::neighbor::Neighbors;
-use crate::space::unfold;
+use super::molecules::AtomLookup;
+use crate::neighbor::MdNeighborList;
+use crate::space::unwrap_fixed;
 
-/// Sums are taken over chunks of this size and added in order, so threads do not change them.
+/// Fewest atoms in a chunk. Chunks are summed separately and then added in order, so that the result does
+/// not depend on the number of threads.
 const CHUNK: usize = 1024;
+/// The parent of a root in the union-find forest of clusters.
 const NONE: u32 = u32::MAX;
 
-struct Atoms<'a> {
-    neighbors: &'a Neighbors,
-    inquiry: &'a Inquiry,
+struct AnalysisPass<'a> {
+    neighbors: &'a MdNeighborList,
+    params: &'a AnalysisParams,
 }
 
-/// `marks` are by id.
-pub(super) fn answer(
-    neighbors: &Neighbors,
-    directory: Option<&Directory>,
-    marks: &mut Vec<[i64; 3]>,
-    question: Question,
-    inquiry: &Inquiry,
+/// Returns the numbers that [`AnalysisQuery`] documents for `query`. `msd_origins` holds one origin set
+/// after another, each indexed by atom id, and grows when a query names a new set.
+pub(super) fn run_query(
+    neighbors: &MdNeighborList,
+    lookup: Option<&AtomLookup>,
+    msd_origins: &mut Vec<[i64; 3]>,
+    query: AnalysisQuery,
+    params: &AnalysisParams,
 ) -> Vec<f64> {
-    let (atoms, bins) = (Atoms { neighbors, inquiry }, inquiry.bins as usize);
-    let to_length = DMat3::from_cols_array_2d(&neighbors.torus.exact);
-    match question {
-        Question::Pairs => atoms.sum(bins, |index, counts| {
-            neighbors.visit_within(inquiry, index, |other, distance| {
-                let skipped = directory.filter(|_| inquiry.skips_bonded == 1);
+    let (atoms, bins) = (AnalysisPass { neighbors, params }, params.bins as usize);
+    let to_length = DMat3::from_cols_array_2d(&neighbors.cell_grid.to_length_f64);
+    match query {
+        AnalysisQuery::PairDistances => atoms.sum(bins, |index, counts| {
+            neighbors.visit_within(params, index, |other, distance| {
+                let skipped = lookup.filter(|_| params.skips_bonded == 1);
                 if atoms.is_in(1, other) && !skipped.is_some_and(|bonds| bonds.are_bonded(index, other)) {
-                    counts[((distance / inquiry.range * bins as f32) as usize).min(bins - 1)] += 1.0;
+                    counts[((distance / params.range * bins as f32) as usize).min(bins - 1)] += 1.0;
                 }
             });
         }),
-        Question::Moves { column, marks_afresh } => {
+        AnalysisQuery::Displacements { origin_set: column, reset_origins } => {
             let ids = &neighbors.columns.velocities;
-            marks.resize(marks.len().max((column + 1) * ids.len()), [0; 3]);
-            let marks = &mut marks[column * ids.len()..];
+            msd_origins.resize(msd_origins.len().max((column + 1) * ids.len()), [0; 3]);
+            let msd_origins = &mut msd_origins[column * ids.len()..];
             let sums = atoms.sum_mobile(|index| {
                 let d = to_length
-                    * (atoms.quanta(index) - I64Vec3::from(marks[ids[index].id as usize])).as_dvec3();
+                    * (atoms.unwrapped_position(index) - I64Vec3::from(msd_origins[ids[index].id as usize]))
+                        .as_dvec3();
                 [1.0, d.x, d.y, d.z, d.x * d.x, d.y * d.y, d.z * d.z]
             });
             for index in (0..ids.len())
-                .filter(|&index| marks_afresh && atoms.is_in(0, index) && atoms.is_mobile(index))
+                .filter(|&index| reset_origins && atoms.is_in(0, index) && atoms.is_mobile(index))
             {
-                marks[ids[index].id as usize] = atoms.quanta(index).into();
+                msd_origins[ids[index].id as usize] = atoms.unwrapped_position(index).into();
             }
             sums
         }
-        Question::Center => atoms.sum_mobile(|index| {
+        AnalysisQuery::DenseCenter => atoms.sum_mobile(|index| {
             let mut count = 0;
-            neighbors.visit_within(inquiry, index, |other, _| count += u32::from(atoms.is_mobile(other)));
-            let [x, y, z] =
-                [0, 1, 2].map(|axis| match (atoms.quanta(index)[axis] as f64, inquiry.edges[axis]) {
-                    (quanta, 0.0) => (0.0, quanta),
-                    (quanta, edge) => libm::sincos(TAU * quanta / edge),
-                });
-            if count < inquiry.fewest { [0.0; 7] } else { [1.0, x.1, x.0, y.1, y.0, z.1, z.0] }
+            neighbors.visit_within(params, index, |other, _| count += u32::from(atoms.is_mobile(other)));
+            let [x, y, z] = [0, 1, 2].map(|axis| {
+                match (atoms.unwrapped_position(index)[axis] as f64, params.edges[axis]) {
+                    (fixed, 0.0) => (0.0, fixed),
+                    (fixed, edge) => libm::sincos(TAU * fixed / edge),
+                }
+            });
+            if count < params.min_neighbors { [0.0; 7] } else { [1.0, x.1, x.0, y.1, y.0, z.1, z.0] }
         }),
-        Question::Layers => atoms.sum(bins, |index, counts| {
+        AnalysisQuery::DensityProfile => atoms.sum(bins, |index, counts| {
             let offset = [0, 1, 2].map(|axis| {
-                match (atoms.quanta(index)[axis] as f64 - inquiry.center[axis], inquiry.edges[axis]) {
+                match (atoms.unwrapped_position(index)[axis] as f64 - params.center[axis], params.edges[axis])
+                {
                     (offset, 0.0) => offset,
                     (offset, edge) => offset - edge * (offset / edge + 0.5).floor(),
                 }
             });
-            let share = match offset.get(inquiry.axis as usize) {
-                Some(offset) => offset / inquiry.span + 0.5,
-                None => (to_length * DVec3::from(offset)).length() / f64::from(inquiry.range),
+            let fraction = match offset.get(params.axis as usize) {
+                Some(offset) => offset / params.span + 0.5,
+                None => (to_length * DVec3::from(offset)).length() / f64::from(params.range),
             };
-            if (0.0..1.0).contains(&share) {
-                counts[(share * bins as f64) as usize] += 1.0;
+            if (0.0..1.0).contains(&fraction) {
+                counts[(fraction * bins as f64) as usize] += 1.0;
             }
         }),
-        Question::Clusters => atoms.count_clusters(),
+        AnalysisQuery::ClusterSizes => atoms.count_clusters(),
     }
 }
 
-impl Atoms<'_> {
+impl AnalysisPass<'_> {
+    /// Whether the atom's species is in `species_masks[set]`.
     fn is_in(&self, set: usize, index: usize) -> bool {
-        self.inquiry.sets[set] >> self.neighbors.columns.positions[index].species() & 1 == 1
+        self.params.species_masks[set] >> self.neighbors.columns.positions[index].species() & 1 == 1
     }
 
     fn is_mobile(&self, index: usize) -> bool {
         !self.neighbors.columns.positions[index].is_frozen()
     }
 
-    fn quanta(&self, index: usize) -> I64Vec3 {
-        let Neighbors { torus, columns, .. } = self.neighbors;
-        unfold(torus, columns.positions[index].quanta, columns.windings[index]).into()
+    /// The atom's position in fixed-point units, with its image flags applied.
+    fn unwrapped_position(&self, index: usize) -> I64Vec3 {
+        let MdNeighborList { cell_grid, columns, .. } = self.neighbors;
+        unwrap_fixed(cell_grid, columns.positions[index].fixed, columns.images[index]).into()
     }
 
     fn indices(&self) -> rayon::range::Iter<usize> {
-        (0..self.neighbors.anchors.len()).into_par_iter()
+        (0..self.neighbors.reference_positions.len()).into_par_iter()
     }
 
-    /// Lets each atom of the first set add to the sums.
+    /// Calls `add(index, sums)` for each atom of the first species mask, and returns the `length` sums.
     fn sum(&self, length: usize, add: impl Fn(usize, &mut [f64]) + Sync) -> Vec<f64> {
-        let chunk = CHUNK.max(self.neighbors.anchors.len() / 1024);
+        let chunk = CHUNK.max(self.neighbors.reference_positions.len() / 1024);
         let chunks = self.indices().fold_chunks_with(chunk, vec![0.0; length], |mut sums, index| {
             if self.is_in(0, index) {
                 add(index, &mut sums);
@@ -115,15 +125,17 @@ impl Atoms<'_> {
         (0..length).map(|k| chunks.iter().map(|chunk| chunk[k]).sum()).collect()
     }
 
-    fn sum_mobile<const N: usize>(&self, parts: impl Fn(usize) -> [f64; N] + Sync) -> Vec<f64> {
+    /// Sums `terms` over the atoms of the first species mask that are not frozen.
+    fn sum_mobile<const N: usize>(&self, terms: impl Fn(usize) -> [f64; N] + Sync) -> Vec<f64> {
         self.sum(N, |index, sums| {
             if self.is_mobile(index) {
-                sums.iter_mut().zip(parts(index)).for_each(|(sum, part)| *sum += part);
+                sums.iter_mut().zip(terms(index)).for_each(|(sum, part)| *sum += part);
             }
         })
     }
 
-    /// Clusters are trees in which each atom points to a lower index.
+    /// The histogram of cluster sizes, followed by the largest size. Clusters are found by a lock-free
+    /// union-find, in which each atom points to a parent of lower index.
     fn count_clusters(&self) -> Vec<f64> {
         let [parents, sizes] =
             [NONE, 0].map(|start| self.indices().map(|_| AtomicU32::new(start)).collect::<Vec<_>>());
@@ -143,14 +155,14 @@ impl Atoms<'_> {
         };
         let members = || self.indices().with_min_len(CHUNK).filter(|&index| self.is_in(0, index));
         members().for_each(|index| {
-            self.neighbors.visit_within(self.inquiry, index, |other, _| {
+            self.neighbors.visit_within(self.params, index, |other, _| {
                 if other < index && self.is_in(0, other) {
                     join(index, other);
                 }
             });
         });
         members().for_each(|index| _ = sizes[root_of(index)].fetch_add(1, Relaxed));
-        let (bins, mut counts) = (self.inquiry.bins as usize, vec![0.0; self.inquiry.bins as usize + 1]);
+        let (bins, mut counts) = (self.params.bins as usize, vec![0.0; self.params.bins as usize + 1]);
         for size in sizes.into_iter().map(AtomicU32::into_inner).filter(|&size| size > 0) {
             counts[(size as usize).min(bins) - 1] += 1.0;
             counts[bins] = f64::max(counts[bins], size.into());

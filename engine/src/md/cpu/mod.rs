@@ -1,206 +1,264 @@
-//! Molecular dynamics on the CPU: rayon over tiles, SIMD over each particle's neighbors.
+//! The CPU back end of molecular dynamics: threads take tiles, and SIMD lanes take an atom's neighbors.
 //!
-//! Tiles do not depend on the number of threads, and their sums are added in order.
+//! The formulas are in `md/forces`, `md/constraints` and `md/integrate`; this module walks them. Tiles do
+//! not depend on the number of threads, and their sums are added in order, so neither do the results.
 
 mod analysis;
-mod bunch;
-mod field;
-mod law;
-mod molecules;
-mod pass;
-mod sweep;
-mod verlet;
+mod force_pass;
+pub(crate) mod molecules;
+pub(crate) mod tile_pass;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use fearless_simd::{Level, dispatch};
 use glam::Vec3A;
-use meniscus_kernels::layout::inquiry::{Inquiry, Question};
+use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::{
-    Columns, Descent, Draw, Fault, Forces, Laps, Listing, Motion, PairLaw, Pending, Position, Progress,
-    Stretch, Torus, Totals, Velocity,
+    BoxScaling, CellGrid, Fault, ForceParams, IntegratorParams, MinimizerStep, PairStyle, ParticleColumns,
+    PendingUpdate, Position, SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-pub(super) use self::molecules::Spline;
-use self::molecules::{Groups, Molecules, Task};
-use self::pass::Workspace;
-use self::sweep::Sweep;
-use self::verlet::{Findings, Verlet, capped};
-use super::bath::couple;
-use super::stepper::Stepper;
-use crate::neighbor::{Neighbors, PerThread, Scattered};
-use crate::solver::Halt;
-use crate::space::Crowding;
+use self::molecules::{CpuMolecules, Rattle, RattleTask};
+use super::backend::MdBackend;
+use super::integrate::thermostat::apply_thermostat;
+use super::integrate::verlet::{MdReductions, Verlet, capped};
+use crate::api::solver::Halt;
+use crate::neighbor::{DisjointSlice, MdNeighborList, PerThread};
+use crate::space::Occupancy;
+use force_pass::ForcePass;
+use tile_pass::TileScratch;
 
-/// With more neighbors than this, charged atoms share their lists.
+pub(super) use self::molecules::BSpline;
+
+/// A charged system with more neighbors per atom than this uses cluster lists instead of per-atom lists.
 const LONG_LIST: f64 = 100.0;
 
-pub(crate) struct CpuStepper {
+pub(crate) struct CpuMd {
     pool: Arc<ThreadPool>,
-    state: State,
-    marks: Vec<[i64; 3]>,
+    state: CpuMdState,
+    /// See [`MdBackend::msd_origins`].
+    msd_origins: Vec<[i64; 3]>,
 }
 
-struct State {
-    neighbors: Neighbors,
-    forces: Forces,
-    molecules: Option<Molecules>,
-    workspaces: PerThread<Workspace>,
-    /// By tile, or by chunk of atoms.
-    findings: Vec<Findings>,
+/// The part of [`CpuMd`] that a step works on inside the thread pool.
+struct CpuMdState {
+    neighbors: MdNeighborList,
+    forces: ForceParams,
+    /// `None` if the system has neither bonds nor charges.
+    molecules: Option<CpuMolecules>,
+    workspaces: PerThread<TileScratch>,
+    /// Scratch space for the partial sums of each tile, or of each chunk of atoms.
+    reductions: Vec<MdReductions>,
 }
 
-impl CpuStepper {
+impl CpuMd {
     pub(crate) fn new(
         pool: Arc<ThreadPool>,
-        torus: Torus,
-        crowding: Crowding,
-        mut forces: Forces,
-        columns: Columns,
+        cell_grid: CellGrid,
+        occupancy: Occupancy,
+        mut forces: ForceParams,
+        columns: ParticleColumns,
     ) -> Self {
-        // Larger tiles stage fewer particles for each of their own; smaller ones share out better.
+        // Larger tiles stage fewer halo atoms per owned atom; smaller ones balance better over the threads.
         let target = (columns.positions.len() / 16).clamp(128, 512) as u32;
-        let shape = crowding.tile_shape(torus.dimensions, target);
-        let is_charged = forces.wiring.as_ref().is_some_and(|wiring| wiring.coulomb.is_some());
-        let is_bunched =
-            is_charged && matches!(forces.law, PairLaw::Mixed(_)) && crowding.neighbors > LONG_LIST;
-        let state = pool.install(|| State {
-            neighbors: Neighbors::new(torus, shape, columns, is_bunched),
-            molecules: forces.wiring.take().map(Molecules::new),
+        let shape = occupancy.tile_shape(cell_grid.dimensions, target);
+        let is_charged = forces.bonded.as_ref().is_some_and(|tables| tables.coulomb.is_some());
+        let uses_clusters =
+            is_charged && matches!(forces.pair_style, PairStyle::Mixed(_)) && occupancy.neighbors > LONG_LIST;
+        let state = pool.install(|| CpuMdState {
+            neighbors: MdNeighborList::new(cell_grid, shape, columns, uses_clusters),
+            molecules: forces.bonded.take().map(CpuMolecules::new),
             forces,
             workspaces: PerThread::new(),
-            findings: Vec::new(),
+            reductions: Vec::new(),
         });
-        Self { pool, state, marks: Vec::new() }
+        Self { pool, state, msd_origins: Vec::new() }
     }
 }
 
-impl State {
-    /// Rebuilds the lists if they are stale.
-    fn refresh(&mut self) -> Result<(), Fault> {
+impl CpuMdState {
+    /// Rebuilds the neighbor lists if they are stale, and removes the exclusions from the new ones.
+    fn refresh_lists(&mut self) -> Result<(), Fault> {
         let is_stale = self.neighbors.stale;
         self.neighbors.refresh()?;
         if let Some(molecules) = self.molecules.as_mut().filter(|_| is_stale) {
-            let lap = &mut Instant::now();
-            molecules.directory.refresh(&mut self.neighbors);
-            self.neighbors.laps.end(Laps::LISTS, lap);
+            let phase_start = &mut Instant::now();
+            molecules.lookup.refresh_and_exclude(&mut self.neighbors);
+            self.neighbors.timings.end_phase(Timings::LISTS, phase_start);
         }
         Ok(())
     }
 
-    fn step(&mut self, motion: &Motion, draw: Draw, progress: &mut Progress) -> Result<(), Fault> {
-        self.refresh()?;
-        let found = self.pass::<false>(motion, draw, progress);
-        if let Some(id) = found.culprit {
-            // The old positions stand; taking back the kick gives their velocities.
-            progress.pending = Pending { kick: -motion.dt / 2.0, ..Pending::default() };
+    fn step(
+        &mut self,
+        integrator: &IntegratorParams,
+        thermostat_draw: ThermostatDraw,
+        step_state: &mut StepState,
+    ) -> Result<(), Fault> {
+        self.refresh_lists()?;
+        let reduced = self.step_or_measure::<false>(integrator, thermostat_draw, step_state);
+        if let Some(id) = reduced.unstable_id {
+            // The old positions are kept. A pending half kick backward recovers the velocities that go with
+            // them.
+            step_state.pending = PendingUpdate { kick: -integrator.dt / 2.0, ..PendingUpdate::default() };
             return Err(Fault::Unstable { id });
         }
-        self.take_moves(&found);
-        progress.pending = Pending { kick: motion.dt / 2.0, ..Pending::default() };
-        if motion.bath.is_global() {
-            couple(&motion.bath, draw, &found.step, motion.dt.into(), progress);
+        self.commit_positions(&reduced);
+        step_state.pending = PendingUpdate { kick: integrator.dt / 2.0, ..PendingUpdate::default() };
+        if integrator.thermostat.is_global() {
+            apply_thermostat(
+                &integrator.thermostat,
+                thermostat_draw,
+                &reduced.step,
+                integrator.dt.into(),
+                step_state,
+            );
         }
-        progress.step += 1;
+        step_state.step += 1;
         Ok(())
     }
 
-    fn take_moves(&mut self, found: &Findings) {
+    /// Makes the new positions, which a pass wrote to the spare column, the current ones.
+    fn commit_positions(&mut self, reduced: &MdReductions) {
         std::mem::swap(&mut self.neighbors.columns.positions, &mut self.neighbors.spare);
-        self.neighbors.stale = found.moved_far;
+        self.neighbors.stale = reduced.needs_rebuild;
     }
 
-    /// A step or a measurement.
-    fn pass<const MEASURED: bool>(&mut self, motion: &Motion, draw: Draw, progress: &Progress) -> Findings {
-        let Self { neighbors, forces, molecules, workspaces, findings } = self;
-        let mut sweep = Sweep::<MEASURED> {
+    /// Computes all forces. Then, with `MEASURED`, sums the totals and leaves the forces in the spare column;
+    /// without it, integrates one step and leaves the new positions there.
+    fn step_or_measure<const MEASURED: bool>(
+        &mut self,
+        integrator: &IntegratorParams,
+        thermostat_draw: ThermostatDraw,
+        step_state: &StepState,
+    ) -> MdReductions {
+        let Self { neighbors, forces, molecules, workspaces, reductions } = self;
+        let mut force_pass = ForcePass::<MEASURED> {
             neighbors,
             forces,
             molecules: molecules.as_mut(),
-            moment: (motion, progress, draw),
+            step_inputs: (integrator, step_state, thermostat_draw),
             workspaces,
-            findings,
-            all: Findings::default(),
+            reductions,
+            total: MdReductions::default(),
         };
-        sweep.run();
-        let mut all = sweep.all;
+        force_pass.run();
+        let mut all = force_pass.total;
         if self.molecules.is_some() {
-            let (task, lap) = (if MEASURED { Task::Measure } else { Task::Step }, &mut Instant::now());
-            self.move_groups(task, (motion, progress, draw));
-            all.add_all(&self.findings);
-            self.neighbors.laps.end(if MEASURED { Laps::MEASURING } else { Laps::MOVING }, lap);
+            let (task, phase_start) =
+                (if MEASURED { RattleTask::Measure } else { RattleTask::Step }, &mut Instant::now());
+            self.integrate_clusters(task, (integrator, step_state, thermostat_draw));
+            all.add_all(&self.reductions);
+            self.neighbors
+                .timings
+                .end_phase(if MEASURED { Timings::MEASURING } else { Timings::MOVING }, phase_start);
         }
         all
     }
 
-    /// Leaves its findings.
-    fn move_groups(&mut self, task: Task, (motion, progress, draw): (&Motion, &Progress, Draw)) {
-        let (Neighbors { torus, columns, spare, anchors, .. }, Some(molecules)) =
+    /// Runs `task` on every constraint cluster and unconstrained atom, and leaves the partial sums in
+    /// `self.reductions`. Does nothing in a system without bonds or charges.
+    fn integrate_clusters(
+        &mut self,
+        task: RattleTask,
+        (integrator, step_state, thermostat_draw): (&IntegratorParams, &StepState, ThermostatDraw),
+    ) {
+        let (MdNeighborList { cell_grid, columns, spare, reference_positions, .. }, Some(molecules)) =
             (&mut self.neighbors, &self.molecules)
         else {
             return;
         };
-        let groups = Groups {
+        let rattle = Rattle {
             molecules,
-            places: molecules.places(torus, &columns.positions, &columns.windings),
+            coordinates: molecules.coordinates(cell_grid, &columns.positions, &columns.images),
             forces: &self.forces,
-            verlet: Verlet { torus, motion, progress, draw },
-            anchors,
-            velocities: Scattered::new(&mut columns.velocities),
-            spare: Scattered::new(spare),
+            verlet: Verlet { cell_grid, integrator, step_state, thermostat_draw },
+            reference_positions,
+            velocities: DisjointSlice::new(&mut columns.velocities),
+            spare: DisjointSlice::new(spare),
         };
-        groups.run(task, &mut self.findings);
+        rattle.run(task, &mut self.reductions);
     }
 
-    fn descend_as_molecules(&mut self, motion: &Motion, descent: &Descent) -> Result<(), Fault> {
-        let mut found = Findings::default();
-        self.move_groups(Task::Descend(*descent), (motion, &Progress::default(), Draw::default()));
-        found.add_all(&self.findings);
-        found.culprit.map_or(Ok(()), |id| Err(Fault::Unstable { id })).map(|()| self.take_moves(&found))
+    /// One step of the minimizer in a system with bonds or charges, along the forces that `measure` left.
+    fn minimize_molecules(
+        &mut self,
+        integrator: &IntegratorParams,
+        minimizer_step: &MinimizerStep,
+    ) -> Result<(), Fault> {
+        let mut reduced = MdReductions::default();
+        self.integrate_clusters(
+            RattleTask::Minimize(*minimizer_step),
+            (integrator, &StepState::default(), ThermostatDraw::default()),
+        );
+        reduced.add_all(&self.reductions);
+        reduced
+            .unstable_id
+            .map_or(Ok(()), |id| Err(Fault::Unstable { id }))
+            .map(|()| self.commit_positions(&reduced))
     }
 }
 
-impl Stepper for CpuStepper {
-    fn advance(&mut self, motion: &Motion, draws: &[Draw], progress: &mut Progress) -> Result<(), Halt> {
-        Ok(self
-            .pool
-            .install(|| draws.iter().try_for_each(|&draw| self.state.step(motion, draw, progress)))?)
+impl MdBackend for CpuMd {
+    fn advance(
+        &mut self,
+        integrator: &IntegratorParams,
+        thermostat_draws: &[ThermostatDraw],
+        step_state: &mut StepState,
+    ) -> Result<(), Halt> {
+        Ok(self.pool.install(|| {
+            thermostat_draws
+                .iter()
+                .try_for_each(|&thermostat_draw| self.state.step(integrator, thermostat_draw, step_state))
+        })?)
     }
 
-    fn measure(&mut self, motion: &Motion, progress: &Progress) -> Result<Totals, Halt> {
+    fn measure(&mut self, integrator: &IntegratorParams, step_state: &StepState) -> Result<Totals, Halt> {
         self.pool.install(|| {
-            self.state.refresh()?;
-            let found = self.state.pass::<true>(motion, Draw::default(), progress);
-            found.culprit.map_or(Ok(found.totals), |id| Err(Fault::Unstable { id }.into()))
+            self.state.refresh_lists()?;
+            let reduced =
+                self.state.step_or_measure::<true>(integrator, ThermostatDraw::default(), step_state);
+            reduced.unstable_id.map_or(Ok(reduced.totals), |id| Err(Fault::Unstable { id }.into()))
         })
     }
 
-    fn descend(&mut self, motion: &Motion, descent: &Descent) -> Result<(), Halt> {
+    fn minimize_step(
+        &mut self,
+        integrator: &IntegratorParams,
+        minimizer_step: &MinimizerStep,
+    ) -> Result<(), Halt> {
         if self.state.molecules.is_some() {
-            return Ok(self.pool.install(|| self.state.descend_as_molecules(motion, descent))?);
+            return Ok(self.pool.install(|| self.state.minimize_molecules(integrator, minimizer_step))?);
         }
-        let Neighbors { torus, columns, spare, anchors, stale, .. } = &mut self.state.neighbors;
-        let verlet = Verlet { torus, motion, progress: &Progress::default(), draw: Draw::default() };
+        let MdNeighborList { cell_grid, columns, spare, reference_positions, stale, .. } =
+            &mut self.state.neighbors;
+        let verlet = Verlet {
+            cell_grid,
+            integrator,
+            step_state: &StepState::default(),
+            thermostat_draw: ThermostatDraw::default(),
+        };
         let (level, forces): (_, &[[f32; 4]]) = (Level::new(), bytemuck::cast_slice(spare));
-        let particles = (&mut columns.positions, &mut columns.velocities, forces, &*anchors).into_par_iter();
+        let particles =
+            (&mut columns.positions, &mut columns.velocities, forces, &*reference_positions).into_par_iter();
         let moved = particles.with_min_len(4096).filter(|particle| !particle.0.is_frozen()).map(
-            |(position, stored, force, &anchor)| {
-                let pull = capped(Vec3A::from_slice(force), motion.force_cap).0;
-                let velocity = Vec3A::from(stored.value) * descent.keep + pull * descent.push;
-                let velocity = capped(velocity, descent.max_speed).0;
+            |(position, stored, force, &reference)| {
+                let capped_force = capped(Vec3A::from_slice(force), integrator.force_cap).0;
+                let velocity = Vec3A::from(stored.value) * minimizer_step.velocity_factor + capped_force * minimizer_step.force_factor;
+                let velocity = capped(velocity, minimizer_step.max_speed).0;
                 stored.value = velocity.into();
-                dispatch!(level, simd => verlet.displace(simd, position, anchor, velocity * descent.dt))
+                dispatch!(level, simd => verlet.displace(simd, position, reference, velocity * minimizer_step.dt))
             },
         );
         *stale = self.pool.install(|| moved.reduce(|| false, |a, b| a | b));
         Ok(())
     }
 
-    fn inspect(&self, look: &mut dyn FnMut(&Columns, &[[f32; 4]])) -> Result<(), Halt> {
-        look(&self.state.neighbors.columns, bytemuck::cast_slice(&self.state.neighbors.spare));
+    fn inspect(&self, visit: &mut dyn FnMut(&ParticleColumns, &[[f32; 4]])) -> Result<(), Halt> {
+        visit(&self.state.neighbors.columns, bytemuck::cast_slice(&self.state.neighbors.spare));
         Ok(())
     }
 
@@ -209,63 +267,68 @@ impl Stepper for CpuStepper {
         Ok(())
     }
 
-    fn edit_positions(&mut self, change: &mut dyn FnMut(&mut Columns)) -> Result<(), Halt> {
+    fn edit_positions(&mut self, change: &mut dyn FnMut(&mut ParticleColumns)) -> Result<(), Halt> {
         change(&mut self.state.neighbors.columns);
         self.state.neighbors.stale = true;
         Ok(())
     }
 
-    fn ask(&mut self, question: Question, inquiry: &Inquiry) -> Result<Vec<f64>, Halt> {
-        let (neighbors, lap) = (&mut self.state.neighbors, &mut Instant::now());
-        let directory = self.state.molecules.as_ref().map(|molecules| &molecules.directory);
-        let answer =
-            self.pool.install(|| analysis::answer(neighbors, directory, &mut self.marks, question, inquiry));
-        neighbors.laps.end("analysis", lap);
-        Ok(answer)
+    fn run_query(&mut self, query: AnalysisQuery, params: &AnalysisParams) -> Result<Vec<f64>, Halt> {
+        let (neighbors, phase_start) = (&mut self.state.neighbors, &mut Instant::now());
+        let lookup = self.state.molecules.as_ref().map(|molecules| &molecules.lookup);
+        let result = self
+            .pool
+            .install(|| analysis::run_query(neighbors, lookup, &mut self.msd_origins, query, params));
+        neighbors.timings.end_phase("analysis", phase_start);
+        Ok(result)
     }
 
-    fn marks(&self) -> Result<Vec<[i64; 3]>, Halt> {
-        Ok(self.marks.clone())
+    fn msd_origins(&self) -> Result<Vec<[i64; 3]>, Halt> {
+        Ok(self.msd_origins.clone())
     }
 
-    fn set_marks(&mut self, marks: &[[i64; 3]]) -> Result<(), Halt> {
-        self.marks = marks.into();
+    fn set_msd_origins(&mut self, msd_origins: &[[i64; 3]]) -> Result<(), Halt> {
+        self.msd_origins = msd_origins.into();
         Ok(())
     }
 
-    fn listing(&self) -> Result<Listing, Halt> {
-        Ok(self.state.neighbors.listing())
+    fn saved_lists(&self) -> Result<SavedLists, Halt> {
+        Ok(self.state.neighbors.saved_state())
     }
 
-    fn relist(&mut self, listing: &Listing, positions: &[Position]) -> Result<(), Halt> {
-        self.state.neighbors.shape_as(listing);
-        self.pool.install(|| self.state.refresh())?;
+    fn restore_lists(&mut self, saved_lists: &SavedLists, positions: &[Position]) -> Result<(), Halt> {
+        self.state.neighbors.restore_tile_shape(saved_lists);
+        self.pool.install(|| self.state.refresh_lists())?;
         self.state.neighbors.columns.positions.copy_from_slice(positions);
         Ok(())
     }
 
-    fn stretch(&mut self, stretch: &Stretch) -> Result<(), Halt> {
-        let State { neighbors, forces, molecules, .. } = &mut self.state;
-        if let Some((ewald, mesh)) =
-            molecules.as_mut().and_then(|molecules| molecules.ewald.as_mut()).zip(stretch.mesh)
+    fn scale_box(&mut self, scale_box: &BoxScaling) -> Result<(), Halt> {
+        let CpuMdState { neighbors, forces, molecules, .. } = &mut self.state;
+        if let Some((pme, pme_grid)) =
+            molecules.as_mut().and_then(|molecules| molecules.pme.as_mut()).zip(scale_box.pme_grid)
         {
-            ewald.stretch(mesh);
+            pme.set_pme_grid(pme_grid);
         }
-        (neighbors.torus, neighbors.stale, forces.field.quantum) = (stretch.torus, true, stretch.quantum);
-        let (stored, slowing) = (neighbors.columns.velocities.par_iter_mut(), Vec3A::from(stretch.slowing));
+        (neighbors.cell_grid, neighbors.stale, forces.external.fixed_point_unit) =
+            (scale_box.cell_grid, true, scale_box.fixed_point_unit);
+        let (stored, velocity_scale) =
+            (neighbors.columns.velocities.par_iter_mut(), Vec3A::from(scale_box.velocity_scale));
         self.pool.install(|| {
-            stored.with_min_len(4096).for_each(|own| own.value = (Vec3A::from(own.value) * slowing).into())
+            stored
+                .with_min_len(4096)
+                .for_each(|own| own.value = (Vec3A::from(own.value) * velocity_scale).into())
         });
         Ok(())
     }
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {
-        self.state.forces.field.gravity = gravity;
+        self.state.forces.external.gravity = gravity;
         Ok(())
     }
 
-    fn take_laps(&mut self) -> Laps {
-        std::mem::take(&mut self.state.neighbors.laps)
+    fn take_timings(&mut self) -> Timings {
+        std::mem::take(&mut self.state.neighbors.timings)
     }
 
     fn rebuilds(&self) -> u64 {

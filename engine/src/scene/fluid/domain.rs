@@ -3,28 +3,38 @@
 use glam::{DMat3, DVec3};
 
 use super::motion;
+use crate::base::units::QuantityKind;
+use crate::bodies::motion::PrescribedMotion;
 use crate::scene::boundary;
 use crate::scene::reader::{Entry, Section};
-use crate::space::{Domain, SIDES, Side};
-use crate::sph::motion::Motion;
-use crate::units::Kind;
+use crate::space::{BoundaryKind, Domain, SIDES};
 
-const CHOICES: [(&str, Side); 4] =
-    [("wall", Side::Wall), ("slip_wall", Side::SlipWall), ("open", Side::Open), ("periodic", Side::Periodic)];
+const BOUNDARY_CHOICES: [(&str, BoundaryKind); 4] = [
+    ("wall", BoundaryKind::Wall),
+    ("slip_wall", BoundaryKind::SlipWall),
+    ("open", BoundaryKind::Open),
+    ("periodic", BoundaryKind::Periodic),
+];
 
-/// The box, how its walls slide, and how it moves. Also settles the number of dimensions.
-pub(super) fn read(root: &Section) -> Option<(Domain, [DVec3; 6], Option<Motion>)> {
+/// Also sets the reader's number of dimensions, so it must run before any vector is read.
+pub(super) fn read(root: &Section) -> Option<(Domain, [DVec3; 6], Option<PrescribedMotion>)> {
     let section = root.section("box", &["size", "origin", "boundary", "wall_velocity", "motion"]);
-    let size = section.need("size", "give two or three lengths, such as [2, 1, 1]")?;
+    let size = section.require("size", "give two or three lengths, such as [2, 1, 1]")?;
     let dimensions = if size.list()?.len() == 2 { 2 } else { 3 };
     root.reader.dimensions.set(dimensions);
-    let (size, origin) =
-        (size.components(Entry::length), section.optional("origin", |origin| origin.vector(Kind::LENGTH)));
+    let (size, origin) = (
+        size.components(Entry::length),
+        section.optional("origin", |origin| origin.vector(QuantityKind::LENGTH)),
+    );
     let sides = section
-        .optional("boundary", |entry| boundary::read(entry, dimensions, &CHOICES))?
+        .optional("boundary", |entry| boundary::read(entry, dimensions, &BOUNDARY_CHOICES))?
         .unwrap_or_default();
     let sides = std::array::from_fn(|axis| {
-        if axis < dimensions { sides[axis].unwrap_or([Side::Wall; 2]) } else { [Side::Open; 2] }
+        if axis < dimensions {
+            sides[axis].unwrap_or([BoundaryKind::Wall; 2])
+        } else {
+            [BoundaryKind::Open; 2]
+        }
     });
     let size = if dimensions == 2 { size?.with_z(1.0) } else { size? };
     let domain =
@@ -32,19 +42,19 @@ pub(super) fn read(root: &Section) -> Option<(Domain, [DVec3; 6], Option<Motion>
 
     let sliding = section.section("wall_velocity", &SIDES[..2 * dimensions]);
     let velocities = std::array::from_fn::<_, 6, _>(|side| {
-        sliding.optional(SIDES[side], |entry| match entry.vector(Kind::VELOCITY)? {
-            _ if sides[side / 2][side % 2] != Side::Wall => entry
-                .wrong("only a side that is a \"wall\" can drag the fluid along", "change `box.boundary`"),
-            velocity if velocity[side / 2] != 0.0 => entry.wrong(
+        sliding.optional(SIDES[side], |entry| match entry.vector(QuantityKind::VELOCITY)? {
+            _ if sides[side / 2][side % 2] != BoundaryKind::Wall => entry
+                .reject("only a side that is a \"wall\" can drag the fluid along", "change `box.boundary`"),
+            velocity if velocity[side / 2] != 0.0 => entry.reject(
                 "a wall can slide only in its own plane",
                 "for a piston, use a [[solid]] with a `motion`",
             ),
             velocity => Some(velocity),
         })
     });
-    let motion = section.optional("motion", |entry| match motion::read(entry, domain.middle())? {
-        motion if motion.turns() && domain.narrowest().is_some() => {
-            entry.wrong("a box with periodic sides cannot turn", "close its sides, or tilt `gravity`")
+    let motion = section.optional("motion", |entry| match motion::read(entry, domain.center())? {
+        motion if motion.rotates() && domain.narrowest_periodic().is_some() => {
+            entry.reject("a box with periodic sides cannot turn", "close its sides, or tilt `gravity`")
         }
         motion => Some(motion),
     });

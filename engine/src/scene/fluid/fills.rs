@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use crate::formula::Formula;
+use crate::base::formula::Formula;
+use crate::base::text::{counted, quoted};
+use crate::base::units::{Quantity, QuantityKind};
 use crate::scene::reader::{Entry, Sign};
 use crate::scene::regions;
 use crate::space::{AXES, Region};
-use crate::sph::model::{Field, Fill};
-use crate::units::{Kind, Quantity};
-use crate::words::{counted, quoted};
+use crate::sph::model::{FluidFill, ScalarField};
 
-pub(super) fn read(entry: &Entry) -> Option<Fill> {
+pub(super) fn read(entry: &Entry) -> Option<FluidFill> {
     let (section, dimensions) =
         (entry.section(&["region", "velocity", "pressure", "dye"])?, entry.reader.dimensions.get());
     let region = section.optional("region", regions::read);
     let velocity = section.optional("velocity", |entry| {
-        match entry.each(3, |component| read_field(component, Kind::VELOCITY))? {
+        match entry.map_items(3, |component| read_field(component, QuantityKind::VELOCITY))? {
             fields if fields.len() == dimensions => Some(fields),
-            fields => entry.wrong(
+            fields => entry.reject(
                 format!(
                     "`velocity` has {}, and the box has {dimensions} dimensions",
                     counted(fields.len() as u64, "component")
@@ -26,10 +26,10 @@ pub(super) fn read(entry: &Entry) -> Option<Fill> {
             ),
         }
     });
-    let [pressure, dye] = [("pressure", Kind::PRESSURE), ("dye", Kind::NUMBER)]
+    let [pressure, dye] = [("pressure", QuantityKind::PRESSURE), ("dye", QuantityKind::NUMBER)]
         .map(|(name, kind)| section.optional(name, |entry| read_field(entry, kind)));
-    let (velocity, zero) = (velocity?.unwrap_or_default(), || Field::Uniform(0.0));
-    Some(Fill {
+    let (velocity, zero) = (velocity?.unwrap_or_default(), || ScalarField::Uniform(0.0));
+    Some(FluidFill {
         key: section.key,
         region: region?.unwrap_or(Region::EVERYWHERE),
         velocity: std::array::from_fn(|axis| velocity.get(axis).cloned().unwrap_or_else(zero)),
@@ -38,15 +38,15 @@ pub(super) fn read(entry: &Entry) -> Option<Fill> {
     })
 }
 
-/// A quantity, or a formula in x, y and z.
-fn read_field(entry: &Entry, kind: Kind) -> Option<Field> {
+/// Reads an initial field: a constant, or a formula in x, y and z.
+fn read_field(entry: &Entry, kind: QuantityKind) -> Option<ScalarField> {
     let Some(text) = entry.as_text().filter(|text| Quantity::parse(text).is_err()) else {
-        return entry.quantity(kind, Sign::Any).map(Field::Uniform);
+        return entry.quantity(kind, Sign::Any).map(ScalarField::Uniform);
     };
-    let formula = entry.accept(Formula::parse(text))?;
+    let formula = entry.ok_or_reject(Formula::parse(text))?;
     let axis = |name: &String| {
         let unknown = || {
-            entry.wrong(
+            entry.reject(
                 format!("the formula uses {}, which has no value", quoted(name)),
                 "it may use x, y and z, in metres",
             )
@@ -54,5 +54,5 @@ fn read_field(entry: &Entry, kind: Kind) -> Option<Field> {
         AXES.iter().position(|axis| axis == name).or_else(unknown)
     };
     let axes = formula.parameters.iter().map(axis).collect::<Option<_>>()?;
-    Some(Field::Formula(Arc::new(formula), axes))
+    Some(ScalarField::Formula(Arc::new(formula), axes))
 }

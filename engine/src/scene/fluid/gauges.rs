@@ -1,46 +1,46 @@
-//! Reads `[gauge]`.
+//! Reads `[gauge]`: probes of surface height, pressure and velocity, and of the force on or pose of a solid.
 
 use glam::DVec3;
 
+use crate::base::text::{quoted, suggestion};
+use crate::base::units::QuantityKind;
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::space::{Domain, SIDES};
 use crate::sph::COLUMNS;
 use crate::sph::model::Gauge;
-use crate::units::Kind;
-use crate::words::{quoted, suggestion};
 
 const KINDS: [&str; 5] = ["height", "pressure", "velocity", "force", "pose"];
 const MAX_GAUGES: usize = 1000;
 
-/// `names` are the solids'.
-pub(super) fn read(root: &Section, domain: &Domain, names: &[String]) -> Option<Vec<(String, Gauge)>> {
+/// `solid_names` has the name of each solid, or an empty string for an unnamed one.
+pub(super) fn read(root: &Section, domain: &Domain, solid_names: &[String]) -> Option<Vec<(String, Gauge)>> {
     let Some(table) = root.optional("gauge", Entry::table)? else { return Some(Vec::new()) };
     if table.entries().count() > MAX_GAUGES {
-        return root.get("gauge")?.wrong("there are too many gauges", format!("use at most {MAX_GAUGES}"));
+        return root.get("gauge")?.reject("there are too many gauges", format!("use at most {MAX_GAUGES}"));
     }
     let named = |(name, entry): (&str, Entry)| {
-        // The name heads a column, where a comma, a quote or a leading sign would mean something else.
-        // A sweep's table has the columns of `thermo.csv` beside the gauges.
+        // The name becomes a CSV column header, where a comma, a quote or a leading sign has a meaning.
+        // It must differ from the columns of `thermo.csv`, because a sweep's table holds both.
         if !name.starts_with(char::is_alphanumeric)
             || !name.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c))
             || name == "time"
             || COLUMNS.contains(&name)
         {
-            entry.unwanted(
+            entry.reject_key(
                 format!("{} cannot name a gauge", quoted(name)),
                 "use letters, digits, spaces, _ and -, starting with a letter or digit, and no column of thermo.csv",
             );
         }
-        Some((name.to_string(), read_gauge(&entry, domain, names)?))
+        Some((name.to_string(), read_gauge(&entry, domain, solid_names)?))
     };
     table.entries().map(named).collect::<Vec<_>>().into_iter().collect()
 }
 
-fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge> {
+fn read_gauge(entry: &Entry, domain: &Domain, solid_names: &[String]) -> Option<Gauge> {
     let section = entry.section(&[&KINDS[..], &["response"]].concat())?;
-    let Some((kind, entry)) = section.either(&KINDS) else {
+    let Some((kind, entry)) = section.at_most_one_of(&KINDS) else {
         return if section.entries().all(|entry| entry.0 == "response") {
-            entry.wrong(
+            entry.reject(
                 "this gauge measures nothing",
                 "give it `height`, `pressure`, `velocity`, `force` or `pose`",
             )
@@ -53,10 +53,10 @@ fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge>
     }
     match kind {
         "height" => {
-            let read = |coordinate: &Entry| coordinate.quantity(Kind::LENGTH, Sign::Any);
-            let level = if entry.is_list() { entry.each(3, read)? } else { vec![read(&entry)?] };
+            let read = |coordinate: &Entry| coordinate.quantity(QuantityKind::LENGTH, Sign::Any);
+            let level = if entry.is_list() { entry.map_items(3, read)? } else { vec![read(&entry)?] };
             if level.len() != domain.dimensions - 1 {
-                return entry.wrong(
+                return entry.reject(
                     "a height gauge stands at a place on the floor",
                     if domain.dimensions == 3 { "give x and y" } else { "give x alone" },
                 );
@@ -66,12 +66,13 @@ fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge>
             check_inside(&entry, domain, point).map(Gauge::Height)
         }
         "pressure" => {
-            let response = section.optional("response", |time| time.quantity(Kind::TIME, Sign::NotNegative));
+            let response =
+                section.optional("response", |time| time.quantity(QuantityKind::TIME, Sign::NotNegative));
             Some(Gauge::Pressure(read_inside(entry, domain)?, response?))
         }
         "velocity" => read_inside(entry, domain).map(Gauge::Velocity),
         "force" | "pose" => {
-            let solids = names
+            let solids = solid_names
                 .iter()
                 .enumerate()
                 .filter(|(_, name)| !name.is_empty())
@@ -85,11 +86,15 @@ fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge>
             match known.iter().find(|known| known.0 == wanted) {
                 Some((_, objects)) if kind == "force" => Some(Gauge::Force(objects.clone())),
                 Some((_, objects)) => Some(Gauge::Pose(objects.start)),
-                None if kind == "force" && SIDES.contains(&wanted) => entry
-                    .wrong(format!("{wanted} is not a wall, so it bears no force"), "name a wall or a solid"),
-                None if known.is_empty() => entry
-                    .wrong(format!("there is no solid {}", quoted(wanted)), "give the [[solid]] that `name`"),
-                None => entry.wrong(
+                None if kind == "force" && SIDES.contains(&wanted) => entry.reject(
+                    format!("{wanted} is not a wall, so it bears no force"),
+                    "name a wall or a solid",
+                ),
+                None if known.is_empty() => entry.reject(
+                    format!("there is no solid {}", quoted(wanted)),
+                    "give the [[solid]] that `name`",
+                ),
+                None => entry.reject(
                     format!("there is no solid {}", quoted(wanted)),
                     suggestion(wanted, &known.iter().map(|known| known.0).collect::<Vec<_>>()),
                 ),
@@ -99,9 +104,9 @@ fn read_gauge(entry: &Entry, domain: &Domain, names: &[String]) -> Option<Gauge>
     }
 }
 
-/// A point in the box or on its sides.
+/// Reads a point that must lie in the box or on its boundary.
 pub(super) fn read_inside(entry: Entry, domain: &Domain) -> Option<DVec3> {
-    check_inside(&entry, domain, entry.vector(Kind::LENGTH)?)
+    check_inside(&entry, domain, entry.vector(QuantityKind::LENGTH)?)
 }
 
 fn check_inside(entry: &Entry, domain: &Domain, point: DVec3) -> Option<DVec3> {
@@ -109,8 +114,8 @@ fn check_inside(entry: &Entry, domain: &Domain, point: DVec3) -> Option<DVec3> {
     if fraction.min_element() > -1e-9 && fraction.max_element() < 1.0 + 1e-9 {
         return Some(point);
     }
-    entry.wrong(
+    entry.reject(
         "this point lies outside the box",
-        format!("the box runs from {} to {}", domain.show(low), domain.show(high)),
+        format!("the box runs from {} to {}", domain.format_point(low), domain.format_point(high)),
     )
 }

@@ -1,92 +1,94 @@
-//! Reads a fluid scene, table by table, into a checked model.
+//! Reads a fluid (SPH) scene, table by table, into a checked model in SI units.
 
 mod domain;
-mod doubts;
 mod fills;
 mod gauges;
 mod motion;
 mod shapes;
 mod solids;
 mod sources;
+mod warnings;
 
 use glam::DVec3;
 
 use super::reader::{Entry, Section, Sign};
 use super::{MAX_STAGES, MAX_STEPS};
-use crate::checkpoint::{Checkpoint, Memory};
-use crate::problem::Key;
-use crate::sph::Model;
-use crate::sph::model::{Fluid, Length, Nature, Preset, Solid, Stage};
-use crate::units::Kind;
+use crate::base::diagnostic::Key;
+use crate::base::units::QuantityKind;
+use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
+use crate::sph::SphModel;
+use crate::sph::model::{FluidProperties, Mobility, Preset, SolidSpec, SphStage, SphStageLength};
 
+/// The top-level keys of a fluid scene, besides those that every scene has.
 pub(super) const KEYS: [&str; 9] =
     ["box", "fluid", "import", "fill", "solid", "inlet", "outlet", "tool", "gauge"];
 
-/// What most tables need to know of the others.
+/// The box and the fluid's properties, against which the other tables are checked.
 #[derive(Clone, Copy)]
-struct Setting<'a> {
+struct FluidContext<'a> {
     domain: &'a crate::space::Domain,
-    fluid: &'a Fluid,
+    fluid: &'a FluidProperties,
 }
 
-/// The items of a list that may be left out.
-fn list<'a, T>(
+/// Reads an optional list of at most `max` items, which is empty by default.
+fn optional_list<'a, T>(
     root: &Section<'a>,
     name: &str,
-    most: usize,
+    max: usize,
     read: impl FnMut(&Entry<'a>) -> Option<T>,
 ) -> Option<Vec<T>> {
-    Some(root.optional(name, |entry| entry.each(most, read))?.unwrap_or_default())
+    Some(root.optional(name, |entry| entry.map_items(max, read))?.unwrap_or_default())
 }
 
-pub(super) fn read(root: &Section) -> Option<Model> {
+pub(super) fn read(root: &Section) -> Option<SphModel> {
     let (boxed, fluid) = (domain::read(root), read_fluid(root));
     let (stages, gravity) =
-        (read_stages(root), root.optional("gravity", |gravity| gravity.vector(Kind::ACCELERATION)));
+        (read_stages(root), root.optional("gravity", |gravity| gravity.vector(QuantityKind::ACCELERATION)));
     let (fills, (domain, wall_velocities, motion), fluid) =
-        (list(root, "fill", 1000, fills::read), boxed?, fluid?);
-    if let Some((axis, width)) =
-        domain.narrowest().filter(|narrowest| narrowest.1 < 2.0 * fluid.radius() * (1.0 - 1e-9))
+        (optional_list(root, "fill", 1000, fills::read), boxed?, fluid?);
+    if let Some((axis, width)) = domain
+        .narrowest_periodic()
+        .filter(|narrowest| narrowest.1 < 2.0 * fluid.support_radius() * (1.0 - 1e-9))
     {
         let message = format!(
             "the box repeats every {width} m along {}, which is less than a particle's neighborhood",
             crate::space::AXES[axis]
         );
-        return root.reader.report(Key::new("fluid.spacing").problem(
+        return root.reader.report(Key::new("fluid.spacing").diagnostic(
             message,
-            format!("make the box at least {} spacings wide there", 4.0 * fluid.smoothing),
+            format!("make the box at least {} spacings wide there", 4.0 * fluid.smoothing_ratio),
         ));
     }
-    let (setting, mut distances, mut names) =
-        (Setting { domain: &domain, fluid: &fluid }, Vec::new(), Vec::new());
-    let solids = list(root, "solid", solids::MAX_SOLIDS, |solid| {
-        solids::read(solid, setting, &mut names, &mut distances)
+    let (context, mut distances, mut names) =
+        (FluidContext { domain: &domain, fluid: &fluid }, Vec::new(), Vec::new());
+    let solids = optional_list(root, "solid", solids::MAX_SOLIDS, |solid| {
+        solids::read(solid, context, &mut names, &mut distances)
     });
-    let outlets = list(root, "outlet", 50, |outlet| {
-        shapes::read(&outlet.section(&shapes::KEYS)?, setting, shapes::Use::Outlet, &mut distances)
+    let outlets = optional_list(root, "outlet", 50, |outlet| {
+        shapes::read(&outlet.section(&shapes::KEYS)?, context, shapes::ShapeRole::Outlet, &mut distances)
     });
     let (inlets, tools) = (
-        list(root, "inlet", solids::MAX_INLETS, |inlet| sources::read_inlet(inlet, setting)),
-        list(root, "tool", 90, |tool| sources::read_tool(tool, setting)),
+        optional_list(root, "inlet", solids::MAX_INLETS, |inlet| sources::read_inlet(inlet, context)),
+        optional_list(root, "tool", 90, |tool| sources::read_tool(tool, context)),
     );
     let (gauges, fills, inlets, tools) = (gauges::read(root, &domain, &names), fills?, inlets?, tools?);
-    let imported = root.optional("import", |import| read_import(import, setting))?;
+    let imported = root.optional("import", |import| read_import(import, context))?;
     if imported.is_none() && fills.is_empty() && inlets.is_empty() && tools.is_empty() {
-        return root.reader.lack(
+        return root.reader.report_missing(
             Key::new("fill"),
             "the scene has no fluid".into(),
             "add a [[fill]] or an [[inlet]]",
         );
     }
     let mut solids = solids?;
-    solids.extend(inlets.iter().enumerate().map(|(index, inlet)| Solid {
+    solids.extend(inlets.iter().enumerate().map(|(index, inlet)| SolidSpec {
         key: Key::new("inlet").join(index),
-        geometry: inlet.backing(&domain, &fluid),
+        geometry: inlet.back_wall(&domain, &fluid),
         slip: true,
-        nature: Nature::Fixed,
+        mobility: Mobility::Fixed,
     }));
     let gravity = gravity?.unwrap_or(-9.81 * DVec3::AXES[domain.dimensions - 1]);
-    let model = Model {
+    let model = SphModel {
         domain,
         wall_velocities,
         motion,
@@ -102,91 +104,96 @@ pub(super) fn read(root: &Section) -> Option<Model> {
         gauges: gauges?,
         stages: stages?,
     };
-    doubts::doubts(&model).into_iter().for_each(|doubt| root.reader.note(doubt));
+    warnings::warnings(&model).into_iter().for_each(|warning| root.reader.note(warning));
     Some(model)
 }
 
-fn read_import(entry: &Entry, Setting { domain, fluid }: Setting) -> Option<Box<crate::sph::Memory>> {
+fn read_import(
+    entry: &Entry,
+    FluidContext { domain, fluid }: FluidContext,
+) -> Option<Box<crate::sph::SavedSph>> {
     let file =
-        entry.section(&["file"])?.need("file", "give the path of a checkpoint, or of its run's folder")?;
-    let checkpoint =
-        file.accept(<Checkpoint>::read(&file.state_path()?).map_err(|refusal| refusal.mistake))?;
+        entry.section(&["file"])?.require("file", "give the path of a checkpoint, or of its run's folder")?;
+    let checkpoint = file.ok_or_reject(
+        <Checkpoint>::read(&file.state_path()?).map_err(crate::base::diagnostic::Diagnostic::from),
+    )?;
     match checkpoint.solver {
-        Memory::Molecules(_) => {
-            file.wrong("this is a checkpoint of molecules", "a fluid scene needs one of a fluid")
+        SavedSolver::Molecules(_) => {
+            file.reject("this is a checkpoint of molecules", "a fluid scene needs one of a fluid")
         }
-        Memory::Fluid(memory)
-            if (memory.spacing, memory.dimensions) != (fluid.spacing, domain.dimensions) =>
+        SavedSolver::Fluid(state)
+            if (state.spacing, state.dimensions) != (fluid.spacing, domain.dimensions) =>
         {
-            file.wrong(
+            file.reject(
                 format!(
                     "this fluid has a spacing of {} m, in {} dimensions",
-                    memory.spacing, memory.dimensions
+                    state.spacing, state.dimensions
                 ),
                 "give this scene the same",
             )
         }
-        Memory::Fluid(memory) => Some(memory),
+        SavedSolver::Fluid(state) => Some(state),
     }
 }
 
-fn read_fluid(root: &Section) -> Option<Fluid> {
+fn read_fluid(root: &Section) -> Option<FluidProperties> {
     let section = root.section(
         "fluid",
         &["spacing", "density", "viscosity", "surface_tension", "preset", "smoothing", "sound_speed"],
     );
     let value = |name: &str, kind, sign| section.optional(name, |entry| entry.quantity(kind, sign));
     let spacing = section
-        .need("spacing", "give the distance between particles, such as \"10 mm\"")
+        .require("spacing", "give the distance between particles, such as \"10 mm\"")
         .and_then(|spacing| spacing.length());
     let (density, viscosity) = (
-        value("density", Kind::DENSITY, Sign::Positive),
-        value("viscosity", Kind::VISCOSITY, Sign::NotNegative),
+        value("density", QuantityKind::DENSITY, Sign::Positive),
+        value("viscosity", QuantityKind::VISCOSITY, Sign::NotNegative),
     );
     let (tension, sound_speed) = (
-        value("surface_tension", Kind::TENSION, Sign::NotNegative),
-        value("sound_speed", Kind::VELOCITY, Sign::Positive),
+        value("surface_tension", QuantityKind::TENSION, Sign::NotNegative),
+        value("sound_speed", QuantityKind::VELOCITY, Sign::Positive),
     );
     let preset = section.optional("preset", |preset| {
         preset.choice(&[("accurate", Preset::ACCURATE), ("interactive", Preset::INTERACTIVE)])
     });
-    let smoothing =
-        section.optional("smoothing", |entry| match entry.quantity(Kind::NUMBER, Sign::Positive)? {
+    let smoothing = section.optional("smoothing", |entry| {
+        match entry.quantity(QuantityKind::NUMBER, Sign::Positive)? {
             smoothing @ 1.2..=3.0 => Some(smoothing),
-            _ => entry.wrong(
+            _ => entry.reject(
                 "`smoothing` is out of range",
                 "it is the smoothing length over the spacing: use 1.2 to 3, usually 1.5",
             ),
-        });
+        }
+    });
     let density = density?.unwrap_or(1000.0);
-    Some(Fluid {
+    Some(FluidProperties {
         spacing: spacing?,
         density,
         viscosity: viscosity?.unwrap_or(1e-3) / density,
-        tension: tension?.unwrap_or(0.0),
+        surface_tension: tension?.unwrap_or(0.0),
         preset: preset?.unwrap_or(Preset::ACCURATE),
-        smoothing: smoothing?.unwrap_or(1.5),
+        smoothing_ratio: smoothing?.unwrap_or(1.5),
         sound_speed: sound_speed?,
     })
 }
 
-fn read_stages(root: &Section) -> Option<Vec<Stage>> {
+fn read_stages(root: &Section) -> Option<Vec<SphStage>> {
     let (help, read) = ("add a [[stage]] with a `duration`", |entry: &Entry| {
         let section = entry.section(&["name", "duration", "steps", "dt"])?;
         section.forbid(&["dt"], "for a fluid, whose time step is automatic");
         let name = section.optional("name", |name| name.text().map(String::from));
-        let length = match section.either(&["duration", "steps"]) {
-            Some(("steps", steps)) => Length::Steps(steps.whole(0, MAX_STEPS)? as u64),
-            _ => Length::Duration(
+        let length = match section.at_most_one_of(&["duration", "steps"]) {
+            Some(("steps", steps)) => SphStageLength::Steps(steps.integer(0, MAX_STEPS)? as u64),
+            _ => SphStageLength::Duration(
                 section
-                    .need("duration", "give a time, or `steps`")?
-                    .quantity(Kind::TIME, Sign::NotNegative)?,
+                    .require("duration", "give a time, or `steps`")?
+                    .quantity(QuantityKind::TIME, Sign::NotNegative)?,
             ),
         };
-        Some(Stage { name: name?, length })
+        Some(SphStage { name: name?, length })
     });
-    let entry = root.need("stage", help)?;
-    entry.each(MAX_STAGES, read).and_then(|stages| {
-        if stages.is_empty() { entry.wrong("there are no stages", help) } else { Some(stages) }
+    let entry = root.require("stage", help)?;
+    entry.map_items(MAX_STAGES, read).and_then(|stages| {
+        if stages.is_empty() { entry.reject("there are no stages", help) } else { Some(stages) }
     })
 }

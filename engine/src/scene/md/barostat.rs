@@ -1,28 +1,28 @@
 //! Reads a stage's `barostat`.
 
 use super::stages::read_ramp;
-use crate::md::barostat::Barostat;
-use crate::md::model::{Model, Stage};
+use crate::base::units::{QuantityKind, Units};
+use crate::md::integrate::barostat::Barostat;
+use crate::md::model::{MdModel, MdStage};
 use crate::scene::reader::{Entry, Sign};
 use crate::space::AXES;
-use crate::units::{Kind, Units};
 
-/// Its time, in steps, unless the scene gives one; and the least that it may be.
-const USUAL_STEPS: f64 = 2000.0;
-const FEWEST_STEPS: f64 = 20.0;
-/// The first guess at a compressibility: about that of the Lennard-Jones liquid, and that of water in 1/bar.
+/// The default and the shortest coupling time, in steps.
+const DEFAULT_COUPLING_STEPS: f64 = 2000.0;
+const MIN_COUPLING_STEPS: f64 = 20.0;
+/// Initial estimates of the compressibility: roughly the Lennard-Jones liquid's, and water's in 1/bar.
 const REDUCED_COMPRESSIBILITY: f64 = 0.05;
 const PHYSICAL_COMPRESSIBILITY: f64 = 4.5e-5;
 
-pub(super) fn read(entry: &Entry, model: &Model, stage: &Stage) -> Option<Barostat> {
+pub(super) fn read(entry: &Entry, model: &MdModel, stage: &MdStage) -> Option<Barostat> {
     let (domain, units, dt) = (&model.domain, model.units, stage.dt());
     let (section, axes) =
         (entry.section(&["pressure", "time", "compressibility"])?, &AXES[..domain.dimensions]);
     let positive = |name, kind| section.optional(name, |value| value.quantity(kind, Sign::Positive));
     let (time, compressibility) =
-        (positive("time", Kind::TIME), positive("compressibility", Kind::COMPRESSIBILITY));
-    let given = section.need("pressure", "give one, two for a ramp, or a table by axis: { z = … }")?;
-    let ramp = |value: &Entry| read_ramp(value, Kind::PRESSURE, Sign::Any, "pressures");
+        (positive("time", QuantityKind::TIME), positive("compressibility", QuantityKind::COMPRESSIBILITY));
+    let given = section.require("pressure", "give one, two for a ramp, or a table by axis: { z = … }")?;
+    let ramp = |value: &Entry| read_ramp(value, QuantityKind::PRESSURE, Sign::Any, "pressures");
     let mut pressures = [None; 3];
     if given.is_table() {
         let by_axis = given.section(axes)?;
@@ -30,33 +30,35 @@ pub(super) fn read(entry: &Entry, model: &Model, stage: &Stage) -> Option<Barost
             *pressure = by_axis.optional(axis, ramp)?;
         }
         if by_axis.entries().next().is_none() {
-            return given.wrong("no axis has a pressure", "write { z = … }, or one pressure for all");
+            return given.reject("no axis has a pressure", "write { z = … }, or one pressure for all");
         }
     } else {
         pressures[..axes.len()].fill(Some(ramp(&given)?));
     }
     if stage.thermostat().is_none() {
-        return entry.wrong("a barostat needs a thermostat", "add `thermostat.bussi = { temperature = … }`");
+        return entry.reject("a barostat needs a thermostat", "add `thermostat.bussi = { temperature = … }`");
     }
     if let Some(axis) = (0..axes.len()).find(|&axis| !domain.is_periodic(axis)) {
         let message = format!("a barostat needs a periodic box, and {} is not periodic", axes[axis]);
-        return entry.wrong(message, "set `box.boundary = \"periodic\"`");
+        return entry.reject(message, "set `box.boundary = \"periodic\"`");
     }
-    let time = time?.unwrap_or(USUAL_STEPS * dt);
-    if time < FEWEST_STEPS * dt {
-        let help =
-            format!("use at least {}; 2,000 steps are usual", units.show(FEWEST_STEPS * dt, Kind::TIME));
-        return section.get("time")?.wrong("a barostat this quick is unstable", help);
+    let time = time?.unwrap_or(DEFAULT_COUPLING_STEPS * dt);
+    if time < MIN_COUPLING_STEPS * dt {
+        let help = format!(
+            "use at least {}; 2,000 steps are usual",
+            units.format_value(MIN_COUPLING_STEPS * dt, QuantityKind::TIME)
+        );
+        return section.get("time")?.reject("a barostat this quick is unstable", help);
     }
-    let usual = match units {
+    let default = match units {
         Units::Physical => PHYSICAL_COMPRESSIBILITY * units.pressure(1.0),
         _ => REDUCED_COMPRESSIBILITY,
     };
     Some(Barostat {
         pressures,
-        keeps_shape: !given.is_table(),
+        is_isotropic: !given.is_table(),
         time,
-        compressibility: compressibility?.unwrap_or(usual),
+        compressibility: compressibility?.unwrap_or(default),
         is_compressibility_chosen: section.get("compressibility").is_some(),
     })
 }

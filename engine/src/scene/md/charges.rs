@@ -1,8 +1,8 @@
-//! Refuses charges that nothing acts on, and built-in water that lacks one of its two potentials.
+//! Rejects charged systems without electrostatics, and built-in water without Coulomb or Lennard-Jones.
 
-use super::water::{WATERS, Water};
-use crate::md::Model;
-use crate::problem::Key;
+use super::water::{WATER_MODELS, WaterModel};
+use crate::base::diagnostic::Key;
+use crate::md::MdModel;
 use crate::scene::reader::Section;
 
 /// Whether the scene has `pair.coulomb = false`.
@@ -11,7 +11,7 @@ fn switches_coulomb_off(root: &Section) -> bool {
     coulomb.is_some_and(|entry| entry.as_flag() == Some(false))
 }
 
-pub(super) fn check(root: &Section, model: &Model) {
+pub(super) fn check(root: &Section, model: &MdModel) {
     let reader = root.reader;
     let has_charges = model.largest_charge() > 0.0;
     if model.electrostatics.is_some() && !has_charges {
@@ -20,30 +20,30 @@ pub(super) fn check(root: &Section, model: &Model) {
     if reader.is_from_first_release() {
         return;
     }
-    let refuse = |key: &str, message: &str, help: &str| {
-        reader.lack::<()>(Key::new(key), message.into(), help);
+    let require = |key: &str, message: &str, help: &str| {
+        reader.report_missing::<()>(Key::new(key), message.into(), help);
     };
-    if model.electrostatics.is_none() && !Water::in_use(root).is_empty() {
-        refuse(
+    if model.electrostatics.is_none() && !WaterModel::in_use(root).is_empty() {
+        require(
             "pair.coulomb",
             "the built-in water needs Coulomb's law, without which it is a gas",
             "add a table [pair.coulomb], which may be empty",
         );
     } else if model.electrostatics.is_none() && has_charges && !switches_coulomb_off(root) {
-        refuse(
+        require(
             "pair.coulomb",
             "the atoms have charges, and the scene has no [pair.coulomb]",
             "add that table, which may be empty; or set `pair.coulomb = false` to ignore the charges",
         );
     }
-    // This finds the water of an imported run too.
+    // Matching by name, σ and ε also finds the built-in water of an imported run.
     let oxygen = model.species.iter().position(|species| {
-        WATERS.iter().map(Water::species).any(|[(name, _, lennard_jones), _]| {
+        WATER_MODELS.iter().map(WaterModel::species).any(|[(name, _, lennard_jones), _]| {
             species.name == name && species.lennard_jones == Some(lennard_jones)
         })
     });
     if oxygen.is_some_and(|oxygen| model.pairs.get(oxygen, oxygen).terms.is_empty()) {
-        refuse(
+        require(
             "pair.lennard_jones",
             "the built-in water needs Lennard-Jones between its oxygens, without which it collapses",
             "add [pair.lennard_jones], with a `cutoff` such as \"0.9 nm\"",

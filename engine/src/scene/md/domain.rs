@@ -1,71 +1,76 @@
-//! Reads `[box]`. What it leaves out comes from the imported file, or from the fills.
+//! Reads the `[box]` of a molecular scene. What it omits comes from the imported file or from the fills.
 
 use glam::{DMat3, DVec3};
 
-use super::import::Imported;
-use crate::md::model::{Fill, Placement};
+use super::import::ImportedFile;
+use crate::base::units::QuantityKind;
+use crate::io::structure::{Structure, WallPresence};
+use crate::md::model::{FillPlacement, MdFill};
 use crate::scene::reader::{Entry, Section, Sign};
-use crate::space::{AXES, Domain, Side};
-use crate::structure::{Structure, Walls};
-use crate::units::Kind;
+use crate::space::{AXES, BoundaryKind, Domain};
 
-const SIDES: [(&str, Side); 3] = [("periodic", Side::Periodic), ("open", Side::Open), ("wall", Side::Wall)];
-/// A flatter box would need more bits for its neighbor search than it has.
-const MOST_SKEW: f64 = 20.0;
+const BOUNDARY_CHOICES: [(&str, BoundaryKind); 3] =
+    [("periodic", BoundaryKind::Periodic), ("open", BoundaryKind::Open), ("wall", BoundaryKind::Wall)];
+/// The largest ratio of a box edge to the box's width across it. A more skewed box would need more bits
+/// than the neighbor search has.
+const MAX_SKEW: f64 = 20.0;
 
-/// What the table itself says.
-pub(super) struct Settings<'a> {
+/// The contents of `[box]`, before the imported file and the fills complete them.
+pub(super) struct BoxInput<'a> {
     section: Section<'a>,
-    /// `None` if any of them is wrong.
-    values: Option<Values>,
+    /// `None` if any value is invalid.
+    values: Option<BoxValues>,
 }
 
-struct Values {
-    sides: [Option<[Side; 2]>; 3],
+struct BoxValues {
+    sides: [Option<[BoundaryKind; 2]>; 3],
     size: Option<DVec3>,
     origin: Option<DVec3>,
-    /// xy, xz and yz.
+    /// The tilt factors xy, xz and yz, as in LAMMPS.
     tilt: [f64; 3],
 }
 
-impl<'a> Settings<'a> {
-    /// Also settles the number of dimensions, on which every vector depends.
+impl<'a> BoxInput<'a> {
+    /// Also sets the reader's number of dimensions, so it must run before any vector is read.
     pub(super) fn read(root: &Section<'a>) -> Option<Self> {
         let section = root.section("box", &["dimensions", "boundary", "size", "origin", "tilt"]);
         let listed = |entry: Option<Entry<'a>>| entry.filter(Entry::is_list)?.list();
         let first_cells =
             || listed(root.get("fill"))?.first().filter(|fill| fill.is_table())?.table()?.get("cells");
-        let is_flat = listed(section.get("size").or_else(first_cells)).is_some_and(|size| size.len() == 2);
+        let is_2d = listed(section.get("size").or_else(first_cells)).is_some_and(|size| size.len() == 2);
         let dimensions = section
-            .optional("dimensions", |dimensions| dimensions.whole(2, 3))?
-            .unwrap_or(if is_flat { 2 } else { 3 }) as usize;
+            .optional("dimensions", |dimensions| dimensions.integer(2, 3))?
+            .unwrap_or(if is_2d { 2 } else { 3 }) as usize;
         root.reader.dimensions.set(dimensions);
 
-        let sides = section
-            .optional("boundary", |boundary| crate::scene::boundary::read(boundary, dimensions, &SIDES));
+        let sides = section.optional("boundary", |boundary| {
+            crate::scene::boundary::read(boundary, dimensions, &BOUNDARY_CHOICES)
+        });
         let size = section.optional("size", |size| {
             if size.is_list() { size.components(Entry::length) } else { size.length().map(DVec3::splat) }
         });
-        let origin = section.optional("origin", |origin| origin.vector(Kind::LENGTH));
+        let origin = section.optional("origin", |origin| origin.vector(QuantityKind::LENGTH));
         let names = &["xy", "xz", "yz"][..2 * dimensions - 3];
         let tilts = section.section("tilt", names);
         let tilt = ["xy", "xz", "yz"].map(|name| {
             tilts
                 .get(name)
                 .filter(|_| names.contains(&name))
-                .and_then(|tilt| tilt.quantity(Kind::LENGTH, Sign::Any))
+                .and_then(|tilt| tilt.quantity(QuantityKind::LENGTH, Sign::Any))
                 .unwrap_or(0.0)
         });
         if section.get("size").is_none() {
             section.forbid(&["tilt"], "without `size`");
         }
         let values =
-            (|| Some(Values { sides: sides?.unwrap_or_default(), size: size?, origin: origin?, tilt }))();
+            (|| Some(BoxValues { sides: sides?.unwrap_or_default(), size: size?, origin: origin?, tilt }))();
         Some(Self { section, values })
     }
 
-    pub(super) fn domain(&self, imported: Option<&Imported>, fills: &[Fill]) -> Option<Domain> {
-        let (Values { sides, size, origin, tilt: [xy, xz, yz] }, reader) =
+    /// Builds the box. Its size is `box.size`, or else the imported file's, or else that of the fills' lattice
+    /// `cells`. Along open axes it may be just the bounding box of the particles.
+    pub(super) fn domain(&self, imported: Option<&ImportedFile>, fills: &[MdFill]) -> Option<Domain> {
+        let (BoxValues { sides, size, origin, tilt: [xy, xz, yz] }, reader) =
             (self.values.as_ref()?, self.section.reader);
         let (dimensions, file) = (reader.dimensions.get(), imported.map(|imported| &imported.structure));
         let stated = size.map(|size| {
@@ -73,19 +78,21 @@ impl<'a> Settings<'a> {
         });
         let cell = stated
             .or(file.and_then(|file| file.cell))
-            .or_else(|| block_of_cells(fills).map(DMat3::from_diagonal));
-        let by_default = |axis: usize| match file {
+            .or_else(|| size_of_lattice_cells(fills).map(DMat3::from_diagonal));
+        let is_periodic_by_default = |axis: usize| match file {
             Some(file) if file.cell.is_some() => file.periodic.is_none_or(|periodic| periodic[axis]),
             Some(_) => cell.is_some(),
             None => true,
         };
         if let Some(file) = file.filter(|file| file.cell.is_some()) {
-            self.question(file, size.is_some(), sides)?;
+            self.require_unstated_keys(file, size.is_some(), sides)?;
         }
-        let sides: [[Side; 2]; 3] = std::array::from_fn(|axis| match sides[axis] {
-            _ if axis >= dimensions => [Side::Open; 2],
+        let sides: [[BoundaryKind; 2]; 3] = std::array::from_fn(|axis| match sides[axis] {
+            _ if axis >= dimensions => [BoundaryKind::Open; 2],
             Some(sides) => sides,
-            None => [if by_default(axis) { Side::Periodic } else { Side::Open }; 2],
+            None => {
+                [if is_periodic_by_default(axis) { BoundaryKind::Periodic } else { BoundaryKind::Open }; 2]
+            }
         });
 
         let (mut origin, mut cell, mut sized) = (
@@ -97,10 +104,14 @@ impl<'a> Settings<'a> {
             if cell.col(axis) != DVec3::ZERO {
                 continue;
             }
-            let (low, high) = extent(imported, fills);
-            if sides[axis] != [Side::Open; 2] || !(high - low)[axis].is_finite() {
+            let (low, high) = bounding_box(imported, fills);
+            if sides[axis] != [BoundaryKind::Open; 2] || !(high - low)[axis].is_finite() {
                 let help = "give `size` in [box], or `cells` in a lattice fill; only a box that is open all round can do without";
-                return reader.lack(self.section.key.join("size"), "the box has no size".into(), help);
+                return reader.report_missing(
+                    self.section.key.join("size"),
+                    "the box has no size".into(),
+                    help,
+                );
             }
             (origin[axis], cell.col_mut(axis)[axis], sized) =
                 (low[axis], (high - low)[axis].max(1.0) * (1.0 + 1e-9), false);
@@ -111,18 +122,23 @@ impl<'a> Settings<'a> {
         self.check_shape(Domain::new(dimensions, origin, cell, sides, sized))
     }
 
-    /// Asks for what a file with a box cannot say for itself.
-    fn question(&self, file: &Structure, has_size: bool, sides: &[Option<[Side; 2]>; 3]) -> Option<()> {
+    /// Requires `dimensions` or `boundary` where the imported file has a box but leaves them ambiguous.
+    fn require_unstated_keys(
+        &self,
+        file: &Structure,
+        has_size: bool,
+        sides: &[Option<[BoundaryKind; 2]>; 3],
+    ) -> Option<()> {
         let (reader, periodic) = (self.section.reader, file.periodic.unwrap_or([true; 3]));
         let moves_in_a_plane = !periodic[2]
             && file.velocities.len() > 2
             && file.velocities.iter().any(|&velocity| velocity != DVec3::ZERO)
             && file.velocities.iter().all(|velocity| velocity.z == 0.0);
-        let is_flat =
+        let is_2d =
             moves_in_a_plane || file.cell.is_some_and(|cell| cell.z_axis == DVec3::ZERO && periodic[2]);
-        if is_flat && !has_size && self.section.get("dimensions").is_none() {
+        if is_2d && !has_size && self.section.get("dimensions").is_none() {
             let help = "set `dimensions = 2` in [box], or 3 to let the atoms leave their plane";
-            return reader.lack(
+            return reader.report_missing(
                 self.section.key.join("dimensions"),
                 "the imported file seems to have two dimensions".into(),
                 help,
@@ -132,11 +148,11 @@ impl<'a> Settings<'a> {
         let open = open.map(|axis| AXES[axis]).collect::<Vec<_>>().join(", ");
         let cause = match file.walls {
             _ if open.is_empty() || reader.is_from_first_release() => return Some(()),
-            Walls::Absent => return Some(()),
-            Walls::Present => "the imported run had walls",
-            Walls::Unknown => "the imported file does not say whether it had walls",
+            WallPresence::Absent => return Some(()),
+            WallPresence::Present => "the imported run had walls",
+            WallPresence::Unknown => "the imported file does not say whether it had walls",
         };
-        reader.lack(
+        reader.report_missing(
             self.section.key.join("boundary"),
             format!("{cause}, and the scene does not say what bounds the box along {open}"),
             "set `box.boundary`, such as { z = \"wall\" } or { z = \"open\" }, and give any [wall] again",
@@ -147,20 +163,20 @@ impl<'a> Settings<'a> {
         let key = if self.section.get("size").is_some() {
             self.section.key.join("tilt")
         } else {
-            crate::problem::Key::new("import.file")
+            crate::base::diagnostic::Key::new("import.file")
         };
-        let wrong = |message: String, help: &str| self.section.reader.report(key.problem(message, help));
+        let reject = |message: String, help: &str| self.section.reader.report(key.diagnostic(message, help));
         for axis in 0..domain.dimensions {
             let (edge, name) = (domain.cell.col(axis), AXES[axis]);
-            let is_upright = edge == DVec3::AXES[axis] * edge[axis].abs() && domain.cell.row(axis) == edge;
-            if !domain.is_periodic(axis) && !is_upright {
-                return wrong(
+            let is_orthogonal = edge == DVec3::AXES[axis] * edge[axis].abs() && domain.cell.row(axis) == edge;
+            if !domain.is_periodic(axis) && !is_orthogonal {
+                return reject(
                     format!("the box is tilted along {name}, which is not periodic"),
                     "only periodic axes may be tilted against each other",
                 );
             }
-            if domain.width(axis).is_nan() || domain.width(axis) * MOST_SKEW < edge.length() {
-                return wrong(
+            if domain.width(axis).is_nan() || domain.width(axis) * MAX_SKEW < edge.length() {
+                return reject(
                     format!("the box is nearly flat across its {name} edge"),
                     "use the equivalent cell with the least tilt",
                 );
@@ -170,10 +186,10 @@ impl<'a> Settings<'a> {
     }
 }
 
-/// The size that holds every fill's `cells`.
-fn block_of_cells(fills: &[Fill]) -> Option<DVec3> {
-    let size = |fill: &Fill| match &fill.placement {
-        Placement::Lattice(block) => {
+/// The size of the smallest box that holds the lattice `cells` of every fill.
+fn size_of_lattice_cells(fills: &[MdFill]) -> Option<DVec3> {
+    let size = |fill: &MdFill| match &fill.placement {
+        FillPlacement::Lattice(block) => {
             Some((block.cells? + block.offset.max(DVec3::ZERO)) * block.lattice.cell(block.constant))
         }
         _ => None,
@@ -181,10 +197,10 @@ fn block_of_cells(fills: &[Fill]) -> Option<DVec3> {
     fills.iter().filter_map(size).reduce(DVec3::max)
 }
 
-/// The corners of an upright box around all that the scene places.
-fn extent(imported: Option<&Imported>, fills: &[Fill]) -> (DVec3, DVec3) {
+/// The lower and upper corners of the axis-aligned box around all listed particles and fill regions.
+fn bounding_box(imported: Option<&ImportedFile>, fills: &[MdFill]) -> (DVec3, DVec3) {
     let listed = fills.iter().filter_map(|fill| {
-        if let Placement::Listed(listed) = &fill.placement { Some(&listed.positions) } else { None }
+        if let FillPlacement::ListedAtoms(listed) = &fill.placement { Some(&listed.positions) } else { None }
     });
     let points = listed
         .chain(imported.map(|imported| &imported.structure.positions))
@@ -192,7 +208,7 @@ fn extent(imported: Option<&Imported>, fills: &[Fill]) -> (DVec3, DVec3) {
         .map(|&point| (point, point));
     let regions = fills
         .iter()
-        .filter(|fill| !matches!(fill.placement, Placement::Listed(_)))
+        .filter(|fill| !matches!(fill.placement, FillPlacement::ListedAtoms(_)))
         .map(|fill| fill.region.bounds());
     points.chain(regions).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
 }

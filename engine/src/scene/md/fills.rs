@@ -1,16 +1,17 @@
-//! Reads `[[fill]]`.
+//! Reads the `[[fill]]` tables of a molecular scene, which place atoms or molecules on a lattice,
+//! at random, or at listed positions.
 
 use glam::DVec3;
 
-use super::molecules::Library;
-use super::species::Roster;
-use crate::md::model::{Amount, Block, Fill, Listed, Placement};
-use crate::problem::Key;
+use super::molecules::MoleculeLibrary;
+use super::species::SpeciesTable;
+use crate::base::diagnostic::Key;
+use crate::base::text::one_of;
+use crate::base::units::{Dimension, QuantityKind, Units};
+use crate::md::model::{FillAmount, FillPlacement, LatticeBlock, ListedAtoms, MdFill};
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::scene::regions;
 use crate::space::{Lattice, Region};
-use crate::units::{Dimension, Kind, Units};
-use crate::words::one_of;
 
 const MAX_FILLS: usize = 1000;
 const KEYS: [&str; 14] = [
@@ -30,34 +31,36 @@ const KEYS: [&str; 14] = [
     "frozen",
 ];
 
-/// How a fill's or an import's particles move at the start.
-pub(super) struct Motion {
+/// The keys `temperature`, `velocity` and `frozen`, which fills and `[import]` share.
+pub(super) struct InitialMotion {
     temperature: Option<f64>,
     drift: DVec3,
     frozen: bool,
 }
 
-impl Motion {
+impl InitialMotion {
     pub(super) fn read(section: &Section) -> Option<Self> {
-        let temperature =
-            section.optional("temperature", |entry| entry.quantity(Kind::TEMPERATURE, Sign::NotNegative));
-        let (drift, frozen) =
-            (section.optional("velocity", |entry| entry.vector(Kind::VELOCITY)), section.flag("frozen"));
+        let temperature = section
+            .optional("temperature", |entry| entry.quantity(QuantityKind::TEMPERATURE, Sign::NotNegative));
+        let (drift, frozen) = (
+            section.optional("velocity", |entry| entry.vector(QuantityKind::VELOCITY)),
+            section.flag("frozen"),
+        );
         if frozen {
             section.forbid(&["velocity"], "for frozen particles");
         }
         Some(Self { temperature: temperature?, drift: drift?.unwrap_or_default(), frozen })
     }
 
-    pub(super) fn fill(
+    pub(super) fn into_fill(
         self,
         key: Key,
         mixture: Vec<(usize, f64)>,
-        placement: Placement,
+        placement: FillPlacement,
         region: Region,
         min_distance: Option<f64>,
-    ) -> Fill {
-        Fill {
+    ) -> MdFill {
+        MdFill {
             key,
             mixture,
             placement,
@@ -72,36 +75,43 @@ impl Motion {
     }
 }
 
-pub(super) fn read(root: &Section, roster: &Roster, library: &Library) -> Option<Vec<Fill>> {
+pub(super) fn read(
+    root: &Section,
+    species_table: &SpeciesTable,
+    molecules: &MoleculeLibrary,
+) -> Option<Vec<MdFill>> {
     Some(
-        root.optional("fill", |fills| fills.each(MAX_FILLS, |fill| read_fill(fill, roster, library)))?
-            .unwrap_or_default(),
+        root.optional("fill", |fills| {
+            fills.map_items(MAX_FILLS, |fill| read_fill(fill, species_table, molecules))
+        })?
+        .unwrap_or_default(),
     )
 }
 
-fn read_fill(entry: &Entry, roster: &Roster, library: &Library) -> Option<Fill> {
+fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLibrary) -> Option<MdFill> {
     let section = entry.section(&KEYS)?;
-    let blueprint = section.optional("molecule", |name| library.find(name));
-    let atoms = blueprint.as_ref().and_then(Option::as_ref).map(|blueprint| &blueprint.0.species);
-    let mixture = match section.either(&["species", "molecule"]) {
+    let definition = section.optional("molecule", |name| molecules.find(name));
+    let atoms = definition.as_ref().and_then(Option::as_ref).map(|definition| &definition.0.species);
+    let mixture = match section.at_most_one_of(&["species", "molecule"]) {
         Some(("molecule", _)) => atoms.map(|atoms| {
             let count =
                 |species: usize| atoms.iter().filter(|&&own| usize::from(own) == species).count() as f64;
-            (0..roster.members.len())
+            (0..species_table.decls.len())
                 .map(|species| (species, count(species)))
-                .filter(|part| part.1 > 0.0)
+                .filter(|component| component.1 > 0.0)
                 .collect()
         }),
-        None if roster.members.len() == 1 => Some(vec![(0, 1.0)]),
+        None if species_table.decls.len() == 1 => Some(vec![(0, 1.0)]),
         _ => section
-            .need("species", "name one, or give shares: { A = 0.8, B = 0.2 }; or name a `molecule`")
-            .and_then(|species| read_mixture(&species, roster)),
+            .require("species", "name one, or give shares: { A = 0.8, B = 0.2 }; or name a `molecule`")
+            .and_then(|species| read_mixture(&species, species_table)),
     };
     let mass = mixture.as_ref().and_then(|mixture: &Vec<_>| {
-        let masses = mixture.iter().map(|&(species, share)| Some(share * roster.members[species].mass?));
+        let masses =
+            mixture.iter().map(|&(species, fraction)| Some(fraction * species_table.decls[species].mass?));
         Some(
             masses.sum::<Option<f64>>()?
-                / if atoms.is_some() { 1.0 } else { mixture.iter().map(|part| part.1).sum() },
+                / if atoms.is_some() { 1.0 } else { mixture.iter().map(|component| component.1).sum() },
         )
     });
     let placement = match section.get("positions") {
@@ -119,40 +129,53 @@ fn read_fill(entry: &Entry, roster: &Roster, library: &Library) -> Option<Fill> 
                 ],
                 "beside `positions`",
             );
-            let positions = positions.each(usize::MAX, |position| position.vector(Kind::LENGTH));
-            positions.map(|positions| Placement::Listed(Listed { positions, ..Listed::default() }))
+            let positions = positions.map_items(usize::MAX, |position| position.vector(QuantityKind::LENGTH));
+            positions.map(|positions| {
+                FillPlacement::ListedAtoms(ListedAtoms { positions, ..ListedAtoms::default() })
+            })
         }
         None => read_placement(&section, mass),
     };
     let region = section.optional("region", regions::read);
     let min_distance =
-        section.optional("min_distance", |entry| entry.quantity(Kind::LENGTH, Sign::NotNegative));
-    let motion = Motion::read(&section);
-    let (molecule, template) = blueprint?.unzip();
-    let fill =
-        motion?.fill(section.key, mixture?, placement?, region?.unwrap_or(Region::EVERYWHERE), min_distance?);
-    Some(Fill { molecule, template, ..fill })
+        section.optional("min_distance", |entry| entry.quantity(QuantityKind::LENGTH, Sign::NotNegative));
+    let motion = InitialMotion::read(&section);
+    let (molecule, template) = definition?.unzip();
+    let fill = motion?.into_fill(
+        section.key,
+        mixture?,
+        placement?,
+        region?.unwrap_or(Region::EVERYWHERE),
+        min_distance?,
+    );
+    Some(MdFill { molecule, template, ..fill })
 }
 
-fn read_mixture(entry: &Entry, roster: &Roster) -> Option<Vec<(usize, f64)>> {
+/// Reads a species name or a table of fractions. Returns species indices with their unnormalized fractions.
+fn read_mixture(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<(usize, f64)>> {
     if !entry.is_table() {
-        return Some(vec![(roster.find(&entry.name_or_number()?, entry)?, 1.0)]);
+        return Some(vec![(species_table.find(&entry.name_or_number()?, entry)?, 1.0)]);
     }
-    let part = |(name, share): (&str, Entry)| {
-        roster.find(name, &share).zip(share.quantity(Kind::NUMBER, Sign::NotNegative))
+    let component = |(name, fraction): (&str, Entry)| {
+        species_table.find(name, &fraction).zip(fraction.quantity(QuantityKind::NUMBER, Sign::NotNegative))
     };
-    let mut parts =
-        entry.table()?.entries().map(part).collect::<Vec<_>>().into_iter().collect::<Option<Vec<_>>>()?;
-    parts.retain(|part| part.1 > 0.0);
-    if parts.is_empty() {
-        entry.wrong("no species has a share", "write { A = 0.8, B = 0.2 }")
+    let mut components = entry
+        .table()?
+        .entries()
+        .map(component)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .collect::<Option<Vec<_>>>()?;
+    components.retain(|component| component.1 > 0.0);
+    if components.is_empty() {
+        entry.reject("no species has a share", "write { A = 0.8, B = 0.2 }")
     } else {
-        Some(parts)
+        Some(components)
     }
 }
 
-/// `mass` is that of the mean particle, or of the molecule.
-fn read_placement(section: &Section, mass: Option<f64>) -> Option<Placement> {
+/// `mass` converts a mass density: it is the mean mass of a particle, or the mass of the molecule.
+fn read_placement(section: &Section, mass: Option<f64>) -> Option<FillPlacement> {
     let dimensions = section.reader.dimensions.get();
     let choices: Vec<_> =
         Lattice::ALL.iter().map(|&lattice| (lattice.name, Some(lattice))).chain([("random", None)]).collect();
@@ -161,13 +184,13 @@ fn read_placement(section: &Section, mass: Option<f64>) -> Option<Placement> {
         .filter(|choice| choice.1.is_none_or(|lattice| lattice.dimensions == dimensions))
         .map(|choice| choice.0)
         .collect();
-    let entry = section.need("lattice", &format!("use {}, or give `positions`", one_of(&fitting)))?;
+    let entry = section.require("lattice", &format!("use {}, or give `positions`", one_of(&fitting)))?;
     let Some(lattice) = entry.choice(&choices)? else {
         section.forbid(&["lattice_constant", "cells", "offset"], "in a random fill");
-        return Some(Placement::Random(match section.either(&["count", "density"]) {
-            Some(("count", count)) => Amount::Count(count.whole(0, i64::MAX)? as u64),
-            _ => Amount::Density(read_density(
-                &section.need("density", "give a `density` or a `count`")?,
+        return Some(FillPlacement::Random(match section.at_most_one_of(&["count", "density"]) {
+            Some(("count", count)) => FillAmount::Count(count.integer(0, i64::MAX)? as u64),
+            _ => FillAmount::Density(read_density(
+                &section.require("density", "give a `density` or a `count`")?,
                 mass,
             )?),
         }));
@@ -177,21 +200,21 @@ fn read_placement(section: &Section, mass: Option<f64>) -> Option<Placement> {
             "`{}` is a lattice in {} dimensions, and the box has {dimensions}",
             lattice.name, lattice.dimensions
         );
-        return entry.wrong(message, format!("use {}, or set `box.dimensions`", one_of(&fitting)));
+        return entry.reject(message, format!("use {}, or set `box.dimensions`", one_of(&fitting)));
     }
     section.forbid(&["count"], "on a lattice, where `cells` or the region decides");
-    let constant = match section.either(&["density", "lattice_constant"]) {
+    let constant = match section.at_most_one_of(&["density", "lattice_constant"]) {
         Some(("lattice_constant", constant)) => constant.length(),
         _ => section
-            .need("density", "give a `density` or a `lattice_constant`")
+            .require("density", "give a `density` or a `lattice_constant`")
             .and_then(|density| read_density(&density, mass))
             .map(|density| lattice.constant_for(density)),
     };
     let cells = section
-        .optional("cells", |cells| cells.components(|count| Some(count.whole(1, 1_000_000_000)? as f64)));
-    let offset = section.optional("offset", |offset| offset.vector(Kind::NUMBER));
+        .optional("cells", |cells| cells.components(|count| Some(count.integer(1, 1_000_000_000)? as f64)));
+    let offset = section.optional("offset", |offset| offset.vector(QuantityKind::NUMBER));
     let cells = cells?.map(|cells| cells.max(DVec3::ONE));
-    Some(Placement::Lattice(Block {
+    Some(FillPlacement::Lattice(LatticeBlock {
         lattice,
         constant: constant?,
         is_by_density: section.get("density").is_some(),
@@ -200,14 +223,14 @@ fn read_placement(section: &Section, mass: Option<f64>) -> Option<Placement> {
     }))
 }
 
-/// A number density, which physical units may also give as a mass density.
+/// Reads a number density. A scene in physical units may give a mass density instead.
 fn read_density(entry: &Entry, mass: Option<f64>) -> Option<f64> {
     let dimensions = entry.reader.dimensions.get();
     let (per_volume, usual_unit) = (-(dimensions as i32), if dimensions == 3 { "g/cm^3" } else { "nm^-2" });
-    let kind = Kind { dimension: Dimension([per_volume, 0, 0]), name: "a density", usual_unit };
+    let kind = QuantityKind { dimension: Dimension([per_volume, 0, 0]), name: "a density", usual_unit };
     let by_mass = Dimension([per_volume, 1, 0]);
     if entry.reader.units.get() == Units::Physical && entry.any_quantity(kind)?.1 == Some(by_mass) {
-        return Some(entry.quantity(Kind { dimension: by_mass, ..kind }, Sign::Positive)? / mass?);
+        return Some(entry.quantity(QuantityKind { dimension: by_mass, ..kind }, Sign::Positive)? / mass?);
     }
     entry.quantity(kind, Sign::Positive)
 }

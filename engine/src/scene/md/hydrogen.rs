@@ -1,52 +1,55 @@
 //! Finds the hydrogen atoms of a molecule, and constrains their bonds for `topology.rigid_hydrogens`.
 //!
-//! Mass alone does not tell them. Hydrogen mass repartitioning moves mass from a heavy atom to its hydrogens,
-//! so that with hydrogens of 4 u the carbon of a methyl group weighs only 3 u.
+//! Mass alone does not identify them. Hydrogen mass repartitioning moves mass from a heavy atom to its
+//! hydrogens, so that with hydrogens of 4 u the carbon of a methyl group weighs only 3 u.
 
-use crate::topology::{Family, JointType, Law, Topology};
+use crate::md::topology::{BondedKind, BondedStyle, BondedType, Topology};
 
-/// In g/mol. A run that the first release started took every lighter atom for hydrogen, and keeps those constraints.
-pub(super) const FIRST_RELEASE_LIMIT: f64 = 3.5;
-/// In g/mol. Repartitioning leaves a hydrogen lighter than a whole carbon atom, and a united atom or a bead is heavier.
-const CARBON: f64 = 12.0;
+/// In g/mol. Version 0.1.0 took every lighter atom for hydrogen, and its runs keep those constraints.
+pub(super) const FIRST_RELEASE_MAX_MASS: f64 = 3.5;
+/// In g/mol. A repartitioned hydrogen is lighter than this, and a united atom or a bead is heavier.
+const CARBON_MASS: f64 = 12.0;
 /// In g/mol: the lightest element after hydrogen that forms bonds.
-const LITHIUM: f64 = 6.9;
+const LITHIUM_MASS: f64 = 6.9;
 
-/// The name of the species decides where it starts like an element's, as `HW`, `1HB` and `CT` do.
-/// Otherwise, as for a numbered type, hydrogen is a light atom with one bond, or two in a water with an H–H bond.
+/// Decides by the species name if that starts with an element's letter, as `HW`, `1HB` and `CT` do.
+/// Otherwise, as for a numbered type, hydrogen is a light atom with one bond (two in water with an H–H bond).
 pub(super) fn is_hydrogen(name: &str, mass: f64, bonds: usize) -> bool {
     let first_letter = name.chars().find(|c| !c.is_ascii_digit()).map(|c| c.to_ascii_uppercase());
     match first_letter {
-        Some('H') => mass < CARBON,
-        // GROMACS's OPLS types are all called `opls_` and a number, so a name does not outweigh a single bond.
+        Some('H') => mass < CARBON_MASS,
+        // GROMACS names all OPLS types `opls_N`, hydrogens too, so an atom with one bond is judged by its mass.
         Some('C' | 'N' | 'O' | 'S') if bonds > 1 => false,
-        _ => bonds <= 2 && mass < LITHIUM,
+        _ => bonds <= 2 && mass < LITHIUM_MASS,
     }
 }
 
-/// Makes the harmonic bonds to hydrogen rigid, and the angle of each H–X–H whose middle atom has no other bond.
-/// `is_hydrogen` takes an atom and the number of its bonds.
+/// Turns harmonic bonds to hydrogen into constraints, and likewise each H–X–H angle whose central atom has
+/// no other bond, as in water. `is_hydrogen` takes an atom's index and its number of bonds.
 pub(super) fn constrain(topology: &mut Topology, is_hydrogen: impl Fn(u32, usize) -> bool) {
     let mut bonds = vec![0; topology.charges.len()];
-    let ends = topology.each().filter(|joint| joint.1.family == Family::Bond).flat_map(|joint| joint.0);
+    let ends = topology.typed_terms().filter(|term| term.1.kind == BondedKind::Bond).flat_map(|term| term.0);
     ends.for_each(|&atom| bonds[atom as usize] += 1);
     let is_hydrogen = |atom: u32| is_hydrogen(atom, bonds[atom as usize]);
-    let mut stiffened = vec![None; topology.types.len()];
-    for index in 0..topology.joints.len() {
-        let ([a, b, c, _], number) = (topology.joints[index].atoms, topology.joints[index].kind as usize);
-        let law = match topology.types[number].law {
-            Law::Harmonic { length, .. } if length > 0.0 && (is_hydrogen(a) || is_hydrogen(b)) => {
-                Law::Rod { length }
+    let mut constrained_types = vec![None; topology.types.len()];
+    for index in 0..topology.terms.len() {
+        let ([a, b, c, _], number) = (topology.terms[index].atoms, topology.terms[index].type_index as usize);
+        let style = match topology.types[number].style {
+            BondedStyle::HarmonicBond { length, .. }
+                if length > 0.0 && (is_hydrogen(a) || is_hydrogen(b)) =>
+            {
+                BondedStyle::BondConstraint { length }
             }
-            Law::Bend { angle, .. }
+            BondedStyle::HarmonicAngle { angle, .. }
                 if angle < 3.0 && bonds[b as usize] == 2 && is_hydrogen(a) && is_hydrogen(c) =>
             {
-                Law::Brace { angle }
+                BondedStyle::AngleConstraint { angle }
             }
             _ => continue,
         };
-        topology.joints[index].kind = *stiffened[number]
-            .get_or_insert_with(|| topology.number_of(&JointType { law, ..topology.types[number].clone() }));
+        topology.terms[index].type_index = *constrained_types[number].get_or_insert_with(|| {
+            topology.intern_type(&BondedType { style, ..topology.types[number].clone() })
+        });
     }
 }
 

@@ -1,164 +1,186 @@
-//! Reads `[molecule]`: the templates that fills and imports name.
+//! Reads `[molecule]`: the molecule definitions that fills and `[import]` refer to by name.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use glam::DVec3;
 
-use super::joints::Joints;
-use super::species::{Roster, read_charge};
-use super::water::{WATERS, Water};
-use crate::md::model::{Form, Molecule};
+use super::bonded::BondedTypes;
+use super::species::{SpeciesTable, read_charge};
+use super::water::{WATER_MODELS, WaterModel};
+use crate::base::text::{counted, quoted, suggestion};
+use crate::base::units::QuantityKind;
+use crate::md::model::{Conformation, Molecule};
+use crate::md::topology::{BondedKind, MoleculeTemplate, Topology};
 use crate::scene::reader::{Entry, Section};
-use crate::topology::{Family, Template, Topology};
-use crate::units::Kind;
-use crate::words::{counted, quoted, suggestion};
 
 const MAX_ATOMS: usize = 100_000;
 const MAX_TEMPLATES: usize = 1000;
 const LISTS: [&str; 3] = ["bonds", "angles", "dihedrals"];
 
-/// A molecule, and what holds it together.
-pub(super) type Blueprint = (Molecule, Arc<Template>);
+/// A molecule's species and geometry, and its topology.
+pub(super) type MoleculeDefinition = (Molecule, Arc<MoleculeTemplate>);
 
-pub(super) struct Library<'a> {
-    /// By name. One that is wrong is `None`.
-    known: Vec<(&'a str, Option<Blueprint>)>,
+/// The scene's own molecules, and the built-in water if it is used.
+pub(super) struct MoleculeLibrary<'a> {
+    /// Each molecule's name and definition; `None` if it is invalid.
+    known: Vec<(&'a str, Option<MoleculeDefinition>)>,
 }
 
-pub(super) fn read<'a>(root: &Section<'a>, roster: &Roster, joints: &Joints) -> Library<'a> {
+pub(super) fn read<'a>(
+    root: &Section<'a>,
+    species_table: &SpeciesTable,
+    bonded_types: &BondedTypes,
+) -> MoleculeLibrary<'a> {
     let table = root.get("molecule").and_then(|entry| entry.table());
     let own = table.iter().flat_map(Section::entries).take(MAX_TEMPLATES);
     let mut known: Vec<_> =
-        own.map(|(name, entry)| (name, read_molecule(name, &entry, roster, joints))).collect();
-    for (water, entry) in Water::in_use(root) {
-        let species =
-            Water::ATOMS.iter().map(|name| Some(roster.find(name, &entry)? as u8)).collect::<Option<_>>();
+        own.map(|(name, entry)| (name, read_molecule(name, &entry, species_table, bonded_types))).collect();
+    for (water, entry) in WaterModel::in_use(root) {
+        let species = WaterModel::ATOMS
+            .iter()
+            .map(|name| Some(species_table.find(name, &entry)? as u8))
+            .collect::<Option<_>>();
         known.push((
             water.name,
             species.and_then(|species| {
-                finish(
+                build_definition(
                     water.name,
                     &entry,
-                    roster,
-                    joints,
-                    (species, Form::Fixed(water.positions()), water.topology()),
+                    species_table,
+                    bonded_types,
+                    (species, Conformation::Fixed(water.positions()), water.topology()),
                 )
             }),
         ));
     }
-    Library { known }
+    MoleculeLibrary { known }
 }
 
-impl Library<'_> {
-    pub(super) fn find(&self, entry: &Entry) -> Option<Blueprint> {
+impl MoleculeLibrary<'_> {
+    pub(super) fn find(&self, entry: &Entry) -> Option<MoleculeDefinition> {
         let name = entry.text()?;
         if let Some(found) = self.known.iter().find(|known| known.0 == name) {
             return found.1.clone();
         }
         let mut names: Vec<_> =
-            self.known.iter().map(|known| known.0).chain(WATERS.map(|water| water.name)).collect();
+            self.known.iter().map(|known| known.0).chain(WATER_MODELS.map(|water| water.name)).collect();
         names.sort_unstable();
         names.dedup();
-        entry.wrong(format!("there is no molecule {}", quoted(name)), suggestion(name, &names))
+        entry.reject(format!("there is no molecule {}", quoted(name)), suggestion(name, &names))
     }
 }
 
-type Parts = (Vec<u8>, Form, Topology);
+type MoleculeInput = (Vec<u8>, Conformation, Topology);
 
-fn finish(
+/// Moves a fixed geometry's center of mass to the origin, and builds the molecule's template.
+fn build_definition(
     name: &str,
     entry: &Entry,
-    roster: &Roster,
-    joints: &Joints,
-    (species, mut form, topology): Parts,
-) -> Option<Blueprint> {
+    species_table: &SpeciesTable,
+    bonded_types: &BondedTypes,
+    (species, mut form, topology): MoleculeInput,
+) -> Option<MoleculeDefinition> {
     let masses: Vec<_> =
-        species.iter().map(|&own| roster.members[usize::from(own)].mass).collect::<Option<_>>()?;
-    if let Form::Fixed(points) = &mut form {
+        species.iter().map(|&own| species_table.decls[usize::from(own)].mass).collect::<Option<_>>()?;
+    if let Conformation::Fixed(points) = &mut form {
         let center = points.iter().zip(&masses).map(|(point, mass)| point * mass).sum::<DVec3>()
             / masses.iter().sum::<f64>();
         points.iter_mut().for_each(|point| *point -= center);
     }
-    let name_of = |atom: usize| roster.members[usize::from(species[atom])].name.as_str();
-    let template =
-        entry.accept(joints.template(topology, |atom| (name_of(atom as usize), masses[atom as usize])))?;
+    let name_of = |atom: usize| species_table.decls[usize::from(species[atom])].name.as_str();
+    let template = entry.ok_or_reject(
+        bonded_types.build_template(topology, |atom| (name_of(atom as usize), masses[atom as usize])),
+    )?;
     Some((Molecule { name: name.into(), species, form }, Arc::new(template)))
 }
 
-fn read_molecule(name: &str, entry: &Entry, roster: &Roster, joints: &Joints) -> Option<Blueprint> {
+fn read_molecule(
+    name: &str,
+    entry: &Entry,
+    species_table: &SpeciesTable,
+    bonded_types: &BondedTypes,
+) -> Option<MoleculeDefinition> {
     let listed = ["atoms", "positions", "charges", LISTS[0], LISTS[1], LISTS[2]];
     let section = entry.section(&[&listed[..], &["chain"]].concat())?;
     let parts = match section.get("chain") {
         Some(chain) => {
             section.forbid(&listed, "beside `chain`");
-            read_chain(&chain, roster, joints)
+            read_chain(&chain, species_table, bonded_types)
         }
-        None => read_listed(&section, roster, joints),
+        None => read_listed(&section, species_table, bonded_types),
     };
-    finish(name, entry, roster, joints, parts?)
+    build_definition(name, entry, species_table, bonded_types, parts?)
 }
 
-fn read_species(entry: &Entry, roster: &Roster) -> Option<Vec<u8>> {
-    let one = |entry: &Entry| Some(roster.find(&entry.name_or_number()?, entry)? as u8);
-    let species = if entry.is_list() { entry.each(MAX_ATOMS, one)? } else { vec![one(entry)?] };
+fn read_species(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<u8>> {
+    let one = |entry: &Entry| Some(species_table.find(&entry.name_or_number()?, entry)? as u8);
+    let species = if entry.is_list() { entry.map_items(MAX_ATOMS, one)? } else { vec![one(entry)?] };
     if species.is_empty() {
-        entry.wrong("a molecule has at least one atom", "list their species")
+        entry.reject("a molecule has at least one atom", "list their species")
     } else {
         Some(species)
     }
 }
 
-fn unbonded(species: &[u8], roster: &Roster) -> Topology {
-    let charges = species.iter().map(|&own| roster.members[usize::from(own)].charge.unwrap_or(0.0));
+/// A topology with the charges of the atoms' species, and no bonded terms yet.
+fn topology_without_bonds(species: &[u8], species_table: &SpeciesTable) -> Topology {
+    let charges = species.iter().map(|&own| species_table.decls[usize::from(own)].charge.unwrap_or(0.0));
     Topology { charges: charges.collect(), ..Topology::default() }
 }
 
-fn read_listed(section: &Section, roster: &Roster, joints: &Joints) -> Option<Parts> {
-    let species = read_species(&section.need("atoms", "list their species, or give a `chain`")?, roster)?;
-    let (count, mut topology) = (species.len(), unbonded(&species, roster));
-    let positions = section.need("positions", "give one for each atom");
-    let positions =
-        positions.and_then(|list| for_each_atom(&list, count, |position| position.vector(Kind::LENGTH)));
-    let (charges, mut is_sound) =
+/// Reads a molecule that lists its atoms, positions and bonded terms.
+fn read_listed(
+    section: &Section,
+    species_table: &SpeciesTable,
+    bonded_types: &BondedTypes,
+) -> Option<MoleculeInput> {
+    let species =
+        read_species(&section.require("atoms", "list their species, or give a `chain`")?, species_table)?;
+    let (count, mut topology) = (species.len(), topology_without_bonds(&species, species_table));
+    let positions = section.require("positions", "give one for each atom");
+    let positions = positions
+        .and_then(|list| for_each_atom(&list, count, |position| position.vector(QuantityKind::LENGTH)));
+    let (charges, mut is_valid) =
         (section.optional("charges", |list| for_each_atom(list, count, read_charge)), true);
-    for (family, name) in Family::ALL.into_iter().zip(LISTS) {
+    for (family, name) in BondedKind::ALL.into_iter().zip(LISTS) {
         for (name, list) in
             section.get(name).and_then(|lists| lists.table()).iter().flat_map(Section::entries)
         {
             let (kind, all) = (
-                joints.find(family, name, &list),
-                list.each(usize::MAX, |joint| read_joint(joint, family, count)),
+                bonded_types.find(family, name, &list),
+                list.map_items(usize::MAX, |term| read_term_atoms(term, family, count)),
             );
-            let Some((kind, all)) = kind.map(|kind| topology.number_of(&kind)).zip(all) else {
-                is_sound = false;
+            let Some((kind, all)) = kind.map(|kind| topology.intern_type(&kind)).zip(all) else {
+                is_valid = false;
                 continue;
             };
-            all.iter().for_each(|atoms| topology.join(atoms, kind));
+            all.iter().for_each(|atoms| topology.add_term(atoms, kind));
         }
     }
     topology.charges = charges?.unwrap_or(topology.charges);
-    let positions = positions.filter(|_| is_sound)?;
-    doubt(&topology, &positions)
+    let positions = positions.filter(|_| is_valid)?;
+    first_warning(&topology, &positions)
         .into_iter()
-        .for_each(|doubt| section.reader.note(format!("in `{}`, {doubt}", section.key)));
-    Some((species, Form::Fixed(positions), topology))
+        .for_each(|first_warning| section.reader.note(format!("in `{}`, {first_warning}", section.key)));
+    Some((species, Conformation::Fixed(positions), topology))
 }
 
-/// The first thing that looks like a slip of the hand. A force field may mean any of them.
-fn doubt(topology: &Topology, positions: &[DVec3]) -> Option<String> {
+/// Describes the first bonded term that looks like a typo. It is only a warning: a force field may mean it.
+fn first_warning(topology: &Topology, positions: &[DVec3]) -> Option<String> {
     let bonds: HashSet<_> = topology
-        .each()
-        .filter(|joint| joint.0.len() == 2)
+        .typed_terms()
+        .filter(|term| term.0.len() == 2)
         .flat_map(|(ends, _)| [[ends[0], ends[1]], [ends[1], ends[0]]])
         .collect();
     let mut seen = HashSet::new();
-    topology.each().find_map(|(atoms, kind)| {
+    topology.typed_terms().find_map(|(atoms, kind)| {
         let either_way = atoms.to_vec().min(atoms.iter().rev().copied().collect());
-        let stretch = positions[atoms[0] as usize].distance(positions[atoms[1] as usize]) / kind.law.rest();
-        let flaw = match kind.family {
+        let stretch = positions[atoms[0] as usize].distance(positions[atoms[1] as usize])
+            / kind.style.equilibrium_value();
+        let flaw = match kind.kind {
             _ if !seen.insert((either_way, &kind.name)) => "is listed twice, and counts twice",
-            Family::Bond if stretch.is_finite() && !(0.5..2.0).contains(&stretch) => {
+            BondedKind::Bond if stretch.is_finite() && !(0.5..2.0).contains(&stretch) => {
                 "starts far from its length: check the units"
             }
             _ if atoms.windows(2).any(|pair| !bonds.contains(pair)) => {
@@ -168,14 +190,14 @@ fn doubt(topology: &Topology, positions: &[DVec3]) -> Option<String> {
         };
         Some(format!(
             "the {} {:?} {flaw}",
-            kind.family.name(),
+            kind.kind.name(),
             Vec::from_iter(atoms.iter().map(|atom| atom + 1))
         ))
     })
 }
 
 fn for_each_atom<T>(list: &Entry, atoms: usize, read: impl FnMut(&Entry) -> Option<T>) -> Option<Vec<T>> {
-    let items = list.each(MAX_ATOMS, read)?;
+    let items = list.map_items(MAX_ATOMS, read)?;
     if items.len() == atoms {
         return Some(items);
     }
@@ -185,52 +207,62 @@ fn for_each_atom<T>(list: &Entry, atoms: usize, read: impl FnMut(&Entry) -> Opti
         counted(items.len() as u64, "item"),
         counted(atoms as u64, "atom")
     );
-    list.wrong(message, "give one for each atom")
+    list.reject(message, "give one for each atom")
 }
 
-fn read_joint(entry: &Entry, family: Family, count: usize) -> Option<Vec<u32>> {
+/// Reads the atoms of one bonded term. The scene numbers them from 1, and the result from 0.
+fn read_term_atoms(entry: &Entry, family: BondedKind, count: usize) -> Option<Vec<u32>> {
     let example = ["[[1, 2], [2, 3]]", "[[1, 2, 3]]", "[[1, 2, 3, 4]]"][family as usize];
-    let wrong = || {
-        entry.wrong(
-            format!("each {} is a list of {} different atoms", family.name(), family.atoms()),
+    let reject = || {
+        entry.reject(
+            format!("each {} is a list of {} different atoms", family.name(), family.atom_count()),
             format!("write them as in {example}"),
         )
     };
     if !entry.is_list() {
-        return wrong();
+        return reject();
     }
-    let atoms = entry.each(usize::MAX, |atom| Some(atom.whole(1, count as i64)? as u32 - 1))?;
-    if atoms.len() != family.atoms() || (1..atoms.len()).any(|k| atoms[..k].contains(&atoms[k])) {
-        wrong()
+    let atoms = entry.map_items(usize::MAX, |atom| Some(atom.integer(1, count as i64)? as u32 - 1))?;
+    if atoms.len() != family.atom_count() || (1..atoms.len()).any(|k| atoms[..k].contains(&atoms[k])) {
+        reject()
     } else {
         Some(atoms)
     }
 }
 
-fn read_chain(entry: &Entry, roster: &Roster, joints: &Joints) -> Option<Parts> {
+/// Reads a linear chain of beads, with a bonded term for every run of consecutive beads.
+fn read_chain(
+    entry: &Entry,
+    species_table: &SpeciesTable,
+    bonded_types: &BondedTypes,
+) -> Option<MoleculeInput> {
     let section = entry.section(&["species", "count", "bond", "angle", "dihedral"])?;
     let pattern = section
-        .need("species", "name one, or list some that repeat")
-        .and_then(|species| read_species(&species, roster));
-    let count =
-        section.need("count", "give the number of beads").and_then(|count| count.whole(2, MAX_ATOMS as i64));
-    let [bond, angle, dihedral] = Family::ALL.map(|family| {
-        section.optional(family.name(), |name| joints.find(family, &name.name_or_number()?, name))
+        .require("species", "name one, or list some that repeat")
+        .and_then(|species| read_species(&species, species_table));
+    let count = section
+        .require("count", "give the number of beads")
+        .and_then(|count| count.integer(2, MAX_ATOMS as i64));
+    let [bond, angle, dihedral] = BondedKind::ALL.map(|family| {
+        section.optional(family.name(), |name| bonded_types.find(family, &name.name_or_number()?, name))
     });
-    let bond = section.need("bond", "name a type of [bond]").and(bond?)?;
+    let bond = section.require("bond", "name a type of [bond]").and(bond?)?;
     let (species, angle): (Vec<_>, _) =
         (pattern?.into_iter().cycle().take(count? as usize).collect(), angle?);
-    let form = Form::Chain { step: bond.law.rest(), angle: angle.as_ref().map(|angle| angle.law.rest()) };
-    if bond.law.rest() == 0.0 {
+    let form = Conformation::Chain {
+        step: bond.style.equilibrium_value(),
+        angle: angle.as_ref().map(|angle| angle.style.equilibrium_value()),
+    };
+    if bond.style.equilibrium_value() == 0.0 {
         return section
             .get("bond")?
-            .wrong("a chain cannot be laid out with bonds of no length", "give the bond a length");
+            .reject("a chain cannot be laid out with bonds of no length", "give the bond a length");
     }
     let (beads, mut topology): (Vec<_>, _) =
-        ((0..species.len() as u32).collect(), unbonded(&species, roster));
+        ((0..species.len() as u32).collect(), topology_without_bonds(&species, species_table));
     for kind in [Some(bond), angle, dihedral?].into_iter().flatten() {
-        let number = topology.number_of(&kind);
-        beads.windows(kind.family.atoms()).for_each(|atoms| topology.join(atoms, number));
+        let number = topology.intern_type(&kind);
+        beads.windows(kind.kind.atom_count()).for_each(|atoms| topology.add_term(atoms, number));
     }
     Some((species, form, topology))
 }

@@ -1,130 +1,141 @@
-//! Reads `[pair]`: which potentials act between which species, and how they end.
+//! Reads `[pair]`: the potentials between each pair of species, with their cutoffs and cutoff schemes.
 
 use rayon::prelude::*;
 
 use super::coulomb;
-use super::mixing::MIXING;
-use super::potentials::{Context, Family};
-use super::species::Roster;
-use crate::md::electrostatics::Electrostatics;
-use crate::md::model::{Fill, Pairs};
-use crate::md::potential::{Pair, Scheme, Shape, Term};
-use crate::md::table::find_jump;
-use crate::problem::Key;
+use super::mixing::MIXING_RULES;
+use super::pair_styles::{PairContext, PairFamily};
+use super::species::SpeciesTable;
+use crate::base::diagnostic::Key;
+use crate::base::text::quoted;
+use crate::base::units::QuantityKind;
+use crate::io::structure::CutoffTreatment;
+use crate::md::forces::electrostatics::Electrostatics;
+use crate::md::forces::pair::potential::{CutoffScheme, PairForm, PairPotential, TruncatedPotential};
+use crate::md::forces::pair::table::find_jump;
+use crate::md::model::{MdFill, PairPotentials};
 use crate::scene::reader::{Entry, Section};
 use crate::space::{AXES, Domain, MAX_EXTENT};
-use crate::structure::Ending;
-use crate::units::Kind;
-use crate::words::quoted;
 
-const SCHEMES: [(&str, Scheme); 3] =
-    [("truncated", Scheme::Truncated), ("shifted", Scheme::Shifted), ("force_shifted", Scheme::ForceShifted)];
-/// No σ may be smaller than this share of the longest cutoff: its twelfth power must fit an `f32`.
-const SIGMA_RANGE: f64 = 0.01;
+const SCHEMES: [(&str, CutoffScheme); 3] = [
+    ("truncated", CutoffScheme::Truncated),
+    ("shifted", CutoffScheme::Shifted),
+    ("force_shifted", CutoffScheme::ForceShifted),
+];
+/// The smallest σ, as a fraction of the longest cutoff. The ratio's twelfth power must fit in an `f32`.
+const MIN_SIGMA_OVER_CUTOFF: f64 = 0.01;
 
-/// A term, and the keys to blame for it.
-struct Stated {
-    term: Term,
-    cutoff: Key,
-    tail: Key,
+/// A term of a pair potential, with the keys at which to report errors in its cutoff and tail correction.
+struct KeyedTerm {
+    term: TruncatedPotential,
+    cutoff_key: Key,
+    tail_key: Key,
 }
 
-/// The terms of each pair of species, in the order of [`Pairs`], not yet checked against the box.
-pub(super) struct Draft<'a> {
+/// The contents of `[pair]`, not yet checked against the box.
+pub(super) struct PairsInput<'a> {
     section: Section<'a>,
-    pairs: Vec<(String, Vec<Stated>)>,
-    coulomb: Option<coulomb::Settings<'a>>,
+    pairs: Vec<(String, Vec<KeyedTerm>)>,
+    coulomb: Option<coulomb::CoulombInput<'a>>,
 }
 
-pub(super) fn read<'a>(root: &Section<'a>, roster: &Roster) -> Option<Draft<'a>> {
+pub(super) fn read<'a>(root: &Section<'a>, species_table: &SpeciesTable) -> Option<PairsInput<'a>> {
     let help = "add a table such as [pair.lennard_jones], with a `cutoff`";
     let section = root
-        .need("pair", help)?
-        .section(&[&Family::ALL.map(|family| family.name)[..], &["coulomb"]].concat())?;
-    let name = |species: usize| quoted(&roster.members[species].name);
-    let mut pairs: Vec<_> = Pairs::order(roster.members.len())
+        .require("pair", help)?
+        .section(&[&PairFamily::ALL.map(|family| family.name)[..], &["coulomb"]].concat())?;
+    let name = |species: usize| quoted(&species_table.decls[species].name);
+    let mut pairs: Vec<_> = PairPotentials::order(species_table.decls.len())
         .map(|(a, b)| (format!("{} and {}", name(a), name(b)), Vec::new()))
         .collect();
-    let mut sound = roster.complete;
-    for family in Family::ALL {
+    let mut is_valid = species_table.is_complete;
+    for family in PairFamily::ALL {
         if let Some(entry) = section.get(family.name) {
-            sound &= read_family(&entry, family, roster, &mut pairs).is_some();
+            is_valid &= read_family(&entry, family, species_table, &mut pairs).is_some();
         }
     }
     let coulomb = match section.get("coulomb") {
-        Some(entry) if entry.as_flag() != Some(false) => Some(coulomb::Settings::read(&entry)?),
+        Some(entry) if entry.as_flag() != Some(false) => Some(coulomb::CoulombInput::read(&entry)?),
         _ => None,
     };
-    // Water's hydrogens have no size. But a gas on which nothing acts still takes its lengths from its potential.
-    let is_idle = |stated: &Stated| matches!(stated.term.shape, Shape::Mie { epsilon: 0.0, .. });
-    if coulomb.is_some() || !pairs.iter().flat_map(|pair| &pair.1).all(is_idle) {
-        pairs.iter_mut().for_each(|pair| pair.1.retain(|stated| !is_idle(stated)));
+    // Drop terms with ε = 0, such as those of water's hydrogens. An ideal gas, which has no other terms,
+    // keeps them, because its length scales come from its potential.
+    let has_zero_epsilon = |keyed: &KeyedTerm| matches!(keyed.term.form, PairForm::Mie { epsilon: 0.0, .. });
+    if coulomb.is_some() || !pairs.iter().flat_map(|pair| &pair.1).all(has_zero_epsilon) {
+        pairs.iter_mut().for_each(|pair| pair.1.retain(|keyed| !has_zero_epsilon(keyed)));
     }
-    let acts = coulomb.is_some() || pairs.iter().any(|pair| !pair.1.is_empty());
-    if sound && !acts && root.reader.problems.borrow().is_empty() {
-        return root.reader.report(section.key.problem("no potential acts between any species", help));
+    let has_interactions = coulomb.is_some() || pairs.iter().any(|pair| !pair.1.is_empty());
+    if is_valid && !has_interactions && root.reader.diagnostics.borrow().is_empty() {
+        return root.reader.report(section.key.diagnostic("no potential acts between any species", help));
     }
-    Some(Draft { section, pairs, coulomb }).filter(|_| sound && acts)
+    Some(PairsInput { section, pairs, coulomb }).filter(|_| is_valid && has_interactions)
 }
 
+/// Reads one pair style, and appends its term to each pair of species that it acts on.
 fn read_family(
     entry: &Entry,
-    family: Family,
-    roster: &Roster,
-    pairs: &mut [(String, Vec<Stated>)],
+    family: PairFamily,
+    species_table: &SpeciesTable,
+    pairs: &mut [(String, Vec<KeyedTerm>)],
 ) -> Option<()> {
     let own = [family.keys, &["cutoff", "scheme"]].concat();
     let section = entry.section(&[&own, family.shared_keys, &["between"]].concat())?;
-    let mixing = section.optional("mixing", |mixing| mixing.choice(&MIXING));
-    let (overrides, mut sound) = (read_overrides(&section, roster), true);
-    let mut context = Context::new(roster, mixing.flatten());
-    for ((a, b), (_, terms)) in Pairs::order(roster.members.len()).zip(pairs.iter_mut()) {
+    let mixing = section.optional("mixing", |mixing| mixing.choice(&MIXING_RULES));
+    let (overrides, mut is_valid) = (read_overrides(&section, species_table), true);
+    let mut context = PairContext::new(species_table, mixing.flatten());
+    for ((a, b), (_, terms)) in PairPotentials::order(species_table.decls.len()).zip(pairs.iter_mut()) {
         let table = match overrides.iter().find(|found| found.0 == (a, b)) {
             Some((_, entry)) if entry.as_flag() == Some(false) => continue,
             Some((_, entry)) if entry.as_flag().is_none() => entry.section(&own),
             _ => None,
         };
-        context.focus((a, b), table.into_iter().chain([section.clone()]).collect());
+        context.select_pair((a, b), table.into_iter().chain([section.clone()]).collect());
         match read_term(&mut context, family) {
-            Some(stated) => terms.push(stated),
-            None => sound = false,
+            Some(keyed) => terms.push(keyed),
+            None => is_valid = false,
         }
     }
-    check_cutoff_is_used(&section, pairs).and(mixing).map(drop).filter(|()| sound)
+    check_cutoff_is_used(&section, pairs).and(mixing).map(drop).filter(|()| is_valid)
 }
 
-/// A file's cutoffs come first, as in LAMMPS. A family's `cutoff` that they all replace would silently do nothing.
-fn check_cutoff_is_used(family: &Section, pairs: &[(String, Vec<Stated>)]) -> Option<()> {
+/// Per-pair cutoffs in an imported file override the style's `cutoff`, as in LAMMPS. If they override it for
+/// every pair, the key would silently do nothing, so it is rejected unless it agrees with them.
+fn check_cutoff_is_used(family: &Section, pairs: &[(String, Vec<KeyedTerm>)]) -> Option<()> {
     let Some(entry) = family.get("cutoff") else { return Some(()) };
     let terms = || pairs.iter().flat_map(|pair| &pair.1);
-    let from_file = terms().filter(|stated| stated.cutoff == Key::new("import.file"));
-    let longest = from_file.map(|stated| stated.term.cutoff).fold(0.0, f64::max);
+    let from_file = terms().filter(|keyed| keyed.cutoff_key == Key::new("import.file"));
+    let longest = from_file.map(|keyed| keyed.term.cutoff).fold(0.0, f64::max);
     if family.key != Key::new("pair.lennard_jones")
         || longest == 0.0
-        || terms().any(|stated| stated.cutoff == entry.key)
+        || terms().any(|keyed| keyed.cutoff_key == entry.key)
         || (entry.length()? / longest - 1.0).abs() < 1e-6
     {
         return Some(());
     }
-    entry.wrong(
+    entry.reject(
         format!(
             "the imported file gives every pair a cutoff of its own, up to {}",
-            family.reader.units.get().length(longest)
+            family.reader.units.get().format_length(longest)
         ),
         "remove this key to take the file's; or set `import.ignore = [\"cutoffs\"]` to use this one",
     )
 }
 
-/// The entries `between.A.B`, each with its pair of species in order.
-fn read_overrides<'a>(section: &Section<'a>, roster: &Roster) -> Vec<((usize, usize), Entry<'a>)> {
+/// Returns the `between.A.B` entries, each with its two species indices in ascending order.
+fn read_overrides<'a>(
+    section: &Section<'a>,
+    species_table: &SpeciesTable,
+) -> Vec<((usize, usize), Entry<'a>)> {
     let mut found: Vec<((usize, usize), Entry)> = Vec::new();
     let Some(between) = section.get("between").and_then(|between| between.table()) else { return found };
     for (first, row) in between.entries() {
-        let (Some(a), Some(row)) = (roster.find(first, &row), row.table()) else { continue };
+        let (Some(a), Some(row)) = (species_table.find(first, &row), row.table()) else { continue };
         for (second, entry) in row.entries() {
-            let Some(pair) = roster.find(second, &entry).map(|b| (a.min(b), a.max(b))) else { continue };
+            let Some(pair) = species_table.find(second, &entry).map(|b| (a.min(b), a.max(b))) else {
+                continue;
+            };
             if found.iter().any(|earlier| earlier.0 == pair) {
-                entry.unwanted(
+                entry.reject_key(
                     "this pair is given twice",
                     "`between.A.B` and `between.B.A` are one pair: keep one",
                 );
@@ -135,17 +146,17 @@ fn read_overrides<'a>(section: &Section<'a>, roster: &Roster) -> Vec<((usize, us
     found
 }
 
-fn read_term(context: &mut Context, family: Family) -> Option<Stated> {
-    let shape = (family.read)(context);
-    // What the scene says of the potential's end replaces all that a file says of it.
+fn read_term(context: &mut PairContext, family: PairFamily) -> Option<KeyedTerm> {
+    let form = (family.read)(context);
+    // If the scene gives `scheme` or `tail`, the imported file's treatment of the cutoff is ignored entirely.
     let is_stated = family.name != "lennard_jones" || context.get("scheme").or(context.get("tail")).is_some();
-    let ending = if is_stated { Ending::Truncated } else { context.ending_from_file() };
-    let scheme = match &ending {
+    let truncation = if is_stated { CutoffTreatment::Truncated } else { context.truncation_from_file() };
+    let scheme = match &truncation {
         _ if let Some(scheme) = context.get("scheme") => scheme.choice(&SCHEMES),
-        Ending::Truncated | Ending::Tail => Some(Scheme::Truncated),
-        Ending::Shifted => Some(Scheme::Shifted),
-        Ending::ForceShifted => Some(Scheme::ForceShifted),
-        Ending::Other(style) => context.reader().lack(
+        CutoffTreatment::Truncated | CutoffTreatment::Tail => Some(CutoffScheme::Truncated),
+        CutoffTreatment::Shifted => Some(CutoffScheme::Shifted),
+        CutoffTreatment::ForceShifted => Some(CutoffScheme::ForceShifted),
+        CutoffTreatment::Other(style) => context.reader().report_missing(
             Key::new("pair.lennard_jones.scheme"),
             format!("the file's pair style {} does not simply end at a cutoff, and Meniscus has no such potential", quoted(style)),
             "set `pair.lennard_jones.scheme` to accept another energy; `tail = true` comes close to `lj/long` in a uniform liquid",
@@ -153,87 +164,96 @@ fn read_term(context: &mut Context, family: Family) -> Option<Stated> {
     };
     let tail = context.get("tail").filter(|tail| tail.flag() == Some(true));
     let from_file = (family.name == "lennard_jones").then(|| context.cutoff_from_file()).flatten();
-    let (cutoff, key) = match (context.get("cutoff"), &shape) {
+    let (cutoff, key) = match (context.get("cutoff"), &form) {
         _ if let Some(cutoff) = from_file => (cutoff, Key::new("import.file")),
-        (None, Some(Shape::Table(curve))) => (curve.range().1, context.get("file")?.key),
+        (None, Some(PairForm::Table(curve))) => (curve.range().1, context.get("file")?.key),
         (None, None) if family.name == "table" => return None,
         _ => context
-            .need("cutoff", "give the distance beyond which it is zero")
+            .require("cutoff", "give the distance beyond which it is zero")
             .and_then(|entry| Some((entry.length()?, entry.key)))?,
     };
-    let (shape, scheme, reader) = (shape?, scheme?, context.reader());
-    match (&shape, &tail) {
-        (_, Some(tail)) if scheme != Scheme::Truncated => {
-            return tail.wrong(
+    let (form, scheme, reader) = (form?, scheme?, context.reader());
+    match (&form, &tail) {
+        (_, Some(tail)) if scheme != CutoffScheme::Truncated => {
+            return tail.reject(
                 "a tail correction completes only a plainly truncated potential",
                 "use `scheme = \"truncated\"`, or remove `tail`",
             );
         }
-        (Shape::Mie { m, .. }, Some(tail)) if *m <= reader.dimensions.get() as f64 => {
-            return tail.wrong("the tail of so slow a decay is infinite", "raise `m`, or remove `tail`");
+        (PairForm::Mie { m, .. }, Some(tail)) if *m <= reader.dimensions.get() as f64 => {
+            return tail.reject("the tail of so slow a decay is infinite", "raise `m`, or remove `tail`");
         }
-        (Shape::Table(curve), _)
+        (PairForm::Table(curve), _)
             if !(curve.range().0 < cutoff && cutoff <= curve.range().1 * (1.0 + 1e-9)) =>
         {
-            let [from, to] = <[f64; 2]>::from(curve.range()).map(|end| reader.units.get().length(end));
-            return reader.report(key.problem(
+            let [from, to] = <[f64; 2]>::from(curve.range()).map(|end| reader.units.get().format_length(end));
+            return reader.report(key.diagnostic(
                 "the cutoff lies outside the table",
                 format!("the table runs from {from} to {to}"),
             ));
         }
         _ => {}
     }
-    context.check_dimension(&shape, cutoff)?;
-    Some(Stated {
-        term: Term::new(shape, cutoff, scheme, tail.is_some() || ending == Ending::Tail),
-        tail: tail.map_or(Key::new("import.file"), |tail| tail.key),
-        cutoff: key,
+    context.check_dimension(&form, cutoff)?;
+    Some(KeyedTerm {
+        term: TruncatedPotential::new(
+            form,
+            cutoff,
+            scheme,
+            tail.is_some() || truncation == CutoffTreatment::Tail,
+        ),
+        tail_key: tail.map_or(Key::new("import.file"), |tail| tail.key),
+        cutoff_key: key,
     })
 }
 
-impl Draft<'_> {
-    /// Checks what depends on the box, and on all the potentials together.
-    pub(super) fn fit(self, domain: &Domain, fills: &[Fill]) -> Option<(Pairs, Option<Electrostatics>)> {
-        let (reader, before) = (self.section.reader, self.section.reader.problems.borrow().len());
+impl PairsInput<'_> {
+    /// Makes the checks that need the box or all potentials at once, and builds the potentials.
+    pub(super) fn finish(
+        self,
+        domain: &Domain,
+        fills: &[MdFill],
+    ) -> Option<(PairPotentials, Option<Electrostatics>)> {
+        let (reader, before) = (self.section.reader, self.section.reader.diagnostics.borrow().len());
         let units = reader.units.get();
         let report = |key: &Key, message: String, help: String| {
-            reader.report::<()>(key.problem(message, help));
+            reader.report::<()>(key.diagnostic(message, help));
         };
         let terms = || self.pairs.iter().flat_map(|pair| &pair.1);
-        let longest = terms().map(|stated| stated.term.cutoff).fold(0.0, f64::max);
-        let electrostatics = self.coulomb.as_ref().and_then(|coulomb| coulomb.fit(domain, longest));
-        let charged = self
+        let longest = terms().map(|keyed| keyed.term.cutoff).fold(0.0, f64::max);
+        let electrostatics = self.coulomb.as_ref().and_then(|coulomb| coulomb.finish(domain, longest));
+        let coulomb_cutoff = self
             .coulomb
             .iter()
             .filter_map(|coulomb| coulomb.cutoff.clone())
             .map(|(cutoff, key)| (cutoff, "the cutoff", key));
-        let longest = charged.clone().fold(longest, |longest, own| own.0.max(longest));
-        let gaps = fills
+        let longest = coulomb_cutoff.clone().fold(longest, |longest, own| own.0.max(longest));
+        let min_distances = fills
             .iter()
             .filter_map(|fill| Some((fill.min_distance?, "`min_distance`", fill.key.join("min_distance"))));
-        let is_flat = domain.dimensions == 3 && domain.width(2) < longest;
-        let or_flat = if is_flat { "; a flat system needs `dimensions = 2` in [box]" } else { "" };
-        for (reach, what, key) in terms()
-            .map(|stated| (stated.term.cutoff, "the cutoff", stated.cutoff.clone()))
-            .chain(charged)
-            .chain(gaps)
+        let is_thin = domain.dimensions == 3 && domain.width(2) < longest;
+        let hint_2d = if is_thin { "; a flat system needs `dimensions = 2` in [box]" } else { "" };
+        for (distance, what, key) in terms()
+            .map(|keyed| (keyed.term.cutoff, "the cutoff", keyed.cutoff_key.clone()))
+            .chain(coulomb_cutoff)
+            .chain(min_distances)
         {
             if let Some((axis, width)) =
-                domain.narrowest().filter(|narrowest| reach > narrowest.1 / 2.0 * (1.0 + 1e-12))
+                domain.narrowest_periodic().filter(|narrowest| distance > narrowest.1 / 2.0 * (1.0 + 1e-12))
             {
                 let message = format!(
                     "{what}, {}, is more than half the box's narrowest width, {} across {}",
-                    units.length(reach),
-                    units.length(width),
+                    units.format_length(distance),
+                    units.format_length(width),
                     AXES[axis]
                 );
                 report(
                     &key,
                     message,
                     format!(
-                        "use at most {}, or widen the box to {}{or_flat}",
-                        units.length(rounded_down(width / 2.0)),
-                        units.length(2.0 * reach)
+                        "use at most {}, or widen the box to {}{hint_2d}",
+                        units.format_length(rounded_down(width / 2.0)),
+                        units.format_length(2.0 * distance)
                     ),
                 );
             }
@@ -243,11 +263,11 @@ impl Draft<'_> {
         {
             let help = format!(
                 "keep its edges under {}; open sides need no room",
-                units.length(MAX_EXTENT * longest)
+                units.format_length(MAX_EXTENT * longest)
             );
             report(&Key::new("box.size"), format!("the box is more than {MAX_EXTENT} cutoffs wide"), help);
         }
-        for Stated { term, cutoff, tail } in terms() {
+        for KeyedTerm { term, cutoff_key: cutoff, tail_key: tail } in terms() {
             if term.tail && !(0..domain.dimensions).all(|axis| domain.is_periodic(axis)) {
                 report(
                     tail,
@@ -255,12 +275,14 @@ impl Draft<'_> {
                     "set `tail = false`".into(),
                 );
             }
-            match term.shape {
-                Shape::Mie { sigma, .. } if sigma < SIGMA_RANGE * longest || sigma > 10.0 * term.cutoff => {
+            match term.form {
+                PairForm::Mie { sigma, .. }
+                    if sigma < MIN_SIGMA_OVER_CUTOFF * longest || sigma > 10.0 * term.cutoff =>
+                {
                     let message = format!(
                         "σ is {}, out of all proportion to a cutoff of {}",
-                        units.length(sigma),
-                        units.length(if sigma < longest { longest } else { term.cutoff })
+                        units.format_length(sigma),
+                        units.format_length(if sigma < longest { longest } else { term.cutoff })
                     );
                     report(
                         cutoff,
@@ -271,14 +293,15 @@ impl Draft<'_> {
                 _ => {}
             }
         }
-        if reader.problems.borrow().len() > before || self.coulomb.is_some() != electrostatics.is_some() {
+        if reader.diagnostics.borrow().len() > before || self.coulomb.is_some() != electrostatics.is_some() {
             return None;
         }
 
         let terms: Vec<Vec<_>> =
-            self.pairs.iter().map(|pair| pair.1.iter().map(|stated| stated.term.clone()).collect()).collect();
-        let pairs: Vec<_> = terms.into_par_iter().map(Pair::new).collect();
-        let may_jump = |pair: &Pair| pair.terms.iter().any(|term| matches!(term.shape, Shape::Formula(..)));
+            self.pairs.iter().map(|pair| pair.1.iter().map(|keyed| keyed.term.clone()).collect()).collect();
+        let pairs: Vec<_> = terms.into_par_iter().map(PairPotential::new).collect();
+        let may_jump =
+            |pair: &PairPotential| pair.terms.iter().any(|term| matches!(term.form, PairForm::Formula(..)));
         let jumps: Vec<_> =
             pairs.par_iter().map(|pair| if may_jump(pair) { find_jump(pair) } else { None }).collect();
         for ((pair, jump), (names, _)) in
@@ -290,19 +313,22 @@ impl Draft<'_> {
                     format!("the potential between {names} is undefined or enormous just inside its cutoff");
                 report(&self.section.key, message, "check its parameters and their units".into());
             } else if pair.inner > 0.0 && pair.contact == pair.inner {
-                let (radius, energy) =
-                    (units.length(pair.inner), units.show(pair.at(pair.inner).0, Kind::ENERGY));
+                let (radius, energy) = (
+                    units.format_length(pair.inner),
+                    units.format_value(pair.at(pair.inner).0, QuantityKind::ENERGY),
+                );
                 reader.note(format!("the potential between {names} is undefined or turns over below {radius}, where it is only {energy}; a pair that gets closer stops the run"));
             } else if let Some((radius, jump)) = jump {
-                let (radius, jump) = (units.length(radius), units.show(jump, Kind::ENERGY));
+                let (radius, jump) =
+                    (units.format_length(radius), units.format_value(jump, QuantityKind::ENERGY));
                 reader.note(format!("the potential between {names} jumps by {jump} near {radius}; forces know nothing of a jump, so energy will not be conserved"));
             }
         }
-        Some((Pairs::new(pairs), electrostatics))
+        Some((PairPotentials::new(pairs), electrostatics))
     }
 }
 
-/// To the four digits that messages show, so that a limit holds when it is typed back in.
+/// Rounds down to the four digits that messages show, so that a suggested limit is valid when typed in.
 fn rounded_down(value: f64) -> f64 {
     let unit = 10f64.powf(value.log10().floor() - 3.0);
     (value / unit + 1e-9).floor() * unit

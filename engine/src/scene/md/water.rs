@@ -1,86 +1,95 @@
-//! The built-in rigid models of water.
+//! The built-in rigid three-site water models, SPC/E and TIP3P.
 
 use glam::DVec3;
 
+use crate::base::units::KELVIN;
+use crate::md::topology::{BondedKind, BondedStyle, BondedType, Topology};
 use crate::scene::reader::{Entry, Section};
-use crate::topology::{Family, JointType, Law, Topology};
-use crate::units::KELVIN;
 
-/// Lengths are in nm, and energies in kJ/mol.
-pub(super) struct Water {
+/// Lengths are in nm, energies in kJ/mol, and charges in e.
+pub(super) struct WaterModel {
     pub name: &'static str,
-    /// The oxygen's σ and ε. The hydrogens have none.
+    /// The oxygen's σ and ε. The hydrogens have no Lennard-Jones interaction.
     lennard_jones: [f64; 2],
     hydrogen_charge: f64,
-    length: f64,
-    degrees: f64,
+    bond_length: f64,
+    angle_degrees: f64,
 }
 
-pub(super) const WATERS: [Water; 2] = [
-    // Berendsen, Grigera and Straatsma 1987, doi:10.1021/j100308a038, to the digits of NIST's reference calculations.
-    Water {
+pub(super) const WATER_MODELS: [WaterModel; 2] = [
+    // Berendsen, Grigera and Straatsma 1987, doi:10.1021/j100308a038, with the digits of NIST's reference
+    // calculations.
+    WaterModel {
         name: "spce",
         lennard_jones: [0.316_555_789, 78.197_431_11 * KELVIN],
         hydrogen_charge: 0.4238,
-        length: 0.1,
-        degrees: 109.47,
+        bond_length: 0.1,
+        angle_degrees: 109.47,
     },
     // Jorgensen et al. 1983, doi:10.1063/1.445869.
-    Water {
+    WaterModel {
         name: "tip3p",
         lennard_jones: [0.315_061, 0.636_386],
         hydrogen_charge: 0.417,
-        length: 0.095_72,
-        degrees: 104.52,
+        bond_length: 0.095_72,
+        angle_degrees: 104.52,
     },
 ];
 
-impl Water {
+impl WaterModel {
     pub(super) const ATOMS: [&str; 3] = ["O", "H", "H"];
 
-    /// Those that the import and the fills name, each with the key that does. A scene's own molecule of that name comes first.
+    /// The models that `[import]` and the fills name, each with the entry that names it.
+    /// A `[molecule]` of the same name in the scene hides the built-in model.
     pub(super) fn in_use<'a>(root: &Section<'a>) -> Vec<(&'static Self, Entry<'a>)> {
         let inner = |entry: Entry<'a>| entry.is_table().then(|| entry.table())?;
         let fills =
             root.get("fill").filter(Entry::is_list).and_then(|fills| fills.list()).unwrap_or_default();
         let named =
             root.get("import").into_iter().chain(fills).filter_map(|user| inner(user)?.get("molecule"));
-        let is_own = |name| root.get("molecule").and_then(inner).is_some_and(|own| own.get(name).is_some());
+        let is_user_defined =
+            |name| root.get("molecule").and_then(inner).is_some_and(|own| own.get(name).is_some());
         let water = |entry: &Entry| {
-            WATERS.iter().find(|water| entry.as_text() == Some(water.name) && !is_own(water.name))
+            WATER_MODELS
+                .iter()
+                .find(|water| entry.as_text() == Some(water.name) && !is_user_defined(water.name))
         };
         named.filter_map(|entry| Some((water(&entry)?, entry))).collect()
     }
 
-    /// Each one's name, its mass, and its σ and ε.
+    /// The oxygen and the hydrogen species.
     pub(super) fn species(&self) -> [(&'static str, f64, [f64; 2]); 2] {
         [("O", 15.9994, self.lennard_jones), ("H", 1.00794, [0.0; 2])]
     }
 
-    /// In the xy plane.
+    /// The positions of O, H and H, in the xy plane with the oxygen at the origin.
     pub(super) fn positions(&self) -> Vec<DVec3> {
-        let (across, along) = (self.degrees.to_radians() / 2.0).sin_cos();
+        let (across, along) = (self.angle_degrees.to_radians() / 2.0).sin_cos();
         vec![
             DVec3::ZERO,
-            DVec3::new(-across, along, 0.0) * self.length,
-            DVec3::new(across, along, 0.0) * self.length,
+            DVec3::new(-across, along, 0.0) * self.bond_length,
+            DVec3::new(across, along, 0.0) * self.bond_length,
         ]
     }
 
     pub(super) fn topology(&self) -> Topology {
         let types = vec![
-            JointType { family: Family::Bond, name: self.name.into(), law: Law::Rod { length: self.length } },
-            JointType {
-                family: Family::Angle,
+            BondedType {
+                kind: BondedKind::Bond,
                 name: self.name.into(),
-                law: Law::Brace { angle: self.degrees.to_radians() },
+                style: BondedStyle::BondConstraint { length: self.bond_length },
+            },
+            BondedType {
+                kind: BondedKind::Angle,
+                name: self.name.into(),
+                style: BondedStyle::AngleConstraint { angle: self.angle_degrees.to_radians() },
             },
         ];
-        let charges = [-2.0, 1.0, 1.0].map(|share| share * self.hydrogen_charge).into();
-        let mut topology = Topology { charges, types, joints: Vec::new() };
+        let charges = [-2.0, 1.0, 1.0].map(|factor| factor * self.hydrogen_charge).into();
+        let mut topology = Topology { charges, types, terms: Vec::new() };
         [(&[0, 1][..], 0), (&[0, 2], 0), (&[1, 0, 2], 1)]
             .into_iter()
-            .for_each(|(atoms, kind)| topology.join(atoms, kind));
+            .for_each(|(atoms, kind)| topology.add_term(atoms, kind));
         topology
     }
 }

@@ -1,5 +1,6 @@
-// What every pass is told, and the camera's rays. Twin: `render/uniforms.rs`, where the fields are described.
-// Lengths are the scene's, from the origin of its box. In three dimensions z is up.
+// The uniforms and bindings of all passes, and the camera's rays. Twin: `render/uniforms.rs`, which describes
+// the fields. Lengths are in the scene's units, from the box's initial origin. In three dimensions z is up.
+// The "box frame" moves with the box, if the scene prescribes a motion for it.
 
 struct Shape {
     place: vec3f, reach: f32,
@@ -41,25 +42,27 @@ struct Dot { x: f32, y: f32, z: f32, value: f32, tag: u32 }
 
 @group(0) @binding(0) var<uniform> u: Uniforms;
 @group(0) @binding(1) var<storage, read> dots: array<Dot>;
-// Two words a cell: volume, and volume times dye.
+// Two fixed-point words for each cell: fluid volume, and fluid volume times dye.
 @group(0) @binding(2) var<storage, read_write> sums: array<atomic<u32>>;
-// How full a place is; the dye, and the fullness under the same narrow blur; the fullness under a wide one.
+// x: the fluid's volume fraction. y: fraction times dye. z: the fraction with y's blur, to normalize it.
+// w: the fraction with a wide blur.
 @group(0) @binding(3) var volume: texture_3d<f32>;
 @group(0) @binding(4) var next_volume: texture_storage_3d<rgba16float, write>;
 @group(0) @binding(5) var linear: sampler;
 @group(0) @binding(6) var<storage, read> distances: array<f32>;
-// Two words a pixel: the complement of the nearest sphere's distance, and its dot.
+// Two words for each pixel: the inverted bits of the distance to the nearest sphere, so that atomicMax finds
+// the nearest and 0 means none; and that sphere's particle index.
 @group(0) @binding(7) var<storage, read_write> nearest: array<atomic<u32>>;
-// Three words a texel: the sunlight that reaches the floor.
+// Three fixed-point words for each texel of the light map: the RGB sunlight that reaches the floor.
 @group(0) @binding(8) var<storage, read_write> flux: array<atomic<u32>>;
 @group(0) @binding(9) var next_sunlight: texture_storage_2d<rgba16float, write>;
 @group(0) @binding(10) var sunlight: texture_2d<f32>;
 @group(0) @binding(11) var picture: texture_storage_2d<rgba8unorm, write>;
-// The point under the cursor, and what it lies on.
+// The point under the cursor, and in w one of the ON_ constants.
 @group(0) @binding(12) var<storage, read_write> picked: vec4f;
 
 const FAR = 1e30;
-// The fullness at which water begins. A little under a half, so that a sheet one particle thick shows.
+// The volume fraction of the free surface. A little under a half, so that a sheet one particle thick shows.
 const SURFACE = 0.42;
 const ON_NOTHING = 0.0;
 const ON_PARTICLES = 1.0;
@@ -97,7 +100,7 @@ fn ray_through(pixel: vec2f) -> Ray {
     return Ray(u.eye, normalize(u.forward + across));
 }
 
-// The length that a pixel covers at a distance.
+// The length that a pixel covers at the distance `t` from the eye.
 fn pixel_at(t: f32) -> f32 {
     return 2.0 * u.half_height / u.size.y * select(t, 1.0, u.is_flat == 1);
 }
@@ -109,7 +112,7 @@ fn project(point: vec3f) -> vec3f {
     return vec3f(vec2f(dot(arm, u.right), -dot(arm, u.up)) / pixel_at(depth) + u.size / 2.0, depth);
 }
 
-// Launches of a thread a dot spread over two dimensions, since one holds too few.
+// The linear index of a thread. Workgroups fill two dimensions, since one holds too few for all particles.
 fn thread_number(id: vec3u, groups: vec3u) -> u32 {
     return id.x + id.y * groups.x * 64;
 }
@@ -118,7 +121,7 @@ fn place_of(dot: Dot) -> vec3f {
     return vec3f(dot.x, dot.y, dot.z);
 }
 
-// At a point in the tank's frame.
+// Samples the volume at a point in the box frame.
 fn water_at(point: vec3f) -> vec4f {
     return textureSampleLevel(volume, linear, (point - u.grid_origin) / (u.cell * vec3f(u.grid)), 0.0);
 }

@@ -1,6 +1,7 @@
-// What every look ends with: the box's edges, the tools, and the pixel itself.
+// The last steps of every render mode: the box's edges, the rings of the tools, tone mapping and the pixel's
+// store.
 
-// How much of a pixel the edges cover that are nearer than `limit`.
+// The fraction of a pixel that is covered by box edges nearer than `limit`.
 fn edge_cover(ray: Ray, limit: f32) -> f32 {
     let local = ray_in_tank(ray);
     var cover = 0.0;
@@ -28,13 +29,15 @@ fn with_ring(color: vec3f, gap: f32, strength: f32) -> vec3f {
     return mix(shaded, vec3f(1.0), strength * ring(gap, 0.9));
 }
 
-// `color` is for display. `t` is the distance to what the pixel shows.
+// Draws the brush and the tools over `color`, which is gamma-encoded, and stores the pixel.
+// `t` is the distance to the surface that the pixel shows.
 fn finish(pixel: vec2u, color: vec3f, t: f32) {
     var shown = color;
     let center = vec2f(pixel) + 0.5;
     if u.brush > 0.0 && picked.w != ON_NOTHING {
         let seen = project(picked.xyz);
-        // On water the brush lies on the surface. Among spheres that would be ragged.
+        // On water the brush's ring lies on the surface. Among spheres that would be ragged, so it faces the
+        // eye.
         let on_surface = (distance(along(ray_through(center), min(t, 1e9)), picked.xyz) - u.brush) / pixel_at(t);
         let facing = distance(center, seen.xy) - u.brush / pixel_at(seen.z);
         shown = with_ring(shown, select(facing, on_surface * 0.7, u.is_water == 1 && u.is_flat == 0 && t < 1e9), 0.75);
@@ -45,12 +48,12 @@ fn finish(pixel: vec2u, color: vec3f, t: f32) {
         shown = with_ring(shown, gap - u.hand[k].w / pixel_at(seen.z), 0.85 * f32(seen.z > 0.0));
         shown = with_ring(shown, max(gap - 1.6 * u.line, 0.0), 0.9 * f32(seen.z > 0.0));
     }
-    // Half a step of noise keeps gradients from banding.
+    // Dithering by half an 8-bit step keeps gradients from banding.
     let noise = fract(52.9829189 * fract(dot(center, vec2f(0.06711056, 0.00583715)))) - 0.5;
     textureStore(picture, pixel, vec4f(shown + noise / 255.0, 1.0));
 }
 
-// Light as it is shown: untouched up to a half, and then rolled off.
+// Tone mapping, linear up to 0.5 and rolled off above, followed by gamma encoding.
 fn displayed(light: vec3f) -> vec3f {
     let over = max(light - 0.5, vec3f(0.0));
     return pow(max(min(light, vec3f(0.5)) + 0.5 * (1.0 - exp(-2.0 * over)), vec3f(0.0)), vec3f(1.0 / 2.2));

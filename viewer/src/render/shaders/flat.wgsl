@@ -1,5 +1,7 @@
-// A two-dimensional fluid: filled, with its dye, a bright rim and outlined solids.
+// Shades a two-dimensional fluid: filled and colored by its dye, with a bright rim and outlined solids.
+// One thread for each pixel.
 
+// The signed distance to the box's outline, from a point in the box frame.
 fn box_gap(local: vec3f) -> f32 {
     return beyond(vec3f(abs(local.xy - (u.low.xy + u.high.xy) / 2.0) - (u.high.xy - u.low.xy) / 2.0, -FAR));
 }
@@ -23,12 +25,12 @@ fn shade_flat(@builtin(global_invocation_id) id: vec3u) {
     let water = water_at(local);
     let step = vec3f(u.cell, 0.0, 0.0);
     let slope = vec2f(water_at(local + step).x - water_at(local - step).x, water_at(local + step.yxz).x - water_at(local - step.yxz).x);
-    // In pixels, into the water and into the box.
+    // `depth` is the distance into the water in pixels; `inside` is the pixel's coverage by the box.
     let depth = (water.x - SURFACE) / max(length(slope) / (2.0 * u.cell), 0.02 / u.spacing) / pixel_at(0.0);
     let inside = saturate(0.5 - box_gap(local) / pixel_at(0.0));
     var light = backdrop(pixel) * (1.0 + 0.7 * inside);
 
-    // Light fades with the water above.
+    // Light fades with the amount of water above the point.
     let above = -unturned(u.tank_turn, -u.up);
     var cover = 0.0;
     for (var k = 0; k < 24; k++) {

@@ -1,4 +1,4 @@
-// Particles as lit spheres with ambient occlusion, on a dark ground.
+// Shades particles as lit spheres with ambient occlusion, on a dark background. One thread for each pixel.
 
 fn particle_color(dot: Dot) -> vec3f {
     if u.by_species == 1 {
@@ -8,7 +8,7 @@ fn particle_color(dot: Dot) -> vec3f {
     return mix(u.ramp[u32(at)].rgb, u.ramp[min(u32(at) + 1, 63)].rgb, fract(at));
 }
 
-// The share of the sky that spheres within `reach` leave open.
+// Screen-space ambient occlusion: the fraction of the sky that spheres within `radius` leave visible.
 fn openness(pixel: vec2f, point: vec3f, normal: vec3f, t: f32, reach: f32) -> f32 {
     let twist = 1.5708 * f32((u32(pixel.x) & 1) + 2 * (u32(pixel.y) & 1));
     var hidden = 0.0;
@@ -22,7 +22,7 @@ fn openness(pixel: vec2f, point: vec3f, normal: vec3f, t: f32, reach: f32) -> f3
     return saturate(1.0 - hidden / 16.0 * 1.7);
 }
 
-// The lamps go with the camera.
+// The lights move with the camera.
 fn lit(color: vec3f, normal: vec3f, direction: vec3f, open: f32) -> vec3f {
     let key = normalize(0.7 * u.up - 0.45 * u.right - 0.65 * u.forward);
     let sky = 0.42 + 0.16 * dot(normal, u.up);
@@ -59,7 +59,7 @@ fn shade_particles(@builtin(global_invocation_id) id: vec3u) {
         } else if u.is_flat == 0 {
             normal = shape_normal(solid.which, point);
         }
-        // Spheres smaller than a pixel have no shape of their own to show.
+        // A sphere of about a pixel would show a noisy normal, so its normal is blended toward the eye.
         let size = u.swell * u.spacing;
         normal = normalize(mix(-ray.direction, normal, saturate(size / pixel_at(solid.t) / 4.0)));
         let near = openness(pixel, point, normal, solid.t, max(1.6 * size, 5.0 * pixel_at(solid.t)));
@@ -69,7 +69,7 @@ fn shade_particles(@builtin(global_invocation_id) id: vec3u) {
     finish(id.xy, mix(displayed(light), vec3f(0.55, 0.62, 0.72), 0.55 * edge_cover(ray, solid.t)), solid.t);
 }
 
-// A click may miss a sphere by a little.
+// If the cursor misses every sphere, a spiral of nearby pixels is tried.
 @compute @workgroup_size(1)
 fn pick_particles() {
     let ray = ray_through(u.cursor);

@@ -1,11 +1,14 @@
-// Solids, as the signed distances that the solver uses. Twin: `engine/src/sph/objects.rs`.
+// Solids, drawn by sphere tracing the same signed distance functions that the SPH solver uses.
 
+// `SolidRole::Free`.
 const FREE = 2u;
 
+// The signed distance to a box, given q = |point − center| − half edges.
 fn beyond(q: vec3f) -> f32 {
     return length(max(q, vec3f(0.0))) + min(max(q.x, max(q.y, q.z)), 0.0);
 }
 
+// A mesh solid: trilinear interpolation in its grid of signed distances.
 fn grid_distance(which: u32, p: vec3f) -> f32 {
     let nodes = u.shape[which].nodes;
     let place = clamp((p + u.shape[which].size) / u.shape[which].step, vec3f(0.0), vec3f(nodes - 1));
@@ -20,6 +23,7 @@ fn grid_distance(which: u32, p: vec3f) -> f32 {
     return mix(faces.x, faces.y, t.z) + length(max(abs(p) - u.shape[which].size, vec3f(0.0)));
 }
 
+// The signed distance to a solid. The cases are a box, a sphere, a cylinder and a mesh.
 fn own_distance(which: u32, point: vec3f) -> f32 {
     let p = unturned(u.shape[which].turn, point - u.shape[which].place) - u.shape[which].center;
     let size = u.shape[which].size;
@@ -33,7 +37,7 @@ fn own_distance(which: u32, point: vec3f) -> f32 {
     }
 }
 
-// Only a free body is drawn outside the box.
+// The signed distance to a solid clipped to the box. Only free bodies are drawn outside the box.
 fn shape_distance(which: u32, point: vec3f) -> f32 {
     let outside = beyond(abs(in_tank(point) - (u.low + u.high) / 2.0) - (u.high - u.low) / 2.0) - 1e-3 * u.extent;
     return max(own_distance(which, point), select(outside, -FAR, u.shape[which].role == FREE));
@@ -51,6 +55,7 @@ fn shape_normal(which: u32, point: vec3f) -> vec3f {
 
 struct SolidHit { t: f32, which: u32 }
 
+// The first solid that a ray hits before the distance `limit`; `t` is `limit` if it hits none.
 fn first_solid(ray: Ray, limit: f32) -> SolidHit {
     var hit = SolidHit(limit, 0);
     for (var which = 0u; which < u.shapes; which++) {
@@ -71,7 +76,7 @@ fn first_solid(ray: Ray, limit: f32) -> SolidHit {
     return hit;
 }
 
-// The distance to the nearest solid, and which that is.
+// The signed distance to the nearest solid, and that solid's index.
 fn nearest_solid(point: vec3f) -> SolidHit {
     var hit = SolidHit(FAR, 0);
     for (var which = 0u; which < u.shapes; which++) {

@@ -1,5 +1,5 @@
-// Finds the nearest sphere at each pixel: first its distance, then which it is. Atomics do that faster than
-// a rasteriser does with tiny quads. Under the water look, only spray is drawn so.
+// Finds the nearest sphere at each pixel in two passes: first its distance, then its particle index. Atomics
+// do that faster than a rasterizer does with tiny quads. When water is drawn, only spray is drawn as spheres.
 
 fn radius_of(dot: Dot) -> f32 {
     if u.is_fluid == 1 {
@@ -11,7 +11,7 @@ fn radius_of(dot: Dot) -> f32 {
     return u.swell * u.species[dot.tag % 64].w * select(1.0, u.bonded.x, (dot.tag & 64) != 0);
 }
 
-// Half a bond, from its atom on. The engine's `sketch/sticks.rs` makes the tags.
+// A stick is half a bond, starting at its atom. The engine's `view/render_frame/bonds.rs` encodes the tags.
 fn is_stick(dot: Dot) -> bool {
     return u.is_fluid == 0 && (dot.tag & 128) != 0;
 }
@@ -20,13 +20,13 @@ fn stick_of(dot: Dot) -> vec3f {
     return select(vec3f(0.0), unpack4x8snorm(dot.tag).yzw * u.spacing, is_stick(dot));
 }
 
-// The point of a dot's axis that is nearest to a point.
+// The point of a stick's axis that is nearest to `point`, or a sphere's center.
 fn core_of(own: Dot, point: vec3f) -> vec3f {
     let way = stick_of(own);
     return place_of(own) + way * saturate(dot(point - place_of(own), way) / max(dot(way, way), 1e-30));
 }
 
-// To the side of a cylinder, or else to the sphere that closes its far end.
+// The distance along a ray to the side of a cylinder, or else to the sphere that caps its far end.
 fn stick_distance(ray: Ray, start: vec3f, way: vec3f, radius: f32) -> f32 {
     let middle = dot(start - ray.origin, ray.direction);
     let arm = along(ray, middle) - start;
@@ -40,6 +40,7 @@ fn stick_distance(ray: Ray, start: vec3f, way: vec3f, radius: f32) -> f32 {
     return select(sphere_distance(ray, start + way, radius), middle + t, half2 > 0.0 && share >= 0.0 && share <= 1.0);
 }
 
+// The distance along a ray to a sphere, or −1 if the ray misses it.
 fn sphere_distance(ray: Ray, center: vec3f, radius: f32) -> f32 {
     let middle = dot(center - ray.origin, ray.direction);
     let aside = center - along(ray, middle);
@@ -47,7 +48,8 @@ fn sphere_distance(ray: Ray, center: vec3f, radius: f32) -> f32 {
     return select(-1.0, middle - sqrt(max(half2, 0.0)), half2 > 0.0);
 }
 
-// `split` threads share the rows of one sphere.
+// `threads_per_sphere` threads share the pixel rows of one sphere. If two spheres are exactly as near, the
+// higher index wins.
 fn splat(thread: u32, is_naming: bool) {
     let number = thread / u.split;
     if number >= u.dots {
@@ -62,7 +64,7 @@ fn splat(thread: u32, is_naming: bool) {
     if u.is_water == 1 && water_at(in_tank(center)).x > SURFACE {
         return;
     }
-    // None is lost between the pixels, and none takes a thread too long.
+    // The lower limit keeps a sphere from falling between pixels; the upper one bounds a thread's work.
     let radius = clamp(radius_of(dots[number]), 0.72 * pixel_at(seen.z), 80.0 * sqrt(f32(u.split)) * pixel_at(seen.z));
     let reach = (radius + length(way) / 2.0) / pixel_at(seen.z) * select(1.05 * distance(center, u.eye) / seen.z, 1.0, u.is_flat == 1);
     let low = vec2i(ceil(max(seen.xy - reach - 0.5, vec2f(0.0))));

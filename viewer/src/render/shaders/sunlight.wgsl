@@ -1,7 +1,8 @@
-// The sun's light on the floor: rays are sent through the water and counted where they land.
-// That gives shadows and caustics alike.
+// The light map of the floor: rays from the sun are traced through the water, one by each thread, and summed
+// where they land. That gives both shadows and caustics.
 
 const SUN = vec3f(-0.3805, 0.3305, 0.8637);
+// The fixed-point value of a fully lit texel.
 const PHOTON = 4096.0;
 
 @compute @workgroup_size(8, 8)
@@ -16,7 +17,7 @@ fn send_photons(@builtin(global_invocation_id) id: vec3u) {
     var is_inside = false;
     for (var bounce = 0; bounce < 5; bounce++) {
         let hit = next_hit(ray, is_inside);
-        // Some of what the water takes is only scattered, and arrives all the same.
+        // Part of the light that water removes is only scattered, and still reaches the floor.
         power *= pow(hit.through, vec3f(0.6));
         if hit.kind == FLOOR || hit.kind == TILES {
             land(along(ray, hit.t).xy, power);
@@ -31,6 +32,7 @@ fn send_photons(@builtin(global_invocation_id) id: vec3u) {
     }
 }
 
+// Adds a ray's power to the four nearest texels.
 fn land(point: vec2f, power: vec3f) {
     let at = (point - u.map_origin) / u.map_size * f32(u.texels) - 0.5;
     for (var k = 0; k < 4; k++) {
@@ -44,6 +46,7 @@ fn land(point: vec2f, power: vec3f) {
     }
 }
 
+// Blurs the sums into the light map's texture. One thread for each texel.
 @compute @workgroup_size(8, 8)
 fn gather_sunlight(@builtin(global_invocation_id) id: vec3u) {
     if any(id.xy >= vec2u(u.texels)) {

@@ -1,4 +1,4 @@
-// Follows a ray to the next thing that it meets: the water's surface, a solid, the floor or the sky.
+// Traces a ray to the next thing that it hits: the water's surface, a solid, the floor or the sky.
 
 const SKY = 0u;
 const WATER = 1u;
@@ -6,7 +6,7 @@ const SOLID = 2u;
 const FLOOR = 3u;
 const TILES = 4u;
 const REFRACTIVE_INDEX = 1.333;
-// Over the depth `u.depth`, for red, green and blue: what water and dye take from a ray, and what they scatter into it.
+// The RGB extinction of water and dye, and the light that they scatter into a ray, over the length `u.depth`.
 const WATER_LOSS = vec3f(1.75, 0.46, 0.24);
 const WATER_GLOW = vec3f(0.004, 0.065, 0.105);
 const DYE_LOSS = vec3f(0.0, 5.0, 2.2);
@@ -17,7 +17,7 @@ struct Hit {
     kind: u32,
     which: u32,
     normal: vec3f,
-    // What the water on the way lets through, and what it adds.
+    // The transmittance of the water on the way to the hit, and the light that it scatters into the ray.
     through: vec3f,
     glow: vec3f,
 }
@@ -31,7 +31,7 @@ fn fullness_at(local: vec3f) -> f32 {
     return fullness(water_at(local));
 }
 
-// Of the wide blur alone, since reflections show every bump.
+// The surface's outward normal, mostly from the wide blur, since reflections show every bump.
 fn outward_at(local: vec3f) -> vec3f {
     var slope = vec3f(0.0);
     for (var axis = 0; axis < 3; axis++) {
@@ -44,7 +44,7 @@ fn outward_at(local: vec3f) -> vec3f {
     return normalize(slope + vec3f(0.0, 0.0, 1e-9));
 }
 
-// Goes on from `hit`, which is what the ray would meet with no water in the way.
+// Marches a ray through the volume. `dry` is what it would hit with no water in the way.
 fn march(ray: Ray, is_inside: bool, beyond: Hit) -> Hit {
     var hit = beyond;
     let local = ray_in_tank(ray);
@@ -108,6 +108,7 @@ fn march(ray: Ray, is_inside: bool, beyond: Hit) -> Hit {
     return hit;
 }
 
+// What a ray hits if the water is ignored.
 fn dry_hit(ray: Ray) -> Hit {
     var hit = Hit(FAR, SKY, 0, vec3f(0.0, 0.0, 1.0), vec3f(1.0), vec3f(0.0));
     if ray.direction.z < 0.0 && ray.origin.z > u.floor {
@@ -127,12 +128,12 @@ fn next_hit(ray: Ray, is_inside: bool) -> Hit {
     return march(ray, is_inside, dry_hit(ray));
 }
 
-// What becomes of a ray at the surface.
+// The outcome of a ray at the water's surface: it is refracted, or totally reflected.
 struct Crossing {
     ray: Ray,
     is_inside: bool,
     mirrored: vec3f,
-    // The share that is mirrored and not followed.
+    // The Fresnel reflectance: the fraction that goes in the direction `mirrored` instead of along `ray`.
     lost: f32,
 }
 
@@ -147,7 +148,8 @@ fn cross_surface(ray: Ray, hit: Hit, is_inside: bool) -> Crossing {
         return Crossing(Ray(along(ray, hit.t) + nudge, mirrored), true, mirrored, 0.0);
     }
     let cosine = saturate(-dot(normal, select(ray.direction, bent, is_inside)));
-    // Schlick's approximation, with more than the 2% of real water, as the sky has no more range than the screen.
+    // Schlick's approximation. It uses 6% where real water has 2%, since this sky is far dimmer than a real
+    // one.
     let fresnel = 0.06 + 0.94 * pow(1.0 - cosine, 5.0);
     return Crossing(Ray(along(ray, hit.t) - nudge, bent), !is_inside, mirrored, fresnel);
 }

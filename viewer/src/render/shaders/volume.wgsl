@@ -1,5 +1,7 @@
-// Spreads a fluid's dots over a grid and blurs it. Sums are integers, so the order of the dots cannot matter.
+// Spreads a fluid's particles onto a grid (one thread for each particle), and blurs it along each axis (one
+// thread for each cell). The sums are fixed point, so the order of the particles cannot matter.
 
+// The fixed-point value of a full cell.
 const UNIT = 262144.0;
 
 // Cubic B-spline weights of the four cells around a point, `f` of the way between the middle two.
@@ -93,13 +95,15 @@ fn blur_y(@builtin(global_invocation_id) id: vec3u) {
     }
 }
 
-// The share of each blur that falls on this side of a plane, `gap` away. It follows the normal distribution within 0.001.
+// The fraction of each channel's blur that falls on this side of a plane `gap` away. It approximates the
+// normal distribution function within 0.001.
 fn share_within(gap: f32) -> vec4f {
     let x = clamp(gap / (u.cell * sqrt(u.blur * u.blur + 1.0 / 3.0)), vec4f(-5.0), vec4f(5.0));
     return 1.0 / (1.0 + exp(-x * (1.5976 + 0.0706 * x * x)));
 }
 
-// Also makes up for the part of a blur that walls and solids take. Otherwise water would round off next to them, like jelly.
+// The last blur also renormalizes for the part of the kernel that lies in walls and solids. Otherwise the
+// surface would curve away from them.
 @compute @workgroup_size(8, 8, 1)
 fn blur_z(@builtin(global_invocation_id) id: vec3u) {
     if any(id >= u.grid) {

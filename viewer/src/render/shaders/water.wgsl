@@ -1,4 +1,5 @@
-// Water in three dimensions: each pixel's ray is refracted through it, under a sky and over a tiled floor.
+// Shades water in three dimensions: each pixel's ray is refracted through the volume, under a sky and over a
+// tiled floor. One thread for each pixel.
 
 const SUNSHINE = vec3f(0.72, 0.67, 0.59);
 const SKYSHINE = vec3f(0.30, 0.35, 0.43);
@@ -14,7 +15,7 @@ fn sky(direction: vec3f) -> vec3f {
     return mix(blue, vec3f(3.2, 3.1, 3.0), cloud) + SUNSHINE * (90.0 * pow(sun, 700.0) + 4.0 * pow(sun, 24.0));
 }
 
-// The share of a pixel that is grout, for tiles of an edge.
+// The fraction of a pixel that the lines between tiles cover. `edge` is a tile's size, `blur` the pixel's.
 fn grout(point: vec2f, edge: f32, blur: f32) -> f32 {
     let width = 0.03;
     let soft = max(blur / edge, 0.01);
@@ -22,7 +23,7 @@ fn grout(point: vec2f, edge: f32, blur: f32) -> f32 {
     return mix(max(lines.x, lines.y), 4.0 * width, saturate(2.0 * soft - 0.3));
 }
 
-// `path` is how far the ray had come before.
+// Shades a hit on anything but water. `path` is the distance that the ray traveled before its last origin.
 fn shade_dry(ray: Ray, hit: Hit, path: f32) -> vec3f {
     if hit.kind == SKY {
         return sky(ray.direction);
@@ -62,7 +63,7 @@ fn shade_water(@builtin(global_invocation_id) id: vec3u) {
     var through = vec3f(1.0);
     var path = 0.0;
     var first = FAR;
-    // Each turn shades one dry thing: what the surface mirrors, or what the ray ends on.
+    // Each iteration shades one dry hit: what the surface reflects, or what the ray ends on.
     for (var bounce = 0; bounce < 6; bounce++) {
         let hit = next_hit(ray, is_inside);
         first = select(first, hit.t, bounce == 0);

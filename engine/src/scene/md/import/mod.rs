@@ -1,27 +1,27 @@
-//! Reads `[import]`, and converts the file's numbers to the model's units.
+//! Reads `[import]`: loads a structure file, converts it to internal units, and turns it into a fill.
 
 mod bonding;
-mod scaling;
-mod selection;
+mod filter;
+mod special_bonds;
 mod units;
 mod velocities;
 
 use glam::{DMat3, DVec3, IVec3};
 
-use super::fills::Motion;
-use super::joints::Joints;
-use super::molecules::Library;
-use super::species::Roster;
-use crate::formats::{self, ATOM_STYLES, Format, Hints};
-use crate::md::model::{Fill, Listed, Pairs, Placement, Species};
-use crate::problem::Key;
-use crate::scene::reader::{Entry, LARGEST, Section};
-use crate::space::{Domain, Region, Side};
-use crate::structure::{AtomType, Structure};
-use crate::topology::{Family, Shares, Template};
+use super::bonded::BondedTypes;
+use super::fills::InitialMotion;
+use super::molecules::MoleculeLibrary;
+use super::species::SpeciesTable;
+use crate::base::diagnostic::Key;
+use crate::io::formats::{self, ATOM_STYLES, Format, ReadOptions};
+use crate::io::structure::{AtomType, Structure};
+use crate::md::model::{FillPlacement, ListedAtoms, MdFill, MdSpecies, PairPotentials};
+use crate::md::topology::{BondedKind, MoleculeTemplate, SpecialScaling};
+use crate::scene::reader::{Entry, MAX_MAGNITUDE, Section};
+use crate::space::{BoundaryKind, Domain, Region};
 
 pub(super) const UNNAMED_UNITS: &str = "the file has coefficients, and does not name its units";
-pub(super) const NAME_THE_UNITS: &str =
+pub(super) const UNNAMED_UNITS_HELP: &str =
     "add `units = \"real\"` (kcal/mol, fs) or `units = \"metal\"` (eV, ps) to [import]";
 const KEYS: [&str; 11] = [
     "file",
@@ -37,60 +37,61 @@ const KEYS: [&str; 11] = [
     "frozen",
 ];
 
-pub(super) struct Imported<'a> {
+/// A loaded structure file, before its types are mapped to the scene's species.
+pub(super) struct ImportedFile<'a> {
     section: Section<'a>,
     file: Entry<'a>,
     format: Format,
-    /// In the model's units.
+    /// In internal units.
     pub structure: Structure,
-    /// Whether the scene takes any coefficients from it. `None` if a bonded type has none that can be used.
-    brings_force_field: Option<bool>,
-    motion: Motion,
+    /// Whether the scene uses any of the file's coefficients; `None` if a bonded type has no usable ones.
+    provides_coefficients: Option<bool>,
+    motion: InitialMotion,
 }
 
-/// What the rest of the scene has settled by the time that the file's atoms join it.
-pub(super) struct Surroundings<'a> {
-    pub roster: &'a Roster<'a>,
-    pub joints: &'a Joints<'a>,
-    pub library: &'a Library<'a>,
-    pub species: &'a [Species],
+/// The parts of the scene that are needed to turn the imported atoms into a fill.
+pub(super) struct ImportContext<'a> {
+    pub species_table: &'a SpeciesTable<'a>,
+    pub bonded_types: &'a BondedTypes<'a>,
+    pub molecules: &'a MoleculeLibrary<'a>,
+    pub species: &'a [MdSpecies],
     pub domain: &'a Domain,
-    pub pairs: &'a Pairs,
+    pub pairs: &'a PairPotentials,
     pub has_coulomb: bool,
 }
 
-/// What no key can mend is refused first, and then what leaves the file's numbers without a meaning.
-pub(super) fn read<'a>(entry: &Entry<'a>, joints: &Joints) -> Option<Imported<'a>> {
+/// Errors that no scene key can fix, such as unsupported terms, are reported first, then unknown units.
+pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<ImportedFile<'a>> {
     let section = entry.section(&KEYS)?;
     let format = section.optional("format", |format| format.choice(&Format::NAMES));
-    let frame = section.optional("frame", |frame| frame.whole(i32::MIN.into(), i32::MAX.into()));
+    let frame = section.optional("frame", |frame| frame.integer(i32::MIN.into(), i32::MAX.into()));
     let atom_style =
         section.optional("atom_style", |style| style.choice(&ATOM_STYLES.map(|name| (name, name))));
-    let ignored = section.optional("ignore", selection::read_parts);
-    let motion = Motion::read(&section);
-    let file = section.need("file", "give the path of a structure, a trajectory or a checkpoint")?;
-    let hints = Hints { format: format?, frame: frame?.unwrap_or(0), atom_style: atom_style? };
-    let (format, mut structure) = file.accept(formats::read(&file.state_path()?, &hints))?;
+    let ignored = section.optional("ignore", filter::read_ignored);
+    let motion = InitialMotion::read(&section);
+    let file = section.require("file", "give the path of a structure, a trajectory or a checkpoint")?;
+    let hints = ReadOptions { format: format?, frame: frame?.unwrap_or(0), atom_style: atom_style? };
+    let (format, mut structure) = file.ok_or_reject(formats::read(&file.state_path()?, &hints))?;
 
-    ignored?.into_iter().flatten().for_each(|part| selection::ignore(&mut structure, part));
+    ignored?.into_iter().flatten().for_each(|part| filter::ignore(&mut structure, part));
     if section.reader.is_from_first_release() {
-        selection::as_in_first_release(&mut structure, format);
+        filter::as_in_first_release(&mut structure, format);
     } else {
-        selection::keep_types_apart(&mut structure.types, format);
+        filter::keep_types_apart(&mut structure.types, format);
     }
     if section.get("molecule").is_some() {
-        selection::ignore(&mut structure, selection::Part::Bonds);
+        filter::ignore(&mut structure, filter::Ignorable::Bonds);
         structure.inferred_styles.clear();
     }
-    if let Some(terms) = structure.lacking.first() {
-        return file.wrong(
+    if let Some(terms) = structure.unsupported.first() {
+        return file.reject(
             format!("the file has {terms}, and Meniscus has no such terms"),
             "take them out of the file; `import.ignore = [\"bonds\"]` takes its atoms with no bonded terms at all",
         );
     }
-    let has_styles = bonding::check_styles(&structure.topology, &file, joints);
-    selection::settle_frozen(&mut structure, &section, &file)?;
-    let has_energies = units::convert(&mut structure, format, &section, &file)?;
+    let has_styles = bonding::check_styles(&structure.topology, &file, bonded_types);
+    filter::resolve_frozen(&mut structure, &section, &file)?;
+    let has_energy_unit = units::convert(&mut structure, format, &section, &file)?;
     units::check_ranges(&mut structure, &file)?;
     if section.get("temperature").is_none() {
         velocities::drop_stale_column(&mut structure, &file)?;
@@ -101,14 +102,15 @@ pub(super) fn read<'a>(entry: &Entry<'a>, joints: &Joints) -> Option<Imported<'a
         ));
     }
     let has_pairs = structure.types.iter().any(|kind| kind.lennard_jones.is_some());
-    let has_bonded =
-        has_styles.and_then(|()| bonding::settle_laws(&mut structure.topology, &file, joints, has_energies));
-    let brings_force_field = has_bonded.map(|has_bonded| has_bonded || has_pairs);
-    Some(Imported { section, file, format, structure, brings_force_field, motion: motion? })
+    let has_bonded = has_styles.and_then(|()| {
+        bonding::resolve_styles(&mut structure.topology, &file, bonded_types, has_energy_unit)
+    });
+    let provides_coefficients = has_bonded.map(|has_bonded| has_bonded || has_pairs);
+    Some(ImportedFile { section, file, format, structure, provides_coefficients, motion: motion? })
 }
 
-impl Imported<'_> {
-    /// Those that need a species of their name, each with its number.
+impl ImportedFile<'_> {
+    /// The file's atom types that need a species, each with its index. With `import.molecule` there are none.
     pub(super) fn types_in_use(&self) -> Vec<(u32, &AtomType)> {
         let mut used = vec![false; self.structure.types.len()];
         self.structure
@@ -119,36 +121,37 @@ impl Imported<'_> {
     }
 
     pub(super) fn has_bonds(&self) -> bool {
-        self.section.get("molecule").is_some() || !self.structure.topology.joints.is_empty()
+        self.section.get("molecule").is_some() || !self.structure.topology.terms.is_empty()
     }
 
-    /// The box across whose sides the file may have cut its molecules, whatever the scene's is.
-    /// One that is only a few bonds wide merely encloses them.
-    fn source(&self, template: &Template) -> Option<Domain> {
+    /// The file's own box, across whose periodic boundaries its molecules may be split, whatever the scene's
+    /// box is. An axis only a few bonds wide is taken to enclose the molecules rather than to be periodic.
+    fn file_domain(&self, template: &MoleculeTemplate) -> Option<Domain> {
         let Structure { cell, origin, periodic, .. } = self.structure;
         let cell = cell.map(|cell| DMat3 {
             z_axis: if cell.z_axis == DVec3::ZERO { DVec3::Z } else { cell.z_axis },
             ..cell
         });
-        let mut source = Domain::new(
+        let mut file_domain = Domain::new(
             3,
             origin,
             cell.filter(|cell| cell.determinant() != 0.0)?,
-            [[Side::Open; 2]; 3],
+            [[BoundaryKind::Open; 2]; 3],
             true,
         );
-        let bonds = template.topology.types.iter().filter(|kind| kind.family == Family::Bond);
-        let longest = bonds.map(|kind| kind.law.rest()).fold(0.0, f64::max);
+        let bonds = template.topology.types.iter().filter(|kind| kind.kind == BondedKind::Bond);
+        let longest = bonds.map(|kind| kind.style.equilibrium_value()).fold(0.0, f64::max);
         for axis in (0..3).filter(|&axis| periodic.is_none_or(|periodic| periodic[axis])) {
-            if source.width(axis) > 3.0 * longest {
-                source.sides[axis] = [Side::Periodic; 2];
+            if file_domain.width(axis) > 3.0 * longest {
+                file_domain.sides[axis] = [BoundaryKind::Periodic; 2];
             }
         }
-        Some(source)
+        Some(file_domain)
     }
 
-    /// A box that is much larger is meant to be; one that is nearly the same is often left over from before a barostat.
-    fn note_another_box(&self, domain: &Domain) {
+    /// Warns if `box.size` differs slightly from the file's box, which often means that it is left over from
+    /// before an NPT run. A large difference is taken to be intended.
+    fn note_box_mismatch(&self, domain: &Domain) {
         let Some(cell) = self.structure.cell else { return };
         let is_a_little_off = |axis: usize| {
             let change = (domain.cell.col(axis).length() / cell.col(axis).length() - 1.0).abs();
@@ -161,14 +164,19 @@ impl Imported<'_> {
         }
     }
 
-    /// The scaling of near pairs: the scene's, or else that of the run which wrote the file.
-    fn shares(&self, template: Option<&Template>, species: &[u8], scene: &Surroundings) -> Option<Shares> {
+    /// The 1-2, 1-3 and 1-4 scaling: the scene's if it gives one, or else that of the run that wrote the file.
+    fn special_scaling(
+        &self,
+        template: Option<&MoleculeTemplate>,
+        species: &[u8],
+        scene: &ImportContext,
+    ) -> Option<SpecialScaling> {
         let reader = self.section.reader;
-        let (stated, own) = (scene.joints.shares, self.structure.shares);
+        let (stated, own) = (scene.bonded_types.scaling, self.structure.special_bond_factors);
         if stated.pair.is_some() || stated.coulomb.is_some() && reader.is_from_first_release() {
             return Some(stated);
         }
-        let merged = Shares { pair: own.pair, coulomb: stated.coulomb.or(own.coulomb) };
+        let merged = SpecialScaling { pair: own.pair, coulomb: stated.coulomb.or(own.coulomb) };
         if self.format != Format::LammpsData {
             return Some(merged);
         }
@@ -176,14 +184,14 @@ impl Imported<'_> {
             return Some(stated);
         };
         if own.pair.is_some() {
-            // What is the default anyway must not bind the molecules that fills add.
-            return Some(if scaling::is_default(template, &own) { stated } else { merged });
+            // If the file's scaling equals the default for its molecules, do not impose it on those of the fills.
+            return Some(if special_bonds::is_default(template, &own) { stated } else { merged });
         }
-        let is_in_doubt = self.brings_force_field? && !reader.is_from_first_release();
+        let is_ambiguous = self.provides_coefficients? && !reader.is_from_first_release();
         let has_coulomb = scene.has_coulomb && stated.coulomb.is_none();
-        match is_in_doubt.then(|| scaling::open_distance(template, species, scene.pairs, has_coulomb)).flatten() {
+        match is_ambiguous.then(|| special_bonds::ambiguous_separation(template, species, scene.pairs, has_coulomb)).flatten() {
             None => Some(stated),
-            Some(bonds) => reader.lack(
+            Some(bonds) => reader.report_missing(
                 Key::new("topology.pair_scale"),
                 format!("LAMMPS data does not hold the scaling of 1-{} pairs, which changes the energy", bonds + 1),
                 "set `topology.pair_scale` to the input's `special_bonds`: [0, 0, 0] if it has none, [0, 1, 1] for FENE chains, \
@@ -192,17 +200,19 @@ impl Imported<'_> {
         }
     }
 
-    /// With the scaling of near pairs that then holds for the whole scene.
-    pub(super) fn into_fill(mut self, scene: &Surroundings) -> Option<(Fill, Shares)> {
-        let Surroundings { roster, joints, library, species, domain, .. } = *scene;
-        self.brings_force_field?;
+    /// Returns the fill of the imported atoms, and the 1-2, 1-3 and 1-4 scaling for the whole scene.
+    pub(super) fn into_fill(mut self, scene: &ImportContext) -> Option<(MdFill, SpecialScaling)> {
+        let ImportContext { species_table, bonded_types, molecules, species, domain, .. } = *scene;
+        self.provides_coefficients?;
         let (kinds, template) = match self.section.get("molecule") {
-            Some(name) => bonding::as_copies(&self.structure, &name, library.find(&name)?, roster)?,
-            None => bonding::as_stated(&mut self, roster, joints)?,
+            Some(name) => {
+                bonding::from_molecule(&self.structure, &name, molecules.find(&name)?, species_table)?
+            }
+            None => bonding::from_file(&mut self, species_table, bonded_types)?,
         };
-        let shares = self.shares(template.as_deref(), &kinds, scene)?;
-        let source = template.as_deref().and_then(|template| self.source(template));
-        self.note_another_box(domain);
+        let scaling = self.special_scaling(template.as_deref(), &kinds, scene)?;
+        let file_domain = template.as_deref().and_then(|template| self.file_domain(template));
+        self.note_box_mismatch(domain);
         let Structure {
             cell,
             ids,
@@ -222,27 +232,29 @@ impl Imported<'_> {
             };
             velocities = momenta.iter().enumerate().map(|(atom, momentum)| momentum / mass(atom)).collect();
         }
-        let is_thawed: Vec<_> = roster.members.iter().map(|member| member.is_thawed()).collect();
+        let is_unfrozen: Vec<_> = species_table.decls.iter().map(|decl| decl.is_unfrozen()).collect();
         frozen
             .iter_mut()
             .zip(&kinds)
-            .for_each(|(is_frozen, &kind)| *is_frozen &= !is_thawed[usize::from(kind)]);
+            .for_each(|(is_frozen, &kind)| *is_frozen &= !is_unfrozen[usize::from(kind)]);
         if domain.dimensions == 2 {
             if positions.iter().any(|position| (position.z - positions[0].z).abs() > 1e-6) {
-                return self.file.wrong(
+                return self.file.reject(
                     "the file's atoms are not in one plane of constant z",
                     "use `dimensions = 3` in [box]",
                 );
             }
             positions.iter_mut().chain(&mut velocities).for_each(|vector| vector.z = 0.0);
         }
-        if let Some(fast) = velocities.iter().position(|velocity| velocity.abs().max_element() > LARGEST) {
-            return self.file.wrong(
+        if let Some(fast) =
+            velocities.iter().position(|velocity| velocity.abs().max_element() > MAX_MAGNITUDE)
+        {
+            return self.file.reject(
                 format!("the velocity of particle {} is too large", fast + 1),
                 "check the file and its units",
             );
         }
-        // An image flag counts the file's own edges, so it holds only along those that still repeat.
+        // Image flags count the file's box vectors, so they apply only along periodic axes that kept theirs.
         let kept = IVec3::from([0, 1, 2].map(|axis| {
             i32::from(
                 domain.is_periodic(axis) && cell.is_some_and(|cell| cell.col(axis) == domain.cell.col(axis)),
@@ -252,14 +264,14 @@ impl Imported<'_> {
             *position += domain.cell * (IVec3::from(image) * kept).as_dvec3();
         }
         if let Some(template) = &template {
-            for domain in source.iter().chain([domain]) {
+            for domain in file_domain.iter().chain([domain]) {
                 positions
-                    .chunks_mut(template.atoms())
+                    .chunks_mut(template.atom_count())
                     .for_each(|copy| template.graph.make_whole(domain, copy));
             }
         }
         let shuffles_velocities = self.section.flag("shuffle_velocities");
-        let placement = Placement::Listed(Listed {
+        let placement = FillPlacement::ListedAtoms(ListedAtoms {
             positions,
             velocities,
             species: kinds,
@@ -267,8 +279,13 @@ impl Imported<'_> {
             frozen,
             shuffles_velocities,
         });
-        let fill =
-            self.motion.fill(self.section.key.join("file"), Vec::new(), placement, Region::EVERYWHERE, None);
-        Some((Fill { template, ..fill }, shares))
+        let fill = self.motion.into_fill(
+            self.section.key.join("file"),
+            Vec::new(),
+            placement,
+            Region::EVERYWHERE,
+            None,
+        );
+        Some((MdFill { template, ..fill }, scaling))
     }
 }

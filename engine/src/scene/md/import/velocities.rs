@@ -1,27 +1,28 @@
-//! Chooses between an XYZ file's velocities and its momenta.
+//! Chooses between the velocities and the momenta of an extended XYZ file that has both.
 //!
-//! ASE reads and updates `momenta`, and OVITO `velo`. Each passes the other column on as it found it, so one may be stale.
+//! ASE reads and updates `momenta`, and OVITO `velo`. Each copies the other column unchanged, so one of the
+//! two may be out of date.
 
 use glam::DVec3;
 
+use crate::io::structure::Structure;
 use crate::scene::reader::Entry;
-use crate::structure::Structure;
 
-/// Relative. ASE writes eight decimals, which leaves thermal velocities in Å/fs about five digits.
+/// Relative tolerance. ASE writes eight decimals, which leaves thermal velocities in Å/fs about five digits.
 const TOLERANCE: f64 = 1e-3;
-/// In nm/ps: ten times the last of those decimals.
+/// Absolute tolerance, in nm/ps: ten times the last of those decimals.
 const ROUNDING: f64 = 1e-5;
 
-/// Leaves at most one of the two columns. They are in the model's units.
+/// Clears one of the two columns if both are present. They must already be in internal units.
 pub(super) fn drop_stale_column(structure: &mut Structure, file: &Entry) -> Option<()> {
-    let Structure { velocities, momenta, types, type_of, velocity_clues: clues, .. } = structure;
+    let Structure { velocities, momenta, types, type_of, velocity_hints: clues, .. } = structure;
     if velocities.is_empty() || momenta.is_empty() {
         return Some(());
     }
     let each = momenta.iter().zip(type_of.iter());
     let from_momenta: Option<Vec<DVec3>> =
         each.map(|(momentum, &kind)| Some(momentum / types[kind as usize].mass?)).collect();
-    // Meniscus writes masses beside its momenta, so any others are ASE's own.
+    // Momenta that lack masses, or were added after the velocities, come from ASE and are the newer column.
     let Some(from_momenta) = from_momenta.filter(|_| !clues.predate_momenta) else {
         velocities.clear();
         return Some(());
@@ -33,18 +34,19 @@ pub(super) fn drop_stale_column(structure: &mut Structure, file: &Entry) -> Opti
     let agree = |scale: f64| {
         is_small(mean(&mut from_momenta.iter().zip(velocities.iter()).map(|(a, b)| a - b * scale)))
     };
-    // Velocities that name no unit were taken as Å/fs, and may be Å/ps.
+    // Velocities without a stated unit were converted as Å/fs, but may be in Å/ps.
     if agree(1.0) || !clues.has_unit && agree(1e-3) {
         velocities.clear();
         return Some(());
     }
+    // The column whose mean speed still matches the one recorded in the header is the unchanged, stale one.
     let is_as_written =
         |speed: f64| clues.mean_speed.is_some_and(|written| (speed - written).abs() <= 1e-5 * written + 1e-6);
     match speeds.map(is_as_written) {
         [false, true] => velocities.clear(),
         [true, false] => momenta.clear(),
         _ => {
-            return file.wrong(
+            return file.reject(
                 "the file's velocities and its momenta disagree, so one of them is stale",
                 "set `import.ignore = [\"velocities\"]` if ASE changed it last, or else `[\"momenta\"]`",
             );

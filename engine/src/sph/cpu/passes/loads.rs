@@ -1,61 +1,73 @@
-//! The loads on solids: the opposite of what their particles do to the fluid, and the uplift in a body's contacts.
+//! The force and torque of the fluid on each solid: the reaction to the forces of its boundary particles
+//! on the fluid, plus the pressure of the fluid film in a free body's contacts.
 
 use super::*;
 
-pub(in crate::sph::cpu) struct Loads<'a>(pub Momentum<'a>);
+pub(in crate::sph::cpu) struct SolidLoads<'a>(pub MomentumTerms<'a>);
 
-impl Loads<'_> {
-    fn is_loaded(&self, index: usize) -> bool {
-        let (kind, obstacles) = (self.0.shared.kind(index), self.0.shared.around.obstacles);
-        !is_fluid(kind) && kind != GONE && obstacles[owner(kind)].flags & Object::LOADED != 0
+impl SolidLoads<'_> {
+    fn wants_load(&self, index: usize) -> bool {
+        let (kind, obstacles) = (self.0.inputs.kind(index), self.0.inputs.objects_near.obstacles);
+        !is_fluid(kind) && kind != REMOVED && obstacles[owner(kind)].flags & SphObject::WANTS_LOAD != 0
     }
 
-    /// No particle fits in the gap between a body and a solid that it touches, but water would seep in.
-    /// So what is dry of a face towards a near solid gets the seepage's pressure, or the body would stick.
-    /// Faces that look along the solid are the contact's rim, whose pressure the seepage follows.
-    fn seep(&self, index: usize, pressure: f32, wetted: Vec3A, loads: &mut [i64; 8]) -> Vec3A {
-        let shared = self.0.shared;
-        let (flow, around, kind, (body, arm)) =
-            (shared.flow, &shared.around, shared.kind(index), shared.mount(index));
+    /// No particle fits in the gap between a body and a solid that it touches, but real water would seep in;
+    /// without its pressure the body would stick. So the dry part of a face that looks at a nearby solid is
+    /// given the body's contact pressure. Faces perpendicular to the gap form the rim of the contact, and
+    /// their pressure is summed too, because the contact pressure relaxes towards it.
+    fn contact_pressure_force(
+        &self,
+        index: usize,
+        pressure: f32,
+        wetted: Vec3A,
+        loads: &mut [i64; 8],
+    ) -> Vec3A {
+        let inputs = self.0.inputs;
+        let (params, objects_near, kind, (body, arm)) =
+            (inputs.params, &inputs.objects_near, inputs.kind(index), inputs.owner_and_arm(index));
         let pressure_at = |arm: Vec3A| {
-            (body.seepage + flow.density * arm.dot(flow.felt_gravity.into())).max(flow.least_wall_pressure)
+            (body.contact_pressure + params.density * arm.dot(params.effective_gravity.into()))
+                .max(params.min_boundary_pressure)
         };
-        let mut rim = to_world(body, shared.home(index).facing.into());
+        let mut rim = to_world(body, inputs.boundary_site(index).wetted_gradient.into());
         let (mut dry, mut sum, mut is_near) = (rim - wetted, Vec3A::ZERO, false);
-        for (k, other) in around.obstacles.iter().enumerate() {
-            if k == owner(kind) || other.role != Object::SOLID {
+        for (k, other) in objects_near.obstacles.iter().enumerate() {
+            if k == owner(kind) || other.role != SphObject::SOLID {
                 continue;
             }
             let apart = Vec3A::from(body.center) + arm - Vec3A::from(other.center);
-            let local = to_local(other, nearest_image(apart, around.period));
-            let gap = distance(&other.form, around.distances, local);
-            if gap < flow.radius {
-                let normal = to_world(other, outward(&other.form, around.distances, local, flow.clearance));
+            let local = to_local(other, nearest_image(apart, objects_near.period));
+            let gap = signed_distance(&other.shape, objects_near.distances, local);
+            if gap < params.support_radius {
+                let normal = to_world(
+                    other,
+                    outward_normal(&other.shape, objects_near.distances, local, params.clearance),
+                );
                 sum += normal * (2.0 * dry.dot(normal) * pressure_at(arm - normal * gap));
                 (dry, rim) = (dry.reject_from_normalized(normal), rim.reject_from_normalized(normal));
                 is_near = true;
             }
         }
         if is_near {
-            let area = rim.length() * volume(kind) * Findings::RIM_SCALE;
-            accumulate(&mut loads[6..], &[area, area * (pressure - pressure_at(arm)) / flow.stiffness]);
+            let area = rim.length() * volume(kind) * SphReductions::RIM_SCALE;
+            accumulate(&mut loads[6..], &[area, area * (pressure - pressure_at(arm)) / params.bulk_modulus]);
         }
         sum
     }
 
     #[inline(always)]
-    fn load(&self, index: usize, pressure: f32, sums: [f32; 6], findings: &mut Findings) {
-        if !self.is_loaded(index) {
+    fn add_load(&self, index: usize, pressure: f32, sums: [f32; 6], reductions: &mut SphReductions) {
+        if !self.wants_load(index) {
             return;
         }
-        let (flow, kind) = (self.0.shared.flow, self.0.shared.kind(index));
-        let (loads, mut push) = (&mut findings.loads[owner(kind)], Vec3A::from_slice(&sums));
-        if self.0.shared.around.obstacles[owner(kind)].flags & Object::FREE != 0 {
-            push += self.seep(index, pressure, Vec3A::from_slice(&sums[3..]), loads);
+        let (params, kind) = (self.0.inputs.params, self.0.inputs.kind(index));
+        let (loads, mut push) = (&mut reductions.loads[owner(kind)], Vec3A::from_slice(&sums));
+        if self.0.inputs.objects_near.obstacles[owner(kind)].flags & SphObject::FREE_BODY != 0 {
+            push += self.contact_pressure_force(index, pressure, Vec3A::from_slice(&sums[3..]), loads);
         }
         if push != Vec3A::ZERO {
-            let force = self.0.acceleration(&push.to_array()) * (volume(kind) * flow.load_scale);
-            let torque = self.0.shared.mount(index).1.cross(force) / flow.radius;
+            let force = self.0.acceleration(&push.to_array()) * (volume(kind) * params.load_scale);
+            let torque = self.0.inputs.owner_and_arm(index).1.cross(force) / params.support_radius;
             accumulate(loads, [force.to_array(), torque.to_array()].as_flattened());
         }
     }
@@ -67,32 +79,38 @@ fn accumulate(sums: &mut [i64], parts: &[f32]) {
     }
 }
 
-impl Pass<6> for Loads<'_> {
+impl SphPass<6> for SolidLoads<'_> {
     type First = ();
     type Second = ();
     const FINISHES_ALL: bool = false;
 
-    fn wants(&self, cluster: &Cluster) -> bool {
-        cluster.is_passive && cluster.members().iter().any(|&index| self.is_loaded(index as usize))
+    fn wants(&self, cluster: &SphCluster) -> bool {
+        cluster.is_passive && cluster.members().iter().any(|&index| self.wants_load(index as usize))
     }
 
     #[inline(always)]
-    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &Pair<S>, sums: &mut [f32x8<S>; 6]) {
-        let (zero, rubs) = (f32x8::splat(pair.t.simd, 0.0), own.word.simd_gt(0.0));
-        let friction = self.0.friction(pair.t.simd).map(|friction| rubs.select(friction, zero));
-        let [slope, _] = Momentum::add::<S, true>(friction, own, pair, sums);
+    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 6]) {
+        let (zero, is_no_slip) = (f32x8::splat(pair.t.simd, 0.0), own.word.simd_gt(0.0));
+        let viscosity = self.0.viscosity(pair.t.simd).map(|viscosity| is_no_slip.select(viscosity, zero));
+        let [slope, _] = MomentumTerms::add::<S, true>(viscosity, own, pair, sums);
         add_scaled(&mut sums[3..], pair.d, slope);
     }
 
     #[inline(always)]
-    fn finish(&self, index: usize, own: &Record, sums: [f32; 6], findings: &mut Findings) -> ((), ()) {
-        self.load(index, own.scalar, sums, findings);
+    fn finish(
+        &self,
+        index: usize,
+        own: &ParticleRecord,
+        sums: [f32; 6],
+        reductions: &mut SphReductions,
+    ) -> ((), ()) {
+        self.add_load(index, own.scalar, sums, reductions);
         ((), ())
     }
 
-    fn finish_idle(&self, idle: &[u32], findings: &mut Findings) {
-        if self.0.shared.flow.flags & Object::FREE != 0 {
-            idle.iter().for_each(|&index| self.load(index as usize, 0.0, [0.0; 6], findings));
+    fn finish_idle(&self, idle: &[u32], reductions: &mut SphReductions) {
+        if self.0.inputs.params.object_flags & SphObject::FREE_BODY != 0 {
+            idle.iter().for_each(|&index| self.add_load(index as usize, 0.0, [0.0; 6], reductions));
         }
     }
 }

@@ -1,0 +1,223 @@
+//! The particles at one step, on the host.
+
+use std::sync::Arc;
+
+use crate::md::topology::SystemTopology;
+
+/// Every particle at one step, in the order in which the scene made them.
+///
+/// In two dimensions the third component of each vector is zero.
+///
+/// ```
+/// # use meniscus_engine::*;
+/// let mut simulation = Simulation::new(&Scene::builtin("argon")?, &Options::default())?;
+/// let frame = simulation.snapshot()?;
+/// for (&species, [x, y, z]) in frame.species().iter().zip(frame.positions()) {
+///     println!("{} {x} {y} {z}", frame.species_names()[species as usize]);
+/// }
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    pub(crate) step: u64,
+    pub(crate) time: f64,
+    pub(crate) origin: [f64; 3],
+    pub(crate) cell: Option<[[f64; 3]; 3]>,
+    pub(crate) periodic: [bool; 3],
+    pub(crate) has_walls: bool,
+    pub(crate) species_names: Vec<String>,
+    /// The mass of each species. Empty for a fluid.
+    pub(crate) masses: Vec<f64>,
+    pub(crate) assembly: Arc<SystemTopology>,
+    /// Whether the scene is two-dimensional.
+    pub(crate) is_flat: bool,
+    pub(crate) species: Vec<u32>,
+    pub(crate) positions: Vec<[f64; 3]>,
+    pub(crate) images: Vec<[i32; 3]>,
+    pub(crate) velocities: Vec<[f64; 3]>,
+    pub(crate) forces: Vec<[f64; 3]>,
+    pub(crate) ids: Vec<u32>,
+    pub(crate) fields: Vec<(&'static str, Vec<f64>)>,
+    /// Whether each atom is frozen. Empty for a fluid.
+    pub(crate) frozen: Vec<bool>,
+    /// Each atom's part of the pair energy.
+    pub(crate) energies: Vec<f64>,
+    /// For each solid, points on its surface.
+    pub(crate) solids: Vec<Vec<[f64; 3]>>,
+}
+
+impl Frame {
+    pub(crate) fn empty() -> Self {
+        Self {
+            step: 0,
+            time: 0.0,
+            origin: [0.0; 3],
+            cell: None,
+            periodic: [false; 3],
+            has_walls: false,
+            species_names: Vec::new(),
+            masses: Vec::new(),
+            assembly: Arc::default(),
+            is_flat: false,
+            species: Vec::new(),
+            positions: Vec::new(),
+            images: Vec::new(),
+            velocities: Vec::new(),
+            forces: Vec::new(),
+            ids: Vec::new(),
+            fields: Vec::new(),
+            frozen: Vec::new(),
+            energies: Vec::new(),
+            solids: Vec::new(),
+        }
+    }
+
+    /// Steps since the start.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.step(), 0);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn step(&self) -> u64 {
+        self.step
+    }
+
+    /// Simulated time.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.time(), 0.0);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+
+    /// The corner of the box from which its edges start.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.origin(), [0.0; 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn origin(&self) -> [f64; 3] {
+        self.origin
+    }
+
+    /// The three edges of the box, or `None` if it has no size.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let [a, b, c] = frame.cell().unwrap();
+    /// let volume_if_upright = a[0] * b[1] * c[2];
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn cell(&self) -> Option<[[f64; 3]; 3]> {
+        self.cell
+    }
+
+    /// The names that [`Self::species`] indexes.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.species_names(), ["Ar"]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn species_names(&self) -> &[String] {
+        &self.species_names
+    }
+
+    /// Each particle's species.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let of_the_first = frame.species().iter().filter(|&&species| species == 0).count();
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn species(&self) -> &[u32] {
+        &self.species
+    }
+
+    /// Each particle's number, from 0. It stays the same while fluid comes and goes.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert_eq!(frame.ids()[..3], [0, 1, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn ids(&self) -> &[u32] {
+        &self.ids
+    }
+
+    /// A number for each particle. A fluid has `pressure`, `dye` and `mass`.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("pool")?, &Options::default())?.snapshot()?;
+    /// let kilograms: f64 = frame.field("mass").unwrap().iter().sum(); // in the built-in pool
+    /// assert!((kilograms - 238.0).abs() < 1.0);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn field(&self, name: &str) -> Option<&[f64]> {
+        self.fields.iter().find(|field| field.0 == name).map(|field| &field.1[..])
+    }
+
+    /// Wrapped into the box along its periodic edges.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let top = frame.positions().iter().map(|position| position[2]).fold(f64::MIN, f64::max);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn positions(&self) -> &[[f64; 3]] {
+        &self.positions
+    }
+
+    /// How many of each edge to add to a position to undo the wrapping.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let width = frame.cell().unwrap()[0][0];
+    /// let unwrapped_x = frame.positions()[0][0] + width * f64::from(frame.images()[0][0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn images(&self) -> &[[i32; 3]] {
+        &self.images
+    }
+
+    /// At the same time as the positions.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let drift: f64 = frame.velocities().iter().map(|velocity| velocity[0]).sum();
+    /// assert!(drift.abs() < 1e-3);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn velocities(&self) -> &[[f64; 3]] {
+        &self.velocities
+    }
+
+    /// From other particles, walls and gravity, but not from a thermostat or a constraint. A frozen particle has only the first.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// let net: f64 = frame.forces().iter().map(|force| force[0]).sum();
+    /// assert!(net.abs() < 0.1);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn forces(&self) -> &[[f64; 3]] {
+        &self.forces
+    }
+}

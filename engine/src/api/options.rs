@@ -1,0 +1,83 @@
+//! Where a simulation runs: the back end and the threads. What it simulates is set by the scene alone.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// What computes the forces.
+///
+/// ```
+/// # use meniscus_engine::*;
+/// let options = Options::default().backend(Backend::Cpu);
+/// assert_eq!(Simulation::new(&Scene::builtin("argon")?, &options)?.backend(), Backend::Cpu);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// The GPU if there is one and the scene is large enough to gain from it, otherwise the CPU.
+    #[default]
+    Auto,
+    /// The processor's cores and vector units.
+    Cpu,
+    /// The first visible NVIDIA GPU.
+    Cuda,
+}
+
+impl Backend {
+    /// As the command line spells it.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// assert_eq!(Backend::Cuda.name(), "cuda");
+    /// ```
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Cpu => "cpu",
+            Self::Cuda => "cuda",
+        }
+    }
+}
+
+/// Choices that change a simulation's speed, and its results by no more than rounding.
+///
+/// ```
+/// # use meniscus_engine::*;
+/// let options = Options::default().backend(Backend::Cpu).threads(2);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub(crate) backend: Backend,
+    pub(crate) threads: usize,
+    pub(crate) skin: Option<f64>,
+    pub(crate) shared_bytes: Option<u32>,
+    pub(crate) profile: bool,
+    pub(crate) stop: Option<Arc<AtomicBool>>,
+}
+
+impl Options {
+    /// Chooses the back end.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// let card_or_error = Options::default().backend(Backend::Cuda);
+    /// ```
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// The number of CPU threads, where 0 is one for each core. It changes no bit of a result.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// let one_core = Options::default().threads(1);
+    /// ```
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn is_stopped(&self) -> bool {
+        self.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed))
+    }
+}

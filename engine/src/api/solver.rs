@@ -1,0 +1,123 @@
+//! [`Solver`], the interface that the molecular and the fluid solver both offer to a simulation.
+
+use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::{Fault, Timings};
+
+use super::command::Command;
+use super::error::{Error, ErrorKind, Result};
+use super::frame::Frame;
+use super::observables::Observables;
+use crate::base::statistics::AnalysisResults;
+use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
+
+/// Why a run cannot continue. The solver turns this into an error that names the step and the cause.
+pub(crate) enum Halt {
+    /// The GPU or its driver failed.
+    Fault(Fault),
+    Device(String),
+    /// The solver itself found the cause.
+    Explained {
+        cause: String,
+        help: &'static str,
+    },
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+#[cfg(feature = "cuda")]
+impl From<meniscus_kernels::Error> for Halt {
+    fn from(error: meniscus_kernels::Error) -> Self {
+        match error {
+            meniscus_kernels::Error::Fault(fault) => Self::Fault(fault),
+            other => Self::Device(other.to_string()),
+        }
+    }
+}
+
+impl Halt {
+    pub(crate) fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Device(_) => ErrorKind::Device,
+            Self::Fault(_) | Self::Explained { .. } => ErrorKind::Unstable,
+        }
+    }
+}
+
+/// For failures while a solver is being built, when none exists to diagnose them.
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        Self::new(
+            halt.kind(),
+            match halt {
+                Halt::Device(message) | Halt::Explained { cause: message, .. } => message,
+                Halt::Fault(fault) => format!("the saved state cannot be taken up ({fault:?})"),
+            },
+        )
+    }
+}
+
+/// The figures that `summary.json` gives for a run so far.
+pub struct SolverStats {
+    pub particles: u64,
+    pub particle_steps: f64,
+    pub rebuilds: u64,
+    pub peak_device_bytes: u64,
+    /// Entries that only this kind of solver has.
+    pub extra: Vec<(&'static str, serde_json::Value)>,
+}
+
+/// A copy of the particles that any thread can turn into a frame while the run continues. The conversion
+/// runs in the caller's thread pool.
+pub(crate) type DeferredFrame = Box<dyn FnOnce() -> Frame + Send>;
+
+pub trait Solver: Send {
+    /// Takes up to `steps` steps within one stage. It stops at the first step that reaches the time `until`.
+    fn advance(&mut self, steps: u64, until: f64) -> Result<()>;
+
+    /// Measuring, capturing and rendering never affect the trajectory.
+    fn measure(&mut self) -> Result<Observables>;
+    fn capture(&mut self) -> Result<DeferredFrame>;
+    fn render_frame(&mut self, order: &RenderRequest) -> Result<RenderFrame>;
+
+    /// The caller has checked that the command is valid for this kind of scene.
+    fn apply(&mut self, command: Command) -> Result<()>;
+    fn controls(&self) -> Controls;
+
+    /// Replaces every particle's position. They come in id order, in the units of `thermo.csv`.
+    /// If one of these three refuses its argument, nothing has changed.
+    fn set_positions(&mut self, positions: &[DVec3]) -> Result<()>;
+    /// Replaces every particle's velocity, likewise.
+    fn set_velocities(&mut self, velocities: &[DVec3]) -> Result<()>;
+    /// Replaces the box's edge vectors, which are the columns of `cell`.
+    fn set_box(&mut self, cell: DMat3) -> Result<()>;
+
+    fn step(&self) -> u64;
+    fn time(&self) -> f64;
+    /// The stage of the last step taken, or 0 before the first step.
+    fn stage(&self) -> usize;
+    fn is_finished(&self) -> bool;
+    /// Whether the next step belongs to a minimization.
+    fn minimizes_next(&self) -> bool {
+        false
+    }
+    /// Whether the next step of a molecular run is in the same stage as the last.
+    fn continues_stage(&self) -> bool {
+        false
+    }
+    /// The step at which the run is expected to end.
+    fn last_step(&self) -> u64;
+
+    /// The results of a stage's analyses so far.
+    fn results(&self, _stage: usize) -> AnalysisResults {
+        AnalysisResults::default()
+    }
+
+    fn take_warnings(&mut self) -> Vec<String>;
+    /// The back end's timings since the last call. A GPU has them only while it is being profiled.
+    fn take_timings(&mut self) -> Timings;
+    fn stats(&self) -> SolverStats;
+}

@@ -1,0 +1,107 @@
+//! Chooses between the CPU and a GPU for a scene, and checks that the run fits in memory there.
+
+use std::sync::Arc;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::gpu::CudaDevice;
+use super::memory_estimate::MemoryEstimate;
+use super::memory_limits::free_memory;
+use crate::api::error::{Error, ErrorKind, Result};
+use crate::api::options::{Backend, Options};
+use crate::base::text::{bytes, counted};
+use crate::device::Device;
+
+const MAX_THREADS: usize = 1024;
+/// With fewer particles, the CPU takes a step in less than the 17 µs that an H100 needs for any step.
+pub(crate) const MIN_GPU_PARTICLES: f64 = 200.0;
+/// With fewer particle-steps, a few cores finish within the 0.3 s that a GPU needs to start.
+pub(crate) const MIN_GPU_WORK: f64 = 5e6;
+
+pub(crate) struct DeviceChoice {
+    pub device: Device,
+    /// Why `auto` chose this back end. `None` if the user chose it.
+    pub reason: Option<String>,
+}
+
+/// The name of the GPU that the CUDA back end would use, or why there is none.
+pub fn probe_gpu() -> Result<String, String> {
+    CudaDevice::open(None).map(|gpu| gpu.name().into())
+}
+
+/// The number of visible GPUs. It is 0 until one has been opened.
+pub fn count_gpus() -> usize {
+    CudaDevice::count()
+}
+
+pub fn thread_pool(options: &Options) -> Result<Arc<ThreadPool>> {
+    if options.threads > MAX_THREADS {
+        return Err(Error::input(format!(
+            "{} threads are too many: use at most {MAX_THREADS}",
+            options.threads
+        )));
+    }
+    let pool = ThreadPoolBuilder::new().num_threads(options.threads).build();
+    pool.map(Arc::new).map_err(|error| Error::failure(format!("cannot start the threads: {error}")))
+}
+
+/// Resolves `options.backend`. The choice depends on neither timings nor the number of threads, so that a
+/// rerun gets the same back end and the same bits.
+pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<DeviceChoice> {
+    let cpu = |reason: String| Ok(DeviceChoice { device: Device::Cpu, reason: Some(reason) });
+    let particles = counted(estimate.particles.round() as u64, "particle");
+    match options.backend {
+        Backend::Cpu => Ok(DeviceChoice { device: Device::Cpu, reason: None }),
+        Backend::Cuda => match CudaDevice::open(options.shared_bytes) {
+            Ok(gpu) => Ok(DeviceChoice { device: Device::Cuda(gpu), reason: None }),
+            Err(cause) => Err(Error::new(
+                ErrorKind::BackendUnavailable,
+                format!(
+                    "cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do; or use --backend cpu"
+                ),
+            )),
+        },
+        _ if estimate.particles < MIN_GPU_PARTICLES => cpu(format!("a card is slower for {particles}")),
+        _ if estimate.work < MIN_GPU_WORK => cpu("the run is too short to repay starting a card".into()),
+        _ => match CudaDevice::open(options.shared_bytes) {
+            Err(cause) => cpu(cause),
+            Ok(gpu)
+                if gpu.free_bytes() < estimate.gpu_bytes
+                    && estimate.host_bytes(false) < free_memory().bytes =>
+            {
+                cpu(format!(
+                    "the run needs {} and the card has {} free",
+                    bytes(estimate.gpu_bytes),
+                    bytes(gpu.free_bytes())
+                ))
+            }
+            Ok(gpu) => Ok(DeviceChoice {
+                device: Device::Cuda(gpu),
+                reason: Some("the card is faster at this size".into()),
+            }),
+        },
+    }
+}
+
+impl DeviceChoice {
+    /// A message that says which memory is too small, if the run does not fit.
+    pub(crate) fn memory_shortage(&self, estimate: &MemoryEstimate) -> Option<String> {
+        let memory = free_memory();
+        let host = (estimate.host_bytes(self.device.is_gpu()), memory.bytes, "memory", memory.limit);
+        let gpu_memory =
+            self.device.free_bytes().map(|free| (estimate.gpu_bytes, free, "the card's memory", None));
+        let (needed, free, memory_name, limit) =
+            gpu_memory.into_iter().chain([host]).find(|(needed, free, ..)| needed > free)?;
+        let within = limit.map_or(String::new(), |limit| format!(" within {limit}"));
+        let particles = counted(estimate.particles.round() as u64, "particle");
+        let otherwise = match self.device {
+            Device::Cuda(_) => String::new(),
+            Device::Cpu => format!("; on a card they would need {}", bytes(estimate.gpu_bytes)),
+        };
+        Some(format!(
+            "about {particles} need {} of {memory_name}, and {} is free{within}{otherwise}",
+            bytes(needed),
+            bytes(free)
+        ))
+    }
+}

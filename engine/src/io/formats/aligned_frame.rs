@@ -1,0 +1,110 @@
+//! Presents a frame in a format's units and orientation. LAMMPS, GSD, XTC and DCD need a restricted triclinic
+//! box, with the first edge along x and the second in the xy plane, so other boxes are rotated.
+
+use glam::{DMat3, DVec3, Vec3};
+
+use super::Format;
+use crate::api::frame::Frame;
+use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
+
+/// Maps a position in the model to one in a file: `rotation * position + shift`, in the model's length unit.
+/// The rotation includes a reflection if the model's box is left-handed.
+#[derive(Clone, Copy)]
+pub(super) struct FileTransform {
+    pub rotation: DMat3,
+    pub shift: DVec3,
+}
+
+impl FileTransform {
+    pub(super) fn new(format: Format, origin: DVec3, cell: Option<DMat3>, is_flat: bool) -> Self {
+        let Some(cell) = cell.filter(|_| {
+            [Format::LammpsData, Format::LammpsDump, Format::Gsd, Format::Xtc, Format::Dcd].contains(&format)
+        }) else {
+            return Self { rotation: DMat3::IDENTITY, shift: DVec3::ZERO };
+        };
+        let x = cell.x_axis / cell.x_axis.length();
+        let y = cell.y_axis.reject_from_normalized(x);
+        let (y, normal) = (y / y.length(), x.cross(y / y.length()));
+        let rotation = DMat3::from_cols(x, y, normal * normal.dot(cell.z_axis).signum()).transpose();
+        // The point that the format puts at its origin: the box's center in GSD, its corner in XTC and DCD.
+        let zero = match format {
+            Format::Gsd => origin + cell * DVec3::new(0.5, 0.5, if is_flat { 0.0 } else { 0.5 }),
+            Format::Xtc | Format::Dcd => origin,
+            _ => DVec3::ZERO,
+        };
+        Self { rotation, shift: -(rotation * zero) }
+    }
+}
+
+/// A frame whose accessors return values in the orientation and units of a file.
+pub(super) struct AlignedFrame<'a> {
+    pub frame: &'a Frame,
+    pub units: Units,
+    /// The rotated box, with the edges as columns. Zero if the frame has no box.
+    pub cell: DMat3,
+    pub time: f64,
+    transform: FileTransform,
+    length_unit: f64,
+    speed_unit: f64,
+}
+
+impl<'a> AlignedFrame<'a> {
+    pub(super) fn new(frame: &'a Frame, format: Format, units: Units) -> Self {
+        let (cell, [length, time]) = (
+            frame.cell.map(|cell| DMat3::from_cols_array_2d(&cell)),
+            format.units().map(|unit| units.scale(unit)),
+        );
+        let transform = FileTransform::new(format, frame.origin.into(), cell, frame.is_flat);
+        let mut cell = transform.rotation * cell.unwrap_or(DMat3::ZERO) / length;
+        (cell.x_axis.y, cell.x_axis.z, cell.y_axis.z) = (0.0, 0.0, 0.0);
+        Self {
+            frame,
+            units,
+            cell,
+            time: frame.time / time,
+            transform,
+            length_unit: length,
+            speed_unit: length / time,
+        }
+    }
+
+    fn transform_point(&self, point: [f64; 3]) -> DVec3 {
+        (self.transform.rotation * DVec3::from(point) + self.transform.shift) / self.length_unit
+    }
+
+    pub(super) fn position(&self, id: usize) -> DVec3 {
+        self.transform_point(self.frame.positions[id])
+    }
+
+    pub(super) fn positions(&self) -> impl ExactSizeIterator<Item = Vec3> {
+        (0..self.frame.positions.len()).map(|id| self.position(id).as_vec3())
+    }
+
+    pub(super) fn velocity(&self, id: usize) -> Vec3 {
+        (self.transform.rotation * DVec3::from(self.frame.velocities[id]) / self.speed_unit).as_vec3()
+    }
+
+    /// The force in LAMMPS's kcal/mol/Å if the scene has physical units, and otherwise unconverted.
+    pub(super) fn force(&self, id: usize) -> Vec3 {
+        (self.transform.rotation * DVec3::from(self.frame.forces[id])
+            / self.units.scale(KILOCALORIE / ANGSTROM))
+        .as_vec3()
+    }
+
+    pub(super) fn is_tilted(&self) -> bool {
+        self.cell != DMat3::from_diagonal(self.cell.diagonal())
+    }
+
+    /// LAMMPS's (xlo, ylo, zlo) and (xhi, yhi, zhi). Along a non-periodic axis they widen to hold every atom.
+    pub(super) fn box_bounds(&self) -> (DVec3, DVec3) {
+        let mut low = self.transform_point(self.frame.origin);
+        let mut high = low + self.cell.diagonal();
+        for axis in (0..3).filter(|&axis| !self.frame.periodic[axis]) {
+            for coordinate in (0..self.frame.positions.len()).map(|id| self.position(id)[axis]) {
+                low[axis] = if coordinate <= low[axis] { coordinate.floor() - 1.0 } else { low[axis] };
+                high[axis] = if coordinate >= high[axis] { coordinate.ceil() + 1.0 } else { high[axis] };
+            }
+        }
+        if self.frame.is_flat { (low.with_z(-0.5), high.with_z(0.5)) } else { (low, high) }
+    }
+}

@@ -1,0 +1,89 @@
+//! GROMACS structure files (`.gro`), as its reference manual describes them under "File formats".
+//! Lengths are in nm and times in ps.
+
+use glam::{DMat3, DVec3};
+
+use super::elements::AtomNames;
+use super::lines::LineReader;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::text::counted;
+use crate::base::units::split_number;
+use crate::io::structure::Structure;
+
+/// The character column, counted from 0, at which an atom's position starts.
+const POSITION_COLUMN: usize = 20;
+
+pub(super) fn next_frame(
+    lines: &mut LineReader,
+    frame_index: u64,
+    structure: &mut Structure,
+    wanted: bool,
+) -> Result<bool, Diagnostic> {
+    // A title may be blank, and the file may end in blank lines.
+    let mut title = None;
+    while lines.advance()? && (title.is_none() || lines.text().is_empty()) {
+        title.get_or_insert(lines.text().to_owned());
+    }
+    match title {
+        Some(title) if !lines.text().is_empty() => {
+            structure.time =
+                title.split_once("t=").and_then(|(_, rest)| split_number(rest)).map(|time| time.0)
+        }
+        Some(title) if !title.is_empty() => {
+            return Err(lines.error("the file ends after a title", "the number of atoms belongs here"));
+        }
+        _ => return Ok(false),
+    }
+    let (count, mut names, mut width) =
+        (lines.integer::<u64>(lines.text(), "a number of atoms")?, AtomNames::default(), None);
+    for found in 0..=count {
+        if !lines.advance()? {
+            let message = format!(
+                "the file ends after {found} of the {} of frame {frame_index}",
+                counted(count, "atom")
+            );
+            return Err(
+                lines.error(message, "a frame is a title, the count, a line for each atom, and the box")
+            );
+        }
+        if !wanted || found == count {
+            continue;
+        }
+        // Fields may touch and may have any precision. The distance between decimal points is their width.
+        let width = *width.get_or_insert_with(|| {
+            lines
+                .columns(POSITION_COLUMN..usize::MAX)
+                .split('.')
+                .nth(1)
+                .map_or(8, |between| between.chars().count() + 1)
+        });
+        names.push(lines.columns(10..15), lines.columns(5..10), "");
+        structure.positions.push(lines.fixed_vector(POSITION_COLUMN, width)?);
+        let has_velocities = if found == 0 {
+            !lines.columns(POSITION_COLUMN + 3 * width..usize::MAX).is_empty()
+        } else {
+            !structure.velocities.is_empty()
+        };
+        structure.velocities.extend(
+            has_velocities.then(|| lines.fixed_vector(POSITION_COLUMN + 3 * width, width)).transpose()?,
+        );
+    }
+    if wanted {
+        names.finish(structure);
+    }
+    let invalid =
+        || lines.error("the box is not three or nine numbers", "check this line, and the count on top");
+    let numbers: Vec<_> = lines
+        .text()
+        .split_whitespace()
+        .map(|word| lines.real(word))
+        .collect::<Result<_, _>>()
+        .map_err(|_| invalid())?;
+    let cell = match numbers[..] {
+        [x, y, z] => DMat3::from_diagonal(DVec3::new(x, y, z)),
+        [ax, by, cz, ay, az, bx, bz, cx, cy] => DMat3::from_cols_array(&[ax, ay, az, bx, by, bz, cx, cy, cz]),
+        _ => return Err(invalid()),
+    };
+    structure.cell = Some(cell).filter(|&cell| cell != DMat3::ZERO);
+    Ok(true)
+}

@@ -1,0 +1,186 @@
+//! Writes GSD files of version 2. Only the first frame holds what never changes: types, masses, charges and
+//! bonded terms.
+
+use std::io::{self, Seek, SeekFrom, Write};
+
+use glam::DVec3;
+
+use super::{ENTRY_BYTES, F32, F64, HEADER_BYTES, I8, I32, IndexEntry, MAGIC, NAME_BYTES, U8, U32, U64};
+use crate::api::frame::Frame;
+use crate::io::formats::aligned_frame::AlignedFrame;
+use crate::io::formats::writer::{FileSink, RandomAccess, WriterState};
+use crate::md::topology::{BondedKind, Topology};
+
+/// The number of chunks in every frame.
+const PER_FRAME_CHUNKS: u64 = 6;
+/// The number of further chunks in the first frame, not counting those of charges and bonded terms.
+const CONSTANT_CHUNKS: u64 = 5;
+
+/// A named array. Its id in the file is its position among the chunks of the first frame.
+struct GsdChunk {
+    name: String,
+    data_type: u8,
+    columns: u32,
+    rows: u64,
+    data: Vec<u8>,
+}
+
+impl GsdChunk {
+    /// Each item of `rows` becomes one row of `columns` numbers.
+    fn new<T: bytemuck::Pod>(name: &str, kind: u8, columns: u32, rows: impl IntoIterator<Item = T>) -> Self {
+        let rows: Vec<_> = rows.into_iter().collect();
+        Self {
+            name: name.into(),
+            data_type: kind,
+            columns,
+            rows: rows.len() as u64,
+            data: bytemuck::cast_slice(&rows).into(),
+        }
+    }
+
+    /// A table of names, one a row, padded with zero bytes.
+    fn of_names(name: &str, names: &[impl AsRef<str>]) -> Self {
+        let width = names.iter().map(|name| name.as_ref().len()).max().unwrap_or(0) + 1;
+        let padded =
+            names.iter().flat_map(|name| name.as_ref().bytes().chain(std::iter::repeat(0)).take(width));
+        Self { rows: names.len() as u64, ..Self::new(name, I8, width as u32, padded) }
+    }
+}
+
+/// The number of index entries that belong to the frames before `frame`.
+fn entries_before(state: &WriterState, frame: u64) -> u64 {
+    if frame == 0 { 0 } else { CONSTANT_CHUNKS + state.topology_chunks + frame * PER_FRAME_CHUNKS }
+}
+
+/// Points the header at the index that `state` knew, and clears the entries of later frames.
+pub(in crate::io::formats) fn rewind(out: &mut FileSink, state: &WriterState) -> io::Result<()> {
+    let [location, allocated] = state.index;
+    let used = entries_before(state, state.frames);
+    out.write_at(8, bytemuck::bytes_of(&state.index))?;
+    out.write_at(location + ENTRY_BYTES * used, &vec![0; (ENTRY_BYTES * (allocated - used)) as usize])
+}
+
+/// Appends a frame. The data is written before its index entries, so a file that is cut off at any moment
+/// lists only complete frames. A full index is copied to the end of the file at twice the size.
+pub(in crate::io::formats) fn append(
+    out: &mut FileSink,
+    state: &mut WriterState,
+    aligned: &AlignedFrame,
+) -> io::Result<()> {
+    let used = entries_before(state, state.frames);
+    let mut chunks = Vec::from(per_frame_chunks(aligned));
+    if state.frames == 0 {
+        chunks.extend(constant_chunks(aligned.frame));
+        let topology = topology_chunks(aligned.frame);
+        state.topology_chunks = topology.len() as u64;
+        chunks.extend(topology);
+        write_header(out, &chunks)?;
+    }
+    if used + chunks.len() as u64 > state.index[1] {
+        let mut index = out.read_at(state.index[0], ENTRY_BYTES * used)?;
+        state.index = [out.seek(SeekFrom::End(0))?, (2 * state.index[1]).max(128)];
+        index.resize((ENTRY_BYTES * state.index[1]) as usize, 0);
+        out.write_all(&index).and_then(|()| out.write_at(8, bytemuck::bytes_of(&state.index)))?;
+    }
+    let mut location = out.seek(SeekFrom::End(0))?;
+    let mut entries = Vec::new();
+    for (id, GsdChunk { data_type: kind, columns, rows, data, .. }) in (0..).zip(chunks) {
+        entries.push(IndexEntry {
+            frame: state.frames,
+            rows,
+            location,
+            columns,
+            id,
+            data_type: kind,
+            flags: 0,
+        });
+        location += data.len() as u64;
+        out.write_all(&data)?;
+    }
+    out.write_at(state.index[0] + ENTRY_BYTES * used, bytemuck::cast_slice(&entries))
+}
+
+fn write_header(out: &mut FileSink, chunks: &[GsdChunk]) -> io::Result<()> {
+    let mut names: Vec<u8> = chunks.iter().flat_map(|chunk| chunk.name.bytes().chain([0])).collect();
+    names.resize((names.len() + 1).next_multiple_of(NAME_BYTES as usize), 0);
+    // The last word packs the schema's version, 1.4, and the file layer's, 2.0.
+    let numbers = [0, 0, HEADER_BYTES, names.len() as u64 / NAME_BYTES, 2 << 48 | 1 << 16 | 4];
+    let mut header = [&MAGIC[..], bytemuck::bytes_of(&numbers), b"Meniscus"].concat();
+    header.resize(112, 0);
+    header.extend(b"hoomd");
+    header.resize(HEADER_BYTES as usize, 0);
+    out.write_all(&[header, names].concat())
+}
+
+fn per_frame_chunks(aligned: &AlignedFrame) -> [GsdChunk; PER_FRAME_CHUNKS as usize] {
+    let AlignedFrame { frame, cell, .. } = *aligned;
+    let (low, high) = aligned.box_bounds();
+    let size = DVec3::select(frame.periodic.into(), cell.diagonal(), 2.0 * high.max(-low));
+    let tilts = DVec3::new(cell.y_axis.x / size.y, cell.z_axis.x / size.z, cell.z_axis.y / size.z);
+    let shape = [if frame.is_flat { size.with_z(0.0) } else { size }, tilts];
+    [
+        GsdChunk::new("configuration/step", U64, 1, [frame.step]),
+        GsdChunk::new("configuration/box", F32, 1, shape.iter().flat_map(|half| half.as_vec3().to_array())),
+        GsdChunk::new("particles/position", F32, 3, aligned.positions()),
+        GsdChunk::new(
+            "particles/velocity",
+            F32,
+            3,
+            (0..frame.positions.len()).map(|id| aligned.velocity(id)),
+        ),
+        GsdChunk::new("particles/image", I32, 3, frame.images.iter().copied()),
+        GsdChunk::new("log/time", F64, 1, [aligned.time]),
+    ]
+}
+
+fn constant_chunks(frame: &Frame) -> [GsdChunk; CONSTANT_CHUNKS as usize] {
+    let masses = frame.species.iter().map(|&species| frame.masses[species as usize] as f32);
+    [
+        GsdChunk::of_names("particles/types", &frame.species_names),
+        GsdChunk::new("particles/typeid", U32, 1, frame.species.iter().copied()),
+        GsdChunk::new("particles/mass", F32, 1, masses),
+        GsdChunk::new("particles/N", U32, 1, [frame.positions.len() as u32]),
+        GsdChunk::new("configuration/dimensions", U8, 1, [3 - u8::from(frame.is_flat)]),
+    ]
+}
+
+fn topology_chunks(frame: &Frame) -> Vec<GsdChunk> {
+    if frame.assembly.is_neutral_atomic() {
+        return Vec::new();
+    }
+    let topology = frame.assembly.flattened(&frame.species);
+    let mut chunks = Vec::new();
+    if topology.charges.iter().any(|&charge| charge != 0.0) {
+        chunks.push(GsdChunk::new(
+            "particles/charge",
+            F32,
+            1,
+            topology.charges.iter().map(|&charge| charge as f32),
+        ));
+    }
+    let families = BondedKind::ALL.into_iter().filter(|&family| topology.count(family) > 0);
+    chunks.extend(families.flat_map(|family| bonded_chunks(&topology, family)));
+    chunks
+}
+
+fn bonded_chunks(topology: &Topology, family: BondedKind) -> [GsdChunk; 4] {
+    // `rigid_hydrogens` may have split a type in two. GSD holds only names, so the two become one again.
+    let types = topology.types.iter().filter(|kind| kind.kind == family);
+    let mut names: Vec<_> = types.map(|kind| kind.name.as_str()).collect();
+    names.sort_unstable();
+    names.dedup();
+    let terms = || topology.typed_terms().filter(|(_, kind)| kind.kind == family);
+    let type_ids = terms().map(|(_, kind)| names.partition_point(|name| *name < kind.name.as_str()) as u32);
+    let members = terms().flat_map(|(atoms, _)| atoms.iter().copied());
+    let count = topology.count(family);
+    let name = |part: &str| format!("{}s/{part}", family.name());
+    [
+        GsdChunk::new(&name("N"), U32, 1, [count as u32]),
+        GsdChunk::of_names(&name("types"), &names),
+        GsdChunk::new(&name("typeid"), U32, 1, type_ids),
+        GsdChunk {
+            rows: count as u64,
+            ..GsdChunk::new(&name("group"), U32, family.atom_count() as u32, members)
+        },
+    ]
+}

@@ -1,0 +1,128 @@
+//! Converts between LAMMPS bonded styles and our bonded potentials, as docs.lammps.org defines the
+//! coefficients. LAMMPS's harmonic K includes the factor of one half, and its angles are in degrees.
+
+use std::f64::consts::PI;
+
+use crate::md::topology::{BondedKind, BondedStyle, CosineTerm};
+
+/// The harmonic K written for a constrained bond and a constrained angle: that of flexible TIP3P water, in
+/// `real` units. `fix shake` takes only the length and the angle from these lines, where the energy is zero.
+const CONSTRAINT_STIFFNESS: [f64; 2] = [450.0, 55.0];
+
+/// Strips an accelerator suffix such as `/omp`, which does not change a style's coefficients.
+pub(super) fn without_accelerator(style: &str) -> &str {
+    ["/omp", "/kk", "/intel", "/gpu", "/opt"]
+        .iter()
+        .find_map(|suffix| style.strip_suffix(suffix))
+        .unwrap_or(style)
+}
+
+/// Infers the style of a `Coeffs` section whose heading names none.
+/// Returns `None` unless all `rows` fit exactly one of the common styles.
+pub(super) fn infer_style(family: BondedKind, rows: &[&[f64]]) -> Option<&'static str> {
+    let is_integer = |number: f64| number.fract() == 0.0;
+    let all_fit =
+        |style: &str| !rows.is_empty() && rows.iter().all(|row| potential(family, style, row).is_some());
+    // A `class2` bond also has four numbers, but they start with its length and the third is negative.
+    let is_fene = |row: &&[f64]| matches!(**row, [k, longest, epsilon, sigma] if k > longest && longest > sigma && epsilon >= 0.0);
+    let is_charmm = |row: &&[f64]| matches!(**row, [_, n, phase, weight] if n >= 0.0 && is_integer(n) && is_integer(phase) && (0.0..=1.0).contains(&weight));
+    match family {
+        _ if all_fit("harmonic") => Some("harmonic"),
+        BondedKind::Bond => (all_fit("fene") && rows.iter().all(is_fene)).then_some("fene"),
+        BondedKind::Angle => None,
+        // With one term on each line, `fourier` has four numbers, like `opls` and `charmm`, so it is ambiguous.
+        BondedKind::Dihedral if all_fit("fourier") => {
+            rows.iter().any(|row| row.len() > 4).then_some("fourier")
+        }
+        BondedKind::Dihedral if rows.iter().all(is_charmm) => {
+            rows.iter().any(|row| row[2].abs() >= 60.0).then_some("charmm")
+        }
+        BondedKind::Dihedral => all_fit("opls").then_some("opls"),
+    }
+}
+
+/// The LAMMPS styles that can be imported for bonds, angles or dihedrals.
+pub(crate) fn styles(family: BondedKind) -> &'static [&'static str] {
+    match family {
+        BondedKind::Bond => &["harmonic", "fene"],
+        BondedKind::Angle => &["harmonic"],
+        BondedKind::Dihedral => &["harmonic", "fourier", "opls", "charmm"],
+    }
+}
+
+/// The potential that a line of coefficients describes, or `None` if it does not fit one of [`styles`].
+pub(super) fn potential(family: BondedKind, style: &str, numbers: &[f64]) -> Option<BondedStyle> {
+    let cosine = |k, n: f64, degrees: f64| {
+        (n >= 0.0 && n.fract() == 0.0).then_some(CosineTerm { k, n, phase: degrees.to_radians() })
+    };
+    Some(match (family, style, numbers) {
+        (BondedKind::Bond, "harmonic", &[k, length]) if length >= 0.0 => {
+            BondedStyle::HarmonicBond { k: 2.0 * k, length }
+        }
+        (BondedKind::Bond, "fene", &[k, max_length, epsilon, sigma]) if max_length > 0.0 => {
+            BondedStyle::FeneBond { k, max_length, epsilon, sigma }
+        }
+        (BondedKind::Angle, "harmonic", &[k, degrees]) => {
+            BondedStyle::HarmonicAngle { k: 2.0 * k, angle: degrees.to_radians() }
+        }
+        (BondedKind::Dihedral, "harmonic", &[k, sign @ (1.0 | -1.0), n]) => {
+            BondedStyle::PeriodicDihedral(vec![cosine(k, n, 90.0 - 90.0 * sign)?])
+        }
+        (BondedKind::Dihedral, "charmm", &[k, n, degrees, 0.0]) => {
+            BondedStyle::PeriodicDihedral(vec![cosine(k, n, degrees)?])
+        }
+        (BondedKind::Dihedral, "charmm", [_, _, _, _]) => {
+            BondedStyle::Unsupported(Some("charmm with a weighting factor".into()))
+        }
+        (BondedKind::Dihedral, "opls", all @ [_, _, _, _]) => {
+            let terms = (1..).zip(all).map(|(n, k)| CosineTerm {
+                k: k / 2.0,
+                n: n.into(),
+                phase: PI * f64::from(1 - n % 2),
+            });
+            BondedStyle::PeriodicDihedral(terms.filter(|term| term.k != 0.0).collect())
+        }
+        (BondedKind::Dihedral, "fourier", [count, rest @ ..])
+            if 3.0 * count == rest.len() as f64 && count.fract() == 0.0 =>
+        {
+            BondedStyle::PeriodicDihedral(
+                rest.as_chunks()
+                    .0
+                    .iter()
+                    .map(|&[k, n, degrees]| cosine(k, n, degrees))
+                    .collect::<Option<_>>()?,
+            )
+        }
+        _ => return None,
+    })
+}
+
+/// The LAMMPS style and coefficients of a potential. Returns `None` for an imported type without
+/// coefficients, which a checked scene allows only if no atom uses it.
+pub(super) fn from_potential(potential: &BondedStyle) -> Option<(&'static str, Vec<f64>)> {
+    let is_integer = |degrees: f64| (degrees - degrees.round()).abs() < 1e-9;
+    Some(match *potential {
+        BondedStyle::HarmonicBond { k, length } => ("harmonic", vec![k / 2.0, length]),
+        BondedStyle::FeneBond { k, max_length, epsilon, sigma } => {
+            ("fene", vec![k, max_length, epsilon, sigma])
+        }
+        BondedStyle::HarmonicAngle { k, angle } => ("harmonic", vec![k / 2.0, angle.to_degrees()]),
+        BondedStyle::PeriodicDihedral(ref terms) if terms.is_empty() => ("charmm", vec![0.0; 4]),
+        // Prefer `charmm` where it fits, because not every build of LAMMPS has `fourier`.
+        BondedStyle::PeriodicDihedral(ref terms)
+            if let [CosineTerm { k, n, phase }] = terms[..]
+                && is_integer(phase.to_degrees()) =>
+        {
+            ("charmm", vec![k, n, phase.to_degrees().round(), 0.0])
+        }
+        BondedStyle::PeriodicDihedral(ref terms) => {
+            let each = terms.iter().flat_map(|term| [term.k, term.n, term.phase.to_degrees()]);
+            ("fourier", [terms.len() as f64].into_iter().chain(each).collect())
+        }
+        BondedStyle::BondConstraint { length } => ("harmonic", vec![CONSTRAINT_STIFFNESS[0], length]),
+        BondedStyle::AngleConstraint { angle } => {
+            ("harmonic", vec![CONSTRAINT_STIFFNESS[1], angle.to_degrees()])
+        }
+        BondedStyle::Unsupported(_) => return None,
+    })
+}

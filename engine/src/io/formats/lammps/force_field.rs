@@ -1,0 +1,248 @@
+//! Translates a model's nonbonded interactions for LAMMPS: the pair coefficients of a data file, and the
+//! commands that go with them.
+
+use std::io::{self, Write};
+
+use crate::base::text::significant;
+use crate::base::units::{ANGSTROM, COULOMB, KILOCALORIE, Units};
+use crate::md::MdModel;
+use crate::md::forces::electrostatics::CoulombMethod;
+use crate::md::forces::pair::potential::{PairForm, TruncatedPotential};
+use crate::md::model::PairPotentials;
+use crate::md::topology::{SpecialScaling, SystemTopology};
+
+/// One pair potential between two species, in the file's units.
+#[derive(Clone)]
+struct LammpsPairTerm {
+    /// The pair style.
+    style: (&'static str, String),
+    numbers: Vec<f64>,
+    cutoff: f64,
+}
+
+struct LammpsCoulomb {
+    /// The pair style, such as `coul/long`.
+    style: (&'static str, String),
+    cutoff: f64,
+}
+
+/// A model's nonbonded interactions as LAMMPS styles and coefficients.
+pub struct LammpsForceField {
+    /// Each pair of atom types, numbered from 1 and in the order of `PairIJ Coeffs`, with its potentials.
+    pairs: Vec<([usize; 2], Vec<LammpsPairTerm>)>,
+    coulomb: Option<LammpsCoulomb>,
+    /// Further commands, such as `pair_modify` and `kspace_style`.
+    settings: Vec<String>,
+    special_bond_factors: SpecialScaling,
+    /// Descriptions of the interactions that LAMMPS or its data file cannot express.
+    pub omissions: Vec<&'static str>,
+}
+
+/// Joins numbers with spaces. Twelve significant digits hide the rounding error of unit conversion.
+pub(super) fn format_numbers(numbers: &[f64]) -> String {
+    numbers.iter().map(|&number| significant(number, 12)).collect::<Vec<_>>().join(" ")
+}
+
+/// Translates one pair potential. Returns `None` if LAMMPS has no style for it.
+fn coefficients(term: &TruncatedPotential, units: Units) -> Option<LammpsPairTerm> {
+    let length = units.scale(ANGSTROM);
+    let energy = units.scale(KILOCALORIE);
+    let shifts_force = term.shift.1 != 0.0;
+    let mut arguments = String::new();
+    let (style, numbers) = match term.form {
+        PairForm::Mie { sigma, epsilon, n: 12.0, m: 6.0 } => {
+            (if shifts_force { "lj/smooth/linear" } else { "lj/cut" }, vec![epsilon / energy, sigma / length])
+        }
+        PairForm::Morse { depth, alpha, r0 } => {
+            let style = if shifts_force { "morse/smooth/linear" } else { "morse" };
+            (style, vec![depth / energy, alpha * length, r0 / length])
+        }
+        _ if shifts_force => return None,
+        PairForm::Mie { sigma, epsilon, n, m } => ("mie/cut", vec![epsilon / energy, sigma / length, n, m]),
+        PairForm::Buckingham { a, rho, c } => {
+            ("buck", vec![a / energy, rho / length, c / energy / length.powi(6)])
+        }
+        PairForm::Yukawa { a, kappa } => {
+            arguments = format!(" {}", format_numbers(&[kappa * length]));
+            ("yukawa", vec![a / energy / length])
+        }
+        PairForm::Table(_) | PairForm::Formula(..) => return None,
+    };
+    Some(LammpsPairTerm { style: (style, arguments), numbers, cutoff: term.cutoff / length })
+}
+
+impl LammpsForceField {
+    pub(crate) fn new(model: &MdModel) -> Self {
+        let count = model.species.len();
+        let mut this = Self {
+            pairs: Vec::new(),
+            coulomb: None,
+            settings: Vec::new(),
+            special_bond_factors: model.pair_scaling,
+            omissions: Vec::new(),
+        };
+        let terms = || PairPotentials::order(count).flat_map(|(a, b)| &model.pairs.get(a, b).terms);
+        if terms().any(|term| coefficients(term, model.units).is_none()) {
+            this.omissions.push("a table, a formula or a shifted force that LAMMPS lacks");
+        } else {
+            for (a, b) in (0..count).flat_map(|a| (a..count).map(move |b| (a, b))) {
+                let own =
+                    model.pairs.get(a, b).terms.iter().filter_map(|term| coefficients(term, model.units));
+                this.pairs.push(([a + 1, b + 1], own.collect()));
+            }
+        }
+        // In LAMMPS the energy shift and the tail correction each apply to all pairs or to none.
+        let cut = || terms().filter(|term| term.shift.1 == 0.0);
+        if cut().any(|term| term.shift.0 != 0.0) {
+            this.settings.push("pair_modify shift yes".into());
+            this.omissions
+                .extend(cut().any(|term| term.shift.0 == 0.0).then_some("a shift of only some pairs"));
+        }
+        if terms().any(|term| term.tail) {
+            this.settings.push("pair_modify tail yes".into());
+        }
+        let styles = this.styles();
+        if styles.iter().filter(|style| style.0 == "yukawa").count() > 1 {
+            this.omissions.push("Yukawa potentials of several ranges");
+            this.pairs.clear();
+        }
+        this.add_coulomb(model);
+        this
+    }
+
+    fn add_coulomb(&mut self, model: &MdModel) {
+        let Some(electrostatics) = model.electrostatics.filter(|_| model.largest_charge() > 0.0) else {
+            return;
+        };
+        let length = model.units.scale(ANGSTROM);
+        let style = match electrostatics.method {
+            CoulombMethod::DampedShiftedForce { alpha } => {
+                ("coul/dsf", format!(" {}", format_numbers(&[alpha * length])))
+            }
+            CoulombMethod::ReactionField { .. } => return self.omissions.push("the reaction field"),
+            _ => {
+                self.settings.push("kspace_style pppm 1e-5".into());
+                self.settings.extend((!model.domain.is_periodic(2)).then(|| "kspace_modify slab 3".into()));
+                ("coul/long", String::new())
+            }
+        };
+        let permittivity = model.units.scale(COULOMB) / electrostatics.coulomb_constant;
+        self.settings
+            .extend((permittivity != 1.0).then(|| format!("dielectric {}", format_numbers(&[permittivity]))));
+        self.coulomb = Some(LammpsCoulomb { style, cutoff: electrostatics.cutoff / length });
+    }
+
+    fn terms(&self) -> impl Iterator<Item = &LammpsPairTerm> {
+        self.pairs.iter().flat_map(|pair| &pair.1)
+    }
+
+    fn styles(&self) -> Vec<(&'static str, String)> {
+        let mut styles: Vec<_> = self.terms().map(|term| term.style.clone()).collect();
+        styles.sort();
+        styles.dedup();
+        styles
+    }
+
+    fn longest_cutoff(&self) -> f64 {
+        self.terms().map(|term| term.cutoff).fold(0.0, f64::max)
+    }
+
+    /// The name and arguments of a single, non-hybrid pair style that covers every interaction, if one exists.
+    fn single_style(&self) -> Option<(String, String)> {
+        let [(name, arguments)] = &self.styles()[..] else { return None };
+        let cutoff = format_numbers(&[self.longest_cutoff()]);
+        match &self.coulomb {
+            _ if self.pairs.iter().any(|pair| pair.1.len() > 1) => None,
+            None => Some(((*name).into(), format!("{arguments} {cutoff}"))),
+            Some(LammpsCoulomb { style: (coulomb, damping), cutoff: own })
+                if *name == "lj/cut" || (*name, *coulomb) == ("buck", "coul/long") =>
+            {
+                Some((format!("{name}/{coulomb}"), format!("{damping} {cutoff} {}", format_numbers(&[*own]))))
+            }
+            Some(_) => None,
+        }
+    }
+
+    /// The `pair_style` command, which must come before `read_data`.
+    pub(super) fn style_command(&self) -> Option<String> {
+        if let Some((name, arguments)) = self.single_style() {
+            return Some(format!("pair_style {name}{arguments}"));
+        }
+        let coulomb = self.coulomb.iter().map(|own| (own.style.clone(), own.cutoff));
+        let all = self.styles().into_iter().map(|style| (style, self.longest_cutoff())).chain(coulomb);
+        let parts: String = all
+            .map(|((name, arguments), cutoff)| format!(" {name}{arguments} {}", format_numbers(&[cutoff])))
+            .collect();
+        (!parts.is_empty()).then(|| format!("pair_style hybrid/overlay{parts}"))
+    }
+
+    /// The commands that follow `read_data`. They include the coefficients of a `hybrid/overlay` style,
+    /// because a data file has only one line for each pair of types.
+    pub(super) fn commands_after_read_data(&self) -> Vec<String> {
+        let mut commands = Vec::new();
+        if self.single_style().is_none() {
+            commands.extend(self.coulomb.iter().map(|own| format!("pair_coeff * * {}", own.style.0)));
+            for ([a, b], terms) in &self.pairs {
+                let has_no_interaction = terms.is_empty() && self.coulomb.is_none();
+                commands.extend(has_no_interaction.then(|| format!("pair_coeff {a} {b} none")));
+                commands.extend(terms.iter().map(|LammpsPairTerm { style, numbers, cutoff }| {
+                    format!(
+                        "pair_coeff {a} {b} {} {} {}",
+                        style.0,
+                        format_numbers(numbers),
+                        format_numbers(&[*cutoff])
+                    )
+                }));
+            }
+        }
+        commands.extend(self.settings.iter().cloned());
+        commands
+    }
+
+    /// Writes `Pair Coeffs` or `PairIJ Coeffs`, unless the style is hybrid. Every pair is listed, so LAMMPS's
+    /// mixing rule does not matter. Cutoffs are listed only if they differ between pairs.
+    pub(super) fn write_section(&self, out: &mut impl Write) -> io::Result<()> {
+        let (Some((style, _)), Some(first)) = (self.single_style(), self.terms().next()) else {
+            return Ok(());
+        };
+        let mut zero_term = LammpsPairTerm { cutoff: self.longest_cutoff(), ..first.clone() };
+        zero_term.numbers[0] = 0.0;
+        match zero_term.style.0 {
+            "buck" => zero_term.numbers[2] = 0.0,
+            "lj/cut" => zero_term.numbers[1] = 0.0,
+            _ => {}
+        }
+        let lists_cutoffs = self.terms().any(|term| term.cutoff != first.cutoff);
+        let has_one_type = self.pairs.len() == 1;
+        writeln!(out, "\n{} Coeffs # {style}\n", if has_one_type { "Pair" } else { "PairIJ" })?;
+        for ([a, b], terms) in &self.pairs {
+            let own = terms.first().unwrap_or(&zero_term);
+            let types = if has_one_type { a.to_string() } else { format!("{a} {b}") };
+            let numbers: Vec<_> =
+                own.numbers.iter().copied().chain(lists_cutoffs.then_some(own.cutoff)).collect();
+            writeln!(out, "{types} {}", format_numbers(&numbers))?;
+        }
+        Ok(())
+    }
+
+    /// The `special_bonds` command. Returns `None` if molecules differ in the scaling of their 1-2, 1-3 or 1-4
+    /// pairs, because LAMMPS has one setting for all.
+    pub(super) fn special_bonds(&self, assembly: &SystemTopology) -> Option<String> {
+        let mut factors = [None; 3];
+        for template in assembly.blocks.iter().map(|piece| &piece.template) {
+            for atom in 0..template.atom_count() as u32 {
+                let scaled: Vec<_> = template.special_pairs(atom, &self.special_bond_factors).collect();
+                for (other, bonds) in template.graph.within_three_bonds(atom) {
+                    let own = scaled
+                        .iter()
+                        .find(|pair| pair.other == other)
+                        .map_or([1.0; 2], |pair| pair.scale_factors);
+                    (*factors[bonds - 1].get_or_insert(own) == own).then_some(())?;
+                }
+            }
+        }
+        let [pair, coulomb] =
+            [0, 1].map(|kind| format_numbers(&factors.map(|own| own.map_or(0.0, |own| own[kind]))));
+        Some(format!("special_bonds lj {pair} coul {coulomb}"))
+    }
+}

@@ -1,0 +1,202 @@
+//! Writes a LAMMPS data file in `real` or `lj` units. The atom style is `full` if there are charges or
+//! bonds, and otherwise `atomic`. A comment below the header lists the LAMMPS commands that go with the file.
+
+use std::io::{self, Write};
+
+use super::bonded::{RIGID_COMMENT, TITLES};
+use super::comments::{WALLS_OMISSION, freezing_commands};
+use super::force_field::{LammpsForceField, format_numbers};
+use super::{MENISCUS_TITLE, coefficients};
+use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
+use crate::io::formats::aligned_frame::AlignedFrame;
+use crate::io::formats::writer::write_lines;
+use crate::md::topology::{BondGraph, BondedKind, BondedStyle, Topology};
+
+/// A `Bond Coeffs`, `Angle Coeffs` or `Dihedral Coeffs` section.
+struct CoeffsSection {
+    family: BondedKind,
+    /// One row for each type.
+    rows: Vec<(&'static str, Vec<f64>, bool)>,
+}
+
+pub(in crate::io::formats) fn write(
+    out: &mut impl Write,
+    aligned: &AlignedFrame,
+    force_field: Option<&LammpsForceField>,
+) -> io::Result<()> {
+    let (frame, units) = (aligned.frame, if aligned.units == Units::Reduced { "lj" } else { "real" });
+    let ((low, high), cell, count) = (aligned.box_bounds(), aligned.cell, frame.positions.len());
+    let topology = (!frame.assembly.is_neutral_atomic()).then(|| frame.assembly.flattened(&frame.species));
+    let families = || {
+        topology
+            .iter()
+            .flat_map(|topology| BondedKind::ALL.map(|family| (topology, family)))
+            .filter(|own| own.0.count(own.1) > 0)
+    };
+    writeln!(out, "{MENISCUS_TITLE}, timestep = {}, units = {units}\n", frame.step)?;
+    writeln!(out, "{count} atoms\n{} atom types", frame.masses.len())?;
+    for (topology, family) in families() {
+        let (name, types) = (family.name(), topology.types.iter().filter(|kind| kind.kind == family).count());
+        writeln!(out, "{} {name}s\n{types} {name} types", topology.count(family))?;
+    }
+    writeln!(out)?;
+    for (axis, name) in crate::space::AXES.into_iter().enumerate() {
+        writeln!(out, "{} {} {name}lo {name}hi", low[axis], high[axis])?;
+    }
+    if aligned.is_tilted() {
+        writeln!(out, "{} {} {} xy xz yz", cell.y_axis.x, cell.z_axis.x, cell.z_axis.y)?;
+    }
+    let sections: Vec<_> =
+        families().map(|(topology, family)| CoeffsSection::new(topology, family, aligned.units)).collect();
+    if let Some(force_field) = force_field {
+        write_commands(out, aligned, force_field, &sections)?;
+    }
+    writeln!(out, "\nMasses\n")?;
+    for (number, (mass, name)) in (1..).zip(frame.masses.iter().zip(&frame.species_names)) {
+        writeln!(out, "{number} {mass} # {name}")?;
+    }
+    force_field.map_or(Ok(()), |force_field| force_field.write_section(out))?;
+    sections.iter().try_for_each(|section| section.write(out))?;
+    if count == 0 {
+        return Ok(());
+    }
+    writeln!(out, "\nAtoms # {}\n", if topology.is_some() { "full" } else { "atomic" })?;
+    let molecules = topology.as_ref().map(|topology| (BondGraph::new(topology), &topology.charges));
+    write_lines(out, count, |text, id| {
+        let ([x, y, z], [a, b, c], kind) =
+            (aligned.position(id).to_array(), frame.images[id], frame.species[id] + 1);
+        match &molecules {
+            Some((graph, charges)) => {
+                write!(text, "{} {} {kind} {}", id + 1, graph.molecule_of(id as u32) + 1, charges[id])
+            }
+            None => write!(text, "{} {kind}", id + 1),
+        }?;
+        writeln!(text, " {x:.9} {y:.9} {z:.9} {a} {b} {c}")
+    })?;
+    writeln!(out, "\nVelocities\n")?;
+    write_lines(out, count, |text, id| {
+        let [x, y, z] = aligned.velocity(id).to_array();
+        writeln!(text, "{} {x:?} {y:?} {z:?}", id + 1)
+    })?;
+    families().try_for_each(|(topology, family)| write_bonded_terms(out, topology, family))
+}
+
+fn write_commands(
+    out: &mut impl Write,
+    aligned: &AlignedFrame,
+    force_field: &LammpsForceField,
+    sections: &[CoeffsSection],
+) -> io::Result<()> {
+    let frame = aligned.frame;
+    let mut omissions = force_field.omissions.clone();
+    omissions.extend(frame.has_walls.then_some(WALLS_OMISSION));
+    let mut commands = vec![format!("units {}", if aligned.units == Units::Reduced { "lj" } else { "real" })];
+    commands.extend(frame.is_flat.then(|| "dimension 2".into()));
+    let side = |axis: usize| if frame.periodic[axis] || frame.is_flat && axis == 2 { "p" } else { "f" };
+    commands.push(format!("boundary {}", [0, 1, 2].map(side).join(" ")));
+    commands
+        .push(format!("atom_style {}", if frame.assembly.is_neutral_atomic() { "atomic" } else { "full" }));
+    commands.extend(force_field.style_command());
+    commands.extend(sections.iter().map(CoeffsSection::style_command));
+    if !sections.is_empty() {
+        let special_bonds = force_field.special_bonds(&frame.assembly);
+        omissions
+            .extend(special_bonds.is_none().then_some("exclusions that differ from one molecule to another"));
+        commands.extend(special_bonds);
+    }
+    commands.push("read_data FILE".into());
+    commands.extend(force_field.commands_after_read_data());
+    commands.extend(freezing_commands(&frame.frozen));
+    let constraints: String = sections.iter().map(CoeffsSection::shake_arguments).collect();
+    commands.extend(
+        (!constraints.is_empty()).then(|| format!("fix constraints all shake 1e-6 100 0{constraints}")),
+    );
+
+    writeln!(out, "\n# These commands give LAMMPS the same forces between the particles:")?;
+    commands.iter().try_for_each(|command| writeln!(out, "#   {command}"))?;
+    omissions.iter().try_for_each(|omission| writeln!(out, "# They leave out {omission}."))?;
+    if frame.frozen.contains(&true) {
+        writeln!(
+            out,
+            "# Among frozen atoms, LAMMPS still counts bonded terms, tails and the PPPM grid: a constant energy."
+        )?;
+    }
+    Ok(())
+}
+
+impl CoeffsSection {
+    fn new(topology: &Topology, family: BondedKind, units: Units) -> Self {
+        let potentials = || topology.types.iter().filter(|kind| kind.kind == family).map(|kind| &kind.style);
+        let row = |potential: &BondedStyle| {
+            let converted =
+                potential.converted(units.scale(ANGSTROM).recip(), units.scale(KILOCALORIE).recip());
+            let (style, numbers) = coefficients::from_potential(&converted)?;
+            Some((
+                style,
+                numbers,
+                matches!(potential, BondedStyle::BondConstraint { .. } | BondedStyle::AngleConstraint { .. }),
+            ))
+        };
+        // LAMMPS needs a line for every type, even an imported one that has no coefficients and is unused.
+        let placeholder = potentials().find_map(row).expect("some type is in use");
+        Self {
+            family,
+            rows: potentials()
+                .map(|potential| row(potential).unwrap_or_else(|| placeholder.clone()))
+                .collect(),
+        }
+    }
+
+    fn styles(&self) -> Vec<&'static str> {
+        let mut styles: Vec<_> = self.rows.iter().map(|row| row.0).collect();
+        styles.sort_unstable();
+        styles.dedup();
+        styles
+    }
+
+    fn style_command(&self) -> String {
+        let styles = self.styles();
+        format!(
+            "{}_style {}{}",
+            self.family.name(),
+            if styles.len() > 1 { "hybrid " } else { "" },
+            styles.join(" ")
+        )
+    }
+
+    /// The arguments of `fix shake` for the constrained types, such as ` b 1 2`. Empty if there are none.
+    fn shake_arguments(&self) -> String {
+        let rigid = (1..).zip(&self.rows).filter(|(_, row)| row.2);
+        let numbers: String = rigid.map(|(number, _): (usize, _)| format!(" {number}")).collect();
+        if numbers.is_empty() { numbers } else { format!(" {}{numbers}", &self.family.name()[..1]) }
+    }
+
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let styles = self.styles();
+        let is_hybrid = styles.len() > 1;
+        let heading = TITLES[self.family as usize];
+        writeln!(out, "\n{heading} Coeffs # {}\n", if is_hybrid { "hybrid" } else { styles[0] })?;
+        for (number, (style, numbers, is_rigid)) in (1..).zip(&self.rows) {
+            let numbers = format_numbers(numbers);
+            let words = [is_hybrid.then_some(*style), Some(&numbers), is_rigid.then_some(RIGID_COMMENT)];
+            writeln!(out, "{number} {}", words.into_iter().flatten().collect::<Vec<_>>().join(" "))?;
+        }
+        Ok(())
+    }
+}
+
+fn write_bonded_terms(out: &mut impl Write, topology: &Topology, family: BondedKind) -> io::Result<()> {
+    let count = |sum: &mut usize, is_own: bool| Some(*sum + usize::from(is_own)).inspect(|&next| *sum = next);
+    let numbers: Vec<_> = topology.types.iter().map(|kind| kind.kind == family).scan(0, count).collect();
+    let own: Vec<_> = topology
+        .terms
+        .iter()
+        .filter(|term| topology.types[term.type_index as usize].kind == family)
+        .collect();
+    writeln!(out, "\n{}s\n", TITLES[family as usize])?;
+    write_lines(out, own.len(), |text, k| {
+        write!(text, "{} {}", k + 1, numbers[own[k].type_index as usize])?;
+        own[k].atoms[..family.atom_count()].iter().try_for_each(|atom| write!(text, " {}", atom + 1))?;
+        writeln!(text)
+    })
+}

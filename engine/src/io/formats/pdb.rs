@@ -1,0 +1,129 @@
+//! PDB files, version 3.3 (wwpdb.org): the cell, atoms and `CONECT` bonds. Each model is a frame.
+//! Lengths are in Å.
+
+use std::collections::{HashMap, HashSet};
+
+use glam::DVec3;
+
+use super::elements::AtomNames;
+use super::lines::LineReader;
+use crate::base::diagnostic::Diagnostic;
+use crate::io::structure::{Structure, cell_from_angles, cos_degrees};
+use crate::md::topology::{BondedKind, BondedStyle, BondedType};
+
+pub(super) fn next_frame(
+    lines: &mut LineReader,
+    _: u64,
+    structure: &mut Structure,
+    wanted: bool,
+) -> Result<bool, Diagnostic> {
+    let mut names = AtomNames::default();
+    let mut alternates = AlternateLocations::default();
+    let mut has_atoms = false;
+    while lines.advance()? {
+        // A six-digit serial number overflows into the record name, so trailing digits are stripped.
+        match &*lines.columns(0..6).trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ').to_uppercase()
+        {
+            "CRYST" => {
+                let (edges, angles) = (lines.fixed_vector(6, 9)?, lines.fixed_vector(33, 7)?);
+                let cell = cell_from_angles(edges, angles.to_array().map(cos_degrees));
+                // By the format's convention, a unit cube means that there is no cell.
+                structure.cell = Some(cell).filter(|_| edges != DVec3::ONE && edges != DVec3::ZERO);
+                if structure.cell.is_some() && !cell.is_finite() {
+                    return Err(lines.error("no cell has these angles", "check them; they are in degrees"));
+                }
+            }
+            "ATOM" | "HETATM" => {
+                has_atoms = true;
+                if wanted && alternates.accepts(lines) {
+                    let element =
+                        Some(lines.columns(76..78)).filter(|symbol| symbol.chars().all(char::is_alphabetic));
+                    names.push(lines.columns(12..16), lines.columns(17..21), element.unwrap_or(""));
+                    structure.positions.push(lines.fixed_vector(30, 8)?);
+                    structure.ids.push(serial(lines, 0).unwrap_or(structure.positions.len() as u64));
+                }
+            }
+            "CONECT" => {
+                let bonds = (1..5).filter_map(|field| Some([serial(lines, 0)?, serial(lines, field)?]));
+                structure.connections.extend(bonds.map(|[a, b]| [a.min(b), a.max(b)]));
+            }
+            // Some programs start the next `MODEL` without an `ENDMDL`.
+            "END" | "ENDMDL" | "MODEL" if has_atoms => break,
+            _ if ["ATOM", "HETATM", "CRYST1"].iter().any(|record| lines.text().starts_with(record)) => {
+                return Err(lines.error(
+                    "this line is indented, or has tabs",
+                    "the format has fixed columns, filled with spaces",
+                ));
+            }
+            _ => {}
+        }
+    }
+    if wanted {
+        names.finish(structure);
+    }
+    Ok(has_atoms)
+}
+
+/// Parses the serial number in a five-column field after the record name; `field` counts from 0.
+/// Beyond 99,999, programs continue from `A0000` in base 36 (the hybrid-36 convention).
+fn serial(lines: &LineReader, field: usize) -> Option<u64> {
+    let text = lines.columns(6 + 5 * field..11 + 5 * field);
+    let with_letters = || u64::from_str_radix(text, 36).ok()?.checked_sub(10 * 36u64.pow(4) - 100_000);
+    text.parse().ok().or_else(with_letters)
+}
+
+/// Chooses among alternate locations (altLoc): each atom is taken once, at the first location listed.
+#[derive(Default)]
+struct AlternateLocations {
+    /// The residues that have alternate locations, by chain and residue number.
+    residues: HashMap<String, (String, String, HashSet<String>)>,
+}
+
+impl AlternateLocations {
+    /// Whether to keep the atom on the current line.
+    fn accepts(&mut self, lines: &LineReader) -> bool {
+        let indicator = lines.columns(16..17);
+        if indicator.is_empty() {
+            return true;
+        }
+        let residue = lines.columns(17..21);
+        let (first, first_residue, taken) = self
+            .residues
+            .entry(lines.columns(21..27).into())
+            .or_insert_with(|| (indicator.into(), residue.into(), HashSet::new()));
+        let is_new = taken.insert(lines.columns(12..16).into());
+        // An alternate may be a different residue altogether, whose atoms must not be mixed with the first's.
+        indicator == first || is_new && residue == first_residue
+    }
+}
+
+/// Turns `CONECT` records into bonds. A bond type is named by its elements in alphabetical order, as `C-O`.
+pub(super) fn add_bonds(structure: &mut Structure) {
+    if structure.connections.is_empty() {
+        return;
+    }
+    let Structure { connections, ids, types, type_of, topology, .. } = structure;
+    let index_of: HashMap<u64, u32> = ids.iter().copied().zip(0..ids.len() as u32).rev().collect();
+    let mut numbers = HashMap::new();
+    for [first, second] in std::mem::take(connections) {
+        // Skip the bonds of alternate locations that were dropped.
+        let (Some(&a), Some(&b)) = (index_of.get(&first), index_of.get(&second)) else { continue };
+        let mut ends = [a, b].map(|atom| {
+            let kind = &types[type_of[atom as usize] as usize];
+            kind.alias.as_deref().unwrap_or(&kind.name)
+        });
+        ends.sort_unstable();
+        if a != b {
+            let number = *numbers.entry(ends).or_insert_with(|| {
+                topology.types.push(BondedType {
+                    kind: BondedKind::Bond,
+                    name: ends.join("-"),
+                    style: BondedStyle::Unsupported(None),
+                });
+                topology.types.len() as u32 - 1
+            });
+            topology.add_term(&[a, b], number);
+        }
+    }
+    structure.bond_count = structure.topology.terms.len() as u64;
+}

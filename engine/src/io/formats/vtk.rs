@@ -1,0 +1,182 @@
+//! VTK's XML formats (docs.vtk.org, "VTK File Formats"): particles as `.vtp`, and a time series as `.pvd`.
+//! The reader handles only the layout that the writer here produces.
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use crate::api::frame::Frame;
+use crate::base::diagnostic::Diagnostic;
+use crate::io::files::open_file;
+
+struct DataArray {
+    attributes: String,
+    bytes: Vec<u8>,
+}
+
+fn floats(name: &str, components: usize, values: &[f64]) -> DataArray {
+    let attributes = format!(r#"type="Float32" Name="{name}" NumberOfComponents="{components}""#);
+    DataArray { attributes, bytes: values.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect() }
+}
+
+fn integers(name: &str, values: impl Iterator<Item = u32>) -> DataArray {
+    DataArray {
+        attributes: format!(r#"type="UInt32" Name="{name}""#),
+        bytes: values.flat_map(u32::to_le_bytes).collect(),
+    }
+}
+
+/// Writes a `.vtp` file. Each point is also a vertex cell, without which ParaView would draw nothing.
+fn write_points(
+    out: &mut impl Write,
+    time: f64,
+    points: &[[f64; 3]],
+    data: Vec<DataArray>,
+) -> io::Result<()> {
+    let (count, mut offset) = (points.len() as u32, 0);
+    writeln!(out, r#"<?xml version="1.0"?>"#)?;
+    writeln!(
+        out,
+        r#"<VTKFile type="PolyData" version="1.0" byte_order="LittleEndian" header_type="UInt64"><PolyData>"#
+    )?;
+    writeln!(
+        out,
+        r#"<FieldData><DataArray type="Float64" Name="TimeValue" NumberOfTuples="1" format="ascii">{time}</DataArray></FieldData>"#
+    )?;
+    writeln!(out, r#"<Piece NumberOfPoints="{count}" NumberOfVerts="{count}">"#)?;
+    let cells = vec![integers("connectivity", 0..count), integers("offsets", 1..count + 1)];
+    let groups = [
+        ("PointData", data),
+        ("Points", vec![floats("position", 3, points.as_flattened())]),
+        ("Verts", cells),
+    ];
+    for (tag, arrays) in &groups {
+        writeln!(out, "<{tag}>")?;
+        for array in arrays {
+            writeln!(out, r#"<DataArray {} format="appended" offset="{offset}"/>"#, array.attributes)?;
+            offset += 8 + array.bytes.len();
+        }
+        writeln!(out, "</{tag}>")?;
+    }
+    write!(out, "</Piece></PolyData>\n<AppendedData encoding=\"raw\">_")?;
+    for array in groups.iter().flat_map(|group| &group.1) {
+        out.write_all(&(array.bytes.len() as u64).to_le_bytes())?;
+        out.write_all(&array.bytes)?;
+    }
+    writeln!(out, "\n</AppendedData></VTKFile>")
+}
+
+pub fn write(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
+    let mut data = vec![
+        floats("velocity", 3, frame.velocities.as_flattened()),
+        integers("id", frame.ids.iter().copied()),
+    ];
+    data.extend(frame.fields.iter().map(|(name, values)| floats(name, 1, values)));
+    if frame.fields.is_empty() {
+        data.extend([
+            floats("force", 3, frame.forces.as_flattened()),
+            integers("species", frame.species.iter().copied()),
+        ]);
+    }
+    write_points(out, frame.time, &frame.positions, data)
+}
+
+/// Writes points on the surfaces of the frame's solids, each with the index of its solid.
+pub fn write_solids(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
+    let owners = frame.solids.iter().zip(0..).flat_map(|(points, solid)| points.iter().map(move |_| solid));
+    write_points(out, frame.time, &frame.solids.concat(), vec![integers("solid", owners)])
+}
+
+/// A `.pvd` file is `INDEX_START`, an [`index_entry`] for each file of the series, and `INDEX_END`.
+pub(super) const INDEX_START: &str =
+    "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"1.0\"><Collection>\n";
+pub(super) const INDEX_END: &str = "</Collection></VTKFile>\n";
+
+/// One line of a `.pvd` file. `part` is 0 for the particles and 1 for the solids.
+pub fn index_entry(time: f64, part: usize, file: &str) -> String {
+    let file = file.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
+    format!("<DataSet timestep=\"{time}\" part=\"{part}\" file=\"{file}\"/>\n")
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+    let mut bytes = Vec::new();
+    open_file(path)?.read_to_end(&mut bytes).map_err(|_| unsupported_layout(path))?;
+    Ok(bytes)
+}
+
+fn unsupported_layout(path: &Path) -> Diagnostic {
+    Diagnostic::new(
+        format!("{} is cut short, or was not written by Meniscus", path.display()),
+        "ParaView opens any VTK file",
+    )
+}
+
+fn attribute<'a>(tag: &'a str, name: &str) -> Option<&'a str> {
+    tag.split_once(&format!(" {name}=\""))?.1.split('"').next()
+}
+
+/// One time of a series, with its files.
+type SeriesEntry = (f64, [Option<PathBuf>; 2]);
+
+/// Reads a `.pvd` file. A series without frames is an error.
+pub(super) fn read_index(path: &Path) -> Result<Vec<SeriesEntry>, Diagnostic> {
+    let (text, mut frames) =
+        (String::from_utf8_lossy(&read_bytes(path)?).into_owned(), Vec::<SeriesEntry>::new());
+    for tag in text.split('<').filter(|tag| tag.starts_with("DataSet ")) {
+        let time = attribute(tag, "timestep")
+            .and_then(|time| time.parse().ok())
+            .filter(|time: &f64| time.is_finite());
+        let (time, name) = time.zip(attribute(tag, "file")).ok_or_else(|| unsupported_layout(path))?;
+        let file = Some(
+            path.with_file_name(name.replace("&quot;", "\"").replace("&lt;", "<").replace("&amp;", "&")),
+        );
+        match frames.last_mut() {
+            Some((_, [_, solids])) if attribute(tag, "part") == Some("1") => *solids = file,
+            _ => frames.push((time, [file, None])),
+        }
+    }
+    if frames.is_empty() { Err(unsupported_layout(path)) } else { Ok(frames) }
+}
+
+/// Reads a `.vtp` file of particles, or of points on solids.
+pub(super) fn read(path: &Path) -> Result<Frame, Diagnostic> {
+    parse(&read_bytes(path)?).ok_or_else(|| unsupported_layout(path))
+}
+
+fn parse(bytes: &[u8]) -> Option<Frame> {
+    const START: &[u8] = b"<AppendedData encoding=\"raw\">_";
+    let at = bytes.windows(START.len()).take(1 << 16).position(|window| window == START)?;
+    let (head, data) = (std::str::from_utf8(&bytes[..at]).ok()?, &bytes[at + START.len()..]);
+    let count: usize = attribute(head, "NumberOfPoints")?.parse().ok()?;
+    let words = |name: &str, components: usize| -> Option<&[[u8; 4]]> {
+        let tag = head.split('<').find(|tag| attribute(tag, "Name") == Some(name))?;
+        let (length, rest) = data.get(attribute(tag, "offset")?.parse().ok()?..)?.split_first_chunk()?;
+        let expected =
+            count.checked_mul(4 * components).filter(|&bytes| bytes as u64 == u64::from_le_bytes(*length))?;
+        Some(rest.get(..expected)?.as_chunks().0)
+    };
+    let reals = |name, components| -> Option<Vec<f64>> {
+        Some(words(name, components)?.iter().map(|&word| f32::from_le_bytes(word).into()).collect())
+    };
+    let vectors = |name| reals(name, 3).map(|all| all.as_chunks::<3>().0.to_vec());
+    let integers =
+        |name| words(name, 1).map(|all| all.iter().map(|&word| u32::from_le_bytes(word)).collect::<Vec<_>>());
+    let positions = vectors("position")
+        .filter(|all| all.as_flattened().iter().all(|coordinate| coordinate.is_finite()))?;
+    if let Some(owners) = integers("solid") {
+        let mut solids = vec![Vec::new(); owners.iter().max().map_or(0, |&last| last.min(255) as usize + 1)];
+        owners
+            .iter()
+            .zip(positions)
+            .try_for_each(|(&owner, point)| solids.get_mut(owner as usize).map(|own| own.push(point)))?;
+        return Some(Frame { solids, ..Frame::empty() });
+    }
+    Some(Frame {
+        time: head.split_once(r#"format="ascii">"#)?.1.split('<').next()?.parse().ok()?,
+        species: integers("species").unwrap_or(vec![0; count]),
+        velocities: vectors("velocity")?,
+        ids: integers("id")?,
+        fields: super::FLUID_FIELDS.into_iter().filter_map(|name| Some((name, reals(name, 1)?))).collect(),
+        positions,
+        ..Frame::empty()
+    })
+}

@@ -1,0 +1,6 @@
+//! TODO
+
+pub(crate) mod checkpoint;
+pub(crate) mod files;
+pub(crate) mod formats;
+pub(crate) mod structure;

@@ -1,0 +1,4 @@
+//! TODO
+
+pub(crate) mod cluster;
+pub(crate) mod linear;

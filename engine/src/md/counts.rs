@@ -1,0 +1,202 @@
+//! Counts of the atoms, and what follows from them: degrees of freedom, total mass and charge, and tail
+//! corrections.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use meniscus_kernels::layout::ThermostatParams;
+
+use super::constraints::cluster::constraint_count;
+use super::integrate::flow::{driven_axes, flow_axes};
+use super::model::{FillPlacement, MdModel};
+use super::setup::place_atoms;
+use super::topology::{MoleculeBlock, SystemTopology};
+
+pub struct AtomCounts {
+    pub particles: u64,
+    /// The number of coordinates of the mobile atoms, minus their constraints.
+    mobile_coordinates: u64,
+    mobile_mass: f64,
+    /// A bit for each axis along which momentum is conserved: it has no wall, and no atom is frozen.
+    free_axes: u32,
+    pub mass: f64,
+    pub assembly: Arc<SystemTopology>,
+    pub net_charge: f64,
+    /// The net charge of the frozen atoms.
+    pub frozen_charge: f64,
+    pub has_frozen_charges: bool,
+    pub largest_charge: f64,
+    /// The tail corrections in the scene's initial box. Both scale as the inverse of the volume.
+    pub tail_energy: f64,
+    pub tail_virial: f64,
+    /// The id of each fill's first atom.
+    pub fill_starts: Vec<usize>,
+    /// For each species, the numbers of mobile and of frozen atoms.
+    pub by_species: Vec<[u64; 2]>,
+}
+
+fn assembly(model: &MdModel, fill_starts: &[usize], count: usize) -> SystemTopology {
+    let ends = fill_starts.iter().skip(1).chain([&count]);
+    let fills = model.fills.iter().zip(fill_starts.iter().zip(ends)).filter(|(_, (first, end))| first < end);
+    SystemTopology {
+        blocks: fills
+            .filter_map(|(fill, (&first, &end))| {
+                Some(MoleculeBlock { ids: first..end, template: fill.template.clone()? })
+            })
+            .collect(),
+        species_charges: model.species.iter().map(|species| species.charge).collect(),
+    }
+}
+
+/// The molecules that a model starts with and each atom's species by id, or `None` if it has no molecules.
+/// This places all atoms, since only that tells how many each fill has.
+pub(crate) fn initial_topology(model: &MdModel) -> Option<(Arc<SystemTopology>, Vec<u32>)> {
+    let placed = model.templates().next().and_then(|_| place_atoms(model).ok())?;
+    Some((
+        Arc::new(assembly(model, &placed.fill_starts, placed.kinds.len())),
+        placed.kinds.iter().map(|kind| kind / 2).collect(),
+    ))
+}
+
+/// The number of coordinates of the mobile atoms among `ids`, minus their constraints. The range must not
+/// split a molecule.
+pub(super) fn coordinates(
+    model: &MdModel,
+    assembly: &SystemTopology,
+    kinds: &[u32],
+    ids: Range<usize>,
+) -> u64 {
+    let pieces = assembly.blocks.iter().filter(|piece| ids.contains(&piece.ids.start));
+    let constraints = pieces.flat_map(|MoleculeBlock { ids, template }| {
+        let groups = ids
+            .clone()
+            .step_by(template.atom_count())
+            .flat_map(|first| template.clusters.iter().map(move |group| (first, group)));
+        groups
+            .filter(|(first, group)| kinds[first + group.0 as usize].is_multiple_of(2))
+            .map(|(_, group)| constraint_count(&group.1, model.domain.dimensions))
+    });
+    (model.domain.dimensions * kinds[ids.clone()].iter().filter(|kind| kind.is_multiple_of(2)).count())
+        .saturating_sub(constraints.sum()) as u64
+}
+
+impl AtomCounts {
+    /// `kinds` holds, by id, twice each atom's species plus one if it is frozen.
+    pub(crate) fn new(model: &MdModel, kinds: &[u32], fill_starts: Vec<usize>) -> Self {
+        let (domain, mut counts) = (&model.domain, vec![[0u64; 2]; model.species.len()]);
+        kinds.iter().for_each(|&kind| counts[kind as usize / 2][kind as usize % 2] += 1);
+        let mobile: u64 = counts.iter().map(|count| count[0]).sum();
+        let is_free = |&axis: &usize| !domain.is_wall(2 * axis) && !domain.is_wall(2 * axis + 1);
+        let unhindered = mobile > 0 && mobile == kinds.len() as u64;
+        let (mut tail_energy, mut tail_virial) = (0.0, 0.0);
+        for (a, b) in (0..counts.len()).flat_map(|a| (0..counts.len()).map(move |b| (a, b))) {
+            let pairs = (counts[a][0] + counts[a][1]) as f64 * (counts[b][0] + counts[b][1]) as f64;
+            let weight = (pairs - counts[a][1] as f64 * counts[b][1] as f64) / (2.0 * domain.volume());
+            let (energy, virial) = model.pairs.get(a, b).tail_integrals(domain.dimensions);
+            tail_energy += weight * energy;
+            tail_virial += weight * virial;
+        }
+        let assembly = assembly(model, &fill_starts, kinds.len());
+        let (mut net_charge, mut frozen_charge, mut has_frozen_charges) = (0.0, 0.0, false);
+        for (id, &kind) in kinds.iter().enumerate().take_while(|_| model.electrostatics.is_some()) {
+            let charge = assembly.charge(id, kind as usize / 2);
+            net_charge += charge;
+            if kind % 2 == 1 && charge != 0.0 {
+                frozen_charge += charge;
+                has_frozen_charges = true;
+            }
+        }
+        Self {
+            particles: kinds.len() as u64,
+            mobile_coordinates: coordinates(model, &assembly, kinds, 0..kinds.len()),
+            assembly: Arc::new(assembly),
+            net_charge,
+            frozen_charge,
+            has_frozen_charges,
+            largest_charge: model.largest_charge(),
+            mobile_mass: counts
+                .iter()
+                .zip(&model.species)
+                .map(|(count, species)| count[0] as f64 * species.mass)
+                .sum(),
+            free_axes: (0..domain.dimensions).filter(is_free).map(|axis| u32::from(unhindered) << axis).sum(),
+            mass: counts
+                .iter()
+                .zip(&model.species)
+                .map(|(count, species)| (count[0] + count[1]) as f64 * species.mass)
+                .sum(),
+            tail_energy,
+            tail_virial,
+            fill_starts,
+            by_species: counts,
+        }
+    }
+
+    /// The number of molecules, counting each unbonded atom as one.
+    pub(crate) fn molecule_count(&self) -> u64 {
+        let joined = self
+            .assembly
+            .blocks
+            .iter()
+            .map(|piece| piece.ids.len() - piece.copy_count() * piece.template.graph.molecules().len());
+        self.particles - joined.sum::<usize>() as u64
+    }
+
+    /// Whether some atoms are frozen and others are mobile.
+    pub(crate) fn has_frozen_and_mobile(&self) -> bool {
+        [0, 1].into_iter().all(|state| self.by_species.iter().any(|count| count[state] > 0))
+    }
+
+    /// The degrees of freedom, mass and axes for a thermostat of the given kind. The caller sets its coupling
+    /// time.
+    pub(crate) fn thermostat_params(&self, model: &MdModel, kind: u32) -> ThermostatParams {
+        // Langevin noise does not conserve momentum, so it thermalizes the center of mass too, except along
+        // the axes where the scene drives it.
+        let free_axes =
+            self.free_axes & if kind == ThermostatParams::LANGEVIN { driven_axes(model) } else { u32::MAX };
+        let flow_axes = flow_axes(model, self);
+        let all = self.mobile_coordinates.saturating_sub(free_axes.count_ones().into()) as f64;
+        let degrees_of_freedom =
+            all - all * f64::from(flow_axes.count_ones()) / model.domain.dimensions as f64;
+        ThermostatParams {
+            degrees_of_freedom,
+            total_mass: self.mobile_mass,
+            kind,
+            free_axes,
+            flow_axes,
+            ..ThermostatParams::default()
+        }
+    }
+
+    /// The thermal kinetic energy at `temperature` (as kT), per coordinate of the mobile atoms.
+    pub(crate) fn kinetic_per_coordinate(&self, thermostat: &ThermostatParams, temperature: f64) -> f64 {
+        thermostat.degrees_of_freedom / self.mobile_coordinates.max(1) as f64 * temperature / 2.0
+    }
+
+    /// Whether an exclusion removes the pair potential between two atoms.
+    pub(crate) fn is_excluded(&self, model: &MdModel, id: usize, other: usize) -> bool {
+        self.assembly.template_of(id).is_some_and(|(template, first, atom)| {
+            template
+                .special_pairs(atom, &model.pair_scaling)
+                .any(|near| first + near.other as usize == other && near.scale_factors[0] == 0.0)
+        })
+    }
+
+    /// The index of the fill that made an atom.
+    pub(crate) fn fill_of(&self, id: usize) -> usize {
+        self.fill_starts.partition_point(|&first| first <= id) - 1
+    }
+
+    /// Names an atom in a message: "particle 17 (Ar, from fill.0)". Messages count atoms from 1, as
+    /// trajectory files do.
+    pub(crate) fn describe_atom(&self, model: &MdModel, id: usize, species: usize) -> String {
+        let (fill, species) = (self.fill_of(id), &model.species[species].name);
+        let source = match &model.fills[fill].placement {
+            FillPlacement::ListedAtoms(listed) if !listed.ids.is_empty() => {
+                format!("id {} in its file", listed.ids[id - self.fill_starts[fill]])
+            }
+            _ => format!("from {}", model.fills[fill].key),
+        };
+        format!("particle {} ({species}, {source})", id + 1)
+    }
+}

@@ -1,0 +1,4 @@
+//! TODO
+
+pub(crate) mod styles;
+pub(crate) mod tables;

@@ -1,0 +1,198 @@
+//! Pair potentials in double precision and model units. `md/forces/compile.rs` converts them to
+//! Lennard-Jones coefficients or spline tables for the back ends.
+
+use std::sync::Arc;
+
+use super::curve::PotentialCurve;
+use crate::base::formula::Formula;
+
+/// A functional form with its parameters, before any cutoff is applied.
+#[derive(Clone, Debug)]
+pub(crate) enum PairForm {
+    /// Lennard-Jones is n = 12, m = 6.
+    Mie {
+        sigma: f64,
+        epsilon: f64,
+        n: f64,
+        m: f64,
+    },
+    Morse {
+        depth: f64,
+        alpha: f64,
+        r0: f64,
+    },
+    Buckingham {
+        a: f64,
+        rho: f64,
+        c: f64,
+    },
+    Yukawa {
+        a: f64,
+        kappa: f64,
+    },
+    Table(Arc<PotentialCurve>),
+    /// A user's formula, and the values of its parameters.
+    Formula(Arc<Formula>, Vec<f64>),
+}
+
+/// The prefactor that makes the well of a Mie potential exactly ε deep.
+fn mie_factor(n: f64, m: f64) -> f64 {
+    n / (n - m) * (n / m).powf(m / (n - m))
+}
+
+impl PairForm {
+    /// The energy, and its derivative with respect to `r`.
+    fn at(&self, r: f64) -> (f64, f64) {
+        match *self {
+            Self::Mie { sigma, epsilon, n, m } => {
+                let (scale, repulsion, attraction) =
+                    (mie_factor(n, m) * epsilon, (sigma / r).powf(n), (sigma / r).powf(m));
+                (scale * (repulsion - attraction), scale * (m * attraction - n * repulsion) / r)
+            }
+            Self::Morse { depth, alpha, r0 } => {
+                let decay = (-alpha * (r - r0)).exp();
+                (depth * decay * (decay - 2.0), 2.0 * alpha * depth * decay * (1.0 - decay))
+            }
+            Self::Buckingham { a, rho, c } => {
+                let (repulsion, attraction) = (a * (-r / rho).exp(), c / r.powi(6));
+                (repulsion - attraction, 6.0 * attraction / r - repulsion / rho)
+            }
+            Self::Yukawa { a, kappa } => {
+                let energy = a * (-kappa * r).exp() / r;
+                (energy, -energy * (kappa + 1.0 / r))
+            }
+            Self::Table(ref curve) => curve.at(r),
+            Self::Formula(ref formula, ref parameters) => formula.evaluate(r, parameters),
+        }
+    }
+}
+
+/// How a potential ends at its cutoff: as it is, with zero energy, or with zero energy and zero force.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum CutoffScheme {
+    Truncated,
+    Shifted,
+    ForceShifted,
+}
+
+/// One functional form with its cutoff, between one pair of species.
+#[derive(Clone, Debug)]
+pub(crate) struct TruncatedPotential {
+    pub form: PairForm,
+    pub cutoff: f64,
+    /// The energy and the slope at the cutoff that the [`CutoffScheme`] subtracts; zero where it does not.
+    pub shift: (f64, f64),
+    /// Whether the long-range (tail) correction to the energy and the pressure is applied.
+    pub tail: bool,
+}
+
+impl TruncatedPotential {
+    pub(crate) fn new(form: PairForm, cutoff: f64, scheme: CutoffScheme, tail: bool) -> Self {
+        // Evaluated just inside the cutoff, for forms such as (1 − r/cutoff)^2.5 that are undefined beyond
+        // it.
+        let (energy, slope) = form.at(cutoff * (1.0 - 1e-14));
+        let shift = match scheme {
+            CutoffScheme::Truncated => (0.0, 0.0),
+            CutoffScheme::Shifted => (energy, 0.0),
+            CutoffScheme::ForceShifted => (energy, slope),
+        };
+        Self { form, cutoff, shift, tail }
+    }
+
+    /// The energy and its derivative with respect to `r`, after shifting.
+    pub(crate) fn at(&self, r: f64) -> (f64, f64) {
+        if r >= self.cutoff {
+            return (0.0, 0.0);
+        }
+        let (energy, slope) = self.form.at(r);
+        (energy - self.shift.0 - (r - self.cutoff) * self.shift.1, slope - self.shift.1)
+    }
+
+    /// ∫ U dV and −∫ r U′ dV over all space beyond the cutoff. Only Mie potentials have a tail correction.
+    fn tail_integrals(&self, dimensions: f64) -> (f64, f64) {
+        let (true, PairForm::Mie { sigma, epsilon, n, m }) = (self.tail, &self.form) else {
+            return (0.0, 0.0);
+        };
+        let surface = 2.0 * (dimensions - 1.0) * std::f64::consts::PI * self.cutoff.powf(dimensions);
+        let integral = |p: f64| {
+            mie_factor(*n, *m) * epsilon * surface * (sigma / self.cutoff).powf(p) / (p - dimensions)
+        };
+        (integral(*n) - integral(*m), n * integral(*n) - m * integral(*m))
+    }
+}
+
+/// The whole potential between one pair of species, which is a sum of terms, with its characteristic
+/// distances.
+#[derive(Clone, Debug)]
+pub(crate) struct PairPotential {
+    pub terms: Vec<TruncatedPotential>,
+    /// The longest cutoff of the terms, or zero if the two species do not interact.
+    pub cutoff: f64,
+    /// The energy scale: the ε of a single Mie term, or else the depth of the well but at least 1.
+    pub epsilon: f64,
+    /// The distance below which the energy exceeds [`Self::CONTACT`] ε. Fills place atoms at least this far
+    /// apart.
+    pub contact: f64,
+    /// The distance below which the energy exceeds [`Self::OVERLAP`] ε.
+    pub core: f64,
+    /// The distance below which the potential is undefined, or falls to −∞ as Buckingham's does.
+    pub inner: f64,
+}
+
+impl PairPotential {
+    const CONTACT: f64 = 20.0;
+    pub(crate) const OVERLAP: f64 = 1e4;
+    /// The distance, in σ, at which Lennard-Jones has an energy of [`Self::CONTACT`] ε.
+    pub(crate) const CONTACT_IN_SIGMA: f64 = 0.8428;
+
+    pub(crate) fn new(terms: Vec<TruncatedPotential>) -> Self {
+        let cutoff = terms.iter().map(|term| term.cutoff).fold(0.0, f64::max);
+        let mut pair = Self { terms, cutoff, epsilon: 1.0, contact: 0.0, core: 0.0, inner: 0.0 };
+        // Sample from the cutoff inward in steps of 0.5%, down to the shortest distance of the spline table.
+        let radii = (0..1110).map(|k| cutoff * (1.0 - 1e-9) * 0.995f64.powi(k));
+        let mut samples: Vec<(f64, f64)> = radii.map(|r| (r, pair.at(r).0)).collect();
+        if let Some(undefined) = samples.iter().position(|(_, energy)| energy.is_nan()) {
+            pair.inner = samples[undefined.saturating_sub(1)].0;
+            samples.truncate(undefined.max(1));
+        }
+        let diverges = samples.last().is_some_and(|last| last.1 < -Self::OVERLAP);
+        if diverges {
+            let barrier =
+                samples.windows(3).rposition(|three| three[0].1 < three[1].1 && three[1].1 >= three[2].1);
+            samples.truncate(barrier.map_or(1, |at| at + 2));
+            pair.inner = barrier.map_or(pair.inner, |at| samples[at + 1].0);
+        }
+        pair.epsilon = match pair.terms[..] {
+            [TruncatedPotential { form: PairForm::Mie { epsilon, .. }, .. }] => epsilon,
+            _ => samples.iter().map(|sample| -sample.1).fold(1.0, f64::max),
+        };
+        pair.contact = pair.first_above(&samples, Self::CONTACT * pair.epsilon);
+        pair.core = pair.first_above(&samples, Self::OVERLAP * pair.epsilon);
+        pair
+    }
+
+    /// The largest distance at which the energy rises above `limit`, refined by bisection.
+    fn first_above(&self, samples: &[(f64, f64)], limit: f64) -> f64 {
+        let Some(first) = samples.iter().position(|sample| sample.1 > limit) else { return self.inner };
+        let (mut inside, mut outside) = (samples[first].0, samples[first.saturating_sub(1)].0);
+        for _ in 0..30 {
+            let middle = (inside + outside) / 2.0;
+            *(if self.at(middle).0 > limit { &mut inside } else { &mut outside }) = middle;
+        }
+        outside
+    }
+
+    /// The energy, and its derivative with respect to `r`.
+    pub(crate) fn at(&self, r: f64) -> (f64, f64) {
+        self.terms
+            .iter()
+            .map(|term| term.at(r))
+            .fold((0.0, 0.0), |sum, part| (sum.0 + part.0, sum.1 + part.1))
+    }
+
+    /// The tail corrections: the integrals of the energy and the virial beyond the cutoff, at unit density.
+    pub(crate) fn tail_integrals(&self, dimensions: usize) -> (f64, f64) {
+        let parts = self.terms.iter().map(|term| term.tail_integrals(dimensions as f64));
+        parts.fold((0.0, 0.0), |sum, part| (sum.0 + part.0, sum.1 + part.1))
+    }
+}

@@ -1,0 +1,5 @@
+//! TODO
+
+pub(crate) mod fft;
+pub(crate) mod reciprocal;
+pub(crate) mod slab_correction;

@@ -1,0 +1,250 @@
+//! Integrates, measures or minimizes a system with bonds or charges, once its forces are complete.
+//! Constraints are applied as in RATTLE. CUDA twin: `kernels/cuda/md/rattle.cu`.
+//!
+//! Threads take chunks of atom indices. The thread that has the central atom of a constraint cluster handles
+//! the whole cluster, wherever its other atoms are. An unconstrained atom is a cluster of one.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+use glam::{DVec3, Vec3A};
+use meniscus_kernels::layout::molecule::{ConstraintCluster, MAX_CLUSTER_ATOMS, TemplateAtom};
+use meniscus_kernels::layout::{ForceParams, MinimizerStep, Position, Velocity};
+use rayon::prelude::*;
+
+use super::verlet::{MdReductions, Verlet};
+use crate::md::constraints::cluster::{ClusterSolver, ClusterVectors, SINGLE_ATOM};
+use crate::md::cpu::molecules::{CHUNK, Coordinates, CpuMolecules};
+use crate::neighbor::DisjointSlice;
+
+#[derive(Clone, Copy)]
+pub(crate) enum RattleTask {
+    Step,
+    Measure,
+    Minimize(MinimizerStep),
+}
+
+pub(crate) struct Rattle<'a> {
+    pub molecules: &'a CpuMolecules,
+    pub coordinates: Coordinates<'a>,
+    pub forces: &'a ForceParams,
+    pub verlet: Verlet<'a>,
+    pub reference_positions: &'a [[u32; 3]],
+    pub velocities: DisjointSlice<'a, Velocity>,
+    /// Receives the new positions of a step, or the forces and energies of a measurement.
+    pub spare: DisjointSlice<'a, Position>,
+}
+
+/// A working copy of one atom of a cluster. `stored` and `spare` are written back to their columns.
+#[derive(Clone, Copy, Default)]
+struct ClusterAtom {
+    index: usize,
+    stored: Velocity,
+    spare: Position,
+    force: Vec3A,
+    mass: f32,
+    inverse_mass: f32,
+}
+
+#[inline(always)]
+fn vectors(members: &[ClusterAtom], of: impl Fn(&ClusterAtom) -> Vec3A) -> ClusterVectors {
+    let mut all = ClusterVectors::default();
+    all.iter_mut().zip(members).for_each(|(vector, member)| *vector = of(member).as_dvec3());
+    all
+}
+
+/// Scales all of a cluster's vectors by one factor, so that none is longer than `cap`. Returns the greatest
+/// length before scaling.
+fn cap_all(vectors: &mut ClusterVectors, cap: f32) -> f64 {
+    let longest = vectors.iter().map(|vector| vector.length().abs()).max_by(f64::total_cmp).unwrap_or(0.0);
+    if longest > cap.into() {
+        vectors.iter_mut().for_each(|vector| *vector *= f64::from(cap) / longest);
+    }
+    longest
+}
+
+impl Rattle<'_> {
+    /// Runs `task` on all atoms, and leaves each chunk's sums in `reductions`.
+    pub(crate) fn run(&self, task: RattleTask, reductions: &mut Vec<MdReductions>) {
+        let (level, count) = (Level::new(), self.reference_positions.len());
+        let chunks = (0..count).into_par_iter().step_by(CHUNK);
+        chunks
+            .map(
+                |first| dispatch!(level, simd => self.run_chunk(simd, task, first..count.min(first + CHUNK))),
+            )
+            .collect_into_vec(reductions);
+    }
+
+    #[inline(always)]
+    fn run_chunk<S: Simd>(&self, simd: S, task: RattleTask, indices: std::ops::Range<usize>) -> MdReductions {
+        let (lookup, mut reductions) = (&self.molecules.lookup, MdReductions::default());
+        for center in indices {
+            let cluster = match lookup.template_atom(center).cluster {
+                TemplateAtom::SATELLITE => continue,
+                TemplateAtom::UNCONSTRAINED => &SINGLE_ATOM,
+                number => &lookup.tables.clusters[number as usize],
+            };
+            // Single atoms and waters get arrays of a constant size, so that their loops unroll.
+            match cluster.atoms as usize {
+                1 => self.run_cluster(
+                    simd,
+                    task,
+                    (center, cluster),
+                    &mut [ClusterAtom::default(); 1],
+                    &mut reductions,
+                ),
+                3 => self.run_cluster(
+                    simd,
+                    task,
+                    (center, cluster),
+                    &mut [ClusterAtom::default(); 3],
+                    &mut reductions,
+                ),
+                atoms => self.run_cluster(
+                    simd,
+                    task,
+                    (center, cluster),
+                    &mut [ClusterAtom::default(); MAX_CLUSTER_ATOMS][..atoms],
+                    &mut reductions,
+                ),
+            }
+        }
+        reductions
+    }
+
+    #[inline(always)]
+    fn run_cluster<S: Simd>(
+        &self,
+        simd: S,
+        task: RattleTask,
+        (center, cluster): (usize, &ConstraintCluster),
+        members: &mut [ClusterAtom],
+        reductions: &mut MdReductions,
+    ) {
+        let (lookup, cutoff) = (&self.molecules.lookup, f64::from(self.forces.external.cutoff));
+        let mut solver = ClusterSolver {
+            cluster,
+            at: ClusterVectors::default(),
+            inverse_masses: [0.0; MAX_CLUSTER_ATOMS],
+        };
+        for (k, member) in members.iter_mut().enumerate() {
+            let index = if k == 0 { center } else { lookup.partner(center, cluster.offsets[k - 1]) };
+            let spare = self.coordinates.positions[index];
+            let [mass, inverse_mass] = self.forces.masses[spare.species()];
+            let force = Vec3A::from_slice(&self.molecules.atom_forces[index])
+                + self.molecules.net_force_correction * mass;
+            // SAFETY: an atom belongs to one cluster, and only the chunk with that cluster's center handles
+            // it.
+            let stored = unsafe { self.velocities.part(index..index + 1) }[0];
+            *member = ClusterAtom { index, stored, spare, force, mass, inverse_mass };
+            solver.inverse_masses[k] = inverse_mass.into();
+            solver.at[k] =
+                if k == 0 { DVec3::ZERO } else { self.coordinates.separation(center, index) * cutoff };
+        }
+        match task {
+            RattleTask::Measure => self.measure(&solver, members, reductions),
+            _ if members[0].spare.is_frozen() => {}
+            RattleTask::Step => self.step(simd, &solver, members, reductions),
+            RattleTask::Minimize(minimizer_step) => {
+                self.minimize_step(simd, (&solver, members), minimizer_step, reductions)
+            }
+        }
+        for &mut ClusterAtom { index, stored, spare, .. } in members {
+            // SAFETY: as above.
+            unsafe {
+                (self.velocities.part(index..index + 1)[0], self.spare.part(index..index + 1)[0]) =
+                    (stored, spare)
+            };
+        }
+    }
+
+    /// One leapfrog step with constrained displacements. It gives RATTLE's trajectory, because RATTLE's
+    /// position and velocity corrections at a step act along the same bonds and so merge into one.
+    #[inline(always)]
+    fn step<S: Simd>(
+        &self,
+        simd: S,
+        solver: &ClusterSolver,
+        members: &mut [ClusterAtom],
+        reductions: &mut MdReductions,
+    ) {
+        let (verlet, dt) = (&self.verlet, f64::from(self.verlet.integrator.dt));
+        let unconstrained = vectors(members, |member| {
+            verlet.half_step_velocity(&member.stored, member.force * member.inverse_mass, member.inverse_mass)
+        });
+        let mut displacements = unconstrained.map(|velocity| velocity * dt);
+        solver.constrain(&mut displacements);
+        for ((member, unconstrained), velocity) in members
+            .iter_mut()
+            .zip(unconstrained)
+            .zip(displacements.map(|displacement| displacement * dt.recip()))
+        {
+            member.stored.value = velocity.as_vec3().into();
+            let acceleration =
+                member.force * member.inverse_mass + ((velocity - unconstrained) * dt.recip()).as_vec3a();
+            let place = (&mut member.spare, self.reference_positions[member.index]);
+            verlet.drift(simd, place, (&member.stored, member.mass, acceleration), reductions);
+        }
+    }
+
+    /// Adds the cluster's kinetic terms and constraint virial to the totals, and puts each atom's force and
+    /// energy in its `spare`.
+    fn measure(&self, solver: &ClusterSolver, members: &mut [ClusterAtom], reductions: &mut MdReductions) {
+        let (mut forces, is_frozen) = (vectors(members, |member| member.force), members[0].spare.is_frozen());
+        for member in &mut *members {
+            member.spare =
+                bytemuck::cast(member.force.extend(self.molecules.atom_forces[member.index][3]).to_array());
+        }
+        solver.project(&mut forces, false);
+        let length = cap_all(&mut forces, self.verlet.integrator.force_cap);
+        if !length.is_finite() {
+            reductions.flag_unstable(members[0].stored.id);
+        }
+        if is_frozen {
+            return;
+        }
+        let acceleration = |member: &ClusterAtom| member.force * member.inverse_mass;
+        let mut velocities =
+            vectors(members, |member| self.verlet.on_step_velocity(&member.stored, acceleration(member)));
+        solver.project(&mut velocities, true);
+        solver.add_virial(&velocities, vectors(members, acceleration), &mut reductions.totals.virial);
+        for ((member, velocity), force) in members.iter().zip(velocities).zip(forces) {
+            reductions.add_kinetic_terms(member.mass, velocity, force, length);
+        }
+    }
+
+    /// One step of the minimizer, with forces, velocities and displacements all obeying the constraints.
+    #[inline(always)]
+    fn minimize_step<S: Simd>(
+        &self,
+        simd: S,
+        (solver, members): (&ClusterSolver, &mut [ClusterAtom]),
+        minimizer_step: MinimizerStep,
+        reductions: &mut MdReductions,
+    ) {
+        let mut forces = vectors(members, |member| member.force);
+        solver.project(&mut forces, false);
+        cap_all(&mut forces, self.verlet.integrator.force_cap);
+        let mut velocities =
+            vectors(members, |member| Vec3A::from(member.stored.value) * minimizer_step.velocity_factor);
+        velocities
+            .iter_mut()
+            .zip(forces)
+            .for_each(|(velocity, force)| *velocity += force * f64::from(minimizer_step.force_factor));
+        solver.project(&mut velocities, false);
+        cap_all(&mut velocities, minimizer_step.max_speed);
+        let mut displacements = velocities.map(|velocity| velocity * f64::from(minimizer_step.dt));
+        solver.constrain(&mut displacements);
+        if !displacements[0].is_finite() {
+            return reductions.flag_unstable(members[0].stored.id);
+        }
+        for ((member, velocity), displacement) in members.iter_mut().zip(velocities).zip(displacements) {
+            member.stored.value = velocity.as_vec3().into();
+            reductions.needs_rebuild |= self.verlet.displace(
+                simd,
+                &mut member.spare,
+                self.reference_positions[member.index],
+                displacement.as_vec3a(),
+            );
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Makes the initial positions satisfy the constraints exactly. A file satisfies them only to its own
+//! precision.
+
+use std::sync::Mutex;
+
+use glam::DVec3;
+
+use super::PlacedAtoms;
+use crate::base::diagnostic::Diagnostic;
+use crate::md::constraints::cluster::{ClusterVectors, HostConstraints, distance_count};
+use crate::md::counts::AtomCounts;
+use crate::md::model::MdModel;
+use crate::md::topology::cluster_members;
+
+/// A constrained distance that is off by more than this fraction is reported as an error in the input.
+const MAX_STRAIN: f64 = 0.25;
+
+/// Moves the atoms of every constraint cluster onto its constraints. Of several errors, it reports the one
+/// with the lowest atom id, so that the message does not depend on the threads.
+pub(in crate::md) fn apply_initial_constraints(
+    model: &MdModel,
+    placed: &mut PlacedAtoms,
+    counts: &AtomCounts,
+) -> Result<(), Diagnostic> {
+    let (constraints, kinds, fault) =
+        (HostConstraints::new(model, &counts.assembly), &placed.kinds, Mutex::new(None));
+    let blame = |id: usize, what: String, help: &'static str| {
+        let mut fault = fault.lock().expect("no holder panics");
+        *fault = fault.take().into_iter().chain([(id, what, help)]).min_by_key(|fault| fault.0);
+    };
+    counts.assembly.for_each_copy_mut(0, &mut placed.positions, |first, template, points| {
+        for cluster in &template.clusters {
+            let (body, center) = (
+                constraints.solver(cluster, |k| (points[k], kinds[first + k] as usize / 2)),
+                first + cluster.0 as usize,
+            );
+            let (atoms, mut moves) = (
+                || cluster_members(cluster.0, &cluster.1).map(|atom| atom as usize),
+                ClusterVectors::default(),
+            );
+            if atoms().any(|atom| kinds[first + atom] % 2 != kinds[center] % 2) {
+                return blame(center, "is partly frozen".into(), "freeze all of its atoms, or none");
+            }
+            body.constrain(&mut moves);
+            let lengths = (0..distance_count(&cluster.1)).map(|constraint| {
+                (body.bond_vector(&body.at, constraint).length(), cluster.1.lengths[constraint])
+            });
+            let strain = |&(found, wanted): &(f64, f64)| (found / wanted - 1.0).abs();
+            let worst = lengths.max_by(|a, b| strain(a).total_cmp(&strain(b))).expect("a group has a tie");
+            if strain(&worst) > MAX_STRAIN || !moves.iter().sum::<DVec3>().is_finite() {
+                let what = format!(
+                    "has atoms {} apart where they should be {}",
+                    model.units.format_length(worst.0),
+                    model.units.format_length(worst.1)
+                );
+                return blame(center, what, "check the order of the atoms, and the units of the lengths");
+            }
+            atoms().zip(moves).for_each(|(atom, by)| points[atom] += by);
+        }
+    });
+    let Some((id, what, help)) = fault.into_inner().expect("no holder panics") else { return Ok(()) };
+    let message =
+        format!("the rigid group around {} {what}", counts.describe_atom(model, id, placed.species(id)));
+    Err(model.fills[counts.fill_of(id)].key.diagnostic(message, help))
+}

@@ -1,0 +1,288 @@
+//! Places atoms on lattice sites, skipping sites too close to a wall, an earlier fill or a periodic image.
+
+use glam::{BVec3, DMat3, DVec3};
+use rayon::prelude::*;
+
+use super::lattice_fit::{LatticeFit, LatticeLayout};
+use super::{PlacedAtoms, clears_walls, max_gaps};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::text::{counted, significant};
+use crate::md::model::{LatticeBlock, MdFill, MdModel};
+use crate::space::{ClippedRegion, SpatialHash};
+
+/// A fill may test this many candidate sites, or 100 for each site that it keeps, whichever is more.
+const MAX_CANDIDATE_SITES: f64 = 1e8;
+
+/// A lattice whose site count is within this fraction of the target is neither thinned nor made denser.
+const COUNT_TOLERANCE: f64 = 0.002;
+
+/// The block of lattice cells that overlaps both a fill's region and the box.
+pub(super) struct LatticeSites<'a> {
+    model: &'a MdModel,
+    fill: &'a MdFill,
+    block: &'a LatticeBlock,
+    layout: LatticeLayout,
+    /// The origin of the first cell.
+    corner: DVec3,
+    /// The number of cells along each lattice vector.
+    counts: DVec3,
+    /// A lower bound on the distance between two sites.
+    pub spacing: f64,
+    /// If set, sites are removed evenly until this many are left.
+    thin_to: Option<usize>,
+}
+
+impl<'a> LatticeSites<'a> {
+    /// The sites as the scene describes them, which is good enough to estimate their number.
+    pub(super) fn unfitted(model: &'a MdModel, fill: &'a MdFill, block: &'a LatticeBlock) -> Self {
+        Self::new(model, fill, block, LatticeFit::new(model, fill, block).unfitted())
+    }
+
+    /// The sites after fitting the lattice to the box, at the density that the scene asks for
+    /// (`lattice_fit.rs`).
+    pub(super) fn fitted(
+        model: &'a MdModel,
+        fill: &'a MdFill,
+        block: &'a LatticeBlock,
+        placed: &mut PlacedAtoms,
+    ) -> Result<Self, Diagnostic> {
+        let fit = LatticeFit::new(model, fill, block);
+        let Some(wanted) = fit.exact_count() else {
+            let layout = fit.crystal_layout(&mut placed.notes)?;
+            placed.is_lattice_strained |= layout.is_fitted;
+            return Ok(Self::new(model, fill, block, layout));
+        };
+        placed.is_lattice_strained = true;
+        let mut denser = 1.0;
+        loop {
+            let sites = Self::new(model, fill, block, fit.layout_denser_by(denser));
+            let found = sites.points().len() as f64;
+            let is_over = found > (1.0 + COUNT_TOLERANCE) * wanted as f64;
+            // A region thinner than a cell may never reach its count, hence the limit on `denser`.
+            if found >= (1.0 - COUNT_TOLERANCE) * wanted as f64 || denser > 8.0 {
+                if is_over && fill.molecule.is_none() {
+                    placed.notes.push(format!(
+                        "{} leaves {} empty to have its density between the walls; for a perfect crystal, give `lattice_constant`",
+                        fill.key,
+                        counted(found as u64 - wanted as u64, "site")
+                    ));
+                }
+                return Ok(Self { thin_to: is_over.then_some(wanted), ..sites });
+            }
+            denser *= (wanted as f64 / found).clamp(1.01, 1.1);
+        }
+    }
+
+    fn new(model: &'a MdModel, fill: &'a MdFill, block: &'a LatticeBlock, layout: LatticeLayout) -> Self {
+        let (domain, inverse) = (&model.domain, layout.edges.inverse());
+        let (inside, within) = (domain.bounds(), fill.region.bounds());
+        let (low, high) = (inside.0.max(within.0), inside.1.min(within.1));
+        let corners = (0..8).map(|bits| {
+            let corner = DVec3::select(BVec3::new(bits & 1 == 1, bits & 2 == 2, bits & 4 == 4), high, low);
+            inverse * (corner - layout.start)
+        });
+        let mut first = (corners.clone().fold(DVec3::INFINITY, DVec3::min) + 1e-9).floor();
+        let mut end = (corners.fold(DVec3::NEG_INFINITY, DVec3::max) - 1e-9).ceil();
+        for (axis, cells) in
+            layout.cells.iter().enumerate().filter_map(|(axis, cells)| Some((axis, (*cells)?)))
+        {
+            (first[axis], end[axis]) = (first[axis].max(0.0), end[axis].min(cells));
+        }
+        if domain.dimensions == 2 {
+            (first.z, end.z) = (0.0, 1.0);
+        }
+        let is_empty = (0..domain.dimensions).any(|axis| low[axis] > high[axis]);
+        // No length shrinks by more than the matrix's 2-norm, which is at most √(1-norm × ∞-norm).
+        let shrinking = (DMat3::from_diagonal(block.lattice.cell(block.constant)) * inverse).abs();
+        let largest_sum = |matrix: DMat3| {
+            (0..domain.dimensions).map(|axis| matrix.col(axis).element_sum()).fold(0.0, f64::max)
+        };
+        let squeeze = if layout.is_fitted {
+            (largest_sum(shrinking) * largest_sum(shrinking.transpose())).sqrt()
+        } else {
+            1.0
+        };
+        Self {
+            model,
+            fill,
+            block,
+            corner: layout.start + layout.edges * first,
+            counts: if is_empty { DVec3::ZERO } else { (end - first).max(DVec3::ZERO) },
+            spacing: block.lattice.spacing * block.constant / squeeze,
+            thin_to: None,
+            layout,
+        }
+    }
+
+    fn candidate_count(&self) -> f64 {
+        self.counts.element_product() * self.block.lattice.basis.len() as f64
+    }
+
+    /// The approximate number of sites in the region, and their number density.
+    pub(super) fn estimate_count(&self) -> Result<(f64, f64), Diagnostic> {
+        let density = self.block.lattice.basis.len() as f64 / self.layout.edges.determinant();
+        let window = ClippedRegion::within_bounds(
+            &self.model.domain,
+            &self.fill.region,
+            self.corner,
+            self.corner + self.layout.edges * self.counts,
+        );
+        let count = (window.volume_inside() * density).round();
+        if self.candidate_count()
+            > (MAX_CANDIDATE_SITES / self.fill.region.shape_count() as f64).max(100.0 * count)
+        {
+            let message = format!(
+                "the region spans {} lattice sites and holds under 1% of them",
+                significant(self.candidate_count(), 3)
+            );
+            return Err(self
+                .fill
+                .key
+                .join("region")
+                .diagnostic(message, "split it into several fills with tighter regions"));
+        }
+        Ok((count, density))
+    }
+
+    /// The sites inside both the region and the box.
+    fn points(&self) -> Vec<DVec3> {
+        let [nx, ny, nz] = self.counts.to_array().map(|count| count as usize);
+        let rows = if self.candidate_count() > 0.0 { ny * nz } else { 0 };
+        let sites = (0..rows).into_par_iter().flat_map_iter(|row| {
+            let cells = (0..nx).map(move |x| DVec3::new(x as f64, (row % ny) as f64, (row / ny) as f64));
+            cells.flat_map(|cell| {
+                self.block
+                    .lattice
+                    .basis
+                    .iter()
+                    .map(move |&site| self.corner + self.layout.edges * (cell + DVec3::from(site)))
+            })
+        });
+        let mut points: Vec<_> = sites
+            .filter(|&point| self.fill.region.contains(point) && self.model.domain.contains(point))
+            .collect();
+        if let Some(kept) = self.thin_to {
+            let (all, mut number) = (points.len(), 0);
+            points.retain(|_| {
+                number += 1;
+                number * kept / all > (number - 1) * kept / all
+            });
+        }
+        points
+    }
+
+    /// The sites, without those that a periodic image comes closer to than both `gap` and the lattice
+    /// spacing.
+    pub(super) fn points_clear_of_images(&self, gap: f64) -> Vec<DVec3> {
+        let mut points = self.points();
+        self.skip_own_images(&mut points, gap.min(0.99 * self.spacing));
+        points
+    }
+
+    /// Appends the sites that have room for an atom to `placed`, and returns their number.
+    pub(super) fn place(&self, placed: &mut PlacedAtoms) -> Result<usize, Diagnostic> {
+        let (model, fill) = (self.model, self.fill);
+        let (gaps, mut points) = (max_gaps(model, fill), self.points());
+        let sites = points.len();
+        if (0..6).any(|side| model.domain.is_wall(side)) {
+            points.retain(|&point| fill.mixture.iter().all(|part| clears_walls(model, fill, part.0, point)));
+        }
+        let clear_of_walls = points.len();
+        // The gap is capped at the lattice spacing, so that a compressed crystal can continue an earlier
+        // fill.
+        let spacing = if fill.min_distance.is_some() { f64::INFINITY } else { 0.99 * self.spacing };
+        let is_frozen = model.is_frozen(fill);
+        if !placed.positions.is_empty() {
+            let earlier = SpatialHash::new(
+                &model.domain,
+                gaps.iter().fold(0.0, |a, &b| b.max(a)),
+                &placed.positions,
+                0,
+            );
+            let gap = |other| {
+                let widest = gaps[placed.species(other)];
+                match is_frozen && placed.is_frozen(other) && fill.min_distance.is_none() {
+                    // Frozen atoms do not interact, so this only keeps two fills from sharing a site.
+                    true => widest.min(self.spacing / 2.0),
+                    false => widest
+                        .min(spacing.max(model.pairs.get(fill.mixture[0].0, placed.species(other)).core)),
+                }
+            };
+            let is_clear = |&point: &DVec3| {
+                earlier
+                    .candidates_near(&placed.positions, point)
+                    .all(|(other, distance)| distance >= gap(other))
+            };
+            points = points.into_par_iter().filter(is_clear).collect();
+        }
+        let clear_of_earlier = points.len();
+        let own_gap = fill.mixture.iter().map(|part| gaps[part.0]).fold(0.0, f64::max);
+        self.skip_own_images(&mut points, own_gap.min(0.99 * self.spacing));
+
+        let outside = match (self.block.cells, fill.region.is_everywhere()) {
+            (Some(cells), true) if !self.layout.is_fitted => {
+                (cells.element_product() * self.block.lattice.basis.len() as f64) as u64 - sites as u64
+            }
+            _ => 0,
+        };
+        let skips = [
+            (outside, "outside the box"),
+            ((sites - clear_of_walls) as u64, "too close to a wall"),
+            ((clear_of_walls - clear_of_earlier) as u64, "too close to earlier particles"),
+            ((clear_of_earlier - points.len()) as u64, "too close to periodic images"),
+        ];
+        let skips: Vec<_> = skips
+            .iter()
+            .filter(|skip| skip.0 > 0)
+            .map(|(count, why)| format!("{} {why}", counted(*count, "site")))
+            .collect();
+        if points.is_empty() {
+            let why = if skips.is_empty() {
+                "no lattice site lies in both its region and the box".into()
+            } else {
+                format!("it skips {}", skips.join(" and "))
+            };
+            return Err(fill
+                .key
+                .diagnostic(format!("this fill makes no particles: {why}"), "move or enlarge its region"));
+        }
+        if !skips.is_empty() {
+            placed.notes.push(format!("{} skipped {}", fill.key, skips.join(" and ")));
+        }
+        let count = points.len();
+        if placed.positions.is_empty() {
+            placed.positions = points
+        } else {
+            placed.positions.append(&mut points)
+        }
+        Ok(count)
+    }
+
+    /// Where the lattice is incommensurate with the box, sites come closer than `gap` across periodic
+    /// boundaries. Keeps the first of each such pair.
+    fn skip_own_images(&self, points: &mut Vec<DVec3>, gap: f64) {
+        let domain = &self.model.domain;
+        let margin = DVec3::from_array(
+            [0, 1, 2].map(|axis| if domain.is_periodic(axis) { gap / domain.width(axis) } else { -1.0 }),
+        );
+        let at_a_side = |point: DVec3| (0.5 - (domain.fractional(point) - 0.5).abs()).cmplt(margin).any();
+        let mut kept = Vec::new();
+        let mut near = SpatialHash::new(
+            domain,
+            gap,
+            &kept,
+            points.par_iter().filter(|&&point| at_a_side(point)).count(),
+        );
+        points.retain(|&point| {
+            if !at_a_side(point) {
+                return true;
+            }
+            let is_clear = near.candidates_near(&kept, point).all(|(_, distance)| distance >= gap);
+            if is_clear {
+                kept.push(point);
+                near.push(point);
+            }
+            is_clear
+        });
+    }
+}

@@ -1,0 +1,105 @@
+//! Estimates the memory and the work that a molecular model needs, before anything is allocated.
+
+use super::estimate_count;
+use super::initial_state::MdInitialState;
+use crate::base::diagnostic::{Diagnostic, Key};
+use crate::base::text::{bytes, grouped, significant};
+use crate::device::memory_estimate::MemoryEstimate;
+use crate::md::forces::electrostatics::box_thickness;
+use crate::md::model::{MAX_PARTICLES, MdModel};
+use crate::space::GridMapping;
+
+/// Bytes per atom on each back end, without the neighbor lists and the cell grid.
+const GPU_BYTES: f64 = 80.0;
+const CPU_BYTES: f64 = 119.0;
+/// Bytes per cell of the cell grid.
+const CELL_BYTES: f64 = 64.0;
+/// Host bytes per atom for a snapshot. Placing the atoms needs fewer, and never at the same time.
+const FRAME_BYTES: f64 = 104.0;
+/// Host bytes per atom for a download from the GPU.
+const DOWNLOAD_BYTES: f64 = 60.0;
+/// Extra bytes per atom in a model with bonds or charges.
+const MOLECULE_GPU_BYTES: f64 = 28.0;
+const MOLECULE_CPU_BYTES: f64 = 36.0;
+/// Extra bytes per atom for PME on the CPU.
+const PME_CPU_BYTES: f64 = 96.0;
+/// Bytes per PME grid point, on the GPU and on the CPU.
+const PME_POINT_BYTES: [f64; 2] = [12.0, 11.0];
+/// Scratch space on the GPU, whatever the number of atoms.
+const GPU_OVERHEAD_BYTES: f64 = 40e6;
+
+/// `neighbors` is the mean length of a neighbor list, and `largest` the key of the fill with the most atoms.
+fn estimate_for(model: &MdModel, skin: f64, particles: f64, neighbors: f64, largest: Key) -> MemoryEstimate {
+    // Two bytes per neighbor, plus padding and room to grow.
+    let lists = 2.2 * (neighbors + 4.0);
+    let cells = CELL_BYTES * GridMapping::max_cells(&model.domain, particles, model.cutoff + skin);
+    let (molecular, points) = (
+        f64::from(model.has_bonds_or_charges()),
+        model.pme_grid_size(box_thickness(&model.domain)).map(f64::from).iter().product::<f64>(),
+    );
+    let cpu_extra = molecular * MOLECULE_CPU_BYTES + points.min(1.0) * PME_CPU_BYTES;
+    MemoryEstimate {
+        particles,
+        work: particles * model.total_steps() as f64,
+        cpu_bytes: cells
+            + points * PME_POINT_BYTES[1]
+            + particles * (FRAME_BYTES + CPU_BYTES + cpu_extra + lists),
+        gpu_bytes: GPU_OVERHEAD_BYTES
+            + cells
+            + points * PME_POINT_BYTES[0]
+            + particles * (GPU_BYTES + molecular * MOLECULE_GPU_BYTES + lists.max(48.0)),
+        gpu_host_bytes: particles * (FRAME_BYTES + DOWNLOAD_BYTES),
+        largest_key: largest,
+    }
+}
+
+/// Estimates from the expected count and density of each fill. Too many atoms are an error.
+pub(crate) fn memory_estimate(model: &MdModel, skin: f64) -> Result<MemoryEstimate, Vec<Diagnostic>> {
+    let (mut particles, mut pairs, mut largest, mut diagnostics) =
+        (0.0, 0.0, (0.0, Key::default()), Vec::new());
+    for fill in &model.fills {
+        let Ok((count, density)) =
+            estimate_count(model, fill).map_err(|diagnostic| diagnostics.push(diagnostic))
+        else {
+            continue;
+        };
+        particles += count;
+        pairs += count * (density * model.domain.ball_volume(model.cutoff + skin)).min(count);
+        if count > largest.0 {
+            largest = (count, fill.key.clone());
+        }
+    }
+    let memory_estimate = estimate_for(model, skin, particles, pairs / f64::max(particles, 1.0), largest.1);
+    if particles > MAX_PARTICLES {
+        let message = format!(
+            "{} particles would need {} of memory",
+            significant(particles, 3),
+            bytes(memory_estimate.cpu_bytes)
+        );
+        diagnostics.push(
+            memory_estimate
+                .largest_key
+                .diagnostic(message, format!("use at most {}", grouped(MAX_PARTICLES as u64))),
+        );
+    }
+    if diagnostics.is_empty() { Ok(memory_estimate) } else { Err(diagnostics) }
+}
+
+impl MdInitialState {
+    /// The density of listed atoms is known only once they are placed. Returns a new estimate if they need
+    /// much more memory than the first one allowed.
+    pub(crate) fn revise_memory_estimate(
+        &self,
+        model: &MdModel,
+        memory_estimate: &MemoryEstimate,
+    ) -> Option<MemoryEstimate> {
+        let revised = estimate_for(
+            model,
+            self.skin,
+            self.counts.particles as f64,
+            self.occupancy.neighbors,
+            memory_estimate.largest_key.clone(),
+        );
+        Some(revised).filter(|revised| revised.cpu_bytes > 1.4 * memory_estimate.cpu_bytes)
+    }
+}

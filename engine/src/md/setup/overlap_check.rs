@@ -1,0 +1,150 @@
+//! Rejects initial positions that could only blow up: overlapping atoms, and atoms in or behind a wall.
+
+use rayon::prelude::*;
+
+use super::PlacedAtoms;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::text::significant;
+use crate::md::counts::AtomCounts;
+use crate::md::forces::pair::potential::PairPotential;
+use crate::md::model::{FillPlacement, MdFill, MdModel};
+use crate::space::{MAX_EXTENT, SIDES, SpatialHash};
+
+const MINIMIZE_HELP: &str =
+    "move them apart, check the units of the lengths, or make the first stage `minimize = true`";
+
+/// Two atoms closer than this count as coincident: single precision cannot resolve their separation.
+pub(super) fn coincidence_distance(model: &MdModel) -> f64 {
+    1e-5 * model.cutoff
+}
+
+/// Checks the initial positions. Of several errors of a kind, it reports the one with the lowest atom id.
+pub(in crate::md) fn check_overlaps(
+    model: &MdModel,
+    placed: &PlacedAtoms,
+    counts: &AtomCounts,
+) -> Result<(), Diagnostic> {
+    let check_overlaps = OverlapCheck { model, placed, counts, minimizes: model.stages[0].minimizes() };
+    let ids = || (0..placed.positions.len()).into_par_iter();
+    let radius =
+        model.pairs.distinct().iter().map(|pair| check_overlaps.min_distance(pair)).fold(0.0, f64::max);
+    // The search is skipped if the way in which every fill was placed rules out overlaps.
+    let is_safe = |fill: &MdFill| match &fill.placement {
+        _ if fill.min_distance.is_some_and(|distance| distance < radius) => false,
+        // Molecules are placed clear of each other, but one that is not a single constraint cluster may
+        // overlap itself.
+        _ if let Some(template) = fill.template.as_ref().filter(|_| fill.molecule.is_some()) => {
+            template.clusters.first().is_some_and(|group| group.1.atoms as usize == template.atom_count())
+        }
+        FillPlacement::Lattice(block) => 0.99 * block.lattice.spacing * block.constant >= radius,
+        FillPlacement::Random(_) => true,
+        FillPlacement::ListedAtoms(_) => false,
+    };
+    if !placed.is_lattice_strained && model.fills.iter().all(is_safe) {
+        return Ok(());
+    }
+    if let Some(diagnostic) = ids().find_map_first(|id| check_overlaps.check_position(id)) {
+        return Err(diagnostic);
+    }
+    let near = SpatialHash::new(&model.domain, radius, &placed.positions, 0);
+    let overlap = ids().find_map_first(|id| {
+        let too_close = |&(other, distance): &(usize, f64)| {
+            other != id
+                && !(placed.is_frozen(id) && placed.is_frozen(other))
+                && distance < check_overlaps.min_distance(check_overlaps.pair(id, other))
+                && (distance < coincidence_distance(model) || !counts.is_excluded(model, id, other))
+        };
+        let (other, distance) = near
+            .candidates_near(&placed.positions, placed.positions[id])
+            .filter(too_close)
+            .min_by_key(|found| found.0)?;
+        Some(check_overlaps.overlap_error(id, other, distance))
+    });
+    overlap.map_or(Ok(()), Err)
+}
+
+struct OverlapCheck<'a> {
+    model: &'a MdModel,
+    placed: &'a PlacedAtoms,
+    counts: &'a AtomCounts,
+    /// Whether the first stage is a minimization, which tolerates overlaps that dynamics would not.
+    minimizes: bool,
+}
+
+impl OverlapCheck<'_> {
+    fn pair(&self, a: usize, b: usize) -> &PairPotential {
+        self.model.pairs.get(self.placed.species(a), self.placed.species(b))
+    }
+
+    /// The least distance that is accepted between the two atoms of a pair.
+    fn min_distance(&self, pair: &PairPotential) -> f64 {
+        pair.inner.max(coincidence_distance(self.model)).max(if self.minimizes { 0.0 } else { pair.core })
+    }
+
+    fn name(&self, id: usize) -> String {
+        self.counts.describe_atom(self.model, id, self.placed.species(id))
+    }
+
+    /// An error that points at the fill which made the atom `id`.
+    fn fill_error(&self, id: usize, message: String, help: &str) -> Diagnostic {
+        self.model.fills[self.counts.fill_of(id)].key.diagnostic(message, help)
+    }
+
+    /// An error if the atom is too far from the box, or too close to a wall or behind it.
+    fn check_position(&self, id: usize) -> Option<Diagnostic> {
+        let (model, point) = (self.model, self.placed.positions[id]);
+        if (point - model.domain.origin).abs().max_element() > MAX_EXTENT * model.cutoff {
+            let message =
+                format!("{} is more than {MAX_EXTENT} cutoffs from the box's origin", self.name(id));
+            return Some(self.fill_error(id, message, "check its position, and the units of the lengths"));
+        }
+        let mut walls =
+            model.domain.wall_distances(point).filter(|_| self.placed.kinds[id].is_multiple_of(2));
+        walls.find_map(|(side, distance)| {
+            let wall = &model.species[self.placed.species(id)].walls[side];
+            if distance < coincidence_distance(model) {
+                let message = format!("{} is on or behind the wall at {}", self.name(id), SIDES[side]);
+                return Some(self.fill_error(id, message, "move it, or change `box.origin` or `box.size`"));
+            }
+            (!self.minimizes && wall.energy(distance) > PairPotential::OVERLAP * wall.epsilon).then(|| {
+                let message = format!(
+                    "{} is only {} from the wall at {}",
+                    self.name(id),
+                    model.units.format_length(distance),
+                    SIDES[side]
+                );
+                self.fill_error(id, message, MINIMIZE_HELP)
+            })
+        })
+    }
+
+    fn overlap_error(&self, id: usize, other: usize, distance: f64) -> Diagnostic {
+        let (pair, units, both) =
+            (self.pair(id, other), self.model.units, format!("{} and {}", self.name(id), self.name(other)));
+        let apart = format!("{both} are {} apart", units.format_length(distance));
+        if distance < coincidence_distance(self.model) {
+            self.fill_error(
+                other,
+                format!("{both} are at the same place"),
+                "remove one; across a periodic side, 0 and the box's width are one place",
+            )
+        } else if distance < pair.inner {
+            let help = format!("keep them at least {} apart", units.format_length(pair.inner));
+            self.fill_error(
+                other,
+                format!("{apart}, where their potential is undefined or has turned over"),
+                &help,
+            )
+        } else {
+            let energy = significant(pair.at(distance).0 / pair.epsilon, 2);
+            self.fill_error(
+                other,
+                format!(
+                    "{apart}: they overlap with an energy of {energy} ε, and the limit is {} ε",
+                    PairPotential::OVERLAP
+                ),
+                MINIMIZE_HELP,
+            )
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! A topology with what follows from it: its molecules, constraint clusters, exclusions and 1-4 scaling.
+//!
+//! A *constraint cluster* is a central atom and the atoms that constrained bonds tie to it. Clusters share no
+//! atoms, so each is solved on its own.
+
+use std::collections::BTreeMap;
+use std::f64::consts::PI;
+
+use meniscus_kernels::layout::molecule::{ConstraintCluster, MAX_CLUSTER_ATOMS};
+use serde::{Deserialize, Serialize};
+
+use super::{BondGraph, BondedStyle, Topology};
+use crate::base::diagnostic::Diagnostic;
+
+/// An atom with more bonds is an error in the input, and would make the search for special pairs very slow.
+const MAX_BONDS_PER_ATOM: usize = 16;
+/// A constrained angle within this many radians of π makes a linear molecule.
+pub(crate) const LINEAR_TOLERANCE: f64 = 1e-4;
+
+/// Scale factors of the non-bonded interactions of 1-2, 1-3 and 1-4 pairs, like LAMMPS's `special_bonds`.
+/// A factor of 0 is an exclusion. [`MoleculeTemplate::special_pairs`] gives the defaults for `None`.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct SpecialScaling {
+    pub pair: Option<[f64; 3]>,
+    pub coulomb: Option<[f64; 3]>,
+}
+
+/// A 1-2, 1-3 or 1-4 neighbor whose non-bonded interaction with an atom is excluded or scaled.
+pub(crate) struct SpecialPair {
+    pub other: u32,
+    /// The factors of the pair potential and of the Coulomb interaction, in that order.
+    pub scale_factors: [f64; 2],
+    /// Whether constraints fix the distance. Such a pair is always excluded: the constraint would cancel its
+    /// force.
+    pub is_constrained: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct MoleculeTemplate {
+    pub topology: Topology,
+    pub graph: BondGraph,
+    /// Each constraint cluster with the index of its central atom, sorted by that index.
+    pub clusters: Vec<(u32, ConstraintCluster)>,
+    /// By atom: the index of its constraint cluster.
+    cluster_of: Vec<Option<u32>>,
+    /// By molecule: whether it has any bonds, angles and dihedrals.
+    has_bonded_kind: Vec<[bool; 3]>,
+}
+
+/// The atoms of a constraint cluster, central atom first.
+pub(crate) fn cluster_members(center: u32, cluster: &ConstraintCluster) -> impl Iterator<Item = u32> + Clone {
+    let offsets = [0].into_iter().chain(cluster.offsets).take(cluster.atoms as usize);
+    offsets.map(move |offset| center.wrapping_add_signed(offset))
+}
+
+impl MoleculeTemplate {
+    /// Error messages number atoms from 1.
+    pub(crate) fn new(topology: Topology) -> Result<Self, Diagnostic> {
+        let (graph, count) = (BondGraph::new(&topology), topology.charges.len());
+        if let Some(hub) = (0..count as u32).find(|&atom| graph.partners(atom).len() > MAX_BONDS_PER_ATOM) {
+            let message = format!("atom {} has {} bonds", hub + 1, graph.partners(hub).len());
+            return Err(Diagnostic::new(message, format!("give an atom at most {MAX_BONDS_PER_ATOM}")));
+        }
+        let mut has_bonded_kind = vec![[false; 3]; graph.molecules().len()];
+        topology.typed_terms().for_each(|(atoms, bonded_type)| {
+            has_bonded_kind[graph.molecule_of(atoms[0])][bonded_type.kind as usize] = true
+        });
+        let (clusters, mut cluster_of) = (constraint_clusters(&topology)?, vec![None; count]);
+        for (number, (center, cluster)) in (0..).zip(&clusters) {
+            cluster_members(*center, cluster).for_each(|atom| cluster_of[atom as usize] = Some(number));
+        }
+        Ok(Self { topology, graph, clusters, cluster_of, has_bonded_kind })
+    }
+
+    pub(crate) fn atom_count(&self) -> usize {
+        self.topology.charges.len()
+    }
+
+    pub(crate) fn cluster_of(&self, atom: u32) -> Option<usize> {
+        self.cluster_of[atom as usize].map(|number| number as usize)
+    }
+
+    /// The excluded or scaled neighbors of an atom. By default 1-2 pairs are excluded if the molecule has
+    /// bonds, 1-3 pairs if it has angles and 1-4 pairs if it has dihedrals; the Coulomb factors default to
+    /// the pair factors.
+    pub(crate) fn special_pairs(
+        &self,
+        atom: u32,
+        scaling: &SpecialScaling,
+    ) -> impl Iterator<Item = SpecialPair> {
+        let usual = self.has_bonded_kind[self.graph.molecule_of(atom)].map(|has| f64::from(!has));
+        let pair = scaling.pair.unwrap_or(usual);
+        let (coulomb, cluster) = (scaling.coulomb.unwrap_or(pair), self.cluster_of(atom));
+        let near = self.graph.within_three_bonds(atom).into_iter().map(move |(other, bonds)| {
+            let shared =
+                cluster.filter(|_| self.cluster_of(other) == cluster).map(|number| &self.clusters[number].1);
+            let is_constrained =
+                shared.is_some_and(|cluster| bonds == 1 || cluster.shape != ConstraintCluster::STAR);
+            SpecialPair {
+                other,
+                scale_factors: if is_constrained { [0.0; 2] } else { [pair[bonds - 1], coulomb[bonds - 1]] },
+                is_constrained,
+            }
+        });
+        near.filter(|near| near.scale_factors != [1.0; 2])
+    }
+}
+
+/// Groups the constraints into clusters. The constrained bonds of a cluster must all meet at one atom.
+/// A constrained angle needs exactly two of them, which have equal lengths or lie in a line.
+fn constraint_clusters(topology: &Topology) -> Result<Vec<(u32, ConstraintCluster)>, Diagnostic> {
+    let bond_constraints = || {
+        topology.typed_terms().filter_map(|(atoms, bonded_type)| match bonded_type.style {
+            BondedStyle::BondConstraint { length } => Some((atoms[0], atoms[1], length)),
+            _ => None,
+        })
+    };
+    let (mut constraint_counts, mut clusters) =
+        (vec![0; topology.charges.len()], BTreeMap::<u32, ConstraintCluster>::new());
+    bond_constraints().flat_map(|(a, b, _)| [a, b]).for_each(|atom| constraint_counts[atom as usize] += 1);
+    for (a, b, length) in bond_constraints() {
+        let (center, end) =
+            if constraint_counts[b as usize] > constraint_counts[a as usize] { (b, a) } else { (a, b) };
+        if constraint_counts[end as usize] > 1 || constraint_counts[center as usize] >= MAX_CLUSTER_ATOMS {
+            return Err(Diagnostic::new(
+                format!(
+                    "the rigid bond between atoms {} and {} is part of too large a rigid set",
+                    a + 1,
+                    b + 1
+                ),
+                format!(
+                    "rigid bonds may join one atom to {} others, which have no further rigid bonds",
+                    MAX_CLUSTER_ATOMS - 1
+                ),
+            ));
+        }
+        let cluster =
+            clusters.entry(center).or_insert(ConstraintCluster { atoms: 1, ..ConstraintCluster::default() });
+        let arm = cluster.atoms as usize - 1;
+        (cluster.lengths[arm], cluster.offsets[arm]) = (length, end.wrapping_sub(center) as i32);
+        cluster.atoms += 1;
+    }
+    for (atoms, bonded_type) in topology.typed_terms() {
+        let BondedStyle::AngleConstraint { angle } = bonded_type.style else { continue };
+        let is_linear = (angle - PI).abs() <= LINEAR_TOLERANCE;
+        let fits = |cluster: &&mut ConstraintCluster| {
+            cluster.atoms == 3
+                && (is_linear || cluster.lengths[0] == cluster.lengths[1])
+                && cluster_members(atoms[1], cluster).all(|atom| atoms.contains(&atom))
+        };
+        let Some(cluster) = clusters.get_mut(&atoms[1]).filter(fits) else {
+            return Err(Diagnostic::new(
+                format!("the rigid angle at atom {} is neither straight nor like water's", atoms[1] + 1),
+                "it must lie between that atom's only two rigid bonds, and unless it is 180 deg those must have one length",
+            ));
+        };
+        cluster.lengths[2] = (cluster.lengths[0] + cluster.lengths[1]) * (angle / 2.0).sin();
+        cluster.shape = if is_linear { ConstraintCluster::LINEAR } else { ConstraintCluster::BENT };
+    }
+    Ok(clusters.into_iter().collect())
+}

@@ -1,0 +1,224 @@
+//! Reads the bonded types (`[bond]`, `[angle]`, `[dihedral]`) and `[topology]`, which holds the 1-2, 1-3 and
+//! 1-4 scaling and `rigid_hydrogens`.
+
+use std::cell::RefCell;
+use std::f64::consts::PI;
+
+use meniscus_kernels::layout::molecule::ConstraintCluster;
+
+use super::hydrogen;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::text::{one_of, quoted, suggestion};
+use crate::base::units::{QuantityKind, Units};
+use crate::md::topology::{
+    BondedKind, BondedStyle, BondedType, CosineTerm, LINEAR_TOLERANCE, MoleculeTemplate, SpecialScaling,
+    Topology, cluster_members,
+};
+use crate::scene::reader::{Entry, Section, Sign};
+
+const MAX_TYPES: usize = 10_000;
+const MAX_COSINES: usize = 12;
+
+/// The bond, angle and dihedral types that the scene declares, and the settings of `[topology]`.
+pub(super) struct BondedTypes<'a> {
+    /// In the order of the scene, bonds first.
+    declared: Vec<(BondedKind, &'a str, Option<BondedStyle>)>,
+    /// For each declared type, whether anything has looked it up.
+    used: RefCell<Vec<bool>>,
+    pub scaling: SpecialScaling,
+    rigid_hydrogens: bool,
+    root: Section<'a>,
+}
+
+pub(super) fn read<'a>(root: &Section<'a>) -> BondedTypes<'a> {
+    let mut declared = Vec::new();
+    for family in BondedKind::ALL {
+        let table = root.get(family.name()).and_then(|entry| entry.table());
+        let types = table.iter().flat_map(Section::entries).take(MAX_TYPES);
+        declared.extend(types.map(|(name, entry)| (family, name, read_style(&entry, family))));
+    }
+    let section = root.section("topology", &["pair_scale", "coulomb_scale", "rigid_hydrogens"]);
+    let [pair, coulomb] =
+        ["pair_scale", "coulomb_scale"].map(|name| section.optional(name, read_scaling).flatten());
+    if root.reader.units.get() == Units::Reduced {
+        section.forbid(&["rigid_hydrogens"], "in reduced units, where no mass is hydrogen's");
+    }
+    BondedTypes {
+        used: RefCell::new(vec![false; declared.len()]),
+        declared,
+        scaling: SpecialScaling { pair, coulomb },
+        rigid_hydrogens: section.flag("rigid_hydrogens"),
+        root: root.clone(),
+    }
+}
+
+/// Reads the scale factors of 1-2, 1-3 and 1-4 pairs, like LAMMPS's `special_bonds`.
+fn read_scaling(entry: &Entry) -> Option<[f64; 3]> {
+    let scaling = entry.map_items(3, |factor| factor.quantity(QuantityKind::NUMBER, Sign::NotNegative))?;
+    let help = "give those of atoms one, two and three bonds apart, such as [0, 0, 0.5]";
+    let scaling =
+        <[f64; 3]>::try_from(scaling).ok().filter(|scaling| scaling.iter().all(|&factor| factor <= 1.0));
+    scaling.or_else(|| entry.reject(format!("{} has three shares from 0 to 1", entry.name()), help))
+}
+
+fn style_names(family: BondedKind) -> &'static [&'static str] {
+    match family {
+        BondedKind::Bond => &["harmonic", "fene", "rigid"],
+        BondedKind::Angle => &["harmonic", "rigid"],
+        BondedKind::Dihedral => &["periodic"],
+    }
+}
+
+fn quantity(section: &Section, name: &str, kind: QuantityKind, sign: Sign) -> Option<f64> {
+    section.require(name, &format!("give {}", kind.name))?.quantity(kind, sign)
+}
+
+/// Reads the style and the coefficients of one bonded type.
+fn read_style(entry: &Entry, family: BondedKind) -> Option<BondedStyle> {
+    let all = entry.section(style_names(family))?;
+    let Some((style, given)) = all.at_most_one_of(style_names(family)) else {
+        let help = format!("add {}, with its parameters", one_of(style_names(family)));
+        return all
+            .entries()
+            .next()
+            .is_none()
+            .then(|| entry.reject(format!("{} has no style", entry.name()), help))?;
+    };
+    Some(match (family, style) {
+        (BondedKind::Bond, "harmonic") => {
+            let own = given.section(&["k", "length"])?;
+            let (k, length) = (
+                quantity(&own, "k", QuantityKind::STIFFNESS, Sign::NotNegative),
+                quantity(&own, "length", QuantityKind::LENGTH, Sign::NotNegative),
+            );
+            BondedStyle::HarmonicBond { k: k?, length: length? }
+        }
+        (BondedKind::Bond, "fene") => {
+            let own = given.section(&["k", "max_length", "epsilon", "sigma"])?;
+            let (k, max_length) = (
+                quantity(&own, "k", QuantityKind::STIFFNESS, Sign::Positive),
+                quantity(&own, "max_length", QuantityKind::LENGTH, Sign::Positive),
+            );
+            let (epsilon, sigma) = (
+                quantity(&own, "epsilon", QuantityKind::ENERGY, Sign::NotNegative),
+                quantity(&own, "sigma", QuantityKind::LENGTH, Sign::NotNegative),
+            );
+            BondedStyle::FeneBond { k: k?, max_length: max_length?, epsilon: epsilon?, sigma: sigma? }
+        }
+        (BondedKind::Bond, _) => BondedStyle::BondConstraint {
+            length: quantity(&given.section(&["length"])?, "length", QuantityKind::LENGTH, Sign::Positive)?,
+        },
+        (BondedKind::Angle, "harmonic") => {
+            let own = given.section(&["k", "angle"])?;
+            let (k, angle) = (
+                quantity(&own, "k", QuantityKind::BENDING, Sign::NotNegative),
+                read_angle(&own, "angle", [0.0, PI]),
+            );
+            BondedStyle::HarmonicAngle { k: k?, angle: angle? }
+        }
+        (BondedKind::Angle, _) => {
+            BondedStyle::AngleConstraint { angle: read_rigid_angle(&given.section(&["angle"])?)? }
+        }
+        _ if given.is_list() => BondedStyle::PeriodicDihedral(given.map_items(MAX_COSINES, read_cosine)?),
+        _ => BondedStyle::PeriodicDihedral(vec![read_cosine(&given)?]),
+    })
+}
+
+/// Reads one term k (1 + cos(n φ − phase)) of a periodic dihedral.
+fn read_cosine(entry: &Entry) -> Option<CosineTerm> {
+    let own = entry.section(&["k", "n", "phase"])?;
+    let (k, n) = (
+        quantity(&own, "k", QuantityKind::ENERGY, Sign::Any),
+        own.require("n", "give the number of peaks in a turn").and_then(|n| n.integer(0, 12)),
+    );
+    let phase = own.get("phase").map_or(Some(0.0), |_| read_angle(&own, "phase", [-2.0 * PI, 2.0 * PI]));
+    Some(CosineTerm { k: k?, n: n? as f64, phase: phase? })
+}
+
+/// Rejects angles close to 0° or 180°, where the constraint forces diverge. Exactly linear is allowed.
+fn read_rigid_angle(section: &Section) -> Option<f64> {
+    match read_angle(section, "angle", [0.0, PI])? {
+        angle if angle >= PI - LINEAR_TOLERANCE => Some(PI),
+        angle if (10.0..=170.0).contains(&angle.to_degrees().round()) => Some(angle),
+        _ => section.get("angle")?.reject(
+            "a rigid angle this narrow or this nearly straight cannot be held",
+            "use 10 to 170 deg, or 180 deg for a linear molecule; or make the angle `harmonic`",
+        ),
+    }
+}
+
+fn read_angle(section: &Section, name: &str, [min, max]: [f64; 2]) -> Option<f64> {
+    let entry = section.require(name, "give one, such as \"109.5 deg\"")?;
+    let angle = entry.angle()?;
+    if (min - 1e-4..=max + 1e-4).contains(&angle) {
+        return Some(angle);
+    }
+    entry.reject(
+        format!("`{name}` is out of range"),
+        format!("use {:.0} to {:.0} deg", min.to_degrees(), max.to_degrees()),
+    )
+}
+
+impl BondedTypes<'_> {
+    /// Looks up a type and marks it as used. Returns `Some(None)` if it is declared but invalid.
+    pub(super) fn get(&self, family: BondedKind, name: &str) -> Option<Option<BondedType>> {
+        let index = self.declared.iter().position(|own| (own.0, own.1) == (family, name))?;
+        self.used.borrow_mut()[index] = true;
+        Some(self.declared[index].2.clone().map(|potential| BondedType {
+            kind: family,
+            name: name.into(),
+            style: potential,
+        }))
+    }
+
+    /// Looks up a type, and reports at `entry` if there is none of that name.
+    pub(super) fn find(&self, family: BondedKind, name: &str, entry: &Entry) -> Option<BondedType> {
+        self.get(family, name).unwrap_or_else(|| {
+            let names: Vec<_> = self.declared.iter().filter(|own| own.0 == family).map(|own| own.1).collect();
+            let add = || format!("add a table {}", quoted(&format!("[{}.{name}]", family.name())));
+            entry.reject(
+                format!("there is no {} type {}", family.name(), quoted(name)),
+                if names.is_empty() { add() } else { suggestion(name, &names) },
+            )
+        })
+    }
+
+    /// Warns of unused types, which may be misspelled attempts to override an imported file's coefficients.
+    pub(super) fn note_unused(&self) {
+        for ((family, name, _), _) in
+            self.declared.iter().zip(self.used.borrow().iter()).filter(|both| !both.1)
+        {
+            self.root.reader.note(format!("no molecule uses the {} type {}", family.name(), quoted(name)));
+        }
+    }
+
+    /// Builds a molecule template, applying `rigid_hydrogens`. `species` gives an atom's species name and mass.
+    pub(super) fn build_template<'s>(
+        &self,
+        mut topology: Topology,
+        species: impl Fn(u32) -> (&'s str, f64),
+    ) -> Result<MoleculeTemplate, Diagnostic> {
+        let mass = |atom: u32| species(atom).1;
+        if self.rigid_hydrogens && self.root.reader.is_from_first_release() {
+            hydrogen::constrain(&mut topology, |atom, _| mass(atom) < hydrogen::FIRST_RELEASE_MAX_MASS);
+        } else if self.rigid_hydrogens {
+            hydrogen::constrain(&mut topology, |atom, bonds| {
+                let (name, mass) = species(atom);
+                hydrogen::is_hydrogen(name, mass, bonds)
+            });
+        }
+        let template = MoleculeTemplate::new(topology)?;
+        for (center, cluster) in
+            template.clusters.iter().filter(|cluster| cluster.1.shape == ConstraintCluster::BENT)
+        {
+            let masses: Vec<_> = cluster_members(*center, cluster).map(&mass).collect();
+            if masses[1] != masses[2] {
+                return Err(Diagnostic::new(
+                    format!("the rigid angle at atom {} has ends of different masses", center + 1),
+                    "give them one mass",
+                ));
+            }
+        }
+        Ok(template)
+    }
+}

@@ -1,0 +1,113 @@
+//! Filters what is taken from an imported file: `import.ignore`, ambiguous type names, and fixed atoms.
+
+use std::collections::HashMap;
+
+use crate::io::formats::Format;
+use crate::io::structure::{AtomType, PairData, Structure};
+use crate::scene::reader::{Entry, Section};
+
+/// What `import.ignore` may list.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ignorable {
+    /// Bonds, angles and dihedrals.
+    Bonds,
+    PairCoefficients,
+    Cutoffs,
+    Velocities,
+    Momenta,
+}
+
+const IGNORABLE: [(&str, Ignorable); 5] = [
+    ("bonds", Ignorable::Bonds),
+    ("pair_coefficients", Ignorable::PairCoefficients),
+    ("cutoffs", Ignorable::Cutoffs),
+    ("velocities", Ignorable::Velocities),
+    ("momenta", Ignorable::Momenta),
+];
+
+pub(super) fn read_ignored(entry: &Entry) -> Option<Vec<Ignorable>> {
+    if entry.is_list() {
+        entry.map_items(IGNORABLE.len(), |part| part.choice(&IGNORABLE))
+    } else {
+        Some(vec![entry.choice(&IGNORABLE)?])
+    }
+}
+
+pub(super) fn ignore(structure: &mut Structure, part: Ignorable) {
+    match part {
+        Ignorable::Bonds => {
+            structure.topology.terms.clear();
+            structure.topology.types.clear();
+            structure.unsupported.clear();
+            structure.inferred_styles.retain(|(heading, _)| heading.starts_with("Pair"));
+        }
+        Ignorable::PairCoefficients => {
+            structure.pairs = PairData::default();
+            structure.types.iter_mut().for_each(|kind| (kind.lennard_jones, kind.cutoff) = (None, None));
+            structure.inferred_styles.retain(|(heading, _)| !heading.starts_with("Pair"));
+        }
+        Ignorable::Cutoffs => {
+            structure.types.iter_mut().for_each(|kind| kind.cutoff = None);
+            structure.pairs.unlike.values_mut().for_each(|pair| pair.cutoff = None);
+        }
+        Ignorable::Velocities => structure.velocities.clear(),
+        Ignorable::Momenta => structure.momenta.clear(),
+    }
+}
+
+/// Keeps only what version 0.1.0 read from the file, so that its runs resume with the same forces.
+pub(super) fn as_in_first_release(structure: &mut Structure, format: Format) {
+    if [Format::Gsd, Format::Pdb].contains(&format) {
+        ignore(structure, Ignorable::Bonds);
+    }
+    ignore(structure, Ignorable::Cutoffs);
+    structure.pairs = PairData::default();
+    structure.frozen.clear();
+    structure.partly_frozen = None;
+    structure.velocity_hints.has_unit = true;
+    if !structure.velocities.is_empty() {
+        ignore(structure, Ignorable::Momenta);
+    }
+}
+
+/// Drops or changes ambiguous names, so that no species of the scene merges types that the file separates.
+pub(super) fn keep_types_apart(types: &mut [AtomType], format: Format) {
+    let mut uses = HashMap::<String, usize>::new();
+    match format {
+        // A comment in `Masses` serves as a type's name only if no other type has that name.
+        Format::LammpsData => {
+            for kind in types.iter() {
+                let alias = kind.alias.iter().filter(|alias| **alias != kind.name);
+                alias.chain([&kind.name]).for_each(|name| *uses.entry(name.clone()).or_default() += 1);
+            }
+            types.iter_mut().for_each(|kind| _ = kind.alias.take_if(|alias| uses[alias] > 1));
+        }
+        // `CA` may name both an alpha carbon and calcium. Calcium is then renamed to its element symbol.
+        Format::Gro | Format::Pdb => {
+            let known = types.iter().filter(|kind| kind.alias.is_some());
+            known.for_each(|kind| *uses.entry(kind.name.clone()).or_default() += 1);
+            for kind in types.iter_mut().filter(|kind| uses.get(&kind.name) > Some(&1)) {
+                if let Some(symbol) = kind.alias.clone().filter(|symbol| symbol.len() > 1) {
+                    kind.name = symbol;
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// `import.frozen` applies to all atoms, and overrides the file's own flags for fixed atoms.
+pub(super) fn resolve_frozen(structure: &mut Structure, section: &Section, file: &Entry) -> Option<()> {
+    if section.get("frozen").is_some() {
+        structure.frozen.clear();
+    } else if let Some(atom) = structure.partly_frozen {
+        return file.reject(
+            format!(
+                "the file fixes atom {} along some axes only, and Meniscus freezes atoms along all or none",
+                atom + 1
+            ),
+            "change the file's marks; or set `import.frozen = false` to let all of its atoms move",
+        );
+    }
+    Some(())
+}

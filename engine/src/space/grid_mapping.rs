@@ -1,0 +1,352 @@
+//! Maps a simulation box of any size, with periodic, walled or open sides, onto a periodic [`CellGrid`].
+//!
+//! The number of cells is limited by the number of particles, not by the volume. If the box needs more cells
+//! than that budget, it is *folded*: several copies of a smaller grid cover it, and an open axis has
+//! unboundedly many. A point is stored as *fixed-point* coordinates within the grid plus a *grid image*,
+//! the number of whole grid periods along each axis. The *box image* counts whole box edges instead, like the
+//! image flags of LAMMPS; the two are the same along a periodic axis that is not folded.
+//!
+//! This file also estimates how densely the cells are filled ([`Occupancy`]), which sets the size of tiles.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::{CellGrid, MAX_SLOTS, MAX_TILE_BINS, Position, TileShape};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Domain;
+use crate::base::random::{Purpose, random};
+
+/// The largest box edge and starting coordinate, in cutoffs, since grid copies are numbered in 21 bits.
+pub(crate) const MAX_EXTENT: f64 = 1e6;
+/// The most cells along an axis. With one spare cell on each side, a 32-bit coordinate then still has 22 bits
+/// within its cell.
+const MAX_CELLS: u32 = 1022;
+/// The most bits within a cell, so that offsets within a tile fit a signed 32-bit number.
+const MAX_BITS: u32 = 26;
+/// Sets the cell budget. A liquid has about 20 particles in a cell, so a drop can grow or spread sevenfold
+/// before folded copies of it overlap on the grid.
+const PARTICLES_PER_CELL: f64 = 3.0;
+const MIN_CELL_BUDGET: f64 = 4096.0;
+const MIN_OPEN_CELLS: f64 = 8.0;
+/// When a barostat forces a new grid, its cells are made wider than the list radius by this factor.
+const SHRINK_MARGIN: f64 = 1.03;
+/// A growing box gets a new grid once an axis has room for `REGRID_GROWTH` times as many cells, each of
+/// `REGRID_MARGIN` list radii.
+const REGRID_GROWTH: f64 = 1.3;
+const REGRID_MARGIN: f64 = 1.1;
+
+/// Converts between points in the box and fixed-point positions on the cell grid.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct GridMapping {
+    #[serde(rename = "torus")]
+    pub cell_grid: CellGrid,
+    pub origin: DVec3,
+    /// Column a is the displacement, in model units, of one fixed-point unit along grid axis a.
+    #[serde(rename = "quantum")]
+    pub fixed_point_unit: DMat3,
+    #[serde(rename = "to_quanta")]
+    to_fixed: DMat3,
+    periodic: [bool; 3],
+    /// The number of PME grid points along each edge, or zeros without PME. It is chosen with the cell grid.
+    #[serde(default)]
+    #[serde(rename = "mesh")]
+    pub pme_grid_size: [u32; 3],
+    /// For PME in a slab (two periodic axes): how far the charges may spread along the third axis before the
+    /// PME grid must be chosen anew.
+    #[serde(default)]
+    pub slab_thickness: f64,
+}
+
+/// A fixed-point coordinate as a signed number. Between rebuilds it may lie up to a cell outside the grid,
+/// and a negative value has then wrapped around 2³².
+#[inline(always)]
+fn signed_fixed(grid: &CellGrid, axis: usize, coordinate: u32) -> i64 {
+    if coordinate >> grid.bits[axis] > grid.cells[axis] {
+        (coordinate as i32).into()
+    } else {
+        coordinate.into()
+    }
+}
+
+/// The fixed-point coordinates from the grid's origin, with the grid image added.
+#[inline(always)]
+pub(crate) fn unwrap_fixed(grid: &CellGrid, fixed: [u32; 3], grid_image: [i32; 3]) -> [i64; 3] {
+    std::array::from_fn(|a| {
+        i64::from(grid_image[a]) * i64::from(grid.period(a)) + signed_fixed(grid, a, fixed[a])
+    })
+}
+
+impl GridMapping {
+    /// Chooses a cell grid for particles at `points`. `cutoff` and `list_radius` are in the points' units.
+    pub(crate) fn new(domain: &Domain, points: &[DVec3], cutoff: f64, list_radius: f64) -> Self {
+        let unfolded = unfolded_cells(domain, list_radius);
+        let wanted = cells_within_budget(domain, points, list_radius, unfolded);
+        let (mut cells, mut copies, mut bits, mut fixed_point_unit) =
+            ([1; 3], [1; 3], [0; 3], DMat3::IDENTITY);
+        for axis in 0..3 {
+            let edge = if domain.is_periodic(axis) {
+                copies[axis] = (unfolded[axis] / wanted[axis]).ceil() as u32;
+                cells[axis] = unfolded[axis] as u32 / copies[axis];
+                domain.cell.col(axis) / f64::from(cells[axis] * copies[axis])
+            } else {
+                copies[axis] = (wanted[axis] == unfolded[axis]).into();
+                cells[axis] = wanted[axis] as u32;
+                DVec3::AXES[axis] * list_radius
+            };
+            bits[axis] = (cells[axis] + 1).leading_zeros().min(MAX_BITS);
+            *fixed_point_unit.col_mut(axis) = edge / f64::from(1u32 << bits[axis]);
+        }
+        let grid = CellGrid {
+            cells,
+            bits,
+            copies,
+            dimensions: domain.dimensions as u32,
+            folded: (copies != [1; 3]).into(),
+            list_radius: (list_radius / cutoff) as f32,
+            ..bytemuck::Zeroable::zeroed()
+        };
+        let periodic = [0, 1, 2].map(|axis| domain.is_periodic(axis));
+        let mut this = Self {
+            cell_grid: grid,
+            origin: domain.origin,
+            fixed_point_unit,
+            to_fixed: DMat3::ZERO,
+            periodic,
+            pme_grid_size: [0; 3],
+            slab_thickness: 0.0,
+        };
+        this.update_conversions(cutoff);
+        this
+    }
+
+    /// Derives the conversion matrices from `fixed_point_unit`.
+    fn update_conversions(&mut self, cutoff: f64) {
+        let (grid, mut exact) = (&mut self.cell_grid, self.fixed_point_unit / cutoff);
+        if grid.dimensions == 2 {
+            exact.z_axis = DVec3::ZERO;
+        }
+        self.to_fixed = self.fixed_point_unit.inverse();
+        (grid.to_length_f64, grid.to_length) = (exact.to_cols_array_2d(), exact.as_mat3().to_cols_array_2d());
+        grid.to_fixed = self.to_fixed.as_mat3().to_cols_array_2d();
+    }
+
+    /// Scales the box about its origin along the Cartesian axes. Fixed-point positions scale with it.
+    pub(crate) fn stretch(&mut self, factors: DVec3, cutoff: f64) {
+        self.fixed_point_unit = DMat3::from_diagonal(factors) * self.fixed_point_unit;
+        self.update_conversions(cutoff);
+    }
+
+    /// The box's edges in fixed-point units, and 0 along axes that are not periodic.
+    pub(crate) fn edges(&self) -> [i64; 3] {
+        let edge = |axis| i64::from(self.cell_grid.period(axis)) * i64::from(self.cell_grid.copies[axis]);
+        [0, 1, 2].map(|axis| if self.periodic[axis] { edge(axis) } else { 0 })
+    }
+
+    /// The list radius, in the units of `cutoff`.
+    pub(crate) fn list_radius(&self, cutoff: f64) -> f64 {
+        f64::from(self.cell_grid.list_radius) * cutoff
+    }
+
+    /// Whether the cells of a periodic box that a barostat has scaled are still at least one list radius wide,
+    /// and not so wide that the search wastes time.
+    pub(crate) fn cells_still_fit(&self, domain: &Domain, cutoff: f64) -> bool {
+        (0..domain.dimensions).all(|axis| {
+            let fitting = domain.width(axis) / self.list_radius(cutoff);
+            let cells = f64::from(self.cell_grid.cells[axis]) * f64::from(self.cell_grid.copies[axis]);
+            fitting.max(1.0) >= cells && (fitting / REGRID_MARGIN).floor() < REGRID_GROWTH * cells
+        })
+    }
+
+    /// A new mapping with the same list radius, for a box that has outgrown this one or shrunk below it.
+    pub(crate) fn regridded(&self, domain: &Domain, points: &[DVec3], cutoff: f64) -> Self {
+        let mut regridded = Self::new(domain, points, cutoff, SHRINK_MARGIN * self.list_radius(cutoff));
+        regridded.cell_grid.list_radius = self.cell_grid.list_radius;
+        regridded
+    }
+
+    /// An upper bound on the number of cells that [`Self::new`] would choose.
+    pub(crate) fn max_cells(domain: &Domain, particles: f64, list_radius: f64) -> f64 {
+        cell_budget(particles).min(unfolded_cells(domain, list_radius).iter().product())
+    }
+
+    /// A point's fixed-point coordinates on the grid, and its grid image.
+    pub(crate) fn to_grid(&self, point: DVec3) -> ([u32; 3], [i32; 3]) {
+        let fixed = (self.to_fixed * (point - self.origin)).to_array().map(|q| q.round() as i64);
+        let period = |axis| i64::from(self.cell_grid.period(axis));
+        (
+            std::array::from_fn(|axis| fixed[axis].rem_euclid(period(axis)) as u32),
+            std::array::from_fn(|axis| fixed[axis].div_euclid(period(axis)) as i32),
+        )
+    }
+
+    /// The point in the box, wrapped along periodic axes, and its box image.
+    pub(crate) fn to_box(&self, fixed: [u32; 3], grid_image: [i32; 3]) -> (DVec3, [i32; 3]) {
+        let (mut wrapped, mut box_image) = (DVec3::ZERO, [0; 3]);
+        for axis in 0..3 {
+            let period = i64::from(self.cell_grid.period(axis));
+            let mut total =
+                i64::from(grid_image[axis]) * period + signed_fixed(&self.cell_grid, axis, fixed[axis]);
+            if self.periodic[axis] {
+                let edge = period * i64::from(self.cell_grid.copies[axis]);
+                (box_image[axis], total) = (total.div_euclid(edge) as i32, total.rem_euclid(edge));
+            }
+            wrapped[axis] = total as f64;
+        }
+        (self.origin + self.fixed_point_unit * wrapped, box_image)
+    }
+
+    /// Counts the particles in each cell. `positions` must be wrapped onto the grid.
+    pub(crate) fn occupancy(&self, domain: &Domain, positions: &[Position], list_radius: f64) -> Occupancy {
+        let CellGrid { cells, bits, .. } = self.cell_grid;
+        let counts: Vec<_> = (0..cells.iter().product()).map(|_: u32| AtomicU32::new(0)).collect();
+        positions.par_iter().for_each(|position| {
+            let [x, y, z] = std::array::from_fn(|axis| position.fixed[axis] >> bits[axis]);
+            counts[((z * cells[1] + y) * cells[0] + x) as usize].fetch_add(1, Relaxed);
+        });
+        let counts = || counts.iter().map(|count| count.load(Relaxed));
+        let mean_per_cell =
+            counts().map(|n| f64::from(n).powi(2)).sum::<f64>() / positions.len().max(1) as f64;
+        let scaled = |axis: usize| self.fixed_point_unit.col(axis) * f64::from(1u32 << bits[axis]);
+        let third = if domain.dimensions == 3 { scaled(2) } else { DVec3::Z };
+        let cell_volume = DMat3::from_cols(scaled(0), scaled(1), third).determinant().abs();
+        Occupancy {
+            particles: positions.len() as u32,
+            mean_per_cell,
+            max_per_cell: counts().max().unwrap_or(0),
+            neighbors: (mean_per_cell * domain.ball_volume(list_radius) / cell_volume)
+                .min(2.0 * positions.len() as f64),
+        }
+    }
+}
+
+fn has_two_walls(domain: &Domain, axis: usize) -> bool {
+    domain.is_wall(2 * axis) && domain.is_wall(2 * axis + 1)
+}
+
+/// The cells along each axis that would cover the box without folding; infinite along an open axis.
+fn unfolded_cells(domain: &Domain, list_radius: f64) -> [f64; 3] {
+    std::array::from_fn(|axis| match axis {
+        _ if axis >= domain.dimensions => 1.0,
+        _ if domain.is_periodic(axis) => (domain.width(axis) / list_radius).floor().max(1.0),
+        // One empty cell keeps particles at opposite walls from being neighbors across the periodic grid.
+        _ if has_two_walls(domain, axis) => (domain.width(axis) / list_radius).ceil() + 1.0,
+        _ => f64::INFINITY,
+    })
+}
+
+fn cell_budget(particles: f64) -> f64 {
+    (particles / PARTICLES_PER_CELL).max(MIN_CELL_BUDGET)
+}
+
+/// Divides the cell budget among the axes, in proportion to how far the particles spread along each.
+fn cells_within_budget(domain: &Domain, points: &[DVec3], list_radius: f64, unfolded: [f64; 3]) -> [f64; 3] {
+    let cell_budget = cell_budget(points.len() as f64);
+    let spread = [0, 1, 2].map(|axis| layers_occupied(domain, points, list_radius, axis));
+    let cells = |scale: f64| -> [f64; 3] {
+        std::array::from_fn(|axis| {
+            // Along an open axis, cells beyond three times the spread would hold only a little vapor.
+            let scale = if unfolded[axis].is_finite() { scale } else { scale.min(3.0) };
+            (scale * spread[axis]).floor().clamp(MIN_OPEN_CELLS, MAX_CELLS.into()).min(unfolded[axis])
+        })
+    };
+    let mut scale = f64::from(MAX_CELLS);
+    while cells(scale).iter().product::<f64>() > cell_budget {
+        scale *= 0.98;
+    }
+    cells(scale)
+}
+
+/// The effective number of layers of cells that the points fill along an axis: the participation ratio
+/// (Σn)² / Σn² of a random sample.
+fn layers_occupied(domain: &Domain, points: &[DVec3], list_radius: f64, axis: usize) -> f64 {
+    const SAMPLE: u32 = 16384;
+    if points.is_empty() {
+        return 1.0;
+    }
+    let layers = domain.width(axis) / list_radius;
+    let layer_of = |k| {
+        let fraction =
+            domain.fractional(points[random(0, 0, k, Purpose::Sample).index_below(points.len())])[axis];
+        (layers * if domain.is_periodic(axis) { fraction.rem_euclid(1.0) } else { fraction }).floor() as i64
+    };
+    let mut sample: Vec<i64> = (0..SAMPLE).map(layer_of).collect();
+    sample.sort_unstable();
+    f64::from(SAMPLE).powi(2)
+        / sample.chunk_by(|a, b| a == b).map(|run| (run.len() as f64).powi(2)).sum::<f64>()
+}
+
+/// How densely the particles fill the cell grid.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Occupancy {
+    /// The number at the start. It sets the tile size, so it must not change with emitters and sinks.
+    pub particles: u32,
+    /// The number of particles in a cell, averaged over particles and not over cells.
+    #[serde(rename = "in_a_cell")]
+    mean_per_cell: f64,
+    #[serde(rename = "most_in_a_cell")]
+    pub max_per_cell: u32,
+    /// The mean number of particles within the list radius of one.
+    pub neighbors: f64,
+}
+
+impl Occupancy {
+    /// The most particles that a cell may hold. The smallest tile's halo lies within 27 cells, and it must fit
+    /// [`MAX_SLOTS`] together with the padding of its rows.
+    pub(crate) const MAX_PER_CELL: u32 = (MAX_SLOTS - 150) / 27;
+
+    /// The occupancy of particles on a lattice, where the list radius is `ratio` lattice spacings.
+    pub(crate) fn uniform(domain: &Domain, particles: usize, ratio: f64) -> Self {
+        let mean_per_cell = ratio.powi(domain.dimensions as i32);
+        Self {
+            particles: particles as u32,
+            mean_per_cell,
+            max_per_cell: mean_per_cell as u32,
+            neighbors: domain.ball_volume(ratio),
+        }
+    }
+
+    /// `shape` with its halo limited to `slots`, or `None` if tiles would then hold under half their target.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn limit_halo(&self, dimensions: u32, shape: TileShape, slots: u32) -> Option<TileShape> {
+        let rows = (shape.rows_y + 2) * (shape.rows_z + 2 * (dimensions - 2));
+        // On a GPU each halo row is padded to a multiple of eight slots, and there are eight dummy slots.
+        let halo = slots.saturating_sub(7 * rows + 8);
+        let length = f64::from(halo) / f64::from(rows) - 2.0 * self.mean_per_cell;
+        (2.0 * length * f64::from(shape.rows_y * shape.rows_z) >= shape.target.into())
+            .then_some(TileShape { max_halo: halo, ..shape })
+    }
+
+    /// The tile size that gives the busiest multiprocessor the least work, for molecules whose tiles are one
+    /// row of cells thick. A multiprocessor then has only a few tiles, so one more makes a large difference.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn balanced_tile_size(&self, grid: &CellGrid, multiprocessors: u32) -> u32 {
+        let (particles, [cells_x, cells_y, cells_z]) =
+            (f64::from(self.particles.max(1)), grid.cells.map(f64::from));
+        // In an evenly filled box use the mean, since a starting lattice distorts the counts by cell.
+        let (mean, crowded) =
+            (particles / (cells_y * cells_z), (self.mean_per_cell * cells_x).clamp(1.0, particles));
+        let row = if crowded < 1.25 * mean { mean } else { crowded };
+        let cost = |warps: u32| {
+            // A tile holds a little less than its target, because it ends at a bin and the rows differ.
+            let holds = (0.99 * f64::from(32 * warps) - self.mean_per_cell / 16.0).max(1.0);
+            let tiles = particles / row * (row / holds).ceil();
+            // Staging a halo takes about as long as the forces of one more warp.
+            (tiles / f64::from(multiprocessors)).ceil() as u64 * u64::from(warps + 1)
+        };
+        32 * (2..=meniscus_kernels::layout::molecule::MAX_TILE_ATOMS / 32)
+            .min_by_key(|&warps| cost(warps))
+            .unwrap_or(2)
+    }
+
+    /// Tiles of about `target` particles, as close to cubes as possible, since those have the smallest halo.
+    pub(crate) fn tile_shape(&self, dimensions: u32, target: u32) -> TileShape {
+        let side = (f64::from(target) / self.mean_per_cell.max(1.0)).powf(1.0 / f64::from(dimensions)).round()
+            as u32;
+        let (rows_y, rows_z) =
+            if dimensions == 3 { (side.clamp(1, 3), side.clamp(1, 3)) } else { (side.clamp(1, 8), 1) };
+        TileShape { rows_y, rows_z, max_bins: MAX_TILE_BINS, target, max_halo: 0 }
+    }
+}

@@ -1,0 +1,144 @@
+//! Inlets. The particles in a buffer zone in front of an inlet move at the inlet's velocity, like a piston.
+//! Each time they have advanced by one spacing, a new layer of particles is emitted behind them.
+
+use std::f64::consts::{PI, TAU};
+
+use glam::DVec3;
+use meniscus_kernels::layout::fluid::{SdfShape, SphObject};
+use serde::{Deserialize, Serialize};
+
+use super::particles::CellLattice;
+use super::solids::SolidState;
+use crate::bodies::motion::Pose;
+use crate::space::Domain;
+use crate::sph::constants::CLEARANCE;
+use crate::sph::model::{FluidProperties, Geometry, Inlet, InletSection, SphModel};
+use crate::sph::setup::fill::NewParticle;
+
+/// The state of an inlet, or of a pouring tool.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Emitter {
+    pub inlet: Inlet,
+    /// The positions of one layer of particles, in the inlet's frame.
+    sites: Vec<DVec3>,
+    /// The distance that the inflow has advanced since the last layer was emitted.
+    #[serde(rename = "travelled")]
+    traveled: f64,
+    /// Whether there is an [`Inlet::back_wall`] behind it. A pouring tool has none.
+    #[serde(rename = "is_backed")]
+    has_back_wall: bool,
+}
+
+impl Emitter {
+    pub(crate) fn new(model: &SphModel, inlet: Inlet, has_back_wall: bool) -> Self {
+        let spacing = model.fluid.spacing;
+        let sites = match inlet.section {
+            InletSection::Slot { size } => {
+                let half = DVec3::new(spacing, size[0], size[1]) / 2.0;
+                let cells = CellLattice::new(model.domain.dimensions, -half, half, spacing);
+                (0..cells.len()).map(|cell| cells.center(cell)).collect()
+            }
+            InletSection::Round { radius } => {
+                let rings = (radius / spacing).round().max(1.0);
+                let ring = |k: u32| {
+                    let (middle, width) = ((f64::from(k) + 0.5) * radius / rings, radius / rings);
+                    let count = (2.0 * PI * middle * width / (spacing * spacing)).round().max(1.0);
+                    (0..count as u32)
+                        .map(move |site| (TAU * f64::from(site) / count).sin_cos())
+                        .map(move |(sin, cos)| DVec3::new(0.0, cos, sin) * middle)
+                };
+                (0..rings as u32).flat_map(ring).collect()
+            }
+        };
+        Self { inlet, sites, traveled: spacing / 2.0, has_back_wall }
+    }
+
+    /// The points of the first layer, and of a layer well past the buffer zone, in the inlet's frame.
+    pub(crate) fn outline(&self, model: &SphModel) -> impl Iterator<Item = DVec3> {
+        let far = DVec3::X * 2.0 * model.fluid.support_radius();
+        self.sites.iter().flat_map(move |&site| [site, site + far])
+    }
+
+    pub(crate) fn is_open(&self, time: f64) -> bool {
+        (self.inlet.during[0]..self.inlet.during[1]).contains(&time)
+    }
+
+    /// The buffer zone, given the inlet's present `pose` and `velocity`.
+    pub(crate) fn buffer(&self, model: &SphModel, pose: Pose, velocity: DVec3) -> SolidState {
+        let (ahead, behind) = (
+            model.fluid.support_radius() + model.fluid.spacing / 2.0,
+            if self.has_back_wall { model.fluid.support_radius() } else { 0.0 },
+        );
+        let (kind, half) = self.inlet.section.prism(ahead + behind);
+        let form = SdfShape {
+            kind,
+            center: [(half.x - behind) as f32, 0.0, 0.0],
+            size: half.as_vec3().into(),
+            ..SdfShape::default()
+        };
+        let inflow_velocity = velocity + pose.rotation * DVec3::X * self.inlet.speed;
+        SolidState::fixed(
+            &Geometry { shape: form, pose, half_extents: half, volume: 0.0 },
+            SphObject::INLET_BUFFER,
+        )
+        .moving(pose, [inflow_velocity, DVec3::ZERO])
+    }
+
+    /// Appends the particles that have entered during the last `dt`.
+    pub(crate) fn emit(
+        &mut self,
+        model: &SphModel,
+        pose: Pose,
+        velocity: DVec3,
+        dt: f64,
+        new_particles: &mut Vec<NewParticle>,
+    ) {
+        let spacing = model.fluid.spacing;
+        self.traveled += self.inlet.speed * dt;
+        while self.traveled >= spacing {
+            self.traveled -= spacing;
+            new_particles.extend(self.sites.iter().map(|&site| NewParticle {
+                point: pose.apply(site + DVec3::X * (self.traveled + CLEARANCE * spacing)),
+                velocity: velocity + pose.rotation * DVec3::X * self.inlet.speed,
+                pressure: 0.0,
+                dye: self.inlet.dye,
+                volume: self.inlet.section.area() * spacing / self.sites.len() as f64,
+            }));
+        }
+    }
+}
+
+impl Inlet {
+    /// The solid that closes the pipe behind the inlet. Without it, fluid from behind would be drawn in among
+    /// the new layers. It is wide and deep enough to keep the fluid away from the rear of the buffer zone.
+    pub(crate) fn back_wall(&self, domain: &Domain, fluid: &FluidProperties) -> Geometry {
+        let (kind, half) = self.section.prism(2.0 * fluid.support_radius());
+        let half = half + DVec3::new(0.0, fluid.support_radius(), fluid.support_radius());
+        let size = if domain.dimensions == 2 { half.with_z(1e30) } else { half };
+        let (form, pose) = (
+            SdfShape { kind, size: size.as_vec3().into(), ..SdfShape::default() },
+            self.pose * Pose::at(-DVec3::X * half.x),
+        );
+        Geometry { shape: form, pose, half_extents: domain.flatten(half), volume: 0.0 }
+    }
+}
+
+impl InletSection {
+    /// The kind of shape and the half extents of a piece of pipe with this cross-section.
+    fn prism(&self, length: f64) -> (u32, DVec3) {
+        match *self {
+            Self::Round { radius } => (SdfShape::CYLINDER, DVec3::new(length / 2.0, radius, radius)),
+            Self::Slot { size } => (SdfShape::BOX, DVec3::new(length, size[0], size[1]) / 2.0),
+        }
+    }
+}
+
+/// The pose of an inlet whose x axis is along `direction`, and whose y axis is perpendicular to z.
+pub(crate) fn inlet_pose(position: DVec3, direction: DVec3) -> Pose {
+    let along = direction.normalize();
+    let across = DVec3::Z.cross(along).normalize_or(DVec3::X);
+    Pose {
+        position,
+        rotation: glam::DQuat::from_mat3(&glam::DMat3::from_cols(along, across, along.cross(across))),
+    }
+}

@@ -1,0 +1,212 @@
+//! How solids, outlets, inlet buffers and tools act on one fluid particle, apart from the pair sums.
+//! CUDA twin: `kernels/cuda/sph/objects.cuh`.
+
+use glam::{Mat3A, UVec3, Vec3A, Vec4};
+use meniscus_kernels::layout::fluid::{SIDES, SdfShape, SphObject};
+
+fn v(components: [f32; 3]) -> Vec3A {
+    Vec3A::from_array(components)
+}
+
+/// The minimum image of `d`. `period` is zero along an axis that is not periodic.
+#[inline]
+pub(crate) fn nearest_image(d: Vec3A, period: Vec3A) -> Vec3A {
+    if period == Vec3A::ZERO {
+        d
+    } else {
+        Vec3A::select(period.cmpgt(Vec3A::ZERO), d - period * (d / period).round(), d)
+    }
+}
+
+#[inline]
+pub(crate) fn to_local(object: &SphObject, d: Vec3A) -> Vec3A {
+    Mat3A::from_cols_array_2d(&object.axes).transpose() * d
+}
+
+#[inline]
+pub(crate) fn to_world(object: &SphObject, p: Vec3A) -> Vec3A {
+    Mat3A::from_cols_array_2d(&object.axes) * p
+}
+
+#[inline]
+pub(crate) fn velocity_at(object: &SphObject, arm: Vec3A) -> Vec3A {
+    v(object.velocity) + v(object.angular_velocity).cross(arm)
+}
+
+#[inline]
+pub(crate) fn acceleration_at(object: &SphObject, arm: Vec3A) -> Vec3A {
+    v(object.acceleration)
+        + v(object.angular_acceleration).cross(arm)
+        + v(object.angular_velocity).cross(v(object.angular_velocity).cross(arm))
+}
+
+/// The signed distance to a box, given the signed distance `q` to its nearer face along each axis.
+fn box_distance(q: Vec3A) -> f32 {
+    q.max(Vec3A::ZERO).length() + q.max_element().min(0.0)
+}
+
+fn grid_distance(form: &SdfShape, distances: &[f32], p: Vec3A) -> f32 {
+    let nodes = UVec3::from_array(form.nodes);
+    let position = ((p + v(form.size)) / form.node_spacing).max(Vec3A::ZERO).min((nodes - 1).as_vec3a());
+    let node = position.as_uvec3().min(nodes - 2);
+    let (t, row, layer) = (position - node.as_vec3a(), nodes.x as usize, (nodes.x * nodes.y) as usize);
+    let at = &distances
+        [form.first_node as usize + node.z as usize * layer + node.y as usize * row + node.x as usize..];
+    let mix = |a: f32, b: f32, t: f32| a + (b - a) * t;
+    let face = |f: &[f32]| mix(mix(f[0], f[1], t.x), mix(f[row], f[row + 1], t.x), t.y);
+    mix(face(at), face(&at[layer..]), t.z) + (p.abs() - v(form.size)).max(Vec3A::ZERO).length()
+}
+
+/// The distance from a point, in the shape's frame, to its surface; negative inside.
+#[inline]
+pub(crate) fn signed_distance(form: &SdfShape, distances: &[f32], point: Vec3A) -> f32 {
+    let (p, size) = (point - v(form.center), v(form.size));
+    match form.kind {
+        SdfShape::HALF_SPACE => p.dot(size),
+        SdfShape::BOX => box_distance(p.abs() - size),
+        SdfShape::SPHERE => p.length() - size.x,
+        SdfShape::CYLINDER => {
+            box_distance(Vec3A::new(p.x.abs() - size.x, (p.y * p.y + p.z * p.z).sqrt() - size.y, -1e30))
+        }
+        SdfShape::GRID => grid_distance(form, distances, p),
+        _ => 1e30,
+    }
+}
+
+pub(crate) fn outward_normal(form: &SdfShape, distances: &[f32], p: Vec3A, step: f32) -> Vec3A {
+    if form.kind == SdfShape::HALF_SPACE {
+        return v(form.size);
+    }
+    let slope = |axis: Vec3A| {
+        signed_distance(form, distances, p + axis * step) - signed_distance(form, distances, p - axis * step)
+    };
+    v(Vec3A::AXES.map(slope)).normalize_or_zero()
+}
+
+pub(crate) struct ObjectSet<'a> {
+    /// Solids and outlets.
+    pub obstacles: &'a [SphObject],
+    /// Inlet buffers and the forcing regions of tools.
+    pub tools: &'a [SphObject],
+    pub distances: &'a [f32],
+    pub period: Vec3A,
+}
+
+impl ObjectSet<'_> {
+    /// Applies tools and inlets to a particle's velocity. Returns whether the particle is in an inlet buffer.
+    #[inline]
+    pub(crate) fn apply_tools(&self, position: Vec3A, kick: f32, velocity: &mut Vec3A) -> bool {
+        let mut in_inlet_buffer = false;
+        for tool in self.tools {
+            let arm = nearest_image(position - v(tool.center), self.period);
+            if arm.length_squared() >= tool.range2 {
+                continue;
+            }
+            if tool.role == SphObject::FORCING {
+                // The relaxation is implicit, so it cannot overshoot at any rate.
+                let grip =
+                    (2.0 - 2.0 * arm.length_squared() / tool.range2).min(1.0) * tool.relaxation_rate * kick;
+                *velocity +=
+                    (velocity_at(tool, arm) - arm * tool.inward_rate - *velocity) * (grip / (1.0 + grip));
+            } else if signed_distance(&tool.shape, self.distances, to_local(tool, arm)) < 0.0 {
+                (*velocity, in_inlet_buffer) = (velocity_at(tool, arm), true);
+            }
+        }
+        in_inlet_buffer
+    }
+
+    /// The velocity that the continuity equation uses for a stationary boundary particle. Behind an inlet it
+    /// is the inflow velocity; otherwise the fluid would see a source and a sink there that cancel.
+    #[inline]
+    pub(crate) fn inflow_at(&self, position: Vec3A) -> Vec3A {
+        let holds = |buffer: &&SphObject| {
+            let arm = nearest_image(position - v(buffer.center), self.period);
+            arm.length_squared() < buffer.range2
+                && signed_distance(&buffer.shape, self.distances, to_local(buffer, arm)) < 0.0
+        };
+        self.tools
+            .iter()
+            .filter(|tool| tool.role == SphObject::INLET_BUFFER)
+            .find(holds)
+            .map_or(Vec3A::ZERO, |buffer| v(buffer.velocity))
+    }
+
+    /// Corrects `displacement` so that it ends outside every solid, the box's sides last. Returns whether it
+    /// ends in an outlet. A step is too short to cross the thinnest solid, so only the end point is tested.
+    #[inline(always)]
+    pub(crate) fn prevent_penetration(
+        &self,
+        sides: &SidePlanes,
+        in_inlet_buffer: bool,
+        clearance: f32,
+        position: Vec3A,
+        displacement: &mut Vec3A,
+        velocity: &mut Vec3A,
+    ) -> bool {
+        let mut is_in_outlet = false;
+        // An inlet buffer is solid to all fluid but its own.
+        for buffer in
+            self.tools.iter().rev().filter(|tool| tool.role == SphObject::INLET_BUFFER && !in_inlet_buffer)
+        {
+            self.push_out_of(buffer, clearance, position, displacement, velocity);
+        }
+        for object in self.obstacles[SIDES..].iter().rev() {
+            is_in_outlet |= self.push_out_of(object, clearance, position, displacement, velocity);
+        }
+        if sides.are_within(1.5 * clearance, position + *displacement) {
+            for side in self.obstacles[..SIDES].iter().rev() {
+                is_in_outlet |= self.push_out_of(side, clearance, position, displacement, velocity);
+            }
+        }
+        is_in_outlet
+    }
+
+    /// Moves the end point out of one solid, and removes the velocity into it. An outlet moves nothing, and
+    /// returns whether the point is inside it.
+    #[inline(always)]
+    fn push_out_of(
+        &self,
+        object: &SphObject,
+        clearance: f32,
+        position: Vec3A,
+        displacement: &mut Vec3A,
+        velocity: &mut Vec3A,
+    ) -> bool {
+        // In a concave corner, leaving one face can mean entering another.
+        for _ in 0..3 {
+            let arm = nearest_image(position + *displacement - v(object.center), self.period);
+            if arm.length_squared() >= object.range2 {
+                break;
+            }
+            let local = to_local(object, arm);
+            let gap = signed_distance(&object.shape, self.distances, local);
+            if object.role == SphObject::OUTLET || gap > 0.99 * clearance {
+                return gap < 0.0;
+            }
+            let normal = to_world(object, outward_normal(&object.shape, self.distances, local, clearance));
+            *displacement += normal * (clearance - gap);
+            *velocity -= normal * (*velocity - velocity_at(object, arm)).dot(normal).min(0.0);
+        }
+        false
+    }
+}
+
+/// The sides of the box as planes, laid out to test all six at once: for the lower sides and then the upper,
+/// the x, y and z components of the normals, and the offsets.
+pub(crate) struct SidePlanes([[Vec4; 4]; 2]);
+
+impl SidePlanes {
+    pub(crate) fn new(objects: &[SphObject]) -> Self {
+        let mut planes = [[Vec4::ZERO, Vec4::ZERO, Vec4::ZERO, Vec4::NEG_INFINITY]; 2];
+        for (side, object) in objects[..SIDES].iter().enumerate() {
+            (0..4).zip(object.plane()).for_each(|(k, part)| planes[side % 2][k][side / 2] = part);
+        }
+        Self(planes)
+    }
+
+    #[inline(always)]
+    fn are_within(&self, gap: f32, position: Vec3A) -> bool {
+        let gaps = |[x, y, z, offset]: [Vec4; 4]| x * position.x + y * position.y + z * position.z - offset;
+        gaps(self.0[0]).min(gaps(self.0[1])).cmplt(Vec4::splat(gap)).any()
+    }
+}

@@ -1,0 +1,277 @@
+//! The loop of an SPH pass over the neighbor lists. CUDA twin: `kernels/cuda/sph/pair_loop.cuh`.
+//!
+//! The eight particles of a cluster fill the SIMD lanes, and the entries of the cluster's list are broadcast
+//! one by one. Distances are computed first for a batch of entries; the pass then sees only those that are
+//! within the support radius of some lane.
+
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Level, dispatch, f32x8, i32x8, prelude::*};
+use glam::{IVec3, Vec4};
+use meniscus_kernels::layout::fluid::SphReductions;
+use rayon::prelude::*;
+
+use crate::neighbor::{DisjointSlice, PerThread, SphCluster, SphNeighborList, Strip, gather};
+
+/// Distances are computed for this many neighbors at a time, which keeps them in the L1 cache.
+const BATCH: usize = 64;
+/// One unit in the last place of this float is one unit of a record's position. Adding a difference of
+/// positions to its bits, then subtracting the float, converts the difference to support radii. That is
+/// exact up to four support radii, and larger differences still come out as out of range.
+const PIVOT: f32 = 12.0;
+
+/// What a pass reads about one particle. The default has no volume, so it contributes nothing.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub(super) struct ParticleRecord {
+    /// In fixed point, with [`crate::neighbor::CUTOFF`] units per support radius.
+    pub position: IVec3,
+    pub scalar: f32,
+    /// A vector, then a word of bits. `passes/mod.rs` lists their meaning in each pass.
+    pub payload: Vec4,
+}
+
+pub(super) type Vector<S> = [f32x8<S>; 3];
+
+/// Records without their positions, across the SIMD lanes: a cluster's eight, or one neighbor's broadcast.
+pub(super) struct Lanes<S: Simd> {
+    pub scalar: f32x8<S>,
+    pub vector: Vector<S>,
+    pub word: f32x8<S>,
+}
+
+/// One neighbor of a cluster. `d` points from the neighbor to each particle, in support radii, and
+/// t = max(1 − |d|, 0). A particle is also its own neighbor.
+pub(super) struct SphPair<S: Simd> {
+    pub other: Lanes<S>,
+    pub d: Vector<S>,
+    pub r2: f32x8<S>,
+    pub t: f32x8<S>,
+    pub t3: f32x8<S>,
+}
+
+#[inline(always)]
+pub(super) fn dot<S: Simd>(a: Vector<S>, b: Vector<S>) -> f32x8<S> {
+    a[2].mul_add(b[2], a[1].mul_add(b[1], a[0] * b[0]))
+}
+
+/// Adds `vector × factor` to the first three of `sums`.
+#[inline(always)]
+pub(super) fn add_scaled<S: Simd>(sums: &mut [f32x8<S>], vector: Vector<S>, factor: f32x8<S>) {
+    for axis in 0..3 {
+        sums[axis] = vector[axis].mul_add(factor, sums[axis]);
+    }
+}
+
+/// A pass with `N` sums per particle. Boundary particles with no fluid nearby (*idle* ones) have no sums.
+pub(super) trait SphPass<const N: usize>: Sync {
+    /// The two output columns. The first is often the next pass's record.
+    type First: Copy + Default + Send;
+    type Second: Copy + Default + Send;
+    /// Whether `finish` is also called, with zero sums, for the clusters that the pass does not want.
+    const FINISHES_ALL: bool = true;
+
+    /// Whether to sum over this cluster's neighbors.
+    fn wants(&self, cluster: &SphCluster) -> bool;
+    /// Adds one neighbor to the sums of a cluster's particles.
+    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; N]);
+    /// Turns one particle's sums into its outputs.
+    fn finish(
+        &self,
+        index: usize,
+        own: &ParticleRecord,
+        sums: [f32; N],
+        reductions: &mut SphReductions,
+    ) -> (Self::First, Self::Second);
+    /// Called with the indices of the idle boundary particles of each strip.
+    fn finish_idle(&self, _: &[u32], _: &mut SphReductions) {}
+}
+
+pub(super) struct ThreadReductions(pub SphReductions);
+
+impl Default for ThreadReductions {
+    fn default() -> Self {
+        Self(SphReductions::none())
+    }
+}
+
+pub(super) struct PairLoop<'a> {
+    pub clusters: &'a SphNeighborList,
+    pub thread_reductions: &'a PerThread<ThreadReductions>,
+}
+
+/// For each neighbor of a batch: d and |d|².
+struct Offsets<S: Simd>([[f32x8<S>; 4]; BATCH]);
+
+impl PairLoop<'_> {
+    pub(super) fn run<const N: usize, P: SphPass<N>>(
+        &self,
+        pass: &P,
+        records: &[ParticleRecord],
+        (firsts, seconds): (&mut Vec<P::First>, &mut Vec<P::Second>),
+    ) {
+        assert_eq!(
+            records.len(),
+            self.clusters.reference_positions.len(),
+            "a record for each listed particle"
+        );
+        firsts.resize(records.len(), P::First::default());
+        seconds.resize(records.len(), P::Second::default());
+        let (level, outputs) = (Level::new(), (DisjointSlice::new(firsts), DisjointSlice::new(seconds)));
+        self.clusters.strips.par_iter().filter(|strip| !strip.clusters.is_empty()).for_each(|strip| {
+            let reductions = &mut self.thread_reductions.get().0;
+            dispatch!(level, simd => run_strip(simd, pass, records, strip, &outputs, reductions));
+        });
+    }
+}
+
+#[inline(always)]
+fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
+    simd: S,
+    pass: &P,
+    records: &[ParticleRecord],
+    strip: &Strip,
+    (firsts, seconds): &(DisjointSlice<P::First>, DisjointSlice<P::Second>),
+    reductions: &mut SphReductions,
+) {
+    let zero = f32x8::splat(simd, 0.0);
+    let mut offsets = Offsets([[zero; 4]; BATCH]);
+    for cluster in &strip.clusters {
+        let mut sums = [zero; N];
+        if pass.wants(cluster) {
+            let half = |lane: usize, half: usize| {
+                &bytemuck::cast_ref::<_, [[f32; 4]; 2]>(&records[cluster.members[lane] as usize])[half]
+            };
+            let ([x, y, z, scalar], [u, v, w, word]) =
+                (gather(simd, |lane| half(lane, 0)), gather(simd, |lane| half(lane, 1)));
+            let own = Lanes { scalar, vector: [u, v, w], word };
+            for (shift, list) in strip.list(cluster) {
+                let base = IVec3::splat(PIVOT.to_bits() as i32).wrapping_sub(shift);
+                let positions: [i32x8<S>; 3] = [x.bitcast(), y.bitcast(), z.bitcast()];
+                // Without `black_box` the compiler would add the base to each neighbor instead.
+                let positions = std::hint::black_box([
+                    positions[0] + base.x,
+                    positions[1] + base.y,
+                    positions[2] + base.z,
+                ]);
+                for batch in list.chunks(BATCH) {
+                    let near = offsets.compute(simd, positions, records, batch);
+                    sums = offsets.sum(pass, &own, (records, batch), near, sums);
+                }
+            }
+        } else if !P::FINISHES_ALL {
+            continue;
+        }
+        for (lane, &index) in cluster.members().iter().enumerate() {
+            let (index, sums) = (index as usize, std::array::from_fn(|k| sums[k][lane]));
+            let (first, second) = pass.finish(index, &records[index], sums, reductions);
+            // SAFETY: a particle is a member of one cluster at most.
+            unsafe {
+                (firsts.part(index..index + 1)[0], seconds.part(index..index + 1)[0]) = (first, second)
+            };
+        }
+    }
+    pass.finish_idle(&strip.unclustered, reductions);
+    for index in strip.unclustered.iter().map(|&index| index as usize).filter(|_| P::FINISHES_ALL) {
+        // SAFETY: an idle particle is in one strip, and in no cluster.
+        unsafe { firsts.part(index..index + 1)[0] = P::First::default() };
+    }
+}
+
+/// The record of a list entry. This runs for every pair, so bounds are checked once, in [`PairLoop::run`].
+#[inline(always)]
+fn listed(records: &[ParticleRecord], index: u32) -> &[f32; 8] {
+    debug_assert!((index as usize) < records.len());
+    // SAFETY: lists hold only indices of sorted particles, and `PairLoop::run` checks that each has a record.
+    bytemuck::cast_ref(unsafe { records.get_unchecked(index as usize) })
+}
+
+impl<S: Simd> Offsets<S> {
+    /// Computes the offsets of a batch. Returns a bit for each neighbor within the support of some lane.
+    #[inline(always)]
+    fn compute(
+        &mut self,
+        simd: S,
+        positions: [i32x8<S>; 3],
+        records: &[ParticleRecord],
+        batch: &[u32],
+    ) -> u64 {
+        let (mut near, (fours, rest)) = (0, batch.as_chunks::<4>());
+        let slots = self.0.as_chunks_mut::<4>().0;
+        if let Some(&last) = rest.last() {
+            let four = std::array::from_fn(|k| rest.get(k).copied().unwrap_or(last));
+            near = Self::compute_four(simd, positions, records, &four, &mut slots[fours.len()]);
+            near &= (1 << rest.len()) - 1;
+        }
+        for (slots, four) in slots.iter_mut().zip(fours).rev() {
+            near = near << 4 | Self::compute_four(simd, positions, records, four, slots);
+        }
+        near
+    }
+
+    /// Interleaves four neighbors, to hide the latency of each one's chain of dependent operations.
+    #[inline(always)]
+    fn compute_four(
+        simd: S,
+        positions: [i32x8<S>; 3],
+        records: &[ParticleRecord],
+        four: &[u32; 4],
+        slots: &mut [[f32x8<S>; 4]; 4],
+    ) -> u64 {
+        let others = four.map(|index| listed(records, index));
+        // The small term avoids a division by zero when two particles coincide.
+        let (mut r2, mut near) = ([f32x8::splat(simd, 1e-8); 4], 0);
+        for axis in 0..3 {
+            for k in 0..4 {
+                let d = (positions[axis] - others[k][axis].to_bits() as i32).bitcast::<f32x8<S>>() - PIVOT;
+                (slots[k][axis], r2[k]) = (d, d.mul_add(d, r2[k]));
+            }
+        }
+        for k in 0..4 {
+            slots[k][3] = r2[k];
+            near |= u64::from(r2[k].simd_lt(1.0).any_true()) << k;
+        }
+        near
+    }
+
+    #[inline(always)]
+    fn sum<const N: usize>(
+        &self,
+        pass: &impl SphPass<N>,
+        own: &Lanes<S>,
+        (records, batch): (&[ParticleRecord], &[u32]),
+        mut near: u64,
+        mut sums: [f32x8<S>; N],
+    ) -> [f32x8<S>; N] {
+        let (simd, splat) = (own.word.simd, f32x8::splat);
+        let first = |bits: u64| bits.trailing_zeros() as usize % BATCH;
+        // Each square root is started one neighbor ahead, to hide its latency.
+        let mut next = first(near);
+        let mut root = self.0[next][3].sqrt();
+        while near != 0 {
+            let (k, t) = (next, (1.0 - root).max(0.0));
+            near &= near - 1;
+            next = first(near);
+            root = self.0[next][3].sqrt();
+            let &[.., scalar, u, v, w, word] = listed(records, batch[k]);
+            let other = Lanes {
+                scalar: splat(simd, scalar),
+                vector: [splat(simd, u), splat(simd, v), splat(simd, w)],
+                word: splat(simd, word),
+            };
+            let [x, y, z, r2] = self.0[k];
+            pass.add(own, &SphPair { other, d: [x, y, z], r2, t, t3: t * t * t }, &mut sums);
+        }
+        sums
+    }
+}
+
+pub(super) fn merge(all: &mut SphReductions, part: &SphReductions) {
+    all.max_speed2 = all.max_speed2.max(part.max_speed2);
+    all.max_acceleration2 = all.max_acceleration2.max(part.max_acceleration2);
+    all.unstable_id = all.unstable_id.min(part.unstable_id);
+    all.removed += part.removed;
+    all.removed_volume += part.removed_volume;
+    all.work = all.work.wrapping_add(part.work);
+    let loads = all.loads.as_flattened_mut().iter_mut().zip(part.loads.as_flattened());
+    loads.for_each(|(sum, part)| *sum = sum.wrapping_add(*part));
+}

@@ -1,0 +1,191 @@
+//! Places the particles of each `[[fill]]`, with hydrostatic pressure: on a lattice that is stretched to fit
+//! the region, or in concentric shells for a sphere.
+
+use glam::DVec3;
+use rayon::prelude::*;
+
+use crate::base::diagnostic::Diagnostic;
+use crate::base::units::{QuantityKind, Units};
+use crate::space::{Domain, RegionShape};
+use crate::sph::boundaries::particles::CellLattice;
+use crate::sph::model::{FluidFill, SphModel};
+
+/// A fluid particle in SI units, before it is given to a back end.
+#[derive(Clone, Copy)]
+pub(crate) struct NewParticle {
+    pub point: DVec3,
+    pub velocity: DVec3,
+    pub pressure: f64,
+    pub dye: f64,
+    pub volume: f64,
+}
+
+/// The bounding box of a fill's region within the simulation box, minus any slab taken by an earlier fill.
+fn bounds(model: &SphModel, fill: &FluidFill) -> (DVec3, DVec3) {
+    let (within, inside) = (fill.region.bounds(), model.domain.bounds());
+    let (mut low, mut high) = (within.0.max(inside.0), within.1.min(inside.1));
+    for earlier in model.fills.iter().take_while(|earlier| earlier.key != fill.key) {
+        let (RegionShape::Box { min, max }, []) = (&earlier.region.shape, &earlier.region.minus[..]) else {
+            continue;
+        };
+        for axis in 0..model.domain.dimensions {
+            if (0..3).all(|other| other == axis || (min[other] <= low[other] && max[other] >= high[other])) {
+                low[axis] = if min[axis] <= low[axis] { low[axis].max(max[axis]) } else { low[axis] };
+                high[axis] = if max[axis] >= high[axis] { high[axis].min(min[axis]) } else { high[axis] };
+            }
+        }
+    }
+    (low, high)
+}
+
+pub(crate) fn cells(model: &SphModel, fill: &FluidFill) -> CellLattice {
+    let (low, high) = bounds(model, fill);
+    CellLattice::new(model.domain.dimensions, low, high, model.fluid.spacing)
+}
+
+/// The lattice sites of a fill for which `is_free` holds, and the volume per particle.
+fn lattice(model: &SphModel, fill: &FluidFill, is_free: impl Fn(DVec3) -> bool + Sync) -> (Vec<DVec3>, f64) {
+    let cells = cells(model, fill);
+    let free: Vec<_> = (0..cells.len()).into_par_iter().map(|cell| is_free(cells.center(cell))).collect();
+    // Cells that the region's surface crosses are subsampled, so that the particles have the true volume.
+    let strides = [1, cells.counts.x as usize, cells.counts.x as usize * cells.counts.y as usize];
+    let fraction = |cell: usize| {
+        let differs = |axis: usize| {
+            let (place, stride) = (cells.coordinates(cell)[axis], strides[axis]);
+            (place > 0 && free[cell - stride] != free[cell])
+                || (place + 1 < cells.counts[axis] && free[cell + stride] != free[cell])
+        };
+        if (0..3).any(differs) {
+            cells.cut(cells.center(cell), |point, _| is_free(point).into()).0
+        } else {
+            free[cell].into()
+        }
+    };
+    // The fractions are multiples of 1/64, so their sum is exact in any order.
+    let volume = (0..cells.len()).into_par_iter().map(fraction).sum::<f64>() * cells.step.element_product();
+    let points: Vec<_> =
+        (0..cells.len()).into_par_iter().filter(|&cell| free[cell]).map(|cell| cells.center(cell)).collect();
+    let each = volume / points.len() as f64;
+    (points, each)
+}
+
+/// Fills a sphere with shells of evenly spread points; returns them and the volume per particle. A lattice
+/// would give a stepped surface, whose surface energy far exceeds that of an oscillating drop.
+fn shells(domain: &Domain, center: DVec3, radius: f64, spacing: f64) -> (Vec<DVec3>, f64) {
+    const GOLDEN_ANGLE: f64 = 2.399_963_229_728_653;
+    let (count, unit, mut points) =
+        ((radius / spacing).round().max(1.0), spacing.powi(domain.dimensions as i32), Vec::new());
+    for shell in (0..count as u32).map(f64::from) {
+        let sites = ((domain.ball_volume((shell + 1.0) * radius / count) / unit).round()
+            - points.len() as f64)
+            .max(1.0);
+        points.extend((0..sites as u32).map(f64::from).map(|site| {
+            let (height, angle) = match domain.dimensions {
+                2 => (0.0, std::f64::consts::TAU * site / sites),
+                _ => (1.0 - (2.0 * site + 1.0) / sites, GOLDEN_ANGLE * site),
+            };
+            let (sin, cos) = (angle + GOLDEN_ANGLE * shell).sin_cos();
+            center
+                + (DVec3::new(cos, sin, 0.0) * (1.0 - height * height).sqrt()).with_z(height)
+                    * (shell + 0.5)
+                    * radius
+                    / count
+        }));
+    }
+    let each = domain.ball_volume(radius) / points.len() as f64;
+    (points, each)
+}
+
+/// The center and radius of a fill that is a whole sphere, which no side, solid or earlier fill cuts.
+pub(crate) fn as_ball(model: &SphModel, fill: &FluidFill) -> Option<(DVec3, f64)> {
+    let (&RegionShape::Sphere { center, radius }, []) = (&fill.region.shape, &fill.region.minus[..]) else {
+        return None;
+    };
+    let (low, high, reach) =
+        (bounds(model, fill).0, bounds(model, fill).1, model.domain.flatten(DVec3::splat(radius)));
+    let mut earlier = model
+        .fills
+        .iter()
+        .take_while(|earlier| earlier.key != fill.key)
+        .map(|earlier| earlier.region.bounds());
+    let is_whole =
+        (low, high) == (center - reach, center + reach) && model.distance_to_solids(center) >= radius;
+    (is_whole && earlier.all(|(min, max)| center.distance(center.clamp(min, max)) >= radius))
+        .then_some((center, radius))
+}
+
+pub(crate) fn place(model: &SphModel, index: usize) -> Result<Vec<NewParticle>, Diagnostic> {
+    let fill = &model.fills[index];
+    let is_free = |point: DVec3| {
+        fill.region.contains(point)
+            && !model.fills[..index].iter().any(|earlier| earlier.region.contains(point))
+            && model.distance_to_solids(point) > 0.0
+    };
+    let (points, volume) = match as_ball(model, fill) {
+        Some((center, radius)) => shells(&model.domain, center, radius, model.fluid.spacing),
+        None => lattice(model, fill, is_free),
+    };
+    if points.is_empty() {
+        let why = "this fill holds no fluid: its region is outside the box, thinner than a spacing, or taken by solids and earlier fills";
+        return Err(fill.key.diagnostic(
+            why,
+            format!(
+                "move or enlarge it, or lower the spacing of {}",
+                Units::Si.format_value(model.fluid.spacing, QuantityKind::LENGTH)
+            ),
+        ));
+    }
+    if !(0.2..3.0).contains(&(volume / model.unit_volume())) {
+        return Err(fill.key.diagnostic(
+            "this fill is too thin for the spacing",
+            "make it at least a spacing thick, or lower `fluid.spacing`",
+        ));
+    }
+
+    let (level, weight, up) =
+        (surface_level(model, fill), model.fluid.density * model.hydrostatic_gravity().length(), model.up());
+    let particle = |point: DVec3| NewParticle {
+        point,
+        velocity: DVec3::from_array([0, 1, 2].map(|axis| fill.velocity[axis].at(point))),
+        pressure: fill.pressure.at(point) + level.map_or(0.0, |level| weight * (level - point.dot(up))),
+        dye: fill.dye.at(point),
+        volume,
+    };
+    let new_particles: Vec<_> = points.into_par_iter().map(particle).collect();
+    match new_particles.iter().find(|particle| {
+        !(particle.velocity.length() < 1e6 && particle.pressure.abs() < 1e15 && particle.dye.is_finite())
+    }) {
+        Some(particle) => Err(fill.key.diagnostic(
+            format!(
+                "a value of this fill is undefined or enormous at {}",
+                model.domain.format_point(particle.point)
+            ),
+            "check its formulas",
+        )),
+        None => Ok(new_particles),
+    }
+}
+
+/// The height of the free surface above a fill, including any fills stacked on it. `None` if the fill rests
+/// on nothing, and so starts in free fall with no hydrostatic pressure.
+fn surface_level(model: &SphModel, fill: &FluidFill) -> Option<f64> {
+    let ((low, high), up, step) = (bounds(model, fill), model.up(), model.fluid.spacing / 2.0);
+    let (middle, half) =
+        (model.domain.flatten((low + high) / 2.0), model.domain.flatten(high - low).dot(up.abs()) / 2.0);
+    let in_fill = |point: DVec3| {
+        model.fills.iter().find(|fill| model.domain.contains(point) && fill.region.contains(point))
+    };
+    let leave = |from: DVec3, towards: DVec3| {
+        (1..)
+            .map(move |k| from + towards * step * (f64::from(k) - 0.5))
+            .find(|&point| in_fill(point).is_none())
+    };
+    let below = leave(middle - up * half, -up)?;
+    let rests = model.domain.wall_distances(below).any(|(_, distance)| distance < step)
+        || model.distance_to_solids(below) < model.fluid.support_radius();
+    let last =
+        in_fill(leave(middle + up * half, up)? - up * step).map_or((low, high), |top| bounds(model, top));
+    let top = model.domain.flatten((last.0 + last.1) / 2.0).dot(up)
+        + model.domain.flatten(last.1 - last.0).dot(up.abs()) / 2.0;
+    rests.then_some(top.max(middle.dot(up) + half))
+}

@@ -1,0 +1,110 @@
+//! The render frame: what a solver hands to the viewer for one picture.
+//!
+//! A frame holds one *render particle* (a position, a value to color by, and a tag) for each particle that is
+//! drawn, and the poses of the box, the solids and the tools. It is made where the particles are: by
+//! `host.rs` on the CPU, or by `kernels/cuda/common/render.cu` on a GPU. If there are more particles than the
+//! renderer can hold, a fixed pseudo-random subset is drawn, which is called *thinning*.
+//!
+//! The solvers use this module; the rest of `view` uses the solvers.
+#![allow(missing_docs)]
+
+pub(crate) mod bonds;
+pub(crate) mod host;
+
+use glam::{DMat3, DVec3, Quat, Vec3};
+use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles};
+
+use crate::device::gpu::RendererMemory;
+
+/// The values of a scene's `view.color`.
+pub const COLOR_BY_NAMES: [(&str, ColorBy); 8] = [
+    ("dye", ColorBy::Dye),
+    ("species", ColorBy::Species),
+    ("speed", ColorBy::Speed),
+    ("pressure", ColorBy::Pressure),
+    ("density", ColorBy::Density),
+    ("vorticity", ColorBy::Vorticity),
+    ("energy", ColorBy::Energy),
+    ("coordination", ColorBy::Coordination),
+];
+
+/// Whether a fluid's particles, or else atoms, can be colored by a quantity.
+pub(crate) fn applies_to(color_by: ColorBy, is_fluid: bool) -> bool {
+    match color_by {
+        ColorBy::Dye | ColorBy::Pressure => is_fluid,
+        ColorBy::Species => !is_fluid,
+        _ => true,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RenderMode {
+    /// A fluid as a continuous, refracting volume.
+    Water,
+    /// Each particle as a sphere.
+    Particles,
+}
+
+/// A scene's `[view]` table. Angles are in radians.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ViewConfig {
+    pub mode: Option<RenderMode>,
+    pub color_by: Option<ColorBy>,
+    /// The values at the two ends of the color scale.
+    pub range: Option<[f32; 2]>,
+    /// An axis, and the coordinate on it of a clipping plane.
+    pub slice: Option<(usize, f64)>,
+    pub azimuth: Option<f64>,
+    pub elevation: Option<f64>,
+    pub zoom: Option<f64>,
+    pub target: Option<DVec3>,
+    /// Whether the viewer must keep a fluid's spacing, instead of choosing one that runs in real time.
+    pub keeps_spacing: bool,
+}
+
+/// What the renderer wants in a frame.
+#[derive(Clone, Copy)]
+pub struct RenderRequest<'a> {
+    pub color_by: ColorBy,
+    /// A system with more particles is thinned to fit.
+    pub max_particles: usize,
+    /// GPU memory shared with the renderer. If given, a GPU writes the particles there and not to the host.
+    pub shared: Option<&'a RendererMemory>,
+}
+
+/// Everything that changes between pictures. Positions are relative to the box's initial origin.
+pub struct RenderFrame {
+    pub time: f64,
+    pub particles: RenderParticles,
+    /// The fraction of the particles that is drawn; below 1 if they were thinned.
+    pub drawn_fraction: f32,
+    /// The values of a sample of the particles, in ascending order, for choosing the color scale.
+    pub value_sample: Vec<f32>,
+    pub objects: ObjectPoses,
+}
+
+/// A position, relative to the box's initial origin, and an orientation.
+pub type RenderPose = (Vec3, Quat);
+
+/// The current poses of everything that is drawn besides particles.
+#[derive(Clone, Default)]
+pub struct ObjectPoses {
+    /// The pose of the box's origin, which moves if the scene prescribes a motion of the box.
+    pub box_pose: RenderPose,
+    /// The box's edge vectors, if a barostat may have changed them since the start.
+    pub cell: Option<DMat3>,
+    /// The pose of each solid of the `SceneInfo`, in the same order; `None` where it is unknown.
+    pub solids: Vec<Option<RenderPose>>,
+    /// The position and radius of each active tool.
+    pub tools: Vec<(Vec3, f32)>,
+}
+
+/// The current values of the parameters that commands can change; `None` where the scene has no such
+/// parameter.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Controls {
+    pub gravity: DVec3,
+    pub viscosity: Option<f64>,
+    pub tension: Option<f64>,
+    pub temperature: Option<f64>,
+}

@@ -1,0 +1,188 @@
+//! What the renderer needs to know about a scene that is the same in every frame.
+
+use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::fluid::SdfShape;
+
+use super::{COLOR_BY_NAMES, ColorBy, RenderPose, ViewConfig, applies_to, elements};
+use crate::base::units::Units;
+use crate::bodies::motion::Pose;
+use crate::md::forces::pair::potential::PairPotential;
+use crate::space::{BoundaryKind, Domain};
+use crate::sph::model::Mobility;
+use crate::{md, sph};
+
+/// How a solid moves: not at all, by a prescribed motion, or as a free rigid body. It selects the solid's
+/// color.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SolidRole {
+    Fixed,
+    Driven,
+    Free,
+}
+
+/// The shape of a solid, in its body frame.
+#[derive(Clone, Copy)]
+pub struct RenderSolid {
+    pub form: SdfShape,
+    /// The radius of a bounding sphere around the body frame's origin.
+    pub bounding_radius: f32,
+    pub role: SolidRole,
+}
+
+#[derive(Clone)]
+pub struct RenderSpecies {
+    pub name: String,
+    pub radius: f32,
+    /// The color of the species' chemical element, if that was recognized.
+    pub color: Option<[u8; 3]>,
+}
+
+impl RenderSpecies {
+    /// `radius` maps the element's van der Waals radius, if known, to the drawn radius. Elements are
+    /// recognized only in physical units. An unknown mass is NaN.
+    pub(crate) fn new(
+        (name, mass): (&str, f64),
+        units: Units,
+        radius: impl FnOnce(Option<f64>) -> f64,
+    ) -> Self {
+        let element = elements::recognize(name, mass).filter(|_| units == Units::Physical);
+        Self {
+            name: name.into(),
+            radius: radius(element.map(|element| element.radius)) as f32,
+            color: element.map(|element| element.color),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct SceneInfo {
+    pub title: Option<String>,
+    pub view_config: ViewConfig,
+    pub is_fluid: bool,
+    pub dimensions: usize,
+    /// The initial origin of the box.
+    pub origin: DVec3,
+    /// The columns are the box's initial edge vectors.
+    pub cell: DMat3,
+    /// False if the box is only a bounding box of the particles.
+    pub has_box: bool,
+    /// By side (2 × axis, plus 1 for the upper side): whether particles can leave there.
+    pub is_open: [bool; 6],
+    /// A fluid's particle spacing, or the smallest atom diameter.
+    pub spacing: f64,
+    pub species: Vec<RenderSpecies>,
+    /// Scales the radius of an atom whose bonds are drawn.
+    pub ball_scale: f32,
+    pub solids: Vec<RenderSolid>,
+    /// The signed distance grids of all mesh solids, concatenated.
+    pub distance_fields: Vec<f32>,
+    /// The largest displacement of the box under its prescribed motion.
+    pub max_box_displacement: f64,
+    /// The quantities that the particles can be colored by.
+    pub color_options: Vec<ColorBy>,
+    /// For molecules: a characteristic temperature and acceleration, in the scene's units. They set the
+    /// ranges of the sliders and the strength of the tools.
+    pub scales: [f64; 2],
+    pub(crate) units: Units,
+}
+
+impl SceneInfo {
+    pub(crate) fn from_domain(domain: &Domain, units: Units, spacing: f64) -> Self {
+        let is_fluid = units == Units::Si;
+        Self {
+            title: None,
+            view_config: ViewConfig::default(),
+            is_fluid,
+            dimensions: domain.dimensions,
+            origin: domain.origin,
+            cell: domain.cell,
+            has_box: domain.sized,
+            is_open: std::array::from_fn(|side| domain.sides[side / 2][side % 2] == BoundaryKind::Open),
+            spacing,
+            species: vec![RenderSpecies { name: "fluid".into(), radius: spacing as f32 / 2.0, color: None }],
+            ball_scale: if units == Units::Physical { 0.3 } else { 0.7 },
+            solids: Vec::new(),
+            distance_fields: Vec::new(),
+            max_box_displacement: 0.0,
+            color_options: COLOR_BY_NAMES
+                .iter()
+                .map(|color_by| color_by.1)
+                .filter(|&color_by| applies_to(color_by, is_fluid))
+                .collect(),
+            scales: [1.0; 2],
+            units,
+        }
+    }
+
+    pub(crate) fn from_sph(model: &sph::SphModel) -> Self {
+        let shape = |solid: &sph::model::SolidSpec| RenderSolid {
+            form: solid.geometry.shape,
+            bounding_radius: solid.geometry.bounding_radius() as f32,
+            role: match solid.mobility {
+                Mobility::Fixed => SolidRole::Fixed,
+                Mobility::Driven(_) => SolidRole::Driven,
+                Mobility::Free { .. } => SolidRole::Free,
+            },
+        };
+        let (low, high) = model.domain.bounds();
+        let displacements = model.motion.iter().flat_map(|motion| {
+            let poses = (0..400).map(|k| motion.at(f64::from(k) / 400.0 * model.duration().max(1.0)));
+            poses.flat_map(|pose| [low, high].map(|corner| pose.apply(corner).distance(corner)))
+        });
+        Self {
+            solids: model.solids.iter().map(shape).collect(),
+            distance_fields: model.distances.clone(),
+            max_box_displacement: displacements.fold(0.0, f64::max),
+            ..Self::from_domain(&model.domain, Units::Si, model.fluid.spacing)
+        }
+    }
+
+    pub(crate) fn from_md(model: &md::MdModel) -> Self {
+        let scales = model.scales();
+        let species = model.species.iter().enumerate().map(|(index, species)| {
+            let size = model.pairs.get(index, index).contact / PairPotential::CONTACT_IN_SIGMA;
+            let radius =
+                |own: Option<f64>| if size > 0.0 { size / 2.0 } else { own.unwrap_or(scales.length / 2.0) };
+            RenderSpecies::new((&species.name, species.mass), model.units, radius)
+        });
+        Self {
+            species: species.collect(),
+            scales: [
+                model.units.temperature(scales.energy),
+                scales.energy / scales.length / model.species[0].mass,
+            ],
+            ..Self::from_domain(&model.domain, model.units, scales.length)
+        }
+    }
+
+    pub(crate) fn render_pose(&self, pose: Pose) -> RenderPose {
+        pose.relative_to(self.origin)
+    }
+
+    /// The symbols of the scene's units.
+    pub fn unit_names(&self) -> [&'static str; 4] {
+        match self.units {
+            Units::Si => ["m", "s", "", "m/s²"],
+            Units::Physical => ["nm", "ps", "K", "nm/ps²"],
+            Units::Reduced => ["σ", "τ", "ε/k", "σ/τ²"],
+        }
+    }
+
+    /// The legend's label for a quantity, with its unit.
+    pub fn caption(&self, color_by: ColorBy) -> String {
+        let ([length, time, ..], power) = (self.unit_names(), ["²", "³"][self.dimensions - 2]);
+        match (color_by, self.units) {
+            (ColorBy::Dye, _) => "dye".into(),
+            (ColorBy::Species, _) => "species".into(),
+            (ColorBy::Speed, _) => format!("speed, {length}/{time}"),
+            (ColorBy::Pressure, _) => "pressure, Pa".into(),
+            (ColorBy::Density, Units::Si) => "density, kg/m³".into(),
+            (ColorBy::Density, _) => format!("density, 1/{length}{power}"),
+            (ColorBy::Vorticity, _) => format!("vorticity, 1/{time}"),
+            (ColorBy::Energy, Units::Si) => "energy, J/kg".into(),
+            (ColorBy::Energy, Units::Physical) => "pair energy, kJ/mol".into(),
+            (ColorBy::Energy, Units::Reduced) => "pair energy, ε".into(),
+            (ColorBy::Coordination, _) => "nearest neighbors".into(),
+        }
+    }
+}

@@ -1,2 +1,0 @@
-#include "bonded.cuh"
-DEFINE_KERNELS(MixedLaw<false>, MixedLaw<false>)

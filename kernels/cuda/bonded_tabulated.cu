@@ -1,2 +1,0 @@
-#include "bonded.cuh"
-DEFINE_KERNELS(TabulatedLaw, TabulatedLaw)

@@ -1,0 +1,2 @@
+#include "md/bonded.cuh"
+DEFINE_KERNELS(MixedLj<false>, MixedLj<false>)

@@ -1,0 +1,3 @@
+#include "md/bonded.cuh"
+using PairStyle = WithCoulomb<TabulatedPair, COULOMB_COEFFS>;
+DEFINE_KERNELS(TabulatedPair, PairStyle)

@@ -1,0 +1,2 @@
+#include "md/fused_step.cuh"
+DEFINE_KERNELS(TabulatedPair)

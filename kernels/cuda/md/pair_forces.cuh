@@ -1,0 +1,180 @@
+// The pair forces from the neighbor lists and the external forces, with the arguments of every MD kernel.
+//
+// One block takes one tile, and stages its halo in shared memory as `float4`: the position relative to the
+// tile's center, and a word with the species and any charge. A halo that does not fit is staged in global
+// memory instead. One thread takes one atom and sums over its full neighbor list, so each pair is computed
+// twice and no two threads write the same force.
+#pragma once
+#include "md/thermostat.cuh"
+#include "md/external.cuh"
+#include "md/pair_styles.cuh"
+#include "common/sums.cuh"
+#include "neighbor/tile.cuh"
+
+// A step sums what a global thermostat needs (see `apply_thermostat`). A measurement sums the fields of
+// `layout::Totals` in order; the first `FORCE_SUMS` of them are the two energies and the virial.
+constexpr u32 MD_THREADS = 32 * MAX_WARPS, STEP_SUMS = 5, FORCE_SUMS = 8, MEASURED_SUMS = 20;
+
+// Rust twin, with the fields' meanings: `MdControl` in `src/md/backend.rs`.
+struct MdControl {
+    KernelStatus status;
+    u32 done, batch_steps;
+    u64 first_step;
+    double chain[NOSE_HOOVER_CHAIN];
+    PendingUpdate pending;
+    u32 largest_force;
+    i64 sums[MEASURED_SUMS][LIMBS];
+};
+static_assert(sizeof(MdControl) == 600, "layout");
+
+struct IntegratorParams {
+    ThermostatParams thermostat;
+    u64 seed;
+    float dt, max_move2, half_skin2, force_cap;
+};
+
+struct MdArgs {
+    PairParams pair_style;
+    ExternalField field;
+    IntegratorParams integrator;
+    const float2* masses;  // by species: the mass and its inverse
+    const WallParams* walls; // by species, then by side of the box
+    const ThermostatDraw* thermostat_draws;     // by step of the batch
+    MoleculeArgs molecules;
+};
+static_assert(sizeof(MdArgs) == 448, "layout");
+
+// The sums for one atom. `energy` and `virial` count each pair in full, so the atom's share is half of them.
+struct AtomForce {
+    float3 force;
+    float virial[6];
+    double energy, external_energy;
+};
+
+extern __shared__ float4 shared_halo[];
+
+DEVICE MdControl& control_of(const Space& space) { return *reinterpret_cast<MdControl*>(space.status); }
+
+// Whether this launch has work to do. The host queues steps ahead, so a launch may find the neighbor lists
+// stale, a fault raised, or the batch already complete.
+DEVICE bool is_due(const MdControl& control, bool measured) {
+    return !control.status.stale && !control.status.fault && (measured || control.done < control.batch_steps);
+}
+
+// Copies a tile's halo to `halo`, and ends with a barrier. A measurement converts the positions in double
+// precision, because a rounded scale factor would bias every energy in the same direction.
+template <bool Measured, bool Charged>
+DEVICE void stage_halo(const Space& space, const Tile& tile, const uint4* positions, float4* halo) {
+    if (threadIdx.x < DUMMY_SLOTS) halo[threadIdx.x] = make_float4(FAR_AWAY, FAR_AWAY, FAR_AWAY, 0);
+    auto fetch = [&](u32 index) { return Charged ? __float_as_uint(__ldg(space.topology.charges + index)) : 0; };
+    for_each_in_halo(space.cell_grid, tile, positions, fetch, [&](const HaloRun&, u32 slot, int3 q, uint4 p, u32 charge) {
+        float3 r = Measured ? transform<double>(space.cell_grid.to_length_f64, q.x, q.y, q.z)
+                            : transform<float>(space.cell_grid.to_length, q.x, q.y, q.z);
+        halo[slot] = make_float4(r.x, r.y, r.z, __uint_as_float(charge | species_of(p)));
+    });
+    __syncthreads();
+}
+
+// Sums the pair interactions of the atom in `slot` over its neighbor list: `lines` lines of eight slots.
+template <class PairStyle, bool Measured, class Column>
+DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot, const uint4* list, u32 lines) {
+    uint4 next = lines ? __ldcs(list) : uint4{};
+    float4 self = halo.at(slot, 0);
+    PairStyle pair_style(pair_params, __float_as_uint(self.w));
+    AtomForce atom_force = {};
+#pragma unroll 1
+    for (; lines; lines--) {
+        u32 words[4] = {next.x, next.y, next.z, next.w};
+        next = next_line(list, lines);
+        // Energies move to double precision after each line. In a crystal every atom would round a long
+        // `float` sum in the same way, so the errors would add up.
+        float energy = 0;
+#pragma unroll
+        for (int entry = 0; entry < 8; entry++) {
+            float4 other = halo.at(words[entry / 2], entry & 1);
+            float3 d = make_float3(self.x - other.x, self.y - other.y, self.z - other.z);
+            PairTerm term = pair_style.template term<Measured>(dot(d, d), __float_as_uint(other.w));
+            float factor = term.within ? term.force_over_r : 0;
+            atom_force.force = add_scaled(atom_force.force, d, factor);
+            if (Measured) {
+                float3 f = scaled(d, factor);
+                energy += term.within ? term.energy : 0;
+                atom_force.virial[0] = fmaf(f.x, d.x, atom_force.virial[0]);
+                atom_force.virial[1] = fmaf(f.y, d.y, atom_force.virial[1]);
+                atom_force.virial[2] = fmaf(f.z, d.z, atom_force.virial[2]);
+                atom_force.virial[3] = fmaf(f.x, d.y, atom_force.virial[3]);
+                atom_force.virial[4] = fmaf(f.x, d.z, atom_force.virial[4]);
+                atom_force.virial[5] = fmaf(f.y, d.z, atom_force.virial[5]);
+            }
+        }
+        if (Measured) atom_force.energy += energy;
+    }
+    return atom_force;
+}
+
+template <bool Measured>
+DEVICE void add_external_forces(const Space& space, const MdArgs& md, u32 index, uint4 p, float mass, AtomForce& atom_force) {
+    const ExternalField& field = md.field;
+    atom_force.force = add_scaled(atom_force.force, make_float3(field.gravity[0], field.gravity[1], field.gravity[2]), mass);
+    bool falls = Measured && (field.gravity[0] != 0 || field.gravity[1] != 0 || field.gravity[2] != 0);
+    if (!field.walled_sides && !falls) return;
+    i64 fixed[3];
+    unwrap_fixed(space.cell_grid, p, space.images[index], fixed);
+    atom_force.external_energy = add_wall_forces(field, md.walls + 6 * species_of(p), fixed, atom_force.force);
+    if (falls) atom_force.external_energy += mass * gravity_potential(space.cell_grid, field, fixed);
+}
+
+// Computes each atom's pair and external force, and calls `finish(index, position, velocity, mass,
+// atom_force, values)`. If `summed`, the `values` that it sets are added to `MdControl::sums`.
+template <class PairStyle, bool Measured, class Real, u32 Count, class Finish>
+DEVICE void for_each_atom_force(const Space& space, const MdArgs& md, bool summed, Finish finish) {
+    __shared__ Sums<Count> sums;
+    MdControl& control = control_of(space);
+    const uint4* positions = space.positions[control.status.parity];
+    float inverse_cutoff = 1 / md.field.cutoff;
+    if (summed) sums.clear();
+    for_each_tile(control.status, control.status.tiles, [&](u32 index) {
+        const Tile& tile = space.tiles[index];
+        bool fits = tile.slots <= space.shared_slots;
+        float4* spilled = reinterpret_cast<float4*>(space.spill) + u64(blockIdx.x) * space.spill_slots;
+        uint2 first = threadIdx.x < tile.owned ? space.warp_lists[tile.first_warp_list + warp()] : uint2{};
+        prefetch_lines(space, first);
+        if (fits) stage_halo<Measured, PairStyle::CHARGED>(space, tile, positions, shared_halo);
+        else stage_halo<Measured, PairStyle::CHARGED>(space, tile, positions, spilled);
+
+        for (u32 rank = threadIdx.x; rank - lane() < tile.owned; rank += blockDim.x) {
+            Real values[Count] = {};
+            if (rank < tile.owned) {
+                uint2 warp_list = space.warp_lists[tile.first_warp_list + rank / 32];
+                const uint4* list = list_of(space, warp_list);
+                OwnedParticle me = owned_particle(tile, rank);
+                prefetch(space.velocities + me.index), prefetch(space.reference_positions + me.index);
+                AtomForce atom_force = fits ? pair_force<PairStyle, Measured>(md.pair_style, SharedColumn(shared_halo), me.slot, list, warp_list.y)
+                                 : pair_force<PairStyle, Measured>(md.pair_style, SpilledColumn{spilled}, me.slot, list, warp_list.y);
+                atom_force.force = scaled(atom_force.force, inverse_cutoff);
+                uint4 p = __ldg(positions + me.index);
+                float4 velocity = space.velocities[me.index];
+                float2 mass = __ldg(md.masses + species_of(p));
+                if (!is_frozen(p)) add_external_forces<Measured>(space, md, me.index, p, mass.x, atom_force);
+                finish(me.index, p, velocity, mass, atom_force, values);
+            }
+            if (summed) sums.add(values);
+        }
+    });
+    if (summed) sums.flush(control.sums);
+}
+
+// Stores an atom's share of the energies and the virial, in the order of the first fields of
+// `layout::Totals`.
+template <u32 Count>
+DEVICE void store_energy_and_virial(const AtomForce& atom_force, double (&values)[Count]) {
+    values[0] = atom_force.energy / 2;
+    values[1] = atom_force.external_energy;
+#pragma unroll
+    for (int k = 0; k < 6; k++) values[2 + k] = atom_force.virial[k] / 2;
+}
+
+// Declares a kernel whose register use lets `blocks` blocks share a multiprocessor.
+#define MD_KERNEL(name, blocks, ...)                            \
+    extern "C" __global__ void __launch_bounds__(MD_THREADS, blocks)  \
+    name(const __grid_constant__ Space space, const __grid_constant__ MdArgs md, ##__VA_ARGS__)

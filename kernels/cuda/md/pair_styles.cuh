@@ -1,0 +1,169 @@
+// The pair styles. Lengths are in units of the longest cutoff. CPU twins:
+// `engine/src/md/forces/pair/simd.rs`.
+//
+// A thread constructs a style for its own atom and calls `term` for each neighbor. With `Measured`, the
+// energy is valid too, and the force stays finite however deep the overlap.
+#pragma once
+#include "md/bonded_tables.cuh"
+
+struct LennardJones {
+    float repulsion, attraction, cutoff2, force_shift;
+    float energy_shift, min_r2, unused[2];
+};
+
+struct alignas(8) PairTableRef {
+    float inverse_cutoff2;
+    u32 first;
+};
+
+constexpr u32 TABLE_OCTAVES = 16, TABLE_BITS = 7;
+
+struct PairParams {
+    LennardJones uniform;
+    const LennardJones* coefficients;
+    const PairTableRef* table_refs;
+    const float4* intervals;
+    u64 species;
+    CoulombParams coulomb;
+};
+
+// The energy of a pair, and its force divided by the distance. Both are meaningless unless `within` is set.
+struct PairTerm {
+    bool within;
+    float energy, force_over_r;
+};
+
+template <bool Measured, bool ForceShifted>
+DEVICE PairTerm lennard_jones(float r2, const LennardJones& c) {
+    bool within = r2 < c.cutoff2;
+    if (Measured) r2 = fmaxf(r2, c.min_r2);
+    float inv_r2 = reciprocal(r2), inv_r6 = inv_r2 * inv_r2 * inv_r2;
+    float force_over_r = fmaf(c.repulsion, inv_r6, -c.attraction) * inv_r6 * inv_r2;
+    float energy = fmaf(fmaf(0.5f * c.repulsion, inv_r6, -c.attraction) * inv_r6, 1.0f / 6, -c.energy_shift);
+    if (ForceShifted) {
+        float inv_r = reciprocal_root(r2);
+        force_over_r = fmaf(-c.force_shift, inv_r, force_over_r);
+        energy = fmaf(c.force_shift, r2 * inv_r, energy);
+    }
+    return {within, energy, force_over_r};
+}
+
+// Lennard-Jones with the same coefficients for every pair, which are read from constant memory.
+template <bool ForceShifted>
+struct UniformLj {
+    static constexpr bool CHARGED = false;
+    const LennardJones& c;
+    DEVICE UniformLj(const PairParams& pair_style, u32) : c(pair_style.uniform) {}
+    template <bool Measured>
+    DEVICE PairTerm term(float r2, u32) const { return lennard_jones<Measured, ForceShifted>(r2, c); }
+};
+
+// Lennard-Jones with coefficients for each pair of species.
+template <bool ForceShifted>
+struct MixedLj {
+    static constexpr bool CHARGED = false;
+    const LennardJones* row;
+    DEVICE MixedLj(const PairParams& pair_style, u32 species) : row(pair_style.coefficients + species * pair_style.species) {}
+    template <bool Measured>
+    DEVICE PairTerm term(float r2, u32 other) const {
+        const float4* parts = reinterpret_cast<const float4*>(row + other);
+        float4 a = __ldg(parts), b = Measured ? __ldg(parts + 1) : float4{};
+        return lennard_jones<Measured, ForceShifted>(r2, {a.x, a.y, a.z, a.w, b.x, b.y});
+    }
+};
+
+// Any potential, from a spline table indexed by the bits of s = (r / cutoff)². An interval holds a parabola
+// for F/r and the energy at its start. `engine/src/md/forces/pair/table.rs` has the layout.
+struct TabulatedPair {
+    static constexpr bool CHARGED = false;
+    const PairTableRef* row;
+    const float4* intervals;
+    DEVICE TabulatedPair(const PairParams& pair_style, u32 species) : row(pair_style.table_refs + species * pair_style.species), intervals(pair_style.intervals) {}
+    template <bool Measured>
+    DEVICE PairTerm term(float r2, u32 other) const {
+        constexpr u32 FRACTION = 23 - TABLE_BITS, LOWEST = (127 - TABLE_OCTAVES) << 23;
+        uint2 table_ref = __ldg(reinterpret_cast<const uint2*>(row + other));
+        float inverse_cutoff2 = __uint_as_float(table_ref.x), s = r2 * inverse_cutoff2;
+        bool within = s < 1;
+        u32 bits = max(__float_as_uint(s), LOWEST);
+        float4 c = {};
+        if (within) c = __ldg(intervals + (table_ref.y + ((bits - LOWEST) >> FRACTION)));
+        float t = __uint_as_float(0x3f800000 | ((bits << TABLE_BITS) & 0x007fffff)) - 1;
+        float half_width = __fdividef(__uint_as_float(bits & 0x7f800000), inverse_cutoff2) / (2 << TABLE_BITS);
+        float mean = fmaf(t, fmaf(t, c.z * (1.0f / 3), c.y * 0.5f), c.x);
+        return {within, fmaf(-half_width * t, mean, c.w), fmaf(t, fmaf(t, c.z, c.y), c.x)};
+    }
+};
+
+template <u32 Coeffs>
+DEVICE float polynomial(const float (&coefficients)[COULOMB_COEFFS], float u) {
+    float sum = coefficients[Coeffs - 1];
+#pragma unroll
+    for (int k = Coeffs - 2; k >= 0; k--) sum = fmaf(sum, u, coefficients[k]);
+    return sum;
+}
+
+// The real-space Coulomb term for unit charges. `coulomb_scale` multiplies only 1/r: it is 1 for an ordinary
+// pair, 0 for an exclusion, or the 1-4 scaling.
+template <bool Measured, u32 Coeffs>
+DEVICE PairTerm coulomb(float r2, const CoulombParams& c, float coulomb_scale) {
+    bool within = r2 < c.cutoff2;
+    if (Measured) r2 = fmaxf(r2, 1e-10f);
+    float inv_r = reciprocal_root(r2), u = fmaf(r2, c.scale, -1);
+    // The fast reciprocal square root is biased, which would show in a sum of many energies.
+    if (Measured) inv_r = 1 / sqrtf(r2);
+    float energy = fmaf(fmaf(c.shift, r2, coulomb_scale), inv_r, -polynomial<COULOMB_COEFFS>(c.energy, u));
+    return {within, energy, fmaf(fmaf(coulomb_scale * inv_r, inv_r, -c.shift), inv_r, -polynomial<Coeffs>(c.force, u))};
+}
+
+// Adds real-space Coulomb to the style `Base`. In place of a species it takes a packed word, which holds the
+// charge too (see `SPECIES_MASK`).
+template <class Base, u32 Coeffs>
+struct WithCoulomb {
+    static constexpr bool CHARGED = true;
+    Base base;
+    const CoulombParams& c;
+    float charge;
+    DEVICE WithCoulomb(const PairParams& pair_style, u32 word) : base(pair_style, word & SPECIES_MASK), c(pair_style.coulomb), charge(charge_in(word)) {}
+    template <bool Measured>
+    DEVICE PairTerm term(float r2, u32 word) const {
+        PairTerm short_range = base.template term<Measured>(r2, word & SPECIES_MASK), electrostatic = coulomb<Measured, Coeffs>(r2, c, 1);
+        if (!short_range.within) short_range.energy = short_range.force_over_r = 0;
+        float product = charge * charge_in(word);
+        if (electrostatic.within) short_range = {true, fmaf(product, electrostatic.energy, short_range.energy), fmaf(product, electrostatic.force_over_r, short_range.force_over_r)};
+        return {true, short_range.energy, short_range.force_over_r};
+    }
+};
+
+// Lennard-Jones plus Coulomb, forces only, with a quarter fewer instructions per pair than `WithCoulomb`. It
+// needs at most `MAX_FAST_SPECIES` species and a single cutoff. It uses a packed word as the charge without
+// masking out the species, which changes the charge by under two parts in a million, and in the same way for
+// both atoms of a pair.
+struct FastLjCoulomb {
+    static constexpr bool CHARGED = true;
+    const CoulombParams& c;
+    const float2* row;
+    float charge;
+
+    DEVICE static float2* table() {
+        __shared__ float2 coefficients[MAX_FAST_SPECIES * (MAX_FAST_SPECIES + 1)];
+        return coefficients;
+    }
+
+    // Copies the coefficients to shared memory. The whole block must call it, and a barrier must follow.
+    DEVICE static void stage(const PairParams& pair_style) {
+        for (u32 k = threadIdx.x, species = pair_style.species; k < species * species; k += blockDim.x) {
+            table()[k / species * (MAX_FAST_SPECIES + 1) + k % species] = make_float2(pair_style.coefficients[k].repulsion, pair_style.coefficients[k].attraction);
+        }
+    }
+
+    DEVICE FastLjCoulomb(const PairParams& pair_style, u32 word) : c(pair_style.coulomb), row(table() + (word & SPECIES_MASK) * (MAX_FAST_SPECIES + 1)), charge(__uint_as_float(word)) {}
+    template <bool Measured>
+    DEVICE PairTerm term(float r2, u32 word) const {
+        static_assert(!Measured, "it has no energy");
+        float2 short_range = row[word & SPECIES_MASK];
+        float inv_r = reciprocal_root(r2), inv_r2 = inv_r * inv_r, inv_r4 = inv_r2 * inv_r2;
+        float electrostatic = fmaf(inv_r2 - c.shift, inv_r, -polynomial<FEW_COULOMB_COEFFS>(c.force, fmaf(r2, 2, -1)));
+        return {r2 < 1, 0, fmaf(fmaf(short_range.x, inv_r4 * inv_r2, -short_range.y), inv_r4 * inv_r4, charge * __uint_as_float(word) * electrostatic)};
+    }
+};

@@ -1,0 +1,129 @@
+// The per-atom parts of velocity Verlet, of measuring and of minimizing, used both with and without
+// constraints. CPU twin: `engine/src/md/integrate/verlet.rs`.
+//
+// A step writes new positions to the spare position column, because other blocks still read the old ones.
+#pragma once
+#include "md/pair_forces.cuh"
+#include "common/random.cuh"
+
+struct MinimizerStep {
+    float velocity_factor, force_factor, dt, max_speed;
+};
+
+// The velocity at the same time as the positions: `v` with the last step's thermostat and closing kick
+// applied.
+DEVICE float3 on_step_velocity(float3 v, float3 acceleration, const ThermostatParams& thermostat, const PendingUpdate& pending) {
+    float3 offset = make_float3(pending.offset[0], pending.offset[1], pending.offset[2]);
+    return add_scaled(add_scaled(v, add_scaled(offset, across_flow(thermostat, v), pending.gain), 1), acceleration, pending.kick);
+}
+
+// The velocity in the middle of the coming step: the on-step velocity, then the Langevin thermostat's
+// friction and noise if it is in use, then the opening half kick.
+DEVICE float3 half_step_velocity(const Space& space, const MdArgs& md, float4 stored, float3 acceleration, float inverse_mass) {
+    const MdControl& control = control_of(space);
+    const IntegratorParams& integrator = md.integrator;
+    float3 v = on_step_velocity(xyz(stored), acceleration, integrator.thermostat, control.pending);
+    if (integrator.thermostat.kind == LANGEVIN) {
+        float3 noise = normals(philox(integrator.seed, control.first_step + control.done, id_of(stored), PURPOSE_LANGEVIN));
+        if (space.cell_grid.dimensions == 2) noise.z = 0;
+        float loss = 1 - integrator.thermostat.decay, temperature = md.thermostat_draws[control.done].temperature;
+        v = add_scaled(add_scaled(v, across_flow(integrator.thermostat, v), -loss), across_flow(integrator.thermostat, noise), sqrtf(loss * (2 - loss) * temperature * inverse_mass));
+    }
+    return add_scaled(v, acceleration, integrator.dt / 2);
+}
+
+// Returns position `p` after `move`, and flags a rebuild if it is then over half the skin from its reference.
+DEVICE uint4 displaced(const Space& space, const IntegratorParams& integrator, u32 index, uint4 p, float3 move) {
+    float3 q = transform(space.cell_grid.to_fixed, move.x, move.y, move.z);
+    p = make_uint4(p.x + __float2int_rn(q.x), p.y + __float2int_rn(q.y), p.z + __float2int_rn(q.z), p.w);
+    uint3 reference = space.reference_positions[index];
+    float3 from_reference = transform<float>(space.cell_grid.to_length, int(p.x - reference.x), int(p.y - reference.y), int(p.z - reference.z));
+    if (dot(from_reference, from_reference) > integrator.half_skin2) atomicOr(&space.status->past_half_skin, 1);
+    return p;
+}
+
+// Stores an atom's half-step velocity, writes its new position to `moved`, and sets `values` to its terms of
+// a global thermostat's sums. A move that is too long or not finite raises a fault instead.
+DEVICE void drift(const Space& space, const IntegratorParams& integrator, uint4* moved, u32 index, uint4 p, u32 id, float mass, float3 v, float3 a,
+                  float (&values)[STEP_SUMS]) {
+    space.velocities[index] = make_float4(v.x, v.y, v.z, __uint_as_float(id));
+    float3 move = scaled(v, integrator.dt);
+    if (!(dot(move, move) <= integrator.max_move2)) return raise_fault(*space.status, UNSTABLE, id);
+    moved[index] = displaced(space, integrator, index, p, move);
+    float half = integrator.dt / 2;
+    v = across_flow(integrator.thermostat, v), a = across_flow(integrator.thermostat, a);
+    values[0] = mass * v.x;
+    values[1] = mass * v.y;
+    values[2] = mass * v.z;
+    values[3] = mass / 2 * dot(v, v);
+    values[4] = mass / 2 * dot(a, a) * half * half;
+}
+
+// Publishes the launch's faults and its request for a rebuild. Only one thread of the last block may call it.
+// Returns whether there was no fault.
+DEVICE bool finish_launch(KernelStatus& status) {
+    status.next_tile = 0;
+    status.fault = load_volatile(status.pending_faults);
+    if (!status.fault) status.stale = load_volatile(status.past_half_skin);
+    status.past_half_skin = 0;
+    return !status.fault;
+}
+
+// Completes a step: the last block runs the global thermostat and swaps the position columns. Every thread of
+// the launch must call it.
+DEVICE void end_step(MdControl& control, const MdArgs& md) {
+    KernelStatus& status = control.status;
+    const IntegratorParams& integrator = md.integrator;
+    if (!is_last_block(status) || threadIdx.x) return;
+    if (!finish_launch(status)) {
+        // The old positions are kept. A pending half kick backward recovers the velocities that go with them.
+        control.pending = {0, {}, -integrator.dt / 2};
+        return;
+    }
+    PendingUpdate pending = {0, {}, integrator.dt / 2};
+    if (integrator.thermostat.kind >= BUSSI) {
+        double totals[STEP_SUMS];
+#pragma unroll
+        for (u32 k = 0; k < STEP_SUMS; k++) totals[k] = join_limbs(control.sums[k]);
+#pragma unroll
+        for (u32 k = 0; k < STEP_SUMS * LIMBS; k++) control.sums[k / LIMBS][k % LIMBS] = 0;
+        double chain[NOSE_HOOVER_CHAIN] = {control.chain[0], control.chain[1], control.chain[2]};
+        apply_thermostat(integrator.thermostat, md.thermostat_draws[control.done], totals, integrator.dt, chain, pending);
+#pragma unroll
+        for (int link = 0; link < NOSE_HOOVER_CHAIN; link++) control.chain[link] = chain[link];
+    }
+    control.pending = pending;
+    control.done++;
+    status.parity ^= 1;
+}
+
+// Returns the force shortened to at most `cap`, and sets `length` to its original magnitude.
+DEVICE float3 capped(float3 force, float cap, float& length) {
+    length = norm3df(force.x, force.y, force.z);
+    return length > cap ? scaled(force, cap / length) : force;
+}
+
+// Adds a mobile atom's kinetic tensor, momentum and minimizer sums, in the order of `layout::Totals`.
+DEVICE void add_kinetic_terms(double (&values)[MEASURED_SUMS], float mass, float3 v, float3 capped_force) {
+    double px = double(mass) * v.x, py = double(mass) * v.y, pz = double(mass) * v.z;
+    double parts[] = {px * v.x, py * v.y, pz * v.z, px * v.y, px * v.z, py * v.z, px, py, pz, dot(capped_force, v), dot(capped_force, capped_force), dot(v, v)};
+#pragma unroll
+    for (int k = 0; k < 12; k++) values[8 + k] += parts[k];
+}
+
+// Completes a measurement. Every thread of the launch must call it, with the largest force that it saw.
+DEVICE void end_measuring(MdControl& control, float largest) {
+    for (u32 distance = 16; distance; distance /= 2) largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
+    if (lane() == 0 && __float_as_uint(largest) > load_volatile(control.largest_force)) {
+        atomicMax(&control.largest_force, __float_as_uint(largest));
+    }
+    if (is_last_block(control.status) && threadIdx.x == 0) finish_launch(control.status);
+}
+
+// Scales each component of every velocity, for a barostat. One thread per atom.
+extern "C" __global__ void scale_velocities(const __grid_constant__ Space space, float3 factors) {
+    FOR_EACH(i, space.count) {
+        float4 v = space.velocities[i];
+        space.velocities[i] = make_float4(v.x * factors.x, v.y * factors.y, v.z * factors.z, v.w);
+    }
+}

@@ -1,2 +1,0 @@
-#include "md.cuh"
-DEFINE_KERNELS(UniformLaw<true>)

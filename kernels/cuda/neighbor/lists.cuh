@@ -1,0 +1,375 @@
+// Builds the full neighbor lists. A block takes a tile, a warp 32 of its particles, and a thread one.
+//
+// Layout. The lists of a warp's 32 particles are interleaved in lines of 512 bytes: 16 bytes for each lane,
+// which are eight 16-bit halo slots. All 32 have the same number of lines, and are padded with dummy slots.
+//
+// Order. The hardware serves a 16-byte shared-memory load eight lanes at a time, without bank conflicts if
+// their slots differ modulo 8. So entry e of lane l holds, wherever possible, a slot congruent to e + l.
+// To get that order, each lane first collects its neighbors in a scratch list of eight columns, one for each
+// residue of the slot.
+//
+// Overflow. A halo or a scratch list that does not fit in shared memory spills to global memory. If a global
+// buffer is full, the kernel sets BUFFER_FULL and the host grows it and repeats the rebuild.
+#pragma once
+#include <cuda_fp16.h>
+
+#include "neighbor/halo.cuh"
+#include "neighbor/lanes.cuh"
+#include "neighbor/tile.cuh"
+#include "md/bonded_tables.cuh"
+
+constexpr u32 LIST_THREADS = 512, LINE_BYTES = 512;
+
+// The halo's positions in half precision, for the search only. They are in shared memory if they fit.
+struct Candidates {
+    __half *x, *y, *z;
+    __half* active_x; // what passive particles search in place of `x`: there, the passive ones are far away
+    bool* other_copy; // whether a slot is in another grid copy than the tile's middle particle
+    u64* grid_copies; // always in global memory, and read only if both of a pair are in other copies
+
+    DEVICE Candidates(char* memory, u32 capacity, bool has_passive, u64* grid_copies) : grid_copies(grid_copies) {
+        x = reinterpret_cast<__half*>(memory);
+        y = x + capacity;
+        z = y + capacity;
+        other_copy = reinterpret_cast<bool*>(z + (has_passive ? 2 : 1) * capacity);
+        active_x = z + capacity;
+    }
+};
+
+// The grid copy that a particle is in, seen from a tile `wrap` periods away, packed as 21 bits an axis.
+// Particles that are close on the grid are close in space only if their copies are the same.
+DEVICE u64 grid_copy_of(const CellGrid& cell_grid, int3 image, int wrap_x, int wrap_y, int wrap_z) {
+    int grid_copies[3] = {image.x - wrap_x, image.y - wrap_y, image.z - wrap_z};
+    u64 packed = 0;
+#pragma unroll
+    for (int axis = 0; axis < 3; axis++) {
+        int copies = cell_grid.copies[axis], grid_copy = grid_copies[axis];
+        if (copies) grid_copy = copies == 1 ? 0 : (grid_copy % copies + copies) % copies;
+        packed = packed << 21 | (grid_copy & (2 * MAX_IMAGE - 1));
+    }
+    return packed;
+}
+
+// The squared list radius, widened by the largest error that half precision can cause in this tile.
+DEVICE __half2 search_radius2(const CellGrid& cell_grid, const Tile& tile) {
+    float cells[3] = {float(tile.end_bin - tile.first_bin) / BINS_PER_CELL, float(tile.rows_y), float(tile.rows_z)};
+    float error2 = 0;
+#pragma unroll
+    for (int c = 0; c < 3; c++) {
+        float extent = 0;
+#pragma unroll
+        for (int axis = 0; axis < 3; axis++) {
+            extent += fabsf(cell_grid.to_length[axis][c]) * (cells[axis] / 2 + 1.001f) * float(1u << cell_grid.bits[axis]);
+        }
+        float spacing = __uint_as_float(__float_as_uint(extent) & 0x7f800000) / 1024;
+        error2 += spacing * spacing;
+    }
+    float radius = (cell_grid.list_radius + sqrtf(error2)) * 1.0015f;
+    return __half2half2(__float2half_ru(radius * radius));
+}
+
+// Stages the halo for the search, and returns whether it holds more than one grid copy. Ends with a barrier.
+DEVICE bool stage_candidates(const Space& space, const Tile& tile, const Candidates& candidates) {
+    const CellGrid& cell_grid = space.cell_grid;
+    u64 own_copy = cell_grid.folded ? grid_copy_of(cell_grid, space.images[owned_particle(tile, tile.owned / 2).index], 0, 0, 0) : 0;
+    bool has_aliases = false;
+    for_each_in_halo(cell_grid, tile, space.positions[space.status->parity],
+                     [&](u32 index) { return cell_grid.folded ? space.images[index] : int3{}; },
+                     [&](const HaloRun& run, u32 slot, int3 fixed, uint4 position, int3 image) {
+        float3 p = transform<float>(cell_grid.to_length, fixed.x, fixed.y, fixed.z);
+        candidates.x[slot] = __float2half_rn(p.x);
+        candidates.y[slot] = __float2half_rn(p.y);
+        candidates.z[slot] = __float2half_rn(p.z);
+        if (space.has_passive) candidates.active_x[slot] = __float2half_rn(position.w & PASSIVE ? FAR_AWAY : p.x);
+        if (!cell_grid.folded) return;
+        u64 grid_copy = grid_copy_of(cell_grid, image, run.wrap[0], run.wrap[1], run.wrap[2]);
+        candidates.other_copy[slot] = grid_copy != own_copy;
+        if (grid_copy != own_copy) {
+            candidates.grid_copies[slot] = grid_copy;
+            has_aliases = true;
+        }
+    });
+    for (u32 r = threadIdx.x; r < tile.run_count; r += blockDim.x) {
+        u32 next = r + 1 < tile.run_count ? tile.runs[r + 1].slot : tile.slots;
+        for (u32 slot = tile.runs[r].slot + tile.runs[r].count; slot < next; slot++) {
+            candidates.x[slot] = candidates.y[slot] = candidates.z[slot] = __float2half_rn(FAR_AWAY);
+            if (space.has_passive) candidates.active_x[slot] = __float2half_rn(FAR_AWAY);
+        }
+    }
+    return __syncthreads_or(has_aliases);
+}
+
+// One lane's scratch list: eight columns of `depth` entries, all in the lane's own shared-memory bank.
+// An extra line absorbs overflow during the search, and afterwards holds the columns' lengths.
+template <bool Shared>
+struct ListScratch {
+    char* memory;
+    u32 first, depth; // in shared memory `first` is a whole address, which saves an addition for each hit
+
+    DEVICE ListScratch(char* memory, u32 depth)
+        : memory(memory), first((Shared ? __cvta_generic_to_shared(memory) : 0) + warp() * (depth + 1) * LINE_BYTES + lane() * 4), depth(depth) {}
+    DEVICE u32 offset(u32 line) const { return first + line * LINE_BYTES; }
+    DEVICE u16& at(u32 offset, u32 column) const {
+        offset += (column >> 1) * 128 + (column & 1) * 2;
+        return *static_cast<u16*>(Shared ? __cvta_shared_to_generic(offset) : memory + offset);
+    }
+    DEVICE u16& entry(u32 line, u32 column) const { return at(offset(line), column); }
+    DEVICE u16& count(u32 column) const { return entry(depth, column); }
+};
+
+// What a lane needs to search for its particle: the first of the halo rows around it, their number, and its
+// bin within the tile. A lane without a particle has no rows.
+struct SearchLane {
+    u32 slot, first_row, rows, edge;
+    bool passive;
+    u32 index;
+};
+
+// Adds every candidate within the list radius to the scratch list. Returns false, in all lanes, if a column
+// of any lane overflowed.
+template <class ListScratch>
+DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLane searcher, __half2 radius2, ListScratch scratch) {
+    for (u32 line = 0; line < scratch.depth; line++) {
+#pragma unroll
+        for (u32 column = 0; column < 8; column += 2) {
+            reinterpret_cast<u32&>(scratch.entry(line, column)) = column | (column + 1) << 16;
+        }
+    }
+    __half2 x = __half2half2(candidates.x[searcher.slot]);
+    __half2 y = __half2half2(candidates.y[searcher.slot]);
+    __half2 z = __half2half2(candidates.z[searcher.slot]);
+    const __half* others_x = searcher.passive ? candidates.active_x : candidates.x;
+    u32 next[8], full = scratch.offset(scratch.depth);
+#pragma unroll
+    for (u32 column = 0; column < 8; column++) next[column] = scratch.first;
+#pragma unroll 1
+    for (u32 k = 0; k < searcher.rows; k++) {
+        const u16* edges = rows.edge_slot[searcher.first_row + k / 3 * rows.across_y + k % 3] + searcher.edge;
+        u32 end = edges[2 * BINS_PER_CELL + 1];
+        u32 slot = edges[0] & ~7u;
+        auto load = [&](const __half* column, u32 slot) { return *reinterpret_cast<const uint4*>(column + slot); };
+        // Loads run eight slots ahead. At the end of the halo they read into the next array, and are not used.
+        uint4 ahead[3] = {load(others_x, slot), load(candidates.y, slot), load(candidates.z, slot)};
+#pragma unroll 2
+        for (; slot < end; slot += 8) {
+            uint4 xs = ahead[0], ys = ahead[1], zs = ahead[2];
+            ahead[0] = load(others_x, slot + 8), ahead[1] = load(candidates.y, slot + 8), ahead[2] = load(candidates.z, slot + 8);
+#pragma unroll
+            for (u32 pair = 0; pair < 4; pair++) {
+                __half2 dx = __hsub2(x, reinterpret_cast<__half2*>(&xs)[pair]);
+                __half2 dy = __hsub2(y, reinterpret_cast<__half2*>(&ys)[pair]);
+                __half2 dz = __hsub2(z, reinterpret_cast<__half2*>(&zs)[pair]);
+                __half2 r2 = __hfma2(dz, dz, __hfma2(dy, dy, __hmul2(dx, dx)));
+                u32 hit[2];
+                asm("{.reg .pred p, q; setp.lt.f16x2 p|q, %2, %3; selp.u32 %0, 1, 0, p; selp.u32 %1, 1, 0, q;}"
+                    : "=r"(hit[0]), "=r"(hit[1])
+                    : "r"(reinterpret_cast<u32&>(r2)), "r"(reinterpret_cast<u32&>(radius2)));
+#pragma unroll
+                for (u32 column = 2 * pair; column < 2 * pair + 2; column++) {
+                    if (hit[column & 1]) {
+                        scratch.at(next[column], column) = slot + column;
+                        next[column] = min(next[column] + LINE_BYTES, full);
+                    }
+                }
+            }
+        }
+    }
+    bool fits = true;
+#pragma unroll
+    for (u32 column = 0; column < 8; column++) {
+        scratch.count(column) = (next[column] - scratch.first) / LINE_BYTES;
+        fits &= next[column] < full;
+    }
+    return __all_sync(ALL_LANES, fits);
+}
+
+// Removes the particle from its own list, by a binary search: a column is still in ascending order.
+template <class ListScratch>
+DEVICE void drop_self(u32 self, ListScratch scratch) {
+    u32 column = self & 7, last = --scratch.count(column), line = 0;
+    for (u32 step = 1u << (31 - __clz(scratch.depth)); step; step /= 2) {
+        if (line + step <= last && scratch.entry(line + step, column) <= self) line += step;
+    }
+    scratch.entry(line, column) = scratch.entry(last, column);
+    scratch.entry(last, column) = column;
+}
+
+// Removes the particles of other grid copies, which are close only on the folded grid.
+template <class ListScratch>
+DEVICE void drop_aliases(const Candidates& candidates, u32 self, ListScratch scratch) {
+    bool other_copy = candidates.other_copy[self];
+    for (u32 column = 0; column < 8; column++) {
+        u32 count = scratch.count(column);
+        for (u32 line = count; line--;) {
+            u32 slot = scratch.entry(line, column);
+            if (candidates.other_copy[slot] != other_copy || (other_copy && candidates.grid_copies[slot] != candidates.grid_copies[self])) {
+                scratch.entry(line, column) = scratch.entry(--count, column);
+                scratch.entry(count, column) = column;
+            }
+        }
+        scratch.count(column) = count;
+    }
+}
+
+// Removes the atom's excluded partners. That includes scaled 1-4 pairs, which the bonded terms compute.
+template <class ListScratch>
+DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, ListScratch scratch) {
+    u32 id = id_of(space.velocities[self]);
+    const TemplateAtom& template_atom = template_atom_of(space, id);
+    for (u32 term_ref = template_atom.first; term_ref < template_atom.first_bonded; term_ref++) {
+        u32 other = space.topology.index_of[id + space.topology.term_refs[term_ref].offsets[1]];
+        // Each lane first skips to a run that holds its partner, so that all search their columns together.
+        for (u32 r = 0;; r++) {
+            while (r < tile.run_count && other - tile.runs[r].source >= tile.runs[r].count) r++;
+            if (r == tile.run_count) break;
+            u32 slot = tile.runs[r].slot + other - tile.runs[r].source, column = slot & 7, count = scratch.count(column), found = count;
+#pragma unroll 8
+            for (u32 line = 0; line < count; line++) found = scratch.entry(line, column) == slot ? line : found;
+            if (found == count) continue;
+            scratch.count(column) = --count;
+            scratch.entry(found, column) = scratch.entry(count, column);
+            scratch.entry(count, column) = column;
+        }
+    }
+}
+
+// Moves the tails of long columns into the gaps of short ones, and returns the lines that the warp needs.
+// Gaps are filled from the last line up, so that the moved entries cause bank conflicts in the fewest lines.
+template <class ListScratch>
+DEVICE u32 level_columns(ListScratch scratch) {
+    u32 counts[8], total = 0;
+#pragma unroll
+    for (u32 column = 0; column < 8; column++) total += counts[column] = scratch.count(column);
+    u32 lines = (total + 7) / 8;
+    for (u32 distance = 16; distance; distance /= 2) lines = max(lines, __shfl_xor_sync(ALL_LANES, lines, distance));
+
+    auto longer_than = [&](u32 length) {
+        u32 columns = 0;
+#pragma unroll
+        for (u32 column = 0; column < 8; column++) columns |= (counts[column] > length) << column;
+        return columns;
+    };
+    u32 long_columns = longer_than(lines), gaps = 0, gap_line = lines;
+    while (long_columns) {
+        u32 long_column = __ffs(long_columns) - 1, line = --scratch.count(long_column);
+        if (line == lines) long_columns &= long_columns - 1;
+        if (!gaps) gaps = longer_than(--gap_line) ^ 0xff;
+        scratch.entry(gap_line, __ffs(gaps) - 1) = scratch.entry(line, long_column);
+        gaps &= gaps - 1;
+    }
+    __syncwarp();
+    return lines;
+}
+
+// Builds and stores the lists of one warp. Returns false, with nothing stored, if a scratch list overflowed.
+template <class ListScratch>
+DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidates& candidates, const HaloRows& rows, SearchLane searcher,
+                       __half2 radius2, bool has_aliases, ListScratch scratch, u32 warp_list) {
+    if (!search(candidates, rows, searcher, radius2, scratch)) return false;
+    if (searcher.rows && !searcher.passive) drop_self(searcher.slot, scratch);
+    if (searcher.rows && has_aliases) drop_aliases(candidates, searcher.slot, scratch);
+    if (searcher.rows && space.topology.template_atoms) apply_exclusions(space, tile, searcher.index, scratch);
+    u32 lines = level_columns(scratch), first = 0;
+    if (lane() == 0) {
+        first = atomicAdd(&space.status->lines, lines);
+        space.warp_lists[warp_list] = make_uint2(first, lines);
+    }
+    first = __shfl_sync(ALL_LANES, first, 0);
+    // Lines are still counted when the buffer is full, so that the host learns the size that it needs.
+    if (u64(first) + lines > space.line_capacity) return true;
+    for (u32 line = 0; line < lines; line++) {
+        u32 words[4];
+#pragma unroll
+        for (u32 k = 0; k < 4; k++) {
+            words[k] = scratch.entry(line, (2 * k + lane()) & 7) | u32(scratch.entry(line, (2 * k + 1 + lane()) & 7)) << 16;
+        }
+        space.lists[(u64(first) + line) * 32 + lane()] = make_uint4(words[0], words[1], words[2], words[3]);
+    }
+    return true;
+}
+
+// The path for halos or scratch lists that do not fit in shared memory. It is rare, so it is not inlined.
+__device__ __noinline__ void build_warp_list_spilled(const Space& space, const Tile& tile, Candidates candidates, const HaloRows& rows,
+                                                SearchLane searcher, __half2 radius2, bool has_aliases, ListScratch<false> scratch, u32 warp_list) {
+    if (!build_warp_list(space, tile, candidates, rows, searcher, radius2, has_aliases, scratch, warp_list) && lane() == 0) {
+        atomicOr(&space.status->scratch_overflow, 1);
+    }
+}
+
+DEVICE SearchLane search_lane_for(const Space& space, const Tile& tile, const HaloRows& rows, u32 rank) {
+    bool passive = space.lane_particles && rank >= first_passive_lane(tile);
+    if (rank >= (!space.lane_particles ? tile.owned : passive ? lanes_used(tile) : tile.active)) return {tile.runs[0].slot, 0, 0, 0};
+    LaneParticle lane_particle;
+    if (space.lane_particles) {
+        lane_particle = lane_particle_at(space, tile, rank);
+    } else {
+        OwnedParticle me = owned_particle(tile, rank);
+        lane_particle = {me.index, me.slot, me.row, (space.reference_positions[me.index].x >> (space.cell_grid.bits[0] - BIN_BITS)) - tile.first_bin};
+        passive = space.has_passive && is_frozen(space.positions[space.status->parity][me.index]);
+    }
+    u32 first_row = lane_particle.row / tile.rows_y * rows.across_y + lane_particle.row % tile.rows_y;
+    return {lane_particle.slot, first_row, space.cell_grid.dimensions == 3 ? 9u : 3u, lane_particle.edge, passive, lane_particle.index};
+}
+
+// The last kernel of a rebuild. All warps of a block stage the halo, but only the first `space.search_warps`
+// have room for a scratch list and search it. The last block marks the lists as current, or sets a fault.
+extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __grid_constant__ Space space) {
+    extern __shared__ uint4 list_memory[];
+    __shared__ HaloRows rows;
+    __shared__ Tile tile;
+    __shared__ u32 next_warp_list;
+    KernelStatus& status = *space.status;
+    if (!rebuild_wanted(status)) return;
+
+    u32 spilled_scratch_bytes = space.search_warps * (space.spill_depth + 1) * LINE_BYTES;
+    char* spill = space.spill + u64(blockIdx.x) * (spilled_scratch_bytes + 24 * space.spill_slots);
+    u64* grid_copies = reinterpret_cast<u64*>(spill + spilled_scratch_bytes);
+    char* shared = reinterpret_cast<char*>(list_memory);
+    ListScratch<true> shared_scratch(shared, space.shared_depth);
+    ListScratch<false> spilled_scratch(spill, space.spill_depth);
+    u32 shared_scratch_bytes = space.shared_depth ? space.search_warps * (space.shared_depth + 1) * LINE_BYTES : 0;
+    Candidates shared_candidates(shared + shared_scratch_bytes, space.shared_slots, space.has_passive, grid_copies);
+    Candidates spilled_candidates(reinterpret_cast<char*>(grid_copies + space.spill_slots), space.spill_slots, space.has_passive, grid_copies);
+
+    u32 tiles = status.tiles;
+    TileQueue wet(space, WET);
+    for_each_tile(status, tiles > space.tile_capacity ? 0 : space.tile_queues ? *wet.count : tiles, [&](u32 entry) {
+        Tile& begun = space.tiles[space.tile_queues ? wet.tiles[entry] : entry];
+        u32* stored = reinterpret_cast<u32*>(&begun);
+        if (warp() == 0) lay_out_rows(space, begun, tile, rows);
+        if (threadIdx.x == 0) next_warp_list = space.search_warps;
+        __syncthreads();
+        if (threadIdx.x == 0) atomicMax(&status.max_slots, tile.slots);
+        if (tile.slots > space.spill_slots) return;
+        for (u32 k = threadIdx.x; k < (offsetof(Tile, runs) + tile.run_count * sizeof(HaloRun)) / 4; k += blockDim.x) {
+            stored[k] = reinterpret_cast<u32*>(&tile)[k];
+        }
+        tabulate_edges(space, tile, rows);
+        bool fits = tile.slots <= space.shared_slots;
+        bool has_aliases = fits ? stage_candidates(space, tile, shared_candidates) : stage_candidates(space, tile, spilled_candidates);
+        if (warp() >= space.search_warps) return;
+        __half2 radius2 = search_radius2(space.cell_grid, tile);
+        for (u32 k = warp(); 32 * k < (space.lane_particles ? lanes_used(tile) : tile.owned);) {
+            SearchLane searcher = search_lane_for(space, tile, rows, 32 * k + lane());
+            u32 warp_list = tile.first_warp_list + k;
+            if (!(fits && space.shared_depth && build_warp_list(space, tile, shared_candidates, rows, searcher, radius2, has_aliases, shared_scratch, warp_list))) {
+                build_warp_list_spilled(space, tile, fits ? shared_candidates : spilled_candidates, rows, searcher, radius2, has_aliases, spilled_scratch, warp_list);
+            }
+            k = __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&next_warp_list, 1), 0);
+        }
+    });
+
+    if (!is_last_block(status) || threadIdx.x) return;
+    u32 max_slots = load_volatile(status.max_slots), fault = load_volatile(status.pending_faults);
+    if (max_slots > MAX_SLOTS) fault |= HALO_OVERFLOW;
+    if (tiles > space.tile_capacity || max_slots > space.spill_slots || load_volatile(status.scratch_overflow) ||
+        load_volatile(status.lines) > space.line_capacity) {
+        fault |= BUFFER_FULL;
+    }
+    status.next_tile = 0;
+    status.fault = fault;
+    if (!fault) {
+        status.stale = 0;
+        status.rebuilds++;
+    }
+}

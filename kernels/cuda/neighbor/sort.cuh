@@ -1,0 +1,260 @@
+// Sorts the particles by (bin, id), drops those marked as removed, and cuts the rows of bins into tiles.
+//
+// It is a counting sort. Atomics give out only provisional ranks; the final order does not depend on them.
+// Each kernel returns at once unless the lists are stale, so the host can queue a rebuild without knowing
+// whether one is due. CPU twin: `engine/src/neighbor/sort.rs`.
+#pragma once
+#include "neighbor/lanes.cuh"
+#include "md/bonded_tables.cuh"
+
+constexpr u32 SORT_THREADS = 256, BINS_PER_THREAD = 8, CHUNK = SORT_THREADS * BINS_PER_THREAD, NO_BIN = ~0u;
+
+// The sort's temporary arrays, 48 bytes a particle. They borrow the list buffer, whose contents are stale.
+struct SortScratch {
+    float4* velocities;
+    uint2* bin_ranks; // by old index: the bin, and the provisional rank within it
+    uint2* order; // by provisional index: the old index, and the id
+    int3* images;
+    float* pressures;
+
+    DEVICE explicit SortScratch(const Space& space) {
+        velocities = reinterpret_cast<float4*>(space.lists);
+        bin_ranks = reinterpret_cast<uint2*>(velocities + space.count);
+        order = bin_ranks + space.count;
+        images = reinterpret_cast<int3*>(order + space.count);
+        pressures = reinterpret_cast<float*>(images + space.count);
+    }
+};
+
+DEVICE u32 bin_of(const CellGrid& cell_grid, uint4 p) {
+    u32 row = (p.z >> cell_grid.bits[2]) * cell_grid.cells[1] + (p.y >> cell_grid.bits[1]);
+    return row * bins_per_row(cell_grid) + (p.x >> (cell_grid.bits[0] - BIN_BITS));
+}
+
+// Wraps a coordinate onto the grid and returns the change in its image.
+DEVICE int wrap(const CellGrid& cell_grid, int axis, u32& coordinate) {
+    u32 cell = coordinate >> cell_grid.bits[axis];
+    int wraps = cell < cell_grid.cells[axis] ? 0 : cell == cell_grid.cells[axis] ? 1 : -1;
+    coordinate -= wraps * period(cell_grid, axis);
+    return wraps;
+}
+
+// The sum of `value` over the threads before this one; `total` receives the sum over the block.
+DEVICE u32 block_exclusive_sum(u32 value, u32& total) {
+    __shared__ u32 warp_totals[SORT_THREADS / 32];
+    u32 inclusive = warp_inclusive_sum(value);
+    __syncthreads();
+    if (lane() == 31) warp_totals[warp()] = inclusive;
+    __syncthreads();
+    u32 before = inclusive - value;
+    total = 0;
+    for (u32 w = 0; w < SORT_THREADS / 32; w++) {
+        if (w < warp()) before += warp_totals[w];
+        total += warp_totals[w];
+    }
+    return before;
+}
+
+// One thread per particle: wraps it onto the grid and counts it into its bin.
+extern "C" __global__ void __launch_bounds__(SORT_THREADS) count_bins(const __grid_constant__ Space space) {
+    KernelStatus& status = *space.status;
+    if (!rebuild_wanted(status)) return;
+    if (blockIdx.x == 0 && threadIdx.x == 0) {
+        status.tiles = status.warp_lists = status.lines = status.max_slots = status.scratch_overflow = 0;
+        for (u32 kind = 0; space.tile_queues && kind < TILE_QUEUES; kind++) space.tile_queues[kind] = 0;
+    }
+    const CellGrid& cell_grid = space.cell_grid;
+    uint4* positions = space.positions[status.parity];
+    FOR_EACH(i, space.count) {
+        uint4 p = positions[i];
+        if (p.w == REMOVED) {
+            SortScratch(space).bin_ranks[i].x = NO_BIN;
+            continue;
+        }
+        int3 wraps = make_int3(wrap(cell_grid, 0, p.x), wrap(cell_grid, 1, p.y), wrap(cell_grid, 2, p.z));
+        if (wraps.x | wraps.y | wraps.z) {
+            int3 old = space.images[i];
+            int image[3] = {old.x + wraps.x, old.y + wraps.y, old.z + wraps.z};
+            space.images[i] = make_int3(image[0], image[1], image[2]);
+            positions[i] = p;
+#pragma unroll
+            for (int axis = 0; axis < 3; axis++) {
+                if (!cell_grid.copies[axis] && abs(image[axis]) >= MAX_IMAGE) {
+                    raise_fault(status, ESCAPED, id_of(space.velocities[i]));
+                }
+            }
+        }
+        u32 bin = bin_of(cell_grid, p);
+        SortScratch(space).bin_ranks[i] = make_uint2(bin, atomicAdd(space.bin_counts + bin, 1));
+    }
+}
+
+DEVICE u32 chunk_count(const Space& space) { return space.bins / CHUNK + 1; }
+
+// One block per chunk of bins: totals its counts. The last block turns the totals into a prefix sum.
+extern "C" __global__ void __launch_bounds__(SORT_THREADS) sum_chunks(const __grid_constant__ Space space) {
+    if (!rebuild_wanted(*space.status)) return;
+    u32 chunks = chunk_count(space), total;
+    for (u32 chunk = blockIdx.x; chunk < chunks; chunk += gridDim.x) {
+        const uint4* counts = reinterpret_cast<uint4*>(space.bin_counts + chunk * CHUNK) + 2 * threadIdx.x;
+        uint4 a = counts[0], b = counts[1];
+        block_exclusive_sum(a.x + a.y + a.z + a.w + b.x + b.y + b.z + b.w, total);
+        if (threadIdx.x == 0) space.chunk_starts[chunk] = total;
+    }
+    if (!is_last_block(*space.status)) return;
+    for (u32 first = 0, carried = 0; first < chunks; first += SORT_THREADS, carried += total) {
+        u32 chunk = first + threadIdx.x;
+        u32 before = block_exclusive_sum(chunk < chunks ? load_volatile(space.chunk_starts[chunk]) : 0, total);
+        if (chunk < chunks) space.chunk_starts[chunk] = carried + before;
+    }
+}
+
+// One block per chunk of bins: writes each bin's first index, and clears its count for the next rebuild.
+extern "C" __global__ void __launch_bounds__(SORT_THREADS) start_bins(const __grid_constant__ Space space) {
+    if (!rebuild_wanted(*space.status)) return;
+    for (u32 chunk = blockIdx.x; chunk < chunk_count(space); chunk += gridDim.x) {
+        uint4* counts = reinterpret_cast<uint4*>(space.bin_counts + chunk * CHUNK) + 2 * threadIdx.x;
+        uint4* starts = reinterpret_cast<uint4*>(space.bin_starts + chunk * CHUNK) + 2 * threadIdx.x;
+        uint4 a = counts[0], b = counts[1];
+        u32 total, first_four = a.x + a.y + a.z + a.w;
+        u32 at = space.chunk_starts[chunk] + block_exclusive_sum(first_four + b.x + b.y + b.z + b.w, total);
+        starts[0] = make_uint4(at, at + a.x, at + a.x + a.y, at + a.x + a.y + a.z);
+        at += first_four;
+        starts[1] = make_uint4(at, at + b.x, at + b.x + b.y, at + b.x + b.y + b.z);
+        counts[0] = counts[1] = make_uint4(0, 0, 0, 0);
+    }
+}
+
+// One thread per particle: enters it in its bin, at its provisional rank.
+extern "C" __global__ void __launch_bounds__(SORT_THREADS) scatter_to_bins(const __grid_constant__ Space space) {
+    if (!rebuild_wanted(*space.status)) return;
+    SortScratch scratch(space);
+    FOR_EACH(i, space.count) {
+        uint2 bin_rank = scratch.bin_ranks[i];
+        if (bin_rank.x == NO_BIN) continue;
+        scratch.order[space.bin_starts[bin_rank.x] + bin_rank.y] = make_uint2(i, id_of(space.velocities[i]));
+    }
+}
+
+// One thread per particle: ranks it by id within its bin and moves it there. Positions go to the spare
+// column; velocities, images and pressures stay in the scratch space until `cut_tiles` copies them back.
+extern "C" __global__ void __launch_bounds__(SORT_THREADS) reorder(const __grid_constant__ Space space) {
+    const KernelStatus& status = *space.status;
+    if (!rebuild_wanted(status)) return;
+    SortScratch scratch(space);
+    u32 kept = space.bin_starts[space.bins];
+    FOR_EACH(provisional, kept) {
+        uint2 entry = scratch.order[provisional];
+        uint4 p = space.positions[status.parity][entry.x];
+        float4 velocity = space.velocities[entry.x];
+        int3 image = space.images[entry.x];
+        u32 bin = bin_of(space.cell_grid, p), first = space.bin_starts[bin], end = space.bin_starts[bin + 1];
+        u32 target = first;
+        for (u32 other = first; other < end; other++) target += scratch.order[other].y < entry.y;
+        space.positions[status.parity ^ 1][target] = p;
+        space.reference_positions[target] = make_uint3(p.x, p.y, p.z);
+        scratch.velocities[target] = velocity;
+        scratch.images[target] = image;
+        if (space.pressures) scratch.pressures[target] = space.pressures[entry.x];
+        if (!space.topology.template_atoms) continue;
+        space.topology.index_of[entry.y] = target;
+        space.topology.charges[target] = template_atom_of(space, entry.y).charge;
+    }
+}
+
+// Calls `body(first_bin, end_bin, owned)` for each tile of a pencil. `before` is the pencil's prefix sum of
+// particles by bin. `around` is the same with its halo rows, and is read only if the shape limits the halo.
+template <class Body>
+DEVICE void for_each_cut(const TileShape& shape, const u32* before, const u32* around, u32 bins, Body body) {
+    auto last_such = [](u32 low, u32 high, auto holds) {
+        while (low < high) {
+            u32 middle = (low + high + 1) / 2;
+            if (holds(middle)) low = middle;
+            else high = middle - 1;
+        }
+        return low;
+    };
+    for (u32 first = 0; before[first] < before[bins];) {
+        u32 start = before[first];
+        if (before[first + 1] == start) first = last_such(first, bins, [&](u32 edge) { return before[edge] == start; });
+        u32 outside = shape.max_halo ? particles_before(around, bins, int(first) - BINS_PER_CELL) : 0;
+        u32 end = last_such(first + 1, min(first + shape.max_bins, bins), [&](u32 edge) {
+            return before[edge] - start <= shape.target & (!shape.max_halo || particles_before(around, bins, edge + BINS_PER_CELL) - outside <= shape.max_halo);
+        });
+        body(first, end, before[end] - start);
+        first = end;
+    }
+}
+
+// One block per pencil (a bundle of rows along x): cuts it into tiles of up to `shape.target` particles.
+// Tiles are numbered in any order, which no result depends on. Then all threads copy the sorted columns back.
+extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __grid_constant__ Space space) {
+    extern __shared__ u32 before[];
+    KernelStatus& status = *space.status;
+    if (!rebuild_wanted(status)) return;
+    if (blockIdx.x == 0 && threadIdx.x == 0) status.parity ^= 1;
+
+    const CellGrid& cell_grid = space.cell_grid;
+    u32 bins = bins_per_row(cell_grid), *around = before + bins + 1;
+    u32 pencils_y = (cell_grid.cells[1] + space.shape.rows_y - 1) / space.shape.rows_y;
+    u32 pencils_z = (cell_grid.cells[2] + space.shape.rows_z - 1) / space.shape.rows_z;
+    for (u32 pencil = blockIdx.x; pencil < pencils_y * pencils_z; pencil += gridDim.x) {
+        u32 py = pencil % pencils_y, pz = pencil / pencils_y;
+        u32 first_y = py * cell_grid.cells[1] / pencils_y, end_y = (py + 1) * cell_grid.cells[1] / pencils_y;
+        u32 first_z = pz * cell_grid.cells[2] / pencils_z, end_z = (pz + 1) * cell_grid.cells[2] / pencils_z;
+        bool is_empty = true;
+        for (u32 z = first_z; z < end_z; z++) {
+            const u32* layer = space.bin_starts + z * cell_grid.cells[1] * bins;
+            is_empty &= layer[first_y * bins] == layer[end_y * bins];
+        }
+        if (is_empty) continue;
+        for (u32 bin = threadIdx.x; bin <= bins; bin += SORT_THREADS) {
+            u32 sum = 0;
+            for (u32 z = first_z; z < end_z; z++) {
+                for (u32 y = first_y; y < end_y; y++) sum += space.bin_starts[(z * cell_grid.cells[1] + y) * bins + bin];
+            }
+            before[bin] = sum;
+            if (!space.shape.max_halo) continue;
+            u32 margin_z = cell_grid.dimensions == 3;
+            sum = 0;
+            for (u32 z = cell_grid.cells[2] + first_z - margin_z; z < cell_grid.cells[2] + end_z + margin_z; z++) {
+                for (u32 y = cell_grid.cells[1] + first_y - 1; y <= cell_grid.cells[1] + end_y; y++) {
+                    sum += space.bin_starts[(z % cell_grid.cells[2] * cell_grid.cells[1] + y % cell_grid.cells[1]) * bins + bin];
+                }
+            }
+            around[bin] = sum;
+        }
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            u32 tiles = 0, warp_lists = 0, padding = space.lane_particles ? 63 : 31;
+            for_each_cut(space.shape, before, around, bins, [&](u32, u32, u32 owned) {
+                tiles++;
+                warp_lists += (owned + padding) / 32;
+            });
+            u32 next_tile = atomicAdd(&status.tiles, tiles), next_warp_list = atomicAdd(&status.warp_lists, warp_lists);
+            if (next_tile + tiles <= space.tile_capacity) {
+                for_each_cut(space.shape, before, around, bins, [&](u32 first, u32 end, u32 owned) {
+                    Tile& tile = space.tiles[next_tile++];
+                    tile.owned = owned;
+                    tile.first_warp_list = next_warp_list;
+                    tile.first_bin = first;
+                    tile.end_bin = end;
+                    tile.first_y = first_y;
+                    tile.rows_y = end_y - first_y;
+                    tile.first_z = first_z;
+                    tile.rows_z = end_z - first_z;
+                    next_warp_list += (owned + padding) / 32;
+                });
+            }
+        }
+        __syncthreads();
+    }
+
+    SortScratch scratch(space);
+    u32 kept = space.bin_starts[space.bins];
+    FOR_EACH(i, kept) {
+        space.velocities[i] = scratch.velocities[i];
+        space.images[i] = scratch.images[i];
+        if (space.pressures) space.pressures[i] = scratch.pressures[i];
+    }
+}

@@ -1,3 +1,0 @@
-#include "sph.cuh"
-#include "sensors.cuh"
-#include "survey.cuh"

@@ -1,0 +1,128 @@
+//! Typed arrays in GPU memory. Copies are queued on the main stream, in order with the kernels.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use cust::error::CudaError;
+use cust::memory::DeviceBuffer;
+use cust::sys;
+
+use super::context::CudaContext;
+use super::error::{Doing, Error, Result};
+
+pub(crate) struct Buffer<T> {
+    bytes: DeviceBuffer<u8>,
+    context: Arc<CudaContext>,
+    item: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    pub(crate) fn zeroed(context: &Arc<CudaContext>, len: usize) -> Result<Self> {
+        let wanted = len * size_of::<T>();
+        // SAFETY: the memory is cleared below, before anything can read it.
+        let bytes = match unsafe { DeviceBuffer::uninitialized(wanted) } {
+            Err(CudaError::OutOfMemory) => {
+                return Err(Error::OutOfMemory { wanted, free: context.free_bytes()? });
+            }
+            other => other.doing("allocating memory")?,
+        };
+        context.note_allocated(wanted);
+        let mut buffer = Self { bytes, context: context.clone(), item: PhantomData };
+        buffer.fill(0).map(|()| buffer)
+    }
+
+    pub(crate) fn fill(&mut self, byte: u8) -> Result<()> {
+        if self.bytes.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the length is the allocation's.
+        unsafe {
+            sys::cuMemsetD8Async(self.address(), byte, self.bytes.len(), self.context.stream.as_inner())
+        }
+        .doing("clearing memory")
+    }
+
+    pub(crate) fn from_slice(context: &Arc<CudaContext>, items: &[T]) -> Result<Self> {
+        let mut buffer = Self::zeroed(context, items.len())?;
+        buffer.upload(items)?;
+        Ok(buffer)
+    }
+
+    /// Changes the length and, if it differs, zeroes the contents. The old memory is freed first, so that
+    /// the peak use is the larger of the two sizes and not their sum.
+    pub(crate) fn resize(&mut self, len: usize) -> Result<()> {
+        if len != self.len() {
+            let context = self.context.clone();
+            context.wait()?;
+            *self = Self::zeroed(&context, 0)?;
+            *self = Self::zeroed(&context, len)?;
+        }
+        Ok(())
+    }
+
+    /// Lengthens the buffer and keeps its contents, which pass through the host.
+    pub(crate) fn grow(&mut self, len: usize) -> Result<()> {
+        let contents: Vec<T> = self.download(self.len())?;
+        self.resize(len)?;
+        self.upload(&contents)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len() / size_of::<T>()
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        self.bytes.as_device_ptr().as_raw()
+    }
+
+    /// Overwrites the first items.
+    pub(crate) fn upload(&mut self, items: &[T]) -> Result<()> {
+        self.upload_at(0, items)
+    }
+
+    pub(crate) fn upload_at(&mut self, first: usize, items: &[T]) -> Result<()> {
+        assert!(first + items.len() <= self.len(), "the upload overruns its buffer");
+        if items.is_empty() {
+            return Ok(());
+        }
+        let (stream, target) =
+            (self.context.stream.as_inner(), self.address() + (first * size_of::<T>()) as u64);
+        // SAFETY: the length is checked. The driver has read pageable memory by the time the call returns.
+        unsafe { sys::cuMemcpyHtoDAsync_v2(target, items.as_ptr().cast(), size_of_val(items), stream) }
+            .doing("copying to the card")
+    }
+
+    /// Waits for the kernels queued so far, and fills `items` from the start of the buffer.
+    pub(crate) fn download_into<U: Pod>(&self, items: &mut [U]) -> Result<()> {
+        let bytes = size_of_val(items);
+        assert!(bytes <= self.bytes.len(), "the download overruns its buffer");
+        if bytes > 0 {
+            let stream = self.context.stream.as_inner();
+            // SAFETY: the length is checked, any bytes are a valid `U`, and the wait below ends the copy.
+            unsafe { sys::cuMemcpyDtoHAsync_v2(items.as_mut_ptr().cast(), self.address(), bytes, stream) }
+                .doing("copying from the card")?;
+        }
+        self.context.wait()
+    }
+
+    /// Downloads the first `count` items, reusing the allocation of `items`.
+    pub(crate) fn download_to_vec(&self, count: usize, items: &mut Vec<T>) -> Result<()> {
+        items.resize(count, T::zeroed());
+        self.download_into(items)
+    }
+
+    pub(crate) fn download<U: Pod>(&self, count: usize) -> Result<Vec<U>> {
+        let mut items = bytemuck::zeroed_vec(count);
+        self.download_into(&mut items)?;
+        Ok(items)
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        // Freeing needs the context on this thread. If binding fails, the context and the memory are gone.
+        let _ = self.context.bind();
+        self.context.note_freed(self.bytes.len());
+    }
+}

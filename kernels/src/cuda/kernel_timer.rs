@@ -1,0 +1,90 @@
+//! Times kernels for `--profile`, with a CUDA event before and after each launch.
+
+use std::ptr;
+
+use cust::sys;
+
+use super::error::{Doing, Result};
+use crate::layout::Timings;
+
+#[derive(Default)]
+pub(crate) struct KernelTimer {
+    /// A start and an end event for each entry of `pending`, followed by spare pairs.
+    events: Vec<[sys::CUevent; 2]>,
+    /// The phases of the launches whose times have not been read yet.
+    pending: Vec<&'static str>,
+    pub timings: Timings,
+}
+
+// SAFETY: CUDA events may be used from any thread.
+unsafe impl Send for KernelTimer {}
+
+impl KernelTimer {
+    pub(crate) fn time(
+        &mut self,
+        stream: sys::CUstream,
+        phase: &'static str,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        const DOING: &str = "timing a kernel";
+        if self.events.len() == self.pending.len() {
+            let mut pair = [ptr::null_mut(); 2];
+            for event in &mut pair {
+                // SAFETY: `event` outlives the call.
+                unsafe { sys::cuEventCreate(event, 0) }.doing(DOING)?;
+            }
+            self.events.push(pair);
+        }
+        // SAFETY: the events and the stream are live.
+        let record = |event| unsafe { sys::cuEventRecord(event, stream) }.doing(DOING);
+        let [start, end] = self.events[self.pending.len()];
+        record(start).and_then(|()| queue()).and_then(|()| record(end))?;
+        self.pending.push(phase);
+        Ok(())
+    }
+
+    /// Adds the pending launches to the timings. Their stream must have finished.
+    pub(crate) fn read(&mut self) -> Result<()> {
+        for (phase, &[start, end]) in self.pending.drain(..).zip(&self.events) {
+            let mut milliseconds = 0.0;
+            // SAFETY: the events are live, and `milliseconds` outlives the call.
+            unsafe { sys::cuEventElapsedTime(&mut milliseconds, start, end) }.doing("timing a kernel")?;
+            self.timings.add(phase, f64::from(milliseconds) / 1e3);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for KernelTimer {
+    fn drop(&mut self) {
+        for &event in self.events.as_flattened() {
+            // SAFETY: each event is live, and is not used again.
+            unsafe { sys::cuEventDestroy_v2(event) };
+        }
+    }
+}
+
+/// The entry of the profile that a kernel's time is added to.
+pub(crate) fn phase(kernel: &'static str) -> &'static str {
+    match kernel {
+        "count_bins" | "sum_chunks" | "start_bins" | "scatter_to_bins" | "reorder" | "cut_tiles" => {
+            Timings::SORT
+        }
+        "assign_lanes" | "build_lists" | "reset_after_rebuild" | "check_displacements" => Timings::LISTS,
+        "step" | "fast_step" | "forces" | "forces_and_shifts" => "forces",
+        "surface_normals" | "surface_tension" => "surface tension",
+        "move_boundary" => "boundary_values",
+        "continuity" => "continuity",
+        "sample_pressure" => "pressure gauges",
+        "add_bonded_forces" => Timings::BONDS,
+        "spread_charges" => Timings::SPREADING,
+        "fft_x" | "fft_y" | "convolve" | "inverse_fft_y" | "inverse_fft_x" => Timings::FFT,
+        "gather_forces" => Timings::GATHERING,
+        "integrate_clusters" => Timings::MOVING,
+        "minimize_step" => "minimising",
+        "scale_velocities" => "barostat",
+        "measure" | "measure_bonded" | "measure_clusters" => Timings::MEASURING,
+        "make_render_particles" | "boundary_values" | "loads" => kernel,
+        _ => "analysis",
+    }
+}

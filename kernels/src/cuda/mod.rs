@@ -1,0 +1,13 @@
+//! TODO
+
+pub(crate) mod buffer;
+pub(crate) mod context;
+pub(crate) mod driver;
+pub(crate) mod driver_status;
+pub(crate) mod driver_stubs;
+pub(crate) mod error;
+pub(crate) mod external_memory;
+pub(crate) mod gpu_report;
+pub(crate) mod kernel_timer;
+pub(crate) mod launch;
+pub(crate) mod side_stream;

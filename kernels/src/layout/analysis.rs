@@ -1,0 +1,48 @@
+//! The queries that an analysis runs on a back end. CUDA twin: `cuda/md/analysis.cu`.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The most bins of a histogram.
+pub const MAX_BINS: usize = 2000;
+
+/// A query covers the atoms of the first species mask in [`AnalysisParams`], and returns a list of numbers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AnalysisQuery {
+    /// For g(r): a histogram of the distances, up to `range`, to atoms of the second species mask. Pairs are
+    /// ordered. With `skips_bonded`, pairs that share a bonded term or an exclusion are left out.
+    PairDistances,
+    /// For the mean squared displacement: the number of mobile atoms, then Σd and Σd² for each axis, where d
+    /// is the displacement from the atom's origin. Each diffusion analysis of a stage has its own
+    /// `origin_set`. With `reset_origins`, the current positions then become the origins.
+    Displacements { origin_set: usize, reset_origins: bool },
+    /// For the center of a drop or a film: the number of mobile atoms with at least `min_neighbors` mobile
+    /// neighbors within `range`, then two sums over them for each axis. These are Σcos and Σsin of 2π x /
+    /// edge along a periodic axis, and otherwise Σx and 0.
+    DenseCenter,
+    /// A histogram of the atoms along `axis`, over a length `span` around `center`. With an `axis` of 3, a
+    /// histogram of their distance from `center`, up to `range`.
+    DensityProfile,
+    /// The number of clusters of each size from 1 up, with all larger ones in the last bin, followed by the
+    /// largest size. Two atoms within `range` of each other are in the same cluster.
+    ClusterSizes,
+}
+
+/// `range` and displacements are in units of the longest cutoff. `center`, `edges` and `span` are in
+/// fixed-point units.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct AnalysisParams {
+    /// Two selections of atoms, each with one bit per species.
+    pub species_masks: [u64; 2],
+    pub center: [f64; 3],
+    /// The box's length along each periodic axis, and 0 along the others.
+    pub edges: [f64; 3],
+    pub span: f64,
+    pub range: f32,
+    /// How many cells to search on each side of an atom's own, so as to cover `range`.
+    pub search_cells: u32,
+    pub bins: u32,
+    pub axis: u32,
+    pub min_neighbors: u32,
+    pub skips_bonded: u32,
+}

@@ -1,0 +1,80 @@
+//! The particle data that the renderer is given. Twin: `cuda/common/render.cu`.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The most particle values that are sampled to choose the color scale.
+pub const SAMPLES: usize = 4096;
+
+/// The quantity that a render particle's value holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum ColorBy {
+    Dye,
+    Species,
+    Speed,
+    Pressure,
+    Density,
+    Vorticity,
+    Energy,
+    Coordination,
+}
+
+/// One particle, or half a bond, as the renderer sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct RenderParticle {
+    /// Relative to the box's initial origin.
+    pub position: [f32; 3],
+    pub value: f32,
+    /// For an atom, its species and the flags of the engine's `view/render_frame/bonds.rs`. For a fluid
+    /// particle, the bits of an `f32`: its volume over the nominal particle volume.
+    pub tag: u32,
+}
+
+/// The parameters with which particles are turned into render particles.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct RenderSettings {
+    /// Row a is the displacement of one fixed-point unit along axis a of the cell grid.
+    pub fixed_point_unit: [[f64; 3]; 3],
+    /// The cell grid's origin, relative to the box's initial origin.
+    pub offset: [f32; 3],
+    pub gravity: [f32; 3],
+    /// The radius within which neighbors contribute to density and vorticity.
+    pub cutoff: f32,
+    /// The radius of the first coordination shell, as a fraction of `cutoff`.
+    pub shell_fraction: f32,
+    /// A fluid's rest density. For atoms, the normalization that turns the kernel sum into a number density.
+    pub density: f32,
+    /// A fluid's dρ/dp, which is 1/c².
+    pub compliance: f32,
+    /// A [`ColorBy`].
+    pub color_by: u32,
+    /// A bit for each periodic axis.
+    pub periodic: u32,
+    /// Subtracted from each id. The difference indexes the dyes, and selects the drawn and the sampled
+    /// particles.
+    pub first_id: u32,
+    /// A particle is drawn if the hash of its id is at most this: see [`Self::keeps`].
+    pub keep_threshold: u32,
+    /// The values of particles whose ids are multiples of this are sampled.
+    pub sample_stride: u32,
+    /// The capacity of the output.
+    pub max_particles: u32,
+}
+
+impl RenderSettings {
+    /// Whether a particle survives thinning. The choice is pseudo-random, and the same in every frame.
+    #[inline]
+    pub fn keeps(&self, number: u32) -> bool {
+        let hash = number.wrapping_mul(0x9e37_79b9);
+        (hash ^ hash >> 15).wrapping_mul(0x85eb_ca6b) <= self.keep_threshold
+    }
+}
+
+/// Where the render particles of a frame are.
+pub enum RenderParticles {
+    Host(Vec<RenderParticle>),
+    /// This many, in the GPU memory that is shared with the renderer.
+    Shared(usize),
+}

@@ -1,0 +1,35 @@
+//! Time spent in each phase of a step, for `--profile`.
+
+use std::time::Instant;
+
+/// Seconds by phase, in the order in which the phases first occurred.
+#[derive(Clone, Debug, Default)]
+pub struct Timings(pub Vec<(&'static str, f64)>);
+
+impl Timings {
+    pub const SORT: &'static str = "sorting";
+    pub const LISTS: &'static str = "neighbor lists";
+    pub const SPREADING: &'static str = "spreading charges";
+    pub const FFT: &'static str = "Fourier transforms";
+    pub const GATHERING: &'static str = "mesh forces";
+    pub const BONDS: &'static str = "bonds";
+    pub const MEASURING: &'static str = "measuring";
+    pub const MOVING: &'static str = "moving molecules";
+
+    pub fn add(&mut self, phase: &'static str, seconds: f64) {
+        match self.0.iter_mut().find(|entry| entry.0 == phase) {
+            Some(entry) => entry.1 += seconds,
+            None => self.0.push((phase, seconds)),
+        }
+    }
+
+    /// Adds the time since `start` to `phase`, and resets `start` for the next phase.
+    pub fn end_phase(&mut self, phase: &'static str, start: &mut Instant) {
+        let before = std::mem::replace(start, Instant::now());
+        self.add(phase, (*start - before).as_secs_f64());
+    }
+
+    pub fn total(&self) -> f64 {
+        self.0.iter().map(|entry| entry.1).sum()
+    }
+}

@@ -1,0 +1,91 @@
+//! Makes render particles on the GPU: the launcher of `cuda/common/render.cu`.
+
+use std::sync::Arc;
+
+use crate::cuda::buffer::Buffer;
+use crate::cuda::context::CudaContext;
+use crate::cuda::error::Result;
+use crate::cuda::external_memory::ExternalMemory;
+use crate::cuda::launch::{Kernel, KernelModule, argument};
+use crate::layout::render::{RenderParticle, RenderParticles, RenderSettings, SAMPLES};
+use crate::neighbor::Space;
+
+/// The render particles, and a sample of their values. A sample is NaN if its particle is gone or not drawn.
+pub type RenderParticleData = (RenderParticles, Vec<f32>);
+
+/// Loads the kernel and allocates on first use, so a run without the viewer pays nothing for it.
+#[derive(Default)]
+pub(crate) struct RenderKernel(Option<RenderBuffers>);
+
+struct RenderBuffers {
+    kernel: Kernel,
+    /// The kernel's `RenderSummary`: the number of render particles, then the bits of the sampled values.
+    summary: Buffer<u32>,
+    particles: Buffer<RenderParticle>,
+    dyes: Buffer<f32>,
+    dyes_uploaded: usize,
+}
+
+impl RenderKernel {
+    /// `dyes` is indexed by id − `first_id`. Only new entries are uploaded, so old ones must not have
+    /// changed.
+    pub(crate) fn make_particles(
+        &mut self,
+        context: &Arc<CudaContext>,
+        (space, count): (Space, usize),
+        settings: &RenderSettings,
+        dyes: &[f32],
+        shared: Option<&ExternalMemory>,
+    ) -> Result<RenderParticleData> {
+        context.bind()?;
+        let buffers = match &mut self.0 {
+            Some(buffers) => buffers,
+            none => none.insert(RenderBuffers {
+                kernel: Kernel::find(
+                    &KernelModule::load(context, include_str!("../ptx/render.ptx"))?,
+                    "make_render_particles",
+                )?,
+                summary: Buffer::zeroed(context, 1 + SAMPLES)?,
+                particles: Buffer::zeroed(context, 0)?,
+                dyes: Buffer::zeroed(context, 0)?,
+                dyes_uploaded: 0,
+            }),
+        };
+        if buffers.dyes.len() < dyes.len() {
+            buffers.dyes.resize(dyes.len() + dyes.len() / 4)?;
+            buffers.dyes_uploaded = 0;
+        }
+        buffers.dyes.upload_at(buffers.dyes_uploaded, &dyes[buffers.dyes_uploaded..])?;
+        buffers.dyes_uploaded = dyes.len();
+
+        let room = shared.map_or(usize::MAX, |shared| shared.bytes() / size_of::<RenderParticle>());
+        let capacity = count.min(settings.max_particles as usize).min(room);
+        if shared.is_none() && buffers.particles.len() < capacity {
+            buffers.particles.resize(capacity + capacity / 8)?;
+        }
+        let mut summary = vec![f32::NAN.to_bits(); 1 + SAMPLES];
+        summary[0] = 0;
+        buffers.summary.upload(&summary)?;
+        let (space, settings) =
+            (space.with_count(count), RenderSettings { max_particles: capacity as u32, ..*settings });
+        let [dyes, particles, sums] = [
+            buffers.dyes.address(),
+            shared.map_or(buffers.particles.address(), ExternalMemory::address),
+            buffers.summary.address(),
+        ];
+        let arguments =
+            [argument(&space), argument(&settings), argument(&dyes), argument(&particles), argument(&sums)];
+        // SAFETY: the arguments match, the output holds `capacity` items, and every fluid particle has a dye.
+        unsafe {
+            buffers.kernel.launch(buffers.kernel.launch_config(256, 0, count.div_ceil(256))?, &arguments)
+        }?;
+        buffers.summary.download_into(&mut summary)?;
+        let made = capacity.min(summary[0] as usize);
+        let particles = if shared.is_some() {
+            RenderParticles::Shared(made)
+        } else {
+            RenderParticles::Host(buffers.particles.download(made)?)
+        };
+        Ok((particles, summary[1..].iter().copied().map(f32::from_bits).collect()))
+    }
+}

@@ -1,0 +1,193 @@
+//! Resumes a run from its folder.
+
+use std::fs;
+use std::path::Path;
+
+use meniscus_engine::internal::checkpoint::CHECKPOINT_NAMES;
+use meniscus_engine::internal::{
+    CheckedScene, CsvTable, Prepared, Result, RunSettings, SCENE, SavedSolver, probe_gpu, read_summary,
+};
+use meniscus_engine::{Backend, Error, Options, Scene};
+use serde_json::Value;
+
+use super::destination::foreign_file_error;
+use super::folder::OutputFolder;
+use super::manifest::{FolderKind, Manifest};
+use super::setup::check_output_names;
+use super::verify::{self, ChosenCheckpoint};
+use super::{OutputPlan, OutputState, Run, RunEvent, RunOutcome, check_even_times, tables};
+
+/// Resumes from the newest intact checkpoint, or from the start if there is none yet.
+/// `overrides` may lengthen the run. Nothing is changed unless the checks pass.
+pub fn resume(
+    path: &Path,
+    overrides: &[(String, String)],
+    options: &Options,
+    observer: &mut dyn FnMut(RunEvent),
+) -> Result<RunOutcome> {
+    require_run(path)?;
+    let mut folder = OutputFolder::lock(path.into(), false)?;
+    let mut scene = Scene::load_stored(&path.join(SCENE))?;
+    overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
+    let summary = read_summary(path);
+    let checked = scene.check()?;
+    let ChosenCheckpoint { checkpoint, rejection: refused } =
+        verify::newest_checkpoint(&folder, &checked.settings)?;
+    let is_changed = match &checkpoint {
+        Some(checkpoint) => verify::scene_has_changed(
+            &Scene::parse(&checkpoint.scene)?,
+            &scene,
+            checkpoint.solver.step_and_stage().1,
+        )?,
+        None => !overrides.is_empty() || !folder.manifest().is_unchanged(SCENE),
+    };
+    let is_complete = summary["status"] == "completed";
+    match &checkpoint {
+        None if is_complete && is_changed => {
+            return Err(Error::input(format!(
+                "{} has no checkpoint to go on from\nhelp: run its scene again in a new folder, with any --set: {}",
+                path.display(),
+                verify::rerun_command(path)
+            )));
+        }
+        None if !is_complete => check_even_times(&scene, &checked, 0.0)?,
+        // Only future frames are checked. Earlier uneven frames are no reason to abandon the run.
+        Some(_) if is_changed => check_even_times(&scene, &checked, time_of_last_row(path))?,
+        _ => {}
+    }
+    let CheckedScene { model, mut notes, settings: about } = checked;
+    let plan = OutputPlan::new(about, &model);
+    checkpoint.iter().try_for_each(|checkpoint| verify::check_inputs(path, &plan, &checkpoint.output))?;
+    if is_complete && !is_changed {
+        observer(RunEvent::Warning(
+            "the run is complete already; to go on, lengthen a stage or add one with --set",
+        ));
+        return Ok(RunOutcome { folder: folder.path, summary, is_stopped: false });
+    }
+    check_folder(&folder, &plan.about, checkpoint.as_ref().map(|checkpoint| &checkpoint.output))?;
+
+    notes.extend(refused.iter().map(|why| format!("{why}, so the run goes on from the checkpoint before")));
+    let was_on_gpu = checkpoint
+        .as_ref()
+        .map(|checkpoint| checkpoint.on_gpu)
+        .or(summary["backend"].as_str().map(|name| name == "cuda"));
+    let options_now =
+        options.clone().backend(choose_backend(options.requested_backend(), was_on_gpu, &mut notes));
+    let restarts_from_scratch = checkpoint.is_none();
+    let (played, saved, mut output_state) = checkpoint
+        .map_or((0, None, OutputState::default()), |own| (own.events_played, Some(own.solver), own.output));
+    output_state.restarts_averages = match &saved {
+        Some(SavedSolver::Molecules(memory)) if memory.counted_frozen_pairs() => {
+            let (step, stage) = memory.step_and_stage();
+            notes.push(format!(
+                "up to step {step} the energy and the pressure count pairs of frozen atoms, and the temperature counts any \
+                 flow; later rows do not, and no average mixes the two"
+            ));
+            Some(stage)
+        }
+        _ => None,
+    };
+    let mut simulation =
+        Prepared::new(&scene, model, notes, &plan.about.script, &options_now, saved)?.start()?;
+    simulation.skip_events(played);
+    if !restarts_from_scratch && output_state.input_checksums.is_none() {
+        verify::check_inputs_by_forces(path, &plan.about, &mut simulation)?;
+    }
+
+    folder.mark_as(FolderKind::Run)?;
+    folder.adopt(SCENE)?;
+    let text = if restarts_from_scratch {
+        folder.reset_for_new_run(&scene, &plan.about, false)?
+    } else {
+        clear_unusable_checkpoints(&mut folder, refused.is_some())?;
+        folder.reopen_existing_run();
+        add_warnings_since_checkpoint(&mut output_state, &summary);
+        scene.to_string()
+    };
+    Run::execute(simulation, plan, text, folder, output_state, options, observer)
+}
+
+fn require_run(path: &Path) -> Result<()> {
+    let (cause, help) = match Manifest::read(path).kind {
+        Some(FolderKind::Run) if path.join(SCENE).is_file() => return Ok(()),
+        Some(FolderKind::Run) => (
+            format!("has no {SCENE}"),
+            "put that file back; or, if the run was killed before it wrote one, start it again in another folder",
+        ),
+        Some(FolderKind::Sweep) => {
+            ("holds a sweep".into(), "a sweep goes on when `meniscus sweep` is run again")
+        }
+        None => (
+            "holds no run".into(),
+            "give a folder that `meniscus run` has written; a scene's file is started with `meniscus run`",
+        ),
+    };
+    Err(Error::input(format!("{} {cause}\nhelp: {help}", path.display())))
+}
+
+fn time_of_last_row(folder: &Path) -> f64 {
+    let thermo = CsvTable::read(&folder.join(tables::NAMES[0]), 2).unwrap_or_default();
+    thermo.last_value("time").unwrap_or(0.0)
+}
+
+/// Refuses to resume if a user's file has a name that the run needs to write.
+fn check_folder(
+    folder: &OutputFolder,
+    about: &RunSettings,
+    output_state: Option<&OutputState>,
+) -> Result<()> {
+    let manifest = folder.manifest();
+    let is_growing = |name: &str| {
+        tables::NAMES.contains(&name) || about.output.trajectory.as_ref().is_some_and(|named| named.0 == name)
+    };
+    // An edited scene is exempt because its edits are kept, and a checkpoint because it can be renamed.
+    let is_exempt = |name: &str| match name {
+        _ if output_state.is_some() && is_growing(name) => manifest.is_unchanged(name),
+        _ if folder.path.join(name).is_symlink() => false,
+        _ => name == SCENE || output_state.is_some() && CHECKPOINT_NAMES.contains(&name),
+    };
+    check_output_names(
+        &folder.path,
+        &manifest,
+        about,
+        output_state.map_or(0, |output_state| output_state.trajectory.frames),
+        is_exempt,
+    )
+}
+
+/// With `auto`, a run stays on its earlier back end where possible, so that it continues bit for bit.
+fn choose_backend(asked: Backend, was_on_gpu: Option<bool>, notes: &mut Vec<String>) -> Backend {
+    match (asked, was_on_gpu) {
+        (Backend::Auto, Some(true)) => probe_gpu().map(|_| Backend::Cuda).unwrap_or_else(|cause| {
+            notes.push(format!("the run was on a GPU, and goes on without one because {cause}"));
+            Backend::Cpu
+        }),
+        (Backend::Auto, Some(false)) => Backend::Cpu,
+        (chosen, _) => chosen,
+    }
+}
+
+/// Deletes a rejected `checkpoint.latest`, which would otherwise replace the good previous one at the next
+/// checkpoint. A file too damaged to recognize may be the user's, so it is renamed instead.
+fn clear_unusable_checkpoints(folder: &mut OutputFolder, is_latest_refused: bool) -> Result<()> {
+    for name in CHECKPOINT_NAMES {
+        if !folder.manifest().may_write(name) {
+            let aside = folder.path.join(folder.free_name("checkpoint.damaged"));
+            fs::rename(folder.path.join(name), aside)
+                .map_err(|_| foreign_file_error(&folder.path.join(name)))?;
+        }
+    }
+    if is_latest_refused {
+        folder.manifest().remove(CHECKPOINT_NAMES[0]);
+    }
+    Ok(())
+}
+
+/// After a kill, the warnings given since the last checkpoint survive only in the summary.
+fn add_warnings_since_checkpoint(output_state: &mut OutputState, summary: &Value) {
+    if summary["status"] == "running"
+        && let Ok(warnings) = serde_json::from_value(summary["warnings"].clone())
+    {
+        output_state.warnings = Some(warnings);
+    }
+}

@@ -1,0 +1,192 @@
+//! Checks that a run's scene, input files and output still match its checkpoint, before the run is resumed.
+
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+
+use meniscus_engine::internal::checkpoint::{self, CHECKPOINT_NAMES, checksum};
+use meniscus_engine::internal::{
+    Checkpoint, CsvTable, Result, RunSettings, SCENE, SavedSolver, quoted, shell_word,
+};
+use meniscus_engine::{Error, Scene, Simulation};
+use serde_json::Value;
+
+use super::folder::OutputFolder;
+use super::{OutputPlan, OutputState, tables};
+
+/// The checkpoint to resume from.
+#[derive(Default)]
+pub(super) struct ChosenCheckpoint {
+    /// `None` if the run has not written one yet.
+    pub checkpoint: Option<Checkpoint<OutputState>>,
+    /// Why `checkpoint.latest` was rejected, if this is the previous checkpoint.
+    pub rejection: Option<String>,
+}
+
+/// The command that runs a folder's scene again, into a new folder.
+pub(super) fn rerun_command(folder: &Path) -> String {
+    format!("meniscus run {}", shell_word(&folder.join(SCENE).to_string_lossy()))
+}
+
+/// Advice for a run that has an intact checkpoint but cannot be resumed in its own folder.
+fn import_advice(folder: &Path, checkpoint: &Path) -> String {
+    format!(
+        "to start a new run from its last state, which leaves this folder as it is: {} --set 'fill=[]' --set {}",
+        rerun_command(folder),
+        shell_word(&format!("import.file={}", checkpoint.display()))
+    )
+}
+
+/// Finds the newest checkpoint that is intact and matches the output files.
+pub(super) fn newest_checkpoint(folder: &OutputFolder, about: &RunSettings) -> Result<ChosenCheckpoint> {
+    let mut rejections = Vec::new();
+    let mut newest_intact = None;
+    for file in CHECKPOINT_NAMES.map(|name| folder.path.join(name)).into_iter().filter(|file| file.exists()) {
+        let checkpoint = match Checkpoint::read(&file) {
+            Ok(checkpoint) => checkpoint,
+            Err(checkpoint::Unreadable::Damaged(diagnostic)) => {
+                rejections.push(diagnostic.message);
+                continue;
+            }
+            Err(checkpoint::Unreadable::TooNew(diagnostic)) => return Err(diagnostic.into()),
+        };
+        match changed_output(folder, about, &checkpoint.output) {
+            Some(name) => rejections
+                .push(format!("{name} is missing, or has changed since {} was written", file.display())),
+            None => {
+                return Ok(ChosenCheckpoint { checkpoint: Some(checkpoint), rejection: rejections.pop() });
+            }
+        }
+        newest_intact.get_or_insert(file);
+    }
+    if rejections.is_empty() {
+        return Ok(ChosenCheckpoint::default());
+    }
+    let help = match newest_intact {
+        Some(file) => format!(
+            "put the file back as it was (unpack it, if it has been compressed); or, {}",
+            import_advice(&folder.path, &file)
+        ),
+        None => format!(
+            "put a checkpoint back from a copy; or run the scene again in a new folder: {}",
+            rerun_command(&folder.path)
+        ),
+    };
+    Err(Error::input(format!("no checkpoint can be used: {}\nhelp: {help}", rejections.join("; "))))
+}
+
+/// The name of a table or trajectory that no longer holds what had been written to it at the checkpoint.
+fn changed_output<'a>(
+    folder: &OutputFolder,
+    about: &'a RunSettings,
+    output_state: &OutputState,
+) -> Option<&'a str> {
+    // The manifest has the fingerprint of each file as the run left it, unless the run was killed.
+    let is_altered = |name: &str| !folder.manifest().is_unchanged(name);
+    let start = |table: usize| {
+        fs::File::open(folder.path.join(tables::NAMES[table]))
+            .map(|file| file.take(output_state.table_lengths[table]))
+    };
+    let table = (0..2).filter(|&table| output_state.table_lengths[table] > 0).find(|&table| {
+        is_altered(tables::NAMES[table])
+            || start(table).and_then(checksum).ok() != Some(output_state.table_checksums[table])
+    });
+    let is_lost = |name: &&str| {
+        let length = folder.path.join(name).metadata().map_or(0, |metadata| metadata.len());
+        output_state.trajectory.bytes > 0 && (length < output_state.trajectory.bytes || is_altered(name))
+    };
+    let trajectory = about.output.trajectory.as_ref().map(|named| named.0.as_str());
+    table.map(|table| tables::NAMES[table]).or(trajectory.filter(is_lost))
+}
+
+fn changed_input_error(folder: &Path, input: &Path) -> Error {
+    Error::input(format!(
+        "{} is not what it was when the checkpoint was written\nhelp: put the file back as it was; or, {}",
+        input.display(),
+        import_advice(folder, folder)
+    ))
+}
+
+/// Refuses an input file whose checksum differs from the one in the checkpoint.
+pub(super) fn check_inputs(folder: &Path, plan: &OutputPlan, output_state: &OutputState) -> Result<()> {
+    let Some(before) = &output_state.input_checksums else { return Ok(()) };
+    let differs = |key: &str| before.get(key).is_some_and(|sum| Some(sum) != plan.input_checksums.get(key));
+    let changed = plan.about.inputs.iter().find(|input| differs(&input.0.to_string()));
+    changed.map_or(Ok(()), |input| Err(changed_input_error(folder, &input.1)))
+}
+
+/// The same check for a checkpoint of version 0.1, which has no input checksums. An input counts as changed if
+/// it is newer than the checkpoint and the forces or the energy differ too. Neither sign is enough alone:
+/// copying a folder updates modification times, and a later version may correct an energy.
+pub(super) fn check_inputs_by_forces(
+    folder: &Path,
+    about: &RunSettings,
+    simulation: &mut Simulation,
+) -> Result<()> {
+    /// Relative. The CPU and GPU back ends agree far better than this.
+    const TOLERANCE: f64 = 1e-4;
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let latest = folder.join(CHECKPOINT_NAMES[0]);
+    let Some(newer) = about.inputs.iter().find(|input| modified(&input.1) > modified(&latest)) else {
+        return Ok(());
+    };
+
+    let thermo = CsvTable::read(&folder.join(tables::NAMES[0]), usize::MAX).unwrap_or_default();
+    let row = simulation.measure()?;
+    let has_other_energy = thermo.value_at(simulation.step() as f64, "potential").is_some_and(|recorded| {
+        (row.potential() - recorded).abs() > TOLERANCE * (recorded.abs() + row.kinetic())
+    });
+    // There may be no row at the checkpoint's step. The saved velocities include a half kick, though, so
+    // comparing them compares the forces.
+    let saved = <Checkpoint>::read(&latest).ok().map(|checkpoint| checkpoint.solver);
+    let has_other_forces = match (saved, simulation.solver_mut().save()?) {
+        (Some(SavedSolver::Molecules(before)), SavedSolver::Molecules(now))
+            if before.step_and_stage() == now.step_and_stage() =>
+        {
+            let [before, now] = [before, now].map(|memory| memory.into_structure().velocities);
+            let change: f64 = before.iter().zip(&now).map(|(a, b)| a.distance_squared(*b)).sum();
+            change > TOLERANCE.powi(2) * before.iter().map(|velocity| velocity.length_squared()).sum::<f64>()
+        }
+        _ => false,
+    };
+    if has_other_energy || has_other_forces { Err(changed_input_error(folder, &newer.1)) } else { Ok(()) }
+}
+
+/// Whether the scene differs from the one that has run up to `stage`. A change that could have affected the
+/// steps already taken is an error.
+pub(super) fn scene_has_changed(before: &Scene, now: &Scene, stage: usize) -> Result<bool> {
+    let immutable_keys = |scene: &Scene| {
+        let mut keys = scene.physics_keys();
+        let mut remove_keys = |table: &str, names: &[&str]| {
+            keys.pointer_mut(table)
+                .and_then(Value::as_object_mut)
+                .map(|table| table.retain(|name, _| !names.contains(&name.as_str())))
+        };
+        remove_keys("/script", &["end"]);
+        remove_keys("/output", &["final"]);
+        remove_keys(&format!("/stage/{stage}"), &["name", "steps", "duration"]);
+        keys["stage"].as_array_mut().into_iter().for_each(|stages| stages.truncate(stage + 1));
+        keys
+    };
+    match first_difference(&immutable_keys(before), &immutable_keys(now), "") {
+        None => Ok(before.physics_keys() != now.physics_keys()),
+        Some(key) => Err(Error::input(format!(
+            "{} is not what it was when the checkpoint was written\nhelp: a run can only be given a longer stage.{stage} or later stages; \
+             for anything else, [import] its checkpoint into a new scene",
+            quoted(key.trim_start_matches('.'))
+        ))),
+    }
+}
+
+/// The first key at which two scenes differ, with a leading dot. An empty table equals a missing one.
+pub(crate) fn first_difference(a: &Value, b: &Value, key: &str) -> Option<String> {
+    match (a, b) {
+        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
+            let mut names = [a, b].into_iter().filter_map(Value::as_object).flat_map(|table| table.keys());
+            names.find_map(|name| first_difference(&a[name], &b[name], &format!("{key}.{name}")))
+        }
+        (Value::Array(own), Value::Array(other)) => (0..own.len().max(other.len()))
+            .find_map(|k| first_difference(&a[k], &b[k], &format!("{key}.{k}"))),
+        _ => (a != b).then(|| key.into()),
+    }
+}

@@ -1,0 +1,202 @@
+//! Parameter sweeps: the runs that a scene's `[sweep]` asks for, their folders, and their combined results.
+//! The front end starts each run with `resume`.
+
+mod folder;
+mod gather;
+mod html_report;
+mod results;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use meniscus_engine::internal::{CheckedScene, Key, Result, SceneModel, SweepGrid, thread_pool};
+use meniscus_engine::{Error, Options, Scene};
+use meniscus_kernels::layout::ThermostatParams;
+use serde_json::json;
+
+use crate::run::check_even_times;
+use crate::run::setup::checksum_of;
+
+pub use folder::SweepRun;
+pub use gather::SweepStatus;
+
+/// The runs of a scene's `[sweep]`. The scene of every run has been checked.
+pub struct Sweep {
+    scene: Scene,
+    /// The scene without its `[sweep]`, whose lists would otherwise be copied for every run.
+    base: Scene,
+    grid: SweepGrid,
+    title: Option<String>,
+    /// The replica varies fastest, then the last axis, and the first axis slowest.
+    pub points: Vec<SweepPoint>,
+}
+
+/// One run of a sweep.
+pub struct SweepPoint {
+    /// The name of the run's folder. It ends in a hash of everything that affects the results, so an edited sweep
+    /// reuses the runs that are still valid.
+    pub name: String,
+    /// The parameter values, as messages show them.
+    pub label: String,
+    /// The index of this point's value on each axis.
+    value_indices: Vec<usize>,
+    replica: usize,
+    seed: u64,
+    /// Whether it needs `import.shuffle_velocities` to differ from the first replica.
+    shuffles_velocities: bool,
+    /// The key of each input file, and the file's CRC-32.
+    inputs: Arc<[(Key, Option<u32>)]>,
+}
+
+fn error_at_point(label: &str, error: &Error) -> Error {
+    Error::input(format!("{error}\nnote: this is with {label}, from [sweep]"))
+}
+
+/// Whether replicas would be identical without shuffled velocities: they import their velocities, and no
+/// stochastic thermostat separates them. A scene that uses no random numbers at all is refused.
+fn needs_shuffle(scene: &Scene, model: &SceneModel) -> Result<bool> {
+    let SceneModel::Molecules(model) = model else { return Ok(false) };
+    if !model.imports_velocities() && !model.uses_seed() {
+        return Err(scene.error_from(&[Key::new("sweep.replicas").diagnostic(
+            "the scene draws no random numbers, so its replicas would all be the same",
+            "remove `replicas`, or give the particles a `temperature`",
+        )]));
+    }
+    let first_dynamics = model.stages.iter().find(|stage| !stage.minimizes() && stage.steps > 0);
+    let has_noise = first_dynamics.is_some_and(|stage| {
+        matches!(stage.thermostat_kind(), ThermostatParams::LANGEVIN | ThermostatParams::BUSSI)
+    });
+    Ok(model.imports_velocities() && !has_noise)
+}
+
+impl Sweep {
+    /// `None` if the scene has no `[sweep]`.
+    pub fn plan(scene: &Scene) -> Result<Option<Self>> {
+        let Some(grid) = scene.sweep()? else { return Ok(None) };
+        let mut sweep = Self {
+            scene: scene.clone(),
+            base: scene.sweep_variant([])?,
+            grid,
+            title: None,
+            points: Vec::new(),
+        };
+        let mut checksums = HashMap::new();
+        for combination in 0..sweep.grid.axes.iter().map(|axis| axis.values.len()).product() {
+            let digits = sweep.grid.axes.iter().rev().scan(combination, |rest: &mut usize, axis| {
+                Some(std::mem::replace(rest, *rest / axis.values.len()) % axis.values.len())
+            });
+            let value_indices: Vec<_> = digits.collect::<Vec<_>>().into_iter().rev().collect();
+            let values = || {
+                sweep
+                    .grid
+                    .axes
+                    .iter()
+                    .zip(&value_indices)
+                    .map(|(axis, &value_index)| (&axis.name, &axis.values[value_index].1))
+            };
+            let label =
+                values().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ");
+            let checked = sweep.scene_with_values(&value_indices).and_then(|scene| {
+                let CheckedScene { model, settings: about, .. } = scene.check()?;
+                let needs_shuffle = sweep.grid.replicas > 1 && needs_shuffle(&sweep.scene, &model)?;
+                Ok((about, scene.physics_keys(), needs_shuffle))
+            });
+            let (about, mut keys, needs_shuffle) = checked.map_err(|error| error_at_point(&label, &error))?;
+            let with_checksum = |(key, path)| {
+                (
+                    key,
+                    *checksums.entry(path).or_insert_with_key(|path: &std::path::PathBuf| checksum_of(path)),
+                )
+            };
+            let inputs: Arc<[_]> = about.inputs.into_iter().map(with_checksum).collect();
+            keys["inputs"] = inputs.iter().map(|input| input.1).collect();
+            let sanitize = |value: &str| {
+                value
+                    .chars()
+                    .filter(|&c| c.is_ascii_alphanumeric() || ".-".contains(c))
+                    .take(16)
+                    .collect::<String>()
+            };
+            let stem: String = values()
+                .take(4)
+                .map(|(_, value)| sanitize(value).trim_start_matches(['.', '-']).to_owned() + "_")
+                .collect();
+            for replica in 0..sweep.grid.replicas {
+                let seed = about.seed.wrapping_add(replica as u64) & i64::MAX as u64;
+                // Hashing the swept values separates runs with the same physics, as in a sweep of titles.
+                (keys["seed"], keys["swept"]) =
+                    (json!(seed), values().map(|(_, value)| value.as_str()).collect());
+                let shuffles_velocities = needs_shuffle && replica > 0;
+                if shuffles_velocities {
+                    keys["import"]["shuffle_velocities"] = json!(true);
+                }
+                let name = format!("{stem}r{replica}_{:08x}", crc32fast::hash(keys.to_string().as_bytes()));
+                let label = if sweep.grid.replicas > 1 {
+                    format!("{label}, replica {replica}")
+                } else {
+                    label.clone()
+                };
+                sweep.points.push(SweepPoint {
+                    name,
+                    label: label.trim_start_matches(", ").into(),
+                    value_indices: value_indices.clone(),
+                    replica,
+                    seed,
+                    shuffles_velocities,
+                    inputs: inputs.clone(),
+                });
+            }
+            sweep.title = sweep.title.or(about.title);
+        }
+        Ok(Some(sweep))
+    }
+
+    fn scene_with_values(&self, value_indices: &[usize]) -> Result<Scene> {
+        let axes = self.grid.axes.iter().zip(value_indices);
+        self.base.sweep_variant(axes.flat_map(|(axis, &value_index)| {
+            axis.keys.iter().map(move |key| (&**key, &*axis.values[value_index].0))
+        }))
+    }
+
+    /// The scene of a point's run, without its seed.
+    pub fn scene(&self, point: &SweepPoint) -> Result<Scene> {
+        let shuffle = point.shuffles_velocities.then_some(("import.shuffle_velocities", "true"));
+        self.scene_with_values(&point.value_indices)?.sweep_variant(shuffle)
+    }
+
+    /// Makes the checks that apply only to runs that have not started yet.
+    pub fn check_new_runs<'a>(&self, points: impl IntoIterator<Item = &'a SweepPoint>) -> Result<()> {
+        for point in without_replicas(points) {
+            let scene = self.scene(point)?;
+            check_even_times(&scene, &scene.check()?, 0.0)
+                .map_err(|error| error_at_point(&point.label, &error))?;
+        }
+        Ok(())
+    }
+
+    /// An estimate of the host memory that the largest of these runs needs, in bytes.
+    pub fn max_host_bytes<'a>(
+        &self,
+        points: impl IntoIterator<Item = &'a SweepPoint>,
+        on_gpu: bool,
+        options: &Options,
+    ) -> Result<f64> {
+        let pool = thread_pool(options)?;
+        let mut max_bytes = 0.0_f64;
+        for point in without_replicas(points) {
+            let model = self.scene(point)?.check()?.model;
+            let memory_estimate = pool.install(|| model.estimate(options));
+            // A run too large for any machine is ignored here. It reports its own error when it starts.
+            max_bytes = max_bytes
+                .max(memory_estimate.map_or(0.0, |memory_estimate| memory_estimate.host_bytes(on_gpu)));
+        }
+        Ok(max_bytes)
+    }
+}
+
+/// Keeps the first of each series of points that differ only in their seeds.
+fn without_replicas<'a>(points: impl IntoIterator<Item = &'a SweepPoint>) -> Vec<&'a SweepPoint> {
+    let mut points: Vec<_> = points.into_iter().collect();
+    points.dedup_by(|a, b| a.value_indices == b.value_indices);
+    points
+}

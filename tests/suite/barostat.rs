@@ -223,12 +223,12 @@ fn a_bad_barostat_is_refused(rig: &Rig) {
     let stages = format!("stage=[{}]", stage(10, 1.0, "pressure = 1"));
     for (set, says) in [
         ("stage=[{ steps = 1, barostat.pressure = 1 }]", "needs a thermostat"),
-        ("stage=[{ minimize = true, barostat.pressure = 1 }]", "minimisation"),
+        ("stage=[{ minimize = true, barostat.pressure = 1 }]", "minimization"),
         ("box.boundary={ z = 'wall' }", "z is not periodic"),
         ("stage.0.barostat={}", "pressure"),
         ("stage.0.barostat.pressure={}", "no axis"),
         ("stage.0.barostat.pressure={ w = 1 }", "`w`"),
-        ("stage.0.barostat.pressure=[1]", "a ramp has two pressures"),
+        ("stage.0.barostat.pressure=[1]", "a ramp must have two pressures"),
         ("stage.0.barostat.time=0.01", "unstable"),
         ("stage.0.barostat.compressibility=0", "compressibility"),
     ] {

@@ -70,7 +70,7 @@ fn broken_files_are_explained(_: &Rig) {
     }
     for (contents, phrase) in [
         ("1 4\n2 3\n1.5 2\n3 1\n", "line 3: the distance does not increase"),
-        ("1 4 -1\n1.5 3.5 -1\n2 3 -1\n3 2 -1\n", "not minus the slope"),
+        ("1 4 -1\n1.5 3.5 -1\n2 3 -1\n3 2 -1\n", "not the negative derivative"),
         ("1,0 4,5\n1,5 3,5\n2,0 3,5\n3,0 2,5\n", "decimal point"),
         ("1 4\n1.2 3\n1.4 2\n2 1\n", "the table runs from 1 to 2"),
     ] {

@@ -211,7 +211,7 @@ fn a_formula_with_a_jump_is_warned_of(rig: &Rig) {
     };
     assert_contains(&warnings("r^-12 - step(1.5 - r)").concat(), &["jumps by 1", "near 1.5"]);
     assert_contains(&warnings("1000 * step(1 - r)").concat(), &["jumps by 1000"]);
-    assert_contains(&warnings("sqrt(r - 1) / r^6").concat(), &["undefined or turns over below 1"]);
+    assert_contains(&warnings("sqrt(r - 1) / r^6").concat(), &["undefined or stops being repulsive below 1"]);
     assert_eq!(warnings("r^-12 - step(1.5 - r) * (1.5 - r)^2"), [""; 0]);
 }
 

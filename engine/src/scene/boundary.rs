@@ -13,7 +13,7 @@ pub(super) fn read(
     if !boundary.is_table() {
         if boundary.is_list() {
             return boundary.reject(
-                "`boundary` is one word, or a table by axis",
+                "`boundary` must be one kind for all axes, or a table with a kind for each axis",
                 "write { x = \"periodic\", z = [\"wall\", \"open\"] }",
             );
         }
@@ -31,7 +31,7 @@ pub(super) fn read(
                     [_, _] => axis
                         .reject("only one side of this axis is periodic", "make both periodic, or neither"),
                     _ => axis.reject(
-                        "an axis has two sides",
+                        "the list for an axis must have two boundaries",
                         "give the lower and the upper, as in [\"wall\", \"open\"]",
                     ),
                 },

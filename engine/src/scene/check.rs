@@ -83,7 +83,7 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
     // These tables contain vectors, so they are read after the box has set the number of dimensions.
     let (script, view_config) = (script::read(root), view::read(root));
     if root.optional("sweep", |entry| sweep::read(entry, is_fluid))?.is_some() {
-        reader.note("this is the scene as it stands; `meniscus sweep` runs all of its [sweep]".into());
+        reader.note("[sweep] is ignored here; use `meniscus sweep` to run all of its combinations".into());
     }
     let settings = RunSettings {
         force_field: output.as_ref().and_then(|output| force_field(reader, &model, output)),

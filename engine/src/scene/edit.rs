@@ -10,7 +10,7 @@ const MAX_DEPTH: usize = 16;
 /// Parses a dotted key such as `stage.0.steps`.
 pub(super) fn parse_key(text: &str) -> Result<Key, String> {
     let parts = toml_edit::Key::parse(text).ok().filter(|parts| parts.len() <= MAX_DEPTH);
-    let parts = parts.ok_or("a key is names and numbers with dots between, such as `stage.0.steps`")?;
+    let parts = parts.ok_or("a key is a dotted path of names and list indices, such as `stage.0.steps`")?;
     Ok(Key(parts.iter().map(|part| part.get().into()).collect()))
 }
 

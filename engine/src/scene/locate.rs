@@ -19,10 +19,10 @@ pub(super) fn syntax_error(label: &str, text: &str, error: &TomlError) -> Error 
             "give each key once; repeated tables are written [[fill]] and [[stage]]"
         }
         line if line.contains('=') => {
-            "put text, and numbers with units, in plain quotes: \"2 fs\"; use decimal points"
+            "put text, and numbers with units, in plain quotes, as in \"2 fs\"; write decimals with a point, not a comma"
         }
         _ => {
-            "a scene is TOML: lines of `key = value` under headings such as [box]; a structure file goes in its [import]"
+            "a scene is TOML: lines of `key = value` under headings such as [box]; to load a structure file, name it in the scene's [import]"
         }
     };
     Error::input(render_snippet(error.message(), help, Some(label), text, span).trim_start_matches("error: "))
@@ -84,7 +84,7 @@ pub(super) fn render(scene: &Scene, diagnostics: &[Diagnostic]) -> Error {
     shown.sort_by_key(|(is_elsewhere, (start, _))| (*is_elsewhere, *start));
     let mut text = shown.into_iter().map(|(_, (_, text))| text).collect::<Vec<_>>().join("\n\n");
     if diagnostics.len() > MAX_SHOWN {
-        text += &format!("\n\nerror: there are more mistakes than these {MAX_SHOWN}");
+        text += &format!("\n\nerror: only the first {MAX_SHOWN} errors are shown");
     }
     Error::input(text.trim_start_matches("error: "))
 }

@@ -102,7 +102,10 @@ fn read_wall_time(entry: &Entry) -> Option<Duration> {
         .filter(|time| time.dimension == QuantityKind::TIME.dimension);
     let seconds = entry.as_number().or(time.map(Quantity::in_si)).filter(|&seconds| seconds >= 1e-3);
     seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(|| {
-        entry.reject("this is no time by the wall clock", "write one such as \"30 s\", \"10 min\" or \"2 h\"")
+        entry.reject(
+            "this is not a valid wall-clock interval",
+            "write a duration such as \"30 s\", \"10 min\" or \"2 h\"",
+        )
     })
 }
 
@@ -126,7 +129,7 @@ fn read_file_name(entry: &Entry, default_name: &str, extensions: &[&str]) -> Opt
     let formats = || extensions.iter().map(|extension| Format::by_extension(format!("a.{extension}")));
     if !formats().any(|format| format == Format::by_extension(name)) {
         return entry.reject(
-            "this extension names no format that can be written here",
+            "this output cannot be written in a format with that extension",
             format!("end the name in .{}", extensions.join(", .")),
         );
     }

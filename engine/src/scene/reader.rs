@@ -157,7 +157,7 @@ impl<'a> Section<'a> {
         let mut given = names.iter().filter_map(|&name| Some((name, self.get(name)?)));
         let first = given.next()?;
         given.for_each(|(name, entry)| {
-            entry.reject_key(format!("`{name}` cannot go with `{}`", first.0), "keep one of them")
+            entry.reject_key(format!("`{name}` cannot be combined with `{}`", first.0), "keep one of them")
         });
         Some(first)
     }
@@ -201,7 +201,7 @@ impl<'a> Entry<'a> {
             "array" | "array of tables" => "a list",
             _ => "a table",
         };
-        self.reject(format!("{} must be {wanted}, and is {found}", self.name()), help)
+        self.reject(format!("{} must be {wanted}, but is {found}", self.name()), help)
     }
 
     pub(super) fn is_table(&self) -> bool {
@@ -403,14 +403,14 @@ impl<'a> Entry<'a> {
                 format!("write {}, or set `units = \"reduced\"` at the top", example()),
             ),
             Dimension([2, 0, -1]) if kind.dimension == QuantityKind::VISCOSITY.dimension => self.reject(
-                format!("{} must be {}, and this is a kinematic one", self.name(), kind.name),
+                format!("{} must be {}, but this is a kinematic viscosity", self.name(), kind.name),
                 format!(
                     "multiply it by the density: at 1000 kg/m^3 that is \"{} Pa s\"",
                     significant(1000.0 * value, 6)
                 ),
             ),
             _ => self.reject(
-                format!("{} must be {}, and this unit measures something else", self.name(), kind.name),
+                format!("{} must be {}, but this unit measures something else", self.name(), kind.name),
                 format!("use a unit as in {}", example()),
             ),
         }
@@ -443,11 +443,12 @@ impl<'a> Entry<'a> {
         let (dimensions, count) = (self.reader.dimensions.get(), self.list()?.len());
         if count != dimensions {
             let message = format!(
-                "{} has {}, and the box has {dimensions} dimensions",
+                "{} has {}, but the box has {dimensions} dimensions",
                 self.name(),
                 counted(count as u64, "component")
             );
-            return self.reject(message, format!("give {dimensions}, or change the box"));
+            return self
+                .reject(message, format!("give {dimensions} components, or change the box's dimensions"));
         }
         let values = self.map_items(dimensions, read)?;
         Some(DVec3::new(values[0], values[1], values.get(2).copied().unwrap_or(0.0)))

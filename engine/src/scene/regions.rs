@@ -63,7 +63,7 @@ fn read_cylinder(entry: &Entry) -> Option<RegionShape> {
     let (from, to, radius) = (read_point(&section, "from"), read_point(&section, "to"), radius(&section));
     if from?.distance(to?) < 1e-9 {
         return entry
-            .reject("this cylinder has no length", "`from` and `to` are the centres of its two ends");
+            .reject("this cylinder has no length", "`from` and `to` are the centers of its two ends");
     }
     Some(RegionShape::Cylinder { from: from?, to: to?, radius: radius? })
 }

@@ -32,13 +32,15 @@ pub(super) fn read(root: &Section) -> Option<Script> {
 /// `latest` is the time of the previous event, and is updated.
 fn read_event(entry: &Entry, latest: &mut f64) -> Option<(f64, Command)> {
     let (section, units) = (entry.section(&[&["time"], &ACTIONS[..]].concat())?, entry.reader.units.get());
-    let time = section.require("time", "say when it happens").and_then(|entry| {
-        match entry.quantity(QuantityKind::TIME, Sign::NotNegative)? {
-            time if time < *latest => {
-                entry.reject("this comes before the event above", "put the events in order")
-            }
-            time => Some(time),
+    let time = section.require("time", "give the simulation time of the event").and_then(|entry| match entry
+        .quantity(
+        QuantityKind::TIME,
+        Sign::NotNegative,
+    )? {
+        time if time < *latest => {
+            entry.reject("this event is earlier than the previous one", "list the events in order of time")
         }
+        time => Some(time),
     });
     let Some((action, value)) = section.at_most_one_of(&ACTIONS) else {
         let is_bare = section.entries().all(|entry| entry.0 == "time");
@@ -66,17 +68,19 @@ fn read_event(entry: &Entry, latest: &mut f64) -> Option<(f64, Command)> {
             let sphere =
                 value.section(&["point", "radius", "temperature"][..2 + usize::from(action == "heat")])?;
             let point = sphere
-                .require("point", "give the middle of the ball")
+                .require("point", "give the center of the sphere that it acts on")
                 .and_then(|point| point.vector(QuantityKind::LENGTH));
-            let (radius, point) =
-                (sphere.require("radius", "give the size of the ball")?.length()?, point?.into());
+            let (radius, point) = (
+                sphere.require("radius", "give the radius of the sphere that it acts on")?.length()?,
+                point?.into(),
+            );
             match action {
                 "grab" => Command::Grab { point, radius },
                 "push" => Command::Push { point, radius },
                 "stir" => Command::Stir { point, radius },
                 "pour" => Command::Pour { point, radius },
                 _ => {
-                    let wanted = sphere.require("temperature", "give the one to heat or cool to")?;
+                    let wanted = sphere.require("temperature", "give the target temperature")?;
                     Command::Heat { point, radius, temperature: temperature(&wanted)? }
                 }
             }

@@ -24,7 +24,7 @@ pub(super) fn read(entry: &Entry, is_fluid: bool) -> Option<SweepGrid> {
     let (section, mut axes) = (entry.table()?, Vec::new());
     let replicas = section.optional("replicas", |replicas| match replicas.integer(1, MAX_RUNS as i64)? {
         2.. if is_fluid => replicas.reject(
-            "a fluid draws no random numbers, so its replicas would all be the same",
+            "a fluid scene uses no random numbers, so its replicas would all be the same",
             "remove `replicas`",
         ),
         count => Some(count),
@@ -37,8 +37,8 @@ pub(super) fn read(entry: &Entry, is_fluid: bool) -> Option<SweepGrid> {
         (0..keys.len()).find(|&k| keys[..k].contains(&keys[k]) || keys[k].split('.').next() == Some("sweep"))
     {
         return entry.reject(
-            format!("{} is swept twice, or belongs to the sweep itself", quoted(keys[twice])),
-            "give each key of the scene one list",
+            format!("{} is swept twice, or is a key of [sweep] itself", quoted(keys[twice])),
+            "sweep each key of the scene at most once",
         );
     }
     if axes.iter().map(|axis| axis.values.len()).fold(replicas, usize::saturating_mul) > MAX_RUNS {

@@ -20,7 +20,7 @@ pub(super) fn read(root: &Section) -> Option<ViewConfig> {
     let range = section.optional("range", |range| {
         match range.map_items(2, |end| end.quantity(QuantityKind::NUMBER, Sign::Any))?[..] {
             [low, high] if low < high => Some([low as f32, high as f32]),
-            _ => range.reject("a range has a lower end and a higher one", "write [low, high]"),
+            _ => range.reject("`range` must be two numbers in ascending order", "write [low, high]"),
         }
     });
     // A plain number is in radians. One above `max` is probably in degrees, so it must state its unit.
@@ -50,7 +50,7 @@ pub(super) fn read(root: &Section) -> Option<ViewConfig> {
 /// Returns the axis normal to the clipping plane, and the plane's coordinate on it.
 fn read_slice(entry: &Entry) -> Option<(usize, f64)> {
     let Some((name, position)) = entry.section(&AXES)?.at_most_one_of(&AXES) else {
-        return entry.reject("a slice has one axis", "write it as in `slice.y = 0.4`");
+        return entry.reject("`slice` must name one axis", "write it as in `slice.y = 0.4`");
     };
     Some((AXES.iter().position(|axis| *axis == name)?, position.quantity(QuantityKind::LENGTH, Sign::Any)?))
 }

@@ -217,8 +217,8 @@ fn the_first_error_is_the_one_that_blocks(rig: &Rig) {
     let mut data = MOLECULES.to_owned();
     // The faults accumulate. Each is reported first unless an earlier one is more fundamental.
     for (from, to, phrase) in [
-        ("units = real", "", "does not name its units"),
-        ("lj/cut/coul/dsf", "lj/class2", "does not name its units"),
+        ("units = real", "", "does not state its units"),
+        ("lj/cut/coul/dsf", "lj/class2", "does not state its units"),
         ("2 fene", "2 morse", "the style `morse`"),
         ("4 dihedrals", "4 dihedrals\n2 impropers", "2 impropers"),
         ("10 atoms", "11 atoms", "promises 11 atoms"),

@@ -93,8 +93,8 @@ fn charges_need_coulomb_and_water_both_potentials(rig: &Rig) {
     let import = format!("import={{ file = {file}, molecule = 'spce' }}");
     for source in [&[][..], &["fill=[]", &import]] {
         for (pair, phrase) in [
-            ("pair={ lennard_jones.cutoff = '9 Å' }", "water needs Coulomb's law"),
-            ("pair.coulomb=false", "water needs Coulomb's law"),
+            ("pair={ lennard_jones.cutoff = '9 Å' }", "water needs electrostatics"),
+            ("pair.coulomb=false", "water needs electrostatics"),
             ("pair={ coulomb.cutoff = '9 Å' }", "water needs Lennard-Jones"),
             ("pair.lennard_jones.between.O.O=false", "water needs Lennard-Jones"),
         ] {

@@ -32,7 +32,7 @@ fn speed(rig: &Rig, import: &Import) -> f64 {
 
 fn velocities_that_name_no_unit_are_refused(rig: &Rig) {
     let from_ovito = |overrides: &[&str]| atom("velo:R:3:map_shift:I:3", "2 0 0 1 -2 0", overrides);
-    assert_contains(&from_ovito(&[]).refusal(rig), &["does not name its units", "import.units", "metal"]);
+    assert_contains(&from_ovito(&[]).refusal(rig), &["does not state its units", "import.units", "metal"]);
     assert_close("in Å/ps", speed(rig, &from_ovito(&["import.units=metal"])), 0.2);
     assert_eq!(from_ovito(&["import.temperature=9 K"]).start(rig).snapshot().unwrap().images(), [[1, -2, 0]]);
     assert_close("as version 0.1.0 wrote them", speed(rig, &atom("vel:R:3", "0.002 0 0", &[])), 0.2);

@@ -173,7 +173,7 @@ fn a_mesh_and_a_density_suffice(rig: &Rig) {
         "fluid.viscosity=10",
     ];
     let mut simulation = rig.start(&tank("[0.6, 0.6, 0.5]", 0.03, &overrides));
-    assert_contains(&simulation.take_warnings().concat(), &["starts at the box's centre"]);
+    assert_contains(&simulation.take_warnings().concat(), &["starts at the box's center"]);
     simulation.advance_to(2.0).unwrap();
     let height = mean(record(&mut simulation, 0.02, 3.5).iter().map(|row| row.get("b.z") - row.get("level")));
     assert_near("draft, in spacings", (0.06 - height) / 0.03, 0.4 * 4.0, 0.5);

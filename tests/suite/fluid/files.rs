@@ -233,7 +233,7 @@ fn doubtful_scenes_get_a_word(_: &Rig) {
         ),
         (INLET, 0, "inlet.0 opens into solid.0"),
         (&ball("[4, 0.5, 0.5]"), 0, "solid.1 starts behind the wall at x_max"),
-        (&ball("[0.74, 0.5, 0.08]"), 0, "solid.1 starts with its middle inside solid.0"),
+        (&ball("[0.74, 0.5, 0.08]"), 0, "solid.1 starts with its center inside solid.0"),
         ("outlet.0.shape.box={ min = [4, 0, 0], max = [5, 1, 1] }", 2, "outside the box"),
         ("fluid.viscosity=1e-6 m^2/s", 2, "0.001 Pa s"),
     ] {

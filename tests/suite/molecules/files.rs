@@ -106,7 +106,10 @@ fn likely_slips_get_a_warning(rig: &Rig) {
     for (slip, phrase) in [
         ("molecule.polymer.bonds.spring=[[1, 2], [2, 1]]", "the bond [2, 1] is listed twice"),
         ("molecule.polymer.angles.bend=[[2, 1, 3]]", "the angle [2, 1, 3] does not follow bonds"),
-        ("bond.spring={ harmonic = { k = 1, length = 3 } }", "the bond [1, 2] starts far from its length"),
+        (
+            "bond.spring={ harmonic = { k = 1, length = 3 } }",
+            "the bond [1, 2] starts far from its equilibrium length",
+        ),
     ] {
         assert_contains(
             &warnings("polymer-melt", &[trimer, "angle.bend.harmonic={ k = 1, angle = '90 deg' }", slip]),
@@ -122,14 +125,14 @@ fn what_cannot_be_used_is_refused_by_name(rig: &Rig) {
         (
             "Angle Coeffs # harmonic",
             "Angle Coeffs # cosine/squared",
-            "angle type `1` has the style `cosine/squared`, which Meniscus lacks",
+            "angle type `1` has the style `cosine/squared`, which is not supported",
         ),
         ("2 fene", "2 morse", "bond type `2` has the style `morse`"),
         ("60 0\n", "60 0.5\n", "`charmm with a weighting factor`"),
         ("4 dihedrals", "4 dihedrals\n2 impropers", "has 2 impropers"),
         ("lj/cut/coul/dsf", "lj/class2", "`Pair Coeffs` of the style `lj/class2`"),
         ("Pair Coeffs # lj/cut", "Pair Coeffs # lj/cut/tip4p", "TIP4P"),
-        ("units = real", "", "does not name its units"),
+        ("units = real", "", "does not state its units"),
         ("8 bonds", "9 bonds", "promises 9 bonds, and `Bonds` has 8"),
         ("\n8 1 9 10", "\n8 1 9 11", "one that is not in `Atoms`"),
         ("\n8 1 9 10", "\n8 3 9 10", "`3` is not one of the file's 2 bond types"),

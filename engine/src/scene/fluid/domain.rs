@@ -54,7 +54,7 @@ pub(super) fn read(root: &Section) -> Option<(Domain, [DVec3; 6], Option<Prescri
     });
     let motion = section.optional("motion", |entry| match motion::read(entry, domain.center())? {
         motion if motion.rotates() && domain.narrowest_periodic().is_some() => {
-            entry.reject("a box with periodic sides cannot turn", "close its sides, or tilt `gravity`")
+            entry.reject("a box with periodic sides cannot rotate", "close its sides, or tilt `gravity`")
         }
         motion => Some(motion),
     });

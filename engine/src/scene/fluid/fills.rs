@@ -19,10 +19,10 @@ pub(super) fn read(entry: &Entry) -> Option<FluidFill> {
             fields if fields.len() == dimensions => Some(fields),
             fields => entry.reject(
                 format!(
-                    "`velocity` has {}, and the box has {dimensions} dimensions",
+                    "`velocity` has {}, but the box has {dimensions} dimensions",
                     counted(fields.len() as u64, "component")
                 ),
-                format!("give {dimensions}"),
+                format!("give {dimensions} components"),
             ),
         }
     });
@@ -48,7 +48,7 @@ fn read_field(entry: &Entry, kind: QuantityKind) -> Option<ScalarField> {
         let unknown = || {
             entry.reject(
                 format!("the formula uses {}, which has no value", quoted(name)),
-                "it may use x, y and z, in metres",
+                "it may use x, y and z, in meters",
             )
         };
         AXES.iter().position(|axis| axis == name).or_else(unknown)

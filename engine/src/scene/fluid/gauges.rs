@@ -57,7 +57,7 @@ fn read_gauge(entry: &Entry, domain: &Domain, solid_names: &[String]) -> Option<
             let level = if entry.is_list() { entry.map_items(3, read)? } else { vec![read(&entry)?] };
             if level.len() != domain.dimensions - 1 {
                 return entry.reject(
-                    "a height gauge stands at a place on the floor",
+                    "a height gauge takes only the horizontal coordinates",
                     if domain.dimensions == 3 { "give x and y" } else { "give x alone" },
                 );
             }
@@ -92,7 +92,7 @@ fn read_gauge(entry: &Entry, domain: &Domain, solid_names: &[String]) -> Option<
                 ),
                 None if known.is_empty() => entry.reject(
                     format!("there is no solid {}", quoted(wanted)),
-                    "give the [[solid]] that `name`",
+                    "set that `name` in a [[solid]]",
                 ),
                 None => entry.reject(
                     format!("there is no solid {}", quoted(wanted)),

@@ -51,7 +51,7 @@ pub(super) fn read(root: &Section) -> Option<SphModel> {
         .filter(|narrowest| narrowest.1 < 2.0 * fluid.support_radius() * (1.0 - 1e-9))
     {
         let message = format!(
-            "the box repeats every {width} m along {}, which is less than a particle's neighborhood",
+            "the periodic box is {width} m wide along {}, which is less than twice the kernel's support radius",
             crate::space::AXES[axis]
         );
         return root.reader.report(Key::new("fluid.spacing").diagnostic(
@@ -118,18 +118,19 @@ fn read_import(
         <Checkpoint>::read(&file.state_path()?).map_err(crate::base::diagnostic::Diagnostic::from),
     )?;
     match checkpoint.solver {
-        SavedSolver::Molecules(_) => {
-            file.reject("this is a checkpoint of molecules", "a fluid scene needs one of a fluid")
-        }
+        SavedSolver::Molecules(_) => file.reject(
+            "this is a checkpoint of a molecular run",
+            "a fluid scene can import only a checkpoint of a fluid run",
+        ),
         SavedSolver::Fluid(state)
             if (state.spacing, state.dimensions) != (fluid.spacing, domain.dimensions) =>
         {
             file.reject(
                 format!(
-                    "this fluid has a spacing of {} m, in {} dimensions",
+                    "the checkpoint's fluid has a spacing of {} m, in {} dimensions",
                     state.spacing, state.dimensions
                 ),
-                "give this scene the same",
+                "use the same `fluid.spacing` and number of dimensions in this scene",
             )
         }
         SavedSolver::Fluid(state) => Some(state),

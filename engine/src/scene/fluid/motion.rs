@@ -51,7 +51,7 @@ pub(super) fn read(entry: &Entry, default_center: DVec3) -> Option<PrescribedMot
                 section.optional("angle", read_angle),
             );
             let period = section
-                .require("period", "give the time of one swing to and fro")?
+                .require("period", "give the period of the oscillation")?
                 .quantity(QuantityKind::TIME, Sign::Positive);
             if (offset?, turn?) == (None, None) {
                 section.require("amplitude", "give a vector of lengths, or an `angle`")?;
@@ -64,7 +64,7 @@ pub(super) fn read(entry: &Entry, default_center: DVec3) -> Option<PrescribedMot
         }
         "rotation" => MotionProfile::Rotation {
             angular_velocity: read_axial_vector(
-                &section.require("rate", "give one such as [0, 0, \"30 rpm\"]")?,
+                &section.require("rate", "give an angular velocity, such as [0, 0, \"30 rpm\"]")?,
                 read_rate,
             )?,
             ramp: ramp?,
@@ -107,7 +107,7 @@ fn read_table(section: &Section) -> Option<MotionProfile> {
     let columns::ColumnTable { rows, skipped } = file.ok_or_reject(columns::read(&file.path()?, &COLUMNS))?;
     for heading in skipped {
         section.reader.note(format!(
-            "{}: the column {} is no part of the motion",
+            "{}: the column {} is not part of a motion, and is ignored",
             file.key,
             quoted(&heading)
         ));
@@ -126,7 +126,7 @@ fn read_table(section: &Section) -> Option<MotionProfile> {
     if start.position.length() > 1e-9 || start.rotation.xyz().length() > 1e-9 {
         return file.reject(
             "the table does not start from zero",
-            "its values are offsets from the place in the scene, so they must be zero at time 0",
+            "its values are displacements from the position in the scene, so they must be zero at time 0",
         );
     }
     Some(motion.profile)

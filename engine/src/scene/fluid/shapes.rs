@@ -157,7 +157,7 @@ fn read_mesh(
     let ((low, high), size) = (mesh.bounds(), domain.cell.diagonal());
     let (extent, units) = (
         (high - low).max_element().max(0.0),
-        "a mesh has no units, and is read in metres: give `unit = \"mm\"` or a `scale`, as in shape.mesh = { file = …, unit = \"mm\" }",
+        "a mesh has no units, and is read in meters: give `unit = \"mm\"` or a `scale`, as in shape.mesh = { file = …, unit = \"mm\" }",
     );
     if extent > size.max_element() * if role == ShapeRole::Free { 1.0 } else { 5.0 } {
         return file.reject(
@@ -197,7 +197,7 @@ fn read_mesh(
         midpoint
     });
     if placement.position.is_none() && position != midpoint {
-        note("the mesh's own coordinates are not within the box, so it starts at the box's centre; `position` moves it".into());
+        note("the mesh's own coordinates are not within the box, so it starts at the box's center; `position` moves it".into());
     }
     let pose = Pose { position, rotation: placement.rotation };
     // A fixed mesh needs distances only where it overlaps the box.

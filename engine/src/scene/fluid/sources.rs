@@ -32,7 +32,7 @@ fn read_width(entry: &Entry, context: FluidContext, min_spacings: f64) -> Option
         (context.fluid.spacing, context.domain.flatten(context.domain.cell.diagonal()).length());
     match entry.length()? {
         width if width < min_spacings * spacing * (1.0 - 1e-9) => entry.reject(
-            format!("{} is too small for the particles", entry.name()),
+            format!("{} is too small for the particle spacing", entry.name()),
             format!("use at least {} m, or lower `fluid.spacing`", min_spacings * spacing),
         ),
         width if width > widest => {
@@ -51,13 +51,13 @@ pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Inlet> 
         entry.section(&["position", "direction", "radius", "size", "flow_rate", "dye", "start", "stop"])?;
     let (domain, is_2d) = (context.domain, context.domain.dimensions == 2);
     let position = section
-        .require("position", "give the middle of its mouth")
+        .require("position", "give the center of the inlet's opening")
         .and_then(|entry| super::gauges::read_inside(entry, domain));
     let direction = section
-        .require("direction", "give the way that the fluid flows, such as [0, 0, -1]")
+        .require("direction", "give the direction of the flow, such as [0, 0, -1]")
         .and_then(|entry| match entry.vector(QuantityKind::NUMBER)? {
             direction if direction.length() < 1e-9 => {
-                entry.reject("this direction has no length", "give the way that the fluid flows")
+                entry.reject("this direction has no length", "give the direction of the flow")
             }
             direction => Some(direction),
         });
@@ -65,13 +65,14 @@ pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Inlet> 
         Some(("size", size)) if is_2d => {
             read_width(&size, context, 1.0).map(|width| InletSection::Slot { size: [width, 1.0] })
         }
-        Some(("size", size)) => {
-            size.map_items(2, |edge| read_width(edge, context, 1.0)).and_then(|edges| {
-                edges.try_into().ok().map(|size| InletSection::Slot { size }).or_else(|| {
-                    size.reject("a mouth has two edges", "give its level width, then its other edge")
-                })
+        Some(("size", size)) => size.map_items(2, |edge| read_width(edge, context, 1.0)).and_then(|edges| {
+            edges.try_into().ok().map(|size| InletSection::Slot { size }).or_else(|| {
+                size.reject(
+                    "the `size` of an inlet must be two lengths",
+                    "give the horizontal width of the opening, then the length of its other edge",
+                )
             })
-        }
+        }),
         _ => section
             .require("radius", "give a `radius`, or a `size`")
             .and_then(|radius| read_width(&radius, context, 1.0))
@@ -89,11 +90,11 @@ pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Inlet> 
         usual_unit: if is_2d { "m^2/s" } else { "m^3/s" },
     };
     let rate = section
-        .require("flow_rate", "give a volume a second, such as \"2 L/s\"")
+        .require("flow_rate", "give a volume per unit time, such as \"2 L/s\"")
         .and_then(|rate| rate.quantity(kind, Sign::Positive));
     let (dye, during) = (read_dye(&section, 0.0), read_active_interval(&section));
     if !domain.contains(position? + direction?.normalize() * context.fluid.spacing) {
-        return section.get("direction")?.reject("this inlet points out of the box", "turn it round");
+        return section.get("direction")?.reject("this inlet points out of the box", "reverse `direction`");
     }
     Some(Inlet {
         pose: inlet_pose(position?, direction?),
@@ -127,7 +128,7 @@ pub(super) fn read_tool(entry: &Entry, context: FluidContext) -> Option<Scripted
             .and_then(|position| Some(vec![point(&position)?])),
     };
     let radius = section
-        .require("radius", "give the size of the patch that it acts on")
+        .require("radius", "give the radius of the sphere that the tool acts on")
         .and_then(|radius| read_width(&radius, context, 1.0));
     let speed = section.optional("speed", |speed| {
         speed.quantity(

@@ -81,7 +81,7 @@ pub(super) fn warnings(model: &SphModel) -> Vec<String> {
             ));
         } else if let Some(other) = enclosing_solid(center(solid), 0.5) {
             warnings.push(format!(
-                "{} starts with its middle inside {}, and may be shot out",
+                "{} starts with its center inside {}, and may be ejected",
                 solid.key, other.key
             ));
         }

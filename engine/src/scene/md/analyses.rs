@@ -120,9 +120,12 @@ impl AnalysisInput<'_> {
             "rdf" => {
                 let between = self.section.optional("between", |entry| {
                     let sets = entry.map_items(2, |side| self.species_mask(side))?;
-                    <[u64; 2]>::try_from(sets)
-                        .ok()
-                        .or_else(|| entry.reject("`between` has two sides", "write [\"A\", \"B\"]"))
+                    <[u64; 2]>::try_from(sets).ok().or_else(|| {
+                        entry.reject(
+                            "`between` must list two species, or two lists of species",
+                            "write [\"A\", \"B\"]",
+                        )
+                    })
                 });
                 let bins = self.section.optional("bins", |bins| bins.integer(3, MAX_BINS as i64));
                 let (range, [own, partners]) =
@@ -170,7 +173,7 @@ impl AnalysisInput<'_> {
             "gyration" if self.model.templates().all(|template| template.graph.bond_count() == 0) => {
                 return self
                     .entry
-                    .reject("`gyration` is of molecules, and the scene has no bonds", "remove it");
+                    .reject("`gyration` needs molecules, but the scene has no bonds", "remove it");
             }
             "gyration" => (self.steps("every", DEFAULT_INTERVAL)?, AnalysisKind::Gyration),
             "contact_angle" => {
@@ -195,9 +198,9 @@ impl AnalysisInput<'_> {
             Some(surface) => surface,
             None if domain.is_wall(2 * up) => domain.origin[up] + size / 2.0,
             None => {
-                let help = "make it one, or give the height of a solid's top as `surface`";
+                let help = "make it a wall in `box.boundary`, or give the height of the substrate's top as `surface`";
                 return self.entry.reject(
-                    format!("`contact_angle` needs a floor, and {} is no wall", SIDES[2 * up]),
+                    format!("`contact_angle` needs a floor, but {} is not a wall", SIDES[2 * up]),
                     help,
                 );
             }
@@ -213,10 +216,12 @@ impl AnalysisInput<'_> {
         let axis = section.optional("along", |along| along.choice(&choices))?.flatten();
         let extent = match axis {
             Some(_) if !domain.sized => {
-                return self.entry.reject("layers need the size of the box", "give `size` in [box]");
+                return self
+                    .entry
+                    .reject("a profile along an axis needs the size of the box", "give `size` in [box]");
             }
             Some(axis) => {
-                section.forbid(&["range"], "along an axis, where the layers fill the box");
+                section.forbid(&["range"], "in a profile along an axis, whose bins span the box");
                 domain.width(axis)
             }
             None => {
@@ -234,7 +239,7 @@ impl AnalysisInput<'_> {
             Some(bins) if bins > MAX_BINS as f64 => {
                 return section
                     .get("width")?
-                    .reject(format!("this makes more than {MAX_BINS} bins"), "widen them");
+                    .reject(format!("this makes more than {MAX_BINS} bins"), "increase `width`");
             }
             bins => bins.unwrap_or(4.0 * extent / self.model.scales().length),
         };
@@ -283,7 +288,7 @@ impl AnalysisInput<'_> {
         let length = self.section.optional(name, |entry| match entry.length()? {
             length if length <= max * (1.0 + 1e-9) => Some(length),
             _ => entry.reject(
-                format!("`{name}` is more than half the box, or too many cutoffs"),
+                format!("`{name}` is more than half the box, or too long compared with the pair cutoff"),
                 format!("use at most {}", self.model.units.format_length(max)),
             ),
         });

@@ -21,7 +21,8 @@ pub(super) fn read(entry: &Entry, model: &MdModel, stage: &MdStage) -> Option<Ba
     let positive = |name, kind| section.optional(name, |value| value.quantity(kind, Sign::Positive));
     let (time, compressibility) =
         (positive("time", QuantityKind::TIME), positive("compressibility", QuantityKind::COMPRESSIBILITY));
-    let given = section.require("pressure", "give one, two for a ramp, or a table by axis: { z = … }")?;
+    let given = section
+        .require("pressure", "give a pressure, [from, to] for a ramp, or a table by axis: { z = … }")?;
     let ramp = |value: &Entry| read_ramp(value, QuantityKind::PRESSURE, Sign::Any, "pressures");
     let mut pressures = [None; 3];
     if given.is_table() {
@@ -39,7 +40,7 @@ pub(super) fn read(entry: &Entry, model: &MdModel, stage: &MdStage) -> Option<Ba
         return entry.reject("a barostat needs a thermostat", "add `thermostat.bussi = { temperature = … }`");
     }
     if let Some(axis) = (0..axes.len()).find(|&axis| !domain.is_periodic(axis)) {
-        let message = format!("a barostat needs a periodic box, and {} is not periodic", axes[axis]);
+        let message = format!("a barostat needs a periodic box, but {} is not periodic", axes[axis]);
         return entry.reject(message, "set `box.boundary = \"periodic\"`");
     }
     let time = time?.unwrap_or(DEFAULT_COUPLING_STEPS * dt);
@@ -48,7 +49,7 @@ pub(super) fn read(entry: &Entry, model: &MdModel, stage: &MdStage) -> Option<Ba
             "use at least {}; 2,000 steps are usual",
             units.format_value(MIN_COUPLING_STEPS * dt, QuantityKind::TIME)
         );
-        return section.get("time")?.reject("a barostat this quick is unstable", help);
+        return section.get("time")?.reject("the barostat is unstable with so short a coupling time", help);
     }
     let default = match units {
         Units::Physical => PHYSICAL_COMPRESSIBILITY * units.pressure(1.0),

@@ -41,7 +41,10 @@ pub(super) fn read<'a>(root: &Section<'a>) -> BondedTypes<'a> {
     let [pair, coulomb] =
         ["pair_scale", "coulomb_scale"].map(|name| section.optional(name, read_scaling).flatten());
     if root.reader.units.get() == Units::Reduced {
-        section.forbid(&["rigid_hydrogens"], "in reduced units, where no mass is hydrogen's");
+        section.forbid(
+            &["rigid_hydrogens"],
+            "in reduced units, where hydrogen cannot be identified by its mass",
+        );
     }
     BondedTypes {
         used: RefCell::new(vec![false; declared.len()]),
@@ -55,10 +58,12 @@ pub(super) fn read<'a>(root: &Section<'a>) -> BondedTypes<'a> {
 /// Reads the scale factors of 1-2, 1-3 and 1-4 pairs, like LAMMPS's `special_bonds`.
 fn read_scaling(entry: &Entry) -> Option<[f64; 3]> {
     let scaling = entry.map_items(3, |factor| factor.quantity(QuantityKind::NUMBER, Sign::NotNegative))?;
-    let help = "give those of atoms one, two and three bonds apart, such as [0, 0, 0.5]";
+    let help =
+        "give the factors of 1-2, 1-3 and 1-4 pairs, as in LAMMPS's `special_bonds`, such as [0, 0, 0.5]";
     let scaling =
         <[f64; 3]>::try_from(scaling).ok().filter(|scaling| scaling.iter().all(|&factor| factor <= 1.0));
-    scaling.or_else(|| entry.reject(format!("{} has three shares from 0 to 1", entry.name()), help))
+    scaling
+        .or_else(|| entry.reject(format!("{} must be three scale factors from 0 to 1", entry.name()), help))
 }
 
 fn style_names(family: BondedKind) -> &'static [&'static str] {
@@ -129,7 +134,7 @@ fn read_cosine(entry: &Entry) -> Option<CosineTerm> {
     let own = entry.section(&["k", "n", "phase"])?;
     let (k, n) = (
         quantity(&own, "k", QuantityKind::ENERGY, Sign::Any),
-        own.require("n", "give the number of peaks in a turn").and_then(|n| n.integer(0, 12)),
+        own.require("n", "give the multiplicity, a whole number").and_then(|n| n.integer(0, 12)),
     );
     let phase = own.get("phase").map_or(Some(0.0), |_| read_angle(&own, "phase", [-2.0 * PI, 2.0 * PI]));
     Some(CosineTerm { k: k?, n: n? as f64, phase: phase? })
@@ -141,14 +146,14 @@ fn read_rigid_angle(section: &Section) -> Option<f64> {
         angle if angle >= PI - LINEAR_TOLERANCE => Some(PI),
         angle if (10.0..=170.0).contains(&angle.to_degrees().round()) => Some(angle),
         _ => section.get("angle")?.reject(
-            "a rigid angle this narrow or this nearly straight cannot be held",
+            "an angle this close to 0 or 180 deg cannot be constrained",
             "use 10 to 170 deg, or 180 deg for a linear molecule; or make the angle `harmonic`",
         ),
     }
 }
 
 fn read_angle(section: &Section, name: &str, [min, max]: [f64; 2]) -> Option<f64> {
-    let entry = section.require(name, "give one, such as \"109.5 deg\"")?;
+    let entry = section.require(name, "give an angle, such as \"109.5 deg\"")?;
     let angle = entry.angle()?;
     if (min - 1e-4..=max + 1e-4).contains(&angle) {
         return Some(angle);
@@ -214,8 +219,8 @@ impl BondedTypes<'_> {
             let masses: Vec<_> = cluster_members(*center, cluster).map(&mass).collect();
             if masses[1] != masses[2] {
                 return Err(Diagnostic::new(
-                    format!("the rigid angle at atom {} has ends of different masses", center + 1),
-                    "give them one mass",
+                    format!("the rigid angle at atom {} has end atoms of different masses", center + 1),
+                    "give both end atoms the same mass",
                 ));
             }
         }

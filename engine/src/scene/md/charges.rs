@@ -26,13 +26,13 @@ pub(super) fn check(root: &Section, model: &MdModel) {
     if model.electrostatics.is_none() && !WaterModel::in_use(root).is_empty() {
         require(
             "pair.coulomb",
-            "the built-in water needs Coulomb's law, without which it is a gas",
+            "the built-in water needs electrostatics, without which it is a gas",
             "add a table [pair.coulomb], which may be empty",
         );
     } else if model.electrostatics.is_none() && has_charges && !switches_coulomb_off(root) {
         require(
             "pair.coulomb",
-            "the atoms have charges, and the scene has no [pair.coulomb]",
+            "the atoms have charges, but the scene has no [pair.coulomb]",
             "add that table, which may be empty; or set `pair.coulomb = false` to ignore the charges",
         );
     }

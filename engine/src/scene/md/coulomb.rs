@@ -38,7 +38,9 @@ impl<'a> CoulombInput<'a> {
         let given = |name, kind, sign| section.optional(name, |entry| entry.quantity(kind, sign));
         let cutoff =
             self.cutoff.as_ref().map(|given| given.0).or(Some(longest).filter(|&longest| longest > 0.0));
-        let cutoff = cutoff.or_else(|| section.require("cutoff", "give one, such as \"1 nm\"").and(None))?;
+        let cutoff = cutoff.or_else(|| {
+            section.require("cutoff", "give the real-space cutoff, such as \"1 nm\"").and(None)
+        })?;
         let periodic_axes = (0..3).filter(|&axis| domain.is_periodic(axis)).count();
         let is_damped = periodic_axes < 3 && section.get("alpha").is_some();
         let name = self.method.unwrap_or(METHODS[if periodic_axes < 2 || is_damped { 2 } else { 0 }]);
@@ -51,7 +53,7 @@ impl<'a> CoulombInput<'a> {
             "pme" if periodic_axes < 2 => {
                 let help = "use \"damped_shifted_force\" or \"reaction_field\"";
                 return section.get("method")?.reject(
-                    "particle-mesh Ewald needs a box that is periodic along two or three axes",
+                    "particle-mesh Ewald (PME) needs a box that is periodic along two or three axes",
                     help,
                 );
             }
@@ -80,7 +82,7 @@ impl<'a> CoulombInput<'a> {
                     );
                     return section
                         .get("alpha")?
-                        .reject("`alpha` damps the force away well inside the cutoff", help);
+                        .reject("`alpha` is too large: the force would vanish well inside the cutoff", help);
                 }
             },
         };
@@ -94,7 +96,7 @@ impl<'a> CoulombInput<'a> {
         };
         match electrostatics.pme_grid_size(domain, box_thickness(domain)).into_iter().max() {
             Some(points) if points > MAX_PME_EDGE => section.reader.report(section.key.diagnostic(
-                format!("the mesh would have {points} points along an edge of the box, and the limit is {MAX_PME_EDGE}"),
+                format!("the PME grid would have {points} points along an edge of the box, and the limit is {MAX_PME_EDGE}"),
                 "lengthen `cutoff`, raise `tolerance`, or use `method = \"damped_shifted_force\"`",
             )),
             _ => Some(electrostatics),

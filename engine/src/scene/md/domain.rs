@@ -106,7 +106,7 @@ impl<'a> BoxInput<'a> {
             }
             let (low, high) = bounding_box(imported, fills);
             if sides[axis] != [BoundaryKind::Open; 2] || !(high - low)[axis].is_finite() {
-                let help = "give `size` in [box], or `cells` in a lattice fill; only a box that is open all round can do without";
+                let help = "give `size` in [box], or `cells` in a lattice fill; only a box that is open on all sides needs neither";
                 return reader.report_missing(
                     self.section.key.join("size"),
                     "the box has no size".into(),
@@ -154,8 +154,8 @@ impl<'a> BoxInput<'a> {
         };
         reader.report_missing(
             self.section.key.join("boundary"),
-            format!("{cause}, and the scene does not say what bounds the box along {open}"),
-            "set `box.boundary`, such as { z = \"wall\" } or { z = \"open\" }, and give any [wall] again",
+            format!("{cause}, and the scene does not give the boundary along {open}"),
+            "set `box.boundary`, such as { z = \"wall\" } or { z = \"open\" }; [wall] is not imported, so repeat it in this scene",
         )
     }
 
@@ -172,12 +172,12 @@ impl<'a> BoxInput<'a> {
             if !domain.is_periodic(axis) && !is_orthogonal {
                 return reject(
                     format!("the box is tilted along {name}, which is not periodic"),
-                    "only periodic axes may be tilted against each other",
+                    "a tilt factor must involve only periodic axes",
                 );
             }
             if domain.width(axis).is_nan() || domain.width(axis) * MAX_SKEW < edge.length() {
                 return reject(
-                    format!("the box is nearly flat across its {name} edge"),
+                    format!("the box is too skewed: it is nearly flat across its {name} edge"),
                     "use the equivalent cell with the least tilt",
                 );
             }

@@ -103,7 +103,10 @@ fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLi
         }),
         None if species_table.decls.len() == 1 => Some(vec![(0, 1.0)]),
         _ => section
-            .require("species", "name one, or give shares: { A = 0.8, B = 0.2 }; or name a `molecule`")
+            .require(
+                "species",
+                "name a species, or give fractions: { A = 0.8, B = 0.2 }; or name a `molecule`",
+            )
             .and_then(|species| read_mixture(&species, species_table)),
     };
     let mass = mixture.as_ref().and_then(|mixture: &Vec<_>| {
@@ -127,7 +130,7 @@ fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLi
                     "region",
                     "min_distance",
                 ],
-                "beside `positions`",
+                "together with `positions`",
             );
             let positions = positions.map_items(usize::MAX, |position| position.vector(QuantityKind::LENGTH));
             positions.map(|positions| {
@@ -168,7 +171,7 @@ fn read_mixture(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<(usiz
         .collect::<Option<Vec<_>>>()?;
     components.retain(|component| component.1 > 0.0);
     if components.is_empty() {
-        entry.reject("no species has a share", "write { A = 0.8, B = 0.2 }")
+        entry.reject("no species has a fraction above zero", "write { A = 0.8, B = 0.2 }")
     } else {
         Some(components)
     }
@@ -197,12 +200,12 @@ fn read_placement(section: &Section, mass: Option<f64>) -> Option<FillPlacement>
     };
     if lattice.dimensions != dimensions {
         let message = format!(
-            "`{}` is a lattice in {} dimensions, and the box has {dimensions}",
+            "`{}` is a lattice in {} dimensions, but the box has {dimensions}",
             lattice.name, lattice.dimensions
         );
         return entry.reject(message, format!("use {}, or set `box.dimensions`", one_of(&fitting)));
     }
-    section.forbid(&["count"], "on a lattice, where `cells` or the region decides");
+    section.forbid(&["count"], "on a lattice, where `cells` or `region` sets the number of particles");
     let constant = match section.at_most_one_of(&["density", "lattice_constant"]) {
         Some(("lattice_constant", constant)) => constant.length(),
         _ => section

@@ -57,10 +57,10 @@ impl MixedPair<'_> {
             (Some(listed), None) => return Some(if name == "sigma" { listed.sigma } else { listed.epsilon }),
             (Some(_), Some(changed)) => self.require_rule(
                 format!(
-                    "the scene changes the σ or ε of {}, and the file lists those of its unlike pairs",
+                    "the scene changes the σ or ε of {}, but the imported file has explicit cross terms for it",
                     quoted(&changed.name)
                 ),
-                "to mix them afresh; or give each such pair in `between`",
+                "to recompute the cross terms by a mixing rule; or give each such pair in `between`",
             ),
             (None, _) => {}
         }
@@ -105,7 +105,7 @@ impl MixedPair<'_> {
         match (&file.unsupported, &file.mixing_warning) {
             (Some(unread), _) if file.has_unsupported_unlike && is_from_file && self.file_coefficients().is_none() => self.require_rule(
                 format!("the file's {unread} cannot be read, and mixing the species' σ and ε may not give them"),
-                "to mix them all the same; or give each unlike pair in `between`, or name the style, as in `PairIJ Coeffs # lj/cut`",
+                "to use a mixing rule anyway; or give each unlike pair in `between`, or name the style, as in `PairIJ Coeffs # lj/cut`",
             ),
             (_, Some(reason)) if rules_differ => self.require_rule(
                 "the imported coefficients need a mixing rule, which changes the energy".into(),

@@ -97,7 +97,7 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
     for fill in model.fills.iter().filter(is_frozen_with_velocity) {
         reader.report::<()>(fill.key.diagnostic(
             "these particles are frozen, so they cannot have a `velocity`",
-            "remove `velocity`, or `frozen` from their species; a solid cannot be driven",
+            "remove `velocity`, or remove `frozen` from their species; frozen atoms cannot be moved",
         ));
     }
     for (index, stage) in root.get("stage")?.list()?.iter().enumerate() {

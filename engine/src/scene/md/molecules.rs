@@ -105,7 +105,7 @@ fn read_molecule(
     let section = entry.section(&[&listed[..], &["chain"]].concat())?;
     let parts = match section.get("chain") {
         Some(chain) => {
-            section.forbid(&listed, "beside `chain`");
+            section.forbid(&listed, "together with `chain`");
             read_chain(&chain, species_table, bonded_types)
         }
         None => read_listed(&section, species_table, bonded_types),
@@ -117,7 +117,7 @@ fn read_species(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<u8>> 
     let one = |entry: &Entry| Some(species_table.find(&entry.name_or_number()?, entry)? as u8);
     let species = if entry.is_list() { entry.map_items(MAX_ATOMS, one)? } else { vec![one(entry)?] };
     if species.is_empty() {
-        entry.reject("a molecule has at least one atom", "list their species")
+        entry.reject("a molecule must have at least one atom", "list the species of its atoms")
     } else {
         Some(species)
     }
@@ -135,8 +135,10 @@ fn read_listed(
     species_table: &SpeciesTable,
     bonded_types: &BondedTypes,
 ) -> Option<MoleculeInput> {
-    let species =
-        read_species(&section.require("atoms", "list their species, or give a `chain`")?, species_table)?;
+    let species = read_species(
+        &section.require("atoms", "list the species of its atoms, or give a `chain`")?,
+        species_table,
+    )?;
     let (count, mut topology) = (species.len(), topology_without_bonds(&species, species_table));
     let positions = section.require("positions", "give one for each atom");
     let positions = positions
@@ -181,7 +183,7 @@ fn first_warning(topology: &Topology, positions: &[DVec3]) -> Option<String> {
         let flaw = match kind.kind {
             _ if !seen.insert((either_way, &kind.name)) => "is listed twice, and counts twice",
             BondedKind::Bond if stretch.is_finite() && !(0.5..2.0).contains(&stretch) => {
-                "starts far from its length: check the units"
+                "starts far from its equilibrium length: check the units"
             }
             _ if atoms.windows(2).any(|pair| !bonds.contains(pair)) => {
                 "does not follow bonds: check the order of its atoms"
@@ -202,7 +204,7 @@ fn for_each_atom<T>(list: &Entry, atoms: usize, read: impl FnMut(&Entry) -> Opti
         return Some(items);
     }
     let message = format!(
-        "{} has {}, and the molecule {}",
+        "{} has {}, but the molecule has {}",
         list.name(),
         counted(items.len() as u64, "item"),
         counted(atoms as u64, "atom")
@@ -215,7 +217,7 @@ fn read_term_atoms(entry: &Entry, family: BondedKind, count: usize) -> Option<Ve
     let example = ["[[1, 2], [2, 3]]", "[[1, 2, 3]]", "[[1, 2, 3, 4]]"][family as usize];
     let reject = || {
         entry.reject(
-            format!("each {} is a list of {} different atoms", family.name(), family.atom_count()),
+            format!("each {} must be a list of {} different atoms", family.name(), family.atom_count()),
             format!("write them as in {example}"),
         )
     };
@@ -238,7 +240,7 @@ fn read_chain(
 ) -> Option<MoleculeInput> {
     let section = entry.section(&["species", "count", "bond", "angle", "dihedral"])?;
     let pattern = section
-        .require("species", "name one, or list some that repeat")
+        .require("species", "name a species, or list a sequence of species to repeat")
         .and_then(|species| read_species(&species, species_table));
     let count = section
         .require("count", "give the number of beads")
@@ -246,7 +248,7 @@ fn read_chain(
     let [bond, angle, dihedral] = BondedKind::ALL.map(|family| {
         section.optional(family.name(), |name| bonded_types.find(family, &name.name_or_number()?, name))
     });
-    let bond = section.require("bond", "name a type of [bond]").and(bond?)?;
+    let bond = section.require("bond", "name a bond type that [bond] defines").and(bond?)?;
     let (species, angle): (Vec<_>, _) =
         (pattern?.into_iter().cycle().take(count? as usize).collect(), angle?);
     let form = Conformation::Chain {
@@ -254,9 +256,10 @@ fn read_chain(
         angle: angle.as_ref().map(|angle| angle.style.equilibrium_value()),
     };
     if bond.style.equilibrium_value() == 0.0 {
-        return section
-            .get("bond")?
-            .reject("a chain cannot be laid out with bonds of no length", "give the bond a length");
+        return section.get("bond")?.reject(
+            "a chain cannot be built from bonds whose equilibrium length is zero",
+            "give the bond a length",
+        );
     }
     let (beads, mut topology): (Vec<_>, _) =
         ((0..species.len() as u32).collect(), topology_without_bonds(&species, species_table));

@@ -101,8 +101,9 @@ impl<'a, 'b> PairContext<'a, 'b> {
 
     pub(super) fn require(&self, name: &str, help: &str) -> Option<Entry<'a>> {
         let [a, b] = [self.pair.0, self.pair.1].map(|species| &self.species_table.decls[species].name);
-        let for_pair =
-            format!("give it here, or in `between.{a}.{b}`; `between.{a}.{b} = false` leaves that pair out");
+        let for_pair = format!(
+            "give it here, or in `between.{a}.{b}`; `between.{a}.{b} = false` turns it off for that pair"
+        );
         self.get(name).or_else(|| {
             self.family().require(name, if self.family().get("between").is_some() { &for_pair } else { help })
         })
@@ -170,7 +171,9 @@ impl<'a, 'b> PairContext<'a, 'b> {
         };
         if [0.213, 0.471, 0.683, 0.929].into_iter().any(|fraction| differs(fraction * cutoff)) {
             let help = "give every constant that has a unit in `parameters`, such as { a = \"2 kJ/mol\", b = \"0.3 nm\" }";
-            return self.get("formula")?.reject("with these parameters, the formula is not an energy", help);
+            return self
+                .get("formula")?
+                .reject("with the units of these parameters, the formula is not an energy", help);
         }
         Some(())
     }
@@ -249,7 +252,10 @@ fn tabulated(context: &mut PairContext) -> Option<PairForm> {
                 let unit = Quantity::unit(named).ok().filter(|unit| unit.dimension == kind.dimension);
                 if unit.is_some_and(|unit| (unit.value / stated - 1.0).abs() > 1e-6) {
                     return file.reject(
-                        format!("the table's header has the unit {}, and `{key}` has another", quoted(named)),
+                        format!(
+                            "the table's header has the unit {}, but `{key}` gives a different one",
+                            quoted(named)
+                        ),
                         format!("set `{key}` to that, or correct the header"),
                     );
                 }
@@ -264,7 +270,7 @@ fn tabulated(context: &mut PairContext) -> Option<PairForm> {
             );
             if !forces.is_empty() && curve.inconsistency() > 0.2 {
                 return file.reject(
-                    "the table's forces are not minus the slope of its energies",
+                    "the table's forces are not the negative derivative of its energies",
                     "check the third column's sign and unit, or leave it out",
                 );
             }

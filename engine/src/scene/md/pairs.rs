@@ -158,8 +158,8 @@ fn read_term(context: &mut PairContext, family: PairFamily) -> Option<KeyedTerm>
         CutoffTreatment::ForceShifted => Some(CutoffScheme::ForceShifted),
         CutoffTreatment::Other(style) => context.reader().report_missing(
             Key::new("pair.lennard_jones.scheme"),
-            format!("the file's pair style {} does not simply end at a cutoff, and Meniscus has no such potential", quoted(style)),
-            "set `pair.lennard_jones.scheme` to accept another energy; `tail = true` comes close to `lj/long` in a uniform liquid",
+            format!("the file's pair style {} is not a truncated or shifted Lennard-Jones potential, and is not supported", quoted(style)),
+            "set `pair.lennard_jones.scheme` to use a plain cutoff, which changes the energy; `tail = true` comes close to `lj/long` in a uniform liquid",
         ),
     };
     let tail = context.get("tail").filter(|tail| tail.flag() == Some(true));
@@ -169,19 +169,22 @@ fn read_term(context: &mut PairContext, family: PairFamily) -> Option<KeyedTerm>
         (None, Some(PairForm::Table(curve))) => (curve.range().1, context.get("file")?.key),
         (None, None) if family.name == "table" => return None,
         _ => context
-            .require("cutoff", "give the distance beyond which it is zero")
+            .require("cutoff", "give the distance beyond which the potential is zero")
             .and_then(|entry| Some((entry.length()?, entry.key)))?,
     };
     let (form, scheme, reader) = (form?, scheme?, context.reader());
     match (&form, &tail) {
         (_, Some(tail)) if scheme != CutoffScheme::Truncated => {
             return tail.reject(
-                "a tail correction completes only a plainly truncated potential",
+                "a tail correction needs a truncated potential, not a shifted one",
                 "use `scheme = \"truncated\"`, or remove `tail`",
             );
         }
         (PairForm::Mie { m, .. }, Some(tail)) if *m <= reader.dimensions.get() as f64 => {
-            return tail.reject("the tail of so slow a decay is infinite", "raise `m`, or remove `tail`");
+            return tail.reject(
+                "the tail correction diverges unless `m` is above the number of dimensions",
+                "raise `m`, or remove `tail`",
+            );
         }
         (PairForm::Table(curve), _)
             if !(curve.range().0 < cutoff && cutoff <= curve.range().1 * (1.0 + 1e-9)) =>
@@ -232,7 +235,7 @@ impl PairsInput<'_> {
             .iter()
             .filter_map(|fill| Some((fill.min_distance?, "`min_distance`", fill.key.join("min_distance"))));
         let is_thin = domain.dimensions == 3 && domain.width(2) < longest;
-        let hint_2d = if is_thin { "; a flat system needs `dimensions = 2` in [box]" } else { "" };
+        let hint_2d = if is_thin { "; a 2D system needs `dimensions = 2` in [box]" } else { "" };
         for (distance, what, key) in terms()
             .map(|keyed| (keyed.term.cutoff, "the cutoff", keyed.cutoff_key.clone()))
             .chain(coulomb_cutoff)
@@ -262,7 +265,7 @@ impl PairsInput<'_> {
             && (0..domain.dimensions).any(|axis| domain.cell.col(axis).length() > MAX_EXTENT * longest)
         {
             let help = format!(
-                "keep its edges under {}; open sides need no room",
+                "keep its edges under {}; along an open axis, the box need not contain the particles",
                 units.format_length(MAX_EXTENT * longest)
             );
             report(&Key::new("box.size"), format!("the box is more than {MAX_EXTENT} cutoffs wide"), help);
@@ -317,11 +320,11 @@ impl PairsInput<'_> {
                     units.format_length(pair.inner),
                     units.format_value(pair.at(pair.inner).0, QuantityKind::ENERGY),
                 );
-                reader.note(format!("the potential between {names} is undefined or turns over below {radius}, where it is only {energy}; a pair that gets closer stops the run"));
+                reader.note(format!("the potential between {names} is undefined or stops being repulsive below {radius}, where its energy is only {energy}; a pair that gets closer stops the run"));
             } else if let Some((radius, jump)) = jump {
                 let (radius, jump) =
                     (units.format_length(radius), units.format_value(jump, QuantityKind::ENERGY));
-                reader.note(format!("the potential between {names} jumps by {jump} near {radius}; forces know nothing of a jump, so energy will not be conserved"));
+                reader.note(format!("the potential between {names} jumps by {jump} near {radius}; a discontinuity exerts no force, so energy will not be conserved"));
             }
         }
         Some((PairPotentials::new(pairs), electrostatics))

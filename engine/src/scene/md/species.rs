@@ -87,7 +87,7 @@ impl SpeciesDecl<'_> {
             .unread_coefficients
             .as_ref()
             .map_or(String::new(), |unread| format!(". The file's {unread} are not read"));
-        let help = format!("{needed_by} needs it: give it here, or there{unread}");
+        let help = format!("{needed_by} needs it: give it here, or in that table{unread}");
         self.given_parameter(name).unwrap_or_else(|| match self.lacks_units {
             _ if self.import_failed => None,
             true => self
@@ -166,7 +166,7 @@ impl<'a> SpeciesTable<'a> {
                 (None, None) if reader.units.get() == Units::Reduced => Some(1.0),
                 (None, _) if imported.is_none() => None,
                 _ => section
-                    .require("mass", "give one, such as \"39.948 g/mol\"")
+                    .require("mass", "give a mass, such as \"39.948 g/mol\"")
                     .and_then(|mass| mass.quantity(QuantityKind::MASS, Sign::Positive)),
             };
             let (charge, lennard_jones) =
@@ -277,7 +277,7 @@ impl<'a> SpeciesTable<'a> {
             let name =
                 kind.alias.as_ref().filter(|alias| is_numbered && is_valid_name(alias)).unwrap_or(&kind.name);
             let message = format!(
-                "the file has atoms of type {}, and the scene has no such species",
+                "the file has atoms of type {}, but the scene has no such species",
                 quoted(&kind.name)
             );
             reader.report::<()>(
@@ -299,7 +299,7 @@ impl<'a> SpeciesTable<'a> {
             );
         }
         if root.reader.units.get() == Units::Reduced {
-            first.reject::<()>("the built-in water has physical units", "remove `units = \"reduced\"`");
+            first.reject::<()>("the built-in water needs physical units", "remove `units = \"reduced\"`");
         }
         Some(water)
     }
@@ -381,13 +381,11 @@ fn read_wall(decl: &SpeciesDecl, tables: [&Section; 2]) -> Option<WallPotential>
     if epsilon? == 0.0 || sigma? == 0.0 {
         let key = given("epsilon").map_or(decl.section.key.join("epsilon"), |entry| entry.key);
         let message =
-            format!("a wall with an `epsilon` or a `sigma` of zero cannot hold {}", quoted(&decl.name));
-        return decl.section.reader.report(
-            key.diagnostic(
-                message,
-                "give [wall] positive ones, and `attraction = 0` if it should only repel",
-            ),
-        );
+            format!("a wall with an `epsilon` or a `sigma` of zero cannot confine {}", quoted(&decl.name));
+        return decl.section.reader.report(key.diagnostic(
+            message,
+            "give positive values in [wall], and `attraction = 0` if it should only repel",
+        ));
     }
     Some(WallPotential { sigma: sigma?, epsilon: epsilon?, attraction: attraction?, cutoff: cutoff? })
 }

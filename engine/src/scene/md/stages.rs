@@ -46,7 +46,8 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
     if let Some((_, minimize)) =
         section.at_most_one_of(&["minimize", "minimise"]).filter(|given| given.1.as_flag() != Some(false))
     {
-        section.forbid(&["duration", "dt", "thermostat", "barostat", "analysis"], "in a minimisation");
+        section
+            .forbid(&["duration", "dt", "thermostat", "barostat", "analysis"], "in an energy minimization");
         let settings =
             if minimize.as_flag().is_some() { None } else { Some(minimize.section(&["tolerance"])?) };
         let tolerance = settings.map_or(Some(None), |settings| {
@@ -104,7 +105,7 @@ fn read_thermostat(entry: &Entry, dt: Option<f64>) -> Option<ThermostatSettings>
     let kinds = if entry.is_table() {
         entry.section(&NAMES)?
     } else {
-        return entry.reject("a thermostat is a table under its name", example);
+        return entry.reject("`thermostat` must be a table, with the method as its key", example);
     };
     let Some((name, settings)) = kinds.at_most_one_of(&NAMES) else {
         return if kinds.entries().next().is_none() {
@@ -120,7 +121,7 @@ fn read_thermostat(entry: &Entry, dt: Option<f64>) -> Option<ThermostatSettings>
     };
     let settings = settings.section(&["temperature", "time"])?;
     let time = settings.optional("time", |time| time.quantity(QuantityKind::TIME, Sign::Positive));
-    let given = settings.require("temperature", "give one, or two for a ramp: [from, to]")?;
+    let given = settings.require("temperature", "give a temperature, or [from, to] for a ramp")?;
     let temperature = read_ramp(&given, QuantityKind::TEMPERATURE, sign, "temperatures")?;
     let is_time_chosen = settings.get("time").is_some();
     let (dt, time) = (dt?, time?.unwrap_or(DEFAULT_COUPLING_STEPS * dt?));
@@ -129,7 +130,9 @@ fn read_thermostat(entry: &Entry, dt: Option<f64>) -> Option<ThermostatSettings>
             "use at least {}; a hundred steps is usual",
             entry.reader.units.get().format_value(5.0 * dt, QuantityKind::TIME)
         );
-        return settings.get("time")?.reject("a Nosé–Hoover chain this quick is unstable", help);
+        return settings
+            .get("time")?
+            .reject("the Nosé–Hoover chain is unstable with so short a coupling time", help);
     }
     Some(ThermostatSettings { kind, temperature, time, is_time_chosen })
 }
@@ -141,5 +144,5 @@ pub(super) fn read_ramp(entry: &Entry, kind: QuantityKind, sign: Sign, plural: &
         return Some([read(entry)?; 2]);
     }
     let ends = entry.map_items(2, read)?.try_into().ok();
-    ends.or_else(|| entry.reject(format!("a ramp has two {plural}"), "write [from, to]"))
+    ends.or_else(|| entry.reject(format!("a ramp must have two {plural}"), "write [from, to]"))
 }

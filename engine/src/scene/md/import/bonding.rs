@@ -102,7 +102,7 @@ pub(super) fn check_styles(topology: &Topology, file: &Entry, bonded_types: &Bon
         let table = quoted(&format!("[{}.{name}]", family.name()));
         outcome = match style {
             Some(style) => file.reject(
-                format!("the file's {what} has the style {}, which Meniscus lacks", quoted(style)),
+                format!("the file's {what} has the style {}, which is not supported", quoted(style)),
                 format!(
                     "use {}{}, or give the type a table {table} in the scene",
                     one_of(lammps_styles(*family)),

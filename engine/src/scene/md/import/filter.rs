@@ -103,10 +103,10 @@ pub(super) fn resolve_frozen(structure: &mut Structure, section: &Section, file:
     } else if let Some(atom) = structure.partly_frozen {
         return file.reject(
             format!(
-                "the file fixes atom {} along some axes only, and Meniscus freezes atoms along all or none",
+                "the file fixes atom {} along some axes only, but Meniscus freezes atoms along all axes or none",
                 atom + 1
             ),
-            "change the file's marks; or set `import.frozen = false` to let all of its atoms move",
+            "change the file's constraint flags; or set `import.frozen = false` to let all of its atoms move",
         );
     }
     Some(())

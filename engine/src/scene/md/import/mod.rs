@@ -20,7 +20,7 @@ use crate::md::topology::{BondedKind, MoleculeTemplate, SpecialScaling};
 use crate::scene::reader::{Entry, MAX_MAGNITUDE, Section};
 use crate::space::{BoundaryKind, Domain, Region};
 
-pub(super) const UNNAMED_UNITS: &str = "the file has coefficients, and does not name its units";
+pub(super) const UNNAMED_UNITS: &str = "the file has coefficients, but does not state its units";
 pub(super) const UNNAMED_UNITS_HELP: &str =
     "add `units = \"real\"` (kcal/mol, fs) or `units = \"metal\"` (eV, ps) to [import]";
 const KEYS: [&str; 11] = [
@@ -85,8 +85,8 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
     }
     if let Some(terms) = structure.unsupported.first() {
         return file.reject(
-            format!("the file has {terms}, and Meniscus has no such terms"),
-            "take them out of the file; `import.ignore = [\"bonds\"]` takes its atoms with no bonded terms at all",
+            format!("the file has {terms}, which are not supported"),
+            "remove them from the file; or set `import.ignore = [\"bonds\"]` to import the atoms without any bonded terms",
         );
     }
     let has_styles = bonding::check_styles(&structure.topology, &file, bonded_types);
@@ -193,7 +193,7 @@ impl ImportedFile<'_> {
             None => Some(stated),
             Some(bonds) => reader.report_missing(
                 Key::new("topology.pair_scale"),
-                format!("LAMMPS data does not hold the scaling of 1-{} pairs, which changes the energy", bonds + 1),
+                format!("a LAMMPS data file does not store the scaling of 1-{} pairs, which changes the energy", bonds + 1),
                 "set `topology.pair_scale` to the input's `special_bonds`: [0, 0, 0] if it has none, [0, 1, 1] for FENE chains, \
                  [0, 0, 0.5] for OPLS, and for AMBER also `coulomb_scale = [0, 0, 0.8333]`",
             ),

@@ -61,7 +61,7 @@ pub(super) fn convert(
             && (is_lammps || format == Format::Xyz && !structure.velocity_hints.has_unit) =>
         {
             return file.reject(
-                "the file has velocities, and does not name its units",
+                "the file has velocities, but does not state its units",
                 "set `import.units` to \"real\" for Å/fs or \"metal\" for Å/ps; or set `import.temperature` to draw new ones",
             );
         }
@@ -98,11 +98,11 @@ fn check_reduced(
 ) -> Option<()> {
     match (given, structure.units.as_deref()) {
         (Some(Some(_)), _) => section.get("units")?.reject(
-            "a reduced scene takes a file's numbers as they are",
+            "a scene in reduced units cannot convert a file's units",
             "remove this key, or remove `units = \"reduced\"` at the top",
         ),
         (None, Some(stated)) if stated != "lj" && !section.reader.is_from_first_release() => file.reject(
-            format!("the file is in {} units, and the scene is in reduced ones", quoted(stated)),
+            format!("the file is in {} units, but the scene is in reduced units", quoted(stated)),
             "remove `units = \"reduced\"` at the top; or set `import.units = \"lj\"` to take the numbers as they are",
         ),
         _ => Some(()),

@@ -47,7 +47,7 @@ pub(super) fn drop_stale_column(structure: &mut Structure, file: &Entry) -> Opti
         [true, false] => momenta.clear(),
         _ => {
             return file.reject(
-                "the file's velocities and its momenta disagree, so one of them is stale",
+                "the file's velocities and its momenta disagree, so one of them is out of date",
                 "set `import.ignore = [\"velocities\"]` if ASE changed it last, or else `[\"momenta\"]`",
             );
         }

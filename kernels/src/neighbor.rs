@@ -15,7 +15,7 @@ use crate::cuda::context::CudaContext;
 use crate::cuda::error::{Error, Result};
 use crate::cuda::launch::{Kernel, KernelModule, LaunchConfig, argument};
 use crate::layout::{
-    CellGrid, Fault, MAX_SLOTS, PASSIVE, ParticleColumns, Position, SavedLists, TileShape, Velocity,
+    CellGrid, Fault, MAX_SLOTS, PASSIVE, ParticleColumns, Position, REMOVED, SavedLists, TileShape, Velocity,
 };
 
 const SORT_THREADS: u32 = 256;
@@ -144,9 +144,9 @@ pub(crate) struct TileLaunch {
 }
 
 pub(crate) struct CudaNeighborList {
-    /// After a change to the grid or the topology, [`Self::plan`] must follow.
+    /// A change to its lengths takes effect at the next [`Self::plan`]. Its cells must not change.
     pub cell_grid: CellGrid,
-    pub topology: TopologyLookup,
+    topology: TopologyLookup,
     shape: TileShape,
     /// The threads of a block that takes a tile.
     pub threads: u32,
@@ -181,12 +181,26 @@ pub(crate) struct CudaNeighborList {
     build_lists: Kernel,
     sort_configs: [LaunchConfig; 6],
     build: TileLaunch,
+    /// Whether `build` still holds the addresses and the sizes of the buffers.
+    is_planned: bool,
+}
+
+/// Panics unless the sort can wrap every particle onto the grid. Any other would be counted out of bounds.
+fn check_positions(grid: &CellGrid, positions: &[Position]) {
+    let can_wrap = |axis: usize, coordinate: u32| {
+        coordinate >> grid.bits[axis] <= grid.cells[axis]
+            || coordinate.wrapping_add(grid.period(axis)) < grid.period(axis)
+    };
+    let is_valid = |p: &Position| p.kind == REMOVED || (0..3).all(|axis| can_wrap(axis, p.fixed[axis]));
+    assert!(positions.iter().all(is_valid), "a particle lies outside the cell grid");
 }
 
 impl CudaNeighborList {
-    /// `neighbors` is the expected length of a list. `status` is the address of a [`KernelStatus`] that
-    /// outlives the launches. Call [`Self::plan`] next.
-    pub(crate) fn new(
+    /// `neighbors` is the expected length of a list. Call [`Self::plan`] next.
+    ///
+    /// # Safety
+    /// `status` must be the address of a [`KernelStatus`] that stays allocated while launches are queued.
+    pub(crate) unsafe fn new(
         context: &Arc<CudaContext>,
         (cell_grid, shape): (CellGrid, TileShape),
         columns: &ParticleColumns,
@@ -195,6 +209,7 @@ impl CudaNeighborList {
     ) -> Result<Self> {
         let count = columns.positions.len();
         assert!(columns.have_equal_lengths(), "ragged columns");
+        check_positions(&cell_grid, &columns.positions);
         let module = KernelModule::load(context, include_str!("../ptx/neighbor.ptx"))?;
         let find = |name| Kernel::find(&module, name);
         let chunks = cell_grid.bins() / CHUNK + 1;
@@ -249,9 +264,20 @@ impl CudaNeighborList {
             build_lists: find("build_lists")?,
             sort_configs: Default::default(),
             build: TileLaunch { config: LaunchConfig::default(), space: Space::zeroed() },
+            is_planned: false,
         };
         this.reserve_tiles(count / shape.target as usize + shape.pencils(&cell_grid) as usize)?;
         Ok(this)
+    }
+
+    /// [`Self::plan`] must follow.
+    ///
+    /// # Safety
+    /// The addresses must be all 0, or those of tables that cover every particle's id and stay allocated
+    /// while launches are queued.
+    pub(crate) unsafe fn set_topology(&mut self, topology: TopologyLookup) {
+        self.topology = topology;
+        self.is_planned = false;
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -269,16 +295,18 @@ impl CudaNeighborList {
 
     /// Lowers the count after a sort has dropped `removed` particles.
     pub(crate) fn note_removed(&mut self, removed: usize) {
-        self.count -= removed;
+        self.count = self.count.checked_sub(removed).expect("only present particles are removed");
     }
 
     /// Adds particles for the next sort to place. If it returns true, buffers have grown and [`Self::plan`]
     /// must follow.
     pub(crate) fn append(&mut self, more: &ParticleColumns, parity: u32) -> Result<bool> {
         assert!(more.have_equal_lengths(), "ragged columns");
+        check_positions(&self.cell_grid, &more.positions);
         let (first, end) = (self.count, self.count + more.positions.len());
         let grows = end > self.capacity();
         if grows {
+            self.is_planned = false;
             let capacity = end + end / 4;
             self.positions.iter_mut().try_for_each(|column| column.grow(capacity))?;
             self.velocities.grow(capacity)?;
@@ -312,8 +340,14 @@ impl CudaNeighborList {
 
     /// Replaces the positions and the images. The particles must keep their order.
     pub(crate) fn upload_positions(&mut self, parity: u32, columns: &ParticleColumns) -> Result<()> {
-        self.positions[parity as usize].upload(&columns.positions)?;
+        self.replace_positions(parity, &columns.positions)?;
         self.images.upload(&columns.images)
+    }
+
+    /// Replaces the positions alone. The particles must keep their order.
+    pub(crate) fn replace_positions(&mut self, parity: u32, positions: &[Position]) -> Result<()> {
+        check_positions(&self.cell_grid, positions);
+        self.positions[parity as usize].upload(positions)
     }
 
     /// What a checkpoint needs to rebuild these lists exactly.
@@ -352,6 +386,8 @@ impl CudaNeighborList {
         kernels: [&Kernel; N],
         slot_bytes: u32,
     ) -> Result<[TileLaunch; N]> {
+        assert!(self.cell_grid.bins() < self.bin_starts.len(), "the cell grid has outgrown its buffers");
+        self.is_planned = false;
         let (particle_blocks, chunks) =
             (self.capacity().div_ceil(SORT_THREADS as usize), self.chunk_starts.len());
         let pencils = self.shape.pencils(&self.cell_grid) as usize;
@@ -384,6 +420,7 @@ impl CudaNeighborList {
 
         let space = Space { shared_depth: build_depth, search_warps, ..self.space(build_slots) };
         self.build = TileLaunch { config: build, space };
+        self.is_planned = true;
         Ok(configs.map(|config| TileLaunch { config, space: self.space(config.shared_bytes / slot_bytes) }))
     }
 
@@ -441,10 +478,18 @@ impl CudaNeighborList {
 
     /// Queues a rebuild, whose kernels return at once unless the lists are stale when they run.
     pub(crate) fn queue_rebuild(&self) -> Result<()> {
+        if !self.is_planned {
+            let cause = "an earlier failure left their buffers incomplete".into();
+            return Err(Error::Driver {
+                doing: "rebuilding the neighbor lists",
+                cause,
+                remedy: "start again",
+            });
+        }
         let assign_lanes = self.pressures.as_ref().map(|_| (&self.assign_lanes.0, self.assign_lanes.1));
         let sort = self.sort.iter().zip(self.sort_configs);
         for (kernel, config) in sort.chain(assign_lanes).chain([(&self.build_lists, self.build.config)]) {
-            // SAFETY: each takes one `Space`, and `plan` filled it from buffers of the stated capacities.
+            // SAFETY: each takes one `Space`, which `plan` filled from buffers that have not changed since.
             unsafe { kernel.launch(config, &[argument(&self.build.space.with_count(self.count))]) }?;
         }
         Ok(())
@@ -468,6 +513,7 @@ impl CudaNeighborList {
             self.shape = self.shape.smallest();
             return Ok(());
         }
+        self.is_planned = false;
         if status.tiles as usize > self.tile_capacity() {
             self.reserve_tiles(status.tiles as usize)?;
         }

@@ -39,8 +39,8 @@ use rayon::prelude::*;
 
 pub(crate) use gather::gather;
 pub(crate) use md_clusters::MD_CLUSTER_SIZE;
-pub(crate) use parallel::{DisjointSlice, PerThread};
-pub(crate) use sph_clusters::{SCALED_CUTOFF, SphCluster, SphNeighborList, Strip};
+pub(crate) use parallel::{DisjointSlice, Partition, PerThread};
+pub(crate) use sph_clusters::{ListedRecords, SCALED_CUTOFF, SphCluster, SphNeighborList, Strip};
 pub(crate) use tile::{FAR_AWAY, Halo, ListLine, Tile};
 
 /// A table that maps an 8-bit mask to the numbers of its set bits, in order: a portable SIMD compress.
@@ -69,7 +69,7 @@ pub(crate) struct MdNeighborList {
     pub spare: Vec<Position>,
     /// The fixed-point positions at the last rebuild, from which displacements are measured.
     pub reference_positions: Vec<[u32; 3]>,
-    pub tiles: Vec<Tile>,
+    pub tiles: Partition<Tile>,
     /// Whether the tiles hold cluster lists, which [`Self::apply_exclusions`] builds, or per-atom lists.
     pub uses_clusters: bool,
     /// Whether the lists must be rebuilt before the next force pass.
@@ -94,7 +94,7 @@ impl MdNeighborList {
             columns,
             spare: Vec::new(),
             reference_positions: Vec::new(),
-            tiles: Vec::new(),
+            tiles: Partition(Vec::new()),
             uses_clusters,
             stale: true,
             rebuilds: 0,
@@ -124,7 +124,7 @@ impl MdNeighborList {
             self.shape = self.shape.smallest();
         }
         let (level, grid, starts) = (Level::new(), &self.cell_grid, &self.sorter.starts);
-        self.tiles.par_iter_mut().filter(|_| !self.uses_clusters).for_each(|tile| {
+        self.tiles.0.par_iter_mut().filter(|_| !self.uses_clusters).for_each(|tile| {
             let builder = &mut *self.builders.get();
             dispatch!(level, simd => builder.build_lists(simd, grid, starts, &self.columns, tile));
         });
@@ -145,7 +145,7 @@ impl MdNeighborList {
         simple: u64,
     ) {
         let (level, particles) = (Level::new(), (&self.cell_grid, &self.columns));
-        self.tiles.par_iter_mut().for_each(|tile| {
+        self.tiles.0.par_iter_mut().for_each(|tile| {
             if !self.uses_clusters {
                 return tile.apply_exclusions(&exclusions);
             }
@@ -175,8 +175,8 @@ impl MdNeighborList {
         let pencils = (0..self.shape.pencils(grid)).into_par_iter();
         let extents: Vec<_> =
             pencils.flat_map_iter(|pencil| tile::cut_pencil(grid, self.shape, starts, pencil)).collect();
-        self.tiles.resize_with(extents.len(), Tile::default);
-        let tiles = self.tiles.par_iter_mut().zip(extents).with_min_len(16);
+        self.tiles.0.resize_with(extents.len(), Tile::default);
+        let tiles = self.tiles.0.par_iter_mut().zip(extents).with_min_len(16);
         tiles.map(|(tile, extent)| tile.lay_out(grid, starts, extent)).max().unwrap_or(0)
     }
 }

@@ -2,7 +2,7 @@
 //! to its own scratch space.
 
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A mutable slice that several threads write at once, in disjoint parts that `split_at_mut` cannot express.
@@ -29,6 +29,19 @@ impl<'a, T> DisjointSlice<'a, T> {
         assert!(range.start <= range.end && range.end <= self.len);
         // SAFETY: the range is in bounds, and the caller guarantees exclusive access to it.
         unsafe { std::slice::from_raw_parts_mut(self.first.add(range.start), range.len()) }
+    }
+}
+
+/// Units of parallel work, tiles or strips, of which no two own the same particle.
+///
+/// Writes through a [`DisjointSlice`] depend on that, so code outside `neighbor` can only read the units.
+pub(crate) struct Partition<T>(pub(super) Vec<T>);
+
+impl<T> Deref for Partition<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
     }
 }
 

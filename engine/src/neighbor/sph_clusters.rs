@@ -23,7 +23,7 @@ use meniscus_kernels::layout::{
 use rayon::prelude::*;
 
 use super::sort::Sorter;
-use super::{PerThread, packed_lanes};
+use super::{Partition, PerThread, packed_lanes};
 use crate::space::unwrap_fixed;
 
 /// One cutoff in the units of [`SphNeighborList::scaled_position`]. The widest grid still fits 32 bits.
@@ -68,17 +68,61 @@ pub(crate) struct Strip {
     pub unclustered: Vec<u32>,
     segments: Vec<ListSegment>,
     entries: Vec<u32>,
+    /// Every entry is less than this, which is the number of particles at the last rebuild.
+    index_bound: usize,
 }
 
 impl Strip {
     /// The segments of a cluster's list: the shift to add to the neighbors' scaled positions, and their
-    /// indices. An active cluster lists its own members too.
+    /// records. An active cluster lists its own members too. Panics unless there is a record for each particle.
     #[inline(always)]
-    pub(crate) fn list(&self, cluster: &SphCluster) -> impl Iterator<Item = (IVec3, &[u32])> {
+    pub(crate) fn list<'a, T>(
+        &'a self,
+        cluster: &SphCluster,
+        records: &'a [T],
+    ) -> impl Iterator<Item = (IVec3, ListedRecords<'a, T>)> {
+        assert!(self.index_bound <= records.len(), "a record for each listed particle");
         let part = |range: &Range<u32>| range.start as usize..range.end as usize;
-        self.segments[part(&cluster.segments)]
-            .iter()
-            .map(move |segment| (segment.shift, &self.entries[part(&segment.entries)]))
+        self.segments[part(&cluster.segments)].iter().map(move |segment| {
+            (segment.shift, ListedRecords { records, indices: &self.entries[part(&segment.entries)] })
+        })
+    }
+}
+
+/// The records of the particles in part of a list. Every index is in bounds, so the pair loop checks none.
+pub(crate) struct ListedRecords<'a, T> {
+    records: &'a [T],
+    indices: &'a [u32],
+}
+
+impl<'a, T> ListedRecords<'a, T> {
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.indices.len()
+    }
+
+    /// The record of the list's `k`-th entry.
+    #[inline(always)]
+    pub(crate) fn get(&self, k: usize) -> &'a T {
+        // SAFETY: `Strip::list` checked the strip's bound on its entries against the number of records.
+        unsafe { self.records.get_unchecked(self.indices[k] as usize) }
+    }
+
+    /// The records four at a time. Up to three at the end are left out.
+    #[inline(always)]
+    pub(crate) fn fours(&self) -> impl DoubleEndedIterator<Item = [&'a T; 4]> + ExactSizeIterator {
+        self.indices.as_chunks::<4>().0.iter().map(
+            #[inline(always)]
+            |indices| {
+                let four = Self { records: self.records, indices };
+                [four.get(0), four.get(1), four.get(2), four.get(3)]
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn chunks(&self, size: usize) -> impl Iterator<Item = Self> {
+        self.indices.chunks(size).map(|indices| Self { records: self.records, indices })
     }
 }
 
@@ -88,7 +132,7 @@ pub(crate) struct SphNeighborList {
     pub columns: ParticleColumns,
     /// The fixed-point positions at the last rebuild, from which displacements are measured.
     pub reference_positions: Vec<[u32; 3]>,
-    pub strips: Vec<Strip>,
+    pub strips: Partition<Strip>,
     /// Whether the lists must be rebuilt before the next pass.
     pub stale: bool,
     pub rebuilds: u64,
@@ -143,7 +187,7 @@ impl SphNeighborList {
             cell_grid: grid,
             columns,
             reference_positions: Vec::new(),
-            strips: Vec::new(),
+            strips: Partition(Vec::new()),
             stale: true,
             rebuilds: 0,
             timings: Timings::default(),
@@ -189,14 +233,15 @@ impl SphNeighborList {
         )?;
         self.timings.end_phase(Timings::SORT, phase_start);
         self.candidates.update(&self.cell_grid, &self.columns);
-        let mut strips = std::mem::take(&mut self.strips);
+        let mut strips = std::mem::take(&mut self.strips.0);
         self.cut_strips(&mut strips);
         let level = Level::new();
         strips.par_iter_mut().for_each(|strip| {
             let scratch = &mut *self.scratch.get();
             dispatch!(level, simd => self.build_strip(simd, strip, scratch));
         });
-        (self.strips, self.stale) = (strips, false);
+        self.strips.0 = strips;
+        self.stale = false;
         self.timings.end_phase(Timings::LISTS, phase_start);
         self.rebuilds += 1;
         Ok(())
@@ -308,6 +353,7 @@ impl SphNeighborList {
         strip.unclustered.clear();
         strip.segments.clear();
         strip.entries.clear();
+        strip.index_bound = self.sorter.starts[self.sorter.starts.len() - 1] as usize;
         let (rows, count) = self.rows_around(strip.row);
         let (rows, mut is_wet) = (&rows[..count], false);
         let ends = [strip.particles.start, strip.particles.end - 1].map(|index| self.bin(index as u32));

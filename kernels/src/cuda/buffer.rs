@@ -19,7 +19,7 @@ pub(crate) struct Buffer<T> {
 
 impl<T: Pod> Buffer<T> {
     pub(crate) fn zeroed(context: &Arc<CudaContext>, len: usize) -> Result<Self> {
-        let wanted = len * size_of::<T>();
+        let wanted = len.saturating_mul(size_of::<T>());
         // SAFETY: the memory is cleared below, before anything can read it.
         let bytes = match unsafe { DeviceBuffer::uninitialized(wanted) } {
             Err(CudaError::OutOfMemory) => {
@@ -82,7 +82,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     pub(crate) fn upload_at(&mut self, first: usize, items: &[T]) -> Result<()> {
-        assert!(first + items.len() <= self.len(), "the upload overruns its buffer");
+        assert!(first.saturating_add(items.len()) <= self.len(), "the upload overruns its buffer");
         if items.is_empty() {
             return Ok(());
         }

@@ -2,6 +2,7 @@
 
 use std::ptr;
 
+use cust::stream::Stream;
 use cust::sys;
 
 use super::error::{Doing, Result};
@@ -22,7 +23,7 @@ unsafe impl Send for KernelTimer {}
 impl KernelTimer {
     pub(crate) fn time(
         &mut self,
-        stream: sys::CUstream,
+        stream: &Stream,
         phase: &'static str,
         queue: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
@@ -36,7 +37,7 @@ impl KernelTimer {
             self.events.push(pair);
         }
         // SAFETY: the events and the stream are live.
-        let record = |event| unsafe { sys::cuEventRecord(event, stream) }.doing(DOING);
+        let record = |event| unsafe { sys::cuEventRecord(event, stream.as_inner()) }.doing(DOING);
         let [start, end] = self.events[self.pending.len()];
         record(start).and_then(|()| queue()).and_then(|()| record(end))?;
         self.pending.push(phase);

@@ -113,7 +113,6 @@ impl Kernel {
         config: LaunchConfig,
         arguments: &[*const c_void],
     ) -> Result<()> {
-        let stream = stream.as_inner();
         let LaunchConfig { blocks, threads, shared_bytes } = config;
         let (arguments, extra) = (arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
         let queue = || {
@@ -128,7 +127,7 @@ impl Kernel {
                     1,
                     1,
                     shared_bytes,
-                    stream,
+                    stream.as_inner(),
                     arguments,
                     extra,
                 )

@@ -172,8 +172,10 @@ impl CudaMd {
         };
         let program = KernelModule::load(context, ptx_for(forces))?;
         let device_control = Buffer::zeroed(context, 1)?;
-        let mut neighbors =
-            CudaNeighborList::new(context, grid_and_tiles, columns, neighbors, device_control.address())?;
+        // SAFETY: the control block starts with the status, and is never reallocated.
+        let mut neighbors = unsafe {
+            CudaNeighborList::new(context, grid_and_tiles, columns, neighbors, device_control.address())
+        }?;
         let (integrator_program, molecules) = match &forces.bonded {
             Some(tables) => {
                 let rattle = KernelModule::load(context, include_str!("../../ptx/rattle.ptx"))?;
@@ -200,7 +202,10 @@ impl CudaMd {
         };
         let (step, measure) =
             (Kernel::find(&program, step_kernel_name(forces))?, Kernel::find(&program, "measure")?);
-        neighbors.topology = molecules.as_ref().map(CudaMolecules::directory).unwrap_or_default();
+        // SAFETY: the tables have an entry for each atom, and live as long as the lists.
+        unsafe {
+            neighbors.set_topology(molecules.as_ref().map(CudaMolecules::directory).unwrap_or_default())
+        };
         Ok(Self {
             cycles: HashMap::new(),
             launches: neighbors.plan([&step, &measure], SLOT_BYTES)?,
@@ -356,7 +361,7 @@ impl CudaMd {
         while self.control.status.stale != 0 {
             self.neighbors.queue_rebuild().and_then(|()| self.sync_and_grow())?;
         }
-        self.neighbors.positions[self.control.status.parity as usize].upload(positions)
+        self.neighbors.replace_positions(self.control.status.parity, positions)
     }
 
     /// Applies a barostat's rescaling of the box and the velocities. The neighbor lists become stale.

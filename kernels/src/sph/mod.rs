@@ -107,8 +107,9 @@ impl CudaSph {
         let program = KernelModule::load(context, include_str!("../../ptx/sph.ptx"))?;
         let [a, b, c, d, e, f, g] = PASSES.map(|name| Kernel::find(&program, name));
         let (passes, shared_control) = ([a?, b?, c?, d?, e?, f?, g?], Buffer::zeroed(context, 1)?);
+        // SAFETY: the control block starts with the status, and is never reallocated.
         let mut neighbors =
-            CudaNeighborList::new(context, tiling, columns, neighbors, shared_control.address())?;
+            unsafe { CudaNeighborList::new(context, tiling, columns, neighbors, shared_control.address()) }?;
         Ok(Self {
             launches: neighbors.plan(passes.each_ref(), SLOT_BYTES)?,
             control: SphControl { status: KernelStatus::unsorted(), reductions: SphReductions::none() },
@@ -239,7 +240,7 @@ impl CudaSph {
         self.neighbors.restore_tile_shape(listing);
         self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
         self.forces(params, objects)?;
-        self.neighbors.positions[self.control.status.parity as usize].upload(positions)?;
+        self.neighbors.replace_positions(self.control.status.parity, positions)?;
         self.pending_removals = positions.iter().filter(|position| position.kind == REMOVED).count();
         match listing.displacement_bounds.split_first() {
             Some((&moved_far, spreads)) if spreads.len() == 6 * self.spreads.len() => {

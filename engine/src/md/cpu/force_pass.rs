@@ -139,7 +139,8 @@ impl<const MEASURED: bool> ForcePass<'_, MEASURED> {
             (Level::new(), self.workspaces, if reference_positions.len() < 400 { usize::MAX } else { 1 });
         let reductions = tiles.par_iter().with_min_len(grain).map(|tile| {
             let work = &mut *workspaces.get();
-            dispatch!(level, simd => pass.run::<_, MEASURED>(simd, style, tile, work))
+            // SAFETY: the tiles are a partition, and each is visited once.
+            dispatch!(level, simd => unsafe { pass.run::<_, MEASURED>(simd, style, tile, work) })
         });
         reductions.collect_into_vec(self.reductions);
         self.total.add_all(self.reductions);

@@ -114,8 +114,10 @@ impl<L: SimdPairStyle> TilePairForces for L {
 }
 
 impl TilePass<'_> {
+    /// # Safety
+    /// No other thread may run this pass on a tile that owns any of the same atoms.
     #[inline(always)]
-    pub(super) fn run<S: Simd, const MEASURED: bool>(
+    pub(super) unsafe fn run<S: Simd, const MEASURED: bool>(
         &self,
         simd: S,
         style: &impl TilePairForces,

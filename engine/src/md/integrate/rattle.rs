@@ -64,18 +64,27 @@ fn cap_all(vectors: &mut ClusterVectors, cap: f32) -> f64 {
 
 impl Rattle<'_> {
     /// Runs `task` on all atoms, and leaves each chunk's sums in `reductions`.
-    pub(crate) fn run(&self, task: RattleTask, reductions: &mut Vec<MdReductions>) {
+    pub(crate) fn run(self, task: RattleTask, reductions: &mut Vec<MdReductions>) {
         let (level, count) = (Level::new(), self.reference_positions.len());
         let chunks = (0..count).into_par_iter().step_by(CHUNK);
         chunks
-            .map(
-                |first| dispatch!(level, simd => self.run_chunk(simd, task, first..count.min(first + CHUNK))),
-            )
+            .map(|first| {
+                let chunk = first..count.min(first + CHUNK);
+                // SAFETY: the chunks are disjoint, and this call has the columns to itself.
+                dispatch!(level, simd => unsafe { self.run_chunk(simd, task, chunk) })
+            })
             .collect_into_vec(reductions);
     }
 
+    /// # Safety
+    /// No other thread may run any of the same `indices`.
     #[inline(always)]
-    fn run_chunk<S: Simd>(&self, simd: S, task: RattleTask, indices: std::ops::Range<usize>) -> MdReductions {
+    unsafe fn run_chunk<S: Simd>(
+        &self,
+        simd: S,
+        task: RattleTask,
+        indices: std::ops::Range<usize>,
+    ) -> MdReductions {
         let (lookup, mut reductions) = (&self.molecules.lookup, MdReductions::default());
         for center in indices {
             let cluster = match lookup.template_atom(center).cluster {
@@ -84,35 +93,40 @@ impl Rattle<'_> {
                 number => &lookup.tables.clusters[number as usize],
             };
             // Single atoms and waters get arrays of a constant size, so that their loops unroll.
-            match cluster.atoms as usize {
-                1 => self.run_cluster(
-                    simd,
-                    task,
-                    (center, cluster),
-                    &mut [ClusterAtom::default(); 1],
-                    &mut reductions,
-                ),
-                3 => self.run_cluster(
-                    simd,
-                    task,
-                    (center, cluster),
-                    &mut [ClusterAtom::default(); 3],
-                    &mut reductions,
-                ),
-                atoms => self.run_cluster(
-                    simd,
-                    task,
-                    (center, cluster),
-                    &mut [ClusterAtom::default(); MAX_CLUSTER_ATOMS][..atoms],
-                    &mut reductions,
-                ),
+            // SAFETY: the center is one of `indices`.
+            unsafe {
+                match cluster.atoms as usize {
+                    1 => self.run_cluster(
+                        simd,
+                        task,
+                        (center, cluster),
+                        &mut [ClusterAtom::default(); 1],
+                        &mut reductions,
+                    ),
+                    3 => self.run_cluster(
+                        simd,
+                        task,
+                        (center, cluster),
+                        &mut [ClusterAtom::default(); 3],
+                        &mut reductions,
+                    ),
+                    atoms => self.run_cluster(
+                        simd,
+                        task,
+                        (center, cluster),
+                        &mut [ClusterAtom::default(); MAX_CLUSTER_ATOMS][..atoms],
+                        &mut reductions,
+                    ),
+                }
             }
         }
         reductions
     }
 
+    /// # Safety
+    /// `cluster` must be that of the atom `center`, and no other thread may run it.
     #[inline(always)]
-    fn run_cluster<S: Simd>(
+    unsafe fn run_cluster<S: Simd>(
         &self,
         simd: S,
         task: RattleTask,

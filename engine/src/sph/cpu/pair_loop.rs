@@ -10,7 +10,7 @@ use glam::{IVec3, Vec4};
 use meniscus_kernels::layout::fluid::SphReductions;
 use rayon::prelude::*;
 
-use crate::neighbor::{DisjointSlice, PerThread, SphCluster, SphNeighborList, Strip, gather};
+use crate::neighbor::{DisjointSlice, ListedRecords, PerThread, SphCluster, SphNeighborList, Strip, gather};
 
 /// Distances are computed for this many neighbors at a time, which keeps them in the L1 cache.
 const BATCH: usize = 64;
@@ -119,13 +119,16 @@ impl PairLoop<'_> {
         let (level, outputs) = (Level::new(), (DisjointSlice::new(firsts), DisjointSlice::new(seconds)));
         self.clusters.strips.par_iter().filter(|strip| !strip.clusters.is_empty()).for_each(|strip| {
             let reductions = &mut self.thread_reductions.get().0;
-            dispatch!(level, simd => run_strip(simd, pass, records, strip, &outputs, reductions));
+            // SAFETY: the strips are a partition, and each is visited once.
+            dispatch!(level, simd => unsafe { run_strip(simd, pass, records, strip, &outputs, reductions) });
         });
     }
 }
 
+/// # Safety
+/// No other thread may use the outputs of the strip's particles.
 #[inline(always)]
-fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
+unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
     simd: S,
     pass: &P,
     records: &[ParticleRecord],
@@ -144,7 +147,7 @@ fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
             let ([x, y, z, scalar], [u, v, w, word]) =
                 (gather(simd, |lane| half(lane, 0)), gather(simd, |lane| half(lane, 1)));
             let own = Lanes { scalar, vector: [u, v, w], word };
-            for (shift, list) in strip.list(cluster) {
+            for (shift, list) in strip.list(cluster, records) {
                 let base = IVec3::splat(PIVOT.to_bits() as i32).wrapping_sub(shift);
                 let positions: [i32x8<S>; 3] = [x.bitcast(), y.bitcast(), z.bitcast()];
                 // Without `black_box` the compiler would add the base to each neighbor instead.
@@ -154,8 +157,8 @@ fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
                     positions[2] + base.z,
                 ]);
                 for batch in list.chunks(BATCH) {
-                    let near = offsets.compute(simd, positions, records, batch);
-                    sums = offsets.sum(pass, &own, (records, batch), near, sums);
+                    let near = offsets.compute(simd, positions, &batch);
+                    sums = offsets.sum(pass, &own, &batch, near, sums);
                 }
             }
         } else if !P::FINISHES_ALL {
@@ -177,33 +180,19 @@ fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
     }
 }
 
-/// The record of a list entry. This runs for every pair, so bounds are checked once, in [`PairLoop::run`].
-#[inline(always)]
-fn listed(records: &[ParticleRecord], index: u32) -> &[f32; 8] {
-    debug_assert!((index as usize) < records.len());
-    // SAFETY: lists hold only indices of sorted particles, and `PairLoop::run` checks that each has a record.
-    bytemuck::cast_ref(unsafe { records.get_unchecked(index as usize) })
-}
-
 impl<S: Simd> Offsets<S> {
     /// Computes the offsets of a batch. Returns a bit for each neighbor within the support of some lane.
     #[inline(always)]
-    fn compute(
-        &mut self,
-        simd: S,
-        positions: [i32x8<S>; 3],
-        records: &[ParticleRecord],
-        batch: &[u32],
-    ) -> u64 {
-        let (mut near, (fours, rest)) = (0, batch.as_chunks::<4>());
+    fn compute(&mut self, simd: S, positions: [i32x8<S>; 3], batch: &ListedRecords<ParticleRecord>) -> u64 {
+        let (fours, rest) = (batch.len() / 4, batch.len() % 4);
         let slots = self.0.as_chunks_mut::<4>().0;
-        if let Some(&last) = rest.last() {
-            let four = std::array::from_fn(|k| rest.get(k).copied().unwrap_or(last));
-            near = Self::compute_four(simd, positions, records, &four, &mut slots[fours.len()]);
-            near &= (1 << rest.len()) - 1;
+        let mut near = 0;
+        if rest > 0 {
+            let four = std::array::from_fn(|k| batch.get(4 * fours + k.min(rest - 1)));
+            near = Self::compute_four(simd, positions, four, &mut slots[fours]) & ((1 << rest) - 1);
         }
-        for (slots, four) in slots.iter_mut().zip(fours).rev() {
-            near = near << 4 | Self::compute_four(simd, positions, records, four, slots);
+        for (slots, four) in slots.iter_mut().zip(batch.fours()).rev() {
+            near = near << 4 | Self::compute_four(simd, positions, four, slots);
         }
         near
     }
@@ -213,11 +202,10 @@ impl<S: Simd> Offsets<S> {
     fn compute_four(
         simd: S,
         positions: [i32x8<S>; 3],
-        records: &[ParticleRecord],
-        four: &[u32; 4],
+        four: [&ParticleRecord; 4],
         slots: &mut [[f32x8<S>; 4]; 4],
     ) -> u64 {
-        let others = four.map(|index| listed(records, index));
+        let others = four.map(bytemuck::cast_ref::<_, [f32; 8]>);
         // The small term avoids a division by zero when two particles coincide.
         let (mut r2, mut near) = ([f32x8::splat(simd, 1e-8); 4], 0);
         for axis in 0..3 {
@@ -238,7 +226,7 @@ impl<S: Simd> Offsets<S> {
         &self,
         pass: &impl SphPass<N>,
         own: &Lanes<S>,
-        (records, batch): (&[ParticleRecord], &[u32]),
+        batch: &ListedRecords<ParticleRecord>,
         mut near: u64,
         mut sums: [f32x8<S>; N],
     ) -> [f32x8<S>; N] {
@@ -252,7 +240,7 @@ impl<S: Simd> Offsets<S> {
             near &= near - 1;
             next = first(near);
             root = self.0[next][3].sqrt();
-            let &[.., scalar, u, v, w, word] = listed(records, batch[k]);
+            let &[.., scalar, u, v, w, word] = bytemuck::cast_ref::<_, [f32; 8]>(batch.get(k));
             let other = Lanes {
                 scalar: splat(simd, scalar),
                 vector: [splat(simd, u), splat(simd, v), splat(simd, w)],

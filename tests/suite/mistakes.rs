@@ -31,7 +31,7 @@ fn every_error_is_shown_at_its_line(_: &Rig) {
     );
 }
 
-/// Each line of `refusals.txt` has a scene, its overrides, and after `=>` phrases that the error must contain.
+/// Each line of `refusals.txt` has a scene, its overrides, and after `=>` phrases of the expected error.
 fn wrong_values_are_explained(_: &Rig) {
     let dir = TestDir::new();
     for line in

@@ -34,7 +34,7 @@ pub struct RunSettings {
     pub title: Option<String>,
     pub seed: u64,
     pub units: Units,
-    /// The stages, in order.
+    /// For each stage, its name and whether its thermodynamic output is averaged (not in a minimization).
     pub stages: Vec<(Option<String>, bool)>,
     pub output: OutputSettings,
     pub script: Script,
@@ -58,14 +58,16 @@ pub(super) fn check(scene: &Scene) -> Result<CheckedScene, Vec<Diagnostic>> {
 
 /// Reads each table before propagating any `None`, so that the errors of all tables are reported.
 fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
-    let (reader, choices) = (root.reader, [("reduced", Units::Reduced), ("physical", Units::Physical)]);
+    let reader = root.reader;
+    let choices = [("reduced", Units::Reduced), ("physical", Units::Physical)];
     let units = if is_fluid {
         Units::Si
     } else {
         root.optional("units", |units| units.choice(&choices))?.unwrap_or(Units::Physical)
     };
     reader.units.set(units);
-    let (title, output) = (root.optional("title", |title| title.text()), output::read(root));
+    let title = root.optional("title", |title| title.text());
+    let output = output::read(root);
     let seed = root.optional("seed", |seed| seed.integer(0, i64::MAX)).map(|seed| seed.unwrap_or(0) as u64);
     let (stages, model) = if is_fluid {
         let model = fluid::read(root)?;
@@ -81,7 +83,8 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
         )
     };
     // These tables contain vectors, so they are read after the box has set the number of dimensions.
-    let (script, view_config) = (script::read(root), view::read(root));
+    let script = script::read(root);
+    let view_config = view::read(root);
     if root.optional("sweep", |entry| sweep::read(entry, is_fluid))?.is_some() {
         reader.note("[sweep] is ignored here; use `meniscus sweep` to run all of its combinations".into());
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml_edit::{Document, Item, TomlError};
 
-use super::Scene;
+use super::{Override, Scene};
 use crate::api::error::Error;
 use crate::base::diagnostic::{Diagnostic, Key};
 
@@ -31,75 +31,65 @@ pub(super) fn syntax_error(label: &str, text: &str, error: &TomlError) -> Error 
 /// Formats all diagnostics as one error: those from overrides first, then the rest in file order.
 pub(super) fn render(scene: &Scene, diagnostics: &[Diagnostic]) -> Error {
     let document = Document::parse(&scene.text).expect("it was parsed when the scene was made");
-    let shown: Vec<_> = diagnostics
+    // Errors in an imported file come before all others, which may be only their consequences.
+    let import_file = Key::new("import.file");
+    let mut shown: Vec<_> = diagnostics
         .iter()
         .take(MAX_SHOWN)
-        .map(|diagnostic| {
-            let (depth, span) = find_span(document.as_item(), diagnostic);
-            let creates_key = |given: &&super::Override| {
-                depth < diagnostic.key.0.len() && given.key.0.starts_with(&diagnostic.key.0)
-            };
-            match scene.override_of(&diagnostic.key).or_else(|| scene.overrides.iter().find(creates_key)) {
-                Some(given) => {
-                    let line = format!("--set {}={}", given.name, given.value);
-                    let (name, covers_override) =
-                        (6..6 + given.name.len(), diagnostic.key.0.len() >= given.key.0.len());
-                    let in_name = !covers_override || diagnostic.in_name && diagnostic.key == given.key;
-                    (
-                        0,
-                        render_snippet(
-                            &diagnostic.message,
-                            &diagnostic.help,
-                            None,
-                            &line,
-                            if in_name { name } else { name.end + 1..line.len() },
-                        ),
-                    )
-                }
-                None => match span {
-                    Some(span) => (
-                        span.start,
-                        render_snippet(
-                            &diagnostic.message,
-                            &diagnostic.help,
-                            Some(&scene.label),
-                            &scene.text,
-                            span,
-                        ),
-                    ),
-                    None => (
-                        usize::MAX,
-                        format!(
-                            "error: {}\n --> {}\n  = help: {}",
-                            diagnostic.message, scene.label, diagnostic.help
-                        ),
-                    ),
-                },
-            }
-        })
+        .map(|diagnostic| (diagnostic.key != import_file, render_one(scene, document.as_item(), diagnostic)))
         .collect();
-    // Errors in an imported file come before all others, which may be only their consequences.
-    let file = Key::new("import.file");
-    let mut shown: Vec<_> = diagnostics.iter().map(|diagnostic| diagnostic.key != file).zip(shown).collect();
-    shown.sort_by_key(|(is_elsewhere, (start, _))| (*is_elsewhere, *start));
-    let mut text = shown.into_iter().map(|(_, (_, text))| text).collect::<Vec<_>>().join("\n\n");
+    shown.sort_by_key(|(is_elsewhere, rendered)| (*is_elsewhere, rendered.offset));
+    let mut text = shown.into_iter().map(|(_, rendered)| rendered.text).collect::<Vec<_>>().join("\n\n");
     if diagnostics.len() > MAX_SHOWN {
         text += &format!("\n\nerror: only the first {MAX_SHOWN} errors are shown");
     }
     Error::input(text.trim_start_matches("error: "))
 }
 
+struct RenderedDiagnostic {
+    /// The byte offset in the scene to sort by: 0 for an override, and `usize::MAX` if there is no line.
+    offset: usize,
+    text: String,
+}
+
+/// `root` is the scene's original document, without the overrides.
+fn render_one(scene: &Scene, root: &Item, diagnostic: &Diagnostic) -> RenderedDiagnostic {
+    let Diagnostic { key, message, help, .. } = diagnostic;
+    let (depth, span) = find_span(root, diagnostic);
+    let creates_key = |given: &&Override| depth < key.0.len() && given.key.0.starts_with(&key.0);
+    if let Some(given) = scene.override_of(key).or_else(|| scene.overrides.iter().find(creates_key)) {
+        const OPTION: &str = "--set ";
+        let line = format!("{OPTION}{}={}", given.name, given.value);
+        let name = OPTION.len()..OPTION.len() + given.name.len();
+        let in_name = key.0.len() < given.key.0.len() || diagnostic.in_name && *key == given.key;
+        let span = if in_name { name } else { name.end + 1..line.len() };
+        return RenderedDiagnostic { offset: 0, text: render_snippet(message, help, None, &line, span) };
+    }
+    match span {
+        Some(span) => RenderedDiagnostic {
+            offset: span.start,
+            text: render_snippet(message, help, Some(&scene.label), &scene.text, span),
+        },
+        None => RenderedDiagnostic {
+            offset: usize::MAX,
+            text: format!("error: {message}\n --> {}\n  = help: {help}", scene.label),
+        },
+    }
+}
+
 /// Follows the diagnostic's key into the document. Returns how many of its parts exist there,
 /// and the byte range of the last one that does.
 fn find_span(root: &Item, diagnostic: &Diagnostic) -> (usize, Option<Range<usize>>) {
-    let (mut item, mut span) = (root, None);
+    let mut item = root;
+    let mut span = None;
     for (depth, part) in diagnostic.key.0.iter().enumerate() {
         let (name, next) = match item.as_table_like() {
             Some(table) => table.get_key_value(part).map(|(name, next)| (name.span(), next)).unzip(),
             None => (None, part.parse::<usize>().ok().and_then(|index| item.get(index))),
         };
         let Some(next) = next else { return (depth, span) };
-        let (name, in_name) = (name.flatten(), diagnostic.in_name && depth + 1 == diagnostic.key.0.len());
+        let name = name.flatten();
+        let in_name = diagnostic.in_name && depth + 1 == diagnostic.key.0.len();
         span = if in_name { name.or(next.span()) } else { next.span().or(name) }.or(span);
         item = next;
     }

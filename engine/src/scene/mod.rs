@@ -152,7 +152,8 @@ impl Scene {
 
     /// Loads the file `name` if it exists, and otherwise the built-in scene of that name.
     pub(crate) fn find(name: &Path) -> Result<Self> {
-        let (text, names) = (name.to_string_lossy(), BUILTINS.map(|builtin| builtin.0));
+        let text = name.to_string_lossy();
+        let names = BUILTINS.map(|builtin| builtin.0);
         if !name.is_file() && names.contains(&&*text) {
             return Self::builtin(&text);
         }
@@ -228,6 +229,7 @@ impl Scene {
         self.override_of(&Key::new(key)).is_some()
     }
 
+    /// Checks the whole scene, and converts it to a model in internal units.
     #[doc(hidden)]
     pub fn check(&self) -> Result<CheckedScene> {
         check::check(self).map_err(|diagnostics| self.error_from(&diagnostics))
@@ -238,8 +240,8 @@ impl Scene {
         let reader = reader::SceneReader::new(self);
         reader.units.set(units);
         reader.dimensions.set(dimensions);
-        let (view_config, diagnostics) =
-            (reader.root().table().and_then(|root| view::read(&root)), reader.diagnostics.take());
+        let view_config = reader.root().table().and_then(|root| view::read(&root));
+        let diagnostics = reader.diagnostics.take();
         view_config.filter(|_| diagnostics.is_empty()).ok_or_else(|| self.error_from(&diagnostics))
     }
 
@@ -247,12 +249,11 @@ impl Scene {
     #[doc(hidden)]
     pub fn sweep(&self) -> Result<Option<sweep::SweepGrid>> {
         let reader = reader::SceneReader::new(self);
-        let (grid, diagnostics) = (
-            reader.root().table().and_then(|root| {
-                root.optional("sweep", |entry| sweep::read(entry, root.get("fluid").is_some()))
-            }),
-            reader.diagnostics.take(),
-        );
+        let grid = reader
+            .root()
+            .table()
+            .and_then(|root| root.optional("sweep", |entry| sweep::read(entry, root.get("fluid").is_some())));
+        let diagnostics = reader.diagnostics.take();
         let grid = grid.filter(|_| diagnostics.is_empty()).ok_or_else(|| self.error_from(&diagnostics))?;
         let mut swept = grid.iter().flat_map(|grid| &grid.axes).flat_map(|axis| &axis.keys);
         match swept.find(|&key| self.overrides.iter().any(|given| given.name == *key)) {

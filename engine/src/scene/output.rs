@@ -36,23 +36,26 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
         "output",
         &["every", "final", "trajectory", "trajectory_every", "unwrap", "checkpoint", "checkpoint_every"],
     );
-    let (every, frames) =
-        (section.optional("every", read_interval), section.optional("trajectory_every", read_interval));
-    let [state, series] = root.reader.units.get().usual_extensions();
-    let (state, series) = (format!("final.{state}"), format!("trajectory.{series}"));
+    let every = section.optional("every", read_interval);
+    let frame_interval = section.optional("trajectory_every", read_interval);
+    let [state_extension, trajectory_extension] = root.reader.units.get().usual_extensions();
+    let default_final = format!("final.{state_extension}");
+    let default_trajectory = format!("trajectory.{trajectory_extension}");
     let final_state = section.optional("final", |entry| {
-        read_file_name(entry, &state, &["vtp", "xyz", "data", "dump", "gsd", "xtc", "dcd"])
+        read_file_name(entry, &default_final, &["vtp", "xyz", "data", "dump", "gsd", "xtc", "dcd"])
     });
     let trajectory = section.optional("trajectory", |entry| {
-        read_file_name(entry, &series, &["pvd", "xyz", "dump", "gsd", "xtc", "dcd"])
+        read_file_name(entry, &default_trajectory, &["pvd", "xyz", "dump", "gsd", "xtc", "dcd"])
     });
-    let (unwraps, checkpoints) = (section.flag("unwrap"), section.optional("checkpoint", Entry::flag));
+    let unwraps = section.flag("unwrap");
+    let checkpoints = section.optional("checkpoint", Entry::flag);
     let checkpoint_every =
         section.optional("checkpoint_every", read_wall_time)?.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL);
     let checkpoint_every = checkpoints?.unwrap_or(true).then_some(checkpoint_every);
-    let (every, frames, final_state) =
-        (every?.unwrap_or(Interval::Steps(100)), frames?, final_state?.unwrap_or(Some(state)));
-    let trajectory = trajectory?.unwrap_or(frames.map(|_| series));
+    let every = every?.unwrap_or(Interval::Steps(100));
+    let frame_interval = frame_interval?;
+    let final_state = final_state?.unwrap_or(Some(default_final));
+    let trajectory = trajectory?.unwrap_or(frame_interval.map(|_| default_trajectory));
     if trajectory.as_ref().zip(final_state.as_ref()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b)) {
         return section
             .get("trajectory")
@@ -62,7 +65,7 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
     Some(OutputSettings {
         every,
         final_state,
-        trajectory: trajectory.map(|name| (name, frames.unwrap_or(every))),
+        trajectory: trajectory.map(|name| (name, frame_interval.unwrap_or(every))),
         unwraps,
         checkpoint_every,
     })

@@ -63,15 +63,14 @@ pub(super) struct Section<'a> {
 
 impl<'a> SceneReader<'a> {
     pub(super) fn new(scene: &'a Scene) -> Self {
-        let (diagnostics, notes, inputs, misspelled) = Default::default();
         Self {
             scene,
             units: Cell::new(Units::Physical),
             dimensions: Cell::new(3),
-            diagnostics,
-            notes,
-            inputs,
-            misspelled,
+            diagnostics: RefCell::default(),
+            notes: RefCell::default(),
+            inputs: RefCell::default(),
+            misspelled: RefCell::default(),
         }
     }
 
@@ -313,7 +312,8 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
-        let (text, names) = (self.text()?, choices.iter().map(|choice| choice.0).collect::<Vec<_>>());
+        let text = self.text()?;
+        let names = choices.iter().map(|choice| choice.0).collect::<Vec<_>>();
         let found = choices.iter().find(|choice| choice.0 == text).map(|choice| choice.1);
         found.or_else(|| {
             self.reject(format!("{} cannot be {}", self.name(), quoted(text)), suggestion(text, &names))
@@ -383,7 +383,8 @@ impl<'a> Entry<'a> {
 
     /// Reads a quantity of the given kind, in internal units. In a physical scene it must state its unit.
     pub(super) fn quantity(&self, kind: QuantityKind, sign: Sign) -> Option<f64> {
-        let (units, (value, dimension)) = (self.reader.units.get(), self.any_quantity(kind)?);
+        let units = self.reader.units.get();
+        let (value, dimension) = self.any_quantity(kind)?;
         let number =
             || self.as_number().or(self.as_text().and_then(split_number).map(|split| split.0)).unwrap_or(1.0);
         let example = || format!("\"{} {}\"", significant(number(), 6), units.usual_unit(kind));
@@ -418,7 +419,8 @@ impl<'a> Entry<'a> {
 
     /// Checks the sign and the magnitude of `value`, which is in internal units.
     pub(super) fn check_range(&self, value: f64, kind: QuantityKind, sign: Sign) -> Option<f64> {
-        let (name, show) = (self.name(), |limit| self.reader.units.get().format_value(limit, kind));
+        let name = self.name();
+        let show = |limit| self.reader.units.get().format_value(limit, kind);
         match sign {
             Sign::Positive if value <= 0.0 => {
                 self.reject(format!("{name} must be above zero"), "give a positive value")
@@ -440,7 +442,8 @@ impl<'a> Entry<'a> {
 
     /// Reads a vector with one component for each dimension. In 2D its z is zero.
     pub(super) fn components(&self, read: impl FnMut(&Entry<'a>) -> Option<f64>) -> Option<DVec3> {
-        let (dimensions, count) = (self.reader.dimensions.get(), self.list()?.len());
+        let dimensions = self.reader.dimensions.get();
+        let count = self.list()?.len();
         if count != dimensions {
             let message = format!(
                 "{} has {}, but the box has {dimensions} dimensions",

@@ -36,13 +36,14 @@ fn read_point(section: &Section, name: &str) -> Option<glam::DVec3> {
     section.require(name, "give a point, as a list of coordinates")?.vector(QuantityKind::LENGTH)
 }
 
-fn radius(section: &Section) -> Option<f64> {
+fn read_radius(section: &Section) -> Option<f64> {
     section.require("radius", "give a length")?.length()
 }
 
 fn read_box(entry: &Entry) -> Option<RegionShape> {
     let section = entry.section(&["min", "max"])?;
-    let (min, max) = (read_point(&section, "min"), read_point(&section, "max"));
+    let min = read_point(&section, "min");
+    let max = read_point(&section, "max");
     let (min, max) = (min?, max?);
     if (0..entry.reader.dimensions.get()).any(|axis| min[axis] >= max[axis]) {
         return entry.reject("this box is empty", "make `max` larger than `min` along every axis");
@@ -54,13 +55,15 @@ fn read_sphere(entry: &Entry) -> Option<RegionShape> {
     let section = entry.section(&["center", "centre", "radius"])?;
     let center =
         read_point(&section, section.at_most_one_of(&["center", "centre"]).map_or("center", |given| given.0));
-    let radius = radius(&section);
+    let radius = read_radius(&section);
     Some(RegionShape::Sphere { center: center?, radius: radius? })
 }
 
 fn read_cylinder(entry: &Entry) -> Option<RegionShape> {
     let section = entry.section(&["from", "to", "radius"])?;
-    let (from, to, radius) = (read_point(&section, "from"), read_point(&section, "to"), radius(&section));
+    let from = read_point(&section, "from");
+    let to = read_point(&section, "to");
+    let radius = read_radius(&section);
     if from?.distance(to?) < 1e-9 {
         return entry
             .reject("this cylinder has no length", "`from` and `to` are the centers of its two ends");

@@ -4,18 +4,25 @@ use serde_json::{Value, json};
 
 const KEYS: &str = include_str!("keys.txt");
 
-/// The path, the types and the description of each key in `keys.txt`.
-fn key_lines() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+/// One line of `keys.txt`.
+struct KeyLine {
+    path: &'static str,
+    types: &'static str,
+    description: &'static str,
+}
+
+fn key_lines() -> impl Iterator<Item = KeyLine> {
     KEYS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
         let (path, rest) = line.split_once(' ').expect("every key has a type");
-        let (types, meaning) = rest.split_once(' ').unwrap_or((rest, ""));
-        (path, types, meaning)
+        let (types, description) = rest.split_once(' ').unwrap_or((rest, ""));
+        KeyLine { path, types, description }
     })
 }
 
 /// The schema of one key, without that of its children.
-fn leaf_schema(types: &str, meaning: &str) -> Value {
-    let (mut kinds, mut node) = (Vec::new(), json!({}));
+fn leaf_schema(types: &str, description: &str) -> Value {
+    let mut kinds = Vec::new();
+    let mut node = json!({});
     for name in types.split('|') {
         match name {
             "text" => kinds.push("string"),
@@ -37,8 +44,8 @@ fn leaf_schema(types: &str, meaning: &str) -> Value {
     if !kinds.is_empty() {
         node["type"] = json!(kinds);
     }
-    if !meaning.is_empty() {
-        node["description"] = json!(meaning);
+    if !description.is_empty() {
+        node["description"] = json!(description);
     }
     node
 }
@@ -59,11 +66,11 @@ fn insert(parent: &mut Value, path: &[&str], node: &Value) {
 /// Returns the schema of scenes in JSON Schema draft 7, which TOML editors support.
 pub fn schema() -> Value {
     let mut definitions = json!({});
-    for (path, types, meaning) in key_lines() {
+    for KeyLine { path, types, description } in key_lines() {
         let parts: Vec<_> = path.split('.').collect();
         parts[0]
             .split(',')
-            .for_each(|root| insert(&mut definitions[root], &parts[1..], &leaf_schema(types, meaning)));
+            .for_each(|root| insert(&mut definitions[root], &parts[1..], &leaf_schema(types, description)));
     }
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -114,7 +121,8 @@ mod tests {
     /// Puts an unknown key into every table: the help line of the error then lists the keys that are read.
     #[test]
     fn the_schema_has_the_keys_that_are_read() {
-        let (all, mut wrong) = (&schema()["definitions"], Vec::new());
+        let all = &schema()["definitions"];
+        let mut wrong = Vec::new();
         for (kind, base) in BASES {
             let mut found = Vec::new();
             collect_tables(all, &all[kind], &[], &mut found);

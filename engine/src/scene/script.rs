@@ -22,7 +22,8 @@ const ACTIONS: [&str; 12] = [
 const MAX_EVENTS: usize = 1_000_000;
 
 pub(super) fn read(root: &Section) -> Option<Script> {
-    let (section, mut latest) = (root.section("script", &["end", "events"]), 0.0);
+    let section = root.section("script", &["end", "events"]);
+    let mut latest = 0.0;
     let end = section.optional("end", |end| end.quantity(QuantityKind::TIME, Sign::NotNegative));
     let events = section
         .optional("events", |events| events.map_items(MAX_EVENTS, |event| read_event(event, &mut latest)));
@@ -31,7 +32,8 @@ pub(super) fn read(root: &Section) -> Option<Script> {
 
 /// `latest` is the time of the previous event, and is updated.
 fn read_event(entry: &Entry, latest: &mut f64) -> Option<(f64, Command)> {
-    let (section, units) = (entry.section(&[&["time"], &ACTIONS[..]].concat())?, entry.reader.units.get());
+    let section = entry.section(&[&["time"], &ACTIONS[..]].concat())?;
+    let units = entry.reader.units.get();
     let time = section.require("time", "give the simulation time of the event").and_then(|entry| match entry
         .quantity(
         QuantityKind::TIME,
@@ -70,10 +72,9 @@ fn read_event(entry: &Entry, latest: &mut f64) -> Option<(f64, Command)> {
             let point = sphere
                 .require("point", "give the center of the sphere that it acts on")
                 .and_then(|point| point.vector(QuantityKind::LENGTH));
-            let (radius, point) = (
-                sphere.require("radius", "give the radius of the sphere that it acts on")?.length()?,
-                point?.into(),
-            );
+            let radius =
+                sphere.require("radius", "give the radius of the sphere that it acts on")?.length()?;
+            let point = point?.into();
             match action {
                 "grab" => Command::Grab { point, radius },
                 "push" => Command::Push { point, radius },

@@ -16,12 +16,13 @@ pub struct SweepAxis {
     pub name: String,
     /// The scene keys that are set to the axis's value.
     pub keys: Vec<String>,
-    /// The values, in the scene's order.
+    /// Each value as TOML text, and as it is shown in tables (a string without its quotes).
     pub values: Vec<(String, String)>,
 }
 
 pub(super) fn read(entry: &Entry, is_fluid: bool) -> Option<SweepGrid> {
-    let (section, mut axes) = (entry.table()?, Vec::new());
+    let section = entry.table()?;
+    let mut axes = Vec::new();
     let replicas = section.optional("replicas", |replicas| match replicas.integer(1, MAX_RUNS as i64)? {
         2.. if is_fluid => replicas.reject(
             "a fluid scene uses no random numbers, so its replicas would all be the same",
@@ -30,8 +31,8 @@ pub(super) fn read(entry: &Entry, is_fluid: bool) -> Option<SweepGrid> {
         count => Some(count),
     });
     collect_axes(&section, "", &mut axes);
-    let (axes, replicas): (Vec<_>, _) =
-        (axes.into_iter().collect::<Option<_>>()?, replicas?.unwrap_or(1) as usize);
+    let axes: Vec<_> = axes.into_iter().collect::<Option<_>>()?;
+    let replicas = replicas?.unwrap_or(1) as usize;
     let keys: Vec<_> = axes.iter().flat_map(|axis: &SweepAxis| &axis.keys).collect();
     if let Some(twice) =
         (0..keys.len()).find(|&k| keys[..k].contains(&keys[k]) || keys[k].split('.').next() == Some("sweep"))

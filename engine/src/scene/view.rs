@@ -9,14 +9,15 @@ use crate::view::render_frame::{COLOR_BY_NAMES, RenderMode, ViewConfig};
 
 pub(super) fn read(root: &Section) -> Option<ViewConfig> {
     let known = ["look", "color", "range", "slice", "azimuth", "elevation", "zoom", "target", "real_time"];
-    let (section, is_fluid) = (root.section("view", &known), root.reader.units.get() == Units::Si);
-    let looks = [("particles", RenderMode::Particles), ("water", RenderMode::Water)];
-    let look = section.optional("look", |look| look.choice(&looks[..1 + usize::from(is_fluid)]));
+    let section = root.section("view", &known);
+    let is_fluid = root.reader.units.get() == Units::Si;
+    let modes = [("particles", RenderMode::Particles), ("water", RenderMode::Water)];
+    let mode = section.optional("look", |mode| mode.choice(&modes[..1 + usize::from(is_fluid)]));
     let colors: Vec<_> = COLOR_BY_NAMES
         .into_iter()
         .filter(|color| crate::view::render_frame::applies_to(color.1, is_fluid))
         .collect();
-    let tint: Option<Option<ColorBy>> = section.optional("color", |color| color.choice(&colors));
+    let color_by: Option<Option<ColorBy>> = section.optional("color", |color| color.choice(&colors));
     let range = section.optional("range", |range| {
         match range.map_items(2, |end| end.quantity(QuantityKind::NUMBER, Sign::Any))?[..] {
             [low, high] if low < high => Some([low as f32, high as f32]),
@@ -29,14 +30,15 @@ pub(super) fn read(root: &Section) -> Option<ViewConfig> {
             angle.as_number().filter(|plain| plain.abs() <= max).or_else(|| angle.angle())
         })
     };
-    let (azimuth, elevation) = (angle("azimuth", MAX_MAGNITUDE), angle("elevation", 1.571));
+    let azimuth = angle("azimuth", MAX_MAGNITUDE);
+    let elevation = angle("elevation", 1.571);
     let zoom = section.optional("zoom", |zoom| zoom.quantity(QuantityKind::NUMBER, Sign::Positive));
     let target = section.optional("target", |target| target.vector(QuantityKind::LENGTH));
-    let (slice, real_time) =
-        (section.optional("slice", read_slice), section.optional("real_time", Entry::flag));
+    let slice = section.optional("slice", read_slice);
+    let real_time = section.optional("real_time", Entry::flag);
     Some(ViewConfig {
-        mode: look?.or(tint?.map(|_| RenderMode::Particles)),
-        color_by: tint?,
+        mode: mode?.or(color_by?.map(|_| RenderMode::Particles)),
+        color_by: color_by?,
         range: range?,
         slice: slice?,
         azimuth: azimuth?,

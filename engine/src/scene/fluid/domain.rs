@@ -16,16 +16,22 @@ const BOUNDARY_CHOICES: [(&str, BoundaryKind); 4] = [
     ("periodic", BoundaryKind::Periodic),
 ];
 
+/// The box of a fluid scene, and how it moves.
+pub(super) struct FluidBox {
+    pub domain: Domain,
+    /// The velocity at which each wall slides in its own plane, in the order of [`SIDES`].
+    pub wall_velocities: [DVec3; 6],
+    pub motion: Option<PrescribedMotion>,
+}
+
 /// Also sets the reader's number of dimensions, so it must run before any vector is read.
-pub(super) fn read(root: &Section) -> Option<(Domain, [DVec3; 6], Option<PrescribedMotion>)> {
+pub(super) fn read(root: &Section) -> Option<FluidBox> {
     let section = root.section("box", &["size", "origin", "boundary", "wall_velocity", "motion"]);
     let size = section.require("size", "give two or three lengths, such as [2, 1, 1]")?;
     let dimensions = if size.list()?.len() == 2 { 2 } else { 3 };
     root.reader.dimensions.set(dimensions);
-    let (size, origin) = (
-        size.components(Entry::length),
-        section.optional("origin", |origin| origin.vector(QuantityKind::LENGTH)),
-    );
+    let size = size.components(Entry::length);
+    let origin = section.optional("origin", |origin| origin.vector(QuantityKind::LENGTH));
     let sides = section
         .optional("boundary", |entry| boundary::read(entry, dimensions, &BOUNDARY_CHOICES))?
         .unwrap_or_default();
@@ -62,5 +68,5 @@ pub(super) fn read(root: &Section) -> Option<(Domain, [DVec3; 6], Option<Prescri
         .iter()
         .map(|velocity| velocity.map(Option::unwrap_or_default))
         .collect::<Option<Vec<_>>>()?;
-    Some((domain, velocities.try_into().ok()?, motion?))
+    Some(FluidBox { domain, wall_velocities: velocities.try_into().ok()?, motion: motion? })
 }

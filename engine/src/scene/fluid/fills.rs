@@ -11,8 +11,8 @@ use crate::space::{AXES, Region};
 use crate::sph::model::{FluidFill, ScalarField};
 
 pub(super) fn read(entry: &Entry) -> Option<FluidFill> {
-    let (section, dimensions) =
-        (entry.section(&["region", "velocity", "pressure", "dye"])?, entry.reader.dimensions.get());
+    let section = entry.section(&["region", "velocity", "pressure", "dye"])?;
+    let dimensions = entry.reader.dimensions.get();
     let region = section.optional("region", regions::read);
     let velocity = section.optional("velocity", |entry| {
         match entry.map_items(3, |component| read_field(component, QuantityKind::VELOCITY))? {
@@ -28,7 +28,8 @@ pub(super) fn read(entry: &Entry) -> Option<FluidFill> {
     });
     let [pressure, dye] = [("pressure", QuantityKind::PRESSURE), ("dye", QuantityKind::NUMBER)]
         .map(|(name, kind)| section.optional(name, |entry| read_field(entry, kind)));
-    let (velocity, zero) = (velocity?.unwrap_or_default(), || ScalarField::Uniform(0.0));
+    let velocity = velocity?.unwrap_or_default();
+    let zero = || ScalarField::Uniform(0.0);
     Some(FluidFill {
         key: section.key,
         region: region?.unwrap_or(Region::EVERYWHERE),

@@ -28,7 +28,7 @@ pub(super) fn read(root: &Section, domain: &Domain, solid_names: &[String]) -> O
         {
             entry.reject_key(
                 format!("{} cannot name a gauge", quoted(name)),
-                "use letters, digits, spaces, _ and -, starting with a letter or digit, and no column of thermo.csv",
+                "use letters, digits, spaces, _ and -, starting with a letter or digit, and not the name of a column of thermo.csv",
             );
         }
         Some((name.to_string(), read_gauge(&entry, domain, solid_names)?))
@@ -81,8 +81,8 @@ fn read_gauge(entry: &Entry, domain: &Domain, solid_names: &[String]) -> Option<
                 .filter(|&side| domain.is_wall(side))
                 .map(|side| (SIDES[side], side..side + 1))
                 .chain([("box", 0..SIDES.len())]);
-            let (known, wanted): (Vec<_>, _) =
-                (solids.chain(sides.filter(|_| kind == "force")).collect(), entry.text()?);
+            let known: Vec<_> = solids.chain(sides.filter(|_| kind == "force")).collect();
+            let wanted = entry.text()?;
             match known.iter().find(|known| known.0 == wanted) {
                 Some((_, objects)) if kind == "force" => Some(Gauge::Force(objects.clone())),
                 Some((_, objects)) => Some(Gauge::Pose(objects.start)),
@@ -110,7 +110,8 @@ pub(super) fn read_inside(entry: Entry, domain: &Domain) -> Option<DVec3> {
 }
 
 fn check_inside(entry: &Entry, domain: &Domain, point: DVec3) -> Option<DVec3> {
-    let ((low, high), fraction) = (domain.bounds(), domain.fractional(point));
+    let (low, high) = domain.bounds();
+    let fraction = domain.fractional(point);
     if fraction.min_element() > -1e-9 && fraction.max_element() < 1.0 + 1e-9 {
         return Some(point);
     }

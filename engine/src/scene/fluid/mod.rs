@@ -41,11 +41,13 @@ fn optional_list<'a, T>(
 }
 
 pub(super) fn read(root: &Section) -> Option<SphModel> {
-    let (boxed, fluid) = (domain::read(root), read_fluid(root));
-    let (stages, gravity) =
-        (read_stages(root), root.optional("gravity", |gravity| gravity.vector(QuantityKind::ACCELERATION)));
-    let (fills, (domain, wall_velocities, motion), fluid) =
-        (optional_list(root, "fill", 1000, fills::read), boxed?, fluid?);
+    let fluid_box = domain::read(root);
+    let fluid = read_fluid(root);
+    let stages = read_stages(root);
+    let gravity = root.optional("gravity", |gravity| gravity.vector(QuantityKind::ACCELERATION));
+    let fills = optional_list(root, "fill", 1000, fills::read);
+    let domain::FluidBox { domain, wall_velocities, motion } = fluid_box?;
+    let fluid = fluid?;
     if let Some((axis, width)) = domain
         .narrowest_periodic()
         .filter(|narrowest| narrowest.1 < 2.0 * fluid.support_radius() * (1.0 - 1e-9))
@@ -59,19 +61,22 @@ pub(super) fn read(root: &Section) -> Option<SphModel> {
             format!("make the box at least {} spacings wide there", 4.0 * fluid.smoothing_ratio),
         ));
     }
-    let (context, mut distances, mut names) =
-        (FluidContext { domain: &domain, fluid: &fluid }, Vec::new(), Vec::new());
+    let context = FluidContext { domain: &domain, fluid: &fluid };
+    let mut distances = Vec::new();
+    let mut solid_names = Vec::new();
     let solids = optional_list(root, "solid", solids::MAX_SOLIDS, |solid| {
-        solids::read(solid, context, &mut names, &mut distances)
+        solids::read(solid, context, &mut solid_names, &mut distances)
     });
     let outlets = optional_list(root, "outlet", 50, |outlet| {
         shapes::read(&outlet.section(&shapes::KEYS)?, context, shapes::ShapeRole::Outlet, &mut distances)
     });
-    let (inlets, tools) = (
-        optional_list(root, "inlet", solids::MAX_INLETS, |inlet| sources::read_inlet(inlet, context)),
-        optional_list(root, "tool", 90, |tool| sources::read_tool(tool, context)),
-    );
-    let (gauges, fills, inlets, tools) = (gauges::read(root, &domain, &names), fills?, inlets?, tools?);
+    let inlets =
+        optional_list(root, "inlet", solids::MAX_INLETS, |inlet| sources::read_inlet(inlet, context));
+    let tools = optional_list(root, "tool", 90, |tool| sources::read_tool(tool, context));
+    let gauges = gauges::read(root, &domain, &solid_names);
+    let fills = fills?;
+    let inlets = inlets?;
+    let tools = tools?;
     let imported = root.optional("import", |import| read_import(import, context))?;
     if imported.is_none() && fills.is_empty() && inlets.is_empty() && tools.is_empty() {
         return root.reader.report_missing(
@@ -146,14 +151,10 @@ fn read_fluid(root: &Section) -> Option<FluidProperties> {
     let spacing = section
         .require("spacing", "give the distance between particles, such as \"10 mm\"")
         .and_then(|spacing| spacing.length());
-    let (density, viscosity) = (
-        value("density", QuantityKind::DENSITY, Sign::Positive),
-        value("viscosity", QuantityKind::VISCOSITY, Sign::NotNegative),
-    );
-    let (tension, sound_speed) = (
-        value("surface_tension", QuantityKind::TENSION, Sign::NotNegative),
-        value("sound_speed", QuantityKind::VELOCITY, Sign::Positive),
-    );
+    let density = value("density", QuantityKind::DENSITY, Sign::Positive);
+    let viscosity = value("viscosity", QuantityKind::VISCOSITY, Sign::NotNegative);
+    let tension = value("surface_tension", QuantityKind::TENSION, Sign::NotNegative);
+    let sound_speed = value("sound_speed", QuantityKind::VELOCITY, Sign::Positive);
     let preset = section.optional("preset", |preset| {
         preset.choice(&[("accurate", Preset::ACCURATE), ("interactive", Preset::INTERACTIVE)])
     });
@@ -179,7 +180,8 @@ fn read_fluid(root: &Section) -> Option<FluidProperties> {
 }
 
 fn read_stages(root: &Section) -> Option<Vec<SphStage>> {
-    let (help, read) = ("add a [[stage]] with a `duration`", |entry: &Entry| {
+    let help = "add a [[stage]] with a `duration`";
+    let read = |entry: &Entry| {
         let section = entry.section(&["name", "duration", "steps", "dt"])?;
         section.forbid(&["dt"], "for a fluid, whose time step is automatic");
         let name = section.optional("name", |name| name.text().map(String::from));
@@ -192,7 +194,7 @@ fn read_stages(root: &Section) -> Option<Vec<SphStage>> {
             ),
         };
         Some(SphStage { name: name?, length })
-    });
+    };
     let entry = root.require("stage", help)?;
     entry.map_items(MAX_STAGES, read).and_then(|stages| {
         if stages.is_empty() { entry.reject("there are no stages", help) } else { Some(stages) }

@@ -46,18 +46,16 @@ pub(super) fn read(entry: &Entry, default_center: DVec3) -> Option<PrescribedMot
         .map(Option::unwrap_or_default);
     let profile = match name {
         "sine" => {
-            let (offset, turn) = (
-                section.optional("amplitude", |entry| entry.vector(QuantityKind::LENGTH)),
-                section.optional("angle", read_angle),
-            );
+            let offset = section.optional("amplitude", |entry| entry.vector(QuantityKind::LENGTH));
+            let angle = section.optional("angle", read_angle);
             let period = section
                 .require("period", "give the period of the oscillation")?
                 .quantity(QuantityKind::TIME, Sign::Positive);
-            if (offset?, turn?) == (None, None) {
+            if (offset?, angle?) == (None, None) {
                 section.require("amplitude", "give a vector of lengths, or an `angle`")?;
             }
             MotionProfile::Sine {
-                amplitude: [offset?, turn?].map(Option::unwrap_or_default),
+                amplitude: [offset?, angle?].map(Option::unwrap_or_default),
                 period: period?,
                 ramp: ramp?,
             }

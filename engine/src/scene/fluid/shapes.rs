@@ -46,10 +46,8 @@ pub(super) fn read(
     role: ShapeRole,
     distances: &mut Vec<f32>,
 ) -> Option<Geometry> {
-    let (position, rotation) = (
-        section.optional("position", |entry| entry.vector(QuantityKind::LENGTH)),
-        section.optional("rotation", read_angle),
-    );
+    let position = section.optional("position", |entry| entry.vector(QuantityKind::LENGTH));
+    let rotation = section.optional("rotation", read_angle);
     let entry =
         section.require("shape", "give `shape.box`, `shape.sphere`, `shape.cylinder` or `shape.mesh`")?;
     let shapes = entry.section(&SHAPES)?;
@@ -98,7 +96,7 @@ fn primitive(
             DVec3::new(from.distance(to) / 2.0, radius, radius),
             to - from,
         ),
-        RegionShape::Everywhere => unreachable!("it has no name"),
+        RegionShape::Everywhere => unreachable!("no shape key gives this variant"),
     };
     let half = if is_2d { half.with_z(0.5) } else { half };
     let volume = half.element_product()
@@ -136,7 +134,8 @@ fn read_mesh(
     placement: &ShapePlacement,
     distances: &mut Vec<f32>,
 ) -> Option<Geometry> {
-    let (domain, spacing) = (context.domain, context.fluid.spacing);
+    let domain = context.domain;
+    let spacing = context.fluid.spacing;
     if domain.dimensions == 2 {
         return entry.reject(
             "a mesh needs three dimensions",
@@ -154,11 +153,10 @@ fn read_mesh(
         .map(|triangle| triangle.map(|corner| corner * scale))
         .collect();
     let mesh = TriangleMesh::new(&triangles);
-    let ((low, high), size) = (mesh.bounds(), domain.cell.diagonal());
-    let (extent, units) = (
-        (high - low).max_element().max(0.0),
-        "a mesh has no units, and is read in meters: give `unit = \"mm\"` or a `scale`, as in shape.mesh = { file = …, unit = \"mm\" }",
-    );
+    let (low, high) = mesh.bounds();
+    let size = domain.cell.diagonal();
+    let extent = (high - low).max_element().max(0.0);
+    let units_help = "a mesh has no units, and is read in meters: give `unit = \"mm\"` or a `scale`, as in shape.mesh = { file = …, unit = \"mm\" }";
     if extent > size.max_element() * if role == ShapeRole::Free { 1.0 } else { 5.0 } {
         return file.reject(
             format!(
@@ -166,20 +164,20 @@ fn read_mesh(
                 significant(extent, 3),
                 significant(size.max_element(), 3)
             ),
-            units,
+            units_help,
         );
     }
     if extent < 2.0 * spacing {
         return file.reject(
             format!("the mesh is only {} m across, less than two spacings", significant(extent, 3)),
-            units,
+            units_help,
         );
     }
     let note = |text: String| entry.reader.note(format!("{}: {text}", entry.key));
     if mesh.holes_closed > 0 {
         note(format!("the mesh had {}, now closed", counted(mesh.holes_closed as u64, "small hole")));
     }
-    if mesh.components.iter().any(|piece| !piece.closed) {
+    if mesh.components.iter().any(|component| !component.closed) {
         if role == ShapeRole::Free || role == ShapeRole::Outlet {
             return file.reject(
                 "the mesh is open, so it has no inside and no volume",
@@ -189,8 +187,8 @@ fn read_mesh(
         note("the mesh is open, and is taken as a thin shell with no inside".into());
     }
 
-    let (midpoint, is_outside) =
-        (low.midpoint(high), !domain.contains(low + 1e-9 * size) || !domain.contains(high - 1e-9 * size));
+    let midpoint = low.midpoint(high);
+    let is_outside = !domain.contains(low + 1e-9 * size) || !domain.contains(high - 1e-9 * size);
     let position = placement.position.unwrap_or(if role == ShapeRole::Free && is_outside {
         domain.center()
     } else {
@@ -219,21 +217,22 @@ fn read_mesh(
         );
     }
     let grid = DistanceGrid::new(&mesh, low, high, spacing);
-    if grid.thickened && mesh.components.iter().all(|piece| piece.closed) {
+    if grid.thickened && mesh.components.iter().all(|component| component.closed) {
         note("parts of the mesh are thinner than a spacing, and have been thickened".into());
     }
-    let (center, first) = ((grid.center() - midpoint).as_vec3().into(), distances.len() as u32);
-    let form = SdfShape {
+    let center = (grid.center() - midpoint).as_vec3().into();
+    let first_node = distances.len() as u32;
+    let shape = SdfShape {
         kind: SdfShape::GRID,
         center,
         size: grid.half_size().as_vec3().into(),
         nodes: grid.nodes.as_uvec3().into(),
         node_spacing: grid.step as f32,
-        first_node: first,
+        first_node,
     };
     distances.extend(&grid.distances);
     Some(Geometry {
-        shape: form,
+        shape,
         pose,
         half_extents: (high - low) / 2.0 + if grid.thickened { spacing } else { 0.0 },
         volume: mesh.volume(),

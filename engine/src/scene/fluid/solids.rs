@@ -39,7 +39,8 @@ pub(super) fn read(
     if role != shapes::ShapeRole::Free {
         section.forbid(&["velocity", "angular_velocity"], "unless a `density` makes the solid a free body");
     }
-    let (geometry, slip) = (shapes::read(&section, context, role, distances), section.flag("slip"));
+    let geometry = shapes::read(&section, context, role, distances);
+    let slip = section.flag("slip");
     let mobility = match kind {
         Some(("density", density)) => {
             let velocity = section.optional("velocity", |velocity| velocity.vector(QuantityKind::VELOCITY));

@@ -26,14 +26,14 @@ fn read_active_interval(section: &Section) -> Option<[f64; 2]> {
     }
 }
 
-/// Reads a length of at least `min_spacings` particle spacings, and at most the box's diagonal.
-fn read_width(entry: &Entry, context: FluidContext, min_spacings: f64) -> Option<f64> {
-    let (spacing, widest) =
-        (context.fluid.spacing, context.domain.flatten(context.domain.cell.diagonal()).length());
+/// Reads a length of at least one particle spacing, and at most the box's diagonal.
+fn read_width(entry: &Entry, context: FluidContext) -> Option<f64> {
+    let spacing = context.fluid.spacing;
+    let widest = context.domain.flatten(context.domain.cell.diagonal()).length();
     match entry.length()? {
-        width if width < min_spacings * spacing * (1.0 - 1e-9) => entry.reject(
+        width if width < spacing * (1.0 - 1e-9) => entry.reject(
             format!("{} is too small for the particle spacing", entry.name()),
-            format!("use at least {} m, or lower `fluid.spacing`", min_spacings * spacing),
+            format!("use at least {} m, or lower `fluid.spacing`", spacing),
         ),
         width if width > widest => {
             entry.reject(format!("{} is larger than the box", entry.name()), "check its unit")
@@ -49,7 +49,8 @@ fn read_dye(section: &Section, default: f64) -> Option<f64> {
 pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Inlet> {
     let section =
         entry.section(&["position", "direction", "radius", "size", "flow_rate", "dye", "start", "stop"])?;
-    let (domain, is_2d) = (context.domain, context.domain.dimensions == 2);
+    let domain = context.domain;
+    let is_2d = context.domain.dimensions == 2;
     let position = section
         .require("position", "give the center of the inlet's opening")
         .and_then(|entry| super::gauges::read_inside(entry, domain));
@@ -63,9 +64,9 @@ pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Inlet> 
         });
     let opening = match section.at_most_one_of(&["radius", "size"]) {
         Some(("size", size)) if is_2d => {
-            read_width(&size, context, 1.0).map(|width| InletSection::Slot { size: [width, 1.0] })
+            read_width(&size, context).map(|width| InletSection::Slot { size: [width, 1.0] })
         }
-        Some(("size", size)) => size.map_items(2, |edge| read_width(edge, context, 1.0)).and_then(|edges| {
+        Some(("size", size)) => size.map_items(2, |edge| read_width(edge, context)).and_then(|edges| {
             edges.try_into().ok().map(|size| InletSection::Slot { size }).or_else(|| {
                 size.reject(
                     "the `size` of an inlet must be two lengths",
@@ -75,7 +76,7 @@ pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Inlet> 
         }),
         _ => section
             .require("radius", "give a `radius`, or a `size`")
-            .and_then(|radius| read_width(&radius, context, 1.0))
+            .and_then(|radius| read_width(&radius, context))
             .map(|radius| {
                 if is_2d {
                     InletSection::Slot { size: [2.0 * radius, 1.0] }
@@ -92,7 +93,8 @@ pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Inlet> 
     let rate = section
         .require("flow_rate", "give a volume per unit time, such as \"2 L/s\"")
         .and_then(|rate| rate.quantity(kind, Sign::Positive));
-    let (dye, during) = (read_dye(&section, 0.0), read_active_interval(&section));
+    let dye = read_dye(&section, 0.0);
+    let during = read_active_interval(&section);
     if !domain.contains(position? + direction?.normalize() * context.fluid.spacing) {
         return section.get("direction")?.reject("this inlet points out of the box", "reverse `direction`");
     }
@@ -129,14 +131,15 @@ pub(super) fn read_tool(entry: &Entry, context: FluidContext) -> Option<Scripted
     };
     let radius = section
         .require("radius", "give the radius of the sphere that the tool acts on")
-        .and_then(|radius| read_width(&radius, context, 1.0));
+        .and_then(|radius| read_width(&radius, context));
     let speed = section.optional("speed", |speed| {
         speed.quantity(
             QuantityKind::VELOCITY,
             if action == Some(ToolAction::Pour) { Sign::Positive } else { Sign::Any },
         )
     });
-    let (dye, during) = (read_dye(&section, 1.0), read_active_interval(&section));
+    let dye = read_dye(&section, 1.0);
+    let during = read_active_interval(&section);
     match action? {
         ToolAction::Grab => section.forbid(&["speed", "dye"], "for a grab"),
         ToolAction::Pour => {}

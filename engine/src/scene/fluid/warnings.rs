@@ -110,7 +110,8 @@ fn violated_wall(model: &SphModel, point: DVec3, depth: f64) -> Option<usize> {
 /// The time at which the center of a solid with prescribed motion first leaves the box through a wall.
 fn time_leaving_box(model: &SphModel, solid: &SolidSpec) -> Option<f64> {
     let Mobility::Driven(motion) = &solid.mobility else { return None };
-    let (center, (low, high)) = (center(solid), model.domain.bounds());
+    let center = center(solid);
+    let (low, high) = model.domain.bounds();
     let beyond = |point: DVec3, side: usize| [low - point, point - high][side % 2][side / 2] > 0.0;
     let walls = || {
         (0..2 * model.domain.dimensions).filter(|&side| model.domain.is_wall(side) && !beyond(center, side))

@@ -41,7 +41,8 @@ pub(super) fn read<'a>(
     stage: usize,
     species_table: &'a SpeciesTable<'a>,
 ) -> Option<Vec<Analysis>> {
-    let (all, dt) = (entry.table()?, model.stages[stage].dt());
+    let all = entry.table()?;
+    let dt = model.stages[stage].dt();
     let read_kinds = |kinds: &Section<'a>, own_name: Option<&str>| {
         let wanted = AnalysisKind::NAMES.into_iter().filter_map(|name| Some((name, kinds.get(name)?)));
         let analyses = wanted.filter(|(_, entry)| entry.as_flag() != Some(false)).map(|(name, entry)| {
@@ -107,7 +108,8 @@ fn keys_of(kind: &str) -> &'static [&'static str] {
 
 impl AnalysisInput<'_> {
     fn analysis(&self, name: &str) -> Option<Analysis> {
-        let (domain, size) = (&self.model.domain, self.model.scales().length);
+        let domain = &self.model.domain;
+        let size = self.model.scales().length;
         if !domain.sized && !["diffusion", "clusters", "profile", "gyration", "contact_angle"].contains(&name)
         {
             return self
@@ -116,7 +118,7 @@ impl AnalysisInput<'_> {
         }
         let mut species =
             self.section.optional("species", |entry| self.species_mask(entry))?.unwrap_or(u64::MAX);
-        let (every, subject) = match name {
+        let (every, kind) = match name {
             "rdf" => {
                 let between = self.section.optional("between", |entry| {
                     let sets = entry.map_items(2, |side| self.species_mask(side))?;
@@ -128,8 +130,8 @@ impl AnalysisInput<'_> {
                     })
                 });
                 let bins = self.section.optional("bins", |bins| bins.integer(3, MAX_BINS as i64));
-                let (range, [own, partners]) =
-                    (self.pair_distance("range", 4.0 * size)?, between?.unwrap_or([u64::MAX; 2]));
+                let range = self.pair_distance("range", 4.0 * size)?;
+                let [own, partners] = between?.unwrap_or([u64::MAX; 2]);
                 species = own;
                 (
                     self.steps("every", DEFAULT_INTERVAL)?,
@@ -151,13 +153,13 @@ impl AnalysisInput<'_> {
                 let interfaces = self.section.optional("interfaces", |count| count.integer(1, 100));
                 let normal =
                     self.section.optional("normal", |normal| normal.choice(&self.axis_choices()))?.flatten();
-                let (normal, interfaces) =
-                    (normal.unwrap_or(domain.dimensions - 1), interfaces?.unwrap_or(2) as f64);
+                let normal = normal.unwrap_or(domain.dimensions - 1);
+                let interfaces = interfaces?.unwrap_or(2) as f64;
                 (self.steps("every", PRESSURE_INTERVAL)?, AnalysisKind::SurfaceTension { normal, interfaces })
             }
             "viscosity" => {
-                let (every, window) =
-                    (self.steps("every", VISCOSITY_INTERVAL)?, self.steps("window", VISCOSITY_WINDOW)?);
+                let every = self.steps("every", VISCOSITY_INTERVAL)?;
+                let window = self.steps("window", VISCOSITY_WINDOW)?;
                 if !(1..=MAX_BINS as u64).contains(&(window / every)) {
                     let help = format!("make `window` 1 to {MAX_BINS} times `every`");
                     return self
@@ -185,11 +187,12 @@ impl AnalysisInput<'_> {
                 AnalysisKind::Clusters { distance: self.pair_distance("distance", 1.5 * size)? },
             ),
         };
-        Some(Analysis { name: None, every, species, kind: subject })
+        Some(Analysis { name: None, every, species, kind })
     }
 
     fn contact_angle(&self) -> Option<ContactAngle> {
-        let (domain, size) = (&self.model.domain, self.model.scales().length);
+        let domain = &self.model.domain;
+        let size = self.model.scales().length;
         let up = domain.dimensions - 1;
         let surface = match self
             .section
@@ -209,10 +212,11 @@ impl AnalysisInput<'_> {
     }
 
     fn profile(&self) -> Option<Profile> {
-        let (domain, section) = (&self.model.domain, &self.section);
+        let domain = &self.model.domain;
+        let section = &self.section;
         let choices: Vec<_> = [("radius", None)].into_iter().chain(self.axis_choices()).collect();
-        let (follows, width) =
-            (section.optional("follow", Entry::flag), section.optional("width", Entry::length));
+        let follows = section.optional("follow", Entry::flag);
+        let width = section.optional("width", Entry::length);
         let axis = section.optional("along", |along| along.choice(&choices))?.flatten();
         let extent = match axis {
             Some(_) if !domain.sized => {

@@ -15,12 +15,14 @@ const REDUCED_COMPRESSIBILITY: f64 = 0.05;
 const PHYSICAL_COMPRESSIBILITY: f64 = 4.5e-5;
 
 pub(super) fn read(entry: &Entry, model: &MdModel, stage: &MdStage) -> Option<Barostat> {
-    let (domain, units, dt) = (&model.domain, model.units, stage.dt());
-    let (section, axes) =
-        (entry.section(&["pressure", "time", "compressibility"])?, &AXES[..domain.dimensions]);
+    let domain = &model.domain;
+    let units = model.units;
+    let dt = stage.dt();
+    let section = entry.section(&["pressure", "time", "compressibility"])?;
+    let axes = &AXES[..domain.dimensions];
     let positive = |name, kind| section.optional(name, |value| value.quantity(kind, Sign::Positive));
-    let (time, compressibility) =
-        (positive("time", QuantityKind::TIME), positive("compressibility", QuantityKind::COMPRESSIBILITY));
+    let time = positive("time", QuantityKind::TIME);
+    let compressibility = positive("compressibility", QuantityKind::COMPRESSIBILITY);
     let given = section
         .require("pressure", "give a pressure, [from, to] for a ramp, or a table by axis: { z = … }")?;
     let ramp = |value: &Entry| read_ramp(value, QuantityKind::PRESSURE, Sign::Any, "pressures");

@@ -1,7 +1,7 @@
 //! Reads the bonded types (`[bond]`, `[angle]`, `[dihedral]`) and `[topology]`, which holds the 1-2, 1-3 and
 //! 1-4 scaling and `rigid_hydrogens`.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::f64::consts::PI;
 
 use meniscus_kernels::layout::molecule::ConstraintCluster;
@@ -19,12 +19,20 @@ use crate::scene::reader::{Entry, Section, Sign};
 const MAX_TYPES: usize = 10_000;
 const MAX_COSINES: usize = 12;
 
+/// One table such as `[bond.NAME]`.
+struct DeclaredType<'a> {
+    kind: BondedKind,
+    name: &'a str,
+    /// `None` if the table is invalid.
+    style: Option<BondedStyle>,
+    /// Whether a molecule or an imported file has looked it up.
+    is_used: Cell<bool>,
+}
+
 /// The bond, angle and dihedral types that the scene declares, and the settings of `[topology]`.
 pub(super) struct BondedTypes<'a> {
     /// In the order of the scene, bonds first.
-    declared: Vec<(BondedKind, &'a str, Option<BondedStyle>)>,
-    /// For each declared type, whether anything has looked it up.
-    used: RefCell<Vec<bool>>,
+    declared: Vec<DeclaredType<'a>>,
     pub scaling: SpecialScaling,
     rigid_hydrogens: bool,
     root: Section<'a>,
@@ -32,10 +40,15 @@ pub(super) struct BondedTypes<'a> {
 
 pub(super) fn read<'a>(root: &Section<'a>) -> BondedTypes<'a> {
     let mut declared = Vec::new();
-    for family in BondedKind::ALL {
-        let table = root.get(family.name()).and_then(|entry| entry.table());
+    for kind in BondedKind::ALL {
+        let table = root.get(kind.name()).and_then(|entry| entry.table());
         let types = table.iter().flat_map(Section::entries).take(MAX_TYPES);
-        declared.extend(types.map(|(name, entry)| (family, name, read_style(&entry, family))));
+        declared.extend(types.map(|(name, entry)| DeclaredType {
+            kind,
+            name,
+            style: read_style(&entry, kind),
+            is_used: Cell::new(false),
+        }));
     }
     let section = root.section("topology", &["pair_scale", "coulomb_scale", "rigid_hydrogens"]);
     let [pair, coulomb] =
@@ -47,7 +60,6 @@ pub(super) fn read<'a>(root: &Section<'a>) -> BondedTypes<'a> {
         );
     }
     BondedTypes {
-        used: RefCell::new(vec![false; declared.len()]),
         declared,
         scaling: SpecialScaling { pair, coulomb },
         rigid_hydrogens: section.flag("rigid_hydrogens"),
@@ -66,8 +78,8 @@ fn read_scaling(entry: &Entry) -> Option<[f64; 3]> {
         .or_else(|| entry.reject(format!("{} must be three scale factors from 0 to 1", entry.name()), help))
 }
 
-fn style_names(family: BondedKind) -> &'static [&'static str] {
-    match family {
+fn style_names(kind: BondedKind) -> &'static [&'static str] {
+    match kind {
         BondedKind::Bond => &["harmonic", "fene", "rigid"],
         BondedKind::Angle => &["harmonic", "rigid"],
         BondedKind::Dihedral => &["periodic"],
@@ -79,46 +91,38 @@ fn quantity(section: &Section, name: &str, kind: QuantityKind, sign: Sign) -> Op
 }
 
 /// Reads the style and the coefficients of one bonded type.
-fn read_style(entry: &Entry, family: BondedKind) -> Option<BondedStyle> {
-    let all = entry.section(style_names(family))?;
-    let Some((style, given)) = all.at_most_one_of(style_names(family)) else {
-        let help = format!("add {}, with its parameters", one_of(style_names(family)));
+fn read_style(entry: &Entry, kind: BondedKind) -> Option<BondedStyle> {
+    let all = entry.section(style_names(kind))?;
+    let Some((style, given)) = all.at_most_one_of(style_names(kind)) else {
+        let help = format!("add {}, with its parameters", one_of(style_names(kind)));
         return all
             .entries()
             .next()
             .is_none()
             .then(|| entry.reject(format!("{} has no style", entry.name()), help))?;
     };
-    Some(match (family, style) {
+    Some(match (kind, style) {
         (BondedKind::Bond, "harmonic") => {
-            let own = given.section(&["k", "length"])?;
-            let (k, length) = (
-                quantity(&own, "k", QuantityKind::STIFFNESS, Sign::NotNegative),
-                quantity(&own, "length", QuantityKind::LENGTH, Sign::NotNegative),
-            );
+            let coefficients = given.section(&["k", "length"])?;
+            let k = quantity(&coefficients, "k", QuantityKind::STIFFNESS, Sign::NotNegative);
+            let length = quantity(&coefficients, "length", QuantityKind::LENGTH, Sign::NotNegative);
             BondedStyle::HarmonicBond { k: k?, length: length? }
         }
         (BondedKind::Bond, "fene") => {
-            let own = given.section(&["k", "max_length", "epsilon", "sigma"])?;
-            let (k, max_length) = (
-                quantity(&own, "k", QuantityKind::STIFFNESS, Sign::Positive),
-                quantity(&own, "max_length", QuantityKind::LENGTH, Sign::Positive),
-            );
-            let (epsilon, sigma) = (
-                quantity(&own, "epsilon", QuantityKind::ENERGY, Sign::NotNegative),
-                quantity(&own, "sigma", QuantityKind::LENGTH, Sign::NotNegative),
-            );
+            let coefficients = given.section(&["k", "max_length", "epsilon", "sigma"])?;
+            let k = quantity(&coefficients, "k", QuantityKind::STIFFNESS, Sign::Positive);
+            let max_length = quantity(&coefficients, "max_length", QuantityKind::LENGTH, Sign::Positive);
+            let epsilon = quantity(&coefficients, "epsilon", QuantityKind::ENERGY, Sign::NotNegative);
+            let sigma = quantity(&coefficients, "sigma", QuantityKind::LENGTH, Sign::NotNegative);
             BondedStyle::FeneBond { k: k?, max_length: max_length?, epsilon: epsilon?, sigma: sigma? }
         }
         (BondedKind::Bond, _) => BondedStyle::BondConstraint {
             length: quantity(&given.section(&["length"])?, "length", QuantityKind::LENGTH, Sign::Positive)?,
         },
         (BondedKind::Angle, "harmonic") => {
-            let own = given.section(&["k", "angle"])?;
-            let (k, angle) = (
-                quantity(&own, "k", QuantityKind::BENDING, Sign::NotNegative),
-                read_angle(&own, "angle", [0.0, PI]),
-            );
+            let coefficients = given.section(&["k", "angle"])?;
+            let k = quantity(&coefficients, "k", QuantityKind::BENDING, Sign::NotNegative);
+            let angle = read_angle(&coefficients, "angle", [0.0, PI]);
             BondedStyle::HarmonicAngle { k: k?, angle: angle? }
         }
         (BondedKind::Angle, _) => {
@@ -131,12 +135,12 @@ fn read_style(entry: &Entry, family: BondedKind) -> Option<BondedStyle> {
 
 /// Reads one term k (1 + cos(n φ − phase)) of a periodic dihedral.
 fn read_cosine(entry: &Entry) -> Option<CosineTerm> {
-    let own = entry.section(&["k", "n", "phase"])?;
-    let (k, n) = (
-        quantity(&own, "k", QuantityKind::ENERGY, Sign::Any),
-        own.require("n", "give the multiplicity, a whole number").and_then(|n| n.integer(0, 12)),
-    );
-    let phase = own.get("phase").map_or(Some(0.0), |_| read_angle(&own, "phase", [-2.0 * PI, 2.0 * PI]));
+    let coefficients = entry.section(&["k", "n", "phase"])?;
+    let k = quantity(&coefficients, "k", QuantityKind::ENERGY, Sign::Any);
+    let n = coefficients.require("n", "give the multiplicity, a whole number").and_then(|n| n.integer(0, 12));
+    let phase = coefficients
+        .get("phase")
+        .map_or(Some(0.0), |_| read_angle(&coefficients, "phase", [-2.0 * PI, 2.0 * PI]));
     Some(CosineTerm { k: k?, n: n? as f64, phase: phase? })
 }
 
@@ -166,23 +170,25 @@ fn read_angle(section: &Section, name: &str, [min, max]: [f64; 2]) -> Option<f64
 
 impl BondedTypes<'_> {
     /// Looks up a type and marks it as used. Returns `Some(None)` if it is declared but invalid.
-    pub(super) fn get(&self, family: BondedKind, name: &str) -> Option<Option<BondedType>> {
-        let index = self.declared.iter().position(|own| (own.0, own.1) == (family, name))?;
-        self.used.borrow_mut()[index] = true;
-        Some(self.declared[index].2.clone().map(|potential| BondedType {
-            kind: family,
-            name: name.into(),
-            style: potential,
-        }))
+    pub(super) fn get(&self, kind: BondedKind, name: &str) -> Option<Option<BondedType>> {
+        let declared =
+            self.declared.iter().find(|declared| declared.kind == kind && declared.name == name)?;
+        declared.is_used.set(true);
+        Some(declared.style.clone().map(|style| BondedType { kind, name: name.into(), style }))
     }
 
     /// Looks up a type, and reports at `entry` if there is none of that name.
-    pub(super) fn find(&self, family: BondedKind, name: &str, entry: &Entry) -> Option<BondedType> {
-        self.get(family, name).unwrap_or_else(|| {
-            let names: Vec<_> = self.declared.iter().filter(|own| own.0 == family).map(|own| own.1).collect();
-            let add = || format!("add a table {}", quoted(&format!("[{}.{name}]", family.name())));
+    pub(super) fn find(&self, kind: BondedKind, name: &str, entry: &Entry) -> Option<BondedType> {
+        self.get(kind, name).unwrap_or_else(|| {
+            let names: Vec<_> = self
+                .declared
+                .iter()
+                .filter(|declared| declared.kind == kind)
+                .map(|declared| declared.name)
+                .collect();
+            let add = || format!("add a table {}", quoted(&format!("[{}.{name}]", kind.name())));
             entry.reject(
-                format!("there is no {} type {}", family.name(), quoted(name)),
+                format!("there is no {} type {}", kind.name(), quoted(name)),
                 if names.is_empty() { add() } else { suggestion(name, &names) },
             )
         })
@@ -190,14 +196,13 @@ impl BondedTypes<'_> {
 
     /// Warns of unused types, which may be misspelled attempts to override an imported file's coefficients.
     pub(super) fn note_unused(&self) {
-        for ((family, name, _), _) in
-            self.declared.iter().zip(self.used.borrow().iter()).filter(|both| !both.1)
+        for DeclaredType { kind, name, .. } in self.declared.iter().filter(|declared| !declared.is_used.get())
         {
-            self.root.reader.note(format!("no molecule uses the {} type {}", family.name(), quoted(name)));
+            self.root.reader.note(format!("no molecule uses the {} type {}", kind.name(), quoted(name)));
         }
     }
 
-    /// Builds a molecule template, applying `rigid_hydrogens`. `species` gives an atom's species name and mass.
+    /// Builds a molecule template, applying `rigid_hydrogens`. `species` gives an atom's name and mass.
     pub(super) fn build_template<'s>(
         &self,
         mut topology: Topology,

@@ -34,7 +34,8 @@ impl<'a> CoulombInput<'a> {
     /// Applies the defaults and checks the method against the box. `longest` is the longest cutoff of the
     /// other pair potentials, or zero if there are none.
     pub(super) fn finish(&self, domain: &Domain, longest: f64) -> Option<Electrostatics> {
-        let (section, units) = (&self.section, self.section.reader.units.get());
+        let section = &self.section;
+        let units = self.section.reader.units.get();
         let given = |name, kind, sign| section.optional(name, |entry| entry.quantity(kind, sign));
         let cutoff =
             self.cutoff.as_ref().map(|given| given.0).or(Some(longest).filter(|&longest| longest > 0.0));
@@ -44,8 +45,10 @@ impl<'a> CoulombInput<'a> {
         let periodic_axes = (0..3).filter(|&axis| domain.is_periodic(axis)).count();
         let is_damped = periodic_axes < 3 && section.get("alpha").is_some();
         let name = self.method.unwrap_or(METHODS[if periodic_axes < 2 || is_damped { 2 } else { 0 }]);
-        for (method, key) in
-            METHODS.into_iter().zip(["tolerance", "dielectric", "alpha"]).filter(|own| own.0 != name)
+        for (method, key) in METHODS
+            .into_iter()
+            .zip(["tolerance", "dielectric", "alpha"])
+            .filter(|(method, _)| *method != name)
         {
             section.forbid(&[key], &format!("unless `method` is \"{method}\", and here it is \"{name}\""));
         }
@@ -86,12 +89,12 @@ impl<'a> CoulombInput<'a> {
                 }
             },
         };
-        let strength = units.scale(COULOMB)
+        let coulomb_constant = units.scale(COULOMB)
             / given("permittivity", QuantityKind::NUMBER, Sign::Positive)?.unwrap_or(1.0);
         let electrostatics = Electrostatics {
             method,
             cutoff,
-            coulomb_constant: strength,
+            coulomb_constant,
             is_explicit: self.method.is_some() || is_damped,
         };
         match electrostatics.pme_grid_size(domain, box_thickness(domain)).into_iter().max() {

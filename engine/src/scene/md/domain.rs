@@ -3,6 +3,7 @@
 use glam::{DMat3, DVec3};
 
 use super::import::ImportedFile;
+use crate::base::diagnostic::Key;
 use crate::base::units::QuantityKind;
 use crate::io::structure::{Structure, WallPresence};
 use crate::md::model::{FillPlacement, MdFill};
@@ -67,12 +68,13 @@ impl<'a> BoxInput<'a> {
         Some(Self { section, values })
     }
 
-    /// Builds the box. Its size is `box.size`, or else the imported file's, or else that of the fills' lattice
+    /// Builds the box. Its size is `box.size`, or else the imported file's, or else that of the fills'
     /// `cells`. Along open axes it may be just the bounding box of the particles.
     pub(super) fn domain(&self, imported: Option<&ImportedFile>, fills: &[MdFill]) -> Option<Domain> {
-        let (BoxValues { sides, size, origin, tilt: [xy, xz, yz] }, reader) =
-            (self.values.as_ref()?, self.section.reader);
-        let (dimensions, file) = (reader.dimensions.get(), imported.map(|imported| &imported.structure));
+        let BoxValues { sides, size, origin, tilt: [xy, xz, yz] } = self.values.as_ref()?;
+        let reader = self.section.reader;
+        let dimensions = reader.dimensions.get();
+        let file = imported.map(|imported| &imported.structure);
         let stated = size.map(|size| {
             DMat3::from_cols(DVec3::X * size.x, DVec3::new(*xy, size.y, 0.0), DVec3::new(*xz, *yz, size.z))
         });
@@ -95,11 +97,9 @@ impl<'a> BoxInput<'a> {
             }
         });
 
-        let (mut origin, mut cell, mut sized) = (
-            origin.or(file.map(|file| file.origin)).unwrap_or(DVec3::ZERO),
-            cell.unwrap_or(DMat3::ZERO),
-            true,
-        );
+        let mut origin = origin.or(file.map(|file| file.origin)).unwrap_or(DVec3::ZERO);
+        let mut cell = cell.unwrap_or(DMat3::ZERO);
+        let mut sized = true;
         for axis in 0..dimensions {
             if cell.col(axis) != DVec3::ZERO {
                 continue;
@@ -129,7 +129,8 @@ impl<'a> BoxInput<'a> {
         has_size: bool,
         sides: &[Option<[BoundaryKind; 2]>; 3],
     ) -> Option<()> {
-        let (reader, periodic) = (self.section.reader, file.periodic.unwrap_or([true; 3]));
+        let reader = self.section.reader;
+        let periodic = file.periodic.unwrap_or([true; 3]);
         let moves_in_a_plane = !periodic[2]
             && file.velocities.len() > 2
             && file.velocities.iter().any(|&velocity| velocity != DVec3::ZERO)
@@ -163,11 +164,12 @@ impl<'a> BoxInput<'a> {
         let key = if self.section.get("size").is_some() {
             self.section.key.join("tilt")
         } else {
-            crate::base::diagnostic::Key::new("import.file")
+            Key::new("import.file")
         };
         let reject = |message: String, help: &str| self.section.reader.report(key.diagnostic(message, help));
         for axis in 0..domain.dimensions {
-            let (edge, name) = (domain.cell.col(axis), AXES[axis]);
+            let edge = domain.cell.col(axis);
+            let name = AXES[axis];
             let is_orthogonal = edge == DVec3::AXES[axis] * edge[axis].abs() && domain.cell.row(axis) == edge;
             if !domain.is_periodic(axis) && !is_orthogonal {
                 return reject(

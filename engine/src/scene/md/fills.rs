@@ -42,10 +42,8 @@ impl InitialMotion {
     pub(super) fn read(section: &Section) -> Option<Self> {
         let temperature = section
             .optional("temperature", |entry| entry.quantity(QuantityKind::TEMPERATURE, Sign::NotNegative));
-        let (drift, frozen) = (
-            section.optional("velocity", |entry| entry.vector(QuantityKind::VELOCITY)),
-            section.flag("frozen"),
-        );
+        let drift = section.optional("velocity", |entry| entry.vector(QuantityKind::VELOCITY));
+        let frozen = section.flag("frozen");
         if frozen {
             section.forbid(&["velocity"], "for frozen particles");
         }
@@ -91,7 +89,7 @@ pub(super) fn read(
 fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLibrary) -> Option<MdFill> {
     let section = entry.section(&KEYS)?;
     let definition = section.optional("molecule", |name| molecules.find(name));
-    let atoms = definition.as_ref().and_then(Option::as_ref).map(|definition| &definition.0.species);
+    let atoms = definition.as_ref().and_then(Option::as_ref).map(|definition| &definition.molecule.species);
     let mixture = match section.at_most_one_of(&["species", "molecule"]) {
         Some(("molecule", _)) => atoms.map(|atoms| {
             let count =
@@ -143,7 +141,8 @@ fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLi
     let min_distance =
         section.optional("min_distance", |entry| entry.quantity(QuantityKind::LENGTH, Sign::NotNegative));
     let motion = InitialMotion::read(&section);
-    let (molecule, template) = definition?.unzip();
+    let (molecule, template) =
+        definition?.map(|definition| (definition.molecule, definition.template)).unzip();
     let fill = motion?.into_fill(
         section.key,
         mixture?,
@@ -229,7 +228,8 @@ fn read_placement(section: &Section, mass: Option<f64>) -> Option<FillPlacement>
 /// Reads a number density. A scene in physical units may give a mass density instead.
 fn read_density(entry: &Entry, mass: Option<f64>) -> Option<f64> {
     let dimensions = entry.reader.dimensions.get();
-    let (per_volume, usual_unit) = (-(dimensions as i32), if dimensions == 3 { "g/cm^3" } else { "nm^-2" });
+    let per_volume = -(dimensions as i32);
+    let usual_unit = if dimensions == 3 { "g/cm^3" } else { "nm^-2" };
     let kind = QuantityKind { dimension: Dimension([per_volume, 0, 0]), name: "a density", usual_unit };
     let by_mass = Dimension([per_volume, 1, 0]);
     if entry.reader.units.get() == Units::Physical && entry.any_quantity(kind)?.1 == Some(by_mass) {

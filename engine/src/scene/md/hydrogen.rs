@@ -18,7 +18,7 @@ pub(super) fn is_hydrogen(name: &str, mass: f64, bonds: usize) -> bool {
     let first_letter = name.chars().find(|c| !c.is_ascii_digit()).map(|c| c.to_ascii_uppercase());
     match first_letter {
         Some('H') => mass < CARBON_MASS,
-        // GROMACS names all OPLS types `opls_N`, hydrogens too, so an atom with one bond is judged by its mass.
+        // GROMACS names all OPLS types `opls_N`, even hydrogens, so with one bond the mass decides.
         Some('C' | 'N' | 'O' | 'S') if bonds > 1 => false,
         _ => bonds <= 2 && mass < LITHIUM_MASS,
     }
@@ -28,13 +28,17 @@ pub(super) fn is_hydrogen(name: &str, mass: f64, bonds: usize) -> bool {
 /// no other bond, as in water. `is_hydrogen` takes an atom's index and its number of bonds.
 pub(super) fn constrain(topology: &mut Topology, is_hydrogen: impl Fn(u32, usize) -> bool) {
     let mut bonds = vec![0; topology.charges.len()];
-    let ends = topology.typed_terms().filter(|term| term.1.kind == BondedKind::Bond).flat_map(|term| term.0);
+    let ends = topology
+        .typed_terms()
+        .filter(|(_, bonded_type)| bonded_type.kind == BondedKind::Bond)
+        .flat_map(|(atoms, _)| atoms);
     ends.for_each(|&atom| bonds[atom as usize] += 1);
     let is_hydrogen = |atom: u32| is_hydrogen(atom, bonds[atom as usize]);
     let mut constrained_types = vec![None; topology.types.len()];
     for index in 0..topology.terms.len() {
-        let ([a, b, c, _], number) = (topology.terms[index].atoms, topology.terms[index].type_index as usize);
-        let style = match topology.types[number].style {
+        let [a, b, c, _] = topology.terms[index].atoms;
+        let type_index = topology.terms[index].type_index as usize;
+        let style = match topology.types[type_index].style {
             BondedStyle::HarmonicBond { length, .. }
                 if length > 0.0 && (is_hydrogen(a) || is_hydrogen(b)) =>
             {
@@ -47,8 +51,8 @@ pub(super) fn constrain(topology: &mut Topology, is_hydrogen: impl Fn(u32, usize
             }
             _ => continue,
         };
-        topology.terms[index].type_index = *constrained_types[number].get_or_insert_with(|| {
-            topology.intern_type(&BondedType { style, ..topology.types[number].clone() })
+        topology.terms[index].type_index = *constrained_types[type_index].get_or_insert_with(|| {
+            topology.intern_type(&BondedType { style, ..topology.types[type_index].clone() })
         });
     }
 }

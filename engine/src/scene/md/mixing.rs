@@ -1,9 +1,7 @@
 //! The σ, ε and cutoff of a pair of species: from an imported file's explicit pair coefficients if it has
 //! them, and otherwise from the mixing (combination) rule.
 
-use super::import::{UNNAMED_UNITS, UNNAMED_UNITS_HELP};
-use super::species::{SpeciesDecl, SpeciesTable};
-use crate::base::diagnostic::Key;
+use super::species::{SpeciesDecl, SpeciesTable, unknown_file_units};
 use crate::base::text::quoted;
 use crate::io::structure::PairCoefficients;
 use crate::scene::reader::Section;
@@ -52,7 +50,7 @@ impl MixedPair<'_> {
         let changed = self.decls.into_iter().find(|decl| decl.differs_from_file());
         match (self.file_coefficients(), changed) {
             (Some(listed), None) if listed.epsilon.is_nan() => {
-                return reader.report(Key::new("import.file").diagnostic(UNNAMED_UNITS, UNNAMED_UNITS_HELP));
+                return reader.report(unknown_file_units());
             }
             (Some(listed), None) => return Some(if name == "sigma" { listed.sigma } else { listed.epsilon }),
             (Some(_), Some(changed)) => self.require_rule(

@@ -1,6 +1,6 @@
 //! Reads a molecular scene, table by table, into a checked model.
 //!
-//! The order follows the dependencies: the box's dimensions, the bonded types, the imported file, the species,
+//! The order follows the dependencies: the dimensions, the bonded types, the imported file, the species,
 //! the molecules, then pair potentials and fills. The box is completed last, since the file or the fills may
 //! give its size. Barostats and analyses are checked against the finished model.
 
@@ -19,6 +19,7 @@ mod pair_styles;
 mod pairs;
 mod species;
 mod stages;
+mod walls;
 mod water;
 
 use glam::DVec3;
@@ -36,25 +37,30 @@ pub(super) const KEYS: [&str; 13] = [
 ];
 
 pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
-    let (reader, settings) = (root.reader, domain::BoxInput::read(root)?);
-    let (gravity, stages) =
-        (root.optional("gravity", |gravity| gravity.vector(QuantityKind::ACCELERATION)), stages::read(root));
+    let reader = root.reader;
+    let box_input = domain::BoxInput::read(root)?;
+    let gravity = root.optional("gravity", |gravity| gravity.vector(QuantityKind::ACCELERATION));
+    let stages = stages::read(root);
     let bonded_types = bonded::read(root);
     let imported = root.optional("import", |entry| import::read(entry, &bonded_types));
-    let species_table = species::SpeciesTable::read(root, imported.as_ref().map(Option::as_ref));
+    let file_types = imported.as_ref().map(|imported| imported.as_ref().map(import::ImportedFile::types));
+    let species_table = species::SpeciesTable::read(root, file_types);
     let molecules = molecules::read(root, &species_table, &bonded_types);
-    let (pairs, fills) = (pairs::read(root, &species_table), fills::read(root, &species_table, &molecules));
+    let pairs = pairs::read(root, &species_table);
+    let fills = fills::read(root, &species_table, &molecules);
     let (imported, mut fills) = (imported?, fills?);
-    let domain = settings.domain(imported.as_ref(), &fills)?;
+    let domain = box_input.domain(imported.as_ref(), &fills)?;
     let has_bonds = imported.as_ref().is_some_and(import::ImportedFile::has_bonds)
         || fills.iter().any(|fill| fill.template.is_some());
-    let species = species_table.finish(root, &domain, has_bonds);
-    let ((pairs, electrostatics), species) = (pairs?.finish(&domain, &fills)?, species?);
-    let mut scaling = bonded_types.scaling;
+    let walls = walls::WallInput::read(root, &domain, has_bonds);
+    let species = species_table.finish(|decl| walls.potentials(decl));
+    let (pairs, electrostatics) = pairs?.finish(&domain, &fills)?;
+    let species = species?;
+    let mut pair_scaling = bonded_types.scaling;
     match imported {
         Some(imported) => {
             let fill;
-            (fill, scaling) = imported.into_fill(&import::ImportContext {
+            (fill, pair_scaling) = imported.into_fill(&import::ImportContext {
                 species_table: &species_table,
                 bonded_types: &bonded_types,
                 molecules: &molecules,
@@ -74,7 +80,8 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
         }
         None => {}
     }
-    let (units, gravity) = (reader.units.get(), gravity?.unwrap_or(DVec3::ZERO));
+    let units = reader.units.get();
+    let gravity = gravity?.unwrap_or(DVec3::ZERO);
     let cutoff = pairs.longest_cutoff().max(electrostatics.map_or(0.0, |coulomb| coulomb.cutoff));
     let mut model = MdModel {
         units,
@@ -85,7 +92,7 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
         cutoff,
         pairs,
         electrostatics,
-        pair_scaling: scaling,
+        pair_scaling,
         fills,
         stages: stages?,
     };
@@ -103,9 +110,9 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
     for (index, stage) in root.get("stage")?.list()?.iter().enumerate() {
         let analyses =
             stage.table()?.optional("analysis", |entry| analyses::read(entry, &model, index, &species_table));
-        let (own, table) = (&model.stages[index], stage.table()?);
+        let table = stage.table()?;
         model.stages[index].barostat =
-            table.optional("barostat", |entry| barostat::read(entry, &model, own)).flatten();
+            table.optional("barostat", |entry| barostat::read(entry, &model, &model.stages[index])).flatten();
         model.stages[index].analyses = analyses.flatten().unwrap_or_default();
     }
     Some(model)

@@ -19,7 +19,11 @@ const MAX_TEMPLATES: usize = 1000;
 const LISTS: [&str; 3] = ["bonds", "angles", "dihedrals"];
 
 /// A molecule's species and geometry, and its topology.
-pub(super) type MoleculeDefinition = (Molecule, Arc<MoleculeTemplate>);
+#[derive(Clone)]
+pub(super) struct MoleculeDefinition {
+    pub molecule: Molecule,
+    pub template: Arc<MoleculeTemplate>,
+}
 
 /// The scene's own molecules, and the built-in water if it is used.
 pub(super) struct MoleculeLibrary<'a> {
@@ -33,9 +37,10 @@ pub(super) fn read<'a>(
     bonded_types: &BondedTypes,
 ) -> MoleculeLibrary<'a> {
     let table = root.get("molecule").and_then(|entry| entry.table());
-    let own = table.iter().flat_map(Section::entries).take(MAX_TEMPLATES);
-    let mut known: Vec<_> =
-        own.map(|(name, entry)| (name, read_molecule(name, &entry, species_table, bonded_types))).collect();
+    let declared = table.iter().flat_map(Section::entries).take(MAX_TEMPLATES);
+    let mut known: Vec<_> = declared
+        .map(|(name, entry)| (name, read_molecule(name, &entry, species_table, bonded_types)))
+        .collect();
     for (water, entry) in WaterModel::in_use(root) {
         let species = WaterModel::ATOMS
             .iter()
@@ -49,7 +54,11 @@ pub(super) fn read<'a>(
                     &entry,
                     species_table,
                     bonded_types,
-                    (species, Conformation::Fixed(water.positions()), water.topology()),
+                    MoleculeInput {
+                        species,
+                        conformation: Conformation::Fixed(water.positions()),
+                        topology: water.topology(),
+                    },
                 )
             }),
         ));
@@ -71,7 +80,13 @@ impl MoleculeLibrary<'_> {
     }
 }
 
-type MoleculeInput = (Vec<u8>, Conformation, Topology);
+/// A molecule as the scene states it, before `rigid_hydrogens` is applied and its template is built.
+struct MoleculeInput {
+    /// The species of each atom.
+    species: Vec<u8>,
+    conformation: Conformation,
+    topology: Topology,
+}
 
 /// Moves a fixed geometry's center of mass to the origin, and builds the molecule's template.
 fn build_definition(
@@ -79,11 +94,12 @@ fn build_definition(
     entry: &Entry,
     species_table: &SpeciesTable,
     bonded_types: &BondedTypes,
-    (species, mut form, topology): MoleculeInput,
+    input: MoleculeInput,
 ) -> Option<MoleculeDefinition> {
+    let MoleculeInput { species, mut conformation, topology } = input;
     let masses: Vec<_> =
-        species.iter().map(|&own| species_table.decls[usize::from(own)].mass).collect::<Option<_>>()?;
-    if let Conformation::Fixed(points) = &mut form {
+        species.iter().map(|&index| species_table.decls[usize::from(index)].mass).collect::<Option<_>>()?;
+    if let Conformation::Fixed(points) = &mut conformation {
         let center = points.iter().zip(&masses).map(|(point, mass)| point * mass).sum::<DVec3>()
             / masses.iter().sum::<f64>();
         points.iter_mut().for_each(|point| *point -= center);
@@ -92,7 +108,10 @@ fn build_definition(
     let template = entry.ok_or_reject(
         bonded_types.build_template(topology, |atom| (name_of(atom as usize), masses[atom as usize])),
     )?;
-    Some((Molecule { name: name.into(), species, form }, Arc::new(template)))
+    Some(MoleculeDefinition {
+        molecule: Molecule { name: name.into(), species, form: conformation },
+        template: Arc::new(template),
+    })
 }
 
 fn read_molecule(
@@ -103,14 +122,14 @@ fn read_molecule(
 ) -> Option<MoleculeDefinition> {
     let listed = ["atoms", "positions", "charges", LISTS[0], LISTS[1], LISTS[2]];
     let section = entry.section(&[&listed[..], &["chain"]].concat())?;
-    let parts = match section.get("chain") {
+    let input = match section.get("chain") {
         Some(chain) => {
             section.forbid(&listed, "together with `chain`");
             read_chain(&chain, species_table, bonded_types)
         }
         None => read_listed(&section, species_table, bonded_types),
     };
-    build_definition(name, entry, species_table, bonded_types, parts?)
+    build_definition(name, entry, species_table, bonded_types, input?)
 }
 
 fn read_species(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<u8>> {
@@ -125,7 +144,7 @@ fn read_species(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<u8>> 
 
 /// A topology with the charges of the atoms' species, and no bonded terms yet.
 fn topology_without_bonds(species: &[u8], species_table: &SpeciesTable) -> Topology {
-    let charges = species.iter().map(|&own| species_table.decls[usize::from(own)].charge.unwrap_or(0.0));
+    let charges = species.iter().map(|&index| species_table.decls[usize::from(index)].charge.unwrap_or(0.0));
     Topology { charges: charges.collect(), ..Topology::default() }
 }
 
@@ -139,49 +158,50 @@ fn read_listed(
         &section.require("atoms", "list the species of its atoms, or give a `chain`")?,
         species_table,
     )?;
-    let (count, mut topology) = (species.len(), topology_without_bonds(&species, species_table));
+    let count = species.len();
+    let mut topology = topology_without_bonds(&species, species_table);
     let positions = section.require("positions", "give one for each atom");
     let positions = positions
         .and_then(|list| for_each_atom(&list, count, |position| position.vector(QuantityKind::LENGTH)));
-    let (charges, mut is_valid) =
-        (section.optional("charges", |list| for_each_atom(list, count, read_charge)), true);
-    for (family, name) in BondedKind::ALL.into_iter().zip(LISTS) {
+    let charges = section.optional("charges", |list| for_each_atom(list, count, read_charge));
+    let mut is_valid = true;
+    for (kind, name) in BondedKind::ALL.into_iter().zip(LISTS) {
         for (name, list) in
             section.get(name).and_then(|lists| lists.table()).iter().flat_map(Section::entries)
         {
-            let (kind, all) = (
-                bonded_types.find(family, name, &list),
-                list.map_items(usize::MAX, |term| read_term_atoms(term, family, count)),
-            );
-            let Some((kind, all)) = kind.map(|kind| topology.intern_type(&kind)).zip(all) else {
+            let bonded_type = bonded_types.find(kind, name, &list);
+            let terms = list.map_items(usize::MAX, |term| read_term_atoms(term, kind, count));
+            let Some((type_index, terms)) =
+                bonded_type.map(|bonded_type| topology.intern_type(&bonded_type)).zip(terms)
+            else {
                 is_valid = false;
                 continue;
             };
-            all.iter().for_each(|atoms| topology.add_term(atoms, kind));
+            terms.iter().for_each(|atoms| topology.add_term(atoms, type_index));
         }
     }
     topology.charges = charges?.unwrap_or(topology.charges);
     let positions = positions.filter(|_| is_valid)?;
-    first_warning(&topology, &positions)
-        .into_iter()
-        .for_each(|first_warning| section.reader.note(format!("in `{}`, {first_warning}", section.key)));
-    Some((species, Conformation::Fixed(positions), topology))
+    if let Some(warning) = first_warning(&topology, &positions) {
+        section.reader.note(format!("in `{}`, {warning}", section.key));
+    }
+    Some(MoleculeInput { species, conformation: Conformation::Fixed(positions), topology })
 }
 
 /// Describes the first bonded term that looks like a typo. It is only a warning: a force field may mean it.
 fn first_warning(topology: &Topology, positions: &[DVec3]) -> Option<String> {
     let bonds: HashSet<_> = topology
         .typed_terms()
-        .filter(|term| term.0.len() == 2)
+        .filter(|(atoms, _)| atoms.len() == 2)
         .flat_map(|(ends, _)| [[ends[0], ends[1]], [ends[1], ends[0]]])
         .collect();
     let mut seen = HashSet::new();
-    topology.typed_terms().find_map(|(atoms, kind)| {
+    topology.typed_terms().find_map(|(atoms, bonded_type)| {
         let either_way = atoms.to_vec().min(atoms.iter().rev().copied().collect());
         let stretch = positions[atoms[0] as usize].distance(positions[atoms[1] as usize])
-            / kind.style.equilibrium_value();
-        let flaw = match kind.kind {
-            _ if !seen.insert((either_way, &kind.name)) => "is listed twice, and counts twice",
+            / bonded_type.style.equilibrium_value();
+        let flaw = match bonded_type.kind {
+            _ if !seen.insert((either_way, &bonded_type.name)) => "is listed twice, and counts twice",
             BondedKind::Bond if stretch.is_finite() && !(0.5..2.0).contains(&stretch) => {
                 "starts far from its equilibrium length: check the units"
             }
@@ -192,7 +212,7 @@ fn first_warning(topology: &Topology, positions: &[DVec3]) -> Option<String> {
         };
         Some(format!(
             "the {} {:?} {flaw}",
-            kind.kind.name(),
+            bonded_type.kind.name(),
             Vec::from_iter(atoms.iter().map(|atom| atom + 1))
         ))
     })
@@ -213,11 +233,11 @@ fn for_each_atom<T>(list: &Entry, atoms: usize, read: impl FnMut(&Entry) -> Opti
 }
 
 /// Reads the atoms of one bonded term. The scene numbers them from 1, and the result from 0.
-fn read_term_atoms(entry: &Entry, family: BondedKind, count: usize) -> Option<Vec<u32>> {
-    let example = ["[[1, 2], [2, 3]]", "[[1, 2, 3]]", "[[1, 2, 3, 4]]"][family as usize];
+fn read_term_atoms(entry: &Entry, kind: BondedKind, count: usize) -> Option<Vec<u32>> {
+    let example = ["[[1, 2], [2, 3]]", "[[1, 2, 3]]", "[[1, 2, 3, 4]]"][kind as usize];
     let reject = || {
         entry.reject(
-            format!("each {} must be a list of {} different atoms", family.name(), family.atom_count()),
+            format!("each {} must be a list of {} different atoms", kind.name(), kind.atom_count()),
             format!("write them as in {example}"),
         )
     };
@@ -225,7 +245,7 @@ fn read_term_atoms(entry: &Entry, family: BondedKind, count: usize) -> Option<Ve
         return reject();
     }
     let atoms = entry.map_items(usize::MAX, |atom| Some(atom.integer(1, count as i64)? as u32 - 1))?;
-    if atoms.len() != family.atom_count() || (1..atoms.len()).any(|k| atoms[..k].contains(&atoms[k])) {
+    if atoms.len() != kind.atom_count() || (1..atoms.len()).any(|k| atoms[..k].contains(&atoms[k])) {
         reject()
     } else {
         Some(atoms)
@@ -245,13 +265,13 @@ fn read_chain(
     let count = section
         .require("count", "give the number of beads")
         .and_then(|count| count.integer(2, MAX_ATOMS as i64));
-    let [bond, angle, dihedral] = BondedKind::ALL.map(|family| {
-        section.optional(family.name(), |name| bonded_types.find(family, &name.name_or_number()?, name))
+    let [bond, angle, dihedral] = BondedKind::ALL.map(|kind| {
+        section.optional(kind.name(), |name| bonded_types.find(kind, &name.name_or_number()?, name))
     });
     let bond = section.require("bond", "name a bond type that [bond] defines").and(bond?)?;
-    let (species, angle): (Vec<_>, _) =
-        (pattern?.into_iter().cycle().take(count? as usize).collect(), angle?);
-    let form = Conformation::Chain {
+    let species: Vec<_> = pattern?.into_iter().cycle().take(count? as usize).collect();
+    let angle = angle?;
+    let conformation = Conformation::Chain {
         step: bond.style.equilibrium_value(),
         angle: angle.as_ref().map(|angle| angle.style.equilibrium_value()),
     };
@@ -261,11 +281,11 @@ fn read_chain(
             "give the bond a length",
         );
     }
-    let (beads, mut topology): (Vec<_>, _) =
-        ((0..species.len() as u32).collect(), topology_without_bonds(&species, species_table));
-    for kind in [Some(bond), angle, dihedral?].into_iter().flatten() {
-        let number = topology.intern_type(&kind);
-        beads.windows(kind.kind.atom_count()).for_each(|atoms| topology.add_term(atoms, number));
+    let beads: Vec<_> = (0..species.len() as u32).collect();
+    let mut topology = topology_without_bonds(&species, species_table);
+    for bonded_type in [Some(bond), angle, dihedral?].into_iter().flatten() {
+        let type_index = topology.intern_type(&bonded_type);
+        beads.windows(bonded_type.kind.atom_count()).for_each(|atoms| topology.add_term(atoms, type_index));
     }
-    Some((species, form, topology))
+    Some(MoleculeInput { species, conformation, topology })
 }

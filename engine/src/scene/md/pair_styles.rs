@@ -1,6 +1,7 @@
 //! The pair styles (`[pair.lennard_jones]`, `[pair.morse]`, …) and the parameters that each reads.
 //!
-//! To add a style, add a variant of `PairForm` with its energy and derivative, and a row of [`PairFamily::ALL`].
+//! To add a style, add a variant of `PairForm` with its energy and derivative (in `md/forces/pair/`),
+//! and a row of [`PairFamily::ALL`].
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -55,8 +56,14 @@ impl PairFamily {
     ];
 }
 
-/// Identifies a tabulated potential: its path, its keyword, and the bits of its length and energy units.
-type TableFileKey<'a> = (PathBuf, Option<&'a str>, [u64; 2]);
+/// Identifies a tabulated potential that has been read.
+#[derive(PartialEq, Eq, Hash)]
+struct TableFileKey<'a> {
+    path: PathBuf,
+    keyword: Option<&'a str>,
+    /// The units of length and of energy, as the bits of an `f64`.
+    unit_bits: [u64; 2],
+}
 
 /// Looks up the parameters of one pair style, for one pair of species at a time.
 pub(super) struct PairContext<'a, 'b> {
@@ -88,7 +95,7 @@ impl<'a, 'b> PairContext<'a, 'b> {
     }
 
     fn family(&self) -> &Section<'a> {
-        self.tables.last().expect("there is a focus")
+        self.tables.last().expect("a pair has been selected")
     }
 
     pub(super) fn reader(&self) -> &'a SceneReader<'a> {
@@ -163,10 +170,8 @@ impl<'a, 'b> PairContext<'a, 'b> {
             .map(|(value, &dimension)| value * factor(dimension))
             .collect();
         let differs = |r: f64| {
-            let (expected, found) = (
-                formula.evaluate(r, values).0 * factor(QuantityKind::ENERGY.dimension),
-                formula.evaluate(r * factor(QuantityKind::LENGTH.dimension), &scaled).0,
-            );
+            let expected = formula.evaluate(r, values).0 * factor(QuantityKind::ENERGY.dimension);
+            let found = formula.evaluate(r * factor(QuantityKind::LENGTH.dimension), &scaled).0;
             (found - expected).abs() > 1e-6 * (found.abs() + expected.abs())
         };
         if [0.213, 0.471, 0.683, 0.929].into_iter().any(|fraction| differs(fraction * cutoff)) {
@@ -232,50 +237,49 @@ fn tabulated(context: &mut PairContext) -> Option<PairForm> {
             )
         }
     };
-    let (length, energy) =
-        (unit("length_unit", QuantityKind::LENGTH), unit("energy_unit", QuantityKind::ENERGY));
+    let length = unit("length_unit", QuantityKind::LENGTH);
+    let energy = unit("energy_unit", QuantityKind::ENERGY);
     let keyword = context.get("keyword").map_or(Some(None), |keyword| keyword.text().map(Some));
     let file = context.require("file", "give the path of a table of distances and energies")?;
-    let (path, keyword, length, energy) = (file.path()?, keyword?, length?, energy?);
+    let path = file.path()?;
+    let keyword = keyword?;
+    let length = length?;
+    let energy = energy?;
     let checks_units =
         context.reader().units.get() == Units::Physical && !context.reader().is_from_first_release();
-    let curve = context
-        .curves
-        .entry((path.clone(), keyword, [length, energy].map(f64::to_bits)))
-        .or_insert_with(|| {
-            let table = file.ok_or_reject(pair_table::read(&path, keyword))?;
-            let keys = [
-                ("length_unit", QuantityKind::LENGTH, length),
-                ("energy_unit", QuantityKind::ENERGY, energy),
-            ];
-            for (named, (key, kind, stated)) in table.units.iter().zip(keys).filter(|_| checks_units) {
-                let unit = Quantity::unit(named).ok().filter(|unit| unit.dimension == kind.dimension);
-                if unit.is_some_and(|unit| (unit.value / stated - 1.0).abs() > 1e-6) {
-                    return file.reject(
-                        format!(
-                            "the table's header has the unit {}, but `{key}` gives a different one",
-                            quoted(named)
-                        ),
-                        format!("set `{key}` to that, or correct the header"),
-                    );
-                }
-            }
-            let scaled =
-                |column: &[f64], unit: f64| column.iter().map(|value| value * unit).collect::<Vec<_>>();
-            let forces = scaled(&table.forces, energy / length);
-            let curve = PotentialCurve::new(
-                &scaled(&table.radii, length),
-                &scaled(&table.energies, energy),
-                Some(&forces[..]).filter(|forces| !forces.is_empty()),
-            );
-            if !forces.is_empty() && curve.inconsistency() > 0.2 {
+    let table_key =
+        TableFileKey { path: path.clone(), keyword, unit_bits: [length, energy].map(f64::to_bits) };
+    let curve = context.curves.entry(table_key).or_insert_with(|| {
+        let table = file.ok_or_reject(pair_table::read(&path, keyword))?;
+        let keys =
+            [("length_unit", QuantityKind::LENGTH, length), ("energy_unit", QuantityKind::ENERGY, energy)];
+        for (named, (key, kind, stated)) in table.units.iter().zip(keys).filter(|_| checks_units) {
+            let unit = Quantity::unit(named).ok().filter(|unit| unit.dimension == kind.dimension);
+            if unit.is_some_and(|unit| (unit.value / stated - 1.0).abs() > 1e-6) {
                 return file.reject(
-                    "the table's forces are not the negative derivative of its energies",
-                    "check the third column's sign and unit, or leave it out",
+                    format!(
+                        "the table's header has the unit {}, but `{key}` gives a different one",
+                        quoted(named)
+                    ),
+                    format!("set `{key}` to that, or correct the header"),
                 );
             }
-            Some(Arc::new(curve))
-        });
+        }
+        let scaled = |column: &[f64], unit: f64| column.iter().map(|value| value * unit).collect::<Vec<_>>();
+        let forces = scaled(&table.forces, energy / length);
+        let curve = PotentialCurve::new(
+            &scaled(&table.radii, length),
+            &scaled(&table.energies, energy),
+            Some(&forces[..]).filter(|forces| !forces.is_empty()),
+        );
+        if !forces.is_empty() && curve.inconsistency() > 0.2 {
+            return file.reject(
+                "the table's forces are not the negative derivative of its energies",
+                "check the third column's sign and unit, or leave it out",
+            );
+        }
+        Some(Arc::new(curve))
+    });
     curve.clone().map(PairForm::Table)
 }
 

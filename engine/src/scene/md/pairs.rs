@@ -32,10 +32,26 @@ struct KeyedTerm {
     tail_key: Key,
 }
 
+/// The terms that act between one pair of species.
+struct SpeciesPair {
+    /// The two names, for messages: "`A` and `B`".
+    names: String,
+    terms: Vec<KeyedTerm>,
+}
+
+/// A distance that the minimum image convention limits to half the box.
+struct LimitedDistance {
+    distance: f64,
+    /// What messages call it.
+    what: &'static str,
+    key: Key,
+}
+
 /// The contents of `[pair]`, not yet checked against the box.
 pub(super) struct PairsInput<'a> {
     section: Section<'a>,
-    pairs: Vec<(String, Vec<KeyedTerm>)>,
+    /// In the order of [`PairPotentials::order`].
+    pairs: Vec<SpeciesPair>,
     coulomb: Option<coulomb::CoulombInput<'a>>,
 }
 
@@ -46,7 +62,7 @@ pub(super) fn read<'a>(root: &Section<'a>, species_table: &SpeciesTable) -> Opti
         .section(&[&PairFamily::ALL.map(|family| family.name)[..], &["coulomb"]].concat())?;
     let name = |species: usize| quoted(&species_table.decls[species].name);
     let mut pairs: Vec<_> = PairPotentials::order(species_table.decls.len())
-        .map(|(a, b)| (format!("{} and {}", name(a), name(b)), Vec::new()))
+        .map(|(a, b)| SpeciesPair { names: format!("{} and {}", name(a), name(b)), terms: Vec::new() })
         .collect();
     let mut is_valid = species_table.is_complete;
     for family in PairFamily::ALL {
@@ -61,10 +77,10 @@ pub(super) fn read<'a>(root: &Section<'a>, species_table: &SpeciesTable) -> Opti
     // Drop terms with ε = 0, such as those of water's hydrogens. An ideal gas, which has no other terms,
     // keeps them, because its length scales come from its potential.
     let has_zero_epsilon = |keyed: &KeyedTerm| matches!(keyed.term.form, PairForm::Mie { epsilon: 0.0, .. });
-    if coulomb.is_some() || !pairs.iter().flat_map(|pair| &pair.1).all(has_zero_epsilon) {
-        pairs.iter_mut().for_each(|pair| pair.1.retain(|keyed| !has_zero_epsilon(keyed)));
+    if coulomb.is_some() || !pairs.iter().flat_map(|pair| &pair.terms).all(has_zero_epsilon) {
+        pairs.iter_mut().for_each(|pair| pair.terms.retain(|keyed| !has_zero_epsilon(keyed)));
     }
-    let has_interactions = coulomb.is_some() || pairs.iter().any(|pair| !pair.1.is_empty());
+    let has_interactions = coulomb.is_some() || pairs.iter().any(|pair| !pair.terms.is_empty());
     if is_valid && !has_interactions && root.reader.diagnostics.borrow().is_empty() {
         return root.reader.report(section.key.diagnostic("no potential acts between any species", help));
     }
@@ -76,17 +92,20 @@ fn read_family(
     entry: &Entry,
     family: PairFamily,
     species_table: &SpeciesTable,
-    pairs: &mut [(String, Vec<KeyedTerm>)],
+    pairs: &mut [SpeciesPair],
 ) -> Option<()> {
-    let own = [family.keys, &["cutoff", "scheme"]].concat();
-    let section = entry.section(&[&own, family.shared_keys, &["between"]].concat())?;
+    let pair_keys = [family.keys, &["cutoff", "scheme"]].concat();
+    let section = entry.section(&[&pair_keys, family.shared_keys, &["between"]].concat())?;
     let mixing = section.optional("mixing", |mixing| mixing.choice(&MIXING_RULES));
-    let (overrides, mut is_valid) = (read_overrides(&section, species_table), true);
+    let overrides = read_overrides(&section, species_table);
+    let mut is_valid = true;
     let mut context = PairContext::new(species_table, mixing.flatten());
-    for ((a, b), (_, terms)) in PairPotentials::order(species_table.decls.len()).zip(pairs.iter_mut()) {
+    for ((a, b), SpeciesPair { terms, .. }) in
+        PairPotentials::order(species_table.decls.len()).zip(pairs.iter_mut())
+    {
         let table = match overrides.iter().find(|found| found.0 == (a, b)) {
             Some((_, entry)) if entry.as_flag() == Some(false) => continue,
-            Some((_, entry)) if entry.as_flag().is_none() => entry.section(&own),
+            Some((_, entry)) if entry.as_flag().is_none() => entry.section(&pair_keys),
             _ => None,
         };
         context.select_pair((a, b), table.into_iter().chain([section.clone()]).collect());
@@ -100,9 +119,9 @@ fn read_family(
 
 /// Per-pair cutoffs in an imported file override the style's `cutoff`, as in LAMMPS. If they override it for
 /// every pair, the key would silently do nothing, so it is rejected unless it agrees with them.
-fn check_cutoff_is_used(family: &Section, pairs: &[(String, Vec<KeyedTerm>)]) -> Option<()> {
+fn check_cutoff_is_used(family: &Section, pairs: &[SpeciesPair]) -> Option<()> {
     let Some(entry) = family.get("cutoff") else { return Some(()) };
-    let terms = || pairs.iter().flat_map(|pair| &pair.1);
+    let terms = || pairs.iter().flat_map(|pair| &pair.terms);
     let from_file = terms().filter(|keyed| keyed.cutoff_key == Key::new("import.file"));
     let longest = from_file.map(|keyed| keyed.term.cutoff).fold(0.0, f64::max);
     if family.key != Key::new("pair.lennard_jones")
@@ -172,7 +191,9 @@ fn read_term(context: &mut PairContext, family: PairFamily) -> Option<KeyedTerm>
             .require("cutoff", "give the distance beyond which the potential is zero")
             .and_then(|entry| Some((entry.length()?, entry.key)))?,
     };
-    let (form, scheme, reader) = (form?, scheme?, context.reader());
+    let form = form?;
+    let scheme = scheme?;
+    let reader = context.reader();
     match (&form, &tail) {
         (_, Some(tail)) if scheme != CutoffScheme::Truncated => {
             return tail.reject(
@@ -217,30 +238,36 @@ impl PairsInput<'_> {
         domain: &Domain,
         fills: &[MdFill],
     ) -> Option<(PairPotentials, Option<Electrostatics>)> {
-        let (reader, before) = (self.section.reader, self.section.reader.diagnostics.borrow().len());
+        let reader = self.section.reader;
+        let errors_before = self.section.reader.diagnostics.borrow().len();
         let units = reader.units.get();
         let report = |key: &Key, message: String, help: String| {
             reader.report::<()>(key.diagnostic(message, help));
         };
-        let terms = || self.pairs.iter().flat_map(|pair| &pair.1);
+        let terms = || self.pairs.iter().flat_map(|pair| &pair.terms);
         let longest = terms().map(|keyed| keyed.term.cutoff).fold(0.0, f64::max);
         let electrostatics = self.coulomb.as_ref().and_then(|coulomb| coulomb.finish(domain, longest));
         let coulomb_cutoff = self
             .coulomb
             .iter()
             .filter_map(|coulomb| coulomb.cutoff.clone())
-            .map(|(cutoff, key)| (cutoff, "the cutoff", key));
-        let longest = coulomb_cutoff.clone().fold(longest, |longest, own| own.0.max(longest));
-        let min_distances = fills
-            .iter()
-            .filter_map(|fill| Some((fill.min_distance?, "`min_distance`", fill.key.join("min_distance"))));
+            .map(|(cutoff, key)| LimitedDistance { distance: cutoff, what: "the cutoff", key });
+        let longest = coulomb_cutoff.clone().fold(longest, |longest, coulomb| coulomb.distance.max(longest));
+        let min_distances = fills.iter().filter_map(|fill| {
+            Some(LimitedDistance {
+                distance: fill.min_distance?,
+                what: "`min_distance`",
+                key: fill.key.join("min_distance"),
+            })
+        });
         let is_thin = domain.dimensions == 3 && domain.width(2) < longest;
         let hint_2d = if is_thin { "; a 2D system needs `dimensions = 2` in [box]" } else { "" };
-        for (distance, what, key) in terms()
-            .map(|keyed| (keyed.term.cutoff, "the cutoff", keyed.cutoff_key.clone()))
-            .chain(coulomb_cutoff)
-            .chain(min_distances)
-        {
+        let cutoffs = terms().map(|keyed| LimitedDistance {
+            distance: keyed.term.cutoff,
+            what: "the cutoff",
+            key: keyed.cutoff_key.clone(),
+        });
+        for LimitedDistance { distance, what, key } in cutoffs.chain(coulomb_cutoff).chain(min_distances) {
             if let Some((axis, width)) =
                 domain.narrowest_periodic().filter(|narrowest| distance > narrowest.1 / 2.0 * (1.0 + 1e-12))
             {
@@ -270,10 +297,10 @@ impl PairsInput<'_> {
             );
             report(&Key::new("box.size"), format!("the box is more than {MAX_EXTENT} cutoffs wide"), help);
         }
-        for KeyedTerm { term, cutoff_key: cutoff, tail_key: tail } in terms() {
+        for KeyedTerm { term, cutoff_key, tail_key } in terms() {
             if term.tail && !(0..domain.dimensions).all(|axis| domain.is_periodic(axis)) {
                 report(
-                    tail,
+                    tail_key,
                     "a tail correction assumes a uniform fluid in a periodic box".into(),
                     "set `tail = false`".into(),
                 );
@@ -288,7 +315,7 @@ impl PairsInput<'_> {
                         units.format_length(if sigma < longest { longest } else { term.cutoff })
                     );
                     report(
-                        cutoff,
+                        cutoff_key,
                         message,
                         "check their units; a cutoff is usually 2.5 σ, and may be 0.1 to 100 σ".into(),
                     );
@@ -296,18 +323,23 @@ impl PairsInput<'_> {
                 _ => {}
             }
         }
-        if reader.diagnostics.borrow().len() > before || self.coulomb.is_some() != electrostatics.is_some() {
+        if reader.diagnostics.borrow().len() > errors_before
+            || self.coulomb.is_some() != electrostatics.is_some()
+        {
             return None;
         }
 
-        let terms: Vec<Vec<_>> =
-            self.pairs.iter().map(|pair| pair.1.iter().map(|keyed| keyed.term.clone()).collect()).collect();
+        let terms: Vec<Vec<_>> = self
+            .pairs
+            .iter()
+            .map(|pair| pair.terms.iter().map(|keyed| keyed.term.clone()).collect())
+            .collect();
         let pairs: Vec<_> = terms.into_par_iter().map(PairPotential::new).collect();
         let may_jump =
             |pair: &PairPotential| pair.terms.iter().any(|term| matches!(term.form, PairForm::Formula(..)));
         let jumps: Vec<_> =
             pairs.par_iter().map(|pair| if may_jump(pair) { find_jump(pair) } else { None }).collect();
-        for ((pair, jump), (names, _)) in
+        for ((pair, jump), SpeciesPair { names, .. }) in
             pairs.iter().zip(jumps).zip(&self.pairs).filter(|((pair, _), _)| !pair.terms.is_empty())
         {
             let (energy, slope) = pair.at(pair.cutoff * (1.0 - 1e-9));
@@ -316,14 +348,12 @@ impl PairsInput<'_> {
                     format!("the potential between {names} is undefined or enormous just inside its cutoff");
                 report(&self.section.key, message, "check its parameters and their units".into());
             } else if pair.inner > 0.0 && pair.contact == pair.inner {
-                let (radius, energy) = (
-                    units.format_length(pair.inner),
-                    units.format_value(pair.at(pair.inner).0, QuantityKind::ENERGY),
-                );
+                let radius = units.format_length(pair.inner);
+                let energy = units.format_value(pair.at(pair.inner).0, QuantityKind::ENERGY);
                 reader.note(format!("the potential between {names} is undefined or stops being repulsive below {radius}, where its energy is only {energy}; a pair that gets closer stops the run"));
             } else if let Some((radius, jump)) = jump {
-                let (radius, jump) =
-                    (units.format_length(radius), units.format_value(jump, QuantityKind::ENERGY));
+                let radius = units.format_length(radius);
+                let jump = units.format_value(jump, QuantityKind::ENERGY);
                 reader.note(format!("the potential between {names} jumps by {jump} near {radius}; a discontinuity exerts no force, so energy will not be conserved"));
             }
         }

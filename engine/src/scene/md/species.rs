@@ -1,18 +1,30 @@
 //! Reads `[species]`, and merges it with the atom types of an imported file and of the built-in water.
 
-use super::import::{ImportedFile, UNNAMED_UNITS, UNNAMED_UNITS_HELP};
-use super::water::{WATER_MODELS, WaterModel};
-use crate::base::diagnostic::Key;
+use super::water::{WATER_MODELS, WaterModel, WaterSpecies};
+use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{quoted, suggestion};
 use crate::base::units::{QuantityKind, Units, split_number};
 use crate::io::structure::{AtomType, PairData};
 use crate::md::model::{MAX_SPECIES, MdSpecies, WallPotential};
 use crate::scene::reader::{Entry, Section, Sign};
-use crate::space::{Domain, SIDES};
 
-const WALL_KEYS: [&str; 4] = ["sigma", "epsilon", "attraction", "cutoff"];
 pub(super) const MAX_CHARGE: f64 = 1e6;
 const MAX_NAME_LENGTH: usize = 32;
+
+/// What an imported file contributes to the species.
+pub(super) struct FileTypes<'a> {
+    /// The atom types that need a species, each with its index in the file.
+    pub in_use: Vec<(u32, &'a AtomType)>,
+    pub pairs: &'a PairData,
+}
+
+/// The error for a scene that uses an imported file's coefficients, whose units are unknown.
+pub(super) fn unknown_file_units() -> Diagnostic {
+    Key::new("import.file").diagnostic(
+        "the file has coefficients, but does not state its units",
+        "add `units = \"real\"` (kcal/mol, fs) or `units = \"metal\"` (eV, ps) to [import]",
+    )
+}
 
 /// All species of the scene, in index order. Other tables refer to them by name.
 pub(super) struct SpeciesTable<'a> {
@@ -26,7 +38,7 @@ pub(super) struct SpeciesTable<'a> {
 /// One species as declared: its table in the scene, and what the imported file says about it.
 pub(super) struct SpeciesDecl<'a> {
     pub name: String,
-    section: Section<'a>,
+    pub section: Section<'a>,
     pub mass: Option<f64>,
     pub charge: Option<f64>,
     /// The σ and ε from the imported file or the built-in water. The species' table overrides them.
@@ -45,7 +57,7 @@ pub(super) struct SpeciesDecl<'a> {
 
 impl SpeciesDecl<'_> {
     /// Returns `sigma` or `epsilon`, as `name` says: `None` if it is absent, `Some(None)` if it is invalid.
-    fn given_parameter(&self, name: &str) -> Option<Option<f64>> {
+    pub(super) fn given_parameter(&self, name: &str) -> Option<Option<f64>> {
         let is_sigma = name == "sigma";
         let has_zero_epsilon = is_sigma && self.given_parameter("epsilon") == Some(Some(0.0));
         match self.section.get(name) {
@@ -70,8 +82,10 @@ impl SpeciesDecl<'_> {
     /// Whether its table changes the imported file's σ or ε. Repeating the file's values is no change.
     pub(super) fn differs_from_file(&self) -> bool {
         let Some([sigma, epsilon]) = self.lennard_jones else { return false };
-        let differs = |name, own: f64| {
-            self.given_parameter(name).flatten().is_some_and(|given| (given - own).abs() > 1e-4 * own)
+        let differs = |name, from_file: f64| {
+            self.given_parameter(name)
+                .flatten()
+                .is_some_and(|given| (given - from_file).abs() > 1e-4 * from_file)
         };
         differs("epsilon", epsilon) || epsilon > 0.0 && differs("sigma", sigma)
     }
@@ -90,10 +104,7 @@ impl SpeciesDecl<'_> {
         let help = format!("{needed_by} needs it: give it here, or in that table{unread}");
         self.given_parameter(name).unwrap_or_else(|| match self.lacks_units {
             _ if self.import_failed => None,
-            true => self
-                .section
-                .reader
-                .report(Key::new("import.file").diagnostic(UNNAMED_UNITS, UNNAMED_UNITS_HELP)),
+            true => self.section.reader.report(unknown_file_units()),
             false => self.section.require(name, &help).and(None),
         })
     }
@@ -123,26 +134,28 @@ fn is_valid_name(name: &str) -> bool {
 
 impl<'a> SpeciesTable<'a> {
     /// `imported` is `None` if the import failed, and `Some(None)` if the scene has no `[import]`.
-    pub(super) fn read(root: &Section<'a>, imported: Option<Option<&ImportedFile>>) -> Self {
-        let (reader, declared) = (root.reader, root.get("species"));
-        let file_pairs = imported.flatten().map(|file| file.structure.pairs.clone()).unwrap_or_default();
+    pub(super) fn read(root: &Section<'a>, imported: Option<Option<FileTypes>>) -> Self {
+        let import_failed = imported.is_none();
+        let reader = root.reader;
+        let declared = root.get("species");
+        let (mut used, file_pairs) =
+            imported.flatten().map(|file| (file.in_use, file.pairs.clone())).unwrap_or_default();
         let unread = file_pairs.unsupported.clone();
         let mut species_table =
-            Self { decls: Vec::new(), is_complete: declared.is_some() || imported.is_some(), file_pairs };
+            Self { decls: Vec::new(), is_complete: declared.is_some() || !import_failed, file_pairs };
         let table = declared.as_ref().and_then(Entry::table);
-        let mut used = imported.flatten().map_or(Vec::new(), ImportedFile::types_in_use);
         let water = Self::choose_water(root);
-        let own = || water.iter().flat_map(|water| water.species());
-        // A file type with the name, σ and ε of a built-in water species is that species, not a rival to it.
-        used.retain(|(_, kind)| {
-            own().all(|(name, _, lennard_jones)| {
-                !has_name_or_alias(kind, name) || kind.lennard_jones != Some(lennard_jones)
+        let water_species = || water.iter().flat_map(|water| water.species());
+        // A file type with the name, σ and ε of a built-in water species is that species, and no conflict.
+        used.retain(|(_, atom_type)| {
+            water_species().all(|WaterSpecies { name, lennard_jones, .. }| {
+                !has_name_or_alias(atom_type, name) || atom_type.lennard_jones != Some(lennard_jones)
             })
         });
-        // A file type maps to the species of its own name, or else to that of its alias (element, number or comment).
+        // A file type maps to the species of its name, or else of its alias (element, number or comment).
         let has_table = |name: &str| table.as_ref().is_none_or(|table| table.get(name).is_some());
-        let belongs_to = |kind: &AtomType, name: &str| {
-            kind.name == name || has_name_or_alias(kind, name) && !has_table(&kind.name)
+        let belongs_to = |atom_type: &AtomType, name: &str| {
+            atom_type.name == name || has_name_or_alias(atom_type, name) && !has_table(&atom_type.name)
         };
         let mut add = |name: &str, section: Section<'a>| {
             if species_table.decls.iter().any(|decl| decl.name == name) {
@@ -154,23 +167,24 @@ impl<'a> SpeciesTable<'a> {
                     section.key.diagnostic(format!("{} cannot name a species", quoted(name)), help),
                 );
             }
-            let kinds = || used.iter().filter(|(_, kind)| belongs_to(kind, name));
-            let (file_type, kind) = kinds().next().copied().unzip();
-            let from_file = kinds().find_map(|(_, kind)| kind.mass);
-            let masses_differ = kinds().any(|(_, kind)| kind.masses_differ || kind.mass != from_file);
+            let file_types = || used.iter().filter(|(_, atom_type)| belongs_to(atom_type, name));
+            let (file_type, atom_type) = file_types().next().copied().unzip();
+            let from_file = file_types().find_map(|(_, atom_type)| atom_type.mass);
+            let masses_differ =
+                file_types().any(|(_, atom_type)| atom_type.masses_differ || atom_type.mass != from_file);
             let mass = match (section.get("mass"), from_file) {
                 (None, _) if masses_differ && !reader.is_from_first_release() => section
                     .require("mass", "its atoms have different masses in the file: give one for all, or give them types of their own")
                     .and(None),
                 (None, Some(mass)) if (1e-9..1e12).contains(&mass) => Some(mass),
                 (None, None) if reader.units.get() == Units::Reduced => Some(1.0),
-                (None, _) if imported.is_none() => None,
+                (None, _) if import_failed => None,
                 _ => section
                     .require("mass", "give a mass, such as \"39.948 g/mol\"")
                     .and_then(|mass| mass.quantity(QuantityKind::MASS, Sign::Positive)),
             };
-            let (charge, lennard_jones) =
-                (section.optional("charge", read_charge).flatten(), kind.and_then(|kind| kind.lennard_jones));
+            let charge = section.optional("charge", read_charge).flatten();
+            let lennard_jones = atom_type.and_then(|atom_type| atom_type.lennard_jones);
             let lacks_units = lennard_jones.is_some_and(|[_, epsilon]| epsilon.is_nan());
             let lennard_jones = lennard_jones.filter(|_| !lacks_units);
             let decl = SpeciesDecl {
@@ -181,30 +195,29 @@ impl<'a> SpeciesTable<'a> {
                 lennard_jones,
                 lacks_units,
                 unread_coefficients: unread.clone(),
-                import_failed: imported.is_none(),
+                import_failed,
                 file_type,
-                cutoff: kind.and_then(|kind| kind.cutoff),
+                cutoff: atom_type.and_then(|atom_type| atom_type.cutoff),
             };
             _ = ["sigma", "epsilon"].map(|name| decl.given_parameter(name));
             species_table.decls.push(decl);
         };
         // The built-in water of an imported run needs no table, since that run's scene declared none either.
-        let is_water = |kind: &AtomType| {
-            WATER_MODELS
-                .iter()
-                .flat_map(WaterModel::species)
-                .any(|own| own.0 == kind.name && Some(own.2) == kind.lennard_jones)
+        let is_water = |atom_type: &AtomType| {
+            WATER_MODELS.iter().flat_map(WaterModel::species).any(|water| {
+                water.name == atom_type.name && Some(water.lennard_jones) == atom_type.lennard_jones
+            })
         };
         let undeclared = |table: &Section| {
             Vec::from_iter(
                 used.iter()
                     .map(|used| used.1)
-                    .filter(|kind| is_water(kind) && table.get(&kind.name).is_none()),
+                    .filter(|atom_type| is_water(atom_type) && table.get(&atom_type.name).is_none()),
             )
         };
         let count =
             table.as_ref().map_or(used.len(), |table| table.entries().count() + undeclared(table).len())
-                + own().count();
+                + water_species().count();
         match &table {
             _ if count > MAX_SPECIES => {
                 species_table.is_complete = reader
@@ -228,18 +241,18 @@ impl<'a> SpeciesTable<'a> {
                 }
                 undeclared(table)
                     .into_iter()
-                    .for_each(|kind| add(&kind.name, table.section(&kind.name, &[])));
+                    .for_each(|atom_type| add(&atom_type.name, table.section(&atom_type.name, &[])));
             }
             None if declared.is_some() => species_table.is_complete = false,
             // Without a `[species]` table, the file's types become the species.
-            None => used
-                .iter()
-                .for_each(|(_, kind)| add(&kind.name, root.section("species", &[]).section(&kind.name, &[]))),
+            None => used.iter().for_each(|(_, atom_type)| {
+                add(&atom_type.name, root.section("species", &[]).section(&atom_type.name, &[]))
+            }),
         }
-        for (name, mass, lennard_jones) in own() {
+        for WaterSpecies { name, mass, lennard_jones } in water_species() {
             let section = root.empty_section(Key::new("species").join(name));
             if species_table.decls.iter().any(|decl| decl.name == name)
-                || used.iter().any(|(_, kind)| belongs_to(kind, name))
+                || used.iter().any(|(_, atom_type)| belongs_to(atom_type, name))
             {
                 let help = "give the other species another name, such as `O1`; to take a file's atoms as water, set `import.molecule`";
                 let key = if table.as_ref().is_some_and(|table| table.get(name).is_some()) {
@@ -271,14 +284,19 @@ impl<'a> SpeciesTable<'a> {
                 .report_missing(Key::new("species"), "the scene has no species".into(), help)
                 .unwrap_or(false);
         }
-        used.retain(|(_, kind)| species_table.is_complete && species_table.species_of_type(kind).is_none());
-        for (_, kind) in used.iter().take(MAX_SPECIES) {
-            let is_numbered = kind.name.parse::<u32>().is_ok();
-            let name =
-                kind.alias.as_ref().filter(|alias| is_numbered && is_valid_name(alias)).unwrap_or(&kind.name);
+        used.retain(|(_, atom_type)| {
+            species_table.is_complete && species_table.species_of_type(atom_type).is_none()
+        });
+        for (_, atom_type) in used.iter().take(MAX_SPECIES) {
+            let is_numbered = atom_type.name.parse::<u32>().is_ok();
+            let name = atom_type
+                .alias
+                .as_ref()
+                .filter(|alias| is_numbered && is_valid_name(alias))
+                .unwrap_or(&atom_type.name);
             let message = format!(
                 "the file has atoms of type {}, but the scene has no such species",
-                quoted(&kind.name)
+                quoted(&atom_type.name)
             );
             reader.report::<()>(
                 Key::new("import.file")
@@ -305,9 +323,9 @@ impl<'a> SpeciesTable<'a> {
     }
 
     /// The index of the species that an imported atom type maps to.
-    pub(super) fn species_of_type(&self, kind: &AtomType) -> Option<usize> {
+    pub(super) fn species_of_type(&self, atom_type: &AtomType) -> Option<usize> {
         let named = |name: &String| self.decls.iter().position(|decl| decl.name == *name);
-        named(&kind.name).or_else(|| named(kind.alias.as_ref()?))
+        named(&atom_type.name).or_else(|| named(atom_type.alias.as_ref()?))
     }
 
     /// Returns the index of the species `name`, or reports at `entry` that there is none.
@@ -320,36 +338,20 @@ impl<'a> SpeciesTable<'a> {
         found
     }
 
-    /// Builds the model's species, with their wall potentials.
-    pub(super) fn finish(&self, root: &Section, domain: &Domain, has_bonds: bool) -> Option<Vec<MdSpecies>> {
-        let all = root.section("wall", &[&WALL_KEYS[..], &SIDES[..2 * domain.dimensions]].concat());
-        let sides = SIDES.map(|side| all.section(side, &WALL_KEYS));
-        (0..6)
-            .filter(|&side| !domain.is_wall(side))
-            .for_each(|side| all.forbid(&[SIDES[side]], "where the box has no wall"));
-        if !(0..6).any(|side| domain.is_wall(side)) {
-            root.forbid(&["wall"], "unless `box.boundary` makes a side a wall");
-        }
+    /// Builds the model's species. `wall_potentials` gives a species' potential at each side of the box.
+    pub(super) fn finish(
+        &self,
+        wall_potentials: impl Fn(&SpeciesDecl) -> Option<[WallPotential; 6]>,
+    ) -> Option<Vec<MdSpecies>> {
         let finish = |decl: &SpeciesDecl| {
-            let stated = ["sigma", "epsilon"].map(|name| decl.given_parameter(name).flatten());
-            let walls = (0..6).map(|side| {
-                let lacks = |name| sides[side].get(name).or(all.get(name)).is_none();
-                let is_exempt = has_bonds
-                    && (stated[0] == Some(0.0) && lacks("sigma")
-                        || stated[1] == Some(0.0) && lacks("epsilon"));
-                if domain.is_wall(side) && !is_exempt {
-                    read_wall(decl, [&sides[side], &all])
-                } else {
-                    Some(WallPotential::default())
-                }
-            });
-            let walls = walls.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+            let [sigma, epsilon] = ["sigma", "epsilon"].map(|name| decl.given_parameter(name).flatten());
+            let walls = wall_potentials(decl)?;
             Some(MdSpecies {
                 name: decl.name.clone(),
                 frozen: decl.section.flag("frozen"),
                 mass: decl.mass?,
                 charge: decl.charge.unwrap_or(0.0),
-                lennard_jones: stated[0].zip(stated[1]).map(Into::into),
+                lennard_jones: sigma.zip(epsilon).map(Into::into),
                 walls,
             })
         };
@@ -363,29 +365,6 @@ impl<'a> SpeciesTable<'a> {
     }
 }
 
-fn has_name_or_alias(kind: &AtomType, name: &str) -> bool {
-    kind.name == name || kind.alias.as_deref() == Some(name)
-}
-
-/// Reads the 9-3 potential between a species and one wall. `tables` are that wall's own, then `[wall]`.
-fn read_wall(decl: &SpeciesDecl, tables: [&Section; 2]) -> Option<WallPotential> {
-    let given = |name: &str| tables.iter().find_map(|table| table.get(name));
-    let parameter = |name: &str| {
-        given(name)
-            .map_or_else(|| decl.require_parameter(name, "[wall]"), |entry| read_parameter(name, &entry))
-    };
-    let (sigma, epsilon) = (parameter("sigma"), parameter("epsilon"));
-    let attraction = given("attraction")
-        .map_or(Some(1.0), |entry| entry.quantity(QuantityKind::NUMBER, Sign::NotNegative));
-    let cutoff = given("cutoff").map_or(sigma.map(|sigma| 2.5 * sigma), |entry| entry.length());
-    if epsilon? == 0.0 || sigma? == 0.0 {
-        let key = given("epsilon").map_or(decl.section.key.join("epsilon"), |entry| entry.key);
-        let message =
-            format!("a wall with an `epsilon` or a `sigma` of zero cannot confine {}", quoted(&decl.name));
-        return decl.section.reader.report(key.diagnostic(
-            message,
-            "give positive values in [wall], and `attraction = 0` if it should only repel",
-        ));
-    }
-    Some(WallPotential { sigma: sigma?, epsilon: epsilon?, attraction: attraction?, cutoff: cutoff? })
+fn has_name_or_alias(atom_type: &AtomType, name: &str) -> bool {
+    atom_type.name == name || atom_type.alias.as_deref() == Some(name)
 }

@@ -15,7 +15,9 @@ const DEFAULT_COUPLING_STEPS: f64 = 200.0;
 
 pub(super) fn read(root: &Section) -> Option<Vec<MdStage>> {
     let help = "add a [[stage]] with `steps` and `dt`";
-    let (entry, mut dt, mut index) = (root.require("stage", help)?, None, 0);
+    let entry = root.require("stage", help)?;
+    let mut dt = None;
+    let mut index = 0;
     let stages = entry.map_items(MAX_STAGES, |stage| {
         index += 1;
         read_stage(stage, index - 1, &mut dt)

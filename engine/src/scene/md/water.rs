@@ -16,6 +16,14 @@ pub(super) struct WaterModel {
     angle_degrees: f64,
 }
 
+/// The oxygen or the hydrogen of a water model.
+pub(super) struct WaterSpecies {
+    pub name: &'static str,
+    pub mass: f64,
+    /// σ and ε.
+    pub lennard_jones: [f64; 2],
+}
+
 pub(super) const WATER_MODELS: [WaterModel; 2] = [
     // Berendsen, Grigera and Straatsma 1987, doi:10.1021/j100308a038, with the digits of NIST's reference
     // calculations.
@@ -42,13 +50,16 @@ impl WaterModel {
     /// The models that `[import]` and the fills name, each with the entry that names it.
     /// A `[molecule]` of the same name in the scene hides the built-in model.
     pub(super) fn in_use<'a>(root: &Section<'a>) -> Vec<(&'static Self, Entry<'a>)> {
-        let inner = |entry: Entry<'a>| entry.is_table().then(|| entry.table())?;
+        let as_table = |entry: Entry<'a>| entry.is_table().then(|| entry.table())?;
         let fills =
             root.get("fill").filter(Entry::is_list).and_then(|fills| fills.list()).unwrap_or_default();
-        let named =
-            root.get("import").into_iter().chain(fills).filter_map(|user| inner(user)?.get("molecule"));
+        let named = root
+            .get("import")
+            .into_iter()
+            .chain(fills)
+            .filter_map(|source| as_table(source)?.get("molecule"));
         let is_user_defined =
-            |name| root.get("molecule").and_then(inner).is_some_and(|own| own.get(name).is_some());
+            |name| root.get("molecule").and_then(as_table).is_some_and(|defined| defined.get(name).is_some());
         let water = |entry: &Entry| {
             WATER_MODELS
                 .iter()
@@ -58,8 +69,11 @@ impl WaterModel {
     }
 
     /// The oxygen and the hydrogen species.
-    pub(super) fn species(&self) -> [(&'static str, f64, [f64; 2]); 2] {
-        [("O", 15.9994, self.lennard_jones), ("H", 1.00794, [0.0; 2])]
+    pub(super) fn species(&self) -> [WaterSpecies; 2] {
+        [
+            WaterSpecies { name: "O", mass: 15.9994, lennard_jones: self.lennard_jones },
+            WaterSpecies { name: "H", mass: 1.00794, lennard_jones: [0.0; 2] },
+        ]
     }
 
     /// The positions of O, H and H, in the xy plane with the oxygen at the origin.
@@ -89,7 +103,7 @@ impl WaterModel {
         let mut topology = Topology { charges, types, terms: Vec::new() };
         [(&[0, 1][..], 0), (&[0, 2], 0), (&[1, 0, 2], 1)]
             .into_iter()
-            .for_each(|(atoms, kind)| topology.add_term(atoms, kind));
+            .for_each(|(atoms, type_index)| topology.add_term(atoms, type_index));
         topology
     }
 }

@@ -2,37 +2,45 @@
 
 use std::sync::Arc;
 
-use super::{ImportedFile, UNNAMED_UNITS, UNNAMED_UNITS_HELP};
+use super::ImportedFile;
 use crate::base::text::{counted, one_of, quoted};
 use crate::io::formats::lammps_styles;
 use crate::io::structure::Structure;
 use crate::md::topology::{BondedKind, BondedStyle, BondedType, MoleculeTemplate, Topology};
 use crate::scene::md::bonded::BondedTypes;
 use crate::scene::md::molecules::MoleculeDefinition;
-use crate::scene::md::species::{MAX_CHARGE, SpeciesTable};
+use crate::scene::md::species::{MAX_CHARGE, SpeciesTable, unknown_file_units};
 use crate::scene::reader::Entry;
 
-/// The species of each atom, and their topology unless the file has no charges and no bonded terms.
-type ImportedTopology = (Vec<u8>, Option<Arc<MoleculeTemplate>>);
+pub(super) struct ImportedTopology {
+    /// The species of each atom.
+    pub species: Vec<u8>,
+    /// `None` if the file has no charges and no bonded terms.
+    pub template: Option<Arc<MoleculeTemplate>>,
+}
 
 /// Takes the file's atoms as consecutive copies of one molecule. Each of the file's types must always map
 /// to the same species, which catches files that order the atoms differently.
 pub(super) fn from_molecule(
     file: &Structure,
     name: &Entry,
-    (molecule, template): MoleculeDefinition,
+    MoleculeDefinition { molecule, template }: MoleculeDefinition,
     species_table: &SpeciesTable,
 ) -> Option<ImportedTopology> {
-    let (count, atoms) = (file.positions.len(), molecule.species.len());
+    let count = file.positions.len();
+    let atoms = molecule.species.len();
     if !count.is_multiple_of(atoms) {
         let message =
             format!("the file's {} do not make whole molecules of {atoms}", counted(count as u64, "atom"));
         return name.reject(message, "use a file that holds only such molecules");
     }
-    let (species, mut taken) = (molecule.species.repeat(count / atoms), vec![None; file.types.len()]);
-    let differs = |(&kind, &own): (&u32, &u8)| *taken[kind as usize].get_or_insert(own) != own;
+    let species = molecule.species.repeat(count / atoms);
+    let mut species_of_type = vec![None; file.types.len()];
+    let differs = |(&file_type, &species): (&u32, &u8)| {
+        *species_of_type[file_type as usize].get_or_insert(species) != species
+    };
     if let Some(id) = file.type_of.iter().zip(&species).position(differs).filter(|_| file.types.len() > 1) {
-        let label = |own: &u8| species_table.decls[usize::from(*own)].name.as_str();
+        let label = |species: &u8| species_table.decls[usize::from(*species)].name.as_str();
         let message = format!(
             "atom {} of the file is of type {}, where the molecule has {}",
             id + 1,
@@ -45,7 +53,7 @@ pub(super) fn from_molecule(
             format!("each molecule's atoms must follow each other, in the order {}", order.join(", ")),
         );
     }
-    Some((species, Some(template)))
+    Some(ImportedTopology { species, template: Some(template) })
 }
 
 /// Takes the file's own topology. A `charge` in `[species]` overrides the file's charges.
@@ -55,14 +63,14 @@ pub(super) fn from_file(
     bonded_types: &BondedTypes,
 ) -> Option<ImportedTopology> {
     let ImportedFile { structure: Structure { types, type_of, topology, .. }, file, .. } = imported;
-    let by_type: Vec<_> = types.iter().map(|kind| species_table.species_of_type(kind)).collect();
+    let by_type: Vec<_> = types.iter().map(|atom_type| species_table.species_of_type(atom_type)).collect();
     let species: Vec<u8> =
-        type_of.iter().map(|&kind| Some(by_type[kind as usize]? as u8)).collect::<Option<_>>()?;
+        type_of.iter().map(|&file_type| Some(by_type[file_type as usize]? as u8)).collect::<Option<_>>()?;
     if topology.terms.is_empty() && topology.charges.iter().all(|&charge| charge == 0.0) {
-        return Some((species, None));
+        return Some(ImportedTopology { species, template: None });
     }
-    let (mut topology, decl) =
-        (std::mem::take(topology), |atom: usize| &species_table.decls[usize::from(species[atom])]);
+    let mut topology = std::mem::take(topology);
+    let decl = |atom: usize| &species_table.decls[usize::from(species[atom])];
     topology.charges.resize(species.len(), 0.0);
     topology
         .charges
@@ -79,7 +87,7 @@ pub(super) fn from_file(
         let decl = decl(atom as usize);
         (decl.name.as_str(), decl.mass.unwrap_or(f64::INFINITY))
     });
-    Some((species, Some(Arc::new(file.ok_or_reject(template)?))))
+    Some(ImportedTopology { species, template: Some(Arc::new(file.ok_or_reject(template)?)) })
 }
 
 /// For each bonded type, whether any term uses it.
@@ -92,21 +100,21 @@ fn types_in_use(topology: &Topology) -> Vec<bool> {
 /// Rejects bonded types in use that have neither supported coefficients in the file nor a table in the scene.
 pub(super) fn check_styles(topology: &Topology, file: &Entry, bonded_types: &BondedTypes) -> Option<()> {
     let mut outcome = Some(());
-    for (BondedType { kind: family, name, style: law }, _) in
-        topology.types.iter().zip(types_in_use(topology)).filter(|both| both.1)
+    for (BondedType { kind, name, style }, _) in
+        topology.types.iter().zip(types_in_use(topology)).filter(|&(_, is_used)| is_used)
     {
-        let (BondedStyle::Unsupported(style), None) = (law, bonded_types.get(*family, name)) else {
+        let (BondedStyle::Unsupported(style), None) = (style, bonded_types.get(*kind, name)) else {
             continue;
         };
-        let what = format!("{} type {}", family.name(), quoted(name));
-        let table = quoted(&format!("[{}.{name}]", family.name()));
+        let what = format!("{} type {}", kind.name(), quoted(name));
+        let table = quoted(&format!("[{}.{name}]", kind.name()));
         outcome = match style {
             Some(style) => file.reject(
                 format!("the file's {what} has the style {}, which is not supported", quoted(style)),
                 format!(
                     "use {}{}, or give the type a table {table} in the scene",
-                    one_of(lammps_styles(*family)),
-                    if *family == BondedKind::Dihedral { " with a weight of 0" } else { "" }
+                    one_of(lammps_styles(*kind)),
+                    if *kind == BondedKind::Dihedral { " with a weight of 0" } else { "" }
                 ),
             ),
             None => file.reject(
@@ -131,11 +139,11 @@ pub(super) fn resolve_styles(
 ) -> Option<bool> {
     let mut takes_coefficients = false;
     let types_in_use = types_in_use(topology);
-    for (kind, is_used) in topology.types.iter_mut().zip(types_in_use) {
-        match bonded_types.get(kind.kind, &kind.name) {
-            _ if !is_used => kind.style = BondedStyle::Unsupported(None),
-            Some(own) => kind.style = own?.style,
-            None if !has_energy_unit => return file.reject(UNNAMED_UNITS, UNNAMED_UNITS_HELP),
+    for (bonded_type, is_used) in topology.types.iter_mut().zip(types_in_use) {
+        match bonded_types.get(bonded_type.kind, &bonded_type.name) {
+            _ if !is_used => bonded_type.style = BondedStyle::Unsupported(None),
+            Some(declared) => bonded_type.style = declared?.style,
+            None if !has_energy_unit => return file.reader.report(unknown_file_units()),
             None => takes_coefficients = true,
         }
     }

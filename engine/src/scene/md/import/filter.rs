@@ -43,11 +43,14 @@ pub(super) fn ignore(structure: &mut Structure, part: Ignorable) {
         }
         Ignorable::PairCoefficients => {
             structure.pairs = PairData::default();
-            structure.types.iter_mut().for_each(|kind| (kind.lennard_jones, kind.cutoff) = (None, None));
+            structure
+                .types
+                .iter_mut()
+                .for_each(|atom_type| (atom_type.lennard_jones, atom_type.cutoff) = (None, None));
             structure.inferred_styles.retain(|(heading, _)| !heading.starts_with("Pair"));
         }
         Ignorable::Cutoffs => {
-            structure.types.iter_mut().for_each(|kind| kind.cutoff = None);
+            structure.types.iter_mut().for_each(|atom_type| atom_type.cutoff = None);
             structure.pairs.unlike.values_mut().for_each(|pair| pair.cutoff = None);
         }
         Ignorable::Velocities => structure.velocities.clear(),
@@ -76,19 +79,19 @@ pub(super) fn keep_types_apart(types: &mut [AtomType], format: Format) {
     match format {
         // A comment in `Masses` serves as a type's name only if no other type has that name.
         Format::LammpsData => {
-            for kind in types.iter() {
-                let alias = kind.alias.iter().filter(|alias| **alias != kind.name);
-                alias.chain([&kind.name]).for_each(|name| *uses.entry(name.clone()).or_default() += 1);
+            for atom_type in types.iter() {
+                let alias = atom_type.alias.iter().filter(|alias| **alias != atom_type.name);
+                alias.chain([&atom_type.name]).for_each(|name| *uses.entry(name.clone()).or_default() += 1);
             }
-            types.iter_mut().for_each(|kind| _ = kind.alias.take_if(|alias| uses[alias] > 1));
+            types.iter_mut().for_each(|atom_type| _ = atom_type.alias.take_if(|alias| uses[alias] > 1));
         }
         // `CA` may name both an alpha carbon and calcium. Calcium is then renamed to its element symbol.
         Format::Gro | Format::Pdb => {
-            let known = types.iter().filter(|kind| kind.alias.is_some());
-            known.for_each(|kind| *uses.entry(kind.name.clone()).or_default() += 1);
-            for kind in types.iter_mut().filter(|kind| uses.get(&kind.name) > Some(&1)) {
-                if let Some(symbol) = kind.alias.clone().filter(|symbol| symbol.len() > 1) {
-                    kind.name = symbol;
+            let known = types.iter().filter(|atom_type| atom_type.alias.is_some());
+            known.for_each(|atom_type| *uses.entry(atom_type.name.clone()).or_default() += 1);
+            for atom_type in types.iter_mut().filter(|atom_type| uses.get(&atom_type.name) > Some(&1)) {
+                if let Some(symbol) = atom_type.alias.clone().filter(|symbol| symbol.len() > 1) {
+                    atom_type.name = symbol;
                 }
             }
         }

@@ -11,18 +11,15 @@ use glam::{DMat3, DVec3, IVec3};
 use super::bonded::BondedTypes;
 use super::fills::InitialMotion;
 use super::molecules::MoleculeLibrary;
-use super::species::SpeciesTable;
+use super::species::{FileTypes, SpeciesTable};
 use crate::base::diagnostic::Key;
 use crate::io::formats::{self, ATOM_STYLES, Format, ReadOptions};
-use crate::io::structure::{AtomType, Structure};
+use crate::io::structure::Structure;
 use crate::md::model::{FillPlacement, ListedAtoms, MdFill, MdSpecies, PairPotentials};
 use crate::md::topology::{BondedKind, MoleculeTemplate, SpecialScaling};
 use crate::scene::reader::{Entry, MAX_MAGNITUDE, Section};
 use crate::space::{BoundaryKind, Domain, Region};
 
-pub(super) const UNNAMED_UNITS: &str = "the file has coefficients, but does not state its units";
-pub(super) const UNNAMED_UNITS_HELP: &str =
-    "add `units = \"real\"` (kcal/mol, fs) or `units = \"metal\"` (eV, ps) to [import]";
 const KEYS: [&str; 11] = [
     "file",
     "format",
@@ -70,8 +67,8 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
     let ignored = section.optional("ignore", filter::read_ignored);
     let motion = InitialMotion::read(&section);
     let file = section.require("file", "give the path of a structure, a trajectory or a checkpoint")?;
-    let hints = ReadOptions { format: format?, frame: frame?.unwrap_or(0), atom_style: atom_style? };
-    let (format, mut structure) = file.ok_or_reject(formats::read(&file.state_path()?, &hints))?;
+    let options = ReadOptions { format: format?, frame: frame?.unwrap_or(0), atom_style: atom_style? };
+    let (format, mut structure) = file.ok_or_reject(formats::read(&file.state_path()?, &options))?;
 
     ignored?.into_iter().flatten().for_each(|part| filter::ignore(&mut structure, part));
     if section.reader.is_from_first_release() {
@@ -101,7 +98,7 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
             "the imported file's `{heading}` name no style, and their columns are read as `{style}`"
         ));
     }
-    let has_pairs = structure.types.iter().any(|kind| kind.lennard_jones.is_some());
+    let has_pairs = structure.types.iter().any(|atom_type| atom_type.lennard_jones.is_some());
     let has_bonded = has_styles.and_then(|()| {
         bonding::resolve_styles(&mut structure.topology, &file, bonded_types, has_energy_unit)
     });
@@ -110,14 +107,15 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
 }
 
 impl ImportedFile<'_> {
-    /// The file's atom types that need a species, each with its index. With `import.molecule` there are none.
-    pub(super) fn types_in_use(&self) -> Vec<(u32, &AtomType)> {
+    /// With `import.molecule`, no type of the file needs a species.
+    pub(super) fn types(&self) -> FileTypes<'_> {
         let mut used = vec![false; self.structure.types.len()];
         self.structure
             .type_of
             .iter()
-            .for_each(|&kind| used[kind as usize] = self.section.get("molecule").is_none());
-        (0..).zip(&self.structure.types).zip(used).filter_map(|(kind, used)| used.then_some(kind)).collect()
+            .for_each(|&index| used[index as usize] = self.section.get("molecule").is_none());
+        let in_use = (0..).zip(&self.structure.types).filter(|&(index, _)| used[index as usize]).collect();
+        FileTypes { in_use, pairs: &self.structure.pairs }
     }
 
     pub(super) fn has_bonds(&self) -> bool {
@@ -139,8 +137,8 @@ impl ImportedFile<'_> {
             [[BoundaryKind::Open; 2]; 3],
             true,
         );
-        let bonds = template.topology.types.iter().filter(|kind| kind.kind == BondedKind::Bond);
-        let longest = bonds.map(|kind| kind.style.equilibrium_value()).fold(0.0, f64::max);
+        let bonds = template.topology.types.iter().filter(|bonded| bonded.kind == BondedKind::Bond);
+        let longest = bonds.map(|bonded| bonded.style.equilibrium_value()).fold(0.0, f64::max);
         for axis in (0..3).filter(|&axis| periodic.is_none_or(|periodic| periodic[axis])) {
             if file_domain.width(axis) > 3.0 * longest {
                 file_domain.sides[axis] = [BoundaryKind::Periodic; 2];
@@ -164,7 +162,7 @@ impl ImportedFile<'_> {
         }
     }
 
-    /// The 1-2, 1-3 and 1-4 scaling: the scene's if it gives one, or else that of the run that wrote the file.
+    /// The 1-2, 1-3 and 1-4 scaling: the scene's, or else that of the run that wrote the file.
     fn special_scaling(
         &self,
         template: Option<&MoleculeTemplate>,
@@ -172,24 +170,26 @@ impl ImportedFile<'_> {
         scene: &ImportContext,
     ) -> Option<SpecialScaling> {
         let reader = self.section.reader;
-        let (stated, own) = (scene.bonded_types.scaling, self.structure.special_bond_factors);
+        let stated = scene.bonded_types.scaling;
+        let from_file = self.structure.special_bond_factors;
         if stated.pair.is_some() || stated.coulomb.is_some() && reader.is_from_first_release() {
             return Some(stated);
         }
-        let merged = SpecialScaling { pair: own.pair, coulomb: stated.coulomb.or(own.coulomb) };
+        let merged = SpecialScaling { pair: from_file.pair, coulomb: stated.coulomb.or(from_file.coulomb) };
         if self.format != Format::LammpsData {
             return Some(merged);
         }
         let Some(template) = template.filter(|_| self.section.get("molecule").is_none()) else {
             return Some(stated);
         };
-        if own.pair.is_some() {
-            // If the file's scaling equals the default for its molecules, do not impose it on those of the fills.
-            return Some(if special_bonds::is_default(template, &own) { stated } else { merged });
+        if from_file.pair.is_some() {
+            // A scaling that equals the default for the file's molecules is not imposed on the fills'.
+            return Some(if special_bonds::is_default(template, &from_file) { stated } else { merged });
         }
         let is_ambiguous = self.provides_coefficients? && !reader.is_from_first_release();
         let has_coulomb = scene.has_coulomb && stated.coulomb.is_none();
-        match is_ambiguous.then(|| special_bonds::ambiguous_separation(template, species, scene.pairs, has_coulomb)).flatten() {
+        let separation = || special_bonds::ambiguous_separation(template, species, scene.pairs, has_coulomb);
+        match is_ambiguous.then(separation).flatten() {
             None => Some(stated),
             Some(bonds) => reader.report_missing(
                 Key::new("topology.pair_scale"),
@@ -204,13 +204,14 @@ impl ImportedFile<'_> {
     pub(super) fn into_fill(mut self, scene: &ImportContext) -> Option<(MdFill, SpecialScaling)> {
         let ImportContext { species_table, bonded_types, molecules, species, domain, .. } = *scene;
         self.provides_coefficients?;
-        let (kinds, template) = match self.section.get("molecule") {
+        let bonding::ImportedTopology { species: atom_species, template } = match self.section.get("molecule")
+        {
             Some(name) => {
                 bonding::from_molecule(&self.structure, &name, molecules.find(&name)?, species_table)?
             }
             None => bonding::from_file(&mut self, species_table, bonded_types)?,
         };
-        let scaling = self.special_scaling(template.as_deref(), &kinds, scene)?;
+        let scaling = self.special_scaling(template.as_deref(), &atom_species, scene)?;
         let file_domain = template.as_deref().and_then(|template| self.file_domain(template));
         self.note_box_mismatch(domain);
         let Structure {
@@ -227,16 +228,16 @@ impl ImportedFile<'_> {
         } = self.structure;
         if velocities.is_empty() {
             let mass = |atom: usize| {
-                let own = types[type_of[atom] as usize].mass.filter(|&mass| mass > 0.0);
-                own.unwrap_or(species[usize::from(kinds[atom])].mass)
+                let from_file = types[type_of[atom] as usize].mass.filter(|&mass| mass > 0.0);
+                from_file.unwrap_or(species[usize::from(atom_species[atom])].mass)
             };
             velocities = momenta.iter().enumerate().map(|(atom, momentum)| momentum / mass(atom)).collect();
         }
         let is_unfrozen: Vec<_> = species_table.decls.iter().map(|decl| decl.is_unfrozen()).collect();
         frozen
             .iter_mut()
-            .zip(&kinds)
-            .for_each(|(is_frozen, &kind)| *is_frozen &= !is_unfrozen[usize::from(kind)]);
+            .zip(&atom_species)
+            .for_each(|(is_frozen, &species)| *is_frozen &= !is_unfrozen[usize::from(species)]);
         if domain.dimensions == 2 {
             if positions.iter().any(|position| (position.z - positions[0].z).abs() > 1e-6) {
                 return self.file.reject(
@@ -274,7 +275,7 @@ impl ImportedFile<'_> {
         let placement = FillPlacement::ListedAtoms(ListedAtoms {
             positions,
             velocities,
-            species: kinds,
+            species: atom_species,
             ids,
             frozen,
             shuffles_velocities,

@@ -34,7 +34,7 @@ pub(super) fn convert(
     if section.reader.units.get() == Units::Reduced {
         return check_reduced(structure, given, section, file).map(|()| true);
     }
-    let [length, own_time] = format.units();
+    let [length, format_time] = format.units();
     let is_lammps = [Format::LammpsData, Format::LammpsDump].contains(&format);
     let stated = structure.units.as_deref().filter(|&stated| stated != "physical");
     let named = stated.and_then(|stated| LAMMPS_UNITS.iter().find(|known| known.0 == stated)?.1);
@@ -65,7 +65,7 @@ pub(super) fn convert(
                 "set `import.units` to \"real\" for Å/fs or \"metal\" for Å/ps; or set `import.temperature` to draw new ones",
             );
         }
-        _ => FileUnits { time: own_time, energy: if is_lammps { f64::NAN } else { 1.0 } },
+        _ => FileUnits { time: format_time, energy: if is_lammps { f64::NAN } else { 1.0 } },
     };
 
     structure.cell = structure.cell.map(|cell| cell * length);
@@ -75,11 +75,16 @@ pub(super) fn convert(
     structure.velocity_hints.mean_speed.iter_mut().for_each(|speed| *speed *= length / time);
     // ASE's momenta are in √(eV u).
     structure.momenta.iter_mut().for_each(|momentum| *momentum *= EV.sqrt());
-    structure.topology.types.iter_mut().for_each(|kind| kind.style = kind.style.converted(length, energy));
-    for kind in &mut structure.types {
-        kind.lennard_jones = kind.lennard_jones.map(|[sigma, epsilon]| [sigma * length, epsilon * energy]);
-        kind.cutoff = kind.cutoff.map(|cutoff| cutoff * length);
-        kind.mass = kind.mass.or(kind.element_mass);
+    structure
+        .topology
+        .types
+        .iter_mut()
+        .for_each(|bonded| bonded.style = bonded.style.converted(length, energy));
+    for atom_type in &mut structure.types {
+        atom_type.lennard_jones =
+            atom_type.lennard_jones.map(|[sigma, epsilon]| [sigma * length, epsilon * energy]);
+        atom_type.cutoff = atom_type.cutoff.map(|cutoff| cutoff * length);
+        atom_type.mass = atom_type.mass.or(atom_type.element_mass);
     }
     for pair in structure.pairs.unlike.values_mut() {
         pair.sigma *= length;
@@ -117,12 +122,16 @@ pub(super) fn check_ranges(structure: &mut Structure, file: &Entry) -> Option<()
             && (sigma > 0.0 || epsilon == 0.0 || epsilon.is_nan())
             && (0.0..MAX_MAGNITUDE).contains(&sigma)
     };
-    for kind in &mut structure.types {
-        kind.lennard_jones.take_if(|&mut [sigma, epsilon]| !is_usable(sigma, epsilon));
+    for atom_type in &mut structure.types {
+        atom_type.lennard_jones.take_if(|&mut [sigma, epsilon]| !is_usable(sigma, epsilon));
     }
     let unlike = || structure.pairs.unlike.values();
-    let mut cutoffs =
-        structure.types.iter().map(|kind| kind.cutoff).chain(unlike().map(|pair| pair.cutoff)).flatten();
+    let mut cutoffs = structure
+        .types
+        .iter()
+        .map(|atom_type| atom_type.cutoff)
+        .chain(unlike().map(|pair| pair.cutoff))
+        .flatten();
     if unlike().all(|pair| is_usable(pair.sigma, pair.epsilon))
         && cutoffs.all(|cutoff| (1e-9..MAX_MAGNITUDE).contains(&cutoff))
     {

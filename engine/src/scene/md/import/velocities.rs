@@ -15,15 +15,16 @@ const ROUNDING: f64 = 1e-5;
 
 /// Clears one of the two columns if both are present. They must already be in internal units.
 pub(super) fn drop_stale_column(structure: &mut Structure, file: &Entry) -> Option<()> {
-    let Structure { velocities, momenta, types, type_of, velocity_hints: clues, .. } = structure;
+    let Structure { velocities, momenta, types, type_of, velocity_hints: hints, .. } = structure;
     if velocities.is_empty() || momenta.is_empty() {
         return Some(());
     }
-    let each = momenta.iter().zip(type_of.iter());
-    let from_momenta: Option<Vec<DVec3>> =
-        each.map(|(momentum, &kind)| Some(momentum / types[kind as usize].mass?)).collect();
+    let typed_momenta = momenta.iter().zip(type_of.iter());
+    let from_momenta: Option<Vec<DVec3>> = typed_momenta
+        .map(|(momentum, &type_index)| Some(momentum / types[type_index as usize].mass?))
+        .collect();
     // Momenta that lack masses, or were added after the velocities, come from ASE and are the newer column.
-    let Some(from_momenta) = from_momenta.filter(|_| !clues.predate_momenta) else {
+    let Some(from_momenta) = from_momenta.filter(|_| !hints.predate_momenta) else {
         velocities.clear();
         return Some(());
     };
@@ -35,13 +36,13 @@ pub(super) fn drop_stale_column(structure: &mut Structure, file: &Entry) -> Opti
         is_small(mean(&mut from_momenta.iter().zip(velocities.iter()).map(|(a, b)| a - b * scale)))
     };
     // Velocities without a stated unit were converted as Å/fs, but may be in Å/ps.
-    if agree(1.0) || !clues.has_unit && agree(1e-3) {
+    if agree(1.0) || !hints.has_unit && agree(1e-3) {
         velocities.clear();
         return Some(());
     }
     // The column whose mean speed still matches the one recorded in the header is the unchanged, stale one.
     let is_as_written =
-        |speed: f64| clues.mean_speed.is_some_and(|written| (speed - written).abs() <= 1e-5 * written + 1e-6);
+        |speed: f64| hints.mean_speed.is_some_and(|written| (speed - written).abs() <= 1e-5 * written + 1e-6);
     match speeds.map(is_as_written) {
         [false, true] => velocities.clear(),
         [true, false] => momenta.clear(),

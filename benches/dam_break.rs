@@ -7,7 +7,7 @@ mod common;
 
 use std::time::Instant;
 
-use common::{REPEATS, Result, card_unless_skipped, is_only, median, run, show_peer};
+use common::{REPEATS, Result, gpu_unless_skipped, is_only, median, run, show_peer};
 
 /// Overrides for one simulated second, with the experiment's three gauges.
 const FIRST_SECOND: [&str; 3] = [
@@ -28,11 +28,12 @@ fn time(backend: &str, overrides: &[&str]) -> Result<(f64, f64)> {
 
 fn report(name: &str, runs: Vec<(f64, f64)>) {
     let (seconds, speeds) = runs.into_iter().unzip();
-    println!("{name}: {:.2} s, at {:.1} million particle-steps a second", median(seconds), median(speeds));
+    println!("{name}: {:.2} s, at {:.1} million particle-steps per second", median(seconds), median(speeds));
 }
 
-fn on_the_cpu() -> Result<()> {
-    let (mut accurate, mut interactive) = (Vec::new(), Vec::new());
+fn on_cpu() -> Result<()> {
+    let mut accurate = Vec::new();
+    let mut interactive = Vec::new();
     for _ in 0..REPEATS {
         accurate.push(time("cpu", &[])?);
         interactive.push(time("cpu", &["fluid.preset=interactive"])?);
@@ -46,9 +47,9 @@ fn on_the_cpu() -> Result<()> {
 fn main() -> Result<()> {
     println!("The first simulated second, the median of {REPEATS} runs");
     if !is_only("cuda") {
-        on_the_cpu()?;
+        on_cpu()?;
     }
-    if let Some(name) = card_unless_skipped() {
+    if let Some(name) = gpu_unless_skipped() {
         let runs = (0..REPEATS).map(|_| time("cuda", &["fluid.spacing=10 mm", "fluid.sound_speed=45.6"]));
         report(&format!("{name}, 10 mm, speed of sound 45.6 m/s"), runs.collect::<Result<_>>()?);
     }

@@ -1,7 +1,8 @@
 //! The speed of `meniscus run melt` with default settings, beside LAMMPS if `LMP` names its executable.
 //!
-//! `cargo bench --bench melt` covers this machine's back ends, and `-- cpu` or `-- cuda` covers one. If `PEER` is
-//! a shell command, it runs alternately with the CPU runs, with `THREADS` set, and its last line is shown.
+//! `cargo bench --bench melt` covers this machine's back ends, and `-- cpu` or `-- cuda` covers one. If
+//! `PEER` is a shell command, it runs alternately with the CPU runs, with `THREADS` set, and its last line is
+//! shown.
 
 mod common;
 
@@ -9,7 +10,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
-use common::{REPEATS, Result, card_unless_skipped, is_only, median, run, show_peer};
+use common::{REPEATS, Result, gpu_unless_skipped, is_only, median, run, show_peer};
 use meniscus_engine::internal::grouped;
 
 const VARIANTS: [(&str, &[&str]); 6] = [
@@ -73,7 +74,7 @@ impl Workload {
     }
 }
 
-fn on_the_cpu(threads: usize) -> Result<()> {
+fn on_cpu(threads: usize) -> Result<()> {
     const LISTS: [(&str, &str); 2] = [
         ("lists checked", "neighbor 0.45 bin\nneigh_modify delay 0 every 1 check yes"),
         (
@@ -81,9 +82,10 @@ fn on_the_cpu(threads: usize) -> Result<()> {
             "neighbor 0.3 bin\nneigh_modify delay 0 every 20 check no",
         ),
     ];
-    let (workload, lammps) =
-        (Workload { backend: "cpu", cells: 20, steps: 1000, threads }, env::var("LMP").ok());
-    let (mut ours, mut theirs) = (Vec::new(), [Vec::new(), Vec::new()]);
+    let workload = Workload { backend: "cpu", cells: 20, steps: 1000, threads };
+    let lammps = env::var("LMP").ok();
+    let mut ours = Vec::new();
+    let mut theirs = [Vec::new(), Vec::new()];
     // Alternate the programs, so that load on the machine slows both alike.
     for _ in 0..REPEATS {
         ours.push(workload.meniscus(&[])?.0);
@@ -119,7 +121,7 @@ fn scaling(threads: usize) -> Result<()> {
     Ok(())
 }
 
-fn on_the_card(name: &str) -> Result<()> {
+fn on_gpu(name: &str) -> Result<()> {
     let sizes = [(20, 10_000, &VARIANTS[..1]), (64, 2000, &VARIANTS[..]), (100, 1000, &VARIANTS[..1])];
     for (cells, steps, (variant, overrides)) in sizes
         .into_iter()
@@ -130,7 +132,7 @@ fn on_the_card(name: &str) -> Result<()> {
         let (speeds, bytes): (Vec<_>, Vec<_>) =
             (0..REPEATS).map(|_| workload.meniscus(overrides)).collect::<Result<_>>()?;
         println!(
-            "{name}, {} atoms, {variant}: {:.0}, with {:.0} bytes an atom",
+            "{name}, {} atoms, {variant}: {:.0}, with {:.0} bytes per atom",
             grouped(workload.atoms()),
             median(speeds),
             median(bytes)
@@ -140,12 +142,12 @@ fn on_the_card(name: &str) -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    println!("Million atom-steps a second, the median of {REPEATS} runs");
+    println!("Million atom-steps per second, the median of {REPEATS} runs");
     if !is_only("cuda") {
         let mut counts = vec![1, thread::available_parallelism()?.get()];
         counts.dedup();
-        counts.iter().copied().try_for_each(on_the_cpu)?;
+        counts.iter().copied().try_for_each(on_cpu)?;
         counts.into_iter().skip(1).try_for_each(scaling)?;
     }
-    card_unless_skipped().map_or(Ok(()), |name| on_the_card(&name))
+    gpu_unless_skipped().map_or(Ok(()), |name| on_gpu(&name))
 }

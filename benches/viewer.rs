@@ -5,7 +5,7 @@
 #[allow(dead_code)]
 mod common;
 
-use common::{Result, card_unless_skipped, is_only};
+use common::{Result, gpu_unless_skipped, is_only};
 use meniscus_engine::{Backend, Options};
 use meniscus_viewer::{BenchmarkResult, OpenTarget, run_benchmark};
 
@@ -55,7 +55,7 @@ fn main() -> Result<()> {
         time("pool", Backend::Cpu, &[], None, [0.4, 0.4, 0.22])?;
         time("swirl-2d", Backend::Cpu, &[], None, [0.8, 0.5, 0.0])?;
     }
-    if card_unless_skipped().is_some() {
+    if gpu_unless_skipped().is_some() {
         time("pool", Backend::Cuda, &LARGE_POOL, Some([1920, 1080]), [5.0, 6.0, 0.7])?;
     }
     Ok(())

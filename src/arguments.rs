@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use meniscus_engine::internal::{RunPlan, probe_gpu};
-use meniscus_engine::{Backend, Error, Options, Scene};
+use meniscus_engine::{Backend, Error, ErrorKind, Options, Scene};
 use meniscus_viewer::OpenTarget;
 
 #[derive(Args)]
@@ -48,15 +48,15 @@ pub enum BackendName {
 }
 
 impl BackendName {
-    /// The name of the card to examine. That there is none is an error only if one was asked for.
     /// The name of the GPU to test, if any. A missing GPU is an error only with `--backend cuda`.
     pub fn gpu_name(self) -> Result<Option<String>, Error> {
         match (self != Self::Cpu).then(probe_gpu).transpose() {
-            Err(cause) if self == Self::Cuda => Err(Error::input(format!(
-                "cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do"
-            ))),
+            Err(cause) if self == Self::Cuda => Err(Error::new(
+                ErrorKind::BackendUnavailable,
+                format!("cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do"),
+            )),
             found => Ok(found
-                .inspect_err(|cause| crate::print_stderr(format_args!("CUDA is left out, because {cause}")))
+                .inspect_err(|cause| crate::print_stderr(format_args!("Skipping the GPU, because {cause}")))
                 .ok()
                 .flatten()),
         }
@@ -74,12 +74,12 @@ impl SceneArguments {
     }
 
     pub fn scene(&self) -> Result<Scene, Error> {
-        self.common.opening(&self.scene).scene()
+        self.common.open_target(&self.scene).scene()
     }
 }
 
 impl CommonArguments {
-    pub fn opening(&self, target: &Path) -> OpenTarget {
+    pub fn open_target(&self, target: &Path) -> OpenTarget {
         OpenTarget { target: target.into(), overrides: self.set.clone(), options: self.options() }
     }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use meniscus_engine::internal::{counted, examine_cpu, grouped, significant};
 use meniscus_engine::{Backend, Error, Options, Scene, Simulation};
-use meniscus_runner::{Destination, Plot, ResultFile};
+use meniscus_runner::{Destination, Plot, PlotCurve, ResultFile};
 use serde_json::{Value, json};
 
 use crate::arguments::{BackendName, MachineArguments};
@@ -17,6 +17,7 @@ const MIN_STEPS: u64 = 30;
 /// A size is skipped if, at the previous size's speed, `MIN_STEPS` would take more seconds than this.
 const MAX_SECONDS: f64 = 8.0;
 
+/// The phrases also identify the files of earlier versions, so the output must keep them.
 const FILES: [ResultFile; 2] = [
     ResultFile { name: "bench.json", phrases: &["\"vector_bits\":", "\"card\":", "\"results\":"] },
     ResultFile {
@@ -90,7 +91,8 @@ struct BenchRow {
 }
 
 pub fn bench(arguments: &Arguments) -> CommandResult {
-    let (cpu, choice) = (examine_cpu(), arguments.machine.backend);
+    let cpu = examine_cpu();
+    let choice = arguments.machine.backend;
     let targets = targets(choice, arguments.threads.map(u64::from).or(cpu["threads"].as_u64()).unwrap_or(1))?;
     let folder = Destination { folder: arguments.out.clone(), force: arguments.force }
         .create_for_files("bench", &FILES)?;
@@ -105,7 +107,7 @@ pub fn bench(arguments: &Arguments) -> CommandResult {
     for (file, text) in FILES.iter().zip([format!("{report:#}\n"), plot(&targets, &rows)]) {
         file.write(&folder, &text)?;
     }
-    print_stderr(format_args!("The figures and their plot are in {}", folder.display()));
+    print_stderr(format_args!("The results and their plot are in {}", folder.display()));
     Ok(if arguments.machine.json { format!("{report:#}\n") } else { table(&targets, &rows) })
 }
 
@@ -132,10 +134,10 @@ impl BenchWorkload {
                 .chain([&(self.key, size)])
                 .try_for_each(|(key, value)| scene.set(key, value))?;
             // The built-in scenes are valid, so an error here means that the size does not fit in memory.
-            let Ok(forecast) = meniscus_runner::check(&scene, &targets[targets.len() - 1].options) else {
+            let Ok(plan) = meniscus_runner::check(&scene, &targets[targets.len() - 1].options) else {
                 break;
             };
-            let particles = forecast.particles;
+            let particles = plan.particles;
             let is_quick =
                 |speed: &f64| particles <= up_to && (particles * MIN_STEPS) as f64 <= speed * MAX_SECONDS;
             for (target, speed) in targets.iter().zip(&mut last_speeds) {
@@ -147,7 +149,9 @@ impl BenchWorkload {
                     target.name
                 ));
                 match steps_per_second(&scene, &target.options) {
-                    Err(error) if error.is_bad_input() => print_stderr("That does not fit in memory"),
+                    Err(error) if error.is_bad_input() => {
+                        print_stderr("Skipped: this size does not fit in memory")
+                    }
                     rate => *speed = Some(rate? * particles as f64),
                 }
             }
@@ -164,7 +168,9 @@ fn steps_per_second(scene: &Scene, options: &Options) -> Result<f64, Error> {
     let mut simulation = Simulation::new(scene, options)?;
     // Warm up: the first steps allocate buffers.
     simulation.advance(10)?;
-    let (started, mut steps, mut batch) = (Instant::now(), 0, MIN_STEPS);
+    let started = Instant::now();
+    let mut steps = 0;
+    let mut batch = MIN_STEPS;
     loop {
         steps += simulation.advance(batch)?;
         let seconds = started.elapsed().as_secs_f64();
@@ -203,7 +209,7 @@ fn table(targets: &[BenchTarget], rows: &[BenchRow]) -> String {
     let mut header = vec!["solver".to_owned(), "particles".into()];
     header.extend(targets.iter().map(|target| target.name.clone()));
     let compared = rows.first().map_or(0, |row| row.speedups(targets).len());
-    header.extend(targets[..compared].iter().map(|target| format!("card over {}", target.name)));
+    header.extend(targets[..compared].iter().map(|target| format!("GPU speedup vs {}", target.name)));
     let line = |cells: &[String]| {
         let padded =
             cells.iter().zip(&header).skip(1).map(|(cell, name)| format!("  {cell:>0$}", name.len()));
@@ -217,7 +223,7 @@ fn table(targets: &[BenchTarget], rows: &[BenchRow]) -> String {
         line(&[row.solver.into(), grouped(row.particles)].into_iter().chain(figures).collect::<Vec<_>>())
     };
     format!(
-        "Million particle-steps a second\n{}{}",
+        "Million particle-steps per second\n{}{}",
         line(&header),
         rows.iter().map(cells).collect::<String>()
     )
@@ -226,15 +232,18 @@ fn table(targets: &[BenchTarget], rows: &[BenchRow]) -> String {
 fn plot(targets: &[BenchTarget], rows: &[BenchRow]) -> String {
     meniscus_runner::svg(&WORKLOADS.map(|BenchWorkload { solver, scene, .. }| {
         let curve = |(column, target): (usize, &BenchTarget)| {
-            let own = rows.iter().filter(|row| row.solver == solver);
-            (
-                target.name.clone(),
-                own.filter_map(|row| Some([row.particles as f64, row.speeds[column]? / 1e6, 0.0])).collect(),
-            )
+            let solver_rows = rows.iter().filter(|row| row.solver == solver);
+            PlotCurve {
+                label: target.name.clone(),
+                points: solver_rows
+                    .filter_map(|row| Some([row.particles as f64, row.speeds[column]? / 1e6, 0.0]))
+                    .collect(),
+            }
         };
         Plot {
             title: format!("{solver}: {scene}"),
-            labels: ["particles".into(), "million particle-steps a second".into()],
+            x_label: "particles".into(),
+            y_label: "million particle-steps a second".into(),
             is_logarithmic: true,
             curves: targets.iter().enumerate().map(curve).collect(),
         }

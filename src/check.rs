@@ -9,25 +9,26 @@ use crate::{CommandResult, print_stderr};
 
 pub fn check(arguments: &SceneArguments) -> CommandResult {
     let _waiting = crate::progress::announce_slow_setup();
-    let (mut scene, mut runs) = (arguments.scene()?, String::new());
+    let mut scene = arguments.scene()?;
+    let mut runs = String::new();
     if let Some(sweep) = Sweep::plan(&scene)? {
         runs = format!("sweep      {}, of which the first has:\n", counted(sweep.points.len() as u64, "run"));
         sweep.check_new_runs(&sweep.points)?;
         scene = sweep.scene(&sweep.points[0])?;
     }
-    let forecast = meniscus_runner::check(&scene, &arguments.common.options())?;
-    forecast.warnings.iter().for_each(|warning| print_stderr(format_args!("warning: {warning}")));
-    let (host, gpu) = (bytes(forecast.host_bytes), bytes(forecast.gpu_bytes));
-    let memory = match forecast.backend {
-        Backend::Cuda => format!("about {gpu} on the card, and {host} beside it"),
-        _ => format!("about {host} (on a card, {gpu})"),
+    let plan = meniscus_runner::check(&scene, &arguments.common.options())?;
+    plan.warnings.iter().for_each(|warning| print_stderr(format_args!("warning: {warning}")));
+    let (host, gpu) = (bytes(plan.host_bytes), bytes(plan.gpu_bytes));
+    let memory = match plan.backend {
+        Backend::Cuda => format!("about {gpu} on the GPU and {host} on the host"),
+        _ => format!("about {host} ({gpu} if run on a GPU)"),
     };
     Ok(format!(
-        "The scene has no mistakes.\n{runs}particles  {}\nsteps      {}{}\nmemory     {memory}\nback end   {}\n{}",
-        grouped(forecast.particles),
-        if forecast.is_fluid { "about " } else { "" },
-        grouped(forecast.steps),
-        describe_backend(&forecast),
-        forecast.method.as_ref().map_or(String::new(), |method| format!("method     {method}\n"))
+        "The scene has no errors.\n{runs}particles  {}\nsteps      {}{}\nmemory     {memory}\nback end   {}\n{}",
+        grouped(plan.particles),
+        if plan.is_fluid { "about " } else { "" },
+        grouped(plan.steps),
+        describe_backend(&plan),
+        plan.method.as_ref().map_or(String::new(), |method| format!("method     {method}\n"))
     ))
 }

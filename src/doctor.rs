@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use meniscus_engine::Error;
 use meniscus_engine::internal::{
     Diagnostic, auto_thresholds, bytes, counted, examine_cpu, examine_gpus, grouped,
 };
+use meniscus_engine::{Error, ErrorKind};
 use meniscus_viewer::{Desktop, probe_adapter};
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ pub fn doctor(arguments: &MachineArguments) -> CommandResult {
     let gpus = (arguments.backend != BackendName::Cpu).then(examine_gpus);
     if let (Some(Err(Diagnostic { message, help, .. })), BackendName::Cuda) = (&gpus, arguments.backend) {
         return Err(Error::new(
-            meniscus_engine::ErrorKind::BackendUnavailable,
+            ErrorKind::BackendUnavailable,
             format!("cannot use CUDA: {message}\nhelp: {help}"),
         ));
     }
@@ -39,7 +39,7 @@ fn graphics() -> Result<Value, Diagnostic> {
     let mut report = json!({ "adapter": adapter, "software": is_software });
     if is_software {
         report["help"] =
-            json!("this draws on the CPU, slowly; if there is a graphics card, install its Vulkan driver");
+            json!("rendering is in software, which is slow; if there is a GPU, install its Vulkan driver");
     }
     Ok(report)
 }
@@ -47,8 +47,8 @@ fn graphics() -> Result<Value, Diagnostic> {
 fn display() -> Result<Value, Diagnostic> {
     Desktop::connect().map(|_| json!({})).ok_or_else(|| {
         Diagnostic::new(
-            "there is none to open a window on",
-            "only `meniscus view` needs one; `meniscus render` makes pictures and movies without",
+            "there is no display",
+            "only `meniscus view` needs a display; `meniscus render` makes images and movies without one",
         )
     })
 }
@@ -59,7 +59,7 @@ fn ffmpeg() -> Result<Value, Diagnostic> {
     let version =
         output.and_then(|output| Some(String::from_utf8_lossy(&output.stdout).split(' ').nth(2)?.to_owned()));
     version.map(|version| json!({ "version": version })).ok_or_else(|| {
-        Diagnostic::new("it is not on the PATH", "install it to render MP4; PNG and GIF need nothing")
+        Diagnostic::new("it is not on the PATH", "install it to render MP4; PNG and GIF work without it")
     })
 }
 
@@ -88,12 +88,12 @@ fn describe(report: &Value) -> String {
                     .as_str()
                     .map_or("the driver".into(), |release| format!("driver {release}"));
                 gpus.map(|(index, gpu)| {
-                    format!("card {index}: {}, {}", text(&gpu["name"]), size(&gpu["memory_bytes"]))
+                    format!("GPU {index}: {}, {}", text(&gpu["name"]), size(&gpu["memory_bytes"]))
                 })
                 .chain([
                     format!("{driver} supports CUDA {}", text(&part["cuda_version"])),
-                    format!("runs use card 0, which works and has {} free", size(&part["free_bytes"])),
-                    format!("it copies {to}/s from the host, {from}/s to it, and {on}/s within itself"),
+                    format!("runs use GPU 0, which works and has {} free", size(&part["free_bytes"])),
+                    format!("bandwidth: {to}/s from the host, {from}/s to the host, {on}/s on the GPU"),
                 ])
                 .collect()
             }
@@ -104,7 +104,7 @@ fn describe(report: &Value) -> String {
                 let [atoms, steps, fluid] =
                     ["atoms", "atom_steps", "fluid_particles"].map(|key| grouped(count(&part[key])));
                 vec![format!(
-                    "takes a card from {atoms} atoms and {steps} atom-steps, or from {fluid} fluid particles"
+                    "uses a GPU from {atoms} atoms and {steps} atom-steps up, or from {fluid} fluid particles up"
                 )]
             }
         };

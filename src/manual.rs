@@ -21,7 +21,5 @@ pub fn completions(program: Command, shell: Shell) -> CommandResult {
 
 pub fn write_pages(program: Command, folder: &Path) -> CommandResult {
     let written = clap_mangen::generate_to(program, folder);
-    written
-        .map(|()| String::new())
-        .map_err(|error| Error::failure(format!("cannot write into {}: {error}", folder.display())))
+    written.map(|()| String::new()).map_err(|error| Error::cannot_write(folder, error))
 }

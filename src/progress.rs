@@ -23,8 +23,10 @@ pub fn announce_slow_setup() -> mpsc::Sender<()> {
 pub struct ProgressDisplay {
     bar: Option<ProgressBar>,
     started: Instant,
-    /// When progress was last shown, and the step then.
-    last_shown: (Instant, u64),
+    /// When progress was last shown.
+    shown_at: Instant,
+    /// The step that was last shown.
+    shown_step: u64,
     first_step: u64,
 }
 
@@ -36,7 +38,7 @@ impl ProgressDisplay {
             .is_terminal()
             .then(|| ProgressBar::new(1).with_style(style))
             .filter(|bar| !bar.is_hidden());
-        Self { bar, started: Instant::now(), last_shown: (Instant::now(), first_step), first_step }
+        Self { bar, started: Instant::now(), shown_at: Instant::now(), shown_step: first_step, first_step }
     }
 
     pub fn warn(&self, warning: &str) {
@@ -46,21 +48,21 @@ impl ProgressDisplay {
 
     pub fn update(&mut self, step: u64, last_step: u64, particles: u64, stage: Option<&str>) {
         if step == self.first_step {
-            self.last_shown.0 = Instant::now();
+            self.shown_at = Instant::now();
             return;
         }
         // Lines come less often as a run goes on, so that a day's log stays short.
         let line_interval =
             (self.started.elapsed() / 5).clamp(Duration::from_secs(2), Duration::from_secs(600));
-        let elapsed = self.last_shown.0.elapsed();
-        if elapsed < if self.bar.is_some() { Duration::from_millis(250) } else { line_interval }
-            && step < last_step
-        {
+        let elapsed = self.shown_at.elapsed();
+        let interval = if self.bar.is_some() { Duration::from_millis(250) } else { line_interval };
+        if elapsed < interval && step < last_step {
             return;
         }
-        let rate = (step - self.last_shown.1) as f64 / elapsed.as_secs_f64();
+        let rate = (step - self.shown_step) as f64 / elapsed.as_secs_f64();
         let left = Duration::try_from_secs_f64((last_step - step) as f64 / rate).unwrap_or_default();
-        self.last_shown = (Instant::now(), step);
+        self.shown_at = Instant::now();
+        self.shown_step = step;
         let stage = stage.map_or(String::new(), |name| format!(" ({})", name.replace(char::is_control, " ")));
         let state = format!(
             "{} M particle-steps/s, {} left{stage}",

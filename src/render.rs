@@ -58,10 +58,10 @@ pub fn render(arguments: &Arguments) -> CommandResult {
         shares_memory: true,
     };
     let style =
-        ProgressStyle::with_template("{bar:30} {percent}%, {eta} left").expect("the template is right");
+        ProgressStyle::with_template("{bar:30} {percent}%, {eta} left").expect("the template is valid");
     let bar = ProgressBar::new(1000).with_style(style);
-    let opening = arguments.common.opening(&arguments.target);
-    let done = render_to_file(&opening, &job, &mut |progress, warnings| {
+    let open_target = arguments.common.open_target(&arguments.target);
+    let done = render_to_file(&open_target, &job, &mut |progress, warnings| {
         warnings.iter().for_each(|warning| bar.suspend(|| print_stderr(format_args!("warning: {warning}"))));
         bar.set_position((progress.fraction_done * 1000.0) as u64)
     });
@@ -74,7 +74,7 @@ pub fn render(arguments: &Arguments) -> CommandResult {
         ));
     }
     Ok(format!(
-        "Wrote {}: {}, to the time {}\n",
+        "Wrote {}: {}, up to time {}\n",
         out.display(),
         counted(done.frames, "frame"),
         significant(done.time, 4)

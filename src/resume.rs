@@ -14,13 +14,15 @@ pub struct Arguments {
     folder: PathBuf,
     #[command(flatten)]
     common: CommonArguments,
-    /// Stop when standard input closes, so that the run ends with the sweep that started it, even if that is killed
+    /// Stop when standard input closes, so that the run ends with the sweep that started it, even
+    /// if that is killed
     #[arg(long, hide = true)]
     for_a_sweep: bool,
 }
 
 pub fn resume(arguments: &Arguments) -> CommandResult {
-    let (stop, common) = (signals::stop_flag(), &arguments.common);
+    let stop = signals::stop_flag();
+    let common = &arguments.common;
     let options = common.options().stop_on(stop.clone());
     if arguments.for_a_sweep {
         std::thread::spawn(move || {

@@ -16,20 +16,21 @@ const MAX_PRINTED_GAUGES: usize = 24;
 
 /// Calls `run`, shows its progress and warnings, and returns the closing text. Exits if the run was stopped.
 pub fn show_run(run: impl FnOnce(&mut dyn FnMut(RunEvent)) -> Result<RunOutcome, Error>) -> CommandResult {
-    let (mut progress, mut waiting) = (None::<ProgressDisplay>, Some(announce_slow_setup()));
+    let mut progress = None::<ProgressDisplay>;
+    let mut waiting = Some(announce_slow_setup());
     let mut show = |event: RunEvent| match (event, &mut progress) {
-        (RunEvent::Started(forecast, step), progress) => {
+        (RunEvent::Started { plan, first_step }, progress) => {
             waiting.take();
             print_stderr(format_args!(
                 "Running {} on {}",
-                counted(forecast.particles, "particle"),
-                describe_backend(forecast)
+                counted(plan.particles, "particle"),
+                describe_backend(plan)
             ));
-            forecast.method.iter().for_each(|method| print_stderr(format_args!("In this run {method}")));
-            if step > 0 {
-                print_stderr(format_args!("Going on from step {}", grouped(step)));
+            plan.method.iter().for_each(|method| print_stderr(format_args!("In this run {method}")));
+            if first_step > 0 {
+                print_stderr(format_args!("Resuming from step {}", grouped(first_step)));
             }
-            *progress = Some(ProgressDisplay::new(step));
+            *progress = Some(ProgressDisplay::new(first_step));
         }
         (RunEvent::Warning(warning), Some(progress)) => progress.warn(warning),
         (RunEvent::Progress { step, last_step, particles, stage }, Some(progress)) => {
@@ -41,12 +42,10 @@ pub fn show_run(run: impl FnOnce(&mut dyn FnMut(RunEvent)) -> Result<RunOutcome,
     let outcome = run(&mut show)?;
     drop(progress);
     if outcome.is_stopped {
-        let (step, folder) = (
-            grouped(outcome.summary["steps"].as_u64().unwrap_or(0)),
-            shell_word(&outcome.folder.to_string_lossy()),
-        );
+        let step = grouped(outcome.summary["steps"].as_u64().unwrap_or(0));
+        let folder = shell_word(&outcome.folder.to_string_lossy());
         signals::exit_stopped(format_args!(
-            "Stopped at step {step}, with a checkpoint. To go on: meniscus resume {folder}"
+            "Stopped at step {step}, with a checkpoint. To continue: meniscus resume {folder}"
         ));
     }
     Ok(describe_outcome(&outcome))
@@ -55,11 +54,12 @@ pub fn show_run(run: impl FnOnce(&mut dyn FnMut(RunEvent)) -> Result<RunOutcome,
 fn describe_outcome(RunOutcome { folder, summary, .. }: &RunOutcome) -> String {
     let speed = significant(summary["particle_steps_per_second"].as_f64().unwrap_or(0.0) / 1e6, 3);
     let mut text = format!(
-        "Ran {} at {speed} million particle-steps a second{}.\n",
+        "Ran {} at {speed} million particle-steps per second{}.\n",
         counted(summary["steps"].as_u64().unwrap_or(0), "step"),
-        ns_per_day(summary).map_or(String::new(), |rate| format!(", or {} ns a day", significant(rate, 3)))
+        ns_per_day(summary).map_or(String::new(), |rate| format!(", or {} ns/day", significant(rate, 3)))
     );
     let stages = summary["averages"].as_array().map_or(&[][..], Vec::as_slice);
+    // Show the last stage that has enough rows to average, the stages after it, and those with analyses.
     let last = stages
         .iter()
         .rposition(|stage| stage["samples"].as_u64() >= Some(8))
@@ -111,15 +111,13 @@ fn describe_profile(summary: &Value) -> Option<String> {
         .filter_map(|(name, time)| Some((name, time.as_f64()?)))
         .collect();
     phases.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let (steps, total) = (
-        summary["steps"].as_f64().filter(|&steps| steps > 0.0)?,
-        phases.iter().map(|phase| phase.1).sum::<f64>(),
-    );
+    let steps = summary["steps"].as_f64().filter(|&steps| steps > 0.0)?;
+    let total = phases.iter().map(|phase| phase.1).sum::<f64>();
     let line = |&(name, seconds): &(&String, f64)| {
         format!("  {name:24}{:>12.1} µs {:>5.1}%\n", seconds / steps * 1e6, 100.0 * seconds / total)
     };
     Some(format!(
-        "A step took {:.1} µs, and the lists were rebuilt every {:.1} steps:\n{}",
+        "A step took {:.1} µs, and the neighbor lists were rebuilt every {:.1} steps:\n{}",
         total / steps * 1e6,
         steps / summary["rebuilds"].as_f64()?,
         phases.iter().map(line).collect::<String>()

@@ -30,7 +30,8 @@ impl SlurmResources {
     }
 }
 
-/// The batch script. `command` runs the whole sweep from `directory`; the script adds `--threads` and `--shard`.
+/// The batch script. `command` runs the whole sweep from `directory`; the script adds `--threads`
+/// and `--shard`.
 pub fn script(command: &[String], directory: &str, resources: &SlurmResources) -> String {
     let command = command.iter().map(|part| shell_word(part)).collect::<Vec<_>>().join(" ");
     let directory = shell_word(directory);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use meniscus_engine::internal::{self, count_gpus, counted, examine_cpu, name_of};
-use meniscus_engine::{Backend, Error};
+use meniscus_engine::{Backend, Error, ErrorKind};
 use meniscus_runner::{Sweep, SweepRun};
 
 use crate::arguments::SceneArguments;
@@ -28,8 +28,8 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Run only shard I of N, to split a sweep among machines; I may count from 0 or from 1
-    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
-    shard: (usize, usize),
+    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = parse_shard)]
+    shard: Shard,
     /// Number of concurrent runs [default: one per core, or one per GPU]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
@@ -38,12 +38,20 @@ pub struct Arguments {
     slurm: Option<Option<u32>>,
 }
 
-fn shard(text: &str) -> Result<(usize, usize), &'static str> {
-    let parts = text
-        .split_once('/')
-        .and_then(|(own, all)| Some((own.trim().parse().ok()?, all.trim().parse().ok()?)));
+/// Shard `index` of `count`. The indices 0 and `count` are the same shard, so users may count from
+/// 0 or from 1.
+#[derive(Clone, Copy)]
+struct Shard {
+    index: usize,
+    count: usize,
+}
+
+fn parse_shard(text: &str) -> Result<Shard, &'static str> {
+    let parts = text.split_once('/').and_then(|(index, count)| {
+        Some(Shard { index: index.trim().parse().ok()?, count: count.trim().parse().ok()? })
+    });
     parts
-        .filter(|&(own, all)| all > 0 && own <= all)
+        .filter(|shard| shard.count > 0 && shard.index <= shard.count)
         .ok_or("write it as in 2/8, with the first number at most the second")
 }
 
@@ -56,7 +64,8 @@ struct JobSlot<'a> {
 }
 
 pub fn sweep(arguments: &Arguments) -> CommandResult {
-    let (stop, scene) = (signals::stop_flag(), arguments.scene.scene()?);
+    let stop = signals::stop_flag();
+    let scene = arguments.scene.scene()?;
     let help = "add one, such as: [sweep] \"stage.0.steps\" = [1000, 2000]; `meniscus scenes coexistence` shows more";
     let sweep = Sweep::plan(&scene)?
         .ok_or_else(|| Error::input(format!("the scene has no [sweep]\nhelp: {help}")))?;
@@ -64,9 +73,9 @@ pub fn sweep(arguments: &Arguments) -> CommandResult {
     let program = env::current_exe()
         .map_err(|error| Error::failure(format!("cannot find this program's file: {error}")))?;
     sweep.check_folder(&folder)?;
-    let (own, shards) = arguments.shard;
-    let share = sweep.points.iter().skip((own + shards - 1) % shards).step_by(shards);
-    let runs: Vec<_> = share.map(|point| sweep.locate_run(&folder, point)).collect();
+    let Shard { index, count } = arguments.shard;
+    let points = sweep.points.iter().skip((index + count - 1) % count).step_by(count);
+    let runs: Vec<_> = points.map(|point| sweep.locate_run(&folder, point)).collect();
     sweep.check_new_runs(runs.iter().filter(|run| !run.folder.exists()).map(|run| run.point))?;
     if let Some(tasks) = arguments.slurm {
         let tasks = tasks.map_or(MAX_SLURM_TASKS, |tasks| tasks as usize).min(sweep.points.len());
@@ -120,7 +129,7 @@ pub fn sweep(arguments: &Arguments) -> CommandResult {
                 },
                 Ok((Some(EXIT_STOPPED), _)) => unfinished += 1,
                 _ if run.is_locked() => {
-                    print_stderr(format_args!("left to the process that has it: {label}"))
+                    print_stderr(format_args!("skipped, because another process is running it: {label}"))
                 }
                 _ if stop.load(Ordering::Relaxed) => unfinished += 1,
                 ending => {
@@ -136,9 +145,10 @@ pub fn sweep(arguments: &Arguments) -> CommandResult {
         std::thread::sleep(POLL_INTERVAL);
     }
 
-    let sweep_status = sweep.gather(&folder)?;
-    sweep_status.warnings.into_iter().for_each(|(label, warning)| warn_once(&label, warning));
-    let (complete, all) = (sweep_status.complete, counted(sweep.points.len() as u64, "run"));
+    let gathered = sweep.gather(&folder)?;
+    gathered.warnings.into_iter().for_each(|(label, warning)| warn_once(&label, warning));
+    let complete = gathered.complete;
+    let all = counted(sweep.points.len() as u64, "run");
     let state = format!("{complete} of {all} complete. The table and the report are in {}", folder.display());
     match (unfinished, failed) {
         (0, 0) => Ok(state + "\n"),
@@ -146,7 +156,7 @@ pub fn sweep(arguments: &Arguments) -> CommandResult {
             "{} failed; the report says why, and each has a {LOG}\nnote: {state}",
             counted(failed, "run")
         ))),
-        _ => signals::exit_stopped(format_args!("Stopped; the same command goes on from here. {state}")),
+        _ => signals::exit_stopped(format_args!("Stopped; run the same command to continue. {state}")),
     }
 }
 
@@ -158,21 +168,21 @@ fn last_error(folder: &Path, status: ExitStatus) -> String {
 }
 
 impl Arguments {
-    /// One slot per GPU if the first run would use a GPU, and otherwise as many as the cores and the memory allow.
+    /// One slot per GPU if the first run would use a GPU, and otherwise as many as the cores and
+    /// the memory allow.
     fn job_slots<'a>(&self, sweep: &Sweep, waiting: &VecDeque<&SweepRun>) -> Result<Vec<JobSlot<'a>>, Error> {
-        let (common, cpu) = (&self.scene.common, examine_cpu());
+        let common = &self.scene.common;
+        let cpu = examine_cpu();
         let Some(first) = waiting.front() else { return Ok(Vec::new()) };
         if common.backend() == Backend::Cuda {
             internal::probe_gpu().map_err(|cause| {
-                Error::input(format!(
-                    "cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do; or use --backend cpu"
+                Error::new(ErrorKind::BackendUnavailable, format!("cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do; or use --backend cpu"
                 ))
             })?;
         }
         // Ignore an error here. The run reports it when it starts.
-        let forecast = meniscus_runner::check(&sweep.scene(first.point)?, &common.options()).ok();
-        let on_gpus =
-            forecast.as_ref().map_or(common.backend(), |forecast| forecast.backend) == Backend::Cuda;
+        let plan = meniscus_runner::check(&sweep.scene(first.point)?, &common.options()).ok();
+        let on_gpus = plan.as_ref().map_or(common.backend(), |plan| plan.backend) == Backend::Cuda;
         let visible = env::var("CUDA_VISIBLE_DEVICES").ok();
         let name = |gpu: usize| {
             visible.as_ref().and_then(|names| names.split(',').nth(gpu)).map_or(gpu.to_string(), String::from)
@@ -181,7 +191,7 @@ impl Arguments {
         let cores = common.threads.map_or(cpu["threads"].as_u64().unwrap_or(1) as usize, usize::from);
         let largest =
             sweep.max_host_bytes(waiting.iter().map(|run| run.point), on_gpus, &common.options())?;
-        let largest = forecast.map_or(largest, |forecast| largest.max(forecast.host_bytes));
+        let largest = plan.map_or(largest, |plan| largest.max(plan.host_bytes));
         let max_jobs_by_memory =
             cpu["free_bytes"].as_f64().map_or(cores, |free| (0.8 * free / largest) as usize);
         let jobs = self
@@ -204,7 +214,8 @@ impl Arguments {
         slot: &mut JobSlot<'a>,
     ) -> Result<(), String> {
         sweep.prepare_run(run).map_err(|error| error.to_string())?;
-        let (own, mut command) = (&run.folder, Command::new(program));
+        let folder = &run.folder;
+        let mut command = Command::new(program);
         let flags = [
             "--backend",
             self.scene.common.backend().name(),
@@ -216,20 +227,23 @@ impl Arguments {
         command
             .arg("resume")
             .args(flags)
-            .arg(own)
+            .arg(folder)
             .envs(slot.gpu.iter().map(|gpu| ("CUDA_VISIBLE_DEVICES", gpu)));
         let spawn = |log: File| command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log).spawn();
         let child: io::Result<_> =
-            File::options().append(true).create(true).open(own.join(LOG)).and_then(spawn);
-        slot.running =
-            Some((run, child.map_err(|error| format!("cannot start a run in {}: {error}", own.display()))?));
+            File::options().append(true).create(true).open(folder.join(LOG)).and_then(spawn);
+        slot.running = Some((
+            run,
+            child.map_err(|error| format!("cannot start a run in {}: {error}", folder.display()))?,
+        ));
         Ok(())
     }
 
     fn slurm_script(&self, sweep: &Sweep, program: &Path, folder: &Path, tasks: usize) -> CommandResult {
         let here = env::current_dir()
             .map_err(|error| Error::failure(format!("cannot find the working directory: {error}")))?;
-        let (common, text) = (&self.scene.common, |path: &Path| path.to_string_lossy().into_owned());
+        let common = &self.scene.common;
+        let text = |path: &Path| path.to_string_lossy().into_owned();
         let scene =
             if self.scene.scene.is_file() { here.join(&self.scene.scene) } else { self.scene.scene.clone() };
         let mut command =

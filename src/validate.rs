@@ -68,7 +68,8 @@ pub fn validate(arguments: &Arguments) -> CommandResult {
     destination.check_files("validate", &[REPORT])?;
     let make_folder = || destination.create_for_files("validate", &[REPORT]);
     // An error in `--set` shows only when a scene starts and must leave no folder, so that is created later.
-    let (folder, mut results) = (changes.is_empty().then(make_folder).transpose()?, Vec::new());
+    let folder = changes.is_empty().then(make_folder).transpose()?;
+    let mut results = Vec::new();
     for (backend, device) in &backends {
         print_stderr(format_args!("Running {} of {} checks on {device}", checks.len(), CHECKS.len()));
         run_all(&checks, *backend, arguments, &mut results)?;
@@ -87,16 +88,16 @@ pub fn validate(arguments: &Arguments) -> CommandResult {
     }
     let devices = backends.into_iter().map(|(backend, device)| vec![backend.name().into(), device]);
     let overview =
-        devices.chain(changes.iter().map(|change| vec!["changed on purpose".into(), change.clone()]));
+        devices.chain(changes.iter().map(|change| vec!["changed by --set".into(), change.clone()]));
     let path = REPORT.write(&folder, &report(overview, results))?;
     print_stderr(format_args!("The plots are in {}", path.display()));
     if failed.is_empty() {
         print_stderr(format_args!("{} passed", counted(checks.len() as u64, "check")));
         return Ok(String::new());
     }
-    let help =
-        "\nhelp: do not trust this machine's results of that kind; please report it, with `meniscus doctor`";
-    let (count, help) = (counted(failed.len() as u64, "check"), if changes.is_empty() { help } else { "" });
+    let help = "\nhelp: do not trust this machine's results of this kind; please report the failure, with the output of `meniscus doctor`";
+    let count = counted(failed.len() as u64, "check");
+    let help = if changes.is_empty() { help } else { "" };
     Err(Error::failure(format!("{count} failed: {}{help}", failed.join(", "))))
 }
 
@@ -127,7 +128,7 @@ fn run_all(
             let next = move || queue.lock().ok()?.next();
             scope.spawn(move || {
                 std::iter::from_fn(next)
-                    .try_for_each(|check| sender.send(check.run((backend, threads), &arguments.set)).ok())
+                    .try_for_each(|check| sender.send(check.run(backend, threads, &arguments.set)).ok())
             });
         }
         for result in finished {

@@ -20,15 +20,15 @@ pub struct Arguments {
 }
 
 pub fn view(arguments: &Arguments) -> CommandResult {
-    let opening = arguments.common.opening(&arguments.target);
+    let open_target = arguments.common.open_target(&arguments.target);
     // Errors in a scene file are shown in the window, where they can be fixed. An unknown name fails here.
     if !arguments.target.exists() {
-        opening.scene()?;
+        open_target.scene()?;
     }
     let help = "`meniscus run` and `meniscus render` need none";
     let desktop = Desktop::connect()
         .ok_or_else(|| Error::failure(format!("there is no display to open a window on\nhelp: {help}")))?;
-    desktop.show(opening).map(|()| String::new())
+    desktop.show(open_target).map(|()| String::new())
 }
 
 pub fn default() -> CommandResult {
@@ -38,5 +38,5 @@ pub fn default() -> CommandResult {
         ));
         return run::run(&run::Arguments::named(DEFAULT_SCENE));
     };
-    desktop.show(CommonArguments::default().opening(Path::new(DEFAULT_SCENE))).map(|()| String::new())
+    desktop.show(CommonArguments::default().open_target(Path::new(DEFAULT_SCENE))).map(|()| String::new())
 }

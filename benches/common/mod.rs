@@ -44,7 +44,7 @@ pub fn is_only(backend: &str) -> bool {
 }
 
 /// The GPU's name, unless there is none or only the CPU was asked for.
-pub fn card_unless_skipped() -> Option<String> {
+pub fn gpu_unless_skipped() -> Option<String> {
     if is_only("cpu") {
         None
     } else {

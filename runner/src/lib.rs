@@ -9,7 +9,7 @@ mod report;
 mod run;
 mod sweep;
 
-pub use plot::{Plot, svg};
+pub use plot::{Plot, PlotCurve, svg};
 pub use report::html::HtmlPage;
 pub use report::{AverageOrigin, StageAverage, averages, with_error};
 pub use run::{Destination, ResultFile, RunEvent, RunOutcome, check, resume, run, temp_file_beside};

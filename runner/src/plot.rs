@@ -7,14 +7,21 @@ use meniscus_engine::internal::significant;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-/// The Okabe–Ito palette, which color-blind readers can tell apart.
-const COLORS: [RGBColor; 6] = [
+/// The first seven are from the Okabe–Ito palette, which color-blind readers can tell apart. The rest, from
+/// Paul Tol's muted palette, are for plots of many energy terms.
+const COLORS: [RGBColor; 12] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
     RGBColor(204, 121, 167),
     RGBColor(230, 159, 0),
     RGBColor(86, 180, 233),
+    RGBColor(0, 0, 0),
+    RGBColor(153, 153, 51),
+    RGBColor(136, 34, 85),
+    RGBColor(51, 34, 136),
+    RGBColor(68, 170, 153),
+    RGBColor(221, 204, 119),
 ];
 /// `plotters` rounds to whole pixels, so plots are drawn at twice the size at which a page shows them.
 const SIZE: (u32, u32) = (900, 600);
@@ -22,14 +29,17 @@ const FONT: (&str, u32) = ("sans-serif", 36);
 /// Curves with more points than this get no markers and no error bars.
 const MAX_MARKERS: usize = 40;
 
-/// A legend label, which may be empty, and points as `[x, y, error of y]`.
-pub type PlotCurve = (String, Vec<[f64; 3]>);
+pub struct PlotCurve {
+    /// The legend entry. A curve with an empty label has none.
+    pub label: String,
+    /// Each is `[x, y, error of y]`.
+    pub points: Vec<[f64; 3]>,
+}
 
-#[allow(missing_docs)]
 pub struct Plot {
     pub title: String,
-    /// The labels of the x and y axes.
-    pub labels: [String; 2],
+    pub x_label: String,
+    pub y_label: String,
     pub curves: Vec<PlotCurve>,
     /// Whether both axes are logarithmic.
     pub is_logarithmic: bool,
@@ -102,12 +112,12 @@ impl Plot {
             Some(point).filter(|point| point.iter().all(|value| value.abs() < 1e100))
         };
         let curves: Vec<Vec<_>> =
-            self.curves.iter().map(|curve| curve.1.iter().filter_map(position).collect()).collect();
+            self.curves.iter().map(|curve| curve.points.iter().filter_map(position).collect()).collect();
         let ends = |points: &Vec<[f64; 3]>| {
-            let fraction = f64::from(points.len() <= MAX_MARKERS);
+            let bar = f64::from(points.len() <= MAX_MARKERS);
             points
                 .iter()
-                .flat_map(|point| [point[1] - fraction * point[2], point[1] + fraction * point[2]])
+                .flat_map(|point| [point[1] - bar * point[2], point[1] + bar * point[2]])
                 .collect::<Vec<_>>()
         };
         let decades = |range: Range<f64>| {
@@ -134,21 +144,21 @@ impl Plot {
             .margin(12)
             .margin_right(60)
             .x_label_area_size(90)
-            .y_label_area_size(if self.labels[1].is_empty() { 50 } else { 90 } + 17 * digits.max(4) as u32)
+            .y_label_area_size(if self.y_label.is_empty() { 50 } else { 90 } + 17 * digits.max(4) as u32)
             .build_cartesian_2d(xs.clone(), ys.clone())?;
-        let mut mesh = chart.configure_mesh();
-        mesh.label_style(FONT)
+        let mut axes = chart.configure_mesh();
+        axes.label_style(FONT)
             .max_light_lines(0)
             .bold_line_style(BLACK.mix(0.12))
             .x_labels(tick_count(&xs))
             .y_labels(tick_count(&ys));
-        mesh.x_desc(&self.labels[0]).y_desc(&self.labels[1]);
-        mesh.x_label_formatter(&|value| label(&xs, value))
+        axes.x_desc(&self.x_label).y_desc(&self.y_label);
+        axes.x_label_formatter(&|value| label(&xs, value))
             .y_label_formatter(&|value| label(&ys, value))
             .draw()?;
-        for (((name, _), points), color) in self.curves.iter().zip(&curves).zip(COLORS.iter().cycle()) {
-            let (stroke, marked) =
-                (color.stroke_width(3), if points.len() <= MAX_MARKERS { &points[..] } else { &[] });
+        for ((curve, points), color) in self.curves.iter().zip(&curves).zip(COLORS.iter().cycle()) {
+            let stroke = color.stroke_width(3);
+            let marked = if points.len() <= MAX_MARKERS { &points[..] } else { &[] };
             chart.draw_series(
                 marked
                     .iter()
@@ -156,11 +166,12 @@ impl Plot {
             )?;
             chart.draw_series(marked.iter().map(|&[x, y, _]| Circle::new((x, y), 6, color.filled())))?;
             let line = chart.draw_series(LineSeries::new(points.iter().map(|&[x, y, _]| (x, y)), stroke))?;
-            if !name.is_empty() {
-                line.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 22, y)], stroke));
+            if !curve.label.is_empty() {
+                line.label(&curve.label)
+                    .legend(move |(x, y)| PathElement::new([(x, y), (x + 22, y)], stroke));
             }
         }
-        if self.curves.iter().all(|curve| curve.0.is_empty()) {
+        if self.curves.iter().all(|curve| curve.label.is_empty()) {
             return Ok(());
         }
         let mut legend = chart.configure_series_labels();
@@ -174,7 +185,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_legend_keeps_off_the_curves() {
+    fn the_legend_avoids_the_curves() {
         let position = |points: &[[f64; 2]]| {
             legend_position(&[points.iter().map(|&[x, y]| [x, y, 0.0]).collect()], [&(0.0..1.0); 2])
         };

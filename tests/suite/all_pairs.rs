@@ -47,7 +47,7 @@ impl Physics<'_> {
 }
 
 /// The first and second derivatives, by central differences.
-fn slopes(f: impl Fn(f64) -> f64, x: f64) -> (f64, f64) {
+fn derivatives(f: impl Fn(f64) -> f64, x: f64) -> (f64, f64) {
     const H: f64 = 1e-5;
     let (below, above) = (f(x - H), f(x + H));
     ((above - below) / (2.0 * H), (above + below - 2.0 * f(x)) / (H * H))
@@ -57,7 +57,7 @@ fn slopes(f: impl Fn(f64) -> f64, x: f64) -> (f64, f64) {
 #[derive(Clone, Copy, Default)]
 struct Bounded<T> {
     value: T,
-    slack: f64,
+    tolerance: f64,
 }
 
 /// In cutoffs. Coordinates relative to a tile reach 8 cutoffs, where the spacing of `f32` is 5e-7, and a
@@ -72,52 +72,59 @@ pub fn assert_matches(simulation: &mut Simulation, physics: &Physics) -> Frame {
     let frame = simulation.snapshot().unwrap();
     let points: Vec<_> = frame.positions().iter().map(|&point| DVec3::from(point)).collect();
     let cell = frame.cell().map_or(DMat3::IDENTITY, |cell| DMat3::from_cols_array_2d(&cell));
-    let (inverse, repeats) = (cell.inverse(), DVec3::from(physics.periodic.map(f64::from)));
+    let inverse = cell.inverse();
+    let periodic_mask = DVec3::from(physics.periodic.map(f64::from));
     let species = |id: usize| frame.species()[id] as usize;
-    let kinds = 0..frame.species_names().len();
-    let longest =
-        kinds.clone().flat_map(|a| kinds.clone().map(move |b| (physics.cutoff)(a, b))).fold(0.0, f64::max);
-    let blur = DISTANCE_ERROR * longest;
-    let (mut forces, mut energy) =
-        (vec![Bounded::<DVec3>::default(); points.len()], Bounded::<f64>::default());
+    let all_species = 0..frame.species_names().len();
+    let longest = all_species
+        .clone()
+        .flat_map(|a| all_species.clone().map(move |b| (physics.cutoff)(a, b)))
+        .fold(0.0, f64::max);
+    let distance_error = DISTANCE_ERROR * longest;
+    let mut forces = vec![Bounded::<DVec3>::default(); points.len()];
+    let mut energy = Bounded::<f64>::default();
 
     for (i, &point) in points.iter().enumerate() {
         let field = (physics.field)(i, point);
-        let along = DVec3::AXES.map(|axis| slopes(|step| (physics.field)(i, point + step * axis), 0.0));
-        forces[i].value -= DVec3::from(along.map(|slopes| slopes.0));
-        forces[i].slack +=
-            along.iter().map(|slopes| RELATIVE_ERROR * slopes.0.abs() + blur * slopes.1.abs()).sum::<f64>();
+        let along = DVec3::AXES.map(|axis| derivatives(|step| (physics.field)(i, point + step * axis), 0.0));
+        forces[i].value -= DVec3::from(along.map(|derivatives| derivatives.0));
+        forces[i].tolerance += along
+            .iter()
+            .map(|derivatives| RELATIVE_ERROR * derivatives.0.abs() + distance_error * derivatives.1.abs())
+            .sum::<f64>();
         energy.value += field;
-        energy.slack +=
-            RELATIVE_ERROR * field.abs() + blur * along.iter().map(|slopes| slopes.0.abs()).sum::<f64>();
+        energy.tolerance += RELATIVE_ERROR * field.abs()
+            + distance_error * along.iter().map(|derivatives| derivatives.0.abs()).sum::<f64>();
         for (j, other) in points[..i.min(physics.first_frozen)].iter().enumerate() {
-            let apart = point - other;
-            let apart = apart - cell * ((inverse * apart).round() * repeats);
-            if apart.length_squared() > (longest + blur).powi(2) {
+            let separation = point - other;
+            let separation = separation - cell * ((inverse * separation).round() * periodic_mask);
+            if separation.length_squared() > (longest + distance_error).powi(2) {
                 continue;
             }
-            let (r, cutoff) = (apart.length(), (physics.cutoff)(species(i), species(j)));
-            if r > cutoff + blur {
+            let r = separation.length();
+            let cutoff = (physics.cutoff)(species(i), species(j));
+            if r > cutoff + distance_error {
                 continue;
             }
             let raw = |r| (physics.energy)(species(i), species(j), r);
-            let (shift, tilt) = match physics.scheme {
+            let (shift, force_shift) = match physics.scheme {
                 Scheme::Truncated => (0.0, 0.0),
                 Scheme::Shifted => (raw(cutoff), 0.0),
-                Scheme::ForceShifted => (raw(cutoff), slopes(raw, cutoff).0),
+                Scheme::ForceShifted => (raw(cutoff), derivatives(raw, cutoff).0),
             };
-            let (slope, bend) = slopes(raw, r);
-            let (pair_energy, pull) = (raw(r) - shift - (r - cutoff) * tilt, slope - tilt);
+            let (slope, curvature) = derivatives(raw, r);
+            let pair_energy = raw(r) - shift - (r - cutoff) * force_shift;
+            let force_magnitude = slope - force_shift;
             // A pair within rounding of the cutoff may count or not.
-            let relative = RELATIVE_ERROR + f64::from(r > cutoff - blur);
+            let relative = RELATIVE_ERROR + f64::from(r > cutoff - distance_error);
             for (id, sign) in [(i, -1.0), (j, 1.0)] {
-                forces[id].value += sign * pull * apart / r;
-                forces[id].slack +=
-                    relative * (slope.abs() + tilt.abs()) + blur * (bend.abs() + pull.abs() / r);
+                forces[id].value += sign * force_magnitude * separation / r;
+                forces[id].tolerance += relative * (slope.abs() + force_shift.abs())
+                    + distance_error * (curvature.abs() + force_magnitude.abs() / r);
             }
             energy.value += pair_energy;
-            energy.slack +=
-                relative * (raw(r).abs() + shift.abs() + (cutoff * tilt).abs()) + blur * slope.abs();
+            energy.tolerance += relative * (raw(r).abs() + shift.abs() + (cutoff * force_shift).abs())
+                + distance_error * slope.abs();
         }
     }
 
@@ -125,18 +132,18 @@ pub fn assert_matches(simulation: &mut Simulation, physics: &Physics) -> Frame {
     for (id, (&found, expected)) in frame.forces().iter().zip(forces).enumerate() {
         let error = (DVec3::from(found) - expected.value).length();
         assert!(
-            error <= expected.slack + 1e-9,
+            error <= expected.tolerance + 1e-9,
             "step {step}, particle {id}: {found:?} is not {} ± {}",
             expected.value,
-            expected.slack
+            expected.tolerance
         );
     }
     let found = simulation.measure().unwrap().potential();
     assert!(
-        (found - energy.value).abs() <= energy.slack + 1e-9,
+        (found - energy.value).abs() <= energy.tolerance + 1e-9,
         "step {step}: energy {found} is not {} ± {}",
         energy.value,
-        energy.slack
+        energy.tolerance
     );
     frame
 }

@@ -6,13 +6,13 @@ use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 7] = named![
-    a_cap_has_the_angle_at_which_it_was_cut,
-    structure_agrees_with_all_pairs,
-    a_profile_follows_a_flying_drop,
-    a_drifting_series_is_pointed_out,
-    a_solute_is_told_from_its_solvent,
-    what_cannot_be_measured_is_empty,
-    a_misspelt_analysis_is_not_a_name,
+    a_spherical_cap_has_its_contact_angle,
+    rdf_clusters_and_pressure_tensor_match_all_pairs,
+    a_density_profile_follows_a_moving_drop,
+    a_drifting_average_gives_a_warning,
+    analyses_select_a_solute_or_its_solvent,
+    an_unmeasurable_result_is_empty,
+    a_misspelled_analysis_is_an_error,
 ];
 
 /// The mean and error of an analysis result in one stage of a run.
@@ -23,9 +23,10 @@ pub fn result(dir: &TestDir, run: &str, stage: usize, name: &str) -> [f64; 2] {
 }
 
 /// Nearly static atoms fill a sphere, a cylinder or a disc that the floor cuts at a known angle.
-fn a_cap_has_the_angle_at_which_it_was_cut(rig: &Rig) {
+fn a_spherical_cap_has_its_contact_angle(rig: &Rig) {
     let angle = |size: &str, region: &str| {
-        let (dir, up) = (TestDir::new(), if size.matches(',').count() == 1 { "y" } else { "z" });
+        let dir = TestDir::new();
+        let up = if size.matches(',').count() == 1 { "y" } else { "z" };
         let overrides = [
             &*format!("box={{ size = {size}, boundary.{up} = 'wall' }}"),
             &format!(
@@ -65,8 +66,10 @@ fn a_cap_has_the_angle_at_which_it_was_cut(rig: &Rig) {
     assert_eq!(angle("[40, 40, 30]", "{ sphere = { center = [20, 20, 15], radius = 6 } }"), 180.0);
 }
 
-fn structure_agrees_with_all_pairs(rig: &Rig) {
-    let (dir, count, edge) = (TestDir::new(), 500, (500.0f64 / 0.4).cbrt());
+fn rdf_clusters_and_pressure_tensor_match_all_pairs(rig: &Rig) {
+    let dir = TestDir::new();
+    let count = 500;
+    let edge = (500.0f64 / 0.4).cbrt();
     let stages = "stage=[{ steps = 500 }, { steps = 1, analysis = { rdf = { every = 1, range = 5, bins = 25 }, \
                   clusters = { every = 1, distance = 1.15 }, pressure_tensor.every = 1 } }]";
     dir.run(rig, "melt", "out", &["fill.0.cells=[5, 5, 5]", "fill.0.density=0.4", stages]).expect_status(0);
@@ -75,19 +78,20 @@ fn structure_agrees_with_all_pairs(rig: &Rig) {
         [0, 3].map(|start| DVec3::from_slice(&numbers[start..]))
     };
     let atoms: Vec<_> = dir.read("out/final.xyz").lines().skip(2).map(atom).collect();
-    let (mut pairs, mut cluster_of) = ([0.0; 25], (0..count).collect::<Vec<_>>());
+    let mut pairs = [0.0; 25];
+    let mut cluster_of = (0..count).collect::<Vec<_>>();
     let mut shear: f64 = atoms.iter().map(|[_, velocity]| velocity.x * velocity.z).sum();
     for (i, j) in (0..count).flat_map(|i| (0..i).map(move |j| (i, j))) {
-        let apart = atoms[i][0] - atoms[j][0];
-        let apart = apart - edge * (apart / edge).round();
-        let r = apart.length();
+        let separation = atoms[i][0] - atoms[j][0];
+        let separation = separation - edge * (separation / edge).round();
+        let r = separation.length();
         pairs.get_mut((r / 0.2) as usize).into_iter().for_each(|pairs| *pairs += 2.0);
         if r < 2.5 {
-            shear += (48.0 * r.powi(-14) - 24.0 * r.powi(-8)) * apart.x * apart.z;
+            shear += (48.0 * r.powi(-14) - 24.0 * r.powi(-8)) * separation.x * separation.z;
         }
         if r < 1.15 {
             let (from, to) = (cluster_of[i], cluster_of[j]);
-            cluster_of.iter_mut().filter(|own| **own == from).for_each(|own| *own = to);
+            cluster_of.iter_mut().filter(|cluster| **cluster == from).for_each(|cluster| *cluster = to);
         }
     }
     let rdf = dir.table("out/rdf-1.csv");
@@ -98,7 +102,7 @@ fn structure_agrees_with_all_pairs(rig: &Rig) {
         assert_near("pairs in a shell", row[1] * shell * 0.4 * 499.0, pairs, 2.01);
     }
     let sizes: Vec<_> = (0..count)
-        .map(|k| cluster_of.iter().filter(|&&own| own == k).count())
+        .map(|k| cluster_of.iter().filter(|&&cluster| cluster == k).count())
         .filter(|&size| size > 0)
         .collect();
     let found = |name| result(&dir, "out", 1, name)[0];
@@ -112,13 +116,11 @@ fn structure_agrees_with_all_pairs(rig: &Rig) {
 }
 
 /// The drop crosses the periodic box twice.
-fn a_profile_follows_a_flying_drop(rig: &Rig) {
+fn a_density_profile_follows_a_moving_drop(rig: &Rig) {
     let drop = "fill=[{ species = 'Ar', lattice = 'fcc', density = 0.79, temperature = 1.1, velocity = [4, 0, 1], \
                 region.sphere = { center = [20, 20, 20], radius = 7 } }]";
-    let (dir, stages) = (
-        TestDir::new(),
-        "stage=[{ steps = 1000 }, { steps = 4000, analysis = { profile.width = 1, diffusion.window = 200 } }]",
-    );
+    let dir = TestDir::new();
+    let stages = "stage=[{ steps = 1000 }, { steps = 4000, analysis = { profile.width = 1, diffusion.window = 200 } }]";
     dir.run(rig, "droplet", "out", &[drop, stages]).expect_status(0);
     let profile = dir.table("out/profile-1.csv");
     assert_near("density at a radius of 3.5", profile[3][1], 0.85, 0.06);
@@ -127,7 +129,7 @@ fn a_profile_follows_a_flying_drop(rig: &Rig) {
     assert_near("mean squared displacement", dir.table("out/msd-1.csv")[49][1], 0.5, 0.5);
 }
 
-fn a_drifting_series_is_pointed_out(rig: &Rig) {
+fn a_drifting_average_gives_a_warning(rig: &Rig) {
     let stages = "stage=[{ analysis.pressure_tensor = true, steps = 4000, thermostat.bussi = { temperature = 3, time = 20 } }, \
                   { steps = 4000 }]";
     let reply = TestDir::new()
@@ -161,7 +163,7 @@ analysis.all.rdf = { between = ['O', 'H'], range = '0.25 nm', bins = 25, every =
 analysis.profile = { along = 'z', width = '2 nm', follow = false, species = 'O', temperature = true, every = 10 }
 ";
 
-fn a_solute_is_told_from_its_solvent(rig: &Rig) {
+fn analyses_select_a_solute_or_its_solvent(rig: &Rig) {
     let dir = TestDir::new();
     dir.write("solute.toml", SOLUTE);
     dir.run(rig, "solute.toml", "out", &[]).expect_status(0);
@@ -190,8 +192,8 @@ fn a_solute_is_told_from_its_solvent(rig: &Rig) {
     assert_near("temperature of a profile", dir.table("out/profile-1.csv")[0][3] / temperature, 1.0, 0.1);
 }
 
-fn what_cannot_be_measured_is_empty(rig: &Rig) {
-    let sets = [
+fn an_unmeasurable_result_is_empty(rig: &Rig) {
+    let overrides = [
         "box.size=20",
         "species.B={ sigma = 1, epsilon = 1, frozen = true }",
         "fill=[{ species = 'A', positions = [[1, 1, 1], [11, 11, 11]] }, { species = 'B', positions = [[5, 15, 5]] }]",
@@ -199,7 +201,7 @@ fn what_cannot_be_measured_is_empty(rig: &Rig) {
     ];
     let dir = TestDir::new();
     assert_contains(
-        &dir.run(rig, "melt", "out", &sets).expect_status(0).stderr,
+        &dir.run(rig, "melt", "out", &overrides).expect_status(0).stderr,
         &["`rdf` has no value", "`diffusion` has no value"],
     );
     let found = &dir.json("out/summary.json")["averages"][0]["analysis"];
@@ -208,7 +210,7 @@ fn what_cannot_be_measured_is_empty(rig: &Rig) {
     }
 }
 
-fn a_misspelt_analysis_is_not_a_name(rig: &Rig) {
+fn a_misspelled_analysis_is_an_error(rig: &Rig) {
     for (set, says) in [
         ("stage.0.analysis.difusion.window=100", "did you mean `diffusion`"),
         ("stage.0.analysis.oxygen=true", "analysis.oxygen.rdf"),

@@ -11,17 +11,17 @@ use crate::rig::{
 use crate::{Test, named};
 
 pub const TESTS: [Test; 11] = named![
-    an_ideal_gas_has_its_exact_distribution,
-    a_liquid_finds_its_density_and_compressibility,
-    each_axis_follows_its_own_ramp,
+    an_ideal_gas_has_the_exact_npt_volume_distribution,
+    a_liquid_matches_nist_density_and_compressibility,
+    each_axis_follows_its_own_pressure_ramp,
     no_pair_is_missed_as_the_box_shrinks_and_grows,
-    analyses_follow_the_box,
-    argon_takes_its_units,
-    output_and_stops_change_nothing,
-    playback_has_each_frames_box,
-    a_box_that_cannot_go_on_says_why,
+    analyses_follow_a_changing_box,
+    npt_works_in_physical_units,
+    output_and_resuming_change_no_bit,
+    playback_shows_the_box_of_each_frame,
+    a_collapsing_or_exploding_box_is_explained,
     the_defaults_suit_a_gas_a_liquid_and_a_solid,
-    a_missed_pressure_is_pointed_out,
+    a_missed_target_pressure_gives_a_warning,
 ];
 pub const ONCE: [Test; 1] = named![a_bad_barostat_is_refused];
 
@@ -39,7 +39,7 @@ fn volumes(rows: &[Observables]) -> (f64, f64) {
 }
 
 /// The volume of N atoms has a gamma distribution of order N + 1.
-fn an_ideal_gas_has_its_exact_distribution(rig: &Rig) {
+fn an_ideal_gas_has_the_exact_npt_volume_distribution(rig: &Rig) {
     let order = 33.0;
     // With one axis the volume relaxes a third as fast, which three times the compressibility makes up for.
     for (pressure, compressibility) in [("0.01", 100), ("{ z = 0.01 }", 300)] {
@@ -47,8 +47,8 @@ fn an_ideal_gas_has_its_exact_distribution(rig: &Rig) {
             "stage=[{{ steps = 100000, thermostat.langevin = {{ temperature = 2, time = 0.02 }}, \
              barostat = {{ pressure = {pressure}, time = 0.25, compressibility = {compressibility} }} }}]"
         );
-        let sets = [&*stage, "fill.0.density=0.005", "species.A.epsilon=0"];
-        let (mean, variance) = volumes(&rows(&mut rig.start(&melt(2, &sets)), 50));
+        let overrides = [&*stage, "fill.0.density=0.005", "species.A.epsilon=0"];
+        let (mean, variance) = volumes(&rows(&mut rig.start(&melt(2, &overrides)), 50));
         // With one atom more or less, the mean would be 3% off.
         assert_near("mean volume", mean / (order * 200.0), 1.0, 0.015);
         assert_near("its variance", variance / (order * 200.0 * 200.0), 1.0, 0.15);
@@ -56,8 +56,9 @@ fn an_ideal_gas_has_its_exact_distribution(rig: &Rig) {
 }
 
 /// NIST's Monte Carlo states at T = 0.9, with a cutoff of 3 and tails (mmlapps.nist.gov/srs/LJ_PURE/mc.htm).
-/// The barostat's noise leaves standard errors of 0.013 in pressure, 0.001 in density and 5% in compressibility.
-fn a_liquid_finds_its_density_and_compressibility(rig: &Rig) {
+/// The barostat's noise leaves standard errors of 0.013 in pressure, 0.001 in density and 5% in
+/// compressibility.
+fn a_liquid_matches_nist_density_and_compressibility(rig: &Rig) {
     let states = [(1, 0.82386, 0.82, -5.7456), (2, 1.5781, 0.86, -5.9753)];
     let states = states.map(|(seed, pressure, density, energy)| {
         let barostat = format!("pressure = {pressure}, time = 2, compressibility = 0.15");
@@ -70,7 +71,7 @@ fn a_liquid_finds_its_density_and_compressibility(rig: &Rig) {
         let average = |name| mean(rows.iter().map(|row| row.get(name)));
         assert_near("pressure", average("pressure"), pressure, 0.05);
         assert_near("density", average("density"), density, 0.004);
-        assert_near("energy an atom", average("potential") / 256.0, energy, 0.03);
+        assert_near("energy per atom", average("potential") / 256.0, energy, 0.03);
         (pressure, volumes(&rows))
     });
     let [(low, (larger, _)), (high, (smaller, _))] = states;
@@ -79,7 +80,7 @@ fn a_liquid_finds_its_density_and_compressibility(rig: &Rig) {
 }
 
 /// Uses a crystal, which can sustain an anisotropic stress.
-fn each_axis_follows_its_own_ramp(rig: &Rig) {
+fn each_axis_follows_its_own_pressure_ramp(rig: &Rig) {
     let barostat = "pressure = { x = 2, z = [2, 4] }, time = 1, compressibility = 0.1";
     let stages = format!("stage=[{}]", stage(20_000, 0.2, barostat));
     let mut simulation = rig.start(&melt(5, &[&stages, "fill.0.density=1.05", "fill.0.temperature=0.4"]));
@@ -97,26 +98,30 @@ fn each_axis_follows_its_own_ramp(rig: &Rig) {
 /// A drifting gas is compressed to a dense fluid and expanded again, through many changes of the cell grid.
 fn no_pair_is_missed_as_the_box_shrinks_and_grows(rig: &Rig) {
     let flat = ["fill.0.lattice=hexagonal", "fill.0.cells=[16, 10]", "fill.0.velocity=[1, 0]"];
-    for (dimensions, own) in [(3, &["fill.0.velocity=[1, 0, 0]"][..]), (2, &flat)] {
-        let (press, release) = (
-            "pressure = 8, time = 0.5, compressibility = 0.1",
-            "pressure = 0.02, time = 0.5, compressibility = 2",
-        );
+    for (dimensions, shape) in [(3, &["fill.0.velocity=[1, 0, 0]"][..]), (2, &flat)] {
+        let press = "pressure = 8, time = 0.5, compressibility = 0.1";
+        let release = "pressure = 0.02, time = 0.5, compressibility = 2";
         let stages = format!("stage=[{}, {}]", stage(2000, 2.0, press), stage(2000, 2.0, release));
-        let mut simulation = rig.start(&melt(4, &[&[&*stages, "fill.0.density=0.02"], own].concat()));
-        let (mut densities, mut pressed, mut before) = (Vec::new(), Vec::new(), None::<Vec<DVec3>>);
+        let mut simulation = rig.start(&melt(4, &[&[&*stages, "fill.0.density=0.02"], shape].concat()));
+        let mut densities = Vec::new();
+        let mut pressed = Vec::new();
+        let mut before = None::<Vec<DVec3>>;
         while simulation.advance(7).unwrap() > 0 {
             let (frame, row) = (simulation.snapshot().unwrap(), simulation.measure().unwrap());
             let edges = DVec3::from([0, 1, 2].map(|axis| frame.cell().unwrap()[axis][axis]));
             let points: Vec<_> = frame.positions().iter().map(|&point| DVec3::from(point)).collect();
-            let (mut energy, mut doubt) = (0.0, 1e-3);
+            let mut energy = 0.0;
+            let mut tolerance = 1e-3;
             for (i, j) in (0..points.len()).flat_map(|i| (0..i).map(move |j| (i, j))) {
-                let apart = points[i] - points[j];
-                let r2 = (apart - edges * (apart / edges).round()).length_squared();
+                let separation = points[i] - points[j];
+                let r2 = (separation - edges * (separation / edges).round()).length_squared();
                 energy += f64::from(r2 < 6.25) * 4.0 * (r2.powi(-6) - r2.powi(-3));
-                doubt += f64::from((r2 - 6.25).abs() < 2e-5) * 0.0164;
+                tolerance += f64::from((r2 - 6.25).abs() < 2e-5) * 0.0164;
             }
-            assert!((row.potential() - energy).abs() < doubt + 2e-6 * energy.abs(), "{energy} in {row:?}");
+            assert!(
+                (row.potential() - energy).abs() < tolerance + 2e-6 * energy.abs(),
+                "{energy} in {row:?}"
+            );
 
             let unwrapped = points.iter().zip(frame.images());
             let now: Vec<_> =
@@ -137,15 +142,15 @@ fn no_pair_is_missed_as_the_box_shrinks_and_grows(rig: &Rig) {
 }
 
 /// An ideal gas keeps g(r) = 1 while its box shrinks to half, and its diffusion follows from the friction.
-fn analyses_follow_the_box(rig: &Rig) {
+fn analyses_follow_a_changing_box(rig: &Rig) {
     let stages = "stage=[{ steps = 12000, thermostat.langevin = { temperature = 1, time = 0.05 }, \
                   barostat = { pressure = [0.2, 0.4], time = 1, compressibility = 3 }, \
                   analysis = { rdf = { range = 4, bins = 4 }, profile = { along = 'z', width = 4, follow = false }, \
                   diffusion.window = 400 } }]";
     let gas = "fill=[{ species = 'A', lattice = 'random', count = 1600, temperature = 1 }]";
     let dir = TestDir::new();
-    let sets = [stages, gas, "box.size=[20, 20, 20]", "species.A.epsilon=0"];
-    dir.run(rig, "melt", "out", &sets).expect_status(0);
+    let overrides = [stages, gas, "box.size=[20, 20, 20]", "species.A.epsilon=0"];
+    dir.run(rig, "melt", "out", &overrides).expect_status(0);
     let averages = &dir.json("out/summary.json")["averages"][0];
     dir.table("out/rdf-0.csv")[1..].iter().for_each(|row| assert_near("g(r)", row[1], 1.0, 0.03));
     let density = mean(dir.table("out/profile-0.csv").iter().map(|row| row[1]));
@@ -154,7 +159,7 @@ fn analyses_follow_the_box(rig: &Rig) {
 }
 
 /// The built-in scene has 1,374 kg/m³, at which its pressure is about 460 bar.
-fn argon_takes_its_units(rig: &Rig) {
+fn npt_works_in_physical_units(rig: &Rig) {
     let stages = "stage=[{ steps = 1000, dt = '10 fs', thermostat.bussi.temperature = '200 K' }, \
                   { steps = 8000, thermostat.bussi.temperature = '94.4 K', \
                   barostat = { pressure = '46 MPa', time = '5 ps', compressibility = '1.5e-4 /bar' } }]";
@@ -166,7 +171,7 @@ fn argon_takes_its_units(rig: &Rig) {
     assert_near("density", mean(rows.iter().map(|row| row.get("density"))), 1374.0, 10.0);
 }
 
-fn output_and_stops_change_nothing(rig: &Rig) {
+fn output_and_resuming_change_no_bit(rig: &Rig) {
     let dir = TestDir::new();
     let stages = format!(
         "stage=[{}]",
@@ -191,9 +196,9 @@ fn output_and_stops_change_nothing(rig: &Rig) {
     assert_near("pressure taken over", dir.table("next/thermo.csv")[0][6], pressure, 1e-4);
 }
 
-fn playback_has_each_frames_box(rig: &Rig) {
-    let (dir, stages) =
-        (TestDir::new(), format!("stage=[{}]", stage(400, 1.5, "pressure = 0.5, time = 0.5")));
+fn playback_shows_the_box_of_each_frame(rig: &Rig) {
+    let dir = TestDir::new();
+    let stages = format!("stage=[{}]", stage(400, 1.5, "pressure = 0.5, time = 0.5"));
     for format in ["xyz", "dump", "gsd", "xtc", "dcd"] {
         let output =
             format!("output={{ every = 400, trajectory = 'frames.{format}', trajectory_every = 400 }}");
@@ -207,12 +212,13 @@ fn playback_has_each_frames_box(rig: &Rig) {
     }
 }
 
-fn a_box_that_cannot_go_on_says_why(rig: &Rig) {
+fn a_collapsing_or_exploding_box_is_explained(rig: &Rig) {
     for (barostat, says) in [
         ("pressure = 100, time = 0.5", "less than twice the cutoff"),
         ("pressure = -20, time = 0.5", "a pressure above zero"),
     ] {
-        let (dir, stages) = (TestDir::new(), format!("stage=[{}]", stage(20_000, 1.0, barostat)));
+        let dir = TestDir::new();
+        let stages = format!("stage=[{}]", stage(20_000, 1.0, barostat));
         let reply = dir.run(rig, "melt", "out", &["fill.0.cells=[3, 3, 3]", &stages]).expect_status(1);
         assert_contains(&reply.stderr, &["barostat", "at step", says]);
         assert!(!dir.table("out/thermo.csv").is_empty());
@@ -293,11 +299,11 @@ fn the_defaults_suit_a_gas_a_liquid_and_a_solid(rig: &Rig) {
     }
 }
 
-fn a_missed_pressure_is_pointed_out(rig: &Rig) {
+fn a_missed_target_pressure_gives_a_warning(rig: &Rig) {
     let stages = format!("stage=[{}]", stage(4000, 2.0, "pressure = 0.002, compressibility = 0.05"));
-    let sets = ["fill.0.cells=[4, 4, 4]", "fill.0.density=0.01", &stages];
+    let overrides = ["fill.0.cells=[4, 4, 4]", "fill.0.density=0.01", &stages];
     assert_contains(
-        &TestDir::new().run(rig, "melt", "out", &sets).expect_status(0).stderr,
+        &TestDir::new().run(rig, "melt", "out", &overrides).expect_status(0).stderr,
         &["mean pressure", "above the barostat's"],
     );
 }

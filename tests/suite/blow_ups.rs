@@ -4,10 +4,10 @@ use crate::rig::{Rig, TestDir, assert_contains, melt, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
-    a_huge_velocity_is_named,
-    too_long_a_step_keeps_the_results,
-    other_causes_are_told_apart,
-    a_stopped_run_stays_stopped
+    a_huge_velocity_names_its_particle,
+    an_unstable_time_step_keeps_the_results_so_far,
+    other_causes_of_instability_are_distinguished,
+    a_failed_simulation_repeats_its_error
 ];
 
 fn failure(rig: &Rig, scene: &meniscus_engine::Scene) -> String {
@@ -16,7 +16,7 @@ fn failure(rig: &Rig, scene: &meniscus_engine::Scene) -> String {
     error.to_string()
 }
 
-fn a_huge_velocity_is_named(rig: &Rig) {
+fn a_huge_velocity_names_its_particle(rig: &Rig) {
     for speed in ["1e5", "1e12"] {
         let bullet = format!("fill.1={{ positions = [[10, 10, 10]], velocity = [{speed}, 0, 0] }}");
         let scene = melt(4, &["box.size=14", &bullet]);
@@ -28,7 +28,7 @@ fn a_huge_velocity_is_named(rig: &Rig) {
     }
 }
 
-fn too_long_a_step_keeps_the_results(rig: &Rig) {
+fn an_unstable_time_step_keeps_the_results_so_far(rig: &Rig) {
     let dir = TestDir::new();
     let stages = "stage=[{ steps = 20 }, { name = 'rash', steps = 100, dt = 0.1 }]";
     let reply = dir
@@ -62,7 +62,7 @@ fn too_long_a_step_keeps_the_results(rig: &Rig) {
     assert!(!dir.path("out/final.xyz").exists());
 }
 
-fn other_causes_are_told_apart(rig: &Rig) {
+fn other_causes_of_instability_are_distinguished(rig: &Rig) {
     let pair = "fill=[{ positions = [[5, 5, 5]], velocity = [12, 0, 0] }, { positions = [[7, 5, 5]], velocity = [-12, 0, 0] }]";
     for (overrides, phrase) in [
         (
@@ -79,7 +79,7 @@ fn other_causes_are_told_apart(rig: &Rig) {
     }
 }
 
-fn a_stopped_run_stays_stopped(rig: &Rig) {
+fn a_failed_simulation_repeats_its_error(rig: &Rig) {
     let mut simulation = rig.start(&melt(4, &["stage.0.dt=0.1"]));
     let first = simulation.advance(100).unwrap_err().to_string();
     let frame = simulation.snapshot().unwrap();

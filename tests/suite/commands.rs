@@ -7,16 +7,16 @@ use crate::rig::{Rig, TestDir, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
 pub const RUNS: [Test; 6] = named![
-    a_profile_accounts_for_the_steps_and_changes_nothing,
+    profiling_times_each_phase_and_changes_no_result,
     a_run_writes_its_folder,
     a_folder_reruns_on_its_own,
     rows_fall_on_the_first_step_after_each_interval,
     every_builtin_scene_starts_cleanly,
-    nothing_and_one_particle_run,
+    zero_particles_and_one_particle_run,
 ];
 pub const TESTS: [Test; 5] = named![
     an_earlier_run_is_replaced_only_by_force,
-    the_back_end_is_explained,
+    the_choice_of_backend_is_explained,
     scenes_lists_and_prints,
     check_counts_without_writing,
     overrides_add_keys_and_take_bare_text,
@@ -25,7 +25,8 @@ pub const TESTS: [Test; 5] = named![
 const SMALL: [&str; 2] = ["fill.0.cells=[4, 4, 4]", "stage.0.steps=250"];
 
 fn a_run_writes_its_folder(rig: &Rig) {
-    let (dir, title) = (TestDir::new(), "=1+1, \"quoted\" <b>");
+    let dir = TestDir::new();
+    let title = "=1+1, \"quoted\" <b>";
     let reply = dir
         .run(
             rig,
@@ -107,9 +108,10 @@ fn rows_fall_on_the_first_step_after_each_interval(rig: &Rig) {
     );
 }
 
-fn a_profile_accounts_for_the_steps_and_changes_nothing(rig: &Rig) {
+fn profiling_times_each_phase_and_changes_no_result(rig: &Rig) {
     for (name, size) in [("melt", SMALL[0]), ("dam-break", "fluid.spacing=0.1")] {
-        let (dir, stage) = (TestDir::new(), "stage=[{ steps = 100 }]");
+        let dir = TestDir::new();
+        let stage = "stage=[{ steps = 100 }]";
         dir.run(rig, name, "plain", &[size, stage]).expect_status(0);
         let flags = ["--backend", rig.backend.name(), "--set", size, "--set", stage, "--profile"];
         let reply = dir.meniscus(&[&["run", name, "--out", "timed"][..], &flags].concat()).expect_status(0);
@@ -138,13 +140,11 @@ fn every_builtin_scene_starts_cleanly(rig: &Rig) {
     }
 }
 
-fn nothing_and_one_particle_run(rig: &Rig) {
+fn zero_particles_and_one_particle_run(rig: &Rig) {
     for count in [0, 1] {
-        let (dir, stages) = (
-            TestDir::new(),
-            ["langevin", "bussi", "nose_hoover"]
-                .map(|name| format!("{{ steps = 50, thermostat.{name}.temperature = 1 }}")),
-        );
+        let dir = TestDir::new();
+        let stages = ["langevin", "bussi", "nose_hoover"]
+            .map(|name| format!("{{ steps = 50, thermostat.{name}.temperature = 1 }}"));
         dir.run(
             rig,
             "condensation",
@@ -202,15 +202,16 @@ fn an_earlier_run_is_replaced_only_by_force(rig: &Rig) {
     }
 }
 
-fn the_back_end_is_explained(_: &Rig) {
-    let (dir, card) = (TestDir::new(), probe_gpu());
+fn the_choice_of_backend_is_explained(_: &Rig) {
+    let dir = TestDir::new();
+    let gpu = probe_gpu();
     assert_contains(
         &dir.meniscus(&["run", "melt", "--set", SMALL[0]]).expect_status(0).stderr,
         &["on cpu (", "because the run is too short"],
     );
-    let (auto, forced) =
-        (dir.meniscus(&["check", "droplet"]).expect_status(0), dir.run(&Rig::CUDA, "melt", "forced", &SMALL));
-    match card {
+    let auto = dir.meniscus(&["check", "droplet"]).expect_status(0);
+    let forced = dir.run(&Rig::CUDA, "melt", "forced", &SMALL);
+    match gpu {
         Ok(name) => assert_contains(
             &(auto.stdout + &forced.expect_status(0).stderr),
             &[&format!("cuda ({name}), because"), "256 particles on cuda"],

@@ -6,13 +6,13 @@ use crate::rig::{Rig, RowValues, assert_contains, assert_near, mean, melt, rows,
 use crate::{Test, named};
 
 pub const TESTS: [Test; 7] = named![
-    the_force_shifted_melt_does_not_drift,
-    tabulated_forces_do_not_drift,
+    nve_conserves_energy_with_shifted_forces,
+    nve_conserves_energy_with_a_spline_table,
     walls_gravity_and_frozen_particles_conserve_energy,
     colliding_drops_conserve_momentum,
     free_fall_is_exact_across_a_change_of_time_step,
-    the_minimiser_finds_the_icosahedron,
-    the_minimiser_clears_overlaps_and_keeps_velocities,
+    the_minimizer_finds_the_icosahedron,
+    the_minimizer_removes_overlaps_and_keeps_velocities,
 ];
 
 const SMOOTH: &str = "pair.lennard_jones.scheme=force_shifted";
@@ -26,11 +26,11 @@ fn drift(rig: &Rig, steps: u64, pair: &str) -> f64 {
     (mean(energies[900..].iter().copied()) - mean(energies[..100].iter().copied())) / 0.9
 }
 
-fn the_force_shifted_melt_does_not_drift(rig: &Rig) {
+fn nve_conserves_energy_with_shifted_forces(rig: &Rig) {
     assert_near("drift over 100,000 steps", drift(rig, 100_000, SMOOTH), 0.0, 1e-4);
 }
 
-fn tabulated_forces_do_not_drift(rig: &Rig) {
+fn nve_conserves_energy_with_a_spline_table(rig: &Rig) {
     let pair =
         "pair={ morse = { depth = 1, alpha = 5.5, r0 = 1.12, cutoff = 2.5, scheme = 'force_shifted' } }";
     assert_near("drift over 20,000 steps", drift(rig, 20_000, pair), 0.0, 1e-4);
@@ -47,7 +47,8 @@ fn walls_gravity_and_frozen_particles_conserve_energy(rig: &Rig) {
         "stage=[{ steps = 10000, dt = 0.002 }]",
     ];
     let mut simulation = rig.start(&scene("crystal-2d", &overrides));
-    let (first, rows) = (simulation.measure().unwrap(), rows(&mut simulation, 100));
+    let first = simulation.measure().unwrap();
+    let rows = rows(&mut simulation, 100);
     let gained = rows.iter().map(|row| row.kinetic()).fold(0.0, f64::max) - first.kinetic();
     assert!(gained > 100.0, "the fall should turn much of the energy into motion: {gained}");
     let worst = rows.iter().map(|row| (row.get("total") - first.get("total")).abs()).fold(0.0, f64::max);
@@ -105,7 +106,7 @@ fn free_fall_is_exact_across_a_change_of_time_step(rig: &Rig) {
 }
 
 /// Thirteen atoms have their global minimum at −44.326801 (Wales and Doye 1997, doi:10.1021/jp970984n).
-fn the_minimiser_finds_the_icosahedron(rig: &Rig) {
+fn the_minimizer_finds_the_icosahedron(rig: &Rig) {
     let corners = [(0.7, 0.9), (-0.6, 1.0), (0.65, -1.1), (-0.7, -0.95)]
         .map(|(a, b)| format!("[0, {a}, {b}], [{b}, 0, {a}], [{a}, {b}, 0]"));
     let fill = format!("fill=[{{ positions = [[0.05, 0, 0], {}] }}]", corners.join(", "));
@@ -121,7 +122,7 @@ fn the_minimiser_finds_the_icosahedron(rig: &Rig) {
     );
 }
 
-fn the_minimiser_clears_overlaps_and_keeps_velocities(rig: &Rig) {
+fn the_minimizer_removes_overlaps_and_keeps_velocities(rig: &Rig) {
     let start = |stages| {
         rig.start(&scene(
             "condensation",
@@ -129,8 +130,8 @@ fn the_minimiser_clears_overlaps_and_keeps_velocities(rig: &Rig) {
         ))
     };
     let mut simulation = start("stage=[{ minimize = { tolerance = 1 } }, { steps = 200 }]");
-    let (first, velocities) =
-        (simulation.measure().unwrap(), simulation.snapshot().unwrap().velocities().to_vec());
+    let first = simulation.measure().unwrap();
+    let velocities = simulation.snapshot().unwrap().velocities().to_vec();
     assert!(first.potential() > 1e9);
     while simulation.snapshot().unwrap().velocities() == velocities {
         assert_eq!((simulation.measure().unwrap().time(), simulation.advance(1).unwrap()), (0.0, 1));

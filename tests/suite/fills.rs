@@ -13,21 +13,22 @@ pub const TESTS: [Test; 10] = named![
     lattices_have_their_density_and_neighbors,
     regions_hold_their_volume,
     random_fills_do_not_overlap,
-    crowded_sites_are_skipped_and_counted,
+    overlapping_sites_are_skipped_and_counted,
     a_crystal_fits_its_box_or_is_refused,
     a_lattice_has_its_density_in_a_slab_and_between_walls,
     a_random_fill_can_be_nearly_jammed,
     velocities_are_maxwellian_by_mass,
-    shares_are_exact_and_shuffled,
+    species_fractions_are_exact_and_shuffled,
 ];
 
 /// The minimum-image distances from one particle to all others, in increasing order.
 fn distances(frame: &Frame, id: usize) -> Vec<f64> {
     let cell = DMat3::from_cols_array_2d(&frame.cell().unwrap());
-    let (inverse, here) = (cell.inverse(), DVec3::from(frame.positions()[id]));
-    let apart = frame.positions().iter().map(|&other| DVec3::from(other) - here);
+    let inverse = cell.inverse();
+    let here = DVec3::from(frame.positions()[id]);
+    let separation = frame.positions().iter().map(|&other| DVec3::from(other) - here);
     let mut distances: Vec<_> =
-        apart.map(|apart| (apart - cell * (inverse * apart).round()).length()).collect();
+        separation.map(|separation| (separation - cell * (inverse * separation).round()).length()).collect();
     distances.sort_by(f64::total_cmp);
     distances.split_off(1)
 }
@@ -107,7 +108,7 @@ fn random_fills_do_not_overlap(rig: &Rig) {
     assert_near("closest pair", closest(&start("fill.0.min_distance=1")), 1.005, 0.005);
 }
 
-fn crowded_sites_are_skipped_and_counted(rig: &Rig) {
+fn overlapping_sites_are_skipped_and_counted(rig: &Rig) {
     let fill = "fill=[{ lattice = 'simple_cubic', lattice_constant = 1.2, cells = [6, 5, 5] }]";
     // Six layers fit along x, and the last is 0.7 from the image of the first.
     let mut simulation = rig.start(&scene("droplet", &["box.size=[6.7, 6, 6]", fill]));
@@ -128,8 +129,8 @@ fn crowded_sites_are_skipped_and_counted(rig: &Rig) {
 
 fn a_crystal_fits_its_box_or_is_refused(rig: &Rig) {
     let start = |size: &str, amount: &str| {
-        let sets = [&*format!("box.size={size}"), &format!("fill=[{{ lattice = 'fcc', {amount} }}]")];
-        Simulation::new(&scene("melt", &sets), &rig.options())
+        let overrides = [&*format!("box.size={size}"), &format!("fill=[{{ lattice = 'fcc', {amount} }}]")];
+        Simulation::new(&scene("melt", &overrides), &rig.options())
     };
     // Six cells of 1.7100 have this density. They would hold 864 atoms in each of these boxes.
     for amount in ["density = 0.8", "density = 0.8, cells = [6, 6, 6]", "lattice_constant = 1.71"] {
@@ -161,11 +162,11 @@ fn a_lattice_has_its_density_in_a_slab_and_between_walls(rig: &Rig) {
     assert_near("density", layers[0].len() as f64 / (100.0 * (layers[1][0] - layers[0][0])), 0.8, 1e-5);
 
     for boundary in ["'wall'", "{ z = 'wall' }"] {
-        let sets = [
+        let overrides = [
             &*format!("box={{ size = [10, 11, 12], boundary = {boundary} }}"),
             "fill=[{ lattice = 'fcc', density = 0.7 }]",
         ];
-        let mut simulation = rig.start(&scene("melt", &sets));
+        let mut simulation = rig.start(&scene("melt", &overrides));
         assert_near(boundary, simulation.snapshot().unwrap().positions().len() as f64, 924.0, 2.0);
         simulation.advance(100).unwrap();
     }
@@ -174,12 +175,12 @@ fn a_lattice_has_its_density_in_a_slab_and_between_walls(rig: &Rig) {
 /// The density must hold in the middle of the channel. Applied to the whole box, it would give 1.0 there.
 fn a_liquid_has_its_density_beside_a_solid(rig: &Rig) {
     let solid = "{ lattice = 'fcc', lattice_constant = 1.71, cells = [4, 4, 2], frozen = true }";
-    let sets = [
+    let overrides = [
         "box.size=[6.84, 6.84, 20]",
         &format!("fill=[{solid}, {{ lattice = 'random', density = 0.8 }}]"),
         "stage=[{ steps = 6000, thermostat.langevin.temperature = 1.2 }]",
     ];
-    let mut simulation = rig.start(&melt(1, &sets));
+    let mut simulation = rig.start(&melt(1, &overrides));
     assert_contains(
         &simulation.take_warnings().concat(),
         &["of its region that earlier particles leave free"],
@@ -200,14 +201,14 @@ fn a_liquid_has_its_density_beside_a_solid(rig: &Rig) {
 
     let no_room =
         "fill=[{ lattice = 'fcc', density = 1, cells = [4, 4, 4] }, { lattice = 'random', density = 0.01 }]";
-    let refusal = Simulation::new(&melt(1, &[no_room]), &rig.options()).err().unwrap();
-    assert_contains(&refusal.to_string(), &["no room", "`count`"]);
+    let error = Simulation::new(&melt(1, &[no_room]), &rig.options()).err().unwrap();
+    assert_contains(&error.to_string(), &["no room", "`count`"]);
 }
 
 /// Random sequential addition of spheres jams at a volume fraction of 38%. This fill reaches 52%.
 fn a_random_fill_can_be_nearly_jammed(rig: &Rig) {
-    let sets = ["box.size=9", "fill=[{ lattice = 'random', density = 1, min_distance = 1 }]"];
-    let frame = rig.start(&scene("melt", &sets)).snapshot().unwrap();
+    let overrides = ["box.size=9", "fill=[{ lattice = 'random', density = 1, min_distance = 1 }]"];
+    let frame = rig.start(&scene("melt", &overrides)).snapshot().unwrap();
     assert_eq!(frame.positions().len(), 729);
     assert!(closest(&frame) >= 1.0);
 }
@@ -220,19 +221,20 @@ fn velocities_are_maxwellian_by_mass(rig: &Rig) {
     assert_near("temperature", simulation.measure().unwrap().get("temperature"), 1.44, 1e-6);
     let frame = simulation.snapshot().unwrap();
     for (species, mass) in [(0, 1.0f64), (1, 9.0)] {
-        let own = frame.velocities().iter().zip(frame.species()).filter(|particle| *particle.1 == species);
-        let scores: Vec<_> = own
+        let particles =
+            frame.velocities().iter().zip(frame.species()).filter(|particle| *particle.1 == species);
+        let scores: Vec<_> = particles
             .flat_map(|(&v, _)| ((DVec3::from(v) - 3.0 * DVec3::Y) * (mass / 1.44).sqrt()).to_array())
             .collect();
-        let (centre, variance) = mean_and_variance(scores.iter().copied());
+        let (center, variance) = mean_and_variance(scores.iter().copied());
         // Four standard errors for the 19,200 components of the rarer species.
-        assert_near("mean", centre, 0.0, 0.03);
+        assert_near("mean", center, 0.0, 0.03);
         assert_near("variance", variance, 1.0, 0.04);
         assert_near("kurtosis", mean(scores.iter().map(|score| score.powi(4))) / variance.powi(2), 3.0, 0.14);
     }
 }
 
-fn shares_are_exact_and_shuffled(rig: &Rig) {
+fn species_fractions_are_exact_and_shuffled(rig: &Rig) {
     let frame = rig.start(&melt(10, &MIXTURE)).snapshot().unwrap();
     assert_eq!(frame.species().iter().sum::<u32>(), 800);
     assert_near("B in the first half", frame.species()[..2000].iter().sum::<u32>().into(), 400.0, 50.0);

@@ -11,13 +11,13 @@ use crate::{Test, named};
 pub const TESTS: [Test; 9] = named![
     a_later_barostat_changes_no_earlier_pressure,
     frozen_atoms_may_overlap,
-    frozen_molecules_and_charges_add_nothing,
+    frozen_pairs_add_no_bonded_or_coulomb_energy,
     a_barostat_keeps_a_slab_rigid,
     a_barostat_keeps_a_grain_rigid_across_a_resume,
-    a_driven_flow_is_not_heat,
+    a_driven_flow_is_excluded_from_the_temperature,
     a_flow_along_every_axis_is_refused,
     a_falling_gas_keeps_its_temperature,
-    nothing_that_moves_means_no_temperature,
+    a_fully_frozen_system_has_no_temperature,
 ];
 
 const SLAB: &str = "
@@ -59,8 +59,8 @@ fill = [
 /// Two frozen atoms share a position, and the tail correction is on.
 fn frozen_atoms_may_overlap(rig: &Rig) {
     let measured = |fills: &str| {
-        let sets = ["box.size=8", "pair.lennard_jones.tail=true", &format!("fill=[{fills}]")];
-        let row = rig.start(&melt(1, &sets)).measure().unwrap();
+        let overrides = ["box.size=8", "pair.lennard_jones.tail=true", &format!("fill=[{fills}]")];
+        let row = rig.start(&melt(1, &overrides)).measure().unwrap();
         [row.potential(), row.get("pressure")]
     };
     let frozen = |points: &str| format!("{{ frozen = true, positions = [{points}] }}");
@@ -77,9 +77,9 @@ fn frozen_atoms_may_overlap(rig: &Rig) {
     }
 }
 
-/// With frozen water and chains, the energy and forces are those of the fully mobile system, minus those of the
-/// water and chains alone.
-fn frozen_molecules_and_charges_add_nothing(rig: &Rig) {
+/// With frozen water and chains, the energy and forces are those of the fully mobile system, minus those of
+/// the water and chains alone.
+fn frozen_pairs_add_no_bonded_or_coulomb_energy(rig: &Rig) {
     const MIXTURE: &str = "
         box.size = '2 nm'
         species.Na = { mass = '23 u', charge = 1, sigma = '2.35 Å', epsilon = '0.5 kJ/mol' }
@@ -105,8 +105,11 @@ fn frozen_molecules_and_charges_add_nothing(rig: &Rig) {
             let first_force = DVec3::from(simulation.snapshot().unwrap().forces()[0]);
             (row.potential(), row.get("pressure"), first_force)
         };
-        let (alone, all_moving, mixed) = (measured(false, 0), measured(false, 5), measured(true, 5));
-        // The tolerance is the rounding of sums near 10⁴ kJ/mol. A slab's PME grid also changes with the ions.
+        let alone = measured(false, 0);
+        let all_moving = measured(false, 5);
+        let mixed = measured(true, 5);
+        // The tolerance is the rounding of sums near 10⁴ kJ/mol. A slab's PME grid also changes
+        // with the ions.
         assert_near("energy", mixed.0, all_moving.0 - alone.0, if waters == 10 { 0.3 } else { 0.02 });
         assert_near("force", mixed.2.distance(all_moving.2 - alone.2), 0.0, 0.1);
         let none = measured(true, 0);
@@ -115,7 +118,7 @@ fn frozen_molecules_and_charges_add_nothing(rig: &Rig) {
 }
 
 /// The unwrapped vectors from the first atom to each of the first `count` atoms.
-fn arms(frame: &Frame, count: usize) -> Vec<DVec3> {
+fn relative_positions(frame: &Frame, count: usize) -> Vec<DVec3> {
     let edges = DVec3::from([0, 1, 2].map(|axis| frame.cell().unwrap()[axis][axis]));
     let point = |id: usize| {
         DVec3::from(frame.positions()[id]) + edges * DVec3::from(frame.images()[id].map(f64::from))
@@ -131,13 +134,14 @@ fn assert_rigid(before: &[DVec3], after: &[DVec3]) {
 /// LAMMPS gives the bulk liquid a density of 0.750 at this temperature and pressure.
 fn a_barostat_keeps_a_slab_rigid(rig: &Rig) {
     let mut simulation = rig.start(&scene(SLAB, &[]));
-    let before = arms(&simulation.snapshot().unwrap(), 256);
+    let before = relative_positions(&simulation.snapshot().unwrap(), 256);
     simulation.advance(12_000).unwrap();
-    let (mut densities, mut pressures) = (Vec::new(), Vec::new());
+    let mut densities = Vec::new();
+    let mut pressures = Vec::new();
     while simulation.advance(20).unwrap() > 0 {
         let frame = simulation.snapshot().unwrap();
-        let (height, middle) =
-            (frame.cell().unwrap()[2][2], mean(frame.positions()[..256].iter().map(|at| at[2])));
+        let height = frame.cell().unwrap()[2][2];
+        let middle = mean(frame.positions()[..256].iter().map(|at| at[2]));
         let from_the_far_side =
             |at: &&[f64; 3]| ((at[2] - middle).rem_euclid(height) - height / 2.0).abs() < 4.0;
         densities.push(
@@ -145,37 +149,38 @@ fn a_barostat_keeps_a_slab_rigid(rig: &Rig) {
         );
         pressures.push(simulation.measure().unwrap().pressure_tensor().unwrap()[2]);
     }
-    assert_rigid(&before, &arms(&simulation.snapshot().unwrap(), 256));
+    assert_rigid(&before, &relative_positions(&simulation.snapshot().unwrap(), 256));
     // Counting the frozen–frozen pairs would give a density of 0.62.
     assert_near("density of the liquid", mean(densities), 0.750, 0.008);
     assert_near("pressure across the slab", mean(pressures), 1.0, 0.08);
 
-    let refusal = Simulation::new(&scene(SLAB, &["stage.1.barostat.pressure=1"]), &rig.options());
-    assert_contains(&refusal.err().unwrap().to_string(), &["spans the box along x", "pressure = { z ="]);
+    let result = Simulation::new(&scene(SLAB, &["stage.1.barostat.pressure=1"]), &rig.options());
+    assert_contains(&result.err().unwrap().to_string(), &["spans the box along x", "pressure = { z ="]);
 }
 
 /// The grain straddles the periodic boundaries.
 fn a_barostat_keeps_a_grain_rigid_across_a_resume(rig: &Rig) {
-    let sets = [
+    let overrides = [
         "box.size=9",
         "fill=[{ frozen = true, positions = [[0.3, 0.3, 0.3], [-0.7, 0.3, 0.3], [0.3, -0.7, 0.3], [0.3, 0.3, 1.3]] },
                { lattice = 'random', count = 300, temperature = 2 }]",
         "stage=[{ steps = 1500, thermostat.bussi.temperature = 2, barostat = { pressure = 5, time = 1 } }]",
     ];
-    let mut simulation = rig.start(&melt(1, &sets));
-    let before = arms(&simulation.snapshot().unwrap(), 4);
+    let mut simulation = rig.start(&melt(1, &overrides));
+    let before = relative_positions(&simulation.snapshot().unwrap(), 4);
     assert!(rows(&mut simulation, 1500)[0].get("volume") < 450.0);
-    assert_rigid(&before, &arms(&simulation.snapshot().unwrap(), 4));
+    assert_rigid(&before, &relative_positions(&simulation.snapshot().unwrap(), 4));
 
     let dir = TestDir::new();
-    dir.run(rig, "melt", "whole", &sets).expect_status(0);
-    dir.run(rig, "melt", "parts", &[&sets[..], &["stage.0.steps=333"]].concat()).expect_status(0);
+    dir.run(rig, "melt", "whole", &overrides).expect_status(0);
+    dir.run(rig, "melt", "parts", &[&overrides[..], &["stage.0.steps=333"]].concat()).expect_status(0);
     dir.resume(rig, "parts", &["stage.0.steps=1500"]).expect_status(0);
     assert_same_results(&dir, ["whole", "parts"]);
 }
 
-/// With Nosé–Hoover on y and z, LAMMPS gives a mean speed of 0.755. A thermostat on all components gives 0.63.
-fn a_driven_flow_is_not_heat(rig: &Rig) {
+/// With Nosé–Hoover on y and z, LAMMPS gives a mean speed of 0.755. A thermostat on all components
+/// gives 0.63.
+fn a_driven_flow_is_excluded_from_the_temperature(rig: &Rig) {
     let dir = TestDir::new();
     dir.write("channel.toml", CHANNEL);
     // The flow dissipates m g v, which only Nosé–Hoover removes without an offset. The Bussi thermostat needs
@@ -205,7 +210,8 @@ fn a_driven_flow_is_not_heat(rig: &Rig) {
             layers[2..].iter().map(|row| row[1] * row[column]).sum::<f64>()
                 / layers[2..].iter().map(|row| row[1]).sum::<f64>()
         };
-        // Shear heats the component along the flow by about 0.5%. Transverse Langevin friction adds viscosity.
+        // Shear heats the component along the flow by about 0.5%. Transverse Langevin friction adds
+        // viscosity.
         assert_near("temperature of the layers", weighted(9), expected, 0.025);
         assert_near(&format!("mean speed under {kind}"), weighted(3), 0.755, 0.06);
         assert!(
@@ -216,11 +222,11 @@ fn a_driven_flow_is_not_heat(rig: &Rig) {
 }
 
 fn a_flow_along_every_axis_is_refused(rig: &Rig) {
-    let refusal = Simulation::new(
+    let result = Simulation::new(
         &scene(CHANNEL, &["gravity=[0.1, 0.1, 0.1]", "stage=[{ steps = 1 }]"]),
         &rig.options(),
     );
-    assert_contains(&refusal.err().unwrap().to_string(), &["along every axis", "`gravity`"]);
+    assert_contains(&result.err().unwrap().to_string(), &["along every axis", "`gravity`"]);
 }
 
 /// With nothing frozen, Langevin friction balances gravity at a speed of g τ.
@@ -237,7 +243,7 @@ fn a_falling_gas_keeps_its_temperature(rig: &Rig) {
     assert_near("speed", mean(simulation.snapshot().unwrap().velocities().iter().map(|v| v[0])), 2.0, 0.2);
 }
 
-fn nothing_that_moves_means_no_temperature(rig: &Rig) {
+fn a_fully_frozen_system_has_no_temperature(rig: &Rig) {
     assert_eq!(rig.start(&melt(4, &["fill.0.frozen=true"])).measure().unwrap().column("temperature"), None);
 }
 

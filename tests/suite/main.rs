@@ -1,8 +1,8 @@
 //! End-to-end tests of the library and the program. A test of physics is written once and runs on every
 //! back end.
 //!
-//! A test whose GPU, display or reference data is missing is reported as ignored. So are the tests under `large`,
-//! which `--ignored` runs. `docs/development.md` lists the environment variables.
+//! A test whose GPU, display or reference data is missing is reported as ignored. So are the tests under
+//! `large`, which `--ignored` runs. `docs/development.md` lists the environment variables.
 
 #![allow(clippy::unwrap_used)]
 
@@ -17,16 +17,16 @@ mod exchange;
 mod fills;
 mod fluid;
 mod folders;
-mod forces;
 mod formats;
 mod frozen;
 mod machine;
 mod manual;
-mod mishaps;
 mod mistakes;
 mod molecules;
+mod neighbor_lists;
 mod potentials;
 mod published;
+mod recovery;
 mod replicas;
 mod reproducibility;
 mod rig;
@@ -84,11 +84,12 @@ impl Suite {
                 (_, Needs::ReferenceData | Needs::LongRunAndData) if reference_folder().is_none() => {
                     Some("MENISCUS_REFERENCE is not set".into())
                 }
-                (_, Needs::Unix) if !cfg!(unix) => Some("this is no Unix".into()),
+                (_, Needs::Unix) if !cfg!(unix) => Some("this is not Unix".into()),
                 (_, Needs::Sources | Needs::LongRunAndDisplay) if !manual::checkout().exists() => {
                     Some("the sources are not here".into())
                 }
-                // With this variable set, a test without graphics or a display fails instead of being skipped.
+                // With this variable set, a test without graphics or a display fails instead of
+                // being skipped.
                 _ if std::env::var_os("MENISCUS_NEEDS_GRAPHICS").is_some() => None,
                 (_, Needs::Graphics) => self.no_adapter.clone(),
                 (_, Needs::Display | Needs::LongRunAndDisplay) => {
@@ -115,7 +116,7 @@ fn main() {
         Suite { trials: Vec::new(), no_gpu: meniscus_engine::internal::probe_gpu().err(), no_adapter };
     let (once, both) = (&[Rig::CPU], &[Rig::CPU, Rig::CUDA]);
     let every_gpu_size = &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB];
-    suite.add(&forces::TESTS, every_gpu_size, Needs::Nothing);
+    suite.add(&neighbor_lists::TESTS, every_gpu_size, Needs::Nothing);
     for tests in [
         &potentials::TESTS[..],
         &conservation::TESTS,
@@ -132,7 +133,7 @@ fn main() {
         &frozen::TESTS,
         &transport::TESTS,
         &checkpoints::TESTS,
-        &mishaps::TESTS,
+        &recovery::TESTS,
         &sweeps::TESTS,
         &replicas::TESTS,
     ] {
@@ -142,7 +143,7 @@ fn main() {
     suite.add(&formats::WITH_DATA, once, Needs::ReferenceData);
     suite.add(&[&commands::TESTS[..], &mistakes::TESTS, &machine::ONCE].concat(), once, Needs::Nothing);
     suite.add(&[&sweeps::ONCE[..], &replicas::ONCE, &barostat::ONCE].concat(), once, Needs::Nothing);
-    suite.add(&[&mishaps::ON_UNIX[..], &sweeps::ON_UNIX].concat(), once, Needs::Unix);
+    suite.add(&[&recovery::ON_UNIX[..], &sweeps::ON_UNIX].concat(), once, Needs::Unix);
     suite.add(&checkpoints::ON_UNIX, both, Needs::Unix);
     suite.add(&checkpoints::ON_GPU, &[Rig::CUDA], Needs::Nothing);
     suite.add(&reproducibility::ON_GPU, &[Rig::CUDA], Needs::Nothing);

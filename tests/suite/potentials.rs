@@ -7,15 +7,15 @@ use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, melt, sc
 use crate::{Test, named};
 
 pub const TESTS: [Test; 9] = named![
-    a_shorter_cutoff_in_a_sum_is_right_on_average,
+    a_shorter_cutoff_in_a_sum_of_styles_is_unbiased,
     each_family_matches_its_formula,
     potentials_add_up,
     tables_are_read_in_each_layout,
     mixing_rules_and_overrides_apply,
-    a_mixture_gets_its_tail,
+    a_mixture_has_its_tail_corrections,
     physical_units_agree_with_reduced_ones,
     physical_parameters_convert,
-    a_formula_with_a_jump_is_warned_of,
+    a_discontinuous_formula_gives_a_warning,
 ];
 
 type Energy<'a> = &'a dyn Fn(f64) -> f64;
@@ -127,14 +127,17 @@ fn mixing_rules_and_overrides_apply(rig: &Rig) {
 }
 
 /// Allen and Tildesley's long-range corrections, summed over the pairs of species.
-fn a_mixture_gets_its_tail(rig: &Rig) {
+fn a_mixture_has_its_tail_corrections(rig: &Rig) {
     let measure = |tail| rig.start(&melt(5, &[MIXTURE[0], MIXTURE[1], tail])).measure().unwrap();
     let (with, without) = (measure("pair.lennard_jones.tail=true"), measure("pair.lennard_jones.tail=false"));
-    let (mut energy, mut pressure, density) = (0.0, 0.0, 0.8442);
-    for (share, sigma, epsilon) in
+    let mut energy = 0.0;
+    let mut pressure = 0.0;
+    let density = 0.8442;
+    for (pair_fraction, sigma, epsilon) in
         [(9.0 / 16.0, 1.0f64, 1.0), (6.0 / 16.0, 0.9, 0.5f64.sqrt()), (1.0 / 16.0, 0.8, 0.5)]
     {
-        let (x3, weight) = ((sigma / 2.5).powi(3), share * PI * density * epsilon * sigma.powi(3));
+        let x3 = (sigma / 2.5).powi(3);
+        let weight = pair_fraction * PI * density * epsilon * sigma.powi(3);
         energy += 500.0 * 8.0 / 3.0 * weight * (x3.powi(3) / 3.0 - x3);
         pressure += 16.0 / 3.0 * weight * density * (2.0 / 3.0 * x3.powi(3) - x3);
     }
@@ -145,12 +148,12 @@ fn a_mixture_gets_its_tail(rig: &Rig) {
 fn physical_units_agree_with_reduced_ones(rig: &Rig) {
     const BOLTZMANN: f64 = 1.380649e-23;
     const AVOGADRO: f64 = 6.02214076e23;
-    let (sigma, epsilon, mass) = (3.4e-10f64, 120.0 * BOLTZMANN, 39.948e-3 / AVOGADRO);
+    let sigma = 3.4e-10f64;
+    let epsilon = 120.0 * BOLTZMANN;
+    let mass = 39.948e-3 / AVOGADRO;
     let tau = sigma * (mass / epsilon).sqrt();
-    let (density, dt) = (
-        format!("fill.0.density={} kg/m^3", 0.8442 * mass / sigma.powi(3)),
-        format!("stage=[{{ steps = 50, dt = '{:e} s' }}]", 0.005 * tau),
-    );
+    let density = format!("fill.0.density={} kg/m^3", 0.8442 * mass / sigma.powi(3));
+    let dt = format!("stage=[{{ steps = 50, dt = '{:e} s' }}]", 0.005 * tau);
     let physical = scene(
         "argon",
         &[&density, &dt, "seed=1", "fill.0.temperature=172.8 K", "pair.lennard_jones.cutoff=0.85 nm"],
@@ -204,7 +207,7 @@ fn physical_parameters_convert(rig: &Rig) {
     }
 }
 
-fn a_formula_with_a_jump_is_warned_of(rig: &Rig) {
+fn a_discontinuous_formula_gives_a_warning(rig: &Rig) {
     let warnings = |formula| {
         rig.start(&melt(4, &[&format!("pair={{ formula = {{ formula = '{formula}', cutoff = 2.5 }} }}")]))
             .take_warnings()
@@ -216,7 +219,7 @@ fn a_formula_with_a_jump_is_warned_of(rig: &Rig) {
 }
 
 /// Isolated pairs of atoms, whose distances are spread evenly around the shorter of two cutoffs.
-fn a_shorter_cutoff_in_a_sum_is_right_on_average(rig: &Rig) {
+fn a_shorter_cutoff_in_a_sum_of_styles_is_unbiased(rig: &Rig) {
     let distances = || (0..400).map(|k| 1.98 + 1e-4 * (f64::from(k) + 0.5));
     let pairs = (0..).zip(distances()).map(|(k, r)| format!("[0, {0}, 0], [{r}, {0}, 0]", 4 * k));
     let text = format!(

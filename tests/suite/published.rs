@@ -21,8 +21,8 @@ fn numbers(list: &toml::Value) -> Vec<f64> {
 }
 
 fn import(entry: &toml::Value, file: &str, tail: bool) -> meniscus_engine::Scene {
-    let (path, species) =
-        (reference_folder().unwrap().join("md").join(file), if file.ends_with("xyz") { "Ar" } else { "1" });
+    let path = reference_folder().unwrap().join("md").join(file);
+    let species = if file.ends_with("xyz") { "Ar" } else { "1" };
     let text = format!(
         "units = 'reduced'\nimport.file = '{}'\nspecies.{species} = {{ sigma = 1, epsilon = 1 }}
          pair.lennard_jones = {{ cutoff = {}, scheme = {}, tail = {tail} }}\nstage = [{{ steps = 100, dt = 0.005 }}]",
@@ -39,10 +39,8 @@ fn nist_configurations_give_their_energies_and_forces(rig: &Rig) {
     assert!(entries.len() >= 8);
     for (entry, extension) in entries.iter().flat_map(|entry| [(entry, "xyz"), (entry, "data")]) {
         let file = entry["file"].as_str().unwrap().replace("xyz", extension);
-        let (lammps, volume) = (
-            |name: &str| entry["lammps"][name].as_float().unwrap(),
-            entry["box"].as_float().unwrap().powi(3),
-        );
+        let lammps = |name: &str| entry["lammps"][name].as_float().unwrap();
+        let volume = entry["box"].as_float().unwrap().powi(3);
         let mut simulation = rig.start(&import(entry, &file, false));
         let row = simulation.measure().unwrap();
         assert_near("energy", row.potential() / lammps("energy"), 1.0, 1e-5);

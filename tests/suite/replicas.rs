@@ -17,9 +17,10 @@ fn replicas_of_an_import_differ_under_every_thermostat(rig: &Rig) {
     dir.run(rig, "melt", "first", &["fill.0.cells=[4, 4, 4]", "stage.0.steps=200"]).expect_status(0);
     for kind in ["none", "nose_hoover", "bussi", "langevin"] {
         let thermostat = format!("stage.0.thermostat.{kind}.temperature=0.8");
-        let sets = ["fill=[]", "import.file=first", "stage.0.steps=200", "sweep.replicas=3", &thermostat];
-        let sets = &sets[..if kind == "none" { 4 } else { 5 }];
-        dir.meniscus(&rig.command(&["sweep", "melt", "--out", kind], sets)).expect_status(0);
+        let overrides =
+            ["fill=[]", "import.file=first", "stage.0.steps=200", "sweep.replicas=3", &thermostat];
+        let overrides = &overrides[..if kind == "none" { 4 } else { 5 }];
+        dir.meniscus(&rig.command(&["sweep", "melt", "--out", kind], overrides)).expect_status(0);
         let mut table = csv::Reader::from_path(dir.path(kind).join("sweep.csv")).unwrap();
         let column = table.headers().unwrap().iter().position(|name| name == "potential").unwrap();
         let energies: HashSet<_> = table.records().map(|row| row.unwrap()[column].to_owned()).collect();
@@ -41,8 +42,9 @@ fn shuffling_keeps_energy_momentum_and_flow(rig: &Rig) {
     dir.run(rig, "water", "first", &[common[0], common[1], &fills]).expect_status(0);
     let import = format!("import.file='{}'", dir.path("first").display());
     let [plain, shuffled] = ["false", "true"].map(|flag| {
-        let sets = [common[0], common[1], "fill=[]", &import, &format!("import.shuffle_velocities={flag}")];
-        let mut simulation = rig.start(&scene("water", &sets));
+        let overrides =
+            [common[0], common[1], "fill=[]", &import, &format!("import.shuffle_velocities={flag}")];
+        let mut simulation = rig.start(&scene("water", &overrides));
         (simulation.measure().unwrap().kinetic(), simulation.snapshot().unwrap())
     });
     assert_near("ratio of the kinetic energies", shuffled.0 / plain.0, 1.0, 1e-5);
@@ -60,7 +62,7 @@ fn shuffling_keeps_energy_momentum_and_flow(rig: &Rig) {
 }
 
 fn replicas_that_cannot_differ_are_refused(rig: &Rig) {
-    let sets = ["fill.0.temperature=0", "sweep.replicas=2"];
-    let reply = TestDir::new().meniscus(&rig.command(&["sweep", "melt"], &sets));
+    let overrides = ["fill.0.temperature=0", "sweep.replicas=2"];
+    let reply = TestDir::new().meniscus(&rig.command(&["sweep", "melt"], &overrides));
     assert_contains(&reply.expect_status(2).stderr, &["no random numbers", "`replicas`"]);
 }

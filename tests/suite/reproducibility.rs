@@ -5,9 +5,12 @@ use meniscus_engine::{Frame, Observables, Options, Scene, Simulation};
 use crate::rig::{Rig, assert_near, melt, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 3] =
-    named![threads_and_reports_change_no_bit, the_seed_controls_everything, simulations_share_a_process];
-pub const ON_GPU: [Test; 2] = named![shared_memory_changes_no_bit, the_card_follows_the_cpu];
+pub const TESTS: [Test; 3] = named![
+    threads_and_output_intervals_change_no_bit,
+    the_seed_controls_everything,
+    simulations_share_a_process
+];
+pub const ON_GPU: [Test; 2] = named![shared_memory_changes_no_bit, the_gpu_agrees_with_the_cpu];
 
 /// Every kind of stage, on a drop in its vapour with two species.
 fn busy_scene() -> Scene {
@@ -45,7 +48,7 @@ pub fn finish(scene: &Scene, options: &Options, every: u64) -> (Observables, Fra
     }
 }
 
-fn threads_and_reports_change_no_bit(rig: &Rig) {
+fn threads_and_output_intervals_change_no_bit(rig: &Rig) {
     let plain = finish(&busy_scene(), &rig.options(), u64::MAX);
     for (threads, every) in [(1, 1), (2, 7), (5, u64::MAX)] {
         assert!(
@@ -87,9 +90,9 @@ fn shared_memory_changes_no_bit(rig: &Rig) {
 }
 
 /// Both back ends draw the same random numbers, so they diverge only as rounding errors grow.
-fn the_card_follows_the_cpu(rig: &Rig) {
-    let [(card, _), (cpu, _)] = [rig, &Rig::CPU].map(|rig| finish(&busy_scene(), &rig.options(), u64::MAX));
-    assert_eq!(card.step(), cpu.step());
-    assert_near("kinetic energy", card.kinetic() / cpu.kinetic(), 1.0, 1e-4);
-    assert_near("potential energy", card.potential() / cpu.potential(), 1.0, 1e-4);
+fn the_gpu_agrees_with_the_cpu(rig: &Rig) {
+    let [(gpu, _), (cpu, _)] = [rig, &Rig::CPU].map(|rig| finish(&busy_scene(), &rig.options(), u64::MAX));
+    assert_eq!(gpu.step(), cpu.step());
+    assert_near("kinetic energy", gpu.kinetic() / cpu.kinetic(), 1.0, 1e-4);
+    assert_near("potential energy", gpu.potential() / cpu.potential(), 1.0, 1e-4);
 }

@@ -18,7 +18,8 @@ pub struct Rig {
 impl Rig {
     pub const CPU: Self = Self { name: "cpu", backend: Backend::Cpu, shared_bytes: u32::MAX };
     pub const CUDA: Self = Self { name: "cuda", backend: Backend::Cuda, shared_bytes: u32::MAX };
-    /// A GPU limited to Turing's 64 kB of shared memory, and one so limited that most tiles spill to global memory.
+    /// A GPU limited to Turing's 64 kB of shared memory, and one so limited that most tiles spill
+    /// to global memory.
     pub const CUDA_64_KB: Self = Self { name: "cuda_64_kb", shared_bytes: 64 << 10, ..Self::CUDA };
     pub const CUDA_12_KB: Self = Self { name: "cuda_12_kb", shared_bytes: 12 << 10, ..Self::CUDA };
 

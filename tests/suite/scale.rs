@@ -10,16 +10,16 @@ use crate::{Test, named};
 pub const TESTS: [Test; 4] = named![
     a_drop_is_bulk_liquid_inside,
     a_far_cluster_behaves_as_at_the_origin,
-    energy_an_atom_does_not_depend_on_size,
+    energy_per_atom_does_not_depend_on_size,
     a_drop_in_a_vast_box_runs
 ];
 
 fn a_far_cluster_behaves_as_at_the_origin(rig: &Rig) {
-    for (boundary, centre) in [("open", 0), ("open", 10_000), ("periodic", 10_000)] {
+    for (boundary, center) in [("open", 0), ("open", 10_000), ("periodic", 10_000)] {
         let overrides = [
             &*format!("box={{ size = 20000, origin = [-10, -10, -10], boundary = '{boundary}' }}"),
             &format!(
-                "fill=[{{ lattice = 'fcc', density = 0.9, temperature = 0.8, region.sphere = {{ center = [{centre}, {centre}, {centre}], radius = 5 }} }}]"
+                "fill=[{{ lattice = 'fcc', density = 0.9, temperature = 0.8, region.sphere = {{ center = [{center}, {center}, {center}], radius = 5 }} }}]"
             ),
             "pair.lennard_jones.scheme=force_shifted",
             "stage.0.steps=11000",
@@ -31,7 +31,7 @@ fn a_far_cluster_behaves_as_at_the_origin(rig: &Rig) {
             Physics { scheme: Scheme::ForceShifted, periodic: [boundary == "periodic"; 3], ..Physics::PLAIN };
         let atoms = assert_matches(&mut simulation, &physics).positions().len() as f64;
         let drift = mean(energies[400..].iter().copied()) - mean(energies[..100].iter().copied());
-        assert_near(&format!("drift at {centre}, {boundary}"), drift / atoms, 0.0, 5e-5);
+        assert_near(&format!("drift at {center}, {boundary}"), drift / atoms, 0.0, 5e-5);
     }
 }
 
@@ -47,11 +47,11 @@ fn assert_crystal(rig: &Rig, cells: u32) -> Simulation {
         Simulation::new(&melt(cells, &["pair.lennard_jones.scheme=truncated"]), &rig.options().threads(0))
             .unwrap();
     let energy = simulation.measure().unwrap().potential() / (4.0 * f64::from(cells).powi(3));
-    assert_near(&format!("energy an atom with {cells}³ cells"), energy / crystal_energy(), 1.0, 1e-6);
+    assert_near(&format!("energy per atom with {cells}³ cells"), energy / crystal_energy(), 1.0, 1e-6);
     simulation
 }
 
-fn energy_an_atom_does_not_depend_on_size(rig: &Rig) {
+fn energy_per_atom_does_not_depend_on_size(rig: &Rig) {
     for cells in [3, 4, 7, 20, 50] {
         assert_crystal(rig, cells);
     }
@@ -79,17 +79,17 @@ fn a_drop_in_a_vast_box_runs(rig: &Rig) {
 }
 
 /// The mean potential energy of the particles within `radius` of the given centers, from their positions.
-fn energy_around(positions: &[[f64; 3]], centres: &[DVec3], radius: f64) -> f64 {
+fn energy_around(positions: &[[f64; 3]], centers: &[DVec3], radius: f64) -> f64 {
     let pair = |r: f64| {
         if r > 0.0 && r < 2.5 { lennard_jones(1.0, 1.0, r) - lennard_jones(1.0, 1.0, 2.5) } else { 0.0 }
     };
-    mean(centres.iter().flat_map(|&centre| {
-        let offsets = positions.iter().map(|&point| DVec3::from(point) - centre);
+    mean(centers.iter().flat_map(|&center| {
+        let offsets = positions.iter().map(|&point| DVec3::from(point) - center);
         let near: Vec<_> =
             offsets.filter(|offset| offset.length_squared() < (radius + 2.5).powi(2)).collect();
         let inner = near.iter().filter(|offset| offset.length() < radius);
         inner
-            .map(|&own| near.iter().map(|&other| pair(own.distance(other))).sum::<f64>() / 2.0)
+            .map(|&point_a| near.iter().map(|&point_b| pair(point_a.distance(point_b))).sum::<f64>() / 2.0)
             .collect::<Vec<_>>()
     }))
 }
@@ -100,20 +100,21 @@ fn assert_bulk_inside(
     rig: &Rig,
     overrides: &[&str],
     steps: u64,
-    (centres, radius): (&[DVec3], f64),
+    centers: &[DVec3],
+    radius: f64,
     tolerance: f64,
 ) {
     let options = rig.options().threads(0);
     let mut drop = Simulation::new(&scene("giant-droplet", overrides), &options).unwrap();
     assert_eq!(drop.advance(steps).unwrap(), steps);
-    let inside = energy_around(drop.snapshot().unwrap().positions(), centres, radius);
+    let inside = energy_around(drop.snapshot().unwrap().positions(), centers, radius);
     let crystal = "fill=[{ lattice = 'fcc', density = 0.79, cells = [24, 24, 24], temperature = 1.4 }]";
     let mut bulk =
         Simulation::new(&scene("giant-droplet", &["box={ boundary = 'periodic' }", crystal]), &options)
             .unwrap();
     bulk.advance(steps).unwrap();
     assert_near(
-        "energy a molecule inside",
+        "energy per molecule inside",
         inside,
         bulk.measure().unwrap().potential() / (4.0 * 24f64.powi(3)),
         tolerance,
@@ -127,7 +128,7 @@ fn a_drop_is_bulk_liquid_inside(rig: &Rig) {
         "fill.1.region.minus.sphere.radius=23",
     ];
     // Three times the noise of 3,000 molecules, whose energies spread by 0.5 and are shared in pairs.
-    assert_bulk_inside(rig, &size, 200, (&[DVec3::ZERO], 10.0), 0.04);
+    assert_bulk_inside(rig, &size, 200, &[DVec3::ZERO], 10.0, 0.04);
 }
 
 pub mod large {
@@ -135,11 +136,12 @@ pub mod large {
 
     pub const ON_GPU: [Test; 1] = named![the_giant_drop_is_bulk_liquid_inside];
 
-    /// Needs a GPU with 80 GB. The tolerance is three times the noise of two samples of some 50,000 molecules.
+    /// Needs a GPU with 80 GB. The tolerance is three times the noise of two samples of some 50,000
+    /// molecules.
     fn the_giant_drop_is_bulk_liquid_inside(rig: &Rig) {
-        let centres =
+        let centers =
             [DVec3::ZERO, DVec3::Z * 380.0, DVec3::Z * -380.0, DVec3::X * 200.0, DVec3::splat(-200.0)];
-        assert_bulk_inside(rig, &[], 1000, (&centres, 15.0), 0.013);
+        assert_bulk_inside(rig, &[], 1000, &centers, 15.0, 0.013);
     }
 
     pub const TESTS: [Test; 1] = named![more_than_four_billion_list_entries];

@@ -6,14 +6,15 @@ use crate::checkpoints::{launch, terminate, wait_until};
 use crate::rig::{Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 1] = named![a_sweep_goes_past_a_failure_and_keeps_what_is_done];
-pub const ONCE: [Test; 2] = named![a_bad_sweep_is_refused_before_it_starts, a_title_stays_text];
-pub const ON_UNIX: [Test; 2] = named![shards_and_stops_give_the_same_table, the_batch_script_runs_its_share];
+pub const TESTS: [Test; 1] = named![a_sweep_continues_past_a_failure_and_reuses_completed_runs];
+pub const ONCE: [Test; 2] =
+    named![a_bad_sweep_is_refused_before_it_starts, a_title_is_escaped_in_html_and_csv];
+pub const ON_UNIX: [Test; 2] = named![shards_and_stops_give_the_same_table, the_slurm_script_runs_its_shard];
 
 const GRID: [&str; 3] =
     ["fill.0.cells=[4, 4, 4]", "stage.0.steps=1000", "sweep={ 'fill.0.density' = [0.6, 0.8], replicas = 2 }"];
 
-fn a_sweep_goes_past_a_failure_and_keeps_what_is_done(rig: &Rig) {
+fn a_sweep_continues_past_a_failure_and_reuses_completed_runs(rig: &Rig) {
     let dir = TestDir::new();
     let sweep = |values: &str| {
         let grid = format!("sweep={{ 'stage.0.dt' = {values} }}");
@@ -80,8 +81,9 @@ fn a_bad_sweep_is_refused_before_it_starts(_: &Rig) {
     assert!(!dir.path("runs").exists());
 }
 
-fn a_title_stays_text(rig: &Rig) {
-    let (dir, title) = (TestDir::new(), r#"'=1+1, "a" </pre><script>alert(1)</script>'"#);
+fn a_title_is_escaped_in_html_and_csv(rig: &Rig) {
+    let dir = TestDir::new();
+    let title = r#"'=1+1, "a" </pre><script>alert(1)</script>'"#;
     let overrides = [
         GRID[0],
         &format!("stage.0.name={title}"),
@@ -99,8 +101,9 @@ fn a_title_stays_text(rig: &Rig) {
     assert_contains(&dir.read("sweep/sweep.csv"), &["\"'=1+1, \"\"a\"\" "]);
 }
 
-fn the_batch_script_runs_its_share(rig: &Rig) {
-    let (dir, out) = (TestDir::new(), "it's $(here)");
+fn the_slurm_script_runs_its_shard(rig: &Rig) {
+    let dir = TestDir::new();
+    let out = "it's $(here)";
     let script = dir
         .meniscus(&rig.command(&["sweep", "melt", "--out", out, "--slurm", "2"], &GRID))
         .expect_status(0)

@@ -8,11 +8,11 @@ use crate::rig::{Rig, RowValues, assert_near, mean, mean_and_variance, melt, row
 use crate::{Test, named};
 
 pub const TESTS: [Test; 6] = named![
-    ten_atoms_count_their_freedom_rightly,
-    a_cold_start_warms_up_without_drifting,
-    a_global_thermostat_leaves_a_drift_alone,
-    langevin_leaves_no_drift_behind,
-    ramps_are_linear,
+    ten_atoms_have_the_right_degrees_of_freedom,
+    a_cold_start_warms_up_without_center_of_mass_motion,
+    a_global_thermostat_keeps_center_of_mass_motion,
+    center_of_mass_motion_is_removed_after_langevin,
+    temperature_ramps_are_linear,
     coupling_times_are_those_of_the_scene,
 ];
 
@@ -25,7 +25,7 @@ fn stage(name: &str, steps: u32, temperature: &str, time: f64) -> String {
 }
 
 /// `tolerances` are relative, for the mean and the variance.
-fn assert_canonical(rig: &Rig, scene: &Scene, what: &str, freedom: f64, tolerances: [f64; 2]) {
+fn assert_canonical(rig: &Rig, scene: &Scene, what: &str, dof: f64, tolerances: [f64; 2]) {
     let mut simulation = rig.start(scene);
     simulation.advance(2000).unwrap();
     let rows = rows(&mut simulation, 20);
@@ -33,16 +33,16 @@ fn assert_canonical(rig: &Rig, scene: &Scene, what: &str, freedom: f64, toleranc
     assert_near(
         &format!("{what}, printed freedom"),
         2.0 * rows[0].kinetic() / rows[0].get("temperature"),
-        freedom,
+        dof,
         1e-3,
     );
-    assert_near(&format!("{what}, mean"), mean / (freedom * 1.2 / 2.0), 1.0, tolerances[0]);
-    assert_near(&format!("{what}, variance"), variance / (freedom * 1.2 * 1.2 / 2.0), 1.0, tolerances[1]);
+    assert_near(&format!("{what}, mean"), mean / (dof * 1.2 / 2.0), 1.0, tolerances[0]);
+    assert_near(&format!("{what}, variance"), variance / (dof * 1.2 * 1.2 / 2.0), 1.0, tolerances[1]);
 }
 
-fn ten_atoms_count_their_freedom_rightly(rig: &Rig) {
+fn ten_atoms_have_the_right_degrees_of_freedom(rig: &Rig) {
     let frozen = "fill.1={ lattice = 'random', count = 2, frozen = true }";
-    for (name, more, freedom) in [
+    for (name, more, dof) in [
         ("langevin", "seed=1", 30.0),
         ("bussi", "seed=1", 27.0),
         ("nose_hoover", "seed=1", 27.0),
@@ -54,7 +54,7 @@ fn ten_atoms_count_their_freedom_rightly(rig: &Rig) {
         let stage = format!("stage=[{}]", stage(name, 300_000, "1.2", 0.1));
         let scene = scene("condensation", &["box.size=5", "fill.0.count=10", &stage, more]);
         // Some 8,000 independent rows: four standard errors. One degree of freedom is 3% or more of the mean.
-        assert_canonical(rig, &scene, &format!("{name} with {more}"), freedom, [0.015, 0.08]);
+        assert_canonical(rig, &scene, &format!("{name} with {more}"), dof, [0.015, 0.08]);
     }
 }
 
@@ -64,7 +64,7 @@ fn drift(simulation: &mut Simulation) -> DVec3 {
         / frame.velocities().len() as f64
 }
 
-fn a_cold_start_warms_up_without_drifting(rig: &Rig) {
+fn a_cold_start_warms_up_without_center_of_mass_motion(rig: &Rig) {
     for name in ["bussi", "nose_hoover"] {
         let mut simulation = rig.start(&melt(
             4,
@@ -82,7 +82,7 @@ fn a_cold_start_warms_up_without_drifting(rig: &Rig) {
     }
 }
 
-fn a_global_thermostat_leaves_a_drift_alone(rig: &Rig) {
+fn a_global_thermostat_keeps_center_of_mass_motion(rig: &Rig) {
     for name in ["bussi", "nose_hoover"] {
         let mut simulation = rig.start(&melt(
             4,
@@ -100,7 +100,7 @@ fn a_global_thermostat_leaves_a_drift_alone(rig: &Rig) {
     }
 }
 
-fn langevin_leaves_no_drift_behind(rig: &Rig) {
+fn center_of_mass_motion_is_removed_after_langevin(rig: &Rig) {
     let mut simulation =
         rig.start(&melt(4, &[&format!("stage=[{}, {{ steps = 10 }}]", stage("langevin", 500, "1", 0.2))]));
     simulation.advance(500).unwrap();
@@ -109,7 +109,7 @@ fn langevin_leaves_no_drift_behind(rig: &Rig) {
     assert_near("drift", drift(&mut simulation).length(), 0.0, 1e-6);
 }
 
-fn ramps_are_linear(rig: &Rig) {
+fn temperature_ramps_are_linear(rig: &Rig) {
     for name in ALL {
         let stages =
             format!("stage=[{}, {}]", stage(name, 500, "1", 0.05), stage(name, 4000, "[1, 3]", 0.05));

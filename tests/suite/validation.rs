@@ -9,11 +9,11 @@ pub fn add_to(suite: &mut Suite) {
     let both = &[Rig::CPU, Rig::CUDA];
     for check in CHECKS {
         let test = move |rig: &Rig| {
-            let verdict = check.run((rig.backend, 1), &[]);
+            let result = check.run(rig.backend, 1, &[]);
             if std::env::var_os("MENISCUS_SHOW").is_some() {
-                print!("{verdict}");
+                print!("{result}");
             }
-            assert!(verdict.has_passed(), "{verdict}");
+            assert!(result.has_passed(), "{result}");
         };
         let (group, needs) = if check.length == CheckLength::Long {
             ("large::", Needs::LongRun)
@@ -26,8 +26,8 @@ pub fn add_to(suite: &mut Suite) {
 }
 
 fn a_wrong_force_fails_the_command(rig: &Rig) {
-    let (dir, start) =
-        (TestDir::new(), ["validate", "lattice", "--backend", rig.backend.name(), "--out", "out", "--force"]);
+    let dir = TestDir::new();
+    let start = ["validate", "lattice", "--backend", rig.backend.name(), "--out", "out", "--force"];
     let reply = dir.meniscus(&start).expect_status(0);
     assert_contains(
         &reply.stdout,
@@ -41,7 +41,7 @@ fn a_wrong_force_fails_the_command(rig: &Rig) {
     assert!(json["passed"] == false && json["checks"][0]["findings"][1]["measured"].as_f64() < Some(-6.774));
     assert_contains(
         &dir.read("out/validation.html"),
-        &["FAILED", "energy an atom", "species.A.epsilon=1.0001"],
+        &["FAILED", "energy per atom", "species.A.epsilon=1.0001"],
     );
     assert_contains(
         &dir.meniscus(&["validate", "lattice", "--set", "stage.0.dt=oops"]).expect_status(2).stderr,

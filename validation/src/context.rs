@@ -2,7 +2,7 @@
 
 use meniscus_engine::internal::AnalysisResults;
 use meniscus_engine::{Observables, Options, Scene, Simulation};
-use meniscus_runner::Plot;
+use meniscus_runner::{Plot, PlotCurve};
 
 use crate::Result;
 use crate::results::Comparison;
@@ -54,9 +54,13 @@ impl<'a> CheckContext<'a> {
             .filter(|analysis_curve| !analysis_curve.1.is_empty());
         self.plots.push(Plot {
             title: title.into(),
-            labels: labels.map(String::from),
+            x_label: labels[0].into(),
+            y_label: labels[1].into(),
             curves: curves
-                .map(|(name, points)| (name.into(), points.into_iter().map(|(x, y)| [x, y, 0.0]).collect()))
+                .map(|(name, points)| PlotCurve {
+                    label: name.into(),
+                    points: points.into_iter().map(|(x, y)| [x, y, 0.0]).collect(),
+                })
                 .collect(),
             is_logarithmic: false,
         });

@@ -17,8 +17,8 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
 
 /// The slope of the least-squares line.
 pub(crate) fn slope(points: &[(f64, f64)]) -> f64 {
-    let (middle, level) =
-        (mean(points.iter().map(|point| point.0)), mean(points.iter().map(|point| point.1)));
+    let middle = mean(points.iter().map(|point| point.0));
+    let level = mean(points.iter().map(|point| point.1));
     mean(points.iter().map(|(x, y)| (x - middle) * (y - level)))
         / mean(points.iter().map(|point| (point.0 - middle).powi(2)))
 }
@@ -34,8 +34,8 @@ pub(crate) fn fit_damped_sine(samples: &[(f64, f64)], guess: f64) -> (f64, f64) 
     let residual = |period: f64, decay: f64| {
         let (normal, right) =
             samples.iter().fold((DMat3::ZERO, DVec3::ZERO), |(normal, right), &(time, value)| {
-                let ((sin, cos), envelope) =
-                    ((TAU * time / period).sin_cos(), (-decay * time / period).exp());
+                let (sin, cos) = (TAU * time / period).sin_cos();
+                let envelope = (-decay * time / period).exp();
                 let basis = DVec3::new(sin * envelope, cos * envelope, 1.0);
                 (
                     normal + DMat3::from_cols(basis * basis.x, basis * basis.y, basis * basis.z),

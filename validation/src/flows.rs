@@ -23,8 +23,10 @@ fn as_strs(overrides: &[String]) -> Vec<&str> {
 /// The pressure profile, floor force and level of still water, ten seconds after the start.
 pub(crate) fn hydrostatic(context: &mut CheckContext, dimensions: usize) -> Result {
     let (size, floor, up) = [("[1, 0.7]", 1.0, "y"), ("[0.8, 0.8, 0.7]", 0.64, "z")][dimensions - 2];
-    let (depth, spacing, across, heights) =
-        (0.5, 0.02, "0.1, ".repeat(dimensions - 1), [0.0, 0.1, 0.25, 0.4]);
+    let depth = 0.5;
+    let spacing = 0.02;
+    let across = "0.1, ".repeat(dimensions - 1);
+    let heights = [0.0, 0.1, 0.25, 0.4];
     let mut overrides = vec![
         filled_to(depth, dimensions),
         format!("gauge.floor.force={up}_min"),
@@ -35,25 +37,25 @@ pub(crate) fn hydrostatic(context: &mut CheckContext, dimensions: usize) -> Resu
     );
     let mut simulation = context.tank(size, spacing, &as_strs(&overrides))?;
     context.compare("volume", value(&simulation.measure()?, "volume"), floor * depth, 1e-4 * floor * depth);
-    let (row, frame) =
-        (simulation.advance_to(10.0).and_then(|_| simulation.measure())?, simulation.snapshot()?);
+    let row = simulation.advance_to(10.0).and_then(|_| simulation.measure())?;
+    let frame = simulation.snapshot()?;
     let pressure = |k| value(&row, &format!("p{k}")) / (1000.0 * G * depth);
     let measured: Points = heights.into_iter().enumerate().map(|(k, height)| (height, pressure(k))).collect();
-    let (expected, weight) =
-        (evaluate_at(&measured, |height| 1.0 - height / depth), 1000.0 * G * floor * depth);
+    let expected = evaluate_at(&measured, |height| 1.0 - height / depth);
+    let weight = 1000.0 * G * floor * depth;
     context.compare(
-        "worst error of the pressure, over that at the floor",
+        "largest pressure error, relative to the pressure at the floor",
         max_abs_error(&measured, &expected),
         0.0,
         0.02,
     );
     context.compare("force on the floor", -value(&row, &format!("floor.{up}")), weight, 0.01 * weight);
     context.compare("level", value(&row, "level"), depth, spacing / 2.0);
-    context.compare("rms speed over √gH", (2.0 * row.kinetic() / (weight * depth)).sqrt(), 0.0, 0.01);
+    context.compare("RMS speed / √gH", (2.0 * row.kinetic() / (weight * depth)).sqrt(), 0.0, 0.01);
     let lowest =
         frame.positions().iter().map(|point| point[dimensions - 1] / spacing).filter(|&height| height < 1.0);
-    context.compare("first layer, in spacings", mean(lowest), 0.5, 0.25);
-    context.plot("hydrostatic column", ["height in m", "pressure over ρgH"], measured, expected);
+    context.compare("height of the first layer, in spacings", mean(lowest), 0.5, 0.25);
+    context.plot("hydrostatic column", ["height in m", "pressure / ρgH"], measured, expected);
     Ok(())
 }
 
@@ -70,7 +72,7 @@ pub(crate) fn buoyancy(context: &mut CheckContext) -> Result {
         let lifts = sample_every(&mut simulation, 0.02, 0.8, Simulation::measure)?;
         let lift = mean(lifts.iter().map(|row| value(&row.1, "lift.z")));
         context.compare(
-            format!("lift on a ball in N, at a spacing of {spacing}"),
+            format!("buoyancy of a sphere in N, at a spacing of {spacing}"),
             lift,
             weight,
             0.03 * weight,
@@ -103,7 +105,7 @@ pub(crate) fn poiseuille(context: &mut CheckContext, dimensions: usize) -> Resul
         let measured: Points =
             heights.into_iter().enumerate().map(|(k, y)| (y, value(&row, &format!("u{k}.x")))).collect();
         context.compare(
-            format!("worst error of the speed at {time}"),
+            format!("largest error of the speed at {time}"),
             max_abs_error(&measured, &evaluate_at(&measured, exact)),
             0.0,
             0.02,
@@ -124,8 +126,8 @@ pub(crate) fn poiseuille(context: &mut CheckContext, dimensions: usize) -> Resul
 pub(crate) fn taylor_green(context: &mut CheckContext, reynolds_numbers: &[f64]) -> Result {
     let fill = "fill.0={ velocity = ['-cos(2*pi*x) * sin(2*pi*y)', 'sin(2*pi*x) * cos(2*pi*y)'], pressure = '-250 * (cos(4*pi*x) + cos(4*pi*y))' }";
     for reynolds in reynolds_numbers {
-        let (viscosity, rate) =
-            (format!("fluid.viscosity={}", 1000.0 / reynolds), 2.0 * TAU * TAU / reynolds);
+        let viscosity = format!("fluid.viscosity={}", 1000.0 / reynolds);
+        let rate = 2.0 * TAU * TAU / reynolds;
         let mut simulation =
             context.tank("[1, 1]", 0.01, &["box.boundary=periodic", "gravity=[0, 0]", &viscosity, fill])?;
         let start = simulation.measure()?.kinetic();
@@ -190,7 +192,7 @@ pub(crate) fn cavity(context: &mut CheckContext, across: f64, tolerance: f64) ->
             .map(|(k, point)| (point.0, value(&row, &format!("{axis}{k}.{axis}"))))
             .collect();
         context.compare(
-            format!("worst error of the velocity along {axis}"),
+            format!("largest error of the velocity along {axis}"),
             max_abs_error(&measured, &expected),
             0.0,
             tolerance,

@@ -9,8 +9,8 @@ use crate::context::{CheckContext, Points, evaluate_at, sample_every, value};
 use crate::fitting::{fit_damped_sine, mean, slope};
 use crate::flows::{G, filled_to};
 
-/// The speed of a viscous film on an incline. Near a free surface the viscous force acts along the line between
-/// two particles, so it varies by 3% with their arrangement.
+/// The speed of a viscous film on an incline. Near a free surface the viscous force acts along the line
+/// between two particles, so it varies by 3% with their arrangement.
 pub(crate) fn film(context: &mut CheckContext) -> Result {
     let overrides = [
         "box.boundary={ x = 'periodic', y = 'wall' }",
@@ -21,8 +21,8 @@ pub(crate) fn film(context: &mut CheckContext) -> Result {
     ];
     let mut simulation = context.tank("[0.3, 0.8]", 0.025, &overrides)?;
     simulation.advance_to(12.0)?;
-    let (rows, expected) =
-        (sample_every(&mut simulation, 0.1, 15.0, Simulation::measure)?, 0.4 / 0.05 * 0.4 * 0.3);
+    let rows = sample_every(&mut simulation, 0.1, 15.0, Simulation::measure)?;
+    let expected = 0.4 / 0.05 * 0.4 * 0.3;
     context.compare("speed", mean(rows.iter().map(|row| value(&row.1, "u.x"))), expected, 0.05 * expected);
     Ok(())
 }
@@ -34,7 +34,8 @@ fn mean_over_particles(simulation: &mut Simulation, of: impl Fn(&[f64; 3]) -> f6
 /// The period and damping of the lowest sloshing mode, against linear wave theory.
 pub(crate) fn standing_wave(context: &mut CheckContext) -> Result {
     let frequency = (G * PI * (PI / 2.0).tanh()).sqrt();
-    let (speed, expected) = (0.05 * frequency / (PI / 2.0).sinh(), TAU / frequency);
+    let speed = 0.05 * frequency / (PI / 2.0).sinh();
+    let expected = TAU / frequency;
     let velocity =
         format!("fill.0.velocity=['-{speed} * cosh(pi*y) * sin(pi*x)', '{speed} * sinh(pi*y) * cos(pi*x)']");
     for preset in ["accurate", "interactive"] {
@@ -48,17 +49,19 @@ pub(crate) fn standing_wave(context: &mut CheckContext) -> Result {
         })?;
         let (period, loss) = fit_damped_sine(&centers, expected);
         context.compare(format!("{preset}: period"), period, expected, 0.02 * expected);
-        context.compare(format!("{preset}: loss a period"), loss, 0.0, 0.05);
-        // The center of mass under a surface wave of height 0.05 cos(πx): its first moment divided by the depth.
+        context.compare(format!("{preset}: amplitude lost per period"), loss, 0.0, 0.05);
+        // The center of mass under a surface wave of height 0.05 cos(πx): its first moment divided
+        // by the depth.
         let exact = evaluate_at(&centers, |time| -0.2 / (PI * PI) * (frequency * time).sin());
-        context.plot(&format!("wave, {preset}"), ["s", "centre of mass in m"], centers, exact);
+        context.plot(&format!("wave, {preset}"), ["s", "center of mass in m"], centers, exact);
     }
     Ok(())
 }
 
 /// The front of a collapsing water column of width a and height 2a. Times are in √(a/2g), and positions in a.
 pub(crate) fn surge(context: &mut CheckContext) -> Result {
-    let (width, spacing) = (0.146, 0.146 / 20.0);
+    let width = 0.146;
+    let spacing = 0.146 / 20.0;
     let mut simulation = context.tank(
         "[0.876, 0.4]",
         spacing,
@@ -76,7 +79,7 @@ pub(crate) fn surge(context: &mut CheckContext) -> Result {
     let (middle, position) = (mean(late.iter().map(|point| point.0)), mean(late.iter().map(|point| point.1)));
     context.plot(
         "surge, and its slope",
-        ["time over √(a/2g)", "front over a"],
+        ["time / √(a/2g)", "front / a"],
         front,
         evaluate_at(&late, |time| position + 1.37 * (time - middle)),
     );
@@ -85,10 +88,12 @@ pub(crate) fn surge(context: &mut CheckContext) -> Result {
 
 /// Weightless water drops that oscillate in their lowest mode. `sizes` are their radii in particle spacings.
 pub(crate) fn drop(context: &mut CheckContext, dimensions: usize, sizes: [f64; 2]) -> Result {
-    let (radius, tension, d) = (0.01f64, 0.072, dimensions as f64);
+    let radius = 0.01f64;
+    let tension = 0.072;
+    let d = dimensions as f64;
     let list = |items: [&str; 3]| format!("[{}]", items[..dimensions].join(", "));
-    let (expected, laplace) =
-        (TAU / ((2.0 * d + 2.0) * tension / (1000.0 * radius.powi(3))).sqrt(), (d - 1.0) * tension / radius);
+    let expected = TAU / ((2.0 * d + 2.0) * tension / (1000.0 * radius.powi(3))).sqrt();
+    let laplace = (d - 1.0) * tension / radius;
     let overrides = [
         &*format!("box.origin={}", list(["-0.02"; 3])),
         &format!("gravity={}", list(["0"; 3])),
@@ -100,7 +105,8 @@ pub(crate) fn drop(context: &mut CheckContext, dimensions: usize, sizes: [f64; 2
     ];
     for across in sizes {
         let mut simulation = context.tank(&list(["0.04"; 3]), radius / across, &overrides)?;
-        let (mut pressures, mut shapes) = (Vec::new(), Points::new());
+        let mut pressures = Vec::new();
+        let mut shapes = Points::new();
         for k in 1..=50 {
             pressures.extend(sample_every(
                 &mut simulation,
@@ -116,9 +122,14 @@ pub(crate) fn drop(context: &mut CheckContext, dimensions: usize, sizes: [f64; 2
             ));
         }
         let (period, loss) = fit_damped_sine(&shapes, expected);
-        context.compare(format!("period at {across} spacings"), period, expected, 0.05 * expected);
+        context.compare(
+            format!("period at a radius of {across} spacings"),
+            period,
+            expected,
+            0.05 * expected,
+        );
         // The numerical viscosity that stabilizes surface tension damps about 40% a period at 15 spacings.
-        context.compare("loss a period, all of it numerical", loss, 0.3, 0.25);
+        context.compare("amplitude lost per period (numerical damping)", loss, 0.3, 0.25);
         context.compare(
             "pressure",
             mean(pressures[200..].iter().map(|row| value(&row.1, "p"))),
@@ -134,7 +145,7 @@ pub(crate) fn drop(context: &mut CheckContext, dimensions: usize, sizes: [f64; 2
         // A strain of 2t makes ⟨x² − y²⟩ grow at the rate 8 ⟨x²⟩, and ⟨x²⟩ is R² / (d + 2).
         let exact =
             evaluate_at(&shapes, |time| 8.0 / (d + 2.0) * expected / TAU * (TAU * time / expected).sin());
-        context.plot(&format!("drop of {across}"), ["s", "elongation"], shapes, exact);
+        context.plot(&format!("drop, radius {across} spacings"), ["s", "elongation"], shapes, exact);
     }
     Ok(())
 }

@@ -10,13 +10,13 @@ use crate::fitting::{mean, mean_and_variance};
 pub(crate) fn lattice(context: &mut CheckContext) -> Result {
     let row = context.start("melt", &[])?.measure()?;
     context.compare("temperature", value(&row, "temperature"), 1.44, 1e-7);
-    context.compare("energy an atom", row.potential() / 32000.0, -6.7733681, 5e-7);
+    context.compare("energy per atom", row.potential() / 32000.0, -6.7733681, 5e-7);
     context.compare("pressure", value(&row, "pressure"), -5.0197073, 5e-6);
     Ok(())
 }
 
-/// The RMS energy error in NVE must fall fourfold when the time step is halved. The three runs are short enough
-/// to follow the same trajectory, so the ratio has little noise.
+/// The RMS energy error in NVE must fall fourfold when the time step is halved. The three runs are short
+/// enough to follow the same trajectory, so the ratio has little noise.
 pub(crate) fn time_step(context: &mut CheckContext) -> Result {
     let error = |dt: f64| {
         let stages = format!("stage=[{{ steps = 500, dt = 0.005 }}, {{ duration = 1, dt = {dt} }}]");
@@ -28,14 +28,14 @@ pub(crate) fn time_step(context: &mut CheckContext) -> Result {
     let errors: Points = [0.008, 0.004, 0.002].map(error).into_iter().collect::<Result<_>>()?;
     for pair in errors.windows(2) {
         context.compare(
-            format!("energy error at a step of {} over {}", pair[0].0, pair[1].0),
+            format!("ratio of the energy errors at time steps {} and {}", pair[0].0, pair[1].0),
             pair[0].1 / pair[1].1,
             4.0,
             0.3,
         );
     }
     let expected = evaluate_at(&errors, |dt| errors[2].1 * (dt / 0.002).powi(2));
-    context.plot("energy error", ["time step", "root mean square"], errors, expected);
+    context.plot("energy error", ["time step", "RMS error"], errors, expected);
     Ok(())
 }
 
@@ -55,14 +55,21 @@ pub(crate) fn thermostats(context: &mut CheckContext) -> Result {
         let rows = rows(&mut context.start("melt", &mixture)?, 2000, 20)?;
         let (mean, variance) = mean_and_variance(rows.iter().map(|row| row.kinetic()));
         context.compare(format!("{name}: mean kinetic energy"), mean, 0.6 * dof, 0.005 * 0.6 * dof);
-        context.compare(format!("{name}: its variance"), variance, 0.72 * dof, 0.13 * 0.72 * dof);
+        context.compare(
+            format!("{name}: variance of the kinetic energy"),
+            variance,
+            0.72 * dof,
+            0.13 * 0.72 * dof,
+        );
     }
     Ok(())
 }
 
-/// Energy and pressure against NIST's Monte Carlo results for 500 atoms, with a cutoff of 3 σ and tail corrections.
+/// Energy and pressure against NIST's Monte Carlo results for 500 atoms, with a cutoff of 3 σ and
+/// tail corrections.
 pub(crate) fn liquid(context: &mut CheckContext) -> Result {
-    let (mut measured, mut expected) = (Points::new(), Points::new());
+    let mut measured = Points::new();
+    let mut expected = Points::new();
     for (name, temperature, density, energy, pressure) in [
         ("nose_hoover", 0.85, 0.776, -5.5121, 0.0067714),
         ("langevin", 0.9, 0.82, -5.7456, 0.82386),
@@ -81,7 +88,7 @@ pub(crate) fn liquid(context: &mut CheckContext) -> Result {
         let rows = rows(&mut context.start("melt", &state)?, 6000, 20)?;
         let [found_energy, found_pressure] =
             ["potential", "pressure"].map(|name| mean(rows.iter().map(|row| value(row, name))));
-        context.compare(format!("energy an atom at density {density}"), found_energy / 500.0, energy, 0.01);
+        context.compare(format!("energy per atom at density {density}"), found_energy / 500.0, energy, 0.01);
         context.compare(format!("pressure at density {density}"), found_pressure, pressure, 0.04);
         measured.push((density, found_pressure));
         expected.push((density, pressure));
@@ -96,17 +103,18 @@ pub(crate) fn argon(context: &mut CheckContext) -> Result {
     let results = simulation.advance(u64::MAX).map(|_| analyses(&simulation))?;
     context.compare("diffusion in nm²/ps", analysis_value(&results, "diffusion"), 2.43e-3, 2.43e-4);
     context.compare("first peak of g(r) in nm", analysis_value(&results, "rdf_peak_position"), 0.372, 0.005);
-    context.compare("its height", analysis_value(&results, "rdf_peak_height"), 2.84, 0.1);
+    context.compare("height of the first peak", analysis_value(&results, "rdf_peak_height"), 2.84, 0.1);
     context.plot("argon's g(r)", ["nm", "g"], analysis_curve(&results, "rdf"), vec![(0.372, 2.84)]);
     let msd = analysis_curve(&results, "msd");
     let expected = evaluate_at(&msd, |time| 6.0 * 2.43e-3 * time);
-    context.plot("argon's diffusion", ["ps", "mean square in nm²"], msd, expected);
+    context.plot("argon's diffusion", ["ps", "MSD in nm²"], msd, expected);
     Ok(())
 }
 
 /// Liquid–vapor coexistence densities and surface tension, against the correlations of Vrabec et al. (2006).
 pub(crate) fn coexistence(context: &mut CheckContext) -> Result {
-    let (mut measured, mut expected) = (Points::new(), Points::new());
+    let mut measured = Points::new();
+    let mut expected = Points::new();
     for (temperature, liquid, vapor, tension) in
         [(0.7, 0.7867, 0.00731, 0.585), (0.8, 0.7302, 0.01978, 0.403), (0.9, 0.6632, 0.04442, 0.235)]
     {

@@ -49,9 +49,9 @@ const fn check(
     Check { name, length, source, body }
 }
 
-const CANONICAL: &str = "the canonical distribution";
+const CANONICAL: &str = "the canonical (NVT) distribution";
 const GHIA: &str = "Ghia, Ghia and Shin, J. Comput. Phys. 48, 387 (1982)";
-const RAYLEIGH: &str = "Rayleigh's period and Laplace's pressure; the bound on the loss is our own";
+const RAYLEIGH: &str = "Rayleigh's period and Laplace's pressure; the bound on the damping is our own";
 const VISCOSITY: &str =
     "\"Shear-rate dependence of the viscosity of the Lennard-Jones liquid at the triple point\"";
 const SPCE: &str = "Berendsen et al., J. Phys. Chem. 91, 6269 (1987)";
@@ -59,29 +59,29 @@ const SPCE: &str = "Berendsen et al., J. Phys. Chem. 91, 6269 (1987)";
 #[rustfmt::skip]
 pub const CHECKS: &[Check] = &[
     check("lattice", Quick, "LAMMPS, bench/log.6Oct16.lj.fixed.icc.1", lennard_jones::lattice),
-    check("time-step", Quick, "velocity Verlet is of second order", lennard_jones::time_step),
+    check("time-step", Quick, "velocity Verlet is a second-order integrator", lennard_jones::time_step),
     check("thermostats", Quick, CANONICAL, lennard_jones::thermostats),
     check("liquid", Quick, "NIST's Standard Reference Simulation Website", lennard_jones::liquid),
     check("argon", Quick, "Rahman, Phys. Rev. 136, A405 (1964); the peak from LAMMPS", lennard_jones::argon),
     check("coexistence", Long, "Vrabec et al., Mol. Phys. 104, 1509 (2006)", lennard_jones::coexistence),
     check("viscosity", Long, VISCOSITY, lennard_jones::viscosity),
     check("rock-salt", Quick, "Madelung's constant", molecules::rock_salt),
-    check("chains", Quick, "the size of a random walk", molecules::chains),
+    check("chains", Quick, "the radius of gyration of an ideal chain", molecules::chains),
     check("water", Quick, SPCE, molecules::water),
     check("water-long", Long, SPCE, molecules::water_long),
-    check("water-energy", Long, "the conservation of energy", molecules::water_energy),
-    check("water-compressibility", Long, "fluctuations against the response to pressure", molecules::water_compressibility),
+    check("water-energy", Long, "energy conservation in NVE", molecules::water_energy),
+    check("water-compressibility", Long, "NPT volume fluctuations against the response to pressure", molecules::water_compressibility),
     check("polymer-melt", Long, "LAMMPS, on the same chains", molecules::polymer_melt),
-    check("hydrostatic", Quick, "the weight of the water", |context| flows::hydrostatic(context, 2)),
-    check("hydrostatic-3d", Long, "the weight of the water", |context| flows::hydrostatic(context, 3)),
+    check("hydrostatic", Quick, "hydrostatic equilibrium", |context| flows::hydrostatic(context, 2)),
+    check("hydrostatic-3d", Long, "hydrostatic equilibrium", |context| flows::hydrostatic(context, 3)),
     check("buoyancy", Quick, "Archimedes' principle", flows::buoyancy),
-    check("poiseuille", Quick, "the series for a channel that starts from rest", |context| flows::poiseuille(context, 2)),
-    check("poiseuille-3d", Long, "the series for a channel that starts from rest", |context| flows::poiseuille(context, 3)),
-    check("taylor-green", Quick, "Taylor and Green's vortices", |context| flows::taylor_green(context, &[100.0])),
-    check("taylor-green-range", Long, "Taylor and Green's vortices", |context| flows::taylor_green(context, &[50.0, 200.0])),
+    check("poiseuille", Quick, "the series solution for start-up Poiseuille flow", |context| flows::poiseuille(context, 2)),
+    check("poiseuille-3d", Long, "the series solution for start-up Poiseuille flow", |context| flows::poiseuille(context, 3)),
+    check("taylor-green", Quick, "the Taylor-Green solution", |context| flows::taylor_green(context, &[100.0])),
+    check("taylor-green-range", Long, "the Taylor-Green solution", |context| flows::taylor_green(context, &[50.0, 200.0])),
     check("cavity", Quick, GHIA, |context| flows::cavity(context, 50.0, 0.04)),
     check("cavity-fine", Long, GHIA, |context| flows::cavity(context, 100.0, 0.02)),
-    check("film", Quick, "Nusselt's film", free_surfaces::film),
+    check("film", Quick, "Nusselt's solution for a falling film", free_surfaces::film),
     check("standing-wave", Quick, "linear wave theory", free_surfaces::standing_wave),
     check("surge", Quick, "Martin and Moyce, Phil. Trans. R. Soc. A 244, 312 (1952)", free_surfaces::surge),
     check("drop", Quick, RAYLEIGH, |context| free_surfaces::drop(context, 2, [15.0, 25.0])),
@@ -92,13 +92,12 @@ impl Check {
     /// Runs the check. `overrides` are applied to each of its scenes.
     pub fn run(
         &'static self,
-        (backend, threads): (Backend, usize),
+        backend: Backend,
+        threads: usize,
         overrides: &[(String, String)],
     ) -> CheckResult {
-        let (started, mut context) = (
-            Instant::now(),
-            CheckContext::new(Options::default().backend(backend).threads(threads), overrides),
-        );
+        let started = Instant::now();
+        let mut context = CheckContext::new(Options::default().backend(backend).threads(threads), overrides);
         let error = (self.body)(&mut context).err();
         let seconds = started.elapsed().as_secs_f64();
         CheckResult {

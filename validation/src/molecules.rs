@@ -26,9 +26,14 @@ pub(crate) fn rock_salt(context: &mut CheckContext) -> Result {
         pair.coulomb = { cutoff = 3.1, tolerance = 1e-5 }
         stage = [{ steps = 0 }]";
     let row = context.start_scene(Scene::parse(text)?, &[])?.measure()?;
-    context.compare("from the energy", -row.potential() / 256.0, 1.747_564_594_6, 1e-4);
+    context.compare("Madelung constant from the energy", -row.potential() / 256.0, 1.747_564_594_6, 1e-4);
     // For a 1/r potential the virial equals the energy.
-    context.compare("from the pressure", -6.0 * value(&row, "pressure"), 1.747_564_594_6, 1e-3);
+    context.compare(
+        "Madelung constant from the pressure",
+        -6.0 * value(&row, "pressure"),
+        1.747_564_594_6,
+        1e-3,
+    );
     Ok(())
 }
 
@@ -93,13 +98,14 @@ pub(crate) fn water_energy(context: &mut CheckContext) -> Result {
     let stages = format!(
         "stage=[{EQUILIBRATION_STAGE}, {{ steps = 5000, thermostat.bussi.temperature = '300 K' }}, {{ steps = 100000 }}]"
     );
-    let (rows, dof) = (rows(&mut context.start("water", &[&stages])?, 5600, 100)?, 6.0 * 512.0 - 3.0);
+    let rows = rows(&mut context.start("water", &[&stages])?, 5600, 100)?;
+    let dof = 6.0 * 512.0 - 3.0;
     let change = |row| (value(row, "total") - value(&rows[0], "total")) / (KT * dof);
     let energies: Points = rows.iter().map(|row| (row.time(), change(row))).collect();
-    context.compare("drift in kT a nanosecond a degree of freedom", 1000.0 * slope(&energies), 0.0, 0.01);
+    context.compare("NVE drift in kT/ns per degree of freedom", 1000.0 * slope(&energies), 0.0, 0.01);
     context.plot(
         "water's energy",
-        ["ps", "kT a degree of freedom"],
+        ["ps", "kT per degree of freedom"],
         energies.clone(),
         evaluate_at(&energies, |_| 0.0),
     );
@@ -131,7 +137,7 @@ pub(crate) fn water_compressibility(context: &mut CheckContext) -> Result {
 pub(crate) fn polymer_melt(context: &mut CheckContext) -> Result {
     let mut simulation = context.start("polymer-melt", &["stage.2.steps=400000"])?;
     let rows = rows(&mut simulation, 41_000, 100)?;
-    context.compare("energy a bead", mean(rows.iter().map(|row| row.potential() / 2500.0)), 20.360, 0.004);
+    context.compare("energy per bead", mean(rows.iter().map(|row| row.potential() / 2500.0)), 20.360, 0.004);
     context.compare("pressure", mean(rows.iter().map(|row| value(row, "pressure"))), 5.028, 0.03);
     context.compare(
         "radius of gyration",

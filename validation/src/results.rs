@@ -21,7 +21,8 @@ impl Comparison {
         (self.measured - self.expected).abs() <= self.tolerance
     }
 
-    /// The expected value, the measured value and the tolerance, with as many digits as the tolerance calls for.
+    /// The expected value, the measured value and the tolerance, with as many digits as the
+    /// tolerance calls for.
     fn numbers(&self) -> [String; 3] {
         let show = |value: f64| {
             significant(
@@ -58,10 +59,12 @@ impl CheckResult {
 /// One line for each comparison.
 impl fmt::Display for CheckResult {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (backend, Check { name, source, .. }) = (self.backend.name(), self.check);
+        let backend = self.backend.name();
+        let Check { name, source, .. } = self.check;
         for comparison in &self.comparisons {
-            let ([expected, measured, tolerance], check_result, what) =
-                (comparison.numbers(), status_word(comparison.has_passed()), &comparison.quantity);
+            let [expected, measured, tolerance] = comparison.numbers();
+            let check_result = status_word(comparison.has_passed());
+            let what = &comparison.quantity;
             writeln!(
                 f,
                 "{check_result:6} {backend:4} {name}, {what}: expected {expected}, measured {measured}, tolerance {tolerance} [{source}]"
@@ -88,7 +91,8 @@ pub fn report(
     page.table(&[], overview);
     let header = ["", "quantity", "expected", "measured", "tolerance"].map(String::from);
     for check_result in &check_results {
-        let (Check { name, source, .. }, backend) = (check_result.check, check_result.backend.name());
+        let Check { name, source, .. } = check_result.check;
+        let backend = check_result.backend.name();
         page.heading(&format!("{name} on {backend}: {}", status_word(check_result.has_passed())));
         page.paragraph(&format!("Source: {source}"));
         if let Some(error) = &check_result.error {

@@ -1,5 +1,4 @@
 //! Builds an HTML page. All text is escaped, so a scene's title or names cannot inject markup.
-#![allow(missing_docs)]
 
 use crate::plot::{Plot, svg};
 

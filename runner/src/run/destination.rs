@@ -54,15 +54,15 @@ impl ResultFile {
 /// The error for a file that Meniscus needs to replace but did not write.
 pub(crate) fn foreign_file_error(path: &Path) -> Error {
     Error::input(format!(
-        "{} is in the way: Meniscus did not write it, or it has been changed since\n\
+        "{} is in the way: Meniscus did not write it, or it has been edited since\n\
          help: rename it or move it elsewhere, or use another folder",
         path.display()
     ))
 }
 
 impl Destination {
-    /// Creates the folder that will hold `files`. The default is `runs/<name>`, with a number appended if that
-    /// folder exists.
+    /// Creates the folder that will hold `files`. The default is `runs/<name>`, with a number appended if
+    /// that folder exists.
     pub fn create_for_files(&self, name: &str, files: &[ResultFile]) -> Result<PathBuf> {
         self.check_files(name, files)?;
         self.create(name)
@@ -79,7 +79,8 @@ impl Destination {
         self.folder.clone().or(self.force.then(|| Path::new(SWEEP_RUNS_FOLDER).join(name)))
     }
 
-    /// Returns the folder and its manifest if the folder already has files, which is an error without `force`.
+    /// Returns the folder and its manifest if the folder already has files, which is an error
+    /// without `force`.
     pub(super) fn existing_folder(&self, name: &str) -> Result<Option<(PathBuf, Manifest)>> {
         let Some(folder) = self.explicit_folder(name) else { return Ok(None) };
         let refuse =
@@ -99,9 +100,9 @@ impl Destination {
             _ if self.force => Ok(Some((folder, manifest))),
             Some(FolderKind::Run) if is_locked(&folder) => Err(locked_error(&folder)),
             Some(FolderKind::Run) => refuse(
-                "already has files in it, which are those of a run",
-                "choose another folder with --out, or go on with `meniscus resume`; \
-                 only if that run's results are no longer wanted, add --force",
+                "already has files from an earlier run",
+                "choose another folder with --out, or continue that run with `meniscus resume`; \
+                 to delete its results, add --force",
             ),
             None => refuse(
                 "already has files in it",
@@ -117,7 +118,9 @@ impl Destination {
         };
         created.map_err(|error| {
             let folder = self.folder.as_deref().unwrap_or(Path::new(SWEEP_RUNS_FOLDER)).display();
-            Error::input(format!("cannot make the folder {folder}: {error}\nhelp: choose another with --out"))
+            Error::input(format!(
+                "cannot create the folder {folder}: {error}\nhelp: choose another with --out"
+            ))
         })
     }
 }

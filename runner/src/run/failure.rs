@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use meniscus_engine::Error;
 use meniscus_engine::internal::{
     LAST_GOOD_STEM, Purpose, Result, RunPlan, RunSettings, SCENE, SUMMARY, random,
 };
+use meniscus_engine::{Error, ErrorKind};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
@@ -38,36 +38,40 @@ fn write_failed_summary(folder: &mut OutputFolder, summary: &Value) -> Result<()
     })
 }
 
+/// Adds a note to the error that ended a run. The result never counts as bad input, because bad input
+/// promises that nothing was written.
+fn with_note(error: &Error, note: &str) -> Error {
+    let kind = if error.is_bad_input() { ErrorKind::Other } else { error.kind() };
+    Error::new(kind, format!("{error}\nnote: {note}"))
+}
+
 impl Run<'_> {
-    /// Saves as much output as possible, the most useful first. Write errors are ignored, because the error to
-    /// report is the one that ended the run.
+    /// Saves as much output as possible, the most useful first. Write errors are ignored, because the error
+    /// to report is the one that ended the run.
     pub(super) fn record_failure(&mut self, error: Error) -> Error {
         _ = self.finish_frames();
         self.reserved_space = None;
         self.collect_warnings();
         let summary = self.summary("failed", Some(&error));
         _ = write_failed_summary(&mut self.folder, &summary);
-        _ = self.rows.0.write_missing_headers(&mut self.folder, &self.headers);
+        _ = self.tables.write_missing_headers(&mut self.folder, &self.headers);
         _ = self.write_analyses();
         let name =
-            self.available_name(&format!("{LAST_GOOD_STEM}.{}", self.about.units.usual_extensions()[0]));
-        let kept = write_state(&mut self.folder, &name, &mut self.simulation, &self.about);
+            self.available_name(&format!("{LAST_GOOD_STEM}.{}", self.settings.units.usual_extensions()[0]));
+        let kept = write_state(&mut self.folder, &name, &mut self.simulation, &self.settings);
         let kept = kept.map_or(String::new(), |()| format!(", and the last state in {name}"));
         _ = self.write_report("failed", Some(&error));
         _ = self.folder.seal();
         let summary = self.summary("failed", Some(&error));
         _ = write_failed_summary(&mut self.folder, &summary);
-        Error::failure(format!(
-            "{error}\nnote: the results so far are in {}{kept}",
-            self.folder.path.display()
-        ))
+        with_note(&error, &format!("the results so far are in {}{kept}", self.folder.path.display()))
     }
 }
 
 /// A run whose back end failed during set-up, so that there is no `Simulation` to build a summary from.
 pub(super) struct FailedStart<'a> {
-    pub about: &'a RunSettings,
-    pub forecast: &'a RunPlan,
+    pub settings: &'a RunSettings,
+    pub plan: &'a RunPlan,
     pub headers: &'a TableHeaders,
     /// The text to write to `scene.toml`.
     pub scene: &'a str,
@@ -79,24 +83,22 @@ impl FailedStart<'_> {
         _ = folder.write(SCENE, |out| out.write_all(self.scene.as_bytes()));
         _ = TableWriter::new([0; 2], [0; 2]).write_missing_headers(&mut folder, self.headers);
         let zero_progress = [
-            ("particles", json!(self.forecast.particles)),
+            ("particles", json!(self.plan.particles)),
             ("steps", json!(0)),
             ("time", json!(0.0)),
             ("rebuilds", json!(0)),
             ("particle_steps_per_second", json!(0.0)),
             ("peak_device_bytes", json!(0)),
-            ("warnings", json!(self.forecast.warnings)),
+            ("warnings", json!(self.plan.warnings)),
             ("averages", json!([])),
         ];
-        let leading_keys = leading_keys("failed", Some(&error), self.about, self.forecast);
+        let leading_keys = leading_keys("failed", Some(&error), self.settings, self.plan);
         let mut summary: Value = leading_keys.into_iter().chain(zero_progress).collect();
         _ = write_report(&mut folder, crate::report::NAME, &summary, self.scene);
         _ = folder.seal();
         summary["files"] = json!(folder.files);
         _ = write_failed_summary(&mut folder, &summary);
-        Error::failure(format!(
-            "{error}\nnote: no step was taken; `meniscus resume` starts the run in {} again",
-            folder.path.display()
-        ))
+        let folder = folder.path.display();
+        with_note(&error, &format!("no step was taken; `meniscus resume` restarts the run in {folder}"))
     }
 }

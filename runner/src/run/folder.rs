@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use meniscus_engine::Error;
-use meniscus_engine::internal::{Result, SUMMARY, checkpoint};
+use meniscus_engine::internal::{LAST_GOOD_STEM, Result, SUMMARY, checkpoint};
 
 use super::destination::foreign_file_error;
 use super::manifest::{Fingerprint, FolderKind, MANIFEST, Manifest};
@@ -43,8 +43,8 @@ pub(super) fn locked_error(folder: &Path) -> Error {
 #[derive(Clone)]
 pub(crate) struct OutputFolder {
     pub path: PathBuf,
-    /// The `files` list of the summary. It omits the summary and the checkpoints, and has one entry, `frames`,
-    /// for a whole VTK series.
+    /// The `files` list of the summary. It omits the summary and the checkpoints, and has one entry,
+    /// `frames`, for a whole VTK series.
     pub files: BTreeSet<String>,
     /// Shared with the thread that writes the trajectory.
     manifest: Arc<Mutex<Manifest>>,
@@ -58,8 +58,10 @@ impl OutputFolder {
         if path.join(LOCK).symlink_metadata().is_ok_and(|lock| !lock.is_file()) {
             return Err(foreign_file_error(&path.join(LOCK)));
         }
-        let lock = File::options().write(true).create(true).truncate(false).open(path.join(LOCK)).map_err(|error| {
-            Error::input(format!("cannot write to {}: {error}\nhelp: use a folder, or a copy of this one, that you may write to", path.display()))
+        let opened = File::options().write(true).create(true).truncate(false).open(path.join(LOCK));
+        let lock = opened.map_err(|error| {
+            let help = "use a writable folder; to resume a read-only run, copy its folder first";
+            Error::input(format!("cannot write to {}: {error}\nhelp: {help}", path.display()))
         })?;
         if waits {
             _ = lock.lock();
@@ -74,27 +76,30 @@ impl OutputFolder {
         self.manifest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Writes the manifest that marks the folder as a run or a sweep. Call this before writing any other file.
-    pub(crate) fn mark_as(&mut self, contents: FolderKind) -> Result<()> {
+    /// Writes the manifest that marks the folder as a run or a sweep. Call this before writing any
+    /// other file.
+    pub(crate) fn mark_as(&mut self, kind: FolderKind) -> Result<()> {
         // Another shard of a sweep may have stored the manifest since it was read.
         if !self.manifest().may_write(MANIFEST) {
             *self.manifest() = Manifest::read(&self.path);
         }
         self.require_writable(MANIFEST)?;
-        let stored = self.manifest().store(contents);
+        let stored = self.manifest().store(kind);
         self.check_write(MANIFEST, stored)
     }
 
-    /// Records a file that the user has edited as ours. Call this only if the file that replaces it keeps the edits.
+    /// Records a file that the user has edited as ours. Call this only if the file that replaces it
+    /// keeps the edits.
     pub(super) fn adopt(&mut self, name: &str) -> Result<()> {
         let recorded = Fingerprint::of(&self.path.join(name))
             .and_then(|fingerprint| self.manifest().record(name, Some(fingerprint)));
         self.check_write(name, recorded)
     }
 
-    /// Lists the files of the run being resumed in the summary, and deletes what a kill or a failure left behind.
+    /// Lists the files of the run being resumed in the summary, and deletes what a kill or a
+    /// failure left behind.
     pub(super) fn reopen_existing_run(&mut self) {
-        self.remove_where(|name| name.starts_with(super::LAST_GOOD_STEM));
+        self.remove_where(|name| name.starts_with(LAST_GOOD_STEM));
         let names: Vec<_> = self.manifest().names().map(String::from).collect();
         for name in names {
             if self.path.join(&name).exists() {
@@ -118,7 +123,8 @@ impl OutputFolder {
         self.remove_where(|name| frame_number(name) >= Some(first));
     }
 
-    /// Records the fingerprints of the growing files (tables and trajectory), so that later edits are detected.
+    /// Records the fingerprints of the growing files (tables and trajectory), so that later edits
+    /// are detected.
     pub(super) fn seal(&self) -> Result<()> {
         let sealed = self.manifest().seal();
         self.check_write(MANIFEST, sealed)
@@ -133,7 +139,8 @@ impl OutputFolder {
         if self.manifest().may_write(name) { Ok(()) } else { Err(foreign_file_error(&self.path.join(name))) }
     }
 
-    /// Returns `name`, or if a user's file has that name, the first free one of `report.2.html`, `report.3.html`, …
+    /// Returns `name`, or if a user's file has that name, the first free one of `report.2.html`,
+    /// `report.3.html`, …
     pub(crate) fn free_name(&self, name: &str) -> String {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         let numbered = (2..).map(|number| format!("{stem}.{number}.{extension}"));
@@ -157,8 +164,8 @@ impl OutputFolder {
         format!("{FRAMES}/{kind}-{number:06}.vtp")
     }
 
-    /// Opens or creates a file that grows during the run, without truncating it. It may be a symbolic link, if
-    /// the user has moved the file to another disk.
+    /// Opens or creates a file that grows during the run, without truncating it. It may be a symbolic link,
+    /// if the user has moved the file to another disk.
     pub(super) fn open_growing(&mut self, name: &str) -> Result<File> {
         if !self.manifest().is_unchanged(name) {
             self.require_writable(name)?;

@@ -1,9 +1,9 @@
 //! Decides when a trajectory frame is due.
 //!
 //! No time passes during energy minimization, so its steps are not counted: the first frame is the state from
-//! which dynamics starts, and an interval in steps counts only steps of dynamics. Readers treat XTC and DCD as
-//! evenly spaced series, so these formats get no extra frame at the end of the run. DCD stores one interval
-//! for all frames, so a scene whose frames would be unevenly spaced is refused.
+//! which dynamics starts, and an interval in steps counts only steps of dynamics. Readers treat XTC and DCD
+//! as evenly spaced series, so these formats get no extra frame at the end of the run. DCD stores one
+//! interval for all frames, so a scene whose frames would be unevenly spaced is refused.
 
 use meniscus_engine::internal::{
     CheckedScene, Format, Interval, Key, QuantityKind, Result, RunSettings, SceneModel,
@@ -11,7 +11,7 @@ use meniscus_engine::internal::{
 use meniscus_engine::{Scene, Simulation};
 use serde::{Deserialize, Serialize};
 
-use super::schedule::OutputSchedule;
+use super::schedule::{AdvanceLimit, LastOutput, OutputSchedule};
 
 /// The number of minimization steps that the frame schedule has not counted. Checkpoints store it.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -24,18 +24,22 @@ pub(super) struct FrameSchedule {
     pub skipped: SkippedSteps,
     /// Whether the run's last state is written even if it falls between two frames.
     ends_with_last_state: bool,
-    /// Whether minimization steps count after all, so that the frames show the minimization. True if the scene
-    /// has no dynamics and the format labels frames by step.
+    /// Whether minimization steps count after all, so that the frames show the minimization. True if the
+    /// scene has no dynamics and the format labels frames by step.
     follows_minimization: bool,
 }
 
 impl FrameSchedule {
     /// `None` if the scene asks for no trajectory.
-    pub(super) fn new(about: &RunSettings, last: Option<(u64, u64)>, skipped: SkippedSteps) -> Option<Self> {
-        let (name, interval) = about.output.trajectory.as_ref()?;
+    pub(super) fn new(
+        settings: &RunSettings,
+        last: Option<LastOutput>,
+        skipped: SkippedSteps,
+    ) -> Option<Self> {
+        let (name, interval) = settings.output.trajectory.as_ref()?;
         let format = Format::by_extension(name);
         let is_series = matches!(format, Some(Format::Xtc | Format::Dcd));
-        let has_dynamics = about.stages.iter().any(|stage| stage.1);
+        let has_dynamics = settings.stages.iter().any(|stage| stage.1);
         Some(Self {
             schedule: OutputSchedule::new(*interval, last),
             skipped,
@@ -62,8 +66,7 @@ impl FrameSchedule {
         !awaits_dynamics && self.schedule.take_if_due(step, simulation.time(), is_last)
     }
 
-    /// The most steps that may be taken, and the latest time that may be reached, before the next frame.
-    pub(super) fn next_due(&self, simulation: &Simulation) -> (u64, f64) {
+    pub(super) fn next_due(&self, simulation: &Simulation) -> AdvanceLimit {
         self.schedule.next_due(self.dynamics_steps(simulation), simulation.time())
     }
 }
@@ -128,14 +131,14 @@ pub(crate) fn check_even_times(scene: &Scene, checked: &CheckedScene, after: f64
     let Some(time) = first_uneven_time(&stages, *interval).filter(is_refused) else { return Ok(()) };
     let cause = match interval {
         Interval::Steps(_) => "the stages have different time steps",
-        Interval::Time(_) => "the interval does not end on a step",
+        Interval::Time(_) => "the interval is not a whole number of time steps",
     };
     let message = format!(
-        "a DCD file holds one interval for all frames, and these would be uneven from {} on, because {cause}",
+        "a DCD file stores one interval for all frames, but the frames would be unevenly spaced from {} on, because {cause}",
         checked.settings.units.format_value(time, QuantityKind::TIME)
     );
     let help = "set `output.trajectory_every` to a time that is a multiple of each stage's `dt` and divides its \
-                duration; or end `output.trajectory` in .xtc, which holds a time for each frame";
+                duration; or give `output.trajectory` the extension .xtc, which stores a time for each frame";
     Err(scene.error_from(&[Key::new("output.trajectory").diagnostic(message, help)]))
 }
 

@@ -1,10 +1,10 @@
 //! The manifest: the record of which files in a folder Meniscus wrote ("ours"). No other file is ever
 //! replaced or deleted.
 //!
-//! The manifest is a hidden text file. Its first line says whether the folder is a run or a sweep. Each further
-//! line is a JSON pair of a file's name and its [`Fingerprint`], or `null` for a file that is still growing.
-//! A line is appended before its file is renamed into place, so a crash never leaves a file of ours unlisted.
-//! For the same reason, a file counts as ours if it matches any fingerprint listed under its name.
+//! The manifest is a hidden text file. Its first line says whether the folder is a run or a sweep. Each
+//! further line is a JSON pair of a file's name and its [`Fingerprint`], or `null` for a file that is still
+//! growing. A line is appended before its file is renamed into place, so a crash never leaves a file of ours
+//! unlisted. For the same reason, a file counts as ours if it matches any fingerprint listed under its name.
 //!
 //! Checkpoints have their own checksums and are not listed. They are recognized by their magic bytes.
 
@@ -86,7 +86,8 @@ pub(crate) struct Manifest {
     /// `None` for a folder that is neither a run nor a sweep. No file in such a folder is ours.
     pub kind: Option<FolderKind>,
     entries: BTreeMap<String, ManifestEntry>,
-    /// False if the folder has no manifest file, so that the entries were recognized from the files' contents.
+    /// False if the folder has no manifest file, so that the entries were recognized from the
+    /// files' contents.
     is_stored: bool,
 }
 
@@ -107,18 +108,17 @@ fn is_within_folder(name: &str) -> bool {
 }
 
 impl Manifest {
-    /// Reads a folder's manifest. If there is none, builds one in memory from the files that can be recognized.
+    /// Reads a folder's manifest. If there is none, builds one in memory from the files that can be
+    /// recognized.
     pub(crate) fn read(folder: &Path) -> Self {
         let text =
             String::from_utf8_lossy(&recognize::read_head(&folder.join(MANIFEST), u64::MAX)).into_owned();
         let kind =
-            [FolderKind::Run, FolderKind::Sweep].into_iter().find(|own| text.starts_with(own.header()));
+            [FolderKind::Run, FolderKind::Sweep].into_iter().find(|kind| text.starts_with(kind.header()));
         let mut manifest =
             Self { folder: folder.into(), kind, entries: BTreeMap::new(), is_stored: kind.is_some() };
         if manifest.is_stored {
-            for (name, fingerprint) in
-                text.lines().filter_map(|entry_line| serde_json::from_str(entry_line).ok())
-            {
+            for (name, fingerprint) in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
                 manifest.add_entry(name, fingerprint);
             }
         } else if let Some((kind, names)) = recognize::recognize_folder(folder) {
@@ -164,26 +164,32 @@ impl Manifest {
             SUMMARY => {
                 let is_summary = begins_with(b"{\n  \"status\": \"")
                     || self.kind == Some(FolderKind::Run) && recognize::has_summary(&self.folder);
-                is_summary && Fingerprint::of_named(name, &path).is_ok_and(|own| self.lists_summary(own))
+                is_summary
+                    && Fingerprint::of_named(name, &path)
+                        .is_ok_and(|fingerprint| self.lists_summary(fingerprint))
             }
             _ if checkpoint::CHECKPOINT_NAMES.contains(&name) => begins_with(checkpoint::MAGIC),
             _ => self.entries.get(name).is_some_and(|entry| {
-                entry.is_growing || Fingerprint::of(&path).is_ok_and(|own| entry.fingerprints.contains(&own))
+                entry.is_growing
+                    || Fingerprint::of(&path)
+                        .is_ok_and(|fingerprint| entry.fingerprints.contains(&fingerprint))
             }),
         }
     }
 
     /// Whether a summary's fingerprint is listed. Also true for a truncated summary, which has no results to
     /// lose, and in a folder whose manifest has no entry for the summary.
-    fn lists_summary(&self, own: Fingerprint) -> bool {
-        own.is_empty() || self.entries.get(SUMMARY).is_none_or(|entry| entry.fingerprints.contains(&own))
+    fn lists_summary(&self, fingerprint: Fingerprint) -> bool {
+        fingerprint.is_empty()
+            || self.entries.get(SUMMARY).is_none_or(|entry| entry.fingerprints.contains(&fingerprint))
     }
 
     /// Whether the results in a run's summary are not the ones that Meniscus wrote.
     pub(crate) fn has_edited_summary(folder: &Path) -> bool {
         // A live run lists each summary before writing it, so reading the manifest last avoids a false alarm.
-        let own = Fingerprint::of_named(SUMMARY, &folder.join(SUMMARY));
-        Self::has_run_header(folder) && own.is_ok_and(|own| !Self::read(folder).lists_summary(own))
+        let fingerprint = Fingerprint::of_named(SUMMARY, &folder.join(SUMMARY));
+        Self::has_run_header(folder)
+            && fingerprint.is_ok_and(|fingerprint| !Self::read(folder).lists_summary(fingerprint))
     }
 
     /// Whether Meniscus wrote the file and it is unchanged. A symbolic link is never ours.
@@ -197,15 +203,15 @@ impl Manifest {
         if path.symlink_metadata().is_err() || self.owns(name) {
             return true;
         }
-        // Without file locks, other shards of a sweep may replace the same files at any moment. Each shard lists
-        // its file before writing it, so the manifest is read again after the file.
+        // Without file locks, other shards of a sweep may replace the same files at any moment. Each shard
+        // lists its file before writing it, so the manifest is read again after the file.
         self.kind == Some(FolderKind::Sweep)
             && !path.is_symlink()
-            && Fingerprint::of(&path).is_ok_and(|own| {
+            && Fingerprint::of(&path).is_ok_and(|fingerprint| {
                 Self::read(&self.folder)
                     .entries
                     .get(name)
-                    .is_some_and(|entry| entry.fingerprints.contains(&own))
+                    .is_some_and(|entry| entry.fingerprints.contains(&fingerprint))
             })
     }
 

@@ -1,5 +1,5 @@
-//! Recognizes Meniscus's files by their contents in folders without a manifest: folders written by version 0.1,
-//! and copies made without the hidden files.
+//! Recognizes Meniscus's files by their contents in folders without a manifest: folders written by version
+//! 0.1, and copies made without the hidden files.
 //!
 //! A file's name is no proof, even if the summary lists it. Nothing under `inputs/` is recognized, because
 //! version 0.1 could list a user's original file there as its own copy. Without fingerprints, an edit shows
@@ -60,14 +60,15 @@ fn is_run(folder: &Path) -> bool {
     let summary = read_summary(folder);
     let has_checkpoint = |name: &&str| {
         let checkpoint: Option<Checkpoint> = Checkpoint::read(&folder.join(name)).ok();
-        checkpoint.and_then(|own| Scene::parse(&own.scene).ok()).and_then(seed_of) == Some(seed)
+        checkpoint.and_then(|checkpoint| Scene::parse(&checkpoint.scene).ok()).and_then(seed_of) == Some(seed)
     };
     has_summary(folder) && summary["seed"] == seed && summary["particle_steps_per_second"].is_number()
         || is_run_of_sweep(folder)
         || checkpoint::CHECKPOINT_NAMES.iter().any(has_checkpoint)
 }
 
-/// A sweep gives each run a folder named like `0.7_r0_d516326d`, with a lock file and a scene, before the run starts.
+/// A sweep gives each run a folder named like `0.7_r0_d516326d`, with a lock file and a scene,
+/// before the run starts.
 fn is_run_of_sweep(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let mut parts = name.rsplit('_');
@@ -136,7 +137,7 @@ fn begins_as_ours(path: &Path) -> bool {
     }
     match extension.as_str() {
         "html" => html::is_ours(&text),
-        "csv" if path.ends_with("thermo.csv") => text.starts_with("step,time,"),
+        "csv" if path.ends_with(tables::THERMO) => text.starts_with("step,time,"),
         "csv" => text.starts_with("time,") || line(0).contains(",error"),
         "vtp" | "pvd" => text.starts_with("<?xml") && text.contains("<VTKFile"),
         "xtc" => bytes.starts_with(&1995_i32.to_be_bytes()),
@@ -176,8 +177,8 @@ fn is_frame_header(line: &str) -> bool {
 
 /// Whether `path` was modified long after `other`, although the two were written together.
 fn is_newer(path: &Path, other: &Path) -> bool {
-    let [own, other] = [path, other].map(|path| path.metadata().and_then(|file| file.modified()).ok());
-    own.zip(other).is_some_and(|(own, other)| own > other + MAX_COPY_DURATION)
+    let [modified, other] = [path, other].map(|path| path.metadata().and_then(|file| file.modified()).ok());
+    modified.zip(other).is_some_and(|(modified, other)| modified > other + MAX_COPY_DURATION)
 }
 
 fn report_contains_scene(report: &str, scene: &Path) -> bool {

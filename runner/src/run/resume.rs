@@ -31,8 +31,7 @@ pub fn resume(
     overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
     let summary = read_summary(path);
     let checked = scene.check()?;
-    let ChosenCheckpoint { checkpoint, rejection: refused } =
-        verify::newest_checkpoint(&folder, &checked.settings)?;
+    let ChosenCheckpoint { checkpoint, rejection } = verify::newest_checkpoint(&folder, &checked.settings)?;
     let is_changed = match &checkpoint {
         Some(checkpoint) => verify::scene_has_changed(
             &Scene::parse(&checkpoint.scene)?,
@@ -45,7 +44,7 @@ pub fn resume(
     match &checkpoint {
         None if is_complete && is_changed => {
             return Err(Error::input(format!(
-                "{} has no checkpoint to go on from\nhelp: run its scene again in a new folder, with any --set: {}",
+                "{} has no checkpoint to resume from\nhelp: run its scene again in a new folder, with any --set: {}",
                 path.display(),
                 verify::rerun_command(path)
             )));
@@ -55,18 +54,22 @@ pub fn resume(
         Some(_) if is_changed => check_even_times(&scene, &checked, time_of_last_row(path))?,
         _ => {}
     }
-    let CheckedScene { model, mut notes, settings: about } = checked;
-    let plan = OutputPlan::new(about, &model);
-    checkpoint.iter().try_for_each(|checkpoint| verify::check_inputs(path, &plan, &checkpoint.output))?;
+    let CheckedScene { model, mut notes, settings } = checked;
+    let output_plan = OutputPlan::new(settings, &model);
+    checkpoint
+        .iter()
+        .try_for_each(|checkpoint| verify::check_inputs(path, &output_plan, &checkpoint.output))?;
     if is_complete && !is_changed {
         observer(RunEvent::Warning(
-            "the run is complete already; to go on, lengthen a stage or add one with --set",
+            "the run is complete already; to extend it, lengthen a stage or add one with --set",
         ));
         return Ok(RunOutcome { folder: folder.path, summary, is_stopped: false });
     }
-    check_folder(&folder, &plan.about, checkpoint.as_ref().map(|checkpoint| &checkpoint.output))?;
+    check_folder(&folder, &output_plan.settings, checkpoint.as_ref().map(|checkpoint| &checkpoint.output))?;
 
-    notes.extend(refused.iter().map(|why| format!("{why}, so the run goes on from the checkpoint before")));
+    notes.extend(
+        rejection.iter().map(|why| format!("{why}, so the run resumes from the previous checkpoint")),
+    );
     let was_on_gpu = checkpoint
         .as_ref()
         .map(|checkpoint| checkpoint.on_gpu)
@@ -74,37 +77,38 @@ pub fn resume(
     let options_now =
         options.clone().backend(choose_backend(options.requested_backend(), was_on_gpu, &mut notes));
     let restarts_from_scratch = checkpoint.is_none();
-    let (played, saved, mut output_state) = checkpoint
-        .map_or((0, None, OutputState::default()), |own| (own.events_played, Some(own.solver), own.output));
+    let events_played = checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.events_played);
+    let (saved, output_state) = checkpoint.map(|checkpoint| (checkpoint.solver, checkpoint.output)).unzip();
+    let mut output_state = output_state.unwrap_or_default();
     output_state.restarts_averages = match &saved {
-        Some(SavedSolver::Molecules(memory)) if memory.counted_frozen_pairs() => {
-            let (step, stage) = memory.step_and_stage();
+        Some(SavedSolver::Molecules(state)) if state.counted_frozen_pairs() => {
+            let (step, stage) = state.step_and_stage();
             notes.push(format!(
-                "up to step {step} the energy and the pressure count pairs of frozen atoms, and the temperature counts any \
-                 flow; later rows do not, and no average mixes the two"
+                "rows up to step {step} include pairs of frozen atoms in the energy and the pressure, and the flow \
+                 in the temperature; later rows do not, and no average mixes the two"
             ));
             Some(stage)
         }
         _ => None,
     };
     let mut simulation =
-        Prepared::new(&scene, model, notes, &plan.about.script, &options_now, saved)?.start()?;
-    simulation.skip_events(played);
+        Prepared::new(&scene, model, notes, &output_plan.settings.script, &options_now, saved)?.start()?;
+    simulation.skip_events(events_played);
     if !restarts_from_scratch && output_state.input_checksums.is_none() {
-        verify::check_inputs_by_forces(path, &plan.about, &mut simulation)?;
+        verify::check_inputs_by_forces(path, &output_plan.settings, &mut simulation)?;
     }
 
     folder.mark_as(FolderKind::Run)?;
     folder.adopt(SCENE)?;
     let text = if restarts_from_scratch {
-        folder.reset_for_new_run(&scene, &plan.about, false)?
+        folder.reset_for_new_run(&scene, &output_plan.settings, false)?
     } else {
-        clear_unusable_checkpoints(&mut folder, refused.is_some())?;
+        clear_unusable_checkpoints(&mut folder, rejection.is_some())?;
         folder.reopen_existing_run();
         add_warnings_since_checkpoint(&mut output_state, &summary);
         scene.to_string()
     };
-    Run::execute(simulation, plan, text, folder, output_state, options, observer)
+    Run::execute(simulation, output_plan, text, folder, output_state, options, observer)
 }
 
 fn require_run(path: &Path) -> Result<()> {
@@ -112,33 +116,34 @@ fn require_run(path: &Path) -> Result<()> {
         Some(FolderKind::Run) if path.join(SCENE).is_file() => return Ok(()),
         Some(FolderKind::Run) => (
             format!("has no {SCENE}"),
-            "put that file back; or, if the run was killed before it wrote one, start it again in another folder",
+            "restore that file; or, if the run was killed before it wrote one, start again in another folder",
         ),
         Some(FolderKind::Sweep) => {
-            ("holds a sweep".into(), "a sweep goes on when `meniscus sweep` is run again")
+            ("holds a sweep".into(), "to continue a sweep, run the same `meniscus sweep` command again")
         }
         None => (
             "holds no run".into(),
-            "give a folder that `meniscus run` has written; a scene's file is started with `meniscus run`",
+            "give a folder that `meniscus run` wrote; to start a scene file, use `meniscus run`",
         ),
     };
     Err(Error::input(format!("{} {cause}\nhelp: {help}", path.display())))
 }
 
 fn time_of_last_row(folder: &Path) -> f64 {
-    let thermo = CsvTable::read(&folder.join(tables::NAMES[0]), 2).unwrap_or_default();
+    let thermo = CsvTable::read(&folder.join(tables::THERMO), 2).unwrap_or_default();
     thermo.last_value("time").unwrap_or(0.0)
 }
 
 /// Refuses to resume if a user's file has a name that the run needs to write.
 fn check_folder(
     folder: &OutputFolder,
-    about: &RunSettings,
+    settings: &RunSettings,
     output_state: Option<&OutputState>,
 ) -> Result<()> {
     let manifest = folder.manifest();
     let is_growing = |name: &str| {
-        tables::NAMES.contains(&name) || about.output.trajectory.as_ref().is_some_and(|named| named.0 == name)
+        tables::NAMES.contains(&name)
+            || settings.output.trajectory.as_ref().is_some_and(|named| named.0 == name)
     };
     // An edited scene is exempt because its edits are kept, and a checkpoint because it can be renamed.
     let is_exempt = |name: &str| match name {
@@ -149,7 +154,7 @@ fn check_folder(
     check_output_names(
         &folder.path,
         &manifest,
-        about,
+        settings,
         output_state.map_or(0, |output_state| output_state.trajectory.frames),
         is_exempt,
     )
@@ -159,7 +164,7 @@ fn check_folder(
 fn choose_backend(asked: Backend, was_on_gpu: Option<bool>, notes: &mut Vec<String>) -> Backend {
     match (asked, was_on_gpu) {
         (Backend::Auto, Some(true)) => probe_gpu().map(|_| Backend::Cuda).unwrap_or_else(|cause| {
-            notes.push(format!("the run was on a GPU, and goes on without one because {cause}"));
+            notes.push(format!("the run was on a GPU and continues on the CPU, because {cause}"));
             Backend::Cpu
         }),
         (Backend::Auto, Some(false)) => Backend::Cpu,
@@ -169,7 +174,7 @@ fn choose_backend(asked: Backend, was_on_gpu: Option<bool>, notes: &mut Vec<Stri
 
 /// Deletes a rejected `checkpoint.latest`, which would otherwise replace the good previous one at the next
 /// checkpoint. A file too damaged to recognize may be the user's, so it is renamed instead.
-fn clear_unusable_checkpoints(folder: &mut OutputFolder, is_latest_refused: bool) -> Result<()> {
+fn clear_unusable_checkpoints(folder: &mut OutputFolder, is_latest_rejected: bool) -> Result<()> {
     for name in CHECKPOINT_NAMES {
         if !folder.manifest().may_write(name) {
             let aside = folder.path.join(folder.free_name("checkpoint.damaged"));
@@ -177,7 +182,7 @@ fn clear_unusable_checkpoints(folder: &mut OutputFolder, is_latest_refused: bool
                 .map_err(|_| foreign_file_error(&folder.path.join(name)))?;
         }
     }
-    if is_latest_refused {
+    if is_latest_rejected {
         folder.manifest().remove(CHECKPOINT_NAMES[0]);
     }
     Ok(())

@@ -2,15 +2,50 @@
 //! interval, and at the end.
 
 use meniscus_engine::internal::Interval;
+use serde::{Deserialize, Serialize};
+
+/// When an output was last written. Checkpoints store it as the pair `[step, intervals]`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(from = "(u64, u64)", into = "(u64, u64)")]
+pub(super) struct LastOutput {
+    step: u64,
+    /// The number of whole intervals that had elapsed by then.
+    intervals: u64,
+}
+
+impl From<(u64, u64)> for LastOutput {
+    fn from((step, intervals): (u64, u64)) -> Self {
+        Self { step, intervals }
+    }
+}
+
+impl From<LastOutput> for (u64, u64) {
+    fn from(last: LastOutput) -> Self {
+        (last.step, last.intervals)
+    }
+}
+
+/// How far a run may advance before an output is due: by `steps`, or to `time`, whichever comes first.
+#[derive(Clone, Copy)]
+pub(super) struct AdvanceLimit {
+    pub steps: u64,
+    pub time: f64,
+}
+
+impl AdvanceLimit {
+    pub(super) fn min(self, other: Self) -> Self {
+        Self { steps: self.steps.min(other.steps), time: self.time.min(other.time) }
+    }
+}
 
 pub(super) struct OutputSchedule {
     interval: Interval,
-    /// The step of the last output, and the number of whole intervals that had elapsed by then.
-    pub last: Option<(u64, u64)>,
+
+    pub last: Option<LastOutput>,
 }
 
 impl OutputSchedule {
-    pub(super) fn new(interval: Interval, last: Option<(u64, u64)>) -> Self {
+    pub(super) fn new(interval: Interval, last: Option<LastOutput>) -> Self {
         Self { interval, last }
     }
 
@@ -24,20 +59,20 @@ impl OutputSchedule {
 
     /// Whether output is due. If so it counts as written, and is not due again at this step.
     pub(super) fn take_if_due(&mut self, step: u64, time: f64, is_last: bool) -> bool {
-        let passed = self.intervals_elapsed(step, time);
-        let due = self.last.is_none_or(|last| step > last.0 && (is_last || passed > last.1));
+        let intervals = self.intervals_elapsed(step, time);
+        let due = self.last.is_none_or(|last| step > last.step && (is_last || intervals > last.intervals));
         if due {
-            self.last = Some((step, passed));
+            self.last = Some(LastOutput { step, intervals });
         }
         due
     }
 
-    /// The most steps that may be taken, and the latest time that may be reached, before the next output.
-    pub(super) fn next_due(&self, step: u64, time: f64) -> (u64, f64) {
+    pub(super) fn next_due(&self, step: u64, time: f64) -> AdvanceLimit {
         match self.interval {
-            Interval::Steps(steps) => (steps - step % steps, f64::INFINITY),
+            Interval::Steps(steps) => AdvanceLimit { steps: steps - step % steps, time: f64::INFINITY },
             Interval::Time(interval) => {
-                (u64::MAX, (self.intervals_elapsed(step, time) as f64 + 1.0) * interval * (1.0 - 2e-12))
+                let next_multiple = (self.intervals_elapsed(step, time) as f64 + 1.0) * interval;
+                AdvanceLimit { steps: u64::MAX, time: next_multiple * (1.0 - 2e-12) }
             }
         }
     }

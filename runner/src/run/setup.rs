@@ -17,26 +17,26 @@ use super::tables;
 use crate::report;
 
 /// The files of a run whose names are known before it starts.
-pub(super) fn planned_files(about: &RunSettings) -> Vec<String> {
-    let tables = &tables::NAMES[..if about.units == Units::Si { 2 } else { 1 }];
+pub(super) fn planned_files(settings: &RunSettings) -> Vec<String> {
+    let tables: &[&str] = if settings.units == Units::Si { &tables::NAMES } else { &[tables::THERMO] };
     let fixed = [MANIFEST, SUMMARY, SCENE, report::NAME].into_iter().chain(checkpoint::CHECKPOINT_NAMES);
-    let trajectory = about.output.trajectory.as_ref().map(|named| named.0.as_str());
-    let named = trajectory.into_iter().chain(about.output.final_state.as_deref());
+    let trajectory = settings.output.trajectory.as_ref().map(|named| named.0.as_str());
+    let named = trajectory.into_iter().chain(settings.output.final_state.as_deref());
     fixed.chain(tables.iter().copied()).chain(named).map(String::from).collect()
 }
 
-/// Refuses a folder in which a user's file has a name that the run needs, except names that `is_exempt` accepts.
-/// Frames of a VTK series before `first_frame` are not checked, because they will not be rewritten.
+/// Refuses a folder in which a user's file has a name that the run needs, except names that `is_exempt`
+/// accepts. Frames of a VTK series before `first_frame` are not checked, because they will not be rewritten.
 pub(super) fn check_output_names(
     folder: &Path,
     manifest: &Manifest,
-    about: &RunSettings,
+    settings: &RunSettings,
     first_frame: u64,
     is_exempt: impl Fn(&str) -> bool,
 ) -> Result<()> {
-    let mut names = planned_files(about);
-    let mut directories = Vec::from_iter((!about.inputs.is_empty()).then_some(INPUTS));
-    if about
+    let mut names = planned_files(settings);
+    let mut directories = Vec::from_iter((!settings.inputs.is_empty()).then_some(INPUTS));
+    if settings
         .output
         .trajectory
         .as_ref()
@@ -62,20 +62,24 @@ fn reruns_own_scene(folder: &Path, manifest: &Manifest, scene: &Scene) -> bool {
     let path = folder.join(SCENE);
     manifest.kind == Some(FolderKind::Run)
         && !path.is_symlink()
-        && Scene::load(path).is_ok_and(|own| own.to_string() == scene.to_string())
+        && Scene::load(path).is_ok_and(|stored| stored.to_string() == scene.to_string())
 }
 
 /// Checks that a new run would overwrite no user's file in its destination. Nothing is written.
-pub(super) fn check_destination(destination: &Destination, scene: &Scene, about: &RunSettings) -> Result<()> {
+pub(super) fn check_destination(
+    destination: &Destination,
+    scene: &Scene,
+    settings: &RunSettings,
+) -> Result<()> {
     match destination.existing_folder(&scene.name())? {
         Some((folder, _)) if is_locked(&folder) => Err(locked_error(&folder)),
-        Some((folder, manifest)) => check_new_run(&folder, &manifest, scene, about),
+        Some((folder, manifest)) => check_new_run(&folder, &manifest, scene, settings),
         None => Ok(()),
     }
 }
 
-fn check_new_run(folder: &Path, manifest: &Manifest, scene: &Scene, about: &RunSettings) -> Result<()> {
-    check_output_names(folder, manifest, about, 0, |name| {
+fn check_new_run(folder: &Path, manifest: &Manifest, scene: &Scene, settings: &RunSettings) -> Result<()> {
+    check_output_names(folder, manifest, settings, 0, |name| {
         name == SCENE && reruns_own_scene(folder, manifest, scene)
     })
 }
@@ -90,22 +94,23 @@ pub(crate) fn checksum_of(path: &Path) -> Option<u32> {
 }
 
 impl OutputFolder {
-    /// Creates the folder of a new run. Also returns the text for `scene.toml`, which refers to the copied inputs.
+    /// Creates the folder of a new run. Also returns the text for `scene.toml`, which refers to the
+    /// copied inputs.
     pub(crate) fn create(
         destination: &Destination,
         scene: &Scene,
-        about: &RunSettings,
+        settings: &RunSettings,
     ) -> Result<(Self, String)> {
         let mut folder = Self::lock(destination.create(&scene.name())?, false)?;
         // Check again under the lock: another run may have used the folder since the first check.
         destination.existing_folder(&scene.name())?;
-        check_new_run(&folder.path, &folder.manifest(), scene, about)?;
+        check_new_run(&folder.path, &folder.manifest(), scene, settings)?;
         let adopts_scene = reruns_own_scene(&folder.path, &folder.manifest(), scene);
         folder.mark_as(FolderKind::Run)?;
         if adopts_scene {
             folder.adopt(SCENE)?;
         }
-        let text = folder.reset_for_new_run(scene, about, !adopts_scene)?;
+        let text = folder.reset_for_new_run(scene, settings, !adopts_scene)?;
         Ok((folder, text))
     }
 
@@ -113,21 +118,21 @@ impl OutputFolder {
     pub(super) fn reset_for_new_run(
         &mut self,
         scene: &Scene,
-        about: &RunSettings,
+        settings: &RunSettings,
         removes_scene: bool,
     ) -> Result<String> {
         // An input may be a result of the run that is being replaced, so it is copied first.
-        let copies = self.copy_inputs(&about.inputs)?;
+        let copies = self.copy_inputs(&settings.inputs)?;
         let is_kept =
             |name: &str| copies.iter().any(|copy| copy.1 == name) || name == SCENE && !removes_scene;
         self.manifest().remove(SUMMARY);
         self.remove_where(|name| !is_kept(name));
         self.seal()?;
-        Ok(scene.stored_text(about.seed, &copies))
+        Ok(scene.stored_text(settings.seed, &copies))
     }
 
-    /// Copies each input file to `inputs/`, and returns its key with its path relative to the folder. A user's file
-    /// in `inputs/` that already has the right contents is used in place and stays the user's.
+    /// Copies each input file to `inputs/`, and returns its key with its path relative to the folder. A
+    /// user's file in `inputs/` that already has the right contents is used in place and stays the user's.
     fn copy_inputs(&mut self, inputs: &[(Key, PathBuf)]) -> Result<Vec<(Key, String)>> {
         let canonical = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
         let mut sources: Vec<_> = inputs.iter().map(|input| canonical(&input.1)).collect();

@@ -14,18 +14,18 @@ use crate::report;
 pub(super) fn leading_keys(
     status: &str,
     error: Option<&Error>,
-    about: &RunSettings,
-    forecast: &RunPlan,
+    settings: &RunSettings,
+    plan: &RunPlan,
 ) -> [(&'static str, Value); 8] {
     [
         ("status", json!(status)),
         ("error", json!(error.map(Error::to_string))),
-        ("title", json!(about.title)),
+        ("title", json!(settings.title)),
         ("version", json!(env!("CARGO_PKG_VERSION"))),
-        ("backend", json!(forecast.backend.name())),
-        ("device", json!(forecast.device)),
-        ("seed", json!(about.seed)),
-        ("units", json!(about.units.name())),
+        ("backend", json!(plan.backend.name())),
+        ("device", json!(plan.device)),
+        ("seed", json!(settings.seed)),
+        ("units", json!(settings.units.name())),
     ]
 }
 
@@ -44,7 +44,8 @@ pub(super) fn write_report(
 }
 
 impl Run<'_> {
-    /// Writes the final output. The summary comes last, so a folder whose status is `completed` has all its files.
+    /// Writes the final output. The summary comes last, so a folder whose status is `completed` has
+    /// all its files.
     pub(super) fn finish(&mut self, status: &str) -> Result<Value> {
         self.write_analyses()?;
         if status == "completed" {
@@ -55,12 +56,13 @@ impl Run<'_> {
         self.save_summary(status)
     }
 
-    /// The name under which to write a result: `usual`, or with a warning a numbered name if a user's file has it.
-    pub(super) fn available_name(&mut self, usual: &str) -> String {
-        let name = self.folder.free_name(usual);
-        if name != usual {
+    /// The name under which to write a result: `wanted`, or with a warning a numbered name if a
+    /// user's file has it.
+    pub(super) fn available_name(&mut self, wanted: &str) -> String {
+        let name = self.folder.free_name(wanted);
+        if name != wanted {
             self.warn_at_end(format!(
-                "{usual} is not this run's file and was left alone; the run's is {name}"
+                "{wanted} was not written by this run, so it was kept and the run wrote {name} instead"
             ));
         }
         name
@@ -69,7 +71,7 @@ impl Run<'_> {
     /// Writes as many analysis tables as it can, and returns the first error.
     pub(super) fn write_analyses(&mut self) -> Result<()> {
         let mut outcome = Ok(());
-        for stage in 0..self.about.stages.len() {
+        for stage in 0..self.settings.stages.len() {
             let results = self.simulation.solver().results(stage);
             for table in &results.tables {
                 let name = self.available_name(&format!("{}-{stage}.csv", table.name));
@@ -92,10 +94,12 @@ impl Run<'_> {
     }
 
     fn stage_averages(&self) -> Vec<Value> {
-        let (solver, about) = (self.simulation.solver(), &self.about);
-        let averages = self.averages.iter().zip(&about.stages).enumerate().filter_map(
+        let solver = self.simulation.solver();
+        let settings = &self.settings;
+        let averages = self.averages.iter().zip(&settings.stages).enumerate().filter_map(
             |(index, (averages, (name, _)))| {
-                let (samples, values) = (averages.blocks.samples, solver.results(index).values);
+                let samples = averages.blocks.samples;
+                let values = solver.results(index).values;
                 let mut stage = json!({ "stage": index, "name": name, "samples": samples });
                 averages.to_json().into_iter().for_each(|(name, value)| stage[name] = value);
                 for (name, unit, estimate) in &values {
@@ -110,17 +114,17 @@ impl Run<'_> {
 
     pub(super) fn summary(&self, status: &str, error: Option<&Error>) -> Value {
         let solver = self.simulation.solver();
-        let statistics = solver.stats();
-        let speed = if statistics.particle_steps > 0.0 {
-            statistics.particle_steps / self.stepping_time.as_secs_f64()
+        let stats = solver.stats();
+        let speed = if stats.particle_steps > 0.0 {
+            stats.particle_steps / self.stepping_time.as_secs_f64()
         } else {
             0.0
         };
         let progress = [
-            ("particles", json!(statistics.particles)),
+            ("particles", json!(stats.particles)),
             ("steps", json!(solver.step())),
             ("time", json!(solver.time())),
-            ("rebuilds", json!(statistics.rebuilds)),
+            ("rebuilds", json!(stats.rebuilds)),
             ("particle_steps_per_second", json!(speed)),
             ("peak_device_bytes", json!(self.peak_device_bytes())),
         ];
@@ -130,7 +134,7 @@ impl Run<'_> {
             ("averages", self.stage_averages().into()),
             ("files", json!(self.folder.files)),
         ];
-        let leading_keys = leading_keys(status, error, &self.about, self.simulation.forecast());
-        leading_keys.into_iter().chain(progress).chain(statistics.extra).chain(profile).chain(last).collect()
+        let leading_keys = leading_keys(status, error, &self.settings, self.simulation.forecast());
+        leading_keys.into_iter().chain(progress).chain(stats.extra).chain(profile).chain(last).collect()
     }
 }

@@ -9,25 +9,23 @@ use meniscus_engine::internal::{Result, ResultTable, SceneModel, significant};
 use super::folder::OutputFolder;
 use super::temp_file::sync_file;
 
-pub(super) const NAMES: [&str; 2] = ["thermo.csv", "gauges.csv"];
+pub(crate) const THERMO: &str = "thermo.csv";
+pub(crate) const GAUGES: &str = "gauges.csv";
+/// The tables that grow during a run, in the order in which checkpoints list their lengths and checksums.
+pub(super) const NAMES: [&str; 2] = [THERMO, GAUGES];
 
-/// Appends rows to `thermo.csv` and `gauges.csv`. Each array is in the order of [`NAMES`].
-pub(super) struct TableWriter {
-    files: [Option<File>; 2],
-    /// The bytes written to each file so far.
-    pub lengths: [u64; 2],
-    /// The CRC-32 of each file so far.
-    pub checksums: [u32; 2],
+/// The column names of the tables, for a run that fails before its first row.
+pub(super) struct TableHeaders {
+    thermo: Vec<String>,
+    /// Only `time` if the scene has no gauges.
+    gauges: Vec<String>,
 }
-
-/// The column names of each of [`NAMES`], for a run that fails before its first row.
-pub(super) struct TableHeaders([Vec<String>; 2]);
 
 impl TableHeaders {
     pub(super) fn of(model: &SceneModel) -> Self {
         let (measured, gauges) = model.column_names();
         let thermo = ["step", "time"].into_iter().chain(measured).chain(["stage"]).map(String::from);
-        Self([thermo.collect(), ["time".to_owned()].into_iter().chain(gauges).collect()])
+        Self { thermo: thermo.collect(), gauges: ["time".to_owned()].into_iter().chain(gauges).collect() }
     }
 }
 
@@ -35,28 +33,45 @@ fn format_cell(value: Option<f64>) -> String {
     value.filter(|value| value.is_finite()).map_or(String::new(), |value| significant(value, 12))
 }
 
+/// Appends rows to `thermo.csv` and `gauges.csv`.
+pub(super) struct TableWriter {
+    thermo: GrowingTable,
+    gauges: GrowingTable,
+}
+
 impl TableWriter {
-    /// Each file is truncated to its length in `lengths` when it is first opened.
-    pub(super) fn new(lengths: [u64; 2], sums: [u32; 2]) -> Self {
-        Self { files: [None, None], lengths, checksums: sums }
+    /// Continues tables that have these lengths and checksums, in the order of [`NAMES`]. A new run
+    /// has zeros.
+    pub(super) fn new(lengths: [u64; 2], checksums: [u32; 2]) -> Self {
+        let [thermo, gauges] = std::array::from_fn(|index| GrowingTable {
+            name: NAMES[index],
+            file: None,
+            length: lengths[index],
+            checksum: checksums[index],
+        });
+        Self { thermo, gauges }
     }
 
-    /// Appends one row to each table, after a header if it is the first. Rows are not buffered, so `tail -f` works
-    /// and a killed run leaves only whole rows.
+    pub(super) fn lengths(&self) -> [u64; 2] {
+        [self.thermo.length, self.gauges.length]
+    }
+
+    pub(super) fn checksums(&self) -> [u32; 2] {
+        [self.thermo.checksum, self.gauges.checksum]
+    }
+
+    /// Appends one row to `thermo.csv`, and one to `gauges.csv` if there are gauges.
     pub(super) fn write(&mut self, folder: &mut OutputFolder, row: &Observables, stage: usize) -> Result<()> {
-        let mut thermo = vec![("step", row.step().to_string()), ("time", format_cell(Some(row.time())))];
-        thermo.extend(
-            row.columns()
-                .iter()
-                .map(|&(name, value)| (name, format_cell(value)))
-                .chain([("stage", stage.to_string())]),
-        );
-        let mut gauges = vec![thermo[1].clone()];
-        gauges.extend(row.gauges().iter().map(|(name, value)| (name.as_str(), format_cell(Some(*value)))));
-        for (table, cells) in [thermo, gauges].into_iter().enumerate().filter(|table| table.1.len() > 1) {
-            let (names, values): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
-            let header = if self.lengths[table] == 0 { names.join(",") + "\n" } else { String::new() };
-            self.append(folder, table, &(header + &values.join(",") + "\n"))?;
+        let time = ("time", format_cell(Some(row.time())));
+        let mut thermo = vec![("step", row.step().to_string()), time.clone()];
+        thermo.extend(row.columns().iter().map(|&(name, value)| (name, format_cell(value))));
+        thermo.push(("stage", stage.to_string()));
+        self.thermo.append_row(folder, thermo)?;
+        if !row.gauges().is_empty() {
+            let mut gauges = vec![time];
+            gauges
+                .extend(row.gauges().iter().map(|(name, value)| (name.as_str(), format_cell(Some(*value)))));
+            self.gauges.append_row(folder, gauges)?;
         }
         Ok(())
     }
@@ -67,49 +82,70 @@ impl TableWriter {
         folder: &mut OutputFolder,
         headers: &TableHeaders,
     ) -> Result<()> {
-        for (table, names) in headers.0.iter().enumerate() {
-            if self.lengths[table] == 0 && names.len() > 1 {
-                self.append(folder, table, &(names.join(",") + "\n"))?;
+        for (table, names) in [(&mut self.thermo, &headers.thermo), (&mut self.gauges, &headers.gauges)] {
+            if table.length == 0 && names.len() > 1 {
+                table.append(folder, &(names.join(",") + "\n"))?;
             }
         }
         Ok(())
-    }
-
-    fn append(&mut self, folder: &mut OutputFolder, table: usize, text: &str) -> Result<()> {
-        let length = self.lengths[table];
-        let mut file = self.open(folder, table)?;
-        // Remove a partial row after a failed write: its truncated last number would be read as data.
-        let written = file
-            .write_all(text.as_bytes())
-            .inspect_err(|_| _ = file.set_len(length).and_then(|()| file.seek(SeekFrom::End(0))));
-        folder.check_write(NAMES[table], written)?;
-        let mut sum = crc32fast::Hasher::new_with_initial(self.checksums[table]);
-        sum.update(text.as_bytes());
-        self.lengths[table] += text.len() as u64;
-        self.checksums[table] = sum.finalize();
-        Ok(())
-    }
-
-    fn open(&mut self, folder: &mut OutputFolder, table: usize) -> Result<&File> {
-        match &mut self.files[table] {
-            Some(file) => Ok(file),
-            none => {
-                let mut file = folder.open_growing(NAMES[table])?;
-                folder.check_write(
-                    NAMES[table],
-                    file.set_len(self.lengths[table]).and_then(|()| file.seek(SeekFrom::End(0))),
-                )?;
-                Ok(none.insert(file))
-            }
-        }
     }
 
     /// Truncates each non-empty table to its recorded length if not yet done, and flushes it to disk.
     pub(super) fn sync(&mut self, folder: &mut OutputFolder) -> Result<()> {
-        let lengths = self.lengths;
-        (0..2).filter(|&table| lengths[table] > 0).try_for_each(|table| {
-            self.open(folder, table).and_then(|file| folder.check_write(NAMES[table], sync_file(file)))
-        })
+        for table in [&mut self.thermo, &mut self.gauges].into_iter().filter(|table| table.length > 0) {
+            let synced = sync_file(table.open(folder)?);
+            folder.check_write(table.name, synced)?;
+        }
+        Ok(())
+    }
+}
+
+/// A CSV file that grows by rows. Rows are not buffered, so `tail -f` works and a killed run leaves
+/// whole rows.
+struct GrowingTable {
+    name: &'static str,
+    /// Opened on first use.
+    file: Option<File>,
+    /// The bytes written so far.
+    length: u64,
+    /// The CRC-32 of those bytes.
+    checksum: u32,
+}
+
+impl GrowingTable {
+    /// `cells` are (column name, text). The first row also writes the header.
+    fn append_row(&mut self, folder: &mut OutputFolder, cells: Vec<(&str, String)>) -> Result<()> {
+        let (names, values): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
+        let header = if self.length == 0 { names.join(",") + "\n" } else { String::new() };
+        self.append(folder, &(header + &values.join(",") + "\n"))
+    }
+
+    fn append(&mut self, folder: &mut OutputFolder, text: &str) -> Result<()> {
+        let length = self.length;
+        let mut file = self.open(folder)?;
+        // Remove a partial row after a failed write: its truncated last number would be read as data.
+        let written = file
+            .write_all(text.as_bytes())
+            .inspect_err(|_| _ = file.set_len(length).and_then(|()| file.seek(SeekFrom::End(0))));
+        folder.check_write(self.name, written)?;
+        let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
+        hasher.update(text.as_bytes());
+        self.length += text.len() as u64;
+        self.checksum = hasher.finalize();
+        Ok(())
+    }
+
+    /// The first call truncates the file to `length`, which drops rows written after the checkpoint.
+    fn open(&mut self, folder: &mut OutputFolder) -> Result<&File> {
+        match &mut self.file {
+            Some(file) => Ok(file),
+            unopened => {
+                let mut file = folder.open_growing(self.name)?;
+                let truncated = file.set_len(self.length).and_then(|()| file.seek(SeekFrom::End(0)));
+                folder.check_write(self.name, truncated)?;
+                Ok(unopened.insert(file))
+            }
+        }
     }
 }
 

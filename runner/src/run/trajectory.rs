@@ -20,9 +20,9 @@ struct FrameFormat {
 }
 
 impl FrameFormat {
-    fn new(name: &str, about: &RunSettings) -> Self {
+    fn new(name: &str, settings: &RunSettings) -> Self {
         let format = Format::by_extension(name).expect("the scene was checked");
-        Self { format, units: about.units, unwraps: about.output.unwraps }
+        Self { format, units: settings.units, unwraps: settings.output.unwraps }
     }
 
     fn unwrap_if_wanted(self, frame: Frame) -> Frame {
@@ -35,9 +35,9 @@ pub(super) fn write_state(
     folder: &mut OutputFolder,
     name: &str,
     simulation: &mut Simulation,
-    about: &RunSettings,
+    settings: &RunSettings,
 ) -> Result<()> {
-    let frame_format = FrameFormat::new(name, about);
+    let frame_format = FrameFormat::new(name, settings);
     let frame = frame_format.unwrap_if_wanted(simulation.snapshot()?);
     folder.write(name, |out| {
         simulation.pool().install(|| {
@@ -46,7 +46,7 @@ pub(super) fn write_state(
                 frame_format.format,
                 &frame,
                 frame_format.units,
-                about.force_field.as_ref(),
+                settings.force_field.as_ref(),
             )
         })
     })
@@ -72,14 +72,16 @@ fn lock(output: &Mutex<TrajectoryFile>) -> MutexGuard<'_, TrajectoryFile> {
 }
 
 impl TrajectoryWriter {
-    /// Opens the trajectory and truncates it to `write_position`, which drops frames written after the checkpoint.
+    /// Opens the trajectory and truncates it to `write_position`, which drops frames written after
+    /// the checkpoint.
     pub(super) fn open(
         folder: &mut OutputFolder,
         name: &str,
-        about: &RunSettings,
+        settings: &RunSettings,
         write_position: WriterState,
     ) -> Result<Self> {
-        let (file, frame_format) = (folder.open_growing(name)?, FrameFormat::new(name, about));
+        let file = folder.open_growing(name)?;
+        let frame_format = FrameFormat::new(name, settings);
         folder.check_write(name, write_position.rewind(&file, frame_format.format))?;
         if frame_format.format == Format::Pvd {
             folder.create_frames_directory()?;
@@ -90,11 +92,13 @@ impl TrajectoryWriter {
         Ok(Self { output: Arc::new(Mutex::new(output)), writer_thread: None })
     }
 
-    /// Starts writing a frame. The run waits only for the previous frame and for the copy of the particle data.
+    /// Starts writing a frame. The run waits only for the previous frame and for the copy of the
+    /// particle data.
     pub(super) fn write(&mut self, simulation: &mut Simulation) -> Result<()> {
         self.wait()?;
-        let (capture, pool, output) =
-            (simulation.solver_mut().capture()?, simulation.pool().clone(), self.output.clone());
+        let capture = simulation.solver_mut().capture()?;
+        let pool = simulation.pool().clone();
+        let output = self.output.clone();
         let thread = thread::Builder::new().spawn(move || lock(&output).write(pool.install(capture), &pool));
         self.writer_thread =
             Some(thread.map_err(|error| Error::failure(format!("cannot start a thread: {error}")))?);
@@ -121,8 +125,10 @@ impl TrajectoryWriter {
 
 impl TrajectoryFile {
     fn write(&mut self, frame: Frame, pool: &ThreadPool) -> Result<()> {
-        let (Self { folder, name, file, frame_format, write_position }, mut entries) = (self, String::new());
-        let (frame, before) = (frame_format.unwrap_if_wanted(frame), *write_position);
+        let Self { folder, name, file, frame_format, write_position } = self;
+        let mut entries = String::new();
+        let frame = frame_format.unwrap_if_wanted(frame);
+        let before = *write_position;
         let written = if frame_format.format == Format::Pvd {
             for (part, kind) in
                 ["particles", "solids"].into_iter().enumerate().take(1 + usize::from(frame.has_solids()))

@@ -31,14 +31,14 @@ pub(super) fn rerun_command(folder: &Path) -> String {
 /// Advice for a run that has an intact checkpoint but cannot be resumed in its own folder.
 fn import_advice(folder: &Path, checkpoint: &Path) -> String {
     format!(
-        "to start a new run from its last state, which leaves this folder as it is: {} --set 'fill=[]' --set {}",
+        "to start a new run from its last state without changing this folder: {} --set 'fill=[]' --set {}",
         rerun_command(folder),
         shell_word(&format!("import.file={}", checkpoint.display()))
     )
 }
 
 /// Finds the newest checkpoint that is intact and matches the output files.
-pub(super) fn newest_checkpoint(folder: &OutputFolder, about: &RunSettings) -> Result<ChosenCheckpoint> {
+pub(super) fn newest_checkpoint(folder: &OutputFolder, settings: &RunSettings) -> Result<ChosenCheckpoint> {
     let mut rejections = Vec::new();
     let mut newest_intact = None;
     for file in CHECKPOINT_NAMES.map(|name| folder.path.join(name)).into_iter().filter(|file| file.exists()) {
@@ -50,7 +50,7 @@ pub(super) fn newest_checkpoint(folder: &OutputFolder, about: &RunSettings) -> R
             }
             Err(checkpoint::Unreadable::TooNew(diagnostic)) => return Err(diagnostic.into()),
         };
-        match changed_output(folder, about, &checkpoint.output) {
+        match changed_output(folder, settings, &checkpoint.output) {
             Some(name) => rejections
                 .push(format!("{name} is missing, or has changed since {} was written", file.display())),
             None => {
@@ -64,11 +64,11 @@ pub(super) fn newest_checkpoint(folder: &OutputFolder, about: &RunSettings) -> R
     }
     let help = match newest_intact {
         Some(file) => format!(
-            "put the file back as it was (unpack it, if it has been compressed); or, {}",
+            "restore the file (decompress it, if it has been compressed); or, {}",
             import_advice(&folder.path, &file)
         ),
         None => format!(
-            "put a checkpoint back from a copy; or run the scene again in a new folder: {}",
+            "restore a checkpoint from a backup; or run the scene again in a new folder: {}",
             rerun_command(&folder.path)
         ),
     };
@@ -78,7 +78,7 @@ pub(super) fn newest_checkpoint(folder: &OutputFolder, about: &RunSettings) -> R
 /// The name of a table or trajectory that no longer holds what had been written to it at the checkpoint.
 fn changed_output<'a>(
     folder: &OutputFolder,
-    about: &'a RunSettings,
+    settings: &'a RunSettings,
     output_state: &OutputState,
 ) -> Option<&'a str> {
     // The manifest has the fingerprint of each file as the run left it, unless the run was killed.
@@ -95,43 +95,48 @@ fn changed_output<'a>(
         let length = folder.path.join(name).metadata().map_or(0, |metadata| metadata.len());
         output_state.trajectory.bytes > 0 && (length < output_state.trajectory.bytes || is_altered(name))
     };
-    let trajectory = about.output.trajectory.as_ref().map(|named| named.0.as_str());
+    let trajectory = settings.output.trajectory.as_ref().map(|named| named.0.as_str());
     table.map(|table| tables::NAMES[table]).or(trajectory.filter(is_lost))
 }
 
 fn changed_input_error(folder: &Path, input: &Path) -> Error {
     Error::input(format!(
-        "{} is not what it was when the checkpoint was written\nhelp: put the file back as it was; or, {}",
+        "{} has changed since the checkpoint was written\nhelp: restore the file; or, {}",
         input.display(),
         import_advice(folder, folder)
     ))
 }
 
 /// Refuses an input file whose checksum differs from the one in the checkpoint.
-pub(super) fn check_inputs(folder: &Path, plan: &OutputPlan, output_state: &OutputState) -> Result<()> {
+pub(super) fn check_inputs(
+    folder: &Path,
+    output_plan: &OutputPlan,
+    output_state: &OutputState,
+) -> Result<()> {
     let Some(before) = &output_state.input_checksums else { return Ok(()) };
-    let differs = |key: &str| before.get(key).is_some_and(|sum| Some(sum) != plan.input_checksums.get(key));
-    let changed = plan.about.inputs.iter().find(|input| differs(&input.0.to_string()));
+    let differs =
+        |key: &str| before.get(key).is_some_and(|sum| Some(sum) != output_plan.input_checksums.get(key));
+    let changed = output_plan.settings.inputs.iter().find(|input| differs(&input.0.to_string()));
     changed.map_or(Ok(()), |input| Err(changed_input_error(folder, &input.1)))
 }
 
-/// The same check for a checkpoint of version 0.1, which has no input checksums. An input counts as changed if
-/// it is newer than the checkpoint and the forces or the energy differ too. Neither sign is enough alone:
+/// The same check for a checkpoint of version 0.1, which has no input checksums. An input counts as changed
+/// if it is newer than the checkpoint and the forces or the energy differ too. Neither sign is enough alone:
 /// copying a folder updates modification times, and a later version may correct an energy.
 pub(super) fn check_inputs_by_forces(
     folder: &Path,
-    about: &RunSettings,
+    settings: &RunSettings,
     simulation: &mut Simulation,
 ) -> Result<()> {
     /// Relative. The CPU and GPU back ends agree far better than this.
     const TOLERANCE: f64 = 1e-4;
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let latest = folder.join(CHECKPOINT_NAMES[0]);
-    let Some(newer) = about.inputs.iter().find(|input| modified(&input.1) > modified(&latest)) else {
+    let Some(newer) = settings.inputs.iter().find(|input| modified(&input.1) > modified(&latest)) else {
         return Ok(());
     };
 
-    let thermo = CsvTable::read(&folder.join(tables::NAMES[0]), usize::MAX).unwrap_or_default();
+    let thermo = CsvTable::read(&folder.join(tables::THERMO), usize::MAX).unwrap_or_default();
     let row = simulation.measure()?;
     let has_other_energy = thermo.value_at(simulation.step() as f64, "potential").is_some_and(|recorded| {
         (row.potential() - recorded).abs() > TOLERANCE * (recorded.abs() + row.kinetic())
@@ -143,7 +148,7 @@ pub(super) fn check_inputs_by_forces(
         (Some(SavedSolver::Molecules(before)), SavedSolver::Molecules(now))
             if before.step_and_stage() == now.step_and_stage() =>
         {
-            let [before, now] = [before, now].map(|memory| memory.into_structure().velocities);
+            let [before, now] = [before, now].map(|state| state.into_structure().velocities);
             let change: f64 = before.iter().zip(&now).map(|(a, b)| a.distance_squared(*b)).sum();
             change > TOLERANCE.powi(2) * before.iter().map(|velocity| velocity.length_squared()).sum::<f64>()
         }
@@ -171,8 +176,9 @@ pub(super) fn scene_has_changed(before: &Scene, now: &Scene, stage: usize) -> Re
     match first_difference(&immutable_keys(before), &immutable_keys(now), "") {
         None => Ok(before.physics_keys() != now.physics_keys()),
         Some(key) => Err(Error::input(format!(
-            "{} is not what it was when the checkpoint was written\nhelp: a run can only be given a longer stage.{stage} or later stages; \
-             for anything else, [import] its checkpoint into a new scene",
+            "{} has changed since the checkpoint was written\n\
+             help: resuming can only lengthen stage.{stage} and change or add later stages; \
+             for any other change, [import] the checkpoint into a new scene",
             quoted(key.trim_start_matches('.'))
         ))),
     }
@@ -185,7 +191,7 @@ pub(crate) fn first_difference(a: &Value, b: &Value, key: &str) -> Option<String
             let mut names = [a, b].into_iter().filter_map(Value::as_object).flat_map(|table| table.keys());
             names.find_map(|name| first_difference(&a[name], &b[name], &format!("{key}.{name}")))
         }
-        (Value::Array(own), Value::Array(other)) => (0..own.len().max(other.len()))
+        (Value::Array(items), Value::Array(other_items)) => (0..items.len().max(other_items.len()))
             .find_map(|k| first_difference(&a[k], &b[k], &format!("{key}.{k}"))),
         _ => (a != b).then(|| key.into()),
     }

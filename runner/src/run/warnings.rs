@@ -23,12 +23,13 @@ impl RunWarnings {
     }
 
     fn contains(&self, warning: &str) -> bool {
-        self.all().any(|own| own == warning)
+        self.all().any(|known| known == warning)
     }
 }
 
 impl Run<'_> {
-    /// Forwards the simulation's new warnings to the front end, without repeats. Returns whether there were any.
+    /// Forwards the simulation's new warnings to the front end, without repeats. Returns whether
+    /// there were any.
     pub(super) fn collect_warnings(&mut self) -> bool {
         let before = self.warnings.persistent.len();
         for warning in self.simulation.take_warnings() {
@@ -50,7 +51,7 @@ impl Run<'_> {
     /// Warns of drifting averages in the production stages: the last stage, and those with analyses.
     /// SPH runs (SI units) are skipped, because a flow is not expected to be steady.
     pub(super) fn warn_of_drifts(&mut self, stages: &[Value]) {
-        if self.about.units == Units::Si {
+        if self.settings.units == Units::Si {
             return;
         }
         for (index, stage) in stages.iter().enumerate() {
@@ -67,9 +68,9 @@ impl Run<'_> {
                 series.filter(|(_, value)| value["drifting"] == true).map(|(name, _)| name).collect();
             if !drifting.is_empty() && (index + 1 == stages.len() || stage["analysis"].is_object()) {
                 let advice =
-                    "so their averages are not those of a steady state; equilibrate in a stage before it";
+                    "so they are not equilibrium averages; add or lengthen an equilibration stage before it";
                 self.warn_at_end(format!(
-                    "in stage.{} these are still drifting, {advice}: {}",
+                    "in stage.{}, the averages of {} are still drifting, {advice}",
                     stage["stage"],
                     drifting.join(", ")
                 ));

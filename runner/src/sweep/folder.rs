@@ -19,6 +19,7 @@ use crate::run::manifest::{FolderKind, MANIFEST, Manifest};
 use crate::run::recognize::SWEEP_SCENE;
 use crate::run::setup::checksum_of;
 use crate::run::summary::write_summary;
+use crate::run::tables::THERMO;
 use crate::run::verify::first_difference;
 
 /// A point of a sweep, with the folder of its run. The folder may not exist yet.
@@ -31,7 +32,8 @@ pub struct SweepRun<'a> {
     pub(super) skipped_folders: Vec<String>,
 }
 
-/// Whether a folder is missing, or holds only the empty files that are created before the manifest is written.
+/// Whether a folder is missing, or holds only the empty files that are created before the manifest
+/// is written.
 fn is_unused(folder: &Path) -> bool {
     let is_empty = |path: &Path| match fs::read_dir(path) {
         Ok(mut entries) => entries.next().is_none(),
@@ -56,14 +58,15 @@ fn value_at<'a>(keys: &'a mut Value, key: &Key) -> Option<&'a mut Value> {
 impl Sweep {
     /// Refuses a folder that is not a sweep's, or in which a user's file has a name that the sweep writes.
     pub fn check_folder(&self, folder: &Path) -> Result<()> {
-        // Another shard may be setting the folder up. It writes the manifest first, so that is read last here.
+        // Another shard may be setting the folder up. It writes the manifest first, so that is read
+        // last here.
         if is_unused(folder) {
             return Ok(());
         }
         let manifest = Manifest::read(folder);
         if manifest.kind != Some(FolderKind::Sweep) {
             return Err(Error::input(format!(
-                "{} has files in it, and no sweep\nhelp: choose another folder with --out",
+                "{} is not empty and holds no sweep\nhelp: choose another folder with --out",
                 folder.display()
             )));
         }
@@ -74,9 +77,10 @@ impl Sweep {
         taken.next().map_or(Ok(()), |name| Err(foreign_file_error(&folder.join(name))))
     }
 
-    /// Whether `sweep.toml` already holds this sweep's scene, as it does when the user edits and reruns that file.
+    /// Whether `sweep.toml` already holds this sweep's scene, as it does when the user edits and
+    /// reruns that file.
     pub(super) fn has_scene_in(&self, folder: &Path) -> bool {
-        Scene::load(folder.join(SWEEP_SCENE)).is_ok_and(|own| own.to_string() == self.scene.to_string())
+        Scene::load(folder.join(SWEEP_SCENE)).is_ok_and(|stored| stored.to_string() == self.scene.to_string())
     }
 
     /// Creates the sweep's folder and manifest, unless they exist.
@@ -87,8 +91,8 @@ impl Sweep {
         make(folder.join(SWEEP_RUNS_FOLDER)).map(drop)
     }
 
-    /// Finds the folder of a point's run. A folder that holds a different or edited run is left alone, and the
-    /// next numbered name is tried.
+    /// Finds the folder of a point's run. A folder that holds a different or edited run is left alone, and
+    /// the next numbered name is tried.
     pub fn locate_run<'a>(&self, folder: &Path, point: &'a SweepPoint) -> SweepRun<'a> {
         let mut run = SweepRun {
             point,
@@ -97,7 +101,7 @@ impl Sweep {
         };
         while let Some(cause) = self.mismatch(&run.folder, point) {
             run.skipped_folders
-                .push(format!("{} was left alone and is not in the table, because {cause}", run.name()));
+                .push(format!("{} was kept but is left out of the table, because {cause}", run.name()));
             run.folder.set_file_name(format!("{}-{}", point.name, run.skipped_folders.len() + 1));
         }
         run
@@ -116,7 +120,7 @@ impl Sweep {
             return Some("its summary.json has been edited".into());
         }
         let Ok(scene) = Scene::load(folder.join(SCENE)) else {
-            let has_started = folder.join(SCENE).exists() || folder.join("thermo.csv").exists();
+            let has_started = folder.join(SCENE).exists() || folder.join(THERMO).exists();
             return has_started.then(|| format!("its {SCENE} cannot be read"));
         };
         let mut found = scene.physics_keys();
@@ -127,11 +131,11 @@ impl Sweep {
             value_at(&mut wanted, key).map(Value::take);
             let path = value_at(&mut found, key).map(Value::take).unwrap_or_default();
             if path.as_str().and_then(|path| checksum_of(&folder.join(path))) != *checksum {
-                return Some(format!("the file of its {} is not the sweep's", quoted(&key.to_string())));
+                return Some(format!("its input file {} differs from the sweep's", quoted(&key.to_string())));
             }
         }
         let key = first_difference(&wanted, &found, "")?;
-        Some(format!("its {} is not the sweep's", quoted(key.trim_start_matches('.'))))
+        Some(format!("its {} differs from the sweep's", quoted(key.trim_start_matches('.'))))
     }
 
     /// Writes a run's scene and inputs, unless they exist, so that `meniscus resume` can start it.
@@ -140,10 +144,10 @@ impl Sweep {
             return Ok(());
         }
         let scene = self.scene(run.point)?;
-        let mut about = scene.check()?.settings;
-        about.seed = run.point.seed;
+        let mut settings = scene.check()?.settings;
+        settings.seed = run.point.seed;
         let destination = Destination { folder: Some(run.folder.clone()), force: true };
-        let (mut folder, text) = OutputFolder::create(&destination, &scene, &about)?;
+        let (mut folder, text) = OutputFolder::create(&destination, &scene, &settings)?;
         folder.write(SCENE, |out| out.write_all(text.as_bytes()))
     }
 }
@@ -178,11 +182,11 @@ impl SweepRun<'_> {
 
     pub(super) fn warnings_in(&self, summary: &Value) -> Vec<String> {
         // Summaries of version 0.1 list no warnings, so those are read from the log.
-        let own = serde_json::from_value(summary["warnings"].clone()).unwrap_or_else(|_| {
+        let run_warnings = serde_json::from_value(summary["warnings"].clone()).unwrap_or_else(|_| {
             let log = fs::read_to_string(self.folder.join(Self::LOG)).unwrap_or_default();
             log.lines().filter_map(|line| line.strip_prefix("warning: ")).map(String::from).collect()
         });
-        [self.skipped_folders.clone(), own].concat()
+        [self.skipped_folders.clone(), run_warnings].concat()
     }
 
     /// Marks the run as failed if its process died before it could do so itself. Returns the recorded cause.

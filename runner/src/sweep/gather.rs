@@ -36,10 +36,11 @@ impl Sweep {
         let mut folder = OutputFolder::lock(path.into(), true)?;
         let runs: Vec<_> = self.points.iter().map(|point| self.locate_run(path, point)).collect();
         loop {
-            let sweep_status = self.write_results(&mut folder, &runs)?;
-            // Without file locks, this may have replaced a newer table from another shard. If so, write again.
-            if runs.iter().filter(|run| run.is_complete()).count() <= sweep_status.complete {
-                return Ok(sweep_status);
+            let status = self.write_results(&mut folder, &runs)?;
+            // Without file locks, this may have replaced a newer table from another shard. If so,
+            // write again.
+            if runs.iter().filter(|run| run.is_complete()).count() <= status.complete {
+                return Ok(status);
             }
         }
     }
@@ -49,20 +50,22 @@ impl Sweep {
         let results: Vec<_> =
             runs.iter().zip(&summaries).map(|(run, summary)| RunResults::new(run, summary)).collect();
         let columns = columns(&results);
-        let labeled = |own: &RunResults| {
-            own.warnings
+        let labeled = |result: &RunResults| {
+            result
+                .warnings
                 .iter()
-                .map(|warning| (own.run.point.label.clone(), warning.clone()))
+                .map(|warning| (result.run.point.label.clone(), warning.clone()))
                 .collect::<Vec<_>>()
         };
         let mut warnings: Vec<_> = results.iter().flat_map(labeled).collect();
         let has_scene = self.has_scene_in(&folder.path);
         // The user may have changed one of these files while the runs went on.
-        let mut write = |usual: &str, contents: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
-            let name = folder.free_name(usual);
-            if name != usual {
-                let warning =
-                    format!("{usual} is not the sweep's file and was left alone; the sweep's is {name}");
+        let mut write = |wanted: &str, contents: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
+            let name = folder.free_name(wanted);
+            if name != wanted {
+                let warning = format!(
+                    "{wanted} was not written by the sweep, so it was kept and the sweep wrote {name} instead"
+                );
                 warnings.push((String::new(), warning));
             }
             folder.write(&name, |out| contents(out))
@@ -105,21 +108,21 @@ impl Sweep {
         });
         let mut table = csv::Writer::from_writer(out);
         table.write_record(axes.chain(names.iter().cloned()).map(|name| escape_formula(&name)))?;
-        for own in runs {
-            let point = own.run.point;
+        for result in runs {
+            let point = result.run.point;
             let number = |value: Option<f64>| value.map_or(String::new(), |value| significant(value, 12));
-            let status = own.summary["status"].as_str().unwrap_or("waiting");
+            let status = result.summary["status"].as_str().unwrap_or("waiting");
             let mut cells: Vec<_> = self.values(point).map(String::from).collect();
             cells.extend([point.replica.to_string(), point.seed.to_string(), status.into()]);
-            for average in columns.iter().map(|column| own.get(column.name)) {
+            for average in columns.iter().map(|column| result.get(column.name)) {
                 cells.extend([
-                    number(average.and_then(|own| own.mean)),
-                    number(average.and_then(|own| own.error)),
+                    number(average.and_then(|average| average.mean)),
+                    number(average.and_then(|average| average.error)),
                 ]);
             }
-            cells.push(own.drifting().collect::<Vec<_>>().join(" "));
-            cells.push(own.run.name());
-            cells.push(own.warnings.join(" | ").replace('\n', " "));
+            cells.push(result.drifting().collect::<Vec<_>>().join(" "));
+            cells.push(result.run.name());
+            cells.push(result.warnings.join(" | ").replace('\n', " "));
             table.write_record(cells.iter().map(|cell| escape_formula(cell)))?;
         }
         table.flush()

@@ -9,6 +9,7 @@ use super::results::{Replicas, ResultColumn, RunResults};
 use crate::plot::{Plot, PlotCurve};
 use crate::report::html::HtmlPage;
 use crate::report::{self, AverageOrigin, MAX_GAUGE_PLOTS, MAX_POINTS, with_error, with_unit};
+use crate::run::tables::GAUGES;
 
 /// The most curves in one plot.
 const MAX_CURVES: usize = 6;
@@ -17,10 +18,10 @@ const MAX_CURVES: usize = 6;
 fn warnings(runs: &[RunResults]) -> Vec<String> {
     let mut counts: HashMap<&str, u64> = HashMap::new();
     let mut firsts = Vec::new();
-    for own in runs {
-        for warning in &own.warnings {
+    for result in runs {
+        for warning in &result.warnings {
             let count = counts.entry(warning).or_default();
-            firsts.extend((*count == 0).then_some((own.run.point, warning.as_str())));
+            firsts.extend((*count == 0).then_some((result.run.point, warning.as_str())));
             *count += 1;
         }
     }
@@ -47,11 +48,11 @@ impl Sweep {
             ("units", listed("units")),
         ];
         page.table(&[], overview.map(|(name, value)| vec![name.into(), value]));
-        for own in runs.iter().filter(|run| run.summary["status"] == "failed") {
+        for result in runs.iter().filter(|run| run.summary["status"] == "failed") {
             page.code(&format!(
                 "Failed with {}: {}",
-                own.run.point.label,
-                own.summary["error"].as_str().unwrap_or("")
+                result.run.point.label,
+                result.summary["error"].as_str().unwrap_or("")
             ));
         }
         page.warnings(&warnings(runs));
@@ -59,7 +60,7 @@ impl Sweep {
         let groups: Vec<_> = runs.chunks(self.grid.replicas).collect();
         let replicas: Vec<_> = groups.iter().map(|runs| Replicas::new(runs)).collect();
         self.plot_averages(&mut page, &groups, &replicas, columns);
-        page.plot_section("Curves of the first replicas", self.overlay_plots(&groups));
+        page.plot_section("Curves of the first replica of each point", self.overlay_plots(&groups));
 
         page.heading("Averages over the replicas");
         let axes = self.grid.axes.iter().map(|axis| axis.name.clone()).chain(["runs".into()]);
@@ -106,15 +107,14 @@ impl Sweep {
             .collect()
     }
 
-    /// The label and the x values of the first swept axis. Values that are not numbers are placed at 1, 2, 3, …
+    /// The label and the x values of the first swept axis. Values that are not numbers are placed
+    /// at 1, 2, 3, …
     fn x_axis(&self) -> Option<(String, Vec<f64>)> {
         let axis = self.grid.axes.first().filter(|axis| axis.values.len() > 1)?;
-        let (texts, unit) = (
-            axis.values.iter().map(|value| &*value.1),
-            split_number(&axis.values[0].1).map_or("", |first| first.1),
-        );
+        let texts = axis.values.iter().map(|value| &*value.1);
+        let unit = split_number(&axis.values[0].1).map_or("", |first| first.1);
         let in_first_unit = |text: &str| match split_number(text)? {
-            (number, own) if own == unit => Some(number),
+            (number, this_unit) if this_unit == unit => Some(number),
             _ => Quantity::parse(text)
                 .ok()
                 .zip(Quantity::unit(unit).ok())
@@ -124,7 +124,7 @@ impl Sweep {
         Some(match texts.map(in_first_unit).collect::<Option<Vec<_>>>() {
             Some(numbers) => (with_unit(&axis.name, unit), numbers),
             None => (
-                format!("{}: its place in the list", axis.name),
+                format!("{} (position in the list)", axis.name),
                 (1..=axis.values.len()).map(|k| k as f64).collect(),
             ),
         })
@@ -147,18 +147,23 @@ impl Sweep {
             };
             let mut points: Vec<_> = x_values.iter().enumerate().filter_map(point).collect();
             points.sort_by(|a, b| a[0].total_cmp(&b[0]));
-            (self.values(groups[other][0].run.point).skip(1).collect::<Vec<_>>().join(", "), points)
+            PlotCurve {
+                label: self.values(groups[other][0].run.point).skip(1).collect::<Vec<_>>().join(", "),
+                points,
+            }
         };
         let plot = |column: &ResultColumn| Plot {
             title: with_unit(column.name, column.unit),
-            labels: [label.clone(), String::new()],
+            x_label: label.clone(),
+            y_label: String::new(),
             curves: (0..others)
                 .step_by(others.div_ceil(MAX_CURVES))
                 .map(|other| curve(column, other))
                 .collect(),
             is_logarithmic: false,
         };
-        let varies = |plot: &Plot| plot.curves.iter().flat_map(|curve| &curve.1).any(|point| point[1] != 0.0);
+        let varies =
+            |plot: &Plot| plot.curves.iter().flat_map(|curve| &curve.points).any(|point| point[1] != 0.0);
         let of = |origin: AverageOrigin| {
             columns.iter().filter(move |column| column.origin == origin).map(plot).filter(varies)
         };
@@ -182,9 +187,9 @@ impl Sweep {
         for RunResults { run, summary, .. } in
             complete.iter().step_by(complete.len().div_ceil(MAX_CURVES).max(1))
         {
-            for name in report::analysis_tables(summary).chain([report::GAUGES]) {
+            for name in report::analysis_tables(summary).chain([GAUGES]) {
                 let csv_table = CsvTable::read(&run.folder.join(name), MAX_POINTS / 2).unwrap_or_default();
-                let max_plots = if name == report::GAUGES { MAX_GAUGE_PLOTS } else { usize::MAX };
+                let max_plots = if name == GAUGES { MAX_GAUGE_PLOTS } else { usize::MAX };
                 for y in csv_table.value_columns_after(0).take(max_plots) {
                     let title = format!("{}, from {name}", csv_table.columns[y]);
                     let index = *index_by_title.entry(title.clone()).or_insert(plots.len());
@@ -196,13 +201,14 @@ impl Sweep {
                         let is_logarithmic = report::is_logarithmic(name);
                         plots.push(Plot {
                             title,
-                            labels: [x, String::new()],
+                            x_label: x,
+                            y_label: String::new(),
                             curves: Vec::new(),
                             is_logarithmic,
                         });
                     }
                     let legend = self.values(run.point).collect::<Vec<_>>().join(", ");
-                    plots[index].curves.push((legend, csv_table.curve(0, y)));
+                    plots[index].curves.push(PlotCurve { label: legend, points: csv_table.curve(0, y) });
                 }
             }
         }

@@ -7,6 +7,7 @@ mod html_report;
 mod results;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use meniscus_engine::internal::{CheckedScene, Key, Result, SceneModel, SweepGrid, thread_pool};
@@ -33,8 +34,8 @@ pub struct Sweep {
 
 /// One run of a sweep.
 pub struct SweepPoint {
-    /// The name of the run's folder. It ends in a hash of everything that affects the results, so an edited sweep
-    /// reuses the runs that are still valid.
+    /// The name of the run's folder. It ends in a hash of everything that affects the results, so an edited
+    /// sweep reuses the runs that are still valid.
     pub name: String,
     /// The parameter values, as messages show them.
     pub label: String,
@@ -49,7 +50,7 @@ pub struct SweepPoint {
 }
 
 fn error_at_point(label: &str, error: &Error) -> Error {
-    Error::input(format!("{error}\nnote: this is with {label}, from [sweep]"))
+    Error::input(format!("{error}\nnote: this is in the [sweep] run with {label}"))
 }
 
 /// Whether replicas would be identical without shuffled velocities: they import their velocities, and no
@@ -82,73 +83,60 @@ impl Sweep {
         };
         let mut checksums = HashMap::new();
         for combination in 0..sweep.grid.axes.iter().map(|axis| axis.values.len()).product() {
-            let digits = sweep.grid.axes.iter().rev().scan(combination, |rest: &mut usize, axis| {
-                Some(std::mem::replace(rest, *rest / axis.values.len()) % axis.values.len())
-            });
-            let value_indices: Vec<_> = digits.collect::<Vec<_>>().into_iter().rev().collect();
-            let values = || {
-                sweep
-                    .grid
-                    .axes
-                    .iter()
-                    .zip(&value_indices)
-                    .map(|(axis, &value_index)| (&axis.name, &axis.values[value_index].1))
-            };
-            let label =
-                values().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ");
-            let checked = sweep.scene_with_values(&value_indices).and_then(|scene| {
-                let CheckedScene { model, settings: about, .. } = scene.check()?;
-                let needs_shuffle = sweep.grid.replicas > 1 && needs_shuffle(&sweep.scene, &model)?;
-                Ok((about, scene.physics_keys(), needs_shuffle))
-            });
-            let (about, mut keys, needs_shuffle) = checked.map_err(|error| error_at_point(&label, &error))?;
-            let with_checksum = |(key, path)| {
-                (
-                    key,
-                    *checksums.entry(path).or_insert_with_key(|path: &std::path::PathBuf| checksum_of(path)),
-                )
-            };
-            let inputs: Arc<[_]> = about.inputs.into_iter().map(with_checksum).collect();
-            keys["inputs"] = inputs.iter().map(|input| input.1).collect();
-            let sanitize = |value: &str| {
-                value
-                    .chars()
-                    .filter(|&c| c.is_ascii_alphanumeric() || ".-".contains(c))
-                    .take(16)
-                    .collect::<String>()
-            };
-            let stem: String = values()
-                .take(4)
-                .map(|(_, value)| sanitize(value).trim_start_matches(['.', '-']).to_owned() + "_")
-                .collect();
-            for replica in 0..sweep.grid.replicas {
-                let seed = about.seed.wrapping_add(replica as u64) & i64::MAX as u64;
-                // Hashing the swept values separates runs with the same physics, as in a sweep of titles.
-                (keys["seed"], keys["swept"]) =
-                    (json!(seed), values().map(|(_, value)| value.as_str()).collect());
-                let shuffles_velocities = needs_shuffle && replica > 0;
-                if shuffles_velocities {
-                    keys["import"]["shuffle_velocities"] = json!(true);
-                }
-                let name = format!("{stem}r{replica}_{:08x}", crc32fast::hash(keys.to_string().as_bytes()));
-                let label = if sweep.grid.replicas > 1 {
-                    format!("{label}, replica {replica}")
-                } else {
-                    label.clone()
-                };
-                sweep.points.push(SweepPoint {
-                    name,
-                    label: label.trim_start_matches(", ").into(),
-                    value_indices: value_indices.clone(),
-                    replica,
-                    seed,
-                    shuffles_velocities,
-                    inputs: inputs.clone(),
-                });
-            }
-            sweep.title = sweep.title.or(about.title);
+            sweep.add_replicas(&value_indices(&sweep.grid, combination), &mut checksums)?;
         }
         Ok(Some(sweep))
+    }
+
+    /// Checks the scene at one combination of values, and adds a point for each of its replicas.
+    /// `checksums` caches the CRC-32 of each input file.
+    fn add_replicas(
+        &mut self,
+        value_indices: &[usize],
+        checksums: &mut HashMap<PathBuf, Option<u32>>,
+    ) -> Result<()> {
+        let axes = self.grid.axes.iter().zip(value_indices);
+        let values: Vec<&str> = axes.map(|(axis, &value_index)| &*axis.values[value_index].1).collect();
+        let assignments =
+            self.grid.axes.iter().zip(&values).map(|(axis, value)| format!("{} = {value}", axis.name));
+        let label = assignments.collect::<Vec<_>>().join(", ");
+        let at_point = |error: Error| error_at_point(&label, &error);
+
+        let scene = self.scene_with_values(value_indices).map_err(at_point)?;
+        let CheckedScene { model, settings, .. } = scene.check().map_err(at_point)?;
+        let needs_shuffle = self.grid.replicas > 1 && needs_shuffle(&self.scene, &model).map_err(at_point)?;
+        let with_checksum =
+            |(key, path)| (key, *checksums.entry(path).or_insert_with_key(|path| checksum_of(path)));
+        let inputs: Arc<[_]> = settings.inputs.into_iter().map(with_checksum).collect();
+
+        // The hash of `keys` names the run's folder, so their order and form must not change
+        // between versions.
+        let mut keys = scene.physics_keys();
+        keys["inputs"] = inputs.iter().map(|input| input.1).collect();
+        let stem = folder_stem(&values);
+        for replica in 0..self.grid.replicas {
+            let seed = settings.seed.wrapping_add(replica as u64) & i64::MAX as u64;
+            keys["seed"] = json!(seed);
+            // Hashing the swept values separates runs with the same physics, as in a sweep of titles.
+            keys["swept"] = json!(values);
+            let shuffles_velocities = needs_shuffle && replica > 0;
+            if shuffles_velocities {
+                keys["import"]["shuffle_velocities"] = json!(true);
+            }
+            let label =
+                if self.grid.replicas > 1 { format!("{label}, replica {replica}") } else { label.clone() };
+            self.points.push(SweepPoint {
+                name: format!("{stem}r{replica}_{:08x}", crc32fast::hash(keys.to_string().as_bytes())),
+                label: label.trim_start_matches(", ").into(),
+                value_indices: value_indices.into(),
+                replica,
+                seed,
+                shuffles_velocities,
+                inputs: inputs.clone(),
+            });
+        }
+        self.title = self.title.take().or(settings.title);
+        Ok(())
     }
 
     fn scene_with_values(&self, value_indices: &[usize]) -> Result<Scene> {
@@ -185,13 +173,32 @@ impl Sweep {
         let mut max_bytes = 0.0_f64;
         for point in without_replicas(points) {
             let model = self.scene(point)?.check()?.model;
-            let memory_estimate = pool.install(|| model.estimate(options));
+            let estimate = pool.install(|| model.estimate(options));
             // A run too large for any machine is ignored here. It reports its own error when it starts.
-            max_bytes = max_bytes
-                .max(memory_estimate.map_or(0.0, |memory_estimate| memory_estimate.host_bytes(on_gpu)));
+            max_bytes = max_bytes.max(estimate.map_or(0.0, |estimate| estimate.host_bytes(on_gpu)));
         }
         Ok(max_bytes)
     }
+}
+
+/// The index of the value on each axis for the `combination`-th combination. The last axis varies fastest.
+fn value_indices(grid: &SweepGrid, mut combination: usize) -> Vec<usize> {
+    let mut indices = vec![0; grid.axes.len()];
+    for (index, axis) in indices.iter_mut().zip(&grid.axes).rev() {
+        *index = combination % axis.values.len();
+        combination /= axis.values.len();
+    }
+    indices
+}
+
+/// The readable start of a run's folder name, such as `0.7_`: up to four values, reduced to safe characters.
+fn folder_stem(values: &[&str]) -> String {
+    let part = |value: &&str| {
+        let safe: String =
+            value.chars().filter(|&c| c.is_ascii_alphanumeric() || ".-".contains(c)).take(16).collect();
+        format!("{}_", safe.trim_start_matches(['.', '-']))
+    };
+    values.iter().take(4).map(part).collect()
 }
 
 /// Keeps the first of each series of points that differ only in their seeds.

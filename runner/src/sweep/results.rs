@@ -28,8 +28,8 @@ pub(super) struct ResultColumn<'a> {
     pub origin: AverageOrigin,
 }
 
-/// The analyses of every stage, and the thermo and gauge averages of the last stage. An analysis has its plain
-/// name for the last stage that has it, and is called `stage.N.NAME` for an earlier stage.
+/// The analyses of every stage, and the thermo and gauge averages of the last stage. An analysis has its
+/// plain name for the last stage that has it, and is called `stage.N.NAME` for an earlier stage.
 fn named_averages(summary: &Value) -> Vec<(String, StageAverage<'_>)> {
     let stages = summary["averages"].as_array().filter(|_| summary["status"] == "completed");
     let mut taken: HashSet<_> = LEADING_COLUMNS.into_iter().chain(TRAILING_COLUMNS).collect();
@@ -53,7 +53,7 @@ impl<'a> RunResults<'a> {
     pub(super) fn new(run: &'a SweepRun<'a>, summary: &'a Value) -> Self {
         let averages = named_averages(summary);
         let index_by_column =
-            averages.iter().enumerate().map(|(index, own)| (own.0.clone(), index)).collect();
+            averages.iter().enumerate().map(|(index, (name, _))| (name.clone(), index)).collect();
         Self { run, summary, warnings: run.warnings_in(summary), averages, index_by_column }
     }
 
@@ -66,7 +66,7 @@ impl<'a> RunResults<'a> {
     }
 
     pub(super) fn drifting(&self) -> impl Iterator<Item = &str> {
-        self.averages.iter().filter(|own| own.1.is_drifting).map(|own| own.0.as_str())
+        self.averages.iter().filter(|(_, average)| average.is_drifting).map(|(name, _)| name.as_str())
     }
 }
 
@@ -74,19 +74,20 @@ impl SweepRun<'_> {
     /// The names of the results that are still drifting. Empty for an SPH run, which need not be steady.
     pub fn drifting(&self) -> Vec<String> {
         let summary = self.summary();
-        let drifting = named_averages(&summary).into_iter().filter(|own| own.1.is_drifting);
-        drifting.filter(|_| summary["units"] != "SI").map(|own| own.0).collect()
+        let drifting = named_averages(&summary).into_iter().filter(|(_, average)| average.is_drifting);
+        drifting.filter(|_| summary["units"] != "SI").map(|(name, _)| name).collect()
     }
 }
 
 /// The result columns, in order of first appearance.
 pub(super) fn columns<'a>(runs: &'a [RunResults]) -> Vec<ResultColumn<'a>> {
     let mut seen = HashSet::new();
-    let new = runs.iter().flat_map(|run| &run.averages).filter(|own| seen.insert(own.0.as_str()));
+    let new = runs.iter().flat_map(|run| &run.averages).filter(|(name, _)| seen.insert(name.as_str()));
     new.map(|(name, average)| ResultColumn { name, unit: average.unit, origin: average.origin }).collect()
 }
 
-/// The complete replicas of one point. Replicas that agree to every digit are not independent, so they count once.
+/// The complete replicas of one point. Replicas that agree to every digit are not independent, so
+/// they count once.
 pub(super) struct Replicas<'a>(pub Vec<&'a RunResults<'a>>);
 
 impl<'a> Replicas<'a> {
@@ -105,10 +106,10 @@ impl<'a> Replicas<'a> {
         let averages = self.0.iter().filter_map(|run| run.get(column));
         let measured: Vec<_> = averages.filter_map(|average| Some((average.mean?, average.error))).collect();
         let count = Some(measured.len() as f64).filter(|&count| count > 0.0)?;
-        let mean = measured.iter().map(|own| own.0).sum::<f64>() / count;
+        let mean = measured.iter().map(|&(value, _)| value).sum::<f64>() / count;
         let scatter =
-            measured.iter().map(|own| (own.0 - mean).powi(2)).sum::<f64>() / (count * (count - 1.0));
-        let within = measured.iter().map(|own| Some((own.1? / count).powi(2))).sum::<Option<f64>>();
+            measured.iter().map(|&(value, _)| (value - mean).powi(2)).sum::<f64>() / (count * (count - 1.0));
+        let within = measured.iter().map(|&(_, error)| Some((error? / count).powi(2))).sum::<Option<f64>>();
         Some((
             mean,
             within.into_iter().chain((count > 1.0).then_some(scatter)).reduce(f64::max).map(f64::sqrt),

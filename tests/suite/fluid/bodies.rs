@@ -10,19 +10,19 @@ use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 10] = named![
-    a_spinning_blob_of_honey_keeps_spinning,
+    viscosity_conserves_angular_momentum,
     boxes_float_at_their_draft,
-    a_neutral_body_hovers_and_a_heavy_one_lands,
+    a_neutrally_buoyant_body_hovers_and_a_heavy_one_sinks,
     water_seeps_under_a_body_on_the_floor,
     a_rising_level_lifts_a_box_off_the_floor,
     a_shaken_disc_has_its_added_mass,
     a_tall_post_falls_over,
-    a_mesh_and_a_density_suffice,
-    a_body_and_the_fluid_share_their_momentum,
+    a_mesh_with_a_density_floats_at_its_draft,
+    body_and_fluid_conserve_momentum_together,
     bodies_stack_and_tumble_in_air,
 ];
 
-fn a_spinning_blob_of_honey_keeps_spinning(rig: &Rig) {
+fn viscosity_conserves_angular_momentum(rig: &Rig) {
     let fill = "fill.0={ region.sphere = { center = [0, 0], radius = 0.02 }, velocity = ['-y', 'x'] }";
     let overrides =
         ["box.origin=[-0.05, -0.05]", "gravity=[0, 0]", "fluid.viscosity=1", "fluid.sound_speed=0.5", fill];
@@ -40,10 +40,8 @@ fn a_spinning_blob_of_honey_keeps_spinning(rig: &Rig) {
 
 /// Releases a body with its center at the water level, and returns the center's mean height above that level.
 fn float(rig: &Rig, size: &str, dimensions: usize, spacing: f64, shape: &str, ratio: f64) -> f64 {
-    let (body, up) = (
-        format!("solid.0={{ name = 'b', density = {}, shape.{shape} }}", 1000.0 * ratio),
-        ["b.y", "b.z"][dimensions - 2],
-    );
+    let body = format!("solid.0={{ name = 'b', density = {}, shape.{shape} }}", 1000.0 * ratio);
+    let up = ["b.y", "b.z"][dimensions - 2];
     let level = format!("gauge.level.height=[{}]", "0.06, ".repeat(dimensions - 1));
     let mut simulation = rig.start(&tank(
         size,
@@ -66,7 +64,7 @@ fn boxes_float_at_their_draft(rig: &Rig) {
     }
 }
 
-fn a_neutral_body_hovers_and_a_heavy_one_lands(rig: &Rig) {
+fn a_neutrally_buoyant_body_hovers_and_a_heavy_one_sinks(rig: &Rig) {
     let body = |density| {
         format!(
             "solid.0={{ name = 'b', density = {density}, shape.sphere = {{ center = [0.4, 0.4], radius = 0.1 }} }}"
@@ -133,11 +131,11 @@ fn a_shaken_disc_has_its_added_mass(rig: &Rig) {
     let rows = record(&mut simulation, 0.02, 4.0);
     let in_phase = 2.0 * mean(rows.iter().map(|row| row.get("f.x") * (2.0 * PI * row.time()).sin()));
     // The mirror images in the walls give a factor (1 + φ) / (1 − φ), where φ is the disc's area fraction.
-    let share = PI * 0.15 * 0.15;
+    let area_fraction = PI * 0.15 * 0.15;
     assert_near(
         "added mass",
-        in_phase / (1000.0 * share * 0.01 * 4.0 * PI * PI),
-        (1.0 + share) / (1.0 - share),
+        in_phase / (1000.0 * area_fraction * 0.01 * 4.0 * PI * PI),
+        (1.0 + area_fraction) / (1.0 - area_fraction),
         0.08,
     );
 }
@@ -156,7 +154,7 @@ fn a_tall_post_falls_over(rig: &Rig) {
     );
 }
 
-fn a_mesh_and_a_density_suffice(rig: &Rig) {
+fn a_mesh_with_a_density_floats_at_its_draft(rig: &Rig) {
     let dir = TestDir::new();
     let mut raft = cuboid(DVec3::new(-0.15, -0.15, -0.06), DVec3::new(0.15, 0.15, 0.06));
     raft.iter_mut().step_by(3).for_each(|triangle| triangle.swap(0, 1));
@@ -179,7 +177,7 @@ fn a_mesh_and_a_density_suffice(rig: &Rig) {
     assert_near("draft, in spacings", (0.06 - height) / 0.03, 0.4 * 4.0, 0.5);
 }
 
-fn a_body_and_the_fluid_share_their_momentum(rig: &Rig) {
+fn body_and_fluid_conserve_momentum_together(rig: &Rig) {
     let body = "solid.0={ name = 'b', density = 2000, velocity = [1, 0], shape.sphere = { center = [0.5, 0.3], radius = 0.1 } }";
     let mut simulation = rig.start(&tank(
         "[0.6, 0.6]",

@@ -22,7 +22,8 @@ fn interpolate(samples: &[(f64, f64)], x: f64) -> f64 {
 
 /// The front of a collapsing column of width a and height 2a, as (t √(2g/a), x/a).
 fn surge_front(rig: &Rig) -> Vec<(f64, f64)> {
-    let (width, spacing) = (0.146, 0.146 / 20.0);
+    let width = 0.146;
+    let spacing = 0.146 / 20.0;
     let mut simulation = rig.start(&tank(
         "[0.876, 0.4]",
         spacing,
@@ -66,20 +67,19 @@ fn a_surge_front_follows_the_experiments(rig: &Rig) {
     }
 }
 
-/// Kleefsman's dam break. `tolerances` bound the RMS errors of the two heights, relative to their measured peaks.
-/// Returns the pressure at the gauge P1 against time.
+/// Kleefsman's dam break. `tolerances` bound the RMS errors of the two heights, relative to their measured
+/// peaks. Returns the pressure at the gauge P1 against time.
 fn kleefsman(rig: &Rig, spacing: f64, tolerances: [f64; 2]) -> Vec<(f64, f64)> {
     let mut simulation = rig.start(&scene("dam-break", &[&format!("fluid.spacing={spacing}")]));
-    let (first, rows) = (
-        simulation.measure().unwrap(),
-        [record(&mut simulation, 0.002, 0.6), record(&mut simulation, 0.01, 6.0)].concat(),
-    );
+    let first = simulation.measure().unwrap();
+    let rows = [record(&mut simulation, 0.002, 0.6), record(&mut simulation, 0.01, 6.0)].concat();
     let series = |name: &str| {
         [&first].into_iter().chain(&rows).map(|row| (row.time(), row.get(name))).collect::<Vec<_>>()
     };
     let measured = table("kleefsman_heights.csv");
     for (column, (name, tolerance)) in ["H2", "H4"].into_iter().zip(tolerances).enumerate() {
-        let (ours, peak) = (series(name), measured.iter().map(|row| row[column + 1]).fold(0.0, f64::max));
+        let ours = series(name);
+        let peak = measured.iter().map(|row| row[column + 1]).fold(0.0, f64::max);
         let rms =
             mean(measured.iter().map(|row| (interpolate(&ours, row[0]) - row[column + 1]).powi(2))).sqrt();
         assert_near(&format!("{name} at {spacing}: rms over the peak"), rms / peak, 0.0, tolerance);

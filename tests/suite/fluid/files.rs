@@ -8,8 +8,11 @@ use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, referenc
 use crate::{Test, named};
 
 pub const TESTS: [Test; 2] = named![a_run_writes_tables_and_a_vtk_series, faulty_meshes_are_repaired];
-pub const ONCE: [Test; 3] =
-    named![broken_meshes_and_tables_are_explained, overlapping_pieces_count_once, doubtful_scenes_get_a_word];
+pub const ONCE: [Test; 3] = named![
+    broken_meshes_and_tables_are_explained,
+    overlapping_mesh_parts_count_once_in_the_volume,
+    suspicious_scenes_give_a_warning_or_an_error
+];
 pub const WITH_DATA: [Test; 1] = named![info_agrees_with_other_readers];
 
 type Triangle = [DVec3; 3];
@@ -115,8 +118,8 @@ fn a_run_writes_tables_and_a_vtk_series(rig: &Rig) {
 }
 
 fn faulty_meshes_are_repaired(rig: &Rig) {
-    let (dir, block) =
-        (TestDir::new(), cuboid(DVec3::new(100.0, 100.0, 50.0), DVec3::new(300.0, 300.0, 250.0)));
+    let dir = TestDir::new();
+    let block = cuboid(DVec3::new(100.0, 100.0, 50.0), DVec3::new(300.0, 300.0, 250.0));
     let quarter = |&[a, b, c]: &Triangle| {
         [
             [a, a.midpoint(b), a.midpoint(c)],
@@ -158,7 +161,8 @@ fn faulty_meshes_are_repaired(rig: &Rig) {
 }
 
 fn broken_meshes_and_tables_are_explained(rig: &Rig) {
-    let (dir, block) = (TestDir::new(), cuboid(DVec3::splat(0.2), DVec3::splat(0.5)));
+    let dir = TestDir::new();
+    let block = cuboid(DVec3::splat(0.2), DVec3::splat(0.5));
     for (name, contents, phrase) in [
         ("a.stl", stl(&block)[..400].to_vec(), "is cut short: it promises 12 triangles and has 6"),
         (
@@ -200,7 +204,7 @@ fn broken_meshes_and_tables_are_explained(rig: &Rig) {
     assert!(!dir.path("out").exists());
 }
 
-fn overlapping_pieces_count_once(_: &Rig) {
+fn overlapping_mesh_parts_count_once_in_the_volume(_: &Rig) {
     let dir = TestDir::new();
     let pieces = [cuboid(DVec3::ZERO, DVec3::ONE), cuboid(DVec3::splat(0.5), DVec3::new(2.0, 1.7, 1.3))];
     dir.write("two.stl", stl(&pieces.concat()));
@@ -210,7 +214,7 @@ fn overlapping_pieces_count_once(_: &Rig) {
     assert_near("volume", found["volume"].as_f64().unwrap(), 1.0 + 1.5 * 1.2 * 0.8 - 0.125, 0.002);
 }
 
-fn doubtful_scenes_get_a_word(_: &Rig) {
+fn suspicious_scenes_give_a_warning_or_an_error(_: &Rig) {
     const INLET: &str =
         "inlet.0={ position = [0.7, 0.5, 0.08], direction = [1, 0, 0], radius = 0.05, flow_rate = 0.001 }";
     let ball =
@@ -267,7 +271,8 @@ fn info_agrees_with_other_readers(_: &Rig) {
             ["bbox_min", "bbox_max"]
                 .map(|key| DVec3::from([0, 1, 2].map(|axis| mesh[key][axis].as_f64().unwrap())))
         };
-        let ([low, high], [found_low, found_high]) = (corners(&expected), corners(&found));
+        let [low, high] = corners(&expected);
+        let [found_low, found_high] = corners(&found);
         assert_near(
             &name,
             low.distance(found_low).max(high.distance(found_high)) / low.distance(high),

@@ -11,13 +11,13 @@ pub const TESTS: [Test; 9] = named![
     a_submerged_inlet_raises_the_level,
     a_long_inflow_keeps_the_pressure_hydrostatic,
     a_grab_lifts_the_surface_and_its_work_is_counted,
-    no_gesture_blows_a_run_up,
+    no_tool_motion_makes_a_run_unstable,
     an_unstable_run_is_explained,
-    threads_and_reports_change_no_bit,
+    threads_and_output_intervals_change_no_bit,
     the_skin_changes_only_the_rounding,
-    a_pressure_gauge_lags_by_its_response,
+    a_pressure_gauge_lags_by_its_response_time,
 ];
-pub const ON_GPU: [Test; 1] = named![the_card_agrees_with_the_cpu];
+pub const ON_GPU: [Test; 1] = named![the_gpu_agrees_with_the_cpu];
 
 fn an_inlet_delivers_its_rate(rig: &Rig) {
     let mut simulation =
@@ -90,7 +90,7 @@ fn a_grab_lifts_the_surface_and_its_work_is_counted(rig: &Rig) {
     assert!(simulation.apply(Command::MoveTo { point: [f64::NAN; 3] }).unwrap_err().is_bad_input());
 }
 
-fn no_gesture_blows_a_run_up(rig: &Rig) {
+fn no_tool_motion_makes_a_run_unstable(rig: &Rig) {
     let body = "solid.0={ density = 300, shape.sphere = { center = [0.7, 0.3], radius = 0.08 } }";
     for (preset, fill) in
         [("interactive", &*water(0.3, 2)), ("accurate", &water(0.3, 2)), ("interactive", "fill.0={}")]
@@ -99,10 +99,8 @@ fn no_gesture_blows_a_run_up(rig: &Rig) {
             rig.start(&tank("[1, 0.6]", 0.02, &[fill, body, &format!("fluid.preset={preset}")]));
         let noise = |k: u32| (f64::from(k) * 12.9898).sin().mul_add(43758.5453, 1e5).fract();
         for k in 0..240 {
-            let (point, radius) = (
-                [1.6 * noise(k) - 0.3, 0.9 * noise(k + 500) - 0.3, 0.0],
-                [0.03, 0.15, 0.4, 5.0][k as usize / 60],
-            );
+            let point = [1.6 * noise(k) - 0.3, 0.9 * noise(k + 500) - 0.3, 0.0];
+            let radius = [0.03, 0.15, 0.4, 5.0][k as usize / 60];
             let command = match k % 60 {
                 0 => Command::Grab { point: [0.5, 0.2, 0.0], radius },
                 20 => Command::Push { point: [0.1, 0.1, 0.0], radius },
@@ -125,8 +123,8 @@ fn no_gesture_blows_a_run_up(rig: &Rig) {
     }
 }
 
-/// Volume errors accumulate around an inlet. Uncorrected, they would compact the particles on the floor without
-/// raising the pressure.
+/// Volume errors accumulate around an inlet. Uncorrected, they would compact the particles on the floor
+/// without raising the pressure.
 fn a_long_inflow_keeps_the_pressure_hydrostatic(rig: &Rig) {
     let inlet = "inlet.0={ position = [0.2, 0.06], direction = [0, 1], size = 0.06, flow_rate = 0.006 }";
     let overrides = [
@@ -174,7 +172,7 @@ fn finish(options: &Options, every: u64) -> (Observables, Frame) {
     crate::reproducibility::finish(&busy_scene(), options, every)
 }
 
-fn threads_and_reports_change_no_bit(rig: &Rig) {
+fn threads_and_output_intervals_change_no_bit(rig: &Rig) {
     let plain = finish(&rig.options(), u64::MAX);
     assert!(plain.0.get("inflow") > 0.0 && plain.0.get("outflow") > 0.0 && plain.0.get("work") != 0.0);
     for (threads, every) in [(2, 1), (5, 7)] {
@@ -185,7 +183,8 @@ fn threads_and_reports_change_no_bit(rig: &Rig) {
     }
 }
 
-/// A skin so wide that the lists are hardly ever rebuilt must give the same results. A missed pair would show.
+/// A skin so wide that the lists are hardly ever rebuilt must give the same results. A missed pair
+/// would show.
 fn the_skin_changes_only_the_rounding(rig: &Rig) {
     // Two drops meet across a periodic side of a box that wraps around the cell grid many times.
     let drops = [
@@ -205,7 +204,7 @@ fn the_skin_changes_only_the_rounding(rig: &Rig) {
 }
 
 /// A tank is shaken up and down, and read by a gauge without a response time and by a slow one.
-fn a_pressure_gauge_lags_by_its_response(rig: &Rig) {
+fn a_pressure_gauge_lags_by_its_response_time(rig: &Rig) {
     let overrides = [
         &*water(0.3, 2),
         "box.motion.sine={ amplitude = [0, 0.02], period = 0.6, ramp = 0.6 }",
@@ -214,7 +213,9 @@ fn a_pressure_gauge_lags_by_its_response(rig: &Rig) {
     let mut simulation = rig.start(&tank("[0.4, 0.5]", 0.02, &overrides));
     let first = simulation.measure().unwrap();
     assert_near("a slow gauge starts right", first.get("slow") / (1000.0 * G * 0.25), 1.0, 0.01);
-    let (mut expected, mut time, mut widest) = (first.get("quick"), 0.0, 0.0f64);
+    let mut expected = first.get("quick");
+    let mut time = 0.0;
+    let mut widest = 0.0f64;
     while time < 1.0 {
         simulation.advance(1).unwrap();
         let row = simulation.measure().unwrap();
@@ -225,10 +226,10 @@ fn a_pressure_gauge_lags_by_its_response(rig: &Rig) {
     assert!(widest > 200.0, "the two never differed by more than {widest} Pa");
 }
 
-fn the_card_agrees_with_the_cpu(rig: &Rig) {
-    let [card, cpu] = [rig, &Rig::CPU].map(|rig| record(&mut rig.start(&busy_scene()), 0.01, 0.25));
+fn the_gpu_agrees_with_the_cpu(rig: &Rig) {
+    let [gpu, cpu] = [rig, &Rig::CPU].map(|rig| record(&mut rig.start(&busy_scene()), 0.01, 0.25));
     for name in ["kinetic", "potential", "work", "inflow", "outflow", "b.z", "f.z", "h", "p", "u.x"] {
-        let [card, cpu] = [&card, &cpu].map(|rows| mean(rows.iter().map(|row| row.get(name))));
-        assert_near(name, card / cpu, 1.0, 0.01);
+        let [gpu, cpu] = [&gpu, &cpu].map(|rows| mean(rows.iter().map(|row| row.get(name))));
+        assert_near(name, gpu / cpu, 1.0, 0.01);
     }
 }

@@ -9,10 +9,10 @@ use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 8] = named![
-    a_closed_tank_loses_nothing,
-    a_shaken_cup_with_thin_walls_holds,
+    a_closed_tank_loses_no_particle,
+    a_shaken_cup_with_thin_walls_does_not_leak,
     water_drains_through_a_slot,
-    a_fill_starts_calm_around_solids,
+    a_fill_starts_at_rest_around_solids,
     the_level_holds_and_returns_after_stirring,
     any_viscosity_runs_stably,
     a_shaken_tank_tilts_its_surface,
@@ -28,7 +28,7 @@ fn assert_inside(simulation: &mut Simulation, low: DVec3, high: DVec3) {
     assert!(outside.is_none(), "{outside:?} at {} s", frame.time());
 }
 
-fn a_closed_tank_loses_nothing(rig: &Rig) {
+fn a_closed_tank_loses_no_particle(rig: &Rig) {
     for (spacing, preset) in [(0.1, "interactive"), (0.04, "interactive"), (0.02, "accurate")] {
         let overrides =
             ["fill.0.region.box={ min = [0, 0], max = [0.6, 1] }", &format!("fluid.preset={preset}")];
@@ -42,8 +42,9 @@ fn a_closed_tank_loses_nothing(rig: &Rig) {
     }
 }
 
-fn a_shaken_cup_with_thin_walls_holds(rig: &Rig) {
-    let (dir, middle) = (TestDir::new(), DVec3::splat(0.5));
+fn a_shaken_cup_with_thin_walls_does_not_leak(rig: &Rig) {
+    let dir = TestDir::new();
+    let middle = DVec3::splat(0.5);
     let file = dir.write(
         "cup.stl",
         stl(&[cuboid(middle - 0.152, middle + 0.152), cuboid(middle - 0.15, middle + 0.15)].concat()),
@@ -76,7 +77,7 @@ fn water_drains_through_a_slot(rig: &Rig) {
     assert_near("volume left and gone", row.get("volume") + row.get("outflow"), 0.5, 1e-4);
 }
 
-fn a_fill_starts_calm_around_solids(rig: &Rig) {
+fn a_fill_starts_at_rest_around_solids(rig: &Rig) {
     let solids = "solid=[{ shape.sphere = { center = [0.3, 0.25], radius = 0.113 } }, { shape.box = { min = [0.6, 0.3], max = [0.83, 0.6] }, rotation = '25 deg' }]";
     let halves = "fill=[{ region.box = { min = [0, 0], max = [1, 0.23] } }, { region.box = { min = [0, 0.1], max = [1, 0.5] }, dye = 1 }]";
     let mut simulation = rig.start(&tank("[1, 0.7]", 0.02, &[solids, halves]));
@@ -133,22 +134,24 @@ fn any_viscosity_runs_stably(rig: &Rig) {
             &format!("fluid.viscosity={viscosity}"),
         ];
         let mut simulation = rig.start(&tank("[3, 0.6]", 0.025, &overrides));
-        let (first, last) = (simulation.measure().unwrap(), record(&mut simulation, 0.6, 0.6).remove(0));
+        let first = simulation.measure().unwrap();
+        let last = record(&mut simulation, 0.6, 0.6).remove(0);
         assert!(last.kinetic() + last.potential() < first.potential(), "{viscosity}: {last:?}");
         mean(simulation.snapshot().unwrap().positions().iter().map(|point| point[0])) - 0.2
     });
     assert!(fronts[0] > 0.4 && fronts[2] < 0.7 * fronts[1] && fronts[3] < 0.7 * fronts[2], "{fronts:?}");
 }
 
-/// Shaken far below its natural frequency, the surface stays normal to the effective gravity in the tank's frame.
+/// Shaken far below its natural frequency, the surface stays normal to the effective gravity in the
+/// tank's frame.
 fn a_shaken_tank_tilts_its_surface(rig: &Rig) {
     let gauges = ["gauge.left.height=0.1", "gauge.right.height=0.5", "gauge.tank.force=box"];
     let motion = "box.motion.sine={ amplitude = [0.8, 0], period = 6, ramp = 6 }";
     let mut simulation =
         rig.start(&tank("[0.6, 0.5]", 0.02, &[&water(0.3, 2), motion, gauges[0], gauges[1], gauges[2]]));
     simulation.advance_to(7.2).unwrap();
-    let (rows, acceleration) =
-        (record(&mut simulation, 0.01, 7.8), -0.8 * (std::f64::consts::TAU / 6.0).powi(2) * 0.984);
+    let rows = record(&mut simulation, 0.01, 7.8);
+    let acceleration = -0.8 * (std::f64::consts::TAU / 6.0).powi(2) * 0.984;
     assert_near(
         "slope",
         mean(rows.iter().map(|row| row.get("right") - row.get("left"))) / 0.4 / (-acceleration / G),

@@ -9,7 +9,7 @@ use crate::{Test, named};
 
 pub const TESTS: [Test; 3] = named![
     frames_are_even_from_the_start_of_dynamics,
-    a_minimisation_alone_shows_its_descent,
+    a_minimization_alone_writes_frames,
     uneven_times_are_refused_in_dcd,
 ];
 
@@ -42,7 +42,7 @@ fn frames_are_even_from_the_start_of_dynamics(rig: &Rig) {
     assert_same_results(&dir, ["xtc", "parts"]);
 }
 
-fn a_minimisation_alone_shows_its_descent(rig: &Rig) {
+fn a_minimization_alone_writes_frames(rig: &Rig) {
     let dir = dir_with_scene();
     for (format, frames) in [("xyz", 4), ("xtc", 1)] {
         let overrides = [
@@ -51,9 +51,9 @@ fn a_minimisation_alone_shows_its_descent(rig: &Rig) {
             &format!("output.trajectory=t.{format}"),
         ];
         dir.run(rig, "s.toml", format, &overrides).expect_status(0);
-        let facts =
+        let description =
             dir.meniscus(&["info", &format!("{format}/t.{format}"), "--json"]).expect_status(0).stdout;
-        assert_eq!(facts.parse::<serde_json::Value>().unwrap()["frames"], frames);
+        assert_eq!(description.parse::<serde_json::Value>().unwrap()["frames"], frames);
     }
 }
 

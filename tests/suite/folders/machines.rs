@@ -9,14 +9,14 @@ use crate::rig::{ProgramOutput, Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
 pub const ON_LINUX: [Test; 2] =
-    named![the_memory_check_sees_ulimit, the_batch_script_asks_for_the_largest_run];
+    named![the_memory_check_sees_ulimit, the_slurm_script_requests_memory_for_the_largest_run];
 pub const WITH_MOCKS: [Test; 4] = named![
-    each_driver_status_has_its_cause,
+    each_driver_error_is_explained,
     a_run_whose_gpu_fails_at_the_start_has_its_tables,
     a_file_system_needs_neither_locks_nor_fsync,
     a_run_on_a_full_disk_says_that_it_failed,
 ];
-pub const WITH_FFMPEG: [Test; 1] = named![an_mp4_names_its_codec_and_colours];
+pub const WITH_FFMPEG: [Test; 1] = named![an_mp4_names_its_codec_and_colors];
 
 fn compile(dir: &TestDir, source: &str, name: &str) -> PathBuf {
     dir.write("mock.c", source);
@@ -38,7 +38,7 @@ fn with_failing_driver(dir: &TestDir, call: &str, code: &str, arguments: &[&str]
     )
 }
 
-fn each_driver_status_has_its_cause(_: &Rig) {
+fn each_driver_error_is_explained(_: &Rig) {
     let dir = desk_with_driver();
     for (call, code, cause) in [
         ("cuInit", "46", "exclusive mode"),
@@ -143,7 +143,7 @@ fn the_memory_check_sees_ulimit(rig: &Rig) {
     }
 }
 
-fn the_batch_script_asks_for_the_largest_run(rig: &Rig) {
+fn the_slurm_script_requests_memory_for_the_largest_run(rig: &Rig) {
     let dir = dir_with_scene();
     let mebibytes = |grid: &str| {
         let script =
@@ -155,7 +155,7 @@ fn the_batch_script_asks_for_the_largest_run(rig: &Rig) {
     assert!((13_000..24_000).contains(&mebibytes("sweep={ 'fill.0.cells' = [[3, 3, 3], [200, 200, 200]] }")));
 }
 
-fn an_mp4_names_its_codec_and_colours(rig: &Rig) {
+fn an_mp4_names_its_codec_and_colors(rig: &Rig) {
     let dir = dir_with_scene();
     let command = ["render", "s.toml", "--every", "0.1", "--size", "65x47", "--out", "a.mp4"];
     dir.meniscus(&rig.command(&command, &[])).expect_status(0);

@@ -97,8 +97,10 @@ fn refused(dir: &TestDir, command: impl FnOnce() -> ProgramOutput) -> String {
 fn column(dir: &TestDir, table: &str, name: &str) -> Vec<String> {
     let mut reader = csv::Reader::from_path(dir.path(table)).unwrap();
     let headers = reader.headers().unwrap().clone();
-    let index =
-        headers.iter().position(|own| own == name).unwrap_or_else(|| panic!("no {name} in {headers:?}"));
+    let index = headers
+        .iter()
+        .position(|header| header == name)
+        .unwrap_or_else(|| panic!("no {name} in {headers:?}"));
     reader.records().map(|record| record.unwrap()[index].to_owned()).collect()
 }
 

@@ -10,12 +10,12 @@ use crate::rig::{ProgramOutput, Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 9] = named![
-    a_state_that_ase_wrote_again_is_the_users,
+    a_state_rewritten_by_ase_is_not_replaced,
     force_refuses_each_name_that_a_user_has_taken,
     force_keeps_the_users_inputs,
     force_replaces_only_what_is_unchanged,
-    a_list_of_files_proves_nothing,
-    a_curve_gives_way_to_the_users_file,
+    a_summary_does_not_prove_ownership,
+    an_analysis_table_does_not_replace_a_users_file,
     a_project_folder_is_no_run_and_no_sweep,
     a_sweep_keeps_an_edited_table,
     bench_and_validate_keep_the_users_files,
@@ -83,7 +83,7 @@ fn force_replaces_only_what_is_unchanged(rig: &Rig) {
     assert_eq!(dir.json("out/summary.json")["steps"], 30);
 }
 
-fn a_list_of_files_proves_nothing(rig: &Rig) {
+fn a_summary_does_not_prove_ownership(rig: &Rig) {
     let dir = dir_with_scene();
     dir.write("other/summary.json", r#"{"files":["data.csv"]}"#);
     dir.write("other/data.csv", USER_TEXT);
@@ -97,7 +97,7 @@ fn a_list_of_files_proves_nothing(rig: &Rig) {
     assert_eq!(dir.read("out/data.csv"), USER_TEXT);
 }
 
-fn a_curve_gives_way_to_the_users_file(rig: &Rig) {
+fn an_analysis_table_does_not_replace_a_users_file(rig: &Rig) {
     let dir = dir_with_scene();
     dir.write("out/rdf-0.csv", USER_TEXT);
     let reply =
@@ -180,7 +180,7 @@ fn render_needs_force_to_replace_a_file(rig: &Rig) {
 }
 
 /// Without a manifest, as in a folder of version 0.1, only the file's contents show that it was rewritten.
-fn a_state_that_ase_wrote_again_is_the_users(rig: &Rig) {
+fn a_state_rewritten_by_ase_is_not_replaced(rig: &Rig) {
     let dir = dir_with_scene();
     dir.run(rig, "s.toml", "out", &[]).expect_status(0);
     fs::remove_file(dir.path("out/.meniscus")).unwrap();

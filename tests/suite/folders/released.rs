@@ -10,7 +10,7 @@ use crate::{Test, named};
 pub const TESTS: [Test; 5] = named![
     edited_files_are_not_replaced,
     a_changed_input_is_noticed_between_two_rows,
-    a_sweep_is_taken_up_without_a_rerun,
+    a_sweep_reuses_its_completed_runs,
     a_run_resumes_unless_its_input_has_changed,
     a_run_is_replaced_by_force
 ];
@@ -41,7 +41,7 @@ fn stored_run() -> TestDir {
     dir
 }
 
-fn a_sweep_is_taken_up_without_a_rerun(rig: &Rig) {
+fn a_sweep_reuses_its_completed_runs(rig: &Rig) {
     let dir = stored_sweep();
     let report = dir.read("out/report.html");
     dir.write("out/report.html", USER_TEXT);

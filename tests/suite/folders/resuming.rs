@@ -11,10 +11,10 @@ use crate::rig::{ProgramOutput, Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 5] = named![
-    an_edited_summary_is_kept_and_not_believed,
+    an_edited_summary_is_kept_but_not_used,
     a_changed_input_or_output_is_refused,
     a_sweep_runs_an_altered_point_again,
-    warnings_outlast_a_resume_and_reach_the_sweep,
+    warnings_survive_a_resume_and_reach_the_sweep,
     a_run_that_fails_at_step_0_has_its_tables,
 ];
 pub const ON_UNIX: [Test; 3] =
@@ -81,7 +81,7 @@ fn a_sweep_runs_an_altered_point_again(rig: &Rig) {
     assert!(!sweep(&dir, rig, "out", &[SWEEP, TABLE]).expect_status(0).stderr.contains("to do"));
 }
 
-fn an_edited_summary_is_kept_and_not_believed(rig: &Rig) {
+fn an_edited_summary_is_kept_but_not_used(rig: &Rig) {
     let dir = dir_with_scene();
     sweep(&dir, rig, "out", &[SWEEP]).expect_status(0);
     let temperatures = column(&dir, "out/sweep.csv", "temperature");
@@ -102,7 +102,7 @@ fn an_edited_summary_is_kept_and_not_believed(rig: &Rig) {
     assert_eq!(dir.json(&format!("{run}/summary.json")), summary);
 }
 
-fn warnings_outlast_a_resume_and_reach_the_sweep(rig: &Rig) {
+fn warnings_survive_a_resume_and_reach_the_sweep(rig: &Rig) {
     let dir = dir_with_scene();
     let stages = "stage=[{ minimize.tolerance = 0, steps = 1 }, { steps = 10, analysis.rdf.every = 30 }]";
     let [unconverged, unsampled] = ["stage.0 ended after 1 step", "too short for a sample"];
@@ -162,7 +162,7 @@ fn each_signal_leaves_a_checkpoint(rig: &Rig) {
         let steps = dir.json(&format!("{signal}/summary.json"))["steps"].as_u64().unwrap();
         assert_contains(
             &dir.resume(rig, signal, &[&format!("stage.0.steps={}", steps + 1)]).expect_status(0).stderr,
-            &["Going on from"],
+            &["Resuming from"],
         );
     }
 }

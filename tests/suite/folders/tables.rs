@@ -12,7 +12,8 @@ pub const TESTS: [Test; 3] = named![
     identical_replicas_count_once
 ];
 
-/// Rewrites the summary of each run of the sweep in `out`, so that the results are known. Returns the runs' folders.
+/// Rewrites the summary of each run of the sweep in `out`, so that the results are known. Returns
+/// the runs' folders.
 fn edit_summaries(dir: &TestDir, edit: impl Fn(usize, &mut Value)) -> Vec<String> {
     let folders: Vec<_> =
         column(dir, "out/sweep.csv", "folder").iter().map(|name| format!("out/{name}")).collect();

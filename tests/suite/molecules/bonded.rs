@@ -2,7 +2,7 @@
 
 use glam::DVec3;
 
-use super::{cell, force_error, plain, unwrapped};
+use super::{cell, force_error, reference, unwrapped};
 use crate::all_pairs::lennard_jones;
 use crate::rig::{
     Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, rows, scene,
@@ -10,11 +10,11 @@ use crate::rig::{
 use crate::{Test, named};
 
 pub const TESTS: [Test; 5] = named![
-    forces_and_pressure_are_the_slopes_of_the_energy,
-    flexible_chains_keep_their_energy,
+    forces_and_virial_are_derivatives_of_the_energy,
+    flexible_chains_conserve_energy,
     a_ring_may_close_across_the_box,
-    molecules_are_turned_evenly,
-    a_torn_bond_is_named,
+    molecules_are_oriented_uniformly,
+    an_overstretched_bond_is_named,
 ];
 
 const CHAINS: &str = "
@@ -68,28 +68,30 @@ fn bonded_energy(chain: &[DVec3], is_fene: bool) -> f64 {
 }
 
 fn energy(points: &[DVec3], cell: glam::DMat3, variant: &Variant) -> f64 {
-    let (reaction, strength) = (19.0 / 41.0 / 2.5f64.powi(3), 2.0 * 0.64);
+    let reaction = 19.0 / 41.0 / 2.5f64.powi(3);
+    let strength = 2.0 * 0.64;
     let constant = 1.0 / 2.5 + reaction * 6.25;
     let mut sum: f64 = points.chunks(6).map(|chain| bonded_energy(chain, variant.is_fene)).sum();
     for (i, j) in (0..points.len()).flat_map(|i| (0..i).map(move |j| (i, j))) {
-        let (r, sign) =
-            (plain::nearest(cell, points[i] - points[j]).length(), if i % 2 == j % 2 { 1.0 } else { -1.0 });
-        let share = |shares: [f64; 3]| if i / 6 == j / 6 && i - j <= 3 { shares[i - j - 1] } else { 1.0 };
-        let (sigma, epsilon) =
-            (1.0 - 0.05 * (i % 2 + j % 2) as f64, 0.6f64.powf((i % 2 + j % 2) as f64 / 2.0));
+        let r = reference::minimum_image(cell, points[i] - points[j]).length();
+        let sign = if i % 2 == j % 2 { 1.0 } else { -1.0 };
+        let scale = |scales: [f64; 3]| if i / 6 == j / 6 && i - j <= 3 { scales[i - j - 1] } else { 1.0 };
+        let sigma = 1.0 - 0.05 * (i % 2 + j % 2) as f64;
+        let epsilon = 0.6f64.powf((i % 2 + j % 2) as f64 / 2.0);
         let raw = |r| lennard_jones(sigma, epsilon, r);
         let tilt = f64::from(variant.is_force_shifted) * (raw(2.5 + 1e-6) - raw(2.5 - 1e-6)) / 2e-6;
-        sum += f64::from(r < 2.5) * share(variant.pair) * (raw(r) - raw(2.5) - (r - 2.5) * tilt);
+        sum += f64::from(r < 2.5) * scale(variant.pair) * (raw(r) - raw(2.5) - (r - 2.5) * tilt);
         let screened = if r < 2.5 { constant - reaction * r * r } else { 1.0 / r };
-        sum += variant.coulomb.map_or(0.0, |shares| strength * sign * (share(shares) / r - screened));
+        sum += variant.coulomb.map_or(0.0, |scales| strength * sign * (scale(scales) / r - screened));
     }
     sum - variant.coulomb.map_or(0.0, |_| strength * constant / 2.0 * points.len() as f64)
 }
 
 /// The variants cover each of the force kernels. Single precision leaves a relative error of about 10⁻⁵.
-fn forces_and_pressure_are_the_slopes_of_the_energy(rig: &Rig) {
+fn forces_and_virial_are_derivatives_of_the_energy(rig: &Rig) {
     let usual = Variant { is_fene: false, pair: [0.0; 3], coulomb: None, is_force_shifted: false };
-    let (scaled, shifted) = ("topology.pair_scale=[0, 0.2, 0.5]", "pair.lennard_jones.scheme=force_shifted");
+    let scaled = "topology.pair_scale=[0, 0.2, 0.5]";
+    let shifted = "pair.lennard_jones.scheme=force_shifted";
     for (overrides, variant) in [
         (&[][..], Variant { ..usual }),
         (
@@ -105,15 +107,16 @@ fn forces_and_pressure_are_the_slopes_of_the_energy(rig: &Rig) {
         let mut simulation = rig.start(&scene(CHAINS, overrides));
         simulation.advance(400).unwrap();
         let (frame, row) = (simulation.snapshot().unwrap(), simulation.measure().unwrap());
-        let (points, cell) = (unwrapped(&frame), cell(&frame));
+        let points = unwrapped(&frame);
+        let cell = cell(&frame);
         assert_near("energy", row.potential(), energy(&points, cell, &variant), 1e-3);
         assert_near(
             "forces",
-            force_error(&frame, &plain::forces(&points, |points| energy(points, cell, &variant))),
+            force_error(&frame, &reference::forces(&points, |points| energy(points, cell, &variant))),
             0.0,
             2e-5,
         );
-        let virial = plain::virial(|strain| {
+        let virial = reference::virial(|strain| {
             energy(&points.iter().map(|point| strain * point).collect::<Vec<_>>(), strain * cell, &variant)
         });
         for (k, (a, b)) in [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)].into_iter().enumerate() {
@@ -131,7 +134,7 @@ fn forces_and_pressure_are_the_slopes_of_the_energy(rig: &Rig) {
 
 /// A step computes forces in other code than a measurement does, and they must be the gradient of the same
 /// energy. If they are, velocity Verlet's energy error falls fourfold when the time step is halved.
-fn flexible_chains_keep_their_energy(rig: &Rig) {
+fn flexible_chains_conserve_energy(rig: &Rig) {
     let charged = "pair.coulomb={ method = 'damped_shifted_force', permittivity = 0.5 }";
     for overrides in [
         &[FENE][..],
@@ -154,10 +157,8 @@ fn flexible_chains_keep_their_energy(rig: &Rig) {
 fn a_ring_may_close_across_the_box(rig: &Rig) {
     let atoms: String = (1..=6).map(|id| format!("{id} 1 1 {} 3 3\n", 1.1 * f64::from(id) - 1.0)).collect();
     let bonds: String = (1..=6).map(|id| format!("{id} 1 {id} {}\n", id % 6 + 1)).collect();
-    let (dir, head) = (
-        TestDir::new(),
-        "ring\n6 atoms\n6 bonds\n1 atom types\n1 bond types\n0 6.6 xlo xhi\n0 6 ylo yhi\n0 6 zlo zhi",
-    );
+    let dir = TestDir::new();
+    let head = "ring\n6 atoms\n6 bonds\n1 atom types\n1 bond types\n0 6.6 xlo xhi\n0 6 ylo yhi\n0 6 zlo zhi";
     let file = dir.write(
         "ring.data",
         format!("{head}\nBond Coeffs # harmonic\n1 50 1\nAtoms # bond\n{atoms}Bonds\n{bonds}"),
@@ -171,11 +172,12 @@ fn a_ring_may_close_across_the_box(rig: &Rig) {
     assert_near("tension", -row.pressure_tensor().unwrap()[0] * 36.0, 100.0 * 0.1, 1e-2);
 }
 
-/// A component of a random direction has a mean of 0 and a mean square of 1/d. The limits are four standard errors.
-fn molecules_are_turned_evenly(rig: &Rig) {
+/// A component of a random direction has a mean of 0 and a mean square of 1/d. The limits are four
+/// standard errors.
+fn molecules_are_oriented_uniformly(rig: &Rig) {
     let text = "units = 'reduced'\nspecies.A = { sigma = 1, epsilon = 1 }\nbond.b.rigid.length = 1\npair.lennard_jones.cutoff = 2.5\nstage = [{ steps = 0 }]
                 molecule.m = { atoms = ['A', 'A'], positions = [[0, 0, 0], [1, 0, 0]], bonds.b = [[1, 2]] }";
-    for (dimensions, own) in [
+    for (dimensions, overrides) in [
         (
             3,
             &[
@@ -191,7 +193,7 @@ fn molecules_are_turned_evenly(rig: &Rig) {
             ],
         ),
     ] {
-        let points = unwrapped(&rig.start(&scene(text, own)).snapshot().unwrap());
+        let points = unwrapped(&rig.start(&scene(text, overrides)).snapshot().unwrap());
         assert_eq!(points.len(), 8192);
         for axis in 0..dimensions {
             let parts = || points.chunks(2).map(|pair| (pair[1] - pair[0])[axis]);
@@ -201,7 +203,7 @@ fn molecules_are_turned_evenly(rig: &Rig) {
     }
 }
 
-fn a_torn_bond_is_named(rig: &Rig) {
+fn an_overstretched_bond_is_named(rig: &Rig) {
     let reply = TestDir::new().run(
         rig,
         "polymer-melt",

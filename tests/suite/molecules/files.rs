@@ -9,9 +9,10 @@ use crate::{Test, named};
 pub const TESTS: [Test; 3] = named![
     molecules_stay_whole_in_another_box,
     a_data_file_has_the_energy_that_lammps_finds,
-    a_run_hands_its_molecules_on
+    importing_a_run_keeps_its_molecules
 ];
-pub const ONCE: [Test; 2] = named![likely_slips_get_a_warning, what_cannot_be_used_is_refused_by_name];
+pub const ONCE: [Test; 2] =
+    named![likely_topology_errors_give_a_warning, unsupported_data_is_refused_by_name];
 
 const DATA: &str = include_str!("../../data/two-molecules.data");
 const SCENE: &str = "
@@ -41,13 +42,15 @@ fn a_data_file_has_the_energy_that_lammps_finds(rig: &Rig) {
 }
 
 /// The second scene names no species and no molecule, and may add more of the same water.
-fn a_run_hands_its_molecules_on(rig: &Rig) {
-    let (dir, stage) = (TestDir::new(), "stage=[{ steps = 20, dt = '1 fs' }]");
+fn importing_a_run_keeps_its_molecules(rig: &Rig) {
+    let dir = TestDir::new();
+    let stage = "stage=[{ steps = 20, dt = '1 fs' }]";
     dir.run(rig, "salt-dissolving", "out", &[stage]).expect_status(0);
     let mut first = rig.start(&scene("salt-dissolving", &[stage]));
     first.advance(20).unwrap();
     let import = format!("import.file='{}'", dir.path("out").display());
-    let (before, mut second) = (first.snapshot().unwrap(), rig.start(&scene("water", &[&import, "fill=[]"])));
+    let before = first.snapshot().unwrap();
+    let mut second = rig.start(&scene("water", &[&import, "fill=[]"]));
     let after = second.snapshot().unwrap();
     assert_near(
         "forces",
@@ -74,7 +77,8 @@ fn a_run_hands_its_molecules_on(rig: &Rig) {
 
 /// Some water molecules straddle each periodic boundary. A chain's 1-4 scaling is imported with its bonds.
 fn molecules_stay_whole_in_another_box(rig: &Rig) {
-    let (dir, stage) = (TestDir::new(), "stage=[{ steps = 30, dt = '1 fs' }]");
+    let dir = TestDir::new();
+    let stage = "stage=[{ steps = 30, dt = '1 fs' }]";
     let import = |run: &str| format!("import.file='{}'", dir.path(run).display());
     dir.run(rig, "salt-dissolving", "salt", &[stage, "fill.2.offset=[0.45, 0.45, 0.45]"]).expect_status(0);
     for boxed in ["box={}", "box.size=['2.9 nm', '2.8 nm', '8 nm']", "box={ boundary = 'open' }"] {
@@ -97,13 +101,13 @@ fn molecules_stay_whole_in_another_box(rig: &Rig) {
     assert_near("energy", again, first, 1e-3);
 }
 
-fn likely_slips_get_a_warning(rig: &Rig) {
+fn likely_topology_errors_give_a_warning(rig: &Rig) {
     let dir = TestDir::new();
     let warnings = |scene, overrides: &[&str]| {
         dir.meniscus(&rig.command(&["check", scene], overrides)).expect_status(0).stderr
     };
     let trimer = "molecule.polymer={ atoms = ['bead', 'bead', 'bead'], positions = [[0, 0, 0], [1, 0, 0], [1, 1, 0]], bonds.spring = [[1, 2], [2, 3]] }";
-    for (slip, phrase) in [
+    for (change, phrase) in [
         ("molecule.polymer.bonds.spring=[[1, 2], [2, 1]]", "the bond [2, 1] is listed twice"),
         ("molecule.polymer.angles.bend=[[2, 1, 3]]", "the angle [2, 1, 3] does not follow bonds"),
         (
@@ -112,13 +116,13 @@ fn likely_slips_get_a_warning(rig: &Rig) {
         ),
     ] {
         assert_contains(
-            &warnings("polymer-melt", &[trimer, "angle.bend.harmonic={ k = 1, angle = '90 deg' }", slip]),
+            &warnings("polymer-melt", &[trimer, "angle.bend.harmonic={ k = 1, angle = '90 deg' }", change]),
             &[phrase],
         );
     }
 }
 
-fn what_cannot_be_used_is_refused_by_name(rig: &Rig) {
+fn unsupported_data_is_refused_by_name(rig: &Rig) {
     let dir = TestDir::new();
     dir.write("scene.toml", SCENE);
     for (from, to, phrase) in [
@@ -143,9 +147,9 @@ fn what_cannot_be_used_is_refused_by_name(rig: &Rig) {
         assert_contains(&dir.run(rig, "scene.toml", "out", &[]).expect_status(2).stderr, &[phrase]);
     }
     dir.write("in.data", DATA.replace("2 fene", "2 morse"));
-    let own = ["bond.2.rigid.length=1.5 Å", "bond.spare.rigid.length=1 Å"];
+    let bond_types = ["bond.2.rigid.length=1.5 Å", "bond.spare.rigid.length=1 Å"];
     assert_contains(
-        &dir.run(rig, "scene.toml", "out", &own).expect_status(0).stderr,
+        &dir.run(rig, "scene.toml", "out", &bond_types).expect_status(0).stderr,
         &["no molecule uses the bond type `spare`"],
     );
 

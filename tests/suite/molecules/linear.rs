@@ -10,7 +10,7 @@ use crate::rig::{
 use crate::{Test, named};
 
 pub const TESTS: [Test; 3] = named![
-    a_line_stays_straight_and_conserves_energy,
+    a_linear_molecule_stays_straight_and_conserves_energy,
     a_gas_of_rotors_is_ideal,
     a_nearly_straight_angle_is_refused
 ];
@@ -50,9 +50,9 @@ fn assert_straight(frame: &Frame, second_arm: f64) {
     }
 }
 
-fn a_line_stays_straight_and_conserves_energy(rig: &Rig) {
+fn a_linear_molecule_stays_straight_and_conserves_energy(rig: &Rig) {
     for (more, second_arm) in [(&[][..], 0.116), (&LOPSIDED, 0.156)] {
-        let wander = |dt: f64| {
+        let energy_error = |dt: f64| {
             let stages = format!(
                 "stage=[{{ minimize = true, steps = 30 }}, {{ steps = {}, dt = '{dt} fs' }}]",
                 1600.0 / dt
@@ -67,7 +67,7 @@ fn a_line_stays_straight_and_conserves_energy(rig: &Rig) {
             mean_and_variance(totals).1.sqrt()
         };
         // The kinetic energy is 620 kJ/mol. A second-order method has four times the error at twice the step.
-        let [fine, coarse] = [4.0, 8.0].map(wander);
+        let [fine, coarse] = [4.0, 8.0].map(energy_error);
         assert!(fine < 0.2, "{fine}");
         assert_near("ratio of the energy's errors", coarse / fine, 4.0, 1.5);
     }
@@ -77,7 +77,8 @@ fn a_line_stays_straight_and_conserves_energy(rig: &Rig) {
     assert_eq!(dir.json("out/summary.json")["degrees_of_freedom"], 497);
 }
 
-/// Rotation holds two fifths of the kinetic energy, and the constraint virial cancels its part of the pressure.
+/// Rotation holds two fifths of the kinetic energy, and the constraint virial cancels its part of
+/// the pressure.
 fn a_gas_of_rotors_is_ideal(rig: &Rig) {
     let free = [
         "species.C={ mass = '12 u', sigma = '3 Å', epsilon = 0 }",
@@ -97,10 +98,15 @@ fn a_gas_of_rotors_is_ideal(rig: &Rig) {
         0.012,
     );
     let frame = simulation.snapshot().unwrap();
-    let speeds = frame.velocities().as_chunks::<3>().0.iter().map(|own| DVec3::from(own[1]).length_squared());
+    let speeds = frame
+        .velocities()
+        .as_chunks::<3>()
+        .0
+        .iter()
+        .map(|molecule| DVec3::from(molecule[1]).length_squared());
     let pressure = simulation.measure().unwrap().get("pressure") * BAR * 2.1f64.powi(3);
     assert_near(
-        "pressure over that of the centres",
+        "pressure over the molecular pressure",
         3.0 * pressure / (44.0 * speeds.sum::<f64>()),
         1.0,
         1e-4,
@@ -108,6 +114,6 @@ fn a_gas_of_rotors_is_ideal(rig: &Rig) {
 }
 
 fn a_nearly_straight_angle_is_refused(rig: &Rig) {
-    let refusal = Simulation::new(&scene(CARBON_DIOXIDE, &["angle.oco.rigid.angle=175 deg"]), &rig.options());
-    assert_contains(&refusal.err().unwrap().to_string(), &["10 to 170 deg", "180 deg"]);
+    let result = Simulation::new(&scene(CARBON_DIOXIDE, &["angle.oco.rigid.angle=175 deg"]), &rig.options());
+    assert_contains(&result.err().unwrap().to_string(), &["10 to 170 deg", "180 deg"]);
 }

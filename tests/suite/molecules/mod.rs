@@ -1,12 +1,12 @@
 //! Bonded terms, electrostatics and constraints.
 
 mod bonded;
-mod charges;
+mod constraints;
+mod electrostatics;
 mod files;
 mod linear;
 mod packing;
-mod plain;
-mod rigid;
+mod reference;
 mod runs;
 mod slabs;
 mod water;
@@ -20,11 +20,13 @@ use crate::{Needs, Suite};
 pub fn add_to(suite: &mut Suite) {
     let both = &[Rig::CPU, Rig::CUDA];
     suite.add(
-        &charges::ON_EVERY_GPU_SIZE,
+        &electrostatics::ON_EVERY_GPU_SIZE,
         &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB],
         Needs::Nothing,
     );
-    for tests in [&bonded::TESTS[..], &charges::TESTS, &rigid::TESTS, &runs::TESTS, &files::TESTS] {
+    for tests in
+        [&bonded::TESTS[..], &electrostatics::TESTS, &constraints::TESTS, &runs::TESTS, &files::TESTS]
+    {
         suite.add(tests, both, Needs::Nothing);
     }
     for tests in [&slabs::TESTS[..], &linear::TESTS, &packing::TESTS] {

@@ -4,7 +4,7 @@ use glam::DVec3;
 use meniscus_engine::{Frame, Simulation};
 
 use super::linear::CARBON_DIOXIDE;
-use super::{cell, plain, unwrapped, water};
+use super::{cell, reference, unwrapped, water};
 use crate::rig::{Rig, RowValues, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
@@ -41,10 +41,13 @@ angles.ring = [[1, 2, 3], [2, 3, 4], [3, 4, 5], [4, 5, 6], [5, 6, 1], [6, 1, 2]]
 /// The shortest distance between atoms of different molecules. Each molecule has `atoms` atoms, and only the
 /// ids that `counts` accepts are compared.
 fn closest(frame: &Frame, atoms: usize, counts: impl Fn(usize) -> bool) -> f64 {
-    let (points, cell) = (unwrapped(frame), cell(frame));
+    let points = unwrapped(frame);
+    let cell = cell(frame);
     let ids = || (0..points.len()).filter(|&id| counts(id));
     let pairs = ids().flat_map(|i| ids().filter(move |j| j / atoms < i / atoms).map(move |j| (i, j)));
-    pairs.map(|(i, j)| plain::nearest(cell, points[i] - points[j]).length()).fold(f64::INFINITY, f64::min)
+    pairs
+        .map(|(i, j)| reference::minimum_image(cell, points[i] - points[j]).length())
+        .fold(f64::INFINITY, f64::min)
 }
 
 fn a_lattice_of_water_fits_any_box(rig: &Rig) {
@@ -61,8 +64,8 @@ fn a_lattice_of_water_fits_any_box(rig: &Rig) {
         let fill = format!(
             "fill=[{{ molecule = 'spce', lattice = 'simple_cubic', density = '1 g/cm^3', {region} }}]"
         );
-        let sets = [&*format!("box={{ {domain} }}"), &fill, "pair.lennard_jones.tail=false"];
-        let mut simulation = rig.start(&water(&["{ steps = 0 }"], &sets));
+        let overrides = [&*format!("box={{ {domain} }}"), &fill, "pair.lennard_jones.tail=false"];
+        let mut simulation = rig.start(&water(&["{ steps = 0 }"], &overrides));
         let frame = simulation.snapshot().unwrap();
         assert_eq!(simulation.take_warnings(), [""; 0]);
         assert_near(&domain, frame.positions().len() as f64 / (3.0 * WATER_DENSITY * volume), 1.0, 0.005);
@@ -97,7 +100,7 @@ fn random_fills_reach_the_density_of_a_liquid(rig: &Rig) {
         let repels = |id: usize| frame.species_names()[frame.species()[id] as usize] != "H";
         assert!(closest(&frame, atoms, repels) > 0.8427 * sigma, "{fills}");
         let centers = unwrapped(&frame).into_iter().map(|point| (cell(&frame).inverse() * point).fract_gl());
-        let below = centers.filter(|share: &DVec3| share.z < 0.5).count() as f64;
+        let below = centers.filter(|fractional: &DVec3| fractional.z < 0.5).count() as f64;
         assert_near("share in the lower half", below / frame.positions().len() as f64, 0.5, 0.06);
         simulation.advance(200).unwrap();
         assert!(simulation.measure().unwrap().get("temperature") < 3000.0, "{fills}");
@@ -106,8 +109,8 @@ fn random_fills_reach_the_density_of_a_liquid(rig: &Rig) {
 
 fn a_fill_with_no_room_is_refused(rig: &Rig) {
     let fill = "fill=[{ molecule = 'benzene', lattice = 'random', density = '2.5 g/cm^3' }]";
-    let refusal = Simulation::new(&scene(ORGANICS, &["box.size=2.1 nm", fill]), &rig.options());
-    assert_contains(&refusal.err().unwrap().to_string(), &["fill", "no room", "lower the density"]);
+    let result = Simulation::new(&scene(ORGANICS, &["box.size=2.1 nm", fill]), &rig.options());
+    assert_contains(&result.err().unwrap().to_string(), &["fill", "no room", "lower the density"]);
 }
 
 /// Each of the ions is about as large as a molecule of water, and takes the place of about one.
@@ -116,8 +119,8 @@ fn water_makes_room_for_ions_however_it_is_placed(rig: &Rig) {
         let fills = format!(
             "fill=[{{ species = 'X', lattice = 'random', count = 18 }}, {{ molecule = 'spce', lattice = '{lattice}', density = '1 g/cm^3' }}]"
         );
-        let sets = ["box.size=2.5 nm", "species.X={ mass = '30 u', sigma = '3.2 Å', epsilon = '0.5 kJ/mol' }", &fills];
-        let frame = rig.start(&water(&["{ steps = 0 }"], &sets)).snapshot().unwrap();
+        let overrides = ["box.size=2.5 nm", "species.X={ mass = '30 u', sigma = '3.2 Å', epsilon = '0.5 kJ/mol' }", &fills];
+        let frame = rig.start(&water(&["{ steps = 0 }"], &overrides)).snapshot().unwrap();
         (frame.positions().len() - 18) as f64 / 3.0
     });
     assert_near("molecules", random, WATER_DENSITY * 2.5f64.powi(3) - 18.0, 3.0);

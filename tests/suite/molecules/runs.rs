@@ -13,13 +13,13 @@ use crate::rig::{Rig, TestDir, assert_near, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 5] = named![
-    threads_and_reports_change_no_bit,
+    threads_and_output_intervals_change_no_bit,
     a_run_resumes_to_the_same_bytes,
-    the_mesh_follows_a_box_that_shrinks,
+    the_pme_grid_follows_a_shrinking_box,
     a_grab_takes_whole_molecules,
     molecules_are_drawn_whole,
 ];
-pub const ON_GPU: [Test; 1] = named![the_card_follows_the_cpu];
+pub const ON_GPU: [Test; 1] = named![the_gpu_agrees_with_the_cpu];
 
 /// Ions and water in every kind of stage.
 const BRINE: [&str; 5] = [
@@ -36,7 +36,7 @@ fn brine() -> Scene {
     scene("salt-dissolving", &BRINE)
 }
 
-fn threads_and_reports_change_no_bit(rig: &Rig) {
+fn threads_and_output_intervals_change_no_bit(rig: &Rig) {
     let plain = finish(&brine(), &rig.options(), u64::MAX);
     for (threads, every) in [(2, 1), (5, 7)] {
         assert!(
@@ -51,7 +51,7 @@ fn a_run_resumes_to_the_same_bytes(rig: &Rig) {
 }
 
 /// Rounding errors grow quickly in water, so this ends soon after the barostat has first acted.
-fn the_card_follows_the_cpu(rig: &Rig) {
+fn the_gpu_agrees_with_the_cpu(rig: &Rig) {
     let brine = || scene("salt-dissolving", &[&BRINE[..], &["stage.2.steps=10", "stage.3.steps=5"]].concat());
     let [(row, frame), (expected, cpu)] =
         [rig, &Rig::CPU].map(|rig| finish(&brine(), &rig.options(), u64::MAX));
@@ -63,13 +63,12 @@ fn the_card_follows_the_cpu(rig: &Rig) {
 
 /// Steam is compressed to an eighth of its volume, through several PME grids. The reference is a new run from
 /// the final state, with a tighter tolerance.
-fn the_mesh_follows_a_box_that_shrinks(rig: &Rig) {
+fn the_pme_grid_follows_a_shrinking_box(rig: &Rig) {
     let stage = "stage=[{ steps = 300, dt = '2 fs', thermostat.langevin = { temperature = '900 K', time = '20 fs' }, \
                  barostat = { pressure = '3000 bar', time = '0.2 ps', compressibility = '3e-4 /bar' } }]";
-    let (dir, steam) = (
-        TestDir::new(),
-        ["fill.0.cells=[6, 6, 6]", "fill.0.density=0.06 g/cm^3", "pair.coulomb.tolerance=1e-4", stage],
-    );
+    let dir = TestDir::new();
+    let steam =
+        ["fill.0.cells=[6, 6, 6]", "fill.0.density=0.06 g/cm^3", "pair.coulomb.tolerance=1e-4", stage];
     dir.run(rig, "water", "out", &steam).expect_status(0);
     let rows = dir.table("out/thermo.csv");
     assert!(rows[rows.len() - 1][7] < rows[0][7] / 6.0, "{rows:?}");
@@ -109,30 +108,35 @@ fn a_grab_takes_whole_molecules(rig: &Rig) {
     }
 }
 
-fn dots(sketch: RenderFrame) -> Vec<RenderParticle> {
-    let RenderParticles::Host(dots) = sketch.particles else { panic!("no memory is shared") };
-    dots
+fn host_particles(frame: RenderFrame) -> Vec<RenderParticle> {
+    let RenderParticles::Host(particles) = frame.particles else { panic!("no memory is shared") };
+    particles
 }
 
-/// Each bond is drawn as two half sticks. DCD stores no bonds, species or image flags, so those come from the scene.
+/// Each bond is drawn as two half sticks. DCD stores no bonds, species or image flags, so those
+/// come from the scene.
 fn molecules_are_drawn_whole(rig: &Rig) {
-    let (dir, order) =
-        (TestDir::new(), RenderRequest { color_by: ColorBy::Species, max_particles: 1 << 20, shared: None });
+    let dir = TestDir::new();
+    let request = RenderRequest { color_by: ColorBy::Species, max_particles: 1 << 20, shared: None };
     let overrides =
         ["stage=[{ steps = 0 }]", "output.trajectory=t.dcd", "fill.0.count=20", "fill.0.min_distance=0.9"];
     dir.run(rig, "polymer-melt", "out", &overrides).expect_status(0);
     let mut live = LiveSimulation::new(&scene("polymer-melt", &overrides), &rig.options(), false).unwrap();
-    let played = Playback::open(&dir.path("out"), &[]).unwrap().render_frame(0, &order).unwrap();
-    for dots in [live.render_frame(&order).unwrap(), played].map(dots) {
-        assert_eq!(dots.len(), 20 * (25 + 2 * 24));
-        let places: Vec<_> = dots[..500].iter().map(|dot| Vec3::from(dot.position)).collect();
-        assert!(places.iter().any(|place| place.min_element() < 0.0));
-        for chain in places.chunks(25) {
+    let played = Playback::open(&dir.path("out"), &[]).unwrap().render_frame(0, &request).unwrap();
+    for particles in [live.render_frame(&request).unwrap(), played].map(host_particles) {
+        assert_eq!(particles.len(), 20 * (25 + 2 * 24));
+        let positions: Vec<_> =
+            particles[..500].iter().map(|particle| Vec3::from(particle.position)).collect();
+        assert!(positions.iter().any(|position| position.min_element() < 0.0));
+        for chain in positions.chunks(25) {
             assert!(chain.windows(2).all(|pair| (pair[0].distance(pair[1]) - 0.97).abs() < 1e-4));
             assert!((chain.iter().sum::<Vec3>() / 25.0 - 7.164).abs().max_element() < 7.165);
         }
-        let [_, x, y, z] = dots[500].tag.to_le_bytes().map(|byte| f32::from(byte as i8) / 127.0);
-        assert!(Vec3::new(x, y, z).distance((places[1] - places[0]) / 2.0) < 0.01);
+        let [_, x, y, z] = particles[500].tag.to_le_bytes().map(|byte| f32::from(byte as i8) / 127.0);
+        assert!(Vec3::new(x, y, z).distance((positions[1] - positions[0]) / 2.0) < 0.01);
     }
-    assert!(dots(live.render_frame(&RenderRequest { max_particles: 1000, ..order }).unwrap()).len() == 500);
+    assert!(
+        host_particles(live.render_frame(&RenderRequest { max_particles: 1000, ..request }).unwrap()).len()
+            == 500
+    );
 }

@@ -6,14 +6,14 @@ use std::f64::consts::{PI, TAU};
 use glam::{DMat3, DVec3};
 use meniscus_engine::Simulation;
 
-use super::{COULOMB, cell, force_error, plain, unwrapped};
+use super::{COULOMB, cell, force_error, reference, unwrapped};
 use crate::rig::{Rig, TestDir, assert_contains, assert_near, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
     a_capacitor_has_its_field_by_default,
     ions_in_a_slab_agree_with_ewald,
-    the_grid_follows_ions_through_an_open_side,
+    the_pme_grid_follows_ions_through_an_open_side,
     ions_without_periodic_axes_need_a_method,
 ];
 
@@ -54,12 +54,14 @@ fn a_capacitor_has_its_field_by_default(rig: &Rig) {
     }
 }
 
-/// The slab correction of Ballenegger, Arnold and Cerdà 2009, doi:10.1063/1.3216473, which allows a net charge.
-/// `cell` must be tall along the axis `normal`.
+/// The slab correction of Ballenegger, Arnold and Cerdà 2009, doi:10.1063/1.3216473, which allows a net
+/// charge. `cell` must be tall along the axis `normal`.
 fn slab_ewald(cell: DMat3, normal: usize, points: &[DVec3], charges: &[f64]) -> (f64, Vec<DVec3>) {
-    let (energy, mut forces) = plain::ewald(cell, points, charges, |id| id);
+    let (energy, mut forces) = reference::ewald(cell, points, charges, |id| id);
     let across = cell.inverse().row(normal);
-    let (up, height, volume) = (across.normalize(), across.length_recip(), cell.determinant());
+    let up = across.normalize();
+    let height = across.length_recip();
+    let volume = cell.determinant();
     let moment =
         |power: i32| points.iter().zip(charges).map(|(at, q)| q * at.dot(up).powi(power)).sum::<f64>();
     let [net, dipole, second] = [0, 1, 2].map(moment);
@@ -81,7 +83,8 @@ fn ions_in_a_slab_agree_with_ewald(rig: &Rig) {
             "fill=[{ species = { Na = 3, Cl = 2 }, lattice = 'random', count = 20, min_distance = 0.8 }]";
         let mut simulation = rig.start(&scene(IONS, &[&format!("box={{ {domain} }}"), fill]));
         let (frame, row) = (simulation.snapshot().unwrap(), simulation.measure().unwrap());
-        let (points, mut tall) = (unwrapped(&frame), cell(&frame));
+        let points = unwrapped(&frame);
+        let mut tall = cell(&frame);
         let is_flat = points.iter().all(|point| point.z == 0.0);
         let volume = if is_flat { 56.0 } else { tall.determinant() };
         *tall.col_mut(normal) = DVec3::AXES[normal] * 32.0;
@@ -91,26 +94,26 @@ fn ions_in_a_slab_agree_with_ewald(rig: &Rig) {
         let allowed = 1e-5 + 50.0 * 1e-5 / 9.0;
         let typical = (forces.iter().map(|force| force.length_squared()).sum::<f64>() / 20.0).sqrt();
         assert_near(domain, force_error(&frame, &forces) * typical, 0.0, allowed);
-        assert_near("energy an ion", (row.potential() - energy) / 20.0, 0.0, allowed);
-        let virial = plain::virial(|strain| {
+        assert_near("energy per ion", (row.potential() - energy) / 20.0, 0.0, allowed);
+        let virial = reference::virial(|strain| {
             let strained: Vec<_> = points.iter().map(|point| strain * point).collect();
             slab_ewald(strain * tall, normal, &strained, &charges).0
         });
         let parts = row.pressure_tensor().unwrap().into_iter().zip(virial).enumerate();
         for (_, (found, expected)) in parts.filter(|part| !is_flat || [0, 1, 3].contains(&part.0)) {
-            assert_near("virial an ion", (found * volume - expected) / 20.0, 0.0, allowed);
+            assert_near("virial per ion", (found * volume - expected) / 20.0, 0.0, allowed);
         }
     }
 }
 
 /// Two like charges repel as sheets do, however far apart they fly.
-fn the_grid_follows_ions_through_an_open_side(rig: &Rig) {
-    let sets = [
+fn the_pme_grid_follows_ions_through_an_open_side(rig: &Rig) {
+    let overrides = [
         "box={ size = [7, 7, 5], boundary.z = 'open' }",
         "fill=[{ species = 'Na', positions = [[1, 1, 1], [4, 4, 3]] }]",
         "stage=[{ steps = 1000, dt = 0.02 }]",
     ];
-    let mut simulation = rig.start(&scene(IONS, &sets));
+    let mut simulation = rig.start(&scene(IONS, &overrides));
     let first = simulation.measure().unwrap().potential();
     let last = rows(&mut simulation, 1000).pop().unwrap();
     let frame = simulation.snapshot().unwrap();
@@ -123,7 +126,7 @@ fn the_grid_follows_ions_through_an_open_side(rig: &Rig) {
         1e-3,
     );
 
-    let endless = scene(IONS, &[&sets[..], &["stage.0.steps=100000"]].concat());
+    let endless = scene(IONS, &[&overrides[..], &["stage.0.steps=100000"]].concat());
     let error = rig.start(&endless).advance(u64::MAX).unwrap_err();
     assert_contains(&error.to_string(), &["through an open side", "box.boundary"]);
 }
@@ -131,9 +134,9 @@ fn the_grid_follows_ions_through_an_open_side(rig: &Rig) {
 fn ions_without_periodic_axes_need_a_method(rig: &Rig) {
     let pair =
         ["box.boundary=open", "fill=[{ species = { Na = 1, Cl = 1 }, positions = [[0, 0, 0], [2, 0, 0]] }]"];
-    let refusal =
+    let result =
         Simulation::new(&scene(IONS, &[pair[0], pair[1], "pair.coulomb={ cutoff = 3 }"]), &rig.options());
-    assert_contains(&refusal.err().unwrap().to_string(), &["ions", "`method`", "dielectric = 1"]);
+    assert_contains(&result.err().unwrap().to_string(), &["ions", "`method`", "dielectric = 1"]);
     let plain = "pair.coulomb={ cutoff = 3, method = 'reaction_field', dielectric = 1 }";
     let frame = rig.start(&scene(IONS, &[pair[0], pair[1], plain])).snapshot().unwrap();
     assert_near("force", frame.forces()[0][0], 0.25, 1e-5);

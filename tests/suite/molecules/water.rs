@@ -15,7 +15,7 @@ fn nist_configurations_give_their_energies_and_forces(rig: &Rig) {
     let folder = reference_folder().unwrap().join("md");
     let expected: toml::Table = fs::read_to_string(folder.join("expected.toml")).unwrap().parse().unwrap();
     let text = "pair.lennard_jones = { cutoff = '10 Å', tail = true }\npair.coulomb.tolerance = 1e-6\nstage = [{ steps = 0 }]";
-    let own = [
+    let data_overrides = [
         "species={ 1 = { sigma = '3.16555789 Å', epsilon = '78.19743111 K' }, 2.epsilon = 0 }",
         "bond.1.rigid.length=1 Å",
         "angle.1.rigid.angle=109.47 deg",
@@ -29,7 +29,7 @@ fn nist_configurations_give_their_energies_and_forces(rig: &Rig) {
             .filter(|line| !line.starts_with('#'))
             .map(|line| DVec3::from_slice(&numbers(line)[1..]) * 41.84)
             .collect();
-        for (extension, overrides) in [("xyz", &["import.molecule=spce"][..]), ("data", &own)] {
+        for (extension, overrides) in [("xyz", &["import.molecule=spce"][..]), ("data", &data_overrides)] {
             let file = format!(
                 "import.file='{}'",
                 folder.join(entry["file"].as_str().unwrap()).with_extension(extension).display()

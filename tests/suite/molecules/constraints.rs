@@ -9,13 +9,13 @@ use crate::rig::{
 use crate::{Test, named};
 
 pub const TESTS: [Test; 7] = named![
-    shapes_hold_through_every_kind_of_stage,
+    constraints_hold_in_every_kind_of_stage,
     a_few_molecules_have_their_degrees_of_freedom,
-    the_pressure_is_that_of_whole_molecules,
-    bonds_to_hydrogen_are_held,
+    the_constraint_virial_gives_the_molecular_pressure,
+    bonds_to_hydrogen_are_constrained,
     hydrogens_are_found_at_any_mass,
-    frozen_molecules_stay_and_walls_hold,
-    too_long_a_step_is_explained,
+    frozen_molecules_do_not_move_and_walls_confine_water,
+    an_unstable_time_step_is_explained,
 ];
 
 /// Asserts that water's position and velocity constraints hold. Positions are stored to 10⁻⁷ nm.
@@ -25,15 +25,15 @@ fn assert_shapes(simulation: &mut meniscus_engine::Simulation, length: f64, degr
         for (a, b, expected) in
             [(0, 1, length), (0, 2, length), (1, 2, 2.0 * length * (degrees / 2.0).to_radians().sin())]
         {
-            let (apart, closing) =
-                (atoms[a] - atoms[b], DVec3::from(velocities[a]) - DVec3::from(velocities[b]));
+            let apart = atoms[a] - atoms[b];
+            let closing = DVec3::from(velocities[a]) - DVec3::from(velocities[b]);
             assert!((apart.length() - expected).abs() < 3e-7, "{apart} at step {}", frame.step());
             assert!(apart.dot(closing).abs() < 1e-6, "{closing} at step {}", frame.step());
         }
     }
 }
 
-fn shapes_hold_through_every_kind_of_stage(rig: &Rig) {
+fn constraints_hold_in_every_kind_of_stage(rig: &Rig) {
     let pressed = "{ steps = 100, thermostat.nose_hoover.temperature = '300 K', barostat = { pressure = '1 bar', time = '0.2 ps' } }";
     for (model, length, degrees) in [("spce", 0.1, 109.47), ("tip3p", 0.09572, 104.52)] {
         let mut simulation = rig.start(&water(
@@ -58,7 +58,7 @@ fn shapes_hold_through_every_kind_of_stage(rig: &Rig) {
 /// The kinetic energy of f degrees of freedom has a mean of f kT / 2 and a variance of f (kT)² / 2.
 /// With one more or fewer, both would be 6% off.
 fn a_few_molecules_have_their_degrees_of_freedom(rig: &Rig) {
-    for (thermostat, freedom) in [("langevin", 18.0), ("bussi", 15.0)] {
+    for (thermostat, dof) in [("langevin", 18.0), ("bussi", 15.0)] {
         let stage = format!(
             "{{ steps = 60000, dt = '1 fs', thermostat.{thermostat} = {{ temperature = '300 K', time = '10 fs' }} }}"
         );
@@ -70,12 +70,12 @@ fn a_few_molecules_have_their_degrees_of_freedom(rig: &Rig) {
         let rows = rows(&mut rig.start(&water(&[&stage], &few)), 10);
         let (kinetic, variance) =
             mean_and_variance(rows.iter().map(|row| row.get("kinetic") / (300.0 * BOLTZMANN)));
-        assert_near("kinetic energy", kinetic / (freedom / 2.0), 1.0, 0.025);
-        assert_near("its variance", variance / (freedom / 2.0), 1.0, 0.12);
+        assert_near("kinetic energy", kinetic / (dof / 2.0), 1.0, 0.025);
+        assert_near("its variance", variance / (dof / 2.0), 1.0, 0.12);
         assert_near(
             "temperature",
             mean(rows.iter().map(|row| row.get("temperature"))) / 300.0,
-            kinetic / (freedom / 2.0),
+            kinetic / (dof / 2.0),
             1e-6,
         );
     }
@@ -83,7 +83,7 @@ fn a_few_molecules_have_their_degrees_of_freedom(rig: &Rig) {
 
 /// For rigid molecules, the atomic pressure with the constraint virial equals the molecular (center-of-mass)
 /// pressure. The virial without constraints comes from a second scene whose bonds have no stiffness.
-fn the_pressure_is_that_of_whole_molecules(rig: &Rig) {
+fn the_constraint_virial_gives_the_molecular_pressure(rig: &Rig) {
     let dir = TestDir::new();
     let overrides = [
         "fill.0.cells=[6, 6, 6]",
@@ -100,13 +100,15 @@ fn the_pressure_is_that_of_whole_molecules(rig: &Rig) {
         "angle.1.harmonic={ k = 0, angle = '109 deg' }",
     ];
     let mut simulation = rig.start(&water(&["{ steps = 0 }"], &loose));
-    let (frame, mut within) = (simulation.snapshot().unwrap(), 0.0);
+    let frame = simulation.snapshot().unwrap();
+    let mut within = 0.0;
     let masses = [15.9994, 1.00794, 1.00794];
     for (first, atoms) in (0..).step_by(3).zip(unwrapped(&frame).chunks(3)) {
         let velocity = |k: usize| DVec3::from(frame.velocities()[first + k]);
         let average =
             |of: &dyn Fn(usize) -> DVec3| (0..3).map(|k| of(k) * masses[k]).sum::<DVec3>() / 18.01528;
-        let (center, drift) = (average(&|k| atoms[k]), average(&velocity));
+        let center = average(&|k| atoms[k]);
+        let drift = average(&velocity);
         within += (0..3)
             .map(|k| {
                 (atoms[k] - center).dot(frame.forces()[first + k].into())
@@ -154,7 +156,7 @@ dihedrals.all = [[1, 2, 5, 6], [3, 2, 5, 6], [4, 2, 5, 6]]
 ";
 
 /// Methanol has constraint clusters of four and of two atoms. The energy error must still be of second order.
-fn bonds_to_hydrogen_are_held(rig: &Rig) {
+fn bonds_to_hydrogen_are_constrained(rig: &Rig) {
     let error = |steps: u64| {
         let mut simulation = rig
             .start(&scene(METHANOL, &[&format!("stage.1={{ steps = {steps}, dt = '{} fs' }}", 200 / steps)]));
@@ -177,22 +179,23 @@ fn bonds_to_hydrogen_are_held(rig: &Rig) {
     assert_near("ratio of the errors", error(100) / error(200), 4.0, 0.6);
 }
 
-/// With hydrogens of 4 u, the carbon is the lighter atom. A data file has the same molecules with numbered types.
+/// With hydrogens of 4 u, the carbon is the lighter atom. A data file has the same molecules with
+/// numbered types.
 fn hydrogens_are_found_at_any_mass(rig: &Rig) {
     let dir = TestDir::new();
     dir.write("methanol.toml", METHANOL);
-    let freedom = |run: &str, scene: &str, overrides: &[&str]| {
+    let dof = |run: &str, scene: &str, overrides: &[&str]| {
         dir.run(rig, scene, run, &[overrides, &["stage=[{ steps = 0 }]"]].concat()).expect_status(0);
         dir.json(&format!("{run}/summary.json"))["degrees_of_freedom"].as_u64().unwrap()
     };
     let masses = ["species.H.mass=4 u", "species.HO.mass=4 u", "species.C.mass=3 u", "species.O.mass=13 u"];
-    assert_eq!(freedom("named", "methanol.toml", &masses), 30 * 14 - 3);
+    assert_eq!(dof("named", "methanol.toml", &masses), 30 * 14 - 3);
     let flexible = [
         &masses[..],
         &["topology.rigid_hydrogens=false", "pair.lennard_jones.scheme=truncated", "output.final=last.data"],
     ]
     .concat();
-    assert_eq!(freedom("flexible", "methanol.toml", &flexible), 30 * 18 - 3);
+    assert_eq!(dof("flexible", "methanol.toml", &flexible), 30 * 18 - 3);
 
     let data = dir.read("flexible/last.data");
     let unnamed =
@@ -204,12 +207,12 @@ fn hydrogens_are_found_at_any_mass(rig: &Rig) {
         topology.rigid_hydrogens = true
         pair = { lennard_jones.cutoff = '0.9 nm', coulomb = {} }",
     );
-    assert_eq!(freedom("numbered", "import.toml", &[]), 30 * 14 - 3);
+    assert_eq!(dof("numbered", "import.toml", &[]), 30 * 14 - 3);
     assert!(dir.read("numbered/final.xyz").lines().nth(2).unwrap().starts_with(char::is_numeric));
 }
 
 /// Walls act on water's oxygens alone.
-fn frozen_molecules_stay_and_walls_hold(rig: &Rig) {
+fn frozen_molecules_do_not_move_and_walls_confine_water(rig: &Rig) {
     let fills = "fill=[{ molecule = 'spce', positions = [['1 nm', '1 nm', '0.6 nm']], frozen = true },
                        { molecule = 'spce', lattice = 'random', count = 30, temperature = '900 K' }]";
     let overrides = [
@@ -232,7 +235,7 @@ fn frozen_molecules_stay_and_walls_hold(rig: &Rig) {
     );
 }
 
-fn too_long_a_step_is_explained(rig: &Rig) {
+fn an_unstable_time_step_is_explained(rig: &Rig) {
     let reply = TestDir::new().run(
         rig,
         "water",

@@ -12,14 +12,16 @@ use crate::checkpoints::{FLUID, MOLECULES, assert_same_results, launch, wait_unt
 use crate::rig::{ProgramOutput, Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 1] = named![a_damaged_checkpoint_gives_way_to_the_one_before];
+pub const TESTS: [Test; 1] = named![a_damaged_checkpoint_falls_back_to_the_previous_one];
 pub const ON_UNIX: [Test; 3] =
     named![a_hundred_kills_lose_nothing, a_full_disk_loses_nothing, a_read_only_folder_is_refused];
 
 fn a_hundred_kills_lose_nothing(rig: &Rig) {
     let mut random = TestRunner::deterministic();
     for (scene, overrides) in [("melt", MOLECULES), ("dam-break", FLUID)] {
-        let (dir, started, mut kills) = (TestDir::new(), Instant::now(), 0);
+        let dir = TestDir::new();
+        let started = Instant::now();
+        let mut kills = 0;
         dir.run(rig, scene, "whole", &overrides).expect_status(0);
         let whole = started.elapsed();
         while kills < 50 {
@@ -83,8 +85,9 @@ fn a_read_only_folder_is_refused(rig: &Rig) {
     assert_same_results(&dir, ["run", "copy"]);
 }
 
-fn a_damaged_checkpoint_gives_way_to_the_one_before(rig: &Rig) {
-    let (dir, longer) = (TestDir::new(), "stage.4.steps=150");
+fn a_damaged_checkpoint_falls_back_to_the_previous_one(rig: &Rig) {
+    let dir = TestDir::new();
+    let longer = "stage.4.steps=150";
     let damage = |name: &str| {
         let mut bytes = fs::read(dir.path(name)).unwrap();
         bytes[5000] ^= 1;
@@ -102,7 +105,7 @@ fn a_damaged_checkpoint_gives_way_to_the_one_before(rig: &Rig) {
     damage("run/checkpoint.latest");
     assert_contains(
         &dir.resume(rig, "run", &[longer]).expect_status(0).stderr,
-        &["checkpoint.latest is damaged", "the checkpoint before"],
+        &["checkpoint.latest is damaged", "the previous checkpoint"],
     );
     ["run/checkpoint.latest", "run/checkpoint.previous"].into_iter().for_each(damage);
     assert_contains(

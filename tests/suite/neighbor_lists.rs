@@ -14,9 +14,9 @@ use crate::{Test, named};
 pub const TESTS: [Test; 7] = named![
     random_systems_match_all_pairs,
     a_hot_fluid_matches_at_every_step,
-    a_head_on_pair_is_seen_whatever_its_phase,
-    lists_grow_as_a_gas_is_pressed_into_a_film,
-    sheets_of_a_folded_box_do_not_feel_each_other,
+    a_head_on_pair_is_never_missed_between_rebuilds,
+    neighbor_lists_grow_as_a_gas_is_compressed_into_a_film,
+    distant_particles_in_the_same_cell_do_not_interact,
     thousands_of_neighbors_fit,
     the_skin_changes_only_rounding,
 ];
@@ -46,11 +46,9 @@ struct System {
 
 fn systems() -> impl Strategy<Value = System> {
     let width = || prop_oneof![Just(2.0), 2.0..3.0, 3.0..9.0, 30.0..3000.0];
-    let (tilt, side, unit) = (
-        || prop_oneof![Just(0.0), -0.5..0.5],
-        || prop_oneof![Just(0), 0..4usize],
-        || [0.0..1.0, 0.0..1.0, 0.0..1.0],
-    );
+    let tilt = || prop_oneof![Just(0.0), -0.5..0.5];
+    let side = || prop_oneof![Just(0), 0..4usize];
+    let unit = || [0.0..1.0, 0.0..1.0, 0.0..1.0];
     let points = prop_oneof![0..3usize, 3..60usize, 60..1500usize]
         .prop_flat_map(move |count| prop::collection::vec(unit(), count));
     let shape = (2..4usize, [width(), width(), width()], [tilt(), tilt(), tilt()], [side(), side(), side()]);
@@ -110,8 +108,9 @@ impl System {
 
     /// The points that overlap nothing. They may lie outside the box, except behind a wall.
     fn positions(&self) -> Vec<DVec3> {
-        let (cell, repeats, mut kept) =
-            (self.cell(), DVec3::from(self.periodic().map(f64::from)), Vec::<DVec3>::new());
+        let cell = self.cell();
+        let periodic_mask = DVec3::from(self.periodic().map(f64::from));
+        let mut kept = Vec::<DVec3>::new();
         let inverse = cell.inverse();
         for (k, &unit) in self.points.iter().enumerate() {
             let unit = DVec3::from(unit);
@@ -122,7 +121,7 @@ impl System {
             };
             let point = if self.dimensions == 2 { point.with_z(0.0) } else { point };
             let is_far = |&other: &DVec3| {
-                (point - other - cell * ((inverse * (point - other)).round() * repeats)).length() > 0.9
+                (point - other - cell * ((inverse * (point - other)).round() * periodic_mask)).length() > 0.9
             };
             if self.walls(point).iter().all(|&distance| distance > 0.8) && kept.iter().all(is_far) {
                 kept.push(point);
@@ -133,9 +132,9 @@ impl System {
 
     /// The scene's text, with a fill for each species and a last fill of frozen particles.
     fn text(&self, positions: &[DVec3]) -> String {
-        let (cell, list) =
-            (self.cell(), |vector: DVec3| format!("{:?}", &vector.to_array()[..self.dimensions]));
-        let mut text = format!("units = 'reduced'\ngravity = {}\n", list(self.pull()));
+        let cell = self.cell();
+        let list = |vector: DVec3| format!("{:?}", &vector.to_array()[..self.dimensions]);
+        let mut text = format!("units = 'reduced'\ngravity = {}\n", list(self.gravity_vector()));
         writeln!(text, "[box]\nsize = {}\ntilt.xy = {:?}", list(cell.diagonal()), cell.y_axis.x).unwrap();
         if self.dimensions == 3 {
             writeln!(text, "tilt.xz = {:?}\ntilt.yz = {:?}", cell.z_axis.x, cell.z_axis.y).unwrap();
@@ -191,22 +190,25 @@ impl System {
         positions.len() - positions.len() / 10
     }
 
-    /// The gravity vector. A flow past frozen particles must leave one undriven axis to define the temperature.
-    fn pull(&self) -> DVec3 {
+    /// The gravity vector. A flow past frozen particles must leave one undriven axis to define the
+    /// temperature.
+    fn gravity_vector(&self) -> DVec3 {
         let is_periodic = !self.periodic()[..self.dimensions].contains(&false);
         DVec3::new(0.3, if is_periodic { 0.0 } else { -0.2 }, if self.dimensions == 3 { -1.0 } else { 0.0 })
             * f64::from(self.gravity)
     }
 
     fn check(&self, rig: &Rig) {
-        let (positions, cell) = (self.positions(), self.cell());
+        let positions = self.positions();
+        let cell = self.cell();
         let mut simulation = rig.start(&scene(&self.text(&positions), &[]));
         for steps in [0, 1, 199] {
             simulation.advance(steps).unwrap();
             let frame = simulation.snapshot().unwrap();
             let unwrapping = |id: usize| cell * DVec3::from(frame.images()[id].map(f64::from));
             let field = |id: usize, point: DVec3| {
-                let (k, is_mobile) = (frame.species()[id] as usize, id < self.mobile(&positions));
+                let k = frame.species()[id] as usize;
+                let is_mobile = id < self.mobile(&positions);
                 let wall =
                     |z: f64| EPSILONS[k] * (2.0 / 15.0 * (SIGMAS[k] / z).powi(9) - (SIGMAS[k] / z).powi(3));
                 let within = self
@@ -215,7 +217,7 @@ impl System {
                     .zip(self.walls(frame.positions()[id].into()))
                     .filter(|z| z.1 < 2.5 * SIGMAS[k]);
                 let energy = within.map(|z| wall(z.0) - wall(2.5 * SIGMAS[k])).sum::<f64>()
-                    - MASSES[k] * self.pull().dot(point + unwrapping(id));
+                    - MASSES[k] * self.gravity_vector().dot(point + unwrapping(id));
                 if is_mobile { energy } else { 0.0 }
             };
             let physics = Physics {
@@ -267,7 +269,7 @@ fn a_hot_fluid_matches_at_every_step(rig: &Rig) {
 }
 
 /// The worst case for a neighbor list: pairs that start just outside the list radius and approach head-on.
-fn a_head_on_pair_is_seen_whatever_its_phase(rig: &Rig) {
+fn a_head_on_pair_is_never_missed_between_rebuilds(rig: &Rig) {
     let fill = |x: f64, k: usize, speed: f64| {
         format!("[[fill]]\npositions = [[{x}, {}, 5]]\nvelocity = [{speed}, 0, 0]\n", 4 * k)
     };
@@ -282,7 +284,7 @@ fn a_head_on_pair_is_seen_whatever_its_phase(rig: &Rig) {
     }
 }
 
-fn lists_grow_as_a_gas_is_pressed_into_a_film(rig: &Rig) {
+fn neighbor_lists_grow_as_a_gas_is_compressed_into_a_film(rig: &Rig) {
     let overrides = [
         "box={ size = [14, 14, 400], boundary.z = 'wall' }",
         "gravity=[0, 0, -3]",
@@ -307,7 +309,7 @@ fn lists_grow_as_a_gas_is_pressed_into_a_film(rig: &Rig) {
 }
 
 /// Drops that fly apart wrap around the cell grid, so distant particles share cells. They must not interact.
-fn sheets_of_a_folded_box_do_not_feel_each_other(rig: &Rig) {
+fn distant_particles_in_the_same_cell_do_not_interact(rig: &Rig) {
     for boundary in ["open", "periodic"] {
         let overrides = [
             &*format!("box={{ size = 5000, boundary = '{boundary}' }}"),

@@ -31,29 +31,32 @@ pub fn virial(energy: impl Fn(DMat3) -> f64) -> [f64; 6] {
 }
 
 /// The minimum image of a separation.
-pub fn nearest(cell: DMat3, apart: DVec3) -> DVec3 {
-    apart - cell * (cell.inverse() * apart).round()
+pub fn minimum_image(cell: DMat3, separation: DVec3) -> DVec3 {
+    separation - cell * (cell.inverse() * separation).round()
 }
 
-/// The Coulomb energy and forces by Ewald summation, with a neutralizing background and a Coulomb constant of 1.
-/// Pairs within one `molecule` are excluded. Both sums are truncated at 10⁻⁸.
+/// The Coulomb energy and forces by Ewald summation, with a neutralizing background and a Coulomb constant of
+/// 1. Pairs within one `molecule` are excluded. Both sums are truncated at 10⁻⁸.
 pub fn ewald(
     cell: DMat3,
     points: &[DVec3],
     charges: &[f64],
     molecule: impl Fn(usize) -> usize,
 ) -> (f64, Vec<DVec3>) {
-    let (reciprocal, volume) = (cell.inverse().transpose(), cell.determinant());
+    let reciprocal = cell.inverse().transpose();
+    let volume = cell.determinant();
     let beta = 8.0 * (0..3).map(|axis| reciprocal.col(axis).length()).fold(0.0, f64::max);
     let (net, squares): (f64, f64) =
         (charges.iter().sum(), charges.iter().map(|charge| charge * charge).sum());
     let mut energy = -beta * FRAC_2_SQRT_PI / 2.0 * squares - PI * net * net / (2.0 * volume * beta * beta);
     let mut forces = vec![DVec3::ZERO; points.len()];
     for (i, j) in (0..points.len()).flat_map(|i| (0..i).map(move |j| (i, j))) {
-        let apart = nearest(cell, points[i] - points[j]);
-        let (r, product) = (apart.length(), charges[i] * charges[j]);
+        let separation = minimum_image(cell, points[i] - points[j]);
+        let r = separation.length();
+        let product = charges[i] * charges[j];
         let pair = (libm::erfc(beta * r) - f64::from(molecule(i) == molecule(j))) / r;
-        let force = apart * product * (pair + beta * FRAC_2_SQRT_PI * (-(beta * r).powi(2)).exp()) / (r * r);
+        let force =
+            separation * product * (pair + beta * FRAC_2_SQRT_PI * (-(beta * r).powi(2)).exp()) / (r * r);
         energy += product * pair;
         forces[i] += force;
         forces[j] -= force;

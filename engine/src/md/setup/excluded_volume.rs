@@ -7,15 +7,14 @@
 
 use glam::DVec3;
 
-use super::PlacedAtoms;
+use super::placement::PlacedAtoms;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::significant;
 use crate::md::forces::pair::potential::PairPotential;
 use crate::md::model::{FillAmount, FillPlacement, MdFill, MdModel};
 use crate::space::{ClippedRegion, SpatialHash};
 
-/// The probe's radius, in the liquid's σ. It puts a flat wall's surface about σ/2 from the plane of its
-/// atoms.
+/// The probe's radius, in the liquid's σ. It puts a flat wall's surface about σ/2 from its atoms.
 const PROBE_RADIUS: f64 = 0.4;
 /// The number of points at which a region is sampled to estimate its free fraction.
 const SAMPLES: usize = 1 << 15;
@@ -35,7 +34,7 @@ pub(super) struct ExcludedVolume<'a> {
 }
 
 /// Whether a fill is a liquid or a gas that is given by its density.
-pub(super) fn is_fluid_by_density(fill: &MdFill) -> bool {
+fn is_fluid_by_density(fill: &MdFill) -> bool {
     match &fill.placement {
         FillPlacement::Random(amount) => matches!(amount, FillAmount::Density(_)),
         FillPlacement::Lattice(block) => block.is_by_density && fill.molecule.is_some(),
@@ -54,8 +53,8 @@ impl<'a> ExcludedVolume<'a> {
         let is_obstacle: Vec<_> =
             earlier.iter().map(|own| model.is_frozen(own) || !is_fluid_by_density(own)).collect();
         let sigma = |a: usize, b: usize| model.pairs.get(a, b).contact / PairPotential::CONTACT_IN_SIGMA;
-        let widest = |other: usize| fill.species().map(|own| sigma(own, other)).fold(0.0, f64::max);
-        let clearances: Vec<_> = (0..model.species.len()).map(widest).collect();
+        let max_sigma = |other: usize| fill.species().map(|own| sigma(own, other)).fold(0.0, f64::max);
+        let clearances: Vec<_> = (0..model.species.len()).map(max_sigma).collect();
         let radius = clearances.iter().fold(0.0, |a: f64, &b| a.max(b));
         if !is_fluid_by_density(fill) || !is_obstacle.contains(&true) || radius == 0.0 {
             return Ok(None);
@@ -106,14 +105,12 @@ impl<'a> ExcludedVolume<'a> {
             .map(|depth| depth.1)
     }
 
-    /// Whether a point is accessible: some probe that overlaps no obstacle covers it. Only a few probes are
-    /// tried.
+    /// Whether some probe that overlaps no obstacle covers a point. Only a few probes are tried.
     pub(super) fn is_free(&self, placed: &PlacedAtoms, point: DVec3) -> bool {
         let Some(obstacle) = self.deepest_overlap(placed, point) else { return true };
         let domain = &self.model.domain;
         let away = domain.minimum_image(point - placed.positions[obstacle]).normalize_or_zero();
-        // Try the direction straight away from the obstacle first, then that direction tilted along each
-        // axis.
+        // Try straight away from the obstacle first, then that direction tilted along each axis.
         let tilts = [DVec3::ZERO].into_iter().chain(DVec3::AXES).chain(DVec3::AXES.map(|axis| -axis));
         let mut directions = tilts.map(|tilt| domain.flatten(away + 0.8 * tilt).normalize_or_zero());
         directions.any(|direction| self.deepest_overlap(placed, point + self.probe * direction).is_none())

@@ -1,11 +1,10 @@
-//! Makes the initial positions satisfy the constraints exactly. A file satisfies them only to its own
-//! precision.
+//! Makes the initial positions satisfy the constraints exactly, as those from a file do only roughly.
 
 use std::sync::Mutex;
 
 use glam::DVec3;
 
-use super::PlacedAtoms;
+use super::placement::PlacedAtoms;
 use crate::base::diagnostic::Diagnostic;
 use crate::md::constraints::cluster::{ClusterVectors, HostConstraints, distance_count};
 use crate::md::counts::AtomCounts;
@@ -22,44 +21,44 @@ pub(in crate::md) fn apply_initial_constraints(
     placed: &mut PlacedAtoms,
     counts: &AtomCounts,
 ) -> Result<(), Diagnostic> {
-    let (constraints, kinds, fault) =
-        (HostConstraints::new(model, &counts.assembly), &placed.kinds, Mutex::new(None));
-    let blame = |id: usize, what: String, help: &'static str| {
-        let mut fault = fault.lock().expect("no holder panics");
-        *fault = fault.take().into_iter().chain([(id, what, help)]).min_by_key(|fault| fault.0);
+    let constraints = HostConstraints::new(model, &counts.assembly);
+    let kinds = &placed.kinds;
+    let first_error = Mutex::new(None);
+    let report = |id: usize, what: String, help: &'static str| {
+        let mut first_error = first_error.lock().expect("no holder panics");
+        *first_error = first_error.take().into_iter().chain([(id, what, help)]).min_by_key(|error| error.0);
     };
     counts.assembly.for_each_copy_mut(0, &mut placed.positions, |first, template, points| {
         for cluster in &template.clusters {
-            let (body, center) = (
-                constraints.solver(cluster, |k| (points[k], kinds[first + k] as usize / 2)),
-                first + cluster.0 as usize,
-            );
-            let (atoms, mut moves) = (
-                || cluster_members(cluster.0, &cluster.1).map(|atom| atom as usize),
-                ClusterVectors::default(),
-            );
+            let solver = constraints.solver(cluster, |k| (points[k], kinds[first + k] as usize / 2));
+            let center = first + cluster.0 as usize;
+            let atoms = || cluster_members(cluster.0, &cluster.1).map(|atom| atom as usize);
+            let mut moves = ClusterVectors::default();
             if atoms().any(|atom| kinds[first + atom] % 2 != kinds[center] % 2) {
-                return blame(center, "is partly frozen".into(), "freeze all of its atoms, or none");
+                return report(center, "is partly frozen".into(), "freeze all of its atoms, or none");
             }
-            body.constrain(&mut moves);
+            solver.constrain(&mut moves);
             let lengths = (0..distance_count(&cluster.1)).map(|constraint| {
-                (body.bond_vector(&body.at, constraint).length(), cluster.1.lengths[constraint])
+                (solver.bond_vector(&solver.at, constraint).length(), cluster.1.lengths[constraint])
             });
             let strain = |&(found, wanted): &(f64, f64)| (found / wanted - 1.0).abs();
-            let worst = lengths.max_by(|a, b| strain(a).total_cmp(&strain(b))).expect("a group has a tie");
-            if strain(&worst) > MAX_STRAIN || !moves.iter().sum::<DVec3>().is_finite() {
+            let (found, wanted) =
+                lengths.max_by(|a, b| strain(a).total_cmp(&strain(b))).expect("a cluster has a constraint");
+            if strain(&(found, wanted)) > MAX_STRAIN || !moves.iter().sum::<DVec3>().is_finite() {
                 let what = format!(
-                    "has atoms {} apart where they should be {}",
-                    model.units.format_length(worst.0),
-                    model.units.format_length(worst.1)
+                    "has atoms {} apart that are constrained to {}",
+                    model.units.format_length(found),
+                    model.units.format_length(wanted)
                 );
-                return blame(center, what, "check the order of the atoms, and the units of the lengths");
+                return report(center, what, "check the order of the atoms, and the units of the lengths");
             }
             atoms().zip(moves).for_each(|(atom, by)| points[atom] += by);
         }
     });
-    let Some((id, what, help)) = fault.into_inner().expect("no holder panics") else { return Ok(()) };
-    let message =
-        format!("the rigid group around {} {what}", counts.describe_atom(model, id, placed.species(id)));
+    let Some((id, what, help)) = first_error.into_inner().expect("no holder panics") else { return Ok(()) };
+    let message = format!(
+        "the constraint cluster around {} {what}",
+        counts.describe_atom(model, id, placed.species(id))
+    );
     Err(model.fills[counts.fill_of(id)].key.diagnostic(message, help))
 }

@@ -4,7 +4,7 @@ use glam::{BVec3, DMat3, DVec3};
 use rayon::prelude::*;
 
 use super::lattice_fit::{LatticeFit, LatticeLayout};
-use super::{PlacedAtoms, clears_walls, max_gaps};
+use super::placement::{PlacedAtoms, clears_walls, max_gaps};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, significant};
 use crate::md::model::{LatticeBlock, MdFill, MdModel};
@@ -62,7 +62,7 @@ impl<'a> LatticeSites<'a> {
             if found >= (1.0 - COUNT_TOLERANCE) * wanted as f64 || denser > 8.0 {
                 if is_over && fill.molecule.is_none() {
                     placed.notes.push(format!(
-                        "{} leaves {} empty to have its density between the walls; for a perfect crystal, give `lattice_constant`",
+                        "{} leaves {} vacant to reach its density between the walls; for a perfect crystal, give `lattice_constant`",
                         fill.key,
                         counted(found as u64 - wanted as u64, "site")
                     ));
@@ -74,9 +74,11 @@ impl<'a> LatticeSites<'a> {
     }
 
     fn new(model: &'a MdModel, fill: &'a MdFill, block: &'a LatticeBlock, layout: LatticeLayout) -> Self {
-        let (domain, inverse) = (&model.domain, layout.edges.inverse());
-        let (inside, within) = (domain.bounds(), fill.region.bounds());
-        let (low, high) = (inside.0.max(within.0), inside.1.min(within.1));
+        let domain = &model.domain;
+        let inverse = layout.edges.inverse();
+        let (box_low, box_high) = domain.bounds();
+        let (region_low, region_high) = fill.region.bounds();
+        let (low, high) = (box_low.max(region_low), box_high.min(region_high));
         let corners = (0..8).map(|bits| {
             let corner = DVec3::select(BVec3::new(bits & 1 == 1, bits & 2 == 2, bits & 4 == 4), high, low);
             inverse * (corner - layout.start)
@@ -86,10 +88,12 @@ impl<'a> LatticeSites<'a> {
         for (axis, cells) in
             layout.cells.iter().enumerate().filter_map(|(axis, cells)| Some((axis, (*cells)?)))
         {
-            (first[axis], end[axis]) = (first[axis].max(0.0), end[axis].min(cells));
+            first[axis] = first[axis].max(0.0);
+            end[axis] = end[axis].min(cells);
         }
         if domain.dimensions == 2 {
-            (first.z, end.z) = (0.0, 1.0);
+            first.z = 0.0;
+            end.z = 1.0;
         }
         let is_empty = (0..domain.dimensions).any(|axis| low[axis] > high[axis]);
         // No length shrinks by more than the matrix's 2-norm, which is at most √(1-norm × ∞-norm).
@@ -97,7 +101,7 @@ impl<'a> LatticeSites<'a> {
         let largest_sum = |matrix: DMat3| {
             (0..domain.dimensions).map(|axis| matrix.col(axis).element_sum()).fold(0.0, f64::max)
         };
-        let squeeze = if layout.is_fitted {
+        let max_compression = if layout.is_fitted {
             (largest_sum(shrinking) * largest_sum(shrinking.transpose())).sqrt()
         } else {
             1.0
@@ -108,7 +112,7 @@ impl<'a> LatticeSites<'a> {
             block,
             corner: layout.start + layout.edges * first,
             counts: if is_empty { DVec3::ZERO } else { (end - first).max(DVec3::ZERO) },
-            spacing: block.lattice.spacing * block.constant / squeeze,
+            spacing: block.lattice.spacing * block.constant / max_compression,
             thin_to: None,
             layout,
         }
@@ -121,13 +125,13 @@ impl<'a> LatticeSites<'a> {
     /// The approximate number of sites in the region, and their number density.
     pub(super) fn estimate_count(&self) -> Result<(f64, f64), Diagnostic> {
         let density = self.block.lattice.basis.len() as f64 / self.layout.edges.determinant();
-        let window = ClippedRegion::within_bounds(
+        let region = ClippedRegion::within_bounds(
             &self.model.domain,
             &self.fill.region,
             self.corner,
             self.corner + self.layout.edges * self.counts,
         );
-        let count = (window.volume_inside() * density).round();
+        let count = (region.volume_inside() * density).round();
         if self.candidate_count()
             > (MAX_CANDIDATE_SITES / self.fill.region.shape_count() as f64).max(100.0 * count)
         {
@@ -162,7 +166,8 @@ impl<'a> LatticeSites<'a> {
             .filter(|&point| self.fill.region.contains(point) && self.model.domain.contains(point))
             .collect();
         if let Some(kept) = self.thin_to {
-            let (all, mut number) = (points.len(), 0);
+            let all = points.len();
+            let mut number = 0;
             points.retain(|_| {
                 number += 1;
                 number * kept / all > (number - 1) * kept / all
@@ -181,8 +186,10 @@ impl<'a> LatticeSites<'a> {
 
     /// Appends the sites that have room for an atom to `placed`, and returns their number.
     pub(super) fn place(&self, placed: &mut PlacedAtoms) -> Result<usize, Diagnostic> {
-        let (model, fill) = (self.model, self.fill);
-        let (gaps, mut points) = (max_gaps(model, fill), self.points());
+        let model = self.model;
+        let fill = self.fill;
+        let gaps = max_gaps(model, fill);
+        let mut points = self.points();
         let sites = points.len();
         if (0..6).any(|side| model.domain.is_wall(side)) {
             points.retain(|&point| fill.mixture.iter().all(|part| clears_walls(model, fill, part.0, point)));
@@ -200,11 +207,11 @@ impl<'a> LatticeSites<'a> {
                 0,
             );
             let gap = |other| {
-                let widest = gaps[placed.species(other)];
+                let max_gap = gaps[placed.species(other)];
                 match is_frozen && placed.is_frozen(other) && fill.min_distance.is_none() {
                     // Frozen atoms do not interact, so this only keeps two fills from sharing a site.
-                    true => widest.min(self.spacing / 2.0),
-                    false => widest
+                    true => max_gap.min(self.spacing / 2.0),
+                    false => max_gap
                         .min(spacing.max(model.pairs.get(fill.mixture[0].0, placed.species(other)).core)),
                 }
             };
@@ -265,16 +272,17 @@ impl<'a> LatticeSites<'a> {
         let margin = DVec3::from_array(
             [0, 1, 2].map(|axis| if domain.is_periodic(axis) { gap / domain.width(axis) } else { -1.0 }),
         );
-        let at_a_side = |point: DVec3| (0.5 - (domain.fractional(point) - 0.5).abs()).cmplt(margin).any();
+        let is_near_boundary =
+            |point: DVec3| (0.5 - (domain.fractional(point) - 0.5).abs()).cmplt(margin).any();
         let mut kept = Vec::new();
         let mut near = SpatialHash::new(
             domain,
             gap,
             &kept,
-            points.par_iter().filter(|&&point| at_a_side(point)).count(),
+            points.par_iter().filter(|&&point| is_near_boundary(point)).count(),
         );
         points.retain(|&point| {
-            if !at_a_side(point) {
+            if !is_near_boundary(point) {
                 return true;
             }
             let is_clear = near.candidates_near(&kept, point).all(|(_, distance)| distance >= gap);

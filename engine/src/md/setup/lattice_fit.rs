@@ -52,7 +52,8 @@ pub(super) struct LatticeFit<'a> {
 
 impl<'a> LatticeFit<'a> {
     pub(super) fn new(model: &'a MdModel, fill: &'a MdFill, block: &'a LatticeBlock) -> Self {
-        let (domain, cell) = (&model.domain, block.lattice.cell(block.constant));
+        let domain = &model.domain;
+        let cell = block.lattice.cell(block.constant);
         let mut this =
             Self { model, fill, block, cell, periodic: Vec::new(), walled: Vec::new(), free: Vec::new() };
         let feels_walls = !model.is_frozen(fill);
@@ -69,8 +70,11 @@ impl<'a> LatticeFit<'a> {
 
     /// Whether the fill spans an axis. A gap of less than half a cell does not count as a free surface.
     fn spans(&self, axis: usize) -> bool {
-        let (domain, region, gap) = (&self.model.domain, &self.fill.region, 0.49 * self.cell[axis]);
-        let ((low, high), (from, to)) = (domain.bounds(), region.bounds());
+        let domain = &self.model.domain;
+        let region = &self.fill.region;
+        let gap = 0.49 * self.cell[axis];
+        let (low, high) = domain.bounds();
+        let (from, to) = region.bounds();
         let is_straight = match region.shape {
             RegionShape::Sphere { .. } => false,
             RegionShape::Cylinder { from, to, .. } => (to - from).abs().normalize() == DVec3::AXES[axis],
@@ -101,14 +105,16 @@ impl<'a> LatticeFit<'a> {
     /// The deformation that makes the lattice commensurate with the box: it maps the nearest lattice vectors
     /// onto the periodic box edges that the fill spans.
     fn deformation(&self) -> DMat3 {
-        let (mut whole, mut edges) = (DMat3::IDENTITY, DMat3::IDENTITY);
+        let mut whole = DMat3::IDENTITY;
+        let mut edges = DMat3::IDENTITY;
         for &axis in &self.periodic {
             let edge = self.model.domain.cell.col(axis);
             let mut cells = (edge / self.cell).round();
             if cells == DVec3::ZERO {
                 cells[axis] = 1.0;
             }
-            (*whole.col_mut(axis), *edges.col_mut(axis)) = (cells * self.cell, edge);
+            *whole.col_mut(axis) = cells * self.cell;
+            *edges.col_mut(axis) = edge;
         }
         edges * whole.inverse()
     }
@@ -136,11 +142,11 @@ impl<'a> LatticeFit<'a> {
         let spanned = [&self.periodic[..], &self.walled].concat();
         let shrink = denser.powf(-1.0 / domain.dimensions as f64);
         let fitting = |axis: usize| domain.width(axis) / (self.cell[axis] * shrink);
-        let counts_for = |ups: usize| {
+        let counts_for = |round_up_bits: usize| {
             let mut counts = DVec3::ONE;
             for (bit, &axis) in spanned.iter().enumerate() {
                 let nearest = if self.free.is_empty() {
-                    fitting(axis).floor() + (ups >> bit & 1) as f64
+                    fitting(axis).floor() + (round_up_bits >> bit & 1) as f64
                 } else {
                     fitting(axis).round()
                 };
@@ -172,22 +178,24 @@ impl<'a> LatticeFit<'a> {
 
     /// Compresses `cells` cells along an axis until the outermost sites are out of contact with both walls.
     fn keep_off_walls(&self, layout: &mut LatticeLayout, axis: usize, cells: f64) {
-        let (domain, molecule) = (&self.model.domain, self.fill.molecule.as_ref());
+        let domain = &self.model.domain;
+        let molecule = self.fill.molecule.as_ref();
         let [below, above] = [0, 1].map(|upper| {
             let contact =
                 |species: usize| self.model.species[species].walls[2 * axis + upper].contact_distance();
-            let widest = match molecule.map(|molecule| (&molecule.form, &molecule.species)) {
-                Some((Conformation::Fixed(arms), species)) => arms
+            let clearance = match molecule.map(|molecule| (&molecule.form, &molecule.species)) {
+                Some((Conformation::Fixed(offsets), species)) => offsets
                     .iter()
                     .zip(species)
-                    .map(|(arm, &own)| contact(own.into()) + arm.length())
+                    .map(|(offset, &own)| contact(own.into()) + offset.length())
                     .fold(0.0, f64::max),
                 _ => self.fill.species().map(contact).fold(0.0, f64::max),
             };
-            widest.min(0.45 * domain.width(axis)) * (1.0 + EXACT)
+            clearance.min(0.45 * domain.width(axis)) * (1.0 + EXACT)
         });
-        let shares = || self.block.lattice.basis.iter().map(|site| site[axis]);
-        let (first, last) = (shares().fold(1.0, f64::min), cells - 1.0 + shares().fold(0.0, f64::max));
+        let basis_coordinates = || self.block.lattice.basis.iter().map(|site| site[axis]);
+        let (first, last) =
+            (basis_coordinates().fold(1.0, f64::min), cells - 1.0 + basis_coordinates().fold(0.0, f64::max));
         let natural = domain.width(axis) / cells;
         let (low, high) = (below.max(first * natural), (domain.width(axis) - above).min(last * natural));
         let edge = if last > first { (high - low) / (last - first) } else { natural };
@@ -225,7 +233,7 @@ impl<'a> LatticeFit<'a> {
                 true => format!(
                     "{}% too {}",
                     significant(100.0 * excess.abs(), 2),
-                    if excess > 0.0 { "dense" } else { "thin" }
+                    if excess > 0.0 { "dense" } else { "dilute" }
                 ),
                 false => "strained".into(),
             };
@@ -235,7 +243,7 @@ impl<'a> LatticeFit<'a> {
             ));
         }
         notes.push(format!(
-            "{key} keeps its `lattice_constant`, so it has a seam at the box's sides; {}",
+            "{key} keeps its `lattice_constant`, which does not fit the periodic box and leaves a seam; {}",
             self.fitting_box_sizes()
         ));
         Ok(self.unfitted())
@@ -243,7 +251,8 @@ impl<'a> LatticeFit<'a> {
 
     /// For messages: the nearest box sizes that hold a whole number of cells.
     fn fitting_box_sizes(&self) -> String {
-        let (domain, units) = (&self.model.domain, self.model.units);
+        let domain = &self.model.domain;
+        let units = self.model.units;
         let along = |&axis: &usize| {
             let cells = domain.cell.col(axis)[axis].abs() / self.cell[axis];
             let mut nearest = vec![(cells + EXACT).floor().max(1.0), (cells - EXACT).ceil()];

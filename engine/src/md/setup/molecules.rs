@@ -1,5 +1,4 @@
-//! Inserts molecules: those of a given shape in a random orientation, and chains as self-avoiding random
-//! walks.
+//! Inserts molecules: fixed shapes in random orientations, and chains as self-avoiding random walks.
 
 use std::f64::consts::TAU;
 
@@ -8,8 +7,10 @@ use rayon::prelude::*;
 
 use super::excluded_volume::ExcludedVolume;
 use super::lattice::LatticeSites;
+use super::placement::{
+    AttemptCounter, GAP_FACTORS, PlacedAtoms, clears_walls, estimate_count, gap, max_gaps,
+};
 use super::random_insertion::exceeds_random_packing;
-use super::{AttemptCounter, GAP_FACTORS, PlacedAtoms, clears_walls, estimate_count, gap, max_gaps};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::random::{Purpose, random};
 use crate::base::text::{counted, grouped};
@@ -47,12 +48,13 @@ pub(super) fn place(
     if overlaps_itself(model, fill, molecule) {
         return Err(fill.key.diagnostic(
             "this chain's beads overlap their second neighbors even when it is straight",
-            "give the chain an `angle` or longer bonds, or leave those pairs out with `topology.pair_scale = [0, 0, 1]`",
+            "give the chain an `angle` or longer bonds, or exclude the 1-3 pairs with `topology.pair_scale = [0, 0, 1]`",
         ));
     }
-    let (first, atoms) = (placed.positions.len(), molecule.species.len());
-    let (radius, clearance) =
-        (max_gaps(model, fill).into_iter().fold(0.0, f64::max), clearance(model, fill, molecule));
+    let first = placed.positions.len();
+    let atoms = molecule.species.len();
+    let radius = max_gaps(model, fill).into_iter().fold(0.0, f64::max);
+    let clearance = clearance(model, fill, molecule);
     let (sites, is_sparse) = match &fill.placement {
         FillPlacement::Lattice(block) => {
             let sites = LatticeSites::fitted(model, fill, block, placed)?;
@@ -69,10 +71,10 @@ pub(super) fn place(
     let in_empty_region = sites.as_ref().map_or(estimate_count(model, fill)?.0 as usize / atoms, Vec::len);
     let wanted =
         (in_empty_region as f64 * excluded.as_ref().map_or(1.0, |own| own.free_fraction)).round() as usize;
-    let (density, widest) =
-        (estimate_count(model, fill)?.1 / atoms as f64, fill.species().map(|own| gap(model, fill, own, own)));
+    let density = estimate_count(model, fill)?.1 / atoms as f64;
+    let own_gaps = fill.species().map(|own| gap(model, fill, own, own));
     if wanted > 1000
-        && exceeds_random_packing(&model.domain, density, widest.fold(0.0, f64::max))
+        && exceeds_random_packing(&model.domain, density, own_gaps.fold(0.0, f64::max))
         && !is_sparse
     {
         let message = format!("{} cannot be placed in so little room", counted(wanted as u64, "molecule"));
@@ -105,19 +107,21 @@ pub(super) fn place(
             inserter.soft_from = 0;
             inserter.insert_randomly(wanted);
         }
-        (Some(sites), Conformation::Fixed(arms)) if is_sparse => inserter.place_on_sparse_sites(&sites, arms),
+        (Some(sites), Conformation::Fixed(offsets)) if is_sparse => {
+            inserter.place_on_sparse_sites(&sites, offsets)
+        }
         (Some(sites), _) => sites.into_iter().for_each(|site| inserter.place_at_site(site)),
         (None, _) => inserter.insert_randomly(wanted),
     }
     let count = (placed.positions.len() - first) / atoms;
     if count < wanted && !matches!(fill.placement, FillPlacement::Lattice(_)) {
         let message = format!(
-            "only {} of {} of {} found room",
+            "only {} of {} of {} could be placed",
             grouped(count as u64),
             counted(wanted as u64, "molecule"),
             counted(atoms as u64, "atom")
         );
-        let help = "use fewer or a lattice, or lower `min_distance` and minimise first; `count` and `density` count molecules";
+        let help = "use fewer molecules or a lattice, or lower `min_distance` and minimize first; `count` and `density` count molecules";
         return Err(fill.key.diagnostic(message, help));
     }
     if count == 0 && matches!(fill.placement, FillPlacement::Lattice(_)) {
@@ -140,19 +144,19 @@ pub(super) fn place(
 fn overlaps_itself(model: &MdModel, fill: &MdFill, molecule: &Molecule) -> bool {
     let Conformation::Chain { step, angle: None } = molecule.form else { return false };
     molecule.species.windows(3).zip(0..).any(|(beads, first)| {
-        let mut near =
+        let mut special =
             fill.template.iter().flat_map(|template| template.special_pairs(first + 2, &model.pair_scaling));
         2.0 * step < gap(model, fill, beads[0].into(), beads[2].into())
-            && !near.any(|near| near.other == first && near.scale_factors[0] == 0.0)
+            && !special.any(|pair| pair.other == first && pair.scale_factors[0] == 0.0)
     })
 }
 
 /// The distance between two molecules' centers at which their atoms keep their gaps in any orientation.
 fn clearance(model: &MdModel, fill: &MdFill, molecule: &Molecule) -> f64 {
-    let Conformation::Fixed(arms) = &molecule.form else { return f64::INFINITY };
+    let Conformation::Fixed(offsets) = &molecule.form else { return f64::INFINITY };
     let mut longest = vec![f64::NEG_INFINITY; model.species.len()];
-    for (arm, &species) in arms.iter().zip(&molecule.species) {
-        longest[usize::from(species)] = longest[usize::from(species)].max(arm.length());
+    for (offset, &species) in offsets.iter().zip(&molecule.species) {
+        longest[usize::from(species)] = longest[usize::from(species)].max(offset.length());
     }
     let pairs = (0..longest.len()).flat_map(|a| (0..=a).map(move |b| (a, b)));
     pairs.map(|(a, b)| longest[a] + longest[b] + gap(model, fill, a, b)).fold(0.0, f64::max)
@@ -167,12 +171,12 @@ impl MoleculeInserter<'_> {
 
     /// A uniformly distributed rotation (Shoemake, Graphics Gems III, 1992); about z in two dimensions.
     fn random_rotation(&self, attempt: u64) -> DQuat {
-        let [share, a, b] = self.random_point(attempt).to_array();
+        let [u, a, b] = self.random_point(attempt).to_array();
         let ((x, y), (z, w)) = (libm::sincos(TAU * a), libm::sincos(TAU * b));
         if self.model.domain.dimensions == 2 {
             return DQuat::from_xyzw(0.0, 0.0, z, w);
         }
-        let (first, second) = ((1.0 - share).sqrt(), share.sqrt());
+        let (first, second) = ((1.0 - u).sqrt(), u.sqrt());
         DQuat::from_xyzw(first * x, first * y, second * z, second * w)
     }
 
@@ -184,7 +188,8 @@ impl MoleculeInserter<'_> {
     /// Whether the molecule's `atom` at `point` clears the walls, and keeps its gap from every atom not
     /// exempt.
     fn has_room(&self, atom: usize, point: DVec3, is_exempt: impl Fn(usize) -> bool) -> bool {
-        let (own, species) = (self.molecule.species[atom].into(), &self.molecule.species);
+        let own = self.molecule.species[atom].into();
+        let species = &self.molecule.species;
         let species_of = |id: usize| {
             id.checked_sub(self.first)
                 .map_or_else(|| self.placed.species(id), |k| species[k % species.len()].into())
@@ -201,20 +206,23 @@ impl MoleculeInserter<'_> {
                 || self.near.candidates_near(&self.placed.positions, point).all(keeps_gap))
     }
 
-    fn fits(&self, site: DVec3, rotation: DQuat, arms: &[DVec3]) -> bool {
-        arms.iter().enumerate().all(|(atom, &arm)| self.has_room(atom, site + rotation * arm, |_| false))
+    fn fits(&self, site: DVec3, rotation: DQuat, offsets: &[DVec3]) -> bool {
+        offsets
+            .iter()
+            .enumerate()
+            .all(|(atom, &offset)| self.has_room(atom, site + rotation * offset, |_| false))
     }
 
     /// Places all molecules in parallel. The sites must be so far apart that only walls and earlier fills can
     /// block a molecule.
-    fn place_on_sparse_sites(&mut self, sites: &[DVec3], arms: &[DVec3]) {
+    fn place_on_sparse_sites(&mut self, sites: &[DVec3], offsets: &[DVec3]) {
         let rotated = sites.par_iter().enumerate().filter_map(|(number, &site)| {
             let mut rotations =
                 (0..MAX_ORIENTATIONS).map(|k| self.random_rotation(MAX_ORIENTATIONS * number as u64 + k));
-            Some((site, rotations.find(|&rotation| self.fits(site, rotation, arms))?))
+            Some((site, rotations.find(|&rotation| self.fits(site, rotation, offsets))?))
         });
         let atoms: Vec<_> = rotated
-            .flat_map_iter(|(site, rotation)| arms.iter().map(move |&arm| site + rotation * arm))
+            .flat_map_iter(|(site, rotation)| offsets.iter().map(move |&offset| site + rotation * offset))
             .collect();
         self.placed.positions.par_extend(atoms);
     }
@@ -225,35 +233,36 @@ impl MoleculeInserter<'_> {
         let rounds =
             if matches!(self.fill.placement, FillPlacement::Lattice(_)) { GAP_FACTORS.len() } else { 1 };
         self.soft_from = self.first;
-        for &share in &GAP_FACTORS[..rounds] {
-            self.gap_factor = share;
+        for &gap_factor in &GAP_FACTORS[..rounds] {
+            self.gap_factor = gap_factor;
             if (0..MAX_ORIENTATIONS).any(|_| self.try_at(site)) {
-                self.placed.has_overlaps |= share < 1.0;
+                self.placed.has_overlaps |= gap_factor < 1.0;
                 return;
             }
         }
     }
 
     fn insert_randomly(&mut self, wanted: usize) {
-        let window = ClippedRegion::new(&self.model.domain, &self.fill.region);
+        let region = ClippedRegion::new(&self.model.domain, &self.fill.region);
         let end = self.first + wanted * self.molecule.species.len();
         // Overlap removal moves a chain as a rigid body, which works only for short ones. So chains get the
         // most attempts at every gap factor.
         let is_chain = matches!(self.molecule.form, Conformation::Chain { .. });
-        for share in GAP_FACTORS {
-            let (first_try, first_atom, mut attempts) =
-                (self.tries, self.placed.positions.len(), AttemptCounter::default());
-            self.gap_factor = share;
-            while self.placed.positions.len() < end && !attempts.is_exhausted(is_chain || share == 0.0) {
+        for gap_factor in GAP_FACTORS {
+            let first_try = self.tries;
+            let first_atom = self.placed.positions.len();
+            let mut attempts = AttemptCounter::default();
+            self.gap_factor = gap_factor;
+            while self.placed.positions.len() < end && !attempts.is_exhausted(is_chain || gap_factor == 0.0) {
                 let attempt = self.next_attempt();
-                if let Some(site) = window.point(self.random_point(attempt)) {
+                if let Some(site) = region.point(self.random_point(attempt)) {
                     self.try_at(site);
                     attempts.hits += 1;
                 }
                 attempts.tries = self.tries - first_try;
                 attempts.atoms = (self.placed.positions.len() - first_atom) as u64;
             }
-            self.placed.has_overlaps |= share < 1.0 && attempts.atoms > 0;
+            self.placed.has_overlaps |= gap_factor < 1.0 && attempts.atoms > 0;
         }
     }
 
@@ -273,11 +282,11 @@ impl MoleculeInserter<'_> {
             return false;
         }
         match self.molecule.form {
-            Conformation::Fixed(ref arms) => {
+            Conformation::Fixed(ref offsets) => {
                 let attempt = self.next_attempt();
                 let rotation = self.random_rotation(attempt);
-                let fits = self.fits(site, rotation, arms);
-                arms.iter().filter(|_| fits).for_each(|&arm| self.push(site + rotation * arm));
+                let fits = self.fits(site, rotation, offsets);
+                offsets.iter().filter(|_| fits).for_each(|&offset| self.push(site + rotation * offset));
                 fits
             }
             Conformation::Chain { step, angle } => {
@@ -289,23 +298,26 @@ impl MoleculeInserter<'_> {
     /// Grows a chain bead by bead. A trapped end backtracks, by one more bead each time that it fails to pass
     /// the longest length so far. Returns false, with nothing placed, if it gives up.
     fn grow_chain(&mut self, site: DVec3, step: f64, angle: Option<f64>) -> bool {
-        let (start, beads) = (self.placed.positions.len(), self.molecule.species.len());
-        let (mut longest, mut setbacks) = (1, 0);
+        let start = self.placed.positions.len();
+        let beads = self.molecule.species.len();
+        let mut longest = 1;
+        let mut backtracks = 0;
         self.push(site);
         while let length = self.placed.positions.len() - start
             && length < beads
         {
             if let Some(point) = (0..MAX_ORIENTATIONS).find_map(|_| self.next_bead(start, step, angle)) {
                 self.push(point);
-                (longest, setbacks) = if length >= longest { (length + 1, 0) } else { (longest, setbacks) };
+                (longest, backtracks) =
+                    if length >= longest { (length + 1, 0) } else { (longest, backtracks) };
                 continue;
             }
-            setbacks += 1;
-            if setbacks > longest.min(200) {
+            backtracks += 1;
+            if backtracks > longest.min(200) {
                 self.truncate(start);
                 return false;
             }
-            self.truncate(start + length.saturating_sub(setbacks).max(1));
+            self.truncate(start + length.saturating_sub(backtracks).max(1));
         }
         true
     }
@@ -313,7 +325,8 @@ impl MoleculeInserter<'_> {
     /// One attempt to find a position for the next bead of the chain whose first bead has the id `start`.
     fn next_bead(&mut self, start: usize, step: f64, angle: Option<f64>) -> Option<DVec3> {
         let attempt = self.next_attempt();
-        let (chain, any) = (&self.placed.positions[start..], self.random_rotation(attempt) * DVec3::X);
+        let chain = &self.placed.positions[start..];
+        let any = self.random_rotation(attempt) * DVec3::X;
         let back = chain.last_chunk().map(|[before, last]| (before - last) / step);
         let direction = match (back, angle) {
             (Some(back), Some(angle)) => {
@@ -322,18 +335,20 @@ impl MoleculeInserter<'_> {
             (Some(back), None) if any.dot(back) > 0.5 => return None,
             _ => any,
         };
-        let (bead, point) = (chain.len(), chain[chain.len() - 1] + direction * step);
+        let bead = chain.len();
+        let point = chain[chain.len() - 1] + direction * step;
         let mut exempt = vec![start + bead - 1];
-        let near = self
+        let special = self
             .fill
             .template
             .iter()
             .flat_map(|template| template.special_pairs(bead as u32, &self.model.pair_scaling));
         exempt.extend(
-            near.filter(|near| {
-                near.scale_factors[0] == 0.0 || angle.is_some() && near.other as usize + 2 == bead
-            })
-            .map(|near| start + near.other as usize),
+            special
+                .filter(|pair| {
+                    pair.scale_factors[0] == 0.0 || angle.is_some() && pair.other as usize + 2 == bead
+                })
+                .map(|pair| start + pair.other as usize),
         );
         (self.fill.region.contains(point) && self.has_room(bead, point, |id| exempt.contains(&id)))
             .then_some(point)

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::PlacedAtoms;
+use super::placement::PlacedAtoms;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::significant;
 use crate::md::counts::AtomCounts;
@@ -24,17 +24,16 @@ pub(in crate::md) fn check_overlaps(
     placed: &PlacedAtoms,
     counts: &AtomCounts,
 ) -> Result<(), Diagnostic> {
-    let check_overlaps = OverlapCheck { model, placed, counts, minimizes: model.stages[0].minimizes() };
+    let check = OverlapCheck { model, placed, counts, minimizes: model.stages[0].minimizes() };
     let ids = || (0..placed.positions.len()).into_par_iter();
-    let radius =
-        model.pairs.distinct().iter().map(|pair| check_overlaps.min_distance(pair)).fold(0.0, f64::max);
+    let radius = model.pairs.distinct().iter().map(|pair| check.min_distance(pair)).fold(0.0, f64::max);
     // The search is skipped if the way in which every fill was placed rules out overlaps.
     let is_safe = |fill: &MdFill| match &fill.placement {
         _ if fill.min_distance.is_some_and(|distance| distance < radius) => false,
         // Molecules are placed clear of each other, but one that is not a single constraint cluster may
         // overlap itself.
         _ if let Some(template) = fill.template.as_ref().filter(|_| fill.molecule.is_some()) => {
-            template.clusters.first().is_some_and(|group| group.1.atoms as usize == template.atom_count())
+            template.clusters.first().is_some_and(|cluster| cluster.1.atoms as usize == template.atom_count())
         }
         FillPlacement::Lattice(block) => 0.99 * block.lattice.spacing * block.constant >= radius,
         FillPlacement::Random(_) => true,
@@ -43,7 +42,7 @@ pub(in crate::md) fn check_overlaps(
     if !placed.is_lattice_strained && model.fills.iter().all(is_safe) {
         return Ok(());
     }
-    if let Some(diagnostic) = ids().find_map_first(|id| check_overlaps.check_position(id)) {
+    if let Some(diagnostic) = ids().find_map_first(|id| check.check_position(id)) {
         return Err(diagnostic);
     }
     let near = SpatialHash::new(&model.domain, radius, &placed.positions, 0);
@@ -51,14 +50,14 @@ pub(in crate::md) fn check_overlaps(
         let too_close = |&(other, distance): &(usize, f64)| {
             other != id
                 && !(placed.is_frozen(id) && placed.is_frozen(other))
-                && distance < check_overlaps.min_distance(check_overlaps.pair(id, other))
+                && distance < check.min_distance(check.pair(id, other))
                 && (distance < coincidence_distance(model) || !counts.is_excluded(model, id, other))
         };
         let (other, distance) = near
             .candidates_near(&placed.positions, placed.positions[id])
             .filter(too_close)
             .min_by_key(|found| found.0)?;
-        Some(check_overlaps.overlap_error(id, other, distance))
+        Some(check.overlap_error(id, other, distance))
     });
     overlap.map_or(Ok(()), Err)
 }
@@ -92,14 +91,14 @@ impl OverlapCheck<'_> {
 
     /// An error if the atom is too far from the box, or too close to a wall or behind it.
     fn check_position(&self, id: usize) -> Option<Diagnostic> {
-        let (model, point) = (self.model, self.placed.positions[id]);
+        let model = self.model;
+        let point = self.placed.positions[id];
         if (point - model.domain.origin).abs().max_element() > MAX_EXTENT * model.cutoff {
             let message =
                 format!("{} is more than {MAX_EXTENT} cutoffs from the box's origin", self.name(id));
             return Some(self.fill_error(id, message, "check its position, and the units of the lengths"));
         }
-        let mut walls =
-            model.domain.wall_distances(point).filter(|_| self.placed.kinds[id].is_multiple_of(2));
+        let mut walls = model.domain.wall_distances(point).filter(|_| !self.placed.is_frozen(id));
         walls.find_map(|(side, distance)| {
             let wall = &model.species[self.placed.species(id)].walls[side];
             if distance < coincidence_distance(model) {
@@ -119,14 +118,15 @@ impl OverlapCheck<'_> {
     }
 
     fn overlap_error(&self, id: usize, other: usize, distance: f64) -> Diagnostic {
-        let (pair, units, both) =
-            (self.pair(id, other), self.model.units, format!("{} and {}", self.name(id), self.name(other)));
+        let pair = self.pair(id, other);
+        let units = self.model.units;
+        let both = format!("{} and {}", self.name(id), self.name(other));
         let apart = format!("{both} are {} apart", units.format_length(distance));
         if distance < coincidence_distance(self.model) {
             self.fill_error(
                 other,
                 format!("{both} are at the same place"),
-                "remove one; across a periodic side, 0 and the box's width are one place",
+                "remove one; along a periodic axis, 0 and the box's width are the same position",
             )
         } else if distance < pair.inner {
             let help = format!("keep them at least {} apart", units.format_length(pair.inner));

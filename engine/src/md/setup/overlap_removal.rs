@@ -10,7 +10,7 @@ use std::ops::Range;
 use glam::{DQuat, DVec3};
 use rayon::prelude::*;
 
-use super::{PlacedAtoms, gap, max_gaps};
+use super::placement::{PlacedAtoms, gap, max_gaps};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::random::{Purpose, random};
 use crate::md::model::{Conformation, MdFill, MdModel};
@@ -31,6 +31,15 @@ const MAX_MOVE: f64 = 0.1;
 /// The skin of the pair lists, in units of the largest gap.
 const SKIN: f64 = 0.4;
 
+/// An entry of a body's pair list: the ids of one of its atoms and of a nearby atom, and their gap.
+#[derive(Clone, Copy)]
+struct ListedPair {
+    id: u32,
+    other: u32,
+    gap: f32,
+}
+
+/// A molecule or a single atom, moved as a rigid body.
 struct MovableMolecule {
     ids: Range<usize>,
     fill: usize,
@@ -38,8 +47,7 @@ struct MovableMolecule {
     shift: DVec3,
     /// The rotation vector of the last move.
     rotation: DVec3,
-    /// The body's pair list: (own atom id, other atom id, gap).
-    pairs: Vec<(u32, u32, f32)>,
+    pairs: Vec<ListedPair>,
 }
 
 /// The net effect of the springs on one body.
@@ -78,9 +86,8 @@ pub(super) fn remove_overlaps(model: &MdModel, placed: &mut PlacedAtoms) -> Resu
             pairs: Vec::new(),
         }));
     }
-    let widest = fills.iter().flat_map(|fill| max_gaps(model, fill)).fold(0.0, f64::max);
-    let mut relaxer =
-        OverlapRelaxer { model, placed, bodies, max_gap: widest, reference_positions: Vec::new() };
+    let max_gap = fills.iter().flat_map(|fill| max_gaps(model, fill)).fold(0.0, f64::max);
+    let mut relaxer = OverlapRelaxer { model, placed, bodies, max_gap, reference_positions: Vec::new() };
     for (round, rest_length_factor) in REST_LENGTH_FACTORS.into_iter().enumerate() {
         let stuck = relaxer.relax(rest_length_factor);
         if stuck.is_empty() {
@@ -95,7 +102,7 @@ pub(super) fn remove_overlaps(model: &MdModel, placed: &mut PlacedAtoms) -> Resu
     }
     Err(fills[fills.len() - 1].key.diagnostic(
         "this fill finds no room: its particles still overlap after being pushed apart",
-        "lower the density, or lower `min_distance` and minimise first; `count` and `density` count molecules",
+        "lower the density, or lower `min_distance` and minimize first; `count` and `density` count molecules",
     ))
 }
 
@@ -108,21 +115,22 @@ impl OverlapRelaxer<'_> {
     fn relax(&mut self, rest_length_factor: f64) -> Vec<usize> {
         for moves in 0.. {
             self.refresh_pairs();
-            let pushes: Vec<_> =
+            let all_forces: Vec<_> =
                 self.bodies.par_iter().map(|body| self.spring_forces(body, rest_length_factor)).collect();
-            let stuck: Vec<_> = (0..pushes.len()).filter(|&body| pushes[body].overlaps).collect();
+            let stuck: Vec<_> = (0..all_forces.len()).filter(|&body| all_forces[body].overlaps).collect();
             // Going on after the last overlap is gone leaves less potential energy to turn into heat.
             if moves == MOVES_PER_ROUND || stuck.is_empty() && moves >= MOVES_PER_ROUND / 2 {
                 return stuck;
             }
-            pushes.iter().enumerate().for_each(|(body, push)| self.descend(body, push));
+            all_forces.iter().enumerate().for_each(|(body, forces)| self.descend(body, forces));
         }
         unreachable!("the moves are counted")
     }
 
     /// Rebuilds the pair lists if some atom has moved by more than half the skin.
     fn refresh_pairs(&mut self) {
-        let (model, placed) = (self.model, &*self.placed);
+        let model = self.model;
+        let placed = &*self.placed;
         let limit = (SKIN / 2.0 * self.max_gap).powi(2);
         let has_moved = || {
             placed
@@ -140,8 +148,8 @@ impl OverlapRelaxer<'_> {
             (0..model.species.len()).any(|other| model.pairs.get(species, other).contact > 0.0)
         };
         let has_gaps = model.fills.iter().any(|fill| fill.min_distance.is_some());
-        let counts: Vec<_> = (0..model.species.len()).map(|species| has_gaps || repels(species)).collect();
-        let ids: Vec<_> = (0..placed.positions.len()).filter(|&id| counts[placed.species(id)]).collect();
+        let is_listed: Vec<_> = (0..model.species.len()).map(|species| has_gaps || repels(species)).collect();
+        let ids: Vec<_> = (0..placed.positions.len()).filter(|&id| is_listed[placed.species(id)]).collect();
         let points: Vec<_> = ids.iter().map(|&id| placed.positions[id]).collect();
         let half_box = model.domain.narrowest_periodic().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
         let near = SpatialHash::new(
@@ -150,10 +158,10 @@ impl OverlapRelaxer<'_> {
             &points,
             0,
         );
-        let margin = SKIN * self.max_gap;
+        let skin = SKIN * self.max_gap;
         self.bodies.par_iter_mut().for_each(|body| {
             body.pairs.clear();
-            for id in body.ids.clone().filter(|&id| counts[placed.species(id)]) {
+            for id in body.ids.clone().filter(|&id| is_listed[placed.species(id)]) {
                 for (k, distance) in near.candidates_near(&points, placed.positions[id]) {
                     let other = ids[k];
                     if distance > (REST_LENGTH_FACTORS[0] + SKIN) * self.max_gap || body.ids.contains(&other)
@@ -163,32 +171,32 @@ impl OverlapRelaxer<'_> {
                     // The later of the two fills sets the gap, as it did during insertion.
                     let fill = &model.fills[placed.fill_of(id.max(other))];
                     let gap = gap(model, fill, placed.species(id), placed.species(other));
-                    body.pairs.extend((distance < REST_LENGTH_FACTORS[0] * gap + margin).then_some((
-                        id as u32,
-                        other as u32,
-                        gap as f32,
-                    )));
+                    if distance < REST_LENGTH_FACTORS[0] * gap + skin {
+                        body.pairs.push(ListedPair { id: id as u32, other: other as u32, gap: gap as f32 });
+                    }
                 }
             }
-            body.pairs.sort_unstable_by_key(|pair| (pair.0, pair.1));
-            body.pairs.dedup_by_key(|pair| (pair.0, pair.1));
+            body.pairs.sort_unstable_by_key(|pair| (pair.id, pair.other));
+            body.pairs.dedup_by_key(|pair| (pair.id, pair.other));
         });
         self.reference_positions.clone_from(&placed.positions);
     }
 
     fn spring_forces(&self, body: &MovableMolecule, rest_length_factor: f64) -> SpringForces {
-        let (domain, points) = (&self.model.domain, &self.placed.positions);
-        let (middle, mut push) = (center(&points[body.ids.clone()]), SpringForces::default());
+        let domain = &self.model.domain;
+        let points = &self.placed.positions;
+        let centroid = center(&points[body.ids.clone()]);
+        let mut forces = SpringForces::default();
         let mut spring = |id: usize, direction: DVec3, distance: f64, gap: f64| {
             if distance < rest_length_factor * gap {
                 let force = direction * (rest_length_factor * gap - distance);
-                push.force += force;
-                push.torque += (points[id] - middle).cross(force);
-                push.springs += 1.0;
-                push.overlaps |= distance < gap * (1.0 + 1e-6);
+                forces.force += force;
+                forces.torque += (points[id] - centroid).cross(force);
+                forces.springs += 1.0;
+                forces.overlaps |= distance < gap * (1.0 + 1e-6);
             }
         };
-        for &(id, other, gap) in &body.pairs {
+        for &ListedPair { id, other, gap } in &body.pairs {
             let apart = domain.minimum_image(points[id as usize] - points[other as usize]);
             spring(id as usize, apart.normalize_or(DVec3::X), apart.length(), gap.into());
         }
@@ -200,58 +208,61 @@ impl OverlapRelaxer<'_> {
                 spring(id, DVec3::AXES[side / 2] * if side % 2 == 0 { 1.0 } else { -1.0 }, distance, contact);
             }
         }
-        push
+        forces
     }
 
     /// Moves a body along its force and torque. If the move would leave the fill's region, it only rotates.
-    fn descend(&mut self, number: usize, push: &SpringForces) {
-        let body = &mut self.bodies[number];
+    fn descend(&mut self, index: usize, forces: &SpringForces) {
+        let body = &mut self.bodies[index];
         let points = &self.placed.positions[body.ids.clone()];
-        let middle = center(points);
-        let radius = points.iter().map(|point| point.distance(middle)).fold(0.0, f64::max);
-        let response = RESPONSE / push.springs.max(2.0);
+        let centroid = center(points);
+        let radius = points.iter().map(|point| point.distance(centroid)).fold(0.0, f64::max);
+        let response = RESPONSE / forces.springs.max(2.0);
         let longest = MAX_MOVE * self.max_gap;
-        body.shift = (body.shift * MOMENTUM + push.force * response).clamp_length_max(longest);
+        body.shift = (body.shift * MOMENTUM + forces.force * response).clamp_length_max(longest);
         if radius > 0.0 {
-            body.rotation = (body.rotation * MOMENTUM + push.torque * (2.0 * response / (radius * radius)))
+            body.rotation = (body.rotation * MOMENTUM + forces.torque * (2.0 * response / (radius * radius)))
                 .clamp_length_max(longest / radius);
         }
-        let (shift, rotation) = (body.shift, DQuat::from_scaled_axis(body.rotation));
-        if !self.try_move(number, shift, rotation) {
-            self.bodies[number].shift = DVec3::ZERO;
-            self.try_move(number, DVec3::ZERO, rotation);
+        let shift = body.shift;
+        let rotation = DQuat::from_scaled_axis(body.rotation);
+        if !self.try_move(index, shift, rotation) {
+            self.bodies[index].shift = DVec3::ZERO;
+            self.try_move(index, DVec3::ZERO, rotation);
         }
     }
 
     /// Rotates and shifts a stuck body at random, to free it from a trap such as one ring threading another.
-    fn perturb(&mut self, number: usize, round: u64) {
+    fn perturb(&mut self, index: usize, round: u64) {
         let draw = |k| {
-            random(self.model.seed, (round << 1 | k) + (1 << 62), number as u32, Purpose::Placement)
+            random(self.model.seed, (round << 1 | k) + (1 << 62), index as u32, Purpose::Placement)
                 .in_unit_cube()
                 - 0.5
         };
-        let (shift, rotation) = (self.model.domain.flatten(draw(0)) * self.max_gap, draw(1) * 4.0);
+        let shift = self.model.domain.flatten(draw(0)) * self.max_gap;
+        let rotation = draw(1) * 4.0;
         let rotation = if self.model.domain.dimensions == 2 { DVec3::Z * rotation.z } else { rotation };
         // In the first rounds, most bodies that overlap are only slow, not trapped.
         if round >= 3 {
-            self.try_move(number, shift, DQuat::from_scaled_axis(rotation));
+            self.try_move(index, shift, DQuat::from_scaled_axis(rotation));
         }
     }
 
     /// Moves a body unless that takes its center (for a chain, any bead) out of its fill's region.
     /// Returns whether it moved.
-    fn try_move(&mut self, number: usize, shift: DVec3, rotation: DQuat) -> bool {
-        let MovableMolecule { ids, fill, .. } = &self.bodies[number];
-        let (fill, points) = (&self.model.fills[*fill], &mut self.placed.positions[ids.clone()]);
-        let middle = center(points);
-        let moved = |point: DVec3| middle + shift + rotation * (point - middle);
+    fn try_move(&mut self, index: usize, shift: DVec3, rotation: DQuat) -> bool {
+        let MovableMolecule { ids, fill, .. } = &self.bodies[index];
+        let fill = &self.model.fills[*fill];
+        let points = &mut self.placed.positions[ids.clone()];
+        let centroid = center(points);
+        let moved = |point: DVec3| centroid + shift + rotation * (point - centroid);
         let leaves =
             |point: DVec3| is_inside(self.model, fill, point) && !is_inside(self.model, fill, moved(point));
         let is_chain = fill
             .molecule
             .as_ref()
             .is_some_and(|molecule| matches!(molecule.form, Conformation::Chain { .. }));
-        let stays = if is_chain { !points.iter().any(|&point| leaves(point)) } else { !leaves(middle) };
+        let stays = if is_chain { !points.iter().any(|&point| leaves(point)) } else { !leaves(centroid) };
         points.iter_mut().filter(|_| stays).for_each(|point| *point = moved(*point));
         stays
     }

@@ -1,8 +1,7 @@
-//! Random sequential insertion of single atoms: each goes to the first random point where it overlaps
-//! nothing.
+//! Random sequential insertion of atoms: each goes to the first random point where it overlaps nothing.
 
 use super::excluded_volume::ExcludedVolume;
-use super::{
+use super::placement::{
     AttemptCounter, GAP_FACTORS, PlacedAtoms, assign_species, clears_walls, estimate_count, gap, max_gaps,
 };
 use crate::base::diagnostic::Diagnostic;
@@ -22,21 +21,22 @@ pub(super) fn exceeds_random_packing(domain: &Domain, density: f64, diameter: f6
 
 /// Appends the positions of a fill's atoms to `placed`, and returns their species.
 pub(super) fn place(model: &MdModel, fill: &MdFill, placed: &mut PlacedAtoms) -> Result<Vec<u8>, Diagnostic> {
-    let (domain, window) = (&model.domain, ClippedRegion::new(&model.domain, &fill.region));
+    let domain = &model.domain;
+    let region = ClippedRegion::new(&model.domain, &fill.region);
     let excluded = ExcludedVolume::find(model, fill, placed)?;
     let (count, density) = estimate_count(model, fill)?;
     let count = (count * excluded.as_ref().map_or(1.0, |excluded| excluded.free_fraction)).round();
     let wanted = counted(count as u64, "particle");
-    let help = "lower the density, use a lattice, or lower `min_distance` and minimise first";
-    if window.volume_inside() == 0.0 {
+    let help = "lower the density, use a lattice, or lower `min_distance` and minimize first";
+    if region.volume_inside() == 0.0 {
         return Err(fill.key.diagnostic(
             "this fill makes no particles: its region is empty, or outside the box",
             "move or enlarge its region",
         ));
     }
     let total: f64 = fill.mixture.iter().map(|part| part.1).sum();
-    let is_jammed = |&(species, share): &(usize, f64)| {
-        exceeds_random_packing(domain, share / total * density, gap(model, fill, species, species))
+    let is_jammed = |&(species, fraction): &(usize, f64)| {
+        exceeds_random_packing(domain, fraction / total * density, gap(model, fill, species, species))
     };
     // Each species is tested alone, since species that do not repel each other can share space. Small fills
     // are not tested, since a few atoms can overhang their region.
@@ -46,30 +46,34 @@ pub(super) fn place(model: &MdModel, fill: &MdFill, placed: &mut PlacedAtoms) ->
             .diagnostic(format!("{wanted} cannot be placed at random in so little room"), help));
     }
 
-    let (first, species) = (placed.positions.len(), assign_species(model, fill, placed, count as usize));
+    let first = placed.positions.len();
+    let species = assign_species(model, fill, placed, count as usize);
     let radius = max_gaps(model, fill).into_iter().fold(0.0, f64::max);
     let mut near = SpatialHash::new(domain, radius, &placed.positions, first + species.len());
-    let (mut tries, mut round, mut attempts) = (0, 0, AttemptCounter::default());
+    let mut tries = 0;
+    let mut round = 0;
+    let mut attempts = AttemptCounter::default();
     for (done, &own) in species.iter().enumerate() {
         let own = usize::from(own);
         let species_of = |id: usize| if id < first { placed.species(id) } else { species[id - first].into() };
         let point = loop {
             if attempts.is_exhausted(round + 1 == GAP_FACTORS.len()) {
-                (round, attempts) = (round + 1, AttemptCounter::default());
+                round += 1;
+                attempts = AttemptCounter::default();
             }
-            let Some(&share) = GAP_FACTORS.get(round) else {
+            let Some(&gap_factor) = GAP_FACTORS.get(round) else {
                 return Err(fill
                     .key
-                    .diagnostic(format!("only {} of {wanted} found room", grouped(done as u64)), help));
+                    .diagnostic(format!("only {} of {wanted} could be placed", grouped(done as u64)), help));
             };
             tries += 1;
             attempts.tries += 1;
             let bits = random(model.seed, tries, placed.fill_starts.len() as u32, Purpose::Placement);
-            let Some(point) = window.point(bits.in_unit_cube()) else { continue };
+            let Some(point) = region.point(bits.in_unit_cube()) else { continue };
             attempts.hits += 1;
             let keeps_gap = |(other, distance)| {
                 let gap = gap(model, fill, own, species_of(other));
-                distance >= gap || distance >= share * gap && placed.is_movable(model, other)
+                distance >= gap || distance >= gap_factor * gap && placed.is_movable(model, other)
             };
             if clears_walls(model, fill, own, point)
                 && near.candidates_near(&placed.positions, point).all(keeps_gap)

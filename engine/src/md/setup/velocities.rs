@@ -4,7 +4,7 @@ use glam::{DVec3, Vec3, Vec3A};
 use meniscus_kernels::layout::ThermostatParams;
 use rayon::prelude::*;
 
-use super::PlacedAtoms;
+use super::placement::PlacedAtoms;
 use super::velocity_shuffle::shuffle_velocities;
 use crate::base::random::{Purpose, random};
 use crate::md::constraints::cluster::HostConstraints;
@@ -24,7 +24,8 @@ pub(in crate::md) fn initial_velocities(
     let mut all = vec![[0.0; 3]; placed.positions.len()];
     let ends = placed.fill_starts.iter().skip(1).copied().chain([all.len()]);
     for ((fill, &first), end) in model.fills.iter().zip(&placed.fill_starts).zip(ends) {
-        let (velocities, kinds) = (&mut all[first..end], &placed.kinds[first..end]);
+        let velocities = &mut all[first..end];
+        let kinds = &placed.kinds[first..end];
         if let Some(temperature) = fill.temperature {
             let thermostat = counts.thermostat_params(model, model.stages[0].thermostat_kind());
             draw_maxwell_boltzmann((model, counts, placed), (0, first), &thermostat, temperature, velocities);
@@ -59,7 +60,8 @@ pub(in crate::md) fn draw_maxwell_boltzmann(
 ) {
     let topology = &*counts.assembly;
     let ids = first..first + velocities.len();
-    let (kinds, mass) = (&placed.kinds[ids.clone()], |kind: u32| model.species[kind as usize / 2].mass);
+    let kinds = &placed.kinds[ids.clone()];
+    let mass = |kind: u32| model.species[kind as usize / 2].mass;
     let mobile = (&mut *velocities, kinds, ids.clone()).into_par_iter().filter(|atom| atom.1 % 2 == 0);
     mobile.for_each(|(velocity, &kind, id)| {
         let drawn =
@@ -67,15 +69,16 @@ pub(in crate::md) fn draw_maxwell_boltzmann(
         *velocity = if model.domain.dimensions == 2 { drawn.with_z(0.0) } else { drawn }.into();
     });
     HostConstraints::new(model, topology).project(first, velocities, |id| placed.position_and_species(id));
-    let counted = across_flow(thermostat, Vec3A::ONE).as_dvec3();
+    let thermal_axes = across_flow(thermostat, Vec3A::ONE).as_dvec3();
     let chunks = velocities.par_chunks(CHUNK).zip(kinds.par_chunks(CHUNK)).map(|(velocities, kinds)| {
         let each = velocities.iter().zip(kinds).filter(|atom| atom.1 % 2 == 0).map(|(&velocity, &kind)| {
-            let (mass, v) = (mass(kind), Vec3::from(velocity).as_dvec3());
+            let mass = mass(kind);
+            let v = Vec3::from(velocity).as_dvec3();
             VelocitySums {
                 count: 1.0,
                 mass,
                 momentum: mass * v,
-                energy: mass * (v * counted).length_squared() / 2.0,
+                energy: mass * (v * thermal_axes).length_squared() / 2.0,
             }
         });
         each.fold(VelocitySums::default(), VelocitySums::plus)
@@ -84,7 +87,7 @@ pub(in crate::md) fn draw_maxwell_boltzmann(
     let drift = if sums.count > 1.0 { sums.momentum / sums.mass } else { DVec3::ZERO };
     let energy = counts.kinetic_per_coordinate(thermostat, temperature)
         * coordinates(model, topology, &placed.kinds, ids) as f64;
-    let scale = (energy / (sums.energy - drift.dot(sums.momentum * counted) / 2.0)).sqrt();
+    let scale = (energy / (sums.energy - drift.dot(sums.momentum * thermal_axes) / 2.0)).sqrt();
     (velocities, kinds).into_par_iter().filter(|(_, kind)| *kind % 2 == 0).for_each(|(velocity, _)| {
         *velocity = ((Vec3::from(*velocity).as_dvec3() - drift) * scale).as_vec3().into();
     });

@@ -6,7 +6,7 @@
 
 use glam::{DVec3, Vec3};
 
-use super::PlacedAtoms;
+use super::placement::PlacedAtoms;
 use crate::base::random::{Purpose, random};
 use crate::md::model::MdModel;
 use crate::md::topology::SystemTopology;
@@ -24,13 +24,13 @@ pub(super) fn shuffle_velocities(
         .filter(|&id| !placed.is_frozen(id) && topology.cluster_atoms(id).next() == Some(id))
         .collect();
     let points: Vec<_> = ids.iter().map(|&id| placed.positions[id]).collect();
-    let proximity = SpatialHash::new(&model.domain, model.cutoff, &points, 0);
+    let spatial_hash = SpatialHash::new(&model.domain, model.cutoff, &points, 0);
     let mut has_collided = vec![false; ids.len()];
     for own in 0..ids.len() {
         if std::mem::replace(&mut has_collided[own], true) {
             continue;
         }
-        let nearest = proximity
+        let nearest = spatial_hash
             .candidates_near(&points, points[own])
             .filter(|&(other, distance)| !has_collided[other] && distance < model.cutoff)
             .min_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));

@@ -10,7 +10,7 @@ use meniscus_engine::{Backend, Options};
 use meniscus_viewer::{BenchmarkResult, OpenTarget, run_benchmark};
 
 const SECONDS: f64 = 10.0;
-const FRAMES_A_SECOND: f64 = 32.0;
+const FRAMES_PER_SECOND: f64 = 32.0;
 const LARGE_POOL: [(&str, &str); 6] = [
     ("box.size", "[12.5, 12.5, 2]"),
     ("fluid.spacing", "0.05"),
@@ -25,27 +25,27 @@ fn time(
     backend: Backend,
     overrides: &[(&str, &str)],
     size: Option<[u32; 2]>,
-    grip: [f64; 3],
+    grab_point: [f64; 3],
 ) -> Result<()> {
     let overrides = overrides.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-    let opening =
+    let open_target =
         OpenTarget { target: target.into(), overrides, options: Options::default().backend(backend) };
     let BenchmarkResult {
         particles,
         spacing,
-        real_time_factor: real_time,
-        frames_per_second: frames_a_second,
-        draw_seconds: drawing,
-        lag_frames: lag,
+        real_time_factor,
+        frames_per_second,
+        draw_seconds,
+        lag_frames,
         is_shared,
-    } = run_benchmark(&opening, size, grip, [SECONDS, FRAMES_A_SECOND])?;
+    } = run_benchmark(&open_target, size, grab_point, SECONDS, FRAMES_PER_SECOND)?;
     println!(
-        "{target} on {}: {particles} particles at {spacing} m, {real_time:.2} of real time",
+        "{target} on {}: {particles} particles at {spacing} m, {real_time_factor:.2} of real time",
         backend.name()
     );
     println!(
-        "  {frames_a_second:.1} frames a second of {:.1} ms; a tool shows in {lag}; shared: {is_shared}",
-        drawing * 1e3
+        "  {frames_per_second:.1} frames a second of {:.1} ms; input lag {lag_frames} frames; shared: {is_shared}",
+        draw_seconds * 1e3
     );
     Ok(())
 }

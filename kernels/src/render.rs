@@ -66,16 +66,24 @@ impl RenderKernel {
         let mut summary = vec![f32::NAN.to_bits(); 1 + SAMPLES];
         summary[0] = 0;
         buffers.summary.upload(&summary)?;
-        let (space, settings) =
-            (space.with_count(count), RenderSettings { max_particles: capacity as u32, ..*settings });
-        let [dyes, particles, sums] = [
+        let space = space.with_count(count);
+        let settings = RenderSettings { max_particles: capacity as u32, ..*settings };
+        let [dyes, particles, summary_address] = [
             buffers.dyes.address(),
             shared.map_or(buffers.particles.address(), ExternalMemory::address),
             buffers.summary.address(),
         ];
-        let arguments =
-            [argument(&space), argument(&settings), argument(&dyes), argument(&particles), argument(&sums)];
-        // SAFETY: the arguments match, the output holds `capacity` items, and every fluid particle has a dye.
+        let dye_count = buffers.dyes_uploaded as u32;
+        let arguments = [
+            argument(&space),
+            argument(&settings),
+            argument(&dyes),
+            argument(&particles),
+            argument(&summary_address),
+            argument(&dye_count),
+        ];
+        // SAFETY: the arguments match the kernel, the output holds `capacity` items, the dyes hold
+        // `dye_count`, and `space` is the launch argument of a live back end with `count` particles.
         unsafe {
             buffers.kernel.launch(buffers.kernel.launch_config(256, 0, count.div_ceil(256))?, &arguments)
         }?;

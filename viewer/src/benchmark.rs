@@ -35,28 +35,31 @@ pub struct BenchmarkResult {
 /// Requests frames at a fixed rate for some seconds, and draws them if a `size` is given. `grab_point` should
 /// lie on the water's surface.
 pub fn run_benchmark(
-    opening: &OpenTarget,
+    open_target: &OpenTarget,
     size: Option<[u32; 2]>,
     grab_point: [f64; 3],
-    [seconds, frames_per_second]: [f64; 2],
+    seconds: f64,
+    frames_per_second: f64,
 ) -> Result<BenchmarkResult, Error> {
-    let (graphics, (waker, woken)) = (size.map(|_| Graphics::headless()).transpose()?, channel());
-    let session = Session::start(opening.clone(), graphics.clone(), move || waker.send(()).unwrap_or(()));
+    let graphics = size.map(|_| Graphics::headless()).transpose()?;
+    let (waker, woken) = channel();
+    let session = Session::start(open_target.clone(), graphics.clone(), move || waker.send(()).unwrap_or(()));
     let next = || -> Result<SessionFrame, Error> {
         loop {
             if let Some(error) = session.status().error {
                 return Err(Error::failure(error.message));
             }
             match session.take_frame() {
-                Some(picture) => return Ok(picture),
+                Some(frame) => return Ok(frame),
                 None => drop(woken.recv_timeout(Duration::from_secs(1))),
             }
         }
     };
     session.send(Request::Frame(meniscus_engine::view::ColorBy::Dye));
     let scene_info = next()?.scene_info;
-    let (camera, style, mut renderer) =
-        (Camera::new(&scene_info), DisplayStyle::new(&scene_info), graphics.as_ref().map(Renderer::new));
+    let camera = Camera::new(&scene_info);
+    let style = DisplayStyle::new(&scene_info);
+    let mut renderer = graphics.as_ref().map(Renderer::new);
     renderer.iter_mut().for_each(|renderer| renderer.set_scene(&scene_info));
     let params = DrawParams {
         scene_info: &scene_info,
@@ -71,9 +74,13 @@ pub fn run_benchmark(
     renderer.iter_mut().for_each(|renderer| _ = renderer.draw(&params));
     graphics.iter().for_each(Graphics::wait);
 
-    let (grab_point, radius, up) =
-        (DVec3::from(grab_point), f64::from(camera.extent) * 0.1, DVec3::AXES[scene_info.dimensions - 1]);
-    let (mut found, mut times, mut start, mut waited) = (BenchmarkResult::default(), Vec::new(), None, None);
+    let grab_point = DVec3::from(grab_point);
+    let radius = f64::from(camera.extent) * 0.1;
+    let up = DVec3::AXES[scene_info.dimensions - 1];
+    let mut result = BenchmarkResult::default();
+    let mut times = Vec::new();
+    let mut start = None;
+    let mut waited = None;
     let mut is_dragging = false;
     session.send(Request::Frame(style.color_by()));
     loop {
@@ -82,13 +89,13 @@ pub fn run_benchmark(
         let (now, began) = (started.elapsed().as_secs_f64(), Instant::now());
         renderer.iter_mut().for_each(|renderer| renderer.load(&render_frame));
         // The scene may have scripted tools too; the radius tells ours from them.
-        let has_moved = render_frame.objects.tools.last().is_some_and(|(place, size)| {
+        let has_moved = render_frame.objects.tools.last().is_some_and(|(position, size)| {
             (f64::from(*size) / radius - 1.0).abs() < 1e-4
-                && (place.as_dvec3() + scene_info.origin).distance(grab_point) > 1e-4 * radius
+                && (position.as_dvec3() + scene_info.origin).distance(grab_point) > 1e-4 * radius
         });
         waited = waited
             .map(|frames| frames + 1)
-            .inspect(|&frames| found.lag_frames = found.lag_frames.max(frames))
+            .inspect(|&frames| result.lag_frames = result.lag_frames.max(frames))
             .filter(|_| !has_moved);
         let phase = now / DRAG % 2.0;
         match (std::mem::replace(&mut is_dragging, phase < 1.0), phase < 1.0) {
@@ -106,9 +113,9 @@ pub fn run_benchmark(
         graphics.iter().for_each(Graphics::wait);
         times.push(began.elapsed().as_secs_f64());
         if now >= seconds {
-            (found.real_time_factor, found.frames_per_second) =
-                ((render_frame.time - first_time) / now, (times.len() - 1) as f64 / now);
-            found.is_shared = matches!(render_frame.particles, RenderParticles::Shared(_));
+            result.real_time_factor = (render_frame.time - first_time) / now;
+            result.frames_per_second = (times.len() - 1) as f64 / now;
+            result.is_shared = matches!(render_frame.particles, RenderParticles::Shared(_));
             break;
         }
         std::thread::sleep(
@@ -116,8 +123,9 @@ pub fn run_benchmark(
         );
     }
     times.sort_by(f64::total_cmp);
-    (found.draw_seconds, found.spacing) = (times[times.len() / 2], scene_info.spacing);
-    found.particles = session.status().live.map_or(0, |live| live.particles);
+    result.draw_seconds = times[times.len() / 2];
+    result.spacing = scene_info.spacing;
+    result.particles = session.status().live.map_or(0, |live| live.particles);
     session.end();
-    graphics.iter().try_for_each(Graphics::check).map(|()| found)
+    graphics.iter().try_for_each(Graphics::check).map(|()| result)
 }

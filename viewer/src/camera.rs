@@ -45,10 +45,11 @@ fn axes([azimuth, elevation]: [f32; 2]) -> [Vec3; 3] {
 
 impl Camera {
     pub fn new(scene_info: &SceneInfo) -> Self {
-        let (view_config, cell, is_2d) =
-            (scene_info.view_config, scene_info.cell.as_mat3(), scene_info.dimensions == 2);
-        let flat = Vec3::new(1.0, 1.0, f32::from(!is_2d));
-        let half = (cell.abs() * Vec3::splat(0.5) + scene_info.max_box_displacement as f32) * flat;
+        let view_config = scene_info.view_config;
+        let cell = scene_info.cell.as_mat3();
+        let is_2d = scene_info.dimensions == 2;
+        let axis_mask = Vec3::new(1.0, 1.0, f32::from(!is_2d));
+        let half = (cell.abs() * Vec3::splat(0.5) + scene_info.max_box_displacement as f32) * axis_mask;
         let azimuth = view_config.azimuth.map_or(0.45, |angle| angle as f32);
         let elevation =
             view_config.elevation.map_or(0.42, |angle| angle as f32).clamp(-MAX_ELEVATION, MAX_ELEVATION);
@@ -56,7 +57,7 @@ impl Camera {
             target: view_config
                 .target
                 .map_or(cell * Vec3::splat(0.5), |target| (target - scene_info.origin).as_vec3())
-                * flat,
+                * axis_mask,
             azimuth,
             elevation,
             zoom: view_config.zoom.map_or(1.0, |zoom| zoom.clamp(0.05, 1e4) as f32),
@@ -72,33 +73,34 @@ impl Camera {
     }
 
     pub fn projection(&self, size: Vec2) -> Projection {
-        let shape = Vec2::new(size.x / size.y, 1.0);
+        let aspect = Vec2::new(size.x / size.y, 1.0);
         if self.is_2d {
-            let half_size = shape * (self.half.truncate() / shape).max_element() * 1.1 / self.zoom;
+            let half_size = aspect * (self.half.truncate() / aspect).max_element() * 1.1 / self.zoom;
             let eye = self.target + Vec3::Z * 2.0 * self.extent;
             return Projection { eye, right: Vec3::X, up: Vec3::Y, forward: Vec3::NEG_Z, half_size };
         }
         let [right, up, forward] = axes([self.azimuth, self.elevation]);
-        let distance = self.fitting_distance(self.fitted_angles, shape) / self.zoom;
+        let distance = self.fitting_distance(self.fitted_angles, aspect) / self.zoom;
         Projection {
             eye: self.target - forward * distance,
             right,
             up,
             forward,
-            half_size: shape * TAN_HALF_FOV,
+            half_size: aspect * TAN_HALF_FOV,
         }
     }
 
     /// The distance from the target at which all corners of the box are in view.
-    fn fitting_distance(&self, angles: [f32; 2], shape: Vec2) -> f32 {
+    fn fitting_distance(&self, angles: [f32; 2], aspect: Vec2) -> f32 {
         let [right, up, forward] = axes(angles);
-        let needs = |corner: u32| {
-            let arm =
+        let distance_for = |corner: u32| {
+            let offset =
                 self.half * Vec3::from_array([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
-            (Vec2::new(arm.dot(right), arm.dot(up)).abs() / (shape * TAN_HALF_FOV)).max_element() * 1.04
-                - arm.dot(forward)
+            (Vec2::new(offset.dot(right), offset.dot(up)).abs() / (aspect * TAN_HALF_FOV)).max_element()
+                * 1.04
+                - offset.dot(forward)
         };
-        (0..8).map(needs).fold(0.0, f32::max)
+        (0..8).map(distance_for).fold(0.0, f32::max)
     }
 
     /// The zoom at which a new camera with the current angles would have this camera's position.
@@ -117,8 +119,8 @@ impl Camera {
             return Some((projection.eye + across).with_z(0.0));
         }
         let t = (point - projection.eye).dot(normal) / (projection.forward + across).dot(normal);
-        let met = projection.eye + (projection.forward + across) * t;
-        (t > 0.0 && met.distance(point) < 20.0 * self.extent).then_some(met)
+        let hit = projection.eye + (projection.forward + across) * t;
+        (t > 0.0 && hit.distance(point) < 20.0 * self.extent).then_some(hit)
     }
 
     /// `by` is the cursor's movement, in units of the picture's height.

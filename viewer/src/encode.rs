@@ -32,7 +32,7 @@ impl MediaFormat {
             "gif" => Ok(Self::Gif),
             "mp4" => Ok(Self::Mp4),
             _ => Err(Error::input(format!(
-                "cannot tell what {} is to be\nhelp: end its name in .png, .gif or .mp4",
+                "cannot tell the format of {}\nhelp: end its name in .png, .gif or .mp4",
                 path.display()
             ))),
         }
@@ -100,7 +100,7 @@ pub struct Encoder {
     sink: Option<EncoderSink>,
     path: PathBuf,
     /// The temporary file, which is deleted if the encoder is dropped unfinished.
-    draft: Option<TempPath>,
+    temp_file: Option<TempPath>,
     size: [u32; 2],
     frames_per_second: u32,
     frames: u32,
@@ -109,37 +109,38 @@ pub struct Encoder {
 impl Encoder {
     pub fn open(
         path: &Path,
-        kind: MediaFormat,
+        format: MediaFormat,
         size: [u32; 2],
         frames_per_second: u32,
     ) -> Result<Self, Error> {
         let refuse =
             |error: &dyn std::fmt::Display| Error::input(format!("cannot write {}: {error}", path.display()));
-        if matches!(kind, MediaFormat::Gif) && frames_per_second > 50 {
+        if matches!(format, MediaFormat::Gif) && frames_per_second > 50 {
             return Err(Error::input(
                 "a GIF shows at most 50 frames a second\nhelp: lower --fps, or write an .mp4",
             ));
         }
-        let (file, draft) = temp_file_beside(path).map_err(|error| refuse(&error))?.into_parts();
-        let sink =
-            Some(match kind {
-                MediaFormat::Png => EncoderSink::Png(file),
-                MediaFormat::Gif => {
-                    let gif = gif::Encoder::new(BufWriter::new(file), size[0] as u16, size[1] as u16, &[]);
-                    let mut gif = gif.map_err(|error| refuse(&error))?;
-                    gif.set_repeat(gif::Repeat::Infinite).map_err(|error| refuse(&error))?;
-                    EncoderSink::Gif(gif, Vec::new())
-                }
-                MediaFormat::Mp4 => EncoderSink::Mp4(start_ffmpeg(&draft, size, frames_per_second).map_err(
-                    |error| match error.kind() {
+        let (file, temp_file) = temp_file_beside(path).map_err(|error| refuse(&error))?.into_parts();
+        let sink = Some(match format {
+            MediaFormat::Png => EncoderSink::Png(file),
+            MediaFormat::Gif => {
+                let gif = gif::Encoder::new(BufWriter::new(file), size[0] as u16, size[1] as u16, &[]);
+                let mut gif = gif.map_err(|error| refuse(&error))?;
+                gif.set_repeat(gif::Repeat::Infinite).map_err(|error| refuse(&error))?;
+                EncoderSink::Gif(gif, Vec::new())
+            }
+            MediaFormat::Mp4 => {
+                EncoderSink::Mp4(start_ffmpeg(&temp_file, size, frames_per_second).map_err(|error| {
+                    match error.kind() {
                         ErrorKind::NotFound => Error::input(
                             "an MP4 needs ffmpeg, which is not installed\nhelp: install it, or write a .gif",
                         ),
                         _ => Error::input(format!("cannot start ffmpeg: {error}")),
-                    },
-                )?),
-            });
-        Ok(Self { sink, path: path.into(), draft: Some(draft), size, frames_per_second, frames: 0 })
+                    }
+                })?)
+            }
+        });
+        Ok(Self { sink, path: path.into(), temp_file: Some(temp_file), size, frames_per_second, frames: 0 })
     }
 
     fn failure(&self, error: io::Error) -> Error {
@@ -153,7 +154,7 @@ impl Encoder {
         let delay =
             100 * (self.frames + 1) / self.frames_per_second - 100 * self.frames / self.frames_per_second;
         self.frames += 1;
-        let written = match self.sink.as_mut().expect("it is open until it is finished") {
+        let written = match self.sink.as_mut().expect("the sink is open until `finish`") {
             EncoderSink::Png(file) => {
                 let mut png = png::Encoder::new(file, width, height);
                 png.set_color(png::ColorType::Rgb);
@@ -190,8 +191,8 @@ impl Encoder {
         closed.map_err(|error| self.failure(error))?;
         // A file may have appeared while the frames were drawn.
         check_target(&self.path, force)?;
-        let draft = self.draft.take().expect("it is finished only once");
-        draft.persist(&self.path).map_err(|error| self.failure(error.into()))
+        let temp_file = self.temp_file.take().expect("`finish` consumes the encoder");
+        temp_file.persist(&self.path).map_err(|error| self.failure(error.into()))
     }
 }
 
@@ -208,18 +209,17 @@ impl Drop for Encoder {
 fn delta_frame(pixels: &[u8], shown: &mut Vec<u8>, width: u32) -> gif::Frame<'static> {
     const DITHER: [i8; 16] = [-4, 0, -3, 1, 2, -2, 3, -1, -3, 1, -4, 0, 3, -1, 2, -2];
     shown.resize(pixels.len(), 0);
-    let (pixels, shown) = (pixels.as_chunks::<4>().0, shown.as_chunks_mut::<4>().0);
+    let pixels = pixels.as_chunks::<4>().0;
+    let shown = shown.as_chunks_mut::<4>().0;
     let differs = |a: &[u8; 4], b: &[u8; 4]| a.iter().zip(b).any(|(a, b)| a.abs_diff(*b) > UNCHANGED);
     let changed: Vec<_> = (0..pixels.len()).filter(|&k| k == 0 || differs(&pixels[k], &shown[k])).collect();
     let colors: Vec<_> = changed.iter().flat_map(|&k| pixels[k]).collect();
-    let (palette, mut indices) = (
-        NeuQuant::new(if changed.len() > 20_000 { 4 } else { 1 }, TRANSPARENT.into(), &colors),
-        vec![TRANSPARENT; pixels.len()],
-    );
+    let palette = NeuQuant::new(if changed.len() > 20_000 { 4 } else { 1 }, TRANSPARENT.into(), &colors);
+    let mut indices = vec![TRANSPARENT; pixels.len()];
     for k in changed {
         let nudge = DITHER[k / width as usize % 4 * 4 + k % width as usize % 4] / 2;
-        (indices[k], shown[k]) =
-            (palette.index_of(&pixels[k].map(|part| part.saturating_add_signed(nudge))) as u8, pixels[k]);
+        indices[k] = palette.index_of(&pixels[k].map(|part| part.saturating_add_signed(nudge))) as u8;
+        shown[k] = pixels[k];
     }
     let palette = Some([palette.color_map_rgb(), vec![0; 3]].concat());
     gif::Frame { palette, transparent: Some(TRANSPARENT), buffer: indices.into(), ..Default::default() }

@@ -3,21 +3,22 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use glam::{UVec2, UVec3};
-use meniscus_engine::Error;
 use meniscus_engine::view::RenderParticle;
+use meniscus_engine::{Error, ErrorKind};
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
 use crate::interop::{self, InteropBuffer};
 
-/// The most particles drawn before thinning starts: on a GPU, and on a software rasterizer.
-const MAX_PARTICLES: [u64; 2] = [8_000_000, 500_000];
+/// The most particles drawn before thinning starts.
+const MAX_PARTICLES: u64 = 8_000_000;
+const MAX_PARTICLES_IN_SOFTWARE: u64 = 500_000;
 
 #[derive(Clone)]
 pub struct Graphics {
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    shared: Arc<OnceLock<Option<InteropBuffer>>>,
+    interop_buffer: Arc<OnceLock<Option<InteropBuffer>>>,
     /// The first error that the device reported.
     first_error: Arc<Mutex<Option<String>>>,
 }
@@ -25,9 +26,9 @@ pub struct Graphics {
 impl Graphics {
     /// Opens the fastest adapter that can present to `surface`, if one is given.
     pub fn open(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>) -> Result<Self, Error> {
-        let lacking = |cause: String| {
-            let help = "install the Vulkan driver of your graphics card; Mesa's (mesa-vulkan-drivers) draws without one. `meniscus run` needs neither";
-            Error::failure(format!("{cause}\nhelp: {help}"))
+        let no_adapter = |cause: String| {
+            let help = "install the Vulkan driver of your GPU; Mesa's (mesa-vulkan-drivers) draws without a GPU. `meniscus run` needs neither";
+            Error::new(ErrorKind::Device, format!("{cause}\nhelp: {help}"))
         };
         let wanted = wgpu::RequestAdapterOptions {
             power_preference: wgpu::PowerPreference::from_env()
@@ -36,18 +37,21 @@ impl Graphics {
             ..Default::default()
         };
         let adapter = pollster::block_on(instance.request_adapter(&wanted))
-            .map_err(|_| lacking("there is no graphics adapter to draw with".into()))?;
+            .map_err(|_| no_adapter("there is no graphics adapter to draw with".into()))?;
         let limits = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
         let (device, queue) = pollster::block_on(adapter.request_device(&limits))
-            .map_err(|error| lacking(format!("cannot open {}: {error}", adapter.get_info().name)))?;
-        let fault = Arc::<Mutex<Option<String>>>::default();
-        let note = |fault: Arc<Mutex<Option<String>>>| {
-            move |message| _ = fault.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(message)
+            .map_err(|error| no_adapter(format!("cannot open {}: {error}", adapter.get_info().name)))?;
+        let first_error = Arc::<Mutex<Option<String>>>::default();
+        let recorder = |first_error: Arc<Mutex<Option<String>>>| {
+            move |message| {
+                _ = first_error.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(message)
+            }
         };
-        let (on_error, on_loss) = (note(fault.clone()), note(fault.clone()));
+        let on_error = recorder(first_error.clone());
+        let on_loss = recorder(first_error.clone());
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| on_error(error.to_string())));
         device.set_device_lost_callback(move |_, message| on_loss(message));
-        Ok(Self { adapter, device, queue, shared: Arc::default(), first_error: fault })
+        Ok(Self { adapter, device, queue, interop_buffer: Arc::default(), first_error })
     }
 
     pub fn headless() -> Result<Self, Error> {
@@ -59,14 +63,17 @@ impl Graphics {
 
     /// Returns the first error that the device has reported, if any.
     pub fn check(&self) -> Result<(), Error> {
-        let fault = self.first_error.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        fault.map_or(Ok(()), |fault| Err(Error::failure(format!("{} failed to draw: {fault}", self.name()))))
+        let first_error = self.first_error.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        first_error.map_or(Ok(()), |fault| {
+            Err(Error::new(ErrorKind::Device, format!("{} failed to draw: {fault}", self.name())))
+        })
     }
 
     pub fn name(&self) -> String {
         self.adapter.get_info().name
     }
 
+    /// Whether the adapter is a software rasterizer, which runs on the CPU.
     pub fn is_software(&self) -> bool {
         self.adapter.get_info().device_type == wgpu::DeviceType::Cpu
     }
@@ -77,8 +84,8 @@ impl Graphics {
     }
 
     pub fn max_particles(&self) -> usize {
-        MAX_PARTICLES[usize::from(self.is_software())]
-            .min(self.max_buffer_size() / size_of::<RenderParticle>() as u64) as usize
+        let limit = if self.is_software() { MAX_PARTICLES_IN_SOFTWARE } else { MAX_PARTICLES };
+        limit.min(self.max_buffer_size() / size_of::<RenderParticle>() as u64) as usize
     }
 
     /// The largest factor by which a picture's size can be multiplied within the device's limits.
@@ -88,8 +95,8 @@ impl Graphics {
     }
 
     /// A buffer that CUDA can write, if CUDA runs on this same GPU. It is allocated on first use.
-    pub fn shared(&self) -> Option<&InteropBuffer> {
-        self.shared
+    pub fn interop_buffer(&self) -> Option<&InteropBuffer> {
+        self.interop_buffer
             .get_or_init(|| {
                 interop::create_interop_buffer(
                     &self.device,
@@ -153,7 +160,7 @@ impl Graphics {
         self.check()?;
         let mapped = readable
             .get_mapped_range(..)
-            .map_err(|error| Error::failure(format!("cannot read a picture back: {error}")))?;
+            .map_err(|error| Error::new(ErrorKind::Device, format!("cannot read a picture back: {error}")))?;
         Ok(mapped.to_vec())
     }
 }

@@ -12,6 +12,7 @@ mod interop;
 mod offscreen;
 mod overlay;
 mod render;
+mod render_job;
 mod session;
 mod source;
 mod style;
@@ -19,7 +20,7 @@ mod ui;
 mod window;
 
 pub use benchmark::{BenchmarkResult, run_benchmark};
-pub use offscreen::{RenderJob, RenderProgress, render_to_file};
+pub use render_job::{RenderJob, RenderProgress, render_to_file};
 pub use source::OpenTarget;
 pub use window::Desktop;
 

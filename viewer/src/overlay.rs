@@ -27,7 +27,8 @@ impl Overlay {
         picture: &TextureView,
         target: Option<&TextureView>,
     ) {
-        let (Graphics { device, queue, .. }, painter) = (&self.graphics, &mut self.painter);
+        let Graphics { device, queue, .. } = &self.graphics;
+        let painter = &mut self.painter;
         painter.update_egui_texture_from_wgpu_texture(device, picture, FilterMode::Linear, self.picture);
         for (id, changes) in output.textures_delta.set.drain() {
             changes.iter().for_each(|change| painter.update_texture(device, queue, id, change));

@@ -3,7 +3,7 @@
 use meniscus_engine::view::{ColorBy, RenderMode, SceneInfo};
 
 /// The colorblind-safe palette of Okabe and Ito, without black.
-const SPECIES: [[u8; 3]; 7] = [
+const PALETTE: [[u8; 3]; 7] = [
     [86, 180, 233],
     [230, 159, 0],
     [0, 158, 115],
@@ -15,9 +15,9 @@ const SPECIES: [[u8; 3]; 7] = [
 
 /// The element's color, or else one from the palette, darkened each time that the palette repeats.
 pub fn species_color(scene_info: &SceneInfo, index: usize) -> [u8; 3] {
-    let usual =
-        SPECIES[index % SPECIES.len()].map(|part| part - (part / 5) * (index / SPECIES.len() % 3) as u8);
-    scene_info.species[index].color.unwrap_or(usual)
+    let default =
+        PALETTE[index % PALETTE.len()].map(|part| part - (part / 5) * (index / PALETTE.len() % 3) as u8);
+    scene_info.species[index].color.unwrap_or(default)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,13 +36,13 @@ pub struct DisplayStyle {
 
 impl DisplayStyle {
     pub fn new(scene_info: &SceneInfo) -> Self {
-        let usual = match (scene_info.is_fluid, scene_info.species.len()) {
+        let default = match (scene_info.is_fluid, scene_info.species.len()) {
             (true, _) => ColorBy::Speed,
             (_, 1) => ColorBy::Coordination,
             _ => ColorBy::Species,
         };
-        let (view_config, is_offered) =
-            (scene_info.view_config, |color_by: &ColorBy| scene_info.color_options.contains(color_by));
+        let view_config = scene_info.view_config;
+        let is_offered = |color_by: &ColorBy| scene_info.color_options.contains(color_by);
         Self {
             mode: view_config.mode.unwrap_or(if scene_info.is_fluid {
                 RenderMode::Water
@@ -52,7 +52,7 @@ impl DisplayStyle {
             particle_color_by: view_config
                 .color_by
                 .into_iter()
-                .chain([usual])
+                .chain([default])
                 .find(is_offered)
                 .unwrap_or(scene_info.color_options[0]),
             slice: view_config
@@ -82,15 +82,17 @@ impl DisplayStyle {
             return;
         };
         let [low, high] =
-            [0.01, 0.99].map(|share| sample[((sample.len() - 1) as f32 * share).round() as usize]);
+            [0.01, 0.99].map(|fraction| sample[((sample.len() - 1) as f32 * fraction).round() as usize]);
         let wanted = match color_by {
             ColorBy::Dye => [least.min(0.0), most.max(1.0)],
             _ if self.is_diverging() => [-high.max(-low), high.max(-low)],
             ColorBy::Speed | ColorBy::Vorticity | ColorBy::Coordination => [0.0, high],
             _ => [low, high],
         };
-        let [low, high] =
-            self.auto_range.filter(|followed| followed.0 == color_by).map_or(wanted, |followed| followed.1);
+        let [low, high] = self
+            .auto_range
+            .filter(|auto_range| auto_range.0 == color_by)
+            .map_or(wanted, |auto_range| auto_range.1);
         let towards =
             |from: f32, to: f32, is_outwards: bool| from + (to - from) * if is_outwards { 0.3 } else { 0.02 };
         self.auto_range = Some((
@@ -101,14 +103,17 @@ impl DisplayStyle {
 
     pub fn range(&self) -> [f32; 2] {
         let fixed = self.fixed_range.filter(|_| self.mode == RenderMode::Particles);
-        let [low, high] = fixed.or(self.auto_range.map(|followed| followed.1)).unwrap_or([0.0, 1.0]);
+        let [low, high] = fixed.or(self.auto_range.map(|auto_range| auto_range.1)).unwrap_or([0.0, 1.0]);
         [low, high.max(low + 1e-5 * low.abs() + 1e-20)]
     }
 
     /// The color at a fraction of the way along the scale. Both maps are perceptually uniform.
-    pub fn color(&self, share: f32) -> [u8; 3] {
-        let (map, share) =
-            if self.is_diverging() { (colorous::RED_BLUE, 1.0 - share) } else { (colorous::VIRIDIS, share) };
-        map.eval_continuous(share.into()).as_array()
+    pub fn color(&self, fraction: f32) -> [u8; 3] {
+        let (map, fraction) = if self.is_diverging() {
+            (colorous::RED_BLUE, 1.0 - fraction)
+        } else {
+            (colorous::VIRIDIS, fraction)
+        };
+        map.eval_continuous(fraction.into()).as_array()
     }
 }

@@ -8,6 +8,7 @@ use meniscus_engine::Error;
 use meniscus_engine::view::{ColorBy, RenderParticles};
 use wgpu::CurrentSurfaceTexture;
 use winit::application::ApplicationHandler;
+use winit::dpi::LogicalSize;
 use winit::event::WindowEvent;
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop, EventLoopProxy};
 use winit::window::{Window, WindowId};
@@ -19,10 +20,23 @@ use crate::session::{Request, Session, SessionStatus};
 use crate::source::OpenTarget;
 use crate::ui::{self, Canvas, Interface};
 
-/// The target time to draw a picture, in seconds: on a GPU, and on a software rasterizer.
-const DRAWING_TIME: [f32; 2] = [0.007, 0.07];
-/// The least time between two redraws, likewise.
-const FRAME_TIME: [f32; 2] = [0.007, 0.1];
+/// Time budgets of the window, in seconds.
+struct Budget {
+    /// The target time to draw a picture.
+    drawing: f32,
+    /// The least time between two redraws.
+    redraw_interval: f32,
+}
+
+impl Budget {
+    fn of(graphics: &Graphics) -> Self {
+        if graphics.is_software() {
+            Self { drawing: 0.07, redraw_interval: 0.1 }
+        } else {
+            Self { drawing: 0.007, redraw_interval: 0.007 }
+        }
+    }
+}
 
 /// A connection to the display.
 pub struct Desktop(EventLoop<()>);
@@ -34,17 +48,15 @@ impl Desktop {
     }
 
     /// Opens the window, and returns when the user closes it.
-    pub fn show(self, opening: OpenTarget) -> Result<(), Error> {
-        let mut program = WindowApp { opening, waker: self.0.create_proxy(), open: None, outcome: Ok(()) };
-        self.0
-            .run_app(&mut program)
-            .map_err(|error| Error::failure(format!("the display failed: {error}")))?;
-        program.outcome
+    pub fn show(self, open_target: OpenTarget) -> Result<(), Error> {
+        let mut app = WindowApp { open_target, waker: self.0.create_proxy(), open: None, outcome: Ok(()) };
+        self.0.run_app(&mut app).map_err(|error| Error::failure(format!("the display failed: {error}")))?;
+        app.outcome
     }
 }
 
 struct WindowApp {
-    opening: OpenTarget,
+    open_target: OpenTarget,
     waker: EventLoopProxy<()>,
     open: Option<OpenWindow>,
     outcome: Result<(), Error>,
@@ -57,30 +69,38 @@ struct OpenWindow {
     renderer: Renderer,
     overlay: Overlay,
     graphics: Graphics,
-    surface: (wgpu::Surface<'static>, Option<UVec2>),
+    surface: wgpu::Surface<'static>,
+    /// The size that the surface is configured for; `None` if it must be configured again.
+    surface_size: Option<UVec2>,
     format: wgpu::TextureFormat,
     instance: wgpu::Instance,
     window: Arc<Window>,
     /// The coloring of the frame that was requested.
-    asked: ColorBy,
+    requested: ColorBy,
     /// The coloring of the frame that the renderer has loaded, if any.
     loaded: Option<ColorBy>,
     /// The render resolution while things move, relative to the window's.
     scale: f32,
-    next_frame: (Instant, Option<Instant>),
+    /// The frame-rate limit allows no redraw before this.
+    earliest_redraw: Instant,
+    /// When the next redraw is wanted, if one is.
+    wanted_redraw: Option<Instant>,
     is_hidden: bool,
     title: String,
 }
 
 impl OpenWindow {
-    fn new(events: &ActiveEventLoop, opening: OpenTarget, waker: EventLoopProxy<()>) -> Result<Self, Error> {
+    fn new(
+        events: &ActiveEventLoop,
+        open_target: OpenTarget,
+        waker: EventLoopProxy<()>,
+    ) -> Result<Self, Error> {
         let failed = |error: &dyn std::error::Error| Error::failure(format!("cannot open a window: {error}"));
-        let sizes =
-            [(1280, 800), (800, 520)].map(|(width, height)| winit::dpi::LogicalSize::new(width, height));
+
         let wanted = Window::default_attributes()
             .with_title("Meniscus")
-            .with_inner_size(sizes[0])
-            .with_min_inner_size(sizes[1]);
+            .with_inner_size(LogicalSize::new(1280, 800))
+            .with_min_inner_size(LogicalSize::new(800, 520));
         let window = Arc::new(events.create_window(wanted).map_err(|error| failed(&error))?);
         let display = Box::new(events.owned_display_handle());
         let instance =
@@ -91,10 +111,11 @@ impl OpenWindow {
         let format =
             egui_wgpu::preferred_framebuffer_format(&surface.get_capabilities(&graphics.adapter).formats)
                 .map_err(|error| failed(&error))?;
-        let (context, renderer) = (egui::Context::default(), Renderer::new(&graphics));
+        let context = egui::Context::default();
+        let renderer = Renderer::new(&graphics);
         ui::set_theme(&context);
         let session =
-            Session::start(opening, Some(graphics.clone()), move || waker.send_event(()).unwrap_or(()));
+            Session::start(open_target, Some(graphics.clone()), move || waker.send_event(()).unwrap_or(()));
         session.send(Request::Frame(ColorBy::Dye));
         Ok(Self {
             session,
@@ -111,79 +132,80 @@ impl OpenWindow {
             renderer,
             scale: if graphics.is_software() { 0.4 } else { 1.0 },
             graphics,
-            surface: (surface, None),
+            surface,
+            surface_size: None,
             format,
             instance,
             window,
-            asked: ColorBy::Dye,
+            requested: ColorBy::Dye,
             loaded: None,
-            next_frame: (Instant::now(), Some(Instant::now())),
+            earliest_redraw: Instant::now(),
+            wanted_redraw: Some(Instant::now()),
             is_hidden: false,
             title: String::new(),
         })
     }
 
-    fn want_frame(&mut self, after: Duration) {
+    fn request_redraw_after(&mut self, after: Duration) {
         if let Some(time) = Instant::now().checked_add(after) {
-            self.next_frame.1 = Some(self.next_frame.1.map_or(time, |sooner| sooner.min(time)));
+            self.wanted_redraw = Some(self.wanted_redraw.map_or(time, |sooner| sooner.min(time)));
         }
     }
 
     /// The surface texture to draw on; `None` if there is none now. A lost surface is recreated for the next
     /// redraw.
     fn acquire(&mut self, size: UVec2) -> Option<wgpu::SurfaceTexture> {
-        if self.surface.1.replace(size) != Some(size) {
-            let usual = self.surface.0.get_default_config(&self.graphics.adapter, size.x, size.y)?;
+        if self.surface_size.replace(size) != Some(size) {
+            let default = self.surface.get_default_config(&self.graphics.adapter, size.x, size.y)?;
             let present_mode = wgpu::PresentMode::AutoVsync;
             let config = wgpu::SurfaceConfiguration {
                 format: self.format,
                 present_mode,
                 desired_maximum_frame_latency: 1,
-                ..usual
+                ..default
             };
-            self.surface.0.configure(&self.graphics.device, &config);
+            self.surface.configure(&self.graphics.device, &config);
         }
-        match self.surface.0.get_current_texture() {
+        match self.surface.get_current_texture() {
             CurrentSurfaceTexture::Success(frame) => return Some(frame),
             CurrentSurfaceTexture::Suboptimal(frame) => {
-                self.surface.1 = None;
+                self.surface_size = None;
                 return Some(frame);
             }
             CurrentSurfaceTexture::Lost => {
-                self.surface = (self.instance.create_surface(self.window.clone()).ok()?, None)
+                self.surface = self.instance.create_surface(self.window.clone()).ok()?;
+                self.surface_size = None;
             }
-            _ => self.surface.1 = None,
+            _ => self.surface_size = None,
         }
-        self.want_frame(Duration::from_millis(50));
+        self.request_redraw_after(Duration::from_millis(50));
         None
     }
 
     /// Loads the frame that has arrived, if any, and requests the next.
     fn receive_frame(&mut self, status: &SessionStatus) {
-        let picture = self.session.take_frame();
-        if let Some(picture) = &picture
-            && self.interface.set_scene(&picture.scene_info, status)
+        let frame = self.session.take_frame();
+        if let Some(frame) = &frame
+            && self.interface.set_scene(&frame.scene_info, status)
         {
-            self.renderer.set_scene(&picture.scene_info);
+            self.renderer.set_scene(&frame.scene_info);
             self.loaded = None;
         }
         let Some(view) = &mut self.interface.view else { return };
         let color_by = view.style.color_by();
-        if let Some(picture) = picture.as_ref().filter(|picture| picture.color_by == color_by) {
-            self.renderer.load(&picture.render_frame);
-            view.style.update_auto_range(&picture.render_frame.value_sample);
-            (view.drawn_fraction, view.is_shared) = (
-                picture.render_frame.drawn_fraction,
-                matches!(picture.render_frame.particles, RenderParticles::Shared(_)),
-            );
+        if let Some(frame) = frame.as_ref().filter(|frame| frame.color_by == color_by) {
+            self.renderer.load(&frame.render_frame);
+            view.style.update_auto_range(&frame.render_frame.value_sample);
+            view.drawn_fraction = frame.render_frame.drawn_fraction;
+            view.is_shared = matches!(frame.render_frame.particles, RenderParticles::Shared(_));
             self.loaded = Some(color_by);
         }
-        if picture.is_some() {
+        if frame.is_some() {
             self.session.send(Request::Frame(color_by));
-        } else if self.asked != color_by {
+        } else if self.requested != color_by {
             self.session.send(Request::ChangeColorBy(color_by));
         }
-        self.asked = color_by;
+        self.requested = color_by;
     }
 
     /// While things move, adapts the resolution to keep the drawing time on target. At rest, uses the finest.
@@ -202,35 +224,43 @@ impl OpenWindow {
             (2.0 / pixels_per_point).max(1.0)
         });
         let scale = if is_moving { (self.scale * 8.0).round() / 8.0 } else { finest }.min(finest);
-        let (size, started) = ((pixels * scale).round(), Instant::now());
+        let size = (pixels * scale).round();
+        let started = Instant::now();
         let params = DrawParams {
             scene_info: &view.scene_info,
             camera: &view.camera,
             style: &view.style,
             size: size.as_uvec2(),
             line_width: 1.2 * pixels_per_point * scale,
-            brush: view.mouse.hover.filter(|_| is_moving).map(|share| (share * size, view.brush_radius())),
+            brush: view
+                .mouse
+                .hover
+                .filter(|_| is_moving)
+                .map(|fraction| (fraction * size, view.brush_radius())),
             quality: if is_software && is_moving { Quality::LOW } else { Quality::NORMAL },
         };
         if self.renderer.draw(&params) && is_moving {
             self.graphics.wait();
-            let room = DRAWING_TIME[usize::from(is_software)] / started.elapsed().as_secs_f32();
-            self.scale = (self.scale * room.clamp(0.5, 2.0).powf(0.1))
+            let headroom = Budget::of(&self.graphics).drawing / started.elapsed().as_secs_f32();
+            self.scale = (self.scale * headroom.clamp(0.5, 2.0).powf(0.1))
                 .clamp(if is_software { 0.375 } else { 0.5 }, finest.max(0.5));
         }
     }
 
     fn redraw(&mut self) -> Result<(), Error> {
-        let pause = Duration::from_secs_f32(FRAME_TIME[usize::from(self.graphics.is_software())]);
-        let (size, status) = (self.window.inner_size(), self.session.status());
-        self.next_frame = (Instant::now() + pause, None);
+        let pause = Duration::from_secs_f32(Budget::of(&self.graphics).redraw_interval);
+        let size = self.window.inner_size();
+        let status = self.session.status();
+        self.earliest_redraw = Instant::now() + pause;
+        self.wanted_redraw = None;
         if size.width == 0 || size.height == 0 || self.is_hidden {
             return Ok(());
         }
-        let (context, input) = (self.input.egui_ctx().clone(), self.input.take_egui_input(&self.window));
-        let mut pick = |share: Vec2| {
+        let context = self.input.egui_ctx().clone();
+        let input = self.input.take_egui_input(&self.window);
+        let mut pick = |fraction: Vec2| {
             let picture = self.renderer.picture().texture();
-            self.renderer.pick(share * UVec2::new(picture.width(), picture.height()).as_vec2())
+            self.renderer.pick(fraction * UVec2::new(picture.width(), picture.height()).as_vec2())
         };
         let mut output = context.run_ui(input, |ui| {
             let requests =
@@ -238,7 +268,10 @@ impl OpenWindow {
             requests.into_iter().for_each(|request| self.session.send(request));
         });
         self.input.handle_platform_output(&self.window, std::mem::take(&mut output.platform_output));
-        output.viewport_output.values().for_each(|viewport| self.want_frame(viewport.repaint_delay));
+        output
+            .viewport_output
+            .values()
+            .for_each(|viewport| self.request_redraw_after(viewport.repaint_delay));
         let was_blank = self.loaded.is_none();
         self.receive_frame(&self.session.status());
         let is_interacting = context.input(|input| {
@@ -248,7 +281,7 @@ impl OpenWindow {
             self.draw_picture(output.pixels_per_point, status.is_running || is_interacting);
         }
         if is_interacting || was_blank {
-            self.want_frame(Duration::from_millis(if was_blank { 100 } else { 550 }));
+            self.request_redraw_after(Duration::from_millis(if was_blank { 100 } else { 550 }));
         }
         let frame = self.acquire(UVec2::new(size.width, size.height));
         let target = frame.as_ref().map(|frame| frame.texture.create_view(&Default::default()));
@@ -270,13 +303,13 @@ impl OpenWindow {
 impl ApplicationHandler for WindowApp {
     fn resumed(&mut self, events: &ActiveEventLoop) {
         if self.open.is_none() {
-            self.outcome = OpenWindow::new(events, self.opening.clone(), self.waker.clone())
+            self.outcome = OpenWindow::new(events, self.open_target.clone(), self.waker.clone())
                 .map(|open| self.open = Some(open));
         }
     }
 
     fn user_event(&mut self, _: &ActiveEventLoop, (): ()) {
-        self.open.iter_mut().for_each(|open| open.want_frame(Duration::ZERO));
+        self.open.iter_mut().for_each(|open| open.request_redraw_after(Duration::ZERO));
     }
 
     fn window_event(&mut self, events: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
@@ -291,12 +324,12 @@ impl ApplicationHandler for WindowApp {
             _ => {}
         }
         let _ = open.input.on_window_event(&open.window, &event);
-        open.want_frame(Duration::ZERO);
+        open.request_redraw_after(Duration::ZERO);
     }
 
     fn about_to_wait(&mut self, events: &ActiveEventLoop) {
         let Some(open) = self.open.as_mut().filter(|_| self.outcome.is_ok()) else { return events.exit() };
-        match open.next_frame.1.map(|wanted| wanted.max(open.next_frame.0)) {
+        match open.wanted_redraw.map(|wanted| wanted.max(open.earliest_redraw)) {
             Some(time) if time > Instant::now() => {
                 return events.set_control_flow(ControlFlow::WaitUntil(time));
             }

@@ -1,5 +1,4 @@
-//! A simulation driven by the viewer: it can be drawn, steered, recorded, rewound and moved to another back
-//! end.
+//! A simulation that the viewer draws, steers, records, rewinds and moves between back ends.
 
 use super::{Controls, RenderFrame, RenderRequest, SceneInfo};
 use crate::api::command::Command;
@@ -19,7 +18,7 @@ pub struct LiveSimulation {
     pub simulation: Simulation,
     pub scene_info: SceneInfo,
     scene: Scene,
-    about: RunSettings,
+    settings: RunSettings,
     /// Commands received during a minimization. A recording places commands by time, so they wait until time
     /// passes.
     pending_commands: Vec<Command>,
@@ -33,8 +32,16 @@ pub struct RestorePoint {
     pub time: f64,
     solver: SavedSolver,
     /// The number of script events that had been applied.
-    played: usize,
+    events_played: usize,
     script: Script,
+}
+
+/// A fluid scene's own particle spacing, which the viewer may replace with one that runs in real time.
+pub struct AdjustableSpacing {
+    pub spacing: f64,
+    /// The approximate number of particles at that spacing.
+    pub particles: f64,
+    pub dimensions: usize,
 }
 
 impl LiveSimulation {
@@ -52,17 +59,17 @@ impl LiveSimulation {
                 model.stages.iter().map(|stage| stage.steps as f64 * stage.dt()).sum(),
             ),
         };
-        let about = checked.settings;
+        let settings = checked.settings;
         Ok(Self {
-            simulation: Prepared::new(scene, checked.model, checked.notes, &about.script, options, None)?
+            simulation: Prepared::new(scene, checked.model, checked.notes, &settings.script, options, None)?
                 .start()?,
             scene_info: SceneInfo {
-                title: about.title.clone(),
-                view_config: about.view_config,
+                title: settings.title.clone(),
+                view_config: settings.view_config,
                 ..scene_info
             },
             scene: scene.clone(),
-            about,
+            settings,
             pending_commands: Vec::new(),
             is_exact: true,
             duration,
@@ -71,12 +78,17 @@ impl LiveSimulation {
 
     /// The spacing of a fluid scene, if the viewer may change it. `None` for molecules, or if the user has
     /// fixed it.
-    pub fn adjustable_spacing(scene: &Scene) -> Result<Option<(f64, f64, usize)>> {
+    pub fn adjustable_spacing(scene: &Scene) -> Result<Option<AdjustableSpacing>> {
         let checked = scene.check()?;
         let SceneModel::Fluid(model) = &checked.model else { return Ok(None) };
         let is_fixed = checked.settings.view_config.keeps_spacing || scene.overrides_key("fluid.spacing");
-        let particles = crate::sph::estimate_memory(model).map_or(f64::INFINITY, |demand| demand.particles);
-        Ok((!is_fixed).then_some((model.fluid.spacing, particles, model.domain.dimensions)))
+        let particles =
+            crate::sph::estimate_memory(model).map_or(f64::INFINITY, |estimate| estimate.particles);
+        Ok((!is_fixed).then_some(AdjustableSpacing {
+            spacing: model.fluid.spacing,
+            particles,
+            dimensions: model.domain.dimensions,
+        }))
     }
 
     /// Applies a command as soon as simulated time is passing, and adds it to the script for recording.
@@ -88,7 +100,7 @@ impl LiveSimulation {
 
     fn apply_pending_commands(&mut self) -> Result<()> {
         let simulation = &mut self.simulation;
-        if simulation.step() > 0 && !self.about.stages[simulation.solver.stage()].1 {
+        if simulation.step() > 0 && !self.settings.stages[simulation.solver.stage()].1 {
             return Ok(());
         }
         simulation.play_due_events()?;
@@ -120,7 +132,7 @@ impl LiveSimulation {
 
     /// The approximate time at which the scene ends, or would end if it were not endless.
     pub fn duration(&self) -> f64 {
-        self.about.script.end.unwrap_or(self.duration)
+        self.settings.script.end.unwrap_or(self.duration)
     }
 
     /// The GPU's name, or the number of CPU threads.
@@ -130,8 +142,10 @@ impl LiveSimulation {
 
     pub fn save(&mut self) -> Result<RestorePoint> {
         let simulation = &mut self.simulation;
-        let (time, played, script) = (simulation.time(), simulation.events_played, simulation.script.clone());
-        Ok(RestorePoint { time, solver: simulation.solver.save()?, played, script })
+        let time = simulation.time();
+        let events_played = simulation.events_played;
+        let script = simulation.script.clone();
+        Ok(RestorePoint { time, solver: simulation.solver.save()?, events_played, script })
     }
 
     /// Rewinds to a saved state of this simulation, and continues on `backend`. After a failure, either
@@ -141,28 +155,32 @@ impl LiveSimulation {
         let opened = Device::open(backend)?;
         let device = opened.name(&simulation.pool);
         simulation.solver.restore(&saved.solver, opened)?;
-        (simulation.events_played, simulation.script) = (saved.played, saved.script.clone());
-        (simulation.plan.backend, simulation.plan.device, self.is_exact) = (backend, device, false);
+        simulation.events_played = saved.events_played;
+        simulation.script = saved.script.clone();
+        simulation.plan.backend = backend;
+        simulation.plan.device = device;
+        self.is_exact = false;
         Ok(())
     }
 
     /// The text of a scene that replays this run so far, and whether the replay is bitwise exact on the same
     /// back end. `view` is the recording's `[view]`, as an inline TOML table.
     pub fn recording(&self, view: &str) -> Result<(String, bool)> {
-        let (simulation, mut scene) = (&self.simulation, self.scene.clone());
+        let simulation = &self.simulation;
+        let mut scene = self.scene.clone();
         let events = simulation.script.events[..simulation.events_played].to_vec();
         let script = Script { events, end: Some(simulation.time()) };
         scene.replace_table("view", view)?;
-        scene.replace_table("script", &script.to_toml(self.about.units, self.scene_info.dimensions))?;
-        let anywhere = |(key, path): &(_, std::path::PathBuf)| {
+        scene.replace_table("script", &script.to_toml(self.settings.units, self.scene_info.dimensions))?;
+        let make_absolute = |(key, path): &(_, std::path::PathBuf)| {
             (Clone::clone(key), std::path::absolute(path).unwrap_or(path.clone()).to_string_lossy().into())
         };
-        let inputs: Vec<_> = self.about.inputs.iter().map(anywhere).collect();
-        Ok((scene.stored_text(self.about.seed, &inputs), self.is_exact))
+        let inputs: Vec<_> = self.settings.inputs.iter().map(make_absolute).collect();
+        Ok((scene.stored_text(self.settings.seed, &inputs), self.is_exact))
     }
 
     /// The files that the scene reads.
     pub fn inputs(&self) -> impl Iterator<Item = &std::path::Path> {
-        self.about.inputs.iter().map(|input| &*input.1)
+        self.settings.inputs.iter().map(|input| &*input.1)
     }
 }

@@ -1,5 +1,4 @@
-//! The engine's side of the viewer: render frames from a live simulation or from files. It holds no graphics
-//! code.
+//! The engine's side of the viewer: render frames from a live simulation or from files, with no graphics.
 //!
 //! This module is internal: any release may change it.
 #![allow(missing_docs)]
@@ -10,11 +9,11 @@ mod playback;
 pub(crate) mod render_frame;
 mod scene_info;
 
-pub use live::{LiveSimulation, RestorePoint};
+pub use live::{AdjustableSpacing, LiveSimulation, RestorePoint};
 pub use meniscus_kernels::layout::fluid::SdfShape;
 pub use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles};
 pub use playback::Playback;
-pub use scene_info::{RenderSolid, RenderSpecies, SceneInfo, SolidRole};
+pub use scene_info::{RenderSolid, RenderSpecies, SceneInfo, SolidRole, UnitNames};
 
 pub use crate::device::gpu::RendererMemory;
 pub use render_frame::{

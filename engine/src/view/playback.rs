@@ -31,8 +31,10 @@ pub struct Playback {
     reader: TrajectoryReader,
     domain: Domain,
     fluid: Option<Box<sph::SphModel>>,
-    /// A fluid's rest density, and its speed of sound if that is known.
-    medium: (f64, Option<f64>),
+    /// A fluid's rest density.
+    density: f64,
+    /// A fluid's speed of sound, if the run's summary has it.
+    sound_speed: Option<f64>,
     /// The marker points of each solid in the first frame, from which a free body's motion is recovered.
     initial_solid_points: Vec<Vec<[f64; 3]>>,
     /// Whether the file belongs to a run, whose scene supplied the domain.
@@ -55,8 +57,8 @@ impl Playback {
         for (key, value) in overrides {
             if key.split('.').next() != Some("view") {
                 return Err(Error::from(Diagnostic::new(
-                    format!("frames from a file have no `{key}` to set"),
-                    "only keys of `view` can be",
+                    format!("`{key}` cannot be set when playing back a file"),
+                    "set only keys of `view`",
                 )));
             }
             scene.set(key, value)?;
@@ -73,10 +75,11 @@ impl Playback {
         let mut scene = Scene::load_stored(&folder.join(SCENE))?;
         overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
         let checked = scene.check()?;
-        let about = checked.settings;
-        let last_good = format!("{}.{}", crate::io::files::LAST_GOOD_STEM, about.units.usual_extensions()[0]);
+        let settings = checked.settings;
+        let last_good =
+            format!("{}.{}", crate::io::files::LAST_GOOD_STEM, settings.units.usual_extensions()[0]);
         let written =
-            about.output.trajectory.map(|named| named.0).into_iter().chain(about.output.final_state);
+            settings.output.trajectory.map(|named| named.0).into_iter().chain(settings.output.final_state);
         let mut candidates = written.chain([last_good]).map(|name| folder.join(name));
         let file: Option<PathBuf> =
             if path.is_dir() { candidates.find(|file| file.is_file()) } else { Some(path.into()) };
@@ -84,7 +87,7 @@ impl Playback {
         let file = file.ok_or_else(|| {
             Error::from(Diagnostic::new(format!("{} holds no frames", path.display()), help))
         })?;
-        let mut reader = TrajectoryReader::open(&file, about.units)?;
+        let mut reader = TrajectoryReader::open(&file, settings.units)?;
         if let Ok(thermo) = CsvTable::read(&folder.join("thermo.csv"), usize::MAX)
             && reader.times_are_steps
         {
@@ -98,15 +101,15 @@ impl Playback {
             SceneModel::Molecules(model) => (SceneInfo::from_md(&model), model.domain, None),
         };
         let first = reader.frame(0, Some(&domain))?;
-        let medium =
-            (fluid.as_ref().map_or(1.0, |model| model.fluid.density), summary["sound_speed"].as_f64());
-        let scene_info = SceneInfo { title: about.title, view_config: about.view_config, ..scene_info };
+        let density = fluid.as_ref().map_or(1.0, |model| model.fluid.density);
+        let scene_info = SceneInfo { title: settings.title, view_config: settings.view_config, ..scene_info };
         Ok(Self {
             scene_info,
             reader,
             domain,
             fluid,
-            medium,
+            density,
+            sound_speed: summary["sound_speed"].as_f64(),
             initial_solid_points: first.solids.clone(),
             has_scene: true,
             has_barostat,
@@ -144,12 +147,13 @@ impl Playback {
         let margin = ((high - low).max_element() / 20.0)
             .max(units.scale(ANGSTROM) * f64::from(units != Units::Si))
             .max(1e-9);
-        let enclosure = (low - margin, DMat3::from_diagonal(high - low + 2.0 * margin));
+        let bounding_box = (low - margin, DMat3::from_diagonal(high - low + 2.0 * margin));
         let cell =
             first.cell.map(|cell| DMat3::from_cols_array_2d(&cell)).filter(|cell| cell.determinant() != 0.0);
-        let (mut origin, mut edges) = cell.map_or(enclosure, |cell| (first.origin.into(), cell));
+        let (mut origin, mut edges) = cell.map_or(bounding_box, |cell| (first.origin.into(), cell));
         if dimensions == 2 {
-            (origin.z, edges.z_axis) = (0.0, DVec3::Z);
+            origin.z = 0.0;
+            edges.z_axis = DVec3::Z;
         }
         let side = |axis: usize| {
             if cell.is_some() && first.periodic[axis] { BoundaryKind::Periodic } else { BoundaryKind::Open }
@@ -162,17 +166,18 @@ impl Playback {
             let radius = |own: Option<f64>| own.filter(|_| gap < LONGEST_BOND).unwrap_or(gap / 2.0);
             let species = first.species_names.iter().zip(&first.masses);
             scene_info.species =
-                species.map(|(name, &mass)| RenderSpecies::new((name, mass), units, radius)).collect();
+                species.map(|(name, &mass)| RenderSpecies::new(name, mass, units, radius)).collect();
         }
         scene_info.title = path.file_name().map(|name| name.to_string_lossy().into());
         let mass = first.field("mass").map_or(1.0, |masses| masses.iter().sum::<f64>() / masses.len() as f64);
-        let medium = (mass / gap.powi(dimensions as i32), None);
+
         Ok(Self {
             scene_info,
             reader,
             domain,
             fluid: None,
-            medium,
+            density: mass / gap.powi(dimensions as i32),
+            sound_speed: None,
             initial_solid_points: Vec::new(),
             has_scene: false,
             has_barostat: false,
@@ -183,11 +188,12 @@ impl Playback {
 
     /// Keeps only the color options that the file has the data for.
     fn with_available_colors(mut self, first: &Frame) -> Self {
-        let (is_fluid, moves) = (self.scene_info.is_fluid, first.velocities.len() == first.positions.len());
+        let is_fluid = self.scene_info.is_fluid;
+        let has_velocities = first.velocities.len() == first.positions.len();
         self.scene_info.color_options.retain(|color_by| match color_by {
-            ColorBy::Speed | ColorBy::Vorticity => moves,
+            ColorBy::Speed | ColorBy::Vorticity => has_velocities,
             ColorBy::Energy => self.fluid.is_some(),
-            ColorBy::Density => !is_fluid || self.medium.1.is_some(),
+            ColorBy::Density => !is_fluid || self.sound_speed.is_some(),
             _ => true,
         });
         self
@@ -202,15 +208,15 @@ impl Playback {
     pub fn warnings(&self) -> Vec<String> {
         self.reader
             .is_truncated
-            .then(|| "the file's last frame is cut short, and is left out".into())
+            .then(|| "the file's last frame is truncated, and is not shown".into())
             .into_iter()
             .collect()
     }
 
     pub fn render_frame(&self, index: usize, request: &RenderRequest) -> Result<RenderFrame> {
         let cell = self.has_barostat.then(|| self.reader.cell(index, &self.domain)).transpose()?.flatten();
-        let (scene_info, domain) =
-            (&self.scene_info, &self.domain.with_cell(cell.unwrap_or(self.domain.cell)));
+        let scene_info = &self.scene_info;
+        let domain = &self.domain.with_cell(cell.unwrap_or(self.domain.cell));
         let mut frame = self.reader.frame(index, self.has_scene.then_some(domain))?;
         for point in frame.positions.iter_mut().filter(|_| self.has_scene && !scene_info.is_fluid) {
             *point = (domain.center() + domain.minimum_image(DVec3::from(*point) - domain.center())).into();
@@ -238,14 +244,14 @@ impl Playback {
             (frame.assembly, frame.species) = molecules.clone();
         }
         let counts = [frame.ids.len() as u64, frame.ids.iter().max().map_or(0, |&id| u64::from(id) + 1)];
-        let widest = domain.narrowest_periodic().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
+        let max_cutoff = domain.narrowest_periodic().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
         let cutoff = self
             .fluid
             .as_ref()
             .map_or(2.5 * scene_info.spacing, |model| model.fluid.support_radius())
-            .min(widest);
+            .min(max_cutoff);
         let mut settings = host::settings(request, domain, counts, [scene_info.spacing, cutoff]);
-        let (density, sound_speed) = self.medium;
+        let Self { density, sound_speed, .. } = *self;
         if scene_info.is_fluid {
             settings = RenderSettings {
                 density: density as f32,
@@ -276,11 +282,11 @@ impl Playback {
     /// Solids with a prescribed motion follow it; a free body follows its marker points in the frame.
     fn objects(&self, time: f64, frame: &Frame) -> ObjectPoses {
         let Some(model) = &self.fluid else { return ObjectPoses::default() };
-        let tank = model.motion.as_ref().map_or(Pose::IDENTITY, |motion| motion.at(time));
-        let shapes = model.solids.iter().enumerate().map(|(index, solid)| {
+        let box_pose = model.motion.as_ref().map_or(Pose::IDENTITY, |motion| motion.at(time));
+        let solids = model.solids.iter().enumerate().map(|(index, solid)| {
             let moved = match &solid.mobility {
-                Mobility::Fixed => tank,
-                Mobility::Driven(motion) => tank * motion.at(time),
+                Mobility::Fixed => box_pose,
+                Mobility::Driven(motion) => box_pose * motion.at(time),
                 Mobility::Free { .. } => {
                     rigid_transform(self.initial_solid_points.get(index)?, frame.solids.get(index)?)?
                 }
@@ -289,8 +295,8 @@ impl Playback {
         });
         ObjectPoses {
             cell: None,
-            box_pose: self.scene_info.render_pose(tank * Pose::at(model.domain.origin)),
-            solids: shapes.collect(),
+            box_pose: self.scene_info.render_pose(box_pose * Pose::at(model.domain.origin)),
+            solids: solids.collect(),
             tools: Vec::new(),
         }
     }
@@ -301,9 +307,9 @@ impl Playback {
 fn molecules(folder: &Path, model: &md::MdModel) -> Option<(Arc<SystemTopology>, Vec<u32>)> {
     model.templates().next()?;
     match <Checkpoint>::read(&folder.join(file::CHECKPOINT_NAMES[0])).map(|checkpoint| checkpoint.solver) {
-        Ok(SavedSolver::Molecules(memory)) => {
-            let (assembly, species) = memory.molecules();
-            Some((Arc::new(assembly), species))
+        Ok(SavedSolver::Molecules(saved)) => {
+            let (topology, species) = saved.molecules();
+            Some((Arc::new(topology), species))
         }
         _ => md::initial_topology(model),
     }
@@ -311,12 +317,13 @@ fn molecules(folder: &Path, model: &md::MdModel) -> Option<(Arc<SystemTopology>,
 
 /// The median distance to the nearest neighbor, over a sample of the points.
 fn median_neighbor_distance(domain: &Domain, points: &[DVec3]) -> f64 {
-    let even = (domain.volume() / points.len() as f64).powf(1.0 / domain.dimensions as f64);
-    let radius =
-        domain.narrowest_periodic().map_or(even * 1.5, |narrowest| (even * 1.5).min(narrowest.1 / 2.0));
-    let proximity = SpatialHash::new(domain, radius, points, 0);
+    let mean_spacing = (domain.volume() / points.len() as f64).powf(1.0 / domain.dimensions as f64);
+    let radius = domain
+        .narrowest_periodic()
+        .map_or(mean_spacing * 1.5, |narrowest| (mean_spacing * 1.5).min(narrowest.1 / 2.0));
+    let spatial_hash = SpatialHash::new(domain, radius, points, 0);
     let nearest = |&point: &DVec3| {
-        proximity
+        spatial_hash
             .candidates_near(points, point)
             .map(|other| other.1)
             .filter(|&gap| gap > 0.0)

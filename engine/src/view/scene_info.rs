@@ -11,8 +11,7 @@ use crate::space::{BoundaryKind, Domain};
 use crate::sph::model::Mobility;
 use crate::{md, sph};
 
-/// How a solid moves: not at all, by a prescribed motion, or as a free rigid body. It selects the solid's
-/// color.
+/// Whether a solid is fixed, follows a prescribed motion, or is a free rigid body. It selects its color.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SolidRole {
     Fixed,
@@ -23,7 +22,7 @@ pub enum SolidRole {
 /// The shape of a solid, in its body frame.
 #[derive(Clone, Copy)]
 pub struct RenderSolid {
-    pub form: SdfShape,
+    pub shape: SdfShape,
     /// The radius of a bounding sphere around the body frame's origin.
     pub bounding_radius: f32,
     pub role: SolidRole,
@@ -40,11 +39,7 @@ pub struct RenderSpecies {
 impl RenderSpecies {
     /// `radius` maps the element's van der Waals radius, if known, to the drawn radius. Elements are
     /// recognized only in physical units. An unknown mass is NaN.
-    pub(crate) fn new(
-        (name, mass): (&str, f64),
-        units: Units,
-        radius: impl FnOnce(Option<f64>) -> f64,
-    ) -> Self {
+    pub(crate) fn new(name: &str, mass: f64, units: Units, radius: impl FnOnce(Option<f64>) -> f64) -> Self {
         let element = elements::recognize(name, mass).filter(|_| units == Units::Physical);
         Self {
             name: name.into(),
@@ -52,6 +47,14 @@ impl RenderSpecies {
             color: element.map(|element| element.color),
         }
     }
+}
+
+/// The symbols of a scene's units.
+pub struct UnitNames {
+    pub length: &'static str,
+    pub time: &'static str,
+    pub temperature: &'static str,
+    pub acceleration: &'static str,
 }
 
 #[derive(Clone)]
@@ -80,9 +83,10 @@ pub struct SceneInfo {
     pub max_box_displacement: f64,
     /// The quantities that the particles can be colored by.
     pub color_options: Vec<ColorBy>,
-    /// For molecules: a characteristic temperature and acceleration, in the scene's units. They set the
-    /// ranges of the sliders and the strength of the tools.
-    pub scales: [f64; 2],
+    /// For molecules: a characteristic temperature, which scales the temperature slider and the tools.
+    pub temperature_scale: f64,
+    /// For molecules: a characteristic acceleration, which scales the gravity slider.
+    pub acceleration_scale: f64,
     pub(crate) units: Units,
 }
 
@@ -106,17 +110,18 @@ impl SceneInfo {
             max_box_displacement: 0.0,
             color_options: COLOR_BY_NAMES
                 .iter()
-                .map(|color_by| color_by.1)
+                .map(|&(_, color_by)| color_by)
                 .filter(|&color_by| applies_to(color_by, is_fluid))
                 .collect(),
-            scales: [1.0; 2],
+            temperature_scale: 1.0,
+            acceleration_scale: 1.0,
             units,
         }
     }
 
     pub(crate) fn from_sph(model: &sph::SphModel) -> Self {
-        let shape = |solid: &sph::model::SolidSpec| RenderSolid {
-            form: solid.geometry.shape,
+        let render_solid = |solid: &sph::model::SolidSpec| RenderSolid {
+            shape: solid.geometry.shape,
             bounding_radius: solid.geometry.bounding_radius() as f32,
             role: match solid.mobility {
                 Mobility::Fixed => SolidRole::Fixed,
@@ -130,7 +135,7 @@ impl SceneInfo {
             poses.flat_map(|pose| [low, high].map(|corner| pose.apply(corner).distance(corner)))
         });
         Self {
-            solids: model.solids.iter().map(shape).collect(),
+            solids: model.solids.iter().map(render_solid).collect(),
             distance_fields: model.distances.clone(),
             max_box_displacement: displacements.fold(0.0, f64::max),
             ..Self::from_domain(&model.domain, Units::Si, model.fluid.spacing)
@@ -143,14 +148,12 @@ impl SceneInfo {
             let size = model.pairs.get(index, index).contact / PairPotential::CONTACT_IN_SIGMA;
             let radius =
                 |own: Option<f64>| if size > 0.0 { size / 2.0 } else { own.unwrap_or(scales.length / 2.0) };
-            RenderSpecies::new((&species.name, species.mass), model.units, radius)
+            RenderSpecies::new(&species.name, species.mass, model.units, radius)
         });
         Self {
             species: species.collect(),
-            scales: [
-                model.units.temperature(scales.energy),
-                scales.energy / scales.length / model.species[0].mass,
-            ],
+            temperature_scale: model.units.temperature(scales.energy),
+            acceleration_scale: scales.energy / scales.length / model.species[0].mass,
             ..Self::from_domain(&model.domain, model.units, scales.length)
         }
     }
@@ -159,18 +162,19 @@ impl SceneInfo {
         pose.relative_to(self.origin)
     }
 
-    /// The symbols of the scene's units.
-    pub fn unit_names(&self) -> [&'static str; 4] {
-        match self.units {
+    pub fn unit_names(&self) -> UnitNames {
+        let [length, time, temperature, acceleration] = match self.units {
             Units::Si => ["m", "s", "", "m/s²"],
             Units::Physical => ["nm", "ps", "K", "nm/ps²"],
             Units::Reduced => ["σ", "τ", "ε/k", "σ/τ²"],
-        }
+        };
+        UnitNames { length, time, temperature, acceleration }
     }
 
     /// The legend's label for a quantity, with its unit.
     pub fn caption(&self, color_by: ColorBy) -> String {
-        let ([length, time, ..], power) = (self.unit_names(), ["²", "³"][self.dimensions - 2]);
+        let UnitNames { length, time, .. } = self.unit_names();
+        let power = ["²", "³"][self.dimensions - 2];
         match (color_by, self.units) {
             (ColorBy::Dye, _) => "dye".into(),
             (ColorBy::Species, _) => "species".into(),

@@ -7,6 +7,7 @@
 
 enum ColorBy : u32 { DYE, SPECIES, SPEED, PRESSURE, DENSITY, VORTICITY, ENERGY, COORDINATION };
 constexpr u32 SAMPLES = 4096;
+constexpr u32 TAG_SPECIES = 64;
 
 struct RenderParticle {
     float3 position;
@@ -60,7 +61,7 @@ DEVICE float from_neighbors(const Space& space, const RenderSettings& settings, 
 
 // To color atoms by energy, the `w` of the spare position buffer must hold the per-atom energies that the
 // last measurement left there.
-extern "C" __global__ void make_render_particles(const __grid_constant__ Space space, const __grid_constant__ RenderSettings settings, const float* dyes, RenderParticle* particles, RenderSummary* summary) {
+extern "C" __global__ void make_render_particles(const __grid_constant__ Space space, const __grid_constant__ RenderSettings settings, const float* dyes, RenderParticle* particles, RenderSummary* summary, u32 dye_count) {
     bool is_fluid = space.pressures;
     FOR_EACH(i, space.count) {
         uint4 p = space.positions[space.status->parity][i];
@@ -70,7 +71,7 @@ extern "C" __global__ void make_render_particles(const __grid_constant__ Space s
         if ((hash ^ hash >> 15) * 0x85ebca6bu > settings.keep_threshold) continue;
         float3 position = position_of(space, settings, i, p), v = xyz(stored);
         float value;
-        if (settings.color_by == DYE) value = dyes[id];
+        if (settings.color_by == DYE) value = id < dye_count ? dyes[id] : 0;
         else if (settings.color_by == SPECIES) value = species_of(p);
         else if (settings.color_by == SPEED) value = sqrtf(dot(v, v));
         else if (settings.color_by == PRESSURE) value = space.pressures[i];
@@ -79,7 +80,7 @@ extern "C" __global__ void make_render_particles(const __grid_constant__ Space s
         else if (settings.color_by == ENERGY) value = __uint_as_float(space.positions[space.status->parity ^ 1][i].w);
         else value = from_neighbors(space, settings, i, p, v);
         u32 slot = atomicAdd(&summary->particles, 1);
-        if (slot < settings.max_particles) particles[slot] = {position, value, is_fluid ? p.w & ~0xffu : species_of(p)};
+        if (slot < settings.max_particles) particles[slot] = {position, value, is_fluid ? p.w & ~0xffu : species_of(p) % TAG_SPECIES};
         if (id % settings.sample_stride == 0 && id / settings.sample_stride < SAMPLES) summary->samples[id / settings.sample_stride] = value;
     }
 }

@@ -5,6 +5,10 @@ use bytemuck::{Pod, Zeroable};
 /// The most particle values that are sampled to choose the color scale.
 pub const SAMPLES: usize = 4096;
 
+/// An atom's tag holds its species modulo this; the higher bits are flags. Further species reuse the colors
+/// and radii of the first ones.
+pub const TAG_SPECIES: u32 = 64;
+
 /// The quantity that a render particle's value holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -66,8 +70,8 @@ pub struct RenderSettings {
 impl RenderSettings {
     /// Whether a particle survives thinning. The choice is pseudo-random, and the same in every frame.
     #[inline]
-    pub fn keeps(&self, number: u32) -> bool {
-        let hash = number.wrapping_mul(0x9e37_79b9);
+    pub fn keeps(&self, id: u32) -> bool {
+        let hash = id.wrapping_mul(0x9e37_79b9);
         (hash ^ hash >> 15).wrapping_mul(0x85eb_ca6b) <= self.keep_threshold
     }
 }

@@ -1,13 +1,15 @@
-//! `meniscus render`. The pictures in `tests/data/pictures` are this renderer's own, so they show only that nothing has changed.
+//! `meniscus render`. The pictures in `tests/data/pictures` were made by this renderer, so they show only
+//! that nothing has changed.
 
 use meniscus_viewer::{OpenTarget, RenderJob, render_to_file};
 
 use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 2] = named![each_look_is_as_it_was, a_run_is_played_back_as_it_looked];
+pub const TESTS: [Test; 2] =
+    named![each_render_mode_matches_its_stored_picture, a_run_is_played_back_as_it_looked];
 pub const ON_GPU: [Test; 1] = named![shared_memory_shows_what_a_copy_does];
-pub const ONCE: [Test; 2] = named![a_movie_has_its_frames, a_wrong_request_writes_nothing];
+pub const ONCE: [Test; 2] = named![a_movie_has_its_frames, invalid_arguments_write_nothing];
 
 const POOL: [&str; 5] = ["pool", "--set", "fluid.spacing=0.04", "--set", "stage.0.duration=0.5"];
 
@@ -18,7 +20,7 @@ fn pixels(png: &[u8]) -> Vec<u8> {
     pixels
 }
 
-/// The mean, out of 255.
+/// The mean absolute difference of the channels, out of 255.
 fn difference(a: &[u8], b: &[u8]) -> f64 {
     assert_eq!(a.len(), b.len());
     a.iter().zip(b).map(|(a, b)| f64::from(a.abs_diff(*b))).sum::<f64>() / a.len() as f64
@@ -40,8 +42,8 @@ fn render(dir: &TestDir, rig: &Rig, arguments: &[&str]) -> Vec<u8> {
     std::fs::read(dir.path("picture.png")).unwrap()
 }
 
-fn each_look_is_as_it_was(rig: &Rig) {
-    let looks: [(&str, &[&str], &[u8]); 4] = [
+fn each_render_mode_matches_its_stored_picture(rig: &Rig) {
+    let modes: [(&str, &[&str], &[u8]); 4] = [
         ("water", &POOL, include_bytes!("../../data/pictures/water.png")),
         (
             "flat",
@@ -55,7 +57,7 @@ fn each_look_is_as_it_was(rig: &Rig) {
         ),
         ("molecules", &["salt-dissolving", "--at", "0"], include_bytes!("../../data/pictures/molecules.png")),
     ];
-    for (name, arguments, expected) in looks {
+    for (name, arguments, expected) in modes {
         let picture = render(&TestDir::new(), rig, arguments);
         if let Some(folder) = std::env::var_os("MENISCUS_PICTURES") {
             std::fs::write(std::path::Path::new(&folder).join(format!("{name}.png")), &picture).unwrap();
@@ -64,7 +66,7 @@ fn each_look_is_as_it_was(rig: &Rig) {
     }
 }
 
-/// But for the ring of the tool, which files do not hold.
+/// The tolerance for water covers the tool's ring, which files do not hold.
 fn a_run_is_played_back_as_it_looked(rig: &Rig) {
     let dir = TestDir::new();
     dir.run(rig, "pool", "water", &[POOL[2], POOL[4]]).expect_status(0);
@@ -81,9 +83,11 @@ fn shared_memory_shows_what_a_copy_does(rig: &Rig) {
     let dir = TestDir::new();
     for target in ["pool", "droplet"] {
         let [shared, copied] = [true, false].map(|shares_memory| {
-            let opening = OpenTarget { target: target.into(), overrides: Vec::new(), options: rig.options() };
-            let (out, at) = (dir.path("picture.png"), Some("0.7".into()));
-            let film = RenderJob {
+            let open_target =
+                OpenTarget { target: target.into(), overrides: Vec::new(), options: rig.options() };
+            let out = dir.path("picture.png");
+            let at = Some("0.7".into());
+            let job = RenderJob {
                 out,
                 force: true,
                 size: [640, 400],
@@ -93,10 +97,10 @@ fn shared_memory_shows_what_a_copy_does(rig: &Rig) {
                 frames_per_second: 25,
                 shares_memory,
             };
-            assert_eq!(render_to_file(&opening, &film, &mut |_, _| ()).unwrap().is_shared, shares_memory);
-            pixels(&std::fs::read(&film.out).unwrap())
+            assert_eq!(render_to_file(&open_target, &job, &mut |_, _| ()).unwrap().is_shared, shares_memory);
+            pixels(&std::fs::read(&job.out).unwrap())
         });
-        // Where two spheres are exactly as near, the order of the dots decides.
+        // Where two spheres are exactly as near, the order of the particles decides.
         assert_near(target, difference(&shared, &copied), 0.0, 1e-3);
     }
 }
@@ -114,7 +118,7 @@ fn a_movie_has_its_frames(_: &Rig) {
     );
 }
 
-fn a_wrong_request_writes_nothing(_: &Rig) {
+fn invalid_arguments_write_nothing(_: &Rig) {
     let dir = TestDir::new();
     for (arguments, phrase) in [
         (&["--out", "a.jpg"][..], ".png, .gif or .mp4"),

@@ -1,4 +1,4 @@
-//! Commands, recordings, going back, and the dots that a renderer is given.
+//! Commands, recordings, rewinding, and the values of render particles.
 
 use meniscus_engine::view::{ColorBy, LiveSimulation, RenderParticle, RenderParticles, RenderRequest};
 use meniscus_engine::{Backend, Command, Scene};
@@ -9,9 +9,9 @@ use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
     a_recording_replays_to_the_bit,
-    a_saved_state_goes_on_as_it_did,
-    commands_do_what_they_say,
-    dots_carry_the_right_values
+    a_restored_state_continues_as_before,
+    commands_carry_bodies_and_heat_atoms,
+    render_particles_carry_the_right_values
 ];
 pub const ON_GPU: [Test; 1] = named![a_run_changes_its_back_end];
 
@@ -24,7 +24,7 @@ fn pond() -> Scene {
     )
 }
 
-fn run_on(live: &mut LiveSimulation, steps: u64) {
+fn advance_by(live: &mut LiveSimulation, steps: u64) {
     let last = live.simulation.step() + steps;
     while live.simulation.step() < last {
         live.advance((last - live.simulation.step()).min(7), f64::INFINITY).unwrap();
@@ -58,7 +58,7 @@ fn a_recording_replays_to_the_bit(rig: &Rig) {
         let mut live = LiveSimulation::new(&scene, &rig.options(), true).unwrap();
         for command in commands {
             live.command(command).unwrap();
-            run_on(&mut live, 23);
+            advance_by(&mut live, 23);
         }
         let (text, is_exact) = live.recording("{ zoom = 2 }").unwrap();
         let mut replay = rig.start(&Scene::parse(&text).unwrap());
@@ -67,19 +67,19 @@ fn a_recording_replays_to_the_bit(rig: &Rig) {
     }
 }
 
-/// Runs on from a saved state on the rig's back end, and again on `backend`.
-fn go_on_twice(rig: &Rig, backend: Backend) {
+/// Continues from a saved state on the rig's back end, and again on `backend`.
+fn continue_twice(rig: &Rig, backend: Backend) {
     for scene in [pond(), melt(5, &[])] {
         let mut live = LiveSimulation::new(&scene, &rig.options(), true).unwrap();
         live.command(Command::Grab { point: [0.3, 0.18, 0.0], radius: 0.1 }).unwrap();
         live.command(Command::MoveTo { point: [0.4, 0.4, 0.0] }).unwrap();
-        run_on(&mut live, 40);
+        advance_by(&mut live, 40);
         let saved = live.save().unwrap();
-        run_on(&mut live, 30);
+        advance_by(&mut live, 30);
         let first = live.simulation.measure().unwrap();
         live.command(Command::Gravity([0.0, 3.0, 0.0])).unwrap();
         live.restore(&saved, backend).unwrap();
-        run_on(&mut live, 30);
+        advance_by(&mut live, 30);
         let again = live.simulation.measure().unwrap();
         assert_eq!((again.step(), live.simulation.backend()), (70, backend));
         for name in ["kinetic", "potential"] {
@@ -88,23 +88,23 @@ fn go_on_twice(rig: &Rig, backend: Backend) {
     }
 }
 
-fn a_saved_state_goes_on_as_it_did(rig: &Rig) {
-    go_on_twice(rig, rig.backend);
+fn a_restored_state_continues_as_before(rig: &Rig) {
+    continue_twice(rig, rig.backend);
 }
 
 fn a_run_changes_its_back_end(rig: &Rig) {
-    go_on_twice(rig, Backend::Cpu);
-    go_on_twice(&Rig::CPU, rig.backend);
+    continue_twice(rig, Backend::Cpu);
+    continue_twice(&Rig::CPU, rig.backend);
 }
 
-fn commands_do_what_they_say(rig: &Rig) {
+fn commands_carry_bodies_and_heat_atoms(rig: &Rig) {
     let mut live = LiveSimulation::new(&pond(), &rig.options(), true).unwrap();
     live.command(Command::Carry { point: [0.7, 0.2, 0.0] }).unwrap();
     live.command(Command::MoveTo { point: [0.4, 0.45, 0.0] }).unwrap();
     live.simulation.advance_to(1.5).unwrap();
     let row = live.simulation.measure().unwrap();
     assert_near(
-        "a carried body's way from the tool",
+        "a carried body's distance from the tool",
         (row.get("b.x") - 0.4).hypot(row.get("b.y") - 0.45),
         0.0,
         0.03,
@@ -119,31 +119,42 @@ fn commands_do_what_they_say(rig: &Rig) {
     {
         let mut live = LiveSimulation::new(&melt(5, &[]), &rig.options(), true).unwrap();
         live.command(command).unwrap();
-        run_on(&mut live, 1000);
-        // 500 atoms scatter by 4%.
+        advance_by(&mut live, 1000);
+        // The temperature of 500 atoms fluctuates by 4%.
         assert_near("temperature", live.simulation.measure().unwrap().get("temperature"), 3.0, 0.45);
     }
 }
 
-fn dots(rig: &Rig, scene: &Scene, tint: ColorBy, most: usize) -> Vec<RenderParticle> {
-    let sketch = LiveSimulation::new(scene, &rig.options(), false)
+fn render_particles(
+    rig: &Rig,
+    scene: &Scene,
+    color_by: ColorBy,
+    max_particles: usize,
+) -> Vec<RenderParticle> {
+    let frame = LiveSimulation::new(scene, &rig.options(), false)
         .unwrap()
-        .render_frame(&RenderRequest { color_by: tint, max_particles: most, shared: None })
+        .render_frame(&RenderRequest { color_by, max_particles, shared: None })
         .unwrap();
-    let RenderParticles::Host(dots) = sketch.particles else { panic!("no memory is shared") };
-    dots
+    let RenderParticles::Host(particles) = frame.particles else { panic!("no memory is shared") };
+    particles
 }
 
-fn dots_carry_the_right_values(rig: &Rig) {
-    let average =
-        |scene: &Scene, tint| mean(dots(rig, scene, tint, 1 << 20).iter().map(|dot| dot.value.into()));
+fn render_particles_carry_the_right_values(rig: &Rig) {
+    let average = |scene: &Scene, color_by| {
+        mean(render_particles(rig, scene, color_by, 1 << 20).iter().map(|particle| particle.value.into()))
+    };
     let crystal = melt(6, &[]);
     assert_near("neighbors in fcc", average(&crystal, ColorBy::Coordination), 12.0, 1e-9);
     assert_near("number density", average(&crystal, ColorBy::Density), 0.8442, 0.04);
     assert_near("pair energy", average(&crystal, ColorBy::Energy), -6.7733684, 1e-5);
-    assert!((300..=400).contains(&dots(rig, &crystal, ColorBy::Speed, 400).len()));
+    assert!((300..=400).contains(&render_particles(rig, &crystal, ColorBy::Speed, 400).len()));
     let spinning = tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0={ velocity = ['0.5 - y', 'x - 0.5'] }"]);
-    assert_near("vorticity of a rigid turn", average(&spinning, ColorBy::Vorticity), 2.0, 1e-3);
-    let dyed = dots(rig, &tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0.dye=x"]), ColorBy::Dye, 1 << 20);
-    assert!(dyed.iter().all(|dot| (dot.value - dot.position[0]).abs() < 1e-4));
+    assert_near("vorticity of a rigid rotation", average(&spinning, ColorBy::Vorticity), 2.0, 1e-3);
+    let dyed = render_particles(
+        rig,
+        &tank("[1, 1]", 0.02, &["gravity=[0, 0]", "fill.0.dye=x"]),
+        ColorBy::Dye,
+        1 << 20,
+    );
+    assert!(dyed.iter().all(|particle| (particle.value - particle.position[0]).abs() < 1e-4));
 }

@@ -1,4 +1,4 @@
-//! The real window, on a display of its own, under a real mouse.
+//! The real window, on a virtual X display, driven by synthetic mouse events.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -44,10 +44,11 @@ fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
         "output.every=0.02",
     ];
     dir.write("pond.toml", tank("[1.6, 0.5, 0.8]", 0.05, &overrides).to_string());
-    // Otherwise the server resets whenever its last client leaves, and refuses a viewer that connects just then.
+    // Otherwise the server resets whenever its last client leaves, and refuses a viewer that connects just
+    // then.
     let screen = ["-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-noreset"];
-    let (mut server, mut number) =
-        (Running(Command::new("Xvfb").args(screen).stdout(Stdio::piped()).spawn().unwrap()), String::new());
+    let mut server = Running(Command::new("Xvfb").args(screen).stdout(Stdio::piped()).spawn().unwrap());
+    let mut number = String::new();
     BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut number).unwrap();
     let display = format!(":{}", number.trim());
     let mut program = dir.program(&["view", "pond.toml", "--backend", rig.backend.name(), "--threads", "1"]);

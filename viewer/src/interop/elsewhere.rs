@@ -1,5 +1,5 @@
 //! Replaces `vulkan.rs` on systems other than Linux, where particles are copied through the host.
 
-pub fn share(_: &wgpu::Device, _: u64) -> Option<super::Shared> {
+pub fn create_interop_buffer(_: &wgpu::Device, _: u64) -> Option<super::InteropBuffer> {
     None
 }

@@ -13,7 +13,8 @@ const HANDLE: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFl
 /// `None` unless `device` is the GPU that CUDA uses, and both drivers support external memory.
 pub fn create_interop_buffer(device: &wgpu::Device, bytes: u64) -> Option<InteropBuffer> {
     // SAFETY: only objects created here are destroyed through the raw device.
-    let (raw, descriptor, allocated) = export(&*unsafe { device.as_hal::<Vulkan>() }?, bytes)?;
+    let Exported { buffer: raw, descriptor, allocated } =
+        export(&*unsafe { device.as_hal::<Vulkan>() }?, bytes)?;
     let usage = wgpu::BufferUsages::COPY_SRC;
     let described = wgpu::BufferDescriptor { label: None, size: bytes, usage, mapped_at_creation: false };
     // SAFETY: the raw buffer was created on this device, with this size and usage.
@@ -23,10 +24,19 @@ pub fn create_interop_buffer(device: &wgpu::Device, bytes: u64) -> Option<Intero
     Some(InteropBuffer { memory, buffer })
 }
 
+struct Exported {
+    buffer: hal::vulkan::Buffer,
+    /// Refers to the buffer's memory.
+    descriptor: OwnedFd,
+    /// The size of that memory in bytes, which may exceed the buffer's.
+    allocated: u64,
+}
+
 /// Creates the buffer, and exports its memory.
-fn export(device: &hal::vulkan::Device, bytes: u64) -> Option<(hal::vulkan::Buffer, OwnedFd, u64)> {
-    let (instance, physical, raw) =
-        (device.shared_instance().raw_instance(), device.raw_physical_device(), device.raw_device());
+fn export(device: &hal::vulkan::Device, bytes: u64) -> Option<Exported> {
+    let instance = device.shared_instance().raw_instance();
+    let physical = device.raw_physical_device();
+    let raw = device.raw_device();
     let mut identity = vk::PhysicalDeviceIDProperties::default();
     // SAFETY: the handles are alive, and the structure outlives the call.
     unsafe {
@@ -49,25 +59,24 @@ fn export(device: &hal::vulkan::Device, bytes: u64) -> Option<(hal::vulkan::Buff
     // and the memory are destroyed exactly once.
     unsafe {
         let buffer = raw.create_buffer(&wanted, None).ok()?;
-        let (needs, kinds) = (
-            raw.get_buffer_memory_requirements(buffer),
-            instance.get_physical_device_memory_properties(physical),
-        );
-        let is_fit = |&kind: &u32| {
-            needs.memory_type_bits >> kind & 1 == 1
-                && kinds.memory_types[kind as usize]
+        let requirements = raw.get_buffer_memory_requirements(buffer);
+        let properties = instance.get_physical_device_memory_properties(physical);
+        let is_suitable = |&memory_type: &u32| {
+            requirements.memory_type_bits >> memory_type & 1 == 1
+                && properties.memory_types[memory_type as usize]
                     .property_flags
                     .contains(vk::MemoryPropertyFlags::DEVICE_LOCAL)
         };
         let mut exported = vk::ExportMemoryAllocateInfo::default().handle_types(HANDLE);
         let mut dedicated = vk::MemoryDedicatedAllocateInfo::default().buffer(buffer);
         let allocation = vk::MemoryAllocateInfo::default()
-            .allocation_size(needs.size)
+            .allocation_size(requirements.size)
             .push_next(&mut exported)
             .push_next(&mut dedicated);
-        let kind = (0..kinds.memory_type_count).find(is_fit);
-        let memory =
-            kind.and_then(|kind| raw.allocate_memory(&allocation.memory_type_index(kind), None).ok());
+        let memory_type = (0..properties.memory_type_count).find(is_suitable);
+        let memory = memory_type.and_then(|memory_type| {
+            raw.allocate_memory(&allocation.memory_type_index(memory_type), None).ok()
+        });
         let descriptor = memory.and_then(|memory| {
             raw.bind_buffer_memory(buffer, memory, 0).ok()?;
             let asked = vk::MemoryGetFdInfoKHR::default().memory(memory).handle_type(HANDLE);
@@ -78,10 +87,10 @@ fn export(device: &hal::vulkan::Device, bytes: u64) -> Option<(hal::vulkan::Buff
             raw.free_memory(memory.unwrap_or_default(), None);
             return None;
         };
-        Some((
-            hal::vulkan::Buffer::from_raw_managed(buffer, memory, 0, bytes),
-            OwnedFd::from_raw_fd(descriptor),
-            needs.size,
-        ))
+        Some(Exported {
+            buffer: hal::vulkan::Buffer::from_raw_managed(buffer, memory, 0, bytes),
+            descriptor: OwnedFd::from_raw_fd(descriptor),
+            allocated: requirements.size,
+        })
     }
 }

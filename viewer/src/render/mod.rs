@@ -9,7 +9,7 @@
 //! 3. Spheres are splatted into a depth buffer with atomics (`spheres.wgsl`). For water these are only the
 //!    spray.
 //! 4. If the brush is shown, one thread *picks* the point under the cursor.
-//! 5. One thread for each pixel shades it (`water.wgsl`, `flat.wgsl` or `particles.wgsl`).
+//! 5. One thread for each pixel shades it (`water.wgsl`, `water_2d.wgsl` or `particles.wgsl`).
 //!
 //! Unlike a filtered depth image, the volume holds what lies behind the first surface: dye, walls, and the
 //! surface where a refracted ray leaves the water.
@@ -67,20 +67,20 @@ struct RenderResources {
     picked: Buffer,
 }
 
-fn storage(graphics: &Graphics, bytes: u64) -> Buffer {
+fn storage_buffer(graphics: &Graphics, bytes: u64) -> Buffer {
     graphics.buffer(bytes.max(32), BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC)
 }
 
 fn reserve(graphics: &Graphics, buffer: &mut Buffer, bytes: u64) {
     if buffer.size() < bytes {
-        *buffer = storage(
+        *buffer = storage_buffer(
             graphics,
             (bytes + bytes / 8).next_multiple_of(4).min(graphics.max_buffer_size()).max(bytes),
         );
     }
 }
 
-fn image(
+fn storage_texture(
     graphics: &Graphics,
     size: UVec3,
     dimension: wgpu::TextureDimension,
@@ -92,7 +92,7 @@ fn image(
 fn resize(graphics: &Graphics, view: &mut TextureView, size: UVec3) {
     let old = view.texture();
     if size != UVec3::new(old.width(), old.height(), old.depth_or_array_layers()) {
-        *view = image(graphics, size, old.dimension(), old.format());
+        *view = storage_texture(graphics, size, old.dimension(), old.format());
     }
 }
 
@@ -110,14 +110,13 @@ impl RenderResources {
             Binding::Nearest => self.nearest.as_entire_binding(),
             Binding::Flux => self.flux.as_entire_binding(),
             Binding::NextSunlight | Binding::Sunlight => BindingResource::TextureView(&self.sunlight),
-            Binding::SessionFrame => BindingResource::TextureView(&self.picture),
+            Binding::Picture => BindingResource::TextureView(&self.picture),
             Binding::Picked => self.picked.as_entire_binding(),
         }
     }
 }
 
-/// The workgroups for this many threads, 64 in each. They fill two dimensions, since one is limited to
-/// 65,535.
+/// The workgroups for this many threads, 64 in each. They fill two dimensions, as one holds only 65,535.
 fn workgroups_1d(threads: u32) -> [u32; 3] {
     let groups = threads.div_ceil(64);
     [groups.min(32_768), groups.div_ceil(32_768), 1]
@@ -131,7 +130,8 @@ fn workgroups_2d(size: UVec3) -> [u32; 3] {
 impl Renderer {
     pub fn new(graphics: &Graphics) -> Self {
         use wgpu::TextureDimension::{D2, D3};
-        let (empty, linear) = (|| storage(graphics, 0), wgpu::FilterMode::Linear);
+        let empty = || storage_buffer(graphics, 0);
+        let linear = wgpu::FilterMode::Linear;
         let sampler =
             wgpu::SamplerDescriptor { mag_filter: linear, min_filter: linear, ..Default::default() };
         let resources = RenderResources {
@@ -139,13 +139,13 @@ impl Renderer {
                 .buffer(size_of::<Uniforms>() as u64, BufferUsages::UNIFORM | BufferUsages::COPY_DST),
             particles: empty(),
             sums: empty(),
-            volumes: [(); 2].map(|()| image(graphics, UVec3::ONE, D3, TextureFormat::Rgba16Float)),
+            volumes: [(); 2].map(|()| storage_texture(graphics, UVec3::ONE, D3, TextureFormat::Rgba16Float)),
             linear: graphics.device.create_sampler(&sampler),
             distances: empty(),
             nearest: empty(),
             flux: empty(),
-            sunlight: image(graphics, UVec3::ONE, D2, TextureFormat::Rgba16Float),
-            picture: image(graphics, UVec3::ONE, D2, TextureFormat::Rgba8Unorm),
+            sunlight: storage_texture(graphics, UVec3::ONE, D2, TextureFormat::Rgba16Float),
+            picture: storage_texture(graphics, UVec3::ONE, D2, TextureFormat::Rgba8Unorm),
             picked: empty(),
         };
         let passes = ComputePasses::new(&graphics.device);
@@ -163,12 +163,14 @@ impl Renderer {
         let bytes = &bytes[..bytes.len().min(self.graphics.max_buffer_size() as usize)];
         reserve(&self.graphics, &mut self.resources.distances, bytes.len() as u64);
         self.graphics.queue.write_buffer(&self.resources.distances, 0, bytes);
-        (self.loaded, self.drawn) = (LoadedFrame { drawn_fraction: 1.0, ..LoadedFrame::default() }, None);
+        self.loaded = LoadedFrame { drawn_fraction: 1.0, ..LoadedFrame::default() };
+        self.drawn = None;
     }
 
     /// Loads a frame's particles and poses. When it returns, CUDA may write the shared buffer again.
     pub fn load(&mut self, render_frame: &RenderFrame) {
-        let (graphics, particles) = (&self.graphics, &mut self.resources.particles);
+        let graphics = &self.graphics;
+        let particles = &mut self.resources.particles;
         let count = match &render_frame.particles {
             RenderParticles::Host(particles) => particles.len(),
             RenderParticles::Shared(count) => *count,
@@ -177,18 +179,16 @@ impl Renderer {
         reserve(graphics, particles, bytes);
         if let RenderParticles::Host(own) = &render_frame.particles {
             graphics.queue.write_buffer(particles, 0, bytemuck::cast_slice(own));
-        } else if let Some(shared) = graphics.shared() {
+        } else if let Some(shared) = graphics.interop_buffer() {
             graphics.submit(|encoder| encoder.copy_buffer_to_buffer(&shared.buffer, 0, particles, 0, bytes));
             graphics.wait();
         }
-        (self.loaded, self.drawn) = (
-            LoadedFrame {
-                particle_count: count as u32,
-                drawn_fraction: render_frame.drawn_fraction,
-                objects: render_frame.objects.clone(),
-            },
-            None,
-        );
+        self.loaded = LoadedFrame {
+            particle_count: count as u32,
+            drawn_fraction: render_frame.drawn_fraction,
+            objects: render_frame.objects.clone(),
+        };
+        self.drawn = None;
     }
 
     /// Draws the loaded frame. Returns false, and does nothing, if the picture is already up to date.
@@ -247,7 +247,8 @@ impl Renderer {
     }
 
     fn fill_volume(&mut self, encoder: &mut CommandEncoder, uniforms: &Uniforms) {
-        let (grid, resources) = (UVec3::from(uniforms.grid), &mut self.resources);
+        let grid = UVec3::from(uniforms.grid);
+        let resources = &mut self.resources;
         reserve(&self.graphics, &mut resources.sums, 8 * u64::from(grid.element_product()));
         resources.volumes.iter_mut().for_each(|volume| resize(&self.graphics, volume, grid));
         encoder.clear_buffer(&resources.sums, 0, None);
@@ -258,7 +259,8 @@ impl Renderer {
     }
 
     fn trace_sunlight(&mut self, encoder: &mut CommandEncoder, uniforms: &Uniforms) {
-        let (texels, resources) = (UVec2::splat(uniforms.texels), &mut self.resources);
+        let texels = UVec2::splat(uniforms.texels);
+        let resources = &mut self.resources;
         reserve(&self.graphics, &mut resources.flux, 12 * u64::from(texels.element_product()));
         resize(&self.graphics, &mut resources.sunlight, texels.extend(1));
         encoder.clear_buffer(&resources.flux, 0, None);
@@ -269,7 +271,7 @@ impl Renderer {
     fn splat_spheres(&mut self, encoder: &mut CommandEncoder, uniforms: &Uniforms, size: UVec2) {
         reserve(&self.graphics, &mut self.resources.nearest, 8 * u64::from(size.element_product()));
         encoder.clear_buffer(&self.resources.nearest, 0, None);
-        for pass in ["sphere_depths", "sphere_names"] {
+        for pass in ["sphere_depths", "sphere_indices"] {
             self.run(encoder, pass, workgroups_1d(uniforms.particle_count * uniforms.threads_per_sphere));
         }
     }
@@ -280,6 +282,6 @@ fn pick_and_shade_passes(uniforms: &Uniforms) -> [&'static str; 2] {
     match (uniforms.is_water, uniforms.is_2d) {
         (0, _) => ["pick_particles", "shade_particles"],
         (_, 0) => ["pick_water", "shade_water"],
-        _ => ["pick_flat", "shade_flat"],
+        _ => ["pick_2d", "shade_2d"],
     }
 }

@@ -11,7 +11,7 @@ const SOURCE: &str = concat!(
     include_str!("shaders/spheres.wgsl"),
     include_str!("shaders/finish.wgsl"),
     include_str!("shaders/particles.wgsl"),
-    include_str!("shaders/flat.wgsl"),
+    include_str!("shaders/water_2d.wgsl"),
     include_str!("shaders/trace.wgsl"),
     include_str!("shaders/sunlight.wgsl"),
     include_str!("shaders/water.wgsl"),
@@ -31,7 +31,7 @@ pub(super) enum Binding {
     Flux,
     NextSunlight,
     Sunlight,
-    SessionFrame,
+    Picture,
     Picked,
 }
 
@@ -44,16 +44,17 @@ fn bindings(pass: &str) -> &'static [Binding] {
         "blur_x" => &[Uniforms, Sums, NextVolume],
         "blur_y" => &[Uniforms, Volume, NextVolume],
         "blur_z" => &[Uniforms, Volume, NextVolume, Distances],
-        "sphere_depths" | "sphere_names" => &[Uniforms, Particles, Volume, Linear, Nearest],
+        "sphere_depths" | "sphere_indices" => &[Uniforms, Particles, Volume, Linear, Nearest],
         "send_photons" => &[Uniforms, Volume, Linear, Distances, Flux],
         "gather_sunlight" => &[Uniforms, Flux, NextSunlight],
-        "pick_water" | "pick_flat" => &[Uniforms, Volume, Linear, Distances, Picked],
+        "pick_water" | "pick_2d" => &[Uniforms, Volume, Linear, Distances, Picked],
         "pick_particles" => &[Uniforms, Distances, Nearest, Picked],
         "shade_water" => {
-            &[Uniforms, Particles, Volume, Linear, Distances, Nearest, Sunlight, SessionFrame, Picked]
+            &[Uniforms, Particles, Volume, Linear, Distances, Nearest, Sunlight, Picture, Picked]
         }
-        "shade_flat" => &[Uniforms, Particles, Volume, Linear, Distances, Nearest, SessionFrame, Picked],
-        _ => &[Uniforms, Particles, Distances, Nearest, SessionFrame, Picked],
+        "shade_2d" => &[Uniforms, Particles, Volume, Linear, Distances, Nearest, Picture, Picked],
+        "shade_particles" => &[Uniforms, Particles, Distances, Nearest, Picture, Picked],
+        _ => unreachable!("the shaders have no entry point `{pass}`"),
     }
 }
 
@@ -91,12 +92,42 @@ impl ComputePasses {
             binding: binding as u32,
             resource: resource(binding),
         };
-        let (entries, layout): (Vec<_>, _) =
-            (bindings(pass).iter().map(entry).collect(), pipeline.get_bind_group_layout(0));
+        let entries: Vec<_> = bindings(pass).iter().map(entry).collect();
+        let layout = pipeline.get_bind_group_layout(0);
         let group = wgpu::BindGroupDescriptor { label: Some(pass), layout: &layout, entries: &entries };
         let mut compute = encoder.begin_compute_pass(&Default::default());
         compute.set_pipeline(pipeline);
         compute.set_bind_group(0, &self.device.create_bind_group(&group), &[]);
         compute.dispatch_workgroups(x, y, z);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
+    use wgpu::naga::{TypeInner, front::wgsl};
+
+    use super::*;
+    use crate::render::uniforms::Uniforms;
+
+    /// The shaders are otherwise compiled only where there is a graphics adapter.
+    #[test]
+    fn shaders_are_valid_and_match_their_bindings() {
+        let module =
+            wgsl::parse_str(SOURCE).unwrap_or_else(|error| panic!("{}", error.emit_to_string(SOURCE)));
+        let info = Validator::new(ValidationFlags::all(), Capabilities::default())
+            .validate(&module)
+            .unwrap_or_else(|error| panic!("{}", error.emit_to_string(SOURCE)));
+        for (index, entry_point) in module.entry_points.iter().enumerate() {
+            let uses = info.get_entry_point(index);
+            let used = module.global_variables.iter().filter(|&(handle, _)| !uses[handle].is_empty());
+            let mut used: Vec<_> = used.filter_map(|(_, global)| Some(global.binding?.binding)).collect();
+            used.sort_unstable();
+            let listed: Vec<_> = bindings(&entry_point.name).iter().map(|&binding| binding as u32).collect();
+            assert_eq!(used, listed, "{}", entry_point.name);
+        }
+        let uniforms = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some("Uniforms")).unwrap().1;
+        let TypeInner::Struct { span, .. } = uniforms.inner else { panic!("`Uniforms` is not a struct") };
+        assert_eq!(span as usize, size_of::<Uniforms>());
     }
 }

@@ -22,11 +22,11 @@ struct SolidUniform {
     bounding_radius: f32,
     rotation: [f32; 4],
     center: [f32; 3],
-    step: f32,
+    node_spacing: f32,
     size: [f32; 3],
     role: u32,
     nodes: [u32; 3],
-    first: u32,
+    first_node: u32,
     /// The kind of shape, repeated as padding.
     kind: [u32; 4],
 }
@@ -96,12 +96,14 @@ pub(super) struct Uniforms {
     pub brush: f32,
     /// In pixels.
     line_width: f32,
-    /// The scale of a bonded atom's radius, the radius of a stick, and padding.
-    bonded: [f32; 4],
+    /// Scales the radius of an atom whose bonds are drawn.
+    ball_scale: f32,
+    stick_radius: f32,
+    padding: [f32; 2],
     /// The position and radius of each active tool.
     tools: [[f32; 4]; 8],
     /// The color map, in linear RGB.
-    ramp: [[f32; 4]; 64],
+    color_map: [[f32; 4]; 64],
     /// The linear RGB color and the radius of each species.
     species: [[f32; 4]; 64],
     solids: [SolidUniform; 56],
@@ -146,18 +148,23 @@ pub(super) struct LoadedFrame {
 
 impl Uniforms {
     pub(super) fn new(params: &DrawParams, loaded: &LoadedFrame) -> Box<Self> {
-        let (DrawParams { scene_info, camera, style, size, .. }, mut this) =
-            (params, bytemuck::zeroed_box::<Self>());
-        let (projection, is_2d) = (camera.projection(size.as_vec2()), scene_info.dimensions == 2);
-        (this.eye, this.right, this.up, this.forward) =
-            (projection.eye.into(), projection.right.into(), projection.up.into(), projection.forward.into());
+        let DrawParams { scene_info, camera, style, size, .. } = params;
+        let mut this = bytemuck::zeroed_box::<Self>();
+        let projection = camera.projection(size.as_vec2());
+        let is_2d = scene_info.dimensions == 2;
+        this.eye = projection.eye.into();
+        this.right = projection.right.into();
+        this.up = projection.up.into();
+        this.forward = projection.forward.into();
         [this.half_width, this.half_height] = projection.half_size.into();
-        (this.is_2d, this.extent, this.size, this.line_width) =
-            (is_2d.into(), camera.extent, size.as_vec2().into(), params.line_width);
+        this.is_2d = is_2d.into();
+        this.extent = camera.extent;
+        this.size = size.as_vec2().into();
+        this.line_width = params.line_width;
         (this.cursor, this.brush) =
             params.brush.map_or(([0.0; 2], 0.0), |(pixel, radius)| (pixel.into(), radius));
-        (this.box_position, this.box_rotation) =
-            (loaded.objects.box_pose.0.into(), loaded.objects.box_pose.1.into());
+        this.box_position = loaded.objects.box_pose.0.into();
+        this.box_rotation = loaded.objects.box_pose.1.into();
         this.edges = loaded
             .objects
             .cell
@@ -170,13 +177,15 @@ impl Uniforms {
         this.has_box = (scene_info.has_box
             && !scene_info.is_open[..2 * scene_info.dimensions].iter().all(|&open| open))
         .into();
-        (this.spacing, this.is_fluid, this.particle_count) =
-            (scene_info.spacing as f32, scene_info.is_fluid.into(), loaded.particle_count);
+        this.spacing = scene_info.spacing as f32;
+        this.is_fluid = scene_info.is_fluid.into();
+        this.particle_count = loaded.particle_count;
         this.thinning_scale = loaded.drawn_fraction.powf(-1.0 / scene_info.dimensions as f32);
-        this.threads_per_sphere = [(30_000, 64), (400_000, 8)]
-            .into_iter()
-            .find(|few| loaded.particle_count < few.0)
-            .map_or(1, |few| few.1);
+        this.threads_per_sphere = match loaded.particle_count {
+            ..30_000 => 64,
+            30_000..400_000 => 8,
+            _ => 1,
+        };
         this.set_water_grid(params);
         this.set_colors(scene_info, style);
         this.set_objects(scene_info, &loaded.objects);
@@ -184,11 +193,13 @@ impl Uniforms {
     }
 
     fn set_water_grid(&mut self, DrawParams { scene_info, quality, .. }: &DrawParams) {
-        let (dimensions, is_2d, size) =
-            (scene_info.dimensions as i32, self.is_2d == 1, scene_info.cell.diagonal().as_vec3());
-        let (spacing, edges) =
-            (self.spacing * self.thinning_scale, &size.to_array()[..scene_info.dimensions]);
-        (self.low, self.high) = ([0.0, 0.0, -f32::from(is_2d) * self.extent], size.into());
+        let dimensions = scene_info.dimensions as i32;
+        let is_2d = self.is_2d == 1;
+        let size = scene_info.cell.diagonal().as_vec3();
+        let spacing = self.spacing * self.thinning_scale;
+        let edges = &size.to_array()[..scene_info.dimensions];
+        self.low = [0.0, 0.0, -f32::from(is_2d) * self.extent];
+        self.high = size.into();
         self.high[2] = if is_2d { self.extent } else { size.z };
         self.depth = 0.35 * edges.iter().copied().fold(f32::INFINITY, f32::min);
         // A cell size that divides the spacing keeps a lattice of particles from aliasing into ripples.
@@ -209,7 +220,8 @@ impl Uniforms {
         let margin = scene_info.max_box_displacement as f32 + 0.12 * (size.xy() + shadow.abs());
         self.map_origin = (shadow.min(Vec2::ZERO) - margin).into();
         self.map_size = (size.xy() + shadow.abs() + 2.0 * margin).into();
-        (self.texels, self.photons) = (quality.texels, quality.photons);
+        self.texels = quality.texels;
+        self.photons = quality.photons;
     }
 
     fn set_colors(&mut self, scene_info: &SceneInfo, style: &DisplayStyle) {
@@ -217,46 +229,45 @@ impl Uniforms {
             let [r, g, b] = color.map(|part| (f32::from(part) / 255.0).powf(2.2));
             [r, g, b, last]
         };
-        (self.is_water, self.by_species) =
-            ((style.mode == RenderMode::Water).into(), (style.color_by() == ColorBy::Species).into());
+        self.is_water = (style.mode == RenderMode::Water).into();
+        self.by_species = (style.color_by() == ColorBy::Species).into();
         self.range = style.range();
-        self.ramp = std::array::from_fn(|k| linear(style.color(k as f32 / 63.0), 0.0));
-        for (index, (shown, species)) in self.species.iter_mut().zip(&scene_info.species).enumerate() {
-            *shown = linear(species_color(scene_info, index), species.radius);
+        self.color_map = std::array::from_fn(|k| linear(style.color(k as f32 / 63.0), 0.0));
+        for (index, (uniform, species)) in self.species.iter_mut().zip(&scene_info.species).enumerate() {
+            *uniform = linear(species_color(scene_info, index), species.radius);
         }
         let smallest = scene_info.species.iter().map(|species| species.radius).fold(f32::INFINITY, f32::min);
-        self.bonded = [scene_info.ball_scale, 0.55 * scene_info.ball_scale * smallest, 0.0, 0.0];
+        self.ball_scale = scene_info.ball_scale;
+        self.stick_radius = 0.55 * scene_info.ball_scale * smallest;
         // The clipping plane removes the side that faces the camera.
-        if let Some((axis, place)) = style.slice.filter(|_| style.mode == RenderMode::Particles) {
-            let side = if self.eye[axis] < place && self.is_2d == 0 { -1.0 } else { 1.0 };
-            (self.slice[axis], self.slice[3]) = (side, -side * place);
+        if let Some((axis, position)) = style.slice.filter(|_| style.mode == RenderMode::Particles) {
+            let side = if self.eye[axis] < position && self.is_2d == 0 { -1.0 } else { 1.0 };
+            self.slice[axis] = side;
+            self.slice[3] = -side * position;
         }
     }
 
     fn set_objects(&mut self, scene_info: &SceneInfo, objects: &ObjectPoses) {
-        let placed = scene_info
-            .solids
-            .iter()
-            .zip(&objects.solids)
-            .filter_map(|(shape, place)| Some((shape, (*place)?)));
-        for (shown, (shape, (place, rotation))) in self.solids.iter_mut().zip(placed) {
-            let form = shape.form;
-            *shown = SolidUniform {
-                position: place.into(),
-                bounding_radius: shape.bounding_radius * 1.01,
+        let posed =
+            scene_info.solids.iter().zip(&objects.solids).filter_map(|(solid, pose)| Some((solid, (*pose)?)));
+        for (uniform, (solid, (position, rotation))) in self.solids.iter_mut().zip(posed) {
+            let shape = solid.shape;
+            *uniform = SolidUniform {
+                position: position.into(),
+                bounding_radius: solid.bounding_radius * 1.01,
                 rotation: rotation.into(),
-                center: form.center,
-                step: form.node_spacing,
-                size: form.size.map(|half| half.min(1e4 * self.extent)),
-                role: shape.role as u32,
-                nodes: form.nodes,
-                first: form.first_node,
-                kind: [form.kind; 4],
+                center: shape.center,
+                node_spacing: shape.node_spacing,
+                size: shape.size.map(|half| half.min(1e4 * self.extent)),
+                role: solid.role as u32,
+                nodes: shape.nodes,
+                first_node: shape.first_node,
+                kind: [shape.kind; 4],
             };
             self.solid_count += 1;
         }
-        for (shown, &(place, radius)) in self.tools.iter_mut().zip(&objects.tools) {
-            *shown = place.extend(radius).into();
+        for (uniform, &(position, radius)) in self.tools.iter_mut().zip(&objects.tools) {
+            *uniform = position.extend(radius).into();
             self.tool_count += 1;
         }
     }

@@ -57,13 +57,25 @@ pub struct SessionStatus {
     pub real_time: bool,
     pub time: f64,
     pub live: Option<LiveStatus>,
-    /// In a playback: the current frame, and the number of frames.
-    pub playback: Option<[usize; 2]>,
+    pub playback: Option<PlaybackPosition>,
     pub error: Option<SessionError>,
-    /// The latest message for the user, and its serial number.
-    pub note: Option<(String, u64)>,
+    pub note: Option<Note>,
     /// The latest measurements, for the plots.
     pub history: Arc<VecDeque<Observables>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct PlaybackPosition {
+    pub frame: usize,
+    pub frame_count: usize,
+}
+
+/// The latest message for the user.
+#[derive(Clone)]
+pub struct Note {
+    pub text: String,
+    /// Counts the notes, so that a repeated text is shown again.
+    pub serial: u64,
 }
 
 #[derive(Clone)]
@@ -116,9 +128,14 @@ pub struct Session {
 impl Session {
     /// Starts the thread, which calls `wake` whenever it has a new status or frame. Without `graphics`,
     /// particles are copied to the host and never thinned.
-    pub fn start(opening: OpenTarget, graphics: Option<Graphics>, wake: impl Fn() + Send + 'static) -> Self {
-        let ((requests, inbox), mailbox) = (channel(), Arc::<Mutex<Mailbox>>::default());
-        let worker = worker::SessionWorker::new(opening, graphics, mailbox.clone(), Box::new(wake));
+    pub fn start(
+        open_target: OpenTarget,
+        graphics: Option<Graphics>,
+        wake: impl Fn() + Send + 'static,
+    ) -> Self {
+        let (requests, inbox) = channel();
+        let mailbox = Arc::<Mutex<Mailbox>>::default();
+        let worker = worker::SessionWorker::new(open_target, graphics, mailbox.clone(), Box::new(wake));
         Self { requests, mailbox, thread: std::thread::spawn(move || worker.run(&inbox)) }
     }
 
@@ -131,7 +148,8 @@ impl Session {
         let mut status = lock(&self.mailbox).status.clone();
         if self.thread.is_finished() {
             let message = "the simulation has crashed; the terminal has the details".into();
-            (status.error, status.busy) = (Some(SessionError { message, last_good: None }), None);
+            status.error = Some(SessionError { message, last_good: None });
+            status.busy = None;
         }
         status
     }

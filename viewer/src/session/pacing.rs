@@ -32,20 +32,27 @@ impl Pacer {
 
 /// Measures steps and simulated time per second of wall-clock time.
 pub(super) struct RateMeter {
-    pub rates: [f64; 2],
-    since: (Instant, [f64; 2]),
+    pub steps_per_second: f64,
+    pub time_per_second: f64,
+    /// The wall-clock time, the step and the simulated time at which the current interval began.
+    since: Instant,
+    step: u64,
+    time: f64,
 }
 
 impl RateMeter {
-    pub(super) fn new(progress: [f64; 2]) -> Self {
-        Self { rates: [0.0; 2], since: (Instant::now(), progress) }
+    pub(super) fn new(step: u64, time: f64) -> Self {
+        Self { steps_per_second: 0.0, time_per_second: 0.0, since: Instant::now(), step, time }
     }
 
-    pub(super) fn update(&mut self, progress: [f64; 2]) {
-        let (then, before) = self.since;
-        if then.elapsed() >= METER_INTERVAL {
-            self.rates = [0, 1].map(|k| (progress[k] - before[k]) / then.elapsed().as_secs_f64());
-            self.since = (Instant::now(), progress);
+    pub(super) fn update(&mut self, step: u64, time: f64) {
+        let elapsed = self.since.elapsed();
+        if elapsed >= METER_INTERVAL {
+            *self = Self {
+                steps_per_second: (step as f64 - self.step as f64) / elapsed.as_secs_f64(),
+                time_per_second: (time - self.time) / elapsed.as_secs_f64(),
+                ..Self::new(step, time)
+            };
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 type FileStamp = Option<(SystemTime, u64)>;
 
 fn stamp(path: &Path) -> FileStamp {
-    path.metadata().and_then(|about| Ok((about.modified()?, about.len()))).ok()
+    path.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))).ok()
 }
 
 #[derive(Default)]

@@ -13,7 +13,10 @@ use meniscus_engine::{Backend, Error, Scene};
 
 use super::pacing::{Pacer, PeriodicTask, RateMeter};
 use super::watch::FileWatcher;
-use super::{LiveStatus, Mailbox, Request, SessionError, SessionFrame, SessionStatus, lock, spacing};
+use super::{
+    LiveStatus, Mailbox, Note, PlaybackPosition, Request, SessionError, SessionFrame, SessionStatus, lock,
+    spacing,
+};
 use crate::graphics::Graphics;
 use crate::source::{OpenTarget, ViewSource};
 
@@ -27,14 +30,13 @@ const FRAMES_PER_SECOND: f64 = 12.0;
 const HISTORY_ROWS: usize = 400;
 
 pub(super) struct SessionWorker {
-    opening: OpenTarget,
+    open_target: OpenTarget,
     graphics: Option<Graphics>,
     mailbox: Arc<Mutex<Mailbox>>,
     wake: Box<dyn Fn() + Send>,
     status: SessionStatus,
     source: Option<ViewSource>,
-    /// The running scene, including any spacing that the viewer chose for it.
-    scene: Option<(Scene, bool)>,
+    scene: Option<RunningScene>,
     cuda_unavailable: Option<String>,
     /// The coloring of the frame that the window has requested, if any.
     wanted: Option<ColorBy>,
@@ -49,22 +51,41 @@ pub(super) struct SessionWorker {
     pacer: Pacer,
     meter: RateMeter,
     watcher: FileWatcher,
-    tasks: [PeriodicTask; 3],
+    tasks: Tasks,
 }
 
-fn tasks() -> [PeriodicTask; 3] {
-    [PeriodicTask::new(0.05, 0.04), PeriodicTask::new(1.5, 0.01), PeriodicTask::new(0.2, 0.1)]
+#[derive(Clone)]
+struct RunningScene {
+    scene: Scene,
+    /// Whether the viewer chose the fluid's spacing for this machine.
+    is_fitted: bool,
+}
+
+struct Tasks {
+    measure: PeriodicTask,
+    save: PeriodicTask,
+    poll_files: PeriodicTask,
+}
+
+impl Tasks {
+    fn new() -> Self {
+        Self {
+            measure: PeriodicTask::new(0.05, 0.04),
+            save: PeriodicTask::new(1.5, 0.01),
+            poll_files: PeriodicTask::new(0.2, 0.1),
+        }
+    }
 }
 
 impl SessionWorker {
     pub(super) fn new(
-        opening: OpenTarget,
+        open_target: OpenTarget,
         graphics: Option<Graphics>,
         mailbox: Arc<Mutex<Mailbox>>,
         wake: Box<dyn Fn() + Send>,
     ) -> Self {
         Self {
-            opening,
+            open_target,
             graphics,
             mailbox,
             wake,
@@ -78,9 +99,9 @@ impl SessionWorker {
             restore_points: [None, None],
             batch: 1,
             pacer: Pacer::new(),
-            meter: RateMeter::new([0.0; 2]),
+            meter: RateMeter::new(0, 0.0),
             watcher: FileWatcher::default(),
-            tasks: tasks(),
+            tasks: Tasks::new(),
         }
     }
 
@@ -99,13 +120,13 @@ impl SessionWorker {
                 received => received.ok(),
             };
             for request in first.into_iter().chain(inbox.try_iter()) {
-                let is_news = !matches!(request, Request::Frame(_));
+                let changes_status = !matches!(request, Request::Frame(_));
                 self.run_or_pause(|worker| worker.handle_request(request));
-                if is_news {
+                if changes_status {
                     self.publish();
                 }
             }
-            if self.tasks[2].if_due(|| self.watcher.has_changed()) == Some(true) {
+            if self.tasks.poll_files.if_due(|| self.watcher.has_changed()) == Some(true) {
                 self.run_or_pause(Self::open);
             }
             if self.status.is_running && !self.awaits_first_frame && self.pacer.owed() > 0.0 {
@@ -125,8 +146,8 @@ impl SessionWorker {
                 .next()
                 .filter(|_| !error.is_bad_input())
                 .map(|saved| saved.time);
-            (self.status.error, self.status.is_running) =
-                (Some(SessionError { message: error.to_string(), last_good }), false);
+            self.status.error = Some(SessionError { message: error.to_string(), last_good });
+            self.status.is_running = false;
         });
         if self.status.busy.take().is_some() || outcome.is_err() {
             self.publish();
@@ -136,8 +157,9 @@ impl SessionWorker {
     fn publish(&mut self) {
         if let Some(ViewSource::Live(live)) = &mut self.source {
             let warnings = live.simulation.take_warnings();
-            let [steps_per_second, time_per_second] =
-                if self.status.is_running { self.meter.rates } else { [0.0; 2] };
+            let if_running = |rate: f64| if self.status.is_running { rate } else { 0.0 };
+            let steps_per_second = if_running(self.meter.steps_per_second);
+            let time_per_second = if_running(self.meter.time_per_second);
             self.status.time = live.simulation.time();
             self.status.live = Some(LiveStatus {
                 step: live.simulation.step(),
@@ -146,7 +168,7 @@ impl SessionWorker {
                 device: live.device().into(),
                 cuda_unavailable: self.cuda_unavailable.clone(),
                 controls: live.controls(),
-                is_fitted: self.scene.as_ref().is_some_and(|scene| scene.1),
+                is_fitted: self.scene.as_ref().is_some_and(|running| running.is_fitted),
                 steps_per_second,
                 time_per_second,
             });
@@ -159,7 +181,8 @@ impl SessionWorker {
     }
 
     fn note(&mut self, text: String) {
-        self.status.note = Some((text, self.status.note.as_ref().map_or(0, |note| note.1 + 1)));
+        let serial = self.status.note.as_ref().map_or(0, |note| note.serial + 1);
+        self.status.note = Some(Note { text, serial });
     }
 
     fn set_busy(&mut self, activity: &'static str) {
@@ -169,9 +192,10 @@ impl SessionWorker {
 
     /// Opens the target. If that fails, what was open before stays open.
     fn open(&mut self) -> Result<(), Error> {
-        (self.status.target, self.watcher) = (self.opening.target.clone(), FileWatcher::default());
+        self.status.target = self.open_target.target.clone();
+        self.watcher = FileWatcher::default();
         self.set_busy("Opening");
-        if let Some(playback) = self.opening.playback()? {
+        if let Some(playback) = self.open_target.playback()? {
             self.scene = None;
             if let ViewSource::Playback(playback) = &playback {
                 playback.warnings().into_iter().for_each(|warning| self.note(warning));
@@ -179,53 +203,57 @@ impl SessionWorker {
             self.begin(playback);
             return Ok(());
         }
-        self.watcher.add(&self.opening.target);
-        let scene = self.opening.scene()?;
+        self.watcher.add(&self.open_target.target);
+        let scene = self.open_target.scene()?;
         let fitted = if self.status.real_time && LiveSimulation::adjustable_spacing(&scene)?.is_some() {
             self.set_busy("Finding the spacing for this machine");
-            spacing::fit(&scene, &self.opening.options)?
+            spacing::fit(&scene, &self.open_target.options)?
         } else {
             None
         };
-        self.launch(fitted.map_or((scene, false), |fitted| (fitted, true)))
+        self.launch(RunningScene { is_fitted: fitted.is_some(), scene: fitted.unwrap_or(scene) })
     }
 
-    fn launch(&mut self, scene: (Scene, bool)) -> Result<(), Error> {
+    fn launch(&mut self, running: RunningScene) -> Result<(), Error> {
         self.set_busy("Placing the particles");
-        let live = LiveSimulation::new(&scene.0, &self.opening.options, true)?;
+        let live = LiveSimulation::new(&running.scene, &self.open_target.options, true)?;
         live.inputs().for_each(|input| self.watcher.add(input));
-        self.scene = Some(scene);
+        self.scene = Some(running);
         self.begin(ViewSource::Live(Box::new(live)));
         Ok(())
     }
 
     fn begin(&mut self, source: ViewSource) {
         let playback = if let ViewSource::Playback(playback) = &source {
-            Some([0, playback.times().len()])
+            Some(PlaybackPosition { frame: 0, frame_count: playback.times().len() })
         } else {
             None
         };
         self.status = SessionStatus {
             scene_info: Some(Arc::new(source.scene_info().clone())),
-            is_running: playback.is_none_or(|playback| playback[1] > 1),
+            is_running: playback.is_none_or(|playback| playback.frame_count > 1),
             live: None,
             playback,
             error: None,
             history: Arc::default(),
             ..self.status.clone()
         };
-        (self.source, self.restore_points, self.tasks, self.batch) = (Some(source), [None, None], tasks(), 1);
+        self.source = Some(source);
+        self.restore_points = [None, None];
+        self.tasks = Tasks::new();
+        self.batch = 1;
         self.awaits_first_frame = self.graphics.is_some();
         self.reset_pacing();
     }
 
     /// Restarts the pacing and the rate meter, after anything that took time or changed the state.
     fn reset_pacing(&mut self) {
-        let progress = match &self.source {
-            Some(ViewSource::Live(live)) => [live.simulation.step() as f64, live.simulation.time()],
-            _ => [0.0; 2],
+        self.meter = match &self.source {
+            Some(ViewSource::Live(live)) => RateMeter::new(live.simulation.step(), live.simulation.time()),
+            _ => RateMeter::new(0, 0.0),
         };
-        (self.pacer, self.meter, self.shown) = (Pacer::new(), RateMeter::new(progress), None);
+        self.pacer = Pacer::new();
+        self.shown = None;
     }
 
     fn handle_request(&mut self, request: Request) -> Result<(), Error> {
@@ -241,7 +269,8 @@ impl SessionWorker {
             }
             (Request::Command(command), Some(live)) => return live.command(command),
             (Request::Open(target), _) => {
-                (self.opening.target, self.opening.overrides) = (target, Vec::new());
+                self.open_target.target = target;
+                self.open_target.overrides = Vec::new();
                 self.open()?;
             }
             (Request::RealTime(real_time), _) => {
@@ -265,23 +294,23 @@ impl SessionWorker {
                 self.advance(true)?;
             }
             (Request::Seek(frame), None) => {
-                self.status.playback.iter_mut().for_each(|at| at[0] = frame.min(at[1] - 1))
+                self.status.playback.iter_mut().for_each(|at| at.frame = frame.min(at.frame_count - 1))
             }
             (Request::Backend(backend), Some(live)) => {
                 live.save().and_then(|saved| live.restore(&saved, backend))?;
-                self.opening.options = self.opening.options.clone().backend(backend);
+                self.open_target.options = self.open_target.options.clone().backend(backend);
             }
             (Request::Rewind, Some(live)) => {
                 let Some(saved) = self.restore_points.iter().flatten().next() else { return Ok(()) };
                 live.restore(saved, live.simulation.backend())?;
                 Arc::make_mut(&mut self.status.history).retain(|row| row.time() <= saved.time);
-                (self.restore_points[1], self.status.error) =
-                    (self.restore_points.iter_mut().find_map(Option::take), None);
+                self.restore_points[1] = self.restore_points.iter_mut().find_map(Option::take);
+                self.status.error = None;
             }
             (Request::Record(view), Some(live)) => {
                 let (text, is_exact) = live.recording(&view)?;
                 let path = save_recording(
-                    &self.scene.as_ref().map_or("scene".into(), |scene| name_of(&scene.0)),
+                    &self.scene.as_ref().map_or("scene".into(), |running| name_of(&running.scene)),
                     &text,
                 )
                 .map_err(|error| {
@@ -290,7 +319,7 @@ impl SessionWorker {
                 let caveat = if is_exact {
                     ""
                 } else {
-                    "\nThis run was wound back or changed its back end, so a replay will drift from it."
+                    "\nThis run was rewound or moved to another back end, so a replay will diverge from it."
                 };
                 self.note(format!("Saved {0}\nReplay it with: meniscus run {0}{caveat}", path.display()));
             }
@@ -302,12 +331,14 @@ impl SessionWorker {
 
     /// Advances by one time slice, or by one step or frame if `single_step` is set.
     fn advance(&mut self, single_step: bool) -> Result<(), Error> {
-        let (owed, speed) = (self.pacer.owed(), self.status.speed);
+        let owed = self.pacer.owed();
+        let speed = self.status.speed;
         self.shown = None;
         let live = match (&mut self.source, &mut self.status.playback) {
             (Some(ViewSource::Live(live)), _) => live,
-            (Some(ViewSource::Playback(playback)), Some([frame, count])) => {
-                let (times, next) = (playback.times(), (*frame + 1) % *count);
+            (Some(ViewSource::Playback(playback)), Some(PlaybackPosition { frame, frame_count })) => {
+                let times = playback.times();
+                let next = (*frame + 1) % *frame_count;
                 let gap = if playback.scene_info.is_fluid { times[next] - times[*frame] } else { 0.0 };
                 self.pacer.spend(if gap > 0.0 { gap.min(1.0) } else { 1.0 / FRAMES_PER_SECOND } / speed);
                 *frame = next;
@@ -315,8 +346,10 @@ impl SessionWorker {
             }
             _ => return Ok(()),
         };
-        let (started, step, time) = (Instant::now(), live.simulation.step(), live.simulation.time());
-        self.tasks[1].if_due(|| live.save()).transpose()?.into_iter().for_each(|saved| {
+        let started = Instant::now();
+        let step = live.simulation.step();
+        let time = live.simulation.time();
+        self.tasks.save.if_due(|| live.save()).transpose()?.into_iter().for_each(|saved| {
             self.restore_points = [self.restore_points[1].take(), Some(saved)];
         });
         match (single_step, live.scene_info.is_fluid) {
@@ -327,12 +360,13 @@ impl SessionWorker {
                 f64::INFINITY,
             )?,
         }
-        let (steps, now) = ((live.simulation.step() - step) as f64, live.simulation.time());
+        let steps = (live.simulation.step() - step) as f64;
+        let now = live.simulation.time();
         self.batch = ((steps * SLICE / started.elapsed().as_secs_f64()) as u64).clamp(1, 2 * self.batch);
         self.pacer
             .spend(if live.scene_info.is_fluid { now - time } else { steps / STEPS_PER_SECOND } / speed);
-        self.meter.update([step as f64 + steps, now]);
-        if let Some(row) = self.tasks[0].if_due(|| live.simulation.measure()).transpose()? {
+        self.meter.update(live.simulation.step(), now);
+        if let Some(row) = self.tasks.measure.if_due(|| live.simulation.measure()).transpose()? {
             let history = Arc::make_mut(&mut self.status.history);
             history.drain(..history.len().saturating_sub(HISTORY_ROWS - 1));
             history.push_back(row);
@@ -364,14 +398,16 @@ impl SessionWorker {
         let render_frame = match source {
             ViewSource::Live(live) => {
                 let on_gpu = graphics.filter(|_| live.simulation.backend() == Backend::Cuda);
-                request.shared = on_gpu.and_then(Graphics::shared).map(|shared| &shared.memory);
+                request.shared = on_gpu.and_then(Graphics::interop_buffer).map(|shared| &shared.memory);
                 live.render_frame(&request)?
             }
             ViewSource::Playback(playback) => {
-                playback.render_frame(self.status.playback.map_or(0, |at| at[0]), &request)?
+                playback.render_frame(self.status.playback.map_or(0, |at| at.frame), &request)?
             }
         };
-        (self.status.time, self.wanted, self.awaits_first_frame) = (render_frame.time, None, false);
+        self.status.time = render_frame.time;
+        self.wanted = None;
+        self.awaits_first_frame = false;
         lock(&self.mailbox).frame = Some(SessionFrame { render_frame, color_by, scene_info });
         self.publish();
         Ok(())

@@ -1,5 +1,7 @@
 //! The side panel: the built-in scenes, display options, physical parameters, the back end and the plots.
 
+use std::ops::RangeInclusive;
+
 use egui::{CollapsingHeader, RichText, Slider, SliderClamping, Ui};
 use glam::DVec3;
 use meniscus_engine::internal::{BUILTINS, LARGEST_BUILTIN, significant};
@@ -25,13 +27,13 @@ impl Interface {
         ui.label(self.view.as_ref().and_then(|view| view.scene_info.title.as_deref()).unwrap_or_default());
         let mut requests = Vec::from_iter(section(ui, "Scenes", |ui| gallery(ui, status)));
         let Some(view) = &mut self.view else { return requests };
-        section(ui, "Look", |ui| display_controls(ui, view));
+        section(ui, "Display", |ui| display_controls(ui, view));
         if let Some(live) = &status.live {
             requests.extend(
-                section(ui, "Physics", |ui| controls(ui, &view.scene_info, status, live))
+                section(ui, "Physics", |ui| physics_controls(ui, &view.scene_info, status, live))
                     .map(Request::Command),
             );
-            requests.extend(section(ui, "Engine", |ui| engine(ui, &view.scene_info, status, live)));
+            requests.extend(section(ui, "Engine", |ui| backend_controls(ui, &view.scene_info, status, live)));
             section(ui, "Plots", |ui| plots::show(ui, &mut self.plotted, &view.scene_info, &status.history));
         }
         requests
@@ -72,7 +74,7 @@ fn display_controls(ui: &mut Ui, View { scene_info, style, .. }: &mut View) -> O
     ui.horizontal_wrapped(|ui| {
         ui.spacing_mut().item_spacing = egui::vec2(2.0, 2.0);
         for (name, color_by) in
-            COLOR_BY_NAMES.into_iter().filter(|color_by| scene_info.color_options.contains(&color_by.1))
+            COLOR_BY_NAMES.into_iter().filter(|(_, color_by)| scene_info.color_options.contains(color_by))
         {
             if ui.selectable_value(&mut style.particle_color_by, color_by, name).changed() {
                 style.fixed_range = None;
@@ -81,7 +83,8 @@ fn display_controls(ui: &mut Ui, View { scene_info, style, .. }: &mut View) -> O
     });
     if style.particle_color_by != ColorBy::Species {
         ui.horizontal(|ui| {
-            let (mut is_fixed, mut range) = (style.fixed_range.is_some(), style.range());
+            let mut is_fixed = style.fixed_range.is_some();
+            let mut range = style.range();
             let step = f64::from(range[1] - range[0]) / 200.0;
             ui.checkbox(&mut is_fixed, "Fix the scale");
             for end in range.iter_mut().filter(|_| is_fixed) {
@@ -106,15 +109,17 @@ fn display_controls(ui: &mut Ui, View { scene_info, style, .. }: &mut View) -> O
     None
 }
 
-/// Shows a slider, and returns its new value if the user has moved it.
+/// Shows a slider, and returns its new value if the user has moved it. With `smallest`, its least
+/// positive value, the slider is logarithmic.
 fn control_slider(
     ui: &mut Ui,
-    (name, unit): (&str, &str),
+    name: &str,
+    unit: &str,
     mut value: f64,
-    range: [f64; 2],
+    range: RangeInclusive<f64>,
     smallest: Option<f64>,
 ) -> Option<f64> {
-    let slider = Slider::new(&mut value, range[0]..=range[1])
+    let slider = Slider::new(&mut value, range)
         .logarithmic(smallest.is_some())
         .smallest_positive(smallest.unwrap_or(1.0))
         .clamping(SliderClamping::Edits)
@@ -123,29 +128,36 @@ fn control_slider(
     ui.add(slider).changed().then_some(value)
 }
 
-fn controls(
+fn physics_controls(
     ui: &mut Ui,
     scene_info: &SceneInfo,
     status: &SessionStatus,
     LiveStatus { controls, .. }: &LiveStatus,
 ) -> Option<Command> {
-    let ([.., degrees, acceleration], down) =
-        (scene_info.unit_names(), -DVec3::AXES[scene_info.dimensions - 1]);
-    let strongest = if scene_info.is_fluid { 20.0 } else { 0.05 * scene_info.scales[1] };
+    let units = scene_info.unit_names();
+    let down = -DVec3::AXES[scene_info.dimensions - 1];
+    let strongest = if scene_info.is_fluid { 20.0 } else { 0.05 * scene_info.acceleration_scale };
     let gravity =
-        control_slider(ui, ("gravity", acceleration), controls.gravity.length(), [0.0, strongest], None);
+        control_slider(ui, "gravity", units.acceleration, controls.gravity.length(), 0.0..=strongest, None);
     let viscosity = controls
         .viscosity
-        .and_then(|now| control_slider(ui, ("viscosity", "Pa s"), now, [1e-3, 100.0], Some(1e-3)));
+        .and_then(|now| control_slider(ui, "viscosity", "Pa s", now, 1e-3..=100.0, Some(1e-3)));
     // At a coarse spacing, surface tension is visible only at values far above water's.
     let max_tension = (1e6 * scene_info.spacing.powi(2)).clamp(0.1, 30.0);
     let tension = controls
         .tension
-        .and_then(|now| control_slider(ui, ("tension", "N/m"), now, [0.0, max_tension], Some(0.01)));
+        .and_then(|now| control_slider(ui, "tension", "N/m", now, 0.0..=max_tension, Some(0.01)));
     // Without a thermostat the slider shows the measured temperature, and moving it switches one on.
     let measured = status.history.back().and_then(|row| row.column("temperature"));
     let temperature = controls.temperature.or(measured).and_then(|now| {
-        control_slider(ui, ("temperature", degrees), now, [0.0, 2.5 * scene_info.scales[0]], None)
+        control_slider(
+            ui,
+            "temperature",
+            units.temperature,
+            now,
+            0.0..=2.5 * scene_info.temperature_scale,
+            None,
+        )
     });
     let commands = [
         gravity.map(|strength| Command::Gravity((controls.gravity.normalize_or(down) * strength).into())),
@@ -156,7 +168,12 @@ fn controls(
     commands.into_iter().flatten().next()
 }
 
-fn engine(ui: &mut Ui, scene_info: &SceneInfo, status: &SessionStatus, live: &LiveStatus) -> Option<Request> {
+fn backend_controls(
+    ui: &mut Ui,
+    scene_info: &SceneInfo,
+    status: &SessionStatus,
+    live: &LiveStatus,
+) -> Option<Request> {
     let mut request = None;
     ui.horizontal_wrapped(|ui| {
         for (backend, name, lack) in
@@ -171,7 +188,8 @@ fn engine(ui: &mut Ui, scene_info: &SceneInfo, status: &SessionStatus, live: &Li
         ui.weak(&live.device);
     });
     if scene_info.is_fluid {
-        let (mut real_time, spacing) = (status.real_time, significant(scene_info.spacing * 1e3, 3));
+        let mut real_time = status.real_time;
+        let spacing = significant(scene_info.spacing * 1e3, 3);
         let can_choose = live.is_fitted || !status.real_time;
         if can_choose && ui.checkbox(&mut real_time, "Choose the spacing for real time").changed() {
             request = Some(Request::RealTime(real_time));

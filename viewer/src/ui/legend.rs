@@ -12,7 +12,8 @@ pub fn legend(ui: &Ui, canvas: Rect, scene_info: &SceneInfo, style: &DisplayStyl
     if style.mode == RenderMode::Water {
         return;
     }
-    let (painter, corner) = (ui.painter_at(canvas), canvas.right_bottom() - vec2(18.0, 30.0));
+    let painter = ui.painter_at(canvas);
+    let corner = canvas.right_bottom() - vec2(18.0, 30.0);
     let color = |[r, g, b]: [u8; 3]| Color32::from_rgb(r, g, b);
     let write = |at, anchor, text: &str| {
         painter.text(at, anchor, text, FontId::proportional(13.0), Color32::from_gray(225))
@@ -34,12 +35,13 @@ pub fn legend(ui: &Ui, canvas: Rect, scene_info: &SceneInfo, style: &DisplayStyl
         return;
     }
     backing(vec2(190.0, 36.0));
-    let (bar, mut mesh) = (Rect::from_min_max(corner - vec2(180.0, 10.0), corner), egui::Mesh::default());
+    let bar = Rect::from_min_max(corner - vec2(180.0, 10.0), corner);
+    let mut mesh = egui::Mesh::default();
     for k in 0..=32 {
-        let share = k as f32 / 32.0;
-        [0.0, 1.0]
-            .into_iter()
-            .for_each(|y| mesh.colored_vertex(bar.lerp_inside(vec2(share, y)), color(style.color(share))));
+        let fraction = k as f32 / 32.0;
+        [0.0, 1.0].into_iter().for_each(|y| {
+            mesh.colored_vertex(bar.lerp_inside(vec2(fraction, y)), color(style.color(fraction)))
+        });
         (2 * k.max(1) - 2..2 * k).for_each(|first| mesh.add_triangle(first, first + 1, first + 2));
     }
     painter.add(mesh);

@@ -4,12 +4,12 @@ use egui::{Align2, Area, Color32, Frame, Rect, RichText, Ui, vec2};
 use meniscus_engine::internal::significant;
 
 use super::Interface;
-use crate::session::{Request, SessionError, SessionStatus};
+use crate::session::{Note, Request, SessionError, SessionStatus};
 
 /// The seconds for which a note is shown.
 const NOTE_TIME: f64 = 10.0;
 
-const KEYS: [(&str, &str); 14] = [
+const KEYS: [(&str, &str); 15] = [
     ("drag", "use the tool; on the background, orbit"),
     ("right or Ctrl drag", "orbit"),
     ("middle or Shift drag", "pan"),
@@ -21,7 +21,8 @@ const KEYS: [(&str, &str); 14] = [
     ("- and +", "slower and faster"),
     ("R", "reset"),
     ("S", "save a recording"),
-    ("L; C", "water or particles; the first camera"),
+    ("L", "draw water or particles"),
+    ("C", "reset the camera"),
     ("F", "hide the panel"),
     ("H", "these keys"),
 ];
@@ -30,7 +31,8 @@ const KEYS: [(&str, &str); 14] = [
 pub(super) fn floating_panel<T>(
     ui: &Ui,
     id: &str,
-    (area, anchor): (Rect, Align2),
+    area: Rect,
+    anchor: Align2,
     click_through: bool,
     contents: impl FnOnce(&mut Ui) -> T,
 ) -> T {
@@ -38,9 +40,9 @@ pub(super) fn floating_panel<T>(
         .fill(Color32::from_rgba_unmultiplied(18, 22, 29, 228))
         .corner_radius(8)
         .inner_margin(vec2(12.0, 8.0));
-    let place =
+    let panel =
         Area::new(egui::Id::unique(id)).pivot(anchor).fixed_pos(anchor.pos_in_rect(&area.shrink(12.0)));
-    let shown = place.constrain_to(area).interactable(!click_through).fade_in(false).show(ui.ctx(), |ui| {
+    let shown = panel.constrain_to(area).interactable(!click_through).fade_in(false).show(ui.ctx(), |ui| {
         ui.set_max_width((area.width() - 48.0).clamp(100.0, 860.0));
         frame.show(ui, contents).inner
     });
@@ -49,39 +51,36 @@ pub(super) fn floating_panel<T>(
 
 impl Interface {
     pub(super) fn messages(&mut self, ui: &Ui, area: Rect, status: &SessionStatus) -> Option<Request> {
-        let (now, (middle, bottom)) =
-            (ui.input(|input| input.time), ((area, Align2::CENTER_CENTER), (area, Align2::CENTER_BOTTOM)));
-        if let Some((_, number)) =
-            status.note.as_ref().filter(|note| self.note.is_none_or(|known| known.0 != note.1))
-        {
-            self.note = Some((*number, now));
+        let now = ui.input(|input| input.time);
+        if let Some(note) = status.note.as_ref().filter(|note| self.note_serial != Some(note.serial)) {
+            self.note_serial = Some(note.serial);
+            self.note_expiry = now + NOTE_TIME;
         }
-        let note = status.note.as_ref().filter(|_| self.note.is_some_and(|known| now < known.1 + NOTE_TIME));
-        if let Some((text, _)) = note {
-            floating_panel(ui, "note", bottom, true, |ui| ui.label(text));
+        if let Some(Note { text, .. }) = status.note.as_ref().filter(|_| now < self.note_expiry) {
+            floating_panel(ui, "note", area, Align2::CENTER_BOTTOM, true, |ui| ui.label(text));
             ui.ctx().request_repaint_after_secs(0.5);
         } else if let Some(view) = self.view.as_ref().filter(|_| !self.has_dragged && status.live.is_some()) {
             let hint = match (view.scene_info.is_fluid, view.scene_info.dimensions) {
                 (true, 3) => "Press on the water, pull it up and let go. Or drag through the dye.",
                 (true, _) => "Drag through the fluid.",
-                _ => "Press on the atoms and pull, or take the brush and heat them.",
+                _ => "Press on the atoms and pull, or choose Heat and brush over them.",
             };
-            floating_panel(ui, "hint", bottom, true, |ui| {
+            floating_panel(ui, "hint", area, Align2::CENTER_BOTTOM, true, |ui| {
                 ui.label(RichText::new(hint).size(15.0).color(Color32::WHITE));
                 ui.weak("Right-drag orbits, scrolling zooms, and H lists the keys.");
             });
         }
         if let Some(activity) = status.busy {
-            floating_panel(ui, "busy", middle, true, |ui| {
+            floating_panel(ui, "busy", area, Align2::CENTER_CENTER, true, |ui| {
                 ui.label(RichText::new(format!("{activity}…")).size(15.0))
             });
         } else if let Some(error) = &status.error {
-            let unit = self.view.as_ref().map_or("", |view| view.scene_info.unit_names()[1]);
-            return floating_panel(ui, "trouble", middle, false, |ui| {
-                explain(ui, error, unit, area.height() - 120.0)
+            let unit = self.view.as_ref().map_or("", |view| view.scene_info.unit_names().time);
+            return floating_panel(ui, "error", area, Align2::CENTER_CENTER, false, |ui| {
+                show_error(ui, error, unit, area.height() - 120.0)
             });
         } else if self.is_help_shown {
-            floating_panel(ui, "keys", middle, true, |ui| {
+            floating_panel(ui, "keys", area, Align2::CENTER_CENTER, true, |ui| {
                 egui::Grid::new("keys").spacing([18.0, 4.0]).show(ui, |ui| {
                     for (key, meaning) in KEYS {
                         ui.strong(key);
@@ -95,7 +94,7 @@ impl Interface {
     }
 }
 
-fn explain(ui: &mut Ui, error: &SessionError, unit: &str, height: f32) -> Option<Request> {
+fn show_error(ui: &mut Ui, error: &SessionError, unit: &str, height: f32) -> Option<Request> {
     egui::ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| {
         let text = RichText::new(&error.message).monospace().color(Color32::from_rgb(255, 190, 170));
         ui.add(egui::Label::new(text).selectable(true).wrap());

@@ -1,5 +1,4 @@
-//! The user interface, as functions from the session's status to requests. It needs no window or graphics
-//! device.
+//! The user interface, as functions from the session's status to requests. It needs no window or GPU.
 
 mod controls;
 mod legend;
@@ -49,8 +48,10 @@ pub struct Interface {
     is_panel_hidden: bool,
     is_help_shown: bool,
     plotted: plots::PlotChoice,
-    /// The serial number of the latest note, and the time at which it appeared.
-    note: Option<(u64, f64)>,
+    /// The serial number of the latest note.
+    note_serial: Option<u64>,
+    /// The egui time at which that note disappears.
+    note_expiry: f64,
     has_dragged: bool,
 }
 
@@ -64,15 +65,16 @@ pub fn set_theme(context: &egui::Context) {
     context.set_theme(egui::Theme::Dark);
     context.all_styles_mut(|style| {
         let visuals = &mut style.visuals;
-        (visuals.panel_fill, visuals.window_fill) =
-            (Color32::from_rgb(22, 26, 33), Color32::from_rgb(22, 26, 33));
-        (visuals.selection.bg_fill, visuals.selection.stroke.color) = (ACCENT, Color32::WHITE);
+        visuals.panel_fill = Color32::from_rgb(22, 26, 33);
+        visuals.window_fill = Color32::from_rgb(22, 26, 33);
+        visuals.selection.bg_fill = ACCENT;
+        visuals.selection.stroke.color = Color32::WHITE;
         visuals.widgets.noninteractive.fg_stroke.color = Color32::from_gray(200);
         visuals.widgets.inactive.fg_stroke.color = Color32::from_gray(215);
         visuals.widgets.inactive.weak_bg_fill = Color32::from_rgb(44, 51, 63);
         visuals.widgets.inactive.bg_fill = Color32::from_rgb(52, 60, 74);
-        (style.spacing.item_spacing, style.spacing.button_padding) =
-            (egui::vec2(6.0, 6.0), egui::vec2(8.0, 3.0));
+        style.spacing.item_spacing = egui::vec2(6.0, 6.0);
+        style.spacing.button_padding = egui::vec2(8.0, 3.0);
         style.interaction.selectable_labels = false;
     });
 }
@@ -83,7 +85,9 @@ pub fn paint_picture(ui: &Ui, texture: egui::TextureId, canvas: Rect) {
 
 impl View {
     fn new(scene_info: Arc<SceneInfo>) -> Self {
-        let (camera, style, mouse) = (Camera::new(&scene_info), DisplayStyle::new(&scene_info), Mouse::new());
+        let camera = Camera::new(&scene_info);
+        let style = DisplayStyle::new(&scene_info);
+        let mouse = Mouse::new();
         Self { scene_info, camera, style, drawn_fraction: 1.0, is_shared: false, mouse, canvas: Rect::ZERO }
     }
 
@@ -93,11 +97,11 @@ impl View {
 
     /// The camera and the display style, as an inline TOML table for a scene's `view`.
     fn to_toml(&self) -> String {
-        let (Self { scene_info, camera, style, .. }, number) =
-            (self, |value: f32| significant(value.into(), 4));
+        let Self { scene_info, camera, style, .. } = self;
+        let number = |value: f32| significant(value.into(), 4);
         let length = |axis: usize, value: f32| {
             let text = significant(scene_info.origin[axis] + f64::from(value), 6);
-            if scene_info.unit_names()[0] == "nm" { format!("\"{text} nm\"") } else { text }
+            if scene_info.unit_names().length == "nm" { format!("\"{text} nm\"") } else { text }
         };
         let target: Vec<_> =
             (0..scene_info.dimensions).map(|axis| length(axis, camera.target[axis])).collect();
@@ -113,8 +117,8 @@ impl View {
             keys.extend(
                 COLOR_BY_NAMES
                     .iter()
-                    .filter(|color_by| color_by.1 == style.particle_color_by)
-                    .map(|color_by| format!("color = \"{}\"", color_by.0)),
+                    .filter(|(_, color_by)| *color_by == style.particle_color_by)
+                    .map(|(name, _)| format!("color = \"{name}\"")),
             );
             keys.extend(
                 style
@@ -141,12 +145,12 @@ impl Interface {
         if self.view.as_ref().is_some_and(|view| Arc::ptr_eq(&view.scene_info, scene_info)) {
             return false;
         }
-        let outline = |scene_info: &SceneInfo| {
+        let defaults = |scene_info: &SceneInfo| {
             (scene_info.view_config, scene_info.cell, scene_info.color_options.clone())
         };
         match &mut self.view {
             Some(view)
-                if self.target == status.target && outline(&view.scene_info) == outline(scene_info) =>
+                if self.target == status.target && defaults(&view.scene_info) == defaults(scene_info) =>
             {
                 view.scene_info = scene_info.clone()
             }
@@ -196,9 +200,9 @@ impl Interface {
             (Key::Space, Request::Run(!status.is_running)),
             (Key::Period, Request::Step),
             (Key::R, Request::Reset),
-            (Key::Minus, Request::Speed((status.speed / 2.0).max(transport::SPEEDS[0]))),
-            (Key::Plus, Request::Speed((status.speed * 2.0).min(transport::SPEEDS[1]))),
-            (Key::Equals, Request::Speed((status.speed * 2.0).min(transport::SPEEDS[1]))),
+            (Key::Minus, Request::Speed((status.speed / 2.0).max(transport::MIN_SPEED))),
+            (Key::Plus, Request::Speed((status.speed * 2.0).min(transport::MAX_SPEED))),
+            (Key::Equals, Request::Speed((status.speed * 2.0).min(transport::MAX_SPEED))),
         ];
         if let Some(view) = &mut self.view {
             let tools = [Key::Num1, Key::Num2, Key::Num3, Key::Num4]

@@ -10,7 +10,8 @@ use super::messages::floating_panel;
 use crate::render::Pick;
 
 /// The range of the brush size.
-const SIZES: [f32; 2] = [0.3, 3.0];
+const MIN_SIZE: f32 = 0.3;
+const MAX_SIZE: f32 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MouseTool {
@@ -37,7 +38,7 @@ enum Drag {
     Orbit,
     Pan,
     /// The cursor moves in the plane through `point` with this `normal`, and the tool stays `offset` from it.
-    MouseTool {
+    Tool {
         point: Vec3,
         normal: Vec3,
         offset: Vec3,
@@ -46,7 +47,6 @@ enum Drag {
 
 pub struct Mouse {
     pub(super) tool: MouseTool,
-    /// In usual radii.
     /// The brush size, as a multiple of the default radius.
     size: f32,
     drag: Option<(Drag, PointerButton)>,
@@ -61,16 +61,17 @@ impl Mouse {
     }
 
     pub(super) fn resize(&mut self, notches: i32) {
-        self.size = (self.size * 1.25f32.powi(notches)).clamp(SIZES[0], SIZES[1]);
+        self.size = (self.size * 1.25f32.powi(notches)).clamp(MIN_SIZE, MAX_SIZE);
     }
 }
 
 impl View {
     /// Large enough to hold some particles, and about the same size on the screen in any scene.
     pub fn brush_radius(&self) -> f32 {
-        let (spacing, is_pour) = (self.scene_info.spacing as f32, self.mouse.tool == MouseTool::Pour);
-        let usual = (self.camera.extent * if self.camera.is_2d() { 0.07 } else { 0.12 }).max(2.5 * spacing);
-        (usual * self.mouse.size * if is_pour { 0.45 } else { 1.0 }).max(1.5 * spacing)
+        let spacing = self.scene_info.spacing as f32;
+        let is_pour = self.mouse.tool == MouseTool::Pour;
+        let default = (self.camera.extent * if self.camera.is_2d() { 0.07 } else { 0.12 }).max(2.5 * spacing);
+        (default * self.mouse.size * if is_pour { 0.45 } else { 1.0 }).max(1.5 * spacing)
     }
 
     fn to_scene_coordinates(&self, point: Vec3) -> [f64; 3] {
@@ -80,7 +81,9 @@ impl View {
     /// The drag and the command that start the selected tool at a picked point; `None` if it has nothing to
     /// act on.
     fn start_tool(&self, pick: Pick) -> Option<(Drag, Command)> {
-        let (tool, radius, is_2d) = (self.mouse.tool, self.brush_radius(), self.camera.is_2d());
+        let tool = self.mouse.tool;
+        let radius = self.brush_radius();
+        let is_2d = self.camera.is_2d();
         let (point, is_body) = match (pick, tool) {
             (Pick::Nothing, _) => return None,
             (Pick::Solid(_), MouseTool::Grab) if !is_2d => return None,
@@ -103,8 +106,9 @@ impl View {
             _ if self.scene_info.is_fluid => Vec3::NEG_Z * 0.3 * radius,
             _ => forward * 0.4 * radius,
         };
-        let (at, radius, temperature_scale) =
-            (self.to_scene_coordinates(point + offset), f64::from(radius), self.scene_info.scales[0]);
+        let at = self.to_scene_coordinates(point + offset);
+        let radius = f64::from(radius);
+        let temperature_scale = self.scene_info.temperature_scale;
         let command = match tool {
             _ if is_body => Command::Carry { point: at },
             MouseTool::Grab => Command::Grab { point: at, radius },
@@ -114,7 +118,7 @@ impl View {
             MouseTool::Heat => Command::Heat { point: at, radius, temperature: 3.0 * temperature_scale },
             MouseTool::Cool => Command::Heat { point: at, radius, temperature: 0.05 * temperature_scale },
         };
-        Some((Drag::MouseTool { point, normal, offset }, command))
+        Some((Drag::Tool { point, normal, offset }, command))
     }
 
     fn pixel(&self, position: Pos2) -> Vec2 {
@@ -127,11 +131,11 @@ impl View {
         modifiers: Modifiers,
         pick: impl FnOnce() -> Pick,
     ) -> Option<Command> {
-        let look_around = if self.camera.is_2d() { Drag::Pan } else { Drag::Orbit };
+        let camera_drag = if self.camera.is_2d() { Drag::Pan } else { Drag::Orbit };
         let (drag, command) = match button {
             _ if button == PointerButton::Middle || modifiers.shift => (Drag::Pan, None),
-            _ if button != PointerButton::Primary || modifiers.any() => (look_around, None),
-            _ => self.start_tool(pick()).map_or((look_around, None), |(drag, command)| (drag, Some(command))),
+            _ if button != PointerButton::Primary || modifiers.any() => (camera_drag, None),
+            _ => self.start_tool(pick()).map_or((camera_drag, None), |(drag, command)| (drag, Some(command))),
         };
         self.mouse.drag = Some((drag, button));
         command
@@ -143,16 +147,16 @@ impl View {
         match self.mouse.drag?.0 {
             Drag::Orbit => self.camera.orbit(by / self.size().y),
             Drag::Pan => self.camera.pan(self.size(), by),
-            Drag::MouseTool { point, normal, offset } => {
-                let met = self.camera.intersect_plane(self.size(), self.pixel(position), point, normal)?;
-                return Some(Command::MoveTo { point: self.to_scene_coordinates(met + offset) });
+            Drag::Tool { point, normal, offset } => {
+                let hit = self.camera.intersect_plane(self.size(), self.pixel(position), point, normal)?;
+                return Some(Command::MoveTo { point: self.to_scene_coordinates(hit + offset) });
             }
         }
         None
     }
 
     fn release(&mut self) -> Option<Command> {
-        matches!(self.mouse.drag.take()?.0, Drag::MouseTool { .. }).then_some(Command::Release)
+        matches!(self.mouse.drag.take()?.0, Drag::Tool { .. }).then_some(Command::Release)
     }
 }
 
@@ -174,9 +178,9 @@ pub(super) fn handle_mouse(
             Event::PointerButton { pos, button, pressed: true, modifiers }
                 if held.is_none() && is_free(pos) =>
             {
-                let share = view.pixel(pos) / view.size();
+                let fraction = view.pixel(pos) / view.size();
                 view.mouse.last = pos;
-                view.press(button, modifiers, || if has_tools { pick(share) } else { Pick::Nothing })
+                view.press(button, modifiers, || if has_tools { pick(fraction) } else { Pick::Nothing })
             }
             Event::PointerButton { button, pressed: false, .. } if held == Some(button) => view.release(),
             Event::WindowFocused(false) => view.release(),
@@ -201,14 +205,14 @@ pub(super) fn handle_mouse(
 }
 
 pub(super) fn toolbar(ui: &Ui, view: &mut View) {
-    floating_panel(ui, "tools", (view.canvas, Align2::CENTER_TOP), false, |ui| {
+    floating_panel(ui, "tools", view.canvas, Align2::CENTER_TOP, false, |ui| {
         ui.horizontal(|ui| {
             for &tool in MouseTool::all(&view.scene_info) {
                 ui.selectable_value(&mut view.mouse.tool, tool, format!("{tool:?}"));
             }
             ui.spacing_mut().slider_width = 70.0;
             ui.add(
-                Slider::new(&mut view.mouse.size, SIZES[0]..=SIZES[1])
+                Slider::new(&mut view.mouse.size, MIN_SIZE..=MAX_SIZE)
                     .logarithmic(true)
                     .show_value(false)
                     .text("size"),

@@ -49,7 +49,7 @@ pub(super) fn show(
     let all = columns.iter().copied().chain(gauges.iter().copied());
     let time_axis = AxisHints::new_x()
         .label_spacing(40.0..=41.0)
-        .formatter(|mark, _| format!("{} {}", significant(mark.value, 5), scene_info.unit_names()[1]));
+        .formatter(|mark, _| format!("{} {}", significant(mark.value, 5), scene_info.unit_names().time));
     Plot::new("plot")
         .x_grid_spacer(|grid| round_marks(grid.bounds))
         .height(150.0)

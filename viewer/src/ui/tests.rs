@@ -21,7 +21,8 @@ fn harness() -> UiHarness {
         true,
     )
     .unwrap();
-    let (scene_info, mut interface) = (Arc::new(live.scene_info.clone()), Interface::default());
+    let scene_info = Arc::new(live.scene_info.clone());
+    let mut interface = Interface::default();
     let live = LiveStatus {
         step: 0,
         particles: live.particles(),
@@ -84,7 +85,8 @@ fn a_drag_moves_either_the_water_or_the_camera() {
     ] {
         let mut harness = harness();
         let camera = |harness: &UiHarness| harness.state().0.view.as_ref().map(|view| view.camera);
-        let (before, ends) = (camera(&harness), [pos2(x, 500.0), pos2(x, 300.0)]);
+        let before = camera(&harness);
+        let ends = [pos2(x, 500.0), pos2(x, 300.0)];
         let click = |pos, pressed| Event::PointerButton { pos, button, pressed, modifiers: Modifiers::NONE };
         [click(ends[0], true), Event::PointerMoved(ends[1]), click(ends[1], false)]
             .into_iter()

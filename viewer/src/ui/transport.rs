@@ -4,9 +4,10 @@ use egui::{Button, Slider, Ui, vec2};
 use meniscus_engine::internal::{counted, grouped, significant};
 
 use super::View;
-use crate::session::{Request, SessionStatus};
+use crate::session::{PlaybackPosition, Request, SessionStatus};
 
-pub(super) const SPEEDS: [f64; 2] = [1.0 / 64.0, 64.0];
+pub(super) const MIN_SPEED: f64 = 1.0 / 64.0;
+pub(super) const MAX_SPEED: f64 = 64.0;
 
 pub(super) fn bar(ui: &mut Ui, status: &SessionStatus, view: Option<&View>) -> Vec<Request> {
     let mut requests = Vec::new();
@@ -27,15 +28,17 @@ pub(super) fn bar(ui: &mut Ui, status: &SessionStatus, view: Option<&View>) -> V
             requests.extend(button.clicked().then(|| Request::Record(view.to_toml())));
         }
         let mut speed = status.speed;
-        let slider = Slider::new(&mut speed, SPEEDS[0]..=SPEEDS[1]).logarithmic(true).text("speed");
+        let slider = Slider::new(&mut speed, MIN_SPEED..=MAX_SPEED).logarithmic(true).text("speed");
         requests.extend(
             ui.add(slider.custom_formatter(|speed, _| significant(speed, 2)))
                 .changed()
                 .then_some(Request::Speed(speed)),
         );
-        if let Some([mut frame, count]) = status.playback.filter(|playback| playback[1] > 1) {
+        if let Some(PlaybackPosition { mut frame, frame_count }) =
+            status.playback.filter(|playback| playback.frame_count > 1)
+        {
             ui.spacing_mut().slider_width = (ui.available_size_before_wrap().x - 290.0).max(120.0);
-            if ui.add(Slider::new(&mut frame, 0..=count - 1).text("frame")).changed() {
+            if ui.add(Slider::new(&mut frame, 0..=frame_count - 1).text("frame")).changed() {
                 requests.extend([Request::Run(false), Request::Seek(frame)]);
             }
         }
@@ -47,7 +50,7 @@ pub(super) fn bar(ui: &mut Ui, status: &SessionStatus, view: Option<&View>) -> V
 }
 
 fn figures(status: &SessionStatus, view: &View) -> Vec<String> {
-    let unit = view.scene_info.unit_names()[1];
+    let unit = view.scene_info.unit_names().time;
     let mut figures = vec![format!("t = {:.1$} {unit}", status.time, if status.time < 1.0 { 3 } else { 2 })];
     if let Some(live) = &status.live {
         figures.push(counted(live.particles, "particle"));
@@ -60,7 +63,7 @@ fn figures(status: &SessionStatus, view: &View) -> Vec<String> {
             false => format!("{} {unit}/s", significant(live.time_per_second, 2)),
         }));
     }
-    figures.extend(view.is_shared.then(|| "drawn from the card".into()));
+    figures.extend(view.is_shared.then(|| "drawn from GPU memory".into()));
     figures.extend((view.drawn_fraction < 1.0).then(|| {
         format!("thinned: 1 in {} is drawn", significant(f64::from(view.drawn_fraction).recip(), 2))
     }));

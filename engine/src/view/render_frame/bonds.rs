@@ -34,28 +34,31 @@ pub(crate) fn add_balls_and_sticks(
     particles: &mut RenderParticles,
 ) {
     let RenderParticles::Host(particles) = particles else { return };
-    let (wrapped, mut whole): (&[DVec3], Vec<_>) = (bytemuck::cast_slice(&frame.positions), Vec::new());
+    let wrapped: &[DVec3] = bytemuck::cast_slice(&frame.positions);
+    let mut whole = Vec::new();
     for (first, template) in frame.assembly.copies() {
-        let (graph, wrapped) = (&template.graph, &wrapped[first..first + template.atom_count()]);
+        let graph = &template.graph;
+        let wrapped = &wrapped[first..first + template.atom_count()];
         wrapped.clone_into(&mut whole);
         graph.make_whole(domain, &mut whole);
-        for steps in graph.molecules().filter(|steps| steps.len() > 1) {
-            let atoms = || steps.iter().map(|step| step[0] as usize);
+        for tree in graph.molecules().filter(|tree| tree.len() > 1) {
+            let atoms = || tree.iter().map(|edge| edge[0] as usize);
             let whole = &whole;
             let bonds = |atom: usize| {
                 graph.partners(atom as u32).iter().map(move |&partner| whole[partner as usize] - whole[atom])
             };
             let is_periodic_molecule = atoms().flat_map(bonds).any(|bond| domain.minimum_image(bond) != bond);
-            let middle =
-                atoms().map(|atom| whole[atom]).sum::<DVec3>() / steps.len() as f64 - domain.center();
+            let center_offset =
+                atoms().map(|atom| whole[atom]).sum::<DVec3>() / tree.len() as f64 - domain.center();
             for atom in atoms() {
                 let position = if is_periodic_molecule {
                     wrapped[atom]
                 } else {
-                    whole[atom] + domain.minimum_image(middle) - middle
+                    whole[atom] + domain.minimum_image(center_offset) - center_offset
                 };
                 let ball = &mut particles[first + atom];
-                (ball.position, ball.tag) = ((position - domain.origin).as_vec3().into(), ball.tag | BALL);
+                ball.position = (position - domain.origin).as_vec3().into();
+                ball.tag |= BALL;
                 let ball = *ball;
                 particles.extend(bonds(atom).map(|bond| {
                     let half = (domain.minimum_image(bond) / (2.0 * spacing)).clamp_length_max(1.0);

@@ -1,7 +1,9 @@
 //! Makes render particles from a snapshot on the host. Twin: `kernels/cuda/common/render.cu`.
 
 use glam::{DVec3, Vec3};
-use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles, RenderSettings, SAMPLES};
+use meniscus_kernels::layout::render::{
+    ColorBy, RenderParticle, RenderParticles, RenderSettings, SAMPLES, TAG_SPECIES,
+};
 use rayon::prelude::*;
 
 use super::{ObjectPoses, RenderFrame, RenderRequest};
@@ -20,7 +22,7 @@ pub(crate) fn settings(
     [spacing, cutoff]: [f64; 2],
 ) -> RenderSettings {
     // Aim a little under the limit, since the number that the hash keeps is random.
-    let share = if particles as usize > request.max_particles {
+    let drawn_fraction = if particles as usize > request.max_particles {
         0.98 * request.max_particles as f64 / particles as f64
     } else {
         1.0
@@ -31,7 +33,7 @@ pub(crate) fn settings(
         density: (7.0 * (domain.dimensions - 1) as f64 / domain.ball_volume(cutoff)) as f32,
         color_by: request.color_by as u32,
         periodic: (0..3).map(|axis| u32::from(domain.is_periodic(axis)) << axis).sum(),
-        keep_threshold: (share * f64::from(u32::MAX)) as u32,
+        keep_threshold: (drawn_fraction * f64::from(u32::MAX)) as u32,
         // Odd, so that the sample does not alias with a lattice's cells.
         sample_stride: id_bound.div_ceil(SAMPLES as u64) as u32 | 1,
         max_particles: request.max_particles as u32,
@@ -45,13 +47,9 @@ pub(crate) fn with_cell_grid(
     domain: &Domain,
     mapping: &GridMapping,
 ) -> RenderSettings {
-    let mut quantum = mapping.fixed_point_unit.to_cols_array_2d();
-    quantum[2][2] *= f64::from(domain.dimensions == 3);
-    RenderSettings {
-        fixed_point_unit: quantum,
-        offset: (mapping.origin - domain.origin).as_vec3().into(),
-        ..settings
-    }
+    let mut fixed_point_unit = mapping.fixed_point_unit.to_cols_array_2d();
+    fixed_point_unit[2][2] *= f64::from(domain.dimensions == 3);
+    RenderSettings { fixed_point_unit, offset: (mapping.origin - domain.origin).as_vec3().into(), ..settings }
 }
 
 /// Assembles a frame. Drops the sampled values that are not finite, and sorts the rest.
@@ -90,36 +88,38 @@ pub(crate) fn make_particles(
     } else {
         settings.cutoff
     };
-    let proximity = needs_neighbors.then(|| SpatialHash::new(domain, radius.into(), points, 0));
+    let spatial_hash = needs_neighbors.then(|| SpatialHash::new(domain, radius.into(), points, 0));
     let [dyes, pressures, masses] = ["dye", "pressure", "mass"].map(|name| frame.field(name).unwrap_or(&[]));
     let make_particle = |near: &mut Vec<usize>, index: usize| {
-        let (position, of) =
-            ((points[index] - domain.origin).as_vec3(), |all: &[f64]| all.get(index).map(|&x| x as f32));
+        let position = (points[index] - domain.origin).as_vec3();
+        let value_in = |all: &[f64]| all.get(index).map(|&x| x as f32);
         let speed = velocity(frame, index).length();
-        let value = match (color_by, &proximity) {
-            (_, Some(proximity)) => {
+        let value = match (color_by, &spatial_hash) {
+            (_, Some(spatial_hash)) => {
                 near.clear();
-                let around = proximity.candidates_near(points, points[index]);
+                let around = spatial_hash.candidates_near(points, points[index]);
                 near.extend(around.filter(|other| other.1 < radius.into()).map(|other| other.0));
                 near.sort_unstable();
                 near.dedup();
-                from_neighbors(frame, domain, (color_by, settings), index, near)
+                from_neighbors(frame, domain, color_by, settings, index, near)
             }
-            (ColorBy::Dye, _) => of(dyes).unwrap_or(0.0),
+            (ColorBy::Dye, _) => value_in(dyes).unwrap_or(0.0),
             (ColorBy::Speed, _) => speed,
-            (ColorBy::Pressure, _) => of(pressures).unwrap_or(0.0),
-            (ColorBy::Density, _) => settings.density + settings.compliance * of(pressures).unwrap_or(0.0),
-            (ColorBy::Energy, _) => of(&frame.energies)
+            (ColorBy::Pressure, _) => value_in(pressures).unwrap_or(0.0),
+            (ColorBy::Density, _) => {
+                settings.density + settings.compliance * value_in(pressures).unwrap_or(0.0)
+            }
+            (ColorBy::Energy, _) => value_in(&frame.energies)
                 .unwrap_or(speed * speed / 2.0 - Vec3::from(settings.gravity).dot(position)),
             _ => frame.species[index] as f32,
         };
-        let volume = unit_mass.map(|unit| of(masses).map_or(1.0, |mass| mass / unit as f32));
+        let volume = unit_mass.map(|unit| value_in(masses).map_or(1.0, |mass| mass / unit as f32));
         (
             frame.ids[index],
             RenderParticle {
                 position: position.into(),
                 value,
-                tag: volume.map_or(frame.species[index], f32::to_bits),
+                tag: volume.map_or(frame.species[index] % TAG_SPECIES, f32::to_bits),
             },
         )
     };
@@ -129,7 +129,7 @@ pub(crate) fn make_particles(
         .filter(|&index| settings.keeps(frame.ids[index]));
     let (ids, mut particles): (Vec<_>, Vec<_>) = kept.map_init(Vec::new, make_particle).unzip();
     let sampled = ids.iter().zip(&particles).filter(|(id, _)| id.is_multiple_of(settings.sample_stride));
-    let sample = sampled.map(|(_, make_particle)| make_particle.value).collect();
+    let sample = sampled.map(|(_, particle)| particle.value).collect();
     particles.truncate(settings.max_particles as usize);
     (RenderParticles::Host(particles), sample)
 }
@@ -144,11 +144,14 @@ fn velocity(frame: &Frame, index: usize) -> Vec3 {
 fn from_neighbors(
     frame: &Frame,
     domain: &Domain,
-    (color_by, settings): (ColorBy, &RenderSettings),
+    color_by: ColorBy,
+    settings: &RenderSettings,
     index: usize,
     near: &[usize],
 ) -> f32 {
-    let (mut weights, mut spread, mut curl) = (0.0, 1e-9, Vec3::ZERO);
+    let mut weights = 0.0;
+    let mut spread = 1e-9;
+    let mut curl = Vec3::ZERO;
     for &other in near {
         let offset = DVec3::from(frame.positions[other]) - DVec3::from(frame.positions[index]);
         let d = domain.minimum_image(offset).as_vec3() / settings.cutoff;

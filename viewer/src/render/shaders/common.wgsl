@@ -2,46 +2,46 @@
 // the fields. Lengths are in the scene's units, from the box's initial origin. In three dimensions z is up.
 // The "box frame" moves with the box, if the scene prescribes a motion for it.
 
-struct Shape {
-    place: vec3f, reach: f32,
-    turn: vec4f,
-    center: vec3f, step: f32,
+struct SolidUniform {
+    position: vec3f, bounding_radius: f32,
+    rotation: vec4f,
+    center: vec3f, node_spacing: f32,
     size: vec3f, role: u32,
-    nodes: vec3u, first: u32,
+    nodes: vec3u, first_node: u32,
     kind: u32,
 }
 
 struct Uniforms {
-    eye: vec3f, is_flat: u32,
+    eye: vec3f, is_2d: u32,
     right: vec3f, half_width: f32,
     up: vec3f, half_height: f32,
     forward: vec3f, extent: f32,
     size: vec2f, cursor: vec2f,
-    tank: vec3f, floor: f32,
-    tank_turn: vec4f,
+    box_position: vec3f, floor: f32,
+    box_rotation: vec4f,
     edges: array<vec4f, 3>,
     low: vec3f, spacing: f32,
     high: vec3f, depth: f32,
     grid_origin: vec3f, cell: f32,
-    grid: vec3u, dots: u32,
+    grid: vec3u, particle_count: u32,
     blur: vec4f,
     slice: vec4f,
-    range: vec2f, weight: f32, swell: f32,
+    range: vec2f, weight: f32, thinning_scale: f32,
     map_origin: vec2f, map_size: vec2f,
-    texels: u32, photons: u32, shapes: u32, hands: u32,
-    is_water: u32, is_fluid: u32, by_species: u32, split: u32,
-    has_box: u32, open_sides: u32, brush: f32, line: f32,
-    bonded: vec4f,
-    hand: array<vec4f, 8>,
-    ramp: array<vec4f, 64>,
+    texels: u32, photons: u32, solid_count: u32, tool_count: u32,
+    is_water: u32, is_fluid: u32, by_species: u32, threads_per_sphere: u32,
+    has_box: u32, open_sides: u32, brush: f32, line_width: f32,
+    ball_scale: f32, stick_radius: f32, padding: vec2f,
+    tools: array<vec4f, 8>,
+    color_map: array<vec4f, 64>,
     species: array<vec4f, 64>,
-    shape: array<Shape, 56>,
+    solids: array<SolidUniform, 56>,
 }
 
-struct Dot { x: f32, y: f32, z: f32, value: f32, tag: u32 }
+struct RenderParticle { x: f32, y: f32, z: f32, value: f32, tag: u32 }
 
 @group(0) @binding(0) var<uniform> u: Uniforms;
-@group(0) @binding(1) var<storage, read> dots: array<Dot>;
+@group(0) @binding(1) var<storage, read> particles: array<RenderParticle>;
 // Two fixed-point words for each cell: fluid volume, and fluid volume times dye.
 @group(0) @binding(2) var<storage, read_write> sums: array<atomic<u32>>;
 // x: the fluid's volume fraction. y: fraction times dye. z: the fraction with y's blur, to normalize it.
@@ -67,7 +67,7 @@ const SURFACE = 0.42;
 const ON_NOTHING = 0.0;
 const ON_PARTICLES = 1.0;
 const ON_BODY = 2.0;
-const ON_SCENERY = 3.0;
+const ON_SOLID = 3.0;
 
 struct Ray { origin: vec3f, direction: vec3f }
 
@@ -75,26 +75,26 @@ fn along(ray: Ray, t: f32) -> vec3f {
     return ray.origin + ray.direction * t;
 }
 
-fn turned(q: vec4f, v: vec3f) -> vec3f {
+fn rotate(q: vec4f, v: vec3f) -> vec3f {
     return v + 2.0 * cross(q.xyz, cross(q.xyz, v) + q.w * v);
 }
 
-fn unturned(q: vec4f, v: vec3f) -> vec3f {
-    return turned(vec4f(-q.xyz, q.w), v);
+fn rotate_inverse(q: vec4f, v: vec3f) -> vec3f {
+    return rotate(vec4f(-q.xyz, q.w), v);
 }
 
-fn in_tank(point: vec3f) -> vec3f {
-    return unturned(u.tank_turn, point - u.tank);
+fn to_box_frame(point: vec3f) -> vec3f {
+    return rotate_inverse(u.box_rotation, point - u.box_position);
 }
 
-fn ray_in_tank(ray: Ray) -> Ray {
-    return Ray(in_tank(ray.origin), unturned(u.tank_turn, ray.direction));
+fn ray_to_box_frame(ray: Ray) -> Ray {
+    return Ray(to_box_frame(ray.origin), rotate_inverse(u.box_rotation, ray.direction));
 }
 
 fn ray_through(pixel: vec2f) -> Ray {
     let at = pixel / u.size * 2.0 - 1.0;
     let across = u.right * at.x * u.half_width - u.up * at.y * u.half_height;
-    if u.is_flat == 1 {
+    if u.is_2d == 1 {
         return Ray(u.eye + across, u.forward);
     }
     return Ray(u.eye, normalize(u.forward + across));
@@ -102,23 +102,23 @@ fn ray_through(pixel: vec2f) -> Ray {
 
 // The length that a pixel covers at the distance `t` from the eye.
 fn pixel_at(t: f32) -> f32 {
-    return 2.0 * u.half_height / u.size.y * select(t, 1.0, u.is_flat == 1);
+    return 2.0 * u.half_height / u.size.y * select(t, 1.0, u.is_2d == 1);
 }
 
 // A point's pixel, and its depth in front of the eye.
 fn project(point: vec3f) -> vec3f {
-    let arm = point - u.eye;
-    let depth = dot(arm, u.forward);
-    return vec3f(vec2f(dot(arm, u.right), -dot(arm, u.up)) / pixel_at(depth) + u.size / 2.0, depth);
+    let offset = point - u.eye;
+    let depth = dot(offset, u.forward);
+    return vec3f(vec2f(dot(offset, u.right), -dot(offset, u.up)) / pixel_at(depth) + u.size / 2.0, depth);
 }
 
 // The linear index of a thread. Workgroups fill two dimensions, since one holds too few for all particles.
-fn thread_number(id: vec3u, groups: vec3u) -> u32 {
+fn thread_index(id: vec3u, groups: vec3u) -> u32 {
     return id.x + id.y * groups.x * 64;
 }
 
-fn place_of(dot: Dot) -> vec3f {
-    return vec3f(dot.x, dot.y, dot.z);
+fn position_of(particle: RenderParticle) -> vec3f {
+    return vec3f(particle.x, particle.y, particle.z);
 }
 
 // Samples the volume at a point in the box frame.

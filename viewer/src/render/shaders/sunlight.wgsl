@@ -18,9 +18,9 @@ fn send_photons(@builtin(global_invocation_id) id: vec3u) {
     for (var bounce = 0; bounce < 5; bounce++) {
         let hit = next_hit(ray, is_inside);
         // Part of the light that water removes is only scattered, and still reaches the floor.
-        power *= pow(hit.through, vec3f(0.6));
+        power *= pow(hit.transmittance, vec3f(0.6));
         if hit.kind == FLOOR || hit.kind == TILES {
-            land(along(ray, hit.t).xy, power);
+            deposit(along(ray, hit.t).xy, power);
         }
         if hit.kind != WATER {
             break;
@@ -28,19 +28,19 @@ fn send_photons(@builtin(global_invocation_id) id: vec3u) {
         let crossing = cross_surface(ray, hit, is_inside);
         ray = crossing.ray;
         is_inside = crossing.is_inside;
-        power *= 1.0 - crossing.lost;
+        power *= 1.0 - crossing.reflectance;
     }
 }
 
 // Adds a ray's power to the four nearest texels.
-fn land(point: vec2f, power: vec3f) {
+fn deposit(point: vec2f, power: vec3f) {
     let at = (point - u.map_origin) / u.map_size * f32(u.texels) - 0.5;
     for (var k = 0; k < 4; k++) {
         let corner = floor(at) + vec2f(f32(k & 1), f32(k >> 1));
-        let share = (1.0 - abs(at.x - corner.x)) * (1.0 - abs(at.y - corner.y));
+        let fraction = (1.0 - abs(at.x - corner.x)) * (1.0 - abs(at.y - corner.y));
         if all(corner >= vec2f(0.0)) && all(corner < vec2f(f32(u.texels))) {
             for (var channel = 0u; channel < 3; channel++) {
-                atomicAdd(&flux[3 * (u32(corner.y) * u.texels + u32(corner.x)) + channel], u32(power[channel] * share + 0.5));
+                atomicAdd(&flux[3 * (u32(corner.y) * u.texels + u32(corner.x)) + channel], u32(power[channel] * fraction + 0.5));
             }
         }
     }

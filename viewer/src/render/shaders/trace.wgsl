@@ -7,32 +7,32 @@ const FLOOR = 3u;
 const TILES = 4u;
 const REFRACTIVE_INDEX = 1.333;
 // The RGB extinction of water and dye, and the light that they scatter into a ray, over the length `u.depth`.
-const WATER_LOSS = vec3f(1.75, 0.46, 0.24);
-const WATER_GLOW = vec3f(0.004, 0.065, 0.105);
-const DYE_LOSS = vec3f(0.0, 5.0, 2.2);
-const DYE_GLOW = vec3f(0.95, 0.02, 0.30);
+const WATER_EXTINCTION = vec3f(1.75, 0.46, 0.24);
+const WATER_SCATTERING = vec3f(0.004, 0.065, 0.105);
+const DYE_EXTINCTION = vec3f(0.0, 5.0, 2.2);
+const DYE_SCATTERING = vec3f(0.95, 0.02, 0.30);
 
 struct Hit {
     t: f32,
     kind: u32,
-    which: u32,
+    solid_index: u32,
     normal: vec3f,
     // The transmittance of the water on the way to the hit, and the light that it scatters into the ray.
-    through: vec3f,
-    glow: vec3f,
+    transmittance: vec3f,
+    scattered: vec3f,
 }
 
-fn fullness(water: vec4f) -> f32 {
+fn volume_fraction(water: vec4f) -> f32 {
     // The wide blur smooths the bulk, and the narrow one keeps sheets and jets.
     return max(mix(water.x, water.w, 0.6), 0.92 * water.x - 0.02);
 }
 
-fn fullness_at(local: vec3f) -> f32 {
-    return fullness(water_at(local));
+fn volume_fraction_at(local: vec3f) -> f32 {
+    return volume_fraction(water_at(local));
 }
 
 // The surface's outward normal, mostly from the wide blur, since reflections show every bump.
-fn outward_at(local: vec3f) -> vec3f {
+fn surface_normal(local: vec3f) -> vec3f {
     var slope = vec3f(0.0);
     for (var axis = 0; axis < 3; axis++) {
         var step = vec3f(0.0);
@@ -45,9 +45,9 @@ fn outward_at(local: vec3f) -> vec3f {
 }
 
 // Marches a ray through the volume. `dry` is what it would hit with no water in the way.
-fn march(ray: Ray, is_inside: bool, beyond: Hit) -> Hit {
-    var hit = beyond;
-    let local = ray_in_tank(ray);
+fn march(ray: Ray, is_inside: bool, dry: Hit) -> Hit {
+    var hit = dry;
+    let local = ray_to_box_frame(ray);
     let inverse = 1.0 / select(local.direction, vec3f(1e-9), abs(local.direction) < vec3f(1e-9));
     let entries = min((u.low - local.origin) * inverse, (u.high - local.origin) * inverse);
     let exits = max((u.low - local.origin) * inverse, (u.high - local.origin) * inverse);
@@ -57,17 +57,17 @@ fn march(ray: Ray, is_inside: bool, beyond: Hit) -> Hit {
     if t >= min(exit, hit.t) {
         return hit;
     }
-    var before = fullness_at(along(local, t));
+    var before = volume_fraction_at(along(local, t));
     if !is_inside && entry > 0.0 && before > SURFACE {
         let normal = -sign(local.direction) * step(vec3f(entry), entries);
-        return Hit(t, WATER, 0, turned(u.tank_turn, normalize(normal)), hit.through, hit.glow);
+        return Hit(t, WATER, 0, rotate(u.box_rotation, normalize(normal)), hit.transmittance, hit.scattered);
     }
     if exit <= hit.t * 1.0001 {
         let normal = sign(local.direction) * step(exits, vec3f(exit));
         if normal.z < 0.0 && (u.open_sides & 16) == 0 {
-            hit = Hit(exit, TILES, 0, turned(u.tank_turn, vec3f(0.0, 0.0, 1.0)), hit.through, hit.glow);
+            hit = Hit(exit, TILES, 0, rotate(u.box_rotation, vec3f(0.0, 0.0, 1.0)), hit.transmittance, hit.scattered);
         } else if is_inside {
-            hit = Hit(exit, WATER, 0, turned(u.tank_turn, normalize(normal)), hit.through, hit.glow);
+            hit = Hit(exit, WATER, 0, rotate(u.box_rotation, normalize(normal)), hit.transmittance, hit.scattered);
         }
     }
     let end = min(exit, hit.t);
@@ -75,13 +75,13 @@ fn march(ray: Ray, is_inside: bool, beyond: Hit) -> Hit {
     for (var k = 0; k < 900 && t < end; k++) {
         var next = min(t + stride * select(0.8, 2.0, before < 0.004), end);
         let water = water_at(along(local, next));
-        var after = fullness(water);
+        var after = volume_fraction(water);
         let has_crossed = (after > SURFACE) != is_inside;
         if has_crossed {
             var near = t;
             for (var round = 0; round < 4; round++) {
                 let middle = (near + next) / 2.0;
-                let here = fullness_at(along(local, middle));
+                let here = volume_fraction_at(along(local, middle));
                 if (here > SURFACE) == is_inside {
                     near = middle;
                     before = here;
@@ -94,13 +94,13 @@ fn march(ray: Ray, is_inside: bool, beyond: Hit) -> Hit {
         }
         if is_inside {
             let dye = smoothstep(0.1, 1.0, dye_of(water));
-            let loss = WATER_LOSS + DYE_LOSS * dye;
-            let through = exp(-loss * (next - t) / u.depth);
-            hit.glow += hit.through * (WATER_GLOW + DYE_GLOW * dye) / loss * (1.0 - through);
-            hit.through *= through;
+            let extinction = WATER_EXTINCTION + DYE_EXTINCTION * dye;
+            let transmittance = exp(-extinction * (next - t) / u.depth);
+            hit.scattered += hit.transmittance * (WATER_SCATTERING + DYE_SCATTERING * dye) / extinction * (1.0 - transmittance);
+            hit.transmittance *= transmittance;
         }
         if has_crossed {
-            return Hit(next, WATER, 0, turned(u.tank_turn, outward_at(along(local, next))), hit.through, hit.glow);
+            return Hit(next, WATER, 0, rotate(u.box_rotation, surface_normal(along(local, next))), hit.transmittance, hit.scattered);
         }
         t = next;
         before = after;
@@ -119,7 +119,7 @@ fn dry_hit(ray: Ray) -> Hit {
     if solid.t < hit.t {
         hit.t = solid.t;
         hit.kind = SOLID;
-        hit.which = solid.which;
+        hit.solid_index = solid.solid_index;
     }
     return hit;
 }
@@ -134,7 +134,7 @@ struct Crossing {
     is_inside: bool,
     mirrored: vec3f,
     // The Fresnel reflectance: the fraction that goes in the direction `mirrored` instead of along `ray`.
-    lost: f32,
+    reflectance: f32,
 }
 
 fn cross_surface(ray: Ray, hit: Hit, is_inside: bool) -> Crossing {

@@ -10,38 +10,38 @@ fn spline(f: f32) -> vec4f {
     return vec4f(g * g * g, 4.0 - 6.0 * f * f + 3.0 * f * f * f, 4.0 - 6.0 * g * g + 3.0 * g * g * g, f * f * f) / 6.0;
 }
 
-fn cell_number(cell: vec3u) -> u32 {
+fn cell_index(cell: vec3u) -> u32 {
     return (cell.z * u.grid.y + cell.y) * u.grid.x + cell.x;
 }
 
 @compute @workgroup_size(64)
 fn spread(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let number = thread_number(id, groups);
-    if number >= u.dots {
+    let index = thread_index(id, groups);
+    if index >= u.particle_count {
         return;
     }
-    let dot = dots[number];
-    let at = (in_tank(place_of(dot)) - u.grid_origin) / u.cell - 0.5;
+    let particle = particles[index];
+    let at = (to_box_frame(position_of(particle)) - u.grid_origin) / u.cell - 0.5;
     let f = fract(at);
     var first = vec3i(floor(at)) - 1;
     let xs = spline(f.x);
     let ys = spline(f.y);
     var zs = spline(f.z);
-    if u.is_flat == 1 {
+    if u.is_2d == 1 {
         first.z = 0;
         zs = vec4f(1.0, 0.0, 0.0, 0.0);
     }
-    let amount = bitcast<f32>(dot.tag) * u.weight * UNIT;
-    let dye = saturate((dot.value - u.range.x) / (u.range.y - u.range.x));
+    let amount = bitcast<f32>(particle.tag) * u.weight * UNIT;
+    let dye = saturate((particle.value - u.range.x) / (u.range.y - u.range.x));
     for (var z = 0; z < 4; z++) {
         for (var y = 0; y < 4; y++) {
             for (var x = 0; x < 4; x++) {
                 let cell = vec3u(first + vec3i(x, y, z));
                 let part = amount * xs[x] * ys[y] * zs[z];
                 if all(cell < u.grid) && part >= 1.0 {
-                    atomicAdd(&sums[2 * cell_number(cell)], u32(part + 0.5));
+                    atomicAdd(&sums[2 * cell_index(cell)], u32(part + 0.5));
                     if dye > 0.0 {
-                        atomicAdd(&sums[2 * cell_number(cell) + 1], u32(part * dye + 0.5));
+                        atomicAdd(&sums[2 * cell_index(cell) + 1], u32(part * dye + 0.5));
                     }
                 }
             }
@@ -53,7 +53,7 @@ fn gaussian(offset: i32) -> vec4f {
     return exp(-0.5 * f32(offset * offset) / (u.blur * u.blur));
 }
 
-fn blur_reach() -> i32 {
+fn blur_radius() -> i32 {
     return i32(2.7 * u.blur.w) + 1;
 }
 
@@ -64,11 +64,11 @@ fn blur_x(@builtin(global_invocation_id) id: vec3u) {
     }
     var sum = vec4f(0.0);
     var weights = vec4f(0.0);
-    for (var k = -blur_reach(); k <= blur_reach(); k++) {
+    for (var k = -blur_radius(); k <= blur_radius(); k++) {
         let cell = vec3u(vec3i(id) + vec3i(k, 0, 0));
         weights += gaussian(k);
         if cell.x < u.grid.x {
-            let both = vec2f(f32(atomicLoad(&sums[2 * cell_number(cell)])), f32(atomicLoad(&sums[2 * cell_number(cell) + 1])));
+            let both = vec2f(f32(atomicLoad(&sums[2 * cell_index(cell)])), f32(atomicLoad(&sums[2 * cell_index(cell) + 1])));
             sum += gaussian(k) * both.xyxx;
         }
     }
@@ -78,7 +78,7 @@ fn blur_x(@builtin(global_invocation_id) id: vec3u) {
 fn blurred(id: vec3u, axis: vec3i) -> vec4f {
     var sum = vec4f(0.0);
     var weights = vec4f(0.0);
-    for (var k = -blur_reach(); k <= blur_reach(); k++) {
+    for (var k = -blur_radius(); k <= blur_radius(); k++) {
         let cell = vec3u(vec3i(id) + axis * k);
         weights += gaussian(k);
         if all(cell < u.grid) {
@@ -97,7 +97,7 @@ fn blur_y(@builtin(global_invocation_id) id: vec3u) {
 
 // The fraction of each channel's blur that falls on this side of a plane `gap` away. It approximates the
 // normal distribution function within 0.001.
-fn share_within(gap: f32) -> vec4f {
+fn fraction_within(gap: f32) -> vec4f {
     let x = clamp(gap / (u.cell * sqrt(u.blur * u.blur + 1.0 / 3.0)), vec4f(-5.0), vec4f(5.0));
     return 1.0 / (1.0 + exp(-x * (1.5976 + 0.0706 * x * x)));
 }
@@ -109,13 +109,13 @@ fn blur_z(@builtin(global_invocation_id) id: vec3u) {
     if any(id >= u.grid) {
         return;
     }
-    var water = blurred(id, vec3i(0, 0, i32(1 - u.is_flat)));
+    var water = blurred(id, vec3i(0, 0, i32(1 - u.is_2d)));
     if water.w > 0.0 {
         var point = u.grid_origin + (vec3f(id) + 0.5) * u.cell;
-        point.z *= f32(1 - u.is_flat);
-        var open = share_within(nearest_solid(u.tank + turned(u.tank_turn, point)).t);
-        for (var axis = 0u; axis < 3 - u.is_flat; axis++) {
-            open *= share_within(point[axis] - u.low[axis]) * share_within(u.high[axis] - point[axis]);
+        point.z *= f32(1 - u.is_2d);
+        var open = fraction_within(nearest_solid(u.box_position + rotate(u.box_rotation, point)).t);
+        for (var axis = 0u; axis < 3 - u.is_2d; axis++) {
+            open *= fraction_within(point[axis] - u.low[axis]) * fraction_within(u.high[axis] - point[axis]);
         }
         water = min(water / max(open, vec4f(0.01)), vec4f(1.3));
     }

@@ -30,19 +30,19 @@ fn shade_dry(ray: Ray, hit: Hit, path: f32) -> vec3f {
     }
     let point = along(ray, hit.t);
     if hit.kind == SOLID {
-        let normal = shape_normal(hit.which, point);
+        let normal = solid_normal(hit.solid_index, point);
         let gloss = pow(saturate(dot(normal, normalize(SUN - ray.direction))), 40.0);
         let bounce = vec3f(0.26, 0.27, 0.28) * (0.6 - 0.4 * normal.z);
-        return solid_color(hit.which) * (SUNSHINE * saturate(dot(normal, SUN)) + SKYSHINE * (0.75 + 0.25 * normal.z) + bounce) + 0.15 * gloss;
+        return solid_color(hit.solid_index) * (SUNSHINE * saturate(dot(normal, SUN)) + SKYSHINE * (0.75 + 0.25 * normal.z) + bounce) + 0.15 * gloss;
     }
     let blur = pixel_at(path + hit.t) / max(abs(ray.direction.z), 0.2);
     let light = SKYSHINE * mix(0.55, 1.0, smoothstep(0.0, 0.08 * u.extent, nearest_solid(point).t)) + SUNSHINE * SUN.z * sunlight_at(point.xy);
     if hit.kind == TILES {
         let edge = u.high.x / round(u.high.x / (0.075 * u.extent) + 0.5);
-        return mix(vec3f(0.80, 0.84, 0.86), vec3f(0.30, 0.40, 0.48), grout(in_tank(point).xy, edge, blur)) * light;
+        return mix(vec3f(0.80, 0.84, 0.86), vec3f(0.30, 0.40, 0.48), grout(to_box_frame(point).xy, edge, blur)) * light;
     }
-    let local = in_tank(point);
-    let gap = beyond(abs(local - (u.low + u.high) / 2.0) - (u.high - u.low) / 2.0);
+    let local = to_box_frame(point);
+    let gap = box_distance(abs(local - (u.low + u.high) / 2.0) - (u.high - u.low) / 2.0);
     let contact = select(mix(0.62, 1.0, smoothstep(-0.01 * u.extent, 0.1 * u.extent, gap)), 1.0, (u.open_sides & 16) != 0);
     let ground = mix(vec3f(0.15, 0.18, 0.23), vec3f(0.125, 0.15, 0.195), grout(point.xy, 0.3 * u.extent, blur));
     let far = distance(local.xy, (u.low.xy + u.high.xy) / 2.0) / u.extent;
@@ -57,28 +57,28 @@ fn shade_water(@builtin(global_invocation_id) id: vec3u) {
     }
     let first_ray = ray_through(pixel);
     var ray = first_ray;
-    let eye = in_tank(u.eye);
-    var is_inside = all(eye > u.low) && all(eye < u.high) && fullness_at(eye) > SURFACE;
+    let eye = to_box_frame(u.eye);
+    var is_inside = all(eye > u.low) && all(eye < u.high) && volume_fraction_at(eye) > SURFACE;
     var light = vec3f(0.0);
-    var through = vec3f(1.0);
+    var transmittance = vec3f(1.0);
     var path = 0.0;
     var first = FAR;
     // Each iteration shades one dry hit: what the surface reflects, or what the ray ends on.
     for (var bounce = 0; bounce < 6; bounce++) {
         let hit = next_hit(ray, is_inside);
         first = select(first, hit.t, bounce == 0);
-        light += through * hit.glow;
-        through *= hit.through;
+        light += transmittance * hit.scattered;
+        transmittance *= hit.transmittance;
         var seen = ray;
         var dry = hit;
-        var share = 1.0;
+        var fraction = 1.0;
         if hit.kind == WATER {
             let crossing = cross_surface(ray, hit, is_inside);
             seen = Ray(along(ray, hit.t), crossing.mirrored);
-            share = select(crossing.lost, 0.0, is_inside);
+            fraction = select(crossing.reflectance, 0.0, is_inside);
             if is_inside {
-                light += through * crossing.lost * WATER_GLOW / WATER_LOSS;
-                through *= 1.0 - crossing.lost;
+                light += transmittance * crossing.reflectance * WATER_SCATTERING / WATER_EXTINCTION;
+                transmittance *= 1.0 - crossing.reflectance;
             } else {
                 dry = dry_hit(seen);
             }
@@ -86,35 +86,35 @@ fn shade_water(@builtin(global_invocation_id) id: vec3u) {
             ray = crossing.ray;
             is_inside = crossing.is_inside;
         }
-        if share > 0.0 {
-            light += through * share * shade_dry(seen, dry, path);
-            through *= 1.0 - share;
+        if fraction > 0.0 {
+            light += transmittance * fraction * shade_dry(seen, dry, path);
+            transmittance *= 1.0 - fraction;
         }
-        if max(through.r, max(through.g, through.b)) < 0.01 {
+        if max(transmittance.r, max(transmittance.g, transmittance.b)) < 0.01 {
             break;
         }
     }
-    light += through * WATER_GLOW / WATER_LOSS;
+    light += transmittance * WATER_SCATTERING / WATER_EXTINCTION;
 
     let spray = sphere_depth_at(pixel);
     if spray < first {
         let drop = sphere_at(pixel);
-        let normal = normalize(along(first_ray, spray) - place_of(drop));
+        let normal = normalize(along(first_ray, spray) - position_of(drop));
         let rim = pow(1.0 - saturate(-dot(normal, first_ray.direction)), 2.5);
-        let tint = mix(vec3f(0.42, 0.74, 0.92), vec3f(0.9, 0.3, 0.55), saturate((drop.value - u.range.x) / (u.range.y - u.range.x)));
-        let inner = mix(light, tint, 0.65) * (0.85 - 0.4 * normal.z);
+        let drop_color = mix(vec3f(0.42, 0.74, 0.92), vec3f(0.9, 0.3, 0.55), saturate((drop.value - u.range.x) / (u.range.y - u.range.x)));
+        let inner = mix(light, drop_color, 0.65) * (0.85 - 0.4 * normal.z);
         light = mix(inner, sky(reflect(first_ray.direction, normal)), 0.06 + 0.5 * rim);
         first = spray;
     }
     let vignette = 1.0 - 0.3 * smoothstep(0.25, 0.85, length(pixel / u.size - 0.5));
-    finish(id.xy, mix(displayed(light * vignette), vec3f(0.93, 0.97, 1.0), 0.5 * edge_cover(first_ray, first)), first);
+    finish(id.xy, mix(tone_map(light * vignette), vec3f(0.93, 0.97, 1.0), 0.5 * edge_cover(first_ray, first)), first);
 }
 
 @compute @workgroup_size(1)
 fn pick_water() {
     let ray = ray_through(u.cursor);
     let hit = next_hit(ray, false);
-    var on = select(ON_NOTHING, ON_SCENERY, hit.kind == TILES);
-    on = select(on, lies_on(hit.which), hit.kind == SOLID);
+    var on = select(ON_NOTHING, ON_SOLID, hit.kind == TILES);
+    on = select(on, pick_code(hit.solid_index), hit.kind == SOLID);
     picked = vec4f(along(ray, min(hit.t, 1e9)), select(on, ON_PARTICLES, hit.kind == WATER));
 }

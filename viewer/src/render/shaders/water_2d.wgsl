@@ -3,7 +3,7 @@
 
 // The signed distance to the box's outline, from a point in the box frame.
 fn box_gap(local: vec3f) -> f32 {
-    return beyond(vec3f(abs(local.xy - (u.low.xy + u.high.xy) / 2.0) - (u.high.xy - u.low.xy) / 2.0, -FAR));
+    return box_distance(vec3f(abs(local.xy - (u.low.xy + u.high.xy) / 2.0) - (u.high.xy - u.low.xy) / 2.0, -FAR));
 }
 
 fn dyed(dye: f32) -> vec3f {
@@ -14,14 +14,14 @@ fn dyed(dye: f32) -> vec3f {
 }
 
 @compute @workgroup_size(8, 8)
-fn shade_flat(@builtin(global_invocation_id) id: vec3u) {
+fn shade_2d(@builtin(global_invocation_id) id: vec3u) {
     let pixel = vec2f(id.xy) + 0.5;
     if any(pixel > u.size) {
         return;
     }
     let ray = ray_through(pixel);
     let point = along(ray, u.eye.z);
-    let local = in_tank(point);
+    let local = to_box_frame(point);
     let water = water_at(local);
     let step = vec3f(u.cell, 0.0, 0.0);
     let slope = vec2f(water_at(local + step).x - water_at(local - step).x, water_at(local + step.yxz).x - water_at(local - step.yxz).x);
@@ -31,29 +31,29 @@ fn shade_flat(@builtin(global_invocation_id) id: vec3u) {
     var light = backdrop(pixel) * (1.0 + 0.7 * inside);
 
     // Light fades with the amount of water above the point.
-    let above = -unturned(u.tank_turn, -u.up);
+    let above = -rotate_inverse(u.box_rotation, -u.up);
     var cover = 0.0;
     for (var k = 0; k < 24; k++) {
         let higher = local + above * (f32(k) + 0.5) / 24.0 * 1.5 * u.depth;
         cover += min(water_at(clamp(higher, u.low, u.high)).w, 1.0) / 24.0;
     }
     let shallows = vec3f(0.05, 0.50, 0.72) * exp(-3.5 * cover) * (1.0 - dye_of(water));
-    let rim = vec3f(0.45, 0.75, 0.85) * saturate(1.0 - depth / (2.0 * u.line));
+    let rim = vec3f(0.45, 0.75, 0.85) * saturate(1.0 - depth / (2.0 * u.line_width));
     light = mix(light, dyed(dye_of(water)) + shallows + rim, saturate(depth + 0.5) * inside);
     if sphere_depth_at(pixel) < FAR {
         light = dyed((sphere_at(pixel).value - u.range.x) / (u.range.y - u.range.x)) + vec3f(0.2, 0.5, 0.6);
     }
     let solid = nearest_solid(point);
     let within = -solid.t / pixel_at(0.0);
-    let color = solid_color(solid.which) * mix(1.25, 0.7, saturate(within - 1.5 * u.line)) + 0.02;
+    let color = solid_color(solid.solid_index) * mix(1.25, 0.7, saturate(within - 1.5 * u.line_width)) + 0.02;
     light = mix(light, color, saturate(within + 0.5));
-    finish(id.xy, mix(displayed(light), vec3f(0.55, 0.62, 0.72), 0.7 * edge_cover(ray, FAR)), u.eye.z);
+    finish(id.xy, mix(tone_map(light), vec3f(0.55, 0.62, 0.72), 0.7 * edge_cover(ray, FAR)), u.eye.z);
 }
 
 @compute @workgroup_size(1)
-fn pick_flat() {
+fn pick_2d() {
     let point = along(ray_through(u.cursor), u.eye.z);
     let solid = nearest_solid(point);
-    let on = select(select(ON_SCENERY, ON_PARTICLES, water_at(in_tank(point)).w > 0.05), lies_on(solid.which), solid.t < 0.0);
-    picked = vec4f(point, select(ON_NOTHING, on, box_gap(in_tank(point)) < 0.0));
+    let on = select(select(ON_SOLID, ON_PARTICLES, water_at(to_box_frame(point)).w > 0.05), pick_code(solid.solid_index), solid.t < 0.0);
+    picked = vec4f(point, select(ON_NOTHING, on, box_gap(to_box_frame(point)) < 0.0));
 }

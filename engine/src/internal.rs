@@ -30,9 +30,9 @@ pub use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
 pub use crate::io::files::{
     LAST_GOOD_STEM, SCENE, SUMMARY, SWEEP_RUNS_FOLDER, SWEEP_TABLE_FILE, open_file, read_summary,
 };
+pub use crate::io::formats::WriterState;
 pub use crate::io::formats::csv_table::CsvTable;
 pub use crate::io::formats::trajectory_reader::TrajectoryReader;
-pub use crate::io::formats::writer::WriterState;
 pub use crate::io::formats::{Format, describe, vtk};
 pub use crate::scene::sweep::SweepGrid;
 pub use crate::scene::{BUILTINS, CheckedScene, Interval, LARGEST_BUILTIN, RunSettings, SceneModel, schema};

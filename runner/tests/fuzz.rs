@@ -40,7 +40,7 @@ unsafe impl GlobalAlloc for TrackingAllocator {
 
 #[derive(Clone, Debug)]
 enum Mutation {
-    Cut,
+    Truncate,
     Overwrite(Vec<u8>),
     /// Replaces the next number in a text file.
     Number(&'static str),
@@ -67,7 +67,7 @@ impl Mutation {
         let words =
             [[0; 4], [255; 4], [255, 255, 255, 127], [127, 255, 255, 255], [0, 0, 0, 16], [16, 0, 0, 0]];
         prop_oneof![
-            1 => Just(Self::Cut),
+            1 => Just(Self::Truncate),
             2 => prop::collection::vec(any::<u8>(), 1..4).prop_map(Self::Overwrite),
             2 => select(words.map(Vec::from).to_vec()).prop_map(Self::Overwrite),
             4 => select(numbers.to_vec()).prop_map(Self::Number),
@@ -79,7 +79,7 @@ impl Mutation {
     fn apply(&self, bytes: &mut Vec<u8>, at: usize) {
         let span = |length: usize| at..bytes.len().min(at + length);
         let (range, new) = match self {
-            Self::Cut => (span(bytes.len()), Vec::new()),
+            Self::Truncate => (span(bytes.len()), Vec::new()),
             Self::Overwrite(new) => (span(new.len()), new.clone()),
             Self::Repeat(length) => (span(0), bytes[span(*length)].to_vec()),
             Self::Remove(length) => (span(*length), Vec::new()),
@@ -96,7 +96,7 @@ impl Mutation {
 /// Mutates the valid file at `path` repeatedly, then restores it. `read` returns whether it accepts the file.
 fn fuzz(path: &Path, read: impl Fn() -> bool) {
     let good = fs::read(path).expect("the good file is there");
-    assert!(read(), "{} is refused", path.display());
+    assert!(read(), "{} is rejected", path.display());
     let config = Config {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
@@ -141,7 +141,7 @@ fn fuzz_structure(path: &Path) {
 
 #[test]
 fn mutated_output_files_are_read_or_rejected() -> Result<(), meniscus_engine::Error> {
-    let folder = tempfile::tempdir().expect("there is a place for scratch files");
+    let folder = tempfile::tempdir().expect("a temporary folder can be created");
     for names in [
         &["t.xyz", "f.data"][..],
         &["t.dump"],

@@ -49,10 +49,10 @@ def run(folder, name, scene, *settings):
     return np.atleast_1d(np.genfromtxt(folder / name / "thermo.csv", delimiter=",", names=True))[-1]
 
 
-def test_what_ase_changes_comes_back(tmp_path):
+def test_velocities_changed_by_ase_are_imported(tmp_path):
     run(tmp_path, "first", ARGON + CRYSTAL)
     atoms = ase.io.read(tmp_path / "first/final.xyz")
-    # ASE counts the three degrees of freedom of the centre of mass.
+    # ASE counts the three degrees of freedom of the center of mass.
     assert atoms.get_temperature() * 256 / 255 == pytest.approx(20, rel=1e-4)
     ase.io.write(tmp_path / "same.xyz", atoms)
     assert run(tmp_path, "same", ARGON + "import.file = 'same.xyz'")["temperature"] == pytest.approx(20, rel=1e-4)
@@ -71,7 +71,7 @@ def test_ase_and_meniscus_fix_the_same_atoms(tmp_path):
     assert import_file(tmp_path / "second/final.xyz").compute().particles.count == 256
 
 
-def test_what_ovito_exports_comes_back(tmp_path):
+def test_xyz_exported_by_ovito_is_imported(tmp_path):
     first = run(tmp_path, "first", ARGON + CRYSTAL, "output.final=final.data")
     vectors = [f"{name}.{axis}" for name in ("Position", "Velocity") for axis in "XYZ"]
     export_file(
@@ -96,7 +96,7 @@ def test_bonds_and_charges_reach_gsd_ovito_and_mdanalysis(tmp_path):
 
 
 @pytest.mark.parametrize("size", [12, 2700, 3000, 16000, 18000, [15000, 12, 12], 2000000])
-def test_xtc_is_right_at_any_spread(tmp_path, size):
+def test_xtc_is_accurate_at_any_box_size(tmp_path, size):
     chains = """
         bond.b.harmonic = { k = 1, length = 1 }
         molecule.m.chain = { species = 'A', count = 12, bond = 'b' }
@@ -108,12 +108,12 @@ def test_xtc_is_right_at_any_spread(tmp_path, size):
     with XTCFile(str(tmp_path / "out/t.xtc")) as frames:
         found = frames.read().x
     expected = np.loadtxt(tmp_path / "out/final.xyz", skiprows=2, usecols=(1, 2, 3))
-    # The format's integers hold a million lengths to three decimals, and ten million to two.
+    # XTC's integers hold coordinates of up to a million to three decimals, and of ten million to two.
     assert_allclose(found, expected, atol=0.00051 if np.max(size) <= 1e6 else 0.0051, rtol=2e-7)
 
 
 @pytest.mark.parametrize("extension", ["dcd", "xtc"])
-def test_times_are_right_after_a_minimisation(tmp_path, extension):
+def test_times_are_right_after_a_minimization(tmp_path, extension):
     fill = "box.size = '2.4 nm'\nfill = [{ lattice = 'random', count = 200, temperature = '100 K' }]\n"
     output = f"output = {{ trajectory = 't.{extension}', trajectory_every = '0.1 ps' }}"
     run(tmp_path, "out", ARGON + fill + output, "stage=[{ minimize = true, steps = 37 }, { steps = 100, dt = '4 fs' }]")

@@ -23,7 +23,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("MENISCUS_PROGRAM", ROOT / "target/debug/meniscus")).resolve()
 ATOMS = 200
-# In Å.
+# The box's edges, as rows, and its origin, in Å.
 CELL = np.array([[24, 0, 0], [4, 25, 0], [-3, 5, 26]])
 ORIGIN = np.array([-5, 2, 1])
 SCENE = """
@@ -64,7 +64,7 @@ def run(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def truth(run):
+def reference(run):
     lines = run("xyz").read_text().splitlines()
     rows = np.array([line.split()[1:13] for line in lines if line[:3] in ("Ar ", "Ne ")], float).reshape(3, ATOMS, 12)
     position, velocity, force, image = np.split(rows, 4, axis=2)
@@ -78,40 +78,40 @@ def truth(run):
     }
 
 
-def test_ase_reads_xyz(run, truth):
+def test_ase_reads_xyz(run, reference):
     frames = ase.io.read(run("xyz"), ":")
     assert frames[2].get_chemical_formula() == "Ar120Ne80"
     assert_allclose(frames[2].cell, CELL, atol=1e-9)
-    assert_allclose([frame.positions for frame in frames], truth["position"])
-    assert_allclose(frames[2].get_forces(), truth["force"][2])
-    assert_allclose(frames[2].get_velocities() * ase.units.fs, truth["velocity"][2], rtol=1e-6)
+    assert_allclose([frame.positions for frame in frames], reference["position"])
+    assert_allclose(frames[2].get_forces(), reference["force"][2])
+    assert_allclose(frames[2].get_velocities() * ase.units.fs, reference["velocity"][2], rtol=1e-6)
 
 
 @pytest.mark.parametrize("extension", ["xyz", "dump"])
-def test_ovito_finds_velocities_and_images(run, truth, extension):
+def test_ovito_finds_velocities_and_images(run, reference, extension):
     pipeline = import_file(run(extension))
     particles = pipeline.compute(2).particles
-    assert_allclose(particles["Velocity"], truth["velocity"][2], rtol=1e-6)
-    assert_array_equal(particles["Periodic Image"], truth["image"][2])
+    assert_allclose(particles["Velocity"], reference["velocity"][2], rtol=1e-6)
+    assert_array_equal(particles["Periodic Image"], reference["image"][2])
     pipeline.modifiers.append(UnwrapTrajectoriesModifier())
-    assert_allclose(pipeline.compute(2).particles.positions, truth["whole"][2], atol=1e-6)
+    assert_allclose(pipeline.compute(2).particles.positions, reference["whole"][2], atol=1e-6)
 
 
-def test_ase_reads_lammps_files(run, truth):
+def test_ase_reads_lammps_files(run, reference):
     path = run("dump")
     frames = ase.io.read(path, ":", format="lammps-dump-text", units="real")
     assert frames[2].get_chemical_formula() == "Ar120Ne80"
     assert_allclose(frames[2].cell, CELL, atol=1e-9)
-    assert_allclose([frame.positions for frame in frames], truth["position"], atol=1e-6)
-    assert_allclose(frames[2].get_forces(), truth["force"][2], rtol=1e-4, atol=1e-9)
+    assert_allclose([frame.positions for frame in frames], reference["position"], atol=1e-6)
+    assert_allclose(frames[2].get_forces(), reference["force"][2], rtol=1e-4, atol=1e-9)
     last = ase.io.read(path.with_name("f.data"), format="lammps-data", units="real")
-    assert_allclose(last.positions, truth["whole"][2], atol=1e-6)
-    assert_allclose(last.get_velocities() * ase.units.fs, truth["velocity"][2], rtol=1e-5)
+    assert_allclose(last.positions, reference["whole"][2], atol=1e-6)
+    assert_allclose(last.get_velocities() * ase.units.fs, reference["velocity"][2], rtol=1e-5)
 
 
 @pytest.mark.parametrize(("extension", "tolerance"), [("xtc", 0.0051), ("dcd", 1e-4)])
 @pytest.mark.parametrize(("unwrap", "key"), [("false", "position"), ("true", "whole")])
-def test_mdanalysis_reads_trajectories(run, truth, extension, tolerance, unwrap, key):
+def test_mdanalysis_reads_trajectories(run, reference, extension, tolerance, unwrap, key):
     path = run(extension, unwrap)
     universe = MDAnalysis.Universe(path.with_name("f.data"), path, atom_style="id type x y z")
     assert_allclose(universe.atoms.masses[[0, -1]], [39.948, 20.18])
@@ -119,19 +119,19 @@ def test_mdanalysis_reads_trajectories(run, truth, extension, tolerance, unwrap,
     for index, frame in enumerate(universe.trajectory):
         assert frame.time == pytest.approx(2 * index, abs=1e-4)
         assert_allclose(frame.triclinic_dimensions, CELL, atol=1e-4)
-        assert_allclose(frame.positions, truth[key][index] - ORIGIN, atol=tolerance)
+        assert_allclose(frame.positions, reference[key][index] - ORIGIN, atol=tolerance)
 
 
-def test_gsd_reads_gsd(run, truth):
+def test_gsd_reads_gsd(run, reference):
     with gsd.hoomd.open(run("gsd")) as frames:
         assert [frame.configuration.step for frame in frames] == [0, 500, 1000]
         last = frames[2]
     assert last.particles.types == ["Ar", "Ne"]
     assert_array_equal(last.particles.typeid, [0] * 120 + [1] * 80)
-    assert_array_equal(last.particles.image, truth["image"][2])
+    assert_array_equal(last.particles.image, reference["image"][2])
     assert_allclose(last.configuration.box, [2.4, 2.5, 2.6, 4 / 25, -3 / 26, 5 / 26], rtol=1e-6)
-    assert_allclose(10 * last.particles.position, truth["position"][2] - ORIGIN - CELL.sum(0) / 2, atol=1e-4)
-    assert_allclose(last.particles.velocity / 100, truth["velocity"][2], rtol=1e-5)
+    assert_allclose(10 * last.particles.position, reference["position"][2] - ORIGIN - CELL.sum(0) / 2, atol=1e-4)
+    assert_allclose(last.particles.velocity / 100, reference["velocity"][2], rtol=1e-5)
 
 
 def read_last_of_series(path):
@@ -143,10 +143,10 @@ def read_last_of_series(path):
     return vtk_to_numpy(data.GetPoints().GetData()), lambda name: vtk_to_numpy(data.GetPointData().GetArray(name))
 
 
-def test_vtk_reads_both_solvers(run, truth, tmp_path):
+def test_vtk_reads_both_solvers(run, reference, tmp_path):
     points, field = read_last_of_series(run("pvd"))
-    assert_allclose(10 * points, truth["position"][2], atol=1e-4)
-    assert_allclose(field("velocity") / 100, truth["velocity"][2], rtol=1e-5)
+    assert_allclose(10 * points, reference["position"][2], atol=1e-4)
+    assert_allclose(field("velocity") / 100, reference["velocity"][2], rtol=1e-5)
     meniscus("run", "dam-break", "--out", tmp_path, "--set", "fluid.spacing=0.1", "--set", "stage.0.duration=0.1")
     points, field = read_last_of_series(tmp_path / "trajectory.pvd")
     row = np.genfromtxt(tmp_path / "thermo.csv", delimiter=",", names=True)[-1]
@@ -179,7 +179,7 @@ def test_lammps_finds_the_same_energies(run):
     [("in.data", "hybrid harmonic opls charmm", "opls 1.3 -0.05 0.2 0.1"), ("out/f.data", "charmm", "opls 0 0.8 0 0")],
 )
 def test_lammps_finds_the_same_bonded_forces(tmp_path, file, dihedrals, second):
-    """Debian's LAMMPS has no `fourier`, as which a dihedral of several terms is written."""
+    """Dihedrals of several terms are left out: they are written as `fourier`, which Debian's LAMMPS lacks."""
     data = (ROOT / "tests/data/two-molecules.data").read_text().replace("opls 1.3 -0.05 0.2 0.1", second)
     (tmp_path / "in.data").write_text(data.replace("fourier 2 0.6 1 35 0.3 3 -80", "charmm 0.6 1 35 0"))
     (tmp_path / "in.toml").write_text("""
@@ -215,7 +215,7 @@ def test_lammps_finds_the_same_bonded_forces(tmp_path, file, dihedrals, second):
     )
 
 
-def test_the_schema_takes_the_scenes_and_refuses_a_slip():
+def test_the_schema_accepts_the_scenes_and_rejects_a_typo():
     schema = json.loads(meniscus("schema"))
     scenes = [tomllib.loads(path.read_text()) for path in (ROOT / "scenes").glob("*.toml")]
     assert scenes

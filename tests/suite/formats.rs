@@ -11,9 +11,9 @@ use crate::{Test, named};
 
 pub const TESTS: [Test; 5] = named![
     lammps_data_brings_types_masses_velocities_and_images,
-    atom_styles_are_recognised,
-    xyz_is_read_as_people_save_it,
-    a_turned_cell_gives_the_same_energy,
+    atom_styles_are_recognized,
+    xyz_is_read_in_its_common_variants,
+    a_rotated_cell_gives_the_same_energy,
     a_final_state_continues_its_run,
 ];
 pub const WITH_DATA: [Test; 1] = named![info_agrees_with_other_readers];
@@ -57,7 +57,7 @@ fn lammps_data_brings_types_masses_velocities_and_images(rig: &Rig) {
     assert_near("with the scene's mass", kinetic("species.2.mass=10 u"), 10.0 * 0.1 / 2.0, 1e-6);
 }
 
-fn atom_styles_are_recognised(rig: &Rig) {
+fn atom_styles_are_recognized(rig: &Rig) {
     for (heading, lines) in [
         ("Atoms", "1 2 1 2 3\n2 1 5 5 5"),
         ("Atoms", "1 2 -0.5 1 2 3\n2 1 0.5 5 5 5"),
@@ -75,7 +75,7 @@ fn atom_styles_are_recognised(rig: &Rig) {
     }
 }
 
-fn xyz_is_read_as_people_save_it(rig: &Rig) {
+fn xyz_is_read_in_its_common_variants(rig: &Rig) {
     let plain = "2\nenergy = -3, lattice=fcc\nAr 1 2 3\nAr 4.0 5.0 6.0D+00\n";
     let utf16: Vec<u8> = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let extended = "2\npbc=[T, T, F] Properties=id:I:1:pos:R:3:species:S:1 note=\"a=b\" Lattice=[[9,0,0],[0,9,0],[0,0,9]]\n1 1 2 3 Ar\n2 4 5 6 Ar";
@@ -102,11 +102,12 @@ fn xyz_is_read_as_people_save_it(rig: &Rig) {
 }
 
 /// The edges of fcc's primitive cell lie along no Cartesian axis.
-fn a_turned_cell_gives_the_same_energy(rig: &Rig) {
+fn a_rotated_cell_gives_the_same_energy(rig: &Rig) {
     let half = (4.0f64 / 0.8442).cbrt() / 2.0;
     let sites = (0..216).map(|k| [k % 6, k / 6 % 6, k / 36].map(|index| half * f64::from(index)));
     let lines: String = sites.map(|[a, b, c]| format!("A {} {} {}\n", b + c, a + c, a + b)).collect();
-    let (dir, edge) = (TestDir::new(), 6.0 * half);
+    let dir = TestDir::new();
+    let edge = 6.0 * half;
     let file = dir.write(
         "in.xyz",
         format!("216\nLattice=\"0 {edge} {edge} {edge} {edge} 0 {edge} 0 {edge}\"\n{lines}"),
@@ -119,7 +120,7 @@ fn a_turned_cell_gives_the_same_energy(rig: &Rig) {
             "pair.lennard_jones.scheme=truncated",
         ],
     ));
-    assert_near("energy an atom", simulation.measure().unwrap().potential() / 216.0, -6.773368, 2e-6);
+    assert_near("energy per atom", simulation.measure().unwrap().potential() / 216.0, -6.773368, 2e-6);
     simulation.advance(200).unwrap();
     crate::all_pairs::assert_matches(&mut simulation, &crate::all_pairs::Physics::PLAIN);
 }
@@ -127,7 +128,8 @@ fn a_turned_cell_gives_the_same_energy(rig: &Rig) {
 fn a_final_state_continues_its_run(rig: &Rig) {
     let flat = ["fill.0.lattice=hexagonal", "fill.0.cells=[12, 8]", "box.dimensions=2"];
     for (name, dt, more) in [("argon", "'10 fs'", &[][..]), ("melt", "0.005", &flat)] {
-        let (dir, stage) = (TestDir::new(), |steps| format!("stage=[{{ steps = {steps}, dt = {dt} }}]"));
+        let dir = TestDir::new();
+        let stage = |steps| format!("stage=[{{ steps = {steps}, dt = {dt} }}]");
         dir.run(rig, name, "whole", &[more, &[&stage(220)]].concat()).expect_status(0);
         dir.run(rig, name, "first", &[more, &[&stage(200)]].concat()).expect_status(0);
         dir.run(
@@ -175,10 +177,11 @@ fn info_agrees_with_other_readers(_: &Rig) {
         )
         .unwrap();
         for key in ["atoms", "types", "bonds", "frames", "cell", "first_position", "last_position"] {
-            // The list of expected values omits this file's `CONECT` records, in which MDAnalysis counts 68 bonds.
+            // The list of expected values omits this file's `CONECT` records, in which MDAnalysis
+            // counts 68 bonds.
             let usual = if name == "MOF-5.pdb" { 68 } else { 0 };
-            let (found, expected) =
-                (numbers(&found[key]), numbers(expected.get(key).unwrap_or(&usual.into())));
+            let found = numbers(&found[key]);
+            let expected = numbers(expected.get(key).unwrap_or(&usual.into()));
             assert!(
                 found.len() == expected.len()
                     && found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-8),

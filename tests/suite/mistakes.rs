@@ -57,7 +57,7 @@ fn broken_files_are_explained(_: &Rig) {
         ("a.xyz", "1\nProperties=species:S:1:pos:R:3:vel:R:3\nA 0 0 0\n", "4 columns where 7 are expected"),
         ("a.bin", "\0\0\0\0", "not a line of text"),
         ("a.txt", "words\n", "in no format that can be read"),
-        ("a.data", &data.replace("3 atoms", "4 atoms"), "promises 4 atoms, and `Atoms` has 3"),
+        ("a.data", &data.replace("3 atoms", "4 atoms"), "declares 4 atoms, and `Atoms` has 3"),
         ("a.data", &data.replace("12 2 1 0.0", "7 2 1 0.0"), "two atoms have the id 7"),
         ("a.data", &data.replace("12 2 1 0.0", "12 2 3 0.0"), "`3` is not one of the file's 2 atom types"),
         ("a.data", &data.replace("7 0 0 0\n", ""), "`Velocities` does not have one line for each atom"),

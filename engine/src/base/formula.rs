@@ -86,8 +86,8 @@ impl Expression {
                 (value, chain(partial, derivative))
             }
             Self::Binary(operator, operands) => {
-                let ((a, da), (b, db)) =
-                    (operands[0].evaluate(r, parameters), operands[1].evaluate(r, parameters));
+                let (a, da) = operands[0].evaluate(r, parameters);
+                let (b, db) = operands[1].evaluate(r, parameters);
                 match operator {
                     '+' => (a + b, da + db),
                     '-' => (a - b, da - db),
@@ -239,8 +239,8 @@ mod tests {
 
     #[test]
     fn malformed_formulas_are_rejected() {
-        let (deep, signs) =
-            (format!("{}r{}", "(".repeat(40), ")".repeat(40)), format!("{}r", "-".repeat(900)));
+        let deep = format!("{}r{}", "(".repeat(40), ")".repeat(40));
+        let signs = format!("{}r", "-".repeat(900));
         for text in ["", "2 r", "(r", "r)", "r +", "foo(r)", "min(r)", "exp(r, 1)", "r $ 2", &deep, &signs] {
             assert!(Formula::parse(text).is_err(), "{text}");
         }

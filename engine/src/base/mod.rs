@@ -1,4 +1,5 @@
-//! TODO
+//! Foundations that know nothing of particles: units, formulas, random numbers, statistics, diagnostics and
+//! the formatting of messages.
 
 pub(crate) mod diagnostic;
 pub(crate) mod formula;

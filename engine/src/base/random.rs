@@ -1,7 +1,7 @@
 //! Counter-based random numbers: Philox4x32-10 (Salmon et al. 2011, doi:10.1145/2063384.2063405).
 //!
 //! A number is a function of (seed, step, id, purpose), so it does not depend on the thread count or on
-//! resuming. The CUDA twin is `random.cuh` in `kernels/cuda`.
+//! resuming. The CUDA twin is `kernels/cuda/common/random.cuh`.
 
 use glam::{DVec3, Vec3A};
 
@@ -65,7 +65,8 @@ impl RandomBits {
         let radius = |bits: u32| (-2.0 * ((bits as f32 + 0.5) / 4_294_967_296.0).ln()).sqrt();
         let angle = |bits: u32| bits as i32 as f32 * (std::f32::consts::PI / 2_147_483_648.0);
         let [a, b, c, d] = self.0;
-        let (first, (sin, cos)) = (radius(a), angle(b).sin_cos());
+        let first = radius(a);
+        let (sin, cos) = angle(b).sin_cos();
         Vec3A::new(first * cos, first * sin, radius(c) * angle(d).cos())
     }
 

@@ -36,12 +36,13 @@ pub struct Estimate {
 /// The results of a stage's analyses.
 #[derive(Default)]
 pub struct AnalysisResults {
-    /// The scalar results.
+    /// The scalar results, each as its name, its unit and its estimate.
     pub values: Vec<(String, &'static str, Estimate)>,
     pub tables: Vec<ResultTable>,
     pub warnings: Vec<String>,
 }
 
+/// A tabulated result, such as a radial distribution function. A cell that was not measured is `None`.
 pub struct ResultTable {
     pub name: String,
     pub columns: Vec<&'static str>,
@@ -99,7 +100,8 @@ impl BlockAverages {
     /// The estimates of quantities that `derive` computes from the means. Their errors come from applying it
     /// to each block. There must be at least one sample.
     pub(crate) fn estimate_derived(&self, derive: impl Fn(&[f64]) -> Vec<f64>) -> Vec<Estimate> {
-        let (length, full) = ((1u64 << self.doublings) as f64, (self.samples >> self.doublings) as usize);
+        let length = (1u64 << self.doublings) as f64;
+        let full = (self.samples >> self.doublings) as usize;
         let of_block = |sums: &Vec<f64>| derive(&sums.iter().map(|sum| sum / length).collect::<Vec<_>>());
         let blocks: Vec<_> = self.sums.iter().take(full).map(of_block).collect();
         let estimate = |(k, mean): (usize, f64)| {
@@ -110,7 +112,8 @@ impl BlockAverages {
             let mut values: Vec<_> =
                 blocks.iter().map(|block| block[k]).filter(|value| value.is_finite()).collect();
             let mut found = Estimate { mean, error: None, is_drifting: false };
-            // The estimated error grows with the block length until blocks are independent, so take the largest.
+            // The estimated error grows with the block length until blocks are independent, so
+            // take the largest.
             while values.len() >= MIN_BLOCKS {
                 let error = (squared_deviations(&values) / (values.len() * (values.len() - 1)) as f64).sqrt();
                 (found.error, found.is_drifting) =
@@ -135,7 +138,9 @@ fn squared_deviations(values: &[f64]) -> f64 {
 
 /// Whether block means have a significant linear trend, or the first differs significantly from the rest.
 fn drifts(values: &[f64]) -> bool {
-    let (count, middle, level) = (values.len() as f64, (values.len() - 1) as f64 / 2.0, mean(values));
+    let count = values.len() as f64;
+    let middle = (values.len() - 1) as f64 / 2.0;
+    let level = mean(values);
     let moment: f64 = (0..).zip(values).map(|(k, value)| (f64::from(k) - middle) * (value - level)).sum();
     let explained = moment * moment / (count * (count * count - 1.0) / 12.0);
     // Single precision makes even a constant vary by about 10⁻⁶ of its value, which is not drift.
@@ -156,7 +161,8 @@ mod tests {
     /// Averages the AR(1) series x ← 0.9 x + noise, plus a trend. The standard error of its mean is 10 / √n,
     /// over four times the estimate that ignores correlation.
     fn series(seed: u64, trend: impl Fn(f64) -> f64) -> Estimate {
-        let (mut blocks, mut x) = (BlockAverages::default(), 0.0);
+        let mut blocks = BlockAverages::default();
+        let mut x = 0.0;
         for step in 0..LENGTH {
             x = 0.9 * x + random(seed, step, 0, Purpose::Sample).normal();
             blocks.add(vec![x + trend(step as f64 / LENGTH as f64)]);

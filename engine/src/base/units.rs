@@ -16,6 +16,8 @@ const DALTON: f64 = 1e-3 / AVOGADRO;
 // The sizes of other units, in physical units.
 pub(crate) const ANGSTROM: f64 = 0.1;
 pub(crate) const FEMTOSECOND: f64 = 1e-3;
+/// CHARMM's unit of time, which DCD files use.
+pub(crate) const AKMA_TIME: f64 = 0.048_888_21;
 pub(crate) const EV: f64 = ELECTRON_VOLT * AVOGADRO / 1e3;
 pub(crate) const KILOCALORIE: f64 = 4.184;
 /// The Coulomb constant e² / (4π ε₀) in kJ nm/mol, with the ε₀ of CODATA 2022.
@@ -68,7 +70,7 @@ impl QuantityKind {
     pub const ACCELERATION: Self = Self::new(Dimension([1, 0, -2]), "an acceleration", "m/s^2");
     pub const PRESSURE: Self = Self::new(PRESSURE, "a pressure", "bar");
     pub const COMPRESSIBILITY: Self = Self::new(Dimension([1, -1, 2]), "a compressibility", "bar^-1");
-    pub const RATE: Self = Self::new(Dimension([0, 0, -1]), "a rate of turning", "rpm");
+    pub const RATE: Self = Self::new(Dimension([0, 0, -1]), "an angular velocity", "rpm");
     pub const DENSITY: Self = Self::new(Dimension([-3, 1, 0]), "a density", "kg/m^3");
     pub const VISCOSITY: Self = Self::new(VISCOSITY, "a dynamic viscosity", "Pa s");
     pub const TENSION: Self = Self::new(Dimension([0, 1, -2]), "a surface tension", "N/m");
@@ -79,7 +81,8 @@ impl QuantityKind {
     pub const DISPERSION: Self = Self::new(Dimension([8, 1, -2]), "an energy times a length^6", "eV Å^6");
 }
 
-/// Each unit's spellings, its size in SI, and its dimension. A mole is a plain number, and a kelvin an energy.
+/// Each unit's spellings, its size in SI, and its dimension.
+/// A mole is a plain number, and a kelvin an energy.
 const UNITS: &[(&[&str], f64, Dimension)] = &[
     (&["m"], 1.0, LENGTH),
     (&["cm"], 1e-2, LENGTH),
@@ -154,7 +157,7 @@ pub fn parse_time(text: &str, is_fluid: bool) -> Result<f64, String> {
     if time >= 0.0 && time.is_finite() {
         Ok(time)
     } else {
-        Err(format!("{} is not a time from 0 on", quoted(text)))
+        Err(format!("{} is negative or not finite", quoted(text)))
     }
 }
 
@@ -191,12 +194,14 @@ impl Quantity {
         format!("{value:.13e}").parse().unwrap_or(value)
     }
 
-    /// Parses a unit, and returns a quantity of one of it. A slash applies only to the next factor or bracket.
+    /// Parses a unit, and returns a quantity of one of it.
+    /// A slash applies only to the next factor or bracket.
     pub fn unit(text: &str) -> Result<Self, Diagnostic> {
         let spaced =
             text.replace(['*', '·'], " ").replace('/', " / ").replace('(', " ( ").replace(')', " ) ");
         let mut total = Self { value: 1.0, dimension: NUMBER };
-        let (mut sign, mut bracket) = (1, None);
+        let mut sign = 1;
+        let mut bracket = None;
         let malformed = || {
             Diagnostic::new(format!("cannot read the unit {}", quoted(text)), "write it like \"kJ/mol/nm^2\"")
         };
@@ -263,7 +268,8 @@ impl Units {
         }
     }
 
-    /// A conversion factor: `physical` in physical units, and 1 in the other systems, which are never converted.
+    /// A conversion factor: `physical` in physical units, and 1 in the other systems, which are
+    /// never converted.
     pub(crate) fn scale(self, physical: f64) -> f64 {
         if self == Self::Physical { physical } else { 1.0 }
     }

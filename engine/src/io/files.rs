@@ -9,6 +9,7 @@ use crate::base::diagnostic::Diagnostic;
 
 /// The copy of the scene in a run's folder.
 pub const SCENE: &str = "scene.toml";
+/// The machine-readable summary in a run's folder.
 pub const SUMMARY: &str = "summary.json";
 /// The file name, without its extension, of the last good frame that a failed run writes.
 pub const LAST_GOOD_STEM: &str = "last-good";

@@ -1,4 +1,5 @@
-//! TODO
+//! Reading and writing files: checkpoints, and the structure, trajectory, table and mesh formats of other
+//! programs.
 
 pub(crate) mod checkpoint;
 pub(crate) mod files;

@@ -78,7 +78,7 @@ pub struct AtomType {
 impl AtomType {
     /// Records the mass of one atom of this type.
     pub(crate) fn record_mass(&mut self, mass: f64) {
-        self.masses_differ |= self.mass.is_some_and(|own| own != mass);
+        self.masses_differ |= self.mass.is_some_and(|known| known != mass);
         self.mass = Some(mass).filter(|_| !self.masses_differ);
     }
 }
@@ -181,8 +181,8 @@ impl Structure {
     }
 }
 
-/// The cell matrix for these edge lengths and these cosines of α, β and γ, with the first edge along x and the
-/// second in the xy plane. It is not finite if the angles form no cell.
+/// The cell matrix for these edge lengths and these cosines of α, β and γ, with the first edge along x and
+/// the second in the xy plane. It is not finite if the angles form no cell.
 pub(crate) fn cell_from_angles(edges: DVec3, [alpha, beta, gamma]: [f64; 3]) -> DMat3 {
     let sine = (1.0 - gamma * gamma).sqrt();
     let across = (alpha - beta * gamma) / sine;

@@ -2,7 +2,8 @@
 
 use glam::{DMat3, DVec3};
 
-use super::{Domain, Region, RegionShape};
+use super::domain::Domain;
+use super::region::{Region, RegionShape};
 
 /// A region clipped to the box, with a *bounding cell*: a parallelepiped that encloses the intersection.
 pub(crate) struct ClippedRegion<'a> {
@@ -19,13 +20,9 @@ impl<'a> ClippedRegion<'a> {
         if matches!(region.shape, RegionShape::Everywhere) {
             return Self { domain, region, corner: domain.origin, edges: domain.cell };
         }
-        let (box_bounds, region_bounds) = (domain.bounds(), region.bounds());
-        Self::within_bounds(
-            domain,
-            region,
-            box_bounds.0.max(region_bounds.0),
-            box_bounds.1.min(region_bounds.1),
-        )
+        let (box_low, box_high) = domain.bounds();
+        let (low, high) = region.bounds();
+        Self::within_bounds(domain, region, box_low.max(low), box_high.min(high))
     }
 
     /// Uses the axis-aligned box from `low` to `high` as the bounding cell, which clips the region further.

@@ -50,10 +50,12 @@ impl Domain {
         self.sides[axis][0] == BoundaryKind::Periodic
     }
 
+    /// Whether any side is a [`BoundaryKind::Wall`]. Free-slip walls do not count.
     pub(crate) fn has_walls(&self) -> bool {
         self.sides.as_flattened().contains(&BoundaryKind::Wall)
     }
 
+    /// Whether a side, by its index in [`SIDES`], is a wall of either kind.
     pub(crate) fn is_wall(&self, side: usize) -> bool {
         matches!(self.sides[side / 2][side % 2], BoundaryKind::Wall | BoundaryKind::SlipWall)
     }
@@ -79,7 +81,8 @@ impl Domain {
         self.inverse * (point - self.origin)
     }
 
-    /// Whether a point is in the box. Lower sides are inside and upper sides are not, despite rounding errors.
+    /// Whether a point is in the box.
+    /// Lower sides are inside and upper sides are not, despite rounding errors.
     pub(crate) fn contains(&self, point: DVec3) -> bool {
         let nudged = self.fractional(point) + 1e-12;
         nudged.min_element() >= 0.0 && nudged.max_element() < 1.0
@@ -106,7 +109,8 @@ impl Domain {
     /// The side index of each wall, and the point's signed distance from it: negative behind the wall.
     pub(crate) fn wall_distances(&self, point: DVec3) -> impl Iterator<Item = (usize, f64)> {
         (0..6).filter(|&side| self.is_wall(side)).map(move |side| {
-            let (axis, along) = (side / 2, (point - self.origin)[side / 2]);
+            let axis = side / 2;
+            let along = (point - self.origin)[side / 2];
             (side, if side % 2 == 0 { along } else { self.cell.col(axis)[axis] - along })
         })
     }

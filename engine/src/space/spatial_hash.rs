@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use glam::DVec3;
 use rayon::prelude::*;
 
-use super::Domain;
+use super::domain::Domain;
 
 /// Ends a linked list.
 const END: u32 = u32::MAX;
@@ -17,7 +17,7 @@ const END: u32 = u32::MAX;
 /// Indexes a list of points that the caller owns, and may change only by pushing and popping.
 pub(crate) struct SpatialHash<'a> {
     domain: &'a Domain,
-    /// The number of cells along each axis. A cell is at least two radii wide, so a search spans two an axis.
+    /// The number of cells along each axis. A cell is at least two radii wide, so a search visits 2 × 2 × 2.
     cells: DVec3,
     /// The first point of each bucket.
     heads: Vec<AtomicU32>,
@@ -52,7 +52,7 @@ impl<'a> SpatialHash<'a> {
 
     /// Removes the point that was pushed last, whose position is `point`.
     pub(crate) fn pop(&mut self, point: DVec3) {
-        let previous = self.next.pop().expect("it was entered");
+        let previous = self.next.pop().expect("a point was pushed before");
         self.link(previous as usize, point);
     }
 
@@ -63,7 +63,8 @@ impl<'a> SpatialHash<'a> {
 
     fn bucket(&self, cell: DVec3) -> &AtomicU32 {
         let [x, y, z] = std::array::from_fn(|axis| {
-            let (cell, cells) = (cell[axis] as i64, self.cells[axis] as i64);
+            let cell = cell[axis] as i64;
+            let cells = self.cells[axis] as i64;
             let outside = self.domain.is_periodic(axis) && !(0..cells).contains(&cell);
             (if outside { cell.rem_euclid(cells) } else { cell }) as u64
         });

@@ -5,17 +5,17 @@ use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 9] = named![
-    a_style_that_is_not_plainly_truncated_is_not_taken_as_one,
-    our_own_data_has_the_energy_of_its_run,
+    smoothed_pair_styles_are_not_imported_as_truncated,
+    exported_data_reimports_with_the_same_energy,
     unlike_pairs_have_their_own_coefficients_and_cutoffs,
-    the_cutoffs_of_types_mix,
-    the_mixing_rule_is_asked_for_where_it_matters,
-    types_stay_apart_whatever_their_comments,
-    columns_settle_a_style_that_is_not_named,
-    the_scaling_of_near_pairs_is_asked_for_where_it_matters,
+    per_type_cutoffs_follow_the_mixing_rule,
+    a_mixing_rule_is_required_if_it_changes_the_energy,
+    types_with_the_same_mass_comment_are_not_merged,
+    unnamed_styles_are_inferred_from_their_columns,
+    special_pair_scaling_is_required_if_it_changes_the_energy,
     written_data_holds_the_whole_force_field,
 ];
-pub const ONCE: [Test; 1] = named![the_first_error_is_the_one_that_blocks];
+pub const ONCE: [Test; 1] = named![the_most_fundamental_error_is_reported_first];
 
 const REDUCED: &str = "units = 'reduced'\npair.lennard_jones.cutoff = 2.5";
 const KOB_ANDERSEN: &str = "PairIJ Coeffs # lj/cut\n\n1 1 1 1 2.5\n1 2 1.5 0.8 2.0\n2 2 0.5 0.88 2.2";
@@ -54,13 +54,13 @@ fn unlike_pairs_have_their_own_coefficients_and_cutoffs(rig: &Rig) {
         beyond,
     );
     assert_contains(
-        &import(0.9, &["pair.lennard_jones.cutoff=4"]).refusal(rig),
+        &import(0.9, &["pair.lennard_jones.cutoff=4"]).rejection(rig),
         &["a cutoff of its own", "import.ignore"],
     );
 
     let changed = "species={ 1 = {}, 2.sigma = 0.6 }";
     assert_contains(
-        &import(0.9, &[changed]).refusal(rig),
+        &import(0.9, &[changed]).rejection(rig),
         &["changes the σ or ε of `2`", "pair.lennard_jones.mixing"],
     );
     let remixed = import(0.9, &[changed, "pair.lennard_jones.mixing=lorentz_berthelot"]);
@@ -76,13 +76,14 @@ fn unlike_pairs_have_their_own_coefficients_and_cutoffs(rig: &Rig) {
     );
     let unnamed = two_atoms(&KOB_ANDERSEN.replace(" # lj/cut", ""), 0.9);
     assert_contains(
-        &Import::new("in.data", unnamed, REDUCED, &[retyped]).refusal(rig),
+        &Import::new("in.data", unnamed, REDUCED, &[retyped]).rejection(rig),
         &["`PairIJ Coeffs` of no named style"],
     );
 }
 
-/// The atoms are 1.92 apart: beyond the cutoffs' geometric mean, 1.897, but within their arithmetic mean, 1.95.
-fn the_cutoffs_of_types_mix(rig: &Rig) {
+/// The atoms are 1.92 apart: beyond the cutoffs' geometric mean, 1.897, but within their
+/// arithmetic mean, 1.95.
+fn per_type_cutoffs_follow_the_mixing_rule(rig: &Rig) {
     let data = two_atoms("Pair Coeffs # lj/cut\n\n1 1 1 1.5\n2 1 1 2.4", 1.92);
     let import = |mixing: &str| {
         Import::new("in.data", &data, REDUCED, &[&format!("pair.lennard_jones={{ {mixing} }}")])
@@ -93,22 +94,22 @@ fn the_cutoffs_of_types_mix(rig: &Rig) {
         import("mixing = 'lorentz_berthelot'").potential(rig),
         lennard_jones(1.0, 1.0, 1.92),
     );
-    assert_contains(&import("").refusal(rig), &["pair.lennard_jones.mixing"]);
+    assert_contains(&import("").rejection(rig), &["pair.lennard_jones.mixing"]);
 }
 
-fn the_mixing_rule_is_asked_for_where_it_matters(rig: &Rig) {
+fn a_mixing_rule_is_required_if_it_changes_the_energy(rig: &Rig) {
     let import = |second: &str, overrides: &[&str]| {
         let data = two_atoms(&format!("Pair Coeffs # lj/cut\n\n1 1 1\n2 {second}"), 1.9);
         Import::new("in.data", data, REDUCED, overrides)
     };
-    assert_contains(&import("1 3", &[]).refusal(rig), &["need a mixing rule", "pair.lennard_jones.mixing"]);
+    assert_contains(&import("1 3", &[]).rejection(rig), &["need a mixing rule", "pair.lennard_jones.mixing"]);
     let geometric = import("1 3", &["pair.lennard_jones.mixing=geometric"]);
     assert_near("as LAMMPS finds it", geometric.potential(rig), -0.97815, 2e-5);
     assert_close("of one size", import("4 1", &[]).potential(rig), lennard_jones(1.0, 2.0, 1.9));
     assert_eq!(import("0 3", &[]).potential(rig), 0.0);
 }
 
-fn types_stay_apart_whatever_their_comments(rig: &Rig) {
+fn types_with_the_same_mass_comment_are_not_merged(rig: &Rig) {
     let data = "units = real\n\n4 atoms\n3 atom types\n0 30 xlo xhi\n0 30 ylo yhi\n0 30 zlo zhi\n\n\
         Masses\n\n1 12.011 # C\n2 15.035 # C\n3 15.999 # O\n\nPair Coeffs # lj/cut\n\n1 0.05 3.0\n2 0.20 3.9\n3 0.17 3.0\n\n\
         Atoms # atomic\n\n1 1 5 5 5\n2 2 5 5 9\n3 2 5 9 9\n4 3 20 20 20\n";
@@ -116,11 +117,11 @@ fn types_stay_apart_whatever_their_comments(rig: &Rig) {
         let text = "pair.lennard_jones = { cutoff = '10 Å', mixing = 'geometric' }";
         Import::new("in.data", data, text, &[&format!("species={{ O.frozen = true, {species} }}")])
     };
-    assert_contains(&import("C = {}").refusal(rig), &["`[species.1]`", "`[species.2]`"]);
+    assert_contains(&import("C = {}").rejection(rig), &["`[species.1]`", "`[species.2]`"]);
     assert_near("as LAMMPS finds it", import("1 = {}, 2 = {}").potential(rig), -0.8816, 1e-4);
 }
 
-fn columns_settle_a_style_that_is_not_named(rig: &Rig) {
+fn unnamed_styles_are_inferred_from_their_columns(rig: &Rig) {
     let with_sections = |sections: [&str; 2], is_named: bool| {
         let [start, end] = ["Bond Coeffs", "Atoms #"].map(|heading| MOLECULES.find(heading).unwrap());
         let [bonds, dihedrals] = sections;
@@ -147,12 +148,12 @@ fn columns_settle_a_style_that_is_not_named(rig: &Rig) {
     }
     // These coefficients fit both `opls` and `charmm`, so the style cannot be inferred.
     let open = with_sections([harmonic, "opls\n1 1.3 0 0 0\n2 0 2 0 0\n3 1 1 0 0\n4 0 0 0 0"], false);
-    assert_contains(&open.refusal(rig), &["no coefficients of a known style for its dihedral type `1`"]);
+    assert_contains(&open.rejection(rig), &["no coefficients of a known style for its dihedral type `1`"]);
 }
 
-fn the_scaling_of_near_pairs_is_asked_for_where_it_matters(rig: &Rig) {
+fn special_pair_scaling_is_required_if_it_changes_the_energy(rig: &Rig) {
     assert_contains(
-        &Import::new("in.data", MOLECULES, FORCE_FIELD, &["topology={}"]).refusal(rig),
+        &Import::new("in.data", MOLECULES, FORCE_FIELD, &["topology={}"]).rejection(rig),
         &["1-4 pairs", "topology.pair_scale"],
     );
     let trimer = |angles: u32, sections: &str, overrides: &[&str]| {
@@ -163,7 +164,7 @@ fn the_scaling_of_near_pairs_is_asked_for_where_it_matters(rig: &Rig) {
         );
         Import::new("in.data", data, REDUCED, overrides)
     };
-    assert_contains(&trimer(0, "", &[]).refusal(rig), &["1-3 pairs", "topology.pair_scale"]);
+    assert_contains(&trimer(0, "", &[]).rejection(rig), &["1-3 pairs", "topology.pair_scale"]);
     let ends = trimer(0, "", &["topology.pair_scale=[0, 1, 1]"]).potential(rig);
     assert_close("the ends' pair", ends, lennard_jones(1.0, 1.0, 2f64.sqrt()));
     let bent = trimer(1, "Angle Coeffs # harmonic\n\n1 5 90\n\nAngles\n\n1 1 1 2 3", &[]);
@@ -206,7 +207,7 @@ fn written_data_holds_the_whole_force_field(rig: &Rig) {
     );
 }
 
-fn the_first_error_is_the_one_that_blocks(rig: &Rig) {
+fn the_most_fundamental_error_is_reported_first(rig: &Rig) {
     let text = "species = { 1 = {}, 2 = {} }\npair.lennard_jones.cutoff = '9 Å'\npair.coulomb = {}";
     let first_error = |data: &str| {
         let dir = TestDir::new();
@@ -221,14 +222,14 @@ fn the_first_error_is_the_one_that_blocks(rig: &Rig) {
         ("lj/cut/coul/dsf", "lj/class2", "does not state its units"),
         ("2 fene", "2 morse", "the style `morse`"),
         ("4 dihedrals", "4 dihedrals\n2 impropers", "2 impropers"),
-        ("10 atoms", "11 atoms", "promises 11 atoms"),
+        ("10 atoms", "11 atoms", "declares 11 atoms"),
     ] {
         data = data.replace(from, to);
         assert_contains(&first_error(&data), &[phrase]);
     }
 }
 
-fn a_style_that_is_not_plainly_truncated_is_not_taken_as_one(rig: &Rig) {
+fn smoothed_pair_styles_are_not_imported_as_truncated(rig: &Rig) {
     let import = |style: &str, overrides: &[&str]| {
         let coefficients = format!("Pair Coeffs # {style}\n\n1 1 1\n2 1 1");
         Import::new("in.data", two_atoms(&coefficients, 1.5), REDUCED, overrides)
@@ -238,7 +239,7 @@ fn a_style_that_is_not_plainly_truncated_is_not_taken_as_one(rig: &Rig) {
     let force_shifted = energy(1.5) - energy(2.5) + slope;
     assert_close("lj/smooth/linear", import("lj/smooth/linear", &[]).potential(rig), force_shifted);
     for style in ["lj/charmm/coul/long", "lj/long/coul/long"] {
-        assert_contains(&import(style, &[]).refusal(rig), &[style, "pair.lennard_jones.scheme"]);
+        assert_contains(&import(style, &[]).rejection(rig), &[style, "pair.lennard_jones.scheme"]);
         assert_close(
             style,
             import(style, &["pair.lennard_jones.scheme=truncated"]).potential(rig),
@@ -247,7 +248,7 @@ fn a_style_that_is_not_plainly_truncated_is_not_taken_as_one(rig: &Rig) {
     }
 }
 
-fn our_own_data_has_the_energy_of_its_run(rig: &Rig) {
+fn exported_data_reimports_with_the_same_energy(rig: &Rig) {
     let frozen =
         "fill=[{ lattice = 'random', count = 40, frozen = true }, { lattice = 'random', count = 40 }]";
     for change in [

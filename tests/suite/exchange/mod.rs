@@ -55,14 +55,14 @@ impl Import {
     }
 
     #[track_caller]
-    fn refusal(&self, rig: &Rig) -> String {
-        refusal(rig, &self.scene)
+    fn rejection(&self, rig: &Rig) -> String {
+        rejection(rig, &self.scene)
     }
 }
 
 #[track_caller]
-fn refusal(rig: &Rig, scene: &Scene) -> String {
-    Simulation::new(scene, &rig.options()).err().expect("the scene is refused").to_string()
+fn rejection(rig: &Rig, scene: &Scene) -> String {
+    Simulation::new(scene, &rig.options()).err().expect("the scene is rejected").to_string()
 }
 
 /// The output of `meniscus info` for a file with this name and these contents.

@@ -1,18 +1,18 @@
 //! Importing one run into the next, and scenes that would silently lose an interaction.
 
-use super::{info, refusal};
+use super::{info, rejection};
 use crate::rig::{Rig, TestDir, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 3] = named![
     importing_a_run_does_not_lose_its_walls,
     importing_a_run_keeps_what_was_frozen,
-    a_run_of_the_first_release_goes_on_as_it_began
+    a_run_of_version_0_1_0_resumes_with_its_own_physics
 ];
 pub const ONCE: [Test; 3] = named![
-    charges_need_coulomb_and_water_both_potentials,
+    charges_require_coulomb_and_water_also_lennard_jones,
     a_run_with_another_mixing_rule_is_not_mixed_by_default,
-    a_reduced_scene_refuses_a_file_with_units,
+    a_reduced_scene_rejects_a_file_in_physical_units,
 ];
 
 fn importing_a_run_keeps_what_was_frozen(rig: &Rig) {
@@ -56,13 +56,14 @@ fn importing_a_run_does_not_lose_its_walls(rig: &Rig) {
         ];
         dir.run(rig, "melt", &run, &sets).expect_status(0);
         for (index, file) in [run.clone(), format!("{run}/last.{format}")].iter().enumerate() {
-            let (import, next) = (format!("import.file={file}"), format!("{run}-{index}"));
-            let reply = dir.run(rig, "next.toml", &next, &[&import]);
+            let import = format!("import.file={file}");
+            let next = format!("{run}-{index}");
+            let output = dir.run(rig, "next.toml", &next, &[&import]);
             if side == "wall" {
-                assert_contains(&reply.expect_status(2).stderr, &["walls", "along z", "`box.boundary`"]);
+                assert_contains(&output.expect_status(2).stderr, &["walls", "along z", "`box.boundary`"]);
                 dir.run(rig, "next.toml", &next, &[&import, "box.boundary.z=open"]).expect_status(0);
             } else {
-                assert!(!reply.expect_status(0).stderr.contains("warning"));
+                assert!(!output.expect_status(0).stderr.contains("warning"));
             }
             assert_contains(&dir.read(&format!("{next}/final.xyz")), &["pbc=\"T T F\""]);
         }
@@ -71,7 +72,7 @@ fn importing_a_run_does_not_lose_its_walls(rig: &Rig) {
 
 /// Version 0.1.0 merged this file's two types, and ignored its `PairIJ Coeffs` and its charges. A resumed run
 /// must keep that physics. The expected energy is the one that version computed at step 40.
-fn a_run_of_the_first_release_goes_on_as_it_began(rig: &Rig) {
+fn a_run_of_version_0_1_0_resumes_with_its_own_physics(rig: &Rig) {
     let dir = TestDir::new();
     macro_rules! stored {
         ($($name:literal),*) => {
@@ -87,7 +88,7 @@ fn a_run_of_the_first_release_goes_on_as_it_began(rig: &Rig) {
     assert_contains(&dir.run(rig, "old/scene.toml", "new", &[]).expect_status(2).stderr, &["`[species.1]`"]);
 }
 
-fn charges_need_coulomb_and_water_both_potentials(rig: &Rig) {
+fn charges_require_coulomb_and_water_also_lennard_jones(rig: &Rig) {
     let dir = TestDir::new();
     let file = dir.write("in.xyz", "3\nLattice=\"30 0 0 0 30 0 0 0 30\"\nO 0 0 0\nH 1 0 0\nH -0.33 0.94 0");
     let import = format!("import={{ file = {file}, molecule = 'spce' }}");
@@ -99,12 +100,12 @@ fn charges_need_coulomb_and_water_both_potentials(rig: &Rig) {
             ("pair.lennard_jones.between.O.O=false", "water needs Lennard-Jones"),
         ] {
             let overrides = [source, &["pair.coulomb.cutoff=9 Å", pair]].concat();
-            assert_contains(&refusal(rig, &scene("water", &overrides)), &[phrase]);
+            assert_contains(&rejection(rig, &scene("water", &overrides)), &[phrase]);
         }
     }
     let small = "fill.0.cells=[4, 4, 4]";
     assert_contains(
-        &refusal(rig, &scene("melt", &[small, "species.A.charge=1"])),
+        &rejection(rig, &scene("melt", &[small, "species.A.charge=1"])),
         &["have charges", "pair.coulomb = false"],
     );
     let [plain, ignored] = [&[small][..], &[small, "species.A.charge=1", "pair.coulomb=false"]]
@@ -133,12 +134,12 @@ fn a_run_with_another_mixing_rule_is_not_mixed_by_default(rig: &Rig) {
     dir.run(rig, "scene.toml", "second", &[rule]).expect_status(0);
 }
 
-fn a_reduced_scene_refuses_a_file_with_units(rig: &Rig) {
+fn a_reduced_scene_rejects_a_file_in_physical_units(rig: &Rig) {
     let text = "units = 'reduced'\npair.lennard_jones = { sigma = 1, epsilon = 1, cutoff = 2.5 }";
     let import = |overrides: &[&str]| {
         super::Import::new("in.data", include_str!("../../data/three-atoms.data"), text, overrides)
     };
-    assert_contains(&import(&[]).refusal(rig), &["is in `real` units", "import.units = \"lj\""]);
+    assert_contains(&import(&[]).rejection(rig), &["is in `real` units", "import.units = \"lj\""]);
     let frame = import(&["import.units=lj"]).start(rig).snapshot().unwrap();
     assert_eq!(frame.origin(), [-10.0, 0.0, 5.0]);
 }

@@ -6,9 +6,12 @@ use super::{Import, assert_close, info};
 use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 3] =
-    named![names_give_masses, the_bonds_of_a_pdb_file_are_not_dropped, gsd_keeps_bonds_and_charges_both_ways];
-pub const ONCE: [Test; 2] = named![each_atom_of_a_pdb_file_is_taken_once, models_are_frames];
+pub const TESTS: [Test; 3] = named![
+    masses_are_inferred_from_atom_names,
+    the_bonds_of_a_pdb_file_are_not_dropped,
+    gsd_round_trips_bonds_and_charges
+];
+pub const ONCE: [Test; 2] = named![pdb_alternate_locations_give_each_atom_once, pdb_models_are_frames];
 
 const PAIR: &str = "pair.lennard_jones = { sigma = '1 Å', epsilon = 0, cutoff = '3 Å' }";
 
@@ -17,7 +20,7 @@ fn record(serial: usize, label: &str, x: f64, element: &str) -> String {
     format!("ATOM  {serial:5} {label:14}    {x:8.3}   0.000   0.000  1.00  0.00          {element:>2}\n")
 }
 
-fn each_atom_of_a_pdb_file_is_taken_once(_: &Rig) {
+fn pdb_alternate_locations_give_each_atom_once(_: &Rig) {
     let labels = [
         " O   HOH A   1",
         " O  BHOH A   2",
@@ -40,7 +43,7 @@ fn each_atom_of_a_pdb_file_is_taken_once(_: &Rig) {
     assert_contains(&dir.meniscus(&["info", "in.pdb"]).expect_status(2).stderr, &["line 2", "indented"]);
 }
 
-fn models_are_frames(_: &Rig) {
+fn pdb_models_are_frames(_: &Rig) {
     let atom = record(1, " C   MOL A   1", 0.0, "C");
     for end in ["", "ENDMDL\n"] {
         let found = info("in.pdb", format!("MODEL 1\n{atom}{end}MODEL 2\n{atom}{end}END\n"));
@@ -49,7 +52,7 @@ fn models_are_frames(_: &Rig) {
 }
 
 /// Every atom moves at 1 nm/ps, so twice the kinetic energy is the total mass.
-fn names_give_masses(rig: &Rig) {
+fn masses_are_inferred_from_atom_names(rig: &Rig) {
     let drift = "import.velocity=['1 nm/ps', 0, 0]";
     let total_mass = |import: Import| 2.0 * import.start(rig).measure().unwrap().kinetic();
     let gro = |atoms: &[(&str, &str)], overrides: &[&str]| {
@@ -70,7 +73,7 @@ fn names_give_masses(rig: &Rig) {
     let by_element = "species={ O = {}, H.mass = '2.008 u', C = {}, Ca = {}, Ar = {} }";
     assert_close("by element", total_mass(gro(&atoms, &[by_element])), sum + 1.0);
     assert_contains(
-        &gro(&[("ALA", "BB"), ("ALA", "SC1")], &[]).refusal(rig),
+        &gro(&[("ALA", "BB"), ("ALA", "SC1")], &[]).rejection(rig),
         &["`species.BB` has no `mass`", "`species.SC1` has no `mass`"],
     );
 
@@ -83,18 +86,18 @@ fn the_bonds_of_a_pdb_file_are_not_dropped(rig: &Rig) {
     let text =
         format!("MODEL 1\n{model}ENDMDL\nMODEL 2\n{model}ENDMDL\nCONECT    7    9\nCONECT    9    7\nEND\n");
     let import = |overrides: &[&str]| Import::new("in.pdb", &text, PAIR, overrides);
-    assert_contains(&import(&[]).refusal(rig), &["`[bond.C-O]`", "import.ignore"]);
+    assert_contains(&import(&[]).rejection(rig), &["`[bond.C-O]`", "import.ignore"]);
     assert_eq!(import(&["import.ignore=['bonds']"]).potential(rig), 0.0);
     let bond = "bond.C-O.harmonic={ k = '100 kJ/mol/Å^2', length = '1 Å' }";
     assert_close("stretched by 0.5 Å", import(&[bond]).potential(rig), 12.5);
 }
 
-fn gsd_keeps_bonds_and_charges_both_ways(rig: &Rig) {
+fn gsd_round_trips_bonds_and_charges(rig: &Rig) {
     // Written by the `gsd` package: four beads in a row, 1.5 apart, with three bonds of type `b`.
     let chain = include_bytes!("../../data/exchange/chain.gsd");
     let text =
         "units = 'reduced'\nspecies.A = { sigma = 1, epsilon = 1 }\npair.lennard_jones.cutoff = 1.122462";
-    assert_contains(&Import::new("in.gsd", chain, text, &[]).refusal(rig), &["`[bond.b]`"]);
+    assert_contains(&Import::new("in.gsd", chain, text, &[]).rejection(rig), &["`[bond.b]`"]);
     let bonded = Import::new("in.gsd", chain, text, &["bond.b.harmonic={ k = 100, length = 1 }"]);
     assert_close("three stretched bonds", bonded.potential(rig), 37.5);
 

@@ -16,8 +16,8 @@ pub const TESTS: [Test; 2] =
 pub const ONCE: [Test; 4] = named![
     the_units_of_a_header_must_be_those_of_the_scene,
     any_text_may_be_compressed,
-    damaged_and_oversized_archives_are_refused,
-    doubtful_tables_are_refused
+    damaged_and_oversized_archives_are_rejected,
+    ambiguous_tables_are_rejected
 ];
 
 const TWO_FRAMES: &str = "2\n\nAr 0 0 0\nAr 1 2 3\n2\n\nAr 0 0 0\nAr 4 5 6\n";
@@ -82,7 +82,7 @@ fn motion_tables_are_read_as_spreadsheets_save_them(rig: &Rig) {
     };
     let plain = poses("time,x\n0,0\n0.04,0.008\n");
     let last = plain.last().unwrap();
-    assert_near("the paddle's way", last[1] - plain[0][1], 0.2 * last[0], 1e-7);
+    assert_near("the paddle's displacement", last[1] - plain[0][1], 0.2 * last[0], 1e-7);
     for table in [
         "time,x,Remarks\n0,0,checked\n0.04,0.008,\"by Ann, twice\"\n",
         "Paddle 3; 2024\nrun;Time (ms);X [mm]\n1;0;0\n1;40,0;8,0\n",
@@ -93,7 +93,7 @@ fn motion_tables_are_read_as_spreadsheets_save_them(rig: &Rig) {
     }
 }
 
-fn doubtful_tables_are_refused(rig: &Rig) {
+fn ambiguous_tables_are_rejected(rig: &Rig) {
     let dir = TestDir::new();
     for (table, phrase) in [
         ("r;U\n0,5;1.234\n1;0,5\n2;0,1\n3;0\n", "line 2: `1.234` may have decimals or grouped thousands"),
@@ -102,7 +102,7 @@ fn doubtful_tables_are_refused(rig: &Rig) {
         ("r,U\n0.5,9\n1,5,5\n2,1\n3,0\n", "line 3: this row has 3 columns"),
         ("1 0.5 9 1\n2 1.0 5 1\n3 1.5 1 1\n4 2.0 0 1\n", "may number the rows"),
     ] {
-        assert_contains(&with_table(&dir, "pair.csv", table).refusal(rig), &[phrase]);
+        assert_contains(&with_table(&dir, "pair.csv", table).rejection(rig), &[phrase]);
     }
     dir.write("scene.toml", TANK);
     dir.write("motion.csv", "time,x,y position\n0,0,0\n1,0.1,0.1\n");
@@ -142,15 +142,15 @@ fn any_text_may_be_compressed(rig: &Rig) {
     dir.resume(rig, "runs/tank", &["stage.0.duration=0.03"]).expect_status(0);
 }
 
-fn damaged_and_oversized_archives_are_refused(_: &Rig) {
+fn damaged_and_oversized_archives_are_rejected(_: &Rig) {
     let dir = TestDir::new();
     let whole = gzip(TWO_FRAMES);
     let xz = include_bytes!("../../data/exchange/two-frames.xyz.xz");
     let bomb = gzip(format!("#{}\n", "x".repeat(500_000))).repeat(600);
     for (name, contents, phrase) in [
-        ("a.xyz.gz", &whole[..whole.len() - 6], "damaged or cut short"),
-        ("a.xyz.xz", &xz[..xz.len() - 6], "damaged or cut short"),
-        ("a.xyz.bz2", TWO_FRAMES.as_bytes(), "damaged or cut short"),
+        ("a.xyz.gz", &whole[..whole.len() - 6], "damaged or truncated"),
+        ("a.xyz.xz", &xz[..xz.len() - 6], "damaged or truncated"),
+        ("a.xyz.bz2", TWO_FRAMES.as_bytes(), "damaged or truncated"),
         ("a.xyz", &whole, "must end in .gz"),
         ("a.dcd.gz", &whole, "only text formats"),
         ("a.xyz.gz", &bomb, "expands to more than 256 MB"),
@@ -170,5 +170,5 @@ fn the_units_of_a_header_must_be_those_of_the_scene(rig: &Rig) {
         Import::new("in.xyz", "2\n\nA 0 0 0\nA 1.2 0 0\n", &text, &[])
     };
     assert_close("energy", import("kcal/mol").potential(rig), 4.184 * lennard_jones(1.0, 1.0, 1.2));
-    assert_contains(&import("kJ/mol").refusal(rig), &["`kcal/mol`", "`energy_unit`"]);
+    assert_contains(&import("kJ/mol").rejection(rig), &["`kcal/mol`", "`energy_unit`"]);
 }

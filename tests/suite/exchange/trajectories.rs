@@ -8,16 +8,17 @@ use super::{Import, info};
 use crate::rig::{Rig, TestDir, assert_near, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 2] = named![xtc_is_right_at_any_spread, dcd_has_the_times_of_its_frames];
-pub const ONCE: [Test; 2] = named![the_cell_of_charmm_is_a_matrix, dcd_is_read_in_each_dialect];
+pub const TESTS: [Test; 2] = named![xtc_round_trips_at_any_box_size, dcd_has_the_times_of_its_frames];
+pub const ONCE: [Test; 2] = named![a_charmm_dcd_cell_is_read_as_a_matrix, dcd_is_read_in_each_dialect];
 
 const PAIR: &str = "units = 'reduced'\npair.lennard_jones = { sigma = 1, epsilon = 1, cutoff = 2.5 }";
 
-fn xtc_is_right_at_any_spread(rig: &Rig) {
+fn xtc_round_trips_at_any_box_size(rig: &Rig) {
     let sizes = [[12.0; 3], [2700.0; 3], [3000.0; 3], [16e3; 3], [18e3; 3], [15e3, 12.0, 12.0], [2e6; 3]];
     for size in sizes {
         let dir = TestDir::new();
-        // Atoms of a chain are close, so XTC stores them as runs of short offsets; gas atoms are stored in full.
+        // Atoms of a chain are close, so XTC stores them as runs of short offsets; gas atoms are
+        // stored in full.
         let text = format!(
             "{PAIR}
             box.size = {size:?}
@@ -32,13 +33,13 @@ fn xtc_is_right_at_any_spread(rig: &Rig) {
         dir.run(rig, "scene.toml", "out", &[]).expect_status(0);
         let written = rig.start(&scene(&text, &[])).snapshot().unwrap();
         let file = std::fs::read(dir.path("out/f.xtc")).unwrap();
-        let idle = Import::new(
+        let noninteracting = Import::new(
             "f.xtc",
             file,
             PAIR,
             &["pair.lennard_jones.epsilon=0", "pair.lennard_jones.sigma=0.1"],
         );
-        let read = idle.start(rig).snapshot().unwrap();
+        let read = noninteracting.start(rig).snapshot().unwrap();
         assert_eq!(read.positions().len(), 66);
         let errors = written
             .positions()
@@ -64,7 +65,7 @@ fn dcd_has_the_times_of_its_frames(rig: &Rig) {
     }
 }
 
-fn the_cell_of_charmm_is_a_matrix(_: &Rig) {
+fn a_charmm_dcd_cell_is_read_as_a_matrix(_: &Rig) {
     let found = info("in.dcd", include_bytes!("../../data/exchange/charmm.dcd"));
     assert_eq!(found["cell"], json!([[30.0, 4.0, -3.0], [4.0, 31.0, -5.0], [-3.0, -5.0, 29.0]]));
 }

@@ -6,8 +6,8 @@ use crate::rig::{Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
-    velocities_that_name_no_unit_are_refused,
-    a_stale_column_does_not_win,
+    velocities_without_a_unit_are_rejected,
+    the_newer_of_velocities_and_momenta_is_imported,
     fixed_atoms_stay_fixed,
     atoms_of_one_species_need_one_mass,
 ];
@@ -30,15 +30,15 @@ fn speed(rig: &Rig, import: &Import) -> f64 {
     import.start(rig).snapshot().unwrap().velocities()[0][0]
 }
 
-fn velocities_that_name_no_unit_are_refused(rig: &Rig) {
+fn velocities_without_a_unit_are_rejected(rig: &Rig) {
     let from_ovito = |overrides: &[&str]| atom("velo:R:3:map_shift:I:3", "2 0 0 1 -2 0", overrides);
-    assert_contains(&from_ovito(&[]).refusal(rig), &["does not state its units", "import.units", "metal"]);
+    assert_contains(&from_ovito(&[]).rejection(rig), &["does not state its units", "import.units", "metal"]);
     assert_close("in Å/ps", speed(rig, &from_ovito(&["import.units=metal"])), 0.2);
     assert_eq!(from_ovito(&["import.temperature=9 K"]).start(rig).snapshot().unwrap().images(), [[1, -2, 0]]);
     assert_close("as version 0.1.0 wrote them", speed(rig, &atom("vel:R:3", "0.002 0 0", &[])), 0.2);
 }
 
-fn a_stale_column_does_not_win(rig: &Rig) {
+fn the_newer_of_velocities_and_momenta_is_imported(rig: &Rig) {
     assert_close(
         "momenta that ASE added",
         speed(rig, &atom("vel:R:3:momenta:R:3", "0.002 0 0 4 0 0", &[])),
@@ -54,7 +54,7 @@ fn a_stale_column_does_not_win(rig: &Rig) {
         assert_close(&values, speed(rig, &atom(own, &values, &[])), expected);
     }
     let both_changed = |overrides: &[&str]| atom(own, "0.007 0 0 40 4 0 0", overrides);
-    assert_contains(&both_changed(&[]).refusal(rig), &["disagree", "import.ignore"]);
+    assert_contains(&both_changed(&[]).rejection(rig), &["disagree", "import.ignore"]);
     assert_close("as chosen", speed(rig, &both_changed(&["import.ignore=['momenta']"])), 0.7);
 }
 
@@ -82,7 +82,7 @@ fn fixed_atoms_stay_fixed(rig: &Rig) {
     assert_eq!(moves(import(3, ["T T T", "F F F"], &[])), [true, false]);
     assert_eq!(moves(import(1, ["F", "T"], &["species.Ar.frozen=false"])), [true, true]);
     assert_contains(
-        &import(3, ["T T T", "T T F"], &[]).refusal(rig),
+        &import(3, ["T T T", "T T F"], &[]).rejection(rig),
         &["atom 2 along some axes only", "import.frozen"],
     );
     assert_eq!(moves(import(3, ["F F F", "T T F"], &["import.frozen=false"])), [true, true]);
@@ -91,11 +91,11 @@ fn fixed_atoms_stay_fixed(rig: &Rig) {
 fn atoms_of_one_species_need_one_mass(rig: &Rig) {
     let dir = TestDir::new();
     dir.write("in.xyz", "2\nProperties=species:S:1:pos:R:3:masses:R:1\nA 0 0 0 2\nA 2 0 0 3\n");
-    let reply = dir.run(
+    let output = dir.run(
         rig,
         "melt",
         "out",
         &["fill=[]", "import.file=in.xyz", "species.A={ sigma = 1, epsilon = 1 }"],
     );
-    assert_contains(&reply.expect_status(2).stderr, &["`species.A` has no `mass`", "different masses"]);
+    assert_contains(&output.expect_status(2).stderr, &["`species.A` has no `mass`", "different masses"]);
 }

@@ -164,14 +164,14 @@ fn broken_meshes_and_tables_are_explained(rig: &Rig) {
     let dir = TestDir::new();
     let block = cuboid(DVec3::splat(0.2), DVec3::splat(0.5));
     for (name, contents, phrase) in [
-        ("a.stl", stl(&block)[..400].to_vec(), "is cut short: it promises 12 triangles and has 6"),
+        ("a.stl", stl(&block)[..400].to_vec(), "is truncated: it declares 12 triangles and has 6"),
         (
             "a.stl",
             text_stl(&block).as_bytes()[..text_stl(&block).find("endloop").unwrap()].to_vec(),
-            "cut short",
+            "truncated",
         ),
         ("a.stl", Vec::new(), "no triangles"),
-        ("a.stl", stl(&[[DVec3::NAN; 3]]), "not at a finite place"),
+        ("a.stl", stl(&[[DVec3::NAN; 3]]), "a coordinate that is not finite"),
         ("a.stl", stl(&block[2..]), "the mesh is open"),
         ("a.stl", stl(&cuboid(DVec3::ZERO, DVec3::splat(1000.0))), "a mesh has no units"),
         ("a.stl", stl(&cuboid(DVec3::ZERO, DVec3::splat(0.001))), "a mesh has no units"),
@@ -187,7 +187,7 @@ fn broken_meshes_and_tables_are_explained(rig: &Rig) {
         );
     }
     for (contents, phrase) in [
-        ("time,x\n0,0\n2,0.1\n1,0.2\n", "line 4: `time` runs backwards"),
+        ("time,x\n0,0\n2,0.1\n1,0.2\n", "line 4: `time` does not increase"),
         ("0,0\n1,1\n", "the first line names the columns"),
         ("time,x\n0,0\n#N/A,1\n2,1\n", "`#N/A` is not a finite number"),
         ("time,x\n0,0.3\n1,0.4\n", "does not start from zero"),

@@ -137,7 +137,7 @@ fn unsupported_data_is_refused_by_name(rig: &Rig) {
         ("lj/cut/coul/dsf", "lj/class2", "`Pair Coeffs` of the style `lj/class2`"),
         ("Pair Coeffs # lj/cut", "Pair Coeffs # lj/cut/tip4p", "TIP4P"),
         ("units = real", "", "does not state its units"),
-        ("8 bonds", "9 bonds", "promises 9 bonds, and `Bonds` has 8"),
+        ("8 bonds", "9 bonds", "declares 9 bonds, and `Bonds` has 8"),
         ("\n8 1 9 10", "\n8 1 9 11", "one that is not in `Atoms`"),
         ("\n8 1 9 10", "\n8 3 9 10", "`3` is not one of the file's 2 bond types"),
         ("1 harmonic 268 1.529", "1 harmonic 268", "not the coefficients of the bond style `harmonic`"),

@@ -3,7 +3,7 @@
 
 use glam::{DMat3, DVec3, Vec3};
 
-use super::Format;
+use super::format::Format;
 use crate::api::frame::Frame;
 use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
 
@@ -24,7 +24,8 @@ impl FileTransform {
         };
         let x = cell.x_axis / cell.x_axis.length();
         let y = cell.y_axis.reject_from_normalized(x);
-        let (y, normal) = (y / y.length(), x.cross(y / y.length()));
+        let y = y / y.length();
+        let normal = x.cross(y);
         let rotation = DMat3::from_cols(x, y, normal * normal.dot(cell.z_axis).signum()).transpose();
         // The point that the format puts at its origin: the box's center in GSD, its corner in XTC and DCD.
         let zero = match format {
@@ -50,10 +51,8 @@ pub(super) struct AlignedFrame<'a> {
 
 impl<'a> AlignedFrame<'a> {
     pub(super) fn new(frame: &'a Frame, format: Format, units: Units) -> Self {
-        let (cell, [length, time]) = (
-            frame.cell.map(|cell| DMat3::from_cols_array_2d(&cell)),
-            format.units().map(|unit| units.scale(unit)),
-        );
+        let cell = frame.cell.map(|cell| DMat3::from_cols_array_2d(&cell));
+        let [length, time] = format.units().map(|unit| units.scale(unit));
         let transform = FileTransform::new(format, frame.origin.into(), cell, frame.is_flat);
         let mut cell = transform.rotation * cell.unwrap_or(DMat3::ZERO) / length;
         (cell.x_axis.y, cell.x_axis.z, cell.y_axis.z) = (0.0, 0.0, 0.0);

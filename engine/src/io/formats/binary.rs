@@ -6,7 +6,6 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::{Format, dcd, gsd, xtc};
 use crate::base::diagnostic::Diagnostic;
 use crate::io::files::open_file;
 use crate::io::structure::Structure;
@@ -49,6 +48,7 @@ pub(super) trait FrameIndex: Send + Sync {
     }
 }
 
+/// An open binary trajectory with its index.
 pub(super) struct BinaryTrajectory {
     name: String,
     source: ByteSource,
@@ -57,25 +57,24 @@ pub(super) struct BinaryTrajectory {
 
 fn damaged(name: &str, what: &str) -> Diagnostic {
     Diagnostic::new(
-        format!("{name} is damaged or cut short: {what} cannot be read"),
-        "check that it is whole, and that its extension names its format",
+        format!("{name} is damaged or truncated: {what} cannot be read"),
+        "check that it is complete, and that its extension names its format",
     )
 }
 
 impl BinaryTrajectory {
-    /// Indexes the file. A file without a complete frame is an error.
-    pub(super) fn open(path: &Path, format: Format) -> Result<Self, Diagnostic> {
-        let (file, name) = (open_file(path)?, path.display().to_string());
+    /// Opens a file and indexes it with `read_index`. A file without a complete frame is an error.
+    pub(super) fn open<I: FrameIndex + 'static>(
+        path: &Path,
+        read_index: impl FnOnce(&ByteSource) -> Option<I>,
+    ) -> Result<Self, Diagnostic> {
+        let file = open_file(path)?;
+        let name = path.display().to_string();
         let source = ByteSource { length: file.metadata().map_or(0, |metadata| metadata.len()), file };
-        let index: Option<Box<dyn FrameIndex>> = match format {
-            Format::Gsd => gsd::GsdIndex::read(&source).map(|index| Box::new(index) as _),
-            Format::Xtc => Some(Box::new(xtc::XtcIndex::read(&source))),
-            _ => dcd::DcdIndex::read(&source).map(|index| Box::new(index) as _),
-        };
-        let index = index
+        let index = read_index(&source)
             .filter(|index| !index.times().is_empty())
             .ok_or_else(|| damaged(&name, "its header or its first frame"))?;
-        Ok(Self { name, source, index })
+        Ok(Self { name, source, index: Box::new(index) })
     }
 
     pub(super) fn times(&self) -> &[Option<f64>] {

@@ -9,37 +9,31 @@ use super::delimited::{
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, one_of, quoted};
 use crate::base::units::{Quantity, QuantityKind};
-/// A column to look for: its heading and the quantity that it holds.
 
-/// A column that may be in the file.
+/// A column to look for: its heading and the quantity that it holds.
 pub(crate) struct ColumnSpec {
     pub name: &'static str,
     pub kind: QuantityKind,
 }
 
-/// The requested columns, in the order of the request. A column that the file lacks is zero.
 pub(crate) struct ColumnTable<const N: usize> {
-    /// With zero for a column that the file lacks.
-    /// The headings of numeric columns that were not requested.
+    /// The requested columns, in the order of the request. A column that the file lacks is zero.
     pub rows: Vec<[f64; N]>,
-    /// The headings of the other columns that hold numbers.
+    /// The headings of numeric columns that were not requested.
     pub skipped: Vec<String>,
 }
-/// Where the requested columns are in the file.
 
-/// Where the wanted columns are in the file.
-/// For each requested column, its index within a row, if the file has it.
+/// Where the requested columns are in the file.
 struct ColumnHeader<const N: usize> {
-    /// For each requested column, the factor that converts its values to SI.
+    /// For each requested column, its index within a row, if the file has it.
     indices: [Option<usize>; N],
-    /// Each one's unit, in SI.
+    /// For each requested column, the factor that converts its values to SI.
     units: [f64; N],
     headings: Vec<String>,
 }
+
 /// Reads the table. The first of `columns` is the key: it must be present and strictly increasing.
 /// Lines above the header are ignored.
-
-/// The first of `columns` must be in the file, and increase. Lines above the header are titles.
 pub(crate) fn read<const N: usize>(
     path: &Path,
     columns: &[ColumnSpec; N],
@@ -61,7 +55,7 @@ pub(crate) fn read<const N: usize>(
         let values = header.read_row(row)?;
         if let Some(last) = table.rows.last().filter(|last| values[0] <= last[0]) {
             return Err(row.error(
-                format!("`{key}` runs backwards or stands still, from {} to {}", last[0], values[0]),
+                format!("`{key}` does not increase: it goes from {} to {}", last[0], values[0]),
                 "sort the rows, and give each value once",
             ));
         }
@@ -78,7 +72,7 @@ pub(crate) fn read<const N: usize>(
     );
     match header {
         None => Err(Diagnostic::new(
-            format!("{}: no line names the column `{key}` and one to go with it", path.display()),
+            format!("{}: no header names `{key}` and at least one other known column", path.display()),
             help,
         )),
         Some(_) if table.rows.len() < 2 => Err(Diagnostic::new(
@@ -88,17 +82,15 @@ pub(crate) fn read<const N: usize>(
         Some(_) => Ok(table),
     }
 }
-/// The size in SI of the unit `text`, or `None` if that is not a unit of this quantity.
 
-/// The size of a unit in SI, if it is one of this kind.
+/// The size in SI of the unit `text`, or `None` if that is not a unit of this quantity.
 fn unit_of(text: &str, kind: QuantityKind) -> Option<f64> {
     let unit = Quantity::unit(text).or_else(|_| Quantity::unit(&text.to_lowercase())).ok()?;
     (unit.dimension == kind.dimension).then(|| unit.in_si())
 }
 
-/// Parses `row` as the header. Returns `None` unless it names the key column and at least one other.
 impl<const N: usize> ColumnHeader<N> {
-    /// `None` if the row is not the header.
+    /// Parses `row` as the header. Returns `None` unless it names the key column and at least one other.
     fn find(row: &TextRow, columns: &[ColumnSpec; N]) -> Result<Option<Self>, Diagnostic> {
         let mut header = Self { indices: [None; N], units: [1.0; N], headings: headings(row) };
         let mut repeated = None;
@@ -122,10 +114,9 @@ impl<const N: usize> ColumnHeader<N> {
         }
         if let Some(name) = repeated {
             return Err(row.error(format!("the header names `{name}` twice"), "keep one of the columns"));
-            // A heading such as `y position`, in a file with no column `y`, probably means that column.
-            // Skipping it would silently drop data that the user meant to give.
         }
-        // Skipping `y position` where there is no `y` would drop a motion that the user meant.
+        // A heading such as `y position`, in a file with no column `y`, probably means that column.
+        // Skipping it would silently drop data that the user meant to give.
         for (column, _) in columns.iter().zip(header.indices).filter(|(_, cell_index)| cell_index.is_none()) {
             let mentions = |heading: &&String| {
                 heading
@@ -144,9 +135,8 @@ impl<const N: usize> ColumnHeader<N> {
         }
         Ok(Some(header))
     }
-    /// The indices and headings of the columns that were not requested.
 
-    /// The places and headings of the columns that are not wanted.
+    /// The indices and headings of the columns that were not requested.
     fn other_columns(&self) -> impl Iterator<Item = (usize, &String)> {
         self.headings.iter().enumerate().filter(|(cell_index, _)| !self.indices.contains(&Some(*cell_index)))
     }
@@ -154,11 +144,13 @@ impl<const N: usize> ColumnHeader<N> {
     fn skipped(&self, first: &TextRow) -> Vec<String> {
         let holds_numbers =
             |cell_index: usize| first.cells.get(cell_index).is_some_and(|cell| looks_numeric(cell));
-        self.other_columns().filter(|other| holds_numbers(other.0)).map(|other| other.1.clone()).collect()
+        self.other_columns()
+            .filter(|&(index, _)| holds_numbers(index))
+            .map(|(_, heading)| heading.clone())
+            .collect()
     }
-    /// Reads the optional row of units between the header and the first numbers.
 
-    /// A row of words between the header and the numbers gives the units.
+    /// Reads the optional row of units between the header and the first numbers.
     fn read_units(&mut self, row: &TextRow, columns: &[ColumnSpec; N]) -> Result<(), Diagnostic> {
         for ((cell_index, unit), column) in self.indices.iter().zip(&mut self.units).zip(columns) {
             let cell = cell_index.and_then(|cell_index| row.cells.get(cell_index)).copied().unwrap_or("");

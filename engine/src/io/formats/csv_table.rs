@@ -50,7 +50,8 @@ impl CsvTable {
             .filter(|&y| !self.is_error_column(y) && self.rows.iter().any(|row| row[y].is_finite()))
     }
 
-    /// The points `[x, y, error]` of column `y` against column `x`. The error is 0 if `y` has no error column.
+    /// The points `[x, y, error]` of column `y` against column `x`.
+    /// The error is 0 if `y` has no error column.
     pub fn curve(&self, x: usize, y: usize) -> Vec<[f64; 3]> {
         let has_errors = self.is_error_column(y + 1);
         self.rows.iter().map(|row| [row[x], row[y], if has_errors { row[y + 1] } else { 0.0 }]).collect()

@@ -5,7 +5,10 @@ use std::path::Path;
 use glam::DVec3;
 use serde_json::json;
 
-use super::{Format, ReadOptions, extension, mesh_file, read, uncompressed_name};
+use super::format::Format;
+use super::mesh_file;
+use super::reader::{ReadOptions, read};
+use super::text::{extension, uncompressed_name};
 use crate::api::error::Result;
 use crate::space::mesh::{self, TriangleMesh};
 
@@ -13,7 +16,8 @@ use crate::space::mesh::{self, TriangleMesh};
 pub fn describe(path: &Path) -> Result<serde_json::Value> {
     if mesh_file::is_mesh(path) {
         let triangles = mesh_file::read(path)?;
-        let (mesh, (low, high)) = (TriangleMesh::new(&triangles), mesh::bounds(&triangles));
+        let mesh = TriangleMesh::new(&triangles);
+        let (low, high) = mesh::bounds(&triangles);
         return Ok(json!({
             "format": extension(uncompressed_name(path)),
             "triangles": triangles.len(),
@@ -26,10 +30,10 @@ pub fn describe(path: &Path) -> Result<serde_json::Value> {
     }
     let (format, structure) = read(path, &ReadOptions::default())?;
     Ok(json!({
-        "format": Format::NAMES.iter().find(|named| named.1 == format).map(|named| named.0),
+        "format": Format::NAMES.iter().find_map(|&(name, known)| (known == format).then_some(name)),
         "atoms": structure.positions.len(),
         "types": structure.types.len(),
-        "type_names": structure.types.iter().map(|kind| &kind.name).collect::<Vec<_>>(),
+        "type_names": structure.types.iter().map(|atom_type| &atom_type.name).collect::<Vec<_>>(),
         "bonds": structure.bond_count,
         "frames": structure.frame_count,
         "cell": structure.cell.map(|cell| cell.to_cols_array_2d()),

@@ -7,12 +7,12 @@ use glam::{DMat3, DVec3};
 use super::aligned_frame::AlignedFrame;
 use super::elements::are_elements;
 use super::lines::LineReader;
-use super::writer::write_lines;
+use super::output::write_lines;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, quoted};
 use crate::io::structure::{Structure, TypeNumbering, WallPresence};
 
-const TRUNCATION_HELP: &str = "check that the file is whole";
+const TRUNCATION_HELP: &str = "check that the file is complete";
 
 /// How far a triclinic box extends below (xlo, ylo, zlo) and above (xhi, yhi, zhi).
 /// A dump's `BOX BOUNDS` include these amounts.
@@ -33,6 +33,7 @@ fn advance_in_frame(lines: &mut LineReader) -> Result<(), Diagnostic> {
     }
 }
 
+/// Reads or skips the next frame. Returns false at the end of the file.
 pub(super) fn next_frame(
     lines: &mut LineReader,
     _: u64,
@@ -49,8 +50,9 @@ pub(super) fn next_frame(
         match words[..] {
             ["item:", "box", "bounds", ref flags @ ..] => read_box(lines, flags, structure)?,
             ["item:", "atoms", ref names @ ..] => {
-                let count = count
-                    .ok_or_else(|| lines.error("no `ITEM: NUMBER OF ATOMS` came before", TRUNCATION_HELP))?;
+                let count = count.ok_or_else(|| {
+                    lines.error("the frame has no `ITEM: NUMBER OF ATOMS`", TRUNCATION_HELP)
+                })?;
                 let layout = DumpColumns::new(lines, names, structure.cell.is_some())?;
                 let mut types = TypeNumbering::default();
                 for _ in 0..count {
@@ -61,7 +63,7 @@ pub(super) fn next_frame(
                 }
                 let duplicate_id = (!structure.ids.is_empty()).then(|| structure.sort_by_id()).flatten();
                 return duplicate_id.map_or(Ok(true), |id| {
-                    Err(lines.file_error(format!("two atoms have the id {id}"), "give each its own"))
+                    Err(lines.file_error(format!("two atoms have the id {id}"), "give each atom its own id"))
                 });
             }
             ["item:", ref item @ ..] => {
@@ -75,7 +77,7 @@ pub(super) fn next_frame(
                     }
                     _ => {
                         return Err(lines.error(
-                            format!("{} is not an item of atoms", quoted(&heading)),
+                            format!("{} is not an item of an atom dump", quoted(&heading)),
                             "use `dump atom` or `dump custom`",
                         ));
                     }
@@ -92,6 +94,7 @@ pub(super) fn next_frame(
     }
 }
 
+/// Reads the three lines after `ITEM: BOX BOUNDS`. `flags` are the remaining words of that heading.
 fn read_box(lines: &mut LineReader, flags: &[&str], structure: &mut Structure) -> Result<(), Diagnostic> {
     let width = match flags.first() {
         Some(&"abc") => 4,
@@ -117,7 +120,8 @@ fn read_box(lines: &mut LineReader, flags: &[&str], structure: &mut Structure) -
     } else {
         let tilts =
             DMat3::from_cols(DVec3::ZERO, DVec3::X * rows[0][2], DVec3::new(rows[1][2], rows[2][2], 0.0));
-        let (low, high) = (column(0) - tilt_overhang(tilts).0, column(1) - tilt_overhang(tilts).1);
+        let (below, above) = tilt_overhang(tilts);
+        let (low, high) = (column(0) - below, column(1) - above);
         (low, Some(tilts + DMat3::from_diagonal(high - low)))
     };
     let sides = flags.last_chunk().filter(|sides: &&[&str; 3]| sides[0] != "xy");
@@ -147,7 +151,7 @@ struct DumpColumns {
 
 impl DumpColumns {
     fn new(lines: &LineReader, names: &[&str], has_box: bool) -> Result<Self, Diagnostic> {
-        let find = |name: &str| names.iter().position(|own| *own == name);
+        let find = |name: &str| names.iter().position(|column| *column == name);
         // A two-dimensional dump may lack z. Its index then points at a "0" that is appended to each line.
         let vector = |before: &str, after: &str| {
             let [x, y, z] = ["x", "y", "z"].map(|axis| find(&format!("{before}{axis}{after}")));
@@ -211,7 +215,9 @@ impl DumpColumns {
 /// Writes one frame in `real` or `lj` units. `ITEM: UNITS` and `ITEM: TIME` are left out, because some
 /// readers reject them.
 pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<()> {
-    let (frame, cell, (low, high)) = (aligned.frame, aligned.cell, aligned.box_bounds());
+    let frame = aligned.frame;
+    let cell = aligned.cell;
+    let (low, high) = aligned.box_bounds();
     let not_periodic = if frame.has_walls { "ff" } else { "mm" };
     let sides = frame.periodic.map(|periodic| if periodic { "pp" } else { not_periodic });
     let named = are_elements(&frame.species_names);
@@ -222,8 +228,9 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
         if aligned.is_tilted() { "xy xz yz " } else { "" },
         sides.join(" ")
     )?;
+    let (below, above) = tilt_overhang(cell);
     for (axis, tilt) in [cell.y_axis.x, cell.z_axis.x, cell.z_axis.y].into_iter().enumerate() {
-        write!(out, "{} {}", (low + tilt_overhang(cell).0)[axis], (high + tilt_overhang(cell).1)[axis])?;
+        write!(out, "{} {}", (low + below)[axis], (high + above)[axis])?;
         if aligned.is_tilted() { writeln!(out, " {tilt}") } else { writeln!(out) }?;
     }
     writeln!(
@@ -232,8 +239,9 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
         if named { " element" } else { "" }
     )?;
     write_lines(out, frame.positions.len(), |text, id| {
-        let ([x, y, z], [a, b, c], species) =
-            (aligned.position(id).to_array(), frame.images[id], frame.species[id]);
+        let [x, y, z] = aligned.position(id).to_array();
+        let [a, b, c] = frame.images[id];
+        let species = frame.species[id];
         write!(text, "{} {} {x:.9} {y:.9} {z:.9} {a} {b} {c}", id + 1, species + 1)?;
         [aligned.velocity(id), aligned.force(id)]
             .iter()

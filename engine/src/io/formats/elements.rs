@@ -104,8 +104,10 @@ impl AtomNames {
         // look like elements. The massless site of a water model (`MW`) does not count.
         let coarse_grained: HashSet<_> = labels
             .iter()
-            .filter(|(label, _)| label[2].is_empty() && label[0] != "MW" && guess(label).is_none())
-            .map(|(label, _)| &label[1])
+            .filter(|(label @ [name, _, stated], _)| {
+                stated.is_empty() && name != "MW" && guess(label).is_none()
+            })
+            .map(|([_, residue, _], _)| residue)
             .collect();
         let mut numbers = HashMap::new();
         let mut type_of_label = Vec::new();

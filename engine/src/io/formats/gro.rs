@@ -13,6 +13,7 @@ use crate::io::structure::Structure;
 /// The character column, counted from 0, at which an atom's position starts.
 const POSITION_COLUMN: usize = 20;
 
+/// Reads or skips the next frame. Returns false at the end of the file.
 pub(super) fn next_frame(
     lines: &mut LineReader,
     frame_index: u64,
@@ -30,12 +31,15 @@ pub(super) fn next_frame(
                 title.split_once("t=").and_then(|(_, rest)| split_number(rest)).map(|time| time.0)
         }
         Some(title) if !title.is_empty() => {
-            return Err(lines.error("the file ends after a title", "the number of atoms belongs here"));
+            return Err(
+                lines.error("the file ends after a title", "the number of atoms must follow the title")
+            );
         }
         _ => return Ok(false),
     }
-    let (count, mut names, mut width) =
-        (lines.integer::<u64>(lines.text(), "a number of atoms")?, AtomNames::default(), None);
+    let count = lines.integer::<u64>(lines.text(), "a number of atoms")?;
+    let mut names = AtomNames::default();
+    let mut width = None;
     for found in 0..=count {
         if !lines.advance()? {
             let message = format!(
@@ -72,7 +76,7 @@ pub(super) fn next_frame(
         names.finish(structure);
     }
     let invalid =
-        || lines.error("the box is not three or nine numbers", "check this line, and the count on top");
+        || lines.error("the box is not three or nine numbers", "check this line, and the frame's atom count");
     let numbers: Vec<_> = lines
         .text()
         .split_whitespace()

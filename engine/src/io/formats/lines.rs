@@ -19,40 +19,49 @@ pub(super) fn parse_real(word: &str) -> Option<f64> {
     value.ok().filter(|value| value.is_finite())
 }
 
+/// A position between two lines of a text.
+#[derive(Clone, Copy, Default)]
+pub(super) struct LinePosition {
+    /// The number of bytes of decoded text before it.
+    pub offset: u64,
+    /// The number of lines before it.
+    lines: u64,
+}
+
+/// A cursor over the lines of a text file. It starts before the first line.
 pub(super) struct LineReader {
+    /// The file's name, for messages.
     name: String,
     reader: BufReader<Box<dyn Read>>,
     /// The current line, untrimmed.
     line: String,
     /// The byte range of `line` without leading and trailing whitespace.
     trimmed: Range<usize>,
-    /// The number of the current line, counted from 1.
-    number: u64,
-    /// The number of bytes of decoded text read so far.
-    offset: u64,
+    /// The end of the current line.
+    position: LinePosition,
 }
 
 impl LineReader {
     pub(super) fn open(path: &Path) -> Result<Self, Diagnostic> {
-        Ok(Self::new(path, Box::new(open_text(path)?), (0, 0)))
+        Ok(Self::new(path, Box::new(open_text(path)?), LinePosition::default()))
     }
 
     /// Continues from a position in the text of `path`. The text is read from `plain`, which holds it as
     /// uncompressed UTF-8 and may be the same file; messages name `path`.
-    pub(super) fn open_at(path: &Path, plain: &Path, start_position: (u64, u64)) -> Result<Self, Diagnostic> {
+    pub(super) fn open_at(path: &Path, plain: &Path, start: LinePosition) -> Result<Self, Diagnostic> {
         let mut file = open_file(plain)?;
-        file.seek(SeekFrom::Start(start_position.0)).map_err(|error| read_error(path.display(), &error))?;
-        Ok(Self::new(path, Box::new(decode(file)), start_position))
+        file.seek(SeekFrom::Start(start.offset)).map_err(|error| read_error(path.display(), &error))?;
+        Ok(Self::new(path, Box::new(decode(file)), start))
     }
 
-    fn new(path: &Path, text: Box<dyn Read>, (offset, number): (u64, u64)) -> Self {
+    fn new(path: &Path, text: Box<dyn Read>, position: LinePosition) -> Self {
         let reader = BufReader::with_capacity(1 << 16, text);
-        Self { name: path.display().to_string(), reader, line: String::new(), trimmed: 0..0, number, offset }
+        Self { name: path.display().to_string(), reader, line: String::new(), trimmed: 0..0, position }
     }
 
     /// The position at which the next line starts.
-    pub(super) fn position(&self) -> (u64, u64) {
-        (self.offset, self.number)
+    pub(super) fn position(&self) -> LinePosition {
+        self.position
     }
 
     /// Moves to the next line. Returns false at the end of the file.
@@ -61,8 +70,8 @@ impl LineReader {
         self.trimmed = 0..0;
         let read = (&mut self.reader).take(MAX_LINE_BYTES).read_line(&mut self.line);
         let length = read.map_err(|error| read_error(&self.name, &error))?;
-        self.number += u64::from(length > 0);
-        self.offset += length as u64;
+        self.position.lines += u64::from(length > 0);
+        self.position.offset += length as u64;
         let start = length - self.line.trim_start().len();
         self.trimmed = start..start + self.line.trim().len();
         if length as u64 == MAX_LINE_BYTES || self.line.contains('\0') {
@@ -73,7 +82,7 @@ impl LineReader {
         }
         if self.text().contains('\r') {
             return Err(self
-                .error("its lines end in carriage returns alone", "save it with Unix or Windows line ends"));
+                .error("the lines end in carriage returns alone", "save it with Unix or Windows line ends"));
         }
         Ok(length > 0)
     }
@@ -108,7 +117,10 @@ impl LineReader {
     pub(super) fn fixed_vector(&self, first: usize, width: usize) -> Result<DVec3, Diagnostic> {
         let words = [0, 1, 2].map(|k| self.columns(first + k * width..first + (k + 1) * width));
         self.vector(&words).map_err(|Diagnostic { message, .. }| {
-            Diagnostic::new(message, format!("three numbers of {width} characters each belong from column {} on; tabs do not count as spaces", first + 1))
+            let column = first + 1;
+            let help =
+                format!("write three numbers of {width} characters each from column {column}, without tabs");
+            Diagnostic::new(message, help)
         })
     }
 
@@ -117,13 +129,17 @@ impl LineReader {
         self.text().split('#').next().unwrap_or("").trim_end()
     }
 
+    /// The number of the current line, counted from 1.
     pub(super) fn number(&self) -> u64 {
-        self.number
+        self.position.lines
     }
 
     /// An error that names the file and the current line.
     pub(super) fn error(&self, message: impl AsRef<str>, help: impl Into<String>) -> Diagnostic {
-        Diagnostic::new(format!("{}, line {}: {}", self.name, self.number.max(1), message.as_ref()), help)
+        Diagnostic::new(
+            format!("{}, line {}: {}", self.name, self.position.lines.max(1), message.as_ref()),
+            help,
+        )
     }
 
     /// An error that names the file but no line.
@@ -144,7 +160,7 @@ impl LineReader {
     /// Parses an integer. `what` describes it in the error, as in "an atom's id".
     pub(super) fn integer<T: std::str::FromStr>(&self, word: &str, what: &str) -> Result<T, Diagnostic> {
         word.parse()
-            .map_err(|_| self.error(format!("{} is not {what}", quoted(word)), "a whole number belongs here"))
+            .map_err(|_| self.error(format!("{} is not {what}", quoted(word)), "write an integer here"))
     }
 
     pub(super) fn image_flags(&self, words: &[&str]) -> Result<[i32; 3], Diagnostic> {

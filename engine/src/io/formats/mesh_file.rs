@@ -6,30 +6,30 @@ use std::path::Path;
 use glam::{DVec2, DVec3, Vec3};
 
 use super::lines::LineReader;
-use super::text::{open_bytes, open_text, read_error, uncompressed_name};
+use super::text::{extension, open_bytes, open_text, read_error, uncompressed_name};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, grouped, quoted};
 use crate::space::mesh::Triangle;
 
 const MAX_TRIANGLES: usize = 5_000_000;
 /// The most vertices that a face of an OBJ file may have.
-const MAX_CORNERS: usize = 1000;
+const MAX_FACE_VERTICES: usize = 1000;
 const STL_HEADER_BYTES: usize = 84;
 const STL_FACET_BYTES: usize = 50;
 
 pub(crate) fn is_mesh(path: &Path) -> bool {
-    ["stl", "obj"].contains(&&*super::extension(uncompressed_name(path)))
+    ["stl", "obj"].contains(&&*extension(uncompressed_name(path)))
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<Triangle>, Diagnostic> {
     let invalid =
         |message: &str, help: &str| Err(Diagnostic::new(format!("{}: {message}", path.display()), help));
-    let triangles = match &*super::extension(uncompressed_name(path)) {
+    let triangles = match &*extension(uncompressed_name(path)) {
         "obj" => read_obj(LineReader::open(path)?)?,
         "stl" => read_stl(path)?,
         _ => {
             return invalid(
-                "this is not a mesh that can be read",
+                "this is not a supported mesh format",
                 "use an STL or OBJ file, with that extension",
             );
         }
@@ -41,7 +41,7 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Triangle>, Diagnostic> {
             .iter()
             .any(|corner| !corner.is_finite() || corner.abs().max_element() > 1e15) =>
         {
-            invalid("a corner is not at a finite place", "export the mesh again")
+            invalid("a vertex has a coordinate that is not finite, or exceeds 1e15", "export the mesh again")
         }
         count if count > MAX_TRIANGLES => invalid(
             &format!("the mesh has more than {} triangles", grouped(MAX_TRIANGLES as u64)),
@@ -68,7 +68,7 @@ fn read_stl(path: &Path) -> Result<Vec<Triangle>, Diagnostic> {
     let facets = bytes.get(STL_HEADER_BYTES..).unwrap_or(&[]).as_chunks::<STL_FACET_BYTES>().0;
     if facets.len() < declared.min(MAX_TRIANGLES + 1) {
         let message = format!(
-            "{} is cut short: it promises {} and has {}",
+            "{} is truncated: it declares {} and has {}",
             path.display(),
             counted(declared as u64, "triangle"),
             grouped(facets.len() as u64)
@@ -85,7 +85,9 @@ fn read_stl(path: &Path) -> Result<Vec<Triangle>, Diagnostic> {
 }
 
 fn read_text_stl(mut lines: LineReader) -> Result<Vec<Triangle>, Diagnostic> {
-    let (mut triangles, mut corners, mut is_open) = (Vec::new(), Vec::new(), false);
+    let mut triangles = Vec::new();
+    let mut corners = Vec::new();
+    let mut is_open = false;
     while lines.advance()? && triangles.len() <= MAX_TRIANGLES {
         let words: Vec<_> = lines.text().split_whitespace().collect();
         match (&*words.first().map_or(String::new(), |word| word.to_lowercase()), words.len()) {
@@ -99,19 +101,21 @@ fn read_text_stl(mut lines: LineReader) -> Result<Vec<Triangle>, Diagnostic> {
             _ => {
                 return Err(lines.error(
                     format!("{} does not belong here in an STL file", quoted(lines.text())),
-                    "the file may be damaged or cut short: export it again",
+                    "the file may be damaged or truncated: export it again",
                 ));
             }
         }
     }
     if is_open && triangles.len() <= MAX_TRIANGLES {
-        return Err(lines.error("the file is cut short: it has no `endsolid`", "export or copy it again"));
+        return Err(lines.error("the file is truncated: it has no `endsolid`", "export or copy it again"));
     }
     Ok(triangles)
 }
 
 fn read_obj(mut lines: LineReader) -> Result<Vec<Triangle>, Diagnostic> {
-    let (mut vertices, mut triangles, mut statement) = (Vec::<DVec3>::new(), Vec::new(), String::new());
+    let mut vertices = Vec::<DVec3>::new();
+    let mut triangles = Vec::new();
+    let mut statement = String::new();
     while lines.advance_to_content()? && triangles.len() <= MAX_TRIANGLES {
         statement.push_str(lines.content());
         if statement.ends_with('\\') {
@@ -131,13 +135,13 @@ fn read_obj(mut lines: LineReader) -> Result<Vec<Triangle>, Diagnostic> {
         };
         match (words[0], words.len() - 1) {
             ("v", 3..) => vertices.push(lines.vector(&words[1..])?),
-            ("f", 3..=MAX_CORNERS) => {
+            ("f", 3..=MAX_FACE_VERTICES) => {
                 triangulate(words[1..].iter().map(corner).collect::<Result<_, _>>()?, &mut triangles)
             }
             ("v" | "f", _) => {
                 return Err(lines.error(
-                    format!("a vertex has 3 numbers, and a face 3 to {MAX_CORNERS} corners"),
-                    "the file may be cut short: export it again",
+                    format!("a vertex needs 3 coordinates, and a face 3 to {MAX_FACE_VERTICES} vertices"),
+                    "the file may be truncated: export it again",
                 ));
             }
             _ => {}

@@ -41,13 +41,22 @@ struct PairTableColumns {
     width: usize,
 }
 
+/// Distances from `low` to `high`, of which one power is evenly spaced.
+#[derive(Clone, Copy)]
+struct TableSpacing {
+    /// 1 for `R`, and 2 for `RSQ`.
+    power: i32,
+    low: f64,
+    high: f64,
+}
+
 /// The rows under one keyword of a LAMMPS table file, or all rows of a plain table.
 struct PairTableSection {
     keyword: Option<String>,
     /// The number of rows that the LAMMPS `N` line declares.
     declared: usize,
     /// The `R` or `RSQ` option of the `N` line, which overrides the distances in the rows.
-    spacing: Option<(i32, f64, f64)>,
+    spacing: Option<TableSpacing>,
     layout: PairTableColumns,
     table: PairTableFile,
 }
@@ -59,16 +68,17 @@ pub(crate) fn read(path: &Path, keyword: Option<&str>) -> Result<PairTableFile, 
     let sections = read_sections(path)?;
     let keywords: Vec<_> = sections.iter().filter_map(|section| section.keyword.as_deref()).collect();
     let index = match keyword {
-        Some(wanted) => {
-            sections.iter().position(|own| own.keyword.as_deref() == Some(wanted)).ok_or_else(|| {
+        Some(wanted) => sections
+            .iter()
+            .position(|section| section.keyword.as_deref() == Some(wanted))
+            .ok_or_else(|| {
                 let help = if keywords.is_empty() {
                     "leave `keyword` out".into()
                 } else {
                     suggestion(wanted, &keywords)
                 };
                 invalid(format!("there is no table {}", quoted(wanted)), help)
-            })?
-        }
+            })?,
         None if sections.len() > 1 => {
             let help = format!("set `keyword` to {}", one_of(&keywords));
             return Err(invalid("there are several tables".into(), help));
@@ -78,8 +88,8 @@ pub(crate) fn read(path: &Path, keyword: Option<&str>) -> Result<PairTableFile, 
     match sections.into_iter().nth(index) {
         Some(PairTableSection { keyword: Some(_), declared, table, .. }) if table.radii.len() != declared => {
             Err(invalid(
-                format!("the table promises {declared} rows and has {}", table.radii.len()),
-                "the file may be cut short".into(),
+                format!("the table declares {declared} rows and has {}", table.radii.len()),
+                "the file may be truncated".into(),
             ))
         }
         Some(PairTableSection { keyword: None, layout, table, .. })
@@ -126,7 +136,7 @@ fn read_sections(path: &Path) -> Result<Vec<PairTableSection>, Diagnostic> {
                     table: PairTableFile { units: units.clone(), ..PairTableFile::default() },
                 });
             }
-            sections.last_mut().expect("there is one by now").read_row(row)?;
+            sections.last_mut().expect("a section has been started").read_row(row)?;
         } else {
             title = first.into();
             let named = PairTableColumns::by_name(row);
@@ -143,16 +153,20 @@ fn read_sections(path: &Path) -> Result<Vec<PairTableSection>, Diagnostic> {
 
 fn start_lammps_section(row: &mut TextRow, title: &str) -> Result<PairTableSection, Diagnostic> {
     let declared = row.cells[1].parse().map_err(|_| {
-        row.error(format!("{} is not a number of rows", quoted(row.cells[1])), "a whole number belongs here")
+        row.error(format!("{} is not a number of rows", quoted(row.cells[1])), "write an integer here")
     })?;
     let spacing = match row.cells.iter().position(|option| ["R", "RSQ", "BITMAP"].contains(option)) {
         None => None,
         Some(at) if row.cells[at] == "BITMAP" => {
-            return Err(row.error("this spacing cannot be read", "use `R low high`, `RSQ low high`, or none"));
+            return Err(
+                row.error("`BITMAP` spacing is not supported", "use `R low high`, `RSQ low high`, or none")
+            );
         }
-        Some(at) => {
-            Some((if row.cells[at] == "R" { 1 } else { 2 }, row.number(at + 1)?, row.number(at + 2)?))
-        }
+        Some(at) => Some(TableSpacing {
+            power: if row.cells[at] == "R" { 1 } else { 2 },
+            low: row.number(at + 1)?,
+            high: row.number(at + 2)?,
+        }),
     };
     let layout = PairTableColumns { radius: 1, energy: 2, force: Some(3), numbers: Some(4), width: 4 };
     Ok(PairTableSection {
@@ -174,8 +188,8 @@ impl PairTableColumns {
         let names: Vec<_> = headings(row).iter().map(|cell| split_heading(cell).0).collect();
         let [radius, energy, force] =
             HEADINGS.map(|known| names.iter().position(|name| known.contains(&name.as_str())));
-        // Space-separated words may be a title, such as "Energy against distance". They count as a header only
-        // if the energy directly follows the distance.
+        // Space-separated words may be a title, such as "Energy against distance".
+        // They count as a header only if the energy directly follows the distance.
         let is_header = !row.is_space_separated() || radius.map(|column| column + 1) == energy;
         Some(Self { radius: radius?, energy: energy?, force, numbers: None, width: names.len() })
             .filter(|_| is_header)
@@ -202,7 +216,7 @@ impl PairTableSection {
     fn read_row(&mut self, row: &mut TextRow) -> Result<(), Diagnostic> {
         let Self { layout, table, .. } = self;
         let radius = match self.spacing {
-            Some((power, low, high)) => {
+            Some(TableSpacing { power, low, high }) => {
                 let fraction = table.radii.len() as f64 / (self.declared.max(2) - 1) as f64;
                 (low.powi(power) + fraction * (high.powi(power) - low.powi(power)))
                     .powf(1.0 / f64::from(power))

@@ -11,6 +11,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::io::structure::{Structure, cell_from_angles, cos_degrees};
 use crate::md::topology::{BondedKind, BondedStyle, BondedType};
 
+/// Reads or skips the next model. Returns false if no atoms are left in the file.
 pub(super) fn next_frame(
     lines: &mut LineReader,
     _: u64,
@@ -25,7 +26,8 @@ pub(super) fn next_frame(
         match &*lines.columns(0..6).trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ').to_uppercase()
         {
             "CRYST" => {
-                let (edges, angles) = (lines.fixed_vector(6, 9)?, lines.fixed_vector(33, 7)?);
+                let edges = lines.fixed_vector(6, 9)?;
+                let angles = lines.fixed_vector(33, 7)?;
                 let cell = cell_from_angles(edges, angles.to_array().map(cos_degrees));
                 // By the format's convention, a unit cube means that there is no cell.
                 structure.cell = Some(cell).filter(|_| edges != DVec3::ONE && edges != DVec3::ZERO);
@@ -76,7 +78,16 @@ fn serial(lines: &LineReader, field: usize) -> Option<u64> {
 #[derive(Default)]
 struct AlternateLocations {
     /// The residues that have alternate locations, by chain and residue number.
-    residues: HashMap<String, (String, String, HashSet<String>)>,
+    residues: HashMap<String, AlternateResidue>,
+}
+
+/// What has been read so far of a residue with alternate locations.
+struct AlternateResidue {
+    /// The altLoc indicator that the file lists first.
+    first_indicator: String,
+    /// The residue's name at that location.
+    name: String,
+    seen_atoms: HashSet<String>,
 }
 
 impl AlternateLocations {
@@ -86,14 +97,15 @@ impl AlternateLocations {
         if indicator.is_empty() {
             return true;
         }
-        let residue = lines.columns(17..21);
-        let (first, first_residue, taken) = self
-            .residues
-            .entry(lines.columns(21..27).into())
-            .or_insert_with(|| (indicator.into(), residue.into(), HashSet::new()));
-        let is_new = taken.insert(lines.columns(12..16).into());
+        let name = lines.columns(17..21);
+        let residue = self.residues.entry(lines.columns(21..27).into()).or_insert_with(|| AlternateResidue {
+            first_indicator: indicator.into(),
+            name: name.into(),
+            seen_atoms: HashSet::new(),
+        });
+        let is_new = residue.seen_atoms.insert(lines.columns(12..16).into());
         // An alternate may be a different residue altogether, whose atoms must not be mixed with the first's.
-        indicator == first || is_new && residue == first_residue
+        indicator == residue.first_indicator || is_new && name == residue.name
     }
 }
 
@@ -109,8 +121,8 @@ pub(super) fn add_bonds(structure: &mut Structure) {
         // Skip the bonds of alternate locations that were dropped.
         let (Some(&a), Some(&b)) = (index_of.get(&first), index_of.get(&second)) else { continue };
         let mut ends = [a, b].map(|atom| {
-            let kind = &types[type_of[atom as usize] as usize];
-            kind.alias.as_deref().unwrap_or(&kind.name)
+            let atom_type = &types[type_of[atom as usize] as usize];
+            atom_type.alias.as_deref().unwrap_or(&atom_type.name)
         });
         ends.sort_unstable();
         if a != b {

@@ -17,8 +17,13 @@ const MIN_EXPANSION_LIMIT: u64 = 256_000_000;
 /// The memory limit of the xz decoder, in KiB. The strongest preset of `xz` has a dictionary of 64 MiB.
 const MAX_XZ_MEMORY: u32 = 256 << 10;
 
+/// The last extension of a path, in lower case. Empty if there is none.
+pub(super) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 pub(super) fn is_compressed(path: &Path) -> bool {
-    ["gz", "bz2", "xz"].contains(&&*super::extension(path))
+    ["gz", "bz2", "xz"].contains(&&*extension(path))
 }
 
 /// The file's name without the extension of its compression, such as `a.xyz` for `runs/a.xyz.gz`.
@@ -30,7 +35,7 @@ pub(crate) fn uncompressed_name(path: &Path) -> &Path {
 pub(super) fn open_bytes(path: &Path) -> Result<Box<dyn Read>, Diagnostic> {
     let file = open_file(path)?;
     let size = file.metadata().map_or(0, |metadata| metadata.len());
-    let decoder: Box<dyn Read> = match &*super::extension(path) {
+    let decoder: Box<dyn Read> = match &*extension(path) {
         "gz" => Box::new(flate2::read::MultiGzDecoder::new(file)),
         "bz2" => Box::new(bzip2::read::MultiBzDecoder::new(file)),
         "xz" => Box::new(lzma_rust2::XzReader::new_mem_limit(BufReader::new(file), true, MAX_XZ_MEMORY)),
@@ -54,11 +59,12 @@ pub(super) fn decode<R: Read>(source: R) -> impl Read {
         .build(source)
 }
 
+/// The error for a file that could be opened but not read.
 pub(super) fn read_error(name: impl std::fmt::Display, error: &io::Error) -> Diagnostic {
     let help = if error.kind() == io::ErrorKind::FileTooLarge {
         "decompress it first, and use the plain file"
     } else {
-        "check that the file is whole, and that its extension names its format"
+        "check that the file is complete, and that its extension names its format"
     };
     Diagnostic::new(format!("cannot read {name}: {error}"), help)
 }
@@ -73,7 +79,7 @@ struct LimitedDecoder {
 impl Read for LimitedDecoder {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.decoder.read(buffer).map_err(|error| {
-            io::Error::other(format!("the compressed data is damaged or cut short ({error})"))
+            io::Error::other(format!("the compressed data is damaged or truncated ({error})"))
         })?;
         self.count += length as u64;
         if self.count > self.limit {

@@ -8,9 +8,12 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::aligned_frame::FileTransform;
 use super::binary::BinaryTrajectory;
-use super::lines::LineReader;
+use super::format::Format;
+use super::lines::{LinePosition, LineReader};
+use super::pdb;
+use super::reader::{self, ReadOptions, TextFrameReader, empty_file_error, open_binary, text_frame_reader};
 use super::text::{is_compressed, open_text, read_error};
-use super::{Format, ReadOptions, TextFrameReader, empty_file_error, vtk};
+use super::vtk::{self, SeriesEntry};
 use crate::api::frame::Frame;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::units::Units;
@@ -31,20 +34,28 @@ pub struct TrajectoryReader {
     format: Format,
     units: Units,
     source: FrameSource,
-    /// A temporary copy of a text file that is compressed or not plain UTF-8, so that frames can be sought.
+    /// A temporary copy of a text file that is compressed or not plain UTF-8, for random access.
     plain_copy: Option<TempPath>,
 }
 
 enum FrameSource {
     /// The format's reader, and where each frame starts.
-    Text(TextFrameReader, Vec<((u64, u64), Option<DMat3>)>),
+    Text(TextFrameReader, Vec<FrameStart>),
     Binary(BinaryTrajectory),
     /// The files of each frame of a VTK series.
-    Vtk(Vec<[Option<PathBuf>; 2]>),
+    Vtk(Vec<SeriesEntry>),
     /// A format that holds a single frame, which is read on demand.
     Structure,
 }
 
+/// What is needed to read one frame of a text file without reading those before it.
+struct FrameStart {
+    position: LinePosition,
+    /// The cell of the previous frame, which applies unless this frame has its own.
+    inherited_cell: Option<DMat3>,
+}
+
+/// Copies a file's text, decompressed and as UTF-8, to a temporary file.
 fn copy_text(path: &Path) -> Result<TempPath, Diagnostic> {
     let mut text = open_text(path)?;
     let copy = NamedTempFile::new().and_then(|mut file| std::io::copy(&mut text, &mut file).map(|_| file));
@@ -57,6 +68,7 @@ fn copy_text(path: &Path) -> Result<TempPath, Diagnostic> {
 }
 
 impl TrajectoryReader {
+    /// Whether the file's extension is that of a known format.
     pub fn can_open(path: &Path) -> bool {
         Format::of_input(path).is_some()
     }
@@ -73,39 +85,45 @@ impl TrajectoryReader {
         let mut steps = Vec::new();
         let mut is_truncated = false;
         let mut plain_copy = None;
-        let mut time_unit = format.units()[1];
-        let (times, source) = match (format, format.text_frame_reader()) {
+        let [_, mut time_unit] = format.units();
+        let (times, source) = match (format, text_frame_reader(format)) {
             (_, Some(next)) => {
-                let (mut lines, mut skipped, mut times, mut starts) =
-                    (LineReader::open(path)?, Structure::default(), Vec::new(), Vec::new());
+                let mut lines = LineReader::open(path)?;
+                let mut skipped = Structure::default();
+                let mut times = Vec::new();
+                let mut starts = Vec::new();
                 loop {
-                    let start = (lines.position(), skipped.cell);
+                    let start = FrameStart { position: lines.position(), inherited_cell: skipped.cell };
                     match next(&mut lines, starts.len() as u64, &mut skipped, false) {
                         Ok(true) => starts.push(start),
                         Ok(false) if starts.is_empty() => return Err(empty_file_error(&lines)),
+                        // An error on the last line only means that the last frame is incomplete.
                         Err(error) if starts.is_empty() || lines.advance()? => return Err(error),
                         end => break is_truncated = end.is_err(),
                     }
                     times.push(skipped.time);
                     steps.push(skipped.step.map(|step| step as f64));
                 }
-                if is_compressed(path) || path.metadata().is_ok_and(|file| file.len() != lines.position().0) {
+                if is_compressed(path)
+                    || path.metadata().is_ok_and(|file| file.len() != lines.position().offset)
+                {
                     plain_copy = Some(copy_text(path)?);
                 }
                 (times, FrameSource::Text(next, starts))
             }
             (Format::Gsd | Format::Xtc | Format::Dcd, _) => {
-                let file = BinaryTrajectory::open(path, format)?;
+                let file = open_binary(path, format)?;
                 is_truncated = file.is_truncated();
                 time_unit = file.time_unit().unwrap_or(time_unit);
                 (file.times().into(), FrameSource::Binary(file))
             }
             (Format::Pvd, _) => {
-                let (times, files): (Vec<_>, _) = vtk::read_index(path)?.into_iter().unzip();
-                (times.into_iter().map(Some).collect(), FrameSource::Vtk(files))
+                let entries = vtk::read_index(path)?;
+                (entries.iter().map(|entry| Some(entry.time)).collect(), FrameSource::Vtk(entries))
             }
             (Format::Vtp, _) => {
-                (vec![Some(vtk::read(path)?.time)], FrameSource::Vtk(vec![[Some(path.into()), None]]))
+                let entry = SeriesEntry { time: vtk::read(path)?.time, particles: path.into(), solids: None };
+                (vec![Some(entry.time)], FrameSource::Vtk(vec![entry]))
             }
             _ => (vec![None], FrameSource::Structure),
         };
@@ -116,9 +134,10 @@ impl TrajectoryReader {
                 .collect::<Option<Vec<_>>>()
                 .filter(|all| !all.is_empty() && all.is_sorted())
         };
-        let (count, unit) = (times.len(), units.scale(time_unit));
-        let (times, steps) =
-            (in_order(&times).map(|times| times.iter().map(|time| time * unit).collect()), in_order(&steps));
+        let count = times.len();
+        let unit = units.scale(time_unit);
+        let times = in_order(&times).map(|times| times.iter().map(|time| time * unit).collect());
+        let steps = in_order(&steps);
         let times_are_steps = times.is_none() && steps.is_some();
         let times = times.or(steps).unwrap_or((0..count).map(|k| k as f64).collect());
         Ok(Self {
@@ -133,19 +152,20 @@ impl TrajectoryReader {
         })
     }
 
-    /// One frame with the file's own numbers, or `None` for VTK files, which are read straight into a `Frame`.
+    /// One frame with the file's own numbers, or `None` for VTK files, which are read straight
+    /// into a `Frame`.
     fn structure(&self, index: usize) -> Result<Option<Structure>, Diagnostic> {
         Ok(Some(match &self.source {
             FrameSource::Text(next, starts) => {
-                let mut structure = Structure { cell: starts[index].1, ..Structure::default() };
+                let mut structure = Structure { cell: starts[index].inherited_cell, ..Structure::default() };
                 let plain = self.plain_copy.as_deref().unwrap_or(&self.path);
-                let mut lines = LineReader::open_at(&self.path, plain, starts[index].0)?;
+                let mut lines = LineReader::open_at(&self.path, plain, starts[index].position)?;
                 next(&mut lines, index as u64, &mut structure, true)?;
-                super::pdb::add_bonds(&mut structure);
+                pdb::add_bonds(&mut structure);
                 structure
             }
             FrameSource::Binary(file) => file.frame(index)?,
-            FrameSource::Structure => super::read(&self.path, &ReadOptions::default())?.1,
+            FrameSource::Structure => reader::read(&self.path, &ReadOptions::default())?.1,
             FrameSource::Vtk(_) => return Ok(None),
         }))
     }
@@ -156,7 +176,8 @@ impl TrajectoryReader {
         let is_flat = domain.dimensions == 2;
         let rotation = FileTransform::new(self.format, domain.origin, Some(domain.cell), is_flat).rotation;
         let stored = self.structure(index)?.and_then(|structure| structure.cell);
-        let cell = stored.map(|cell| rotation.transpose() * cell * self.units.scale(self.format.units()[0]));
+        let [length_unit, _] = self.format.units();
+        let cell = stored.map(|cell| rotation.transpose() * cell * self.units.scale(length_unit));
         let flattened =
             |cell: DMat3| if is_flat { DMat3::from_cols(cell.x_axis, cell.y_axis, DVec3::Z) } else { cell };
         Ok(cell.map(flattened).filter(|cell| cell.determinant() != 0.0))
@@ -165,13 +186,8 @@ impl TrajectoryReader {
     /// Reads a frame in the scene's units. Columns that the file lacks are empty. Given the `domain` of the
     /// run that wrote the file, the rotation and shift that the format required are undone.
     pub fn frame(&self, index: usize, domain: Option<&Domain>) -> Result<Frame, Diagnostic> {
-        if let FrameSource::Vtk(files) = &self.source {
-            let [particles, solids] =
-                files[index].each_ref().map(|file| file.as_deref().map(vtk::read).transpose());
-            return Ok(Frame {
-                solids: solids?.unwrap_or_else(Frame::empty).solids,
-                ..particles?.unwrap_or_else(Frame::empty)
-            });
+        if let FrameSource::Vtk(entries) = &self.source {
+            return entries[index].read();
         }
         let Structure {
             cell,
@@ -198,18 +214,21 @@ impl TrajectoryReader {
         // With a `domain` there is a scene, which already has the bonds.
         let shows_bonds = domain.is_none() && !topology.terms.is_empty();
         let template = shows_bonds.then(|| MoleculeTemplate::new(topology).ok()).flatten();
-        let pieces =
+        let block =
             template.map(|template| MoleculeBlock { ids: 0..positions.len(), template: Arc::new(template) });
         Ok(Frame {
             assembly: Arc::new(SystemTopology {
-                blocks: pieces.into_iter().collect(),
+                blocks: block.into_iter().collect(),
                 species_charges: Vec::new(),
             }),
-            masses: types.iter().map(|kind| kind.mass.or(kind.element_mass).unwrap_or(f64::NAN)).collect(),
+            masses: types
+                .iter()
+                .map(|atom_type| atom_type.mass.or(atom_type.element_mass).unwrap_or(f64::NAN))
+                .collect(),
             origin: (origin * length).into(),
             cell: cell.map(|cell| (cell * length).to_cols_array_2d()),
             periodic: periodic.unwrap_or([cell.is_some(); 3]),
-            species_names: types.into_iter().map(|kind| kind.name).collect(),
+            species_names: types.into_iter().map(|atom_type| atom_type.name).collect(),
             species: type_of,
             ids: (0..positions.len() as u32).collect(),
             positions: positions

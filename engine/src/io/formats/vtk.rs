@@ -4,10 +4,12 @@
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use super::format::FLUID_FIELDS;
 use crate::api::frame::Frame;
 use crate::base::diagnostic::Diagnostic;
 use crate::io::files::open_file;
 
+/// A `<DataArray>` element, whose values are appended to the file as raw bytes.
 struct DataArray {
     attributes: String,
     bytes: Vec<u8>,
@@ -32,7 +34,8 @@ fn write_points(
     points: &[[f64; 3]],
     data: Vec<DataArray>,
 ) -> io::Result<()> {
-    let (count, mut offset) = (points.len() as u32, 0);
+    let count = points.len() as u32;
+    let mut offset = 0;
     writeln!(out, r#"<?xml version="1.0"?>"#)?;
     writeln!(
         out,
@@ -65,6 +68,7 @@ fn write_points(
     writeln!(out, "\n</AppendedData></VTKFile>")
 }
 
+/// Writes the frame's particles as a `.vtp` file.
 pub fn write(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
     let mut data = vec![
         floats("velocity", 3, frame.velocities.as_flattened()),
@@ -105,8 +109,8 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, Diagnostic> {
 
 fn unsupported_layout(path: &Path) -> Diagnostic {
     Diagnostic::new(
-        format!("{} is cut short, or was not written by Meniscus", path.display()),
-        "ParaView opens any VTK file",
+        format!("{} is truncated, or was not written by Meniscus", path.display()),
+        "open other VTK files with ParaView",
     )
 }
 
@@ -114,24 +118,35 @@ fn attribute<'a>(tag: &'a str, name: &str) -> Option<&'a str> {
     tag.split_once(&format!(" {name}=\""))?.1.split('"').next()
 }
 
-/// One time of a series, with its files.
-type SeriesEntry = (f64, [Option<PathBuf>; 2]);
+/// One frame of a series, and the `.vtp` files that hold it.
+pub(super) struct SeriesEntry {
+    pub time: f64,
+    pub particles: PathBuf,
+    pub solids: Option<PathBuf>,
+}
+
+impl SeriesEntry {
+    /// Reads the particles and the solids into one frame.
+    pub(super) fn read(&self) -> Result<Frame, Diagnostic> {
+        let solids = self.solids.as_deref().map(read).transpose()?.unwrap_or_else(Frame::empty).solids;
+        Ok(Frame { solids, ..read(&self.particles)? })
+    }
+}
 
 /// Reads a `.pvd` file. A series without frames is an error.
 pub(super) fn read_index(path: &Path) -> Result<Vec<SeriesEntry>, Diagnostic> {
-    let (text, mut frames) =
-        (String::from_utf8_lossy(&read_bytes(path)?).into_owned(), Vec::<SeriesEntry>::new());
+    let text = String::from_utf8_lossy(&read_bytes(path)?).into_owned();
+    let mut frames = Vec::<SeriesEntry>::new();
     for tag in text.split('<').filter(|tag| tag.starts_with("DataSet ")) {
         let time = attribute(tag, "timestep")
             .and_then(|time| time.parse().ok())
             .filter(|time: &f64| time.is_finite());
         let (time, name) = time.zip(attribute(tag, "file")).ok_or_else(|| unsupported_layout(path))?;
-        let file = Some(
-            path.with_file_name(name.replace("&quot;", "\"").replace("&lt;", "<").replace("&amp;", "&")),
-        );
+        let file =
+            path.with_file_name(name.replace("&quot;", "\"").replace("&lt;", "<").replace("&amp;", "&"));
         match frames.last_mut() {
-            Some((_, [_, solids])) if attribute(tag, "part") == Some("1") => *solids = file,
-            _ => frames.push((time, [file, None])),
+            Some(frame) if attribute(tag, "part") == Some("1") => frame.solids = Some(file),
+            _ => frames.push(SeriesEntry { time, particles: file, solids: None }),
         }
     }
     if frames.is_empty() { Err(unsupported_layout(path)) } else { Ok(frames) }
@@ -145,7 +160,8 @@ pub(super) fn read(path: &Path) -> Result<Frame, Diagnostic> {
 fn parse(bytes: &[u8]) -> Option<Frame> {
     const START: &[u8] = b"<AppendedData encoding=\"raw\">_";
     let at = bytes.windows(START.len()).take(1 << 16).position(|window| window == START)?;
-    let (head, data) = (std::str::from_utf8(&bytes[..at]).ok()?, &bytes[at + START.len()..]);
+    let head = std::str::from_utf8(&bytes[..at]).ok()?;
+    let data = &bytes[at + START.len()..];
     let count: usize = attribute(head, "NumberOfPoints")?.parse().ok()?;
     let words = |name: &str, components: usize| -> Option<&[[u8; 4]]> {
         let tag = head.split('<').find(|tag| attribute(tag, "Name") == Some(name))?;
@@ -164,10 +180,9 @@ fn parse(bytes: &[u8]) -> Option<Frame> {
         .filter(|all| all.as_flattened().iter().all(|coordinate| coordinate.is_finite()))?;
     if let Some(owners) = integers("solid") {
         let mut solids = vec![Vec::new(); owners.iter().max().map_or(0, |&last| last.min(255) as usize + 1)];
-        owners
-            .iter()
-            .zip(positions)
-            .try_for_each(|(&owner, point)| solids.get_mut(owner as usize).map(|own| own.push(point)))?;
+        owners.iter().zip(positions).try_for_each(|(&owner, point)| {
+            solids.get_mut(owner as usize).map(|points| points.push(point))
+        })?;
         return Some(Frame { solids, ..Frame::empty() });
     }
     Some(Frame {
@@ -175,7 +190,7 @@ fn parse(bytes: &[u8]) -> Option<Frame> {
         species: integers("species").unwrap_or(vec![0; count]),
         velocities: vectors("velocity")?,
         ids: integers("id")?,
-        fields: super::FLUID_FIELDS.into_iter().filter_map(|name| Some((name, reals(name, 1)?))).collect(),
+        fields: FLUID_FIELDS.into_iter().filter_map(|name| Some((name, reals(name, 1)?))).collect(),
         positions,
         ..Frame::empty()
     })

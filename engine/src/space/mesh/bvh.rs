@@ -5,7 +5,8 @@ use glam::DVec3;
 /// The lowest and the highest corner of an axis-aligned box.
 pub(super) type Aabb = (DVec3, DVec3);
 
-/// A binary tree with one box in each leaf. Each node splits its boxes into two halves along its longest axis.
+/// A binary tree with one box in each leaf.
+/// Each node splits its boxes into two halves along its longest axis.
 pub(super) enum Bvh {
     Empty,
     /// One box, with the index that the caller gave it.
@@ -20,7 +21,7 @@ impl Bvh {
 
     fn build(boxes: &mut [(usize, Aabb)]) -> Self {
         let union = |a: Aabb, b: Aabb| (a.0.min(b.0), a.1.max(b.1));
-        let Some(bounds) = boxes.iter().map(|own| own.1).reduce(union) else { return Self::Empty };
+        let Some(bounds) = boxes.iter().map(|&(_, bounds)| bounds).reduce(union) else { return Self::Empty };
         if let [(index, _)] = boxes {
             return Self::Leaf(bounds, *index);
         }

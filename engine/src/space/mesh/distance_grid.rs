@@ -8,7 +8,8 @@
 use glam::{DVec3, IVec3};
 
 use super::rays::{crossing, rays_near};
-use super::{Triangle, TriangleMesh};
+use super::repair::TriangleMesh;
+use super::triangle::Triangle;
 
 /// Distances are exact up to this many grid steps from the surface.
 const EXACT_BAND: f64 = 2.0;
@@ -46,7 +47,8 @@ impl DistanceGrid {
 
     /// Computes the field over the box from `low` to `high`. `spacing` is the particle spacing.
     pub(crate) fn new(mesh: &TriangleMesh, low: DVec3, high: DVec3, spacing: f64) -> Self {
-        let (nodes, step) = (Self::node_counts(low, high, spacing), spacing / 2.0);
+        let nodes = Self::node_counts(low, high, spacing);
+        let step = spacing / 2.0;
         let distances = vec![1e30; nodes.element_product() as usize];
         let mut grid = Self {
             low: (low + high - (nodes - 1.0) * step) / 2.0,
@@ -63,8 +65,10 @@ impl DistanceGrid {
                 .flat_map(|component| &component.triangles)
                 .map(in_steps)
         };
-        let (solid, sheets): (Vec<_>, Vec<_>) = (triangles(true).collect(), triangles(false).collect());
-        let (mut fragments, mut thin) = (Vec::new(), Vec::new());
+        let solid: Vec<_> = triangles(true).collect();
+        let sheets: Vec<_> = triangles(false).collect();
+        let mut fragments = Vec::new();
+        let mut thin = Vec::new();
         solid.iter().for_each(|&triangle| grid.subdivide(triangle, &mut fragments));
         sheets.iter().for_each(|&triangle| grid.subdivide(triangle, &mut thin));
         fragments.iter().for_each(|fragment| grid.lower_distances_near(fragment, 0.0));
@@ -133,14 +137,16 @@ impl DistanceGrid {
         }
     }
 
-    /// Lowers the distance at each node near a fragment to its distance from that fragment, minus `inflation`.
+    /// Lowers the distance at each node near a fragment to its distance from that fragment, minus
+    /// `inflation`.
     fn lower_distances_near(&mut self, fragment: &Triangle, inflation: f64) {
         let [a, b, c] = *fragment;
         let (low, high) = (a.min(b).min(c), a.max(b).max(c));
         for node in self.nodes_between(low - EXACT_BAND - inflation, high + EXACT_BAND + inflation) {
             let index = self.index(node);
             let point = node.as_dvec3();
-            // In a fine mesh, most nodes already have a triangle that is nearer than this fragment's bounding box.
+            // In a fine mesh, most nodes already have a triangle that is nearer than this
+            // fragment's bounding box.
             let known = f64::from(self.distances[index]) + inflation;
             if known > 0.0 && point.distance_squared(point.clamp(low, high)) < known * known {
                 self.distances[index] =
@@ -186,7 +192,8 @@ impl DistanceGrid {
                 .all(|node| self.distances[self.index(node)] > -0.8)
     }
 
-    /// Extends distances beyond the exact band, by a forward and a backward pass over each node's 26 neighbors.
+    /// Extends distances beyond the exact band, by a forward and a backward pass over each node's
+    /// 26 neighbors.
     fn propagate_distances(&mut self) {
         let offsets: Vec<_> = (0..13)
             .map(|k| IVec3::new(k % 3, k / 3 % 3, k / 9) - 1)
@@ -195,15 +202,16 @@ impl DistanceGrid {
         for direction in [1, -1] {
             for node in self.nodes_between(DVec3::ZERO, self.nodes.as_dvec3()) {
                 let node = if direction == 1 { node } else { self.nodes - 1 - node };
-                let (index, own) = (self.index(node), self.distances[self.index(node)]);
-                if f64::from(own.abs()) > EXACT_BAND {
+                let index = self.index(node);
+                let current = self.distances[index];
+                if f64::from(current.abs()) > EXACT_BAND {
                     let others = offsets.iter().map(|(offset, length)| (node + offset * direction, length));
                     let inside =
                         others.filter(|(other, _)| other.min_element() >= 0 && other.cmplt(self.nodes).all());
                     let least = inside
                         .map(|(other, length)| self.distances[self.index(other)].abs() + length)
-                        .fold(own.abs(), f32::min);
-                    self.distances[index] = least.copysign(own);
+                        .fold(current.abs(), f32::min);
+                    self.distances[index] = least.copysign(current);
                 }
             }
         }
@@ -212,7 +220,8 @@ impl DistanceGrid {
 
 /// The unsigned distance from a point to a triangle.
 fn distance_to(&[a, b, c]: &Triangle, point: DVec3) -> f64 {
-    let (normal, edges) = ((b - a).cross(c - a), [(a, b), (b, c), (c, a)]);
+    let normal = (b - a).cross(c - a);
+    let edges = [(a, b), (b, c), (c, a)];
     if edges.iter().all(|&(from, to)| (to - from).cross(point - from).dot(normal) > 0.0) {
         return (point - a).dot(normal).abs() / normal.length();
     }
@@ -244,7 +253,7 @@ mod tests {
             let sliver = [DVec3::ONE, DVec3::splat(length), DVec3::new(length, length - 0.5, length - 0.1)];
             let mut fragments = Vec::new();
             grid.subdivide(sliver, &mut fragments);
-            assert!((fragments.len() as f64) < length, "{} shards", fragments.len());
+            assert!((fragments.len() as f64) < length, "{} fragments", fragments.len());
             assert!((area(&fragments) / area(&[sliver]) - 1.0).abs() < 1e-9);
         }
     }

@@ -4,6 +4,8 @@ mod bvh;
 mod distance_grid;
 mod rays;
 mod repair;
+mod triangle;
 
 pub(crate) use distance_grid::DistanceGrid;
-pub(crate) use repair::{Triangle, TriangleMesh, area, bounds};
+pub(crate) use repair::TriangleMesh;
+pub(crate) use triangle::{Triangle, area, bounds};

@@ -3,9 +3,10 @@
 use glam::DVec3;
 
 use super::bvh::{Aabb, Bvh};
-use super::{Triangle, bounds};
+use super::triangle::{Triangle, bounds};
 
-/// Where the line along x through `point` crosses a triangle: its x, and 1 if it enters there or −1 if it exits.
+/// Where the line along x through `point` crosses a triangle: its x, and 1 if it enters there or
+/// −1 if it exits.
 pub(super) fn crossing(triangle: &Triangle, point: DVec3) -> Option<(f64, i16)> {
     let [p, q, r] = triangle.map(|corner| corner - point.with_x(0.0));
     let weights = DVec3::new(q.cross(r).x, r.cross(p).x, p.cross(q).x);

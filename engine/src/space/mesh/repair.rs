@@ -7,8 +7,7 @@ use glam::DVec3;
 
 use super::bvh::Bvh;
 use super::rays::{ClosedSurface, crossing, rays_near};
-
-pub(crate) type Triangle = [DVec3; 3];
+use super::triangle::{Triangle, area, bounds, signed_volume};
 
 /// Holes are closed if each patch adds less than this fraction to the area of its component.
 const MAX_HOLE_FRACTION: f64 = 0.05;
@@ -21,6 +20,7 @@ pub(crate) struct TriangleMesh {
     pub components: Vec<MeshComponent>,
     /// Whether the mesh was closed before any repair.
     pub watertight: bool,
+    /// The number of small holes that were patched.
     pub holes_closed: usize,
 }
 
@@ -31,27 +31,12 @@ pub(crate) struct MeshComponent {
     pub closed: bool,
 }
 
-pub(crate) fn area(triangles: &[Triangle]) -> f64 {
-    triangles.iter().map(|[a, b, c]| (b - a).cross(c - a).length() / 2.0).sum()
-}
-
-fn signed_volume(triangles: &[Triangle]) -> f64 {
-    let apex = triangles.first().map_or(DVec3::ZERO, |first| first[0]);
-    triangles.iter().map(|[a, b, c]| (a - apex).dot((b - apex).cross(c - apex)) / 6.0).sum()
-}
-
-/// The lowest and highest corners of the axis-aligned bounding box.
-pub(crate) fn bounds<'a>(triangles: impl IntoIterator<Item = &'a Triangle>) -> (DVec3, DVec3) {
-    triangles.into_iter().flatten().fold((DVec3::INFINITY, DVec3::NEG_INFINITY), |(low, high), &corner| {
-        (low.min(corner), high.max(corner))
-    })
-}
-
 impl TriangleMesh {
     pub(crate) fn new(soup: &[Triangle]) -> Self {
         let (low, high) = bounds(soup);
-        let (tolerance, mut corners, mut known) =
-            (WELD_TOLERANCE * low.distance(high), Vec::new(), HashMap::new());
+        let tolerance = WELD_TOLERANCE * low.distance(high);
+        let mut corners = Vec::new();
+        let mut known = HashMap::new();
         let mut weld = |corner: DVec3| {
             *known
                 .entry(((corner - low) / tolerance).round().to_array().map(|steps| steps as i64))
@@ -77,7 +62,8 @@ impl TriangleMesh {
                 let middle = hole.iter().map(|edge| corners[edge[0]]).sum::<DVec3>() / hole.len() as f64;
                 hole.iter().map(|&[from, to]| [corners[to], corners[from], middle]).collect::<Vec<_>>()
             };
-            let (patches, total_area): (Vec<_>, _) = (holes.iter().map(patch).collect(), area(&triangles));
+            let patches: Vec<_> = holes.iter().map(patch).collect();
+            let total_area = area(&triangles);
             let closed = patches.iter().all(|patch| area(patch) < MAX_HOLE_FRACTION * total_area);
             mesh.watertight &= holes.is_empty();
             if closed {
@@ -128,6 +114,7 @@ impl TriangleMesh {
             .map(|component| &component.triangles[..])
             .collect();
         let sum: f64 = closed.iter().map(|component| signed_volume(component)).sum();
+        // Adding zero turns the −0 of an empty sum into 0.
         sum - if closed.len() > 1 { overlap_volume(&closed.concat()) } else { 0.0 } + 0.0
     }
 }
@@ -135,7 +122,8 @@ impl TriangleMesh {
 /// Estimates the volume that closed surfaces enclose more than once, from a grid of rays along x.
 fn overlap_volume(triangles: &[Triangle]) -> f64 {
     let (low, high) = bounds(triangles);
-    let (step, mut crossings) = ((high - low) / RAYS_PER_AXIS, Vec::new());
+    let step = (high - low) / RAYS_PER_AXIS;
+    let mut crossings = Vec::new();
     // Rays are offset from their cells' centers by irregular amounts, so that none runs along an edge.
     let first = low + step * DVec3::new(0.0, 0.512_345_67, 0.472_818_28);
     for triangle in triangles {
@@ -146,7 +134,8 @@ fn overlap_volume(triangles: &[Triangle]) -> f64 {
         }
     }
     crossings.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.0.total_cmp(&b.1.0)));
-    let (mut depth, mut length) = (0, 0.0);
+    let mut depth = 0;
+    let mut length = 0.0;
     for pair in crossings.windows(2) {
         let [(ray, (x, entered)), (next_ray, (next_x, _))] = [pair[0], pair[1]];
         depth = if ray == next_ray { depth + entered } else { 0 };
@@ -167,7 +156,8 @@ fn orient(faces: &mut [[usize; 3]]) -> Vec<Vec<usize>> {
     for (index, &face) in faces.iter().enumerate() {
         edges(face).into_iter().for_each(|edge| sharing.entry(unordered(edge)).or_default().push(index));
     }
-    let (mut seen, mut components) = (vec![false; faces.len()], Vec::new());
+    let mut seen = vec![false; faces.len()];
+    let mut components = Vec::new();
     for first in 0..faces.len() {
         let mut component = if std::mem::replace(&mut seen[first], true) { continue } else { vec![first] };
         for done in 0.. {

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use glam::DVec3;
 
-use super::{FIRST_STEP, FRAMES, HAS_CELL, INTERVAL, LAST_STEP, TIME_STEP, VERSION};
+use super::layout::{FIRST_STEP, FRAMES, HAS_CELL, INTERVAL, LAST_STEP, TIME_STEP, VERSION};
 use crate::io::formats::aligned_frame::AlignedFrame;
-use crate::io::formats::writer::{FileSink, RandomAccess, WriterState};
+use crate::io::formats::output::{FileSink, RandomAccess, WriterState};
 
 /// The file offset of the control record's 20 words: after the record marker and `CORD`.
 const CONTROL_OFFSET: u64 = 8;

@@ -5,12 +5,16 @@ use std::io::{self, Seek, SeekFrom, Write};
 
 use glam::DVec3;
 
-use super::{ENTRY_BYTES, F32, F64, HEADER_BYTES, I8, I32, IndexEntry, MAGIC, NAME_BYTES, U8, U32, U64};
+use super::layout::{
+    ENTRY_BYTES, F32, F64, HEADER_BYTES, I8, I32, IndexEntry, MAGIC, NAME_BYTES, U8, U32, U64,
+};
 use crate::api::frame::Frame;
 use crate::io::formats::aligned_frame::AlignedFrame;
-use crate::io::formats::writer::{FileSink, RandomAccess, WriterState};
+use crate::io::formats::output::{FileSink, RandomAccess, WriterState};
 use crate::md::topology::{BondedKind, Topology};
 
+/// Where the header holds the index's offset and capacity: after the magic number.
+const INDEX_POINTER_OFFSET: u64 = 8;
 /// The number of chunks in every frame.
 const PER_FRAME_CHUNKS: u64 = 6;
 /// The number of further chunks in the first frame, not counting those of charges and bonded terms.
@@ -27,18 +31,23 @@ struct GsdChunk {
 
 impl GsdChunk {
     /// Each item of `rows` becomes one row of `columns` numbers.
-    fn new<T: bytemuck::Pod>(name: &str, kind: u8, columns: u32, rows: impl IntoIterator<Item = T>) -> Self {
+    fn new<T: bytemuck::Pod>(
+        name: &str,
+        data_type: u8,
+        columns: u32,
+        rows: impl IntoIterator<Item = T>,
+    ) -> Self {
         let rows: Vec<_> = rows.into_iter().collect();
         Self {
             name: name.into(),
-            data_type: kind,
+            data_type,
             columns,
             rows: rows.len() as u64,
             data: bytemuck::cast_slice(&rows).into(),
         }
     }
 
-    /// A table of names, one a row, padded with zero bytes.
+    /// A table of names, one in each row, padded with zero bytes.
     fn of_names(name: &str, names: &[impl AsRef<str>]) -> Self {
         let width = names.iter().map(|name| name.as_ref().len()).max().unwrap_or(0) + 1;
         let padded =
@@ -56,7 +65,7 @@ fn entries_before(state: &WriterState, frame: u64) -> u64 {
 pub(in crate::io::formats) fn rewind(out: &mut FileSink, state: &WriterState) -> io::Result<()> {
     let [location, allocated] = state.index;
     let used = entries_before(state, state.frames);
-    out.write_at(8, bytemuck::bytes_of(&state.index))?;
+    out.write_at(INDEX_POINTER_OFFSET, bytemuck::bytes_of(&state.index))?;
     out.write_at(location + ENTRY_BYTES * used, &vec![0; (ENTRY_BYTES * (allocated - used)) as usize])
 }
 
@@ -76,28 +85,24 @@ pub(in crate::io::formats) fn append(
         chunks.extend(topology);
         write_header(out, &chunks)?;
     }
-    if used + chunks.len() as u64 > state.index[1] {
-        let mut index = out.read_at(state.index[0], ENTRY_BYTES * used)?;
-        state.index = [out.seek(SeekFrom::End(0))?, (2 * state.index[1]).max(128)];
-        index.resize((ENTRY_BYTES * state.index[1]) as usize, 0);
-        out.write_all(&index).and_then(|()| out.write_at(8, bytemuck::bytes_of(&state.index)))?;
+    let [mut index_offset, capacity] = state.index;
+    if used + chunks.len() as u64 > capacity {
+        let mut index = out.read_at(index_offset, ENTRY_BYTES * used)?;
+        let capacity = (2 * capacity).max(128);
+        index_offset = out.seek(SeekFrom::End(0))?;
+        state.index = [index_offset, capacity];
+        index.resize((ENTRY_BYTES * capacity) as usize, 0);
+        out.write_all(&index)?;
+        out.write_at(INDEX_POINTER_OFFSET, bytemuck::bytes_of(&state.index))?;
     }
     let mut location = out.seek(SeekFrom::End(0))?;
     let mut entries = Vec::new();
-    for (id, GsdChunk { data_type: kind, columns, rows, data, .. }) in (0..).zip(chunks) {
-        entries.push(IndexEntry {
-            frame: state.frames,
-            rows,
-            location,
-            columns,
-            id,
-            data_type: kind,
-            flags: 0,
-        });
+    for (id, GsdChunk { data_type, columns, rows, data, .. }) in (0..).zip(chunks) {
+        entries.push(IndexEntry { frame: state.frames, rows, location, columns, id, data_type, flags: 0 });
         location += data.len() as u64;
         out.write_all(&data)?;
     }
-    out.write_at(state.index[0] + ENTRY_BYTES * used, bytemuck::cast_slice(&entries))
+    out.write_at(index_offset + ENTRY_BYTES * used, bytemuck::cast_slice(&entries))
 }
 
 fn write_header(out: &mut FileSink, chunks: &[GsdChunk]) -> io::Result<()> {
@@ -158,29 +163,30 @@ fn topology_chunks(frame: &Frame) -> Vec<GsdChunk> {
             topology.charges.iter().map(|&charge| charge as f32),
         ));
     }
-    let families = BondedKind::ALL.into_iter().filter(|&family| topology.count(family) > 0);
-    chunks.extend(families.flat_map(|family| bonded_chunks(&topology, family)));
+    let kinds = BondedKind::ALL.into_iter().filter(|&kind| topology.count(kind) > 0);
+    chunks.extend(kinds.flat_map(|kind| bonded_chunks(&topology, kind)));
     chunks
 }
 
-fn bonded_chunks(topology: &Topology, family: BondedKind) -> [GsdChunk; 4] {
+fn bonded_chunks(topology: &Topology, kind: BondedKind) -> [GsdChunk; 4] {
     // `rigid_hydrogens` may have split a type in two. GSD holds only names, so the two become one again.
-    let types = topology.types.iter().filter(|kind| kind.kind == family);
-    let mut names: Vec<_> = types.map(|kind| kind.name.as_str()).collect();
+    let types = topology.types.iter().filter(|bonded_type| bonded_type.kind == kind);
+    let mut names: Vec<_> = types.map(|bonded_type| bonded_type.name.as_str()).collect();
     names.sort_unstable();
     names.dedup();
-    let terms = || topology.typed_terms().filter(|(_, kind)| kind.kind == family);
-    let type_ids = terms().map(|(_, kind)| names.partition_point(|name| *name < kind.name.as_str()) as u32);
+    let terms = || topology.typed_terms().filter(|(_, bonded_type)| bonded_type.kind == kind);
+    let type_ids = terms()
+        .map(|(_, bonded_type)| names.partition_point(|name| *name < bonded_type.name.as_str()) as u32);
     let members = terms().flat_map(|(atoms, _)| atoms.iter().copied());
-    let count = topology.count(family);
-    let name = |part: &str| format!("{}s/{part}", family.name());
+    let count = topology.count(kind);
+    let name = |part: &str| format!("{}s/{part}", kind.name());
     [
         GsdChunk::new(&name("N"), U32, 1, [count as u32]),
         GsdChunk::of_names(&name("types"), &names),
         GsdChunk::new(&name("typeid"), U32, 1, type_ids),
         GsdChunk {
             rows: count as u64,
-            ..GsdChunk::new(&name("group"), U32, family.atom_count() as u32, members)
+            ..GsdChunk::new(&name("group"), U32, kind.atom_count() as u32, members)
         },
     ]
 }

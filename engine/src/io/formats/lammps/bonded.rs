@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::{MAX_TYPES, coefficients};
+use super::coefficients;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, quoted};
 use crate::io::formats::lines::{LineReader, parse_real};
 use crate::md::topology::{BondedKind, BondedStyle, BondedType, Topology};
+
+/// The most types of atoms, bonds, angles or dihedrals that a header may declare.
+pub(super) const MAX_TYPES: usize = 100_000;
 
 /// How section headings spell bonds, angles and dihedrals.
 pub(super) const TITLES: [&str; 3] = ["Bond", "Angle", "Dihedral"];
@@ -14,7 +17,7 @@ pub(super) const TITLES: [&str; 3] = ["Bond", "Angle", "Dihedral"];
 /// The comment that Meniscus writes after placeholder coefficients that stand for a constraint.
 pub(super) const RIGID_COMMENT: &str = "# rigid";
 
-/// All bonds, all angles or all dihedrals, with the file's own atom ids.
+/// All bonds, all angles or all dihedrals, with the file's atom ids.
 #[derive(Default)]
 struct BondedSection {
     /// The number of terms that the header declares.
@@ -30,7 +33,8 @@ struct BondedSection {
 
 #[derive(Default)]
 pub(super) struct BondedSections {
-    families: [BondedSection; 3],
+    /// Indexed by [`BondedKind`].
+    sections: [BondedSection; 3],
     /// Whether Meniscus wrote the file. Only then does the comment `# rigid` make a type a constraint.
     pub is_from_meniscus: bool,
 }
@@ -42,12 +46,12 @@ impl BondedSections {
         lines: &LineReader,
         words: &[&str],
     ) -> Result<bool, Diagnostic> {
-        for (family, section) in BondedKind::ALL.into_iter().zip(&mut self.families) {
+        for (kind, section) in BondedKind::ALL.into_iter().zip(&mut self.sections) {
             match *words {
-                [count, plural] if plural.strip_suffix('s') == Some(family.name()) => {
+                [count, plural] if plural.strip_suffix('s') == Some(kind.name()) => {
                     section.declared = lines.integer(count, &format!("a number of {plural}"))?;
                 }
-                [count, name, "types"] if name == family.name() => {
+                [count, name, "types"] if name == kind.name() => {
                     let count: usize = lines.integer(count, "a number of types")?;
                     if count > MAX_TYPES {
                         return Err(lines.error(
@@ -56,7 +60,7 @@ impl BondedSections {
                         ));
                     }
                     let numbered = |number: usize| BondedType {
-                        kind: family,
+                        kind,
                         name: number.to_string(),
                         style: BondedStyle::Unsupported(None),
                     };
@@ -74,7 +78,7 @@ impl BondedSections {
     }
 
     pub(super) fn bond_count(&self) -> u64 {
-        self.families[0].declared
+        self.sections[BondedKind::Bond as usize].declared
     }
 
     /// Reads a line of the section `heading`, whose comment may name a `style`.
@@ -82,31 +86,32 @@ impl BondedSections {
     pub(super) fn read_line(
         &mut self,
         lines: &LineReader,
-        (heading, style): (&str, Option<&str>),
+        heading: &str,
+        style: Option<&str>,
         words: &[&str],
     ) -> Result<(), Diagnostic> {
-        let Some((family, rest)) = BondedKind::ALL
+        let Some((kind, rest)) = BondedKind::ALL
             .into_iter()
-            .find_map(|family| Some((family, heading.strip_prefix(TITLES[family as usize])?)))
+            .find_map(|kind| Some((kind, heading.strip_prefix(TITLES[kind as usize])?)))
         else {
             return Ok(());
         };
-        let section = &mut self.families[family as usize];
+        let section = &mut self.sections[kind as usize];
         match (rest, words) {
-            ("s", [_, type_index, atoms @ ..]) if atoms.len() == family.atom_count() => {
+            ("s", [_, type_index, atoms @ ..]) if atoms.len() == kind.atom_count() => {
                 let mut ids = [0; 4];
                 for (id, word) in ids.iter_mut().zip(atoms) {
                     *id = lines.integer(word, "an atom's id")?;
                 }
-                section.terms.push((ids, section.type_index(lines, family, type_index)?));
+                section.terms.push((ids, section.type_index(lines, kind, type_index)?));
             }
             (" Type Labels", [type_index, label]) => {
-                let type_index = section.type_index(lines, family, type_index)?;
+                let type_index = section.type_index(lines, kind, type_index)?;
                 section.types[type_index].name = (*label).into();
                 section.labels.insert((*label).into(), type_index);
             }
             (" Coeffs", [type_index, rest @ ..]) => {
-                let type_index = section.type_index(lines, family, type_index)?;
+                let type_index = section.type_index(lines, kind, type_index)?;
                 let starts_with_style = rest.first().is_some_and(|word| parse_real(word).is_none());
                 let Some(style) = style.or(starts_with_style.then_some("hybrid")) else {
                     let numbers = rest.iter().map(|word| lines.real(word)).collect::<Result<_, _>>()?;
@@ -114,7 +119,7 @@ impl BondedSections {
                     return Ok(());
                 };
                 let is_rigid = self.is_from_meniscus && lines.text().ends_with(RIGID_COMMENT);
-                section.types[type_index].style = match read_potential(lines, family, style, rest)? {
+                section.types[type_index].style = match read_potential(lines, kind, style, rest)? {
                     BondedStyle::HarmonicBond { length, .. } if is_rigid && length > 0.0 => {
                         BondedStyle::BondConstraint { length }
                     }
@@ -125,7 +130,8 @@ impl BondedSections {
                 };
             }
             ("s" | " Type Labels", _) => {
-                let message = format!("{} columns do not make a line of `{heading}`", words.len());
+                let message =
+                    format!("a line of `{heading}` cannot have {}", counted(words.len() as u64, "column"));
                 return Err(lines.error(message, "check the line, and the heading above it"));
             }
             _ => {}
@@ -137,14 +143,14 @@ impl BondedSections {
     /// Returns those headings with the inferred styles.
     pub(super) fn infer_styles(&mut self) -> Vec<(String, &'static str)> {
         let mut inferred = Vec::new();
-        for (family, section) in BondedKind::ALL.into_iter().zip(&mut self.families) {
+        for (kind, section) in BondedKind::ALL.into_iter().zip(&mut self.sections) {
             let rows: Vec<_> = section.unstyled.iter().map(|row| &row.1[..]).collect();
-            let Some(style) = coefficients::infer_style(family, &rows) else { continue };
+            let Some(style) = coefficients::infer_style(kind, &rows) else { continue };
             for (type_index, numbers) in &section.unstyled {
                 section.types[*type_index].style =
-                    coefficients::potential(family, style, numbers).unwrap_or(BondedStyle::Unsupported(None));
+                    coefficients::potential(kind, style, numbers).unwrap_or(BondedStyle::Unsupported(None));
             }
-            inferred.push((format!("{} Coeffs", TITLES[family as usize]), style));
+            inferred.push((format!("{} Coeffs", TITLES[kind as usize]), style));
         }
         inferred
     }
@@ -156,27 +162,29 @@ impl BondedSections {
         ids: &[u64],
         topology: &mut Topology,
     ) -> Result<(), Diagnostic> {
-        for ((family, title), BondedSection { declared, types, terms, .. }) in
-            BondedKind::ALL.into_iter().zip(TITLES).zip(self.families)
+        for ((kind, title), BondedSection { declared, types, terms, .. }) in
+            BondedKind::ALL.into_iter().zip(TITLES).zip(self.sections)
         {
             if terms.len() as u64 != declared {
                 let message = format!(
-                    "the header promises {}, and `{title}s` has {}",
-                    counted(declared, family.name()),
+                    "the header declares {}, and `{title}s` has {}",
+                    counted(declared, kind.name()),
                     terms.len()
                 );
-                return Err(lines.file_error(message, "correct the header, or check that the file is whole"));
+                return Err(
+                    lines.file_error(message, "correct the header, or check that the file is complete")
+                );
             }
-            for (own, type_index) in terms {
-                let own = &own[..family.atom_count()];
+            for (term_ids, type_index) in terms {
+                let term_ids = &term_ids[..kind.atom_count()];
                 let atoms: Option<Vec<_>> =
-                    own.iter().map(|id| Some(ids.binary_search(id).ok()? as u32)).collect();
+                    term_ids.iter().map(|id| Some(ids.binary_search(id).ok()? as u32)).collect();
                 let Some(atoms) =
                     atoms.filter(|atoms| (1..atoms.len()).all(|k| !atoms[..k].contains(&atoms[k])))
                 else {
                     let message = format!(
-                        "the {} of the atoms {own:?} names one twice, or one that is not in `Atoms`",
-                        family.name()
+                        "the {} of the atoms {term_ids:?} names one twice, or one that is not in `Atoms`",
+                        kind.name()
                     );
                     return Err(lines.file_error(message, "correct it"));
                 };
@@ -190,13 +198,13 @@ impl BondedSections {
 
 impl BondedSection {
     /// The index of the type that `word` names, by number or by label.
-    fn type_index(&self, lines: &LineReader, family: BondedKind, word: &str) -> Result<usize, Diagnostic> {
+    fn type_index(&self, lines: &LineReader, kind: BondedKind, word: &str) -> Result<usize, Diagnostic> {
         let numbered = word.parse::<usize>().ok().filter(|number| (1..=self.types.len()).contains(number));
         numbered.map(|number| number - 1).or_else(|| self.labels.get(word).copied()).ok_or_else(|| {
-            let types = counted(self.types.len() as u64, &format!("{} type", family.name()));
+            let types = counted(self.types.len() as u64, &format!("{} type", kind.name()));
             lines.error(
                 format!("{} is not one of the file's {types}", quoted(word)),
-                format!("check the `{} types` line", family.name()),
+                format!("check the `{} types` line", kind.name()),
             )
         })
     }
@@ -205,22 +213,22 @@ impl BondedSection {
 /// Reads the coefficients of one type. An unsupported style is only recorded, since the scene may replace it.
 fn read_potential(
     lines: &LineReader,
-    family: BondedKind,
+    kind: BondedKind,
     style: &str,
     words: &[&str],
 ) -> Result<BondedStyle, Diagnostic> {
     let (style, words) = match (style, words) {
-        ("hybrid", [own, rest @ ..]) => (*own, rest),
+        ("hybrid", [sub_style, rest @ ..]) => (*sub_style, rest),
         _ => (style, words),
     };
     let style = coefficients::without_accelerator(style);
-    if !coefficients::styles(family).contains(&style) {
+    if !coefficients::styles(kind).contains(&style) {
         return Ok(BondedStyle::Unsupported(Some(style.into())));
     }
     let numbers: Vec<_> = words.iter().map(|word| lines.real(word)).collect::<Result<_, _>>()?;
-    coefficients::potential(family, style, &numbers).ok_or_else(|| {
+    coefficients::potential(kind, style, &numbers).ok_or_else(|| {
         lines.error(
-            format!("these are not the coefficients of the {} style `{style}`", family.name()),
+            format!("these are not the coefficients of the {} style `{style}`", kind.name()),
             "check the line, and the style in its heading",
         )
     })

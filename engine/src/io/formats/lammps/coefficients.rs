@@ -5,9 +5,11 @@ use std::f64::consts::PI;
 
 use crate::md::topology::{BondedKind, BondedStyle, CosineTerm};
 
-/// The harmonic K written for a constrained bond and a constrained angle: that of flexible TIP3P water, in
-/// `real` units. `fix shake` takes only the length and the angle from these lines, where the energy is zero.
-const CONSTRAINT_STIFFNESS: [f64; 2] = [450.0, 55.0];
+/// The harmonic K written for a constrained bond: that of flexible TIP3P water, in `real` units. It has no
+/// effect, because `fix shake` holds the bond at the length on its line, where the energy is zero.
+const CONSTRAINED_BOND_K: f64 = 450.0;
+/// The same for a constrained angle.
+const CONSTRAINED_ANGLE_K: f64 = 55.0;
 
 /// Strips an accelerator suffix such as `/omp`, which does not change a style's coefficients.
 pub(super) fn without_accelerator(style: &str) -> &str {
@@ -19,18 +21,19 @@ pub(super) fn without_accelerator(style: &str) -> &str {
 
 /// Infers the style of a `Coeffs` section whose heading names none.
 /// Returns `None` unless all `rows` fit exactly one of the common styles.
-pub(super) fn infer_style(family: BondedKind, rows: &[&[f64]]) -> Option<&'static str> {
+pub(super) fn infer_style(kind: BondedKind, rows: &[&[f64]]) -> Option<&'static str> {
     let is_integer = |number: f64| number.fract() == 0.0;
     let all_fit =
-        |style: &str| !rows.is_empty() && rows.iter().all(|row| potential(family, style, row).is_some());
+        |style: &str| !rows.is_empty() && rows.iter().all(|row| potential(kind, style, row).is_some());
     // A `class2` bond also has four numbers, but they start with its length and the third is negative.
     let is_fene = |row: &&[f64]| matches!(**row, [k, longest, epsilon, sigma] if k > longest && longest > sigma && epsilon >= 0.0);
     let is_charmm = |row: &&[f64]| matches!(**row, [_, n, phase, weight] if n >= 0.0 && is_integer(n) && is_integer(phase) && (0.0..=1.0).contains(&weight));
-    match family {
+    match kind {
         _ if all_fit("harmonic") => Some("harmonic"),
         BondedKind::Bond => (all_fit("fene") && rows.iter().all(is_fene)).then_some("fene"),
         BondedKind::Angle => None,
-        // With one term on each line, `fourier` has four numbers, like `opls` and `charmm`, so it is ambiguous.
+        // With one term on each line, `fourier` has four numbers, like `opls` and `charmm`, so it
+        // is ambiguous.
         BondedKind::Dihedral if all_fit("fourier") => {
             rows.iter().any(|row| row.len() > 4).then_some("fourier")
         }
@@ -42,8 +45,8 @@ pub(super) fn infer_style(family: BondedKind, rows: &[&[f64]]) -> Option<&'stati
 }
 
 /// The LAMMPS styles that can be imported for bonds, angles or dihedrals.
-pub(crate) fn styles(family: BondedKind) -> &'static [&'static str] {
-    match family {
+pub(crate) fn styles(kind: BondedKind) -> &'static [&'static str] {
+    match kind {
         BondedKind::Bond => &["harmonic", "fene"],
         BondedKind::Angle => &["harmonic"],
         BondedKind::Dihedral => &["harmonic", "fourier", "opls", "charmm"],
@@ -51,11 +54,11 @@ pub(crate) fn styles(family: BondedKind) -> &'static [&'static str] {
 }
 
 /// The potential that a line of coefficients describes, or `None` if it does not fit one of [`styles`].
-pub(super) fn potential(family: BondedKind, style: &str, numbers: &[f64]) -> Option<BondedStyle> {
+pub(super) fn potential(kind: BondedKind, style: &str, numbers: &[f64]) -> Option<BondedStyle> {
     let cosine = |k, n: f64, degrees: f64| {
         (n >= 0.0 && n.fract() == 0.0).then_some(CosineTerm { k, n, phase: degrees.to_radians() })
     };
-    Some(match (family, style, numbers) {
+    Some(match (kind, style, numbers) {
         (BondedKind::Bond, "harmonic", &[k, length]) if length >= 0.0 => {
             BondedStyle::HarmonicBond { k: 2.0 * k, length }
         }
@@ -119,10 +122,8 @@ pub(super) fn from_potential(potential: &BondedStyle) -> Option<(&'static str, V
             let each = terms.iter().flat_map(|term| [term.k, term.n, term.phase.to_degrees()]);
             ("fourier", [terms.len() as f64].into_iter().chain(each).collect())
         }
-        BondedStyle::BondConstraint { length } => ("harmonic", vec![CONSTRAINT_STIFFNESS[0], length]),
-        BondedStyle::AngleConstraint { angle } => {
-            ("harmonic", vec![CONSTRAINT_STIFFNESS[1], angle.to_degrees()])
-        }
+        BondedStyle::BondConstraint { length } => ("harmonic", vec![CONSTRAINED_BOND_K, length]),
+        BondedStyle::AngleConstraint { angle } => ("harmonic", vec![CONSTRAINED_ANGLE_K, angle.to_degrees()]),
         BondedStyle::Unsupported(_) => return None,
     })
 }

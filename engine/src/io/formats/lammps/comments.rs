@@ -8,10 +8,12 @@ use crate::io::formats::lines::parse_real;
 use crate::io::structure::{CutoffTreatment, Structure, WallPresence};
 use crate::md::topology::SpecialScaling;
 
+/// How the title of a data file from Meniscus starts. The header comments of such a file are read too.
+pub(super) const MENISCUS_TITLE: &str = "LAMMPS data file from Meniscus";
 /// How the comments name walls, when they list what the commands leave out.
 pub(super) const WALLS_OMISSION: &str = "the walls";
 /// Id ranges in each `group` command. LAMMPS reads lines of up to 256 characters.
-const RANGES_A_LINE: usize = 8;
+const RANGES_PER_LINE: usize = 8;
 
 /// The commands that group the frozen atoms, zero their forces and exclude the pairs among them.
 pub(super) fn freezing_commands(frozen: &[bool]) -> Vec<String> {
@@ -21,7 +23,7 @@ pub(super) fn freezing_commands(frozen: &[bool]) -> Vec<String> {
         ranges.extend(run[0].then(|| format!("{first_id}:{}", first_id + run.len() - 1)));
         first_id += run.len();
     }
-    let groups = ranges.chunks(RANGES_A_LINE).map(|ranges| format!("group frozen id {}", ranges.join(" ")));
+    let groups = ranges.chunks(RANGES_PER_LINE).map(|ranges| format!("group frozen id {}", ranges.join(" ")));
     let uses = ["neigh_modify exclude group frozen frozen", "fix frozen frozen setforce 0 0 0"];
     groups.chain(uses.into_iter().filter(|_| !ranges.is_empty()).map(String::from)).collect()
 }

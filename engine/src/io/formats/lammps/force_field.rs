@@ -11,18 +11,26 @@ use crate::md::forces::pair::potential::{PairForm, TruncatedPotential};
 use crate::md::model::PairPotentials;
 use crate::md::topology::{SpecialScaling, SystemTopology};
 
+/// A `pair_style`, without its cutoff.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct LammpsPairStyle {
+    name: &'static str,
+    /// The arguments that come before the cutoff, each with a space before it.
+    arguments: String,
+}
+
 /// One pair potential between two species, in the file's units.
 #[derive(Clone)]
 struct LammpsPairTerm {
-    /// The pair style.
-    style: (&'static str, String),
+    style: LammpsPairStyle,
+    /// The arguments of `pair_coeff`, without the cutoff.
     numbers: Vec<f64>,
     cutoff: f64,
 }
 
 struct LammpsCoulomb {
     /// The pair style, such as `coul/long`.
-    style: (&'static str, String),
+    style: LammpsPairStyle,
     cutoff: f64,
 }
 
@@ -68,7 +76,11 @@ fn coefficients(term: &TruncatedPotential, units: Units) -> Option<LammpsPairTer
         }
         PairForm::Table(_) | PairForm::Formula(..) => return None,
     };
-    Some(LammpsPairTerm { style: (style, arguments), numbers, cutoff: term.cutoff / length })
+    Some(LammpsPairTerm {
+        style: LammpsPairStyle { name: style, arguments },
+        numbers,
+        cutoff: term.cutoff / length,
+    })
 }
 
 impl LammpsForceField {
@@ -86,23 +98,24 @@ impl LammpsForceField {
             this.omissions.push("a table, a formula or a shifted force that LAMMPS lacks");
         } else {
             for (a, b) in (0..count).flat_map(|a| (a..count).map(move |b| (a, b))) {
-                let own =
+                let translated =
                     model.pairs.get(a, b).terms.iter().filter_map(|term| coefficients(term, model.units));
-                this.pairs.push(([a + 1, b + 1], own.collect()));
+                this.pairs.push(([a + 1, b + 1], translated.collect()));
             }
         }
         // In LAMMPS the energy shift and the tail correction each apply to all pairs or to none.
-        let cut = || terms().filter(|term| term.shift.1 == 0.0);
-        if cut().any(|term| term.shift.0 != 0.0) {
+        let without_force_shift = || terms().filter(|term| term.shift.1 == 0.0);
+        if without_force_shift().any(|term| term.shift.0 != 0.0) {
             this.settings.push("pair_modify shift yes".into());
-            this.omissions
-                .extend(cut().any(|term| term.shift.0 == 0.0).then_some("a shift of only some pairs"));
+            this.omissions.extend(
+                without_force_shift().any(|term| term.shift.0 == 0.0).then_some("a shift of only some pairs"),
+            );
         }
         if terms().any(|term| term.tail) {
             this.settings.push("pair_modify tail yes".into());
         }
         let styles = this.styles();
-        if styles.iter().filter(|style| style.0 == "yukawa").count() > 1 {
+        if styles.iter().filter(|style| style.name == "yukawa").count() > 1 {
             this.omissions.push("Yukawa potentials of several ranges");
             this.pairs.clear();
         }
@@ -115,7 +128,7 @@ impl LammpsForceField {
             return;
         };
         let length = model.units.scale(ANGSTROM);
-        let style = match electrostatics.method {
+        let (name, arguments) = match electrostatics.method {
             CoulombMethod::DampedShiftedForce { alpha } => {
                 ("coul/dsf", format!(" {}", format_numbers(&[alpha * length])))
             }
@@ -129,14 +142,17 @@ impl LammpsForceField {
         let permittivity = model.units.scale(COULOMB) / electrostatics.coulomb_constant;
         self.settings
             .extend((permittivity != 1.0).then(|| format!("dielectric {}", format_numbers(&[permittivity]))));
-        self.coulomb = Some(LammpsCoulomb { style, cutoff: electrostatics.cutoff / length });
+        self.coulomb = Some(LammpsCoulomb {
+            style: LammpsPairStyle { name, arguments },
+            cutoff: electrostatics.cutoff / length,
+        });
     }
 
     fn terms(&self) -> impl Iterator<Item = &LammpsPairTerm> {
         self.pairs.iter().flat_map(|pair| &pair.1)
     }
 
-    fn styles(&self) -> Vec<(&'static str, String)> {
+    fn styles(&self) -> Vec<LammpsPairStyle> {
         let mut styles: Vec<_> = self.terms().map(|term| term.style.clone()).collect();
         styles.sort();
         styles.dedup();
@@ -147,17 +163,20 @@ impl LammpsForceField {
         self.terms().map(|term| term.cutoff).fold(0.0, f64::max)
     }
 
-    /// The name and arguments of a single, non-hybrid pair style that covers every interaction, if one exists.
+    /// The name and arguments of a single, non-hybrid pair style that covers every interaction,
+    /// if one exists.
     fn single_style(&self) -> Option<(String, String)> {
-        let [(name, arguments)] = &self.styles()[..] else { return None };
+        let [LammpsPairStyle { name, arguments }] = &self.styles()[..] else { return None };
         let cutoff = format_numbers(&[self.longest_cutoff()]);
         match &self.coulomb {
             _ if self.pairs.iter().any(|pair| pair.1.len() > 1) => None,
             None => Some(((*name).into(), format!("{arguments} {cutoff}"))),
-            Some(LammpsCoulomb { style: (coulomb, damping), cutoff: own })
-                if *name == "lj/cut" || (*name, *coulomb) == ("buck", "coul/long") =>
+            Some(LammpsCoulomb { style: coulomb, cutoff: coulomb_cutoff })
+                if *name == "lj/cut" || (*name, coulomb.name) == ("buck", "coul/long") =>
             {
-                Some((format!("{name}/{coulomb}"), format!("{damping} {cutoff} {}", format_numbers(&[*own]))))
+                let arguments =
+                    format!("{} {cutoff} {}", coulomb.arguments, format_numbers(&[*coulomb_cutoff]));
+                Some((format!("{name}/{}", coulomb.name), arguments))
             }
             Some(_) => None,
         }
@@ -168,10 +187,12 @@ impl LammpsForceField {
         if let Some((name, arguments)) = self.single_style() {
             return Some(format!("pair_style {name}{arguments}"));
         }
-        let coulomb = self.coulomb.iter().map(|own| (own.style.clone(), own.cutoff));
+        let coulomb = self.coulomb.iter().map(|coulomb| (coulomb.style.clone(), coulomb.cutoff));
         let all = self.styles().into_iter().map(|style| (style, self.longest_cutoff())).chain(coulomb);
         let parts: String = all
-            .map(|((name, arguments), cutoff)| format!(" {name}{arguments} {}", format_numbers(&[cutoff])))
+            .map(|(LammpsPairStyle { name, arguments }, cutoff)| {
+                format!(" {name}{arguments} {}", format_numbers(&[cutoff]))
+            })
             .collect();
         (!parts.is_empty()).then(|| format!("pair_style hybrid/overlay{parts}"))
     }
@@ -181,14 +202,15 @@ impl LammpsForceField {
     pub(super) fn commands_after_read_data(&self) -> Vec<String> {
         let mut commands = Vec::new();
         if self.single_style().is_none() {
-            commands.extend(self.coulomb.iter().map(|own| format!("pair_coeff * * {}", own.style.0)));
+            commands
+                .extend(self.coulomb.iter().map(|coulomb| format!("pair_coeff * * {}", coulomb.style.name)));
             for ([a, b], terms) in &self.pairs {
                 let has_no_interaction = terms.is_empty() && self.coulomb.is_none();
                 commands.extend(has_no_interaction.then(|| format!("pair_coeff {a} {b} none")));
                 commands.extend(terms.iter().map(|LammpsPairTerm { style, numbers, cutoff }| {
                     format!(
                         "pair_coeff {a} {b} {} {} {}",
-                        style.0,
+                        style.name,
                         format_numbers(numbers),
                         format_numbers(&[*cutoff])
                     )
@@ -205,9 +227,10 @@ impl LammpsForceField {
         let (Some((style, _)), Some(first)) = (self.single_style(), self.terms().next()) else {
             return Ok(());
         };
+        // A pair that does not interact still needs a line. It gets coefficients of zero strength.
         let mut zero_term = LammpsPairTerm { cutoff: self.longest_cutoff(), ..first.clone() };
         zero_term.numbers[0] = 0.0;
-        match zero_term.style.0 {
+        match zero_term.style.name {
             "buck" => zero_term.numbers[2] = 0.0,
             "lj/cut" => zero_term.numbers[1] = 0.0,
             _ => {}
@@ -216,33 +239,36 @@ impl LammpsForceField {
         let has_one_type = self.pairs.len() == 1;
         writeln!(out, "\n{} Coeffs # {style}\n", if has_one_type { "Pair" } else { "PairIJ" })?;
         for ([a, b], terms) in &self.pairs {
-            let own = terms.first().unwrap_or(&zero_term);
+            let term = terms.first().unwrap_or(&zero_term);
             let types = if has_one_type { a.to_string() } else { format!("{a} {b}") };
             let numbers: Vec<_> =
-                own.numbers.iter().copied().chain(lists_cutoffs.then_some(own.cutoff)).collect();
+                term.numbers.iter().copied().chain(lists_cutoffs.then_some(term.cutoff)).collect();
             writeln!(out, "{types} {}", format_numbers(&numbers))?;
         }
         Ok(())
     }
 
-    /// The `special_bonds` command. Returns `None` if molecules differ in the scaling of their 1-2, 1-3 or 1-4
-    /// pairs, because LAMMPS has one setting for all.
-    pub(super) fn special_bonds(&self, assembly: &SystemTopology) -> Option<String> {
+    /// The `special_bonds` command. Returns `None` if molecules differ in the scaling of their 1-2, 1-3 or
+    /// 1-4 pairs, because LAMMPS has one setting for all.
+    pub(super) fn special_bonds(&self, topology: &SystemTopology) -> Option<String> {
+        // For 1-2, 1-3 and 1-4 pairs: the factors of the pair potential and of Coulomb, once such
+        // a pair is seen.
         let mut factors = [None; 3];
-        for template in assembly.blocks.iter().map(|piece| &piece.template) {
+        for template in topology.blocks.iter().map(|block| &block.template) {
             for atom in 0..template.atom_count() as u32 {
                 let scaled: Vec<_> = template.special_pairs(atom, &self.special_bond_factors).collect();
                 for (other, bonds) in template.graph.within_three_bonds(atom) {
-                    let own = scaled
+                    let pair_factors = scaled
                         .iter()
                         .find(|pair| pair.other == other)
                         .map_or([1.0; 2], |pair| pair.scale_factors);
-                    (*factors[bonds - 1].get_or_insert(own) == own).then_some(())?;
+                    (*factors[bonds - 1].get_or_insert(pair_factors) == pair_factors).then_some(())?;
                 }
             }
         }
-        let [pair, coulomb] =
-            [0, 1].map(|kind| format_numbers(&factors.map(|own| own.map_or(0.0, |own| own[kind]))));
+        let [pair, coulomb] = [0, 1].map(|interaction| {
+            format_numbers(&factors.map(|pair| pair.map_or(0.0, |pair| pair[interaction])))
+        });
         Some(format!("special_bonds lj {pair} coul {coulomb}"))
     }
 }

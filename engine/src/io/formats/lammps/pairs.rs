@@ -26,20 +26,21 @@ pub(super) struct PairSection {
 enum TrailingCoefficients {
     /// The Lennard-Jones cutoff, and perhaps a Coulomb cutoff, which is ignored in favor of the scene's.
     Cutoffs,
-    /// CHARMM's ε and σ for 1-4 pairs. Only dihedrals with a weighting factor use them, which are unsupported.
+    /// CHARMM's ε and σ for 1-4 pairs.
+    /// Only dihedrals with a weighting factor use them, which are unsupported.
     OneFour,
 }
 
 /// What follows ε and σ in this style, or `None` if it is not a 12-6 Lennard-Jones style.
 fn trailing_coefficients(style: &str) -> Option<TrailingCoefficients> {
-    let is_truncated = ["lj/cut", "lj/smooth/linear", "lj/sf"].contains(&style)
+    let has_cutoffs = ["lj/cut", "lj/smooth/linear", "lj/sf"].contains(&style)
         || ["lj/cut/coul/", "lj/cut/tip4p", "lj/long/coul/", "lj/long/tip4p"]
             .iter()
             .any(|start| style.starts_with(start));
     match style {
         _ if style.contains("soft") => None,
         _ if style.starts_with("lj/charmm") => Some(TrailingCoefficients::OneFour),
-        _ => is_truncated.then_some(TrailingCoefficients::Cutoffs),
+        _ => has_cutoffs.then_some(TrailingCoefficients::Cutoffs),
     }
 }
 
@@ -77,7 +78,7 @@ impl PairSection {
     ) -> Result<(), Diagnostic> {
         let (style, words) = match (self.style.as_deref(), words) {
             // In a hybrid style, each line starts with the name of its sub-style.
-            (_, [own, rest @ ..]) if self.is_hybrid(own) => (*own, rest),
+            (_, [sub_style, rest @ ..]) if self.is_hybrid(sub_style) => (*sub_style, rest),
             (Some(style), _) => (style, words),
             // With no style named, only two numbers mean Lennard-Jones: three could be Morse or Buckingham.
             (None, [_, _]) => ("lj/cut", words),
@@ -138,13 +139,13 @@ impl PairSection {
         if let Some(cutoff_treatment) = self.cutoff_treatment {
             structure.pairs.cutoff_treatment = cutoff_treatment;
         }
-        for ([first, second], own) in self.parsed {
+        for ([first, second], coefficients) in self.parsed {
             if first == second {
-                let kind = &mut structure.types[first as usize];
-                kind.lennard_jones = Some([own.sigma, own.epsilon]);
-                kind.cutoff = own.cutoff;
+                let atom_type = &mut structure.types[first as usize];
+                atom_type.lennard_jones = Some([coefficients.sigma, coefficients.epsilon]);
+                atom_type.cutoff = coefficients.cutoff;
             } else {
-                structure.pairs.unlike.insert([first, second], own);
+                structure.pairs.unlike.insert([first, second], coefficients);
             }
         }
     }

@@ -4,19 +4,28 @@
 use std::io::{self, Write};
 
 use super::bonded::{RIGID_COMMENT, TITLES};
-use super::comments::{WALLS_OMISSION, freezing_commands};
+use super::coefficients;
+use super::comments::{MENISCUS_TITLE, WALLS_OMISSION, freezing_commands};
 use super::force_field::{LammpsForceField, format_numbers};
-use super::{MENISCUS_TITLE, coefficients};
 use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
 use crate::io::formats::aligned_frame::AlignedFrame;
-use crate::io::formats::writer::write_lines;
+use crate::io::formats::output::write_lines;
 use crate::md::topology::{BondGraph, BondedKind, BondedStyle, Topology};
 
 /// A `Bond Coeffs`, `Angle Coeffs` or `Dihedral Coeffs` section.
 struct CoeffsSection {
-    family: BondedKind,
+    kind: BondedKind,
     /// One row for each type.
-    rows: Vec<(&'static str, Vec<f64>, bool)>,
+    rows: Vec<CoeffsRow>,
+}
+
+/// The coefficients of one type, in the file's units.
+#[derive(Clone)]
+struct CoeffsRow {
+    style: &'static str,
+    numbers: Vec<f64>,
+    /// Whether the coefficients are a placeholder for a constraint.
+    is_constraint: bool,
 }
 
 pub(in crate::io::formats) fn write(
@@ -24,20 +33,24 @@ pub(in crate::io::formats) fn write(
     aligned: &AlignedFrame,
     force_field: Option<&LammpsForceField>,
 ) -> io::Result<()> {
-    let (frame, units) = (aligned.frame, if aligned.units == Units::Reduced { "lj" } else { "real" });
-    let ((low, high), cell, count) = (aligned.box_bounds(), aligned.cell, frame.positions.len());
+    let frame = aligned.frame;
+    let units = if aligned.units == Units::Reduced { "lj" } else { "real" };
+    let (low, high) = aligned.box_bounds();
+    let cell = aligned.cell;
+    let count = frame.positions.len();
     let topology = (!frame.assembly.is_neutral_atomic()).then(|| frame.assembly.flattened(&frame.species));
-    let families = || {
+    let kinds = || {
         topology
             .iter()
-            .flat_map(|topology| BondedKind::ALL.map(|family| (topology, family)))
-            .filter(|own| own.0.count(own.1) > 0)
+            .flat_map(|topology| BondedKind::ALL.map(|kind| (topology, kind)))
+            .filter(|&(topology, kind)| topology.count(kind) > 0)
     };
     writeln!(out, "{MENISCUS_TITLE}, timestep = {}, units = {units}\n", frame.step)?;
     writeln!(out, "{count} atoms\n{} atom types", frame.masses.len())?;
-    for (topology, family) in families() {
-        let (name, types) = (family.name(), topology.types.iter().filter(|kind| kind.kind == family).count());
-        writeln!(out, "{} {name}s\n{types} {name} types", topology.count(family))?;
+    for (topology, kind) in kinds() {
+        let name = kind.name();
+        let types = topology.types.iter().filter(|bonded_type| bonded_type.kind == kind).count();
+        writeln!(out, "{} {name}s\n{types} {name} types", topology.count(kind))?;
     }
     writeln!(out)?;
     for (axis, name) in crate::space::AXES.into_iter().enumerate() {
@@ -47,7 +60,7 @@ pub(in crate::io::formats) fn write(
         writeln!(out, "{} {} {} xy xz yz", cell.y_axis.x, cell.z_axis.x, cell.z_axis.y)?;
     }
     let sections: Vec<_> =
-        families().map(|(topology, family)| CoeffsSection::new(topology, family, aligned.units)).collect();
+        kinds().map(|(topology, kind)| CoeffsSection::new(topology, kind, aligned.units)).collect();
     if let Some(force_field) = force_field {
         write_commands(out, aligned, force_field, &sections)?;
     }
@@ -63,13 +76,14 @@ pub(in crate::io::formats) fn write(
     writeln!(out, "\nAtoms # {}\n", if topology.is_some() { "full" } else { "atomic" })?;
     let molecules = topology.as_ref().map(|topology| (BondGraph::new(topology), &topology.charges));
     write_lines(out, count, |text, id| {
-        let ([x, y, z], [a, b, c], kind) =
-            (aligned.position(id).to_array(), frame.images[id], frame.species[id] + 1);
+        let [x, y, z] = aligned.position(id).to_array();
+        let [a, b, c] = frame.images[id];
+        let atom_type = frame.species[id] + 1;
         match &molecules {
             Some((graph, charges)) => {
-                write!(text, "{} {} {kind} {}", id + 1, graph.molecule_of(id as u32) + 1, charges[id])
+                write!(text, "{} {} {atom_type} {}", id + 1, graph.molecule_of(id as u32) + 1, charges[id])
             }
-            None => write!(text, "{} {kind}", id + 1),
+            None => write!(text, "{} {atom_type}", id + 1),
         }?;
         writeln!(text, " {x:.9} {y:.9} {z:.9} {a} {b} {c}")
     })?;
@@ -78,9 +92,10 @@ pub(in crate::io::formats) fn write(
         let [x, y, z] = aligned.velocity(id).to_array();
         writeln!(text, "{} {x:?} {y:?} {z:?}", id + 1)
     })?;
-    families().try_for_each(|(topology, family)| write_bonded_terms(out, topology, family))
+    kinds().try_for_each(|(topology, kind)| write_bonded_terms(out, topology, kind))
 }
 
+/// Writes the comment that lists the LAMMPS commands for this file, and what they leave out.
 fn write_commands(
     out: &mut impl Write,
     aligned: &AlignedFrame,
@@ -125,22 +140,26 @@ fn write_commands(
 }
 
 impl CoeffsSection {
-    fn new(topology: &Topology, family: BondedKind, units: Units) -> Self {
-        let potentials = || topology.types.iter().filter(|kind| kind.kind == family).map(|kind| &kind.style);
+    fn new(topology: &Topology, kind: BondedKind, units: Units) -> Self {
+        let potentials = || {
+            topology
+                .types
+                .iter()
+                .filter(|bonded_type| bonded_type.kind == kind)
+                .map(|bonded_type| &bonded_type.style)
+        };
         let row = |potential: &BondedStyle| {
             let converted =
                 potential.converted(units.scale(ANGSTROM).recip(), units.scale(KILOCALORIE).recip());
             let (style, numbers) = coefficients::from_potential(&converted)?;
-            Some((
-                style,
-                numbers,
-                matches!(potential, BondedStyle::BondConstraint { .. } | BondedStyle::AngleConstraint { .. }),
-            ))
+            let is_constraint =
+                matches!(potential, BondedStyle::BondConstraint { .. } | BondedStyle::AngleConstraint { .. });
+            Some(CoeffsRow { style, numbers, is_constraint })
         };
         // LAMMPS needs a line for every type, even an imported one that has no coefficients and is unused.
         let placeholder = potentials().find_map(row).expect("some type is in use");
         Self {
-            family,
+            kind,
             rows: potentials()
                 .map(|potential| row(potential).unwrap_or_else(|| placeholder.clone()))
                 .collect(),
@@ -148,7 +167,7 @@ impl CoeffsSection {
     }
 
     fn styles(&self) -> Vec<&'static str> {
-        let mut styles: Vec<_> = self.rows.iter().map(|row| row.0).collect();
+        let mut styles: Vec<_> = self.rows.iter().map(|row| row.style).collect();
         styles.sort_unstable();
         styles.dedup();
         styles
@@ -158,7 +177,7 @@ impl CoeffsSection {
         let styles = self.styles();
         format!(
             "{}_style {}{}",
-            self.family.name(),
+            self.kind.name(),
             if styles.len() > 1 { "hybrid " } else { "" },
             styles.join(" ")
         )
@@ -166,37 +185,37 @@ impl CoeffsSection {
 
     /// The arguments of `fix shake` for the constrained types, such as ` b 1 2`. Empty if there are none.
     fn shake_arguments(&self) -> String {
-        let rigid = (1..).zip(&self.rows).filter(|(_, row)| row.2);
-        let numbers: String = rigid.map(|(number, _): (usize, _)| format!(" {number}")).collect();
-        if numbers.is_empty() { numbers } else { format!(" {}{numbers}", &self.family.name()[..1]) }
+        let constrained = (1..).zip(&self.rows).filter(|(_, row)| row.is_constraint);
+        let numbers: String = constrained.map(|(number, _): (usize, _)| format!(" {number}")).collect();
+        if numbers.is_empty() { numbers } else { format!(" {}{numbers}", &self.kind.name()[..1]) }
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let styles = self.styles();
         let is_hybrid = styles.len() > 1;
-        let heading = TITLES[self.family as usize];
+        let heading = TITLES[self.kind as usize];
         writeln!(out, "\n{heading} Coeffs # {}\n", if is_hybrid { "hybrid" } else { styles[0] })?;
-        for (number, (style, numbers, is_rigid)) in (1..).zip(&self.rows) {
+        for (number, CoeffsRow { style, numbers, is_constraint }) in (1..).zip(&self.rows) {
             let numbers = format_numbers(numbers);
-            let words = [is_hybrid.then_some(*style), Some(&numbers), is_rigid.then_some(RIGID_COMMENT)];
+            let words = [is_hybrid.then_some(*style), Some(&numbers), is_constraint.then_some(RIGID_COMMENT)];
             writeln!(out, "{number} {}", words.into_iter().flatten().collect::<Vec<_>>().join(" "))?;
         }
         Ok(())
     }
 }
 
-fn write_bonded_terms(out: &mut impl Write, topology: &Topology, family: BondedKind) -> io::Result<()> {
-    let count = |sum: &mut usize, is_own: bool| Some(*sum + usize::from(is_own)).inspect(|&next| *sum = next);
-    let numbers: Vec<_> = topology.types.iter().map(|kind| kind.kind == family).scan(0, count).collect();
-    let own: Vec<_> = topology
-        .terms
-        .iter()
-        .filter(|term| topology.types[term.type_index as usize].kind == family)
-        .collect();
-    writeln!(out, "\n{}s\n", TITLES[family as usize])?;
-    write_lines(out, own.len(), |text, k| {
-        write!(text, "{} {}", k + 1, numbers[own[k].type_index as usize])?;
-        own[k].atoms[..family.atom_count()].iter().try_for_each(|atom| write!(text, " {}", atom + 1))?;
+fn write_bonded_terms(out: &mut impl Write, topology: &Topology, kind: BondedKind) -> io::Result<()> {
+    // LAMMPS numbers the types of each kind from 1, whereas the topology has one list for all kinds.
+    let count =
+        |sum: &mut usize, is_of_kind: bool| Some(*sum + usize::from(is_of_kind)).inspect(|&next| *sum = next);
+    let numbers: Vec<_> =
+        topology.types.iter().map(|bonded_type| bonded_type.kind == kind).scan(0, count).collect();
+    let terms: Vec<_> =
+        topology.terms.iter().filter(|term| topology.types[term.type_index as usize].kind == kind).collect();
+    writeln!(out, "\n{}s\n", TITLES[kind as usize])?;
+    write_lines(out, terms.len(), |text, k| {
+        write!(text, "{} {}", k + 1, numbers[terms[k].type_index as usize])?;
+        terms[k].atoms[..kind.atom_count()].iter().try_for_each(|atom| write!(text, " {}", atom + 1))?;
         writeln!(text)
     })
 }

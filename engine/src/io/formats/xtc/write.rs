@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use glam::{I64Vec3, IVec3};
 use molly::reader::{FIRSTIDX, MAGICINTS};
 
-use super::{MAGIC, MAX_UNCOMPRESSED_ATOMS};
+use super::layout::{MAGIC, MAX_UNCOMPRESSED_ATOMS};
 use crate::io::formats::aligned_frame::AlignedFrame;
 
 /// Integer steps per nm: positions are rounded to 0.001 nm, as GROMACS does by default.
@@ -36,8 +36,8 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, aligned: &AlignedFrame
         words.extend(aligned.positions().flat_map(|position| position.to_array().map(f32::to_bits)));
     } else {
         let positions = || (0..count).map(|id| aligned.position(id));
-        // Lower the precision if the farthest atom would overflow. Readers return single precision, so an atom
-        // that far out has no finer digits to lose.
+        // Lower the precision if the farthest atom would overflow.
+        // Readers return single precision, so an atom that far out has no finer digits to lose.
         let farthest = positions().map(|position| position.abs().max_element()).fold(0.0, f64::max);
         let precision = PRECISION.min(10f64.powf((MAX_ROUNDED / farthest).log10().floor()));
         let points: Vec<_> = positions().map(|position| (position * precision).round().as_ivec3()).collect();
@@ -105,8 +105,8 @@ impl XtcPacking {
         let mut last_length = 0;
         let mut rest = points;
         while let [first, others @ ..] = rest {
-            // The format swaps the first two atoms of a run: the second is stored in full, and the first as an
-            // offset from it. This suits water, whose first atom is the oxygen.
+            // The format swaps the first two atoms of a run: the second is stored in full, and the first as
+            // an offset from it. This suits water, whose first atom is the oxygen.
             let second = others.first().filter(|&&second| is_near(second, *first));
             let full = *second.unwrap_or(first);
             run.clear();
@@ -133,7 +133,8 @@ impl XtcPacking {
             }
             bits.push((run.len() != last_length).into(), 1);
             if run.len() != last_length {
-                // The code is 3 × length + 1, where the remainder of 1 means that short offsets keep their size.
+                // The code is 3 × length + 1, where the remainder of 1 means that short offsets
+                // keep their size.
                 bits.push(3 * run.len() as u64 + 1, 5);
                 last_length = run.len();
             }

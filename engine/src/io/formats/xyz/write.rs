@@ -7,12 +7,14 @@ use std::io::{self, Write};
 
 use glam::DVec3;
 
-use super::VELOCITY_UNIT;
 use crate::api::frame::Frame;
 use crate::base::text::significant;
 use crate::base::units::{ANGSTROM, EV, FEMTOSECOND, Units};
 use crate::io::formats::elements::are_elements;
-use crate::io::formats::writer::write_lines;
+use crate::io::formats::output::write_lines;
+
+/// The value that Meniscus writes for the key `velocity_unit`, so that it can trust the unit on import.
+pub(super) const VELOCITY_UNIT: &str = "Angstrom/fs";
 
 pub(in crate::io::formats) fn write(out: &mut impl Write, frame: &Frame, units: Units) -> io::Result<()> {
     let length = units.scale(ANGSTROM);

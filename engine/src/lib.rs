@@ -46,5 +46,6 @@ pub use api::error::{Error, ErrorKind};
 pub use api::frame::Frame;
 pub use api::observables::Observables;
 pub use api::options::{Backend, Options};
+pub use api::saved_state::SavedState;
 pub use api::simulation::Simulation;
 pub use scene::Scene;

@@ -3,11 +3,12 @@
 use super::error::{Error, Result};
 use crate::base::text::significant;
 
-/// A use of the one tool that a program holds, or a change of a physical constant.
-/// Taking up a tool puts the last one down.
+/// An action of an interactive tool, or a change of a physical constant. One tool is active at a time, so
+/// starting a tool releases the previous one.
 ///
-/// Numbers are in the units of `thermo.csv`; in two dimensions a vector's third is ignored. A tool has a
-/// top speed, in a fluid 0.3 of that of sound, so it may lag behind a sudden [`Command::MoveTo`].
+/// Numbers are in the units of `thermo.csv`; in two dimensions a vector's third component is ignored.
+/// A tool has a top speed (in a fluid, 0.3 of the speed of sound), so it may lag behind a sudden
+/// [`Command::MoveTo`].
 /// The work that it does on a fluid is the column `work`.
 ///
 /// ```
@@ -85,7 +86,8 @@ impl Command {
     }
 
     pub(crate) fn check(mut self, is_fluid: bool) -> Result<()> {
-        let (why_unsupported, is_sane) = (self.why_unsupported(is_fluid), |number: &f64| number.abs() < 1e12);
+        let why_unsupported = self.why_unsupported(is_fluid);
+        let is_sane = |number: &f64| number.abs() < 1e12;
         let flaw = match self.parts() {
             (Some(vector), ..) if !vector.iter().all(is_sane) => Some("a command needs a finite point"),
             (_, Some(radius), _) if !(*radius > 0.0 && is_sane(radius)) => {

@@ -60,7 +60,7 @@ impl Options {
     ///
     /// ```
     /// # use meniscus_engine::*;
-    /// let card_or_error = Options::default().backend(Backend::Cuda);
+    /// let gpu_or_error = Options::default().backend(Backend::Cuda);
     /// ```
     pub fn backend(self, backend: Backend) -> Self {
         Self { backend, ..self }

@@ -7,6 +7,7 @@ use rayon::ThreadPool;
 use super::error::{Error, ErrorKind, Result};
 use super::options::{Backend, Options};
 use super::script::Script;
+use crate::base::diagnostic::Diagnostic;
 use crate::device::Device;
 use crate::device::memory_estimate::MemoryEstimate;
 use crate::device::selection::{choose, thread_pool};
@@ -34,27 +35,37 @@ pub struct RunPlan {
 }
 
 /// What a solver is built from: a model, and either its initial state or a saved one.
-pub enum SolverInput {
-    Molecules(Box<(md::MdModel, md::MdInitialState)>),
-    SavedMolecules(Box<md::MdModel>, Box<md::SavedMd>),
-    Fluid(Box<(sph::SphModel, sph::SphInitialState)>, Option<Box<sph::SavedSph>>),
+pub(super) enum SolverInput {
+    Molecules {
+        model: Box<md::MdModel>,
+        start: Box<md::MdInitialState>,
+    },
+    SavedMolecules {
+        model: Box<md::MdModel>,
+        saved: Box<md::SavedMd>,
+    },
+    /// A resumed fluid needs its initial state too, for the solids.
+    Fluid {
+        model: Box<sph::SphModel>,
+        start: Box<sph::SphInitialState>,
+        saved: Option<Box<sph::SavedSph>>,
+    },
 }
 
 /// A scene that has passed every check, with its particles placed.
 pub struct Prepared {
-    pub start: SolverInput,
+    pub(super) input: SolverInput,
     pub device: Device,
     pub pool: Arc<ThreadPool>,
     pub plan: RunPlan,
     pub script: Script,
+    pub(super) scene: Scene,
+    pub(super) options: Options,
 }
 
 impl SceneModel {
     /// Estimates the memory and the work of a run, without placing any particle.
-    pub fn estimate(
-        &self,
-        options: &Options,
-    ) -> Result<MemoryEstimate, Vec<crate::base::diagnostic::Diagnostic>> {
+    pub fn estimate(&self, options: &Options) -> Result<MemoryEstimate, Vec<Diagnostic>> {
         match self {
             Self::Molecules(model) => md::memory_estimate(model, model.skin(options.skin)),
             Self::Fluid(model) => sph::estimate_memory(model),
@@ -84,65 +95,48 @@ impl Prepared {
         options: &Options,
         saved: Option<SavedSolver>,
     ) -> Result<Self> {
-        let (pool, refuse) = (thread_pool(options)?, |diagnostics: Vec<_>| scene.error_from(&diagnostics));
-        let estimate = pool.install(|| model.estimate(options));
-        let mut estimate = estimate.map_err(refuse)?;
+        let pool = thread_pool(options)?;
+        let refuse = |diagnostics: Vec<_>| scene.error_from(&diagnostics);
+        let mut estimate = pool.install(|| model.estimate(options)).map_err(refuse)?;
         let choice = choose(options, &estimate)?;
         if options.profile {
             choice.device.profile();
         }
-        let fits = |estimate: &MemoryEstimate| {
+        let check_memory = |estimate: &MemoryEstimate| {
             let help = "use fewer particles: a smaller system, a shorter cutoff or a coarser spacing";
             choice.memory_shortage(estimate).map_or(Ok(()), |shortage| {
                 Err(refuse(vec![estimate.largest_key.diagnostic(shortage, help)])
                     .with_kind(ErrorKind::TooLarge))
             })
         };
-        fits(&estimate)?;
-        let steps = |all: u64, dt: f64| script.end.map_or(all, |end| (end / dt).ceil() as u64);
-        let steps_of = |model: &md::MdModel| {
-            steps(model.total_steps(), model.stages.last().map_or(0.0, |stage| stage.dt()))
-        };
-        let (particles, steps, method, start) = match (model, saved) {
-            (SceneModel::Molecules(mut model), Some(SavedSolver::Molecules(memory))) => {
-                let method = memory
+        check_memory(&estimate)?;
+        let method;
+        let input = match (model, saved) {
+            (SceneModel::Molecules(mut model), Some(SavedSolver::Molecules(saved))) => {
+                method = saved
                     .prepare(&mut model, &mut warnings)
                     .map_err(|diagnostic| refuse(vec![diagnostic]))?;
-                (
-                    memory.particle_count(),
-                    steps_of(&model),
-                    method,
-                    SolverInput::SavedMolecules(model, memory),
-                )
+                SolverInput::SavedMolecules { model, saved }
             }
             (SceneModel::Molecules(model), None) => {
                 let mut start = pool
                     .install(|| md::MdInitialState::new(&model, model.skin(options.skin)))
                     .map_err(refuse)?;
                 if let Some(revised) = start.revise_memory_estimate(&model, &estimate) {
-                    fits(&revised)?;
+                    check_memory(&revised)?;
                     estimate = revised;
                 }
                 warnings.append(&mut start.notes);
-                let method = start.describe_electrostatics(&model);
-                (
-                    start.counts.particles,
-                    steps_of(&model),
-                    method,
-                    SolverInput::Molecules(Box::new((*model, start))),
-                )
+                method = start.describe_electrostatics(&model);
+                SolverInput::Molecules { model, start: Box::new(start) }
             }
             (SceneModel::Fluid(model), saved @ (None | Some(SavedSolver::Fluid(_)))) => {
-                let memory = if let Some(SavedSolver::Fluid(memory)) = saved { Some(memory) } else { None };
+                let saved = if let Some(SavedSolver::Fluid(saved)) = saved { Some(saved) } else { None };
                 let skin = options.skin.unwrap_or(model.fluid.preset.skin(choice.device.is_gpu()));
                 let mut start = pool.install(|| sph::SphInitialState::new(&model, skin)).map_err(refuse)?;
                 warnings.append(&mut start.notes);
-                (
-                    memory.as_ref().map_or(start.particles, |memory| memory.count()),
-                    steps(start.steps, start.typical_step),
-                    Some(start.describe_method(&model)),
-                    SolverInput::Fluid(Box::new((*model, start)), memory),
-                )
+                method = Some(start.describe_method(&model));
+                SolverInput::Fluid { model, start: Box::new(start), saved }
             }
             _ => {
                 return Err(Error::input(
@@ -150,33 +144,61 @@ impl Prepared {
                 ));
             }
         };
-        let (host_bytes, gpu_bytes) = (estimate.host_bytes(choice.device.is_gpu()), estimate.gpu_bytes);
         let plan = RunPlan {
-            particles,
-            steps,
-            is_fluid: matches!(start, SolverInput::Fluid(..)),
+            particles: input.particles(),
+            steps: input.steps(script),
+            is_fluid: matches!(input, SolverInput::Fluid { .. }),
             backend: choice.device.backend(),
             device: choice.device.name(&pool),
             reason: choice.reason,
             method,
-            host_bytes,
-            gpu_bytes,
+            host_bytes: estimate.host_bytes(choice.device.is_gpu()),
+            gpu_bytes: estimate.gpu_bytes,
             warnings,
         };
-        Ok(Self { start, device: choice.device, pool, plan, script: script.clone() })
+        Ok(Self {
+            input,
+            device: choice.device,
+            pool,
+            plan,
+            script: script.clone(),
+            scene: scene.clone(),
+            options: options.clone(),
+        })
     }
 }
 
 impl SolverInput {
-    pub(crate) fn into_solver(self, device: Device, pool: Arc<ThreadPool>) -> Result<Box<dyn Resumable>> {
-        Ok(match self {
-            Self::Molecules(both) => Box::new(md::MdSolver::new(both.0, both.1, device, pool)?),
-            Self::SavedMolecules(model, memory) => {
-                Box::new(md::MdSolver::resume(*model, &memory, device, pool)?)
+    fn particles(&self) -> u64 {
+        match self {
+            Self::Molecules { start, .. } => start.counts.particles,
+            Self::SavedMolecules { saved, .. } => saved.particle_count(),
+            Self::Fluid { start, saved, .. } => saved.as_ref().map_or(start.particles, |saved| saved.count()),
+        }
+    }
+
+    /// The number of steps to the end of the script if it has one, or else of the stages.
+    fn steps(&self, script: &Script) -> u64 {
+        let (stage_steps, dt) = match self {
+            Self::Molecules { model, .. } | Self::SavedMolecules { model, .. } => {
+                (model.total_steps(), model.stages.last().map_or(0.0, |stage| stage.dt()))
             }
-            Self::Fluid(both, None) => Box::new(sph::SphSolver::new(both.0, both.1, device, pool)?),
-            Self::Fluid(both, Some(memory)) => {
-                Box::new(sph::SphSolver::resume(both.0, both.1, &memory, device, pool)?)
+            Self::Fluid { start, .. } => (start.steps, start.typical_step),
+        };
+        script.end.map_or(stage_steps, |end| (end / dt).ceil() as u64)
+    }
+
+    pub(super) fn into_solver(self, device: Device, pool: Arc<ThreadPool>) -> Result<Box<dyn Resumable>> {
+        Ok(match self {
+            Self::Molecules { model, start } => Box::new(md::MdSolver::new(*model, *start, device, pool)?),
+            Self::SavedMolecules { model, saved } => {
+                Box::new(md::MdSolver::resume(*model, &saved, device, pool)?)
+            }
+            Self::Fluid { model, start, saved: None } => {
+                Box::new(sph::SphSolver::new(*model, *start, device, pool)?)
+            }
+            Self::Fluid { model, start, saved: Some(saved) } => {
+                Box::new(sph::SphSolver::resume(*model, *start, &saved, device, pool)?)
             }
         })
     }

@@ -9,8 +9,9 @@ use super::error::Result;
 use super::frame::Frame;
 use super::observables::Observables;
 use super::options::{Backend, Options};
-use super::prepare::{Prepared, RunPlan, SolverInput};
+use super::prepare::{Prepared, RunPlan};
 use super::script::{JUST_BEFORE, Script};
+use crate::device::Device;
 use crate::io::checkpoint::file::Resumable;
 use crate::scene::Scene;
 
@@ -25,7 +26,11 @@ use crate::scene::Scene;
 /// ```
 pub struct Simulation {
     pub(crate) solver: Box<dyn Resumable>,
+    pub(crate) device: Device,
     pub(crate) pool: Arc<ThreadPool>,
+    /// The scene and the options that it was made from, for saving and restoring.
+    pub(super) scene: Arc<Scene>,
+    pub(super) options: Options,
     pub(crate) plan: RunPlan,
     pub(crate) is_fluid: bool,
     pub(crate) script: Script,
@@ -34,13 +39,17 @@ pub struct Simulation {
 }
 
 impl Prepared {
+    /// Hands the particles to the back end.
     pub fn start(self) -> Result<Simulation> {
-        let Self { start, device, pool, plan: forecast, script } = self;
-        let is_fluid = matches!(start, SolverInput::Fluid(..));
+        let Self { input, device, pool, plan, script, scene, options } = self;
+        let is_fluid = plan.is_fluid;
         Ok(Simulation {
-            solver: start.into_solver(device, pool.clone())?,
+            solver: input.into_solver(device.clone(), pool.clone())?,
+            device,
+            scene: Arc::new(scene),
+            options,
             pool,
-            plan: forecast,
+            plan,
             is_fluid,
             script,
             events_played: 0,
@@ -92,7 +101,8 @@ impl Simulation {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn advance_to(&mut self, time: f64) -> Result<u64> {
-        let (first, until) = (self.step(), time * JUST_BEFORE);
+        let first = self.step();
+        let until = time * JUST_BEFORE;
         while self.time() < until && !self.is_finished() {
             self.advance_batch(u64::MAX, until)?;
         }

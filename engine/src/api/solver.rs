@@ -12,14 +12,12 @@ use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
 
 /// Why a run cannot continue. The solver turns this into an error that names the step and the cause.
 pub(crate) enum Halt {
-    /// The GPU or its driver failed.
+    /// The back end could not take a step.
     Fault(Fault),
+    /// The GPU or its driver failed.
     Device(String),
     /// The solver itself found the cause.
-    Explained {
-        cause: String,
-        help: &'static str,
-    },
+    Explained { cause: String, help: &'static str },
 }
 
 impl From<Fault> for Halt {
@@ -54,7 +52,7 @@ impl From<Halt> for Error {
             halt.kind(),
             match halt {
                 Halt::Device(message) | Halt::Explained { cause: message, .. } => message,
-                Halt::Fault(fault) => format!("the saved state cannot be taken up ({fault:?})"),
+                Halt::Fault(fault) => format!("the saved state cannot be restored ({fault:?})"),
             },
         )
     }
@@ -81,14 +79,15 @@ pub trait Solver: Send {
     /// Measuring, capturing and rendering never affect the trajectory.
     fn measure(&mut self) -> Result<Observables>;
     fn capture(&mut self) -> Result<DeferredFrame>;
-    fn render_frame(&mut self, order: &RenderRequest) -> Result<RenderFrame>;
+    fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame>;
 
     /// The caller has checked that the command is valid for this kind of scene.
     fn apply(&mut self, command: Command) -> Result<()>;
     fn controls(&self) -> Controls;
 
     /// Replaces every particle's position. They come in id order, in the units of `thermo.csv`.
-    /// If one of these three refuses its argument, nothing has changed.
+    /// The caller has checked that the arguments of these three are finite. If one of them refuses its
+    /// argument, nothing has changed.
     fn set_positions(&mut self, positions: &[DVec3]) -> Result<()>;
     /// Replaces every particle's velocity, likewise.
     fn set_velocities(&mut self, velocities: &[DVec3]) -> Result<()>;

@@ -1,114 +1,103 @@
-//! What is done to a molecular run from outside: commands and pictures.
+//! Applies commands from the viewer, a script or the API to a molecular run.
 
 use meniscus_kernels::layout::ThermostatParams;
 
-use super::integrate::tool::{MdTool, MdToolAction};
-use super::measure;
-use super::model::{StageMethod, ThermostatSettings};
-use super::solver::MdSolver;
+use super::integrate::stage;
+use super::integrate::tool::{self, MdTool, MdToolAction};
+use super::model::{MdModel, MdStage, StageMethod, ThermostatSettings};
+use super::system::MdSystem;
 use crate::api::command::Command;
-use crate::api::error::Result;
-use crate::api::solver::{Halt, Solver};
-use crate::view::render_frame::{Controls, ObjectPoses, RenderFrame, RenderRequest, bonds, host};
+use crate::api::solver::Halt;
 
-/// A thermostat that a command brings in couples over so many steps.
+/// The coupling time, in steps, of a thermostat that a command adds.
 const COUPLING_STEPS: f64 = 100.0;
 
-impl MdSolver {
-    pub(super) fn apply_command(&mut self, command: Command) -> Result<(), Halt> {
-        let (flat, energy) = {
-            let (domain, kelvin) = (self.model.domain.clone(), self.model.units.temperature(1.0));
-            (
-                move |vector: [f64; 3]| domain.flatten(vector.into()),
-                move |temperature: f64| temperature / kelvin,
-            )
-        };
+/// The lasting effects of commands on a run.
+pub(super) struct Steering {
+    pub tool: Option<MdTool>,
+    /// The kT that a command has given to every stage of the model, if any.
+    held_temperature: Option<f64>,
+    /// The stages as the scene gives them.
+    scene_stages: Vec<MdStage>,
+}
+
+impl Steering {
+    pub(super) fn new(model: &MdModel) -> Self {
+        Self { tool: None, held_temperature: None, scene_stages: model.stages.clone() }
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        system: &mut MdSystem,
+        command: Command,
+        is_minimizing: bool,
+    ) -> Result<(), Halt> {
+        let domain = system.model.domain.clone();
+        let flatten = |vector: [f64; 3]| domain.flatten(vector.into());
+        let temperature_unit = system.model.units.temperature(1.0);
         match command {
-            Command::Grab { point, radius } => self.tool = Some(self.grab(flat(point), radius)?),
+            Command::Grab { point, radius } => {
+                self.tool = Some(MdTool::grab(system, flatten(point), radius)?)
+            }
             Command::Heat { point, radius, temperature } => {
-                self.tool = Some(MdTool {
-                    target: flat(point),
-                    radius,
-                    action: MdToolAction::Heat(energy(temperature)),
-                })
+                let action = MdToolAction::Heat(temperature / temperature_unit);
+                self.tool = Some(MdTool { target: flatten(point), radius, action });
             }
-            Command::MoveTo { point } => self.tool.iter_mut().for_each(|tool| tool.target = flat(point)),
-            Command::Gravity(gravity) => {
-                self.model.gravity = flat(gravity);
-                self.backend.set_gravity(self.model.gravity.as_vec3().into())?;
-                self.update_thermal_axes();
+            Command::MoveTo { point } => self.tool.iter_mut().for_each(|tool| tool.target = flatten(point)),
+            Command::Gravity(gravity) => system.set_gravity(flatten(gravity))?,
+            Command::Temperature(temperature) => {
+                self.hold_temperature(&mut system.model, temperature / temperature_unit);
+                if system.clock.stage.is_some() && !is_minimizing {
+                    stage::apply_settings(system)?;
+                }
             }
-            Command::Temperature(temperature) => self.hold_temperature(energy(temperature))?,
+            // `Command::check` has refused the commands for fluids, which leaves `Release`.
             _ => self.tool = None,
         }
         Ok(())
     }
 
-    /// Gives every stage one temperature, or else the scene's own.
-    pub(super) fn set_temperatures(&mut self, held: Option<f64>) {
-        self.stages.1 = held;
-        let Some(temperature) = held.map(|held| [held; 2]) else {
-            return self.model.stages.clone_from(&self.stages.0);
-        };
-        for stage in &mut self.model.stages {
+    /// The number of steps between two actions of the tool, if one is in use.
+    pub(super) fn tool_period(&self) -> Option<u64> {
+        self.tool.as_ref().map(|_| tool::PERIOD)
+    }
+
+    pub(super) fn apply_tool_if_due(&self, system: &mut MdSystem) -> Result<(), Halt> {
+        match &self.tool {
+            Some(tool) if system.step().is_multiple_of(tool::PERIOD) => tool.apply(system),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn held_temperature(&self) -> Option<f64> {
+        self.held_temperature
+    }
+
+    /// Gives the model the scene's own stages again, and then the `held` temperature, if there is one.
+    pub(super) fn restore_temperature(&mut self, model: &mut MdModel, held: Option<f64>) {
+        model.stages.clone_from(&self.scene_stages);
+        self.held_temperature = None;
+        if let Some(temperature) = held {
+            self.hold_temperature(model, temperature);
+        }
+    }
+
+    /// Gives every stage of dynamics a thermostat at this kT.
+    fn hold_temperature(&mut self, model: &mut MdModel, temperature: f64) {
+        self.held_temperature = Some(temperature);
+        let temperature = [temperature; 2];
+        for stage in &mut model.stages {
             if let StageMethod::Dynamics { dt, thermostat } = &mut stage.method {
-                let usual = ThermostatSettings {
+                let bussi = ThermostatSettings {
                     kind: ThermostatParams::BUSSI,
                     temperature,
                     time: COUPLING_STEPS * *dt,
                     is_time_chosen: false,
                 };
-                // A chain rings for long after a jump, so Bussi's takes its place.
+                // A Nosé–Hoover chain oscillates for a long time after a jump, so Bussi's replaces it.
                 let kept = thermostat.filter(|thermostat| thermostat.kind != ThermostatParams::NOSE_HOOVER);
-                *thermostat = Some(ThermostatSettings { temperature, ..kept.unwrap_or(usual) });
+                *thermostat = Some(ThermostatSettings { temperature, ..kept.unwrap_or(bussi) });
             }
         }
-    }
-
-    fn hold_temperature(&mut self, temperature: f64) -> Result<(), Halt> {
-        self.set_temperatures(Some(temperature));
-        match self.clock.stage {
-            Some(stage) if self.minimizer.is_none() => self.apply_stage_settings(stage),
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn read_controls(&self) -> Controls {
-        let temperature =
-            self.model.stages[self.stage()].thermostat().map(|_| self.target_temperature(self.step()));
-        let temperature = temperature.map(|energy| self.model.units.temperature(energy));
-        Controls { gravity: self.model.gravity, temperature, ..Controls::default() }
-    }
-
-    pub(super) fn render(&mut self, order: &RenderRequest) -> Result<RenderFrame, Halt> {
-        let (model, counts) = (&self.model, [self.counts.particles; 2]);
-        let easel = host::settings(order, &model.domain, counts, [model.scales().length, model.cutoff]);
-        let easel = host::with_cell_grid(easel, &model.domain, &self.mapping);
-        let has_sticks = bonds::should_draw(&self.counts.assembly, self.counts.particles as usize, order);
-        let on_gpu = (!has_sticks)
-            .then(|| self.backend.paint((&self.step_params, &self.progress), &easel, order.shared));
-        let painted = match on_gpu.flatten() {
-            Some(painted) => painted?,
-            None => {
-                let (frame, model) = (measure::frame(self)?, &self.model);
-                let mut painted = self
-                    .pool
-                    .install(|| host::make_particles(&frame, &model.domain, (order.color_by, &easel), None));
-                if has_sticks {
-                    bonds::add_balls_and_sticks(&frame, &model.domain, model.scales().length, &mut painted.0);
-                }
-                painted
-            }
-        };
-        let hands = self
-            .tool
-            .iter()
-            .map(|tool| ((tool.target - self.model.domain.origin).as_vec3(), tool.radius as f32));
-        let props = ObjectPoses {
-            cell: Some(self.model.domain.cell),
-            tools: hands.collect(),
-            ..ObjectPoses::default()
-        };
-        Ok(host::finish_frame(self.time(), &easel, painted, props))
     }
 }

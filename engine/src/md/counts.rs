@@ -9,7 +9,6 @@ use meniscus_kernels::layout::ThermostatParams;
 use super::constraints::cluster::constraint_count;
 use super::integrate::flow::{driven_axes, flow_axes};
 use super::model::{FillPlacement, MdModel};
-use super::setup::place_atoms;
 use super::topology::{MoleculeBlock, SystemTopology};
 
 pub struct AtomCounts {
@@ -35,7 +34,8 @@ pub struct AtomCounts {
     pub by_species: Vec<[u64; 2]>,
 }
 
-fn assembly(model: &MdModel, fill_starts: &[usize], count: usize) -> SystemTopology {
+/// The molecules of a system of `count` atoms: each fill's template, repeated over the fill's ids.
+pub(super) fn system_topology(model: &MdModel, fill_starts: &[usize], count: usize) -> SystemTopology {
     let ends = fill_starts.iter().skip(1).chain([&count]);
     let fills = model.fills.iter().zip(fill_starts.iter().zip(ends)).filter(|(_, (first, end))| first < end);
     SystemTopology {
@@ -48,16 +48,6 @@ fn assembly(model: &MdModel, fill_starts: &[usize], count: usize) -> SystemTopol
     }
 }
 
-/// The molecules that a model starts with and each atom's species by id, or `None` if it has no molecules.
-/// This places all atoms, since only that tells how many each fill has.
-pub(crate) fn initial_topology(model: &MdModel) -> Option<(Arc<SystemTopology>, Vec<u32>)> {
-    let placed = model.templates().next().and_then(|_| place_atoms(model).ok())?;
-    Some((
-        Arc::new(assembly(model, &placed.fill_starts, placed.kinds.len())),
-        placed.kinds.iter().map(|kind| kind / 2).collect(),
-    ))
-}
-
 /// The number of coordinates of the mobile atoms among `ids`, minus their constraints. The range must not
 /// split a molecule.
 pub(super) fn coordinates(
@@ -66,15 +56,15 @@ pub(super) fn coordinates(
     kinds: &[u32],
     ids: Range<usize>,
 ) -> u64 {
-    let pieces = assembly.blocks.iter().filter(|piece| ids.contains(&piece.ids.start));
-    let constraints = pieces.flat_map(|MoleculeBlock { ids, template }| {
-        let groups = ids
+    let blocks = assembly.blocks.iter().filter(|block| ids.contains(&block.ids.start));
+    let constraints = blocks.flat_map(|MoleculeBlock { ids, template }| {
+        let clusters = ids
             .clone()
             .step_by(template.atom_count())
-            .flat_map(|first| template.clusters.iter().map(move |group| (first, group)));
-        groups
-            .filter(|(first, group)| kinds[first + group.0 as usize].is_multiple_of(2))
-            .map(|(_, group)| constraint_count(&group.1, model.domain.dimensions))
+            .flat_map(|first| template.clusters.iter().map(move |cluster| (first, cluster)));
+        clusters
+            .filter(|(first, cluster)| kinds[first + cluster.0 as usize].is_multiple_of(2))
+            .map(|(_, cluster)| constraint_count(&cluster.1, model.domain.dimensions))
     });
     (model.domain.dimensions * kinds[ids.clone()].iter().filter(|kind| kind.is_multiple_of(2)).count())
         .saturating_sub(constraints.sum()) as u64
@@ -83,11 +73,12 @@ pub(super) fn coordinates(
 impl AtomCounts {
     /// `kinds` holds, by id, twice each atom's species plus one if it is frozen.
     pub(crate) fn new(model: &MdModel, kinds: &[u32], fill_starts: Vec<usize>) -> Self {
-        let (domain, mut counts) = (&model.domain, vec![[0u64; 2]; model.species.len()]);
+        let domain = &model.domain;
+        let mut counts = vec![[0u64; 2]; model.species.len()];
         kinds.iter().for_each(|&kind| counts[kind as usize / 2][kind as usize % 2] += 1);
         let mobile: u64 = counts.iter().map(|count| count[0]).sum();
         let is_free = |&axis: &usize| !domain.is_wall(2 * axis) && !domain.is_wall(2 * axis + 1);
-        let unhindered = mobile > 0 && mobile == kinds.len() as u64;
+        let are_all_mobile = mobile > 0 && mobile == kinds.len() as u64;
         let (mut tail_energy, mut tail_virial) = (0.0, 0.0);
         for (a, b) in (0..counts.len()).flat_map(|a| (0..counts.len()).map(move |b| (a, b))) {
             let pairs = (counts[a][0] + counts[a][1]) as f64 * (counts[b][0] + counts[b][1]) as f64;
@@ -96,8 +87,10 @@ impl AtomCounts {
             tail_energy += weight * energy;
             tail_virial += weight * virial;
         }
-        let assembly = assembly(model, &fill_starts, kinds.len());
-        let (mut net_charge, mut frozen_charge, mut has_frozen_charges) = (0.0, 0.0, false);
+        let assembly = system_topology(model, &fill_starts, kinds.len());
+        let mut net_charge = 0.0;
+        let mut frozen_charge = 0.0;
+        let mut has_frozen_charges = false;
         for (id, &kind) in kinds.iter().enumerate().take_while(|_| model.electrostatics.is_some()) {
             let charge = assembly.charge(id, kind as usize / 2);
             net_charge += charge;
@@ -119,7 +112,10 @@ impl AtomCounts {
                 .zip(&model.species)
                 .map(|(count, species)| count[0] as f64 * species.mass)
                 .sum(),
-            free_axes: (0..domain.dimensions).filter(is_free).map(|axis| u32::from(unhindered) << axis).sum(),
+            free_axes: (0..domain.dimensions)
+                .filter(is_free)
+                .map(|axis| u32::from(are_all_mobile) << axis)
+                .sum(),
             mass: counts
                 .iter()
                 .zip(&model.species)
@@ -138,8 +134,25 @@ impl AtomCounts {
             .assembly
             .blocks
             .iter()
-            .map(|piece| piece.ids.len() - piece.copy_count() * piece.template.graph.molecules().len());
+            .map(|block| block.ids.len() - block.copy_count() * block.template.graph.molecules().len());
         self.particles - joined.sum::<usize>() as u64
+    }
+
+    /// The number of mobile atoms of the species that have a bit in `species`.
+    pub(crate) fn mobile_atoms(&self, species: u64) -> u64 {
+        self.of_species(species).map(|[mobile, _]| mobile).sum()
+    }
+
+    /// The number of frozen atoms of the species that have a bit in `species`.
+    pub(crate) fn frozen_atoms(&self, species: u64) -> u64 {
+        self.of_species(species).map(|[_, frozen]| frozen).sum()
+    }
+
+    fn of_species(&self, species: u64) -> impl Iterator<Item = [u64; 2]> {
+        (0..)
+            .zip(&self.by_species)
+            .filter(move |(index, _)| species >> index & 1 == 1)
+            .map(|(_, &counts)| counts)
     }
 
     /// Whether some atoms are frozen and others are mobile.
@@ -154,7 +167,7 @@ impl AtomCounts {
         // the axes where the scene drives it.
         let free_axes =
             self.free_axes & if kind == ThermostatParams::LANGEVIN { driven_axes(model) } else { u32::MAX };
-        let flow_axes = flow_axes(model, self);
+        let flow_axes = flow_axes(model, self.has_frozen_and_mobile());
         let all = self.mobile_coordinates.saturating_sub(free_axes.count_ones().into()) as f64;
         let degrees_of_freedom =
             all - all * f64::from(flow_axes.count_ones()) / model.domain.dimensions as f64;
@@ -178,7 +191,7 @@ impl AtomCounts {
         self.assembly.template_of(id).is_some_and(|(template, first, atom)| {
             template
                 .special_pairs(atom, &model.pair_scaling)
-                .any(|near| first + near.other as usize == other && near.scale_factors[0] == 0.0)
+                .any(|pair| first + pair.other as usize == other && pair.scale_factors[0] == 0.0)
         })
     }
 
@@ -190,7 +203,8 @@ impl AtomCounts {
     /// Names an atom in a message: "particle 17 (Ar, from fill.0)". Messages count atoms from 1, as
     /// trajectory files do.
     pub(crate) fn describe_atom(&self, model: &MdModel, id: usize, species: usize) -> String {
-        let (fill, species) = (self.fill_of(id), &model.species[species].name);
+        let fill = self.fill_of(id);
+        let species = &model.species[species].name;
         let source = match &model.fills[fill].placement {
             FillPlacement::ListedAtoms(listed) if !listed.ids.is_empty() => {
                 format!("id {} in its file", listed.ids[id - self.fill_starts[fill]])

@@ -3,138 +3,214 @@
 use glam::DVec3;
 use meniscus_kernels::layout::Fault;
 
-use super::measure;
-use super::solver::MdSolver;
+use super::forces::pair::potential::PairPotential;
+use super::snapshot;
+use super::system::MdSystem;
 use super::topology::BondedStyle;
 use crate::api::error::Error;
 use crate::api::frame::Frame;
-use crate::api::solver::{Halt, Solver};
+use crate::api::solver::Halt;
+use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{grouped, quoted};
 use crate::base::units::QuantityKind;
 use crate::space::{Occupancy, SIDES};
 
-impl MdSolver {
-    pub(super) fn diagnose(&mut self, halt: Halt) -> Error {
-        let kind = halt.kind();
-        let (verb, (cause, help)) = match halt {
-            Halt::Explained { cause, help } => ("stopped", (cause, help.into())),
-            Halt::Device(message) => ("stopped", (message, "if it happens again, try --backend cpu".into())),
-            Halt::Fault(Fault::HaloOverflow) => {
-                let cause = format!(
-                    "more than {} particles have gathered within a cutoff",
-                    grouped(Occupancy::MAX_PER_CELL.into())
-                );
-                ("collapsed", (cause, "give the potential a repulsive core".into()))
+const ADD_A_CORE: &str = "give the potential a repulsive core";
+
+pub(super) fn diagnose(system: &mut MdSystem, halt: Halt) -> Error {
+    let kind = halt.kind();
+    let (verb, cause) = match halt {
+        Halt::Explained { cause, help } => ("stopped", Diagnostic::new(cause, help)),
+        Halt::Device(message) => {
+            ("stopped", Diagnostic::new(message, "if it happens again, try --backend cpu"))
+        }
+        Halt::Fault(Fault::HaloOverflow) => {
+            let limit = grouped(Occupancy::MAX_PER_CELL.into());
+            let cause = format!("more than {limit} particles have gathered within a cutoff");
+            ("collapsed", Diagnostic::new(cause, ADD_A_CORE))
+        }
+        Halt::Fault(Fault::Escaped { id }) => {
+            let cause = format!("particle {} has flown off farther than can be followed", id + 1);
+            ("stopped", Diagnostic::new(cause, "close the box with walls or periodic sides"))
+        }
+        Halt::Fault(Fault::Unstable { id }) => match system.download_despite_faults() {
+            Ok(atoms) => {
+                let frame = system.pool.install(snapshot::deferred_frame(system, atoms, None));
+                ("blew up", BlowUp { system, frame: &frame, id: id as usize }.cause())
             }
-            Halt::Fault(Fault::Escaped { id }) => {
-                let cause = format!("particle {} has flown off farther than can be followed", id + 1);
-                ("stopped", (cause, "close the box with walls or periodic sides".into()))
-            }
-            Halt::Fault(Fault::Unstable { id }) => match measure::frame(self) {
-                Ok(frame) => ("blew up", self.cause(&frame, id as usize)),
-                Err(halt) => return self.diagnose(halt),
-            },
-        };
-        let stage = &self.model.stages[self.stage()].label;
-        Error::new(kind, format!("the run {verb} at step {} ({stage}): {cause}\nhelp: {help}", self.step()))
+            Err(halt) => return diagnose(system, halt),
+        },
+    };
+    Error::new(kind, format!("the run {verb} at step {} ({}): {cause}", system.step(), system.stage().label))
+}
+
+/// The last good state of a run that blew up.
+struct BlowUp<'a> {
+    system: &'a MdSystem,
+    frame: &'a Frame,
+    /// The atom that could not take its step.
+    id: usize,
+}
+
+impl BlowUp<'_> {
+    /// The first of the usual causes that fits.
+    fn cause(&self) -> Diagnostic {
+        self.wall_collision()
+            .or_else(|| self.overstretched_bond())
+            .or_else(|| self.charge_collapse())
+            .or_else(|| self.overlap())
+            .or_else(|| self.constraint_failure())
+            .unwrap_or_else(|| self.excessive_speed())
     }
 
-    fn cause(&self, frame: &Frame, id: usize) -> (String, String) {
-        let (model, units) = (&self.model, self.model.units);
-        let (species, point) = (|id: usize| frame.species[id] as usize, DVec3::from(frame.positions[id]));
-        let (name, dt) =
-            (|id| self.counts.describe_atom(model, id, species(id)), model.stages[self.stage()].dt());
-        let shorten = match dt {
-            0.0 => "start from a state with less overlap".into(),
-            _ => format!(
-                "the time step, {}, is probably too long: try {}",
-                units.format_value(dt, QuantityKind::TIME_STEP),
-                units.format_value((dt / 2.0).min(model.default_dt()), QuantityKind::TIME_STEP)
-            ),
-        };
-        let touches =
-            |&(side, distance): &(usize, f64)| distance < 0.6 * model.species[species(id)].walls[side].sigma;
-        if let Some((side, distance)) = model.domain.wall_distances(point).find(touches) {
-            let how = if distance > 0.0 { "run into" } else { "gone through" };
-            return (format!("{} has {how} the wall at {}", name(id), SIDES[side]), shorten);
-        }
-        let distance =
-            |other: usize| model.domain.minimum_image(DVec3::from(frame.positions[other]) - point).length();
-        let copy = self.counts.assembly.template_of(id);
-        if let Some((template, first, atom)) = copy {
-            for (ends, kind) in
-                template.topology.typed_terms().filter(|joint| joint.0.len() == 2 && joint.0.contains(&atom))
-            {
-                let other = first + (ends[0] + ends[1] - atom) as usize;
-                let limit = match kind.style {
-                    BondedStyle::FeneBond { max_length, .. } => max_length,
-                    BondedStyle::HarmonicBond { length, .. } => 3.0 * length.max(model.scales().length / 3.0),
-                    _ => continue,
-                };
-                if distance(other) > 0.999 * limit {
-                    let cause = format!(
-                        "the bond {} between {} and {} is stretched to {}",
-                        quoted(&kind.name),
-                        name(id),
-                        name(other),
-                        units.format_length(distance(other))
-                    );
-                    return (cause, format!("minimise first if it starts so; otherwise {shorten}"));
+    fn wall_collision(&self) -> Option<Diagnostic> {
+        let model = &self.system.model;
+        let walls = &model.species[self.species(self.id)].walls;
+        let mut distances = model.domain.wall_distances(self.frame.positions[self.id].into());
+        let (side, distance) = distances.find(|&(side, distance)| distance < 0.6 * walls[side].sigma)?;
+        let verb = if distance > 0.0 { "run into" } else { "gone through" };
+        let cause = format!("{} has {verb} the wall at {}", self.name(self.id), SIDES[side]);
+        Some(Diagnostic::new(cause, self.time_step_advice()))
+    }
+
+    fn overstretched_bond(&self) -> Option<Diagnostic> {
+        let (template, first, atom) = self.system.counts.assembly.template_of(self.id)?;
+        let terms = template.topology.typed_terms();
+        terms.filter(|(atoms, _)| atoms.len() == 2 && atoms.contains(&atom)).find_map(|(ends, bond)| {
+            let other = first + (ends[0] + ends[1] - atom) as usize;
+            let limit = match bond.style {
+                BondedStyle::FeneBond { max_length, .. } => max_length,
+                BondedStyle::HarmonicBond { length, .. } => {
+                    3.0 * length.max(self.system.model.scales().length / 3.0)
                 }
-            }
-        }
-        let pair = |other: usize| model.pairs.get(species(id), species(other));
-        let is_near = |other: usize, within: f64| {
-            other != id && distance(other) < within && !self.counts.is_excluded(model, id, other)
-        };
-        let charge = |id: usize| self.counts.assembly.charge(id, species(id));
-        let attracts =
-            |&other: &usize| charge(id) * charge(other) < 0.0 && is_near(other, 0.25 * model.scales().length);
-        if let Some(other) =
-            (0..frame.positions.len()).find(attracts).filter(|_| model.electrostatics.is_some())
-        {
-            let cause = format!(
-                "{} has fallen to {} from the opposite charge of {}",
-                name(id),
-                units.format_length(distance(other)),
-                name(other)
-            );
-            return (cause, format!("give the two a repulsive core; otherwise {shorten}"));
-        }
-        let others = (0..frame.positions.len()).filter(|&other| is_near(other, pair(other).cutoff));
-        if let Some(other) = others.min_by(|&a, &b| distance(a).total_cmp(&distance(b))) {
-            let (pair, distance) = (pair(other), distance(other));
-            let close =
-                format!("{} is only {} from {}", name(id), units.format_length(distance), name(other));
-            if distance < pair.inner {
-                let help = format!(
-                    "give the potential a core that repels below {}, or shorten the time step",
-                    units.format_length(pair.inner)
+                _ => return None,
+            };
+            (self.distance(other) > 0.999 * limit).then(|| {
+                let cause = format!(
+                    "the bond {} between {} and {} is stretched to {}",
+                    quoted(&bond.name),
+                    self.name(self.id),
+                    self.name(other),
+                    self.format_distance(other)
                 );
-                return (format!("{close}, where their potential is undefined or has turned over"), help);
-            }
-            if distance < pair.contact {
-                return (close, shorten);
-            }
-            if pair.at(distance).0 < -20.0 * pair.at(0.25 * pair.cutoff).0.abs() {
-                return (
-                    format!("{close}, and falling onto it"),
-                    "give the potential a repulsive core".into(),
-                );
-            }
-        }
-        if copy.is_some_and(|(template, _, atom)| template.cluster_of(atom).is_some()) {
-            return (
-                format!("the rigid group of {} would turn too far in one step to keep its shape", name(id)),
-                shorten,
-            );
-        }
-        let force = units.format_value(DVec3::from(frame.forces[id]).length(), QuantityKind::FORCE);
-        let speed = units.format_value(DVec3::from(frame.velocities[id]).length(), QuantityKind::VELOCITY);
+                let advice = self.time_step_advice();
+                Diagnostic::new(
+                    cause,
+                    format!("minimize first if the bond starts that long; otherwise {advice}"),
+                )
+            })
+        })
+    }
+
+    fn charge_collapse(&self) -> Option<Diagnostic> {
+        self.system.model.electrostatics?;
+        let charge = |id: usize| self.system.counts.assembly.charge(id, self.species(id));
+        let too_close = 0.25 * self.system.model.scales().length;
+        let other = (0..self.frame.positions.len()).find(|&other| {
+            charge(self.id) * charge(other) < 0.0 && self.interacts_within(other, too_close)
+        })?;
         let cause = format!(
-            "{}, at a speed of {speed} and under a force of {force}, would move more than half the cutoff in one step",
-            name(id)
+            "{} has fallen to {} from the opposite charge of {}",
+            self.name(self.id),
+            self.format_distance(other),
+            self.name(other)
         );
-        (cause, format!("check its starting velocity and gravity; otherwise {shorten}"))
+        Some(Diagnostic::new(
+            cause,
+            format!("give the two a repulsive core; otherwise {}", self.time_step_advice()),
+        ))
+    }
+
+    fn overlap(&self) -> Option<Diagnostic> {
+        let nearest = (0..self.frame.positions.len())
+            .filter(|&other| self.interacts_within(other, self.pair(other).cutoff))
+            .min_by(|&a, &b| self.distance(a).total_cmp(&self.distance(b)))?;
+        let pair = self.pair(nearest);
+        let distance = self.distance(nearest);
+        let cause = format!(
+            "{} is only {} from {}",
+            self.name(self.id),
+            self.format_distance(nearest),
+            self.name(nearest)
+        );
+        if distance < pair.inner {
+            let help = format!(
+                "give the potential a core that repels below {}, or shorten the time step",
+                self.system.model.units.format_length(pair.inner)
+            );
+            Some(Diagnostic::new(
+                format!("{cause}, where their potential is undefined or has turned over"),
+                help,
+            ))
+        } else if distance < pair.contact {
+            Some(Diagnostic::new(cause, self.time_step_advice()))
+        } else if pair.at(distance).0 < -20.0 * pair.at(0.25 * pair.cutoff).0.abs() {
+            Some(Diagnostic::new(format!("{cause}, and falling onto it"), ADD_A_CORE))
+        } else {
+            None
+        }
+    }
+
+    fn constraint_failure(&self) -> Option<Diagnostic> {
+        let (template, _, atom) = self.system.counts.assembly.template_of(self.id)?;
+        template.cluster_of(atom)?;
+        let cause = format!(
+            "the constraints of {} cannot be satisfied, because its cluster would turn too far in one step",
+            self.name(self.id)
+        );
+        Some(Diagnostic::new(cause, self.time_step_advice()))
+    }
+
+    fn excessive_speed(&self) -> Diagnostic {
+        let magnitude =
+            |vector: [f64; 3], kind| self.system.model.units.format_value(DVec3::from(vector).length(), kind);
+        let cause = format!(
+            "{}, at a speed of {} and under a force of {}, would move more than half the cutoff in one step",
+            self.name(self.id),
+            magnitude(self.frame.velocities[self.id], QuantityKind::VELOCITY),
+            magnitude(self.frame.forces[self.id], QuantityKind::FORCE)
+        );
+        let advice = self.time_step_advice();
+        Diagnostic::new(cause, format!("check its starting velocity and gravity; otherwise {advice}"))
+    }
+
+    fn time_step_advice(&self) -> String {
+        let model = &self.system.model;
+        match self.system.stage().dt() {
+            0.0 => "start from a state with less overlap".into(),
+            dt => format!(
+                "the time step, {}, is probably too long: try {}",
+                model.units.format_value(dt, QuantityKind::TIME_STEP),
+                model.units.format_value((dt / 2.0).min(model.default_dt()), QuantityKind::TIME_STEP)
+            ),
+        }
+    }
+
+    fn species(&self, id: usize) -> usize {
+        self.frame.species[id] as usize
+    }
+
+    fn name(&self, id: usize) -> String {
+        self.system.counts.describe_atom(&self.system.model, id, self.species(id))
+    }
+
+    fn pair(&self, other: usize) -> &PairPotential {
+        self.system.model.pairs.get(self.species(self.id), self.species(other))
+    }
+
+    fn distance(&self, other: usize) -> f64 {
+        let [own, other] = [self.id, other].map(|id| DVec3::from(self.frame.positions[id]));
+        self.system.model.domain.minimum_image(other - own).length()
+    }
+
+    fn format_distance(&self, other: usize) -> String {
+        self.system.model.units.format_length(self.distance(other))
+    }
+
+    /// Whether `other` is closer than `distance` and not excluded from the pair potential.
+    fn interacts_within(&self, other: usize, distance: f64) -> bool {
+        other != self.id
+            && self.distance(other) < distance
+            && !self.system.counts.is_excluded(&self.system.model, self.id, other)
     }
 }

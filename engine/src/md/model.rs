@@ -7,9 +7,8 @@ use std::sync::Arc;
 
 use glam::DVec3;
 use meniscus_kernels::layout::{self, ThermostatParams};
-use serde::{Deserialize, Serialize};
 
-use super::analysis::Analysis;
+use super::analysis::settings::Analysis;
 use super::forces::electrostatics::Electrostatics;
 use super::forces::pair::potential::PairPotential;
 use super::integrate::barostat::Barostat;
@@ -75,7 +74,7 @@ impl WallPotential {
                 - self.attraction * (self.sigma / distance).powi(3))
     }
 
-    pub(crate) fn to_params(&self) -> layout::WallParams {
+    pub(crate) fn to_params(self) -> layout::WallParams {
         layout::WallParams {
             sigma: self.sigma as f32,
             repulsion: (2.0 / 15.0 * self.epsilon) as f32,
@@ -254,7 +253,7 @@ impl MdStage {
 
 /// A model's typical length and energy, like σ and ε for Lennard-Jones: the size of the smallest atom, and
 /// the depth of the deepest well.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(crate) struct ReferenceScales {
     pub length: f64,
     pub energy: f64,
@@ -343,8 +342,8 @@ impl MdModel {
 
     /// A safe time step: 0.005 σ √(m/ε) for the lightest species, or less if a stiff bond needs that.
     pub(crate) fn default_dt(&self) -> f64 {
-        let (scales, mass) =
-            (self.scales(), self.species.iter().map(|species| species.mass).fold(f64::INFINITY, f64::min));
+        let scales = self.scales();
+        let mass = self.species.iter().map(|species| species.mass).fold(f64::INFINITY, f64::min);
         (0.005 * scales.length * (mass / scales.energy).sqrt())
             .min(0.3 * (mass / self.stiffest_bond()).sqrt())
     }

@@ -7,11 +7,11 @@ use glam::DVec3;
 
 use super::forces::electrostatics::{box_thickness, slab_normal};
 use super::model::MdModel;
-use super::solver::MdSolver;
+use super::system::MdSystem;
 use crate::api::solver::Halt;
 
 /// The number of steps between checks of a slab with an open side.
-pub(super) const PERIOD: u64 = 100;
+const PERIOD: u64 = 100;
 /// A new grid is made for this multiple of the current thickness.
 const GROWTH: f64 = 1.3;
 /// A warning is given when the grid grows to this many heights of the box.
@@ -28,8 +28,9 @@ fn has_open_side(model: &MdModel, axis: usize) -> bool {
 }
 
 fn spread(coordinates: impl Iterator<Item = f64>) -> f64 {
-    let (low, high) = coordinates
-        .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), place| (low.min(place), high.max(place)));
+    let (low, high) = coordinates.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), coordinate| {
+        (low.min(coordinate), high.max(coordinate))
+    });
     (high - low).max(0.0)
 }
 
@@ -44,48 +45,60 @@ pub(super) fn initial_thickness(model: &MdModel, charges: impl Iterator<Item = D
     }
 }
 
-impl MdSolver {
-    /// The axis across the slab, if its charges can spread along it without limit.
-    pub(super) fn open_slab_normal(&self) -> Option<usize> {
-        normal(&self.model).filter(|&axis| has_open_side(&self.model, axis))
-    }
+/// The slab's normal axis, if its charges can spread along that axis without limit.
+fn open_normal(model: &MdModel) -> Option<usize> {
+    normal(model).filter(|&axis| has_open_side(model, axis))
+}
 
-    /// Makes sure that the grid will hold the charges until the next look.
-    pub(super) fn grow_slab_grid(&mut self, axis: usize) -> Result<(), Halt> {
-        let flight_time = PERIOD as f64 * f64::from(self.step_params.dt);
-        let mut thickness = 0.0;
-        self.backend.inspect(&mut |columns, _| {
-            let atoms = columns.positions.iter().zip(&columns.images).zip(&columns.velocities);
-            let coordinates = atoms
-                .filter(|((position, _), stored)| {
-                    self.counts.assembly.charge(stored.id as usize, position.species()) != 0.0
-                })
-                .flat_map(|((position, &image_flags), stored)| {
-                    let place = self.mapping.to_box(position.fixed, image_flags).0[axis];
-                    [place, place + f64::from(stored.value[axis]) * flight_time]
-                });
-            thickness = spread(coordinates) + self.model.cutoff;
-        })?;
-        if thickness <= self.mapping.slab_thickness {
-            return Ok(());
-        }
-        if !self.pme_grid_within_limits(GROWTH * thickness) {
-            return Err(Halt::Explained {
-                cause: format!(
-                    "charges have flown {} apart through an open side, which is more than the PME grid can cover",
-                    self.model.units.format_length(thickness)
-                ),
-                help: "make both sides of that axis walls in `box.boundary`, as far from the liquid as you like",
-            });
-        }
-        let far = WARNING_HEIGHTS * self.model.cutoff.max(box_thickness(&self.model.domain));
-        if self.mapping.slab_thickness < far && GROWTH * thickness >= far {
-            self.warnings.push(
-                "charges are flying off through an open side, so the PME grid grows and the run slows until it must stop; \
-                 walls in `box.boundary` keep them"
-                    .into(),
-            );
-        }
-        self.regrid(GROWTH * thickness)
+/// The number of steps between checks, if the model needs any.
+pub(super) fn period(model: &MdModel) -> Option<u64> {
+    open_normal(model).map(|_| PERIOD)
+}
+
+/// If a check is due, makes sure that the grid will hold the charges until the next one.
+pub(super) fn grow_grid_if_due(system: &mut MdSystem, warnings: &mut Vec<String>) -> Result<(), Halt> {
+    let Some(axis) = open_normal(&system.model).filter(|_| system.step().is_multiple_of(PERIOD)) else {
+        return Ok(());
+    };
+    let thickness = thickness_until_next_check(system, axis)?;
+    if thickness <= system.mapping.slab_thickness {
+        return Ok(());
     }
+    if !system.pme_grid_within_limits(GROWTH * thickness) {
+        return Err(Halt::Explained {
+            cause: format!(
+                "charges have flown {} apart through an open side, which is more than the PME grid can cover",
+                system.model.units.format_length(thickness)
+            ),
+            help: "make both sides of that axis walls in `box.boundary`, as far from the liquid as you like",
+        });
+    }
+    let far = WARNING_HEIGHTS * system.model.cutoff.max(box_thickness(&system.model.domain));
+    if system.mapping.slab_thickness < far && GROWTH * thickness >= far {
+        warnings.push(
+            "charges are flying off through an open side, so the PME grid grows and the run slows until it \
+             must stop; walls in `box.boundary` keep them"
+                .into(),
+        );
+    }
+    system.regrid(GROWTH * thickness)
+}
+
+/// The extent of the charges along `axis` if they keep their velocities for one period, plus a cutoff.
+fn thickness_until_next_check(system: &MdSystem, axis: usize) -> Result<f64, Halt> {
+    let flight_time = PERIOD as f64 * f64::from(system.integrator.dt);
+    let mut thickness = 0.0;
+    system.inspect(|columns| {
+        let atoms = columns.positions.iter().zip(&columns.images).zip(&columns.velocities);
+        let coordinates = atoms
+            .filter(|((position, _), stored)| {
+                system.counts.assembly.charge(stored.id as usize, position.species()) != 0.0
+            })
+            .flat_map(|((position, &image), stored)| {
+                let coordinate = system.mapping.to_box(position.fixed, image).0[axis];
+                [coordinate, coordinate + f64::from(stored.value[axis]) * flight_time]
+            });
+        thickness = spread(coordinates) + system.model.cutoff;
+    })?;
+    Ok(thickness)
 }

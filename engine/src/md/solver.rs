@@ -1,114 +1,60 @@
-//! Takes a model through its stages, on either back end.
+//! [`MdSolver`] takes a model through its stages, on any back end.
 //!
-//! A stage is entered only when its first step is taken. What is reported at the boundary between two
-//! stages therefore belongs to the earlier one, and reporting never changes what follows.
+//! Time steps run on the back end in *batches*. Between two batches the host applies whatever is due: a tool,
+//! the barostat, the check of a slab's PME grid, and the analyses. Each of those is due at the multiples of
+//! its own period, so the trajectory does not depend on where else a caller cuts the batches.
+//!
+//! Each decision that concerns the whole system, and on which MPI ranks would have to agree, is made in one
+//! place:
+//!
+//! | decision | place |
+//! | --- | --- |
+//! | the length of a batch | `MdSolver::batch_length` |
+//! | the time step and the thermostat of a stage | `integrate::stage::apply_settings` |
+//! | sums over all atoms | `MdSystem::measure`, `Measurement::query` |
+//! | the barostat's scale factors | `CellRescaling::rescale_box_if_due` |
+//! | the minimizer's move, and whether it has converged | `Minimizer::advance` |
+//! | new cell and PME grids | `MdSystem::on_new_grids` |
+//! | a neighbor-list rebuild, a global thermostat's factor | the back end's step |
+//! | stopping after a fault | `MdSolver::guarded` |
 
 use std::sync::Arc;
 
-use glam::{DVec3, Vec3};
-use meniscus_kernels::layout::{
-    IntegratorParams, MAX_BATCH, ParticleColumns, PendingUpdate, StepState, ThermostatDraw, ThermostatParams,
-    Timings, Totals,
-};
+use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::{MAX_BATCH, Timings};
 use rayon::ThreadPool;
-use serde::{Deserialize, Serialize};
 
-use super::analysis::AnalysisRecords;
-use super::backend::MdBackend;
-use super::counts::AtomCounts;
-use super::cpu::CpuMd;
-use super::forces::bonded::tables::bonded_tables;
-use super::forces::compile;
-use super::integrate::barostat::BarostatState;
-use super::integrate::fire::Fire;
-use super::integrate::thermostat::{com_velocity, thermostat_draw};
-use super::integrate::tool::{self, MdTool};
-use super::model::{MdModel, MdStage, StageMethod};
+use super::analysis::samples::AnalysisSamples;
+use super::commands::Steering;
+use super::diagnosis::diagnose;
+use super::integrate::cell_rescaling::CellRescaling;
+use super::integrate::minimizer::{Minimization, Minimizer};
+use super::integrate::stage;
+use super::model::{MdModel, StageMethod};
+use super::observables::observables;
 use super::setup::initial_state::MdInitialState;
-use super::setup::{PlacedAtoms, draw_maxwell_boltzmann};
-use super::{measure, slab};
+use super::system::{GriddedAtoms, MdSystem};
+use super::{edit, render, slab, snapshot};
 use crate::api::command::Command;
-use crate::api::error::{Error, ErrorKind, Result};
+use crate::api::error::{Error, Result};
+use crate::api::frame::Frame;
 use crate::api::observables::Observables;
 use crate::api::solver::{DeferredFrame, Halt, Solver, SolverStats};
 use crate::base::statistics::AnalysisResults;
-use crate::base::text::counted;
-use crate::base::units::QuantityKind;
 use crate::device::Device;
-use crate::io::checkpoint::raw;
-use crate::space::{Domain, GridMapping, Occupancy};
 use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
 
-/// The minimiser's default tolerance and its cap on forces, in ε/σ.
-const DEFAULT_FORCE_TOLERANCE: f64 = 0.01;
-const FORCE_CAP: f64 = 1000.0;
-
 pub(crate) struct MdSolver {
-    pub model: MdModel,
-    pub counts: AtomCounts,
-    pub(super) warnings: Vec<String>,
-    /// The box as the scene has it.
-    pub(super) initial_domain: Domain,
-    /// Whether rows have a volume and a density. That is settled at step 0, with the table's header.
-    pub(super) reports_volume: bool,
-    pub(super) device: Device,
-    pub(super) mapping: GridMapping,
-    pub(super) backend: Box<dyn MdBackend>,
-    pub(super) occupancy: Occupancy,
-    pub(super) pool: Arc<ThreadPool>,
-    pub(super) step_params: IntegratorParams,
-    pub(super) progress: StepState,
-    pub(super) clock: StageClock,
-    pub(super) tool: Option<MdTool>,
+    pub(super) system: MdSystem,
+    pub(super) barostat: CellRescaling,
+    /// Present while a minimization is under way.
     pub(super) minimizer: Option<Minimizer>,
-    pub(super) records: AnalysisRecords,
-    pub(super) box_state: BarostatState,
-    /// The stages as the scene has them, and the temperature that a command has set in those of `model`.
-    pub(super) stages: (Vec<MdStage>, Option<f64>),
-    /// Those that the stepper did not see.
-    pub(super) earlier_rebuilds: u64,
+    pub(super) analyses: AnalysisSamples,
+    pub(super) steering: Steering,
+    /// Warnings that the caller has not taken yet.
+    pub(super) warnings: Vec<String>,
     /// Why the run stopped, if it has.
     pub(super) failure: Option<Error>,
-    thermostat_draws: Vec<ThermostatDraw>,
-}
-
-/// Where the run stands among the stages.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct StageClock {
-    /// The stage of the last step.
-    pub stage: Option<usize>,
-    #[serde(rename = "first_step")]
-    pub start_step: u64,
-    #[serde(rename = "first_time")]
-    start_time: f64,
-    /// A minimisation that converges brings this forward.
-    pub end_step: u64,
-}
-
-/// The minimiser borrows the velocity column, so the real velocities wait here.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Minimizer {
-    fire: Fire,
-    /// By id.
-    #[serde(with = "raw")]
-    pub velocities: Vec<[f64; 3]>,
-    totals: Totals,
-}
-
-pub(super) fn stepper(
-    (model, counts): (&MdModel, &AtomCounts),
-    (mapping, occupancy, columns): (&GridMapping, Occupancy, ParticleColumns),
-    device: Device,
-    pool: &Arc<ThreadPool>,
-) -> Result<Box<dyn MdBackend>> {
-    let forces = pool
-        .install(|| compile::compile_forces(model, mapping, bonded_tables(model, counts, mapping, &columns)));
-    match device {
-        Device::Cuda(gpu) => gpu
-            .md_backend(mapping.cell_grid, occupancy, &forces, &columns)
-            .map_err(|cause| Error::new(ErrorKind::Device, cause)),
-        Device::Cpu => Ok(Box::new(CpuMd::new(pool.clone(), mapping.cell_grid, occupancy, forces, columns))),
-    }
 }
 
 impl MdSolver {
@@ -119,348 +65,207 @@ impl MdSolver {
         pool: Arc<ThreadPool>,
     ) -> Result<Self> {
         let MdInitialState { counts, mapping, occupancy, columns, skin, solids, .. } = start;
-        let stepper = stepper((&model, &counts), (&mapping, occupancy, columns), device.clone(), &pool)?;
-        let solver = Self::with(model, counts, (mapping, occupancy, skin), (stepper, device), pool);
-        Ok(Self { box_state: BarostatState::new(solids), ..solver })
+        let atoms = GriddedAtoms { mapping, occupancy, columns };
+        let mut system = MdSystem::new(model, counts, atoms, skin, device, pool)?;
+        system.frozen_solids = solids;
+        Ok(Self::from_system(system))
     }
 
-    pub(super) fn with(
-        model: MdModel,
-        counts: AtomCounts,
-        (mapping, occupancy, skin): (GridMapping, Occupancy, f64),
-        (stepper, device): (Box<dyn MdBackend>, Device),
-        pool: Arc<ThreadPool>,
-    ) -> Self {
-        let scales = model.stiff_scales();
-        let motion = IntegratorParams {
-            thermostat: counts.thermostat_params(&model, model.stages[0].thermostat_kind()),
-            seed: model.seed,
-            dt: 0.0,
-            max_move2: model.max_displacement().powi(2) as f32,
-            half_skin2: (skin / 2.0 / model.cutoff).powi(2) as f32,
-            force_cap: (FORCE_CAP * scales.energy / scales.length) as f32,
-        };
-        let (progress, clock, draws) = (StepState::default(), StageClock::default(), Vec::new());
+    pub(super) fn from_system(system: MdSystem) -> Self {
         Self {
-            records: AnalysisRecords::default(),
-            box_state: BarostatState::default(),
-            stages: (model.stages.clone(), None),
-            earlier_rebuilds: 0,
-            initial_domain: model.domain.clone(),
-            reports_volume: model.has_barostat(),
-            device,
-            model,
-            counts,
-            warnings: Vec::new(),
-            mapping,
-            backend: stepper,
-            occupancy,
-            pool,
-            tool: None,
-            step_params: motion,
-            progress,
-            clock,
+            barostat: CellRescaling::default(),
             minimizer: None,
+            analyses: AnalysisSamples::default(),
+            steering: Steering::new(&system.model),
+            warnings: Vec::new(),
             failure: None,
-            thermostat_draws: draws,
+            system,
         }
     }
 
-    /// The stage of the next step.
-    fn next_stage(&self) -> Option<usize> {
-        if self.step() < self.clock.end_step {
-            return self.clock.stage;
+    fn enter_stage(&mut self, index: usize) -> Result<(), Halt> {
+        self.barostat.enter_stage();
+        stage::enter(&mut self.system, index)?;
+        if self.system.stage().minimizes() {
+            self.minimizer = Some(Minimizer::begin(&mut self.system)?);
         }
-        (self.clock.stage.map_or(0, |stage| stage + 1)..self.model.stages.len())
-            .find(|&next| self.model.stages[next].steps > 0)
+        Ok(())
     }
 
-    /// Once a run has stopped, it gives the same error ever after.
+    /// Takes one batch of up to `max_steps` time steps.
+    fn integrate(&mut self, max_steps: u64) -> Result<(), Halt> {
+        self.steering.apply_tool_if_due(&mut self.system)?;
+        self.barostat.rescale_box_if_due(&mut self.system)?;
+        slab::grow_grid_if_due(&mut self.system, &mut self.warnings)?;
+        self.system.advance(self.batch_length(max_steps))?;
+        self.analyses.sample_if_due(&mut self.system)
+    }
+
+    /// A batch ends at the next step at which the host has something to do.
+    fn batch_length(&self, max_steps: u64) -> u64 {
+        let step = self.system.step();
+        let periods = [self.steering.tool_period(), self.barostat.period(), slab::period(&self.system.model)];
+        let sample_periods = self.system.stage().analyses.iter().map(|analysis| analysis.every);
+        let periods = periods.into_iter().flatten().chain(sample_periods);
+        periods.map(|period| period - step % period).fold(max_steps, u64::min)
+    }
+
+    /// Takes up to `max_steps` steps of the minimizer, and ends the stage if it is done.
+    fn minimize(&mut self, max_steps: u64, tolerance: Option<f64>) -> Result<(), Halt> {
+        let minimizer = self.minimizer.as_mut().expect("entering the stage made one");
+        match minimizer.advance(&mut self.system, max_steps, tolerance)? {
+            Minimization::Continues => return Ok(()),
+            Minimization::Converged => {}
+            Minimization::OutOfSteps { warning } => self.warnings.push(warning),
+        }
+        self.minimizer.take().expect("it was in use above").finish(&mut self.system)
+    }
+
+    /// Does `work` unless the run has stopped. If `work` halts, the run stops with a diagnosis, which every
+    /// later call returns too.
     pub(super) fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Halt>) -> Result<T> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
         work(self).map_err(|halt| {
-            let failure = self.diagnose(halt);
+            let failure = diagnose(&mut self.system, halt);
             self.failure.insert(failure).clone()
         })
     }
 
-    /// Under a barostat, the virial is that of frozen solids that keep their shape: see `frozen.rs`.
-    pub(super) fn totals(&mut self) -> Result<Totals, Halt> {
-        let mut totals = self.backend.measure(&self.step_params, &self.progress)?;
-        let solids = &self.box_state.solids;
-        if !solids.is_empty() && self.model.stages[self.stage()].barostat.is_some() {
-            self.backend.inspect(&mut |columns, forces| {
-                let arms = solids.arm_virial(columns, forces);
-                (0..3).for_each(|axis| totals.virial[axis] -= arms[axis]);
-            })?;
-        }
-        Ok(totals)
+    fn deferred_frame(&mut self) -> Result<DeferredFrame, Halt> {
+        let atoms = self.system.download_despite_faults()?;
+        let velocities = self.minimizer.as_ref().map(|minimizer| minimizer.velocities.clone());
+        Ok(snapshot::deferred_frame(&self.system, atoms, velocities))
     }
 
-    /// Settles which components of the velocities count as heat. That depends on gravity, which a command can change.
-    pub(super) fn update_thermal_axes(&mut self) {
-        let ThermostatParams { kind, coupling_time: time, decay, .. } = self.step_params.thermostat;
-        self.step_params.thermostat = ThermostatParams {
-            coupling_time: time,
-            decay,
-            ..self.counts.thermostat_params(&self.model, kind)
-        };
+    fn frame(&mut self) -> Result<Frame, Halt> {
+        self.deferred_frame().map(|deferred| self.system.pool.install(deferred))
     }
 
-    fn enter_stage(&mut self, index: usize) -> Result<(), Halt> {
-        let (stage, step) = (&self.model.stages[index], self.step());
-        let (minimizes, end_step) = (stage.minimizes(), step + stage.steps);
-        self.clock = StageClock { stage: Some(index), start_step: step, start_time: self.time(), end_step };
-        self.box_state.coupling = None;
-        self.apply_stage_settings(index)?;
-        if minimizes {
-            let (totals, velocities) = (self.totals()?, measure::frame(self)?.velocities);
-            self.replace_velocities(|_| [0.0; 3])?;
-            self.minimizer =
-                Some(Minimizer { fire: Fire::new(self.model.stiff_scales()), velocities, totals });
-        }
-        Ok(())
-    }
-
-    /// Takes up a stage's time step and thermostat.
-    pub(super) fn apply_stage_settings(&mut self, index: usize) -> Result<(), Halt> {
-        let (stage, before) = (&self.model.stages[index], self.step_params.thermostat);
-        let (thermostat, mut thermostat_params) =
-            (stage.thermostat(), self.counts.thermostat_params(&self.model, stage.thermostat_kind()));
-        if let Some(thermostat) = thermostat {
-            (thermostat_params.coupling_time, thermostat_params.decay) =
-                (thermostat.time, (-stage.dt() / thermostat.time).exp());
-        }
-        (self.step_params.thermostat, self.step_params.dt) = (thermostat_params, stage.dt() as f32);
-        if thermostat_params != before {
-            self.progress.chain = [0.0; 3];
-        }
-        if before.kind == ThermostatParams::LANGEVIN
-            && thermostat_params.free_axes != 0
-            && !self.model.has_drift()
-        {
-            // Langevin's kicks leave the whole with a random velocity, which nothing else would take away.
-            let leftover = com_velocity(&thermostat_params, self.totals()?.momentum.into()).as_vec3();
-            self.progress.pending.offset = (Vec3::from(self.progress.pending.offset) - leftover).into();
-        }
-        if let Some(thermostat) = thermostat.filter(|_| thermostat_params.is_global()) {
-            self.draw_velocities_if_at_rest(thermostat.temperature[0])?;
-        }
-        Ok(())
-    }
-
-    /// A thermostat that rescales velocities needs some to rescale.
-    fn draw_velocities_if_at_rest(&mut self, temperature: f64) -> Result<(), Halt> {
-        let (totals, thermostat_params) = (self.totals()?, self.step_params.thermostat);
-        if measure::twice_thermal_energy(&thermostat_params, &totals)
-            >= 1e-6 * thermostat_params.degrees_of_freedom * temperature
-        {
-            return Ok(());
-        }
-        let count = self.counts.particles as usize;
-        let mut atoms = PlacedAtoms {
-            positions: vec![DVec3::ZERO; count],
-            kinds: vec![0; count],
-            ..PlacedAtoms::default()
-        };
-        self.backend.inspect(&mut |columns, _| {
-            for ((velocity, position), &image_flags) in
-                columns.velocities.iter().zip(&columns.positions).zip(&columns.images)
-            {
-                let id = velocity.id as usize;
-                (atoms.positions[id], atoms.kinds[id]) =
-                    (self.mapping.to_box(position.fixed, image_flags).0, position.kind);
+    /// Makes one of the changes of `edit.rs`, which sets every velocity. If the change refuses its argument,
+    /// the run goes on as before.
+    fn edit(&mut self, change: impl FnOnce(&mut MdSystem, Frame) -> Result<()>) -> Result<()> {
+        let frame = self.guarded(Self::frame)?;
+        change(&mut self.system, frame)?;
+        self.guarded(|solver| {
+            if solver.minimizer.is_some() {
+                solver.minimizer = Some(Minimizer::begin(&mut solver.system)?);
             }
-        })?;
-        let mut drawn = vec![[0.0; 3]; count];
-        let (system, key) = ((&self.model, &self.counts, &atoms), (self.step() + 1, 0));
-        self.pool
-            .install(|| draw_maxwell_boltzmann(system, key, &thermostat_params, temperature, &mut drawn));
-        let kept = ThermostatParams {
-            free_axes: thermostat_params.free_axes | thermostat_params.flow_axes,
-            ..thermostat_params
-        };
-        let drift = com_velocity(&kept, totals.momentum.into()).as_vec3();
-        self.replace_velocities(|id| {
-            if atoms.is_frozen(id) { [0.0; 3] } else { (Vec3::from(drawn[id]) + drift).into() }
+            Ok(())
         })
-    }
-
-    fn replace_velocities(&mut self, velocity_of: impl Fn(usize) -> [f32; 3]) -> Result<(), Halt> {
-        self.progress.pending = PendingUpdate::default();
-        self.backend.edit_velocities(&mut |all| {
-            all.iter_mut().for_each(|velocity| velocity.value = velocity_of(velocity.id as usize))
-        })
-    }
-
-    /// The thermostat's temperature for the step after `step`, as an energy.
-    pub(super) fn target_temperature(&self, step: u64) -> f64 {
-        let thermostat = self.model.stages[self.stage()].thermostat();
-        self.ramp_value(thermostat.map_or([0.0; 2], |thermostat| thermostat.temperature), step)
-    }
-
-    /// The value of one of the stage's ramps for the step after `step`.
-    pub(super) fn ramp_value(&self, [from, to]: [f64; 2], step: u64) -> f64 {
-        let steps = self.model.stages[self.stage()].steps;
-        from + (to - from) * (step + 1 - self.clock.start_step) as f64 / steps as f64
-    }
-
-    fn integrate(&mut self, mut steps: u64) -> Result<(), Halt> {
-        let (first, mut draws) = (self.step(), std::mem::take(&mut self.thermostat_draws));
-        if self.tool.is_some() {
-            steps = steps.min(tool::PERIOD - first % tool::PERIOD);
-            if first.is_multiple_of(tool::PERIOD) {
-                self.apply_tool()?;
-            }
-        }
-        if let Some(barostat) = self.model.stages[self.stage()].barostat {
-            let before = self.box_state.coupling;
-            let coupling = self.coupling(&barostat)?;
-            steps = steps.min(coupling.period - first % coupling.period);
-            if first.is_multiple_of(before.unwrap_or(coupling).period) {
-                self.apply_barostat(&barostat, coupling)?;
-            }
-        }
-        if let Some(normal) = self.open_slab_normal() {
-            steps = steps.min(slab::PERIOD - first % slab::PERIOD);
-            if first.is_multiple_of(slab::PERIOD) {
-                self.grow_slab_grid(normal)?;
-            }
-        }
-        steps = steps.min(self.steps_to_next_sample());
-        draws.clear();
-        draws.extend((first..first + steps).map(|step| {
-            thermostat_draw(
-                &self.step_params.thermostat,
-                self.model.seed,
-                step,
-                self.target_temperature(step),
-            )
-        }));
-        self.thermostat_draws = draws;
-        self.backend.advance(&self.step_params, &self.thermostat_draws, &mut self.progress)?;
-        self.sample()
-    }
-
-    fn minimize(&mut self, steps: u64, tolerance: Option<f64>) -> Result<(), Halt> {
-        let (scales, until) = (self.model.stiff_scales(), self.step() + steps);
-        let tolerance = tolerance.unwrap_or(DEFAULT_FORCE_TOLERANCE * scales.energy / scales.length);
-        let mut totals = self.totals()?;
-        let minimizer = self.minimizer.as_mut().expect("entering the stage made one");
-        while totals.largest_force > tolerance && self.progress.step < until {
-            self.backend.minimize_step(&self.step_params, &minimizer.fire.next_move(&totals))?;
-            self.progress.step += 1;
-            totals = self.backend.measure(&self.step_params, &self.progress)?;
-        }
-        if totals.largest_force > tolerance {
-            if self.step() < self.clock.end_step {
-                return Ok(());
-            }
-            let (stage, show) = (&self.model.stages[self.stage()], |force| {
-                self.model.units.format_value(force, QuantityKind::FORCE)
-            });
-            self.warnings.push(format!(
-                "{} ended after {} with a force of {} left; its tolerance is {}",
-                stage.label,
-                counted(stage.steps, "step"),
-                show(totals.largest_force),
-                show(tolerance)
-            ));
-        }
-        self.clock.end_step = self.step();
-        let held = self.minimizer.take().expect("it was in use above").velocities;
-        self.replace_velocities(|id| held[id].map(|component| component as f32))
     }
 }
 
 impl Solver for MdSolver {
     fn advance(&mut self, steps: u64, until: f64) -> Result<()> {
         self.guarded(|solver| {
-            let Some(stage) = solver.next_stage() else { return Ok(()) };
-            if solver.clock.stage != Some(stage) {
+            let Some(stage) = solver.system.next_stage() else { return Ok(()) };
+            if solver.system.clock.stage != Some(stage) {
                 solver.enter_stage(stage)?;
             }
-            let steps = steps.min(solver.clock.end_step - solver.step());
-            match solver.model.stages[stage].method {
+            let steps = steps.min(solver.system.clock.end_step - solver.step());
+            match solver.system.stage().method {
                 StageMethod::Minimize { tolerance } => solver.minimize(steps, tolerance),
                 StageMethod::Dynamics { dt, .. } => {
-                    let in_time = ((until - solver.time()) / dt).ceil().clamp(1.0, MAX_BATCH as f64);
-                    solver.integrate(steps.min(in_time as u64))
+                    let steps_until = ((until - solver.time()) / dt).ceil().clamp(1.0, MAX_BATCH as f64);
+                    solver.integrate(steps.min(steps_until as u64))
                 }
             }
         })
     }
 
     fn measure(&mut self) -> Result<Observables> {
-        let mut totals = self.guarded(Self::totals)?;
-        if let Some(Minimizer { totals: held, .. }) = &self.minimizer {
-            (totals.kinetic_tensor, totals.momentum) = (held.kinetic_tensor, held.momentum);
+        let mut totals = self.guarded(|solver| Ok(solver.system.measure()?.totals))?;
+        if let Some(minimizer) = &self.minimizer {
+            totals.kinetic_tensor = minimizer.initial_totals.kinetic_tensor;
+            totals.momentum = minimizer.initial_totals.momentum;
         }
-        Ok(measure::observables(self, &totals))
+        Ok(observables(&self.system, &totals))
     }
 
     fn capture(&mut self) -> Result<DeferredFrame> {
-        measure::capture(self).map_err(|halt| self.diagnose(halt))
+        self.deferred_frame().map_err(|halt| diagnose(&mut self.system, halt))
     }
 
-    fn render_frame(&mut self, order: &RenderRequest) -> Result<RenderFrame> {
-        self.guarded(|solver| solver.render(order))
+    fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame> {
+        self.guarded(|solver| {
+            let settings = render::settings(&solver.system, request);
+            let particles = match render::particles_from_gpu(&mut solver.system, request, &settings)? {
+                Some(particles) => particles,
+                None => {
+                    let frame = solver.frame()?;
+                    render::particles_from_frame(&solver.system, &frame, request, &settings)
+                }
+            };
+            Ok(render::finish(&solver.system, solver.steering.tool.as_ref(), &settings, particles))
+        })
     }
 
     fn apply(&mut self, command: Command) -> Result<()> {
-        self.guarded(|solver| solver.apply_command(command))
-    }
-
-    fn set_positions(&mut self, _: &[glam::DVec3]) -> Result<()> {
-        todo!()
-    }
-
-    fn set_velocities(&mut self, _: &[glam::DVec3]) -> Result<()> {
-        todo!()
-    }
-
-    fn set_box(&mut self, _: glam::DMat3) -> Result<()> {
-        todo!()
+        self.guarded(|solver| solver.steering.apply(&mut solver.system, command, solver.minimizer.is_some()))
     }
 
     fn controls(&self) -> Controls {
-        self.read_controls()
+        let system = &self.system;
+        let target = system.stage().thermostat().map(|_| system.target_temperature(system.step()));
+        let temperature = target.map(|energy| system.model.units.temperature(energy));
+        Controls { gravity: system.model.gravity, temperature, ..Controls::default() }
+    }
+
+    fn set_positions(&mut self, positions: &[DVec3]) -> Result<()> {
+        self.edit(|system, frame| edit::set_positions(system, frame, positions))
+    }
+
+    fn set_velocities(&mut self, velocities: &[DVec3]) -> Result<()> {
+        self.edit(|system, frame| edit::set_velocities(system, &frame, velocities))
+    }
+
+    fn set_box(&mut self, cell: DMat3) -> Result<()> {
+        self.edit(|system, frame| edit::set_box(system, frame, cell))
     }
 
     fn step(&self) -> u64 {
-        self.progress.step
+        self.system.step()
     }
 
     fn time(&self) -> f64 {
-        self.clock.start_time
-            + (self.step() - self.clock.start_step) as f64 * self.model.stages[self.stage()].dt()
+        self.system.time()
     }
 
     fn stage(&self) -> usize {
-        self.clock.stage.unwrap_or(0)
+        self.system.stage_index()
     }
 
     fn is_finished(&self) -> bool {
-        self.next_stage().is_none()
+        self.system.next_stage().is_none()
     }
 
     fn minimizes_next(&self) -> bool {
-        self.next_stage().is_some_and(|stage| self.model.stages[stage].minimizes())
+        self.system.next_stage().is_some_and(|stage| self.system.model.stages[stage].minimizes())
     }
 
     fn continues_stage(&self) -> bool {
-        self.step() < self.clock.end_step
+        self.system.continues_stage()
     }
 
     fn last_step(&self) -> u64 {
-        let later = &self.model.stages[self.clock.stage.map_or(0, |stage| stage + 1)..];
-        self.clock.end_step + later.iter().map(|stage| stage.steps).sum::<u64>()
+        let MdSystem { model, clock, .. } = &self.system;
+        let later_stages = &model.stages[clock.first_unstarted_stage()..];
+        clock.end_step + later_stages.iter().map(|stage| stage.steps).sum::<u64>()
     }
 
     fn results(&self, stage: usize) -> AnalysisResults {
-        self.stage_results(stage)
+        let model = &self.system.model;
+        let mut results = self.analyses.results(&self.system, stage);
+        if !model.stages[stage].analyses.is_empty() || stage + 1 == model.stages.len() {
+            results.warnings.extend(self.barostat.pressure_warning(model, stage));
+        }
+        // An unfinished run may still collect the samples that it lacks.
+        if !self.is_finished() {
+            results.warnings.clear();
+        }
+        results
     }
 
     fn take_warnings(&mut self) -> Vec<String> {
@@ -468,19 +273,18 @@ impl Solver for MdSolver {
     }
 
     fn take_timings(&mut self) -> Timings {
-        self.backend.take_timings()
+        self.system.take_timings()
     }
 
     fn stats(&self) -> SolverStats {
+        let particles = self.system.counts.particles;
+        let degrees_of_freedom = self.system.integrator.thermostat.degrees_of_freedom as u64;
         SolverStats {
-            particles: self.counts.particles,
-            particle_steps: self.counts.particles as f64 * self.step() as f64,
-            rebuilds: self.earlier_rebuilds + self.backend.rebuilds(),
-            peak_device_bytes: self.backend.peak_device_bytes(),
-            extra: vec![(
-                "degrees_of_freedom",
-                (self.step_params.thermostat.degrees_of_freedom as u64).into(),
-            )],
+            particles,
+            particle_steps: particles as f64 * self.step() as f64,
+            rebuilds: self.system.rebuilds(),
+            peak_device_bytes: self.system.peak_device_bytes(),
+            extra: vec![("degrees_of_freedom", degrees_of_freedom.into())],
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Checkpoints: all that a run needs to go on, beside its scene.
+//! The checkpoint file.
 //!
-//! A file is [`MAGIC`], a version of four bytes, one MessagePack map with the names of the fields of [`Checkpoint`],
-//! and the CRC-32 of all that. Renaming or removing a field anywhere below it changes the format: raise the version,
-//! and read the old one too. `tests/data/checkpoints` holds a file of each.
+//! A file is [`MAGIC`], a format version of four bytes, one MessagePack map with the keys of [`Checkpoint`],
+//! and the CRC-32 of all that. A key may be added with a default. Any other change needs a new version, and a
+//! conversion of the old one. `tests/data/checkpoints` holds files of every release, which must keep opening.
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -19,35 +19,41 @@ use crate::{md, sph};
 
 pub const MAGIC: &[u8; 20] = b"Meniscus checkpoint\n";
 const VERSION: u32 = 1;
-/// In a run's folder: the newest, and the one before.
+/// The names in a run's folder of the newest checkpoint and of the one before it.
 pub const CHECKPOINT_NAMES: [&str; 2] = ["checkpoint.latest", "checkpoint.previous"];
 
-/// Only a run that resumes needs to know how far the `output` had got.
+/// `Output` says how far a run's files had been written. Only `meniscus resume` needs it; others skip it.
 #[derive(Serialize, Deserialize)]
 pub struct Checkpoint<Output = IgnoredAny> {
     /// The text of the scene as it was run.
+    #[serde(rename = "scene")]
     pub scene: String,
     #[serde(rename = "on_a_card")]
     pub on_gpu: bool,
     /// How many of the script's events have taken place.
     #[serde(rename = "played")]
     pub events_played: usize,
+    #[serde(rename = "solver")]
     pub solver: SavedSolver,
+    #[serde(rename = "output")]
     pub output: Output,
 }
 
-/// All that changes as a solver goes on.
+/// Everything in a solver that changes during a run.
 #[derive(Serialize, Deserialize)]
 pub enum SavedSolver {
+    #[serde(rename = "Molecules")]
     Molecules(Box<md::SavedMd>),
+    #[serde(rename = "Fluid")]
     Fluid(Box<sph::SavedSph>),
 }
 
+/// A solver that can save its state and return to it.
 pub trait Resumable: Solver {
-    /// Changes nothing that follows.
+    /// Saving never affects the trajectory.
     fn save(&mut self) -> Result<SavedSolver, Error>;
-    /// Goes back to what this solver saved, on a card or else on the CPU. If that fails,
-    /// nothing has changed, or else the solver stays stopped until it is restored.
+    /// Returns to a state that this solver saved, on `device`. If that fails, either nothing has changed or the
+    /// solver stays stopped until it is restored.
     fn restore(&mut self, saved: &SavedSolver, device: Device) -> Result<(), Error>;
 }
 
@@ -57,8 +63,8 @@ impl Resumable for md::MdSolver {
     }
 
     fn restore(&mut self, saved: &SavedSolver, device: Device) -> Result<(), Error> {
-        let SavedSolver::Molecules(memory) = saved else { unreachable!("this solver saved it") };
-        self.restore_state(memory, device)
+        let SavedSolver::Molecules(saved) = saved else { unreachable!("this solver saved it") };
+        self.restore_state(saved, device)
     }
 }
 
@@ -68,8 +74,8 @@ impl Resumable for sph::SphSolver {
     }
 
     fn restore(&mut self, saved: &SavedSolver, device: Device) -> Result<(), Error> {
-        let SavedSolver::Fluid(memory) = saved else { unreachable!("this solver saved it") };
-        self.restore(memory, device)
+        let SavedSolver::Fluid(saved) = saved else { unreachable!("this solver saved it") };
+        self.restore(saved, device)
     }
 }
 
@@ -86,23 +92,32 @@ impl From<Unreadable> for Diagnostic {
     }
 }
 
-/// Passes bytes on, and sums them.
-struct Checksummed<T>(T, crc32fast::Hasher);
+/// A writer that keeps the CRC-32 of what passes through it.
+struct Checksummed<T> {
+    inner: T,
+    hasher: crc32fast::Hasher,
+}
+
+impl<T> Checksummed<T> {
+    fn new(inner: T) -> Self {
+        Self { inner, hasher: crc32fast::Hasher::new() }
+    }
+}
 
 impl<T: Write> Write for Checksummed<T> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|&written| self.1.update(&bytes[..written]))
+        self.inner.write(bytes).inspect(|&written| self.hasher.update(&bytes[..written]))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.inner.flush()
     }
 }
 
 /// The CRC-32 of what is left to read.
 pub fn checksum(mut source: impl Read) -> io::Result<u32> {
-    let mut summing = Checksummed(io::sink(), crc32fast::Hasher::new());
-    io::copy(&mut source, &mut summing).map(|_| summing.1.finalize())
+    let mut summing = Checksummed::new(io::sink());
+    io::copy(&mut source, &mut summing).map(|_| summing.hasher.finalize())
 }
 
 impl<Output: DeserializeOwned> Checkpoint<Output> {
@@ -110,24 +125,28 @@ impl<Output: DeserializeOwned> Checkpoint<Output> {
     where
         Output: Serialize,
     {
-        let mut out = Checksummed(out, crc32fast::Hasher::new());
+        let mut out = Checksummed::new(out);
         out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
         rmp_serde::encode::write_named(&mut out, self).map_err(|error| match error {
             rmp_serde::encode::Error::InvalidValueWrite(error) => error.into(),
             other => io::Error::other(other),
         })?;
-        out.0.write_all(&out.1.finalize().to_le_bytes())
+        out.inner.write_all(&out.hasher.finalize().to_le_bytes())
     }
 
-    /// Nothing is parsed before the checksum is found right.
     pub fn read(path: &Path) -> Result<Self, Unreadable> {
+        let file = open_file(path).map_err(Unreadable::Damaged)?;
+        Self::read_from(BufReader::with_capacity(1 << 16, file), &path.display().to_string())
+    }
+
+    /// Nothing is parsed until the checksum has been verified. Messages call the file `name`.
+    pub(crate) fn read_from(mut file: impl Read + Seek, name: &str) -> Result<Self, Unreadable> {
         let damaged = |why: &str| {
-            let message = format!("{} is damaged: {why}", path.display());
+            let message = format!("{name} is damaged: {why}");
             Unreadable::Damaged(Diagnostic::new(message, "use another checkpoint"))
         };
-        let file = open_file(path).map_err(Unreadable::Damaged)?;
-        let (mut file, mut head, mut tail) =
-            (BufReader::with_capacity(1 << 16, file), [0; MAGIC.len() + 4], [0; 4]);
+        let mut head = [0; MAGIC.len() + 4];
+        let mut tail = [0; 4];
         let sum = (|| {
             let length = file.seek(SeekFrom::End(-4))?;
             file.read_exact(&mut tail).and_then(|()| file.rewind())?;
@@ -142,18 +161,16 @@ impl<Output: DeserializeOwned> Checkpoint<Output> {
             }
             Ok(sum) if sum.to_le_bytes() != tail => return Err(damaged("its checksum is wrong")),
             Ok(_) if version > VERSION => {
-                let message = format!(
-                    "{} has format version {version}, and this program reads up to {VERSION}",
-                    path.display()
-                );
+                let message =
+                    format!("{name} has format version {version}, and this program reads up to {VERSION}");
                 return Err(Unreadable::TooNew(Diagnostic::new(message, "use a newer Meniscus")));
             }
             Ok(_) => {}
         }
         let checkpoint: Self = rmp_serde::from_read(file).map_err(|error| damaged(&error.to_string()))?;
         let is_consistent = match &checkpoint.solver {
-            SavedSolver::Molecules(memory) => memory.is_consistent(),
-            SavedSolver::Fluid(memory) => memory.is_consistent(),
+            SavedSolver::Molecules(saved) => saved.is_consistent(),
+            SavedSolver::Fluid(saved) => saved.is_consistent(),
         };
         if is_consistent { Ok(checkpoint) } else { Err(damaged("its columns do not fit together")) }
     }
@@ -163,8 +180,8 @@ impl SavedSolver {
     /// The step, and the stage that it belongs to.
     pub fn step_and_stage(&self) -> (u64, usize) {
         match self {
-            Self::Molecules(memory) => memory.step_and_stage(),
-            Self::Fluid(memory) => memory.progress(),
+            Self::Molecules(saved) => saved.step_and_stage(),
+            Self::Fluid(saved) => saved.progress(),
         }
     }
 }

@@ -1,4 +1,6 @@
-//! The particles of either solver, with what brings their lists back as they were.
+//! The particles of either solver in a checkpoint, with what rebuilds their neighbor lists as they were.
+
+use std::mem::offset_of;
 
 use meniscus_kernels::layout::{ParticleColumns, Position, REMOVED, SavedLists, Velocity};
 use rayon::prelude::*;
@@ -7,28 +9,35 @@ use serde::{Deserialize, Serialize};
 use super::raw;
 use crate::space::{GridMapping, Occupancy};
 
-/// The columns are in the order of the last sort.
+// Positions and velocities are stored as their bytes, so their layout is part of the format.
+const _: () = assert!(size_of::<Position>() == 16 && offset_of!(Position, kind) == 12);
+const _: () = assert!(size_of::<Velocity>() == 16 && offset_of!(Velocity, id) == 12);
+
+/// The columns are in the back end's order, which is that of the last sort.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedParticles {
     #[serde(rename = "folding")]
     pub mapping: GridMapping,
     #[serde(rename = "crowding")]
     pub occupancy: Occupancy,
-    #[serde(with = "raw")]
+    #[serde(rename = "positions", with = "raw")]
     pub positions: Vec<Position>,
-    #[serde(with = "raw")]
+    #[serde(rename = "velocities", with = "raw")]
     pub velocities: Vec<Velocity>,
-    #[serde(with = "raw")]
-    #[serde(rename = "windings")]
+    #[serde(rename = "windings", with = "raw")]
     pub images: Vec<[i32; 3]>,
-    #[serde(with = "raw")]
+    /// Empty for atoms.
+    #[serde(rename = "pressures", with = "raw")]
     pub pressures: Vec<f32>,
-    #[serde(with = "raw")]
-    #[serde(rename = "anchors")]
+    /// This field and the next two are those of [`SavedLists`].
+    #[serde(rename = "anchors", with = "raw")]
     reference_positions: Vec<[u32; 3]>,
-    is_narrow: bool,
-    #[serde(with = "raw")]
-    spreads: Vec<u32>,
+    #[serde(rename = "is_narrow")]
+    uses_smallest_tiles: bool,
+    #[serde(rename = "spreads", with = "raw")]
+    displacement_bounds: Vec<u32>,
+    /// Neighbor-list rebuilds since step 0.
+    #[serde(rename = "rebuilds")]
     pub rebuilds: u64,
 }
 
@@ -36,63 +45,60 @@ impl SavedParticles {
     pub(crate) fn new(
         (mapping, occupancy): (&GridMapping, Occupancy),
         columns: ParticleColumns,
-        listing: SavedLists,
+        lists: SavedLists,
         rebuilds: u64,
     ) -> Self {
-        let (
-            ParticleColumns { positions, velocities, images: windings, pressures: scalars },
-            SavedLists {
-                reference_positions: anchors,
-                uses_smallest_tiles: is_narrow,
-                displacement_bounds: spreads,
-            },
-        ) = (columns, listing);
-        let (mapping, pressures) = (mapping.clone(), scalars.unwrap_or_default());
         Self {
-            mapping,
+            mapping: mapping.clone(),
             occupancy,
-            positions,
-            velocities,
-            images: windings,
-            pressures,
-            reference_positions: anchors,
-            is_narrow,
-            spreads,
+            positions: columns.positions,
+            velocities: columns.velocities,
+            images: columns.images,
+            pressures: columns.pressures.unwrap_or_default(),
+            reference_positions: lists.reference_positions,
+            uses_smallest_tiles: lists.uses_smallest_tiles,
+            displacement_bounds: lists.displacement_bounds,
             rebuilds,
         }
     }
 
+    /// Whether the columns have equal lengths, and the reference positions lie on a valid cell grid.
     pub(crate) fn is_consistent(&self, is_fluid: bool) -> bool {
-        let (count, grid) = (self.positions.len(), &self.mapping.cell_grid);
-        let is_an_axis =
+        let count = self.positions.len();
+        let grid = &self.mapping.cell_grid;
+        let is_valid_axis =
             |axis: usize| (1..1024).contains(&grid.cells[axis]) && (22..=26).contains(&grid.bits[axis]);
         let is_on_the_grid = |reference: &[u32; 3]| (0..3).all(|axis| reference[axis] < grid.period(axis));
         [self.velocities.len(), self.images.len(), self.reference_positions.len()] == [count; 3]
             && self.pressures.len() == if is_fluid { count } else { 0 }
-            && (0..3).all(is_an_axis)
+            && (0..3).all(is_valid_axis)
             && self.reference_positions.iter().all(is_on_the_grid)
     }
 
-    /// As they stood when their lists were built. Fluid that has gone since is there again.
+    /// The particles where they were when their lists were built. Fluid particles that have been removed since
+    /// are present again, as they were then.
     pub(crate) fn at_reference_positions(&self, is_fluid: bool) -> ParticleColumns {
-        let then = |(&quanta, now): (&[u32; 3], &Position)| Position {
-            fixed: quanta,
-            kind: if now.kind == REMOVED { 0 } else { now.kind },
+        let at_reference = |(&fixed, current): (&[u32; 3], &Position)| Position {
+            fixed,
+            kind: if current.kind == REMOVED { 0 } else { current.kind },
         };
         ParticleColumns {
-            positions: (&self.reference_positions, &self.positions).into_par_iter().map(then).collect(),
+            positions: (&self.reference_positions, &self.positions)
+                .into_par_iter()
+                .map(at_reference)
+                .collect(),
             velocities: self.velocities.clone(),
             images: self.images.clone(),
             pressures: is_fluid.then(|| self.pressures.clone()),
         }
     }
 
-    /// Without the anchors, which the back end was given as positions.
+    /// The state of the lists without the reference positions, which the back end is given as its positions.
     pub(crate) fn list_state(&self) -> SavedLists {
         SavedLists {
             reference_positions: Vec::new(),
-            uses_smallest_tiles: self.is_narrow,
-            displacement_bounds: self.spreads.clone(),
+            uses_smallest_tiles: self.uses_smallest_tiles,
+            displacement_bounds: self.displacement_bounds.clone(),
         }
     }
 }

@@ -14,7 +14,7 @@ const _: () = assert!(cfg!(target_endian = "little"));
 
 pub(crate) fn serialize<T: Pod, S: Serializer>(column: &[T], serializer: S) -> Result<S::Ok, S::Error> {
     serializer
-        .collect_seq(column.chunks(ITEMS_PER_CHUNK).map(|piece| Bytes::new(bytemuck::cast_slice(piece))))
+        .collect_seq(column.chunks(ITEMS_PER_CHUNK).map(|chunk| Bytes::new(bytemuck::cast_slice(chunk))))
 }
 
 pub(crate) fn deserialize<'de, T: Pod, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
@@ -30,13 +30,13 @@ impl<'de, T: Pod> Visitor<'de> for ChunkVisitor<T> {
         f.write_str("a column")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut pieces: A) -> Result<Vec<T>, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut chunks: A) -> Result<Vec<T>, A::Error> {
         let mut column = Vec::new();
-        while let Some(piece) = pieces.next_element::<ByteBuf>()? {
-            if piece.len() % size_of::<T>() != 0 {
+        while let Some(chunk) = chunks.next_element::<ByteBuf>()? {
+            if chunk.len() % size_of::<T>() != 0 {
                 return Err(Error::custom("a column ends within an item"));
             }
-            column.extend(piece.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+            column.extend(chunk.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
         }
         Ok(column)
     }

@@ -6,7 +6,10 @@
 
 use glam::DVec3;
 
+use super::output::AnalysisOutput;
+use super::settings::ContactAngle;
 use crate::api::frame::Frame;
+use crate::base::statistics::BlockAverages;
 use crate::space::{Domain, SpatialHash};
 
 /// In σ. Atoms this close to each other belong to one drop. Atoms this close to the surface lie in layers,
@@ -18,19 +21,12 @@ const MIN_ATOMS: usize = 10;
 /// film.
 const MIN_HEIGHT_SPREAD: f64 = 0.7;
 
-#[derive(Clone, Copy)]
-pub struct ContactAngle {
-    /// The height, along the last axis, of the plane at which the angle is taken.
-    pub surface: f64,
-    /// The atoms' diameter σ.
-    pub size: f64,
-}
-
 impl ContactAngle {
     /// The means over the drop of 1, z, z², y and y z, where y is the fitted quantity. All are zero if there
     /// is a film or no drop.
     pub(super) fn sample(self, frame: &Frame, domain: &Domain, species: u64) -> Vec<f64> {
-        let (up, near) = (domain.dimensions - 1, NEAR * self.size);
+        let up = domain.dimensions - 1;
+        let near = NEAR * self.size;
         let chosen = frame.positions.iter().zip(&frame.species).filter(|atom| species >> atom.1 & 1 == 1);
         let points: Vec<_> =
             chosen.map(|atom| DVec3::from(*atom.0)).filter(|point| point[up] > self.surface + near).collect();
@@ -42,14 +38,16 @@ impl ContactAngle {
         let is_curved =
             |&axis: &usize| !domain.is_periodic(axis) || (high - low)[axis] < domain.width(axis) - near;
         let curved: Vec<_> = (0..up).filter(is_curved).collect();
-        let (count, mut means) = (drop.len() as f64, vec![0.0; 5]);
+        let count = drop.len() as f64;
+        let mut means = vec![0.0; 5];
         if curved.is_empty() || drop.len() < MIN_ATOMS {
             return means;
         }
-        let (middle, m) = (drop.iter().sum::<DVec3>() / count, curved.len() as f64);
+        let middle = drop.iter().sum::<DVec3>() / count;
+        let m = curved.len() as f64;
         for point in drop {
-            let (z, r2) =
-                (point[up] - self.surface, curved.iter().map(|&axis| (point - middle)[axis].powi(2)));
+            let z = point[up] - self.surface;
+            let r2 = curved.iter().map(|&axis| (point - middle)[axis].powi(2));
             let y = (m + 2.0) / m * r2.sum::<f64>() + z * z;
             means.iter_mut().zip([1.0, z, z * z, y, y * z]).for_each(|(mean, value)| *mean += value / count);
         }
@@ -60,9 +58,17 @@ impl ContactAngle {
         }
     }
 
+    pub(super) fn report(blocks: &BlockAverages, output: &mut AnalysisOutput) {
+        let mut angle = blocks.estimate_derived(|means| vec![Self::angle(means)])[0];
+        if angle.mean.is_nan() {
+            angle = output.unmeasured("the liquid is a film, or too thin for a fit");
+        }
+        output.value("contact_angle", ["°"; 2], angle);
+    }
+
     /// The angle in degrees, from the mean of the samples. It is NaN if most samples were of a film, and 180
     /// for a drop that has left the surface.
-    pub(super) fn angle(means: &[f64]) -> f64 {
+    fn angle(means: &[f64]) -> f64 {
         if means[0] < 0.5 {
             return f64::NAN;
         }
@@ -76,13 +82,15 @@ impl ContactAngle {
 /// The points of the largest cluster, unwrapped so that it is in one piece.
 fn largest_cluster(points: &[DVec3], domain: &Domain, near: f64) -> Vec<DVec3> {
     let near = near.min(domain.narrowest_periodic().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0));
-    let (index, mut is_taken) = (SpatialHash::new(domain, near, points, 0), vec![false; points.len()]);
+    let index = SpatialHash::new(domain, near, points, 0);
+    let mut is_taken = vec![false; points.len()];
     let mut largest = Vec::new();
     for first in 0..points.len() {
         if std::mem::replace(&mut is_taken[first], true) {
             continue;
         }
-        let (mut cluster, mut next) = (vec![points[first]], 0);
+        let mut cluster = vec![points[first]];
+        let mut next = 0;
         while let Some(&point) = cluster.get(next) {
             for (other, distance) in index.candidates_near(points, point) {
                 if distance < near && !std::mem::replace(&mut is_taken[other], true) {

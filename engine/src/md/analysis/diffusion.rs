@@ -7,11 +7,13 @@ use std::ops::Range;
 use glam::DVec3;
 use meniscus_kernels::layout::analysis::AnalysisQuery;
 
-use super::AnalysisRecord;
-use super::results::AnalysisOutput;
+use super::output::AnalysisOutput;
+use super::record::AnalysisRecord;
 use crate::api::solver::Halt;
-use crate::base::statistics::BlockAverages;
-use crate::md::solver::MdSolver;
+use crate::base::statistics::{BlockAverages, Estimate};
+use crate::md::integrate::thermostat::com_velocity;
+use crate::md::system::MdSystem;
+use crate::md::system::measurement::Measurement;
 use crate::space::AXES;
 
 /// The MSD is not linear if the slopes of the two halves of the fit differ both by this fraction and by this
@@ -38,121 +40,120 @@ fn slope(lags: Range<usize>, value: impl Fn(usize) -> f64) -> f64 {
     moment / lags.map(|lag| (lag as f64 - middle).powi(2)).sum::<f64>()
 }
 
-impl MdSolver {
-    fn displacements(
-        &mut self,
-        species: u64,
-        column: usize,
-        resets_origins: bool,
-    ) -> Result<Displacements, Halt> {
-        let sums = self.backend.run_query(
-            AnalysisQuery::Displacements { origin_set: column, reset_origins: resets_origins },
-            &self.query(species, 0.0),
-        )?;
-        let [mean, mean_square] = [1, 4].map(|first| DVec3::from_slice(&sums[first..]) / sums[0].max(1.0));
-        Ok(Displacements { count: sums[0], mean, mean_square })
-    }
+/// The displacements of some species from one set of origins. `reset_origins` then moves those origins to the
+/// current positions.
+fn displacements(
+    measurement: &mut Measurement,
+    species: u64,
+    origin_set: usize,
+    reset_origins: bool,
+) -> Result<Displacements, Halt> {
+    let params = measurement.query_params(species, 0.0);
+    let sums = measurement.query(AnalysisQuery::Displacements { origin_set, reset_origins }, &params)?;
+    let count = sums[0];
+    let [mean, mean_square] = [1, 4].map(|first| DVec3::from_slice(&sums[first..]) / count.max(1.0));
+    Ok(Displacements { count, mean, mean_square })
+}
 
-    /// The displacement of the whole system's center of mass, along the axes where it drifts freely.
-    fn common_displacement(&mut self, column: usize) -> Result<DVec3, Halt> {
-        let (thermostat_params, mut moment) = (self.step_params.thermostat, DVec3::ZERO);
-        for species in (0..self.model.species.len()).filter(|_| thermostat_params.free_axes != 0) {
-            let own = self.displacements(1 << species, column, false)?;
-            moment += own.mean * own.count * self.model.species[species].mass;
-        }
-        Ok(crate::md::integrate::thermostat::com_velocity(&thermostat_params, moment))
+/// The displacement of the whole system's center of mass, along the axes where it drifts freely.
+fn com_displacement(measurement: &mut Measurement, origin_set: usize) -> Result<DVec3, Halt> {
+    let thermostat = measurement.system().integrator.thermostat;
+    let mut moment = DVec3::ZERO;
+    for species in (0..measurement.system().model.species.len()).filter(|_| thermostat.free_axes != 0) {
+        let Displacements { count, mean, .. } = displacements(measurement, 1 << species, origin_set, false)?;
+        moment += mean * count * measurement.system().model.species[species].mass;
     }
+    Ok(com_velocity(&thermostat, moment))
+}
 
-    /// `column` is the index of this analysis among the stage's diffusion analyses.
-    pub(super) fn sample_displacements(
-        &mut self,
-        species: u64,
-        lags: usize,
-        column: usize,
-        record: &mut AnalysisRecord,
-    ) -> Result<(), Halt> {
-        if record.taken > 0 {
-            let common = self.common_displacement(column)?;
-            let own = self.displacements(species, column, false)?;
-            let squares = own.mean_square - 2.0 * own.mean * common + common * common;
-            record.history.push_back((squares * self.model.cutoff.powi(2)).to_array().into());
-        }
-        if record.taken.is_multiple_of(lags as u64) {
-            self.displacements(u64::MAX, column, true)?;
-        }
-        if record.history.len() == lags {
-            record.blocks.add(record.history.drain(..).flatten().collect());
-        }
-        Ok(())
+/// `origin_set` is the index of this analysis among the stage's diffusion analyses.
+pub(super) fn sample(
+    measurement: &mut Measurement,
+    species: u64,
+    lags: usize,
+    origin_set: usize,
+    record: &mut AnalysisRecord,
+) -> Result<(), Halt> {
+    if record.taken > 0 {
+        let com = com_displacement(measurement, origin_set)?;
+        let Displacements { mean, mean_square, .. } = displacements(measurement, species, origin_set, false)?;
+        let squares = mean_square - 2.0 * mean * com + com * com;
+        record.history.push_back((squares * measurement.system().model.cutoff.powi(2)).to_array().into());
     }
-
-    /// The axes with neither a wall nor a driven flow. If every axis has a wall, the axes without a flow.
-    pub(super) fn diffusive_axes(&self) -> Vec<usize> {
-        let domain = &self.model.domain;
-        let still =
-            (0..domain.dimensions).filter(|axis| self.step_params.thermostat.flow_axes >> axis & 1 == 0);
-        let unwalled: Vec<_> =
-            still.clone().filter(|axis| !domain.is_wall(2 * axis) && !domain.is_wall(2 * axis + 1)).collect();
-        if unwalled.is_empty() { still.collect() } else { unwalled }
+    if record.taken.is_multiple_of(lags as u64) {
+        displacements(measurement, u64::MAX, origin_set, true)?;
     }
+    if record.history.len() == lags {
+        record.blocks.add(record.history.drain(..).flatten().collect());
+    }
+    Ok(())
+}
 
-    pub(super) fn report_diffusion(
-        &self,
-        species: u64,
-        lags: usize,
-        blocks: &BlockAverages,
-        output: &mut AnalysisOutput,
-    ) {
-        const UNIT: [&str; 2] = ["nm²/ps"; 2];
-        if self.count_atoms(species)[0] == 0 {
-            let none = output.unmeasured("none of its atoms can move");
-            return output.value("diffusion", UNIT, none);
-        }
-        let (axes, interval) = (self.diffusive_axes(), output.interval);
-        let square = |squares: &[f64], lag: usize, axes: &[usize]| {
-            axes.iter().map(|axis| squares[3 * lag + axis]).sum::<f64>()
-        };
-        let coefficient = |squares: &[f64], lags: Range<usize>, axes: &[usize]| {
-            slope(lags, |lag| square(squares, lag, axes)) / (2.0 * axes.len() as f64 * interval)
-        };
-        // The first quarter of the window is left out of the fit, because the motion starts ballistic.
-        let (first, middle) = (lags / 4, (lags / 4 + lags) / 2);
-        let along = |axes: &[usize]| {
-            let found = blocks.estimate_derived(|squares| {
-                let bend =
-                    coefficient(squares, middle..lags, axes) - coefficient(squares, first..middle + 1, axes);
-                let first_square = square(squares, 0, axes) / axes.len() as f64;
-                vec![coefficient(squares, first..lags, axes), bend, first_square]
-            });
-            let least = CURVED_FRACTION * found[0].mean.abs();
-            let noise = found[1].error.map_or(3.0 * least, |error| CURVED_ERRORS * error);
-            // With few atoms, noise can hide the curvature. But D / ⟨v²⟩ is the velocity's relaxation time,
-            // and the first lag gives a lower bound on ⟨v²⟩.
-            let relaxation = found[0].mean * interval * interval / found[2].mean;
-            let is_late = (first + 1) as f64 * interval >= RELAXATIONS * relaxation;
-            Some(found[0]).filter(|_| is_late && found[1].mean.abs() <= least.max(noise))
-        };
-        let diffusion = along(&axes).unwrap_or_else(|| {
-            output.unmeasured(
-                "the mean squared displacement is not a straight line; lengthen `window` and the stage",
-            )
+/// The axes with neither a wall nor a driven flow. If every axis has a wall, the axes without a flow.
+pub(in crate::md) fn diffusive_axes(system: &MdSystem) -> Vec<usize> {
+    let domain = &system.model.domain;
+    let still = (0..domain.dimensions).filter(|axis| system.integrator.thermostat.flow_axes >> axis & 1 == 0);
+    let unwalled: Vec<_> =
+        still.clone().filter(|axis| !domain.is_wall(2 * axis) && !domain.is_wall(2 * axis + 1)).collect();
+    if unwalled.is_empty() { still.collect() } else { unwalled }
+}
+
+pub(super) fn report(
+    system: &MdSystem,
+    species: u64,
+    lags: usize,
+    blocks: &BlockAverages,
+    output: &mut AnalysisOutput,
+) {
+    const UNIT: [&str; 2] = ["nm²/ps"; 2];
+    if system.counts.mobile_atoms(species) == 0 {
+        let none = output.unmeasured("none of its atoms can move");
+        return output.value("diffusion", UNIT, none);
+    }
+    let axes = diffusive_axes(system);
+    let interval = output.interval;
+    let square = |squares: &[f64], lag: usize, axes: &[usize]| {
+        axes.iter().map(|axis| squares[3 * lag + axis]).sum::<f64>()
+    };
+    let coefficient = |squares: &[f64], lags: Range<usize>, axes: &[usize]| {
+        slope(lags, |lag| square(squares, lag, axes)) / (2.0 * axes.len() as f64 * interval)
+    };
+    // The first quarter of the window is left out of the fit, because the motion starts ballistic.
+    let (first, middle) = (lags / 4, (lags / 4 + lags) / 2);
+    let along = |axes: &[usize]| {
+        let found = blocks.estimate_derived(|squares| {
+            let bend =
+                coefficient(squares, middle..lags, axes) - coefficient(squares, first..middle + 1, axes);
+            let first_square = square(squares, 0, axes) / axes.len() as f64;
+            vec![coefficient(squares, first..lags, axes), bend, first_square]
         });
-        let paths = self.count_atoms(species)[0] as f64 * blocks.samples as f64;
-        let is_noise = diffusion.mean.is_finite() && diffusion.error.is_none() && paths < MIN_PATHS;
-        let diffusion = if is_noise {
-            output.unmeasured("so few atoms need at least eight windows; lengthen the stage")
-        } else {
-            diffusion
-        };
-        output.value("diffusion", UNIT, diffusion);
-        // Frozen atoms make diffusion anisotropic, so each axis is reported too.
-        for &axis in axes.iter().filter(|_| self.counts.has_frozen_and_mobile()) {
-            let own =
-                along(&[axis]).filter(|_| !is_noise).unwrap_or(crate::base::statistics::Estimate::UNMEASURED);
-            output.value(&format!("diffusion_{}", AXES[axis]), UNIT, own);
-        }
-        let curve =
-            blocks.estimate_derived(|squares| (0..lags).map(|lag| square(squares, lag, &axes)).collect());
-        output.curve("msd", ["time", "msd"], (1..).map(|lag| f64::from(lag) * interval).zip(curve));
+        let [diffusion, bend, first_square] = [0, 1, 2].map(|k| found[k]);
+        let least = CURVED_FRACTION * diffusion.mean.abs();
+        let noise = bend.error.map_or(3.0 * least, |error| CURVED_ERRORS * error);
+        // With few atoms, noise can hide the curvature. But D / ⟨v²⟩ is the velocity's relaxation time,
+        // and the first lag gives a lower bound on ⟨v²⟩.
+        let relaxation = diffusion.mean * interval * interval / first_square.mean;
+        let is_late = (first + 1) as f64 * interval >= RELAXATIONS * relaxation;
+        Some(diffusion).filter(|_| is_late && bend.mean.abs() <= least.max(noise))
+    };
+    let diffusion = along(&axes).unwrap_or_else(|| {
+        output.unmeasured(
+            "the mean squared displacement is not a straight line; lengthen `window` and the stage",
+        )
+    });
+    let paths = system.counts.mobile_atoms(species) as f64 * blocks.samples as f64;
+    let is_noise = diffusion.mean.is_finite() && diffusion.error.is_none() && paths < MIN_PATHS;
+    let diffusion = if is_noise {
+        output.unmeasured("so few atoms need at least eight windows; lengthen the stage")
+    } else {
+        diffusion
+    };
+    output.value("diffusion", UNIT, diffusion);
+    // Frozen atoms make diffusion anisotropic, so each axis is reported too.
+    for &axis in axes.iter().filter(|_| system.counts.has_frozen_and_mobile()) {
+        let diffusion = along(&[axis]).filter(|_| !is_noise).unwrap_or(Estimate::UNMEASURED);
+        output.value(&format!("diffusion_{}", AXES[axis]), UNIT, diffusion);
     }
+    let curve = blocks.estimate_derived(|squares| (0..lags).map(|lag| square(squares, lag, &axes)).collect());
+    output.curve("msd", ["time", "msd"], (1..).map(|lag| f64::from(lag) * interval).zip(curve));
 }

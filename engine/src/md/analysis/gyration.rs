@@ -4,28 +4,28 @@ use std::collections::{BTreeMap, HashMap};
 
 use glam::{DMat3, DVec3, IVec3};
 
-use super::results::AnalysisOutput;
+use super::output::AnalysisOutput;
 use crate::api::frame::Frame;
 use crate::base::statistics::BlockAverages;
-use crate::md::model::FillPlacement;
-use crate::md::solver::MdSolver;
+use crate::md::model::{FillPlacement, MdModel};
+use crate::md::system::MdSystem;
 
 /// The kinds of molecule that have two or more of the selected atoms.
-pub(super) struct MoleculeKinds {
+pub(in crate::md) struct MoleculeKinds {
     /// Each kind's name, and its number of selected atoms.
     pub names: Vec<(String, usize)>,
     /// The kind of each molecule of each repeated template, if it is one of those.
     kind_of: Vec<Vec<Option<usize>>>,
 }
 
-impl MdSolver {
+impl MoleculeKinds {
     /// A fill's molecule is known by its name, and an imported one by its composition, such as `O1_H2`.
-    pub(super) fn molecule_kinds(&self, chosen: u64) -> MoleculeKinds {
-        let (mut kinds, mut numbers) =
-            (MoleculeKinds { names: Vec::new(), kind_of: Vec::new() }, HashMap::new());
-        for piece in &self.counts.assembly.blocks {
-            let (fill, graph) =
-                (&self.model.fills[self.counts.fill_of(piece.ids.start)], &piece.template.graph);
+    pub(in crate::md) fn new(system: &MdSystem, chosen: u64) -> Self {
+        let mut kinds = Self { names: Vec::new(), kind_of: Vec::new() };
+        let mut numbers = HashMap::new();
+        for block in &system.counts.assembly.blocks {
+            let fill = &system.model.fills[system.counts.fill_of(block.ids.start)];
+            let graph = &block.template.graph;
             let species = match (&fill.molecule, &fill.placement) {
                 (Some(molecule), _) => &molecule.species[..],
                 (None, FillPlacement::ListedAtoms(listed)) => &listed.species,
@@ -37,7 +37,7 @@ impl MdSolver {
                 let all = atoms.iter().map(|atom| species[atom[0] as usize]);
                 let size = Some(all.clone().filter(|own| chosen >> own & 1 == 1).count())
                     .filter(|&size| size > 1)?;
-                let name = own_name.cloned().unwrap_or_else(|| self.composition(all));
+                let name = own_name.cloned().unwrap_or_else(|| composition(&system.model, all));
                 Some(*numbers.entry(name.clone()).or_insert_with(|| {
                     kinds.names.push((name, size));
                     kinds.names.len() - 1
@@ -49,43 +49,33 @@ impl MdSolver {
         kinds
     }
 
-    fn composition(&self, species: impl Iterator<Item = u8>) -> String {
-        let mut counts = BTreeMap::<u8, usize>::new();
-        species.for_each(|own| *counts.entry(own).or_default() += 1);
-        let part = |(own, count): (u8, usize)| {
-            let name = &self.model.species[usize::from(own)].name;
-            format!("{name}{}{count}", if name.ends_with(char::is_numeric) { "x" } else { "" })
+    /// The mass-weighted squared radius of gyration, averaged over the molecules of each kind. Only atoms of the
+    /// `chosen` species count.
+    pub(super) fn sample(&self, frame: &Frame, chosen: u64) -> Vec<f64> {
+        let cell = DMat3::from_cols_array_2d(&frame.cell.unwrap_or_default());
+        let atom = |id: usize| {
+            let unwrapped =
+                DVec3::from(frame.positions[id]) + cell * IVec3::from(frame.images[id]).as_dvec3();
+            (frame.masses[frame.species[id] as usize], unwrapped)
         };
-        counts.into_iter().map(part).collect::<Vec<_>>().join("_")
-    }
-}
-
-/// The mass-weighted squared radius of gyration, averaged over the molecules of each kind. Only atoms of the
-/// `chosen` species count.
-pub(super) fn mean_squares(frame: &Frame, kinds: &MoleculeKinds, chosen: u64) -> Vec<f64> {
-    let cell = DMat3::from_cols_array_2d(&frame.cell.unwrap_or_default());
-    let atom = |id: usize| {
-        let unwrapped = DVec3::from(frame.positions[id]) + cell * IVec3::from(frame.images[id]).as_dvec3();
-        (frame.masses[frame.species[id] as usize], unwrapped)
-    };
-    let (mut sums, mut counts) = (vec![0.0; kinds.names.len()], vec![0.0; kinds.names.len()]);
-    for (piece, kind_of) in frame.assembly.blocks.iter().zip(&kinds.kind_of) {
-        for first in piece.ids.clone().step_by(piece.template.atom_count()) {
-            for (steps, &kind) in piece.template.graph.molecules().zip(kind_of) {
-                let Some(kind) = kind else { continue };
-                let ids = steps.iter().map(|step| first + step[0] as usize);
-                let atoms = ids.filter(|&id| chosen >> frame.species[id] & 1 == 1).map(atom);
-                let mass: f64 = atoms.clone().map(|atom| atom.0).sum();
-                let center = atoms.clone().map(|atom| atom.0 * atom.1).sum::<DVec3>() / mass;
-                sums[kind] += atoms.map(|atom| atom.0 * atom.1.distance_squared(center)).sum::<f64>() / mass;
-                counts[kind] += 1.0;
+        let (mut sums, mut counts) = (vec![0.0; self.names.len()], vec![0.0; self.names.len()]);
+        for (block, kind_of) in frame.assembly.blocks.iter().zip(&self.kind_of) {
+            for first in block.ids.clone().step_by(block.template.atom_count()) {
+                for (tree, &kind) in block.template.graph.molecules().zip(kind_of) {
+                    let Some(kind) = kind else { continue };
+                    let ids = tree.iter().map(|edge| first + edge[0] as usize);
+                    let atoms = ids.filter(|&id| chosen >> frame.species[id] & 1 == 1).map(atom);
+                    let mass: f64 = atoms.clone().map(|atom| atom.0).sum();
+                    let center = atoms.clone().map(|atom| atom.0 * atom.1).sum::<DVec3>() / mass;
+                    sums[kind] +=
+                        atoms.map(|atom| atom.0 * atom.1.distance_squared(center)).sum::<f64>() / mass;
+                    counts[kind] += 1.0;
+                }
             }
         }
+        sums.iter().zip(counts).map(|(sum, count)| sum / count).collect()
     }
-    sums.iter().zip(counts).map(|(sum, count)| sum / count).collect()
-}
 
-impl MoleculeKinds {
     /// The unsuffixed name goes to the kind with the most atoms, which is the solute rather than the solvent.
     pub(super) fn report(&self, blocks: &BlockAverages, output: &mut AnalysisOutput) {
         let radii = blocks.estimate_derived(|squares| squares.iter().map(|square| square.sqrt()).collect());
@@ -97,4 +87,14 @@ impl MoleculeKinds {
             output.value(&format!("radius_of_gyration_{name}"), ["nm"; 2], radius);
         }
     }
+}
+
+fn composition(model: &MdModel, species: impl Iterator<Item = u8>) -> String {
+    let mut counts = BTreeMap::<u8, usize>::new();
+    species.for_each(|own| *counts.entry(own).or_default() += 1);
+    let part = |(own, count): (u8, usize)| {
+        let name = &model.species[usize::from(own)].name;
+        format!("{name}{}{count}", if name.ends_with(char::is_numeric) { "x" } else { "" })
+    };
+    counts.into_iter().map(part).collect::<Vec<_>>().join("_")
 }

@@ -6,10 +6,13 @@ use std::ops::Range;
 use glam::DVec3;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 
-use super::results::AnalysisOutput;
-use super::{AnalysisRecord, Profile, velocity_profile};
+use super::output::AnalysisOutput;
+use super::record::AnalysisRecord;
+use super::settings::Profile;
+use super::velocity_profile;
 use crate::api::solver::Halt;
-use crate::md::solver::MdSolver;
+use crate::md::system::MdSystem;
+use crate::md::system::measurement::Measurement;
 use crate::space::{AXES, BoundaryKind, Domain};
 
 /// In diameters. An atom is liquid if it has more neighbors within this distance than there are dimensions.
@@ -17,47 +20,71 @@ const SHELL: f64 = 1.5;
 /// In 10–90 thicknesses of the interface. At this distance its tanh profile is within 0.14% of the bulk.
 const CLEARANCE: f64 = 1.5;
 
-impl MdSolver {
-    /// The center of the box or of the liquid, in the fixed-point units of the positions.
-    pub(super) fn profile_center(&mut self, profile: Profile) -> Result<DVec3, Halt> {
-        let (domain, quantum) = (&self.model.domain, self.mapping.fixed_point_unit);
-        let mut center = quantum.inverse() * (domain.center() - self.mapping.origin);
-        if profile.follows_liquid {
-            let fewest = domain.dimensions as u32 + 1;
-            let query = AnalysisParams {
-                min_neighbors: fewest,
-                ..self.query(u64::MAX, SHELL * self.model.scales().length)
-            };
-            let sums = self.backend.run_query(AnalysisQuery::DenseCenter, &query)?;
-            // Along a periodic axis, the center is the circular mean of the atoms' coordinates.
-            let along = |axis: usize| match query.edges[axis] {
-                0.0 => sums[1 + 2 * axis] / sums[0],
-                edge => libm::atan2(sums[2 + 2 * axis], sums[1 + 2 * axis]) / TAU * edge,
-            };
-            center = if sums[0] > 0.0 { DVec3::from([0, 1, 2].map(along)) } else { center };
+impl Profile {
+    /// `first_domain` is the box at the first sample.
+    pub(super) fn sample(
+        self,
+        measurement: &mut Measurement,
+        species: u64,
+        first_domain: &Domain,
+        record: &mut AnalysisRecord,
+    ) -> Result<(), Halt> {
+        let system = measurement.system();
+        // Layers stretch with the box, so their counts are scaled to their first volume. Shells keep their size.
+        let (domain, volume_ratio) = match self.axis {
+            Some(_) => (&system.model.domain, system.model.domain.volume() / first_domain.volume()),
+            None => (first_domain, 1.0),
+        };
+        let profile = self.stretched(&system.initial_domain, domain);
+        let center = profile.center(measurement)?;
+        if profile.has_velocity || profile.has_temperature {
+            record.velocity_sums.add(velocity_profile::sample(measurement, species, profile, center)?);
         }
-        Ok(center)
+        let counts = profile.count_atoms(measurement, species, center)?;
+        record.blocks.add(counts.iter().map(|count| count / volume_ratio).collect());
+        Ok(())
     }
 
-    pub(super) fn count_layers(
-        &mut self,
+    /// The center of the box or of the liquid, in the fixed-point units of the positions.
+    fn center(self, measurement: &mut Measurement) -> Result<DVec3, Halt> {
+        let MdSystem { model, mapping, .. } = measurement.system();
+        let box_center = mapping.fixed_point_unit.inverse() * (model.domain.center() - mapping.origin);
+        if !self.follows_liquid {
+            return Ok(box_center);
+        }
+        let params = AnalysisParams {
+            min_neighbors: model.domain.dimensions as u32 + 1,
+            ..measurement.query_params(u64::MAX, SHELL * model.scales().length)
+        };
+        let sums = measurement.query(AnalysisQuery::DenseCenter, &params)?;
+        let liquid_atoms = sums[0];
+        // Along a periodic axis, the center is the circular mean of the atoms' coordinates: the two sums are
+        // of cosines and sines. Along another axis, the first is of the coordinates.
+        let along = |axis: usize| match params.edges[axis] {
+            0.0 => sums[1 + 2 * axis] / liquid_atoms,
+            edge => libm::atan2(sums[2 + 2 * axis], sums[1 + 2 * axis]) / TAU * edge,
+        };
+        Ok(if liquid_atoms > 0.0 { DVec3::from([0, 1, 2].map(along)) } else { box_center })
+    }
+
+    /// The number of selected atoms in each bin.
+    fn count_atoms(
+        self,
+        measurement: &mut Measurement,
         species: u64,
-        profile: Profile,
         center: DVec3,
     ) -> Result<Vec<f64>, Halt> {
-        let quantum = self.mapping.fixed_point_unit;
-        let query = AnalysisParams {
+        let to_fixed = measurement.system().mapping.fixed_point_unit.inverse();
+        let params = AnalysisParams {
             center: center.into(),
-            span: profile.axis.map_or(0.0, |axis| profile.extent * quantum.inverse().row(axis).length()),
-            axis: profile.axis.unwrap_or(3) as u32,
-            bins: profile.bins as u32,
-            ..self.query(species, profile.extent)
+            span: self.axis.map_or(0.0, |axis| self.extent * to_fixed.row(axis).length()),
+            axis: self.axis.unwrap_or(3) as u32,
+            bins: self.bins as u32,
+            ..measurement.query_params(species, self.extent)
         };
-        self.backend.run_query(AnalysisQuery::DensityProfile, &query)
+        measurement.query(AnalysisQuery::DensityProfile, &params)
     }
-}
 
-impl Profile {
     /// The profile in a changed box. Layers scale with the box; shells only shrink, to stay inside it.
     pub(super) fn stretched(self, from: &Domain, to: &Domain) -> Self {
         let ratio = |axis: usize| to.width(axis) / from.width(axis);
@@ -87,22 +114,25 @@ impl Profile {
     /// The ranges of distance from the center that hold bulk liquid and bulk vapor, if there is an interface
     /// with room on both sides.
     fn phases(&self, domain: &Domain, counts: &[f64]) -> Option<[Range<f64>; 2]> {
-        let (width, end) = (self.extent / self.bins as f64, self.bin_center(self.bins - 1) * 1.0001);
+        let width = self.extent / self.bins as f64;
+        let end = self.bin_center(self.bins - 1) * 1.0001;
         let density = |distances: Range<f64>| self.density(domain, counts, &distances);
-        let outwards = || (0..self.bins).map(|bin| self.bin_center(bin)).filter(|&place| place >= 0.0);
-        let last_above =
-            |level: f64| outwards().rfind(|&place| density(place - width / 2.0..place + width / 2.0) > level);
+        let outwards = || (0..self.bins).map(|bin| self.bin_center(bin)).filter(|&distance| distance >= 0.0);
+        let last_above = |level: f64| {
+            outwards().rfind(|&distance| density(distance - width / 2.0..distance + width / 2.0) > level)
+        };
         // The quarter of the atoms nearest to the center gives a first guess at the liquid's density.
-        let mut so_far = outwards().scan(0.0, |sum, place| {
+        let mut so_far = outwards().scan(0.0, |sum, distance| {
             *sum += (0..self.bins)
-                .filter(|&bin| (self.bin_center(bin).abs() - place).abs() < width / 2.0)
+                .filter(|&bin| (self.bin_center(bin).abs() - distance).abs() < width / 2.0)
                 .map(|bin| counts[bin])
                 .sum::<f64>();
-            Some((place, *sum))
+            Some((distance, *sum))
         });
         let core = so_far.find(|&(_, sum)| sum >= counts.iter().sum::<f64>() / 4.0)?.0;
         let (inner, outer) = (density(0.0..core + width / 2.0), density(0.9 * end..end));
-        let [near, middle, far] = [0.9, 0.5, 0.1].map(|share| last_above(outer + share * (inner - outer)));
+        let [near, middle, far] =
+            [0.9, 0.5, 0.1].map(|fraction| last_above(outer + fraction * (inner - outer)));
         let margin = CLEARANCE * (far? - near?).max(width);
         let phases = [0.0..middle? - margin, middle? + margin..end];
         (inner > 1.5 * outer && phases.iter().all(|phase| density(phase.clone()).is_finite()))
@@ -115,7 +145,8 @@ impl Profile {
             ["velocity_y", "velocity_y_error"],
             ["velocity_z", "velocity_z_error"],
         ];
-        let (domain, blocks) = (&output.domain.clone(), &record.blocks);
+        let domain = &output.domain.clone();
+        let blocks = &record.blocks;
         let densities = blocks.estimate_derived(|counts| {
             (0..self.bins).map(|bin| counts[bin] / self.volume(domain, bin)).collect()
         });
@@ -130,11 +161,12 @@ impl Profile {
                 names
                     .iter()
                     .enumerate()
-                    .map(|(axis, &names)| (names, velocity_profile::velocities(&record.motion, axis))),
+                    .map(|(axis, &names)| (names, velocity_profile::velocities(&record.velocity_sums, axis))),
             );
         }
         if self.has_temperature {
-            let temperatures = velocity_profile::temperatures(&record.motion, output.units.temperature(1.0));
+            let temperatures =
+                velocity_profile::temperatures(&record.velocity_sums, output.units.temperature(1.0));
             series.push((["temperature", "temperature_error"], temperatures));
         }
         let shift = self.axis.filter(|_| !self.follows_liquid).map_or(0.0, |axis| domain.center()[axis]);

@@ -1,22 +1,48 @@
 //! The radial distribution function g(r), from a histogram of pair distances.
 
-use super::results::AnalysisOutput;
-use crate::base::statistics::BlockAverages;
+use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 
-#[derive(Clone, Copy)]
-pub struct Rdf {
-    /// A bit for each species that may be the second atom of a pair.
-    pub partners: u64,
-    pub range: f64,
-    pub bins: usize,
-    /// Whether pairs that share a bonded term or an exclusion are counted.
-    pub counts_bonded: bool,
-}
+use super::output::AnalysisOutput;
+use super::record::AnalysisRecord;
+use super::settings::Rdf;
+use crate::api::solver::Halt;
+use crate::base::statistics::BlockAverages;
+use crate::md::counts::AtomCounts;
+use crate::md::system::measurement::Measurement;
 
 impl Rdf {
-    /// `pairs` is the number of ordered pairs of the selected atoms in the whole box.
-    pub(super) fn report(self, blocks: &BlockAverages, pairs: f64, output: &mut AnalysisOutput) {
-        let (bins, width, domain) = (self.bins, self.range / self.bins as f64, output.domain.clone());
+    /// `volume_ratio` is the volume divided by the volume at the first sample.
+    pub(super) fn sample(
+        self,
+        measurement: &mut Measurement,
+        species: u64,
+        volume_ratio: f64,
+        record: &mut AnalysisRecord,
+    ) -> Result<(), Halt> {
+        let params = AnalysisParams {
+            species_masks: [species, self.partners],
+            bins: self.bins as u32,
+            skips_bonded: (!self.counts_bonded && !record.began_with_bonded).into(),
+            ..measurement.query_params(species, self.range)
+        };
+        let histogram = measurement.query(AnalysisQuery::PairDistances, &params)?;
+        record.blocks.add(histogram.iter().map(|pairs| pairs * volume_ratio).collect());
+        Ok(())
+    }
+
+    pub(super) fn report(
+        self,
+        counts: &AtomCounts,
+        species: u64,
+        blocks: &BlockAverages,
+        output: &mut AnalysisOutput,
+    ) {
+        let atoms = |species: u64| (counts.mobile_atoms(species) + counts.frozen_atoms(species)) as f64;
+        // The ordered pairs of distinct selected atoms in the whole box.
+        let pairs = atoms(species) * atoms(self.partners) - atoms(species & self.partners);
+        let bins = self.bins;
+        let width = self.range / self.bins as f64;
+        let domain = output.domain.clone();
         let shell = |bin: usize| {
             domain.ball_volume((bin + 1) as f64 * width) - domain.ball_volume(bin as f64 * width)
         };

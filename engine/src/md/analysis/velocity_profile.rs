@@ -7,13 +7,13 @@
 
 use glam::DVec3;
 
-use super::Profile;
+use super::settings::Profile;
 use crate::api::frame::Frame;
 use crate::api::solver::Halt;
 use crate::base::statistics::{BlockAverages, Estimate};
 use crate::md::integrate::thermostat::com_velocity;
-use crate::md::measure;
-use crate::md::solver::MdSolver;
+use crate::md::snapshot;
+use crate::md::system::measurement::Measurement;
 
 /// Sums over the bodies of a bin.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -39,59 +39,58 @@ fn body(frame: &Frame, id: usize, chosen: u64) -> Option<(f64, DVec3)> {
     Some((mass, momentum / mass))
 }
 
-impl MdSolver {
-    /// `center` is in the fixed-point units of the positions. For shells, the first component of a momentum
-    /// is the radial one, and the others are zero.
-    pub(super) fn sample_velocity_profile(
-        &mut self,
-        species: u64,
-        profile: Profile,
-        center: DVec3,
-    ) -> Result<Vec<f64>, Halt> {
-        let common = com_velocity(&self.step_params.thermostat.clone(), self.totals()?.momentum.into());
-        let frame = measure::frame(self)?;
-        let (domain, center) =
-            (&self.model.domain, self.mapping.origin + self.mapping.fixed_point_unit * center);
-        let mut bins = vec![BinSums::default(); profile.bins];
-        for id in
-            (0..frame.frozen.len()).filter(|&id| species >> frame.species[id] & 1 == 1 && !frame.frozen[id])
-        {
-            let offset = domain.minimum_image(DVec3::from(frame.positions[id]) - center);
-            let share = match profile.axis {
-                Some(axis) => domain.fractional(domain.origin + offset)[axis] + 0.5,
-                None => offset.length() / profile.extent,
-            };
-            let Some((mass, velocity)) = body(&frame, id, species).filter(|_| (0.0..1.0).contains(&share))
-            else {
-                continue;
-            };
-            // In shells, streaming is radial, and velocities are relative to the whole system's drift.
-            let (velocity, streaming) = match profile.axis {
-                Some(_) => (velocity, velocity),
-                None => (velocity - common, DVec3::X * (velocity - common).dot(offset.normalize_or_zero())),
-            };
-            let sums = &mut bins[(share * profile.bins as f64) as usize];
-            sums.degrees_of_freedom += domain.dimensions as f64;
-            sums.mass += mass;
-            sums.twice_thermal_energy += mass * velocity.length_squared();
-            sums.momentum = (DVec3::from(sums.momentum) + mass * streaming).into();
-        }
-        for sums in bins.iter_mut().filter(|sums| sums.mass > 0.0) {
-            sums.degrees_of_freedom -= if profile.axis.is_some() { domain.dimensions as f64 } else { 1.0 };
-            sums.twice_thermal_energy -= DVec3::from(sums.momentum).length_squared() / sums.mass;
-        }
-        Ok(bytemuck::cast_slice(&bins).into())
+/// `center` is in the fixed-point units of the positions. For shells, the first component of a momentum
+/// is the radial one, and the others are zero.
+pub(super) fn sample(
+    measurement: &Measurement,
+    species: u64,
+    profile: Profile,
+    center: DVec3,
+) -> Result<Vec<f64>, Halt> {
+    let system = measurement.system();
+    let drift = com_velocity(&system.integrator.thermostat, measurement.totals.momentum.into());
+    let frame = snapshot::frame(measurement)?;
+    let domain = &system.model.domain;
+    let center = system.mapping.origin + system.mapping.fixed_point_unit * center;
+    let mut bins = vec![BinSums::default(); profile.bins];
+    for id in (0..frame.frozen.len()).filter(|&id| species >> frame.species[id] & 1 == 1 && !frame.frozen[id])
+    {
+        let offset = domain.minimum_image(DVec3::from(frame.positions[id]) - center);
+        let fraction = match profile.axis {
+            Some(axis) => domain.fractional(domain.origin + offset)[axis] + 0.5,
+            None => offset.length() / profile.extent,
+        };
+        let Some((mass, velocity)) = body(&frame, id, species).filter(|_| (0.0..1.0).contains(&fraction))
+        else {
+            continue;
+        };
+        // In shells, streaming is radial, and velocities are relative to the whole system's drift.
+        let (velocity, streaming) = match profile.axis {
+            Some(_) => (velocity, velocity),
+            None => (velocity - drift, DVec3::X * (velocity - drift).dot(offset.normalize_or_zero())),
+        };
+        let sums = &mut bins[(fraction * profile.bins as f64) as usize];
+        sums.degrees_of_freedom += domain.dimensions as f64;
+        sums.mass += mass;
+        sums.twice_thermal_energy += mass * velocity.length_squared();
+        sums.momentum = (DVec3::from(sums.momentum) + mass * streaming).into();
     }
+    for sums in bins.iter_mut().filter(|sums| sums.mass > 0.0) {
+        sums.degrees_of_freedom -= if profile.axis.is_some() { domain.dimensions as f64 } else { 1.0 };
+        sums.twice_thermal_energy -= DVec3::from(sums.momentum).length_squared() / sums.mass;
+    }
+    Ok(bytemuck::cast_slice(&bins).into())
 }
 
 /// One component of the streaming velocity in each bin. A bin that no atom entered has no value.
-pub(super) fn velocities(motion: &BlockAverages, component: usize) -> Vec<Estimate> {
-    motion.estimate_derived(|means| bins(means).map(|sums| sums.momentum[component] / sums.mass).collect())
+pub(super) fn velocities(velocity_sums: &BlockAverages, component: usize) -> Vec<Estimate> {
+    velocity_sums
+        .estimate_derived(|means| bins(means).map(|sums| sums.momentum[component] / sums.mass).collect())
 }
 
 /// The temperature in each bin. `unit` is the temperature whose kT is the unit of energy. A bin that never
 /// held two bodies has no value.
-pub(super) fn temperatures(motion: &BlockAverages, unit: f64) -> Vec<Estimate> {
+pub(super) fn temperatures(velocity_sums: &BlockAverages, unit: f64) -> Vec<Estimate> {
     let temperature = |sums: BinSums| {
         if sums.degrees_of_freedom > 1e-9 {
             unit * sums.twice_thermal_energy / sums.degrees_of_freedom
@@ -99,7 +98,7 @@ pub(super) fn temperatures(motion: &BlockAverages, unit: f64) -> Vec<Estimate> {
             f64::NAN
         }
     };
-    motion.estimate_derived(|means| bins(means).map(temperature).collect())
+    velocity_sums.estimate_derived(|means| bins(means).map(temperature).collect())
 }
 
 fn bins(means: &[f64]) -> impl Iterator<Item = BinSums> {

@@ -9,12 +9,11 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
-use super::AnalysisRecord;
-use super::results::AnalysisOutput;
+use super::output::AnalysisOutput;
+use super::record::{AnalysisRecord, CorrelatorLevel};
+use super::settings::Viscosity;
 use crate::api::observables::Observables;
-use crate::base::statistics::{BlockAverages, Estimate};
+use crate::base::statistics::Estimate;
 
 /// The number of lags of each coarser level.
 const LAGS: usize = 16;
@@ -30,24 +29,6 @@ const LEVEL_ERRORS: f64 = 3.0;
 const LEVEL_FRACTIONS: [f64; 2] = [0.05, 0.02];
 /// A value with a larger relative error is not reported.
 const MAX_RELATIVE_ERROR: f64 = 0.4;
-
-#[derive(Clone, Copy)]
-pub struct Viscosity {
-    /// The number of lags of the finest level.
-    pub lags: usize,
-    /// Whether the scene sets that window. The value is then read no earlier than at the window's end.
-    pub is_window_chosen: bool,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct CorrelatorLevel {
-    /// The stress autocorrelation, by lag.
-    blocks: BlockAverages,
-    /// The recent stresses, newest first.
-    history: VecDeque<Vec<f64>>,
-    /// A stress from the finer level that waits to be averaged with the next one.
-    waiting: Option<Vec<f64>>,
-}
 
 /// Adds a stress to `history`. Once that is full, returns the stress's product with the one at each lag,
 /// times `scale`.
@@ -80,9 +61,9 @@ fn plateau(curve: &[(f64, Estimate)], first: Option<usize>) -> Option<Estimate> 
             continue;
         };
         let is_level = |&(other_time, other): &(f64, Estimate)| {
-            let share = LEVEL_FRACTIONS[usize::from(other_time > time)];
+            let fraction = LEVEL_FRACTIONS[usize::from(other_time > time)];
             let noise = LEVEL_ERRORS * other.error.map_or(f64::INFINITY, |own| own.max(error));
-            (other.mean - here.mean).abs() <= noise + share * here.mean
+            (other.mean - here.mean).abs() <= noise + fraction * here.mean
         };
         // The first point is skipped, since it is trivially level with itself.
         if index >= first.unwrap_or(1)
@@ -96,19 +77,19 @@ fn plateau(curve: &[(f64, Estimate)], first: Option<usize>) -> Option<Estimate> 
 }
 
 impl Viscosity {
-    /// `growth` is the volume divided by the volume at the first sample.
+    /// `volume_ratio` is the volume divided by the volume at the first sample.
     pub(super) fn sample(
         self,
         row: &Observables,
         dimensions: usize,
-        growth: f64,
+        volume_ratio: f64,
         record: &mut AnalysisRecord,
     ) {
         // The independent components of the traceless stress, which are equivalent in an isotropic fluid.
         let [xx, yy, zz, xy, xz, yz] = row.pressure_tensor.unwrap_or_default();
         let shears = [xy, (xx - yy) / 2.0, xz, yz, (xx + yy - 2.0 * zz) / 12f64.sqrt()];
         let mut stress = shears[..3 * dimensions - 4].to_vec();
-        if let Some(mut products) = correlate(&mut record.history, &stress, self.lags, growth) {
+        if let Some(mut products) = correlate(&mut record.history, &stress, self.lags, volume_ratio) {
             products.push(row.column("temperature").unwrap_or(0.0));
             record.blocks.add(products);
         }
@@ -120,14 +101,14 @@ impl Viscosity {
                 break;
             };
             stress.iter_mut().zip(earlier).for_each(|(part, other)| *part = part.midpoint(other));
-            correlate(&mut level.history, &stress, LAGS, growth)
+            correlate(&mut level.history, &stress, LAGS, volume_ratio)
                 .into_iter()
                 .for_each(|all| level.blocks.add(all));
         }
     }
 
     pub(super) fn report(self, record: &AnalysisRecord, output: &mut AnalysisOutput) {
-        let (units, interval) = (output.units, output.interval);
+        let AnalysisOutput { units, interval, .. } = *output;
         let energy = record.blocks.means()[self.lags + 1] / units.temperature(1.0);
         let scale = output.domain.volume() / energy * interval / units.pressure(1.0);
         let finest =
@@ -135,7 +116,8 @@ impl Viscosity {
         // Each point of the integral, with the number of samples that it spans.
         let mut points: Vec<_> = (1..).zip(finest).collect();
         for (depth, level) in record.coarser.iter().enumerate() {
-            let (stride, reached) = (2u64 << depth, points.last().map_or(0, |point| point.0));
+            let stride = 2u64 << depth;
+            let reached = points.last().map_or(0, |point| point.0);
             if level.blocks.samples >= (SPANS_IN_A_RUN - 1) * LAGS as u64 {
                 let integral = level
                     .blocks

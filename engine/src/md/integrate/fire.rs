@@ -3,7 +3,6 @@
 //! Forces and displacements are capped, so that it can start from any overlap.
 
 use meniscus_kernels::layout::{MinimizerStep, Totals};
-use serde::{Deserialize, Serialize};
 
 use crate::md::model::ReferenceScales;
 
@@ -18,14 +17,12 @@ const INITIAL_MIXING: f64 = 0.15;
 /// The number of downhill steps after which the time step starts to grow.
 const DELAY_STEPS: u32 = 5;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Fire {
-    scales: ReferenceScales,
-    step: f64,
-    #[serde(rename = "steering")]
-    mixing: f64,
-    #[serde(rename = "downhill")]
-    downhill_steps: u32,
+    pub(in crate::md) scales: ReferenceScales,
+    pub(in crate::md) step: f64,
+    pub(in crate::md) mixing: f64,
+    pub(in crate::md) downhill_steps: u32,
 }
 
 impl Fire {
@@ -37,15 +34,17 @@ impl Fire {
     pub(crate) fn next_move(&mut self, totals: &Totals) -> MinimizerStep {
         let (mut keep, mut steer) = (0.0, 0.0);
         if totals.power < 0.0 {
-            (self.step, self.mixing, self.downhill_steps) =
-                ((self.step / 2.0).max(MIN_STEP), INITIAL_MIXING, 0);
+            self.step = (self.step / 2.0).max(MIN_STEP);
+            self.mixing = INITIAL_MIXING;
+            self.downhill_steps = 0;
         } else {
             keep = 1.0 - self.mixing;
             steer =
                 if totals.force2 > 0.0 { self.mixing * (totals.speed2 / totals.force2).sqrt() } else { 0.0 };
             self.downhill_steps += 1;
             if self.downhill_steps > DELAY_STEPS {
-                (self.step, self.mixing) = ((self.step * 1.1).min(MAX_STEP), self.mixing * 0.99);
+                self.step = (self.step * 1.1).min(MAX_STEP);
+                self.mixing *= 0.99;
             }
         }
         let dt = self.step * self.scales.length / self.scales.energy.sqrt();

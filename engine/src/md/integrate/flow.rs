@@ -8,7 +8,6 @@
 use glam::DVec3;
 
 use crate::base::diagnostic::{Diagnostic, Key};
-use crate::md::counts::AtomCounts;
 use crate::md::model::MdModel;
 
 fn axes_of(vector: DVec3) -> u32 {
@@ -30,16 +29,16 @@ pub(crate) fn driven_axes(model: &MdModel) -> u32 {
 
 /// A bit for each periodic axis along which atoms stream past frozen ones. At least one axis is always left
 /// to define the temperature.
-pub(crate) fn flow_axes(model: &MdModel, counts: &AtomCounts) -> u32 {
+pub(crate) fn flow_axes(model: &MdModel, has_frozen_and_mobile: bool) -> u32 {
     let leaves_an_axis = |axes: &u32| (axes.count_ones() as usize) < model.domain.dimensions;
     let choices = [driven_axes(model), axes_of(model.gravity)].map(|axes| axes & periodic_axes(model));
-    choices.into_iter().find(leaves_an_axis).filter(|_| counts.has_frozen_and_mobile()).unwrap_or(0)
+    choices.into_iter().find(leaves_an_axis).filter(|_| has_frozen_and_mobile).unwrap_or(0)
 }
 
 /// Refuses a flow that leaves no velocity component from which to take the temperature.
-pub(crate) fn check(model: &MdModel, counts: &AtomCounts) -> Result<(), Diagnostic> {
+pub(crate) fn check(model: &MdModel, has_frozen_and_mobile: bool) -> Result<(), Diagnostic> {
     let pulled = axes_of(model.gravity) & periodic_axes(model);
-    if !counts.has_frozen_and_mobile() || (pulled.count_ones() as usize) < model.domain.dimensions {
+    if !has_frozen_and_mobile || (pulled.count_ones() as usize) < model.domain.dimensions {
         return Ok(());
     }
     Err(Key::new("gravity").diagnostic(

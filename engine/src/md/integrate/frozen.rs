@@ -9,29 +9,24 @@
 
 use glam::{DVec3, Vec3};
 use meniscus_kernels::layout::ParticleColumns;
-use serde::{Deserialize, Serialize};
 
 use crate::base::diagnostic::{Diagnostic, Key};
-use crate::io::checkpoint::raw;
 use crate::md::model::MdModel;
 use crate::space::{AXES, Domain, GridMapping, SpatialHash};
 
 /// The largest gap within a solid, in diameters of the largest atoms.
 const LINK_DIAMETERS: f64 = 2.0;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct FrozenSolids {
     /// The ids of the frozen atoms, ascending.
-    #[serde(with = "raw")]
-    ids: Vec<u32>,
+    pub(in crate::md) ids: Vec<u32>,
     /// For each of those atoms, the center of its solid in fractional coordinates.
-    #[serde(with = "raw")]
-    centers: Vec<[f64; 3]>,
-    #[serde(with = "raw")]
-    arms: Vec<[f64; 3]>,
+    pub(in crate::md) centers: Vec<[f64; 3]>,
+    pub(in crate::md) arms: Vec<[f64; 3]>,
     /// A bit for each Cartesian axis along which a solid touches its own image. That solid's arms are zero
     /// along the axis.
-    spanned_axes: u32,
+    pub(in crate::md) spanned_axes: u32,
 }
 
 impl FrozenSolids {
@@ -47,13 +42,16 @@ impl FrozenSolids {
         let near = SpatialHash::new(domain, link, &points, 0);
         // Each atom's offset from the first atom of its solid, found by walking along the links.
         let mut offsets = vec![None; points.len()];
-        let (mut arms, mut spanned_axes) = (vec![DVec3::ZERO; points.len()], 0);
+        let mut arms = vec![DVec3::ZERO; points.len()];
+        let mut spanned_axes = 0;
         for first in 0..points.len() {
             if offsets[first].is_some() {
                 continue;
             }
             offsets[first] = Some(DVec3::ZERO);
-            let (mut solid, mut next, mut spanned) = (vec![(first, DVec3::ZERO)], 0, glam::BVec3::FALSE);
+            let mut solid = vec![(first, DVec3::ZERO)];
+            let mut next = 0;
+            let mut spanned = glam::BVec3::FALSE;
             while let Some(&(atom, offset)) = solid.get(next) {
                 for (other, _) in near.candidates_near(&points, points[atom]).filter(|found| found.1 < link) {
                     let reached = offset + domain.minimum_image(points[other] - points[atom]);

@@ -1,11 +1,18 @@
-//! TODO
+//! How the atoms move: the integrator, and everything else that changes positions, velocities or the box.
+//!
+//! The CPU back end runs `verlet` (or `rattle`, with constraints) and `thermostat` inside every step; the GPU
+//! has twins of them in `kernels/cuda/md/`. The rest runs on the host between batches of steps, and is the
+//! same for every back end.
 
 pub(crate) mod barostat;
-pub(crate) mod compressibility;
-pub(crate) mod fire;
-pub(crate) mod flow;
-pub(crate) mod frozen;
+pub(super) mod cell_rescaling;
+pub(super) mod compressibility;
+pub(super) mod fire;
+pub(super) mod flow;
+pub(super) mod frozen;
+pub(super) mod minimizer;
 pub(crate) mod rattle;
+pub(super) mod stage;
 pub(crate) mod thermostat;
-pub(crate) mod tool;
+pub(super) mod tool;
 pub(crate) mod verlet;

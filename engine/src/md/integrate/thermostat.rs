@@ -1,7 +1,8 @@
 //! The global thermostats, Bussi (stochastic velocity rescaling) and Nosé–Hoover chain, which scale all
 //! velocities by one factor. The Langevin thermostat acts on each atom inside the integrator instead.
 //!
-//! This is the host's copy, which the CPU back end calls after each step; the GPU has a twin in CUDA.
+//! This is the host's copy, which the CPU back end calls after each step; its CUDA twin is
+//! `kernels/cuda/md/thermostat.cuh`.
 //!
 //! The factor is computed between the drift and the closing half kick, because a fused step ends there and
 //! the sums over atoms are complete. At that point the kinetic energy exceeds its on-step value by
@@ -82,10 +83,10 @@ pub(crate) fn thermostat_draw(
 }
 
 /// The Bussi scale factor (Bussi, Donadio and Parrinello 2007, doi:10.1063/1.2408420).
-fn bussi_scale(thermostat: &ThermostatParams, thermostat_draw: ThermostatDraw, kinetic: f64) -> f64 {
-    let fraction = (1.0 - thermostat.decay) * thermostat_draw.temperature / (2.0 * kinetic);
-    let along = thermostat.decay.sqrt() + thermostat_draw.normal * fraction.sqrt();
-    (along * along + fraction * thermostat_draw.chi2).sqrt()
+fn bussi_scale(thermostat: &ThermostatParams, draw: ThermostatDraw, kinetic: f64) -> f64 {
+    let fraction = (1.0 - thermostat.decay) * draw.temperature / (2.0 * kinetic);
+    let along = thermostat.decay.sqrt() + draw.normal * fraction.sqrt();
+    (along * along + fraction * draw.chi2).sqrt()
 }
 
 /// Advances a Nosé–Hoover chain of three by one step, and returns its scale factor (Martyna, Klein and
@@ -113,23 +114,23 @@ fn nose_hoover_scale(
     scale
 }
 
-/// Computes the step's scale factor and records it in `progress.pending`. The next step applies it to the
+/// Computes the step's scale factor and records it in `step_state.pending`. The next step applies it to the
 /// stored velocities; a measurement applies it to a copy.
 pub(crate) fn apply_thermostat(
     thermostat: &ThermostatParams,
-    thermostat_draw: ThermostatDraw,
+    draw: ThermostatDraw,
     sums: &StepSums,
     dt: f64,
-    progress: &mut StepState,
+    step_state: &mut StepState,
 ) {
     let com_velocity = com_velocity(thermostat, sums.momentum);
     let thermal = sums.kinetic - com_velocity.dot(sums.momentum) / 2.0;
     let kinetic = (thermal - sums.excess).max(thermal / 2.0);
     let scale = match thermostat.kind {
         _ if kinetic <= 0.0 => 1.0,
-        ThermostatParams::BUSSI => bussi_scale(thermostat, thermostat_draw, kinetic),
-        _ => nose_hoover_scale(thermostat, thermostat_draw.temperature, kinetic, dt, &mut progress.chain),
+        ThermostatParams::BUSSI => bussi_scale(thermostat, draw, kinetic),
+        _ => nose_hoover_scale(thermostat, draw.temperature, kinetic, dt, &mut step_state.chain),
     };
-    progress.pending.gain = (scale - 1.0) as f32;
-    progress.pending.offset = ((1.0 - scale) * com_velocity).as_vec3().to_array();
+    step_state.pending.gain = (scale - 1.0) as f32;
+    step_state.pending.offset = ((1.0 - scale) * com_velocity).as_vec3().to_array();
 }

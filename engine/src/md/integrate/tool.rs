@@ -1,113 +1,132 @@
-//! The tools of a molecular scene: a grab, and a brush that heats or cools.
+//! The interactive tools of a molecular scene: a grab, and a brush that heats or cools.
 //!
-//! They change the stored velocities every few steps, on the host, so they are the same on both back ends.
+//! They change the stored velocities every few steps, on the host, so they are the same on every back end.
 
 use std::collections::HashSet;
 
 use glam::{DVec3, Vec3, Vec3A};
-use serde::{Deserialize, Serialize};
 
-use crate::api::solver::{Halt, Solver};
+use crate::api::solver::Halt;
 use crate::base::random::{Purpose, random};
-use crate::md::solver::MdSolver;
+use crate::md::system::MdSystem;
 
 /// A tool acts before each step that is a multiple of this.
-pub(crate) const PERIOD: u64 = 10;
-/// In √(ε/m): slow enough for a liquid to follow.
+pub(in crate::md) const PERIOD: u64 = 10;
+/// The top speed of grabbed atoms, in √(ε/m). It is slow enough for a liquid to follow.
 const MAX_SPEED: f64 = 1.5;
-/// A patch sets out to reach the tool in so many periods.
+/// Grabbed atoms get the velocity that would bring them to the tool in this many periods.
 const PERIODS_TO_ARRIVE: f64 = 12.0;
-/// The share of its velocity that an atom under the brush keeps in a period.
+/// The fraction of its velocity that an atom under the brush keeps in one period.
 const VELOCITY_RETAINED: f32 = 0.8;
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct MdTool {
+#[derive(Clone)]
+pub(in crate::md) struct MdTool {
+    /// The tool's position.
     pub target: DVec3,
     pub radius: f64,
     pub action: MdToolAction,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum MdToolAction {
-    /// The ids that it holds, in order, and where it holds them from their centre of mass.
+#[derive(Clone)]
+pub(in crate::md) enum MdToolAction {
+    /// The ids of the grabbed atoms, ascending, and the offset from the tool at which their center of mass is
+    /// held.
     Grab(Vec<u32>, DVec3),
-    /// As an energy.
+    /// The brush's temperature, as kT.
     Heat(f64),
 }
 
-/// A particle that can move: its index in the columns, its id, its offset from the tool, its velocity and its mass.
-type ToolAtom = (usize, u32, DVec3, DVec3, f64);
+/// A mobile atom on which a tool acts.
+struct ToolAtom {
+    /// Its index in the back end's columns.
+    index: usize,
+    id: u32,
+    /// Its position relative to the tool.
+    offset: DVec3,
+    velocity: DVec3,
+    mass: f64,
+}
 
-impl MdSolver {
-    /// In order of id, so that sums do not depend on the order of the columns.
-    fn touched(&self, point: DVec3, wanted: impl Fn(u32, DVec3) -> bool) -> Result<Vec<ToolAtom>, Halt> {
-        let mut found = Vec::new();
-        self.backend.inspect(&mut |columns, _| {
-            for (index, (position, stored)) in columns.positions.iter().zip(&columns.velocities).enumerate() {
-                let place = self.mapping.to_box(position.fixed, columns.images[index]).0;
-                let offset = self.model.domain.minimum_image(place - point);
-                if !position.is_frozen() && wanted(stored.id, offset) {
-                    let mass = self.model.species[position.species()].mass;
-                    found.push((index, stored.id, offset, Vec3::from(stored.value).as_dvec3(), mass));
-                }
-            }
-        })?;
-        found.sort_unstable_by_key(|touched| touched.1);
-        Ok(found)
+impl MdTool {
+    /// Grabs every molecule that has an atom within `radius` of `point`.
+    pub(in crate::md) fn grab(system: &MdSystem, point: DVec3, radius: f64) -> Result<Self, Halt> {
+        let topology = &system.counts.assembly;
+        let molecule_of = |id: u32| match topology.template_of(id as usize) {
+            Some((template, first, atom)) => (first, template.graph.molecule_of(atom)),
+            None => (id as usize, 0),
+        };
+        let mut atoms = select_atoms(system, point, |_, offset| offset.length() < radius)?;
+        if !topology.blocks.is_empty() {
+            let molecules: HashSet<_> = atoms.iter().map(|atom| molecule_of(atom.id)).collect();
+            atoms = select_atoms(system, point, |id, _| molecules.contains(&molecule_of(id)))?;
+        }
+        let ids = atoms.iter().map(|atom| atom.id).collect();
+        let action = MdToolAction::Grab(ids, mass_weighted_mean(&atoms, |atom| atom.offset));
+        Ok(Self { target: point, radius, action })
     }
 
-    /// It takes the whole of each molecule that it reaches.
-    pub(crate) fn grab(&self, point: DVec3, radius: f64) -> Result<MdTool, Halt> {
-        let reached = self.touched(point, |_, offset| offset.length() < radius)?;
-        let molecule = |id: u32| {
-            let copy = self.counts.assembly.template_of(id as usize);
-            copy.map_or((id as usize, 0), |(template, first, atom)| (first, template.graph.molecule_of(atom)))
+    /// Acts for one period.
+    pub(in crate::md) fn apply(&self, system: &mut MdSystem) -> Result<(), Halt> {
+        let atoms = match &self.action {
+            MdToolAction::Grab(ids, held_offset) => self.pull(system, ids, *held_offset)?,
+            MdToolAction::Heat(temperature) => self.heat(system, *temperature)?,
         };
-        let molecules: HashSet<_> = reached.iter().map(|atom| molecule(atom.1)).collect();
-        let held = if self.counts.assembly.blocks.is_empty() {
-            reached
-        } else {
-            self.touched(point, |id, _| molecules.contains(&molecule(id)))?
-        };
-        let action = MdToolAction::Grab(held.iter().map(|atom| atom.1).collect(), mean(&held, |atom| atom.2));
-        Ok(MdTool { target: point, radius, action })
-    }
-
-    pub(crate) fn apply_tool(&mut self) -> Result<(), Halt> {
-        let Some(MdTool { target, radius, action }) = &self.tool else { return Ok(()) };
-        let (model, step) = (&self.model, self.step());
-        let changed: Vec<(usize, DVec3)> = match action {
-            MdToolAction::Grab(ids, hold) => {
-                let held = self.touched(*target, |id, _| ids.binary_search(&id).is_ok())?;
-                let time = PERIODS_TO_ARRIVE * PERIOD as f64 * f64::from(self.step_params.dt);
-                let heaviest = held.iter().map(|atom| atom.4).fold(0.0, f64::max);
-                let fastest = MAX_SPEED * (model.scales().energy / heaviest).sqrt();
-                let wanted = ((*hold - mean(&held, |atom| atom.2)) / time).clamp_length_max(fastest);
-                let change = (wanted - mean(&held, |atom| atom.3)) / 2.0;
-                held.iter().map(|atom| (atom.0, atom.3 + change)).collect()
-            }
-            MdToolAction::Heat(temperature) => {
-                let heated = |&(index, id, _, velocity, mass): &ToolAtom| {
-                    let noise: Vec3A = random(model.seed, step, id, Purpose::Brush).normals();
-                    let spread =
-                        (f64::from(1.0 - VELOCITY_RETAINED * VELOCITY_RETAINED) * temperature / mass).sqrt();
-                    (
-                        index,
-                        velocity * f64::from(VELOCITY_RETAINED)
-                            + model.domain.flatten(noise.as_dvec3()) * spread,
-                    )
-                };
-                self.touched(*target, |_, offset| offset.length() < *radius)?.iter().map(heated).collect()
-            }
-        };
-        self.backend.edit_velocities(&mut |all| {
-            changed.iter().for_each(|&(index, velocity)| all[index].value = velocity.as_vec3().into())
+        system.edit_stored_velocities(|all| {
+            atoms.iter().for_each(|atom| all[atom.index].value = atom.velocity.as_vec3().into())
         })
+    }
+
+    /// The grabbed atoms, with their common velocity brought halfway to the one that takes them to the tool.
+    fn pull(&self, system: &MdSystem, ids: &[u32], held_offset: DVec3) -> Result<Vec<ToolAtom>, Halt> {
+        let mut atoms = select_atoms(system, self.target, |id, _| ids.binary_search(&id).is_ok())?;
+        let time = PERIODS_TO_ARRIVE * PERIOD as f64 * f64::from(system.integrator.dt);
+        let heaviest = atoms.iter().map(|atom| atom.mass).fold(0.0, f64::max);
+        let max_speed = MAX_SPEED * (system.model.scales().energy / heaviest).sqrt();
+        let lag = held_offset - mass_weighted_mean(&atoms, |atom| atom.offset);
+        let wanted = (lag / time).clamp_length_max(max_speed);
+        let change = (wanted - mass_weighted_mean(&atoms, |atom| atom.velocity)) / 2.0;
+        atoms.iter_mut().for_each(|atom| atom.velocity += change);
+        Ok(atoms)
+    }
+
+    /// The atoms under the brush, after one Langevin (Ornstein–Uhlenbeck) update of their velocities.
+    fn heat(&self, system: &MdSystem, temperature: f64) -> Result<Vec<ToolAtom>, Halt> {
+        let mut atoms = select_atoms(system, self.target, |_, offset| offset.length() < self.radius)?;
+        for atom in &mut atoms {
+            let noise: Vec3A = random(system.model.seed, system.step(), atom.id, Purpose::Brush).normals();
+            let spread =
+                (f64::from(1.0 - VELOCITY_RETAINED * VELOCITY_RETAINED) * temperature / atom.mass).sqrt();
+            atom.velocity = atom.velocity * f64::from(VELOCITY_RETAINED)
+                + system.model.domain.flatten(noise.as_dvec3()) * spread;
+        }
+        Ok(atoms)
     }
 }
 
-/// Weighted by mass.
-fn mean(atoms: &[ToolAtom], of: impl Fn(&ToolAtom) -> DVec3) -> DVec3 {
-    let mass: f64 = atoms.iter().map(|atom| atom.4).sum();
-    atoms.iter().map(|atom| of(atom) * (atom.4 / mass)).sum()
+/// The mobile atoms that `is_selected` accepts, given their id and their offset from `point`. They are sorted
+/// by id, so that sums over them do not depend on the back end's order.
+fn select_atoms(
+    system: &MdSystem,
+    point: DVec3,
+    is_selected: impl Fn(u32, DVec3) -> bool,
+) -> Result<Vec<ToolAtom>, Halt> {
+    let mut atoms = Vec::new();
+    system.inspect(|columns| {
+        for (index, (position, stored)) in columns.positions.iter().zip(&columns.velocities).enumerate() {
+            let wrapped = system.mapping.to_box(position.fixed, columns.images[index]).0;
+            let offset = system.model.domain.minimum_image(wrapped - point);
+            if !position.is_frozen() && is_selected(stored.id, offset) {
+                let velocity = Vec3::from(stored.value).as_dvec3();
+                let mass = system.model.species[position.species()].mass;
+                atoms.push(ToolAtom { index, id: stored.id, offset, velocity, mass });
+            }
+        }
+    })?;
+    atoms.sort_unstable_by_key(|atom| atom.id);
+    Ok(atoms)
+}
+
+fn mass_weighted_mean(atoms: &[ToolAtom], vector: impl Fn(&ToolAtom) -> DVec3) -> DVec3 {
+    let mass: f64 = atoms.iter().map(|atom| atom.mass).sum();
+    atoms.iter().map(|atom| vector(atom) * (atom.mass / mass)).sum()
 }

@@ -1,5 +1,7 @@
 //! Builds and checks the state at step 0, in the layout that the back ends take.
 
+use std::sync::Arc;
+
 use meniscus_kernels::layout::molecule::MAX_PME_EDGE;
 use meniscus_kernels::layout::{ParticleColumns, Position, Velocity};
 use rayon::prelude::*;
@@ -7,12 +9,13 @@ use rayon::prelude::*;
 use super::{apply_initial_constraints, check_overlaps, initial_velocities, place_atoms};
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{grouped, significant};
-use crate::md::analysis::check_transport;
-use crate::md::counts::AtomCounts;
+use crate::md::analysis::transport::check_transport;
+use crate::md::counts::{AtomCounts, system_topology};
 use crate::md::integrate::flow;
 use crate::md::integrate::frozen::FrozenSolids;
 use crate::md::model::MdModel;
 use crate::md::slab;
+use crate::md::topology::SystemTopology;
 use crate::space::{GridMapping, Occupancy};
 
 /// A net charge below this fraction of the largest atomic charge counts as zero. Rounding in a structure file
@@ -46,7 +49,11 @@ impl MdInitialState {
             .map_err(|diagnostic| vec![diagnostic])?;
         let frozen = (0..placed.positions.len()).filter(|&id| model.has_barostat() && placed.is_frozen(id));
         let solids = FrozenSolids::find(model, &model.domain, frozen.map(|id| (id, placed.positions[id])));
-        let checks = [solids.check(model, 0), flow::check(model, &counts), check_ions(model, &counts)];
+        let checks = [
+            solids.check(model, 0),
+            flow::check(model, counts.has_frozen_and_mobile()),
+            check_ions(model, &counts),
+        ];
         let diagnostics: Vec<_> = checks.into_iter().filter_map(Result::err).collect();
         if !diagnostics.is_empty() {
             return Err(diagnostics);
@@ -61,7 +68,7 @@ impl MdInitialState {
         mapping.pme_grid_size = model.pme_grid_size(mapping.slab_thickness);
         if mapping.pme_grid_size.iter().any(|&points| points > MAX_PME_EDGE) {
             return Err(vec![Key::new("pair.coulomb").diagnostic(
-                format!("the charges are spread so far that the mesh would have over {MAX_PME_EDGE} points along an edge"),
+                format!("the charges are spread so far that the PME grid would have over {MAX_PME_EDGE} points along an edge"),
                 "lengthen `cutoff`, raise `tolerance`, or check the positions",
             )]);
         }
@@ -95,7 +102,7 @@ impl MdInitialState {
             && counts.net_charge.abs() > NEGLIGIBLE_CHARGE * counts.largest_charge
         {
             placed.notes.push(format!(
-                "the system has a net charge of {}, so a uniform background of the opposite charge fills the box; counter-ions are truer",
+                "the system has a net charge of {}, so a uniform background of the opposite charge fills the box; add counter-ions to avoid that",
                 significant(counts.net_charge, 4)
             ));
         }
@@ -111,6 +118,16 @@ impl MdInitialState {
     }
 }
 
+/// The molecules that a model starts with and each atom's species by id, or `None` if it has no molecules.
+/// This places all atoms, since only that tells how many each fill has.
+pub(crate) fn initial_topology(model: &MdModel) -> Option<(Arc<SystemTopology>, Vec<u32>)> {
+    let placed = model.templates().next().and_then(|_| place_atoms(model).ok())?;
+    Some((
+        Arc::new(system_topology(model, &placed.fill_starts, placed.kinds.len())),
+        placed.kinds.iter().map(|kind| kind / 2).collect(),
+    ))
+}
+
 /// Refuses ions or charged molecules if the scene names no method and PME is not available. A cutoff method
 /// is a fair default for neutral molecules, but misses most of the energy of ions.
 fn check_ions(model: &MdModel, counts: &AtomCounts) -> Result<(), Diagnostic> {
@@ -119,9 +136,9 @@ fn check_ions(model: &MdModel, counts: &AtomCounts) -> Result<(), Diagnostic> {
     }
     let assembly = &counts.assembly;
     let is_charged = |charge: f64| charge.abs() > NEGLIGIBLE_CHARGE * counts.largest_charge;
-    let has_charged_molecule = assembly.blocks.iter().any(|piece| {
-        let charges = &piece.template.topology.charges;
-        piece
+    let has_charged_molecule = assembly.blocks.iter().any(|block| {
+        let charges = &block.template.topology.charges;
+        block
             .template
             .graph
             .molecules()

@@ -23,40 +23,48 @@ const MOLECULE_GPU_BYTES: f64 = 28.0;
 const MOLECULE_CPU_BYTES: f64 = 36.0;
 /// Extra bytes per atom for PME on the CPU.
 const PME_CPU_BYTES: f64 = 96.0;
-/// Bytes per PME grid point, on the GPU and on the CPU.
-const PME_POINT_BYTES: [f64; 2] = [12.0, 11.0];
+/// Bytes per PME grid point.
+const PME_POINT_GPU_BYTES: f64 = 12.0;
+const PME_POINT_CPU_BYTES: f64 = 11.0;
 /// Scratch space on the GPU, whatever the number of atoms.
 const GPU_OVERHEAD_BYTES: f64 = 40e6;
 
-/// `neighbors` is the mean length of a neighbor list, and `largest` the key of the fill with the most atoms.
-fn estimate_for(model: &MdModel, skin: f64, particles: f64, neighbors: f64, largest: Key) -> MemoryEstimate {
+/// `neighbors` is the mean length of a neighbor list, and `largest_key` the key of the fill with the most atoms.
+fn estimate_for(
+    model: &MdModel,
+    skin: f64,
+    particles: f64,
+    neighbors: f64,
+    largest_key: Key,
+) -> MemoryEstimate {
     // Two bytes per neighbor, plus padding and room to grow.
     let lists = 2.2 * (neighbors + 4.0);
     let cells = CELL_BYTES * GridMapping::max_cells(&model.domain, particles, model.cutoff + skin);
-    let (molecular, points) = (
-        f64::from(model.has_bonds_or_charges()),
-        model.pme_grid_size(box_thickness(&model.domain)).map(f64::from).iter().product::<f64>(),
-    );
+    let molecular = f64::from(model.has_bonds_or_charges());
+    let points = model.pme_grid_size(box_thickness(&model.domain)).map(f64::from).iter().product::<f64>();
     let cpu_extra = molecular * MOLECULE_CPU_BYTES + points.min(1.0) * PME_CPU_BYTES;
     MemoryEstimate {
         particles,
         work: particles * model.total_steps() as f64,
         cpu_bytes: cells
-            + points * PME_POINT_BYTES[1]
+            + points * PME_POINT_CPU_BYTES
             + particles * (FRAME_BYTES + CPU_BYTES + cpu_extra + lists),
         gpu_bytes: GPU_OVERHEAD_BYTES
             + cells
-            + points * PME_POINT_BYTES[0]
+            + points * PME_POINT_GPU_BYTES
             + particles * (GPU_BYTES + molecular * MOLECULE_GPU_BYTES + lists.max(48.0)),
         gpu_host_bytes: particles * (FRAME_BYTES + DOWNLOAD_BYTES),
-        largest_key: largest,
+        largest_key,
     }
 }
 
 /// Estimates from the expected count and density of each fill. Too many atoms are an error.
 pub(crate) fn memory_estimate(model: &MdModel, skin: f64) -> Result<MemoryEstimate, Vec<Diagnostic>> {
-    let (mut particles, mut pairs, mut largest, mut diagnostics) =
-        (0.0, 0.0, (0.0, Key::default()), Vec::new());
+    let mut particles = 0.0;
+    let mut pairs = 0.0;
+    let mut largest_count = 0.0;
+    let mut largest_key = Key::default();
+    let mut diagnostics = Vec::new();
     for fill in &model.fills {
         let Ok((count, density)) =
             estimate_count(model, fill).map_err(|diagnostic| diagnostics.push(diagnostic))
@@ -65,11 +73,12 @@ pub(crate) fn memory_estimate(model: &MdModel, skin: f64) -> Result<MemoryEstima
         };
         particles += count;
         pairs += count * (density * model.domain.ball_volume(model.cutoff + skin)).min(count);
-        if count > largest.0 {
-            largest = (count, fill.key.clone());
+        if count > largest_count {
+            largest_count = count;
+            largest_key = fill.key.clone();
         }
     }
-    let memory_estimate = estimate_for(model, skin, particles, pairs / f64::max(particles, 1.0), largest.1);
+    let memory_estimate = estimate_for(model, skin, particles, pairs / f64::max(particles, 1.0), largest_key);
     if particles > MAX_PARTICLES {
         let message = format!(
             "{} particles would need {} of memory",

@@ -1,0 +1,135 @@
+//! Samples the analyses when they are due, and turns their samples into results.
+
+use super::gyration::MoleculeKinds;
+use super::output::AnalysisOutput;
+use super::record::AnalysisRecord;
+use super::settings::{Analysis, AnalysisKind, ContactAngle};
+use super::transport::is_distorted;
+use super::{clusters, diffusion, pressure};
+use crate::api::observables::Observables;
+use crate::api::solver::Halt;
+use crate::base::statistics::AnalysisResults;
+use crate::md::observables::observables;
+use crate::md::snapshot;
+use crate::md::system::MdSystem;
+use crate::md::system::measurement::Measurement;
+
+/// The samples of all analyses so far.
+#[derive(Clone, Default)]
+pub(in crate::md) struct AnalysisSamples {
+    /// By stage and then by analysis. Stages that have not been sampled may be missing or empty.
+    pub records: Vec<Vec<AnalysisRecord>>,
+}
+
+impl AnalysisSamples {
+    /// Takes the samples that are due at the current step. Sampling does not affect the trajectory.
+    pub(in crate::md) fn sample_if_due(&mut self, system: &mut MdSystem) -> Result<(), Halt> {
+        let step = system.step();
+        let is_due = |analysis: &Analysis| step.is_multiple_of(analysis.every);
+        if !system.stage().analyses.iter().any(is_due) {
+            return Ok(());
+        }
+        let stage = system.stage_index();
+        self.records.resize(self.records.len().max(stage + 1), Vec::new());
+        self.records[stage].resize(system.stage().analyses.len(), AnalysisRecord::default());
+        let mut measurement = system.measure()?;
+        let row = observables(measurement.system(), &measurement.totals);
+        for (index, record) in self.records[stage].iter_mut().enumerate() {
+            if is_due(&measurement.system().stage().analyses[index]) {
+                sample(&mut measurement, &row, index, record)?;
+                record.taken += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// The results of a stage's analyses so far.
+    pub(in crate::md) fn results(&self, system: &MdSystem, stage_index: usize) -> AnalysisResults {
+        let stage = &system.model.stages[stage_index];
+        let initial_domain = &system.initial_domain;
+        let mut results = AnalysisResults::default();
+        for (index, analysis) in stage.analyses.iter().enumerate() {
+            let record = self.records.get(stage_index).and_then(|records| records.get(index));
+            let mut output = AnalysisOutput {
+                results: &mut results,
+                analysis,
+                stage: &stage.label,
+                units: system.model.units,
+                domain: record.map_or(initial_domain.clone(), |record| record.domain(initial_domain)),
+                interval: analysis.every as f64 * stage.dt(),
+            };
+            match record.filter(|record| record.blocks.samples > 0) {
+                // This is refused before a stage starts, so only a stage that version 0.1.0 began gets here.
+                Some(_) if is_distorted(analysis, stage) => {
+                    let none = output.unmeasured("the friction of the Langevin thermostat has changed it");
+                    output.value(analysis.kind.name(), [""; 2], none);
+                }
+                Some(record) => report(system, analysis, record, &mut output),
+                None => {
+                    output.unmeasured(
+                        "the stage was too short for a sample; lengthen it, or shorten `every` or `window`",
+                    );
+                }
+            }
+        }
+        results
+    }
+}
+
+/// Samples the current stage's analysis of this index. `row` holds the measurement's observables.
+fn sample(
+    measurement: &mut Measurement,
+    row: &Observables,
+    index: usize,
+    record: &mut AnalysisRecord,
+) -> Result<(), Halt> {
+    let system = measurement.system();
+    let domain = &system.model.domain;
+    let analyses = &system.stage().analyses;
+    let Analysis { species, kind, .. } = analyses[index];
+    record.cell.get_or_insert(domain.cell);
+    let first_domain = record.domain(&system.initial_domain);
+    let volume_ratio = domain.volume() / first_domain.volume();
+    match kind {
+        AnalysisKind::Rdf(rdf) => rdf.sample(measurement, species, volume_ratio, record)?,
+        AnalysisKind::Diffusion { lags } => {
+            let is_diffusion = |other: &&Analysis| matches!(other.kind, AnalysisKind::Diffusion { .. });
+            let origin_set = analyses[..index].iter().filter(is_diffusion).count();
+            diffusion::sample(measurement, species, lags, origin_set, record)?
+        }
+        AnalysisKind::PressureTensor => record.blocks.add(row.pressure_tensor.unwrap_or_default().into()),
+        AnalysisKind::SurfaceTension { normal, .. } => {
+            record.blocks.add(pressure::sample_surface_tension(measurement, normal, &first_domain))
+        }
+        AnalysisKind::Viscosity(viscosity) => viscosity.sample(row, domain.dimensions, volume_ratio, record),
+        AnalysisKind::Profile(profile) => profile.sample(measurement, species, &first_domain, record)?,
+        AnalysisKind::Clusters { distance } => clusters::sample(measurement, species, distance, record)?,
+        AnalysisKind::Gyration => {
+            let kinds = MoleculeKinds::new(system, species);
+            record.blocks.add(kinds.sample(&snapshot::frame(measurement)?, species))
+        }
+        AnalysisKind::ContactAngle(contact_angle) => {
+            record.blocks.add(contact_angle.sample(&snapshot::frame(measurement)?, domain, species))
+        }
+    }
+    Ok(())
+}
+
+fn report(system: &MdSystem, analysis: &Analysis, record: &AnalysisRecord, output: &mut AnalysisOutput) {
+    let blocks = &record.blocks;
+    match analysis.kind {
+        AnalysisKind::Rdf(rdf) => rdf.report(&system.counts, analysis.species, blocks, output),
+        AnalysisKind::Diffusion { lags } => diffusion::report(system, analysis.species, lags, blocks, output),
+        AnalysisKind::PressureTensor => pressure::report_tensor(blocks, output),
+        AnalysisKind::SurfaceTension { normal, interfaces } => {
+            pressure::report_surface_tension(normal, interfaces, blocks, output)
+        }
+        AnalysisKind::Viscosity(viscosity) => viscosity.report(record, output),
+        AnalysisKind::Profile(profile) => {
+            profile.stretched(&system.initial_domain, &output.domain).report(record, output)
+        }
+        AnalysisKind::Clusters { .. } => clusters::report(record, output),
+        AnalysisKind::Gyration => MoleculeKinds::new(system, analysis.species).report(blocks, output),
+        AnalysisKind::ContactAngle(_) => ContactAngle::report(blocks, output),
+    }
+}

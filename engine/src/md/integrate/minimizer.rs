@@ -1,0 +1,81 @@
+//! Runs a stage of energy minimization. `fire.rs` has the algorithm.
+
+use meniscus_kernels::layout::Totals;
+
+use super::fire::Fire;
+use crate::api::solver::Halt;
+use crate::base::text::counted;
+use crate::base::units::QuantityKind;
+use crate::md::snapshot;
+use crate::md::system::MdSystem;
+
+/// In ε/σ.
+const DEFAULT_FORCE_TOLERANCE: f64 = 0.01;
+
+/// A minimization that is under way. FIRE uses the back end's velocity column, so the atoms' real velocities
+/// are kept here until it ends.
+#[derive(Clone)]
+pub(in crate::md) struct Minimizer {
+    pub fire: Fire,
+    /// The real velocities, by id.
+    pub velocities: Vec<[f64; 3]>,
+    /// The sums at the start, whose kinetic energy and momentum are reported throughout.
+    pub initial_totals: Totals,
+}
+
+/// How a minimization stands after some steps.
+pub(in crate::md) enum Minimization {
+    Continues,
+    Converged,
+    OutOfSteps { warning: String },
+}
+
+impl Minimizer {
+    pub(in crate::md) fn begin(system: &mut MdSystem) -> Result<Self, Halt> {
+        let measurement = system.measure()?;
+        let initial_totals = measurement.totals;
+        let velocities = snapshot::frame(&measurement)?.velocities;
+        system.replace_velocities(|_| [0.0; 3])?;
+        Ok(Self { fire: Fire::new(system.model.stiff_scales()), velocities, initial_totals })
+    }
+
+    /// Takes steps until no force exceeds the tolerance, but at most `max_steps`.
+    pub(in crate::md) fn advance(
+        &mut self,
+        system: &mut MdSystem,
+        max_steps: u64,
+        tolerance: Option<f64>,
+    ) -> Result<Minimization, Halt> {
+        let scales = system.model.stiff_scales();
+        let tolerance = tolerance.unwrap_or(DEFAULT_FORCE_TOLERANCE * scales.energy / scales.length);
+        let last_step = system.step() + max_steps;
+        let mut measurement = system.measure()?;
+        while measurement.totals.largest_force > tolerance && measurement.system().step() < last_step {
+            let step = self.fire.next_move(&measurement.totals);
+            measurement.take_minimizer_step(&step)?;
+            measurement = system.measure()?;
+        }
+        let largest_force = measurement.totals.largest_force;
+        Ok(match largest_force > tolerance {
+            false => Minimization::Converged,
+            true if system.continues_stage() => Minimization::Continues,
+            true => {
+                let format_force = |force| system.model.units.format_value(force, QuantityKind::FORCE);
+                let warning = format!(
+                    "{} ended after {} with a force of {} left; its tolerance is {}",
+                    system.stage().label,
+                    counted(system.stage().steps, "step"),
+                    format_force(largest_force),
+                    format_force(tolerance)
+                );
+                Minimization::OutOfSteps { warning }
+            }
+        })
+    }
+
+    /// Ends the stage at the current step, and gives the atoms their velocities back.
+    pub(in crate::md) fn finish(self, system: &mut MdSystem) -> Result<(), Halt> {
+        system.clock.end_step = system.step();
+        system.replace_velocities(|id| self.velocities[id].map(|component| component as f32))
+    }
+}

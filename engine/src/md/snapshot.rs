@@ -1,0 +1,96 @@
+//! Turns a download of the atoms into a [`Frame`]: in id order, in the box's coordinates, and with velocities
+//! at the time of the positions.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use glam::{DVec3, Vec3A};
+use rayon::prelude::*;
+
+use super::constraints::cluster::HostConstraints;
+use super::integrate::thermostat::on_step_velocity;
+use super::system::MdSystem;
+use super::system::measurement::{AtomsAndForces, Measurement};
+use crate::api::frame::Frame;
+use crate::api::solver::{DeferredFrame, Halt};
+
+/// The frame of a measurement outside a minimization.
+pub(super) fn frame(measurement: &Measurement) -> Result<Frame, Halt> {
+    let system = measurement.system();
+    Ok(system.pool.install(deferred_frame(system, measurement.download()?, None)))
+}
+
+/// `real_velocities` are those that a minimizer has set aside, by id. A velocity or a force that a blow-up has
+/// left infinite or NaN is zero in the frame.
+pub(super) fn deferred_frame(
+    system: &MdSystem,
+    atoms: AtomsAndForces,
+    real_velocities: Option<Vec<[f64; 3]>>,
+) -> DeferredFrame {
+    let AtomsAndForces { columns, forces } = atoms;
+    let domain = system.model.domain.clone();
+    let mapping = system.mapping.clone();
+    let pending = system.step_state.pending;
+    let thermostat = system.integrator.thermostat;
+    let topology = system.counts.assembly.clone();
+    let species_names = system.model.species.iter().map(|species| species.name.clone()).collect();
+    let masses: Vec<_> = system.model.species.iter().map(|species| species.mass).collect();
+    let step = system.step();
+    let time = system.time();
+    Box::new(move || {
+        let index_of_id: Vec<_> = columns.velocities.par_iter().map(|_| AtomicU32::new(0)).collect();
+        let stored = columns.velocities.par_iter().enumerate();
+        stored.for_each(|(index, velocity)| index_of_id[velocity.id as usize].store(index as u32, Relaxed));
+        let by_id = || index_of_id.par_iter().with_min_len(4096).map(|index| index.load(Relaxed) as usize);
+
+        let inverse_masses: Vec<_> = masses.iter().map(|mass| mass.recip() as f32).collect();
+        let force = |k: usize| Vec3A::from_slice(&forces[k]);
+        let finite =
+            |vector: Vec3A| if vector.is_finite() { vector.as_dvec3() } else { DVec3::ZERO }.to_array();
+        let velocity = |k: usize| match columns.positions[k] {
+            position if position.is_frozen() => [0.0; 3],
+            position => {
+                let acceleration = force(k) * inverse_masses[position.species()];
+                finite(on_step_velocity(
+                    columns.velocities[k].value.into(),
+                    acceleration,
+                    &thermostat,
+                    &pending,
+                ))
+            }
+        };
+        let wrapped = by_id().map(|k| mapping.to_box(columns.positions[k].fixed, columns.images[k]));
+        let (positions, images): (Vec<_>, _) =
+            wrapped.map(|(point, image)| (point.to_array(), image)).unzip();
+        let species: Vec<_> = by_id().map(|k| columns.positions[k].species() as u32).collect();
+        let velocities = real_velocities.unwrap_or_else(|| {
+            let mut velocities: Vec<_> = by_id().map(velocity).collect();
+            let constraints =
+                HostConstraints { assembly: &topology, domain: &domain, masses: masses.clone() };
+            constraints.project(0, &mut velocities, |id| (positions[id].into(), species[id] as usize));
+            velocities
+        });
+        Frame {
+            step,
+            time,
+            origin: domain.origin.into(),
+            cell: domain.sized.then(|| domain.cell.to_cols_array_2d()),
+            periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
+            has_walls: domain.has_walls(),
+            species_names,
+            masses,
+            is_flat: domain.dimensions == 2,
+            assembly: topology,
+            species,
+            ids: (0..index_of_id.len() as u32).into_par_iter().collect(),
+            fields: Vec::new(),
+            frozen: by_id().map(|k| columns.positions[k].is_frozen()).collect(),
+            energies: by_id().map(|k| forces[k][3].into()).collect(),
+            solids: Vec::new(),
+            positions,
+            images,
+            velocities,
+            forces: by_id().map(|k| finite(force(k))).collect(),
+        }
+    })
+}

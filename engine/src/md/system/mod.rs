@@ -1,0 +1,332 @@
+//! [`MdSystem`]: the atoms on their back end, with the model, the box and the clock that go with them.
+//!
+//! The back end is private to this folder, so all access to the atoms passes through here. Whatever needs
+//! fresh forces or neighbor lists is a method of `Measurement`, which [`MdSystem::measure`] returns.
+
+pub(super) mod measurement;
+pub(super) mod regrid;
+
+use std::sync::Arc;
+
+use glam::DVec3;
+use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
+use meniscus_kernels::layout::{
+    BoxScaling, IntegratorParams, ParticleColumns, PendingUpdate, StepState, ThermostatDraw,
+    ThermostatParams, Timings, Velocity,
+};
+use rayon::ThreadPool;
+
+use super::backend::MdBackend;
+use super::clock::StageClock;
+use super::counts::AtomCounts;
+use super::cpu::CpuMd;
+use super::forces::bonded::tables::{bonded_tables, pme_grid};
+use super::forces::compile::compile_forces;
+use super::integrate::frozen::FrozenSolids;
+use super::integrate::thermostat::thermostat_draw;
+use super::model::{MdModel, MdStage};
+use crate::api::solver::Halt;
+use crate::device::Device;
+use crate::device::gpu::RendererMemory;
+use crate::space::{Domain, GridMapping, Occupancy};
+
+/// The minimizer shortens longer forces to this, in ε/σ.
+const FORCE_CAP: f64 = 1000.0;
+
+pub(super) struct MdSystem {
+    /// Its box and its gravity are the current ones.
+    pub model: MdModel,
+    pub counts: AtomCounts,
+    /// The box as the scene gives it.
+    pub initial_domain: Domain,
+    /// Whether observables include the volume and the density. It is fixed at step 0, with the header of
+    /// `thermo.csv`.
+    pub reports_volume: bool,
+    pub mapping: GridMapping,
+    pub occupancy: Occupancy,
+    /// Empty in a scene without a barostat.
+    pub frozen_solids: FrozenSolids,
+    pub integrator: IntegratorParams,
+    pub step_state: StepState,
+    pub clock: StageClock,
+    pub pool: Arc<ThreadPool>,
+    device: Device,
+    backend: Box<dyn MdBackend>,
+    /// Neighbor-list rebuilds made before the current back end took over.
+    earlier_rebuilds: u64,
+    /// Scratch space for one batch.
+    thermostat_draws: Vec<ThermostatDraw>,
+}
+
+/// Atoms in the fixed-point coordinates of a cell grid, ready for a back end.
+pub(super) struct GriddedAtoms {
+    pub mapping: GridMapping,
+    pub occupancy: Occupancy,
+    pub columns: ParticleColumns,
+}
+
+/// A copy of the atoms' positions and kinds, by id.
+pub(super) struct HostAtoms {
+    /// Wrapped into the box.
+    pub positions: Vec<DVec3>,
+    /// 2 × species, plus 1 if the atom is frozen.
+    pub kinds: Vec<u32>,
+}
+
+fn new_backend(
+    model: &MdModel,
+    counts: &AtomCounts,
+    atoms: GriddedAtoms,
+    device: &Device,
+    pool: &Arc<ThreadPool>,
+) -> Result<Box<dyn MdBackend>, Halt> {
+    let GriddedAtoms { mapping, occupancy, columns } = atoms;
+    let forces =
+        pool.install(|| compile_forces(model, &mapping, bonded_tables(model, counts, &mapping, &columns)));
+    match device {
+        Device::Cuda(gpu) => {
+            gpu.md_backend(mapping.cell_grid, occupancy, &forces, &columns).map_err(Halt::Device)
+        }
+        Device::Cpu => Ok(Box::new(CpuMd::new(pool.clone(), mapping.cell_grid, occupancy, forces, columns))),
+    }
+}
+
+/// Creating and replacing the back end.
+impl MdSystem {
+    /// A system at step 0.
+    pub(super) fn new(
+        model: MdModel,
+        counts: AtomCounts,
+        atoms: GriddedAtoms,
+        skin: f64,
+        device: Device,
+        pool: Arc<ThreadPool>,
+    ) -> Result<Self, Halt> {
+        let scales = model.stiff_scales();
+        Ok(Self {
+            integrator: IntegratorParams {
+                thermostat: counts.thermostat_params(&model, model.stages[0].thermostat_kind()),
+                seed: model.seed,
+                dt: 0.0,
+                max_move2: model.max_displacement().powi(2) as f32,
+                half_skin2: (skin / 2.0 / model.cutoff).powi(2) as f32,
+                force_cap: (FORCE_CAP * scales.energy / scales.length) as f32,
+            },
+            mapping: atoms.mapping.clone(),
+            occupancy: atoms.occupancy,
+            backend: new_backend(&model, &counts, atoms, &device, &pool)?,
+            initial_domain: model.domain.clone(),
+            reports_volume: model.has_barostat(),
+            frozen_solids: FrozenSolids::default(),
+            step_state: StepState::default(),
+            clock: StageClock::default(),
+            earlier_rebuilds: 0,
+            thermostat_draws: Vec::new(),
+            model,
+            counts,
+            device,
+            pool,
+        })
+    }
+
+    /// Moves to a new back end on `device` that holds `atoms`, once `prepare` has accepted it. After an error
+    /// nothing has changed.
+    pub(super) fn replace_backend(
+        &mut self,
+        atoms: GriddedAtoms,
+        device: Device,
+        prepare: impl FnOnce(&mut dyn MdBackend) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        let mapping = atoms.mapping.clone();
+        let occupancy = atoms.occupancy;
+        let mut backend = new_backend(&self.model, &self.counts, atoms, &device, &self.pool)?;
+        prepare(&mut *backend)?;
+        self.earlier_rebuilds = self.rebuilds();
+        self.mapping = mapping;
+        self.occupancy = occupancy;
+        self.backend = backend;
+        self.device = device;
+        Ok(())
+    }
+
+    /// Lets `prepare` load a saved state into the back end that [`Self::new`] has just made.
+    pub(super) fn prepare_new_backend(
+        &mut self,
+        prepare: impl FnOnce(&mut dyn MdBackend) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        prepare(&mut *self.backend)
+    }
+
+    /// Makes `domain` the model's box and runs `change`, which must put the atoms into that box. If `change`
+    /// fails, the old box is put back.
+    pub(super) fn in_new_box<E>(
+        &mut self,
+        domain: Domain,
+        change: impl FnOnce(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let old_domain = std::mem::replace(&mut self.model.domain, domain);
+        change(self).inspect_err(|_| self.model.domain = old_domain)
+    }
+}
+
+/// The clock.
+impl MdSystem {
+    pub(super) fn step(&self) -> u64 {
+        self.step_state.step
+    }
+
+    pub(super) fn time(&self) -> f64 {
+        self.clock.start_time + (self.step() - self.clock.start_step) as f64 * self.stage().dt()
+    }
+
+    /// The index of the last step's stage, or 0 before the first step.
+    pub(super) fn stage_index(&self) -> usize {
+        self.clock.stage.unwrap_or(0)
+    }
+
+    pub(super) fn stage(&self) -> &MdStage {
+        &self.model.stages[self.stage_index()]
+    }
+
+    /// Whether the next step belongs to the same stage as the last.
+    pub(super) fn continues_stage(&self) -> bool {
+        self.step() < self.clock.end_step
+    }
+
+    /// The index of the next step's stage, or `None` at the end of the run.
+    pub(super) fn next_stage(&self) -> Option<usize> {
+        if self.continues_stage() {
+            return self.clock.stage;
+        }
+        let stages = &self.model.stages;
+        (self.clock.first_unstarted_stage()..stages.len()).find(|&next| stages[next].steps > 0)
+    }
+
+    /// The value, for the step after `step`, of a ramp from the current stage's start to its end.
+    pub(super) fn ramp_value(&self, [from, to]: [f64; 2], step: u64) -> f64 {
+        from + (to - from) * (step + 1 - self.clock.start_step) as f64 / self.stage().steps as f64
+    }
+
+    /// The thermostat's kT for the step after `step`, or zero without a thermostat.
+    pub(super) fn target_temperature(&self, step: u64) -> f64 {
+        self.ramp_value(self.stage().thermostat().map_or([0.0; 2], |thermostat| thermostat.temperature), step)
+    }
+}
+
+/// Changing the atoms.
+impl MdSystem {
+    /// Takes a batch of time steps on the back end, with the thermostat and the constraints.
+    pub(super) fn advance(&mut self, steps: u64) -> Result<(), Halt> {
+        let mut draws = std::mem::take(&mut self.thermostat_draws);
+        draws.clear();
+        draws.extend((self.step()..self.step() + steps).map(|step| {
+            thermostat_draw(&self.integrator.thermostat, self.model.seed, step, self.target_temperature(step))
+        }));
+        self.thermostat_draws = draws;
+        self.backend.advance(&self.integrator, &self.thermostat_draws, &mut self.step_state)
+    }
+
+    /// Sets each atom's velocity at the time of the positions, by id.
+    pub(super) fn replace_velocities(&mut self, velocity_of: impl Fn(usize) -> [f32; 3]) -> Result<(), Halt> {
+        self.step_state.pending = PendingUpdate::default();
+        self.edit_stored_velocities(|all| {
+            all.iter_mut().for_each(|velocity| velocity.value = velocity_of(velocity.id as usize))
+        })
+    }
+
+    /// Lets `change` rewrite the stored velocities, in the order that [`Self::inspect`] shows. The pending
+    /// update is still applied to them afterward.
+    pub(super) fn edit_stored_velocities(
+        &mut self,
+        mut change: impl FnMut(&mut [Velocity]),
+    ) -> Result<(), Halt> {
+        self.backend.edit_velocities(&mut change)
+    }
+
+    /// Makes `domain` the box, which is the old one scaled by `factors` along the Cartesian axes. Stored
+    /// velocities are divided by the factors. Atoms keep their fixed-point coordinates, whose unit changes in
+    /// length, except that frozen solids keep their shape.
+    pub(super) fn scale_box(&mut self, domain: Domain, factors: DVec3) -> Result<(), Halt> {
+        self.mapping.stretch(factors, self.model.cutoff);
+        self.model.domain = domain;
+        self.backend.scale_box(&BoxScaling {
+            cell_grid: self.mapping.cell_grid,
+            fixed_point_unit: self.mapping.fixed_point_unit.diagonal().as_vec3().into(),
+            pme_grid: pme_grid(&self.model, &self.counts, &self.mapping),
+            velocity_scale: factors.recip().as_vec3().into(),
+        })?;
+        if self.frozen_solids.is_empty() {
+            return Ok(());
+        }
+        self.backend.edit_positions(&mut |columns| {
+            self.frozen_solids.reposition(&self.model.domain, &self.mapping, columns)
+        })
+    }
+
+    pub(super) fn set_gravity(&mut self, gravity: DVec3) -> Result<(), Halt> {
+        self.model.gravity = gravity;
+        self.backend.set_gravity(gravity.as_vec3().into())?;
+        self.update_thermal_axes();
+        Ok(())
+    }
+
+    /// Decides again which velocity components count toward the temperature, which depends on gravity.
+    pub(super) fn update_thermal_axes(&mut self) {
+        let ThermostatParams { kind, coupling_time, decay, .. } = self.integrator.thermostat;
+        self.integrator.thermostat =
+            ThermostatParams { coupling_time, decay, ..self.counts.thermostat_params(&self.model, kind) };
+    }
+}
+
+/// Reading the atoms and the back end's counters.
+impl MdSystem {
+    /// Shows the atoms in the back end's order. On a GPU this downloads them.
+    pub(super) fn inspect(&self, mut visit: impl FnMut(&ParticleColumns)) -> Result<(), Halt> {
+        self.backend.inspect(&mut |columns, _| visit(columns))
+    }
+
+    pub(super) fn host_atoms(&self) -> Result<HostAtoms, Halt> {
+        let count = self.counts.particles as usize;
+        let mut atoms = HostAtoms { positions: vec![DVec3::ZERO; count], kinds: vec![0; count] };
+        self.inspect(|columns| {
+            for ((position, &image), stored) in
+                columns.positions.iter().zip(&columns.images).zip(&columns.velocities)
+            {
+                atoms.positions[stored.id as usize] = self.mapping.to_box(position.fixed, image).0;
+                atoms.kinds[stored.id as usize] = position.kind;
+            }
+        })?;
+        Ok(atoms)
+    }
+
+    /// The positions from which mean squared displacements are measured, in fixed point.
+    pub(super) fn msd_origins(&self) -> Result<Vec<[i64; 3]>, Halt> {
+        self.backend.msd_origins()
+    }
+
+    /// The viewer's render particles, or `None` if the atoms are on the host.
+    pub(super) fn render_on_gpu(
+        &mut self,
+        settings: &RenderSettings,
+        shared: Option<&RendererMemory>,
+    ) -> Result<Option<(RenderParticles, Vec<f32>)>, Halt> {
+        self.backend.paint((&self.integrator, &self.step_state), settings, shared).transpose()
+    }
+
+    /// Neighbor-list rebuilds since step 0.
+    pub(super) fn rebuilds(&self) -> u64 {
+        self.earlier_rebuilds + self.backend.rebuilds()
+    }
+
+    pub(super) fn set_rebuilds(&mut self, rebuilds: u64) {
+        self.earlier_rebuilds = rebuilds.saturating_sub(self.backend.rebuilds());
+    }
+
+    pub(super) fn take_timings(&mut self) -> Timings {
+        self.backend.take_timings()
+    }
+
+    pub(super) fn peak_device_bytes(&self) -> u64 {
+        self.backend.peak_device_bytes()
+    }
+}

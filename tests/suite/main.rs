@@ -8,6 +8,7 @@
 
 mod all_pairs;
 mod analysis;
+mod api;
 mod barostat;
 mod blow_ups;
 mod checkpoints;
@@ -132,6 +133,7 @@ fn main() {
         &analysis::TESTS,
         &frozen::TESTS,
         &transport::TESTS,
+        &api::TESTS,
         &checkpoints::TESTS,
         &recovery::TESTS,
         &sweeps::TESTS,

@@ -10,15 +10,15 @@ impl Simulation {
     /// [`Frame::positions`](crate::Frame::positions). The step, the time and the velocities stay as they are.
     ///
     /// Any periodic image may be given: an atom takes the one nearest to where it was, and molecules are made
-    /// whole. Constrained distances that are off by up to 25% are corrected, as in an imported file. In two
-    /// dimensions the third component is ignored.
+    /// whole. Constrained distances that are off by up to 25% are corrected, as in an imported file. A fluid
+    /// particle keeps its pressure. In two dimensions the third component must be zero.
     ///
     /// The call rebuilds the back end's grids and lists, so it costs as much as many steps.
     ///
     /// # Errors
     ///
-    /// It refuses a wrong number of positions, a number that is not finite, a particle behind a wall, atoms
-    /// that coincide, and a broken constraint or bond. The simulation is then unchanged.
+    /// It refuses a wrong number of positions, a number that is not finite, a particle behind a wall or inside
+    /// a solid, atoms that coincide, and a broken constraint or bond. The simulation is then unchanged.
     ///
     /// ```
     /// # use meniscus_engine::*;
@@ -37,13 +37,13 @@ impl Simulation {
     /// Sets the velocities at the time of the positions. `velocities` has one entry for each particle, in the
     /// order and the units of [`Frame::velocities`](crate::Frame::velocities).
     ///
-    /// Components that would change a constrained distance are removed. Frozen atoms stay at rest, and in two
-    /// dimensions the third component is ignored.
+    /// Components that would change a constrained distance are removed. Frozen atoms stay at rest. In two
+    /// dimensions the third component must be zero.
     ///
     /// # Errors
     ///
     /// It refuses a wrong number of velocities, a number that is not finite, and a speed that is too high for
-    /// the time step. The simulation is then unchanged.
+    /// the time step (in a fluid, one above the speed of sound). The simulation is then unchanged.
     ///
     /// ```
     /// # use meniscus_engine::*;

@@ -33,12 +33,12 @@ fn refuse<T>(message: impl Into<String>, help: impl Into<String>) -> Result<T> {
 /// Each atom takes the periodic image of its new position that is nearest to its old unwrapped position, and
 /// molecules are then made whole. Setting the wrapped positions of a frame thus keeps the image flags.
 pub(super) fn set_positions(system: &mut MdSystem, frame: Frame, positions: &[DVec3]) -> Result<()> {
-    check_count(&frame, positions.len(), "position")?;
+    check_shape(&frame, positions, "position")?;
     let domain = &system.model.domain;
     check_extent(system, &frame, positions)?;
     let mut points = unwrapped_positions(&frame, domain);
     for (point, &position) in points.iter_mut().zip(positions) {
-        *point += domain.minimum_image(domain.flatten(position) - *point);
+        *point += domain.minimum_image(position - *point);
     }
     system.pool.install(|| {
         system.counts.assembly.for_each_copy_mut(0, &mut points, |_, template, points| {
@@ -49,10 +49,9 @@ pub(super) fn set_positions(system: &mut MdSystem, frame: Frame, positions: &[DV
 }
 
 pub(super) fn set_velocities(system: &mut MdSystem, frame: &Frame, velocities: &[DVec3]) -> Result<()> {
-    check_count(frame, velocities.len(), "velocity")?;
+    check_shape(frame, velocities, "velocity")?;
     let model = &system.model;
-    let mobile =
-        |(&velocity, &is_frozen)| if is_frozen { [0.0; 3] } else { model.domain.flatten(velocity).into() };
+    let mobile = |(&velocity, &is_frozen)| if is_frozen { [0.0; 3] } else { DVec3::to_array(&velocity) };
     let mut velocities: Vec<[f64; 3]> = velocities.iter().zip(&frame.frozen).map(mobile).collect();
     let next_dt = system.next_stage().map(|stage| model.stages[stage].dt()).filter(|&dt| dt > 0.0);
     let max_speed = model.max_displacement() / next_dt.unwrap_or_else(|| model.default_dt());
@@ -175,7 +174,14 @@ fn name(system: &MdSystem, frame: &Frame, id: usize) -> String {
     system.counts.describe_atom(&system.model, id, frame.species[id] as usize)
 }
 
-fn check_count(frame: &Frame, count: usize, quantity: &str) -> Result<()> {
+/// There must be one vector for each atom, in the scene's dimensions.
+fn check_shape(frame: &Frame, vectors: &[DVec3], quantity: &str) -> Result<()> {
+    if let Some(index) = vectors.iter().position(|vector| frame.is_flat && vector.z != 0.0) {
+        let message =
+            format!("the {quantity} at index {index} has a z component, but the scene is two-dimensional");
+        return refuse(message, "make it zero");
+    }
+    let count = vectors.len();
     if count == frame.ids.len() {
         return Ok(());
     }

@@ -219,6 +219,6 @@ fn an_overstretched_bond_is_named(rig: &Rig) {
     let reply = TestDir::new().run(rig, "polymer-melt", "out", &torn);
     assert_contains(
         &reply.expect_status(1).stderr,
-        &["step 0", "the bond `spring` between particle 1 ", "stretched to 1.6", "minimise first"],
+        &["step 0", "the bond `spring` between particle 1 ", "stretched to 1.6", "minimize first"],
     );
 }

@@ -39,7 +39,7 @@ impl CudaDevice {
 
     /// The GPUs and the first one's memory bandwidth, as `meniscus doctor` reports them.
     pub(crate) fn examine() -> Result<Value, Diagnostic> {
-        let GpuReport { cuda, gpus, free_bytes, upload, download, on_gpu: on_card } = CudaContext::open(None)
+        let GpuReport { cuda, gpus, free_bytes, upload, download, on_gpu } = CudaContext::open(None)
             .and_then(|context| GpuReport::measure(&context))
             .map_err(|error| Diagnostic::new(error.to_string(), error.remedy()))?;
         let gpus: Vec<_> =
@@ -48,7 +48,7 @@ impl CudaDevice {
             "cuda_version": format!("{}.{}", cuda.0, cuda.1),
             "cards": gpus,
             "free_bytes": free_bytes,
-            "bytes_per_second": { "to_card": upload, "from_card": download, "on_card": on_card },
+            "bytes_per_second": { "to_card": upload, "from_card": download, "on_card": on_gpu },
         }))
     }
 

@@ -41,7 +41,7 @@ pub fn examine_gpus() -> Result<Value, Diagnostic> {
         });
         stepped.map_err(|error| {
             Diagnostic::new(
-                format!("the card opens, but `{name}` does not run on it: {error}"),
+                format!("the GPU opens, but `{name}` does not run on it: {error}"),
                 "see whether nvidia-smi works and shows free memory, and update the driver",
             )
         })?;

@@ -22,18 +22,18 @@ struct CgroupVersion {
     limit_file: &'static str,
     /// The keys in `memory.stat` whose sum is the usage. The group's own total also counts file cache, which
     /// the kernel frees on demand.
-    held: [&'static str; 2],
+    usage_keys: [&'static str; 2],
 }
 
 const VERSION_1: CgroupVersion = CgroupVersion {
     usual_mount_point: "/sys/fs/cgroup/memory",
     limit_file: "memory.limit_in_bytes",
-    held: ["total_rss ", "total_shmem "],
+    usage_keys: ["total_rss ", "total_shmem "],
 };
 const VERSION_2: CgroupVersion = CgroupVersion {
     usual_mount_point: "/sys/fs/cgroup",
     limit_file: "memory.max",
-    held: ["anon ", "shmem "],
+    usage_keys: ["anon ", "shmem "],
 };
 
 pub(crate) fn free_memory() -> FreeMemory {
@@ -76,22 +76,26 @@ fn free_in_control_groups(read: &impl Fn(&Path) -> String) -> Option<f64> {
     let mut free = Vec::new();
     for line in read("/proc/self/cgroup".as_ref()).lines() {
         let &[_, controllers, group] = &line.splitn(3, ':').collect::<Vec<_>>()[..] else { continue };
-        let (hierarchy, file_system) = match controllers {
+        let (version, file_system) = match controllers {
             "" => (VERSION_2, "cgroup2"),
             _ if controllers.split(',').any(|name| name == "memory") => (VERSION_1, "cgroup"),
             _ => continue,
         };
         // A container mounts its own group as the root, and may hide that from `mountinfo`.
-        let usual = (PathBuf::from("/"), PathBuf::from(hierarchy.usual_mount_point));
+        let usual = (PathBuf::from("/"), PathBuf::from(version.usual_mount_point));
         for (root, mount_point) in mounts_of(&mounts, file_system).chain([usual]) {
             let Ok(within) = Path::new(group).strip_prefix(root) else { continue };
             free.extend(within.ancestors().filter_map(|group| {
                 let directory = mount_point.join(group);
-                let limit = number_after(&read(&directory.join(hierarchy.limit_file)), "")?;
+                let limit = number_after(&read(&directory.join(version.limit_file)), "")?;
                 let statistics = read(&directory.join("memory.stat"));
                 Some(
                     limit
-                        - hierarchy.held.iter().filter_map(|key| number_after(&statistics, key)).sum::<f64>(),
+                        - version
+                            .usage_keys
+                            .iter()
+                            .filter_map(|key| number_after(&statistics, key))
+                            .sum::<f64>(),
                 )
             }));
         }

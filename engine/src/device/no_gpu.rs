@@ -1,35 +1,37 @@
 //! Replaces `gpu.rs` in a build without the `cuda` feature. Its types have no values, since no GPU can open.
 
-use meniscus_kernels::layout::fluid::Fixtures;
-use meniscus_kernels::layout::{Columns, Forces, Torus};
+use meniscus_kernels::layout::fluid::StaticGeometry;
+use meniscus_kernels::layout::{CellGrid, ForceParams, ParticleColumns};
 
 use crate::base::diagnostic::Diagnostic;
-use crate::space::Crowding;
+use crate::space::Occupancy;
 
 #[derive(Clone)]
-pub enum Gpu {}
+pub enum CudaDevice {}
 
 /// A buffer that a renderer would share with CUDA.
-pub enum SharedMemory {}
+pub enum RendererMemory {}
 
 #[allow(missing_docs, clippy::missing_safety_doc)]
-impl SharedMemory {
-    pub fn card_uuid() -> Option<[u8; 16]> {
+impl RendererMemory {
+    pub fn gpu_uuid() -> Option<[u8; 16]> {
         None
     }
 
     pub unsafe fn import(_: i32, _: usize) -> Result<Self, String> {
-        Gpu::open(None).map(|gpu| match gpu {})
+        CudaDevice::open(None).map(|gpu| match gpu {})
     }
 }
 
-impl Gpu {
+impl CudaDevice {
     pub(crate) fn open(_: Option<u32>) -> Result<Self, String> {
         Err("this program was built without the engine's `cuda` feature".into())
     }
 
     pub(crate) fn examine() -> Result<serde_json::Value, Diagnostic> {
-        Self::open(None).map(|gpu| match gpu {}).map_err(|cause| Diagnostic::new(cause, "switch it on"))
+        Self::open(None)
+            .map(|gpu| match gpu {})
+            .map_err(|cause| Diagnostic::new(cause, "rebuild it with that feature"))
     }
 
     pub(crate) fn count() -> usize {
@@ -48,11 +50,23 @@ impl Gpu {
         match *self {}
     }
 
-    pub(crate) fn fluid<T>(&self, _: Torus, _: Crowding, _: &Fixtures, _: &Columns) -> Result<T, String> {
+    pub(crate) fn sph_backend<T>(
+        &self,
+        _: CellGrid,
+        _: Occupancy,
+        _: &StaticGeometry,
+        _: &ParticleColumns,
+    ) -> Result<T, String> {
         match *self {}
     }
 
-    pub(crate) fn molecules<T>(&self, _: Torus, _: Crowding, _: &Forces, _: &Columns) -> Result<T, String> {
+    pub(crate) fn md_backend<T>(
+        &self,
+        _: CellGrid,
+        _: Occupancy,
+        _: &ForceParams,
+        _: &ParticleColumns,
+    ) -> Result<T, String> {
         match *self {}
     }
 }

@@ -61,8 +61,10 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
                 ),
             )),
         },
-        _ if estimate.particles < MIN_GPU_PARTICLES => cpu(format!("a card is slower for {particles}")),
-        _ if estimate.work < MIN_GPU_WORK => cpu("the run is too short to repay starting a card".into()),
+        _ if estimate.particles < MIN_GPU_PARTICLES => cpu(format!("a GPU is slower for {particles}")),
+        _ if estimate.work < MIN_GPU_WORK => {
+            cpu("the run is too short to make up for the start-up time of a GPU".into())
+        }
         _ => match CudaDevice::open(options.shared_bytes) {
             Err(cause) => cpu(cause),
             Ok(gpu)
@@ -70,14 +72,14 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
                     && estimate.host_bytes(false) < free_memory().bytes =>
             {
                 cpu(format!(
-                    "the run needs {} and the card has {} free",
+                    "the run needs {} and the GPU has {} free",
                     bytes(estimate.gpu_bytes),
                     bytes(gpu.free_bytes())
                 ))
             }
             Ok(gpu) => Ok(DeviceChoice {
                 device: Device::Cuda(gpu),
-                reason: Some("the card is faster at this size".into()),
+                reason: Some("the GPU is faster at this size".into()),
             }),
         },
     }
@@ -86,22 +88,23 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
 impl DeviceChoice {
     /// A message that says which memory is too small, if the run does not fit.
     pub(crate) fn memory_shortage(&self, estimate: &MemoryEstimate) -> Option<String> {
-        let memory = free_memory();
-        let host = (estimate.host_bytes(self.device.is_gpu()), memory.bytes, "memory", memory.limit);
-        let gpu_memory =
-            self.device.free_bytes().map(|free| (estimate.gpu_bytes, free, "the card's memory", None));
-        let (needed, free, memory_name, limit) =
-            gpu_memory.into_iter().chain([host]).find(|(needed, free, ..)| needed > free)?;
-        let within = limit.map_or(String::new(), |limit| format!(" within {limit}"));
         let particles = counted(estimate.particles.round() as u64, "particle");
-        let otherwise = match self.device {
-            Device::Cuda(_) => String::new(),
-            Device::Cpu => format!("; on a card they would need {}", bytes(estimate.gpu_bytes)),
+        let shortage = |needed: f64, memory: &str, free: f64| {
+            (needed > free).then(|| {
+                format!("about {particles} need {} of {memory}, and {} is free", bytes(needed), bytes(free))
+            })
         };
-        Some(format!(
-            "about {particles} need {} of {memory_name}, and {} is free{within}{otherwise}",
-            bytes(needed),
-            bytes(free)
-        ))
+        let on_gpu =
+            self.device.free_bytes().and_then(|free| shortage(estimate.gpu_bytes, "GPU memory", free));
+        on_gpu.or_else(|| {
+            let free = free_memory();
+            let message = shortage(estimate.host_bytes(self.device.is_gpu()), "memory", free.bytes)?;
+            let within = free.limit.map_or(String::new(), |limit| format!(" within {limit}"));
+            let otherwise = match self.device {
+                Device::Cuda(_) => String::new(),
+                Device::Cpu => format!("; on a GPU they would need {}", bytes(estimate.gpu_bytes)),
+            };
+            Some(format!("{message}{within}{otherwise}"))
+        })
     }
 }

@@ -8,9 +8,8 @@ use fearless_simd::{f32x16, i32x16, u16x8};
 use glam::{Mat3, Vec3};
 use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, CellGrid, ParticleColumns, Position};
 
+use super::search::{grid_copy, retain, store_slots};
 use super::tile::{FAR_AWAY, Tile, particles_before};
-
-pub(super) static PACKED_LANES: [[u16; 8]; 256] = super::packed_lanes!(u16);
 
 /// The list radius is widened by this factor, to cover the rounding of staged positions.
 pub(super) const RADIUS_MARGIN: f32 = 1.0001;
@@ -21,7 +20,7 @@ pub(super) struct ListBuilder {
     /// The halo's x, y and z by slot, in cutoffs from the tile's center.
     pub staged: [Vec<f32>; 3],
     /// The grid copy of each slot. Filled only if the grid is folded.
-    pub grid_copies: Vec<[i32; 3]>,
+    pub grid_copies: Vec<u64>,
     /// By slot. Empty unless the tile owns a frozen atom.
     pub is_frozen: Vec<bool>,
     /// The first slot of each bin, by halo row and then by bin, counted from one cell before the tile.
@@ -45,8 +44,7 @@ struct RowWindows {
 
 impl RowWindows {
     fn new(grid: &CellGrid) -> Self {
-        let [a, b, c] = grid.to_length;
-        let orthogonal = [a[1], a[2], b[0], b[2], c[0], c[1]] == [0.0; 6];
+        let orthogonal = grid.is_orthogonal();
         let cell = |axis: usize| {
             grid.to_length[axis][axis] * (1u32 << grid.bits[axis]) as f32 / (grid.list_radius * RADIUS_MARGIN)
         };
@@ -78,7 +76,8 @@ impl RowWindows {
         let dz =
             f32x16::from_slice(simd, &self.slopes[1]).mul_add(z, f32x16::from_slice(simd, &self.gaps[1]));
         let half = (1.0 - dy * dy - dz * dz).max(0.0).sqrt() * self.bins_per_radius;
-        let (middle, bin) = (x + BINS_PER_CELL as f32, ((fixed[0] >> bin_bits) - first_bin) as i32);
+        let middle = x + BINS_PER_CELL as f32;
+        let bin = ((fixed[0] >> bin_bits) - first_bin) as i32;
         let low = (middle - half).max(0.0).to_int::<i32x16<S>>() + bin;
         let high = (middle + half).min(2.0 * BINS_PER_CELL as f32).to_int::<i32x16<S>>() + (bin + 1);
         [low.to_array(), high.to_array()]
@@ -97,13 +96,13 @@ impl ListBuilder {
         tile: &mut Tile,
     ) {
         tile.lengths.clear();
-        self.stage(grid, columns, tile);
-        let has_aliases = grid.folded == 1 && self.find_grid_copies(grid, columns, tile);
-        self.find_frozen(columns, tile);
+        let has_aliases = self.load_halo(grid, columns, tile);
         let edges_per_row = self.tabulate_edges(grid, starts, tile);
-        let (own_rows_y, layers) = (tile.extent.rows_y.len(), if grid.dimensions == 3 { 3 } else { 1 });
+        let own_rows_y = tile.extent.rows_y.len();
+        let layers = if grid.dimensions == 3 { 3 } else { 1 };
         let radius2 = (grid.list_radius * RADIUS_MARGIN).powi(2);
-        let (mut length, row_windows) = (0, RowWindows::new(grid));
+        let row_windows = RowWindows::new(grid);
+        let mut length = 0;
         for (own_row, run) in tile.own.iter().enumerate() {
             let first_row = own_row / own_rows_y * (own_rows_y + 2) + own_row % own_rows_y;
             for (slot, position) in run.slots().zip(&columns.positions[run.particles()]) {
@@ -145,9 +144,17 @@ impl ListBuilder {
         tile.lines.extend_from_slice(lines);
     }
 
+    /// Fills the arrays that are indexed by slot. Returns whether the halo holds more than one grid copy.
+    #[inline(always)]
+    pub(super) fn load_halo(&mut self, grid: &CellGrid, columns: &ParticleColumns, tile: &Tile) -> bool {
+        self.stage(grid, columns, tile);
+        self.find_frozen(columns, tile);
+        grid.folded == 1 && self.find_grid_copies(grid, columns, tile)
+    }
+
     /// Copies the halo's positions to `self.staged`. Padding slots lie far away.
     #[inline(always)]
-    pub(super) fn stage(&mut self, grid: &CellGrid, columns: &ParticleColumns, tile: &Tile) {
+    fn stage(&mut self, grid: &CellGrid, columns: &ParticleColumns, tile: &Tile) {
         for column in &mut self.staged {
             column.clear();
             column.resize(tile.slots as usize, -FAR_AWAY);
@@ -165,30 +172,24 @@ impl ListBuilder {
     }
 
     /// Finds the grid copy of each slot. Returns whether the halo holds more than one copy.
-    pub(super) fn find_grid_copies(
-        &mut self,
-        grid: &CellGrid,
-        columns: &ParticleColumns,
-        tile: &Tile,
-    ) -> bool {
-        self.grid_copies.resize(tile.slots as usize, [0; 3]);
-        let (mut own_copy, mut has_aliases) = (None, false);
+    fn find_grid_copies(&mut self, grid: &CellGrid, columns: &ParticleColumns, tile: &Tile) -> bool {
+        self.grid_copies.resize(tile.slots as usize, 0);
+        let mut first_copy = None;
+        let mut has_aliases = false;
         for run in &tile.runs {
-            for (grid_copy, image) in
+            for (copy, image) in
                 self.grid_copies[run.slots()].iter_mut().zip(&columns.images[run.particles()])
             {
-                *grid_copy = std::array::from_fn(|axis| {
-                    let wraps = image[axis].wrapping_sub(run.wrap[axis].into());
-                    wraps.checked_rem_euclid(grid.copies[axis] as i32).unwrap_or(wraps)
-                });
-                has_aliases |= *own_copy.get_or_insert(*grid_copy) != *grid_copy;
+                *copy =
+                    grid_copy(grid, [0, 1, 2].map(|axis| image[axis].wrapping_sub(run.wrap[axis].into())));
+                has_aliases |= *first_copy.get_or_insert(*copy) != *copy;
             }
         }
         has_aliases
     }
 
     /// Marks the halo's frozen atoms, if the tile owns any, since two frozen atoms do not list each other.
-    pub(super) fn find_frozen(&mut self, columns: &ParticleColumns, tile: &Tile) {
+    fn find_frozen(&mut self, columns: &ParticleColumns, tile: &Tile) {
         self.is_frozen.clear();
         let mut own = tile.own.iter().flat_map(|run| &columns.positions[run.particles()]);
         if !own.any(Position::is_frozen) {
@@ -196,24 +197,20 @@ impl ListBuilder {
         }
         self.is_frozen.resize(tile.slots as usize, false);
         for run in &tile.runs {
-            let marks = self.is_frozen[run.slots()].iter_mut().zip(&columns.positions[run.particles()]);
-            marks.for_each(|(is_frozen, position)| *is_frozen = position.is_frozen());
+            let flags = self.is_frozen[run.slots()].iter_mut().zip(&columns.positions[run.particles()]);
+            flags.for_each(|(is_frozen, position)| *is_frozen = position.is_frozen());
         }
     }
 
     /// Removes the frozen atoms from a list, and returns its new end.
     fn drop_frozen(&mut self, list: std::ops::Range<usize>) -> usize {
-        let mut end = list.start;
-        for k in list {
-            self.scratch_list[end] = self.scratch_list[k];
-            end += usize::from(!self.is_frozen[usize::from(self.scratch_list[k])]);
-        }
-        end
+        retain(&mut self.scratch_list, list, |other| !self.is_frozen[usize::from(other)])
     }
 
     /// Fills `self.edges`, and returns the number of bin boundaries in each row.
     fn tabulate_edges(&mut self, grid: &CellGrid, starts: &[u32], tile: &Tile) -> usize {
-        let (bins, margin) = (grid.bins_per_row() as i32, BINS_PER_CELL as i32);
+        let bins = grid.bins_per_row() as i32;
+        let margin = BINS_PER_CELL as i32;
         let edges = tile.extent.bins.start as i32 - margin..tile.extent.bins.end as i32 + margin + 1;
         self.edges.clear();
         for row in &tile.rows {
@@ -243,11 +240,10 @@ impl ListBuilder {
             let dy = f32x16::from_slice(simd, y) - here[1];
             let dz = f32x16::from_slice(simd, z) - here[2];
             let hits = dz.mul_add(dz, dy.mul_add(dy, dx * dx)).simd_lt(radius2).to_bitmask() as u16;
-            let (found, mut count) = (&mut self.scratch_list[length..length + 16], 0);
+            let found = &mut self.scratch_list[length..length + 16];
+            let mut count = 0;
             for hits in hits.to_le_bytes() {
-                (slots + u16x8::from_slice(simd, &PACKED_LANES[usize::from(hits)]))
-                    .store_slice(&mut found[count..count + 8]);
-                count += hits.count_ones() as usize;
+                count += store_slots(slots, hits, &mut found[count..count + 8]);
                 slots += 8;
             }
             length += count;
@@ -257,11 +253,7 @@ impl ListBuilder {
 
     /// Removes the atoms of other grid copies from the list of `slot`, and returns the list's new end.
     fn drop_aliases(&mut self, slot: usize, list: std::ops::Range<usize>) -> usize {
-        let (mut end, own_copy) = (list.start, self.grid_copies[slot]);
-        for k in list {
-            self.scratch_list[end] = self.scratch_list[k];
-            end += usize::from(self.grid_copies[usize::from(self.scratch_list[k])] == own_copy);
-        }
-        end
+        let own_copy = self.grid_copies[slot];
+        retain(&mut self.scratch_list, list, |other| self.grid_copies[usize::from(other)] == own_copy)
     }
 }

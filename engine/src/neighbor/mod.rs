@@ -15,7 +15,15 @@
 //! All are full lists: each pair is listed from both sides, so no two threads write one force.
 //! - Per atom (`lists.rs`): the slots within the list radius. The default for molecular dynamics.
 //! - Per cluster of 16 atoms (`md_clusters.rs`): for the long lists of charged molecules.
-//! - Per cluster of 8 particles (`sph_clusters.rs`): for SPH, which uses the sort but no tiles.
+//! - Per cluster of 8 particles (`sph_clusters/`): for SPH, which uses the sort but no tiles.
+//!
+//! The two cluster lists share the sort and `search.rs`, and stay apart because neither can replace the other.
+//! Measured on one core of an AMD EPYC, with a disordered block of 49,000 particles:
+//! - The 16-atom lists test every member, to prune entries and mask exclusions, and take seven times as long
+//!   to rebuild. A dam break rebuilds every four steps, so SPH would lose over a third of its speed, even
+//!   though its passes would gain a third with AVX-512. With AVX2 they would gain nothing.
+//! - Clusters of 8 fill half of an AVX-512 register: a pair loop takes 1.4 times as long with them, and pair
+//!   forces are half of a step of water. Those lists also lack exclusions and triclinic boxes.
 //!
 //! Lists grow as needed. If a halo has more than [`MAX_SLOTS`] particles, all tiles shrink to one bin; if
 //! it still has, the run stops with [`Fault::HaloOverflow`]. No result depends on the number of threads.
@@ -25,6 +33,7 @@ mod lists;
 mod md_clusters;
 mod parallel;
 mod range_search;
+mod search;
 mod sort;
 mod sph_clusters;
 mod tile;
@@ -42,23 +51,6 @@ pub(crate) use md_clusters::MD_CLUSTER_SIZE;
 pub(crate) use parallel::{DisjointSlice, Partition, PerThread};
 pub(crate) use sph_clusters::{ListedRecords, SCALED_CUTOFF, SphCluster, SphNeighborList, Strip};
 pub(crate) use tile::{FAR_AWAY, Halo, ListLine, Tile};
-
-/// A table that maps an 8-bit mask to the numbers of its set bits, in order: a portable SIMD compress.
-macro_rules! packed_lanes {
-    ($lane:ty) => {{
-        let mut table = [[0; 8]; 256];
-        let mut k = 0;
-        while k < 256 * 8 {
-            let (hits, lane) = (k / 8, k % 8);
-            if hits >> lane & 1 == 1 {
-                table[hits][(hits & ((1 << lane) - 1)).count_ones() as usize] = lane as $lane;
-            }
-            k += 1;
-        }
-        table
-    }};
-}
-use packed_lanes;
 
 /// The atoms of a molecular run, with their tiles and neighbor lists.
 pub(crate) struct MdNeighborList {
@@ -83,13 +75,13 @@ pub(crate) struct MdNeighborList {
 impl MdNeighborList {
     /// Must be created and used inside one thread pool, since it keeps scratch space for each thread.
     pub(crate) fn new(
-        grid: CellGrid,
+        cell_grid: CellGrid,
         shape: TileShape,
         columns: ParticleColumns,
         uses_clusters: bool,
     ) -> Self {
         Self {
-            cell_grid: grid,
+            cell_grid,
             shape,
             columns,
             spare: Vec::new(),
@@ -99,7 +91,7 @@ impl MdNeighborList {
             stale: true,
             rebuilds: 0,
             timings: Timings::default(),
-            sorter: sort::Sorter::new(&grid),
+            sorter: sort::Sorter::new(&cell_grid),
             builders: PerThread::new(),
         }
     }
@@ -123,7 +115,8 @@ impl MdNeighborList {
             }
             self.shape = self.shape.smallest();
         }
-        let (level, grid, starts) = (Level::new(), &self.cell_grid, &self.sorter.starts);
+        let level = Level::new();
+        let (grid, starts) = (&self.cell_grid, &self.sorter.starts);
         self.tiles.0.par_iter_mut().filter(|_| !self.uses_clusters).for_each(|tile| {
             let builder = &mut *self.builders.get();
             dispatch!(level, simd => builder.build_lists(simd, grid, starts, &self.columns, tile));
@@ -137,20 +130,21 @@ impl MdNeighborList {
     /// Completes a rebuild for molecules: removes the excluded pairs from the per-atom lists, or builds the
     /// cluster lists with those pairs masked.
     ///
-    /// `exclusions` maps an atom's index to the indices of its excluded partners. `simple` has a bit for each
-    /// species without a pair potential; cluster lists keep such neighbors in a part of their own.
+    /// `exclusions` maps an atom's index to the indices of its excluded partners. `charge_only` has a bit for
+    /// each species without a pair potential; cluster lists keep such neighbors in a part of their own.
     pub(crate) fn apply_exclusions<I: Iterator<Item = usize>>(
         &mut self,
         exclusions: impl Fn(usize) -> I + Sync,
-        simple: u64,
+        charge_only: u64,
     ) {
-        let (level, particles) = (Level::new(), (&self.cell_grid, &self.columns));
+        let level = Level::new();
+        let (grid, columns) = (&self.cell_grid, &self.columns);
         self.tiles.0.par_iter_mut().for_each(|tile| {
             if !self.uses_clusters {
                 return tile.apply_exclusions(&exclusions);
             }
             let builder = &mut *self.builders.get();
-            dispatch!(level, simd => builder.build_clusters(simd, particles, (&exclusions, simple), tile));
+            dispatch!(level, simd => builder.build_clusters(simd, grid, columns, &exclusions, charge_only, tile));
         });
     }
 

@@ -1,5 +1,5 @@
 //! Finds an atom's neighbors at any range by walking the cells, for analyses that run too seldom for lists.
-//! GPU twin: `for_each_within` in the analysis kernels.
+//! GPU twin: `for_each_within` in `kernels/cuda/md/analysis.cu`.
 
 use glam::{I64Vec3, IVec3, Mat3};
 use meniscus_kernels::layout::analysis::AnalysisParams;
@@ -11,23 +11,23 @@ use crate::space::unwrap_fixed;
 impl MdNeighborList {
     /// Calls `visit(index, distance in cutoffs)` for every other atom within the query's range of atom `own`.
     pub(crate) fn visit_within(&self, query: &AnalysisParams, own: usize, mut visit: impl FnMut(usize, f32)) {
-        let (grid, columns, reference) = (&self.cell_grid, &self.columns, self.reference_positions[own]);
+        let (grid, columns) = (&self.cell_grid, &self.columns);
+        let reference = self.reference_positions[own];
         let unwrapped = |index: usize, wrap: IVec3| {
             I64Vec3::from(unwrap_fixed(grid, columns.positions[index].fixed, wrap.into()))
         };
-        let (from, image) = (unwrapped(own, IVec3::ZERO), IVec3::from(columns.images[own]));
-        let (rings, bins, to_length) = (
-            query.search_cells as i32,
-            grid.bins_per_row() as i32,
-            Mat3::from_cols_array_2d(&grid.to_length),
-        );
-        let ([_, cells_y, cells_z], rings_z) =
-            (grid.cells.map(|cells| cells as i32), rings * i32::from(grid.dimensions == 3));
-        let (bin, bin_range) =
-            ((reference[0] >> (grid.bits[0] - BIN_BITS)) as i32, rings * BINS_PER_CELL as i32);
+        let from = unwrapped(own, IVec3::ZERO);
+        let image = IVec3::from(columns.images[own]);
+        let to_length = Mat3::from_cols_array_2d(&grid.to_length);
+        let [_, cells_y, cells_z] = grid.cells.map(|cells| cells as i32);
+        let bins = grid.bins_per_row() as i32;
+        let range_y = query.search_cells as i32;
+        let range_z = range_y * i32::from(grid.dimensions == 3);
+        let bin_range = range_y * BINS_PER_CELL as i32;
+        let bin = (reference[0] >> (grid.bits[0] - BIN_BITS)) as i32;
         let [own_y, own_z] = [1, 2].map(|axis| (reference[axis] >> grid.bits[axis]) as i32);
-        for (z, y) in (own_z - rings_z..=own_z + rings_z)
-            .flat_map(|z| (own_y - rings..=own_y + rings).map(move |y| (z, y)))
+        for (z, y) in (own_z - range_z..=own_z + range_z)
+            .flat_map(|z| (own_y - range_y..=own_y + range_y).map(move |y| (z, y)))
         {
             let starts = &self.sorter.starts
                 [(z.rem_euclid(cells_z) * cells_y + y.rem_euclid(cells_y)) as usize * bins as usize..];

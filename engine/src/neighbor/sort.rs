@@ -17,15 +17,30 @@ use super::DisjointSlice;
 const GRAIN: usize = 4096;
 const NO_BIN: u32 = u32::MAX;
 
+/// Where the counting pass has put a particle.
+#[derive(Clone, Copy, Default)]
+struct BinRank {
+    /// [`NO_BIN`] for a removed particle.
+    bin: u32,
+    /// Depends on the order in which the threads came.
+    rank: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct SortEntry {
+    old_index: u32,
+    id: u32,
+}
+
 pub(super) struct Sorter {
     /// The number of particles in each bin. All zero between sorts.
     counts: Vec<AtomicU32>,
     /// The index of the first particle of each bin, followed by the number of particles.
     pub starts: Vec<u32>,
-    /// By old index: the particle's bin, and its provisional rank within that bin.
-    bin_ranks: Vec<[u32; 2]>,
-    /// By new index: the particle's old index, and its id.
-    order: Vec<[u32; 2]>,
+    /// By old index.
+    bin_ranks: Vec<BinRank>,
+    /// By new index.
+    order: Vec<SortEntry>,
     /// The columns are sorted into these three, and then swapped with them.
     velocities: Vec<Velocity>,
     images: Vec<[i32; 3]>,
@@ -76,7 +91,7 @@ impl Sorter {
         spare: &mut Vec<Position>,
         reference_positions: &mut Vec<[u32; 3]>,
     ) -> Result<(), Fault> {
-        self.bin_ranks.resize(columns.positions.len(), [0; 2]);
+        self.bin_ranks.resize(columns.positions.len(), BinRank::default());
         let escaped = self.count_bins(grid, columns);
         let mut total = 0;
         for (start, count) in self.starts[1..].iter_mut().zip(&mut self.counts) {
@@ -84,7 +99,7 @@ impl Sorter {
             *start = total;
         }
         let kept = total as usize;
-        self.order.resize(kept, [0; 2]);
+        self.order.resize(kept, SortEntry::default());
         self.velocities.resize(kept, Velocity::default());
         self.images.resize(kept, [0; 3]);
         spare.resize(kept, Position::default());
@@ -95,7 +110,7 @@ impl Sorter {
             self.order
                 .par_iter()
                 .with_min_len(GRAIN)
-                .map(|entry| pressures[entry[0] as usize])
+                .map(|entry| pressures[entry.old_index as usize])
                 .collect_into_vec(&mut self.pressures);
             std::mem::swap(pressures, &mut self.pressures);
         }
@@ -113,12 +128,12 @@ impl Sorter {
         let escaped = particles.into_par_iter().with_min_len(GRAIN).filter_map(
             |(position, image, velocity, bin_rank)| {
                 if position.kind == REMOVED {
-                    bin_rank[0] = NO_BIN;
+                    bin_rank.bin = NO_BIN;
                     return None;
                 }
                 let escaped = wrap(grid, &mut position.fixed, image);
                 let bin = bin_of(grid, position.fixed);
-                *bin_rank = [bin as u32, self.counts[bin].fetch_add(1, Relaxed)];
+                *bin_rank = BinRank { bin: bin as u32, rank: self.counts[bin].fetch_add(1, Relaxed) };
                 escaped.then_some(velocity.id)
             },
         );
@@ -129,11 +144,11 @@ impl Sorter {
         let order = DisjointSlice::new(&mut self.order);
         let particles =
             (&self.bin_ranks, &columns.velocities).into_par_iter().enumerate().with_min_len(GRAIN);
-        particles.filter(|(_, (bin_rank, _))| bin_rank[0] != NO_BIN).for_each(
-            |(index, (&[bin, entry], velocity))| {
-                let at = (self.starts[bin as usize] + entry) as usize;
+        particles.filter(|(_, (bin_rank, _))| bin_rank.bin != NO_BIN).for_each(
+            |(index, (&BinRank { bin, rank }, velocity))| {
+                let at = (self.starts[bin as usize] + rank) as usize;
                 // SAFETY: the atomic counter gave each particle of a bin a different rank.
-                unsafe { order.part(at..at + 1)[0] = [index as u32, velocity.id] };
+                unsafe { order.part(at..at + 1)[0] = SortEntry { old_index: index as u32, id: velocity.id } };
             },
         );
     }
@@ -147,9 +162,10 @@ impl Sorter {
         reference_positions: &mut [[u32; 3]],
     ) {
         let bins = grid.bins_per_row() as usize;
-        let (order, positions) = (DisjointSlice::new(&mut self.order), DisjointSlice::new(positions));
-        let (velocities, images) =
-            (DisjointSlice::new(&mut self.velocities), DisjointSlice::new(&mut self.images));
+        let order = DisjointSlice::new(&mut self.order);
+        let positions = DisjointSlice::new(positions);
+        let velocities = DisjointSlice::new(&mut self.velocities);
+        let images = DisjointSlice::new(&mut self.images);
         let reference_positions = DisjointSlice::new(reference_positions);
         let rows = grid.bins() / bins;
         let grain = (rows * GRAIN).div_ceil(old.positions.len() + 1);
@@ -166,13 +182,12 @@ impl Sorter {
                     reference_positions.part(part()),
                 )
             };
-            for bin in order
-                .chunk_by_mut(|a, b| self.bin_ranks[a[0] as usize][0] == self.bin_ranks[b[0] as usize][0])
-            {
-                bin.sort_unstable_by_key(|entry| entry[1]);
+            let bin_of_entry = |entry: &SortEntry| self.bin_ranks[entry.old_index as usize].bin;
+            for bin in order.chunk_by_mut(|a, b| bin_of_entry(a) == bin_of_entry(b)) {
+                bin.sort_unstable_by_key(|entry| entry.id);
             }
-            for (target, &[index, _]) in order.iter().enumerate() {
-                let index = index as usize;
+            for (target, entry) in order.iter().enumerate() {
+                let index = entry.old_index as usize;
                 positions[target] = old.positions[index];
                 reference_positions[target] = old.positions[index].fixed;
                 velocities[target] = old.velocities[index];

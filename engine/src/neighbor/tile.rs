@@ -16,7 +16,7 @@ use super::md_clusters::MdClusters;
 /// A coordinate, in cutoffs, that is out of every particle's range. Slot 0, which pads the lists, lies there.
 pub(crate) const FAR_AWAY: f32 = 3e4;
 /// Empty slots after each row of the halo, so that a search of sixteen at a time may overrun the row.
-pub(super) const PADDING: u32 = 15;
+const PADDING: u32 = 15;
 
 /// Eight slots of a list, which fill the lanes of one SIMD vector.
 pub(crate) type ListLine = [u16; 8];
@@ -72,7 +72,7 @@ pub(crate) struct Tile {
     pub(super) slots: u32,
     pub(super) rows: Vec<HaloRow>,
     /// The whole halo, the tile's own particles included.
-    pub runs: Vec<HaloRun>,
+    pub(super) runs: Vec<HaloRun>,
     /// The particles that the tile owns, one run for each row. No other tile owns them.
     pub own: Vec<HaloRun>,
     /// The per-atom lists, one after another in the order of `own`.
@@ -146,8 +146,8 @@ impl Tile {
     }
 
     fn add_row(&mut self, grid: &CellGrid, starts: &[u32], y: i32, z: i32) {
-        let (cells_y, cells_z, bins) =
-            (grid.cells[1] as i32, grid.cells[2] as i32, grid.bins_per_row() as i32);
+        let [_, cells_y, cells_z] = grid.cells.map(|cells| cells as i32);
+        let bins = grid.bins_per_row() as i32;
         let first_bin = (z.rem_euclid(cells_z) * cells_y + y.rem_euclid(cells_y)) as usize * bins as usize;
         let starts = &starts[first_bin..];
         let Range { start: first, end } = self.extent.bins;
@@ -172,7 +172,7 @@ impl Tile {
 
     /// What to add to a run's fixed-point coordinates to get their exact offsets from the tile's center.
     #[inline(always)]
-    pub(crate) fn shift(&self, grid: &CellGrid, run: &HaloRun) -> [i32; 3] {
+    pub(super) fn shift(&self, grid: &CellGrid, run: &HaloRun) -> [i32; 3] {
         std::array::from_fn(|a| {
             (run.wrap[a] as u32).wrapping_mul(grid.period(a)).wrapping_sub(self.origin[a]) as i32
         })
@@ -188,7 +188,8 @@ impl Tile {
     /// Replaces the excluded partners in each per-atom list by the dummy slot. `exclusions` maps an atom's
     /// index to the indices of its excluded partners.
     pub(super) fn apply_exclusions<I: Iterator<Item = usize>>(&mut self, exclusions: impl Fn(usize) -> I) {
-        let (mut lines, mut found) = (std::mem::take(&mut self.lines), Vec::new());
+        let mut lines = std::mem::take(&mut self.lines);
+        let mut found = Vec::new();
         let mut rest = &mut lines[..];
         for (index, &length) in self.own.iter().flat_map(HaloRun::particles).zip(&self.lengths) {
             let list = rest.split_off_mut(..length.into()).expect("every list is there").as_flattened_mut();
@@ -202,7 +203,7 @@ impl Tile {
         self.lines = lines;
     }
 
-    /// Adds each staged atom's charge to the word that holds its species, in whose bits the charge is zero.
+    /// Packs each staged atom's charge into the word with its species. Charges leave the species bits zero.
     #[inline(always)]
     pub(crate) fn stage_charges(&self, charges: &[f32], halo: &mut Halo) {
         for run in &self.runs {
@@ -226,7 +227,7 @@ impl Tile {
     ) {
         let exact = DMat3::from_cols_array_2d(&grid.to_length_f64);
         let [a, b, c] = grid.to_length;
-        let orthogonal = [a[1], a[2], b[0], b[2], c[0], c[1]] == [0.0; 6];
+        let orthogonal = grid.is_orthogonal();
         let scale = f32x4::from_slice(simd, &[a[0], b[1], c[2], 0.0]);
         let last_lane = i32x4::from_slice(simd, &[0, 0, 0, !0]);
         halo.0[0] = [FAR_AWAY, FAR_AWAY, FAR_AWAY, 0.0];

@@ -5,15 +5,9 @@
 //! unboundedly many. A point is stored as *fixed-point* coordinates within the grid plus a *grid image*,
 //! the number of whole grid periods along each axis. The *box image* counts whole box edges instead, like the
 //! image flags of LAMMPS; the two are the same along a periodic axis that is not folded.
-//!
-//! This file also estimates how densely the cells are filled ([`Occupancy`]), which sets the size of tiles.
-
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::{CellGrid, MAX_SLOTS, MAX_TILE_BINS, Position, TileShape};
-use rayon::prelude::*;
+use meniscus_kernels::layout::CellGrid;
 use serde::{Deserialize, Serialize};
 
 use super::Domain;
@@ -51,8 +45,7 @@ pub struct GridMapping {
     to_fixed: DMat3,
     periodic: [bool; 3],
     /// The number of PME grid points along each edge, or zeros without PME. It is chosen with the cell grid.
-    #[serde(default)]
-    #[serde(rename = "mesh")]
+    #[serde(default, rename = "mesh")]
     pub pme_grid_size: [u32; 3],
     /// For PME in a slab (two periodic axes): how far the charges may spread along the third axis before the
     /// PME grid must be chosen anew.
@@ -84,8 +77,10 @@ impl GridMapping {
     pub(crate) fn new(domain: &Domain, points: &[DVec3], cutoff: f64, list_radius: f64) -> Self {
         let unfolded = unfolded_cells(domain, list_radius);
         let wanted = cells_within_budget(domain, points, list_radius, unfolded);
-        let (mut cells, mut copies, mut bits, mut fixed_point_unit) =
-            ([1; 3], [1; 3], [0; 3], DMat3::IDENTITY);
+        let mut cells = [1; 3];
+        let mut copies = [1; 3];
+        let mut bits = [0; 3];
+        let mut fixed_point_unit = DMat3::IDENTITY;
         for axis in 0..3 {
             let edge = if domain.is_periodic(axis) {
                 copies[axis] = (unfolded[axis] / wanted[axis]).ceil() as u32;
@@ -99,7 +94,7 @@ impl GridMapping {
             bits[axis] = (cells[axis] + 1).leading_zeros().min(MAX_BITS);
             *fixed_point_unit.col_mut(axis) = edge / f64::from(1u32 << bits[axis]);
         }
-        let grid = CellGrid {
+        let cell_grid = CellGrid {
             cells,
             bits,
             copies,
@@ -110,7 +105,7 @@ impl GridMapping {
         };
         let periodic = [0, 1, 2].map(|axis| domain.is_periodic(axis));
         let mut this = Self {
-            cell_grid: grid,
+            cell_grid,
             origin: domain.origin,
             fixed_point_unit,
             to_fixed: DMat3::ZERO,
@@ -124,12 +119,14 @@ impl GridMapping {
 
     /// Derives the conversion matrices from `fixed_point_unit`.
     fn update_conversions(&mut self, cutoff: f64) {
-        let (grid, mut exact) = (&mut self.cell_grid, self.fixed_point_unit / cutoff);
+        let grid = &mut self.cell_grid;
+        let mut to_length = self.fixed_point_unit / cutoff;
         if grid.dimensions == 2 {
-            exact.z_axis = DVec3::ZERO;
+            to_length.z_axis = DVec3::ZERO;
         }
         self.to_fixed = self.fixed_point_unit.inverse();
-        (grid.to_length_f64, grid.to_length) = (exact.to_cols_array_2d(), exact.as_mat3().to_cols_array_2d());
+        grid.to_length_f64 = to_length.to_cols_array_2d();
+        grid.to_length = to_length.as_mat3().to_cols_array_2d();
         grid.to_fixed = self.to_fixed.as_mat3().to_cols_array_2d();
     }
 
@@ -184,7 +181,8 @@ impl GridMapping {
 
     /// The point in the box, wrapped along periodic axes, and its box image.
     pub(crate) fn to_box(&self, fixed: [u32; 3], grid_image: [i32; 3]) -> (DVec3, [i32; 3]) {
-        let (mut wrapped, mut box_image) = (DVec3::ZERO, [0; 3]);
+        let mut wrapped = DVec3::ZERO;
+        let mut box_image = [0; 3];
         for axis in 0..3 {
             let period = i64::from(self.cell_grid.period(axis));
             let mut total =
@@ -196,29 +194,6 @@ impl GridMapping {
             wrapped[axis] = total as f64;
         }
         (self.origin + self.fixed_point_unit * wrapped, box_image)
-    }
-
-    /// Counts the particles in each cell. `positions` must be wrapped onto the grid.
-    pub(crate) fn occupancy(&self, domain: &Domain, positions: &[Position], list_radius: f64) -> Occupancy {
-        let CellGrid { cells, bits, .. } = self.cell_grid;
-        let counts: Vec<_> = (0..cells.iter().product()).map(|_: u32| AtomicU32::new(0)).collect();
-        positions.par_iter().for_each(|position| {
-            let [x, y, z] = std::array::from_fn(|axis| position.fixed[axis] >> bits[axis]);
-            counts[((z * cells[1] + y) * cells[0] + x) as usize].fetch_add(1, Relaxed);
-        });
-        let counts = || counts.iter().map(|count| count.load(Relaxed));
-        let mean_per_cell =
-            counts().map(|n| f64::from(n).powi(2)).sum::<f64>() / positions.len().max(1) as f64;
-        let scaled = |axis: usize| self.fixed_point_unit.col(axis) * f64::from(1u32 << bits[axis]);
-        let third = if domain.dimensions == 3 { scaled(2) } else { DVec3::Z };
-        let cell_volume = DMat3::from_cols(scaled(0), scaled(1), third).determinant().abs();
-        Occupancy {
-            particles: positions.len() as u32,
-            mean_per_cell,
-            max_per_cell: counts().max().unwrap_or(0),
-            neighbors: (mean_per_cell * domain.ball_volume(list_radius) / cell_volume)
-                .min(2.0 * positions.len() as f64),
-        }
     }
 }
 
@@ -243,7 +218,7 @@ fn cell_budget(particles: f64) -> f64 {
 
 /// Divides the cell budget among the axes, in proportion to how far the particles spread along each.
 fn cells_within_budget(domain: &Domain, points: &[DVec3], list_radius: f64, unfolded: [f64; 3]) -> [f64; 3] {
-    let cell_budget = cell_budget(points.len() as f64);
+    let budget = cell_budget(points.len() as f64);
     let spread = [0, 1, 2].map(|axis| layers_occupied(domain, points, list_radius, axis));
     let cells = |scale: f64| -> [f64; 3] {
         std::array::from_fn(|axis| {
@@ -253,7 +228,7 @@ fn cells_within_budget(domain: &Domain, points: &[DVec3], list_radius: f64, unfo
         })
     };
     let mut scale = f64::from(MAX_CELLS);
-    while cells(scale).iter().product::<f64>() > cell_budget {
+    while cells(scale).iter().product::<f64>() > budget {
         scale *= 0.98;
     }
     cells(scale)
@@ -276,77 +251,4 @@ fn layers_occupied(domain: &Domain, points: &[DVec3], list_radius: f64, axis: us
     sample.sort_unstable();
     f64::from(SAMPLE).powi(2)
         / sample.chunk_by(|a, b| a == b).map(|run| (run.len() as f64).powi(2)).sum::<f64>()
-}
-
-/// How densely the particles fill the cell grid.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Occupancy {
-    /// The number at the start. It sets the tile size, so it must not change with emitters and sinks.
-    pub particles: u32,
-    /// The number of particles in a cell, averaged over particles and not over cells.
-    #[serde(rename = "in_a_cell")]
-    mean_per_cell: f64,
-    #[serde(rename = "most_in_a_cell")]
-    pub max_per_cell: u32,
-    /// The mean number of particles within the list radius of one.
-    pub neighbors: f64,
-}
-
-impl Occupancy {
-    /// The most particles that a cell may hold. The smallest tile's halo lies within 27 cells, and it must fit
-    /// [`MAX_SLOTS`] together with the padding of its rows.
-    pub(crate) const MAX_PER_CELL: u32 = (MAX_SLOTS - 150) / 27;
-
-    /// The occupancy of particles on a lattice, where the list radius is `ratio` lattice spacings.
-    pub(crate) fn uniform(domain: &Domain, particles: usize, ratio: f64) -> Self {
-        let mean_per_cell = ratio.powi(domain.dimensions as i32);
-        Self {
-            particles: particles as u32,
-            mean_per_cell,
-            max_per_cell: mean_per_cell as u32,
-            neighbors: domain.ball_volume(ratio),
-        }
-    }
-
-    /// `shape` with its halo limited to `slots`, or `None` if tiles would then hold under half their target.
-    #[cfg(feature = "cuda")]
-    pub(crate) fn limit_halo(&self, dimensions: u32, shape: TileShape, slots: u32) -> Option<TileShape> {
-        let rows = (shape.rows_y + 2) * (shape.rows_z + 2 * (dimensions - 2));
-        // On a GPU each halo row is padded to a multiple of eight slots, and there are eight dummy slots.
-        let halo = slots.saturating_sub(7 * rows + 8);
-        let length = f64::from(halo) / f64::from(rows) - 2.0 * self.mean_per_cell;
-        (2.0 * length * f64::from(shape.rows_y * shape.rows_z) >= shape.target.into())
-            .then_some(TileShape { max_halo: halo, ..shape })
-    }
-
-    /// The tile size that gives the busiest multiprocessor the least work, for molecules whose tiles are one
-    /// row of cells thick. A multiprocessor then has only a few tiles, so one more makes a large difference.
-    #[cfg(feature = "cuda")]
-    pub(crate) fn balanced_tile_size(&self, grid: &CellGrid, multiprocessors: u32) -> u32 {
-        let (particles, [cells_x, cells_y, cells_z]) =
-            (f64::from(self.particles.max(1)), grid.cells.map(f64::from));
-        // In an evenly filled box use the mean, since a starting lattice distorts the counts by cell.
-        let (mean, crowded) =
-            (particles / (cells_y * cells_z), (self.mean_per_cell * cells_x).clamp(1.0, particles));
-        let row = if crowded < 1.25 * mean { mean } else { crowded };
-        let cost = |warps: u32| {
-            // A tile holds a little less than its target, because it ends at a bin and the rows differ.
-            let holds = (0.99 * f64::from(32 * warps) - self.mean_per_cell / 16.0).max(1.0);
-            let tiles = particles / row * (row / holds).ceil();
-            // Staging a halo takes about as long as the forces of one more warp.
-            (tiles / f64::from(multiprocessors)).ceil() as u64 * u64::from(warps + 1)
-        };
-        32 * (2..=meniscus_kernels::layout::molecule::MAX_TILE_ATOMS / 32)
-            .min_by_key(|&warps| cost(warps))
-            .unwrap_or(2)
-    }
-
-    /// Tiles of about `target` particles, as close to cubes as possible, since those have the smallest halo.
-    pub(crate) fn tile_shape(&self, dimensions: u32, target: u32) -> TileShape {
-        let side = (f64::from(target) / self.mean_per_cell.max(1.0)).powf(1.0 / f64::from(dimensions)).round()
-            as u32;
-        let (rows_y, rows_z) =
-            if dimensions == 3 { (side.clamp(1, 3), side.clamp(1, 3)) } else { (side.clamp(1, 8), 1) };
-        TileShape { rows_y, rows_z, max_bins: MAX_TILE_BINS, target, max_halo: 0 }
-    }
 }

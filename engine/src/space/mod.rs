@@ -5,12 +5,14 @@ mod domain;
 mod grid_mapping;
 mod lattice;
 pub(crate) mod mesh;
+mod occupancy;
 mod region;
 mod spatial_hash;
 
 pub(crate) use clipped_region::ClippedRegion;
 pub(crate) use domain::{AXES, BoundaryKind, Domain, SIDES};
-pub(crate) use grid_mapping::{GridMapping, MAX_EXTENT, Occupancy, unwrap_fixed};
+pub(crate) use grid_mapping::{GridMapping, MAX_EXTENT, unwrap_fixed};
 pub(crate) use lattice::Lattice;
+pub(crate) use occupancy::Occupancy;
 pub(crate) use region::{Region, RegionShape};
 pub(crate) use spatial_hash::SpatialHash;

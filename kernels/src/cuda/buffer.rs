@@ -86,11 +86,11 @@ impl<T: Pod> Buffer<T> {
         if items.is_empty() {
             return Ok(());
         }
-        let (stream, target) =
-            (self.context.stream.as_inner(), self.address() + (first * size_of::<T>()) as u64);
+        let stream = self.context.stream.as_inner();
+        let target = self.address() + (first * size_of::<T>()) as u64;
         // SAFETY: the length is checked. The driver has read pageable memory by the time the call returns.
         unsafe { sys::cuMemcpyHtoDAsync_v2(target, items.as_ptr().cast(), size_of_val(items), stream) }
-            .doing("copying to the card")
+            .doing("copying to the GPU")
     }
 
     /// Waits for the kernels queued so far, and fills `items` from the start of the buffer.
@@ -101,7 +101,7 @@ impl<T: Pod> Buffer<T> {
             let stream = self.context.stream.as_inner();
             // SAFETY: the length is checked, any bytes are a valid `U`, and the wait below ends the copy.
             unsafe { sys::cuMemcpyDtoHAsync_v2(items.as_mut_ptr().cast(), self.address(), bytes, stream) }
-                .doing("copying from the card")?;
+                .doing("copying from the GPU")?;
         }
         self.context.wait()
     }

@@ -44,13 +44,13 @@ impl CudaContext {
         }
         // SAFETY: the call takes no pointer.
         unsafe { sys::cuInit(0) }.doing("starting")?;
-        let device = Device::get_device(0).doing("finding the card")?;
-        let name = device.name().doing("naming the card")?;
+        let device = Device::get_device(0).doing("finding the GPU")?;
+        let name = device.name().doing("naming the GPU")?;
         let ask = |attribute| {
             let mut value = 0;
             // SAFETY: `value` outlives the call.
             unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device.as_raw()) }
-                .doing("describing the card")
+                .doing("describing the GPU")
                 .map(|()| value)
         };
         let major = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
@@ -59,7 +59,7 @@ impl CudaContext {
             return Err(Error::GpuTooOld { name, major, minor });
         }
         let limit = ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u32;
-        let context = Context::new(device).doing("opening the card")?;
+        let context = Context::new(device).doing("opening the GPU")?;
         // Fail here, because a GPU that cannot report its memory would later seem to have none free.
         cust::memory::mem_get_info().doing("reporting free memory")?;
         Ok(Arc::new(Self {
@@ -85,9 +85,10 @@ impl CudaContext {
 
     /// The GPU's UUID, which Vulkan reports too.
     pub fn uuid(&self) -> Result<[u8; 16]> {
-        let (device, mut uuid) = (Device::get_device(0).doing("finding the card")?, sys::CUuuid::default());
+        let device = Device::get_device(0).doing("finding the GPU")?;
+        let mut uuid = sys::CUuuid::default();
         // SAFETY: `uuid` outlives the call.
-        unsafe { sys::cuDeviceGetUuid(&mut uuid, device.as_raw()) }.doing("naming the card")?;
+        unsafe { sys::cuDeviceGetUuid(&mut uuid, device.as_raw()) }.doing("naming the GPU")?;
         Ok(bytemuck::cast(uuid.bytes))
     }
 
@@ -112,7 +113,7 @@ impl CudaContext {
 
     /// Makes the context current on this thread, which every driver call needs.
     pub(crate) fn bind(&self) -> Result<()> {
-        CurrentContext::set_current(&self.context).doing("selecting the card")
+        CurrentContext::set_current(&self.context).doing("selecting the GPU")
     }
 
     /// Blocks until the main stream has finished.

@@ -63,7 +63,7 @@ impl DriverStatus {
                 "wait for the process that nvidia-smi lists, or choose another GPU with CUDA_VISIBLE_DEVICES",
             ),
             101 => ("the chosen GPU does not exist", "check CUDA_VISIBLE_DEVICES against `nvidia-smi -L`"),
-            102 => ("the virtual GPU has no licence", "ask the administrator to apply its licence"),
+            102 => ("the virtual GPU has no license", "ask the administrator to apply its license"),
             214 | 220 => (
                 "the GPU has had an uncorrectable hardware error",
                 "resume the run on another GPU, and tell the administrator",
@@ -105,7 +105,7 @@ impl DriverStatus {
             Self::Missing(function) => return format!("its library has no function {function}"),
             Self::Code(code) => code,
         };
-        let own = Self::explanation(code).map(|explanation| explanation.0.into());
+        let own = Self::explanation(code).map(|(cause, _)| cause.into());
         match own.or_else(|| driver::describe(code)) {
             Some(cause) => format!("{cause} (CUDA error {code})"),
             None => format!("CUDA error {code}"),
@@ -115,7 +115,7 @@ impl DriverStatus {
     pub(crate) fn remedy(self) -> &'static str {
         match self {
             Self::Missing(_) => UPDATE_THE_DRIVER,
-            Self::Code(code) => Self::explanation(code).map_or(CHECK_THE_DRIVER, |explanation| explanation.1),
+            Self::Code(code) => Self::explanation(code).map_or(CHECK_THE_DRIVER, |(_, remedy)| remedy),
         }
     }
 }

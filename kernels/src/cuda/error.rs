@@ -47,14 +47,14 @@ impl fmt::Display for Error {
                 f,
                 "the NVIDIA driver is too old: it supports CUDA {major}.{minor}, and 12.0 (driver 525) is needed"
             ),
-            Self::NoGpu => write!(f, "the NVIDIA driver finds no card"),
+            Self::NoGpu => write!(f, "the NVIDIA driver finds no GPU"),
             Self::GpuTooOld { name, major, minor } => write!(
                 f,
-                "the card is too old: {name} has compute capability {major}.{minor}, and 7.0 (Volta) is needed"
+                "the GPU is too old: {name} has compute capability {major}.{minor}, and 7.0 (Volta) is needed"
             ),
             Self::OutOfMemory { wanted, free } => write!(
                 f,
-                "the card is out of memory: {} MB more are needed and {} MB are free",
+                "the GPU is out of memory: {} MB more are needed and {} MB are free",
                 wanted.div_ceil(1_000_000),
                 free / 1_000_000
             ),
@@ -69,12 +69,12 @@ impl Error {
     pub fn remedy(&self) -> &'static str {
         match self {
             Self::NoDriver => {
-                "if there is an NVIDIA card, install its driver, 525 or newer; no toolkit is needed. In a container, pass the card in (docker run --gpus all)"
+                "if there is an NVIDIA GPU, install its driver, 525 or newer; no toolkit is needed. In a container, pass the GPU in (docker run --gpus all)"
             }
             Self::DriverTooOld { .. } => "update the NVIDIA driver to 525 or newer",
-            Self::NoGpu => "check CUDA_VISIBLE_DEVICES; on a cluster, ask for a card (sbatch --gpus=1)",
-            Self::GpuTooOld { .. } => "choose a newer card with CUDA_VISIBLE_DEVICES, or use the CPU",
-            Self::OutOfMemory { .. } => "end the other programs on the card, which nvidia-smi lists",
+            Self::NoGpu => "check CUDA_VISIBLE_DEVICES; on a cluster, ask for a GPU (sbatch --gpus=1)",
+            Self::GpuTooOld { .. } => "choose a newer GPU with CUDA_VISIBLE_DEVICES, or use the CPU",
+            Self::OutOfMemory { .. } => "end the other programs on the GPU, which nvidia-smi lists",
             Self::Driver { remedy, .. } => remedy,
             Self::Fault(_) => "see whether the scene runs with --backend cpu",
         }

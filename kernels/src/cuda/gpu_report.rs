@@ -30,15 +30,17 @@ pub struct GpuReport {
 
 impl GpuReport {
     pub fn measure(context: &Arc<CudaContext>) -> Result<Self> {
-        const DOING: &str = "listing the cards";
-        let (version, free_bytes) = (cust::CudaApiVersion::get().doing(DOING)?, context.free_bytes()?);
+        const DOING: &str = "listing the GPUs";
+        let version = cust::CudaApiVersion::get().doing(DOING)?;
+        let free_bytes = context.free_bytes()?;
         let describe =
             |index| Device::get_device(index).and_then(|device| Ok((device.name()?, device.total_memory()?)));
         let gpus = Device::num_devices().and_then(|count| (0..count).map(describe).collect()).doing(DOING)?;
 
         let bytes = SAMPLE_BYTES.min(free_bytes / 4);
-        let (mut host, mut from, to) =
-            (vec![1u8; bytes], Buffer::zeroed(context, bytes)?, Buffer::<u8>::zeroed(context, bytes)?);
+        let mut host = vec![1u8; bytes];
+        let mut from = Buffer::zeroed(context, bytes)?;
+        let to = Buffer::<u8>::zeroed(context, bytes)?;
         let best_of_three = |copy: &mut dyn FnMut() -> Result<()>| {
             (0..3).try_fold(0.0, |best: f64, _| {
                 let started = context.wait().map(|()| Instant::now())?;
@@ -53,7 +55,7 @@ impl GpuReport {
             unsafe {
                 sys::cuMemcpyDtoDAsync_v2(to.address(), from.address(), bytes, context.stream.as_inner())
             }
-            .doing("copying on the card")
+            .doing("copying on the GPU")
         };
         let on_gpu = 2.0 * 16.0 * best_of_three(&mut || (0..16).try_for_each(copy))?;
         Ok(Self { cuda: (version.major(), version.minor()), gpus, free_bytes, upload, download, on_gpu })

@@ -74,7 +74,7 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
         "assign_lanes" | "build_lists" | "reset_after_rebuild" | "check_displacements" => Timings::LISTS,
         "step" | "fast_step" | "forces" | "forces_and_shifts" => "forces",
         "surface_normals" | "surface_tension" => "surface tension",
-        "move_boundary" => "boundary_values",
+        "move_boundary" | "boundary_values" => "walls",
         "continuity" => "continuity",
         "sample_pressure" => "pressure gauges",
         "add_bonded_forces" => Timings::BONDS,
@@ -85,7 +85,8 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
         "minimize_step" => "minimising",
         "scale_velocities" => "barostat",
         "measure" | "measure_bonded" | "measure_clusters" => Timings::MEASURING,
-        "make_render_particles" | "boundary_values" | "loads" => kernel,
+        "loads" => "loads",
+        "make_render_particles" => "paint",
         _ => "analysis",
     }
 }

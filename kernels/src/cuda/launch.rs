@@ -53,7 +53,7 @@ impl Kernel {
     pub(crate) fn find(module: &Arc<KernelModule>, name: &'static str) -> Result<Self> {
         let function = module.raw.get_function(name).doing("finding a kernel")?.to_raw();
         let mut static_bytes = 0;
-        // SAFETY: the handle is live, and `fixed` outlives the call.
+        // SAFETY: the handle is live, and `static_bytes` outlives the call.
         unsafe {
             sys::cuFuncGetAttribute(
                 &mut static_bytes,
@@ -114,7 +114,8 @@ impl Kernel {
         arguments: &[*const c_void],
     ) -> Result<()> {
         let LaunchConfig { blocks, threads, shared_bytes } = config;
-        let (arguments, extra) = (arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
+        let arguments = arguments.as_ptr().cast_mut().cast();
+        let extra = ptr::null_mut();
         let queue = || {
             // SAFETY: the caller vouches for the arguments, which the driver only reads.
             unsafe {
@@ -164,7 +165,8 @@ impl LaunchGraph {
     pub(crate) fn record(context: &Arc<CudaContext>, launches: impl FnOnce() -> Result<()>) -> Result<Self> {
         const DOING: &str = "recording launches";
         let stream = context.stream.as_inner();
-        let (mut graph, mut executable) = (ptr::null_mut(), ptr::null_mut());
+        let mut graph = ptr::null_mut();
+        let mut executable = ptr::null_mut();
         // SAFETY: the stream is live, capture always ends, and the graph is destroyed once, after use.
         unsafe {
             sys::cuStreamBeginCapture_v2(stream, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)

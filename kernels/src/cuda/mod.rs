@@ -1,4 +1,6 @@
-//! TODO
+//! A thin layer over the CUDA driver API: the context, buffers, launches and errors. It knows no physics.
+//!
+//! The driver is loaded at run time and compiles the embedded PTX, so users need no CUDA toolkit.
 
 pub(crate) mod buffer;
 pub(crate) mod context;

@@ -22,8 +22,8 @@ unsafe impl Send for SideStream {}
 
 impl SideStream {
     pub(crate) fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        let (stream, mut event) =
-            (Stream::new(StreamFlags::NON_BLOCKING, None).doing(DOING)?, ptr::null_mut());
+        let stream = Stream::new(StreamFlags::NON_BLOCKING, None).doing(DOING)?;
+        let mut event = ptr::null_mut();
         // SAFETY: `event` outlives the call.
         unsafe { sys::cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32) }
             .doing(DOING)?;

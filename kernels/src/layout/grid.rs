@@ -58,6 +58,13 @@ impl CellGrid {
         self.cells[0] << BIN_BITS
     }
 
+    /// Whether the grid's axes are the Cartesian ones, as they are unless the box is triclinic.
+    #[inline]
+    pub fn is_orthogonal(&self) -> bool {
+        let [a, b, c] = self.to_length;
+        [a[1], a[2], b[0], b[2], c[0], c[1]] == [0.0; 6]
+    }
+
     pub fn bins(&self) -> usize {
         self.bins_per_row() as usize * self.cells[1] as usize * self.cells[2] as usize
     }

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 /// Seconds by phase, in the order in which the phases first occurred.
+/// The names are keys of `profile` in a run's summary, so they must not change.
 #[derive(Clone, Debug, Default)]
 pub struct Timings(pub Vec<(&'static str, f64)>);
 
@@ -17,8 +18,8 @@ impl Timings {
     pub const MOVING: &'static str = "moving molecules";
 
     pub fn add(&mut self, phase: &'static str, seconds: f64) {
-        match self.0.iter_mut().find(|entry| entry.0 == phase) {
-            Some(entry) => entry.1 += seconds,
+        match self.0.iter_mut().find(|(name, _)| *name == phase) {
+            Some((_, total)) => *total += seconds,
             None => self.0.push((phase, seconds)),
         }
     }
@@ -30,6 +31,6 @@ impl Timings {
     }
 
     pub fn total(&self) -> f64 {
-        self.0.iter().map(|entry| entry.1).sum()
+        self.0.iter().map(|(_, seconds)| seconds).sum()
     }
 }

@@ -6,10 +6,13 @@
 //! No buffer size changes a result. A kernel that runs out of room sets a fault and reports how much it
 //! needs, [`CudaNeighborList::recover_from_fault`] grows the buffer, and the rebuild is repeated.
 
+mod arguments;
+
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 
+pub(crate) use self::arguments::{KernelStatus, Space, TopologyLookup};
 use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::{Error, Result};
@@ -37,105 +40,6 @@ const SEARCH_SLOT_BYTES: u32 = 7;
 /// The global memory that a halo slot takes during the search, if the halo does not fit in shared memory.
 const SPILLED_SLOT_BYTES: u32 = 24;
 
-/// The state that kernels share with each other and with the host.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct KernelStatus {
-    /// Which of the two position columns is current.
-    pub parity: u32,
-    /// Whether the lists must be rebuilt before the next force pass.
-    pub stale: u32,
-    /// The bits of the faults that stop all further kernels, or 0.
-    pub fault: u32,
-    /// The lowest id of a particle that caused a fault, or `u32::MAX`.
-    pub fault_id: u32,
-    /// Whether any particle has moved more than half the skin since the last rebuild.
-    pub past_half_skin: u32,
-    /// Faults raised during a launch. Its last block copies them to `fault`.
-    pending_faults: u32,
-    /// The counter from which blocks take their next tile.
-    next_tile: u32,
-    finished_blocks: u32,
-    /// This and the next three are what the last rebuild used, or would have needed.
-    tiles: u32,
-    warp_lists: u32,
-    lines: u32,
-    max_slots: u32,
-    /// Whether a list was too long even for the scratch space in global memory.
-    scratch_overflow: u32,
-    pub rebuilds: u32,
-}
-
-impl KernelStatus {
-    const UNSTABLE: u32 = 1;
-    const HALO_OVERFLOW: u32 = 4;
-    const ESCAPED: u32 = 8;
-
-    /// The status before the first rebuild.
-    pub(crate) fn unsorted() -> Self {
-        Self { stale: 1, fault_id: u32::MAX, ..Self::default() }
-    }
-}
-
-/// Addresses of the tables that a rebuild reads to apply exclusions, and of the two that it fills: each id's
-/// index, and each index's charge. All are 0 without molecules.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct TopologyLookup {
-    pub template_atom_of: u64,
-    pub template_atoms: u64,
-    pub term_refs: u64,
-    pub index_of: u64,
-    pub charges: u64,
-}
-
-/// The first argument of every kernel: the cell grid, the particles and their lists. Fields of type `u64` are
-/// GPU addresses; `cuda/common/space.cuh` describes what they point to.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Space {
-    cell_grid: CellGrid,
-    shape: TileShape,
-    /// How many warps of a block have scratch space, and so take part in the search.
-    search_warps: u32,
-    status: u64,
-    positions: [u64; 2],
-    velocities: u64,
-    reference_positions: u64,
-    images: u64,
-    pressures: u64,
-    lane_particles: u64,
-    tile_queues: u64,
-    bin_counts: u64,
-    bin_starts: u64,
-    chunk_starts: u64,
-    tiles: u64,
-    warp_lists: u64,
-    lists: u64,
-    spill: u64,
-    topology: TopologyLookup,
-    count: u32,
-    bins: u32,
-    tile_capacity: u32,
-    line_capacity: u32,
-    /// The halo slots and the scratch lines that fit in this launch's shared memory.
-    shared_slots: u32,
-    shared_depth: u32,
-    /// The halo slots and the scratch lines that fit in one block's share of `spill`.
-    spill_slots: u32,
-    spill_depth: u32,
-    /// Whether any particle is [`PASSIVE`].
-    has_passive: u32,
-    unused: u32,
-}
-const _: () = assert!(size_of::<Space>() == 424);
-
-impl Space {
-    pub(crate) fn with_count(self, count: usize) -> Self {
-        Self { count: count as u32, ..self }
-    }
-}
-
 /// The configuration and the first argument of a kernel whose blocks each take a tile.
 #[derive(Clone, Copy)]
 pub(crate) struct TileLaunch {
@@ -143,6 +47,41 @@ pub(crate) struct TileLaunch {
     pub space: Space,
 }
 
+/// A kernel of the rebuild, with the launch that [`CudaNeighborList::plan`] has sized for it.
+struct RebuildStep {
+    kernel: Kernel,
+    config: LaunchConfig,
+}
+
+impl RebuildStep {
+    fn plan(&mut self, threads: u32, shared_bytes: u32, max_blocks: usize) -> Result<()> {
+        self.config = self.kernel.launch_config(threads, shared_bytes, max_blocks)?;
+        Ok(())
+    }
+}
+
+/// The kernels of a rebuild, in the order in which they run.
+struct RebuildSteps {
+    count_bins: RebuildStep,
+    sum_chunks: RebuildStep,
+    start_bins: RebuildStep,
+    scatter_to_bins: RebuildStep,
+    reorder: RebuildStep,
+    cut_tiles: RebuildStep,
+    /// Runs only for SPH.
+    assign_lanes: RebuildStep,
+    build_lists: RebuildStep,
+}
+
+/// What fits in the shared memory of `build_lists`.
+struct SearchMemory {
+    slots: u32,
+    /// The lines of a warp's scratch list, or 0 if the scratch lists are in global memory.
+    depth: u32,
+    warps: u32,
+}
+
+/// The particles on the GPU, with their tiles and neighbor lists.
 pub(crate) struct CudaNeighborList {
     /// A change to its lengths takes effect at the next [`Self::plan`]. Its cells must not change.
     pub cell_grid: CellGrid,
@@ -176,12 +115,10 @@ pub(crate) struct CudaNeighborList {
     /// The lines of a warp's scratch list in shared memory, and in `spill`.
     depth: u32,
     spill_depth: u32,
-    sort: [Kernel; 6],
-    assign_lanes: (Kernel, LaunchConfig),
-    build_lists: Kernel,
-    sort_configs: [LaunchConfig; 6],
-    build: TileLaunch,
-    /// Whether `build` still holds the addresses and the sizes of the buffers.
+    steps: RebuildSteps,
+    /// The argument of the rebuild's kernels.
+    rebuild_space: Space,
+    /// Whether `rebuild_space` still holds the addresses and the sizes of the buffers.
     is_planned: bool,
 }
 
@@ -208,25 +145,24 @@ impl CudaNeighborList {
         status: u64,
     ) -> Result<Self> {
         let count = columns.positions.len();
-        assert!(columns.have_equal_lengths(), "ragged columns");
+        assert!(columns.have_equal_lengths(), "the columns differ in length");
         check_positions(&cell_grid, &columns.positions);
-        let module = KernelModule::load(context, include_str!("../ptx/neighbor.ptx"))?;
-        let find = |name| Kernel::find(&module, name);
+        let module = KernelModule::load(context, include_str!("../../ptx/neighbor.ptx"))?;
+        let find = |name| {
+            Kernel::find(&module, name).map(|kernel| RebuildStep { kernel, config: LaunchConfig::default() })
+        };
         let chunks = cell_grid.bins() / CHUNK + 1;
         // Each column of the scratch list holds an eighth of a list, with a variance of half its mean.
         let column = neighbors / 8.0;
         // If one column overflows, the warp searches again in global memory while its block waits.
         let deviations = if columns.pressures.is_some() { 4.2 } else { 3.3 };
         let depth = (column + deviations * (column / 2.0).sqrt()) as u32 + 2;
+        let min_threads = if columns.pressures.is_none() && neighbors > LONG_LIST { 256 } else { 0 };
         let mut this = Self {
             cell_grid,
             topology: TopologyLookup::default(),
             shape,
-            threads: shape.target.max(if columns.pressures.is_none() && neighbors > LONG_LIST {
-                256
-            } else {
-                0
-            }),
+            threads: shape.target.max(min_threads),
             status,
             positions: [Buffer::from_slice(context, &columns.positions)?, Buffer::zeroed(context, count)?],
             velocities: Buffer::from_slice(context, &columns.velocities)?,
@@ -252,18 +188,17 @@ impl CudaNeighborList {
             slots: 256,
             depth,
             spill_depth: depth + depth / 2,
-            sort: [
-                find("count_bins")?,
-                find("sum_chunks")?,
-                find("start_bins")?,
-                find("scatter_to_bins")?,
-                find("reorder")?,
-                find("cut_tiles")?,
-            ],
-            assign_lanes: (find("assign_lanes")?, LaunchConfig::default()),
-            build_lists: find("build_lists")?,
-            sort_configs: Default::default(),
-            build: TileLaunch { config: LaunchConfig::default(), space: Space::zeroed() },
+            steps: RebuildSteps {
+                count_bins: find("count_bins")?,
+                sum_chunks: find("sum_chunks")?,
+                start_bins: find("start_bins")?,
+                scatter_to_bins: find("scatter_to_bins")?,
+                reorder: find("reorder")?,
+                cut_tiles: find("cut_tiles")?,
+                assign_lanes: find("assign_lanes")?,
+                build_lists: find("build_lists")?,
+            },
+            rebuild_space: Space::zeroed(),
             is_planned: false,
         };
         this.reserve_tiles(count / shape.target as usize + shape.pencils(&cell_grid) as usize)?;
@@ -301,7 +236,7 @@ impl CudaNeighborList {
     /// Adds particles for the next sort to place. If it returns true, buffers have grown and [`Self::plan`]
     /// must follow.
     pub(crate) fn append(&mut self, more: &ParticleColumns, parity: u32) -> Result<bool> {
-        assert!(more.have_equal_lengths(), "ragged columns");
+        assert!(more.have_equal_lengths(), "the columns differ in length");
         check_positions(&self.cell_grid, &more.positions);
         let (first, end) = (self.count, self.count + more.positions.len());
         let grows = end > self.capacity();
@@ -352,8 +287,8 @@ impl CudaNeighborList {
 
     /// What a checkpoint needs to rebuild these lists exactly.
     pub(crate) fn saved_state(&self) -> Result<SavedLists> {
-        let (reference_positions, uses_smallest_tiles) =
-            (self.reference_positions.download(self.count)?, self.shape == self.shape.smallest());
+        let reference_positions = self.reference_positions.download(self.count)?;
+        let uses_smallest_tiles = self.shape == self.shape.smallest();
         Ok(SavedLists { reference_positions, uses_smallest_tiles, ..SavedLists::default() })
     }
 
@@ -388,60 +323,64 @@ impl CudaNeighborList {
     ) -> Result<[TileLaunch; N]> {
         assert!(self.cell_grid.bins() < self.bin_starts.len(), "the cell grid has outgrown its buffers");
         self.is_planned = false;
-        let (particle_blocks, chunks) =
-            (self.capacity().div_ceil(SORT_THREADS as usize), self.chunk_starts.len());
-        let pencils = self.shape.pencils(&self.cell_grid) as usize;
-        let work =
-            [particle_blocks, chunks, chunks, particle_blocks, particle_blocks, particle_blocks.max(pencils)];
-        let totals_bytes = if self.shape.max_halo > 0 { 8 } else { 4 } * (self.cell_grid.bins_per_row() + 1);
-        for (k, (kernel, blocks)) in self.sort.iter().zip(work).enumerate() {
-            self.sort_configs[k] =
-                kernel.launch_config(SORT_THREADS, if k == 5 { totals_bytes } else { 0 }, blocks)?;
-        }
-
-        let assign_blocks = self.tile_capacity().div_ceil(ASSIGN_THREADS as usize / 32);
-        self.assign_lanes.1 = self.assign_lanes.0.launch_config(ASSIGN_THREADS, 0, assign_blocks)?;
-
-        let (build, [build_slots, build_depth, search_warps]) = self.plan_build()?;
-        let all_scratch_bytes = (search_warps * (self.spill_depth + 1)) as usize * LINE_BYTES;
+        self.plan_sort()?;
+        let search = self.plan_search()?;
+        let all_scratch_bytes = (search.warps * (self.spill_depth + 1)) as usize * LINE_BYTES;
+        let search_blocks = self.steps.build_lists.config.blocks as usize;
         let halo = (self.slots * slot_bytes) as usize;
         let mut spill_bytes =
-            build.blocks as usize * (all_scratch_bytes + (self.slots * SPILLED_SLOT_BYTES) as usize);
+            search_blocks * (all_scratch_bytes + (self.slots * SPILLED_SLOT_BYTES) as usize);
         let mut configs = [LaunchConfig::default(); N];
         for (config, kernel) in configs.iter_mut().zip(kernels) {
             // If halos were limited so that two blocks fit, the headroom in `slots` must not undo that.
             let half = kernel.half_shared_limit / slot_bytes;
-            let is_cut = (1..half).contains(&self.shape.max_halo) && self.slots < half + half / 16;
-            let slots = self.slots.min(if is_cut { half } else { kernel.shared_limit / slot_bytes });
+            let is_limited = (1..half).contains(&self.shape.max_halo) && self.slots < half + half / 16;
+            let slots = self.slots.min(if is_limited { half } else { kernel.shared_limit / slot_bytes });
             *config = kernel.launch_config(self.threads, slots * slot_bytes, self.tile_capacity())?;
             spill_bytes = spill_bytes.max(config.blocks as usize * halo);
         }
         self.spill.resize(spill_bytes)?;
 
-        let space = Space { shared_depth: build_depth, search_warps, ..self.space(build_slots) };
-        self.build = TileLaunch { config: build, space };
+        self.rebuild_space =
+            Space { shared_depth: search.depth, search_warps: search.warps, ..self.space(search.slots) };
         self.is_planned = true;
         Ok(configs.map(|config| TileLaunch { config, space: self.space(config.shared_bytes / slot_bytes) }))
     }
 
-    /// The launch of `build_lists`, with the halo slots, the scratch lines and the searching warps that fit in
-    /// shared memory. If fewer than two warps' scratch lists fit, all go to global memory.
-    fn plan_build(&self) -> Result<(LaunchConfig, [u32; 3])> {
-        let limit = self.build_lists.shared_limit;
+    /// Sizes the launches that come before `build_lists`.
+    fn plan_sort(&mut self) -> Result<()> {
+        let particle_blocks = self.capacity().div_ceil(SORT_THREADS as usize);
+        let chunks = self.chunk_starts.len();
+        let pencils = self.shape.pencils(&self.cell_grid) as usize;
+        // `cut_tiles` keeps a prefix sum over a row's bins, and a second one if the halo is limited.
+        let sums_bytes = if self.shape.max_halo > 0 { 8 } else { 4 } * (self.cell_grid.bins_per_row() + 1);
+        let assign_blocks = self.tile_capacity().div_ceil(ASSIGN_THREADS as usize / 32);
+        let steps = &mut self.steps;
+        steps.count_bins.plan(SORT_THREADS, 0, particle_blocks)?;
+        steps.sum_chunks.plan(SORT_THREADS, 0, chunks)?;
+        steps.start_bins.plan(SORT_THREADS, 0, chunks)?;
+        steps.scatter_to_bins.plan(SORT_THREADS, 0, particle_blocks)?;
+        steps.reorder.plan(SORT_THREADS, 0, particle_blocks)?;
+        steps.cut_tiles.plan(SORT_THREADS, sums_bytes, particle_blocks.max(pencils))?;
+        steps.assign_lanes.plan(ASSIGN_THREADS, 0, assign_blocks)
+    }
+
+    /// Sizes the launch of `build_lists`. The halo gets shared memory first. If fewer than two warps' scratch
+    /// lists fit in the rest, all of those go to global memory.
+    fn plan_search(&mut self) -> Result<SearchMemory> {
+        let limit = self.steps.build_lists.kernel.shared_limit;
         let slot_bytes = SEARCH_SLOT_BYTES + if self.has_passive { 2 } else { 0 };
         let slots = self.slots.min(limit / slot_bytes / 8 * 8);
-        let (threads, scratch_bytes) = (LIST_THREADS.min(self.threads), (self.depth + 1) * LINE_BYTES as u32);
-        let (search_warps, depth, all_scratch_bytes) =
+        let threads = LIST_THREADS.min(self.threads);
+        let scratch_bytes = (self.depth + 1) * LINE_BYTES as u32;
+        let (search, all_scratch_bytes) =
             match ((limit - slots * slot_bytes) / scratch_bytes).min(threads / 32) {
-                0 | 1 => (2, 0, 0),
-                fitting => (fitting, self.depth, fitting * scratch_bytes),
+                0 | 1 => (SearchMemory { slots, depth: 0, warps: 2 }, 0),
+                warps => (SearchMemory { slots, depth: self.depth, warps }, warps * scratch_bytes),
             };
-        let config = self.build_lists.launch_config(
-            threads,
-            slots * slot_bytes + all_scratch_bytes,
-            self.tile_capacity(),
-        )?;
-        Ok((config, [slots, depth, search_warps]))
+        let tiles = self.tile_capacity();
+        self.steps.build_lists.plan(threads, slots * slot_bytes + all_scratch_bytes, tiles)?;
+        Ok(search)
     }
 
     fn space(&self, shared_slots: u32) -> Space {
@@ -486,11 +425,20 @@ impl CudaNeighborList {
                 remedy: "start again",
             });
         }
-        let assign_lanes = self.pressures.as_ref().map(|_| (&self.assign_lanes.0, self.assign_lanes.1));
-        let sort = self.sort.iter().zip(self.sort_configs);
-        for (kernel, config) in sort.chain(assign_lanes).chain([(&self.build_lists, self.build.config)]) {
+        let steps = &self.steps;
+        let sort = [
+            &steps.count_bins,
+            &steps.sum_chunks,
+            &steps.start_bins,
+            &steps.scatter_to_bins,
+            &steps.reorder,
+            &steps.cut_tiles,
+        ];
+        let assign_lanes = self.pressures.is_some().then_some(&steps.assign_lanes);
+        let space = self.rebuild_space.with_count(self.count);
+        for step in sort.into_iter().chain(assign_lanes).chain([&steps.build_lists]) {
             // SAFETY: each takes one `Space`, which `plan` filled from buffers that have not changed since.
-            unsafe { kernel.launch(config, &[argument(&self.build.space.with_count(self.count))]) }?;
+            unsafe { step.kernel.launch(step.config, &[argument(&space)]) }?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@
 //            or if it is too large there, spills it to global memory with the same result.
 // slot       A 16-bit index into the staged halo. Neighbor lists hold slots.
 // warp list  The interleaved neighbor lists of the 32 particles that one warp takes (neighbor/lists.cuh).
-// passive    SPH wall particles and frozen atoms, which do not list each other. All others are active.
+// passive    SPH boundary particles and frozen atoms, which do not list each other. All others are active.
 //
 // The structs that the host fills have Rust twins of the same name, which describe their fields.
 #pragma once
@@ -70,7 +70,8 @@ struct Tile {
     u32 own_before[MAX_OWN_ROWS], own_source[MAX_OWN_ROWS], own_slot[MAX_OWN_ROWS];
     HaloRun runs[3 * MAX_HALO_ROWS];
 };
-static_assert(sizeof(Tile) == 1052, "layout");
+constexpr u32 TILE_BYTES = 1052;  // what the host allocates for each
+static_assert(sizeof(Tile) == TILE_BYTES, "layout");
 
 // Kernels test `stale` and `fault` on entry, so only the last block of a launch may change them.
 // The other blocks report to `past_half_skin` and `pending_faults`.
@@ -90,8 +91,8 @@ struct TopologyLookup {
     const u32* template_atom_of;  // by id
     const TemplateAtom* template_atoms;
     const TermRef* term_refs;
-    u32* index_of;       // by id
-    float* charges;      // by index
+    u32* index_of;  // by id
+    float* charges;  // by index
 };
 
 // The first argument of every kernel.
@@ -105,7 +106,7 @@ struct Space {
     float4* velocities;
     uint3* reference_positions;
     int3* images;
-    float* pressures; // these three are null except for SPH
+    float* pressures;  // these three are null except for SPH
     uint2* lane_particles;
     u32* tile_queues;
     u32 *bin_counts, *bin_starts, *chunk_starts;
@@ -113,11 +114,11 @@ struct Space {
     // The first line in `lists`, and the number of lines, of each warp list.
     uint2* warp_lists;
     uint4* lists;
-    char* spill;
+    char* spill;  // for what does not fit in shared memory
     TopologyLookup topology;
     u32 count, bins, tile_capacity, line_capacity;
     u32 shared_slots, shared_depth, spill_slots, spill_depth;
-    u32 has_passive, unused; // whether any particle is passive
+    u32 has_passive, unused;
 };
 static_assert(sizeof(Space) == 424, "layout");
 
@@ -131,12 +132,12 @@ DEVICE u32 warps() { return blockDim.x >> 5; }
 
 DEVICE u32 species_of(uint4 position) { return position.w >> 1; }
 DEVICE bool is_frozen(uint4 position) { return position.w & 1; }
-// The solid that an SPH wall particle belongs to. The first `SIDES` are the walls of the box.
+// The solid that an SPH boundary particle belongs to. The first `SIDES` are the walls of the box.
 DEVICE u32 owner_of(u32 kind) { return kind >> 2 & 63; }
 DEVICE u32 id_of(float4 velocity) { return __float_as_uint(velocity.w); }
 
-DEVICE u32 period(const CellGrid& cell_grid, int axis) { return cell_grid.cells[axis] << cell_grid.bits[axis]; }
-DEVICE u32 bins_per_row(const CellGrid& cell_grid) { return cell_grid.cells[0] << BIN_BITS; }
+DEVICE u32 period(const CellGrid& grid, int axis) { return grid.cells[axis] << grid.bits[axis]; }
+DEVICE u32 bins_per_row(const CellGrid& grid) { return grid.cells[0] << BIN_BITS; }
 
 // The number of particles before bin boundary `edge` of a row, which is extended periodically by one period
 // on each side. The count has an arbitrary offset, so only differences are meaningful.
@@ -148,16 +149,16 @@ DEVICE u32 particles_before(const u32* row_starts, int bins, int edge) {
 
 // A fixed-point coordinate as a signed number. Between rebuilds it may lie up to a cell outside the grid,
 // and a negative value has then wrapped around 2³².
-DEVICE i64 signed_fixed(const CellGrid& cell_grid, int axis, u32 coordinate) {
-    bool below = coordinate >> cell_grid.bits[axis] > cell_grid.cells[axis];
+DEVICE i64 signed_fixed(const CellGrid& grid, int axis, u32 coordinate) {
+    bool below = coordinate >> grid.bits[axis] > grid.cells[axis];
     return below ? i64(int(coordinate)) : i64(coordinate);
 }
 
 // The fixed-point coordinates from the grid's origin, with the image added.
-DEVICE void unwrap_fixed(const CellGrid& cell_grid, uint4 p, int3 image, i64 (&fixed)[3]) {
-    fixed[0] = i64(image.x) * period(cell_grid, 0) + signed_fixed(cell_grid, 0, p.x);
-    fixed[1] = i64(image.y) * period(cell_grid, 1) + signed_fixed(cell_grid, 1, p.y);
-    fixed[2] = i64(image.z) * period(cell_grid, 2) + signed_fixed(cell_grid, 2, p.z);
+DEVICE void unwrap_fixed(const CellGrid& grid, uint4 p, int3 image, i64 (&fixed)[3]) {
+    fixed[0] = i64(image.x) * period(grid, 0) + signed_fixed(grid, 0, p.x);
+    fixed[1] = i64(image.y) * period(grid, 1) + signed_fixed(grid, 1, p.y);
+    fixed[2] = i64(image.z) * period(grid, 2) + signed_fixed(grid, 2, p.z);
 }
 
 template <class Real>

@@ -10,7 +10,9 @@ constexpr u32 ASSIGN_THREADS = 128;
 DEVICE bool has_active_halo(const Tile& tile, const uint4* positions) {
     bool found = false;
     for (u32 r = 0; r < tile.run_count; r++) {
-        for (u32 k = lane(); k < tile.runs[r].count; k += 32) found |= !(positions[tile.runs[r].source + k].w & PASSIVE);
+        for (u32 k = lane(); k < tile.runs[r].count; k += 32) {
+            found |= !(positions[tile.runs[r].source + k].w & PASSIVE);
+        }
     }
     return __any_sync(ALL_LANES, found);
 }
@@ -44,11 +46,13 @@ extern "C" __global__ void __launch_bounds__(ASSIGN_THREADS) assign_lanes(const 
             bool real = first + lane() < tile.owned;
             OwnedParticle me = owned_particle(tile, real ? first + lane() : 0);
             uint4 p = positions[me.index];
-            u32 passives = __ballot_sync(ALL_LANES, real && p.w & PASSIVE), actives = __ballot_sync(ALL_LANES, real) & ~passives;
+            u32 passives = __ballot_sync(ALL_LANES, real && p.w & PASSIVE);
+            u32 actives = __ballot_sync(ALL_LANES, real) & ~passives;
             u32 below = (1u << lane()) - 1;
             u32 rank = p.w & PASSIVE ? next_passive + __popc(passives & below) : next_active + __popc(actives & below);
-            LaneParticle lane_particle = {me.index, me.slot, me.row, (p.x >> (space.cell_grid.bits[0] - BIN_BITS)) - tile.first_bin};
-            if (real) space.lane_particles[u64(tile.first_warp_list) * 32 + rank] = lane_particle.packed();
+            u32 bin = (p.x >> (space.cell_grid.bits[0] - BIN_BITS)) - tile.first_bin;
+            LaneParticle particle = {me.index, me.slot, me.row, bin};
+            if (real) space.lane_particles[u64(tile.first_warp_list) * 32 + rank] = particle.packed();
             next_active += __popc(actives);
             next_passive += __popc(passives);
         }

@@ -6,30 +6,33 @@
 constexpr int HALO_EDGES = MAX_TILE_BINS + 2 * BINS_PER_CELL + 1;
 
 struct HaloRows {
-    u32 count, across_y;
-    u32 first_bin[MAX_HALO_ROWS]; // of the grid row that each halo row copies
-    u32 slot_offset[MAX_HALO_ROWS]; // added to `particles_before`, gives a slot
-    u16 edge_slot[MAX_HALO_ROWS][HALO_EDGES]; // first slot of each bin, from a cell before the tile
+    u32 count, rows_y;  // with the margin of one cell on each side
+    u32 first_bin[MAX_HALO_ROWS];  // of the grid row that each halo row copies
+    u32 slot_offset[MAX_HALO_ROWS];  // added to `particles_before`, gives a slot
+    u16 edge_slot[MAX_HALO_ROWS][HALO_EDGES];  // first slot of each bin, from a cell before the tile
 };
 
-// Copies the extent of a tile from `begun`, as `cut_tiles` wrote it, and fills in the layout of its halo.
+// Copies the fields that `cut_tiles` wrote from `stored` to `tile`, and fills in the layout of its halo.
 // One whole warp must call it: each lane takes a halo row.
-DEVICE void lay_out_rows(const Space& space, const Tile& begun, Tile& tile, HaloRows& rows) {
-    if (lane() < offsetof(Tile, own_before) / 4) reinterpret_cast<u32*>(&tile)[lane()] = reinterpret_cast<const u32*>(&begun)[lane()];
+DEVICE void lay_out_rows(const Space& space, const Tile& stored, Tile& tile, HaloRows& rows) {
+    if (lane() < offsetof(Tile, own_before) / 4) {
+        reinterpret_cast<u32*>(&tile)[lane()] = reinterpret_cast<const u32*>(&stored)[lane()];
+    }
     __syncwarp();
-    const CellGrid& cell_grid = space.cell_grid;
-    int margin_z = cell_grid.dimensions == 3, across_y = tile.rows_y + 2;
-    int count = across_y * (tile.rows_z + 2 * margin_z), row = min(int(lane()), count - 1);
-    int dy = row % across_y - 1, dz = row / across_y - margin_z;
+    const CellGrid& grid = space.cell_grid;
+    int margin_z = grid.dimensions == 3, rows_y = tile.rows_y + 2;
+    int count = rows_y * (tile.rows_z + 2 * margin_z), row = min(int(lane()), count - 1);
+    int dy = row % rows_y - 1, dz = row / rows_y - margin_z;
     int y = tile.first_y + dy, z = tile.first_z + dz;
-    int cells_y = cell_grid.cells[1], cells_z = cell_grid.cells[2], bins = bins_per_row(cell_grid);
+    int cells_y = grid.cells[1], cells_z = grid.cells[2], bins = bins_per_row(grid);
     int wrap_y = y < 0 ? -1 : y >= cells_y, wrap_z = z < 0 ? -1 : z >= cells_z;
     u32 first_bin = ((z - wrap_z * cells_z) * cells_y + y - wrap_y * cells_y) * bins;
     const u32* starts = space.bin_starts + first_bin;
     bool real = lane() < count;
     bool own = real && dy >= 0 && dy < tile.rows_y && dz >= 0 && dz < tile.rows_z;
 
-    // A row has up to three pieces: wrapped from the grid's upper end, in place, and wrapped from its lower end.
+    // A row has up to three pieces: wrapped from the grid's upper end, in place, and wrapped from its lower
+    // end.
     int low = tile.first_bin - BINS_PER_CELL, high = tile.end_bin + BINS_PER_CELL;
     u32 source[3], length[3], total = 0, pieces = 0;
 #pragma unroll
@@ -50,12 +53,12 @@ DEVICE void lay_out_rows(const Space& space, const Tile& begun, Tile& tile, Halo
     if (lane() == 31) {
         tile.slots = slot;
         tile.run_count = run;
-        tile.origin[0] = u32(tile.first_bin + tile.end_bin) << (cell_grid.bits[0] - BIN_BITS - 1);
-        tile.origin[1] = u32(2 * tile.first_y + tile.rows_y) << (cell_grid.bits[1] - 1);
-        tile.origin[2] = u32(2 * tile.first_z + tile.rows_z) << (cell_grid.bits[2] - 1);
+        tile.origin[0] = u32(tile.first_bin + tile.end_bin) << (grid.bits[0] - BIN_BITS - 1);
+        tile.origin[1] = u32(2 * tile.first_y + tile.rows_y) << (grid.bits[1] - 1);
+        tile.origin[2] = u32(2 * tile.first_z + tile.rows_z) << (grid.bits[2] - 1);
         for (int r = tile.rows_y * tile.rows_z; r < MAX_OWN_ROWS; r++) tile.own_before[r] = ~0u;
         rows.count = count;
-        rows.across_y = across_y;
+        rows.rows_y = rows_y;
     }
     if (own) {
         int r = dz * tile.rows_y + dy;

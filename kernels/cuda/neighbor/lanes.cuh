@@ -1,19 +1,22 @@
 // For SPH: which thread takes which particle of a tile, and which tiles have work for a kernel.
 //
-// A tile's fluid (active) particles fill its first warps, and its wall (passive) particles start a new warp.
+// A tile's fluid (active) particles fill its first warps, and its boundary (passive) particles start a new
+// warp.
 // A pass over one kind therefore leaves no lane idle beside a particle of the other kind.
 #pragma once
 #include "common/space.cuh"
 
-// WITH_FLUID: tiles that own fluid particles. WITH_WALLS: tiles that own wall particles, and either have fluid
-// in their halo or hold part of a solid. WET: tiles with fluid in their halo, which are those that need lists.
+// WITH_FLUID  Tiles that own fluid particles.
+// WITH_WALLS  Tiles that own boundary particles, and either have fluid in their halo or hold part of a solid.
+// WET         Tiles with fluid in their halo. Only these need lists.
 enum TileQueueKind : u32 { WITH_FLUID, WITH_WALLS, WET, TILE_QUEUES };
 
 // A list of tile numbers. The buffer holds the three counts, and then the three lists.
 struct TileQueue {
     u32 *count, *tiles;
 
-    DEVICE TileQueue(const Space& space, u32 kind) : count(space.tile_queues + kind), tiles(space.tile_queues + TILE_QUEUES + kind * space.tile_capacity) {}
+    DEVICE TileQueue(const Space& space, u32 kind)
+        : count(space.tile_queues + kind), tiles(space.tile_queues + TILE_QUEUES + kind * space.tile_capacity) {}
 };
 
 // The particle that a lane takes: its index, its halo slot, and its row and bin within the tile.

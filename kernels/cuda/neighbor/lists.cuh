@@ -11,103 +11,25 @@
 // Overflow. A halo or a scratch list that does not fit in shared memory spills to global memory. If a global
 // buffer is full, the kernel sets BUFFER_FULL and the host grows it and repeats the rebuild.
 #pragma once
-#include <cuda_fp16.h>
-
+#include "md/bonded_tables.cuh"
+#include "neighbor/candidates.cuh"
 #include "neighbor/halo.cuh"
 #include "neighbor/lanes.cuh"
 #include "neighbor/tile.cuh"
-#include "md/bonded_tables.cuh"
 
-constexpr u32 LIST_THREADS = 512, LINE_BYTES = 512;
-
-// The halo's positions in half precision, for the search only. They are in shared memory if they fit.
-struct Candidates {
-    __half *x, *y, *z;
-    __half* active_x; // what passive particles search in place of `x`: there, the passive ones are far away
-    bool* other_copy; // whether a slot is in another grid copy than the tile's middle particle
-    u64* grid_copies; // always in global memory, and read only if both of a pair are in other copies
-
-    DEVICE Candidates(char* memory, u32 capacity, bool has_passive, u64* grid_copies) : grid_copies(grid_copies) {
-        x = reinterpret_cast<__half*>(memory);
-        y = x + capacity;
-        z = y + capacity;
-        other_copy = reinterpret_cast<bool*>(z + (has_passive ? 2 : 1) * capacity);
-        active_x = z + capacity;
-    }
-};
-
-// The grid copy that a particle is in, seen from a tile `wrap` periods away, packed as 21 bits an axis.
-// Particles that are close on the grid are close in space only if their copies are the same.
-DEVICE u64 grid_copy_of(const CellGrid& cell_grid, int3 image, int wrap_x, int wrap_y, int wrap_z) {
-    int grid_copies[3] = {image.x - wrap_x, image.y - wrap_y, image.z - wrap_z};
-    u64 packed = 0;
-#pragma unroll
-    for (int axis = 0; axis < 3; axis++) {
-        int copies = cell_grid.copies[axis], grid_copy = grid_copies[axis];
-        if (copies) grid_copy = copies == 1 ? 0 : (grid_copy % copies + copies) % copies;
-        packed = packed << 21 | (grid_copy & (2 * MAX_IMAGE - 1));
-    }
-    return packed;
-}
-
-// The squared list radius, widened by the largest error that half precision can cause in this tile.
-DEVICE __half2 search_radius2(const CellGrid& cell_grid, const Tile& tile) {
-    float cells[3] = {float(tile.end_bin - tile.first_bin) / BINS_PER_CELL, float(tile.rows_y), float(tile.rows_z)};
-    float error2 = 0;
-#pragma unroll
-    for (int c = 0; c < 3; c++) {
-        float extent = 0;
-#pragma unroll
-        for (int axis = 0; axis < 3; axis++) {
-            extent += fabsf(cell_grid.to_length[axis][c]) * (cells[axis] / 2 + 1.001f) * float(1u << cell_grid.bits[axis]);
-        }
-        float spacing = __uint_as_float(__float_as_uint(extent) & 0x7f800000) / 1024;
-        error2 += spacing * spacing;
-    }
-    float radius = (cell_grid.list_radius + sqrtf(error2)) * 1.0015f;
-    return __half2half2(__float2half_ru(radius * radius));
-}
-
-// Stages the halo for the search, and returns whether it holds more than one grid copy. Ends with a barrier.
-DEVICE bool stage_candidates(const Space& space, const Tile& tile, const Candidates& candidates) {
-    const CellGrid& cell_grid = space.cell_grid;
-    u64 own_copy = cell_grid.folded ? grid_copy_of(cell_grid, space.images[owned_particle(tile, tile.owned / 2).index], 0, 0, 0) : 0;
-    bool has_aliases = false;
-    for_each_in_halo(cell_grid, tile, space.positions[space.status->parity],
-                     [&](u32 index) { return cell_grid.folded ? space.images[index] : int3{}; },
-                     [&](const HaloRun& run, u32 slot, int3 fixed, uint4 position, int3 image) {
-        float3 p = transform<float>(cell_grid.to_length, fixed.x, fixed.y, fixed.z);
-        candidates.x[slot] = __float2half_rn(p.x);
-        candidates.y[slot] = __float2half_rn(p.y);
-        candidates.z[slot] = __float2half_rn(p.z);
-        if (space.has_passive) candidates.active_x[slot] = __float2half_rn(position.w & PASSIVE ? FAR_AWAY : p.x);
-        if (!cell_grid.folded) return;
-        u64 grid_copy = grid_copy_of(cell_grid, image, run.wrap[0], run.wrap[1], run.wrap[2]);
-        candidates.other_copy[slot] = grid_copy != own_copy;
-        if (grid_copy != own_copy) {
-            candidates.grid_copies[slot] = grid_copy;
-            has_aliases = true;
-        }
-    });
-    for (u32 r = threadIdx.x; r < tile.run_count; r += blockDim.x) {
-        u32 next = r + 1 < tile.run_count ? tile.runs[r + 1].slot : tile.slots;
-        for (u32 slot = tile.runs[r].slot + tile.runs[r].count; slot < next; slot++) {
-            candidates.x[slot] = candidates.y[slot] = candidates.z[slot] = __float2half_rn(FAR_AWAY);
-            if (space.has_passive) candidates.active_x[slot] = __float2half_rn(FAR_AWAY);
-        }
-    }
-    return __syncthreads_or(has_aliases);
-}
+constexpr u32 LIST_THREADS = 512, LINE_BYTES = 512, SPILLED_SLOT_BYTES = 24;
 
 // One lane's scratch list: eight columns of `depth` entries, all in the lane's own shared-memory bank.
 // An extra line absorbs overflow during the search, and afterwards holds the columns' lengths.
 template <bool Shared>
 struct ListScratch {
     char* memory;
-    u32 first, depth; // in shared memory `first` is a whole address, which saves an addition for each hit
+    u32 first, depth;  // in shared memory `first` is a whole address, which saves an addition for each hit
 
     DEVICE ListScratch(char* memory, u32 depth)
-        : memory(memory), first((Shared ? __cvta_generic_to_shared(memory) : 0) + warp() * (depth + 1) * LINE_BYTES + lane() * 4), depth(depth) {}
+        : memory(memory),
+          first((Shared ? __cvta_generic_to_shared(memory) : 0) + warp() * (depth + 1) * LINE_BYTES + lane() * 4),
+          depth(depth) {}
     DEVICE u32 offset(u32 line) const { return first + line * LINE_BYTES; }
     DEVICE u16& at(u32 offset, u32 column) const {
         offset += (column >> 1) * 128 + (column & 1) * 2;
@@ -127,8 +49,9 @@ struct SearchLane {
 
 // Adds every candidate within the list radius to the scratch list. Returns false, in all lanes, if a column
 // of any lane overflowed.
-template <class ListScratch>
-DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLane searcher, __half2 radius2, ListScratch scratch) {
+template <class Scratch>
+DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLane searcher, __half2 radius2,
+                   Scratch scratch) {
     for (u32 line = 0; line < scratch.depth; line++) {
 #pragma unroll
         for (u32 column = 0; column < 8; column += 2) {
@@ -144,16 +67,19 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLan
     for (u32 column = 0; column < 8; column++) next[column] = scratch.first;
 #pragma unroll 1
     for (u32 k = 0; k < searcher.rows; k++) {
-        const u16* edges = rows.edge_slot[searcher.first_row + k / 3 * rows.across_y + k % 3] + searcher.edge;
+        const u16* edges = rows.edge_slot[searcher.first_row + k / 3 * rows.rows_y + k % 3] + searcher.edge;
         u32 end = edges[2 * BINS_PER_CELL + 1];
         u32 slot = edges[0] & ~7u;
         auto load = [&](const __half* column, u32 slot) { return *reinterpret_cast<const uint4*>(column + slot); };
-        // Loads run eight slots ahead. At the end of the halo they read into the next array, and are not used.
+        // Loads run eight slots ahead. At the end of the halo they read into the next array, and are not
+        // used.
         uint4 ahead[3] = {load(others_x, slot), load(candidates.y, slot), load(candidates.z, slot)};
 #pragma unroll 2
         for (; slot < end; slot += 8) {
             uint4 xs = ahead[0], ys = ahead[1], zs = ahead[2];
-            ahead[0] = load(others_x, slot + 8), ahead[1] = load(candidates.y, slot + 8), ahead[2] = load(candidates.z, slot + 8);
+            ahead[0] = load(others_x, slot + 8);
+            ahead[1] = load(candidates.y, slot + 8);
+            ahead[2] = load(candidates.z, slot + 8);
 #pragma unroll
             for (u32 pair = 0; pair < 4; pair++) {
                 __half2 dx = __hsub2(x, reinterpret_cast<__half2*>(&xs)[pair]);
@@ -184,8 +110,8 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLan
 }
 
 // Removes the particle from its own list, by a binary search: a column is still in ascending order.
-template <class ListScratch>
-DEVICE void drop_self(u32 self, ListScratch scratch) {
+template <class Scratch>
+DEVICE void drop_self(u32 self, Scratch scratch) {
     u32 column = self & 7, last = --scratch.count(column), line = 0;
     for (u32 step = 1u << (31 - __clz(scratch.depth)); step; step /= 2) {
         if (line + step <= last && scratch.entry(line + step, column) <= self) line += step;
@@ -195,14 +121,15 @@ DEVICE void drop_self(u32 self, ListScratch scratch) {
 }
 
 // Removes the particles of other grid copies, which are close only on the folded grid.
-template <class ListScratch>
-DEVICE void drop_aliases(const Candidates& candidates, u32 self, ListScratch scratch) {
+template <class Scratch>
+DEVICE void drop_aliases(const Candidates& candidates, u32 self, Scratch scratch) {
     bool other_copy = candidates.other_copy[self];
     for (u32 column = 0; column < 8; column++) {
         u32 count = scratch.count(column);
         for (u32 line = count; line--;) {
             u32 slot = scratch.entry(line, column);
-            if (candidates.other_copy[slot] != other_copy || (other_copy && candidates.grid_copies[slot] != candidates.grid_copies[self])) {
+            if (candidates.other_copy[slot] != other_copy ||
+                (other_copy && candidates.grid_copies[slot] != candidates.grid_copies[self])) {
                 scratch.entry(line, column) = scratch.entry(--count, column);
                 scratch.entry(count, column) = column;
             }
@@ -212,8 +139,8 @@ DEVICE void drop_aliases(const Candidates& candidates, u32 self, ListScratch scr
 }
 
 // Removes the atom's excluded partners. That includes scaled 1-4 pairs, which the bonded terms compute.
-template <class ListScratch>
-DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, ListScratch scratch) {
+template <class Scratch>
+DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, Scratch scratch) {
     u32 id = id_of(space.velocities[self]);
     const TemplateAtom& template_atom = template_atom_of(space, id);
     for (u32 term_ref = template_atom.first; term_ref < template_atom.first_bonded; term_ref++) {
@@ -222,7 +149,8 @@ DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, Lis
         for (u32 r = 0;; r++) {
             while (r < tile.run_count && other - tile.runs[r].source >= tile.runs[r].count) r++;
             if (r == tile.run_count) break;
-            u32 slot = tile.runs[r].slot + other - tile.runs[r].source, column = slot & 7, count = scratch.count(column), found = count;
+            u32 slot = tile.runs[r].slot + other - tile.runs[r].source;
+            u32 column = slot & 7, count = scratch.count(column), found = count;
 #pragma unroll 8
             for (u32 line = 0; line < count; line++) found = scratch.entry(line, column) == slot ? line : found;
             if (found == count) continue;
@@ -235,8 +163,8 @@ DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, Lis
 
 // Moves the tails of long columns into the gaps of short ones, and returns the lines that the warp needs.
 // Gaps are filled from the last line up, so that the moved entries cause bank conflicts in the fewest lines.
-template <class ListScratch>
-DEVICE u32 level_columns(ListScratch scratch) {
+template <class Scratch>
+DEVICE u32 level_columns(Scratch scratch) {
     u32 counts[8], total = 0;
 #pragma unroll
     for (u32 column = 0; column < 8; column++) total += counts[column] = scratch.count(column);
@@ -262,9 +190,10 @@ DEVICE u32 level_columns(ListScratch scratch) {
 }
 
 // Builds and stores the lists of one warp. Returns false, with nothing stored, if a scratch list overflowed.
-template <class ListScratch>
-DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidates& candidates, const HaloRows& rows, SearchLane searcher,
-                       __half2 radius2, bool has_aliases, ListScratch scratch, u32 warp_list) {
+template <class Scratch>
+DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidates& candidates,
+                            const HaloRows& rows, SearchLane searcher, __half2 radius2, bool has_aliases,
+                            Scratch scratch, u32 warp_list) {
     if (!search(candidates, rows, searcher, radius2, scratch)) return false;
     if (searcher.rows && !searcher.passive) drop_self(searcher.slot, scratch);
     if (searcher.rows && has_aliases) drop_aliases(candidates, searcher.slot, scratch);
@@ -281,7 +210,8 @@ DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidat
         u32 words[4];
 #pragma unroll
         for (u32 k = 0; k < 4; k++) {
-            words[k] = scratch.entry(line, (2 * k + lane()) & 7) | u32(scratch.entry(line, (2 * k + 1 + lane()) & 7)) << 16;
+            words[k] = scratch.entry(line, (2 * k + lane()) & 7) |
+                       u32(scratch.entry(line, (2 * k + 1 + lane()) & 7)) << 16;
         }
         space.lists[(u64(first) + line) * 32 + lane()] = make_uint4(words[0], words[1], words[2], words[3]);
     }
@@ -289,26 +219,32 @@ DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidat
 }
 
 // The path for halos or scratch lists that do not fit in shared memory. It is rare, so it is not inlined.
-__device__ __noinline__ void build_warp_list_spilled(const Space& space, const Tile& tile, Candidates candidates, const HaloRows& rows,
-                                                SearchLane searcher, __half2 radius2, bool has_aliases, ListScratch<false> scratch, u32 warp_list) {
-    if (!build_warp_list(space, tile, candidates, rows, searcher, radius2, has_aliases, scratch, warp_list) && lane() == 0) {
+__device__ __noinline__ void build_warp_list_spilled(const Space& space, const Tile& tile, Candidates candidates,
+                                                     const HaloRows& rows, SearchLane searcher, __half2 radius2,
+                                                     bool has_aliases, ListScratch<false> scratch, u32 warp_list) {
+    bool fits = build_warp_list(space, tile, candidates, rows, searcher, radius2, has_aliases, scratch, warp_list);
+    if (!fits && lane() == 0) {
         atomicOr(&space.status->scratch_overflow, 1);
     }
 }
 
 DEVICE SearchLane search_lane_for(const Space& space, const Tile& tile, const HaloRows& rows, u32 rank) {
     bool passive = space.lane_particles && rank >= first_passive_lane(tile);
-    if (rank >= (!space.lane_particles ? tile.owned : passive ? lanes_used(tile) : tile.active)) return {tile.runs[0].slot, 0, 0, 0};
-    LaneParticle lane_particle;
+    if (rank >= (!space.lane_particles ? tile.owned : passive ? lanes_used(tile) : tile.active)) {
+        return {tile.runs[0].slot, 0, 0, 0};
+    }
+    LaneParticle particle;
     if (space.lane_particles) {
-        lane_particle = lane_particle_at(space, tile, rank);
+        particle = lane_particle_at(space, tile, rank);
     } else {
         OwnedParticle me = owned_particle(tile, rank);
-        lane_particle = {me.index, me.slot, me.row, (space.reference_positions[me.index].x >> (space.cell_grid.bits[0] - BIN_BITS)) - tile.first_bin};
+        u32 bin = space.reference_positions[me.index].x >> (space.cell_grid.bits[0] - BIN_BITS);
+        particle = {me.index, me.slot, me.row, bin - tile.first_bin};
         passive = space.has_passive && is_frozen(space.positions[space.status->parity][me.index]);
     }
-    u32 first_row = lane_particle.row / tile.rows_y * rows.across_y + lane_particle.row % tile.rows_y;
-    return {lane_particle.slot, first_row, space.cell_grid.dimensions == 3 ? 9u : 3u, lane_particle.edge, passive, lane_particle.index};
+    u32 first_row = particle.row / tile.rows_y * rows.rows_y + particle.row % tile.rows_y;
+    u32 row_count = space.cell_grid.dimensions == 3 ? 9 : 3;
+    return {particle.slot, first_row, row_count, particle.edge, passive, particle.index};
 }
 
 // The last kernel of a rebuild. All warps of a block stage the halo, but only the first `space.search_warps`
@@ -322,21 +258,22 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __g
     if (!rebuild_wanted(status)) return;
 
     u32 spilled_scratch_bytes = space.search_warps * (space.spill_depth + 1) * LINE_BYTES;
-    char* spill = space.spill + u64(blockIdx.x) * (spilled_scratch_bytes + 24 * space.spill_slots);
+    char* spill = space.spill + u64(blockIdx.x) * (spilled_scratch_bytes + SPILLED_SLOT_BYTES * space.spill_slots);
     u64* grid_copies = reinterpret_cast<u64*>(spill + spilled_scratch_bytes);
     char* shared = reinterpret_cast<char*>(list_memory);
     ListScratch<true> shared_scratch(shared, space.shared_depth);
     ListScratch<false> spilled_scratch(spill, space.spill_depth);
     u32 shared_scratch_bytes = space.shared_depth ? space.search_warps * (space.shared_depth + 1) * LINE_BYTES : 0;
     Candidates shared_candidates(shared + shared_scratch_bytes, space.shared_slots, space.has_passive, grid_copies);
-    Candidates spilled_candidates(reinterpret_cast<char*>(grid_copies + space.spill_slots), space.spill_slots, space.has_passive, grid_copies);
+    Candidates spilled_candidates(reinterpret_cast<char*>(grid_copies + space.spill_slots), space.spill_slots,
+                                  space.has_passive, grid_copies);
 
     u32 tiles = status.tiles;
     TileQueue wet(space, WET);
     for_each_tile(status, tiles > space.tile_capacity ? 0 : space.tile_queues ? *wet.count : tiles, [&](u32 entry) {
-        Tile& begun = space.tiles[space.tile_queues ? wet.tiles[entry] : entry];
-        u32* stored = reinterpret_cast<u32*>(&begun);
-        if (warp() == 0) lay_out_rows(space, begun, tile, rows);
+        Tile& global_tile = space.tiles[space.tile_queues ? wet.tiles[entry] : entry];
+        u32* stored = reinterpret_cast<u32*>(&global_tile);
+        if (warp() == 0) lay_out_rows(space, global_tile, tile, rows);
         if (threadIdx.x == 0) next_warp_list = space.search_warps;
         __syncthreads();
         if (threadIdx.x == 0) atomicMax(&status.max_slots, tile.slots);
@@ -346,14 +283,18 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __g
         }
         tabulate_edges(space, tile, rows);
         bool fits = tile.slots <= space.shared_slots;
-        bool has_aliases = fits ? stage_candidates(space, tile, shared_candidates) : stage_candidates(space, tile, spilled_candidates);
+        bool has_aliases = fits ? stage_candidates(space, tile, shared_candidates)
+                                : stage_candidates(space, tile, spilled_candidates);
         if (warp() >= space.search_warps) return;
         __half2 radius2 = search_radius2(space.cell_grid, tile);
         for (u32 k = warp(); 32 * k < (space.lane_particles ? lanes_used(tile) : tile.owned);) {
             SearchLane searcher = search_lane_for(space, tile, rows, 32 * k + lane());
             u32 warp_list = tile.first_warp_list + k;
-            if (!(fits && space.shared_depth && build_warp_list(space, tile, shared_candidates, rows, searcher, radius2, has_aliases, shared_scratch, warp_list))) {
-                build_warp_list_spilled(space, tile, fits ? shared_candidates : spilled_candidates, rows, searcher, radius2, has_aliases, spilled_scratch, warp_list);
+            if (!(fits && space.shared_depth &&
+                  build_warp_list(space, tile, shared_candidates, rows, searcher, radius2, has_aliases,
+                                  shared_scratch, warp_list))) {
+                build_warp_list_spilled(space, tile, fits ? shared_candidates : spilled_candidates, rows,
+                                        searcher, radius2, has_aliases, spilled_scratch, warp_list);
             }
             k = __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&next_warp_list, 1), 0);
         }

@@ -1,4 +1,4 @@
-// Sorts the particles by (bin, id), drops those marked as removed, and cuts the rows of bins into tiles.
+// Sorts the particles by (bin, id), wraps them onto the cell grid, and drops those marked as removed.
 //
 // It is a counting sort. Atomics give out only provisional ranks; the final order does not depend on them.
 // Each kernel returns at once unless the lists are stale, so the host can queue a rebuild without knowing
@@ -12,8 +12,8 @@ constexpr u32 SORT_THREADS = 256, BINS_PER_THREAD = 8, CHUNK = SORT_THREADS * BI
 // The sort's temporary arrays, 48 bytes a particle. They borrow the list buffer, whose contents are stale.
 struct SortScratch {
     float4* velocities;
-    uint2* bin_ranks; // by old index: the bin, and the provisional rank within it
-    uint2* order; // by provisional index: the old index, and the id
+    uint2* bin_ranks;  // by old index: the bin, and the provisional rank within it
+    uint2* order;  // by provisional index: the old index, and the id
     int3* images;
     float* pressures;
 
@@ -26,16 +26,16 @@ struct SortScratch {
     }
 };
 
-DEVICE u32 bin_of(const CellGrid& cell_grid, uint4 p) {
-    u32 row = (p.z >> cell_grid.bits[2]) * cell_grid.cells[1] + (p.y >> cell_grid.bits[1]);
-    return row * bins_per_row(cell_grid) + (p.x >> (cell_grid.bits[0] - BIN_BITS));
+DEVICE u32 bin_of(const CellGrid& grid, uint4 p) {
+    u32 row = (p.z >> grid.bits[2]) * grid.cells[1] + (p.y >> grid.bits[1]);
+    return row * bins_per_row(grid) + (p.x >> (grid.bits[0] - BIN_BITS));
 }
 
 // Wraps a coordinate onto the grid and returns the change in its image.
-DEVICE int wrap(const CellGrid& cell_grid, int axis, u32& coordinate) {
-    u32 cell = coordinate >> cell_grid.bits[axis];
-    int wraps = cell < cell_grid.cells[axis] ? 0 : cell == cell_grid.cells[axis] ? 1 : -1;
-    coordinate -= wraps * period(cell_grid, axis);
+DEVICE int wrap(const CellGrid& grid, int axis, u32& coordinate) {
+    u32 cell = coordinate >> grid.bits[axis];
+    int wraps = cell < grid.cells[axis] ? 0 : cell == grid.cells[axis] ? 1 : -1;
+    coordinate -= wraps * period(grid, axis);
     return wraps;
 }
 
@@ -63,7 +63,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) count_bins(const __gr
         status.tiles = status.warp_lists = status.lines = status.max_slots = status.scratch_overflow = 0;
         for (u32 kind = 0; space.tile_queues && kind < TILE_QUEUES; kind++) space.tile_queues[kind] = 0;
     }
-    const CellGrid& cell_grid = space.cell_grid;
+    const CellGrid& grid = space.cell_grid;
     uint4* positions = space.positions[status.parity];
     FOR_EACH(i, space.count) {
         uint4 p = positions[i];
@@ -71,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) count_bins(const __gr
             SortScratch(space).bin_ranks[i].x = NO_BIN;
             continue;
         }
-        int3 wraps = make_int3(wrap(cell_grid, 0, p.x), wrap(cell_grid, 1, p.y), wrap(cell_grid, 2, p.z));
+        int3 wraps = make_int3(wrap(grid, 0, p.x), wrap(grid, 1, p.y), wrap(grid, 2, p.z));
         if (wraps.x | wraps.y | wraps.z) {
             int3 old = space.images[i];
             int image[3] = {old.x + wraps.x, old.y + wraps.y, old.z + wraps.z};
@@ -79,12 +79,12 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) count_bins(const __gr
             positions[i] = p;
 #pragma unroll
             for (int axis = 0; axis < 3; axis++) {
-                if (!cell_grid.copies[axis] && abs(image[axis]) >= MAX_IMAGE) {
+                if (!grid.copies[axis] && abs(image[axis]) >= MAX_IMAGE) {
                     raise_fault(status, ESCAPED, id_of(space.velocities[i]));
                 }
             }
         }
-        u32 bin = bin_of(cell_grid, p);
+        u32 bin = bin_of(grid, p);
         SortScratch(space).bin_ranks[i] = make_uint2(bin, atomicAdd(space.bin_counts + bin, 1));
     }
 }
@@ -159,102 +159,5 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) reorder(const __grid_
         if (!space.topology.template_atoms) continue;
         space.topology.index_of[entry.y] = target;
         space.topology.charges[target] = template_atom_of(space, entry.y).charge;
-    }
-}
-
-// Calls `body(first_bin, end_bin, owned)` for each tile of a pencil. `before` is the pencil's prefix sum of
-// particles by bin. `around` is the same with its halo rows, and is read only if the shape limits the halo.
-template <class Body>
-DEVICE void for_each_cut(const TileShape& shape, const u32* before, const u32* around, u32 bins, Body body) {
-    auto last_such = [](u32 low, u32 high, auto holds) {
-        while (low < high) {
-            u32 middle = (low + high + 1) / 2;
-            if (holds(middle)) low = middle;
-            else high = middle - 1;
-        }
-        return low;
-    };
-    for (u32 first = 0; before[first] < before[bins];) {
-        u32 start = before[first];
-        if (before[first + 1] == start) first = last_such(first, bins, [&](u32 edge) { return before[edge] == start; });
-        u32 outside = shape.max_halo ? particles_before(around, bins, int(first) - BINS_PER_CELL) : 0;
-        u32 end = last_such(first + 1, min(first + shape.max_bins, bins), [&](u32 edge) {
-            return before[edge] - start <= shape.target & (!shape.max_halo || particles_before(around, bins, edge + BINS_PER_CELL) - outside <= shape.max_halo);
-        });
-        body(first, end, before[end] - start);
-        first = end;
-    }
-}
-
-// One block per pencil (a bundle of rows along x): cuts it into tiles of up to `shape.target` particles.
-// Tiles are numbered in any order, which no result depends on. Then all threads copy the sorted columns back.
-extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __grid_constant__ Space space) {
-    extern __shared__ u32 before[];
-    KernelStatus& status = *space.status;
-    if (!rebuild_wanted(status)) return;
-    if (blockIdx.x == 0 && threadIdx.x == 0) status.parity ^= 1;
-
-    const CellGrid& cell_grid = space.cell_grid;
-    u32 bins = bins_per_row(cell_grid), *around = before + bins + 1;
-    u32 pencils_y = (cell_grid.cells[1] + space.shape.rows_y - 1) / space.shape.rows_y;
-    u32 pencils_z = (cell_grid.cells[2] + space.shape.rows_z - 1) / space.shape.rows_z;
-    for (u32 pencil = blockIdx.x; pencil < pencils_y * pencils_z; pencil += gridDim.x) {
-        u32 py = pencil % pencils_y, pz = pencil / pencils_y;
-        u32 first_y = py * cell_grid.cells[1] / pencils_y, end_y = (py + 1) * cell_grid.cells[1] / pencils_y;
-        u32 first_z = pz * cell_grid.cells[2] / pencils_z, end_z = (pz + 1) * cell_grid.cells[2] / pencils_z;
-        bool is_empty = true;
-        for (u32 z = first_z; z < end_z; z++) {
-            const u32* layer = space.bin_starts + z * cell_grid.cells[1] * bins;
-            is_empty &= layer[first_y * bins] == layer[end_y * bins];
-        }
-        if (is_empty) continue;
-        for (u32 bin = threadIdx.x; bin <= bins; bin += SORT_THREADS) {
-            u32 sum = 0;
-            for (u32 z = first_z; z < end_z; z++) {
-                for (u32 y = first_y; y < end_y; y++) sum += space.bin_starts[(z * cell_grid.cells[1] + y) * bins + bin];
-            }
-            before[bin] = sum;
-            if (!space.shape.max_halo) continue;
-            u32 margin_z = cell_grid.dimensions == 3;
-            sum = 0;
-            for (u32 z = cell_grid.cells[2] + first_z - margin_z; z < cell_grid.cells[2] + end_z + margin_z; z++) {
-                for (u32 y = cell_grid.cells[1] + first_y - 1; y <= cell_grid.cells[1] + end_y; y++) {
-                    sum += space.bin_starts[(z % cell_grid.cells[2] * cell_grid.cells[1] + y % cell_grid.cells[1]) * bins + bin];
-                }
-            }
-            around[bin] = sum;
-        }
-        __syncthreads();
-        if (threadIdx.x == 0) {
-            u32 tiles = 0, warp_lists = 0, padding = space.lane_particles ? 63 : 31;
-            for_each_cut(space.shape, before, around, bins, [&](u32, u32, u32 owned) {
-                tiles++;
-                warp_lists += (owned + padding) / 32;
-            });
-            u32 next_tile = atomicAdd(&status.tiles, tiles), next_warp_list = atomicAdd(&status.warp_lists, warp_lists);
-            if (next_tile + tiles <= space.tile_capacity) {
-                for_each_cut(space.shape, before, around, bins, [&](u32 first, u32 end, u32 owned) {
-                    Tile& tile = space.tiles[next_tile++];
-                    tile.owned = owned;
-                    tile.first_warp_list = next_warp_list;
-                    tile.first_bin = first;
-                    tile.end_bin = end;
-                    tile.first_y = first_y;
-                    tile.rows_y = end_y - first_y;
-                    tile.first_z = first_z;
-                    tile.rows_z = end_z - first_z;
-                    next_warp_list += (owned + padding) / 32;
-                });
-            }
-        }
-        __syncthreads();
-    }
-
-    SortScratch scratch(space);
-    u32 kept = space.bin_starts[space.bins];
-    FOR_EACH(i, kept) {
-        space.velocities[i] = scratch.velocities[i];
-        space.images[i] = scratch.images[i];
-        if (space.pressures) space.pressures[i] = scratch.pressures[i];
     }
 }

@@ -33,14 +33,14 @@ DEVICE OwnedParticle owned_particle(const Tile& tile, u32 rank) {
 // Calls `body(run, slot, fixed, position, fetch(index))` for each particle of the halo, one warp per run.
 // `fixed` is its exact offset from the tile's center. Several loads are issued before the first is used.
 template <class Fetch, class Body>
-DEVICE void for_each_in_halo(const CellGrid& cell_grid, const Tile& tile, const uint4* positions, Fetch fetch, Body body) {
+DEVICE void for_each_in_halo(const CellGrid& grid, const Tile& tile, const uint4* positions, Fetch fetch, Body body) {
     constexpr u32 IN_FLIGHT = 4;
     for (u32 r = warp(); r < tile.run_count; r += warps()) {
         HaloRun run = tile.runs[r];
         u32 shift[3];
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) {
-            shift[axis] = run.wrap[axis] * period(cell_grid, axis) - tile.origin[axis];
+            shift[axis] = run.wrap[axis] * period(grid, axis) - tile.origin[axis];
         }
         for (u32 first = lane(); first < run.count; first += 32 * IN_FLIGHT) {
             uint4 loaded[IN_FLIGHT];
@@ -69,7 +69,9 @@ struct SharedColumn {
     u32 base;
 
     DEVICE explicit SharedColumn(const float4* first) : base(__cvta_generic_to_shared(first)) {}
-    DEVICE float4 at(u32 word, u32 half) const { return *static_cast<float4*>(__cvta_shared_to_generic(__dp2a_lo(word, 16u << 8 * half, base))); }
+    DEVICE float4 at(u32 word, u32 half) const {
+        return *static_cast<float4*>(__cvta_shared_to_generic(__dp2a_lo(word, 16u << 8 * half, base)));
+    }
 };
 
 // The same array in global memory, for a halo that is too large for shared memory.
@@ -84,7 +86,9 @@ constexpr u32 LINES_AHEAD = 3;
 
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-DEVICE const uint4* list_of(const Space& space, uint2 warp_list) { return space.lists + u64(warp_list.x) * 32 + lane(); }
+DEVICE const uint4* list_of(const Space& space, uint2 warp_list) {
+    return space.lists + u64(warp_list.x) * 32 + lane();
+}
 
 DEVICE void prefetch_lines(const Space& space, uint2 warp_list) {
 #pragma unroll

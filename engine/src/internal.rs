@@ -36,6 +36,7 @@ pub use crate::io::formats::trajectory_reader::TrajectoryReader;
 pub use crate::io::formats::{Format, describe, vtk};
 pub use crate::scene::sweep::SweepGrid;
 pub use crate::scene::{BUILTINS, CheckedScene, Interval, LARGEST_BUILTIN, RunSettings, SceneModel, schema};
+pub use crate::sph::inspect::{InspectedParticle, SphSnapshot};
 
 /// The names of checkpoint files, and what tells a whole one from a damaged one.
 pub mod checkpoint {
@@ -45,6 +46,12 @@ pub mod checkpoint {
 /// What the analyses of the stage of the last step have found so far.
 pub fn analyses(simulation: &Simulation) -> AnalysisResults {
     simulation.solver.results(simulation.solver.stage())
+}
+
+/// The whole state of a fluid run, with its boundary particles; `None` for a molecular run.
+pub fn inspect_fluid(simulation: &mut Simulation) -> Result<Option<SphSnapshot>> {
+    let saved = simulation.solver.save()?;
+    Ok(if let SavedSolver::Fluid(saved) = saved { Some(saved.inspect()) } else { None })
 }
 
 /// A file if there is one of that name, or else a built-in scene.

@@ -6,9 +6,8 @@
 use glam::DVec3;
 use meniscus_kernels::layout::fluid::SphObject;
 
-use crate::sph::boundaries::objects::{outward_normal, signed_distance};
-use crate::sph::boundaries::solids::SolidState;
-use crate::sph::model::SphModel;
+use super::shape::ShapeContext;
+use super::solid::SolidState;
 
 /// Coulomb's coefficient of friction.
 const FRICTION: f64 = 0.3;
@@ -30,11 +29,13 @@ struct BodyContact {
     friction_impulse: DVec3,
 }
 
-pub(crate) fn resolve(model: &SphModel, solids: &mut [SolidState], dt: f64) {
-    let mut contacts = find_contacts(model, solids, dt);
+/// Changes the velocities of the free bodies so that none penetrates a solid within `dt`.
+pub(crate) fn resolve(context: ShapeContext, solids: &mut [SolidState], dt: f64) {
+    let mut contacts = find_contacts(context, solids, dt);
     for _ in 0..ITERATIONS {
         for contact in &mut contacts {
-            let (sides, normal) = (contact.solids.into_iter().zip(contact.arms), contact.normal);
+            let sides = contact.solids.into_iter().zip(contact.arms);
+            let normal = contact.normal;
             let inverse_mass = |solids: &[SolidState], direction| {
                 sides
                     .clone()
@@ -62,8 +63,9 @@ pub(crate) fn resolve(model: &SphModel, solids: &mut [SolidState], dt: f64) {
     }
 }
 
-fn find_contacts(model: &SphModel, solids: &[SolidState], dt: f64) -> Vec<BodyContact> {
-    let (spacing, mut contacts) = (model.fluid.spacing, Vec::new());
+fn find_contacts(context: ShapeContext, solids: &[SolidState], dt: f64) -> Vec<BodyContact> {
+    let spacing = context.spacing;
+    let mut contacts = Vec::new();
     for (index, (own, body)) in
         solids.iter().enumerate().filter_map(|(index, solid)| Some((index, (solid, solid.body.as_ref()?))))
     {
@@ -72,24 +74,19 @@ fn find_contacts(model: &SphModel, solids: &[SolidState], dt: f64) -> Vec<BodyCo
             .enumerate()
             .filter(|&(other, solid)| other != index && solid.role == SphObject::SOLID)
         {
-            let apart = model.domain.minimum_image(body.pose.position - obstacle.pose.position);
-            let local = |arm: DVec3| (obstacle.pose.rotation.inverse() * (apart + arm)).as_vec3a();
-            let gap = |arm: DVec3| {
-                f64::from(signed_distance(&obstacle.shape, &model.distances, local(arm)))
-                    - body.contact_points.1
-            };
+            let apart = context.domain.minimum_image(body.pose.position - obstacle.pose.position);
+            let local = |arm: DVec3| obstacle.pose.rotation.inverse() * (apart + arm);
+            let gap = |arm: DVec3| context.distance(&obstacle.shape, local(arm)) - body.contact_radius;
             // The margin is needed because a mesh's distance grid overestimates long distances a little.
             if gap(DVec3::ZERO) > 1.5 * own.bounding_radius + spacing {
                 continue;
             }
-            for arm in body.contact_points.0.iter().map(|&point| body.pose.rotation * point) {
+            for arm in body.contact_points.iter().map(|&point| body.pose.rotation * point) {
                 let gap = gap(arm);
                 if gap < spacing / 2.0 {
-                    let normal = obstacle.pose.rotation
-                        * outward_normal(&obstacle.shape, &model.distances, local(arm), spacing as f32 / 4.0)
-                            .as_dvec3();
-                    let (arm, min_separation_speed) =
-                        (arm - normal * body.contact_points.1, (-gap).min(MAX_DEPENETRATION * spacing) / dt);
+                    let normal = obstacle.pose.rotation * context.normal(&obstacle.shape, local(arm));
+                    let arm = arm - normal * body.contact_radius;
+                    let min_separation_speed = (-gap).min(MAX_DEPENETRATION * spacing) / dt;
                     contacts.push(BodyContact {
                         solids: [index, other],
                         arms: [arm, apart + arm],

@@ -4,11 +4,10 @@ use std::f64::consts::{PI, TAU};
 use std::ops::Mul;
 
 use glam::{DQuat, DVec3};
-use serde::{Deserialize, Serialize};
 
 use crate::view::render_frame::RenderPose;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pose {
     pub position: DVec3,
     pub rotation: DQuat,
@@ -30,7 +29,7 @@ impl Pose {
         self.position + self.rotation * point
     }
 
-    pub(crate) fn to_local(&self, point: DVec3) -> DVec3 {
+    pub(crate) fn to_local(self, point: DVec3) -> DVec3 {
         self.rotation.inverse() * (point - self.position)
     }
 }
@@ -44,9 +43,17 @@ impl Mul for Pose {
     }
 }
 
+/// A linear and an angular part: velocities, accelerations, or a force and a torque.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SpatialVector {
+    pub linear: DVec3,
+    pub angular: DVec3,
+}
+
 /// The axis of a rotation times its angle, which is at most π.
 pub(crate) fn rotation_vector(rotation: DQuat) -> DVec3 {
-    let (axis, cosine) = (rotation.xyz() * rotation.w.signum(), rotation.w.abs());
+    let axis = rotation.xyz() * rotation.w.signum();
+    let cosine = rotation.w.abs();
     axis.normalize_or_zero() * 2.0 * axis.length().atan2(cosine)
 }
 
@@ -77,7 +84,7 @@ pub enum MotionProfile {
 impl PrescribedMotion {
     /// The transform from a solid's pose in the scene to its pose at `time`.
     pub(crate) fn at(&self, time: f64) -> Pose {
-        let [offset, turn] = match self.profile {
+        let [offset, rotation_vector] = match self.profile {
             MotionProfile::Sine { amplitude, period, ramp } => {
                 let strength = if time < ramp { (1.0 - (PI * time / ramp).cos()) / 2.0 } else { 1.0 };
                 amplitude.map(|amplitude| amplitude * strength * (TAU * time / period).sin())
@@ -88,7 +95,7 @@ impl PrescribedMotion {
             ],
             MotionProfile::Table(ref rows) => interpolate(rows, time),
         };
-        let rotation = DQuat::from_scaled_axis(turn);
+        let rotation = DQuat::from_scaled_axis(rotation_vector);
         Pose { position: self.center + offset - rotation * self.center, rotation }
     }
 
@@ -147,7 +154,8 @@ fn interpolate(rows: &[(f64, Displacement)], time: f64) -> Displacement {
     if next == 0 || next == rows.len() {
         return rows[next.saturating_sub(1)].1;
     }
-    let (width, own) = (rows[next].0 - rows[next - 1].0, secant(rows, next));
+    let width = rows[next].0 - rows[next - 1].0;
+    let own = secant(rows, next);
     let t = (time - rows[next - 1].0) / width;
     [0, 1].map(|part| {
         let slope = |other: usize| {

@@ -2,13 +2,9 @@
 
 use glam::{DMat3, DQuat, DVec3, Vec3};
 use meniscus_kernels::layout::fluid::SdfShape;
-use rayon::prelude::*;
 
-use super::motion::Pose;
-use crate::space::SpatialHash;
-use crate::sph::boundaries::objects::{outward_normal, signed_distance};
-use crate::sph::boundaries::particles::CutCell;
-use crate::sph::model::{Geometry, SphModel};
+use super::motion::{Pose, SpatialVector};
+use super::shape::{CutCell, Geometry, ShapeContext};
 
 /// The most contact points on a body that is neither a box nor a sphere.
 const MAX_CONTACT_POINTS: usize = 300;
@@ -23,8 +19,10 @@ pub(crate) struct RigidBody {
     /// Velocity and angular momentum are half a step behind the pose, as the fluid's velocities are.
     pub velocity: DVec3,
     pub angular_momentum: DVec3,
-    /// Spheres that outline the body for collisions: their centers in the body's frame, and their radius.
-    pub contact_points: (Vec<DVec3>, f64),
+    /// The centers of the spheres that outline the body for collisions, relative to its center of mass.
+    pub contact_points: Vec<DVec3>,
+    /// The radius of those spheres: 0 unless the body is itself a sphere.
+    pub contact_radius: f64,
     /// In the frame of the body's shape.
     pub center_of_mass: DVec3,
     /// Surface area, estimated from the outermost layer of cells.
@@ -37,59 +35,44 @@ pub(crate) struct RigidBody {
 impl RigidBody {
     /// `cut_cells` must cover the whole body, not only its surface.
     pub(crate) fn new(
-        model: &SphModel,
+        context: ShapeContext,
         geometry: &Geometry,
         cut_cells: &[CutCell],
         density: f64,
-        [velocity, angular_velocity]: [DVec3; 2],
+        velocity: SpatialVector,
     ) -> Self {
-        let (spacing, volume) =
-            (model.fluid.spacing, cut_cells.iter().map(|cut_cell| cut_cell.volume).sum::<f64>());
-        let (mass, offset) = (
-            density * geometry.volume,
-            cut_cells.iter().map(|cut_cell| cut_cell.position * cut_cell.volume).sum::<DVec3>() / volume,
-        );
-        let inertia = cut_cells.iter().fold(DMat3::ZERO, |sum, cut_cell| {
-            let (r, own) =
-                (cut_cell.position - offset, spacing * spacing / 6.0 * cut_cell.volume / model.unit_volume());
+        let spacing = context.spacing;
+        let unit_volume = spacing.powi(context.domain.dimensions as i32);
+        let volume = cut_cells.iter().map(|cell| cell.volume).sum::<f64>();
+        let mass = density * geometry.volume;
+        let center_of_mass = cut_cells.iter().map(|cell| cell.position * cell.volume).sum::<DVec3>() / volume;
+        let inertia = cut_cells.iter().fold(DMat3::ZERO, |sum, cell| {
+            let r = cell.position - center_of_mass;
+            // The cell's moment of inertia about its own center, per unit mass.
+            let own = spacing * spacing / 6.0 * cell.volume / unit_volume;
             sum + (DMat3::IDENTITY * (r.length_squared() + own) - DMat3::from_cols(r * r.x, r * r.y, r * r.z))
-                * (mass * cut_cell.volume / volume)
+                * (mass * cell.volume / volume)
         });
-        let depth = |cut_cell: &CutCell| {
-            -f64::from(signed_distance(&geometry.shape, &model.distances, cut_cell.position.as_vec3a()))
-        };
-        let surface_cells: Vec<_> = cut_cells.iter().filter(|cut_cell| depth(cut_cell) < spacing).collect();
-        let on_surface = |cut_cell: &&CutCell| {
-            cut_cell.position
-                + outward_normal(
-                    &geometry.shape,
-                    &model.distances,
-                    cut_cell.position.as_vec3a(),
-                    spacing as f32 / 4.0,
-                )
-                .as_dvec3()
-                    * depth(cut_cell)
-        };
-        let contact_points = match geometry.shape.kind {
-            SdfShape::SPHERE => {
-                (vec![Vec3::from(geometry.shape.center).as_dvec3()], geometry.shape.size[0].into())
-            }
-            SdfShape::BOX => (box_contact_points(model.domain.flatten(geometry.half_extents)), 0.0),
+        let shape = &geometry.shape;
+        let depth = |cell: &CutCell| -context.distance(shape, cell.position);
+        let surface_cells: Vec<_> = cut_cells.iter().filter(|cell| depth(cell) < spacing).collect();
+        let on_surface = |cell: &&CutCell| cell.position + context.normal(shape, cell.position) * depth(cell);
+        let (contact_points, contact_radius) = match shape.kind {
+            SdfShape::SPHERE => (vec![Vec3::from(shape.center).as_dvec3()], shape.size[0].into()),
+            SdfShape::BOX => (box_contact_points(context.domain.flatten(geometry.half_extents)), 0.0),
             _ => (farthest_point_sample(surface_cells.iter().map(on_surface).collect()), 0.0),
         };
         let rotation = geometry.pose.rotation;
         Self {
             mass,
             inverse_inertia: inertia.inverse(),
-            pose: Pose { position: geometry.pose.apply(offset), rotation },
-            velocity,
-            angular_momentum: rotation * (inertia * (rotation.inverse() * angular_velocity)),
-            contact_points: (
-                contact_points.0.into_iter().map(|point| point - offset).collect(),
-                contact_points.1,
-            ),
-            center_of_mass: offset,
-            area: surface_cells.iter().map(|cut_cell| cut_cell.volume).sum::<f64>() / spacing,
+            pose: Pose { position: geometry.pose.apply(center_of_mass), rotation },
+            velocity: velocity.linear,
+            angular_momentum: rotation * (inertia * (rotation.inverse() * velocity.angular)),
+            contact_points: contact_points.into_iter().map(|point| point - center_of_mass).collect(),
+            contact_radius,
+            center_of_mass,
+            area: surface_cells.iter().map(|cell| cell.volume).sum::<f64>() / spacing,
             contact_pressure: None,
         }
     }
@@ -124,27 +107,6 @@ impl RigidBody {
                 .normalize();
         self.pose.position += self.velocity * dt;
     }
-}
-
-/// For each of a body's `cut_cells`, the sum Σ V t³ d over the fluid neighbors that it would have if the
-/// body were submerged. The sum over a full support vanishes, so this is minus the sum over the `whole` body.
-pub(crate) fn wetted_gradients(model: &SphModel, cut_cells: &[CutCell], whole: &[CutCell]) -> Vec<DVec3> {
-    let (radius, points) =
-        (model.fluid.support_radius(), whole.iter().map(|cut_cell| cut_cell.position).collect::<Vec<_>>());
-    let proximity = SpatialHash::new(&model.domain, radius, &points, 0);
-    let facing = |cut_cell: &CutCell| {
-        let mut near: Vec<_> =
-            proximity.candidates_near(&points, cut_cell.position).filter(|near| near.1 < radius).collect();
-        near.sort_unstable_by_key(|near| near.0);
-        near.dedup_by_key(|near| near.0);
-        let term = |(other, distance): (usize, f64)| {
-            model.domain.minimum_image(points[other] - cut_cell.position)
-                * whole[other].volume
-                * (1.0 - distance / radius).powi(3)
-        };
-        near.into_iter().map(term).sum::<DVec3>() / (radius * model.unit_volume())
-    };
-    cut_cells.par_iter().map(facing).collect()
 }
 
 /// Seven points along each edge, corners included, and a grid of them on each face.

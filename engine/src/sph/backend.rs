@@ -1,4 +1,8 @@
-//! The seam between the fluid solver and a back end.
+//! The interface between the SPH solver and a back end, which holds the particles and runs the passes.
+//!
+//! The types put the calls of a step in order: [`SphParticles::forces`], then [`SphForces::drift`], then
+//! [`Drifted::add_particles`]. Whatever needs valid neighbor lists or kicked velocities is a method of
+//! [`SphForces`], and the drift uses that up.
 
 use meniscus_kernels::layout::fluid::{
     FluidTotals, GaugeRegion, PressureGauge, SphObject, SphParams, SphReductions,
@@ -9,46 +13,39 @@ use meniscus_kernels::layout::{ParticleColumns, Position, SavedLists, Timings};
 use crate::api::solver::Halt;
 use crate::device::gpu::RendererMemory;
 
-/// Is shown the particles and, by index, their kicked velocities.
-pub(crate) type ParticleVisitor<'a> =
-    &'a mut dyn FnMut(&ParticleColumns, &(dyn Fn(usize) -> Option<[f32; 3]> + Sync));
+/// The kicked velocity of the particle at an index, if there is one.
+pub(crate) type KickedVelocities<'a> = &'a (dyn Fn(usize) -> Option<[f32; 3]> + Sync);
 
+pub(crate) type ParticleVisitor<'a> = &'a mut dyn FnMut(&ParticleColumns, KickedVelocities);
+
+/// What a back end implements. The solver reaches it only through [`SphParticles`], [`SphForces`] and
+/// [`Drifted`], whose methods of the same names say what each must do.
 pub(crate) trait SphBackend: Send {
-    /// Computes the kicked velocities, and leaves the particles as they are but for surface tension's
-    /// part of the kick. The findings include the last drift's.
     fn forces(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt>;
 
-    /// Must follow `forces`, always with as many sensors.
+    /// Builds the lists where the particles are, then moves the particles to `positions`.
+    fn restore_lists(
+        &mut self,
+        params: &SphParams,
+        objects: &[SphObject],
+        lists: &SavedLists,
+        positions: &[Position],
+    ) -> Result<(), Halt>;
+
     fn sample_pressure(&mut self, gauges: &[PressureGauge]) -> Result<(), Halt>;
 
     fn readings(&self) -> Result<Vec<[f32; 2]>, Halt>;
 
     fn set_readings(&mut self, readings: &[[f32; 2]]) -> Result<(), Halt>;
 
-    /// Must follow `forces`.
-    fn list_state(&self) -> Result<SavedLists, Halt>;
+    fn saved_lists(&self) -> Result<SavedLists, Halt>;
 
-    /// For particles that were handed over at their anchors: builds their lists, and moves them on to `positions`.
-    /// The flow must have no surface tension.
-    fn restore_lists(
-        &mut self,
-        params: &SphParams,
-        objects: &[SphObject],
-        list_state: &SavedLists,
-        positions: &[Position],
-    ) -> Result<(), Halt>;
-
-    /// Must follow `forces`. `objects` are where they will be afterwards.
     fn drift(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<(), Halt>;
 
-    /// Must come between `drift` and `forces`.
     fn add_particles(&mut self, columns: &ParticleColumns) -> Result<(), Halt>;
 
-    /// Shows the particles and, after `forces`, their kicked velocities.
     fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt>;
 
-    /// Must follow `forces`. Shows all particles, or else those in reach of a probe and returns the tally of all.
-    /// `share` of the kick brings a velocity to the time of the positions.
     fn measure(
         &mut self,
         _: &SphParams,
@@ -59,8 +56,7 @@ pub(crate) trait SphBackend: Send {
         self.inspect(visit).map(|()| None)
     }
 
-    /// Makes dots where the particles are, if that is not the host. The dyes are by id, from the first fluid particle on.
-    fn paint(
+    fn render(
         &mut self,
         _: &RenderSettings,
         _dyes: &[f32],
@@ -74,4 +70,136 @@ pub(crate) trait SphBackend: Send {
     fn rebuilds(&self) -> u64;
 
     fn peak_device_bytes(&self) -> u64;
+}
+
+/// The particles on a back end. Its own methods may be called at any point of a step.
+pub(super) struct SphParticles(Box<dyn SphBackend>);
+
+/// Proof that the lists and the kicked velocities are those of the present positions.
+pub(super) struct SphForces(());
+
+/// Particles that have moved, and whose forces have yet to be computed.
+pub(super) struct Drifted<'a>(&'a mut SphParticles);
+
+impl SphParticles {
+    pub(super) fn new(backend: Box<dyn SphBackend>) -> Self {
+        Self(backend)
+    }
+
+    /// Rebuilds the lists if they are stale, and computes the kicked velocities. The particles do not change,
+    /// except that surface tension kicks their stored velocities. The reductions include the particles that
+    /// the last drift removed.
+    pub(super) fn forces(
+        &mut self,
+        params: &SphParams,
+        objects: &[SphObject],
+    ) -> Result<(SphForces, SphReductions), Halt> {
+        self.0.forces(params, objects).map(|reductions| (SphForces(()), reductions))
+    }
+
+    /// [`Self::forces`] for a saved state. The back end must have been given the particles at their reference
+    /// positions: this builds the lists there, and moves the particles on to `positions`. It leaves out
+    /// surface tension, whose kick is already in the saved velocities.
+    pub(super) fn restore_forces(
+        &mut self,
+        params: &SphParams,
+        objects: &[SphObject],
+        lists: &SavedLists,
+        positions: &[Position],
+    ) -> Result<(SphForces, SphReductions), Halt> {
+        let params = SphParams { surface_tension: 0.0, ..*params };
+        self.0.restore_lists(&params, objects, lists, positions)?;
+        self.forces(&params, objects)
+    }
+
+    /// Shows all particles. Their kicked velocities are out of date if a step has failed.
+    pub(super) fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt> {
+        self.0.inspect(visit)
+    }
+
+    /// A copy of all particles, in the order of the last sort.
+    pub(super) fn columns(&self) -> Result<ParticleColumns, Halt> {
+        let mut copy = ParticleColumns::default();
+        self.inspect(&mut |columns, _| copy = columns.clone())?;
+        Ok(copy)
+    }
+
+    /// The filtered sums of each [`PressureGauge`].
+    pub(super) fn readings(&self) -> Result<Vec<[f32; 2]>, Halt> {
+        self.0.readings()
+    }
+
+    pub(super) fn set_readings(&mut self, readings: &[[f32; 2]]) -> Result<(), Halt> {
+        self.0.set_readings(readings)
+    }
+
+    pub(super) fn take_timings(&mut self) -> Timings {
+        self.0.take_timings()
+    }
+
+    pub(super) fn rebuilds(&self) -> u64 {
+        self.0.rebuilds()
+    }
+
+    pub(super) fn peak_device_bytes(&self) -> u64 {
+        self.0.peak_device_bytes()
+    }
+}
+
+impl SphForces {
+    /// Blends the present pressures into the gauges' readings. Every call must give the same gauges, in
+    /// order.
+    pub(super) fn sample_pressure(
+        &self,
+        particles: &mut SphParticles,
+        gauges: &[PressureGauge],
+    ) -> Result<(), Halt> {
+        if gauges.is_empty() { Ok(()) } else { particles.0.sample_pressure(gauges) }
+    }
+
+    /// What [`SphParticles::restore_forces`] needs to build the same lists again.
+    pub(super) fn saved_lists(&self, particles: &SphParticles) -> Result<SavedLists, Halt> {
+        particles.0.saved_lists()
+    }
+
+    /// Either shows all particles, or shows those inside `regions` and returns the totals over all.
+    /// `kick_fraction` of the kick brings a velocity to the time of the positions.
+    pub(super) fn measure(
+        &self,
+        particles: &mut SphParticles,
+        params: &SphParams,
+        kick_fraction: f32,
+        regions: &[GaugeRegion],
+        visit: ParticleVisitor,
+    ) -> Result<Option<FluidTotals>, Halt> {
+        particles.0.measure(params, kick_fraction, regions, visit)
+    }
+
+    /// Makes the render particles on the device; `None` if the host must do that. `dyes` is indexed by id
+    /// minus the first fluid particle's id.
+    pub(super) fn render(
+        &self,
+        particles: &mut SphParticles,
+        settings: &RenderSettings,
+        dyes: &[f32],
+        shared: Option<&RendererMemory>,
+    ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
+        particles.0.render(settings, dyes, shared)
+    }
+
+    /// Solves the continuity equation and moves the particles. `objects` are as at the end of the step.
+    pub(super) fn drift<'a>(
+        self,
+        particles: &'a mut SphParticles,
+        params: &SphParams,
+        objects: &[SphObject],
+    ) -> Result<Drifted<'a>, Halt> {
+        particles.0.drift(params, objects).map(|()| Drifted(particles))
+    }
+}
+
+impl Drifted<'_> {
+    pub(super) fn add_particles(self, columns: &ParticleColumns) -> Result<(), Halt> {
+        if columns.positions.is_empty() { Ok(()) } else { self.0.0.add_particles(columns) }
+    }
 }

@@ -3,7 +3,6 @@
 
 use glam::{DVec3, IVec3};
 use meniscus_kernels::layout::fluid::SphParams;
-use serde::{Deserialize, Serialize};
 
 use super::model::{Mobility, SphModel};
 use crate::base::text::significant;
@@ -48,62 +47,63 @@ pub(super) struct InitialFluid {
     pub has_free_surface: bool,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct SphConstants {
+#[derive(Clone, Copy)]
+pub(crate) struct SphConstants {
     /// The highest speed that the flow is expected to reach: U in `docs/fluid-physics.md`.
-    #[serde(rename = "speed")]
     pub reference_speed: f64,
     pub sound_speed: f64,
     /// Kinematic viscosity added to the physical one, to reach the artificial viscosity of the preset.
     pub numerical_viscosity: f64,
     /// The longest time step that viscosity, surface tension and light bodies allow.
-    /// The edge of a cube (a square in 2D) with the fluid's initial volume.
-    #[serde(rename = "longest_step")]
     pub max_dt: f64,
-    #[serde(rename = "size")]
-    length_scale: f64,
-    #[serde(rename = "has_surface")]
+    /// The edge of a cube (a square in 2D) with the fluid's initial volume.
+    pub length_scale: f64,
     pub has_free_surface: bool,
 }
 
 /// Σ f(d, t) over the sites of a square or cubic lattice within the kernel's support, with d in support
 /// radii and t = 1 − |d|. Each row is displaced along x by `slide` spacings from the one below.
 fn lattice_sum(model: &SphModel, slide: f64, f: impl Fn(DVec3, f64) -> f64) -> f64 {
-    let (reach, layers) = (8, if model.domain.dimensions == 3 { 8 } else { 0 });
+    let rows = 8;
+    let layers = if model.domain.dimensions == 3 { 8 } else { 0 };
     let sites = (-layers..=layers).flat_map(|z| {
-        (-reach..=reach).flat_map(move |y| (-reach..=reach).map(move |x| IVec3::new(x, y, z).as_dvec3()))
+        (-rows..=rows).flat_map(move |y| (-rows..=rows).map(move |x| IVec3::new(x, y, z).as_dvec3()))
     });
     let offsets = sites.map(|site| (site + DVec3::X * slide * site.y) / (2.0 * model.fluid.smoothing_ratio));
     offsets.filter(|d| d.length() < 1.0).map(|d| f(d, 1.0 - d.length())).sum()
 }
 
-fn expected_speed(model: &SphModel, initial: &InitialFluid, size: f64) -> f64 {
-    let (domain, fluid, up) = (&model.domain, &model.fluid, model.up());
-    let (middle, half) = (domain.center(), domain.flatten(domain.cell.diagonal() / 2.0));
-    let fall = |top: f64, speed: f64| {
+/// An estimate of the highest speed that the flow will reach, from everything in the scene that drives it.
+fn reference_speed(model: &SphModel, initial: &InitialFluid, length_scale: f64) -> f64 {
+    let domain = &model.domain;
+    let fluid = &model.fluid;
+    let up = model.up();
+    let box_center = domain.center();
+    let half = domain.flatten(domain.cell.diagonal() / 2.0);
+    let after_falling = |top: f64, speed: f64| {
         (speed * speed
             + 2.0
                 * model.hydrostatic_gravity().length()
-                * (top - middle.dot(up) + half.dot(up.abs())).max(0.0))
+                * (top - box_center.dot(up) + half.dot(up.abs())).max(0.0))
         .sqrt()
     };
     let mut speeds = vec![
-        fall(initial.top, 0.0),
+        after_falling(initial.top, 0.0),
         initial.speed,
-        (fluid.surface_tension / (fluid.density * size / 2.0)).sqrt(),
+        (fluid.surface_tension / (fluid.density * length_scale / 2.0)).sqrt(),
     ];
     speeds.extend(model.wall_velocities.map(DVec3::length));
-    speeds.extend(model.motion.iter().map(|motion| motion.max_speed(middle, half.length())));
-    speeds.extend(model.inlets.iter().map(|inlet| fall(inlet.pose.position.dot(up), inlet.speed)));
-    speeds.extend(model.tools.iter().flat_map(|gesture| {
-        gesture.path.iter().map(|point| fall(point.dot(up), gesture.tool.speed.unwrap_or(0.0)))
+    speeds.extend(model.motion.iter().map(|motion| motion.max_speed(box_center, half.length())));
+    speeds.extend(model.inlets.iter().map(|inlet| after_falling(inlet.pose.position.dot(up), inlet.speed)));
+    speeds.extend(model.tools.iter().flat_map(|script| {
+        script.path.iter().map(|point| after_falling(point.dot(up), script.tool.speed.unwrap_or(0.0)))
     }));
     speeds.extend(model.solids.iter().map(|solid| {
         match (&solid.mobility, solid.geometry.pose.position, solid.geometry.bounding_radius()) {
             (Mobility::Fixed, ..) => 0.0,
-            (Mobility::Driven(motion), center, reach) => motion.max_speed(center, reach),
-            (Mobility::Free { velocity, angular_velocity, .. }, center, reach) => {
-                fall(center.dot(up), velocity.length() + angular_velocity.length() * reach)
+            (Mobility::Driven(motion), center, radius) => motion.max_speed(center, radius),
+            (Mobility::Free { velocity, angular_velocity, .. }, center, radius) => {
+                after_falling(center.dot(up), velocity.length() + angular_velocity.length() * radius)
             }
         }
     }));
@@ -120,47 +120,50 @@ fn expected_speed(model: &SphModel, initial: &InitialFluid, size: f64) -> f64 {
         .filter(|&axis| !domain.is_periodic(axis))
         .map(|axis| domain.width(axis))
         .reduce(f64::min)
-        .unwrap_or(size);
+        .unwrap_or(length_scale);
     let viscous_time = gap * gap / fluid.viscosity / if initial.has_free_surface { 2.0 } else { 8.0 };
     speeds.push(
         (model.gravity - model.hydrostatic_gravity()).length() * viscous_time.min(model.duration().max(1.0)),
     );
     // The viscous pressure drop Δp of an inflow between the walls (Poiseuille flow), as the speed √(Δp / ρ).
-    let (length, section) = (half.max_element() * 2.0, gap.powi(domain.dimensions as i32 - 1));
+    let length = half.max_element() * 2.0;
+    let section = gap.powi(domain.dimensions as i32 - 1);
     let inflow: f64 = model.inlets.iter().map(|inlet| inlet.speed * inlet.section.area()).sum();
     speeds.push((12.0 * fluid.viscosity * inflow / section * length).sqrt() / gap);
     let speed = speeds.into_iter().fold(0.0, f64::max);
     // If nothing in the scene sets a speed, allow for a tool that crosses the fluid in a second.
-    let speed = if speed > 0.0 { speed } else { size };
+    let speed = if speed > 0.0 { speed } else { length_scale };
     // At low Reynolds number, viscous stress sets the pressures rather than inertia.
-    speed.max((10.0 * fluid.viscosity * speed / size).sqrt().min(3.0 * speed))
+    speed.max((10.0 * fluid.viscosity * speed / length_scale).sqrt().min(3.0 * speed))
 }
 
 impl SphConstants {
     /// `min_body_thickness` is the least mass per surface area of any free body, over the fluid's density.
     pub(super) fn new(model: &SphModel, initial: &InitialFluid, min_body_thickness: f64) -> Self {
-        let (fluid, dimensions) = (&model.fluid, model.domain.dimensions as f64);
-        let room = if initial.volume > 0.0 { initial.volume } else { model.domain.volume() };
-        let size = room.powf(1.0 / dimensions);
-        let speed = expected_speed(model, initial, size);
+        let fluid = &model.fluid;
+        let dimensions = model.domain.dimensions as f64;
+        let volume = if initial.volume > 0.0 { initial.volume } else { model.domain.volume() };
+        let length_scale = volume.powf(1.0 / dimensions);
+        let speed = reference_speed(model, initial, length_scale);
         let sound_speed = fluid.sound_speed.unwrap_or(fluid.preset.sound_speed_ratio * speed);
         let has_free_surface = initial.has_free_surface;
-        let mut this = Self {
+        let mut constants = Self {
             reference_speed: speed,
             sound_speed,
             numerical_viscosity: 0.0,
             max_dt: 0.0,
-            length_scale: size,
+            length_scale,
             has_free_surface,
         };
-        this.update_viscosity_and_max_dt(model, min_body_thickness);
-        this
+        constants.update_viscosity_and_max_dt(model, min_body_thickness);
+        constants
     }
 
     /// Recomputes the constants that depend on the viscosity and the surface tension.
     pub(super) fn update_viscosity_and_max_dt(&mut self, model: &SphModel, min_body_thickness: f64) {
-        let (fluid, dimensions, sound_speed) =
-            (&model.fluid, model.domain.dimensions as f64, self.sound_speed);
+        let fluid = &model.fluid;
+        let dimensions = model.domain.dimensions as f64;
+        let sound_speed = self.sound_speed;
         let h = fluid.support_radius() / 2.0;
         // Capillary waves as short as the spacing are not resolved, and would grow unless they were damped.
         let capillary_viscosity = CAPILLARY_VISCOSITY
@@ -181,10 +184,8 @@ impl SphConstants {
     }
 
     pub(super) fn describe(&self, model: &SphModel) -> String {
-        let (sound_speed, added) = (
-            significant(self.sound_speed, 3),
-            significant(self.numerical_viscosity * model.fluid.density, 2),
-        );
+        let sound_speed = significant(self.sound_speed, 3);
+        let added = significant(self.numerical_viscosity * model.fluid.density, 2);
         format!("the speed of sound is {sound_speed} m/s, and numerical viscosity adds {added} Pa s")
     }
 
@@ -201,12 +202,15 @@ impl SphConstants {
 
     /// The parameters of the passes that do not depend on the time step.
     pub(super) fn params(&self, model: &SphModel, mapping: &GridMapping, skin: f64) -> SphParams {
-        let (fluid, domain, c) = (&model.fluid, &model.domain, self.sound_speed);
-        let (h, dimensions) = (fluid.support_radius() / 2.0, domain.dimensions as f64);
+        let fluid = &model.fluid;
+        let domain = &model.domain;
+        let c = self.sound_speed;
+        let h = fluid.support_radius() / 2.0;
+        let dimensions = domain.dimensions as f64;
         let gradient_norm = dimensions / lattice_sum(model, 0.0, |d, t| t.powi(3) * d.length_squared());
         // Monaghan's viscosity acts along the line between two particles. It is correct at a free surface and
-        // conserves angular momentum, but varies by about 3% with the arrangement of the particles. This factor
-        // calibrates it on a sheared lattice.
+        // conserves angular momentum, but varies by about 3% with the arrangement of the particles. This
+        // factor calibrates it on a sheared lattice.
         let shear = (dimensions + 2.0)
             * gradient_norm
             * lattice_sum(model, 0.25, |d, t| t.powi(3) * (d.x * d.y).powi(2) / d.length_squared().max(1e-9));
@@ -245,10 +249,14 @@ impl SphConstants {
     }
 
     /// Sets the parameters that depend on the time step.
-    pub(super) fn set_time_step(&self, model: &SphModel, params: &mut SphParams, kick: f64, dt: f64) {
+    pub(super) fn set_time_step(&self, model: &SphModel, params: &mut SphParams, kick_dt: f64, dt: f64) {
         let fluid = &model.fluid;
-        (params.kick_dt, params.dt, params.advection, params.shift_gain) = (kick as f32, dt as f32, 1.0, 0.0);
-        // Under a free surface, gravity keeps the particles evenly spread, and shifting would only excite waves.
+        params.kick_dt = kick_dt as f32;
+        params.dt = dt as f32;
+        params.advection = 1.0;
+        params.shift_gain = 0.0;
+        // Under a free surface, gravity keeps the particles evenly spread, and shifting would only excite
+        // waves.
         if !self.has_free_surface {
             params.shift_gain = (SHIFTING * dt) as f32;
         }
@@ -262,9 +270,12 @@ impl SphConstants {
 
     /// Sets the parameters for one iteration of particle packing: no time passes, and particles only shift
     /// into the gaps around solids. Iteration 0 does not shift; it only detects the free surface.
-    pub(super) fn set_packing_step(params: &mut SphParams, round: usize) {
-        (params.kick_dt, params.dt, params.advection, params.surface_shift, params.shift_gain) =
-            (0.0, 1.0, 0.0, 0.0, 0.0);
-        params.shift_floor = if round > 0 { params.shift_ceiling } else { 0.0 };
+    pub(super) fn set_packing_step(params: &mut SphParams, iteration: usize) {
+        params.kick_dt = 0.0;
+        params.dt = 1.0;
+        params.advection = 0.0;
+        params.surface_shift = 0.0;
+        params.shift_gain = 0.0;
+        params.shift_floor = if iteration > 0 { params.shift_ceiling } else { 0.0 };
     }
 }

@@ -1,5 +1,6 @@
 //! The CUDA back end of the SPH solver: chooses a tile shape, and forwards to the kernel launchers.
 
+use meniscus_kernels::SphMeasurement;
 use meniscus_kernels::layout::fluid::{
     FluidTotals, GaugeRegion, PressureGauge, SphObject, SphParams, SphReductions, StaticGeometry,
 };
@@ -20,11 +21,14 @@ impl CudaDevice {
         static_geometry: &StaticGeometry,
         columns: &ParticleColumns,
     ) -> Result<Box<dyn SphBackend>, String> {
-        let shape = |most| occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, most));
+        let shape = |max_particles| {
+            occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, max_particles))
+        };
+        // Prefer large tiles whose halos let two blocks share a multiprocessor, then any that fit at all.
         let [half, whole] = CudaSph::halo_limits(&self.0);
-        let fitting = [(512, half), (512, whole), (256, whole), (128, whole)]
-            .into_iter()
-            .find_map(|(most, slots)| occupancy.limit_halo(cell_grid.dimensions, shape(most), slots));
+        let fitting = [(512, half), (512, whole), (256, whole), (128, whole)].into_iter().find_map(
+            |(max_particles, slots)| occupancy.limit_halo(cell_grid.dimensions, shape(max_particles), slots),
+        );
         let sph = CudaSph::new(
             &self.0,
             (cell_grid, fitting.unwrap_or(shape(64))),
@@ -36,8 +40,8 @@ impl CudaDevice {
     }
 }
 
-fn show(look: ParticleVisitor, columns: &ParticleColumns, kicked_velocity: &[[f32; 4]]) {
-    look(columns, &|index| kicked_velocity.get(index).map(|&[x, y, z, _]| [x, y, z]));
+fn visit_columns(visit: ParticleVisitor, columns: &ParticleColumns, kicked_velocity: &[[f32; 4]]) {
+    visit(columns, &|index| kicked_velocity.get(index).map(|&[x, y, z, _]| [x, y, z]));
 }
 
 impl SphBackend for CudaSph {
@@ -57,18 +61,18 @@ impl SphBackend for CudaSph {
         Ok(self.set_readings(readings)?)
     }
 
-    fn list_state(&self) -> Result<SavedLists, Halt> {
-        Ok(self.listing()?)
+    fn saved_lists(&self) -> Result<SavedLists, Halt> {
+        Ok(self.saved_lists()?)
     }
 
     fn restore_lists(
         &mut self,
         params: &SphParams,
         objects: &[SphObject],
-        listing: &SavedLists,
+        lists: &SavedLists,
         positions: &[Position],
     ) -> Result<(), Halt> {
-        Ok(self.restore_lists(params, objects, listing, positions)?)
+        Ok(self.restore_lists(params, objects, lists, positions)?)
     }
 
     fn drift(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<(), Halt> {
@@ -79,28 +83,29 @@ impl SphBackend for CudaSph {
         Ok(self.add_particles(columns)?)
     }
 
-    fn paint(
+    fn render(
         &mut self,
         settings: &RenderSettings,
         dyes: &[f32],
         shared: Option<&RendererMemory>,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
-        Some(self.paint(settings, dyes, shared.map(|shared| &shared.0)).map_err(Halt::from))
+        Some(self.render(settings, dyes, shared.map(|shared| &shared.0)).map_err(Halt::from))
     }
 
-    fn inspect(&self, look: ParticleVisitor) -> Result<(), Halt> {
-        Ok(self.inspect(|columns, kicked_velocity| show(look, columns, kicked_velocity))?)
+    fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt> {
+        Ok(self.inspect(|columns, kicked_velocity| visit_columns(visit, columns, kicked_velocity))?)
     }
 
     fn measure(
         &mut self,
         params: &SphParams,
-        share: f32,
+        kick_fraction: f32,
         regions: &[GaugeRegion],
-        look: ParticleVisitor,
+        visit: ParticleVisitor,
     ) -> Result<Option<FluidTotals>, Halt> {
-        let (totals, columns, kicked_velocity) = self.measure(params, share, regions)?;
-        show(look, &columns, &kicked_velocity);
+        let SphMeasurement { totals, columns, kicked_velocity } =
+            self.measure(params, kick_fraction, regions)?;
+        visit_columns(visit, &columns, &kicked_velocity);
         Ok(Some(totals))
     }
 

@@ -7,10 +7,10 @@ use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::fluid::{GaugeRegion, PressureGauge, SIDES};
 
 use super::boundaries::particles::CellLattice;
-use super::measure::FluidParticle;
+
 use super::model::{Gauge, SphModel};
-use super::solver::SphSolver;
-use crate::api::solver::Halt;
+use super::particles::FluidParticle;
+use super::system::SphSystem;
 use crate::bodies::motion::{Pose, rotation_vector};
 use crate::space::AXES;
 
@@ -35,9 +35,9 @@ fn kernel(model: &SphModel, offset: DVec3) -> f64 {
 }
 
 fn footprint(model: &SphModel, offset: DVec3) -> f64 {
-    let mut level = offset;
-    level[model.domain.dimensions - 1] = 0.0;
-    (FOOTPRINT + 0.5 - level.length() / model.fluid.spacing).clamp(0.0, 1.0)
+    let mut horizontal = offset;
+    horizontal[model.domain.dimensions - 1] = 0.0;
+    (FOOTPRINT + 0.5 - horizontal.length() / model.fluid.spacing).clamp(0.0, 1.0)
 }
 
 fn sampling_radius(model: &SphModel) -> f64 {
@@ -45,50 +45,54 @@ fn sampling_radius(model: &SphModel) -> f64 {
 }
 
 /// The regions that hold every particle that [`sample`] can use. `origin` is that of the cell grid.
-pub(super) fn regions(model: &SphModel, tank: Pose, origin: DVec3) -> Vec<GaugeRegion> {
+pub(super) fn regions(model: &SphModel, box_pose: Pose, origin: DVec3) -> Vec<GaugeRegion> {
     // In a rotated periodic box the back end cannot find the nearest image, so it must send every particle.
-    let is_rotated = model.domain.narrowest_periodic().is_some() && tank.rotation.xyz() != DVec3::ZERO;
+    let is_rotated = model.domain.narrowest_periodic().is_some() && box_pose.rotation.xyz() != DVec3::ZERO;
     let radius2 = if is_rotated { f32::INFINITY } else { (1.1 * sampling_radius(model)).powi(2) as f32 };
     let region = |(_, gauge): &(String, Gauge)| {
-        let (here, axis) = match *gauge {
-            Gauge::Height(here) => (here, DVec3::AXES[model.domain.dimensions - 1]),
-            Gauge::Velocity(here) => (here, DVec3::ZERO),
+        let (location, axis) = match *gauge {
+            Gauge::Height(location) => (location, DVec3::AXES[model.domain.dimensions - 1]),
+            Gauge::Velocity(location) => (location, DVec3::ZERO),
             Gauge::Pressure(..) | Gauge::Force(_) | Gauge::Pose(_) => return None,
         };
-        let [center, axis] = [tank.apply(here) - origin, tank.rotation * axis].map(|v| v.as_vec3().into());
+        let [center, axis] =
+            [box_pose.apply(location) - origin, box_pose.rotation * axis].map(|v| v.as_vec3().into());
         Some(GaugeRegion { center, axis, radius2 })
     };
     model.gauges.iter().filter_map(region).collect()
 }
 
-pub(super) fn sample(model: &SphModel, tank: Pose, particles: &[FluidParticle]) -> Vec<GaugeSample> {
-    let (mut samples, repeats) = (Vec::new(), model.domain.narrowest_periodic().is_some());
+/// The contributions of `particles` to every height and velocity gauge.
+pub(super) fn sample(model: &SphModel, box_pose: Pose, particles: &[FluidParticle]) -> Vec<GaugeSample> {
+    let mut samples = Vec::new();
+    let is_periodic = model.domain.narrowest_periodic().is_some();
     let points: Vec<_> = particles
         .iter()
         .filter(|_| !model.gauges.is_empty())
-        .map(|particle| tank.to_local(particle.point))
+        .map(|particle| box_pose.to_local(particle.point))
         .collect();
     let sampling_radius = sampling_radius(model);
     let (low, high) = points.iter().fold((DVec3::INFINITY, DVec3::NEG_INFINITY), |(low, high), &point| {
         (low.min(point - sampling_radius), high.max(point + sampling_radius))
     });
     for (gauge, (_, kind)) in model.gauges.iter().enumerate() {
-        let (Gauge::Height(here) | Gauge::Velocity(here)) = *kind else { continue };
+        let (Gauge::Height(location) | Gauge::Velocity(location)) = *kind else { continue };
         let is_height = matches!(kind, Gauge::Height(_));
-        if !repeats
+        if !is_periodic
             && (0..model.domain.dimensions - usize::from(is_height))
-                .any(|axis| !(low[axis]..high[axis]).contains(&here[axis]))
+                .any(|axis| !(low[axis]..high[axis]).contains(&location[axis]))
         {
             continue;
         }
         for (particle, &point) in particles.iter().zip(&points) {
-            let offset = if repeats { model.domain.minimum_image(point - here) } else { point - here };
-            let share = if is_height { footprint(model, offset) } else { kernel(model, offset) };
-            if share > 0.0 {
+            let offset =
+                if is_periodic { model.domain.minimum_image(point - location) } else { point - location };
+            let weight = if is_height { footprint(model, offset) } else { kernel(model, offset) };
+            if weight > 0.0 {
                 samples.push(GaugeSample {
                     gauge,
                     offset,
-                    weight: share * particle.volume,
+                    weight: weight * particle.volume,
                     velocity: particle.velocity.as_dvec3(),
                 });
             }
@@ -97,28 +101,30 @@ pub(super) fn sample(model: &SphModel, tank: Pose, particles: &[FluidParticle]) 
     samples
 }
 
-/// Samples the pressure gauges after a force computation.
+/// The pressure gauges as the back end samples them in this step.
 ///
 /// The default response time is the time that the flow takes to cross the support radius. A gauge is then
 /// smoothed in time as much as in space, and filters out the acoustic noise of the artificial sound speed.
-pub(super) fn sample_pressure(solver: &mut SphSolver) -> Result<(), Halt> {
-    let (model, tank, clock) = (&solver.model, solver.solids.tank(), solver.clock);
+pub(super) fn pressure_gauges(system: &SphSystem) -> Vec<PressureGauge> {
+    let model = &system.model;
+    let box_pose = system.solids.box_pose;
+    let clock = system.clock;
     let pressure_gauge = |(_, gauge): &(String, Gauge)| {
-        let Gauge::Pressure(here, response) = *gauge else { return None };
-        let (point, radius) = (tank.apply(here), model.fluid.support_radius());
-        let (quanta, winding) = solver.mapping.to_grid(point);
-        let gravity = model.hydrostatic_gravity() - solver.solids.tank_motion(point)[1];
-        let response = response.unwrap_or(radius / solver.constants.reference_speed);
+        let Gauge::Pressure(location, response) = *gauge else { return None };
+        let point = box_pose.apply(location);
+        let radius = model.fluid.support_radius();
+        let (position, image) = system.mapping.to_grid(point);
+        let gravity = model.hydrostatic_gravity() - system.solids.box_acceleration(point);
+        let response = response.unwrap_or(radius / system.constants.reference_speed);
         let blend = if clock.step == 0 { 1.0 } else { -libm::expm1(-clock.last_dt / response) as f32 };
         Some(PressureGauge {
-            position: quanta,
-            image: winding,
+            position,
+            image,
             hydrostatic_gradient: (gravity * model.fluid.density * radius).as_vec3().into(),
             blend,
         })
     };
-    let pressure_gauges: Vec<_> = model.gauges.iter().filter_map(pressure_gauge).collect();
-    if pressure_gauges.is_empty() { Ok(()) } else { solver.backend.sample_pressure(&pressure_gauges) }
+    model.gauges.iter().filter_map(pressure_gauge).collect()
 }
 
 /// The names of the columns of `gauges.csv`, after `time`.
@@ -144,22 +150,25 @@ fn first_rotation_axis(model: &SphModel) -> usize {
 }
 
 /// The value of each of the [`columns`]. `readings` are those of the pressure gauges, in order.
-pub(super) fn read(solver: &SphSolver, samples: &[GaugeSample], readings: &[[f32; 2]]) -> Vec<(String, f64)> {
-    let (model, mut readings, mut values) = (&solver.model, readings.iter(), Vec::new());
+pub(super) fn read(system: &SphSystem, samples: &[GaugeSample], readings: &[[f32; 2]]) -> Vec<(String, f64)> {
+    let model = &system.model;
+    let mut readings = readings.iter();
+    let mut values = Vec::new();
     let mut by_gauge = vec![Vec::new(); model.gauges.len()];
     samples.iter().for_each(|sample| by_gauge[sample.gauge].push(sample));
-    // The integral of the unnormalized kernel is 1/7 of its support's area in 2D, and 1/14 of its volume in 3D.
+    // The integral of the unnormalized kernel is 1/7 of its support's area in 2D, and 1/14 of its volume in
+    // 3D.
     let full =
         model.domain.ball_volume(model.fluid.support_radius()) / (7.0 * (model.domain.dimensions - 1) as f64);
     for ((_, gauge), own) in model.gauges.iter().zip(by_gauge) {
         let weight = own.iter().map(|sample| sample.weight).sum::<f64>() + 0.0;
         let vector = |value: DVec3| value.to_array().into_iter().take(model.domain.dimensions);
         match gauge {
-            Gauge::Height(here) => values.push(weight / footprint_area(model, *here)),
-            Gauge::Pressure(here, _) => {
+            Gauge::Height(location) => values.push(weight / footprint_area(model, *location)),
+            Gauge::Pressure(location, _) => {
                 let [weight, sum] = readings.next().copied().unwrap_or_default().map(f64::from);
                 // As on a real transducer, the dry part of the gauge contributes zero pressure.
-                let wet = 0.9 * open_fraction(solver, *here) * full / model.unit_volume();
+                let wet = 0.9 * open_fraction(system, *location) * full / model.unit_volume();
                 values.push(if weight > 1e-9 { sum / weight.max(wet) } else { 0.0 });
             }
             Gauge::Velocity(_) => values.extend(vector(if weight / full > 0.05 {
@@ -167,15 +176,15 @@ pub(super) fn read(solver: &SphSolver, samples: &[GaugeSample], readings: &[[f32
             } else {
                 DVec3::ZERO
             })),
-            Gauge::Force(parts) => {
-                values.extend(vector(parts.clone().map(|part| solver.load(part)[0]).sum()))
+            Gauge::Force(solids) => {
+                values.extend(vector(solids.clone().map(|solid| system.load(solid).linear).sum()))
             }
-            Gauge::Pose(part) => {
-                let (pose, start) =
-                    (solver.solids.states[*part].pose, model.solids[part - SIDES].geometry.pose);
-                let turn = rotation_vector(pose.rotation * start.rotation.inverse());
+            Gauge::Pose(solid) => {
+                let pose = system.solids.states[*solid].pose;
+                let start = model.solids[solid - SIDES].geometry.pose;
+                let rotation = rotation_vector(pose.rotation * start.rotation.inverse());
                 values.extend(vector(pose.position));
-                values.extend(&turn.to_array()[first_rotation_axis(model)..]);
+                values.extend(&rotation.to_array()[first_rotation_axis(model)..]);
             }
         }
     }
@@ -183,15 +192,17 @@ pub(super) fn read(solver: &SphSolver, samples: &[GaugeSample], readings: &[[f32
 }
 
 /// The fraction of the kernel's integral about a point that lies outside walls and solids.
-fn open_fraction(solver: &SphSolver, here: DVec3) -> f64 {
-    let (model, radius) = (&solver.model, solver.model.fluid.support_radius());
+fn open_fraction(system: &SphSystem, location: DVec3) -> f64 {
+    let model = &system.model;
+    let radius = system.model.fluid.support_radius();
     let cells =
         CellLattice::new(model.domain.dimensions, DVec3::splat(-radius), DVec3::splat(radius), radius / 5.0);
     let weighted = (0..cells.len())
         .map(|cell| cells.center(cell))
         .map(|offset| (kernel(model, offset), offset))
         .filter(|sample| sample.0 > 0.0);
-    let is_clear = |offset: DVec3| solver.solids.is_clear(model, solver.solids.tank().apply(here + offset));
+    let is_clear =
+        |offset: DVec3| system.solids.is_clear(model, system.solids.box_pose.apply(location + offset));
     let (open, all) = weighted.fold((0.0, 0.0), |sum, (weight, offset)| {
         (sum.0 + weight * f64::from(is_clear(offset)), sum.1 + weight)
     });
@@ -199,13 +210,14 @@ fn open_fraction(solver: &SphSolver, here: DVec3) -> f64 {
 }
 
 /// The area of the part of a height gauge's footprint that lies inside the box.
-fn footprint_area(model: &SphModel, here: DVec3) -> f64 {
-    let (domain, sampling_radius, vertical) =
-        (&model.domain, (FOOTPRINT + 0.5) * model.fluid.spacing, model.domain.dimensions - 1);
+fn footprint_area(model: &SphModel, location: DVec3) -> f64 {
+    let domain = &model.domain;
+    let sampling_radius = (FOOTPRINT + 0.5) * model.fluid.spacing;
+    let vertical = model.domain.dimensions - 1;
     let (mut low, mut high) = (DVec3::splat(-sampling_radius), DVec3::splat(sampling_radius));
     for axis in (0..vertical).filter(|&axis| !domain.is_periodic(axis)) {
-        low[axis] = low[axis].max(domain.origin[axis] - here[axis]);
-        high[axis] = high[axis].min(domain.origin[axis] + domain.width(axis) - here[axis]);
+        low[axis] = low[axis].max(domain.origin[axis] - location[axis]);
+        high[axis] = high[axis].min(domain.origin[axis] + domain.width(axis) - location[axis]);
     }
     let fine = model.fluid.spacing / 10.0;
     (low[vertical], high[vertical]) = (0.0, fine);
@@ -221,7 +233,8 @@ fn fit_velocity(model: &SphModel, samples: &[&GaugeSample], weight: f64) -> DVec
     let mean = |of: &dyn Fn(&GaugeSample) -> DVec3| {
         samples.iter().map(|sample| of(sample) * sample.weight).sum::<DVec3>() / weight
     };
-    let (center, velocity) = (mean(&|sample| sample.offset), mean(&|sample| sample.velocity));
+    let center = mean(&|sample| sample.offset);
+    let velocity = mean(&|sample| sample.velocity);
     let moment = |of: &dyn Fn(&GaugeSample) -> DVec3| {
         DMat3::from_cols_array_2d(
             &[0, 1, 2].map(|axis| mean(&|sample| of(sample) * (sample.offset - center)[axis]).into()),

@@ -2,17 +2,18 @@
 
 use meniscus_kernels::layout::ParticleColumns;
 
-use super::measure;
-use super::setup::initial_state::append;
-use super::solver::{SphClock, SphSolver};
+use super::clock::SphClock;
+use super::particles::{append, volume};
+use super::system::SphSystem;
 use super::tools::ActiveTool;
 use crate::api::solver::Halt;
 use crate::bodies::motion::Pose;
 
-impl SphSolver {
+impl SphSystem {
     /// Starts and ends the scripted tools, and sets each active tool's velocity for the coming step.
     pub(super) fn update_tools(&mut self) {
-        let (model, SphClock { time, dt, .. }) = (&self.model, self.clock);
+        let model = &self.model;
+        let SphClock { time, dt, .. } = self.clock;
         for (script, tool) in model.tools.iter().zip(&mut self.tools) {
             if !(script.during[0]..script.during[1]).contains(&time) {
                 *tool = None;
@@ -24,7 +25,8 @@ impl SphSolver {
             .target = script.point(time + dt);
         }
         for tool in self.tools.iter_mut().flatten() {
-            // Once a tool has been used, speeds and pressures are capped, so that no use of it can end the run.
+            // Once a tool has been used, speeds and pressures are capped, so that no use of it can end the
+            // run.
             self.params.speed_cap = self.constants.sound_speed as f32;
             tool.set_velocity(&self.constants, dt);
             // Nothing is poured into a full, closed box, or where the jet would start inside a solid.
@@ -40,32 +42,34 @@ impl SphSolver {
 
     /// Rewrites the objects that follow the solids: the tools, and the buffers of the open inlets.
     pub(super) fn write_tool_objects(&mut self) {
-        let (model, origin, time) = (&self.model, self.mapping.origin, self.clock.time);
+        let model = &self.model;
+        let origin = self.mapping.origin;
+        let time = self.clock.time;
         self.objects.truncate(self.params.first_tool as usize);
         for tool in self.tools.iter().flatten() {
             let pose = Pose::at(tool.position);
             self.objects.extend(match &tool.emitter {
-                Some(emitter) => tool.is_pouring.then(|| {
-                    emitter.buffer(model, pose * emitter.inlet.pose, tool.velocity).object(model, origin)
-                }),
+                Some(emitter) => tool
+                    .is_pouring
+                    .then(|| emitter.buffer(model, pose * emitter.inlet.pose, tool.velocity, origin)),
                 None => Some(tool.forcing_object(model, &self.constants, origin)),
             });
         }
         for emitter in self.emitters.iter().filter(|emitter| emitter.is_open(time)) {
-            let pose = self.solids.tank() * emitter.inlet.pose;
-            self.objects.push(
-                emitter.buffer(model, pose, self.solids.tank_motion(pose.position)[0]).object(model, origin),
-            );
+            let pose = self.solids.box_pose * emitter.inlet.pose;
+            self.objects.push(emitter.buffer(model, pose, self.solids.box_velocity(pose.position), origin));
         }
         self.params.object_count = self.objects.len() as u32;
     }
 
-    /// Moves the tools, and adds the particles that inlets and pouring tools have emitted during the step.
-    pub(super) fn emit_inflow(&mut self, time: f64, dt: f64) -> Result<(), Halt> {
-        let (model, mut new_particles) = (&self.model, Vec::new());
+    /// Moves the tools, and returns the particles that inlets and pouring tools emit during the step.
+    pub(super) fn emit_inflow(&mut self) -> Result<ParticleColumns, Halt> {
+        let SphClock { time, dt, .. } = self.clock;
+        let model = &self.model;
+        let mut new_particles = Vec::new();
         for emitter in self.emitters.iter_mut().filter(|emitter| emitter.is_open(time)) {
-            let pose = self.solids.tank() * emitter.inlet.pose;
-            emitter.emit(model, pose, self.solids.tank_motion(pose.position)[0], dt, &mut new_particles);
+            let pose = self.solids.box_pose * emitter.inlet.pose;
+            emitter.emit(model, pose, self.solids.box_velocity(pose.position), dt, &mut new_particles);
         }
         for tool in self.tools.iter_mut().flatten() {
             tool.position += tool.velocity * dt;
@@ -81,21 +85,20 @@ impl SphSolver {
         }
         new_particles.retain(|particle| self.solids.is_clear(model, particle.point));
         if new_particles.is_empty() {
-            return Ok(());
+            return Ok(ParticleColumns::default());
         }
-        let (mut columns, next_id) =
-            (ParticleColumns::default(), u64::from(self.first_fluid_id) + self.dyes.len() as u64);
+        let mut columns = ParticleColumns::default();
+        let next_id = u64::from(self.first_fluid_id()) + self.dyes.len() as u64;
         if next_id + new_particles.len() as u64 >= u32::MAX.into() {
             return Err(Halt::Explained {
-                cause: "more than four billion particles have come in".into(),
-                help: "import this run into a new one, which numbers them afresh",
+                cause: "inlets have used up all four billion particle ids".into(),
+                help: "import this run into a new one, which renumbers the particles",
             });
         }
         append(model, &self.mapping, &new_particles, next_id as u32, &mut columns);
         self.dyes.extend(new_particles.iter().map(|particle| particle.dye as f32));
         self.budget.particles += new_particles.len() as u64;
-        self.budget.inflow +=
-            columns.positions.iter().map(|position| measure::volume(model, position)).sum::<f64>();
-        self.backend.add_particles(&columns)
+        self.budget.inflow += columns.positions.iter().map(|position| volume(model, position)).sum::<f64>();
+        Ok(columns)
     }
 }

@@ -1,13 +1,15 @@
 //! Computes observables and frames from the particles that a back end holds.
 
 use glam::{DVec3, Vec3};
+use meniscus_kernels::layout::ParticleColumns;
 use meniscus_kernels::layout::fluid::{FluidTotals, kind};
-use meniscus_kernels::layout::{ParticleColumns, Position};
 use rayon::prelude::*;
 
+use super::backend::{KickedVelocities, SphForces, SphParticles};
 use super::gauges;
 use super::model::SphModel;
-use super::solver::{SphClock, SphSolver};
+use super::particles::{FluidParticle, volume};
+use super::system::SphSystem;
 use crate::api::frame::Frame;
 use crate::api::observables::Observables;
 use crate::api::solver::{DeferredFrame, Halt};
@@ -20,37 +22,24 @@ pub(crate) const COLUMNS: [&str; 9] =
 /// Sums are taken over chunks of this size and then added in order, so the thread count cannot change them.
 const CHUNK: usize = 1 << 13;
 
-/// A fluid particle, with its velocity interpolated to the time of its position.
-#[derive(Clone, Copy)]
-pub(super) struct FluidParticle {
-    pub id: u32,
-    pub image: [i32; 3],
-    pub point: DVec3,
-    pub velocity: Vec3,
-    pub acceleration: Vec3,
-    pub pressure: f32,
-    pub volume: f64,
-}
-
-pub(super) fn volume(model: &SphModel, position: &Position) -> f64 {
-    f64::from(kind::volume(position.kind)) * model.unit_volume()
-}
-
 /// Calls `visit` on the fluid particles of each chunk of the columns, and returns the results in order.
 fn by_chunk<T: Send>(
-    (model, mapping, clock): (&SphModel, &GridMapping, SphClock),
+    system: &SphSystem,
     columns: &ParticleColumns,
-    kicked_velocity: &(dyn Fn(usize) -> Option<[f32; 3]> + Sync),
+    kicked_velocity: KickedVelocities,
     visit: impl Fn(&[FluidParticle]) -> T + Sync,
 ) -> Vec<T> {
+    let SphSystem { model, mapping, clock, .. } = system;
+    let last_dt = clock.fluid_last_dt();
     let particle = |index: usize| {
-        let (position, stored) = (&columns.positions[index], columns.velocities[index]);
+        let position = &columns.positions[index];
+        let stored = columns.velocities[index];
         let (point, image) = mapping.to_box(position.fixed, columns.images[index]);
         let change = kicked_velocity(index)
             .map_or(Vec3::ZERO, |kicked_velocity| Vec3::from(kicked_velocity) - Vec3::from(stored.value));
         let acceleration =
-            if change.is_finite() { change * (2.0 / (clock.last_dt + clock.dt)) as f32 } else { Vec3::ZERO };
-        let velocity = Vec3::from(stored.value) + acceleration * (clock.last_dt / 2.0) as f32;
+            if change.is_finite() { change * (2.0 / (last_dt + clock.dt)) as f32 } else { Vec3::ZERO };
+        let velocity = Vec3::from(stored.value) + acceleration * (last_dt / 2.0) as f32;
         let pressure = columns.pressures.as_ref().map_or(0.0, |all| all[index]);
         FluidParticle {
             id: stored.id,
@@ -63,26 +52,32 @@ fn by_chunk<T: Send>(
         }
     };
     let chunks = columns.positions.par_chunks(CHUNK).enumerate();
-    let answers = chunks.map_init(Vec::new, |particles, (chunk, positions)| {
+    let results = chunks.map_init(Vec::new, |particles, (chunk, positions)| {
         let fluid = (0..positions.len()).filter(|&k| kind::is_fluid(positions[k].kind));
         particles.clear();
         particles.extend(fluid.map(|k| particle(chunk * CHUNK + k)));
         visit(particles)
     });
-    answers.collect()
+    results.collect()
 }
 
 /// Calls `visit` on all fluid particles, a chunk at a time, and returns the results in order.
 pub(super) fn visit_particles<T: Send>(
-    solver: &SphSolver,
+    system: &SphSystem,
+    particles: &SphParticles,
     visit: impl Fn(&[FluidParticle]) -> T + Sync,
 ) -> Result<Vec<T>, Halt> {
-    let (context, pool, mut answers) =
-        ((&solver.model, &solver.mapping, solver.clock), &solver.pool, Vec::new());
-    solver.backend.inspect(&mut |columns, kicked_velocity| {
-        answers = pool.install(|| by_chunk(context, columns, kicked_velocity, &visit))
+    let mut results = Vec::new();
+    particles.inspect(&mut |columns, kicked_velocity| {
+        results = system.pool.install(|| by_chunk(system, columns, kicked_velocity, &visit))
     })?;
-    Ok(answers)
+    Ok(results)
+}
+
+pub(super) fn fluid_by_id(system: &SphSystem, particles: &SphParticles) -> Result<Vec<FluidParticle>, Halt> {
+    let mut fluid = visit_particles(system, particles, <[FluidParticle]>::to_vec)?.concat();
+    fluid.sort_unstable_by_key(|particle| particle.id);
+    Ok(fluid)
 }
 
 /// Volume-weighted sums over particles, and the largest squared speed.
@@ -101,8 +96,10 @@ impl FluidSums {
         model: &SphModel,
         &FluidParticle { volume, velocity, pressure, point, .. }: &FluidParticle,
     ) -> Self {
-        let (max_speed2, offset) = (velocity.length_squared(), (point - model.domain.origin) * volume);
-        let (speed2, pressure2) = (volume * f64::from(max_speed2), volume * f64::from(pressure).powi(2));
+        let max_speed2 = velocity.length_squared();
+        let offset = (point - model.domain.origin) * volume;
+        let speed2 = volume * f64::from(max_speed2);
+        let pressure2 = volume * f64::from(pressure).powi(2);
         Self { volume, speed2, pressure2, offset, max_speed2 }
     }
 
@@ -114,7 +111,7 @@ impl FluidSums {
         Self { volume, speed2, pressure2, offset, max_speed2: totals.max_speed2 }
     }
 
-    fn with(self, other: Self) -> Self {
+    fn add(self, other: Self) -> Self {
         Self {
             volume: self.volume + other.volume,
             speed2: self.speed2 + other.speed2,
@@ -125,30 +122,37 @@ impl FluidSums {
     }
 }
 
-pub(super) fn observables(solver: &mut SphSolver) -> Result<Observables, Halt> {
-    let (model, mapping, clock, budget) = (&solver.model, &solver.mapping, solver.clock, solver.budget);
-    let (tank, pool, mut chunks) = (solver.solids.tank(), &solver.pool, Vec::new());
+pub(super) fn observables(
+    system: &SphSystem,
+    particles: &mut SphParticles,
+    forces: &SphForces,
+) -> Result<Observables, Halt> {
+    let SphSystem { model, mapping, clock, budget, .. } = system;
+    let box_pose = system.solids.box_pose;
+    let pool = &system.pool;
+    let mut chunks = Vec::new();
     let visit = |particles: &[FluidParticle]| {
         let each = particles.iter().map(|particle| FluidSums::of(model, particle));
-        (each.fold(FluidSums::default(), FluidSums::with), gauges::sample(model, tank, particles))
+        (each.fold(FluidSums::default(), FluidSums::add), gauges::sample(model, box_pose, particles))
     };
-    let (kick_fraction, regions) =
-        (clock.last_dt / (clock.last_dt + clock.dt), gauges::regions(model, tank, mapping.origin));
-    let totals = solver.backend.measure(
-        &solver.params,
+    let kick_fraction = clock.fluid_last_dt() / (clock.fluid_last_dt() + clock.dt);
+    let regions = gauges::regions(model, box_pose, mapping.origin);
+    let totals = forces.measure(
+        particles,
+        &system.params,
         kick_fraction as f32,
         &regions,
         &mut |columns, kicked_velocity| {
-            chunks = pool.install(|| by_chunk((model, mapping, clock), columns, kicked_velocity, visit));
+            chunks = pool.install(|| by_chunk(system, columns, kicked_velocity, visit));
         },
     )?;
     let sums = match totals {
         Some(totals) => FluidSums::from_totals(model, mapping, totals),
-        None => chunks.iter().map(|chunk| chunk.0).fold(FluidSums::default(), FluidSums::with),
+        None => chunks.iter().map(|chunk| chunk.0).fold(FluidSums::default(), FluidSums::add),
     };
     let samples: Vec<_> = chunks.iter().flat_map(|chunk| &chunk.1).copied().collect();
-    let (density, bulk_modulus) =
-        (model.fluid.density, model.fluid.density * solver.constants.sound_speed.powi(2));
+    let density = model.fluid.density;
+    let bulk_modulus = model.fluid.density * system.constants.sound_speed.powi(2);
     let values: [f64; COLUMNS.len()] = [
         budget.particles as f64,
         density * sums.speed2 / 2.0,
@@ -161,35 +165,33 @@ pub(super) fn observables(solver: &mut SphSolver) -> Result<Observables, Halt> {
         f64::from(sums.max_speed2).sqrt(),
     ];
     Ok(Observables {
-        step: solver.clock.step,
-        time: solver.clock.time,
+        step: system.clock.step,
+        time: system.clock.time,
         columns: COLUMNS.into_iter().zip(values.map(Some)).collect(),
-        gauges: gauges::read(solver, &samples, &solver.backend.readings()?),
+        gauges: gauges::read(system, &samples, &particles.readings()?),
         pressure_tensor: None,
     })
 }
 
-pub(super) fn frame(solver: &SphSolver) -> Result<Frame, Halt> {
-    Ok(solver.pool.install(capture(solver)?))
-}
-
-pub(super) fn capture(solver: &SphSolver) -> Result<DeferredFrame, Halt> {
-    let (chunks, domain, tank) = (
-        visit_particles(solver, <[FluidParticle]>::to_vec)?,
-        solver.model.domain.clone(),
-        solver.solids.tank(),
-    );
-    let (clock, density, first_fluid_id) = (solver.clock, solver.model.fluid.density, solver.first_fluid_id);
-    let (dyes, solids) = (solver.dyes.clone(), solver.solids.surfaces());
+pub(super) fn capture(system: &SphSystem, particles: &SphParticles) -> Result<DeferredFrame, Halt> {
+    let chunks = visit_particles(system, particles, <[FluidParticle]>::to_vec)?;
+    let domain = system.model.domain.clone();
+    let box_pose = system.solids.box_pose;
+    let clock = system.clock;
+    let density = system.model.fluid.density;
+    let first_fluid_id = system.first_fluid_id();
+    let dyes = system.dyes.clone();
+    let solids = system.solids.surfaces();
     Ok(Box::new(move || {
         let mut particles: Vec<_> = chunks.into_iter().flatten().collect();
         particles.par_sort_unstable_by_key(|particle| particle.id);
-        let (each, mass) = (|| particles.iter(), |particle: &FluidParticle| particle.volume * density);
+        let each = || particles.iter();
+        let mass = |particle: &FluidParticle| particle.volume * density;
         Frame {
             step: clock.step,
             time: clock.time,
-            origin: tank.apply(domain.origin).into(),
-            cell: Some([0, 1, 2].map(|axis| (tank.rotation * domain.cell.col(axis)).into())),
+            origin: box_pose.apply(domain.origin).into(),
+            cell: Some([0, 1, 2].map(|axis| (box_pose.rotation * domain.cell.col(axis)).into())),
             periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
             has_walls: domain.has_walls(),
             species_names: vec!["fluid".into()],

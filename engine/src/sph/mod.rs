@@ -1,10 +1,13 @@
-//! The fluid: weakly compressible δ-SPH. `docs/fluid-physics.md` has the equations and their sources.
+//! The fluid solver: weakly compressible δ-SPH. `docs/fluid-physics.md` has the equations and their sources.
 //!
-//! A back end does what concerns each particle. Everything else, from the time step to rigid bodies,
-//! is done here on the host, once for both.
+//! A back end (`backend.rs`; `cpu/` or `cuda.rs`) holds the particles and runs the passes over them, which
+//! `cpu/passes/mod.rs` describes. Everything else, from the time step to rigid bodies and inlets, is done on
+//! the host in `f64`, once for all back ends (`system.rs`). `solver.rs` drives the two; start reading there.
 
 mod backend;
-pub(crate) mod boundaries;
+mod boundaries;
+mod clock;
+mod commands;
 mod constants;
 mod cpu;
 #[cfg(feature = "cuda")]
@@ -12,18 +15,24 @@ mod cuda;
 mod diagnosis;
 mod gauges;
 mod inflow;
-mod interaction;
+pub mod inspect;
 mod measure;
 pub(crate) mod model;
+mod particles;
+mod render;
+mod save_restore;
 mod saved;
-pub(crate) mod setup;
+mod set_state;
+mod setup;
 mod solver;
+mod system;
 mod tools;
 
-pub(crate) use crate::sph::boundaries::inlets::inlet_pose;
-pub(crate) use crate::sph::setup::initial_state::{SphInitialState, WORK_PER_PARTICLE, estimate_memory};
+pub(crate) use boundaries::inlets::inlet_pose;
 pub(crate) use gauges::columns as gauge_columns;
 pub(crate) use measure::COLUMNS;
 pub(crate) use model::SphModel;
 pub(crate) use saved::SavedSph;
+pub(crate) use setup::initial_state::SphInitialState;
+pub(crate) use setup::memory_estimate::{WORK_PER_PARTICLE, estimate_memory};
 pub(crate) use solver::SphSolver;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use glam::DVec3;
-use meniscus_kernels::layout::fluid::SdfShape;
-use serde::{Deserialize, Serialize};
 
-use super::boundaries::objects::signed_distance;
+use super::saved::SavedSph;
 use crate::base::diagnostic::Key;
 use crate::base::formula::Formula;
 use crate::bodies::motion::{Pose, PrescribedMotion};
+pub(crate) use crate::bodies::shape::Geometry;
+use crate::bodies::shape::ShapeContext;
 use crate::space::{Domain, Region};
 
 pub struct SphModel {
@@ -21,7 +21,7 @@ pub struct SphModel {
     pub gravity: DVec3,
     pub fluid: FluidProperties,
     /// The fluid and the free bodies of an earlier run, to start from.
-    pub imported: Option<Box<super::SavedSph>>,
+    pub imported: Option<Box<SavedSph>>,
     pub fills: Vec<FluidFill>,
     pub solids: Vec<SolidSpec>,
     pub outlets: Vec<Geometry>,
@@ -60,19 +60,20 @@ pub struct Preset {
     pub sound_speed_ratio: f64,
     /// The artificial viscosity coefficient α.
     pub artificial_viscosity: f64,
-    skins: [f64; 2],
+    cpu_skin: f64,
+    gpu_skin: f64,
 }
 
 impl Preset {
     pub(crate) const ACCURATE: Self =
-        Self { sound_speed_ratio: 10.0, artificial_viscosity: 0.01, skins: [0.15, 0.17] };
+        Self { sound_speed_ratio: 10.0, artificial_viscosity: 0.01, cpu_skin: 0.15, gpu_skin: 0.17 };
     pub(crate) const INTERACTIVE: Self =
-        Self { sound_speed_ratio: 3.0, artificial_viscosity: 0.02, skins: [0.18, 0.2] };
+        Self { sound_speed_ratio: 3.0, artificial_viscosity: 0.02, cpu_skin: 0.18, gpu_skin: 0.2 };
 
     /// The skin of the neighbor lists, in support radii. It is thinner on the CPU, where lists are cheaper to
     /// rebuild and more expensive to traverse.
     pub(crate) fn skin(&self, on_gpu: bool) -> f64 {
-        self.skins[usize::from(on_gpu)]
+        if on_gpu { self.gpu_skin } else { self.cpu_skin }
     }
 }
 
@@ -104,29 +105,6 @@ pub struct FluidFill {
     pub dye: ScalarField,
 }
 
-/// A shape, and its pose at the start.
-#[derive(Clone, Copy)]
-pub struct Geometry {
-    pub shape: SdfShape,
-    pub pose: Pose,
-    /// Of a bounding box about the shape's center.
-    pub half_extents: DVec3,
-    /// The true volume, before a thin shape is thickened to what the spacing can resolve.
-    pub volume: f64,
-}
-
-impl Geometry {
-    pub(crate) fn distance(&self, distances: &[f32], domain: &Domain, point: DVec3) -> f64 {
-        let arm = domain.minimum_image(point - self.pose.position);
-        signed_distance(&self.shape, distances, (self.pose.rotation.inverse() * arm).as_vec3a()).into()
-    }
-
-    /// An upper bound on the distance from the pose's position to any point of the shape.
-    pub(crate) fn bounding_radius(&self) -> f64 {
-        (self.half_extents + glam::Vec3::from(self.shape.center).as_dvec3().abs()).length()
-    }
-}
-
 pub struct SolidSpec {
     pub key: Key,
     pub geometry: Geometry,
@@ -141,11 +119,10 @@ pub enum Mobility {
     Free { density: f64, velocity: DVec3, angular_velocity: DVec3 },
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Inlet {
     /// The fluid flows along the x axis of this pose.
     pub pose: Pose,
-    #[serde(rename = "mouth")]
     pub section: InletSection,
     pub speed: f64,
     pub dye: f64,
@@ -153,7 +130,7 @@ pub struct Inlet {
     pub during: [f64; 2],
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub enum InletSection {
     Round {
         radius: f64,
@@ -173,7 +150,7 @@ impl InletSection {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum ToolAction {
     Grab,
     Push,
@@ -181,7 +158,7 @@ pub enum ToolAction {
     Pour,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct ToolSettings {
     pub action: ToolAction,
     pub radius: f64,
@@ -219,6 +196,10 @@ pub enum SphStageLength {
 }
 
 impl SphModel {
+    pub(crate) fn shape_context(&self) -> ShapeContext<'_> {
+        ShapeContext { domain: &self.domain, distances: &self.distances, spacing: self.fluid.spacing }
+    }
+
     /// The part of gravity that pressure can balance. Along a periodic axis, gravity drives a flow instead.
     pub(crate) fn hydrostatic_gravity(&self) -> DVec3 {
         self.domain.nonperiodic_part(self.gravity)

@@ -6,26 +6,24 @@
 
 use glam::DVec3;
 use meniscus_kernels::layout::fluid::SphObject;
-use serde::{Deserialize, Serialize};
 
 use super::boundaries::inlets::{Emitter, inlet_pose};
-use super::boundaries::objects::signed_distance;
+
 use super::boundaries::solids::Solids;
 use super::constants::{SphConstants, TOOL_MACH};
 use super::model::{Inlet, InletSection, ScriptedTool, SphModel, ToolAction, ToolSettings};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
+/// A tool that is in use.
 pub(super) struct ActiveTool {
-    #[serde(rename = "tool")]
-    settings: ToolSettings,
+    pub settings: ToolSettings,
     pub position: DVec3,
     pub velocity: DVec3,
     pub target: DVec3,
-    #[serde(rename = "spout")]
     pub emitter: Option<Emitter>,
     pub is_pouring: bool,
     /// Whether the tool approaches its target gradually rather than within one step.
-    glides: bool,
+    pub is_smoothed: bool,
 }
 
 impl ActiveTool {
@@ -60,26 +58,25 @@ impl ActiveTool {
             target: point,
             emitter,
             is_pouring: false,
-            glides: false,
+            is_smoothed: false,
         }
     }
 
     /// Smooths the motion, for a target that jumps as a mouse does from frame to frame.
-    pub(super) fn gliding(self) -> Self {
-        Self { glides: true, ..self }
-    }
-
-    pub(super) fn radius(&self) -> f64 {
-        self.settings.radius
+    pub(super) fn smoothed(self) -> Self {
+        Self { is_smoothed: true, ..self }
     }
 
     /// Sets the velocity towards the target for a step of `dt`.
     pub(super) fn set_velocity(&mut self, constants: &SphConstants, dt: f64) {
         // A pouring tool moves more slowly, because its inlet buffer is rigid where a forcing region yields.
-        let fastest = TOOL_MACH * constants.sound_speed * if self.emitter.is_some() { 0.3 } else { 1.0 };
-        let time =
-            if self.glides { dt.max(self.settings.radius / (TOOL_MACH * constants.sound_speed)) } else { dt };
-        self.velocity = ((self.target - self.position) / time).clamp_length_max(fastest);
+        let max_speed = TOOL_MACH * constants.sound_speed * if self.emitter.is_some() { 0.3 } else { 1.0 };
+        let time = if self.is_smoothed {
+            dt.max(self.settings.radius / (TOOL_MACH * constants.sound_speed))
+        } else {
+            dt
+        };
+        self.velocity = ((self.target - self.position) / time).clamp_length_max(max_speed);
     }
 
     /// The region in which the tool forces the fluid's velocity. `origin` is that of the cell grid.
@@ -89,8 +86,8 @@ impl ActiveTool {
         constants: &SphConstants,
         origin: DVec3,
     ) -> SphObject {
-        let (ToolSettings { action, radius, .. }, speed) =
-            (self.settings, self.settings.speed.unwrap_or(0.0));
+        let ToolSettings { action, radius, .. } = self.settings;
+        let speed = self.settings.speed.unwrap_or(0.0);
         let axis = if model.domain.dimensions == 2 { DVec3::Z } else { model.up() };
         // High enough to lift the fluid with little slip, and low enough to keep the pressure below ρc² / 3.
         let rate = constants.sound_speed / radius;
@@ -115,42 +112,34 @@ impl ActiveTool {
 }
 
 /// A free body that the user is carrying.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) struct BodyGrab {
-    #[serde(rename = "part")]
-    solid: usize,
+    /// The index among the solids.
+    pub solid: usize,
     /// From the body's center of mass to the point where it was grabbed.
-    arm: DVec3,
+    pub arm: DVec3,
     pub target: DVec3,
 }
 
 impl BodyGrab {
     /// Grabs the free body nearest to a point, if there is one.
-    pub(super) fn new(model: &SphModel, scenery: &Solids, point: DVec3) -> Option<Self> {
-        let bodies = scenery.states.iter().enumerate().filter(|(_, part)| part.body.is_some());
-        let gaps = bodies.map(|(index, part)| {
-            let arm = model.domain.minimum_image(point - part.pose.position);
-            (
-                signed_distance(
-                    &part.shape,
-                    &model.distances,
-                    (part.pose.rotation.inverse() * arm).as_vec3a(),
-                ),
-                index,
-            )
-        });
-        let part = gaps.min_by(|a, b| a.0.total_cmp(&b.0))?.1;
-        Some(Self { solid: part, arm: point - scenery.states[part].pose.position, target: point })
+    pub(super) fn new(model: &SphModel, solids: &Solids, point: DVec3) -> Option<Self> {
+        let bodies = solids.states.iter().enumerate().filter(|(_, state)| state.body.is_some());
+        let gaps = bodies.map(|(index, state)| (state.distance(model.shape_context(), point), index));
+        let solid = gaps.min_by(|a, b| a.0.total_cmp(&b.0))?.1;
+        Some(Self { solid, arm: point - solids.states[solid].pose.position, target: point })
     }
 
     /// Relaxes the body's velocity towards the target, as softly as the grab tool, and damps its rotation.
-    pub(super) fn pull(&self, constants: &SphConstants, scenery: &mut Solids, dt: f64) {
-        let (fastest, part) = (TOOL_MACH * constants.sound_speed, &mut scenery.states[self.solid]);
-        let (rate, Some(body)) = (fastest / part.bounding_radius, &mut part.body) else { return };
-        let wanted = ((self.target - self.arm - body.pose.position) * rate).clamp_length_max(fastest);
-        let grip = 1.0 - 1.0 / (1.0 + 4.0 * rate * dt);
-        body.velocity = body.velocity.lerp(wanted, grip);
-        body.angular_momentum *= 1.0 - grip / 4.0;
+    pub(super) fn pull(&self, constants: &SphConstants, solids: &mut Solids, dt: f64) {
+        let max_speed = TOOL_MACH * constants.sound_speed;
+        let state = &mut solids.states[self.solid];
+        let rate = max_speed / state.bounding_radius;
+        let Some(body) = &mut state.body else { return };
+        let wanted = ((self.target - self.arm - body.pose.position) * rate).clamp_length_max(max_speed);
+        let relaxation = 1.0 - 1.0 / (1.0 + 4.0 * rate * dt);
+        body.velocity = body.velocity.lerp(wanted, relaxation);
+        body.angular_momentum *= 1.0 - relaxation / 4.0;
     }
 }
 

@@ -1,5 +1,6 @@
 // How solids, outlets, inlet buffers and tools act on one fluid particle, apart from the pair sums.
-// Twins: `kernels/src/layout/fluid.rs` for the structs, and `engine/src/sph/boundaries/objects.rs`.
+// Twins: `kernels/src/layout/fluid.rs` for the structs, `engine/src/bodies/shape.rs` for the distances, and
+// `engine/src/sph/boundaries/objects.rs` for the rest.
 #pragma once
 #include "common/space.cuh"
 
@@ -11,15 +12,15 @@ struct SdfShape {
     u32 kind;
     float3 center, size;
     uint3 nodes;
-    float step;
-    u32 first;
+    float node_spacing;
+    u32 first_node;
 };
 
 struct SphObject {
     SdfShape shape;
     u32 role, flags;
     float3 center, axes[3], velocity, angular_velocity, acceleration, angular_acceleration;
-    float reach2, relaxation_rate, inward_rate, contact_pressure;
+    float range2, relaxation_rate, inward_rate, contact_pressure;
 };
 static_assert(sizeof(SphObject) == 168, "layout");
 
@@ -34,24 +35,33 @@ DEVICE float3 absolute(float3 a) { return make_float3(fabsf(a.x), fabsf(a.y), fa
 DEVICE float3 unit_or_zero(float3 a) { return scaled(a, dot(a, a) > 1e-30f ? 1 / length(a) : 0); }
 
 // The minimum image of `d`. `period` is zero along an axis that is not periodic.
-DEVICE float3 nearest_image(float3 d, float3 period) {
+DEVICE float3 minimum_image(float3 d, float3 period) {
     auto along = [](float x, float edge) { return edge > 0 ? x - edge * rintf(x / edge) : x; };
     return make_float3(along(d.x, period.x), along(d.y, period.y), along(d.z, period.z));
 }
 
-DEVICE float3 to_local(const SphObject& o, float3 d) { return make_float3(dot(o.axes[0], d), dot(o.axes[1], d), dot(o.axes[2], d)); }
-DEVICE float3 to_world(const SphObject& o, float3 p) { return add_scaled(add_scaled(scaled(o.axes[0], p.x), o.axes[1], p.y), o.axes[2], p.z); }
-DEVICE float3 velocity_at(const SphObject& o, float3 arm) { return o.velocity + cross(o.angular_velocity, arm); }
+DEVICE float3 to_local(const SphObject& o, float3 d) {
+    return make_float3(dot(o.axes[0], d), dot(o.axes[1], d), dot(o.axes[2], d));
+}
+DEVICE float3 to_world(const SphObject& o, float3 p) {
+    return add_scaled(add_scaled(scaled(o.axes[0], p.x), o.axes[1], p.y), o.axes[2], p.z);
+}
+DEVICE float3 velocity_at(const SphObject& o, float3 arm) {
+    return o.velocity + cross(o.angular_velocity, arm);
+}
 DEVICE float3 acceleration_at(const SphObject& o, float3 arm) {
-    return o.acceleration + cross(o.angular_acceleration, arm) + cross(o.angular_velocity, cross(o.angular_velocity, arm));
+    return o.acceleration + cross(o.angular_acceleration, arm) +
+           cross(o.angular_velocity, cross(o.angular_velocity, arm));
 }
 
 // The signed distance to a box, given the signed distance `q` to its nearer face along each axis.
-DEVICE float box_distance(float3 q) { return length(at_least_zero(q)) + fminf(fmaxf(q.x, fmaxf(q.y, q.z)), 0); }
+DEVICE float box_distance(float3 q) {
+    return length(at_least_zero(q)) + fminf(fmaxf(q.x, fmaxf(q.y, q.z)), 0);
+}
 
 DEVICE float grid_distance(const SdfShape& shape, const float* distances, float3 p) {
     auto locate = [&](float x, float half, u32 nodes, float& t) {
-        float position = fminf(fmaxf((x + half) / shape.step, 0), nodes - 1);
+        float position = fminf(fmaxf((x + half) / shape.node_spacing, 0), nodes - 1);
         u32 node = min(u32(position), nodes - 2);
         t = position - node;
         return node;
@@ -59,28 +69,32 @@ DEVICE float grid_distance(const SdfShape& shape, const float* distances, float3
     float tx, ty, tz;
     u32 x = locate(p.x, shape.size.x, shape.nodes.x, tx), y = locate(p.y, shape.size.y, shape.nodes.y, ty);
     u32 z = locate(p.z, shape.size.z, shape.nodes.z, tz), row = shape.nodes.x, layer = row * shape.nodes.y;
-    const float* at = distances + shape.first + z * layer + y * row + x;
+    const float* at = distances + shape.first_node + z * layer + y * row + x;
     auto mix = [](float a, float b, float t) { return a + (b - a) * t; };
     auto face = [&](const float* f) { return mix(mix(f[0], f[1], tx), mix(f[row], f[row + 1], tx), ty); };
     return mix(face(at), face(at + layer), tz) + length(at_least_zero(absolute(p) - shape.size));
 }
 
 // The distance from a point, in the shape's frame, to its surface; negative inside.
-__device__ __noinline__ float distance(const SdfShape& shape, const float* distances, float3 point) {
+__device__ __noinline__ float signed_distance(const SdfShape& shape, const float* distances, float3 point) {
     float3 p = point - shape.center;
     switch (shape.kind) {
         case HALF_SPACE: return dot(p, shape.size);
         case BOX: return box_distance(absolute(p) - shape.size);
         case SPHERE: return length(p) - shape.size.x;
-        case CYLINDER: return box_distance(make_float3(fabsf(p.x) - shape.size.x, sqrtf(p.y * p.y + p.z * p.z) - shape.size.y, -1e30f));
+        case CYLINDER:
+            return box_distance(
+                make_float3(fabsf(p.x) - shape.size.x, sqrtf(p.y * p.y + p.z * p.z) - shape.size.y, -1e30f));
         case GRID: return grid_distance(shape, distances, p);
         default: return 1e30f;
     }
 }
 
-DEVICE float3 outward(const SdfShape& shape, const float* distances, float3 p, float step) {
+DEVICE float3 outward_normal(const SdfShape& shape, const float* distances, float3 p, float step) {
     if (shape.kind == HALF_SPACE) return shape.size;
-    auto slope = [&](float3 by) { return distance(shape, distances, p + by) - distance(shape, distances, p - by); };
+    auto slope = [&](float3 by) {
+        return signed_distance(shape, distances, p + by) - signed_distance(shape, distances, p - by);
+    };
     return unit_or_zero(make_float3(slope({step, 0, 0}), slope({0, step, 0}), slope({0, 0, step})));
 }
 
@@ -91,16 +105,18 @@ struct ObjectSet {
 };
 
 // Applies objects `first` to `end` to a particle's velocity. Returns whether it is in an inlet buffer.
-DEVICE bool apply_tools(const ObjectSet& around, u32 first, u32 end, float3 position, float kick_dt, float3& v) {
+DEVICE bool apply_tools(const ObjectSet& object_set, u32 first, u32 end, float3 position, float kick_dt,
+                        float3& v) {
     bool in_inlet_buffer = false;
     for (u32 k = first; k < end; k++) {
-        const SphObject& o = around.objects[k];
-        float3 arm = nearest_image(position - o.center, around.period);
-        if (dot(arm, arm) >= o.reach2) continue;
+        const SphObject& o = object_set.objects[k];
+        float3 arm = minimum_image(position - o.center, object_set.period);
+        if (dot(arm, arm) >= o.range2) continue;
         if (o.role == FORCING) {
-            float grip = fminf(2 - 2 * dot(arm, arm) / o.reach2, 1) * o.relaxation_rate * kick_dt;
-            v = add_scaled(v, add_scaled(velocity_at(o, arm), arm, -o.inward_rate) - v, grip / (1 + grip));
-        } else if (distance(o.shape, around.distances, to_local(o, arm)) < 0) {
+            float relaxation = fminf(2 - 2 * dot(arm, arm) / o.range2, 1) * o.relaxation_rate * kick_dt;
+            v = add_scaled(v, add_scaled(velocity_at(o, arm), arm, -o.inward_rate) - v,
+                           relaxation / (1 + relaxation));
+        } else if (signed_distance(o.shape, object_set.distances, to_local(o, arm)) < 0) {
             v = velocity_at(o, arm);
             in_inlet_buffer = true;
         }
@@ -110,38 +126,45 @@ DEVICE bool apply_tools(const ObjectSet& around, u32 first, u32 end, float3 posi
 
 // The velocity that the continuity equation uses for a stationary boundary particle: zero, or the inflow
 // velocity behind an inlet.
-DEVICE float3 inflow_at(const ObjectSet& around, u32 first, u32 end, float3 position) {
+DEVICE float3 inflow_at(const ObjectSet& object_set, u32 first, u32 end, float3 position) {
     for (u32 k = first; k < end; k++) {
-        const SphObject& o = around.objects[k];
-        float3 arm = nearest_image(position - o.center, around.period);
-        if (o.role == INLET_BUFFER && dot(arm, arm) < o.reach2 && distance(o.shape, around.distances, to_local(o, arm)) < 0) return o.velocity;
+        const SphObject& o = object_set.objects[k];
+        float3 arm = minimum_image(position - o.center, object_set.period);
+        if (o.role == INLET_BUFFER && dot(arm, arm) < o.range2 &&
+            signed_distance(o.shape, object_set.distances, to_local(o, arm)) < 0)
+            return o.velocity;
     }
     return {};
 }
 
 // Corrects `move` so that it ends outside the first `count` objects, the box's sides last. Returns whether
 // it ends in an outlet.
-DEVICE bool prevent_penetration(const ObjectSet& around, const float (&sides)[SIDES][4], u32 count, bool in_inlet_buffer, float clearance, float3 position, float3& move, float3& v) {
+DEVICE bool prevent_penetration(const ObjectSet& object_set, const float (&sides)[SIDES][4], u32 count,
+                                bool in_inlet_buffer, float clearance, float3 position, float3& move,
+                                float3& v) {
     bool is_in_outlet = false;
     for (u32 k = count; k--;) {
         if (k == SIDES - 1) {
             float nearest = 1e30f;
 #pragma unroll
-            for (auto& side : sides) nearest = fminf(nearest, dot(make_float3(side[0], side[1], side[2]), position + move) - side[3]);
+            for (auto& side : sides)
+                nearest =
+                    fminf(nearest, dot(make_float3(side[0], side[1], side[2]), position + move) - side[3]);
             if (nearest >= 1.5f * clearance) break;
         }
-        const SphObject& o = around.objects[k];
+        const SphObject& o = object_set.objects[k];
         if (o.role == FORCING || (o.role == INLET_BUFFER && in_inlet_buffer)) continue;
         // In a concave corner, leaving one face can mean entering another.
 #pragma unroll 1
         for (int round = 0; round < 3; round++) {
-            float3 arm = nearest_image(position + move - o.center, around.period);
-            if (dot(arm, arm) >= o.reach2) break;
+            float3 arm = minimum_image(position + move - o.center, object_set.period);
+            if (dot(arm, arm) >= o.range2) break;
             float3 local = to_local(o, arm);
-            float gap = o.shape.kind == HALF_SPACE ? dot(local - o.shape.center, o.shape.size) : distance(o.shape, around.distances, local);
+            float gap = o.shape.kind == HALF_SPACE ? dot(local - o.shape.center, o.shape.size)
+                                                   : signed_distance(o.shape, object_set.distances, local);
             is_in_outlet |= o.role == OUTLET && gap < 0;
             if (o.role == OUTLET || gap > 0.99f * clearance) break;
-            float3 normal = to_world(o, outward(o.shape, around.distances, local, clearance));
+            float3 normal = to_world(o, outward_normal(o.shape, object_set.distances, local, clearance));
             move = add_scaled(move, normal, clearance - gap);
             v = add_scaled(v, normal, -fminf(dot(v - velocity_at(o, arm), normal), 0));
         }

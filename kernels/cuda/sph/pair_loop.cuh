@@ -31,17 +31,20 @@ DEVICE void stage_records(const Space& space, const Tile& tile, const Pass& pass
         bs[threadIdx.x] = make_float4(0, 0, 0, 0);
     }
     const float (&scale)[3][3] = space.cell_grid.to_length;
-    for_each_in_halo(space.cell_grid, tile, pass.staged_positions(), [&](u32 index) { return pass.fetch(index); },
-                     [&](const HaloRun&, u32 slot, int3 q, uint4 p, auto fetched) {
-        ParticleRecord record = pass.record(fetched, make_float3(q.x * scale[0][0], q.y * scale[1][1], q.z * scale[2][2]), p.w);
-        as[slot] = record.a;
-        bs[slot] = record.b;
-    });
+    for_each_in_halo(
+        space.cell_grid, tile, pass.staged_positions(), [&](u32 index) { return pass.fetch(index); },
+        [&](const HaloRun&, u32 slot, int3 q, uint4 p, auto fetched) {
+            ParticleRecord record = pass.record(
+                fetched, make_float3(q.x * scale[0][0], q.y * scale[1][1], q.z * scale[2][2]), p.w);
+            as[slot] = record.a;
+            bs[slot] = record.b;
+        });
     __syncthreads();
 }
 
 template <class Pass, class Column>
-DEVICE typename Pass::Sums sum_pairs(const Pass& pass, Column as, Column bs, u32 slot, const uint4* list, u32 lines) {
+DEVICE typename Pass::Sums sum_pairs(const Pass& pass, Column as, Column bs, u32 slot, const uint4* list,
+                                     u32 lines) {
     uint4 next = __ldcs(list);
     ParticleRecord self = {as.at(slot, 0), bs.at(slot, 0)};
     typename Pass::Sums sums = {};
@@ -52,7 +55,8 @@ DEVICE typename Pass::Sums sum_pairs(const Pass& pass, Column as, Column bs, u32
 #pragma unroll
         for (int entry = 0; entry < 8; entry++) {
             SphPair pair = {{as.at(words[entry / 2], entry & 1), bs.at(words[entry / 2], entry & 1)}};
-            pair.d = make_float3(self.a.x - pair.other.a.x, self.a.y - pair.other.a.y, self.a.z - pair.other.a.z);
+            pair.d =
+                make_float3(self.a.x - pair.other.a.x, self.a.y - pair.other.a.y, self.a.z - pair.other.a.z);
             // The small term avoids a division by zero when two particles coincide.
             float r2 = fmaf(pair.d.z, pair.d.z, fmaf(pair.d.y, pair.d.y, fmaf(pair.d.x, pair.d.x, 1e-8f)));
             pair.inverse_r = reciprocal_root(r2);
@@ -73,7 +77,8 @@ DEVICE void copy_tile(const Space& space, TileQueue queue, u32 entry, Tile& copy
     const u32* words = reinterpret_cast<const u32*>(space.tiles + queue.tiles[entry]);
 #pragma unroll
     for (u32 first = 0; first < sizeof(Tile) / 4; first += 32) {
-        if (first + lane() < sizeof(Tile) / 4) reinterpret_cast<u32*>(&copy)[first + lane()] = __ldg(words + first + lane());
+        if (first + lane() < sizeof(Tile) / 4)
+            reinterpret_cast<u32*>(&copy)[first + lane()] = __ldg(words + first + lane());
     }
 }
 
@@ -84,32 +89,40 @@ DEVICE void run_pass(const Space& space, Pass& pass) {
     __shared__ Tile tiles[2];
     __shared__ u32 warps_done;
     KernelStatus& status = *space.status;
-    TileQueue queue(space, Pass::ROSTER);
+    TileQueue queue(space, Pass::TILES);
     if (threadIdx.x == 0) warps_done = 0;
     if (warp() == 0) copy_tile(space, queue, blockIdx.x, tiles[0]);
     __syncthreads();
     for (u32 turn = 0; tiles[turn].owned; turn ^= 1) {
         const Tile& tile = tiles[turn];
-        u32 first = Pass::ROSTER == WITH_WALLS ? first_passive_lane(tile) : 0;
-        u32 end = Pass::ROSTER == WITH_WALLS ? lanes_used(tile) : tile.active, busy = min((end - first + 31) / 32, warps());
+        u32 first = Pass::TILES == WITH_WALLS ? first_passive_lane(tile) : 0;
+        u32 end = Pass::TILES == WITH_WALLS ? lanes_used(tile) : tile.active,
+            busy = min((end - first + 31) / 32, warps());
         u32 rank = first + threadIdx.x;
         uint2 warp_list = rank < end ? space.warp_lists[tile.first_warp_list + rank / 32] : uint2{};
         LaneParticle lane_particle = rank < end ? lane_particle_at(space, tile, rank) : LaneParticle{};
         if (pass.is_needed(tile)) {
             bool fits = tile.slots <= space.shared_slots;
-            float4* spilled = reinterpret_cast<float4*>(space.spill) + u64(blockIdx.x) * 2 * space.spill_slots;
+            float4* spilled =
+                reinterpret_cast<float4*>(space.spill) + u64(blockIdx.x) * 2 * space.spill_slots;
             prefetch_lines(space, warp_list);
             if (fits) stage_records(space, tile, pass, shared_records, shared_records + space.shared_slots);
             else stage_records(space, tile, pass, spilled, spilled + space.spill_slots);
             for (; rank - lane() < end; rank += blockDim.x) {
                 if (rank < end) {
-                    if (rank - first >= blockDim.x) warp_list = space.warp_lists[tile.first_warp_list + rank / 32], lane_particle = lane_particle_at(space, tile, rank);
-                    pass.expect(lane_particle.index);
+                    if (rank - first >= blockDim.x)
+                        warp_list = space.warp_lists[tile.first_warp_list + rank / 32],
+                        lane_particle = lane_particle_at(space, tile, rank);
+                    pass.prefetch_outputs(lane_particle.index);
                     typename Pass::Sums sums = {};
                     if (warp_list.y && fits) {
-                        sums = sum_pairs(pass, SharedColumn(shared_records), SharedColumn(shared_records + space.shared_slots), lane_particle.slot, list_of(space, warp_list), warp_list.y);
+                        sums = sum_pairs(pass, SharedColumn(shared_records),
+                                         SharedColumn(shared_records + space.shared_slots),
+                                         lane_particle.slot, list_of(space, warp_list), warp_list.y);
                     } else if (warp_list.y) {
-                        sums = sum_pairs(pass, SpilledColumn{spilled}, SpilledColumn{spilled + space.spill_slots}, lane_particle.slot, list_of(space, warp_list), warp_list.y);
+                        sums = sum_pairs(pass, SpilledColumn{spilled},
+                                         SpilledColumn{spilled + space.spill_slots}, lane_particle.slot,
+                                         list_of(space, warp_list), warp_list.y);
                     }
                     pass.finish(lane_particle.index, pass.positions[lane_particle.index], sums);
                 }
@@ -117,7 +130,9 @@ DEVICE void run_pass(const Space& space, Pass& pass) {
             }
         }
         if (warp() < busy && __shfl_sync(ALL_LANES, lane() ? 0 : atomicInc(&warps_done, busy - 1), 0) == 0) {
-            copy_tile(space, queue, gridDim.x + __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&status.next_tile, 1), 0), tiles[turn ^ 1]);
+            copy_tile(space, queue,
+                      gridDim.x + __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&status.next_tile, 1), 0),
+                      tiles[turn ^ 1]);
         }
         __syncthreads();
     }

@@ -225,9 +225,30 @@ pub struct SphReductions {
     pub removed_volume: i64,
     /// Twice the kinetic energy that tools have added, per unit density, times [`SphParams::work_scale`].
     pub work: i64,
-    /// For each object: the force (0–2); the torque about its center, with arms in support radii (3–5); and for
-    /// a free body the area of its contacts' rim (6), and that area × (rim − contact pressure) / ρc² (7).
-    pub loads: [[i64; 8]; 64],
+    /// By object.
+    pub loads: [FixedLoad; 64],
+}
+
+/// The fluid's load on one solid, in fixed point.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct FixedLoad {
+    /// Force over (ρ × spacing^dimensions), times [`SphParams::load_scale`].
+    pub force: [i64; 3],
+    /// About the object's center, scaled likewise, with arms in support radii.
+    pub torque: [i64; 3],
+    /// For a free body: a measure of the area of its contacts' rim, times [`SphReductions::RIM_SCALE`].
+    pub rim_area: i64,
+    /// That area times (the pressure at the rim − the contact pressure) / ρc².
+    pub rim_excess: i64,
+}
+
+impl FixedLoad {
+    pub fn add(&mut self, other: &Self) {
+        let sums: &mut [i64; 8] = bytemuck::cast_mut(self);
+        let terms: &[i64; 8] = bytemuck::cast_ref(other);
+        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = sum.wrapping_add(*term));
+    }
 }
 
 impl SphReductions {

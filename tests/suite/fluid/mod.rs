@@ -3,6 +3,7 @@
 mod bodies;
 mod experiments;
 mod files;
+mod set_state;
 mod sources;
 mod walls;
 
@@ -16,7 +17,7 @@ pub const G: f64 = 9.81;
 
 pub fn add_to(suite: &mut Suite) {
     let both = &[Rig::CPU, Rig::CUDA];
-    for tests in [&walls::TESTS[..], &bodies::TESTS, &sources::TESTS, &files::TESTS] {
+    for tests in [&walls::TESTS[..], &bodies::TESTS, &sources::TESTS, &files::TESTS, &set_state::TESTS] {
         suite.add(tests, both, Needs::Nothing);
     }
     suite.add(&[&walls::large::TESTS[..], &bodies::large::TESTS].concat(), both, Needs::LongRun);

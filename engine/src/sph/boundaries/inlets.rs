@@ -5,28 +5,26 @@ use std::f64::consts::{PI, TAU};
 
 use glam::DVec3;
 use meniscus_kernels::layout::fluid::{SdfShape, SphObject};
-use serde::{Deserialize, Serialize};
 
 use super::particles::CellLattice;
-use super::solids::SolidState;
+use super::solids::to_object;
 use crate::bodies::motion::Pose;
+use crate::bodies::solid::SolidState;
 use crate::space::Domain;
 use crate::sph::constants::CLEARANCE;
 use crate::sph::model::{FluidProperties, Geometry, Inlet, InletSection, SphModel};
-use crate::sph::setup::fill::NewParticle;
+use crate::sph::particles::NewParticle;
 
 /// The state of an inlet, or of a pouring tool.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Emitter {
     pub inlet: Inlet,
     /// The positions of one layer of particles, in the inlet's frame.
-    sites: Vec<DVec3>,
+    pub sites: Vec<DVec3>,
     /// The distance that the inflow has advanced since the last layer was emitted.
-    #[serde(rename = "travelled")]
-    traveled: f64,
+    pub traveled: f64,
     /// Whether there is an [`Inlet::back_wall`] behind it. A pouring tool has none.
-    #[serde(rename = "is_backed")]
-    has_back_wall: bool,
+    pub has_back_wall: bool,
 }
 
 impl Emitter {
@@ -41,7 +39,8 @@ impl Emitter {
             InletSection::Round { radius } => {
                 let rings = (radius / spacing).round().max(1.0);
                 let ring = |k: u32| {
-                    let (middle, width) = ((f64::from(k) + 0.5) * radius / rings, radius / rings);
+                    let middle = (f64::from(k) + 0.5) * radius / rings;
+                    let width = radius / rings;
                     let count = (2.0 * PI * middle * width / (spacing * spacing)).round().max(1.0);
                     (0..count as u32)
                         .map(move |site| (TAU * f64::from(site) / count).sin_cos())
@@ -63,25 +62,21 @@ impl Emitter {
         (self.inlet.during[0]..self.inlet.during[1]).contains(&time)
     }
 
-    /// The buffer zone, given the inlet's present `pose` and `velocity`.
-    pub(crate) fn buffer(&self, model: &SphModel, pose: Pose, velocity: DVec3) -> SolidState {
-        let (ahead, behind) = (
-            model.fluid.support_radius() + model.fluid.spacing / 2.0,
-            if self.has_back_wall { model.fluid.support_radius() } else { 0.0 },
-        );
+    /// The buffer zone, given the inlet's present `pose` and `velocity`, and the `origin` of the cell grid.
+    pub(crate) fn buffer(&self, model: &SphModel, pose: Pose, velocity: DVec3, origin: DVec3) -> SphObject {
+        let ahead = model.fluid.support_radius() + model.fluid.spacing / 2.0;
+        let behind = if self.has_back_wall { model.fluid.support_radius() } else { 0.0 };
         let (kind, half) = self.inlet.section.prism(ahead + behind);
-        let form = SdfShape {
+        let shape = SdfShape {
             kind,
             center: [(half.x - behind) as f32, 0.0, 0.0],
             size: half.as_vec3().into(),
             ..SdfShape::default()
         };
-        let inflow_velocity = velocity + pose.rotation * DVec3::X * self.inlet.speed;
-        SolidState::fixed(
-            &Geometry { shape: form, pose, half_extents: half, volume: 0.0 },
-            SphObject::INLET_BUFFER,
-        )
-        .moving(pose, [inflow_velocity, DVec3::ZERO])
+        let geometry = Geometry { shape, pose, half_extents: half, volume: 0.0 };
+        let mut buffer = SolidState::at_rest(&geometry, SphObject::INLET_BUFFER);
+        buffer.velocity.linear = velocity + pose.rotation * DVec3::X * self.inlet.speed;
+        to_object(model, &buffer, origin)
     }
 
     /// Appends the particles that have entered during the last `dt`.
@@ -115,11 +110,9 @@ impl Inlet {
         let (kind, half) = self.section.prism(2.0 * fluid.support_radius());
         let half = half + DVec3::new(0.0, fluid.support_radius(), fluid.support_radius());
         let size = if domain.dimensions == 2 { half.with_z(1e30) } else { half };
-        let (form, pose) = (
-            SdfShape { kind, size: size.as_vec3().into(), ..SdfShape::default() },
-            self.pose * Pose::at(-DVec3::X * half.x),
-        );
-        Geometry { shape: form, pose, half_extents: domain.flatten(half), volume: 0.0 }
+        let shape = SdfShape { kind, size: size.as_vec3().into(), ..SdfShape::default() };
+        let pose = self.pose * Pose::at(-DVec3::X * half.x);
+        Geometry { shape, pose, half_extents: domain.flatten(half), volume: 0.0 }
     }
 }
 

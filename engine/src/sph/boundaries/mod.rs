@@ -1,6 +1,10 @@
-//! TODO
+//! What confines and feeds the fluid: walls, solids, inlets and outlets.
+//!
+//! A solid acts on the fluid in two ways. Its *boundary particles* (`particles.rs`) take part in the pair
+//! sums. As an *object* (`objects.rs`), its signed distance stops any particle that would still cross it.
+//! Outlets, inlet buffers and tools are objects without boundary particles.
 
-pub(crate) mod inlets;
-pub(crate) mod objects;
-pub(crate) mod particles;
-pub(crate) mod solids;
+pub(super) mod inlets;
+pub(super) mod objects;
+pub(super) mod particles;
+pub(super) mod solids;

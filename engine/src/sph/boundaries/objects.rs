@@ -1,8 +1,10 @@
 //! How solids, outlets, inlet buffers and tools act on one fluid particle, apart from the pair sums.
 //! CUDA twin: `kernels/cuda/sph/objects.cuh`.
 
-use glam::{Mat3A, UVec3, Vec3A, Vec4};
-use meniscus_kernels::layout::fluid::{SIDES, SdfShape, SphObject};
+use glam::{Mat3A, Vec3A, Vec4};
+use meniscus_kernels::layout::fluid::{SIDES, SphObject};
+
+use crate::bodies::shape::{outward_normal, signed_distance};
 
 fn v(components: [f32; 3]) -> Vec3A {
     Vec3A::from_array(components)
@@ -10,7 +12,7 @@ fn v(components: [f32; 3]) -> Vec3A {
 
 /// The minimum image of `d`. `period` is zero along an axis that is not periodic.
 #[inline]
-pub(crate) fn nearest_image(d: Vec3A, period: Vec3A) -> Vec3A {
+pub(crate) fn minimum_image(d: Vec3A, period: Vec3A) -> Vec3A {
     if period == Vec3A::ZERO {
         d
     } else {
@@ -40,49 +42,6 @@ pub(crate) fn acceleration_at(object: &SphObject, arm: Vec3A) -> Vec3A {
         + v(object.angular_velocity).cross(v(object.angular_velocity).cross(arm))
 }
 
-/// The signed distance to a box, given the signed distance `q` to its nearer face along each axis.
-fn box_distance(q: Vec3A) -> f32 {
-    q.max(Vec3A::ZERO).length() + q.max_element().min(0.0)
-}
-
-fn grid_distance(form: &SdfShape, distances: &[f32], p: Vec3A) -> f32 {
-    let nodes = UVec3::from_array(form.nodes);
-    let position = ((p + v(form.size)) / form.node_spacing).max(Vec3A::ZERO).min((nodes - 1).as_vec3a());
-    let node = position.as_uvec3().min(nodes - 2);
-    let (t, row, layer) = (position - node.as_vec3a(), nodes.x as usize, (nodes.x * nodes.y) as usize);
-    let at = &distances
-        [form.first_node as usize + node.z as usize * layer + node.y as usize * row + node.x as usize..];
-    let mix = |a: f32, b: f32, t: f32| a + (b - a) * t;
-    let face = |f: &[f32]| mix(mix(f[0], f[1], t.x), mix(f[row], f[row + 1], t.x), t.y);
-    mix(face(at), face(&at[layer..]), t.z) + (p.abs() - v(form.size)).max(Vec3A::ZERO).length()
-}
-
-/// The distance from a point, in the shape's frame, to its surface; negative inside.
-#[inline]
-pub(crate) fn signed_distance(form: &SdfShape, distances: &[f32], point: Vec3A) -> f32 {
-    let (p, size) = (point - v(form.center), v(form.size));
-    match form.kind {
-        SdfShape::HALF_SPACE => p.dot(size),
-        SdfShape::BOX => box_distance(p.abs() - size),
-        SdfShape::SPHERE => p.length() - size.x,
-        SdfShape::CYLINDER => {
-            box_distance(Vec3A::new(p.x.abs() - size.x, (p.y * p.y + p.z * p.z).sqrt() - size.y, -1e30))
-        }
-        SdfShape::GRID => grid_distance(form, distances, p),
-        _ => 1e30,
-    }
-}
-
-pub(crate) fn outward_normal(form: &SdfShape, distances: &[f32], p: Vec3A, step: f32) -> Vec3A {
-    if form.kind == SdfShape::HALF_SPACE {
-        return v(form.size);
-    }
-    let slope = |axis: Vec3A| {
-        signed_distance(form, distances, p + axis * step) - signed_distance(form, distances, p - axis * step)
-    };
-    v(Vec3A::AXES.map(slope)).normalize_or_zero()
-}
-
 pub(crate) struct ObjectSet<'a> {
     /// Solids and outlets.
     pub obstacles: &'a [SphObject],
@@ -95,19 +54,20 @@ pub(crate) struct ObjectSet<'a> {
 impl ObjectSet<'_> {
     /// Applies tools and inlets to a particle's velocity. Returns whether the particle is in an inlet buffer.
     #[inline]
-    pub(crate) fn apply_tools(&self, position: Vec3A, kick: f32, velocity: &mut Vec3A) -> bool {
+    pub(crate) fn apply_tools(&self, position: Vec3A, kick_dt: f32, velocity: &mut Vec3A) -> bool {
         let mut in_inlet_buffer = false;
         for tool in self.tools {
-            let arm = nearest_image(position - v(tool.center), self.period);
+            let arm = minimum_image(position - v(tool.center), self.period);
             if arm.length_squared() >= tool.range2 {
                 continue;
             }
             if tool.role == SphObject::FORCING {
                 // The relaxation is implicit, so it cannot overshoot at any rate.
-                let grip =
-                    (2.0 - 2.0 * arm.length_squared() / tool.range2).min(1.0) * tool.relaxation_rate * kick;
-                *velocity +=
-                    (velocity_at(tool, arm) - arm * tool.inward_rate - *velocity) * (grip / (1.0 + grip));
+                let relaxation = (2.0 - 2.0 * arm.length_squared() / tool.range2).min(1.0)
+                    * tool.relaxation_rate
+                    * kick_dt;
+                *velocity += (velocity_at(tool, arm) - arm * tool.inward_rate - *velocity)
+                    * (relaxation / (1.0 + relaxation));
             } else if signed_distance(&tool.shape, self.distances, to_local(tool, arm)) < 0.0 {
                 (*velocity, in_inlet_buffer) = (velocity_at(tool, arm), true);
             }
@@ -119,15 +79,15 @@ impl ObjectSet<'_> {
     /// is the inflow velocity; otherwise the fluid would see a source and a sink there that cancel.
     #[inline]
     pub(crate) fn inflow_at(&self, position: Vec3A) -> Vec3A {
-        let holds = |buffer: &&SphObject| {
-            let arm = nearest_image(position - v(buffer.center), self.period);
+        let contains = |buffer: &&SphObject| {
+            let arm = minimum_image(position - v(buffer.center), self.period);
             arm.length_squared() < buffer.range2
                 && signed_distance(&buffer.shape, self.distances, to_local(buffer, arm)) < 0.0
         };
         self.tools
             .iter()
             .filter(|tool| tool.role == SphObject::INLET_BUFFER)
-            .find(holds)
+            .find(contains)
             .map_or(Vec3A::ZERO, |buffer| v(buffer.velocity))
     }
 
@@ -174,7 +134,7 @@ impl ObjectSet<'_> {
     ) -> bool {
         // In a concave corner, leaving one face can mean entering another.
         for _ in 0..3 {
-            let arm = nearest_image(position + *displacement - v(object.center), self.period);
+            let arm = minimum_image(position + *displacement - v(object.center), self.period);
             if arm.length_squared() >= object.range2 {
                 break;
             }

@@ -7,7 +7,8 @@
 use glam::{DMat3, DVec3, UVec3};
 use rayon::prelude::*;
 
-use super::objects::signed_distance;
+use crate::bodies::shape::{CutCell, signed_distance};
+use crate::space::SpatialHash;
 use crate::sph::model::{Geometry, Mobility, SphModel};
 
 /// A cell whose solid fraction is below this gets no particle.
@@ -44,7 +45,8 @@ impl CellLattice {
     }
 
     pub(crate) fn coordinates(&self, index: usize) -> UVec3 {
-        let (across, deep) = (self.counts.x as usize, self.counts.y as usize);
+        let across = self.counts.x as usize;
+        let deep = self.counts.y as usize;
         UVec3::new((index % across) as u32, (index / across % deep) as u32, (index / across / deep) as u32)
     }
 
@@ -58,28 +60,24 @@ impl CellLattice {
         let counts = UVec3::splat(SUBDIVISIONS).with_z(if self.dimensions == 2 { 1 } else { SUBDIVISIONS });
         let fine =
             Self { low: center - self.step / 2.0, step: self.step / counts.as_dvec3(), counts, ..*self };
-        let grain = fine.step.to_array()[..self.dimensions].iter().copied().fold(f64::INFINITY, f64::min);
+        let resolution =
+            fine.step.to_array()[..self.dimensions].iter().copied().fold(f64::INFINITY, f64::min);
         let samples =
-            (0..fine.len()).map(|index| fine.center(index)).map(|point| (inside(point, grain), point));
+            (0..fine.len()).map(|index| fine.center(index)).map(|point| (inside(point, resolution), point));
         let (fraction, moment) = samples
             .fold((0.0, DVec3::ZERO), |sum, (fraction, point)| (sum.0 + fraction, sum.1 + fraction * point));
         (fraction / fine.len() as f64, moment / fraction)
     }
 }
 
-/// The solid part of a cell: its centroid in the solid's frame, and its volume.
-#[derive(Clone, Copy)]
-pub(crate) struct CutCell {
-    pub position: DVec3,
-    pub volume: f64,
-}
-
 /// The blocks of cells behind one side of the box, relative to the box's center. Edges and corners belong
 /// to the side with the higher axis.
 pub(crate) fn side_cells(model: &SphModel, side: usize) -> Vec<CellLattice> {
-    let (domain, spacing, axis) = (&model.domain, model.fluid.spacing, side / 2);
-    let (half, depth) =
-        (domain.cell.diagonal() / 2.0, (model.fluid.support_radius() / spacing - 1e-9).ceil() * spacing);
+    let domain = &model.domain;
+    let spacing = model.fluid.spacing;
+    let axis = side / 2;
+    let half = domain.cell.diagonal() / 2.0;
+    let depth = (model.fluid.support_radius() / spacing - 1e-9).ceil() * spacing;
     let outside = |side: usize| {
         if side.is_multiple_of(2) {
             (-half[side / 2] - depth, -half[side / 2])
@@ -117,56 +115,85 @@ pub(crate) fn side_cut_cells(model: &SphModel, side: usize) -> Vec<CutCell> {
 
 /// The cells that cover a solid, in its own frame. A fixed solid is clipped to the box.
 pub(crate) fn solid_cells(model: &SphModel, index: usize) -> CellLattice {
-    let (solid, domain) = (&model.solids[index], &model.domain);
-    let (Geometry { pose, half_extents: half, .. }, center) =
-        (&solid.geometry, glam::Vec3::from(solid.geometry.shape.center).as_dvec3());
-    let (mut low, mut high) = (center - half, center + half);
+    let solid = &model.solids[index];
+    let domain = &model.domain;
+    let Geometry { pose, half_extents, .. } = &solid.geometry;
+    let center = glam::Vec3::from(solid.geometry.shape.center).as_dvec3();
+    let (mut low, mut high) = (center - half_extents, center + half_extents);
     if matches!(solid.mobility, Mobility::Fixed) {
         // Along a periodic axis, clip to one period centered on the solid.
-        let middle = domain.center();
-        let middle = DVec3::from_array(
-            [0, 1, 2].map(|axis| if domain.is_periodic(axis) { pose.position[axis] } else { middle[axis] }),
+        let box_center = domain.center();
+        let box_center = DVec3::from_array(
+            [0, 1, 2]
+                .map(|axis| if domain.is_periodic(axis) { pose.position[axis] } else { box_center[axis] }),
         );
-        let reach = DMat3::from_quat(pose.rotation.inverse()).abs() * domain.cell.diagonal() / 2.0;
-        (low, high) = (low.max(pose.to_local(middle) - reach), high.min(pose.to_local(middle) + reach));
+        let half_box = DMat3::from_quat(pose.rotation.inverse()).abs() * domain.cell.diagonal() / 2.0;
+        (low, high) =
+            (low.max(pose.to_local(box_center) - half_box), high.min(pose.to_local(box_center) + half_box));
     }
     CellLattice::new(domain.dimensions, low, high, model.fluid.spacing)
 }
 
 /// A solid's cut cells near its surface, and with `whole` also those deeper than the kernel's support.
 pub(crate) fn solid_cut_cells(model: &SphModel, index: usize, whole: bool) -> Vec<CutCell> {
-    let (solid, domain, cells) = (&model.solids[index], &model.domain, solid_cells(model, index));
-    let (geometry, is_fixed) = (&solid.geometry, matches!(solid.mobility, Mobility::Fixed));
+    let solid = &model.solids[index];
+    let domain = &model.domain;
+    let cells = solid_cells(model, index);
+    let geometry = &solid.geometry;
+    let is_fixed = matches!(solid.mobility, Mobility::Fixed);
     let own =
         |position: DVec3| f64::from(signed_distance(&geometry.shape, &model.distances, position.as_vec3a()));
     // A fixed solid excludes the box's walls and earlier fixed solids, so that no volume counts twice.
-    let solidity = |position: DVec3| {
+    let clipped_distance = |position: DVec3| {
         let point = geometry.pose.apply(position);
         let earlier = model.solids[..index]
             .iter()
             .filter(|other| is_fixed && matches!(other.mobility, Mobility::Fixed));
         let others = earlier.map(|other| other.geometry.distance(&model.distances, domain, point));
         let sides = (0..domain.dimensions).filter(|_| is_fixed).map(|axis| {
-            let middle = if domain.is_periodic(axis) {
+            let box_center = if domain.is_periodic(axis) {
                 geometry.pose.position[axis]
             } else {
                 domain.origin[axis] + domain.width(axis) / 2.0
             };
-            domain.width(axis) / 2.0 - (point[axis] - middle).abs()
+            domain.width(axis) / 2.0 - (point[axis] - box_center).abs()
         });
         others.chain(sides).fold(own(position), |most, gap| most.max(-gap))
     };
-    let (corner, deepest) =
-        (domain.flatten(cells.step).length() / 2.0, model.fluid.support_radius() + model.fluid.spacing / 4.0);
+    let corner = domain.flatten(cells.step).length() / 2.0;
+    let deepest = model.fluid.support_radius() + model.fluid.spacing / 4.0;
     let cut_cell = |cell: usize| {
         let center = cells.center(cell);
         let (fraction, position) = match own(center) {
             depth if depth > corner || (depth < -deepest && !whole) => return None,
-            _ if solidity(center) < -corner => (1.0, center),
-            _ => cells.cut(center, |position, grain| (0.5 - solidity(position) / grain).clamp(0.0, 1.0)),
+            _ if clipped_distance(center) < -corner => (1.0, center),
+            _ => cells.cut(center, |position, resolution| {
+                (0.5 - clipped_distance(position) / resolution).clamp(0.0, 1.0)
+            }),
         };
         (fraction > MIN_SOLID_FRACTION)
             .then(|| CutCell { position, volume: fraction * cells.step.element_product() })
     };
     (0..cells.len()).into_par_iter().filter_map(cut_cell).collect()
+}
+
+/// For each of a body's `cut_cells`, the sum Σ V t³ d over the fluid neighbors that it would have if the
+/// body were submerged. The sum over a full support vanishes, so this is minus the sum over the `whole` body.
+pub(crate) fn wetted_gradients(model: &SphModel, cut_cells: &[CutCell], whole: &[CutCell]) -> Vec<DVec3> {
+    let radius = model.fluid.support_radius();
+    let points = whole.iter().map(|cut_cell| cut_cell.position).collect::<Vec<_>>();
+    let hash = SpatialHash::new(&model.domain, radius, &points, 0);
+    let gradient = |cut_cell: &CutCell| {
+        let mut near: Vec<_> =
+            hash.candidates_near(&points, cut_cell.position).filter(|near| near.1 < radius).collect();
+        near.sort_unstable_by_key(|near| near.0);
+        near.dedup_by_key(|near| near.0);
+        let term = |(other, distance): (usize, f64)| {
+            model.domain.minimum_image(points[other] - cut_cell.position)
+                * whole[other].volume
+                * (1.0 - distance / radius).powi(3)
+        };
+        near.into_iter().map(term).sum::<DVec3>() / (radius * model.unit_volume())
+    };
+    cut_cells.par_iter().map(gradient).collect()
 }

@@ -23,7 +23,7 @@ const PIVOT: f32 = 12.0;
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(32))]
 pub(super) struct ParticleRecord {
-    /// In fixed point, with [`crate::neighbor::CUTOFF`] units per support radius.
+    /// In fixed point, with [`crate::neighbor::SCALED_CUTOFF`] units per support radius.
     pub position: IVec3,
     pub scalar: f32,
     /// A vector, then a word of bits. `passes/mod.rs` lists their meaning in each pass.
@@ -62,7 +62,8 @@ pub(super) fn add_scaled<S: Simd>(sums: &mut [f32x8<S>], vector: Vector<S>, fact
     }
 }
 
-/// A pass with `N` sums per particle. Boundary particles with no fluid nearby (*idle* ones) have no sums.
+/// A pass with `N` sums per particle. Boundary particles with no fluid nearby (*unclustered* ones) have no
+/// sums.
 pub(super) trait SphPass<const N: usize>: Sync {
     /// The two output columns. The first is often the next pass's record.
     type First: Copy + Default + Send;
@@ -82,8 +83,8 @@ pub(super) trait SphPass<const N: usize>: Sync {
         sums: [f32; N],
         reductions: &mut SphReductions,
     ) -> (Self::First, Self::Second);
-    /// Called with the indices of the idle boundary particles of each strip.
-    fn finish_idle(&self, _: &[u32], _: &mut SphReductions) {}
+    /// Called with the indices of the unclustered boundary particles of each strip.
+    fn finish_unclustered(&self, _: &[u32], _: &mut SphReductions) {}
 }
 
 pub(super) struct ThreadReductions(pub SphReductions);
@@ -95,7 +96,7 @@ impl Default for ThreadReductions {
 }
 
 pub(super) struct PairLoop<'a> {
-    pub clusters: &'a SphNeighborList,
+    pub neighbors: &'a SphNeighborList,
     pub thread_reductions: &'a PerThread<ThreadReductions>,
 }
 
@@ -107,17 +108,19 @@ impl PairLoop<'_> {
         &self,
         pass: &P,
         records: &[ParticleRecord],
-        (firsts, seconds): (&mut Vec<P::First>, &mut Vec<P::Second>),
+        firsts: &mut Vec<P::First>,
+        seconds: &mut Vec<P::Second>,
     ) {
         assert_eq!(
             records.len(),
-            self.clusters.reference_positions.len(),
+            self.neighbors.reference_positions.len(),
             "a record for each listed particle"
         );
         firsts.resize(records.len(), P::First::default());
         seconds.resize(records.len(), P::Second::default());
-        let (level, outputs) = (Level::new(), (DisjointSlice::new(firsts), DisjointSlice::new(seconds)));
-        self.clusters.strips.par_iter().filter(|strip| !strip.clusters.is_empty()).for_each(|strip| {
+        let level = Level::new();
+        let outputs = (DisjointSlice::new(firsts), DisjointSlice::new(seconds));
+        self.neighbors.strips.par_iter().filter(|strip| !strip.clusters.is_empty()).for_each(|strip| {
             let reductions = &mut self.thread_reductions.get().0;
             // SAFETY: the strips are a partition, and each is visited once.
             dispatch!(level, simd => unsafe { run_strip(simd, pass, records, strip, &outputs, reductions) });
@@ -144,8 +147,8 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
             let half = |lane: usize, half: usize| {
                 &bytemuck::cast_ref::<_, [[f32; 4]; 2]>(&records[cluster.members[lane] as usize])[half]
             };
-            let ([x, y, z, scalar], [u, v, w, word]) =
-                (gather(simd, |lane| half(lane, 0)), gather(simd, |lane| half(lane, 1)));
+            let [x, y, z, scalar] = gather(simd, |lane| half(lane, 0));
+            let [u, v, w, word] = gather(simd, |lane| half(lane, 1));
             let own = Lanes { scalar, vector: [u, v, w], word };
             for (shift, list) in strip.list(cluster, records) {
                 let base = IVec3::splat(PIVOT.to_bits() as i32).wrapping_sub(shift);
@@ -165,7 +168,8 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
             continue;
         }
         for (lane, &index) in cluster.members().iter().enumerate() {
-            let (index, sums) = (index as usize, std::array::from_fn(|k| sums[k][lane]));
+            let index = index as usize;
+            let sums = std::array::from_fn(|k| sums[k][lane]);
             let (first, second) = pass.finish(index, &records[index], sums, reductions);
             // SAFETY: a particle is a member of one cluster at most.
             unsafe {
@@ -173,9 +177,9 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
             };
         }
     }
-    pass.finish_idle(&strip.unclustered, reductions);
+    pass.finish_unclustered(&strip.unclustered, reductions);
     for index in strip.unclustered.iter().map(|&index| index as usize).filter(|_| P::FINISHES_ALL) {
-        // SAFETY: an idle particle is in one strip, and in no cluster.
+        // SAFETY: an unclustered particle is in one strip, and in no cluster.
         unsafe { firsts.part(index..index + 1)[0] = P::First::default() };
     }
 }
@@ -184,7 +188,8 @@ impl<S: Simd> Offsets<S> {
     /// Computes the offsets of a batch. Returns a bit for each neighbor within the support of some lane.
     #[inline(always)]
     fn compute(&mut self, simd: S, positions: [i32x8<S>; 3], batch: &ListedRecords<ParticleRecord>) -> u64 {
-        let (fours, rest) = (batch.len() / 4, batch.len() % 4);
+        let fours = batch.len() / 4;
+        let rest = batch.len() % 4;
         let slots = self.0.as_chunks_mut::<4>().0;
         let mut near = 0;
         if rest > 0 {
@@ -207,7 +212,8 @@ impl<S: Simd> Offsets<S> {
     ) -> u64 {
         let others = four.map(bytemuck::cast_ref::<_, [f32; 8]>);
         // The small term avoids a division by zero when two particles coincide.
-        let (mut r2, mut near) = ([f32x8::splat(simd, 1e-8); 4], 0);
+        let mut r2 = [f32x8::splat(simd, 1e-8); 4];
+        let mut near = 0;
         for axis in 0..3 {
             for k in 0..4 {
                 let d = (positions[axis] - others[k][axis].to_bits() as i32).bitcast::<f32x8<S>>() - PIVOT;
@@ -230,13 +236,15 @@ impl<S: Simd> Offsets<S> {
         mut near: u64,
         mut sums: [f32x8<S>; N],
     ) -> [f32x8<S>; N] {
-        let (simd, splat) = (own.word.simd, f32x8::splat);
+        let simd = own.word.simd;
+        let splat = f32x8::splat;
         let first = |bits: u64| bits.trailing_zeros() as usize % BATCH;
         // Each square root is started one neighbor ahead, to hide its latency.
         let mut next = first(near);
         let mut root = self.0[next][3].sqrt();
         while near != 0 {
-            let (k, t) = (next, (1.0 - root).max(0.0));
+            let k = next;
+            let t = (1.0 - root).max(0.0);
             near &= near - 1;
             next = first(near);
             root = self.0[next][3].sqrt();
@@ -260,6 +268,5 @@ pub(super) fn merge(all: &mut SphReductions, part: &SphReductions) {
     all.removed += part.removed;
     all.removed_volume += part.removed_volume;
     all.work = all.work.wrapping_add(part.work);
-    let loads = all.loads.as_flattened_mut().iter_mut().zip(part.loads.as_flattened());
-    loads.for_each(|(sum, part)| *sum = sum.wrapping_add(*part));
+    all.loads.iter_mut().zip(&part.loads).for_each(|(sum, part)| sum.add(part));
 }

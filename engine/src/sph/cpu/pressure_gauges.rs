@@ -8,19 +8,25 @@ use crate::neighbor::SphNeighborList;
 
 /// Interpolates the pressure at a gauge, and blends it into the gauge's low-pass filtered `reading`.
 pub(super) fn sample_pressure(
-    clusters: &SphNeighborList,
+    neighbors: &SphNeighborList,
     pressures: &[f32],
     gauge: &PressureGauge,
     reading: &mut [f32; 2],
 ) {
-    let mut sums = [0.0; 2];
-    clusters.visit_around(gauge.position, gauge.image, |index, offset| {
-        let (kind, t) = (clusters.columns.positions[index].kind, 1.0 - offset.length());
+    let mut weights = 0.0;
+    let mut weighted_pressures = 0.0;
+    neighbors.visit_around(gauge.position, gauge.image, |index, offset| {
+        let kind = neighbors.columns.positions[index].kind;
+        let t = 1.0 - offset.length();
         if is_fluid(kind) && t > 0.0 {
             let weight = volume(kind) * t * t * t * t * (5.0 - 4.0 * t);
-            sums[0] += weight;
-            sums[1] += weight * (pressures[index] - Vec3A::from(gauge.hydrostatic_gradient).dot(offset));
+            weights += weight;
+            weighted_pressures +=
+                weight * (pressures[index] - Vec3A::from(gauge.hydrostatic_gradient).dot(offset));
         }
     });
-    reading.iter_mut().zip(sums).for_each(|(last, sum)| *last += gauge.blend * (sum - *last));
+    reading
+        .iter_mut()
+        .zip([weights, weighted_pressures])
+        .for_each(|(last, sum)| *last += gauge.blend * (sum - *last));
 }

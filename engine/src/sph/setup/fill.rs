@@ -9,20 +9,12 @@ use crate::base::units::{QuantityKind, Units};
 use crate::space::{Domain, RegionShape};
 use crate::sph::boundaries::particles::CellLattice;
 use crate::sph::model::{FluidFill, SphModel};
-
-/// A fluid particle in SI units, before it is given to a back end.
-#[derive(Clone, Copy)]
-pub(crate) struct NewParticle {
-    pub point: DVec3,
-    pub velocity: DVec3,
-    pub pressure: f64,
-    pub dye: f64,
-    pub volume: f64,
-}
+use crate::sph::particles::NewParticle;
 
 /// The bounding box of a fill's region within the simulation box, minus any slab taken by an earlier fill.
 fn bounds(model: &SphModel, fill: &FluidFill) -> (DVec3, DVec3) {
-    let (within, inside) = (fill.region.bounds(), model.domain.bounds());
+    let within = fill.region.bounds();
+    let inside = model.domain.bounds();
     let (mut low, mut high) = (within.0.max(inside.0), within.1.min(inside.1));
     for earlier in model.fills.iter().take_while(|earlier| earlier.key != fill.key) {
         let (RegionShape::Box { min, max }, []) = (&earlier.region.shape, &earlier.region.minus[..]) else {
@@ -51,9 +43,10 @@ fn lattice(model: &SphModel, fill: &FluidFill, is_free: impl Fn(DVec3) -> bool +
     let strides = [1, cells.counts.x as usize, cells.counts.x as usize * cells.counts.y as usize];
     let fraction = |cell: usize| {
         let differs = |axis: usize| {
-            let (place, stride) = (cells.coordinates(cell)[axis], strides[axis]);
-            (place > 0 && free[cell - stride] != free[cell])
-                || (place + 1 < cells.counts[axis] && free[cell + stride] != free[cell])
+            let row = cells.coordinates(cell)[axis];
+            let stride = strides[axis];
+            (row > 0 && free[cell - stride] != free[cell])
+                || (row + 1 < cells.counts[axis] && free[cell + stride] != free[cell])
         };
         if (0..3).any(differs) {
             cells.cut(cells.center(cell), |point, _| is_free(point).into()).0
@@ -65,16 +58,17 @@ fn lattice(model: &SphModel, fill: &FluidFill, is_free: impl Fn(DVec3) -> bool +
     let volume = (0..cells.len()).into_par_iter().map(fraction).sum::<f64>() * cells.step.element_product();
     let points: Vec<_> =
         (0..cells.len()).into_par_iter().filter(|&cell| free[cell]).map(|cell| cells.center(cell)).collect();
-    let each = volume / points.len() as f64;
-    (points, each)
+    let particle_volume = volume / points.len() as f64;
+    (points, particle_volume)
 }
 
 /// Fills a sphere with shells of evenly spread points; returns them and the volume per particle. A lattice
 /// would give a stepped surface, whose surface energy far exceeds that of an oscillating drop.
 fn shells(domain: &Domain, center: DVec3, radius: f64, spacing: f64) -> (Vec<DVec3>, f64) {
     const GOLDEN_ANGLE: f64 = 2.399_963_229_728_653;
-    let (count, unit, mut points) =
-        ((radius / spacing).round().max(1.0), spacing.powi(domain.dimensions as i32), Vec::new());
+    let count = (radius / spacing).round().max(1.0);
+    let unit = spacing.powi(domain.dimensions as i32);
+    let mut points = Vec::new();
     for shell in (0..count as u32).map(f64::from) {
         let sites = ((domain.ball_volume((shell + 1.0) * radius / count) / unit).round()
             - points.len() as f64)
@@ -92,8 +86,8 @@ fn shells(domain: &Domain, center: DVec3, radius: f64, spacing: f64) -> (Vec<DVe
                     / count
         }));
     }
-    let each = domain.ball_volume(radius) / points.len() as f64;
-    (points, each)
+    let particle_volume = domain.ball_volume(radius) / points.len() as f64;
+    (points, particle_volume)
 }
 
 /// The center and radius of a fill that is a whole sphere, which no side, solid or earlier fill cuts.
@@ -101,15 +95,16 @@ pub(crate) fn as_ball(model: &SphModel, fill: &FluidFill) -> Option<(DVec3, f64)
     let (&RegionShape::Sphere { center, radius }, []) = (&fill.region.shape, &fill.region.minus[..]) else {
         return None;
     };
-    let (low, high, reach) =
-        (bounds(model, fill).0, bounds(model, fill).1, model.domain.flatten(DVec3::splat(radius)));
+    let low = bounds(model, fill).0;
+    let high = bounds(model, fill).1;
+    let half_extents = model.domain.flatten(DVec3::splat(radius));
     let mut earlier = model
         .fills
         .iter()
         .take_while(|earlier| earlier.key != fill.key)
         .map(|earlier| earlier.region.bounds());
-    let is_whole =
-        (low, high) == (center - reach, center + reach) && model.distance_to_solids(center) >= radius;
+    let is_whole = (low, high) == (center - half_extents, center + half_extents)
+        && model.distance_to_solids(center) >= radius;
     (is_whole && earlier.all(|(min, max)| center.distance(center.clamp(min, max)) >= radius))
         .then_some((center, radius))
 }
@@ -126,7 +121,8 @@ pub(crate) fn place(model: &SphModel, index: usize) -> Result<Vec<NewParticle>, 
         None => lattice(model, fill, is_free),
     };
     if points.is_empty() {
-        let why = "this fill holds no fluid: its region is outside the box, thinner than a spacing, or taken by solids and earlier fills";
+        let why = "this fill holds no fluid: its region is outside the box, thinner than a spacing, \
+                   or taken by solids and earlier fills";
         return Err(fill.key.diagnostic(
             why,
             format!(
@@ -142,8 +138,9 @@ pub(crate) fn place(model: &SphModel, index: usize) -> Result<Vec<NewParticle>, 
         ));
     }
 
-    let (level, weight, up) =
-        (surface_level(model, fill), model.fluid.density * model.hydrostatic_gravity().length(), model.up());
+    let level = surface_level(model, fill);
+    let weight = model.fluid.density * model.hydrostatic_gravity().length();
+    let up = model.up();
     let particle = |point: DVec3| NewParticle {
         point,
         velocity: DVec3::from_array([0, 1, 2].map(|axis| fill.velocity[axis].at(point))),
@@ -169,23 +166,25 @@ pub(crate) fn place(model: &SphModel, index: usize) -> Result<Vec<NewParticle>, 
 /// The height of the free surface above a fill, including any fills stacked on it. `None` if the fill rests
 /// on nothing, and so starts in free fall with no hydrostatic pressure.
 fn surface_level(model: &SphModel, fill: &FluidFill) -> Option<f64> {
-    let ((low, high), up, step) = (bounds(model, fill), model.up(), model.fluid.spacing / 2.0);
-    let (middle, half) =
-        (model.domain.flatten((low + high) / 2.0), model.domain.flatten(high - low).dot(up.abs()) / 2.0);
+    let (low, high) = bounds(model, fill);
+    let up = model.up();
+    let step = model.fluid.spacing / 2.0;
+    let center = model.domain.flatten((low + high) / 2.0);
+    let half = model.domain.flatten(high - low).dot(up.abs()) / 2.0;
     let in_fill = |point: DVec3| {
         model.fills.iter().find(|fill| model.domain.contains(point) && fill.region.contains(point))
     };
-    let leave = |from: DVec3, towards: DVec3| {
+    let first_point_outside = |from: DVec3, towards: DVec3| {
         (1..)
             .map(move |k| from + towards * step * (f64::from(k) - 0.5))
             .find(|&point| in_fill(point).is_none())
     };
-    let below = leave(middle - up * half, -up)?;
+    let below = first_point_outside(center - up * half, -up)?;
     let rests = model.domain.wall_distances(below).any(|(_, distance)| distance < step)
         || model.distance_to_solids(below) < model.fluid.support_radius();
-    let last =
-        in_fill(leave(middle + up * half, up)? - up * step).map_or((low, high), |top| bounds(model, top));
+    let last = in_fill(first_point_outside(center + up * half, up)? - up * step)
+        .map_or((low, high), |top| bounds(model, top));
     let top = model.domain.flatten((last.0 + last.1) / 2.0).dot(up)
         + model.domain.flatten(last.1 - last.0).dot(up.abs()) / 2.0;
-    rests.then_some(top.max(middle.dot(up) + half))
+    rests.then_some(top.max(center.dot(up) + half))
 }

@@ -1,4 +1,5 @@
-//! TODO
+//! Turns a checked fluid scene into particles.
 
-pub(crate) mod fill;
-pub(crate) mod initial_state;
+mod fill;
+pub(super) mod initial_state;
+pub(super) mod memory_estimate;

@@ -1,6 +1,28 @@
 //! The boundary condition: the pressure and the ghost velocity of each boundary particle.
 
-use super::*;
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
+use glam::Vec3A;
+use meniscus_kernels::layout::REMOVED;
+use meniscus_kernels::layout::fluid::kind::{is_fluid, owner};
+use meniscus_kernels::layout::fluid::{SphReductions, kind};
+
+use super::inputs::{PassInputs, volumes, wendland};
+use crate::neighbor::SphCluster;
+use crate::sph::boundaries::objects::{acceleration_at, velocity_at};
+use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled};
+
+/// Where each sum starts in the array of sums. A vector takes three places.
+mod sum {
+    /// Σ V W d.
+    pub const OFFSET: usize = 0;
+    /// Σ V W v.
+    pub const VELOCITY: usize = 3;
+    /// Σ V W p.
+    pub const PRESSURE: usize = 6;
+    /// Σ V W.
+    pub const WEIGHT: usize = 7;
+}
 
 /// Extrapolates a boundary particle's pressure and velocity from the fluid (Adami, Hu and Adams 2012,
 /// doi:10.1016/j.jcp.2012.05.005). If there is a free surface, the pressure is never negative. The record's
@@ -18,10 +40,10 @@ impl SphPass<8> for BoundaryValues<'_> {
     #[inline(always)]
     fn add<S: Simd>(&self, _: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 8]) {
         let w = volumes(pair.other.word) * wendland(pair);
-        add_scaled(sums, pair.d, w);
-        add_scaled(&mut sums[3..], pair.other.vector, w);
-        sums[6] = w.mul_add(pair.other.scalar, sums[6]);
-        sums[7] += w;
+        add_scaled(&mut sums[sum::OFFSET..], pair.d, w);
+        add_scaled(&mut sums[sum::VELOCITY..], pair.other.vector, w);
+        sums[sum::PRESSURE] = w.mul_add(pair.other.scalar, sums[sum::PRESSURE]);
+        sums[sum::WEIGHT] += w;
     }
 
     #[inline(always)]
@@ -32,7 +54,10 @@ impl SphPass<8> for BoundaryValues<'_> {
         sums: [f32; 8],
         _: &mut SphReductions,
     ) -> (ParticleRecord, ()) {
-        let (params, kind, [.., pressure, weight]) = (self.0.params, own.payload.w.to_bits(), sums);
+        let params = self.0.params;
+        let kind = own.payload.w.to_bits();
+        let pressure = sums[sum::PRESSURE];
+        let weight = sums[sum::WEIGHT];
         if is_fluid(kind) {
             return (*own, ());
         }
@@ -43,9 +68,11 @@ impl SphPass<8> for BoundaryValues<'_> {
                 (),
             );
         }
-        let (object, inverse_weight) = (&self.0.objects_near.obstacles[owner(kind)], weight.recip());
-        let offset = Vec3A::from_slice(&sums) * (params.support_radius * inverse_weight);
-        let (mut velocity, mut acceleration) = (object.velocity.into(), object.acceleration.into());
+        let object = &self.0.objects.obstacles[owner(kind)];
+        let inverse_weight = weight.recip();
+        let offset = Vec3A::from_slice(&sums[sum::OFFSET..]) * (params.support_radius * inverse_weight);
+        let mut velocity = object.velocity.into();
+        let mut acceleration = object.acceleration.into();
         if object.angular_velocity != [0.0; 3] || object.angular_acceleration != [0.0; 3] {
             // The solid rotates, so take its velocity halfway between the boundary particle and the fluid.
             let arm = self.0.owner_and_arm(index).1;
@@ -54,7 +81,7 @@ impl SphPass<8> for BoundaryValues<'_> {
         }
         let hydrostatic =
             params.density * (Vec3A::from(params.hydrostatic_gravity) - acceleration).dot(offset);
-        let ghost = 2.0 * velocity - Vec3A::from_slice(&sums[3..]) * inverse_weight;
+        let ghost = 2.0 * velocity - Vec3A::from_slice(&sums[sum::VELOCITY..]) * inverse_weight;
         let scalar = (pressure * inverse_weight + hydrostatic).max(params.min_boundary_pressure);
         (ParticleRecord { position: own.position, scalar, payload: ghost.extend(word) }, ())
     }

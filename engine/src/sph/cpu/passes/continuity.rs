@@ -1,6 +1,15 @@
 //! The continuity equation with density diffusion, and the position update of each fluid particle.
 
-use super::*;
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
+use glam::Vec3A;
+use meniscus_kernels::layout::REMOVED;
+use meniscus_kernels::layout::fluid::kind::{is_fluid, volume};
+use meniscus_kernels::layout::fluid::{SphParams, SphReductions, kind};
+
+use super::inputs::{IN_INLET_BUFFER, KERNEL_SUM_UNIT, MAX_OVERPACKING, PassInputs, relative_velocity};
+use crate::neighbor::SphCluster;
+use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, dot};
 
 /// Evaluates dp/dt = −ρc² div v + δ h c ∇²(p − hydrostatic) at the middle of the drift, which makes the
 /// scheme a leapfrog. The divergence is that of the transport velocity, which includes shifting: a shift
@@ -30,9 +39,11 @@ impl SphPass<2> for Continuity<'_> {
 
     #[inline(always)]
     fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 2]) {
+        let [divergence, diffusion] = sums;
+        // A boundary particle has a negative volume, and takes no part in diffusion.
         let signed = pair.other.word * pair.t3;
-        sums[0] = signed.abs().mul_add(dot(relative_velocity(own, pair), pair.d), sums[0]);
-        sums[1] = signed.max(0.0).mul_add(pair.other.scalar - own.scalar, sums[1]);
+        *divergence = signed.abs().mul_add(dot(relative_velocity(own, pair), pair.d), *divergence);
+        *diffusion = signed.max(0.0).mul_add(pair.other.scalar - own.scalar, *diffusion);
     }
 
     #[inline(always)]
@@ -43,22 +54,25 @@ impl SphPass<2> for Continuity<'_> {
         sums: [f32; 2],
         reductions: &mut SphReductions,
     ) -> (ParticleUpdate, ()) {
-        let (params, mut kind, [divergence, diffusion]) = (self.inputs.params, self.inputs.kind(index), sums);
+        let params = self.inputs.params;
+        let mut kind = self.inputs.kind(index);
+        let [divergence, diffusion] = sums;
         if !is_fluid(kind) {
             return (ParticleUpdate { kind, ..ParticleUpdate::default() }, ());
         }
-        let (transport, mut velocity) = (own.payload, self.kicked_velocity[index]);
-        let (mark, mut by, scale) = (
-            transport.w.to_bits() & 0xff,
-            Vec3A::from_vec4(transport) * params.dt,
-            params.gradient_norm / params.support_radius,
-        );
-        let (mut pressure, kernel_sum) = (self.inputs.pressures[index], mark as f32 * KERNEL_SUM_UNIT);
+        let transport = own.payload;
+        let mut velocity = self.kicked_velocity[index];
+        let packed_sum = transport.w.to_bits() & 0xff;
+        let mut displacement = Vec3A::from_vec4(transport) * params.dt;
+        let scale = params.gradient_norm / params.support_radius;
+        let mut pressure = self.inputs.pressures[index];
+        let kernel_sum = packed_sum as f32 * KERNEL_SUM_UNIT;
         let mut change = 2.0 * params.diffusivity * scale / params.support_radius * diffusion;
-        if mark != IN_INLET_BUFFER {
+        if packed_sum != IN_INLET_BUFFER {
             // A shifted particle takes on the hydrostatic pressure of its new position.
             pressure += params.density
-                * (by - velocity * (params.advection * params.dt)).dot(params.effective_gravity.into());
+                * (displacement - velocity * (params.advection * params.dt))
+                    .dot(params.effective_gravity.into());
             // Volume errors would accumulate, so they are slowly turned into pressure. Under a free surface
             // only a kernel sum above 1 is certainly an error. Overpacking raises the pressure at once.
             let excess = if params.has_free_surface == 1 {
@@ -79,17 +93,18 @@ impl SphPass<2> for Continuity<'_> {
                     0
                 };
         } else {
-            // No particle should shift into the gap behind an inlet's last layer, so mark it as a free surface.
+            // No particle should shift into the gap behind an inlet's last layer, so mark it as a free
+            // surface.
             kind |= 63 << 2;
         }
-        let (world_position, objects_near) =
-            (self.inputs.world_position(index, own.position) - by / 2.0, &self.inputs.objects_near);
-        if objects_near.prevent_penetration(
+        let world_position = self.inputs.world_position(index, own.position) - displacement / 2.0;
+        let objects = &self.inputs.objects;
+        if objects.prevent_penetration(
             &self.inputs.sides,
-            mark == IN_INLET_BUFFER,
+            packed_sum == IN_INLET_BUFFER,
             params.clearance,
             world_position,
-            &mut by,
+            &mut displacement,
             &mut velocity,
         ) {
             reductions.removed += 1;
@@ -98,6 +113,6 @@ impl SphPass<2> for Continuity<'_> {
         }
         let cap = params.density * params.speed_cap * params.speed_cap;
         let pressure = (pressure + change * params.advection * params.dt).clamp(-cap, cap);
-        (ParticleUpdate { displacement: by.into(), kind, velocity: velocity.into(), pressure }, ())
+        (ParticleUpdate { displacement: displacement.into(), kind, velocity: velocity.into(), pressure }, ())
     }
 }

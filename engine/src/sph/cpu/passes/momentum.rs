@@ -1,9 +1,38 @@
 //! The momentum equation (pressure gradient, viscosity and gravity), and particle shifting.
 
-use super::*;
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
+use glam::Vec3A;
+use meniscus_kernels::layout::fluid::kind::{is_fluid, volume};
+use meniscus_kernels::layout::fluid::{SphReductions, kind};
+
+use super::inputs::{
+    ANTI_PAIRING, DEFICIT_AT_SURFACE, FULL_EXPOSURE, IN_INLET_BUFFER, KERNEL_SUM_UNIT, MAX_KERNEL_SUM,
+    PassInputs, SIGN, kernel_deficit, ramp, relative_velocity, volumes,
+};
+use crate::neighbor::SphCluster;
+use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled, dot};
+
+/// Where each sum starts in the array of sums. A vector takes three places.
+mod sum {
+    /// Pressure and viscous forces.
+    pub const FORCE: usize = 0;
+    /// Σ V t³ d, with close pairs weighted more.
+    pub const CONCENTRATION_GRADIENT: usize = 3;
+    /// Along the gradient of the kernel deficit: the free surface's normal, not normalized.
+    pub const NORMAL: usize = 6;
+    /// Σ V W.
+    pub const KERNEL: usize = 9;
+    /// Σ V t³ (Δv · d)².
+    pub const STRAIN2: usize = 10;
+    /// How near the free surface is; see `FULL_EXPOSURE`.
+    pub const EXPOSURE: usize = 11;
+    /// Σ V t³ over the boundary neighbors.
+    pub const BOUNDARY_WEIGHT: usize = 12;
+}
 
 /// The pair forces, shared by the fluid and the loads on solids. Both read the records that
-/// [`super::BoundaryValues`] writes.
+/// [`super::boundary_values::BoundaryValues`] writes.
 pub(in crate::sph::cpu) struct MomentumTerms<'a> {
     pub(super) inputs: &'a PassInputs<'a>,
     /// The coefficients of Monaghan's and Morris's viscosity, scaled to the units of the pressure term.
@@ -31,14 +60,17 @@ impl<'a> MomentumTerms<'a> {
         sums: &mut [f32x8<S>],
     ) -> [f32x8<S>; 2] {
         let signed = volumes(pair.other.word) * pair.t3;
-        let (dv, slope, viscous) = (relative_velocity(own, pair), signed.abs(), signed.max(0.0));
+        let dv = relative_velocity(own, pair);
+        let weight = signed.abs();
+        let viscous = signed.max(0.0);
         // The approximate reciprocal has 12 bits. That is enough for viscosity, and is symmetric in the pair.
-        let (divergence, drag) = (dot(dv, pair.d), viscous * monaghan * pair.r2.approximate_recip());
-        add_scaled(sums, pair.d, divergence.mul_add(drag, (pair.other.scalar + own.scalar) * slope));
+        let divergence = dot(dv, pair.d);
+        let drag = viscous * monaghan * pair.r2.approximate_recip();
+        add_scaled(sums, pair.d, divergence.mul_add(drag, (pair.other.scalar + own.scalar) * weight));
         if MORRIS {
             add_scaled(sums, dv, viscous * morris);
         }
-        [slope, divergence]
+        [weight, divergence]
     }
 
     #[inline(always)]
@@ -68,20 +100,28 @@ impl<const SHIFTS: bool> SphPass<13> for MomentumPass<'_, SHIFTS> {
     #[inline(always)]
     fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 13]) {
         // Morris's viscosity is used only in a full box, where particles always shift.
-        let [slope, divergence] =
-            MomentumTerms::add::<S, SHIFTS>(self.0.viscosity(pair.t.simd), own, pair, sums);
-        sums[9] = (slope * pair.t).mul_add(pair.t.mul_add(-4.0, 5.0), sums[9]);
+        let [weight, divergence] = MomentumTerms::add::<S, SHIFTS>(
+            self.0.viscosity(pair.t.simd),
+            own,
+            pair,
+            &mut sums[sum::FORCE..],
+        );
+        sums[sum::KERNEL] = (weight * pair.t).mul_add(pair.t.mul_add(-4.0, 5.0), sums[sum::KERNEL]);
         if !SHIFTS {
             return;
         }
-        add_scaled(&mut sums[3..], pair.d, (slope * pair.t3).mul_add(pair.t3 * ANTI_PAIRING, slope));
-        sums[10] = (slope * divergence).mul_add(divergence, sums[10]);
-        let (deficit, is_wall) =
-            (kernel_deficit(pair.other.word), pair.other.word[0].to_bits() & kind::BOUNDARY != 0);
-        let among_fluid = slope * f32::from(!is_wall);
-        add_scaled(&mut sums[6..], pair.d, among_fluid * (kernel_deficit(own.word) - deficit));
-        sums[12] += slope - among_fluid;
-        sums[11] = pair.t.mul_add((deficit - DEFICIT_AT_SURFACE).max(0.0), sums[11]);
+        add_scaled(
+            &mut sums[sum::CONCENTRATION_GRADIENT..],
+            pair.d,
+            (weight * pair.t3).mul_add(pair.t3 * ANTI_PAIRING, weight),
+        );
+        sums[sum::STRAIN2] = (weight * divergence).mul_add(divergence, sums[sum::STRAIN2]);
+        let deficit = kernel_deficit(pair.other.word);
+        let is_boundary = pair.other.word[0].to_bits() & kind::BOUNDARY != 0;
+        let among_fluid = weight * f32::from(!is_boundary);
+        add_scaled(&mut sums[sum::NORMAL..], pair.d, among_fluid * (kernel_deficit(own.word) - deficit));
+        sums[sum::BOUNDARY_WEIGHT] += weight - among_fluid;
+        sums[sum::EXPOSURE] = pair.t.mul_add((deficit - DEFICIT_AT_SURFACE).max(0.0), sums[sum::EXPOSURE]);
     }
 
     #[inline(always)]
@@ -92,36 +132,37 @@ impl<const SHIFTS: bool> SphPass<13> for MomentumPass<'_, SHIFTS> {
         sums: [f32; 13],
         reductions: &mut SphReductions,
     ) -> (ParticleRecord, Vec3A) {
-        let (inputs, seen, [.., kernel_sum, strain2, exposure, boundary_weight]) =
-            (self.0.inputs, own.payload, sums);
-        let (params, kind) = (inputs.params, seen.w.to_bits());
-        let moving = |transport: Vec3A, mark: u32| {
-            inputs.midpoint_record(index, own.position, transport, kind & kind::VOLUME | mark)
+        let inputs = self.0.inputs;
+        let stored = own.payload;
+        let params = inputs.params;
+        let kind = stored.w.to_bits();
+        let midpoint = |transport: Vec3A, packed_sum: u32| {
+            inputs.midpoint_record(index, own.position, transport, kind & kind::VOLUME | packed_sum)
         };
         if !is_fluid(kind) {
             let still = ParticleRecord {
                 payload: Vec3A::ZERO.extend(f32::from_bits(kind & kind::VOLUME | SIGN)),
                 ..*own
             };
-            if inputs.objects_near.tools.is_empty() {
+            if inputs.objects.tools.is_empty() {
                 return (still, Vec3A::ZERO);
             }
             return (
-                moving(inputs.objects_near.inflow_at(inputs.world_position(index, own.position)), SIGN),
+                midpoint(inputs.objects.inflow_at(inputs.world_position(index, own.position)), SIGN),
                 Vec3A::ZERO,
             );
         }
-        let acceleration = self.0.acceleration(&sums) + Vec3A::from(params.gravity);
-        let mut velocity = Vec3A::from_vec4(seen) + acceleration * params.kick_dt;
+        let acceleration = self.0.acceleration(&sums[sum::FORCE..]) + Vec3A::from(params.gravity);
+        let mut velocity = Vec3A::from_vec4(stored) + acceleration * params.kick_dt;
         let before_tools = velocity;
-        let in_inlet_buffer = !inputs.objects_near.tools.is_empty()
-            && inputs.objects_near.apply_tools(
+        let in_inlet_buffer = !inputs.objects.tools.is_empty()
+            && inputs.objects.apply_tools(
                 inputs.world_position(index, own.position),
                 params.kick_dt,
                 &mut velocity,
             );
         if !in_inlet_buffer && velocity != before_tools {
-            let work = (velocity - before_tools).dot(velocity + Vec3A::from_vec4(seen));
+            let work = (velocity - before_tools).dot(velocity + Vec3A::from_vec4(stored));
             reductions.work = reductions
                 .work
                 .wrapping_add((work * volume(kind) * params.work_scale).round_ties_even() as i64);
@@ -132,27 +173,30 @@ impl<const SHIFTS: bool> SphPass<13> for MomentumPass<'_, SHIFTS> {
         }
         reductions.max_speed2 = reductions.max_speed2.max(velocity.length_squared());
         if in_inlet_buffer {
-            return (moving(velocity, IN_INLET_BUFFER), velocity);
+            return (midpoint(velocity, IN_INLET_BUFFER), velocity);
         }
         reductions.max_acceleration2 = reductions.max_acceleration2.max(acceleration.length_squared());
 
-        let (kernel_sum, concentration_gradient) =
-            (kernel_sum * params.kernel_norm, Vec3A::from_slice(&sums[3..]) * params.gradient_norm);
-        let mark = ((kernel_sum / KERNEL_SUM_UNIT + 0.5) as u32).min(MAX_KERNEL_SUM);
+        let kernel_sum = sums[sum::KERNEL] * params.kernel_norm;
+        let concentration_gradient =
+            Vec3A::from_slice(&sums[sum::CONCENTRATION_GRADIENT..]) * params.gradient_norm;
+        let packed_sum = ((kernel_sum / KERNEL_SUM_UNIT + 0.5) as u32).min(MAX_KERNEL_SUM);
         if !SHIFTS {
-            return (moving(velocity * params.advection, mark), velocity);
+            return (midpoint(velocity * params.advection, packed_sum), velocity);
         }
-        let shift_length = params.shift_gain * (params.gradient_norm * strain2).sqrt() + params.shift_floor;
-        let surface = (exposure / FULL_EXPOSURE).min(1.0);
+        let shift_length =
+            params.shift_gain * (params.gradient_norm * sums[sum::STRAIN2]).sqrt() + params.shift_floor;
+        let surface = (sums[sum::EXPOSURE] / FULL_EXPOSURE).min(1.0);
         let mut shift = concentration_gradient * (shift_length.min(params.shift_ceiling) * (1.0 - surface));
-        // The concentration gradient is large near a free surface, and at the waterline on a wall, without the
-        // particles being uneven. There they shift only tangentially, away from walls, under surface tension.
-        if surface > 0.0 && boundary_weight == 0.0 {
-            let normal = Vec3A::from_slice(&sums[6..]).normalize_or_zero();
+        // The concentration gradient is large near a free surface, and at the waterline on a wall, without
+        // the particles being uneven. There they shift only tangentially, away from walls, under surface
+        // tension.
+        if surface > 0.0 && sums[sum::BOUNDARY_WEIGHT] == 0.0 {
+            let normal = Vec3A::from_slice(&sums[sum::NORMAL..]).normalize_or_zero();
             shift += (concentration_gradient - normal * concentration_gradient.dot(normal))
                 * (surface * params.surface_shift * ramp(kernel_sum, 0.55, 0.7));
         }
         let transport = velocity * params.advection + shift.clamp_length_max(params.max_shift) / params.dt;
-        (moving(transport, mark), velocity)
+        (midpoint(transport, packed_sum), velocity)
     }
 }

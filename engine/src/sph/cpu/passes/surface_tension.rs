@@ -1,6 +1,14 @@
 //! Surface tension in two passes: the surface normals, then the curvature and the velocity kick.
 
-use super::*;
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
+use glam::Vec3A;
+use meniscus_kernels::layout::fluid::SphReductions;
+use meniscus_kernels::layout::fluid::kind::volume;
+
+use super::inputs::{PassInputs, ramp, volumes};
+use crate::neighbor::SphCluster;
+use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled, dot};
 
 /// Computes minus the gradient of the kernel sum, per support radius, which points out of the fluid. The
 /// record holds its direction and length, and the particle's weight in the fit of the curvature.
@@ -28,9 +36,10 @@ impl SphPass<3> for SurfaceNormals<'_> {
         _: &mut SphReductions,
     ) -> (ParticleRecord, ()) {
         let gradient = Vec3A::from_slice(&sums) * self.0.params.gradient_norm;
-        let (length, volume) = (gradient.length(), volume(own.payload.w.to_bits()));
-        let rest = (gradient / length.max(1e-20)).extend(length);
-        (ParticleRecord { position: own.position, scalar: volume * length * length, payload: rest }, ())
+        let length = gradient.length();
+        let volume = volume(own.payload.w.to_bits());
+        let payload = (gradient / length.max(1e-20)).extend(length);
+        (ParticleRecord { position: own.position, scalar: volume * length * length, payload }, ())
     }
 }
 
@@ -49,11 +58,13 @@ impl SphPass<2> for SurfaceTension<'_> {
     /// A least-squares fit of the neighbors' normals against their offsets, both projected on the surface.
     #[inline(always)]
     fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 2]) {
+        let [turning, spread] = sums;
         let normal = own.vector;
-        let (weight, height) = (pair.other.scalar * pair.t, dot(normal, pair.d));
-        sums[0] =
-            weight.mul_add(height * dot(normal, pair.other.vector) - dot(pair.other.vector, pair.d), sums[0]);
-        sums[1] = weight.mul_add(pair.r2 - height * height, sums[1]);
+        let weight = pair.other.scalar * pair.t;
+        let height = dot(normal, pair.d);
+        *turning = weight
+            .mul_add(height * dot(normal, pair.other.vector) - dot(pair.other.vector, pair.d), *turning);
+        *spread = weight.mul_add(pair.r2 - height * height, *spread);
     }
 
     #[inline(always)]
@@ -64,15 +75,17 @@ impl SphPass<2> for SurfaceTension<'_> {
         [turning, spread]: [f32; 2],
         _: &mut SphReductions,
     ) -> (Vec3A, ()) {
-        let (params, gradient) = (self.0.params, own.payload.w);
-        // In inverse support radii. The fit holds at the depth of the outer particles; the next line corrects it
-        // to the surface itself.
+        let params = self.0.params;
+        let gradient = own.payload.w;
+        // In inverse support radii. The fit holds at the depth of the outer particles; the next line corrects
+        // it to the surface itself.
         let mean_curvature = (turning / (spread + 1e-3)).clamp(-1.5, 1.5);
         let curvature = (self.0.cell_grid.dimensions - 1) as f32 * mean_curvature
             / (1.0 + mean_curvature * params.curvature_depth)
             / params.support_radius;
-        let pull = -2.0 * params.surface_tension * curvature / (params.density * params.support_radius)
+        let acceleration = -2.0 * params.surface_tension * curvature
+            / (params.density * params.support_radius)
             * ramp(gradient, 0.03, 0.1);
-        (Vec3A::from_vec4(own.payload) * (gradient * pull * params.kick_dt), ())
+        (Vec3A::from_vec4(own.payload) * (gradient * acceleration * params.kick_dt), ())
     }
 }

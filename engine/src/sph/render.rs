@@ -1,0 +1,60 @@
+//! Makes the viewer's render frames of a fluid run.
+
+use meniscus_kernels::layout::fluid::SIDES;
+use meniscus_kernels::layout::render::RenderSettings;
+
+use super::backend::{SphForces, SphParticles};
+use super::measure;
+use super::system::SphSystem;
+use crate::api::solver::Halt;
+use crate::bodies::motion::Pose;
+use crate::view::render_frame::{ObjectPoses, RenderFrame, RenderRequest, host};
+
+/// Without `forces`, after a failed step, the host makes the render particles from a download.
+pub(super) fn render_frame(
+    system: &SphSystem,
+    particles: &mut SphParticles,
+    forces: Option<&SphForces>,
+    request: &RenderRequest,
+) -> Result<RenderFrame, Halt> {
+    let model = &system.model;
+    let counts = [system.budget.particles, system.dyes.len() as u64];
+    let domain = &model.domain;
+    let fluid = &model.fluid;
+    let settings = RenderSettings {
+        gravity: model.hydrostatic_gravity().as_vec3().into(),
+        density: fluid.density as f32,
+        compliance: system.constants.sound_speed.powi(-2) as f32,
+        first_id: system.first_fluid_id(),
+        ..host::with_cell_grid(
+            host::settings(request, domain, counts, [fluid.spacing, fluid.support_radius()]),
+            domain,
+            &system.mapping,
+        )
+    };
+    let rendered =
+        match forces.and_then(|forces| forces.render(particles, &settings, &system.dyes, request.shared)) {
+            Some(rendered) => rendered?,
+            None => {
+                let frame = system.pool.install(measure::capture(system, particles)?);
+                let unit_mass = fluid.density * model.unit_volume();
+                system.pool.install(|| {
+                    host::make_particles(&frame, domain, (request.color_by, &settings), Some(unit_mass))
+                })
+            }
+        };
+    let solid_pose = |solid: usize| {
+        let (pose, offset) = system.solids.pose_and_offset(SIDES + solid);
+        let wrapped = domain.center() + domain.minimum_image(pose.position - domain.center());
+        Some((Pose { position: wrapped, ..pose } * Pose::at(-offset)).relative_to(domain.origin))
+    };
+    let tools = system.tools.iter().flatten().map(|tool| (tool.position, tool.settings.radius));
+    let tools = tools.chain(system.body_grab.map(|body_grab| (body_grab.target, fluid.spacing / 2.0)));
+    let poses = ObjectPoses {
+        cell: None,
+        box_pose: (system.solids.box_pose * Pose::at(domain.origin)).relative_to(domain.origin),
+        solids: (0..model.solids.len()).map(solid_pose).collect(),
+        tools: tools.map(|(point, radius)| ((point - domain.origin).as_vec3(), radius as f32)).collect(),
+    };
+    Ok(host::finish_frame(system.clock.time, &settings, rendered, poses))
+}

@@ -1,0 +1,219 @@
+//! Converts between a running fluid and its saved form (`saved.rs`).
+
+use glam::Vec3;
+use meniscus_kernels::layout::fluid::{SphParams, kind};
+
+use super::backend::{SphForces, SphParticles};
+use super::boundaries::inlets::Emitter;
+use super::boundaries::solids::Solids;
+use super::clock::{SphClock, StageStart};
+use super::constants::SphConstants;
+use super::measure::visit_particles;
+use super::model::{Inlet, InletSection, SphModel, ToolAction, ToolSettings};
+use super::particles::{NewParticle, volume};
+use super::saved::{
+    SavedAction, SavedBody, SavedBodyGrab, SavedBudget, SavedConstants, SavedEmitter, SavedInlet, SavedPose,
+    SavedSection, SavedSolid, SavedSolids, SavedSph, SavedSphClock, SavedStageStart, SavedTool,
+    SavedToolSettings,
+};
+use super::system::{FluidBudget, SphSystem};
+use super::tools::{ActiveTool, BodyGrab};
+use crate::api::error::{Error, Result};
+use crate::api::solver::Halt;
+use crate::bodies::motion::{Pose, SpatialVector};
+use crate::bodies::solid::SolidState;
+use crate::io::checkpoint::SavedParticles;
+
+pub(super) fn save(
+    system: &SphSystem,
+    particles: &SphParticles,
+    forces: &SphForces,
+    rebuilds: u64,
+) -> Result<SavedSph, Halt> {
+    let chunks = visit_particles(system, particles, |chunk| {
+        chunk.iter().map(|particle| (particle.id, particle.velocity)).collect::<Vec<_>>()
+    })?;
+    let mut velocities = chunks.concat();
+    velocities.sort_unstable_by_key(|&(id, _)| id);
+    let SphSystem { model, solids, .. } = system;
+    Ok(SavedSph {
+        particles: SavedParticles::new(
+            (&system.mapping, system.occupancy),
+            particles.columns()?,
+            forces.saved_lists(particles)?,
+            rebuilds,
+        ),
+        boundary_sites: system.static_geometry.boundary_sites.clone(),
+        dyes: system.dyes.clone(),
+        velocities: velocities.into_iter().map(|(_, velocity)| velocity.into()).collect(),
+        spacing: model.fluid.spacing,
+        dimensions: model.domain.dimensions,
+        skin: system.skin,
+        gravity: model.gravity,
+        viscosity: model.fluid.viscosity,
+        surface_tension: model.fluid.surface_tension,
+        speed_cap: system.params.speed_cap,
+        constants: system.constants.into(),
+        solids: SavedSolids {
+            states: solids.states.iter().map(save_solid).collect(),
+            box_pose: solids.box_pose.into(),
+            has_moved: solids.has_moved,
+        },
+        emitters: system.emitters.iter().cloned().map(Into::into).collect(),
+        tools: system.tools.iter().map(|tool| tool.clone().map(Into::into)).collect(),
+        body_grab: system.body_grab.map(Into::into),
+        clock: system.clock.into(),
+        budget: system.budget.into(),
+        readings: particles.readings()?,
+    })
+}
+
+/// Refuses a scene whose stages or solids no longer fit the saved run.
+pub(super) fn check_resumable(saved: &SavedSph, model: &SphModel, solids: &Solids) -> Result<()> {
+    let clock = SphClock::from(saved.clock);
+    if !clock.fits(&model.stages) {
+        return Err(Error::input(format!(
+            "stage.{} has run for longer than that already\nhelp: a stage can only be made longer",
+            clock.stage.index
+        )));
+    }
+    if solids.states.len() != saved.solids.states.len() {
+        return Err(Error::input(
+            "the scene has a different number of solids and outlets than the checkpoint\n\
+             help: resume with the scene that wrote the checkpoint",
+        ));
+    }
+    Ok(())
+}
+
+/// Restores everything on the host, up to the parameters and objects of the next force computation.
+pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
+    system.model.gravity = saved.gravity;
+    system.model.fluid.viscosity = saved.viscosity;
+    system.model.fluid.surface_tension = saved.surface_tension;
+    system.constants = saved.constants.into();
+    system.budget = saved.budget.into();
+    system.body_grab = saved.body_grab.map(Into::into);
+    system.emitters = saved.emitters.iter().cloned().map(Into::into).collect();
+    system.tools = saved.tools.iter().map(|tool| tool.clone().map(Into::into)).collect();
+    system.dyes = saved.dyes.clone();
+    saved.solids.states.iter().zip(&mut system.solids.states).for_each(restore_solid);
+    system.solids.box_pose = saved.solids.box_pose.into();
+    system.solids.has_moved = saved.solids.has_moved;
+
+    // The stage of the last step may have been made longer, so decide again whether it is over.
+    system.clock = saved.clock.into();
+    system.clock.upcoming = system.clock.stage;
+    system.clock.skip_finished_stages(&system.model.stages);
+
+    let params = system.constants.params(&system.model, &system.mapping, system.skin);
+    system.params = SphParams { speed_cap: saved.speed_cap, ..params };
+    system.write_time_step();
+    system.objects.clear();
+    system.write_solid_objects();
+    system.write_tool_objects();
+}
+
+/// For another scene to start from a saved run: returns the saved fluid in id order, and gives the scene's
+/// free bodies the states of the saved ones, in order, as far as there are any.
+pub(super) fn import(saved: &SavedSph, model: &SphModel, solids: &mut Solids) -> Vec<NewParticle> {
+    let bodies = solids.states.iter_mut().filter(|state| state.body.is_some());
+    saved.solids.states.iter().filter(|state| state.body.is_some()).zip(bodies).for_each(restore_solid);
+
+    let SavedParticles { mapping, positions, velocities, images, pressures, .. } = &saved.particles;
+    let mut order: Vec<_> = (0..positions.len()).filter(|&k| kind::is_fluid(positions[k].kind)).collect();
+    order.sort_unstable_by_key(|&k| velocities[k].id);
+    let particle = |(k, &velocity): (usize, &[f32; 3])| NewParticle {
+        point: mapping.to_box(positions[k].fixed, images[k]).0,
+        velocity: Vec3::from(velocity).as_dvec3(),
+        pressure: pressures[k].into(),
+        dye: (velocities[k].id as usize)
+            .checked_sub(saved.boundary_sites.len())
+            .map_or(0.0, |number| saved.dyes[number].into()),
+        volume: volume(model, &positions[k]),
+    };
+    order.into_iter().zip(&saved.velocities).map(particle).collect()
+}
+
+fn save_solid(state: &SolidState) -> SavedSolid {
+    SavedSolid {
+        pose: state.pose.into(),
+        velocity: [state.velocity.linear, state.velocity.angular],
+        acceleration: [state.acceleration.linear, state.acceleration.angular],
+        body: state
+            .body
+            .as_ref()
+            .map(|body| SavedBody(body.velocity, body.angular_momentum, body.contact_pressure)),
+    }
+}
+
+fn restore_solid((saved, state): (&SavedSolid, &mut SolidState)) {
+    state.pose = saved.pose.into();
+    [state.velocity, state.acceleration] =
+        [saved.velocity, saved.acceleration].map(|[linear, angular]| SpatialVector { linear, angular });
+    if let Some((body, SavedBody(velocity, angular_momentum, contact_pressure))) =
+        state.body.as_mut().zip(saved.body)
+    {
+        body.pose = state.pose;
+        body.velocity = velocity;
+        body.angular_momentum = angular_momentum;
+        body.contact_pressure = contact_pressure;
+    }
+}
+
+/// Writes `From` in both directions for two structs with the same fields, or two enums with the same
+/// variants. A field that only one of them has is a compile error. A field marked `?` is an `Option`.
+macro_rules! convert {
+    (struct $a:ident <=> $b:ident $fields:tt) => {
+        convert!(@struct $a $b $fields);
+        convert!(@struct $b $a $fields);
+    };
+    (enum $a:ident <=> $b:ident $variants:tt) => {
+        convert!(@enum $a $b $variants);
+        convert!(@enum $b $a $variants);
+    };
+    (@struct $from:ident $to:ident { $($field:ident),* $(; $optional:ident?)? }) => {
+        impl From<$from> for $to {
+            fn from(value: $from) -> Self {
+                Self { $($field: value.$field.into(),)* $($optional: value.$optional.map(Into::into))? }
+            }
+        }
+    };
+    (@enum $from:ident $to:ident { $($variant:ident $({ $field:ident })?),* }) => {
+        impl From<$from> for $to {
+            fn from(value: $from) -> Self {
+                match value {
+                    $($from::$variant $({ $field })? => Self::$variant $({ $field })?,)*
+                }
+            }
+        }
+    };
+}
+
+convert!(struct SphConstants <=> SavedConstants {
+    reference_speed, sound_speed, numerical_viscosity, max_dt, length_scale, has_free_surface
+});
+convert!(struct Pose <=> SavedPose { position, rotation });
+convert!(struct Emitter <=> SavedEmitter { inlet, sites, traveled, has_back_wall });
+convert!(struct Inlet <=> SavedInlet { pose, section, speed, dye, during });
+convert!(enum InletSection <=> SavedSection { Round { radius }, Slot { size } });
+convert!(struct ActiveTool <=> SavedTool {
+    settings, position, velocity, target, is_pouring, is_smoothed; emitter?
+});
+convert!(struct ToolSettings <=> SavedToolSettings { action, radius, speed, dye });
+convert!(enum ToolAction <=> SavedAction { Grab, Push, Stir, Pour });
+convert!(struct BodyGrab <=> SavedBodyGrab { solid, arm, target });
+convert!(struct SphClock <=> SavedSphClock { step, time, last_dt, dt, stage, upcoming, is_synchronized });
+convert!(struct FluidBudget <=> SavedBudget { particles, particle_steps, inflow, outflow, removed, work });
+
+impl From<StageStart> for SavedStageStart {
+    fn from(StageStart { index, step, time }: StageStart) -> Self {
+        Self(index, step, time)
+    }
+}
+
+impl From<SavedStageStart> for StageStart {
+    fn from(SavedStageStart(index, step, time): SavedStageStart) -> Self {
+        Self { index, step, time }
+    }
+}

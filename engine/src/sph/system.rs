@@ -1,0 +1,152 @@
+//! The state of a fluid run that lives on the host: everything but the particles.
+
+use std::sync::Arc;
+
+use glam::DVec3;
+use meniscus_kernels::layout::fluid::{SphObject, SphParams, SphReductions, StaticGeometry};
+use rayon::ThreadPool;
+
+use super::boundaries::inlets::Emitter;
+use super::boundaries::solids::{Solids, relax_contact_pressure};
+use super::clock::SphClock;
+use super::constants::{LOAD_UNIT, SphConstants};
+use super::model::SphModel;
+use super::tools::{ActiveTool, BodyGrab};
+use crate::bodies::motion::SpatialVector;
+use crate::space::{GridMapping, Occupancy};
+
+pub(super) struct SphSystem {
+    pub model: SphModel,
+    pub constants: SphConstants,
+    pub solids: Solids,
+    pub mapping: GridMapping,
+    pub occupancy: Occupancy,
+    pub static_geometry: Arc<StaticGeometry>,
+    pub pool: Arc<ThreadPool>,
+    /// What the back end is given for the next pass. `objects` holds the solids, then the tools and inlets.
+    pub params: SphParams,
+    pub objects: Vec<SphObject>,
+    /// Those of the last force computation.
+    pub reductions: SphReductions,
+    pub emitters: Vec<Emitter>,
+    /// One entry for each scripted tool of the scene, then one for the tool that commands control.
+    pub tools: Vec<Option<ActiveTool>>,
+    pub body_grab: Option<BodyGrab>,
+    pub clock: SphClock,
+    pub budget: FluidBudget,
+    /// Indexed by id minus [`Self::first_fluid_id`].
+    pub dyes: Vec<f32>,
+    /// The skin of the neighbor lists, in support radii.
+    pub skin: f64,
+}
+
+/// Running totals of the fluid.
+#[derive(Clone, Copy, Default)]
+pub(super) struct FluidBudget {
+    /// The fluid particles present.
+    pub particles: u64,
+    /// `particles`, summed over the steps.
+    pub particle_steps: f64,
+    /// The volumes that have entered and left.
+    pub inflow: f64,
+    pub outflow: f64,
+    /// The particles that have left.
+    pub removed: u64,
+    /// The work that tools have done on the fluid.
+    pub work: f64,
+}
+
+impl SphSystem {
+    /// Boundary particles have the ids below this one.
+    pub(super) fn first_fluid_id(&self) -> u32 {
+        self.static_geometry.boundary_sites.len() as u32
+    }
+
+    /// Chooses the next time step from the maxima of the last force computation.
+    pub(super) fn choose_time_step(&mut self) {
+        let fluid_speed = f64::from(self.reductions.max_speed2).sqrt();
+        let speed =
+            self.tools.iter().flatten().map(|tool| tool.velocity.length()).fold(fluid_speed, f64::max);
+        let acceleration = f64::from(self.reductions.max_acceleration2).sqrt();
+        let wall_speed = self.solids.max_surface_speed(&self.model);
+        let stable_dt = self.constants.time_step(&self.model, speed, acceleration, wall_speed);
+        self.clock.choose_dt(&self.model.stages, stable_dt);
+        self.write_time_step();
+    }
+
+    pub(super) fn write_time_step(&mut self) {
+        self.constants.set_time_step(
+            &self.model,
+            &mut self.params,
+            self.clock.fluid_kick_dt(),
+            self.clock.dt,
+        );
+    }
+
+    /// Moves the solids to the end of the coming step, the free ones under the loads of the fluid.
+    pub(super) fn advance_solids(&mut self) {
+        let SphClock { time, last_dt, dt, .. } = self.clock;
+        let bulk_modulus = f64::from(self.params.bulk_modulus);
+        for (solid, load) in self.solids.states.iter_mut().zip(&self.reductions.loads) {
+            let excess =
+                (load.rim_area > 0).then(|| load.rim_excess as f64 / load.rim_area as f64 * bulk_modulus);
+            relax_contact_pressure(&self.model, solid, excess);
+        }
+        if let Some(grab) = &self.body_grab {
+            grab.pull(&self.constants, &mut self.solids, dt);
+        }
+        let load = |solid| load_in_si(&self.model, &self.params, &self.reductions, solid);
+        self.solids.advance(&self.model, load, time, (last_dt + dt) / 2.0, dt);
+        self.write_solid_objects();
+    }
+
+    /// Rewrites the solids at the start of `objects`, and keeps the tools that follow them.
+    pub(super) fn write_solid_objects(&mut self) {
+        let model = &self.model;
+        self.objects
+            .splice(..self.params.first_tool as usize, self.solids.objects(model, self.mapping.origin));
+        self.params.object_count = self.objects.len() as u32;
+        self.params.first_tool = self.solids.states.len() as u32;
+        self.params.object_flags = self.objects.iter().fold(0, |flags, object| flags | object.flags);
+        let box_acceleration = self.solids.box_acceleration(self.solids.states[0].pose.position);
+        self.params.effective_gravity =
+            (model.hydrostatic_gravity() - model.domain.nonperiodic_part(box_acceleration)).as_vec3().into();
+    }
+
+    pub(super) fn record_reductions(&mut self, reductions: SphReductions) {
+        self.reductions = reductions;
+        self.budget.particles -= u64::from(reductions.removed);
+        self.budget.removed += u64::from(reductions.removed);
+        self.budget.outflow += reductions.removed_volume as f64
+            * f64::from(SphReductions::VOLUME_UNIT)
+            * self.model.unit_volume();
+        self.budget.work += self.last_work();
+    }
+
+    /// The work of the tools in the last force computation.
+    pub(super) fn last_work(&self) -> f64 {
+        let c = self.constants.sound_speed;
+        self.reductions.work as f64 * LOAD_UNIT * c * c * self.model.fluid.density * self.model.unit_volume()
+            / 2.0
+    }
+
+    /// The fluid's force on a solid, and its torque about the solid's position.
+    pub(super) fn load(&self, solid: usize) -> SpatialVector {
+        load_in_si(&self.model, &self.params, &self.reductions, solid)
+    }
+}
+
+fn load_in_si(
+    model: &SphModel,
+    params: &SphParams,
+    reductions: &SphReductions,
+    solid: usize,
+) -> SpatialVector {
+    let force_unit = model.fluid.density * model.unit_volume() / f64::from(params.load_scale);
+    let torque_unit = force_unit * model.fluid.support_radius();
+    let load = &reductions.loads[solid];
+    SpatialVector {
+        linear: DVec3::from(load.force.map(|sum| sum as f64 * force_unit)),
+        angular: DVec3::from(load.torque.map(|sum| sum as f64 * torque_unit)),
+    }
+}

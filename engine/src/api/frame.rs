@@ -208,7 +208,8 @@ impl Frame {
         &self.velocities
     }
 
-    /// From other particles, walls and gravity, but not from a thermostat or a constraint. A frozen particle has only the first.
+    /// From other particles, walls and gravity, but not from a thermostat or a constraint. A frozen particle
+    /// has only the first.
     ///
     /// ```
     /// # use meniscus_engine::*;

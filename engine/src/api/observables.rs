@@ -19,7 +19,7 @@ pub struct Observables {
 }
 
 impl Observables {
-    /// Steps since the start, those of minimisations included.
+    /// Steps since the start, those of minimizations included.
     ///
     /// ```
     /// # use meniscus_engine::*;
@@ -31,7 +31,7 @@ impl Observables {
         self.step
     }
 
-    /// Simulated time. None passes in a minimisation.
+    /// Simulated time. None passes in a minimization.
     ///
     /// ```
     /// # use meniscus_engine::*;
@@ -67,7 +67,8 @@ impl Observables {
         self.column("potential").expect("every solver measures it")
     }
 
-    /// Any other column of `thermo.csv` but `stage`, such as `temperature`, or `None` if this scene has no such value.
+    /// Any other column of `thermo.csv` but `stage`, such as `temperature`, or `None` if this scene has no
+    /// such value.
     ///
     /// ```
     /// # use meniscus_engine::*;

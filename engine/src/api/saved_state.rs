@@ -121,13 +121,13 @@ impl Simulation {
         Ok(SavedState { bytes, source: Arc::downgrade(&self.scene) })
     }
 
-    /// Goes to a state that this simulation saved, or another one of the same scene on any back end. This also
-    /// revives a simulation that has stopped with an error.
+    /// Goes to a state that this simulation saved, or another one of the same scene on any back end. This
+    /// also revives a simulation that has stopped with an error.
     ///
     /// # Errors
     ///
-    /// It refuses a state of another scene, and the simulation is then unchanged. To start another scene from a
-    /// saved state, write it to a file and name that in the scene's `[import]`.
+    /// It refuses a state of another scene, and the simulation is then unchanged. To start another scene from
+    /// a saved state, write it to a file and name that in the scene's `[import]`.
     ///
     /// ```
     /// # use meniscus_engine::*;

@@ -17,8 +17,9 @@ impl Simulation {
     ///
     /// # Errors
     ///
-    /// It refuses a wrong number of positions, a number that is not finite, a particle behind a wall or inside
-    /// a solid, atoms that coincide, and a broken constraint or bond. The simulation is then unchanged.
+    /// It refuses a wrong number of positions, a number that is not finite, a particle behind a wall or
+    /// inside a solid, atoms that coincide, and a broken constraint or bond. The simulation is then
+    /// unchanged.
     ///
     /// ```
     /// # use meniscus_engine::*;

@@ -220,8 +220,8 @@ fn check_walls(system: &MdSystem, frame: &Frame, points: &[DVec3]) -> Result<()>
     Ok(())
 }
 
-/// Refuses pairs whose energy cannot be computed. A merely large energy is allowed, for scanning a potential or
-/// before a minimization.
+/// Refuses pairs whose energy cannot be computed. A merely large energy is allowed, for scanning a potential
+/// or before a minimization.
 fn check_overlaps(system: &MdSystem, frame: &Frame, points: &[DVec3]) -> Result<()> {
     let MdSystem { model, counts, .. } = system;
     let coincident = COINCIDENT * model.cutoff;

@@ -330,7 +330,8 @@ impl MdModel {
         self.electrostatics.map_or([0; 3], |coulomb| coulomb.pme_grid_size(&self.domain, thickness))
     }
 
-    /// The skin of the neighbor lists. The default, 0.4 σ, balances rebuilds against longer lists in a liquid.
+    /// The skin of the neighbor lists. The default, 0.4 σ, balances rebuilds against longer lists in a
+    /// liquid.
     pub(crate) fn skin(&self, in_sigma: Option<f64>) -> f64 {
         in_sigma.unwrap_or(0.4) * self.scales().length
     }

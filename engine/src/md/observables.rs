@@ -36,8 +36,8 @@ pub(super) fn twice_thermal_energy(thermostat: &ThermostatParams, totals: &Total
         .sum()
 }
 
-/// The energy and the diagonal of the virial that a net charge adds under PME. The part that frozen atoms have
-/// among themselves is left out, as all their mutual energy is.
+/// The energy and the diagonal of the virial that a net charge adds under PME. The part that frozen atoms
+/// have among themselves is left out, as all their mutual energy is.
 fn net_charge_term(system: &MdSystem) -> (f64, DVec3) {
     let charge2 = system.counts.net_charge.powi(2) - system.counts.frozen_charge.powi(2);
     let term = |coulomb: Electrostatics| {

@@ -20,8 +20,8 @@ pub(super) fn frame(measurement: &Measurement) -> Result<Frame, Halt> {
     Ok(system.pool.install(deferred_frame(system, measurement.download()?, None)))
 }
 
-/// `real_velocities` are those that a minimizer has set aside, by id. A velocity or a force that a blow-up has
-/// left infinite or NaN is zero in the frame.
+/// `real_velocities` are those that a minimizer has set aside, by id. A velocity or a force that a blow-up
+/// has left infinite or NaN is zero in the frame.
 pub(super) fn deferred_frame(
     system: &MdSystem,
     atoms: AtomsAndForces,

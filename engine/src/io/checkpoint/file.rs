@@ -52,8 +52,8 @@ pub enum SavedSolver {
 pub trait Resumable: Solver {
     /// Saving never affects the trajectory.
     fn save(&mut self) -> Result<SavedSolver, Error>;
-    /// Returns to a state that this solver saved, on `device`. If that fails, either nothing has changed or the
-    /// solver stays stopped until it is restored.
+    /// Returns to a state that this solver saved, on `device`. If that fails, either nothing has changed or
+    /// the solver stays stopped until it is restored.
     fn restore(&mut self, saved: &SavedSolver, device: Device) -> Result<(), Error>;
 }
 

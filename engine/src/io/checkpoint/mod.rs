@@ -1,8 +1,8 @@
 //! Checkpoints: all that a run needs to continue, apart from its scene.
 //!
-//! `file.rs` has the file's layout. Its contents are *saved structs*, whose keys are spelled out and which are
-//! separate from the run-time structs (`form.rs`), so that renaming a run-time field cannot change a file.
-//! `particles.rs` has those that both solvers share, and `md/saved/` and `sph/` have each solver's own.
+//! `file.rs` has the file's layout. Its contents are *saved structs*, whose keys are spelled out and which
+//! are separate from the run-time structs (`form.rs`), so that renaming a run-time field cannot change a
+//! file. `particles.rs` has those that both solvers share, and `md/saved/` and `sph/` have each solver's own.
 
 pub(crate) mod file;
 pub(crate) mod form;

@@ -75,8 +75,8 @@ impl SavedParticles {
             && self.reference_positions.iter().all(is_on_the_grid)
     }
 
-    /// The particles where they were when their lists were built. Fluid particles that have been removed since
-    /// are present again, as they were then.
+    /// The particles where they were when their lists were built. Fluid particles that have been removed
+    /// since are present again, as they were then.
     pub(crate) fn at_reference_positions(&self, is_fluid: bool) -> ParticleColumns {
         let at_reference = |(&fixed, current): (&[u32; 3], &Position)| Position {
             fixed,

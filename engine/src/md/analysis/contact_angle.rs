@@ -1,8 +1,8 @@
 //! The contact angle of a drop on the floor, computed on the host from a frame.
 //!
-//! At height z, a sphere of radius R centered at height c has a cross-section of radius² R² − (z − c)². Over a
-//! disc of m dimensions, the mean r² is m / (m + 2) of that. So the atoms' (m + 2) / m r² + z² is on average
-//! linear in z, and a linear fit gives c and R. That needs neither bins nor a density threshold.
+//! At height z, a sphere of radius R centered at height c has a cross-section of radius² R² − (z − c)². Over
+//! a disc of m dimensions, the mean r² is m / (m + 2) of that. So the atoms' (m + 2) / m r² + z² is on
+//! average linear in z, and a linear fit gives c and R. That needs neither bins nor a density threshold.
 
 use glam::DVec3;
 

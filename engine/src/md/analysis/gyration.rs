@@ -49,8 +49,8 @@ impl MoleculeKinds {
         kinds
     }
 
-    /// The mass-weighted squared radius of gyration, averaged over the molecules of each kind. Only atoms of the
-    /// `chosen` species count.
+    /// The mass-weighted squared radius of gyration, averaged over the molecules of each kind. Only atoms of
+    /// the `chosen` species count.
     pub(super) fn sample(&self, frame: &Frame, chosen: u64) -> Vec<f64> {
         let cell = DMat3::from_cols_array_2d(&frame.cell.unwrap_or_default());
         let atom = |id: usize| {

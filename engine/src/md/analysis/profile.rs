@@ -30,7 +30,8 @@ impl Profile {
         record: &mut AnalysisRecord,
     ) -> Result<(), Halt> {
         let system = measurement.system();
-        // Layers stretch with the box, so their counts are scaled to their first volume. Shells keep their size.
+        // Layers stretch with the box, so their counts are scaled to their first volume. Shells keep their
+        // size.
         let (domain, volume_ratio) = match self.axis {
             Some(_) => (&system.model.domain, system.model.domain.volume() / first_domain.volume()),
             None => (first_domain, 1.0),

@@ -71,8 +71,8 @@ impl PressureCoupling {
 
     fn revised(system: &MdSystem, barostat: &Barostat, mut compressibility: f64) -> Result<Self, Halt> {
         let initial = Self::initial(system, barostat);
-        // The bulk modulus of a gas is its pressure. The floor of a tenth of the ideal-gas pressure keeps a gas
-        // that is far above its target from expanding more than ten times as fast as one at its target.
+        // The bulk modulus of a gas is its pressure. The floor of a tenth of the ideal-gas pressure keeps a
+        // gas that is far above its target from expanding more than ten times as fast as one at its target.
         let targets =
             barostat.pressures.iter().flatten().map(|&ramp| system.ramp_value(ramp, initial.step).abs());
         let ideal_pressure =

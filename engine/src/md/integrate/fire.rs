@@ -30,7 +30,8 @@ impl Fire {
         Self { scales, step: INITIAL_STEP, mixing: INITIAL_MIXING, downhill_steps: 0 }
     }
 
-    /// Updates the time step and the mixing from the sums at the current positions, and returns the next move.
+    /// Updates the time step and the mixing from the sums at the current positions, and returns the next
+    /// move.
     pub(crate) fn next_move(&mut self, totals: &Totals) -> MinimizerStep {
         let (mut keep, mut steer) = (0.0, 0.0);
         if totals.power < 0.0 {

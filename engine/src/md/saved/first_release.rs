@@ -67,7 +67,8 @@ fn convert_samples(MdSolver { system, analyses, warnings, .. }: &mut MdSolver) {
                 AnalysisKind::Diffusion { .. } => convert_diffusion(system, analysis.species, record),
                 // A sample was one mean over all kinds of molecule.
                 AnalysisKind::Gyration => MoleculeKinds::new(system, analysis.species).names.len() == 1,
-                // The pressure counted pairs of frozen atoms, and must not be averaged with one that does not.
+                // The pressure counted pairs of frozen atoms, and must not be averaged with one that does
+                // not.
                 AnalysisKind::PressureTensor
                 | AnalysisKind::SurfaceTension { .. }
                 | AnalysisKind::Viscosity(_) => !(has_frozen && continues),

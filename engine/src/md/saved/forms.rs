@@ -1,6 +1,6 @@
 //! The saved forms of the molecular solver's run-time types: the keys and types that they have in a
-//! checkpoint. `io/checkpoint/form.rs` explains the notation. Fields with `#[serde(default)]` are missing from
-//! the checkpoints of version 0.1.0.
+//! checkpoint. `io/checkpoint/form.rs` explains the notation. Fields with `#[serde(default)]` are missing
+//! from the checkpoints of version 0.1.0.
 
 use std::collections::VecDeque;
 

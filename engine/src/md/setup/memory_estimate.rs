@@ -29,7 +29,8 @@ const PME_POINT_CPU_BYTES: f64 = 11.0;
 /// Scratch space on the GPU, whatever the number of atoms.
 const GPU_OVERHEAD_BYTES: f64 = 40e6;
 
-/// `neighbors` is the mean length of a neighbor list, and `largest_key` the key of the fill with the most atoms.
+/// `neighbors` is the mean length of a neighbor list, and `largest_key` the key of the fill with the most
+/// atoms.
 fn estimate_for(
     model: &MdModel,
     skin: f64,

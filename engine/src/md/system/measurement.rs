@@ -10,7 +10,8 @@ use crate::api::solver::Halt;
 /// system, so nothing can move the atoms while it exists.
 pub(in crate::md) struct Measurement<'a> {
     system: &'a mut MdSystem,
-    /// Under a barostat, the virial is that of frozen solids that keep their shape: see `integrate/frozen.rs`.
+    /// Under a barostat, the virial is that of frozen solids that keep their shape: see
+    /// `integrate/frozen.rs`.
     pub totals: Totals,
     /// The virial without that correction.
     pub atomic_virial: [f64; 6],

@@ -187,7 +187,7 @@ fn rigid_water_keeps_its_shape(rig: &Rig) {
     simulation.set_positions(&positions).unwrap();
     assert_rigid(&mut simulation);
     positions[4][0] += 0.25;
-    assert_refused(simulation.set_positions(&positions), &["particle 4 ", "apart where they should be"]);
+    assert_refused(simulation.set_positions(&positions), &["particle 4 ", "constrained to 0.1 nm"]);
     simulation.set_box(scaled_box(&frame, 1.5)).unwrap();
     assert_rigid(&mut simulation);
 
@@ -250,7 +250,7 @@ fn a_refused_change_leaves_the_run_as_it_was(rig: &Rig) {
         ([x, y, -0.1], "behind the wall at z_min"),
         ([1e30, y, z], "cutoffs from the box's origin"),
         (frame.positions()[1], "at the same position"),
-        ([x + 5.0, y, z], "would not be finite"),
+        ([x + 5.0, y, z], "would be stretched to"),
     ] {
         assert_refused(simulation.set_positions(&with_first(frame.positions(), first)), &[phrase]);
     }
@@ -270,7 +270,7 @@ fn a_refused_change_leaves_the_run_as_it_was(rig: &Rig) {
         ([b, a, c], "flat or mirrored"),
         ([a, b, [0.0, 0.0, f64::NAN]], "not finite"),
         // This tears the FENE bonds.
-        (scaled_box(&frame, 2.0), "would not be finite"),
+        (scaled_box(&frame, 2.0), "would be stretched to"),
     ] {
         assert_refused(simulation.set_box(cell), &[phrase]);
     }

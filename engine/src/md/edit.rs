@@ -13,11 +13,12 @@ use super::integrate::frozen::FrozenSolids;
 use super::setup::{PlacedAtoms, apply_initial_constraints};
 use super::slab;
 use super::system::MdSystem;
+use super::topology::BondedStyle;
 use crate::api::error::{Error, ErrorKind, Result};
 use crate::api::frame::Frame;
 use crate::api::solver::Halt;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::text::{counted, grouped};
+use crate::base::text::{counted, grouped, quoted};
 use crate::base::units::QuantityKind;
 use crate::space::{AXES, Domain, MAX_EXTENT, Occupancy, SIDES, SpatialHash};
 
@@ -132,6 +133,7 @@ fn move_atoms(system: &mut MdSystem, mut frame: Frame, points: Vec<DVec3>, defor
         return refuse(message, "check the units of the lengths");
     }
     check_overlaps(system, &frame, &points)?;
+    check_bonds(system, &frame, &points)?;
 
     let integrator = system.integrator;
     let step_state = StepState { pending: PendingUpdate::default(), ..system.step_state };
@@ -144,7 +146,7 @@ fn move_atoms(system: &mut MdSystem, mut frame: Frame, points: Vec<DVec3>, defor
         }
         Err(Halt::Fault(Fault::Unstable { id })) => refuse(
             format!("the force on {} would not be finite", name(system, &frame, id as usize)),
-            "check for atoms that overlap, and for bonds that are stretched beyond their limit",
+            "check for atoms that overlap",
         ),
         Err(Halt::Fault(_)) => {
             refuse("no neighbor lists can be built for these positions", "check the units of the lengths")
@@ -250,6 +252,30 @@ fn check_overlaps(system: &MdSystem, frame: &Frame, points: &[DVec3]) -> Result<
         ),
     };
     refuse(format!("{first} and {second} would be {fault}"), "move them apart")
+}
+
+/// A FENE bond has no energy at or beyond its maximum length. A measurement would not notice, because it caps
+/// that force for the minimizer's sake.
+fn check_bonds(system: &MdSystem, frame: &Frame, points: &[DVec3]) -> Result<()> {
+    let model = &system.model;
+    for (first, template) in system.counts.assembly.copies() {
+        for (atoms, bond) in template.topology.typed_terms() {
+            let BondedStyle::FeneBond { max_length, .. } = bond.style else { continue };
+            let [a, b] = [atoms[0], atoms[1]].map(|atom| first + atom as usize);
+            let length = model.domain.minimum_image(points[a] - points[b]).length();
+            if length >= max_length {
+                let message = format!(
+                    "the bond {} between {} and {} would be stretched to {}",
+                    quoted(&bond.name),
+                    name(system, frame, a),
+                    name(system, frame, b),
+                    model.units.format_length(length)
+                );
+                return refuse(message, format!("keep it under {}", model.units.format_length(max_length)));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn check_box(system: &MdSystem, domain: &Domain) -> Result<()> {

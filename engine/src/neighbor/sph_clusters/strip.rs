@@ -79,16 +79,13 @@ impl<'a, T> ListedRecords<'a, T> {
         unsafe { self.records.get_unchecked(self.indices[k] as usize) }
     }
 
-    /// The records four at a time. Up to three at the end are left out.
+    /// The records of the entries from `4 * k` to `4 * k + 3`.
+    ///
+    /// This is not an iterator, because the compiler left that as a call in the pair loop.
     #[inline(always)]
-    pub(crate) fn fours(&self) -> impl DoubleEndedIterator<Item = [&'a T; 4]> + ExactSizeIterator {
-        self.indices.as_chunks::<4>().0.iter().map(
-            #[inline(always)]
-            |indices| {
-                let four = Self { records: self.records, indices };
-                [four.get(0), four.get(1), four.get(2), four.get(3)]
-            },
-        )
+    pub(crate) fn four(&self, k: usize) -> [&'a T; 4] {
+        let four = Self { records: self.records, indices: &self.indices.as_chunks::<4>().0[k] };
+        [four.get(0), four.get(1), four.get(2), four.get(3)]
     }
 
     #[inline(always)]

@@ -196,8 +196,9 @@ impl<S: Simd> Offsets<S> {
             let four = std::array::from_fn(|k| batch.get(4 * fours + k.min(rest - 1)));
             near = Self::compute_four(simd, positions, four, &mut slots[fours]) & ((1 << rest) - 1);
         }
-        for (slots, four) in slots.iter_mut().zip(batch.fours()).rev() {
-            near = near << 4 | Self::compute_four(simd, positions, four, slots);
+        let slots = &mut slots[..fours];
+        for k in (0..fours).rev() {
+            near = near << 4 | Self::compute_four(simd, positions, batch.four(k), &mut slots[k]);
         }
         near
     }

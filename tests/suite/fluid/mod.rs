@@ -3,6 +3,7 @@
 mod bodies;
 mod experiments;
 mod files;
+mod reference;
 mod set_state;
 mod sources;
 mod walls;
@@ -23,6 +24,7 @@ pub fn add_to(suite: &mut Suite) {
     suite.add(&[&walls::large::TESTS[..], &bodies::large::TESTS].concat(), both, Needs::LongRun);
     suite.add(&experiments::WITH_DATA, both, Needs::ReferenceData);
     suite.add(&experiments::large::WITH_DATA, both, Needs::LongRunAndData);
+    suite.add(&reference::TESTS, &[Rig::CPU, Rig::CUDA, Rig::CUDA_12_KB], Needs::Nothing);
     suite.add(&files::ONCE, &[Rig::CPU], Needs::Nothing);
     suite.add(&files::WITH_DATA, &[Rig::CPU], Needs::ReferenceData);
     suite.add(&sources::ON_GPU, &[Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB], Needs::Nothing);

@@ -1,0 +1,448 @@
+//! One SPH step from the equations of `docs/fluid-physics.md`: every pair, in `f64` and SI units.
+//!
+//! It shares no code or constant with the engine. It takes only the time step, the speed of sound and the
+//! reference speed and length from it. Inlets, tools and contacts between solids are not covered.
+
+use glam::DVec3;
+use meniscus_engine::internal::{InspectedParticle, SphSnapshot};
+
+use super::bounded::{ROUNDING, Real, Vector};
+
+/// The error of each component of a separation, in support radii. The CPU rounds each position to 2⁻²⁰; a
+/// GPU stages coordinates of up to 8 support radii as `f32`, which has steps of 2⁻²¹ there.
+const SEPARATION_ERROR: f64 = 1.0 / (1 << 20) as f64;
+/// The relative error of the CPU's approximate reciprocal in Monaghan's viscosity.
+const RECIPROCAL_ERROR: f64 = 1.5 / 4096.0;
+/// The relative error of a volume in the continuity pass, where its lowest 8 bits hold the kernel sum.
+const PACKED_VOLUME_ERROR: f64 = 255.0 * ROUNDING;
+/// The error of a stored position in support radii: in a grid this small, 26 bits resolve a cell, which
+/// is under two of them wide.
+const POSITION_ERROR: f64 = 1.0 / (1 << 25) as f64;
+
+/// The terms of the equations, each of which the test makes 1% too large in turn.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Term {
+    BoundaryPressure,
+    BoundaryHydrostatics,
+    BoundaryAcceleration,
+    BoundaryVelocity,
+    GhostVelocity,
+    Gravity,
+    PressureGradient,
+    MonaghanViscosity,
+    MorrisViscosity,
+    KernelSum,
+    Shifting,
+    AntiPairing,
+    SurfaceShifting,
+    SurfaceTension,
+    CurvatureDepth,
+    Divergence,
+    MovingBoundaryDivergence,
+    DensityDiffusion,
+    DiffusionHydrostatics,
+    ShiftHydrostatics,
+    VolumeRelaxation,
+    Overpacking,
+    ForceOnSolid,
+    TorqueOnSolid,
+}
+
+/// What the scene says.
+#[derive(Clone, Copy)]
+pub struct Physics {
+    pub dimensions: usize,
+    /// The box's length along each periodic axis, and 0 along the others.
+    pub period: DVec3,
+    pub spacing: f64,
+    pub density: f64,
+    /// Kinematic.
+    pub viscosity: f64,
+    pub surface_tension: f64,
+    pub gravity: DVec3,
+    pub has_free_surface: bool,
+}
+
+impl Physics {
+    /// Twice the default smoothing length of 1.5 spacings.
+    pub fn support_radius(&self) -> f64 {
+        3.0 * self.spacing
+    }
+
+    pub fn minimum_image(&self, r: DVec3) -> DVec3 {
+        DVec3::select(self.period.cmpgt(DVec3::ZERO), r - self.period * (r / self.period).round(), r)
+    }
+
+    /// Σ V f(r, t) over the sites of a lattice, with each row displaced by `shear` spacings from the last.
+    fn lattice_sum(&self, shear: f64, f: impl Fn(DVec3, f64) -> f64) -> f64 {
+        let layers = if self.dimensions == 3 { -4..=4 } else { 0..=0 };
+        let mut sum = 0.0;
+        for z in layers.map(f64::from) {
+            for y in (-4..=4).map(f64::from) {
+                for x in (-4..=4).map(f64::from) {
+                    let r = DVec3::new(x + shear * y, y, z) * self.spacing;
+                    sum += f(r, (1.0 - r.length() / self.support_radius()).max(0.0));
+                }
+            }
+        }
+        sum * self.spacing.powi(self.dimensions as i32)
+    }
+}
+
+/// Particle j, within the support radius of particle i.
+#[derive(Clone, Copy)]
+struct Neighbor {
+    j: usize,
+    /// x_i − x_j.
+    r: Vector,
+    /// 1 − |r| / support radius.
+    t: Real,
+    /// V_j W.
+    w: Real,
+    /// V_j ∇W = −f r.
+    f: Real,
+}
+
+/// Pressure and velocity as the momentum equation uses them: extrapolated ones for a boundary particle.
+#[derive(Clone, Copy, Default)]
+pub struct Values {
+    pressure: Real,
+    velocity: Vector,
+}
+
+/// The step from one state of a back end to its next. Each pass starts from the back end's own results
+/// where the states show them, so that the bounds on errors do not compound.
+pub struct Step<'a> {
+    physics: Physics,
+    before: &'a SphSnapshot,
+    after: &'a SphSnapshot,
+    neighbors_before: Vec<Vec<Neighbor>>,
+    neighbors_midway: Vec<Vec<Neighbor>>,
+    neighbors_after: Vec<Vec<Neighbor>>,
+    /// The part of gravity across the periodic axes.
+    hydrostatic_gravity: DVec3,
+    monaghan_viscosity: f64,
+    morris_viscosity: f64,
+    pub wrong_term: Option<Term>,
+}
+
+fn ramp(x: Real, from: f64, to: f64) -> Real {
+    ((x - from) / (to - from)).clamp(0.0, 1.0)
+}
+
+/// Wendland's C2 kernel and its gradient, both normalized on a lattice, for every pair in range.
+/// `error` is that of a separation, in support radii.
+fn all_pairs(
+    physics: &Physics,
+    particles: &[InspectedParticle],
+    points: &[DVec3],
+    error: f64,
+) -> Vec<Vec<Neighbor>> {
+    let radius = physics.support_radius();
+    let kernel_norm = kernel_norm(physics);
+    let gradient_norm = gradient_norm(physics);
+    let neighbor = |i: usize, j: usize| {
+        if i == j || !(particles[i].is_fluid() || particles[j].is_fluid()) {
+            return None;
+        }
+        let r = physics.minimum_image(points[i] - points[j]);
+        (r.length() < radius * (1.0 + 2.0 * error)).then(|| {
+            let r = Vector::from(r).give_or_take(error * radius);
+            let t = (Real::from(1.0) - r.length() / radius).at_least(0.0);
+            let w = t.powi(4) * (t * -4.0 + 5.0) * (kernel_norm * particles[j].volume);
+            Neighbor { j, r, t, w, f: t.powi(3) * (gradient_norm * particles[j].volume) }
+        })
+    };
+    (0..points.len()).map(|i| (0..points.len()).filter_map(|j| neighbor(i, j)).collect()).collect()
+}
+
+fn kernel_norm(physics: &Physics) -> f64 {
+    1.0 / physics.lattice_sum(0.0, |_, t| t.powi(4) * (5.0 - 4.0 * t))
+}
+
+/// Makes the gradient of a linear field exact on a lattice.
+fn gradient_norm(physics: &Physics) -> f64 {
+    1.0 / physics.lattice_sum(0.0, |r, t| t.powi(3) * r.x * r.x)
+}
+
+impl<'a> Step<'a> {
+    pub fn new(physics: Physics, before: &'a SphSnapshot, after: &'a SphSnapshot) -> Self {
+        let points = |state: &SphSnapshot| state.particles.iter().map(|p| p.position).collect::<Vec<_>>();
+        let midway: Vec<_> = (before.particles.iter().zip(&after.particles))
+            .map(|(old, new)| old.position + physics.minimum_image(new.position - old.position) / 2.0)
+            .collect();
+
+        // Numerical viscosity tops the physical one up to α h c / (2 (d + 2)), with α = 0.01.
+        let two_more = physics.dimensions as f64 + 2.0;
+        let artificial = 0.01 * (physics.support_radius() / 2.0) * before.sound_speed / (2.0 * two_more);
+        let capillary = 0.2 * (physics.surface_tension * physics.spacing / physics.density).sqrt();
+        let numerical = (artificial.max(capillary) - physics.viscosity).max(0.0);
+        // Monaghan's form is calibrated on a sheared lattice.
+        let shear = |r: DVec3, t: f64| t.powi(3) * (r.x * r.y).powi(2) / r.length_squared().max(1e-30);
+        let calibration = two_more * gradient_norm(&physics) * physics.lattice_sum(0.25, shear);
+        let (monaghan, morris) = match physics.has_free_surface {
+            true => (physics.viscosity / calibration, 0.0),
+            false => (0.0, physics.viscosity),
+        };
+        Self {
+            neighbors_before: all_pairs(&physics, &before.particles, &points(before), SEPARATION_ERROR),
+            // Half a displacement is added to each position, with a second rounding.
+            neighbors_midway: all_pairs(&physics, &before.particles, &midway, 3.0 * SEPARATION_ERROR),
+            neighbors_after: all_pairs(&physics, &after.particles, &points(after), SEPARATION_ERROR),
+            hydrostatic_gravity: DVec3::select(
+                physics.period.cmpgt(DVec3::ZERO),
+                DVec3::ZERO,
+                physics.gravity,
+            ),
+            monaghan_viscosity: monaghan + numerical,
+            morris_viscosity: morris,
+            wrong_term: None,
+            physics,
+            before,
+            after,
+        }
+    }
+
+    /// The factor on a term: 1, unless this is the term that is made wrong on purpose.
+    fn factor(&self, term: Term) -> f64 {
+        if self.wrong_term == Some(term) { 1.01 } else { 1.0 }
+    }
+
+    /// From a solid's center to one of its boundary particles.
+    fn arm(&self, state: &SphSnapshot, i: usize, solid: usize) -> Vector {
+        let arm = self.physics.minimum_image(state.particles[i].position - state.solids[solid].center);
+        Vector::from(arm).give_or_take(4.0 * ROUNDING * state.particles[i].position.length())
+    }
+
+    /// The boundary condition of Adami, Hu and Adams (2012), for all particles.
+    pub fn boundary_values(&self) -> Vec<Values> {
+        let particles = &self.before.particles;
+        let values = |i: usize| {
+            let Some(owner) = particles[i].solid else {
+                return Values {
+                    pressure: particles[i].pressure.into(),
+                    velocity: particles[i].velocity.into(),
+                };
+            };
+            let fluid = || self.neighbors_before[i].iter();
+            let weight: Real = fluid().map(|n| n.w).sum();
+            if weight.value == 0.0 {
+                return Values::default();
+            }
+            let pressure = fluid().map(|n| n.w * particles[n.j].pressure).sum::<Real>() / weight;
+            let velocity =
+                fluid().map(|n| Vector::from(particles[n.j].velocity) * n.w).sum::<Vector>() / weight;
+            let offset = fluid().map(|n| n.r * n.w).sum::<Vector>() / weight;
+
+            let solid = &self.before.solids[owner];
+            let arm = self.arm(self.before, i, owner);
+            let omega = Vector::from(solid.angular_velocity);
+            let wall_acceleration = Vector::from(solid.angular_acceleration).cross(arm)
+                + omega.cross(omega.cross(arm))
+                + solid.acceleration;
+            let wall_velocity = omega.cross(arm - offset / 2.0) + solid.velocity;
+            let body_force = Vector::from(self.hydrostatic_gravity) * self.factor(Term::BoundaryHydrostatics)
+                - wall_acceleration * self.factor(Term::BoundaryAcceleration);
+            let pressure = pressure * self.factor(Term::BoundaryPressure)
+                + body_force.dot(offset) * self.physics.density;
+            Values {
+                pressure: if self.physics.has_free_surface { pressure.at_least(0.0) } else { pressure },
+                velocity: wall_velocity * (2.0 * self.factor(Term::BoundaryVelocity))
+                    - velocity * self.factor(Term::GhostVelocity),
+            }
+        };
+        (0..particles.len()).map(values).collect()
+    }
+
+    /// The acceleration of a fluid or boundary particle by pressure and viscosity.
+    fn pair_acceleration(&self, values: &[Values], i: usize) -> Vector {
+        let particles = &self.before.particles;
+        let monaghan = 2.0 * (self.physics.dimensions as f64 + 2.0) * self.monaghan_viscosity;
+        let morris = 2.0 * self.morris_viscosity;
+        let term = |n: &Neighbor| {
+            let pressure = (values[i].pressure + values[n.j].pressure) / self.physics.density;
+            let push = n.r * (pressure * self.factor(Term::PressureGradient));
+            if particles[i].is_free_slip || particles[n.j].is_free_slip {
+                return push * n.f;
+            }
+            let v = values[i].velocity - values[n.j].velocity;
+            let radial = (v.dot(n.r) / n.r.dot(n.r)).give_or_take_fraction(RECIPROCAL_ERROR);
+            let drag = n.r * radial * (monaghan * self.factor(Term::MonaghanViscosity))
+                + v * (morris * self.factor(Term::MorrisViscosity));
+            (push - drag) * n.f
+        };
+        self.neighbors_before[i].iter().map(term).sum()
+    }
+
+    /// The velocity of a fluid particle after the momentum equation.
+    pub fn kicked_velocity(&self, values: &[Values], i: usize) -> Vector {
+        let gravity = self.physics.gravity * self.factor(Term::Gravity);
+        values[i].velocity + (self.pair_acceleration(values, i) + gravity) * self.before.kick_dt
+    }
+
+    /// The fluid's force on a solid, and its torque about the solid's center.
+    pub fn load(&self, values: &[Values], solid: usize) -> (Vector, Vector) {
+        let particles = &self.before.particles;
+        let own = || (0..particles.len()).filter(|&i| particles[i].solid == Some(solid));
+        let force =
+            |i: usize| self.pair_acceleration(values, i) * (self.physics.density * particles[i].volume);
+        let torque = |i: usize| self.arm(self.before, i, solid).cross(force(i));
+        (
+            own().map(force).sum::<Vector>() * self.factor(Term::ForceOnSolid),
+            own().map(torque).sum::<Vector>() * self.factor(Term::TorqueOnSolid),
+        )
+    }
+
+    /// Σ V W, with the particle itself.
+    fn kernel_sum(&self, i: usize) -> Real {
+        let own = Real::from(self.before.particles[i].volume * kernel_norm(&self.physics));
+        self.neighbors_before[i].iter().map(|n| n.w).chain([own]).sum::<Real>() * self.factor(Term::KernelSum)
+    }
+
+    /// The kernel sum as the continuity equation gets it: rounded to a multiple of 0.005.
+    fn rounded_kernel_sum(&self, i: usize) -> Real {
+        (self.kernel_sum(i) / 0.005 + 0.5).floor().at_most(254.0) * 0.005
+    }
+
+    /// The shortfall of the kernel sum, in whole hundredths, by which the next step finds the free surface.
+    pub fn kernel_deficit(&self, i: usize) -> Real {
+        let deficit = ((Real::from(1.0) - self.rounded_kernel_sum(i)) * 100.0).floor().clamp(0.0, 63.0);
+        if self.physics.has_free_surface { deficit } else { Real::default() }
+    }
+
+    /// The displacement of a fluid particle by particle shifting.
+    fn shift(&self, values: &[Values], i: usize) -> Vector {
+        let Physics { spacing, density, surface_tension, has_free_surface, .. } = self.physics;
+        let radius = self.physics.support_radius();
+        let particles = &self.before.particles;
+        let neighbors = || self.neighbors_before[i].iter();
+
+        // Minus the gradient of the concentration, per support radius.
+        let anti_pairing = |t: Real| t.powi(6) * (3.0 * self.factor(Term::AntiPairing)) + 1.0;
+        let gradient = neighbors().map(|n| n.r * (n.f * anti_pairing(n.t))).sum::<Vector>() * radius;
+        let strain2 = |n: &Neighbor| n.f * (values[i].velocity - values[n.j].velocity).dot(n.r).powi(2);
+        let speed = match has_free_surface {
+            true => Real::from(0.5 * (surface_tension / (density * spacing)).sqrt()),
+            false => neighbors().map(strain2).sum::<Real>().sqrt() * 16.0,
+        };
+        let length = (speed * self.before.dt).at_most(0.1 * radius);
+
+        // A deficit of up to 2% is disorder, and one of over 12% marks the free surface.
+        let deficit = |k: usize| f64::from(particles[k].kernel_deficit.saturating_sub(2));
+        let exposed = |k: usize| (deficit(k) - 10.0).max(0.0);
+        // The CPU takes a particle to be 10⁻⁴ support radii from itself.
+        let own = Real::from(exposed(i)).give_or_take_fraction(1e-4);
+        let exposure = neighbors().map(|n| n.t * exposed(n.j)).chain([own]).sum::<Real>();
+        let at_surface = (exposure / 1.5).at_most(1.0);
+        let in_bulk = gradient * (length * (Real::from(1.0) - at_surface) * self.factor(Term::Shifting));
+
+        let fluid = neighbors().filter(|n| particles[n.j].is_fluid());
+        let normal =
+            fluid.map(|n| n.r * (n.f * (deficit(i) - deficit(n.j)))).sum::<Vector>().normalize_or_zero();
+        let near_wall = neighbors().filter(|n| !particles[n.j].is_fluid()).map(|n| n.t.is_positive());
+        let is_open = (Real::from(1.0) - near_wall.sum::<Real>()).at_least(0.0);
+        let weight =
+            at_surface * is_open * ramp(self.kernel_sum(i), 0.55, 0.7) * self.factor(Term::SurfaceShifting);
+        let shift = in_bulk + (gradient - normal * gradient.dot(normal)) * (length * weight);
+        shift / (shift.length() / (0.05 * spacing)).at_least(1.0)
+    }
+
+    /// The displacement of a fluid particle in the step.
+    pub fn displacement(&self, values: &[Values], i: usize) -> Vector {
+        let displacement = self.kicked_velocity(values, i) * self.before.dt + self.shift(values, i);
+        displacement.give_or_take(POSITION_ERROR * self.physics.support_radius())
+    }
+
+    /// The displacement that the back end gave a particle.
+    pub fn found_displacement(&self, i: usize) -> DVec3 {
+        self.physics.minimum_image(self.after.particles[i].position - self.before.particles[i].position)
+    }
+
+    /// The velocity of every particle in the continuity equation.
+    pub fn transport_velocities(&self) -> Vec<Vector> {
+        let dt = self.before.dt;
+        let velocity = |i: usize| match self.before.particles[i].solid {
+            None => {
+                let displacement = Vector::from(self.found_displacement(i));
+                displacement.give_or_take(POSITION_ERROR * self.physics.support_radius()) / dt
+            }
+            Some(owner) => {
+                let solid = &self.after.solids[owner];
+                let omega = Vector::from(solid.angular_velocity);
+                let arm = self.arm(self.after, i, owner);
+                let midway = arm - omega.cross(arm) * (dt / 2.0);
+                (omega.cross(midway) + solid.velocity) * self.factor(Term::MovingBoundaryDivergence)
+            }
+        };
+        (0..self.before.particles.len()).map(velocity).collect()
+    }
+
+    /// The pressure of a fluid particle after the step.
+    pub fn pressure(&self, values: &[Values], transport: &[Vector], i: usize) -> Real {
+        let SphSnapshot { particles, dt, sound_speed, reference_speed, length_scale, .. } = self.before;
+        let weight = self.hydrostatic_gravity * self.physics.density;
+        let bulk_modulus = self.physics.density * sound_speed * sound_speed;
+        let neighbors = || self.neighbors_midway[i].iter();
+        let f = |n: &Neighbor| n.f.give_or_take_fraction(PACKED_VOLUME_ERROR);
+
+        let divergence: Real = neighbors().map(|n| f(n) * (transport[i] - transport[n.j]).dot(n.r)).sum();
+        let excess_pressure = |n: &Neighbor| {
+            let hydrostatic = n.r.dot(weight) * self.factor(Term::DiffusionHydrostatics);
+            values[n.j].pressure - values[i].pressure + hydrostatic
+        };
+        let fluid = neighbors().filter(|n| particles[n.j].is_fluid());
+        let laplacian = fluid.map(|n| f(n) * excess_pressure(n)).sum::<Real>() * 2.0;
+        let diffusivity = 0.1 * (self.physics.support_radius() / 2.0) * sound_speed;
+
+        let shift = (transport[i] - self.kicked_velocity(values, i)) * *dt;
+        let pressure = values[i].pressure + shift.dot(weight) * self.factor(Term::ShiftHydrostatics);
+
+        // Volume errors relax into pressure, and overpacking beyond 5% sets a floor on it at once.
+        let kernel_sum = self.rounded_kernel_sum(i);
+        let volume_error = match self.physics.has_free_surface {
+            true => (kernel_sum - 1.005).at_least(0.0),
+            false => kernel_sum - 1.0 - pressure / bulk_modulus,
+        };
+        let relaxation = (0.1 * reference_speed / length_scale).min(0.01 / dt);
+        let overpacking = kernel_sum - 1.055;
+        let floor = overpacking * (0.5 * bulk_modulus * self.factor(Term::Overpacking));
+        let pressure = pressure + (floor - pressure).at_least(0.0) * overpacking.is_positive();
+
+        let rate = volume_error * (bulk_modulus * relaxation * self.factor(Term::VolumeRelaxation))
+            - divergence * (bulk_modulus * self.factor(Term::Divergence))
+            + laplacian * (diffusivity * self.factor(Term::DensityDiffusion));
+        pressure + rate * *dt
+    }
+
+    /// The kick of surface tension on every particle. It opens the next step, at the new positions.
+    pub fn surface_tension_kicks(&self) -> Vec<Vector> {
+        let Physics { dimensions, spacing, density, surface_tension, .. } = self.physics;
+        let radius = self.physics.support_radius();
+        let particles = &self.after.particles;
+        if surface_tension == 0.0 {
+            return vec![Vector::default(); particles.len()];
+        }
+        // Minus the gradient of the kernel sum, per support radius.
+        let gradient =
+            |neighbors: &Vec<Neighbor>| neighbors.iter().map(|n| n.r * n.f).sum::<Vector>() * radius;
+        let gradients: Vec<_> = self.neighbors_after.iter().map(gradient).collect();
+        let normals: Vec<_> = gradients.iter().map(|gradient| gradient.normalize_or_zero()).collect();
+        let kick = |i: usize| {
+            let tangential = |vector: Vector| vector - normals[i] * vector.dot(normals[i]);
+            let volume = |j: usize| particles[j].volume / spacing.powi(dimensions as i32);
+            let weight = |n: &Neighbor| gradients[n.j].dot(gradients[n.j]) * n.t * volume(n.j);
+            let fluid = || self.neighbors_after[i].iter().filter(|n| particles[n.j].is_fluid());
+            // A least-squares fit of the neighbors' normals against their offsets along the surface.
+            let turning: Real =
+                fluid().map(|n| weight(n) * tangential(n.r).dot(normals[n.j]) / -radius).sum();
+            let spread: Real = fluid().map(|n| weight(n) * tangential(n.r).dot(n.r) / radius.powi(2)).sum();
+            let fitted = (turning / (spread + 1e-3)).clamp(-1.5, 1.5) / radius;
+            let depth = 0.9 * spacing * self.factor(Term::CurvatureDepth);
+            let curvature = fitted / (fitted * depth + 1.0) * (dimensions as f64 - 1.0);
+            let pressure = curvature * (surface_tension * self.factor(Term::SurfaceTension));
+            let acceleration = gradients[i] * (pressure * (-2.0 / (density * radius)));
+            acceleration * (ramp(gradients[i].length(), 0.03, 0.1) * self.after.kick_dt)
+        };
+        (0..particles.len()).map(kick).collect()
+    }
+}

@@ -4,6 +4,7 @@ mod arguments;
 mod bench;
 mod check;
 mod doctor;
+mod energy;
 mod info;
 mod manual;
 mod progress;
@@ -45,6 +46,8 @@ enum CliCommand {
     Render(render::Arguments),
     /// Check a scene for errors, and show its particle count and memory use, without running it
     Check(arguments::SceneArguments),
+    /// Print the potential energy of a molecular scene's starting state, term by term
+    Energy(energy::Arguments),
     /// Describe a structure, trajectory or mesh file
     Info(info::Arguments),
     /// List the built-in scenes, or print one to start from
@@ -94,6 +97,7 @@ fn main() -> ExitCode {
         Some(CliCommand::Schema) => Ok(format!("{:#}\n", meniscus_engine::internal::schema())),
         Some(CliCommand::Render(arguments)) => render::render(&arguments),
         Some(CliCommand::Check(arguments)) => check::check(&arguments),
+        Some(CliCommand::Energy(arguments)) => energy::energy(&arguments),
         Some(CliCommand::Info(arguments)) => info::info(&arguments),
         Some(CliCommand::Scenes(arguments)) => scenes::scenes(&arguments),
         Some(CliCommand::Doctor(arguments)) => doctor::doctor(&arguments),

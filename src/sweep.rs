@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::{env, io};
 
-use meniscus_engine::internal::{self, count_gpus, counted, examine_cpu, name_of};
+use meniscus_engine::internal::{self, count_gpus, counted, examine_cpu};
 use meniscus_engine::{Backend, Error, ErrorKind};
 use meniscus_runner::{Sweep, SweepRun};
 
@@ -69,7 +69,7 @@ pub fn sweep(arguments: &Arguments) -> CommandResult {
     let help = "add one, such as: [sweep] \"stage.0.steps\" = [1000, 2000]; `meniscus scenes coexistence` shows more";
     let sweep = Sweep::plan(&scene)?
         .ok_or_else(|| Error::input(format!("the scene has no [sweep]\nhelp: {help}")))?;
-    let folder = arguments.out.clone().unwrap_or(Path::new("runs").join(name_of(&scene) + "-sweep"));
+    let folder = arguments.out.clone().unwrap_or(Path::new("runs").join(scene.name() + "-sweep"));
     let program = env::current_exe()
         .map_err(|error| Error::failure(format!("cannot find this program's file: {error}")))?;
     sweep.check_folder(&folder)?;

@@ -11,7 +11,7 @@ permissions:
 env:
   RUSTUP_TOOLCHAIN: "1.95"
 
-# No runner has a card, so the CUDA tests are reported as ignored.
+# No runner has a GPU, so the CUDA tests are reported as ignored.
 jobs:
   linux:
     runs-on: ubuntu-24.04

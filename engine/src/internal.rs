@@ -1,20 +1,18 @@
-//! What the `meniscus` program, its viewer and its tests need besides the library. Any release may change it.
-#![allow(missing_docs)]
+//! What the other crates of Meniscus and its tests need besides the public API. Any release may change it.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use glam::{DMat3, DVec3, IVec3};
 use rayon::ThreadPool;
 
-use crate::api::error::Error;
 use crate::api::frame::Frame;
 use crate::api::observables::Observables;
 use crate::api::options::{Backend, Options};
 use crate::api::simulation::Simulation;
 use crate::io::checkpoint::file::Resumable;
-use crate::scene::Scene;
+
+pub use crate::api::starting_energy::StartingEnergy;
 
 pub use crate::api::error::Result;
 pub use crate::api::prepare::{Prepared, RunPlan};
@@ -28,7 +26,7 @@ pub use crate::device::machine::{auto_thresholds, examine_cpu, examine_gpus};
 pub use crate::device::selection::{count_gpus, probe_gpu, thread_pool};
 pub use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
 pub use crate::io::files::{
-    LAST_GOOD_STEM, SCENE, SUMMARY, SWEEP_RUNS_FOLDER, SWEEP_TABLE_FILE, open_file, read_summary,
+    LAST_GOOD_STEM, RUNS_FOLDER, SCENE, SUMMARY, SWEEP_TABLE_FILE, open_file, read_summary,
 };
 pub use crate::io::formats::WriterState;
 pub use crate::io::formats::csv_table::CsvTable;
@@ -43,7 +41,7 @@ pub mod checkpoint {
     pub use crate::io::checkpoint::file::{CHECKPOINT_NAMES, MAGIC, Unreadable, checksum};
 }
 
-/// What the analyses of the stage of the last step have found so far.
+/// The results so far of the analyses of the current stage.
 pub fn analyses(simulation: &Simulation) -> AnalysisResults {
     simulation.solver.results(simulation.solver.stage())
 }
@@ -52,21 +50,6 @@ pub fn analyses(simulation: &Simulation) -> AnalysisResults {
 pub fn inspect_fluid(simulation: &mut Simulation) -> Result<Option<SphSnapshot>> {
     let saved = simulation.solver.save()?;
     Ok(if let SavedSolver::Fluid(saved) = saved { Some(saved.inspect()) } else { None })
-}
-
-/// A file if there is one of that name, or else a built-in scene.
-pub fn find_scene(name: &Path) -> Result<Scene, Error> {
-    Scene::find(name)
-}
-
-/// The file's name without its extension, or the built-in name.
-pub fn name_of(scene: &Scene) -> String {
-    scene.name()
-}
-
-/// Of the columns that have a value, and of the gauges.
-pub fn names_in(row: &Observables) -> [Vec<&str>; 2] {
-    row.names()
 }
 
 #[doc(hidden)]
@@ -94,7 +77,7 @@ impl Options {
         Self { skin: Some(skin), ..self }
     }
 
-    /// For tests: use no more of the card's shared memory than this.
+    /// For tests: use no more of the GPU's shared memory than this.
     pub fn shared_bytes(self, bytes: u32) -> Self {
         Self { shared_bytes: Some(bytes), ..self }
     }
@@ -115,7 +98,7 @@ impl Simulation {
         &self.pool
     }
 
-    pub fn forecast(&self) -> &RunPlan {
+    pub fn plan(&self) -> &RunPlan {
         &self.plan
     }
 

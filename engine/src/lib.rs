@@ -1,4 +1,4 @@
-//! The engine of Meniscus: molecular dynamics and SPH fluids from a scene, on an NVIDIA card or on the CPU.
+//! The engine of Meniscus: molecular dynamics and SPH fluids from a scene, on an NVIDIA GPU or on the CPU.
 //!
 //! ```
 //! use meniscus_engine::{Options, Scene, Simulation};
@@ -17,7 +17,7 @@
 //! The CUDA back end needs the `cuda` feature. What these pages show stays in every later release.
 //! The `internal` feature is for the `meniscus` program alone, and makes no such promise.
 
-// Without it, nothing calls the run loop, the sweeps or the viewer's side.
+// Without it, nothing calls the code that serves the runner and the viewer.
 #![cfg_attr(not(feature = "internal"), allow(dead_code, unused_imports))]
 // The build without it checks that the public API is documented.
 #![cfg_attr(feature = "internal", allow(missing_docs))]

@@ -29,10 +29,14 @@ struct RenderBuffers {
 impl RenderKernel {
     /// `dyes` is indexed by id − `first_id`. Only new entries are uploaded, so old ones must not have
     /// changed.
-    pub(crate) fn make_particles(
+    ///
+    /// # Safety
+    /// `space` must have the addresses of live columns that hold at least `count` particles.
+    pub(crate) unsafe fn make_particles(
         &mut self,
         context: &Arc<CudaContext>,
-        (space, count): (Space, usize),
+        space: Space,
+        count: usize,
         settings: &RenderSettings,
         dyes: &[f32],
         shared: Option<&ExternalMemory>,

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use meniscus_engine::internal::find_scene;
 use meniscus_engine::view::{LiveSimulation, Playback, SceneInfo};
 use meniscus_engine::{Error, Options, Scene};
 
@@ -31,7 +30,7 @@ impl OpenTarget {
     }
 
     pub fn scene(&self) -> Result<Scene, Error> {
-        let mut scene = find_scene(&self.target)?;
+        let mut scene = Scene::find(&self.target)?;
         self.overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
         Ok(scene)
     }

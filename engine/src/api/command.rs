@@ -25,19 +25,52 @@ use crate::base::text::significant;
 #[non_exhaustive]
 pub enum Command {
     /// Grabs the fluid or the atoms within a sphere, which then follow the tool.
-    Grab { point: [f64; 3], radius: f64 },
+    Grab {
+        /// The center of the sphere.
+        point: [f64; 3],
+        /// The radius of the sphere.
+        radius: f64,
+    },
     /// Pushes the fluid out of a sphere.
-    Push { point: [f64; 3], radius: f64 },
+    Push {
+        /// The center of the sphere.
+        point: [f64; 3],
+        /// The radius of the sphere.
+        radius: f64,
+    },
     /// Rotates the fluid within a sphere about the vertical, and drags it along.
-    Stir { point: [f64; 3], radius: f64 },
+    Stir {
+        /// The center of the sphere.
+        point: [f64; 3],
+        /// The radius of the sphere.
+        radius: f64,
+    },
     /// Pours dyed fluid downwards from a disc.
-    Pour { point: [f64; 3], radius: f64 },
+    Pour {
+        /// The center of the disc.
+        point: [f64; 3],
+        /// The radius of the disc.
+        radius: f64,
+    },
     /// Grabs the free body that is nearest to a point.
-    Carry { point: [f64; 3] },
+    Carry {
+        /// A point in or near the body.
+        point: [f64; 3],
+    },
     /// Heats or cools the atoms within a sphere toward a temperature.
-    Heat { point: [f64; 3], radius: f64, temperature: f64 },
+    Heat {
+        /// The center of the sphere.
+        point: [f64; 3],
+        /// The radius of the sphere.
+        radius: f64,
+        /// The temperature to approach.
+        temperature: f64,
+    },
     /// Moves the active tool toward a point.
-    MoveTo { point: [f64; 3] },
+    MoveTo {
+        /// The new target of the tool.
+        point: [f64; 3],
+    },
     /// Releases the active tool.
     Release,
     /// Sets the acceleration of gravity. A fluid keeps its speed of sound.

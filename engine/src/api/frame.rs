@@ -28,7 +28,7 @@ pub struct Frame {
     pub(crate) species_names: Vec<String>,
     /// The mass of each species. Empty for a fluid.
     pub(crate) masses: Vec<f64>,
-    pub(crate) assembly: Arc<SystemTopology>,
+    pub(crate) topology: Arc<SystemTopology>,
     /// Whether the scene is two-dimensional.
     pub(crate) is_flat: bool,
     pub(crate) species: Vec<u32>,
@@ -40,13 +40,18 @@ pub struct Frame {
     pub(crate) fields: Vec<(&'static str, Vec<f64>)>,
     /// Whether each atom is frozen. Empty for a fluid.
     pub(crate) frozen: Vec<bool>,
-    /// Each atom's part of the pair energy.
+    /// Each atom's share of the pair, bonded and electrostatic energies.
     pub(crate) energies: Vec<f64>,
     /// For each solid, points on its surface.
     pub(crate) solids: Vec<Vec<[f64; 3]>>,
 }
 
 impl Frame {
+    /// The mass of the atom with this id.
+    pub(crate) fn mass(&self, id: usize) -> f64 {
+        self.topology.own_mass(id).unwrap_or_else(|| self.masses[self.species[id] as usize])
+    }
+
     pub(crate) fn empty() -> Self {
         Self {
             step: 0,
@@ -57,7 +62,7 @@ impl Frame {
             has_walls: false,
             species_names: Vec::new(),
             masses: Vec::new(),
-            assembly: Arc::default(),
+            topology: Arc::default(),
             is_flat: false,
             species: Vec::new(),
             positions: Vec::new(),
@@ -208,8 +213,8 @@ impl Frame {
         &self.velocities
     }
 
-    /// From other particles, walls and gravity, but not from a thermostat or a constraint. A frozen particle
-    /// has only the first.
+    /// The forces from other particles, walls and gravity, but not from a thermostat or a constraint. Walls
+    /// and gravity do not act on a frozen particle.
     ///
     /// ```
     /// # use meniscus_engine::*;

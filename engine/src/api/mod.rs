@@ -14,3 +14,4 @@ pub(crate) mod script;
 mod setters;
 pub(crate) mod simulation;
 pub(crate) mod solver;
+pub(crate) mod starting_energy;

@@ -15,6 +15,7 @@ pub struct Observables {
     pub(crate) time: f64,
     pub(crate) columns: Vec<(&'static str, Option<f64>)>,
     pub(crate) gauges: Vec<(String, f64)>,
+    pub(crate) energies: Vec<(&'static str, f64)>,
     pub(crate) pressure_tensor: Option<[f64; 6]>,
 }
 
@@ -31,7 +32,7 @@ impl Observables {
         self.step
     }
 
-    /// Simulated time. None passes in a minimization.
+    /// Simulated time. It does not advance during a minimization.
     ///
     /// ```
     /// # use meniscus_engine::*;
@@ -100,7 +101,8 @@ impl Observables {
         [columns.collect(), self.gauges.iter().map(|gauge| &*gauge.0).collect()]
     }
 
-    /// Of molecules in a box that has a size: xx, yy, zz, xy, xz, yz.
+    /// The pressure tensor, as xx, yy, zz, xy, xz, yz. It is `None` for a fluid scene, and for a box that
+    /// has no size.
     ///
     /// ```
     /// # use meniscus_engine::*;
@@ -111,5 +113,33 @@ impl Observables {
     /// ```
     pub fn pressure_tensor(&self) -> Option<[f64; 6]> {
         self.pressure_tensor
+    }
+
+    /// The parts of [`Self::potential`] that a molecular system has, by name: `bond`, `angle`, `proper`,
+    /// `lj_14`, `coulomb_14`, `lj`, `coulomb`, `dispersion_correction` and `external`. A fluid has none.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let mut simulation = Simulation::new(&Scene::builtin("argon")?, &Options::default())?;
+    /// for (name, energy) in simulation.measure()?.energies() {
+    ///     println!("{name}: {energy} kJ/mol");
+    /// }
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn energies(&self) -> &[(&'static str, f64)] {
+        &self.energies
+    }
+
+    /// One of [`Self::energies`], or `None` if the system has no such term.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let mut simulation = Simulation::new(&Scene::builtin("argon")?, &Options::default())?;
+    /// let row = simulation.measure()?;
+    /// assert!(row.energy("lj") < Some(0.0) && row.energy("coulomb").is_none());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn energy(&self, term: &str) -> Option<f64> {
+        self.energies.iter().find(|(name, _)| *name == term).map(|&(_, energy)| energy)
     }
 }

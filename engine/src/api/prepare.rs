@@ -12,6 +12,7 @@ use crate::device::Device;
 use crate::device::memory_estimate::MemoryEstimate;
 use crate::device::selection::{choose, thread_pool};
 use crate::io::checkpoint::file::{Resumable, SavedSolver};
+use crate::md::energy_terms::EnergyPart;
 use crate::scene::{Scene, SceneModel};
 use crate::{md, sph};
 
@@ -78,6 +79,9 @@ impl SceneModel {
             Self::Molecules(model) => {
                 let mut measured = vec!["temperature", "kinetic", "potential", "total", "pressure"];
                 measured.extend(model.has_barostat().then_some(["volume", "density"]).into_iter().flatten());
+                if model.writes_energy_terms {
+                    measured.extend(EnergyPart::all_of(model).into_iter().map(EnergyPart::column));
+                }
                 (measured, Vec::new())
             }
             Self::Fluid(model) => (sph::COLUMNS.to_vec(), sph::gauge_columns(model)),

@@ -171,8 +171,8 @@ impl Simulation {
         Ok(self.pool.install(self.solver.capture()?))
     }
 
-    /// Uses a tool or changes a constant. It takes effect within a step in a fluid, and within ten among
-    /// molecules.
+    /// Uses a tool or changes a constant. It takes effect within one step in a fluid scene, and within ten
+    /// steps in a molecular one.
     ///
     /// A command that makes no sense for the scene, such as pouring atoms, is refused.
     ///

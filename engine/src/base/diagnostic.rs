@@ -27,7 +27,8 @@ impl fmt::Display for Key {
     }
 }
 
-/// Something wrong with a scene, a file or the machine. `scene/locate.rs` turns its key into a line of the scene.
+/// Something wrong with a scene, a file or the machine. `scene/locate.rs` turns its key into a line of the
+/// scene.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
     /// The scene key at fault. It is empty if there is none, or until the caller adds it with [`Self::at`].

@@ -15,7 +15,7 @@ pub enum Purpose {
     Placement = 3,
     Mixture = 4,
     Sample = 5,
-    Brush = 6,
+    HeatTool = 6,
     Barostat = 7,
     Collision = 8,
 }

@@ -3,8 +3,6 @@
 //! Fluids use SI. Molecular models use reduced units, or *physical units*: nm, ps and g/mol, and hence
 //! kJ/mol, as in GROMACS. A temperature is stored as the energy kT. The constants are those of the 2019 SI.
 
-use serde::{Deserialize, Serialize};
-
 use super::diagnostic::Diagnostic;
 use super::text::{quoted, significant, suggestion};
 
@@ -252,7 +250,7 @@ fn find_unit(name: &str) -> Result<(f64, Dimension), Diagnostic> {
 }
 
 /// The unit system of a model.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Units {
     Reduced,
     Physical,

@@ -99,7 +99,8 @@ impl PrescribedMotion {
         Pose { position: self.center + offset - rotation * self.center, rotation }
     }
 
-    /// An upper bound on the speed of any point within `radius` of `point`.
+    /// An upper bound on the speed of any point within `radius` of `point`. For a table it is only an
+    /// estimate, from the mean speeds between rows.
     pub(crate) fn max_speed(&self, point: DVec3, radius: f64) -> f64 {
         let speed = |[velocity, angular_velocity]: Displacement| {
             velocity.length() + angular_velocity.length() * (point.distance(self.center) + radius)

@@ -21,8 +21,8 @@ impl RendererMemory {
     }
 
     /// # Safety
-    /// `descriptor` must be an opaque file descriptor of a dedicated Vulkan allocation of `bytes` on that GPU.
-    /// The call takes ownership of it, even if it fails.
+    /// `descriptor` must be an opaque file descriptor of a dedicated Vulkan allocation of `bytes` on that
+    /// GPU. The call takes ownership of it, even if it fails.
     pub unsafe fn import(descriptor: i32, bytes: usize) -> Result<Self, String> {
         // SAFETY: the caller keeps the same contract.
         let import =

@@ -32,7 +32,8 @@ pub fn examine_cpu() -> Value {
     })
 }
 
-/// The GPUs and their driver. The first GPU's bandwidth is measured, and it runs a few steps of MD and of SPH.
+/// The GPUs and their driver. The first GPU's bandwidth is measured, and it runs a few steps of MD and of
+/// SPH.
 pub fn examine_gpus() -> Result<Value, Diagnostic> {
     let mut facts = CudaDevice::examine()?;
     for name in ["melt", "dam-break"] {

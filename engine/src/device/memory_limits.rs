@@ -63,7 +63,8 @@ fn number_after(text: &str, label: &str) -> Option<f64> {
 
 /// The bytes left under a `ulimit`, which counts mapped memory whether or not it has been touched.
 fn free_under_limit(read: &impl Fn(&Path) -> String, limit: &str, use_in_kibibytes: &str) -> Option<f64> {
-    /// A growing buffer maps up to twice what it fills, and the allocator maps 64 MiB for each thread.
+    /// An allowance for address space that is mapped but unused: a growing buffer maps up to twice what it
+    /// fills, and the allocator maps 64 MiB for each thread.
     const MAPPED_PER_BYTE: f64 = 1.25;
     let limit = number_after(&read("/proc/self/limits".as_ref()), limit)?;
     let used = 1024.0 * number_after(&read("/proc/self/status".as_ref()), use_in_kibibytes)?;

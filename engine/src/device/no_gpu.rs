@@ -1,7 +1,7 @@
 //! Replaces `gpu.rs` in a build without the `cuda` feature. Its types have no values, since no GPU can open.
 
 use meniscus_kernels::layout::fluid::StaticGeometry;
-use meniscus_kernels::layout::{CellGrid, ForceParams, ParticleColumns};
+use meniscus_kernels::layout::{CellGrid, ForceField, ParticleColumns};
 
 use crate::base::diagnostic::Diagnostic;
 use crate::space::Occupancy;
@@ -64,7 +64,7 @@ impl CudaDevice {
         &self,
         _: CellGrid,
         _: Occupancy,
-        _: &ForceParams,
+        _: &ForceField,
         _: &ParticleColumns,
     ) -> Result<T, String> {
         match *self {}

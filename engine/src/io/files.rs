@@ -14,7 +14,7 @@ pub const SUMMARY: &str = "summary.json";
 /// The file name, without its extension, of the last good frame that a failed run writes.
 pub const LAST_GOOD_STEM: &str = "last-good";
 /// The subfolder of a parameter sweep that holds its runs.
-pub const SWEEP_RUNS_FOLDER: &str = "runs";
+pub const RUNS_FOLDER: &str = "runs";
 /// The table of a parameter sweep's results.
 pub const SWEEP_TABLE_FILE: &str = "sweep.csv";
 

@@ -100,7 +100,8 @@ pub struct PairData {
     pub unsupported: Option<String>,
     /// Whether some of those are for unlike pairs, so that a mixing rule would not give the file's potential.
     pub has_unsupported_unlike: bool,
-    /// Set if the coefficients may be meant for another mixing rule than the default: what is known about it.
+    /// Set if the coefficients may need a mixing rule other than the default. The text tells the user what is
+    /// known about that rule.
     pub mixing_warning: Option<String>,
     pub cutoff_treatment: CutoffTreatment,
 }
@@ -123,8 +124,9 @@ pub enum CutoffTreatment {
 pub struct VelocityHints {
     /// Whether the velocities are known to be in Å/fs.
     pub has_unit: bool,
-    /// Whether the velocities come from a program that writes no `momenta`, so that ASE added any later.
-    pub predate_momenta: bool,
+    /// Whether the velocities come from a program that writes no `momenta`. If the file has momenta too, ASE
+    /// added them later, so they are the newer column.
+    pub are_older_than_momenta: bool,
     /// The mean speed that Meniscus recorded when it wrote the file.
     pub mean_speed: Option<f64>,
 }

@@ -67,15 +67,16 @@ pub(crate) trait MdBackend: Send {
     fn restore_lists(&mut self, saved_lists: &SavedLists, positions: &[Position]) -> Result<(), Halt>;
 
     /// Applies a barostat's rescaling of the box and the velocities. The neighbor lists become stale.
-    fn scale_box(&mut self, scale_box: &BoxScaling) -> Result<(), Halt>;
+    fn scale_box(&mut self, scaling: &BoxScaling) -> Result<(), Halt>;
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt>;
 
     /// Makes the viewer's render particles on the GPU. Returns `None` if the atoms are on the host, where the
     /// caller makes them itself.
-    fn paint(
+    fn render(
         &mut self,
-        _: (&IntegratorParams, &StepState),
+        _: &IntegratorParams,
+        _: &StepState,
         _: &RenderSettings,
         _: Option<&RendererMemory>,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {

@@ -13,7 +13,7 @@ use crate::api::solver::Halt;
 const COUPLING_STEPS: f64 = 100.0;
 
 /// The lasting effects of commands on a run.
-pub(super) struct Steering {
+pub(super) struct CommandState {
     pub tool: Option<MdTool>,
     /// The kT that a command has given to every stage of the model, if any.
     held_temperature: Option<f64>,
@@ -21,7 +21,7 @@ pub(super) struct Steering {
     scene_stages: Vec<MdStage>,
 }
 
-impl Steering {
+impl CommandState {
     pub(super) fn new(model: &MdModel) -> Self {
         Self { tool: None, held_temperature: None, scene_stages: model.stages.clone() }
     }

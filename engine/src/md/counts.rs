@@ -4,12 +4,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use meniscus_kernels::layout::ThermostatParams;
+use meniscus_kernels::layout::{AtomKind, SpeciesSet, ThermostatParams};
 
 use super::constraints::cluster::constraint_count;
 use super::integrate::flow::{driven_axes, flow_axes};
 use super::model::{FillPlacement, MdModel};
-use super::topology::{MoleculeBlock, SystemTopology};
+use super::topology::{MoleculeBlock, SpeciesDefaults, SystemTopology};
 
 pub struct AtomCounts {
     pub particles: u64,
@@ -19,7 +19,7 @@ pub struct AtomCounts {
     /// A bit for each axis along which momentum is conserved: it has no wall, and no atom is frozen.
     free_axes: u32,
     pub mass: f64,
-    pub assembly: Arc<SystemTopology>,
+    pub topology: Arc<SystemTopology>,
     pub net_charge: f64,
     /// The net charge of the frozen atoms.
     pub frozen_charge: f64,
@@ -44,7 +44,11 @@ pub(super) fn system_topology(model: &MdModel, fill_starts: &[usize], count: usi
                 Some(MoleculeBlock { ids: first..end, template: fill.template.clone()? })
             })
             .collect(),
-        species_charges: model.species.iter().map(|species| species.charge).collect(),
+        species: model
+            .species
+            .iter()
+            .map(|species| SpeciesDefaults { mass: species.mass, charge: species.charge })
+            .collect(),
     }
 }
 
@@ -52,30 +56,30 @@ pub(super) fn system_topology(model: &MdModel, fill_starts: &[usize], count: usi
 /// split a molecule.
 pub(super) fn coordinates(
     model: &MdModel,
-    assembly: &SystemTopology,
-    kinds: &[u32],
+    topology: &SystemTopology,
+    kinds: &[AtomKind],
     ids: Range<usize>,
 ) -> u64 {
-    let blocks = assembly.blocks.iter().filter(|block| ids.contains(&block.ids.start));
+    let blocks = topology.blocks.iter().filter(|block| ids.contains(&block.ids.start));
     let constraints = blocks.flat_map(|MoleculeBlock { ids, template }| {
         let clusters = ids
             .clone()
             .step_by(template.atom_count())
             .flat_map(|first| template.clusters.iter().map(move |cluster| (first, cluster)));
         clusters
-            .filter(|(first, cluster)| kinds[first + cluster.0 as usize].is_multiple_of(2))
+            .filter(|(first, cluster)| !kinds[first + cluster.0 as usize].is_frozen())
             .map(|(_, cluster)| constraint_count(&cluster.1, model.domain.dimensions))
     });
-    (model.domain.dimensions * kinds[ids.clone()].iter().filter(|kind| kind.is_multiple_of(2)).count())
+    (model.domain.dimensions * kinds[ids.clone()].iter().filter(|kind| !kind.is_frozen()).count())
         .saturating_sub(constraints.sum()) as u64
 }
 
 impl AtomCounts {
-    /// `kinds` holds, by id, twice each atom's species plus one if it is frozen.
-    pub(crate) fn new(model: &MdModel, kinds: &[u32], fill_starts: Vec<usize>) -> Self {
+    /// `kinds` is by id.
+    pub(crate) fn new(model: &MdModel, kinds: &[AtomKind], fill_starts: Vec<usize>) -> Self {
         let domain = &model.domain;
         let mut counts = vec![[0u64; 2]; model.species.len()];
-        kinds.iter().for_each(|&kind| counts[kind as usize / 2][kind as usize % 2] += 1);
+        kinds.iter().for_each(|&kind| counts[kind.species()][usize::from(kind.is_frozen())] += 1);
         let mobile: u64 = counts.iter().map(|count| count[0]).sum();
         let is_free = |&axis: &usize| !domain.is_wall(2 * axis) && !domain.is_wall(2 * axis + 1);
         let are_all_mobile = mobile > 0 && mobile == kinds.len() as u64;
@@ -87,22 +91,32 @@ impl AtomCounts {
             tail_energy += weight * energy;
             tail_virial += weight * virial;
         }
-        let assembly = system_topology(model, &fill_starts, kinds.len());
+        let topology = system_topology(model, &fill_starts, kinds.len());
         let mut net_charge = 0.0;
         let mut frozen_charge = 0.0;
         let mut has_frozen_charges = false;
         for (id, &kind) in kinds.iter().enumerate().take_while(|_| model.electrostatics.is_some()) {
-            let charge = assembly.charge(id, kind as usize / 2);
+            let charge = topology.charge(id, kind.species());
             net_charge += charge;
-            if kind % 2 == 1 && charge != 0.0 {
+            if kind.is_frozen() && charge != 0.0 {
                 frozen_charge += charge;
                 has_frozen_charges = true;
             }
         }
+        // The totals below use each species's mass. These correct them for atoms whose own mass differs.
+        let mut extra_mass = 0.0;
+        let mut extra_mobile_mass = 0.0;
+        for (first, template) in topology.copies() {
+            for (kind, mass) in kinds[first..].iter().zip(&template.masses) {
+                let extra = mass - model.species[kind.species()].mass;
+                extra_mass += extra;
+                extra_mobile_mass += if kind.is_frozen() { 0.0 } else { extra };
+            }
+        }
         Self {
             particles: kinds.len() as u64,
-            mobile_coordinates: coordinates(model, &assembly, kinds, 0..kinds.len()),
-            assembly: Arc::new(assembly),
+            mobile_coordinates: coordinates(model, &topology, kinds, 0..kinds.len()),
+            topology: Arc::new(topology),
             net_charge,
             frozen_charge,
             has_frozen_charges,
@@ -111,7 +125,8 @@ impl AtomCounts {
                 .iter()
                 .zip(&model.species)
                 .map(|(count, species)| count[0] as f64 * species.mass)
-                .sum(),
+                .sum::<f64>()
+                + extra_mobile_mass,
             free_axes: (0..domain.dimensions)
                 .filter(is_free)
                 .map(|axis| u32::from(are_all_mobile) << axis)
@@ -120,7 +135,8 @@ impl AtomCounts {
                 .iter()
                 .zip(&model.species)
                 .map(|(count, species)| (count[0] + count[1]) as f64 * species.mass)
-                .sum(),
+                .sum::<f64>()
+                + extra_mass,
             tail_energy,
             tail_virial,
             fill_starts,
@@ -131,7 +147,7 @@ impl AtomCounts {
     /// The number of molecules, counting each unbonded atom as one.
     pub(crate) fn molecule_count(&self) -> u64 {
         let joined = self
-            .assembly
+            .topology
             .blocks
             .iter()
             .map(|block| block.ids.len() - block.copy_count() * block.template.graph.molecules().len());
@@ -139,19 +155,19 @@ impl AtomCounts {
     }
 
     /// The number of mobile atoms of the species that have a bit in `species`.
-    pub(crate) fn mobile_atoms(&self, species: u64) -> u64 {
+    pub(crate) fn mobile_atoms(&self, species: SpeciesSet) -> u64 {
         self.of_species(species).map(|[mobile, _]| mobile).sum()
     }
 
     /// The number of frozen atoms of the species that have a bit in `species`.
-    pub(crate) fn frozen_atoms(&self, species: u64) -> u64 {
+    pub(crate) fn frozen_atoms(&self, species: SpeciesSet) -> u64 {
         self.of_species(species).map(|[_, frozen]| frozen).sum()
     }
 
-    fn of_species(&self, species: u64) -> impl Iterator<Item = [u64; 2]> {
+    fn of_species(&self, species: SpeciesSet) -> impl Iterator<Item = [u64; 2]> {
         (0..)
             .zip(&self.by_species)
-            .filter(move |(index, _)| species >> index & 1 == 1)
+            .filter(move |&(index, _)| species.contains(index))
             .map(|(_, &counts)| counts)
     }
 
@@ -163,8 +179,8 @@ impl AtomCounts {
     /// The degrees of freedom, mass and axes for a thermostat of the given kind. The caller sets its coupling
     /// time.
     pub(crate) fn thermostat_params(&self, model: &MdModel, kind: u32) -> ThermostatParams {
-        // Langevin noise does not conserve momentum, so it thermalizes the center of mass too, except along
-        // the axes where the scene drives it.
+        // Langevin noise does not conserve momentum, so the center of mass counts toward the temperature.
+        // Along an axis where the scene drives it, its velocity is a drift and is left out.
         let free_axes =
             self.free_axes & if kind == ThermostatParams::LANGEVIN { driven_axes(model) } else { u32::MAX };
         let flow_axes = flow_axes(model, self.has_frozen_and_mobile());
@@ -188,10 +204,10 @@ impl AtomCounts {
 
     /// Whether an exclusion removes the pair potential between two atoms.
     pub(crate) fn is_excluded(&self, model: &MdModel, id: usize, other: usize) -> bool {
-        self.assembly.template_of(id).is_some_and(|(template, first, atom)| {
+        self.topology.template_of(id).is_some_and(|(template, first, atom)| {
             template
                 .special_pairs(atom, &model.pair_scaling)
-                .any(|pair| first + pair.other as usize == other && pair.scale_factors[0] == 0.0)
+                .any(|pair| first + pair.other as usize == other && pair.pair_scale == 0.0)
         })
     }
 

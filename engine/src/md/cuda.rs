@@ -3,8 +3,8 @@
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxScaling, CellGrid, ForceParams, IntegratorParams, MinimizerStep, ParticleColumns, Position,
-    SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
+    BoxScaling, CellGrid, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, Position, SavedLists,
+    StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 use meniscus_kernels::md::CudaMd;
 
@@ -18,16 +18,16 @@ impl CudaDevice {
         &self,
         cell_grid: CellGrid,
         occupancy: Occupancy,
-        forces: &ForceParams,
+        forces: &ForceField,
         columns: &ParticleColumns,
     ) -> Result<Box<dyn MdBackend>, String> {
         // Tiles of 512 atoms are 8% slower than tiles of 256 on the Lennard-Jones melt.
         let mut shape = occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, 256));
-        if forces.bonded.is_some() && occupancy.tile_shape(cell_grid.dimensions, 256).rows_y == 1 {
+        if forces.atoms.is_some() && occupancy.tile_shape(cell_grid.dimensions, 256).rows_y == 1 {
             shape.target = occupancy.balanced_tile_size(&cell_grid, self.0.multiprocessors());
         }
         Ok(Box::new(
-            CudaMd::new(&self.0, (cell_grid, shape), forces, columns, occupancy.neighbors)
+            CudaMd::new(&self.0, cell_grid, shape, forces, columns, occupancy.neighbors)
                 .map_err(|error| error.to_string())?,
         ))
     }
@@ -89,22 +89,23 @@ impl MdBackend for CudaMd {
         Ok(self.restore_lists(saved_lists, positions)?)
     }
 
-    fn scale_box(&mut self, scale_box: &BoxScaling) -> Result<(), Halt> {
-        Ok(self.scale_box(scale_box)?)
+    fn scale_box(&mut self, scaling: &BoxScaling) -> Result<(), Halt> {
+        Ok(self.scale_box(scaling)?)
     }
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {
         Ok(self.set_gravity(gravity)?)
     }
 
-    fn paint(
+    fn render(
         &mut self,
-        (integrator, step_state): (&IntegratorParams, &StepState),
+        integrator: &IntegratorParams,
+        step_state: &StepState,
         settings: &RenderSettings,
         shared: Option<&RendererMemory>,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
         let measured = self.measure(integrator, step_state);
-        Some(measured.and_then(|_| self.paint(settings, shared.map(|shared| &shared.0))).map_err(Halt::from))
+        Some(measured.and_then(|_| self.render(settings, shared.map(|shared| &shared.0))).map_err(Halt::from))
     }
 
     fn take_timings(&mut self) -> Timings {

@@ -74,7 +74,7 @@ impl BlowUp<'_> {
     }
 
     fn overstretched_bond(&self) -> Option<Diagnostic> {
-        let (template, first, atom) = self.system.counts.assembly.template_of(self.id)?;
+        let (template, first, atom) = self.system.counts.topology.template_of(self.id)?;
         let terms = template.topology.typed_terms();
         terms.filter(|(atoms, _)| atoms.len() == 2 && atoms.contains(&atom)).find_map(|(ends, bond)| {
             let other = first + (ends[0] + ends[1] - atom) as usize;
@@ -104,7 +104,7 @@ impl BlowUp<'_> {
 
     fn charge_collapse(&self) -> Option<Diagnostic> {
         self.system.model.electrostatics?;
-        let charge = |id: usize| self.system.counts.assembly.charge(id, self.species(id));
+        let charge = |id: usize| self.system.counts.topology.charge(id, self.species(id));
         let too_close = 0.25 * self.system.model.scales().length;
         let other = (0..self.frame.positions.len()).find(|&other| {
             charge(self.id) * charge(other) < 0.0 && self.interacts_within(other, too_close)
@@ -152,7 +152,7 @@ impl BlowUp<'_> {
     }
 
     fn constraint_failure(&self) -> Option<Diagnostic> {
-        let (template, _, atom) = self.system.counts.assembly.template_of(self.id)?;
+        let (template, _, atom) = self.system.counts.topology.template_of(self.id)?;
         template.cluster_of(atom)?;
         let cause = format!(
             "the constraints of {} cannot be satisfied, because its cluster would turn too far in one step",

@@ -5,10 +5,11 @@
 //! forces. Velocities are stored complete, with no pending half kick: that kick belongs to the old forces.
 
 use glam::{DMat3, DVec3, IVec3};
-use meniscus_kernels::layout::{Fault, ParticleColumns, PendingUpdate, Position, StepState, Velocity};
+use meniscus_kernels::layout::{
+    AtomKind, Fault, ParticleColumns, PendingUpdate, Position, StepState, Velocity,
+};
 use rayon::prelude::*;
 
-use super::constraints::cluster::HostConstraints;
 use super::integrate::frozen::FrozenSolids;
 use super::setup::{PlacedAtoms, apply_initial_constraints};
 use super::slab;
@@ -20,6 +21,7 @@ use crate::api::solver::Halt;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, grouped, quoted};
 use crate::base::units::QuantityKind;
+use crate::md::constraints::host::HostConstraints;
 use crate::space::{AXES, Domain, MAX_EXTENT, Occupancy, SIDES, SpatialHash};
 
 /// In cutoffs. Single precision cannot tell apart two points that are closer.
@@ -42,7 +44,7 @@ pub(super) fn set_positions(system: &mut MdSystem, frame: Frame, positions: &[DV
         *point += domain.minimum_image(position - *point);
     }
     system.pool.install(|| {
-        system.counts.assembly.for_each_copy_mut(0, &mut points, |_, template, points| {
+        system.counts.topology.for_each_copy_mut(0, &mut points, |_, template, points| {
             template.graph.make_whole(domain, points)
         })
     });
@@ -65,7 +67,7 @@ pub(super) fn set_velocities(system: &mut MdSystem, frame: &Frame, velocities: &
             ),
         );
     }
-    project_onto_constraints(system, frame, &mut velocities, |id| frame.positions[id].into());
+    project_onto_constraints(system, &mut velocities, |id| frame.positions[id].into());
     Ok(system.replace_velocities(|id| velocities[id].map(|component| component as f32))?)
 }
 
@@ -80,9 +82,9 @@ pub(super) fn set_box(system: &mut MdSystem, frame: Frame, mut cell: DMat3) -> R
     check_box(system, &domain)?;
     let deformation = cell * old.cell.inverse();
     let old_points = unwrapped_positions(&frame, old);
-    let mass = |id: usize| frame.masses[frame.species[id] as usize];
+    let mass = |id: usize| frame.mass(id);
     let deformed = |(id, &point): (usize, &DVec3)| {
-        let cluster = system.counts.assembly.cluster_atoms(id);
+        let cluster = system.counts.topology.cluster_atoms(id);
         let moment: DVec3 = cluster.clone().map(|k| old.minimum_image(old_points[k] - point) * mass(k)).sum();
         let to_center = moment / cluster.map(mass).sum::<f64>();
         old.origin + deformation * (point + to_center - old.origin) - to_center
@@ -96,8 +98,11 @@ pub(super) fn set_box(system: &mut MdSystem, frame: Frame, mut cell: DMat3) -> R
 /// have. `deformation` maps the old box to that one.
 fn move_atoms(system: &mut MdSystem, mut frame: Frame, points: Vec<DVec3>, deformation: DMat3) -> Result<()> {
     let MdSystem { model, counts, .. } = &*system;
-    let kinds =
-        frame.species.iter().zip(&frame.frozen).map(|(species, &frozen)| 2 * species + u32::from(frozen));
+    let kinds = frame
+        .species
+        .iter()
+        .zip(&frame.frozen)
+        .map(|(&species, &frozen)| AtomKind::new(species as usize, frozen));
     let mut atoms = PlacedAtoms { positions: points, kinds: kinds.collect(), ..PlacedAtoms::default() };
     system.pool.install(|| apply_initial_constraints(model, &mut atoms, counts))?;
     let PlacedAtoms { positions: points, kinds, .. } = atoms;
@@ -107,7 +112,7 @@ fn move_atoms(system: &mut MdSystem, mut frame: Frame, points: Vec<DVec3>, defor
     let frozen_solids = FrozenSolids::find(model, &model.domain, frozen.map(|id| (id, points[id])));
     frozen_solids.check(model, system.next_stage().unwrap_or(model.stages.len()))?;
 
-    let is_charged = |&id: &usize| counts.assembly.charge(id, frame.species[id] as usize) != 0.0;
+    let is_charged = |&id: &usize| counts.topology.charge(id, frame.species[id] as usize) != 0.0;
     let slab_thickness =
         slab::initial_thickness(model, (0..points.len()).filter(is_charged).map(|id| points[id]));
     if !system.pme_grid_within_limits(slab_thickness) {
@@ -117,10 +122,10 @@ fn move_atoms(system: &mut MdSystem, mut frame: Frame, points: Vec<DVec3>, defor
     }
 
     let mut velocities = std::mem::take(&mut frame.velocities);
-    project_onto_constraints(system, &frame, &mut velocities, |id| points[id]);
+    project_onto_constraints(system, &mut velocities, |id| points[id]);
     let stored = |(id, velocity): (u32, [f64; 3])| Velocity { value: velocity.map(|part| part as f32), id };
     let columns = ParticleColumns {
-        positions: kinds.into_iter().map(|kind| Position { fixed: [0; 3], kind }).collect(),
+        positions: kinds.into_iter().map(|kind| Position { fixed: [0; 3], kind: kind.0 }).collect(),
         velocities: (0..).zip(velocities).map(stored).collect(),
         images: vec![[0; 3]; points.len()],
         pressures: None,
@@ -163,13 +168,11 @@ fn unwrapped_positions(frame: &Frame, domain: &Domain) -> Vec<DVec3> {
 /// Removes the velocity components that would change a constrained distance.
 fn project_onto_constraints(
     system: &MdSystem,
-    frame: &Frame,
     velocities: &mut [[f64; 3]],
-    position_of: impl Fn(usize) -> DVec3 + Sync,
+    position_of: impl Fn(usize) -> DVec3 + Send + Sync,
 ) {
-    let constraints = HostConstraints::new(&system.model, &system.counts.assembly);
-    let atom = |id: usize| (position_of(id), frame.species[id] as usize);
-    system.pool.install(|| constraints.project(0, velocities, atom));
+    let constraints = HostConstraints { topology: &system.counts.topology, domain: &system.model.domain };
+    system.pool.install(|| constraints.project(0, velocities, position_of));
 }
 
 fn name(system: &MdSystem, frame: &Frame, id: usize) -> String {
@@ -258,7 +261,7 @@ fn check_overlaps(system: &MdSystem, frame: &Frame, points: &[DVec3]) -> Result<
 /// that force for the minimizer's sake.
 fn check_bonds(system: &MdSystem, frame: &Frame, points: &[DVec3]) -> Result<()> {
     let model = &system.model;
-    for (first, template) in system.counts.assembly.copies() {
+    for (first, template) in system.counts.topology.copies() {
         for (atoms, bond) in template.topology.typed_terms() {
             let BondedStyle::FeneBond { max_length, .. } = bond.style else { continue };
             let [a, b] = [atoms[0], atoms[1]].map(|atom| first + atom as usize);

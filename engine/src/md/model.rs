@@ -18,7 +18,6 @@ use crate::base::units::Units;
 use crate::space::{Domain, Lattice, Region};
 
 pub(crate) const MAX_PARTICLES: f64 = 2e9;
-pub(crate) const MAX_SPECIES: usize = 64;
 
 pub struct MdModel {
     pub units: Units,
@@ -37,6 +36,12 @@ pub struct MdModel {
     pub fills: Vec<MdFill>,
     /// There is at least one stage.
     pub stages: Vec<MdStage>,
+    /// Whether `thermo.csv` has a column for each part of the potential energy.
+    pub writes_energy_terms: bool,
+    /// Whether the scene's script changes gravity.
+    pub has_gravity_events: bool,
+    /// Whether the model is only for the energy of its starting positions, which then stay exactly as given.
+    pub is_single_point: bool,
 }
 
 pub struct MdSpecies {
@@ -62,7 +67,7 @@ pub struct WallPotential {
 }
 
 impl WallPotential {
-    /// The distance from the wall that fills keep. The force there is about 18 ε/σ.
+    /// The distance from the wall that fills keep. The force there is 12 ε/σ, or 21 ε/σ without attraction.
     pub(crate) fn contact_distance(&self) -> f64 {
         0.75 * self.sigma
     }
@@ -147,7 +152,7 @@ impl MdFill {
 #[derive(Clone)]
 pub struct Molecule {
     pub name: String,
-    pub species: Vec<u8>,
+    pub species: Vec<u16>,
     pub form: Conformation,
 }
 
@@ -187,7 +192,7 @@ pub enum FillAmount {
 pub struct ListedAtoms {
     pub positions: Vec<DVec3>,
     pub velocities: Vec<DVec3>,
-    pub species: Vec<u8>,
+    pub species: Vec<u16>,
     /// The atoms' ids in their file, for messages.
     pub ids: Vec<u64>,
     /// Whether the file marks each atom as fixed.

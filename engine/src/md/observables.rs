@@ -1,8 +1,9 @@
 //! Turns the sums of a measurement into observables: temperature, energies and pressure.
 
 use glam::DVec3;
-use meniscus_kernels::layout::{ThermostatParams, Totals};
+use meniscus_kernels::layout::{EnergyTerm, ThermostatParams, Totals};
 
+use super::energy_terms::EnergyPart;
 use super::forces::electrostatics::Electrostatics;
 use super::integrate::thermostat::com_velocity;
 use super::system::MdSystem;
@@ -73,10 +74,14 @@ pub(super) fn observables(system: &MdSystem, totals: &Totals) -> Observables {
         .then(|| twice_thermal_energy(thermostat, totals) / thermostat.degrees_of_freedom);
     let kinetic = totals.kinetic_tensor[..3].iter().sum::<f64>() / 2.0;
     let (net_charge_energy, _) = net_charge_term(system);
-    let potential = totals.interaction_energy
-        + totals.external_energy
-        + counts.tail_energy * compression(system)
-        + net_charge_energy;
+    let tail_energy = counts.tail_energy * compression(system);
+    let potential = totals.interaction_energy + totals.external_energy + tail_energy + net_charge_energy;
+    let energy_of = |part: EnergyPart| match part {
+        EnergyPart::Term(term @ EnergyTerm::Coulomb) => totals.energies[term as usize] + net_charge_energy,
+        EnergyPart::Term(term) => totals.energies[term as usize],
+        EnergyPart::DispersionCorrection => tail_energy,
+        EnergyPart::External => totals.external_energy,
+    };
     let mut columns = vec![
         ("temperature", temperature.map(|energy| model.units.temperature(energy))),
         ("kinetic", Some(kinetic)),
@@ -88,7 +93,14 @@ pub(super) fn observables(system: &MdSystem, totals: &Totals) -> Observables {
         let density = model.units.density(counts.mass / domain.volume());
         columns.extend([("volume", Some(domain.volume())), ("density", Some(density))]);
     }
+    if model.writes_energy_terms {
+        columns.extend(system.energy_parts.iter().map(|&part| (part.column(), Some(energy_of(part)))));
+    }
+    // A command may have switched gravity on since the columns were fixed.
+    let is_new = totals.external_energy != 0.0 && !system.energy_parts.contains(&EnergyPart::External);
+    let parts = system.energy_parts.iter().copied().chain(is_new.then_some(EnergyPart::External));
     Observables {
+        energies: parts.map(|part| (part.name(), energy_of(part))).collect(),
         step: system.step(),
         time: system.time(),
         columns,

@@ -13,13 +13,21 @@ type ParticlesAndSample = (RenderParticles, Vec<f32>);
 
 pub(super) fn settings(system: &MdSystem, request: &RenderRequest) -> RenderSettings {
     let model = &system.model;
-    let counts = [system.counts.particles; 2];
-    let settings = host::settings(request, &model.domain, counts, [model.scales().length, model.cutoff]);
+    let settings = host::settings(
+        request,
+        &model.domain,
+        host::ParticleScales {
+            particles: system.counts.particles,
+            id_bound: system.counts.particles,
+            spacing: model.scales().length,
+            cutoff: model.cutoff,
+        },
+    );
     host::with_cell_grid(settings, &model.domain, &system.mapping)
 }
 
 fn draws_bonds(system: &MdSystem, request: &RenderRequest) -> bool {
-    bonds::should_draw(&system.counts.assembly, system.counts.particles as usize, request)
+    bonds::should_draw(&system.counts.topology, system.counts.particles as usize, request)
 }
 
 /// `None` if the host must make the particles: the atoms are there, or bonds are to be drawn.
@@ -38,9 +46,8 @@ pub(super) fn particles_from_frame(
     settings: &RenderSettings,
 ) -> ParticlesAndSample {
     let model = &system.model;
-    let (mut particles, sample) = system
-        .pool
-        .install(|| host::make_particles(frame, &model.domain, (request.color_by, settings), None));
+    let (mut particles, sample) =
+        system.pool.install(|| host::make_particles(frame, &model.domain, request.color_by, settings, None));
     if draws_bonds(system, request) {
         bonds::add_balls_and_sticks(frame, &model.domain, model.scales().length, &mut particles);
     }

@@ -14,7 +14,7 @@ use crate::api::solver::Halt;
 const PERIOD: u64 = 100;
 /// A new grid is made for this multiple of the current thickness.
 const GROWTH: f64 = 1.3;
-/// A warning is given when the grid grows to this many heights of the box.
+/// A warning is given when the thickness that the grid covers grows to this many heights of the box.
 const WARNING_HEIGHTS: f64 = 4.0;
 
 /// The slab's normal axis, if the model uses PME in a slab and atoms can move along that axis.
@@ -92,7 +92,7 @@ fn thickness_until_next_check(system: &MdSystem, axis: usize) -> Result<f64, Hal
         let atoms = columns.positions.iter().zip(&columns.images).zip(&columns.velocities);
         let coordinates = atoms
             .filter(|((position, _), stored)| {
-                system.counts.assembly.charge(stored.id as usize, position.species()) != 0.0
+                system.counts.topology.charge(stored.id as usize, position.species()) != 0.0
             })
             .flat_map(|((position, &image), stored)| {
                 let coordinate = system.mapping.to_box(position.fixed, image).0[axis];

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use glam::{DVec3, Vec3A};
 use rayon::prelude::*;
 
-use super::constraints::cluster::HostConstraints;
 use super::integrate::thermostat::on_step_velocity;
 use super::system::MdSystem;
 use super::system::measurement::{AtomsAndForces, Measurement};
 use crate::api::frame::Frame;
 use crate::api::solver::{DeferredFrame, Halt};
+use crate::md::constraints::host::HostConstraints;
 
 /// The frame of a measurement outside a minimization.
 pub(super) fn frame(measurement: &Measurement) -> Result<Frame, Halt> {
@@ -32,7 +32,7 @@ pub(super) fn deferred_frame(
     let mapping = system.mapping.clone();
     let pending = system.step_state.pending;
     let thermostat = system.integrator.thermostat;
-    let topology = system.counts.assembly.clone();
+    let topology = system.counts.topology.clone();
     let species_names = system.model.species.iter().map(|species| species.name.clone()).collect();
     let masses: Vec<_> = system.model.species.iter().map(|species| species.mass).collect();
     let step = system.step();
@@ -43,14 +43,14 @@ pub(super) fn deferred_frame(
         stored.for_each(|(index, velocity)| index_of_id[velocity.id as usize].store(index as u32, Relaxed));
         let by_id = || index_of_id.par_iter().with_min_len(4096).map(|index| index.load(Relaxed) as usize);
 
-        let inverse_masses: Vec<_> = masses.iter().map(|mass| mass.recip() as f32).collect();
         let force = |k: usize| Vec3A::from_slice(&forces[k]);
         let finite =
             |vector: Vec3A| if vector.is_finite() { vector.as_dvec3() } else { DVec3::ZERO }.to_array();
         let velocity = |k: usize| match columns.positions[k] {
             position if position.is_frozen() => [0.0; 3],
             position => {
-                let acceleration = force(k) * inverse_masses[position.species()];
+                let mass = topology.mass(columns.velocities[k].id as usize, position.species());
+                let acceleration = force(k) * mass.recip() as f32;
                 finite(on_step_velocity(
                     columns.velocities[k].value.into(),
                     acceleration,
@@ -65,9 +65,8 @@ pub(super) fn deferred_frame(
         let species: Vec<_> = by_id().map(|k| columns.positions[k].species() as u32).collect();
         let velocities = real_velocities.unwrap_or_else(|| {
             let mut velocities: Vec<_> = by_id().map(velocity).collect();
-            let constraints =
-                HostConstraints { assembly: &topology, domain: &domain, masses: masses.clone() };
-            constraints.project(0, &mut velocities, |id| (positions[id].into(), species[id] as usize));
+            let constraints = HostConstraints { topology: &topology, domain: &domain };
+            constraints.project(0, &mut velocities, |id| positions[id].into());
             velocities
         });
         Frame {
@@ -80,7 +79,7 @@ pub(super) fn deferred_frame(
             species_names,
             masses,
             is_flat: domain.dimensions == 2,
-            assembly: topology,
+            topology,
             species,
             ids: (0..index_of_id.len() as u32).into_par_iter().collect(),
             fields: Vec::new(),

@@ -25,7 +25,7 @@ use meniscus_kernels::layout::{MAX_BATCH, Timings};
 use rayon::ThreadPool;
 
 use super::analysis::samples::AnalysisSamples;
-use super::commands::Steering;
+use super::commands::CommandState;
 use super::diagnosis::diagnose;
 use super::integrate::cell_rescaling::CellRescaling;
 use super::integrate::minimizer::{Minimization, Minimizer};
@@ -50,7 +50,7 @@ pub(crate) struct MdSolver {
     /// Present while a minimization is under way.
     pub(super) minimizer: Option<Minimizer>,
     pub(super) analyses: AnalysisSamples,
-    pub(super) steering: Steering,
+    pub(super) commands: CommandState,
     /// Warnings that the caller has not taken yet.
     pub(super) warnings: Vec<String>,
     /// Why the run stopped, if it has.
@@ -76,7 +76,7 @@ impl MdSolver {
             barostat: CellRescaling::default(),
             minimizer: None,
             analyses: AnalysisSamples::default(),
-            steering: Steering::new(&system.model),
+            commands: CommandState::new(&system.model),
             warnings: Vec::new(),
             failure: None,
             system,
@@ -94,7 +94,7 @@ impl MdSolver {
 
     /// Takes one batch of up to `max_steps` time steps.
     fn integrate(&mut self, max_steps: u64) -> Result<(), Halt> {
-        self.steering.apply_tool_if_due(&mut self.system)?;
+        self.commands.apply_tool_if_due(&mut self.system)?;
         self.barostat.rescale_box_if_due(&mut self.system)?;
         slab::grow_grid_if_due(&mut self.system, &mut self.warnings)?;
         self.system.advance(self.batch_length(max_steps))?;
@@ -104,7 +104,7 @@ impl MdSolver {
     /// A batch ends at the next step at which the host has something to do.
     fn batch_length(&self, max_steps: u64) -> u64 {
         let step = self.system.step();
-        let periods = [self.steering.tool_period(), self.barostat.period(), slab::period(&self.system.model)];
+        let periods = [self.commands.tool_period(), self.barostat.period(), slab::period(&self.system.model)];
         let sample_periods = self.system.stage().analyses.iter().map(|analysis| analysis.every);
         let periods = periods.into_iter().flatten().chain(sample_periods);
         periods.map(|period| period - step % period).fold(max_steps, u64::min)
@@ -198,12 +198,12 @@ impl Solver for MdSolver {
                     render::particles_from_frame(&solver.system, &frame, request, &settings)
                 }
             };
-            Ok(render::finish(&solver.system, solver.steering.tool.as_ref(), &settings, particles))
+            Ok(render::finish(&solver.system, solver.commands.tool.as_ref(), &settings, particles))
         })
     }
 
     fn apply(&mut self, command: Command) -> Result<()> {
-        self.guarded(|solver| solver.steering.apply(&mut solver.system, command, solver.minimizer.is_some()))
+        self.guarded(|solver| solver.commands.apply(&mut solver.system, command, solver.minimizer.is_some()))
     }
 
     fn controls(&self) -> Controls {

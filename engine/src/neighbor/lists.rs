@@ -32,7 +32,8 @@ pub(super) struct ListBuilder {
 
 /// Finds, in each of the nine rows around an atom, the range of bins that its list sphere overlaps.
 ///
-/// In an orthogonal box that is a third less than the two cells that a triclinic box has to search.
+/// A triclinic box searches one cell to each side of the atom along x, in every row. An orthogonal box
+/// narrows that range to the sphere's chord, which saves a third of the candidates.
 struct RowWindows {
     bits: [u32; 3],
     /// For y and z, by row: the atom's distance to the row, in list radii, is `gaps + slopes * f`, where f is

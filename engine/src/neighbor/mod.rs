@@ -1,4 +1,5 @@
-//! Verlet neighbor lists on the CPU. The GPU builds the same tiles and lists in `kernels/cuda/neighbor/`.
+//! Verlet neighbor lists on the CPU. The GPU uses the same scheme, with its own tile sizes and list layout,
+//! in `kernels/cuda/neighbor/`.
 //!
 //! # Terms
 //! - *Cell*: an element of the periodic [`CellGrid`], at least one *list radius* (cutoff plus skin) wide.
@@ -14,16 +15,16 @@
 //! # Kinds of list
 //! All are full lists: each pair is listed from both sides, so no two threads write one force.
 //! - Per atom (`lists.rs`): the slots within the list radius. The default for molecular dynamics.
-//! - Per cluster of 16 atoms (`md_clusters.rs`): for the long lists of charged molecules.
+//! - Per cluster of 16 atoms (`md_clusters/`): for the long lists of charged molecules.
 //! - Per cluster of 8 particles (`sph_clusters/`): for SPH, which uses the sort but no tiles.
 //!
-//! The two cluster lists share the sort and `search.rs`, and stay apart because neither can replace the other.
-//! Measured on one core of an AMD EPYC, with a disordered block of 49,000 particles:
-//! - The 16-atom lists test every member, to prune entries and mask exclusions, and take seven times as long
-//!   to rebuild. A dam break rebuilds every four steps, so SPH would lose over a third of its speed, even
-//!   though its passes would gain a third with AVX-512. With AVX2 they would gain nothing.
-//! - Clusters of 8 fill half of an AVX-512 register: a pair loop takes 1.4 times as long with them, and pair
-//!   forces are half of a step of water. Those lists also lack exclusions and triclinic boxes.
+//! The two cluster lists share the sort and `search.rs`, and stay apart because neither can replace the
+//! other. Measured on one core of an AMD EPYC, with a disordered block of 49,000 particles:
+//! - SPH with the 16-atom lists would lose over a third of its speed. They test each candidate against every
+//!   member, so a rebuild takes seven times as long, and a dam break rebuilds every four steps. The pair
+//!   loops would gain only a third with AVX-512, and nothing with AVX2.
+//! - Water with the 8-particle lists would fill half of an AVX-512 register. Its pair loop, which is half of
+//!   a step, would take 1.4 times as long. Those lists also lack exclusions and triclinic boxes.
 //!
 //! Lists grow as needed. If a halo has more than [`MAX_SLOTS`] particles, all tiles shrink to one bin; if
 //! it still has, the run stops with [`Fault::HaloOverflow`]. No result depends on the number of threads.
@@ -42,7 +43,7 @@ use std::time::Instant;
 
 use fearless_simd::{Level, dispatch};
 use meniscus_kernels::layout::{
-    CellGrid, Fault, MAX_SLOTS, ParticleColumns, Position, SavedLists, TileShape, Timings,
+    CellGrid, Fault, MAX_SLOTS, ParticleColumns, Position, SavedLists, SpeciesSet, TileShape, Timings,
 };
 use rayon::prelude::*;
 
@@ -130,12 +131,12 @@ impl MdNeighborList {
     /// Completes a rebuild for molecules: removes the excluded pairs from the per-atom lists, or builds the
     /// cluster lists with those pairs masked.
     ///
-    /// `exclusions` maps an atom's index to the indices of its excluded partners. `charge_only` has a bit for
-    /// each species without a pair potential; cluster lists keep such neighbors in a part of their own.
+    /// `exclusions` maps an atom's index to the indices of its excluded partners. `charge_only` holds
+    /// the species without a pair potential; cluster lists keep such neighbors in a part of their own.
     pub(crate) fn apply_exclusions<I: Iterator<Item = usize>>(
         &mut self,
         exclusions: impl Fn(usize) -> I + Sync,
-        charge_only: u64,
+        charge_only: SpeciesSet,
     ) {
         let level = Level::new();
         let (grid, columns) = (&self.cell_grid, &self.columns);

@@ -2,14 +2,16 @@
 //!
 //! A halo is stored row by row, each in order of x and followed by padding. A row is made of up to three
 //! runs, because it may cross the grid's periodic boundary at either end.
-//! GPU twins: `cut_tiles` in `kernels/cuda/neighbor/sort.cuh`, and `kernels/cuda/neighbor/halo.cuh`.
+//! GPU twins: `cut_tiles.cuh` and `halo.cuh` in `kernels/cuda/neighbor/`.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, f32x16, i32x4, i32x16};
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL, CellGrid, Position, TileShape};
+use meniscus_kernels::layout::{
+    BIN_BITS, BINS_PER_CELL, CellGrid, ChargePacking, MAX_SPECIES, Position, TileShape,
+};
 
 use super::md_clusters::MdClusters;
 
@@ -205,10 +207,10 @@ impl Tile {
 
     /// Packs each staged atom's charge into the word with its species. Charges leave the species bits zero.
     #[inline(always)]
-    pub(crate) fn stage_charges(&self, charges: &[f32], halo: &mut Halo) {
+    pub(crate) fn stage_charges(&self, charges: &[f32], packing: ChargePacking, halo: &mut Halo) {
         for run in &self.runs {
             for (staged, charge) in halo.0[run.slots()].iter_mut().zip(&charges[run.particles()]) {
-                staged[3] = f32::from_bits(staged[3].to_bits() | charge.to_bits());
+                staged[3] = f32::from_bits(staged[3].to_bits() | packing.pack(*charge));
             }
         }
     }
@@ -229,14 +231,15 @@ impl Tile {
         let [a, b, c] = grid.to_length;
         let orthogonal = grid.is_orthogonal();
         let scale = f32x4::from_slice(simd, &[a[0], b[1], c[2], 0.0]);
-        let last_lane = i32x4::from_slice(simd, &[0, 0, 0, !0]);
+        // Picks the species out of a `kind` that is shifted right by one bit: see `AtomKind`.
+        let species_mask = i32x4::from_slice(simd, &[0, 0, 0, MAX_SPECIES as i32 - 1]);
         halo.0[0] = [FAR_AWAY, FAR_AWAY, FAR_AWAY, 0.0];
         for run in &self.runs {
             let [x, y, z] = self.shift(grid, run);
             let shift = i32x4::from_slice(simd, &[x, y, z, 0]);
             let (mut staged, mut positions) = (&mut halo.0[run.slots()], &positions[run.particles()]);
             if orthogonal && !PRECISE {
-                let (shift, last_lane) = (i32x16::block_splat(shift), i32x16::block_splat(last_lane));
+                let (shift, species_mask) = (i32x16::block_splat(shift), i32x16::block_splat(species_mask));
                 let (fours, sources);
                 ((fours, staged), (sources, positions)) =
                     (staged.as_chunks_mut::<4>(), positions.as_chunks::<4>());
@@ -244,7 +247,7 @@ impl Tile {
                     let fixed = i32x16::from_slice(simd, bytemuck::cast_slice(sources)) + shift;
                     let length: i32x16<S> =
                         (fixed.to_float::<f32x16<S>>() * f32x16::block_splat(scale)).bitcast();
-                    (length | (fixed >> 1) & last_lane)
+                    (length | (fixed >> 1) & species_mask)
                         .bitcast::<f32x16<S>>()
                         .store_slice(four.as_flattened_mut());
                 }
@@ -253,11 +256,11 @@ impl Tile {
                 let fixed = i32x4::from_slice(simd, &bytemuck::cast::<_, [i32; 4]>(*position)) + shift;
                 if orthogonal && !PRECISE {
                     let length: i32x4<S> = (fixed.to_float::<f32x4<S>>() * scale).bitcast();
-                    (length | (fixed >> 1) & last_lane).bitcast::<f32x4<S>>().store_slice(staged);
+                    (length | (fixed >> 1) & species_mask).bitcast::<f32x4<S>>().store_slice(staged);
                 } else {
                     let length =
                         (exact * DVec3::new(fixed[0].into(), fixed[1].into(), fixed[2].into())).as_vec3();
-                    *staged = [length.x, length.y, length.z, f32::from_bits(position.kind >> 1)];
+                    *staged = [length.x, length.y, length.z, f32::from_bits(position.species() as u32)];
                 }
             }
         }

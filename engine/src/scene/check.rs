@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::output::{self, OutputSettings};
 use super::reader::{SceneReader, Section};
 use super::{MAX_STEPS, Scene, fluid, md, script, sweep, view};
+use crate::api::command::Command;
 use crate::api::script::Script;
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::units::Units;
@@ -49,7 +50,7 @@ pub struct RunSettings {
 pub(super) fn check(scene: &Scene) -> Result<CheckedScene, Vec<Diagnostic>> {
     let reader = SceneReader::new(scene);
     // The molecular keys include `fluid`, so that a misspelled `[fluid]` gets a "did you mean".
-    let is_fluid = scene.document.contains_key("fluid");
+    let is_fluid = scene.is_fluid();
     let keys = [&KEYS[..], if is_fluid { &fluid::KEYS[..] } else { &md::KEYS }].concat();
     let checked = reader.root().section(&keys).and_then(|root| read(&root, is_fluid));
     let diagnostics = reader.diagnostics.take();
@@ -69,14 +70,15 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
     let title = root.optional("title", |title| title.text());
     let output = output::read(root);
     let seed = root.optional("seed", |seed| seed.integer(0, i64::MAX)).map(|seed| seed.unwrap_or(0) as u64);
-    let (stages, model) = if is_fluid {
+    let (stages, mut model) = if is_fluid {
         let model = fluid::read(root)?;
         (
             model.stages.iter().map(|stage| (stage.name.clone(), true)).collect(),
             SceneModel::Fluid(Box::new(model)),
         )
     } else {
-        let model = md::read(root, seed.unwrap_or(0))?;
+        let mut model = md::read(root, seed.unwrap_or(0))?;
+        model.writes_energy_terms = output.as_ref().is_some_and(|output| output.energy_terms);
         (
             model.stages.iter().map(|stage| (stage.name.clone(), !stage.minimizes())).collect(),
             SceneModel::Molecules(Box::new(model)),
@@ -85,6 +87,10 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
     // These tables contain vectors, so they are read after the box has set the number of dimensions.
     let script = script::read(root);
     let view_config = view::read(root);
+    if let (SceneModel::Molecules(model), Some(script)) = (&mut model, &script) {
+        model.has_gravity_events =
+            script.events.iter().any(|(_, command)| matches!(command, Command::Gravity(_)));
+    }
     if root.optional("sweep", |entry| sweep::read(entry, is_fluid))?.is_some() {
         reader.note("[sweep] is ignored here; use `meniscus sweep` to run all of its combinations".into());
     }

@@ -151,7 +151,8 @@ impl Scene {
     }
 
     /// Loads the file `name` if it exists, and otherwise the built-in scene of that name.
-    pub(crate) fn find(name: &Path) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn find(name: &Path) -> Result<Self> {
         let text = name.to_string_lossy();
         let names = BUILTINS.map(|builtin| builtin.0);
         if !name.is_file() && names.contains(&&*text) {
@@ -314,6 +315,19 @@ impl Scene {
         }
         let text = document.to_string();
         if text.contains(FORMAT_STAMP) { text } else { format!("{}\n{FORMAT_STAMP}\n", text.trim_end()) }
+    }
+
+    pub(crate) fn is_fluid(&self) -> bool {
+        self.document.contains_key("fluid")
+    }
+
+    /// The same system without what only a run uses. Its one stage is a minimization of no steps, which
+    /// accepts overlapping atoms.
+    pub(crate) fn for_single_point(&self) -> Result<Self> {
+        let mut scene = self.clone();
+        ["output", "script"].into_iter().for_each(|table| _ = scene.document.remove(table));
+        scene.set("stage", "[{ minimize = true, steps = 0 }]")?;
+        Ok(scene)
     }
 
     /// The last override that set `key` or a table that contains it.

@@ -27,6 +27,8 @@ pub struct OutputSettings {
     pub trajectory: Option<(String, Interval)>,
     /// Whether to write unwrapped coordinates.
     pub unwraps: bool,
+    /// Whether `thermo.csv` has a column for each part of the potential energy.
+    pub energy_terms: bool,
     /// The wall-clock time between checkpoints; `None` turns checkpoints off.
     pub checkpoint_every: Option<Duration>,
 }
@@ -34,7 +36,16 @@ pub struct OutputSettings {
 pub(super) fn read(root: &Section) -> Option<OutputSettings> {
     let section = root.section(
         "output",
-        &["every", "final", "trajectory", "trajectory_every", "unwrap", "checkpoint", "checkpoint_every"],
+        &[
+            "every",
+            "final",
+            "trajectory",
+            "trajectory_every",
+            "unwrap",
+            "checkpoint",
+            "checkpoint_every",
+            "energy_terms",
+        ],
     );
     let every = section.optional("every", read_interval);
     let frame_interval = section.optional("trajectory_every", read_interval);
@@ -48,6 +59,10 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
         read_file_name(entry, &default_trajectory, &["pvd", "xyz", "dump", "gsd", "xtc", "dcd"])
     });
     let unwraps = section.flag("unwrap");
+    let energy_terms = section.flag("energy_terms");
+    if root.reader.units.get() == Units::Si {
+        section.forbid(&["energy_terms"], "in a fluid scene, whose only potential energy is that of gravity");
+    }
     let checkpoints = section.optional("checkpoint", Entry::flag);
     let checkpoint_every =
         section.optional("checkpoint_every", read_wall_time)?.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL);
@@ -67,6 +82,7 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
         final_state,
         trajectory: trajectory.map(|name| (name, frame_interval.unwrap_or(every))),
         unwraps,
+        energy_terms,
         checkpoint_every,
     })
 }

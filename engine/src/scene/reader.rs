@@ -151,6 +151,17 @@ impl<'a> Section<'a> {
         self.table.into_iter().flat_map(|table| table.iter()).map(entry)
     }
 
+    /// The first `limit` entries. If there are more, that is reported as an error.
+    pub(super) fn at_most(&self, limit: usize) -> impl Iterator<Item = (&'a str, Entry<'a>)> {
+        if let Some((_, entry)) = self.entries().nth(limit) {
+            entry.reject_key(
+                format!("`{}` has more than {limit} entries", self.key),
+                format!("use at most {limit}"),
+            );
+        }
+        self.entries().take(limit)
+    }
+
     /// Returns the first of the mutually exclusive keys `names` that is present, and reports any others.
     pub(super) fn at_most_one_of(&self, names: &[&'static str]) -> Option<(&'static str, Entry<'a>)> {
         let mut given = names.iter().filter_map(|&name| Some((name, self.get(name)?)));

@@ -8,7 +8,6 @@
 
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::CellGrid;
-use serde::{Deserialize, Serialize};
 
 use super::Domain;
 use crate::base::random::{Purpose, random};
@@ -20,8 +19,8 @@ pub(crate) const MAX_EXTENT: f64 = 1e6;
 const MAX_CELLS: u32 = 1022;
 /// The most bits within a cell, so that offsets within a tile fit a signed 32-bit number.
 const MAX_BITS: u32 = 26;
-/// Sets the cell budget. A liquid has about 20 particles in a cell, so a drop can grow or spread sevenfold
-/// before folded copies of it overlap on the grid.
+/// The grid has at most one cell for this many particles. A liquid has about 20 in a cell, so the grid has
+/// seven times the volume of a drop, and distant parts of the drop seldom share a cell.
 const PARTICLES_PER_CELL: f64 = 3.0;
 const MIN_CELL_BUDGET: f64 = 4096.0;
 const MIN_OPEN_CELLS: f64 = 8.0;
@@ -33,23 +32,18 @@ const REGRID_GROWTH: f64 = 1.3;
 const REGRID_MARGIN: f64 = 1.1;
 
 /// Converts between points in the box and fixed-point positions on the cell grid.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct GridMapping {
-    #[serde(rename = "torus")]
     pub cell_grid: CellGrid,
     pub origin: DVec3,
     /// Column a is the displacement, in model units, of one fixed-point unit along grid axis a.
-    #[serde(rename = "quantum")]
     pub fixed_point_unit: DMat3,
-    #[serde(rename = "to_quanta")]
-    to_fixed: DMat3,
-    periodic: [bool; 3],
+    pub to_fixed: DMat3,
+    pub periodic: [bool; 3],
     /// The number of PME grid points along each edge, or zeros without PME. It is chosen with the cell grid.
-    #[serde(default, rename = "mesh")]
     pub pme_grid_size: [u32; 3],
     /// For PME in a slab (two periodic axes): how far the charges may spread along the third axis before the
     /// PME grid must be chosen anew.
-    #[serde(default)]
     pub slab_thickness: f64,
 }
 
@@ -147,8 +141,8 @@ impl GridMapping {
         f64::from(self.cell_grid.list_radius) * cutoff
     }
 
-    /// Whether the cells of a periodic box that a barostat has scaled are still at least one list radius wide,
-    /// and not so wide that the search wastes time.
+    /// Whether the cells of a periodic box that a barostat has scaled are still at least one list radius
+    /// wide, and not so wide that the search wastes time.
     pub(crate) fn cells_still_fit(&self, domain: &Domain, cutoff: f64) -> bool {
         (0..domain.dimensions).all(|axis| {
             let fitting = domain.width(axis) / self.list_radius(cutoff);

@@ -6,19 +6,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::{CellGrid, MAX_SLOTS, MAX_TILE_BINS, Position, TileShape};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{Domain, GridMapping};
 
 /// How densely the particles fill the cell grid.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Occupancy {
-    /// The number at the start. It sets the tile size, so it must not change with emitters and sinks.
+    /// The number at the start. It sets the tile size, so it must not change with inlets and outlets.
     pub particles: u32,
     /// The number of particles in a cell, averaged over particles and not over cells.
-    #[serde(rename = "in_a_cell")]
-    mean_per_cell: f64,
-    #[serde(rename = "most_in_a_cell")]
+    pub mean_per_cell: f64,
     pub max_per_cell: u32,
     /// The mean number of particles within the list radius of one.
     pub neighbors: f64,
@@ -50,8 +47,8 @@ impl GridMapping {
 }
 
 impl Occupancy {
-    /// The most particles that a cell may hold. The smallest tile's halo lies within 27 cells, and it must fit
-    /// [`MAX_SLOTS`] together with the padding of its rows.
+    /// The most particles that a cell may hold. The smallest tile's halo lies within 27 cells, and it must
+    /// fit [`MAX_SLOTS`] together with the padding of its rows.
     pub(crate) const MAX_PER_CELL: u32 = (MAX_SLOTS - 150) / 27;
 
     /// The occupancy of particles on a lattice, where the list radius is `ratio` lattice spacings.
@@ -94,9 +91,7 @@ impl Occupancy {
             // Staging a halo takes about as long as the forces of one more warp.
             (tiles / f64::from(multiprocessors)).ceil() as u64 * u64::from(warps + 1)
         };
-        32 * (2..=meniscus_kernels::layout::molecule::MAX_TILE_ATOMS / 32)
-            .min_by_key(|&warps| cost(warps))
-            .unwrap_or(2)
+        32 * (2..=meniscus_kernels::layout::MAX_TILE_ATOMS / 32).min_by_key(|&warps| cost(warps)).unwrap_or(2)
     }
 
     /// Tiles of about `target` particles, as close to cubes as possible, since those have the smallest halo.

@@ -2,7 +2,7 @@
 //!
 //! The types put the calls of a step in order: [`SphParticles::forces`], then [`SphForces::drift`], then
 //! [`Drifted::add_particles`]. Whatever needs valid neighbor lists or kicked velocities is a method of
-//! [`SphForces`], and the drift uses that up.
+//! [`SphForces`], which the drift consumes.
 
 use meniscus_kernels::layout::fluid::{
     FluidTotals, GaugeRegion, PressureGauge, SphObject, SphParams, SphReductions,
@@ -112,7 +112,7 @@ impl SphParticles {
         self.forces(&params, objects)
     }
 
-    /// Shows all particles. Their kicked velocities are out of date if a step has failed.
+    /// Calls `visit` on all particles. Their kicked velocities are out of date if a step has failed.
     pub(super) fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt> {
         self.0.inspect(visit)
     }
@@ -162,7 +162,8 @@ impl SphForces {
         particles.0.saved_lists()
     }
 
-    /// Either shows all particles, or shows those inside `regions` and returns the totals over all.
+    /// Calls `visit` on all particles; or only on those inside `regions`, and then returns the totals over
+    /// all.
     /// `kick_fraction` of the kick brings a velocity to the time of the positions.
     pub(super) fn measure(
         &self,

@@ -52,7 +52,8 @@ pub(crate) struct SphConstants {
     /// The highest speed that the flow is expected to reach: U in `docs/fluid-physics.md`.
     pub reference_speed: f64,
     pub sound_speed: f64,
-    /// Kinematic viscosity added to the physical one, to reach the artificial viscosity of the preset.
+    /// Kinematic viscosity added to the physical one, to reach the preset's artificial viscosity, or the
+    /// least that surface tension needs.
     pub numerical_viscosity: f64,
     /// The longest time step that viscosity, surface tension and light bodies allow.
     pub max_dt: f64,

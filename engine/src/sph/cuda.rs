@@ -31,7 +31,8 @@ impl CudaDevice {
         );
         let sph = CudaSph::new(
             &self.0,
-            (cell_grid, fitting.unwrap_or(shape(64))),
+            cell_grid,
+            fitting.unwrap_or(shape(64)),
             static_geometry,
             columns,
             occupancy.neighbors,

@@ -11,7 +11,7 @@ use super::saved::{SavedBody, SavedSolid, SavedSph};
 pub struct SphSnapshot {
     /// Boundary and fluid particles, in id order.
     pub particles: Vec<InspectedParticle>,
-    /// The six sides of the box, then the scene's solids.
+    /// The six sides of the box, then the scene's solids, then the outlets.
     pub solids: Vec<InspectedSolid>,
     /// The next step advances velocities by `kick_dt`, and positions and pressures by `dt`.
     pub kick_dt: f64,

@@ -165,6 +165,7 @@ pub(super) fn observables(
         f64::from(sums.max_speed2).sqrt(),
     ];
     Ok(Observables {
+        energies: Vec::new(),
         step: system.clock.step,
         time: system.clock.time,
         columns: COLUMNS.into_iter().zip(values.map(Some)).collect(),
@@ -196,7 +197,7 @@ pub(super) fn capture(system: &SphSystem, particles: &SphParticles) -> Result<De
             has_walls: domain.has_walls(),
             species_names: vec!["fluid".into()],
             masses: Vec::new(),
-            assembly: Default::default(),
+            topology: Default::default(),
             is_flat: domain.dimensions == 2,
             species: vec![0; particles.len()],
             ids: each().map(|particle| particle.id - first_fluid_id).collect(),

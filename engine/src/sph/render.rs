@@ -18,16 +18,24 @@ pub(super) fn render_frame(
     request: &RenderRequest,
 ) -> Result<RenderFrame, Halt> {
     let model = &system.model;
-    let counts = [system.budget.particles, system.dyes.len() as u64];
     let domain = &model.domain;
     let fluid = &model.fluid;
     let settings = RenderSettings {
         gravity: model.hydrostatic_gravity().as_vec3().into(),
         density: fluid.density as f32,
-        compliance: system.constants.sound_speed.powi(-2) as f32,
+        inverse_sound_speed2: system.constants.sound_speed.powi(-2) as f32,
         first_id: system.first_fluid_id(),
         ..host::with_cell_grid(
-            host::settings(request, domain, counts, [fluid.spacing, fluid.support_radius()]),
+            host::settings(
+                request,
+                domain,
+                host::ParticleScales {
+                    particles: system.budget.particles,
+                    id_bound: system.dyes.len() as u64,
+                    spacing: fluid.spacing,
+                    cutoff: fluid.support_radius(),
+                },
+            ),
             domain,
             &system.mapping,
         )
@@ -39,7 +47,7 @@ pub(super) fn render_frame(
                 let frame = system.pool.install(measure::capture(system, particles)?);
                 let unit_mass = fluid.density * model.unit_volume();
                 system.pool.install(|| {
-                    host::make_particles(&frame, domain, (request.color_by, &settings), Some(unit_mass))
+                    host::make_particles(&frame, domain, request.color_by, &settings, Some(unit_mass))
                 })
             }
         };

@@ -38,7 +38,8 @@ pub(super) fn save(
     let SphSystem { model, solids, .. } = system;
     Ok(SavedSph {
         particles: SavedParticles::new(
-            (&system.mapping, system.occupancy),
+            &system.mapping,
+            system.occupancy,
             particles.columns()?,
             forces.saved_lists(particles)?,
             rebuilds,

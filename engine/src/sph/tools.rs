@@ -13,8 +13,8 @@ use super::boundaries::solids::Solids;
 use super::constants::{SphConstants, TOOL_MACH};
 use super::model::{Inlet, InletSection, ScriptedTool, SphModel, ToolAction, ToolSettings};
 
-#[derive(Clone)]
 /// A tool that is in use.
+#[derive(Clone)]
 pub(super) struct ActiveTool {
     pub settings: ToolSettings,
     pub position: DVec3,

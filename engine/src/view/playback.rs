@@ -241,21 +241,29 @@ impl Playback {
         if let Some(molecules) =
             self.molecules.as_ref().filter(|molecules| molecules.1.len() == frame.ids.len())
         {
-            (frame.assembly, frame.species) = molecules.clone();
+            (frame.topology, frame.species) = molecules.clone();
         }
-        let counts = [frame.ids.len() as u64, frame.ids.iter().max().map_or(0, |&id| u64::from(id) + 1)];
         let max_cutoff = domain.narrowest_periodic().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0);
         let cutoff = self
             .fluid
             .as_ref()
             .map_or(2.5 * scene_info.spacing, |model| model.fluid.support_radius())
             .min(max_cutoff);
-        let mut settings = host::settings(request, domain, counts, [scene_info.spacing, cutoff]);
+        let mut settings = host::settings(
+            request,
+            domain,
+            host::ParticleScales {
+                particles: frame.ids.len() as u64,
+                id_bound: frame.ids.iter().max().map_or(0, |&id| u64::from(id) + 1),
+                spacing: scene_info.spacing,
+                cutoff,
+            },
+        );
         let Self { density, sound_speed, .. } = *self;
         if scene_info.is_fluid {
             settings = RenderSettings {
                 density: density as f32,
-                compliance: sound_speed.map_or(0.0, |speed| speed.powi(-2) as f32),
+                inverse_sound_speed2: sound_speed.map_or(0.0, |speed| speed.powi(-2) as f32),
                 gravity: self
                     .fluid
                     .as_ref()
@@ -265,9 +273,8 @@ impl Playback {
         }
         let unit_mass =
             scene_info.is_fluid.then(|| density * scene_info.spacing.powi(scene_info.dimensions as i32));
-        let mut particle_data =
-            host::make_particles(&frame, domain, (request.color_by, &settings), unit_mass);
-        if bonds::should_draw(&frame.assembly, frame.ids.len(), request) {
+        let mut particle_data = host::make_particles(&frame, domain, request.color_by, &settings, unit_mass);
+        if bonds::should_draw(&frame.topology, frame.ids.len(), request) {
             bonds::add_balls_and_sticks(&frame, domain, scene_info.spacing, &mut particle_data.0);
         }
         let time = self.reader.times[index];

@@ -70,7 +70,7 @@ struct Tile {
     u32 own_before[MAX_OWN_ROWS], own_source[MAX_OWN_ROWS], own_slot[MAX_OWN_ROWS];
     HaloRun runs[3 * MAX_HALO_ROWS];
 };
-constexpr u32 TILE_BYTES = 1052;  // what the host allocates for each
+constexpr u32 TILE_BYTES = 1052; // what the host allocates for each
 static_assert(sizeof(Tile) == TILE_BYTES, "layout");
 
 // Kernels test `stale` and `fault` on entry, so only the last block of a launch may change them.
@@ -83,16 +83,16 @@ struct KernelStatus {
 static_assert(sizeof(KernelStatus) == 56, "layout");
 
 struct TemplateAtom;
-struct TermRef;
+struct PairException;
 
 // The tables that a rebuild reads to apply exclusions, and the two that it fills. All are null without
 // molecules.
 struct TopologyLookup {
-    const u32* template_atom_of;  // by id
+    const u32* template_atom_of; // by id
     const TemplateAtom* template_atoms;
-    const TermRef* term_refs;
+    const PairException* exceptions;
     u32* index_of;  // by id
-    float* charges;  // by index
+    float* charges; // by index
 };
 
 // The first argument of every kernel.
@@ -106,7 +106,7 @@ struct Space {
     float4* velocities;
     uint3* reference_positions;
     int3* images;
-    float* pressures;  // these three are null except for SPH
+    float* pressures; // these three are null except for SPH
     uint2* lane_particles;
     u32* tile_queues;
     u32 *bin_counts, *bin_starts, *chunk_starts;
@@ -114,7 +114,7 @@ struct Space {
     // The first line in `lists`, and the number of lines, of each warp list.
     uint2* warp_lists;
     uint4* lists;
-    char* spill;  // for what does not fit in shared memory
+    char* spill; // for what does not fit in shared memory
     TopologyLookup topology;
     u32 count, bins, tile_capacity, line_capacity;
     u32 shared_slots, shared_depth, spill_slots, spill_depth;
@@ -130,7 +130,9 @@ DEVICE u32 warps() { return blockDim.x >> 5; }
 #define FOR_EACH(i, count) \
     for (u32 i = blockIdx.x * blockDim.x + threadIdx.x; i < (count); i += gridDim.x * blockDim.x)
 
-DEVICE u32 species_of(uint4 position) { return position.w >> 1; }
+// An atom's `w` holds its species and its groups: see `AtomKind` in src/layout/species.rs.
+constexpr u32 MAX_SPECIES = 512;
+DEVICE u32 species_of(uint4 position) { return (position.w >> 1) % MAX_SPECIES; }
 DEVICE bool is_frozen(uint4 position) { return position.w & 1; }
 // The solid that an SPH boundary particle belongs to. The first `SIDES` are the walls of the box.
 DEVICE u32 owner_of(u32 kind) { return kind >> 2 & 63; }
@@ -216,4 +218,6 @@ DEVICE bool is_last_block(KernelStatus& status) {
 
 // Reads a value that another block of this launch wrote, bypassing the caches that could hide it.
 template <class T>
-DEVICE T load_volatile(const T& value) { return *const_cast<const volatile T*>(&value); }
+DEVICE T load_volatile(const T& value) {
+    return *const_cast<const volatile T*>(&value);
+}

@@ -15,7 +15,8 @@ constexpr u32 LIMBS = 3, MAX_WARPS = WARPS;
 constexpr double LIMB = 0x1p34;
 
 DEVICE double join_limbs(const i64* limbs) {
-    return double(load_volatile(limbs[2])) * LIMB + double(load_volatile(limbs[1])) + double(load_volatile(limbs[0])) / LIMB;
+    return double(load_volatile(limbs[2])) * LIMB + double(load_volatile(limbs[1])) +
+           double(load_volatile(limbs[0])) / LIMB;
 }
 
 // `Count` running sums for one block, in shared memory. Lane k of each warp keeps that warp's part of sum k.

@@ -2,11 +2,13 @@
 #pragma once
 #include "common/space.cuh"
 
-#define VECTOR_ARITHMETIC(Vector, Real)                                                                     \
-    DEVICE Vector operator+(Vector a, Vector b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }                \
-    DEVICE Vector operator-(Vector a, Vector b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }                \
-    DEVICE Vector operator*(Vector a, Real s) { return {a.x * s, a.y * s, a.z * s}; }                        \
-    DEVICE Vector cross(Vector a, Vector b) { return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x}; }
+#define VECTOR_ARITHMETIC(Vector, Real)                                                       \
+    DEVICE Vector operator+(Vector a, Vector b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; } \
+    DEVICE Vector operator-(Vector a, Vector b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; } \
+    DEVICE Vector operator*(Vector a, Real s) { return {a.x * s, a.y * s, a.z * s}; }         \
+    DEVICE Vector cross(Vector a, Vector b) {                                                 \
+        return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};         \
+    }
 
 VECTOR_ARITHMETIC(float3, float)
 VECTOR_ARITHMETIC(double3, double)

@@ -3,23 +3,34 @@
 // One thread per atom. Counts are integers and all other sums use `Sums`, so no result depends on the order
 // in which threads run.
 #include "common/sums.cuh"
-#include "md/bonded_tables.cuh"
+#include "md/atom_tables.cuh"
 
 constexpr u32 THREADS = 32 * MAX_WARPS, MAX_BINS = 2000, NONE = ~0u;
 
+constexpr u32 SPECIES_WORDS = MAX_SPECIES / 64;
+
+struct SpeciesSet {
+    u64 words[SPECIES_WORDS];
+};
+
 struct AnalysisParams {
-    u64 species_masks[2];
+    SpeciesSet species, partner_species;
     double center[3], edges[3], span;
     float range;
     u32 search_cells, bins, axis, min_neighbors, skips_bonded;
 };
-static_assert(sizeof(AnalysisParams) == 96, "layout");
 
-#define QUERY_KERNEL(name, ...) \
-    extern "C" __global__ void __launch_bounds__(THREADS) name(const __grid_constant__ Space space, const __grid_constant__ AnalysisParams params, u64* result, ##__VA_ARGS__)
+#define QUERY_KERNEL(name, ...)                                                                  \
+    extern "C" __global__ void __launch_bounds__(THREADS)                                        \
+        name(const __grid_constant__ Space space, const __grid_constant__ AnalysisParams params, \
+             u64* result, ##__VA_ARGS__)
 
-DEVICE uint4 position_of(const Space& space, u32 index) { return space.positions[space.status->parity][index]; }
-DEVICE bool is_in(u64 set, uint4 p) { return set >> species_of(p) & 1; }
+DEVICE uint4 position_of(const Space& space, u32 index) {
+    return space.positions[space.status->parity][index];
+}
+DEVICE bool is_in(const SpeciesSet& set, uint4 p) {
+    return set.words[species_of(p) / 64] >> species_of(p) % 64 & 1;
+}
 DEVICE int floor_divide(int value, int by) { return value / by - (value % by < 0); }
 
 // Calls `visit(index, position, distance)` for every other atom within `params.range` of atom `self`. It
@@ -31,23 +42,33 @@ DEVICE void for_each_within(const Space& space, const AnalysisParams& params, u3
     int3 image = space.images[self];
     i64 from[3];
     unwrap_fixed(cell_grid, position_of(space, self), {}, from);
-    int search_cells = params.search_cells, search_cells_z = cell_grid.dimensions == 3 ? search_cells : 0, bins = bins_per_row(cell_grid), across = cell_grid.cells[1], deep = cell_grid.cells[2];
-    int bin = reference.x >> (cell_grid.bits[0] - BIN_BITS), own_y = reference.y >> cell_grid.bits[1], own_z = reference.z >> cell_grid.bits[2];
+    int search_cells = params.search_cells, search_cells_z = cell_grid.dimensions == 3 ? search_cells : 0,
+        bins = bins_per_row(cell_grid), across = cell_grid.cells[1], deep = cell_grid.cells[2];
+    int bin = reference.x >> (cell_grid.bits[0] - BIN_BITS), own_y = reference.y >> cell_grid.bits[1],
+        own_z = reference.z >> cell_grid.bits[2];
     int low = bin - search_cells * BINS_PER_CELL, high = bin + search_cells * BINS_PER_CELL + 1;
     for (int z = own_z - search_cells_z; z <= own_z + search_cells_z; z++) {
         for (int y = own_y - search_cells; y <= own_y + search_cells; y++) {
             int3 wrap = make_int3(floor_divide(low, bins), floor_divide(y, across), floor_divide(z, deep));
-            const u32* starts = space.bin_starts + u64((z - wrap.z * deep) * across + y - wrap.y * across) * bins;
+            const u32* starts =
+                space.bin_starts + u64((z - wrap.z * deep) * across + y - wrap.y * across) * bins;
             for (; wrap.x * bins < high; wrap.x++) {
-                for (u32 other = starts[max(low - wrap.x * bins, 0)], end = starts[min(high - wrap.x * bins, bins)]; other < end; other++) {
+                for (u32 other = starts[max(low - wrap.x * bins, 0)],
+                         end = starts[min(high - wrap.x * bins, bins)];
+                     other < end; other++) {
                     uint4 p = position_of(space, other);
                     i64 to[3];
                     unwrap_fixed(cell_grid, p, wrap, to);
-                    float3 d = transform<float>(cell_grid.to_length, to[0] - from[0], to[1] - from[1], to[2] - from[2]);
+                    float3 d = transform<float>(cell_grid.to_length, to[0] - from[0], to[1] - from[1],
+                                                to[2] - from[2]);
                     if (dot(d, d) >= params.range * params.range || other == self) continue;
                     int3 wraps = space.images[other];
-                    auto agrees = [&](int axis, int grid_copies) { return grid_copies == 0 || (cell_grid.copies[axis] && grid_copies % int(cell_grid.copies[axis]) == 0); };
-                    if (agrees(0, wraps.x - image.x - wrap.x) && agrees(1, wraps.y - image.y - wrap.y) && agrees(2, wraps.z - image.z - wrap.z)) {
+                    auto agrees = [&](int axis, int grid_copies) {
+                        return grid_copies == 0 ||
+                               (cell_grid.copies[axis] && grid_copies % int(cell_grid.copies[axis]) == 0);
+                    };
+                    if (agrees(0, wraps.x - image.x - wrap.x) && agrees(1, wraps.y - image.y - wrap.y) &&
+                        agrees(2, wraps.z - image.z - wrap.z)) {
                         visit(other, p, sqrtf(dot(d, d)));
                     }
                 }
@@ -56,7 +77,7 @@ DEVICE void for_each_within(const Space& space, const AnalysisParams& params, u3
     }
 }
 
-// Calls `body(index, position, counts)` for each atom of the first species mask, with a histogram in shared
+// Calls `body(index, position, counts)` for each atom of `params.species`, with a histogram in shared
 // memory, and adds the histograms to `result`.
 template <class Body>
 DEVICE void make_histogram(const Space& space, const AnalysisParams& params, u64* result, Body body) {
@@ -65,7 +86,8 @@ DEVICE void make_histogram(const Space& space, const AnalysisParams& params, u64
         for (u32 bin = threadIdx.x; bin < params.bins; bin += THREADS) counts[bin] = 0;
         __syncthreads();
         u32 i = first + threadIdx.x;
-        if (i < space.count && is_in(params.species_masks[0], position_of(space, i))) body(i, position_of(space, i), counts);
+        if (i < space.count && is_in(params.species, position_of(space, i)))
+            body(i, position_of(space, i), counts);
         __syncthreads();
         for (u32 bin = threadIdx.x; bin < params.bins; bin += THREADS) {
             if (counts[bin]) atomicAdd(result + bin, u64(counts[bin]));
@@ -73,7 +95,7 @@ DEVICE void make_histogram(const Space& space, const AnalysisParams& params, u64
     }
 }
 
-// Calls `body(index, fixed, parts)` for each mobile atom of the first species mask, and sums the `parts`.
+// Calls `body(index, fixed, parts)` for each mobile atom of `params.species`, and sums the `parts`.
 template <u32 Count, class Body>
 DEVICE void make_sums(const Space& space, const AnalysisParams& params, u64* result, Body body) {
     __shared__ Sums<Count> sums;
@@ -81,7 +103,7 @@ DEVICE void make_sums(const Space& space, const AnalysisParams& params, u64* res
     FOR_EACH(i, (space.count + 31) & ~31u) {
         double parts[Count] = {};
         uint4 p = position_of(space, min(i, space.count - 1));
-        if (i < space.count && is_in(params.species_masks[0], p) && !is_frozen(p)) {
+        if (i < space.count && is_in(params.species, p) && !is_frozen(p)) {
             i64 fixed[3];
             unwrap_fixed(space.cell_grid, p, space.images[i], fixed);
             body(i, fixed, parts);
@@ -96,9 +118,8 @@ DEVICE bool are_bonded(const Space& space, u32 self, u32 other) {
     u32 id = id_of(space.velocities[self]);
     int offset = id_of(space.velocities[other]) - id;
     const TemplateAtom& template_atom = template_atom_of(space, id);
-    for (u32 term_ref = template_atom.first; term_ref < template_atom.end; term_ref++) {
-        const int* offsets = space.topology.term_refs[term_ref].offsets;
-        if (offsets[0] == offset || offsets[1] == offset || offsets[2] == offset || offsets[3] == offset) return true;
+    for (u32 k = template_atom.first; k < template_atom.end; k++) {
+        if (space.topology.exceptions[k].offset == offset) return true;
     }
     return false;
 }
@@ -106,7 +127,9 @@ DEVICE bool are_bonded(const Space& space, u32 self, u32 other) {
 QUERY_KERNEL(count_pairs) {
     make_histogram(space, params, result, [&](u32 i, uint4, u32* counts) {
         for_each_within(space, params, i, [&](u32 other, uint4 p, float distance) {
-            if (!is_in(params.species_masks[1], p) || (params.skips_bonded && space.topology.template_atoms && are_bonded(space, i, other))) return;
+            if (!is_in(params.partner_species, p) ||
+                (params.skips_bonded && space.topology.template_atoms && are_bonded(space, i, other)))
+                return;
             atomicAdd(counts + min(u32(distance / params.range * params.bins), params.bins - 1), 1);
         });
     });
@@ -114,16 +137,18 @@ QUERY_KERNEL(count_pairs) {
 
 // `msd_origins` is indexed by atom id.
 QUERY_KERNEL(sum_displacements, i64 (*msd_origins)[3], u32 reset_origins) {
-    make_sums<7>(space, params, result, [&](u32 i, const i64(&q)[3], double(&parts)[7]) {
+    make_sums<7>(space, params, result, [&](u32 i, const i64(&q)[3], double (&parts)[7]) {
         i64* origin = msd_origins[id_of(space.velocities[i])];
-        float3 d = transform<double>(space.cell_grid.to_length_f64, q[0] - origin[0], q[1] - origin[1], q[2] - origin[2]);
-        parts[0] = 1, parts[1] = d.x, parts[2] = d.y, parts[3] = d.z, parts[4] = parts[1] * d.x, parts[5] = parts[2] * d.y, parts[6] = parts[3] * d.z;
+        float3 d = transform<double>(space.cell_grid.to_length_f64, q[0] - origin[0], q[1] - origin[1],
+                                     q[2] - origin[2]);
+        parts[0] = 1, parts[1] = d.x, parts[2] = d.y, parts[3] = d.z, parts[4] = parts[1] * d.x,
+        parts[5] = parts[2] * d.y, parts[6] = parts[3] * d.z;
         if (reset_origins) origin[0] = q[0], origin[1] = q[1], origin[2] = q[2];
     });
 }
 
 QUERY_KERNEL(sum_dense_center) {
-    make_sums<7>(space, params, result, [&](u32 i, const i64(&q)[3], double(&parts)[7]) {
+    make_sums<7>(space, params, result, [&](u32 i, const i64(&q)[3], double (&parts)[7]) {
         u32 neighbors = 0;
         for_each_within(space, params, i, [&](u32, uint4 p, float) { neighbors += !is_frozen(p); });
         if (neighbors < params.min_neighbors) return;
@@ -131,7 +156,8 @@ QUERY_KERNEL(sum_dense_center) {
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) {
             parts[1 + 2 * axis] = q[axis];
-            if (params.edges[axis] > 0) sincospi(2 * q[axis] / params.edges[axis], &parts[2 + 2 * axis], &parts[1 + 2 * axis]);
+            if (params.edges[axis] > 0)
+                sincospi(2 * q[axis] / params.edges[axis], &parts[2 + 2 * axis], &parts[1 + 2 * axis]);
         }
     });
 }
@@ -144,7 +170,8 @@ QUERY_KERNEL(count_density_profile) {
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) {
             offset[axis] = q[axis] - params.center[axis];
-            if (params.edges[axis] > 0) offset[axis] -= params.edges[axis] * floor(offset[axis] / params.edges[axis] + 0.5);
+            if (params.edges[axis] > 0)
+                offset[axis] -= params.edges[axis] * floor(offset[axis] / params.edges[axis] + 0.5);
             if (axis == params.axis) share = offset[axis] / params.span + 0.5;
         }
         float3 d = transform<double>(space.cell_grid.to_length_f64, offset[0], offset[1], offset[2]);
@@ -165,9 +192,9 @@ DEVICE u32 root_of(volatile u32* parents, u32 index) {
 
 QUERY_KERNEL(join_clusters, u32* parents, u32*) {
     FOR_EACH(i, space.count) {
-        if (!is_in(params.species_masks[0], position_of(space, i))) continue;
+        if (!is_in(params.species, position_of(space, i))) continue;
         for_each_within(space, params, i, [&](u32 other, uint4 p, float) {
-            if (other > i || !is_in(params.species_masks[0], p)) return;
+            if (other > i || !is_in(params.species, p)) return;
             for (u32 a = i, b = other; (a = root_of(parents, a)) != (b = root_of(parents, b));) {
                 if (atomicCAS(parents + max(a, b), NONE, min(a, b)) == NONE) break;
             }
@@ -177,7 +204,7 @@ QUERY_KERNEL(join_clusters, u32* parents, u32*) {
 
 QUERY_KERNEL(size_clusters, u32* parents, u32* sizes) {
     FOR_EACH(i, space.count) {
-        if (is_in(params.species_masks[0], position_of(space, i))) atomicAdd(sizes + root_of(parents, i), 1);
+        if (is_in(params.species, position_of(space, i))) atomicAdd(sizes + root_of(parents, i), 1);
     }
 }
 

@@ -1,143 +1,143 @@
-// The force kernels of a system with bonds or charges: first the pair forces, then bonds, angles, dihedrals,
-// 1-4 pairs and the corrections for excluded pairs. CPU twin: `engine/src/md/forces/bonded/styles.rs`.
+// The bonded force term: the corrections for exclusions, the scaled (1-4) pairs, and the bonded terms of
+// every style. CPU twin: `engine/src/md/forces/bonded/term.rs`.
 //
-// Forces accumulate in `MoleculeArgs::forces`, which `rattle.cu` then integrates. In the bonded kernel one
-// thread takes one atom, evaluates every term that the atom is part of, and keeps only the force on that
-// atom, so no two threads write the same force.
+// One thread takes one atom, evaluates every term that the atom is part of, and keeps only the force on that
+// atom, so no two threads write the same force. A term whose atoms are all frozen counts for nothing.
+// `src/layout/force_field.rs` describes the arrays.
 #pragma once
-#define WARPS 12
+#include "md/bonded_styles.cuh"
 #include "md/pair_forces.cuh"
-#include "common/vector.cuh"
 
-// The energy of a whole term, and its force on one of its atoms.
-struct TermForce {
-    float energy;
-    float3 force;
+constexpr u32 MAX_BONDED_STYLES = 16;
+
+// The array of one style. Its pointers are null if the system does not use the style.
+struct BondedArrayArgs {
+    const u32* starts;
+    const int* records;
+    const float* params;
 };
 
-// The FENE bond with its WCA repulsion (Kremer and Grest 1990, doi:10.1063/1.458541). `c` is k, the maximum
-// length squared, ε and σ². At or beyond the maximum length the force is NaN, which stops a run. With
-// `Measured` it stays finite, for the minimizer.
+struct BondedArgs {
+    BondedArrayArgs arrays[MAX_BONDED_STYLES];
+};
+
+// One thread's atom, with the sums of its terms so far.
 template <bool Measured>
-DEVICE PairTerm fene(float r2, const float (&c)[4]) {
-    float slack = 1 - r2 / c[1];
-    slack = Measured ? fmaxf(slack, 1e-3f) : slack > 0 ? slack : __int_as_float(0x7fc00000);
-    PairTerm term = {true, -c[0] * c[1] / 2 * logf(slack), -c[0] / slack};
-    if (r2 >= 1.25992105f * c[3]) return term;
-    r2 = fmaxf(r2, 1e-3f * c[3]);
-    float s2 = c[3] / r2, s6 = s2 * s2 * s2;
-    return {true, term.energy + c[2] * (4 * s6 * (s6 - 1) + 1), term.force_over_r + 24 * c[2] * s6 * (2 * s6 - 1) / r2};
-}
+struct BondedAtom {
+    const Space& space;
+    const MdArgs& md;
+    const uint4* positions;
+    u32 index, id, template_index;
+    bool has_terms;
+    float3 force;
+    TermSums sums;
 
-// The harmonic angle, U = k (θ − θ₀)² / 2, with k and θ₀ in `c`. Returns the force on atom `own` of the
-// three.
-DEVICE TermForce angle(const float3 (&at)[4], u32 own, const float (&c)[4]) {
-    float3 a = at[0] - at[1], b = at[2] - at[1], normal = cross(a, b);
-    float area = sqrtf(dot(normal, normal)), deviation = atan2f(area, dot(a, b)) - c[1], scale = -c[0] * deviation / fmaxf(area, 1e-15f);
-    float3 first = cross(a, normal) * (scale / dot(a, a)), last = cross(normal, b) * (scale / dot(b, b));
-    return {c[0] / 2 * deviation * deviation, own == 0 ? first : own == 2 ? last : (first + last) * -1};
-}
-
-// The periodic dihedral, U = k (1 + cos(n φ − phase)), with k, n and the phase in `c`. The derivatives are
-// those of Blondel and Karplus 1996, J. Comput. Chem. 17, 1132.
-DEVICE TermForce dihedral(const float3 (&at)[4], u32 own, const float (&c)[4]) {
-    float3 b1 = at[1] - at[0], b2 = at[2] - at[1], b3 = at[3] - at[2], m = cross(b1, b2), n = cross(b2, b3);
-    float axis2 = dot(b2, b2), axis = sqrtf(axis2), sine, cosine;
-    sincospif((c[1] * atan2f(axis * dot(b1, n), dot(m, n)) - c[2]) * 0.318309886f, &sine, &cosine);
-    float torque = c[0] * c[1] * sine * axis;
-    float3 first = m * (-torque / fmaxf(dot(m, m), 1e-20f)), last = n * (torque / fmaxf(dot(n, n), 1e-20f));
-    float3 lever = first * (dot(b1, b2) / axis2) - last * (dot(b3, b2) / axis2);
-    return {c[0] * (1 + cosine), own == 0 ? first : own == 1 ? (first + lever) * -1 : own == 2 ? lever - last : last};
-}
-
-// A pair that is excluded from the neighbor lists. `c[0]` scales the pair potential and `c[1]` the Coulomb
-// 1/r; the Ewald or reaction-field correction applies in full, as it does to every other pair.
-template <class Base, bool Charged, bool Measured>
-DEVICE PairTerm scaled_pair(const Space& space, const PairParams& pair_style, const uint4* positions, u32 self, u32 other, float r2, const float (&c)[4]) {
-    PairTerm term = {};
-    if (c[0] != 0) {
-        PairTerm unscaled = Base(pair_style, species_of(positions[self])).template term<Measured>(r2, species_of(positions[other]));
-        if (unscaled.within) term = {true, c[0] * unscaled.energy, c[0] * unscaled.force_over_r};
+    DEVICE u32 partner(int offset) const { return space.topology.index_of[id + offset]; }
+    DEVICE float3 vector_to(u32 other) const {
+        return to_float(separation(space, md.molecules, positions, index, other));
     }
-    if (!Charged) return term;
-    PairTerm electrostatic = coulomb<true, COULOMB_COEFFS>(r2, pair_style.coulomb, c[1]);
-    if (!electrostatic.within) electrostatic.energy = (c[1] - 1) / sqrtf(r2), electrostatic.force_over_r = electrostatic.energy / r2;
-    float product = space.topology.charges[self] * space.topology.charges[other];
-    return {true, fmaf(product, electrostatic.energy, term.energy), fmaf(product, electrostatic.force_over_r, term.force_over_r)};
-}
 
-template <class Base, bool Charged, bool Measured>
-DEVICE void add_bonded(const Space& space, const MdArgs& md) {
-    __shared__ Sums<FORCE_SUMS> sums;
-    MdControl& control = control_of(space);
-    if (!is_due(control, Measured)) return;
-    const uint4* positions = space.positions[control.status.parity];
-    const MoleculeArgs& molecules = md.molecules;
-    if (Measured) sums.clear();
-    FOR_EACH(self, (space.count + 31) & ~31u) {
-        double values[FORCE_SUMS] = {};
-        u32 id = self < space.count ? id_of(space.velocities[self]) : 0;
-        TemplateAtom template_atom = self < space.count ? template_atom_of(space, id) : TemplateAtom{};
-        float3 force = {};
-        u32 first = Measured ? template_atom.first : template_atom.first_active;
-        bool is_self_frozen = first < template_atom.end && is_frozen(positions[self]);
-        for (u32 k = first; k < template_atom.end; k++) {
-            TermRef term_ref = space.topology.term_refs[k];
-            TermParams term = molecules.terms[term_ref.term];
-            u32 atoms = term.style == DIHEDRAL ? 4 : term.style == ANGLE ? 3 : 2, own = 0, other = self;
-            float3 at[4] = {};
-            bool are_all_frozen = is_self_frozen;
+    // Adds a term's force, and the atom's share of its energy and virial. `position_sum` is the sum of the
+    // positions of the term's atoms, relative to this one.
+    DEVICE void add(const TermForce& term, u32 atoms, float3 position_sum) {
+        has_terms = true;
+        force = force + term.force;
+        if (!Measured) return;
+        sums.interaction_energy += double(term.energy) / atoms;
+        add_outer_product(sums.virial, to_double(position_sum) * (-1.0 / atoms), to_double(term.force));
+    }
+
+    // A pair that is not in the neighbor lists. Only the 1/r of its Coulomb term is scaled: the Ewald or
+    // reaction-field correction applies in full, as it does to every other pair.
+    template <class Base, bool Charged>
+    DEVICE void add_exception(PairException exception) {
+        u32 other = partner(exception.offset);
+        float3 d = vector_to(other);
+        if (is_frozen(positions[index]) && is_frozen(positions[other])) return;
+        float r2 = dot(d, d), energy = 0, force_over_r = 0;
+        if (exception.pair_scale != 0) {
+            PairTerm unscaled = Base(md.pair, species_of(positions[index]))
+                                    .template term<Measured>(r2, species_of(positions[other]));
+            if (unscaled.within)
+                energy = exception.pair_scale * unscaled.energy,
+                force_over_r = exception.pair_scale * unscaled.force_over_r;
+            if (Measured) sums.energies[LJ_14] += double(energy) / 2;
+        }
+        if (Charged) {
+            PairTerm unit = coulomb<true, COULOMB_COEFFS>(r2, md.pair.coulomb, exception.coulomb_scale);
+            if (!unit.within)
+                unit.energy = (exception.coulomb_scale - 1) / sqrtf(r2), unit.force_over_r = unit.energy / r2;
+            float product = space.topology.charges[index] * space.topology.charges[other];
+            energy = fmaf(product, unit.energy, energy),
+            force_over_r = fmaf(product, unit.force_over_r, force_over_r);
+            if (Measured) {
+                float direct = exception.coulomb_scale / sqrtf(fmaxf(r2, 1e-10f));
+                sums.energies[COULOMB_14] += double(product * direct) / 2;
+                sums.energies[COULOMB] += double(product * (unit.energy - direct)) / 2;
+            }
+        }
+        add({energy, d * -force_over_r}, 2, d);
+    }
+
+    template <class Style>
+    DEVICE void add_style(const BondedArrayArgs& array) {
+        if (!array.starts) return;
+        for (u32 k = array.starts[template_index], end = array.starts[template_index + 1]; k < end; k++) {
+            const int* record = array.records + u64(k) * (1 + Style::ATOMS);
+            float3 at[Style::ATOMS] = {}, position_sum = {};
+            u32 own = 0;
+            bool are_all_frozen = is_frozen(positions[index]);
 #pragma unroll
-            for (u32 a = 0; a < 4; a++) {
-                if (a >= atoms) break;
-                if (!term_ref.offsets[a]) own = a;
-                else at[a] = to_float(separation(space, molecules, positions, self, other = space.topology.index_of[id + term_ref.offsets[a]]));
+            for (u32 atom = Style::ATOMS == 2; atom < Style::ATOMS; atom++) {
+                if (Style::ATOMS > 2 && !record[1 + atom]) {
+                    own = atom;
+                    continue;
+                }
+                u32 other = partner(record[1 + atom]);
+                at[atom] = vector_to(other);
+                position_sum = position_sum + at[atom];
                 are_all_frozen = are_all_frozen && is_frozen(positions[other]);
             }
             if (are_all_frozen) continue;
-            TermForce term_force;
-            if (atoms == 2) {
-                float r2 = dot(at[1], at[1]), r = sqrtf(r2), stretch = r - term.values[1];
-                PairTerm pair = term.style == EXCLUDED_PAIR   ? scaled_pair<Base, Charged, Measured>(space, md.pair_style, positions, self, other, r2, term.values)
-                                : term.style == FENE ? fene<Measured>(r2, term.values)
-                                                     : PairTerm{true, term.values[0] / 2 * stretch * stretch, -term.values[0] * stretch / r};
-                term_force = {pair.energy, at[1] * -pair.force_over_r};
-            } else {
-                term_force = atoms == 3 ? angle(at, own, term.values) : dihedral(at, own, term.values);
+            TermForce term = Style::template force<Measured>(at, own, array.params + record[0]);
+            add(term, Style::ATOMS, position_sum);
+            if (Measured) sums.energies[Style::ENERGY] += double(term.energy) / Style::ATOMS;
+        }
+    }
+
+    template <class... Styles>
+    DEVICE void add_styles(const BondedArgs& bonded, StyleList<Styles...>) {
+        static_assert(sizeof...(Styles) <= MAX_BONDED_STYLES, "the arguments have an array for each style");
+        u32 style = 0;
+        (add_style<Styles>(bonded.arrays[style++]), ...);
+    }
+};
+
+// `Base` is the pair style without Coulomb, which the scaled pairs use.
+template <class Base, bool Charged, bool Measured>
+DEVICE void add_bonded(const Space& space, const MdArgs& md, const BondedArgs& bonded) {
+    __shared__ FieldSums<TermSums> sums;
+    MdControl& control = control_of(space);
+    if (!is_due(control, Measured)) return;
+    if (Measured) sums.clear();
+    FOR_EACH(index, (space.count + 31) & ~31u) {
+        BondedAtom<Measured> atom = {space, md, space.positions[control.status.parity], index};
+        if (index < space.count) {
+            atom.id = id_of(space.velocities[index]);
+            atom.template_index = space.topology.template_atom_of[atom.id];
+            const TemplateAtom& own = space.topology.template_atoms[atom.template_index];
+            for (u32 k = Measured ? own.first : own.first_active, end = own.end_excluded; k < end; k++) {
+                atom.template add_exception<Base, Charged>(space.topology.exceptions[k]);
             }
-            force = force + term_force.force;
-            if (!Measured) continue;
-            values[0] += double(term_force.energy) / atoms;
-            add_outer_product(values + 2, to_double(at[0] + at[1] + at[2] + at[3]) * (-1.0 / atoms), to_double(term_force.force));
+            atom.add_styles(bonded, BondedStyles{});
         }
-        if (first < template_atom.end) {
-            float4 before = molecules.forces[self];
-            force = add_scaled(xyz(before), force, 1 / md.field.cutoff);
-            molecules.forces[self] = make_float4(force.x, force.y, force.z, before.w + values[0]);
+        if (atom.has_terms) {
+            float4 before = md.molecules.forces[index];
+            float3 force = add_scaled(xyz(before), atom.force, 1 / md.field.cutoff);
+            md.molecules.forces[index] =
+                make_float4(force.x, force.y, force.z, before.w + atom.sums.interaction_energy);
         }
-        if (Measured) sums.add(values);
+        if (Measured) sums.add(atom.sums);
     }
     if (Measured) sums.flush(control.sums);
 }
-
-// Computes the pair and external forces. It overwrites `MoleculeArgs::forces`, so it must run before the
-// kernels that add to them.
-template <class PairStyle, bool Measured>
-DEVICE void add_pair_forces(const Space& space, const MdArgs& md) {
-    MdControl& control = control_of(space);
-    if (!is_due(control, Measured)) return;
-    for_each_atom_force<PairStyle, Measured, double, FORCE_SUMS>(space, md, Measured,
-        [&](u32 index, uint4 p, float4, float2, const AtomForce& atom_force, double (&values)[FORCE_SUMS]) {
-        if (Measured) store_energy_and_virial(atom_force, values);
-        if (Measured && PairStyle::CHARGED && !is_frozen(p)) values[0] += double(md.pair_style.coulomb.own) * space.topology.charges[index] * space.topology.charges[index];
-        md.molecules.forces[index] = make_float4(atom_force.force.x, atom_force.force.y, atom_force.force.z, values[0]);
-    });
-    if (is_last_block(control.status) && threadIdx.x == 0) control.status.next_tile = 0;
-}
-
-// `Base` is the pair style without Coulomb. `PairStyle` is either `Base` or `WithCoulomb<Base>`.
-#define DEFINE_KERNELS(Base, PairStyle)                                                                     \
-    MD_KERNEL(step, 2) { add_pair_forces<PairStyle, false>(space, md); }                             \
-    MD_KERNEL(measure, 2) { add_pair_forces<PairStyle, true>(space, md); }                           \
-    MD_KERNEL(add_bonded_forces, 2) { add_bonded<Base, PairStyle::CHARGED, false>(space, md); }         \
-    MD_KERNEL(measure_bonded, 2) { add_bonded<Base, PairStyle::CHARGED, true>(space, md); }

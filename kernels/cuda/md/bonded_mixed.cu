@@ -1,2 +1,2 @@
-#include "md/bonded.cuh"
+#include "md/separate_forces.cuh"
 DEFINE_KERNELS(MixedLj<false>, MixedLj<false>)

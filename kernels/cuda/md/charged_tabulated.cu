@@ -1,3 +1,3 @@
-#include "md/bonded.cuh"
+#include "md/separate_forces.cuh"
 using PairStyle = WithCoulomb<TabulatedPair, COULOMB_COEFFS>;
 DEFINE_KERNELS(TabulatedPair, PairStyle)

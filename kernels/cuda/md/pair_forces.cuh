@@ -8,14 +8,12 @@
 #include "md/thermostat.cuh"
 #include "md/external.cuh"
 #include "md/pair_styles.cuh"
-#include "common/sums.cuh"
+#include "md/totals.cuh"
 #include "neighbor/tile.cuh"
 
-// A step sums what a global thermostat needs (see `apply_thermostat`). A measurement sums the fields of
-// `layout::Totals` in order; the first `FORCE_SUMS` of them are the two energies and the virial.
-constexpr u32 MD_THREADS = 32 * MAX_WARPS, STEP_SUMS = 5, FORCE_SUMS = 8, MEASURED_SUMS = 20;
+constexpr u32 MD_THREADS = 32 * MAX_WARPS;
 
-// Rust twin, with the fields' meanings: `MdControl` in `src/md/backend.rs`.
+// Rust twin, with the fields' meanings: `MdControl` in `src/md/args.rs`.
 struct MdControl {
     KernelStatus status;
     u32 done, batch_steps;
@@ -23,9 +21,8 @@ struct MdControl {
     double chain[NOSE_HOOVER_CHAIN];
     PendingUpdate pending;
     u32 largest_force;
-    i64 sums[MEASURED_SUMS][LIMBS];
+    i64 sums[TOTAL_SUMS][LIMBS];
 };
-static_assert(sizeof(MdControl) == 600, "layout");
 
 struct IntegratorParams {
     ThermostatParams thermostat;
@@ -34,21 +31,21 @@ struct IntegratorParams {
 };
 
 struct MdArgs {
-    PairParams pair_style;
+    PairParams pair;
     ExternalField field;
     IntegratorParams integrator;
-    const float2* masses;  // by species: the mass and its inverse
-    const WallParams* walls; // by species, then by side of the box
-    const ThermostatDraw* thermostat_draws;     // by step of the batch
+    const float2* species_masses;           // the mass and its inverse, in a system without `molecules`
+    const WallParams* walls;                // by species, then by side of the box
+    const ThermostatDraw* thermostat_draws; // by step of the batch
     MoleculeArgs molecules;
 };
-static_assert(sizeof(MdArgs) == 448, "layout");
 
 // The sums for one atom. `energy` and `virial` count each pair in full, so the atom's share is half of them.
 struct AtomForce {
     float3 force;
     float virial[6];
     double energy, external_energy;
+    double lj_energy, coulomb_energy; // the two parts of `energy`, if the style is charged
 };
 
 extern __shared__ float4 shared_halo[];
@@ -63,21 +60,26 @@ DEVICE bool is_due(const MdControl& control, bool measured) {
 
 // Copies a tile's halo to `halo`, and ends with a barrier. A measurement converts the positions in double
 // precision, because a rounded scale factor would bias every energy in the same direction.
-template <bool Measured, bool Charged>
-DEVICE void stage_halo(const Space& space, const Tile& tile, const uint4* positions, float4* halo) {
+template <class PairStyle, bool Measured>
+DEVICE void stage_halo(const Space& space, const PairParams& params, const Tile& tile, const uint4* positions,
+                       float4* halo) {
     if (threadIdx.x < DUMMY_SLOTS) halo[threadIdx.x] = make_float4(FAR_AWAY, FAR_AWAY, FAR_AWAY, 0);
-    auto fetch = [&](u32 index) { return Charged ? __float_as_uint(__ldg(space.topology.charges + index)) : 0; };
-    for_each_in_halo(space.cell_grid, tile, positions, fetch, [&](const HaloRun&, u32 slot, int3 q, uint4 p, u32 charge) {
-        float3 r = Measured ? transform<double>(space.cell_grid.to_length_f64, q.x, q.y, q.z)
-                            : transform<float>(space.cell_grid.to_length, q.x, q.y, q.z);
-        halo[slot] = make_float4(r.x, r.y, r.z, __uint_as_float(charge | species_of(p)));
-    });
+    auto fetch = [&](u32 index) { return PairStyle::CHARGED ? __ldg(space.topology.charges + index) : 0; };
+    for_each_in_halo(space.cell_grid, tile, positions, fetch,
+                     [&](const HaloRun&, u32 slot, int3 q, uint4 p, float charge) {
+                         float3 r = Measured ? transform<double>(space.cell_grid.to_length_f64, q.x, q.y, q.z)
+                                             : transform<float>(space.cell_grid.to_length, q.x, q.y, q.z);
+                         u32 word = species_of(p);
+                         if constexpr (PairStyle::CHARGED) word |= PairStyle::pack(params, charge);
+                         halo[slot] = make_float4(r.x, r.y, r.z, __uint_as_float(word));
+                     });
     __syncthreads();
 }
 
 // Sums the pair interactions of the atom in `slot` over its neighbor list: `lines` lines of eight slots.
 template <class PairStyle, bool Measured, class Column>
-DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot, const uint4* list, u32 lines) {
+DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot, const uint4* list,
+                            u32 lines) {
     uint4 next = lines ? __ldcs(list) : uint4{};
     float4 self = halo.at(slot, 0);
     PairStyle pair_style(pair_params, __float_as_uint(self.w));
@@ -88,7 +90,7 @@ DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot
         next = next_line(list, lines);
         // Energies move to double precision after each line. In a crystal every atom would round a long
         // `float` sum in the same way, so the errors would add up.
-        float energy = 0;
+        float energy = 0, lj_energy = 0, coulomb_energy = 0;
 #pragma unroll
         for (int entry = 0; entry < 8; entry++) {
             float4 other = halo.at(words[entry / 2], entry & 1);
@@ -99,6 +101,7 @@ DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot
             if (Measured) {
                 float3 f = scaled(d, factor);
                 energy += term.within ? term.energy : 0;
+                lj_energy += term.lj_energy, coulomb_energy += term.coulomb_energy;
                 atom_force.virial[0] = fmaf(f.x, d.x, atom_force.virial[0]);
                 atom_force.virial[1] = fmaf(f.y, d.y, atom_force.virial[1]);
                 atom_force.virial[2] = fmaf(f.z, d.z, atom_force.virial[2]);
@@ -108,27 +111,34 @@ DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot
             }
         }
         if (Measured) atom_force.energy += energy;
+        if (Measured && PairStyle::CHARGED)
+            atom_force.lj_energy += lj_energy, atom_force.coulomb_energy += coulomb_energy;
     }
     return atom_force;
 }
 
 template <bool Measured>
-DEVICE void add_external_forces(const Space& space, const MdArgs& md, u32 index, uint4 p, float mass, AtomForce& atom_force) {
+DEVICE void add_external_forces(const Space& space, const MdArgs& md, u32 index, uint4 p, float mass,
+                                AtomForce& atom_force) {
     const ExternalField& field = md.field;
-    atom_force.force = add_scaled(atom_force.force, make_float3(field.gravity[0], field.gravity[1], field.gravity[2]), mass);
-    bool falls = Measured && (field.gravity[0] != 0 || field.gravity[1] != 0 || field.gravity[2] != 0);
+    atom_force.force =
+        add_scaled(atom_force.force, make_float3(field.gravity[0], field.gravity[1], field.gravity[2]), mass);
+    bool falls = Measured && has_gravity(field);
     if (!field.walled_sides && !falls) return;
     i64 fixed[3];
     unwrap_fixed(space.cell_grid, p, space.images[index], fixed);
-    atom_force.external_energy = add_wall_forces(field, md.walls + 6 * species_of(p), fixed, atom_force.force);
+    atom_force.external_energy =
+        add_wall_forces(field, md.walls + 6 * species_of(p), fixed, atom_force.force);
     if (falls) atom_force.external_energy += mass * gravity_potential(space.cell_grid, field, fixed);
 }
 
 // Computes each atom's pair and external force, and calls `finish(index, position, velocity, mass,
 // atom_force, values)`. If `summed`, the `values` that it sets are added to `MdControl::sums`.
-template <class PairStyle, bool Measured, class Real, u32 Count, class Finish>
-DEVICE void for_each_atom_force(const Space& space, const MdArgs& md, bool summed, Finish finish) {
-    __shared__ Sums<Count> sums;
+// `mass` is the mass and its inverse, as `find_mass(position, velocity)` returns them.
+template <class PairStyle, bool Measured, class Values, class FindMass, class Finish>
+DEVICE void for_each_atom_force(const Space& space, const MdArgs& md, bool summed, FindMass find_mass,
+                                Finish finish) {
+    __shared__ FieldSums<Values> sums;
     MdControl& control = control_of(space);
     const uint4* positions = space.positions[control.status.parity];
     float inverse_cutoff = 1 / md.field.cutoff;
@@ -139,22 +149,25 @@ DEVICE void for_each_atom_force(const Space& space, const MdArgs& md, bool summe
         float4* spilled = reinterpret_cast<float4*>(space.spill) + u64(blockIdx.x) * space.spill_slots;
         uint2 first = threadIdx.x < tile.owned ? space.warp_lists[tile.first_warp_list + warp()] : uint2{};
         prefetch_lines(space, first);
-        if (fits) stage_halo<Measured, PairStyle::CHARGED>(space, tile, positions, shared_halo);
-        else stage_halo<Measured, PairStyle::CHARGED>(space, tile, positions, spilled);
+        if (fits) stage_halo<PairStyle, Measured>(space, md.pair, tile, positions, shared_halo);
+        else stage_halo<PairStyle, Measured>(space, md.pair, tile, positions, spilled);
 
         for (u32 rank = threadIdx.x; rank - lane() < tile.owned; rank += blockDim.x) {
-            Real values[Count] = {};
+            Values values = {};
             if (rank < tile.owned) {
                 uint2 warp_list = space.warp_lists[tile.first_warp_list + rank / 32];
                 const uint4* list = list_of(space, warp_list);
                 OwnedParticle me = owned_particle(tile, rank);
                 prefetch(space.velocities + me.index), prefetch(space.reference_positions + me.index);
-                AtomForce atom_force = fits ? pair_force<PairStyle, Measured>(md.pair_style, SharedColumn(shared_halo), me.slot, list, warp_list.y)
-                                 : pair_force<PairStyle, Measured>(md.pair_style, SpilledColumn{spilled}, me.slot, list, warp_list.y);
+                AtomForce atom_force =
+                    fits ? pair_force<PairStyle, Measured>(md.pair, SharedColumn(shared_halo), me.slot, list,
+                                                           warp_list.y)
+                         : pair_force<PairStyle, Measured>(md.pair, SpilledColumn{spilled}, me.slot, list,
+                                                           warp_list.y);
                 atom_force.force = scaled(atom_force.force, inverse_cutoff);
                 uint4 p = __ldg(positions + me.index);
                 float4 velocity = space.velocities[me.index];
-                float2 mass = __ldg(md.masses + species_of(p));
+                float2 mass = find_mass(p, velocity);
                 if (!is_frozen(p)) add_external_forces<Measured>(space, md, me.index, p, mass.x, atom_force);
                 finish(me.index, p, velocity, mass, atom_force, values);
             }
@@ -164,17 +177,16 @@ DEVICE void for_each_atom_force(const Space& space, const MdArgs& md, bool summe
     if (summed) sums.flush(control.sums);
 }
 
-// Stores an atom's share of the energies and the virial, in the order of the first fields of
-// `layout::Totals`.
-template <u32 Count>
-DEVICE void store_energy_and_virial(const AtomForce& atom_force, double (&values)[Count]) {
-    values[0] = atom_force.energy / 2;
-    values[1] = atom_force.external_energy;
+// Stores an atom's share of the energies and the virial.
+template <class Values>
+DEVICE void store_energy_and_virial(const AtomForce& atom_force, Values& values) {
+    values.interaction_energy = atom_force.energy / 2;
+    values.external_energy = atom_force.external_energy;
 #pragma unroll
-    for (int k = 0; k < 6; k++) values[2 + k] = atom_force.virial[k] / 2;
+    for (int k = 0; k < 6; k++) values.virial[k] = atom_force.virial[k] / 2;
 }
 
 // Declares a kernel whose register use lets `blocks` blocks share a multiprocessor.
-#define MD_KERNEL(name, blocks, ...)                            \
-    extern "C" __global__ void __launch_bounds__(MD_THREADS, blocks)  \
-    name(const __grid_constant__ Space space, const __grid_constant__ MdArgs md, ##__VA_ARGS__)
+#define MD_KERNEL(name, blocks, ...)                                 \
+    extern "C" __global__ void __launch_bounds__(MD_THREADS, blocks) \
+        name(const __grid_constant__ Space space, const __grid_constant__ MdArgs md, ##__VA_ARGS__)

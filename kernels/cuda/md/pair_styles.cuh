@@ -4,7 +4,7 @@
 // A thread constructs a style for its own atom and calls `term` for each neighbor. With `Measured`, the
 // energy is valid too, and the force stays finite however deep the overlap.
 #pragma once
-#include "md/bonded_tables.cuh"
+#include "md/atom_tables.cuh"
 
 struct LennardJones {
     float repulsion, attraction, cutoff2, force_shift;
@@ -17,6 +17,29 @@ struct alignas(8) PairTableRef {
 };
 
 constexpr u32 TABLE_OCTAVES = 16, TABLE_BITS = 7;
+constexpr u32 NARROW_SPECIES_MASK = 63, COULOMB_COEFFS = 18, FEW_COULOMB_COEFFS = 10, MAX_FAST_SPECIES = 16;
+
+// How a charge and a species share one word of a halo. `src/layout/electrostatics.rs` has the two forms.
+struct ChargePacking {
+    u32 species_mask, shift, exponent;
+    float offset;
+};
+
+// The word for a charge that the host has already rounded, with a species of 0.
+DEVICE u32 pack_charge(const ChargePacking& packing, float charge) {
+    return __float_as_uint(charge + packing.offset) << packing.shift;
+}
+
+DEVICE float charge_in(const ChargePacking& packing, u32 word) {
+    return __uint_as_float(__funnelshift_r(word & ~packing.species_mask, packing.exponent, packing.shift)) -
+           packing.offset;
+}
+
+struct CoulombParams {
+    float force[COULOMB_COEFFS], energy[COULOMB_COEFFS];
+    float cutoff2, scale, shift, self_energy;
+    ChargePacking packing;
+};
 
 struct PairParams {
     LennardJones uniform;
@@ -31,6 +54,7 @@ struct PairParams {
 struct PairTerm {
     bool within;
     float energy, force_over_r;
+    float lj_energy, coulomb_energy; // the two parts of `energy`, which only `WithCoulomb` sets
 };
 
 template <bool Measured, bool ForceShifted>
@@ -53,9 +77,11 @@ template <bool ForceShifted>
 struct UniformLj {
     static constexpr bool CHARGED = false;
     const LennardJones& c;
-    DEVICE UniformLj(const PairParams& pair_style, u32) : c(pair_style.uniform) {}
+    DEVICE UniformLj(const PairParams& params, u32) : c(params.uniform) {}
     template <bool Measured>
-    DEVICE PairTerm term(float r2, u32) const { return lennard_jones<Measured, ForceShifted>(r2, c); }
+    DEVICE PairTerm term(float r2, u32) const {
+        return lennard_jones<Measured, ForceShifted>(r2, c);
+    }
 };
 
 // Lennard-Jones with coefficients for each pair of species.
@@ -63,7 +89,8 @@ template <bool ForceShifted>
 struct MixedLj {
     static constexpr bool CHARGED = false;
     const LennardJones* row;
-    DEVICE MixedLj(const PairParams& pair_style, u32 species) : row(pair_style.coefficients + species * pair_style.species) {}
+    DEVICE MixedLj(const PairParams& params, u32 species)
+        : row(params.coefficients + species * params.species) {}
     template <bool Measured>
     DEVICE PairTerm term(float r2, u32 other) const {
         const float4* parts = reinterpret_cast<const float4*>(row + other);
@@ -78,7 +105,8 @@ struct TabulatedPair {
     static constexpr bool CHARGED = false;
     const PairTableRef* row;
     const float4* intervals;
-    DEVICE TabulatedPair(const PairParams& pair_style, u32 species) : row(pair_style.table_refs + species * pair_style.species), intervals(pair_style.intervals) {}
+    DEVICE TabulatedPair(const PairParams& params, u32 species)
+        : row(params.table_refs + species * params.species), intervals(params.intervals) {}
     template <bool Measured>
     DEVICE PairTerm term(float r2, u32 other) const {
         constexpr u32 FRACTION = 23 - TABLE_BITS, LOWEST = (127 - TABLE_OCTAVES) << 23;
@@ -89,7 +117,8 @@ struct TabulatedPair {
         float4 c = {};
         if (within) c = __ldg(intervals + (table_ref.y + ((bits - LOWEST) >> FRACTION)));
         float t = __uint_as_float(0x3f800000 | ((bits << TABLE_BITS) & 0x007fffff)) - 1;
-        float half_width = __fdividef(__uint_as_float(bits & 0x7f800000), inverse_cutoff2) / (2 << TABLE_BITS);
+        float half_width =
+            __fdividef(__uint_as_float(bits & 0x7f800000), inverse_cutoff2) / (2 << TABLE_BITS);
         float mean = fmaf(t, fmaf(t, c.z * (1.0f / 3), c.y * 0.5f), c.x);
         return {within, fmaf(-half_width * t, mean, c.w), fmaf(t, fmaf(t, c.z, c.y), c.x)};
     }
@@ -113,25 +142,37 @@ DEVICE PairTerm coulomb(float r2, const CoulombParams& c, float coulomb_scale) {
     // The fast reciprocal square root is biased, which would show in a sum of many energies.
     if (Measured) inv_r = 1 / sqrtf(r2);
     float energy = fmaf(fmaf(c.shift, r2, coulomb_scale), inv_r, -polynomial<COULOMB_COEFFS>(c.energy, u));
-    return {within, energy, fmaf(fmaf(coulomb_scale * inv_r, inv_r, -c.shift), inv_r, -polynomial<Coeffs>(c.force, u))};
+    return {within, energy,
+            fmaf(fmaf(coulomb_scale * inv_r, inv_r, -c.shift), inv_r, -polynomial<Coeffs>(c.force, u))};
 }
 
 // Adds real-space Coulomb to the style `Base`. In place of a species it takes a packed word, which holds the
-// charge too (see `SPECIES_MASK`).
+// charge too (see `ChargePacking`).
 template <class Base, u32 Coeffs>
 struct WithCoulomb {
     static constexpr bool CHARGED = true;
     Base base;
     const CoulombParams& c;
     float charge;
-    DEVICE WithCoulomb(const PairParams& pair_style, u32 word) : base(pair_style, word & SPECIES_MASK), c(pair_style.coulomb), charge(charge_in(word)) {}
+    DEVICE WithCoulomb(const PairParams& params, u32 word)
+        : base(params, word & params.coulomb.packing.species_mask),
+          c(params.coulomb),
+          charge(charge_in(c.packing, word)) {}
+    DEVICE static u32 pack(const PairParams& params, float charge) {
+        return pack_charge(params.coulomb.packing, charge);
+    }
+
     template <bool Measured>
     DEVICE PairTerm term(float r2, u32 word) const {
-        PairTerm short_range = base.template term<Measured>(r2, word & SPECIES_MASK), electrostatic = coulomb<Measured, Coeffs>(r2, c, 1);
-        if (!short_range.within) short_range.energy = short_range.force_over_r = 0;
-        float product = charge * charge_in(word);
-        if (electrostatic.within) short_range = {true, fmaf(product, electrostatic.energy, short_range.energy), fmaf(product, electrostatic.force_over_r, short_range.force_over_r)};
-        return {true, short_range.energy, short_range.force_over_r};
+        PairTerm lj = base.template term<Measured>(r2, word & c.packing.species_mask);
+        if (!lj.within) lj.energy = lj.force_over_r = 0;
+        PairTerm unit = coulomb<Measured, Coeffs>(r2, c, 1);
+        float product = charge * charge_in(c.packing, word);
+        PairTerm sum = {true, lj.energy, lj.force_over_r, lj.energy, 0};
+        if (unit.within)
+            sum = {true, fmaf(product, unit.energy, lj.energy),
+                   fmaf(product, unit.force_over_r, lj.force_over_r), lj.energy, product * unit.energy};
+        return sum;
     }
 };
 
@@ -151,19 +192,28 @@ struct FastLjCoulomb {
     }
 
     // Copies the coefficients to shared memory. The whole block must call it, and a barrier must follow.
-    DEVICE static void stage(const PairParams& pair_style) {
-        for (u32 k = threadIdx.x, species = pair_style.species; k < species * species; k += blockDim.x) {
-            table()[k / species * (MAX_FAST_SPECIES + 1) + k % species] = make_float2(pair_style.coefficients[k].repulsion, pair_style.coefficients[k].attraction);
+    DEVICE static void stage(const PairParams& params) {
+        for (u32 k = threadIdx.x, species = params.species; k < species * species; k += blockDim.x) {
+            table()[k / species * (MAX_FAST_SPECIES + 1) + k % species] =
+                make_float2(params.coefficients[k].repulsion, params.coefficients[k].attraction);
         }
     }
 
-    DEVICE FastLjCoulomb(const PairParams& pair_style, u32 word) : c(pair_style.coulomb), row(table() + (word & SPECIES_MASK) * (MAX_FAST_SPECIES + 1)), charge(__uint_as_float(word)) {}
+    DEVICE static u32 pack(const PairParams&, float charge) { return __float_as_uint(charge); }
+
+    DEVICE FastLjCoulomb(const PairParams& params, u32 word)
+        : c(params.coulomb),
+          row(table() + (word & NARROW_SPECIES_MASK) * (MAX_FAST_SPECIES + 1)),
+          charge(__uint_as_float(word)) {}
     template <bool Measured>
     DEVICE PairTerm term(float r2, u32 word) const {
         static_assert(!Measured, "it has no energy");
-        float2 short_range = row[word & SPECIES_MASK];
+        float2 short_range = row[word & NARROW_SPECIES_MASK];
         float inv_r = reciprocal_root(r2), inv_r2 = inv_r * inv_r, inv_r4 = inv_r2 * inv_r2;
-        float electrostatic = fmaf(inv_r2 - c.shift, inv_r, -polynomial<FEW_COULOMB_COEFFS>(c.force, fmaf(r2, 2, -1)));
-        return {r2 < 1, 0, fmaf(fmaf(short_range.x, inv_r4 * inv_r2, -short_range.y), inv_r4 * inv_r4, charge * __uint_as_float(word) * electrostatic)};
+        float electrostatic =
+            fmaf(inv_r2 - c.shift, inv_r, -polynomial<FEW_COULOMB_COEFFS>(c.force, fmaf(r2, 2, -1)));
+        return {r2 < 1, 0,
+                fmaf(fmaf(short_range.x, inv_r4 * inv_r2, -short_range.y), inv_r4 * inv_r4,
+                     charge * __uint_as_float(word) * electrostatic)};
     }
 };

@@ -36,37 +36,43 @@ DEVICE float charge_for(const Space& space, const PmeArgs& pme, u32 index, float
 constexpr float UNITS = 0x1p24f;
 
 #define PME_KERNEL(name) MD_KERNEL(name, 3, const __grid_constant__ PmeArgs pme)
-#define RETURN_UNLESS_DUE if (!is_due(control_of(space), pme.measured)) return
+#define RETURN_UNLESS_DUE \
+    if (!is_due(control_of(space), pme.measured)) return
 
 extern __shared__ float2 line_memory[];
 
 template <u32 Order>
 DEVICE void spread_with(const Space& space, const PmeArgs& pme, int* window) {
-    for_each_stencil<Order>(space, pme.pme_grid, [&](u32 index, float charge, const Stencil<Order>& stencil, const Window& region) {
-        charge = charge_for(space, pme, index, charge);
-        float scale = charge * (UNITS / pme.pme_grid.largest_charge);
-        auto add = [&](int* points, auto place) {
+    for_each_stencil<Order>(
+        space, pme.pme_grid,
+        [&](u32 index, float charge, const Stencil<Order>& stencil, const Window& region) {
+            charge = charge_for(space, pme, index, charge);
+            float scale = charge * (UNITS / pme.pme_grid.largest_charge);
+            auto add = [&](int* points, auto place) {
 #pragma unroll
-            for (u32 k = 0; k < Order; k++) {
+                for (u32 k = 0; k < Order; k++) {
 #pragma unroll
-                for (u32 j = 0; j < Order; j++) {
-                    float share = scale * stencil.z.weights[k] * stencil.y.weights[j];
+                    for (u32 j = 0; j < Order; j++) {
+                        float share = scale * stencil.z.weights[k] * stencil.y.weights[j];
 #pragma unroll
-                    for (u32 i = 0; i < Order; i++) atomicAdd(points + place(i, j, k), __float2int_rn(share * stencil.x.weights[i]));
+                        for (u32 i = 0; i < Order; i++)
+                            atomicAdd(points + place(i, j, k), __float2int_rn(share * stencil.x.weights[i]));
+                    }
                 }
+            };
+            if (!region.fits) {
+                if (charge != 0) add(pme.charges, stencil.in_pme_grid(pme.pme_grid));
+                return;
             }
-        };
-        if (!region.fits) {
-            if (charge != 0) add(pme.charges, stencil.in_pme_grid(pme.pme_grid));
-            return;
-        }
-        for (u32 point = threadIdx.x; point < region.points; point += blockDim.x) window[point] = 0;
-        __syncthreads();
-        if (charge != 0) add(window, region.in_window());
-        region.copy(pme.pme_grid, [&](u32 point, u64) { return window[point]; }, [&](u32, u64 point, int sum) {
-            if (sum) atomicAdd(pme.charges + point, sum);
+            for (u32 point = threadIdx.x; point < region.points; point += blockDim.x) window[point] = 0;
+            __syncthreads();
+            if (charge != 0) add(window, region.in_window());
+            region.copy(
+                pme.pme_grid, [&](u32 point, u64) { return window[point]; },
+                [&](u32, u64 point, int sum) {
+                    if (sum) atomicAdd(pme.charges + point, sum);
+                });
         });
-    });
 }
 
 MD_KERNEL(spread_charges, 2, const __grid_constant__ PmeArgs pme) {
@@ -77,10 +83,13 @@ MD_KERNEL(spread_charges, 2, const __grid_constant__ PmeArgs pme) {
 }
 
 // Where an axis's entries begin in `PmeArgs::roots` and `PmeArgs::moduli`.
-DEVICE u32 start_of(const PmeGrid& pme_grid, int axis) { return (axis > 0) * pme_grid.size[0] + (axis > 1) * pme_grid.size[1]; }
+DEVICE u32 start_of(const PmeGrid& pme_grid, int axis) {
+    return (axis > 0) * pme_grid.size[0] + (axis > 1) * pme_grid.size[1];
+}
 
 DEVICE FftLines lines_along(const PmeArgs& pme, int axis) {
-    return FftLines(line_memory, pme.roots + start_of(pme.pme_grid, axis), pme.pme_grid.size[axis], pme.bits[axis]);
+    return FftLines(line_memory, pme.roots + start_of(pme.pme_grid, axis), pme.pme_grid.size[axis],
+                    pme.bits[axis]);
 }
 
 // Calls `body(first, count)` for each of a block's batches of lines, with a barrier after each.
@@ -102,15 +111,20 @@ PME_KERNEL(fft_x) {
     float scale = pme_grid.largest_charge / UNITS / 2;
     for_each_batch(lines, pme_grid.size[1] * pme_grid.size[2] / 2, [&](u32 first, u32 count) {
         int* rows = pme.charges + u64(first) * 2 * length;
-        auto row_of = [&](u32 item) { return rows + item + split(item, length).x * length; };
-        copy_items(threadIdx.x, blockDim.x, count * length, [&](u32 item) { return make_int2(row_of(item)[0], row_of(item)[length]); }, [&](u32 item, int2 both) {
-            lines.at(split(item, length).y, split(item, length).x) = make_float2(both.x * scale, both.y * scale);
-            row_of(item)[0] = row_of(item)[length] = 0;
-        });
+        auto row_of = [&](u32 item) { return rows + item + divmod(item, length).x * length; };
+        copy_items(
+            threadIdx.x, blockDim.x, count * length,
+            [&](u32 item) { return make_int2(row_of(item)[0], row_of(item)[length]); },
+            [&](u32 item, int2 both) {
+                lines.at(divmod(item, length).y, divmod(item, length).x) =
+                    make_float2(both.x * scale, both.y * scale);
+                row_of(item)[0] = row_of(item)[length] = 0;
+            });
         lines.transform<false>();
         for (u32 item = threadIdx.x; item < count * half; item += blockDim.x) {
-            auto [line, k] = split(item, half);
-            float2 a = lines.at(k, line), b = lines.at(k ? length - k : 0, line), *row = pme.spectrum + u64(first + line) * 2 * half + k;
+            auto [line, k] = divmod(item, half);
+            float2 a = lines.at(k, line), b = lines.at(k ? length - k : 0, line),
+                   *row = pme.spectrum + u64(first + line) * 2 * half + k;
             row[0] = make_float2(a.x + b.x, a.y - b.y);
             row[half] = make_float2(a.y + b.y, b.x - a.x);
         }
@@ -122,12 +136,16 @@ PME_KERNEL(fft_x) {
 template <class Work>
 DEVICE void for_each_strided(const PmeArgs& pme, FftLines& lines, u32 across, u32 total, Work work) {
     for_each_batch(lines, total, [&](u32 first, u32 count) {
-        u32 line = threadIdx.x & ((1 << lines.bits) - 1), number = first + line, stride = blockDim.x >> lines.bits;
+        u32 line = threadIdx.x & ((1 << lines.bits) - 1), number = first + line,
+            stride = blockDim.x >> lines.bits;
         float2* start = pme.spectrum + u64(number / across) * across * lines.length + number % across;
-        copy_items(threadIdx.x, blockDim.x, line < count ? lines.length << lines.bits : 0, [&](u32 item) { return start[u64(item >> lines.bits) * across]; },
-                   [&](u32 item, float2 value) { lines.at(item >> lines.bits, line) = value; });
+        copy_items(
+            threadIdx.x, blockDim.x, line < count ? lines.length << lines.bits : 0,
+            [&](u32 item) { return start[u64(item >> lines.bits) * across]; },
+            [&](u32 item, float2 value) { lines.at(item >> lines.bits, line) = value; });
         work(first, count);
-        for (u32 k = threadIdx.x >> lines.bits; line < count && k < lines.length; k += stride) start[u64(k) * across] = lines.at(k, line);
+        for (u32 k = threadIdx.x >> lines.bits; line < count && k < lines.length; k += stride)
+            start[u64(k) * across] = lines.at(k, line);
     });
 }
 
@@ -135,7 +153,8 @@ template <bool Inverse>
 DEVICE void transform_along_y(const PmeArgs& pme) {
     FftLines lines = lines_along(pme, 1);
     u32 half = pme.pme_grid.size[0] / 2 + 1;
-    for_each_strided(pme, lines, half, half * pme.pme_grid.size[2], [&](u32, u32) { lines.transform<Inverse>(); });
+    for_each_strided(pme, lines, half, half * pme.pme_grid.size[2],
+                     [&](u32, u32) { lines.transform<Inverse>(); });
 }
 
 PME_KERNEL(fft_y) {
@@ -144,22 +163,29 @@ PME_KERNEL(fft_y) {
 }
 
 // In a slab, the Coulomb interaction is truncated at half the grid's height, which multiplies the influence
-// function by 1 - overlap. `engine/src/md/forces/electrostatics.rs` describes the method.
+// function by 1 - truncation. `engine/src/md/forces/electrostatics.rs` describes the method.
 struct SlabCorrection {
-    float overlap, half_height, in_plane; // as in the CPU twin, `forces/pme/slab_correction.rs`
+    float truncation, half_height, in_plane; // as in the CPU twin, `forces/pme/slab_correction.rs`
 
-    DEVICE SlabCorrection(const PmeGrid& pme_grid, float3 m, u32 x, u32 y, u32 z) : overlap(0), half_height(0), in_plane(0) {
+    DEVICE SlabCorrection(const PmeGrid& pme_grid, float3 m, u32 x, u32 y, u32 z)
+        : truncation(0), half_height(0), in_plane(0) {
         if (pme_grid.normal == 3) return;
-        float3 along = make_float3(pme_grid.normal == 0 ? 0 : m.x, pme_grid.normal == 1 ? 0 : m.y, pme_grid.normal == 2 ? 0 : m.z);
+        float3 along = make_float3(pme_grid.normal == 0 ? 0 : m.x, pme_grid.normal == 1 ? 0 : m.y,
+                                   pme_grid.normal == 2 ? 0 : m.z);
         in_plane = sqrtf(dot(along, along));
         half_height = 3.14159265f / pme_grid.reciprocal[pme_grid.normal][pme_grid.normal];
-        overlap = expf(-half_height * in_plane) * ((pme_grid.normal == 0 ? x : pme_grid.normal == 1 ? y : z) & 1 ? -1 : 1);
+        truncation = expf(-half_height * in_plane) * ((pme_grid.normal == 0   ? x
+                                                       : pme_grid.normal == 1 ? y
+                                                                              : z) &
+                                                              1
+                                                          ? -1
+                                                          : 1);
     }
 
-    // Adds the virial from the change of `overlap` under strain. `energy` is that before the correction.
+    // Adds the virial from the change of `truncation` under strain. `energy` is that before the correction.
     DEVICE void add_virial(const PmeGrid& pme_grid, float3 m, double energy, double (&virial)[6]) const {
         if (in_plane == 0) return;
-        double scale = energy * overlap * half_height, part[6] = {};
+        double scale = energy * truncation * half_height, part[6] = {};
         add_outer_product(part, to_double(m) * (scale / in_plane), to_double(m));
 #pragma unroll
         for (u32 k = 0; k < 6; k++) virial[k] += k < 3 && k == pme_grid.normal ? -scale * in_plane : part[k];
@@ -174,30 +200,39 @@ PME_KERNEL(convolve) {
     const PmeGrid& pme_grid = pme.pme_grid;
     FftLines lines = lines_along(pme, 2);
     u32 half = pme_grid.size[0] / 2 + 1, across = half * pme_grid.size[1];
-    auto wave = [&](int axis, u32 k) { return float(int(k) - int(2 * k > pme_grid.size[axis] ? pme_grid.size[axis] : 0)); };
+    auto wave = [&](int axis, u32 k) {
+        return float(int(k) - int(2 * k > pme_grid.size[axis] ? pme_grid.size[axis] : 0));
+    };
     if (pme.measured) sums.clear();
     for_each_strided(pme, lines, across, across, [&](u32 first, u32 count) {
         lines.transform<false>();
-        u32 line = threadIdx.x & ((1 << lines.bits) - 1), x = (first + line) % half, y = (first + line) / half;
+        u32 line = threadIdx.x & ((1 << lines.bits) - 1), x = (first + line) % half,
+            y = (first + line) / half;
         double virial[6] = {};
-        for (u32 z = threadIdx.x >> lines.bits; line < count && z < lines.length; z += blockDim.x >> lines.bits) {
+        for (u32 z = threadIdx.x >> lines.bits; line < count && z < lines.length;
+             z += blockDim.x >> lines.bits) {
             float3 m = transform(pme_grid.reciprocal, float(x), wave(1, y), wave(2, z));
-            float m2 = dot(m, m), moduli = pme.moduli[x] * pme.moduli[start_of(pme_grid, 1) + y] * pme.moduli[start_of(pme_grid, 2) + z];
-            float uncut = x | y | z ? (pme.frozen_only ? -pme_grid.prefactor : pme_grid.prefactor) * moduli * expf(-pme_grid.width2 * m2) / m2 : 0;
+            float m2 = dot(m, m), moduli = pme.moduli[x] * pme.moduli[start_of(pme_grid, 1) + y] *
+                                           pme.moduli[start_of(pme_grid, 2) + z];
+            float uncut = x | y | z ? (pme.frozen_only ? -pme_grid.prefactor : pme_grid.prefactor) * moduli *
+                                          expf(-pme_grid.pi2_over_beta2 * m2) / m2
+                                    : 0;
             SlabCorrection slab(pme_grid, m, x, y, z);
-            float influence = uncut * (1 - slab.overlap);
+            float influence = uncut * (1 - slab.truncation);
             float2 charge = lines.at(z, line);
             lines.at(z, line) = make_float2(charge.x * influence, charge.y * influence);
             if (!pme.measured || uncut == 0) continue;
-            double density2 = (x ? 1 : 0.5) * (double(charge.x) * charge.x + double(charge.y) * charge.y), energy = density2 * influence;
+            double density2 = (x ? 1 : 0.5) * (double(charge.x) * charge.x + double(charge.y) * charge.y),
+                   energy = density2 * influence;
             slab.add_virial(pme_grid, m, density2 * uncut, virial);
             virial[0] += energy, virial[1] += energy, virial[2] += energy;
-            add_outer_product(virial, to_double(m) * (-2 * energy * (1 / m2 + pme_grid.width2)), to_double(m));
+            add_outer_product(virial, to_double(m) * (-2 * energy * (1 / m2 + pme_grid.pi2_over_beta2)),
+                              to_double(m));
         }
         if (pme.measured) sums.add(virial);
         lines.transform<true>();
     });
-    if (pme.measured) sums.flush(control_of(space).sums + 2);
+    if (pme.measured) sums.flush(control_of(space).sums + SUM_INDEX(virial));
 }
 
 PME_KERNEL(inverse_fft_y) {
@@ -212,17 +247,18 @@ PME_KERNEL(inverse_fft_x) {
     for_each_batch(lines, pme.pme_grid.size[1] * pme.pme_grid.size[2] / 2, [&](u32 first, u32 count) {
         const float2* rows = pme.spectrum + u64(first) * 2 * half;
         auto load = [&](u32 item) {
-            const float2* row = rows + item + split(item, half).x * half;
+            const float2* row = rows + item + divmod(item, half).x * half;
             return make_float4(row[0].x, row[0].y, row[half].x, row[half].y);
         };
         copy_items(threadIdx.x, blockDim.x, count * half, load, [&](u32 item, float4 both) {
-            auto [line, k] = split(item, half);
+            auto [line, k] = divmod(item, half);
             lines.at(k, line) = make_float2(both.x - both.w, both.y + both.z);
-            if (k && 2 * k < length) lines.at(length - k, line) = make_float2(both.x + both.w, both.z - both.y);
+            if (k && 2 * k < length)
+                lines.at(length - k, line) = make_float2(both.x + both.w, both.z - both.y);
         });
         lines.transform<true>();
         for (u32 item = threadIdx.x; item < count * length; item += blockDim.x) {
-            auto [line, k] = split(item, length);
+            auto [line, k] = divmod(item, length);
             float* row = pme.potentials + u64(first + line) * 2 * length + k;
             float2 both = lines.at(k, line);
             row[0] = both.x, row[length] = both.y;
@@ -231,48 +267,59 @@ PME_KERNEL(inverse_fft_x) {
 }
 
 template <u32 Order>
-DEVICE void gather_with(const Space& space, const MdArgs& md, const PmeArgs& pme, float* window, Sums<3>& net, Sums<1>& energy) {
+DEVICE void gather_with(const Space& space, const MdArgs& md, const PmeArgs& pme, float* window, Sums<3>& net,
+                        Sums<1>& energy) {
     const PmeGrid& pme_grid = pme.pme_grid;
-    for_each_stencil<Order>(space, pme_grid, [&](u32 index, float charge, const Stencil<Order>& stencil, const Window& region) {
-        charge = charge_for(space, pme, index, charge);
-        float4 before = md.molecules.forces[index];
-        float3 slope = {};
-        float potential = 0;
-        auto add = [&](const float* points, auto place) {
+    for_each_stencil<Order>(
+        space, pme_grid, [&](u32 index, float charge, const Stencil<Order>& stencil, const Window& region) {
+            charge = charge_for(space, pme, index, charge);
+            float4 before = md.molecules.forces[index];
+            float3 slope = {};
+            float potential = 0;
+            auto add = [&](const float* points, auto place) {
 #pragma unroll
-            for (u32 k = 0; k < Order; k++) {
-                float level = 0, along_x = 0, along_y = 0;
+                for (u32 k = 0; k < Order; k++) {
+                    float plane_value = 0, along_x = 0, along_y = 0;
 #pragma unroll
-                for (u32 j = 0; j < Order; j++) {
-                    float plain = 0, rising = 0;
+                    for (u32 j = 0; j < Order; j++) {
+                        float row_value = 0, row_derivative = 0;
 #pragma unroll
-                    for (u32 i = 0; i < Order; i++) {
-                        float value = points[place(i, j, k)];
-                        plain = fmaf(value, stencil.x.weights[i], plain), rising = fmaf(value, stencil.x.derivatives[i], rising);
+                        for (u32 i = 0; i < Order; i++) {
+                            float value = points[place(i, j, k)];
+                            row_value = fmaf(value, stencil.x.weights[i], row_value),
+                            row_derivative = fmaf(value, stencil.x.derivatives[i], row_derivative);
+                        }
+                        plane_value = fmaf(row_value, stencil.y.weights[j], plane_value);
+                        along_x = fmaf(row_derivative, stencil.y.weights[j], along_x),
+                        along_y = fmaf(row_value, stencil.y.derivatives[j], along_y);
                     }
-                    level = fmaf(plain, stencil.y.weights[j], level);
-                    along_x = fmaf(rising, stencil.y.weights[j], along_x), along_y = fmaf(plain, stencil.y.derivatives[j], along_y);
+                    float weight = stencil.z.weights[k];
+                    slope = make_float3(fmaf(along_x, weight, slope.x), fmaf(along_y, weight, slope.y),
+                                        fmaf(plane_value, stencil.z.derivatives[k], slope.z));
+                    potential = fmaf(plane_value, weight, potential);
                 }
-                float weight = stencil.z.weights[k];
-                slope = make_float3(fmaf(along_x, weight, slope.x), fmaf(along_y, weight, slope.y), fmaf(level, stencil.z.derivatives[k], slope.z));
-                potential = fmaf(level, weight, potential);
+            };
+            if (region.fits) {
+                region.copy(
+                    pme_grid, [&](u32, u64 point) { return pme.potentials[point]; },
+                    [&](u32 point, u64, float value) { window[point] = value; });
+                __syncthreads();
+                if (charge != 0) add(window, region.in_window());
+            } else if (charge != 0) {
+                add(pme.potentials, stencil.in_pme_grid(pme_grid));
             }
-        };
-        if (region.fits) {
-            region.copy(pme_grid, [&](u32, u64 point) { return pme.potentials[point]; }, [&](u32 point, u64, float value) { window[point] = value; });
-            __syncthreads();
-            if (charge != 0) add(window, region.in_window());
-        } else if (charge != 0) {
-            add(pme.potentials, stencil.in_pme_grid(pme_grid));
-        }
-        float3 f = transform(pme_grid.reciprocal, slope.x * pme_grid.size[0], slope.y * pme_grid.size[1], slope.z * pme_grid.size[2]) * (-charge / md.field.cutoff);
-        if (space.cell_grid.dimensions == 2) f.z = 0;
-        float force[3] = {f.x, f.y, f.z};
-        double share[1] = {double(charge) * potential / 2};
-        if (charge != 0) md.molecules.forces[index] = make_float4(before.x + f.x, before.y + f.y, before.z + f.z, before.w + float(share[0]));
-        net.add(force);
-        if (pme.measured) energy.add(share);
-    });
+            float3 f = transform(pme_grid.reciprocal, slope.x * pme_grid.size[0], slope.y * pme_grid.size[1],
+                                 slope.z * pme_grid.size[2]) *
+                       (-charge / md.field.cutoff);
+            if (space.cell_grid.dimensions == 2) f.z = 0;
+            float force[3] = {f.x, f.y, f.z};
+            double share[1] = {double(charge) * potential / 2};
+            if (charge != 0)
+                md.molecules.forces[index] =
+                    make_float4(before.x + f.x, before.y + f.y, before.z + f.z, before.w + float(share[0]));
+            net.add(force);
+            if (pme.measured) energy.add(share);
+        });
 }
 
 // The last block also turns the net force into the acceleration that cancels it, which `rattle.cu` applies.
@@ -284,8 +331,14 @@ MD_KERNEL(gather_forces, 2, const __grid_constant__ PmeArgs pme) {
     net.clear(), energy.clear();
     if (pme.pme_grid.order == 4) gather_with<4>(space, md, pme, window, net, energy);
     else gather_with<6>(space, md, pme, window, net, energy);
-    net.flush(pme.net_force), energy.flush(control_of(space).sums);
+    net.flush(pme.net_force);
+    if (pme.measured) {
+        energy.flush(control_of(space).sums + SUM_INDEX(interaction_energy));
+        energy.flush(control_of(space).sums + SUM_INDEX(energies) + COULOMB);
+    }
     if (!is_last_block(*space.status) || threadIdx.x >= 3) return;
-    if (!pme.frozen_only) md.molecules.net_force_correction[threadIdx.x] = -join_limbs(pme.net_force[threadIdx.x]) * pme.pme_grid.inverse_mass;
+    if (!pme.frozen_only)
+        md.molecules.net_force_correction[threadIdx.x] =
+            -join_limbs(pme.net_force[threadIdx.x]) * pme.pme_grid.inverse_mass;
     for (u32 limb = 0; limb < LIMBS; limb++) pme.net_force[threadIdx.x][limb] = 0;
 }

@@ -14,8 +14,8 @@ struct PmeGrid {
     double spacings_per_unit[3];
     float reciprocal[3][3];
     u32 size[3], order;
-    float width2, prefactor, largest_charge, inverse_mass;
-    u32 normal;  // the axis that is not periodic in a slab, or else 3
+    float pi2_over_beta2, prefactor, largest_charge, inverse_mass;
+    u32 normal; // the axis that is not periodic in a slab, or else 3
 };
 static_assert(sizeof(PmeGrid) == 96, "layout");
 
@@ -31,7 +31,8 @@ struct BSpline {
     DEVICE BSpline(const PmeGrid& pme_grid, int axis, i64 fixed) {
         double place = fixed * pme_grid.spacings_per_unit[axis], whole = floor(place);
         float t = place - whole;
-        int size = pme_grid.size[axis], point = fabs(whole) < 2e9 ? int(whole) % size : int(fmod(whole, double(size)));
+        int size = pme_grid.size[axis],
+            point = fabs(whole) < 2e9 ? int(whole) % size : int(fmod(whole, double(size)));
         first = point + (point < 0 ? size : 0);
         weights[0] = 1;
 #pragma unroll
@@ -51,11 +52,15 @@ template <u32 Order>
 struct Stencil {
     BSpline<Order> x, y, z;
 
-    DEVICE Stencil(const PmeGrid& pme_grid, const i64 (&fixed)[3]) : x(pme_grid, 0, fixed[0]), y(pme_grid, 1, fixed[1]), z(pme_grid, 2, fixed[2]) {}
+    DEVICE Stencil(const PmeGrid& pme_grid, const i64 (&fixed)[3])
+        : x(pme_grid, 0, fixed[0]), y(pme_grid, 1, fixed[1]), z(pme_grid, 2, fixed[2]) {}
     // Returns a function from a point (i, j, k) of the stencil to its index in the whole grid.
     DEVICE auto in_pme_grid(const PmeGrid& pme_grid) const {
         return [&](u32 i, u32 j, u32 k) {
-            return u64(wrapped(z.first + k, pme_grid.size[2]) * pme_grid.size[1] + wrapped(y.first + j, pme_grid.size[1])) * pme_grid.size[0] + wrapped(x.first + i, pme_grid.size[0]);
+            return u64(wrapped(z.first + k, pme_grid.size[2]) * pme_grid.size[1] +
+                       wrapped(y.first + j, pme_grid.size[1])) *
+                       pme_grid.size[0] +
+                   wrapped(x.first + i, pme_grid.size[0]);
         };
     }
 };
@@ -71,7 +76,8 @@ struct Window {
         __shared__ int reference[3], bounds[3][2];
         __syncthreads();
 #pragma unroll
-        for (int axis = 0; axis < 3 && threadIdx.x == 0; axis++) reference[axis] = first[axis], bounds[axis][0] = bounds[axis][1] = 0;
+        for (int axis = 0; axis < 3 && threadIdx.x == 0; axis++)
+            reference[axis] = first[axis], bounds[axis][0] = bounds[axis][1] = 0;
         __syncthreads();
         int offsets[3];
 #pragma unroll
@@ -81,14 +87,16 @@ struct Window {
             int low = offsets[axis], high = low;
 #pragma unroll
             for (u32 distance = 16; distance; distance /= 2) {
-                low = min(low, __shfl_xor_sync(ALL_LANES, low, distance)), high = max(high, __shfl_xor_sync(ALL_LANES, high, distance));
+                low = min(low, __shfl_xor_sync(ALL_LANES, low, distance)),
+                high = max(high, __shfl_xor_sync(ALL_LANES, high, distance));
             }
             if (lane() == 0) atomicMin(&bounds[axis][0], low), atomicMax(&bounds[axis][1], high);
         }
         __syncthreads();
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) {
-            corner[axis] = wrapped(reference[axis] + bounds[axis][0] + pme_grid.size[axis], pme_grid.size[axis]);
+            corner[axis] =
+                wrapped(reference[axis] + bounds[axis][0] + pme_grid.size[axis], pme_grid.size[axis]);
             size[axis] = bounds[axis][1] - bounds[axis][0] + pme_grid.order;
             offsets[axis] -= bounds[axis][0];
         }
@@ -110,16 +118,23 @@ struct Window {
     template <class Load, class Store>
     DEVICE void copy(const PmeGrid& pme_grid, Load load, Store store) const {
         __shared__ u32 rows[WINDOW_ROWS];
-        auto along = [&](int axis, u32 k) { return wrapped(wrapped(corner[axis] + k, pme_grid.size[axis]), pme_grid.size[axis]); };
+        auto along = [&](int axis, u32 k) {
+            return wrapped(wrapped(corner[axis] + k, pme_grid.size[axis]), pme_grid.size[axis]);
+        };
         u32 count = size[1] * size[2];
         for (u32 row = threadIdx.x; row < count; row += blockDim.x) {
-            rows[row] = along(2, split(row, size[1]).x) * pme_grid.size[1] + along(1, split(row, size[1]).y);
+            rows[row] =
+                along(2, divmod(row, size[1]).x) * pme_grid.size[1] + along(1, divmod(row, size[1]).y);
         }
         __syncthreads();
-        uint2 own = split(threadIdx.x, size[0]);
-        u32 x = along(0, own.y), stride = split(blockDim.x, size[0]).x;
-        auto visit = [&](u32 row, auto body, auto... value) { return body(row * size[0] + own.y, u64(rows[row]) * pme_grid.size[0] + x, value...); };
-        copy_items(own.x, stride, own.x < stride ? count : 0, [&](u32 row) { return visit(row, load); }, [&](u32 row, auto value) { visit(row, store, value); });
+        uint2 own = divmod(threadIdx.x, size[0]);
+        u32 x = along(0, own.y), stride = divmod(blockDim.x, size[0]).x;
+        auto visit = [&](u32 row, auto body, auto... value) {
+            return body(row * size[0] + own.y, u64(rows[row]) * pme_grid.size[0] + x, value...);
+        };
+        copy_items(
+            own.x, stride, own.x < stride ? count : 0, [&](u32 row) { return visit(row, load); },
+            [&](u32 row, auto value) { visit(row, store, value); });
     }
 };
 
@@ -137,7 +152,8 @@ DEVICE void for_each_stencil(const Space& space, const PmeGrid& pme_grid, Body b
             unwrap_fixed(space.cell_grid, positions[index], space.images[index], fixed);
             float charge = rank < tile.owned ? space.topology.charges[index] : 0;
             Stencil<Order> stencil(pme_grid, fixed);
-            body(index, charge, stencil, Window(pme_grid, {stencil.x.first, stencil.y.first, stencil.z.first}));
+            body(index, charge, stencil,
+                 Window(pme_grid, {stencil.x.first, stencil.y.first, stencil.z.first}));
         }
     }
 }

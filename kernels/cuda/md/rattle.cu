@@ -6,28 +6,30 @@
 #include "md/verlet.cuh"
 
 // A thread's working copy of one cluster's atoms. Their forces include the correction for PME's net force.
-template <u32 Fixed>
-struct ClusterAtoms : ClusterSolver<Fixed> {
-    static constexpr u32 CAPACITY = ClusterSolver<Fixed>::CAPACITY;
+template <u32 KnownAtoms>
+struct ClusterAtoms : ClusterSolver<KnownAtoms> {
+    static constexpr u32 CAPACITY = ClusterSolver<KnownAtoms>::CAPACITY;
     u32 index[CAPACITY];
     uint4 atom_positions[CAPACITY];
     float4 stored[CAPACITY], atom_forces[CAPACITY];
     float2 masses[CAPACITY];
 
-    DEVICE ClusterAtoms(const Space& space, const MdArgs& md, const uint4* positions, u32 id, u32 center, const ConstraintCluster* cluster) {
+    DEVICE ClusterAtoms(const Space& space, const MdArgs& md, const uint4* positions, u32 id, u32 center,
+                        const ConstraintCluster* cluster) {
         const MoleculeArgs& molecules = md.molecules;
         this->cluster = cluster;
         for (u32 k = 0; k < this->atoms(); k++) {
             index[k] = k ? space.topology.index_of[id + cluster->offsets[k - 1]] : center;
             stored[k] = space.velocities[index[k]];
             atom_positions[k] = positions[index[k]];
-            masses[k] = md.masses[species_of(atom_positions[k])];
+            masses[k] = mass_of(space, k ? id + cluster->offsets[k - 1] : id);
             atom_forces[k] = molecules.forces[index[k]];
             atom_forces[k].x += masses[k].x * molecules.net_force_correction[0];
             atom_forces[k].y += masses[k].x * molecules.net_force_correction[1];
             atom_forces[k].z += masses[k].x * molecules.net_force_correction[2];
             this->inverse_masses[k] = masses[k].y;
-            this->at[k] = k ? separation(space, molecules, positions, center, index[k]) * md.field.cutoff : double3{};
+            this->at[k] =
+                k ? separation(space, molecules, positions, center, index[k]) * md.field.cutoff : double3{};
         }
     }
 
@@ -36,10 +38,12 @@ struct ClusterAtoms : ClusterSolver<Fixed> {
 
 // Scales all of a cluster's vectors by one factor, so that none is longer than `cap`. Returns the greatest
 // length before scaling.
-template <u32 Room>
-DEVICE double cap_all(double3 (&vectors)[Room], u32 atoms, double cap) {
+template <u32 Capacity>
+DEVICE double cap_all(double3 (&vectors)[Capacity], u32 atoms, double cap) {
     double longest2 = 0;
-    for (u32 k = 0; k < atoms; k++) longest2 = dot(vectors[k], vectors[k]) <= longest2 || isnan(longest2) ? longest2 : dot(vectors[k], vectors[k]);
+    for (u32 k = 0; k < atoms; k++)
+        longest2 = dot(vectors[k], vectors[k]) <= longest2 || isnan(longest2) ? longest2
+                                                                              : dot(vectors[k], vectors[k]);
     double longest = sqrt(longest2);
     for (u32 k = 0; k < atoms && longest > cap; k++) vectors[k] = vectors[k] * (cap / longest);
     return longest;
@@ -58,18 +62,20 @@ DEVICE void with_cluster(const Space& space, const MdArgs& md, const uint4* posi
     if (task < molecules.center_count) {
         u32 id = molecules.centers[task];
         const ConstraintCluster* cluster = molecules.clusters + template_atom_of(space, id).cluster;
-        if (cluster->shape == BENT) body(ClusterAtoms<3>(space, md, positions, id, space.topology.index_of[id], cluster));
+        if (cluster->shape == BENT)
+            body(ClusterAtoms<3>(space, md, positions, id, space.topology.index_of[id], cluster));
         else body(ClusterAtoms<0>(space, md, positions, id, space.topology.index_of[id], cluster));
     } else if (u32 index = task - molecules.center_count; molecules.has_free_atoms && index < space.count) {
         u32 id = id_of(space.velocities[index]);
-        if (template_atom_of(space, id).cluster == UNCONSTRAINED) body(ClusterAtoms<1>(space, md, positions, id, index, nullptr));
+        if (template_atom_of(space, id).cluster == UNCONSTRAINED)
+            body(ClusterAtoms<1>(space, md, positions, id, index, nullptr));
     }
 }
 
 // One leapfrog step with constrained displacements. It gives RATTLE's trajectory, because RATTLE's position
 // and velocity corrections at a step act along the same bonds and so merge into one.
 MD_KERNEL(integrate_clusters, 1) {
-    __shared__ Sums<STEP_SUMS> sums;
+    __shared__ FieldSums<StepSums<float>> sums;
     MdControl& control = control_of(space);
     if (!is_due(control, false)) return;
     const IntegratorParams& integrator = md.integrator;
@@ -78,7 +84,7 @@ MD_KERNEL(integrate_clusters, 1) {
     bool summed = integrator.thermostat.kind >= BUSSI;
     if (summed) sums.clear();
     FOR_EACH(task, count_tasks(space, md.molecules)) {
-        float values[STEP_SUMS] = {};
+        StepSums<float> values = {};
         with_cluster(space, md, positions, task, [&](auto members) {
             if (is_frozen(members.atom_positions[0])) {
                 for (u32 k = 0; k < members.atoms(); k++) moved[members.index[k]] = members.atom_positions[k];
@@ -87,17 +93,21 @@ MD_KERNEL(integrate_clusters, 1) {
             float3 unconstrained[members.CAPACITY];
             double3 displacements[members.CAPACITY];
             for (u32 k = 0; k < members.atoms(); k++) {
-                unconstrained[k] = half_step_velocity(space, md, members.stored[k], members.acceleration(k), members.masses[k].y);
+                unconstrained[k] = half_step_velocity(space, md, members.stored[k], members.acceleration(k),
+                                                      members.masses[k].y);
                 displacements[k] = to_double(unconstrained[k]) * integrator.dt;
             }
             for (u32 k = 0; k < members.atoms(); k++) prefetch(space.reference_positions + members.index[k]);
             members.constrain(displacements);
             double rate = 1.0 / integrator.dt;
             for (u32 k = 0; k < members.atoms(); k++) {
-                float3 v = to_float(displacements[k] * rate), a = add_scaled(members.acceleration(k), v - unconstrained[k], rate);
-                float parts[STEP_SUMS] = {};
-                drift(space, integrator, moved, members.index[k], members.atom_positions[k], id_of(members.stored[k]), members.masses[k].x, v, a, parts);
-                for (u32 sum = 0; sum < STEP_SUMS; sum++) values[sum] += parts[sum];
+                float3 v = to_float(displacements[k] * rate),
+                       a = add_scaled(members.acceleration(k), v - unconstrained[k], rate);
+                StepSums<float> own = {};
+                drift(space, integrator, moved, members.index[k], members.atom_positions[k],
+                      id_of(members.stored[k]), members.masses[k].x, v, a, own);
+                for (u32 axis = 0; axis < 3; axis++) values.momentum[axis] += own.momentum[axis];
+                values.kinetic += own.kinetic, values.excess += own.excess;
             }
         });
         if (summed) sums.add(values);
@@ -109,7 +119,7 @@ MD_KERNEL(integrate_clusters, 1) {
 // Adds the kinetic terms and the constraint virial to the sums of `layout::Totals`, and leaves each atom's
 // force and energy in the spare position column.
 MD_KERNEL(measure_clusters, 1) {
-    __shared__ Sums<MEASURED_SUMS> sums;
+    __shared__ FieldSums<AtomSums> sums;
     MdControl& control = control_of(space);
     if (!is_due(control, true)) return;
     const uint4* positions = space.positions[control.status.parity];
@@ -117,22 +127,26 @@ MD_KERNEL(measure_clusters, 1) {
     float largest = 0;
     sums.clear();
     FOR_EACH(task, count_tasks(space, md.molecules)) {
-        double values[MEASURED_SUMS] = {};
+        AtomSums values = {};
         with_cluster(space, md, positions, task, [&](auto members) {
-            double3 projected_forces[members.CAPACITY], velocities[members.CAPACITY], accelerations[members.CAPACITY];
+            double3 projected_forces[members.CAPACITY], velocities[members.CAPACITY],
+                accelerations[members.CAPACITY];
             for (u32 k = 0; k < members.atoms(); k++) {
                 forces[members.index[k]] = members.atom_forces[k];
                 projected_forces[k] = to_double(xyz(members.atom_forces[k]));
                 accelerations[k] = to_double(members.acceleration(k));
-                velocities[k] = to_double(on_step_velocity(xyz(members.stored[k]), members.acceleration(k), md.integrator.thermostat, control.pending));
+                velocities[k] = to_double(on_step_velocity(xyz(members.stored[k]), members.acceleration(k),
+                                                           md.integrator.thermostat, control.pending));
             }
             members.project(projected_forces, false);
             float length = cap_all(projected_forces, members.atoms(), md.integrator.force_cap);
             if (!isfinite(length)) raise_fault(control.status, UNSTABLE, id_of(members.stored[0]));
             if (is_frozen(members.atom_positions[0])) return;
             members.project(velocities, true);
-            members.add_virial(velocities, accelerations, values + 2);
-            for (u32 k = 0; k < members.atoms(); k++) add_kinetic_terms(values, members.masses[k].x, to_float(velocities[k]), to_float(projected_forces[k]));
+            members.add_virial(velocities, accelerations, values.virial);
+            for (u32 k = 0; k < members.atoms(); k++)
+                add_kinetic_terms(values, members.masses[k].x, to_float(velocities[k]),
+                                  to_float(projected_forces[k]));
             largest = fmaxf(largest, length);
         });
         sums.add(values);
@@ -152,18 +166,22 @@ MD_KERNEL(minimize_step, 1, MinimizerStep minimizer_step) {
             for (u32 k = 0; k < members.atoms(); k++) vectors[k] = to_double(xyz(members.atom_forces[k]));
             members.project(vectors, false);
             cap_all(vectors, members.atoms(), md.integrator.force_cap);
-            for (u32 k = 0; k < members.atoms(); k++) vectors[k] = to_double(xyz(members.stored[k])) * minimizer_step.velocity_factor + vectors[k] * minimizer_step.force_factor;
+            for (u32 k = 0; k < members.atoms(); k++)
+                vectors[k] = to_double(xyz(members.stored[k])) * minimizer_step.velocity_factor +
+                             vectors[k] * minimizer_step.force_factor;
             members.project(vectors, false);
             cap_all(vectors, members.atoms(), minimizer_step.max_speed);
             for (u32 k = 0; k < members.atoms(); k++) {
-                space.velocities[members.index[k]] = make_float4(vectors[k].x, vectors[k].y, vectors[k].z, members.stored[k].w);
+                space.velocities[members.index[k]] =
+                    make_float4(vectors[k].x, vectors[k].y, vectors[k].z, members.stored[k].w);
                 vectors[k] = vectors[k] * minimizer_step.dt;
             }
             members.constrain(vectors);
             if (!isfinite(vectors[0].x)) return raise_fault(status, UNSTABLE, id_of(members.stored[0]));
             for (u32 k = 0; k < members.atoms(); k++) {
                 u32 index = members.index[k];
-                positions[index] = displaced(space, md.integrator, index, members.atom_positions[k], to_float(vectors[k]));
+                positions[index] =
+                    displaced(space, md.integrator, index, members.atom_positions[k], to_float(vectors[k]));
             }
         });
     }

@@ -12,51 +12,58 @@ struct MinimizerStep {
 
 // The velocity at the same time as the positions: `v` with the last step's thermostat and closing kick
 // applied.
-DEVICE float3 on_step_velocity(float3 v, float3 acceleration, const ThermostatParams& thermostat, const PendingUpdate& pending) {
+DEVICE float3 on_step_velocity(float3 v, float3 acceleration, const ThermostatParams& thermostat,
+                               const PendingUpdate& pending) {
     float3 offset = make_float3(pending.offset[0], pending.offset[1], pending.offset[2]);
-    return add_scaled(add_scaled(v, add_scaled(offset, across_flow(thermostat, v), pending.gain), 1), acceleration, pending.kick);
+    return add_scaled(
+        add_scaled(v, add_scaled(offset, across_flow(thermostat, v), pending.scale_minus_one), 1),
+        acceleration, pending.kick);
 }
 
 // The velocity in the middle of the coming step: the on-step velocity, then the Langevin thermostat's
 // friction and noise if it is in use, then the opening half kick.
-DEVICE float3 half_step_velocity(const Space& space, const MdArgs& md, float4 stored, float3 acceleration, float inverse_mass) {
+DEVICE float3 half_step_velocity(const Space& space, const MdArgs& md, float4 stored, float3 acceleration,
+                                 float inverse_mass) {
     const MdControl& control = control_of(space);
     const IntegratorParams& integrator = md.integrator;
     float3 v = on_step_velocity(xyz(stored), acceleration, integrator.thermostat, control.pending);
     if (integrator.thermostat.kind == LANGEVIN) {
-        float3 noise = normals(philox(integrator.seed, control.first_step + control.done, id_of(stored), PURPOSE_LANGEVIN));
+        float3 noise = normals(
+            philox(integrator.seed, control.first_step + control.done, id_of(stored), PURPOSE_LANGEVIN));
         if (space.cell_grid.dimensions == 2) noise.z = 0;
-        float loss = 1 - integrator.thermostat.decay, temperature = md.thermostat_draws[control.done].temperature;
-        v = add_scaled(add_scaled(v, across_flow(integrator.thermostat, v), -loss), across_flow(integrator.thermostat, noise), sqrtf(loss * (2 - loss) * temperature * inverse_mass));
+        float loss = 1 - integrator.thermostat.decay,
+              temperature = md.thermostat_draws[control.done].temperature;
+        v = add_scaled(add_scaled(v, across_flow(integrator.thermostat, v), -loss),
+                       across_flow(integrator.thermostat, noise),
+                       sqrtf(loss * (2 - loss) * temperature * inverse_mass));
     }
     return add_scaled(v, acceleration, integrator.dt / 2);
 }
 
 // Returns position `p` after `move`, and flags a rebuild if it is then over half the skin from its reference.
-DEVICE uint4 displaced(const Space& space, const IntegratorParams& integrator, u32 index, uint4 p, float3 move) {
+DEVICE uint4 displaced(const Space& space, const IntegratorParams& integrator, u32 index, uint4 p,
+                       float3 move) {
     float3 q = transform(space.cell_grid.to_fixed, move.x, move.y, move.z);
     p = make_uint4(p.x + __float2int_rn(q.x), p.y + __float2int_rn(q.y), p.z + __float2int_rn(q.z), p.w);
     uint3 reference = space.reference_positions[index];
-    float3 from_reference = transform<float>(space.cell_grid.to_length, int(p.x - reference.x), int(p.y - reference.y), int(p.z - reference.z));
-    if (dot(from_reference, from_reference) > integrator.half_skin2) atomicOr(&space.status->past_half_skin, 1);
+    float3 from_reference = transform<float>(space.cell_grid.to_length, int(p.x - reference.x),
+                                             int(p.y - reference.y), int(p.z - reference.z));
+    if (dot(from_reference, from_reference) > integrator.half_skin2)
+        atomicOr(&space.status->past_half_skin, 1);
     return p;
 }
 
 // Stores an atom's half-step velocity, writes its new position to `moved`, and sets `values` to its terms of
 // a global thermostat's sums. A move that is too long or not finite raises a fault instead.
-DEVICE void drift(const Space& space, const IntegratorParams& integrator, uint4* moved, u32 index, uint4 p, u32 id, float mass, float3 v, float3 a,
-                  float (&values)[STEP_SUMS]) {
+DEVICE void drift(const Space& space, const IntegratorParams& integrator, uint4* moved, u32 index, uint4 p,
+                  u32 id, float mass, float3 v, float3 a, StepSums<float>& values) {
     space.velocities[index] = make_float4(v.x, v.y, v.z, __uint_as_float(id));
     float3 move = scaled(v, integrator.dt);
     if (!(dot(move, move) <= integrator.max_move2)) return raise_fault(*space.status, UNSTABLE, id);
     moved[index] = displaced(space, integrator, index, p, move);
     float half = integrator.dt / 2;
     v = across_flow(integrator.thermostat, v), a = across_flow(integrator.thermostat, a);
-    values[0] = mass * v.x;
-    values[1] = mass * v.y;
-    values[2] = mass * v.z;
-    values[3] = mass / 2 * dot(v, v);
-    values[4] = mass / 2 * dot(a, a) * half * half;
+    values = {{mass * v.x, mass * v.y, mass * v.z}, mass / 2 * dot(v, v), mass / 2 * dot(a, a) * half * half};
 }
 
 // Publishes the launch's faults and its request for a rebuild. Only one thread of the last block may call it.
@@ -82,13 +89,15 @@ DEVICE void end_step(MdControl& control, const MdArgs& md) {
     }
     PendingUpdate pending = {0, {}, integrator.dt / 2};
     if (integrator.thermostat.kind >= BUSSI) {
-        double totals[STEP_SUMS];
+        constexpr u32 COUNT = FieldSums<StepSums<float>>::COUNT;
+        StepSums<double> totals;
 #pragma unroll
-        for (u32 k = 0; k < STEP_SUMS; k++) totals[k] = join_limbs(control.sums[k]);
+        for (u32 k = 0; k < COUNT; k++) reinterpret_cast<double*>(&totals)[k] = join_limbs(control.sums[k]);
 #pragma unroll
-        for (u32 k = 0; k < STEP_SUMS * LIMBS; k++) control.sums[k / LIMBS][k % LIMBS] = 0;
+        for (u32 k = 0; k < COUNT * LIMBS; k++) control.sums[k / LIMBS][k % LIMBS] = 0;
         double chain[NOSE_HOOVER_CHAIN] = {control.chain[0], control.chain[1], control.chain[2]};
-        apply_thermostat(integrator.thermostat, md.thermostat_draws[control.done], totals, integrator.dt, chain, pending);
+        compute_thermostat_scale(integrator.thermostat, md.thermostat_draws[control.done], totals,
+                                 integrator.dt, chain, pending);
 #pragma unroll
         for (int link = 0; link < NOSE_HOOVER_CHAIN; link++) control.chain[link] = chain[link];
     }
@@ -103,17 +112,22 @@ DEVICE float3 capped(float3 force, float cap, float& length) {
     return length > cap ? scaled(force, cap / length) : force;
 }
 
-// Adds a mobile atom's kinetic tensor, momentum and minimizer sums, in the order of `layout::Totals`.
-DEVICE void add_kinetic_terms(double (&values)[MEASURED_SUMS], float mass, float3 v, float3 capped_force) {
+// Adds a mobile atom's kinetic tensor, momentum and minimizer sums.
+DEVICE void add_kinetic_terms(AtomSums& values, float mass, float3 v, float3 capped_force) {
     double px = double(mass) * v.x, py = double(mass) * v.y, pz = double(mass) * v.z;
-    double parts[] = {px * v.x, py * v.y, pz * v.z, px * v.y, px * v.z, py * v.z, px, py, pz, dot(capped_force, v), dot(capped_force, capped_force), dot(v, v)};
+    double tensor[] = {px * v.x, py * v.y, pz * v.z, px * v.y, px * v.z, py * v.z};
 #pragma unroll
-    for (int k = 0; k < 12; k++) values[8 + k] += parts[k];
+    for (int k = 0; k < 6; k++) values.kinetic_tensor[k] += tensor[k];
+    values.momentum[0] += px, values.momentum[1] += py, values.momentum[2] += pz;
+    values.power += dot(capped_force, v);
+    values.force2 += dot(capped_force, capped_force);
+    values.speed2 += dot(v, v);
 }
 
 // Completes a measurement. Every thread of the launch must call it, with the largest force that it saw.
 DEVICE void end_measuring(MdControl& control, float largest) {
-    for (u32 distance = 16; distance; distance /= 2) largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
+    for (u32 distance = 16; distance; distance /= 2)
+        largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
     if (lane() == 0 && __float_as_uint(largest) > load_volatile(control.largest_force)) {
         atomicMax(&control.largest_force, __float_as_uint(largest));
     }

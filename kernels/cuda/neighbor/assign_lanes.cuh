@@ -17,7 +17,8 @@ DEVICE bool has_active_halo(const Tile& tile, const uint4* positions) {
     return __any_sync(ALL_LANES, found);
 }
 
-extern "C" __global__ void __launch_bounds__(ASSIGN_THREADS) assign_lanes(const __grid_constant__ Space space) {
+extern "C" __global__ void __launch_bounds__(ASSIGN_THREADS)
+    assign_lanes(const __grid_constant__ Space space) {
     __shared__ Tile tiles[ASSIGN_THREADS / 32];
     __shared__ HaloRows rows[ASSIGN_THREADS / 32];
     const KernelStatus& status = *space.status;
@@ -49,7 +50,8 @@ extern "C" __global__ void __launch_bounds__(ASSIGN_THREADS) assign_lanes(const 
             u32 passives = __ballot_sync(ALL_LANES, real && p.w & PASSIVE);
             u32 actives = __ballot_sync(ALL_LANES, real) & ~passives;
             u32 below = (1u << lane()) - 1;
-            u32 rank = p.w & PASSIVE ? next_passive + __popc(passives & below) : next_active + __popc(actives & below);
+            u32 rank = p.w & PASSIVE ? next_passive + __popc(passives & below)
+                                     : next_active + __popc(actives & below);
             u32 bin = (p.x >> (space.cell_grid.bits[0] - BIN_BITS)) - tile.first_bin;
             LaneParticle particle = {me.index, me.slot, me.row, bin};
             if (real) space.lane_particles[u64(tile.first_warp_list) * 32 + rank] = particle.packed();
@@ -57,7 +59,8 @@ extern "C" __global__ void __launch_bounds__(ASSIGN_THREADS) assign_lanes(const 
             next_passive += __popc(passives);
         }
         // A tile with no fluid in its halo needs no staging, and its lists are empty.
-        for (u32 k = lane(); !is_wet && 32 * k < next_passive; k += 32) space.warp_lists[tile.first_warp_list + k] = {};
+        for (u32 k = lane(); !is_wet && 32 * k < next_passive; k += 32)
+            space.warp_lists[tile.first_warp_list + k] = {};
         if (lane() == 0) {
             stored.active = active;
             stored.slots = stored.run_count = 0;

@@ -8,11 +8,13 @@
 // The halo's positions in half precision, for the search only. They are in shared memory if they fit.
 struct Candidates {
     __half *x, *y, *z;
-    __half* active_x;  // what passive particles search in place of `x`: there, the passive ones are far away
-    bool* other_copy;  // whether a slot is in another grid copy than the tile's middle particle
-    u64* grid_copies;  // always in global memory, and read only if both of a pair are in other copies
+    // A copy of `x` with the passive particles moved far away. Those search it, and so skip each other.
+    __half* active_x;
+    bool* other_copy; // whether a slot is in another grid copy than the tile's middle particle
+    u64* grid_copies; // always in global memory, and read only if both of a pair are in other copies
 
-    DEVICE Candidates(char* memory, u32 capacity, bool has_passive, u64* grid_copies) : grid_copies(grid_copies) {
+    DEVICE Candidates(char* memory, u32 capacity, bool has_passive, u64* grid_copies)
+        : grid_copies(grid_copies) {
         x = reinterpret_cast<__half*>(memory);
         y = x + capacity;
         z = y + capacity;
@@ -37,14 +39,16 @@ DEVICE u64 grid_copy_of(const CellGrid& grid, int3 image, int wrap_x, int wrap_y
 
 // The squared list radius, widened by the largest error that half precision can cause in this tile.
 DEVICE __half2 search_radius2(const CellGrid& grid, const Tile& tile) {
-    float cells[3] = {float(tile.end_bin - tile.first_bin) / BINS_PER_CELL, float(tile.rows_y), float(tile.rows_z)};
+    float cells[3] = {float(tile.end_bin - tile.first_bin) / BINS_PER_CELL, float(tile.rows_y),
+                      float(tile.rows_z)};
     float error2 = 0;
 #pragma unroll
     for (int c = 0; c < 3; c++) {
         float extent = 0;
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) {
-            extent += fabsf(grid.to_length[axis][c]) * (cells[axis] / 2 + 1.001f) * float(1u << grid.bits[axis]);
+            extent +=
+                fabsf(grid.to_length[axis][c]) * (cells[axis] / 2 + 1.001f) * float(1u << grid.bits[axis]);
         }
         float spacing = __uint_as_float(__float_as_uint(extent) & 0x7f800000) / 1024;
         error2 += spacing * spacing;
@@ -56,25 +60,28 @@ DEVICE __half2 search_radius2(const CellGrid& grid, const Tile& tile) {
 // Stages the halo for the search, and returns whether it holds more than one grid copy. Ends with a barrier.
 DEVICE bool stage_candidates(const Space& space, const Tile& tile, const Candidates& candidates) {
     const CellGrid& grid = space.cell_grid;
-    u64 own_copy =
-        grid.folded ? grid_copy_of(grid, space.images[owned_particle(tile, tile.owned / 2).index], 0, 0, 0) : 0;
+    u64 own_copy = grid.folded
+                       ? grid_copy_of(grid, space.images[owned_particle(tile, tile.owned / 2).index], 0, 0, 0)
+                       : 0;
     bool has_aliases = false;
-    for_each_in_halo(grid, tile, space.positions[space.status->parity],
-                     [&](u32 index) { return grid.folded ? space.images[index] : int3{}; },
-                     [&](const HaloRun& run, u32 slot, int3 fixed, uint4 position, int3 image) {
-        float3 p = transform<float>(grid.to_length, fixed.x, fixed.y, fixed.z);
-        candidates.x[slot] = __float2half_rn(p.x);
-        candidates.y[slot] = __float2half_rn(p.y);
-        candidates.z[slot] = __float2half_rn(p.z);
-        if (space.has_passive) candidates.active_x[slot] = __float2half_rn(position.w & PASSIVE ? FAR_AWAY : p.x);
-        if (!grid.folded) return;
-        u64 grid_copy = grid_copy_of(grid, image, run.wrap[0], run.wrap[1], run.wrap[2]);
-        candidates.other_copy[slot] = grid_copy != own_copy;
-        if (grid_copy != own_copy) {
-            candidates.grid_copies[slot] = grid_copy;
-            has_aliases = true;
-        }
-    });
+    for_each_in_halo(
+        grid, tile, space.positions[space.status->parity],
+        [&](u32 index) { return grid.folded ? space.images[index] : int3{}; },
+        [&](const HaloRun& run, u32 slot, int3 fixed, uint4 position, int3 image) {
+            float3 p = transform<float>(grid.to_length, fixed.x, fixed.y, fixed.z);
+            candidates.x[slot] = __float2half_rn(p.x);
+            candidates.y[slot] = __float2half_rn(p.y);
+            candidates.z[slot] = __float2half_rn(p.z);
+            if (space.has_passive)
+                candidates.active_x[slot] = __float2half_rn(position.w & PASSIVE ? FAR_AWAY : p.x);
+            if (!grid.folded) return;
+            u64 grid_copy = grid_copy_of(grid, image, run.wrap[0], run.wrap[1], run.wrap[2]);
+            candidates.other_copy[slot] = grid_copy != own_copy;
+            if (grid_copy != own_copy) {
+                candidates.grid_copies[slot] = grid_copy;
+                has_aliases = true;
+            }
+        });
     for (u32 r = threadIdx.x; r < tile.run_count; r += blockDim.x) {
         u32 next = r + 1 < tile.run_count ? tile.runs[r + 1].slot : tile.slots;
         for (u32 slot = tile.runs[r].slot + tile.runs[r].count; slot < next; slot++) {

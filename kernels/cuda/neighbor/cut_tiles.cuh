@@ -17,7 +17,8 @@ DEVICE void for_each_cut(const TileShape& shape, const u32* before, const u32* a
     };
     for (u32 first = 0; before[first] < before[bins];) {
         u32 start = before[first];
-        if (before[first + 1] == start) first = last_such(first, bins, [&](u32 edge) { return before[edge] == start; });
+        if (before[first + 1] == start)
+            first = last_such(first, bins, [&](u32 edge) { return before[edge] == start; });
         u32 outside = shape.max_halo ? particles_before(around, bins, int(first) - BINS_PER_CELL) : 0;
         u32 end = last_such(first + 1, min(first + shape.max_bins, bins), [&](u32 edge) {
             return before[edge] - start <= shape.target &
@@ -54,7 +55,8 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __gri
         for (u32 bin = threadIdx.x; bin <= bins; bin += SORT_THREADS) {
             u32 sum = 0;
             for (u32 z = first_z; z < end_z; z++) {
-                for (u32 y = first_y; y < end_y; y++) sum += space.bin_starts[(z * grid.cells[1] + y) * bins + bin];
+                for (u32 y = first_y; y < end_y; y++)
+                    sum += space.bin_starts[(z * grid.cells[1] + y) * bins + bin];
             }
             before[bin] = sum;
             if (!space.shape.max_halo) continue;
@@ -62,7 +64,9 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __gri
             sum = 0;
             for (u32 z = grid.cells[2] + first_z - margin_z; z < grid.cells[2] + end_z + margin_z; z++) {
                 for (u32 y = grid.cells[1] + first_y - 1; y <= grid.cells[1] + end_y; y++) {
-                    sum += space.bin_starts[(z % grid.cells[2] * grid.cells[1] + y % grid.cells[1]) * bins + bin];
+                    sum +=
+                        space
+                            .bin_starts[(z % grid.cells[2] * grid.cells[1] + y % grid.cells[1]) * bins + bin];
                 }
             }
             around[bin] = sum;
@@ -74,7 +78,8 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __gri
                 tiles++;
                 warp_lists += (owned + padding) / 32;
             });
-            u32 next_tile = atomicAdd(&status.tiles, tiles), next_warp_list = atomicAdd(&status.warp_lists, warp_lists);
+            u32 next_tile = atomicAdd(&status.tiles, tiles),
+                next_warp_list = atomicAdd(&status.warp_lists, warp_lists);
             if (next_tile + tiles <= space.tile_capacity) {
                 for_each_cut(space.shape, before, around, bins, [&](u32 first, u32 end, u32 owned) {
                     Tile& tile = space.tiles[next_tile++];

@@ -33,8 +33,8 @@ DEVICE ParticleDisplacement displacement_between(const CellGrid& grid, uint3 ref
         return min(fixed >> (grid.bits[axis] + 1), patches_along(grid, axis) - 1);
     };
     return {1 + patch_at(grid, along(0, reference.x), along(1, reference.y), along(2, reference.z)),
-            {fmaxf(a.x, b.x), fmaxf(-a.x, -b.x), fmaxf(a.y, b.y), fmaxf(-a.y, -b.y),
-             fmaxf(a.z, b.z), fmaxf(-a.z, -b.z)}};
+            {fmaxf(a.x, b.x), fmaxf(-a.x, -b.x), fmaxf(a.y, b.y), fmaxf(-a.y, -b.y), fmaxf(a.z, b.z),
+             fmaxf(-a.z, -b.z)}};
 }
 
 // Merges a warp's displacements into the bounds, with one atomic for each patch and direction; a warp seldom
@@ -52,14 +52,16 @@ DEVICE void record_displacements(DisplacementBounds* patches, const ParticleDisp
             }
             if (lane() == direction) lane_bound = bound;
         }
-        if (lane_bound > 0) atomicMax(&patches[patch - 1].bounds[lane() / 2][lane() % 2], __float_as_uint(lane_bound));
+        if (lane_bound > 0)
+            atomicMax(&patches[patch - 1].bounds[lane() / 2][lane() % 2], __float_as_uint(lane_bound));
         left &= ~__ballot_sync(ALL_LANES, moved.patch == patch);
     }
 }
 
 // One thread per patch: marks the lists as stale if it and an adjacent patch may have closed in by a skin.
 extern "C" __global__ void check_displacements(const __grid_constant__ Space space,
-                                               const DisplacementBounds* __restrict__ patches, float half_skin2) {
+                                               const DisplacementBounds* __restrict__ patches,
+                                               float half_skin2) {
     const CellGrid& grid = space.cell_grid;
     if (!space.status->past_half_skin) return;
     u32 extent[3] = {patches_along(grid, 0), patches_along(grid, 1), patches_along(grid, 2)};
@@ -86,7 +88,8 @@ extern "C" __global__ void check_displacements(const __grid_constant__ Space spa
 #pragma unroll
             for (int axis = 0; axis < 3; axis++) {
                 auto towards = [&](int down) {
-                    return __uint_as_float(own.bounds[axis][down]) + __uint_as_float(other.bounds[axis][!down]);
+                    return __uint_as_float(own.bounds[axis][down]) +
+                           __uint_as_float(other.bounds[axis][!down]);
                 };
                 float closing = offset[axis] ? towards(offset[axis] < 0) : fmaxf(towards(0), towards(1));
                 closing2 = fmaf(closing, closing, closing2);

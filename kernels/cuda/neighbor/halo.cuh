@@ -6,10 +6,10 @@
 constexpr int HALO_EDGES = MAX_TILE_BINS + 2 * BINS_PER_CELL + 1;
 
 struct HaloRows {
-    u32 count, rows_y;  // with the margin of one cell on each side
-    u32 first_bin[MAX_HALO_ROWS];  // of the grid row that each halo row copies
-    u32 slot_offset[MAX_HALO_ROWS];  // added to `particles_before`, gives a slot
-    u16 edge_slot[MAX_HALO_ROWS][HALO_EDGES];  // first slot of each bin, from a cell before the tile
+    u32 count, rows_y;                        // with the margin of one cell on each side
+    u32 first_bin[MAX_HALO_ROWS];             // of the grid row that each halo row copies
+    u32 slot_offset[MAX_HALO_ROWS];           // added to `particles_before`, gives a slot
+    u16 edge_slot[MAX_HALO_ROWS][HALO_EDGES]; // first slot of each bin, from a cell before the tile
 };
 
 // Copies the fields that `cut_tiles` wrote from `stored` to `tile`, and fills in the layout of its halo.
@@ -73,7 +73,8 @@ DEVICE void lay_out_rows(const Space& space, const Tile& stored, Tile& tile, Hal
     for (int piece = 0; piece < 3; piece++) {
         if (!length[piece]) continue;
         typedef signed char i8;
-        tile.runs[run++] = {source[piece], u16(slot), u16(length[piece]), {i8(piece - 1), i8(wrap_y), i8(wrap_z), 0}};
+        tile.runs[run++] = {
+            source[piece], u16(slot), u16(length[piece]), {i8(piece - 1), i8(wrap_y), i8(wrap_z), 0}};
         slot += length[piece];
     }
 }

@@ -16,7 +16,8 @@ struct TileQueue {
     u32 *count, *tiles;
 
     DEVICE TileQueue(const Space& space, u32 kind)
-        : count(space.tile_queues + kind), tiles(space.tile_queues + TILE_QUEUES + kind * space.tile_capacity) {}
+        : count(space.tile_queues + kind),
+          tiles(space.tile_queues + TILE_QUEUES + kind * space.tile_capacity) {}
 };
 
 // The particle that a lane takes: its index, its halo slot, and its row and bin within the tile.

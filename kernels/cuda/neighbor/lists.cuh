@@ -11,7 +11,7 @@
 // Overflow. A halo or a scratch list that does not fit in shared memory spills to global memory. If a global
 // buffer is full, the kernel sets BUFFER_FULL and the host grows it and repeats the rebuild.
 #pragma once
-#include "md/bonded_tables.cuh"
+#include "md/atom_tables.cuh"
 #include "neighbor/candidates.cuh"
 #include "neighbor/halo.cuh"
 #include "neighbor/lanes.cuh"
@@ -24,11 +24,12 @@ constexpr u32 LIST_THREADS = 512, LINE_BYTES = 512, SPILLED_SLOT_BYTES = 24;
 template <bool Shared>
 struct ListScratch {
     char* memory;
-    u32 first, depth;  // in shared memory `first` is a whole address, which saves an addition for each hit
+    u32 first, depth; // in shared memory `first` is a whole address, which saves an addition for each hit
 
     DEVICE ListScratch(char* memory, u32 depth)
         : memory(memory),
-          first((Shared ? __cvta_generic_to_shared(memory) : 0) + warp() * (depth + 1) * LINE_BYTES + lane() * 4),
+          first((Shared ? __cvta_generic_to_shared(memory) : 0) + warp() * (depth + 1) * LINE_BYTES +
+                lane() * 4),
           depth(depth) {}
     DEVICE u32 offset(u32 line) const { return first + line * LINE_BYTES; }
     DEVICE u16& at(u32 offset, u32 column) const {
@@ -70,7 +71,9 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLan
         const u16* edges = rows.edge_slot[searcher.first_row + k / 3 * rows.rows_y + k % 3] + searcher.edge;
         u32 end = edges[2 * BINS_PER_CELL + 1];
         u32 slot = edges[0] & ~7u;
-        auto load = [&](const __half* column, u32 slot) { return *reinterpret_cast<const uint4*>(column + slot); };
+        auto load = [&](const __half* column, u32 slot) {
+            return *reinterpret_cast<const uint4*>(column + slot);
+        };
         // Loads run eight slots ahead. At the end of the halo they read into the next array, and are not
         // used.
         uint4 ahead[3] = {load(others_x, slot), load(candidates.y, slot), load(candidates.z, slot)};
@@ -87,7 +90,8 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLan
                 __half2 dz = __hsub2(z, reinterpret_cast<__half2*>(&zs)[pair]);
                 __half2 r2 = __hfma2(dz, dz, __hfma2(dy, dy, __hmul2(dx, dx)));
                 u32 hit[2];
-                asm("{.reg .pred p, q; setp.lt.f16x2 p|q, %2, %3; selp.u32 %0, 1, 0, p; selp.u32 %1, 1, 0, q;}"
+                asm("{.reg .pred p, q; setp.lt.f16x2 p|q, %2, %3; selp.u32 %0, 1, 0, p; selp.u32 %1, 1, 0, "
+                    "q;}"
                     : "=r"(hit[0]), "=r"(hit[1])
                     : "r"(reinterpret_cast<u32&>(r2)), "r"(reinterpret_cast<u32&>(radius2)));
 #pragma unroll
@@ -143,16 +147,18 @@ template <class Scratch>
 DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, Scratch scratch) {
     u32 id = id_of(space.velocities[self]);
     const TemplateAtom& template_atom = template_atom_of(space, id);
-    for (u32 term_ref = template_atom.first; term_ref < template_atom.first_bonded; term_ref++) {
-        u32 other = space.topology.index_of[id + space.topology.term_refs[term_ref].offsets[1]];
-        // Each lane first skips to a run that holds its partner, so that all search their columns together.
+    for (u32 k = template_atom.first; k < template_atom.end_excluded; k++) {
+        u32 other = space.topology.index_of[id + space.topology.exceptions[k].offset];
+        // A small box may hold the partner in several runs of the halo. The inner loop finds the next one
+        // before the column is scanned, so that the warp's lanes do not diverge during the scan.
         for (u32 r = 0;; r++) {
             while (r < tile.run_count && other - tile.runs[r].source >= tile.runs[r].count) r++;
             if (r == tile.run_count) break;
             u32 slot = tile.runs[r].slot + other - tile.runs[r].source;
             u32 column = slot & 7, count = scratch.count(column), found = count;
 #pragma unroll 8
-            for (u32 line = 0; line < count; line++) found = scratch.entry(line, column) == slot ? line : found;
+            for (u32 line = 0; line < count; line++)
+                found = scratch.entry(line, column) == slot ? line : found;
             if (found == count) continue;
             scratch.count(column) = --count;
             scratch.entry(found, column) = scratch.entry(count, column);
@@ -169,7 +175,8 @@ DEVICE u32 level_columns(Scratch scratch) {
 #pragma unroll
     for (u32 column = 0; column < 8; column++) total += counts[column] = scratch.count(column);
     u32 lines = (total + 7) / 8;
-    for (u32 distance = 16; distance; distance /= 2) lines = max(lines, __shfl_xor_sync(ALL_LANES, lines, distance));
+    for (u32 distance = 16; distance; distance /= 2)
+        lines = max(lines, __shfl_xor_sync(ALL_LANES, lines, distance));
 
     auto longer_than = [&](u32 length) {
         u32 columns = 0;
@@ -197,7 +204,8 @@ DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidat
     if (!search(candidates, rows, searcher, radius2, scratch)) return false;
     if (searcher.rows && !searcher.passive) drop_self(searcher.slot, scratch);
     if (searcher.rows && has_aliases) drop_aliases(candidates, searcher.slot, scratch);
-    if (searcher.rows && space.topology.template_atoms) apply_exclusions(space, tile, searcher.index, scratch);
+    if (searcher.rows && space.topology.template_atoms)
+        apply_exclusions(space, tile, searcher.index, scratch);
     u32 lines = level_columns(scratch), first = 0;
     if (lane() == 0) {
         first = atomicAdd(&space.status->lines, lines);
@@ -219,10 +227,12 @@ DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidat
 }
 
 // The path for halos or scratch lists that do not fit in shared memory. It is rare, so it is not inlined.
-__device__ __noinline__ void build_warp_list_spilled(const Space& space, const Tile& tile, Candidates candidates,
-                                                     const HaloRows& rows, SearchLane searcher, __half2 radius2,
-                                                     bool has_aliases, ListScratch<false> scratch, u32 warp_list) {
-    bool fits = build_warp_list(space, tile, candidates, rows, searcher, radius2, has_aliases, scratch, warp_list);
+__device__ __noinline__ void build_warp_list_spilled(const Space& space, const Tile& tile,
+                                                     Candidates candidates, const HaloRows& rows,
+                                                     SearchLane searcher, __half2 radius2, bool has_aliases,
+                                                     ListScratch<false> scratch, u32 warp_list) {
+    bool fits =
+        build_warp_list(space, tile, candidates, rows, searcher, radius2, has_aliases, scratch, warp_list);
     if (!fits && lane() == 0) {
         atomicOr(&space.status->scratch_overflow, 1);
     }
@@ -258,53 +268,62 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __g
     if (!rebuild_wanted(status)) return;
 
     u32 spilled_scratch_bytes = space.search_warps * (space.spill_depth + 1) * LINE_BYTES;
-    char* spill = space.spill + u64(blockIdx.x) * (spilled_scratch_bytes + SPILLED_SLOT_BYTES * space.spill_slots);
+    char* spill =
+        space.spill + u64(blockIdx.x) * (spilled_scratch_bytes + SPILLED_SLOT_BYTES * space.spill_slots);
     u64* grid_copies = reinterpret_cast<u64*>(spill + spilled_scratch_bytes);
     char* shared = reinterpret_cast<char*>(list_memory);
     ListScratch<true> shared_scratch(shared, space.shared_depth);
     ListScratch<false> spilled_scratch(spill, space.spill_depth);
-    u32 shared_scratch_bytes = space.shared_depth ? space.search_warps * (space.shared_depth + 1) * LINE_BYTES : 0;
-    Candidates shared_candidates(shared + shared_scratch_bytes, space.shared_slots, space.has_passive, grid_copies);
+    u32 shared_scratch_bytes =
+        space.shared_depth ? space.search_warps * (space.shared_depth + 1) * LINE_BYTES : 0;
+    Candidates shared_candidates(shared + shared_scratch_bytes, space.shared_slots, space.has_passive,
+                                 grid_copies);
     Candidates spilled_candidates(reinterpret_cast<char*>(grid_copies + space.spill_slots), space.spill_slots,
                                   space.has_passive, grid_copies);
 
     u32 tiles = status.tiles;
     TileQueue wet(space, WET);
-    for_each_tile(status, tiles > space.tile_capacity ? 0 : space.tile_queues ? *wet.count : tiles, [&](u32 entry) {
-        Tile& global_tile = space.tiles[space.tile_queues ? wet.tiles[entry] : entry];
-        u32* stored = reinterpret_cast<u32*>(&global_tile);
-        if (warp() == 0) lay_out_rows(space, global_tile, tile, rows);
-        if (threadIdx.x == 0) next_warp_list = space.search_warps;
-        __syncthreads();
-        if (threadIdx.x == 0) atomicMax(&status.max_slots, tile.slots);
-        if (tile.slots > space.spill_slots) return;
-        for (u32 k = threadIdx.x; k < (offsetof(Tile, runs) + tile.run_count * sizeof(HaloRun)) / 4; k += blockDim.x) {
-            stored[k] = reinterpret_cast<u32*>(&tile)[k];
-        }
-        tabulate_edges(space, tile, rows);
-        bool fits = tile.slots <= space.shared_slots;
-        bool has_aliases = fits ? stage_candidates(space, tile, shared_candidates)
-                                : stage_candidates(space, tile, spilled_candidates);
-        if (warp() >= space.search_warps) return;
-        __half2 radius2 = search_radius2(space.cell_grid, tile);
-        for (u32 k = warp(); 32 * k < (space.lane_particles ? lanes_used(tile) : tile.owned);) {
-            SearchLane searcher = search_lane_for(space, tile, rows, 32 * k + lane());
-            u32 warp_list = tile.first_warp_list + k;
-            if (!(fits && space.shared_depth &&
-                  build_warp_list(space, tile, shared_candidates, rows, searcher, radius2, has_aliases,
-                                  shared_scratch, warp_list))) {
-                build_warp_list_spilled(space, tile, fits ? shared_candidates : spilled_candidates, rows,
-                                        searcher, radius2, has_aliases, spilled_scratch, warp_list);
+    for_each_tile(
+        status,
+        tiles > space.tile_capacity ? 0
+        : space.tile_queues         ? *wet.count
+                                    : tiles,
+        [&](u32 entry) {
+            Tile& global_tile = space.tiles[space.tile_queues ? wet.tiles[entry] : entry];
+            u32* stored = reinterpret_cast<u32*>(&global_tile);
+            if (warp() == 0) lay_out_rows(space, global_tile, tile, rows);
+            if (threadIdx.x == 0) next_warp_list = space.search_warps;
+            __syncthreads();
+            if (threadIdx.x == 0) atomicMax(&status.max_slots, tile.slots);
+            if (tile.slots > space.spill_slots) return;
+            for (u32 k = threadIdx.x; k < (offsetof(Tile, runs) + tile.run_count * sizeof(HaloRun)) / 4;
+                 k += blockDim.x) {
+                stored[k] = reinterpret_cast<u32*>(&tile)[k];
             }
-            k = __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&next_warp_list, 1), 0);
-        }
-    });
+            tabulate_edges(space, tile, rows);
+            bool fits = tile.slots <= space.shared_slots;
+            bool has_aliases = fits ? stage_candidates(space, tile, shared_candidates)
+                                    : stage_candidates(space, tile, spilled_candidates);
+            if (warp() >= space.search_warps) return;
+            __half2 radius2 = search_radius2(space.cell_grid, tile);
+            for (u32 k = warp(); 32 * k < (space.lane_particles ? lanes_used(tile) : tile.owned);) {
+                SearchLane searcher = search_lane_for(space, tile, rows, 32 * k + lane());
+                u32 warp_list = tile.first_warp_list + k;
+                if (!(fits && space.shared_depth &&
+                      build_warp_list(space, tile, shared_candidates, rows, searcher, radius2, has_aliases,
+                                      shared_scratch, warp_list))) {
+                    build_warp_list_spilled(space, tile, fits ? shared_candidates : spilled_candidates, rows,
+                                            searcher, radius2, has_aliases, spilled_scratch, warp_list);
+                }
+                k = __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&next_warp_list, 1), 0);
+            }
+        });
 
     if (!is_last_block(status) || threadIdx.x) return;
     u32 max_slots = load_volatile(status.max_slots), fault = load_volatile(status.pending_faults);
     if (max_slots > MAX_SLOTS) fault |= HALO_OVERFLOW;
-    if (tiles > space.tile_capacity || max_slots > space.spill_slots || load_volatile(status.scratch_overflow) ||
-        load_volatile(status.lines) > space.line_capacity) {
+    if (tiles > space.tile_capacity || max_slots > space.spill_slots ||
+        load_volatile(status.scratch_overflow) || load_volatile(status.lines) > space.line_capacity) {
         fault |= BUFFER_FULL;
     }
     status.next_tile = 0;

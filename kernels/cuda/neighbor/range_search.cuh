@@ -19,7 +19,8 @@ DEVICE void for_each_around(const Space& space, uint3 reference, uint3 from, int
         int y = int(reference.y >> grid.bits[1]) + around / 3 % 3 - 1;
         int z = int(reference.z >> grid.bits[2]) + (grid.dimensions == 3 ? around / 9 - 1 : 0);
         int wrap[3] = {around % 3 - 1, y < 0 ? -1 : y >= cells_y, z < 0 ? -1 : z >= cells_z};
-        const u32* starts = space.bin_starts + u64((z - wrap[2] * cells_z) * cells_y + y - wrap[1] * cells_y) * bins;
+        const u32* starts =
+            space.bin_starts + u64((z - wrap[2] * cells_z) * cells_y + y - wrap[1] * cells_y) * bins;
         auto start = [&](int edge) { return starts[min(max(edge - wrap[0] * bins, 0), bins)]; };
         u32 index = start(bin - BINS_PER_CELL) + first, end = start(bin + BINS_PER_CELL + 1);
         for (; index < end; index += stride) {

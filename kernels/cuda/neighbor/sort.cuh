@@ -5,15 +5,15 @@
 // whether one is due. CPU twin: `engine/src/neighbor/sort.rs`.
 #pragma once
 #include "neighbor/lanes.cuh"
-#include "md/bonded_tables.cuh"
+#include "md/atom_tables.cuh"
 
 constexpr u32 SORT_THREADS = 256, BINS_PER_THREAD = 8, CHUNK = SORT_THREADS * BINS_PER_THREAD, NO_BIN = ~0u;
 
 // The sort's temporary arrays, 48 bytes a particle. They borrow the list buffer, whose contents are stale.
 struct SortScratch {
     float4* velocities;
-    uint2* bin_ranks;  // by old index: the bin, and the provisional rank within it
-    uint2* order;  // by provisional index: the old index, and the id
+    uint2* bin_ranks; // by old index: the bin, and the provisional rank within it
+    uint2* order;     // by provisional index: the old index, and the id
     int3* images;
     float* pressures;
 
@@ -104,7 +104,8 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) sum_chunks(const __gr
     if (!is_last_block(*space.status)) return;
     for (u32 first = 0, carried = 0; first < chunks; first += SORT_THREADS, carried += total) {
         u32 chunk = first + threadIdx.x;
-        u32 before = block_exclusive_sum(chunk < chunks ? load_volatile(space.chunk_starts[chunk]) : 0, total);
+        u32 before =
+            block_exclusive_sum(chunk < chunks ? load_volatile(space.chunk_starts[chunk]) : 0, total);
         if (chunk < chunks) space.chunk_starts[chunk] = carried + before;
     }
 }
@@ -126,7 +127,8 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) start_bins(const __gr
 }
 
 // One thread per particle: enters it in its bin, at its provisional rank.
-extern "C" __global__ void __launch_bounds__(SORT_THREADS) scatter_to_bins(const __grid_constant__ Space space) {
+extern "C" __global__ void __launch_bounds__(SORT_THREADS)
+    scatter_to_bins(const __grid_constant__ Space space) {
     if (!rebuild_wanted(*space.status)) return;
     SortScratch scratch(space);
     FOR_EACH(i, space.count) {

@@ -33,7 +33,8 @@ DEVICE OwnedParticle owned_particle(const Tile& tile, u32 rank) {
 // Calls `body(run, slot, fixed, position, fetch(index))` for each particle of the halo, one warp per run.
 // `fixed` is its exact offset from the tile's center. Several loads are issued before the first is used.
 template <class Fetch, class Body>
-DEVICE void for_each_in_halo(const CellGrid& grid, const Tile& tile, const uint4* positions, Fetch fetch, Body body) {
+DEVICE void for_each_in_halo(const CellGrid& grid, const Tile& tile, const uint4* positions, Fetch fetch,
+                             Body body) {
     constexpr u32 IN_FLIGHT = 4;
     for (u32 r = warp(); r < tile.run_count; r += warps()) {
         HaloRun run = tile.runs[r];

@@ -79,14 +79,19 @@ DEVICE float grid_distance(const SdfShape& shape, const float* distances, float3
 __device__ __noinline__ float signed_distance(const SdfShape& shape, const float* distances, float3 point) {
     float3 p = point - shape.center;
     switch (shape.kind) {
-        case HALF_SPACE: return dot(p, shape.size);
-        case BOX: return box_distance(absolute(p) - shape.size);
-        case SPHERE: return length(p) - shape.size.x;
+        case HALF_SPACE:
+            return dot(p, shape.size);
+        case BOX:
+            return box_distance(absolute(p) - shape.size);
+        case SPHERE:
+            return length(p) - shape.size.x;
         case CYLINDER:
             return box_distance(
                 make_float3(fabsf(p.x) - shape.size.x, sqrtf(p.y * p.y + p.z * p.z) - shape.size.y, -1e30f));
-        case GRID: return grid_distance(shape, distances, p);
-        default: return 1e30f;
+        case GRID:
+            return grid_distance(shape, distances, p);
+        default:
+            return 1e30f;
     }
 }
 

@@ -3,7 +3,8 @@
 //
 // Each pass is a struct that `run_pass` (pair_loop.cuh) drives, with a block per tile and a thread per
 // particle: `fetch` and `record` stage a particle of the halo, `add` sums one neighbor, and `finish` writes
-// the particle's results. The structs of arguments have Rust twins in `kernels/src/layout/fluid.rs`.
+// the particle's results. The Rust twin of `SphArguments` is in `kernels/src/sph/arguments.rs`, and those of
+// its parts are in `kernels/src/layout/fluid.rs`.
 #pragma once
 #include "sph/objects.cuh"
 #include "neighbor/displacement.cuh"
@@ -50,8 +51,8 @@ struct SphArguments {
     const BoundarySite* boundary_sites;
     const float* distances;
     DisplacementBounds* displacement_bounds;
-    float4* transport;        // transport velocity; w: V (negative for a boundary) and the kernel sum
-    float4* kicked_velocity;  // the velocity without shifting
+    float4* transport;       // transport velocity; w: V (negative for a boundary) and the kernel sum
+    float4* kicked_velocity; // the velocity without shifting
     SphParams params;
     float sides[SIDES][4];
 };
@@ -141,7 +142,7 @@ struct SurfaceNormals : Pass {
 // Fits the curvature to the neighbors' normals, and kicks the stored velocity.
 struct SurfaceTension : Pass {
     struct Sums {
-        float turning, spread;
+        float fit_numerator, fit_denominator;
     };
     DEVICE float4 fetch(u32 index) const { return __ldg(fluid.transport + index); }
     DEVICE ParticleRecord record(float4 gradient, float3 position, u32 kind) const {
@@ -152,13 +153,14 @@ struct SurfaceTension : Pass {
     DEVICE void add(const ParticleRecord& self, const SphPair& pair, Sums& sums) const {
         float3 normal = xyz(self.b), other = xyz(pair.other.b);
         float weight = pair.other.a.w * pair.t, height = dot(normal, pair.d);
-        sums.turning = fmaf(weight, height * dot(normal, other) - dot(other, pair.d), sums.turning);
-        sums.spread = fmaf(weight, dot(pair.d, pair.d) - height * height, sums.spread);
+        sums.fit_numerator =
+            fmaf(weight, height * dot(normal, other) - dot(other, pair.d), sums.fit_numerator);
+        sums.fit_denominator = fmaf(weight, dot(pair.d, pair.d) - height * height, sums.fit_denominator);
     }
     DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
         if (!is_fluid(p.w)) return;
         float4 gradient = fluid.transport[index], stored = space.velocities[index];
-        float mean_curvature = fminf(fmaxf(sums.turning / (sums.spread + 1e-3f), -1.5f), 1.5f);
+        float mean_curvature = fminf(fmaxf(sums.fit_numerator / (sums.fit_denominator + 1e-3f), -1.5f), 1.5f);
         float curvature = (space.cell_grid.dimensions - 1) * mean_curvature /
                           (1 + mean_curvature * params.curvature_depth) / params.support_radius;
         float scale = -2 * params.surface_tension * curvature / (params.density * params.support_radius) *
@@ -220,8 +222,8 @@ struct MomentumTerms : Pass {
                                                    : with_w(scaled(xyz(stored), monaghan), volume_of(word))};
     }
     // Adds one neighbor's force to `sum`. Returns the neighbor's V t³, and sets `divergence` to Δv · d.
-    DEVICE float push(bool is_no_slip, const ParticleRecord& self, const SphPair& pair, float3& sum,
-                      float& divergence) const {
+    DEVICE float add_force(bool is_no_slip, const ParticleRecord& self, const SphPair& pair, float3& sum,
+                           float& divergence) const {
         float3 dv = xyz(self.b) - xyz(pair.other.b);
         float with_sign = (Morris ? volume_of(__float_as_uint(pair.other.b.w)) : pair.other.b.w) * pair.t3,
               viscous = is_no_slip ? fmaxf(with_sign, 0) : 0;
@@ -242,7 +244,7 @@ template <bool Shifts>
 struct MomentumPass : MomentumTerms<Shifts> {
     using Pass::space, Pass::fluid, Pass::params, Pass::spare, Pass::object_set, Pass::world_position;
     struct Sums {
-        float3 push, concentration_gradient, outward;
+        float3 force, concentration_gradient, outward;
         float kernel_sum, strain2, exposure, boundary_weight;
     };
     float max_speed2 = 0, max_acceleration2 = 0;
@@ -251,7 +253,7 @@ struct MomentumPass : MomentumTerms<Shifts> {
         return fmaxf(__uint_as_float(word & 0xff | 0x4b000000) - (8388608.0f + DEFICIT_NOISE), 0);
     }
     DEVICE void add(const ParticleRecord& self, const SphPair& pair, Sums& sums) const {
-        float divergence, weight = this->push(true, self, pair, sums.push, divergence),
+        float divergence, weight = this->add_force(true, self, pair, sums.force, divergence),
                           deficit = kernel_deficit(__float_as_uint(pair.other.b.w));
         sums.kernel_sum = fmaf(weight * pair.t, fmaf(-4, pair.t, 5), sums.kernel_sum);
         if (!Shifts) return;
@@ -268,7 +270,7 @@ struct MomentumPass : MomentumTerms<Shifts> {
         if (p.w == REMOVED) return this->stage_boundary(index, p, {});
         float4 stored = this->fetch(index);
         spare[index] = make_uint4(p.x, p.y, p.z, __float_as_uint(stored.w));
-        float3 a = this->acceleration(sums.push) + params.gravity,
+        float3 a = this->acceleration(sums.force) + params.gravity,
                v = add_scaled(xyz(stored), a, params.kick_dt);
         float3 before_tools = v;
         bool in_inlet_buffer = params.first_tool < params.object_count &&
@@ -317,7 +319,7 @@ struct MomentumPass : MomentumTerms<Shifts> {
 // The force and torque on each solid, summed in fixed point in shared memory.
 struct SolidLoads : MomentumTerms<true> {
     struct Sums {
-        float3 push, wetted;
+        float3 force, wetted;
     };
     FixedLoad* loads;
 
@@ -332,7 +334,8 @@ struct SolidLoads : MomentumTerms<true> {
     }
     DEVICE void add(const ParticleRecord& self, const SphPair& pair, Sums& sums) const {
         float divergence;
-        sums.wetted = add_scaled(sums.wetted, pair.d, push(self.b.w > 0, self, pair, sums.push, divergence));
+        sums.wetted =
+            add_scaled(sums.wetted, pair.d, add_force(self.b.w > 0, self, pair, sums.force, divergence));
     }
     DEVICE float3 contact_pressure_force(u32 index, u32 kind, float3 arm, float3 wetted) const {
         const SphObject& body = fluid.objects[owner_of(kind)];
@@ -368,8 +371,8 @@ struct SolidLoads : MomentumTerms<true> {
         const SphObject& owner = fluid.objects[owner_of(p.w)];
         float3 arm = arm_of(index, owner),
                sum = owner.flags & FREE_BODY
-                         ? sums.push + contact_pressure_force(index, p.w, arm, sums.wetted)
-                         : sums.push;
+                         ? sums.force + contact_pressure_force(index, p.w, arm, sums.wetted)
+                         : sums.force;
         if (sum.x == 0 && sum.y == 0 && sum.z == 0) return;
         float3 force = scaled(acceleration(sum), volume_of(p.w) * params.load_scale);
         float3 torque = scaled(cross(arm, force), 1 / params.support_radius);
@@ -534,8 +537,7 @@ PASS_KERNEL(continuity) {
     SphReductions& reductions = *fluid.reductions;
     FOR_EACH(k, LOAD_WORDS) words_of(reductions.loads)[k] = 0;
     FOR_EACH(k, 1)
-    reductions.max_speed2 = reductions.max_acceleration2 = reductions.work = 0,
-    reductions.unstable_id = ~0u;
+    reductions.max_speed2 = reductions.max_acceleration2 = reductions.work = 0, reductions.unstable_id = ~0u;
     Continuity pass = {{space, fluid}};
     run_pass(space, pass);
 }

@@ -21,8 +21,8 @@ unsafe impl Sync for ExternalMemory {}
 
 impl ExternalMemory {
     /// # Safety
-    /// `descriptor` must be an opaque file descriptor of a dedicated Vulkan allocation of `bytes` on this GPU.
-    /// The caller gives it up, since the driver may own it even after an error.
+    /// `descriptor` must be an opaque file descriptor of a dedicated Vulkan allocation of `bytes` on this
+    /// GPU. The caller gives it up, since the driver may own it even after an error.
     pub unsafe fn import(context: &Arc<CudaContext>, descriptor: i32, bytes: usize) -> Result<Self> {
         const DEDICATED: u32 = 1;
         const DOING: &str = "sharing memory with the renderer";

@@ -82,11 +82,11 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
         "fft_x" | "fft_y" | "convolve" | "inverse_fft_y" | "inverse_fft_x" => Timings::FFT,
         "gather_forces" => Timings::GATHERING,
         "integrate_clusters" => Timings::MOVING,
-        "minimize_step" => "minimising",
+        "minimize_step" => "minimization",
         "scale_velocities" => "barostat",
         "measure" | "measure_bonded" | "measure_clusters" => Timings::MEASURING,
         "loads" => "loads",
-        "make_render_particles" => "paint",
+        "make_render_particles" => "rendering",
         _ => "analysis",
     }
 }

@@ -2,13 +2,15 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::SpeciesSet;
+
 /// The most bins of a histogram.
 pub const MAX_BINS: usize = 2000;
 
-/// A query covers the atoms of the first species mask in [`AnalysisParams`], and returns a list of numbers.
+/// A query covers the atoms of [`AnalysisParams::species`], and returns a list of numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AnalysisQuery {
-    /// For g(r): a histogram of the distances, up to `range`, to atoms of the second species mask. Pairs are
+    /// For g(r): a histogram of the distances, up to `range`, to atoms of `partner_species`. Pairs are
     /// ordered. With `skips_bonded`, pairs that share a bonded term or an exclusion are left out.
     PairDistances,
     /// For the mean squared displacement: the number of mobile atoms, then Σd and Σd² for each axis, where d
@@ -32,8 +34,10 @@ pub enum AnalysisQuery {
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct AnalysisParams {
-    /// Two selections of atoms, each with one bit per species.
-    pub species_masks: [u64; 2],
+    /// The species of the atoms that the query covers.
+    pub species: SpeciesSet,
+    /// The species of their partners, for [`AnalysisQuery::PairDistances`].
+    pub partner_species: SpeciesSet,
     pub center: [f64; 3],
     /// The box's length along each periodic axis, and 0 along the others.
     pub edges: [f64; 3],

@@ -136,7 +136,7 @@ impl SphObject {
 #[repr(C)]
 pub struct SphParams {
     pub gravity: [f32; 3],
-    /// The part of gravity that pressure can balance: that across the periodic axes.
+    /// The part of gravity that pressure can balance: its components along the non-periodic axes.
     pub hydrostatic_gravity: [f32; 3],
     /// `hydrostatic_gravity` minus the acceleration of the box.
     pub effective_gravity: [f32; 3],

@@ -1,7 +1,6 @@
 //! The cell grid, and how it is cut into tiles. CUDA twins: `cuda/common/space.cuh`, which defines the terms.
 
 use bytemuck::{Pod, Zeroable};
-use serde::{Deserialize, Serialize};
 
 /// A cell is split along x into 2^`BIN_BITS` bins, so that a sorted row of cells is nearly in order of x.
 pub const BIN_BITS: u32 = 3;
@@ -21,16 +20,14 @@ pub const MAX_IMAGE: i32 = 1 << 20;
 /// A box that is mostly empty, or open, is *folded*: several copies of a smaller grid cover it, so that
 /// memory follows the particles and not the volume. Particles from different copies can then share a cell.
 /// The list build tells them apart by their images, so force kernels know nothing of boundaries.
-#[derive(Clone, Copy, Debug, Pod, Zeroable, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct CellGrid {
     /// Row a is the displacement, in cutoffs, of one fixed-point unit along grid axis a.
-    #[serde(rename = "exact")]
     pub to_length_f64: [[f64; 3]; 3],
     /// `to_length_f64` in single precision.
     pub to_length: [[f32; 3]; 3],
     /// Row c is the change in the fixed-point coordinates for one model length along Cartesian axis c.
-    #[serde(rename = "to_quanta")]
     pub to_fixed: [[f32; 3]; 3],
     pub cells: [u32; 3],
     /// A cell is 2^`bits` fixed-point units wide.
@@ -42,7 +39,6 @@ pub struct CellGrid {
     /// 1 if there is more than one grid copy, else 0.
     pub folded: u32,
     /// The cutoff plus the skin, in cutoffs. No cell is narrower.
-    #[serde(rename = "reach")]
     pub list_radius: f32,
 }
 

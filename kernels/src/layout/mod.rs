@@ -3,15 +3,24 @@
 //! A `repr(C)` struct has a twin of the same name under `cuda/`; `tests/twins` compares their fields.
 
 pub mod analysis;
+mod atom_tables;
+mod electrostatics;
 pub mod fluid;
+mod force_field;
 mod grid;
 mod md;
-pub mod molecule;
+mod pair;
 mod particles;
 pub mod render;
+mod species;
 mod timings;
 
+pub use atom_tables::*;
+pub use electrostatics::*;
+pub use force_field::*;
 pub use grid::*;
 pub use md::*;
+pub use pair::*;
 pub use particles::*;
+pub use species::*;
 pub use timings::Timings;

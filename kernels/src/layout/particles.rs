@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::AtomKind;
+
 /// Particles with this bit in their kind do not list each other: SPH boundary particles, and frozen atoms.
 pub const PASSIVE: u32 = 1;
 /// The kind of a particle that has left the simulation. The next sort drops it.
@@ -13,17 +15,19 @@ pub const REMOVED: u32 = 0xff;
 pub struct Position {
     /// Fixed-point coordinates within the cell grid.
     pub fixed: [u32; 3],
-    /// For atoms, twice the species, plus [`PASSIVE`] if frozen. For SPH, see [`super::fluid::kind`].
+    /// For atoms, the bits of an [`AtomKind`]. For SPH, see [`super::fluid::kind`].
     pub kind: u32,
 }
 
 impl Position {
+    #[inline]
     pub fn species(&self) -> usize {
-        (self.kind >> 1) as usize
+        AtomKind(self.kind).species()
     }
 
+    #[inline]
     pub fn is_frozen(&self) -> bool {
-        self.kind & 1 == 1
+        AtomKind(self.kind).is_frozen()
     }
 }
 
@@ -63,8 +67,8 @@ pub struct SavedLists {
     pub reference_positions: Vec<[u32; 3]>,
     /// Whether tiles have fallen back to [`super::TileShape::smallest`].
     pub uses_smallest_tiles: bool,
-    /// For SPH on a GPU: whether any particle has moved half the skin, followed by the six displacement bounds
-    /// of each patch of cells (`cuda/neighbor/displacement.cuh`).
+    /// For SPH on a GPU: whether any particle has moved half the skin, followed by the six displacement
+    /// bounds of each patch of cells (`cuda/neighbor/displacement.cuh`).
     pub displacement_bounds: Vec<u32>,
 }
 

@@ -51,7 +51,7 @@ pub struct RenderSettings {
     /// A fluid's rest density. For atoms, the normalization that turns the kernel sum into a number density.
     pub density: f32,
     /// A fluid's dρ/dp, which is 1/c².
-    pub compliance: f32,
+    pub inverse_sound_speed2: f32,
     /// A [`ColorBy`].
     pub color_by: u32,
     /// A bit for each periodic axis.

@@ -11,19 +11,19 @@ use crate::layout::analysis::{AnalysisParams, AnalysisQuery, MAX_BINS};
 use crate::neighbor::Space;
 
 const THREADS: u32 = 256;
-const KERNELS: [&str; 7] = [
-    "count_pairs",
-    "sum_displacements",
-    "sum_dense_center",
-    "count_density_profile",
-    "join_clusters",
-    "size_clusters",
-    "count_clusters",
-];
-const _: () = assert!(size_of::<AnalysisParams>() == 96);
+
+struct QueryKernels {
+    count_pairs: Kernel,
+    sum_displacements: Kernel,
+    sum_dense_center: Kernel,
+    count_density_profile: Kernel,
+    join_clusters: Kernel,
+    size_clusters: Kernel,
+    count_clusters: Kernel,
+}
 
 pub(crate) struct AnalysisKernels {
-    kernels: Vec<Kernel>,
+    kernels: QueryKernels,
     /// A histogram, or sums as three limbs each (see `cuda/common/sums.cuh`).
     result: Buffer<i64>,
     /// This buffer and the two for the union-find of clusters are empty until a query needs them.
@@ -34,9 +34,17 @@ pub(crate) struct AnalysisKernels {
 
 impl AnalysisKernels {
     pub(crate) fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        let program = KernelModule::load(context, include_str!("../../ptx/analysis.ptx"))?;
+        let module = KernelModule::load(context, include_str!("../../ptx/analysis.ptx"))?;
         Ok(Self {
-            kernels: KERNELS.iter().map(|name| Kernel::find(&program, name)).collect::<Result<_>>()?,
+            kernels: QueryKernels {
+                count_pairs: Kernel::find(&module, "count_pairs")?,
+                sum_displacements: Kernel::find(&module, "sum_displacements")?,
+                sum_dense_center: Kernel::find(&module, "sum_dense_center")?,
+                count_density_profile: Kernel::find(&module, "count_density_profile")?,
+                join_clusters: Kernel::find(&module, "join_clusters")?,
+                size_clusters: Kernel::find(&module, "size_clusters")?,
+                count_clusters: Kernel::find(&module, "count_clusters")?,
+            },
             result: Buffer::zeroed(context, MAX_BINS + 1)?,
             msd_origins: Buffer::zeroed(context, 0)?,
             parents: Buffer::zeroed(context, 0)?,
@@ -46,39 +54,50 @@ impl AnalysisKernels {
 
     /// Returns the numbers that [`AnalysisQuery`] documents for `query`. The neighbor lists must not be
     /// stale.
-    pub(crate) fn run_query(
+    ///
+    /// # Safety
+    /// `space` must have the addresses of live columns that hold at least `count` particles.
+    pub(crate) unsafe fn run_query(
         &mut self,
-        (space, count): (Space, usize),
+        space: Space,
+        count: usize,
         query: AnalysisQuery,
         params: &AnalysisParams,
     ) -> Result<Vec<f64>> {
         let (space, bins, result) = (space.with_count(count), params.bins as usize, self.result.address());
         assert!(bins <= MAX_BINS, "the kernels would count past their bins");
-        let launch = |kernel: usize, more: &[*const c_void]| {
+        let launch = |kernel: &Kernel, more: &[*const c_void]| {
             let arguments = [&[argument(&space), argument(params), argument(&result)], more].concat();
-            let grid = self.kernels[kernel].launch_config(THREADS, 0, count.div_ceil(THREADS as usize))?;
+            let grid = kernel.launch_config(THREADS, 0, count.div_ceil(THREADS as usize))?;
             // SAFETY: each call below appends its kernel's own arguments, whose buffers have an item per
             // atom.
-            unsafe { self.kernels[kernel].launch(grid, &arguments) }
+            unsafe { kernel.launch(grid, &arguments) }
         };
         self.result.fill(0)?;
         let (counts, sums) = match query {
-            AnalysisQuery::PairDistances => launch(0, &[]).map(|()| (bins, 0))?,
-            AnalysisQuery::Displacements { origin_set: column, reset_origins } => {
-                if self.msd_origins.len() < (column + 1) * count {
-                    self.msd_origins.grow((column + 1) * count)?;
+            AnalysisQuery::PairDistances => launch(&self.kernels.count_pairs, &[]).map(|()| (bins, 0))?,
+            AnalysisQuery::Displacements { origin_set, reset_origins } => {
+                if self.msd_origins.len() < (origin_set + 1) * count {
+                    self.msd_origins.grow((origin_set + 1) * count)?;
                 }
                 let msd_origins =
-                    self.msd_origins.address() + (column * count * size_of::<[i64; 3]>()) as u64;
-                launch(1, &[argument(&msd_origins), argument(&u32::from(reset_origins))]).map(|()| (0, 7))?
+                    self.msd_origins.address() + (origin_set * count * size_of::<[i64; 3]>()) as u64;
+                launch(
+                    &self.kernels.sum_displacements,
+                    &[argument(&msd_origins), argument(&u32::from(reset_origins))],
+                )
+                .map(|()| (0, 7))?
             }
-            AnalysisQuery::DenseCenter => launch(2, &[]).map(|()| (0, 7))?,
-            AnalysisQuery::DensityProfile => launch(3, &[]).map(|()| (bins, 0))?,
+            AnalysisQuery::DenseCenter => launch(&self.kernels.sum_dense_center, &[]).map(|()| (0, 7))?,
+            AnalysisQuery::DensityProfile => {
+                launch(&self.kernels.count_density_profile, &[]).map(|()| (bins, 0))?
+            }
             AnalysisQuery::ClusterSizes => {
                 self.parents.resize(count).and_then(|()| self.parents.fill(0xff))?;
                 self.sizes.resize(count).and_then(|()| self.sizes.fill(0))?;
                 let union_find = [self.parents.address(), self.sizes.address()];
-                (4..7)
+                [&self.kernels.join_clusters, &self.kernels.size_clusters, &self.kernels.count_clusters]
+                    .into_iter()
                     .try_for_each(|kernel| launch(kernel, &union_find.each_ref().map(argument)))
                     .map(|()| (bins + 1, 0))?
             }

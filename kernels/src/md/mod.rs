@@ -8,28 +8,33 @@
 //! If a buffer of the neighbor lists overflows, the remaining launches do nothing. The host then grows the
 //! buffer and queues the missing steps again.
 
-pub(crate) mod analysis;
-pub(crate) mod molecules;
+mod analysis;
+mod args;
+mod bonded;
+mod molecules;
+mod pair;
+mod pme;
+mod term;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use analysis::AnalysisKernels;
-use bytemuck::{Pod, Zeroable};
-use molecules::{CudaMolecules, MoleculeArgs};
+use bytemuck::Zeroable;
 
+use self::analysis::AnalysisKernels;
+use self::args::{MdArgs, MdBuffers, MdControl};
+use self::molecules::CudaMolecules;
+use self::term::{StepLaunch, StepOrMeasure};
 use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::external_memory::ExternalMemory;
 use crate::cuda::launch::{Kernel, KernelModule, LaunchGraph, argument, join_limbs};
 use crate::layout::analysis::{AnalysisParams, AnalysisQuery};
-use crate::layout::molecule::{CoulombParams, MAX_FAST_SPECIES};
 use crate::layout::render::RenderSettings;
 use crate::layout::{
-    BoxScaling, CellGrid, ExternalField, ForceParams, IntegratorParams, LennardJones, MAX_BATCH,
-    MinimizerStep, PairStyle, PairTableRef, ParticleColumns, PendingUpdate, Position, SavedLists, StepState,
-    ThermostatDraw, TileShape, Totals, Velocity, WallParams,
+    BoxScaling, CellGrid, EnergyTerm, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, Position,
+    SavedLists, StepState, ThermostatDraw, TileShape, Totals, Velocity,
 };
 use crate::neighbor::{CudaNeighborList, KernelStatus, TileLaunch};
 use crate::render::{RenderKernel, RenderParticleData};
@@ -40,52 +45,6 @@ const SLOT_BYTES: u32 = 16;
 const MAX_CYCLE: u32 = 64;
 /// The host synchronizes with the GPU after at most this many cycles.
 const MAX_CYCLES: u32 = 32;
-
-/// The state that the kernels update on the GPU, and that the host reads back when it synchronizes.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct MdControl {
-    status: KernelStatus,
-    /// How many of the batch's `batch_steps` steps are complete.
-    done: u32,
-    batch_steps: u32,
-    first_step: u64,
-    chain: [f64; 3],
-    pending: PendingUpdate,
-    largest_force: f32,
-    /// The sums of [`Totals`], each as three integer limbs (see `cuda/common/sums.cuh`).
-    sums: [[i64; 3]; Totals::SUMS],
-}
-const _: () = assert!(size_of::<MdControl>() == 600);
-
-/// The second argument of every kernel. Its first six fields are `PairParams` in `cuda/md/pair_styles.cuh`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct MdArgs {
-    uniform: LennardJones,
-    coefficients: u64,
-    table_refs: u64,
-    intervals: u64,
-    species: u64,
-    coulomb: CoulombParams,
-    field: ExternalField,
-    integrator: IntegratorParams,
-    masses: u64,
-    walls: u64,
-    thermostat_draws: u64,
-    molecules: MoleculeArgs,
-}
-const _: () = assert!(size_of::<MdArgs>() == 448);
-
-/// The buffers that [`MdArgs`] points to.
-struct MdBuffers {
-    coefficients: Buffer<LennardJones>,
-    table_refs: Buffer<PairTableRef>,
-    intervals: Buffer<[f32; 4]>,
-    masses: Buffer<[f32; 2]>,
-    walls: Buffer<[WallParams; 6]>,
-    thermostat_draws: Buffer<ThermostatDraw>,
-}
 
 pub struct CudaMd {
     /// The recorded CUDA graph for each cycle length. A graph holds copies of the launch arguments, so any
@@ -107,108 +66,52 @@ pub struct CudaMd {
     /// Whether a barostat has just changed the box. It soon will again, so recording a graph would not pay.
     box_just_changed: bool,
     /// The launch configurations of `step` and of `measure`.
-    launches: [TileLaunch; 2],
+    launches: StepOrMeasure<TileLaunch>,
     /// Exponentially decaying counts of recent steps and rebuilds. Their ratio sets the length of a cycle.
-    rebuild_history: (f64, f64),
-    painter: RenderKernel,
+    recent_steps: f64,
+    recent_rebuilds: f64,
+    renderer: RenderKernel,
     analysis: Option<AnalysisKernels>,
     context: Arc<CudaContext>,
-}
-
-fn ptx_for(ForceParams { pair_style, bonded: tables, .. }: &ForceParams) -> &'static str {
-    if let Some(tables) = tables {
-        return match (matches!(pair_style, PairStyle::Tabulated { .. }), tables.coulomb.is_some()) {
-            (false, false) => include_str!("../../ptx/bonded_mixed.ptx"),
-            (true, false) => include_str!("../../ptx/bonded_tabulated.ptx"),
-            (false, true) => include_str!("../../ptx/charged_mixed.ptx"),
-            (true, true) => include_str!("../../ptx/charged_tabulated.ptx"),
-        };
-    }
-    match (pair_style, pair_style.is_force_shifted()) {
-        (PairStyle::Uniform(_), false) => include_str!("../../ptx/md_uniform.ptx"),
-        (PairStyle::Uniform(_), true) => include_str!("../../ptx/md_uniform_force_shifted.ptx"),
-        (PairStyle::Mixed(_), false) => include_str!("../../ptx/md_mixed.ptx"),
-        (PairStyle::Mixed(_), true) => include_str!("../../ptx/md_mixed_force_shifted.ptx"),
-        (PairStyle::Tabulated { .. }, _) => include_str!("../../ptx/md_tabulated.ptx"),
-    }
-}
-
-/// Chooses `fast_step` where it applies: see `FastLjCoulomb` in `cuda/md/pair_styles.cuh`.
-fn step_kernel_name(ForceParams { pair_style, bonded: tables, masses, .. }: &ForceParams) -> &'static str {
-    let (PairStyle::Mixed(pairs), Some(coulomb)) =
-        (pair_style, tables.as_ref().and_then(|tables| tables.coulomb))
-    else {
-        return "step";
-    };
-    let has_one_cutoff =
-        coulomb.cutoff2 == 1.0 && pairs.iter().all(|pair| [0.0, 1.0].contains(&pair.cutoff2));
-    if has_one_cutoff && masses.len() <= MAX_FAST_SPECIES { "fast_step" } else { "step" }
 }
 
 impl CudaMd {
     /// `neighbors` is the expected number of neighbors per atom. It only tunes the launches.
     pub fn new(
         context: &Arc<CudaContext>,
-        grid_and_tiles: (CellGrid, TileShape),
-        forces: &ForceParams,
+        cell_grid: CellGrid,
+        shape: TileShape,
+        forces: &ForceField,
         columns: &ParticleColumns,
         neighbors: f64,
     ) -> Result<Self> {
         context.bind()?;
-        let (uniform, coefficients, table_refs, intervals): (_, &[_], &[_], &[_]) = match &forces.pair_style {
-            PairStyle::Uniform(pair) => (*pair, &[], &[], &[]),
-            PairStyle::Mixed(pairs) => (LennardJones::default(), pairs, &[], &[]),
-            PairStyle::Tabulated { table_refs, intervals } => {
-                (LennardJones::default(), &[], table_refs, intervals)
-            }
-        };
-        let buffers = MdBuffers {
-            coefficients: Buffer::from_slice(context, coefficients)?,
-            table_refs: Buffer::from_slice(context, table_refs)?,
-            intervals: Buffer::from_slice(context, intervals)?,
-            masses: Buffer::from_slice(context, &forces.masses)?,
-            walls: Buffer::from_slice(context, &forces.walls)?,
-            thermostat_draws: Buffer::zeroed(context, MAX_BATCH)?,
-        };
-        let program = KernelModule::load(context, ptx_for(forces))?;
+        let buffers = MdBuffers::new(context, forces)?;
+        let module = KernelModule::load(context, pair::ptx_for(forces))?;
         let device_control = Buffer::zeroed(context, 1)?;
         // SAFETY: the control block starts with the status, and is never reallocated.
         let mut neighbors = unsafe {
-            CudaNeighborList::new(context, grid_and_tiles, columns, neighbors, device_control.address())
+            CudaNeighborList::new(context, cell_grid, shape, columns, neighbors, device_control.address())
         }?;
-        let (integrator_program, molecules) = match &forces.bonded {
-            Some(tables) => {
-                let rattle = KernelModule::load(context, include_str!("../../ptx/rattle.ptx"))?;
-                (
-                    rattle.clone(),
-                    Some(CudaMolecules::new(context, tables, [&program, &rattle], neighbors.threads)?),
-                )
-            }
-            None => (program.clone(), None),
-        };
-        let args = MdArgs {
-            uniform,
-            coefficients: buffers.coefficients.address(),
-            table_refs: buffers.table_refs.address(),
-            intervals: buffers.intervals.address(),
-            species: forces.masses.len() as u64,
-            coulomb: forces.bonded.as_ref().and_then(|tables| tables.coulomb).unwrap_or_default(),
-            field: forces.external,
-            integrator: IntegratorParams::default(),
-            masses: buffers.masses.address(),
-            walls: buffers.walls.address(),
-            thermostat_draws: buffers.thermostat_draws.address(),
-            molecules: molecules.as_ref().map(CudaMolecules::addresses).unwrap_or_default(),
-        };
-        let (step, measure) =
-            (Kernel::find(&program, step_kernel_name(forces))?, Kernel::find(&program, "measure")?);
+        let molecules = forces
+            .atoms
+            .as_ref()
+            .map(|tables| CudaMolecules::new(context, tables, &forces.terms, &module, neighbors.threads))
+            .transpose()?;
+        let integrator_module =
+            molecules.as_ref().map_or(&module, |molecules| &molecules.integrator_module).clone();
+        let args = buffers.args(forces, molecules.as_ref().map(CudaMolecules::args).unwrap_or_default());
+        let step = Kernel::find(&module, pair::step_kernel_name(&forces.pair))?;
+        let measure = Kernel::find(&module, "measure")?;
         // SAFETY: the tables have an entry for each atom, and live as long as the lists.
         unsafe {
-            neighbors.set_topology(molecules.as_ref().map(CudaMolecules::directory).unwrap_or_default())
+            neighbors.set_topology(molecules.as_ref().map(CudaMolecules::topology_lookup).unwrap_or_default())
         };
         Ok(Self {
             cycles: HashMap::new(),
-            launches: neighbors.plan([&step, &measure], SLOT_BYTES)?,
+            launches: neighbors
+                .plan([&step, &measure], SLOT_BYTES)
+                .map(|[step, measure]| StepOrMeasure { step, measure })?,
             neighbors,
             buffers,
             args,
@@ -216,12 +119,13 @@ impl CudaMd {
             device_control,
             step,
             measure,
-            minimize_step: Kernel::find(&integrator_program, "minimize_step")?,
-            scale_velocities: Kernel::find(&integrator_program, "scale_velocities")?,
+            minimize_step: Kernel::find(&integrator_module, "minimize_step")?,
+            scale_velocities: Kernel::find(&integrator_module, "scale_velocities")?,
             molecules,
             box_just_changed: false,
-            rebuild_history: (8.0, 1.0),
-            painter: RenderKernel::default(),
+            recent_steps: 8.0,
+            recent_rebuilds: 1.0,
+            renderer: RenderKernel::default(),
             analysis: None,
             context: context.clone(),
         })
@@ -247,17 +151,15 @@ impl CudaMd {
         self.buffers.thermostat_draws.upload(thermostat_draws)?;
         let mut outcome = Ok(());
         while self.control.done < self.control.batch_steps && outcome.is_ok() {
-            let before = (self.control.done, self.control.status.rebuilds);
+            let before = self.control;
             outcome = self
                 .queue_cycles(self.control.batch_steps - self.control.done)
                 .and_then(|()| self.sync_and_grow());
-            let rebuilds = self.control.status.rebuilds.wrapping_sub(before.1);
-            let steps = f64::from(self.control.done - before.0);
+            let rebuilds = self.control.status.rebuilds.wrapping_sub(before.status.rebuilds);
+            let steps = f64::from(self.control.done - before.done);
             let decay = 0.5f64.powf(steps / 100.0);
-            self.rebuild_history = (
-                self.rebuild_history.0 * decay + steps,
-                self.rebuild_history.1 * decay + f64::from(rebuilds),
-            );
+            self.recent_steps = self.recent_steps * decay + steps;
+            self.recent_rebuilds = self.recent_rebuilds * decay + f64::from(rebuilds);
         }
         self.box_just_changed = false;
         step_state.step += u64::from(self.control.done);
@@ -280,6 +182,10 @@ impl CudaMd {
         }
         let mut totals = Totals { largest_force: self.control.largest_force.into(), ..Totals::default() };
         totals.sums_mut().copy_from_slice(&self.control.sums.map(join_limbs));
+        if self.molecules.is_none() {
+            // The fused kernel sums only `interaction_energy`, which is then all pair energy.
+            totals.energies[EnergyTerm::Lj as usize] = totals.interaction_energy;
+        }
         Ok(totals)
     }
 
@@ -287,7 +193,7 @@ impl CudaMd {
     pub fn minimize_step(&mut self, minimizer_step: &MinimizerStep) -> Result<()> {
         self.context.bind()?;
         let grid = self.minimize_step.launch_config(256, 0, self.neighbors.count().div_ceil(256))?;
-        let arguments = [argument(&self.launches[0].space), argument(&self.args), argument(minimizer_step)];
+        let arguments = [argument(&self.launches.step.space), argument(&self.args), argument(minimizer_step)];
         // SAFETY: the arguments match, and the kernel touches `count` items of each column.
         unsafe { self.minimize_step.launch(grid, &arguments) }?;
         self.sync_and_grow()
@@ -304,24 +210,30 @@ impl CudaMd {
     }
 
     /// Makes the viewer's render particles on the GPU. It must directly follow [`Self::measure`].
-    pub fn paint(
+    pub fn render(
         &mut self,
         settings: &RenderSettings,
         shared: Option<&ExternalMemory>,
     ) -> Result<RenderParticleData> {
-        self.painter.make_particles(
-            &self.context,
-            (self.launches[0].space, self.neighbors.count()),
-            settings,
-            &[],
-            shared,
-        )
+        // SAFETY: the launches are planned again whenever a column is replaced.
+        unsafe {
+            self.renderer.make_particles(
+                &self.context,
+                self.launches.step.space,
+                self.neighbors.count(),
+                settings,
+                &[],
+                shared,
+            )
+        }
     }
 
     /// Runs an analysis query. It must follow [`Self::measure`], which brings the neighbor lists up to date.
     pub fn run_query(&mut self, query: AnalysisQuery, params: &AnalysisParams) -> Result<Vec<f64>> {
-        let atoms = (self.launches[0].space, self.neighbors.count());
-        self.analysis()?.run_query(atoms, query, params)
+        let space = self.launches.step.space;
+        let count = self.neighbors.count();
+        // SAFETY: the launches are planned again whenever a column is replaced.
+        unsafe { self.analysis()?.run_query(space, count, query, params) }
     }
 
     /// The positions from which [`AnalysisQuery::Displacements`] measures, by origin set and then by id.
@@ -357,7 +269,7 @@ impl CudaMd {
     pub fn restore_lists(&mut self, saved_lists: &SavedLists, positions: &[Position]) -> Result<()> {
         self.begin_batch(&IntegratorParams::default(), &StepState::default(), 0)?;
         self.neighbors.restore_tile_shape(saved_lists);
-        self.launches = self.neighbors.plan([&self.step, &self.measure], SLOT_BYTES)?;
+        self.plan_launches()?;
         while self.control.status.stale != 0 {
             self.neighbors.queue_rebuild().and_then(|()| self.sync_and_grow())?;
         }
@@ -365,19 +277,19 @@ impl CudaMd {
     }
 
     /// Applies a barostat's rescaling of the box and the velocities. The neighbor lists become stale.
-    pub fn scale_box(&mut self, stretch: &BoxScaling) -> Result<()> {
+    pub fn scale_box(&mut self, scaling: &BoxScaling) -> Result<()> {
         self.context.bind()?;
         self.cycles.clear();
         (self.neighbors.cell_grid, self.args.field.fixed_point_unit) =
-            (stretch.cell_grid, stretch.fixed_point_unit);
+            (scaling.cell_grid, scaling.fixed_point_unit);
         (self.control.status.stale, self.box_just_changed) = (1, true);
-        self.molecules.iter_mut().for_each(|molecules| molecules.set_pme_grid(stretch.pme_grid));
-        self.launches = self.neighbors.plan([&self.step, &self.measure], SLOT_BYTES)?;
+        self.molecules.iter_mut().for_each(|molecules| molecules.scale_box(scaling));
+        self.plan_launches()?;
         let grid = self.scale_velocities.launch_config(256, 0, self.neighbors.count().div_ceil(256))?;
         // SAFETY: the arguments match, and the kernel touches `count` velocities.
         unsafe {
             self.scale_velocities
-                .launch(grid, &[argument(&self.launches[0].space), argument(&stretch.velocity_scale)])
+                .launch(grid, &[argument(&self.launches.step.space), argument(&scaling.velocity_scale)])
         }
     }
 
@@ -407,6 +319,13 @@ impl CudaMd {
         self.neighbors.velocities.upload(&velocities)
     }
 
+    /// Sizes the launches again, after a change of the cell grid, the tiles or the buffers.
+    fn plan_launches(&mut self) -> Result<()> {
+        let [step, measure] = self.neighbors.plan([&self.step, &self.measure], SLOT_BYTES)?;
+        self.launches = StepOrMeasure { step, measure };
+        Ok(())
+    }
+
     /// Uploads the control block for a batch of `steps` steps, or for a measurement if `steps` is 0.
     fn begin_batch(
         &mut self,
@@ -428,15 +347,18 @@ impl CudaMd {
 
     /// Queues the kernels of one step, or of one measurement.
     fn queue(&self, is_measured: bool) -> Result<()> {
-        let (kernel, launch) =
-            if is_measured { (&self.measure, &self.launches[1]) } else { (&self.step, &self.launches[0]) };
-        let arguments = [argument(&launch.space), argument(&self.args)];
+        let (kernel, launch) = if is_measured {
+            (&self.measure, &self.launches.measure)
+        } else {
+            (&self.step, &self.launches.step)
+        };
+        // SAFETY: both outlive the launches, and `new` gave them the addresses of this system's buffers.
+        let step = unsafe { StepLaunch::new(argument(&launch.space), argument(&self.args), is_measured) };
         // SAFETY: the arguments match the kernel. `plan` sized the launch, `MdBuffers` has an entry for every
         // species and room for `MAX_BATCH` thermostat draws, and `advance` uploaded a draw for each step.
-        let pair_forces = || unsafe { kernel.launch(launch.config, &arguments) };
+        let pair_forces = || unsafe { kernel.launch(launch.config, step.arguments()) };
         match &self.molecules {
-            // SAFETY: `new` put these molecules' topology lookup and addresses into the two arguments.
-            Some(molecules) => unsafe { molecules.queue(arguments, is_measured, pair_forces) },
+            Some(molecules) => molecules.queue(&step, pair_forces),
             None => pair_forces(),
         }
     }
@@ -448,7 +370,7 @@ impl CudaMd {
 
     /// Queues about enough cycles for `steps` steps. The caller repeats it if they fall short.
     fn queue_cycles(&mut self, steps: u32) -> Result<()> {
-        let interval = (self.rebuild_history.0 / self.rebuild_history.1).clamp(1.0, MAX_CYCLE.into());
+        let interval = (self.recent_steps / self.recent_rebuilds).clamp(1.0, MAX_CYCLE.into());
         let length = (interval * 1.08).ceil() as u32;
         if steps < length {
             return self.queue_cycle(steps.min(length));
@@ -475,7 +397,7 @@ impl CudaMd {
         self.cycles.clear();
         // Plan again even if growing failed, so that no launch keeps the address of a freed buffer.
         let grown = self.neighbors.recover_from_fault(&mut self.control.status);
-        self.launches = self.neighbors.plan([&self.step, &self.measure], SLOT_BYTES)?;
+        self.plan_launches()?;
         self.device_control.upload(&[self.control])?;
         grown
     }

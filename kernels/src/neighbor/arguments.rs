@@ -51,7 +51,7 @@ impl KernelStatus {
 pub(crate) struct TopologyLookup {
     pub template_atom_of: u64,
     pub template_atoms: u64,
-    pub term_refs: u64,
+    pub exceptions: u64,
     pub index_of: u64,
     pub charges: u64,
 }

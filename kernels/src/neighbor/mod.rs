@@ -139,7 +139,8 @@ impl CudaNeighborList {
     /// `status` must be the address of a [`KernelStatus`] that stays allocated while launches are queued.
     pub(crate) unsafe fn new(
         context: &Arc<CudaContext>,
-        (cell_grid, shape): (CellGrid, TileShape),
+        cell_grid: CellGrid,
+        shape: TileShape,
         columns: &ParticleColumns,
         neighbors: f64,
         status: u64,
@@ -332,7 +333,8 @@ impl CudaNeighborList {
             search_blocks * (all_scratch_bytes + (self.slots * SPILLED_SLOT_BYTES) as usize);
         let mut configs = [LaunchConfig::default(); N];
         for (config, kernel) in configs.iter_mut().zip(kernels) {
-            // If halos were limited so that two blocks fit, the headroom in `slots` must not undo that.
+            // `max_halo` may be set so that two blocks share a multiprocessor. `self.slots` includes spare
+            // room, so cap it at half the shared memory; a larger halo then spills.
             let half = kernel.half_shared_limit / slot_bytes;
             let is_limited = (1..half).contains(&self.shape.max_halo) && self.slots < half + half / 16;
             let slots = self.slots.min(if is_limited { half } else { kernel.shared_limit / slot_bytes });

@@ -5,7 +5,8 @@ use bytemuck::{Pod, Zeroable};
 use crate::layout::fluid::{SIDES, SdfShape, SphObject, SphParams, kind};
 use crate::layout::{Position, REMOVED, Velocity};
 
-/// The second argument of every SPH kernel. Fields of type `u64` are device addresses.
+/// The second argument of the passes and of the other per-particle SPH kernels. Fields of type `u64` are
+/// device addresses.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct SphArguments {

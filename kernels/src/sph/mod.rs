@@ -86,7 +86,8 @@ pub struct CudaSph {
     /// Particles that outlets have removed, and that the next sort will drop from the columns.
     pending_removals: usize,
     /// The running totals of removed particles and of their volume, when they were last reported.
-    reported: (u32, i64),
+    reported_removed: u32,
+    reported_removed_volume: i64,
     /// Reused for downloads, because mapping fresh memory each time takes longer than the copy.
     host_copy: RefCell<(ParticleColumns, Vec<[f32; 4]>)>,
     renderer: RenderKernel,
@@ -100,7 +101,8 @@ impl CudaSph {
     /// `neighbors` is the expected length of a neighbor list; it only tunes the launches.
     pub fn new(
         context: &Arc<CudaContext>,
-        tiling: (CellGrid, TileShape),
+        cell_grid: CellGrid,
+        shape: TileShape,
         static_geometry: &StaticGeometry,
         columns: &ParticleColumns,
         neighbors: f64,
@@ -112,8 +114,9 @@ impl CudaSph {
         let passes = [a?, b?, c?, d?, e?, f?, g?];
         let device_control = Buffer::zeroed(context, 1)?;
         // SAFETY: the control block starts with the status, and is never reallocated.
-        let mut neighbors =
-            unsafe { CudaNeighborList::new(context, tiling, columns, neighbors, device_control.address()) }?;
+        let mut neighbors = unsafe {
+            CudaNeighborList::new(context, cell_grid, shape, columns, neighbors, device_control.address())
+        }?;
         Ok(Self {
             launches: neighbors.plan(passes.each_ref(), SLOT_BYTES)?,
             control: SphControl { status: KernelStatus::unsorted(), reductions: SphReductions::none() },
@@ -136,7 +139,8 @@ impl CudaSph {
             readings: Buffer::zeroed(context, 0)?,
             pending_removals: 0,
             has_forces: false,
-            reported: (0, 0),
+            reported_removed: 0,
+            reported_removed_volume: 0,
             host_copy: RefCell::default(),
             renderer: RenderKernel::default(),
             context: context.clone(),
@@ -189,9 +193,9 @@ impl CudaSph {
             }
             if self.control.status.stale == 0 {
                 let SphReductions { removed, removed_volume, .. } = self.control.reductions;
-                let before = std::mem::replace(&mut self.reported, (removed, removed_volume));
-                let removed = removed - before.0;
-                let removed_volume = removed_volume - before.1;
+                let removed = removed - std::mem::replace(&mut self.reported_removed, removed);
+                let removed_volume =
+                    removed_volume - std::mem::replace(&mut self.reported_removed_volume, removed_volume);
                 self.has_forces = true;
                 return Ok(SphReductions { removed, removed_volume, ..self.control.reductions });
             }
@@ -338,13 +342,17 @@ impl CudaSph {
         shared: Option<&ExternalMemory>,
     ) -> Result<RenderParticleData> {
         self.bind_after_forces()?;
-        self.renderer.make_particles(
-            &self.context,
-            (self.launches[0].space, self.neighbors.count()),
-            settings,
-            dyes,
-            shared,
-        )
+        // SAFETY: the launches are planned again whenever a column is replaced.
+        unsafe {
+            self.renderer.make_particles(
+                &self.context,
+                self.launches[0].space,
+                self.neighbors.count(),
+                settings,
+                dyes,
+                shared,
+            )
+        }
     }
 
     fn bind_after_forces(&self) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Checks that the structs and constants that Rust and CUDA share are declared alike. It needs no GPU and no
 //! nvcc, since it reads the sources.
 //!
-//! Each `#[repr(C)]` struct in `src/` must have a twin of the same name in `cuda/`, whose fields have the same
-//! names, order, types and offsets. Types correspond as follows:
+//! Each `#[repr(C)]` struct in `src/` must have a twin of the same name in `cuda/`, whose fields have the
+//! same names, order, types and offsets. Types correspond as follows:
 //!
 //! | CUDA | Rust |
 //! | --- | --- |
@@ -20,8 +20,8 @@ use std::path::Path;
 
 use source::{Declarations, Field, Struct};
 
-/// Rust structs that no kernel declares: kernels see them as `uint4`, `float4`, an array of sums, or in parts.
-const STRUCTS_WITHOUT_TWIN: &[&str] = &["Position", "Velocity", "Totals", "SphControl"];
+/// Rust structs that no kernel declares: kernels see them as `uint4`, `float4` or in parts.
+const STRUCTS_WITHOUT_TWIN: &[&str] = &["Position", "Velocity", "SphControl"];
 
 /// Floats that kernels declare as `u32`, to take their maximum with integer atomics.
 const ATOMIC_FIELDS: &[&str] = &[
@@ -42,7 +42,6 @@ const CONSTANTS_WITHOUT_TWIN: &[&str] = &[
     "MAX_TILE_ATOMS",
     "NONE",
     "NO_NORMAL",
-    "SUMS",
     "THREADS",
     "VOLUME_UNIT",
 ];

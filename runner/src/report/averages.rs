@@ -71,7 +71,8 @@ pub fn averages<'a>(summary: &Value, stage: &'a Value) -> Vec<StageAverage<'a>> 
 
 /// Formats as "1.234 ± 0.056": the error has two significant digits, and the mean ends at the same place.
 pub fn with_error(mean: f64, error: Option<f64>) -> String {
-    match error.filter(|&error| error > 0.0) {
+    // A smaller error is the rounding of a constant series.
+    match error.filter(|&error| error > 1e-13 * mean.abs()) {
         Some(error) => {
             let digits = (mean.abs().log10().floor() - error.log10().floor() + 2.0).clamp(1.0, 12.0);
             format!("{} ± {}", significant(mean, digits as usize), significant(error, 2))

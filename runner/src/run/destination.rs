@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use meniscus_engine::Error;
-use meniscus_engine::internal::{Result, SWEEP_RUNS_FOLDER};
+use meniscus_engine::internal::{RUNS_FOLDER, Result};
 
 use super::folder::{LOCK, is_locked, locked_error};
 use super::manifest::{FolderKind, Manifest};
@@ -76,7 +76,7 @@ impl Destination {
 
     /// The folder to use, or `None` if a new numbered folder is to be created.
     fn explicit_folder(&self, name: &str) -> Option<PathBuf> {
-        self.folder.clone().or(self.force.then(|| Path::new(SWEEP_RUNS_FOLDER).join(name)))
+        self.folder.clone().or(self.force.then(|| Path::new(RUNS_FOLDER).join(name)))
     }
 
     /// Returns the folder and its manifest if the folder already has files, which is an error
@@ -117,7 +117,7 @@ impl Destination {
             None => create_numbered(name),
         };
         created.map_err(|error| {
-            let folder = self.folder.as_deref().unwrap_or(Path::new(SWEEP_RUNS_FOLDER)).display();
+            let folder = self.folder.as_deref().unwrap_or(Path::new(RUNS_FOLDER)).display();
             Error::input(format!(
                 "cannot create the folder {folder}: {error}\nhelp: choose another with --out"
             ))
@@ -126,8 +126,8 @@ impl Destination {
 }
 
 fn create_numbered(name: &str) -> io::Result<PathBuf> {
-    fs::create_dir_all(SWEEP_RUNS_FOLDER)?;
-    let mut folder = Path::new(SWEEP_RUNS_FOLDER).join(name);
+    fs::create_dir_all(RUNS_FOLDER)?;
+    let mut folder = Path::new(RUNS_FOLDER).join(name);
     for number in 2.. {
         match fs::create_dir(&folder) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use meniscus_engine::Scene;
 use meniscus_engine::internal::{
-    Checkpoint, SCENE, SUMMARY, SWEEP_RUNS_FOLDER, SWEEP_TABLE_FILE, checkpoint, open_file, read_summary,
+    Checkpoint, RUNS_FOLDER, SCENE, SUMMARY, SWEEP_TABLE_FILE, checkpoint, open_file, read_summary,
 };
 
 use super::folder::{FRAMES, LOCK, OutputFolder};
@@ -42,7 +42,7 @@ pub(super) fn recognize_folder(folder: &Path) -> Option<(FolderKind, Vec<String>
     if is_run(folder) {
         return Some((FolderKind::Run, files_of_run(folder)));
     }
-    let mut runs = fs::read_dir(folder.join(SWEEP_RUNS_FOLDER)).into_iter().flatten().flatten();
+    let mut runs = fs::read_dir(folder.join(RUNS_FOLDER)).into_iter().flatten().flatten();
     runs.any(|run| is_run_of_sweep(&run.path())).then(|| (FolderKind::Sweep, files_of_sweep(folder)))
 }
 
@@ -191,7 +191,7 @@ fn files_of_sweep(folder: &Path) -> Vec<String> {
     let header = table.lines().next().unwrap_or("");
     let has_our_columns = header.contains("replica,seed,status,")
         && ["drifting,folder", "drifting,folder,warnings"].iter().any(|end| header.ends_with(end));
-    let has_our_rows = table.lines().skip(1).all(|row| row.contains(&format!(",{SWEEP_RUNS_FOLDER}/")));
+    let has_our_rows = table.lines().skip(1).all(|row| row.contains(&format!(",{RUNS_FOLDER}/")));
     let is_new = |name: &str, other: &str| is_newer(&folder.join(name), &folder.join(other));
     let is_ours = [
         (SWEEP_TABLE_FILE, has_our_columns && has_our_rows && !is_new(SWEEP_TABLE_FILE, report::NAME)),

@@ -32,7 +32,7 @@ impl<'a> Run<'a> {
         options: &'a Options,
         observer: &'a mut dyn FnMut(RunEvent),
     ) -> Result<RunOutcome> {
-        observer(RunEvent::Started { plan: simulation.forecast(), first_step: simulation.step() });
+        observer(RunEvent::Started { plan: simulation.plan(), first_step: simulation.step() });
         let OutputPlan { settings, headers, stages_with_analyses, input_checksums } = output_plan;
         output_state.averages.resize(settings.stages.len(), RunningAverages::default());
         if let Some(stage) = output_state.restarts_averages.filter(|_| simulation.solver().continues_stage())
@@ -83,7 +83,8 @@ impl<'a> Run<'a> {
         write_position: WriterState,
     ) -> Result<()> {
         self.collect_warnings();
-        // A folder can be resumed once it has a scene, so the summary, which names the back end, comes first.
+        // The summary is written before the scene: a folder with a scene can be resumed, and resuming reads
+        // the back end from the summary.
         self.folder.list_in_summary(SCENE);
         self.save_summary("running")?;
         self.folder.write(SCENE, |out| out.write_all(self.scene_text.as_bytes()))?;

@@ -134,7 +134,7 @@ impl Run<'_> {
             ("averages", self.stage_averages().into()),
             ("files", json!(self.folder.files)),
         ];
-        let leading_keys = leading_keys(status, error, &self.settings, self.simulation.forecast());
+        let leading_keys = leading_keys(status, error, &self.settings, self.simulation.plan());
         leading_keys.into_iter().chain(progress).chain(stats.extra).chain(profile).chain(last).collect()
     }
 }

@@ -4,9 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use meniscus_engine::internal::{
-    Key, Result, SCENE, SWEEP_RUNS_FOLDER, SWEEP_TABLE_FILE, quoted, read_summary,
-};
+use meniscus_engine::internal::{Key, RUNS_FOLDER, Result, SCENE, SWEEP_TABLE_FILE, quoted, read_summary};
 use meniscus_engine::{Error, Scene};
 use serde_json::{Value, json};
 
@@ -40,8 +38,7 @@ fn is_unused(folder: &Path) -> bool {
         Err(_) => path.metadata().is_ok_and(|file| file.len() == 0),
     };
     let is_preliminary = |entry: fs::DirEntry| {
-        [LOCK, MANIFEST, SWEEP_RUNS_FOLDER].iter().any(|name| entry.file_name() == *name)
-            && is_empty(&entry.path())
+        [LOCK, MANIFEST, RUNS_FOLDER].iter().any(|name| entry.file_name() == *name) && is_empty(&entry.path())
     };
     fs::read_dir(folder)
         .map_or(folder.symlink_metadata().is_err(), |entries| entries.flatten().all(is_preliminary))
@@ -88,7 +85,7 @@ impl Sweep {
         self.check_folder(folder)?;
         let make = |path: PathBuf| Destination { folder: Some(path), force: true }.create("");
         OutputFolder::lock(make(folder.into())?, true)?.mark_as(FolderKind::Sweep)?;
-        make(folder.join(SWEEP_RUNS_FOLDER)).map(drop)
+        make(folder.join(RUNS_FOLDER)).map(drop)
     }
 
     /// Finds the folder of a point's run. A folder that holds a different or edited run is left alone, and
@@ -96,7 +93,7 @@ impl Sweep {
     pub fn locate_run<'a>(&self, folder: &Path, point: &'a SweepPoint) -> SweepRun<'a> {
         let mut run = SweepRun {
             point,
-            folder: folder.join(SWEEP_RUNS_FOLDER).join(&point.name),
+            folder: folder.join(RUNS_FOLDER).join(&point.name),
             skipped_folders: Vec::new(),
         };
         while let Some(cause) = self.mismatch(&run.folder, point) {
@@ -158,7 +155,7 @@ impl SweepRun<'_> {
 
     /// The run's folder, relative to the sweep's.
     pub(super) fn name(&self) -> String {
-        format!("{SWEEP_RUNS_FOLDER}/{}", self.folder.file_name().unwrap_or_default().to_string_lossy())
+        format!("{RUNS_FOLDER}/{}", self.folder.file_name().unwrap_or_default().to_string_lossy())
     }
 
     pub(super) fn summary(&self) -> Value {

@@ -1,6 +1,7 @@
 //! Bonded terms, exclusions and 1-4 scaling against their formulas, and how fills orient molecules.
 
 use glam::DVec3;
+use meniscus_engine::internal::{Prepared, SceneModel};
 
 use super::{cell, force_error, reference, unwrapped};
 use crate::all_pairs::lennard_jones;
@@ -9,12 +10,13 @@ use crate::rig::{
 };
 use crate::{Test, named};
 
-pub const TESTS: [Test; 5] = named![
+pub const TESTS: [Test; 6] = named![
     forces_and_virial_are_derivatives_of_the_energy,
     flexible_chains_conserve_energy,
     a_ring_may_close_across_the_box,
     molecules_are_oriented_uniformly,
     an_overstretched_bond_is_named,
+    the_atoms_of_a_molecule_have_masses_of_their_own,
 ];
 
 const CHAINS: &str = "
@@ -221,4 +223,30 @@ fn an_overstretched_bond_is_named(rig: &Rig) {
         &reply.expect_status(1).stderr,
         &["step 0", "the bond `spring` between particle 1 ", "stretched to 1.6", "minimize first"],
     );
+}
+
+/// The species' masses are changed after the molecules have taken theirs, which must then change nothing.
+/// All masses are whole numbers, so that their sums are exact.
+fn the_atoms_of_a_molecule_have_masses_of_their_own(rig: &Rig) {
+    let overrides = [
+        "gravity=[0, 0, -0.5]",
+        "pair.coulomb={ method = 'pme' }",
+        "bond.r.rigid.length=1",
+        "molecule.d.chain={ species = ['A', 'B'], count = 2, bond = 'r' }",
+        "fill=[{ molecule = 'm', lattice = 'random', count = 6, temperature = 1.5 }, \
+               { molecule = 'd', lattice = 'random', count = 12, temperature = 1.5 }]",
+    ];
+    let scene = scene(CHAINS, &overrides);
+    let run = |species_mass: Option<f64>| {
+        let mut checked = scene.check().unwrap();
+        let SceneModel::Molecules(model) = &mut checked.model else { unreachable!() };
+        model.species.iter_mut().for_each(|species| species.mass = species_mass.unwrap_or(species.mass));
+        let script = &checked.settings.script;
+        let prepared = Prepared::new(&scene, checked.model, Vec::new(), script, &rig.options(), None);
+        let mut simulation = prepared.unwrap().start().unwrap();
+        simulation.advance(100).unwrap();
+        let frame = simulation.snapshot().unwrap();
+        (frame.positions().to_vec(), frame.velocities().to_vec(), simulation.measure().unwrap())
+    };
+    assert_eq!(run(Some(64.0)), run(None));
 }

@@ -156,7 +156,7 @@ fn unsupported_data_is_refused_by_name(rig: &Rig) {
     for (atoms, phrase) in [
         ("4\n\nO 0 0 0\nH 1 0 0\nH -0.33 0.94 0\nO 5 0 0", "4 atoms do not make whole molecules of 3"),
         ("3\n\nH 1 0 0\nO 0 0 0\nH -0.33 0.94 0", "in the order O, H, H"),
-        ("3\n\nO 0 0 0\nH 10 0 0\nH -3.3 9.4 0", "has atoms 1 nm apart where they should be 0.1 nm"),
+        ("3\n\nO 0 0 0\nH 10 0 0\nH -3.3 9.4 0", "has atoms 1 nm apart that are constrained to 0.1 nm"),
     ] {
         dir.write("in.xyz", atoms);
         assert_contains(

@@ -3,8 +3,10 @@
 mod bonded;
 mod constraints;
 mod electrostatics;
+mod energy_terms;
 mod files;
 mod linear;
+mod many_species;
 mod packing;
 mod reference;
 mod runs;
@@ -29,7 +31,9 @@ pub fn add_to(suite: &mut Suite) {
     {
         suite.add(tests, both, Needs::Nothing);
     }
-    for tests in [&slabs::TESTS[..], &linear::TESTS, &packing::TESTS] {
+    for tests in
+        [&slabs::TESTS[..], &linear::TESTS, &packing::TESTS, &energy_terms::TESTS, &many_species::TESTS]
+    {
         suite.add(tests, both, Needs::Nothing);
     }
     suite.add(&files::ONCE, &[Rig::CPU], Needs::Nothing);

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use meniscus_engine::internal::{name_of, probe_gpu};
+use meniscus_engine::internal::probe_gpu;
 use meniscus_engine::view::{ColorBy, LiveSimulation, RenderRequest, RestorePoint};
 use meniscus_engine::{Backend, Error, Scene};
 
@@ -310,7 +310,7 @@ impl SessionWorker {
             (Request::Record(view), Some(live)) => {
                 let (text, is_exact) = live.recording(&view)?;
                 let path = save_recording(
-                    &self.scene.as_ref().map_or("scene".into(), |running| name_of(&running.scene)),
+                    &self.scene.as_ref().map_or("scene".into(), |running| running.scene.name()),
                     &text,
                 )
                 .map_err(|error| {

@@ -114,6 +114,7 @@ impl View {
             ),
         ];
         if style.mode == RenderMode::Particles {
+            keys.push("look = \"particles\"".into());
             keys.extend(
                 COLOR_BY_NAMES
                     .iter()

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use egui::Ui;
 use egui_plot::{AxisHints, Corner, GridMark, Legend, Line, Plot};
 use meniscus_engine::Observables;
-use meniscus_engine::internal::{names_in, significant};
+use meniscus_engine::internal::significant;
 use meniscus_engine::view::SceneInfo;
 
 const ENERGIES: [&str; 3] = ["kinetic", "potential", "total"];
@@ -31,7 +31,7 @@ pub(super) fn show(
     history: &VecDeque<Observables>,
 ) -> Option<()> {
     // Wait for a second row: one alone gives the time axis no range.
-    let [columns, gauges] = names_in(history.get(1)?);
+    let [columns, gauges] = history.get(1)?.names();
     let own = columns.iter().copied().filter(|name| ["temperature", "pressure", "max_speed"].contains(name));
     let mut names: Vec<_> = own.chain(gauges.iter().filter_map(|gauge| gauge.split('.').next())).collect();
     names.dedup();

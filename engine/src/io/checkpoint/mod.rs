@@ -1,4 +1,4 @@
-//! Checkpoints: all that a run needs to continue, apart from its scene.
+//! Checkpoints: a run's state, the text of its scene, and how far its output had been written.
 //!
 //! `file.rs` has the file's layout. Its contents are *saved structs*, whose keys are spelled out and which
 //! are separate from the run-time structs (`form.rs`), so that renaming a run-time field cannot change a

@@ -2,10 +2,12 @@
 
 use std::mem::offset_of;
 
-use meniscus_kernels::layout::{ParticleColumns, Position, REMOVED, SavedLists, Velocity};
+use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, REMOVED, SavedLists, Velocity};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::form::{As, saved_struct};
 use super::raw;
 use crate::space::{GridMapping, Occupancy};
 
@@ -13,12 +15,49 @@ use crate::space::{GridMapping, Occupancy};
 const _: () = assert!(size_of::<Position>() == 16 && offset_of!(Position, kind) == 12);
 const _: () = assert!(size_of::<Velocity>() == 16 && offset_of!(Velocity, id) == 12);
 
+saved_struct! {
+    struct SavedGridMapping for GridMapping {
+        "torus" => cell_grid: SavedCellGrid,
+        "origin" => origin: DVec3,
+        "quantum" => fixed_point_unit: DMat3,
+        "to_quanta" => to_fixed: DMat3,
+        "periodic" => periodic: [bool; 3],
+        #[serde(default)]
+        "mesh" => pme_grid_size: [u32; 3],
+        #[serde(default)]
+        "slab_thickness" => slab_thickness: f64,
+    }
+}
+
+saved_struct! {
+    struct SavedCellGrid for CellGrid {
+        "exact" => to_length_f64: [[f64; 3]; 3],
+        "to_length" => to_length: [[f32; 3]; 3],
+        "to_quanta" => to_fixed: [[f32; 3]; 3],
+        "cells" => cells: [u32; 3],
+        "bits" => bits: [u32; 3],
+        "copies" => copies: [u32; 3],
+        "dimensions" => dimensions: u32,
+        "folded" => folded: u32,
+        "reach" => list_radius: f32,
+    }
+}
+
+saved_struct! {
+    struct SavedOccupancy for Occupancy {
+        "particles" => particles: u32,
+        "in_a_cell" => mean_per_cell: f64,
+        "most_in_a_cell" => max_per_cell: u32,
+        "neighbors" => neighbors: f64,
+    }
+}
+
 /// The columns are in the back end's order, which is that of the last sort.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedParticles {
-    #[serde(rename = "folding")]
+    #[serde(rename = "folding", with = "As::<SavedGridMapping>")]
     pub mapping: GridMapping,
-    #[serde(rename = "crowding")]
+    #[serde(rename = "crowding", with = "As::<SavedOccupancy>")]
     pub occupancy: Occupancy,
     #[serde(rename = "positions", with = "raw")]
     pub positions: Vec<Position>,
@@ -43,7 +82,8 @@ pub(crate) struct SavedParticles {
 
 impl SavedParticles {
     pub(crate) fn new(
-        (mapping, occupancy): (&GridMapping, Occupancy),
+        mapping: &GridMapping,
+        occupancy: Occupancy,
         columns: ParticleColumns,
         lists: SavedLists,
         rebuilds: u64,

@@ -213,18 +213,17 @@ impl TrajectoryReader {
         topology.charges.resize(positions.len(), 0.0);
         // With a `domain` there is a scene, which already has the bonds.
         let shows_bonds = domain.is_none() && !topology.terms.is_empty();
-        let template = shows_bonds.then(|| MoleculeTemplate::new(topology).ok()).flatten();
+        let masses: Vec<_> = types
+            .iter()
+            .map(|atom_type| atom_type.mass.or(atom_type.element_mass).unwrap_or(f64::NAN))
+            .collect();
+        let own_masses = || type_of.iter().map(|&own| masses[own as usize]).collect();
+        let template = shows_bonds.then(|| MoleculeTemplate::new(topology, own_masses()).ok()).flatten();
         let block =
             template.map(|template| MoleculeBlock { ids: 0..positions.len(), template: Arc::new(template) });
         Ok(Frame {
-            assembly: Arc::new(SystemTopology {
-                blocks: block.into_iter().collect(),
-                species_charges: Vec::new(),
-            }),
-            masses: types
-                .iter()
-                .map(|atom_type| atom_type.mass.or(atom_type.element_mass).unwrap_or(f64::NAN))
-                .collect(),
+            topology: Arc::new(SystemTopology { blocks: block.into_iter().collect(), species: Vec::new() }),
+            masses,
             origin: (origin * length).into(),
             cell: cell.map(|cell| (cell * length).to_cols_array_2d()),
             periodic: periodic.unwrap_or([cell.is_some(); 3]),

@@ -2,6 +2,7 @@
 //!
 //! One sample is the number of clusters of each size from 1 on, and then the size of the largest cluster.
 
+use meniscus_kernels::layout::SpeciesSet;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 
 use super::output::AnalysisOutput;
@@ -24,7 +25,7 @@ fn cluster_count(sample: &[f64]) -> f64 {
 
 pub(super) fn sample(
     measurement: &mut Measurement,
-    species: u64,
+    species: SpeciesSet,
     distance: f64,
     record: &mut AnalysisRecord,
 ) -> Result<(), Halt> {

@@ -1,10 +1,12 @@
 //! The contact angle of a drop on the floor, computed on the host from a frame.
 //!
 //! At height z, a sphere of radius R centered at height c has a cross-section of radius² R² − (z − c)². Over
-//! a disc of m dimensions, the mean r² is m / (m + 2) of that. So the atoms' (m + 2) / m r² + z² is on
-//! average linear in z, and a linear fit gives c and R. That needs neither bins nor a density threshold.
+//! a disc of m dimensions, the mean r² is m / (m + 2) of that, where r is the distance from the drop's axis.
+//! So y = r² (m + 2) / m + z² has the mean R² − c² + 2 c z, and a linear fit of y against z over the atoms
+//! gives c and R. That needs neither bins nor a density threshold.
 
 use glam::DVec3;
+use meniscus_kernels::layout::SpeciesSet;
 
 use super::output::AnalysisOutput;
 use super::settings::ContactAngle;
@@ -24,10 +26,11 @@ const MIN_HEIGHT_SPREAD: f64 = 0.7;
 impl ContactAngle {
     /// The means over the drop of 1, z, z², y and y z, where y is the fitted quantity. All are zero if there
     /// is a film or no drop.
-    pub(super) fn sample(self, frame: &Frame, domain: &Domain, species: u64) -> Vec<f64> {
+    pub(super) fn sample(self, frame: &Frame, domain: &Domain, species: SpeciesSet) -> Vec<f64> {
         let up = domain.dimensions - 1;
         let near = NEAR * self.size;
-        let chosen = frame.positions.iter().zip(&frame.species).filter(|atom| species >> atom.1 & 1 == 1);
+        let chosen =
+            frame.positions.iter().zip(&frame.species).filter(|atom| species.contains(*atom.1 as usize));
         let points: Vec<_> =
             chosen.map(|atom| DVec3::from(*atom.0)).filter(|point| point[up] > self.surface + near).collect();
         let drop = largest_cluster(&points, domain, near);

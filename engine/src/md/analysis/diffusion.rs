@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use glam::DVec3;
+use meniscus_kernels::layout::SpeciesSet;
 use meniscus_kernels::layout::analysis::AnalysisQuery;
 
 use super::output::AnalysisOutput;
@@ -44,7 +45,7 @@ fn slope(lags: Range<usize>, value: impl Fn(usize) -> f64) -> f64 {
 /// current positions.
 fn displacements(
     measurement: &mut Measurement,
-    species: u64,
+    species: SpeciesSet,
     origin_set: usize,
     reset_origins: bool,
 ) -> Result<Displacements, Halt> {
@@ -60,7 +61,8 @@ fn com_displacement(measurement: &mut Measurement, origin_set: usize) -> Result<
     let thermostat = measurement.system().integrator.thermostat;
     let mut moment = DVec3::ZERO;
     for species in (0..measurement.system().model.species.len()).filter(|_| thermostat.free_axes != 0) {
-        let Displacements { count, mean, .. } = displacements(measurement, 1 << species, origin_set, false)?;
+        let Displacements { count, mean, .. } =
+            displacements(measurement, SpeciesSet::from_iter([species]), origin_set, false)?;
         moment += mean * count * measurement.system().model.species[species].mass;
     }
     Ok(com_velocity(&thermostat, moment))
@@ -69,7 +71,7 @@ fn com_displacement(measurement: &mut Measurement, origin_set: usize) -> Result<
 /// `origin_set` is the index of this analysis among the stage's diffusion analyses.
 pub(super) fn sample(
     measurement: &mut Measurement,
-    species: u64,
+    species: SpeciesSet,
     lags: usize,
     origin_set: usize,
     record: &mut AnalysisRecord,
@@ -81,7 +83,7 @@ pub(super) fn sample(
         record.history.push_back((squares * measurement.system().model.cutoff.powi(2)).to_array().into());
     }
     if record.taken.is_multiple_of(lags as u64) {
-        displacements(measurement, u64::MAX, origin_set, true)?;
+        displacements(measurement, SpeciesSet::ALL, origin_set, true)?;
     }
     if record.history.len() == lags {
         record.blocks.add(record.history.drain(..).flatten().collect());
@@ -100,7 +102,7 @@ pub(in crate::md) fn diffusive_axes(system: &MdSystem) -> Vec<usize> {
 
 pub(super) fn report(
     system: &MdSystem,
-    species: u64,
+    species: SpeciesSet,
     lags: usize,
     blocks: &BlockAverages,
     output: &mut AnalysisOutput,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use glam::{DMat3, DVec3, IVec3};
+use meniscus_kernels::layout::SpeciesSet;
 
 use super::output::AnalysisOutput;
 use crate::api::frame::Frame;
@@ -14,16 +15,17 @@ use crate::md::system::MdSystem;
 pub(in crate::md) struct MoleculeKinds {
     /// Each kind's name, and its number of selected atoms.
     pub names: Vec<(String, usize)>,
-    /// The kind of each molecule of each repeated template, if it is one of those.
+    /// By block, then by molecule of its template: an index into `names`, or `None` if the molecule has fewer
+    /// than two selected atoms.
     kind_of: Vec<Vec<Option<usize>>>,
 }
 
 impl MoleculeKinds {
     /// A fill's molecule is known by its name, and an imported one by its composition, such as `O1_H2`.
-    pub(in crate::md) fn new(system: &MdSystem, chosen: u64) -> Self {
+    pub(in crate::md) fn new(system: &MdSystem, chosen: SpeciesSet) -> Self {
         let mut kinds = Self { names: Vec::new(), kind_of: Vec::new() };
         let mut numbers = HashMap::new();
-        for block in &system.counts.assembly.blocks {
+        for block in &system.counts.topology.blocks {
             let fill = &system.model.fills[system.counts.fill_of(block.ids.start)];
             let graph = &block.template.graph;
             let species = match (&fill.molecule, &fill.placement) {
@@ -35,7 +37,7 @@ impl MoleculeKinds {
                 fill.molecule.as_ref().filter(|_| graph.molecules().len() == 1).map(|own| &own.name);
             let kind_of = graph.molecules().map(|atoms| {
                 let all = atoms.iter().map(|atom| species[atom[0] as usize]);
-                let size = Some(all.clone().filter(|own| chosen >> own & 1 == 1).count())
+                let size = Some(all.clone().filter(|own| chosen.contains(usize::from(*own))).count())
                     .filter(|&size| size > 1)?;
                 let name = own_name.cloned().unwrap_or_else(|| composition(&system.model, all));
                 Some(*numbers.entry(name.clone()).or_insert_with(|| {
@@ -51,20 +53,20 @@ impl MoleculeKinds {
 
     /// The mass-weighted squared radius of gyration, averaged over the molecules of each kind. Only atoms of
     /// the `chosen` species count.
-    pub(super) fn sample(&self, frame: &Frame, chosen: u64) -> Vec<f64> {
+    pub(super) fn sample(&self, frame: &Frame, chosen: SpeciesSet) -> Vec<f64> {
         let cell = DMat3::from_cols_array_2d(&frame.cell.unwrap_or_default());
         let atom = |id: usize| {
             let unwrapped =
                 DVec3::from(frame.positions[id]) + cell * IVec3::from(frame.images[id]).as_dvec3();
-            (frame.masses[frame.species[id] as usize], unwrapped)
+            (frame.mass(id), unwrapped)
         };
         let (mut sums, mut counts) = (vec![0.0; self.names.len()], vec![0.0; self.names.len()]);
-        for (block, kind_of) in frame.assembly.blocks.iter().zip(&self.kind_of) {
+        for (block, kind_of) in frame.topology.blocks.iter().zip(&self.kind_of) {
             for first in block.ids.clone().step_by(block.template.atom_count()) {
                 for (tree, &kind) in block.template.graph.molecules().zip(kind_of) {
                     let Some(kind) = kind else { continue };
                     let ids = tree.iter().map(|edge| first + edge[0] as usize);
-                    let atoms = ids.filter(|&id| chosen >> frame.species[id] & 1 == 1).map(atom);
+                    let atoms = ids.filter(|&id| chosen.contains(frame.species[id] as usize)).map(atom);
                     let mass: f64 = atoms.clone().map(|atom| atom.0).sum();
                     let center = atoms.clone().map(|atom| atom.0 * atom.1).sum::<DVec3>() / mass;
                     sums[kind] +=
@@ -76,7 +78,8 @@ impl MoleculeKinds {
         sums.iter().zip(counts).map(|(sum, count)| sum / count).collect()
     }
 
-    /// The unsuffixed name goes to the kind with the most atoms, which is the solute rather than the solvent.
+    /// `radius_of_gyration` is that of the kind with the most atoms in a molecule, usually the solute. If
+    /// there are several kinds, each also gets a value with its name appended.
     pub(super) fn report(&self, blocks: &BlockAverages, output: &mut AnalysisOutput) {
         let radii = blocks.estimate_derived(|squares| squares.iter().map(|square| square.sqrt()).collect());
         let largest = (0..radii.len()).rev().max_by_key(|&kind| self.names[kind].1).map(|kind| radii[kind]);
@@ -89,10 +92,10 @@ impl MoleculeKinds {
     }
 }
 
-fn composition(model: &MdModel, species: impl Iterator<Item = u8>) -> String {
-    let mut counts = BTreeMap::<u8, usize>::new();
+fn composition(model: &MdModel, species: impl Iterator<Item = u16>) -> String {
+    let mut counts = BTreeMap::<u16, usize>::new();
     species.for_each(|own| *counts.entry(own).or_default() += 1);
-    let part = |(own, count): (u8, usize)| {
+    let part = |(own, count): (u16, usize)| {
         let name = &model.species[usize::from(own)].name;
         format!("{name}{}{count}", if name.ends_with(char::is_numeric) { "x" } else { "" })
     };

@@ -23,8 +23,8 @@ pub(super) fn sample_surface_tension(
     first_domain: &Domain,
 ) -> Vec<f64> {
     let system = measurement.system();
-    // The pressure that a barostat sees carries the normal stress through frozen solids. That part is no
-    // surface tension, so the atomic virial is used.
+    // Under a barostat, `totals.virial` treats frozen solids as rigid bodies, and so includes the stress
+    // that they transmit. That is not part of the surface tension, so the atomic virial is used.
     let totals = Totals { virial: measurement.atomic_virial, ..measurement.totals };
     let pressure = observables(system, &totals).pressure_tensor.unwrap_or_default();
     pressure

@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 
 use glam::DVec3;
+use meniscus_kernels::layout::SpeciesSet;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 
 use super::output::AnalysisOutput;
@@ -17,7 +18,8 @@ use crate::space::{AXES, BoundaryKind, Domain};
 
 /// In diameters. An atom is liquid if it has more neighbors within this distance than there are dimensions.
 const SHELL: f64 = 1.5;
-/// In 10–90 thicknesses of the interface. At this distance its tanh profile is within 0.14% of the bulk.
+/// How far the bulk phases lie from the middle of the interface, in units of its 10%-to-90% thickness. A
+/// tanh profile is then within 0.14% of the bulk.
 const CLEARANCE: f64 = 1.5;
 
 impl Profile {
@@ -25,7 +27,7 @@ impl Profile {
     pub(super) fn sample(
         self,
         measurement: &mut Measurement,
-        species: u64,
+        species: SpeciesSet,
         first_domain: &Domain,
         record: &mut AnalysisRecord,
     ) -> Result<(), Halt> {
@@ -55,7 +57,7 @@ impl Profile {
         }
         let params = AnalysisParams {
             min_neighbors: model.domain.dimensions as u32 + 1,
-            ..measurement.query_params(u64::MAX, SHELL * model.scales().length)
+            ..measurement.query_params(SpeciesSet::ALL, SHELL * model.scales().length)
         };
         let sums = measurement.query(AnalysisQuery::DenseCenter, &params)?;
         let liquid_atoms = sums[0];
@@ -72,7 +74,7 @@ impl Profile {
     fn count_atoms(
         self,
         measurement: &mut Measurement,
-        species: u64,
+        species: SpeciesSet,
         center: DVec3,
     ) -> Result<Vec<f64>, Halt> {
         let to_fixed = measurement.system().mapping.fixed_point_unit.inverse();

@@ -1,5 +1,6 @@
 //! The radial distribution function g(r), from a histogram of pair distances.
 
+use meniscus_kernels::layout::SpeciesSet;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 
 use super::output::AnalysisOutput;
@@ -15,12 +16,12 @@ impl Rdf {
     pub(super) fn sample(
         self,
         measurement: &mut Measurement,
-        species: u64,
+        species: SpeciesSet,
         volume_ratio: f64,
         record: &mut AnalysisRecord,
     ) -> Result<(), Halt> {
         let params = AnalysisParams {
-            species_masks: [species, self.partners],
+            partner_species: self.partners,
             bins: self.bins as u32,
             skips_bonded: (!self.counts_bonded && !record.began_with_bonded).into(),
             ..measurement.query_params(species, self.range)
@@ -33,13 +34,14 @@ impl Rdf {
     pub(super) fn report(
         self,
         counts: &AtomCounts,
-        species: u64,
+        species: SpeciesSet,
         blocks: &BlockAverages,
         output: &mut AnalysisOutput,
     ) {
-        let atoms = |species: u64| (counts.mobile_atoms(species) + counts.frozen_atoms(species)) as f64;
+        let atoms =
+            |species: SpeciesSet| (counts.mobile_atoms(species) + counts.frozen_atoms(species)) as f64;
         // The ordered pairs of distinct selected atoms in the whole box.
-        let pairs = atoms(species) * atoms(self.partners) - atoms(species & self.partners);
+        let pairs = atoms(species) * atoms(self.partners) - atoms(species.intersection(self.partners));
         let bins = self.bins;
         let width = self.range / self.bins as f64;
         let domain = output.domain.clone();

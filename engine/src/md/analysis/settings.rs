@@ -1,5 +1,7 @@
 //! The analyses that a scene can ask for, with their checked settings.
 
+use meniscus_kernels::layout::SpeciesSet;
+
 #[derive(Clone)]
 pub struct Analysis {
     /// Distinguishes it from other analyses of its kind in the stage.
@@ -7,7 +9,7 @@ pub struct Analysis {
     /// A sample is taken at each step that is a multiple of this.
     pub every: u64,
     /// A bit for each selected species.
-    pub species: u64,
+    pub species: SpeciesSet,
     pub kind: AnalysisKind,
 }
 
@@ -49,7 +51,7 @@ pub struct Profile {
 #[derive(Clone, Copy)]
 pub struct Rdf {
     /// A bit for each species that may be the second atom of a pair.
-    pub partners: u64,
+    pub partners: SpeciesSet,
     pub range: f64,
     pub bins: usize,
     /// Whether pairs that share a bonded term or an exclusion are counted.
@@ -60,7 +62,8 @@ pub struct Rdf {
 pub struct Viscosity {
     /// The number of lags of the finest level.
     pub lags: usize,
-    /// Whether the scene sets that window. The value is then read no earlier than at the window's end.
+    /// Whether the scene sets `window`, the time that those lags span. The viscosity is then read from the
+    /// integral no earlier than at that time.
     pub is_window_chosen: bool,
 }
 

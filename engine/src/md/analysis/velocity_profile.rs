@@ -6,6 +6,7 @@
 //! number of degrees of freedom.
 
 use glam::DVec3;
+use meniscus_kernels::layout::SpeciesSet;
 
 use super::settings::Profile;
 use crate::api::frame::Frame;
@@ -30,10 +31,10 @@ const SUMS: usize = size_of::<BinSums>() / size_of::<f64>();
 
 /// The mass and velocity of an unconstrained atom, or of a constraint cluster if `id` is its first atom of a
 /// `chosen` species.
-fn body(frame: &Frame, id: usize, chosen: u64) -> Option<(f64, DVec3)> {
-    let mass_of = |id: usize| frame.masses[frame.species[id] as usize];
-    let ids = || frame.assembly.cluster_atoms(id);
-    ids().find(|&own| chosen >> frame.species[own] & 1 == 1).filter(|&own| own == id)?;
+fn body(frame: &Frame, id: usize, chosen: SpeciesSet) -> Option<(f64, DVec3)> {
+    let mass_of = |id: usize| frame.mass(id);
+    let ids = || frame.topology.cluster_atoms(id);
+    ids().find(|&own| chosen.contains(frame.species[own] as usize)).filter(|&own| own == id)?;
     let mass: f64 = ids().map(mass_of).sum();
     let momentum: DVec3 = ids().map(|id| DVec3::from(frame.velocities[id]) * mass_of(id)).sum();
     Some((mass, momentum / mass))
@@ -43,7 +44,7 @@ fn body(frame: &Frame, id: usize, chosen: u64) -> Option<(f64, DVec3)> {
 /// is the radial one, and the others are zero.
 pub(super) fn sample(
     measurement: &Measurement,
-    species: u64,
+    species: SpeciesSet,
     profile: Profile,
     center: DVec3,
 ) -> Result<Vec<f64>, Halt> {
@@ -53,7 +54,8 @@ pub(super) fn sample(
     let domain = &system.model.domain;
     let center = system.mapping.origin + system.mapping.fixed_point_unit * center;
     let mut bins = vec![BinSums::default(); profile.bins];
-    for id in (0..frame.frozen.len()).filter(|&id| species >> frame.species[id] & 1 == 1 && !frame.frozen[id])
+    for id in (0..frame.frozen.len())
+        .filter(|&id| species.contains(frame.species[id] as usize) && !frame.frozen[id])
     {
         let offset = domain.minimum_image(DVec3::from(frame.positions[id]) - center);
         let fraction = match profile.axis {

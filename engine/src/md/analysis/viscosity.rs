@@ -19,13 +19,15 @@ use crate::base::statistics::Estimate;
 const LAGS: usize = 16;
 /// The integral is trusted up to the run's length divided by this.
 const SPANS_IN_A_RUN: u64 = 8;
-/// A plateau begins after this many mean relaxation times, or after the second number at the end of a window
-/// that the scene chose. An exponential has then reached 99.9% and 94% of its integral.
+/// A plateau can begin only after this many mean relaxation times. An exponential has then reached 99.9% of
+/// its integral.
 const RELAXATIONS: f64 = 7.0;
+/// The same limit at the end of a `window` that the scene sets. An exponential has then reached 94%.
 const RELAXATIONS_IN_A_WINDOW: f64 = 3.0;
-/// From half its time on, a plateau must be level within this many standard errors, plus the first of the
-/// fractions below at earlier times and the second at later ones.
+/// The integral is on a plateau at time t if all its values from t/2 on agree with that at t. The tolerance
+/// is this many standard errors, plus a fraction of the value.
 const LEVEL_ERRORS: f64 = 3.0;
+/// That fraction, for times up to t and for times after t.
 const LEVEL_FRACTIONS: [f64; 2] = [0.05, 0.02];
 /// A value with a larger relative error is not reported.
 const MAX_RELATIVE_ERROR: f64 = 0.4;

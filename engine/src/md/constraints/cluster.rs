@@ -14,13 +14,11 @@
 //! If there is no solution, the displacements become NaN and the run stops as unstable. Everything is in
 //! double precision, because the correction is a small difference that is then divided by the time step.
 
-use glam::{DMat3, DVec3, Vec3};
-use meniscus_kernels::layout::molecule::{ConstraintCluster, MAX_CLUSTER_ATOMS};
+use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::{ConstraintCluster, MAX_CLUSTER_ATOMS};
 
 use super::linear::RigidRotor;
-use crate::md::model::MdModel;
-use crate::md::topology::{SystemTopology, cluster_members};
-use crate::space::Domain;
+use crate::md::reductions::add_outer_product;
 
 /// One vector for each atom of a cluster, the center first.
 pub(crate) type ClusterVectors = [DVec3; MAX_CLUSTER_ATOMS];
@@ -46,12 +44,6 @@ pub(crate) fn constraint_count(cluster: &ConstraintCluster, dimensions: usize) -
     distance_count(cluster) + usize::from(cluster.shape == ConstraintCluster::LINEAR && dimensions == 3)
 }
 
-/// Adds the outer product a ⊗ b to a tensor stored as xx, yy, zz, xy, xz, yz.
-pub(crate) fn add_outer_product(tensor: &mut [f64; 6], a: DVec3, b: DVec3) {
-    let product = [a.x * b.x, a.y * b.y, a.z * b.z, a.x * b.y, a.x * b.z, a.y * b.z];
-    tensor.iter_mut().zip(product).for_each(|(sum, part)| *sum += part);
-}
-
 /// One cluster at its current positions, which satisfy the constraints.
 pub(crate) struct ClusterSolver<'a> {
     pub cluster: &'a ConstraintCluster,
@@ -61,6 +53,10 @@ pub(crate) struct ClusterSolver<'a> {
 }
 
 impl ClusterSolver<'_> {
+    fn rotor(&self, mass_weighted: bool) -> RigidRotor {
+        RigidRotor::new(self.cluster, &self.at, &self.inverse_masses, mass_weighted)
+    }
+
     /// The two atoms of a constraint: its bond vector points from the second to the first.
     fn ends(&self, constraint: usize) -> [usize; 2] {
         if self.cluster.shape != ConstraintCluster::STAR && constraint == 2 {
@@ -127,7 +123,7 @@ impl ClusterSolver<'_> {
     /// `mass_weighted`, as in RATTLE's second stage; the minimizer's forces are not.
     pub(crate) fn project(&self, vectors: &mut ClusterVectors, mass_weighted: bool) {
         if self.cluster.shape == ConstraintCluster::LINEAR {
-            return RigidRotor::new(self, mass_weighted).project(vectors);
+            return self.rotor(mass_weighted).project(vectors);
         }
         let rhs = self.per_constraint(|constraint| {
             -self.bond_vector(&self.at, constraint).dot(self.bond_vector(vectors, constraint))
@@ -147,7 +143,7 @@ impl ClusterSolver<'_> {
         virial: &mut [f64; 6],
     ) {
         if self.cluster.shape == ConstraintCluster::LINEAR {
-            return RigidRotor::new(self, true).add_virial(velocities, &accelerations, virial);
+            return self.rotor(true).add_virial(velocities, &accelerations, virial);
         }
         let rhs = self.per_constraint(|constraint| {
             -self.bond_vector(&self.at, constraint).dot(self.bond_vector(&accelerations, constraint))
@@ -172,7 +168,7 @@ impl ClusterSolver<'_> {
             ConstraintCluster { atoms: 1, .. } => {}
             ConstraintCluster { shape: ConstraintCluster::BENT, .. } => self.settle(displacements),
             ConstraintCluster { shape: ConstraintCluster::LINEAR, .. } => {
-                RigidRotor::new(self, true).constrain(&self.at, displacements)
+                self.rotor(true).constrain(&self.at, displacements)
             }
             _ => self.shake(displacements),
         }
@@ -234,93 +230,5 @@ impl ClusterSolver<'_> {
             displacements[k] =
                 center + axes * DVec3::new(p.x * cosine - p.y * sine, p.x * sine + p.y * cosine, p.z) - at[k];
         }
-    }
-}
-
-/// Applies the constraints on the host, to arrays that are indexed by atom id.
-pub(crate) struct HostConstraints<'a> {
-    pub assembly: &'a SystemTopology,
-    pub domain: &'a Domain,
-    /// By species.
-    pub masses: Vec<f64>,
-}
-
-impl<'a> HostConstraints<'a> {
-    pub(crate) fn new(model: &'a MdModel, assembly: &'a SystemTopology) -> Self {
-        Self {
-            assembly,
-            domain: &model.domain,
-            masses: model.species.iter().map(|species| species.mass).collect(),
-        }
-    }
-
-    /// The solver for one cluster of a template. `atom` gives the position and the species of a template's
-    /// atom.
-    pub(crate) fn solver<'b>(
-        &self,
-        (center, cluster): &'b (u32, ConstraintCluster),
-        atom: impl Fn(usize) -> (DVec3, usize),
-    ) -> ClusterSolver<'b> {
-        let mut solver = ClusterSolver {
-            cluster,
-            at: ClusterVectors::default(),
-            inverse_masses: [0.0; MAX_CLUSTER_ATOMS],
-        };
-        for (k, (point, species)) in
-            cluster_members(*center, cluster).map(|member| atom(member as usize)).enumerate()
-        {
-            solver.at[k] = self.domain.minimum_image(point - atom(*center as usize).0);
-            solver.inverse_masses[k] = self.masses[species].recip();
-        }
-        solver
-    }
-
-    /// Removes the components that would violate a constraint from the velocities of the atoms from id
-    /// `first` on.
-    pub(crate) fn project<V: StoredVelocity>(
-        &self,
-        first: usize,
-        velocities: &mut [V],
-        atom: impl Fn(usize) -> (DVec3, usize) + Sync,
-    ) {
-        self.assembly.for_each_copy_mut(first, velocities, |start, template, velocities| {
-            for cluster in &template.clusters {
-                let (solver, mut vectors) =
-                    (self.solver(cluster, |k| atom(start + k)), ClusterVectors::default());
-                let members =
-                    || cluster_members(cluster.0, &cluster.1).map(|member| member as usize).enumerate();
-                members().for_each(|(k, member)| vectors[k] = velocities[member].widened());
-                solver.project(&mut vectors, true);
-                if vectors[0].is_finite() {
-                    members().for_each(|(k, member)| velocities[member] = V::rounded(vectors[k]));
-                }
-            }
-        });
-    }
-}
-
-/// A velocity in a back end's single precision or in a frame's double precision.
-pub(crate) trait StoredVelocity: Copy + Send {
-    fn widened(self) -> DVec3;
-    fn rounded(vector: DVec3) -> Self;
-}
-
-impl StoredVelocity for [f32; 3] {
-    fn widened(self) -> DVec3 {
-        Vec3::from(self).as_dvec3()
-    }
-
-    fn rounded(vector: DVec3) -> Self {
-        vector.as_vec3().into()
-    }
-}
-
-impl StoredVelocity for [f64; 3] {
-    fn widened(self) -> DVec3 {
-        self.into()
-    }
-
-    fn rounded(vector: DVec3) -> Self {
-        vector.into()
     }
 }

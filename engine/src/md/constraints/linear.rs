@@ -7,8 +7,9 @@
 //! *arm*. The trajectory is that of RATTLE.
 
 use glam::DVec3;
+use meniscus_kernels::layout::ConstraintCluster;
 
-use super::cluster::{ClusterSolver, ClusterVectors, add_outer_product};
+use crate::md::reductions::add_outer_product;
 
 pub(crate) struct RigidRotor {
     axis: DVec3,
@@ -21,26 +22,31 @@ pub(crate) struct RigidRotor {
 
 impl RigidRotor {
     /// The atoms are weighted by their masses if `mass_weighted`, and otherwise equally.
-    pub(crate) fn new(solver: &ClusterSolver, mass_weighted: bool) -> Self {
-        let weights = [0, 1, 2].map(|k| if mass_weighted { solver.inverse_masses[k].recip() } else { 1.0 });
-        let offsets = [0.0, -solver.cluster.lengths[0], solver.cluster.lengths[1]];
+    pub(crate) fn new(
+        cluster: &ConstraintCluster,
+        at: &[DVec3],
+        inverse_masses: &[f64],
+        mass_weighted: bool,
+    ) -> Self {
+        let weights = [0, 1, 2].map(|k| if mass_weighted { inverse_masses[k].recip() } else { 1.0 });
+        let offsets = [0.0, -cluster.lengths[0], cluster.lengths[1]];
         let center = (0..3).map(|k| weights[k] * offsets[k]).sum::<f64>() / weights.iter().sum::<f64>();
         let arms = offsets.map(|offset| offset - center);
         let inertia = (0..3).map(|k| weights[k] * arms[k] * arms[k]).sum();
-        Self { axis: (solver.at[2] - solver.at[1]).normalize(), arms, weights, inertia }
+        Self { axis: (at[2] - at[1]).normalize(), arms, weights, inertia }
     }
 
-    fn mean(&self, vectors: &ClusterVectors) -> DVec3 {
+    fn mean(&self, vectors: &[DVec3]) -> DVec3 {
         (0..3).map(|k| vectors[k] * self.weights[k]).sum::<DVec3>() / self.weights.iter().sum::<f64>()
     }
 
     /// The slope of the weighted least-squares line through `vectors` as a function of the arms.
-    fn slope(&self, vectors: &ClusterVectors) -> DVec3 {
+    fn slope(&self, vectors: &[DVec3]) -> DVec3 {
         (0..3).map(|k| vectors[k] * (self.weights[k] * self.arms[k])).sum::<DVec3>() / self.inertia
     }
 
     /// Keeps only the part of `vectors` that translates or rotates the whole molecule.
-    pub(crate) fn project(&self, vectors: &mut ClusterVectors) {
+    pub(crate) fn project(&self, vectors: &mut [DVec3]) {
         let center = self.mean(vectors);
         let rotation = self.slope(vectors).reject_from_normalized(self.axis);
         (0..3).for_each(|k| vectors[k] = center + rotation * self.arms[k]);
@@ -48,8 +54,8 @@ impl RigidRotor {
 
     /// Corrects the displacements of atoms whose positions are `at`. If the axis would have to turn by more
     /// than a right angle, the displacements are not finite.
-    pub(crate) fn constrain(&self, at: &ClusterVectors, displacements: &mut ClusterVectors) {
-        let unconstrained: ClusterVectors = std::array::from_fn(|k| at[k] + displacements[k]);
+    pub(crate) fn constrain(&self, at: &[DVec3], displacements: &mut [DVec3]) {
+        let unconstrained: [DVec3; 3] = std::array::from_fn(|k| at[k] + displacements[k]);
         let center = self.mean(&unconstrained);
         let rotation = self.slope(&unconstrained).reject_from_normalized(self.axis);
         let new_axis = rotation + self.axis * (1.0 - rotation.length_squared()).sqrt();
@@ -58,12 +64,7 @@ impl RigidRotor {
 
     /// Adds the virial of the constraint forces, which balance the other forces along the axis and the
     /// centrifugal force.
-    pub(crate) fn add_virial(
-        &self,
-        velocities: &ClusterVectors,
-        accelerations: &ClusterVectors,
-        virial: &mut [f64; 6],
-    ) {
+    pub(crate) fn add_virial(&self, velocities: &[DVec3], accelerations: &[DVec3], virial: &mut [f64; 6]) {
         let stretching = self.slope(accelerations).dot(self.axis) + self.slope(velocities).length_squared();
         add_outer_product(virial, self.axis * (-self.inertia * stretching), self.axis);
     }

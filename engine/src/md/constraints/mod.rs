@@ -1,4 +1,6 @@
-//! TODO
+//! Holonomic constraints: SETTLE for water, SHAKE for bonds to one central atom, and rigid linear molecules.
+//! `integrate/rattle.rs` applies them in each step.
 
 pub(crate) mod cluster;
+pub(crate) mod host;
 pub(crate) mod linear;

@@ -6,10 +6,11 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use glam::{DMat3, DVec3, I64Vec3};
+use meniscus_kernels::layout::SpeciesSet;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use rayon::prelude::*;
 
-use super::molecules::AtomLookup;
+use crate::md::forces::atom_lookup::AtomLookup;
 use crate::neighbor::MdNeighborList;
 use crate::space::unwrap_fixed;
 
@@ -39,15 +40,17 @@ pub(super) fn run_query(
         AnalysisQuery::PairDistances => atoms.sum(bins, |index, counts| {
             neighbors.visit_within(params, index, |other, distance| {
                 let skipped = lookup.filter(|_| params.skips_bonded == 1);
-                if atoms.is_in(1, other) && !skipped.is_some_and(|bonds| bonds.are_bonded(index, other)) {
+                if atoms.is_in(&params.partner_species, other)
+                    && !skipped.is_some_and(|bonds| bonds.are_bonded(index, other))
+                {
                     counts[((distance / params.range * bins as f32) as usize).min(bins - 1)] += 1.0;
                 }
             });
         }),
-        AnalysisQuery::Displacements { origin_set: column, reset_origins } => {
+        AnalysisQuery::Displacements { origin_set, reset_origins } => {
             let ids = &neighbors.columns.velocities;
-            msd_origins.resize(msd_origins.len().max((column + 1) * ids.len()), [0; 3]);
-            let msd_origins = &mut msd_origins[column * ids.len()..];
+            msd_origins.resize(msd_origins.len().max((origin_set + 1) * ids.len()), [0; 3]);
+            let msd_origins = &mut msd_origins[origin_set * ids.len()..];
             let sums = atoms.sum_mobile(|index| {
                 let d = to_length
                     * (atoms.unwrapped_position(index) - I64Vec3::from(msd_origins[ids[index].id as usize]))
@@ -55,7 +58,7 @@ pub(super) fn run_query(
                 [1.0, d.x, d.y, d.z, d.x * d.x, d.y * d.y, d.z * d.z]
             });
             for index in (0..ids.len())
-                .filter(|&index| reset_origins && atoms.is_in(0, index) && atoms.is_mobile(index))
+                .filter(|&index| reset_origins && atoms.is_selected(index) && atoms.is_mobile(index))
             {
                 msd_origins[ids[index].id as usize] = atoms.unwrapped_position(index).into();
             }
@@ -93,9 +96,12 @@ pub(super) fn run_query(
 }
 
 impl AnalysisPass<'_> {
-    /// Whether the atom's species is in `species_masks[set]`.
-    fn is_in(&self, set: usize, index: usize) -> bool {
-        self.params.species_masks[set] >> self.neighbors.columns.positions[index].species() & 1 == 1
+    fn is_in(&self, set: &SpeciesSet, index: usize) -> bool {
+        set.contains(self.neighbors.columns.positions[index].species())
+    }
+
+    fn is_selected(&self, index: usize) -> bool {
+        self.is_in(&self.params.species, index)
     }
 
     fn is_mobile(&self, index: usize) -> bool {
@@ -112,11 +118,11 @@ impl AnalysisPass<'_> {
         (0..self.neighbors.reference_positions.len()).into_par_iter()
     }
 
-    /// Calls `add(index, sums)` for each atom of the first species mask, and returns the `length` sums.
+    /// Calls `add(index, sums)` for each atom of the selected species, and returns the `length` sums.
     fn sum(&self, length: usize, add: impl Fn(usize, &mut [f64]) + Sync) -> Vec<f64> {
         let chunk = CHUNK.max(self.neighbors.reference_positions.len() / 1024);
         let chunks = self.indices().fold_chunks_with(chunk, vec![0.0; length], |mut sums, index| {
-            if self.is_in(0, index) {
+            if self.is_selected(index) {
                 add(index, &mut sums);
             }
             sums
@@ -125,7 +131,7 @@ impl AnalysisPass<'_> {
         (0..length).map(|k| chunks.iter().map(|chunk| chunk[k]).sum()).collect()
     }
 
-    /// Sums `terms` over the atoms of the first species mask that are not frozen.
+    /// Sums `terms` over the atoms of the selected species that are not frozen.
     fn sum_mobile<const N: usize>(&self, terms: impl Fn(usize) -> [f64; N] + Sync) -> Vec<f64> {
         self.sum(N, |index, sums| {
             if self.is_mobile(index) {
@@ -153,10 +159,10 @@ impl AnalysisPass<'_> {
                 break;
             }
         };
-        let members = || self.indices().with_min_len(CHUNK).filter(|&index| self.is_in(0, index));
+        let members = || self.indices().with_min_len(CHUNK).filter(|&index| self.is_selected(index));
         members().for_each(|index| {
             self.neighbors.visit_within(self.params, index, |other, _| {
-                if other < index && self.is_in(0, other) {
+                if other < index && self.is_selected(other) {
                     join(index, other);
                 }
             });

@@ -4,9 +4,9 @@
 //! not depend on the number of threads, and their sums are added in order, so neither do the results.
 
 mod analysis;
-mod force_pass;
-pub(crate) mod molecules;
-pub(crate) mod tile_pass;
+mod molecules;
+mod pair_pass;
+mod tile_pass;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,23 +15,25 @@ use fearless_simd::{Level, dispatch};
 use glam::Vec3A;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::{
-    BoxScaling, CellGrid, Fault, ForceParams, IntegratorParams, MinimizerStep, PairStyle, ParticleColumns,
+    BoxScaling, CellGrid, Fault, ForceField, IntegratorParams, MinimizerStep, PairStyle, ParticleColumns,
     PendingUpdate, Position, SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use self::molecules::{CpuMolecules, Rattle, RattleTask};
 use super::backend::MdBackend;
-use super::integrate::thermostat::apply_thermostat;
-use super::integrate::verlet::{MdReductions, Verlet, capped};
+use super::forces::pair::lists::TileScratch;
+use super::forces::term::PhaseTimer;
+use super::integrate::rattle::{Rattle, RattleTask};
+use super::integrate::thermostat::compute_thermostat_scale;
+use super::integrate::verlet::{Verlet, capped};
+use super::reductions::MdReductions;
 use crate::api::solver::Halt;
 use crate::neighbor::{DisjointSlice, MdNeighborList, PerThread};
 use crate::space::Occupancy;
-use force_pass::ForcePass;
-use tile_pass::TileScratch;
-
-pub(super) use self::molecules::BSpline;
+use molecules::CpuMolecules;
+use pair_pass::PairPass;
+use tile_pass::TilePass;
 
 /// A charged system with more neighbors per atom than this uses cluster lists instead of per-atom lists.
 const LONG_LIST: f64 = 100.0;
@@ -46,12 +48,33 @@ pub(crate) struct CpuMd {
 /// The part of [`CpuMd`] that a step works on inside the thread pool.
 struct CpuMdState {
     neighbors: MdNeighborList,
-    forces: ForceParams,
+    /// Its `atoms` and `terms` have moved to `molecules`.
+    force_field: ForceField,
     /// `None` if the system has neither bonds nor charges.
     molecules: Option<CpuMolecules>,
-    workspaces: PerThread<TileScratch>,
+    scratch: PerThread<TileScratch>,
     /// Scratch space for the partial sums of each tile, or of each chunk of atoms.
     reductions: Vec<MdReductions>,
+}
+
+/// What the integrator needs for one step or one measurement.
+#[derive(Clone, Copy)]
+struct StepInputs<'a> {
+    integrator: &'a IntegratorParams,
+    step_state: &'a StepState,
+    thermostat_draw: ThermostatDraw,
+}
+
+impl<'a> StepInputs<'a> {
+    /// For a measurement or a step of the minimizer, in which no thermostat acts.
+    fn without_thermostat(integrator: &'a IntegratorParams, step_state: &'a StepState) -> Self {
+        Self { integrator, step_state, thermostat_draw: ThermostatDraw::default() }
+    }
+
+    fn verlet(self, cell_grid: &'a CellGrid) -> Verlet<'a> {
+        let Self { integrator, step_state, thermostat_draw } = self;
+        Verlet { cell_grid, integrator, step_state, thermostat_draw }
+    }
 }
 
 impl CpuMd {
@@ -59,20 +82,22 @@ impl CpuMd {
         pool: Arc<ThreadPool>,
         cell_grid: CellGrid,
         occupancy: Occupancy,
-        mut forces: ForceParams,
+        mut force_field: ForceField,
         columns: ParticleColumns,
     ) -> Self {
         // Larger tiles stage fewer halo atoms per owned atom; smaller ones balance better over the threads.
         let target = (columns.positions.len() / 16).clamp(128, 512) as u32;
         let shape = occupancy.tile_shape(cell_grid.dimensions, target);
-        let is_charged = forces.bonded.as_ref().is_some_and(|tables| tables.coulomb.is_some());
-        let uses_clusters =
-            is_charged && matches!(forces.pair_style, PairStyle::Mixed(_)) && occupancy.neighbors > LONG_LIST;
+        let uses_clusters = force_field.pair.coulomb.is_some_and(|coulomb| coulomb.packing.is_narrow())
+            && matches!(force_field.pair.style, PairStyle::Mixed(_))
+            && !force_field.pair.needs_all_coeffs()
+            && occupancy.neighbors > LONG_LIST;
+        let terms = std::mem::take(&mut force_field.terms);
         let state = pool.install(|| CpuMdState {
             neighbors: MdNeighborList::new(cell_grid, shape, columns, uses_clusters),
-            molecules: forces.bonded.take().map(CpuMolecules::new),
-            forces,
-            workspaces: PerThread::new(),
+            molecules: force_field.atoms.take().map(|tables| CpuMolecules::new(tables, terms)),
+            force_field,
+            scratch: PerThread::new(),
             reductions: Vec::new(),
         });
         Self { pool, state, msd_origins: Vec::new() }
@@ -86,7 +111,7 @@ impl CpuMdState {
         self.neighbors.refresh()?;
         if let Some(molecules) = self.molecules.as_mut().filter(|_| is_stale) {
             let phase_start = &mut Instant::now();
-            molecules.lookup.refresh_and_exclude(&mut self.neighbors);
+            molecules.lookup.refresh_and_exclude(&mut self.neighbors, &self.force_field.pair);
             self.neighbors.timings.end_phase(Timings::LISTS, phase_start);
         }
         Ok(())
@@ -99,7 +124,7 @@ impl CpuMdState {
         step_state: &mut StepState,
     ) -> Result<(), Fault> {
         self.refresh_lists()?;
-        let reduced = self.step_or_measure::<false>(integrator, thermostat_draw, step_state);
+        let reduced = self.step_or_measure::<false>(StepInputs { integrator, step_state, thermostat_draw });
         if let Some(id) = reduced.unstable_id {
             // The old positions are kept. A pending half kick backward recovers the velocities that go with
             // them.
@@ -109,7 +134,7 @@ impl CpuMdState {
         self.commit_positions(&reduced);
         step_state.pending = PendingUpdate { kick: integrator.dt / 2.0, ..PendingUpdate::default() };
         if integrator.thermostat.is_global() {
-            apply_thermostat(
+            compute_thermostat_scale(
                 &integrator.thermostat,
                 thermostat_draw,
                 &reduced.step,
@@ -129,58 +154,77 @@ impl CpuMdState {
 
     /// Computes all forces. Then, with `MEASURED`, sums the totals and leaves the forces in the spare column;
     /// without it, integrates one step and leaves the new positions there.
-    fn step_or_measure<const MEASURED: bool>(
-        &mut self,
-        integrator: &IntegratorParams,
-        thermostat_draw: ThermostatDraw,
-        step_state: &StepState,
-    ) -> MdReductions {
-        let Self { neighbors, forces, molecules, workspaces, reductions } = self;
-        let mut force_pass = ForcePass::<MEASURED> {
-            neighbors,
-            forces,
-            molecules: molecules.as_mut(),
-            step_inputs: (integrator, step_state, thermostat_draw),
-            workspaces,
-            reductions,
-            total: MdReductions::default(),
-        };
-        force_pass.run();
-        let mut all = force_pass.total;
-        if self.molecules.is_some() {
-            let (task, phase_start) =
-                (if MEASURED { RattleTask::Measure } else { RattleTask::Step }, &mut Instant::now());
-            self.integrate_clusters(task, (integrator, step_state, thermostat_draw));
-            all.add_all(&self.reductions);
-            self.neighbors
-                .timings
-                .end_phase(if MEASURED { Timings::MEASURING } else { Timings::MOVING }, phase_start);
+    fn step_or_measure<const MEASURED: bool>(&mut self, inputs: StepInputs) -> MdReductions {
+        let mut total = MdReductions::default();
+        self.run_pair_term::<MEASURED>(inputs);
+        total.add_all(&self.reductions);
+        if let Some(molecules) = &mut self.molecules {
+            molecules.add_terms(&mut self.neighbors, &self.force_field, MEASURED, &mut total);
+            self.integrate_clusters(if MEASURED { RattleTask::Measure } else { RattleTask::Step }, inputs);
+            total.add_all(&self.reductions);
         }
-        all
+        total
+    }
+
+    /// Leaves the sums of each tile in `self.reductions`.
+    fn run_pair_term<const MEASURED: bool>(&mut self, inputs: StepInputs) {
+        let MdNeighborList {
+            cell_grid,
+            columns,
+            spare,
+            reference_positions,
+            tiles,
+            uses_clusters,
+            timings,
+            ..
+        } = &mut self.neighbors;
+        let mut timer = PhaseTimer::start(timings, MEASURED);
+        let (spare, lookup) = match &mut self.molecules {
+            Some(CpuMolecules { forces, lookup, .. }) => {
+                (bytemuck::cast_slice_mut(&mut forces.column), Some(&*lookup))
+            }
+            None => (&mut spare[..], None),
+        };
+        let tile_pass = TilePass {
+            verlet: inputs.verlet(cell_grid),
+            force_field: &self.force_field,
+            lookup,
+            positions: &columns.positions,
+            images: &columns.images,
+            reference_positions,
+            velocities: DisjointSlice::new(&mut columns.velocities),
+            spare: DisjointSlice::new(spare),
+        };
+        PairPass::<MEASURED> {
+            tile_pass,
+            tiles,
+            uses_clusters: *uses_clusters,
+            scratch: &self.scratch,
+            reductions: &mut self.reductions,
+        }
+        .run();
+        timer.end_phase("forces");
     }
 
     /// Runs `task` on every constraint cluster and unconstrained atom, and leaves the partial sums in
     /// `self.reductions`. Does nothing in a system without bonds or charges.
-    fn integrate_clusters(
-        &mut self,
-        task: RattleTask,
-        (integrator, step_state, thermostat_draw): (&IntegratorParams, &StepState, ThermostatDraw),
-    ) {
-        let (MdNeighborList { cell_grid, columns, spare, reference_positions, .. }, Some(molecules)) =
-            (&mut self.neighbors, &self.molecules)
-        else {
-            return;
-        };
+    fn integrate_clusters(&mut self, task: RattleTask, inputs: StepInputs) {
+        let Some(CpuMolecules { lookup, forces, .. }) = &self.molecules else { return };
+        let MdNeighborList { cell_grid, columns, spare, reference_positions, timings, .. } =
+            &mut self.neighbors;
+        let mut timer = PhaseTimer::start(timings, matches!(task, RattleTask::Measure));
         let rattle = Rattle {
-            molecules,
-            coordinates: molecules.coordinates(cell_grid, &columns.positions, &columns.images),
-            forces: &self.forces,
-            verlet: Verlet { cell_grid, integrator, step_state, thermostat_draw },
+            lookup,
+            coordinates: lookup.coordinates(cell_grid, &columns.positions, &columns.images),
+            forces,
+            cutoff: self.force_field.external.cutoff.into(),
+            verlet: inputs.verlet(cell_grid),
             reference_positions,
             velocities: DisjointSlice::new(&mut columns.velocities),
             spare: DisjointSlice::new(spare),
         };
         rattle.run(task, &mut self.reductions);
+        timer.end_phase(Timings::MOVING);
     }
 
     /// One step of the minimizer in a system with bonds or charges, along the forces that `measure` left.
@@ -192,7 +236,7 @@ impl CpuMdState {
         let mut reduced = MdReductions::default();
         self.integrate_clusters(
             RattleTask::Minimize(*minimizer_step),
-            (integrator, &StepState::default(), ThermostatDraw::default()),
+            StepInputs::without_thermostat(integrator, &StepState::default()),
         );
         reduced.add_all(&self.reductions);
         reduced
@@ -220,7 +264,7 @@ impl MdBackend for CpuMd {
         self.pool.install(|| {
             self.state.refresh_lists()?;
             let reduced =
-                self.state.step_or_measure::<true>(integrator, ThermostatDraw::default(), step_state);
+                self.state.step_or_measure::<true>(StepInputs::without_thermostat(integrator, step_state));
             reduced.unstable_id.map_or(Ok(reduced.totals), |id| Err(Fault::Unstable { id }.into()))
         })
     }
@@ -303,17 +347,17 @@ impl MdBackend for CpuMd {
         Ok(())
     }
 
-    fn scale_box(&mut self, scale_box: &BoxScaling) -> Result<(), Halt> {
-        let CpuMdState { neighbors, forces, molecules, .. } = &mut self.state;
-        if let Some((pme, pme_grid)) =
-            molecules.as_mut().and_then(|molecules| molecules.pme.as_mut()).zip(scale_box.pme_grid)
-        {
-            pme.set_pme_grid(pme_grid);
-        }
-        (neighbors.cell_grid, neighbors.stale, forces.external.fixed_point_unit) =
-            (scale_box.cell_grid, true, scale_box.fixed_point_unit);
-        let (stored, velocity_scale) =
-            (neighbors.columns.velocities.par_iter_mut(), Vec3A::from(scale_box.velocity_scale));
+    fn scale_box(&mut self, scaling: &BoxScaling) -> Result<(), Halt> {
+        let CpuMdState { neighbors, force_field, molecules, .. } = &mut self.state;
+        molecules
+            .iter_mut()
+            .flat_map(|molecules| &mut molecules.terms)
+            .for_each(|term| term.scale_box(scaling));
+        force_field.external.fixed_point_unit = scaling.fixed_point_unit;
+        neighbors.cell_grid = scaling.cell_grid;
+        neighbors.stale = true;
+        let stored = neighbors.columns.velocities.par_iter_mut();
+        let velocity_scale = Vec3A::from(scaling.velocity_scale);
         self.pool.install(|| {
             stored
                 .with_min_len(4096)
@@ -323,7 +367,7 @@ impl MdBackend for CpuMd {
     }
 
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt> {
-        self.state.forces.external.gravity = gravity;
+        self.state.force_field.external.gravity = gravity;
         Ok(())
     }
 

@@ -1,58 +1,133 @@
-//! Converts a model's force field to the single-precision parameters that both back ends read.
+//! Turns a model into the list of force terms that both back ends walk, with single-precision parameters.
 
-use meniscus_kernels::layout::molecule::BondedTables;
-use meniscus_kernels::layout::{ExternalField, ForceParams, LennardJones, PairStyle, PairTableRef};
+use std::collections::HashMap;
+
+use meniscus_kernels::layout::{
+    AtomTables, BondedParams, ChargePacking, ExternalField, ForceField, ForceTerm, LennardJones, PairForces,
+    PairStyle, PairTableRef, ParticleColumns, PmeGrid, PmeParams,
+};
 use rayon::prelude::*;
 
+use super::atom_tables::atom_tables;
+use super::bonded::arrays::bonded_arrays;
 use super::pair::potential::{PairForm, PairPotential, TruncatedPotential};
 use super::pair::table;
+use super::pme::bspline::spline_moduli;
+use crate::md::counts::AtomCounts;
 use crate::md::model::MdModel;
+use crate::md::topology::SystemTopology;
 use crate::space::GridMapping;
 
 pub(crate) fn compile_forces(
     model: &MdModel,
+    counts: &AtomCounts,
     mapping: &GridMapping,
-    tables: Option<BondedTables>,
-) -> ForceParams {
+    columns: &ParticleColumns,
+) -> ForceField {
+    let system = &*counts.topology;
+    let has_bonds = system.blocks.iter().any(|block| !block.template.topology.terms.is_empty());
+    let charges = ChargeScale::new(model, counts);
+    let atoms = (has_bonds || model.electrostatics.is_some())
+        .then(|| atom_tables(model, system, columns, mapping.edges(), &|charge| charges.scale(charge)));
+    let bonded = atoms.as_ref().and_then(|atoms| bonded_term(system, atoms, model.cutoff));
+    let pme = pme_grid(model, counts, mapping).map(|grid| PmeParams {
+        grid,
+        moduli: spline_moduli(&grid),
+        has_frozen_charges: counts.has_frozen_charges,
+    });
+    ForceField {
+        pair: pair_term(model, charges.packing, atoms.is_some()),
+        terms: bonded.map(ForceTerm::Bonded).into_iter().chain(pme.map(ForceTerm::Pme)).collect(),
+        external: external_field(model, mapping),
+        walls: model.species.iter().map(|species| species.walls.map(|wall| wall.to_params())).collect(),
+        species_masses: model
+            .species
+            .iter()
+            .map(|species| [species.mass as f32, species.mass.recip() as f32])
+            .collect(),
+        atoms,
+    }
+}
+
+/// Converts charges to the back ends' units, in which the Coulomb energy is q q′ / r.
+struct ChargeScale {
+    factor: f64,
+    packing: ChargePacking,
+}
+
+impl ChargeScale {
+    fn new(model: &MdModel, counts: &AtomCounts) -> Self {
+        let factor = model.electrostatics.map_or(0.0, |own| (own.coulomb_constant / model.cutoff).sqrt());
+        Self {
+            factor,
+            packing: ChargePacking::new(model.species.len(), (counts.largest_charge * factor) as f32),
+        }
+    }
+
+    /// The charge is rounded as a halo rounds it, so that every force term sees the same value.
+    fn scale(&self, charge: f64) -> f32 {
+        self.packing.charge(self.packing.pack((charge * self.factor) as f32))
+    }
+}
+
+/// The PME grid's parameters in the current box, or `None` without PME.
+pub(crate) fn pme_grid(model: &MdModel, counts: &AtomCounts, mapping: &GridMapping) -> Option<PmeGrid> {
+    let largest = ChargeScale::new(model, counts).scale(counts.largest_charge).max(1e-10);
+    // PME's net force is canceled to conserve momentum. Frozen charges break that conservation anyway, and
+    // their forces on each other must not move the other atoms, so an infinite mass turns the correction off.
+    let mass = if counts.has_frozen_charges { f64::INFINITY } else { counts.mass };
+    model.electrostatics?.pme_grid(mapping, model.cutoff, largest, mass)
+}
+
+fn bonded_term(system: &SystemTopology, atoms: &AtomTables, unit: f64) -> Option<BondedParams> {
+    let arrays = bonded_arrays(system, unit);
+    let is_idle_in_steps =
+        arrays.is_empty() && atoms.template_atoms.iter().all(|atom| atom.first_active == atom.end_excluded);
+    (!arrays.is_empty() || !atoms.exceptions.is_empty()).then_some(BondedParams { arrays, is_idle_in_steps })
+}
+
+fn pair_term(model: &MdModel, packing: ChargePacking, has_atom_tables: bool) -> PairForces {
+    let species = model.species.len();
+    let coulomb = model.electrostatics.map(|electrostatics| electrostatics.compile(model.cutoff, packing));
+    let is_charge_only =
+        |&own: &usize| (0..species).all(|other| model.pairs.get(own, other).terms.is_empty());
+    PairForces {
+        style: analytic_style(model, has_atom_tables).unwrap_or_else(|| tabulated_style(model)),
+        species,
+        coulomb,
+        charge_only_species: (0..species).filter(is_charge_only).collect(),
+    }
+}
+
+fn external_field(model: &MdModel, mapping: &GridMapping) -> ExternalField {
     let fixed_point_unit = |axis: usize| mapping.fixed_point_unit.col(axis)[axis];
     let walled = |axis: usize| model.domain.is_wall(2 * axis + 1);
     let box_upper = |axis| {
         if walled(axis) { (model.domain.width(axis) / fixed_point_unit(axis)).round() as i64 } else { 0 }
     };
-    ForceParams {
-        pair_style: analytic_style(model, tables.as_ref()).unwrap_or_else(|| tabulated_style(model)),
-        external: ExternalField {
-            box_upper: std::array::from_fn(box_upper),
-            gravity: model.gravity.as_vec3().to_array(),
-            fixed_point_unit: std::array::from_fn(|axis| fixed_point_unit(axis) as f32),
-            walled_sides: (0..6).map(|side| u32::from(model.domain.is_wall(side)) << side).sum(),
-            cutoff: model.cutoff as f32,
-        },
-        masses: model
-            .species
-            .iter()
-            .map(|species| [species.mass as f32, species.mass.recip() as f32])
-            .collect(),
-        walls: model.species.iter().map(|species| species.walls.map(|wall| wall.to_params())).collect(),
-        bonded: tables,
+    ExternalField {
+        box_upper: std::array::from_fn(box_upper),
+        gravity: model.gravity.as_vec3().to_array(),
+        fixed_point_unit: std::array::from_fn(|axis| fixed_point_unit(axis) as f32),
+        walled_sides: (0..6).map(|side| u32::from(model.domain.is_wall(side)) << side).sum(),
+        cutoff: model.cutoff as f32,
     }
 }
 
-/// The analytic Lennard-Jones style, or `None` if a table is needed. Every pair must be plain 12-6
+/// The analytic Lennard-Jones style, or `None` if tables are needed. Every pair must be plain 12-6
 /// Lennard-Jones or not interact. Systems with bonds or charges have fewer kernel variants, so they also need
-/// the table for a shifted force, or for a Coulomb polynomial with many coefficients.
-fn analytic_style(model: &MdModel, tables: Option<&BondedTables>) -> Option<PairStyle> {
-    let count = model.species.len();
-    let pairs =
-        (0..count * count).map(|k| lennard_jones(model.pairs.get(k / count, k % count), model.cutoff));
+/// tables for a shifted force.
+fn analytic_style(model: &MdModel, has_atom_tables: bool) -> Option<PairStyle> {
+    let species = model.species.len();
+    let pairs = (0..species * species)
+        .map(|k| lennard_jones(model.pairs.get(k / species, k % species), model.cutoff));
     let pairs: Vec<_> = pairs.collect::<Option<_>>()?;
-    let Some(tables) = tables else {
+    if !has_atom_tables {
         let is_uniform = pairs.iter().all(|pair| *pair == pairs[0]);
         return Some(if is_uniform { PairStyle::Uniform(pairs[0]) } else { PairStyle::Mixed(pairs) });
-    };
-    Some(PairStyle::Mixed(pairs)).filter(|style| {
-        !style.is_force_shifted() && tables.coulomb.is_none_or(|style| style.has_few_coeffs())
-    })
+    }
+    let style = PairStyle::Mixed(pairs);
+    (!style.is_force_shifted()).then_some(style)
 }
 
 /// The pair's coefficients with lengths in `unit`, if it is one 12-6 term or has no interaction.
@@ -74,27 +149,62 @@ fn lennard_jones(pair: &PairPotential, unit: f64) -> Option<LennardJones> {
     })
 }
 
-/// One spline table for each distinct pair potential.
+/// The potentials that need a spline table each, and the number of the table of each unordered pair of
+/// species. Pairs with the same Mie potential share a table, as do those that do not interact.
+fn distinct_tables(model: &MdModel) -> (Vec<&PairPotential>, Vec<u32>) {
+    let mut tables = Vec::new();
+    let mut shared = HashMap::new();
+    let numbers = model.pairs.distinct().iter().map(|pair| {
+        let key = match pair.terms[..] {
+            [] => Some([0; 7]),
+            [TruncatedPotential { form: PairForm::Mie { sigma, epsilon, n, m }, cutoff, shift, .. }] => {
+                Some([sigma, epsilon, n, m, cutoff, shift.0, shift.1].map(f64::to_bits))
+            }
+            _ => None,
+        };
+        let mut add = || {
+            tables.push(pair);
+            tables.len() as u32 - 1
+        };
+        match key {
+            Some(key) => *shared.entry(key).or_insert_with(add),
+            None => add(),
+        }
+    });
+    let numbers = numbers.collect();
+    (tables, numbers)
+}
+
+/// The memory that the pair term's spline tables take, which matters with hundreds of species.
+pub(crate) fn pair_table_bytes(model: &MdModel) -> f64 {
+    if analytic_style(model, model.has_bonds_or_charges()).is_some() {
+        return 0.0;
+    }
+    (distinct_tables(model).0.len() * table::INTERVALS as usize * size_of::<[f32; 4]>()) as f64
+}
+
 fn tabulated_style(model: &MdModel) -> PairStyle {
-    let (count, distinct) = (model.species.len(), model.pairs.distinct());
-    let intervals = (0..distinct.len() as u32 * table::INTERVALS).into_par_iter().map(|k| {
-        let pair = &distinct[(k / table::INTERVALS) as usize];
+    let (tables, numbers) = distinct_tables(model);
+    let intervals = (0..tables.len() as u32 * table::INTERVALS).into_par_iter().map(|k| {
+        let pair = tables[(k / table::INTERVALS) as usize];
         if pair.terms.is_empty() {
             [0.0; 4]
         } else {
             table::interval(pair, model.cutoff, k % table::INTERVALS)
         }
     });
+    let species = model.species.len();
     let table_ref = |k: usize| {
-        let index = model.pairs.index(k / count, k % count);
-        let cutoff = if distinct[index].terms.is_empty() { model.cutoff } else { distinct[index].cutoff };
+        let number = numbers[model.pairs.index(k / species, k % species)];
+        let pair = tables[number as usize];
+        let cutoff = if pair.terms.is_empty() { model.cutoff } else { pair.cutoff };
         PairTableRef {
             inverse_cutoff2: (model.cutoff / cutoff).powi(2) as f32,
-            first: index as u32 * table::INTERVALS,
+            first: number * table::INTERVALS,
         }
     };
     PairStyle::Tabulated {
-        table_refs: (0..count * count).map(table_ref).collect(),
+        table_refs: (0..species * species).map(table_ref).collect(),
         intervals: intervals.collect(),
     }
 }

@@ -1,8 +1,8 @@
 //! Electrostatics: the parameters of particle-mesh Ewald (PME), reaction field and damped shifted force.
 //!
 //! Within the cutoff each method is 1/r minus a smooth function of r², which the back ends get as a
-//! polynomial. PME follows Essmann et al. 1995, doi:10.1063/1.470117, and the damped shifted force follows
-//! Fennell and Gezelter 2006, doi:10.1063/1.2206581.
+//! polynomial. The damped shifted force (Fennell and Gezelter 2006, doi:10.1063/1.2206581) adds a term that
+//! is linear in r. PME follows Essmann et al. 1995, doi:10.1063/1.470117.
 //!
 //! A box that is periodic along two axes is a *slab*. Its PME grid has a height L of a little over twice the
 //! thickness that the charges occupy, and the Coulomb interaction is truncated at L / 2 along the normal.
@@ -11,13 +11,12 @@
 //! function is multiplied by 1 − (−1)ⁿ exp(−k L / 2) (Ismail-Beigi 2006, doi:10.1103/PhysRevB.73.233103).
 //! Unlike a correction for the slab's dipole alone, this is exact for a slab of any width.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, PI, TAU};
+use std::f64::consts::{FRAC_2_SQRT_PI, PI};
 
-use glam::{DMat3, DVec2, DVec3, Vec3A};
-use meniscus_kernels::layout::molecule::{COULOMB_COEFFS, CoulombParams, FEW_COULOMB_COEFFS, PmeGrid};
+use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::{COULOMB_COEFFS, ChargePacking, CoulombParams, FEW_COULOMB_COEFFS, PmeGrid};
 
 use crate::base::units::Units;
-use crate::md::cpu::BSpline;
 use crate::space::{AXES, Domain, GridMapping};
 
 /// A new PME grid is chosen when a barostat has made the spacing this many times the widest allowed.
@@ -155,7 +154,7 @@ impl Electrostatics {
 
     /// The real-space parameters for the back ends, with lengths in `unit`. The energy is shifted to zero at
     /// the cutoff.
-    pub(crate) fn compile(&self, unit: f64) -> CoulombParams {
+    pub(crate) fn compile(&self, unit: f64, packing: ChargePacking) -> CoulombParams {
         let (cutoff, beta) = (self.cutoff / unit, self.beta() * unit);
         let (reaction, tolerance) = match self.method {
             CoulombMethod::ReactionField { dielectric } => {
@@ -188,12 +187,13 @@ impl Electrostatics {
             cutoff2: (cutoff * cutoff) as f32,
             scale: (2.0 / (cutoff * cutoff)) as f32,
             shift: shift as f32,
-            own: (-(beta * FRAC_2_SQRT_PI + constant) / 2.0) as f32,
+            packing,
+            self_energy: (-(beta * FRAC_2_SQRT_PI + constant) / 2.0) as f32,
         }
     }
 
     /// The PME grid's parameters with lengths in `unit`, or `None` without PME. `largest_charge` is scaled as
-    /// the back ends' charges are, and `mass` is the total mass that cancels the net force.
+    /// the back ends' charges are. PME's net force is removed as a uniform acceleration of the total `mass`.
     pub(crate) fn pme_grid(
         &self,
         mapping: &GridMapping,
@@ -214,31 +214,13 @@ impl Electrostatics {
             reciprocal: cell.inverse().transpose().as_mat3().to_cols_array_2d(),
             size: mapping.pme_grid_size,
             order,
-            width2: (PI / (self.beta() * unit)).powi(2) as f32,
+            pi2_over_beta2: (PI / (self.beta() * unit)).powi(2) as f32,
             prefactor: (1.0 / (PI * cell.determinant().abs())) as f32,
             largest_charge,
             inverse_mass: mass.recip() as f32,
             normal: normal.map_or(PmeGrid::NO_NORMAL, |axis| axis as u32),
         })
     }
-}
-
-/// The B-spline moduli |b(m)|² of Essmann et al., which undo the splines' smoothing: those along x, then y,
-/// then z. The Nyquist wave has no defined gradient, so its modulus is set to zero.
-pub(crate) fn spline_moduli(pme_grid: &PmeGrid) -> Vec<f32> {
-    let weights: &[Vec3A] = if pme_grid.order == 4 {
-        &BSpline::<4>::at(Vec3A::ZERO).weights
-    } else {
-        &BSpline::<6>::at(Vec3A::ZERO).weights
-    };
-    let modulus = |size: u32, wave: u32| {
-        let phases = (0..).map(|point| libm::sincos(TAU * f64::from(wave * point) / f64::from(size)));
-        let terms = phases
-            .zip(weights)
-            .map(|((sine, cosine), weight)| DVec2::new(cosine, sine) * f64::from(weight.x));
-        if 2 * wave == size { 0.0 } else { terms.sum::<DVec2>().length_squared().recip() as f32 }
-    };
-    pme_grid.size.into_iter().flat_map(|size| (0..size).map(move |wave| modulus(size, wave))).collect()
 }
 
 /// The first coefficients of a function's Chebyshev series on [−1, 1].

@@ -126,7 +126,8 @@ fn rescale(system: &mut MdSystem, factors: DVec3, momentum: DVec3) -> Result<(),
     for axis in 0..domain.dimensions {
         check_width(&system.model, axis, domain.width(axis))?;
     }
-    // The back end scales whole velocities, so the pending offset gives back the center of mass's part.
+    // The center of mass must keep its velocity, but the back end scales every velocity in full. The
+    // pending offset adds the difference back in the next step.
     let velocity_scale = factors.recip();
     let lost_drift = com_velocity(&system.integrator.thermostat, momentum) * (1.0 - velocity_scale);
     let pending = &mut system.step_state.pending;

@@ -16,10 +16,10 @@ use crate::space::SpatialHash;
 /// Compressibility times stiffness is about 1 in a crystal, 3 in a simple liquid and 9 in water.
 const TARGET_PRODUCT: f64 = 3.0;
 const ACCEPTED_PRODUCTS: std::ops::RangeInclusive<f64> = 1.0..=12.0;
-/// The stiffness is estimated again when the stage has doubled in length (but after at least and at most
-/// these numbers of steps), or when the volume has changed by the fraction below. An estimate costs as much
-/// as 200 steps on a GPU.
+/// The fewest and the most steps between estimates of the stiffness. Within these limits, the wait equals the
+/// steps that the stage had taken at the last estimate. An estimate costs as much as 200 steps on a GPU.
 const STEPS_BETWEEN: [u64; 2] = [2000, 50_000];
+/// A change of the volume by this fraction also causes a new estimate.
 const VOLUME_CHANGE: f64 = 0.1;
 /// The number of atoms from whose neighbors the stiffness is estimated.
 const SAMPLE_ATOMS: usize = 512;
@@ -93,7 +93,7 @@ impl PressureCoupling {
 
 /// Σ k r² / (d² V) over the flexible bonds, in d dimensions.
 fn bond_stiffness(system: &MdSystem) -> f64 {
-    let blocks = system.counts.assembly.blocks.iter().map(|block| {
+    let blocks = system.counts.topology.blocks.iter().map(|block| {
         let styles = block.template.topology.typed_terms().map(|(_, bonded_type)| &bonded_type.style);
         let bonds = styles.map(|style| style.stiffness() * style.equilibrium_value().powi(2));
         block.copy_count() as f64 * bonds.sum::<f64>()
@@ -117,11 +117,11 @@ fn pair_stiffness(system: &MdSystem) -> Result<f64, Halt> {
             neighbors.sort_unstable_by_key(|&(other, _)| other);
             neighbors.dedup_by_key(|&mut (other, _)| other);
             neighbors.retain(|&(other, _)| {
-                let are_both_frozen = kinds[id] & kinds[other] & 1 == 1;
+                let are_both_frozen = kinds[id].is_frozen() && kinds[other].is_frozen();
                 other != id && !are_both_frozen && !counts.is_excluded(model, id, other)
             });
             let born_term = |&(other, r): &(usize, f64)| {
-                let pair = model.pairs.get(kinds[id] as usize / 2, kinds[other] as usize / 2);
+                let pair = model.pairs.get(kinds[id].species(), kinds[other].species());
                 let slope = pair.at(r).1;
                 let inner_slope = pair.at(r * (1.0 - 1e-4)).1;
                 if r < pair.cutoff {

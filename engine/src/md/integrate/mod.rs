@@ -1,8 +1,8 @@
 //! How the atoms move: the integrator, and everything else that changes positions, velocities or the box.
 //!
-//! The CPU back end runs `verlet` (or `rattle`, with constraints) and `thermostat` inside every step; the GPU
-//! has twins of them in `kernels/cuda/md/`. The rest runs on the host between batches of steps, and is the
-//! same for every back end.
+//! The CPU back end runs `verlet` and `thermostat` inside every step. With bonds or charges, constrained or
+//! not, `rattle` drives `verlet`. The GPU has twins of all three in `kernels/cuda/md/`. The rest runs on the
+//! host between batches of steps, and is the same for every back end.
 
 pub(crate) mod barostat;
 pub(super) mod cell_rescaling;

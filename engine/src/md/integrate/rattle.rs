@@ -7,13 +7,16 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use glam::{DVec3, Vec3A};
-use meniscus_kernels::layout::molecule::{ConstraintCluster, MAX_CLUSTER_ATOMS, TemplateAtom};
-use meniscus_kernels::layout::{ForceParams, MinimizerStep, Position, Velocity};
+use meniscus_kernels::layout::{
+    ConstraintCluster, MAX_CLUSTER_ATOMS, MinimizerStep, Position, TemplateAtom, Velocity,
+};
 use rayon::prelude::*;
 
-use super::verlet::{MdReductions, Verlet};
+use super::verlet::{AtomMotion, Verlet};
 use crate::md::constraints::cluster::{ClusterSolver, ClusterVectors, SINGLE_ATOM};
-use crate::md::cpu::molecules::{CHUNK, Coordinates, CpuMolecules};
+use crate::md::forces::atom_lookup::{AtomLookup, Coordinates};
+use crate::md::forces::term::AtomForces;
+use crate::md::reductions::{CHUNK, MdReductions};
 use crate::neighbor::DisjointSlice;
 
 #[derive(Clone, Copy)]
@@ -24,9 +27,11 @@ pub(crate) enum RattleTask {
 }
 
 pub(crate) struct Rattle<'a> {
-    pub molecules: &'a CpuMolecules,
+    pub lookup: &'a AtomLookup,
     pub coordinates: Coordinates<'a>,
-    pub forces: &'a ForceParams,
+    pub forces: &'a AtomForces,
+    /// The longest cutoff in model units, which is the unit of length of `coordinates`.
+    pub cutoff: f64,
     pub verlet: Verlet<'a>,
     pub reference_positions: &'a [[u32; 3]],
     pub velocities: DisjointSlice<'a, Velocity>,
@@ -85,7 +90,7 @@ impl Rattle<'_> {
         task: RattleTask,
         indices: std::ops::Range<usize>,
     ) -> MdReductions {
-        let (lookup, mut reductions) = (&self.molecules.lookup, MdReductions::default());
+        let (lookup, mut reductions) = (self.lookup, MdReductions::default());
         for center in indices {
             let cluster = match lookup.template_atom(center).cluster {
                 TemplateAtom::SATELLITE => continue,
@@ -99,21 +104,24 @@ impl Rattle<'_> {
                     1 => self.run_cluster(
                         simd,
                         task,
-                        (center, cluster),
+                        center,
+                        cluster,
                         &mut [ClusterAtom::default(); 1],
                         &mut reductions,
                     ),
                     3 => self.run_cluster(
                         simd,
                         task,
-                        (center, cluster),
+                        center,
+                        cluster,
                         &mut [ClusterAtom::default(); 3],
                         &mut reductions,
                     ),
                     atoms => self.run_cluster(
                         simd,
                         task,
-                        (center, cluster),
+                        center,
+                        cluster,
                         &mut [ClusterAtom::default(); MAX_CLUSTER_ATOMS][..atoms],
                         &mut reductions,
                     ),
@@ -130,11 +138,12 @@ impl Rattle<'_> {
         &self,
         simd: S,
         task: RattleTask,
-        (center, cluster): (usize, &ConstraintCluster),
+        center: usize,
+        cluster: &ConstraintCluster,
         members: &mut [ClusterAtom],
         reductions: &mut MdReductions,
     ) {
-        let (lookup, cutoff) = (&self.molecules.lookup, f64::from(self.forces.external.cutoff));
+        let Self { lookup, cutoff, .. } = *self;
         let mut solver = ClusterSolver {
             cluster,
             at: ClusterVectors::default(),
@@ -143,9 +152,9 @@ impl Rattle<'_> {
         for (k, member) in members.iter_mut().enumerate() {
             let index = if k == 0 { center } else { lookup.partner(center, cluster.offsets[k - 1]) };
             let spare = self.coordinates.positions[index];
-            let [mass, inverse_mass] = self.forces.masses[spare.species()];
-            let force = Vec3A::from_slice(&self.molecules.atom_forces[index])
-                + self.molecules.net_force_correction * mass;
+            let TemplateAtom { mass, inverse_mass, .. } = *lookup.template_atom(index);
+            let force =
+                Vec3A::from_slice(&self.forces.column[index]) + self.forces.net_force_correction * mass;
             // SAFETY: an atom belongs to one cluster, and only the chunk with that cluster's center handles
             // it.
             let stored = unsafe { self.velocities.part(index..index + 1) }[0];
@@ -159,7 +168,7 @@ impl Rattle<'_> {
             _ if members[0].spare.is_frozen() => {}
             RattleTask::Step => self.step(simd, &solver, members, reductions),
             RattleTask::Minimize(minimizer_step) => {
-                self.minimize_step(simd, (&solver, members), minimizer_step, reductions)
+                self.minimize_step(simd, &solver, members, minimizer_step, reductions)
             }
         }
         for &mut ClusterAtom { index, stored, spare, .. } in members {
@@ -195,8 +204,8 @@ impl Rattle<'_> {
             member.stored.value = velocity.as_vec3().into();
             let acceleration =
                 member.force * member.inverse_mass + ((velocity - unconstrained) * dt.recip()).as_vec3a();
-            let place = (&mut member.spare, self.reference_positions[member.index]);
-            verlet.drift(simd, place, (&member.stored, member.mass, acceleration), reductions);
+            let motion = AtomMotion { stored: &member.stored, mass: member.mass, acceleration };
+            verlet.drift(simd, &mut member.spare, self.reference_positions[member.index], motion, reductions);
         }
     }
 
@@ -206,7 +215,7 @@ impl Rattle<'_> {
         let (mut forces, is_frozen) = (vectors(members, |member| member.force), members[0].spare.is_frozen());
         for member in &mut *members {
             member.spare =
-                bytemuck::cast(member.force.extend(self.molecules.atom_forces[member.index][3]).to_array());
+                bytemuck::cast(member.force.extend(self.forces.column[member.index][3]).to_array());
         }
         solver.project(&mut forces, false);
         let length = cap_all(&mut forces, self.verlet.integrator.force_cap);
@@ -231,7 +240,8 @@ impl Rattle<'_> {
     fn minimize_step<S: Simd>(
         &self,
         simd: S,
-        (solver, members): (&ClusterSolver, &mut [ClusterAtom]),
+        solver: &ClusterSolver,
+        members: &mut [ClusterAtom],
         minimizer_step: MinimizerStep,
         reductions: &mut MdReductions,
     ) {

@@ -7,7 +7,7 @@ use super::thermostat::com_velocity;
 use crate::api::solver::Halt;
 use crate::md::clock::StageClock;
 use crate::md::observables::twice_thermal_energy;
-use crate::md::setup::{PlacedAtoms, draw_maxwell_boltzmann};
+use crate::md::setup::{PlacedAtoms, VelocityDraw, draw_maxwell_boltzmann};
 use crate::md::system::{HostAtoms, MdSystem};
 
 /// Atoms count as at rest below this fraction of the thermostat's temperature.
@@ -67,7 +67,13 @@ fn draw_velocities_if_at_rest(system: &mut MdSystem, temperature: f64) -> Result
     let MdSystem { model, counts, .. } = &*system;
     let step = system.step() + 1;
     system.pool.install(|| {
-        draw_maxwell_boltzmann((model, counts, &atoms), (step, 0), &thermostat, temperature, &mut drawn)
+        draw_maxwell_boltzmann(
+            model,
+            counts,
+            &atoms,
+            VelocityDraw { step, first: 0, thermostat: &thermostat, temperature },
+            &mut drawn,
+        )
     });
     let drifting = ThermostatParams { free_axes: thermostat.free_axes | thermostat.flow_axes, ..thermostat };
     let drift = com_velocity(&drifting, totals.momentum.into()).as_vec3();

@@ -41,7 +41,8 @@ pub(crate) fn on_step_velocity(
     thermostat: &ThermostatParams,
     pending: &PendingUpdate,
 ) -> Vec3A {
-    let rescaling = across_flow(thermostat, stored) * pending.gain + Vec3A::from_array(pending.offset);
+    let rescaling =
+        across_flow(thermostat, stored) * pending.scale_minus_one + Vec3A::from_array(pending.offset);
     stored + rescaling + acceleration * pending.kick
 }
 
@@ -116,7 +117,7 @@ fn nose_hoover_scale(
 
 /// Computes the step's scale factor and records it in `step_state.pending`. The next step applies it to the
 /// stored velocities; a measurement applies it to a copy.
-pub(crate) fn apply_thermostat(
+pub(crate) fn compute_thermostat_scale(
     thermostat: &ThermostatParams,
     draw: ThermostatDraw,
     sums: &StepSums,
@@ -131,6 +132,6 @@ pub(crate) fn apply_thermostat(
         ThermostatParams::BUSSI => bussi_scale(thermostat, draw, kinetic),
         _ => nose_hoover_scale(thermostat, draw.temperature, kinetic, dt, &mut step_state.chain),
     };
-    step_state.pending.gain = (scale - 1.0) as f32;
+    step_state.pending.scale_minus_one = (scale - 1.0) as f32;
     step_state.pending.offset = ((1.0 - scale) * com_velocity).as_vec3().to_array();
 }

@@ -50,7 +50,7 @@ struct ToolAtom {
 impl MdTool {
     /// Grabs every molecule that has an atom within `radius` of `point`.
     pub(in crate::md) fn grab(system: &MdSystem, point: DVec3, radius: f64) -> Result<Self, Halt> {
-        let topology = &system.counts.assembly;
+        let topology = &system.counts.topology;
         let molecule_of = |id: u32| match topology.template_of(id as usize) {
             Some((template, first, atom)) => (first, template.graph.molecule_of(atom)),
             None => (id as usize, 0),
@@ -93,7 +93,7 @@ impl MdTool {
     fn heat(&self, system: &MdSystem, temperature: f64) -> Result<Vec<ToolAtom>, Halt> {
         let mut atoms = select_atoms(system, self.target, |_, offset| offset.length() < self.radius)?;
         for atom in &mut atoms {
-            let noise: Vec3A = random(system.model.seed, system.step(), atom.id, Purpose::Brush).normals();
+            let noise: Vec3A = random(system.model.seed, system.step(), atom.id, Purpose::HeatTool).normals();
             let spread =
                 (f64::from(1.0 - VELOCITY_RETAINED * VELOCITY_RETAINED) * temperature / atom.mass).sqrt();
             atom.velocity = atom.velocity * f64::from(VELOCITY_RETAINED)
@@ -117,7 +117,7 @@ fn select_atoms(
             let offset = system.model.domain.minimum_image(wrapped - point);
             if !position.is_frozen() && is_selected(stored.id, offset) {
                 let velocity = Vec3::from(stored.value).as_dvec3();
-                let mass = system.model.species[position.species()].mass;
+                let mass = system.counts.topology.mass(stored.id as usize, position.species());
                 atoms.push(ToolAtom { index, id: stored.id, offset, velocity, mass });
             }
         }

@@ -6,61 +6,27 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, i32x4};
-use glam::{DVec3, Mat3A, Vec3A};
+use glam::{Mat3A, Vec3A};
 use meniscus_kernels::layout::{
-    CellGrid, IntegratorParams, Position, StepState, ThermostatDraw, ThermostatParams, Totals, Velocity,
+    CellGrid, IntegratorParams, Position, StepState, ThermostatDraw, ThermostatParams, Velocity,
 };
 
-use super::thermostat::{StepSums, across_flow, on_step_velocity};
+use super::thermostat::{across_flow, on_step_velocity};
 use crate::base::random::{Purpose, random};
-use crate::md::constraints::cluster::add_outer_product;
-
-/// The sums and flags that a pass collects over one tile or one chunk of atoms.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct MdReductions {
-    /// What a global thermostat needs. Only a step fills it.
-    pub step: StepSums,
-    /// Only a measurement fills it.
-    pub totals: Totals,
-    /// Whether an atom has moved more than half the skin since the neighbor lists were built.
-    pub needs_rebuild: bool,
-    /// The lowest id of an atom whose force was not finite or whose step was too long.
-    pub unstable_id: Option<u32>,
-}
-
-impl MdReductions {
-    pub(crate) fn flag_unstable(&mut self, id: u32) {
-        self.unstable_id = Some(self.unstable_id.map_or(id, |other| other.min(id)));
-    }
-
-    /// Adds partial sums in the given order, so that the result does not depend on the number of threads.
-    pub(crate) fn add_all(&mut self, parts: &[Self]) {
-        for part in parts {
-            self.step.add(&part.step);
-            self.totals.add(&part.totals);
-            self.needs_rebuild |= part.needs_rebuild;
-            part.unstable_id.inspect(|&id| self.flag_unstable(id));
-        }
-    }
-
-    /// Adds a mobile atom's kinetic tensor, momentum and minimizer sums to the totals. `length` is the
-    /// magnitude of its force before capping.
-    #[inline(always)]
-    pub(crate) fn add_kinetic_terms(&mut self, mass: f32, velocity: DVec3, capped_force: DVec3, length: f64) {
-        let (totals, momentum) = (&mut self.totals, velocity * f64::from(mass));
-        add_outer_product(&mut totals.kinetic_tensor, momentum, velocity);
-        totals.momentum.iter_mut().zip(momentum.to_array()).for_each(|(sum, part)| *sum += part);
-        totals.power += capped_force.dot(velocity);
-        totals.force2 += capped_force.length_squared();
-        totals.speed2 += velocity.length_squared();
-        totals.largest_force = totals.largest_force.max(length);
-    }
-}
+use crate::md::reductions::MdReductions;
 
 /// Returns the vector shortened to at most `cap`, and its original length.
 pub(crate) fn capped(vector: Vec3A, cap: f32) -> (Vec3A, f64) {
     let length = vector.as_dvec3().length();
     (if length > cap.into() { vector * (f64::from(cap) / length) as f32 } else { vector }, length)
+}
+
+/// An atom that is about to drift. `stored` holds its half-step velocity.
+pub(crate) struct AtomMotion<'a> {
+    pub stored: &'a Velocity,
+    pub mass: f32,
+    /// With the constraint force, if there is one.
+    pub acceleration: Vec3A,
 }
 
 #[derive(Clone, Copy)]
@@ -110,8 +76,9 @@ impl Verlet<'_> {
     pub(crate) fn drift<S: Simd>(
         &self,
         simd: S,
-        (position, reference): (&mut Position, [u32; 3]),
-        (stored, mass, acceleration): (&Velocity, f32, Vec3A),
+        position: &mut Position,
+        reference: [u32; 3],
+        AtomMotion { stored, mass, acceleration }: AtomMotion,
         reductions: &mut MdReductions,
     ) {
         let (integrator, velocity) = (self.integrator, Vec3A::from(stored.value));

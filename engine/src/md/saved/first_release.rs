@@ -3,6 +3,8 @@
 //! Such a file has format 1, like later ones, but lacks some fields, and some of its quantities have other
 //! definitions. Samples that cannot be converted are dropped with a warning.
 
+use meniscus_kernels::layout::SpeciesSet;
+
 use super::SavedMd;
 use crate::md::analysis::AnalysisKind;
 use crate::md::analysis::diffusion::diffusive_axes;
@@ -55,7 +57,7 @@ pub(super) fn convert(solver: &mut MdSolver, saved: &SavedMd) {
 }
 
 fn convert_samples(MdSolver { system, analyses, warnings, .. }: &mut MdSolver) {
-    let has_frozen = system.counts.frozen_atoms(u64::MAX) > 0;
+    let has_frozen = system.counts.frozen_atoms(SpeciesSet::ALL) > 0;
     for (index, (stage, records)) in system.model.stages.iter().zip(&mut analyses.records).enumerate() {
         let continues = index == system.stage_index() && system.continues_stage();
         for (analysis, record) in stage.analyses.iter().zip(records) {
@@ -87,9 +89,10 @@ fn convert_samples(MdSolver { system, analyses, warnings, .. }: &mut MdSolver) {
 
 /// A sample was a sum over all axes, relative to the selected atoms' own center of mass. Returns whether the
 /// samples can be converted, which needs all axes to be equivalent.
-fn convert_diffusion(system: &MdSystem, species: u64, record: &mut AnalysisRecord) -> bool {
+fn convert_diffusion(system: &MdSystem, species: SpeciesSet, record: &mut AnalysisRecord) -> bool {
     let dimensions = system.model.domain.dimensions;
-    let [selected, all] = [species, u64::MAX].map(|species| system.counts.mobile_atoms(species) as f64);
+    let [selected, all] =
+        [species, SpeciesSet::ALL].map(|species| system.counts.mobile_atoms(species) as f64);
     // For independent atoms, subtracting that center removed 1 / selected of the squared displacement, where
     // the whole system's center removes 1 / all.
     let fraction = if selected > 1.0 { 1.0 - selected.recip() + all.recip() } else { 1.0 };

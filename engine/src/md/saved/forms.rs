@@ -4,25 +4,24 @@
 
 use std::collections::VecDeque;
 
-use bytemuck::{Pod, Zeroable};
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::{IntegratorParams, PendingUpdate, StepState, ThermostatParams, Totals};
+use serde::{Deserialize, Serialize};
 
 use crate::base::statistics::BlockAverages;
 use crate::base::units::Units;
-use crate::io::checkpoint::form::{saved_enum, saved_struct};
+use crate::io::checkpoint::form::{SavedForm, saved_enum, saved_struct};
 use crate::io::checkpoint::raw;
 use crate::md::analysis::record::{AnalysisRecord, CorrelatorLevel};
 use crate::md::clock::StageClock;
+use crate::md::forces::bonded::styles::SavedBondedStyle;
 use crate::md::integrate::compressibility::PressureCoupling;
 use crate::md::integrate::fire::Fire;
 use crate::md::integrate::frozen::FrozenSolids;
 use crate::md::integrate::minimizer::Minimizer;
 use crate::md::integrate::tool::{MdTool, MdToolAction};
 use crate::md::model::ReferenceScales;
-use crate::md::topology::{
-    BondedKind, BondedStyle, BondedTerm, BondedType, CosineTerm, SpecialScaling, Topology,
-};
+use crate::md::topology::{BondedKind, BondedType, SpecialScaling, Topology};
 
 // The integrator.
 
@@ -61,7 +60,7 @@ saved_struct! {
 
 saved_struct! {
     struct SavedPendingUpdate for PendingUpdate {
-        "gain" => gain: f32,
+        "gain" => scale_minus_one: f32,
         "offset" => offset: [f32; 3],
         "kick" => kick: f32,
     }
@@ -115,6 +114,7 @@ saved_struct! {
         "force2" => force2: f64,
         "speed2" => speed2: f64,
         "largest_force" => largest_force: f64,
+        ..Totals::default()
     }
 }
 
@@ -202,23 +202,50 @@ saved_struct! {
     }
 }
 
-saved_struct! {
-    pub(super) struct SavedTopology for Topology {
-        #[serde(with = "raw")]
-        "charges" => charges: Vec<f64>,
-        "types" => types: Vec<SavedBondedType>,
-        #[serde(with = "raw")]
-        "joints" => terms: Vec<SavedBondedTerm>,
-    }
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedTopology {
+    #[serde(rename = "charges", with = "raw")]
+    charges: Vec<f64>,
+    #[serde(rename = "types")]
+    types: Vec<SavedBondedType>,
+    /// A record for each term: its first four atoms, padded with zeros; its type; and any further atoms.
+    #[serde(rename = "joints", with = "raw")]
+    terms: Vec<u32>,
 }
 
-saved_struct! {
-    /// Stored as raw bytes, so the order of its fields is part of the format.
-    #[derive(Clone, Copy, Pod, Zeroable)]
-    #[repr(C)]
-    struct SavedBondedTerm for BondedTerm {
-        "atoms" => atoms: [u32; 4],
-        "kind" => type_index: u32,
+/// The number of atoms that come before the type in a record of [`SavedTopology::terms`].
+const LEADING_ATOMS: usize = 4;
+
+impl SavedForm for SavedTopology {
+    type RunTime = Topology;
+
+    fn save(topology: &Topology) -> Self {
+        let mut terms = Vec::new();
+        for term in &topology.terms {
+            let atoms = topology.atoms_of(term);
+            terms.extend((0..LEADING_ATOMS).map(|k| atoms.get(k).copied().unwrap_or(0)));
+            terms.push(term.type_index);
+            terms.extend(atoms.iter().skip(LEADING_ATOMS));
+        }
+        Self { charges: topology.charges.clone(), types: SavedForm::save(&topology.types), terms }
+    }
+
+    /// A damaged record becomes a term without its atoms, which `Topology::has_valid_indices` refuses.
+    fn load(self) -> Topology {
+        let mut topology = Topology::with_charges(self.charges);
+        topology.types = self.types.load();
+        let mut words = self.terms.into_iter().peekable();
+        let mut atoms = Vec::new();
+        while words.peek().is_some() {
+            atoms.clear();
+            atoms.extend(words.by_ref().take(LEADING_ATOMS));
+            let type_index = words.next().unwrap_or(u32::MAX);
+            let count = topology.types.get(type_index as usize).map_or(0, |own| own.kind.atom_count());
+            atoms.extend(words.by_ref().take(count.saturating_sub(LEADING_ATOMS)));
+            atoms.truncate(count);
+            topology.add_term(&atoms, type_index);
+        }
+        topology
     }
 }
 
@@ -235,27 +262,5 @@ saved_enum! {
         "Bond" => Bond,
         "Angle" => Angle,
         "Dihedral" => Dihedral,
-    }
-}
-
-saved_enum! {
-    enum SavedBondedStyle for BondedStyle {
-        "Harmonic" => HarmonicBond { "k" => k: f64, "length" => length: f64 },
-        "Fene" => FeneBond {
-            "k" => k: f64, "max_length" => max_length: f64, "epsilon" => epsilon: f64, "sigma" => sigma: f64
-        },
-        "Bend" => HarmonicAngle { "k" => k: f64, "angle" => angle: f64 },
-        "Periodic" => PeriodicDihedral(terms: Vec<SavedCosineTerm>),
-        "Rod" => BondConstraint { "length" => length: f64 },
-        "Brace" => AngleConstraint { "angle" => angle: f64 },
-        "Lacking" => Unsupported(style: Option<String>),
-    }
-}
-
-saved_struct! {
-    struct SavedCosineTerm for CosineTerm {
-        "k" => k: f64,
-        "n" => n: f64,
-        "phase" => phase: f64,
     }
 }

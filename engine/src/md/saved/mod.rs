@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use glam::{DMat3, DVec3, Vec3};
-use meniscus_kernels::layout::{IntegratorParams, StepState};
+use meniscus_kernels::layout::{AtomKind, IntegratorParams, StepState};
 use serde::{Deserialize, Serialize};
 
 use super::analysis::record::AnalysisRecord;
@@ -21,7 +21,7 @@ use super::integrate::frozen::FrozenSolids;
 use super::integrate::minimizer::Minimizer;
 use super::integrate::tool::MdTool;
 use super::topology::{
-    BondedKind, MoleculeBlock, MoleculeTemplate, SpecialScaling, SystemTopology, Topology,
+    BondedKind, MoleculeBlock, MoleculeTemplate, SpecialScaling, SpeciesDefaults, SystemTopology, Topology,
 };
 use crate::base::statistics::BlockAverages;
 use crate::base::units::Units;
@@ -141,25 +141,33 @@ impl SavedMd {
                 .all(|stored| unseen_ids.get_mut(stored.id as usize).is_some_and(std::mem::take))
     }
 
-    /// By id: 2 × species, plus 1 if the atom is frozen.
-    fn kinds(&self) -> Vec<u32> {
-        let mut kinds = vec![0; self.particles.positions.len()];
+    /// By id.
+    fn kinds(&self) -> Vec<AtomKind> {
+        let mut kinds = vec![AtomKind::default(); self.particles.positions.len()];
         for (position, stored) in self.particles.positions.iter().zip(&self.particles.velocities) {
-            kinds[stored.id as usize] = position.kind;
+            kinds[stored.id as usize] = AtomKind(position.kind);
         }
         kinds
     }
 
     /// The molecules, and each atom's species by id.
     pub(crate) fn molecules(&self) -> (SystemTopology, Vec<u32>) {
-        let block = |(ids, topology)| {
-            Some(MoleculeBlock { ids, template: Arc::new(MoleculeTemplate::new(topology).ok()?) })
+        let SavedSystem { species, parameters, molecules, .. } = &self.system;
+        let species_of: Vec<_> = self.kinds().into_iter().map(|kind| kind.species() as u32).collect();
+        let block = |(ids, topology): (Range<usize>, Topology)| {
+            let first_copy = &species_of[ids.start..][..topology.charges.len()];
+            let masses = first_copy.iter().map(|&own| species[own as usize].1).collect();
+            Some(MoleculeBlock { ids, template: Arc::new(MoleculeTemplate::new(topology, masses).ok()?) })
+        };
+        let defaults = |(index, &(_, mass)): (usize, &(String, f64))| SpeciesDefaults {
+            mass,
+            charge: parameters.get(index).map_or(0.0, |&(charge, _)| charge),
         };
         let topology = SystemTopology {
-            blocks: self.system.molecules.iter().cloned().filter_map(block).collect(),
-            species_charges: self.system.parameters.iter().map(|&(charge, _)| charge).collect(),
+            blocks: molecules.iter().cloned().filter_map(block).collect(),
+            species: species.iter().enumerate().map(defaults).collect(),
         };
-        (topology, self.kinds().into_iter().map(|kind| kind / 2).collect())
+        (topology, species_of)
     }
 
     /// The atoms as an imported file would give them, in the units of their scene.

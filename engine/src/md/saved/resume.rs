@@ -1,8 +1,8 @@
 //! Saves a molecular solver's state, and continues from a saved one.
 //!
 //! The order of every sum follows from the neighbor lists, and those from the positions at which they were
-//! built. So a back end is given the atoms at those reference positions first, and then moves them on. If it
-//! is of the kind that saved them, the run continues to the same bits.
+//! built. So a back end first builds its lists at those reference positions, and then takes the current
+//! positions. On the back end that saved it (CPU or CUDA), the run continues bit for bit.
 
 use std::sync::Arc;
 
@@ -110,7 +110,7 @@ impl MdSolver {
         let initial_domain = model.domain.clone();
         model.domain = saved.domain(&initial_domain);
         let atoms = saved.at_reference_positions(&pool);
-        // The saved integrator has the skin.
+        // The skin of 0 is a placeholder: `load_host_state` restores the saved one with the integrator.
         let mut system = MdSystem::new(model, counts, atoms, 0.0, device, pool)?;
         system.initial_domain = initial_domain;
         system.prepare_new_backend(|backend| saved.load_into(backend))?;
@@ -138,11 +138,11 @@ impl MdSolver {
             coupling: saved.coupling,
             deviations: saved.deviations.clone(),
         });
-        self.steering.tool = saved.tool.clone();
+        self.commands.tool = saved.tool.clone();
         self.failure = None;
 
         let system = &mut self.system;
-        self.steering.restore_temperature(&mut system.model, saved.held_temperature);
+        self.commands.restore_temperature(&mut system.model, saved.held_temperature);
         system.model.gravity = saved.gravity;
         system.reports_volume = saved.reports_volume;
         system.frozen_solids = saved.frozen_solids(&system.model);
@@ -166,7 +166,8 @@ impl MdSolver {
             let velocities = on_step_velocities(system, &atoms, solver.minimizer.as_ref());
             Ok(SavedMd {
                 particles: SavedParticles::new(
-                    (&system.mapping, system.occupancy),
+                    &system.mapping,
+                    system.occupancy,
                     atoms.columns,
                     lists,
                     system.rebuilds(),
@@ -176,9 +177,9 @@ impl MdSolver {
                 step_state: system.step_state,
                 clock: system.clock,
                 minimizer: solver.minimizer.clone(),
-                tool: solver.steering.tool.clone(),
+                tool: solver.commands.tool.clone(),
                 gravity: system.model.gravity,
-                held_temperature: solver.steering.held_temperature(),
+                held_temperature: solver.commands.held_temperature(),
                 records: solver.analyses.records.clone(),
                 msd_origins: system.msd_origins()?,
                 system: saved_system(system, velocities),
@@ -199,14 +200,14 @@ fn on_step_velocities(
     atoms: &AtomsAndForces,
     minimizer: Option<&Minimizer>,
 ) -> Vec<[f32; 3]> {
-    let MdSystem { model, integrator, step_state, .. } = system;
+    let MdSystem { counts, integrator, step_state, .. } = system;
     let each = (&atoms.columns.positions, &atoms.columns.velocities, &atoms.forces).into_par_iter();
     let velocities = each.map(|(position, stored, force)| match minimizer {
         Some(minimizer) => minimizer.velocities[stored.id as usize].map(|component| component as f32),
         None if position.is_frozen() => [0.0; 3],
         None => {
-            let acceleration =
-                Vec3A::from_slice(force) * model.species[position.species()].mass.recip() as f32;
+            let mass = counts.topology.mass(stored.id as usize, position.species());
+            let acceleration = Vec3A::from_slice(force) * mass.recip() as f32;
             on_step_velocity(stored.value.into(), acceleration, &integrator.thermostat, &step_state.pending)
                 .into()
         }
@@ -216,7 +217,7 @@ fn on_step_velocities(
 
 fn saved_system(system: &MdSystem, velocities: Vec<[f32; 3]>) -> SavedSystem {
     let model = &system.model;
-    let blocks = system.counts.assembly.blocks.iter();
+    let blocks = system.counts.topology.blocks.iter();
     SavedSystem {
         units: model.units,
         species: model.species.iter().map(|species| (species.name.clone(), species.mass)).collect(),

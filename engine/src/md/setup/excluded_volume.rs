@@ -7,7 +7,7 @@
 
 use glam::DVec3;
 
-use super::placement::PlacedAtoms;
+use super::placed_atoms::PlacedAtoms;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::significant;
 use crate::md::forces::pair::potential::PairPotential;

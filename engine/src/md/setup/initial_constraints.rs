@@ -4,9 +4,10 @@ use std::sync::Mutex;
 
 use glam::DVec3;
 
-use super::placement::PlacedAtoms;
+use super::placed_atoms::PlacedAtoms;
 use crate::base::diagnostic::Diagnostic;
-use crate::md::constraints::cluster::{ClusterVectors, HostConstraints, distance_count};
+use crate::md::constraints::cluster::{ClusterVectors, distance_count};
+use crate::md::constraints::host::HostConstraints;
 use crate::md::counts::AtomCounts;
 use crate::md::model::MdModel;
 use crate::md::topology::cluster_members;
@@ -21,20 +22,20 @@ pub(in crate::md) fn apply_initial_constraints(
     placed: &mut PlacedAtoms,
     counts: &AtomCounts,
 ) -> Result<(), Diagnostic> {
-    let constraints = HostConstraints::new(model, &counts.assembly);
+    let constraints = HostConstraints { topology: &counts.topology, domain: &model.domain };
     let kinds = &placed.kinds;
     let first_error = Mutex::new(None);
     let report = |id: usize, what: String, help: &'static str| {
         let mut first_error = first_error.lock().expect("no holder panics");
         *first_error = first_error.take().into_iter().chain([(id, what, help)]).min_by_key(|error| error.0);
     };
-    counts.assembly.for_each_copy_mut(0, &mut placed.positions, |first, template, points| {
+    counts.topology.for_each_copy_mut(0, &mut placed.positions, |first, template, points| {
         for cluster in &template.clusters {
-            let solver = constraints.solver(cluster, |k| (points[k], kinds[first + k] as usize / 2));
+            let solver = constraints.solver(template, cluster, |k| points[k]);
             let center = first + cluster.0 as usize;
             let atoms = || cluster_members(cluster.0, &cluster.1).map(|atom| atom as usize);
             let mut moves = ClusterVectors::default();
-            if atoms().any(|atom| kinds[first + atom] % 2 != kinds[center] % 2) {
+            if atoms().any(|atom| kinds[first + atom].is_frozen() != kinds[center].is_frozen()) {
                 return report(center, "is partly frozen".into(), "freeze all of its atoms, or none");
             }
             solver.constrain(&mut moves);

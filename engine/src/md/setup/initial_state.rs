@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use meniscus_kernels::layout::molecule::MAX_PME_EDGE;
-use meniscus_kernels::layout::{ParticleColumns, Position, Velocity};
+use meniscus_kernels::layout::{MAX_PME_EDGE, ParticleColumns, Position, Velocity};
 use rayon::prelude::*;
 
+use super::overlap_check::check_bond_lengths;
 use super::{apply_initial_constraints, check_overlaps, initial_velocities, place_atoms};
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{grouped, significant};
@@ -44,7 +44,12 @@ impl MdInitialState {
         check_transport(model, 0).map_err(|diagnostic| vec![diagnostic])?;
         let mut placed = place_atoms(model)?;
         let counts = AtomCounts::new(model, &placed.kinds, placed.fill_starts.clone());
-        apply_initial_constraints(model, &mut placed, &counts)
+        let bonds = if model.is_single_point {
+            check_bond_lengths(model, &placed, &counts)
+        } else {
+            apply_initial_constraints(model, &mut placed, &counts)
+        };
+        bonds
             .and_then(|()| check_overlaps(model, &placed, &counts))
             .map_err(|diagnostic| vec![diagnostic])?;
         let frozen = (0..placed.positions.len()).filter(|&id| model.has_barostat() && placed.is_frozen(id));
@@ -62,7 +67,7 @@ impl MdInitialState {
 
         let list_radius = model.cutoff + skin;
         let mut mapping = GridMapping::new(&model.domain, &placed.positions, model.cutoff, list_radius);
-        let is_charged = |&id: &usize| counts.assembly.charge(id, placed.kinds[id] as usize / 2) != 0.0;
+        let is_charged = |&id: &usize| counts.topology.charge(id, placed.kinds[id].species()) != 0.0;
         let charges = (0..placed.positions.len()).filter(is_charged).map(|id| placed.positions[id]);
         mapping.slab_thickness = slab::initial_thickness(model, charges);
         mapping.pme_grid_size = model.pme_grid_size(mapping.slab_thickness);
@@ -76,7 +81,7 @@ impl MdInitialState {
             .into_par_iter()
             .map(|(&point, &kind)| {
                 let (fixed, image) = mapping.to_grid(point);
-                (Position { fixed, kind }, image)
+                (Position { fixed, kind: kind.0 }, image)
             })
             .unzip();
         let occupancy = mapping.occupancy(&model.domain, &positions, list_radius);
@@ -124,7 +129,7 @@ pub(crate) fn initial_topology(model: &MdModel) -> Option<(Arc<SystemTopology>, 
     let placed = model.templates().next().and_then(|_| place_atoms(model).ok())?;
     Some((
         Arc::new(system_topology(model, &placed.fill_starts, placed.kinds.len())),
-        placed.kinds.iter().map(|kind| kind / 2).collect(),
+        placed.kinds.iter().map(|kind| kind.species() as u32).collect(),
     ))
 }
 
@@ -134,9 +139,9 @@ fn check_ions(model: &MdModel, counts: &AtomCounts) -> Result<(), Diagnostic> {
     if model.electrostatics.is_none_or(|coulomb| coulomb.is_explicit || coulomb.pme_resolution().is_some()) {
         return Ok(());
     }
-    let assembly = &counts.assembly;
+    let topology = &counts.topology;
     let is_charged = |charge: f64| charge.abs() > NEGLIGIBLE_CHARGE * counts.largest_charge;
-    let has_charged_molecule = assembly.blocks.iter().any(|block| {
+    let has_charged_molecule = topology.blocks.iter().any(|block| {
         let charges = &block.template.topology.charges;
         block
             .template

@@ -4,7 +4,7 @@ use glam::{BVec3, DMat3, DVec3};
 use rayon::prelude::*;
 
 use super::lattice_fit::{LatticeFit, LatticeLayout};
-use super::placement::{PlacedAtoms, clears_walls, max_gaps};
+use super::placed_atoms::{PlacedAtoms, clears_walls, max_gaps};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, significant};
 use crate::md::model::{LatticeBlock, MdFill, MdModel};

@@ -1,10 +1,11 @@
 //! Estimates the memory and the work that a molecular model needs, before anything is allocated.
 
-use super::estimate_count;
+use super::fill_size::estimate_count;
 use super::initial_state::MdInitialState;
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{bytes, grouped, significant};
 use crate::device::memory_estimate::MemoryEstimate;
+use crate::md::forces::compile::pair_table_bytes;
 use crate::md::forces::electrostatics::box_thickness;
 use crate::md::model::{MAX_PARTICLES, MdModel};
 use crate::space::GridMapping;
@@ -26,6 +27,8 @@ const PME_CPU_BYTES: f64 = 96.0;
 /// Bytes per PME grid point.
 const PME_POINT_GPU_BYTES: f64 = 12.0;
 const PME_POINT_CPU_BYTES: f64 = 11.0;
+/// Host bytes per pair of species, most of them while the scene is read.
+const SPECIES_PAIR_BYTES: f64 = 1100.0;
 /// Scratch space on the GPU, whatever the number of atoms.
 const GPU_OVERHEAD_BYTES: f64 = 40e6;
 
@@ -44,17 +47,21 @@ fn estimate_for(
     let molecular = f64::from(model.has_bonds_or_charges());
     let points = model.pme_grid_size(box_thickness(&model.domain)).map(f64::from).iter().product::<f64>();
     let cpu_extra = molecular * MOLECULE_CPU_BYTES + points.min(1.0) * PME_CPU_BYTES;
+    let tables = pair_table_bytes(model);
+    let host_tables = tables + SPECIES_PAIR_BYTES * model.pairs.distinct().len() as f64;
     MemoryEstimate {
         particles,
         work: particles * model.total_steps() as f64,
         cpu_bytes: cells
+            + host_tables
             + points * PME_POINT_CPU_BYTES
             + particles * (FRAME_BYTES + CPU_BYTES + cpu_extra + lists),
         gpu_bytes: GPU_OVERHEAD_BYTES
             + cells
+            + tables
             + points * PME_POINT_GPU_BYTES
             + particles * (GPU_BYTES + molecular * MOLECULE_GPU_BYTES + lists.max(48.0)),
-        gpu_host_bytes: particles * (FRAME_BYTES + DOWNLOAD_BYTES),
+        gpu_host_bytes: host_tables + particles * (FRAME_BYTES + DOWNLOAD_BYTES),
         largest_key,
     }
 }

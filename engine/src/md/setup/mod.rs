@@ -11,6 +11,7 @@
 //! `memory_estimate.rs` predicts the memory that the system needs before any of that is done.
 
 mod excluded_volume;
+mod fill_size;
 mod initial_constraints;
 pub(crate) mod initial_state;
 mod lattice;
@@ -19,6 +20,7 @@ pub(crate) mod memory_estimate;
 mod molecules;
 mod overlap_check;
 mod overlap_removal;
+mod placed_atoms;
 mod placement;
 mod random_insertion;
 mod velocities;
@@ -26,5 +28,6 @@ mod velocity_shuffle;
 
 pub(super) use initial_constraints::apply_initial_constraints;
 pub(super) use overlap_check::check_overlaps;
-pub(super) use placement::{PlacedAtoms, estimate_count, place_atoms};
-pub(super) use velocities::{draw_maxwell_boltzmann, initial_velocities};
+pub(super) use placed_atoms::PlacedAtoms;
+pub(super) use placement::place_atoms;
+pub(super) use velocities::{VelocityDraw, draw_maxwell_boltzmann, initial_velocities};

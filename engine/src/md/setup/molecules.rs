@@ -6,10 +6,9 @@ use glam::{DQuat, DVec3};
 use rayon::prelude::*;
 
 use super::excluded_volume::ExcludedVolume;
+use super::fill_size::estimate_count;
 use super::lattice::LatticeSites;
-use super::placement::{
-    AttemptCounter, GAP_FACTORS, PlacedAtoms, clears_walls, estimate_count, gap, max_gaps,
-};
+use super::placed_atoms::{AttemptCounter, GAP_FACTORS, PlacedAtoms, clears_walls, gap, max_gaps};
 use super::random_insertion::exceeds_random_packing;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::random::{Purpose, random};
@@ -44,7 +43,7 @@ pub(super) fn place(
     fill: &MdFill,
     molecule: &Molecule,
     placed: &mut PlacedAtoms,
-) -> Result<Vec<u8>, Diagnostic> {
+) -> Result<Vec<u16>, Diagnostic> {
     if overlaps_itself(model, fill, molecule) {
         return Err(fill.key.diagnostic(
             "this chain's beads overlap their second neighbors even when it is straight",
@@ -147,7 +146,7 @@ fn overlaps_itself(model: &MdModel, fill: &MdFill, molecule: &Molecule) -> bool 
         let mut special =
             fill.template.iter().flat_map(|template| template.special_pairs(first + 2, &model.pair_scaling));
         2.0 * step < gap(model, fill, beads[0].into(), beads[2].into())
-            && !special.any(|pair| pair.other == first && pair.scale_factors[0] == 0.0)
+            && !special.any(|pair| pair.other == first && pair.pair_scale == 0.0)
     })
 }
 
@@ -345,9 +344,7 @@ impl MoleculeInserter<'_> {
             .flat_map(|template| template.special_pairs(bead as u32, &self.model.pair_scaling));
         exempt.extend(
             special
-                .filter(|pair| {
-                    pair.scale_factors[0] == 0.0 || angle.is_some() && pair.other as usize + 2 == bead
-                })
+                .filter(|pair| pair.pair_scale == 0.0 || angle.is_some() && pair.other as usize + 2 == bead)
                 .map(|pair| start + pair.other as usize),
         );
         (self.fill.region.contains(point) && self.has_room(bead, point, |id| exempt.contains(&id)))

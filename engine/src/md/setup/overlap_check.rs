@@ -2,21 +2,18 @@
 
 use rayon::prelude::*;
 
-use super::placement::PlacedAtoms;
+use super::placed_atoms::{PlacedAtoms, coincidence_distance};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::significant;
 use crate::md::counts::AtomCounts;
+use crate::md::forces::bonded::styles::{BondedStyle, FENE_EXACT_UP_TO};
 use crate::md::forces::pair::potential::PairPotential;
 use crate::md::model::{FillPlacement, MdFill, MdModel};
 use crate::space::{MAX_EXTENT, SIDES, SpatialHash};
 
-const MINIMIZE_HELP: &str =
-    "move them apart, check the units of the lengths, or make the first stage `minimize = true`";
-
-/// Two atoms closer than this count as coincident: single precision cannot resolve their separation.
-pub(super) fn coincidence_distance(model: &MdModel) -> f64 {
-    1e-5 * model.cutoff
-}
+/// The largest energy of a pair or a wall, in ε, that `meniscus energy` accepts. The back ends cap energies
+/// some way above it, to keep their sums finite in single precision.
+const SINGLE_POINT_LIMIT: f64 = 1e12;
 
 /// Checks the initial positions. Of several errors of a kind, it reports the one with the lowest atom id.
 pub(in crate::md) fn check_overlaps(
@@ -24,9 +21,9 @@ pub(in crate::md) fn check_overlaps(
     placed: &PlacedAtoms,
     counts: &AtomCounts,
 ) -> Result<(), Diagnostic> {
-    let check = OverlapCheck { model, placed, counts, minimizes: model.stages[0].minimizes() };
+    let check = OverlapCheck::new(model, placed, counts);
     let ids = || (0..placed.positions.len()).into_par_iter();
-    let radius = model.pairs.distinct().iter().map(|pair| check.min_distance(pair)).fold(0.0, f64::max);
+    let radius = model.pairs.distinct().iter().map(|pair| check.safe_distance(pair)).fold(0.0, f64::max);
     // The search is skipped if the way in which every fill was placed rules out overlaps.
     let is_safe = |fill: &MdFill| match &fill.placement {
         _ if fill.min_distance.is_some_and(|distance| distance < radius) => false,
@@ -50,7 +47,7 @@ pub(in crate::md) fn check_overlaps(
         let too_close = |&(other, distance): &(usize, f64)| {
             other != id
                 && !(placed.is_frozen(id) && placed.is_frozen(other))
-                && distance < check.min_distance(check.pair(id, other))
+                && check.is_too_close(check.pair(id, other), distance)
                 && (distance < coincidence_distance(model) || !counts.is_excluded(model, id, other))
         };
         let (other, distance) = near
@@ -62,22 +59,75 @@ pub(in crate::md) fn check_overlaps(
     overlap.map_or(Ok(()), Err)
 }
 
+/// Refuses a FENE bond at or beyond its maximum length, where the energy is infinite. A measurement would
+/// give it a finite energy, so that the minimizer can shorten it.
+pub(super) fn check_bond_lengths(
+    model: &MdModel,
+    placed: &PlacedAtoms,
+    counts: &AtomCounts,
+) -> Result<(), Diagnostic> {
+    let check = OverlapCheck::new(model, placed, counts);
+    for (first, template) in counts.topology.copies() {
+        for (atoms, bond) in template.topology.typed_terms() {
+            let BondedStyle::FeneBond { max_length, .. } = bond.style else { continue };
+            let [a, b] = [0, 1].map(|end| first + atoms[end] as usize);
+            let length = model.domain.minimum_image(placed.positions[a] - placed.positions[b]).length();
+            if length >= FENE_EXACT_UP_TO * max_length {
+                let message = format!(
+                    "the FENE bond between {} and {} is {} long, which is too near or beyond its `max_length`",
+                    check.name(a),
+                    check.name(b),
+                    model.units.format_length(length)
+                );
+                return Err(check.fill_error(
+                    a,
+                    message,
+                    "check the positions and the units of the lengths, or minimize first",
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
 struct OverlapCheck<'a> {
     model: &'a MdModel,
     placed: &'a PlacedAtoms,
     counts: &'a AtomCounts,
-    /// Whether the first stage is a minimization, which tolerates overlaps that dynamics would not.
-    minimizes: bool,
+    /// The largest energy of a pair or a wall that is accepted, in ε. A minimization accepts any.
+    limit: Option<f64>,
 }
 
-impl OverlapCheck<'_> {
+impl<'a> OverlapCheck<'a> {
+    fn new(model: &'a MdModel, placed: &'a PlacedAtoms, counts: &'a AtomCounts) -> Self {
+        let limit = if model.is_single_point {
+            Some(SINGLE_POINT_LIMIT)
+        } else {
+            (!model.stages[0].minimizes()).then_some(PairPotential::OVERLAP)
+        };
+        Self { model, placed, counts, limit }
+    }
+
+    fn help(&self) -> &'static str {
+        if self.model.is_single_point {
+            "move them apart, or check the units of the lengths"
+        } else {
+            "move them apart, check the units of the lengths, or make the first stage `minimize = true`"
+        }
+    }
+
     fn pair(&self, a: usize, b: usize) -> &PairPotential {
         self.model.pairs.get(self.placed.species(a), self.placed.species(b))
     }
 
-    /// The least distance that is accepted between the two atoms of a pair.
-    fn min_distance(&self, pair: &PairPotential) -> f64 {
-        pair.inner.max(coincidence_distance(self.model)).max(if self.minimizes { 0.0 } else { pair.core })
+    /// The distance from which on the two atoms of a pair are always accepted.
+    fn safe_distance(&self, pair: &PairPotential) -> f64 {
+        pair.inner.max(coincidence_distance(self.model)).max(self.limit.map_or(0.0, |_| pair.core))
+    }
+
+    fn is_too_close(&self, pair: &PairPotential, distance: f64) -> bool {
+        let is_over = |limit: f64| distance < pair.core && pair.at(distance).0 > limit * pair.epsilon;
+        distance < pair.inner.max(coincidence_distance(self.model)) || self.limit.is_some_and(is_over)
     }
 
     fn name(&self, id: usize) -> String {
@@ -105,14 +155,14 @@ impl OverlapCheck<'_> {
                 let message = format!("{} is on or behind the wall at {}", self.name(id), SIDES[side]);
                 return Some(self.fill_error(id, message, "move it, or change `box.origin` or `box.size`"));
             }
-            (!self.minimizes && wall.energy(distance) > PairPotential::OVERLAP * wall.epsilon).then(|| {
+            (wall.energy(distance) > self.limit? * wall.epsilon).then(|| {
                 let message = format!(
                     "{} is only {} from the wall at {}",
                     self.name(id),
                     model.units.format_length(distance),
                     SIDES[side]
                 );
-                self.fill_error(id, message, MINIMIZE_HELP)
+                self.fill_error(id, message, self.help())
             })
         })
     }
@@ -141,9 +191,9 @@ impl OverlapCheck<'_> {
                 other,
                 format!(
                     "{apart}: they overlap with an energy of {energy} ε, and the limit is {} ε",
-                    PairPotential::OVERLAP
+                    significant(self.limit.unwrap_or(f64::INFINITY), 5)
                 ),
-                MINIMIZE_HELP,
+                self.help(),
             )
         }
     }

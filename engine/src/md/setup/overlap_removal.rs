@@ -10,7 +10,7 @@ use std::ops::Range;
 use glam::{DQuat, DVec3};
 use rayon::prelude::*;
 
-use super::placement::{PlacedAtoms, gap, max_gaps};
+use super::placed_atoms::{PlacedAtoms, gap, max_gaps};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::random::{Purpose, random};
 use crate::md::model::{Conformation, MdFill, MdModel};

@@ -1,8 +1,9 @@
 //! Random sequential insertion of atoms: each goes to the first random point where it overlaps nothing.
 
 use super::excluded_volume::ExcludedVolume;
-use super::placement::{
-    AttemptCounter, GAP_FACTORS, PlacedAtoms, assign_species, clears_walls, estimate_count, gap, max_gaps,
+use super::fill_size::estimate_count;
+use super::placed_atoms::{
+    AttemptCounter, GAP_FACTORS, PlacedAtoms, assign_species, clears_walls, gap, max_gaps,
 };
 use crate::base::diagnostic::Diagnostic;
 use crate::base::random::{Purpose, random};
@@ -20,7 +21,11 @@ pub(super) fn exceeds_random_packing(domain: &Domain, density: f64, diameter: f6
 }
 
 /// Appends the positions of a fill's atoms to `placed`, and returns their species.
-pub(super) fn place(model: &MdModel, fill: &MdFill, placed: &mut PlacedAtoms) -> Result<Vec<u8>, Diagnostic> {
+pub(super) fn place(
+    model: &MdModel,
+    fill: &MdFill,
+    placed: &mut PlacedAtoms,
+) -> Result<Vec<u16>, Diagnostic> {
     let domain = &model.domain;
     let region = ClippedRegion::new(&model.domain, &fill.region);
     let excluded = ExcludedVolume::find(model, fill, placed)?;

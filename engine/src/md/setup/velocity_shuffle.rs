@@ -6,7 +6,7 @@
 
 use glam::{DVec3, Vec3};
 
-use super::placement::PlacedAtoms;
+use super::placed_atoms::PlacedAtoms;
 use crate::base::random::{Purpose, random};
 use crate::md::model::MdModel;
 use crate::md::topology::SystemTopology;
@@ -39,7 +39,7 @@ pub(super) fn shuffle_velocities(
 
         let bodies = [own, other].map(|index| topology.cluster_atoms(ids[index]).collect::<Vec<_>>());
         let [(mass_a, velocity_a), (mass_b, velocity_b)] = bodies.each_ref().map(|atoms| {
-            let mass = |id: usize| model.species[placed.species(id)].mass;
+            let mass = |id: usize| topology.mass(id, placed.species(id));
             let total: f64 = atoms.iter().map(|&id| mass(id)).sum();
             let momentum = |&id: &usize| mass(id) * Vec3::from(velocities[id - first]).as_dvec3();
             (total, atoms.iter().map(momentum).sum::<DVec3>() / total)

@@ -1,7 +1,7 @@
 //! [`Measurement`]: the forces and the sums over all atoms at the current positions.
 
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
-use meniscus_kernels::layout::{Fault, MinimizerStep, ParticleColumns, SavedLists, Totals};
+use meniscus_kernels::layout::{Fault, MinimizerStep, ParticleColumns, SavedLists, SpeciesSet, Totals};
 
 use super::MdSystem;
 use crate::api::solver::Halt;
@@ -76,12 +76,12 @@ impl Measurement<'_> {
     }
 
     /// The parameters of a query about the atoms of some species and their neighbors within `distance`.
-    pub(in crate::md) fn query_params(&self, species: u64, distance: f64) -> AnalysisParams {
+    pub(in crate::md) fn query_params(&self, species: SpeciesSet, distance: f64) -> AnalysisParams {
         let mapping = &self.system.mapping;
         let range = distance / self.system.model.cutoff;
         let list_radius = f64::from(mapping.cell_grid.list_radius);
         AnalysisParams {
-            species_masks: [species; 2],
+            species,
             edges: mapping.edges().map(|edge| edge as f64),
             range: range as f32,
             // Two atoms may have come closer by one skin since they were sorted into cells.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use glam::DVec3;
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxScaling, IntegratorParams, ParticleColumns, PendingUpdate, StepState, ThermostatDraw,
+    AtomKind, BoxScaling, IntegratorParams, ParticleColumns, PendingUpdate, StepState, ThermostatDraw,
     ThermostatParams, Timings, Velocity,
 };
 use rayon::ThreadPool;
@@ -20,8 +20,8 @@ use super::backend::MdBackend;
 use super::clock::StageClock;
 use super::counts::AtomCounts;
 use super::cpu::CpuMd;
-use super::forces::bonded::tables::{bonded_tables, pme_grid};
-use super::forces::compile::compile_forces;
+use super::energy_terms::EnergyPart;
+use super::forces::compile::{compile_forces, pme_grid};
 use super::integrate::frozen::FrozenSolids;
 use super::integrate::thermostat::thermostat_draw;
 use super::model::{MdModel, MdStage};
@@ -42,6 +42,8 @@ pub(super) struct MdSystem {
     /// Whether observables include the volume and the density. It is fixed at step 0, with the header of
     /// `thermo.csv`.
     pub reports_volume: bool,
+    /// The parts of the potential energy that the model has at its start.
+    pub energy_parts: Vec<EnergyPart>,
     pub mapping: GridMapping,
     pub occupancy: Occupancy,
     /// Empty in a scene without a barostat.
@@ -69,8 +71,7 @@ pub(super) struct GriddedAtoms {
 pub(super) struct HostAtoms {
     /// Wrapped into the box.
     pub positions: Vec<DVec3>,
-    /// 2 × species, plus 1 if the atom is frozen.
-    pub kinds: Vec<u32>,
+    pub kinds: Vec<AtomKind>,
 }
 
 fn new_backend(
@@ -81,8 +82,7 @@ fn new_backend(
     pool: &Arc<ThreadPool>,
 ) -> Result<Box<dyn MdBackend>, Halt> {
     let GriddedAtoms { mapping, occupancy, columns } = atoms;
-    let forces =
-        pool.install(|| compile_forces(model, &mapping, bonded_tables(model, counts, &mapping, &columns)));
+    let forces = pool.install(|| compile_forces(model, counts, &mapping, &columns));
     match device {
         Device::Cuda(gpu) => {
             gpu.md_backend(mapping.cell_grid, occupancy, &forces, &columns).map_err(Halt::Device)
@@ -117,6 +117,7 @@ impl MdSystem {
             backend: new_backend(&model, &counts, atoms, &device, &pool)?,
             initial_domain: model.domain.clone(),
             reports_volume: model.has_barostat(),
+            energy_parts: EnergyPart::all_of(&model),
             frozen_solids: FrozenSolids::default(),
             step_state: StepState::default(),
             clock: StageClock::default(),
@@ -287,13 +288,14 @@ impl MdSystem {
 
     pub(super) fn host_atoms(&self) -> Result<HostAtoms, Halt> {
         let count = self.counts.particles as usize;
-        let mut atoms = HostAtoms { positions: vec![DVec3::ZERO; count], kinds: vec![0; count] };
+        let mut atoms =
+            HostAtoms { positions: vec![DVec3::ZERO; count], kinds: vec![AtomKind::default(); count] };
         self.inspect(|columns| {
             for ((position, &image), stored) in
                 columns.positions.iter().zip(&columns.images).zip(&columns.velocities)
             {
                 atoms.positions[stored.id as usize] = self.mapping.to_box(position.fixed, image).0;
-                atoms.kinds[stored.id as usize] = position.kind;
+                atoms.kinds[stored.id as usize] = AtomKind(position.kind);
             }
         })?;
         Ok(atoms)
@@ -310,7 +312,7 @@ impl MdSystem {
         settings: &RenderSettings,
         shared: Option<&RendererMemory>,
     ) -> Result<Option<(RenderParticles, Vec<f32>)>, Halt> {
-        self.backend.paint((&self.integrator, &self.step_state), settings, shared).transpose()
+        self.backend.render(&self.integrator, &self.step_state, settings, shared).transpose()
     }
 
     /// Neighbor-list rebuilds since step 0.

@@ -3,8 +3,7 @@
 //! A back end's buffers are sized by its grids, so the atoms move to a new back end.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::molecule::MAX_PME_EDGE;
-use meniscus_kernels::layout::{ParticleColumns, Position};
+use meniscus_kernels::layout::{MAX_PME_EDGE, ParticleColumns, Position};
 use rayon::prelude::*;
 
 use super::{GriddedAtoms, MdSystem};
@@ -12,7 +11,7 @@ use crate::api::solver::Halt;
 use crate::md::backend::MdBackend;
 use crate::md::forces::electrostatics::box_thickness;
 
-/// A PME grid may grow to eight times its initial size or to this many points (1.6 GB), whichever is more.
+/// A PME grid may grow to eight times its initial size or to this many points (1.2 GB), whichever is more.
 const MAX_PME_POINTS: f64 = 1e8;
 
 impl MdSystem {

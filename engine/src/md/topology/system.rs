@@ -24,14 +24,21 @@ impl MoleculeBlock {
 pub struct SystemTopology {
     /// In order of atom id. Atoms outside every block have no bonded terms.
     pub blocks: Vec<MoleculeBlock>,
-    /// By species: the charge of an atom that is in no block.
-    pub species_charges: Vec<f64>,
+    /// By species.
+    pub species: Vec<SpeciesDefaults>,
+}
+
+/// The mass and the charge of an atom that is in no block, and so has none of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SpeciesDefaults {
+    pub mass: f64,
+    pub charge: f64,
 }
 
 impl SystemTopology {
     /// Whether the system consists only of unbonded, uncharged atoms.
     pub(crate) fn is_neutral_atomic(&self) -> bool {
-        self.blocks.is_empty() && self.species_charges.iter().all(|&charge| charge == 0.0)
+        self.blocks.is_empty() && self.species.iter().all(|species| species.charge == 0.0)
     }
 
     /// The index of an atom's block, and the atom's index in that block's template.
@@ -58,9 +65,18 @@ impl SystemTopology {
 
     pub(crate) fn charge(&self, id: usize, species: usize) -> f64 {
         self.template_of(id).map_or_else(
-            || self.species_charges.get(species).copied().unwrap_or(0.0),
+            || self.species.get(species).map_or(0.0, |species| species.charge),
             |(template, _, atom)| template.topology.charges[atom as usize],
         )
+    }
+
+    pub(crate) fn mass(&self, id: usize, species: usize) -> f64 {
+        self.own_mass(id).unwrap_or_else(|| self.species[species].mass)
+    }
+
+    /// The mass of an atom that is in a block.
+    pub(crate) fn own_mass(&self, id: usize) -> Option<f64> {
+        self.template_of(id).map(|(template, _, atom)| template.masses[atom as usize])
     }
 
     /// The first atom id and the template of every copy.
@@ -97,16 +113,16 @@ impl SystemTopology {
     /// Expands every copy into one topology of the whole system. `species` is indexed by atom id.
     pub(crate) fn flattened(&self, species: &[u32]) -> Topology {
         let charges = species.iter().enumerate().map(|(id, &species)| self.charge(id, species as usize));
-        let mut all = Topology { charges: charges.collect(), ..Topology::default() };
+        let mut all = Topology::with_charges(charges.collect());
+        let mut atoms = Vec::new();
         for MoleculeBlock { ids, template } in &self.blocks {
             let type_indices: Vec<_> =
                 template.topology.types.iter().map(|bonded_type| all.intern_type(bonded_type)).collect();
             for first in ids.clone().step_by(template.atom_count()) {
                 for term in &template.topology.terms {
-                    all.add_term(
-                        &term.atoms.map(|atom| first as u32 + atom),
-                        type_indices[term.type_index as usize],
-                    );
+                    atoms.clear();
+                    atoms.extend(template.topology.atoms_of(term).iter().map(|atom| first as u32 + atom));
+                    all.add_term(&atoms, type_indices[term.type_index as usize]);
                 }
             }
         }

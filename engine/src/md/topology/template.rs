@@ -6,10 +6,9 @@
 use std::collections::BTreeMap;
 use std::f64::consts::PI;
 
-use meniscus_kernels::layout::molecule::{ConstraintCluster, MAX_CLUSTER_ATOMS};
-use serde::{Deserialize, Serialize};
+use meniscus_kernels::layout::{ConstraintCluster, MAX_CLUSTER_ATOMS};
 
-use super::{BondGraph, BondedStyle, Topology};
+use super::{BondGraph, BondedKind, BondedStyle, Topology};
 use crate::base::diagnostic::Diagnostic;
 
 /// An atom with more bonds is an error in the input, and would make the search for special pairs very slow.
@@ -19,7 +18,7 @@ pub(crate) const LINEAR_TOLERANCE: f64 = 1e-4;
 
 /// Scale factors of the non-bonded interactions of 1-2, 1-3 and 1-4 pairs, like LAMMPS's `special_bonds`.
 /// A factor of 0 is an exclusion. [`MoleculeTemplate::special_pairs`] gives the defaults for `None`.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub struct SpecialScaling {
     pub pair: Option<[f64; 3]>,
     pub coulomb: Option<[f64; 3]>,
@@ -28,8 +27,9 @@ pub struct SpecialScaling {
 /// A 1-2, 1-3 or 1-4 neighbor whose non-bonded interaction with an atom is excluded or scaled.
 pub(crate) struct SpecialPair {
     pub other: u32,
-    /// The factors of the pair potential and of the Coulomb interaction, in that order.
-    pub scale_factors: [f64; 2],
+    /// The factor of the pair potential. 0 excludes it.
+    pub pair_scale: f64,
+    pub coulomb_scale: f64,
     /// Whether constraints fix the distance. Such a pair is always excluded: the constraint would cancel its
     /// force.
     pub is_constrained: bool,
@@ -38,13 +38,15 @@ pub(crate) struct SpecialPair {
 #[derive(Debug, PartialEq)]
 pub struct MoleculeTemplate {
     pub topology: Topology,
+    /// The mass of each atom. It need not be that of the atom's species.
+    pub masses: Vec<f64>,
     pub graph: BondGraph,
     /// Each constraint cluster with the index of its central atom, sorted by that index.
     pub clusters: Vec<(u32, ConstraintCluster)>,
     /// By atom: the index of its constraint cluster.
     cluster_of: Vec<Option<u32>>,
-    /// By molecule: whether it has any bonds, angles and dihedrals.
-    has_bonded_kind: Vec<[bool; 3]>,
+    /// By molecule: whether it has any term of each kind.
+    has_bonded_kind: Vec<[bool; BondedKind::ALL.len()]>,
 }
 
 /// The atoms of a constraint cluster, central atom first.
@@ -55,13 +57,15 @@ pub(crate) fn cluster_members(center: u32, cluster: &ConstraintCluster) -> impl 
 
 impl MoleculeTemplate {
     /// Error messages number atoms from 1.
-    pub(crate) fn new(topology: Topology) -> Result<Self, Diagnostic> {
-        let (graph, count) = (BondGraph::new(&topology), topology.charges.len());
+    pub(crate) fn new(topology: Topology, masses: Vec<f64>) -> Result<Self, Diagnostic> {
+        let graph = BondGraph::new(&topology);
+        let count = topology.charges.len();
+        assert_eq!(masses.len(), count, "every atom has a mass");
         if let Some(hub) = (0..count as u32).find(|&atom| graph.partners(atom).len() > MAX_BONDS_PER_ATOM) {
             let message = format!("atom {} has {} bonds", hub + 1, graph.partners(hub).len());
             return Err(Diagnostic::new(message, format!("give an atom at most {MAX_BONDS_PER_ATOM}")));
         }
-        let mut has_bonded_kind = vec![[false; 3]; graph.molecules().len()];
+        let mut has_bonded_kind = vec![[false; BondedKind::ALL.len()]; graph.molecules().len()];
         topology.typed_terms().for_each(|(atoms, bonded_type)| {
             has_bonded_kind[graph.molecule_of(atoms[0])][bonded_type.kind as usize] = true
         });
@@ -69,7 +73,7 @@ impl MoleculeTemplate {
         for (number, (center, cluster)) in (0..).zip(&clusters) {
             cluster_members(*center, cluster).for_each(|atom| cluster_of[atom as usize] = Some(number));
         }
-        Ok(Self { topology, graph, clusters, cluster_of, has_bonded_kind })
+        Ok(Self { topology, masses, graph, clusters, cluster_of, has_bonded_kind })
     }
 
     pub(crate) fn atom_count(&self) -> usize {
@@ -88,7 +92,9 @@ impl MoleculeTemplate {
         atom: u32,
         scaling: &SpecialScaling,
     ) -> impl Iterator<Item = SpecialPair> {
-        let usual = self.has_bonded_kind[self.graph.molecule_of(atom)].map(|has| f64::from(!has));
+        let has_kind = self.has_bonded_kind[self.graph.molecule_of(atom)];
+        let usual = [BondedKind::Bond, BondedKind::Angle, BondedKind::Dihedral]
+            .map(|kind| f64::from(!has_kind[kind as usize]));
         let pair = scaling.pair.unwrap_or(usual);
         let (coulomb, cluster) = (scaling.coulomb.unwrap_or(pair), self.cluster_of(atom));
         let near = self.graph.within_three_bonds(atom).into_iter().map(move |(other, bonds)| {
@@ -98,11 +104,12 @@ impl MoleculeTemplate {
                 shared.is_some_and(|cluster| bonds == 1 || cluster.shape != ConstraintCluster::STAR);
             SpecialPair {
                 other,
-                scale_factors: if is_constrained { [0.0; 2] } else { [pair[bonds - 1], coulomb[bonds - 1]] },
+                pair_scale: if is_constrained { 0.0 } else { pair[bonds - 1] },
+                coulomb_scale: if is_constrained { 0.0 } else { coulomb[bonds - 1] },
                 is_constrained,
             }
         });
-        near.filter(|near| near.scale_factors != [1.0; 2])
+        near.filter(|near| near.pair_scale != 1.0 || near.coulomb_scale != 1.0)
     }
 }
 

@@ -23,7 +23,8 @@ const GRAIN: usize = 4096;
 pub(super) struct SearchPositions {
     /// Columns of x, y and z in cutoffs, each padded by one vector.
     coordinates: [Vec<f32>; 3],
-    /// What passive clusters search in place of x: here, the passive particles lie far away.
+    /// A copy of x with the passive particles moved far away. Passive clusters search it, so that they list
+    /// only active particles.
     active_x: Vec<f32>,
     /// By index: the number of active particles with a lower index.
     pub active_before: Vec<u32>,

@@ -45,7 +45,8 @@ pub(crate) struct Strip {
 
 impl Strip {
     /// The segments of a cluster's list: the shift to add to the neighbors' scaled positions, and their
-    /// records. An active cluster lists its own members too. Panics unless there is a record for each particle.
+    /// records. An active cluster lists its own members too. Panics unless there is a record for each
+    /// particle.
     #[inline(always)]
     pub(crate) fn list<'a, T>(
         &'a self,

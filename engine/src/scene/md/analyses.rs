@@ -1,13 +1,13 @@
 //! Reads a stage's `analysis`.
 
 use meniscus_kernels::layout::analysis::MAX_BINS;
+use meniscus_kernels::layout::{MAX_SPECIES, SpeciesSet};
 
 use super::species::SpeciesTable;
 use crate::base::text::{closest, quoted, suggestion};
 use crate::base::units::QuantityKind;
 use crate::md::MdModel;
 use crate::md::analysis::{Analysis, AnalysisKind, ContactAngle, Profile, Rdf, Viscosity};
-use crate::md::model::MAX_SPECIES;
 use crate::scene::output::{Interval, read_interval};
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::space::{AXES, SIDES};
@@ -117,12 +117,12 @@ impl AnalysisInput<'_> {
                 .reject(format!("`{name}` needs the volume of the box"), "give `size` in [box]");
         }
         let mut species =
-            self.section.optional("species", |entry| self.species_mask(entry))?.unwrap_or(u64::MAX);
+            self.section.optional("species", |entry| self.species_set(entry))?.unwrap_or(SpeciesSet::ALL);
         let (every, kind) = match name {
             "rdf" => {
                 let between = self.section.optional("between", |entry| {
-                    let sets = entry.map_items(2, |side| self.species_mask(side))?;
-                    <[u64; 2]>::try_from(sets).ok().or_else(|| {
+                    let sets = entry.map_items(2, |side| self.species_set(side))?;
+                    <[SpeciesSet; 2]>::try_from(sets).ok().or_else(|| {
                         entry.reject(
                             "`between` must list two species, or two lists of species",
                             "write [\"A\", \"B\"]",
@@ -131,7 +131,7 @@ impl AnalysisInput<'_> {
                 });
                 let bins = self.section.optional("bins", |bins| bins.integer(3, MAX_BINS as i64));
                 let range = self.pair_distance("range", 4.0 * size)?;
-                let [own, partners] = between?.unwrap_or([u64::MAX; 2]);
+                let [own, partners] = between?.unwrap_or([SpeciesSet::ALL; 2]);
                 species = own;
                 (
                     self.steps("every", DEFAULT_INTERVAL)?,
@@ -261,14 +261,11 @@ impl AnalysisInput<'_> {
         (0..self.model.domain.dimensions).map(|axis| (AXES[axis], Some(axis))).collect()
     }
 
-    /// Reads a species or a list of species, as a mask with one bit for each species.
-    fn species_mask(&self, entry: &Entry) -> Option<u64> {
-        let bit = |entry: &Entry| Some(1u64 << self.species_table.find(entry.text()?, entry)?);
-        if entry.is_list() {
-            Some(entry.map_items(MAX_SPECIES, bit)?.into_iter().fold(0, |set, bit| set | bit))
-        } else {
-            bit(entry)
-        }
+    /// Reads a species or a list of species.
+    fn species_set(&self, entry: &Entry) -> Option<SpeciesSet> {
+        let find = |entry: &Entry| self.species_table.find(entry.text()?, entry);
+        let members = if entry.is_list() { entry.map_items(MAX_SPECIES, find)? } else { vec![find(entry)?] };
+        Some(members.into_iter().collect())
     }
 
     /// Reads an interval given in steps or as a time, and returns steps.

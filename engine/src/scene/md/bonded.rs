@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::f64::consts::PI;
 
-use meniscus_kernels::layout::molecule::ConstraintCluster;
+use meniscus_kernels::layout::ConstraintCluster;
 
 use super::hydrogen;
 use crate::base::diagnostic::Diagnostic;
@@ -42,7 +42,7 @@ pub(super) fn read<'a>(root: &Section<'a>) -> BondedTypes<'a> {
     let mut declared = Vec::new();
     for kind in BondedKind::ALL {
         let table = root.get(kind.name()).and_then(|entry| entry.table());
-        let types = table.iter().flat_map(Section::entries).take(MAX_TYPES);
+        let types = table.iter().flat_map(|table| table.at_most(MAX_TYPES));
         declared.extend(types.map(|(name, entry)| DeclaredType {
             kind,
             name,
@@ -217,7 +217,8 @@ impl BondedTypes<'_> {
                 hydrogen::is_hydrogen(name, mass, bonds)
             });
         }
-        let template = MoleculeTemplate::new(topology)?;
+        let masses = (0..topology.charges.len() as u32).map(mass).collect();
+        let template = MoleculeTemplate::new(topology, masses)?;
         for (center, cluster) in
             template.clusters.iter().filter(|cluster| cluster.1.shape == ConstraintCluster::BENT)
         {

@@ -1,6 +1,6 @@
 //! Reads `[pair.coulomb]`: PME, reaction field, or damped shifted force (DSF).
 
-use meniscus_kernels::layout::molecule::MAX_PME_EDGE;
+use meniscus_kernels::layout::MAX_PME_EDGE;
 
 use crate::base::diagnostic::Key;
 use crate::base::units::{COULOMB, QuantityKind};

@@ -36,16 +36,19 @@ pub(super) fn constrain(topology: &mut Topology, is_hydrogen: impl Fn(u32, usize
     let is_hydrogen = |atom: u32| is_hydrogen(atom, bonds[atom as usize]);
     let mut constrained_types = vec![None; topology.types.len()];
     for index in 0..topology.terms.len() {
-        let [a, b, c, _] = topology.terms[index].atoms;
+        let atoms = topology.atoms_of(&topology.terms[index]);
         let type_index = topology.terms[index].type_index as usize;
         let style = match topology.types[type_index].style {
             BondedStyle::HarmonicBond { length, .. }
-                if length > 0.0 && (is_hydrogen(a) || is_hydrogen(b)) =>
+                if length > 0.0 && (is_hydrogen(atoms[0]) || is_hydrogen(atoms[1])) =>
             {
                 BondedStyle::BondConstraint { length }
             }
             BondedStyle::HarmonicAngle { angle, .. }
-                if angle < 3.0 && bonds[b as usize] == 2 && is_hydrogen(a) && is_hydrogen(c) =>
+                if angle < 3.0
+                    && bonds[atoms[1] as usize] == 2
+                    && is_hydrogen(atoms[0])
+                    && is_hydrogen(atoms[2]) =>
             {
                 BondedStyle::AngleConstraint { angle }
             }

@@ -95,6 +95,9 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
         pair_scaling,
         fills,
         stages: stages?,
+        writes_energy_terms: false,
+        has_gravity_events: false,
+        is_single_point: false,
     };
     bonded_types.note_unused();
     charges::check(root, &model);

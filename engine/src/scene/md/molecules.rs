@@ -37,14 +37,14 @@ pub(super) fn read<'a>(
     bonded_types: &BondedTypes,
 ) -> MoleculeLibrary<'a> {
     let table = root.get("molecule").and_then(|entry| entry.table());
-    let declared = table.iter().flat_map(Section::entries).take(MAX_TEMPLATES);
+    let declared = table.iter().flat_map(|table| table.at_most(MAX_TEMPLATES));
     let mut known: Vec<_> = declared
         .map(|(name, entry)| (name, read_molecule(name, &entry, species_table, bonded_types)))
         .collect();
     for (water, entry) in WaterModel::in_use(root) {
         let species = WaterModel::ATOMS
             .iter()
-            .map(|name| Some(species_table.find(name, &entry)? as u8))
+            .map(|name| Some(species_table.find(name, &entry)? as u16))
             .collect::<Option<_>>();
         known.push((
             water.name,
@@ -83,7 +83,7 @@ impl MoleculeLibrary<'_> {
 /// A molecule as the scene states it, before `rigid_hydrogens` is applied and its template is built.
 struct MoleculeInput {
     /// The species of each atom.
-    species: Vec<u8>,
+    species: Vec<u16>,
     conformation: Conformation,
     topology: Topology,
 }
@@ -132,8 +132,8 @@ fn read_molecule(
     build_definition(name, entry, species_table, bonded_types, input?)
 }
 
-fn read_species(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<u8>> {
-    let one = |entry: &Entry| Some(species_table.find(&entry.name_or_number()?, entry)? as u8);
+fn read_species(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<u16>> {
+    let one = |entry: &Entry| Some(species_table.find(&entry.name_or_number()?, entry)? as u16);
     let species = if entry.is_list() { entry.map_items(MAX_ATOMS, one)? } else { vec![one(entry)?] };
     if species.is_empty() {
         entry.reject("a molecule must have at least one atom", "list the species of its atoms")
@@ -143,9 +143,9 @@ fn read_species(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<u8>> 
 }
 
 /// A topology with the charges of the atoms' species, and no bonded terms yet.
-fn topology_without_bonds(species: &[u8], species_table: &SpeciesTable) -> Topology {
+fn topology_without_bonds(species: &[u16], species_table: &SpeciesTable) -> Topology {
     let charges = species.iter().map(|&index| species_table.decls[usize::from(index)].charge.unwrap_or(0.0));
-    Topology { charges: charges.collect(), ..Topology::default() }
+    Topology::with_charges(charges.collect())
 }
 
 /// Reads a molecule that lists its atoms, positions and bonded terms.

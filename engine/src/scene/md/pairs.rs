@@ -1,5 +1,7 @@
 //! Reads `[pair]`: the potentials between each pair of species, with their cutoffs and cutoff schemes.
 
+use std::collections::HashMap;
+
 use rayon::prelude::*;
 
 use super::coulomb;
@@ -103,9 +105,9 @@ fn read_family(
     for ((a, b), SpeciesPair { terms, .. }) in
         PairPotentials::order(species_table.decls.len()).zip(pairs.iter_mut())
     {
-        let table = match overrides.iter().find(|found| found.0 == (a, b)) {
-            Some((_, entry)) if entry.as_flag() == Some(false) => continue,
-            Some((_, entry)) if entry.as_flag().is_none() => entry.section(&pair_keys),
+        let table = match overrides.get(&(a, b)) {
+            Some(entry) if entry.as_flag() == Some(false) => continue,
+            Some(entry) if entry.as_flag().is_none() => entry.section(&pair_keys),
             _ => None,
         };
         context.select_pair((a, b), table.into_iter().chain([section.clone()]).collect());
@@ -140,12 +142,12 @@ fn check_cutoff_is_used(family: &Section, pairs: &[SpeciesPair]) -> Option<()> {
     )
 }
 
-/// Returns the `between.A.B` entries, each with its two species indices in ascending order.
+/// Returns the `between.A.B` entries, by their two species indices in ascending order.
 fn read_overrides<'a>(
     section: &Section<'a>,
     species_table: &SpeciesTable,
-) -> Vec<((usize, usize), Entry<'a>)> {
-    let mut found: Vec<((usize, usize), Entry)> = Vec::new();
+) -> HashMap<(usize, usize), Entry<'a>> {
+    let mut found = HashMap::new();
     let Some(between) = section.get("between").and_then(|between| between.table()) else { return found };
     for (first, row) in between.entries() {
         let (Some(a), Some(row)) = (species_table.find(first, &row), row.table()) else { continue };
@@ -153,13 +155,13 @@ fn read_overrides<'a>(
             let Some(pair) = species_table.find(second, &entry).map(|b| (a.min(b), a.max(b))) else {
                 continue;
             };
-            if found.iter().any(|earlier| earlier.0 == pair) {
+            if found.contains_key(&pair) {
                 entry.reject_key(
                     "this pair is given twice",
                     "`between.A.B` and `between.B.A` are one pair: keep one",
                 );
             }
-            found.push((pair, entry));
+            found.entry(pair).or_insert(entry);
         }
     }
     found

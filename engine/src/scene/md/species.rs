@@ -1,11 +1,13 @@
 //! Reads `[species]`, and merges it with the atom types of an imported file and of the built-in water.
 
+use meniscus_kernels::layout::MAX_SPECIES;
+
 use super::water::{WATER_MODELS, WaterModel, WaterSpecies};
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{quoted, suggestion};
 use crate::base::units::{QuantityKind, Units, split_number};
 use crate::io::structure::{AtomType, PairData};
-use crate::md::model::{MAX_SPECIES, MdSpecies, WallPotential};
+use crate::md::model::{MdSpecies, WallPotential};
 use crate::scene::reader::{Entry, Section, Sign};
 
 pub(super) const MAX_CHARGE: f64 = 1e6;
@@ -222,7 +224,7 @@ impl<'a> SpeciesTable<'a> {
             _ if count > MAX_SPECIES => {
                 species_table.is_complete = reader
                     .report(Key::new("species").diagnostic(
-                        format!("there are {count} species"),
+                        format!("there are {count} species, counting each atom type of an imported file"),
                         format!("use at most {MAX_SPECIES}"),
                     ))
                     .unwrap_or(false);

@@ -100,7 +100,8 @@ impl WaterModel {
             },
         ];
         let charges = [-2.0, 1.0, 1.0].map(|factor| factor * self.hydrogen_charge).into();
-        let mut topology = Topology { charges, types, terms: Vec::new() };
+        let mut topology = Topology::with_charges(charges);
+        topology.types = types;
         [(&[0, 1][..], 0), (&[0, 2], 0), (&[1, 0, 2], 1)]
             .into_iter()
             .for_each(|(atoms, type_index)| topology.add_term(atoms, type_index));

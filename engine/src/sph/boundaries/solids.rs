@@ -139,8 +139,8 @@ impl Solids {
         side.acceleration.linear + side.acceleration.angular.cross(point - side.pose.position)
     }
 
-    /// A solid's pose, and the point of its shape that the pose refers to: a free body's center of mass, or
-    /// 0.
+    /// A solid's pose, and the offset of that pose within its shape, which is the center of mass for a free
+    /// body and otherwise zero.
     pub(crate) fn pose_and_offset(&self, index: usize) -> (Pose, DVec3) {
         let state = &self.states[index];
         (state.pose, state.body.as_ref().map_or(DVec3::ZERO, |body| body.center_of_mass))

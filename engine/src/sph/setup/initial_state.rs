@@ -189,7 +189,7 @@ struct BoundaryParticles {
     boundary_sites: Vec<BoundarySite>,
 }
 
-/// Also fills in the outlines of `solids`.
+/// Generates the boundary particles, and fills in the outlines of `solids`.
 fn boundary_particles(model: &SphModel, solids: &mut Solids) -> BoundaryParticles {
     let domain = &model.domain;
     let fluid = &model.fluid;

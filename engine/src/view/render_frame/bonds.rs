@@ -1,7 +1,8 @@
 //! Ball-and-stick drawing: unwraps molecules, and adds a render particle for each half of each bond.
 //!
-//! An atom's tag has its species in bits 0 to 5, then `BALL` and `STICK`. For a stick, the upper three bytes
-//! are the signed x, y and z of the vector from the atom to the bond's midpoint, with 127 for one `spacing`.
+//! An atom's tag has its species modulo 64 in bits 0 to 5, then `BALL` and `STICK`. For a stick, the upper
+//! three bytes are the signed x, y and z of the vector from the atom to the bond's midpoint, with 127 for one
+//! `spacing`.
 //! The viewer's `spheres.wgsl` decodes the tags.
 
 use glam::DVec3;
@@ -36,7 +37,7 @@ pub(crate) fn add_balls_and_sticks(
     let RenderParticles::Host(particles) = particles else { return };
     let wrapped: &[DVec3] = bytemuck::cast_slice(&frame.positions);
     let mut whole = Vec::new();
-    for (first, template) in frame.assembly.copies() {
+    for (first, template) in frame.topology.copies() {
         let graph = &template.graph;
         let wrapped = &wrapped[first..first + template.atom_count()];
         wrapped.clone_into(&mut whole);

@@ -13,13 +13,22 @@ use crate::space::{Domain, GridMapping, SpatialHash};
 /// The radius of the first coordination shell, in atom diameters or SPH particle spacings.
 const FIRST_SHELL_RADIUS: f64 = 1.4;
 
-/// The settings for a system of `particles` particles with ids below `id_bound`. Density and vorticity are
-/// estimated from the neighbors within `cutoff`.
+/// How many particles there are, and how large.
+pub(crate) struct ParticleScales {
+    pub particles: u64,
+    /// A number above every id.
+    pub id_bound: u64,
+    /// The typical distance between neighbors.
+    pub spacing: f64,
+    /// The range within which neighbors are counted for a density.
+    pub cutoff: f64,
+}
+
+/// The render settings that atoms and fluid particles share.
 pub(crate) fn settings(
     request: &RenderRequest,
     domain: &Domain,
-    [particles, id_bound]: [u64; 2],
-    [spacing, cutoff]: [f64; 2],
+    ParticleScales { particles, id_bound, spacing, cutoff }: ParticleScales,
 ) -> RenderSettings {
     // Aim a little under the limit, since the number that the hash keeps is random.
     let drawn_fraction = if particles as usize > request.max_particles {
@@ -75,7 +84,8 @@ pub(crate) fn finish_frame(
 pub(crate) fn make_particles(
     frame: &Frame,
     domain: &Domain,
-    (color_by, settings): (ColorBy, &RenderSettings),
+    color_by: ColorBy,
+    settings: &RenderSettings,
     unit_mass: Option<f64>,
 ) -> (RenderParticles, Vec<f32>) {
     let points: &[DVec3] = bytemuck::cast_slice(&frame.positions);
@@ -107,7 +117,7 @@ pub(crate) fn make_particles(
             (ColorBy::Speed, _) => speed,
             (ColorBy::Pressure, _) => value_in(pressures).unwrap_or(0.0),
             (ColorBy::Density, _) => {
-                settings.density + settings.compliance * value_in(pressures).unwrap_or(0.0)
+                settings.density + settings.inverse_sound_speed2 * value_in(pressures).unwrap_or(0.0)
             }
             (ColorBy::Energy, _) => value_in(&frame.energies)
                 .unwrap_or(speed * speed / 2.0 - Vec3::from(settings.gravity).dot(position)),

@@ -433,10 +433,11 @@ impl<'a> Step<'a> {
             let weight = |n: &Neighbor| gradients[n.j].dot(gradients[n.j]) * n.t * volume(n.j);
             let fluid = || self.neighbors_after[i].iter().filter(|n| particles[n.j].is_fluid());
             // A least-squares fit of the neighbors' normals against their offsets along the surface.
-            let turning: Real =
+            let fit_numerator: Real =
                 fluid().map(|n| weight(n) * tangential(n.r).dot(normals[n.j]) / -radius).sum();
-            let spread: Real = fluid().map(|n| weight(n) * tangential(n.r).dot(n.r) / radius.powi(2)).sum();
-            let fitted = (turning / (spread + 1e-3)).clamp(-1.5, 1.5) / radius;
+            let fit_denominator: Real =
+                fluid().map(|n| weight(n) * tangential(n.r).dot(n.r) / radius.powi(2)).sum();
+            let fitted = (fit_numerator / (fit_denominator + 1e-3)).clamp(-1.5, 1.5) / radius;
             let depth = 0.9 * spacing * self.factor(Term::CurvatureDepth);
             let curvature = fitted / (fitted * depth + 1.0) * (dimensions as f64 - 1.0);
             let pressure = curvature * (surface_tension * self.factor(Term::SurfaceTension));

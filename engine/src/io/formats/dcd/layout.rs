@@ -8,5 +8,6 @@ pub(super) const FIXED_ATOMS: usize = 8;
 pub(super) const TIME_STEP: usize = 9;
 pub(super) const HAS_CELL: usize = 10;
 pub(super) const HAS_FOURTH_DIMENSION: usize = 11;
-/// CHARMM's version. Zero means X-PLOR's dialect, which has a time step of 8 bytes and neither flag.
+/// CHARMM's version. Zero means X-PLOR's dialect, which has a time step of 8 bytes and neither `HAS_CELL` nor
+/// `HAS_FOURTH_DIMENSION`.
 pub(super) const VERSION: usize = 19;

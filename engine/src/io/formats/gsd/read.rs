@@ -199,7 +199,7 @@ impl FrameIndex for GsdIndex {
         type_of.iter().zip(masses).for_each(|(&type_id, mass)| types[type_id as usize].record_mass(mass));
 
         let charges = numbers("particles/charge", count, 1)?.unwrap_or_default();
-        let mut topology = Topology { charges, ..Topology::default() };
+        let mut topology = Topology::with_charges(charges);
         for kind in BondedKind::ALL {
             self.add_bonded(source, index as u64, kind, count, &mut topology)?;
         }

@@ -139,7 +139,7 @@ fn per_frame_chunks(aligned: &AlignedFrame) -> [GsdChunk; PER_FRAME_CHUNKS as us
 }
 
 fn constant_chunks(frame: &Frame) -> [GsdChunk; CONSTANT_CHUNKS as usize] {
-    let masses = frame.species.iter().map(|&species| frame.masses[species as usize] as f32);
+    let masses = (0..frame.species.len()).map(|id| frame.mass(id) as f32);
     [
         GsdChunk::of_names("particles/types", &frame.species_names),
         GsdChunk::new("particles/typeid", U32, 1, frame.species.iter().copied()),
@@ -150,10 +150,10 @@ fn constant_chunks(frame: &Frame) -> [GsdChunk; CONSTANT_CHUNKS as usize] {
 }
 
 fn topology_chunks(frame: &Frame) -> Vec<GsdChunk> {
-    if frame.assembly.is_neutral_atomic() {
+    if frame.topology.is_neutral_atomic() {
         return Vec::new();
     }
-    let topology = frame.assembly.flattened(&frame.species);
+    let topology = frame.topology.flattened(&frame.species);
     let mut chunks = Vec::new();
     if topology.charges.iter().any(|&charge| charge != 0.0) {
         chunks.push(GsdChunk::new(

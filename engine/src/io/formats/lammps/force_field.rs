@@ -261,7 +261,7 @@ impl LammpsForceField {
                     let pair_factors = scaled
                         .iter()
                         .find(|pair| pair.other == other)
-                        .map_or([1.0; 2], |pair| pair.scale_factors);
+                        .map_or([1.0; 2], |pair| [pair.pair_scale, pair.coulomb_scale]);
                     (*factors[bonds - 1].get_or_insert(pair_factors) == pair_factors).then_some(())?;
                 }
             }

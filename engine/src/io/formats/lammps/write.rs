@@ -38,7 +38,7 @@ pub(in crate::io::formats) fn write(
     let (low, high) = aligned.box_bounds();
     let cell = aligned.cell;
     let count = frame.positions.len();
-    let topology = (!frame.assembly.is_neutral_atomic()).then(|| frame.assembly.flattened(&frame.species));
+    let topology = (!frame.topology.is_neutral_atomic()).then(|| frame.topology.flattened(&frame.species));
     let kinds = || {
         topology
             .iter()
@@ -110,11 +110,11 @@ fn write_commands(
     let side = |axis: usize| if frame.periodic[axis] || frame.is_flat && axis == 2 { "p" } else { "f" };
     commands.push(format!("boundary {}", [0, 1, 2].map(side).join(" ")));
     commands
-        .push(format!("atom_style {}", if frame.assembly.is_neutral_atomic() { "atomic" } else { "full" }));
+        .push(format!("atom_style {}", if frame.topology.is_neutral_atomic() { "atomic" } else { "full" }));
     commands.extend(force_field.style_command());
     commands.extend(sections.iter().map(CoeffsSection::style_command));
     if !sections.is_empty() {
-        let special_bonds = force_field.special_bonds(&frame.assembly);
+        let special_bonds = force_field.special_bonds(&frame.topology);
         omissions
             .extend(special_bonds.is_none().then_some("exclusions that differ from one molecule to another"));
         commands.extend(special_bonds);
@@ -215,7 +215,7 @@ fn write_bonded_terms(out: &mut impl Write, topology: &Topology, kind: BondedKin
     writeln!(out, "\n{}s\n", TITLES[kind as usize])?;
     write_lines(out, terms.len(), |text, k| {
         write!(text, "{} {}", k + 1, numbers[terms[k].type_index as usize])?;
-        terms[k].atoms[..kind.atom_count()].iter().try_for_each(|atom| write!(text, " {}", atom + 1))?;
+        topology.atoms_of(terms[k]).iter().try_for_each(|atom| write!(text, " {}", atom + 1))?;
         writeln!(text)
     })
 }

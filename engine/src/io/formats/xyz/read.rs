@@ -143,7 +143,7 @@ fn read_comment(lines: &LineReader, structure: &mut Structure) -> Result<XyzColu
         }
     }
     structure.velocity_hints.has_unit |= layout.has_vel;
-    structure.velocity_hints.predate_momenta = layout.has_vel;
+    structure.velocity_hints.are_older_than_momenta = layout.has_vel;
     structure.fields = layout.fields.iter().map(|field| (field.0, Vec::new())).collect();
     Ok(layout)
 }

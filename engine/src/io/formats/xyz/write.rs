@@ -80,8 +80,8 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, frame: &Frame, units: 
             write!(text, " {}", species + 1)?;
         }
         if has_momenta {
-            write!(text, " {}", frame.masses[species])?;
-            write_vector(text, frame.velocities[id], momentum / frame.masses[species])?;
+            write!(text, " {}", frame.mass(id))?;
+            write_vector(text, frame.velocities[id], momentum / frame.mass(id))?;
         }
         if has_frozen {
             write!(text, " {}", if frame.frozen[id] { "F" } else { "T" })?;

@@ -1,4 +1,5 @@
-//! TODO
+//! Bonds, angles and dihedrals: their styles, their arrays for the back ends, and their pass on the CPU.
 
+pub(super) mod arrays;
 pub(crate) mod styles;
-pub(crate) mod tables;
+pub(crate) mod term;

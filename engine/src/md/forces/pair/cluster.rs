@@ -1,29 +1,28 @@
 //! Lennard-Jones and Coulomb forces over cluster lists on the CPU.
 //!
-//! A cluster is 16 nearby atoms that share one neighbor list (`neighbor/md_clusters.rs`). Each atom of the
+//! A cluster is 16 nearby atoms that share one neighbor list (`neighbor/md_clusters/`). Each atom of the
 //! cluster has a SIMD lane, and the neighbors are broadcast to all lanes one at a time, so nothing is
 //! gathered. Lengths are in units of the longest cutoff.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16};
 use glam::Vec3A;
-use meniscus_kernels::layout::LennardJones;
-use meniscus_kernels::layout::molecule::{CoulombParams, FEW_COULOMB_COEFFS, SPECIES_MASK};
+use meniscus_kernels::layout::{CoulombParams, FEW_COULOMB_COEFFS, LennardJones, NARROW_SPECIES_MASK};
 
+use super::lists::{AtomForce, LaneCoefficients, TilePairForces, TileScratch};
 use super::simd::{coulomb, lennard_jones};
-use crate::md::cpu::tile_pass::{AtomForce, TilePairForces, TileScratch};
 use crate::neighbor::{FAR_AWAY, MD_CLUSTER_SIZE, Tile};
 
 /// Lennard-Jones between any species, plus Coulomb. Neighbors of a species that has no pair potential, such
 /// as water's hydrogen, are listed apart and skip the Lennard-Jones part.
+///
+/// It is for up to 64 species. It stages every species' coefficients for each cluster, which would cost more
+/// than the pairs do if there were hundreds.
 pub(crate) struct ClusterPairStyle<'a> {
     pub pairs: &'a [LennardJones],
     pub species: usize,
     pub coulomb: CoulombParams,
 }
-
-/// The first six fields of [`LennardJones`] between each lane's atom and one species of neighbor.
-pub(crate) type LaneCoefficients = [[f32; MD_CLUSTER_SIZE]; 6];
 
 /// The running force, energy and virial of a cluster's atoms, one in each lane.
 struct ClusterSums<S: Simd> {
@@ -31,6 +30,9 @@ struct ClusterSums<S: Simd> {
     own: [f32x16<S>; 4],
     force: [f32x16<S>; 3],
     energy: f32x16<S>,
+    /// The two parts of `energy`.
+    lj_energy: f32x16<S>,
+    coulomb_energy: f32x16<S>,
     virial: [f32x16<S>; 6],
 }
 
@@ -55,11 +57,14 @@ impl<S: Simd> ClusterSums<S> {
             simd,
             r2,
             coulomb_params,
-            charges * f32::from_bits(word & !SPECIES_MASK),
+            charges * f32::from_bits(word & !NARROW_SPECIES_MASK),
         );
+        if MEASURED {
+            self.coulomb_energy += term.energy;
+        }
         if let Some(lj) = lj {
             let ([a, b, c, _, e, f], load) = (
-                &lj[(word & SPECIES_MASK) as usize],
+                &lj[(word & NARROW_SPECIES_MASK) as usize],
                 #[inline(always)]
                 |lanes: &[f32; MD_CLUSTER_SIZE]| f32x16::from_slice(simd, lanes),
             );
@@ -69,7 +74,11 @@ impl<S: Simd> ClusterSums<S> {
                 [load(a), load(b), load(c), r2],
                 [load(e), load(f), r2, r2],
             );
-            (term.energy, term.force_over_r) = (term.energy + lj.energy, term.force_over_r + lj.force_over_r);
+            term.energy += lj.energy;
+            term.force_over_r += lj.force_over_r;
+            if MEASURED {
+                self.lj_energy += lj.energy;
+            }
         }
         let (factor, [fx, fy, fz]) = (term.force_over_r, self.force);
         self.force = [dx.mul_add(factor, fx), dy.mul_add(factor, fy), dz.mul_add(factor, fz)];
@@ -108,8 +117,8 @@ impl TilePairForces for ClusterPairStyle<'_> {
             ];
             for (lane, &[x, y, z, word]) in members.iter().map(|member| halo_atom(&member.slot)).enumerate() {
                 (own[0][lane], own[1][lane], own[2][lane]) = (x, y, z);
-                own[3][lane] = f32::from_bits(word.to_bits() & !SPECIES_MASK);
-                let row = &self.pairs[(word.to_bits() & SPECIES_MASK) as usize * self.species..];
+                own[3][lane] = f32::from_bits(word.to_bits() & !NARROW_SPECIES_MASK);
+                let row = &self.pairs[(word.to_bits() & NARROW_SPECIES_MASK) as usize * self.species..];
                 for (lanes, pair) in coefficients.iter_mut().zip(row) {
                     lanes
                         .iter_mut()
@@ -126,9 +135,11 @@ impl TilePairForces for ClusterPairStyle<'_> {
                 own: [load(0), load(1), load(2), load(3)],
                 force: [zero; 3],
                 energy: zero,
+                lj_energy: zero,
+                coulomb_energy: zero,
                 virial: [zero; 6],
             };
-            for slot in list.simple {
+            for slot in list.charge_only {
                 sums.add::<MEASURED>(&coulomb_params, halo_atom(slot), None, None);
             }
             for slot in list.others {
@@ -137,15 +148,16 @@ impl TilePairForces for ClusterPairStyle<'_> {
             for [slot, excluded] in list.masked {
                 sums.add::<MEASURED>(&coulomb_params, halo_atom(slot), Some(coefficients), Some(*excluded));
             }
-            let (force, energy, virial) = (
-                sums.force.map(|sum| sum.to_array()),
-                sums.energy.to_array(),
-                sums.virial.map(|sum| sum.to_array()),
-            );
+            let force = sums.force.map(|sum| sum.to_array());
+            let virial = sums.virial.map(|sum| sum.to_array());
+            let [energy, lj_energy, coulomb_energy] =
+                [sums.energy, sums.lj_energy, sums.coulomb_energy].map(|sum| sum.to_array());
             for (lane, member) in members.iter().enumerate() {
                 atom_forces[member.rank as usize] = AtomForce {
                     force: Vec3A::from(force.map(|sum| sum[lane])),
                     energy: energy[lane],
+                    lj_energy: lj_energy[lane],
+                    coulomb_energy: coulomb_energy[lane],
                     virial: virial.map(|sum| sum[lane]),
                 };
             }

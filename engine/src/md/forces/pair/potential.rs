@@ -6,6 +6,10 @@ use std::sync::Arc;
 use super::curve::PotentialCurve;
 use crate::base::formula::Formula;
 
+/// A potential's characteristic distances are found from this many samples. They run from the cutoff inward
+/// in steps of 0.5%, down to the shortest distance of the spline table.
+const SAMPLES: usize = 1110;
+
 /// A functional form with its parameters, before any cutoff is applied.
 #[derive(Clone, Debug)]
 pub(crate) enum PairForm {
@@ -148,9 +152,28 @@ impl PairPotential {
     pub(crate) fn new(terms: Vec<TruncatedPotential>) -> Self {
         let cutoff = terms.iter().map(|term| term.cutoff).fold(0.0, f64::max);
         let mut pair = Self { terms, cutoff, epsilon: 1.0, contact: 0.0, core: 0.0, inner: 0.0 };
-        // Sample from the cutoff inward in steps of 0.5%, down to the shortest distance of the spline table.
-        let radii = (0..1110).map(|k| cutoff * (1.0 - 1e-9) * 0.995f64.powi(k));
-        let mut samples: Vec<(f64, f64)> = radii.map(|r| (r, pair.at(r).0)).collect();
+        let sample = |k: usize| {
+            let r = cutoff * (1.0 - 1e-9) * 0.995f64.powi(k as i32);
+            (r, pair.at(r).0)
+        };
+        let mut samples: Vec<(f64, f64)> = match pair.terms[..] {
+            [] => return pair,
+            // A force field can have 100,000 Lennard-Jones pairs. Their cores rise steadily, so a binary
+            // search finds the few samples that matter.
+            [TruncatedPotential { form: PairForm::Mie { epsilon, .. }, .. }]
+                if epsilon > 0.0 && sample(SAMPLES - 1).1 > Self::OVERLAP * epsilon =>
+            {
+                let all: [usize; SAMPLES] = std::array::from_fn(|k| k);
+                let around = |limit: f64| {
+                    let first = all.partition_point(|&k| sample(k).1 <= limit * epsilon);
+                    [first.saturating_sub(1), first]
+                };
+                let mut needed = [Self::CONTACT, Self::OVERLAP].map(around).concat();
+                needed.sort_unstable();
+                needed.into_iter().map(sample).collect()
+            }
+            _ => (0..SAMPLES).map(sample).collect(),
+        };
         if let Some(undefined) = samples.iter().position(|(_, energy)| energy.is_nan()) {
             pair.inner = samples[undefined.saturating_sub(1)].0;
             samples.truncate(undefined.max(1));

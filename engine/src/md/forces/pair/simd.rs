@@ -6,8 +6,9 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, u32x8};
-use meniscus_kernels::layout::molecule::{CoulombParams, SPECIES_MASK};
-use meniscus_kernels::layout::{LennardJones, PairTableRef, TABLE_BITS, TABLE_OCTAVES};
+use meniscus_kernels::layout::{
+    CoulombParams, LennardJones, PairTableRef, SpeciesSet, TABLE_BITS, TABLE_OCTAVES,
+};
 
 use crate::neighbor::gather;
 
@@ -18,6 +19,13 @@ pub(crate) struct PairTerm<V> {
 }
 
 type PairTermX8<S> = PairTerm<f32x8<S>>;
+
+/// A pair's whole interaction, with the two parts of its energy, which are reported apart.
+pub(crate) struct SplitPairTerm<S: Simd> {
+    pub sum: PairTermX8<S>,
+    pub lj_energy: f32x8<S>,
+    pub coulomb_energy: f32x8<S>,
+}
 
 /// A pair interaction between one atom and eight of its neighbors.
 pub(crate) trait SimdPairStyle: Sync {
@@ -30,7 +38,7 @@ pub(crate) trait SimdPairStyle: Sync {
     ) -> PairTermX8<S>;
 
     /// Like [`Self::term`], but takes the packed words of a halo, which hold a charge as well as a species in
-    /// a charged system (see [`SPECIES_MASK`]). The third argument is the neighbors' words as a vector.
+    /// a charged system (see `ChargePacking`). The third argument is the neighbors' words as a vector.
     #[inline(always)]
     fn packed_term<S: Simd, const MEASURED: bool>(
         &self,
@@ -38,13 +46,14 @@ pub(crate) trait SimdPairStyle: Sync {
         own: u32,
         _: f32x8<S>,
         other: impl Fn(usize) -> u32,
-    ) -> PairTermX8<S> {
-        self.term::<S, MEASURED>(
+    ) -> SplitPairTerm<S> {
+        let sum = self.term::<S, MEASURED>(
             r2,
             own as usize,
             #[inline(always)]
             |lane| other(lane) as usize,
-        )
+        );
+        SplitPairTerm { lj_energy: sum.energy, coulomb_energy: f32x8::splat(r2.simd, 0.0), sum }
     }
 }
 
@@ -229,8 +238,8 @@ pub(crate) fn coulomb<S: Simd, V: SimdFloat<S, Element = f32>, const MEASURED: b
 pub(crate) struct WithCoulomb<'a, Base, const COEFFS: usize> {
     pub base: &'a Base,
     pub coulomb: CoulombParams,
-    /// A bit for each species that has no pair potential, so that `base` can be skipped.
-    pub charge_only_species: u64,
+    /// The species that have no pair potential, so that `base` can be skipped.
+    pub charge_only_species: SpeciesSet,
 }
 
 impl<Base: SimdPairStyle, const COEFFS: usize> SimdPairStyle for WithCoulomb<'_, Base, COEFFS> {
@@ -241,7 +250,7 @@ impl<Base: SimdPairStyle, const COEFFS: usize> SimdPairStyle for WithCoulomb<'_,
         own: usize,
         other: impl Fn(usize) -> usize,
     ) -> PairTermX8<S> {
-        if self.charge_only_species >> own & 1 == 0 {
+        if !self.charge_only_species.contains(own) {
             return self.base.term::<S, MEASURED>(r2, own, other);
         }
         PairTermX8 { energy: f32x8::splat(r2.simd, 0.0), force_over_r: f32x8::splat(r2.simd, 0.0) }
@@ -254,23 +263,26 @@ impl<Base: SimdPairStyle, const COEFFS: usize> SimdPairStyle for WithCoulomb<'_,
         own: u32,
         words: f32x8<S>,
         other: impl Fn(usize) -> u32,
-    ) -> PairTermX8<S> {
-        let short_range = self.term::<S, MEASURED>(
+    ) -> SplitPairTerm<S> {
+        let packing = &self.coulomb.packing;
+        let lj = self.term::<S, MEASURED>(
             r2,
-            (own & SPECIES_MASK) as usize,
+            (own & packing.species_mask) as usize,
             #[inline(always)]
-            |lane| (other(lane) & SPECIES_MASK) as usize,
+            |lane| (other(lane) & packing.species_mask) as usize,
         );
-        let charges = (words.bitcast::<u32x8<S>>() & !SPECIES_MASK).bitcast::<f32x8<S>>();
-        let electrostatic = coulomb::<S, _, MEASURED, COEFFS>(
-            r2.simd,
-            r2,
-            &self.coulomb,
-            charges * f32::from_bits(own & !SPECIES_MASK),
-        );
-        PairTerm {
-            energy: short_range.energy + electrostatic.energy,
-            force_over_r: short_range.force_over_r + electrostatic.force_over_r,
-        }
+        let bits = words.bitcast::<u32x8<S>>() & !packing.species_mask;
+        let charges = if packing.is_narrow() {
+            bits.bitcast::<f32x8<S>>()
+        } else {
+            ((bits >> packing.shift) | packing.exponent << 23).bitcast::<f32x8<S>>() - packing.offset
+        };
+        let product = charges * packing.charge(own);
+        let electrostatic = coulomb::<S, _, MEASURED, COEFFS>(r2.simd, r2, &self.coulomb, product);
+        let sum = PairTerm {
+            energy: lj.energy + electrostatic.energy,
+            force_over_r: lj.force_over_r + electrostatic.force_over_r,
+        };
+        SplitPairTerm { sum, lj_energy: lj.energy, coulomb_energy: electrostatic.energy }
     }
 }

@@ -15,41 +15,17 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use glam::{DVec3, Mat3A, Vec3A, Vec4};
-use meniscus_kernels::layout::Timings;
-use meniscus_kernels::layout::molecule::PmeGrid;
+use meniscus_kernels::layout::{BoxScaling, EnergyTerm, PmeGrid, PmeParams, Timings};
 use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
+use super::bspline::BSpline;
 use super::fft::{FftScratch, PlaneFft};
 use super::slab_correction::SlabCorrection;
-use crate::md::constraints::cluster::add_outer_product;
-use crate::md::cpu::molecules::{CHUNK, Coordinates};
-use crate::md::integrate::verlet::MdReductions;
+use crate::md::forces::atom_lookup::Coordinates;
+use crate::md::forces::term::{CpuForceTerm, TermInputs, TermOutputs};
+use crate::md::reductions::{CHUNK, MdReductions, add_outer_product};
 use crate::neighbor::{DisjointSlice, PerThread};
-
-/// An atom's B-spline weights and their derivatives at the points of its stencil, for the three axes at once.
-pub(crate) struct BSpline<const ORDER: usize> {
-    pub weights: [Vec3A; ORDER],
-    derivatives: [Vec3A; ORDER],
-}
-
-impl<const ORDER: usize> BSpline<ORDER> {
-    /// `t` is the atom's fractional position between two grid points, from 0 to 1 along each axis.
-    #[inline(always)]
-    pub(crate) fn at(t: Vec3A) -> Self {
-        let (mut weights, mut derivatives) = ([Vec3A::ZERO; ORDER], [Vec3A::ZERO; ORDER]);
-        weights[0] = Vec3A::ONE;
-        for degree in 1..ORDER {
-            for k in (0..=degree).rev() {
-                let before = if k > 0 { weights[k - 1] } else { Vec3A::ZERO };
-                derivatives[k] = before - weights[k];
-                weights[k] = ((t + (degree - k) as f32) * before + ((k + 1) as f32 - t) * weights[k])
-                    * (degree as f32).recip();
-            }
-        }
-        Self { weights, derivatives }
-    }
-}
 
 /// An atom's position on the PME grid, with its charge.
 #[derive(Clone, Copy, Default)]
@@ -65,7 +41,8 @@ struct GridSite {
 
 pub(crate) struct CpuPme {
     pme_grid: PmeGrid,
-    /// [`spline_moduli`](crate::md::forces::electrostatics::spline_moduli) along x, y and z.
+    has_frozen_charges: bool,
+    /// [`spline_moduli`](super::bspline::spline_moduli) along x, y and z.
     moduli: [Vec<f32>; 3],
     fft: PlaneFft,
     /// By atom index.
@@ -84,11 +61,34 @@ pub(crate) struct CpuPme {
     scratch: PerThread<FftScratch>,
 }
 
+impl CpuForceTerm for CpuPme {
+    fn add_forces(&mut self, inputs: &TermInputs, outputs: &mut TermOutputs) {
+        let TermOutputs { forces, total, timer } = outputs;
+        let (reductions, correction) =
+            self.solve(inputs, &inputs.lookup.charges, &mut forces.column, &mut |phase| {
+                timer.end_phase(phase)
+            });
+        forces.net_force_correction = correction;
+        total.add_all(&[reductions]);
+        if inputs.is_measured && self.has_frozen_charges {
+            total.add_all(&[self.subtract_frozen(inputs, &mut forces.column)]);
+        }
+    }
+
+    /// The grid keeps its number of points.
+    fn scale_box(&mut self, scaling: &BoxScaling) {
+        self.pme_grid = scaling.pme_grid.expect("a system with PME has a grid");
+        self.influence.clear();
+    }
+}
+
 impl CpuPme {
-    pub(crate) fn new(pme_grid: PmeGrid, moduli: &[f32]) -> Self {
-        let ([x, y, z], margin) = (pme_grid.size.map(|size| size as usize), pme_grid.order as usize - 1);
+    pub(crate) fn new(PmeParams { grid, moduli, has_frozen_charges }: &PmeParams) -> Self {
+        let [x, y, z] = grid.size.map(|size| size as usize);
+        let margin = grid.order as usize - 1;
         Self {
-            pme_grid,
+            pme_grid: *grid,
+            has_frozen_charges: *has_frozen_charges,
             moduli: [moduli[..x].into(), moduli[x..x + y].into(), moduli[x + y..].into()],
             fft: PlaneFft::new([x, y, z]),
             sites: Vec::new(),
@@ -101,23 +101,18 @@ impl CpuPme {
         }
     }
 
-    /// Follows a change of the box. The grid must keep its number of points.
-    pub(crate) fn set_pme_grid(&mut self, pme_grid: PmeGrid) {
-        self.pme_grid = pme_grid;
-        self.influence.clear();
-    }
-
     /// Adds the reciprocal-space force and energy of each atom to `atom_forces`. Returns the total energy and
     /// virial, and the uniform acceleration that cancels the net force, which smooth PME does not keep at
     /// zero.
-    pub(crate) fn add_forces(
+    fn solve(
         &mut self,
-        (coordinates, charges, cutoff): (Coordinates, &[f32], f32),
+        &TermInputs { coordinates, cutoff, is_measured, .. }: &TermInputs,
+        charges: &[f32],
         atom_forces: &mut [[f32; 4]],
-        is_measured: bool,
         end_phase: &mut dyn FnMut(&'static str),
     ) -> (MdReductions, Vec3A) {
-        let (is_cubic, mut reductions) = (self.pme_grid.order == 4, MdReductions::default());
+        let is_cubic = self.pme_grid.order == 4;
+        let mut reductions = MdReductions::default();
         self.locate_atoms(coordinates, charges);
         if is_cubic {
             self.spread_charges::<4>()
@@ -136,23 +131,18 @@ impl CpuPme {
         };
         end_phase(Timings::GATHERING);
         reductions.totals.interaction_energy = parts.iter().map(|part| part.0).sum();
+        reductions.totals.energies[EnergyTerm::Coulomb as usize] = reductions.totals.interaction_energy;
         (reductions, parts.iter().map(|part| part.1).sum::<DVec3>().as_vec3a() * -self.pme_grid.inverse_mass)
     }
 
     /// Subtracts the reciprocal-space interaction of frozen atoms with each other from a measurement, by
     /// running PME on their charges alone. Returns the change in the totals.
-    pub(crate) fn subtract_frozen(
-        &mut self,
-        coordinates: Coordinates,
-        charges: &[f32],
-        cutoff: f32,
-        atom_forces: &mut [[f32; 4]],
-    ) -> MdReductions {
-        let each = charges.par_iter().zip(coordinates.positions);
+    fn subtract_frozen(&mut self, inputs: &TermInputs, atom_forces: &mut [[f32; 4]]) -> MdReductions {
+        let each = inputs.lookup.charges.par_iter().zip(inputs.coordinates.positions);
         let frozen: Vec<_> =
             each.map(|(&charge, position)| if position.is_frozen() { charge } else { 0.0 }).collect();
         let mut own = vec![[0.0; 4]; atom_forces.len()];
-        let mut reductions = self.add_forces((coordinates, &frozen, cutoff), &mut own, true, &mut |_| ()).0;
+        let mut reductions = self.solve(inputs, &frozen, &mut own, &mut |_| ()).0;
         atom_forces
             .par_iter_mut()
             .zip(own)
@@ -208,8 +198,8 @@ impl CpuPme {
         self.planes.par_chunks_mut(plane).zip(spectra).enumerate().for_each(|(z, (charges, spectrum))| {
             charges.fill(0.0);
             for (k, first) in (0..ORDER).map(|k| (k, (z + depth - k) % depth)) {
-                let atoms = (&self.atoms_by_plane[first][..], &self.stencils[first][..]);
-                dispatch!(level, simd => spread_to_plane::<_, ORDER>(simd, atoms, k, charges, row));
+                let (sites, stencils) = (&self.atoms_by_plane[first], &self.stencils[first]);
+                dispatch!(level, simd => spread_to_plane::<_, ORDER>(simd, sites, stencils, k, charges, row));
             }
             // Fold the margins back onto the start of the plane and of each row.
             let (inside, beyond) = charges.split_at_mut(height * row);
@@ -241,12 +231,13 @@ impl CpuPme {
                 (0..depth).map(move |z| match this.wave_vector([x, y, z]).length_squared() {
                     0.0 => 0.0,
                     m2 => {
-                        (1.0 - SlabCorrection::new(&pme_grid, this.wave_vector([x, y, z]), [x, y, z]).overlap)
+                        (1.0 - SlabCorrection::new(&pme_grid, this.wave_vector([x, y, z]), [x, y, z])
+                            .truncation)
                             * pme_grid.prefactor
                             * this.moduli[0][x]
                             * this.moduli[1][y]
                             * this.moduli[2][z]
-                            * (-pme_grid.width2 * m2).exp()
+                            * (-pme_grid.pi2_over_beta2 * m2).exp()
                             / m2
                     }
                 })
@@ -284,7 +275,7 @@ impl CpuPme {
                     &mut virial,
                     m * (-2.0
                         * energy
-                        * (m.length_squared().max(1e-30).recip() + f64::from(pme_grid.width2))),
+                        * (m.length_squared().max(1e-30).recip() + f64::from(pme_grid.pi2_over_beta2))),
                     m,
                 );
             }
@@ -335,25 +326,25 @@ impl CpuPme {
     #[inline(always)]
     fn potential<S: Simd, const ORDER: usize>(&self, _: S, site: &GridSite) -> (f32, Vec3A) {
         let (([.., depth], row, plane), spline) = (self.layout(), BSpline::<ORDER>::at(site.fraction.into()));
-        let [mut plain, mut along_y, mut along_z] = [[0.0; ORDER]; 3];
+        let [mut values, mut along_y, mut along_z] = [[0.0; ORDER]; 3];
         for k in 0..ORDER {
             let z = site.plane as usize + k;
             let patch = &self.planes[(if z < depth { z } else { z - depth }) * plane + site.point as usize..];
-            let [mut level, mut rising] = [[0.0; ORDER]; 2];
+            let [mut plane_values, mut plane_derivatives] = [[0.0; ORDER]; 2];
             for j in 0..ORDER {
-                add_scaled(&mut level, &patch[j * row..], spline.weights[j].y);
-                add_scaled(&mut rising, &patch[j * row..], spline.derivatives[j].y);
+                add_scaled(&mut plane_values, &patch[j * row..], spline.weights[j].y);
+                add_scaled(&mut plane_derivatives, &patch[j * row..], spline.derivatives[j].y);
             }
-            add_scaled(&mut plain, &level, spline.weights[k].z);
-            add_scaled(&mut along_y, &rising, spline.weights[k].z);
-            add_scaled(&mut along_z, &level, spline.derivatives[k].z);
+            add_scaled(&mut values, &plane_values, spline.weights[k].z);
+            add_scaled(&mut along_y, &plane_derivatives, spline.weights[k].z);
+            add_scaled(&mut along_z, &plane_values, spline.derivatives[k].z);
         }
         let dot =
             |sums: [f32; ORDER], by: &[Vec3A; ORDER]| sums.iter().zip(by).map(|(sum, by)| sum * by.x).sum();
         let BSpline { weights, derivatives } = &spline;
         (
-            dot(plain, weights),
-            Vec3A::new(dot(plain, derivatives), dot(along_y, weights), dot(along_z, weights)),
+            dot(values, weights),
+            Vec3A::new(dot(values, derivatives), dot(along_y, weights), dot(along_z, weights)),
         )
     }
 }
@@ -369,7 +360,8 @@ fn add_scaled<const N: usize>(sums: &mut [f32; N], values: &[f32], factor: f32) 
 #[inline(always)]
 fn spread_to_plane<S: Simd, const ORDER: usize>(
     _: S,
-    (sites, stencils): (&[GridSite], &[f32]),
+    sites: &[GridSite],
+    stencils: &[f32],
     k: usize,
     plane: &mut [f32],
     row: usize,

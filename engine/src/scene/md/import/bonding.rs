@@ -14,7 +14,7 @@ use crate::scene::reader::Entry;
 
 pub(super) struct ImportedTopology {
     /// The species of each atom.
-    pub species: Vec<u8>,
+    pub species: Vec<u16>,
     /// `None` if the file has no charges and no bonded terms.
     pub template: Option<Arc<MoleculeTemplate>>,
 }
@@ -36,11 +36,11 @@ pub(super) fn from_molecule(
     }
     let species = molecule.species.repeat(count / atoms);
     let mut species_of_type = vec![None; file.types.len()];
-    let differs = |(&file_type, &species): (&u32, &u8)| {
+    let differs = |(&file_type, &species): (&u32, &u16)| {
         *species_of_type[file_type as usize].get_or_insert(species) != species
     };
     if let Some(id) = file.type_of.iter().zip(&species).position(differs).filter(|_| file.types.len() > 1) {
-        let label = |species: &u8| species_table.decls[usize::from(*species)].name.as_str();
+        let label = |species: &u16| species_table.decls[usize::from(*species)].name.as_str();
         let message = format!(
             "atom {} of the file is of type {}, where the molecule has {}",
             id + 1,
@@ -64,8 +64,8 @@ pub(super) fn from_file(
 ) -> Option<ImportedTopology> {
     let ImportedFile { structure: Structure { types, type_of, topology, .. }, file, .. } = imported;
     let by_type: Vec<_> = types.iter().map(|atom_type| species_table.species_of_type(atom_type)).collect();
-    let species: Vec<u8> =
-        type_of.iter().map(|&file_type| Some(by_type[file_type as usize]? as u8)).collect::<Option<_>>()?;
+    let species: Vec<u16> =
+        type_of.iter().map(|&file_type| Some(by_type[file_type as usize]? as u16)).collect::<Option<_>>()?;
     if topology.terms.is_empty() && topology.charges.iter().all(|&charge| charge == 0.0) {
         return Some(ImportedTopology { species, template: None });
     }

@@ -166,7 +166,7 @@ impl ImportedFile<'_> {
     fn special_scaling(
         &self,
         template: Option<&MoleculeTemplate>,
-        species: &[u8],
+        species: &[u16],
         scene: &ImportContext,
     ) -> Option<SpecialScaling> {
         let reader = self.section.reader;
@@ -183,7 +183,8 @@ impl ImportedFile<'_> {
             return Some(stated);
         };
         if from_file.pair.is_some() {
-            // A scaling that equals the default for the file's molecules is not imposed on the fills'.
+            // A scaling that equals the default for the file's molecules is not imposed on the molecules of
+            // the scene's fills.
             return Some(if special_bonds::is_default(template, &from_file) { stated } else { merged });
         }
         let is_ambiguous = self.provides_coefficients? && !reader.is_from_first_release();
@@ -255,7 +256,8 @@ impl ImportedFile<'_> {
                 "check the file and its units",
             );
         }
-        // Image flags count the file's box vectors, so they apply only along periodic axes that kept theirs.
+        // Image flags count the file's box vectors, so they apply only along periodic axes whose box vector
+        // is still the file's.
         let kept = IVec3::from([0, 1, 2].map(|axis| {
             i32::from(
                 domain.is_periodic(axis) && cell.is_some_and(|cell| cell.col(axis) == domain.cell.col(axis)),

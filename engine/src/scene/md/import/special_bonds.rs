@@ -10,7 +10,7 @@ use crate::md::topology::{MoleculeTemplate, SpecialScaling};
 /// 3). `species` has one entry for each atom. Charges count as an interaction only if `has_coulomb`.
 pub(super) fn ambiguous_separation(
     template: &MoleculeTemplate,
-    species: &[u8],
+    species: &[u16],
     pairs: &PairPotentials,
     has_coulomb: bool,
 ) -> Option<usize> {
@@ -34,8 +34,11 @@ pub(super) fn ambiguous_separation(
 pub(super) fn is_default(template: &MoleculeTemplate, scaling: &SpecialScaling) -> bool {
     let default = SpecialScaling::default();
     (0..template.atom_count() as u32).all(|atom| {
-        let scaled =
-            |scaling| template.special_pairs(atom, scaling).map(|pair| (pair.other, pair.scale_factors));
+        let scaled = |scaling| {
+            template
+                .special_pairs(atom, scaling)
+                .map(|pair| (pair.other, [pair.pair_scale, pair.coulomb_scale]))
+        };
         scaled(scaling).eq(scaled(&default))
     })
 }

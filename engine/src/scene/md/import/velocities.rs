@@ -24,7 +24,7 @@ pub(super) fn drop_stale_column(structure: &mut Structure, file: &Entry) -> Opti
         .map(|(momentum, &type_index)| Some(momentum / types[type_index as usize].mass?))
         .collect();
     // Momenta that lack masses, or were added after the velocities, come from ASE and are the newer column.
-    let Some(from_momenta) = from_momenta.filter(|_| !hints.predate_momenta) else {
+    let Some(from_momenta) = from_momenta.filter(|_| !hints.are_older_than_momenta) else {
         velocities.clear();
         return Some(());
     };

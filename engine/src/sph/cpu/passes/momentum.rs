@@ -189,8 +189,8 @@ impl<const SHIFTS: bool> SphPass<13> for MomentumPass<'_, SHIFTS> {
         let surface = (sums[sum::EXPOSURE] / FULL_EXPOSURE).min(1.0);
         let mut shift = concentration_gradient * (shift_length.min(params.shift_ceiling) * (1.0 - surface));
         // The concentration gradient is large near a free surface, and at the waterline on a wall, without
-        // the particles being uneven. There they shift only tangentially, away from walls, under surface
-        // tension.
+        // the particles being uneven. So there they do not shift, except along the surface if there is
+        // surface tension and no wall is near.
         if surface > 0.0 && sums[sum::BOUNDARY_WEIGHT] == 0.0 {
             let normal = Vec3A::from_slice(&sums[sum::NORMAL..]).normalize_or_zero();
             shift += (concentration_gradient - normal * concentration_gradient.dot(normal))

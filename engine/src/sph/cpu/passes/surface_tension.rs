@@ -58,13 +58,15 @@ impl SphPass<2> for SurfaceTension<'_> {
     /// A least-squares fit of the neighbors' normals against their offsets, both projected on the surface.
     #[inline(always)]
     fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 2]) {
-        let [turning, spread] = sums;
+        let [fit_numerator, fit_denominator] = sums;
         let normal = own.vector;
         let weight = pair.other.scalar * pair.t;
         let height = dot(normal, pair.d);
-        *turning = weight
-            .mul_add(height * dot(normal, pair.other.vector) - dot(pair.other.vector, pair.d), *turning);
-        *spread = weight.mul_add(pair.r2 - height * height, *spread);
+        *fit_numerator = weight.mul_add(
+            height * dot(normal, pair.other.vector) - dot(pair.other.vector, pair.d),
+            *fit_numerator,
+        );
+        *fit_denominator = weight.mul_add(pair.r2 - height * height, *fit_denominator);
     }
 
     #[inline(always)]
@@ -72,14 +74,14 @@ impl SphPass<2> for SurfaceTension<'_> {
         &self,
         _: usize,
         own: &ParticleRecord,
-        [turning, spread]: [f32; 2],
+        [fit_numerator, fit_denominator]: [f32; 2],
         _: &mut SphReductions,
     ) -> (Vec3A, ()) {
         let params = self.0.params;
         let gradient = own.payload.w;
         // In inverse support radii. The fit holds at the depth of the outer particles; the next line corrects
         // it to the surface itself.
-        let mean_curvature = (turning / (spread + 1e-3)).clamp(-1.5, 1.5);
+        let mean_curvature = (fit_numerator / (fit_denominator + 1e-3)).clamp(-1.5, 1.5);
         let curvature = (self.0.cell_grid.dimensions - 1) as f32 * mean_curvature
             / (1.0 + mean_curvature * params.curvature_depth)
             / params.support_radius;

@@ -1,89 +1,14 @@
-//! Cluster lists for charged molecules on the CPU: sixteen nearby atoms of a tile share one list.
-//!
-//! The force pass gives each member of a cluster a SIMD lane and broadcasts the listed neighbors one by one.
-//! In water it evaluates twice as many pairs as with per-atom lists, but it needs no gathers, and a rebuild
-//! makes a sixteenth of the searches.
-//!
-//! A list holds halo slots, in three parts (see [`MdClusterList`]). Exclusions are applied as lane masks.
+//! Groups a tile's atoms into clusters, and builds each cluster's list with its exclusions.
 
-use fearless_simd::{f32x16, prelude::*, u16x8};
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, u16x8};
 use glam::Vec3A;
-use meniscus_kernels::layout::{CellGrid, ParticleColumns};
+use meniscus_kernels::layout::{CellGrid, ParticleColumns, SpeciesSet};
 
-use super::lists::{ListBuilder, RADIUS_MARGIN};
-use super::search::{BoundingBox, store_slots};
-use super::tile::{FAR_AWAY, Tile};
-
-pub(crate) const MD_CLUSTER_SIZE: usize = 16;
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct ClusterMember {
-    /// The atom's number among those that the tile owns.
-    pub rank: u32,
-    pub slot: u16,
-    index: u32,
-}
-
-/// The clusters of one tile, and their lists.
-#[derive(Default)]
-pub(crate) struct MdClusters {
-    /// The members of each cluster in turn. Only the last cluster may have fewer than sixteen.
-    members: Vec<ClusterMember>,
-    /// By cluster.
-    lengths: Vec<PartLengths>,
-    entries: Vec<u16>,
-}
-
-/// How many entries each part of a cluster's list takes.
-struct PartLengths {
-    charge_only: u32,
-    others: u32,
-    masked: u32,
-}
-
-/// One cluster's neighbors, as slots in the tile's halo.
-pub(crate) struct MdClusterList<'a> {
-    /// Neighbors of a species without a pair potential, which need only the Coulomb term.
-    pub simple: &'a [u16],
-    /// Neighbors that need both terms.
-    pub others: &'a [u16],
-    /// Neighbors that some members must skip: the slot, and a bit for each such member. The reason is an
-    /// exclusion, an alias, a frozen pair, or that the neighbor is the member itself.
-    pub masked: &'a [[u16; 2]],
-}
-
-impl MdClusters {
-    #[inline(always)]
-    pub(crate) fn each(&self) -> impl Iterator<Item = (&[ClusterMember], MdClusterList<'_>)> {
-        let mut rest = &self.entries[..];
-        self.members.chunks(MD_CLUSTER_SIZE).zip(&self.lengths).map(move |(members, lengths)| {
-            let mut take = |length: u32| rest.split_off(..length as usize).expect("every list is there");
-            let list = MdClusterList {
-                simple: take(lengths.charge_only),
-                others: take(lengths.others),
-                masked: take(lengths.masked).as_chunks().0,
-            };
-            (members, list)
-        })
-    }
-}
-
-/// One thread's scratch space for building cluster lists.
-#[derive(Default)]
-pub(super) struct ClusterScratch {
-    /// By slot: a bit for each member of the present cluster that must skip it. Zero between clusters.
-    excluded_lanes: Vec<u16>,
-    /// By slot: whether the species has no pair potential.
-    is_charge_only: Vec<bool>,
-    /// The slots within the list radius of the cluster's bounding box.
-    near: Vec<u16>,
-    /// For each of `near`: a bit for each member that has it within the list radius.
-    hits: Vec<u16>,
-    /// The parts of the list that is being built.
-    charge_only: Vec<u16>,
-    others: Vec<u16>,
-    masked: Vec<u16>,
-}
+use super::{ClusterMember, ClusterScratch, MD_CLUSTER_SIZE, MdClusters, PartLengths};
+use crate::neighbor::lists::{ListBuilder, RADIUS_MARGIN};
+use crate::neighbor::search::{BoundingBox, store_slots};
+use crate::neighbor::tile::{FAR_AWAY, Tile};
 
 /// Reorders the atoms so that each sixteen are close together, by recursive bisection of the longest side.
 fn split_into_clusters(members: &mut [ClusterMember], staged: &[Vec<f32>; 3]) {
@@ -107,16 +32,16 @@ fn bounds(members: &[ClusterMember], [xs, ys, zs]: &[Vec<f32>; 3]) -> BoundingBo
 impl ListBuilder {
     /// Groups a tile's atoms into clusters and builds their lists.
     ///
-    /// `exclusions` maps an atom's index to the indices of its excluded partners. `charge_only` has a bit for
-    /// each species without a pair potential.
+    /// `exclusions` maps an atom's index to the indices of its excluded partners. `charge_only` holds
+    /// the species without a pair potential.
     #[inline(always)]
-    pub(super) fn build_clusters<S: Simd, I: Iterator<Item = usize>>(
+    pub(in crate::neighbor) fn build_clusters<S: Simd, I: Iterator<Item = usize>>(
         &mut self,
         simd: S,
         grid: &CellGrid,
         columns: &ParticleColumns,
         exclusions: &impl Fn(usize) -> I,
-        charge_only: u64,
+        charge_only: SpeciesSet,
         tile: &mut Tile,
     ) {
         let has_aliases = self.load_halo(grid, columns, tile);
@@ -173,7 +98,7 @@ impl ListBuilder {
 impl ClusterScratch {
     /// Sizes the arrays for a tile's halo, and looks up which of its slots have only a charge.
     #[inline(always)]
-    fn prepare(&mut self, columns: &ParticleColumns, charge_only: u64, tile: &Tile) {
+    fn prepare(&mut self, columns: &ParticleColumns, charge_only: SpeciesSet, tile: &Tile) {
         let slots = tile.slots as usize;
         self.excluded_lanes.resize(slots.max(self.excluded_lanes.len()), 0);
         self.is_charge_only.resize(slots, false);
@@ -182,7 +107,7 @@ impl ClusterScratch {
         }
         for run in &tile.runs {
             let flags = self.is_charge_only[run.slots()].iter_mut().zip(&columns.positions[run.particles()]);
-            flags.for_each(|(flag, position)| *flag = charge_only >> position.species() & 1 == 1);
+            flags.for_each(|(flag, position)| *flag = charge_only.contains(position.species()));
         }
     }
 

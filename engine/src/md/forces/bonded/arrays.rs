@@ -1,0 +1,62 @@
+//! Sorts a system's bonded terms into one [`BondedArray`] for each style.
+
+use meniscus_kernels::layout::BondedArray;
+
+use super::styles::BondedFormula;
+use crate::md::topology::SystemTopology;
+
+/// `unit` is the longest cutoff. Template atoms are numbered as in `atom_tables.rs`: first one for each
+/// species, and then those of each block's template.
+pub(crate) fn bonded_arrays(system: &SystemTopology, unit: f64) -> Vec<BondedArray> {
+    let arrays = (0..BondedFormula::ALL.len()).map(|style| bonded_array(system, style, unit));
+    arrays.filter(|array| !array.records.is_empty()).collect()
+}
+
+/// One atom's part in one term of a template.
+struct Member<'a> {
+    atom: u32,
+    term_atoms: &'a [u32],
+    first_param: usize,
+}
+
+fn bonded_array(system: &SystemTopology, style: usize, unit: f64) -> BondedArray {
+    let mut array = BondedArray { style, starts: vec![0; system.species.len()], ..BondedArray::default() };
+    let mut count = 0;
+    for block in &system.blocks {
+        let topology = &block.template.topology;
+        // By bonded type: where the parameters of each of its formulas of this style start.
+        let mut first_params = vec![Vec::new(); topology.types.len()];
+        for (bonded_type, firsts) in topology.types.iter().zip(&mut first_params) {
+            let formulas = bonded_type.style.converted(unit.recip(), 1.0).formulas();
+            for (_, params) in formulas.iter().filter(|(formula, _)| *formula == BondedFormula::ALL[style]) {
+                firsts.push(array.params.len());
+                array.params.extend(params.iter().map(|&value| value as f32));
+            }
+        }
+        let mut members = Vec::new();
+        for term in &topology.terms {
+            let term_atoms = topology.atoms_of(term);
+            for &atom in term_atoms {
+                let firsts = first_params[term.type_index as usize].iter();
+                members.extend(firsts.map(|&first_param| Member { atom, term_atoms, first_param }));
+            }
+        }
+        members.sort_by_key(|member| member.atom);
+        let before = |atom: u32| members.partition_point(|member| member.atom < atom);
+        array
+            .starts
+            .extend((0..block.template.atom_count() as u32).map(|atom| (count + before(atom)) as u32));
+        count += members.len();
+        for Member { atom, term_atoms, first_param } in members {
+            array.records.push(first_param as i32);
+            match *term_atoms {
+                [a, b] => {
+                    array.records.extend([0, (if a == atom { b } else { a }).wrapping_sub(atom) as i32])
+                }
+                _ => array.records.extend(term_atoms.iter().map(|other| other.wrapping_sub(atom) as i32)),
+            }
+        }
+    }
+    array.starts.push(count as u32);
+    array
+}

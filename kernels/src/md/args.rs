@@ -1,0 +1,109 @@
+//! The arguments and the control block of the molecular kernels. CUDA twins: `cuda/md/pair_forces.cuh`.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::molecules::MoleculeArgs;
+use crate::cuda::buffer::Buffer;
+use crate::cuda::context::CudaContext;
+use crate::cuda::error::Result;
+use crate::layout::{
+    CoulombParams, ExternalField, ForceField, IntegratorParams, LennardJones, MAX_BATCH, PairStyle,
+    PairTableRef, PendingUpdate, TOTAL_SUMS, ThermostatDraw, WallParams,
+};
+use crate::neighbor::KernelStatus;
+
+/// The state that the kernels update on the GPU, and that the host reads back when it synchronizes.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct MdControl {
+    pub status: KernelStatus,
+    /// How many of the batch's `batch_steps` steps are complete.
+    pub done: u32,
+    pub batch_steps: u32,
+    pub first_step: u64,
+    pub chain: [f64; 3],
+    pub pending: PendingUpdate,
+    pub largest_force: f32,
+    /// The sums of [`Totals`](crate::layout::Totals), each as three integer limbs (see
+    /// `cuda/common/sums.cuh`).
+    pub sums: [[i64; 3]; TOTAL_SUMS],
+}
+
+/// The pair term's parameters. Of `uniform` and the three arrays, each pair style reads only its own.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct PairParams {
+    uniform: LennardJones,
+    coefficients: u64,
+    table_refs: u64,
+    intervals: u64,
+    species: u64,
+    coulomb: CoulombParams,
+}
+
+/// The second argument of the force, integration and minimizer kernels.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct MdArgs {
+    pair: PairParams,
+    pub field: ExternalField,
+    pub integrator: IntegratorParams,
+    species_masses: u64,
+    walls: u64,
+    thermostat_draws: u64,
+    molecules: MoleculeArgs,
+}
+
+/// The buffers that [`MdArgs`] points to.
+pub(super) struct MdBuffers {
+    coefficients: Buffer<LennardJones>,
+    table_refs: Buffer<PairTableRef>,
+    intervals: Buffer<[f32; 4]>,
+    species_masses: Buffer<[f32; 2]>,
+    walls: Buffer<[WallParams; 6]>,
+    pub thermostat_draws: Buffer<ThermostatDraw>,
+}
+
+impl MdBuffers {
+    pub(super) fn new(context: &Arc<CudaContext>, force_field: &ForceField) -> Result<Self> {
+        let (coefficients, table_refs, intervals): (&[_], &[_], &[_]) = match &force_field.pair.style {
+            PairStyle::Uniform(_) => (&[], &[], &[]),
+            PairStyle::Mixed(pairs) => (pairs, &[], &[]),
+            PairStyle::Tabulated { table_refs, intervals } => (&[], table_refs, intervals),
+        };
+        Ok(Self {
+            coefficients: Buffer::from_slice(context, coefficients)?,
+            table_refs: Buffer::from_slice(context, table_refs)?,
+            intervals: Buffer::from_slice(context, intervals)?,
+            species_masses: Buffer::from_slice(context, &force_field.species_masses)?,
+            walls: Buffer::from_slice(context, &force_field.walls)?,
+            thermostat_draws: Buffer::zeroed(context, MAX_BATCH)?,
+        })
+    }
+
+    pub(super) fn args(&self, force_field: &ForceField, molecules: MoleculeArgs) -> MdArgs {
+        let pair = &force_field.pair;
+        MdArgs {
+            pair: PairParams {
+                uniform: if let PairStyle::Uniform(uniform) = pair.style {
+                    uniform
+                } else {
+                    LennardJones::default()
+                },
+                coefficients: self.coefficients.address(),
+                table_refs: self.table_refs.address(),
+                intervals: self.intervals.address(),
+                species: pair.species as u64,
+                coulomb: pair.coulomb.unwrap_or_default(),
+            },
+            field: force_field.external,
+            integrator: IntegratorParams::default(),
+            species_masses: self.species_masses.address(),
+            walls: self.walls.address(),
+            thermostat_draws: self.thermostat_draws.address(),
+            molecules,
+        }
+    }
+}

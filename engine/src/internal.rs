@@ -16,6 +16,7 @@ pub use crate::api::starting_energy::StartingEnergy;
 
 pub use crate::api::error::Result;
 pub use crate::api::prepare::{Prepared, RunPlan};
+pub use crate::api::solver::ColumnScale;
 pub use crate::base::diagnostic::Diagnostic;
 pub use crate::base::diagnostic::Key;
 pub use crate::base::random::{Purpose, random};
@@ -34,7 +35,7 @@ pub use crate::io::formats::trajectory_reader::TrajectoryReader;
 pub use crate::io::formats::{Format, describe, vtk};
 pub use crate::scene::sweep::SweepGrid;
 pub use crate::scene::{BUILTINS, CheckedScene, Interval, LARGEST_BUILTIN, RunSettings, SceneModel, schema};
-pub use crate::sph::inspect::{InspectedParticle, SphSnapshot};
+pub use crate::sph::inspect::{InspectedParticle, InspectedSolid, SphSnapshot};
 
 /// The names of checkpoint files, and what tells a whole one from a damaged one.
 pub mod checkpoint {

@@ -202,12 +202,36 @@ fn the_checkpoints_of_every_release_open(rig: &Rig) {
         ($folder:literal $(, $more:literal)*) => { stored!($folder: "checkpoint.latest", "scene.toml", "thermo.csv", "summary.json", "later.csv" $(, $more)*) };
         ($folder:literal: $($name:literal),*) => { &[$(($name, &include_bytes!(concat!("../data/checkpoints/", $folder, "/", $name))[..])),*][..] };
     }
-    for files in [stored!("1-molecules"), stored!("1-water"), stored!("1-fluid", "gauges.csv")] {
+    let resumed = |files: &[(&str, &[u8])]| {
         let dir = TestDir::new();
         files.iter().for_each(|(name, bytes)| drop(dir.write(&format!("run/{name}"), bytes)));
         assert_contains(&dir.resume(rig, "run", &["stage.0.steps=60"]).expect_status(0).stderr, &["step 40"]);
-        assert_rows_agree(&dir, ["run/thermo.csv", "run/later.csv"]);
+        dir
+    };
+    for files in [stored!("1-molecules"), stored!("1-water")] {
+        assert_rows_agree(&resumed(files), ["run/thermo.csv", "run/later.csv"]);
     }
+
+    // The fluid's state must be whole, but it goes on under other pair forces than those of 0.1.0. They change
+    // its splashing at once, and its budgets only slowly.
+    let dir = resumed(stored!("1-fluid", "gauges.csv"));
+    let [own, old] = ["run/thermo.csv", "run/later.csv"].map(|table| dir.table(table));
+    assert_eq!(own.len(), 7);
+    for (column, name) in dir.read("run/later.csv").lines().next().unwrap().split(',').enumerate() {
+        // The velocities at the checkpoint's step include half a kick.
+        let (at_checkpoint, later) = match name {
+            "kinetic" | "max_speed" => (2e-3, None),
+            "elastic" => (1e-6, None),
+            "potential" | "work" => (1e-6, Some(1e-2)),
+            _ => (1e-6, Some(1e-6)),
+        };
+        for (row, share) in [(4, Some(at_checkpoint)), (6, later)] {
+            let Some(share) = share else { continue };
+            assert_near(name, own[row][column], old[row][column], share * old[row][column].abs().max(1e-3));
+        }
+    }
+    let block = |row: usize| dir.table("run/gauges.csv")[row][3];
+    assert_near("the block's height at the checkpoint", block(4), 0.125_200_801, 1e-8);
 }
 
 /// The tables must agree to a thousandth of each column's largest value.

@@ -5,6 +5,7 @@ use meniscus_engine::{Observables, Options, Scene, Simulation};
 use meniscus_runner::{Plot, PlotCurve};
 
 use crate::Result;
+use crate::fitting::{mean, mean_and_variance};
 use crate::results::Comparison;
 
 pub(crate) struct CheckContext<'a> {
@@ -34,6 +35,11 @@ impl<'a> CheckContext<'a> {
         self.start_scene(Scene::parse(&text)?, overrides)
     }
 
+    /// Starts a scene from its text, with one stage that outlasts any check.
+    pub(crate) fn start_text(&self, text: &str) -> Result<Simulation> {
+        self.start_scene(Scene::parse(&format!("stage = [{{ duration = 1000 }}]\n{text}"))?, &[])
+    }
+
     pub(crate) fn start_scene(&self, mut scene: Scene, overrides: &[&str]) -> Result<Simulation> {
         let check_overrides =
             overrides.iter().map(|text| text.split_once('=').expect("an override has a value"));
@@ -45,6 +51,17 @@ impl<'a> CheckContext<'a> {
 
     pub(crate) fn compare(&mut self, what: impl Into<String>, measured: f64, expected: f64, tolerance: f64) {
         self.comparisons.push(Comparison { quantity: what.into(), measured, expected, tolerance });
+    }
+
+    /// Compares with a tolerance that is a share of the expected value.
+    pub(crate) fn compare_relative(
+        &mut self,
+        what: impl Into<String>,
+        measured: f64,
+        expected: f64,
+        share: f64,
+    ) {
+        self.compare(what, measured, expected, share * expected.abs());
     }
 
     /// Adds a plot of the measured curve, over the expected one unless that is empty.
@@ -98,6 +115,31 @@ pub(crate) fn rows(simulation: &mut Simulation, first: u64, every: u64) -> Resul
         rows.push(simulation.measure()?);
     }
     Ok(rows)
+}
+
+/// Measurements at equal intervals.
+pub(crate) struct Series(Vec<(f64, Observables)>);
+
+impl Series {
+    /// Advances to `start`, and measures `count` times from there to `end`.
+    pub(crate) fn record(simulation: &mut Simulation, [start, end]: [f64; 2], count: u32) -> Result<Self> {
+        simulation.advance_to(start)?;
+        sample_every(simulation, (end - start) / f64::from(count), end, Simulation::measure).map(Self)
+    }
+
+    pub(crate) fn points(&self, name: &str) -> Points {
+        self.0.iter().map(|(time, row)| (*time, value(row, name))).collect()
+    }
+
+    pub(crate) fn mean(&self, name: &str) -> f64 {
+        mean(self.0.iter().map(|row| value(&row.1, name)))
+    }
+
+    /// The standard deviation, over the mean.
+    pub(crate) fn unsteadiness(&self, name: &str) -> f64 {
+        let (mean, variance) = mean_and_variance(self.0.iter().map(|row| value(&row.1, name)));
+        variance.sqrt() / mean.abs()
+    }
 }
 
 /// Calls `sample` at each multiple of `every` from now until `end`. Each result comes with the actual time.

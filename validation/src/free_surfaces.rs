@@ -128,8 +128,13 @@ pub(crate) fn drop(context: &mut CheckContext, dimensions: usize, sizes: [f64; 2
             expected,
             0.05 * expected,
         );
-        // The numerical viscosity that stabilizes surface tension damps about 40% a period at 15 spacings.
-        context.compare("amplitude lost per period (numerical damping)", loss, 0.3, 0.25);
+        // The numerical viscosity that stabilizes surface tension damps less as the spacing shrinks.
+        context.compare(
+            "amplitude lost per period (numerical damping)",
+            loss,
+            0.0,
+            0.15 * (25.0 / across).powf(0.75),
+        );
         context.compare(
             "pressure",
             mean(pressures[200..].iter().map(|row| value(&row.1, "p"))),

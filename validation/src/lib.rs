@@ -4,6 +4,7 @@
 //! This crate is internal: any release may change it.
 #![allow(missing_docs)]
 
+mod channels;
 mod context;
 mod fitting;
 mod flows;
@@ -11,6 +12,9 @@ mod free_surfaces;
 mod lennard_jones;
 mod molecules;
 mod results;
+mod settling;
+mod still_water;
+mod wetting;
 
 use std::time::Instant;
 
@@ -52,6 +56,8 @@ const fn check(
 const CANONICAL: &str = "the canonical (NVT) distribution";
 const GHIA: &str = "Ghia, Ghia and Shin, J. Comput. Phys. 48, 387 (1982)";
 const RAYLEIGH: &str = "Rayleigh's period and Laplace's pressure; the bound on the damping is our own";
+const ADDED_MASS: &str = "Newton's law with the added mass; the allowance for viscosity is our own";
+const YOUNG: &str = "the scene's contact angle";
 const VISCOSITY: &str =
     "\"Shear-rate dependence of the viscosity of the Lennard-Jones liquid at the triple point\"";
 const SPCE: &str = "Berendsen et al., J. Phys. Chem. 91, 6269 (1987)";
@@ -86,6 +92,23 @@ pub const CHECKS: &[Check] = &[
     check("surge", Quick, "Martin and Moyce, Phil. Trans. R. Soc. A 244, 312 (1952)", free_surfaces::surge),
     check("drop", Quick, RAYLEIGH, |context| free_surfaces::drop(context, 2, [15.0, 25.0])),
     check("drop-3d", Long, RAYLEIGH, |context| free_surfaces::drop(context, 3, [15.0, 20.0])),
+    check("wall-forces", Quick, "hydrostatic equilibrium", |context| still_water::wall_forces(context, 2)),
+    check("wall-forces-3d", Long, "hydrostatic equilibrium", |context| still_water::wall_forces(context, 3)),
+    check("suction", Quick, "hydrostatic equilibrium, and the vapor pressure of water", still_water::suction),
+    check("near-neutral", Quick, ADDED_MASS, |context| settling::near_neutral(context, 2)),
+    check("near-neutral-3d", Long, ADDED_MASS, |context| settling::near_neutral(context, 3)),
+    check("settling", Long, "Faxén's series for a cylinder between walls", settling::faxen),
+    check("duct", Quick, "Poiseuille flow", |context| channels::duct(context, 2)),
+    check("duct-3d", Long, "the series solution for a square duct", |context| channels::duct(context, 3)),
+    check("tailwater", Quick, "the prescribed level, and continuity", |context| channels::tailwater(context, 2)),
+    check("tailwater-3d", Long, "the prescribed level, and continuity", |context| channels::tailwater(context, 3)),
+    check("weir", Long, "the discharge of a broad-crested weir; the bound on the swing is our own", channels::weir),
+    check("rough-bed", Long, "Manning's formula with Strickler's coefficient", channels::rough_bed),
+    check("cylinder", Long, "the usual values for an unbounded stream at Re 100", channels::cylinder),
+    check("sessile-drop", Quick, YOUNG, |context| wetting::sessile_drop(context, 2, &[60.0, 120.0])),
+    check("sessile-drop-range", Long, YOUNG, |context| wetting::sessile_drop(context, 2, &[30.0, 45.0, 90.0, 150.0])),
+    check("sessile-drop-3d", Long, YOUNG, |context| wetting::sessile_drop(context, 3, &[45.0, 60.0, 90.0, 135.0])),
+    check("capillary-rise", Long, "Jurin's law", |context| wetting::capillary_rise(context, &[30.0, 60.0, 135.0])),
 ];
 
 impl Check {

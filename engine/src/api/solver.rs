@@ -10,6 +10,15 @@ use super::observables::Observables;
 use crate::base::statistics::AnalysisResults;
 use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
 
+/// A measured column's unit, and the changes during a stage that are too small to count as drift.
+#[derive(Clone, Copy)]
+pub struct ColumnScale {
+    pub unit: &'static str,
+    pub absolute: f64,
+    /// As a share of the mean.
+    pub relative: f64,
+}
+
 /// Why a run cannot continue. The solver turns this into an error that names the step and the cause.
 pub(crate) enum Halt {
     /// The back end could not take a step.
@@ -83,6 +92,11 @@ pub trait Solver: Send {
 
     /// The caller has checked that the command is valid for this kind of scene.
     fn apply(&mut self, command: Command) -> Result<()>;
+    /// For each column of `thermo.csv`, then of `gauges.csv`. Empty if the solver has no such scales.
+    fn column_scales(&self) -> Vec<ColumnScale> {
+        Vec::new()
+    }
+
     fn controls(&self) -> Controls;
 
     /// Replaces every particle's position. They come in id order, in the units of `thermo.csv`.

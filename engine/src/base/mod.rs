@@ -6,4 +6,5 @@ pub(crate) mod formula;
 pub(crate) mod random;
 pub(crate) mod statistics;
 pub(crate) mod text;
+pub(crate) mod time_series;
 pub(crate) mod units;

@@ -97,6 +97,18 @@ impl BlockAverages {
         self.estimate_derived(<[f64]>::to_vec)
     }
 
+    /// For each component, the difference between its means over the first and the last eighth of the
+    /// samples.
+    pub fn changes(&self) -> Vec<f64> {
+        let full = &self.sums[..(self.samples >> self.doublings) as usize];
+        let blocks = full.len().div_ceil(MIN_BLOCKS);
+        let sum = |blocks: &[Vec<f64>], k: usize| blocks.iter().map(|sums| sums[k]).sum::<f64>();
+        let change = |k| sum(&full[full.len() - blocks..], k) - sum(&full[..blocks], k);
+        (0..self.sums.first().map_or(0, Vec::len))
+            .map(|k| change(k) / (blocks << self.doublings) as f64)
+            .collect()
+    }
+
     /// The estimates of quantities that `derive` computes from the means. Their errors come from applying it
     /// to each block. There must be at least one sample.
     pub(crate) fn estimate_derived(&self, derive: impl Fn(&[f64]) -> Vec<f64>) -> Vec<Estimate> {

@@ -7,7 +7,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use meniscus_kernels::layout::{
-    BIN_BITS, CellGrid, Fault, MAX_IMAGE, ParticleColumns, Position, REMOVED, Velocity,
+    BIN_BITS, CellGrid, Fault, MAX_IMAGE, ParticleColumns, Position, Pressure, REMOVED, Velocity,
 };
 use rayon::prelude::*;
 
@@ -44,7 +44,7 @@ pub(super) struct Sorter {
     /// The columns are sorted into these three, and then swapped with them.
     velocities: Vec<Velocity>,
     images: Vec<[i32; 3]>,
-    pressures: Vec<f32>,
+    pressures: Vec<Pressure>,
 }
 
 #[inline(always)]

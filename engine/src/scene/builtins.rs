@@ -8,7 +8,7 @@ macro_rules! scenes {
 pub const LARGEST_BUILTIN: &str = "giant-droplet";
 
 /// The name and the TOML text of each built-in scene.
-pub const BUILTINS: [(&str, &str); 22] = scenes![
+pub const BUILTINS: [(&str, &str); 25] = scenes![
     "droplet",
     "melt",
     "argon",
@@ -27,6 +27,9 @@ pub const BUILTINS: [(&str, &str); 22] = scenes![
     "sloshing",
     "wave-tank",
     "faucet",
+    "weir",
+    "vortex-street",
+    "capillary",
     "zero-gravity-drop",
     "coexistence",
     "equation-of-state",

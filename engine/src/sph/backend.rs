@@ -32,6 +32,8 @@ pub(crate) trait SphBackend: Send {
         positions: &[Position],
     ) -> Result<(), Halt>;
 
+    fn loads(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt>;
+
     fn sample_pressure(&mut self, gauges: &[PressureGauge]) -> Result<(), Halt>;
 
     fn readings(&self) -> Result<Vec<[f32; 2]>, Halt>;
@@ -147,6 +149,17 @@ impl SphParticles {
 }
 
 impl SphForces {
+    /// Reductions with the loads on the solids that are not free bodies. Only gauges need those, so a step
+    /// does not sum them.
+    pub(super) fn loads(
+        &self,
+        particles: &mut SphParticles,
+        params: &SphParams,
+        objects: &[SphObject],
+    ) -> Result<SphReductions, Halt> {
+        particles.0.loads(&SphParams { loaded_flag: 0, ..*params }, objects)
+    }
+
     /// Blends the present pressures into the gauges' readings. Every call must give the same gauges, in
     /// order.
     pub(super) fn sample_pressure(

@@ -67,7 +67,10 @@ impl SphSystem {
             hydrostatic_gravity: fresh.hydrostatic_gravity,
             monaghan_viscosity: fresh.monaghan_viscosity,
             morris_viscosity: fresh.morris_viscosity,
+            viscosity: fresh.viscosity,
+            no_slip_drag: fresh.no_slip_drag,
             surface_tension: fresh.surface_tension,
+            capillary_suction: fresh.capillary_suction,
             speed_cap: self.constants.sound_speed as f32,
             ..self.params
         };

@@ -2,9 +2,10 @@
 //! scene's speeds and sizes, and the limits on the time step.
 
 use glam::{DVec3, IVec3};
-use meniscus_kernels::layout::fluid::SphParams;
+use meniscus_kernels::layout::fluid::{SphObject, SphParams};
 
-use super::model::{Mobility, SphModel};
+use super::model::SphModel;
+use super::reference_speed::{InitialFluid, reference_speed};
 use crate::base::text::significant;
 use crate::space::GridMapping;
 
@@ -24,28 +25,20 @@ const SHIFTING: f64 = 16.0;
 /// The rate at which volume errors are turned into pressure, in units of reference speed / length scale.
 const VOLUME_RELAXATION: f64 = 0.1;
 /// The lowest kinematic viscosity under surface tension, in units of √(σ dx / ρ).
-const CAPILLARY_VISCOSITY: f64 = 0.2;
+const CAPILLARY_VISCOSITY: f64 = 0.09;
+/// The suction that a wall holds at the contact line, in units of σ / dx: that of the tightest meniscus.
+const CAPILLARY_SUCTION: f64 = 2.0;
 /// The shifting velocity under surface tension, in units of √(σ / (ρ dx)).
 const CAPILLARY_SHIFTING: f64 = 0.5;
-/// The depth below the free surface at which the fitted curvature applies, in particle spacings. The two
-/// outer layers alone would give 0.7, but they also sink in a little, as the Laplace pressure shows.
-const CURVATURE_DEPTH: f64 = 0.9;
+/// The depth below the free surface at which the fitted curvature applies, in particle spacings. It is
+/// calibrated on the Laplace pressure and the period of a drop.
+const CURVATURE_DEPTH: f64 = 0.45;
+/// The largest stress that the wall law may give, in units of that on a no-slip wall.
+const MAX_WALL_DRAG: f64 = 20.0;
 /// The highest Mach number at which a tool moves.
 pub(super) const TOOL_MACH: f64 = 0.3;
 /// The resolution of the fixed-point sums of loads and work, which are made dimensionless with c and h.
 pub(super) const LOAD_UNIT: f64 = 1.0 / (1u64 << 36) as f64;
-
-/// Properties of the fluid at the start, from which the reference speed is estimated.
-#[derive(Clone, Copy, Default)]
-pub(super) struct InitialFluid {
-    pub volume: f64,
-    /// The height of the highest point, along [`SphModel::up`].
-    pub top: f64,
-    /// The highest initial speed.
-    pub speed: f64,
-    /// False if the fluid fills a closed box.
-    pub has_free_surface: bool,
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct SphConstants {
@@ -60,11 +53,13 @@ pub(crate) struct SphConstants {
     /// The edge of a cube (a square in 2D) with the fluid's initial volume.
     pub length_scale: f64,
     pub has_free_surface: bool,
+    /// Whether the fluid flows from an inlet through a space that it fills, and ends only where it flows out.
+    pub is_duct: bool,
 }
 
 /// Σ f(d, t) over the sites of a square or cubic lattice within the kernel's support, with d in support
 /// radii and t = 1 − |d|. Each row is displaced along x by `slide` spacings from the one below.
-fn lattice_sum(model: &SphModel, slide: f64, f: impl Fn(DVec3, f64) -> f64) -> f64 {
+pub(super) fn lattice_sum(model: &SphModel, slide: f64, f: impl Fn(DVec3, f64) -> f64) -> f64 {
     let rows = 8;
     let layers = if model.domain.dimensions == 3 { 8 } else { 0 };
     let sites = (-layers..=layers).flat_map(|z| {
@@ -72,70 +67,6 @@ fn lattice_sum(model: &SphModel, slide: f64, f: impl Fn(DVec3, f64) -> f64) -> f
     });
     let offsets = sites.map(|site| (site + DVec3::X * slide * site.y) / (2.0 * model.fluid.smoothing_ratio));
     offsets.filter(|d| d.length() < 1.0).map(|d| f(d, 1.0 - d.length())).sum()
-}
-
-/// An estimate of the highest speed that the flow will reach, from everything in the scene that drives it.
-fn reference_speed(model: &SphModel, initial: &InitialFluid, length_scale: f64) -> f64 {
-    let domain = &model.domain;
-    let fluid = &model.fluid;
-    let up = model.up();
-    let box_center = domain.center();
-    let half = domain.flatten(domain.cell.diagonal() / 2.0);
-    let after_falling = |top: f64, speed: f64| {
-        (speed * speed
-            + 2.0
-                * model.hydrostatic_gravity().length()
-                * (top - box_center.dot(up) + half.dot(up.abs())).max(0.0))
-        .sqrt()
-    };
-    let mut speeds = vec![
-        after_falling(initial.top, 0.0),
-        initial.speed,
-        (fluid.surface_tension / (fluid.density * length_scale / 2.0)).sqrt(),
-    ];
-    speeds.extend(model.wall_velocities.map(DVec3::length));
-    speeds.extend(model.motion.iter().map(|motion| motion.max_speed(box_center, half.length())));
-    speeds.extend(model.inlets.iter().map(|inlet| after_falling(inlet.pose.position.dot(up), inlet.speed)));
-    speeds.extend(model.tools.iter().flat_map(|script| {
-        script.path.iter().map(|point| after_falling(point.dot(up), script.tool.speed.unwrap_or(0.0)))
-    }));
-    speeds.extend(model.solids.iter().map(|solid| {
-        match (&solid.mobility, solid.geometry.pose.position, solid.geometry.bounding_radius()) {
-            (Mobility::Fixed, ..) => 0.0,
-            (Mobility::Driven(motion), center, radius) => motion.max_speed(center, radius),
-            (Mobility::Free { velocity, angular_velocity, .. }, center, radius) => {
-                after_falling(center.dot(up), velocity.length() + angular_velocity.length() * radius)
-            }
-        }
-    }));
-    // In a full box only sound tells the fluid that a solid has reversed, so sound must cross the box many
-    // times in one period of the motion.
-    let driven = model.solids.iter().filter_map(|solid| match &solid.mobility {
-        Mobility::Driven(motion) => Some(motion),
-        _ => None,
-    });
-    let oscillations = driven.chain(&model.motion).filter(|_| !initial.has_free_surface);
-    speeds.extend(oscillations.map(|motion| motion.frequency() * half.max_element() / 2.0));
-    // A body force along a periodic axis accelerates the flow until the drag of the walls balances it.
-    let gap = (0..domain.dimensions)
-        .filter(|&axis| !domain.is_periodic(axis))
-        .map(|axis| domain.width(axis))
-        .reduce(f64::min)
-        .unwrap_or(length_scale);
-    let viscous_time = gap * gap / fluid.viscosity / if initial.has_free_surface { 2.0 } else { 8.0 };
-    speeds.push(
-        (model.gravity - model.hydrostatic_gravity()).length() * viscous_time.min(model.duration().max(1.0)),
-    );
-    // The viscous pressure drop Δp of an inflow between the walls (Poiseuille flow), as the speed √(Δp / ρ).
-    let length = half.max_element() * 2.0;
-    let section = gap.powi(domain.dimensions as i32 - 1);
-    let inflow: f64 = model.inlets.iter().map(|inlet| inlet.speed * inlet.section.area()).sum();
-    speeds.push((12.0 * fluid.viscosity * inflow / section * length).sqrt() / gap);
-    let speed = speeds.into_iter().fold(0.0, f64::max);
-    // If nothing in the scene sets a speed, allow for a tool that crosses the fluid in a second.
-    let speed = if speed > 0.0 { speed } else { length_scale };
-    // At low Reynolds number, viscous stress sets the pressures rather than inertia.
-    speed.max((10.0 * fluid.viscosity * speed / length_scale).sqrt().min(3.0 * speed))
 }
 
 impl SphConstants {
@@ -155,6 +86,7 @@ impl SphConstants {
             max_dt: 0.0,
             length_scale,
             has_free_surface,
+            is_duct: initial.is_duct,
         };
         constants.update_viscosity_and_max_dt(model, min_body_thickness);
         constants
@@ -175,13 +107,18 @@ impl SphConstants {
             .max(capillary_viscosity)
             - fluid.viscosity)
             .max(0.0);
+        self.numerical_viscosity = numerical_viscosity;
         let limits = [
-            0.07 * h * h / (fluid.viscosity + numerical_viscosity),
+            self.viscous_time_step(model),
             0.1 * (fluid.density * h.powi(3) / fluid.surface_tension).sqrt(),
             COURANT * h / sound_speed * (min_body_thickness / fluid.spacing).sqrt(),
         ];
         self.max_dt = limits.into_iter().fold(f64::INFINITY, f64::min);
-        self.numerical_viscosity = numerical_viscosity;
+    }
+
+    fn viscous_time_step(&self, model: &SphModel) -> f64 {
+        let h = model.fluid.support_radius() / 2.0;
+        0.07 * h * h / (model.fluid.viscosity + self.numerical_viscosity)
     }
 
     pub(super) fn describe(&self, model: &SphModel) -> String {
@@ -210,13 +147,24 @@ impl SphConstants {
         let dimensions = domain.dimensions as f64;
         let gradient_norm = dimensions / lattice_sum(model, 0.0, |d, t| t.powi(3) * d.length_squared());
         // Monaghan's viscosity acts along the line between two particles. It is correct at a free surface and
-        // conserves angular momentum, but varies by about 3% with the arrangement of the particles. This
-        // factor calibrates it on a sheared lattice.
-        let shear = (dimensions + 2.0)
+        // conserves angular momentum, but is up to 8% lower in a sheared lattice than in a glass, where this
+        // factor would be 1. A flow may have either, so it is calibrated halfway between them.
+        let in_lattice = (dimensions + 2.0)
             * gradient_norm
             * lattice_sum(model, 0.25, |d, t| t.powi(3) * (d.x * d.y).powi(2) / d.length_squared().max(1e-9));
+        let shear = in_lattice.midpoint(1.0);
+        let needs_monaghan = self.has_free_surface && !self.is_duct;
         let (monaghan, morris) =
-            if self.has_free_surface { (fluid.viscosity / shear, 0.0) } else { (0.0, fluid.viscosity) };
+            if needs_monaghan { (fluid.viscosity / shear, 0.0) } else { (0.0, fluid.viscosity) };
+        // A jump in velocity at a wall acts on a pair once for each row between them, and a gradient once
+        // more.
+        let rows_moment = |power: i32| {
+            lattice_sum(model, 0.25, |d, t| {
+                let share = if needs_monaghan { d.x * d.x / d.length_squared().max(1e-9) } else { 1.0 };
+                t.powi(3) * share * d.y.abs().powi(power)
+            })
+        };
+        let wall_distance = rows_moment(2) / rows_moment(1) * h;
         SphParams {
             gravity: model.gravity.as_vec3().into(),
             hydrostatic_gravity: model.hydrostatic_gravity().as_vec3().into(),
@@ -224,15 +172,24 @@ impl SphConstants {
             period: [0, 1, 2]
                 .map(|axis| if domain.is_periodic(axis) { domain.width(axis) as f32 } else { 0.0 }),
             support_radius: fluid.support_radius() as f32,
+            spacing: fluid.spacing as f32,
             density: fluid.density as f32,
             bulk_modulus: (fluid.density * c * c) as f32,
-            min_boundary_pressure: if self.has_free_surface { 0.0 } else { f32::MIN },
+            cavitation_pressure: if self.has_free_surface {
+                fluid.cavitation_pressure as f32
+            } else {
+                f32::MIN
+            },
             // Half the value at which shifting would overshoot.
             shift_ceiling: (0.1 * fluid.support_radius()) as f32,
             kernel_norm: lattice_sum(model, 0.0, |_, t| t.powi(4) * (5.0 - 4.0 * t)).recip() as f32,
             gradient_norm: gradient_norm as f32,
             monaghan_viscosity: (monaghan + self.numerical_viscosity) as f32,
             morris_viscosity: morris as f32,
+            viscosity: fluid.viscosity as f32,
+            wall_distance: wall_distance as f32,
+            no_slip_drag: ((fluid.viscosity + self.numerical_viscosity) / wall_distance) as f32,
+            capillary_suction: (CAPILLARY_SUCTION * fluid.surface_tension / fluid.spacing) as f32,
             diffusivity: (DENSITY_DIFFUSION * h * c) as f32,
             surface_tension: if self.has_free_surface { fluid.surface_tension as f32 } else { 0.0 },
             curvature_depth: (CURVATURE_DEPTH * fluid.spacing / fluid.support_radius()) as f32,
@@ -245,6 +202,7 @@ impl SphConstants {
             work_scale: (1.0 / (c * c) / LOAD_UNIT) as f32,
             has_free_surface: self.has_free_surface.into(),
             speed_cap: f32::INFINITY,
+            loaded_flag: SphObject::FREE_BODY,
             ..SphParams::default()
         }
     }
@@ -255,12 +213,8 @@ impl SphConstants {
         params.kick_dt = kick_dt as f32;
         params.dt = dt as f32;
         params.advection = 1.0;
-        params.shift_gain = 0.0;
-        // Under a free surface, gravity keeps the particles evenly spread, and shifting would only excite
-        // waves.
-        if !self.has_free_surface {
-            params.shift_gain = (SHIFTING * dt) as f32;
-        }
+        params.max_wall_drag = (self.viscous_time_step(model) / dt).clamp(1.0, MAX_WALL_DRAG) as f32;
+        params.shift_gain = (SHIFTING * dt) as f32;
         // Without shifting, a surface under tension would break into clumps even at rest.
         let capillary = (f64::from(params.surface_tension) / (fluid.density * fluid.spacing)).sqrt();
         params.shift_floor = ((CAPILLARY_SHIFTING * capillary * dt) as f32).min(params.shift_ceiling);
@@ -276,6 +230,7 @@ impl SphConstants {
         params.dt = 1.0;
         params.advection = 0.0;
         params.surface_shift = 0.0;
+        params.max_wall_drag = 1.0;
         params.shift_gain = 0.0;
         params.shift_floor = if iteration > 0 { params.shift_ceiling } else { 0.0 };
     }

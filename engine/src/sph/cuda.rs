@@ -50,6 +50,10 @@ impl SphBackend for CudaSph {
         Ok(self.forces(params, objects)?)
     }
 
+    fn loads(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt> {
+        Ok(self.loads(params, objects)?)
+    }
+
     fn sample_pressure(&mut self, gauges: &[PressureGauge]) -> Result<(), Halt> {
         Ok(self.sample_pressure(gauges)?)
     }

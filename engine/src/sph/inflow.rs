@@ -1,12 +1,16 @@
 //! The part of a step that moves tools and emits new particles from inlets.
 
 use meniscus_kernels::layout::ParticleColumns;
+use meniscus_kernels::layout::fluid::{SphObject, SphReductions};
 
 use super::clock::SphClock;
-use super::particles::{append, volume};
+use super::model::OpeningCondition;
+use super::particles::{NewParticle, append, volume};
 use super::system::SphSystem;
 use super::tools::ActiveTool;
+use crate::api::error::Error;
 use crate::api::solver::Halt;
+use crate::base::text::significant;
 use crate::bodies::motion::Pose;
 
 impl SphSystem {
@@ -24,6 +28,7 @@ impl SphSystem {
             })
             .target = script.point(time + dt);
         }
+        let has_room = self.constants.has_free_surface && self.budget.inflow < self.room;
         for tool in self.tools.iter_mut().flatten() {
             // Once a tool has been used, speeds and pressures are capped, so that no use of it can end the
             // run.
@@ -31,7 +36,7 @@ impl SphSystem {
             tool.set_velocity(&self.constants, dt);
             // Nothing is poured into a full, closed box, or where the jet would start inside a solid.
             let position = tool.position;
-            tool.is_pouring = self.params.has_free_surface == 1
+            tool.is_pouring = has_room
                 && tool.emitter.as_ref().is_some_and(|emitter| {
                     emitter
                         .outline(model)
@@ -55,11 +60,29 @@ impl SphSystem {
                 None => Some(tool.forcing_object(model, &self.constants, origin)),
             });
         }
-        for emitter in self.emitters.iter().filter(|emitter| emitter.is_open(time)) {
+        for (inlet, emitter) in (0..).zip(&self.emitters).filter(|(_, emitter)| emitter.is_open(time)) {
             let pose = self.solids.box_pose * emitter.inlet.pose;
-            self.objects.push(emitter.buffer(model, pose, self.solids.box_velocity(pose.position), origin));
+            let buffer = emitter.buffer(model, pose, self.solids.box_velocity(pose.position), origin);
+            self.objects.push(SphObject { inlet, ..buffer });
         }
         self.params.object_count = self.objects.len() as u32;
+    }
+
+    /// Fails if an inlet is open although the box is closed and full.
+    pub(super) fn check_room(&self) -> Result<(), Error> {
+        if self.budget.inflow <= self.room
+            || !self
+                .emitters
+                .iter()
+                .any(|emitter| emitter.is_open(self.clock.time) && emitter.inlet.speed > 0.0)
+        {
+            return Ok(());
+        }
+        Err(Error::failure(format!(
+            "the box is closed, and the inflow has filled it at {} s\n\
+             help: open a side, add an [[outlet]], or give the inlet an earlier `stop`",
+            significant(self.clock.time, 4)
+        )))
     }
 
     /// Moves the tools, and returns the particles that inlets and pouring tools emit during the step.
@@ -67,9 +90,34 @@ impl SphSystem {
         let SphClock { time, dt, .. } = self.clock;
         let model = &self.model;
         let mut new_particles = Vec::new();
-        for emitter in self.emitters.iter_mut().filter(|emitter| emitter.is_open(time)) {
-            let pose = self.solids.box_pose * emitter.inlet.pose;
-            emitter.emit(model, pose, self.solids.box_velocity(pose.position), dt, &mut new_particles);
+        let weight = self.effective_gravity() * model.fluid.density;
+        let box_pose = self.solids.box_pose;
+        for ((emitter, opening), buffer) in
+            self.emitters.iter_mut().zip(&model.openings).zip(&self.reductions.inlets)
+        {
+            if emitter.is_open(time) {
+                let pose = box_pose * emitter.inlet.pose;
+                let mut layer = Vec::new();
+                emitter.emit(model, pose, self.solids.box_velocity(pose.position), dt, &mut layer);
+                layer.retain(|particle| {
+                    box_pose.to_local(particle.point).dot(model.up()) < opening.level(time)
+                });
+                // A layer that came in at another pressure than its buffer's would send out a sound wave.
+                let pressure = (buffer.volume > 0).then(|| {
+                    buffer.pressure as f64 / buffer.volume as f64 * f64::from(self.params.bulk_modulus)
+                });
+                new_particles.extend(layer.into_iter().map(|particle| NewParticle {
+                    pressure: pressure.map_or(0.0, |mean| mean + weight.dot(particle.point - pose.position)),
+                    ..particle
+                }));
+                let volume =
+                    buffer.volume as f64 / f64::from(SphReductions::MEAN_SCALE) * model.unit_volume();
+                emitter.update_unfilled(model, volume, dt);
+                emitter.inlet.speed =
+                    opening.next_speed(model, &self.constants, emitter, pressure, time + dt, dt);
+            } else if let OpeningCondition::Speed(speed) = &opening.condition {
+                emitter.inlet.speed = speed.at(time + dt);
+            }
         }
         for tool in self.tools.iter_mut().flatten() {
             tool.position += tool.velocity * dt;

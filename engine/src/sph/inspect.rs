@@ -21,15 +21,17 @@ pub struct SphSnapshot {
     pub length_scale: f64,
 }
 
-/// Velocity, pressure and kernel deficit mean nothing for a boundary particle.
+/// Velocity, pressure and surface level mean nothing for a boundary particle.
 pub struct InspectedParticle {
     pub position: DVec3,
     /// As stored: half a step behind, but with the next kick of surface tension.
     pub velocity: DVec3,
     pub pressure: f64,
+    /// The part of `pressure` that damps sound.
+    pub damping_pressure: f64,
     pub volume: f64,
-    /// 1 − kernel sum in the last step, in hundredths.
-    pub kernel_deficit: u32,
+    /// How near the free surface it was in the last step, as [`kind`] defines it.
+    pub surface_level: u32,
     /// The solid that a boundary particle belongs to.
     pub solid: Option<usize>,
     pub is_free_slip: bool,
@@ -50,6 +52,8 @@ pub struct InspectedSolid {
     pub angular_acceleration: DVec3,
     /// Only a free body has one.
     pub angular_momentum: Option<DVec3>,
+    pub submergence: f64,
+    pub ambient_pressure: f64,
 }
 
 impl SavedSph {
@@ -64,10 +68,11 @@ impl SavedSph {
                 position: columns.mapping.to_box(columns.positions[k].fixed, columns.images[k]).0,
                 velocity: Vec3::from(columns.velocities[k].value).as_dvec3(),
                 pressure: columns.pressures[k].into(),
+                damping_pressure: columns.pressure(k).damping.into(),
                 volume: f64::from(kind::volume(bits)) * self.spacing.powi(self.dimensions as i32),
-                kernel_deficit: if kind::is_fluid(bits) { kind::owner(bits) as u32 } else { 0 },
+                surface_level: if kind::is_fluid(bits) { kind::surface_level(bits) } else { 0 },
                 solid: (!kind::is_fluid(bits)).then(|| kind::owner(bits)),
-                is_free_slip: bits & kind::SLIP != 0,
+                is_free_slip: !kind::is_fluid(bits) && bits & kind::SLIP != 0,
             }
         };
         let solid = |saved: &SavedSolid| {
@@ -80,6 +85,8 @@ impl SavedSph {
                 acceleration,
                 angular_acceleration,
                 angular_momentum: saved.body.map(|SavedBody(_, angular_momentum, _)| angular_momentum),
+                submergence: saved.submergence,
+                ambient_pressure: saved.ambient_pressure,
             }
         };
         SphSnapshot {

@@ -2,7 +2,7 @@
 
 use glam::{DVec3, Vec3};
 use meniscus_kernels::layout::ParticleColumns;
-use meniscus_kernels::layout::fluid::{FluidTotals, kind};
+use meniscus_kernels::layout::fluid::{FluidTotals, SphReductions, kind};
 use rayon::prelude::*;
 
 use super::backend::{KickedVelocities, SphForces, SphParticles};
@@ -40,7 +40,7 @@ fn by_chunk<T: Send>(
         let acceleration =
             if change.is_finite() { change * (2.0 / (last_dt + clock.dt)) as f32 } else { Vec3::ZERO };
         let velocity = Vec3::from(stored.value) + acceleration * (last_dt / 2.0) as f32;
-        let pressure = columns.pressures.as_ref().map_or(0.0, |all| all[index]);
+        let pressure = columns.pressures.as_ref().map_or(0.0, |all| all[index].value);
         FluidParticle {
             id: stored.id,
             image,
@@ -164,12 +164,16 @@ pub(super) fn observables(
         budget.outflow,
         f64::from(sums.max_speed2).sqrt(),
     ];
+    let loads = match gauges::needs_loads(system) {
+        true => forces.loads(particles, &system.params, &system.objects)?,
+        false => SphReductions::none(),
+    };
     Ok(Observables {
         energies: Vec::new(),
         step: system.clock.step,
         time: system.clock.time,
         columns: COLUMNS.into_iter().zip(values.map(Some)).collect(),
-        gauges: gauges::read(system, &samples, &particles.readings()?),
+        gauges: gauges::read(system, &samples, &particles.readings()?, &loads),
         pressure_tensor: None,
     })
 }

@@ -7,6 +7,7 @@ use glam::DVec3;
 use super::saved::SavedSph;
 use crate::base::diagnostic::Key;
 use crate::base::formula::Formula;
+use crate::base::time_series::TimeSeries;
 use crate::bodies::motion::{Pose, PrescribedMotion};
 pub(crate) use crate::bodies::shape::Geometry;
 use crate::bodies::shape::ShapeContext;
@@ -18,6 +19,8 @@ pub struct SphModel {
     pub wall_velocities: [DVec3; 6],
     /// The motion of the box and of everything fixed in it.
     pub motion: Option<PrescribedMotion>,
+    /// The equivalent sand roughness of the box's walls.
+    pub roughness: f64,
     pub gravity: DVec3,
     pub fluid: FluidProperties,
     /// The fluid and the free bodies of an earlier run, to start from.
@@ -27,7 +30,8 @@ pub struct SphModel {
     pub outlets: Vec<Geometry>,
     /// The signed-distance grids of all meshes, one after another.
     pub distances: Vec<f32>,
-    pub inlets: Vec<Inlet>,
+    /// The inlets, then the outlets that hold a level or a pressure. Their back walls are the last solids.
+    pub openings: Vec<Opening>,
     pub tools: Vec<ScriptedTool>,
     pub gauges: Vec<(String, Gauge)>,
     /// Never empty.
@@ -41,6 +45,10 @@ pub struct FluidProperties {
     /// Kinematic viscosity.
     pub viscosity: f64,
     pub surface_tension: f64,
+    /// The lowest pressure: the vapor pressure, minus the atmosphere's.
+    pub cavitation_pressure: f64,
+    /// Through the liquid, on the walls and on solids that have none of their own.
+    pub contact_angle: f64,
     pub preset: Preset,
     /// The smoothing length h, in particle spacings.
     pub smoothing_ratio: f64,
@@ -109,6 +117,8 @@ pub struct SolidSpec {
     pub key: Key,
     pub geometry: Geometry,
     pub slip: bool,
+    pub roughness: f64,
+    pub contact_angle: f64,
     pub mobility: Mobility,
 }
 
@@ -119,12 +129,33 @@ pub enum Mobility {
     Free { density: f64, velocity: DVec3, angular_velocity: DVec3 },
 }
 
+/// An open boundary with a buffer zone, through which fluid may flow either way.
+pub struct Opening {
+    pub key: Key,
+    /// Its speed is 0; the running [`super::boundaries::inlets::Emitter`] has the present one.
+    pub inlet: Inlet,
+    pub condition: OpeningCondition,
+    /// The height, along [`SphModel::up`], of its lowest point that fluid can reach.
+    pub bottom: f64,
+}
+
+pub enum OpeningCondition {
+    /// The mean speed into the box.
+    Speed(TimeSeries),
+    /// At the center of the opening.
+    Pressure(TimeSeries),
+    /// The height of the free surface outside, along [`SphModel::up`].
+    Level(TimeSeries),
+}
+
 #[derive(Clone)]
 pub struct Inlet {
     /// The fluid flows along the x axis of this pose.
     pub pose: Pose,
     pub section: InletSection,
+    /// The mean over the opening.
     pub speed: f64,
+    pub is_parabolic: bool,
     pub dye: f64,
     /// The times at which the inlet opens and closes.
     pub during: [f64; 2],
@@ -142,6 +173,14 @@ pub enum InletSection {
 }
 
 impl InletSection {
+    /// Whether a point in the inlet's frame is in line with the opening.
+    pub(crate) fn contains(&self, point: DVec3) -> bool {
+        match *self {
+            Self::Round { radius } => point.y.hypot(point.z) < radius,
+            Self::Slot { size } => point.y.abs() < size[0] / 2.0 && point.z.abs() < size[1] / 2.0,
+        }
+    }
+
     pub(crate) fn area(&self) -> f64 {
         match *self {
             Self::Round { radius } => std::f64::consts::PI * radius * radius,
@@ -195,6 +234,13 @@ pub enum SphStageLength {
     Duration(f64),
 }
 
+/// The sum of the durations of the stages whose length is given as a time.
+pub(crate) fn total_duration(stages: &[SphStage]) -> f64 {
+    let duration =
+        |stage: &SphStage| if let SphStageLength::Duration(duration) = stage.length { duration } else { 0.0 };
+    stages.iter().map(duration).sum()
+}
+
 impl SphModel {
     pub(crate) fn shape_context(&self) -> ShapeContext<'_> {
         ShapeContext { domain: &self.domain, distances: &self.distances, spacing: self.fluid.spacing }
@@ -217,10 +263,15 @@ impl SphModel {
 
     /// The total duration of the stages whose length is given as a time.
     pub(crate) fn duration(&self) -> f64 {
-        self.stages
-            .iter()
-            .map(|stage| if let SphStageLength::Duration(duration) = stage.length { duration } else { 0.0 })
-            .sum()
+        total_duration(&self.stages)
+    }
+
+    /// The lowest and the highest mean speed into the box of each opening whose speed is prescribed.
+    pub(crate) fn inlet_speeds(&self) -> impl Iterator<Item = (&Inlet, [f64; 2])> {
+        self.openings.iter().filter_map(|opening| match &opening.condition {
+            OpeningCondition::Speed(speed) => Some((&opening.inlet, speed.range(self.duration()))),
+            _ => None,
+        })
     }
 
     /// The signed distance to the nearest solid, with all solids at their starting poses.

@@ -2,7 +2,7 @@
 
 use glam::{DVec3, Vec3};
 use meniscus_kernels::layout::fluid::kind;
-use meniscus_kernels::layout::{ParticleColumns, Position, Velocity};
+use meniscus_kernels::layout::{ParticleColumns, Position, Pressure, Velocity};
 
 use super::model::SphModel;
 use crate::space::GridMapping;
@@ -14,6 +14,8 @@ pub(crate) struct NewParticle {
     pub velocity: DVec3,
     pub pressure: f64,
     pub dye: f64,
+    /// At an inlet: the share of its volume that has come out of the wall.
+    pub emerged: Option<f64>,
     pub volume: f64,
 }
 
@@ -48,8 +50,9 @@ pub(crate) fn append(
     columns: &mut ParticleColumns,
 ) {
     for (particle, id) in new_particles.iter().zip(first_id..) {
-        let (position, image) =
-            locate(mapping, particle.point, kind::fluid(particle.volume / model.unit_volume()));
+        let kind = kind::fluid(particle.volume / model.unit_volume());
+        let kind = particle.emerged.map_or(kind, |share| kind::emerging(kind, share as f32));
+        let (position, image) = locate(mapping, particle.point, kind);
         columns.positions.push(position);
         columns.images.push(image);
         columns.velocities.push(Velocity { value: particle.velocity.as_vec3().into(), id });
@@ -57,5 +60,5 @@ pub(crate) fn append(
     columns
         .pressures
         .get_or_insert_default()
-        .extend(new_particles.iter().map(|particle| particle.pressure as f32));
+        .extend(new_particles.iter().map(|particle| Pressure::new(particle.pressure as f32)));
 }

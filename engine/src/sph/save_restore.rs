@@ -4,6 +4,7 @@ use glam::Vec3;
 use meniscus_kernels::layout::fluid::{SphParams, kind};
 
 use super::backend::{SphForces, SphParticles};
+use super::boundaries::immersion::Immersion;
 use super::boundaries::inlets::Emitter;
 use super::boundaries::solids::Solids;
 use super::clock::{SphClock, StageStart};
@@ -56,7 +57,7 @@ pub(super) fn save(
         speed_cap: system.params.speed_cap,
         constants: system.constants.into(),
         solids: SavedSolids {
-            states: solids.states.iter().map(save_solid).collect(),
+            states: solids.states.iter().zip(&solids.immersions).map(save_solid).collect(),
             box_pose: solids.box_pose.into(),
             has_moved: solids.has_moved,
         },
@@ -99,6 +100,11 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
     system.tools = saved.tools.iter().map(|tool| tool.clone().map(Into::into)).collect();
     system.dyes = saved.dyes.clone();
     saved.solids.states.iter().zip(&mut system.solids.states).for_each(restore_solid);
+    for (saved, immersion) in saved.solids.states.iter().zip(&mut system.solids.immersions) {
+        immersion.submergence = saved.submergence;
+        immersion.wetted = saved.wetted;
+        immersion.ambient_pressure = saved.ambient_pressure;
+    }
     system.solids.box_pose = saved.solids.box_pose.into();
     system.solids.has_moved = saved.solids.has_moved;
 
@@ -131,12 +137,13 @@ pub(super) fn import(saved: &SavedSph, model: &SphModel, solids: &mut Solids) ->
         dye: (velocities[k].id as usize)
             .checked_sub(saved.boundary_sites.len())
             .map_or(0.0, |number| saved.dyes[number].into()),
+        emerged: None,
         volume: volume(model, &positions[k]),
     };
     order.into_iter().zip(&saved.velocities).map(particle).collect()
 }
 
-fn save_solid(state: &SolidState) -> SavedSolid {
+fn save_solid((state, immersion): (&SolidState, &Immersion)) -> SavedSolid {
     SavedSolid {
         pose: state.pose.into(),
         velocity: [state.velocity.linear, state.velocity.angular],
@@ -145,6 +152,9 @@ fn save_solid(state: &SolidState) -> SavedSolid {
             .body
             .as_ref()
             .map(|body| SavedBody(body.velocity, body.angular_momentum, body.contact_pressure)),
+        submergence: immersion.submergence,
+        wetted: immersion.wetted,
+        ambient_pressure: immersion.ambient_pressure,
     }
 }
 
@@ -192,11 +202,11 @@ macro_rules! convert {
 }
 
 convert!(struct SphConstants <=> SavedConstants {
-    reference_speed, sound_speed, numerical_viscosity, max_dt, length_scale, has_free_surface
+    reference_speed, sound_speed, numerical_viscosity, max_dt, length_scale, has_free_surface, is_duct
 });
 convert!(struct Pose <=> SavedPose { position, rotation });
-convert!(struct Emitter <=> SavedEmitter { inlet, sites, traveled, has_back_wall });
-convert!(struct Inlet <=> SavedInlet { pose, section, speed, dye, during });
+convert!(struct Emitter <=> SavedEmitter { inlet, sites, traveled, unfilled, has_back_wall });
+convert!(struct Inlet <=> SavedInlet { pose, section, speed, is_parabolic, dye, during });
 convert!(enum InletSection <=> SavedSection { Round { radius }, Slot { size } });
 convert!(struct ActiveTool <=> SavedTool {
     settings, position, velocity, target, is_pouring, is_smoothed; emitter?

@@ -12,6 +12,8 @@ use crate::io::checkpoint::{SavedParticles, raw};
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedSph {
+    /// In place of a fluid particle's surface level, version 0.1.0 stored only the shortfall of its kernel
+    /// sum, which is 0 in the bulk. That is near enough for the one step that reads it.
     pub(super) particles: SavedParticles,
     #[serde(rename = "homes", with = "raw")]
     pub(super) boundary_sites: Vec<BoundarySite>,
@@ -89,6 +91,8 @@ pub(super) struct SavedConstants {
     pub length_scale: f64,
     #[serde(rename = "has_surface")]
     pub has_free_surface: bool,
+    #[serde(default)]
+    pub is_duct: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -115,6 +119,12 @@ pub(super) struct SavedSolid {
     #[serde(rename = "changes")]
     pub acceleration: [DVec3; 2],
     pub body: Option<SavedBody>,
+    #[serde(default)]
+    pub submergence: f64,
+    #[serde(default)]
+    pub ambient_pressure: f64,
+    #[serde(default)]
+    pub wetted: f64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -123,6 +133,8 @@ pub(super) struct SavedEmitter {
     pub sites: Vec<DVec3>,
     #[serde(rename = "travelled")]
     pub traveled: f64,
+    #[serde(default)]
+    pub unfilled: f64,
     #[serde(rename = "is_backed")]
     pub has_back_wall: bool,
 }
@@ -133,6 +145,8 @@ pub(super) struct SavedInlet {
     #[serde(rename = "mouth")]
     pub section: SavedSection,
     pub speed: f64,
+    #[serde(default)]
+    pub is_parabolic: bool,
     pub dye: f64,
     pub during: [f64; 2],
 }

@@ -12,7 +12,6 @@ use rayon::ThreadPool;
 use serde_json::json;
 
 use super::backend::{SphForces, SphParticles};
-use super::boundaries::inlets::Emitter;
 use super::clock::SphClock;
 use super::constants::SphConstants;
 use super::cpu::CpuSph;
@@ -22,17 +21,17 @@ use super::saved::SavedSph;
 use super::set_state::Replacement;
 use super::setup::initial_state::SphInitialState;
 use super::system::{FluidBudget, SphSystem};
-use super::{gauges, measure, render, save_restore};
+use super::{gauges, measure, render, save_restore, scales};
 use crate::api::command::Command;
 use crate::api::error::{Error, ErrorKind, Result};
 use crate::api::observables::Observables;
-use crate::api::solver::{DeferredFrame, Halt, Solver, SolverStats};
+use crate::api::solver::{ColumnScale, DeferredFrame, Halt, Solver, SolverStats};
 use crate::base::text::significant;
 use crate::device::Device;
 use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
 
 /// Iterations of particle shifting that pack the fluid around solids before the first step.
-const PACKING_ITERATIONS: usize = 60;
+const PACKING_ITERATIONS: usize = 150;
 
 pub(crate) struct SphSolver {
     system: SphSystem,
@@ -88,7 +87,7 @@ impl SphSolver {
             params: start.constants.params(&model, &start.mapping, start.skin),
             objects: Vec::new(),
             reductions: SphReductions::none(),
-            emitters: model.inlets.iter().map(|inlet| Emitter::new(&model, inlet.clone(), true)).collect(),
+            emitters: start.emitters,
             tools: vec![None; model.tools.len() + 1],
             body_grab: None,
             clock: SphClock::default(),
@@ -100,6 +99,7 @@ impl SphSolver {
             static_geometry: Arc::new(start.static_geometry),
             dyes: start.dyes,
             skin: start.skin,
+            room: start.room,
             model,
             pool,
         };
@@ -135,7 +135,7 @@ impl SphSolver {
     /// Completes the step whose `forces` are given, and returns those of the next.
     fn take_step(&mut self, forces: SphForces) -> Result<SphForces, Halt> {
         let system = &mut self.system;
-        system.advance_solids();
+        system.advance_solids()?;
         let drifted = forces.drift(&mut self.particles, &system.params, &system.objects)?;
         drifted.add_particles(&system.emit_inflow()?)?;
         system.budget.particle_steps += system.budget.particles as f64;
@@ -272,6 +272,7 @@ impl SphSolver {
         let stage = self.system.clock.upcoming.index;
         let last = self.step().saturating_add(steps);
         while !self.is_finished() && self.system.clock.upcoming.index == stage && self.step() < last {
+            self.system.check_room()?;
             forces = self.take_step(forces).map_err(|halt| self.diagnose(halt))?;
             if self.time() >= until {
                 break;
@@ -320,6 +321,10 @@ impl Solver for SphSolver {
             "the box of a fluid scene cannot be changed, because its walls and the fluid's volume are fixed\n\
              help: start a scene with the new box, and bring this fluid into it with `[import]`",
         ))
+    }
+
+    fn column_scales(&self) -> Vec<ColumnScale> {
+        scales::column_scales(&self.system.model, &self.system.constants)
     }
 
     fn controls(&self) -> Controls {

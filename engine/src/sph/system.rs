@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use glam::DVec3;
-use meniscus_kernels::layout::fluid::{SphObject, SphParams, SphReductions, StaticGeometry};
+use glam::{DVec3, Vec3};
+use meniscus_kernels::layout::fluid::{MAX_SOLIDS, SphObject, SphParams, SphReductions, StaticGeometry};
 use rayon::ThreadPool;
 
 use super::boundaries::inlets::Emitter;
@@ -12,7 +12,9 @@ use super::clock::SphClock;
 use super::constants::{LOAD_UNIT, SphConstants};
 use super::model::SphModel;
 use super::tools::{ActiveTool, BodyGrab};
+use crate::api::solver::Halt;
 use crate::bodies::motion::SpatialVector;
+use crate::bodies::solid::SolidState;
 use crate::space::{GridMapping, Occupancy};
 
 pub(super) struct SphSystem {
@@ -38,6 +40,8 @@ pub(super) struct SphSystem {
     pub dyes: Vec<f32>,
     /// The skin of the neighbor lists, in support radii.
     pub skin: f64,
+    /// The most fluid that can be added to what there was at the start: infinite unless the box is closed.
+    pub room: f64,
 }
 
 /// Running totals of the fluid.
@@ -84,7 +88,7 @@ impl SphSystem {
     }
 
     /// Moves the solids to the end of the coming step, the free ones under the loads of the fluid.
-    pub(super) fn advance_solids(&mut self) {
+    pub(super) fn advance_solids(&mut self) -> Result<(), Halt> {
         let SphClock { time, last_dt, dt, .. } = self.clock;
         let bulk_modulus = f64::from(self.params.bulk_modulus);
         for (solid, load) in self.solids.states.iter_mut().zip(&self.reductions.loads) {
@@ -95,9 +99,29 @@ impl SphSystem {
         if let Some(grab) = &self.body_grab {
             grab.pull(&self.constants, &mut self.solids, dt);
         }
-        let load = |solid| load_in_si(&self.model, &self.params, &self.reductions, solid);
-        self.solids.advance(&self.model, load, time, (last_dt + dt) / 2.0, dt);
+        let is_free = |solid: &usize| self.solids.states[*solid].body.is_some();
+        let mut loads = [SpatialVector::default(); MAX_SOLIDS];
+        for solid in (0..self.solids.states.len()).filter(is_free) {
+            loads[solid] = self.load(&self.reductions, solid);
+        }
+        for (immersion, load) in self.solids.immersions.iter_mut().zip(&self.reductions.loads) {
+            immersion.update(load, bulk_modulus);
+        }
+        self.solids.advance(&self.model, |solid| loads[solid], time, (last_dt + dt) / 2.0, dt);
+        // The cell grid cannot follow a particle that moves by more than a cell.
+        let keeps_pace = |state: &SolidState| {
+            let speed =
+                state.velocity.linear.length() + state.velocity.angular.length() * state.bounding_radius;
+            state.body.is_none() || speed * dt < self.model.fluid.support_radius()
+        };
+        if !self.solids.states.iter().all(keeps_pace) {
+            return Err(Halt::Explained {
+                cause: "a free body moves several times as fast as sound".into(),
+                help: "check its `density` and its unit, or keep it from falling out of the box",
+            });
+        }
         self.write_solid_objects();
+        Ok(())
     }
 
     /// Rewrites the solids at the start of `objects`, and keeps the tools that follow them.
@@ -106,11 +130,13 @@ impl SphSystem {
         self.objects
             .splice(..self.params.first_tool as usize, self.solids.objects(model, self.mapping.origin));
         self.params.object_count = self.objects.len() as u32;
+        self.params.has_thin_solids = self.static_geometry.has_thin_solids.into();
         self.params.first_tool = self.solids.states.len() as u32;
         self.params.object_flags = self.objects.iter().fold(0, |flags, object| flags | object.flags);
         let box_acceleration = self.solids.box_acceleration(self.solids.states[0].pose.position);
-        self.params.effective_gravity =
-            (model.hydrostatic_gravity() - model.domain.nonperiodic_part(box_acceleration)).as_vec3().into();
+        let gravity = model.hydrostatic_gravity() - model.domain.nonperiodic_part(box_acceleration);
+        self.params.effective_gravity = gravity.as_vec3().into();
+        self.params.head = (model.fluid.density * gravity.length() * model.fluid.support_radius()) as f32;
     }
 
     pub(super) fn record_reductions(&mut self, reductions: SphReductions) {
@@ -130,23 +156,21 @@ impl SphSystem {
             / 2.0
     }
 
-    /// The fluid's force on a solid, and its torque about the solid's position.
-    pub(super) fn load(&self, solid: usize) -> SpatialVector {
-        load_in_si(&self.model, &self.params, &self.reductions, solid)
+    pub(super) fn effective_gravity(&self) -> DVec3 {
+        Vec3::from(self.params.effective_gravity).as_dvec3()
     }
-}
 
-fn load_in_si(
-    model: &SphModel,
-    params: &SphParams,
-    reductions: &SphReductions,
-    solid: usize,
-) -> SpatialVector {
-    let force_unit = model.fluid.density * model.unit_volume() / f64::from(params.load_scale);
-    let torque_unit = force_unit * model.fluid.support_radius();
-    let load = &reductions.loads[solid];
-    SpatialVector {
-        linear: DVec3::from(load.force.map(|sum| sum as f64 * force_unit)),
-        angular: DVec3::from(load.torque.map(|sum| sum as f64 * torque_unit)),
+    /// The fluid's force on a solid, and its torque about the solid's position, from `reductions` that have
+    /// it.
+    pub(super) fn load(&self, reductions: &SphReductions, solid: usize) -> SpatialVector {
+        let model = &self.model;
+        let force_unit = model.fluid.density * model.unit_volume() / f64::from(self.params.load_scale);
+        let torque_unit = force_unit * model.fluid.support_radius();
+        let load = &reductions.loads[solid];
+        let buoyancy = self.solids.immersions[solid].buoyancy(model, self.effective_gravity());
+        SpatialVector {
+            linear: DVec3::from(load.force.map(|sum| sum as f64 * force_unit)) + buoyancy,
+            angular: DVec3::from(load.torque.map(|sum| sum as f64 * torque_unit)),
+        }
     }
 }

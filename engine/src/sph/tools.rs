@@ -47,6 +47,7 @@ impl ActiveTool {
             pose: inlet_pose(DVec3::ZERO, -model.up()),
             section,
             speed: tool.speed.unwrap_or(0.0),
+            is_parabolic: false,
             dye: tool.dye,
             during: [0.0, f64::INFINITY],
         };

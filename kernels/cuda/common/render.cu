@@ -82,9 +82,9 @@ extern "C" __global__ void make_render_particles(const __grid_constant__ Space s
         if (settings.color_by == DYE) value = id < dye_count ? dyes[id] : 0;
         else if (settings.color_by == SPECIES) value = species_of(p);
         else if (settings.color_by == SPEED) value = sqrtf(dot(v, v));
-        else if (settings.color_by == PRESSURE) value = space.pressures[i];
+        else if (settings.color_by == PRESSURE) value = space.pressures[i].value;
         else if (settings.color_by == DENSITY && is_fluid)
-            value = settings.density + settings.inverse_sound_speed2 * space.pressures[i];
+            value = settings.density + settings.inverse_sound_speed2 * space.pressures[i].value;
         else if (settings.color_by == ENERGY && is_fluid)
             value = dot(v, v) / 2 - dot(settings.gravity, position);
         else if (settings.color_by == ENERGY)

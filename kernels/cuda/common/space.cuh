@@ -96,6 +96,10 @@ struct TopologyLookup {
 };
 
 // The first argument of every kernel.
+struct alignas(8) Pressure {
+    float value, damping;
+};
+
 struct Space {
     CellGrid cell_grid;
     TileShape shape;
@@ -106,7 +110,7 @@ struct Space {
     float4* velocities;
     uint3* reference_positions;
     int3* images;
-    float* pressures; // these three are null except for SPH
+    Pressure* pressures; // these three are null except for SPH
     uint2* lane_particles;
     u32* tile_queues;
     u32 *bin_counts, *bin_starts, *chunk_starts;

@@ -9,20 +9,20 @@
 
 constexpr u32 SORT_THREADS = 256, BINS_PER_THREAD = 8, CHUNK = SORT_THREADS * BINS_PER_THREAD, NO_BIN = ~0u;
 
-// The sort's temporary arrays, 48 bytes a particle. They borrow the list buffer, whose contents are stale.
+// The sort's temporary arrays, 52 bytes a particle. They borrow the list buffer, whose contents are stale.
 struct SortScratch {
     float4* velocities;
     uint2* bin_ranks; // by old index: the bin, and the provisional rank within it
     uint2* order;     // by provisional index: the old index, and the id
+    Pressure* pressures;
     int3* images;
-    float* pressures;
 
     DEVICE explicit SortScratch(const Space& space) {
         velocities = reinterpret_cast<float4*>(space.lists);
         bin_ranks = reinterpret_cast<uint2*>(velocities + space.count);
         order = bin_ranks + space.count;
-        images = reinterpret_cast<int3*>(order + space.count);
-        pressures = reinterpret_cast<float*>(images + space.count);
+        pressures = reinterpret_cast<Pressure*>(order + space.count);
+        images = reinterpret_cast<int3*>(pressures + space.count);
     }
 };
 

@@ -45,7 +45,8 @@ extern "C" __global__ void __launch_bounds__(32 * MAX_WARPS)
             float3 change = xyz(kicked_velocity) - xyz(stored),
                    v = isfinite(dot(change, change)) ? add_scaled(xyz(stored), change, kick_fraction)
                                                      : xyz(stored);
-            double volume = volume_of(p.w), strain = double(space.pressures[i]) / fluid.params.bulk_modulus;
+            double volume = volume_of(p.w),
+                   strain = double(space.pressures[i].value) / fluid.params.bulk_modulus;
             i64 q[3];
             unwrap_fixed(space.cell_grid, p, space.images[i], q);
             parts[0] = volume;

@@ -6,7 +6,7 @@
 
 enum ShapeKind : u32 { NOTHING, HALF_SPACE, BOX, SPHERE, CYLINDER, GRID };
 enum ObjectRole : u32 { SOLID, OUTLET, INLET_BUFFER, FORCING };
-enum ObjectFlag : u32 { MOVES = 1, WANTS_LOAD = 2, FREE_BODY = 4 };
+enum ObjectFlag : u32 { MOVES = 1, FREE_BODY = 2, PARABOLIC = 4 };
 
 struct SdfShape {
     u32 kind;
@@ -20,9 +20,11 @@ struct SphObject {
     SdfShape shape;
     u32 role, flags;
     float3 center, axes[3], velocity, angular_velocity, acceleration, angular_acceleration;
-    float range2, relaxation_rate, inward_rate, contact_pressure;
+    float range2, relaxation_rate, inward_rate, contact_pressure, submergence, ambient_pressure, added_volume;
+    u32 inlet;
+    float inflow_speed, roughness, contact_angle;
 };
-static_assert(sizeof(SphObject) == 168, "layout");
+static_assert(sizeof(SphObject) == 196, "layout");
 
 DEVICE float3 operator+(float3 a, float3 b) { return make_float3(a.x + b.x, a.y + b.y, a.z + b.z); }
 DEVICE float3 operator-(float3 a, float3 b) { return make_float3(a.x - b.x, a.y - b.y, a.z - b.z); }
@@ -103,16 +105,37 @@ DEVICE float3 outward_normal(const SdfShape& shape, const float* distances, floa
     return unit_or_zero(make_float3(slope({step, 0, 0}), slope({0, step, 0}), slope({0, 0, step})));
 }
 
+// The velocity that an inlet buffer prescribes at `arm` from its center.
+DEVICE float3 buffer_velocity(const SphObject& buffer, float3 arm) {
+    float speed = buffer.inflow_speed;
+    if (buffer.flags & PARABOLIC) {
+        float3 local = to_local(buffer, arm);
+        float y = local.y / buffer.shape.size.y, z = local.z / buffer.shape.size.z;
+        speed *= buffer.shape.kind == CYLINDER ? fmaxf(1 - y * y - z * z, 0)
+                                               : fmaxf(1 - y * y, 0) * fmaxf(1 - z * z, 0);
+    }
+    return add_scaled(velocity_at(buffer, arm), buffer.axes[0], speed);
+}
+
+constexpr u32 MAX_INLETS = 16;
+constexpr float BUFFER_CLEARANCE = 0.02f;
+
 struct ObjectSet {
     const SphObject* objects;
     const float* distances;
     float3 period;
+    float dt;
+
+    // From where a buffer's center will be at the end of the step, to `point`.
+    DEVICE float3 arm_after_step(const SphObject& buffer, float3 point) const {
+        return minimum_image(add_scaled(point - buffer.center, buffer.velocity, -dt), period);
+    }
 };
 
-// Applies objects `first` to `end` to a particle's velocity. Returns whether it is in an inlet buffer.
-DEVICE bool apply_tools(const ObjectSet& object_set, u32 first, u32 end, float3 position, float kick_dt,
-                        float3& v) {
-    bool in_inlet_buffer = false;
+// Applies objects `first` to `end` to a particle's velocity. Returns the inlet buffer that it is in, or null.
+DEVICE const SphObject* apply_tools(const ObjectSet& object_set, u32 first, u32 end, float3 position,
+                                    float kick_dt, float3& v) {
+    const SphObject* buffer = nullptr;
     for (u32 k = first; k < end; k++) {
         const SphObject& o = object_set.objects[k];
         float3 arm = minimum_image(position - o.center, object_set.period);
@@ -122,11 +145,11 @@ DEVICE bool apply_tools(const ObjectSet& object_set, u32 first, u32 end, float3 
             v = add_scaled(v, add_scaled(velocity_at(o, arm), arm, -o.inward_rate) - v,
                            relaxation / (1 + relaxation));
         } else if (signed_distance(o.shape, object_set.distances, to_local(o, arm)) < 0) {
-            v = velocity_at(o, arm);
-            in_inlet_buffer = true;
+            v = buffer_velocity(o, arm);
+            buffer = &o;
         }
     }
-    return in_inlet_buffer;
+    return buffer;
 }
 
 // The velocity that the continuity equation uses for a stationary boundary particle: zero, or the inflow
@@ -137,9 +160,42 @@ DEVICE float3 inflow_at(const ObjectSet& object_set, u32 first, u32 end, float3 
         float3 arm = minimum_image(position - o.center, object_set.period);
         if (o.role == INLET_BUFFER && dot(arm, arm) < o.range2 &&
             signed_distance(o.shape, object_set.distances, to_local(o, arm)) < 0)
-            return o.velocity;
+            return buffer_velocity(o, arm);
     }
     return {};
+}
+
+// While a particle's cell is partly behind an inlet's opening, moves it as the centroid of the part in front.
+// Returns the share of that part: negative once it has flowed out, and 1 for any other particle.
+DEVICE float emerge(const ObjectSet& object_set, u32 first, u32 end, float spacing, float3 position,
+                    float3& move) {
+    for (u32 k = first; k < end; k++) {
+        const SphObject& o = object_set.objects[k];
+        if (o.role != INLET_BUFFER || o.inlet >= MAX_INLETS) continue;
+        float3 arm = object_set.arm_after_step(o, position + move), local = to_local(o, arm);
+        if (dot(arm, arm) >= o.range2 || signed_distance(o.shape, object_set.distances, local) >= 0) continue;
+        float advance = dot(buffer_velocity(o, arm) - velocity_at(o, arm), o.axes[0]) * object_set.dt,
+              start = local.x - advance;
+        float front = start + fminf(start, spacing / 2) + advance;
+        move = add_scaled(move, o.axes[0], fmaxf(front / 2, front - spacing / 2) - local.x);
+        if (front < spacing) return front / spacing;
+    }
+    return 1;
+}
+
+// A buffer is solid to all fluid but its own, except at its front while fluid flows out.
+DEVICE void push_out_of_buffer(const ObjectSet& object_set, const SphObject& buffer, float clearance,
+                               float3 position, float3& move, float3& v) {
+    float3 arm = object_set.arm_after_step(buffer, position + move);
+    if (dot(arm, arm) >= buffer.range2) return;
+    float3 local = to_local(buffer, arm);
+    float gap = signed_distance(buffer.shape, object_set.distances, local);
+    if (gap >= BUFFER_CLEARANCE * clearance) return;
+    float3 normal = outward_normal(buffer.shape, object_set.distances, local, clearance);
+    if (buffer.inflow_speed < 0 && normal.x >= 0.5f) return;
+    normal = to_world(buffer, normal);
+    move = add_scaled(move, normal, BUFFER_CLEARANCE * clearance - gap);
+    v = add_scaled(v, normal, -fminf(dot(v - buffer_velocity(buffer, arm), normal), 0));
 }
 
 // Corrects `move` so that it ends outside the first `count` objects, the box's sides last. Returns whether
@@ -158,7 +214,11 @@ DEVICE bool prevent_penetration(const ObjectSet& object_set, const float (&sides
             if (nearest >= 1.5f * clearance) break;
         }
         const SphObject& o = object_set.objects[k];
-        if (o.role == FORCING || (o.role == INLET_BUFFER && in_inlet_buffer)) continue;
+        if (o.role == FORCING) continue;
+        if (o.role == INLET_BUFFER) {
+            if (!in_inlet_buffer) push_out_of_buffer(object_set, o, clearance, position, move, v);
+            continue;
+        }
         // In a concave corner, leaving one face can mean entering another.
 #pragma unroll 1
         for (int round = 0; round < 3; round++) {

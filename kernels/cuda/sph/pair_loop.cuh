@@ -46,7 +46,7 @@ template <class Pass, class Column>
 DEVICE typename Pass::Sums sum_pairs(const Pass& pass, Column as, Column bs, u32 slot, const uint4* list,
                                      u32 lines) {
     uint4 next = __ldcs(list);
-    ParticleRecord self = {as.at(slot, 0), bs.at(slot, 0)};
+    auto self = pass.prepare(ParticleRecord{as.at(slot, 0), bs.at(slot, 0)});
     typename Pass::Sums sums = {};
 #pragma unroll 1
     for (; lines; lines--) {

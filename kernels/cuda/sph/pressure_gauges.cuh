@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(27 * 32)
                 if (!is_fluid(p.w) || t <= 0) return;
                 float weight = volume_of(p.w) * t * t * t * t * (5 - 4 * t);
                 weights += weight;
-                pressures += weight * (space.pressures[index] - dot(gauge.hydrostatic_gradient, d));
+                pressures += weight * (space.pressures[index].value - dot(gauge.hydrostatic_gradient, d));
             });
         for (u32 distance = 16; distance; distance /= 2) {
             weights += __shfl_xor_sync(ALL_LANES, weights, distance);

@@ -11,6 +11,7 @@ use super::PASSIVE;
 /// [`kind`], and the last value marks a removed particle.
 pub const MAX_SOLIDS: usize = 63;
 pub const MAX_OBJECTS: usize = 256;
+pub const MAX_INLETS: usize = 16;
 /// The box's sides are the first objects.
 pub const SIDES: usize = 6;
 
@@ -19,22 +20,64 @@ pub const SIDES: usize = 6;
 /// | bits | boundary particle | fluid particle |
 /// | --- | --- | --- |
 /// | 31–8 | the upper 24 bits of its volume as an `f32` | the same |
-/// | 7–2 | the index of the object that owns it | 1 − kernel sum, in hundredths |
-/// | 1 | set for free slip | 0 |
+/// | 7–2 | the index of the object that owns it | its *surface level* |
+/// | 1 | set for free slip | set while it emerges from an inlet |
 /// | 0 | 1 | 0 |
+///
+/// The surface level says how near the free surface the particle was in the last step. It rises from
+/// [`kind::IN_BULK`] to [`kind::AT_SURFACE`] about a support radius below the surface. Beyond that it counts
+/// the hundredths by which the kernel sum fell short of 1. An emerging particle has instead the share of its
+/// volume that has come out of the wall, in 63rds.
 pub mod kind {
     use super::PASSIVE;
 
     pub const BOUNDARY: u32 = PASSIVE;
     pub const SLIP: u32 = 2;
+    pub const EMERGING: u32 = 2;
     pub const VOLUME: u32 = !0xff;
 
-    pub fn fluid(volume: f64) -> u32 {
+    /// In the bulk, and near the cavitation pressure or beside a vapor cavity.
+    pub const CAVITATING: u32 = 0;
+    pub const IN_BULK: u32 = 1;
+    pub const AT_SURFACE: u32 = 31;
+    pub const MAX_SURFACE_LEVEL: u32 = 63;
+
+    fn rounded(volume: f64) -> u32 {
         ((volume as f32).to_bits() + 0x80) & VOLUME
     }
 
+    /// A new particle counts as near the surface until a step has shown otherwise.
+    pub fn fluid(volume: f64) -> u32 {
+        with_surface_level(rounded(volume), AT_SURFACE)
+    }
+
+    #[inline(always)]
+    pub fn with_surface_level(kind: u32, level: u32) -> u32 {
+        kind & VOLUME | level << 2
+    }
+
+    /// Its level is never [`CAVITATING`], which is how it would be read once the inlet closes.
+    #[inline(always)]
+    pub fn emerging(kind: u32, share: f32) -> u32 {
+        with_surface_level(kind, ((share * MAX_SURFACE_LEVEL as f32 + 0.5) as u32).max(IN_BULK)) | EMERGING
+    }
+
+    /// The `kind` with which a particle takes part in the pair sums: with only the volume that has emerged.
+    #[inline(always)]
+    pub fn as_neighbor(kind: u32) -> u32 {
+        if kind & (BOUNDARY | EMERGING) != EMERGING {
+            return kind;
+        }
+        (volume(kind) * (surface_level(kind) as f32 * (1.0 / MAX_SURFACE_LEVEL as f32))).to_bits() & VOLUME
+    }
+
+    #[inline(always)]
+    pub fn surface_level(kind: u32) -> u32 {
+        kind >> 2 & MAX_SURFACE_LEVEL
+    }
+
     pub fn boundary(volume: f64, owner: usize, slip: bool) -> u32 {
-        fluid(volume) | (owner as u32) << 2 | if slip { SLIP } else { 0 } | BOUNDARY
+        rounded(volume) | (owner as u32) << 2 | if slip { SLIP } else { 0 } | BOUNDARY
     }
 
     #[inline(always)]
@@ -101,6 +144,21 @@ pub struct SphObject {
     pub inward_rate: f32,
     /// For a free body: the pressure in its contacts with other solids, extrapolated to its center.
     pub contact_pressure: f32,
+    /// For a free body: 1 if fluid surrounds it, falling to 0 as it meets the surface or another solid.
+    pub submergence: f32,
+    /// For a free body: the mean pressure around it, extrapolated hydrostatically to its center.
+    pub ambient_pressure: f32,
+    /// For a free body that was thickened: the added volume, per unit of [`FixedLoad::wetted`].
+    pub added_volume: f32,
+    /// For an inlet buffer: its index in [`SphReductions::inlets`], or [`MAX_INLETS`] for a pouring tool.
+    pub inlet: u32,
+    /// For an inlet buffer: the mean speed along its x axis, which `velocity` leaves out. Negative for
+    /// outflow.
+    pub inflow_speed: f32,
+    /// For a solid: the equivalent sand roughness of its surface.
+    pub roughness: f32,
+    /// For a solid: the angle, through the liquid, at which the free surface meets it.
+    pub contact_angle: f32,
 }
 
 impl SphObject {
@@ -115,10 +173,10 @@ impl SphObject {
 
     /// Flag: the object moves, and its boundary particles follow it.
     pub const MOVES: u32 = 1;
-    /// Flag: the force and torque on the object are summed.
-    pub const WANTS_LOAD: u32 = 2;
     /// Flag: the object is a free rigid body.
-    pub const FREE_BODY: u32 = 4;
+    pub const FREE_BODY: u32 = 2;
+    /// Flag: the velocity in an inlet buffer is parabolic across it.
+    pub const PARABOLIC: u32 = 4;
 
     /// The normal and the offset of a half-space. For any other shape, a plane that no point is near.
     pub fn plane(&self) -> [f32; 4] {
@@ -149,8 +207,10 @@ pub struct SphParams {
     pub density: f32,
     /// ρc².
     pub bulk_modulus: f32,
-    /// 0 if there is a free surface, so that walls do not pull on the fluid; otherwise no limit.
-    pub min_boundary_pressure: f32,
+    /// The lowest pressure, at which the fluid boils. In a full box there is no limit.
+    pub cavitation_pressure: f32,
+    /// The hydrostatic pressure difference over one support radius: ρ |`effective_gravity`| × that radius.
+    pub head: f32,
     /// Normalizes the kernel: this × Σ V t⁴ (5 − 4t) = 1 on a full lattice.
     pub kernel_norm: f32,
     /// Normalizes the kernel's gradient: this × Σ V t³ |d|² = the number of dimensions on a full lattice.
@@ -159,6 +219,16 @@ pub struct SphParams {
     pub monaghan_viscosity: f32,
     /// Kinematic viscosity that acts on the whole velocity difference (Morris, Fox and Zhu 1997).
     pub morris_viscosity: f32,
+    /// The fluid's own kinematic viscosity, without the numerical one.
+    pub viscosity: f32,
+    /// The distance from a wall at which its boundary particles sample the fluid's velocity.
+    pub wall_distance: f32,
+    /// The shear stress on a no-slip wall, over the density and the sampled velocity.
+    pub no_slip_drag: f32,
+    /// The largest stable stress on a wall, in units of that on a no-slip wall.
+    pub max_wall_drag: f32,
+    /// The suction that a wall holds even at the free surface, because surface tension keeps the air out.
+    pub capillary_suction: f32,
     /// δ h c, of density diffusion.
     pub diffusivity: f32,
     pub surface_tension: f32,
@@ -198,15 +268,18 @@ pub struct SphParams {
     pub first_tool: u32,
     /// The union of the flags of all objects.
     pub object_flags: u32,
+    /// [`SphObject::FREE_BODY`] to sum the loads on the free bodies, or 0 for those on all other solids.
+    pub loaded_flag: u32,
+    /// 1 if a solid is so thin that its particles have fluid on both sides. All boundary particles then
+    /// mirror the pressure of each fluid particle, in place of a mean over all.
+    pub has_thin_solids: u32,
+    pub spacing: f32,
 }
 
 impl SphParams {
-    /// The pressure, in units of ρc², at which a full box is kept once tools are used. Without it, voids open
-    /// in the cores of the vortices that tools make.
-    pub const BACKGROUND_PRESSURE: f32 = 0.3;
-
-    pub fn shifts(&self) -> bool {
-        self.shift_gain > 0.0 || self.shift_floor > 0.0
+    /// Whether the momentum pass needs Morris's viscosity, or shifting along the free surface.
+    pub fn needs_all_terms(&self) -> bool {
+        self.morris_viscosity > 0.0 || self.surface_shift > 0.0
     }
 }
 
@@ -227,6 +300,16 @@ pub struct SphReductions {
     pub work: i64,
     /// By object.
     pub loads: [FixedLoad; 64],
+    pub inlets: [BufferPressure; MAX_INLETS],
+}
+
+/// Sums over the particles in an inlet's buffer, times [`SphReductions::MEAN_SCALE`].
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct BufferPressure {
+    pub volume: i64,
+    /// Σ V p / ρc², with each pressure extrapolated hydrostatically to the inlet's center.
+    pub pressure: i64,
 }
 
 /// The fluid's load on one solid, in fixed point.
@@ -237,16 +320,23 @@ pub struct FixedLoad {
     pub force: [i64; 3],
     /// About the object's center, scaled likewise, with arms in support radii.
     pub torque: [i64; 3],
-    /// For a free body: a measure of the area of its contacts' rim, times [`SphReductions::RIM_SCALE`].
+    /// For a free body: a measure of the area of its contacts' rim, times [`SphReductions::MEAN_SCALE`].
     pub rim_area: i64,
     /// That area times (the pressure at the rim − the contact pressure) / ρc².
     pub rim_excess: i64,
+    /// For a free body: a measure of its wetted area, Σ V V t³ over the pairs with the fluid, scaled
+    /// likewise.
+    pub wetted: i64,
+    /// The part of that which is near the free surface.
+    pub near_surface: i64,
+    /// That area times the pressure / ρc², extrapolated hydrostatically to the body's center.
+    pub wetted_pressure: i64,
 }
 
 impl FixedLoad {
     pub fn add(&mut self, other: &Self) {
-        let sums: &mut [i64; 8] = bytemuck::cast_mut(self);
-        let terms: &[i64; 8] = bytemuck::cast_ref(other);
+        let sums: &mut [i64; 11] = bytemuck::cast_mut(self);
+        let terms: &[i64; 11] = bytemuck::cast_ref(other);
         sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = sum.wrapping_add(*term));
     }
 }
@@ -254,7 +344,8 @@ impl FixedLoad {
 impl SphReductions {
     pub const VOLUME_UNIT: f32 = 1.0 / (1 << 24) as f32;
 
-    pub const RIM_SCALE: f32 = (1u64 << 40) as f32;
+    /// The fixed point of the sums from which the host takes weighted means.
+    pub const MEAN_SCALE: f32 = (1u64 << 36) as f32;
 
     pub fn none() -> Self {
         Self { unstable_id: u32::MAX, ..Self::zeroed() }
@@ -284,11 +375,24 @@ pub struct BoundarySite {
     pub wetted_gradient: [f32; 3],
 }
 
+/// A boundary particle of one of the box's sides, near a fixed solid that stands on that side.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Junction {
+    /// The solid's index among the objects, or 0 if no solid is near.
+    pub solid: u32,
+    /// The share of the particle's normal force that reaches it through that solid.
+    pub share: f32,
+}
+
 /// The geometry that never changes during a run.
 #[derive(Clone, Debug, Default)]
 pub struct StaticGeometry {
     /// Indexed by id; boundary particles have the lowest ids.
     pub boundary_sites: Vec<BoundarySite>,
+    /// Indexed by id, for the particles of the box's sides. Empty if no force gauge needs them.
+    pub junctions: Vec<Junction>,
+    pub has_thin_solids: bool,
     /// The signed-distance grids of all meshes, one after another.
     pub distances: Vec<f32>,
 }

@@ -40,6 +40,21 @@ pub struct Velocity {
     pub id: u32,
 }
 
+/// The pressure of an SPH particle.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C, align(8))]
+pub struct Pressure {
+    pub value: f32,
+    /// The part of `value` that damps sound. It follows the rate of compression.
+    pub damping: f32,
+}
+
+impl Pressure {
+    pub fn new(value: f32) -> Self {
+        Self { value, damping: 0.0 }
+    }
+}
+
 /// The particles on the host, a column for each property. All columns are in the same, arbitrary order.
 #[derive(Clone, Debug, Default)]
 pub struct ParticleColumns {
@@ -48,7 +63,7 @@ pub struct ParticleColumns {
     /// The whole grid periods to add to each position: see [`super::CellGrid`].
     pub images: Vec<[i32; 3]>,
     /// For SPH only.
-    pub pressures: Option<Vec<f32>>,
+    pub pressures: Option<Vec<Pressure>>,
 }
 
 impl ParticleColumns {

@@ -18,7 +18,8 @@ use crate::cuda::context::CudaContext;
 use crate::cuda::error::{Error, Result};
 use crate::cuda::launch::{Kernel, KernelModule, LaunchConfig, argument};
 use crate::layout::{
-    CellGrid, Fault, MAX_SLOTS, PASSIVE, ParticleColumns, Position, REMOVED, SavedLists, TileShape, Velocity,
+    CellGrid, Fault, MAX_SLOTS, PASSIVE, ParticleColumns, Position, Pressure, REMOVED, SavedLists, TileShape,
+    Velocity,
 };
 
 const SORT_THREADS: u32 = 256;
@@ -34,7 +35,7 @@ const LINE_BYTES: usize = 512;
 /// The size of `Tile` in `cuda/common/space.cuh`, which the host never reads.
 const TILE_BYTES: usize = 1052;
 /// The bytes for each particle that the sort borrows from the list buffer.
-const SCRATCH_BYTES: usize = 48;
+const SCRATCH_BYTES: usize = 52;
 /// The shared memory that a halo slot takes during the search; two more if any particle is passive.
 const SEARCH_SLOT_BYTES: u32 = 7;
 /// The global memory that a halo slot takes during the search, if the halo does not fit in shared memory.
@@ -93,7 +94,7 @@ pub(crate) struct CudaNeighborList {
     pub positions: [Buffer<Position>; 2],
     pub velocities: Buffer<Velocity>,
     images: Buffer<[i32; 3]>,
-    pressures: Option<Buffer<f32>>,
+    pressures: Option<Buffer<Pressure>>,
     has_passive: bool,
     /// The number of particles. The columns may be longer.
     count: usize,

@@ -13,6 +13,7 @@ pub(crate) struct SphArguments {
     pub reductions: u64,
     pub objects: u64,
     pub boundary_sites: u64,
+    pub junctions: u64,
     pub distances: u64,
     pub displacement_bounds: u64,
     pub transport: u64,
@@ -20,8 +21,9 @@ pub(crate) struct SphArguments {
     pub params: SphParams,
     /// The planes of the box's sides: see [`SphObject::plane`].
     pub sides: [[f32; 4]; SIDES],
+    pub junction_count: u32,
 }
-const _: () = assert!(size_of::<SphArguments>() == 336 && size_of::<SphObject>() == 168);
+const _: () = assert!(size_of::<SphArguments>() == 384 && size_of::<SphObject>() == 196);
 
 /// Panics unless every boundary particle has one of the `sites`, which the kernels look up by id.
 pub(super) fn check_particles(positions: &[Position], velocities: &[Velocity], sites: usize) {

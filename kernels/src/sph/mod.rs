@@ -20,8 +20,8 @@ use crate::cuda::error::Result;
 use crate::cuda::external_memory::ExternalMemory;
 use crate::cuda::launch::{Kernel, KernelModule, argument};
 use crate::layout::fluid::{
-    BoundarySite, GaugeRegion, MAX_OBJECTS, PressureGauge, SphObject, SphParams, SphReductions,
-    StaticGeometry,
+    BoundarySite, GaugeRegion, Junction, MAX_OBJECTS, MAX_SOLIDS, PressureGauge, SphObject, SphParams,
+    SphReductions, StaticGeometry,
 };
 use crate::layout::render::RenderSettings;
 use crate::layout::{CellGrid, ParticleColumns, Position, REMOVED, SavedLists, TileShape};
@@ -35,7 +35,7 @@ enum Pass {
     SurfaceTension,
     BoundaryValues,
     Forces,
-    ForcesAndShifts,
+    ForcesWithAllTerms,
     Loads,
     Continuity,
 }
@@ -45,7 +45,7 @@ const PASSES: [&str; 7] = [
     "surface_tension",
     "boundary_values",
     "forces",
-    "forces_and_shifts",
+    "forces_with_all_terms",
     "loads",
     "continuity",
 ];
@@ -70,6 +70,7 @@ pub struct CudaSph {
     /// A host copy of `objects`, so that nothing is uploaded while no object moves.
     uploaded: Vec<SphObject>,
     boundary_sites: Buffer<BoundarySite>,
+    junctions: Buffer<Junction>,
     distances: Buffer<f32>,
     displacement_bounds: Buffer<[u32; 6]>,
     transport: Buffer<[f32; 4]>,
@@ -109,6 +110,10 @@ impl CudaSph {
     ) -> Result<Self> {
         context.bind()?;
         check_particles(&columns.positions, &columns.velocities, static_geometry.boundary_sites.len());
+        assert!(
+            static_geometry.junctions.iter().all(|junction| (junction.solid as usize) < MAX_SOLIDS),
+            "the kernels would write past the loads"
+        );
         let module = KernelModule::load(context, include_str!("../../ptx/sph.ptx"))?;
         let [a, b, c, d, e, f, g] = PASSES.map(|name| Kernel::find(&module, name));
         let passes = [a?, b?, c?, d?, e?, f?, g?];
@@ -124,6 +129,7 @@ impl CudaSph {
             objects: Buffer::zeroed(context, MAX_OBJECTS)?,
             uploaded: Vec::new(),
             boundary_sites: Buffer::from_slice(context, &static_geometry.boundary_sites)?,
+            junctions: Buffer::from_slice(context, &static_geometry.junctions)?,
             distances: Buffer::from_slice(context, &static_geometry.distances)?,
             displacement_bounds: Buffer::zeroed(context, neighbors.patches())?,
             transport: Buffer::zeroed(context, neighbors.capacity())?,
@@ -167,6 +173,7 @@ impl CudaSph {
         let fluid = self.upload_objects(params, objects)?;
         self.has_forces = false;
         loop {
+            let needs_all_terms = params.needs_all_terms() || params.has_thin_solids == 1;
             let rebuilding = self.control.status.stale != 0;
             if rebuilding {
                 self.device_control.upload(&[self.control])?;
@@ -178,8 +185,8 @@ impl CudaSph {
                 self.queue_pass(Pass::SurfaceTension, &fluid)?;
             }
             self.queue_pass(Pass::BoundaryValues, &fluid)?;
-            self.queue_pass(if params.shifts() { Pass::ForcesAndShifts } else { Pass::Forces }, &fluid)?;
-            if params.object_flags & SphObject::WANTS_LOAD != 0 {
+            self.queue_pass(if needs_all_terms { Pass::ForcesWithAllTerms } else { Pass::Forces }, &fluid)?;
+            if params.object_flags & SphObject::FREE_BODY != 0 {
                 self.queue_pass(Pass::Loads, &fluid)?;
             }
             self.download_control()?;
@@ -200,6 +207,17 @@ impl CudaSph {
                 return Ok(SphReductions { removed, removed_volume, ..self.control.reductions });
             }
         }
+    }
+
+    /// Sums the loads that `params` asks for, in place of those of the step. Must follow [`Self::forces`].
+    pub fn loads(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions> {
+        self.bind_after_forces()?;
+        let fluid = self.upload_objects(params, objects)?;
+        self.control.reductions.loads = Zeroable::zeroed();
+        self.device_control.upload(&[self.control])?;
+        self.queue_pass(Pass::Loads, &fluid)?;
+        self.download_control()?;
+        Ok(self.control.reductions)
     }
 
     /// Must follow [`Self::forces`], always with the same number of gauges. Does not wait for the GPU.
@@ -383,6 +401,8 @@ impl CudaSph {
             reductions: self.device_control.address() + std::mem::offset_of!(SphControl, reductions) as u64,
             objects: self.objects.address(),
             boundary_sites: self.boundary_sites.address(),
+            junctions: self.junctions.address(),
+            junction_count: self.junctions.len() as u32,
             distances: self.distances.address(),
             displacement_bounds: self.displacement_bounds.address(),
             transport: self.transport.address(),

@@ -52,10 +52,10 @@ pub fn averages<'a>(summary: &Value, stage: &'a Value) -> Vec<StageAverage<'a>> 
             let mean = value.get("mean").filter(|mean| !mean.is_object())?.as_f64();
             Some(StageAverage {
                 name,
-                unit: match origin {
+                unit: value["unit"].as_str().unwrap_or_else(|| match origin {
                     AverageOrigin::Thermo => unit(&summary["units"], name),
-                    _ => value["unit"].as_str().unwrap_or(""),
-                },
+                    _ => "",
+                }),
                 mean,
                 error: mean.and(value["error"].as_f64()),
                 is_drifting: mean.is_some() && value["drifting"] == true,

@@ -60,12 +60,13 @@ pub(crate) fn is_logarithmic(table: &str) -> bool {
 }
 
 /// Plots each column of one of a run's tables against column `x`. `table` is the file's name.
-fn plots(csv_table: &CsvTable, units: &Value, table: &str, x: usize) -> Vec<Plot> {
+fn plots(csv_table: &CsvTable, summary: &Value, table: &str, x: usize) -> Vec<Plot> {
     let is_analysis = table.contains('-');
     let label = |column: usize| {
         let name = &*csv_table.columns[column];
-        let unit = match unit(units, name) {
-            _ if table == GAUGES && column > 0 => "",
+        let stage = &summary["averages"][0];
+        let stated = if table == GAUGES { &stage["gauges"] } else { stage }[name]["unit"].as_str();
+        let unit = match stated.unwrap_or(unit(&summary["units"], name)) {
             // A profile's `density` is a number density, not a mass density.
             "kg/m³" if is_analysis => "",
             unit => unit,
@@ -129,10 +130,10 @@ pub(crate) fn run_report(folder: &Path, summary: &Value, scene: &str) -> String 
     let thermo = read(THERMO);
     page.plot_section(
         "Analyses",
-        analysis_tables(summary).flat_map(|name| plots(&read(name), units, name, 0)).collect(),
+        analysis_tables(summary).flat_map(|name| plots(&read(name), summary, name, 0)).collect(),
     );
-    page.plot_section("Gauges", plots(&read(GAUGES), units, GAUGES, 0));
-    page.plot_section("Time series", plots(&thermo, units, THERMO, THERMO_TIME_COLUMN));
+    page.plot_section("Gauges", plots(&read(GAUGES), summary, GAUGES, 0));
+    page.plot_section("Time series", plots(&thermo, summary, THERMO, THERMO_TIME_COLUMN));
     energy_terms::add_section(&mut page, summary, &thermo);
     page.heading("Scene");
     page.code(scene);

@@ -1,7 +1,7 @@
 //! Accumulates the averages of `thermo.csv` and `gauges.csv` over one stage, with block-averaged errors.
 
 use meniscus_engine::Observables;
-use meniscus_engine::internal::BlockAverages;
+use meniscus_engine::internal::{BlockAverages, ColumnScale};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -30,8 +30,15 @@ impl RunningAverages {
     }
 
     /// The stage's entry in the summary: one key for each thermo column, and the gauges under `gauges`.
-    pub(super) fn to_json(&self) -> Map<String, Value> {
-        let mut estimates = self.blocks.estimates().into_iter().map(|estimate| estimate.to_json());
+    pub(super) fn to_json(&self, scales: &[ColumnScale]) -> Map<String, Value> {
+        let estimates = self.blocks.estimates().into_iter().zip(self.blocks.changes());
+        let mut estimates = estimates.enumerate().map(|(column, (mut estimate, change))| {
+            let Some(scale) = scales.get(column) else { return estimate.to_json() };
+            estimate.is_drifting &= change.abs() > scale.absolute.max(scale.relative * estimate.mean.abs());
+            let mut entry = estimate.to_json();
+            entry["unit"] = scale.unit.into();
+            entry
+        });
         let [mut columns, mut gauges]: [Map<_, _>; 2] =
             self.names.each_ref().map(|names| names.iter().cloned().zip(&mut estimates).collect());
         for (gauge, &[min, max]) in gauges.values_mut().zip(&self.extremes) {

@@ -96,12 +96,13 @@ impl Run<'_> {
     fn stage_averages(&self) -> Vec<Value> {
         let solver = self.simulation.solver();
         let settings = &self.settings;
+        let scales = solver.column_scales();
         let averages = self.averages.iter().zip(&settings.stages).enumerate().filter_map(
             |(index, (averages, (name, _)))| {
                 let samples = averages.blocks.samples;
                 let values = solver.results(index).values;
                 let mut stage = json!({ "stage": index, "name": name, "samples": samples });
-                averages.to_json().into_iter().for_each(|(name, value)| stage[name] = value);
+                averages.to_json(&scales).into_iter().for_each(|(name, value)| stage[name] = value);
                 for (name, unit, estimate) in &values {
                     stage["analysis"][name] = estimate.to_json();
                     stage["analysis"][name]["unit"] = json!(unit);

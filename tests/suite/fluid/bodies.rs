@@ -9,10 +9,11 @@ use super::{G, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 10] = named![
+pub const TESTS: [Test; 11] = named![
     viscosity_conserves_angular_momentum,
     boxes_float_at_their_draft,
     a_neutrally_buoyant_body_hovers_and_a_heavy_one_sinks,
+    a_thin_plate_has_the_buoyancy_of_its_true_volume,
     water_seeps_under_a_body_on_the_floor,
     a_rising_level_lifts_a_box_off_the_floor,
     a_shaken_disc_has_its_added_mass,
@@ -81,6 +82,19 @@ fn a_neutrally_buoyant_body_hovers_and_a_heavy_one_sinks(rig: &Rig) {
     // A body that was 0.3% too heavy would sink by a spacing in this time.
     assert_near("neutral", height(1000), 0.4, 0.02);
     assert_near("heavy", height(3000), 0.11, 0.012);
+}
+
+/// The plate is 2 mm thick, and is thickened twelve times.
+fn a_thin_plate_has_the_buoyancy_of_its_true_volume(rig: &Rig) {
+    let height = |density: u32, start: f64, time: f64| {
+        let shape = "shape.box = { min = [0.2, 0], max = [0.4, 0.002] }";
+        let plate =
+            format!("solid.0={{ name = 'b', density = {density}, {shape}, position = [0.3, {start}] }}");
+        let overrides = [&*water(0.3, 2), &plate, "gauge.b.pose=b"];
+        record(&mut rig.start(&tank("[0.6, 0.4]", 0.02, &overrides)), time, time)[0].get("b.y")
+    };
+    assert_near("steel, let go at the surface", height(7800, 0.3, 4.0), 0.012, 0.02);
+    assert!(height(100, 0.13, 1.5) > 0.18, "foam should rise");
 }
 
 fn water_seeps_under_a_body_on_the_floor(rig: &Rig) {

@@ -226,9 +226,9 @@ fn suspicious_scenes_give_a_warning_or_an_error(_: &Rig) {
         ("solid.0.motion.sine={ amplitude = [1, 0, 0], period = 1 }", 0, "driven through a wall at 0.6"),
         ("tool.0={ action = 'stir', position = [250, 50, 20], radius = 0.1 }", 0, "tool.0 is behind a wall"),
         (
-            "solid.1.shape.box={ min = [2.68, 0.4, 0], max = [2.9, 0.6, 1] }",
+            "solid.1.shape.box={ min = [2.58, 0.4, 0], max = [2.9, 0.6, 1] }",
             0,
-            "the gauge `H4` meets solid.1",
+            "the gauge `H4` is inside solid.1",
         ),
         (
             "script.events=[{ time = 0, move_to = [200, 300, 450] }]",

@@ -3,6 +3,8 @@
 mod bodies;
 mod experiments;
 mod files;
+mod gauges;
+mod openings;
 mod reference;
 mod set_state;
 mod sources;
@@ -18,13 +20,22 @@ pub const G: f64 = 9.81;
 
 pub fn add_to(suite: &mut Suite) {
     let both = &[Rig::CPU, Rig::CUDA];
-    for tests in [&walls::TESTS[..], &bodies::TESTS, &sources::TESTS, &files::TESTS, &set_state::TESTS] {
+    for tests in [
+        &walls::TESTS[..],
+        &bodies::TESTS,
+        &sources::TESTS,
+        &openings::TESTS,
+        &gauges::TESTS,
+        &files::TESTS,
+        &set_state::TESTS,
+    ] {
         suite.add(tests, both, Needs::Nothing);
     }
     suite.add(&[&walls::large::TESTS[..], &bodies::large::TESTS].concat(), both, Needs::LongRun);
     suite.add(&experiments::WITH_DATA, both, Needs::ReferenceData);
     suite.add(&experiments::large::WITH_DATA, both, Needs::LongRunAndData);
     suite.add(&reference::TESTS, &[Rig::CPU, Rig::CUDA, Rig::CUDA_12_KB], Needs::Nothing);
+    suite.add(&openings::ONCE, &[Rig::CPU], Needs::Nothing);
     suite.add(&files::ONCE, &[Rig::CPU], Needs::Nothing);
     suite.add(&files::WITH_DATA, &[Rig::CPU], Needs::ReferenceData);
     suite.add(&sources::ON_GPU, &[Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB], Needs::Nothing);

@@ -49,7 +49,7 @@ fn a_submerged_inlet_raises_the_level(rig: &Rig) {
         ));
         simulation.advance_to(8.0).unwrap();
         let level = mean(record(&mut simulation, 0.02, 12.0).iter().map(|row| row.get("level")));
-        assert_near(&format!("level with an inlet at {x}"), level, 0.4, 0.01);
+        assert_near(&format!("level with an inlet at {x}"), level, 0.4, 0.005);
     }
 }
 
@@ -135,8 +135,7 @@ fn a_long_inflow_keeps_the_pressure_hydrostatic(rig: &Rig) {
     ];
     let rows = record(&mut rig.start(&tank("[0.4, 0.5]", 0.01, &overrides)), 0.1, 6.0);
     let ratio = mean(rows[50..].iter().map(|row| row.get("p") / (1000.0 * G * row.get("h"))));
-    // The solver tolerates 5% of compaction, which the height gauge counts as water.
-    assert_near("the floor's pressure over ρgh", ratio, 1.0, 0.08);
+    assert_near("the floor's pressure over ρgh", ratio, 1.0, 0.02);
 }
 
 fn an_unstable_run_is_explained(rig: &Rig) {
@@ -151,7 +150,7 @@ fn an_unstable_run_is_explained(rig: &Rig) {
     assert!(dir.table("out/thermo.csv").len() > 3 && dir.json("out/summary.json")["status"] == "failed");
 }
 
-/// Everything at once: a body, a paddle, an inlet, an outlet, a tool, surface tension and a periodic side.
+/// Everything at once: a body, a paddle, two inlets, an outlet, a tool, surface tension and a periodic side.
 fn busy_scene() -> Scene {
     let overrides = [
         &*water(0.15, 3),
@@ -160,6 +159,7 @@ fn busy_scene() -> Scene {
         "solid.0={ name = 'b', density = 500, shape.sphere = { center = [0.35, 0.02, 0.15], radius = 0.06 } }",
         "solid.1={ shape.box = { min = [0.04, 0.05, 0.03], max = [0.08, 0.2, 0.2] }, motion.sine = { angle = [0, '15 deg', 0], period = 0.5 } }",
         "inlet.0={ position = [0.2, 0.1, 0.3], direction = [0, 0, -1], radius = 0.04, flow_rate = 0.008 }",
+        "inlet.1={ position = [0.6, 0.22, 0.06], direction = [-1, 0, 0], radius = 0.04, profile = 'parabolic', velocity = '0.5 * cos(20 * t)' }",
         "outlet.0.shape.sphere={ center = [0.55, 0.1, 0], radius = 0.05 }",
         "tool.0={ action = 'stir', position = [0.5, 0.2, 0.12], radius = 0.06 }",
         "gauge={ b.pose = 'b', f.force = 'box', h.height = [0.3, 0.2], p.pressure = [0.45, 0.1, 0.04], u.velocity = [0.5, 0.17, 0.1] }",

@@ -1,19 +1,21 @@
 //! Walls hold the fluid in, leave no gap, and let it keep its volume.
 
 use glam::DVec3;
-use meniscus_engine::Simulation;
+use meniscus_engine::{Command, Simulation};
 
 use super::files::{cuboid, stl};
 use super::{G, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 8] = named![
+pub const TESTS: [Test; 10] = named![
     a_closed_tank_loses_no_particle,
     a_shaken_cup_with_thin_walls_does_not_leak,
     water_drains_through_a_slot,
     a_fill_starts_at_rest_around_solids,
     the_level_holds_and_returns_after_stirring,
+    a_gate_holds_two_levels_apart,
+    a_grab_opens_no_void_in_a_full_box,
     any_viscosity_runs_stably,
     a_shaken_tank_tilts_its_surface,
     a_table_moves_a_piston_and_a_rotor_stirs,
@@ -124,6 +126,40 @@ fn level(rig: &Rig, size: &str, dimensions: usize, spacing: f64, preset: &str) {
 fn the_level_holds_and_returns_after_stirring(rig: &Rig) {
     level(rig, "[1, 1]", 2, 0.025, "interactive");
     level(rig, "[1, 1]", 2, 0.025, "accurate");
+}
+
+/// The gates are two and five spacings thick, and the second cuts through a column of the fill's lattice.
+fn a_gate_holds_two_levels_apart(rig: &Rig) {
+    let fills = "fill=[{ region.box = { min = [0, 0], max = [0.5, 0.4] } }, { region.box = { min = [0.5, 0], max = [1, 0.2] } }]";
+    for half in [0.02, 0.055] {
+        let gate = format!(
+            "solid.0={{ name = 'g', shape.box = {{ min = [{}, 0], max = [{}, 0.6] }} }}",
+            0.5 - half,
+            0.5 + half
+        );
+        let rows =
+            record(&mut rig.start(&tank("[1, 0.6]", 0.02, &[fills, &gate, "gauge.g.force=g"])), 0.02, 1.5);
+        let thrust = mean(rows.iter().map(|row| row.get("g.x")));
+        assert_near("thrust over the hydrostatic one", thrust / (500.0 * G * 0.12), 1.0, 0.03);
+        let fastest = rows.iter().map(|row| row.get("max_speed")).fold(0.0, f64::max);
+        assert_near("top speed over √gH", fastest / (G * 0.4).sqrt(), 0.0, 0.05);
+    }
+}
+
+fn a_grab_opens_no_void_in_a_full_box(rig: &Rig) {
+    let mut simulation =
+        rig.start(&tank("[0.5, 0.5]", 0.01, &["gravity=[0, 0]", "fill.0={}", "fluid.sound_speed=10"]));
+    simulation.apply(Command::Grab { point: [0.12, 0.25, 0.0], radius: 0.06 }).unwrap();
+    simulation.apply(Command::MoveTo { point: [0.4, 0.25, 0.0] }).unwrap();
+    for time in [0.04, 0.08, 0.12, 0.16] {
+        simulation.advance_to(time).unwrap();
+        let frame = simulation.snapshot().unwrap();
+        let gap = |k: u32| {
+            let point = DVec3::new(f64::from(k % 49 + 1), f64::from(k / 49 + 1), 0.0) * 0.01;
+            frame.positions().iter().map(|&other| point.distance(other.into())).fold(1.0, f64::min)
+        };
+        assert_near("widest gap, in spacings", (0..49 * 49).map(gap).fold(0.0, f64::max) / 0.01, 0.7, 0.4);
+    }
 }
 
 fn any_viscosity_runs_stably(rig: &Rig) {

@@ -3,7 +3,9 @@
 use std::mem::offset_of;
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, REMOVED, SavedLists, Velocity};
+use meniscus_kernels::layout::{
+    CellGrid, ParticleColumns, Position, Pressure, REMOVED, SavedLists, Velocity,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +70,9 @@ pub(crate) struct SavedParticles {
     /// Empty for atoms.
     #[serde(rename = "pressures", with = "raw")]
     pub pressures: Vec<f32>,
+    /// The part of each pressure that damps sound. Empty for atoms, and in version 0.1.0.
+    #[serde(rename = "damping_pressures", with = "raw", default, skip_serializing_if = "Vec::is_empty")]
+    pub damping_pressures: Vec<f32>,
     /// This field and the next two are those of [`SavedLists`].
     #[serde(rename = "anchors", with = "raw")]
     reference_positions: Vec<[u32; 3]>,
@@ -88,13 +93,16 @@ impl SavedParticles {
         lists: SavedLists,
         rebuilds: u64,
     ) -> Self {
+        let (pressures, damping_pressures) =
+            columns.pressures.iter().flatten().map(|pressure| (pressure.value, pressure.damping)).unzip();
         Self {
             mapping: mapping.clone(),
             occupancy,
             positions: columns.positions,
             velocities: columns.velocities,
             images: columns.images,
-            pressures: columns.pressures.unwrap_or_default(),
+            pressures,
+            damping_pressures,
             reference_positions: lists.reference_positions,
             uses_smallest_tiles: lists.uses_smallest_tiles,
             displacement_bounds: lists.displacement_bounds,
@@ -129,8 +137,14 @@ impl SavedParticles {
                 .collect(),
             velocities: self.velocities.clone(),
             images: self.images.clone(),
-            pressures: is_fluid.then(|| self.pressures.clone()),
+            pressures: is_fluid
+                .then(|| (0..self.pressures.len()).map(|index| self.pressure(index)).collect()),
         }
+    }
+
+    pub(crate) fn pressure(&self, index: usize) -> Pressure {
+        let damping = self.damping_pressures.get(index).copied().unwrap_or(0.0);
+        Pressure { value: self.pressures[index], damping }
     }
 
     /// The state of the lists without the reference positions, which the back end is given as its positions.

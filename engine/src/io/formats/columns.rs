@@ -89,13 +89,22 @@ fn unit_of(text: &str, kind: QuantityKind) -> Option<f64> {
     (unit.dimension == kind.dimension).then(|| unit.in_si())
 }
 
+/// As [`split_heading`], but keeps together a column's name of two words, as in `flow_rate` or `Flow rate
+/// (L/s)`.
+fn split_known_heading<'a>(heading: &'a str, columns: &[ColumnSpec]) -> (String, &'a str) {
+    let (first, rest) = split_heading(heading);
+    let (second, unit) = split_heading(rest);
+    let both = format!("{first}_{second}");
+    if columns.iter().any(|column| column.name == both) { (both, unit) } else { (first, rest) }
+}
+
 impl<const N: usize> ColumnHeader<N> {
     /// Parses `row` as the header. Returns `None` unless it names the key column and at least one other.
     fn find(row: &TextRow, columns: &[ColumnSpec; N]) -> Result<Option<Self>, Diagnostic> {
         let mut header = Self { indices: [None; N], units: [1.0; N], headings: headings(row) };
         let mut repeated = None;
         for (cell_index, heading) in header.headings.iter().enumerate() {
-            let (name, unit) = split_heading(heading);
+            let (name, unit) = split_known_heading(heading, columns);
             let Some(index) = columns
                 .iter()
                 .position(|column| column.name == name || (column.name, &*name) == ("time", "t"))

@@ -4,6 +4,8 @@
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use glam::DVec3;
+
 use super::format::FLUID_FIELDS;
 use crate::api::frame::Frame;
 use crate::base::diagnostic::Diagnostic;
@@ -18,6 +20,21 @@ struct DataArray {
 fn floats(name: &str, components: usize, values: &[f64]) -> DataArray {
     let attributes = format!(r#"type="Float32" Name="{name}" NumberOfComponents="{components}""#);
     DataArray { attributes, bytes: values.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect() }
+}
+
+/// Single precision would round map coordinates to several centimeters, so positions are in double precision
+/// whenever the points lie farther from the origin than their own extent warrants.
+fn positions(points: &[[f64; 3]]) -> DataArray {
+    let (low, high) = points.iter().fold((DVec3::INFINITY, DVec3::NEG_INFINITY), |(low, high), &point| {
+        (low.min(point.into()), high.max(point.into()))
+    });
+    if points.is_empty() || low.abs().max(high.abs()).max_element() <= 4.0 * (high - low).max_element() {
+        return floats("position", 3, points.as_flattened());
+    }
+    DataArray {
+        attributes: r#"type="Float64" Name="position" NumberOfComponents="3""#.into(),
+        bytes: points.as_flattened().iter().flat_map(|value| value.to_le_bytes()).collect(),
+    }
 }
 
 fn integers(name: &str, values: impl Iterator<Item = u32>) -> DataArray {
@@ -47,11 +64,7 @@ fn write_points(
     )?;
     writeln!(out, r#"<Piece NumberOfPoints="{count}" NumberOfVerts="{count}">"#)?;
     let cells = vec![integers("connectivity", 0..count), integers("offsets", 1..count + 1)];
-    let groups = [
-        ("PointData", data),
-        ("Points", vec![floats("position", 3, points.as_flattened())]),
-        ("Verts", cells),
-    ];
+    let groups = [("PointData", data), ("Points", vec![positions(points)]), ("Verts", cells)];
     for (tag, arrays) in &groups {
         writeln!(out, "<{tag}>")?;
         for array in arrays {
@@ -163,14 +176,19 @@ fn parse(bytes: &[u8]) -> Option<Frame> {
     let head = std::str::from_utf8(&bytes[..at]).ok()?;
     let data = &bytes[at + START.len()..];
     let count: usize = attribute(head, "NumberOfPoints")?.parse().ok()?;
+    let tag = |name: &str| head.split('<').find(|tag| attribute(tag, "Name") == Some(name));
     let words = |name: &str, components: usize| -> Option<&[[u8; 4]]> {
-        let tag = head.split('<').find(|tag| attribute(tag, "Name") == Some(name))?;
-        let (length, rest) = data.get(attribute(tag, "offset")?.parse().ok()?..)?.split_first_chunk()?;
+        let (length, rest) =
+            data.get(attribute(tag(name)?, "offset")?.parse().ok()?..)?.split_first_chunk()?;
         let expected =
             count.checked_mul(4 * components).filter(|&bytes| bytes as u64 == u64::from_le_bytes(*length))?;
         Some(rest.get(..expected)?.as_chunks().0)
     };
     let reals = |name, components| -> Option<Vec<f64>> {
+        if attribute(tag(name)?, "type") == Some("Float64") {
+            let doubles = words(name, 2 * components)?.as_flattened().as_chunks().0;
+            return Some(doubles.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect());
+        }
         Some(words(name, components)?.iter().map(|&word| f32::from_le_bytes(word).into()).collect())
     };
     let vectors = |name| reals(name, 3).map(|all| all.as_chunks::<3>().0.to_vec());

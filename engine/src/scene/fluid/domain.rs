@@ -22,11 +22,13 @@ pub(super) struct FluidBox {
     /// The velocity at which each wall slides in its own plane, in the order of [`SIDES`].
     pub wall_velocities: [DVec3; 6],
     pub motion: Option<PrescribedMotion>,
+    pub roughness: f64,
 }
 
 /// Also sets the reader's number of dimensions, so it must run before any vector is read.
 pub(super) fn read(root: &Section) -> Option<FluidBox> {
-    let section = root.section("box", &["size", "origin", "boundary", "wall_velocity", "motion"]);
+    let section =
+        root.section("box", &["size", "origin", "boundary", "wall_velocity", "motion", "roughness"]);
     let size = section.require("size", "give two or three lengths, such as [2, 1, 1]")?;
     let dimensions = if size.list()?.len() == 2 { 2 } else { 3 };
     root.reader.dimensions.set(dimensions);
@@ -64,9 +66,16 @@ pub(super) fn read(root: &Section) -> Option<FluidBox> {
         }
         motion => Some(motion),
     });
+    let roughness =
+        super::solids::read_roughness(&section, sides.as_flattened().contains(&BoundaryKind::Wall));
     let velocities = velocities
         .iter()
         .map(|velocity| velocity.map(Option::unwrap_or_default))
         .collect::<Option<Vec<_>>>()?;
-    Some(FluidBox { domain, wall_velocities: velocities.try_into().ok()?, motion: motion? })
+    Some(FluidBox {
+        domain,
+        wall_velocities: velocities.try_into().ok()?,
+        motion: motion?,
+        roughness: roughness?,
+    })
 }

@@ -4,30 +4,40 @@ mod domain;
 mod fills;
 mod gauges;
 mod motion;
+mod openings;
 mod shapes;
 mod solids;
-mod sources;
+mod tools;
 mod warnings;
 
 use glam::DVec3;
+use meniscus_kernels::layout::fluid::MAX_INLETS;
 
+use self::openings::Outlet;
 use super::reader::{Entry, Section, Sign};
 use super::{MAX_STAGES, MAX_STEPS};
 use crate::base::diagnostic::Key;
 use crate::base::units::QuantityKind;
 use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
-use crate::sph::SphModel;
-use crate::sph::model::{FluidProperties, Mobility, Preset, SolidSpec, SphStage, SphStageLength};
+use crate::sph::model::{
+    FluidProperties, Mobility, OpeningCondition, Preset, SolidSpec, SphStage, SphStageLength, total_duration,
+};
+use crate::sph::{SphModel, lowest_open_point};
 
 /// The top-level keys of a fluid scene, besides those that every scene has.
 pub(super) const KEYS: [&str; 9] =
     ["box", "fluid", "import", "fill", "solid", "inlet", "outlet", "tool", "gauge"];
+
+/// The vapor pressure of water at 20 °C, 2.3 kPa, minus one atmosphere.
+const WATER_CAVITATION_PRESSURE: f64 = -99e3;
 
 /// The box and the fluid's properties, against which the other tables are checked.
 #[derive(Clone, Copy)]
 struct FluidContext<'a> {
     domain: &'a crate::space::Domain,
     fluid: &'a FluidProperties,
+    /// How long the scene runs, as far as its stages say so.
+    duration: f64,
 }
 
 /// Reads an optional list of at most `max` items, which is empty by default.
@@ -46,7 +56,7 @@ pub(super) fn read(root: &Section) -> Option<SphModel> {
     let stages = read_stages(root);
     let gravity = root.optional("gravity", |gravity| gravity.vector(QuantityKind::ACCELERATION));
     let fills = optional_list(root, "fill", 1000, fills::read);
-    let domain::FluidBox { domain, wall_velocities, motion } = fluid_box?;
+    let domain::FluidBox { domain, wall_velocities, motion, roughness } = fluid_box?;
     let fluid = fluid?;
     if let Some((axis, width)) = domain
         .narrowest_periodic()
@@ -61,24 +71,39 @@ pub(super) fn read(root: &Section) -> Option<SphModel> {
             format!("make the box at least {} spacings wide there", 4.0 * fluid.smoothing_ratio),
         ));
     }
-    let context = FluidContext { domain: &domain, fluid: &fluid };
+    let context = FluidContext {
+        domain: &domain,
+        fluid: &fluid,
+        duration: total_duration(stages.as_deref().unwrap_or_default()),
+    };
     let mut distances = Vec::new();
     let mut solid_names = Vec::new();
     let solids = optional_list(root, "solid", solids::MAX_SOLIDS, |solid| {
         solids::read(solid, context, &mut solid_names, &mut distances)
     });
-    let outlets = optional_list(root, "outlet", 50, |outlet| {
-        shapes::read(&outlet.section(&shapes::KEYS)?, context, shapes::ShapeRole::Outlet, &mut distances)
-    });
-    let inlets =
-        optional_list(root, "inlet", solids::MAX_INLETS, |inlet| sources::read_inlet(inlet, context));
-    let tools = optional_list(root, "tool", 90, |tool| sources::read_tool(tool, context));
+    let outlets =
+        optional_list(root, "outlet", 50, |outlet| openings::read_outlet(outlet, context, &mut distances));
+    let inlets = optional_list(root, "inlet", MAX_INLETS, |inlet| openings::read_inlet(inlet, context));
+    let tools = optional_list(root, "tool", 90, |tool| tools::read_tool(tool, context));
     let gauges = gauges::read(root, &domain, &solid_names);
     let fills = fills?;
-    let inlets = inlets?;
+    let mut openings: Vec<_> = inlets?.into_iter().map(|opening| (opening, 0.0)).collect();
+    let mut drains = Vec::new();
+    for outlet in outlets? {
+        match outlet {
+            Outlet::Drain(geometry) => drains.push(geometry),
+            Outlet::Held { opening, depth } => openings.push((opening, depth)),
+        }
+    }
+    if let Some((opening, _)) = openings.get(MAX_INLETS) {
+        return root.reader.report(opening.key.diagnostic(
+            "there are too many inlets, and outlets with a `level` or a `pressure`",
+            format!("use at most {MAX_INLETS} together"),
+        ));
+    }
     let tools = tools?;
     let imported = root.optional("import", |import| read_import(import, context))?;
-    if imported.is_none() && fills.is_empty() && inlets.is_empty() && tools.is_empty() {
+    if imported.is_none() && fills.is_empty() && openings.is_empty() && tools.is_empty() {
         return root.reader.report_missing(
             Key::new("fill"),
             "the scene has no fluid".into(),
@@ -86,36 +111,53 @@ pub(super) fn read(root: &Section) -> Option<SphModel> {
         );
     }
     let mut solids = solids?;
-    solids.extend(inlets.iter().enumerate().map(|(index, inlet)| SolidSpec {
-        key: Key::new("inlet").join(index),
-        geometry: inlet.back_wall(&domain, &fluid),
+    solids.extend(openings.iter().map(|(opening, depth)| SolidSpec {
+        key: opening.key.clone(),
+        geometry: opening.inlet.back_wall(&domain, &fluid, *depth),
         slip: true,
+        roughness: 0.0,
+        contact_angle: fluid.contact_angle,
         mobility: Mobility::Fixed,
     }));
     let gravity = gravity?.unwrap_or(-9.81 * DVec3::AXES[domain.dimensions - 1]);
-    let model = SphModel {
+    let mut model = SphModel {
         domain,
         wall_velocities,
         motion,
+        roughness,
         gravity,
         fluid,
         imported,
         fills,
         solids,
-        outlets: outlets?,
+        outlets: drains,
         distances,
-        inlets,
+        openings: Vec::new(),
         tools,
         gauges: gauges?,
         stages: stages?,
     };
+    for (mut opening, _) in openings {
+        if matches!(opening.condition, OpeningCondition::Level(_))
+            && model.hydrostatic_gravity() == DVec3::ZERO
+        {
+            return root.reader.report(
+                opening
+                    .key
+                    .join("level")
+                    .diagnostic("without gravity there is no level", "give a `pressure` instead"),
+            );
+        }
+        opening.bottom = lowest_open_point(&model, &opening.inlet);
+        model.openings.push(opening);
+    }
     warnings::warnings(&model).into_iter().for_each(|warning| root.reader.note(warning));
     Some(model)
 }
 
 fn read_import(
     entry: &Entry,
-    FluidContext { domain, fluid }: FluidContext,
+    FluidContext { domain, fluid, .. }: FluidContext,
 ) -> Option<Box<crate::sph::SavedSph>> {
     let file =
         entry.section(&["file"])?.require("file", "give the path of a checkpoint, or of its run's folder")?;
@@ -145,7 +187,17 @@ fn read_import(
 fn read_fluid(root: &Section) -> Option<FluidProperties> {
     let section = root.section(
         "fluid",
-        &["spacing", "density", "viscosity", "surface_tension", "preset", "smoothing", "sound_speed"],
+        &[
+            "spacing",
+            "density",
+            "viscosity",
+            "surface_tension",
+            "contact_angle",
+            "cavitation_pressure",
+            "preset",
+            "smoothing",
+            "sound_speed",
+        ],
     );
     let value = |name: &str, kind, sign| section.optional(name, |entry| entry.quantity(kind, sign));
     let spacing = section
@@ -154,6 +206,16 @@ fn read_fluid(root: &Section) -> Option<FluidProperties> {
     let density = value("density", QuantityKind::DENSITY, Sign::Positive);
     let viscosity = value("viscosity", QuantityKind::VISCOSITY, Sign::NotNegative);
     let tension = value("surface_tension", QuantityKind::TENSION, Sign::NotNegative);
+    let contact_angle = section.optional("contact_angle", solids::read_contact_angle);
+    let cavitation_pressure = section.optional("cavitation_pressure", |entry| {
+        match entry.quantity(QuantityKind::PRESSURE, Sign::Any)? {
+            pressure @ ..0.0 => Some(pressure),
+            _ => entry.reject(
+                "`cavitation_pressure` must be negative",
+                "pressures are relative to the atmosphere: give the vapor pressure minus that, such as \"-99 kPa\"",
+            ),
+        }
+    });
     let sound_speed = value("sound_speed", QuantityKind::VELOCITY, Sign::Positive);
     let preset = section.optional("preset", |preset| {
         preset.choice(&[("accurate", Preset::ACCURATE), ("interactive", Preset::INTERACTIVE)])
@@ -173,6 +235,8 @@ fn read_fluid(root: &Section) -> Option<FluidProperties> {
         density,
         viscosity: viscosity?.unwrap_or(1e-3) / density,
         surface_tension: tension?.unwrap_or(0.0),
+        cavitation_pressure: cavitation_pressure?.unwrap_or(WATER_CAVITATION_PRESSURE),
+        contact_angle: contact_angle?.unwrap_or(std::f64::consts::FRAC_PI_2),
         preset: preset?.unwrap_or(Preset::ACCURATE),
         smoothing_ratio: smoothing?.unwrap_or(1.5),
         sound_speed: sound_speed?,

@@ -5,7 +5,7 @@ use glam::{DVec3, Vec3};
 use crate::base::text::{quoted, significant};
 use crate::space::SIDES;
 use crate::sph::SphModel;
-use crate::sph::model::{Gauge, Mobility, SolidSpec, ToolAction};
+use crate::sph::model::{Gauge, Mobility, Opening, SolidSpec, ToolAction};
 
 /// The number of points at which a prescribed motion, or the line above a height gauge, is sampled.
 const SAMPLES: u32 = 500;
@@ -31,7 +31,7 @@ pub(super) fn warnings(model: &SphModel) -> Vec<String> {
     for (name, gauge) in &model.gauges {
         let obstructing_solid = |point: DVec3| {
             model.solids.iter().find(|solid| {
-                let above = |k: u32| point + model.up() * model.fluid.spacing * f64::from(k);
+                let above = |k: u32| point + model.up() * model.fluid.spacing * (f64::from(k) + 0.5);
                 let gaps = (0..SAMPLES).map(above).take_while(|&point| model.domain.contains(point));
                 let gaps = gaps.filter(|&point| model.fills.iter().any(|fill| fill.region.contains(point)));
                 let mut gaps = gaps
@@ -39,23 +39,22 @@ pub(super) fn warnings(model: &SphModel) -> Vec<String> {
                     .peekable();
                 matches!(solid.mobility, Mobility::Fixed)
                     && gaps.peek().is_some()
-                    && gaps.all(|gap| gap < 1.5 * model.fluid.spacing)
+                    && gaps.all(|gap| gap < -0.01 * model.fluid.spacing)
             })
         };
         if let Gauge::Height(point) = *gauge
             && let Some(solid) = obstructing_solid(point)
         {
             warnings.push(format!(
-                "the footprint of the gauge {} meets {}, so it reads low: keep it two spacings away",
+                "the gauge {} is inside {} up to the surface: put it on the solid's face or in the fluid",
                 quoted(name),
                 solid.key
             ));
         }
     }
-    for (index, inlet) in model.inlets.iter().enumerate() {
+    for Opening { key, inlet, .. } in &model.openings {
         if let Some(solid) = enclosing_solid(inlet.pose.apply(DVec3::X * model.fluid.spacing), 0.5) {
-            warnings
-                .push(format!("inlet.{index} opens into {}, which blocks it: move it or turn it", solid.key));
+            warnings.push(format!("{key} opens into {}, which blocks it: move it or turn it", solid.key));
         }
     }
     for (index, scripted) in model.tools.iter().enumerate() {

@@ -4,7 +4,10 @@
 //! sums. As an *object* (`objects.rs`), its signed distance stops any particle that would still cross it.
 //! Outlets, inlet buffers and tools are objects without boundary particles.
 
+pub(super) mod immersion;
 pub(super) mod inlets;
+pub(super) mod junctions;
 pub(super) mod objects;
+pub(super) mod openings;
 pub(super) mod particles;
 pub(super) mod solids;

@@ -2,7 +2,7 @@
 //! CUDA twin: `kernels/cuda/sph/objects.cuh`.
 
 use glam::{Mat3A, Vec3A, Vec4};
-use meniscus_kernels::layout::fluid::{SIDES, SphObject};
+use meniscus_kernels::layout::fluid::{MAX_INLETS, SIDES, SdfShape, SphObject};
 
 use crate::bodies::shape::{outward_normal, signed_distance};
 
@@ -42,6 +42,26 @@ pub(crate) fn acceleration_at(object: &SphObject, arm: Vec3A) -> Vec3A {
         + v(object.angular_velocity).cross(v(object.angular_velocity).cross(arm))
 }
 
+/// The velocity that an inlet buffer prescribes at `arm` from its center.
+#[inline]
+fn buffer_velocity(buffer: &SphObject, arm: Vec3A) -> Vec3A {
+    let mut speed = buffer.inflow_speed;
+    if buffer.flags & SphObject::PARABOLIC != 0 {
+        let across = to_local(buffer, arm) / v(buffer.shape.size);
+        speed *= parabolic_profile(buffer.shape.kind == SdfShape::CYLINDER, across.y, across.z);
+    }
+    velocity_at(buffer, arm) + v(buffer.axes[0]) * speed
+}
+
+/// The speed of laminar flow over that on the axis, at `y` and `z` half-widths from the axis.
+pub(crate) fn parabolic_profile(is_round: bool, y: f32, z: f32) -> f32 {
+    if is_round { (1.0 - y * y - z * z).max(0.0) } else { (1.0 - y * y).max(0.0) * (1.0 - z * z).max(0.0) }
+}
+
+/// Fluid is kept this far out of an inlet buffer, in units of the clearance. More would jolt each layer of
+/// particles as it leaves the buffer.
+const BUFFER_CLEARANCE: f32 = 0.02;
+
 pub(crate) struct ObjectSet<'a> {
     /// Solids and outlets.
     pub obstacles: &'a [SphObject],
@@ -49,14 +69,15 @@ pub(crate) struct ObjectSet<'a> {
     pub tools: &'a [SphObject],
     pub distances: &'a [f32],
     pub period: Vec3A,
+    pub dt: f32,
 }
 
 impl ObjectSet<'_> {
-    /// Applies tools and inlets to a particle's velocity. Returns whether the particle is in an inlet buffer.
+    /// Applies tools and inlets to a particle's velocity. Returns the index of the buffer that it is in.
     #[inline]
-    pub(crate) fn apply_tools(&self, position: Vec3A, kick_dt: f32, velocity: &mut Vec3A) -> bool {
-        let mut in_inlet_buffer = false;
-        for tool in self.tools {
+    pub(crate) fn apply_tools(&self, position: Vec3A, kick_dt: f32, velocity: &mut Vec3A) -> Option<usize> {
+        let mut buffer = None;
+        for (index, tool) in self.tools.iter().enumerate() {
             let arm = minimum_image(position - v(tool.center), self.period);
             if arm.length_squared() >= tool.range2 {
                 continue;
@@ -69,26 +90,57 @@ impl ObjectSet<'_> {
                 *velocity += (velocity_at(tool, arm) - arm * tool.inward_rate - *velocity)
                     * (relaxation / (1.0 + relaxation));
             } else if signed_distance(&tool.shape, self.distances, to_local(tool, arm)) < 0.0 {
-                (*velocity, in_inlet_buffer) = (velocity_at(tool, arm), true);
+                (*velocity, buffer) = (buffer_velocity(tool, arm), Some(index));
             }
         }
-        in_inlet_buffer
+        buffer
     }
 
     /// The velocity that the continuity equation uses for a stationary boundary particle. Behind an inlet it
     /// is the inflow velocity; otherwise the fluid would see a source and a sink there that cancel.
     #[inline]
     pub(crate) fn inflow_at(&self, position: Vec3A) -> Vec3A {
-        let contains = |buffer: &&SphObject| {
+        let within = |buffer: &SphObject| {
             let arm = minimum_image(position - v(buffer.center), self.period);
-            arm.length_squared() < buffer.range2
-                && signed_distance(&buffer.shape, self.distances, to_local(buffer, arm)) < 0.0
+            let is_inside = buffer.role == SphObject::INLET_BUFFER
+                && arm.length_squared() < buffer.range2
+                && signed_distance(&buffer.shape, self.distances, to_local(buffer, arm)) < 0.0;
+            is_inside.then(|| buffer_velocity(buffer, arm))
         };
+        self.tools.iter().find_map(within).unwrap_or(Vec3A::ZERO)
+    }
+
+    /// From where a buffer's center will be at the end of the step, to `point`.
+    #[inline]
+    fn arm_after_step(&self, buffer: &SphObject, point: Vec3A) -> Vec3A {
+        minimum_image(point - v(buffer.center) - v(buffer.velocity) * self.dt, self.period)
+    }
+
+    /// A particle that appeared all at once would send out a sound wave. So while its cell is still partly
+    /// behind an inlet's opening, it stands for the part in front, and moves as that part's centroid does.
+    /// Returns the share of that part after the step, which is negative once the particle has flowed out.
+    #[inline]
+    pub(crate) fn emerge(&self, spacing: f32, position: Vec3A, displacement: &mut Vec3A) -> Option<f32> {
         self.tools
             .iter()
-            .filter(|tool| tool.role == SphObject::INLET_BUFFER)
-            .find(contains)
-            .map_or(Vec3A::ZERO, |buffer| v(buffer.velocity))
+            .filter(|tool| tool.role == SphObject::INLET_BUFFER && tool.inlet < MAX_INLETS as u32)
+            .find_map(|buffer| {
+                let arm = self.arm_after_step(buffer, position + *displacement);
+                let local = to_local(buffer, arm);
+                if arm.length_squared() >= buffer.range2
+                    || signed_distance(&buffer.shape, self.distances, local) >= 0.0
+                {
+                    return None;
+                }
+                let advance = (buffer_velocity(buffer, arm) - velocity_at(buffer, arm))
+                    .dot(v(buffer.axes[0]))
+                    * self.dt;
+                let start = local.x - advance;
+                let front = start + start.min(spacing / 2.0) + advance;
+                let end = (front / 2.0).max(front - spacing / 2.0);
+                *displacement += v(buffer.axes[0]) * (end - local.x);
+                (front < spacing).then_some(front / spacing)
+            })
     }
 
     /// Corrects `displacement` so that it ends outside every solid, the box's sides last. Returns whether it
@@ -104,11 +156,22 @@ impl ObjectSet<'_> {
         velocity: &mut Vec3A,
     ) -> bool {
         let mut is_in_outlet = false;
-        // An inlet buffer is solid to all fluid but its own.
-        for buffer in
-            self.tools.iter().rev().filter(|tool| tool.role == SphObject::INLET_BUFFER && !in_inlet_buffer)
-        {
-            self.push_out_of(buffer, clearance, position, displacement, velocity);
+        for buffer in self.tools.iter().rev().filter(|tool| tool.role == SphObject::INLET_BUFFER) {
+            let arm = self.arm_after_step(buffer, position + *displacement);
+            if in_inlet_buffer || arm.length_squared() >= buffer.range2 {
+                continue;
+            }
+            let local = to_local(buffer, arm);
+            let gap = signed_distance(&buffer.shape, self.distances, local);
+            if gap < BUFFER_CLEARANCE * clearance {
+                // A buffer is solid to all fluid but its own, except at its front while fluid flows out.
+                let normal = outward_normal(&buffer.shape, self.distances, local, clearance);
+                if buffer.inflow_speed >= 0.0 || normal.x < 0.5 {
+                    let normal = to_world(buffer, normal);
+                    *displacement += normal * (BUFFER_CLEARANCE * clearance - gap);
+                    *velocity -= normal * (*velocity - buffer_velocity(buffer, arm)).dot(normal).min(0.0);
+                }
+            }
         }
         for object in self.obstacles[SIDES..].iter().rev() {
             is_in_outlet |= self.push_out_of(object, clearance, position, displacement, velocity);

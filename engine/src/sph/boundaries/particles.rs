@@ -9,10 +9,15 @@ use rayon::prelude::*;
 
 use crate::bodies::shape::{CutCell, signed_distance};
 use crate::space::SpatialHash;
+use crate::sph::constants::lattice_sum;
 use crate::sph::model::{Geometry, Mobility, SphModel};
 
 /// A cell whose solid fraction is below this gets no particle.
 const MIN_SOLID_FRACTION: f64 = 0.02;
+/// A solid is thin where it is less than this many support radii thick. The limit is lower for a free body,
+/// which holds back a difference of pressure only if it is a hull.
+const THIN_WALL: f64 = 1.5;
+const THIN_BODY: f64 = 0.6;
 /// Samples along each axis of a cell that a surface crosses.
 const SUBDIVISIONS: u32 = 4;
 
@@ -177,23 +182,48 @@ pub(crate) fn solid_cut_cells(model: &SphModel, index: usize, whole: bool) -> Ve
     (0..cells.len()).into_par_iter().filter_map(cut_cell).collect()
 }
 
-/// For each of a body's `cut_cells`, the sum Σ V t³ d over the fluid neighbors that it would have if the
-/// body were submerged. The sum over a full support vanishes, so this is minus the sum over the `whole` body.
-pub(crate) fn wetted_gradients(model: &SphModel, cut_cells: &[CutCell], whole: &[CutCell]) -> Vec<DVec3> {
+/// Whether a solid is anywhere a wall so thin that its boundary particles would mix the pressures of the
+/// fluid on its two sides.
+pub(crate) fn is_thin(model: &SphModel, solid: usize, cut_cells: &[CutCell]) -> bool {
+    let context = model.shape_context();
+    let solid = &model.solids[solid];
+    let shape = &solid.geometry.shape;
+    let limit = model.fluid.support_radius()
+        * if matches!(solid.mobility, Mobility::Free { .. }) { THIN_BODY } else { THIN_WALL };
+    cut_cells.par_iter().any(|&CutCell { position, .. }| {
+        let depth = -context.distance(shape, position);
+        let inward = -context.normal(shape, position);
+        // The normal vanishes in the middle of a plate.
+        depth < limit / 2.0
+            && (inward == DVec3::ZERO || context.distance(shape, position + inward * (limit - depth)) > 0.0)
+    })
+}
+
+/// Sums over the fluid neighbors that a body's particle would have if the body were submerged.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct WettedSums {
+    /// Σ V t³.
+    pub weight: f64,
+    /// Σ V t³ d.
+    pub gradient: DVec3,
+}
+
+/// The sums for each of a body's `cut_cells`: those over a full support, minus those over the `whole` body.
+pub(crate) fn wetted_sums(model: &SphModel, cut_cells: &[CutCell], whole: &[CutCell]) -> Vec<WettedSums> {
     let radius = model.fluid.support_radius();
     let points = whole.iter().map(|cut_cell| cut_cell.position).collect::<Vec<_>>();
     let hash = SpatialHash::new(&model.domain, radius, &points, 0);
-    let gradient = |cut_cell: &CutCell| {
+    let full = WettedSums { weight: lattice_sum(model, 0.0, |_, t| t.powi(3)), gradient: DVec3::ZERO };
+    let sums = |cut_cell: &CutCell| {
         let mut near: Vec<_> =
             hash.candidates_near(&points, cut_cell.position).filter(|near| near.1 < radius).collect();
         near.sort_unstable_by_key(|near| near.0);
         near.dedup_by_key(|near| near.0);
-        let term = |(other, distance): (usize, f64)| {
-            model.domain.minimum_image(points[other] - cut_cell.position)
-                * whole[other].volume
-                * (1.0 - distance / radius).powi(3)
-        };
-        near.into_iter().map(term).sum::<DVec3>() / (radius * model.unit_volume())
+        near.into_iter().fold(full, |sums, (other, distance)| {
+            let weight = whole[other].volume / model.unit_volume() * (1.0 - distance / radius).powi(3);
+            let offset = model.domain.minimum_image(points[other] - cut_cell.position) / radius;
+            WettedSums { weight: sums.weight - weight, gradient: sums.gradient + offset * weight }
+        })
     };
-    cut_cells.par_iter().map(gradient).collect()
+    cut_cells.par_iter().map(sums).collect()
 }

@@ -3,6 +3,7 @@
 use glam::{DMat3, DVec3, Vec3};
 use meniscus_kernels::layout::fluid::{SIDES, SdfShape, SphObject};
 
+use super::immersion::Immersion;
 use super::particles::solid_cut_cells;
 use crate::base::diagnostic::Diagnostic;
 use crate::bodies::contact;
@@ -10,7 +11,7 @@ use crate::bodies::motion::{Pose, SpatialVector};
 use crate::bodies::rigid_body::RigidBody;
 use crate::bodies::solid::SolidState;
 use crate::space::BoundaryKind;
-use crate::sph::model::{Gauge, Geometry, Mobility, SphModel};
+use crate::sph::model::{Geometry, Mobility, SphModel};
 
 /// The fraction by which a body's contact pressure moves towards the pressure at the contact's rim per step.
 const CONTACT_PRESSURE_RELAXATION: f64 = 0.05;
@@ -25,6 +26,13 @@ fn contact_pressure(model: &SphModel, solid: &SolidState) -> f64 {
 pub(crate) fn relax_contact_pressure(model: &SphModel, solid: &mut SolidState, excess: Option<f64>) {
     let relaxed = excess.map(|excess| contact_pressure(model, solid) + CONTACT_PRESSURE_RELAXATION * excess);
     solid.body.iter_mut().for_each(|body| body.contact_pressure = relaxed);
+}
+
+/// The angle to give the back ends, so that drops and menisci come out at `angle`. They would fall short of
+/// it by 2°, and in 3D by more where it is acute.
+fn calibrated_angle(model: &SphModel, angle: f64) -> f64 {
+    let acute = if model.domain.dimensions == 3 { 0.16 * angle.cos().max(0.0) } else { 0.0 };
+    (angle + 0.035 + acute).min(std::f64::consts::PI)
 }
 
 /// A solid as the back ends take it. `origin` is that of the cell grid.
@@ -55,6 +63,8 @@ pub(crate) fn to_object(model: &SphModel, solid: &SolidState, origin: DVec3) -> 
 #[derive(Clone)]
 pub(crate) struct Solids {
     pub states: Vec<SolidState>,
+    /// One for each of the `states`. It means nothing unless that is a free body.
+    pub immersions: Vec<Immersion>,
     /// For each of the scene's solids, points just under its surface in its own frame, for output.
     pub outlines: Vec<Vec<DVec3>>,
     /// The transform from the box's frame to the world.
@@ -109,7 +119,7 @@ impl Solids {
                 state.shape.center = (Vec3::from(state.shape.center) - body.center_of_mass.as_vec3()).into();
                 state.bounding_radius += body.center_of_mass.length();
                 state.pose = body.pose;
-                state.flags = SphObject::WANTS_LOAD | SphObject::FREE_BODY;
+                state.flags = SphObject::FREE_BODY;
                 state.body = Some(body);
             }
             state.flags |= if matches!(solid.mobility, Mobility::Fixed) { 0 } else { SphObject::MOVES };
@@ -118,13 +128,9 @@ impl Solids {
         states
             .iter_mut()
             .for_each(|state| state.flags |= if model.motion.is_some() { SphObject::MOVES } else { 0 });
-        for (_, gauge) in &model.gauges {
-            if let Gauge::Force(objects) = gauge {
-                states[objects.clone()].iter_mut().for_each(|state| state.flags |= SphObject::WANTS_LOAD);
-            }
-        }
         states.extend(model.outlets.iter().map(|outlet| SolidState::at_rest(outlet, SphObject::OUTLET)));
-        Ok(Self { states, outlines: Vec::new(), box_pose: Pose::IDENTITY, has_moved: false })
+        let immersions = vec![Immersion::default(); states.len()];
+        Ok(Self { states, immersions, outlines: Vec::new(), box_pose: Pose::IDENTITY, has_moved: false })
     }
 
     /// The velocity of the box's frame at a point in the world.
@@ -227,6 +233,17 @@ impl Solids {
             let wall_velocity = model.wall_velocities.get(index).copied().unwrap_or_default();
             object.velocity =
                 (Vec3::from(object.velocity) + (self.box_pose.rotation * wall_velocity).as_vec3()).into();
+            let solid = index.checked_sub(SIDES).and_then(|solid| model.solids.get(solid));
+            object.roughness = solid.map_or(model.roughness, |solid| solid.roughness) as f32;
+            object.contact_angle =
+                calibrated_angle(model, solid.map_or(model.fluid.contact_angle, |solid| solid.contact_angle))
+                    as f32;
+            if state.body.is_some() {
+                let immersion = &self.immersions[index];
+                object.submergence = immersion.submergence as f32;
+                object.ambient_pressure = immersion.ambient_pressure as f32;
+                object.added_volume = immersion.added_volume_per_wetted(model) as f32;
+            }
             object
         })
     }
@@ -236,6 +253,12 @@ impl Solids {
             outline.iter().map(|&point| state.pose.apply(point).into()).collect()
         };
         self.outlines.iter().zip(&self.states[SIDES..]).map(placed).collect()
+    }
+
+    /// The signed distance from a point to the nearest solid, not counting the box.
+    pub(crate) fn distance(&self, model: &SphModel, point: DVec3) -> f64 {
+        let solids = &self.states[SIDES..SIDES + model.solids.len()];
+        solids.iter().map(|state| state.distance(model.shape_context(), point)).fold(f64::INFINITY, f64::min)
     }
 
     /// Whether a point is outside all walls, solids and outlets.

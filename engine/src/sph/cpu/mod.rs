@@ -9,10 +9,10 @@ mod pressure_gauges;
 use std::sync::Arc;
 use std::time::Instant;
 
-use glam::Vec3A;
+use glam::{Vec3A, Vec4};
 use meniscus_kernels::layout::fluid::kind::{self, is_fluid, owner};
 use meniscus_kernels::layout::fluid::{PressureGauge, SphObject, SphParams, SphReductions, StaticGeometry};
-use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, REMOVED, SavedLists, Timings};
+use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, Pressure, REMOVED, SavedLists, Timings};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
@@ -20,7 +20,7 @@ use self::displacement::{DisplacementBounds, displace};
 use self::pair_loop::{PairLoop, ParticleRecord, ThreadReductions, merge};
 use self::passes::boundary_values::BoundaryValues;
 use self::passes::continuity::{Continuity, ParticleUpdate};
-use self::passes::inputs::{PassInputs, SIGN};
+use self::passes::inputs::{PassInputs, SIGN, TWO_SIDED};
 use self::passes::loads::SolidLoads;
 use self::passes::momentum::{MomentumPass, MomentumTerms};
 use self::passes::surface_tension::{SurfaceNormals, SurfaceTension};
@@ -47,7 +47,9 @@ struct CpuSphState {
     extrapolated: Vec<ParticleRecord>,
     /// Records at the middle of the drift, for the continuity pass.
     midway: Vec<ParticleRecord>,
-    kicked_velocity: Vec<Vec3A>,
+    /// Each is followed by the particle's kernel sum.
+    kicked_velocity: Vec<Vec4>,
+    surface_gradients: Vec<Vec3A>,
     updates: Vec<ParticleUpdate>,
     timings: Timings,
 }
@@ -80,6 +82,7 @@ impl CpuSph {
                 extrapolated: Vec::new(),
                 midway: Vec::new(),
                 kicked_velocity: Vec::new(),
+                surface_gradients: Vec::new(),
                 updates: Vec::new(),
                 timings: Timings::default(),
             },
@@ -97,6 +100,7 @@ impl PassResources {
             tools,
             distances: &self.static_geometry.distances,
             period: params.period.into(),
+            dt: params.dt,
         };
         let pressures = self.pressures();
         let inputs = PassInputs {
@@ -105,13 +109,14 @@ impl PassResources {
             columns,
             pressures,
             boundary_sites: &self.static_geometry.boundary_sites,
+            junctions: &self.static_geometry.junctions,
             objects,
             sides,
         };
         (PairLoop { neighbors: &self.neighbors, thread_reductions: &self.thread_reductions }, inputs)
     }
 
-    fn pressures(&self) -> &[f32] {
+    fn pressures(&self) -> &[Pressure] {
         self.neighbors.columns.pressures.as_deref().expect("a fluid has pressures")
     }
 
@@ -126,10 +131,11 @@ impl PassResources {
             let write = |indices: &[u32]| {
                 for index in indices.iter().map(|&index| index as usize) {
                     let Position { fixed, kind } = positions[index];
-                    let payload = Vec3A::from(velocities[index].value).extend(f32::from_bits(kind));
+                    let payload =
+                        Vec3A::from(velocities[index].value).extend(f32::from_bits(kind::as_neighbor(kind)));
                     let record = ParticleRecord {
                         position: self.neighbors.scaled_position(fixed),
-                        scalar: pressures[index],
+                        scalar: pressures[index].value,
                         payload,
                     };
                     // SAFETY: a particle is unclustered or a member of one cluster, in one strip.
@@ -161,44 +167,46 @@ impl CpuSphState {
         pair_loop.run(&BoundaryValues(&inputs), &self.current, &mut self.extrapolated, &mut Vec::new());
         self.timings.end_phase("walls", since);
         let terms = MomentumTerms::new(&inputs);
-        if params.shifts() {
-            pair_loop.run(
-                &MomentumPass::<true>(terms),
-                &self.extrapolated,
-                &mut self.midway,
-                &mut self.kicked_velocity,
-            );
-        } else {
-            pair_loop.run(
-                &MomentumPass::<false>(terms),
-                &self.extrapolated,
-                &mut self.midway,
-                &mut self.kicked_velocity,
-            );
+        let (records, midway, kicked) = (&self.extrapolated, &mut self.midway, &mut self.kicked_velocity);
+        match (params.needs_all_terms(), params.has_thin_solids == 1) {
+            (true, _) => pair_loop.run(&MomentumPass::<true, true>(terms), records, midway, kicked),
+            (false, true) => pair_loop.run(&MomentumPass::<false, true>(terms), records, midway, kicked),
+            (false, false) => pair_loop.run(&MomentumPass::<false, false>(terms), records, midway, kicked),
         }
         self.timings.end_phase("forces", since);
-        if params.object_flags & SphObject::WANTS_LOAD != 0 {
-            pair_loop.run(
-                &SolidLoads(MomentumTerms::new(&inputs)),
-                &self.extrapolated,
-                &mut Vec::new(),
-                &mut Vec::new(),
-            );
-            self.timings.end_phase("loads", since);
+        if params.object_flags & SphObject::FREE_BODY != 0 {
+            self.sum_loads(params, objects);
         }
+        Ok(self.take_reductions())
+    }
+
+    fn sum_loads(&mut self, params: &SphParams, objects: &[SphObject]) {
+        let since = &mut Instant::now();
+        let (pair_loop, inputs) = self.resources.view(params, objects);
+        let pass = SolidLoads(MomentumTerms::new(&inputs));
+        pair_loop.run(&pass, &self.extrapolated, &mut Vec::new(), &mut Vec::new());
+        self.timings.end_phase("loads", since);
+    }
+
+    fn take_reductions(&mut self) -> SphReductions {
         let mut reductions = SphReductions::none();
         self.resources
             .thread_reductions
             .each()
             .for_each(|thread_reductions| merge(&mut reductions, &std::mem::take(thread_reductions).0));
-        Ok(reductions)
+        reductions
     }
 
     fn apply_surface_tension(&mut self, params: &SphParams, objects: &[SphObject]) {
         let (pair_loop, inputs) = self.resources.view(params, objects);
-        pair_loop.run(&SurfaceNormals(&inputs), &self.current, &mut self.extrapolated, &mut Vec::new());
         pair_loop.run(
-            &SurfaceTension(&inputs),
+            &SurfaceNormals(&inputs),
+            &self.current,
+            &mut self.extrapolated,
+            &mut self.surface_gradients,
+        );
+        pair_loop.run(
+            &SurfaceTension { inputs: &inputs, gradients: &self.surface_gradients },
             &self.extrapolated,
             &mut self.kicked_velocity,
             &mut Vec::new(),
@@ -207,7 +215,7 @@ impl CpuSphState {
         let particles = (&*positions, velocities, &mut self.current, &self.kicked_velocity).into_par_iter();
         particles.with_min_len(GRAIN).filter(|particle| is_fluid(particle.0.kind)).for_each(
             |(_, velocity, record, &kick)| {
-                let kicked_velocity = Vec3A::from(velocity.value) + kick;
+                let kicked_velocity = Vec3A::from(velocity.value) + Vec3A::from_vec4(kick);
                 (velocity.value, record.payload) =
                     (kicked_velocity.into(), kicked_velocity.extend(record.payload.w));
             },
@@ -236,14 +244,14 @@ impl CpuSphState {
                     object,
                     arm - Vec3A::from(object.angular_velocity).cross(arm) * (params.dt / 2.0),
                 );
-                *midway =
-                    inputs.midpoint_record(index, scaled, velocity, position.kind & kind::VOLUME | SIGN);
+                let word = position.kind & kind::VOLUME | midway.payload.w.to_bits() & TWO_SIDED | SIGN;
+                *midway = inputs.midpoint_record(index, scaled, velocity, word);
                 let displacement = Vec3A::from(object.center) + arm - inputs.world_position(index, scaled);
                 let displacement = minimum_image(displacement, params.period.into()).into();
                 *next = ParticleUpdate { displacement, kind: position.kind, ..ParticleUpdate::default() };
             });
         }
-        let pass = Continuity { inputs: &inputs, kicked_velocity: &self.kicked_velocity };
+        let pass = Continuity::new(&inputs, &self.kicked_velocity);
         pair_loop.run(&pass, &self.midway, &mut self.updates, &mut Vec::new());
 
         let SphNeighborList { cell_grid, columns, reference_positions, stale, .. } =
@@ -290,6 +298,13 @@ impl CpuSphState {
 impl SphBackend for CpuSph {
     fn forces(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt> {
         self.pool.install(|| self.state.forces(params, objects))
+    }
+
+    fn loads(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt> {
+        Ok(self.pool.install(|| {
+            self.state.sum_loads(params, objects);
+            self.state.take_reductions()
+        }))
     }
 
     fn sample_pressure(&mut self, gauges: &[PressureGauge]) -> Result<(), Halt> {
@@ -352,7 +367,7 @@ impl SphBackend for CpuSph {
 
     fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt> {
         visit(&self.state.resources.neighbors.columns, &|index| {
-            self.state.kicked_velocity.get(index).map(|&kicked_velocity| kicked_velocity.into())
+            self.state.kicked_velocity.get(index).map(|kicked_velocity| kicked_velocity.truncate().into())
         });
         Ok(())
     }

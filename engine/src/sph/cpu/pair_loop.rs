@@ -62,19 +62,33 @@ pub(super) fn add_scaled<S: Simd>(sums: &mut [f32x8<S>], vector: Vector<S>, fact
     }
 }
 
+/// Made once for each cluster, ahead of its pairs.
+pub(super) trait FromLanes<S: Simd, P: ?Sized> {
+    fn new(pass: &P, lanes: Lanes<S>) -> Self;
+}
+
+impl<S: Simd, P> FromLanes<S, P> for Lanes<S> {
+    #[inline(always)]
+    fn new(_: &P, lanes: Self) -> Self {
+        lanes
+    }
+}
+
 /// A pass with `N` sums per particle. Boundary particles with no fluid nearby (*unclustered* ones) have no
 /// sums.
 pub(super) trait SphPass<const N: usize>: Sync {
     /// The two output columns. The first is often the next pass's record.
     type First: Copy + Default + Send;
     type Second: Copy + Default + Send;
+    /// What the sums need to know of a cluster's own particles.
+    type Own<S: Simd>: FromLanes<S, Self>;
     /// Whether `finish` is also called, with zero sums, for the clusters that the pass does not want.
     const FINISHES_ALL: bool = true;
 
     /// Whether to sum over this cluster's neighbors.
     fn wants(&self, cluster: &SphCluster) -> bool;
     /// Adds one neighbor to the sums of a cluster's particles.
-    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; N]);
+    fn add<S: Simd>(&self, own: &Self::Own<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; N]);
     /// Turns one particle's sums into its outputs.
     fn finish(
         &self,
@@ -149,7 +163,7 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
             };
             let [x, y, z, scalar] = gather(simd, |lane| half(lane, 0));
             let [u, v, w, word] = gather(simd, |lane| half(lane, 1));
-            let own = Lanes { scalar, vector: [u, v, w], word };
+            let own = P::Own::new(pass, Lanes { scalar, vector: [u, v, w], word });
             for (shift, list) in strip.list(cluster, records) {
                 let base = IVec3::splat(PIVOT.to_bits() as i32).wrapping_sub(shift);
                 let positions: [i32x8<S>; 3] = [x.bitcast(), y.bitcast(), z.bitcast()];
@@ -161,7 +175,7 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
                 ]);
                 for batch in list.chunks(BATCH) {
                     let near = offsets.compute(simd, positions, &batch);
-                    sums = offsets.sum(pass, &own, &batch, near, sums);
+                    sums = offsets.sum(simd, pass, &own, &batch, near, sums);
                 }
             }
         } else if !P::FINISHES_ALL {
@@ -229,15 +243,15 @@ impl<S: Simd> Offsets<S> {
     }
 
     #[inline(always)]
-    fn sum<const N: usize>(
+    fn sum<const N: usize, P: SphPass<N>>(
         &self,
-        pass: &impl SphPass<N>,
-        own: &Lanes<S>,
+        simd: S,
+        pass: &P,
+        own: &P::Own<S>,
         batch: &ListedRecords<ParticleRecord>,
         mut near: u64,
         mut sums: [f32x8<S>; N],
     ) -> [f32x8<S>; N] {
-        let simd = own.word.simd;
         let splat = f32x8::splat;
         let first = |bits: u64| bits.trailing_zeros() as usize % BATCH;
         // Each square root is started one neighbor ahead, to hide its latency.
@@ -270,4 +284,8 @@ pub(super) fn merge(all: &mut SphReductions, part: &SphReductions) {
     all.removed_volume += part.removed_volume;
     all.work = all.work.wrapping_add(part.work);
     all.loads.iter_mut().zip(&part.loads).for_each(|(sum, part)| sum.add(part));
+    for (sum, part) in all.inlets.iter_mut().zip(&part.inlets) {
+        sum.volume = sum.volume.wrapping_add(part.volume);
+        sum.pressure = sum.pressure.wrapping_add(part.pressure);
+    }
 }

@@ -1,6 +1,7 @@
 //! Pressure gauges, sampled at every step. CUDA twin: `kernels/cuda/sph/pressure_gauges.cuh`.
 
 use glam::Vec3A;
+use meniscus_kernels::layout::Pressure;
 use meniscus_kernels::layout::fluid::PressureGauge;
 use meniscus_kernels::layout::fluid::kind::{is_fluid, volume};
 
@@ -9,7 +10,7 @@ use crate::neighbor::SphNeighborList;
 /// Interpolates the pressure at a gauge, and blends it into the gauge's low-pass filtered `reading`.
 pub(super) fn sample_pressure(
     neighbors: &SphNeighborList,
-    pressures: &[f32],
+    pressures: &[Pressure],
     gauge: &PressureGauge,
     reading: &mut [f32; 2],
 ) {
@@ -22,7 +23,7 @@ pub(super) fn sample_pressure(
             let weight = volume(kind) * t * t * t * t * (5.0 - 4.0 * t);
             weights += weight;
             weighted_pressures +=
-                weight * (pressures[index] - Vec3A::from(gauge.hydrostatic_gradient).dot(offset));
+                weight * (pressures[index].value - Vec3A::from(gauge.hydrostatic_gradient).dot(offset));
         }
     });
     reading

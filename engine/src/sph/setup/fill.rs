@@ -146,6 +146,7 @@ pub(crate) fn place(model: &SphModel, index: usize) -> Result<Vec<NewParticle>, 
         velocity: DVec3::from_array([0, 1, 2].map(|axis| fill.velocity[axis].at(point))),
         pressure: fill.pressure.at(point) + level.map_or(0.0, |level| weight * (level - point.dot(up))),
         dye: fill.dye.at(point),
+        emerged: None,
         volume,
     };
     let new_particles: Vec<_> = points.into_par_iter().map(particle).collect();

@@ -1,8 +1,8 @@
 //! The state at step 0, in the layout that the back ends take.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::{BoundarySite, SIDES, SphParams, StaticGeometry, kind};
-use meniscus_kernels::layout::{ParticleColumns, Velocity};
+use meniscus_kernels::layout::fluid::{BoundarySite, Junction, SIDES, StaticGeometry, kind};
+use meniscus_kernels::layout::{ParticleColumns, Pressure, Velocity};
 use rayon::prelude::*;
 
 use super::fill;
@@ -14,10 +14,13 @@ use crate::sph::save_restore::import;
 
 use crate::space::{BoundaryKind, Domain, GridMapping, Occupancy, SpatialHash};
 
-use crate::sph::boundaries::particles::{side_cut_cells, solid_cut_cells, wetted_gradients};
+use crate::sph::boundaries::inlets::Emitter;
+use crate::sph::boundaries::junctions::junctions;
+use crate::sph::boundaries::particles::{WettedSums, is_thin, side_cut_cells, solid_cut_cells, wetted_sums};
 use crate::sph::boundaries::solids::Solids;
-use crate::sph::constants::{InitialFluid, SphConstants};
-use crate::sph::model::{SphModel, SphStageLength};
+use crate::sph::constants::SphConstants;
+use crate::sph::model::{Inlet, Mobility, Opening, SphModel, SphStageLength};
+use crate::sph::reference_speed::InitialFluid;
 
 /// The random displacement, in spacings, that lets packing turn a lattice into a glass. Twice as much leaves
 /// noise that packing cannot remove.
@@ -26,6 +29,7 @@ const DISORDER: f64 = 0.2;
 pub struct SphInitialState {
     pub(crate) constants: SphConstants,
     pub(crate) solids: Solids,
+    pub(crate) emitters: Vec<Emitter>,
     pub(crate) mapping: GridMapping,
     pub(crate) occupancy: Occupancy,
     pub(crate) columns: ParticleColumns,
@@ -33,6 +37,8 @@ pub struct SphInitialState {
     /// Indexed by id minus the number of boundary particles.
     pub(crate) dyes: Vec<f32>,
     pub(crate) skin: f64,
+    /// The most fluid that can still be added: infinite unless the box is closed.
+    pub(crate) room: f64,
     /// Whether the fluid is anything but a single lattice, and so has gaps that packing must close.
     pub(crate) needs_packing: bool,
     pub notes: Vec<String>,
@@ -80,29 +86,35 @@ impl SphInitialState {
         }
         let is_fresh = model.imported.is_none();
 
-        let BoundaryParticles { mut points, kinds, boundary_sites } = boundary_particles(model, &mut solids);
-        let is_closed = (0..2 * domain.dimensions)
-            .all(|side| domain.sides[side / 2][side % 2] != BoundaryKind::Open)
-            && model.outlets.is_empty();
-        let solid_volume = if is_closed {
-            (0..model.solids.len())
-                .flat_map(|solid| solid_cut_cells(model, solid, true))
-                .map(|cut_cell| cut_cell.volume)
-                .sum()
-        } else {
-            0.0
-        };
+        let BoundaryParticles { mut points, kinds, boundary_sites, junctions, has_thin_solids } =
+            boundary_particles(model, &mut solids);
+        let can_spill = !model.outlets.is_empty()
+            || (0..2 * domain.dimensions).any(|side| domain.sides[side / 2][side % 2] == BoundaryKind::Open);
+        let is_closed = !can_spill
+            && model.inlet_speeds().filter(|(_, [lowest, _])| *lowest >= 0.0).count() == model.openings.len();
         let volume = new_particles.iter().map(|particle| particle.volume).sum();
+        let room = if is_closed { open_volume(model) - volume } else { f64::INFINITY };
+        // Without weight or surface tension, nothing would hold a free surface in a flow.
+        let is_duct = !model.openings.is_empty()
+            && fluid.surface_tension == 0.0
+            && (model.hydrostatic_gravity() == DVec3::ZERO
+                || (!can_spill && volume > 0.995 * open_volume(model)));
         let initial = InitialFluid {
+            is_duct,
             volume,
             top: new_particles
                 .iter()
                 .map(|particle| particle.point.dot(model.up()) + fluid.spacing / 2.0)
                 .fold(f64::NEG_INFINITY, f64::max),
             speed: new_particles.iter().map(|particle| particle.velocity.length()).fold(0.0, f64::max),
-            has_free_surface: !is_closed || volume + solid_volume < 0.995 * domain.volume(),
+            pressures: new_particles
+                .iter()
+                .fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], particle| {
+                    [low.min(particle.pressure), high.max(particle.pressure)]
+                }),
+            has_free_surface: room > 0.005 * domain.volume(),
         };
-        if !initial.has_free_surface && !model.inlets.is_empty() {
+        if !initial.has_free_surface && !model.openings.is_empty() {
             return Err(vec![Key::new("inlet").diagnostic(
                 "the box is closed and full, so nothing can flow in",
                 "open a side, or add an [[outlet]]",
@@ -110,11 +122,6 @@ impl SphInitialState {
         }
         let constants = SphConstants::new(model, &initial, solids.min_body_thickness(model));
 
-        if is_fresh && !initial.has_free_surface && !model.tools.is_empty() {
-            let background =
-                f64::from(SphParams::BACKGROUND_PRESSURE) * fluid.density * constants.sound_speed.powi(2);
-            new_particles.iter_mut().for_each(|particle| particle.pressure += background);
-        }
         let is_near_a_solid = |particle: &NewParticle| {
             let mut gaps = model
                 .solids
@@ -136,13 +143,21 @@ impl SphInitialState {
             || model.fills.iter().any(|fill| fill::as_ball(model, fill).is_some())
             || (filled > 0 && (!is_fresh || new_particles.par_iter().any(is_near_a_solid)));
 
+        let emitter = |opening: &Opening| {
+            let speed = opening.initial_speed(model, &new_particles);
+            Emitter::new(model, Inlet { speed, ..opening.inlet.clone() }, true)
+        };
+        let emitters = model.openings.iter().map(emitter).collect();
+
         let list_radius = fluid.support_radius() * (1.0 + skin);
         let boundary_count = points.len();
         points.extend(new_particles.iter().map(|particle| solids.box_pose.apply(particle.point)));
         let padded = padded(domain, fluid.support_radius() + 2.0 * fluid.spacing);
         let mapping = GridMapping::new(&padded, &points, fluid.support_radius(), list_radius);
-        let mut columns =
-            ParticleColumns { pressures: Some(vec![0.0; boundary_count]), ..ParticleColumns::default() };
+        let mut columns = ParticleColumns {
+            pressures: Some(vec![Pressure::default(); boundary_count]),
+            ..ParticleColumns::default()
+        };
         (columns.positions, columns.images) = (&points[..boundary_count], kinds)
             .into_par_iter()
             .map(|(&point, kind)| locate(&mapping, point, kind))
@@ -164,12 +179,19 @@ impl SphInitialState {
             typical_step,
             constants,
             solids,
+            emitters,
             occupancy: Occupancy::uniform(domain, points.len(), list_radius / fluid.spacing),
             mapping,
             columns,
-            static_geometry: StaticGeometry { boundary_sites, distances: model.distances.clone() },
+            static_geometry: StaticGeometry {
+                boundary_sites,
+                junctions,
+                has_thin_solids,
+                distances: model.distances.clone(),
+            },
             dyes: new_particles.iter().map(|particle| particle.dye as f32).collect(),
             skin,
+            room,
             needs_packing,
             notes,
             particles: new_particles.len() as u64,
@@ -182,11 +204,28 @@ impl SphInitialState {
     }
 }
 
+/// The volume of the box that solids leave open at the start.
+fn open_volume(model: &SphModel) -> f64 {
+    let within_box = |index: usize| {
+        let solid = &model.solids[index];
+        // A fixed solid's cells already end at the walls.
+        let is_inside = |point: DVec3| {
+            matches!(solid.mobility, Mobility::Fixed)
+                || model.domain.wall_distances(solid.geometry.pose.apply(point)).all(|wall| wall.1 > 0.0)
+        };
+        let cells = solid_cut_cells(model, index, true);
+        cells.iter().filter(|cell| is_inside(cell.position)).map(|cell| cell.volume).sum::<f64>()
+    };
+    model.domain.volume() - (0..model.solids.len()).map(within_box).sum::<f64>()
+}
+
 /// The boundary particles of all walls and solids, by id.
 struct BoundaryParticles {
     points: Vec<DVec3>,
     kinds: Vec<u32>,
     boundary_sites: Vec<BoundarySite>,
+    junctions: Vec<Junction>,
+    has_thin_solids: bool,
 }
 
 /// Generates the boundary particles, and fills in the outlines of `solids`.
@@ -196,6 +235,8 @@ fn boundary_particles(model: &SphModel, solids: &mut Solids) -> BoundaryParticle
     let mut points = Vec::new();
     let mut kinds = Vec::new();
     let mut boundary_sites = Vec::new();
+    let mut has_thin_solids = false;
+    let mut side_junctions = Vec::new();
     for owner in 0..SIDES + model.solids.len() {
         let (cut_cells, slip) = match owner.checked_sub(SIDES) {
             None => {
@@ -205,6 +246,7 @@ fn boundary_particles(model: &SphModel, solids: &mut Solids) -> BoundaryParticle
         };
         let (pose, offset) = solids.pose_and_offset(owner);
         if owner >= SIDES {
+            has_thin_solids |= is_thin(model, owner - SIDES, &cut_cells);
             let shape = solids.states[owner].shape;
             let is_outermost =
                 |position: &DVec3| model.shape_context().distance(&shape, *position) > -fluid.spacing;
@@ -212,22 +254,36 @@ fn boundary_particles(model: &SphModel, solids: &mut Solids) -> BoundaryParticle
                 cut_cells.iter().map(|cut_cell| cut_cell.position - offset).filter(is_outermost).collect(),
             );
         }
-        let gradients = match solids.states[owner].body {
-            Some(_) => wetted_gradients(model, &cut_cells, &solid_cut_cells(model, owner - SIDES, true)),
-            None => vec![DVec3::ZERO; cut_cells.len()],
+        let sums = match solids.states[owner].body {
+            Some(_) => {
+                let whole = solid_cut_cells(model, owner - SIDES, true);
+                let sums = wetted_sums(model, &cut_cells, &whole);
+                let immersion = &mut solids.immersions[owner];
+                immersion.volume = model.solids[owner - SIDES].geometry.volume;
+                immersion.added_volume = whole.iter().map(|cell| cell.volume).sum::<f64>() - immersion.volume;
+                immersion.whole_surface =
+                    cut_cells.iter().zip(&sums).map(|(cell, sums)| cell.volume * sums.weight).sum::<f64>()
+                        / model.unit_volume();
+                sums
+            }
+            None => vec![WettedSums::default(); cut_cells.len()],
         };
-        boundary_sites.extend(cut_cells.iter().zip(gradients).map(|(cut_cell, gradient)| BoundarySite {
+        boundary_sites.extend(cut_cells.iter().zip(sums).map(|(cut_cell, sums)| BoundarySite {
             position: (cut_cell.position - offset).as_vec3().into(),
-            wetted_gradient: gradient.as_vec3().into(),
+            wetted_gradient: sums.gradient.as_vec3().into(),
         }));
+        let first = points.len();
         points.extend(cut_cells.iter().map(|cut_cell| pose.apply(cut_cell.position - offset)));
+        if owner < SIDES {
+            side_junctions.extend(junctions(model, owner, &points[first..]));
+        }
         kinds.extend(
             cut_cells
                 .iter()
                 .map(|cut_cell| kind::boundary(cut_cell.volume / model.unit_volume(), owner, slip)),
         );
     }
-    BoundaryParticles { points, kinds, boundary_sites }
+    BoundaryParticles { points, kinds, boundary_sites, junctions: side_junctions, has_thin_solids }
 }
 
 /// The box that the cell grid covers: widened for the boundary particles, and open along every axis that is

@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{bytes, significant};
 use crate::device::memory_estimate::MemoryEstimate;
 use crate::sph::boundaries::particles::{side_cells, solid_cells};
-use crate::sph::model::SphModel;
+use crate::sph::model::{Opening, OpeningCondition, SphModel};
 
 /// Set-up would take minutes for more lattice cells than this, and their particles would fit in no memory.
 const MAX_CELLS: f64 = 4e9;
@@ -23,8 +23,9 @@ pub(crate) fn estimate_memory(model: &SphModel) -> Result<MemoryEstimate, Vec<Di
     let sides: f64 =
         (0..SIDES).flat_map(|side| side_cells(model, side)).map(|cells| cells.len() as f64).sum();
     let solids = || (0..model.solids.len()).map(|index| solid_cells(model, index));
-    let poured = model.inlets.iter().map(|inlet| {
-        inlet.speed
+    let poured = model.openings.iter().map(|Opening { inlet, condition, .. }| {
+        let OpeningCondition::Speed(speed) = condition else { return domain.volume() };
+        speed.range(model.duration())[1].max(0.0)
             * inlet.section.area()
             * (inlet.during[1].min(model.duration()) - inlet.during[0]).max(0.0)
     });

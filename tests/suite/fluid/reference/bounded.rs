@@ -37,7 +37,7 @@ impl Real {
     }
 
     /// Applies a function that never decreases, and that may have steps.
-    fn map_monotone(self, function: impl Fn(f64) -> f64) -> Self {
+    pub fn map_monotone(self, function: impl Fn(f64) -> f64) -> Self {
         let value = function(self.value);
         let above = function(self.value + self.error) - value;
         let below = value - function(self.value - self.error);

@@ -16,11 +16,13 @@ use super::set_state::noise;
 use crate::rig::{Rig, RowValues, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 6] = named![
+pub const TESTS: [Test; 8] = named![
     a_full_box_in_2d,
     a_full_box_in_3d,
     a_free_surface_and_a_free_body_in_2d,
     a_free_surface_and_a_free_body_in_3d,
+    a_rough_floor_and_a_submerged_body_in_2d,
+    a_rough_floor_and_a_submerged_body_in_3d,
     surface_tension_in_2d,
     surface_tension_in_3d,
 ];
@@ -36,14 +38,16 @@ const AGITATION: f64 = 0.2;
 /// The index of the scene's one solid, after the sides of the box.
 const SOLID: usize = 6;
 
-/// The three sets of passes that the solver has.
+/// Sets of terms that act together.
 #[derive(Clone, Copy, PartialEq)]
 enum Regime {
-    /// Morris's viscosity and shifting in the bulk. The solid is driven.
+    /// Morris's viscosity. The solid is driven.
     FullBox,
-    /// Monaghan's viscosity and no shifting. The solid is a free body.
+    /// Monaghan's viscosity. The solid is a free body near the surface.
     FreeSurface,
-    /// Surface tension, and shifting along the surface. The solid is driven, and has free slip.
+    /// A full box with the wall law on its floor. The solid is a free body, and has free slip.
+    RoughFloor,
+    /// Surface tension, and shifting along the surface. The solid is driven, and thin.
     SurfaceTension,
 }
 
@@ -52,9 +56,10 @@ impl Regime {
     fn terms(self) -> Vec<Term> {
         use Term::*;
         let everywhere = [
-            BoundaryPressure,
-            BoundaryHydrostatics,
             Gravity,
+            ReferencePressure,
+            ReferenceGradient,
+            AcousticDamper,
             PressureGradient,
             KernelSum,
             Divergence,
@@ -67,18 +72,30 @@ impl Regime {
         ];
         let own: &[Term] = match self {
             Self::FullBox => &[
+                BoundaryPressure,
+                BoundaryHydrostatics,
                 BoundaryAcceleration,
                 BoundaryVelocity,
                 GhostVelocity,
                 MorrisViscosity,
                 Shifting,
                 AntiPairing,
-                ShiftHydrostatics,
             ],
-            Self::FreeSurface => &[BoundaryVelocity, GhostVelocity, MonaghanViscosity, TorqueOnSolid],
-            Self::SurfaceTension => {
-                &[MonaghanViscosity, Shifting, SurfaceShifting, SurfaceTension, CurvatureDepth]
+            Self::FreeSurface => {
+                &[BoundaryVelocity, GhostVelocity, MonaghanViscosity, TorqueOnSolid, Shifting, WallSuction]
             }
+            Self::RoughFloor => &[WallLaw, Archimedes],
+            Self::SurfaceTension => &[
+                MonaghanViscosity,
+                Shifting,
+                SurfaceShifting,
+                SurfaceTension,
+                CurvatureDepth,
+                ContactAngle,
+                ContactLineFriction,
+                ShiftHydrostatics,
+                MirroredPressure,
+            ],
         };
         [&everywhere, own].concat()
     }
@@ -98,21 +115,29 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         period: flat([0.14, 0.1, 0.0]),
         spacing: SPACING,
         density: 1000.0,
-        viscosity: 0.005,
+        viscosity: match regime {
+            Regime::RoughFloor => 1e-3,
+            Regime::SurfaceTension => 1e-4,
+            _ => 0.005,
+        },
         surface_tension: if regime == Regime::SurfaceTension { 10.0 } else { 0.0 },
         gravity: flat([4.0, -3.0, -GRAVITY]),
-        has_free_surface: regime != Regime::FullBox,
+        has_free_surface: matches!(regime, Regime::FreeSurface | Regime::SurfaceTension),
+        roughness: if regime == Regime::RoughFloor { 1.0 } else { 0.0 },
+        contact_angle: 1.0,
+        has_thin_solid: regime == Regime::SurfaceTension,
+        body_volume: 0.04_f64.powi(dimensions as i32),
     };
     let driven = format!(
-        "motion.sine = {{ amplitude = {}, angle = {}, period = 0.04 }}",
-        vector([0.0007, 0.0004, -0.0005]),
+        "motion.sine = {{ amplitude = {}, angle = {}, period = 0.025 }}",
+        vector([0.0005, 0.0003, -0.0004]),
         rotation([0.01, 0.02, -0.01])
     );
     let motion = match regime {
-        Regime::FullBox => driven,
-        Regime::SurfaceTension => format!("{driven}\nslip = true"),
-        Regime::FreeSurface => format!(
-            "density = 1500\nvelocity = {}\nangular_velocity = {}",
+        Regime::FullBox | Regime::SurfaceTension => driven,
+        Regime::FreeSurface | Regime::RoughFloor => format!(
+            "density = 1500\nslip = {}\nvelocity = {}\nangular_velocity = {}",
+            regime == Regime::RoughFloor,
             vector([0.1, -0.05, 0.05]),
             rotation([1.0, 3.0, -2.0])
         ),
@@ -137,10 +162,12 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
          [box]
          size = {size}
          boundary = {{ x = 'periodic', {boundary} }}
+         roughness = {roughness}
          [fluid]
          spacing = {SPACING}
          viscosity = {viscosity}
          surface_tension = {surface_tension}
+         contact_angle = {contact_angle}
          sound_speed = 10
          [[fill]]
          region.box = {{ min = {origin}, max = {fill} }}
@@ -159,12 +186,15 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         size = vector([0.14, 0.1, if physics.has_free_surface { 0.19 } else { 0.11 }]),
         viscosity = physics.viscosity * physics.density,
         surface_tension = physics.surface_tension,
+        roughness = physics.roughness,
+        contact_angle = physics.contact_angle,
         // This only sets the reference speed, and with it the rate of volume relaxation.
         fast = vector([9.0, 0.0, 0.0]),
         origin = vector([0.0; 3]),
         fill = vector([0.14, 0.1, 0.11]),
         // Within a support radius of a periodic side, so that its pairs cross that side.
-        block_min = vector([0.01, 0.03, 0.04]),
+        block_min =
+            vector([0.01, 0.03, 0.04].map(|x| if regime == Regime::FullBox { x - SPACING } else { x })),
         block_max = vector([0.05, 0.07, 0.08]),
     );
     let mut simulation = rig.start(&scene(&text, &[]));
@@ -225,6 +255,7 @@ impl Observed {
     fn compare<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = Comparison> + 'a {
         let values = step.boundary_values();
         let transport = step.transport_velocities();
+        let markers = step.surface_markers(&values);
         let tension = step.surface_tension_kicks();
 
         let (force, torque) = step.load(&values, SOLID);
@@ -255,9 +286,9 @@ impl Observed {
                         step.pressure(&values, &transport, index),
                     ),
                     scalar(
-                        "kernel deficit of particle",
-                        particle.kernel_deficit.into(),
-                        step.kernel_deficit(index),
+                        "surface level of particle",
+                        particle.surface_level.into(),
+                        step.surface_level(&markers, index),
                     ),
                 ])
         }))
@@ -307,6 +338,14 @@ fn a_free_surface_and_a_free_body_in_2d(rig: &Rig) {
 
 fn a_free_surface_and_a_free_body_in_3d(rig: &Rig) {
     check(rig, 3, Regime::FreeSurface);
+}
+
+fn a_rough_floor_and_a_submerged_body_in_2d(rig: &Rig) {
+    check(rig, 2, Regime::RoughFloor);
+}
+
+fn a_rough_floor_and_a_submerged_body_in_3d(rig: &Rig) {
+    check(rig, 3, Regime::RoughFloor);
 }
 
 fn surface_tension_in_2d(rig: &Rig) {

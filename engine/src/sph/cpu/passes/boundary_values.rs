@@ -5,9 +5,9 @@ use fearless_simd::prelude::*;
 use glam::Vec3A;
 use meniscus_kernels::layout::REMOVED;
 use meniscus_kernels::layout::fluid::kind::{is_fluid, owner};
-use meniscus_kernels::layout::fluid::{SphReductions, kind};
+use meniscus_kernels::layout::fluid::{SphObject, SphParams, SphReductions, kind};
 
-use super::inputs::{PassInputs, volumes, wendland};
+use super::inputs::{PassInputs, TWO_SIDED, surface_weight, volumes, wendland};
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::{acceleration_at, velocity_at};
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled};
@@ -22,28 +22,64 @@ mod sum {
     pub const PRESSURE: usize = 6;
     /// Σ V W.
     pub const WEIGHT: usize = 7;
+    /// Σ V W (1 − bulk weight).
+    pub const SURFACE: usize = 8;
+}
+
+/// Von Kármán's constant.
+const KARMAN: f32 = 0.41;
+
+/// The friction at a contact line, in units of √(capillary suction / ρ). Without it the line would jitter.
+const CONTACT_LINE_DRAG: f32 = 0.5;
+/// A boundary particle has fluid on both sides if the fluid's centroid is nearer than this, in support radii.
+const TWO_SIDED_OFFSET: f32 = 0.15;
+/// The fluid must also fill this much of its kernel: more than in a thick wall, and less than at a tip.
+const TWO_SIDED_SHARE: std::ops::Range<f32> = 0.33..0.6;
+
+/// The shear stress on a wall, in units of what the no-slip condition would give with the numerical
+/// viscosity. It is the laminar stress of the fluid's own viscosity, or that of the logarithmic law if that
+/// is larger. `speed` is the fluid's along the wall, and `surface` is 1 near the free surface.
+#[inline(always)]
+fn wall_drag(params: &SphParams, roughness: f32, speed: f32, surface: f32) -> f32 {
+    let mut drag = params.viscosity / params.wall_distance;
+    // On a smooth wall, the logarithmic law takes over at a Reynolds number of about 120.
+    if speed > 100.0 * drag || (roughness > 0.0 && speed > 0.0) {
+        let laminar = (drag * speed).sqrt();
+        let mut friction_velocity = laminar.max(speed / 20.0);
+        for _ in 0..2 {
+            let roughness_length = roughness / 30.0 + params.viscosity / (9.0 * friction_velocity) + 1e-20;
+            friction_velocity =
+                laminar.max(KARMAN * speed / (params.wall_distance / roughness_length).ln_1p());
+        }
+        drag = friction_velocity * friction_velocity / speed;
+    }
+    let at_contact_line = CONTACT_LINE_DRAG * surface * (params.capillary_suction / params.density).sqrt();
+    (drag.max(at_contact_line) / params.no_slip_drag).min(params.max_wall_drag)
 }
 
 /// Extrapolates a boundary particle's pressure and velocity from the fluid (Adami, Hu and Adams 2012,
-/// doi:10.1016/j.jcp.2012.05.005). If there is a free surface, the pressure is never negative. The record's
-/// word keeps the volume and the boundary bit, and is negative for free slip. Fluid records are copied.
+/// doi:10.1016/j.jcp.2012.05.005). A wall holds suction only in the bulk: near the free surface, air gets
+/// between it and the fluid. The record's word keeps the volume and the boundary bit, and is negative for
+/// free slip. Fluid records are copied.
 pub(in crate::sph::cpu) struct BoundaryValues<'a>(pub &'a PassInputs<'a>);
 
-impl SphPass<8> for BoundaryValues<'_> {
+impl SphPass<9> for BoundaryValues<'_> {
     type First = ParticleRecord;
     type Second = ();
+    type Own<S: Simd> = Lanes<S>;
 
     fn wants(&self, cluster: &SphCluster) -> bool {
         cluster.is_passive
     }
 
     #[inline(always)]
-    fn add<S: Simd>(&self, _: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 8]) {
+    fn add<S: Simd>(&self, _: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 9]) {
         let w = volumes(pair.other.word) * wendland(pair);
         add_scaled(&mut sums[sum::OFFSET..], pair.d, w);
         add_scaled(&mut sums[sum::VELOCITY..], pair.other.vector, w);
         sums[sum::PRESSURE] = w.mul_add(pair.other.scalar, sums[sum::PRESSURE]);
         sums[sum::WEIGHT] += w;
+        sums[sum::SURFACE] = w.mul_add(surface_weight(pair.other.word), sums[sum::SURFACE]);
     }
 
     #[inline(always)]
@@ -51,7 +87,7 @@ impl SphPass<8> for BoundaryValues<'_> {
         &self,
         index: usize,
         own: &ParticleRecord,
-        sums: [f32; 8],
+        sums: [f32; 9],
         _: &mut SphReductions,
     ) -> (ParticleRecord, ()) {
         let params = self.0.params;
@@ -71,7 +107,7 @@ impl SphPass<8> for BoundaryValues<'_> {
         let object = &self.0.objects.obstacles[owner(kind)];
         let inverse_weight = weight.recip();
         let offset = Vec3A::from_slice(&sums[sum::OFFSET..]) * (params.support_radius * inverse_weight);
-        let mut velocity = object.velocity.into();
+        let mut velocity = Vec3A::from(object.velocity);
         let mut acceleration = object.acceleration.into();
         if object.angular_velocity != [0.0; 3] || object.angular_acceleration != [0.0; 3] {
             // The solid rotates, so take its velocity halfway between the boundary particle and the fluid.
@@ -81,8 +117,24 @@ impl SphPass<8> for BoundaryValues<'_> {
         }
         let hydrostatic =
             params.density * (Vec3A::from(params.hydrostatic_gravity) - acceleration).dot(offset);
-        let ghost = 2.0 * velocity - Vec3A::from_slice(&sums[sum::VELOCITY..]) * inverse_weight;
-        let scalar = (pressure * inverse_weight + hydrostatic).max(params.min_boundary_pressure);
+        let slip = Vec3A::from_slice(&sums[sum::VELOCITY..]) * inverse_weight - velocity;
+        let surface = (sums[sum::SURFACE] * inverse_weight).min(1.0);
+        let mut ghost = velocity - slip;
+        if kind & kind::SLIP == 0 {
+            let tangential = slip.reject_from_normalized(offset.normalize_or_zero());
+            ghost +=
+                tangential * (2.0 - 2.0 * wall_drag(params, object.roughness, tangential.length(), surface));
+        }
+        let pressure = pressure * inverse_weight + hydrostatic;
+        let scalar = pressure
+            .max((1.0 - surface) * pressure - params.capillary_suction)
+            .max(params.cavitation_pressure);
+        let is_two_sided = params.has_thin_solids == 1
+            && params.head > 0.0
+            && object.flags & SphObject::FREE_BODY == 0
+            && offset.length() < TWO_SIDED_OFFSET * params.support_radius
+            && TWO_SIDED_SHARE.contains(&(weight * params.kernel_norm));
+        let word = f32::from_bits(word.to_bits() | if is_two_sided { TWO_SIDED } else { 0 });
         (ParticleRecord { position: own.position, scalar, payload: ghost.extend(word) }, ())
     }
 }

@@ -4,29 +4,50 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, u32x8};
 use glam::{IVec3, Vec3A};
 use meniscus_kernels::layout::fluid::kind::{self, owner};
-use meniscus_kernels::layout::fluid::{BoundarySite, SphObject, SphParams};
-use meniscus_kernels::layout::{CellGrid, ParticleColumns};
+use meniscus_kernels::layout::fluid::{BoundarySite, Junction, SphObject, SphParams};
+use meniscus_kernels::layout::{CellGrid, ParticleColumns, Pressure};
 
 use crate::neighbor::SCALED_CUTOFF;
 use crate::sph::boundaries::objects::{ObjectSet, SidePlanes, to_world};
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, Vector};
 
-/// The kernel sum is passed to the continuity pass in the low byte of the volume, in these units.
-pub(super) const KERNEL_SUM_UNIT: f32 = 0.005;
-pub(super) const MAX_KERNEL_SUM: u32 = 254;
 /// In place of a kernel sum, marks a particle whose velocity an inlet prescribes.
-pub(super) const IN_INLET_BUFFER: u32 = 255;
-/// The kernel deficit is 400 × (1 − kernel sum). Up to this value it is due to particle disorder, and
-/// ignored.
-pub(super) const DEFICIT_NOISE: f32 = 8.0;
-/// A deficit that is this far above the noise marks a particle at the free surface.
-pub(super) const DEFICIT_AT_SURFACE: f32 = 40.0;
-/// A particle's exposure is Σ t × (deficit beyond that mark) over its neighbors. From this value on, the
-/// particle is treated as fully at the free surface.
+pub(super) const IN_INLET_BUFFER: f32 = -1.0;
+/// A kernel sum below this marks a particle at the free surface.
+pub(super) const SURFACE_KERNEL_SUM: f32 = 0.88;
+/// The same during packing, which has to close the gaps that a lattice leaves beside a solid.
+pub(super) const PACKING_KERNEL_SUM: f32 = 0.82;
+/// A vapor cavity has closed around a particle once its kernel sum is back above this.
+pub(super) const CLOSED_KERNEL_SUM: f32 = 0.97;
+/// A concentration gradient counts only up to this in shifting. A faster shift would stir up more relative
+/// speed than drove it, and run away.
+pub(super) const MAX_SHIFTED_GRADIENT: f32 = 0.03;
+/// A concentration gradient above this marks the surface too. Particles at the surface can clump until their
+/// kernel sum is full, but their neighbors are still all on one side.
+pub(super) const SURFACE_GRADIENT: f32 = 0.8;
+/// The surface marker is this times the excess of that gradient, or five times this times the shortfall of
+/// the kernel sum. It fills the low byte of a volume.
+pub(super) const MARKER_SCALE: f32 = 80.0;
+/// A particle's exposure is Σ t × marker over its neighbors. From this value on, its bulk weight is 0.
 pub(super) const FULL_EXPOSURE: f32 = 6.0;
-/// The most by which disorder alone can raise the kernel sum above 1.
+/// The steps of the surface level between the bulk and the surface.
+pub(super) const SURFACE_LEVELS: f32 = (kind::AT_SURFACE - kind::IN_BULK) as f32;
+/// A shortfall of the kernel sum of up to this many hundredths is due to disorder.
+pub(super) const DEFICIT_NOISE: u32 = 2;
+/// Under a free surface, a kernel sum within this of 1 is no volume error.
+pub(super) const VOLUME_TOLERANCE: f32 = 0.005;
+/// The most by which disorder alone can raise the kernel sum beyond that.
 pub(super) const MAX_OVERPACKING: f32 = 0.05;
+/// The acoustic damper adds the pressure rise by compression in one step, which acts as a bulk viscosity:
+/// sound dies nine times as fast as by density diffusion alone. It follows that rise by this share per step,
+/// because an instant response would be unstable at walls.
+pub(super) const ACOUSTIC_DAMPING: f32 = 0.2;
+/// How fast the reference pressure rises to a particle's own, once that exceeds the head.
+pub(super) const REFERENCE_SLOPE: f32 = 1.25;
 pub(in crate::sph::cpu) const SIGN: u32 = 1 << 31;
+/// The surface marker of a boundary particle that has fluid close on both sides. Fluid feels a little of the
+/// pressure across such a wall, and only the plain pressure sum can hold it still against that.
+pub(in crate::sph::cpu) const TWO_SIDED: u32 = 0x80;
 /// Shifting weights a neighbor by 1 + this × t⁶, which separates particles that have paired up.
 pub(super) const ANTI_PAIRING: f32 = 3.0;
 
@@ -35,8 +56,9 @@ pub(in crate::sph::cpu) struct PassInputs<'a> {
     pub cell_grid: &'a CellGrid,
     pub params: &'a SphParams,
     pub columns: &'a ParticleColumns,
-    pub pressures: &'a [f32],
+    pub pressures: &'a [Pressure],
     pub boundary_sites: &'a [BoundarySite],
+    pub junctions: &'a [Junction],
     pub objects: ObjectSet<'a>,
     pub sides: SidePlanes,
 }
@@ -80,7 +102,7 @@ impl PassInputs<'_> {
             * self.world_position(index, position).dot(self.params.effective_gravity.into());
         ParticleRecord {
             position,
-            scalar: self.pressures[index] - hydrostatic,
+            scalar: self.pressures[index].value - hydrostatic,
             payload: transport.extend(f32::from_bits(word)),
         }
     }
@@ -98,16 +120,31 @@ impl PassInputs<'_> {
     }
 }
 
+/// Adds to a fixed-point sum.
+pub(super) fn accumulate(sum: &mut i64, term: f32) {
+    *sum = sum.wrapping_add(term.round_ties_even() as i64);
+}
+
 #[inline(always)]
 pub(super) fn ramp(x: f32, from: f32, to: f32) -> f32 {
     ((x - from) / (to - from)).clamp(0.0, 1.0)
 }
 
-/// The kernel deficit above the noise. The byte is converted by placing it in the mantissa of 2²³.
+/// The low byte of a word. It is converted by placing it in the mantissa of 2²³.
 #[inline(always)]
-pub(super) fn kernel_deficit<S: Simd>(word: f32x8<S>) -> f32x8<S> {
-    let byte = word.bitcast::<u32x8<S>>() & 0xff | 0x4b00_0000;
-    (byte.bitcast::<f32x8<S>>() - (8_388_608.0 + DEFICIT_NOISE)).max(0.0)
+pub(super) fn low_byte<S: Simd>(word: f32x8<S>) -> f32x8<S> {
+    (word.bitcast::<u32x8<S>>() & 0xff | 0x4b00_0000).bitcast::<f32x8<S>>() - 8_388_608.0
+}
+
+/// One minus the bulk weight, from a fluid particle's `kind`.
+#[inline(always)]
+pub(super) fn surface_weight<S: Simd>(word: f32x8<S>) -> f32x8<S> {
+    ((low_byte(word) * 0.25 - kind::IN_BULK as f32) * (1.0 / SURFACE_LEVELS)).max(0.0).min(1.0)
+}
+
+#[inline(always)]
+pub(super) fn bulk_weight(kind: u32) -> f32 {
+    (kind::AT_SURFACE.saturating_sub(kind::surface_level(kind)) as f32 * (1.0 / SURFACE_LEVELS)).min(1.0)
 }
 
 #[inline(always)]

@@ -1,34 +1,54 @@
-//! The force and torque of the fluid on each solid: the reaction to the forces of its boundary particles
-//! on the fluid, plus the pressure of the fluid film in a free body's contacts.
+//! The force and torque of the fluid on each solid. They start from the reaction to the forces of the solid's
+//! boundary particles on the fluid. `docs/fluid-physics.md` gives the reasons for the corrections.
 
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::Vec3A;
 use meniscus_kernels::layout::REMOVED;
 use meniscus_kernels::layout::fluid::kind::{is_fluid, owner, volume};
-use meniscus_kernels::layout::fluid::{FixedLoad, SphObject, SphReductions};
+use meniscus_kernels::layout::fluid::{FixedLoad, SIDES, SdfShape, SphObject, SphReductions};
 
+use super::inputs::{accumulate, surface_weight};
 use super::momentum::MomentumTerms;
 use crate::bodies::shape::{outward_normal, signed_distance};
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::{minimum_image, to_local, to_world};
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled};
 
-/// Where each sum starts in the array of sums. A vector takes three places.
+/// Where each sum starts in the array of sums. A vector takes three places. All are over fluid neighbors.
 mod sum {
-    /// Pressure and viscous forces.
-    pub const FORCE: usize = 0;
-    /// Σ V t³ d over the fluid neighbors.
-    pub const WETTED: usize = 3;
+    pub const PRESSURE_FORCE: usize = 0;
+    pub const VISCOUS_FORCE: usize = 3;
+    /// Σ V t³ d.
+    pub const WETTED: usize = 6;
+    /// The same, weighted by the difference of the hydrostatic pressure.
+    pub const HYDROSTATIC: usize = 9;
+    /// Σ V t³.
+    pub const WEIGHT: usize = 12;
+    /// Σ V t³ (1 − bulk weight).
+    pub const SURFACE: usize = 13;
+}
+
+type Sums = [f32; 14];
+
+fn vector(sums: &Sums, start: usize) -> Vec3A {
+    Vec3A::from_slice(&sums[start..])
 }
 
 pub(in crate::sph::cpu) struct SolidLoads<'a>(pub MomentumTerms<'a>);
 
 impl SolidLoads<'_> {
     fn wants_load(&self, index: usize) -> bool {
-        let kind = self.0.inputs.kind(index);
-        let obstacles = self.0.inputs.objects.obstacles;
-        !is_fluid(kind) && kind != REMOVED && obstacles[owner(kind)].flags & SphObject::WANTS_LOAD != 0
+        let inputs = self.0.inputs;
+        let kind = inputs.kind(index);
+        !is_fluid(kind)
+            && kind != REMOVED
+            && inputs.objects.obstacles[owner(kind)].flags & SphObject::FREE_BODY == inputs.params.loaded_flag
+    }
+
+    fn hydrostatic_pressure(&self, arm: Vec3A) -> f32 {
+        let params = self.0.inputs.params;
+        params.density * arm.dot(params.effective_gravity.into())
     }
 
     /// No particle fits in the gap between a body and a solid that it touches, but real water would seep in;
@@ -47,10 +67,8 @@ impl SolidLoads<'_> {
         let objects = &inputs.objects;
         let kind = inputs.kind(index);
         let (body, arm) = inputs.owner_and_arm(index);
-        let pressure_at = |arm: Vec3A| {
-            (body.contact_pressure + params.density * arm.dot(params.effective_gravity.into()))
-                .max(params.min_boundary_pressure)
-        };
+        let lowest = if params.has_free_surface == 1 { 0.0 } else { f32::MIN };
+        let pressure_at = |arm: Vec3A| (body.contact_pressure + self.hydrostatic_pressure(arm)).max(lowest);
         let mut rim = to_world(body, inputs.boundary_site(index).wetted_gradient.into());
         let mut dry = rim - wetted;
         let mut force = Vec3A::ZERO;
@@ -65,50 +83,116 @@ impl SolidLoads<'_> {
             if gap < params.support_radius {
                 let normal =
                     to_world(other, outward_normal(&other.shape, objects.distances, local, params.clearance));
-                force += normal * (2.0 * dry.dot(normal) * pressure_at(arm - normal * gap));
+                // As far as the body is submerged, the ambient pressure acts on all of it anyway.
+                let excess = (1.0 - body.submergence) * pressure_at(arm - normal * gap);
+                force += normal * (2.0 * dry.dot(normal) * excess);
                 (dry, rim) = (dry.reject_from_normalized(normal), rim.reject_from_normalized(normal));
                 is_near = true;
             }
         }
         if is_near {
-            let area = rim.length() * volume(kind) * SphReductions::RIM_SCALE;
+            let area = rim.length() * volume(kind) * SphReductions::MEAN_SCALE;
             accumulate(&mut load.rim_area, area);
             accumulate(&mut load.rim_excess, area * (pressure - pressure_at(arm)) / params.bulk_modulus);
         }
         force
     }
 
-    #[inline(always)]
-    fn add_load(&self, index: usize, pressure: f32, sums: [f32; 6], reductions: &mut SphReductions) {
+    /// What a free body's particle gets besides the reaction. The ambient hydrostatic pressure is taken out
+    /// of a submerged body's sums, and the host adds its exact buoyancy instead.
+    fn free_body_terms(&self, index: usize, pressure: f32, sums: &Sums, load: &mut FixedLoad) -> Vec3A {
+        let inputs = self.0.inputs;
+        let params = inputs.params;
+        let (body, arm) = inputs.owner_and_arm(index);
+        let hydrostatic = self.hydrostatic_pressure(arm);
+        let scale = volume(inputs.kind(index)) * SphReductions::MEAN_SCALE;
+        let area = sums[sum::WEIGHT] * scale;
+        accumulate(&mut load.wetted, area);
+        accumulate(&mut load.near_surface, sums[sum::SURFACE] * scale);
+        accumulate(&mut load.wetted_pressure, area * (pressure - hydrostatic) / params.bulk_modulus);
+
+        let wetted = vector(sums, sum::WETTED);
+        let ambient = wetted * (2.0 * (body.ambient_pressure + hydrostatic)) - vector(sums, sum::HYDROSTATIC);
+        let added_weight = Vec3A::from(params.effective_gravity)
+            * (body.added_volume * (1.0 - body.submergence) * sums[sum::WEIGHT])
+            * (params.density * params.support_radius / params.gradient_norm);
+        self.contact_pressure_force(index, pressure, wetted, load) - ambient * body.submergence + added_weight
+    }
+
+    /// Pressure acts only along the normal of a side of the box. But a side's particles continue behind the
+    /// walls and solids that meet it, and take part of their load there. This hands that part back, and
+    /// returns the force that remains. Half of a tangential force is the junction's own, and is nobody's.
+    fn share_with_junction(&self, index: usize, force: Vec3A, reductions: &mut SphReductions) -> Vec3A {
+        let inputs = self.0.inputs;
+        let (side, arm) = inputs.owner_and_arm(index);
+        let normal_force = force.project_onto_normalized(to_world(side, side.shape.size.into()));
+        let mut tangential = (force - normal_force) / 2.0;
+        let lower_sides = &inputs.objects.obstacles[..owner(inputs.kind(index)) & !1];
+        for (k, wall) in lower_sides.iter().enumerate() {
+            if wall.role == SphObject::SOLID
+                && wall.shape.kind == SdfShape::HALF_SPACE
+                && signed_distance(&wall.shape, &[], to_local(wall, arm)) < inputs.params.support_radius
+            {
+                let part = tangential.project_onto_normalized(to_world(wall, wall.shape.size.into()));
+                self.apply(index, k, part, reductions);
+                tangential -= part;
+            }
+        }
+        match inputs.junctions.get(inputs.columns.velocities[index].id as usize) {
+            Some(junction) if junction.solid > 0 => {
+                self.apply(
+                    index,
+                    junction.solid as usize,
+                    tangential + normal_force * junction.share,
+                    reductions,
+                );
+                normal_force * (1.0 - junction.share)
+            }
+            _ => normal_force,
+        }
+    }
+
+    /// Adds a force on the particle at `index`, in the units of the sums, to the load on `solid`.
+    fn apply(&self, index: usize, solid: usize, force: Vec3A, reductions: &mut SphReductions) {
+        let inputs = self.0.inputs;
+        let params = inputs.params;
+        let (object, arm) = inputs.owner_and_arm(index);
+        let between_centers =
+            Vec3A::from(object.center) - Vec3A::from(inputs.objects.obstacles[solid].center);
+        let force = self.0.acceleration(force) * (volume(inputs.kind(index)) * params.load_scale);
+        let torque = (arm + between_centers).cross(force) / params.support_radius;
+        let load = &mut reductions.loads[solid];
+        for axis in 0..3 {
+            accumulate(&mut load.force[axis], force[axis]);
+            accumulate(&mut load.torque[axis], torque[axis]);
+        }
+    }
+
+    fn add_load(&self, index: usize, own: &ParticleRecord, sums: &Sums, reductions: &mut SphReductions) {
         if !self.wants_load(index) {
             return;
         }
-        let params = self.0.inputs.params;
-        let kind = self.0.inputs.kind(index);
-        let load = &mut reductions.loads[owner(kind)];
-        let mut force_sum = Vec3A::from_slice(&sums[sum::FORCE..]);
-        if self.0.inputs.objects.obstacles[owner(kind)].flags & SphObject::FREE_BODY != 0 {
-            force_sum +=
-                self.contact_pressure_force(index, pressure, Vec3A::from_slice(&sums[sum::WETTED..]), load);
+        let solid = owner(self.0.inputs.kind(index));
+        let mut force = vector(sums, sum::PRESSURE_FORCE);
+        if self.0.inputs.params.loaded_flag == SphObject::FREE_BODY {
+            force += self.free_body_terms(index, own.scalar, sums, &mut reductions.loads[solid]);
+        } else if solid < SIDES {
+            force = self.share_with_junction(index, force, reductions);
         }
-        if force_sum != Vec3A::ZERO {
-            let force = self.0.acceleration(&force_sum.to_array()) * (volume(kind) * params.load_scale);
-            let torque = self.0.inputs.owner_and_arm(index).1.cross(force) / params.support_radius;
-            for axis in 0..3 {
-                accumulate(&mut load.force[axis], force[axis]);
-                accumulate(&mut load.torque[axis], torque[axis]);
-            }
+        // The word is negative for free slip.
+        if own.payload.w > 0.0 {
+            force += vector(sums, sum::VISCOUS_FORCE);
+        }
+        if force != Vec3A::ZERO {
+            self.apply(index, solid, force, reductions);
         }
     }
 }
 
-fn accumulate(sum: &mut i64, term: f32) {
-    *sum = sum.wrapping_add(term.round_ties_even() as i64);
-}
-
-impl SphPass<6> for SolidLoads<'_> {
+impl SphPass<14> for SolidLoads<'_> {
     type First = ();
     type Second = ();
+    type Own<S: Simd> = Lanes<S>;
     const FINISHES_ALL: bool = false;
 
     fn wants(&self, cluster: &SphCluster) -> bool {
@@ -116,12 +200,21 @@ impl SphPass<6> for SolidLoads<'_> {
     }
 
     #[inline(always)]
-    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 6]) {
-        let zero = f32x8::splat(pair.t.simd, 0.0);
-        let is_no_slip = own.word.simd_gt(0.0);
-        let viscosity = self.0.viscosity(pair.t.simd).map(|viscosity| is_no_slip.select(viscosity, zero));
-        let [weight, _] = MomentumTerms::add::<S, true>(viscosity, own, pair, &mut sums[sum::FORCE..]);
+    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 14]) {
+        let terms = self.0.of_pair(own, pair);
+        let weight = terms.weight;
+        let surface = surface_weight(pair.other.word);
+        let pressure = match self.0.inputs.params.has_thin_solids {
+            0 => own.scalar,
+            _ => self.0.mirrored(pair.other.scalar + terms.hydrostatic, 1.0 - surface),
+        };
+        add_scaled(&mut sums[sum::PRESSURE_FORCE..], pair.d, (pressure + pair.other.scalar) * weight);
+        add_scaled(&mut sums[sum::VISCOUS_FORCE..], pair.d, terms.radial_drag);
+        add_scaled(&mut sums[sum::VISCOUS_FORCE..], terms.relative_velocity, terms.drag);
         add_scaled(&mut sums[sum::WETTED..], pair.d, weight);
+        add_scaled(&mut sums[sum::HYDROSTATIC..], pair.d, weight * terms.hydrostatic);
+        sums[sum::WEIGHT] += weight;
+        sums[sum::SURFACE] = weight.mul_add(surface, sums[sum::SURFACE]);
     }
 
     #[inline(always)]
@@ -129,16 +222,18 @@ impl SphPass<6> for SolidLoads<'_> {
         &self,
         index: usize,
         own: &ParticleRecord,
-        sums: [f32; 6],
+        sums: Sums,
         reductions: &mut SphReductions,
     ) -> ((), ()) {
-        self.add_load(index, own.scalar, sums, reductions);
+        self.add_load(index, own, &sums, reductions);
         ((), ())
     }
 
     fn finish_unclustered(&self, unclustered: &[u32], reductions: &mut SphReductions) {
-        if self.0.inputs.params.object_flags & SphObject::FREE_BODY != 0 {
-            unclustered.iter().for_each(|&index| self.add_load(index as usize, 0.0, [0.0; 6], reductions));
+        if self.0.inputs.params.loaded_flag == SphObject::FREE_BODY {
+            for &index in unclustered {
+                self.add_load(index as usize, &ParticleRecord::default(), &[0.0; 14], reductions);
+            }
         }
     }
 }

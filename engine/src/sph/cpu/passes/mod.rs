@@ -8,16 +8,19 @@
 //! | `SurfaceNormals`, `SurfaceTension` | fluid, if it has surface tension | a first velocity kick |
 //! | `BoundaryValues` | boundary particles | their pressure and ghost velocity |
 //! | `MomentumPass` | fluid | the kicked velocity and the transport velocity |
-//! | `SolidLoads` | boundary particles, if a load is wanted | force and torque on each solid |
-//! | `Continuity` | fluid | the new pressure and the displacement |
+//! | `SolidLoads` | free bodies; other solids when a gauge is read | force and torque on each solid |
+//! | `Continuity` | fluid | the new pressure, the displacement and the surface level |
 //!
 //! # Terms
 //!
 //! - Distances are in *support radii* (two smoothing lengths), and volumes V in units of spacing^dimensions.
 //! - The kernel is Wendland's C2. With t = 1 − r, W ∝ t⁴ (5 − 4t) and ∇W ∝ −t³ d, where d points from the
 //!   neighbor to the particle.
-//! - The *kernel sum* is Σ V W: 1 in the bulk, and about 0.75 at a flat free surface. The *kernel deficit*
-//!   is by how much it fell short of 1 in the previous step; it detects the free surface.
+//! - The *kernel sum* is Σ V W: 1 in the bulk, and about 0.75 at a flat free surface.
+//! - The *surface marker* is positive for a particle at the free surface. The *exposure* sums it over the
+//!   neighbors, and gives the next step's *surface level* (see `kind`).
+//! - The *bulk weight* follows from that level: 1 in the bulk, and 0 within about a support radius of the
+//!   surface. It switches on shifting, suction at walls, and the reference pressure (see `momentum.rs`).
 //! - The *kicked velocity* is the velocity after this step's forces. The *transport velocity*, at which
 //!   the particle moves, is that plus particle shifting.
 //!
@@ -29,9 +32,9 @@
 //! | records | scalar | vector | word |
 //! | --- | --- | --- | --- |
 //! | current | pressure | velocity | the particle's `kind` |
-//! | normals | weight in the curvature fit | unit normal | length of the gradient, as a float |
+//! | normals | weight in the curvature fit | unit normal | kernel sum, as a float |
 //! | extrapolated | pressure | velocity or ghost velocity | as `kind`, with the sign set for free slip |
-//! | midpoint | pressure − hydrostatic | transport velocity | V, negative for a boundary; kernel sum |
+//! | midpoint | pressure − hydrostatic | transport velocity | V, negative for a boundary; surface marker |
 
 pub(super) mod boundary_values;
 pub(super) mod continuity;

@@ -2,29 +2,80 @@
 
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
-use glam::Vec3A;
+use glam::{Vec3A, Vec4};
+use meniscus_kernels::layout::REMOVED;
 use meniscus_kernels::layout::fluid::SphReductions;
-use meniscus_kernels::layout::fluid::kind::volume;
+use meniscus_kernels::layout::fluid::kind::{is_fluid, owner, volume};
 
-use super::inputs::{PassInputs, ramp, volumes};
+use super::inputs::{PassInputs, ramp, volumes, wendland};
 use crate::neighbor::SphCluster;
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled, dot};
 
+/// A particle with a kernel sum below this sticks out of the surface, which the fit over its neighbors
+/// misses. It gets this much curvature for each unit of the shortfall, and so is pulled back.
+const PROTRUDING_KERNEL_SUM: f32 = 0.62;
+const PROTRUSION_CURVATURE: f32 = 5.0;
+
+/// Where each sum of [`SurfaceNormals`] starts in the array of sums. A vector takes three places.
+mod sum {
+    /// Σ V t³ d over all neighbors, and over the boundary particles.
+    pub const GRADIENT: usize = 0;
+    pub const WALL_GRADIENT: usize = 3;
+    /// Σ V W, likewise.
+    pub const KERNEL: usize = 6;
+    pub const WALL_KERNEL: usize = 7;
+    /// Σ V W θ over the boundary particles, where θ is their contact angle.
+    pub const CONTACT_ANGLE: usize = 8;
+}
+
 /// Computes minus the gradient of the kernel sum, per support radius, which points out of the fluid. The
-/// record holds its direction and length, and the particle's weight in the fit of the curvature.
+/// record holds the surface's normal, the kernel sum, and the particle's weight in the fit of the curvature.
 pub(in crate::sph::cpu) struct SurfaceNormals<'a>(pub &'a PassInputs<'a>);
 
-impl SphPass<3> for SurfaceNormals<'_> {
+impl SurfaceNormals<'_> {
+    /// Near a wall, turns the normal towards the contact angle. The curvature then pulls the surface there.
+    fn normal_at_wall(&self, normal: Vec3A, pressure: f32, sums: &[f32; 9]) -> Vec3A {
+        let params = self.0.params;
+        let wall_gradient = Vec3A::from_slice(&sums[sum::WALL_GRADIENT..]) * params.gradient_norm;
+        let wall_normal = wall_gradient.normalize_or_zero();
+        let along_wall = normal.reject_from_normalized(wall_normal);
+        let angle = sums[sum::CONTACT_ANGLE] / sums[sum::WALL_KERNEL];
+        // The surface has turned by the time it reaches the particle. The pressure shows its curvature, and
+        // the wall's share of the kernel sum the distance, here both in support radii.
+        let distance =
+            (0.167 - 0.155 * (4.0 * sums[sum::WALL_KERNEL] * params.kernel_norm).ln()).clamp(0.0, 0.7);
+        let tension = params.surface_tension * (self.0.cell_grid.dimensions - 1) as f32;
+        let curvature = (0.7 * pressure * params.support_radius / tension).clamp(-0.8, 0.8);
+        let cos = ((angle.cos() + curvature * distance) / (1.0 - 0.2 * curvature)).clamp(-1.0, 1.0);
+        let wanted = along_wall.normalize_or_zero() * (1.0 - cos * cos).sqrt() + wall_normal * cos;
+        // On a film that covers the wall, there is no contact line to turn towards.
+        let weight = ramp(wall_gradient.length(), 0.0, 0.5) * ramp(along_wall.length(), 0.0, 0.2);
+        normal.lerp(wanted, weight).normalize_or_zero()
+    }
+}
+
+impl SphPass<9> for SurfaceNormals<'_> {
     type First = ParticleRecord;
-    type Second = ();
+    /// The gradient.
+    type Second = Vec3A;
+    type Own<S: Simd> = Lanes<S>;
 
     fn wants(&self, cluster: &SphCluster) -> bool {
         !cluster.is_passive
     }
 
     #[inline(always)]
-    fn add<S: Simd>(&self, _: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 3]) {
-        add_scaled(sums, pair.d, volumes(pair.other.word) * pair.t3);
+    fn add<S: Simd>(&self, _: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 9]) {
+        let volumes = volumes(pair.other.word);
+        let w = volumes * wendland(pair);
+        add_scaled(&mut sums[sum::GRADIENT..], pair.d, volumes * pair.t3);
+        sums[sum::KERNEL] += w;
+        let kind = pair.other.word[0].to_bits();
+        if !is_fluid(kind) && kind != REMOVED {
+            add_scaled(&mut sums[sum::WALL_GRADIENT..], pair.d, volumes * pair.t3);
+            sums[sum::WALL_KERNEL] += w;
+            sums[sum::CONTACT_ANGLE] += w * self.0.objects.obstacles[owner(kind)].contact_angle;
+        }
     }
 
     #[inline(always)]
@@ -32,24 +83,37 @@ impl SphPass<3> for SurfaceNormals<'_> {
         &self,
         _: usize,
         own: &ParticleRecord,
-        sums: [f32; 3],
+        sums: [f32; 9],
         _: &mut SphReductions,
-    ) -> (ParticleRecord, ()) {
-        let gradient = Vec3A::from_slice(&sums) * self.0.params.gradient_norm;
-        let length = gradient.length();
-        let volume = volume(own.payload.w.to_bits());
-        let payload = (gradient / length.max(1e-20)).extend(length);
-        (ParticleRecord { position: own.position, scalar: volume * length * length, payload }, ())
+    ) -> (ParticleRecord, Vec3A) {
+        let gradient = Vec3A::from_slice(&sums[sum::GRADIENT..]) * self.0.params.gradient_norm;
+        let mut normal = gradient.normalize_or_zero();
+        if sums[sum::WALL_KERNEL] > 1e-12 {
+            normal = self.normal_at_wall(normal, own.scalar, &sums);
+        }
+        let scalar = volume(own.payload.w.to_bits()) * gradient.length_squared();
+        (
+            ParticleRecord {
+                position: own.position,
+                scalar,
+                payload: normal.extend(sums[sum::KERNEL] * self.0.params.kernel_norm),
+            },
+            gradient,
+        )
     }
 }
 
 /// Applies surface tension as an external pressure σκ on the empty part of a particle's support. The
 /// fluid's own pressure acts there in the same way, so the two balance particle by particle.
-pub(in crate::sph::cpu) struct SurfaceTension<'a>(pub &'a PassInputs<'a>);
+pub(in crate::sph::cpu) struct SurfaceTension<'a> {
+    pub inputs: &'a PassInputs<'a>,
+    pub gradients: &'a [Vec3A],
+}
 
 impl SphPass<2> for SurfaceTension<'_> {
-    type First = Vec3A;
+    type First = Vec4;
     type Second = ();
+    type Own<S: Simd> = Lanes<S>;
 
     fn wants(&self, cluster: &SphCluster) -> bool {
         !cluster.is_passive
@@ -72,22 +136,23 @@ impl SphPass<2> for SurfaceTension<'_> {
     #[inline(always)]
     fn finish(
         &self,
-        _: usize,
+        index: usize,
         own: &ParticleRecord,
         [fit_numerator, fit_denominator]: [f32; 2],
         _: &mut SphReductions,
-    ) -> (Vec3A, ()) {
-        let params = self.0.params;
-        let gradient = own.payload.w;
-        // In inverse support radii. The fit holds at the depth of the outer particles; the next line corrects
+    ) -> (Vec4, ()) {
+        let params = self.inputs.params;
+        let gradient = self.gradients[index];
+        // In inverse support radii. The fit holds at the depth of the outer particles; the last line corrects
         // it to the surface itself.
-        let mean_curvature = (fit_numerator / (fit_denominator + 1e-3)).clamp(-1.5, 1.5);
-        let curvature = (self.0.cell_grid.dimensions - 1) as f32 * mean_curvature
+        let protrusion = PROTRUSION_CURVATURE * (PROTRUDING_KERNEL_SUM - own.payload.w).max(0.0);
+        let mean_curvature = (fit_numerator / (fit_denominator + 1e-3) + protrusion).clamp(-1.5, 1.5);
+        let curvature = (self.inputs.cell_grid.dimensions - 1) as f32 * mean_curvature
             / (1.0 + mean_curvature * params.curvature_depth)
             / params.support_radius;
         let acceleration = -2.0 * params.surface_tension * curvature
             / (params.density * params.support_radius)
-            * ramp(gradient, 0.03, 0.1);
-        (Vec3A::from_vec4(own.payload) * (gradient * acceleration * params.kick_dt), ())
+            * ramp(gradient.length(), 0.03, 0.1);
+        ((gradient * (acceleration * params.kick_dt)).extend(0.0), ())
     }
 }

@@ -1,10 +1,13 @@
 //! One SPH step from the equations of `docs/fluid-physics.md`: every pair, in `f64` and SI units.
 //!
 //! It shares no code or constant with the engine. It takes only the time step, the speed of sound and the
-//! reference speed and length from it. Inlets, tools and contacts between solids are not covered.
+//! reference speed and length from it. Inlets, tools, cavitation and contacts between solids are not covered.
+
+mod surface_tension;
+mod walls;
 
 use glam::DVec3;
-use meniscus_engine::internal::{InspectedParticle, SphSnapshot};
+use meniscus_engine::internal::{InspectedParticle, InspectedSolid, SphSnapshot};
 
 use super::bounded::{ROUNDING, Real, Vector};
 
@@ -13,7 +16,7 @@ use super::bounded::{ROUNDING, Real, Vector};
 const SEPARATION_ERROR: f64 = 1.0 / (1 << 20) as f64;
 /// The relative error of the CPU's approximate reciprocal in Monaghan's viscosity.
 const RECIPROCAL_ERROR: f64 = 1.5 / 4096.0;
-/// The relative error of a volume in the continuity pass, where its lowest 8 bits hold the kernel sum.
+/// The relative error of a volume in the continuity pass, where its lowest 8 bits hold the surface marker.
 const PACKED_VOLUME_ERROR: f64 = 255.0 * ROUNDING;
 /// The error of a stored position in support radii: in a grid this small, 26 bits resolve a cell, which
 /// is under two of them wide.
@@ -27,6 +30,12 @@ pub enum Term {
     BoundaryAcceleration,
     BoundaryVelocity,
     GhostVelocity,
+    WallLaw,
+    ContactLineFriction,
+    WallSuction,
+    MirroredPressure,
+    ReferencePressure,
+    ReferenceGradient,
     Gravity,
     PressureGradient,
     MonaghanViscosity,
@@ -37,6 +46,7 @@ pub enum Term {
     SurfaceShifting,
     SurfaceTension,
     CurvatureDepth,
+    ContactAngle,
     Divergence,
     MovingBoundaryDivergence,
     DensityDiffusion,
@@ -44,6 +54,8 @@ pub enum Term {
     ShiftHydrostatics,
     VolumeRelaxation,
     Overpacking,
+    AcousticDamper,
+    Archimedes,
     ForceOnSolid,
     TorqueOnSolid,
 }
@@ -61,6 +73,12 @@ pub struct Physics {
     pub surface_tension: f64,
     pub gravity: DVec3,
     pub has_free_surface: bool,
+    /// Of the box's walls.
+    pub roughness: f64,
+    pub contact_angle: f64,
+    pub has_thin_solid: bool,
+    /// The volume of the scene's solid if it is a free body.
+    pub body_volume: f64,
 }
 
 impl Physics {
@@ -108,6 +126,8 @@ struct Neighbor {
 pub struct Values {
     pressure: Real,
     velocity: Vector,
+    /// 1 for a boundary particle that has fluid close on both sides.
+    is_two_sided: Real,
 }
 
 /// The step from one state of a back end to its next. Each pass starts from the back end's own results
@@ -123,6 +143,10 @@ pub struct Step<'a> {
     hydrostatic_gravity: DVec3,
     monaghan_viscosity: f64,
     morris_viscosity: f64,
+    /// The distance from a wall at which the fluid's velocity is sampled.
+    wall_distance: f64,
+    /// The physical plus the numerical one.
+    total_viscosity: f64,
     pub wrong_term: Option<Term>,
 }
 
@@ -175,16 +199,25 @@ impl<'a> Step<'a> {
         // Numerical viscosity tops the physical one up to α h c / (2 (d + 2)), with α = 0.01.
         let two_more = physics.dimensions as f64 + 2.0;
         let artificial = 0.01 * (physics.support_radius() / 2.0) * before.sound_speed / (2.0 * two_more);
-        let capillary = 0.2 * (physics.surface_tension * physics.spacing / physics.density).sqrt();
+        let capillary = 0.09 * (physics.surface_tension * physics.spacing / physics.density).sqrt();
         let numerical = (artificial.max(capillary) - physics.viscosity).max(0.0);
-        // Monaghan's form is calibrated on a sheared lattice.
+        // Monaghan's form is calibrated halfway between a sheared lattice and a glass.
         let shear = |r: DVec3, t: f64| t.powi(3) * (r.x * r.y).powi(2) / r.length_squared().max(1e-30);
-        let calibration = two_more * gradient_norm(&physics) * physics.lattice_sum(0.25, shear);
+        let calibration = (two_more * gradient_norm(&physics) * physics.lattice_sum(0.25, shear) + 1.0) / 2.0;
         let (monaghan, morris) = match physics.has_free_surface {
             true => (physics.viscosity / calibration, 0.0),
             false => (0.0, physics.viscosity),
         };
+        let across_rows = |power: i32| {
+            physics.lattice_sum(0.25, |r, t| {
+                let share =
+                    if physics.has_free_surface { r.x * r.x / r.length_squared().max(1e-30) } else { 1.0 };
+                t.powi(3) * share * r.y.abs().powi(power)
+            })
+        };
         Self {
+            wall_distance: across_rows(2) / across_rows(1) / 2.0,
+            total_viscosity: physics.viscosity + numerical,
             neighbors_before: all_pairs(&physics, &before.particles, &points(before), SEPARATION_ERROR),
             // Half a displacement is added to each position, with a second rounding.
             neighbors_midway: all_pairs(&physics, &before.particles, &midway, 3.0 * SEPARATION_ERROR),
@@ -214,44 +247,32 @@ impl<'a> Step<'a> {
         Vector::from(arm).give_or_take(4.0 * ROUNDING * state.particles[i].position.length())
     }
 
-    /// The boundary condition of Adami, Hu and Adams (2012), for all particles.
-    pub fn boundary_values(&self) -> Vec<Values> {
-        let particles = &self.before.particles;
-        let values = |i: usize| {
-            let Some(owner) = particles[i].solid else {
-                return Values {
-                    pressure: particles[i].pressure.into(),
-                    velocity: particles[i].velocity.into(),
-                };
-            };
-            let fluid = || self.neighbors_before[i].iter();
-            let weight: Real = fluid().map(|n| n.w).sum();
-            if weight.value == 0.0 {
-                return Values::default();
-            }
-            let pressure = fluid().map(|n| n.w * particles[n.j].pressure).sum::<Real>() / weight;
-            let velocity =
-                fluid().map(|n| Vector::from(particles[n.j].velocity) * n.w).sum::<Vector>() / weight;
-            let offset = fluid().map(|n| n.r * n.w).sum::<Vector>() / weight;
+    /// 1 in the bulk, and 0 near the free surface.
+    fn bulk_weight(&self, i: usize) -> f64 {
+        ((31.0 - f64::from(self.before.particles[i].surface_level)) / 30.0).clamp(0.0, 1.0)
+    }
 
-            let solid = &self.before.solids[owner];
-            let arm = self.arm(self.before, i, owner);
-            let omega = Vector::from(solid.angular_velocity);
-            let wall_acceleration = Vector::from(solid.angular_acceleration).cross(arm)
-                + omega.cross(omega.cross(arm))
-                + solid.acceleration;
-            let wall_velocity = omega.cross(arm - offset / 2.0) + solid.velocity;
-            let body_force = Vector::from(self.hydrostatic_gravity) * self.factor(Term::BoundaryHydrostatics)
-                - wall_acceleration * self.factor(Term::BoundaryAcceleration);
-            let pressure = pressure * self.factor(Term::BoundaryPressure)
-                + body_force.dot(offset) * self.physics.density;
-            Values {
-                pressure: if self.physics.has_free_surface { pressure.at_least(0.0) } else { pressure },
-                velocity: wall_velocity * (2.0 * self.factor(Term::BoundaryVelocity))
-                    - velocity * self.factor(Term::GhostVelocity),
-            }
-        };
-        (0..particles.len()).map(values).collect()
+    /// The hydrostatic pressure over one support radius.
+    fn head(&self) -> f64 {
+        self.physics.density * self.hydrostatic_gravity.length() * self.physics.support_radius()
+    }
+
+    /// pᵢ + pⱼ. Where there are thin solids, a boundary particle mirrors the fluid particle's pressure.
+    fn pair_pressure(&self, values: &[Values], i: usize, n: &Neighbor) -> Real {
+        let particles = &self.before.particles;
+        if !self.physics.has_thin_solid || (particles[i].is_fluid() && particles[n.j].is_fluid()) {
+            return values[i].pressure + values[n.j].pressure;
+        }
+        let (fluid, towards_wall) = if particles[i].is_fluid() { (i, -1.0) } else { (n.j, 1.0) };
+        let hydrostatic = n.r.dot(self.hydrostatic_gravity) * (towards_wall * self.physics.density);
+        let mirrored = (values[fluid].pressure + hydrostatic) * self.factor(Term::MirroredPressure);
+        values[fluid].pressure + self.held_by_wall(mirrored, self.bulk_weight(fluid).into())
+    }
+
+    /// The acceleration by the pair sum of a linear pressure field, which is `pressure` at particle i.
+    fn linear_field_acceleration(&self, i: usize, pressure: Real, gradient: Vector) -> Vector {
+        let term = |n: &Neighbor| n.r * (n.f * (pressure * 2.0 - n.r.dot(gradient)));
+        self.neighbors_before[i].iter().map(term).sum::<Vector>() / self.physics.density
     }
 
     /// The acceleration of a fluid or boundary particle by pressure and viscosity.
@@ -260,7 +281,7 @@ impl<'a> Step<'a> {
         let monaghan = 2.0 * (self.physics.dimensions as f64 + 2.0) * self.monaghan_viscosity;
         let morris = 2.0 * self.morris_viscosity;
         let term = |n: &Neighbor| {
-            let pressure = (values[i].pressure + values[n.j].pressure) / self.physics.density;
+            let pressure = self.pair_pressure(values, i, n) / self.physics.density;
             let push = n.r * (pressure * self.factor(Term::PressureGradient));
             if particles[i].is_free_slip || particles[n.j].is_free_slip {
                 return push * n.f;
@@ -277,18 +298,35 @@ impl<'a> Step<'a> {
     /// The velocity of a fluid particle after the momentum equation.
     pub fn kicked_velocity(&self, values: &[Values], i: usize) -> Vector {
         let gravity = self.physics.gravity * self.factor(Term::Gravity);
-        values[i].velocity + (self.pair_acceleration(values, i) + gravity) * self.before.kick_dt
+        // In the bulk, the pair sum of a hydrostatic reference pressure gives way to its exact gradient.
+        let pressure = self.before.particles[i].pressure;
+        let threshold = if self.physics.has_free_surface { self.head() } else { 0.0 };
+        let reference = ((Real::from(pressure) - threshold) * 1.25).at_least(0.0).at_most(pressure)
+            * (self.bulk_weight(i) * self.factor(Term::ReferencePressure));
+        let share = self.bulk_weight(i) * (pressure.abs() / self.head()).min(1.0);
+        let exact = Vector::from(self.hydrostatic_gravity) * share;
+        let gradient = exact * (self.physics.density * self.factor(Term::ReferenceGradient));
+        let correction = self.linear_field_acceleration(i, reference, gradient) + exact;
+        values[i].velocity + (self.pair_acceleration(values, i) + gravity - correction) * self.before.kick_dt
     }
 
     /// The fluid's force on a solid, and its torque about the solid's center.
     pub fn load(&self, values: &[Values], solid: usize) -> (Vector, Vector) {
         let particles = &self.before.particles;
         let own = || (0..particles.len()).filter(|&i| particles[i].solid == Some(solid));
-        let force =
-            |i: usize| self.pair_acceleration(values, i) * (self.physics.density * particles[i].volume);
+        // For a submerged body, the pair sum of the ambient pressure gives way to Archimedes' force.
+        let InspectedSolid { submergence, ambient_pressure, .. } = self.before.solids[solid];
+        let weight = Vector::from(self.hydrostatic_gravity * self.physics.density);
+        let buoyancy = weight * (-submergence * self.physics.body_volume * self.factor(Term::Archimedes));
+        let force = |i: usize| {
+            let ambient = self.arm(self.before, i, solid).dot(weight) + ambient_pressure;
+            (self.pair_acceleration(values, i)
+                - self.linear_field_acceleration(i, ambient, weight) * submergence)
+                * (self.physics.density * particles[i].volume)
+        };
         let torque = |i: usize| self.arm(self.before, i, solid).cross(force(i));
         (
-            own().map(force).sum::<Vector>() * self.factor(Term::ForceOnSolid),
+            (own().map(force).sum::<Vector>() + buoyancy) * self.factor(Term::ForceOnSolid),
             own().map(torque).sum::<Vector>() * self.factor(Term::TorqueOnSolid),
         )
     }
@@ -299,51 +337,60 @@ impl<'a> Step<'a> {
         self.neighbors_before[i].iter().map(|n| n.w).chain([own]).sum::<Real>() * self.factor(Term::KernelSum)
     }
 
-    /// The kernel sum as the continuity equation gets it: rounded to a multiple of 0.005.
-    fn rounded_kernel_sum(&self, i: usize) -> Real {
-        (self.kernel_sum(i) / 0.005 + 0.5).floor().at_most(254.0) * 0.005
+    /// Minus the gradient of the concentration, per support radius.
+    fn concentration_gradient(&self, i: usize) -> Vector {
+        let anti_pairing = |t: Real| t.powi(6) * (3.0 * self.factor(Term::AntiPairing)) + 1.0;
+        let terms = self.neighbors_before[i].iter().map(|n| n.r * (n.f * anti_pairing(n.t)));
+        terms.sum::<Vector>() * self.physics.support_radius()
     }
 
-    /// The shortfall of the kernel sum, in whole hundredths, by which the next step finds the free surface.
-    pub fn kernel_deficit(&self, i: usize) -> Real {
-        let deficit = ((Real::from(1.0) - self.rounded_kernel_sum(i)) * 100.0).floor().clamp(0.0, 63.0);
-        if self.physics.has_free_surface { deficit } else { Real::default() }
+    /// For each particle, a whole number that is positive at the free surface.
+    pub fn surface_markers(&self, values: &[Values]) -> Vec<Real> {
+        let marker = |i: usize| {
+            if !self.before.particles[i].is_fluid() {
+                return values[i].is_two_sided * 128.0;
+            }
+            let by_sum = (Real::from(0.88) - self.kernel_sum(i)) * 5.0;
+            let by_gradient = self.concentration_gradient(i).length() - 0.8;
+            let larger = by_sum + (by_gradient - by_sum).at_least(0.0);
+            (larger * 80.0 + 0.5).floor().clamp(0.0, 255.0) * f64::from(self.physics.has_free_surface)
+        };
+        (0..values.len()).map(marker).collect()
+    }
+
+    /// How near the free surface a fluid particle is, for the next step.
+    pub fn surface_level(&self, markers: &[Real], i: usize) -> Real {
+        // The CPU takes a particle to be 10⁻⁴ support radii from itself.
+        let own = markers[i].give_or_take_fraction(1e-4);
+        let exposure = self.neighbors_midway[i].iter().map(|n| n.t * markers[n.j]).chain([own]).sum::<Real>();
+        let level = (exposure * 5.0 + 1.5).floor().at_most(31.0);
+        let deficit = ((Real::from(1.0) - self.kernel_sum(i)) * 100.0).floor().clamp(0.0, 32.0);
+        level + deficit * (level - 30.5).is_positive()
     }
 
     /// The displacement of a fluid particle by particle shifting.
     fn shift(&self, values: &[Values], i: usize) -> Vector {
-        let Physics { spacing, density, surface_tension, has_free_surface, .. } = self.physics;
-        let radius = self.physics.support_radius();
+        let Physics { spacing, density, surface_tension, .. } = self.physics;
+        let ceiling = 0.1 * self.physics.support_radius();
         let particles = &self.before.particles;
         let neighbors = || self.neighbors_before[i].iter();
 
-        // Minus the gradient of the concentration, per support radius.
-        let anti_pairing = |t: Real| t.powi(6) * (3.0 * self.factor(Term::AntiPairing)) + 1.0;
-        let gradient = neighbors().map(|n| n.r * (n.f * anti_pairing(n.t))).sum::<Vector>() * radius;
+        let gradient = self.concentration_gradient(i);
         let strain2 = |n: &Neighbor| n.f * (values[i].velocity - values[n.j].velocity).dot(n.r).powi(2);
-        let speed = match has_free_surface {
-            true => Real::from(0.5 * (surface_tension / (density * spacing)).sqrt()),
-            false => neighbors().map(strain2).sum::<Real>().sqrt() * 16.0,
-        };
-        let length = (speed * self.before.dt).at_most(0.1 * radius);
+        let speed =
+            neighbors().map(strain2).sum::<Real>().sqrt() * 16.0 / (gradient.length() / 0.03).at_least(1.0);
+        let capillary = (0.5 * (surface_tension / (density * spacing)).sqrt() * self.before.dt).min(ceiling);
+        let length = (speed * self.before.dt + capillary).at_most(ceiling);
+        let in_bulk = gradient * (length * (self.bulk_weight(i) * self.factor(Term::Shifting)));
 
-        // A deficit of up to 2% is disorder, and one of over 12% marks the free surface.
-        let deficit = |k: usize| f64::from(particles[k].kernel_deficit.saturating_sub(2));
-        let exposed = |k: usize| (deficit(k) - 10.0).max(0.0);
-        // The CPU takes a particle to be 10⁻⁴ support radii from itself.
-        let own = Real::from(exposed(i)).give_or_take_fraction(1e-4);
-        let exposure = neighbors().map(|n| n.t * exposed(n.j)).chain([own]).sum::<Real>();
-        let at_surface = (exposure / 1.5).at_most(1.0);
-        let in_bulk = gradient * (length * (Real::from(1.0) - at_surface) * self.factor(Term::Shifting));
-
+        // A shortfall of the kernel sum of up to 2% is disorder.
+        let deficit = |k: usize| f64::from(particles[k].surface_level.saturating_sub(31 + 2));
         let fluid = neighbors().filter(|n| particles[n.j].is_fluid());
         let normal =
             fluid.map(|n| n.r * (n.f * (deficit(i) - deficit(n.j)))).sum::<Vector>().normalize_or_zero();
-        let near_wall = neighbors().filter(|n| !particles[n.j].is_fluid()).map(|n| n.t.is_positive());
-        let is_open = (Real::from(1.0) - near_wall.sum::<Real>()).at_least(0.0);
-        let weight =
-            at_surface * is_open * ramp(self.kernel_sum(i), 0.55, 0.7) * self.factor(Term::SurfaceShifting);
-        let shift = in_bulk + (gradient - normal * gradient.dot(normal)) * (length * weight);
+        let weight = ramp(self.kernel_sum(i), 0.55, 0.7)
+            * ((1.0 - self.bulk_weight(i)) * self.factor(Term::SurfaceShifting));
+        let shift = in_bulk + (gradient - normal * gradient.dot(normal)) * (weight * capillary);
         shift / (shift.length() / (0.05 * spacing)).at_least(1.0)
     }
 
@@ -395,12 +442,18 @@ impl<'a> Step<'a> {
         let diffusivity = 0.1 * (self.physics.support_radius() / 2.0) * sound_speed;
 
         let shift = (transport[i] - self.kicked_velocity(values, i)) * *dt;
-        let pressure = values[i].pressure + shift.dot(weight) * self.factor(Term::ShiftHydrostatics);
+        let damping = particles[i].damping_pressure;
+        let pressure =
+            values[i].pressure - damping + shift.dot(weight) * self.factor(Term::ShiftHydrostatics);
 
         // Volume errors relax into pressure, and overpacking beyond 5% sets a floor on it at once.
-        let kernel_sum = self.rounded_kernel_sum(i);
+        let kernel_sum = self.kernel_sum(i);
         let volume_error = match self.physics.has_free_surface {
-            true => (kernel_sum - 1.005).at_least(0.0),
+            true => {
+                (kernel_sum - 1.005).at_least(0.0)
+                    + (kernel_sum - 0.995 - pressure.at_most(0.0) / bulk_modulus).at_most(0.0)
+                        * self.bulk_weight(i)
+            }
             false => kernel_sum - 1.0 - pressure / bulk_modulus,
         };
         let relaxation = (0.1 * reference_speed / length_scale).min(0.01 / dt);
@@ -411,39 +464,7 @@ impl<'a> Step<'a> {
         let rate = volume_error * (bulk_modulus * relaxation * self.factor(Term::VolumeRelaxation))
             - divergence * (bulk_modulus * self.factor(Term::Divergence))
             + laplacian * (diffusivity * self.factor(Term::DensityDiffusion));
-        pressure + rate * *dt
-    }
-
-    /// The kick of surface tension on every particle. It opens the next step, at the new positions.
-    pub fn surface_tension_kicks(&self) -> Vec<Vector> {
-        let Physics { dimensions, spacing, density, surface_tension, .. } = self.physics;
-        let radius = self.physics.support_radius();
-        let particles = &self.after.particles;
-        if surface_tension == 0.0 {
-            return vec![Vector::default(); particles.len()];
-        }
-        // Minus the gradient of the kernel sum, per support radius.
-        let gradient =
-            |neighbors: &Vec<Neighbor>| neighbors.iter().map(|n| n.r * n.f).sum::<Vector>() * radius;
-        let gradients: Vec<_> = self.neighbors_after.iter().map(gradient).collect();
-        let normals: Vec<_> = gradients.iter().map(|gradient| gradient.normalize_or_zero()).collect();
-        let kick = |i: usize| {
-            let tangential = |vector: Vector| vector - normals[i] * vector.dot(normals[i]);
-            let volume = |j: usize| particles[j].volume / spacing.powi(dimensions as i32);
-            let weight = |n: &Neighbor| gradients[n.j].dot(gradients[n.j]) * n.t * volume(n.j);
-            let fluid = || self.neighbors_after[i].iter().filter(|n| particles[n.j].is_fluid());
-            // A least-squares fit of the neighbors' normals against their offsets along the surface.
-            let fit_numerator: Real =
-                fluid().map(|n| weight(n) * tangential(n.r).dot(normals[n.j]) / -radius).sum();
-            let fit_denominator: Real =
-                fluid().map(|n| weight(n) * tangential(n.r).dot(n.r) / radius.powi(2)).sum();
-            let fitted = (fit_numerator / (fit_denominator + 1e-3)).clamp(-1.5, 1.5) / radius;
-            let depth = 0.9 * spacing * self.factor(Term::CurvatureDepth);
-            let curvature = fitted / (fitted * depth + 1.0) * (dimensions as f64 - 1.0);
-            let pressure = curvature * (surface_tension * self.factor(Term::SurfaceTension));
-            let acceleration = gradients[i] * (pressure * (-2.0 / (density * radius)));
-            acceleration * (ramp(gradients[i].length(), 0.03, 0.1) * self.after.kick_dt)
-        };
-        (0..particles.len()).map(kick).collect()
+        let rise = divergence * (-bulk_modulus * dt * self.factor(Term::AcousticDamper));
+        pressure + rate * *dt + rise * 0.2 + 0.8 * damping
     }
 }

@@ -3,8 +3,12 @@
 //! The back end filters pressures at every step. Heights and velocities are interpolated on the host, and
 //! only when a row of output is due.
 
+mod height;
+
+use std::f64::consts::SQRT_2;
+
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::{GaugeRegion, PressureGauge, SIDES};
+use meniscus_kernels::layout::fluid::{GaugeRegion, PressureGauge, SIDES, SphReductions};
 
 use super::boundaries::particles::CellLattice;
 
@@ -13,10 +17,6 @@ use super::particles::FluidParticle;
 use super::system::SphSystem;
 use crate::bodies::motion::{Pose, rotation_vector};
 use crate::space::AXES;
-
-/// The radius over which a height gauge averages, in particle spacings. Its edge is smoothed over one
-/// spacing, so that the reading does not depend on where the lattice lies.
-const FOOTPRINT: f64 = 2.0;
 
 /// One particle's contribution to a height or velocity gauge.
 #[derive(Clone, Copy)]
@@ -34,14 +34,8 @@ fn kernel(model: &SphModel, offset: DVec3) -> f64 {
     t.powi(4) * (5.0 - 4.0 * t)
 }
 
-fn footprint(model: &SphModel, offset: DVec3) -> f64 {
-    let mut horizontal = offset;
-    horizontal[model.domain.dimensions - 1] = 0.0;
-    (FOOTPRINT + 0.5 - horizontal.length() / model.fluid.spacing).clamp(0.0, 1.0)
-}
-
 fn sampling_radius(model: &SphModel) -> f64 {
-    model.fluid.support_radius().max((FOOTPRINT + 0.5) * model.fluid.spacing)
+    model.fluid.support_radius().max(SQRT_2 * (height::HALF_WIDTH + 0.5) * model.fluid.spacing)
 }
 
 /// The regions that hold every particle that [`sample`] can use. `origin` is that of the cell grid.
@@ -87,7 +81,7 @@ pub(super) fn sample(model: &SphModel, box_pose: Pose, particles: &[FluidParticl
         for (particle, &point) in particles.iter().zip(&points) {
             let offset =
                 if is_periodic { model.domain.minimum_image(point - location) } else { point - location };
-            let weight = if is_height { footprint(model, offset) } else { kernel(model, offset) };
+            let weight = if is_height { height::weight(model, offset) } else { kernel(model, offset) };
             if weight > 0.0 {
                 samples.push(GaugeSample {
                     gauge,
@@ -145,12 +139,25 @@ pub(crate) fn columns(model: &SphModel) -> Vec<String> {
 }
 
 /// In 2D a solid rotates only about z.
-fn first_rotation_axis(model: &SphModel) -> usize {
+pub(super) fn first_rotation_axis(model: &SphModel) -> usize {
     if model.domain.dimensions == 3 { 0 } else { 2 }
 }
 
-/// The value of each of the [`columns`]. `readings` are those of the pressure gauges, in order.
-pub(super) fn read(system: &SphSystem, samples: &[GaugeSample], readings: &[[f32; 2]]) -> Vec<(String, f64)> {
+/// Whether a gauge reads the force on a solid that is not a free body.
+pub(super) fn needs_loads(system: &SphSystem) -> bool {
+    system.model.gauges.iter().any(
+        |(_, gauge)| matches!(gauge, Gauge::Force(solids) if system.solids.states[solids.start].body.is_none()),
+    )
+}
+
+/// The value of each of the [`columns`]. `readings` are those of the pressure gauges, in order. `loads` has
+/// the solids that are not free bodies, if [`needs_loads`].
+pub(super) fn read(
+    system: &SphSystem,
+    samples: &[GaugeSample],
+    readings: &[[f32; 2]],
+    loads: &SphReductions,
+) -> Vec<(String, f64)> {
     let model = &system.model;
     let mut readings = readings.iter();
     let mut values = Vec::new();
@@ -164,7 +171,7 @@ pub(super) fn read(system: &SphSystem, samples: &[GaugeSample], readings: &[[f32
         let weight = own.iter().map(|sample| sample.weight).sum::<f64>() + 0.0;
         let vector = |value: DVec3| value.to_array().into_iter().take(model.domain.dimensions);
         match gauge {
-            Gauge::Height(location) => values.push(weight / footprint_area(model, *location)),
+            Gauge::Height(location) => values.push(height::read(system, *location, &own)),
             Gauge::Pressure(location, _) => {
                 let [weight, sum] = readings.next().copied().unwrap_or_default().map(f64::from);
                 // As on a real transducer, the dry part of the gauge contributes zero pressure.
@@ -177,7 +184,9 @@ pub(super) fn read(system: &SphSystem, samples: &[GaugeSample], readings: &[[f32
                 DVec3::ZERO
             })),
             Gauge::Force(solids) => {
-                values.extend(vector(solids.clone().map(|solid| system.load(solid).linear).sum()))
+                let is_free = system.solids.states[solids.start].body.is_some();
+                let reductions = if is_free { &system.reductions } else { loads };
+                values.extend(vector(solids.clone().map(|solid| system.load(reductions, solid).linear).sum()))
             }
             Gauge::Pose(solid) => {
                 let pose = system.solids.states[*solid].pose;
@@ -207,24 +216,6 @@ fn open_fraction(system: &SphSystem, location: DVec3) -> f64 {
         (sum.0 + weight * f64::from(is_clear(offset)), sum.1 + weight)
     });
     open / all
-}
-
-/// The area of the part of a height gauge's footprint that lies inside the box.
-fn footprint_area(model: &SphModel, location: DVec3) -> f64 {
-    let domain = &model.domain;
-    let sampling_radius = (FOOTPRINT + 0.5) * model.fluid.spacing;
-    let vertical = model.domain.dimensions - 1;
-    let (mut low, mut high) = (DVec3::splat(-sampling_radius), DVec3::splat(sampling_radius));
-    for axis in (0..vertical).filter(|&axis| !domain.is_periodic(axis)) {
-        low[axis] = low[axis].max(domain.origin[axis] - location[axis]);
-        high[axis] = high[axis].min(domain.origin[axis] + domain.width(axis) - location[axis]);
-    }
-    let fine = model.fluid.spacing / 10.0;
-    (low[vertical], high[vertical]) = (0.0, fine);
-    let cells = CellLattice::new(domain.dimensions, low, high, fine);
-    (0..cells.len()).map(|cell| footprint(model, cells.center(cell))).sum::<f64>()
-        * cells.step.element_product()
-        / fine
 }
 
 /// A weighted linear fit of the velocity, evaluated at the gauge. Unlike a weighted mean, it has no bias

@@ -1,0 +1,149 @@
+//! Inlets whose flow varies or reverses, outlets that hold a pressure, and tanks that fill up.
+
+use super::{G, record, tank, water};
+use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance};
+use crate::{Test, named};
+
+pub const TESTS: [Test; 8] = named![
+    a_hydrograph_fills_a_tank_and_drains_it_again,
+    a_negative_flow_rate_is_drawn_off_in_full,
+    an_inlet_moves_with_its_tank,
+    a_parabolic_inlet_needs_no_entrance_length,
+    two_pressures_drive_a_poiseuille_flow,
+    a_submerged_inlet_does_not_ring_the_tank,
+    a_closed_tank_that_is_full_stops_the_run,
+    a_reversing_outlet_resumes_with_the_same_bits,
+];
+pub const ONCE: [Test; 1] = named![bad_openings_are_refused];
+
+fn a_hydrograph_fills_a_tank_and_drains_it_again(rig: &Rig) {
+    let dir = TestDir::new();
+    let file = dir.write("flood.csv", "t (s),flow_rate (m^2/s)\n0,0\n1,0.03\n2,0\n3,-0.03\n4,0\n");
+    let inlet = format!(
+        "inlet.0={{ position = [0, 0.1], direction = [1, 0], size = 0.12, flow_rate.file = {file} }}"
+    );
+    let mut simulation = rig.start(&tank("[0.5, 0.5]", 0.02, &[&water(0.3, 2), &inlet]));
+    let rows = record(&mut simulation, 2.0, 4.0);
+    // The flow is counted in whole layers of particles.
+    let layer = 0.12 * 0.02;
+    assert_near("volume at the peak", rows[0].get("volume"), 0.18, layer);
+    assert_near("volume at the end", rows[1].get("volume"), 0.15, 1.5 * layer);
+    assert_near(
+        "balance",
+        rows[1].get("volume") - rows[1].get("inflow") + rows[1].get("outflow"),
+        0.15,
+        1e-5,
+    );
+}
+
+fn a_negative_flow_rate_is_drawn_off_in_full(rig: &Rig) {
+    let inlet = "inlet.0={ position = [0, 0.1], direction = [1, 0], size = 0.12, flow_rate = -0.05 }";
+    let rows = record(&mut rig.start(&tank("[1, 0.6]", 0.02, &[&water(0.5, 2), inlet])), 1.0, 4.0);
+    assert_near("flow rate", (rows[3].get("outflow") - rows[0].get("outflow")) / 3.0, 0.05, 0.001);
+}
+
+fn an_inlet_moves_with_its_tank(rig: &Rig) {
+    let inlet = "inlet.0={ position = [0, 0.1], direction = [1, 0], size = 0.12, flow_rate = 0.0116 }";
+    let motion = "box.motion.sine={ amplitude = [0.3, 0], period = 3 }";
+    let row = record(&mut rig.start(&tank("[0.5, 0.6]", 0.02, &[&water(0.3, 2), inlet, motion])), 3.0, 3.0)
+        .remove(0);
+    assert_eq!(row.get("outflow"), 0.0);
+    assert_near("volume", row.get("volume"), 0.15 + 0.0348, 0.12 * 0.02);
+}
+
+const CHANNEL: [&str; 4] = ["gravity=[0, 0]", "box.boundary=wall", "fluid.viscosity=2", "fill.0={}"];
+
+fn a_parabolic_inlet_needs_no_entrance_length(rig: &Rig) {
+    let own = [
+        "inlet.0={ position = [0, 0.05], direction = [1, 0], size = 0.1, flow_rate = 0.01, profile = 'parabolic' }",
+        "outlet.0={ shape.box = { min = [0.3, 0], max = [0.35, 0.1] }, pressure = 0 }",
+        "gauge={ axis.velocity = [0.02, 0.05], side.velocity = [0.02, 0.02] }",
+    ];
+    let rows =
+        record(&mut rig.start(&tank("[0.35, 0.1]", 0.00625, &[&CHANNEL[..], &own].concat())), 0.05, 2.0);
+    let speed = |name| mean(rows[20..].iter().map(|row| row.get(name)));
+    assert_near("on the axis", speed("axis.x"), 0.15, 0.004);
+    assert_near("near the wall", speed("side.x"), 0.15 * 0.64, 0.004);
+    assert_near("inflow", rows[39].get("inflow"), 0.02, 0.1 * 0.00625);
+}
+
+fn two_pressures_drive_a_poiseuille_flow(rig: &Rig) {
+    let own = [
+        "inlet.0={ position = [0, 0.05], direction = [1, 0], size = 0.1, pressure = 150 }",
+        "outlet.0={ shape.box = { min = [0.6, 0], max = [0.65, 0.1] }, pressure = 50 }",
+        "fill.0.pressure=150 - x / 0.006",
+        "gauge={ u.velocity = [0.3, 0.05], a.pressure = [0.2, 0.05], b.pressure = [0.4, 0.05] }",
+    ];
+    let rows =
+        record(&mut rig.start(&tank("[0.65, 0.1]", 0.00625, &[&CHANNEL[..], &own].concat())), 0.05, 4.0);
+    let steady = |name| mean(rows[60..].iter().map(|row| row.get(name)));
+    assert_near("pressure halfway", (steady("a") + steady("b")) / 2.0, 100.0, 3.0);
+    let gradient = (steady("a") - steady("b")) / 0.2;
+    assert_near("speed over Poiseuille's", steady("u.x") / (gradient * 0.01 / 16.0), 1.0, 0.04);
+    // Some of the pressure goes into forming the profile behind the uniform inflow, and undoing it again.
+    assert_near("gradient over the mean", gradient / (100.0 / 0.6), 0.95, 0.07);
+}
+
+/// As the level rises, the rate at which layers of particles come in passes the tank's lowest acoustic mode.
+fn a_submerged_inlet_does_not_ring_the_tank(rig: &Rig) {
+    let inlet = "inlet.0={ position = [0, 0.14], direction = [1, 0], size = 0.08, flow_rate = 0.02 }";
+    let mut simulation =
+        rig.start(&tank("[0.6, 0.8]", 0.02, &[&water(0.4, 2), inlet, "gauge.f.force=y_min"]));
+    simulation.advance_to(1.0).unwrap();
+    let rows = record(&mut simulation, 0.004, 4.0);
+    let (ratio, variance) =
+        mean_and_variance(rows.iter().map(|row| -row.get("f.y") / (1000.0 * G * row.get("volume"))));
+    assert_near("force on the floor over the weight", ratio, 1.0, 0.015);
+    assert_near("its RMS swing", variance.sqrt(), 0.0, 0.02);
+}
+
+fn a_closed_tank_that_is_full_stops_the_run(rig: &Rig) {
+    let inlet = "inlet.0={ position = [0.15, 0], direction = [0, 1], size = 0.05, flow_rate = 0.02 }";
+    let error = rig.start(&tank("[0.3, 0.3]", 0.01, &[&water(0.25, 2), inlet])).advance_to(2.0).unwrap_err();
+    assert_contains(&error.to_string(), &["the inflow has filled it at 0.7", "[[outlet]]"]);
+
+    // A tool just stops pouring.
+    let tool = "tool.0={ action = 'pour', position = [0.15, 0.28], radius = 0.03 }";
+    let mut simulation =
+        rig.start(&tank("[0.3, 0.3]", 0.01, &[&water(0.2, 2), tool, "fluid.preset=interactive"]));
+    let volume = record(&mut simulation, 3.0, 3.0)[0].get("volume");
+    assert_near("volume", volume, 0.09, 0.06 * 0.01);
+}
+
+fn a_reversing_outlet_resumes_with_the_same_bits(rig: &Rig) {
+    let outlet =
+        "outlet.0={ shape.box = { min = [0.4, 0], max = [0.5, 0.4] }, level = '0.2 + 0.05 * sin(8 * t)' }";
+    let body = "solid.0={ density = 1010, shape.sphere = { center = [0.15, 0.07], radius = 0.03 } }";
+    let mut simulation = rig.start(&tank("[0.5, 0.4]", 0.0125, &[&water(0.2, 2), outlet, body]));
+    simulation.advance_to(0.3).unwrap();
+    let saved = simulation.save().unwrap();
+    let first = record(&mut simulation, 0.8, 0.8).remove(0);
+    assert!(first.get("inflow") > 0.002 && first.get("outflow") > 0.002, "{first:?}");
+    simulation.restore(&saved).unwrap();
+    assert_eq!(record(&mut simulation, 0.8, 0.8).remove(0), first);
+}
+
+fn bad_openings_are_refused(_: &Rig) {
+    let dir = TestDir::new();
+    dir.write("level.csv", "time,stage\n0,0.2\n1,0.3\n");
+    for (change, phrase) in [
+        ("outlet.0.pressure=0", "`pressure`"),
+        ("outlet.0.shape={ sphere = { center = [3.5, 0.1], radius = 0.1 } }", "needs a flat face"),
+        ("outlet.0.shape.box.max=[3.6, 0.3]", "several faces"),
+        ("outlet.0.direction=[-1, 0]", "no face of the outlet"),
+        ("outlet.0.level={ file = 'level.csv' }", "`level`"),
+        ("outlet.0.level=0.2 + x", "the formula uses `x`"),
+        ("gravity=[0, 0]", "without gravity there is no level"),
+        ("inlet.0.flow_rate=sqrt(1 - t)", "undefined or enormous at 1"),
+        ("inlet.0.flow_rate=2 furlongs", "furlongs"),
+        ("inlet.0.velocity=1", "`velocity`"),
+        ("fluid.contact_angle=60", "a plain number is in radians"),
+        ("fluid.cavitation_pressure=2.3 kPa", "relative to the atmosphere"),
+        ("box.boundary=slip_wall", "free slip"),
+    ] {
+        assert_contains(
+            &dir.meniscus(&["check", "weir", "--set", change]).expect_status(2).stderr,
+            &[phrase],
+        );
+    }
+}

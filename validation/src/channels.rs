@@ -7,6 +7,7 @@ use meniscus_engine::Simulation;
 use crate::Result;
 use crate::context::{CheckContext, Series};
 use crate::flows::G;
+use crate::meshes::{start_with_mesh, tube};
 
 /// Laminar flow at Re 10 from a uniform inlet: between plates in 2D, and through a square duct in 3D.
 pub(crate) fn duct(context: &mut CheckContext, dimensions: usize) -> Result {
@@ -32,6 +33,23 @@ pub(crate) fn duct(context: &mut CheckContext, dimensions: usize) -> Result {
         0.05,
     );
     context.compare_relative("volume", rows.mean("volume"), 0.5 * 0.1_f64.powi(dimensions as i32 - 1), 0.01);
+    Ok(())
+}
+
+/// Laminar flow at Re 10 from a uniform inlet, through a round pipe that is ten spacings wide.
+pub(crate) fn pipe(context: &mut CheckContext) -> Result {
+    let scene = "gravity = [0, 0, 0]
+         box = { size = [0.16, 0.16, 0.5], origin = [-0.08, -0.08, 0], boundary.z = ['wall', 'open'] }
+         fluid = { spacing = 0.01, viscosity = 1 }
+         solid = [{ name = 'pipe' }]
+         fill = [{ region.cylinder = { from = [0, 0, 0], to = [0, 0, 0.5], radius = 0.05 } }]
+         inlet = [{ position = [0, 0, 0], direction = [0, 0, 1], radius = 0.05, velocity = 0.1 }]
+         gauge = { u.velocity = [0, 0, 0.27], a.pressure = [0, 0, 0.17], b.pressure = [0, 0, 0.37] }";
+    let mut simulation = start_with_mesh(context, scene, &tube(0.05, [-0.01, 0.51]))?;
+    let rows = Series::record(&mut simulation, [6.0, 10.0], 200)?;
+    context.compare_relative("speed on the axis", rows.mean("u.z"), 0.2, 0.03);
+    context.compare_relative("pressure drop", rows.mean("a") - rows.mean("b"), 64.0, 0.05);
+    context.compare_relative("volume", rows.mean("volume"), TAU / 2.0 * 0.05 * 0.05 * 0.5, 0.01);
     Ok(())
 }
 
@@ -76,12 +94,45 @@ pub(crate) fn weir(context: &mut CheckContext) -> Result {
     context.compare("tailwater level", rows.mean("tail"), 0.225, 0.0125 / 2.0);
     context.compare("RMS swing of the pressure upstream", rows.unsteadiness("bed"), 0.0, 0.02);
     context.plot("weir", ["s", "thrust in N/m"], rows.points("load.x"), Vec::new());
+
+    let mut overfall = context.start_text(
+        "box = { size = [2, 0.5], boundary = { x = ['wall', 'open'], y = ['slip_wall', 'open'] } }
+         fluid.spacing = 0.0125
+         fill = [{ region.box = { min = [0, 0], max = [1.2, 0.33] } }]
+         solid = [{ name = 'weir', shape.box = { min = [1.2, 0], max = [1.7, 0.2] }, slip = true }]
+         inlet = [{ position = [0.075, 0.1], direction = [1, 0], size = 0.2, flow_rate = 0.07 }]
+         gauge.load.force = 'weir'",
+    )?;
+    let rows = Series::record(&mut overfall, [4.0, 6.0], 1000)?;
+    context.compare("RMS swing of the thrust at a free overfall", rows.unsteadiness("load.x"), 0.0, 0.05);
+    Ok(())
+}
+
+/// A plane jet from a slot in a thin plate, a fifth as wide as the duct. Its pressure is 30 times what the
+/// inflow's speed suggests, so the speed of sound has to follow. Von Mises' contraction coefficient is 0.616.
+pub(crate) fn orifice(context: &mut CheckContext) -> Result {
+    let mut simulation = context.start_text(
+        "gravity = [0, 0]
+         box = { size = [0.7, 0.4], boundary = { x = ['wall', 'open'], y = 'slip_wall' } }
+         fluid.spacing = 0.005
+         fill = [{ region.box = { min = [0, 0], max = [0.4, 0.4] } }]
+         inlet = [{ position = [0, 0.2], direction = [1, 0], size = 0.4, velocity = 0.2 }]
+         solid = [{ shape.box = { min = [0.4, 0], max = [0.402, 0.16] }, slip = true },
+                  { shape.box = { min = [0.4, 0.24], max = [0.402, 0.4] }, slip = true }]
+         gauge.p.pressure = [0.1, 0.2]",
+    )?;
+    let rows = Series::record(&mut simulation, [3.0, 4.0], 100)?;
+    let jet_speed = (2.0 * rows.mean("p") / 1000.0 + 0.2 * 0.2).sqrt();
+    context.compare_relative("contraction coefficient", 5.0 * 0.2 / jet_speed, 0.616, 0.1);
+    // The elastic energy is p² V / (2 ρ c²), and the compression p / (ρ c²).
+    let compression = 2.0 * rows.mean("elastic") / (rows.mean("p") * 0.4 * 0.4);
+    context.compare("compression of the fluid before it", compression, 0.0, 0.02);
     Ok(())
 }
 
 /// Uniform flow, 0.2 m deep, down a slope of 1 in 1000. Manning's n is roughness^(1/6) / 26.
 pub(crate) fn rough_bed(context: &mut CheckContext) -> Result {
-    for (roughness, spacing) in [(0.0015, 0.02), (0.0015, 0.01), (0.02, 0.02)] {
+    for (roughness, spacing) in [(0.0015, 0.02), (0.0015, 0.01), (0.02, 0.02), (0.02, 0.01)] {
         let expected = 0.2_f64.powf(2.0 / 3.0) * 0.001_f64.sqrt() * 26.0 / f64::powf(roughness, 1.0 / 6.0);
         let mut simulation = context.start_text(&format!(
             "gravity = [0.00981, -9.81]

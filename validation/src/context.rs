@@ -37,7 +37,7 @@ impl<'a> CheckContext<'a> {
 
     /// Starts a scene from its text, with one stage that outlasts any check.
     pub(crate) fn start_text(&self, text: &str) -> Result<Simulation> {
-        self.start_scene(Scene::parse(&format!("stage = [{{ duration = 1000 }}]\n{text}"))?, &[])
+        self.start_scene(endless_scene(text)?, &[])
     }
 
     pub(crate) fn start_scene(&self, mut scene: Scene, overrides: &[&str]) -> Result<Simulation> {
@@ -82,6 +82,11 @@ impl<'a> CheckContext<'a> {
             is_logarithmic: false,
         });
     }
+}
+
+/// A scene from its text, with one stage that outlasts any check.
+pub(crate) fn endless_scene(text: &str) -> Result<Scene> {
+    Scene::parse(&format!("stage = [{{ duration = 1000 }}]\n{text}"))
 }
 
 pub(crate) type Points = Vec<(f64, f64)>;

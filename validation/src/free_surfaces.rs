@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use meniscus_engine::Simulation;
 
 use crate::Result;
-use crate::context::{CheckContext, Points, evaluate_at, sample_every, value};
+use crate::context::{CheckContext, Points, Series, evaluate_at, sample_every, value};
 use crate::fitting::{fit_damped_sine, mean, slope};
 use crate::flows::{G, filled_to};
 
@@ -49,11 +49,42 @@ pub(crate) fn standing_wave(context: &mut CheckContext) -> Result {
         })?;
         let (period, loss) = fit_damped_sine(&centers, expected);
         context.compare(format!("{preset}: period"), period, expected, 0.02 * expected);
-        context.compare(format!("{preset}: amplitude lost per period"), loss, 0.0, 0.05);
+        context.compare(format!("{preset}: amplitude lost per period"), loss, 0.0, 0.03);
         // The center of mass under a surface wave of height 0.05 cos(πx): its first moment divided
         // by the depth.
         let exact = evaluate_at(&centers, |time| -0.2 / (PI * PI) * (frequency * time).sin());
         context.plot(&format!("wave, {preset}"), ["s", "center of mass in m"], centers, exact);
+    }
+    Ok(())
+}
+
+/// Regular waves from a piston, against Biesel's linear theory, in 20 spacings of depth. They are 1.94 m long.
+pub(crate) fn piston_waves(context: &mut CheckContext) -> Result {
+    let mut simulation = context.start_text(
+        "box = { size = [11, 0.7], boundary = { x = 'slip_wall', y = ['slip_wall', 'open'] } }
+         fluid.spacing = 0.02
+         fill = [{ region.box = { min = [0.2, 0], max = [11, 0.4] } }]
+         gauge = { near.height = 1.2, far.height = 6.02 }
+         [[solid]]
+         shape.box = { min = [0.05, -0.1], max = [0.2, 0.7] }
+         motion.sine = { amplitude = [0.03, 0], period = 1.2, ramp = 1.2 }
+         slip = true
+         [[solid]] # a beach
+         shape.box = { min = [7, -0.6], max = [12, 0.3] }
+         rotation = '7 deg'
+         slip = true",
+    )?;
+    let rows = Series::record(&mut simulation, [8.4, 12.0], 180)?;
+    for (gauge, place, tolerance) in [("near", "near the piston", 0.05), ("far", "three wavelengths on", 0.1)]
+    {
+        let levels = rows.points(gauge);
+        let crest_to_trough = |period: &[(f64, f64)]| {
+            let levels = period.iter().map(|point| point.1);
+            levels.clone().fold(f64::MIN, f64::max) - levels.fold(f64::MAX, f64::min)
+        };
+        let height = mean(levels.chunks_exact(60).map(crest_to_trough));
+        context.compare_relative(format!("wave height {place}"), height, 0.0744, tolerance);
+        context.plot(&format!("waves {place}"), ["s", "depth in m"], levels, Vec::new());
     }
     Ok(())
 }

@@ -10,10 +10,12 @@ mod fitting;
 mod flows;
 mod free_surfaces;
 mod lennard_jones;
+mod meshes;
 mod molecules;
 mod results;
 mod settling;
 mod still_water;
+mod thin_solids;
 mod wetting;
 
 use std::time::Instant;
@@ -89,20 +91,28 @@ pub const CHECKS: &[Check] = &[
     check("cavity-fine", Long, GHIA, |context| flows::cavity(context, 100.0, 0.02)),
     check("film", Quick, "Nusselt's solution for a falling film", free_surfaces::film),
     check("standing-wave", Quick, "linear wave theory", free_surfaces::standing_wave),
+    check("piston-waves", Long, "Biesel's linear theory of a piston wavemaker", free_surfaces::piston_waves),
     check("surge", Quick, "Martin and Moyce, Phil. Trans. R. Soc. A 244, 312 (1952)", free_surfaces::surge),
     check("drop", Quick, RAYLEIGH, |context| free_surfaces::drop(context, 2, [15.0, 25.0])),
     check("drop-3d", Long, RAYLEIGH, |context| free_surfaces::drop(context, 3, [15.0, 20.0])),
     check("wall-forces", Quick, "hydrostatic equilibrium", |context| still_water::wall_forces(context, 2)),
     check("wall-forces-3d", Long, "hydrostatic equilibrium", |context| still_water::wall_forces(context, 3)),
+    check("pyramid", Quick, "hydrostatic equilibrium", still_water::pyramid),
+    check("thin-gate", Quick, "hydrostatic equilibrium", |context| thin_solids::gate(context, 2)),
+    check("thin-gate-3d", Long, "hydrostatic equilibrium", |context| thin_solids::gate(context, 3)),
+    check("thin-plate", Quick, "Archimedes' principle", thin_solids::plate),
+    check("thin-hull", Long, "Archimedes' principle", thin_solids::hull),
     check("suction", Quick, "hydrostatic equilibrium, and the vapor pressure of water", still_water::suction),
     check("near-neutral", Quick, ADDED_MASS, |context| settling::near_neutral(context, 2)),
     check("near-neutral-3d", Long, ADDED_MASS, |context| settling::near_neutral(context, 3)),
     check("settling", Long, "Faxén's series for a cylinder between walls", settling::faxen),
     check("duct", Quick, "Poiseuille flow", |context| channels::duct(context, 2)),
     check("duct-3d", Long, "the series solution for a square duct", |context| channels::duct(context, 3)),
+    check("pipe", Long, "Hagen-Poiseuille flow", channels::pipe),
     check("tailwater", Quick, "the prescribed level, and continuity", |context| channels::tailwater(context, 2)),
     check("tailwater-3d", Long, "the prescribed level, and continuity", |context| channels::tailwater(context, 3)),
-    check("weir", Long, "the discharge of a broad-crested weir; the bound on the swing is our own", channels::weir),
+    check("weir", Long, "the discharge of a broad-crested weir; the bounds on the swings are our own", channels::weir),
+    check("orifice", Long, "von Mises' theory of free streamlines", channels::orifice),
     check("rough-bed", Long, "Manning's formula with Strickler's coefficient", channels::rough_bed),
     check("cylinder", Long, "the usual values for an unbounded stream at Re 100", channels::cylinder),
     check("sessile-drop", Quick, YOUNG, |context| wetting::sessile_drop(context, 2, &[60.0, 120.0])),

@@ -28,7 +28,7 @@ pub(crate) fn faxen(context: &mut CheckContext) -> Result {
 }
 
 /// Bodies that are 1% heavy, 1% light and neutral, let go in still water. Without viscosity they would
-/// accelerate at g Δρ / (ρ + the added mass); the numerical viscosity takes about a third off the distance.
+/// accelerate at g Δρ / (ρ + the added mass); the numerical viscosity takes about a sixth off the distance.
 pub(crate) fn near_neutral(context: &mut CheckContext, dimensions: usize) -> Result {
     let (across, middle, up) = if dimensions == 3 { ("0.5, ", "0.25, ", "c.z") } else { ("", "", "c.y") };
     let (added_mass, blocked) = if dimensions == 3 { (0.5, 0.02) } else { (1.0, PI * 0.08 * 0.08 / 0.25) };
@@ -60,11 +60,11 @@ pub(crate) fn near_neutral(context: &mut CheckContext, dimensions: usize) -> Res
         context.compare(
             format!("distance of a 1% {name} body, over the inviscid one"),
             fallen * excess,
-            0.7,
+            0.8,
             0.2,
         );
         let speedup = slope(&heights[30..]) / slope(&heights[10..20]);
-        context.compare("its speed in the last quarter, over that in the second", speedup, 1.8, 0.6);
+        context.compare("its speed in the last quarter, over that in the second", speedup, 2.0, 0.5);
     }
     Ok(())
 }

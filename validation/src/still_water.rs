@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::context::{CheckContext, Series};
 use crate::flows::G;
+use crate::meshes::{start_with_mesh, through_squares};
 
 const WEIGHT: f64 = 1000.0 * G;
 
@@ -33,12 +34,12 @@ pub(crate) fn wall_forces(context: &mut CheckContext, dimensions: usize) -> Resu
     let on_ridge = WEIGHT * (0.2 * 0.4 - 0.01) * width;
     context.compare_relative("thrust on a side wall", -rows.mean("wall.x"), thrust, 0.01);
     context.compare_relative("thrust on a caisson", rows.mean("caisson.x"), thrust, 0.01);
-    context.compare_relative("weight on a ridge", -rows.mean(&format!("ridge.{up}")), on_ridge, 0.05);
+    context.compare_relative("weight on a ridge", -rows.mean(&format!("ridge.{up}")), on_ridge, 0.02);
     context.compare_relative(
         "weight on the floor",
         -rows.mean(&format!("floor.{up}")),
         WEIGHT * 0.6 * 0.4 * width,
-        0.02,
+        0.01,
     );
     context.compare(
         "RMS swing of the weight on the ridge at the start",
@@ -46,6 +47,19 @@ pub(crate) fn wall_forces(context: &mut CheckContext, dimensions: usize) -> Resu
         0.0,
         0.02,
     );
+    Ok(())
+}
+
+/// The weight of the water on a square pyramid that is 8 spacings wide and high.
+pub(crate) fn pyramid(context: &mut CheckContext) -> Result {
+    let scene = "box = { size = [0.4, 0.4, 0.4], origin = [-0.2, -0.2, 0] }
+         fluid.spacing = 0.025
+         fill = [{ region.box = { min = [-0.2, -0.2, 0], max = [0.2, 0.2, 0.3] } }]
+         solid = [{ name = 'pyramid' }]
+         gauge.load.force = 'pyramid'";
+    let mut simulation = start_with_mesh(context, scene, &through_squares(&[[0.2, 0.0], [0.0, 0.2]]))?;
+    let rows = Series::record(&mut simulation, [0.2, 0.5], 30)?;
+    context.compare_relative("weight on it", -rows.mean("load.z"), WEIGHT * 0.04 * (0.3 - 0.2 / 3.0), 0.02);
     Ok(())
 }
 

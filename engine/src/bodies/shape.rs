@@ -5,6 +5,7 @@ use meniscus_kernels::layout::fluid::SdfShape;
 
 use super::motion::Pose;
 use crate::space::Domain;
+use crate::space::mesh::Thickening;
 
 /// What queries of shapes need from the scene.
 #[derive(Clone, Copy)]
@@ -36,6 +37,8 @@ pub struct Geometry {
     pub half_extents: DVec3,
     /// The true volume, before a thin shape is thickened to what the spacing can resolve.
     pub volume: f64,
+    /// Only a plate or a thin-walled mesh that is not a free body has one.
+    pub thickening: Option<Thickening>,
 }
 
 impl Geometry {

@@ -18,6 +18,9 @@ pub(super) fn syntax_error(label: &str, text: &str, error: &TomlError) -> Error 
         _ if error.message().contains("duplicate") => {
             "give each key once; repeated tables are written [[fill]] and [[stage]]"
         }
+        line if line.contains('=') && text[span.start..].starts_with('.') => {
+            "write a digit before the decimal point, as in 0.5"
+        }
         line if line.contains('=') => {
             "put text, and numbers with units, in plain quotes, as in \"2 fs\"; write decimals with a point, not a comma"
         }

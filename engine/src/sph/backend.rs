@@ -149,15 +149,15 @@ impl SphParticles {
 }
 
 impl SphForces {
-    /// Reductions with the loads on the solids that are not free bodies. Only gauges need those, so a step
-    /// does not sum them.
+    /// Reductions with the loads on the solids that have a force gauge and are not free bodies. A step does
+    /// not sum those.
     pub(super) fn loads(
         &self,
         particles: &mut SphParticles,
         params: &SphParams,
         objects: &[SphObject],
     ) -> Result<SphReductions, Halt> {
-        particles.0.loads(&SphParams { loaded_flag: 0, ..*params }, objects)
+        particles.0.loads(&SphParams { loaded_flag: SphObject::GAUGED, ..*params }, objects)
     }
 
     /// Blends the present pressures into the gauges' readings. Every call must give the same gauges, in

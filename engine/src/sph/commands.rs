@@ -1,7 +1,5 @@
 //! Commands to a running fluid: the user's tool, and changes of gravity, viscosity and surface tension.
 
-use meniscus_kernels::layout::fluid::SphParams;
-
 use super::model::{FluidProperties, ToolAction, ToolSettings};
 use super::system::SphSystem;
 use super::tools::{ActiveTool, BodyGrab};
@@ -60,20 +58,8 @@ impl SphSystem {
     /// Changes a physical property. Like a tool, this must not be able to end a run, so it caps the speeds.
     fn change_property(&mut self, change: impl FnOnce(&mut Self)) {
         change(self);
-        self.constants.update_viscosity_and_max_dt(&self.model, self.solids.min_body_thickness(&self.model));
-        let fresh = self.constants.params(&self.model, &self.mapping, 0.0);
-        self.params = SphParams {
-            gravity: fresh.gravity,
-            hydrostatic_gravity: fresh.hydrostatic_gravity,
-            monaghan_viscosity: fresh.monaghan_viscosity,
-            morris_viscosity: fresh.morris_viscosity,
-            viscosity: fresh.viscosity,
-            no_slip_drag: fresh.no_slip_drag,
-            surface_tension: fresh.surface_tension,
-            capillary_suction: fresh.capillary_suction,
-            speed_cap: self.constants.sound_speed as f32,
-            ..self.params
-        };
+        self.params.speed_cap = self.constants.sound_speed as f32;
+        self.update_params();
     }
 
     pub(super) fn controls(&self) -> Controls {

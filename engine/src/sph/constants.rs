@@ -24,6 +24,9 @@ const MAX_SHIFT: f64 = 0.05;
 const SHIFTING: f64 = 16.0;
 /// The rate at which volume errors are turned into pressure, in units of reference speed / length scale.
 const VOLUME_RELAXATION: f64 = 0.1;
+/// In calm water the artificial viscosity falls to this share of the preset's. Less would hardly help waves,
+/// and would double the spurious currents in still water.
+const CALM_SHARE: f64 = 0.25;
 /// The lowest kinematic viscosity under surface tension, in units of √(σ dx / ρ).
 const CAPILLARY_VISCOSITY: f64 = 0.09;
 /// The suction that a wall holds at the contact line, in units of σ / dx: that of the tightest meniscus.
@@ -45,8 +48,12 @@ pub(crate) struct SphConstants {
     /// The highest speed that the flow is expected to reach: U in `docs/fluid-physics.md`.
     pub reference_speed: f64,
     pub sound_speed: f64,
-    /// Kinematic viscosity added to the physical one, to reach the preset's artificial viscosity, or the
-    /// least that surface tension needs.
+    /// The highest speed of the fluid in the recent past.
+    pub flow_speed: f64,
+    /// The kinematic viscosity that stands for unresolved turbulence.
+    pub eddy_viscosity: f64,
+    /// Kinematic viscosity added to the physical one, to reach the artificial viscosity, the eddy viscosity,
+    /// or the least that surface tension needs.
     pub numerical_viscosity: f64,
     /// The longest time step that viscosity, surface tension and light bodies allow.
     pub max_dt: f64,
@@ -82,6 +89,8 @@ impl SphConstants {
         let mut constants = Self {
             reference_speed: speed,
             sound_speed,
+            flow_speed: speed,
+            eddy_viscosity: 0.0,
             numerical_viscosity: 0.0,
             max_dt: 0.0,
             length_scale,
@@ -102,12 +111,12 @@ impl SphConstants {
         let capillary_viscosity = CAPILLARY_VISCOSITY
             * (fluid.surface_tension * fluid.spacing / fluid.density).sqrt()
             * f64::from(self.has_free_surface);
-        let numerical_viscosity = ((fluid.preset.artificial_viscosity * h * sound_speed
-            / (2.0 * (dimensions + 2.0)))
-            .max(capillary_viscosity)
-            - fluid.viscosity)
-            .max(0.0);
-        self.numerical_viscosity = numerical_viscosity;
+        let speed = self.flow_speed.max(CALM_SHARE * self.reference_speed);
+        let artificial_viscosity =
+            fluid.preset.artificial_viscosity * h * sound_speed.min(fluid.preset.sound_speed_ratio * speed)
+                / (2.0 * (dimensions + 2.0));
+        let total = artificial_viscosity.max(capillary_viscosity).max(self.eddy_viscosity);
+        self.numerical_viscosity = (total - fluid.viscosity).max(0.0);
         let limits = [
             self.viscous_time_step(model),
             0.1 * (fluid.density * h.powi(3) / fluid.surface_tension).sqrt(),
@@ -124,7 +133,7 @@ impl SphConstants {
     pub(super) fn describe(&self, model: &SphModel) -> String {
         let sound_speed = significant(self.sound_speed, 3);
         let added = significant(self.numerical_viscosity * model.fluid.density, 2);
-        format!("the speed of sound is {sound_speed} m/s, and numerical viscosity adds {added} Pa s")
+        format!("the speed of sound is {sound_speed} m/s, and numerical viscosity adds {added} Pa s at first")
     }
 
     /// The stable time step, given the fluid's highest speed and acceleration and the walls' highest speed.
@@ -138,8 +147,14 @@ impl SphConstants {
         limits.into_iter().fold(self.max_dt, f64::min)
     }
 
-    /// The parameters of the passes that do not depend on the time step.
-    pub(super) fn params(&self, model: &SphModel, mapping: &GridMapping, skin: f64) -> SphParams {
+    /// The parameters of the passes. Those that depend on the time step or on the objects come from `rest`.
+    pub(super) fn params(
+        &self,
+        model: &SphModel,
+        mapping: &GridMapping,
+        skin: f64,
+        rest: SphParams,
+    ) -> SphParams {
         let fluid = &model.fluid;
         let domain = &model.domain;
         let c = self.sound_speed;
@@ -201,9 +216,8 @@ impl SphConstants {
             load_scale: (h / (c * c) / LOAD_UNIT) as f32,
             work_scale: (1.0 / (c * c) / LOAD_UNIT) as f32,
             has_free_surface: self.has_free_surface.into(),
-            speed_cap: f32::INFINITY,
             loaded_flag: SphObject::FREE_BODY,
-            ..SphParams::default()
+            ..rest
         }
     }
 

@@ -164,7 +164,7 @@ pub(super) fn observables(
         budget.outflow,
         f64::from(sums.max_speed2).sqrt(),
     ];
-    let loads = match gauges::needs_loads(system) {
+    let loads = match gauges::force::needs_loads(system) {
         true => forces.loads(particles, &system.params, &system.objects)?,
         false => SphReductions::none(),
     };

@@ -4,6 +4,7 @@
 //! `cpu/passes/mod.rs` describes. Everything else, from the time step to rigid bodies and inlets, is done on
 //! the host in `f64`, once for all back ends (`system.rs`). `solver.rs` drives the two; start reading there.
 
+mod adaptation;
 mod backend;
 mod boundaries;
 mod clock;

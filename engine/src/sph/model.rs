@@ -11,7 +11,7 @@ use crate::base::time_series::TimeSeries;
 use crate::bodies::motion::{Pose, PrescribedMotion};
 pub(crate) use crate::bodies::shape::Geometry;
 use crate::bodies::shape::ShapeContext;
-use crate::space::{Domain, Region};
+use crate::space::{Domain, Region, SIDES};
 
 pub struct SphModel {
     pub domain: Domain,
@@ -219,7 +219,8 @@ pub enum Gauge {
     /// A point, and the response time if the scene gives one.
     Pressure(DVec3, Option<f64>),
     Velocity(DVec3),
-    Force(std::ops::Range<usize>),
+    /// Solids, and the response time likewise.
+    Force(std::ops::Range<usize>, Option<f64>),
     Pose(usize),
 }
 
@@ -271,6 +272,14 @@ impl SphModel {
         self.openings.iter().filter_map(|opening| match &opening.condition {
             OpeningCondition::Speed(speed) => Some((&opening.inlet, speed.range(self.duration()))),
             _ => None,
+        })
+    }
+
+    /// Whether a gauge needs the force on a solid. The sides of the box share loads, so they count together.
+    pub(crate) fn has_force_gauge(&self, solid: usize) -> bool {
+        self.gauges.iter().any(|(_, gauge)| match gauge {
+            Gauge::Force(solids, _) => solids.contains(&solid) || solids.start.max(solid) < SIDES.len(),
+            _ => false,
         })
     }
 

@@ -9,13 +9,14 @@ use super::boundaries::inlets::Emitter;
 use super::boundaries::solids::Solids;
 use super::clock::{SphClock, StageStart};
 use super::constants::SphConstants;
+use super::gauges::force::ForceFilters;
 use super::measure::visit_particles;
 use super::model::{Inlet, InletSection, SphModel, ToolAction, ToolSettings};
 use super::particles::{NewParticle, volume};
 use super::saved::{
-    SavedAction, SavedBody, SavedBodyGrab, SavedBudget, SavedConstants, SavedEmitter, SavedInlet, SavedPose,
-    SavedSection, SavedSolid, SavedSolids, SavedSph, SavedSphClock, SavedStageStart, SavedTool,
-    SavedToolSettings,
+    SavedAction, SavedBody, SavedBodyGrab, SavedBudget, SavedConstants, SavedEmitter, SavedForceFilters,
+    SavedInlet, SavedPose, SavedSection, SavedSolid, SavedSolids, SavedSph, SavedSphClock, SavedStageStart,
+    SavedTool, SavedToolSettings,
 };
 use super::system::{FluidBudget, SphSystem};
 use super::tools::{ActiveTool, BodyGrab};
@@ -58,6 +59,7 @@ pub(super) fn save(
         constants: system.constants.into(),
         solids: SavedSolids {
             states: solids.states.iter().zip(&solids.immersions).map(save_solid).collect(),
+            mean_pressures: solids.mean_pressures.clone(),
             box_pose: solids.box_pose.into(),
             has_moved: solids.has_moved,
         },
@@ -67,6 +69,7 @@ pub(super) fn save(
         clock: system.clock.into(),
         budget: system.budget.into(),
         readings: particles.readings()?,
+        force_filters: system.force_filters.clone().into(),
     })
 }
 
@@ -98,6 +101,7 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
     system.body_grab = saved.body_grab.map(Into::into);
     system.emitters = saved.emitters.iter().cloned().map(Into::into).collect();
     system.tools = saved.tools.iter().map(|tool| tool.clone().map(Into::into)).collect();
+    system.force_filters = saved.force_filters.clone().into();
     system.dyes = saved.dyes.clone();
     saved.solids.states.iter().zip(&mut system.solids.states).for_each(restore_solid);
     for (saved, immersion) in saved.solids.states.iter().zip(&mut system.solids.immersions) {
@@ -105,6 +109,8 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
         immersion.wetted = saved.wetted;
         immersion.ambient_pressure = saved.ambient_pressure;
     }
+    system.solids.mean_pressures = saved.solids.mean_pressures.clone();
+    system.solids.mean_pressures.resize(saved.solids.states.len(), 0.0);
     system.solids.box_pose = saved.solids.box_pose.into();
     system.solids.has_moved = saved.solids.has_moved;
 
@@ -113,8 +119,8 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
     system.clock.upcoming = system.clock.stage;
     system.clock.skip_finished_stages(&system.model.stages);
 
-    let params = system.constants.params(&system.model, &system.mapping, system.skin);
-    system.params = SphParams { speed_cap: saved.speed_cap, ..params };
+    let rest = SphParams { speed_cap: saved.speed_cap, ..SphParams::default() };
+    system.params = system.constants.params(&system.model, &system.mapping, system.skin, rest);
     system.write_time_step();
     system.objects.clear();
     system.write_solid_objects();
@@ -202,8 +208,10 @@ macro_rules! convert {
 }
 
 convert!(struct SphConstants <=> SavedConstants {
-    reference_speed, sound_speed, numerical_viscosity, max_dt, length_scale, has_free_surface, is_duct
+    reference_speed, sound_speed, flow_speed, eddy_viscosity, numerical_viscosity, max_dt, length_scale,
+    has_free_surface, is_duct
 });
+convert!(struct ForceFilters <=> SavedForceFilters { readings, time });
 convert!(struct Pose <=> SavedPose { position, rotation });
 convert!(struct Emitter <=> SavedEmitter { inlet, sites, traveled, unfilled, has_back_wall });
 convert!(struct Inlet <=> SavedInlet { pose, section, speed, is_parabolic, dye, during });

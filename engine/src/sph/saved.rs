@@ -45,6 +45,8 @@ pub struct SavedSph {
     pub(super) budget: SavedBudget,
     /// The filtered sums of each pressure gauge.
     pub(super) readings: Vec<[f32; 2]>,
+    #[serde(default)]
+    pub(super) force_filters: SavedForceFilters,
 }
 
 impl SavedSph {
@@ -84,6 +86,10 @@ pub(super) struct SavedConstants {
     #[serde(rename = "speed")]
     pub reference_speed: f64,
     pub sound_speed: f64,
+    #[serde(default)]
+    pub flow_speed: f64,
+    #[serde(default)]
+    pub eddy_viscosity: f64,
     pub numerical_viscosity: f64,
     #[serde(rename = "longest_step")]
     pub max_dt: f64,
@@ -93,6 +99,12 @@ pub(super) struct SavedConstants {
     pub has_free_surface: bool,
     #[serde(default)]
     pub is_duct: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct SavedForceFilters {
+    pub readings: Vec<DVec3>,
+    pub time: f64,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -105,6 +117,8 @@ pub(super) struct SavedPose {
 pub(super) struct SavedSolids {
     #[serde(rename = "parts")]
     pub states: Vec<SavedSolid>,
+    #[serde(default)]
+    pub mean_pressures: Vec<f64>,
     #[serde(rename = "tank")]
     pub box_pose: SavedPose,
     pub has_moved: bool,

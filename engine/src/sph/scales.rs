@@ -41,7 +41,7 @@ pub(super) fn column_scales(model: &SphModel, constants: &SphConstants) -> Vec<C
         Gauge::Height(_) => vec![absolute("m", length)],
         Gauge::Pressure(..) => vec![relative("Pa", pressure)],
         Gauge::Velocity(_) => vec![relative("m/s", speed); dimensions],
-        Gauge::Force(_) => vec![relative(by_dimensions("N", "N/m"), force); dimensions],
+        Gauge::Force(..) => vec![relative(by_dimensions("N", "N/m"), force); dimensions],
         Gauge::Pose(_) => [
             vec![absolute("m", length); dimensions],
             vec![absolute("rad", 0.01); 3 - first_rotation_axis(model)],

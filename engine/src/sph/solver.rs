@@ -12,6 +12,7 @@ use rayon::ThreadPool;
 use serde_json::json;
 
 use super::backend::{SphForces, SphParticles};
+use super::boundaries::junctions::junctions;
 use super::clock::SphClock;
 use super::constants::SphConstants;
 use super::cpu::CpuSph;
@@ -79,17 +80,21 @@ impl SphSolver {
 
     fn without_forces(
         model: SphModel,
-        start: SphInitialState,
+        mut start: SphInitialState,
         device: Device,
         pool: Arc<ThreadPool>,
     ) -> Result<Self> {
+        let sites = &start.static_geometry.boundary_sites;
+        start.static_geometry.junctions = pool.install(|| junctions(&model, sites, &start.columns));
+        let uncapped = SphParams { speed_cap: f32::INFINITY, ..SphParams::default() };
         let system = SphSystem {
-            params: start.constants.params(&model, &start.mapping, start.skin),
+            params: start.constants.params(&model, &start.mapping, start.skin, uncapped),
             objects: Vec::new(),
             reductions: SphReductions::none(),
             emitters: start.emitters,
             tools: vec![None; model.tools.len() + 1],
             body_grab: None,
+            force_filters: Default::default(),
             clock: SphClock::default(),
             budget: FluidBudget { particles: start.particles, ..FluidBudget::default() },
             constants: start.constants,
@@ -140,15 +145,21 @@ impl SphSolver {
         drifted.add_particles(&system.emit_inflow()?)?;
         system.budget.particle_steps += system.budget.particles as f64;
         system.clock.finish_step(&system.model.stages);
+        system.adapt_to_flow()?;
         self.begin_step()
     }
 
-    /// Chooses the next time step, computes the forces for it, and samples the pressure gauges.
+    /// Chooses the next time step, computes the forces for it, and samples the gauges that are filtered.
     fn begin_step(&mut self) -> Result<SphForces, Halt> {
         self.prepare_step();
         let forces = self.compute_forces(self.system.params)?;
         forces.sample_pressure(&mut self.particles, &gauges::pressure_gauges(&self.system))?;
-        self.check_stability().map(|()| forces)
+        self.check_stability()?;
+        if gauges::force::is_sample_due(&self.system) {
+            let loads = forces.loads(&mut self.particles, &self.system.params, &self.system.objects)?;
+            self.system.force_filters = gauges::force::sample(&self.system, &loads);
+        }
+        Ok(forces)
     }
 
     fn prepare_step(&mut self) {

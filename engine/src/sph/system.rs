@@ -6,10 +6,12 @@ use glam::{DVec3, Vec3};
 use meniscus_kernels::layout::fluid::{MAX_SOLIDS, SphObject, SphParams, SphReductions, StaticGeometry};
 use rayon::ThreadPool;
 
+use super::adaptation;
 use super::boundaries::inlets::Emitter;
 use super::boundaries::solids::{Solids, relax_contact_pressure};
 use super::clock::SphClock;
 use super::constants::{LOAD_UNIT, SphConstants};
+use super::gauges::force::ForceFilters;
 use super::model::SphModel;
 use super::tools::{ActiveTool, BodyGrab};
 use crate::api::solver::Halt;
@@ -34,6 +36,7 @@ pub(super) struct SphSystem {
     /// One entry for each scripted tool of the scene, then one for the tool that commands control.
     pub tools: Vec<Option<ActiveTool>>,
     pub body_grab: Option<BodyGrab>,
+    pub force_filters: ForceFilters,
     pub clock: SphClock,
     pub budget: FluidBudget,
     /// Indexed by id minus [`Self::first_fluid_id`].
@@ -78,7 +81,14 @@ impl SphSystem {
         self.write_time_step();
     }
 
+    /// Derives the parameters of the passes again, after a property of the fluid or a constant has changed.
+    pub(super) fn update_params(&mut self) {
+        self.constants.update_viscosity_and_max_dt(&self.model, self.solids.min_body_thickness(&self.model));
+        self.params = self.constants.params(&self.model, &self.mapping, self.skin, self.params);
+    }
+
     pub(super) fn write_time_step(&mut self) {
+        self.params.sums_walls = self.clock.step.is_multiple_of(adaptation::INTERVAL).into();
         self.constants.set_time_step(
             &self.model,
             &mut self.params,

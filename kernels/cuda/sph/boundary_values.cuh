@@ -39,6 +39,13 @@ struct BoundaryValues : Pass {
         sums.offset = add_scaled(sums.offset, pair.d, w);
         sums.velocity = add_scaled(sums.velocity, xyz(pair.other.b), w);
     }
+    DEVICE void add_to_wall(u32 kind, float weight, float pressure, float shear_stress) const {
+        WallSums& wall = fluid.reductions->walls[owner_of(kind)];
+        float area = volume_of(kind) * weight * MEAN_SCALE;
+        accumulate(wall.area, area);
+        accumulate(wall.pressure, area * pressure / params.bulk_modulus);
+        accumulate(wall.friction_velocity, area * sqrtf(shear_stress * params.density / params.bulk_modulus));
+    }
     DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
         float4 stored = {};
         u32 marker = 0;
@@ -56,15 +63,18 @@ struct BoundaryValues : Pass {
                 length(offset) < TWO_SIDED_OFFSET && sums.weight * params.kernel_norm >= 0.33f &&
                 sums.weight * params.kernel_norm < 0.6f)
                 marker = TWO_SIDED;
+            float shear_stress = 0;
             if (!(p.w & SLIP)) {
                 float3 normal = unit_or_zero(offset),
                        tangential = add_scaled(slip, normal, -dot(slip, normal));
-                ghost = add_scaled(ghost, tangential,
-                                   2 - 2 * wall_drag(params, owner.roughness, length(tangential), surface));
+                float drag = wall_drag(params, owner.roughness, length(tangential), surface);
+                ghost = add_scaled(ghost, tangential, 2 - 2 * drag);
+                shear_stress = drag * params.no_slip_drag * length(tangential);
             }
             float pressure = (sums.pressure + hydrostatic) / sums.weight;
             stored = with_w(ghost, fmaxf(fmaxf(pressure, (1 - surface) * pressure - params.capillary_suction),
                                          params.cavitation_pressure));
+            if (params.sums_walls) add_to_wall(p.w, sums.weight, stored.w, shear_stress);
         }
         *reinterpret_cast<float3*>(space.velocities + index) = xyz(stored);
         space.pressures[index] = {stored.w, 0};

@@ -30,19 +30,23 @@ struct Continuity : Pass {
         return fmaxf(kernel_sum - 1 - VOLUME_TOLERANCE, 0) +
                bulk_weight(kind) * fminf(kernel_sum - 1 + VOLUME_TOLERANCE - fminf(compression, 0), 0);
     }
-    DEVICE Pressure new_pressure(u32 index, u32 kind, float kernel_sum, float3 shift,
+    DEVICE Pressure new_pressure(u32 index, u32 kind, float signed_sum, float3 shift,
                                  const Sums& sums) const {
         Pressure old = space.pressures[index];
+        float kernel_sum = fabsf(signed_sum);
         float dt = params.advection * params.dt, scale = params.gradient_norm / params.support_radius * dt;
         float rise = -params.bulk_modulus * scale * sums.divergence, pressure = old.value - old.damping;
         float change = rise + 2 * params.diffusivity * scale / params.support_radius * sums.diffusion;
-        if (kernel_sum != IN_INLET_BUFFER) {
+        if (signed_sum == IN_OPEN_BUFFER && pressure + change < 0) return {0, 0};
+        if (signed_sum > IN_INLET_BUFFER) {
             if (params.has_free_surface && kernel_sum < SURFACE_KERNEL_SUM &&
                 surface_level(kind) == CAVITATING)
                 return {params.cavitation_pressure, 0};
             pressure += params.density * dot(params.effective_gravity, shift);
-            change += params.bulk_modulus * (params.volume_relaxation * dt) *
-                      volume_error(kind, kernel_sum, pressure);
+            float per_volume_error = params.bulk_modulus * (params.volume_relaxation * dt);
+            change += per_volume_error * volume_error(kind, kernel_sum, pressure);
+            if (signed_sum < 0 && params.has_free_surface)
+                change -= fminf(LOOSE_RELAXATION * per_volume_error * (1 - kernel_sum), fmaxf(pressure, 0));
             float overpacking = kernel_sum - 1 - VOLUME_TOLERANCE - MAX_OVERPACKING;
             if (overpacking > 0 && params.advection > 0)
                 pressure = fmaxf(pressure, 0.5f * params.bulk_modulus * overpacking);
@@ -69,14 +73,15 @@ struct Continuity : Pass {
         float4 transport = fluid.transport[index], kicked = fluid.kicked_velocity[index];
         uint3 reference = space.reference_positions[index];
         float3 position = world_position(index, p), v = xyz(kicked), move = scaled(xyz(transport), params.dt);
-        bool in_inlet_buffer = kicked.w == IN_INLET_BUFFER;
+        bool in_inlet_buffer = kicked.w <= IN_INLET_BUFFER;
+        float kernel_sum = in_inlet_buffer ? 0 : fabsf(kicked.w);
         Pressure pressure =
             new_pressure(index, p.w, kicked.w, add_scaled(move, v, -params.advection * params.dt), sums);
         float exposure = sums.exposure + low_byte(__float_as_uint(transport.w));
         bool is_cavitating =
             pressure.value < 0.5f * params.cavitation_pressure ||
-            (surface_level(p.w) == CAVITATING && !in_inlet_buffer && kicked.w < CLOSED_KERNEL_SUM);
-        p.w = p.w & VOLUME | new_surface_level(exposure, kicked.w, is_cavitating) << 2;
+            (surface_level(p.w) == CAVITATING && !in_inlet_buffer && kernel_sum < CLOSED_KERNEL_SUM);
+        p.w = p.w & VOLUME | new_surface_level(exposure, kernel_sum, is_cavitating) << 2;
         float emerged = in_inlet_buffer ? emerge(object_set(), params.first_tool, params.object_count,
                                                  params.spacing, position, move)
                                         : 1;

@@ -11,13 +11,19 @@ struct SolidLoads : MomentumTerms {
     FixedLoad* loads;
 
     static constexpr u32 TILES = WITH_WALLS;
-    DEVICE bool wants(u32 kind) const {
-        return kind != REMOVED && (fluid.objects[owner_of(kind)].flags & FREE_BODY) == params.loaded_flag;
+    DEVICE Junction junction_of(u32 index) const {
+        u32 id = id_of(space.velocities[index]);
+        return id < fluid.junction_count ? fluid.junctions[id] : Junction{};
+    }
+    DEVICE bool wants(u32 index, u32 kind) const {
+        return kind != REMOVED && (fluid.objects[owner_of(kind)].flags & params.loaded_flag ||
+                                   (params.loaded_flag == GAUGED && junction_of(index).solid != 0));
     }
     DEVICE bool is_needed(const Tile& tile) const {
         bool found = false;
         for (u32 rank = first_passive_lane(tile) + threadIdx.x; rank < lanes_used(tile); rank += blockDim.x) {
-            found |= wants(positions[lane_particle_at(space, tile, rank).index].w);
+            u32 index = lane_particle_at(space, tile, rank).index;
+            found |= wants(index, positions[index].w);
         }
         return __syncthreads_or(found);
     }
@@ -75,7 +81,6 @@ struct SolidLoads : MomentumTerms {
         float hydrostatic = hydrostatic_pressure(arm), scale = volume_of(kind) * MEAN_SCALE,
               area = sums.weight * scale;
         if (area > 0) {
-            accumulate(load.wetted, area);
             accumulate(load.near_surface, sums.surface * scale);
             accumulate(load.wetted_pressure,
                        area * (space.pressures[index].value - hydrostatic) / params.bulk_modulus);
@@ -87,23 +92,22 @@ struct SolidLoads : MomentumTerms {
                added_weight;
     }
     DEVICE float3 share_with_junction(u32 index, u32 kind, float3 arm, float3 force) const {
-        auto along_normal = [](const SphObject& side, float3 force) {
-            float3 normal = to_world(side, side.shape.size);
-            return scaled(normal, dot(force, normal));
-        };
-        float3 normal_force = along_normal(fluid.objects[owner_of(kind)], force),
+        Junction junction = junction_of(index);
+        u32 own = owner_of(kind);
+        if (own >= SIDES && junction.solid == 0) return force;
+        auto along = [](float3 normal, float3 force) { return scaled(normal, dot(force, normal)); };
+        const SphObject& base = fluid.objects[own];
+        float3 normal_force = along(to_world(base, junction.solid ? junction.normal : base.shape.size), force),
                tangential = scaled(force - normal_force, 0.5f);
-        for (u32 k = 0; k < (owner_of(kind) & ~1u); k++) {
+        for (u32 k = 0; k < (own < SIDES ? own & ~1u : 0); k++) {
             const SphObject& wall = fluid.objects[k];
             if (wall.role != SOLID || wall.shape.kind != HALF_SPACE ||
                 signed_distance(wall.shape, nullptr, to_local(wall, arm)) >= params.support_radius)
                 continue;
-            float3 part = along_normal(wall, tangential);
+            float3 part = along(to_world(wall, wall.shape.size), tangential);
             apply(kind, arm, k, part);
             tangential = tangential - part;
         }
-        u32 id = id_of(space.velocities[index]);
-        Junction junction = id < fluid.junction_count ? fluid.junctions[id] : Junction{};
         if (junction.solid == 0) return normal_force;
         apply(kind, arm, junction.solid, add_scaled(tangential, normal_force, junction.share));
         return scaled(normal_force, 1 - junction.share);
@@ -118,11 +122,12 @@ struct SolidLoads : MomentumTerms {
         for (int k = 0; k < 6; k++) accumulate(words_of(loads + solid)[k], parts[k]);
     }
     DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
-        if (!wants(p.w) || (sums.weight == 0 && params.loaded_flag != FREE_BODY)) return;
+        if (!wants(index, p.w) || (sums.weight == 0 && params.loaded_flag != FREE_BODY)) return;
         u32 solid = owner_of(p.w);
         float3 arm = arm_of(index, fluid.objects[solid]), force = sums.pressure_force;
+        if (sums.weight > 0) accumulate(loads[solid].wetted, sums.weight * (volume_of(p.w) * MEAN_SCALE));
         if (params.loaded_flag == FREE_BODY) force = force + free_body_terms(index, p.w, arm, sums);
-        else if (solid < SIDES) force = share_with_junction(index, p.w, arm, force);
+        else force = share_with_junction(index, p.w, arm, force);
         apply(p.w, arm, solid, p.w & SLIP ? force : force + sums.viscous_force);
     }
 };

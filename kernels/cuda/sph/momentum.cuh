@@ -40,8 +40,9 @@ struct MomentumTerms : Pass {
 };
 
 // Kicks the fluid's velocities, and computes particle shifting. Without `AllTerms`, it leaves out Morris's
-// viscosity, shifting along the free surface, and thin solids.
-template <bool AllTerms>
+// viscosity, shifting along the free surface, and thin solids. `AlongZ` is for an effective gravity along z,
+// which saves two instructions per pair.
+template <bool AllTerms, bool AlongZ>
 struct MomentumPass : MomentumTerms {
     struct Sums {
         float3 force, concentration_gradient, outward;
@@ -75,9 +76,8 @@ struct MomentumPass : MomentumTerms {
         float other_pressure = AllTerms && params.has_thin_solids && !is_fluid(other)
                                    ? mirrored(self.pressure - dot(hydrostatic_gradient, pair.d), self.bulk)
                                    : pair.other.a.w;
-        float weight = terms.weight,
-              pressure =
-                  fmaf(g.x, pair.d.x, fmaf(g.y, pair.d.y, fmaf(g.z, pair.d.z, self.a.w + other_pressure)));
+        float weight = terms.weight, pressure = fmaf(g.z, pair.d.z, self.a.w + other_pressure);
+        if (!AlongZ) pressure = fmaf(g.x, pair.d.x, fmaf(g.y, pair.d.y, pressure));
         sums.force = add_scaled(sums.force, pair.d, fmaf(pressure, weight, terms.radial_drag));
         sums.kernel_sum = fmaf(weight * pair.t, fmaf(-4, pair.t, 5), sums.kernel_sum);
         sums.concentration_gradient = add_scaled(sums.concentration_gradient, pair.d,
@@ -119,20 +119,23 @@ struct MomentumPass : MomentumTerms {
             atomicMin(&fluid.reductions->unstable_id, id_of(space.velocities[index]));
         }
         max_speed2 = fmaxf(max_speed2, dot(v, v));
+        float kernel_sum = (sums.kernel_sum + volume_of(p.w)) * params.kernel_norm, bulk = bulk_weight(p.w);
+        float3 concentration_gradient =
+            scaled(sums.concentration_gradient, params.gradient_norm * ANTI_PAIRING);
+        float steepness = length(concentration_gradient);
         if (buffer) {
+            bool is_open = (kernel_sum < PACKING_KERNEL_SUM || steepness > OPEN_BUFFER_GRADIENT) &&
+                           buffer->inflow_speed > 0;
             add_to_buffer(*buffer, index, p, stored.w);
-            fluid.kicked_velocity[index] = with_w(v, IN_INLET_BUFFER);
+            fluid.kicked_velocity[index] = with_w(v, is_open ? IN_OPEN_BUFFER : IN_INLET_BUFFER);
             fluid.transport[index] = with_w(v, volume_of(p.w));
             return;
         }
         max_acceleration2 = fmaxf(max_acceleration2, dot(a, a));
 
-        float kernel_sum = (sums.kernel_sum + volume_of(p.w)) * params.kernel_norm, bulk = bulk_weight(p.w);
-        fluid.kicked_velocity[index] = with_w(v, kernel_sum);
-        float3 concentration_gradient =
-            scaled(sums.concentration_gradient, params.gradient_norm * ANTI_PAIRING);
-        float relative_speed = __fdividef(sqrtf(params.gradient_norm * sums.strain2), -velocity_scale),
-              steepness = length(concentration_gradient);
+        bool is_loose = 1 - kernel_sum > fmaf(DEFICIT_PER_GRADIENT, steepness, LOOSE_DEFICIT);
+        fluid.kicked_velocity[index] = with_w(v, is_loose ? -kernel_sum : kernel_sum);
+        float relative_speed = __fdividef(sqrtf(params.gradient_norm * sums.strain2), -velocity_scale);
         float shift_length = params.shift_gain * relative_speed *
                                  __fdividef(MAX_SHIFTED_GRADIENT, fmaxf(steepness, MAX_SHIFTED_GRADIENT)) +
                              params.shift_floor;

@@ -11,7 +11,9 @@
 #include "sph/pair_loop.cuh"
 
 constexpr u32 SPH_THREADS = 512, SLIP = 2, EMERGING = 2, VOLUME = ~0xffu, SIGN = 1u << 31;
-constexpr float IN_INLET_BUFFER = -1.0f, SURFACE_KERNEL_SUM = 0.88f, SURFACE_GRADIENT = 0.8f,
+constexpr float IN_INLET_BUFFER = -2.0f, IN_OPEN_BUFFER = -3.0f, OPEN_BUFFER_GRADIENT = 0.4f;
+constexpr float DEFICIT_PER_GRADIENT = 0.35f, LOOSE_DEFICIT = 0.03f, LOOSE_RELAXATION = 5;
+constexpr float SURFACE_KERNEL_SUM = 0.88f, SURFACE_GRADIENT = 0.8f,
                 PACKING_KERNEL_SUM = 0.82f, CLOSED_KERNEL_SUM = 0.97f, MAX_SHIFTED_GRADIENT = 0.03f,
                 MARKER_SCALE = 80, FULL_EXPOSURE = 6, VOLUME_TOLERANCE = 0.005f, MAX_OVERPACKING = 0.05f,
                 REFERENCE_SLOPE = 1.25f, ANTI_PAIRING = 3, ACOUSTIC_DAMPING = 0.2f;
@@ -29,6 +31,7 @@ struct SphParams {
     float kick_dt, dt, half_skin2, speed_limit2, pressure_limit, load_scale, work_scale;
     u32 has_free_surface, object_count, first_tool, object_flags, loaded_flag, has_thin_solids;
     float spacing;
+    u32 sums_walls;
 };
 
 struct FixedLoad {
@@ -36,6 +39,9 @@ struct FixedLoad {
 };
 struct BufferPressure {
     u64 volume, pressure;
+};
+struct WallSums {
+    u64 area, pressure, friction_velocity;
 };
 // The loads of all objects, as one array of sums.
 constexpr u32 LOAD_WORDS = 64 * sizeof(FixedLoad) / sizeof(u64);
@@ -48,6 +54,7 @@ struct SphReductions {
     u64 removed_volume, work;
     FixedLoad loads[64];
     BufferPressure inlets[MAX_INLETS];
+    WallSums walls[64];
 };
 constexpr float MEAN_SCALE = 1ull << 36;
 DEVICE void accumulate(u64& sum, float term) { atomicAdd(&sum, u64(llrintf(term))); }
@@ -59,6 +66,7 @@ struct BoundarySite {
 struct Junction {
     u32 solid;
     float share;
+    float3 normal;
 };
 
 struct SphArguments {
@@ -69,12 +77,12 @@ struct SphArguments {
     const float* distances;
     DisplacementBounds* displacement_bounds;
     float4* transport;       // transport velocity; w: V (negative for a boundary) and the surface marker
-    float4* kicked_velocity; // the velocity without shifting; w: the kernel sum
+    float4* kicked_velocity; // the velocity without shifting; w: the kernel sum, negative if loose
     SphParams params;
     float sides[SIDES][4];
-    u32 junction_count;
+    u32 junction_count, padding;
 };
-static_assert(sizeof(SphArguments) == 384, "layout");
+static_assert(sizeof(SphArguments) == 392, "layout");
 
 DEVICE bool is_fluid(u32 kind) { return !(kind & PASSIVE); }
 DEVICE float volume_of(u32 kind) { return __uint_as_float(kind & VOLUME); }

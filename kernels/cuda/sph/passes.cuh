@@ -34,10 +34,10 @@ PASS_KERNEL(surface_normals) { run_if_lists_valid<SurfaceNormals>(space, fluid);
 PASS_KERNEL(surface_tension) { run_if_lists_valid<SurfaceTension>(space, fluid); }
 PASS_KERNEL(boundary_values) { run_if_lists_valid<BoundaryValues>(space, fluid); }
 
-template <bool AllTerms>
+template <bool AllTerms, bool AlongZ>
 DEVICE void run_momentum(const Space& space, const SphArguments& fluid) {
     if (space.status->stale || space.status->fault) return;
-    MomentumPass<AllTerms> pass = {{{space, fluid}}};
+    MomentumPass<AllTerms, AlongZ> pass = {{{space, fluid}}};
     run_pass(space, pass);
     for (u32 distance = 16; distance; distance /= 2) {
         pass.max_speed2 = fmaxf(pass.max_speed2, __shfl_xor_sync(ALL_LANES, pass.max_speed2, distance));
@@ -49,8 +49,9 @@ DEVICE void run_momentum(const Space& space, const SphArguments& fluid) {
     atomicMax(&fluid.reductions->max_acceleration2, __float_as_uint(pass.max_acceleration2));
 }
 
-PASS_KERNEL(forces) { run_momentum<false>(space, fluid); }
-PASS_KERNEL(forces_with_all_terms) { run_momentum<true>(space, fluid); }
+PASS_KERNEL(forces) { run_momentum<false, false>(space, fluid); }
+PASS_KERNEL(forces_along_z) { run_momentum<false, true>(space, fluid); }
+PASS_KERNEL(forces_with_all_terms) { run_momentum<true, false>(space, fluid); }
 
 PASS_KERNEL(loads) {
     __shared__ FixedLoad block_loads[64];
@@ -92,6 +93,7 @@ PASS_KERNEL(continuity) {
     SphReductions& reductions = *fluid.reductions;
     FOR_EACH(k, LOAD_WORDS) words_of(reductions.loads)[k] = 0;
     FOR_EACH(k, MAX_INLETS) reductions.inlets[k] = {};
+    FOR_EACH(k, 64) reductions.walls[k] = {};
     FOR_EACH(k, 1)
     reductions.max_speed2 = reductions.max_acceleration2 = reductions.work = 0, reductions.unstable_id = ~0u;
     Continuity pass = {{space, fluid}};

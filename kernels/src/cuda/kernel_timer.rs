@@ -72,7 +72,7 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
             Timings::SORT
         }
         "assign_lanes" | "build_lists" | "reset_after_rebuild" | "check_displacements" => Timings::LISTS,
-        "step" | "fast_step" | "forces" | "forces_with_all_terms" => "forces",
+        "step" | "fast_step" | "forces" | "forces_along_z" | "forces_with_all_terms" => "forces",
         "surface_normals" | "surface_tension" => "surface tension",
         "move_boundary" | "boundary_values" => "walls",
         "continuity" => "continuity",

@@ -177,6 +177,8 @@ impl SphObject {
     pub const FREE_BODY: u32 = 2;
     /// Flag: the velocity in an inlet buffer is parabolic across it.
     pub const PARABOLIC: u32 = 4;
+    /// Flag: a gauge reads the force on this solid, which is not a free body.
+    pub const GAUGED: u32 = 8;
 
     /// The normal and the offset of a half-space. For any other shape, a plane that no point is near.
     pub fn plane(&self) -> [f32; 4] {
@@ -268,12 +270,14 @@ pub struct SphParams {
     pub first_tool: u32,
     /// The union of the flags of all objects.
     pub object_flags: u32,
-    /// [`SphObject::FREE_BODY`] to sum the loads on the free bodies, or 0 for those on all other solids.
+    /// [`SphObject::FREE_BODY`] or [`SphObject::GAUGED`]: the flag of the solids whose loads are summed.
     pub loaded_flag: u32,
     /// 1 if a solid is so thin that its particles have fluid on both sides. All boundary particles then
     /// mirror the pressure of each fluid particle, in place of a mean over all.
     pub has_thin_solids: u32,
     pub spacing: f32,
+    /// 1 in the steps that fill in [`SphReductions::walls`].
+    pub sums_walls: u32,
 }
 
 impl SphParams {
@@ -301,6 +305,20 @@ pub struct SphReductions {
     /// By object.
     pub loads: [FixedLoad; 64],
     pub inlets: [BufferPressure; MAX_INLETS],
+    /// By object.
+    pub walls: [WallSums; 64],
+}
+
+/// Sums over the boundary particles of one solid, times [`SphReductions::MEAN_SCALE`].
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct WallSums {
+    /// A measure of the wetted area: Σ V V W over the pairs with the fluid.
+    pub area: i64,
+    /// That area times the pressure / ρc².
+    pub pressure: i64,
+    /// That area times the friction velocity / c.
+    pub friction_velocity: i64,
 }
 
 /// Sums over the particles in an inlet's buffer, times [`SphReductions::MEAN_SCALE`].
@@ -324,10 +342,9 @@ pub struct FixedLoad {
     pub rim_area: i64,
     /// That area times (the pressure at the rim − the contact pressure) / ρc².
     pub rim_excess: i64,
-    /// For a free body: a measure of its wetted area, Σ V V t³ over the pairs with the fluid, scaled
-    /// likewise.
+    /// A measure of the wetted area, Σ V V t³ over the pairs with the fluid, scaled likewise.
     pub wetted: i64,
-    /// The part of that which is near the free surface.
+    /// For a free body: the part of that which is near the free surface.
     pub near_surface: i64,
     /// That area times the pressure / ρc², extrapolated hydrostatically to the body's center.
     pub wetted_pressure: i64,
@@ -375,7 +392,7 @@ pub struct BoundarySite {
     pub wetted_gradient: [f32; 3],
 }
 
-/// A boundary particle of one of the box's sides, near a fixed solid that stands on that side.
+/// A boundary particle near a fixed solid that stands on the particle's own solid, or on its side of the box.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Junction {
@@ -383,6 +400,8 @@ pub struct Junction {
     pub solid: u32,
     /// The share of the particle's normal force that reaches it through that solid.
     pub share: f32,
+    /// The normal of the surface above the particle, in its object's frame.
+    pub normal: [f32; 3],
 }
 
 /// The geometry that never changes during a run.
@@ -390,7 +409,7 @@ pub struct Junction {
 pub struct StaticGeometry {
     /// Indexed by id; boundary particles have the lowest ids.
     pub boundary_sites: Vec<BoundarySite>,
-    /// Indexed by id, for the particles of the box's sides. Empty if no force gauge needs them.
+    /// Indexed by id. Empty if no force gauge needs them.
     pub junctions: Vec<Junction>,
     pub has_thin_solids: bool,
     /// The signed-distance grids of all meshes, one after another.

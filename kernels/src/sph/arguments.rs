@@ -22,8 +22,9 @@ pub(crate) struct SphArguments {
     /// The planes of the box's sides: see [`SphObject::plane`].
     pub sides: [[f32; 4]; SIDES],
     pub junction_count: u32,
+    pub padding: u32,
 }
-const _: () = assert!(size_of::<SphArguments>() == 384 && size_of::<SphObject>() == 196);
+const _: () = assert!(size_of::<SphArguments>() == 392 && size_of::<SphObject>() == 196);
 
 /// Panics unless every boundary particle has one of the `sites`, which the kernels look up by id.
 pub(super) fn check_particles(positions: &[Position], velocities: &[Velocity], sites: usize) {

@@ -35,16 +35,18 @@ enum Pass {
     SurfaceTension,
     BoundaryValues,
     Forces,
+    ForcesAlongZ,
     ForcesWithAllTerms,
     Loads,
     Continuity,
 }
 
-const PASSES: [&str; 7] = [
+const PASSES: [&str; 8] = [
     "surface_normals",
     "surface_tension",
     "boundary_values",
     "forces",
+    "forces_along_z",
     "forces_with_all_terms",
     "loads",
     "continuity",
@@ -75,8 +77,8 @@ pub struct CudaSph {
     displacement_bounds: Buffer<[u32; 6]>,
     transport: Buffer<[f32; 4]>,
     kicked_velocity: Buffer<[f32; 4]>,
-    passes: [Kernel; 7],
-    launches: [TileLaunch; 7],
+    passes: [Kernel; 8],
+    launches: [TileLaunch; 8],
     move_boundary: Kernel,
     reset_after_rebuild: Kernel,
     check_displacements: Kernel,
@@ -115,8 +117,8 @@ impl CudaSph {
             "the kernels would write past the loads"
         );
         let module = KernelModule::load(context, include_str!("../../ptx/sph.ptx"))?;
-        let [a, b, c, d, e, f, g] = PASSES.map(|name| Kernel::find(&module, name));
-        let passes = [a?, b?, c?, d?, e?, f?, g?];
+        let [a, b, c, d, e, f, g, h] = PASSES.map(|name| Kernel::find(&module, name));
+        let passes = [a?, b?, c?, d?, e?, f?, g?, h?];
         let device_control = Buffer::zeroed(context, 1)?;
         // SAFETY: the control block starts with the status, and is never reallocated.
         let mut neighbors = unsafe {
@@ -172,8 +174,12 @@ impl CudaSph {
     pub fn forces(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions> {
         let fluid = self.upload_objects(params, objects)?;
         self.has_forces = false;
+        let momentum = match params.effective_gravity {
+            _ if params.needs_all_terms() || params.has_thin_solids == 1 => Pass::ForcesWithAllTerms,
+            [0.0, 0.0, _] => Pass::ForcesAlongZ,
+            _ => Pass::Forces,
+        };
         loop {
-            let needs_all_terms = params.needs_all_terms() || params.has_thin_solids == 1;
             let rebuilding = self.control.status.stale != 0;
             if rebuilding {
                 self.device_control.upload(&[self.control])?;
@@ -185,7 +191,7 @@ impl CudaSph {
                 self.queue_pass(Pass::SurfaceTension, &fluid)?;
             }
             self.queue_pass(Pass::BoundaryValues, &fluid)?;
-            self.queue_pass(if needs_all_terms { Pass::ForcesWithAllTerms } else { Pass::Forces }, &fluid)?;
+            self.queue_pass(momentum, &fluid)?;
             if params.object_flags & SphObject::FREE_BODY != 0 {
                 self.queue_pass(Pass::Loads, &fluid)?;
             }
@@ -403,6 +409,7 @@ impl CudaSph {
             boundary_sites: self.boundary_sites.address(),
             junctions: self.junctions.address(),
             junction_count: self.junctions.len() as u32,
+            padding: 0,
             distances: self.distances.address(),
             displacement_bounds: self.displacement_bounds.address(),
             transport: self.transport.address(),

@@ -140,8 +140,8 @@ fn faulty_meshes_are_repaired(rig: &Rig) {
             0.008,
             "1 small hole",
         ),
-        // Five faces, each thickened to 1.3 spacings.
-        ("open.stl", stl(&block[2..]), 0.0068, "thin shell"),
+        // Five faces, each thickened to 2 spacings.
+        ("open.stl", stl(&block[2..]), 0.0104, "thin shell"),
     ] {
         let solid = format!("solid.0.shape.mesh={{ file = {}, unit = 'mm' }}", dir.write(name, contents));
         let mut simulation = rig.start(&tank("[0.4, 0.4, 0.4]", 0.025, &[&water(0.3, 3), &solid]));

@@ -2,15 +2,62 @@
 
 use meniscus_engine::internal::{TrajectoryReader, Units};
 
-use super::{record, tank, water};
+use super::{G, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 3] = named![
+pub const TESTS: [Test; 5] = named![
+    solids_on_a_solid_bed_bear_their_own_loads,
+    a_force_gauge_is_filtered_whatever_the_output_interval,
     a_height_gauge_is_right_at_any_distance_from_a_wall,
     still_water_has_units_and_does_not_drift,
     map_coordinates_keep_their_precision,
 ];
+
+fn solids_on_a_solid_bed_bear_their_own_loads(rig: &Rig) {
+    let bed = "{ name = 'bed', shape.box = { min = [0, 0], max = [1.2, 0.15] } }";
+    let others = "{ name = 'block', shape.box = { min = [0.3, 0.15], max = [0.5, 0.25] } }, \
+        { name = 'caisson', shape.box = { min = [0.9, 0.15], max = [1.1, 0.7] } }";
+    for solids in [format!("solid=[{bed}, {others}]"), format!("solid=[{others}, {bed}]")] {
+        let fill = "fill.0.region.box={ min = [0, 0.15], max = [0.9, 0.55] }";
+        let gauges = "gauge={ bed.force = 'bed', block.force = 'block', caisson.force = 'caisson' }";
+        let row =
+            record(&mut rig.start(&tank("[1.2, 0.75]", 0.025, &[&solids, fill, gauges])), 1.0, 1.0).remove(0);
+        for (column, volume) in
+            [("bed.y", -0.7 * 0.4), ("block.y", -0.2 * 0.3), ("caisson.x", 0.4 * 0.4 / 2.0)]
+        {
+            assert_near(column, row.get(column) / (1000.0 * G * volume), 1.0, 0.01);
+        }
+    }
+}
+
+/// A column of water collapses against a wall.
+fn a_force_gauge_is_filtered_whatever_the_output_interval(rig: &Rig) {
+    let gauges =
+        "gauge={ slow = { force = 'x_max', response = 0.05 }, raw = { force = 'x_max', response = 0 } }";
+    let start = || {
+        rig.start(&tank(
+            "[0.8, 0.5]",
+            0.02,
+            &["fill.0.region.box={ min = [0, 0], max = [0.3, 0.3] }", gauges],
+        ))
+    };
+    let mut simulation = start();
+    let mut filtered = 0.0;
+    let mut last = simulation.measure().unwrap();
+    for _ in 0..900 {
+        simulation.advance(1).unwrap();
+        let row = simulation.measure().unwrap();
+        filtered += (row.get("raw.x") - filtered) * -((last.time() - row.time()) / 0.05).exp_m1();
+        last = row;
+    }
+    assert!(filtered > 100.0, "the water should have arrived: {filtered}");
+    // The gauge samples only every sixth step.
+    assert_near("reading over the filtered force", last.get("slow.x") / filtered, 1.0, 0.1);
+    let mut unobserved = start();
+    unobserved.advance(900).unwrap();
+    assert_eq!(unobserved.measure().unwrap().get("slow.x"), last.get("slow.x"));
+}
 
 /// The gauges run from a wall of the box to the face of a pier, and then over a step in the bed.
 fn a_height_gauge_is_right_at_any_distance_from_a_wall(rig: &Rig) {

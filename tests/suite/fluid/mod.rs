@@ -8,6 +8,7 @@ mod openings;
 mod reference;
 mod set_state;
 mod sources;
+mod thin_walls;
 mod walls;
 
 use meniscus_engine::{Observables, Scene, Simulation};
@@ -22,6 +23,7 @@ pub fn add_to(suite: &mut Suite) {
     let both = &[Rig::CPU, Rig::CUDA];
     for tests in [
         &walls::TESTS[..],
+        &thin_walls::TESTS,
         &bodies::TESTS,
         &sources::TESTS,
         &openings::TESTS,

@@ -1,10 +1,16 @@
 //! Inlets whose flow varies or reverses, outlets that hold a pressure, and tanks that fill up.
 
+use meniscus_engine::Observables;
+
 use super::{G, record, tank, water};
-use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance};
+use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 8] = named![
+pub const TESTS: [Test; 12] = named![
+    a_free_jet_has_no_pressure,
+    poured_water_has_its_true_level,
+    a_constriction_raises_the_speed_of_sound_through_a_resume,
+    pumping_into_a_sealed_chamber_stops_the_run,
     a_hydrograph_fills_a_tank_and_drains_it_again,
     a_negative_flow_rate_is_drawn_off_in_full,
     an_inlet_moves_with_its_tank,
@@ -15,6 +21,58 @@ pub const TESTS: [Test; 8] = named![
     a_reversing_outlet_resumes_with_the_same_bits,
 ];
 pub const ONCE: [Test; 1] = named![bad_openings_are_refused];
+
+fn a_free_jet_has_no_pressure(rig: &Rig) {
+    for width in [0.06, 0.2] {
+        let inlet = format!(
+            "inlet.0={{ position = [0.2, 0.8], direction = [0, -1], size = {width}, velocity = 0.5 }}"
+        );
+        let overrides = ["box.boundary=open", &inlet, "gauge.p.pressure=[0.2, 0.65]"];
+        let rows = record(&mut rig.start(&tank("[0.4, 1]", 0.02, &overrides)), 0.02, 1.0);
+        let head = mean(rows.iter().map(|row| row.get("p").abs())) / (1000.0 * G);
+        assert_near("pressure head in the jet, in spacings", head / 0.02, 0.0, 2.0);
+    }
+}
+
+/// The jet thins to one particle before it lands.
+fn poured_water_has_its_true_level(rig: &Rig) {
+    let tap =
+        "inlet.0={ position = [0.2, 0.45], direction = [0, -1], size = 0.06, flow_rate = 0.03, stop = 2 }";
+    let row = record(&mut rig.start(&tank("[0.4, 0.7]", 0.02, &[tap])), 6.0, 6.0).remove(0);
+    let level = 2.0 * row.potential() / (1000.0 * G * row.get("volume"));
+    assert_near("level", level, row.get("volume") / 0.4, 0.005);
+}
+
+/// An inlet pumps into a chamber behind a wall, which has a slot of this height at its foot.
+fn chamber(slot: f64) -> String {
+    format!(
+        "gravity = [0, 0]
+         box = {{ size = [0.5, 0.3], boundary = {{ x = ['wall', 'open'], y = 'slip_wall' }} }}
+         fluid.spacing = 0.015
+         fill = [{{ region.box = {{ min = [0, 0], max = [0.3, 0.3] }} }}]
+         inlet = [{{ position = [0, 0.15], direction = [1, 0], size = 0.3, velocity = 0.2 }}]
+         solid = [{{ name = 'wall', shape.box = {{ min = [0.3, {slot}], max = [0.39, 0.3] }} }}]
+         gauge = {{ p.pressure = [0.1, 0.2], load.force = 'wall' }}
+         stage = [{{ duration = 1000 }}]"
+    )
+}
+
+fn a_constriction_raises_the_speed_of_sound_through_a_resume(rig: &Rig) {
+    let mut simulation = rig.start(&scene(&chamber(0.06), &[]));
+    simulation.advance_to(0.8).unwrap();
+    let checkpoint = simulation.save().unwrap();
+    let rows = record(&mut simulation, 0.1, 4.0);
+    let compression = |row: &Observables| 2.0 * row.get("elastic") / (row.get("p") * 0.09);
+    assert_near("compression", mean(rows[20..].iter().map(compression)), 0.01, 0.01);
+    simulation.restore(&checkpoint).unwrap();
+    let again = record(&mut simulation, 0.1, 4.0);
+    assert_eq!(again.last().unwrap().get("load.x"), rows.last().unwrap().get("load.x"));
+}
+
+fn pumping_into_a_sealed_chamber_stops_the_run(rig: &Rig) {
+    let error = rig.start(&scene(&chamber(0.0), &[])).advance_to(10.0).unwrap_err();
+    assert_contains(&error.to_string(), &["no way out"]);
+}
 
 fn a_hydrograph_fills_a_tank_and_drains_it_again(rig: &Rig) {
     let dir = TestDir::new();

@@ -16,7 +16,7 @@ use crate::space::mesh::{self, TriangleMesh};
 pub fn describe(path: &Path) -> Result<serde_json::Value> {
     if mesh_file::is_mesh(path) {
         let triangles = mesh_file::read(path)?;
-        let mesh = TriangleMesh::new(&triangles);
+        let mesh = TriangleMesh::new(&triangles, true);
         let (low, high) = mesh::bounds(&triangles);
         return Ok(json!({
             "format": extension(uncompressed_name(path)),

@@ -48,9 +48,11 @@ fn read_gauge(entry: &Entry, domain: &Domain, solid_names: &[String]) -> Option<
             None
         };
     };
-    if kind != "pressure" {
-        section.forbid(&["response"], "except in a pressure gauge");
+    if !matches!(kind, "pressure" | "force") {
+        section.forbid(&["response"], "except in a pressure or force gauge");
     }
+    let response =
+        || section.optional("response", |time| time.quantity(QuantityKind::TIME, Sign::NotNegative));
     match kind {
         "height" => {
             let read = |coordinate: &Entry| coordinate.quantity(QuantityKind::LENGTH, Sign::Any);
@@ -66,8 +68,7 @@ fn read_gauge(entry: &Entry, domain: &Domain, solid_names: &[String]) -> Option<
             check_inside(&entry, domain, point).map(Gauge::Height)
         }
         "pressure" => {
-            let response =
-                section.optional("response", |time| time.quantity(QuantityKind::TIME, Sign::NotNegative));
+            let response = response();
             Some(Gauge::Pressure(read_inside(entry, domain)?, response?))
         }
         "velocity" => read_inside(entry, domain).map(Gauge::Velocity),
@@ -84,7 +85,7 @@ fn read_gauge(entry: &Entry, domain: &Domain, solid_names: &[String]) -> Option<
             let known: Vec<_> = solids.chain(sides.filter(|_| kind == "force")).collect();
             let wanted = entry.text()?;
             match known.iter().find(|known| known.0 == wanted) {
-                Some((_, objects)) if kind == "force" => Some(Gauge::Force(objects.clone())),
+                Some((_, objects)) if kind == "force" => Some(Gauge::Force(objects.clone(), response()?)),
                 Some((_, objects)) => Some(Gauge::Pose(objects.start)),
                 None if kind == "force" && SIDES.contains(&wanted) => entry.reject(
                     format!("{wanted} is not a wall, so it bears no force"),

@@ -5,6 +5,7 @@ mod fills;
 mod gauges;
 mod motion;
 mod openings;
+mod plates;
 mod shapes;
 mod solids;
 mod tools;
@@ -14,6 +15,7 @@ use glam::DVec3;
 use meniscus_kernels::layout::fluid::MAX_INLETS;
 
 use self::openings::Outlet;
+use self::plates::FluidSources;
 use super::reader::{Entry, Section, Sign};
 use super::{MAX_STAGES, MAX_STEPS};
 use crate::base::diagnostic::Key;
@@ -38,6 +40,7 @@ struct FluidContext<'a> {
     fluid: &'a FluidProperties,
     /// How long the scene runs, as far as its stages say so.
     duration: f64,
+    sources: FluidSources<'a>,
 }
 
 /// Reads an optional list of at most `max` items, which is empty by default.
@@ -75,15 +78,26 @@ pub(super) fn read(root: &Section) -> Option<SphModel> {
         domain: &domain,
         fluid: &fluid,
         duration: total_duration(stages.as_deref().unwrap_or_default()),
+        sources: FluidSources::default(),
     };
+    let inlets = optional_list(root, "inlet", MAX_INLETS, |inlet| openings::read_inlet(inlet, context));
+    let gravity = gravity.map(|given| given.unwrap_or(-9.81 * DVec3::AXES[domain.dimensions - 1]));
+    let sources = FluidSources {
+        fills: fills.as_deref().unwrap_or_default(),
+        inlets: inlets.as_deref().unwrap_or_default(),
+        up: -gravity.unwrap_or_default().normalize_or_zero(),
+    };
+    let solid_context = FluidContext { sources, ..context };
     let mut distances = Vec::new();
     let mut solid_names = Vec::new();
-    let solids = optional_list(root, "solid", solids::MAX_SOLIDS, |solid| {
-        solids::read(solid, context, &mut solid_names, &mut distances)
+    let mut solids = optional_list(root, "solid", solids::MAX_SOLIDS, |solid| {
+        solids::read(solid, solid_context, &mut solid_names, &mut distances)
     });
+    for note in plates::thicken(solids.as_deref_mut().unwrap_or_default(), solid_context) {
+        root.reader.note(note);
+    }
     let outlets =
         optional_list(root, "outlet", 50, |outlet| openings::read_outlet(outlet, context, &mut distances));
-    let inlets = optional_list(root, "inlet", MAX_INLETS, |inlet| openings::read_inlet(inlet, context));
     let tools = optional_list(root, "tool", 90, |tool| tools::read_tool(tool, context));
     let gauges = gauges::read(root, &domain, &solid_names);
     let fills = fills?;
@@ -119,13 +133,12 @@ pub(super) fn read(root: &Section) -> Option<SphModel> {
         contact_angle: fluid.contact_angle,
         mobility: Mobility::Fixed,
     }));
-    let gravity = gravity?.unwrap_or(-9.81 * DVec3::AXES[domain.dimensions - 1]);
     let mut model = SphModel {
         domain,
         wall_velocities,
         motion,
         roughness,
-        gravity,
+        gravity: gravity?,
         fluid,
         imported,
         fills,

@@ -7,6 +7,7 @@ use meniscus_kernels::layout::fluid::SdfShape;
 
 use super::FluidContext;
 use super::motion::read_angle;
+use super::plates::{thickened_note, wall_thickness};
 use crate::base::text::{counted, significant};
 use crate::base::units::{Quantity, QuantityKind};
 use crate::bodies::motion::Pose;
@@ -14,7 +15,7 @@ use crate::io::formats;
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::scene::regions;
 use crate::space::RegionShape;
-use crate::space::mesh::{DistanceGrid, TriangleMesh};
+use crate::space::mesh::{DistanceGrid, TriangleMesh, WallSurroundings, area};
 use crate::sph::model::Geometry;
 
 pub(super) const KEYS: [&str; 3] = ["shape", "position", "rotation"];
@@ -31,6 +32,13 @@ pub(super) enum ShapeRole {
     Fixed,
     Driven,
     Free,
+}
+
+impl ShapeRole {
+    /// Whether the shape can bear a lasting difference of pressure between its sides.
+    fn holds_fluid_back(self) -> bool {
+        matches!(self, Self::Fixed | Self::Driven)
+    }
 }
 
 /// The position of a shape's center, and its rotation about that center.
@@ -64,7 +72,7 @@ pub(super) fn read(
     };
     let geometry = match name {
         "mesh" => read_mesh(&settings, context, role, &placement, distances)?,
-        _ => primitive(&settings, regions::read_shape(name, &settings)?, context, &placement),
+        _ => primitive(&settings, regions::read_shape(name, &settings)?, context, role, &placement),
     };
     let (low, high) = context.domain.bounds();
     let half_extent =
@@ -84,6 +92,7 @@ fn primitive(
     entry: &Entry,
     shape: RegionShape,
     context: FluidContext,
+    role: ShapeRole,
     placement: &ShapePlacement,
 ) -> Geometry {
     let is_2d = context.domain.dimensions == 2;
@@ -105,7 +114,9 @@ fn primitive(
             SdfShape::SPHERE if !is_2d => 4.0 / 3.0 * PI,
             _ => 2.0 * PI,
         };
-    let min_half = MIN_THICKNESS * context.fluid.spacing / 2.0;
+    // A plate is thickened later, once the other solids are known.
+    let is_plate = role.holds_fluid_back() && context.plate_axis(kind, half).is_some();
+    let min_half = if is_plate { 0.0 } else { MIN_THICKNESS * context.fluid.spacing / 2.0 };
     if half.to_array()[..context.domain.dimensions].iter().any(|&half| half < min_half * (1.0 - 1e-9)) {
         entry.reader.note(format!(
             "{} is thinner than {MIN_THICKNESS} spacings, and has been thickened to that",
@@ -124,6 +135,7 @@ fn primitive(
         pose,
         half_extents: context.domain.flatten(half),
         volume,
+        thickening: None,
     }
 }
 
@@ -152,7 +164,7 @@ fn read_mesh(
         .iter()
         .map(|triangle| triangle.map(|corner| corner * scale))
         .collect();
-    let mesh = TriangleMesh::new(&triangles);
+    let mesh = TriangleMesh::new(&triangles, role.holds_fluid_back());
     let (low, high) = mesh.bounds();
     let size = domain.cell.diagonal();
     let extent = (high - low).max_element().max(0.0);
@@ -210,14 +222,31 @@ fn read_mesh(
     if (high - low).min_element() < 0.0 {
         return file.reject("the mesh lies outside the box", "move it with `position`, and check its units");
     }
-    if DistanceGrid::node_counts(low, high, spacing).element_product() + distances.len() as f64 > MAX_NODES {
+    let is_wet = |point: DVec3| context.is_wet(pose.apply(point - midpoint));
+    let surroundings = WallSurroundings {
+        thickness: wall_thickness(context.fluid),
+        up: pose.rotation.inverse() * context.sources.up,
+        is_wet: &is_wet,
+    };
+    let volume = mesh.volume();
+    let has_sheets = mesh.components.iter().any(|component| !component.closed);
+    let may_be_thin =
+        role.holds_fluid_back() && (has_sheets || 2.0 * volume < area(&triangles) * surroundings.thickness);
+    let margin = if may_be_thin { surroundings.thickness } else { 0.0 };
+    if DistanceGrid::node_counts(low - margin, high + margin, spacing).element_product()
+        + distances.len() as f64
+        > MAX_NODES
+    {
         return file.reject(
             "the mesh is too large for so fine a spacing",
             "raise `fluid.spacing`, or cut the mesh down to what the fluid can reach",
         );
     }
-    let grid = DistanceGrid::new(&mesh, low, high, spacing);
-    if grid.thickened && mesh.components.iter().all(|component| component.closed) {
+    let grid =
+        DistanceGrid::new(&mesh, low - margin, high + margin, spacing, may_be_thin.then_some(&surroundings));
+    if let Some(thickening) = grid.thickening {
+        note(format!("its wall {}", thickened_note(context.fluid, thickening.is_one_sided)));
+    } else if grid.growth > 0.0 && !has_sheets {
         note("parts of the mesh are thinner than a spacing, and have been thickened".into());
     }
     let center = (grid.center() - midpoint).as_vec3().into();
@@ -234,8 +263,9 @@ fn read_mesh(
     Some(Geometry {
         shape,
         pose,
-        half_extents: (high - low) / 2.0 + if grid.thickened { spacing } else { 0.0 },
-        volume: mesh.volume(),
+        half_extents: (high - low) / 2.0 + grid.growth,
+        volume,
+        thickening: grid.thickening,
     })
 }
 

@@ -20,6 +20,8 @@ pub(super) fn warnings(model: &SphModel) -> Vec<String> {
     for (name, gauge) in &model.gauges {
         if let Gauge::Pressure(point, _) | Gauge::Velocity(point) = *gauge
             && let Some(solid) = enclosing_solid(point, 0.5)
+            // A pressure gauge in a thickened wall reads the pressure on the nearer face.
+            && !(matches!(gauge, Gauge::Pressure(..)) && solid.geometry.thickening.is_some())
         {
             warnings.push(format!(
                 "the gauge {} is inside {}: put it on the surface or in the fluid",

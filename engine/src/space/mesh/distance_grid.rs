@@ -2,18 +2,20 @@
 //!
 //! Triangles are cut into small *fragments*, and the nodes near each get their exact distance to it. Two
 //! chamfer passes then carry approximate distances outward. The sign comes from counting crossings of rays
-//! along x, so overlapping components form their union. Open surfaces (*sheets*), and walls too thin for the
-//! particles to resolve, are thickened. During construction all lengths are in grid steps.
+//! along x, so overlapping components form their union. Open surfaces (*sheets*) and thin walls are
+//! thickened by `thin_walls.rs`; any other part too thin for the particles is inflated. During construction
+//! all lengths are in grid steps.
 
 use glam::{DVec3, IVec3};
 
 use super::rays::{crossing, rays_near};
 use super::repair::TriangleMesh;
-use super::triangle::Triangle;
+use super::thin_walls::{Thickening, ThinWall, WallSurroundings, add_walls};
+use super::triangle::{Triangle, centroid};
 
 /// Distances are exact up to this many grid steps from the surface.
-const EXACT_BAND: f64 = 2.0;
-/// Half the thickness that a sheet or a thin wall is given, in grid steps.
+pub(super) const EXACT_BAND: f64 = 2.0;
+/// Half the thickness that an inflated part is given, in grid steps.
 const HALF_THICKNESS: f64 = 1.3;
 /// A fragment's edges are shorter than this many grid steps, so that its bounding box holds few nodes.
 const FRAGMENT_LENGTH: f64 = 5.0;
@@ -27,8 +29,10 @@ pub(crate) struct DistanceGrid {
     pub nodes: IVec3,
     /// The signed distance at each node, with x running fastest.
     pub distances: Vec<f32>,
-    /// Whether any sheet or thin wall was thickened.
-    pub thickened: bool,
+    /// The farthest that thickening may have moved the surface.
+    pub growth: f64,
+    /// How the mesh was thickened, if it is nothing but thin walls.
+    pub thickening: Option<Thickening>,
 }
 
 impl DistanceGrid {
@@ -45,8 +49,15 @@ impl DistanceGrid {
         (self.nodes - 1).as_dvec3() * self.step / 2.0
     }
 
-    /// Computes the field over the box from `low` to `high`. `spacing` is the particle spacing.
-    pub(crate) fn new(mesh: &TriangleMesh, low: DVec3, high: DVec3, spacing: f64) -> Self {
+    /// Computes the field over the box from `low` to `high`. `spacing` is the particle spacing. Without
+    /// `surroundings`, sheets and thin walls are only inflated.
+    pub(crate) fn new(
+        mesh: &TriangleMesh,
+        low: DVec3,
+        high: DVec3,
+        spacing: f64,
+        surroundings: Option<&WallSurroundings>,
+    ) -> Self {
         let nodes = Self::node_counts(low, high, spacing);
         let step = spacing / 2.0;
         let distances = vec![1e30; nodes.element_product() as usize];
@@ -55,37 +66,73 @@ impl DistanceGrid {
             step,
             nodes: nodes.as_ivec3(),
             distances,
-            thickened: false,
+            growth: 0.0,
+            thickening: None,
         };
         let in_steps = |triangle: &Triangle| triangle.map(|corner| (corner - grid.low) / step);
-        let triangles = |closed: bool| {
-            mesh.components
-                .iter()
-                .filter(move |component| component.closed == closed)
-                .flat_map(|component| &component.triangles)
-                .map(in_steps)
+        let fragments_of = |triangles: &[Triangle]| {
+            let mut fragments = Vec::new();
+            triangles.iter().for_each(|triangle| grid.subdivide(in_steps(triangle), &mut fragments));
+            fragments
         };
-        let solid: Vec<_> = triangles(true).collect();
-        let sheets: Vec<_> = triangles(false).collect();
-        let mut fragments = Vec::new();
-        let mut thin = Vec::new();
-        solid.iter().for_each(|&triangle| grid.subdivide(triangle, &mut fragments));
-        sheets.iter().for_each(|&triangle| grid.subdivide(triangle, &mut thin));
+        let (closed, open): (Vec<_>, Vec<_>) = mesh.components.iter().partition(|component| component.closed);
+        let solid: Vec<_> = closed.iter().flat_map(|component| &component.triangles).map(in_steps).collect();
+        let sheets: Vec<_> = open.iter().map(|component| fragments_of(&component.triangles)).collect();
+        let fragments: Vec<_> =
+            closed.iter().flat_map(|component| fragments_of(&component.triangles)).collect();
         fragments.iter().for_each(|fragment| grid.lower_distances_near(fragment, 0.0));
         grid.apply_signs(&solid);
-        thin.extend(fragments.into_iter().filter(|fragment| grid.is_thin(fragment)));
-        thin.iter().for_each(|fragment| grid.lower_distances_near(fragment, HALF_THICKNESS));
-        grid.thickened = !thin.is_empty();
+        grid.thicken(fragments, sheets, surroundings);
         grid.propagate_distances();
         grid.distances.iter_mut().for_each(|distance| *distance = distance.clamp(-1e6, 1e6) * step as f32);
         grid
     }
 
-    fn index(&self, node: IVec3) -> usize {
+    /// Thickens the `sheets`, and the thin parts of the closed surfaces whose `fragments` the grid already has.
+    fn thicken(
+        &mut self,
+        mut fragments: Vec<Triangle>,
+        sheets: Vec<Vec<Triangle>>,
+        surroundings: Option<&WallSurroundings>,
+    ) {
+        let mut inflated = Vec::new();
+        let mut pieces = Vec::new();
+        let thickness = surroundings.map_or(0.0, |surroundings| surroundings.thickness / self.step);
+        if let Some(surroundings) = surroundings {
+            let solid = ThinWall::of_solid(self, &fragments, thickness).inspect(|_| fragments.clear());
+            let sheets = sheets.into_iter().filter(|sheet| !sheet.is_empty()).map(ThinWall::of_sheet);
+            for wall in sheets.chain(solid) {
+                let thickening = wall.thicken(self, surroundings, &mut pieces);
+                self.thickening = fragments.is_empty().then_some(thickening);
+            }
+        } else {
+            inflated = sheets.concat();
+        }
+        inflated.extend(fragments.into_iter().filter(|fragment| self.is_thin(fragment)));
+        inflated.iter().for_each(|fragment| self.lower_distances_near(fragment, HALF_THICKNESS));
+        if !inflated.is_empty() {
+            self.growth = 2.0 * self.step;
+        }
+        if !pieces.is_empty() {
+            add_walls(self, &pieces, thickness);
+            self.growth = self.growth.max(thickness * self.step);
+        }
+    }
+
+    /// The position of a point that is given in grid steps.
+    pub(super) fn point(&self, steps: DVec3) -> DVec3 {
+        self.low + steps * self.step
+    }
+
+    pub(super) fn nearest_node(&self, steps: DVec3) -> IVec3 {
+        steps.round().as_ivec3().clamp(IVec3::ZERO, self.nodes - 1)
+    }
+
+    pub(super) fn index(&self, node: IVec3) -> usize {
         (node.z as usize * self.nodes.y as usize + node.y as usize) * self.nodes.x as usize + node.x as usize
     }
 
-    fn nodes_between(&self, low: DVec3, high: DVec3) -> impl Iterator<Item = IVec3> + use<> {
+    pub(super) fn nodes_between(&self, low: DVec3, high: DVec3) -> impl Iterator<Item = IVec3> + use<> {
         let (low, high) =
             (low.ceil().as_ivec3().max(IVec3::ZERO), high.floor().as_ivec3().min(self.nodes - 1));
         (low.z..=high.z).flat_map(move |z| {
@@ -93,7 +140,7 @@ impl DistanceGrid {
         })
     }
 
-    /// Cuts a triangle into fragments, and keeps those near the grid.
+    /// Cuts a triangle into fragments that face the same way, and keeps those near the grid.
     fn subdivide(&self, triangle: Triangle, fragments: &mut Vec<Triangle>) {
         let [a, b, c] = triangle;
         if a.max(b).max(c).min_element() < -2.0 * EXACT_BAND
@@ -111,7 +158,8 @@ impl DistanceGrid {
         }
         let foot = a + (c - a).project_onto(b - a);
         if a.distance(b) > 4.0 * FRAGMENT_LENGTH && c.distance(foot) < FRAGMENT_LENGTH / 2.0 {
-            return [a, b].into_iter().for_each(|tip| self.slice_wedge(tip, [foot, c], fragments));
+            self.slice_wedge(a, [foot, c], fragments);
+            return self.slice_wedge(b, [c, foot], fragments);
         }
         self.subdivide([a, a.midpoint(b), c], fragments);
         self.subdivide([a.midpoint(b), b, c], fragments);
@@ -183,7 +231,7 @@ impl DistanceGrid {
 
     /// Whether a fragment belongs to a thin wall: no node near it lies well inside the solid.
     fn is_thin(&self, fragment: &Triangle) -> bool {
-        let middle = fragment.iter().sum::<DVec3>() / 3.0;
+        let middle = centroid(fragment);
         let is_within =
             middle.min_element() >= 3.0 && (middle + 3.0).cmple((self.nodes - 1).as_dvec3()).all();
         is_within
@@ -219,7 +267,7 @@ impl DistanceGrid {
 }
 
 /// The unsigned distance from a point to a triangle.
-fn distance_to(&[a, b, c]: &Triangle, point: DVec3) -> f64 {
+pub(super) fn distance_to(&[a, b, c]: &Triangle, point: DVec3) -> f64 {
     let normal = (b - a).cross(c - a);
     let edges = [(a, b), (b, c), (c, a)];
     if edges.iter().all(|&(from, to)| (to - from).cross(point - from).dot(normal) > 0.0) {
@@ -238,7 +286,7 @@ fn distance_to(&[a, b, c]: &Triangle, point: DVec3) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::space::mesh::area;
+    use crate::space::mesh::triangle::{area, normal};
 
     #[test]
     fn a_sliver_gives_fragments_in_proportion_to_its_length() {
@@ -248,21 +296,28 @@ mod tests {
                 step: 1.0,
                 nodes: IVec3::splat(500),
                 distances: Vec::new(),
-                thickened: false,
+                growth: 0.0,
+                thickening: None,
             };
             let sliver = [DVec3::ONE, DVec3::splat(length), DVec3::new(length, length - 0.5, length - 0.1)];
             let mut fragments = Vec::new();
             grid.subdivide(sliver, &mut fragments);
             assert!((fragments.len() as f64) < length, "{} fragments", fragments.len());
             assert!((area(&fragments) / area(&[sliver]) - 1.0).abs() < 1e-9);
+            assert!(fragments.iter().all(|fragment| normal(fragment).dot(normal(&sliver)) >= 0.0));
         }
     }
 
     #[test]
     fn distances_near_a_sliver_are_exact() {
         let sliver = [DVec3::new(-30.0, 0.2, 0.1), DVec3::new(40.0, 9.0, 7.0), DVec3::new(40.0, 9.3, 6.6)];
-        let grid =
-            DistanceGrid::new(&TriangleMesh::new(&[sliver]), DVec3::ZERO, DVec3::new(30.0, 10.0, 10.0), 2.0);
+        let grid = DistanceGrid::new(
+            &TriangleMesh::new(&[sliver], true),
+            DVec3::ZERO,
+            DVec3::new(30.0, 10.0, 10.0),
+            2.0,
+            None,
+        );
         let mut compared = 0;
         for node in grid.nodes_between(DVec3::ZERO, grid.nodes.as_dvec3()) {
             let exact = distance_to(&sliver, grid.low + node.as_dvec3()) - HALF_THICKNESS;

@@ -4,8 +4,11 @@ mod bvh;
 mod distance_grid;
 mod rays;
 mod repair;
+mod thin_walls;
 mod triangle;
 
 pub(crate) use distance_grid::DistanceGrid;
 pub(crate) use repair::TriangleMesh;
+pub use thin_walls::Thickening;
+pub(crate) use thin_walls::{WallSurroundings, kept_skin};
 pub(crate) use triangle::{Triangle, area, bounds};

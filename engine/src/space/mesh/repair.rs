@@ -7,10 +7,12 @@ use glam::DVec3;
 
 use super::bvh::Bvh;
 use super::rays::{ClosedSurface, crossing, rays_near};
-use super::triangle::{Triangle, area, bounds, signed_volume};
+use super::triangle::{Triangle, area, bounds, normal, signed_volume};
 
 /// Holes are closed if each patch adds less than this fraction to the area of its component.
 const MAX_HOLE_FRACTION: f64 = 0.05;
+/// A hole is the end of a tube if the mean cosine between its patch and the faces around it is below this.
+const TUBE_END_COSINE: f64 = 0.3;
 /// Vertices are welded if they round to the same multiple of this fraction of the mesh's diagonal.
 const WELD_TOLERANCE: f64 = 1e-7;
 /// Rays along each of y and z, for estimating the volume in which components overlap.
@@ -32,7 +34,8 @@ pub(crate) struct MeshComponent {
 }
 
 impl TriangleMesh {
-    pub(crate) fn new(soup: &[Triangle]) -> Self {
+    /// With `keeps_tubes_open`, a component with two or more open ends is a sheet, however small they are.
+    pub(crate) fn new(soup: &[Triangle], keeps_tubes_open: bool) -> Self {
         let (low, high) = bounds(soup);
         let tolerance = WELD_TOLERANCE * low.distance(high);
         let mut corners = Vec::new();
@@ -64,7 +67,22 @@ impl TriangleMesh {
             };
             let patches: Vec<_> = holes.iter().map(patch).collect();
             let total_area = area(&triangles);
-            let closed = patches.iter().all(|patch| area(patch) < MAX_HOLE_FRACTION * total_area);
+            let is_tube = || {
+                let by_edge = members
+                    .iter()
+                    .zip(&triangles)
+                    .flat_map(|(&face, triangle)| edges(faces[face]).map(|edge| (edge, triangle)));
+                let triangle_of: HashMap<_, _> = by_edge.collect();
+                let is_end = |(hole, patch): &(&Vec<[usize; 2]>, &Vec<Triangle>)| {
+                    let overlap = |(edge, piece): (_, &Triangle)| {
+                        area(&[*piece]) * normal(piece).dot(normal(triangle_of[edge])).abs()
+                    };
+                    hole.iter().zip(*patch).map(overlap).sum::<f64>() < TUBE_END_COSINE * area(patch)
+                };
+                holes.iter().zip(&patches).filter(is_end).count() >= 2
+            };
+            let closed = patches.iter().all(|patch| area(patch) < MAX_HOLE_FRACTION * total_area)
+                && !(keeps_tubes_open && holes.len() >= 2 && is_tube());
             mesh.watertight &= holes.is_empty();
             if closed {
                 mesh.holes_closed += patches.len();
@@ -222,7 +240,7 @@ mod tests {
         }
         // This one lies within the bounding box of the large tetrahedron, but outside the tetrahedron itself.
         triangles.extend(tetrahedron(DVec3::splat(60.0), 2.0));
-        let volume: f64 = TriangleMesh::new(&triangles)
+        let volume: f64 = TriangleMesh::new(&triangles, true)
             .components
             .iter()
             .map(|component| signed_volume(&component.triangles))

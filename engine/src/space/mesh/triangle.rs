@@ -9,6 +9,15 @@ pub(crate) fn area(triangles: &[Triangle]) -> f64 {
     triangles.iter().map(|[a, b, c]| (b - a).cross(c - a).length() / 2.0).sum()
 }
 
+pub(super) fn centroid([a, b, c]: &Triangle) -> DVec3 {
+    (a + b + c) / 3.0
+}
+
+/// Of unit length, or zero if the triangle has no area.
+pub(super) fn normal([a, b, c]: &Triangle) -> DVec3 {
+    (b - a).cross(c - a).normalize_or_zero()
+}
+
 /// The volume that a closed surface encloses: positive if its normals point outward.
 pub(super) fn signed_volume(triangles: &[Triangle]) -> f64 {
     let apex = triangles.first().map_or(DVec3::ZERO, |first| first[0]);

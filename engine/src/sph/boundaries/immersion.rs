@@ -6,9 +6,11 @@
 //! added instead.
 
 use glam::DVec3;
-use meniscus_kernels::layout::fluid::{FixedLoad, SphReductions};
+use meniscus_kernels::layout::fluid::{FixedLoad, SIDES, SphReductions};
 
-use crate::sph::model::SphModel;
+use super::particles::{WettedSums, solid_cut_cells, wetted_sums};
+use crate::bodies::shape::CutCell;
+use crate::sph::model::{Mobility, SphModel};
 
 /// The wetted share of a body's surface from which it starts to count as submerged, and at which it does so
 /// fully. Disorder alone leaves a few percent dry.
@@ -23,11 +25,45 @@ pub(crate) struct Immersion {
     pub added_volume: f64,
     /// [`FixedLoad::wetted`] if fluid surrounded the body, without the fixed-point scale.
     pub whole_surface: f64,
+    /// The share of that surface which thickening left where it is.
+    pub true_share: f64,
     /// That sum in the last step, likewise.
     pub wetted: f64,
     /// The values of the same names in [`meniscus_kernels::layout::fluid::SphObject`].
     pub submergence: f64,
     pub ambient_pressure: f64,
+}
+
+/// The immersion of a dry solid whose boundary particles are `cut_cells`, and the sums of each of those. `None`
+/// if the solid's buoyancy needs no correction.
+pub(crate) fn immersion(
+    model: &SphModel,
+    solid: usize,
+    cut_cells: &[CutCell],
+) -> Option<(Immersion, Vec<WettedSums>)> {
+    let geometry = &model.solids[solid].geometry;
+    let stands_on_floor = || {
+        let below = |cell: &CutCell| geometry.pose.apply(cell.position) - model.up() * model.fluid.spacing;
+        cut_cells.iter().any(|cell| model.domain.wall_distances(below(cell)).any(|wall| wall.1 < 0.0))
+    };
+    let thickening = match model.solids[solid].mobility {
+        Mobility::Free { .. } => None,
+        _ => {
+            Some(geometry.thickening.filter(|_| model.has_force_gauge(SIDES + solid) && !stands_on_floor())?)
+        }
+    };
+    let whole = solid_cut_cells(model, solid, true);
+    let sums = wetted_sums(model, cut_cells, &whole);
+    let volume: f64 = whole.iter().map(|cell| cell.volume).sum();
+    let surface: f64 = cut_cells.iter().zip(&sums).map(|(cell, sums)| cell.volume * sums.weight).sum();
+    let immersion = Immersion {
+        volume: geometry.volume,
+        added_volume: thickening.map_or(volume - geometry.volume, |wall| volume * wall.added_share),
+        whole_surface: surface / model.unit_volume(),
+        true_share: if thickening.is_some_and(|wall| wall.is_one_sided) { 0.5 } else { 0.0 },
+        ..Immersion::default()
+    };
+    Some((immersion, sums))
 }
 
 impl Immersion {
@@ -49,6 +85,18 @@ impl Immersion {
     /// The volume that thickening added, per unit of the wetted sum. No more than all of it can be wet.
     pub(crate) fn added_volume_per_wetted(&self, model: &SphModel) -> f64 {
         self.added_volume / model.unit_volume() / self.whole_surface.max(self.wetted)
+    }
+
+    /// For a solid that is no free body: the weight of the fluid that its thickening displaces, which a force
+    /// gauge adds. The faces that were left where they are get wet first.
+    pub(crate) fn added_weight(&self, model: &SphModel, load: &FixedLoad, effective_gravity: DVec3) -> DVec3 {
+        if self.added_volume == 0.0 {
+            return DVec3::ZERO;
+        }
+        let wetted_share = load.wetted as f64 / f64::from(SphReductions::MEAN_SCALE) / self.whole_surface;
+        let submerged =
+            ((wetted_share / WETTED_SHARES[1]).min(1.0) - self.true_share) / (1.0 - self.true_share);
+        effective_gravity * (model.fluid.density * self.added_volume * submerged.max(0.0))
     }
 
     /// The part of the buoyancy that the back end left out.

@@ -111,7 +111,7 @@ impl Emitter {
             size: if model.domain.dimensions == 2 { half.with_z(1e30) } else { half }.as_vec3().into(),
             ..SdfShape::default()
         };
-        let geometry = Geometry { shape, pose, half_extents: half, volume: 0.0 };
+        let geometry = Geometry { shape, pose, half_extents: half, volume: 0.0, thickening: None };
         let mut buffer = SolidState::at_rest(&geometry, SphObject::INLET_BUFFER);
         buffer.velocity.linear = velocity;
         buffer.flags = if self.inlet.is_parabolic { SphObject::PARABOLIC } else { 0 };
@@ -160,7 +160,7 @@ impl Inlet {
         let size = if domain.dimensions == 2 { half.with_z(1e30) } else { half };
         let shape = SdfShape { kind, size: size.as_vec3().into(), ..SdfShape::default() };
         let pose = self.pose * Pose::at(-DVec3::X * half.x);
-        Geometry { shape, pose, half_extents: domain.flatten(half), volume: 0.0 }
+        Geometry { shape, pose, half_extents: domain.flatten(half), volume: 0.0, thickening: None }
     }
 }
 

@@ -63,8 +63,10 @@ pub(crate) fn to_object(model: &SphModel, solid: &SolidState, origin: DVec3) -> 
 #[derive(Clone)]
 pub(crate) struct Solids {
     pub states: Vec<SolidState>,
-    /// One for each of the `states`. It means nothing unless that is a free body.
+    /// One for each of the `states`. It means nothing unless that is a free body or a thickened plate.
     pub immersions: Vec<Immersion>,
+    /// One for each of the `states`: the pressure on its wetted surface, averaged over that and over time.
+    pub mean_pressures: Vec<f64>,
     /// For each of the scene's solids, points just under its surface in its own frame, for output.
     pub outlines: Vec<Vec<DVec3>>,
     /// The transform from the box's frame to the world.
@@ -87,8 +89,13 @@ fn side(model: &SphModel, side: usize) -> SolidState {
         size: normal.into(),
         ..SdfShape::default()
     };
-    let geometry =
-        Geometry { shape, pose: Pose::at(model.domain.center()), half_extents: DVec3::INFINITY, volume: 0.0 };
+    let geometry = Geometry {
+        shape,
+        pose: Pose::at(model.domain.center()),
+        half_extents: DVec3::INFINITY,
+        volume: 0.0,
+        thickening: None,
+    };
     SolidState::at_rest(
         &geometry,
         if kind == BoundaryKind::Open { SphObject::OUTLET } else { SphObject::SOLID },
@@ -128,9 +135,20 @@ impl Solids {
         states
             .iter_mut()
             .for_each(|state| state.flags |= if model.motion.is_some() { SphObject::MOVES } else { 0 });
+        for (index, state) in states.iter_mut().enumerate() {
+            if state.body.is_none() && model.has_force_gauge(index) {
+                state.flags |= SphObject::GAUGED;
+            }
+        }
         states.extend(model.outlets.iter().map(|outlet| SolidState::at_rest(outlet, SphObject::OUTLET)));
-        let immersions = vec![Immersion::default(); states.len()];
-        Ok(Self { states, immersions, outlines: Vec::new(), box_pose: Pose::IDENTITY, has_moved: false })
+        Ok(Self {
+            immersions: vec![Immersion::default(); states.len()],
+            mean_pressures: vec![0.0; states.len()],
+            states,
+            outlines: Vec::new(),
+            box_pose: Pose::IDENTITY,
+            has_moved: false,
+        })
     }
 
     /// The velocity of the box's frame at a point in the world.

@@ -288,4 +288,9 @@ pub(super) fn merge(all: &mut SphReductions, part: &SphReductions) {
         sum.volume = sum.volume.wrapping_add(part.volume);
         sum.pressure = sum.pressure.wrapping_add(part.pressure);
     }
+    for (sum, part) in all.walls.iter_mut().zip(&part.walls) {
+        sum.area = sum.area.wrapping_add(part.area);
+        sum.pressure = sum.pressure.wrapping_add(part.pressure);
+        sum.friction_velocity = sum.friction_velocity.wrapping_add(part.friction_velocity);
+    }
 }

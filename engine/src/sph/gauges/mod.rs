@@ -1,13 +1,15 @@
 //! The gauges: water height, pressure, velocity, force and pose. They are fixed in the box, and move with it.
 //!
-//! The back end filters pressures at every step. Heights and velocities are interpolated on the host, and
+//! The back end filters pressures at every step, and `force.rs` forces. Heights and velocities are interpolated on the host, and
 //! only when a row of output is due.
 
+pub(super) mod force;
 mod height;
+mod velocity;
 
 use std::f64::consts::SQRT_2;
 
-use glam::{DMat3, DVec3};
+use glam::DVec3;
 use meniscus_kernels::layout::fluid::{GaugeRegion, PressureGauge, SIDES, SphReductions};
 
 use super::boundaries::particles::CellLattice;
@@ -47,7 +49,7 @@ pub(super) fn regions(model: &SphModel, box_pose: Pose, origin: DVec3) -> Vec<Ga
         let (location, axis) = match *gauge {
             Gauge::Height(location) => (location, DVec3::AXES[model.domain.dimensions - 1]),
             Gauge::Velocity(location) => (location, DVec3::ZERO),
-            Gauge::Pressure(..) | Gauge::Force(_) | Gauge::Pose(_) => return None,
+            Gauge::Pressure(..) | Gauge::Force(..) | Gauge::Pose(_) => return None,
         };
         let [center, axis] =
             [box_pose.apply(location) - origin, box_pose.rotation * axis].map(|v| v.as_vec3().into());
@@ -95,21 +97,39 @@ pub(super) fn sample(model: &SphModel, box_pose: Pose, particles: &[FluidParticl
     samples
 }
 
+/// The time that the flow takes to cross the support radius. With this response time, a gauge is smoothed in
+/// time as much as in space, and filters out the acoustic noise of the artificial sound speed.
+fn default_response(system: &SphSystem) -> f64 {
+    system.model.fluid.support_radius() / system.constants.reference_speed
+}
+
+/// Where a pressure gauge samples the fluid. One that a thickened wall has swallowed is moved to the face on
+/// its own side, from where the fluid on the other side is out of reach.
+fn sampling_point(system: &SphSystem, location: DVec3) -> DVec3 {
+    let model = &system.model;
+    let solids = model.solids.iter().zip(&system.solids.states[SIDES..]);
+    let thickened = solids.filter(|(solid, _)| solid.geometry.thickening.is_some());
+    thickened.fold(system.solids.box_pose.apply(location), |point, (_, state)| {
+        let depth = -state.distance(model.shape_context(), point);
+        if depth <= 0.0 {
+            return point;
+        }
+        let local = state.pose.rotation.inverse() * model.domain.minimum_image(point - state.pose.position);
+        point + state.pose.rotation * model.shape_context().normal(&state.shape, local) * depth
+    })
+}
+
 /// The pressure gauges as the back end samples them in this step.
-///
-/// The default response time is the time that the flow takes to cross the support radius. A gauge is then
-/// smoothed in time as much as in space, and filters out the acoustic noise of the artificial sound speed.
 pub(super) fn pressure_gauges(system: &SphSystem) -> Vec<PressureGauge> {
     let model = &system.model;
-    let box_pose = system.solids.box_pose;
     let clock = system.clock;
     let pressure_gauge = |(_, gauge): &(String, Gauge)| {
         let Gauge::Pressure(location, response) = *gauge else { return None };
-        let point = box_pose.apply(location);
+        let point = sampling_point(system, location);
         let radius = model.fluid.support_radius();
         let (position, image) = system.mapping.to_grid(point);
         let gravity = model.hydrostatic_gravity() - system.solids.box_acceleration(point);
-        let response = response.unwrap_or(radius / system.constants.reference_speed);
+        let response = response.unwrap_or(default_response(system));
         let blend = if clock.step == 0 { 1.0 } else { -libm::expm1(-clock.last_dt / response) as f32 };
         Some(PressureGauge {
             position,
@@ -143,15 +163,8 @@ pub(super) fn first_rotation_axis(model: &SphModel) -> usize {
     if model.domain.dimensions == 3 { 0 } else { 2 }
 }
 
-/// Whether a gauge reads the force on a solid that is not a free body.
-pub(super) fn needs_loads(system: &SphSystem) -> bool {
-    system.model.gauges.iter().any(
-        |(_, gauge)| matches!(gauge, Gauge::Force(solids) if system.solids.states[solids.start].body.is_none()),
-    )
-}
-
 /// The value of each of the [`columns`]. `readings` are those of the pressure gauges, in order. `loads` has
-/// the solids that are not free bodies, if [`needs_loads`].
+/// the solids that are not free bodies, if [`force::needs_loads`].
 pub(super) fn read(
     system: &SphSystem,
     samples: &[GaugeSample],
@@ -160,6 +173,7 @@ pub(super) fn read(
 ) -> Vec<(String, f64)> {
     let model = &system.model;
     let mut readings = readings.iter();
+    let mut forces = force::sample(system, loads).readings.into_iter();
     let mut values = Vec::new();
     let mut by_gauge = vec![Vec::new(); model.gauges.len()];
     samples.iter().for_each(|sample| by_gauge[sample.gauge].push(sample));
@@ -175,19 +189,18 @@ pub(super) fn read(
             Gauge::Pressure(location, _) => {
                 let [weight, sum] = readings.next().copied().unwrap_or_default().map(f64::from);
                 // As on a real transducer, the dry part of the gauge contributes zero pressure.
-                let wet = 0.9 * open_fraction(system, *location) * full / model.unit_volume();
-                values.push(if weight > 1e-9 { sum / weight.max(wet) } else { 0.0 });
+                let point = sampling_point(system, *location);
+                let wet = 0.9 * open_fraction(system, point) * full / model.unit_volume();
+                let moved_by = point - system.solids.box_pose.apply(*location);
+                let hydrostatic = model.fluid.density * system.effective_gravity().dot(moved_by);
+                values.push(if weight > 1e-9 { (sum - weight * hydrostatic) / weight.max(wet) } else { 0.0 });
             }
             Gauge::Velocity(_) => values.extend(vector(if weight / full > 0.05 {
-                fit_velocity(model, &own, weight)
+                velocity::fit(model, &own, weight / full)
             } else {
                 DVec3::ZERO
             })),
-            Gauge::Force(solids) => {
-                let is_free = system.solids.states[solids.start].body.is_some();
-                let reductions = if is_free { &system.reductions } else { loads };
-                values.extend(vector(solids.clone().map(|solid| system.load(reductions, solid).linear).sum()))
-            }
+            Gauge::Force(..) => values.extend(vector(forces.next().expect("each force gauge has a reading"))),
             Gauge::Pose(solid) => {
                 let pose = system.solids.states[*solid].pose;
                 let start = model.solids[solid - SIDES].geometry.pose;
@@ -201,7 +214,7 @@ pub(super) fn read(
 }
 
 /// The fraction of the kernel's integral about a point that lies outside walls and solids.
-fn open_fraction(system: &SphSystem, location: DVec3) -> f64 {
+fn open_fraction(system: &SphSystem, point: DVec3) -> f64 {
     let model = &system.model;
     let radius = system.model.fluid.support_radius();
     let cells =
@@ -210,29 +223,9 @@ fn open_fraction(system: &SphSystem, location: DVec3) -> f64 {
         .map(|cell| cells.center(cell))
         .map(|offset| (kernel(model, offset), offset))
         .filter(|sample| sample.0 > 0.0);
-    let is_clear =
-        |offset: DVec3| system.solids.is_clear(model, system.solids.box_pose.apply(location + offset));
+    let is_clear = |offset: DVec3| system.solids.is_clear(model, point + offset);
     let (open, all) = weighted.fold((0.0, 0.0), |sum, (weight, offset)| {
         (sum.0 + weight * f64::from(is_clear(offset)), sum.1 + weight)
     });
     open / all
-}
-
-/// A weighted linear fit of the velocity, evaluated at the gauge. Unlike a weighted mean, it has no bias
-/// next to a wall or a free surface.
-fn fit_velocity(model: &SphModel, samples: &[&GaugeSample], weight: f64) -> DVec3 {
-    let mean = |of: &dyn Fn(&GaugeSample) -> DVec3| {
-        samples.iter().map(|sample| of(sample) * sample.weight).sum::<DVec3>() / weight
-    };
-    let center = mean(&|sample| sample.offset);
-    let velocity = mean(&|sample| sample.velocity);
-    let moment = |of: &dyn Fn(&GaugeSample) -> DVec3| {
-        DMat3::from_cols_array_2d(
-            &[0, 1, 2].map(|axis| mean(&|sample| of(sample) * (sample.offset - center)[axis]).into()),
-        )
-    };
-    // The small diagonal term regularizes the fit where the particles lie in a plane or on a line.
-    let spread =
-        moment(&|sample| sample.offset - center) + DMat3::IDENTITY * (0.05 * model.fluid.spacing).powi(2);
-    velocity - moment(&|sample| sample.velocity - velocity) * (spread.inverse() * center)
 }

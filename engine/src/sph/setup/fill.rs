@@ -35,11 +35,32 @@ pub(crate) fn cells(model: &SphModel, fill: &FluidFill) -> CellLattice {
     CellLattice::new(model.domain.dimensions, low, high, model.fluid.spacing)
 }
 
-/// The lattice sites of a fill for which `is_free` holds, and the volume per particle.
-fn lattice(model: &SphModel, fill: &FluidFill, is_free: impl Fn(DVec3) -> bool + Sync) -> (Vec<DVec3>, f64) {
+/// The lattice sites of a fill that are outside the solids and `is_own`, and the volume per particle.
+fn lattice(model: &SphModel, fill: &FluidFill, is_own: impl Fn(DVec3) -> bool + Sync) -> (Vec<DVec3>, f64) {
     let cells = cells(model, fill);
-    let free: Vec<_> = (0..cells.len()).into_par_iter().map(|cell| is_free(cells.center(cell))).collect();
-    // Cells that the region's surface crosses are subsampled, so that the particles have the true volume.
+    let corner = model.domain.flatten(cells.step).length() / 2.0;
+    let classify = |cell: usize| {
+        let center = cells.center(cell);
+        let gap = if is_own(center) { model.distance_to_solids(center) } else { f64::NEG_INFINITY };
+        (gap > 0.0, gap.abs() < corner)
+    };
+    let (free, is_cut): (Vec<_>, Vec<_>) = (0..cells.len()).into_par_iter().map(classify).unzip();
+    // The share of a small cube that is outside the solids, from the distances at its corners.
+    let free_share = |point: DVec3, width: f64| {
+        let gap = if is_own(point) { model.distance_to_solids(point) } else { f64::NEG_INFINITY };
+        if gap.abs() >= width {
+            return f64::from(gap > 0.0);
+        }
+        let (mut outside, mut total) = (0.0, f64::MIN_POSITIVE);
+        for bits in 0..1 << model.domain.dimensions {
+            let offset = DVec3::from([0, 1, 2].map(|axis| f64::from(bits >> axis & 1) - 0.5));
+            let gap = model.distance_to_solids(point + model.domain.flatten(offset) * width);
+            outside += gap.max(0.0);
+            total += gap.abs();
+        }
+        (outside / total * 256.0).round() / 256.0
+    };
+    // Cells that a surface crosses are subsampled, so that the particles have the true volume.
     let strides = [1, cells.counts.x as usize, cells.counts.x as usize * cells.counts.y as usize];
     let fraction = |cell: usize| {
         let differs = |axis: usize| {
@@ -48,13 +69,13 @@ fn lattice(model: &SphModel, fill: &FluidFill, is_free: impl Fn(DVec3) -> bool +
             (row > 0 && free[cell - stride] != free[cell])
                 || (row + 1 < cells.counts[axis] && free[cell + stride] != free[cell])
         };
-        if (0..3).any(differs) {
-            cells.cut(cells.center(cell), |point, _| is_free(point).into()).0
+        if is_cut[cell] || (0..3).any(differs) {
+            cells.cut(cells.center(cell), free_share).0
         } else {
             free[cell].into()
         }
     };
-    // The fractions are multiples of 1/64, so their sum is exact in any order.
+    // The fractions are multiples of 2⁻¹⁴, so their sum is exact in any order.
     let volume = (0..cells.len()).into_par_iter().map(fraction).sum::<f64>() * cells.step.element_product();
     let points: Vec<_> =
         (0..cells.len()).into_par_iter().filter(|&cell| free[cell]).map(|cell| cells.center(cell)).collect();
@@ -111,14 +132,13 @@ pub(crate) fn as_ball(model: &SphModel, fill: &FluidFill) -> Option<(DVec3, f64)
 
 pub(crate) fn place(model: &SphModel, index: usize) -> Result<Vec<NewParticle>, Diagnostic> {
     let fill = &model.fills[index];
-    let is_free = |point: DVec3| {
+    let is_own = |point: DVec3| {
         fill.region.contains(point)
             && !model.fills[..index].iter().any(|earlier| earlier.region.contains(point))
-            && model.distance_to_solids(point) > 0.0
     };
     let (points, volume) = match as_ball(model, fill) {
         Some((center, radius)) => shells(&model.domain, center, radius, model.fluid.spacing),
-        None => lattice(model, fill, is_free),
+        None => lattice(model, fill, is_own),
     };
     if points.is_empty() {
         let why = "this fill holds no fluid: its region is outside the box, thinner than a spacing, \

@@ -1,7 +1,7 @@
 //! The state at step 0, in the layout that the back ends take.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::{BoundarySite, Junction, SIDES, StaticGeometry, kind};
+use meniscus_kernels::layout::fluid::{BoundarySite, SIDES, StaticGeometry, kind};
 use meniscus_kernels::layout::{ParticleColumns, Pressure, Velocity};
 use rayon::prelude::*;
 
@@ -14,9 +14,9 @@ use crate::sph::save_restore::import;
 
 use crate::space::{BoundaryKind, Domain, GridMapping, Occupancy, SpatialHash};
 
+use crate::sph::boundaries::immersion::immersion;
 use crate::sph::boundaries::inlets::Emitter;
-use crate::sph::boundaries::junctions::junctions;
-use crate::sph::boundaries::particles::{WettedSums, is_thin, side_cut_cells, solid_cut_cells, wetted_sums};
+use crate::sph::boundaries::particles::{WettedSums, is_thin, side_cut_cells, solid_cut_cells};
 use crate::sph::boundaries::solids::Solids;
 use crate::sph::constants::SphConstants;
 use crate::sph::model::{Inlet, Mobility, Opening, SphModel, SphStageLength};
@@ -86,7 +86,7 @@ impl SphInitialState {
         }
         let is_fresh = model.imported.is_none();
 
-        let BoundaryParticles { mut points, kinds, boundary_sites, junctions, has_thin_solids } =
+        let BoundaryParticles { mut points, kinds, boundary_sites, has_thin_solids } =
             boundary_particles(model, &mut solids);
         let can_spill = !model.outlets.is_empty()
             || (0..2 * domain.dimensions).any(|side| domain.sides[side / 2][side % 2] == BoundaryKind::Open);
@@ -185,7 +185,7 @@ impl SphInitialState {
             columns,
             static_geometry: StaticGeometry {
                 boundary_sites,
-                junctions,
+                junctions: Vec::new(),
                 has_thin_solids,
                 distances: model.distances.clone(),
             },
@@ -224,7 +224,6 @@ struct BoundaryParticles {
     points: Vec<DVec3>,
     kinds: Vec<u32>,
     boundary_sites: Vec<BoundarySite>,
-    junctions: Vec<Junction>,
     has_thin_solids: bool,
 }
 
@@ -236,7 +235,6 @@ fn boundary_particles(model: &SphModel, solids: &mut Solids) -> BoundaryParticle
     let mut kinds = Vec::new();
     let mut boundary_sites = Vec::new();
     let mut has_thin_solids = false;
-    let mut side_junctions = Vec::new();
     for owner in 0..SIDES + model.solids.len() {
         let (cut_cells, slip) = match owner.checked_sub(SIDES) {
             None => {
@@ -254,16 +252,9 @@ fn boundary_particles(model: &SphModel, solids: &mut Solids) -> BoundaryParticle
                 cut_cells.iter().map(|cut_cell| cut_cell.position - offset).filter(is_outermost).collect(),
             );
         }
-        let sums = match solids.states[owner].body {
-            Some(_) => {
-                let whole = solid_cut_cells(model, owner - SIDES, true);
-                let sums = wetted_sums(model, &cut_cells, &whole);
-                let immersion = &mut solids.immersions[owner];
-                immersion.volume = model.solids[owner - SIDES].geometry.volume;
-                immersion.added_volume = whole.iter().map(|cell| cell.volume).sum::<f64>() - immersion.volume;
-                immersion.whole_surface =
-                    cut_cells.iter().zip(&sums).map(|(cell, sums)| cell.volume * sums.weight).sum::<f64>()
-                        / model.unit_volume();
+        let sums = match owner.checked_sub(SIDES).and_then(|solid| immersion(model, solid, &cut_cells)) {
+            Some((immersion, sums)) => {
+                solids.immersions[owner] = immersion;
                 sums
             }
             None => vec![WettedSums::default(); cut_cells.len()],
@@ -272,18 +263,14 @@ fn boundary_particles(model: &SphModel, solids: &mut Solids) -> BoundaryParticle
             position: (cut_cell.position - offset).as_vec3().into(),
             wetted_gradient: sums.gradient.as_vec3().into(),
         }));
-        let first = points.len();
         points.extend(cut_cells.iter().map(|cut_cell| pose.apply(cut_cell.position - offset)));
-        if owner < SIDES {
-            side_junctions.extend(junctions(model, owner, &points[first..]));
-        }
         kinds.extend(
             cut_cells
                 .iter()
                 .map(|cut_cell| kind::boundary(cut_cell.volume / model.unit_volume(), owner, slip)),
         );
     }
-    BoundaryParticles { points, kinds, boundary_sites, junctions: side_junctions, has_thin_solids }
+    BoundaryParticles { points, kinds, boundary_sites, has_thin_solids }
 }
 
 /// The box that the cell grid covers: widened for the boundary particles, and open along every axis that is

@@ -81,9 +81,15 @@ impl Regime {
                 Shifting,
                 AntiPairing,
             ],
-            Self::FreeSurface => {
-                &[BoundaryVelocity, GhostVelocity, MonaghanViscosity, TorqueOnSolid, Shifting, WallSuction]
-            }
+            Self::FreeSurface => &[
+                BoundaryVelocity,
+                GhostVelocity,
+                MonaghanViscosity,
+                TorqueOnSolid,
+                Shifting,
+                WallSuction,
+                LooseFluid,
+            ],
             Self::RoughFloor => &[WallLaw, Archimedes],
             Self::SurfaceTension => &[
                 MonaghanViscosity,

@@ -7,7 +7,7 @@ use meniscus_kernels::layout::REMOVED;
 use meniscus_kernels::layout::fluid::kind::{is_fluid, owner};
 use meniscus_kernels::layout::fluid::{SphObject, SphParams, SphReductions, kind};
 
-use super::inputs::{PassInputs, TWO_SIDED, surface_weight, volumes, wendland};
+use super::inputs::{PassInputs, TWO_SIDED, accumulate, surface_weight, volumes, wendland};
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::{acceleration_at, velocity_at};
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled};
@@ -88,7 +88,7 @@ impl SphPass<9> for BoundaryValues<'_> {
         index: usize,
         own: &ParticleRecord,
         sums: [f32; 9],
-        _: &mut SphReductions,
+        reductions: &mut SphReductions,
     ) -> (ParticleRecord, ()) {
         let params = self.0.params;
         let kind = own.payload.w.to_bits();
@@ -120,15 +120,26 @@ impl SphPass<9> for BoundaryValues<'_> {
         let slip = Vec3A::from_slice(&sums[sum::VELOCITY..]) * inverse_weight - velocity;
         let surface = (sums[sum::SURFACE] * inverse_weight).min(1.0);
         let mut ghost = velocity - slip;
+        // Over the density.
+        let mut shear_stress = 0.0;
         if kind & kind::SLIP == 0 {
             let tangential = slip.reject_from_normalized(offset.normalize_or_zero());
-            ghost +=
-                tangential * (2.0 - 2.0 * wall_drag(params, object.roughness, tangential.length(), surface));
+            let drag = wall_drag(params, object.roughness, tangential.length(), surface);
+            ghost += tangential * (2.0 - 2.0 * drag);
+            shear_stress = drag * params.no_slip_drag * tangential.length();
         }
         let pressure = pressure * inverse_weight + hydrostatic;
         let scalar = pressure
             .max((1.0 - surface) * pressure - params.capillary_suction)
             .max(params.cavitation_pressure);
+        if params.sums_walls == 1 {
+            let wall = &mut reductions.walls[owner(kind)];
+            let area = kind::volume(kind) * weight * SphReductions::MEAN_SCALE;
+            let friction_mach = (shear_stress * params.density / params.bulk_modulus).sqrt();
+            accumulate(&mut wall.area, area);
+            accumulate(&mut wall.pressure, area * scalar / params.bulk_modulus);
+            accumulate(&mut wall.friction_velocity, area * friction_mach);
+        }
         let is_two_sided = params.has_thin_solids == 1
             && params.head > 0.0
             && object.flags & SphObject::FREE_BODY == 0

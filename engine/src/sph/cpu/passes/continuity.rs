@@ -8,8 +8,9 @@ use meniscus_kernels::layout::fluid::{SphReductions, kind};
 use meniscus_kernels::layout::{Pressure, REMOVED};
 
 use super::inputs::{
-    ACOUSTIC_DAMPING, CLOSED_KERNEL_SUM, FULL_EXPOSURE, IN_INLET_BUFFER, MAX_OVERPACKING, PassInputs,
-    SURFACE_KERNEL_SUM, SURFACE_LEVELS, VOLUME_TOLERANCE, bulk_weight, low_byte, relative_velocity,
+    ACOUSTIC_DAMPING, CLOSED_KERNEL_SUM, FULL_EXPOSURE, IN_INLET_BUFFER, IN_OPEN_BUFFER, LOOSE_RELAXATION,
+    MAX_OVERPACKING, PassInputs, SURFACE_KERNEL_SUM, SURFACE_LEVELS, VOLUME_TOLERANCE, bulk_weight, low_byte,
+    relative_velocity,
 };
 use crate::neighbor::SphCluster;
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, dot};
@@ -19,7 +20,7 @@ use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, dot};
 /// that the pressure did not respond to would change the fluid's volume.
 pub(in crate::sph::cpu) struct Continuity<'a> {
     inputs: &'a PassInputs<'a>,
-    /// Each is followed by the particle's kernel sum.
+    /// Each is followed by the particle's kernel sum, which is negative in loose fluid.
     kicked_velocity: &'a [Vec4],
     /// The pressure rise in this step, per unit of the two sums and of the volume error.
     per_divergence: f32,
@@ -69,12 +70,16 @@ impl<'a> Continuity<'a> {
     fn new_pressure(&self, index: usize, shift: Vec3A, [divergence, diffusion]: [f32; 2]) -> Pressure {
         let params = self.inputs.params;
         let kind = self.inputs.kind(index);
-        let kernel_sum = self.kicked_velocity[index].w;
+        let signed_sum = self.kicked_velocity[index].w;
+        let kernel_sum = signed_sum.abs();
         let old = self.inputs.pressures[index];
         let rise = self.per_divergence * divergence;
         let mut change = rise + self.per_diffusion * diffusion;
         let mut pressure = old.value - old.damping;
-        if kernel_sum != IN_INLET_BUFFER {
+        if signed_sum == IN_OPEN_BUFFER && pressure + change < 0.0 {
+            return Pressure::new(0.0);
+        }
+        if signed_sum > IN_INLET_BUFFER {
             if params.has_free_surface == 1
                 && kernel_sum < SURFACE_KERNEL_SUM
                 && kind::surface_level(kind) == kind::CAVITATING
@@ -85,6 +90,11 @@ impl<'a> Continuity<'a> {
             // A shifted particle takes on the hydrostatic pressure of its new position.
             pressure += params.density * shift.dot(params.effective_gravity.into());
             change += self.per_volume_error * self.volume_error(kind, kernel_sum, pressure);
+            // Loose fluid bears no load, and so it packs until it has its true volume.
+            if signed_sum < 0.0 && params.has_free_surface == 1 {
+                change -=
+                    (LOOSE_RELAXATION * self.per_volume_error * (1.0 - kernel_sum)).min(pressure.max(0.0));
+            }
             // Overpacking raises the pressure at once, except during packing, which removes it.
             let overpacking = kernel_sum - 1.0 - VOLUME_TOLERANCE - MAX_OVERPACKING;
             if overpacking > 0.0 && params.advection > 0.0 {
@@ -143,8 +153,8 @@ impl SphPass<3> for Continuity<'_> {
             return (ParticleUpdate { kind, ..ParticleUpdate::default() }, ());
         }
         let mut velocity = Vec3A::from_vec4(self.kicked_velocity[index]);
-        let kernel_sum = self.kicked_velocity[index].w;
-        let in_inlet_buffer = kernel_sum == IN_INLET_BUFFER;
+        let in_inlet_buffer = self.kicked_velocity[index].w <= IN_INLET_BUFFER;
+        let kernel_sum = if in_inlet_buffer { 0.0 } else { self.kicked_velocity[index].w.abs() };
         let mut displacement = Vec3A::from_vec4(own.payload) * params.dt;
         let pressure = self.new_pressure(
             index,

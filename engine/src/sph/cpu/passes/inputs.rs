@@ -12,7 +12,19 @@ use crate::sph::boundaries::objects::{ObjectSet, SidePlanes, to_world};
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, Vector};
 
 /// In place of a kernel sum, marks a particle whose velocity an inlet prescribes.
-pub(super) const IN_INLET_BUFFER: f32 = -1.0;
+pub(super) const IN_INLET_BUFFER: f32 = -2.0;
+/// The same, where the inflow is open to the air. No force acts in a buffer, so nothing else would relieve
+/// the suction that builds up as a jet leaves its wall.
+pub(super) const IN_OPEN_BUFFER: f32 = -3.0;
+/// A concentration gradient above this shows that a buffer is open to the air.
+pub(super) const OPEN_BUFFER_GRADIENT: f32 = 0.4;
+/// At a free surface, the shortfall of the kernel sum is at most this times the concentration gradient, plus
+/// `LOOSE_DEFICIT`. Fluid that falls shorter is *loose*: spray or a thin jet that has landed, and has not yet
+/// packed. Its kernel sum is handed on with a minus sign.
+pub(super) const DEFICIT_PER_GRADIENT: f32 = 0.35;
+pub(super) const LOOSE_DEFICIT: f32 = 0.03;
+/// Loose fluid loses its pressure this many times as fast as other volume errors are corrected.
+pub(super) const LOOSE_RELAXATION: f32 = 5.0;
 /// A kernel sum below this marks a particle at the free surface.
 pub(super) const SURFACE_KERNEL_SUM: f32 = 0.88;
 /// The same during packing, which has to close the gaps that a lattice leaves beside a solid.

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use glam::Vec3A;
 use meniscus_kernels::layout::REMOVED;
 use meniscus_kernels::layout::fluid::kind::{is_fluid, owner, volume};
-use meniscus_kernels::layout::fluid::{FixedLoad, SIDES, SdfShape, SphObject, SphReductions};
+use meniscus_kernels::layout::fluid::{FixedLoad, Junction, SIDES, SdfShape, SphObject, SphReductions};
 
 use super::inputs::{accumulate, surface_weight};
 use super::momentum::MomentumTerms;
@@ -43,7 +43,16 @@ impl SolidLoads<'_> {
         let kind = inputs.kind(index);
         !is_fluid(kind)
             && kind != REMOVED
-            && inputs.objects.obstacles[owner(kind)].flags & SphObject::FREE_BODY == inputs.params.loaded_flag
+            && (inputs.objects.obstacles[owner(kind)].flags & inputs.params.loaded_flag != 0
+                || (inputs.params.loaded_flag == SphObject::GAUGED && self.junction(index).is_some()))
+    }
+
+    fn junction(&self, index: usize) -> Option<&Junction> {
+        let inputs = self.0.inputs;
+        inputs
+            .junctions
+            .get(inputs.columns.velocities[index].id as usize)
+            .filter(|junction| junction.solid > 0)
     }
 
     fn hydrostatic_pressure(&self, arm: Vec3A) -> f32 {
@@ -107,7 +116,6 @@ impl SolidLoads<'_> {
         let hydrostatic = self.hydrostatic_pressure(arm);
         let scale = volume(inputs.kind(index)) * SphReductions::MEAN_SCALE;
         let area = sums[sum::WEIGHT] * scale;
-        accumulate(&mut load.wetted, area);
         accumulate(&mut load.near_surface, sums[sum::SURFACE] * scale);
         accumulate(&mut load.wetted_pressure, area * (pressure - hydrostatic) / params.bulk_modulus);
 
@@ -119,15 +127,18 @@ impl SolidLoads<'_> {
         self.contact_pressure_force(index, pressure, wetted, load) - ambient * body.submergence + added_weight
     }
 
-    /// Pressure acts only along the normal of a side of the box. But a side's particles continue behind the
-    /// walls and solids that meet it, and take part of their load there. This hands that part back, and
+    /// Pressure acts only along the normal of a surface. But the particles under it continue behind the walls
+    /// and solids that meet it, and take part of their load there. This hands that part back, and
     /// returns the force that remains. Half of a tangential force is the junction's own, and is nobody's.
     fn share_with_junction(&self, index: usize, force: Vec3A, reductions: &mut SphReductions) -> Vec3A {
         let inputs = self.0.inputs;
-        let (side, arm) = inputs.owner_and_arm(index);
-        let normal_force = force.project_onto_normalized(to_world(side, side.shape.size.into()));
+        let (base, arm) = inputs.owner_and_arm(index);
+        let junction = self.junction(index);
+        let normal = junction.map_or(base.shape.size, |junction| junction.normal);
+        let normal_force = force.project_onto_normalized(to_world(base, normal.into()));
         let mut tangential = (force - normal_force) / 2.0;
-        let lower_sides = &inputs.objects.obstacles[..owner(inputs.kind(index)) & !1];
+        let own = owner(inputs.kind(index));
+        let lower_sides = &inputs.objects.obstacles[..if own < SIDES { own & !1 } else { 0 }];
         for (k, wall) in lower_sides.iter().enumerate() {
             if wall.role == SphObject::SOLID
                 && wall.shape.kind == SdfShape::HALF_SPACE
@@ -138,18 +149,9 @@ impl SolidLoads<'_> {
                 tangential -= part;
             }
         }
-        match inputs.junctions.get(inputs.columns.velocities[index].id as usize) {
-            Some(junction) if junction.solid > 0 => {
-                self.apply(
-                    index,
-                    junction.solid as usize,
-                    tangential + normal_force * junction.share,
-                    reductions,
-                );
-                normal_force * (1.0 - junction.share)
-            }
-            _ => normal_force,
-        }
+        let Some(&Junction { solid, share, .. }) = junction else { return normal_force };
+        self.apply(index, solid as usize, tangential + normal_force * share, reductions);
+        normal_force * (1.0 - share)
     }
 
     /// Adds a force on the particle at `index`, in the units of the sums, to the load on `solid`.
@@ -173,10 +175,12 @@ impl SolidLoads<'_> {
             return;
         }
         let solid = owner(self.0.inputs.kind(index));
+        let area = sums[sum::WEIGHT] * (volume(self.0.inputs.kind(index)) * SphReductions::MEAN_SCALE);
+        accumulate(&mut reductions.loads[solid].wetted, area);
         let mut force = vector(sums, sum::PRESSURE_FORCE);
         if self.0.inputs.params.loaded_flag == SphObject::FREE_BODY {
             force += self.free_body_terms(index, own.scalar, sums, &mut reductions.loads[solid]);
-        } else if solid < SIDES {
+        } else if solid < SIDES || self.junction(index).is_some() {
             force = self.share_with_junction(index, force, reductions);
         }
         // The word is negative for free slip.

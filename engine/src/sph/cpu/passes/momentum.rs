@@ -11,9 +11,10 @@ use meniscus_kernels::layout::fluid::kind::{is_fluid, volume};
 use meniscus_kernels::layout::fluid::{SphReductions, kind};
 
 use super::inputs::{
-    ANTI_PAIRING, DEFICIT_NOISE, IN_INLET_BUFFER, MARKER_SCALE, MAX_SHIFTED_GRADIENT, PACKING_KERNEL_SUM,
-    PassInputs, REFERENCE_SLOPE, SIGN, SURFACE_GRADIENT, SURFACE_KERNEL_SUM, TWO_SIDED, accumulate,
-    bulk_weight, low_byte, ramp, relative_velocity, surface_weight, volumes,
+    ANTI_PAIRING, DEFICIT_NOISE, DEFICIT_PER_GRADIENT, IN_INLET_BUFFER, IN_OPEN_BUFFER, LOOSE_DEFICIT,
+    MARKER_SCALE, MAX_SHIFTED_GRADIENT, OPEN_BUFFER_GRADIENT, PACKING_KERNEL_SUM, PassInputs,
+    REFERENCE_SLOPE, SIGN, SURFACE_GRADIENT, SURFACE_KERNEL_SUM, TWO_SIDED, accumulate, bulk_weight,
+    low_byte, ramp, relative_velocity, surface_weight, volumes,
 };
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::minimum_image;
@@ -268,17 +269,22 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
             reductions.unstable_id = reductions.unstable_id.min(inputs.columns.velocities[index].id);
         }
         reductions.max_speed2 = reductions.max_speed2.max(velocity.length_squared());
-        if let Some(tool) = buffer {
-            self.add_to_buffer(tool, index, own, reductions);
-            return (midpoint(velocity, 0), velocity.extend(IN_INLET_BUFFER));
-        }
-        reductions.max_acceleration2 = reductions.max_acceleration2.max(acceleration.length_squared());
-
         let kernel_sum = sums[sum::KERNEL] * params.kernel_norm;
         let concentration_gradient =
             Vec3A::from_slice(&sums[sum::CONCENTRATION_GRADIENT..]) * (params.gradient_norm * ANTI_PAIRING);
-        let relative_speed = (params.gradient_norm * sums[sum::STRAIN2]).sqrt();
         let steepness = concentration_gradient.length();
+        if let Some(tool) = buffer {
+            self.add_to_buffer(tool, index, own, reductions);
+            let is_open = (kernel_sum < PACKING_KERNEL_SUM || steepness > OPEN_BUFFER_GRADIENT)
+                && inputs.objects.tools[tool].inflow_speed > 0.0;
+            return (
+                midpoint(velocity, 0),
+                velocity.extend(if is_open { IN_OPEN_BUFFER } else { IN_INLET_BUFFER }),
+            );
+        }
+        reductions.max_acceleration2 = reductions.max_acceleration2.max(acceleration.length_squared());
+
+        let relative_speed = (params.gradient_norm * sums[sum::STRAIN2]).sqrt();
         let shift_length =
             params.shift_gain * relative_speed * (MAX_SHIFTED_GRADIENT / steepness.max(MAX_SHIFTED_GRADIENT))
                 + params.shift_floor;
@@ -299,6 +305,8 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
         } else {
             (5.0 * (SURFACE_KERNEL_SUM - kernel_sum)).max(steepness - SURFACE_GRADIENT)
         };
-        (midpoint(transport, (MARKER_SCALE * marker + 0.5) as u8 as u32), velocity.extend(kernel_sum))
+        let is_loose = 1.0 - kernel_sum > LOOSE_DEFICIT + DEFICIT_PER_GRADIENT * steepness;
+        let signed_sum = if is_loose { -kernel_sum } else { kernel_sum };
+        (midpoint(transport, (MARKER_SCALE * marker + 0.5) as u8 as u32), velocity.extend(signed_sum))
     }
 }

@@ -54,6 +54,7 @@ pub enum Term {
     ShiftHydrostatics,
     VolumeRelaxation,
     Overpacking,
+    LooseFluid,
     AcousticDamper,
     Archimedes,
     ForceOnSolid,
@@ -457,6 +458,13 @@ impl<'a> Step<'a> {
             false => kernel_sum - 1.0 - pressure / bulk_modulus,
         };
         let relaxation = (0.1 * reference_speed / length_scale).min(0.01 / dt);
+        // Fluid that is looser than a free surface explains loses its pressure.
+        let deficit = Real::from(1.0) - kernel_sum;
+        let is_loose = (deficit - self.concentration_gradient(i).length() * 0.35 - 0.03).is_positive();
+        let most = deficit * (5.0 * bulk_modulus * relaxation * dt);
+        let relief = (most - (most - pressure.at_least(0.0)).at_least(0.0))
+            * is_loose
+            * (f64::from(self.physics.has_free_surface) * self.factor(Term::LooseFluid));
         let overpacking = kernel_sum - 1.055;
         let floor = overpacking * (0.5 * bulk_modulus * self.factor(Term::Overpacking));
         let pressure = pressure + (floor - pressure).at_least(0.0) * overpacking.is_positive();
@@ -465,6 +473,6 @@ impl<'a> Step<'a> {
             - divergence * (bulk_modulus * self.factor(Term::Divergence))
             + laplacian * (diffusivity * self.factor(Term::DensityDiffusion));
         let rise = divergence * (-bulk_modulus * dt * self.factor(Term::AcousticDamper));
-        pressure + rate * *dt + rise * 0.2 + 0.8 * damping
+        pressure - relief + rate * *dt + rise * 0.2 + 0.8 * damping
     }
 }

@@ -117,7 +117,7 @@ pub const CHECKS: &[Check] = &[
     check("cylinder", Long, "the usual values for an unbounded stream at Re 100", channels::cylinder),
     check("sessile-drop", Quick, YOUNG, |context| wetting::sessile_drop(context, 2, &[60.0, 120.0])),
     check("sessile-drop-range", Long, YOUNG, |context| wetting::sessile_drop(context, 2, &[30.0, 45.0, 90.0, 150.0])),
-    check("sessile-drop-3d", Long, YOUNG, |context| wetting::sessile_drop(context, 3, &[45.0, 60.0, 90.0, 135.0])),
+    check("sessile-drop-3d", Long, YOUNG, |context| wetting::sessile_drop(context, 3, &[30.0, 60.0, 90.0, 120.0, 150.0])),
     check("capillary-rise", Long, "Jurin's law", |context| wetting::capillary_rise(context, &[30.0, 60.0, 135.0])),
 ];
 

@@ -25,11 +25,13 @@ fn centroid_height(dimensions: usize, angle: f64) -> f64 {
 pub(crate) fn sessile_drop(context: &mut CheckContext, dimensions: usize, angles: &[f64]) -> Result {
     let (zero, width, middle) = if dimensions == 3 { ("0, ", "0.016, ", "0.008, ") } else { ("", "", "") };
     for angle in angles {
+        // A hemisphere would release so much surface energy on a repellent floor that it jumped off.
+        let (height, radius) = if *angle > 130.0 { (0.0011, 0.0017) } else { (0.0, 0.002) };
         let mut simulation = context.start_text(&format!(
             "gravity = [0, {zero}0]
              box = {{ size = [0.016, {width}0.006], boundary = {{ x = 'periodic'{across} }} }}
              fluid = {{ spacing = 0.000125, surface_tension = 0.072, contact_angle = '{angle} deg' }}
-             fill = [{{ region.sphere = {{ center = [0.008, {middle}0], radius = 0.002 }} }}]",
+             fill = [{{ region.sphere = {{ center = [0.008, {middle}{height}], radius = {radius} }} }}]",
             across = if dimensions == 3 { ", y = 'periodic'" } else { "" },
         ))?;
         let size = value(&simulation.measure()?, "volume").powf(1.0 / dimensions as f64);

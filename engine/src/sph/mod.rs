@@ -32,7 +32,7 @@ mod system;
 mod tools;
 
 pub(crate) use boundaries::inlets::inlet_pose;
-pub(crate) use boundaries::openings::lowest_open_point;
+pub(crate) use boundaries::openings::open_part;
 pub(crate) use gauges::columns as gauge_columns;
 pub(crate) use measure::COLUMNS;
 pub(crate) use model::SphModel;

@@ -137,6 +137,8 @@ pub struct Opening {
     pub condition: OpeningCondition,
     /// The height, along [`SphModel::up`], of its lowest point that fluid can reach.
     pub bottom: f64,
+    /// Whether the speed stands for a flow rate, all of which must pass through the part that is open.
+    pub has_flow_rate: bool,
 }
 
 pub enum OpeningCondition {

@@ -149,6 +149,8 @@ pub(super) struct SavedEmitter {
     pub traveled: f64,
     #[serde(default)]
     pub unfilled: f64,
+    #[serde(default)]
+    pub mean_speeds: [f64; 2],
     #[serde(rename = "is_backed")]
     pub has_back_wall: bool,
 }

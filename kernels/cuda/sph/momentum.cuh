@@ -58,6 +58,9 @@ struct MomentumPass : MomentumTerms {
     DEVICE static float kernel_deficit(u32 word) {
         return fmaxf(low_byte(word) - 4 * (AT_SURFACE + DEFICIT_NOISE), 0);
     }
+    DEVICE static float marked_volume(u32 kind, float marker) {
+        return __uint_as_float(kind & VOLUME | u32(fminf(fmaxf(fmaf(MARKER_SCALE, marker, 0.5f), 0), 255)));
+    }
     DEVICE float hydrostatic_share(u32 kind, float pressure) const {
         return bulk_weight(kind) * fminf(fabsf(pressure) / fmaxf(params.head, 1e-20f), 1);
     }
@@ -128,7 +131,8 @@ struct MomentumPass : MomentumTerms {
                            buffer->inflow_speed > 0;
             add_to_buffer(*buffer, index, p, stored.w);
             fluid.kicked_velocity[index] = with_w(v, is_open ? IN_OPEN_BUFFER : IN_INLET_BUFFER);
-            fluid.transport[index] = with_w(v, volume_of(p.w));
+            fluid.transport[index] =
+                with_w(v, marked_volume(p.w, is_open ? 5 * (SURFACE_KERNEL_SUM - kernel_sum) : 0));
             return;
         }
         max_acceleration2 = fmaxf(max_acceleration2, dot(a, a));
@@ -148,12 +152,12 @@ struct MomentumPass : MomentumTerms {
         }
         shift =
             scaled(shift, __fdividef(params.max_shift, fmaxf(length(shift), params.max_shift) * params.dt));
-        float marker = !params.has_free_surface || surface_level(p.w) == CAVITATING ? 0
-                       : params.advection == 0
-                           ? 5 * (PACKING_KERNEL_SUM - kernel_sum)
+        u32 level = surface_level(p.w);
+        float marker = !params.has_free_surface || level == CAVITATING ? 0
+                       : params.advection == 0 ? 5 * (PACKING_KERNEL_SUM - kernel_sum)
+                       : level == IN_BULK
+                           ? 5 * (SEALED_KERNEL_SUM - kernel_sum)
                            : fmaxf(5 * (SURFACE_KERNEL_SUM - kernel_sum), steepness - SURFACE_GRADIENT);
-        u32 byte = u32(fminf(fmaxf(fmaf(MARKER_SCALE, marker, 0.5f), 0), 255));
-        fluid.transport[index] =
-            with_w(add_scaled(shift, v, params.advection), __uint_as_float(p.w & VOLUME | byte));
+        fluid.transport[index] = with_w(add_scaled(shift, v, params.advection), marked_volume(p.w, marker));
     }
 };

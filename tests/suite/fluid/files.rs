@@ -239,6 +239,7 @@ fn suspicious_scenes_give_a_warning_or_an_error(_: &Rig) {
         (&ball("[4, 0.5, 0.5]"), 0, "solid.1 starts behind the wall at x_max"),
         (&ball("[0.74, 0.5, 0.08]"), 0, "solid.1 starts with its center inside solid.0"),
         ("outlet.0.shape.box={ min = [4, 0, 0], max = [5, 1, 1] }", 2, "outside the box"),
+        ("fluid.contact_angle=30 deg", 0, "no effect without `fluid.surface_tension`"),
         ("fluid.viscosity=1e-6 m^2/s", 2, "0.001 Pa s"),
     ] {
         let answer = dir.meniscus(&["check", "dam-break", "--set", "fluid.spacing=0.05", "--set", change]);

@@ -6,9 +6,10 @@ use super::{G, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 12] = named![
+pub const TESTS: [Test; 16] = named![
     a_free_jet_has_no_pressure,
     poured_water_has_its_true_level,
+    a_running_siphon_keeps_its_prime,
     a_constriction_raises_the_speed_of_sound_through_a_resume,
     pumping_into_a_sealed_chamber_stops_the_run,
     a_hydrograph_fills_a_tank_and_drains_it_again,
@@ -16,11 +17,14 @@ pub const TESTS: [Test; 12] = named![
     an_inlet_moves_with_its_tank,
     a_parabolic_inlet_needs_no_entrance_length,
     two_pressures_drive_a_poiseuille_flow,
+    a_duct_between_two_pressures_does_not_resonate,
+    a_reservoir_level_calms_the_waves_in_its_tank,
+    an_inlet_partly_below_the_floor_gives_its_flow_rate,
     a_submerged_inlet_does_not_ring_the_tank,
     a_closed_tank_that_is_full_stops_the_run,
     a_reversing_outlet_resumes_with_the_same_bits,
 ];
-pub const ONCE: [Test; 1] = named![bad_openings_are_refused];
+pub const ONCE: [Test; 2] = named![bad_openings_are_refused, doubtful_tables_give_a_warning];
 
 fn a_free_jet_has_no_pressure(rig: &Rig) {
     for width in [0.06, 0.2] {
@@ -41,6 +45,32 @@ fn poured_water_has_its_true_level(rig: &Rig) {
     let row = record(&mut rig.start(&tank("[0.4, 0.7]", 0.02, &[tap])), 6.0, 6.0).remove(0);
     let level = 2.0 * row.potential() / (1000.0 * G * row.get("volume"));
     assert_near("level", level, row.get("volume") / 0.4, 0.005);
+}
+
+/// The duct has square corners, behind which the flow separates under suction.
+fn a_running_siphon_keeps_its_prime(rig: &Rig) {
+    let text = "box = { size = [1.2, 0.9], boundary = { x = 'wall', y = ['open', 'wall'] } }
+        fluid.spacing = 0.01
+        solid = [
+            { shape.box = { min = [0, 0.3], max = [0.96, 0.34] } },
+            { shape.box = { min = [0.96, 0.1], max = [1.0, 0.72] } },
+            { shape.box = { min = [0.86, 0.42], max = [0.9, 0.78] } },
+            { shape.box = { min = [0.86, 0.78], max = [1.1, 0.82] } },
+            { shape.box = { min = [1.06, 0.1], max = [1.1, 0.78] } },
+        ]
+        fill = [
+            { region.box = { min = [0, 0.34], max = [0.96, 0.64] } },
+            { region.box = { min = [0.9, 0.64], max = [1.06, 0.78] } },
+            { region.box = { min = [1.0, 0.1], max = [1.06, 0.64] } },
+        ]
+        gauge = { crest.pressure = [0.98, 0.75], u.velocity = [1.03, 0.25] }
+        stage = [{ duration = 1 }]";
+    let rows = record(&mut rig.start(&scene(text, &[])), 0.02, 0.9);
+    let late = |name| mean(rows[35..].iter().map(|row| row.get(name)));
+    // The outlet is 0.65 m below the crest, and about 0.47 m below the surface. An entrance and two miter
+    // bends lose about two velocity heads.
+    assert_near("pressure head at the crest", late("crest") / (1000.0 * G), -0.55, 0.1);
+    assert_near("speed", -late("u.y"), (2.0 * G * 0.47 / 3.0).sqrt(), 0.3);
 }
 
 /// An inlet pumps into a chamber behind a wall, which has a slot of this height at its foot.
@@ -142,6 +172,38 @@ fn two_pressures_drive_a_poiseuille_flow(rig: &Rig) {
     assert_near("gradient over the mean", gradient / (100.0 / 0.6), 0.95, 0.07);
 }
 
+/// At a Reynolds number of 80, viscosity hardly damps the sound between the two ends.
+fn a_duct_between_two_pressures_does_not_resonate(rig: &Rig) {
+    let own = [
+        "fluid.viscosity=0.01",
+        "inlet.0={ position = [0, 0.01], direction = [1, 0], size = 0.02, pressure = 3 }",
+        "outlet.0={ shape.box = { min = [0.2, 0], max = [0.22, 0.02] }, pressure = 0 }",
+        "gauge={ u.velocity = [0.1, 0.01], p.pressure = [0.1, 0.01] }",
+    ];
+    let rows =
+        record(&mut rig.start(&tank("[0.22, 0.02]", 0.00125, &[&CHANNEL[..], &own].concat())), 0.1, 16.0);
+    let steady = |name| mean_and_variance(rows[130..].iter().map(|row| row.get(name)));
+    // 3 Pa = 12 μ L U / h² + 0.67 ρ U² / 2, with the entrance loss of Shah and London (1978).
+    assert_near("speed on the axis", steady("u.x").0, 1.5 * 0.0407, 0.003);
+    assert_near("RMS swing of the pressure", steady("p").1.sqrt(), 0.0, 0.3);
+}
+
+fn a_reservoir_level_calms_the_waves_in_its_tank(rig: &Rig) {
+    let inlet = "inlet.0={ position = [0, 0.25], direction = [1, 0], size = 0.5, level = 0.3 }";
+    let mut simulation =
+        rig.start(&tank("[0.8, 0.5]", 0.02, &[&water(0.24, 2), inlet, "gauge.h.height=0.7"]));
+    let rows = record(&mut simulation, 0.1, 14.0);
+    let (level, variance) = mean_and_variance(rows[110..].iter().map(|row| row.get("h")));
+    assert_near("level", level, 0.3, 0.01);
+    assert_near("its RMS swing", variance.sqrt(), 0.0, 0.005);
+}
+
+fn an_inlet_partly_below_the_floor_gives_its_flow_rate(rig: &Rig) {
+    let inlet = "inlet.0={ position = [0, 0.02], direction = [1, 0], size = 0.2, flow_rate = 0.02 }";
+    let row = record(&mut rig.start(&tank("[0.5, 0.5]", 0.02, &[&water(0.2, 2), inlet])), 2.0, 2.0).remove(0);
+    assert_near("inflow", row.get("inflow"), 0.04, 0.12 * 0.02);
+}
+
 /// As the level rises, the rate at which layers of particles come in passes the tank's lowest acoustic mode.
 fn a_submerged_inlet_does_not_ring_the_tank(rig: &Rig) {
     let inlet = "inlet.0={ position = [0, 0.14], direction = [1, 0], size = 0.08, flow_rate = 0.02 }";
@@ -184,12 +246,15 @@ fn a_reversing_outlet_resumes_with_the_same_bits(rig: &Rig) {
 fn bad_openings_are_refused(_: &Rig) {
     let dir = TestDir::new();
     dir.write("level.csv", "time,stage\n0,0.2\n1,0.3\n");
+    dir.write("pressure.csv", "time,level (kPa)\n0,2\n1,3\n");
     for (change, phrase) in [
         ("outlet.0.pressure=0", "`pressure`"),
         ("outlet.0.shape={ sphere = { center = [3.5, 0.1], radius = 0.1 } }", "needs a flat face"),
         ("outlet.0.shape.box.max=[3.6, 0.3]", "several faces"),
         ("outlet.0.direction=[-1, 0]", "no face of the outlet"),
         ("outlet.0.level={ file = 'level.csv' }", "`level`"),
+        ("outlet.0.level={ file = 'pressure.csv' }", "is not a known unit of `level`"),
+        ("outlet.0.level=level.csv", "level = { file = \"level.csv\" }"),
         ("outlet.0.level=0.2 + x", "the formula uses `x`"),
         ("gravity=[0, 0]", "without gravity there is no level"),
         ("inlet.0.flow_rate=sqrt(1 - t)", "undefined or enormous at 1"),
@@ -203,5 +268,17 @@ fn bad_openings_are_refused(_: &Rig) {
             &dir.meniscus(&["check", "weir", "--set", change]).expect_status(2).stderr,
             &[phrase],
         );
+    }
+}
+
+fn doubtful_tables_give_a_warning(_: &Rig) {
+    let dir = TestDir::new();
+    for (rows, phrase) in [
+        ("0,0.02\n1,-9999\n2,0.02\n", "marks missing data"),
+        ("86400,0.02\n90000,0.03\n", "after the run has ended"),
+    ] {
+        dir.write("flood.csv", format!("time,flow_rate\n{rows}"));
+        let answer = dir.meniscus(&["check", "weir", "--set", "inlet.0.flow_rate={ file = 'flood.csv' }"]);
+        assert_contains(&answer.expect_status(0).stderr, &[phrase]);
     }
 }

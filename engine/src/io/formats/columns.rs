@@ -103,6 +103,7 @@ impl<const N: usize> ColumnHeader<N> {
     fn find(row: &TextRow, columns: &[ColumnSpec; N]) -> Result<Option<Self>, Diagnostic> {
         let mut header = Self { indices: [None; N], units: [1.0; N], headings: headings(row) };
         let mut repeated = None;
+        let mut with_wrong_unit = Vec::new();
         for (cell_index, heading) in header.headings.iter().enumerate() {
             let (name, unit) = split_known_heading(heading, columns);
             let Some(index) = columns
@@ -113,10 +114,23 @@ impl<const N: usize> ColumnHeader<N> {
             };
             let Some(unit) = (if unit.is_empty() { Some(1.0) } else { unit_of(unit, columns[index].kind) })
             else {
+                with_wrong_unit.extend(heading.contains(['(', '[']).then_some((index, unit.to_owned())));
                 continue;
             };
             header.units[index] = unit;
             repeated = repeated.or(header.indices[index].replace(cell_index).map(|_| name));
+        }
+        with_wrong_unit.retain(|&(index, _)| header.indices[index].is_none());
+        let has_key = header.indices[0].is_some() || with_wrong_unit.iter().any(|wrong| wrong.0 == 0);
+        if let Some((index, unit)) = with_wrong_unit.first()
+            && has_key
+            && header.indices.iter().flatten().count() + with_wrong_unit.len() >= 2
+        {
+            let ColumnSpec { name, kind } = &columns[*index];
+            return Err(row.error(
+                format!("{} is not a known unit of `{name}`, which is {}", quoted(unit), kind.name),
+                format!("convert the column to {}, or a multiple of that", kind.usual_unit),
+            ));
         }
         if header.indices[0].is_none() || header.indices.iter().flatten().count() < 2 {
             return Ok(None);

@@ -24,7 +24,7 @@ use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
 use crate::sph::model::{
     FluidProperties, Mobility, OpeningCondition, Preset, SolidSpec, SphStage, SphStageLength, total_duration,
 };
-use crate::sph::{SphModel, lowest_open_point};
+use crate::sph::{SphModel, open_part};
 
 /// The top-level keys of a fluid scene, besides those that every scene has.
 pub(super) const KEYS: [&str; 9] =
@@ -161,7 +161,11 @@ pub(super) fn read(root: &Section) -> Option<SphModel> {
                     .diagnostic("without gravity there is no level", "give a `pressure` instead"),
             );
         }
-        opening.bottom = lowest_open_point(&model, &opening.inlet);
+        let (open_share, bottom) = open_part(&model, &opening.inlet);
+        opening.bottom = bottom;
+        if let (OpeningCondition::Speed(speed), true) = (&mut opening.condition, opening.has_flow_rate) {
+            speed.scale /= open_share;
+        }
         model.openings.push(opening);
     }
     warnings::warnings(&model).into_iter().for_each(|warning| root.reader.note(warning));

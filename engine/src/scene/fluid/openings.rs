@@ -31,6 +31,11 @@ fn read_series(entry: &Entry, name: &'static str, kind: QuantityKind, duration: 
             .require("file", &format!("give a CSV file with the columns `time` and `{name}`"))?;
         let wanted = [ColumnSpec { name: "time", kind: QuantityKind::TIME }, ColumnSpec { name, kind }];
         SeriesSource::Table(file.ok_or_reject(columns::read(&file.path()?, &wanted))?.rows)
+    } else if let Some(text) = entry.as_text().filter(|text| text.to_lowercase().ends_with(".csv")) {
+        return entry.reject(
+            "this is the name of a file, not a value",
+            format!("write {name} = {{ file = {text:?} }}"),
+        );
     } else if let Some(text) = entry.as_text().filter(|text| is_formula(text)) {
         let formula = entry.ok_or_reject(Formula::parse(text))?;
         if let Some(unknown) = formula.parameters.iter().find(|name| *name != "t") {
@@ -70,7 +75,7 @@ fn read_condition(section: &Section, context: FluidContext, area: f64) -> Option
             let dimensions = context.domain.dimensions;
             let kind = QuantityKind {
                 dimension: Dimension([dimensions as i32, 0, -1]),
-                name: "a flow rate",
+                name: if dimensions == 2 { "a flow rate per meter of width" } else { "a flow rate" },
                 usual_unit: if dimensions == 2 { "m^2/s" } else { "m^3/s" },
             };
             OpeningCondition::Speed(TimeSeries { scale: 1.0 / area, ..series(kind)? })
@@ -140,7 +145,8 @@ pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Opening
         dye: dye?,
         during: during?,
     };
-    Some(Opening { key: section.key, inlet, condition: condition?, bottom: 0.0 })
+    let has_flow_rate = section.get("flow_rate").is_some();
+    Some(Opening { key: section.key, inlet, condition: condition?, bottom: 0.0, has_flow_rate })
 }
 
 pub(super) fn read_outlet(entry: &Entry, context: FluidContext, distances: &mut Vec<f32>) -> Option<Outlet> {
@@ -178,7 +184,8 @@ pub(super) fn read_outlet(entry: &Entry, context: FluidContext, distances: &mut 
         dye: dye?,
         during: [0.0, f64::INFINITY],
     };
-    let opening = Opening { key: section.key, inlet, condition: condition?, bottom: 0.0 };
+    let opening =
+        Opening { key: section.key, inlet, condition: condition?, bottom: 0.0, has_flow_rate: false };
     Some(Outlet::Held { opening, depth: 2.0 * half[axis] })
 }
 

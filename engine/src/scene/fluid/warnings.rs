@@ -1,14 +1,18 @@
 //! Warnings about a fluid scene that is valid but probably does not do what was intended.
 
+use std::f64::consts::FRAC_PI_2;
+
 use glam::{DVec3, Vec3};
 
 use crate::base::text::{quoted, significant};
 use crate::space::SIDES;
 use crate::sph::SphModel;
-use crate::sph::model::{Gauge, Mobility, Opening, SolidSpec, ToolAction};
+use crate::sph::model::{Gauge, Mobility, Opening, OpeningCondition, SolidSpec, ToolAction};
 
 /// The number of points at which a prescribed motion, or the line above a height gauge, is sampled.
 const SAMPLES: u32 = 500;
+/// In m/s. That is faster than the flow down the highest spillways.
+const UNUSUAL_SPEED: f64 = 60.0;
 
 pub(super) fn warnings(model: &SphModel) -> Vec<String> {
     let mut warnings = Vec::new();
@@ -59,6 +63,11 @@ pub(super) fn warnings(model: &SphModel) -> Vec<String> {
             warnings.push(format!("{key} opens into {}, which blocks it: move it or turn it", solid.key));
         }
     }
+    warnings.extend(model.openings.iter().filter_map(|opening| implausible_series(model, opening)));
+    let angles = model.solids.iter().map(|solid| solid.contact_angle).chain([model.fluid.contact_angle]);
+    if model.fluid.surface_tension == 0.0 && angles.into_iter().any(|angle| angle != FRAC_PI_2) {
+        warnings.push("`contact_angle` has no effect without `fluid.surface_tension`".into());
+    }
     for (index, scripted) in model.tools.iter().enumerate() {
         if scripted.path.iter().all(|&point| violated_wall(model, point, scripted.tool.radius).is_some()) {
             warnings
@@ -97,6 +106,30 @@ pub(super) fn warnings(model: &SphModel) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// A warning if an opening's table starts after the run ends, or if it drives the fluid unusually fast.
+fn implausible_series(model: &SphModel, opening: &Opening) -> Option<String> {
+    let (OpeningCondition::Speed(series)
+    | OpeningCondition::Pressure(series)
+    | OpeningCondition::Level(series)) = &opening.condition;
+    let samples = series.samples(model.duration());
+    if samples[0][0] > model.duration() && model.duration() > 0.0 {
+        let start = significant(samples[0][0], 3);
+        return Some(format!("the table of {} starts at {start} s, after the run has ended", opening.key));
+    }
+    let speed = |value: f64| match opening.condition {
+        OpeningCondition::Speed(_) => value.abs(),
+        OpeningCondition::Pressure(_) => (2.0 * value.abs() / model.fluid.density).sqrt(),
+        OpeningCondition::Level(_) => (2.0 * model.gravity.length() * (value - opening.bottom).abs()).sqrt(),
+    };
+    let [time, value] = samples.into_iter().find(|sample| speed(sample[1]) > UNUSUAL_SPEED)?;
+    Some(format!(
+        "{} drives the fluid at {} m/s at {} s: check its units, and any value that marks missing data",
+        opening.key,
+        significant(speed(value), 2),
+        significant(time, 3)
+    ))
 }
 
 fn center(solid: &SolidSpec) -> DVec3 {

@@ -36,6 +36,8 @@ pub(crate) struct Emitter {
     pub traveled: f64,
     /// The share of the buffer zone that particles have lately left empty.
     pub unfilled: f64,
+    /// The speed averaged over a short time and over a long one. Sound and surface waves deviate from these.
+    pub mean_speeds: [f64; 2],
     /// Whether there is an [`Inlet::back_wall`] behind it. A pouring tool has none.
     pub has_back_wall: bool,
 }
@@ -62,7 +64,14 @@ impl Emitter {
                 (0..rings as u32).flat_map(ring).collect()
             }
         };
-        Self { inlet, sites, traveled: spacing / 2.0, unfilled: 0.0, has_back_wall }
+        Self {
+            mean_speeds: [inlet.speed; 2],
+            inlet,
+            sites,
+            traveled: spacing / 2.0,
+            unfilled: 0.0,
+            has_back_wall,
+        }
     }
 
     /// The points of the first layer, and of a layer well past the buffer zone, in the inlet's frame.

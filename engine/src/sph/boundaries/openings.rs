@@ -1,33 +1,49 @@
 //! The speed through each inlet, and through each outlet that holds a level or a pressure.
 //!
 //! Where the pressure is prescribed, the buffer zone is a light piston between the fluid and a reservoir at
-//! that pressure. It speeds up or reverses until the mean pressure in the buffer is the reservoir's.
+//! that pressure. It speeds up or reverses until the mean pressure in the buffer is the reservoir's. Such a
+//! piston would reflect every wave, so two dampers resist the changes of its speed. A steady flow feels neither.
 
 use glam::DVec3;
 
 use super::inlets::{Emitter, buffer_depth};
 use super::particles::CellLattice;
 use crate::sph::constants::{SphConstants, TOOL_MACH};
-use crate::sph::model::{Inlet, Opening, OpeningCondition, SphModel};
+use crate::sph::model::{Inlet, Mobility, Opening, OpeningCondition, SphModel};
 use crate::sph::particles::NewParticle;
 
 /// The inertia of the piston, as a length of fluid in buffer depths. Much less would ring.
-const PISTON_LENGTH: f64 = 2.0;
+const PISTON_LENGTH: f64 = 1.0;
+/// The resistance to sound and to surface waves, as shares of their impedance ρc.
+const SOUND_RESISTANCE: f64 = 0.4;
+const WAVE_RESISTANCE: f64 = 0.3;
+/// A change of speed counts as sound until sound has gone this many buffer depths. It counts as a surface
+/// wave until such a wave has crossed the box.
+const SOUND_MEMORY: f64 = 4.0;
 /// The outward speed of a buffer that waits for fluid to arrive, in units of the reference speed.
 const IDLE_SPEED: f64 = 0.1;
 
-/// The height of the lowest point of an opening that is neither behind a wall nor in a solid.
-pub(crate) fn lowest_open_point(model: &SphModel, inlet: &Inlet) -> f64 {
+/// The share of an opening that is neither behind a wall nor in a fixed solid, and the height of the lowest
+/// point of that part.
+pub(crate) fn open_part(model: &SphModel, inlet: &Inlet) -> (f64, f64) {
     let spacing = model.fluid.spacing;
     let (_, half) = inlet.section.prism(spacing);
     // The scene's size has not been checked yet, so the number of samples must have a bound.
     let step = spacing.max(half.y.max(half.z * (model.domain.dimensions - 2) as f64) / 100.0);
-    let cells = CellLattice::new(model.domain.dimensions, -half, half, step);
+    let cells =
+        CellLattice::new(model.domain.dimensions, -half.with_x(step / 2.0), half.with_x(step / 2.0), step);
     let sites = (0..cells.len()).map(|cell| cells.center(cell)).filter(|&site| inlet.section.contains(site));
-    let points = sites.map(|site| inlet.pose.apply(site + DVec3::X * spacing));
-    let open = points.filter(|&point| model.domain.contains(point) && model.distance_to_solids(point) > 0.0);
-    let lowest = open.map(|point| point.dot(model.up()) - step / 2.0).reduce(f64::min);
-    lowest.unwrap_or(inlet.pose.position.dot(model.up()))
+    let points: Vec<_> = sites.map(|site| inlet.pose.apply(site + DVec3::X * spacing / 2.0)).collect();
+    let is_open = |&&point: &&DVec3| {
+        let mut fixed = model.solids.iter().filter(|solid| matches!(solid.mobility, Mobility::Fixed));
+        model.domain.wall_distances(point).all(|wall| wall.1 > 0.0)
+            && fixed.all(|solid| solid.geometry.distance(&model.distances, &model.domain, point) > 0.0)
+    };
+    let heights = points.iter().filter(is_open).map(|point| point.dot(model.up()) - step / 2.0);
+    match heights.clone().reduce(f64::min) {
+        Some(lowest) => (heights.count() as f64 / points.len() as f64, lowest),
+        None => (1.0, inlet.pose.position.dot(model.up())),
+    }
 }
 
 impl Opening {
@@ -57,7 +73,7 @@ impl Opening {
         &self,
         model: &SphModel,
         constants: &SphConstants,
-        emitter: &Emitter,
+        emitter: &mut Emitter,
         pressure: Option<f64>,
         time: f64,
         dt: f64,
@@ -81,11 +97,22 @@ impl Opening {
         if pressure.is_none() && wanted <= dry {
             return -IDLE_SPEED * constants.reference_speed;
         }
-        let inertia = density * PISTON_LENGTH * buffer_depth(&model.fluid);
-        let speed = emitter.inlet.speed + (wanted - pressure.unwrap_or(dry)) / inertia * dt;
+        let depth = buffer_depth(&model.fluid);
+        let inertia = density * PISTON_LENGTH * depth;
+        let critical = (gravity * (self.level(time) - self.bottom).max(0.0)).sqrt();
+        let damper = |mean: &mut f64, wave_speed: f64, length: f64| {
+            *mean += (emitter.inlet.speed - *mean) * (wave_speed * dt / length).min(1.0);
+            density * wave_speed * (emitter.inlet.speed - *mean)
+        };
+        let [recent, lasting] = &mut emitter.mean_speeds;
+        let mut resistance = SOUND_RESISTANCE * damper(recent, constants.sound_speed, SOUND_MEMORY * depth);
+        if critical.is_finite() {
+            let box_length = (pose.rotation * DVec3::X).abs().dot(model.domain.cell.diagonal());
+            resistance += WAVE_RESISTANCE * damper(lasting, critical, box_length);
+        }
+        let speed = emitter.inlet.speed + (wanted - pressure.unwrap_or(dry) - resistance) / inertia * dt;
         let fastest = TOOL_MACH * constants.sound_speed;
         // A reservoir's level feeds at most the critical speed.
-        let critical = (gravity * (self.level(time) - self.bottom).max(0.0)).sqrt();
         speed.clamp(-fastest, fastest.min(critical))
     }
 }

@@ -98,6 +98,7 @@ impl Regime {
                 SurfaceTension,
                 CurvatureDepth,
                 ContactAngle,
+                DisjoiningPressure,
                 ContactLineFriction,
                 ShiftHydrostatics,
                 MirroredPressure,
@@ -130,7 +131,7 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         gravity: flat([4.0, -3.0, -GRAVITY]),
         has_free_surface: matches!(regime, Regime::FreeSurface | Regime::SurfaceTension),
         roughness: if regime == Regime::RoughFloor { 1.0 } else { 0.0 },
-        contact_angle: 1.0,
+        contact_angle: if dimensions == 2 { 2.4 } else { 1.0 },
         has_thin_solid: regime == Regime::SurfaceTension,
         body_volume: 0.04_f64.powi(dimensions as i32),
     };

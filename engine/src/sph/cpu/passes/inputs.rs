@@ -27,6 +27,8 @@ pub(super) const LOOSE_DEFICIT: f32 = 0.03;
 pub(super) const LOOSE_RELAXATION: f32 = 5.0;
 /// A kernel sum below this marks a particle at the free surface.
 pub(super) const SURFACE_KERNEL_SUM: f32 = 0.88;
+/// The same in the bulk. A gap that opens there, as behind a corner, is no way in for air.
+pub(super) const SEALED_KERNEL_SUM: f32 = 0.78;
 /// The same during packing, which has to close the gaps that a lattice leaves beside a solid.
 pub(super) const PACKING_KERNEL_SUM: f32 = 0.82;
 /// A vapor cavity has closed around a particle once its kernel sum is back above this.

@@ -13,8 +13,8 @@ use meniscus_kernels::layout::fluid::{SphReductions, kind};
 use super::inputs::{
     ANTI_PAIRING, DEFICIT_NOISE, DEFICIT_PER_GRADIENT, IN_INLET_BUFFER, IN_OPEN_BUFFER, LOOSE_DEFICIT,
     MARKER_SCALE, MAX_SHIFTED_GRADIENT, OPEN_BUFFER_GRADIENT, PACKING_KERNEL_SUM, PassInputs,
-    REFERENCE_SLOPE, SIGN, SURFACE_GRADIENT, SURFACE_KERNEL_SUM, TWO_SIDED, accumulate, bulk_weight,
-    low_byte, ramp, relative_velocity, surface_weight, volumes,
+    REFERENCE_SLOPE, SEALED_KERNEL_SUM, SIGN, SURFACE_GRADIENT, SURFACE_KERNEL_SUM, TWO_SIDED, accumulate,
+    bulk_weight, low_byte, ramp, relative_velocity, surface_weight, volumes,
 };
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::minimum_image;
@@ -153,6 +153,11 @@ impl<S: Simd, const ALL_TERMS: bool, const THIN: bool> FromLanes<S, MomentumPass
     }
 }
 
+#[inline(always)]
+fn marker_byte(marker: f32) -> u32 {
+    ((MARKER_SCALE * marker + 0.5) as u8).into()
+}
+
 /// The kernel deficit above the noise, from a fluid particle's `kind`.
 #[inline(always)]
 fn kernel_deficit<S: Simd>(word: f32x8<S>) -> f32x8<S> {
@@ -277,8 +282,9 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
             self.add_to_buffer(tool, index, own, reductions);
             let is_open = (kernel_sum < PACKING_KERNEL_SUM || steepness > OPEN_BUFFER_GRADIENT)
                 && inputs.objects.tools[tool].inflow_speed > 0.0;
+            let marker = if is_open { 5.0 * (SURFACE_KERNEL_SUM - kernel_sum) } else { 0.0 };
             return (
-                midpoint(velocity, 0),
+                midpoint(velocity, marker_byte(marker)),
                 velocity.extend(if is_open { IN_OPEN_BUFFER } else { IN_INLET_BUFFER }),
             );
         }
@@ -302,11 +308,13 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
             0.0
         } else if params.advection == 0.0 {
             5.0 * (PACKING_KERNEL_SUM - kernel_sum)
+        } else if kind::surface_level(kind) == kind::IN_BULK {
+            5.0 * (SEALED_KERNEL_SUM - kernel_sum)
         } else {
             (5.0 * (SURFACE_KERNEL_SUM - kernel_sum)).max(steepness - SURFACE_GRADIENT)
         };
         let is_loose = 1.0 - kernel_sum > LOOSE_DEFICIT + DEFICIT_PER_GRADIENT * steepness;
         let signed_sum = if is_loose { -kernel_sum } else { kernel_sum };
-        (midpoint(transport, (MARKER_SCALE * marker + 0.5) as u8 as u32), velocity.extend(signed_sum))
+        (midpoint(transport, marker_byte(marker)), velocity.extend(signed_sum))
     }
 }

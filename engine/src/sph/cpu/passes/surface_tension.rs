@@ -16,6 +16,11 @@ use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_sc
 const PROTRUDING_KERNEL_SUM: f32 = 0.62;
 const PROTRUSION_CURVATURE: f32 = 5.0;
 
+/// The normal is turned by at most this angle beyond the surface's own slope at a wall, because the fit of
+/// the curvature fails for more. Each further radian adds a curvature of one inverse support radius instead.
+/// That drains the foot that a receding contact line leaves, as a disjoining pressure would.
+const MAX_TURN: f32 = 0.8;
+
 /// Where each sum of [`SurfaceNormals`] starts in the array of sums. A vector takes three places.
 mod sum {
     /// Σ V t³ d over all neighbors, and over the boundary particles.
@@ -29,17 +34,21 @@ mod sum {
 }
 
 /// Computes minus the gradient of the kernel sum, per support radius, which points out of the fluid. The
-/// record holds the surface's normal, the kernel sum, and the particle's weight in the fit of the curvature.
+/// record holds the surface's normal, the curvature to add to the fit, and the particle's weight in that fit.
 pub(in crate::sph::cpu) struct SurfaceNormals<'a>(pub &'a PassInputs<'a>);
 
 impl SurfaceNormals<'_> {
     /// Near a wall, turns the normal towards the contact angle. The curvature then pulls the surface there.
-    fn normal_at_wall(&self, normal: Vec3A, pressure: f32, sums: &[f32; 9]) -> Vec3A {
+    /// Also returns the curvature that stands for the rest of the turn.
+    fn normal_at_wall(&self, normal: Vec3A, pressure: f32, sums: &[f32; 9]) -> (Vec3A, f32) {
         let params = self.0.params;
         let wall_gradient = Vec3A::from_slice(&sums[sum::WALL_GRADIENT..]) * params.gradient_norm;
         let wall_normal = wall_gradient.normalize_or_zero();
         let along_wall = normal.reject_from_normalized(wall_normal);
-        let angle = sums[sum::CONTACT_ANGLE] / sums[sum::WALL_KERNEL];
+        let contact_angle = sums[sum::CONTACT_ANGLE] / sums[sum::WALL_KERNEL];
+        // At the contact line, the normal bisects the empty wedge between the surface and the wall.
+        let slope = 2.0 * along_wall.length().atan2(normal.dot(wall_normal));
+        let angle = contact_angle.min(slope + MAX_TURN);
         // The surface has turned by the time it reaches the particle. The pressure shows its curvature, and
         // the wall's share of the kernel sum the distance, here both in support radii.
         let distance =
@@ -49,8 +58,9 @@ impl SurfaceNormals<'_> {
         let cos = ((angle.cos() + curvature * distance) / (1.0 - 0.2 * curvature)).clamp(-1.0, 1.0);
         let wanted = along_wall.normalize_or_zero() * (1.0 - cos * cos).sqrt() + wall_normal * cos;
         // On a film that covers the wall, there is no contact line to turn towards.
-        let weight = ramp(wall_gradient.length(), 0.0, 0.5) * ramp(along_wall.length(), 0.0, 0.2);
-        normal.lerp(wanted, weight).normalize_or_zero()
+        let nearness = ramp(wall_gradient.length(), 0.0, 0.5);
+        let weight = nearness * ramp(along_wall.length(), 0.0, 0.2);
+        (normal.lerp(wanted, weight).normalize_or_zero(), nearness * (contact_angle - angle))
     }
 }
 
@@ -88,16 +98,15 @@ impl SphPass<9> for SurfaceNormals<'_> {
     ) -> (ParticleRecord, Vec3A) {
         let gradient = Vec3A::from_slice(&sums[sum::GRADIENT..]) * self.0.params.gradient_norm;
         let mut normal = gradient.normalize_or_zero();
+        let mut at_wall = 0.0;
         if sums[sum::WALL_KERNEL] > 1e-12 {
-            normal = self.normal_at_wall(normal, own.scalar, &sums);
+            (normal, at_wall) = self.normal_at_wall(normal, own.scalar, &sums);
         }
+        let kernel_sum = sums[sum::KERNEL] * self.0.params.kernel_norm;
+        let protrusion = PROTRUSION_CURVATURE * (PROTRUDING_KERNEL_SUM - kernel_sum).max(0.0);
         let scalar = volume(own.payload.w.to_bits()) * gradient.length_squared();
         (
-            ParticleRecord {
-                position: own.position,
-                scalar,
-                payload: normal.extend(sums[sum::KERNEL] * self.0.params.kernel_norm),
-            },
+            ParticleRecord { position: own.position, scalar, payload: normal.extend(protrusion + at_wall) },
             gradient,
         )
     }
@@ -145,8 +154,7 @@ impl SphPass<2> for SurfaceTension<'_> {
         let gradient = self.gradients[index];
         // In inverse support radii. The fit holds at the depth of the outer particles; the last line corrects
         // it to the surface itself.
-        let protrusion = PROTRUSION_CURVATURE * (PROTRUDING_KERNEL_SUM - own.payload.w).max(0.0);
-        let mean_curvature = (fit_numerator / (fit_denominator + 1e-3) + protrusion).clamp(-1.5, 1.5);
+        let mean_curvature = (fit_numerator / (fit_denominator + 1e-3) + own.payload.w).clamp(-1.5, 1.5);
         let curvature = (self.inputs.cell_grid.dimensions - 1) as f32 * mean_curvature
             / (1.0 + mean_curvature * params.curvature_depth)
             / params.support_radius;

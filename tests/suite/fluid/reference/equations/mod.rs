@@ -47,6 +47,7 @@ pub enum Term {
     SurfaceTension,
     CurvatureDepth,
     ContactAngle,
+    DisjoiningPressure,
     Divergence,
     MovingBoundaryDivergence,
     DensityDiffusion,
@@ -353,8 +354,11 @@ impl<'a> Step<'a> {
             }
             let by_sum = (Real::from(0.88) - self.kernel_sum(i)) * 5.0;
             let by_gradient = self.concentration_gradient(i).length() - 0.8;
-            let larger = by_sum + (by_gradient - by_sum).at_least(0.0);
-            (larger * 80.0 + 0.5).floor().clamp(0.0, 255.0) * f64::from(self.physics.has_free_surface)
+            let marker = match self.bulk_weight(i) {
+                1.0 => (Real::from(0.78) - self.kernel_sum(i)) * 5.0,
+                _ => by_sum + (by_gradient - by_sum).at_least(0.0),
+            };
+            (marker * 80.0 + 0.5).floor().clamp(0.0, 255.0) * f64::from(self.physics.has_free_surface)
         };
         (0..values.len()).map(marker).collect()
     }

@@ -179,6 +179,9 @@ impl SphObject {
     pub const PARABOLIC: u32 = 4;
     /// Flag: a gauge reads the force on this solid, which is not a free body.
     pub const GAUGED: u32 = 8;
+    /// Flag: an inlet buffer holds a level. Fluid that a wave leaves above that level must stay under suction,
+    /// or the buffer's mean pressure would overstate the level.
+    pub const HOLDS_LEVEL: u32 = 16;
 
     /// The normal and the offset of a half-space. For any other shape, a plane that no point is near.
     pub fn plane(&self) -> [f32; 4] {

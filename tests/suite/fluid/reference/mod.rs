@@ -98,13 +98,19 @@ impl Regime {
                 SurfaceTension,
                 CurvatureDepth,
                 ContactAngle,
-                DisjoiningPressure,
                 ContactLineFriction,
                 ShiftHydrostatics,
                 MirroredPressure,
             ],
         };
         [&everywhere, own].concat()
+    }
+}
+
+impl Physics {
+    /// Whether only two layers of fluid cover the block, at an obtuse contact angle.
+    fn has_repelled_film(&self) -> bool {
+        self.surface_tension > 0.0 && self.contact_angle.cos() < 0.0
     }
 }
 
@@ -131,7 +137,7 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         gravity: flat([4.0, -3.0, -GRAVITY]),
         has_free_surface: matches!(regime, Regime::FreeSurface | Regime::SurfaceTension),
         roughness: if regime == Regime::RoughFloor { 1.0 } else { 0.0 },
-        contact_angle: if dimensions == 2 { 2.4 } else { 1.0 },
+        contact_angle: if dimensions == 3 { 2.4 } else { 1.0 },
         has_thin_solid: regime == Regime::SurfaceTension,
         body_volume: 0.04_f64.powi(dimensions as i32),
     };
@@ -164,6 +170,7 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         ),
         _ => String::new(),
     };
+    let lift = if physics.has_repelled_film() { SPACING } else { 0.0 };
     let text = format!(
         "gravity = {gravity}
          [box]
@@ -200,9 +207,12 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         origin = vector([0.0; 3]),
         fill = vector([0.14, 0.1, 0.11]),
         // Within a support radius of a periodic side, so that its pairs cross that side.
-        block_min =
-            vector([0.01, 0.03, 0.04].map(|x| if regime == Regime::FullBox { x - SPACING } else { x })),
-        block_max = vector([0.05, 0.07, 0.08]),
+        block_min = vector([0.01, 0.03, 0.04 + lift].map(|x| if regime == Regime::FullBox {
+            x - SPACING
+        } else {
+            x
+        })),
+        block_max = vector([0.05, 0.07, 0.08 + lift]),
     );
     let mut simulation = rig.start(&scene(&text, &[]));
 
@@ -322,7 +332,8 @@ fn check(rig: &Rig, dimensions: usize, regime: Regime) {
         step.wrong_term = Some(term);
         first.compare(&step).all(|comparison| comparison.mismatch() <= 1.0)
     };
-    let missed: Vec<_> = regime.terms().into_iter().filter(is_missed).collect();
+    let film = physics.has_repelled_film().then_some(Term::DisjoiningPressure);
+    let missed: Vec<_> = regime.terms().into_iter().chain(film).filter(is_missed).collect();
     assert!(missed.is_empty(), "an error of 1% in these terms would pass: {missed:?}");
 
     // By now the particles have moved from where the lists were built.

@@ -5,7 +5,8 @@ use std::f64::consts::TAU;
 use meniscus_engine::Simulation;
 
 use crate::Result;
-use crate::context::{CheckContext, Series};
+use crate::context::{CheckContext, Series, sample_every, value};
+use crate::fitting::mean;
 use crate::flows::G;
 use crate::meshes::{start_with_mesh, tube};
 
@@ -78,10 +79,17 @@ pub(crate) fn tailwater(context: &mut CheckContext, dimensions: usize) -> Result
 
     // The tide is five times as slow as the basin's seiche.
     let mut basin = context.start_text(&reach(0.0, "'0.23 - 0.03 * cos(2 * pi * t / 14)'", ""))?;
+    let mut squared_errors = Vec::new();
     for (what, time, level) in [("high", 7.0, 0.26), ("low", 14.0, 0.2)] {
+        squared_errors.extend(sample_every(&mut basin, 0.1, time - 0.6, |basin| {
+            let tide = 0.23 - 0.03 * (TAU * basin.time() / 14.0).cos();
+            Ok((value(&basin.measure()?, "level") - tide).powi(2))
+        })?);
         let rows = Series::record(&mut basin, [time - 0.5, time + 0.5], 20)?;
         context.compare(format!("level of a basin at {what} tide"), rows.mean("level"), level, spacing / 2.0);
     }
+    let error = mean(squared_errors.iter().map(|sample| sample.1)).sqrt();
+    context.compare("RMS error of its level in between", error, 0.0, spacing / 4.0);
     Ok(())
 }
 

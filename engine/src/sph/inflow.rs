@@ -63,9 +63,7 @@ impl SphSystem {
         for (inlet, emitter) in (0..).zip(&self.emitters).filter(|(_, emitter)| emitter.is_open(time)) {
             let pose = self.solids.box_pose * emitter.inlet.pose;
             let buffer = emitter.buffer(model, pose, self.solids.box_velocity(pose.position), origin);
-            let holds_level = matches!(model.openings[inlet as usize].condition, OpeningCondition::Level(_));
-            let flags = buffer.flags | if holds_level { SphObject::HOLDS_LEVEL } else { 0 };
-            self.objects.push(SphObject { inlet, flags, ..buffer });
+            self.objects.push(SphObject { inlet, ..buffer });
         }
         self.params.object_count = self.objects.len() as u32;
     }

@@ -213,7 +213,7 @@ convert!(struct SphConstants <=> SavedConstants {
 });
 convert!(struct ForceFilters <=> SavedForceFilters { readings, time });
 convert!(struct Pose <=> SavedPose { position, rotation });
-convert!(struct Emitter <=> SavedEmitter { inlet, sites, traveled, unfilled, mean_speeds, has_back_wall });
+convert!(struct Emitter <=> SavedEmitter { inlet, sites, traveled, retreat, unfilled, mean_speeds, has_back_wall });
 convert!(struct Inlet <=> SavedInlet { pose, section, speed, is_parabolic, dye, during });
 convert!(enum InletSection <=> SavedSection { Round { radius }, Slot { size } });
 convert!(struct ActiveTool <=> SavedTool {

@@ -148,6 +148,8 @@ pub(super) struct SavedEmitter {
     #[serde(rename = "travelled")]
     pub traveled: f64,
     #[serde(default)]
+    pub retreat: f64,
+    #[serde(default)]
     pub unfilled: f64,
     #[serde(default)]
     pub mean_speeds: [f64; 2],

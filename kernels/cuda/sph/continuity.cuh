@@ -87,7 +87,7 @@ struct Continuity : Pass {
                                         : 1;
         if (emerged < 1)
             p.w = p.w & VOLUME | u32(fmaxf(fmaf(emerged, MAX_SURFACE_LEVEL, 0.5f), IN_BULK)) << 2 | EMERGING;
-        if (emerged < 1 ? emerged < 0
+        if (emerged < 1 ? emerged < LEAST_EMERGED
                         : prevent_penetration(object_set(), fluid.sides, params.object_count, in_inlet_buffer,
                                               params.clearance, position, move, v)) {
             atomicAdd(&fluid.reductions->removed, 1);

@@ -130,8 +130,7 @@ struct MomentumPass : MomentumTerms {
             bool is_open = (kernel_sum < PACKING_KERNEL_SUM || steepness > OPEN_BUFFER_GRADIENT) &&
                            buffer->inflow_speed > 0;
             add_to_buffer(*buffer, index, p, stored.w);
-            bool is_vented = is_open && !(buffer->flags & HOLDS_LEVEL);
-            fluid.kicked_velocity[index] = with_w(v, is_vented ? IN_OPEN_BUFFER : IN_INLET_BUFFER);
+            fluid.kicked_velocity[index] = with_w(v, is_open ? IN_OPEN_BUFFER : IN_INLET_BUFFER);
             fluid.transport[index] =
                 with_w(v, marked_volume(p.w, is_open ? 5 * (SURFACE_KERNEL_SUM - kernel_sum) : 0));
             return;

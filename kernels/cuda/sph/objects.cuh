@@ -6,7 +6,7 @@
 
 enum ShapeKind : u32 { NOTHING, HALF_SPACE, BOX, SPHERE, CYLINDER, GRID };
 enum ObjectRole : u32 { SOLID, OUTLET, INLET_BUFFER, FORCING };
-enum ObjectFlag : u32 { MOVES = 1, FREE_BODY = 2, PARABOLIC = 4, GAUGED = 8, HOLDS_LEVEL = 16 };
+enum ObjectFlag : u32 { MOVES = 1, FREE_BODY = 2, PARABOLIC = 4, GAUGED = 8 };
 
 struct SdfShape {
     u32 kind;

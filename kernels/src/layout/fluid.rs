@@ -56,6 +56,10 @@ pub mod kind {
         kind & VOLUME | level << 2
     }
 
+    /// A particle is emitted when this share of it has emerged from an inlet, and is removed again when less
+    /// has. If the two differed, a flow that hovers around zero would emit the same layer twice.
+    pub const LEAST_EMERGED: f32 = 0.02;
+
     /// Its level is never [`CAVITATING`], which is how it would be read once the inlet closes.
     #[inline(always)]
     pub fn emerging(kind: u32, share: f32) -> u32 {
@@ -179,9 +183,6 @@ impl SphObject {
     pub const PARABOLIC: u32 = 4;
     /// Flag: a gauge reads the force on this solid, which is not a free body.
     pub const GAUGED: u32 = 8;
-    /// Flag: an inlet buffer holds a level. Fluid that a wave leaves above that level must stay under suction,
-    /// or the buffer's mean pressure would overstate the level.
-    pub const HOLDS_LEVEL: u32 = 16;
 
     /// The normal and the offset of a half-space. For any other shape, a plane that no point is near.
     pub fn plane(&self) -> [f32; 4] {

@@ -6,7 +6,7 @@ use super::{G, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 16] = named![
+pub const TESTS: [Test; 17] = named![
     a_free_jet_has_no_pressure,
     poured_water_has_its_true_level,
     a_running_siphon_keeps_its_prime,
@@ -14,6 +14,7 @@ pub const TESTS: [Test; 16] = named![
     pumping_into_a_sealed_chamber_stops_the_run,
     a_hydrograph_fills_a_tank_and_drains_it_again,
     a_negative_flow_rate_is_drawn_off_in_full,
+    a_flow_that_hovers_around_zero_adds_no_water,
     an_inlet_moves_with_its_tank,
     a_parabolic_inlet_needs_no_entrance_length,
     two_pressures_drive_a_poiseuille_flow,
@@ -128,6 +129,17 @@ fn a_negative_flow_rate_is_drawn_off_in_full(rig: &Rig) {
     let inlet = "inlet.0={ position = [0, 0.1], direction = [1, 0], size = 0.12, flow_rate = -0.05 }";
     let rows = record(&mut rig.start(&tank("[1, 0.6]", 0.02, &[&water(0.5, 2), inlet])), 1.0, 4.0);
     assert_near("flow rate", (rows[3].get("outflow") - rows[0].get("outflow")) / 3.0, 0.05, 0.001);
+}
+
+/// The smaller stroke is a hundredth of a spacing, and the larger a quarter.
+fn a_flow_that_hovers_around_zero_adds_no_water(rig: &Rig) {
+    for speed in [0.002, 0.05] {
+        let inlet = format!(
+            "inlet.0={{ position = [0, 0.1], direction = [1, 0], size = 0.2, velocity = '{speed} * cos(20 * t)' }}"
+        );
+        let rows = record(&mut rig.start(&tank("[0.3, 0.3]", 0.02, &[&water(0.2, 2), &inlet])), 3.0, 3.0);
+        assert_near("volume", rows[0].get("volume"), 0.06, 1e-5);
+    }
 }
 
 fn an_inlet_moves_with_its_tank(rig: &Rig) {

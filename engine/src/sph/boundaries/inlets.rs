@@ -5,7 +5,7 @@
 use std::f64::consts::{PI, TAU};
 
 use glam::DVec3;
-use meniscus_kernels::layout::fluid::{MAX_INLETS, SdfShape, SphObject};
+use meniscus_kernels::layout::fluid::{MAX_INLETS, SdfShape, SphObject, kind};
 
 use super::objects::parabolic_profile;
 use super::particles::CellLattice;
@@ -34,6 +34,8 @@ pub(crate) struct Emitter {
     pub sites: Vec<DVec3>,
     /// The distance that the inflow has advanced, plus half a spacing.
     pub traveled: f64,
+    /// How far the buffer has moved back, up to its own depth.
+    pub retreat: f64,
     /// The share of the buffer zone that particles have lately left empty.
     pub unfilled: f64,
     /// The speed averaged over a short time and over a long one. Sound and surface waves deviate from these.
@@ -69,6 +71,7 @@ impl Emitter {
             inlet,
             sites,
             traveled: spacing / 2.0,
+            retreat: 0.0,
             unfilled: 0.0,
             has_back_wall,
         }
@@ -140,14 +143,22 @@ impl Emitter {
         let spacing = model.fluid.spacing;
         let before = self.traveled;
         self.traveled += self.inlet.speed * dt;
+        self.retreat = (self.retreat - self.inlet.speed * dt).clamp(0.0, buffer_depth(&model.fluid));
+        if self.retreat == buffer_depth(&model.fluid) {
+            // The fluid that now fills the buffer is not in layers. If the flow turns, the first new layer
+            // fits best after half a spacing.
+            self.traveled = 0.0;
+            return;
+        }
+        let least = if self.has_back_wall { f64::from(kind::LEAST_EMERGED) } else { 0.0 };
         let mean_profile = self.mean_profile();
         for &site in &self.sites {
             let share = self.profile(site) / mean_profile;
-            let [from, to] = [before, self.traveled].map(|traveled| share * (traveled / spacing - 0.5));
+            let [from, to] =
+                [before, self.traveled].map(|traveled| share * (traveled / spacing - 0.5) - least);
             // How far a layer's cell has come out of the opening, and where its particle is, in spacings.
-            let emerged = move |layer: i64| to - layer as f64;
-            let depth =
-                |emerged: f64| if self.has_back_wall { emerged.max(0.02) / 2.0 } else { emerged + CLEARANCE };
+            let emerged = move |layer: i64| to + least - layer as f64;
+            let depth = |emerged: f64| if self.has_back_wall { emerged / 2.0 } else { emerged + CLEARANCE };
             new_particles.extend((from.ceil() as i64..to.ceil() as i64).map(|layer| NewParticle {
                 emerged: self.has_back_wall.then(|| emerged(layer)),
                 point: pose.apply(site + DVec3::X * depth(emerged(layer)) * spacing),

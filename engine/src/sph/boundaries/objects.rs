@@ -118,7 +118,7 @@ impl ObjectSet<'_> {
 
     /// A particle that appeared all at once would send out a sound wave. So while its cell is still partly
     /// behind an inlet's opening, it stands for the part in front, and moves as that part's centroid does.
-    /// Returns the share of that part after the step, which is negative once the particle has flowed out.
+    /// Returns the share of that part after the step, which falls to zero as the particle flows out.
     #[inline]
     pub(crate) fn emerge(&self, spacing: f32, position: Vec3A, displacement: &mut Vec3A) -> Option<f32> {
         self.tools

@@ -16,7 +16,7 @@ use crate::sph::particles::NewParticle;
 const PISTON_LENGTH: f64 = 1.0;
 /// The resistance to sound and to surface waves, as shares of their impedance ρc.
 const SOUND_RESISTANCE: f64 = 0.4;
-const WAVE_RESISTANCE: f64 = 0.3;
+const WAVE_RESISTANCE: f64 = 0.45;
 /// A change of speed counts as sound until sound has gone this many buffer depths. It counts as a surface
 /// wave until such a wave has crossed the box.
 const SOUND_MEMORY: f64 = 4.0;

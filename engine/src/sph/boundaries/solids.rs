@@ -29,11 +29,13 @@ pub(crate) fn relax_contact_pressure(model: &SphModel, solid: &mut SolidState, e
 }
 
 /// The angle to give the back ends, so that drops and menisci come out at `angle`. They would fall short of
-/// it by 2°, by more where it is obtuse, and in 3D also where it is acute.
+/// it by 2°, and by more where it is obtuse in 2D, or acute in 3D.
 fn calibrated_angle(model: &SphModel, angle: f64) -> f64 {
-    let acute = if model.domain.dimensions == 3 { 0.16 * angle.cos().max(0.0) } else { 0.0 };
-    let obtuse = 0.12 * angle.cos().min(0.0).powi(2);
-    (angle + 0.035 + acute + obtuse).min(std::f64::consts::PI)
+    let more = match model.domain.dimensions {
+        2 => 0.12 * angle.cos().min(0.0).powi(2),
+        _ => 0.16 * angle.cos().max(0.0),
+    };
+    (angle + 0.035 + more).min(std::f64::consts::PI)
 }
 
 /// A solid as the back ends take it. `origin` is that of the cell grid.

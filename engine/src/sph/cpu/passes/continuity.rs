@@ -177,7 +177,7 @@ impl SphPass<3> for Continuity<'_> {
         let has_left = match emerged {
             Some(share) => {
                 kind = kind::emerging(kind, share);
-                share < 0.0
+                share < kind::LEAST_EMERGED
             }
             None => objects.prevent_penetration(
                 &self.inputs.sides,

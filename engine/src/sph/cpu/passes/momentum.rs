@@ -8,7 +8,7 @@ use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::{Vec3A, Vec4};
 use meniscus_kernels::layout::fluid::kind::{is_fluid, volume};
-use meniscus_kernels::layout::fluid::{SphObject, SphReductions, kind};
+use meniscus_kernels::layout::fluid::{SphReductions, kind};
 
 use super::inputs::{
     ANTI_PAIRING, DEFICIT_NOISE, DEFICIT_PER_GRADIENT, IN_INLET_BUFFER, IN_OPEN_BUFFER, LOOSE_DEFICIT,
@@ -283,10 +283,9 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
             let is_open = (kernel_sum < PACKING_KERNEL_SUM || steepness > OPEN_BUFFER_GRADIENT)
                 && inputs.objects.tools[tool].inflow_speed > 0.0;
             let marker = if is_open { 5.0 * (SURFACE_KERNEL_SUM - kernel_sum) } else { 0.0 };
-            let is_vented = is_open && inputs.objects.tools[tool].flags & SphObject::HOLDS_LEVEL == 0;
             return (
                 midpoint(velocity, marker_byte(marker)),
-                velocity.extend(if is_vented { IN_OPEN_BUFFER } else { IN_INLET_BUFFER }),
+                velocity.extend(if is_open { IN_OPEN_BUFFER } else { IN_INLET_BUFFER }),
             );
         }
         reductions.max_acceleration2 = reductions.max_acceleration2.max(acceleration.length_squared());

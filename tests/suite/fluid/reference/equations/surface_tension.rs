@@ -26,8 +26,10 @@ impl Step<'_> {
             .clamp(-0.8, 0.8);
         let calibrated = contact_angle * self.factor(Term::ContactAngle)
             + 0.035
-            + 0.12 * contact_angle.cos().min(0.0).powi(2)
-            + if dimensions == 3 { 0.16 * contact_angle.cos().max(0.0) } else { 0.0 };
+            + match dimensions {
+                2 => 0.12 * contact_angle.cos().min(0.0).powi(2),
+                _ => 0.16 * contact_angle.cos().max(0.0),
+            };
         let slope = normal.dot(wall_normal).map_monotone(|cos| cos.clamp(-1.0, 1.0).asin()) * -2.0 + PI;
         let angle = (slope + 0.8).at_most(calibrated).give_or_take(16.0 * ROUNDING);
         let cos = ((distance * curvature - angle.map_monotone(|angle| -angle.cos()))

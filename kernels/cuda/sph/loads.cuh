@@ -28,13 +28,14 @@ struct SolidLoads : MomentumTerms {
         return __syncthreads_or(found);
     }
     DEVICE void add(const ParticleRecord& self, const SphPair& pair, Sums& sums) const {
-        PairTerms terms = of_pair<true>(self, pair);
+        PairTerms terms = of_pair(self, pair);
         float weight = terms.weight, hydrostatic = dot(hydrostatic_gradient, pair.d),
               surface = surface_weight(__float_as_uint(pair.other.b.w));
         float pressure =
             params.has_thin_solids ? mirrored(pair.other.a.w + hydrostatic, 1 - surface) : self.a.w;
         sums.pressure_force = add_scaled(sums.pressure_force, pair.d, (pressure + pair.other.a.w) * weight);
-        sums.viscous_force = add_scaled(add_scaled(sums.viscous_force, pair.d, terms.radial_drag),
+        float radial_drag = weight * with_viscosity<true>(0, terms, pair);
+        sums.viscous_force = add_scaled(add_scaled(sums.viscous_force, pair.d, radial_drag),
                                         terms.relative_velocity, terms.drag);
         sums.wetted = add_scaled(sums.wetted, pair.d, weight);
         sums.hydrostatic = add_scaled(sums.hydrostatic, pair.d, weight * hydrostatic);
@@ -97,7 +98,8 @@ struct SolidLoads : MomentumTerms {
         if (own >= SIDES && junction.solid == 0) return force;
         auto along = [](float3 normal, float3 force) { return scaled(normal, dot(force, normal)); };
         const SphObject& base = fluid.objects[own];
-        float3 normal_force = along(to_world(base, junction.solid ? junction.normal : base.shape.size), force),
+        float3 normal_force =
+                   along(to_world(base, junction.solid ? junction.normal : base.shape.size), force),
                tangential = scaled(force - normal_force, 0.5f);
         for (u32 k = 0; k < (own < SIDES ? own & ~1u : 0); k++) {
             const SphObject& wall = fluid.objects[k];

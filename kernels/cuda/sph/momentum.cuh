@@ -12,7 +12,7 @@ struct MomentumTerms : Pass {
     float3 hydrostatic_gradient = scaled(params.effective_gravity, (params.density * params.support_radius));
 
     struct PairTerms {
-        float weight, divergence, radial_drag, drag;
+        float weight, divergence, drag;
         float3 relative_velocity;
     };
 
@@ -21,15 +21,16 @@ struct MomentumTerms : Pass {
         return {with_w(position, stored.w),
                 with_w(scaled(xyz(stored), velocity_scale), __uint_as_float(word))};
     }
-    // Only a full box can lack Monaghan's viscosity, and that needs all terms.
-    template <bool AllTerms>
     DEVICE PairTerms of_pair(const ParticleRecord& self, const SphPair& pair) const {
         float3 dv = xyz(self.b) - xyz(pair.other.b);
-        float with_sign = volume_of(__float_as_uint(pair.other.b.w)) * pair.t3, viscous = fmaxf(with_sign, 0),
-              divergence = dot(dv, pair.d);
-        return {fabsf(with_sign), divergence,
-                divergence * (pair.inverse_r * pair.inverse_r) * (AllTerms ? viscous * radial : viscous),
-                viscous * morris, dv};
+        float with_sign = volume_of(__float_as_uint(pair.other.b.w)) * pair.t3;
+        return {fabsf(with_sign), dot(dv, pair.d), fmaxf(with_sign, 0) * morris, dv};
+    }
+    // Adds Monaghan's viscosity to a pair's pressure. Only a full box can lack it, and that needs all terms.
+    template <bool AllTerms>
+    DEVICE float with_viscosity(float pressure, const PairTerms& terms, const SphPair& pair) const {
+        float scale = pair.inverse_r * pair.inverse_r * (AllTerms ? radial : 1);
+        return pair.other.b.w > 0 ? fmaf(terms.divergence, scale, pressure) : pressure;
     }
     DEVICE float mirrored(float pressure, float bulk) const {
         return fmaxf(pressure, bulk * pressure - params.capillary_suction);
@@ -46,7 +47,8 @@ template <bool AllTerms, bool AlongZ>
 struct MomentumPass : MomentumTerms {
     struct Sums {
         float3 force, concentration_gradient, outward;
-        float kernel_sum, strain2;
+        // The kernel sum is 5 Σ V t⁴ − 4 Σ V t⁵.
+        float t4, t5, strain2;
     };
     // A record whose pressure is less twice the reference pressure, and the gradient of that reference.
     struct Own : ParticleRecord {
@@ -73,7 +75,7 @@ struct MomentumPass : MomentumTerms {
                 bulk_weight(kind)};
     }
     DEVICE void add(const Own& self, const SphPair& pair, Sums& sums) const {
-        auto terms = of_pair<AllTerms>(self, pair);
+        auto terms = of_pair(self, pair);
         float3 g = self.reference_gradient;
         u32 other = __float_as_uint(pair.other.b.w);
         float other_pressure = AllTerms && params.has_thin_solids && !is_fluid(other)
@@ -81,8 +83,9 @@ struct MomentumPass : MomentumTerms {
                                    : pair.other.a.w;
         float weight = terms.weight, pressure = fmaf(g.z, pair.d.z, self.a.w + other_pressure);
         if (!AlongZ) pressure = fmaf(g.x, pair.d.x, fmaf(g.y, pair.d.y, pressure));
-        sums.force = add_scaled(sums.force, pair.d, fmaf(pressure, weight, terms.radial_drag));
-        sums.kernel_sum = fmaf(weight * pair.t, fmaf(-4, pair.t, 5), sums.kernel_sum);
+        sums.force = add_scaled(sums.force, pair.d, weight * with_viscosity<AllTerms>(pressure, terms, pair));
+        sums.t4 = fmaf(weight, pair.t, sums.t4);
+        sums.t5 = fmaf(weight, pair.t * pair.t, sums.t5);
         sums.concentration_gradient = add_scaled(sums.concentration_gradient, pair.d,
                                                  weight * fmaf(pair.t3, pair.t3, 1 / ANTI_PAIRING));
         sums.strain2 = fmaf(weight * terms.divergence, terms.divergence, sums.strain2);
@@ -122,7 +125,8 @@ struct MomentumPass : MomentumTerms {
             atomicMin(&fluid.reductions->unstable_id, id_of(space.velocities[index]));
         }
         max_speed2 = fmaxf(max_speed2, dot(v, v));
-        float kernel_sum = (sums.kernel_sum + volume_of(p.w)) * params.kernel_norm, bulk = bulk_weight(p.w);
+        float kernel_sum = (fmaf(5, sums.t4, -4 * sums.t5) + volume_of(p.w)) * params.kernel_norm;
+        float bulk = bulk_weight(p.w);
         float3 concentration_gradient =
             scaled(sums.concentration_gradient, params.gradient_norm * ANTI_PAIRING);
         float steepness = length(concentration_gradient);
@@ -154,7 +158,7 @@ struct MomentumPass : MomentumTerms {
             scaled(shift, __fdividef(params.max_shift, fmaxf(length(shift), params.max_shift) * params.dt));
         u32 level = surface_level(p.w);
         float marker = !params.has_free_surface || level == CAVITATING ? 0
-                       : params.advection == 0 ? 5 * (PACKING_KERNEL_SUM - kernel_sum)
+                       : params.advection == 0                         ? 5 * (PACKING_KERNEL_SUM - kernel_sum)
                        : level == IN_BULK
                            ? 5 * (SEALED_KERNEL_SUM - kernel_sum)
                            : fmaxf(5 * (SURFACE_KERNEL_SUM - kernel_sum), steepness - SURFACE_GRADIENT);

@@ -62,6 +62,8 @@ pub(crate) struct SphConstants {
     pub has_free_surface: bool,
     /// Whether the fluid flows from an inlet through a space that it fills, and ends only where it flows out.
     pub is_duct: bool,
+    /// Whether solids and openings enclose the fluid, so that no air can reach it. It can still cavitate.
+    pub is_sealed: bool,
 }
 
 /// Σ f(d, t) over the sites of a square or cubic lattice within the kernel's support, with d in support
@@ -96,6 +98,7 @@ impl SphConstants {
             length_scale,
             has_free_surface,
             is_duct: initial.is_duct,
+            is_sealed: initial.is_sealed,
         };
         constants.update_viscosity_and_max_dt(model, min_body_thickness);
         constants
@@ -216,6 +219,7 @@ impl SphConstants {
             load_scale: (h / (c * c) / LOAD_UNIT) as f32,
             work_scale: (1.0 / (c * c) / LOAD_UNIT) as f32,
             has_free_surface: self.has_free_surface.into(),
+            has_air: (self.has_free_surface && !self.is_sealed).into(),
             loaded_flag: SphObject::FREE_BODY,
             ..rest
         }

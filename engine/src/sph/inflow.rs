@@ -28,7 +28,7 @@ impl SphSystem {
             })
             .target = script.point(time + dt);
         }
-        let has_room = self.constants.has_free_surface && self.budget.inflow < self.room;
+        let has_room = self.params.has_air == 1 && self.budget.inflow < self.room;
         for tool in self.tools.iter_mut().flatten() {
             // Once a tool has been used, speeds and pressures are capped, so that no use of it can end the
             // run.

@@ -24,6 +24,7 @@ pub(super) struct InitialFluid {
     pub has_free_surface: bool,
     /// As in [`super::constants::SphConstants`].
     pub is_duct: bool,
+    pub is_sealed: bool,
 }
 
 /// The highest of the speeds that follow from everything in the scene that drives the flow.

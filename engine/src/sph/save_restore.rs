@@ -209,7 +209,7 @@ macro_rules! convert {
 
 convert!(struct SphConstants <=> SavedConstants {
     reference_speed, sound_speed, flow_speed, eddy_viscosity, numerical_viscosity, max_dt, length_scale,
-    has_free_surface, is_duct
+    has_free_surface, is_duct, is_sealed
 });
 convert!(struct ForceFilters <=> SavedForceFilters { readings, time });
 convert!(struct Pose <=> SavedPose { position, rotation });

@@ -99,6 +99,8 @@ pub(super) struct SavedConstants {
     pub has_free_surface: bool,
     #[serde(default)]
     pub is_duct: bool,
+    #[serde(default)]
+    pub is_sealed: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

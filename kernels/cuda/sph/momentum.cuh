@@ -132,7 +132,7 @@ struct MomentumPass : MomentumTerms {
         float steepness = length(concentration_gradient);
         if (buffer) {
             bool is_open = (kernel_sum < PACKING_KERNEL_SUM || steepness > OPEN_BUFFER_GRADIENT) &&
-                           buffer->inflow_speed > 0;
+                           buffer->inflow_speed > 0 && params.has_air;
             add_to_buffer(*buffer, index, p, stored.w);
             fluid.kicked_velocity[index] = with_w(v, is_open ? IN_OPEN_BUFFER : IN_INLET_BUFFER);
             fluid.transport[index] =
@@ -157,8 +157,8 @@ struct MomentumPass : MomentumTerms {
         shift =
             scaled(shift, __fdividef(params.max_shift, fmaxf(length(shift), params.max_shift) * params.dt));
         u32 level = surface_level(p.w);
-        float marker = !params.has_free_surface || level == CAVITATING ? 0
-                       : params.advection == 0                         ? 5 * (PACKING_KERNEL_SUM - kernel_sum)
+        float marker = !params.has_air || level == CAVITATING ? 0
+                       : params.advection == 0                ? 5 * (PACKING_KERNEL_SUM - kernel_sum)
                        : level == IN_BULK
                            ? 5 * (SEALED_KERNEL_SUM - kernel_sum)
                            : fmaxf(5 * (SURFACE_KERNEL_SUM - kernel_sum), steepness - SURFACE_GRADIENT);

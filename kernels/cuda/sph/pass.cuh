@@ -30,7 +30,7 @@ struct SphParams {
     float shift_gain, shift_floor, shift_ceiling, max_shift, surface_shift, volume_relaxation, advection,
         speed_cap, clearance;
     float kick_dt, dt, half_skin2, speed_limit2, pressure_limit, load_scale, work_scale;
-    u32 has_free_surface, object_count, first_tool, object_flags, loaded_flag, has_thin_solids;
+    u32 has_free_surface, has_air, object_count, first_tool, object_flags, loaded_flag, has_thin_solids;
     float spacing;
     u32 sums_walls;
 };
@@ -81,7 +81,7 @@ struct SphArguments {
     float4* kicked_velocity; // the velocity without shifting; w: the kernel sum, negative if loose
     SphParams params;
     float sides[SIDES][4];
-    u32 junction_count, padding;
+    u32 junction_count;
 };
 static_assert(sizeof(SphArguments) == 392, "layout");
 

@@ -269,6 +269,8 @@ pub struct SphParams {
     pub load_scale: f32,
     pub work_scale: f32,
     pub has_free_surface: u32,
+    /// 0 in a full box, and in a sealed duct, whose only free surface is that of a vapor cavity.
+    pub has_air: u32,
     /// Objects from `first_tool` up to this count are inlet buffers and forcing regions.
     pub object_count: u32,
     pub first_tool: u32,

@@ -22,7 +22,6 @@ pub(crate) struct SphArguments {
     /// The planes of the box's sides: see [`SphObject::plane`].
     pub sides: [[f32; 4]; SIDES],
     pub junction_count: u32,
-    pub padding: u32,
 }
 const _: () = assert!(size_of::<SphArguments>() == 392 && size_of::<SphObject>() == 196);
 

@@ -409,7 +409,6 @@ impl CudaSph {
             boundary_sites: self.boundary_sites.address(),
             junctions: self.junctions.address(),
             junction_count: self.junctions.len() as u32,
-            padding: 0,
             distances: self.distances.address(),
             displacement_bounds: self.displacement_bounds.address(),
             transport: self.transport.address(),

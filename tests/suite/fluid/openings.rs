@@ -6,7 +6,7 @@ use super::{G, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 17] = named![
+pub const TESTS: [Test; 18] = named![
     a_free_jet_has_no_pressure,
     poured_water_has_its_true_level,
     a_running_siphon_keeps_its_prime,
@@ -19,6 +19,7 @@ pub const TESTS: [Test; 17] = named![
     a_parabolic_inlet_needs_no_entrance_length,
     two_pressures_drive_a_poiseuille_flow,
     a_duct_between_two_pressures_does_not_resonate,
+    a_pulsating_pipe_stays_full,
     a_reservoir_level_calms_the_waves_in_its_tank,
     an_inlet_partly_below_the_floor_gives_its_flow_rate,
     a_submerged_inlet_does_not_ring_the_tank,
@@ -198,6 +199,26 @@ fn a_duct_between_two_pressures_does_not_resonate(rig: &Rig) {
     // 3 Pa = 12 μ L U / h² + 0.67 ρ U² / 2, with the entrance loss of Shah and London (1978).
     assert_near("speed on the axis", steady("u.x").0, 1.5 * 0.0407, 0.003);
     assert_near("RMS swing of the pressure", steady("p").1.sqrt(), 0.0, 0.3);
+}
+
+/// The pipe is under suction for half of each period, and lies in an empty box.
+fn a_pulsating_pipe_stays_full(rig: &Rig) {
+    let own = [
+        "gravity=[0, 0]",
+        "box.boundary=open",
+        "solid.0={ shape.box = { min = [0.03, 0.03], max = [0.57, 0.05] }, slip = true }",
+        "solid.1={ shape.box = { min = [0.03, 0.1], max = [0.57, 0.12] }, slip = true }",
+        "fill.0.region.box={ min = [0.05, 0.05], max = [0.55, 0.1] }",
+        "inlet.0={ position = [0.05, 0.075], direction = [1, 0], size = 0.05, pressure = '250 * cos(pi * t)' }",
+        "outlet.0={ shape.box = { min = [0.55, 0.05], max = [0.58, 0.1] }, pressure = 0, direction = [1, 0] }",
+        "gauge.u.velocity=[0.3, 0.075]",
+    ];
+    let rows = record(&mut rig.start(&tank("[0.6, 0.15]", 0.005, &own)), 0.5, 6.0);
+    let least = rows.iter().map(|row| row.get("volume")).fold(f64::INFINITY, f64::min);
+    assert_near("least volume", least, 0.025, 0.0005);
+    // Δp / (ρ L ω), where each opening adds 2.6 buffer depths to the length.
+    let amplitude = 250.0 / (1000.0 * (0.5 + 2.0 * 2.6 * 0.0175) * std::f64::consts::PI);
+    assert_near("amplitude", (rows[8].get("u.x") - rows[10].get("u.x")) / 2.0 / amplitude, 1.0, 0.1);
 }
 
 fn a_reservoir_level_calms_the_waves_in_its_tank(rig: &Rig) {

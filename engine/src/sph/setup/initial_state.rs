@@ -6,6 +6,7 @@ use meniscus_kernels::layout::{ParticleColumns, Pressure, Velocity};
 use rayon::prelude::*;
 
 use super::fill;
+use super::sealed::is_sealed;
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::random::{Purpose, random};
 use crate::base::text::counted;
@@ -94,13 +95,15 @@ impl SphInitialState {
             && model.inlet_speeds().filter(|(_, [lowest, _])| *lowest >= 0.0).count() == model.openings.len();
         let volume = new_particles.iter().map(|particle| particle.volume).sum();
         let room = if is_closed { open_volume(model) - volume } else { f64::INFINITY };
+        let fills_box = !model.openings.is_empty() && !can_spill && volume > 0.995 * open_volume(model);
+        let is_sealed = is_sealed(model, &new_particles, fills_box);
         // Without weight or surface tension, nothing would hold a free surface in a flow.
         let is_duct = !model.openings.is_empty()
             && fluid.surface_tension == 0.0
-            && (model.hydrostatic_gravity() == DVec3::ZERO
-                || (!can_spill && volume > 0.995 * open_volume(model)));
+            && (model.hydrostatic_gravity() == DVec3::ZERO || fills_box || is_sealed);
         let initial = InitialFluid {
             is_duct,
+            is_sealed,
             volume,
             top: new_particles
                 .iter()

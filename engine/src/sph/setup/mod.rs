@@ -3,3 +3,4 @@
 mod fill;
 pub(super) mod initial_state;
 pub(super) mod memory_estimate;
+mod sealed;

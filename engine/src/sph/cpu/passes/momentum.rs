@@ -281,7 +281,8 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
         if let Some(tool) = buffer {
             self.add_to_buffer(tool, index, own, reductions);
             let is_open = (kernel_sum < PACKING_KERNEL_SUM || steepness > OPEN_BUFFER_GRADIENT)
-                && inputs.objects.tools[tool].inflow_speed > 0.0;
+                && inputs.objects.tools[tool].inflow_speed > 0.0
+                && params.has_air == 1;
             let marker = if is_open { 5.0 * (SURFACE_KERNEL_SUM - kernel_sum) } else { 0.0 };
             return (
                 midpoint(velocity, marker_byte(marker)),
@@ -304,7 +305,7 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
         }
         let transport = velocity * params.advection + shift.clamp_length_max(params.max_shift) / params.dt;
         // No air can get into a vapor cavity, so its wall is no free surface.
-        let marker = if params.has_free_surface == 0 || kind::surface_level(kind) == kind::CAVITATING {
+        let marker = if params.has_air == 0 || kind::surface_level(kind) == kind::CAVITATING {
             0.0
         } else if params.advection == 0.0 {
             5.0 * (PACKING_KERNEL_SUM - kernel_sum)

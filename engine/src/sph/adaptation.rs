@@ -72,13 +72,13 @@ impl SphSystem {
         let hydraulic_radius = volume / (area * self.area_unit());
         let widths = model.domain.nonperiodic_part(model.domain.flatten(model.domain.cell.diagonal()));
         // A few solids in an unbounded stream have wakes, but no boundary layer that fills it.
-        if !(hydraulic_radius < DVec3::max_element(widths)) {
+        if hydraulic_radius.is_nan() || hydraulic_radius >= DVec3::max_element(widths) {
             return 0.0;
         }
         let friction_velocity = total(|wall| wall.friction_velocity) / area * self.constants.sound_speed;
         let thickness = (KARMAN * friction_velocity * self.residence_time(volume)).min(hydraulic_radius);
         let reynolds = friction_velocity * thickness / model.fluid.viscosity;
-        if !(reynolds > TRANSITION[0]) {
+        if reynolds.is_nan() || reynolds <= TRANSITION[0] {
             return 0.0;
         }
         let turbulent = ((reynolds - TRANSITION[0]) / (TRANSITION[1] - TRANSITION[0])).min(1.0);

@@ -5,11 +5,9 @@ use glam::DVec3;
 use meniscus_kernels::layout::fluid::{SphReductions, WallSums};
 
 use super::constants::lattice_sum;
-use super::system::SphSystem;
+use super::system::{ADAPTATION_INTERVAL, SphSystem};
 use crate::api::solver::Halt;
 
-/// The parameters are updated once in this many steps.
-pub(super) const INTERVAL: u64 = 32;
 /// Von Kármán's constant.
 const KARMAN: f64 = 0.41;
 /// The eddy viscosity sets in between these friction Reynolds numbers of the boundary layer. The lower is
@@ -29,7 +27,7 @@ impl SphSystem {
         if self.params.sums_walls == 0 {
             return Ok(());
         }
-        let elapsed = INTERVAL as f64 * self.clock.last_dt;
+        let elapsed = ADAPTATION_INTERVAL as f64 * self.clock.last_dt;
         let constants = &mut self.constants;
         let decay = libm::exp(-elapsed * constants.reference_speed / constants.length_scale);
         constants.flow_speed = f64::from(self.reductions.max_speed2).sqrt().max(constants.flow_speed * decay);

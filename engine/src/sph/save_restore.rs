@@ -9,7 +9,6 @@ use super::boundaries::inlets::Emitter;
 use super::boundaries::solids::Solids;
 use super::clock::{SphClock, StageStart};
 use super::constants::SphConstants;
-use super::gauges::force::ForceFilters;
 use super::measure::visit_particles;
 use super::model::{Inlet, InletSection, SphModel, ToolAction, ToolSettings};
 use super::particles::{NewParticle, volume};
@@ -18,6 +17,7 @@ use super::saved::{
     SavedInlet, SavedPose, SavedSection, SavedSolid, SavedSolids, SavedSph, SavedSphClock, SavedStageStart,
     SavedTool, SavedToolSettings,
 };
+use super::system::ForceFilters;
 use super::system::{FluidBudget, SphSystem};
 use super::tools::{ActiveTool, BodyGrab};
 use crate::api::error::{Error, Result};

@@ -6,18 +6,27 @@ use glam::{DVec3, Vec3};
 use meniscus_kernels::layout::fluid::{MAX_SOLIDS, SphObject, SphParams, SphReductions, StaticGeometry};
 use rayon::ThreadPool;
 
-use super::adaptation;
 use super::boundaries::inlets::Emitter;
 use super::boundaries::solids::{Solids, relax_contact_pressure};
 use super::clock::SphClock;
 use super::constants::{LOAD_UNIT, SphConstants};
-use super::gauges::force::ForceFilters;
 use super::model::SphModel;
 use super::tools::{ActiveTool, BodyGrab};
 use crate::api::solver::Halt;
 use crate::bodies::motion::SpatialVector;
 use crate::bodies::solid::SolidState;
 use crate::space::{GridMapping, Occupancy};
+
+/// The parameters that follow the flow are updated once in this many steps.
+pub(super) const ADAPTATION_INTERVAL: u64 = 32;
+
+/// The filtered reading of each force gauge, in order. Empty before the first sample.
+#[derive(Clone, Default)]
+pub(super) struct ForceFilters {
+    pub readings: Vec<DVec3>,
+    /// The time of the last sample.
+    pub time: f64,
+}
 
 pub(super) struct SphSystem {
     pub model: SphModel,
@@ -88,7 +97,7 @@ impl SphSystem {
     }
 
     pub(super) fn write_time_step(&mut self) {
-        self.params.sums_walls = self.clock.step.is_multiple_of(adaptation::INTERVAL).into();
+        self.params.sums_walls = self.clock.step.is_multiple_of(ADAPTATION_INTERVAL).into();
         self.constants.set_time_step(
             &self.model,
             &mut self.params,

@@ -9,20 +9,27 @@
 use glam::{DVec3, IVec3};
 
 use super::rays::{crossing, rays_near};
-use super::repair::TriangleMesh;
-use super::thin_walls::{Thickening, ThinWall, WallSurroundings, add_walls};
 use super::triangle::{Triangle, centroid};
 
 /// Distances are exact up to this many grid steps from the surface.
 pub(super) const EXACT_BAND: f64 = 2.0;
 /// Half the thickness that an inflated part is given, in grid steps.
-const HALF_THICKNESS: f64 = 1.3;
+pub(super) const HALF_THICKNESS: f64 = 1.3;
 /// A fragment's edges are shorter than this many grid steps, so that its bounding box holds few nodes.
 const FRAGMENT_LENGTH: f64 = 5.0;
 
+/// How a thin wall was thickened.
+#[derive(Clone, Copy)]
+pub struct Thickening {
+    /// The share of its new volume that was added.
+    pub added_share: f64,
+    /// Whether one skin was kept where it is.
+    pub is_one_sided: bool,
+}
+
 pub(crate) struct DistanceGrid {
     /// The position of node (0, 0, 0).
-    low: DVec3,
+    pub(super) low: DVec3,
     /// The distance between neighboring nodes.
     pub step: f64,
     /// The number of nodes along each axis.
@@ -49,73 +56,18 @@ impl DistanceGrid {
         (self.nodes - 1).as_dvec3() * self.step / 2.0
     }
 
-    /// Computes the field over the box from `low` to `high`. `spacing` is the particle spacing. Without
-    /// `surroundings`, sheets and thin walls are only inflated.
-    pub(crate) fn new(
-        mesh: &TriangleMesh,
-        low: DVec3,
-        high: DVec3,
-        spacing: f64,
-        surroundings: Option<&WallSurroundings>,
-    ) -> Self {
+    /// A grid over the box from `low` to `high`, with every node far from any surface.
+    pub(super) fn blank(low: DVec3, high: DVec3, spacing: f64) -> Self {
         let nodes = Self::node_counts(low, high, spacing);
         let step = spacing / 2.0;
         let distances = vec![1e30; nodes.element_product() as usize];
-        let mut grid = Self {
+        Self {
             low: (low + high - (nodes - 1.0) * step) / 2.0,
             step,
             nodes: nodes.as_ivec3(),
             distances,
             growth: 0.0,
             thickening: None,
-        };
-        let in_steps = |triangle: &Triangle| triangle.map(|corner| (corner - grid.low) / step);
-        let fragments_of = |triangles: &[Triangle]| {
-            let mut fragments = Vec::new();
-            triangles.iter().for_each(|triangle| grid.subdivide(in_steps(triangle), &mut fragments));
-            fragments
-        };
-        let (closed, open): (Vec<_>, Vec<_>) = mesh.components.iter().partition(|component| component.closed);
-        let solid: Vec<_> = closed.iter().flat_map(|component| &component.triangles).map(in_steps).collect();
-        let sheets: Vec<_> = open.iter().map(|component| fragments_of(&component.triangles)).collect();
-        let fragments: Vec<_> =
-            closed.iter().flat_map(|component| fragments_of(&component.triangles)).collect();
-        fragments.iter().for_each(|fragment| grid.lower_distances_near(fragment, 0.0));
-        grid.apply_signs(&solid);
-        grid.thicken(fragments, sheets, surroundings);
-        grid.propagate_distances();
-        grid.distances.iter_mut().for_each(|distance| *distance = distance.clamp(-1e6, 1e6) * step as f32);
-        grid
-    }
-
-    /// Thickens the `sheets`, and the thin parts of the closed surfaces whose `fragments` the grid already has.
-    fn thicken(
-        &mut self,
-        mut fragments: Vec<Triangle>,
-        sheets: Vec<Vec<Triangle>>,
-        surroundings: Option<&WallSurroundings>,
-    ) {
-        let mut inflated = Vec::new();
-        let mut pieces = Vec::new();
-        let thickness = surroundings.map_or(0.0, |surroundings| surroundings.thickness / self.step);
-        if let Some(surroundings) = surroundings {
-            let solid = ThinWall::of_solid(self, &fragments, thickness).inspect(|_| fragments.clear());
-            let sheets = sheets.into_iter().filter(|sheet| !sheet.is_empty()).map(ThinWall::of_sheet);
-            for wall in sheets.chain(solid) {
-                let thickening = wall.thicken(self, surroundings, &mut pieces);
-                self.thickening = fragments.is_empty().then_some(thickening);
-            }
-        } else {
-            inflated = sheets.concat();
-        }
-        inflated.extend(fragments.into_iter().filter(|fragment| self.is_thin(fragment)));
-        inflated.iter().for_each(|fragment| self.lower_distances_near(fragment, HALF_THICKNESS));
-        if !inflated.is_empty() {
-            self.growth = 2.0 * self.step;
-        }
-        if !pieces.is_empty() {
-            add_walls(self, &pieces, thickness);
-            self.growth = self.growth.max(thickness * self.step);
         }
     }
 
@@ -141,7 +93,7 @@ impl DistanceGrid {
     }
 
     /// Cuts a triangle into fragments that face the same way, and keeps those near the grid.
-    fn subdivide(&self, triangle: Triangle, fragments: &mut Vec<Triangle>) {
+    pub(super) fn subdivide(&self, triangle: Triangle, fragments: &mut Vec<Triangle>) {
         let [a, b, c] = triangle;
         if a.max(b).max(c).min_element() < -2.0 * EXACT_BAND
             || (a.min(b).min(c) - self.nodes.as_dvec3()).max_element() > 2.0 * EXACT_BAND
@@ -187,7 +139,7 @@ impl DistanceGrid {
 
     /// Lowers the distance at each node near a fragment to its distance from that fragment, minus
     /// `inflation`.
-    fn lower_distances_near(&mut self, fragment: &Triangle, inflation: f64) {
+    pub(super) fn lower_distances_near(&mut self, fragment: &Triangle, inflation: f64) {
         let [a, b, c] = *fragment;
         let (low, high) = (a.min(b).min(c), a.max(b).max(c));
         for node in self.nodes_between(low - EXACT_BAND - inflation, high + EXACT_BAND + inflation) {
@@ -204,7 +156,7 @@ impl DistanceGrid {
     }
 
     /// Negates the distances of the nodes that the closed surfaces `triangles` enclose.
-    fn apply_signs(&mut self, triangles: &[Triangle]) {
+    pub(super) fn apply_signs(&mut self, triangles: &[Triangle]) {
         // Rays are offset from the nodes by irregular amounts, so that none runs along a triangle's edge.
         let nudge = DVec3::new(0.0, 1.234_567e-6, 2.718_281e-6);
         let mut crossings = vec![0i16; self.distances.len()];
@@ -230,7 +182,7 @@ impl DistanceGrid {
     }
 
     /// Whether a fragment belongs to a thin wall: no node near it lies well inside the solid.
-    fn is_thin(&self, fragment: &Triangle) -> bool {
+    pub(super) fn is_thin(&self, fragment: &Triangle) -> bool {
         let middle = centroid(fragment);
         let is_within =
             middle.min_element() >= 3.0 && (middle + 3.0).cmple((self.nodes - 1).as_dvec3()).all();
@@ -242,7 +194,7 @@ impl DistanceGrid {
 
     /// Extends distances beyond the exact band, by a forward and a backward pass over each node's
     /// 26 neighbors.
-    fn propagate_distances(&mut self) {
+    pub(super) fn propagate_distances(&mut self) {
         let offsets: Vec<_> = (0..13)
             .map(|k| IVec3::new(k % 3, k / 3 % 3, k / 9) - 1)
             .map(|offset| (offset, offset.as_vec3().length()))
@@ -286,6 +238,7 @@ pub(super) fn distance_to(&[a, b, c]: &Triangle, point: DVec3) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::space::mesh::TriangleMesh;
     use crate::space::mesh::triangle::{area, normal};
 
     #[test]

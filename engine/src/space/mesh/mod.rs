@@ -2,13 +2,14 @@
 
 mod bvh;
 mod distance_grid;
+mod field_from_mesh;
 mod rays;
 mod repair;
 mod thin_walls;
 mod triangle;
 
 pub(crate) use distance_grid::DistanceGrid;
+pub use distance_grid::Thickening;
 pub(crate) use repair::TriangleMesh;
-pub use thin_walls::Thickening;
 pub(crate) use thin_walls::{WallSurroundings, kept_skin};
 pub(crate) use triangle::{Triangle, area, bounds};

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 
 use glam::{DVec2, DVec3, IVec3};
 
-use super::distance_grid::{DistanceGrid, EXACT_BAND, distance_to};
+use super::distance_grid::{DistanceGrid, EXACT_BAND, Thickening, distance_to};
 use super::triangle::{Triangle, area, bounds, centroid, normal};
 
 /// How far a thickened wall reaches beyond its edge. Less would leave seams between the fragments.
@@ -34,15 +34,6 @@ pub(crate) struct WallSurroundings<'a> {
     pub up: DVec3,
     /// Whether fluid starts at a point, or enters there.
     pub is_wet: &'a dyn Fn(DVec3) -> bool,
-}
-
-/// How a thin wall was thickened.
-#[derive(Clone, Copy)]
-pub struct Thickening {
-    /// The share of its new volume that was added.
-    pub added_share: f64,
-    /// Whether one skin was kept where it is.
-    pub is_one_sided: bool,
 }
 
 /// The index of the skin to keep: the only wet one; or if both are dry, the one that fluid would fall on.

@@ -7,18 +7,10 @@ use meniscus_kernels::layout::fluid::{SphObject, SphReductions};
 
 use super::default_response;
 use crate::sph::model::Gauge;
-use crate::sph::system::SphSystem;
+use crate::sph::system::{ForceFilters, SphSystem};
 
 /// The filters sample the forces once in this many steps, because each sample takes a pass of its own.
 const SAMPLING_INTERVAL: u64 = 6;
-
-/// The filtered reading of each force gauge, in order. Empty before the first sample.
-#[derive(Clone, Default)]
-pub(in crate::sph) struct ForceFilters {
-    pub readings: Vec<DVec3>,
-    /// The time of the last sample.
-    pub time: f64,
-}
 
 /// The solids and the response time of each force gauge. The force on a moving solid is not filtered by
 /// default, because a lag would turn part of its added mass into damping.

@@ -16,7 +16,7 @@ use super::set_state::noise;
 use crate::rig::{Rig, RowValues, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 8] = named![
+pub const TESTS: [Test; 9] = named![
     a_full_box_in_2d,
     a_full_box_in_3d,
     a_free_surface_and_a_free_body_in_2d,
@@ -25,6 +25,7 @@ pub const TESTS: [Test; 8] = named![
     a_rough_floor_and_a_submerged_body_in_3d,
     surface_tension_in_2d,
     surface_tension_in_3d,
+    a_film_on_a_repellent_block,
 ];
 
 const SPACING: f64 = 0.01;
@@ -49,9 +50,15 @@ enum Regime {
     RoughFloor,
     /// Surface tension, and shifting along the surface. The solid is driven, and thin.
     SurfaceTension,
+    /// The same at an obtuse contact angle, with only two layers of fluid over the solid.
+    RepelledFilm,
 }
 
 impl Regime {
+    fn has_surface_tension(self) -> bool {
+        matches!(self, Self::SurfaceTension | Self::RepelledFilm)
+    }
+
     /// The terms in which this regime must detect an error of 1%. Every term is in some regime.
     fn terms(self) -> Vec<Term> {
         use Term::*;
@@ -90,6 +97,7 @@ impl Regime {
                 WallSuction,
                 LooseFluid,
             ],
+            Self::RepelledFilm => return vec![ContactAngle, DisjoiningPressure],
             Self::RoughFloor => &[WallLaw, Archimedes],
             Self::SurfaceTension => &[
                 MonaghanViscosity,
@@ -104,13 +112,6 @@ impl Regime {
             ],
         };
         [&everywhere, own].concat()
-    }
-}
-
-impl Physics {
-    /// Whether only two layers of fluid cover the block, at an obtuse contact angle.
-    fn has_repelled_film(&self) -> bool {
-        self.surface_tension > 0.0 && self.contact_angle.cos() < 0.0
     }
 }
 
@@ -130,15 +131,15 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         density: 1000.0,
         viscosity: match regime {
             Regime::RoughFloor => 1e-3,
-            Regime::SurfaceTension => 1e-4,
+            Regime::SurfaceTension | Regime::RepelledFilm => 1e-4,
             _ => 0.005,
         },
-        surface_tension: if regime == Regime::SurfaceTension { 10.0 } else { 0.0 },
+        surface_tension: if regime.has_surface_tension() { 10.0 } else { 0.0 },
         gravity: flat([4.0, -3.0, -GRAVITY]),
-        has_free_surface: matches!(regime, Regime::FreeSurface | Regime::SurfaceTension),
+        has_free_surface: regime == Regime::FreeSurface || regime.has_surface_tension(),
         roughness: if regime == Regime::RoughFloor { 1.0 } else { 0.0 },
-        contact_angle: if dimensions == 3 { 2.4 } else { 1.0 },
-        has_thin_solid: regime == Regime::SurfaceTension,
+        contact_angle: if regime == Regime::RepelledFilm { 2.4 } else { 1.0 },
+        has_thin_solid: regime.has_surface_tension(),
         body_volume: 0.04_f64.powi(dimensions as i32),
     };
     let driven = format!(
@@ -147,7 +148,7 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         rotation([0.01, 0.02, -0.01])
     );
     let motion = match regime {
-        Regime::FullBox | Regime::SurfaceTension => driven,
+        Regime::FullBox | Regime::SurfaceTension | Regime::RepelledFilm => driven,
         Regime::FreeSurface | Regime::RoughFloor => format!(
             "density = 1500\nslip = {}\nvelocity = {}\nangular_velocity = {}",
             regime == Regime::RoughFloor,
@@ -163,14 +164,14 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
     };
     // The corners of a bump on the surface have a high curvature.
     let bump = match regime {
-        Regime::SurfaceTension => format!(
+        Regime::SurfaceTension | Regime::RepelledFilm => format!(
             "[[fill]]\nregion.box = {{ min = {}, max = {} }}",
             vector([0.08, 0.03, 0.11]),
             vector([0.12, 0.07, 0.14])
         ),
         _ => String::new(),
     };
-    let lift = if physics.has_repelled_film() { SPACING } else { 0.0 };
+    let lift = if regime == Regime::RepelledFilm { SPACING } else { 0.0 };
     let text = format!(
         "gravity = {gravity}
          [box]
@@ -332,8 +333,7 @@ fn check(rig: &Rig, dimensions: usize, regime: Regime) {
         step.wrong_term = Some(term);
         first.compare(&step).all(|comparison| comparison.mismatch() <= 1.0)
     };
-    let film = physics.has_repelled_film().then_some(Term::DisjoiningPressure);
-    let missed: Vec<_> = regime.terms().into_iter().chain(film).filter(is_missed).collect();
+    let missed: Vec<_> = regime.terms().into_iter().filter(is_missed).collect();
     assert!(missed.is_empty(), "an error of 1% in these terms would pass: {missed:?}");
 
     // By now the particles have moved from where the lists were built.
@@ -372,4 +372,8 @@ fn surface_tension_in_2d(rig: &Rig) {
 
 fn surface_tension_in_3d(rig: &Rig) {
     check(rig, 3, Regime::SurfaceTension);
+}
+
+fn a_film_on_a_repellent_block(rig: &Rig) {
+    check(rig, 3, Regime::RepelledFilm);
 }

@@ -232,9 +232,14 @@ fn a_reservoir_level_calms_the_waves_in_its_tank(rig: &Rig) {
 }
 
 fn an_inlet_partly_below_the_floor_gives_its_flow_rate(rig: &Rig) {
-    let inlet = "inlet.0={ position = [0, 0.02], direction = [1, 0], size = 0.2, flow_rate = 0.02 }";
-    let row = record(&mut rig.start(&tank("[0.5, 0.5]", 0.02, &[&water(0.2, 2), inlet])), 2.0, 2.0).remove(0);
-    assert_near("inflow", row.get("inflow"), 0.04, 0.12 * 0.02);
+    for (height, profile) in [(0.02, "uniform"), (0.06, "parabolic")] {
+        let inlet = format!(
+            "inlet.0={{ position = [0, {height}], direction = [1, 0], size = 0.2, flow_rate = 0.02, \
+             profile = '{profile}' }}"
+        );
+        let rows = record(&mut rig.start(&tank("[0.5, 0.5]", 0.02, &[&water(0.2, 2), &inlet])), 2.0, 2.0);
+        assert_near(profile, rows[0].get("inflow"), 0.04, 0.12 * 0.02);
+    }
 }
 
 /// As the level rises, the rate at which layers of particles come in passes the tank's lowest acoustic mode.

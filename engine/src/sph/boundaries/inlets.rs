@@ -95,19 +95,11 @@ impl Emitter {
         self.unfilled += (unfilled - self.unfilled) * self.inlet.speed.abs() * dt / depth;
     }
 
-    /// The speed at a site over the highest speed.
-    fn profile(&self, site: DVec3) -> f64 {
-        let (kind, half) = self.inlet.section.prism(1.0);
-        let across = (site / half).as_vec3();
-        match self.inlet.is_parabolic {
-            true => parabolic_profile(kind == SdfShape::CYLINDER, across.y, across.z).into(),
-            false => 1.0,
-        }
-    }
-
     fn mean_profile(&self) -> f64 {
         match self.inlet.is_parabolic {
-            true => self.sites.iter().map(|&site| self.profile(site)).sum::<f64>() / self.sites.len() as f64,
+            true => {
+                self.sites.iter().map(|&site| self.inlet.profile(site)).sum::<f64>() / self.sites.len() as f64
+            }
             false => 1.0,
         }
     }
@@ -153,7 +145,7 @@ impl Emitter {
         let least = if self.has_back_wall { f64::from(kind::LEAST_EMERGED) } else { 0.0 };
         let mean_profile = self.mean_profile();
         for &site in &self.sites {
-            let share = self.profile(site) / mean_profile;
+            let share = self.inlet.profile(site) / mean_profile;
             let [from, to] =
                 [before, self.traveled].map(|traveled| share * (traveled / spacing - 0.5) - least);
             // How far a layer's cell has come out of the opening, and where its particle is, in spacings.
@@ -172,6 +164,16 @@ impl Emitter {
 }
 
 impl Inlet {
+    /// The speed at a site over the highest speed.
+    pub(super) fn profile(&self, site: DVec3) -> f64 {
+        let (kind, half) = self.section.prism(1.0);
+        let across = (site / half).as_vec3();
+        match self.is_parabolic {
+            true => parabolic_profile(kind == SdfShape::CYLINDER, across.y, across.z).into(),
+            false => 1.0,
+        }
+    }
+
     /// The solid that closes the pipe behind the inlet. Without it, fluid from behind would be drawn in among
     /// the new layers. It is wide and deep enough to keep the fluid away from the rear of the buffer zone.
     pub(crate) fn back_wall(&self, domain: &Domain, fluid: &FluidProperties, least_depth: f64) -> Geometry {

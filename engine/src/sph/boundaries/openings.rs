@@ -23,8 +23,8 @@ const SOUND_MEMORY: f64 = 4.0;
 /// The outward speed of a buffer that waits for fluid to arrive, in units of the reference speed.
 const IDLE_SPEED: f64 = 0.1;
 
-/// The share of an opening that is neither behind a wall nor in a fixed solid, and the height of the lowest
-/// point of that part.
+/// The share of an opening's flow that is neither behind a wall nor in a fixed solid, and the height of the
+/// lowest point of that part.
 pub(crate) fn open_part(model: &SphModel, inlet: &Inlet) -> (f64, f64) {
     let spacing = model.fluid.spacing;
     let (_, half) = inlet.section.prism(spacing);
@@ -32,17 +32,24 @@ pub(crate) fn open_part(model: &SphModel, inlet: &Inlet) -> (f64, f64) {
     let step = spacing.max(half.y.max(half.z * (model.domain.dimensions - 2) as f64) / 100.0);
     let cells =
         CellLattice::new(model.domain.dimensions, -half.with_x(step / 2.0), half.with_x(step / 2.0), step);
-    let sites = (0..cells.len()).map(|cell| cells.center(cell)).filter(|&site| inlet.section.contains(site));
-    let points: Vec<_> = sites.map(|site| inlet.pose.apply(site + DVec3::X * spacing / 2.0)).collect();
-    let is_open = |&&point: &&DVec3| {
+    let is_open = |point: DVec3| {
         let mut fixed = model.solids.iter().filter(|solid| matches!(solid.mobility, Mobility::Fixed));
         model.domain.wall_distances(point).all(|wall| wall.1 > 0.0)
             && fixed.all(|solid| solid.geometry.distance(&model.distances, &model.domain, point) > 0.0)
     };
-    let heights = points.iter().filter(is_open).map(|point| point.dot(model.up()) - step / 2.0);
-    match heights.clone().reduce(f64::min) {
-        Some(lowest) => (heights.count() as f64 / points.len() as f64, lowest),
-        None => (1.0, inlet.pose.position.dot(model.up())),
+    let (mut open_flow, mut whole_flow, mut lowest) = (0.0, 0.0, f64::INFINITY);
+    for site in (0..cells.len()).map(|cell| cells.center(cell)).filter(|&site| inlet.section.contains(site)) {
+        let point = inlet.pose.apply(site + DVec3::X * spacing / 2.0);
+        whole_flow += inlet.profile(site);
+        if is_open(point) {
+            open_flow += inlet.profile(site);
+            lowest = lowest.min(point.dot(model.up()) - step / 2.0);
+        }
+    }
+    if open_flow > 0.0 {
+        (open_flow / whole_flow, lowest)
+    } else {
+        (1.0, inlet.pose.position.dot(model.up()))
     }
 }
 

@@ -30,12 +30,22 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print the force on each atom instead, as CSV
+    #[arg(long, conflicts_with = "json")]
+    forces: bool,
 }
 
 pub fn energy(arguments: &Arguments) -> CommandResult {
     let _waiting = crate::progress::announce_slow_setup();
-    let energy = StartingEnergy::of(&arguments.scene.scene()?, &arguments.scene.common.options())?;
+    let energy =
+        StartingEnergy::of(&arguments.scene.scene()?, &arguments.scene.common.options(), arguments.forces)?;
     energy.warnings.iter().for_each(|warning| print_stderr(format_args!("warning: {warning}")));
+    if arguments.forces {
+        let rows = energy.forces.iter().zip(1..).map(|(force, atom): (_, u64)| {
+            format!("{atom},{}\n", force.map(|part| significant(part, 8)).join(","))
+        });
+        return Ok(format!("atom,force_x,force_y,force_z\n{}", rows.collect::<String>()));
+    }
     let terms = energy.terms.iter().copied().chain([("total", energy.total)]);
     if arguments.json {
         let all = JSON_TERMS.into_iter().map(|name| (name, 0.0)).chain(terms);

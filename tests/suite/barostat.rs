@@ -205,7 +205,7 @@ fn playback_shows_the_box_of_each_frame(rig: &Rig) {
         dir.run(rig, "melt", format, &[SMALL, &stages, &output]).expect_status(0);
         let playback = Playback::open(&dir.path(format), &[]).unwrap();
         for (index, row) in dir.table(&format!("{format}/thermo.csv")).iter().enumerate() {
-            let order = RenderRequest { color_by: ColorBy::Species, max_particles: 1000, shared: None };
+            let order = RenderRequest::new(ColorBy::Species, 1000);
             let cell = playback.render_frame(index, &order).unwrap().objects.cell.unwrap();
             assert_near(&format!("volume in {format}"), cell.determinant() / row[7], 1.0, 1e-5);
         }

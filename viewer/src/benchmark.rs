@@ -55,7 +55,7 @@ pub fn run_benchmark(
             }
         }
     };
-    session.send(Request::Frame(meniscus_engine::view::ColorBy::Dye));
+    session.send(Request::Frame(meniscus_engine::view::ColorBy::Dye.into()));
     let scene_info = next()?.scene_info;
     let camera = Camera::new(&scene_info);
     let style = DisplayStyle::new(&scene_info);
@@ -82,7 +82,7 @@ pub fn run_benchmark(
     let mut start = None;
     let mut waited = None;
     let mut is_dragging = false;
-    session.send(Request::Frame(style.color_by()));
+    session.send(Request::Frame(style.frame_style()));
     loop {
         let render_frame = next()?.render_frame;
         let (started, first_time) = *start.get_or_insert((Instant::now(), render_frame.time));
@@ -109,7 +109,7 @@ pub fn run_benchmark(
         let point = grab_point + (up + DVec3::X) * radius * (0.1 + phase);
         is_dragging.then(|| session.send(Request::Command(Command::MoveTo { point: point.into() })));
         renderer.iter_mut().for_each(|renderer| _ = renderer.draw(&params));
-        session.send(Request::Frame(style.color_by()));
+        session.send(Request::Frame(style.frame_style()));
         graphics.iter().for_each(Graphics::wait);
         times.push(began.elapsed().as_secs_f64());
         if now >= seconds {

@@ -128,11 +128,7 @@ pub fn render_to_file(
     let mut encoder = Encoder::open(&job.out, format, job.size, job.frames_per_second)?;
     let mut offscreen = OffscreenRenderer::new(&graphics, source.scene_info(), size);
     let mut progress = RenderProgress::default();
-    let mut request = RenderRequest {
-        color_by: offscreen.style.color_by(),
-        max_particles: graphics.max_particles(),
-        shared: None,
-    };
+    let mut request = RenderRequest::new(offscreen.style.frame_style(), graphics.max_particles());
     let mut add =
         |render_frame: Option<RenderFrame>, time: f64, fraction_done: f64, warnings: Vec<String>| {
             progress.time = time;

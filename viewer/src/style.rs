@@ -1,6 +1,6 @@
 //! How particles are displayed: the render mode, the color map and its scale.
 
-use meniscus_engine::view::{ColorBy, RenderMode, SceneInfo};
+use meniscus_engine::view::{ColorBy, FrameStyle, MoleculeLook, RenderMode, SceneInfo};
 
 /// The colorblind-safe palette of Okabe and Ito, without black.
 const PALETTE: [[u8; 3]; 7] = [
@@ -13,11 +13,14 @@ const PALETTE: [[u8; 3]; 7] = [
     [0, 114, 178],
 ];
 
-/// The element's color, or else one from the palette, darkened each time that the palette repeats.
+/// A color of the palette, darkened each time that the palette repeats.
+pub fn palette_color(index: usize) -> [u8; 3] {
+    PALETTE[index % PALETTE.len()].map(|part| part - (part / 5) * (index / PALETTE.len() % 3) as u8)
+}
+
+/// The element's color, or else one from the palette.
 pub fn species_color(scene_info: &SceneInfo, index: usize) -> [u8; 3] {
-    let default =
-        PALETTE[index % PALETTE.len()].map(|part| part - (part / 5) * (index / PALETTE.len() % 3) as u8);
-    scene_info.species[index].color.unwrap_or(default)
+    scene_info.species[index].color.unwrap_or(palette_color(index))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +28,7 @@ pub struct DisplayStyle {
     pub mode: RenderMode,
     /// The quantity that colors the particles in [`RenderMode::Particles`].
     pub particle_color_by: ColorBy,
+    pub look: MoleculeLook,
     /// The clipping plane: an axis, and a coordinate on it from the box's origin.
     pub slice: Option<(usize, f32)>,
     /// The ends of the color scale, if the user has fixed them.
@@ -36,12 +40,24 @@ pub struct DisplayStyle {
 
 impl DisplayStyle {
     pub fn new(scene_info: &SceneInfo) -> Self {
+        let view_config = scene_info.view_config;
+        let chains = scene_info.atom_styles.as_ref().map_or(0, |styles| styles.chain_count());
+        let look = MoleculeLook {
+            draws_ribbons: chains > 0 && view_config.draws_ribbons != Some(false),
+            hides_water: !view_config.shows_water.unwrap_or(chains == 0),
+        };
         let default = match (scene_info.is_fluid, scene_info.species.len()) {
+            _ if look.draws_ribbons => {
+                if chains == 1 {
+                    ColorBy::Residue
+                } else {
+                    ColorBy::Chain
+                }
+            }
             (true, _) => ColorBy::Speed,
             (_, 1) => ColorBy::Coordination,
             _ => ColorBy::Species,
         };
-        let view_config = scene_info.view_config;
         let is_offered = |color_by: &ColorBy| scene_info.color_options.contains(color_by);
         Self {
             mode: view_config.mode.unwrap_or(if scene_info.is_fluid {
@@ -59,6 +75,7 @@ impl DisplayStyle {
                 .slice
                 .filter(|slice| slice.0 < scene_info.dimensions)
                 .map(|(axis, at)| (axis, (at - scene_info.origin[axis]) as f32)),
+            look,
             fixed_range: view_config.range,
             auto_range: None,
             is_2d: scene_info.dimensions == 2,
@@ -68,6 +85,15 @@ impl DisplayStyle {
     /// The quantity that render particles must carry in the current mode.
     pub fn color_by(&self) -> ColorBy {
         if self.mode == RenderMode::Water { ColorBy::Dye } else { self.particle_color_by }
+    }
+
+    pub fn frame_style(&self) -> FrameStyle {
+        FrameStyle { color_by: self.color_by(), look: self.look }
+    }
+
+    /// Whether the values number chains or molecules, which take their colors from the palette.
+    pub fn is_categorical(&self) -> bool {
+        matches!(self.color_by(), ColorBy::Chain | ColorBy::Molecule)
     }
 
     /// Whether the quantity is signed, and needs a diverging color map centered on zero.
@@ -84,6 +110,7 @@ impl DisplayStyle {
         let [low, high] =
             [0.01, 0.99].map(|fraction| sample[((sample.len() - 1) as f32 * fraction).round() as usize]);
         let wanted = match color_by {
+            ColorBy::Residue => [least, most],
             ColorBy::Dye => [least.min(0.0), most.max(1.0)],
             _ if self.is_diverging() => [-high.max(-low), high.max(-low)],
             ColorBy::Speed | ColorBy::Vorticity | ColorBy::Coordination => [0.0, high],
@@ -107,10 +134,13 @@ impl DisplayStyle {
         [low, high.max(low + 1e-5 * low.abs() + 1e-20)]
     }
 
-    /// The color at a fraction of the way along the scale. Both maps are perceptually uniform.
+    /// The color at a fraction of the way along the scale. The maps of physical quantities are perceptually uniform.
     pub fn color(&self, fraction: f32) -> [u8; 3] {
         let (map, fraction) = if self.is_diverging() {
             (colorous::RED_BLUE, 1.0 - fraction)
+        } else if self.color_by() == ColorBy::Residue {
+            // A chain runs from blue to red, as is the custom, without the dark ends of the map.
+            (colorous::TURBO, 0.1 + 0.8 * fraction)
         } else {
             (colorous::VIRIDIS, fraction)
         };

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use glam::{UVec2, Vec2};
 use meniscus_engine::Error;
-use meniscus_engine::view::{ColorBy, RenderParticles};
+use meniscus_engine::view::{ColorBy, FrameStyle, RenderParticles};
 use wgpu::CurrentSurfaceTexture;
 use winit::application::ApplicationHandler;
 use winit::dpi::LogicalSize;
@@ -76,9 +76,9 @@ struct OpenWindow {
     instance: wgpu::Instance,
     window: Arc<Window>,
     /// The coloring of the frame that was requested.
-    requested: ColorBy,
+    requested: FrameStyle,
     /// The coloring of the frame that the renderer has loaded, if any.
-    loaded: Option<ColorBy>,
+    loaded: Option<FrameStyle>,
     /// The render resolution while things move, relative to the window's.
     scale: f32,
     /// The frame-rate limit allows no redraw before this.
@@ -116,7 +116,7 @@ impl OpenWindow {
         ui::set_theme(&context);
         let session =
             Session::start(open_target, Some(graphics.clone()), move || waker.send_event(()).unwrap_or(()));
-        session.send(Request::Frame(ColorBy::Dye));
+        session.send(Request::Frame(ColorBy::Dye.into()));
         Ok(Self {
             session,
             interface: Interface::default(),
@@ -137,7 +137,7 @@ impl OpenWindow {
             format,
             instance,
             window,
-            requested: ColorBy::Dye,
+            requested: ColorBy::Dye.into(),
             loaded: None,
             earliest_redraw: Instant::now(),
             wanted_redraw: Some(Instant::now()),
@@ -192,26 +192,26 @@ impl OpenWindow {
             self.loaded = None;
         }
         let Some(view) = &mut self.interface.view else { return };
-        let color_by = view.style.color_by();
-        if let Some(frame) = frame.as_ref().filter(|frame| frame.color_by == color_by) {
+        let style = view.style.frame_style();
+        if let Some(frame) = frame.as_ref().filter(|frame| frame.style == style) {
             self.renderer.load(&frame.render_frame);
             view.style.update_auto_range(&frame.render_frame.value_sample);
             view.drawn_fraction = frame.render_frame.drawn_fraction;
             view.is_shared = matches!(frame.render_frame.particles, RenderParticles::Shared(_));
-            self.loaded = Some(color_by);
+            self.loaded = Some(style);
         }
         if frame.is_some() {
-            self.session.send(Request::Frame(color_by));
-        } else if self.requested != color_by {
-            self.session.send(Request::ChangeColorBy(color_by));
+            self.session.send(Request::Frame(style));
+        } else if self.requested != style {
+            self.session.send(Request::ChangeStyle(style));
         }
-        self.requested = color_by;
+        self.requested = style;
     }
 
     /// While things move, adapts the resolution to keep the drawing time on target. At rest, uses the finest.
     fn draw_picture(&mut self, pixels_per_point: f32, is_moving: bool) {
         let Some(view) =
-            self.interface.view.as_ref().filter(|view| self.loaded == Some(view.style.color_by()))
+            self.interface.view.as_ref().filter(|view| self.loaded == Some(view.style.frame_style()))
         else {
             return;
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::md::topology::SystemTopology;
+use crate::md::topology::{AtomLabels, SystemTopology};
 
 /// Every particle at one step, in the order in which the scene made them.
 ///
@@ -29,6 +29,8 @@ pub struct Frame {
     /// The mass of each species. Empty for a fluid.
     pub(crate) masses: Vec<f64>,
     pub(crate) topology: Arc<SystemTopology>,
+    /// The atoms' names. Only a frame that is about to be written to a file with names has them.
+    pub(crate) labels: Option<Arc<AtomLabels>>,
     /// Whether the scene is two-dimensional.
     pub(crate) is_flat: bool,
     pub(crate) species: Vec<u32>,
@@ -63,6 +65,7 @@ impl Frame {
             species_names: Vec::new(),
             masses: Vec::new(),
             topology: Arc::default(),
+            labels: None,
             is_flat: false,
             species: Vec::new(),
             positions: Vec::new(),

@@ -82,7 +82,7 @@ impl SceneModel {
                 if model.writes_energy_terms {
                     measured.extend(EnergyPart::all_of(model).into_iter().map(EnergyPart::column));
                 }
-                (measured, Vec::new())
+                (measured, md::forces::restraint::settings::Restraint::columns(&model.restraints))
             }
             Self::Fluid(model) => (sph::COLUMNS.to_vec(), sph::gauge_columns(model)),
         }

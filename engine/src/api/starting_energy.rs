@@ -11,6 +11,8 @@ pub struct StartingEnergy {
     /// As [`Observables::energies`](crate::Observables::energies) gives them.
     pub terms: Vec<(&'static str, f64)>,
     pub total: f64,
+    /// The force on each atom, if it was asked for.
+    pub forces: Vec<[f64; 3]>,
     /// The unit of the energies.
     pub unit: &'static str,
     pub warnings: Vec<String>,
@@ -18,7 +20,7 @@ pub struct StartingEnergy {
 
 impl StartingEnergy {
     /// The scene's stages are ignored, and it needs none. Atoms are not moved onto their constraints.
-    pub fn of(scene: &Scene, options: &Options) -> Result<Self> {
+    pub fn of(scene: &Scene, options: &Options, with_forces: bool) -> Result<Self> {
         if scene.is_fluid() {
             return Err(Error::input(
                 "this is a fluid scene, and only a molecular scene has energy terms\n\
@@ -38,6 +40,7 @@ impl StartingEnergy {
             terms: row.energies().to_vec(),
             total: row.potential(),
             unit: if checked.settings.units == Units::Reduced { "ε" } else { "kJ/mol" },
+            forces: if with_forces { simulation.snapshot()?.forces().to_vec() } else { Vec::new() },
             warnings: simulation.take_warnings(),
         })
     }

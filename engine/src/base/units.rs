@@ -64,6 +64,8 @@ impl QuantityKind {
     pub const ENERGY: Self = Self::new(ENERGY, "an energy", "kJ/mol");
     pub const TEMPERATURE: Self = Self::new(ENERGY, "a temperature", "K");
     pub const FORCE: Self = Self::new(FORCE, "a force", "kJ/mol/nm");
+    /// The force on an elementary charge.
+    pub const ELECTRIC_FIELD: Self = Self::new(FORCE, "an electric field", "V/nm");
     pub const VELOCITY: Self = Self::new(Dimension([1, 0, -1]), "a velocity", "m/s");
     pub const ACCELERATION: Self = Self::new(Dimension([1, 0, -2]), "an acceleration", "m/s^2");
     pub const PRESSURE: Self = Self::new(PRESSURE, "a pressure", "bar");
@@ -116,6 +118,9 @@ const UNITS: &[(&[&str], f64, Dimension)] = &[
     (&["kcal"], 4184.0, ENERGY),
     (&["eV"], ELECTRON_VOLT, ENERGY),
     (&["meV"], 1e-3 * ELECTRON_VOLT, ENERGY),
+    // A voltage is the energy of an elementary charge.
+    (&["V"], ELECTRON_VOLT, ENERGY),
+    (&["mV"], 1e-3 * ELECTRON_VOLT, ENERGY),
     (&["hartree"], 4.359_744_722_206e-18, ENERGY),
     (&["K", "\u{212a}"], BOLTZMANN, ENERGY),
     (&["N"], 1.0, FORCE),

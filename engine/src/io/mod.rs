@@ -4,4 +4,6 @@
 pub(crate) mod checkpoint;
 pub(crate) mod files;
 pub(crate) mod formats;
+pub(crate) mod input;
 pub(crate) mod structure;
+pub(crate) mod written_atoms;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use glam::{DMat3, DVec3};
 
-use crate::md::topology::{SpecialScaling, Topology};
+use crate::md::topology::{AtomLabels, SpecialScaling, Topology};
 
 /// One frame of a structure or trajectory file. The per-atom columns are in order of id, or in the file's
 /// order if its format has no ids to sort by. A column that the file lacks is empty.
@@ -21,6 +21,9 @@ pub struct Structure {
     /// Each atom's index into `types`.
     pub type_of: Vec<u32>,
     pub ids: Vec<u64>,
+    pub labels: Option<AtomLabels>,
+    /// Each atom's mass, from a force field's topology. Other formats have masses only by type.
+    pub masses: Vec<f64>,
     pub positions: Vec<DVec3>,
     /// The periodic image flags.
     pub images: Vec<[i32; 3]>,
@@ -37,7 +40,7 @@ pub struct Structure {
     /// The pairs of serial numbers in a PDB file's `CONECT` records, until they are turned into bonds.
     pub connections: BTreeSet<[u64; 2]>,
     pub topology: Topology,
-    /// Descriptions of the force-field terms that Meniscus does not support, such as "12 impropers".
+    /// Descriptions of the force-field terms that Meniscus does not support, such as "12 crossterms".
     pub unsupported: Vec<String>,
     pub pairs: PairData,
     /// The `Coeffs` headings of a LAMMPS data file that name no style, each with the style that was inferred.
@@ -48,6 +51,8 @@ pub struct Structure {
     pub frame_count: u64,
     /// The unit system that the file states, by its LAMMPS name, such as `real` or `lj`.
     pub units: Option<String>,
+    /// Whether it is the checkpoint of a run that took its force field from a topology.
+    pub needs_topology: bool,
 }
 
 /// Whether the non-periodic sides of a file's box were walls. No format holds a wall's potential.
@@ -71,6 +76,8 @@ pub struct AtomType {
     pub cutoff: Option<f64>,
     /// Whether atoms of this type have different masses, in which case `mass` is `None`.
     pub masses_differ: bool,
+    /// Whether its particles are all virtual sites, so that its mass is zero.
+    pub is_virtual_site: bool,
     /// The mass of the type's element in g/mol, for formats that hold no masses.
     pub element_mass: Option<f64>,
 }
@@ -96,6 +103,8 @@ pub struct PairCoefficients {
 pub struct PairData {
     /// The coefficients of unlike pairs, by their two type indices, the lower first.
     pub unlike: HashMap<[u32; 2], PairCoefficients>,
+    /// The σ and ε that a LAMMPS data file of a CHARMM force field gives 1-4 pairs, likewise.
+    pub one_four: HashMap<[u32; 2], [f64; 2]>,
     /// A description of coefficients that could not be imported, such as "`Pair Coeffs` of the style `buck`".
     pub unsupported: Option<String>,
     /// Whether some of those are for unlike pairs, so that a mixing rule would not give the file's potential.
@@ -104,6 +113,30 @@ pub struct PairData {
     /// known about that rule.
     pub mixing_warning: Option<String>,
     pub cutoff_treatment: CutoffTreatment,
+    /// Present for a force field's topology, whose atoms need neither `[species]` nor `[pair]`.
+    pub settings: Option<NonbondedSettings>,
+}
+
+/// What a topology says about its nonbonded forces. Keys in the scene override each of these.
+#[derive(Clone, Copy, Default)]
+pub struct NonbondedSettings {
+    pub cutoff: Option<f64>,
+    /// Where the Lennard-Jones potential starts to be switched off.
+    pub switch_distance: Option<f64>,
+    /// Whether the dispersion correction applies.
+    pub tail: Option<bool>,
+    pub coulomb: FileCoulomb,
+}
+
+#[derive(Clone, Copy, Default)]
+pub enum FileCoulomb {
+    #[default]
+    Unstated,
+    Pme {
+        tolerance: f64,
+    },
+    /// OpenMM's reaction field, which differs from that of Meniscus for excluded pairs.
+    ReactionField,
 }
 
 /// How a file's Lennard-Jones potential is treated at the cutoff.

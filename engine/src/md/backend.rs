@@ -51,7 +51,12 @@ pub(crate) trait MdBackend: Send {
     fn edit_positions(&mut self, change: &mut dyn FnMut(&mut ParticleColumns)) -> Result<(), Halt>;
 
     /// Runs an analysis query. It must follow `measure`, which brings the neighbor lists up to date.
-    fn run_query(&mut self, query: AnalysisQuery, params: &AnalysisParams) -> Result<Vec<f64>, Halt>;
+    fn run_query(
+        &mut self,
+        query: AnalysisQuery,
+        params: &AnalysisParams,
+        marks: &[u8],
+    ) -> Result<Vec<f64>, Halt>;
 
     /// The fixed-point positions from which mean squared displacements are measured, by origin set and then
     /// by id. Empty before the first [`AnalysisQuery::Displacements`].

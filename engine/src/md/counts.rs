@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use meniscus_kernels::layout::{AtomKind, SpeciesSet, ThermostatParams};
 
+use rayon::prelude::*;
+
 use super::constraints::cluster::constraint_count;
+use super::forces::restraint::settings::RestraintKind;
 use super::integrate::flow::{driven_axes, flow_axes};
-use super::model::{FillPlacement, MdModel};
+use super::model::{FillPlacement, ListedAtoms, MdModel};
 use super::topology::{MoleculeBlock, SpeciesDefaults, SystemTopology};
 
 pub struct AtomCounts {
@@ -16,7 +19,8 @@ pub struct AtomCounts {
     /// The number of coordinates of the mobile atoms, minus their constraints.
     mobile_coordinates: u64,
     mobile_mass: f64,
-    /// A bit for each axis along which momentum is conserved: it has no wall, and no atom is frozen.
+    /// A bit for each axis along which momentum is conserved: it has no wall, and no atom is frozen or has
+    /// its position restrained.
     free_axes: u32,
     pub mass: f64,
     pub topology: Arc<SystemTopology>,
@@ -70,7 +74,8 @@ pub(super) fn coordinates(
             .filter(|(first, cluster)| !kinds[first + cluster.0 as usize].is_frozen())
             .map(|(_, cluster)| constraint_count(&cluster.1, model.domain.dimensions))
     });
-    (model.domain.dimensions * kinds[ids.clone()].iter().filter(|kind| !kind.is_frozen()).count())
+    let is_mobile = |&id: &usize| !kinds[id].is_frozen() && topology.own_mass(id) != Some(0.0);
+    (model.domain.dimensions * ids.clone().into_par_iter().filter(is_mobile).count())
         .saturating_sub(constraints.sum()) as u64
 }
 
@@ -82,7 +87,8 @@ impl AtomCounts {
         kinds.iter().for_each(|&kind| counts[kind.species()][usize::from(kind.is_frozen())] += 1);
         let mobile: u64 = counts.iter().map(|count| count[0]).sum();
         let is_free = |&axis: &usize| !domain.is_wall(2 * axis) && !domain.is_wall(2 * axis + 1);
-        let are_all_mobile = mobile > 0 && mobile == kinds.len() as u64;
+        let is_anchored = model.restraints.iter().any(|own| matches!(own.kind, RestraintKind::Position(_)));
+        let are_all_mobile = mobile > 0 && mobile == kinds.len() as u64 && !is_anchored;
         let (mut tail_energy, mut tail_virial) = (0.0, 0.0);
         for (a, b) in (0..counts.len()).flat_map(|a| (0..counts.len()).map(move |b| (a, b))) {
             let pairs = (counts[a][0] + counts[a][1]) as f64 * (counts[b][0] + counts[b][1]) as f64;
@@ -222,6 +228,12 @@ impl AtomCounts {
         let fill = self.fill_of(id);
         let species = &model.species[species].name;
         let source = match &model.fills[fill].placement {
+            FillPlacement::ListedAtoms(ListedAtoms { labels: Some(labels), .. })
+                if model.has_imported_topology() =>
+            {
+                let residue = labels.residue(id - self.fill_starts[fill]);
+                format!("{} of {} {}", labels.name(id - self.fill_starts[fill]), residue.name, residue.number)
+            }
             FillPlacement::ListedAtoms(listed) if !listed.ids.is_empty() => {
                 format!("id {} in its file", listed.ids[id - self.fill_starts[fill]])
             }

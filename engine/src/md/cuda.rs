@@ -69,8 +69,13 @@ impl MdBackend for CudaMd {
         Ok(self.edit_positions(change)?)
     }
 
-    fn run_query(&mut self, query: AnalysisQuery, params: &AnalysisParams) -> Result<Vec<f64>, Halt> {
-        Ok(self.run_query(query, params)?)
+    fn run_query(
+        &mut self,
+        query: AnalysisQuery,
+        params: &AnalysisParams,
+        marks: &[u8],
+    ) -> Result<Vec<f64>, Halt> {
+        Ok(self.run_query(query, params, marks)?)
     }
 
     fn msd_origins(&self) -> Result<Vec<[i64; 3]>, Halt> {

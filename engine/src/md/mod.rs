@@ -24,6 +24,7 @@ mod observables;
 mod reductions;
 mod render;
 mod saved;
+pub(crate) mod selection;
 mod setup;
 mod slab;
 mod snapshot;

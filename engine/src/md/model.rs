@@ -8,11 +8,12 @@ use std::sync::Arc;
 use glam::DVec3;
 use meniscus_kernels::layout::{self, ThermostatParams};
 
-use super::analysis::settings::Analysis;
+use super::analysis::settings::{Analysis, AnalysisKind};
 use super::forces::electrostatics::Electrostatics;
 use super::forces::pair::potential::PairPotential;
+use super::forces::restraint::settings::{Restraint, RestraintKind, Spring, UmbrellaWindow};
 use super::integrate::barostat::Barostat;
-use super::topology::{MoleculeTemplate, SpecialScaling};
+use super::topology::{AtomLabels, MoleculeTemplate, SpecialScaling};
 use crate::base::diagnostic::Key;
 use crate::base::units::Units;
 use crate::space::{Domain, Lattice, Region};
@@ -25,6 +26,8 @@ pub struct MdModel {
     /// The current box. A barostat changes it during the run.
     pub domain: Domain,
     pub gravity: DVec3,
+    /// The force of a uniform electric field on an elementary charge.
+    pub electric_field: DVec3,
     pub species: Vec<MdSpecies>,
     pub pairs: PairPotentials,
     pub electrostatics: Option<Electrostatics>,
@@ -34,6 +37,12 @@ pub struct MdModel {
     pub cutoff: f64,
     /// The sources of atoms, in the order of their ids. An imported file comes first.
     pub fills: Vec<MdFill>,
+    pub restraints: Vec<Restraint>,
+    /// The ids of the atoms that the scene freezes by a selection.
+    pub frozen_ids: Vec<u32>,
+    /// With an imported topology: the σ of the most abundant atoms other than hydrogen. It is the model's
+    /// typical length, since the smallest atoms of a force field are hydrogens that lie within larger ones.
+    pub typical_diameter: Option<f64>,
     /// There is at least one stage.
     pub stages: Vec<MdStage>,
     /// Whether `thermo.csv` has a column for each part of the potential energy.
@@ -141,6 +150,17 @@ pub struct MdFill {
 }
 
 impl MdFill {
+    /// Whether any of its atoms has another mass than its species.
+    pub(crate) fn has_own_masses(&self, all: &[MdSpecies]) -> bool {
+        let species = match (&self.molecule, &self.placement) {
+            (Some(molecule), _) => &molecule.species,
+            (None, FillPlacement::ListedAtoms(listed)) => &listed.species,
+            _ => return false,
+        };
+        let masses = self.template.iter().flat_map(|template| &template.masses);
+        masses.zip(species).any(|(mass, &own)| (mass - all[usize::from(own)].mass).abs() > 1e-6)
+    }
+
     /// The species of its atoms, possibly with repeats.
     pub(crate) fn species(&self) -> impl Iterator<Item = usize> {
         let listed =
@@ -197,6 +217,8 @@ pub struct ListedAtoms {
     pub ids: Vec<u64>,
     /// Whether the file marks each atom as fixed.
     pub frozen: Vec<bool>,
+    /// The names in the file, if it has any.
+    pub labels: Option<Arc<AtomLabels>>,
     /// Whether to mix the velocities of neighboring atoms at random.
     pub shuffles_velocities: bool,
 }
@@ -211,6 +233,8 @@ pub struct MdStage {
     pub method: StageMethod,
     pub barostat: Option<Barostat>,
     pub analyses: Vec<Analysis>,
+    /// One for each of the model's restraints.
+    pub springs: Vec<Spring>,
 }
 
 #[derive(Clone, Copy)]
@@ -275,9 +299,9 @@ impl MdModel {
             }
         };
         ReferenceScales {
-            length: interacting()
-                .map(size)
-                .reduce(f64::min)
+            length: self
+                .typical_diameter
+                .or_else(|| interacting().map(size).reduce(f64::min))
                 .unwrap_or(self.cutoff / 3.0)
                 .min(self.cutoff)
                 .max(self.cutoff / 10.0),
@@ -308,6 +332,10 @@ impl MdModel {
         }
     }
 
+    pub fn has_imported_topology(&self) -> bool {
+        self.typical_diameter.is_some()
+    }
+
     pub(crate) fn templates(&self) -> impl Iterator<Item = &MoleculeTemplate> {
         self.fills.iter().filter_map(|fill| fill.template.as_deref())
     }
@@ -324,9 +352,11 @@ impl MdModel {
         types.map(|kind| kind.style.stiffness()).fold(0.0, f64::max)
     }
 
-    /// Whether there are forces besides the pair potentials: electrostatics or bonded terms.
+    /// Whether there are forces besides the pair potentials: electrostatics, bonded terms or restraints.
     pub(crate) fn has_bonds_or_charges(&self) -> bool {
-        self.electrostatics.is_some() || self.templates().any(|template| !template.topology.terms.is_empty())
+        self.electrostatics.is_some()
+            || !self.restraints.is_empty()
+            || self.templates().any(|template| !template.topology.terms.is_empty())
     }
 
     /// The number of PME grid points along each edge of the current box, or zeros without PME.
@@ -349,7 +379,12 @@ impl MdModel {
     /// A safe time step: 0.005 σ √(m/ε) for the lightest species, or less if a stiff bond needs that.
     pub(crate) fn default_dt(&self) -> f64 {
         let scales = self.scales();
-        let mass = self.species.iter().map(|species| species.mass).fold(f64::INFINITY, f64::min);
+        let mass = self
+            .species
+            .iter()
+            .map(|species| species.mass)
+            .filter(|&mass| mass > 0.0)
+            .fold(f64::INFINITY, f64::min);
         (0.005 * scales.length * (mass / scales.energy).sqrt())
             .min(0.3 * (mass / self.stiffest_bond()).sqrt())
     }
@@ -385,6 +420,25 @@ impl MdModel {
         fill.frozen || fill.species().all(|species| self.species[species].frozen)
     }
 
+    /// The last stage that has an `umbrella` analysis.
+    pub fn umbrella_window(&self) -> Option<UmbrellaWindow> {
+        self.stages.iter().enumerate().rev().find_map(|(index, stage)| {
+            let number = stage.analyses.iter().find_map(|analysis| {
+                if let AnalysisKind::Umbrella(number) = analysis.kind { Some(number) } else { None }
+            })?;
+            let Spring { k, length: [length, _] } = stage.springs[number];
+            let has_axis =
+                matches!(self.restraints[number].kind, RestraintKind::Distance { axis: Some(_), .. });
+            Some(UmbrellaWindow {
+                stage: index,
+                k,
+                length,
+                temperature: stage.thermostat()?.temperature[0],
+                dimensions: if has_axis { 1 } else { self.domain.dimensions },
+            })
+        })
+    }
+
     pub(crate) fn has_barostat(&self) -> bool {
         self.stages.iter().any(|stage| stage.barostat.is_some())
     }
@@ -408,6 +462,13 @@ impl MdModel {
             method,
             barostat: self.stages.last().and_then(|stage| stage.barostat).map(Barostat::at_final_pressure),
             analyses: Vec::new(),
+            springs: self
+                .stages
+                .last()
+                .into_iter()
+                .flat_map(|stage| &stage.springs)
+                .map(|spring| spring.at_final_length())
+                .collect(),
         });
     }
 

@@ -5,6 +5,7 @@ use meniscus_kernels::layout::{EnergyTerm, ThermostatParams, Totals};
 
 use super::energy_terms::EnergyPart;
 use super::forces::electrostatics::Electrostatics;
+use super::forces::restraint::settings::{Restraint, RestraintKind};
 use super::integrate::thermostat::com_velocity;
 use super::system::MdSystem;
 use crate::api::observables::Observables;
@@ -62,6 +63,22 @@ pub(super) fn pressure_tensor(system: &MdSystem, totals: &Totals) -> [f64; 6] {
     std::array::from_fn(|k| (kinetic[k] + totals.virial[k] + correction(k)) / domain.volume())
 }
 
+/// For each distance restraint: the distance, the force with which the spring lengthens it, and the work.
+fn restraint_readings(system: &MdSystem, totals: &Totals) -> impl Iterator<Item = f64> {
+    let restraints = &system.model.restraints;
+    (0..restraints.len())
+        .filter(|&number| matches!(restraints[number].kind, RestraintKind::Distance { .. }))
+        .flat_map(move |number| {
+            let setting = system.integrator.restraints[number];
+            let distance = totals.restraint_distances[number];
+            [
+                distance,
+                setting.k * (setting.length_at(system.step()) - distance),
+                system.step_state.work[number],
+            ]
+        })
+}
+
 /// One row of `thermo.csv`.
 pub(super) fn observables(system: &MdSystem, totals: &Totals) -> Observables {
     let MdSystem { model, counts, .. } = system;
@@ -104,7 +121,10 @@ pub(super) fn observables(system: &MdSystem, totals: &Totals) -> Observables {
         step: system.step(),
         time: system.time(),
         columns,
-        gauges: Vec::new(),
+        gauges: Restraint::columns(&model.restraints)
+            .into_iter()
+            .zip(restraint_readings(system, totals))
+            .collect(),
         pressure_tensor: tensor,
     }
 }

@@ -1,7 +1,7 @@
 //! What a pass on the CPU sums over the atoms. CUDA twin: `kernels/cuda/md/totals.cuh`.
 
 use glam::DVec3;
-use meniscus_kernels::layout::Totals;
+use meniscus_kernels::layout::{MAX_RESTRAINTS, Totals};
 
 use super::integrate::thermostat::StepSums;
 
@@ -22,6 +22,8 @@ pub(crate) struct MdReductions {
     pub step: StepSums,
     /// Only a measurement fills it.
     pub totals: Totals,
+    /// The work that each moving restraint does in the step. It is not a sum over atoms.
+    pub work: [f64; MAX_RESTRAINTS],
     /// Whether an atom has moved more than half the skin since the neighbor lists were built.
     pub needs_rebuild: bool,
     /// The lowest id of an atom whose force was not finite or whose step was too long.

@@ -6,7 +6,7 @@ use super::integrate::tool::MdTool;
 use super::system::MdSystem;
 use crate::api::frame::Frame;
 use crate::api::solver::Halt;
-use crate::view::render_frame::{ObjectPoses, RenderFrame, RenderRequest, bonds, host};
+use crate::view::render_frame::{ObjectPoses, RenderFrame, RenderRequest, host, molecules};
 
 /// The render particles, and a sample of the values by which they are colored.
 type ParticlesAndSample = (RenderParticles, Vec<f32>);
@@ -26,17 +26,17 @@ pub(super) fn settings(system: &MdSystem, request: &RenderRequest) -> RenderSett
     host::with_cell_grid(settings, &model.domain, &system.mapping)
 }
 
-fn draws_bonds(system: &MdSystem, request: &RenderRequest) -> bool {
-    bonds::should_draw(&system.counts.topology, system.counts.particles as usize, request)
+fn draws_molecules(system: &MdSystem, request: &RenderRequest) -> bool {
+    molecules::should_draw(&system.counts.topology, system.counts.particles as usize, request)
 }
 
-/// `None` if the host must make the particles: the atoms are there, or bonds are to be drawn.
+/// `None` if the host must make the particles: the atoms are there, or molecules are to be drawn.
 pub(super) fn particles_from_gpu(
     system: &mut MdSystem,
     request: &RenderRequest,
     settings: &RenderSettings,
 ) -> Result<Option<ParticlesAndSample>, Halt> {
-    if draws_bonds(system, request) { Ok(None) } else { system.render_on_gpu(settings, request.shared) }
+    if draws_molecules(system, request) { Ok(None) } else { system.render_on_gpu(settings, request.shared) }
 }
 
 pub(super) fn particles_from_frame(
@@ -46,12 +46,12 @@ pub(super) fn particles_from_frame(
     settings: &RenderSettings,
 ) -> ParticlesAndSample {
     let model = &system.model;
-    let (mut particles, sample) =
+    let mut particles =
         system.pool.install(|| host::make_particles(frame, &model.domain, request.color_by, settings, None));
-    if draws_bonds(system, request) {
-        bonds::add_balls_and_sticks(frame, &model.domain, model.scales().length, &mut particles);
+    if draws_molecules(system, request) {
+        molecules::draw(frame, &model.domain, model.scales().length, request, &mut particles);
     }
-    (particles, sample)
+    particles
 }
 
 /// Adds the box and the tool to the particles.

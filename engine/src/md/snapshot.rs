@@ -50,6 +50,9 @@ pub(super) fn deferred_frame(
             position if position.is_frozen() => [0.0; 3],
             position => {
                 let mass = topology.mass(columns.velocities[k].id as usize, position.species());
+                if mass == 0.0 {
+                    return [0.0; 3];
+                }
                 let acceleration = force(k) * mass.recip() as f32;
                 finite(on_step_velocity(
                     columns.velocities[k].value.into(),
@@ -80,6 +83,7 @@ pub(super) fn deferred_frame(
             masses,
             is_flat: domain.dimensions == 2,
             topology,
+            labels: None,
             species,
             ids: (0..index_of_id.len() as u32).into_par_iter().collect(),
             fields: Vec::new(),

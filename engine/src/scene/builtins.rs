@@ -8,7 +8,7 @@ macro_rules! scenes {
 pub const LARGEST_BUILTIN: &str = "giant-droplet";
 
 /// The name and the TOML text of each built-in scene.
-pub const BUILTINS: [(&str, &str); 25] = scenes![
+pub const BUILTINS: [(&str, &str); 26] = scenes![
     "droplet",
     "melt",
     "argon",
@@ -20,6 +20,7 @@ pub const BUILTINS: [(&str, &str); 25] = scenes![
     "water",
     "water-droplet",
     "salt-dissolving",
+    "peptide",
     "polymer-melt",
     "pool",
     "swirl-2d",

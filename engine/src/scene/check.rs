@@ -1,15 +1,14 @@
 //! Checks a whole scene: the keys that every scene has, then those of a molecular or a fluid scene.
 
-use std::path::PathBuf;
-
 use super::output::{self, OutputSettings};
 use super::reader::{SceneReader, Section};
 use super::{MAX_STEPS, Scene, fluid, md, script, sweep, view};
 use crate::api::command::Command;
 use crate::api::script::Script;
-use crate::base::diagnostic::{Diagnostic, Key};
+use crate::base::diagnostic::Diagnostic;
 use crate::base::units::Units;
 use crate::io::formats::{Format, LammpsForceField};
+use crate::io::input::InputFile;
 use crate::sph::model::{SphStage, SphStageLength};
 use crate::view::render_frame::ViewConfig;
 
@@ -35,13 +34,17 @@ pub struct RunSettings {
     pub title: Option<String>,
     pub seed: u64,
     pub units: Units,
+    /// Whether the run may write `gauges.csv`.
+    pub has_gauges: bool,
     /// For each stage, its name and whether its thermodynamic output is averaged (not in a minimization).
     pub stages: Vec<(Option<String>, bool)>,
     pub output: OutputSettings,
     pub script: Script,
     pub view_config: ViewConfig,
-    /// The input files that the scene read, each with the key that names it.
-    pub inputs: Vec<(Key, PathBuf)>,
+    /// The ids of `view.atoms`.
+    pub shown_atoms: Option<Vec<u32>>,
+    /// The input files that the scene read.
+    pub inputs: Vec<InputFile>,
     /// The coefficients to write with the final state, if that is a LAMMPS data file.
     pub force_field: Option<LammpsForceField>,
 }
@@ -68,8 +71,9 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
     };
     reader.units.set(units);
     let title = root.optional("title", |title| title.text());
-    let output = output::read(root);
+    let mut output = output::read(root);
     let seed = root.optional("seed", |seed| seed.integer(0, i64::MAX)).map(|seed| seed.unwrap_or(0) as u64);
+    let mut shown_atoms = None;
     let (stages, mut model) = if is_fluid {
         let model = fluid::read(root)?;
         (
@@ -77,7 +81,11 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
             SceneModel::Fluid(Box::new(model)),
         )
     } else {
-        let mut model = md::read(root, seed.unwrap_or(0))?;
+        let (mut model, selections) = md::read(root, seed.unwrap_or(0))?;
+        if let Some(output) = &mut output {
+            output.atoms = selections.written_atoms(root, &model, output).unwrap_or_default();
+        }
+        shown_atoms = root.get("view").and_then(|view| selections.ids(&model, &view.table()?.get("atoms")?));
         model.writes_energy_terms = output.as_ref().is_some_and(|output| output.energy_terms);
         (
             model.stages.iter().map(|stage| (stage.name.clone(), !stage.minimizes())).collect(),
@@ -95,9 +103,14 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
         reader.note("[sweep] is ignored here; use `meniscus sweep` to run all of its combinations".into());
     }
     let settings = RunSettings {
+        has_gauges: match &model {
+            SceneModel::Molecules(model) => !model.restraints.is_empty(),
+            SceneModel::Fluid(_) => true,
+        },
         force_field: output.as_ref().and_then(|output| force_field(reader, &model, output)),
         script: script?,
         view_config: view_config?,
+        shown_atoms,
         title: title?.map(String::from),
         seed: seed?,
         units,

@@ -241,7 +241,12 @@ impl Scene {
         let reader = reader::SceneReader::new(self);
         reader.units.set(units);
         reader.dimensions.set(dimensions);
-        let view_config = reader.root().table().and_then(|root| view::read(&root));
+        let view_config = reader.root().table().and_then(|root| {
+            root.get("view")
+                .and_then(|view| view.table())
+                .inspect(|view| view.forbid(&["atoms"], "for a file that belongs to no run"));
+            view::read(&root)
+        });
         let diagnostics = reader.diagnostics.take();
         view_config.filter(|_| diagnostics.is_empty()).ok_or_else(|| self.error_from(&diagnostics))
     }
@@ -325,7 +330,9 @@ impl Scene {
     /// accepts overlapping atoms.
     pub(crate) fn for_single_point(&self) -> Result<Self> {
         let mut scene = self.clone();
-        ["output", "script"].into_iter().for_each(|table| _ = scene.document.remove(table));
+        ["output", "script", "view"].into_iter().for_each(|table| _ = scene.document.remove(table));
+        scene.set("output.final", "false")?;
+        scene.set("output.whole", "false")?;
         scene.set("stage", "[{ minimize = true, steps = 0 }]")?;
         Ok(scene)
     }
@@ -337,7 +344,11 @@ impl Scene {
 
     /// A path in the file is relative to the scene's folder; one in an override, to the working directory.
     fn resolve_path(&self, key: &Key, path: &str) -> PathBuf {
-        if self.override_of(key).is_some() { path.into() } else { self.folder.join(path) }
+        if self.override_of(key).is_some() || crate::io::input::embedded(Path::new(path)).is_some() {
+            path.into()
+        } else {
+            self.folder.join(path)
+        }
     }
 }
 

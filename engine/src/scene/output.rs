@@ -7,6 +7,7 @@ use super::reader::{Entry, Section, Sign};
 use crate::base::units::{Quantity, QuantityKind, Units, split_number};
 use crate::io::files::LAST_GOOD_STEM;
 use crate::io::formats::Format;
+use crate::io::written_atoms::WrittenAtoms;
 
 const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(600);
 
@@ -27,6 +28,7 @@ pub struct OutputSettings {
     pub trajectory: Option<(String, Interval)>,
     /// Whether to write unwrapped coordinates.
     pub unwraps: bool,
+    pub atoms: WrittenAtoms,
     /// Whether `thermo.csv` has a column for each part of the potential energy.
     pub energy_terms: bool,
     /// The wall-clock time between checkpoints; `None` turns checkpoints off.
@@ -45,23 +47,36 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
             "checkpoint",
             "checkpoint_every",
             "energy_terms",
+            "atoms",
+            "whole",
         ],
     );
     let every = section.optional("every", read_interval);
     let frame_interval = section.optional("trajectory_every", read_interval);
-    let [state_extension, trajectory_extension] = root.reader.units.get().usual_extensions();
+    let has_topology = root
+        .get("import")
+        .filter(Entry::is_table)
+        .and_then(|import| import.table()?.get("topology"))
+        .is_some();
+    let [state_extension, trajectory_extension] =
+        if has_topology { ["gro", "xtc"] } else { root.reader.units.get().usual_extensions() };
     let default_final = format!("final.{state_extension}");
     let default_trajectory = format!("trajectory.{trajectory_extension}");
     let final_state = section.optional("final", |entry| {
-        read_file_name(entry, &default_final, &["vtp", "xyz", "data", "dump", "gsd", "xtc", "dcd"])
+        read_file_name(
+            entry,
+            &default_final,
+            &["vtp", "xyz", "data", "dump", "gsd", "xtc", "dcd", "gro", "pdb"],
+        )
     });
     let trajectory = section.optional("trajectory", |entry| {
-        read_file_name(entry, &default_trajectory, &["pvd", "xyz", "dump", "gsd", "xtc", "dcd"])
+        read_file_name(entry, &default_trajectory, &["pvd", "xyz", "dump", "gsd", "xtc", "dcd", "gro", "pdb"])
     });
     let unwraps = section.flag("unwrap");
     let energy_terms = section.flag("energy_terms");
     if root.reader.units.get() == Units::Si {
         section.forbid(&["energy_terms"], "in a fluid scene, whose only potential energy is that of gravity");
+        section.forbid(&["atoms", "whole"], "in a fluid scene");
     }
     let checkpoints = section.optional("checkpoint", Entry::flag);
     let checkpoint_every =
@@ -82,9 +97,18 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
         final_state,
         trajectory: trajectory.map(|name| (name, frame_interval.unwrap_or(every))),
         unwraps,
+        atoms: WrittenAtoms::default(),
         energy_terms,
         checkpoint_every,
     })
+}
+
+impl OutputSettings {
+    /// The file that names the atoms of a trajectory of a selection, for programs that need a topology.
+    pub fn selection_file(&self) -> Option<String> {
+        let (name, _) = self.trajectory.as_ref().filter(|_| self.atoms.has_selection())?;
+        Some(format!("{}-atoms.pdb", name.rsplit_once('.').map_or(&**name, |(stem, _)| stem)))
+    }
 }
 
 /// Reads a number of steps or a time. A plain integer counts steps, except in a fluid scene,

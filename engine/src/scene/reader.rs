@@ -15,6 +15,7 @@ use super::Scene;
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{closest, counted, quoted, significant, suggestion};
 use crate::base::units::{Dimension, Quantity, QuantityKind, Units, split_number};
+use crate::io::input::InputFile;
 
 /// Limits on the magnitude of a quantity in internal units, which keep products within the range of `f32`.
 pub(super) const MAX_MAGNITUDE: f64 = 1e12;
@@ -39,8 +40,8 @@ pub(super) struct SceneReader<'a> {
     pub diagnostics: RefCell<Vec<Diagnostic>>,
     /// Warnings and remarks for the user, which do not stop the run.
     pub notes: RefCell<Vec<String>>,
-    /// The input files that the scene names, each with its key.
-    pub inputs: RefCell<Vec<(Key, PathBuf)>>,
+    /// The input files that the scene names.
+    pub inputs: RefCell<Vec<InputFile>>,
     /// Keys that were suggested as corrections of unknown keys. They are not also reported as missing.
     misspelled: RefCell<Vec<Key>>,
 }
@@ -334,7 +335,7 @@ impl<'a> Entry<'a> {
     /// Reads a file path, and records the file as an input of the run.
     pub(super) fn path(&self) -> Option<PathBuf> {
         let path = self.reader.scene.resolve_path(&self.key, self.text()?);
-        self.reader.inputs.borrow_mut().push((self.key.clone(), path.clone()));
+        self.reader.inputs.borrow_mut().push(InputFile::new(self.key.clone(), path.clone()));
         Some(path)
     }
 
@@ -350,7 +351,7 @@ impl<'a> Entry<'a> {
                 );
             }
         }
-        self.reader.inputs.borrow_mut().push((self.key.clone(), path.clone()));
+        self.reader.inputs.borrow_mut().push(InputFile::new(self.key.clone(), path.clone()));
         Some(path)
     }
 

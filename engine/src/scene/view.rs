@@ -8,11 +8,34 @@ use crate::space::AXES;
 use crate::view::render_frame::{COLOR_BY_NAMES, RenderMode, ViewConfig};
 
 pub(super) fn read(root: &Section) -> Option<ViewConfig> {
-    let known = ["look", "color", "range", "slice", "azimuth", "elevation", "zoom", "target", "real_time"];
+    let known = [
+        "look",
+        "color",
+        "range",
+        "slice",
+        "azimuth",
+        "elevation",
+        "zoom",
+        "target",
+        "real_time",
+        "atoms",
+        "water",
+    ];
     let section = root.section("view", &known);
     let is_fluid = root.reader.units.get() == Units::Si;
-    let modes = [("particles", RenderMode::Particles), ("water", RenderMode::Water)];
-    let mode = section.optional("look", |mode| mode.choice(&modes[..1 + usize::from(is_fluid)]));
+    let looks = [
+        ("particles", (RenderMode::Particles, false)),
+        if is_fluid {
+            ("water", (RenderMode::Water, false))
+        } else {
+            ("ribbon", (RenderMode::Particles, true))
+        },
+    ];
+    let look = section.optional("look", |look| look.choice(&looks));
+    if is_fluid {
+        section.forbid(&["atoms", "water"], "in a fluid scene");
+    }
+    let shows_water = section.optional("water", Entry::flag);
     let colors: Vec<_> = COLOR_BY_NAMES
         .into_iter()
         .filter(|color| crate::view::render_frame::applies_to(color.1, is_fluid))
@@ -37,7 +60,9 @@ pub(super) fn read(root: &Section) -> Option<ViewConfig> {
     let slice = section.optional("slice", read_slice);
     let real_time = section.optional("real_time", Entry::flag);
     Some(ViewConfig {
-        mode: mode?.or(color_by?.map(|_| RenderMode::Particles)),
+        draws_ribbons: look?.map(|look| look.1),
+        shows_water: shows_water?,
+        mode: look?.map(|look| look.0).or(color_by?.map(|_| RenderMode::Particles)),
         color_by: color_by?,
         range: range?,
         slice: slice?,

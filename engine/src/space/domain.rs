@@ -106,6 +106,20 @@ impl Domain {
         separation - self.cell * DVec3::from_array(images)
     }
 
+    /// The shortest periodic image of a separation, even if that is long and the box is triclinic.
+    pub(crate) fn shortest_image(&self, separation: DVec3) -> DVec3 {
+        let near = self.minimum_image(separation);
+        let step = |number: u32, axis: usize| {
+            f64::from(self.is_periodic(axis)) * (f64::from(number / 3u32.pow(axis as u32) % 3) - 1.0)
+        };
+        let images =
+            (0..27).map(|number| near + self.cell * DVec3::from([0, 1, 2].map(|axis| step(number, axis))));
+        images.fold(
+            near,
+            |best, image| if image.length_squared() < best.length_squared() { image } else { best },
+        )
+    }
+
     /// The side index of each wall, and the point's signed distance from it: negative behind the wall.
     pub(crate) fn wall_distances(&self, point: DVec3) -> impl Iterator<Item = (usize, f64)> {
         (0..6).filter(|&side| self.is_wall(side)).map(move |side| {

@@ -202,6 +202,7 @@ pub(super) fn capture(system: &SphSystem, particles: &SphParticles) -> Result<De
             species_names: vec!["fluid".into()],
             masses: Vec::new(),
             topology: Default::default(),
+            labels: None,
             is_flat: domain.dimensions == 2,
             species: vec![0; particles.len()],
             ids: each().map(|particle| particle.id - first_fluid_id).collect(),

@@ -9,6 +9,7 @@ use crate::api::script::Script;
 use crate::api::simulation::Simulation;
 use crate::device::Device;
 use crate::io::checkpoint::file::SavedSolver;
+use crate::io::input::InputFile;
 use crate::scene::{RunSettings, Scene, SceneModel};
 
 /// A command's numbers are rounded to this many significant digits, which keeps a recording short.
@@ -53,9 +54,16 @@ impl LiveSimulation {
             checked.settings.script.end = None;
         }
         let (scene_info, duration) = match &checked.model {
-            SceneModel::Fluid(model) => (SceneInfo::from_sph(model), model.duration()),
+            SceneModel::Fluid(model) => (
+                SceneInfo {
+                    title: checked.settings.title.clone(),
+                    view_config: checked.settings.view_config,
+                    ..SceneInfo::from_sph(model)
+                },
+                model.duration(),
+            ),
             SceneModel::Molecules(model) => (
-                SceneInfo::from_md(model),
+                SceneInfo::from_md_scene(model, &checked.settings, None),
                 model.stages.iter().map(|stage| stage.steps as f64 * stage.dt()).sum(),
             ),
         };
@@ -63,11 +71,7 @@ impl LiveSimulation {
         Ok(Self {
             simulation: Prepared::new(scene, checked.model, checked.notes, &settings.script, options, None)?
                 .start()?,
-            scene_info: SceneInfo {
-                title: settings.title.clone(),
-                view_config: settings.view_config,
-                ..scene_info
-            },
+            scene_info,
             scene: scene.clone(),
             settings,
             pending_commands: Vec::new(),
@@ -119,7 +123,9 @@ impl LiveSimulation {
     }
 
     pub fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame> {
-        self.simulation.solver.render_frame(request)
+        self.simulation
+            .solver
+            .render_frame(&RenderRequest { atom_styles: self.scene_info.atom_styles.as_deref(), ..*request })
     }
 
     pub fn controls(&self) -> Controls {
@@ -172,15 +178,19 @@ impl LiveSimulation {
         let script = Script { events, end: Some(simulation.time()) };
         scene.replace_table("view", view)?;
         scene.replace_table("script", &script.to_toml(self.settings.units, self.scene_info.dimensions))?;
-        let make_absolute = |(key, path): &(_, std::path::PathBuf)| {
-            (Clone::clone(key), std::path::absolute(path).unwrap_or(path.clone()).to_string_lossy().into())
+        let absolute = |input: &InputFile| {
+            (
+                input.key.clone(),
+                std::path::absolute(&input.path).unwrap_or(input.path.clone()).to_string_lossy().into(),
+            )
         };
-        let inputs: Vec<_> = self.settings.inputs.iter().map(make_absolute).collect();
+        let inputs: Vec<_> =
+            self.settings.inputs.iter().filter(|input| !input.is_embedded()).map(absolute).collect();
         Ok((scene.stored_text(self.settings.seed, &inputs), self.is_exact))
     }
 
     /// The files that the scene reads.
     pub fn inputs(&self) -> impl Iterator<Item = &std::path::Path> {
-        self.settings.inputs.iter().map(|input| &*input.1)
+        self.settings.inputs.iter().map(|input| &*input.path)
     }
 }

@@ -17,6 +17,7 @@ pub use scene_info::{RenderSolid, RenderSpecies, SceneInfo, SolidRole, UnitNames
 
 pub use crate::device::gpu::RendererMemory;
 pub use render_frame::{
-    COLOR_BY_NAMES, Controls, ObjectPoses, RenderFrame, RenderMode, RenderPose, RenderRequest, ViewConfig,
+    COLOR_BY_NAMES, Controls, FrameStyle, MoleculeLook, ObjectPoses, RenderFrame, RenderMode, RenderPose,
+    RenderRequest, ViewConfig,
 };
-use render_frame::{applies_to, bonds, host};
+use render_frame::{applies_to, host, molecules};

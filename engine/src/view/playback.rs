@@ -6,7 +6,8 @@ use std::sync::Arc;
 use glam::{DMat3, DQuat, DVec3};
 use meniscus_kernels::layout::render::RenderSettings;
 
-use super::{ColorBy, ObjectPoses, RenderFrame, RenderRequest, RenderSpecies, SceneInfo, bonds, host};
+use super::render_frame::atom_styles::NamedAtoms;
+use super::{ColorBy, ObjectPoses, RenderFrame, RenderRequest, RenderSpecies, SceneInfo, host, molecules};
 use crate::api::error::{Error, Result};
 use crate::api::frame::Frame;
 use crate::base::diagnostic::Diagnostic;
@@ -43,6 +44,8 @@ pub struct Playback {
     has_barostat: bool,
     /// That run's topology and each atom's species, which its trajectory may lack.
     molecules: Option<(Arc<SystemTopology>, Vec<u32>)>,
+    /// The ids of the atoms in a trajectory that holds only a selection.
+    written: Option<Arc<[u32]>>,
 }
 
 impl Playback {
@@ -67,10 +70,7 @@ impl Playback {
         let summary = read_summary(folder);
         let mut files = summary["files"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
         if !path.is_dir() && !files.any(|name| path.ends_with(name)) {
-            let mut playback = Self::without_scene(path)?;
-            playback.scene_info.view_config =
-                scene.view_config(playback.scene_info.units, playback.scene_info.dimensions)?;
-            return Ok(playback);
+            return Self::without_scene(path, &scene);
         }
         let mut scene = Scene::load_stored(&folder.join(SCENE))?;
         overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
@@ -78,8 +78,12 @@ impl Playback {
         let settings = checked.settings;
         let last_good =
             format!("{}.{}", crate::io::files::LAST_GOOD_STEM, settings.units.usual_extensions()[0]);
-        let written =
-            settings.output.trajectory.map(|named| named.0).into_iter().chain(settings.output.final_state);
+        let written = settings
+            .output
+            .trajectory
+            .iter()
+            .map(|named| named.0.clone())
+            .chain(settings.output.final_state.clone());
         let mut candidates = written.chain([last_good]).map(|name| folder.join(name));
         let file: Option<PathBuf> =
             if path.is_dir() { candidates.find(|file| file.is_file()) } else { Some(path.into()) };
@@ -94,15 +98,37 @@ impl Playback {
             reader.times.iter_mut().for_each(|step| *step = thermo.interpolate(*step));
         }
         let has_barostat = matches!(&checked.model, SceneModel::Molecules(model) if model.has_barostat());
-        let molecules =
-            if let SceneModel::Molecules(model) = &checked.model { molecules(folder, model) } else { None };
-        let (scene_info, domain, fluid) = match checked.model {
-            SceneModel::Fluid(model) => (SceneInfo::from_sph(&model), model.domain.clone(), Some(model)),
-            SceneModel::Molecules(model) => (SceneInfo::from_md(&model), model.domain, None),
+        let molecules = if let SceneModel::Molecules(model) = &checked.model {
+            stored_molecules(folder, model)
+        } else {
+            None
+        };
+        let domain = match &checked.model {
+            SceneModel::Fluid(model) => model.domain.clone(),
+            SceneModel::Molecules(model) => model.domain.clone(),
         };
         let first = reader.frame(0, Some(&domain))?;
+        let written = settings
+            .output
+            .atoms
+            .selection
+            .as_ref()
+            .map(|(ids, _)| ids.clone())
+            .filter(|ids| ids.len() == first.ids.len());
+        let (scene_info, fluid) = match checked.model {
+            SceneModel::Fluid(model) => (
+                SceneInfo {
+                    title: settings.title,
+                    view_config: settings.view_config,
+                    ..SceneInfo::from_sph(&model)
+                },
+                Some(model),
+            ),
+            SceneModel::Molecules(model) => {
+                (SceneInfo::from_md_scene(&model, &settings, written.as_deref()), None)
+            }
+        };
         let density = fluid.as_ref().map_or(1.0, |model| model.fluid.density);
-        let scene_info = SceneInfo { title: settings.title, view_config: settings.view_config, ..scene_info };
         Ok(Self {
             scene_info,
             reader,
@@ -114,13 +140,14 @@ impl Playback {
             has_scene: true,
             has_barostat,
             molecules,
+            written,
         }
         .with_available_colors(&first))
     }
 
     /// Opens a file that belongs to no run. The box and the particle size come from the first frame, and
     /// atoms are assumed to be in the format's usual units.
-    fn without_scene(path: &Path) -> Result<Self> {
+    fn without_scene(path: &Path, overrides: &Scene) -> Result<Self> {
         let mut reader = TrajectoryReader::open(path, Units::Si)?;
         let mut first = reader.frame(0, None)?;
         let units = if first.field("mass").is_some() && first.field("dye").is_some() {
@@ -168,6 +195,16 @@ impl Playback {
             scene_info.species =
                 species.map(|(name, &mass)| RenderSpecies::new(name, mass, units, radius)).collect();
         }
+        scene_info.view_config = overrides.view_config(units, dimensions)?;
+        if let Some(labels) =
+            first.labels.as_ref().filter(|labels| labels.residues.iter().any(|own| own.is_in_chain()))
+        {
+            scene_info.add_styles(
+                &NamedAtoms { labels, positions: points, molecule_of: &[], by_element: true },
+                &domain,
+                &[],
+            );
+        }
         scene_info.title = path.file_name().map(|name| name.to_string_lossy().into());
         let mass = first.field("mass").map_or(1.0, |masses| masses.iter().sum::<f64>() / masses.len() as f64);
 
@@ -182,6 +219,7 @@ impl Playback {
             has_scene: false,
             has_barostat: false,
             molecules: None,
+            written: None,
         }
         .with_available_colors(&first))
     }
@@ -191,6 +229,7 @@ impl Playback {
         let is_fluid = self.scene_info.is_fluid;
         let has_velocities = first.velocities.len() == first.positions.len();
         self.scene_info.color_options.retain(|color_by| match color_by {
+            ColorBy::Vorticity | ColorBy::Density | ColorBy::Coordination if self.written.is_some() => false,
             ColorBy::Speed | ColorBy::Vorticity => has_velocities,
             ColorBy::Energy => self.fluid.is_some(),
             ColorBy::Density => !is_fluid || self.sound_speed.is_some(),
@@ -238,6 +277,14 @@ impl Playback {
                 frame.species_names.iter().map(|name| known(name).unwrap_or(0) as u32).collect();
             frame.species.iter_mut().for_each(|species| *species = renumbered[*species as usize]);
         }
+        let styles = scene_info.atom_styles.as_deref();
+        if let Some((written, styles)) = self.written.as_ref().zip(styles) {
+            add_missing_atoms(&mut frame, written, styles.len());
+        }
+        let request = &RenderRequest {
+            atom_styles: styles.filter(|styles| styles.len() == frame.ids.len()),
+            ..*request
+        };
         if let Some(molecules) =
             self.molecules.as_ref().filter(|molecules| molecules.1.len() == frame.ids.len())
         {
@@ -274,8 +321,8 @@ impl Playback {
         let unit_mass =
             scene_info.is_fluid.then(|| density * scene_info.spacing.powi(scene_info.dimensions as i32));
         let mut particle_data = host::make_particles(&frame, domain, request.color_by, &settings, unit_mass);
-        if bonds::should_draw(&frame.topology, frame.ids.len(), request) {
-            bonds::add_balls_and_sticks(&frame, domain, scene_info.spacing, &mut particle_data.0);
+        if molecules::should_draw(&frame.topology, frame.ids.len(), request) {
+            molecules::draw(&frame, domain, scene_info.spacing, request, &mut particle_data);
         }
         let time = self.reader.times[index];
         Ok(host::finish_frame(
@@ -309,9 +356,22 @@ impl Playback {
     }
 }
 
+/// Turns a frame of the `written` atoms into one of all `count`, so that the run's bonds and names apply. An
+/// atom that was not written is hidden, and lies on the nearest written one in the order of ids.
+fn add_missing_atoms(frame: &mut Frame, written: &[u32], count: usize) {
+    let source = |id: usize| written.partition_point(|&own| (own as usize) < id).min(written.len() - 1);
+    for column in
+        [&mut frame.positions, &mut frame.velocities].into_iter().filter(|column| !column.is_empty())
+    {
+        *column = (0..count).map(|id| column[source(id)]).collect();
+    }
+    frame.species = (0..count).map(|id| frame.species[source(id)]).collect();
+    frame.ids = (0..count as u32).collect();
+}
+
 /// A run's topology and each atom's species, from its checkpoint. Without a checkpoint the fills are placed
 /// again, which another release may do differently.
-fn molecules(folder: &Path, model: &md::MdModel) -> Option<(Arc<SystemTopology>, Vec<u32>)> {
+fn stored_molecules(folder: &Path, model: &md::MdModel) -> Option<(Arc<SystemTopology>, Vec<u32>)> {
     model.templates().next()?;
     match <Checkpoint>::read(&folder.join(file::CHECKPOINT_NAMES[0])).map(|checkpoint| checkpoint.solver) {
         Ok(SavedSolver::Molecules(saved)) => {

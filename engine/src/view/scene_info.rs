@@ -1,12 +1,18 @@
 //! What the renderer needs to know about a scene that is the same in every frame.
 
+use std::sync::Arc;
+
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::fluid::SdfShape;
 
+use super::render_frame::atom_styles::{AtomStyles, NamedAtoms};
+use super::render_frame::molecules::MAX_ATOMS_WITH_BONDS;
 use super::{COLOR_BY_NAMES, ColorBy, RenderPose, ViewConfig, applies_to, elements};
 use crate::base::units::Units;
 use crate::bodies::motion::Pose;
 use crate::md::forces::pair::potential::PairPotential;
+use crate::md::selection::atoms::StartingAtoms;
+use crate::scene::RunSettings;
 use crate::space::{BoundaryKind, Domain};
 use crate::sph::model::Mobility;
 use crate::{md, sph};
@@ -87,6 +93,8 @@ pub struct SceneInfo {
     pub temperature_scale: f64,
     /// For molecules: a characteristic acceleration, which scales the gravity slider.
     pub acceleration_scale: f64,
+    /// Present if the atoms have names, or some are hidden.
+    pub atom_styles: Option<Arc<AtomStyles>>,
     pub(crate) units: Units,
 }
 
@@ -112,9 +120,11 @@ impl SceneInfo {
                 .iter()
                 .map(|&(_, color_by)| color_by)
                 .filter(|&color_by| applies_to(color_by, is_fluid))
+                .filter(|color_by| !matches!(color_by, ColorBy::Chain | ColorBy::Residue | ColorBy::Molecule))
                 .collect(),
             temperature_scale: 1.0,
             acceleration_scale: 1.0,
+            atom_styles: None,
             units,
         }
     }
@@ -158,6 +168,59 @@ impl SceneInfo {
         }
     }
 
+    /// Like [`Self::from_md`], with the scene's `[view]` and the styles of its atoms. `written` has the atoms of
+    /// a trajectory that holds only some.
+    pub(crate) fn from_md_scene(
+        model: &md::MdModel,
+        settings: &RunSettings,
+        written: Option<&[u32]>,
+    ) -> Self {
+        let mut this =
+            Self { title: settings.title.clone(), view_config: settings.view_config, ..Self::from_md(model) };
+        let selections: Vec<_> = settings.shown_atoms.as_deref().into_iter().chain(written).collect();
+        let by_element = model.has_imported_topology();
+        let has_few_molecules = || {
+            model.templates().next().is_some()
+                && md::memory_estimate(model, 0.0)
+                    .is_ok_and(|estimate| estimate.particles < MAX_ATOMS_WITH_BONDS as f64)
+        };
+        if (by_element || !selections.is_empty() || has_few_molecules())
+            && let Ok(atoms) = StartingAtoms::new(model)
+        {
+            let StartingAtoms { labels, positions, molecule_of, domain, .. } = &atoms;
+            this.add_styles(&NamedAtoms { labels, positions, molecule_of, by_element }, domain, &selections);
+        }
+        this
+    }
+
+    /// Offers the colors that the names allow, and points the camera at a protein.
+    pub(crate) fn add_styles(&mut self, named: &NamedAtoms, domain: &Domain, selections: &[&[u32]]) {
+        let styles = AtomStyles::new(named, domain, selections);
+        if named.by_element {
+            let radius = |own: Option<f64>| own.unwrap_or(0.17);
+            let species = |symbol: &&str| {
+                RenderSpecies::new(
+                    if symbol.is_empty() { "other" } else { symbol },
+                    f64::NAN,
+                    self.units,
+                    radius,
+                )
+            };
+            self.species = styles.elements.iter().map(species).collect();
+        }
+        self.color_options.extend((!named.molecule_of.is_empty()).then_some(ColorBy::Molecule));
+        if let Some(guides) = styles.first_chain() {
+            self.color_options.extend([ColorBy::Chain, ColorBy::Residue]);
+            let center = guides.iter().map(|&id| named.positions[id]).sum::<DVec3>() / guides.len() as f64;
+            if domain.sized {
+                self.view_config
+                    .target
+                    .get_or_insert(domain.center() + domain.minimum_image(center - domain.center()));
+            }
+        }
+        self.atom_styles = Some(Arc::new(styles));
+    }
+
     pub(crate) fn render_pose(&self, pose: Pose) -> RenderPose {
         pose.relative_to(self.origin)
     }
@@ -178,6 +241,9 @@ impl SceneInfo {
         match (color_by, self.units) {
             (ColorBy::Dye, _) => "dye".into(),
             (ColorBy::Species, _) => "species".into(),
+            (ColorBy::Chain, _) => "chain".into(),
+            (ColorBy::Residue, _) => "residue".into(),
+            (ColorBy::Molecule, _) => "molecule".into(),
             (ColorBy::Speed, _) => format!("speed, {length}/{time}"),
             (ColorBy::Pressure, _) => "pressure, Pa".into(),
             (ColorBy::Density, Units::Si) => "density, kg/m³".into(),

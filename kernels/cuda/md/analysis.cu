@@ -15,6 +15,7 @@ struct SpeciesSet {
 
 struct AnalysisParams {
     SpeciesSet species, partner_species;
+    const unsigned char* marks;
     double center[3], edges[3], span;
     float range;
     u32 search_cells, bins, axis, min_neighbors, skips_bonded;
@@ -28,9 +29,15 @@ struct AnalysisParams {
 DEVICE uint4 position_of(const Space& space, u32 index) {
     return space.positions[space.status->parity][index];
 }
-DEVICE bool is_in(const SpeciesSet& set, uint4 p) {
-    return set.words[species_of(p) / 64] >> species_of(p) % 64 & 1;
+constexpr u32 SELECTED = 1, PARTNER = 2;
+
+// Whether the atom is among those that the query covers (`SELECTED`), or among their partners (`PARTNER`).
+DEVICE bool is_in(const Space& space, const AnalysisParams& params, u32 role, u32 index, uint4 p) {
+    const SpeciesSet& set = role == SELECTED ? params.species : params.partner_species;
+    return (set.words[species_of(p) / 64] >> species_of(p) % 64 & 1) &&
+           (!params.marks || params.marks[id_of(space.velocities[index])] & role);
 }
+
 DEVICE int floor_divide(int value, int by) { return value / by - (value % by < 0); }
 
 // Calls `visit(index, position, distance)` for every other atom within `params.range` of atom `self`. It
@@ -86,7 +93,7 @@ DEVICE void make_histogram(const Space& space, const AnalysisParams& params, u64
         for (u32 bin = threadIdx.x; bin < params.bins; bin += THREADS) counts[bin] = 0;
         __syncthreads();
         u32 i = first + threadIdx.x;
-        if (i < space.count && is_in(params.species, position_of(space, i)))
+        if (i < space.count && is_in(space, params, SELECTED, i, position_of(space, i)))
             body(i, position_of(space, i), counts);
         __syncthreads();
         for (u32 bin = threadIdx.x; bin < params.bins; bin += THREADS) {
@@ -103,7 +110,7 @@ DEVICE void make_sums(const Space& space, const AnalysisParams& params, u64* res
     FOR_EACH(i, (space.count + 31) & ~31u) {
         double parts[Count] = {};
         uint4 p = position_of(space, min(i, space.count - 1));
-        if (i < space.count && is_in(params.species, p) && !is_frozen(p)) {
+        if (i < space.count && is_in(space, params, SELECTED, i, p) && !is_frozen(p)) {
             i64 fixed[3];
             unwrap_fixed(space.cell_grid, p, space.images[i], fixed);
             body(i, fixed, parts);
@@ -127,7 +134,7 @@ DEVICE bool are_bonded(const Space& space, u32 self, u32 other) {
 QUERY_KERNEL(count_pairs) {
     make_histogram(space, params, result, [&](u32 i, uint4, u32* counts) {
         for_each_within(space, params, i, [&](u32 other, uint4 p, float distance) {
-            if (!is_in(params.partner_species, p) ||
+            if (!is_in(space, params, PARTNER, other, p) ||
                 (params.skips_bonded && space.topology.template_atoms && are_bonded(space, i, other)))
                 return;
             atomicAdd(counts + min(u32(distance / params.range * params.bins), params.bins - 1), 1);
@@ -192,9 +199,9 @@ DEVICE u32 root_of(volatile u32* parents, u32 index) {
 
 QUERY_KERNEL(join_clusters, u32* parents, u32*) {
     FOR_EACH(i, space.count) {
-        if (!is_in(params.species, position_of(space, i))) continue;
+        if (!is_in(space, params, SELECTED, i, position_of(space, i))) continue;
         for_each_within(space, params, i, [&](u32 other, uint4 p, float) {
-            if (other > i || !is_in(params.species, p)) return;
+            if (other > i || !is_in(space, params, SELECTED, other, p)) return;
             for (u32 a = i, b = other; (a = root_of(parents, a)) != (b = root_of(parents, b));) {
                 if (atomicCAS(parents + max(a, b), NONE, min(a, b)) == NONE) break;
             }
@@ -204,7 +211,8 @@ QUERY_KERNEL(join_clusters, u32* parents, u32*) {
 
 QUERY_KERNEL(size_clusters, u32* parents, u32* sizes) {
     FOR_EACH(i, space.count) {
-        if (is_in(params.species, position_of(space, i))) atomicAdd(sizes + root_of(parents, i), 1);
+        if (is_in(space, params, SELECTED, i, position_of(space, i)))
+            atomicAdd(sizes + root_of(parents, i), 1);
     }
 }
 

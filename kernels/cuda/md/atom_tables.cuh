@@ -2,7 +2,7 @@
 #pragma once
 #include "common/space.cuh"
 
-constexpr u32 MAX_CLUSTER_ATOMS = 5, UNCONSTRAINED = ~0u, SATELLITE = ~1u;
+constexpr u32 MAX_CLUSTER_ATOMS = 5, UNCONSTRAINED = ~0u, SATELLITE = ~1u, VIRTUAL_SITE = ~2u;
 
 struct TemplateAtom {
     float mass, inverse_mass, charge;
@@ -22,13 +22,20 @@ struct ConstraintCluster {
     u32 atoms, shape;
 };
 
+struct VirtualSite {
+    u32 id, parents[3];
+    float weights[3], distance;
+};
+
 struct MoleculeArgs {
     const ConstraintCluster* clusters;
     float4* forces;              // by atom index: the force, and in a measurement the energy
     float* net_force_correction; // the uniform acceleration that cancels PME's net force
     const u32* centers;          // the ids of the constraint clusters' central atoms
+    const VirtualSite* sites;
+    const u32* family_starts;
     i64 edges[3];
-    u32 center_count, has_free_atoms;
+    u32 center_count, has_free_atoms, site_count, family_count;
 };
 
 DEVICE const TemplateAtom& template_atom_of(const Space& space, u32 id) {
@@ -38,6 +45,11 @@ DEVICE const TemplateAtom& template_atom_of(const Space& space, u32 id) {
 // An atom's mass and its inverse.
 DEVICE float2 mass_of(const Space& space, u32 id) {
     return __ldg(reinterpret_cast<const float2*>(&template_atom_of(space, id)));
+}
+
+DEVICE void add_force(const MoleculeArgs& molecules, u32 index, float3 force) {
+    float4 sum = molecules.forces[index];
+    molecules.forces[index] = make_float4(sum.x + force.x, sum.y + force.y, sum.z + force.z, sum.w);
 }
 
 // The minimum-image vector from one atom of a molecule to another, in units of the longest cutoff.

@@ -1,8 +1,9 @@
 // The bonded force term: the corrections for exclusions, the scaled (1-4) pairs, and the bonded terms of
 // every style. CPU twin: `engine/src/md/forces/bonded/term.rs`.
 //
-// One thread takes one atom, evaluates every term that the atom is part of, and keeps only the force on that
-// atom, so no two threads write the same force. A term whose atoms are all frozen counts for nothing.
+// An atom evaluates every term that it is part of, and keeps only the force on itself, so no two threads write
+// the same force. It has `lanes` consecutive threads, which take its terms in turn. A term whose atoms are all
+// frozen counts for nothing.
 // `src/layout/force_field.rs` describes the arrays.
 #pragma once
 #include "md/bonded_styles.cuh"
@@ -19,6 +20,9 @@ struct BondedArrayArgs {
 
 struct BondedArgs {
     BondedArrayArgs arrays[MAX_BONDED_STYLES];
+    const u32* busy_ids; // if there are any, a step visits only these atoms,
+    float4* busy_forces; // and leaves their forces here for `add_busy_forces`
+    u32 busy_count, lanes;
 };
 
 // One thread's atom, with the sums of its terms so far.
@@ -27,8 +31,7 @@ struct BondedAtom {
     const Space& space;
     const MdArgs& md;
     const uint4* positions;
-    u32 index, id, template_index;
-    bool has_terms;
+    u32 own_lane, lanes, index, id, template_index;
     float3 force;
     TermSums sums;
 
@@ -40,7 +43,6 @@ struct BondedAtom {
     // Adds a term's force, and the atom's share of its energy and virial. `position_sum` is the sum of the
     // positions of the term's atoms, relative to this one.
     DEVICE void add(const TermForce& term, u32 atoms, float3 position_sum) {
-        has_terms = true;
         force = force + term.force;
         if (!Measured) return;
         sums.interaction_energy += double(term.energy) / atoms;
@@ -82,7 +84,8 @@ struct BondedAtom {
     template <class Style>
     DEVICE void add_style(const BondedArrayArgs& array) {
         if (!array.starts) return;
-        for (u32 k = array.starts[template_index], end = array.starts[template_index + 1]; k < end; k++) {
+        for (u32 k = array.starts[template_index] + own_lane, end = array.starts[template_index + 1]; k < end;
+             k += lanes) {
             const int* record = array.records + u64(k) * (1 + Style::ATOMS);
             float3 at[Style::ATOMS] = {}, position_sum = {};
             u32 own = 0;
@@ -120,24 +123,49 @@ DEVICE void add_bonded(const Space& space, const MdArgs& md, const BondedArgs& b
     MdControl& control = control_of(space);
     if (!is_due(control, Measured)) return;
     if (Measured) sums.clear();
-    FOR_EACH(index, (space.count + 31) & ~31u) {
-        BondedAtom<Measured> atom = {space, md, space.positions[control.status.parity], index};
-        if (index < space.count) {
-            atom.id = id_of(space.velocities[index]);
+    bool is_listed = !Measured && bonded.busy_count;
+    u32 count = is_listed ? bonded.busy_count : space.count, lanes = bonded.lanes,
+        lane_bits = __ffs(lanes) - 1;
+    // A warp takes 32 / `lanes` atoms at a time.
+    u32 per_warp = 32 >> lane_bits, atoms_per_launch = gridDim.x * (blockDim.x >> lane_bits);
+    for (u32 first = (blockIdx.x * warps() + warp()) * per_warp; first < count; first += atoms_per_launch) {
+        u32 number = first + (lane() >> lane_bits);
+        BondedAtom<Measured> atom = {space, md, space.positions[control.status.parity], lane() & (lanes - 1),
+                                     lanes};
+        if (number < count) {
+            atom.id = is_listed ? bonded.busy_ids[number] : id_of(space.velocities[number]);
+            atom.index = is_listed ? space.topology.index_of[atom.id] : number;
             atom.template_index = space.topology.template_atom_of[atom.id];
             const TemplateAtom& own = space.topology.template_atoms[atom.template_index];
-            for (u32 k = Measured ? own.first : own.first_active, end = own.end_excluded; k < end; k++) {
+            for (u32 k = (Measured ? own.first : own.first_active) + atom.own_lane, end = own.end_excluded;
+                 k < end; k += lanes) {
                 atom.template add_exception<Base, Charged>(space.topology.exceptions[k]);
             }
             atom.add_styles(bonded, BondedStyles{});
         }
-        if (atom.has_terms) {
-            float4 before = md.molecules.forces[index];
-            float3 force = add_scaled(xyz(before), atom.force, 1 / md.field.cutoff);
-            md.molecules.forces[index] =
-                make_float4(force.x, force.y, force.z, before.w + atom.sums.interaction_energy);
+        float3 force = atom.force;
+        double energy = atom.sums.interaction_energy;
+        for (u32 distance = lanes / 2; distance; distance /= 2) {
+            force = force + make_float3(__shfl_xor_sync(ALL_LANES, force.x, distance),
+                                        __shfl_xor_sync(ALL_LANES, force.y, distance),
+                                        __shfl_xor_sync(ALL_LANES, force.z, distance));
+            if (Measured) energy += __shfl_xor_sync(ALL_LANES, energy, distance);
+        }
+        if (number < count && atom.own_lane == 0) {
+            float4& sum = is_listed ? bonded.busy_forces[number] : md.molecules.forces[atom.index];
+            float4 before = is_listed ? float4{} : sum;
+            force = add_scaled(xyz(before), force, 1 / md.field.cutoff);
+            sum = make_float4(force.x, force.y, force.z, before.w + energy);
         }
         if (Measured) sums.add(atom.sums);
     }
     if (Measured) sums.flush(control.sums);
+}
+
+MD_KERNEL(add_busy_forces, 2, const __grid_constant__ BondedArgs bonded) {
+    if (!is_due(control_of(space), false)) return;
+    FOR_EACH(number, bonded.busy_count) {
+        add_force(md.molecules, space.topology.index_of[bonded.busy_ids[number]],
+                  xyz(bonded.busy_forces[number]));
+    }
 }

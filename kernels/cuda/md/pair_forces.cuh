@@ -19,15 +19,21 @@ struct MdControl {
     u32 done, batch_steps;
     u64 first_step;
     double chain[NOSE_HOOVER_CHAIN];
+    double work[MAX_RESTRAINTS];
     PendingUpdate pending;
     u32 largest_force;
     i64 sums[TOTAL_SUMS][LIMBS];
+};
+
+struct RestraintSetting {
+    double k, length, change_per_step;
 };
 
 struct IntegratorParams {
     ThermostatParams thermostat;
     u64 seed;
     float dt, max_move2, half_skin2, force_cap;
+    RestraintSetting restraints[MAX_RESTRAINTS];
 };
 
 struct MdArgs {
@@ -70,7 +76,7 @@ DEVICE void stage_halo(const Space& space, const PairParams& params, const Tile&
                          float3 r = Measured ? transform<double>(space.cell_grid.to_length_f64, q.x, q.y, q.z)
                                              : transform<float>(space.cell_grid.to_length, q.x, q.y, q.z);
                          u32 word = species_of(p);
-                         if constexpr (PairStyle::CHARGED) word |= PairStyle::pack(params, charge);
+                         if constexpr (PairStyle::CHARGED) word = PairStyle::pack(params, word, charge);
                          halo[slot] = make_float4(r.x, r.y, r.z, __uint_as_float(word));
                      });
     __syncthreads();

@@ -17,7 +17,7 @@ struct alignas(8) PairTableRef {
 };
 
 constexpr u32 TABLE_OCTAVES = 16, TABLE_BITS = 7;
-constexpr u32 NARROW_SPECIES_MASK = 63, COULOMB_COEFFS = 18, FEW_COULOMB_COEFFS = 10, MAX_FAST_SPECIES = 16;
+constexpr u32 NARROW_SPECIES_MASK = 63, COULOMB_COEFFS = 18, FEW_COULOMB_COEFFS = 10, MAX_FAST_CLASSES = 32;
 
 // How a charge and a species share one word of a halo. `src/layout/electrostatics.rs` has the two forms.
 struct ChargePacking {
@@ -41,13 +41,21 @@ struct CoulombParams {
     ChargePacking packing;
 };
 
+struct SwitchParams {
+    float start, inverse_width, repulsion[2], attraction[2];
+};
+
 struct PairParams {
     LennardJones uniform;
     const LennardJones* coefficients;
     const PairTableRef* table_refs;
     const float4* intervals;
     u64 species;
+    const u32* class_of; // for `FastLjCoulomb`
+    const float2* class_coefficients;
+    u64 classes;
     CoulombParams coulomb;
+    SwitchParams switching;
 };
 
 // The energy of a pair, and its force divided by the distance. Both are meaningless unless `within` is set.
@@ -96,6 +104,36 @@ struct MixedLj {
         const float4* parts = reinterpret_cast<const float4*>(row + other);
         float4 a = __ldg(parts), b = Measured ? __ldg(parts + 1) : float4{};
         return lennard_jones<Measured, ForceShifted>(r2, {a.x, a.y, a.z, a.w, b.x, b.y});
+    }
+};
+
+// Applies a switching function to the plain Lennard-Jones `term`, whose energy must be valid.
+DEVICE PairTerm switched(PairTerm term, float r2, float inv_r, float repulsion, float attraction,
+                         const SwitchParams& s) {
+    float t = fmaxf(fmaf(r2, inv_r, -s.start), 0);
+    if (s.inverse_width != 0) {
+        float x = t * s.inverse_width, x2 = x * x;
+        float factor = fmaf(x2 * x, fmaf(x, fmaf(x, -6, 15), -10), 1),
+              slope = x2 * fmaf(x, fmaf(x, -30, 60), -30) * s.inverse_width;
+        return {term.within, term.energy * factor,
+                fmaf(term.force_over_r, factor, -term.energy * slope * inv_r)};
+    }
+    float square = fmaf(repulsion, s.repulsion[0], -attraction * s.attraction[0]),
+          cube = fmaf(repulsion, s.repulsion[1], -attraction * s.attraction[1]), t2 = t * t;
+    return {term.within, fmaf(-t2 * t, fmaf(t * 0.25f, cube, square * (1.0f / 3)), term.energy),
+            fmaf(fmaf(cube, t, square), t2 * inv_r, term.force_over_r)};
+}
+
+// Lennard-Jones with coefficients for each pair of species, and a switched potential or force.
+struct SwitchedLj : MixedLj<false> {
+    const SwitchParams& switching;
+    DEVICE SwitchedLj(const PairParams& params, u32 species)
+        : MixedLj<false>(params, species), switching(params.switching) {}
+    template <bool Measured>
+    DEVICE PairTerm term(float r2, u32 other) const {
+        float2 c = __ldg(reinterpret_cast<const float2*>(row + other));
+        return switched(MixedLj<false>::term<Measured>(r2, other), r2, reciprocal_root(fmaxf(r2, 1e-10f)),
+                        c.x, c.y, switching);
     }
 };
 
@@ -158,8 +196,8 @@ struct WithCoulomb {
         : base(params, word & params.coulomb.packing.species_mask),
           c(params.coulomb),
           charge(charge_in(c.packing, word)) {}
-    DEVICE static u32 pack(const PairParams& params, float charge) {
-        return pack_charge(params.coulomb.packing, charge);
+    DEVICE static u32 pack(const PairParams& params, u32 species, float charge) {
+        return species | pack_charge(params.coulomb.packing, charge);
     }
 
     template <bool Measured>
@@ -177,43 +215,51 @@ struct WithCoulomb {
 };
 
 // Lennard-Jones plus Coulomb, forces only, with a quarter fewer instructions per pair than `WithCoulomb`. It
-// needs at most `MAX_FAST_SPECIES` species and a single cutoff. It uses a packed word as the charge without
-// masking out the species, which changes the charge by under two parts in a million, and in the same way for
-// both atoms of a pair.
+// needs a single cutoff, and at most `MAX_FAST_CLASSES` classes of species with equal coefficients. A packed
+// word holds the class, and is used as the charge without masking that out. This changes the charge by under
+// four parts in a million, and in the same way for both atoms of a pair.
+template <bool Switched>
 struct FastLjCoulomb {
     static constexpr bool CHARGED = true;
-    const CoulombParams& c;
+    static constexpr u32 MASK = MAX_FAST_CLASSES - 1;
+    const PairParams& params;
     const float2* row;
     float charge;
 
     DEVICE static float2* table() {
-        __shared__ float2 coefficients[MAX_FAST_SPECIES * (MAX_FAST_SPECIES + 1)];
+        __shared__ float2 coefficients[MAX_FAST_CLASSES * (MAX_FAST_CLASSES + 1)];
         return coefficients;
     }
-
     // Copies the coefficients to shared memory. The whole block must call it, and a barrier must follow.
     DEVICE static void stage(const PairParams& params) {
-        for (u32 k = threadIdx.x, species = params.species; k < species * species; k += blockDim.x) {
-            table()[k / species * (MAX_FAST_SPECIES + 1) + k % species] =
-                make_float2(params.coefficients[k].repulsion, params.coefficients[k].attraction);
+        for (u32 k = threadIdx.x, classes = params.classes; k < classes * classes; k += blockDim.x) {
+            table()[k / classes * (MAX_FAST_CLASSES + 1) + k % classes] = params.class_coefficients[k];
         }
     }
-
-    DEVICE static u32 pack(const PairParams&, float charge) { return __float_as_uint(charge); }
-
+    DEVICE static u32 pack(const PairParams& params, u32 species, float charge) {
+        return (__float_as_uint(charge) & ~MASK) | __ldg(params.class_of + species);
+    }
     DEVICE FastLjCoulomb(const PairParams& params, u32 word)
-        : c(params.coulomb),
-          row(table() + (word & NARROW_SPECIES_MASK) * (MAX_FAST_SPECIES + 1)),
+        : params(params),
+          row(table() + (word & MASK) * (MAX_FAST_CLASSES + 1)),
           charge(__uint_as_float(word)) {}
+
     template <bool Measured>
     DEVICE PairTerm term(float r2, u32 word) const {
         static_assert(!Measured, "it has no energy");
-        float2 short_range = row[word & NARROW_SPECIES_MASK];
-        float inv_r = reciprocal_root(r2), inv_r2 = inv_r * inv_r, inv_r4 = inv_r2 * inv_r2;
+        const CoulombParams& c = params.coulomb;
+        float2 short_range = row[word & MASK];
+        float inv_r = reciprocal_root(r2), inv_r2 = inv_r * inv_r, inv_r4 = inv_r2 * inv_r2,
+              inv_r6 = inv_r4 * inv_r2;
         float electrostatic =
+            charge * __uint_as_float(word) *
             fmaf(inv_r2 - c.shift, inv_r, -polynomial<FEW_COULOMB_COEFFS>(c.force, fmaf(r2, 2, -1)));
+        float lj = fmaf(short_range.x, inv_r6, -short_range.y);
+        if (!Switched) return {r2 < 1, 0, fmaf(lj, inv_r4 * inv_r4, electrostatic)};
+        PairTerm plain = {true, fmaf(0.5f * short_range.x, inv_r6, -short_range.y) * inv_r6 * (1.0f / 6),
+                          lj * (inv_r4 * inv_r4)};
         return {r2 < 1, 0,
-                fmaf(fmaf(short_range.x, inv_r4 * inv_r2, -short_range.y), inv_r4 * inv_r4,
-                     charge * __uint_as_float(word) * electrostatic)};
+                switched(plain, r2, inv_r, short_range.x, short_range.y, params.switching).force_over_r +
+                    electrostatic};
     }
 };

@@ -4,6 +4,7 @@
 // One thread takes one task: a whole constraint cluster, or one unconstrained atom.
 #include "md/constraints.cuh"
 #include "md/verlet.cuh"
+#include "md/virtual_sites.cuh"
 
 // A thread's working copy of one cluster's atoms. Their forces include the correction for PME's net force.
 template <u32 KnownAtoms>
@@ -73,7 +74,8 @@ DEVICE void with_cluster(const Space& space, const MdArgs& md, const uint4* posi
 }
 
 // One leapfrog step with constrained displacements. It gives RATTLE's trajectory, because RATTLE's position
-// and velocity corrections at a step act along the same bonds and so merge into one.
+// and velocity corrections at a step act along the same bonds and so merge into one. A Langevin
+// thermostat acts in the middle of the drift (BAOAB), as the CPU twin explains.
 MD_KERNEL(integrate_clusters, 1) {
     __shared__ FieldSums<StepSums<float>> sums;
     MdControl& control = control_of(space);
@@ -92,11 +94,21 @@ MD_KERNEL(integrate_clusters, 1) {
             }
             float3 unconstrained[members.CAPACITY];
             double3 displacements[members.CAPACITY];
+            double3 thermal[members.CAPACITY] = {};
             for (u32 k = 0; k < members.atoms(); k++) {
-                unconstrained[k] = half_step_velocity(space, md, members.stored[k], members.acceleration(k),
-                                                      members.masses[k].y);
-                displacements[k] = to_double(unconstrained[k]) * integrator.dt;
+                float3 v = on_step_velocity(xyz(members.stored[k]), members.acceleration(k),
+                                            integrator.thermostat, control.pending);
+                unconstrained[k] = add_scaled(v, members.acceleration(k), integrator.dt / 2);
             }
+            if (integrator.thermostat.kind == LANGEVIN) {
+                for (u32 k = 0; k < members.atoms(); k++)
+                    thermal[k] = to_double(langevin_change(space, md, unconstrained[k],
+                                                           id_of(members.stored[k]), members.masses[k].y) *
+                                           0.5f);
+                members.project(thermal, true);
+            }
+            for (u32 k = 0; k < members.atoms(); k++)
+                displacements[k] = (to_double(unconstrained[k]) + thermal[k]) * integrator.dt;
             for (u32 k = 0; k < members.atoms(); k++) prefetch(space.reference_positions + members.index[k]);
             members.constrain(displacements);
             double rate = 1.0 / integrator.dt;
@@ -106,6 +118,10 @@ MD_KERNEL(integrate_clusters, 1) {
                 StepSums<float> own = {};
                 drift(space, integrator, moved, members.index[k], members.atom_positions[k],
                       id_of(members.stored[k]), members.masses[k].x, v, a, own);
+                if (integrator.thermostat.kind == LANGEVIN) {
+                    v = v + to_float(thermal[k]);
+                    space.velocities[members.index[k]] = make_float4(v.x, v.y, v.z, members.stored[k].w);
+                }
                 for (u32 axis = 0; axis < 3; axis++) values.momentum[axis] += own.momentum[axis];
                 values.kinetic += own.kinetic, values.excess += own.excess;
             }
@@ -113,7 +129,7 @@ MD_KERNEL(integrate_clusters, 1) {
         if (summed) sums.add(values);
     }
     if (summed) sums.flush(control.sums);
-    end_step(control, md);
+    if (!md.molecules.site_count) end_step(control, md);
 }
 
 // Adds the kinetic terms and the constraint virial to the sums of `layout::Totals`, and leaves each atom's
@@ -125,6 +141,9 @@ MD_KERNEL(measure_clusters, 1) {
     const uint4* positions = space.positions[control.status.parity];
     float4* forces = reinterpret_cast<float4*>(space.positions[control.status.parity ^ 1]);
     float largest = 0;
+    // Under a Langevin thermostat the half-step velocities are the ones that have the right temperature.
+    PendingUpdate pending = control.pending;
+    if (md.integrator.thermostat.kind == LANGEVIN) pending.kick = 0;
     sums.clear();
     FOR_EACH(task, count_tasks(space, md.molecules)) {
         AtomSums values = {};
@@ -136,7 +155,7 @@ MD_KERNEL(measure_clusters, 1) {
                 projected_forces[k] = to_double(xyz(members.atom_forces[k]));
                 accelerations[k] = to_double(members.acceleration(k));
                 velocities[k] = to_double(on_step_velocity(xyz(members.stored[k]), members.acceleration(k),
-                                                           md.integrator.thermostat, control.pending));
+                                                           md.integrator.thermostat, pending));
             }
             members.project(projected_forces, false);
             float length = cap_all(projected_forces, members.atoms(), md.integrator.force_cap);
@@ -185,5 +204,5 @@ MD_KERNEL(minimize_step, 1, MinimizerStep minimizer_step) {
             }
         });
     }
-    if (is_last_block(status) && threadIdx.x == 0) finish_launch(status);
+    if (!md.molecules.site_count && is_last_block(status) && threadIdx.x == 0) finish_launch(status);
 }

@@ -44,3 +44,12 @@ DEVICE void add_pair_forces(const Space& space, const MdArgs& md) {
     MD_KERNEL(measure_bonded, 2, const __grid_constant__ BondedArgs bonded) {    \
         add_bonded<Base, PairStyle::CHARGED, true>(space, md, bonded);           \
     }
+
+// The launch bounds allow more threads than are launched. That limits the kernel to 64 registers per thread,
+// which leaves enough for PME's FFT kernels to run beside it.
+#define DEFINE_FAST_STEP(Switched)                                                          \
+    extern "C" __global__ void __launch_bounds__(512, 2)                                    \
+        fast_step(const __grid_constant__ Space space, const __grid_constant__ MdArgs md) { \
+        FastLjCoulomb<Switched>::stage(md.pair);                                            \
+        add_pair_forces<FastLjCoulomb<Switched>, false>(space, md);                         \
+    }

@@ -7,17 +7,32 @@
 
 #include "common/sums.cuh"
 
-enum EnergyTerm : u32 { BOND, ANGLE, PROPER, LJ_14, COULOMB_14, LJ, COULOMB, ENERGY_TERMS };
+enum EnergyTerm : u32 {
+    BOND,
+    ANGLE,
+    UREY_BRADLEY,
+    PROPER,
+    IMPROPER,
+    CMAP,
+    LJ_14,
+    COULOMB_14,
+    LJ,
+    COULOMB,
+    RESTRAINT,
+    ENERGY_TERMS
+};
+constexpr u32 MAX_RESTRAINTS = 8;
 
 struct Totals {
     double energies[ENERGY_TERMS];
     double interaction_energy, external_energy, virial[6];
     double kinetic_tensor[6], momentum[3], power, force2, speed2;
+    double restraint_distances[MAX_RESTRAINTS];
     double largest_force; // a maximum, which `MdControl` keeps apart from the sums
 };
 
 #define SUM_INDEX(field) (offsetof(Totals, field) / sizeof(double))
-constexpr u32 TOTAL_SUMS = ENERGY_TERMS + 20;
+constexpr u32 TOTAL_SUMS = ENERGY_TERMS + 20 + MAX_RESTRAINTS;
 static_assert(TOTAL_SUMS == SUM_INDEX(largest_force), "all fields before it are sums");
 
 // What a force term adds to a measurement.

@@ -20,23 +20,26 @@ DEVICE float3 on_step_velocity(float3 v, float3 acceleration, const ThermostatPa
         acceleration, pending.kick);
 }
 
-// The velocity in the middle of the coming step: the on-step velocity, then the Langevin thermostat's
-// friction and noise if it is in use, then the opening half kick.
-DEVICE float3 half_step_velocity(const Space& space, const MdArgs& md, float4 stored, float3 acceleration,
-                                 float inverse_mass) {
+// The change that one step of the Langevin thermostat's friction and noise makes to the velocity `v`.
+DEVICE float3 langevin_change(const Space& space, const MdArgs& md, float3 v, u32 id, float inverse_mass) {
     const MdControl& control = control_of(space);
     const IntegratorParams& integrator = md.integrator;
-    float3 v = on_step_velocity(xyz(stored), acceleration, integrator.thermostat, control.pending);
-    if (integrator.thermostat.kind == LANGEVIN) {
-        float3 noise = normals(
-            philox(integrator.seed, control.first_step + control.done, id_of(stored), PURPOSE_LANGEVIN));
-        if (space.cell_grid.dimensions == 2) noise.z = 0;
-        float loss = 1 - integrator.thermostat.decay,
-              temperature = md.thermostat_draws[control.done].temperature;
-        v = add_scaled(add_scaled(v, across_flow(integrator.thermostat, v), -loss),
-                       across_flow(integrator.thermostat, noise),
-                       sqrtf(loss * (2 - loss) * temperature * inverse_mass));
-    }
+    float3 noise = normals(philox(integrator.seed, control.first_step + control.done, id, PURPOSE_LANGEVIN));
+    if (space.cell_grid.dimensions == 2) noise.z = 0;
+    float loss = 1 - integrator.thermostat.decay, temperature = md.thermostat_draws[control.done].temperature;
+    return across_flow(
+        integrator.thermostat,
+        add_scaled(scaled(v, -loss), noise, sqrtf(loss * (2 - loss) * temperature * inverse_mass)));
+}
+
+// The velocity in the middle of the coming step, for an atom without bonds or charges: the on-step velocity,
+// then the Langevin thermostat's friction and noise if it is in use, then the opening half kick.
+DEVICE float3 half_step_velocity(const Space& space, const MdArgs& md, float4 stored, float3 acceleration,
+                                 float inverse_mass) {
+    const IntegratorParams& integrator = md.integrator;
+    float3 v = on_step_velocity(xyz(stored), acceleration, integrator.thermostat, control_of(space).pending);
+    if (integrator.thermostat.kind == LANGEVIN)
+        v = add_scaled(v, langevin_change(space, md, v, id_of(stored), inverse_mass), 1);
     return add_scaled(v, acceleration, integrator.dt / 2);
 }
 

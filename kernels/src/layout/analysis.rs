@@ -7,6 +7,11 @@ use super::SpeciesSet;
 /// The most bins of a histogram.
 pub const MAX_BINS: usize = 2000;
 
+/// The bits of a query's *marks*, which narrow its species down to selected atoms. There is a mark for each
+/// atom id, or there are none.
+pub const SELECTED: u8 = 1;
+pub const PARTNER: u8 = 2;
+
 /// A query covers the atoms of [`AnalysisParams::species`], and returns a list of numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AnalysisQuery {
@@ -38,6 +43,8 @@ pub struct AnalysisParams {
     pub species: SpeciesSet,
     /// The species of their partners, for [`AnalysisQuery::PairDistances`].
     pub partner_species: SpeciesSet,
+    /// The address of the marks on a GPU, which its back end fills in.
+    pub marks: u64,
     pub center: [f64; 3],
     /// The box's length along each periodic axis, and 0 along the others.
     pub edges: [f64; 3],

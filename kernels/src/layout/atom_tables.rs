@@ -28,7 +28,7 @@ pub struct TemplateAtom {
     /// The charge, in units in which the Coulomb energy is q q′ / r, and already rounded as
     /// [`ChargePacking`](super::ChargePacking) rounds it.
     pub charge: f32,
-    /// The index of the constraint cluster whose center this atom is, or one of the two constants below.
+    /// The index of the constraint cluster whose center this atom is, or one of the constants below.
     pub cluster: u32,
     pub first: u32,
     pub first_active: u32,
@@ -41,6 +41,8 @@ impl TemplateAtom {
     pub const UNCONSTRAINED: u32 = u32::MAX;
     /// The atom is in a constraint cluster, but is not its center.
     pub const SATELLITE: u32 = u32::MAX - 1;
+    /// The atom is a [`VirtualSite`].
+    pub const VIRTUAL_SITE: u32 = u32::MAX - 2;
 }
 
 /// A partner whose non-bonded interaction with an atom is scaled. Both factors are 0 for an exclusion.
@@ -77,6 +79,21 @@ impl ConstraintCluster {
     pub const LINEAR: u32 = 2;
 }
 
+/// A massless particle whose position follows from three parent atoms, to which it passes its force on.
+///
+/// With a and b the vectors from the first parent to the other two, the site lies at
+/// `weights`·(a, b, a × b) from the first parent. Lengths are in units of the longest cutoff.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct VirtualSite {
+    pub id: u32,
+    /// Their ids. A site with two parents names the first one again as its third.
+    pub parents: [u32; 3],
+    pub weights: [f32; 3],
+    /// Unless this is zero, the vector to the site is scaled to this length.
+    pub distance: f32,
+}
+
 /// What belongs to each atom of a system with bonds or charges, rather than to its species.
 #[derive(Clone, Debug, Default)]
 pub struct AtomTables {
@@ -85,6 +102,10 @@ pub struct AtomTables {
     pub template_atoms: Vec<TemplateAtom>,
     pub exceptions: Vec<PairException>,
     pub clusters: Vec<ConstraintCluster>,
+    /// Sites that share a parent are consecutive, and form a *family*.
+    pub sites: Vec<VirtualSite>,
+    /// Where each family starts in `sites`, followed by the number of sites.
+    pub family_starts: Vec<u32>,
     /// The box's length in fixed-point units along each periodic axis, and 0 along the others.
     pub edges: [i64; 3],
 }

@@ -13,8 +13,9 @@ pub const NARROW_SPECIES_MASK: u32 = 63;
 pub const COULOMB_COEFFS: usize = 18;
 /// The number of force coefficients that the kernels with analytic Lennard-Jones use.
 pub const FEW_COULOMB_COEFFS: usize = 10;
-/// The most species that the `fast_step` kernel supports.
-pub const MAX_FAST_SPECIES: usize = 16;
+/// The most classes of species that the `fast_step` kernel supports. Species with the same Lennard-Jones
+/// coefficients form one class.
+pub const MAX_FAST_CLASSES: usize = 32;
 /// The most points along one edge of the PME grid.
 pub const MAX_PME_EDGE: u32 = 2048;
 

@@ -7,7 +7,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{AtomTables, PairForces, PmeParams};
+use super::{AtomTables, ElectricFieldParams, PairForces, PmeParams, RestraintParams};
 
 /// Everything that a back end needs to compute forces and accelerations.
 #[derive(Clone, Debug)]
@@ -29,6 +29,8 @@ pub struct ForceField {
 pub enum ForceTerm {
     Bonded(BondedParams),
     Pme(PmeParams),
+    Restraint(RestraintParams),
+    ElectricField(ElectricFieldParams),
 }
 
 /// The parts of the energy that a measurement reports. Each is an index into
@@ -37,8 +39,11 @@ pub enum ForceTerm {
 pub enum EnergyTerm {
     Bond,
     Angle,
+    UreyBradley,
     /// Proper dihedrals.
     Proper,
+    Improper,
+    Cmap,
     /// The pair potential of scaled pairs.
     Lj14,
     /// The direct Coulomb energy of the 1-4 (or other scaled) pairs: `coulomb_scale` × q q′ / r.
@@ -48,10 +53,11 @@ pub enum EnergyTerm {
     /// All other electrostatics: real space, reciprocal space, self-energy and the corrections for
     /// exclusions.
     Coulomb,
+    Restraint,
 }
 
 /// The number of variants of [`EnergyTerm`].
-pub const ENERGY_TERMS: usize = 7;
+pub const ENERGY_TERMS: usize = 11;
 /// The number of bonded styles that the kernels' arguments have room for.
 pub const MAX_BONDED_STYLES: usize = 16;
 
@@ -64,6 +70,9 @@ pub struct BondedParams {
     /// Whether a step can skip this term, as for rigid water: there is no flexible bonded term, and no
     /// exception that a step evaluates. A measurement never skips it.
     pub is_idle_in_steps: bool,
+    /// The ids of the atoms that have work in a step, if those have many terms each, as a protein's do. A GPU
+    /// then gives each of them several threads. Otherwise this is empty.
+    pub busy_ids: Vec<u32>,
 }
 
 /// All bonded terms of one style. The style decides how many atoms and parameters a term has.
@@ -116,10 +125,12 @@ mod tests {
 
     #[test]
     fn cuda_numbers_the_energy_terms_alike() {
-        let mut terms: [EnergyTerm; ENERGY_TERMS] = [Bond, Angle, Proper, Lj14, Coulomb14, Lj, Coulomb];
+        let mut terms: [EnergyTerm; ENERGY_TERMS] =
+            [Bond, Angle, UreyBradley, Proper, Improper, Cmap, Lj14, Coulomb14, Lj, Coulomb, Restraint];
         terms.sort_by_key(|&term| term as usize);
         let names = terms.map(|term| format!("{term:?}").to_uppercase()).join(", ");
         let source = include_str!("../../cuda/md/totals.cuh").replace('_', "");
+        let source = source.split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(source.contains(&format!("enum EnergyTerm : u32 {{ {names}, ENERGYTERMS }};")));
     }
 }

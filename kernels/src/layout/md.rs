@@ -3,7 +3,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{CellGrid, ENERGY_TERMS, PmeGrid};
+use super::{CellGrid, ENERGY_TERMS, MAX_RESTRAINTS, PmeGrid, RestraintSetting};
 
 /// The most time steps in one call to a back end.
 pub const MAX_BATCH: usize = 4096;
@@ -85,6 +85,8 @@ pub struct StepState {
     pub pending: PendingUpdate,
     /// The velocities of the Nosé–Hoover chain.
     pub chain: [f64; 3],
+    /// For each distance restraint, the work that moving its rest length has done on the system.
+    pub work: [f64; MAX_RESTRAINTS],
 }
 
 /// The integrator's settings during a stage.
@@ -101,6 +103,7 @@ pub struct IntegratorParams {
     pub half_skin2: f32,
     /// The minimizer scales larger forces down to this magnitude.
     pub force_cap: f32,
+    pub restraints: [RestraintSetting; MAX_RESTRAINTS],
 }
 
 /// One step of the FIRE minimizer: v ← velocity_factor v + force_factor F, limited to `max_speed`, and then
@@ -133,6 +136,8 @@ pub struct Totals {
     pub power: f64,
     pub force2: f64,
     pub speed2: f64,
+    /// For each distance restraint, the distance between its groups.
+    pub restraint_distances: [f64; MAX_RESTRAINTS],
     /// The magnitude of the largest force on a mobile atom. It is a maximum, not a sum.
     pub largest_force: f64,
 }

@@ -12,6 +12,7 @@ mod md;
 mod pair;
 mod particles;
 pub mod render;
+mod restraints;
 mod species;
 mod timings;
 
@@ -22,5 +23,6 @@ pub use grid::*;
 pub use md::*;
 pub use pair::*;
 pub use particles::*;
+pub use restraints::*;
 pub use species::*;
 pub use timings::Timings;

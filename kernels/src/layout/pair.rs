@@ -26,6 +26,20 @@ pub struct LennardJones {
     pub unused: [f32; 2],
 }
 
+/// A switching function that takes Lennard-Jones smoothly to zero between `start` and the cutoff, for every
+/// pair of species. Below, t = r − `start`, in units of the longest cutoff.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct SwitchParams {
+    pub start: f32,
+    /// For a switched potential: one over the width of the switch. The energy is multiplied by
+    /// 1 − 10x³ + 15x⁴ − 6x⁵ with x = t × `inverse_width`. It is zero for a switched force.
+    pub inverse_width: f32,
+    /// For a switched force: the factors of t² and t³ that are added to 1/r¹³ and to 1/r⁷.
+    pub repulsion: [f32; 2],
+    pub attraction: [f32; 2],
+}
+
 /// Locates the spline table of one pair of species.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -67,6 +81,8 @@ pub struct PairForces {
     /// The number of species, which is the length of a row of `style`'s arrays.
     pub species: usize,
     pub coulomb: Option<CoulombParams>,
+    /// Only with the style `Mixed`, and with `coulomb`. Other switched potentials are tabulated.
+    pub switch: Option<SwitchParams>,
     /// The species that have no pair potential, such as water's hydrogen.
     pub charge_only_species: super::SpeciesSet,
 }

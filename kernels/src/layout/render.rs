@@ -21,6 +21,10 @@ pub enum ColorBy {
     Vorticity,
     Energy,
     Coordination,
+    /// The last three are filled in on the host.
+    Chain,
+    Residue,
+    Molecule,
 }
 
 /// One particle, or half a bond, as the renderer sees it.
@@ -30,7 +34,7 @@ pub struct RenderParticle {
     /// Relative to the box's initial origin.
     pub position: [f32; 3],
     pub value: f32,
-    /// For an atom, its species and the flags of the engine's `view/render_frame/bonds.rs`. For a fluid
+    /// For an atom, its species and the flags of the engine's `view/render_frame/molecules.rs`. For a fluid
     /// particle, the bits of an `f32`: its volume over the nominal particle volume.
     pub tag: u32,
 }

@@ -30,6 +30,7 @@ pub(crate) struct AnalysisKernels {
     pub msd_origins: Buffer<[i64; 3]>,
     parents: Buffer<u32>,
     sizes: Buffer<u32>,
+    marks: Buffer<u8>,
 }
 
 impl AnalysisKernels {
@@ -49,6 +50,7 @@ impl AnalysisKernels {
             msd_origins: Buffer::zeroed(context, 0)?,
             parents: Buffer::zeroed(context, 0)?,
             sizes: Buffer::zeroed(context, 0)?,
+            marks: Buffer::zeroed(context, 0)?,
         })
     }
 
@@ -63,11 +65,18 @@ impl AnalysisKernels {
         count: usize,
         query: AnalysisQuery,
         params: &AnalysisParams,
+        marks: &[u8],
     ) -> Result<Vec<f64>> {
+        let mut params = *params;
+        if !marks.is_empty() {
+            assert_eq!(marks.len(), count, "every atom has a mark");
+            self.marks.resize(count).and_then(|()| self.marks.upload(marks))?;
+            params.marks = self.marks.address();
+        }
         let (space, bins, result) = (space.with_count(count), params.bins as usize, self.result.address());
         assert!(bins <= MAX_BINS, "the kernels would count past their bins");
         let launch = |kernel: &Kernel, more: &[*const c_void]| {
-            let arguments = [&[argument(&space), argument(params), argument(&result)], more].concat();
+            let arguments = [&[argument(&space), argument(&params), argument(&result)], more].concat();
             let grid = kernel.launch_config(THREADS, 0, count.div_ceil(THREADS as usize))?;
             // SAFETY: each call below appends its kernel's own arguments, whose buffers have an item per
             // atom.

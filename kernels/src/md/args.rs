@@ -5,12 +5,13 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 
 use super::molecules::MoleculeArgs;
+use super::pair::FastClasses;
 use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::layout::{
-    CoulombParams, ExternalField, ForceField, IntegratorParams, LennardJones, MAX_BATCH, PairStyle,
-    PairTableRef, PendingUpdate, TOTAL_SUMS, ThermostatDraw, WallParams,
+    CoulombParams, ExternalField, ForceField, IntegratorParams, LennardJones, MAX_BATCH, MAX_RESTRAINTS,
+    PairStyle, PairTableRef, PendingUpdate, SwitchParams, TOTAL_SUMS, ThermostatDraw, WallParams,
 };
 use crate::neighbor::KernelStatus;
 
@@ -24,6 +25,7 @@ pub(super) struct MdControl {
     pub batch_steps: u32,
     pub first_step: u64,
     pub chain: [f64; 3],
+    pub work: [f64; MAX_RESTRAINTS],
     pub pending: PendingUpdate,
     pub largest_force: f32,
     /// The sums of [`Totals`](crate::layout::Totals), each as three integer limbs (see
@@ -40,7 +42,12 @@ struct PairParams {
     table_refs: u64,
     intervals: u64,
     species: u64,
+    /// For `fast_step`: see [`FastClasses`].
+    class_of: u64,
+    class_coefficients: u64,
+    classes: u64,
     coulomb: CoulombParams,
+    switching: SwitchParams,
 }
 
 /// The second argument of the force, integration and minimizer kernels.
@@ -61,6 +68,8 @@ pub(super) struct MdBuffers {
     coefficients: Buffer<LennardJones>,
     table_refs: Buffer<PairTableRef>,
     intervals: Buffer<[f32; 4]>,
+    class_of: Buffer<u32>,
+    class_coefficients: Buffer<[f32; 2]>,
     species_masses: Buffer<[f32; 2]>,
     walls: Buffer<[WallParams; 6]>,
     pub thermostat_draws: Buffer<ThermostatDraw>,
@@ -73,7 +82,10 @@ impl MdBuffers {
             PairStyle::Mixed(pairs) => (pairs, &[], &[]),
             PairStyle::Tabulated { table_refs, intervals } => (&[], table_refs, intervals),
         };
+        let classes = FastClasses::of(&force_field.pair).unwrap_or_default();
         Ok(Self {
+            class_of: Buffer::from_slice(context, &classes.class_of)?,
+            class_coefficients: Buffer::from_slice(context, &classes.coefficients)?,
             coefficients: Buffer::from_slice(context, coefficients)?,
             table_refs: Buffer::from_slice(context, table_refs)?,
             intervals: Buffer::from_slice(context, intervals)?,
@@ -96,7 +108,11 @@ impl MdBuffers {
                 table_refs: self.table_refs.address(),
                 intervals: self.intervals.address(),
                 species: pair.species as u64,
+                class_of: self.class_of.address(),
+                class_coefficients: self.class_coefficients.address(),
+                classes: self.class_coefficients.len().isqrt() as u64,
                 coulomb: pair.coulomb.unwrap_or_default(),
+                switching: pair.switch.unwrap_or_default(),
             },
             field: force_field.external,
             integrator: IntegratorParams::default(),

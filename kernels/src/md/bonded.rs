@@ -9,9 +9,12 @@ use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::launch::{KernelModule, argument};
+use crate::cuda::side_stream::SideStream;
 use crate::layout::{BondedParams, MAX_BONDED_STYLES};
 
-const THREADS: u32 = 256;
+const THREADS: u32 = 128;
+/// The threads that share the terms of one of [`BondedParams::busy_ids`].
+const BUSY_LANES: u32 = 8;
 
 /// The addresses of one [`BondedArray`](crate::layout::BondedArray), or zeros for a style that is not in use.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -27,6 +30,10 @@ struct BondedArrayArgs {
 #[repr(C)]
 struct BondedArgs {
     arrays: [BondedArrayArgs; MAX_BONDED_STYLES],
+    busy_ids: u64,
+    busy_forces: u64,
+    busy_count: u32,
+    lanes: u32,
 }
 
 struct ArrayBuffers {
@@ -35,7 +42,17 @@ struct ArrayBuffers {
     params: Buffer<f32>,
 }
 
+/// A step of a system with [`BondedParams::busy_ids`]. Their forces are computed on a second stream, beside
+/// the pair forces, and added to those afterward.
+struct BusyAtoms {
+    side_stream: SideStream,
+    add: SizedKernel,
+    _ids: Buffer<u32>,
+    _forces: Buffer<[f32; 4]>,
+}
+
 pub(super) struct CudaBonded {
+    busy: Option<BusyAtoms>,
     args: BondedArgs,
     kernels: StepOrMeasure<SizedKernel>,
     is_idle_in_steps: bool,
@@ -66,10 +83,38 @@ impl CudaBonded {
             };
             buffers.push(own);
         }
-        let kernel = |name| SizedKernel::new(module, name, THREADS, 0, atoms.div_ceil(THREADS as usize));
+        let kernel = |name, threads: usize| {
+            SizedKernel::new(module, name, THREADS, 0, threads.div_ceil(THREADS as usize))
+        };
+        let busy_count = params.busy_ids.len();
+        args.lanes = 1;
+        let mut busy = None;
+        if busy_count > 0 {
+            let ids = Buffer::from_slice(context, &params.busy_ids)?;
+            let forces = Buffer::zeroed(context, busy_count)?;
+            args = BondedArgs {
+                busy_ids: ids.address(),
+                busy_forces: forces.address(),
+                busy_count: busy_count as u32,
+                lanes: BUSY_LANES,
+                ..args
+            };
+            busy = Some(BusyAtoms {
+                side_stream: SideStream::new(context)?,
+                add: kernel("add_busy_forces", busy_count)?,
+                _ids: ids,
+                _forces: forces,
+            });
+        }
+        let lanes = args.lanes as usize;
+        let stepped = if busy.is_some() { busy_count } else { atoms };
         Ok(Self {
             args,
-            kernels: StepOrMeasure { step: kernel("add_bonded_forces")?, measure: kernel("measure_bonded")? },
+            busy,
+            kernels: StepOrMeasure {
+                step: kernel("add_bonded_forces", stepped * lanes)?,
+                measure: kernel("measure_bonded", atoms * lanes)?,
+            },
             is_idle_in_steps: params.is_idle_in_steps,
             _buffers: buffers,
         })
@@ -77,11 +122,22 @@ impl CudaBonded {
 }
 
 impl CudaForceTerm for CudaBonded {
+    fn queue_start(&self, launch: &StepLaunch) -> Result<()> {
+        let Some(busy) = self.busy.as_ref().filter(|_| !launch.is_measured) else { return Ok(()) };
+        let SizedKernel { kernel, config } = &self.kernels.step;
+        let stream = busy.side_stream.fork()?;
+        // SAFETY: as in `queue_forces`. With busy atoms, this kernel writes only their own buffer.
+        unsafe { kernel.launch_on(stream, *config, &launch.arguments_with(argument(&self.args))) }
+    }
+
     fn queue_forces(&self, launch: &StepLaunch) -> Result<()> {
-        if self.is_idle_in_steps && !launch.is_measured {
-            return Ok(());
-        }
+        let kernel = match &self.busy {
+            _ if launch.is_measured => &self.kernels.measure,
+            Some(busy) => busy.side_stream.join().map(|()| &busy.add)?,
+            None if self.is_idle_in_steps => return Ok(()),
+            None => &self.kernels.step,
+        };
         // SAFETY: the arguments match the kernel, and each array has a start for every template atom.
-        unsafe { self.kernels.get(launch.is_measured).launch(&launch.arguments_with(argument(&self.args))) }
+        unsafe { kernel.launch(&launch.arguments_with(argument(&self.args))) }
     }
 }

@@ -14,6 +14,7 @@ mod bonded;
 mod molecules;
 mod pair;
 mod pme;
+mod restraints;
 mod term;
 
 use std::collections::HashMap;
@@ -164,6 +165,7 @@ impl CudaMd {
         self.box_just_changed = false;
         step_state.step += u64::from(self.control.done);
         (step_state.pending, step_state.chain) = (self.control.pending, self.control.chain);
+        step_state.work = self.control.work;
         outcome
     }
 
@@ -196,6 +198,11 @@ impl CudaMd {
         let arguments = [argument(&self.launches.step.space), argument(&self.args), argument(minimizer_step)];
         // SAFETY: the arguments match, and the kernel touches `count` items of each column.
         unsafe { self.minimize_step.launch(grid, &arguments) }?;
+        if let Some(molecules) = &self.molecules {
+            // SAFETY: both outlive the launch, and `new` gave them the addresses of this system's buffers.
+            molecules
+                .queue_sites_of_minimizer(&unsafe { StepLaunch::new(arguments[0], arguments[1], false) })?;
+        }
         self.sync_and_grow()
     }
 
@@ -229,11 +236,16 @@ impl CudaMd {
     }
 
     /// Runs an analysis query. It must follow [`Self::measure`], which brings the neighbor lists up to date.
-    pub fn run_query(&mut self, query: AnalysisQuery, params: &AnalysisParams) -> Result<Vec<f64>> {
+    pub fn run_query(
+        &mut self,
+        query: AnalysisQuery,
+        params: &AnalysisParams,
+        marks: &[u8],
+    ) -> Result<Vec<f64>> {
         let space = self.launches.step.space;
         let count = self.neighbors.count();
         // SAFETY: the launches are planned again whenever a column is replaced.
-        unsafe { self.analysis()?.run_query(space, count, query, params) }
+        unsafe { self.analysis()?.run_query(space, count, query, params, marks) }
     }
 
     /// The positions from which [`AnalysisQuery::Displacements`] measures, by origin set and then by id.
@@ -338,10 +350,10 @@ impl CudaMd {
             self.args.integrator = *integrator;
             self.cycles.clear();
         }
-        let StepState { step: first_step, pending, chain } = *step_state;
+        let StepState { step: first_step, pending, chain, work } = *step_state;
         let status = self.control.status;
         self.control =
-            MdControl { status, batch_steps: steps, first_step, chain, pending, ..MdControl::zeroed() };
+            MdControl { status, batch_steps: steps, first_step, chain, work, pending, ..MdControl::zeroed() };
         self.device_control.upload(&[self.control])
     }
 

@@ -7,12 +7,15 @@ use bytemuck::{Pod, Zeroable};
 
 use super::bonded::CudaBonded;
 use super::pme::CudaPme;
+use super::restraints;
 use super::term::{CudaForceTerm, SizedKernel, StepLaunch, StepOrMeasure};
 use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::launch::KernelModule;
-use crate::layout::{AtomTables, BoxScaling, ConstraintCluster, ForceTerm, PairException, TemplateAtom};
+use crate::layout::{
+    AtomTables, BoxScaling, ConstraintCluster, ForceTerm, PairException, TemplateAtom, VirtualSite,
+};
 use crate::neighbor::TopologyLookup;
 
 /// A small block, which spreads a few thousand constraint clusters over more multiprocessors.
@@ -26,9 +29,20 @@ pub(super) struct MoleculeArgs {
     forces: u64,
     net_force_correction: u64,
     centers: u64,
+    sites: u64,
+    family_starts: u64,
     edges: [i64; 3],
     center_count: u32,
     has_free_atoms: u32,
+    site_count: u32,
+    family_count: u32,
+}
+
+/// The kernels of `cuda/md/virtual_sites.cuh`.
+struct SiteKernels {
+    spread: StepOrMeasure<SizedKernel>,
+    place_after_step: SizedKernel,
+    place_after_minimizer: SizedKernel,
 }
 
 pub(super) struct CudaMolecules {
@@ -42,6 +56,9 @@ pub(super) struct CudaMolecules {
     net_force_correction: Buffer<f32>,
     /// The ids of the constraint clusters' central atoms.
     centers: Buffer<u32>,
+    sites: Buffer<VirtualSite>,
+    family_starts: Buffer<u32>,
+    site_kernels: Option<SiteKernels>,
     has_free_atoms: bool,
     edges: [i64; 3],
     terms: Vec<Box<dyn CudaForceTerm>>,
@@ -65,13 +82,15 @@ impl CudaMolecules {
             Ok(match term {
                 ForceTerm::Bonded(params) => Box::new(CudaBonded::new(context, params, pair_module, atoms)?),
                 ForceTerm::Pme(params) => Box::new(CudaPme::new(context, params, atoms, tile_threads)?),
+                ForceTerm::Restraint(params) => restraints::restraint(context, params)?,
+                ForceTerm::ElectricField(params) => restraints::electric_field(context, params, atoms)?,
             })
         };
         let cluster_by_id =
             || tables.template_atom_of.iter().map(|&own| tables.template_atoms[own as usize].cluster);
         let centers: Vec<_> = (0..)
             .zip(cluster_by_id())
-            .filter(|&(_, cluster)| cluster < TemplateAtom::SATELLITE)
+            .filter(|&(_, cluster)| cluster < TemplateAtom::VIRTUAL_SITE)
             .map(|(id, _)| id)
             .collect();
         let has_free_atoms = cluster_by_id().any(|cluster| cluster == TemplateAtom::UNCONSTRAINED);
@@ -80,7 +99,29 @@ impl CudaMolecules {
         let by_task = |name| {
             SizedKernel::new(&module, name, CLUSTER_THREADS, 0, tasks.div_ceil(CLUSTER_THREADS as usize))
         };
+        let by_site = |name| {
+            SizedKernel::new(
+                &module,
+                name,
+                CLUSTER_THREADS,
+                0,
+                tables.sites.len().div_ceil(CLUSTER_THREADS as usize),
+            )
+        };
+        let site_kernels = || -> Result<_> {
+            Ok(SiteKernels {
+                spread: StepOrMeasure {
+                    step: by_site("spread_site_forces")?,
+                    measure: by_site("measure_sites")?,
+                },
+                place_after_step: by_site("place_sites_after_step")?,
+                place_after_minimizer: by_site("place_sites_after_minimizer")?,
+            })
+        };
         Ok(Self {
+            sites: Buffer::from_slice(context, &tables.sites)?,
+            family_starts: Buffer::from_slice(context, &tables.family_starts)?,
+            site_kernels: (!tables.sites.is_empty()).then(site_kernels).transpose()?,
             template_atom_of: Buffer::from_slice(context, &tables.template_atom_of)?,
             template_atoms: Buffer::from_slice(context, &tables.template_atoms)?,
             exceptions: Buffer::from_slice(context, &tables.exceptions)?,
@@ -117,6 +158,10 @@ impl CudaMolecules {
             forces: self.forces.address(),
             net_force_correction: self.net_force_correction.address(),
             centers: self.centers.address(),
+            sites: self.sites.address(),
+            family_starts: self.family_starts.address(),
+            site_count: self.sites.len() as u32,
+            family_count: self.family_starts.len().saturating_sub(1) as u32,
             edges: self.edges,
             center_count: self.centers.len() as u32,
             has_free_atoms: self.has_free_atoms.into(),
@@ -137,7 +182,21 @@ impl CudaMolecules {
         self.terms.iter().try_for_each(|term| term.queue_start(launch))?;
         queue_pair_term()?;
         self.terms.iter().try_for_each(|term| term.queue_forces(launch))?;
-        // SAFETY: the arguments match the kernel, and the buffers were sized for the atoms.
-        unsafe { self.integrate.get(launch.is_measured).launch(launch.arguments()) }
+        let sites = self.site_kernels.as_ref();
+        let kernels = [
+            sites.map(|sites| sites.spread.get(launch.is_measured)),
+            Some(self.integrate.get(launch.is_measured)),
+            sites.filter(|_| !launch.is_measured).map(|sites| &sites.place_after_step),
+        ];
+        // SAFETY: the arguments match the kernels, and the buffers were sized for the atoms.
+        kernels.into_iter().flatten().try_for_each(|kernel| unsafe { kernel.launch(launch.arguments()) })
+    }
+
+    /// Queues the move of the virtual sites that must follow a step of the minimizer.
+    pub(super) fn queue_sites_of_minimizer(&self, launch: &StepLaunch) -> Result<()> {
+        // SAFETY: as in `queue`.
+        self.site_kernels
+            .iter()
+            .try_for_each(|sites| unsafe { sites.place_after_minimizer.launch(launch.arguments()) })
     }
 }

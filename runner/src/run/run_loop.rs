@@ -14,7 +14,7 @@ use super::frame_schedule::FrameSchedule;
 use super::output_state::OutputState;
 use super::schedule::OutputSchedule;
 use super::tables::TableWriter;
-use super::trajectory::{TrajectoryWriter, write_state};
+use super::trajectory::{TrajectoryWriter, write_selection, write_state};
 use super::warnings::RunWarnings;
 use super::{OutputPlan, Run, RunEvent, RunOutcome, ScheduledTrajectory};
 
@@ -89,6 +89,9 @@ impl<'a> Run<'a> {
         self.save_summary("running")?;
         self.folder.write(SCENE, |out| out.write_all(self.scene_text.as_bytes()))?;
         if let Some(((name, _), schedule)) = self.settings.output.trajectory.as_ref().zip(frame_schedule) {
+            if write_position.frames == 0 {
+                write_selection(&mut self.folder, &mut self.simulation, &self.settings)?;
+            }
             let writer = TrajectoryWriter::open(&mut self.folder, name, &self.settings, write_position)?;
             self.trajectory = Some(ScheduledTrajectory { writer, schedule });
         }

@@ -2,13 +2,13 @@
 //! deletes the results of an earlier run.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use meniscus_engine::Scene;
 use meniscus_engine::internal::checkpoint::{self, checksum};
-use meniscus_engine::internal::{Format, Key, Result, RunSettings, SCENE, SUMMARY, Units, open_file};
+use meniscus_engine::internal::{Format, InputFile, Key, Result, RunSettings, SCENE, SUMMARY, open_file};
 
 use super::destination::{Destination, foreign_file_error};
 use super::folder::{FRAMES, INPUTS, OutputFolder, frame_number, is_locked, locked_error};
@@ -18,11 +18,16 @@ use crate::report;
 
 /// The files of a run whose names are known before it starts.
 pub(super) fn planned_files(settings: &RunSettings) -> Vec<String> {
-    let tables: &[&str] = if settings.units == Units::Si { &tables::NAMES } else { &[tables::THERMO] };
+    let tables: &[&str] = if settings.has_gauges { &tables::NAMES } else { &[tables::THERMO] };
     let fixed = [MANIFEST, SUMMARY, SCENE, report::NAME].into_iter().chain(checkpoint::CHECKPOINT_NAMES);
     let trajectory = settings.output.trajectory.as_ref().map(|named| named.0.as_str());
     let named = trajectory.into_iter().chain(settings.output.final_state.as_deref());
-    fixed.chain(tables.iter().copied()).chain(named).map(String::from).collect()
+    fixed
+        .chain(tables.iter().copied())
+        .chain(named)
+        .map(String::from)
+        .chain(settings.output.selection_file())
+        .collect()
 }
 
 /// Refuses a folder in which a user's file has a name that the run needs, except names that `is_exempt`
@@ -85,8 +90,13 @@ fn check_new_run(folder: &Path, manifest: &Manifest, scene: &Scene, settings: &R
 }
 
 /// The CRC-32 of each input file, by the key that names it.
-pub(super) fn input_checksums(inputs: &[(Key, PathBuf)]) -> BTreeMap<String, Option<u32>> {
-    inputs.iter().map(|(key, path)| (key.to_string(), checksum_of(path))).collect()
+pub(super) fn input_checksums(inputs: &[InputFile]) -> BTreeMap<String, Option<u32>> {
+    inputs.iter().map(|input| (input.key.to_string(), input_checksum(input))).collect()
+}
+
+/// The CRC-32 that a run's copy of this input has.
+pub(crate) fn input_checksum(input: &InputFile) -> Option<u32> {
+    checksum(input.open().ok()?).ok()
 }
 
 pub(crate) fn checksum_of(path: &Path) -> Option<u32> {
@@ -133,17 +143,19 @@ impl OutputFolder {
 
     /// Copies each input file to `inputs/`, and returns its key with its path relative to the folder. A
     /// user's file in `inputs/` that already has the right contents is used in place and stays the user's.
-    fn copy_inputs(&mut self, inputs: &[(Key, PathBuf)]) -> Result<Vec<(Key, String)>> {
+    fn copy_inputs(&mut self, inputs: &[InputFile]) -> Result<Vec<(Key, String)>> {
         let canonical = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
-        let mut sources: Vec<_> = inputs.iter().map(|input| canonical(&input.1)).collect();
+        let mut sources: Vec<_> = inputs.iter().map(|input| canonical(&input.path)).collect();
         sources.sort();
         sources.dedup();
         let mut names = Vec::new();
         for source in &sources {
-            let stem = source.file_name().unwrap_or_default().to_string_lossy();
+            let input =
+                inputs.iter().find(|input| canonical(&input.path) == *source).expect("it came from there");
+            let stem = input.file_name();
             let mut candidates = (1..)
                 .map(|k| if k == 1 { format!("{INPUTS}/{stem}") } else { format!("{INPUTS}/{k}-{stem}") });
-            let is_there = |name: &str| have_same_contents(&self.path.join(name), source);
+            let is_there = |name: &str| have_same_contents(&self.path.join(name), input);
             let is_usable = |name: &String| {
                 let is_free = || {
                     self.manifest().may_write(name) && !sources.contains(&canonical(&self.path.join(name)))
@@ -153,7 +165,10 @@ impl OutputFolder {
             let name = candidates.find(is_usable).expect("the numbers do not run out");
             if !is_there(&name) {
                 self.check_write(INPUTS, fs::create_dir_all(self.path.join(INPUTS)))?;
-                self.write(&name, |out| io::copy(&mut File::open(source)?, out).map(drop))?;
+                self.write(&name, |out| {
+                    io::copy(&mut input.open().map_err(|error| io::Error::other(error.message))?, out)
+                        .map(drop)
+                })?;
             } else if self.manifest().owns(&name) {
                 self.list_in_summary(&name);
             }
@@ -161,11 +176,12 @@ impl OutputFolder {
         }
         let name_of =
             |path: &Path| names[sources.partition_point(|source| *source < canonical(path))].clone();
-        Ok(inputs.iter().map(|(key, path)| (key.clone(), name_of(path))).collect())
+        Ok(inputs.iter().map(|input| (input.key.clone(), name_of(&input.path))).collect())
     }
 }
 
-fn have_same_contents(copy: &Path, source: &Path) -> bool {
-    let length = |path: &Path| path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-    length(copy).is_some() && length(copy) == length(source) && checksum_of(copy) == checksum_of(source)
+fn have_same_contents(copy: &Path, source: &InputFile) -> bool {
+    let length = copy.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
+    let source_length = || io::copy(&mut source.open().ok()?, &mut io::sink()).ok();
+    length.is_some() && length == source_length() && checksum_of(copy) == input_checksum(source)
 }

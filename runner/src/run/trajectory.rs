@@ -5,14 +5,15 @@ use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 
-use meniscus_engine::internal::{Format, Result, RunSettings, Units, WriterState, vtk};
+use meniscus_engine::internal::{Format, Result, RunSettings, Units, WriterState, WrittenAtoms, vtk};
 use meniscus_engine::{Error, Frame, Simulation};
 use rayon::ThreadPool;
 
 use super::folder::OutputFolder;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct FrameFormat {
+    atoms: WrittenAtoms,
     format: Format,
     units: Units,
     /// Whether positions are unwrapped with their image flags.
@@ -22,10 +23,15 @@ struct FrameFormat {
 impl FrameFormat {
     fn new(name: &str, settings: &RunSettings) -> Self {
         let format = Format::by_extension(name).expect("the scene was checked");
-        Self { format, units: settings.units, unwraps: settings.output.unwraps }
+        Self {
+            atoms: settings.output.atoms.clone(),
+            format,
+            units: settings.units,
+            unwraps: settings.output.unwraps,
+        }
     }
 
-    fn unwrap_if_wanted(self, frame: Frame) -> Frame {
+    fn unwrap_if_wanted(&self, frame: Frame) -> Frame {
         if self.unwraps { frame.unwrapped() } else { frame }
     }
 }
@@ -37,8 +43,30 @@ pub(super) fn write_state(
     simulation: &mut Simulation,
     settings: &RunSettings,
 ) -> Result<()> {
+    let frame = settings.output.atoms.all(simulation.snapshot()?);
+    write_frame(folder, name, frame, simulation, settings)
+}
+
+/// Writes the file that names the atoms of a trajectory of a selection, if the run has one.
+pub(super) fn write_selection(
+    folder: &mut OutputFolder,
+    simulation: &mut Simulation,
+    settings: &RunSettings,
+) -> Result<()> {
+    let Some(name) = settings.output.selection_file() else { return Ok(()) };
+    let frame = settings.output.atoms.selected(simulation.snapshot()?);
+    write_frame(folder, &name, frame, simulation, settings)
+}
+
+fn write_frame(
+    folder: &mut OutputFolder,
+    name: &str,
+    frame: Frame,
+    simulation: &Simulation,
+    settings: &RunSettings,
+) -> Result<()> {
     let frame_format = FrameFormat::new(name, settings);
-    let frame = frame_format.unwrap_if_wanted(simulation.snapshot()?);
+    let frame = frame_format.unwrap_if_wanted(frame);
     folder.write(name, |out| {
         simulation.pool().install(|| {
             WriterState::default().append(
@@ -127,7 +155,7 @@ impl TrajectoryFile {
     fn write(&mut self, frame: Frame, pool: &ThreadPool) -> Result<()> {
         let Self { folder, name, file, frame_format, write_position } = self;
         let mut entries = String::new();
-        let frame = frame_format.unwrap_if_wanted(frame);
+        let frame = frame_format.unwrap_if_wanted(frame_format.atoms.selected(frame));
         let before = *write_position;
         let written = if frame_format.format == Format::Pvd {
             for (part, kind) in

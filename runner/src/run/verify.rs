@@ -116,8 +116,8 @@ pub(super) fn check_inputs(
     let Some(before) = &output_state.input_checksums else { return Ok(()) };
     let differs =
         |key: &str| before.get(key).is_some_and(|sum| Some(sum) != output_plan.input_checksums.get(key));
-    let changed = output_plan.settings.inputs.iter().find(|input| differs(&input.0.to_string()));
-    changed.map_or(Ok(()), |input| Err(changed_input_error(folder, &input.1)))
+    let changed = output_plan.settings.inputs.iter().find(|input| differs(&input.key.to_string()));
+    changed.map_or(Ok(()), |input| Err(changed_input_error(folder, &input.path)))
 }
 
 /// The same check for a checkpoint of version 0.1, which has no input checksums. An input counts as changed
@@ -132,7 +132,7 @@ pub(super) fn check_inputs_by_forces(
     const TOLERANCE: f64 = 1e-4;
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let latest = folder.join(CHECKPOINT_NAMES[0]);
-    let Some(newer) = settings.inputs.iter().find(|input| modified(&input.1) > modified(&latest)) else {
+    let Some(newer) = settings.inputs.iter().find(|input| modified(&input.path) > modified(&latest)) else {
         return Ok(());
     };
 
@@ -154,7 +154,7 @@ pub(super) fn check_inputs_by_forces(
         }
         _ => false,
     };
-    if has_other_energy || has_other_forces { Err(changed_input_error(folder, &newer.1)) } else { Ok(()) }
+    if has_other_energy || has_other_forces { Err(changed_input_error(folder, &newer.path)) } else { Ok(()) }
 }
 
 /// Whether the scene differs from the one that has run up to `stage`. A change that could have affected the

@@ -7,7 +7,7 @@ use std::path::Path;
 use meniscus_engine::internal::{Result, SWEEP_TABLE_FILE, significant};
 
 use super::results::{LEADING_COLUMNS, ResultColumn, RunResults, TRAILING_COLUMNS, columns};
-use super::{Sweep, SweepPoint, SweepRun};
+use super::{Sweep, SweepPoint, SweepRun, free_energy};
 use crate::report;
 use crate::run::folder::OutputFolder;
 use crate::run::recognize::SWEEP_SCENE;
@@ -58,6 +58,8 @@ impl Sweep {
                 .collect::<Vec<_>>()
         };
         let mut warnings: Vec<_> = results.iter().flat_map(labeled).collect();
+        let free_energy = self.free_energy(&results);
+        warnings.extend(free_energy.warnings.iter().map(|warning| (String::new(), warning.clone())));
         let has_scene = self.has_scene_in(&folder.path);
         // The user may have changed one of these files while the runs went on.
         let mut write = |wanted: &str, contents: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
@@ -74,7 +76,11 @@ impl Sweep {
             write(SWEEP_SCENE, &|out| write!(out, "{}", self.scene))?;
         }
         write(SWEEP_TABLE_FILE, &|out| self.write_table(out, &results, &columns))?;
-        write(report::NAME, &|out| out.write_all(self.report(&results, &columns).as_bytes()))?;
+        if !free_energy.curves.is_empty() {
+            write(free_energy::NAME, &|out| free_energy.write(out, escape_formula))?;
+        }
+        let page = self.report(&results, &columns, free_energy);
+        write(report::NAME, &|out| out.write_all(page.as_bytes()))?;
         Ok(SweepStatus { complete: results.iter().filter(|run| run.is_complete()).count(), warnings })
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use meniscus_engine::internal::{CsvTable, Quantity, counted, split_number};
 
 use super::Sweep;
+use super::free_energy::FreeEnergy;
 use super::results::{Replicas, ResultColumn, RunResults};
 use crate::plot::{Plot, PlotCurve};
 use crate::report::html::HtmlPage;
@@ -33,7 +34,12 @@ fn warnings(runs: &[RunResults]) -> Vec<String> {
 }
 
 impl Sweep {
-    pub(super) fn report(&self, runs: &[RunResults], columns: &[ResultColumn]) -> String {
+    pub(super) fn report(
+        &self,
+        runs: &[RunResults],
+        columns: &[ResultColumn],
+        free_energy: FreeEnergy,
+    ) -> String {
         let mut page = HtmlPage::new(self.title.as_deref().unwrap_or("A sweep"));
         let listed = |key: &str| {
             let distinct: BTreeSet<_> = runs.iter().filter_map(|run| run.summary[key].as_str()).collect();
@@ -55,7 +61,8 @@ impl Sweep {
                 result.summary["error"].as_str().unwrap_or("")
             ));
         }
-        page.warnings(&warnings(runs));
+        page.warnings(&[warnings(runs), free_energy.warnings.clone()].concat());
+        page.plot_section("Free energy", Vec::from_iter(free_energy.plot(&runs[0].summary["units"])));
 
         let groups: Vec<_> = runs.chunks(self.grid.replicas).collect();
         let replicas: Vec<_> = groups.iter().map(|runs| Replicas::new(runs)).collect();

@@ -2,21 +2,25 @@
 //! The front end starts each run with `resume`.
 
 mod folder;
+mod free_energy;
 mod gather;
 mod html_report;
 mod results;
+mod wham;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use meniscus_engine::internal::{CheckedScene, Key, Result, SceneModel, SweepGrid, thread_pool};
+use meniscus_engine::internal::{
+    CheckedScene, InputFile, Key, Result, SceneModel, SweepGrid, UmbrellaWindow, thread_pool,
+};
 use meniscus_engine::{Error, Options, Scene};
 use meniscus_kernels::layout::ThermostatParams;
 use serde_json::json;
 
 use crate::run::check_even_times;
-use crate::run::setup::checksum_of;
+use crate::run::setup::input_checksum;
 
 pub use folder::SweepRun;
 pub use gather::SweepStatus;
@@ -47,6 +51,8 @@ pub struct SweepPoint {
     shuffles_velocities: bool,
     /// The key of each input file, and the file's CRC-32.
     inputs: Arc<[(Key, Option<u32>)]>,
+    /// Present if the run is a window of umbrella sampling.
+    window: Option<UmbrellaWindow>,
 }
 
 fn error_at_point(label: &str, error: &Error) -> Error {
@@ -105,8 +111,16 @@ impl Sweep {
         let scene = self.scene_with_values(value_indices).map_err(at_point)?;
         let CheckedScene { model, settings, .. } = scene.check().map_err(at_point)?;
         let needs_shuffle = self.grid.replicas > 1 && needs_shuffle(&self.scene, &model).map_err(at_point)?;
-        let with_checksum =
-            |(key, path)| (key, *checksums.entry(path).or_insert_with_key(|path| checksum_of(path)));
+        // What a topology includes may depend on a swept macro, so its checksum is not kept.
+        let with_checksum = |input: InputFile| {
+            let checksum = if input.key == Key::new("import.topology") {
+                input_checksum(&input)
+            } else {
+                *checksums.entry(input.path.clone()).or_insert_with(|| input_checksum(&input))
+            };
+            (input.key, checksum)
+        };
+        let window = if let SceneModel::Molecules(model) = &model { model.umbrella_window() } else { None };
         let inputs: Arc<[_]> = settings.inputs.into_iter().map(with_checksum).collect();
 
         // The hash of `keys` names the run's folder, so their order and form must not change
@@ -133,6 +147,7 @@ impl Sweep {
                 seed,
                 shuffles_velocities,
                 inputs: inputs.clone(),
+                window,
             });
         }
         self.title = self.title.take().or(settings.title);

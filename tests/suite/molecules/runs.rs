@@ -117,7 +117,7 @@ fn host_particles(frame: RenderFrame) -> Vec<RenderParticle> {
 /// come from the scene.
 fn molecules_are_drawn_whole(rig: &Rig) {
     let dir = TestDir::new();
-    let request = RenderRequest { color_by: ColorBy::Species, max_particles: 1 << 20, shared: None };
+    let request = RenderRequest::new(ColorBy::Species, 1 << 20);
     let overrides =
         ["stage=[{ steps = 0 }]", "output.trajectory=t.dcd", "fill.0.count=20", "fill.0.min_distance=0.9"];
     dir.run(rig, "polymer-melt", "out", &overrides).expect_status(0);

@@ -133,7 +133,7 @@ fn render_particles(
 ) -> Vec<RenderParticle> {
     let frame = LiveSimulation::new(scene, &rig.options(), false)
         .unwrap()
-        .render_frame(&RenderRequest { color_by, max_particles, shared: None })
+        .render_frame(&RenderRequest::new(color_by, max_particles))
         .unwrap();
     let RenderParticles::Host(particles) = frame.particles else { panic!("no memory is shared") };
     particles

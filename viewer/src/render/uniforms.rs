@@ -6,13 +6,16 @@ use glam::{UVec2, UVec3, Vec2, Vec3, Vec3Swizzles};
 use meniscus_engine::view::{ColorBy, ObjectPoses, RenderMode, SceneInfo};
 
 use crate::camera::Camera;
-use crate::style::{DisplayStyle, species_color};
+use crate::style::{DisplayStyle, palette_color, species_color};
 
 /// The unit vector toward the sun, as in `shaders/sunlight.wgsl`.
 const SUN: Vec3 = Vec3::new(-0.3805, 0.3305, 0.8637);
 /// The standard deviations of the blur of each channel of the volume, in particle spacings: the surface, the
 /// dye, the dye's normalization, and the wide blur for normals.
 const BLURS: [f32; 4] = [0.72, 0.62, 0.62, 1.25];
+
+/// In nm: half the thickness of a ribbon.
+const RIBBON_RADIUS: f32 = 0.04;
 
 /// A solid's pose and signed distance function. The shape's fields are those of the solver.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -99,7 +102,9 @@ pub(super) struct Uniforms {
     /// Scales the radius of an atom whose bonds are drawn.
     ball_scale: f32,
     stick_radius: f32,
-    padding: [f32; 2],
+    ribbon_radius: f32,
+    /// Whether a value is an index into the color map.
+    is_categorical: u32,
     /// The position and radius of each active tool.
     tools: [[f32; 4]; 8],
     /// The color map, in linear RGB.
@@ -232,7 +237,11 @@ impl Uniforms {
         self.is_water = (style.mode == RenderMode::Water).into();
         self.by_species = (style.color_by() == ColorBy::Species).into();
         self.range = style.range();
-        self.color_map = std::array::from_fn(|k| linear(style.color(k as f32 / 63.0), 0.0));
+        self.color_map = std::array::from_fn(|k| {
+            linear(if style.is_categorical() { palette_color(k) } else { style.color(k as f32 / 63.0) }, 0.0)
+        });
+        self.is_categorical = style.is_categorical().into();
+        self.ribbon_radius = RIBBON_RADIUS;
         for (index, (uniform, species)) in self.species.iter_mut().zip(&scene_info.species).enumerate() {
             *uniform = linear(species_color(scene_info, index), species.radius);
         }

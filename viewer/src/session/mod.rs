@@ -11,7 +11,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
-use meniscus_engine::view::{ColorBy, Controls, RenderFrame, SceneInfo};
+use meniscus_engine::view::{Controls, FrameStyle, RenderFrame, SceneInfo};
 use meniscus_engine::{Backend, Command, Observables};
 
 use crate::graphics::Graphics;
@@ -40,9 +40,9 @@ pub enum Request {
     Dismiss,
     /// Asks for one frame, as soon as there is a new one. The previous frame must have been loaded, since the
     /// new one may overwrite its shared buffer.
-    Frame(ColorBy),
+    Frame(FrameStyle),
     /// Changes the coloring of the requested frame, if that has not been made yet.
-    ChangeColorBy(ColorBy),
+    ChangeStyle(FrameStyle),
 }
 
 #[derive(Clone, Default)]
@@ -103,7 +103,7 @@ pub struct SessionError {
 
 pub struct SessionFrame {
     pub render_frame: RenderFrame,
-    pub color_by: ColorBy,
+    pub style: FrameStyle,
     pub scene_info: Arc<SceneInfo>,
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use meniscus_engine::internal::probe_gpu;
-use meniscus_engine::view::{ColorBy, LiveSimulation, RenderRequest, RestorePoint};
+use meniscus_engine::view::{FrameStyle, LiveSimulation, RenderRequest, RestorePoint};
 use meniscus_engine::{Backend, Error, Scene};
 
 use super::pacing::{Pacer, PeriodicTask, RateMeter};
@@ -39,9 +39,9 @@ pub(super) struct SessionWorker {
     scene: Option<RunningScene>,
     cuda_unavailable: Option<String>,
     /// The coloring of the frame that the window has requested, if any.
-    wanted: Option<ColorBy>,
+    wanted: Option<FrameStyle>,
     /// The coloring of the last frame sent, if the state has not changed since.
-    shown: Option<ColorBy>,
+    shown: Option<FrameStyle>,
     /// A run waits until its first frame is made, so that there is one to show if it blows up at once.
     awaits_first_frame: bool,
     /// The older and the newer. The older is the last good state: the newer may already be blowing up.
@@ -259,12 +259,12 @@ impl SessionWorker {
     fn handle_request(&mut self, request: Request) -> Result<(), Error> {
         let live = if let Some(ViewSource::Live(live)) = &mut self.source { Some(live) } else { None };
         match (request, live) {
-            (Request::Frame(color_by), _) => {
-                self.wanted = Some(color_by);
+            (Request::Frame(style), _) => {
+                self.wanted = Some(style);
                 return Ok(());
             }
-            (Request::ChangeColorBy(color_by), _) => {
-                self.wanted = self.wanted.and(Some(color_by));
+            (Request::ChangeStyle(style), _) => {
+                self.wanted = self.wanted.and(Some(style));
                 return Ok(());
             }
             (Request::Command(command), Some(live)) => return live.command(command),
@@ -379,22 +379,16 @@ impl SessionWorker {
         let (Some(source), Some(scene_info)) = (&mut self.source, self.status.scene_info.clone()) else {
             return Ok(());
         };
-        let is_offered = |color_by: &ColorBy| scene_info.color_options.contains(color_by);
-        let Some(color_by) = self
-            .wanted
-            .map(|color_by| Some(color_by).filter(is_offered).unwrap_or(scene_info.color_options[0]))
-        else {
-            return Ok(());
-        };
-        if self.shown.replace(color_by) == Some(color_by) {
+        let Some(mut style) = self.wanted else { return Ok(()) };
+        if !scene_info.color_options.contains(&style.color_by) {
+            style.color_by = scene_info.color_options[0];
+        }
+        if self.shown.replace(style) == Some(style) {
             return Ok(());
         }
         let graphics = self.graphics.as_ref();
-        let mut request = RenderRequest {
-            color_by,
-            max_particles: graphics.map_or(u32::MAX as usize, Graphics::max_particles),
-            shared: None,
-        };
+        let mut request =
+            RenderRequest::new(style, graphics.map_or(u32::MAX as usize, Graphics::max_particles));
         let render_frame = match source {
             ViewSource::Live(live) => {
                 let on_gpu = graphics.filter(|_| live.simulation.backend() == Backend::Cuda);
@@ -408,7 +402,7 @@ impl SessionWorker {
         self.status.time = render_frame.time;
         self.wanted = None;
         self.awaits_first_frame = false;
-        lock(&self.mailbox).frame = Some(SessionFrame { render_frame, color_by, scene_info });
+        lock(&self.mailbox).frame = Some(SessionFrame { render_frame, style, scene_info });
         self.publish();
         Ok(())
     }

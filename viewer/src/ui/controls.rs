@@ -71,6 +71,16 @@ fn display_controls(ui: &mut Ui, View { scene_info, style, .. }: &mut View) -> O
     if style.mode == RenderMode::Water {
         return None;
     }
+    if let Some(styles) = &scene_info.atom_styles {
+        ui.horizontal(|ui| {
+            if styles.chain_count() > 0 {
+                ui.checkbox(&mut style.look.draws_ribbons, "Ribbons");
+            }
+            if styles.has_water() {
+                ui.checkbox(&mut style.look.hides_water, "Hide water");
+            }
+        });
+    }
     ui.horizontal_wrapped(|ui| {
         ui.spacing_mut().item_spacing = egui::vec2(2.0, 2.0);
         for (name, color_by) in
@@ -81,7 +91,7 @@ fn display_controls(ui: &mut Ui, View { scene_info, style, .. }: &mut View) -> O
             }
         }
     });
-    if style.particle_color_by != ColorBy::Species {
+    if style.particle_color_by != ColorBy::Species && !style.is_categorical() {
         ui.horizontal(|ui| {
             let mut is_fixed = style.fixed_range.is_some();
             let mut range = style.range();

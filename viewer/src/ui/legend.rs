@@ -9,7 +9,7 @@ use crate::style::{DisplayStyle, species_color};
 const MAX_SPECIES: usize = 12;
 
 pub fn legend(ui: &Ui, canvas: Rect, scene_info: &SceneInfo, style: &DisplayStyle) {
-    if style.mode == RenderMode::Water {
+    if style.mode == RenderMode::Water || style.is_categorical() {
         return;
     }
     let painter = ui.painter_at(canvas);

@@ -9,7 +9,7 @@ use crate::session::{Note, Request, SessionError, SessionStatus};
 /// The seconds for which a note is shown.
 const NOTE_TIME: f64 = 10.0;
 
-const KEYS: [(&str, &str); 15] = [
+const KEYS: [(&str, &str); 16] = [
     ("drag", "use the tool; on the background, orbit"),
     ("right or Ctrl drag", "orbit"),
     ("middle or Shift drag", "pan"),
@@ -21,7 +21,8 @@ const KEYS: [(&str, &str); 15] = [
     ("- and +", "slower and faster"),
     ("R", "reset"),
     ("S", "save a recording"),
-    ("L", "draw water or particles"),
+    ("L", "draw water or ribbons, or particles"),
+    ("W", "hide or show water molecules"),
     ("C", "reset the camera"),
     ("F", "hide the panel"),
     ("H", "these keys"),

@@ -114,7 +114,13 @@ impl View {
             ),
         ];
         if style.mode == RenderMode::Particles {
-            keys.push("look = \"particles\"".into());
+            keys.push(format!(
+                "look = \"{}\"",
+                if style.look.draws_ribbons { "ribbon" } else { "particles" }
+            ));
+            keys.extend(
+                scene_info.atom_styles.as_ref().map(|_| format!("water = {}", !style.look.hides_water)),
+            );
             keys.extend(
                 COLOR_BY_NAMES
                     .iter()
@@ -220,6 +226,10 @@ impl Interface {
                 } else {
                     RenderMode::Water
                 };
+            }
+            if let Some(styles) = &view.scene_info.atom_styles {
+                view.style.look.draws_ribbons ^= pressed(Key::L) && styles.chain_count() > 0;
+                view.style.look.hides_water ^= pressed(Key::W);
             }
             requests.extend(pressed(Key::S).then(|| (Key::S, Request::Record(view.to_toml()))));
         }

@@ -1,4 +1,4 @@
-//! Presents a frame in a format's units and orientation. LAMMPS, GSD, XTC and DCD need a restricted triclinic
+//! Presents a frame in a format's units and orientation. Most formats need a restricted triclinic
 //! box, with the first edge along x and the second in the xy plane, so other boxes are rotated.
 
 use glam::{DMat3, DVec3, Vec3};
@@ -18,7 +18,16 @@ pub(super) struct FileTransform {
 impl FileTransform {
     pub(super) fn new(format: Format, origin: DVec3, cell: Option<DMat3>, is_flat: bool) -> Self {
         let Some(cell) = cell.filter(|_| {
-            [Format::LammpsData, Format::LammpsDump, Format::Gsd, Format::Xtc, Format::Dcd].contains(&format)
+            [
+                Format::LammpsData,
+                Format::LammpsDump,
+                Format::Gsd,
+                Format::Xtc,
+                Format::Dcd,
+                Format::Gro,
+                Format::Pdb,
+            ]
+            .contains(&format)
         }) else {
             return Self { rotation: DMat3::IDENTITY, shift: DVec3::ZERO };
         };
@@ -27,10 +36,10 @@ impl FileTransform {
         let y = y / y.length();
         let normal = x.cross(y);
         let rotation = DMat3::from_cols(x, y, normal * normal.dot(cell.z_axis).signum()).transpose();
-        // The point that the format puts at its origin: the box's center in GSD, its corner in XTC and DCD.
+        // The point that the format puts at its origin: the box's center in GSD, its corner in the others.
         let zero = match format {
             Format::Gsd => origin + cell * DVec3::new(0.5, 0.5, if is_flat { 0.0 } else { 0.5 }),
-            Format::Xtc | Format::Dcd => origin,
+            Format::Xtc | Format::Dcd | Format::Gro | Format::Pdb => origin,
             _ => DVec3::ZERO,
         };
         Self { rotation, shift: -(rotation * zero) }
@@ -88,6 +97,17 @@ impl<'a> AlignedFrame<'a> {
         (self.transform.rotation * DVec3::from(self.frame.forces[id])
             / self.units.scale(KILOCALORIE / ANGSTROM))
         .as_vec3()
+    }
+
+    /// Refuses a frame with a coordinate outside `range`, which would overflow a field of fixed width.
+    pub(super) fn check_range(&self, range: std::ops::Range<f32>) -> std::io::Result<()> {
+        let fits =
+            self.positions().all(|position| position.to_array().iter().all(|part| range.contains(part)));
+        if fits {
+            Ok(())
+        } else {
+            Err(std::io::Error::other("an atom is too far from the origin for this format's columns"))
+        }
     }
 
     pub(super) fn is_tilted(&self) -> bool {

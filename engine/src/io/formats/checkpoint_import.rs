@@ -22,6 +22,7 @@ pub(super) fn read(path: &Path) -> Result<Structure, Diagnostic> {
         .filter_map(|(_, style)| style.get("mixing")?.as_str());
     let boundary = scene.get("box").and_then(|table| table.get("boundary"));
     let mut structure = saved.into_structure();
+    structure.needs_topology = scene.get("import").is_some_and(|import| import.get("topology").is_some());
     if boundary.is_some_and(names_a_wall) {
         structure.walls = WallPresence::Present;
     }

@@ -1,8 +1,10 @@
 //! The chemical elements, and the inference of an element from an atom name in a GRO or PDB file.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 use crate::io::structure::{AtomType, Structure};
+use crate::md::topology::{AtomLabels, BondedKind, Topology};
 
 /// Symbols and masses in g/mol: IUPAC's standard atomic weights of 2013, or else the most stable isotope.
 const ELEMENTS: &str = "H:1.008 He:4.0026 Li:6.94 Be:9.0122 B:10.81 C:12.011 N:14.007 O:15.999 F:18.9984
@@ -32,11 +34,71 @@ pub(super) struct ChemicalElement {
     pub mass: f64,
 }
 
+/// In order of atomic number.
+static ALL: LazyLock<Vec<ChemicalElement>> = LazyLock::new(|| {
+    let entries = ELEMENTS.split_whitespace().filter_map(|entry| entry.split_once(':'));
+    entries
+        .map(|(symbol, mass)| ChemicalElement {
+            symbol,
+            mass: mass.parse().expect("the table holds numbers"),
+        })
+        .collect()
+});
+
 /// The element with this symbol, ignoring case.
 pub(super) fn find(symbol: &str) -> Option<ChemicalElement> {
-    let mut all = ELEMENTS.split_whitespace().filter_map(|entry| entry.split_once(':'));
-    let (symbol, mass) = all.find(|entry| entry.0.eq_ignore_ascii_case(symbol))?;
-    Some(ChemicalElement { symbol, mass: mass.parse().expect("the table holds numbers") })
+    ALL.iter().copied().find(|element| element.symbol.eq_ignore_ascii_case(symbol))
+}
+
+pub(super) fn with_atomic_number(number: i64) -> Option<&'static str> {
+    Some(ALL.get(usize::try_from(number).ok()?.checked_sub(1)?)?.symbol)
+}
+
+/// The element whose mass this is, within the rounding of force fields.
+fn with_mass(mass: f64) -> Option<&'static str> {
+    let error = |element: &&ChemicalElement| (element.mass - mass).abs();
+    ALL.iter()
+        .filter(|element| error(element) < 0.06)
+        .min_by(|a, b| error(a).total_cmp(&error(b)))
+        .map(|element| element.symbol)
+}
+
+/// The element of an atom in a topology that states none. Its name decides if its mass may be that of a
+/// repartitioned or a united atom.
+pub(crate) fn guess(name: &str, mass: f64) -> Option<&'static str> {
+    let first_letter = name.chars().find(|c| !c.is_ascii_digit())?.to_ascii_uppercase();
+    let by_mass = with_mass(mass);
+    match first_letter {
+        _ if by_mass.is_some_and(|symbol| symbol.starts_with(first_letter)) && mass > 4.5 => by_mass,
+        'H' if mass < 6.0 && !name.eq_ignore_ascii_case("he") => Some("H"),
+        'C' if mass < 16.5 => Some("C"),
+        'N' if mass < 17.5 => Some("N"),
+        'O' if mass < 18.5 => Some("O"),
+        _ => by_mass,
+    }
+}
+
+/// Each atom's element, or an empty text, from masses that may have been repartitioned onto the hydrogens.
+pub(crate) fn from_masses(masses: &[f64], topology: &Topology) -> Vec<&'static str> {
+    /// Repartitioning gives a hydrogen up to about 4 u, and may leave a methyl carbon with only 3 u.
+    const HEAVIEST_HYDROGEN: f64 = 4.5;
+    let bonds = || {
+        topology
+            .typed_terms()
+            .filter(|term| term.1.kind == BondedKind::Bond)
+            .map(|(atoms, _)| [atoms[0] as usize, atoms[1] as usize])
+    };
+    let mut bond_counts = vec![0; masses.len()];
+    bonds().flatten().for_each(|atom| bond_counts[atom] += 1);
+    let hydrogen = ALL[0].mass;
+    let mut original = masses.to_vec();
+    for [atom, partner] in bonds().flat_map(|[a, b]| [[a, b], [b, a]]) {
+        if bond_counts[atom] == 1 && masses[atom] < HEAVIEST_HYDROGEN {
+            original[partner] += masses[atom] - hydrogen;
+            original[atom] = hydrogen;
+        }
+    }
+    original.into_iter().map(|mass| with_mass(mass).unwrap_or("")).collect()
 }
 
 /// Whether every name is an element's symbol, with its usual capitalization.
@@ -87,16 +149,28 @@ pub(super) struct AtomNames {
     labels: HashMap<[String; 3], u32>,
     /// The label number of each atom.
     label_of: Vec<u32>,
+    atoms: AtomLabels,
 }
 
 impl AtomNames {
     /// Adds the next atom. `element` is empty if the file states none.
-    pub(super) fn push(&mut self, name: &str, residue: &str, element: &str) {
+    pub(super) fn push(
+        &mut self,
+        name: &str,
+        residue: &str,
+        residue_number: &str,
+        chain: &str,
+        element: &str,
+    ) {
+        // Beyond 9,999 some programs write hexadecimal numbers.
+        let number = residue_number.parse().or_else(|_| i64::from_str_radix(residue_number, 16)).unwrap_or(0);
+        self.atoms.enter_residue(residue, number, chain.chars().next().unwrap_or(' '));
+        self.atoms.push(name, "");
         let next = self.labels.len() as u32;
         self.label_of.push(*self.labels.entry([name, residue, element].map(String::from)).or_insert(next));
     }
 
-    pub(super) fn finish(self, structure: &mut Structure) {
+    pub(super) fn finish(mut self, structure: &mut Structure) {
         let mut labels: Vec<_> = self.labels.into_iter().collect();
         labels.sort_by_key(|label| label.1);
         let guess = |[name, residue, _]: &[String; 3]| from_name(name, residue);
@@ -111,11 +185,13 @@ impl AtomNames {
             .collect();
         let mut numbers = HashMap::new();
         let mut type_of_label = Vec::new();
+        let mut symbols = Vec::new();
         for (label @ [name, residue, stated], _) in &labels {
             let element = match stated.as_str() {
                 "" => guess(label).filter(|_| !coarse_grained.contains(residue)),
                 symbol => find(symbol),
             };
+            symbols.push(element.map_or("", |element| element.symbol));
             let alias = element.map(|element| element.symbol).or((!stated.is_empty()).then_some(stated));
             type_of_label.push(*numbers.entry((name, alias)).or_insert_with(|| {
                 structure.types.push(AtomType {
@@ -128,6 +204,8 @@ impl AtomNames {
             }));
         }
         structure.type_of = self.label_of.iter().map(|&label| type_of_label[label as usize]).collect();
+        self.atoms.elements = self.label_of.iter().map(|&label| symbols[label as usize]).collect();
+        structure.labels = Some(self.atoms);
     }
 }
 

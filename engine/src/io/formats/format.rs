@@ -20,6 +20,9 @@ pub enum Format {
     Gsd,
     Xtc,
     Dcd,
+    AmberRestart,
+    AmberNetcdf,
+    OpenMmState,
     Checkpoint,
     /// One frame in VTK's XML format.
     Vtp,
@@ -29,7 +32,7 @@ pub enum Format {
 
 impl Format {
     /// The formats that can be imported, by their names in `import.format`.
-    pub(crate) const NAMES: [(&str, Self); 9] = [
+    pub(crate) const NAMES: [(&str, Self); 12] = [
         ("xyz", Self::Xyz),
         ("lammps_data", Self::LammpsData),
         ("lammps_dump", Self::LammpsDump),
@@ -38,6 +41,9 @@ impl Format {
         ("gsd", Self::Gsd),
         ("xtc", Self::Xtc),
         ("dcd", Self::Dcd),
+        ("amber_restart", Self::AmberRestart),
+        ("amber_netcdf", Self::AmberNetcdf),
+        ("openmm_state", Self::OpenMmState),
         ("checkpoint", Self::Checkpoint),
     ];
 
@@ -51,6 +57,9 @@ impl Format {
             "gsd" => Self::Gsd,
             "xtc" => Self::Xtc,
             "dcd" => Self::Dcd,
+            "inpcrd" | "rst7" | "rst" | "restrt" | "crd" => Self::AmberRestart,
+            "ncrst" | "nc" => Self::AmberNetcdf,
+            "xml" => Self::OpenMmState,
             "vtp" => Self::Vtp,
             "pvd" => Self::Pvd,
             _ => return None,
@@ -64,7 +73,16 @@ impl Format {
 
     /// Rejects a compressed file unless it is text, because the other formats need random access.
     pub(super) fn check_compression(self, path: &Path) -> Result<Self, Diagnostic> {
-        let is_text = matches!(self, Self::Xyz | Self::LammpsData | Self::LammpsDump | Self::Gro | Self::Pdb);
+        let is_text = matches!(
+            self,
+            Self::Xyz
+                | Self::LammpsData
+                | Self::LammpsDump
+                | Self::Gro
+                | Self::Pdb
+                | Self::AmberRestart
+                | Self::OpenMmState
+        );
         if is_compressed(path) && !is_text {
             let message = format!("{} is compressed, which only text formats may be", path.display());
             return Err(Diagnostic::new(message, "decompress it first"));
@@ -78,6 +96,7 @@ impl Format {
         match self {
             Self::Xyz | Self::LammpsData | Self::LammpsDump | Self::Pdb => [ANGSTROM, FEMTOSECOND],
             Self::Dcd => [ANGSTROM, AKMA_TIME],
+            Self::AmberRestart | Self::AmberNetcdf => [ANGSTROM, 1.0],
             _ => [1.0; 2],
         }
     }

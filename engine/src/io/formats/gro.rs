@@ -1,10 +1,14 @@
 //! GROMACS structure files (`.gro`), as its reference manual describes them under "File formats".
 //! Lengths are in nm and times in ps.
 
+use std::io::{self, Write};
+
 use glam::{DMat3, DVec3};
 
+use super::aligned_frame::AlignedFrame;
 use super::elements::AtomNames;
 use super::lines::LineReader;
+use super::output::write_lines;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::counted;
 use crate::base::units::split_number;
@@ -61,7 +65,7 @@ pub(super) fn next_frame(
                 .nth(1)
                 .map_or(8, |between| between.chars().count() + 1)
         });
-        names.push(lines.columns(10..15), lines.columns(5..10), "");
+        names.push(lines.columns(10..15), lines.columns(5..10), lines.columns(0..5), "", "");
         structure.positions.push(lines.fixed_vector(POSITION_COLUMN, width)?);
         let has_velocities = if found == 0 {
             !lines.columns(POSITION_COLUMN + 3 * width..usize::MAX).is_empty()
@@ -90,4 +94,32 @@ pub(super) fn next_frame(
     };
     structure.cell = Some(cell).filter(|&cell| cell != DMat3::ZERO);
     Ok(true)
+}
+
+/// Writes one frame. Numbers of atoms and residues start again after 99,999, as in GROMACS's own files.
+pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<()> {
+    let frame = aligned.frame;
+    let labels = frame.labels.as_ref().expect("a checked scene that writes this format has names");
+    aligned.check_range(-999.0..9999.0)?;
+    writeln!(out, "Written by Meniscus t= {:.5} step= {}\n{:5}", aligned.time, frame.step, labels.len())?;
+    write_lines(out, labels.len(), |text, id| {
+        let residue = labels.residue(id);
+        let [x, y, z] = aligned.position(id).to_array();
+        let [u, v, w] = aligned.velocity(id).to_array().map(|part| part.clamp(-99.0, 999.0));
+        write!(
+            text,
+            "{:5}{:<5.5}{:>5.5}{:5}",
+            residue.number.max(-9999) % 100_000,
+            residue.name,
+            labels.name(id),
+            (frame.ids[id] + 1) % 100_000
+        )?;
+        writeln!(text, "{x:8.3}{y:8.3}{z:8.3}{u:8.4}{v:8.4}{w:8.4}")
+    })?;
+    let [ax, ay, az, bx, by, bz, cx, cy, cz] = aligned.cell.to_cols_array();
+    let numbers = [ax, by, cz, ay, az, bx, bz, cx, cy];
+    numbers[..if aligned.is_tilted() { 9 } else { 3 }]
+        .iter()
+        .try_for_each(|number| write!(out, " {number:9.5}"))?;
+    writeln!(out)
 }

@@ -102,6 +102,11 @@ impl LineReader {
         &self.line[self.trimmed.clone()]
     }
 
+    /// The number of characters in the current line, up to its last that is not a space.
+    pub(super) fn trimmed_width(&self) -> usize {
+        self.line.trim_end().chars().count()
+    }
+
     /// The trimmed text in a range of character columns, counted from 0.
     pub(super) fn columns(&self, range: Range<usize>) -> &str {
         let end = self.line.len();

@@ -3,10 +3,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use std::io::{self, Write};
+
 use glam::DVec3;
 
+use super::aligned_frame::AlignedFrame;
 use super::elements::AtomNames;
 use super::lines::LineReader;
+use super::output::write_lines;
 use crate::base::diagnostic::Diagnostic;
 use crate::io::structure::{Structure, cell_from_angles, cos_degrees};
 use crate::md::topology::{BondedKind, BondedStyle, BondedType};
@@ -40,7 +44,13 @@ pub(super) fn next_frame(
                 if wanted && alternates.accepts(lines) {
                     let element =
                         Some(lines.columns(76..78)).filter(|symbol| symbol.chars().all(char::is_alphabetic));
-                    names.push(lines.columns(12..16), lines.columns(17..21), element.unwrap_or(""));
+                    names.push(
+                        lines.columns(12..16),
+                        lines.columns(17..21),
+                        lines.columns(22..26),
+                        lines.columns(21..22),
+                        element.unwrap_or(""),
+                    );
                     structure.positions.push(lines.fixed_vector(30, 8)?);
                     structure.ids.push(serial(lines, 0).unwrap_or(structure.positions.len() as u64));
                 }
@@ -138,4 +148,39 @@ pub(super) fn add_bonds(structure: &mut Structure) {
         }
     }
     structure.bond_count = structure.topology.terms.len() as u64;
+}
+
+/// Writes one model. Numbers of atoms start again after 99,999, and those of residues after 9,999.
+pub(super) fn write(out: &mut impl Write, model: u64, aligned: &AlignedFrame) -> io::Result<()> {
+    let frame = aligned.frame;
+    let labels = frame.labels.as_ref().expect("a checked scene that writes this format has names");
+    aligned.check_range(-999.0..9999.0)?;
+    writeln!(out, "TITLE     Written by Meniscus t= {:.5} step= {}", frame.time, frame.step)?;
+    if frame.cell.is_some() {
+        let edges = [0, 1, 2].map(|axis| aligned.cell.col(axis));
+        let [a, b, c] = edges.map(DVec3::length);
+        let [alpha, beta, gamma] =
+            [(1, 2), (0, 2), (0, 1)].map(|(i, j)| edges[i].angle_between(edges[j]).to_degrees());
+        writeln!(out, "CRYST1{a:9.3}{b:9.3}{c:9.3}{alpha:7.2}{beta:7.2}{gamma:7.2} P 1           1")?;
+    }
+    writeln!(out, "MODEL {model:8}")?;
+    write_lines(out, labels.len(), |text, id| {
+        let residue = labels.residue(id);
+        let element = labels.elements[id].to_uppercase();
+        // The first two columns of a name are for the element's symbol, which is aligned to the right.
+        let name = labels.name(id);
+        let name =
+            if name.chars().count() < 4 && element.len() < 2 { format!(" {name}") } else { name.into() };
+        let [x, y, z] = aligned.position(id).to_array();
+        let residue_name = format!("{:>3}", residue.name);
+        write!(
+            text,
+            "ATOM  {:5} {name:<4.4} {residue_name:<4.4}{}{:4}    ",
+            (frame.ids[id] + 1) % 100_000,
+            residue.chain,
+            residue.number.max(-999) % 10_000
+        )?;
+        writeln!(text, "{x:8.3}{y:8.3}{z:8.3}  1.00  0.00          {element:>2}")
+    })?;
+    writeln!(out, "ENDMDL")
 }

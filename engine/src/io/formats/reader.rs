@@ -9,10 +9,10 @@ use super::format::Format;
 use super::gsd::{self, GsdIndex};
 use super::lines::LineReader;
 use super::xtc::XtcIndex;
-use super::{checkpoint_import, dump, gro, lammps, pdb, xyz};
+use super::{amber, checkpoint_import, dump, gro, lammps, openmm, pdb, xyz};
 use crate::base::diagnostic::Diagnostic;
 use crate::io::checkpoint::file;
-use crate::io::files::open_file;
+use crate::io::input::open_stored;
 use crate::io::structure::Structure;
 
 /// Reads the next frame of a text format, and returns whether there was one. Its arguments are the reader,
@@ -56,6 +56,9 @@ pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<(Format, Struct
     let read = |frame: Option<u64>| match (format, text_frame_reader(format)) {
         (_, Some(next)) => read_text(LineReader::open(path)?, next, frame),
         (Format::LammpsData, _) => lammps::read(LineReader::open(path)?, options.atom_style),
+        (Format::AmberRestart, _) => amber::read_restart(LineReader::open(path)?),
+        (Format::AmberNetcdf, _) => amber::read_netcdf(path, frame),
+        (Format::OpenMmState, _) => openmm::read_state(path),
         (Format::Checkpoint, _) => checkpoint_import::read(path),
         _ => {
             let file = open_binary(path, format)?;
@@ -121,9 +124,14 @@ pub(super) fn empty_file_error(lines: &LineReader) -> Diagnostic {
 /// Detects a format from the file's first bytes, or else its extension, or else its first 100 lines.
 fn detect_format(path: &Path) -> Result<Format, Diagnostic> {
     let mut start = Vec::new();
-    _ = open_file(path)?.take(32).read_to_end(&mut start);
-    let signatures =
-        [(&file::MAGIC[..], Format::Checkpoint), (&gsd::MAGIC, Format::Gsd), (b"ITEM:", Format::LammpsDump)];
+    _ = open_stored(path)?.take(32).read_to_end(&mut start);
+    let signatures = [
+        (&file::MAGIC[..], Format::Checkpoint),
+        (&gsd::MAGIC, Format::Gsd),
+        (b"ITEM:", Format::LammpsDump),
+        (b"CDF\x01", Format::AmberNetcdf),
+        (b"CDF\x02", Format::AmberNetcdf),
+    ];
     let by_signature =
         signatures.into_iter().find(|signature| start.starts_with(signature.0)).map(|signature| signature.1);
     match by_signature.or(Format::of_input(path)) {
@@ -146,6 +154,6 @@ fn detect_format(path: &Path) -> Result<Format, Diagnostic> {
     }
     Err(Diagnostic::new(
         format!("{} is in no format that can be read", path.display()),
-        "use XYZ, extended XYZ, LAMMPS data or dump, GRO, PDB, GSD, XTC, DCD or a checkpoint",
+        "use XYZ, extended XYZ, LAMMPS data or dump, GRO, PDB, GSD, XTC, DCD, an AMBER restart, an OpenMM State or a checkpoint; a topology goes in `import.topology`",
     ))
 }

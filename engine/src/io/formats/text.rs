@@ -7,7 +7,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::bytes;
-use crate::io::files::open_file;
+use crate::io::input::open_stored;
 
 /// Guards against decompression bombs: a file may expand to this many times its size.
 /// Text full of coordinates expands 3 to 30 times.
@@ -33,13 +33,13 @@ pub(crate) fn uncompressed_name(path: &Path) -> &Path {
 
 /// The file's bytes, decompressed.
 pub(super) fn open_bytes(path: &Path) -> Result<Box<dyn Read>, Diagnostic> {
-    let file = open_file(path)?;
-    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    let file = open_stored(path)?;
+    let size = path.metadata().map_or(0, |metadata| metadata.len());
     let decoder: Box<dyn Read> = match &*extension(path) {
         "gz" => Box::new(flate2::read::MultiGzDecoder::new(file)),
         "bz2" => Box::new(bzip2::read::MultiBzDecoder::new(file)),
         "xz" => Box::new(lzma_rust2::XzReader::new_mem_limit(BufReader::new(file), true, MAX_XZ_MEMORY)),
-        _ => return Ok(Box::new(file)),
+        _ => return Ok(file),
     };
     let limit = size.saturating_mul(MAX_EXPANSION).max(MIN_EXPANSION_LIMIT);
     Ok(Box::new(LimitedDecoder { decoder, count: 0, limit }))

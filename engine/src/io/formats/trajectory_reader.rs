@@ -198,6 +198,7 @@ impl TrajectoryReader {
             positions,
             velocities,
             fields,
+            labels,
             mut topology,
             ..
         } = self.structure(index)?.unwrap_or_default();
@@ -239,6 +240,7 @@ impl TrajectoryReader {
                 .map(|&velocity| (rotation.transpose() * velocity * length / time).into())
                 .collect(),
             fields,
+            labels: labels.map(Arc::new),
             ..Frame::empty()
         })
     }

@@ -7,7 +7,7 @@ use super::aligned_frame::AlignedFrame;
 use super::format::Format;
 use super::lammps::{self, LammpsForceField};
 use super::output::{RandomAccess, WriterState};
-use super::{dcd, dump, gsd, vtk, xtc, xyz};
+use super::{dcd, dump, gro, gsd, pdb, vtk, xtc, xyz};
 use crate::api::frame::Frame;
 use crate::base::units::Units;
 
@@ -31,6 +31,8 @@ impl WriterState {
             Format::Gsd => gsd::append(&mut out, self, &aligned),
             Format::Xtc => xtc::write(&mut out, &aligned),
             Format::Dcd => dcd::append(&mut out, self, &aligned),
+            Format::Gro => gro::write(&mut out, &aligned),
+            Format::Pdb => pdb::write(&mut out, self.frames + 1, &aligned),
             Format::Vtp => vtk::write(&mut out, frame),
             _ => unreachable!("a checked scene names only formats that can be written"),
         }?;

@@ -2,11 +2,11 @@
 //!
 //! One sample is the number of clusters of each size from 1 on, and then the size of the largest cluster.
 
-use meniscus_kernels::layout::SpeciesSet;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 
 use super::output::AnalysisOutput;
 use super::record::AnalysisRecord;
+use super::settings::AtomSet;
 use crate::api::solver::Halt;
 use crate::md::system::measurement::Measurement;
 
@@ -25,20 +25,17 @@ fn cluster_count(sample: &[f64]) -> f64 {
 
 pub(super) fn sample(
     measurement: &mut Measurement,
-    species: SpeciesSet,
+    atoms: &AtomSet,
     distance: f64,
     record: &mut AnalysisRecord,
 ) -> Result<(), Halt> {
-    let params = AnalysisParams { bins: CLUSTER_SIZES as u32, ..measurement.query_params(species, distance) };
-    let sample = measurement.query(AnalysisQuery::ClusterSizes, &params)?;
-    if record.history.len() == MAX_HISTORY {
-        record.history = record.history.drain(..).step_by(2).collect();
-        record.thinnings += 1;
-    }
-    if record.taken.is_multiple_of(1 << record.thinnings) {
-        let time = measurement.system().time();
-        record.history.push_back(vec![time, largest_size(&sample), cluster_count(&sample)]);
-    }
+    let params =
+        AnalysisParams { bins: CLUSTER_SIZES as u32, ..measurement.query_params(atoms.species, distance) };
+    let sample = measurement.query(AnalysisQuery::ClusterSizes, &params, &atoms.marks)?;
+    record.add_to_series(
+        vec![measurement.system().time(), largest_size(&sample), cluster_count(&sample)],
+        MAX_HISTORY,
+    );
     record.blocks.add(sample);
     Ok(())
 }
@@ -49,6 +46,5 @@ pub(super) fn report(record: &AnalysisRecord, output: &mut AnalysisOutput) {
     output.value("clusters", [""; 2], means[1]);
     let sizes = (1..).map(f64::from).zip(record.blocks.estimates()).take(CLUSTER_SIZES);
     output.curve("cluster-sizes", ["size", "clusters"], sizes.filter(|(_, count)| count.mean != 0.0));
-    let rows = record.history.iter().map(|entry| entry.iter().copied().map(Some).collect());
-    output.table("clusters", &["time", "largest", "clusters"], rows.collect());
+    output.table("clusters", &["time", "largest", "clusters"], record.series());
 }

@@ -6,10 +6,9 @@
 //! gives c and R. That needs neither bins nor a density threshold.
 
 use glam::DVec3;
-use meniscus_kernels::layout::SpeciesSet;
 
 use super::output::AnalysisOutput;
-use super::settings::ContactAngle;
+use super::settings::{AtomSet, ContactAngle};
 use crate::api::frame::Frame;
 use crate::base::statistics::BlockAverages;
 use crate::space::{Domain, SpatialHash};
@@ -26,13 +25,14 @@ const MIN_HEIGHT_SPREAD: f64 = 0.7;
 impl ContactAngle {
     /// The means over the drop of 1, z, z², y and y z, where y is the fitted quantity. All are zero if there
     /// is a film or no drop.
-    pub(super) fn sample(self, frame: &Frame, domain: &Domain, species: SpeciesSet) -> Vec<f64> {
+    pub(super) fn sample(self, frame: &Frame, domain: &Domain, atoms: &AtomSet) -> Vec<f64> {
         let up = domain.dimensions - 1;
         let near = NEAR * self.size;
-        let chosen =
-            frame.positions.iter().zip(&frame.species).filter(|atom| species.contains(*atom.1 as usize));
-        let points: Vec<_> =
-            chosen.map(|atom| DVec3::from(*atom.0)).filter(|point| point[up] > self.surface + near).collect();
+        let chosen = (0..frame.positions.len()).filter(|&id| atoms.contains(id, frame.species[id] as usize));
+        let points: Vec<_> = chosen
+            .map(|id| DVec3::from(frame.positions[id]))
+            .filter(|point| point[up] > self.surface + near)
+            .collect();
         let drop = largest_cluster(&points, domain, near);
         let (low, high) = drop
             .iter()

@@ -10,6 +10,7 @@ use meniscus_kernels::layout::analysis::AnalysisQuery;
 
 use super::output::AnalysisOutput;
 use super::record::AnalysisRecord;
+use super::settings::AtomSet;
 use crate::api::solver::Halt;
 use crate::base::statistics::{BlockAverages, Estimate};
 use crate::md::integrate::thermostat::com_velocity;
@@ -45,12 +46,16 @@ fn slope(lags: Range<usize>, value: impl Fn(usize) -> f64) -> f64 {
 /// current positions.
 fn displacements(
     measurement: &mut Measurement,
-    species: SpeciesSet,
+    atoms: &AtomSet,
     origin_set: usize,
     reset_origins: bool,
 ) -> Result<Displacements, Halt> {
-    let params = measurement.query_params(species, 0.0);
-    let sums = measurement.query(AnalysisQuery::Displacements { origin_set, reset_origins }, &params)?;
+    let params = measurement.query_params(atoms.species, 0.0);
+    let sums = measurement.query(
+        AnalysisQuery::Displacements { origin_set, reset_origins },
+        &params,
+        &atoms.marks,
+    )?;
     let count = sums[0];
     let [mean, mean_square] = [1, 4].map(|first| DVec3::from_slice(&sums[first..]) / count.max(1.0));
     Ok(Displacements { count, mean, mean_square })
@@ -61,8 +66,12 @@ fn com_displacement(measurement: &mut Measurement, origin_set: usize) -> Result<
     let thermostat = measurement.system().integrator.thermostat;
     let mut moment = DVec3::ZERO;
     for species in (0..measurement.system().model.species.len()).filter(|_| thermostat.free_axes != 0) {
-        let Displacements { count, mean, .. } =
-            displacements(measurement, SpeciesSet::from_iter([species]), origin_set, false)?;
+        let Displacements { count, mean, .. } = displacements(
+            measurement,
+            &AtomSet::of_species(SpeciesSet::from_iter([species])),
+            origin_set,
+            false,
+        )?;
         moment += mean * count * measurement.system().model.species[species].mass;
     }
     Ok(com_velocity(&thermostat, moment))
@@ -71,19 +80,19 @@ fn com_displacement(measurement: &mut Measurement, origin_set: usize) -> Result<
 /// `origin_set` is the index of this analysis among the stage's diffusion analyses.
 pub(super) fn sample(
     measurement: &mut Measurement,
-    species: SpeciesSet,
+    atoms: &AtomSet,
     lags: usize,
     origin_set: usize,
     record: &mut AnalysisRecord,
 ) -> Result<(), Halt> {
     if record.taken > 0 {
         let com = com_displacement(measurement, origin_set)?;
-        let Displacements { mean, mean_square, .. } = displacements(measurement, species, origin_set, false)?;
+        let Displacements { mean, mean_square, .. } = displacements(measurement, atoms, origin_set, false)?;
         let squares = mean_square - 2.0 * mean * com + com * com;
         record.history.push_back((squares * measurement.system().model.cutoff.powi(2)).to_array().into());
     }
     if record.taken.is_multiple_of(lags as u64) {
-        displacements(measurement, SpeciesSet::ALL, origin_set, true)?;
+        displacements(measurement, &AtomSet::of_species(SpeciesSet::ALL), origin_set, true)?;
     }
     if record.history.len() == lags {
         record.blocks.add(record.history.drain(..).flatten().collect());
@@ -102,13 +111,15 @@ pub(in crate::md) fn diffusive_axes(system: &MdSystem) -> Vec<usize> {
 
 pub(super) fn report(
     system: &MdSystem,
-    species: SpeciesSet,
+    atoms: &AtomSet,
     lags: usize,
     blocks: &BlockAverages,
     output: &mut AnalysisOutput,
 ) {
     const UNIT: [&str; 2] = ["nm²/ps"; 2];
-    if system.counts.mobile_atoms(species) == 0 {
+    let mobile_count =
+        if atoms.marks.is_empty() { system.counts.mobile_atoms(atoms.species) } else { atoms.mobile_count };
+    if mobile_count == 0 {
         let none = output.unmeasured("none of its atoms can move");
         return output.value("diffusion", UNIT, none);
     }
@@ -143,7 +154,7 @@ pub(super) fn report(
             "the mean squared displacement is not a straight line; lengthen `window` and the stage",
         )
     });
-    let paths = system.counts.mobile_atoms(species) as f64 * blocks.samples as f64;
+    let paths = mobile_count as f64 * blocks.samples as f64;
     let is_noise = diffusion.mean.is_finite() && diffusion.error.is_none() && paths < MIN_PATHS;
     let diffusion = if is_noise {
         output.unmeasured("so few atoms need at least eight windows; lengthen the stage")

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use glam::{DMat3, DVec3, IVec3};
-use meniscus_kernels::layout::SpeciesSet;
 
 use super::output::AnalysisOutput;
+use super::settings::AtomSet;
 use crate::api::frame::Frame;
 use crate::base::statistics::BlockAverages;
 use crate::md::model::{FillPlacement, MdModel};
@@ -22,7 +22,7 @@ pub(in crate::md) struct MoleculeKinds {
 
 impl MoleculeKinds {
     /// A fill's molecule is known by its name, and an imported one by its composition, such as `O1_H2`.
-    pub(in crate::md) fn new(system: &MdSystem, chosen: SpeciesSet) -> Self {
+    pub(in crate::md) fn new(system: &MdSystem, chosen: &AtomSet) -> Self {
         let mut kinds = Self { names: Vec::new(), kind_of: Vec::new() };
         let mut numbers = HashMap::new();
         for block in &system.counts.topology.blocks {
@@ -37,9 +37,24 @@ impl MoleculeKinds {
                 fill.molecule.as_ref().filter(|_| graph.molecules().len() == 1).map(|own| &own.name);
             let kind_of = graph.molecules().map(|atoms| {
                 let all = atoms.iter().map(|atom| species[atom[0] as usize]);
-                let size = Some(all.clone().filter(|own| chosen.contains(usize::from(*own))).count())
-                    .filter(|&size| size > 1)?;
-                let name = own_name.cloned().unwrap_or_else(|| composition(&system.model, all));
+                let selected = |first: usize| {
+                    atoms
+                        .iter()
+                        .filter(|atom| {
+                            chosen.contains(first + atom[0] as usize, species[atom[0] as usize].into())
+                        })
+                        .count()
+                };
+                let size = block
+                    .ids
+                    .clone()
+                    .step_by(block.template.atom_count())
+                    .map(selected)
+                    .find(|&size| size > 1)?;
+                let name = own_name
+                    .cloned()
+                    .or_else(|| name_in_topology(system, &fill.placement, atoms))
+                    .unwrap_or_else(|| composition(&system.model, all));
                 Some(*numbers.entry(name.clone()).or_insert_with(|| {
                     kinds.names.push((name, size));
                     kinds.names.len() - 1
@@ -51,9 +66,9 @@ impl MoleculeKinds {
         kinds
     }
 
-    /// The mass-weighted squared radius of gyration, averaged over the molecules of each kind. Only atoms of
-    /// the `chosen` species count.
-    pub(super) fn sample(&self, frame: &Frame, chosen: SpeciesSet) -> Vec<f64> {
+    /// The mass-weighted squared radius of gyration, averaged over the molecules of each kind. Only the
+    /// `chosen` atoms count.
+    pub(super) fn sample(&self, frame: &Frame, chosen: &AtomSet) -> Vec<f64> {
         let cell = DMat3::from_cols_array_2d(&frame.cell.unwrap_or_default());
         let atom = |id: usize| {
             let unwrapped =
@@ -66,8 +81,11 @@ impl MoleculeKinds {
                 for (tree, &kind) in block.template.graph.molecules().zip(kind_of) {
                     let Some(kind) = kind else { continue };
                     let ids = tree.iter().map(|edge| first + edge[0] as usize);
-                    let atoms = ids.filter(|&id| chosen.contains(frame.species[id] as usize)).map(atom);
+                    let atoms = ids.filter(|&id| chosen.contains(id, frame.species[id] as usize)).map(atom);
                     let mass: f64 = atoms.clone().map(|atom| atom.0).sum();
+                    if mass == 0.0 || atoms.clone().nth(1).is_none() {
+                        continue;
+                    }
                     let center = atoms.clone().map(|atom| atom.0 * atom.1).sum::<DVec3>() / mass;
                     sums[kind] +=
                         atoms.map(|atom| atom.0 * atom.1.distance_squared(center)).sum::<f64>() / mass;
@@ -90,6 +108,15 @@ impl MoleculeKinds {
             output.value(&format!("radius_of_gyration_{name}"), ["nm"; 2], radius);
         }
     }
+}
+
+/// In an imported topology a molecule is known by its one residue, or else by its first and its last.
+fn name_in_topology(system: &MdSystem, placement: &FillPlacement, atoms: &[[u32; 2]]) -> Option<String> {
+    let FillPlacement::ListedAtoms(listed) = placement else { return None };
+    let labels = listed.labels.as_ref().filter(|_| system.model.has_imported_topology())?;
+    let ids = || atoms.iter().map(|atom| atom[0] as usize);
+    let [first, last] = [ids().min()?, ids().max()?].map(|atom| labels.residue(atom));
+    Some(if first == last { first.name.clone() } else { format!("{}_{}", first.name, last.name) })
 }
 
 fn composition(model: &MdModel, species: impl Iterator<Item = u16>) -> String {

@@ -7,6 +7,7 @@
 mod clusters;
 mod contact_angle;
 pub(super) mod diffusion;
+mod geometry;
 pub(super) mod gyration;
 mod output;
 mod pressure;
@@ -15,8 +16,11 @@ mod rdf;
 pub(super) mod record;
 pub(super) mod samples;
 pub(super) mod settings;
+mod superposition;
 pub(super) mod transport;
 mod velocity_profile;
 mod viscosity;
 
-pub(crate) use settings::{Analysis, AnalysisKind, ContactAngle, Profile, Rdf, Viscosity};
+pub(crate) use settings::{
+    Analysis, AnalysisKind, AtomSet, ContactAngle, Profile, Rdf, Superposition, Viscosity,
+};

@@ -9,7 +9,7 @@ use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 
 use super::output::AnalysisOutput;
 use super::record::AnalysisRecord;
-use super::settings::Profile;
+use super::settings::{AtomSet, Profile};
 use super::velocity_profile;
 use crate::api::solver::Halt;
 use crate::md::system::MdSystem;
@@ -27,7 +27,7 @@ impl Profile {
     pub(super) fn sample(
         self,
         measurement: &mut Measurement,
-        species: SpeciesSet,
+        atoms: &AtomSet,
         first_domain: &Domain,
         record: &mut AnalysisRecord,
     ) -> Result<(), Halt> {
@@ -41,9 +41,9 @@ impl Profile {
         let profile = self.stretched(&system.initial_domain, domain);
         let center = profile.center(measurement)?;
         if profile.has_velocity || profile.has_temperature {
-            record.velocity_sums.add(velocity_profile::sample(measurement, species, profile, center)?);
+            record.velocity_sums.add(velocity_profile::sample(measurement, atoms, profile, center)?);
         }
-        let counts = profile.count_atoms(measurement, species, center)?;
+        let counts = profile.count_atoms(measurement, atoms, center)?;
         record.blocks.add(counts.iter().map(|count| count / volume_ratio).collect());
         Ok(())
     }
@@ -59,7 +59,7 @@ impl Profile {
             min_neighbors: model.domain.dimensions as u32 + 1,
             ..measurement.query_params(SpeciesSet::ALL, SHELL * model.scales().length)
         };
-        let sums = measurement.query(AnalysisQuery::DenseCenter, &params)?;
+        let sums = measurement.query(AnalysisQuery::DenseCenter, &params, &[])?;
         let liquid_atoms = sums[0];
         // Along a periodic axis, the center is the circular mean of the atoms' coordinates: the two sums are
         // of cosines and sines. Along another axis, the first is of the coordinates.
@@ -74,7 +74,7 @@ impl Profile {
     fn count_atoms(
         self,
         measurement: &mut Measurement,
-        species: SpeciesSet,
+        atoms: &AtomSet,
         center: DVec3,
     ) -> Result<Vec<f64>, Halt> {
         let to_fixed = measurement.system().mapping.fixed_point_unit.inverse();
@@ -83,9 +83,9 @@ impl Profile {
             span: self.axis.map_or(0.0, |axis| self.extent * to_fixed.row(axis).length()),
             axis: self.axis.unwrap_or(3) as u32,
             bins: self.bins as u32,
-            ..measurement.query_params(species, self.extent)
+            ..measurement.query_params(atoms.species, self.extent)
         };
-        measurement.query(AnalysisQuery::DensityProfile, &params)
+        measurement.query(AnalysisQuery::DensityProfile, &params, &atoms.marks)
     }
 
     /// The profile in a changed box. Layers scale with the box; shells only shrink, to stay inside it.

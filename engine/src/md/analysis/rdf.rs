@@ -1,11 +1,11 @@
 //! The radial distribution function g(r), from a histogram of pair distances.
 
 use meniscus_kernels::layout::SpeciesSet;
-use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
+use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery, PARTNER, SELECTED};
 
 use super::output::AnalysisOutput;
 use super::record::AnalysisRecord;
-use super::settings::Rdf;
+use super::settings::{AtomSet, Rdf};
 use crate::api::solver::Halt;
 use crate::base::statistics::BlockAverages;
 use crate::md::counts::AtomCounts;
@@ -16,7 +16,7 @@ impl Rdf {
     pub(super) fn sample(
         self,
         measurement: &mut Measurement,
-        species: SpeciesSet,
+        atoms: &AtomSet,
         volume_ratio: f64,
         record: &mut AnalysisRecord,
     ) -> Result<(), Halt> {
@@ -24,9 +24,9 @@ impl Rdf {
             partner_species: self.partners,
             bins: self.bins as u32,
             skips_bonded: (!self.counts_bonded && !record.began_with_bonded).into(),
-            ..measurement.query_params(species, self.range)
+            ..measurement.query_params(atoms.species, self.range)
         };
-        let histogram = measurement.query(AnalysisQuery::PairDistances, &params)?;
+        let histogram = measurement.query(AnalysisQuery::PairDistances, &params, &atoms.marks)?;
         record.blocks.add(histogram.iter().map(|pairs| pairs * volume_ratio).collect());
         Ok(())
     }
@@ -34,14 +34,18 @@ impl Rdf {
     pub(super) fn report(
         self,
         counts: &AtomCounts,
-        species: SpeciesSet,
+        AtomSet { species, marks, .. }: &AtomSet,
         blocks: &BlockAverages,
         output: &mut AnalysisOutput,
     ) {
         let atoms =
             |species: SpeciesSet| (counts.mobile_atoms(species) + counts.frozen_atoms(species)) as f64;
         // The ordered pairs of distinct selected atoms in the whole box.
-        let pairs = atoms(species) * atoms(self.partners) - atoms(species.intersection(self.partners));
+        let marked = |bits: u8| marks.iter().filter(|&mark| mark & bits == bits).count() as f64;
+        let pairs = match marks.is_empty() {
+            true => atoms(*species) * atoms(self.partners) - atoms(species.intersection(self.partners)),
+            false => marked(SELECTED) * marked(PARTNER) - marked(SELECTED | PARTNER),
+        };
         let bins = self.bins;
         let width = self.range / self.bins as f64;
         let domain = output.domain.clone();

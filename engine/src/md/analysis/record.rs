@@ -10,7 +10,7 @@ use crate::space::Domain;
 #[derive(Clone, Default)]
 pub(in crate::md) struct AnalysisRecord {
     pub blocks: BlockAverages,
-    /// For diffusion, the open window; for viscosity, the recent stresses, newest first; for clusters, the
+    /// For diffusion, the open window; for viscosity, the recent stresses, newest first; for others, the
     /// thinned time series.
     pub history: VecDeque<Vec<f64>>,
     /// The number of times that the analysis has been sampled.
@@ -40,6 +40,23 @@ pub(in crate::md) struct CorrelatorLevel {
 }
 
 impl AnalysisRecord {
+    /// Adds the current sample's row to a time series. When that has `max_rows`, every second row is dropped,
+    /// and from then on only every second sample gets one.
+    pub(super) fn add_to_series(&mut self, row: Vec<f64>, max_rows: usize) {
+        if self.history.len() == max_rows {
+            self.history = self.history.drain(..).step_by(2).collect();
+            self.thinnings += 1;
+        }
+        if self.taken.is_multiple_of(1 << self.thinnings) {
+            self.history.push_back(row);
+        }
+    }
+
+    /// The time series as the rows of a table.
+    pub(super) fn series(&self) -> Vec<Vec<Option<f64>>> {
+        self.history.iter().map(|row| row.iter().copied().map(Some).collect()).collect()
+    }
+
     /// The box at the first sample, given the scene's box.
     pub(super) fn domain(&self, initial: &Domain) -> Domain {
         initial.with_cell(self.cell.unwrap_or(initial.cell))

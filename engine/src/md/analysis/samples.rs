@@ -5,7 +5,7 @@ use super::output::AnalysisOutput;
 use super::record::AnalysisRecord;
 use super::settings::{Analysis, AnalysisKind, ContactAngle};
 use super::transport::is_distorted;
-use super::{clusters, diffusion, pressure};
+use super::{clusters, diffusion, geometry, pressure};
 use crate::api::observables::Observables;
 use crate::api::solver::Halt;
 use crate::base::statistics::AnalysisResults;
@@ -86,30 +86,46 @@ fn sample(
     let system = measurement.system();
     let domain = &system.model.domain;
     let analyses = &system.stage().analyses;
-    let Analysis { species, kind, .. } = analyses[index];
+    let Analysis { ref atoms, kind, .. } = analyses[index].clone();
+    let time = system.time();
     record.cell.get_or_insert(domain.cell);
     let first_domain = record.domain(&system.initial_domain);
     let volume_ratio = domain.volume() / first_domain.volume();
     match kind {
-        AnalysisKind::Rdf(rdf) => rdf.sample(measurement, species, volume_ratio, record)?,
+        AnalysisKind::Rdf(rdf) => rdf.sample(measurement, atoms, volume_ratio, record)?,
         AnalysisKind::Diffusion { lags } => {
             let is_diffusion = |other: &&Analysis| matches!(other.kind, AnalysisKind::Diffusion { .. });
             let origin_set = analyses[..index].iter().filter(is_diffusion).count();
-            diffusion::sample(measurement, species, lags, origin_set, record)?
+            diffusion::sample(measurement, atoms, lags, origin_set, record)?
         }
         AnalysisKind::PressureTensor => record.blocks.add(row.pressure_tensor.unwrap_or_default().into()),
         AnalysisKind::SurfaceTension { normal, .. } => {
             record.blocks.add(pressure::sample_surface_tension(measurement, normal, &first_domain))
         }
         AnalysisKind::Viscosity(viscosity) => viscosity.sample(row, domain.dimensions, volume_ratio, record),
-        AnalysisKind::Profile(profile) => profile.sample(measurement, species, &first_domain, record)?,
-        AnalysisKind::Clusters { distance } => clusters::sample(measurement, species, distance, record)?,
+        AnalysisKind::Profile(profile) => profile.sample(measurement, atoms, &first_domain, record)?,
+        AnalysisKind::Clusters { distance } => clusters::sample(measurement, atoms, distance, record)?,
         AnalysisKind::Gyration => {
-            let kinds = MoleculeKinds::new(system, species);
-            record.blocks.add(kinds.sample(&snapshot::frame(measurement)?, species))
+            let kinds = MoleculeKinds::new(system, atoms);
+            record.blocks.add(kinds.sample(&snapshot::frame(measurement)?, atoms))
         }
         AnalysisKind::ContactAngle(contact_angle) => {
-            record.blocks.add(contact_angle.sample(&snapshot::frame(measurement)?, domain, species))
+            record.blocks.add(contact_angle.sample(&snapshot::frame(measurement)?, domain, atoms))
+        }
+        AnalysisKind::Rmsd(fit) => {
+            geometry::add_length(time, fit.rmsd(&snapshot::frame(measurement)?), record)
+        }
+        AnalysisKind::Rmsf(fit) => record.blocks.add(fit.sample_fluctuations(&snapshot::frame(measurement)?)),
+        AnalysisKind::Distance(groups) => geometry::add_length(
+            time,
+            geometry::distance(&groups, &snapshot::frame(measurement)?, domain),
+            record,
+        ),
+        AnalysisKind::Dihedral(groups) => {
+            geometry::sample_dihedral(&groups, &snapshot::frame(measurement)?, domain, record)
+        }
+        AnalysisKind::Umbrella(restraint) => {
+            geometry::add_length(time, measurement.totals.restraint_distances[restraint], record)
         }
     }
     Ok(())
@@ -118,8 +134,8 @@ fn sample(
 fn report(system: &MdSystem, analysis: &Analysis, record: &AnalysisRecord, output: &mut AnalysisOutput) {
     let blocks = &record.blocks;
     match analysis.kind {
-        AnalysisKind::Rdf(rdf) => rdf.report(&system.counts, analysis.species, blocks, output),
-        AnalysisKind::Diffusion { lags } => diffusion::report(system, analysis.species, lags, blocks, output),
+        AnalysisKind::Rdf(rdf) => rdf.report(&system.counts, &analysis.atoms, blocks, output),
+        AnalysisKind::Diffusion { lags } => diffusion::report(system, &analysis.atoms, lags, blocks, output),
         AnalysisKind::PressureTensor => pressure::report_tensor(blocks, output),
         AnalysisKind::SurfaceTension { normal, interfaces } => {
             pressure::report_surface_tension(normal, interfaces, blocks, output)
@@ -129,7 +145,12 @@ fn report(system: &MdSystem, analysis: &Analysis, record: &AnalysisRecord, outpu
             profile.stretched(&system.initial_domain, &output.domain).report(record, output)
         }
         AnalysisKind::Clusters { .. } => clusters::report(record, output),
-        AnalysisKind::Gyration => MoleculeKinds::new(system, analysis.species).report(blocks, output),
+        AnalysisKind::Gyration => MoleculeKinds::new(system, &analysis.atoms).report(blocks, output),
         AnalysisKind::ContactAngle(_) => ContactAngle::report(blocks, output),
+        AnalysisKind::Rmsd(_) => geometry::report_length("rmsd", "rmsd", record, output),
+        AnalysisKind::Rmsf(ref fit) => fit.report_fluctuations(blocks, output),
+        AnalysisKind::Distance(_) => geometry::report_length("distance", "distance", record, output),
+        AnalysisKind::Dihedral(_) => geometry::report_dihedral(record, output),
+        AnalysisKind::Umbrella(_) => geometry::report_length("umbrella", "distance", record, output),
     }
 }

@@ -1,6 +1,12 @@
 //! The analyses that a scene can ask for, with their checked settings.
 
+use std::sync::Arc;
+
+use glam::DVec3;
 use meniscus_kernels::layout::SpeciesSet;
+use meniscus_kernels::layout::analysis::SELECTED;
+
+use crate::md::selection::group::AtomGroup;
 
 #[derive(Clone)]
 pub struct Analysis {
@@ -8,12 +14,43 @@ pub struct Analysis {
     pub name: Option<String>,
     /// A sample is taken at each step that is a multiple of this.
     pub every: u64,
-    /// A bit for each selected species.
-    pub species: SpeciesSet,
+    pub atoms: AtomSet,
     pub kind: AnalysisKind,
 }
 
-#[derive(Clone, Copy)]
+/// The atoms that an analysis covers: those of some species, perhaps narrowed down by a selection.
+#[derive(Clone)]
+pub struct AtomSet {
+    pub species: SpeciesSet,
+    /// By id, as the back ends' queries take them. Empty without a selection.
+    pub marks: Arc<[u8]>,
+    /// With a selection: how many of its atoms can move.
+    pub mobile_count: u64,
+}
+
+impl AtomSet {
+    pub(crate) fn of_species(species: SpeciesSet) -> Self {
+        Self { species, marks: Arc::default(), mobile_count: 0 }
+    }
+
+    pub(crate) fn contains(&self, id: usize, species: usize) -> bool {
+        self.species.contains(species) && self.marks.get(id).is_none_or(|mark| mark & SELECTED != 0)
+    }
+}
+
+/// Atoms whose positions are compared with the starting structure, after the best rotation and translation.
+pub struct Superposition {
+    /// The atoms that are measured, and those that are fitted.
+    pub group: AtomGroup,
+    /// By member: the starting position, and which of the two it is for.
+    pub reference: Vec<DVec3>,
+    pub is_measured: Vec<bool>,
+    pub is_fitted: Vec<bool>,
+    /// The name of the first column of a table by atom, and its value for each measured atom.
+    pub abscissa: (&'static str, Vec<f64>),
+}
+
+#[derive(Clone)]
 pub enum AnalysisKind {
     Rdf(Rdf),
     /// A window has `lags` samples.
@@ -32,6 +69,14 @@ pub enum AnalysisKind {
     },
     Gyration,
     ContactAngle(ContactAngle),
+    Rmsd(Arc<Superposition>),
+    Rmsf(Arc<Superposition>),
+    /// Between the centers of mass of two groups.
+    Distance(Arc<[AtomGroup]>),
+    /// Of the centers of mass of four groups.
+    Dihedral(Arc<[AtomGroup]>),
+    /// The distance of the restraint with this index.
+    Umbrella(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -76,7 +121,7 @@ pub struct ContactAngle {
 }
 
 impl AnalysisKind {
-    pub(crate) const NAMES: [&str; 9] = [
+    pub(crate) const NAMES: [&str; 14] = [
         "rdf",
         "diffusion",
         "pressure_tensor",
@@ -86,6 +131,11 @@ impl AnalysisKind {
         "clusters",
         "gyration",
         "contact_angle",
+        "rmsd",
+        "rmsf",
+        "distance",
+        "dihedral",
+        "umbrella",
     ];
 
     pub(crate) fn name(&self) -> &'static str {
@@ -99,6 +149,11 @@ impl AnalysisKind {
             Self::Clusters { .. } => 6,
             Self::Gyration => 7,
             Self::ContactAngle(_) => 8,
+            Self::Rmsd(_) => 9,
+            Self::Rmsf(_) => 10,
+            Self::Distance(_) => 11,
+            Self::Dihedral(_) => 12,
+            Self::Umbrella(_) => 13,
         }]
     }
 }

@@ -6,9 +6,8 @@
 //! number of degrees of freedom.
 
 use glam::DVec3;
-use meniscus_kernels::layout::SpeciesSet;
 
-use super::settings::Profile;
+use super::settings::{AtomSet, Profile};
 use crate::api::frame::Frame;
 use crate::api::solver::Halt;
 use crate::base::statistics::{BlockAverages, Estimate};
@@ -29,22 +28,22 @@ struct BinSums {
 
 const SUMS: usize = size_of::<BinSums>() / size_of::<f64>();
 
-/// The mass and velocity of an unconstrained atom, or of a constraint cluster if `id` is its first atom of a
-/// `chosen` species.
-fn body(frame: &Frame, id: usize, chosen: SpeciesSet) -> Option<(f64, DVec3)> {
+/// The mass and velocity of an unconstrained atom, or of a constraint cluster if `id` is its first
+/// `chosen` atom.
+fn body(frame: &Frame, id: usize, chosen: &AtomSet) -> Option<(f64, DVec3)> {
     let mass_of = |id: usize| frame.mass(id);
     let ids = || frame.topology.cluster_atoms(id);
-    ids().find(|&own| chosen.contains(frame.species[own] as usize)).filter(|&own| own == id)?;
+    ids().find(|&own| chosen.contains(own, frame.species[own] as usize)).filter(|&own| own == id)?;
     let mass: f64 = ids().map(mass_of).sum();
     let momentum: DVec3 = ids().map(|id| DVec3::from(frame.velocities[id]) * mass_of(id)).sum();
-    Some((mass, momentum / mass))
+    (mass > 0.0).then(|| (mass, momentum / mass))
 }
 
 /// `center` is in the fixed-point units of the positions. For shells, the first component of a momentum
 /// is the radial one, and the others are zero.
 pub(super) fn sample(
     measurement: &Measurement,
-    species: SpeciesSet,
+    chosen: &AtomSet,
     profile: Profile,
     center: DVec3,
 ) -> Result<Vec<f64>, Halt> {
@@ -55,14 +54,14 @@ pub(super) fn sample(
     let center = system.mapping.origin + system.mapping.fixed_point_unit * center;
     let mut bins = vec![BinSums::default(); profile.bins];
     for id in (0..frame.frozen.len())
-        .filter(|&id| species.contains(frame.species[id] as usize) && !frame.frozen[id])
+        .filter(|&id| chosen.contains(id, frame.species[id] as usize) && !frame.frozen[id])
     {
         let offset = domain.minimum_image(DVec3::from(frame.positions[id]) - center);
         let fraction = match profile.axis {
             Some(axis) => domain.fractional(domain.origin + offset)[axis] + 0.5,
             None => offset.length() / profile.extent,
         };
-        let Some((mass, velocity)) = body(&frame, id, species).filter(|_| (0.0..1.0).contains(&fraction))
+        let Some((mass, velocity)) = body(&frame, id, chosen).filter(|_| (0.0..1.0).contains(&fraction))
         else {
             continue;
         };

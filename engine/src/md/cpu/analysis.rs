@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use glam::{DMat3, DVec3, I64Vec3};
-use meniscus_kernels::layout::SpeciesSet;
-use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
+
+use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery, PARTNER, SELECTED};
 use rayon::prelude::*;
 
 use crate::md::forces::atom_lookup::AtomLookup;
@@ -23,6 +23,7 @@ const NONE: u32 = u32::MAX;
 struct AnalysisPass<'a> {
     neighbors: &'a MdNeighborList,
     params: &'a AnalysisParams,
+    marks: &'a [u8],
 }
 
 /// Returns the numbers that [`AnalysisQuery`] documents for `query`. `msd_origins` holds one origin set
@@ -33,15 +34,15 @@ pub(super) fn run_query(
     msd_origins: &mut Vec<[i64; 3]>,
     query: AnalysisQuery,
     params: &AnalysisParams,
+    marks: &[u8],
 ) -> Vec<f64> {
-    let (atoms, bins) = (AnalysisPass { neighbors, params }, params.bins as usize);
+    let (atoms, bins) = (AnalysisPass { neighbors, params, marks }, params.bins as usize);
     let to_length = DMat3::from_cols_array_2d(&neighbors.cell_grid.to_length_f64);
     match query {
         AnalysisQuery::PairDistances => atoms.sum(bins, |index, counts| {
             neighbors.visit_within(params, index, |other, distance| {
                 let skipped = lookup.filter(|_| params.skips_bonded == 1);
-                if atoms.is_in(&params.partner_species, other)
-                    && !skipped.is_some_and(|bonds| bonds.are_bonded(index, other))
+                if atoms.is_in(PARTNER, other) && !skipped.is_some_and(|bonds| bonds.are_bonded(index, other))
                 {
                     counts[((distance / params.range * bins as f32) as usize).min(bins - 1)] += 1.0;
                 }
@@ -96,12 +97,16 @@ pub(super) fn run_query(
 }
 
 impl AnalysisPass<'_> {
-    fn is_in(&self, set: &SpeciesSet, index: usize) -> bool {
-        set.contains(self.neighbors.columns.positions[index].species())
+    /// Whether the atom is among those that the query covers (`SELECTED`), or among their partners (`PARTNER`).
+    fn is_in(&self, role: u8, index: usize) -> bool {
+        let columns = &self.neighbors.columns;
+        let set = if role == SELECTED { &self.params.species } else { &self.params.partner_species };
+        set.contains(columns.positions[index].species())
+            && (self.marks.is_empty() || self.marks[columns.velocities[index].id as usize] & role != 0)
     }
 
     fn is_selected(&self, index: usize) -> bool {
-        self.is_in(&self.params.species, index)
+        self.is_in(SELECTED, index)
     }
 
     fn is_mobile(&self, index: usize) -> bool {

@@ -22,6 +22,7 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::backend::MdBackend;
+use super::constraints::virtual_sites::place_sites;
 use super::forces::pair::lists::TileScratch;
 use super::forces::term::PhaseTimer;
 use super::integrate::rattle::{Rattle, RattleTask};
@@ -142,6 +143,7 @@ impl CpuMdState {
                 step_state,
             );
         }
+        step_state.work.iter_mut().zip(reduced.work).for_each(|(sum, part)| *sum += part);
         step_state.step += 1;
         Ok(())
     }
@@ -159,7 +161,14 @@ impl CpuMdState {
         self.run_pair_term::<MEASURED>(inputs);
         total.add_all(&self.reductions);
         if let Some(molecules) = &mut self.molecules {
-            molecules.add_terms(&mut self.neighbors, &self.force_field, MEASURED, &mut total);
+            molecules.add_terms(
+                &mut self.neighbors,
+                &self.force_field,
+                inputs.integrator,
+                inputs.step_state.step,
+                MEASURED,
+                &mut total,
+            );
             self.integrate_clusters(if MEASURED { RattleTask::Measure } else { RattleTask::Step }, inputs);
             total.add_all(&self.reductions);
         }
@@ -224,6 +233,20 @@ impl CpuMdState {
             spare: DisjointSlice::new(spare),
         };
         rattle.run(task, &mut self.reductions);
+        if !matches!(task, RattleTask::Measure) {
+            let moved = lookup.coordinates(cell_grid, spare, &columns.images);
+            let sites = place_sites(
+                lookup,
+                &moved,
+                self.force_field.external.cutoff.into(),
+                &inputs.verlet(cell_grid),
+                reference_positions,
+            );
+            for (index, position, is_far) in sites {
+                spare[index] = position;
+                self.reductions[0].needs_rebuild |= is_far;
+            }
+        }
         timer.end_phase(Timings::MOVING);
     }
 
@@ -317,12 +340,17 @@ impl MdBackend for CpuMd {
         Ok(())
     }
 
-    fn run_query(&mut self, query: AnalysisQuery, params: &AnalysisParams) -> Result<Vec<f64>, Halt> {
+    fn run_query(
+        &mut self,
+        query: AnalysisQuery,
+        params: &AnalysisParams,
+        marks: &[u8],
+    ) -> Result<Vec<f64>, Halt> {
         let (neighbors, phase_start) = (&mut self.state.neighbors, &mut Instant::now());
         let lookup = self.state.molecules.as_ref().map(|molecules| &molecules.lookup);
         let result = self
             .pool
-            .install(|| analysis::run_query(neighbors, lookup, &mut self.msd_origins, query, params));
+            .install(|| analysis::run_query(neighbors, lookup, &mut self.msd_origins, query, params, marks));
         neighbors.timings.end_phase("analysis", phase_start);
         Ok(result)
     }

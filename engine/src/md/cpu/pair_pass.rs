@@ -8,7 +8,9 @@ use rayon::prelude::*;
 use super::tile_pass::TilePass;
 use crate::md::forces::pair::cluster::ClusterPairStyle;
 use crate::md::forces::pair::lists::{TilePairForces, TileScratch};
-use crate::md::forces::pair::simd::{MixedLj, SimdPairStyle, TabulatedPair, UniformLj, WithCoulomb};
+use crate::md::forces::pair::simd::{
+    MixedLj, SimdPairStyle, SwitchedLj, TabulatedPair, UniformLj, WithCoulomb,
+};
 use crate::md::reductions::MdReductions;
 use crate::neighbor::{PerThread, Tile};
 
@@ -27,16 +29,27 @@ pub(super) struct PairPass<'a, const MEASURED: bool> {
 
 impl<const MEASURED: bool> PairPass<'_, MEASURED> {
     pub(super) fn run(self) {
-        let PairForces { ref style, species, coulomb, .. } = self.tile_pass.force_field.pair;
+        let PairForces { ref style, species, coulomb, switch, .. } = self.tile_pass.force_field.pair;
         match (style, style.is_force_shifted()) {
             (PairStyle::Uniform(pair), false) => self.run_with(&UniformLj::<false>(*pair)),
             (PairStyle::Uniform(pair), true) => self.run_with(&UniformLj::<true>(*pair)),
             (PairStyle::Mixed(pairs), true) => self.run_with(&MixedLj::<true> { pairs, species }),
+            (PairStyle::Mixed(pairs), false) if let Some(switch) = switch => match coulomb
+                .filter(|_| self.uses_clusters)
+            {
+                Some(coulomb) => self.run_with(&ClusterPairStyle::<true> { pairs, species, coulomb, switch }),
+                None => self.run_with_coulomb::<_, COULOMB_COEFFS>(&SwitchedLj { pairs, species, switch }),
+            },
             (PairStyle::Mixed(pairs), false) if self.tile_pass.force_field.pair.needs_all_coeffs() => {
                 self.run_with_coulomb::<_, COULOMB_COEFFS>(&MixedLj::<false> { pairs, species })
             }
             (PairStyle::Mixed(pairs), false) => match coulomb.filter(|_| self.uses_clusters) {
-                Some(coulomb) => self.run_with(&ClusterPairStyle { pairs, species, coulomb }),
+                Some(coulomb) => self.run_with(&ClusterPairStyle::<false> {
+                    pairs,
+                    species,
+                    coulomb,
+                    switch: Default::default(),
+                }),
                 None => self.run_with_coulomb::<_, FEW_COULOMB_COEFFS>(&MixedLj::<false> { pairs, species }),
             },
             (PairStyle::Tabulated { table_refs, intervals }, _) => {

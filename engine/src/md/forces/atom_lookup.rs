@@ -79,10 +79,15 @@ impl AtomLookup {
         &self.tables.template_atoms[self.template_index(index)]
     }
 
+    #[inline(always)]
+    pub(crate) fn index_of(&self, id: u32) -> usize {
+        self.index_of[id as usize].load(Relaxed) as usize
+    }
+
     /// The index of the atom whose id is `offset` more than the id of the atom at `index`.
     #[inline(always)]
     pub(crate) fn partner(&self, index: usize, offset: i32) -> usize {
-        self.index_of[self.atoms[index].id.wrapping_add_signed(offset) as usize].load(Relaxed) as usize
+        self.index_of(self.atoms[index].id.wrapping_add_signed(offset))
     }
 
     pub(crate) fn coordinates<'a>(
@@ -115,6 +120,20 @@ impl Coordinates<'_> {
     #[inline(always)]
     pub(crate) fn separation(&self, from: usize, to: usize) -> DVec3 {
         self.separation_from(self.unwrapped_position(from), to)
+    }
+
+    /// The minimum image of a vector in fixed-point units.
+    pub(crate) fn minimum_image(&self, fixed: DVec3) -> DVec3 {
+        let wrap = |axis: usize| match self.edges[axis] as f64 {
+            0.0 => fixed[axis],
+            edge => fixed[axis] - edge * (fixed[axis] / edge).round(),
+        };
+        DVec3::from([0, 1, 2].map(wrap))
+    }
+
+    /// Converts a vector from fixed-point units to units of the longest cutoff.
+    pub(crate) fn to_length(self, fixed: DVec3) -> DVec3 {
+        DMat3::from_cols_array_2d(&self.cell_grid.to_length_f64) * fixed
     }
 
     /// [`Self::separation`], from an atom's [`Self::unwrapped_position`].

@@ -4,6 +4,7 @@
 use meniscus_kernels::layout::{AtomTables, PairException, ParticleColumns, TemplateAtom};
 use rayon::prelude::*;
 
+use crate::md::constraints::virtual_sites::site_tables;
 use crate::md::model::MdModel;
 use crate::md::topology::{MoleculeTemplate, SystemTopology};
 
@@ -31,7 +32,8 @@ pub(super) fn atom_tables(
     template_atom_of.par_iter_mut().enumerate().for_each(|(id, template_atom)| {
         *template_atom = system.locate(id).map_or(*template_atom, |(block, atom)| firsts[block] + atom);
     });
-    AtomTables { template_atom_of, ..builder.tables }
+    let (sites, family_starts) = site_tables(system, model.cutoff);
+    AtomTables { template_atom_of, sites, family_starts, ..builder.tables }
 }
 
 struct TablesBuilder<'a> {
@@ -44,9 +46,9 @@ impl TablesBuilder<'_> {
     fn unbonded_atom(&self, mass: f64, charge: f64) -> TemplateAtom {
         TemplateAtom {
             mass: mass as f32,
-            inverse_mass: mass.recip() as f32,
+            inverse_mass: if mass > 0.0 { mass.recip() as f32 } else { 0.0 },
             charge: (self.scale_charge)(charge),
-            cluster: TemplateAtom::UNCONSTRAINED,
+            cluster: if mass > 0.0 { TemplateAtom::UNCONSTRAINED } else { TemplateAtom::VIRTUAL_SITE },
             ..TemplateAtom::default()
         }
     }

@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 
 use meniscus_kernels::layout::{
-    AtomTables, BondedParams, ChargePacking, ExternalField, ForceField, ForceTerm, LennardJones, PairForces,
-    PairStyle, PairTableRef, ParticleColumns, PmeGrid, PmeParams,
+    AtomTables, BondedArray, BondedParams, ChargePacking, ExternalField, ForceField, ForceTerm, LennardJones,
+    PairForces, PairStyle, PairTableRef, ParticleColumns, PmeGrid, PmeParams, SwitchParams,
 };
 use rayon::prelude::*;
 
 use super::atom_tables::atom_tables;
 use super::bonded::arrays::bonded_arrays;
 use super::pair::potential::{PairForm, PairPotential, TruncatedPotential};
+use super::pair::switch::Switch;
 use super::pair::table;
 use super::pme::bspline::spline_moduli;
+use super::restraint;
 use crate::md::counts::AtomCounts;
 use crate::md::model::MdModel;
 use crate::md::topology::SystemTopology;
@@ -27,7 +29,7 @@ pub(crate) fn compile_forces(
     let system = &*counts.topology;
     let has_bonds = system.blocks.iter().any(|block| !block.template.topology.terms.is_empty());
     let charges = ChargeScale::new(model, counts);
-    let atoms = (has_bonds || model.electrostatics.is_some())
+    let atoms = (has_bonds || model.electrostatics.is_some() || !model.restraints.is_empty())
         .then(|| atom_tables(model, system, columns, mapping.edges(), &|charge| charges.scale(charge)));
     let bonded = atoms.as_ref().and_then(|atoms| bonded_term(system, atoms, model.cutoff));
     let pme = pme_grid(model, counts, mapping).map(|grid| PmeParams {
@@ -35,9 +37,10 @@ pub(crate) fn compile_forces(
         moduli: spline_moduli(&grid),
         has_frozen_charges: counts.has_frozen_charges,
     });
+    let terms = bonded.map(ForceTerm::Bonded).into_iter().chain(pme.map(ForceTerm::Pme));
     ForceField {
         pair: pair_term(model, charges.packing, atoms.is_some()),
-        terms: bonded.map(ForceTerm::Bonded).into_iter().chain(pme.map(ForceTerm::Pme)).collect(),
+        terms: terms.chain(restraint::compile(model, system, mapping)).collect(),
         external: external_field(model, mapping),
         walls: model.species.iter().map(|species| species.walls.map(|wall| wall.to_params())).collect(),
         species_masses: model
@@ -83,7 +86,27 @@ fn bonded_term(system: &SystemTopology, atoms: &AtomTables, unit: f64) -> Option
     let arrays = bonded_arrays(system, unit);
     let is_idle_in_steps =
         arrays.is_empty() && atoms.template_atoms.iter().all(|atom| atom.first_active == atom.end_excluded);
-    (!arrays.is_empty() || !atoms.exceptions.is_empty()).then_some(BondedParams { arrays, is_idle_in_steps })
+    let busy_ids = busy_ids(atoms, &arrays);
+    (!arrays.is_empty() || !atoms.exceptions.is_empty()).then_some(BondedParams {
+        arrays,
+        is_idle_in_steps,
+        busy_ids,
+    })
+}
+
+/// See [`BondedParams::busy_ids`].
+fn busy_ids(atoms: &AtomTables, arrays: &[BondedArray]) -> Vec<u32> {
+    /// A bead of a polymer has about two terms, and an atom of a protein forty.
+    const MANY_TERMS: u64 = 12;
+    let term_count = |id: u32| {
+        let number = atoms.template_atom_of[id as usize] as usize;
+        let own = &atoms.template_atoms[number];
+        let records = arrays.iter().map(|array| array.starts[number + 1] - array.starts[number]);
+        u64::from(own.end_excluded - own.first_active + records.sum::<u32>())
+    };
+    let busy = || (0..atoms.template_atom_of.len() as u32).into_par_iter().filter(|&id| term_count(id) > 0);
+    let has_many = busy().map(term_count).sum::<u64>() >= MANY_TERMS * busy().count() as u64;
+    if has_many { busy().collect() } else { Vec::new() }
 }
 
 fn pair_term(model: &MdModel, packing: ChargePacking, has_atom_tables: bool) -> PairForces {
@@ -91,8 +114,10 @@ fn pair_term(model: &MdModel, packing: ChargePacking, has_atom_tables: bool) -> 
     let coulomb = model.electrostatics.map(|electrostatics| electrostatics.compile(model.cutoff, packing));
     let is_charge_only =
         |&own: &usize| (0..species).all(|other| model.pairs.get(own, other).terms.is_empty());
+    let analytic = analytic_style(model, has_atom_tables);
     PairForces {
-        style: analytic_style(model, has_atom_tables).unwrap_or_else(|| tabulated_style(model)),
+        switch: analytic_switch(model).filter(|_| analytic.is_some()),
+        style: analytic.unwrap_or_else(|| tabulated_style(model)),
         species,
         coulomb,
         charge_only_species: (0..species).filter(is_charge_only).collect(),
@@ -118,6 +143,11 @@ fn external_field(model: &MdModel, mapping: &GridMapping) -> ExternalField {
 /// Lennard-Jones or not interact. Systems with bonds or charges have fewer kernel variants, so they also need
 /// tables for a shifted force.
 fn analytic_style(model: &MdModel, has_atom_tables: bool) -> Option<PairStyle> {
+    let is_switched =
+        model.pairs.distinct().iter().flat_map(|pair| &pair.terms).any(|term| term.switch.is_some());
+    if is_switched && analytic_switch(model).is_none() {
+        return None;
+    }
     let species = model.species.len();
     let pairs = (0..species * species)
         .map(|k| lennard_jones(model.pairs.get(k / species, k % species), model.cutoff));
@@ -130,20 +160,38 @@ fn analytic_style(model: &MdModel, has_atom_tables: bool) -> Option<PairStyle> {
     (!style.is_force_shifted()).then_some(style)
 }
 
+/// The switch of a charged system in which every pair potential has the same one, up to the longest cutoff.
+fn analytic_switch(model: &MdModel) -> Option<SwitchParams> {
+    let mut terms = model.pairs.distinct().iter().flat_map(|pair| &pair.terms).peekable();
+    let switch = terms.peek()?.switch.filter(|_| model.electrostatics.is_some())?;
+    terms
+        .all(|term| term.switch == Some(switch) && term.cutoff == model.cutoff)
+        .then(|| switch.to_params(model.cutoff))?
+}
+
 /// The pair's coefficients with lengths in `unit`, if it is one 12-6 term or has no interaction.
 fn lennard_jones(pair: &PairPotential, unit: f64) -> Option<LennardJones> {
-    let [TruncatedPotential { form: PairForm::Mie { sigma, epsilon, n: 12.0, m: 6.0 }, cutoff, shift, .. }] =
-        pair.terms[..]
+    let [
+        ref term @ TruncatedPotential {
+            form: PairForm::Mie { sigma, epsilon, n: 12.0, m: 6.0 },
+            cutoff,
+            shift,
+            switch,
+            ..
+        },
+    ] = pair.terms[..]
     else {
         return pair.terms.is_empty().then_some(LennardJones { min_r2: 1.0, ..LennardJones::default() });
     };
+    // A switched force lowers the energy by a constant up to the start of the switch.
+    let lowered_by = switch.map_or(0.0, |Switch { start, .. }| term.form.at(start).0 - term.at(start).0);
     let sigma = sigma / unit;
     Some(LennardJones {
         repulsion: (48.0 * epsilon * sigma.powi(12)) as f32,
         attraction: (24.0 * epsilon * sigma.powi(6)) as f32,
         cutoff2: (cutoff / unit).powi(2) as f32,
         force_shift: (-shift.1 * unit) as f32,
-        energy_shift: (shift.0 - cutoff * shift.1) as f32,
+        energy_shift: (shift.0 - cutoff * shift.1 + lowered_by) as f32,
         min_r2: (0.02 * sigma).powi(2) as f32,
         unused: [0.0; 2],
     })
@@ -156,9 +204,21 @@ fn distinct_tables(model: &MdModel) -> (Vec<&PairPotential>, Vec<u32>) {
     let mut shared = HashMap::new();
     let numbers = model.pairs.distinct().iter().map(|pair| {
         let key = match pair.terms[..] {
-            [] => Some([0; 7]),
-            [TruncatedPotential { form: PairForm::Mie { sigma, epsilon, n, m }, cutoff, shift, .. }] => {
-                Some([sigma, epsilon, n, m, cutoff, shift.0, shift.1].map(f64::to_bits))
+            [] => Some(([0; 8], None)),
+            [
+                TruncatedPotential {
+                    form: PairForm::Mie { sigma, epsilon, n, m },
+                    cutoff,
+                    shift,
+                    switch,
+                    ..
+                },
+            ] => {
+                let start = switch.map_or(0.0, |switch| switch.start);
+                Some((
+                    [sigma, epsilon, n, m, cutoff, shift.0, shift.1, start].map(f64::to_bits),
+                    switch.map(|switch| switch.kind),
+                ))
             }
             _ => None,
         };

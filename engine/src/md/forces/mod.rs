@@ -1,7 +1,8 @@
 //! The forces between atoms, and on them from outside.
 //!
 //! `compile.rs` turns a model into a list of force terms, which each back end walks: the pair term (`pair/`),
-//! the bonded term (`bonded/`) and the reciprocal part of PME (`pme/`). Each folder holds a term's formulas,
+//! the bonded term (`bonded/`) the reciprocal part of PME (`pme/`), and the restraints and the
+//! electric field (`restraint/`). Each folder holds a term's formulas,
 //! its set-up and its pass on the CPU. The CUDA twins are in `kernels/cuda/md/`.
 //!
 //! Exclusions are listed in `atom_tables.rs`, removed from the neighbor lists after each rebuild
@@ -15,4 +16,5 @@ pub(crate) mod electrostatics;
 pub(crate) mod external;
 pub(crate) mod pair;
 pub(crate) mod pme;
+pub(crate) mod restraint;
 pub(crate) mod term;

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use glam::Vec3A;
-use meniscus_kernels::layout::{BoxScaling, PairForces, Timings};
+use meniscus_kernels::layout::{BoxScaling, IntegratorParams, PairForces, Timings};
 
 use super::atom_lookup::{AtomLookup, Coordinates};
 use crate::md::reductions::MdReductions;
@@ -26,6 +26,8 @@ pub(crate) struct TermInputs<'a> {
     /// The longest cutoff in model units, which is the unit of length of `coordinates`.
     pub cutoff: f32,
     pub is_measured: bool,
+    pub integrator: &'a IntegratorParams,
+    pub step: u64,
 }
 
 /// The sum of the force terms so far.

@@ -11,8 +11,9 @@ pub struct Barostat {
     /// For each axis, the target at the start and at the end of the stage. An axis without one keeps its
     /// length.
     pub pressures: [Option<[f64; 2]>; 3],
-    /// Whether all axes scale together, following the mean pressure.
-    pub is_isotropic: bool,
+    /// How many of the first axes scale together, following their mean pressure: all for isotropic coupling,
+    /// x and y for semi-isotropic coupling, and otherwise none.
+    pub coupled_axes: usize,
     /// The coupling time.
     pub time: f64,
     /// Unless the scene sets it, this is only a first guess: see `compressibility.rs`.

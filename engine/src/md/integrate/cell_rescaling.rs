@@ -85,10 +85,10 @@ impl CellRescaling {
 
 /// For each axis, the pressure minus its target, or zero if the axis keeps its length.
 fn deviations(system: &MdSystem, barostat: &Barostat, pressures: &[f64; 6]) -> [f64; 3] {
-    let axes = system.model.domain.dimensions;
+    let axes = barostat.coupled_axes;
     let mean = pressures[..axes].iter().sum::<f64>() / axes as f64;
     std::array::from_fn(|axis| {
-        let pressure = if barostat.is_isotropic { mean } else { pressures[axis] };
+        let pressure = if axis < axes { mean } else { pressures[axis] };
         barostat.pressures[axis].map_or(0.0, |ramp| pressure - system.ramp_value(ramp, system.step()))
     })
 }
@@ -113,7 +113,11 @@ fn scale_factors(
         if barostat.pressures[axis].is_none() {
             return 1.0;
         }
-        let noise = if barostat.is_isotropic { normal(0) / axes.sqrt() } else { normal(axis) };
+        let noise = if axis < barostat.coupled_axes {
+            normal(0) / (barostat.coupled_axes as f64).sqrt()
+        } else {
+            normal(axis)
+        };
         let strain = rate * deviations[axis];
         libm::exp(strain.clamp(-max_strain, max_strain) + spread * noise)
     };

@@ -11,6 +11,8 @@ use crate::md::system::MdSystem;
 
 /// In ε/σ.
 const DEFAULT_FORCE_TOLERANCE: f64 = 0.01;
+/// For an imported topology, in kJ/mol/nm. It is about a tenth of the typical force at room temperature.
+const FORCE_FIELD_TOLERANCE: f64 = 100.0;
 
 /// A minimization that is under way. FIRE uses the back end's velocity column, so the atoms' real velocities
 /// are kept here until it ends.
@@ -47,7 +49,12 @@ impl Minimizer {
         tolerance: Option<f64>,
     ) -> Result<Minimization, Halt> {
         let scales = system.model.stiff_scales();
-        let tolerance = tolerance.unwrap_or(DEFAULT_FORCE_TOLERANCE * scales.energy / scales.length);
+        let default = if system.model.has_imported_topology() {
+            FORCE_FIELD_TOLERANCE
+        } else {
+            DEFAULT_FORCE_TOLERANCE * scales.energy / scales.length
+        };
+        let tolerance = tolerance.unwrap_or(default);
         let last_step = system.step() + max_steps;
         let mut measurement = system.measure()?;
         while measurement.totals.largest_force > tolerance && measurement.system().step() < last_step {

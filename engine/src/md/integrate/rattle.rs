@@ -3,12 +3,17 @@
 //!
 //! Threads take chunks of atom indices. The thread that has the central atom of a constraint cluster handles
 //! the whole cluster, wherever its other atoms are. An unconstrained atom is a cluster of one.
+//!
+//! A Langevin thermostat acts in the middle of the drift (BAOAB: Leimkuhler and Matthews 2013, J. Chem. Phys.
+//! 138, 174102; with constraints as in OpenMM's `LangevinMiddleIntegrator`). A harmonic mode then has its
+//! exact distribution of positions at any stable time step, and so do the velocities at the half steps. Those
+//! at whole steps are too slow by a factor √(1 − ω²dt²/4), so a measurement uses the half steps.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use glam::{DVec3, Vec3A};
 use meniscus_kernels::layout::{
-    ConstraintCluster, MAX_CLUSTER_ATOMS, MinimizerStep, Position, TemplateAtom, Velocity,
+    ConstraintCluster, MAX_CLUSTER_ATOMS, MinimizerStep, Position, TemplateAtom, ThermostatParams, Velocity,
 };
 use rayon::prelude::*;
 
@@ -48,6 +53,13 @@ struct ClusterAtom {
     force: Vec3A,
     mass: f32,
     inverse_mass: f32,
+}
+
+impl ClusterAtom {
+    /// Whether the integrator leaves it alone: it is frozen, or a virtual site.
+    fn is_passive(&self) -> bool {
+        self.spare.is_frozen() || self.mass == 0.0
+    }
 }
 
 #[inline(always)]
@@ -94,7 +106,7 @@ impl Rattle<'_> {
         for center in indices {
             let cluster = match lookup.template_atom(center).cluster {
                 TemplateAtom::SATELLITE => continue,
-                TemplateAtom::UNCONSTRAINED => &SINGLE_ATOM,
+                TemplateAtom::UNCONSTRAINED | TemplateAtom::VIRTUAL_SITE => &SINGLE_ATOM,
                 number => &lookup.tables.clusters[number as usize],
             };
             // Single atoms and waters get arrays of a constant size, so that their loops unroll.
@@ -165,7 +177,7 @@ impl Rattle<'_> {
         }
         match task {
             RattleTask::Measure => self.measure(&solver, members, reductions),
-            _ if members[0].spare.is_frozen() => {}
+            _ if members[0].is_passive() => {}
             RattleTask::Step => self.step(simd, &solver, members, reductions),
             RattleTask::Minimize(minimizer_step) => {
                 self.minimize_step(simd, &solver, members, minimizer_step, reductions)
@@ -191,10 +203,21 @@ impl Rattle<'_> {
         reductions: &mut MdReductions,
     ) {
         let (verlet, dt) = (&self.verlet, f64::from(self.verlet.integrator.dt));
-        let unconstrained = vectors(members, |member| {
-            verlet.half_step_velocity(&member.stored, member.force * member.inverse_mass, member.inverse_mass)
-        });
-        let mut displacements = unconstrained.map(|velocity| velocity * dt);
+        let kicked = |member: &ClusterAtom| {
+            let acceleration = member.force * member.inverse_mass;
+            verlet.on_step_velocity(&member.stored, acceleration)
+                + acceleration * (verlet.integrator.dt / 2.0)
+        };
+        let unconstrained = vectors(members, kicked);
+        // Half of the thermostat's change of velocity: it applies to the second half of the drift.
+        let mut thermal = ClusterVectors::default();
+        if self.is_langevin() {
+            thermal = vectors(members, |member| {
+                verlet.langevin_change(kicked(member), member.stored.id, member.inverse_mass) / 2.0
+            });
+            solver.project(&mut thermal, true);
+        }
+        let mut displacements = std::array::from_fn(|k| (unconstrained[k] + thermal[k]) * dt);
         solver.constrain(&mut displacements);
         for ((member, unconstrained), velocity) in members
             .iter_mut()
@@ -207,12 +230,19 @@ impl Rattle<'_> {
             let motion = AtomMotion { stored: &member.stored, mass: member.mass, acceleration };
             verlet.drift(simd, &mut member.spare, self.reference_positions[member.index], motion, reductions);
         }
+        for (member, thermal) in members.iter_mut().zip(thermal) {
+            member.stored.value = (Vec3A::from(member.stored.value) + thermal.as_vec3a()).into();
+        }
+    }
+
+    fn is_langevin(&self) -> bool {
+        self.verlet.integrator.thermostat.kind == ThermostatParams::LANGEVIN
     }
 
     /// Adds the cluster's kinetic terms and constraint virial to the totals, and puts each atom's force and
     /// energy in its `spare`.
     fn measure(&self, solver: &ClusterSolver, members: &mut [ClusterAtom], reductions: &mut MdReductions) {
-        let (mut forces, is_frozen) = (vectors(members, |member| member.force), members[0].spare.is_frozen());
+        let (mut forces, is_frozen) = (vectors(members, |member| member.force), members[0].is_passive());
         for member in &mut *members {
             member.spare =
                 bytemuck::cast(member.force.extend(self.forces.column[member.index][3]).to_array());
@@ -226,8 +256,9 @@ impl Rattle<'_> {
             return;
         }
         let acceleration = |member: &ClusterAtom| member.force * member.inverse_mass;
+        let kick = |member: &ClusterAtom| if self.is_langevin() { Vec3A::ZERO } else { acceleration(member) };
         let mut velocities =
-            vectors(members, |member| self.verlet.on_step_velocity(&member.stored, acceleration(member)));
+            vectors(members, |member| self.verlet.on_step_velocity(&member.stored, kick(member)));
         solver.project(&mut velocities, true);
         solver.add_virial(&velocities, vectors(members, acceleration), &mut reductions.totals.virial);
         for ((member, velocity), force) in members.iter().zip(velocities).zip(forces) {

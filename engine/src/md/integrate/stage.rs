@@ -36,6 +36,7 @@ pub(in crate::md) fn apply_settings(system: &mut MdSystem) -> Result<(), Halt> {
     }
     let previous = std::mem::replace(&mut system.integrator.thermostat, thermostat);
     system.integrator.dt = dt as f32;
+    system.update_restraints();
     if thermostat != previous {
         system.step_state.chain = [0.0; 3];
     }

@@ -16,6 +16,8 @@ pub(in crate::md) const PERIOD: u64 = 10;
 const MAX_SPEED: f64 = 1.5;
 /// Grabbed atoms get the velocity that would bring them to the tool in this many periods.
 const PERIODS_TO_ARRIVE: f64 = 12.0;
+/// A molecule with more atoms than this is grabbed by a part.
+const MACROMOLECULE_ATOMS: usize = 60;
 /// The fraction of its velocity that an atom under the brush keeps in one period.
 const VELOCITY_RETAINED: f32 = 0.8;
 
@@ -48,7 +50,8 @@ struct ToolAtom {
 }
 
 impl MdTool {
-    /// Grabs every molecule that has an atom within `radius` of `point`.
+    /// Grabs every molecule that has an atom within `radius` of `point`. Of a protein, it takes only the atoms
+    /// there and leaves the solvent, so that a pull can unfold it.
     pub(in crate::md) fn grab(system: &MdSystem, point: DVec3, radius: f64) -> Result<Self, Halt> {
         let topology = &system.counts.topology;
         let molecule_of = |id: u32| match topology.template_of(id as usize) {
@@ -56,7 +59,14 @@ impl MdTool {
             None => (id as usize, 0),
         };
         let mut atoms = select_atoms(system, point, |_, offset| offset.length() < radius)?;
-        if !topology.blocks.is_empty() {
+        let is_in_macromolecule = |atom: &ToolAtom| {
+            topology.template_of(atom.id as usize).is_some_and(|(template, _, own)| {
+                template.graph.molecule(template.graph.molecule_of(own)).len() > MACROMOLECULE_ATOMS
+            })
+        };
+        if system.model.has_imported_topology() && atoms.iter().any(is_in_macromolecule) {
+            atoms.retain(is_in_macromolecule);
+        } else if !topology.blocks.is_empty() {
             let molecules: HashSet<_> = atoms.iter().map(|atom| molecule_of(atom.id)).collect();
             atoms = select_atoms(system, point, |id, _| molecules.contains(&molecule_of(id)))?;
         }
@@ -115,9 +125,10 @@ fn select_atoms(
         for (index, (position, stored)) in columns.positions.iter().zip(&columns.velocities).enumerate() {
             let wrapped = system.mapping.to_box(position.fixed, columns.images[index]).0;
             let offset = system.model.domain.minimum_image(wrapped - point);
-            if !position.is_frozen() && is_selected(stored.id, offset) {
+            let mass = || system.counts.topology.mass(stored.id as usize, position.species());
+            if !position.is_frozen() && is_selected(stored.id, offset) && mass() > 0.0 {
                 let velocity = Vec3::from(stored.value).as_dvec3();
-                let mass = system.counts.topology.mass(stored.id as usize, position.species());
+                let mass = mass();
                 atoms.push(ToolAtom { index, id: stored.id, offset, velocity, mass });
             }
         }

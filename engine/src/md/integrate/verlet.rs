@@ -49,8 +49,20 @@ impl Verlet<'_> {
         )
     }
 
-    /// The velocity in the middle of the coming step: the on-step velocity, then the Langevin thermostat's
-    /// friction and noise if it is in use, then the opening half kick.
+    /// The change that one step of the Langevin thermostat's friction and noise makes to `velocity`.
+    #[inline(always)]
+    pub(crate) fn langevin_change(&self, velocity: Vec3A, id: u32, inverse_mass: f32) -> Vec3A {
+        let integrator = self.integrator;
+        let noise = random(integrator.seed, self.step_state.step, id, Purpose::Langevin).normals();
+        let noise = if self.cell_grid.dimensions == 2 { noise.with_z(0.0) } else { noise };
+        let loss = (1.0 - integrator.thermostat.decay) as f32;
+        let noise_amplitude =
+            (loss * (2.0 - loss) * self.thermostat_draw.temperature as f32 * inverse_mass).sqrt();
+        across_flow(&integrator.thermostat, noise * noise_amplitude - velocity * loss)
+    }
+
+    /// The velocity in the middle of the coming step, for an atom without bonds or charges: the on-step
+    /// velocity, then the Langevin thermostat's friction and noise if it is in use, then the opening half kick.
     #[inline(always)]
     pub(crate) fn half_step_velocity(
         &self,
@@ -58,16 +70,11 @@ impl Verlet<'_> {
         acceleration: Vec3A,
         inverse_mass: f32,
     ) -> Vec3A {
-        let (integrator, mut velocity) = (self.integrator, self.on_step_velocity(stored, acceleration));
-        if integrator.thermostat.kind == ThermostatParams::LANGEVIN {
-            let noise = random(integrator.seed, self.step_state.step, stored.id, Purpose::Langevin).normals();
-            let noise = if self.cell_grid.dimensions == 2 { noise.with_z(0.0) } else { noise };
-            let loss = (1.0 - integrator.thermostat.decay) as f32;
-            let noise_amplitude =
-                (loss * (2.0 - loss) * self.thermostat_draw.temperature as f32 * inverse_mass).sqrt();
-            velocity += across_flow(&integrator.thermostat, noise * noise_amplitude - velocity * loss);
+        let mut velocity = self.on_step_velocity(stored, acceleration);
+        if self.integrator.thermostat.kind == ThermostatParams::LANGEVIN {
+            velocity += self.langevin_change(velocity, stored.id, inverse_mass);
         }
-        velocity + acceleration * (integrator.dt / 2.0)
+        velocity + acceleration * (self.integrator.dt / 2.0)
     }
 
     /// Moves an atom for one time step at its stored half-step velocity, or flags it if that move is too

@@ -66,9 +66,9 @@ fn convert_samples(MdSolver { system, analyses, warnings, .. }: &mut MdSolver) {
                     record.began_with_bonded = record.blocks.samples > 0;
                     true
                 }
-                AnalysisKind::Diffusion { .. } => convert_diffusion(system, analysis.species, record),
+                AnalysisKind::Diffusion { .. } => convert_diffusion(system, analysis.atoms.species, record),
                 // A sample was one mean over all kinds of molecule.
-                AnalysisKind::Gyration => MoleculeKinds::new(system, analysis.species).names.len() == 1,
+                AnalysisKind::Gyration => MoleculeKinds::new(system, &analysis.atoms).names.len() == 1,
                 // The pressure counted pairs of frozen atoms, and must not be averaged with one that does
                 // not.
                 AnalysisKind::PressureTensor

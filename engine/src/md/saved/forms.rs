@@ -21,7 +21,7 @@ use crate::md::integrate::frozen::FrozenSolids;
 use crate::md::integrate::minimizer::Minimizer;
 use crate::md::integrate::tool::{MdTool, MdToolAction};
 use crate::md::model::ReferenceScales;
-use crate::md::topology::{BondedKind, BondedType, SpecialScaling, Topology};
+use crate::md::topology::{BondedKind, BondedType, SiteDefinition, SpecialScaling, Topology};
 
 // The integrator.
 
@@ -33,6 +33,7 @@ saved_struct! {
         "max_move2" => max_move2: f32,
         "half_skin2" => half_skin2: f32,
         "force_cap" => force_cap: f32,
+        ..IntegratorParams::default()
     }
 }
 
@@ -55,6 +56,8 @@ saved_struct! {
         "step" => step: u64,
         "pending" => pending: SavedPendingUpdate,
         "chain" => chain: [f64; 3],
+        #[serde(default)]
+        "work" => work: [f64; 8],
     }
 }
 
@@ -211,6 +214,19 @@ pub(super) struct SavedTopology {
     /// A record for each term: its first four atoms, padded with zeros; its type; and any further atoms.
     #[serde(rename = "joints", with = "raw")]
     terms: Vec<u32>,
+    #[serde(rename = "sites", default)]
+    sites: Vec<SavedSite>,
+    #[serde(rename = "lists_exclusions", default)]
+    lists_exclusions: bool,
+}
+
+saved_struct! {
+    struct SavedSite for SiteDefinition {
+        "atom" => atom: u32,
+        "parents" => parents: [u32; 3],
+        "weights" => weights: [f64; 3],
+        "distance" => distance: f64,
+    }
 }
 
 /// The number of atoms that come before the type in a record of [`SavedTopology::terms`].
@@ -227,13 +243,21 @@ impl SavedForm for SavedTopology {
             terms.push(term.type_index);
             terms.extend(atoms.iter().skip(LEADING_ATOMS));
         }
-        Self { charges: topology.charges.clone(), types: SavedForm::save(&topology.types), terms }
+        Self {
+            charges: topology.charges.clone(),
+            types: SavedForm::save(&topology.types),
+            terms,
+            sites: SavedForm::save(&topology.sites),
+            lists_exclusions: topology.lists_exclusions,
+        }
     }
 
     /// A damaged record becomes a term without its atoms, which `Topology::has_valid_indices` refuses.
     fn load(self) -> Topology {
         let mut topology = Topology::with_charges(self.charges);
         topology.types = self.types.load();
+        topology.sites = self.sites.load();
+        topology.lists_exclusions = self.lists_exclusions;
         let mut words = self.terms.into_iter().peekable();
         let mut atoms = Vec::new();
         while words.peek().is_some() {
@@ -262,5 +286,8 @@ saved_enum! {
         "Bond" => Bond,
         "Angle" => Angle,
         "Dihedral" => Dihedral,
+        "Improper" => Improper,
+        "Cmap" => Cmap,
+        "Pair" => Pair,
     }
 }

@@ -156,7 +156,8 @@ impl SavedMd {
         let species_of: Vec<_> = self.kinds().into_iter().map(|kind| kind.species() as u32).collect();
         let block = |(ids, topology): (Range<usize>, Topology)| {
             let first_copy = &species_of[ids.start..][..topology.charges.len()];
-            let masses = first_copy.iter().map(|&own| species[own as usize].1).collect();
+            let mut masses: Vec<_> = first_copy.iter().map(|&own| species[own as usize].1).collect();
+            topology.sites.iter().for_each(|site| masses[site.atom as usize] = 0.0);
             Some(MoleculeBlock { ids, template: Arc::new(MoleculeTemplate::new(topology, masses).ok()?) })
         };
         let defaults = |(index, &(_, mass)): (usize, &(String, f64))| SpeciesDefaults {
@@ -183,6 +184,7 @@ impl SavedMd {
         let atom_type = |(index, (name, mass)): (usize, _)| AtomType {
             name,
             mass: Some(mass),
+            is_virtual_site: mass == 0.0,
             lennard_jones: system.parameters.get(index).and_then(|&(_, lennard_jones)| lennard_jones),
             ..AtomType::default()
         };

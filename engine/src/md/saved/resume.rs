@@ -149,6 +149,7 @@ impl MdSolver {
         system.integrator = saved.integrator;
         system.step_state = saved.step_state;
         system.clock = saved.clock;
+        system.update_restraints();
         system.set_rebuilds(saved.particles.rebuilds);
         // The stage may have been made longer. A minimization that has ended stays so.
         if system.clock.stage.is_some() && (!system.stage().minimizes() || self.minimizer.is_some()) {
@@ -207,6 +208,9 @@ fn on_step_velocities(
         None if position.is_frozen() => [0.0; 3],
         None => {
             let mass = counts.topology.mass(stored.id as usize, position.species());
+            if mass == 0.0 {
+                return [0.0; 3];
+            }
             let acceleration = Vec3A::from_slice(force) * mass.recip() as f32;
             on_step_velocity(stored.value.into(), acceleration, &integrator.thermostat, &step_state.pending)
                 .into()

@@ -56,10 +56,22 @@ pub(in crate::md) fn apply_initial_constraints(
             atoms().zip(moves).for_each(|(atom, by)| points[atom] += by);
         }
     });
+    place_virtual_sites(model, placed, counts);
     let Some((id, what, help)) = first_error.into_inner().expect("no holder panics") else { return Ok(()) };
     let message = format!(
         "the constraint cluster around {} {what}",
         counts.describe_atom(model, id, placed.species(id))
     );
     Err(model.fills[counts.fill_of(id)].key.diagnostic(message, help))
+}
+
+/// Puts each virtual site where its parents say, whatever position its file gave it.
+pub(super) fn place_virtual_sites(model: &MdModel, placed: &mut PlacedAtoms, counts: &AtomCounts) {
+    counts.topology.for_each_copy_mut(0, &mut placed.positions, |_, template, points| {
+        for site in &template.topology.sites {
+            let [first, second, third] = site.parents.map(|parent| points[parent as usize]);
+            let [a, b] = [second, third].map(|point| model.domain.minimum_image(point - first));
+            points[site.atom as usize] = first + site.arm(a, b);
+        }
+    });
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use meniscus_kernels::layout::{MAX_PME_EDGE, ParticleColumns, Position, Velocity};
 use rayon::prelude::*;
 
+use super::initial_constraints::place_virtual_sites;
 use super::overlap_check::check_bond_lengths;
 use super::{apply_initial_constraints, check_overlaps, initial_velocities, place_atoms};
 use crate::base::diagnostic::{Diagnostic, Key};
@@ -45,6 +46,7 @@ impl MdInitialState {
         let mut placed = place_atoms(model)?;
         let counts = AtomCounts::new(model, &placed.kinds, placed.fill_starts.clone());
         let bonds = if model.is_single_point {
+            place_virtual_sites(model, &mut placed, &counts);
             check_bond_lengths(model, &placed, &counts)
         } else {
             apply_initial_constraints(model, &mut placed, &counts)

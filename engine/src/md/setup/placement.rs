@@ -50,5 +50,11 @@ pub(in crate::md) fn place_atoms(model: &MdModel) -> Result<PlacedAtoms, Vec<Dia
             }
         }
     }
-    if diagnostics.is_empty() { Ok(placed) } else { Err(diagnostics) }
+    if !diagnostics.is_empty() {
+        return Err(diagnostics);
+    }
+    for &id in &model.frozen_ids {
+        placed.kinds[id as usize] = AtomKind::new(placed.species(id as usize), true);
+    }
+    Ok(placed)
 }

@@ -84,7 +84,9 @@ pub(in crate::md) fn draw_maxwell_boltzmann(
     let ids = first..first + velocities.len();
     let kinds = &placed.kinds[ids.clone()];
     let mass = |id: usize| topology.mass(id, placed.species(id));
-    let mobile = (&mut *velocities, kinds, ids.clone()).into_par_iter().filter(|atom| !atom.1.is_frozen());
+    let mobile = (&mut *velocities, kinds, ids.clone())
+        .into_par_iter()
+        .filter(|atom| !atom.1.is_frozen() && mass(atom.2) > 0.0);
     mobile.for_each(|(velocity, _, id)| {
         let drawn = random(model.seed, step, id as u32, Purpose::Velocity).normals() / mass(id).sqrt() as f32;
         *velocity = if model.domain.dimensions == 2 { drawn.with_z(0.0) } else { drawn }.into();

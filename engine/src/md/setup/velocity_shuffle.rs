@@ -21,7 +21,11 @@ pub(super) fn shuffle_velocities(
     velocities: &mut [[f32; 3]],
 ) {
     let ids: Vec<_> = (first..first + velocities.len())
-        .filter(|&id| !placed.is_frozen(id) && topology.cluster_atoms(id).next() == Some(id))
+        .filter(|&id| {
+            !placed.is_frozen(id)
+                && topology.own_mass(id) != Some(0.0)
+                && topology.cluster_atoms(id).next() == Some(id)
+        })
         .collect();
     let points: Vec<_> = ids.iter().map(|&id| placed.positions[id]).collect();
     let spatial_hash = SpatialHash::new(&model.domain, model.cutoff, &points, 0);

@@ -95,7 +95,8 @@ impl Measurement<'_> {
         &mut self,
         query: AnalysisQuery,
         params: &AnalysisParams,
+        marks: &[u8],
     ) -> Result<Vec<f64>, Halt> {
-        self.system.backend.run_query(query, params)
+        self.system.backend.run_query(query, params, marks)
     }
 }

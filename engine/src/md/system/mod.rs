@@ -103,8 +103,9 @@ impl MdSystem {
         pool: Arc<ThreadPool>,
     ) -> Result<Self, Halt> {
         let scales = model.stiff_scales();
-        Ok(Self {
+        let mut system = Self {
             integrator: IntegratorParams {
+                restraints: Default::default(),
                 thermostat: counts.thermostat_params(&model, model.stages[0].thermostat_kind()),
                 seed: model.seed,
                 dt: 0.0,
@@ -127,7 +128,9 @@ impl MdSystem {
             counts,
             device,
             pool,
-        })
+        };
+        system.update_restraints();
+        Ok(system)
     }
 
     /// Moves to a new back end on `device` that holds `atoms`, once `prepare` has accepted it. After an error
@@ -269,6 +272,14 @@ impl MdSystem {
         self.backend.set_gravity(gravity.as_vec3().into())?;
         self.update_thermal_axes();
         Ok(())
+    }
+
+    /// Gives the integrator the springs of the current stage.
+    pub(super) fn update_restraints(&mut self) {
+        let stage = &self.model.stages[self.stage_index()];
+        for (setting, spring) in self.integrator.restraints.iter_mut().zip(&stage.springs) {
+            *setting = spring.setting(self.clock.start_step, stage.steps);
+        }
     }
 
     /// Decides again which velocity components count toward the temperature, which depends on gravity.

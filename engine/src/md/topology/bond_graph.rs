@@ -28,6 +28,13 @@ impl BondGraph {
         );
         let mut ends: Vec<_> =
             bonds.flat_map(|(atoms, _)| [[atoms[0], atoms[1]], [atoms[1], atoms[0]]]).collect();
+        // A virtual site belongs to the molecule of its first parent.
+        ends.extend(
+            topology
+                .sites
+                .iter()
+                .flat_map(|site| [[site.atom, site.parents[0]], [site.parents[0], site.atom]]),
+        );
         ends.sort_unstable();
         ends.dedup();
         let mut this = Self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{MoleculeTemplate, Topology, cluster_members};
+use super::{MoleculeTemplate, SiteDefinition, Topology, cluster_members};
 
 /// Consecutive copies of one template, like a line of `[ molecules ]` in a GROMACS topology.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,6 +106,23 @@ impl SystemTopology {
         }
     }
 
+    /// Calls `visit` with the ids of each molecule, in order of their first atoms. The ids of a molecule come
+    /// in the order of its spanning tree. An unbonded atom is a molecule of its own.
+    pub(crate) fn for_each_molecule(&self, atom_count: usize, mut visit: impl FnMut(&[usize])) {
+        let mut next = 0;
+        let mut ids = Vec::new();
+        for (first, template) in self.copies() {
+            (next..first).for_each(|id| visit(&[id]));
+            for tree in template.graph.molecules() {
+                ids.clear();
+                ids.extend(tree.iter().map(|edge| first + edge[0] as usize));
+                visit(&ids);
+            }
+            next = first + template.atom_count();
+        }
+        (next..atom_count).for_each(|id| visit(&[id]));
+    }
+
     pub(crate) fn bond_count(&self) -> usize {
         self.blocks.iter().map(|block| block.copy_count() * block.template.graph.bond_count()).sum()
     }
@@ -124,6 +141,12 @@ impl SystemTopology {
                     atoms.extend(template.topology.atoms_of(term).iter().map(|atom| first as u32 + atom));
                     all.add_term(&atoms, type_indices[term.type_index as usize]);
                 }
+                let shifted = |atom: u32| first as u32 + atom;
+                all.sites.extend(template.topology.sites.iter().map(|site| SiteDefinition {
+                    atom: shifted(site.atom),
+                    parents: site.parents.map(shifted),
+                    ..*site
+                }));
             }
         }
         all

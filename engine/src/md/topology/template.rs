@@ -45,8 +45,12 @@ pub struct MoleculeTemplate {
     pub clusters: Vec<(u32, ConstraintCluster)>,
     /// By atom: the index of its constraint cluster.
     cluster_of: Vec<Option<u32>>,
-    /// By molecule: whether it has any term of each kind.
-    has_bonded_kind: Vec<[bool; BondedKind::ALL.len()]>,
+    /// By molecule: whether it has any bond, any angle and any dihedral.
+    has_bonded_kind: Vec<[bool; 3]>,
+    /// The terms of the kind `Pair`, as `[atom, partner, type]`, once for each of their two atoms, and sorted.
+    listed_pairs: Vec<[u32; 3]>,
+    /// By atom: the index of the rigid triangle that it is in, or on whose atoms alone it is a virtual site.
+    rigid_body_of: Vec<Option<u32>>,
 }
 
 /// The atoms of a constraint cluster, central atom first.
@@ -65,15 +69,39 @@ impl MoleculeTemplate {
             let message = format!("atom {} has {} bonds", hub + 1, graph.partners(hub).len());
             return Err(Diagnostic::new(message, format!("give an atom at most {MAX_BONDS_PER_ATOM}")));
         }
-        let mut has_bonded_kind = vec![[false; BondedKind::ALL.len()]; graph.molecules().len()];
-        topology.typed_terms().for_each(|(atoms, bonded_type)| {
-            has_bonded_kind[graph.molecule_of(atoms[0])][bonded_type.kind as usize] = true
-        });
+        let mut has_bonded_kind = vec![[false; 3]; graph.molecules().len()];
+        let mut listed_pairs = Vec::new();
+        for term in &topology.terms {
+            let atoms = topology.atoms_of(term);
+            match topology.types[term.type_index as usize].kind {
+                BondedKind::Pair => listed_pairs
+                    .extend([[atoms[0], atoms[1], term.type_index], [atoms[1], atoms[0], term.type_index]]),
+                BondedKind::Improper | BondedKind::Cmap => {}
+                kind => has_bonded_kind[graph.molecule_of(atoms[0])][kind as usize] = true,
+            }
+        }
+        listed_pairs.sort_unstable();
         let (clusters, mut cluster_of) = (constraint_clusters(&topology)?, vec![None; count]);
         for (number, (center, cluster)) in (0..).zip(&clusters) {
             cluster_members(*center, cluster).for_each(|atom| cluster_of[atom as usize] = Some(number));
         }
-        Ok(Self { topology, masses, graph, clusters, cluster_of, has_bonded_kind })
+        let is_rigid = |&number: &u32| clusters[number as usize].1.shape != ConstraintCluster::STAR;
+        let mut rigid_body_of: Vec<_> = cluster_of.iter().map(|own| own.filter(is_rigid)).collect();
+        check_sites(&topology, &masses, &cluster_of)?;
+        for site in &topology.sites {
+            let [first, others @ ..] = site.parents.map(|parent| rigid_body_of[parent as usize]);
+            rigid_body_of[site.atom as usize] = first.filter(|_| others == [first; 2]);
+        }
+        Ok(Self {
+            topology,
+            masses,
+            graph,
+            clusters,
+            cluster_of,
+            has_bonded_kind,
+            listed_pairs,
+            rigid_body_of,
+        })
     }
 
     pub(crate) fn atom_count(&self) -> usize {
@@ -86,7 +114,7 @@ impl MoleculeTemplate {
 
     /// The excluded or scaled neighbors of an atom. By default 1-2 pairs are excluded if the molecule has
     /// bonds, 1-3 pairs if it has angles and 1-4 pairs if it has dihedrals; the Coulomb factors default to
-    /// the pair factors.
+    /// the pair factors. The pairs that the topology lists take precedence.
     pub(crate) fn special_pairs(
         &self,
         atom: u32,
@@ -96,20 +124,71 @@ impl MoleculeTemplate {
         let usual = [BondedKind::Bond, BondedKind::Angle, BondedKind::Dihedral]
             .map(|kind| f64::from(!has_kind[kind as usize]));
         let pair = scaling.pair.unwrap_or(usual);
-        let (coulomb, cluster) = (scaling.coulomb.unwrap_or(pair), self.cluster_of(atom));
-        let near = self.graph.within_three_bonds(atom).into_iter().map(move |(other, bonds)| {
-            let shared =
-                cluster.filter(|_| self.cluster_of(other) == cluster).map(|number| &self.clusters[number].1);
-            let is_constrained =
-                shared.is_some_and(|cluster| bonds == 1 || cluster.shape != ConstraintCluster::STAR);
-            SpecialPair {
-                other,
-                pair_scale: if is_constrained { 0.0 } else { pair[bonds - 1] },
-                coulomb_scale: if is_constrained { 0.0 } else { coulomb[bonds - 1] },
-                is_constrained,
+        let coulomb = scaling.coulomb.unwrap_or(pair);
+        let listed = &self.listed_pairs[self.listed_pairs.partition_point(|listed| listed[0] < atom)..];
+        let listed = &listed[..listed.iter().take_while(|listed| listed[0] == atom).count()];
+        let own = listed.iter().map(|&[_, other, type_index]| {
+            match self.topology.types[type_index as usize].style {
+                BondedStyle::PairException { pair_scale, coulomb_scale, .. } => {
+                    (other, pair_scale, coulomb_scale)
+                }
+                _ => (other, 0.0, 0.0),
             }
         });
-        near.filter(|near| near.pair_scale != 1.0 || near.coulomb_scale != 1.0)
+        let near =
+            if self.topology.lists_exclusions { Vec::new() } else { self.graph.within_three_bonds(atom) };
+        let implied = near
+            .into_iter()
+            .filter(move |&(other, _)| listed.iter().all(|listed| listed[1] != other))
+            .map(move |(other, bonds)| (other, pair[bonds - 1], coulomb[bonds - 1]));
+        let special = implied.chain(own).map(move |(other, pair_scale, coulomb_scale)| {
+            match self.is_distance_fixed(atom, other) {
+                true => SpecialPair { other, pair_scale: 0.0, coulomb_scale: 0.0, is_constrained: true },
+                false => SpecialPair { other, pair_scale, coulomb_scale, is_constrained: false },
+            }
+        });
+        special.filter(|near| near.pair_scale != 1.0 || near.coulomb_scale != 1.0)
+    }
+
+    pub(crate) fn is_in_rigid_molecule(&self, atom: u32) -> bool {
+        self.rigid_body_of[atom as usize].is_some()
+    }
+
+    fn is_distance_fixed(&self, atom: u32, other: u32) -> bool {
+        let body = self.rigid_body_of[atom as usize];
+        let shared = self.cluster_of(atom).filter(|&number| self.cluster_of(other) == Some(number));
+        body.is_some() && body == self.rigid_body_of[other as usize]
+            || shared.is_some_and(|number| [atom, other].contains(&self.clusters[number].0))
+    }
+}
+
+/// Virtual sites must be exactly the particles without mass, and must be built on atoms.
+fn check_sites(topology: &Topology, masses: &[f64], cluster_of: &[Option<u32>]) -> Result<(), Diagnostic> {
+    let refuse = |atom: usize, fault: &str, help: &str| {
+        Err(Diagnostic::new(format!("atom {} {fault}", atom + 1), help))
+    };
+    let mut is_site = vec![false; masses.len()];
+    for site in &topology.sites {
+        let atom = site.atom as usize;
+        if std::mem::replace(&mut is_site[atom], true) {
+            return refuse(atom, "is defined as a virtual site twice", "keep one definition");
+        } else if masses[atom] != 0.0 || cluster_of[atom].is_some() {
+            return refuse(atom, "is a virtual site, but has a mass or a constraint", "give it neither");
+        } else if site.parents.iter().any(|&parent| masses[parent as usize] == 0.0) {
+            return refuse(
+                atom,
+                "is a virtual site on another virtual site, which is not supported",
+                "build it on atoms that have mass",
+            );
+        }
+    }
+    match (0..masses.len()).find(|&atom| masses[atom] <= 0.0 && !is_site[atom]) {
+        Some(atom) => refuse(
+            atom,
+            "has no mass, and is no virtual site",
+            "give it a mass; to hold it still, name it in `frozen`",
+        ),
+        None => Ok(()),
     }
 }
 

@@ -1,22 +1,31 @@
 //! A [`Topology`]: the charges and the bonded terms of a molecule or a file, with the types of those terms.
 
+use glam::DVec3;
+
 use crate::md::forces::bonded::styles::BondedStyle;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BondedKind {
     Bond,
     Angle,
     Dihedral,
+    Improper,
+    /// A correction map over two consecutive dihedrals.
+    Cmap,
+    /// An exclusion, or a 1-4 pair with its own parameters. It is no chemical bond.
+    Pair,
 }
 
 impl BondedKind {
-    pub(crate) const ALL: [Self; 3] = [Self::Bond, Self::Angle, Self::Dihedral];
+    /// The kinds that a scene can declare, and that LAMMPS data and GSD files hold.
+    pub(crate) const BASIC: [Self; 4] = [Self::Bond, Self::Angle, Self::Dihedral, Self::Improper];
 
     pub(crate) fn atom_count(self) -> usize {
         match self {
-            Self::Bond => 2,
+            Self::Bond | Self::Pair => 2,
             Self::Angle => 3,
-            Self::Dihedral => 4,
+            Self::Dihedral | Self::Improper => 4,
+            Self::Cmap => 5,
         }
     }
 
@@ -25,11 +34,33 @@ impl BondedKind {
             Self::Bond => "bond",
             Self::Angle => "angle",
             Self::Dihedral => "dihedral",
+            Self::Improper => "improper",
+            Self::Cmap => "CMAP term",
+            Self::Pair => "pair",
         }
     }
 }
 
-/// A named bond, angle or dihedral type, which many terms can share.
+/// A massless particle at `weights`·(a, b, a × b) from its first parent, where a and b are the vectors from
+/// that parent to the other two. A site with two parents names the first one again as its third.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SiteDefinition {
+    pub atom: u32,
+    pub parents: [u32; 3],
+    pub weights: [f64; 3],
+    /// Unless this is zero, the vector to the site is scaled to this length.
+    pub distance: f64,
+}
+
+impl SiteDefinition {
+    /// The vector from the first parent to the site.
+    pub(crate) fn arm(&self, a: DVec3, b: DVec3) -> DVec3 {
+        let unscaled = a * self.weights[0] + b * self.weights[1] + a.cross(b) * self.weights[2];
+        if self.distance == 0.0 { unscaled } else { unscaled.normalize() * self.distance }
+    }
+}
+
+/// A named type of bonded term, which many terms can share.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BondedType {
     pub kind: BondedKind,
@@ -37,7 +68,7 @@ pub struct BondedType {
     pub style: BondedStyle,
 }
 
-/// One bond, angle or dihedral. [`Topology::atoms_of`] gives its atoms.
+/// One bond, angle or other bonded term. [`Topology::atoms_of`] gives its atoms.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BondedTerm {
     /// Index into [`Topology::types`].
@@ -54,6 +85,9 @@ pub struct Topology {
     pub charges: Vec<f64>,
     pub types: Vec<BondedType>,
     pub terms: Vec<BondedTerm>,
+    pub sites: Vec<SiteDefinition>,
+    /// Whether the terms of the kind `Pair` are all the exclusions. Otherwise the bonds imply further ones.
+    pub lists_exclusions: bool,
     /// The atoms of all terms, one term after another. A term may have any number, and they are distinct.
     term_atoms: Vec<u32>,
 }
@@ -100,7 +134,8 @@ impl Topology {
                 .get(term.type_index as usize)
                 .is_some_and(|own| own.kind.atom_count() == term.atom_count as usize)
         };
+        let site_atoms = self.sites.iter().flat_map(|site| site.parents.iter().chain([&site.atom]));
         self.terms.iter().all(has_its_atoms)
-            && self.term_atoms.iter().all(|&atom| (atom as usize) < self.charges.len())
+            && self.term_atoms.iter().chain(site_atoms).all(|&atom| (atom as usize) < self.charges.len())
     }
 }

@@ -1,13 +1,15 @@
 //! Reads a stage's `analysis`.
 
-use meniscus_kernels::layout::analysis::MAX_BINS;
+use meniscus_kernels::layout::analysis::{MAX_BINS, PARTNER, SELECTED};
 use meniscus_kernels::layout::{MAX_SPECIES, SpeciesSet};
 
+use super::selections::Selections;
 use super::species::SpeciesTable;
+use super::structure_analyses;
 use crate::base::text::{closest, quoted, suggestion};
 use crate::base::units::QuantityKind;
 use crate::md::MdModel;
-use crate::md::analysis::{Analysis, AnalysisKind, ContactAngle, Profile, Rdf, Viscosity};
+use crate::md::analysis::{Analysis, AnalysisKind, AtomSet, ContactAngle, Profile, Rdf, Viscosity};
 use crate::scene::output::{Interval, read_interval};
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::space::{AXES, SIDES};
@@ -15,6 +17,7 @@ use crate::space::{AXES, SIDES};
 /// Default sampling intervals and correlation windows, in steps. None depends on the length of the stage,
 /// because a run may be extended after samples have been taken.
 const DEFAULT_INTERVAL: u64 = 100;
+const STRUCTURE_INTERVAL: u64 = 500;
 const PRESSURE_INTERVAL: u64 = 10;
 const VISCOSITY_INTERVAL: u64 = 4;
 const DIFFUSION_WINDOW: u64 = 2000;
@@ -32,6 +35,8 @@ struct AnalysisInput<'a> {
     entry: Entry<'a>,
     model: &'a MdModel,
     species_table: &'a SpeciesTable<'a>,
+    selections: &'a Selections,
+    stage: usize,
     dt: f64,
 }
 
@@ -40,6 +45,7 @@ pub(super) fn read<'a>(
     model: &'a MdModel,
     stage: usize,
     species_table: &'a SpeciesTable<'a>,
+    selections: &'a Selections,
 ) -> Option<Vec<Analysis>> {
     let all = entry.table()?;
     let dt = model.stages[stage].dt();
@@ -51,7 +57,8 @@ pub(super) fn read<'a>(
             } else {
                 entry.section(keys_of(name))?
             };
-            let analysis = AnalysisInput { section, entry, model, species_table, dt }.analysis(name)?;
+            let analysis = AnalysisInput { section, entry, model, species_table, selections, stage, dt }
+                .analysis(name)?;
             Some(Analysis { name: own_name.map(String::from), ..analysis })
         });
         analyses.collect::<Vec<_>>()
@@ -95,19 +102,37 @@ fn read_named<'a>(name: &str, entry: &Entry<'a>) -> Option<Section<'a>> {
 fn keys_of(kind: &str) -> &'static [&'static str] {
     match kind {
         "rdf" => &["every", "range", "bins", "between", "bonded"],
-        "diffusion" => &["window", "species"],
+        "diffusion" => &["window", "species", "atoms"],
         "pressure_tensor" => &["every"],
         "surface_tension" => &["every", "normal", "interfaces"],
         "viscosity" => &["every", "window"],
-        "gyration" => &["every", "species"],
-        "contact_angle" => &["every", "surface", "species"],
-        "profile" => &["every", "along", "width", "range", "follow", "species", "velocity", "temperature"],
-        _ => &["every", "distance", "species"],
+        "rmsd" | "rmsf" => &["every", "atoms", "fit"],
+        "distance" | "dihedral" => &["every", "between"],
+        "umbrella" => &["every", "restraint"],
+        "gyration" => &["every", "species", "atoms"],
+        "contact_angle" => &["every", "surface", "species", "atoms"],
+        "profile" => {
+            &["every", "along", "width", "range", "follow", "species", "atoms", "velocity", "temperature"]
+        }
+        _ => &["every", "distance", "species", "atoms"],
     }
 }
 
 impl AnalysisInput<'_> {
     fn analysis(&self, name: &str) -> Option<Analysis> {
+        if structure_analyses::NAMES.contains(&name) {
+            let kind = structure_analyses::read(
+                name,
+                &self.entry,
+                &self.section,
+                self.model,
+                self.stage,
+                self.selections,
+            )?;
+            let every =
+                self.steps("every", if name == "umbrella" { DEFAULT_INTERVAL } else { STRUCTURE_INTERVAL })?;
+            return Some(Analysis { name: None, every, atoms: AtomSet::of_species(SpeciesSet::ALL), kind });
+        }
         let domain = &self.model.domain;
         let size = self.model.scales().length;
         if !domain.sized && !["diffusion", "clusters", "profile", "gyration", "contact_angle"].contains(&name)
@@ -116,23 +141,18 @@ impl AnalysisInput<'_> {
                 .entry
                 .reject(format!("`{name}` needs the volume of the box"), "give `size` in [box]");
         }
-        let mut species =
-            self.section.optional("species", |entry| self.species_set(entry))?.unwrap_or(SpeciesSet::ALL);
+        let mut atoms = match self.section.at_most_one_of(&["species", "atoms"]) {
+            Some(("species", entry)) => AtomSet::of_species(self.species_set(&entry)?),
+            Some((_, entry)) => self.marked(&[(self.selections.ids(self.model, &entry)?, SELECTED)])?,
+            None => AtomSet::of_species(SpeciesSet::ALL),
+        };
         let (every, kind) = match name {
             "rdf" => {
-                let between = self.section.optional("between", |entry| {
-                    let sets = entry.map_items(2, |side| self.species_set(side))?;
-                    <[SpeciesSet; 2]>::try_from(sets).ok().or_else(|| {
-                        entry.reject(
-                            "`between` must list two species, or two lists of species",
-                            "write [\"A\", \"B\"]",
-                        )
-                    })
-                });
+                let between = self.section.optional("between", |entry| self.two_sets(entry));
                 let bins = self.section.optional("bins", |bins| bins.integer(3, MAX_BINS as i64));
                 let range = self.pair_distance("range", 4.0 * size)?;
-                let [own, partners] = between?.unwrap_or([SpeciesSet::ALL; 2]);
-                species = own;
+                let partners;
+                (atoms, partners) = between?.unwrap_or((atoms, SpeciesSet::ALL));
                 (
                     self.steps("every", DEFAULT_INTERVAL)?,
                     AnalysisKind::Rdf(Rdf {
@@ -187,7 +207,7 @@ impl AnalysisInput<'_> {
                 AnalysisKind::Clusters { distance: self.pair_distance("distance", 1.5 * size)? },
             ),
         };
-        Some(Analysis { name: None, every, species, kind })
+        Some(Analysis { name: None, every, atoms, kind })
     }
 
     fn contact_angle(&self) -> Option<ContactAngle> {
@@ -259,6 +279,50 @@ impl AnalysisInput<'_> {
 
     fn axis_choices(&self) -> Vec<(&'static str, Option<usize>)> {
         (0..self.model.domain.dimensions).map(|axis| (AXES[axis], Some(axis))).collect()
+    }
+
+    /// The set in which each list of ids has its mark.
+    fn marked(&self, lists: &[(Vec<u32>, u8)]) -> Option<AtomSet> {
+        let all = self.selections.atoms(self.model, &self.entry)?;
+        let mut marks = vec![0; all.len()];
+        lists.iter().for_each(|(ids, mark)| ids.iter().for_each(|&id| marks[id as usize] |= mark));
+        let is_mobile =
+            |id: &&u32| !all.is_frozen[**id as usize] && self.model.frozen_ids.binary_search(id).is_err();
+        Some(AtomSet {
+            species: SpeciesSet::ALL,
+            marks: marks.into(),
+            mobile_count: lists[0].0.iter().filter(is_mobile).count() as u64,
+        })
+    }
+
+    /// Reads the `between` of g(r): the first atoms of the pairs, and the species of their partners. Each side is
+    /// a species, a list of species, or else a selection.
+    fn two_sets(&self, entry: &Entry) -> Option<(AtomSet, SpeciesSet)> {
+        let Ok::<[Entry; 2], _>(sides) = entry.list()?.try_into() else {
+            return entry.reject(
+                "`between` must list two species, two lists of species or two selections",
+                "write [\"A\", \"B\"]",
+            );
+        };
+        let is_selection = |side: &Entry| {
+            side.as_text().is_some_and(|text| {
+                self.species_table.decls.iter().all(|decl| decl.name != text)
+                    && self.selections.may_be_selection(text)
+            })
+        };
+        if !sides.iter().any(is_selection) {
+            let [own, partners] = sides.each_ref().map(|side| self.species_set(side));
+            return Some((AtomSet::of_species(own?), partners?));
+        }
+        let [own, partners] = sides.each_ref().map(|side| {
+            if is_selection(side) {
+                return self.selections.ids(self.model, side);
+            }
+            let species = self.species_set(side)?;
+            let all = &self.selections.atoms(self.model, side)?.species;
+            Some((0..).zip(all).filter(|&(_, &own)| species.contains(own.into())).map(|(id, _)| id).collect())
+        });
+        Some((self.marked(&[(own?, SELECTED), (partners?, PARTNER)])?, SpeciesSet::ALL))
     }
 
     /// Reads a species or a list of species.

@@ -2,6 +2,7 @@
 
 use super::stages::read_ramp;
 use crate::base::units::{QuantityKind, Units};
+use crate::io::formats::FileBarostat;
 use crate::md::integrate::barostat::Barostat;
 use crate::md::model::{MdModel, MdStage};
 use crate::scene::reader::{Entry, Sign};
@@ -13,6 +14,18 @@ const MIN_COUPLING_STEPS: f64 = 20.0;
 /// Initial estimates of the compressibility: roughly the Lennard-Jones liquid's, and water's in 1/bar.
 const REDUCED_COMPRESSIBILITY: f64 = 0.05;
 const PHYSICAL_COMPRESSIBILITY: f64 = 4.5e-5;
+
+/// The barostat of a stage that has a thermostat and no `barostat`, if the imported topology has one.
+pub(super) fn from_topology(file: FileBarostat, model: &MdModel, stage: &MdStage) -> Option<Barostat> {
+    let is_periodic = (0..3).all(|axis| model.domain.is_periodic(axis));
+    stage.thermostat().filter(|_| is_periodic).map(|_| Barostat {
+        pressures: [Some([file.pressure_in_bar / model.units.pressure(1.0); 2]); 3],
+        coupled_axes: if file.is_semi_isotropic { 2 } else { 3 },
+        time: DEFAULT_COUPLING_STEPS * stage.dt(),
+        compressibility: PHYSICAL_COMPRESSIBILITY * model.units.pressure(1.0),
+        is_compressibility_chosen: false,
+    })
+}
 
 pub(super) fn read(entry: &Entry, model: &MdModel, stage: &MdStage) -> Option<Barostat> {
     let domain = &model.domain;
@@ -27,16 +40,23 @@ pub(super) fn read(entry: &Entry, model: &MdModel, stage: &MdStage) -> Option<Ba
         .require("pressure", "give a pressure, [from, to] for a ramp, or a table by axis: { z = … }")?;
     let ramp = |value: &Entry| read_ramp(value, QuantityKind::PRESSURE, Sign::Any, "pressures");
     let mut pressures = [None; 3];
+    let mut coupled_axes = 0;
     if given.is_table() {
-        let by_axis = given.section(axes)?;
+        let by_axis = given.section(&[axes, &["xy"][..axes.len() - 2]].concat())?;
         for (pressure, axis) in pressures.iter_mut().zip(axes) {
             *pressure = by_axis.optional(axis, ramp)?;
+        }
+        if let Some(lateral) = by_axis.get("xy") {
+            by_axis.forbid(&["x", "y"], "together with `xy`");
+            pressures[..2].fill(Some(ramp(&lateral)?));
+            coupled_axes = 2;
         }
         if by_axis.entries().next().is_none() {
             return given.reject("no axis has a pressure", "write { z = … }, or one pressure for all");
         }
     } else {
         pressures[..axes.len()].fill(Some(ramp(&given)?));
+        coupled_axes = axes.len();
     }
     if stage.thermostat().is_none() {
         return entry.reject("a barostat needs a thermostat", "add `thermostat.bussi = { temperature = … }`");
@@ -59,7 +79,7 @@ pub(super) fn read(entry: &Entry, model: &MdModel, stage: &MdStage) -> Option<Ba
     };
     Some(Barostat {
         pressures,
-        is_isotropic: !given.is_table(),
+        coupled_axes,
         time,
         compressibility: compressibility?.unwrap_or(default),
         is_compressibility_chosen: section.get("compressibility").is_some(),

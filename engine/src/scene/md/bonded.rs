@@ -1,5 +1,5 @@
-//! Reads the bonded types (`[bond]`, `[angle]`, `[dihedral]`) and `[topology]`, which holds the 1-2, 1-3 and
-//! 1-4 scaling and `rigid_hydrogens`.
+//! Reads the bonded types (`[bond]`, `[angle]`, `[dihedral]`, `[improper]`) and `[topology]`, which holds the 1-2, 1-3 and
+//! 1-4 scaling, `rigid_hydrogens` and `hydrogen_mass`.
 
 use std::cell::Cell;
 use std::f64::consts::PI;
@@ -35,12 +35,13 @@ pub(super) struct BondedTypes<'a> {
     declared: Vec<DeclaredType<'a>>,
     pub scaling: SpecialScaling,
     rigid_hydrogens: bool,
+    hydrogen_mass: Option<f64>,
     root: Section<'a>,
 }
 
 pub(super) fn read<'a>(root: &Section<'a>) -> BondedTypes<'a> {
     let mut declared = Vec::new();
-    for kind in BondedKind::ALL {
+    for kind in BondedKind::BASIC {
         let table = root.get(kind.name()).and_then(|entry| entry.table());
         let types = table.iter().flat_map(|table| table.at_most(MAX_TYPES));
         declared.extend(types.map(|(name, entry)| DeclaredType {
@@ -50,12 +51,13 @@ pub(super) fn read<'a>(root: &Section<'a>) -> BondedTypes<'a> {
             is_used: Cell::new(false),
         }));
     }
-    let section = root.section("topology", &["pair_scale", "coulomb_scale", "rigid_hydrogens"]);
+    let section =
+        root.section("topology", &["pair_scale", "coulomb_scale", "rigid_hydrogens", "hydrogen_mass"]);
     let [pair, coulomb] =
         ["pair_scale", "coulomb_scale"].map(|name| section.optional(name, read_scaling).flatten());
     if root.reader.units.get() == Units::Reduced {
         section.forbid(
-            &["rigid_hydrogens"],
+            &["rigid_hydrogens", "hydrogen_mass"],
             "in reduced units, where hydrogen cannot be identified by its mass",
         );
     }
@@ -63,7 +65,20 @@ pub(super) fn read<'a>(root: &Section<'a>) -> BondedTypes<'a> {
         declared,
         scaling: SpecialScaling { pair, coulomb },
         rigid_hydrogens: section.flag("rigid_hydrogens"),
+        hydrogen_mass: section.optional("hydrogen_mass", read_hydrogen_mass).flatten(),
         root: root.clone(),
+    }
+}
+
+fn read_hydrogen_mass(entry: &Entry) -> Option<f64> {
+    let mass = entry.quantity(QuantityKind::MASS, Sign::Positive)?;
+    if (1.0..=4.1).contains(&mass) {
+        Some(mass)
+    } else {
+        entry.reject(
+            "`hydrogen_mass` is out of range",
+            "use 1 to 4 u; 1.5 u and 3 u are usual with a time step of 4 fs",
+        )
     }
 }
 
@@ -81,8 +96,9 @@ fn read_scaling(entry: &Entry) -> Option<[f64; 3]> {
 fn style_names(kind: BondedKind) -> &'static [&'static str] {
     match kind {
         BondedKind::Bond => &["harmonic", "fene", "rigid"],
-        BondedKind::Angle => &["harmonic", "rigid"],
-        BondedKind::Dihedral => &["periodic"],
+        BondedKind::Angle => &["harmonic", "urey_bradley", "rigid"],
+        BondedKind::Dihedral => &["periodic", "ryckaert_bellemans"],
+        _ => &["harmonic", "periodic"],
     }
 }
 
@@ -125,11 +141,41 @@ fn read_style(entry: &Entry, kind: BondedKind) -> Option<BondedStyle> {
             let angle = read_angle(&coefficients, "angle", [0.0, PI]);
             BondedStyle::HarmonicAngle { k: k?, angle: angle? }
         }
+        (BondedKind::Angle, "urey_bradley") => {
+            let coefficients = given.section(&["k", "angle", "spring_k", "length"])?;
+            let k = quantity(&coefficients, "k", QuantityKind::BENDING, Sign::NotNegative);
+            let angle = read_angle(&coefficients, "angle", [0.0, PI]);
+            let spring_k = quantity(&coefficients, "spring_k", QuantityKind::STIFFNESS, Sign::NotNegative);
+            let length = quantity(&coefficients, "length", QuantityKind::LENGTH, Sign::NotNegative);
+            BondedStyle::CharmmAngle { k: k?, angle: angle?, spring_k: spring_k?, length: length? }
+        }
         (BondedKind::Angle, _) => {
             BondedStyle::AngleConstraint { angle: read_rigid_angle(&given.section(&["angle"])?)? }
         }
-        _ if given.is_list() => BondedStyle::PeriodicDihedral(given.map_items(MAX_COSINES, read_cosine)?),
-        _ => BondedStyle::PeriodicDihedral(vec![read_cosine(&given)?]),
+        (_, "ryckaert_bellemans") => {
+            let mut coefficients =
+                given.map_items(6, |coefficient| coefficient.quantity(QuantityKind::ENERGY, Sign::Any))?;
+            coefficients.resize(6, 0.0);
+            BondedStyle::RyckaertBellemans(coefficients.try_into().ok()?)
+        }
+        (_, "harmonic") => {
+            let coefficients = given.section(&["k", "angle"])?;
+            let k = quantity(&coefficients, "k", QuantityKind::BENDING, Sign::NotNegative);
+            let angle = read_angle(&coefficients, "angle", [-PI, PI]);
+            BondedStyle::HarmonicImproper { k: k?, angle: angle?, is_unsigned: false }
+        }
+        _ => {
+            let cosines = if given.is_list() {
+                given.map_items(MAX_COSINES, read_cosine)?
+            } else {
+                vec![read_cosine(&given)?]
+            };
+            if kind == BondedKind::Improper {
+                BondedStyle::PeriodicImproper(cosines)
+            } else {
+                BondedStyle::PeriodicDihedral(cosines)
+            }
+        }
     })
 }
 
@@ -202,22 +248,24 @@ impl BondedTypes<'_> {
         }
     }
 
-    /// Builds a molecule template, applying `rigid_hydrogens`. `species` gives an atom's name and mass.
+    /// Builds a molecule template, applying `rigid_hydrogens` and `hydrogen_mass`.
+    /// `species` gives an atom's name and mass.
     pub(super) fn build_template<'s>(
         &self,
         mut topology: Topology,
         species: impl Fn(u32) -> (&'s str, f64),
     ) -> Result<MoleculeTemplate, Diagnostic> {
         let mass = |atom: u32| species(atom).1;
+        let is_hydrogen = |atom, bonds| hydrogen::is_hydrogen(species(atom).0, mass(atom), bonds);
         if self.rigid_hydrogens && self.root.reader.is_from_first_release() {
             hydrogen::constrain(&mut topology, |atom, _| mass(atom) < hydrogen::FIRST_RELEASE_MAX_MASS);
         } else if self.rigid_hydrogens {
-            hydrogen::constrain(&mut topology, |atom, bonds| {
-                let (name, mass) = species(atom);
-                hydrogen::is_hydrogen(name, mass, bonds)
-            });
+            hydrogen::constrain(&mut topology, is_hydrogen);
         }
-        let masses = (0..topology.charges.len() as u32).map(mass).collect();
+        let mut masses: Vec<_> = (0..topology.charges.len() as u32).map(mass).collect();
+        if let Some(hydrogen_mass) = self.hydrogen_mass {
+            hydrogen::repartition(&topology, &mut masses, hydrogen_mass, is_hydrogen)?;
+        }
         let template = MoleculeTemplate::new(topology, masses)?;
         for (center, cluster) in
             template.clusters.iter().filter(|cluster| cluster.1.shape == ConstraintCluster::BENT)

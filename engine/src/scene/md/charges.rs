@@ -38,9 +38,10 @@ pub(super) fn check(root: &Section, model: &MdModel) {
     }
     // Matching by name, σ and ε also finds the built-in water of an imported run.
     let oxygen = model.species.iter().position(|species| {
-        WATER_MODELS.iter().map(WaterModel::species).any(|[oxygen, _]| {
-            species.name == oxygen.name && species.lennard_jones == Some(oxygen.lennard_jones)
-        })
+        WATER_MODELS
+            .iter()
+            .map(WaterModel::species)
+            .any(|own| species.name == own[0].name && species.lennard_jones == Some(own[0].lennard_jones))
     });
     if oxygen.is_some_and(|oxygen| model.pairs.get(oxygen, oxygen).terms.is_empty()) {
         require(

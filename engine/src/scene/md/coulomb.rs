@@ -4,10 +4,12 @@ use meniscus_kernels::layout::MAX_PME_EDGE;
 
 use crate::base::diagnostic::Key;
 use crate::base::units::{COULOMB, QuantityKind};
+use crate::io::structure::{FileCoulomb, NonbondedSettings};
 use crate::md::forces::electrostatics::{CoulombMethod, DEFAULT_DAMPING, Electrostatics, box_thickness};
-use crate::scene::reader::{Entry, Section, Sign};
+use crate::scene::reader::{Section, Sign};
 use crate::space::Domain;
 
+pub(super) const KEYS: [&str; 6] = ["method", "cutoff", "permittivity", "tolerance", "dielectric", "alpha"];
 const METHODS: [&str; 3] = ["pme", "reaction_field", "damped_shifted_force"];
 const DEFAULT_TOLERANCE: f64 = 5e-4;
 /// The allowed PME tolerances. Single precision cannot do better than the lower limit.
@@ -20,15 +22,19 @@ pub(super) struct CoulombInput<'a> {
     section: Section<'a>,
     method: Option<&'static str>,
     pub cutoff: Option<(f64, Key)>,
+    /// Present with an imported topology.
+    from_topology: Option<FileCoulomb>,
 }
 
 impl<'a> CoulombInput<'a> {
-    pub(super) fn read(entry: &Entry<'a>) -> Option<Self> {
-        let section =
-            entry.section(&["method", "cutoff", "permittivity", "tolerance", "dielectric", "alpha"])?;
+    pub(super) fn read(section: Section<'a>, from_topology: Option<NonbondedSettings>) -> Option<Self> {
         let method = section.optional("method", |method| method.choice(&METHODS.map(|name| (name, name))));
         let cutoff = section.optional("cutoff", |cutoff| Some((cutoff.length()?, cutoff.key.clone())));
-        Some(Self { method: method?, cutoff: cutoff?, section })
+        let from_topology = from_topology.map(|own| own.coulomb);
+        if method?.is_none() && matches!(from_topology, Some(FileCoulomb::ReactionField)) {
+            return section.reader.report_missing(section.key.join("method"), "the System has OpenMM's reaction field, which is not supported".into(), "set `pair.coulomb.method` to \"pme\"; or to \"reaction_field\", which also acts between excluded atoms, as GROMACS's does");
+        }
+        Some(Self { method: method?, cutoff: cutoff?, section, from_topology })
     }
 
     /// Applies the defaults and checks the method against the box. `longest` is the longest cutoff of the
@@ -44,7 +50,22 @@ impl<'a> CoulombInput<'a> {
         })?;
         let periodic_axes = (0..3).filter(|&axis| domain.is_periodic(axis)).count();
         let is_damped = periodic_axes < 3 && section.get("alpha").is_some();
-        let name = self.method.unwrap_or(METHODS[if periodic_axes < 2 || is_damped { 2 } else { 0 }]);
+        // A molecule from a topology in a vacuum feels the plain Coulomb force: a reaction field of dielectric 1.
+        let is_vacuum =
+            self.from_topology.is_some() && periodic_axes == 0 && self.method.is_none() && !is_damped;
+        let name = self.method.unwrap_or(
+            METHODS[if is_vacuum {
+                1
+            } else if periodic_axes < 2 || is_damped {
+                2
+            } else {
+                0
+            }],
+        );
+        let usual_tolerance = match self.from_topology {
+            Some(FileCoulomb::Pme { tolerance }) => tolerance.clamp(*TOLERANCES.start(), *TOLERANCES.end()),
+            _ => DEFAULT_TOLERANCE,
+        };
         for (method, key) in METHODS
             .into_iter()
             .zip(["tolerance", "dielectric", "alpha"])
@@ -61,7 +82,7 @@ impl<'a> CoulombInput<'a> {
                 );
             }
             "pme" => {
-                match given("tolerance", QuantityKind::NUMBER, Sign::Positive)?.unwrap_or(DEFAULT_TOLERANCE) {
+                match given("tolerance", QuantityKind::NUMBER, Sign::Positive)?.unwrap_or(usual_tolerance) {
                     tolerance if TOLERANCES.contains(&tolerance) => CoulombMethod::Pme { tolerance },
                     _ => {
                         return section
@@ -72,7 +93,7 @@ impl<'a> CoulombInput<'a> {
             }
             "reaction_field" => CoulombMethod::ReactionField {
                 dielectric: given("dielectric", QuantityKind::NUMBER, Sign::Positive)?
-                    .unwrap_or(f64::INFINITY),
+                    .unwrap_or(if is_vacuum { 1.0 } else { f64::INFINITY }),
             },
             _ => match given("alpha", QuantityKind::INVERSE_LENGTH, Sign::NotNegative)?
                 .unwrap_or(DEFAULT_DAMPING / cutoff)
@@ -95,7 +116,7 @@ impl<'a> CoulombInput<'a> {
             method,
             cutoff,
             coulomb_constant,
-            is_explicit: self.method.is_some() || is_damped,
+            is_explicit: self.method.is_some() || is_damped || is_vacuum,
         };
         match electrostatics.pme_grid_size(domain, box_thickness(domain)).into_iter().max() {
             Some(points) if points > MAX_PME_EDGE => section.reader.report(section.key.diagnostic(

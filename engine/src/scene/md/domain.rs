@@ -1,5 +1,7 @@
 //! Reads the `[box]` of a molecular scene. What it omits comes from the imported file or from the fills.
 
+use std::f64::consts::SQRT_2;
+
 use glam::{DMat3, DVec3};
 
 use super::import::ImportedFile;
@@ -12,6 +14,18 @@ use crate::space::{AXES, BoundaryKind, Domain};
 
 const BOUNDARY_CHOICES: [(&str, BoundaryKind); 3] =
     [("periodic", BoundaryKind::Periodic), ("open", BoundaryKind::Open), ("wall", BoundaryKind::Wall)];
+/// The triclinic cells that are equivalent to these shapes, as in GROMACS: the diagonal and the tilt factors,
+/// for a distance of 1 between periodic images.  The long number is √6.
+const SHAPES: [(&str, [DVec3; 2]); 2] = [
+    (
+        "truncated_octahedron",
+        [
+            DVec3::new(1.0, 2.0 * SQRT_2 / 3.0, 2.449_489_742_783_178 / 3.0),
+            DVec3::new(1.0 / 3.0, -1.0 / 3.0, SQRT_2 / 3.0),
+        ],
+    ),
+    ("rhombic_dodecahedron", [DVec3::new(1.0, 1.0, SQRT_2 / 2.0), DVec3::new(0.0, 0.5, 0.5)]),
+];
 /// The largest ratio of a box edge to the box's width across it. A more skewed box would need more bits
 /// than the neighbor search has.
 const MAX_SKEW: f64 = 20.0;
@@ -34,7 +48,7 @@ struct BoxValues {
 impl<'a> BoxInput<'a> {
     /// Also sets the reader's number of dimensions, so it must run before any vector is read.
     pub(super) fn read(root: &Section<'a>) -> Option<Self> {
-        let section = root.section("box", &["dimensions", "boundary", "size", "origin", "tilt"]);
+        let section = root.section("box", &["dimensions", "boundary", "size", "origin", "tilt", "shape"]);
         let listed = |entry: Option<Entry<'a>>| entry.filter(Entry::is_list)?.list();
         let first_cells =
             || listed(root.get("fill"))?.first().filter(|fill| fill.is_table())?.table()?.get("cells");
@@ -61,8 +75,22 @@ impl<'a> BoxInput<'a> {
                 .unwrap_or(0.0)
         });
         if section.get("size").is_none() {
-            section.forbid(&["tilt"], "without `size`");
+            section.forbid(&["tilt", "shape"], "without `size`");
         }
+        let (size, tilt) = match section.get("shape").zip(section.get("size")) {
+            Some((shape, edge)) if edge.is_list() || dimensions == 2 || section.get("tilt").is_some() => (
+                shape.reject(
+                    "`shape` needs three dimensions, a single length as `size`, and no `tilt`",
+                    "give the distance between periodic images as `size`",
+                ),
+                tilt,
+            ),
+            Some((shape, _)) => match shape.choice(&SHAPES).zip(size.flatten()) {
+                Some(([widths, tilts], edge)) => (Some(Some(widths * edge)), (tilts * edge).into()),
+                None => (None, tilt),
+            },
+            None => (size, tilt),
+        };
         let values =
             (|| Some(BoxValues { sides: sides?.unwrap_or_default(), size: size?, origin: origin?, tilt }))();
         Some(Self { section, values })

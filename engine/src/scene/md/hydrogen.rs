@@ -1,8 +1,10 @@
-//! Finds the hydrogen atoms of a molecule, and constrains their bonds for `topology.rigid_hydrogens`.
+//! Finds the hydrogen atoms of a molecule, constrains their bonds for `topology.rigid_hydrogens`, and
+//! gives them `topology.hydrogen_mass`.
 //!
 //! Mass alone does not identify them. Hydrogen mass repartitioning moves mass from a heavy atom to its
 //! hydrogens, so that with hydrogens of 4 u the carbon of a methyl group weighs only 3 u.
 
+use crate::base::diagnostic::Diagnostic;
 use crate::md::topology::{BondedKind, BondedStyle, BondedType, Topology};
 
 /// In g/mol. Version 0.1.0 took every lighter atom for hydrogen, and its runs keep those constraints.
@@ -24,15 +26,56 @@ pub(super) fn is_hydrogen(name: &str, mass: f64, bonds: usize) -> bool {
     }
 }
 
+fn bonds(topology: &Topology) -> impl Iterator<Item = [u32; 2]> {
+    topology
+        .typed_terms()
+        .filter(|(_, own)| own.kind == BondedKind::Bond)
+        .map(|(atoms, _)| [atoms[0], atoms[1]])
+}
+
+fn bond_counts(topology: &Topology) -> Vec<usize> {
+    let mut counts = vec![0; topology.charges.len()];
+    bonds(topology).flatten().for_each(|atom| counts[atom as usize] += 1);
+    counts
+}
+
+/// Gives each hydrogen the mass `wanted`, and takes the difference from the atom that it is bonded to, so that
+/// every molecule keeps its mass. Water keeps its masses, and with them its dynamics.
+pub(super) fn repartition(
+    topology: &Topology,
+    masses: &mut [f64],
+    wanted: f64,
+    is_hydrogen: impl Fn(u32, usize) -> bool,
+) -> Result<(), Diagnostic> {
+    let counts = bond_counts(topology);
+    let is_hydrogen = |atom: u32| is_hydrogen(atom, counts[atom as usize]);
+    let both_ways = bonds(topology).flat_map(|[a, b]| [[a, b], [b, a]]);
+    let to_hydrogen: Vec<_> = both_ways
+        .filter(|&[heavy, own]| is_hydrogen(own) && !is_hydrogen(heavy))
+        .map(|pair| pair.map(|atom| atom as usize))
+        .collect();
+    let mut hydrogens = vec![0; masses.len()];
+    to_hydrogen.iter().for_each(|&[heavy, _]| hydrogens[heavy] += 1);
+    for [heavy, hydrogen] in to_hydrogen {
+        let is_water = hydrogens[heavy] == 2 && counts[heavy] == 2;
+        if is_water || masses[hydrogen] == 0.0 {
+            continue;
+        }
+        masses[heavy] -= wanted - std::mem::replace(&mut masses[hydrogen], wanted);
+        if masses[heavy] < 1.0 {
+            return Err(Diagnostic::new(
+                format!("`topology.hydrogen_mass` leaves atom {} with less than 1 u", heavy + 1),
+                "lower it",
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// Turns harmonic bonds to hydrogen into constraints, and likewise each H–X–H angle whose central atom has
 /// no other bond, as in water. `is_hydrogen` takes an atom's index and its number of bonds.
 pub(super) fn constrain(topology: &mut Topology, is_hydrogen: impl Fn(u32, usize) -> bool) {
-    let mut bonds = vec![0; topology.charges.len()];
-    let ends = topology
-        .typed_terms()
-        .filter(|(_, bonded_type)| bonded_type.kind == BondedKind::Bond)
-        .flat_map(|(atoms, _)| atoms);
-    ends.for_each(|&atom| bonds[atom as usize] += 1);
+    let bonds = bond_counts(topology);
     let is_hydrogen = |atom: u32| is_hydrogen(atom, bonds[atom as usize]);
     let mut constrained_types = vec![None; topology.types.len()];
     for index in 0..topology.terms.len() {

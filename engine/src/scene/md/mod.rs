@@ -2,7 +2,7 @@
 //!
 //! The order follows the dependencies: the dimensions, the bonded types, the imported file, the species,
 //! the molecules, then pair potentials and fills. The box is completed last, since the file or the fills may
-//! give its size. Barostats and analyses are checked against the finished model.
+//! give its size. Selections, restraints, barostats and analyses are checked against the finished model.
 
 mod analyses;
 mod barostat;
@@ -17,12 +17,18 @@ mod mixing;
 mod molecules;
 mod pair_styles;
 mod pairs;
+mod restraints;
+mod selections;
 mod species;
 mod stages;
+mod structure_analyses;
+mod time_step;
 mod walls;
 mod water;
 
 use glam::DVec3;
+
+pub(super) use selections::Selections;
 
 use super::reader::Section;
 use crate::base::diagnostic::Key;
@@ -31,15 +37,32 @@ use crate::md::MdModel;
 use crate::md::model::MdFill;
 
 /// The top-level keys of a molecular scene, besides those that every scene has.
-pub(super) const KEYS: [&str; 13] = [
-    "units", "box", "species", "bond", "angle", "dihedral", "molecule", "topology", "import", "fill", "pair",
-    "wall", "fluid",
+pub(super) const KEYS: [&str; 18] = [
+    "units",
+    "box",
+    "species",
+    "bond",
+    "angle",
+    "dihedral",
+    "improper",
+    "group",
+    "restraint",
+    "frozen",
+    "electric_field",
+    "molecule",
+    "topology",
+    "import",
+    "fill",
+    "pair",
+    "wall",
+    "fluid",
 ];
 
-pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
+pub(super) fn read(root: &Section, seed: u64) -> Option<(MdModel, Selections)> {
     let reader = root.reader;
     let box_input = domain::BoxInput::read(root)?;
     let gravity = root.optional("gravity", |gravity| gravity.vector(QuantityKind::ACCELERATION));
+    let electric_field = root.optional("electric_field", |field| field.vector(QuantityKind::ELECTRIC_FIELD));
     let stages = stages::read(root);
     let bonded_types = bonded::read(root);
     let imported = root.optional("import", |entry| import::read(entry, &bonded_types));
@@ -56,6 +79,8 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
     let species = species_table.finish(|decl| walls.potentials(decl));
     let (pairs, electrostatics) = pairs?.finish(&domain, &fills)?;
     let species = species?;
+    let typical_diameter = imported.as_ref().and_then(import::ImportedFile::typical_diameter);
+    let extras = imported.as_ref().and_then(|imported| imported.extras.clone()).unwrap_or_default();
     let mut pair_scaling = bonded_types.scaling;
     match imported {
         Some(imported) => {
@@ -88,6 +113,10 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
         seed,
         domain,
         gravity,
+        electric_field: electric_field?.unwrap_or(DVec3::ZERO),
+        restraints: Vec::new(),
+        frozen_ids: Vec::new(),
+        typical_diameter,
         species,
         cutoff,
         pairs,
@@ -110,13 +139,27 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<MdModel> {
             "remove `velocity`, or remove `frozen` from their species; frozen atoms cannot be moved",
         ));
     }
+    if model.electrostatics.is_none() {
+        root.forbid(&["electric_field"], "without [pair.coulomb]");
+    }
+    time_step::check(reader, &model);
+
+    let selections = Selections::read(root, &model)?;
+    model.frozen_ids = root.optional("frozen", |atoms| selections.ids(&model, atoms))?.unwrap_or_default();
+    restraints::read(root, &mut model, &selections, &extras.position_restraints)?;
     for (index, stage) in root.get("stage")?.list()?.iter().enumerate() {
-        let analyses =
-            stage.table()?.optional("analysis", |entry| analyses::read(entry, &model, index, &species_table));
         let table = stage.table()?;
-        model.stages[index].barostat =
-            table.optional("barostat", |entry| barostat::read(entry, &model, &model.stages[index])).flatten();
+        let analyses = table
+            .optional("analysis", |entry| analyses::read(entry, &model, index, &species_table, &selections));
+        let own = &model.stages[index];
+        model.stages[index].barostat = match table.get("barostat") {
+        Some(entry) if entry.as_flag() == Some(false) => None,
+        Some(entry) => barostat::read(&entry, &model, own),
+        None => extras.barostat.and_then(|file| barostat::from_topology(file, &model, own)).inspect(|_| {
+            reader.note("the System has a barostat, so stages with a thermostat run at its pressure; `barostat = false` keeps a stage's volume".into())
+        }),
+    };
         model.stages[index].analyses = analyses.flatten().unwrap_or_default();
     }
-    Some(model)
+    Some((model, selections))
 }

@@ -16,7 +16,7 @@ use crate::scene::reader::{Entry, Section};
 
 const MAX_ATOMS: usize = 100_000;
 const MAX_TEMPLATES: usize = 1000;
-const LISTS: [&str; 3] = ["bonds", "angles", "dihedrals"];
+const LISTS: [&str; 4] = ["bonds", "angles", "dihedrals", "impropers"];
 
 /// A molecule's species and geometry, and its topology.
 #[derive(Clone)]
@@ -42,7 +42,8 @@ pub(super) fn read<'a>(
         .map(|(name, entry)| (name, read_molecule(name, &entry, species_table, bonded_types)))
         .collect();
     for (water, entry) in WaterModel::in_use(root) {
-        let species = WaterModel::ATOMS
+        let species = water
+            .atoms()
             .iter()
             .map(|name| Some(species_table.find(name, &entry)? as u16))
             .collect::<Option<_>>();
@@ -120,7 +121,7 @@ fn read_molecule(
     species_table: &SpeciesTable,
     bonded_types: &BondedTypes,
 ) -> Option<MoleculeDefinition> {
-    let listed = ["atoms", "positions", "charges", LISTS[0], LISTS[1], LISTS[2]];
+    let listed = ["atoms", "positions", "charges", LISTS[0], LISTS[1], LISTS[2], LISTS[3]];
     let section = entry.section(&[&listed[..], &["chain"]].concat())?;
     let input = match section.get("chain") {
         Some(chain) => {
@@ -165,7 +166,7 @@ fn read_listed(
         .and_then(|list| for_each_atom(&list, count, |position| position.vector(QuantityKind::LENGTH)));
     let charges = section.optional("charges", |list| for_each_atom(list, count, read_charge));
     let mut is_valid = true;
-    for (kind, name) in BondedKind::ALL.into_iter().zip(LISTS) {
+    for (kind, name) in BondedKind::BASIC.into_iter().zip(LISTS) {
         for (name, list) in
             section.get(name).and_then(|lists| lists.table()).iter().flat_map(Section::entries)
         {
@@ -205,6 +206,7 @@ fn first_warning(topology: &Topology, positions: &[DVec3]) -> Option<String> {
             BondedKind::Bond if stretch.is_finite() && !(0.5..2.0).contains(&stretch) => {
                 "starts far from its equilibrium length: check the units"
             }
+            BondedKind::Improper => return None,
             _ if atoms.windows(2).any(|pair| !bonds.contains(pair)) => {
                 "does not follow bonds: check the order of its atoms"
             }
@@ -234,7 +236,7 @@ fn for_each_atom<T>(list: &Entry, atoms: usize, read: impl FnMut(&Entry) -> Opti
 
 /// Reads the atoms of one bonded term. The scene numbers them from 1, and the result from 0.
 fn read_term_atoms(entry: &Entry, kind: BondedKind, count: usize) -> Option<Vec<u32>> {
-    let example = ["[[1, 2], [2, 3]]", "[[1, 2, 3]]", "[[1, 2, 3, 4]]"][kind as usize];
+    let example = ["[[1, 2], [2, 3]]", "[[1, 2, 3]]", "[[1, 2, 3, 4]]"][kind.atom_count() - 2];
     let reject = || {
         entry.reject(
             format!("each {} must be a list of {} different atoms", kind.name(), kind.atom_count()),
@@ -265,7 +267,7 @@ fn read_chain(
     let count = section
         .require("count", "give the number of beads")
         .and_then(|count| count.integer(2, MAX_ATOMS as i64));
-    let [bond, angle, dihedral] = BondedKind::ALL.map(|kind| {
+    let [bond, angle, dihedral] = [BondedKind::Bond, BondedKind::Angle, BondedKind::Dihedral].map(|kind| {
         section.optional(kind.name(), |name| bonded_types.find(kind, &name.name_or_number()?, name))
     });
     let bond = section.require("bond", "name a bond type that [bond] defines").and(bond?)?;

@@ -11,21 +11,35 @@ use super::species::SpeciesTable;
 use crate::base::diagnostic::Key;
 use crate::base::text::quoted;
 use crate::base::units::QuantityKind;
-use crate::io::structure::CutoffTreatment;
+use crate::io::structure::{CutoffTreatment, NonbondedSettings};
 use crate::md::forces::electrostatics::Electrostatics;
 use crate::md::forces::pair::potential::{CutoffScheme, PairForm, PairPotential, TruncatedPotential};
+use crate::md::forces::pair::switch::{Switch, SwitchKind};
 use crate::md::forces::pair::table::find_jump;
 use crate::md::model::{MdFill, PairPotentials};
 use crate::scene::reader::{Entry, Section};
 use crate::space::{AXES, Domain, MAX_EXTENT};
 
-const SCHEMES: [(&str, CutoffScheme); 3] = [
+/// A switch gets its start from `switch_distance`.
+const SCHEMES: [(&str, CutoffScheme); 7] = [
     ("truncated", CutoffScheme::Truncated),
     ("shifted", CutoffScheme::Shifted),
     ("force_shifted", CutoffScheme::ForceShifted),
+    ("switched", switched(SwitchKind::Potential)),
+    ("force_switched", switched(SwitchKind::Force)),
+    ("charmm_switched", switched(SwitchKind::CharmmPotential)),
+    ("charmm_force_switched", switched(SwitchKind::CharmmForce)),
 ];
+
+const fn switched(kind: SwitchKind) -> CutoffScheme {
+    CutoffScheme::Switched(Switch { kind, start: 0.0 })
+}
+
 /// The smallest σ, as a fraction of the longest cutoff. The ratio's twelfth power must fit in an `f32`.
 const MIN_SIGMA_OVER_CUTOFF: f64 = 0.01;
+
+/// The keys that every pair style has, for all pairs of species or for one.
+const PAIR_KEYS: [&str; 3] = ["cutoff", "scheme", "switch_distance"];
 
 /// A term of a pair potential, with the keys at which to report errors in its cutoff and tail correction.
 struct KeyedTerm {
@@ -59,22 +73,40 @@ pub(super) struct PairsInput<'a> {
 
 pub(super) fn read<'a>(root: &Section<'a>, species_table: &SpeciesTable) -> Option<PairsInput<'a>> {
     let help = "add a table such as [pair.lennard_jones], with a `cutoff`";
-    let section = root
-        .require("pair", help)?
-        .section(&[&PairFamily::ALL.map(|family| family.name)[..], &["coulomb"]].concat())?;
+    // A force field's topology implies Lennard-Jones and Coulomb, unless the scene replaces them.
+    let from_topology = species_table.file_pairs.settings;
+    let known = [&PairFamily::ALL.map(|family| family.name)[..], &["coulomb"]].concat();
+    let section = match from_topology {
+        Some(_) => root.section("pair", &known),
+        // The import has failed, and its topology may have needed no [pair].
+        None if !species_table.is_complete && root.get("import").is_some() && root.get("pair").is_none() => {
+            return None;
+        }
+        None => root.require("pair", help)?.section(&known)?,
+    };
     let name = |species: usize| quoted(&species_table.decls[species].name);
     let mut pairs: Vec<_> = PairPotentials::order(species_table.decls.len())
         .map(|(a, b)| SpeciesPair { names: format!("{} and {}", name(a), name(b)), terms: Vec::new() })
         .collect();
     let mut is_valid = species_table.is_complete;
     for family in PairFamily::ALL {
-        if let Some(entry) = section.get(family.name) {
-            is_valid &= read_family(&entry, family, species_table, &mut pairs).is_some();
-        }
+        let is_implied = from_topology.is_some() && family.name == "lennard_jones";
+        let keys = [family.keys, &PAIR_KEYS, family.shared_keys, &["between"]].concat();
+        let table = match section.get(family.name) {
+            Some(entry) if is_implied && entry.as_flag() == Some(false) => continue,
+            Some(entry) => entry.section(&keys),
+            None if is_implied => Some(section.section(family.name, &keys)),
+            None => continue,
+        };
+        is_valid &= table.and_then(|table| read_family(&table, family, species_table, &mut pairs)).is_some();
     }
     let coulomb = match section.get("coulomb") {
-        Some(entry) if entry.as_flag() != Some(false) => Some(coulomb::CoulombInput::read(&entry)?),
-        _ => None,
+        Some(entry) if entry.as_flag() == Some(false) => None,
+        Some(entry) => Some(coulomb::CoulombInput::read(entry.section(&coulomb::KEYS)?, from_topology)?),
+        None if from_topology.is_some() => {
+            Some(coulomb::CoulombInput::read(section.section("coulomb", &[]), from_topology)?)
+        }
+        None => None,
     };
     // Drop terms with ε = 0, such as those of water's hydrogens. An ideal gas, which has no other terms,
     // keeps them, because its length scales come from its potential.
@@ -91,15 +123,14 @@ pub(super) fn read<'a>(root: &Section<'a>, species_table: &SpeciesTable) -> Opti
 
 /// Reads one pair style, and appends its term to each pair of species that it acts on.
 fn read_family(
-    entry: &Entry,
+    section: &Section,
     family: PairFamily,
     species_table: &SpeciesTable,
     pairs: &mut [SpeciesPair],
 ) -> Option<()> {
-    let pair_keys = [family.keys, &["cutoff", "scheme"]].concat();
-    let section = entry.section(&[&pair_keys, family.shared_keys, &["between"]].concat())?;
+    let pair_keys = [family.keys, &PAIR_KEYS].concat();
     let mixing = section.optional("mixing", |mixing| mixing.choice(&MIXING_RULES));
-    let overrides = read_overrides(&section, species_table);
+    let overrides = read_overrides(section, species_table);
     let mut is_valid = true;
     let mut context = PairContext::new(species_table, mixing.flatten());
     for ((a, b), SpeciesPair { terms, .. }) in
@@ -111,12 +142,16 @@ fn read_family(
             _ => None,
         };
         context.select_pair((a, b), table.into_iter().chain([section.clone()]).collect());
-        match read_term(&mut context, family) {
+        match read_term(
+            &mut context,
+            family,
+            species_table.file_pairs.settings.filter(|_| family.name == "lennard_jones"),
+        ) {
             Some(keyed) => terms.push(keyed),
             None => is_valid = false,
         }
     }
-    check_cutoff_is_used(&section, pairs).and(mixing).map(drop).filter(|()| is_valid)
+    check_cutoff_is_used(section, pairs).and(mixing).map(drop).filter(|()| is_valid)
 }
 
 /// Per-pair cutoffs in an imported file override the style's `cutoff`, as in LAMMPS. If they override it for
@@ -167,17 +202,68 @@ fn read_overrides<'a>(
     found
 }
 
-fn read_term(context: &mut PairContext, family: PairFamily) -> Option<KeyedTerm> {
+/// Completes a switched `scheme` with the distance at which its switch starts.
+fn read_switch(
+    context: &PairContext,
+    scheme: CutoffScheme,
+    form: &PairForm,
+    cutoff: f64,
+    from_topology: Option<f64>,
+) -> Option<CutoffScheme> {
+    let given = context.get("switch_distance");
+    let CutoffScheme::Switched(Switch { kind, .. }) = scheme else {
+        return given.map_or(Some(scheme), |given| {
+            given.reject(
+                "`switch_distance` needs a `scheme` with a switch",
+                "set `scheme` to \"switched\" or \"force_switched\"",
+            )
+        });
+    };
+    if matches!(kind, SwitchKind::Force | SwitchKind::CharmmForce) && !matches!(form, PairForm::Mie { .. }) {
+        return context.get("scheme")?.reject(
+            "only the force of Lennard-Jones and Mie potentials can be switched",
+            "use \"switched\"",
+        );
+    }
+    let start = match from_topology.filter(|_| given.is_none()) {
+        Some(start) => start,
+        None => context
+            .require("switch_distance", "give the distance at which the switch starts, such as \"1 nm\"")?
+            .length()?,
+    };
+    if start > 0.0 && start < 0.999 * cutoff {
+        return Some(CutoffScheme::Switched(Switch { kind, start }));
+    }
+    let message = format!(
+        "the switch starts at {}, which is not inside the cutoff",
+        context.reader().units.get().format_length(start)
+    );
+    let key = given.or(context.get("cutoff")).map_or(Key::new("import.topology"), |entry| entry.key);
+    context.reader().report(key.diagnostic(message, "give a `switch_distance` below `cutoff`"))
+}
+
+/// `from_topology` holds the defaults that an imported topology gives this style.
+fn read_term(
+    context: &mut PairContext,
+    family: PairFamily,
+    from_topology: Option<NonbondedSettings>,
+) -> Option<KeyedTerm> {
     let form = (family.read)(context);
     // If the scene gives `scheme` or `tail`, the imported file's treatment of the cutoff is ignored entirely.
     let is_stated = family.name != "lennard_jones" || context.get("scheme").or(context.get("tail")).is_some();
     let truncation = if is_stated { CutoffTreatment::Truncated } else { context.truncation_from_file() };
     let scheme = match &truncation {
         _ if let Some(scheme) = context.get("scheme") => scheme.choice(&SCHEMES),
-        CutoffTreatment::Truncated | CutoffTreatment::Tail => Some(CutoffScheme::Truncated),
+        _ if from_topology.is_some_and(|own| own.switch_distance.is_some()) => Some(switched(SwitchKind::Potential)),
+CutoffTreatment::Truncated | CutoffTreatment::Tail => Some(CutoffScheme::Truncated),
         CutoffTreatment::Shifted => Some(CutoffScheme::Shifted),
         CutoffTreatment::ForceShifted => Some(CutoffScheme::ForceShifted),
-        CutoffTreatment::Other(style) => context.reader().report_missing(
+        CutoffTreatment::Other(style) if style.starts_with("lj/charmm") => context.reader().report_missing(
+ Key::new("pair.lennard_jones.scheme"),
+ format!("the file's pair style {} switches Lennard-Jones off between two distances that a data file does not hold", quoted(style)),
+ format!("set `pair.lennard_jones.scheme` to \"charmm_{}switched\", and `switch_distance` and `cutoff` to the first two numbers of `pair_style`", if style.starts_with("lj/charmmfsw") { "force_" } else { "" }),
+),
+CutoffTreatment::Other(style) => context.reader().report_missing(
             Key::new("pair.lennard_jones.scheme"),
             format!("the file's pair style {} is not a truncated or shifted Lennard-Jones potential, and is not supported", quoted(style)),
             "set `pair.lennard_jones.scheme` to use a plain cutoff, which changes the energy; `tail = true` comes close to `lj/long` in a uniform liquid",
@@ -187,6 +273,13 @@ fn read_term(context: &mut PairContext, family: PairFamily) -> Option<KeyedTerm>
     let from_file = (family.name == "lennard_jones").then(|| context.cutoff_from_file()).flatten();
     let (cutoff, key) = match (context.get("cutoff"), &form) {
         _ if let Some(cutoff) = from_file => (cutoff, Key::new("import.file")),
+        (None, _) if let Some(cutoff) = from_topology.and_then(|own| own.cutoff) => {
+            (cutoff, Key::new("import.topology"))
+        }
+        (None, _) if from_topology.is_some() => {
+            return context.reader().report_missing(Key::new("pair.lennard_jones.cutoff"), "the topology does not say where the nonbonded forces end, and that changes the energy".into(),
+  "set `pair.lennard_jones.cutoff` as the force field prescribes: \"0.9 nm\" for AMBER, \"1 nm\" for OPLS, and \"1.2 nm\" with a switched force for CHARMM; in a vacuum, a length that spans the molecule");
+        }
         (None, Some(PairForm::Table(curve))) => (curve.range().1, context.get("file")?.key),
         (None, None) if family.name == "table" => return None,
         _ => context
@@ -194,10 +287,17 @@ fn read_term(context: &mut PairContext, family: PairFamily) -> Option<KeyedTerm>
             .and_then(|entry| Some((entry.length()?, entry.key)))?,
     };
     let form = form?;
-    let scheme = scheme?;
+    let scheme =
+        read_switch(context, scheme?, &form, cutoff, from_topology.and_then(|own| own.switch_distance))?;
     let reader = context.reader();
+    let allows_tail = matches!(scheme, CutoffScheme::Truncated | CutoffScheme::Switched(_));
+    let topology_tail = from_topology.filter(|_| context.get("tail").is_none()).map(|own| own.tail);
+    if topology_tail == Some(None) && context.get("scheme").is_none() {
+        reader.note("the topology does not say how Lennard-Jones ends, so it is truncated with no dispersion correction: in [pair.lennard_jones], AMBER and OPLS need `tail = true`, and CHARMM needs `scheme = \"force_switched\"`".into());
+    }
+    let has_topology_tail = allows_tail && topology_tail == Some(Some(true));
     match (&form, &tail) {
-        (_, Some(tail)) if scheme != CutoffScheme::Truncated => {
+        (_, Some(tail)) if !allows_tail => {
             return tail.reject(
                 "a tail correction needs a truncated potential, not a shifted one",
                 "use `scheme = \"truncated\"`, or remove `tail`",
@@ -226,9 +326,12 @@ fn read_term(context: &mut PairContext, family: PairFamily) -> Option<KeyedTerm>
             form,
             cutoff,
             scheme,
-            tail.is_some() || truncation == CutoffTreatment::Tail,
+            tail.is_some() || truncation == CutoffTreatment::Tail || has_topology_tail,
         ),
-        tail_key: tail.map_or(Key::new("import.file"), |tail| tail.key),
+        tail_key: tail
+            .map_or(Key::new(if has_topology_tail { "import.topology" } else { "import.file" }), |tail| {
+                tail.key
+            }),
         cutoff_key: key,
     })
 }
@@ -236,10 +339,19 @@ fn read_term(context: &mut PairContext, family: PairFamily) -> Option<KeyedTerm>
 impl PairsInput<'_> {
     /// Makes the checks that need the box or all potentials at once, and builds the potentials.
     pub(super) fn finish(
-        self,
+        mut self,
         domain: &Domain,
         fills: &[MdFill],
     ) -> Option<(PairPotentials, Option<Electrostatics>)> {
+        // The dispersion correction that a topology implies applies only where it can.
+        if !(0..domain.dimensions).all(|axis| domain.is_periodic(axis)) {
+            let implied = self
+                .pairs
+                .iter_mut()
+                .flat_map(|pair| &mut pair.terms)
+                .filter(|keyed| keyed.tail_key == Key::new("import.topology"));
+            implied.for_each(|keyed| keyed.term.tail = false);
+        }
         let reader = self.section.reader;
         let errors_before = self.section.reader.diagnostics.borrow().len();
         let units = reader.units.get();

@@ -131,7 +131,7 @@ pub(super) fn read_charge(entry: &Entry) -> Option<f64> {
 /// A species name is written as a column of XYZ files, so it must be a single word.
 fn is_valid_name(name: &str) -> bool {
     (1..=MAX_NAME_LENGTH).contains(&name.chars().count())
-        && name.chars().all(|c| c.is_alphanumeric() || "_+-*.()".contains(c))
+        && name.chars().all(|c| c.is_alphanumeric() || "_+-*.()'".contains(c))
 }
 
 impl<'a> SpeciesTable<'a> {
@@ -143,6 +143,7 @@ impl<'a> SpeciesTable<'a> {
         let (mut used, file_pairs) =
             imported.flatten().map(|file| (file.in_use, file.pairs.clone())).unwrap_or_default();
         let unread = file_pairs.unsupported.clone();
+        let has_topology = file_pairs.settings.is_some();
         let mut species_table =
             Self { decls: Vec::new(), is_complete: declared.is_some() || !import_failed, file_pairs };
         let table = declared.as_ref().and_then(Entry::table);
@@ -164,7 +165,7 @@ impl<'a> SpeciesTable<'a> {
                 return;
             }
             if !is_valid_name(name) {
-                let help = format!("use up to {MAX_NAME_LENGTH} letters, digits and _ + - * . ( )");
+                let help = format!("use up to {MAX_NAME_LENGTH} letters, digits and _ + - * . ( ) '");
                 reader.report::<()>(
                     section.key.diagnostic(format!("{} cannot name a species", quoted(name)), help),
                 );
@@ -178,7 +179,7 @@ impl<'a> SpeciesTable<'a> {
                 (None, _) if masses_differ && !reader.is_from_first_release() => section
                     .require("mass", "its atoms have different masses in the file: give one for all, or give them types of their own")
                     .and(None),
-                (None, Some(mass)) if (1e-9..1e12).contains(&mass) => Some(mass),
+                (None, Some(mass)) if (1e-9..1e12).contains(&mass) || atom_type.is_some_and(|own| own.is_virtual_site) => Some(mass),
                 (None, None) if reader.units.get() == Units::Reduced => Some(1.0),
                 (None, _) if import_failed => None,
                 _ => section
@@ -205,17 +206,16 @@ impl<'a> SpeciesTable<'a> {
             species_table.decls.push(decl);
         };
         // The built-in water of an imported run needs no table, since that run's scene declared none either.
+        // Nor do the types of a force field's topology.
         let is_water = |atom_type: &AtomType| {
             WATER_MODELS.iter().flat_map(WaterModel::species).any(|water| {
                 water.name == atom_type.name && Some(water.lennard_jones) == atom_type.lennard_jones
             })
         };
         let undeclared = |table: &Section| {
-            Vec::from_iter(
-                used.iter()
-                    .map(|used| used.1)
-                    .filter(|atom_type| is_water(atom_type) && table.get(&atom_type.name).is_none()),
-            )
+            Vec::from_iter(used.iter().map(|used| used.1).filter(|atom_type| {
+                (has_topology || is_water(atom_type)) && table.get(&atom_type.name).is_none()
+            }))
         };
         let count =
             table.as_ref().map_or(used.len(), |table| table.entries().count() + undeclared(table).len())

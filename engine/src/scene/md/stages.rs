@@ -38,6 +38,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
         "minimize",
         "minimise",
         "analysis",
+        "restraint",
     ])?;
     let given = section.optional("name", |name| name.text()).flatten();
     let (name, label) = (
@@ -62,6 +63,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
             method: StageMethod::Minimize { tolerance: tolerance? },
             barostat: None,
             analyses: Vec::new(),
+            springs: Vec::new(),
         });
     }
 
@@ -98,6 +100,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
         method: StageMethod::Dynamics { dt: dt?, thermostat: thermostat? },
         barostat: None,
         analyses: Vec::new(),
+        springs: Vec::new(),
     })
 }
 

@@ -8,18 +8,24 @@
 //! The solvers use this module; the rest of `view` uses the solvers.
 #![allow(missing_docs)]
 
-pub(crate) mod bonds;
+pub(crate) mod atom_styles;
 pub(crate) mod host;
+pub(crate) mod molecules;
+mod ribbon;
 
 use glam::{DMat3, DVec3, Quat, Vec3};
 use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles};
 
+use self::atom_styles::AtomStyles;
 use crate::device::gpu::RendererMemory;
 
 /// The values of a scene's `view.color`.
-pub const COLOR_BY_NAMES: [(&str, ColorBy); 8] = [
+pub const COLOR_BY_NAMES: [(&str, ColorBy); 11] = [
     ("dye", ColorBy::Dye),
     ("species", ColorBy::Species),
+    ("chain", ColorBy::Chain),
+    ("residue", ColorBy::Residue),
+    ("molecule", ColorBy::Molecule),
     ("speed", ColorBy::Speed),
     ("pressure", ColorBy::Pressure),
     ("density", ColorBy::Density),
@@ -32,7 +38,7 @@ pub const COLOR_BY_NAMES: [(&str, ColorBy); 8] = [
 pub(crate) fn applies_to(color_by: ColorBy, is_fluid: bool) -> bool {
     match color_by {
         ColorBy::Dye | ColorBy::Pressure => is_fluid,
-        ColorBy::Species => !is_fluid,
+        ColorBy::Species | ColorBy::Chain | ColorBy::Residue | ColorBy::Molecule => !is_fluid,
         _ => true,
     }
 }
@@ -60,16 +66,49 @@ pub struct ViewConfig {
     pub target: Option<DVec3>,
     /// Whether the viewer must keep a fluid's spacing, instead of choosing one that runs in real time.
     pub keeps_spacing: bool,
+    pub draws_ribbons: Option<bool>,
+    pub shows_water: Option<bool>,
+}
+
+/// How a system with named atoms is drawn. By default every atom is.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct MoleculeLook {
+    /// Whether ribbons take the place of a protein's atoms.
+    pub draws_ribbons: bool,
+    pub hides_water: bool,
+}
+
+/// The user's choices that a frame depends on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FrameStyle {
+    pub color_by: ColorBy,
+    pub look: MoleculeLook,
+}
+
+impl From<ColorBy> for FrameStyle {
+    fn from(color_by: ColorBy) -> Self {
+        Self { color_by, look: MoleculeLook::default() }
+    }
 }
 
 /// What the renderer wants in a frame.
 #[derive(Clone, Copy)]
 pub struct RenderRequest<'a> {
     pub color_by: ColorBy,
+    pub look: MoleculeLook,
+    /// The source of the frames fills this in.
+    pub atom_styles: Option<&'a AtomStyles>,
     /// A system with more particles is thinned to fit.
     pub max_particles: usize,
     /// GPU memory shared with the renderer. If given, a GPU writes the particles there and not to the host.
     pub shared: Option<&'a RendererMemory>,
+}
+
+impl RenderRequest<'_> {
+    pub fn new(style: impl Into<FrameStyle>, max_particles: usize) -> Self {
+        let FrameStyle { color_by, look } = style.into();
+        Self { color_by, look, atom_styles: None, max_particles, shared: None }
+    }
 }
 
 /// Everything that changes between pictures. Positions are relative to the box's initial origin.

@@ -31,7 +31,7 @@ struct Uniforms {
     texels: u32, photons: u32, solid_count: u32, tool_count: u32,
     is_water: u32, is_fluid: u32, by_species: u32, threads_per_sphere: u32,
     has_box: u32, open_sides: u32, brush: f32, line_width: f32,
-    ball_scale: f32, stick_radius: f32, padding: vec2f,
+    ball_scale: f32, stick_radius: f32, ribbon_radius: f32, is_categorical: u32,
     tools: array<vec4f, 8>,
     color_map: array<vec4f, 64>,
     species: array<vec4f, 64>,

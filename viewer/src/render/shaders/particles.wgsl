@@ -1,8 +1,12 @@
 // Shades particles as lit spheres with ambient occlusion, on a dark background. One thread for each pixel.
 
 fn particle_color(particle: RenderParticle) -> vec3f {
-    if u.by_species == 1 {
+    // The lowest value marks an atom that is in no chain.
+    if u.by_species == 1 || u.is_fluid == 0 && particle.value < -3e38 {
         return u.species[particle.tag % 64].rgb;
+    }
+    if u.is_categorical == 1 {
+        return u.color_map[u32(particle.value) % 63].rgb;
     }
     let at = saturate((particle.value - u.range.x) / (u.range.y - u.range.x)) * 63.0;
     return mix(u.color_map[u32(at)].rgb, u.color_map[min(u32(at) + 1, 63)].rgb, fract(at));

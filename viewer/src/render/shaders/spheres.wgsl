@@ -6,12 +6,13 @@ fn radius_of(particle: RenderParticle) -> f32 {
         return u.thinning_scale * u.spacing * select(0.56, 0.42, u.is_water == 1);
     }
     if is_stick(particle) {
-        return u.stick_radius;
+        return select(u.ribbon_radius, u.stick_radius, (particle.tag & 64) != 0);
     }
     return u.thinning_scale * u.species[particle.tag % 64].w * select(1.0, u.ball_scale, (particle.tag & 64) != 0);
 }
 
-// A stick is half a bond, starting at its atom. The engine's `view/render_frame/bonds.rs` encodes the tags.
+// A stick is half a bond, starting at its atom, or a piece of a ribbon. The engine's
+// `view/render_frame/molecules.rs` encodes the tags.
 fn is_stick(particle: RenderParticle) -> bool {
     return u.is_fluid == 0 && (particle.tag & 128) != 0;
 }

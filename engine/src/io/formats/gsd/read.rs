@@ -13,8 +13,8 @@ use crate::io::structure::{AtomType, Structure};
 use crate::md::topology::{BondedKind, BondedStyle, BondedType, Topology};
 
 /// Topology in the schema that Meniscus does not support: the chunk with its count, and its name in messages.
-const UNSUPPORTED: [(&str, &str); 3] =
-    [("impropers/N", "improper"), ("constraints/N", "distance constraint"), ("pairs/N", "special pair")];
+const UNSUPPORTED: [(&str, &str); 2] =
+    [("constraints/N", "distance constraint"), ("pairs/N", "special pair")];
 
 /// The chunk names and the index of a GSD file.
 pub(in crate::io::formats) struct GsdIndex {
@@ -200,7 +200,7 @@ impl FrameIndex for GsdIndex {
 
         let charges = numbers("particles/charge", count, 1)?.unwrap_or_default();
         let mut topology = Topology::with_charges(charges);
-        for kind in BondedKind::ALL {
+        for kind in BondedKind::BASIC {
             self.add_bonded(source, index as u64, kind, count, &mut topology)?;
         }
         let mut unsupported = Vec::new();

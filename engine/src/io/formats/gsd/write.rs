@@ -163,7 +163,7 @@ fn topology_chunks(frame: &Frame) -> Vec<GsdChunk> {
             topology.charges.iter().map(|&charge| charge as f32),
         ));
     }
-    let kinds = BondedKind::ALL.into_iter().filter(|&kind| topology.count(kind) > 0);
+    let kinds = BondedKind::BASIC.into_iter().filter(|&kind| topology.count(kind) > 0);
     chunks.extend(kinds.flat_map(|kind| bonded_chunks(&topology, kind)));
     chunks
 }

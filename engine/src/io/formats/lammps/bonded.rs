@@ -1,23 +1,24 @@
-//! Reads the bonds, angles and dihedrals of a LAMMPS data file, with their types and coefficients.
+//! Reads the bonds, angles, dihedrals and impropers of a LAMMPS data file, with their types and coefficients.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::coefficients;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, quoted};
+use crate::io::formats::force_field::TermCollector;
 use crate::io::formats::lines::{LineReader, parse_real};
 use crate::md::topology::{BondedKind, BondedStyle, BondedType, Topology};
 
 /// The most types of atoms, bonds, angles or dihedrals that a header may declare.
 pub(super) const MAX_TYPES: usize = 100_000;
 
-/// How section headings spell bonds, angles and dihedrals.
-pub(super) const TITLES: [&str; 3] = ["Bond", "Angle", "Dihedral"];
+/// How section headings spell the kinds of bonded term.
+pub(super) const TITLES: [&str; 4] = ["Bond", "Angle", "Dihedral", "Improper"];
 
 /// The comment that Meniscus writes after placeholder coefficients that stand for a constraint.
 pub(super) const RIGID_COMMENT: &str = "# rigid";
 
-/// All bonds, all angles or all dihedrals, with the file's atom ids.
+/// All terms of one kind, with the file's atom ids.
 #[derive(Default)]
 struct BondedSection {
     /// The number of terms that the header declares.
@@ -29,12 +30,14 @@ struct BondedSection {
     terms: Vec<([u64; 4], usize)>,
     /// The type index and numbers of each line in a `Coeffs` section whose heading names no style.
     unstyled: Vec<(usize, Vec<f64>)>,
+    /// By type index: the weight of the 1-4 pair of a CHARMM dihedral.
+    weights: HashMap<usize, f64>,
 }
 
 #[derive(Default)]
 pub(super) struct BondedSections {
     /// Indexed by [`BondedKind`].
-    sections: [BondedSection; 3],
+    sections: [BondedSection; 4],
     /// Whether Meniscus wrote the file. Only then does the comment `# rigid` make a type a constraint.
     pub is_from_meniscus: bool,
 }
@@ -46,7 +49,7 @@ impl BondedSections {
         lines: &LineReader,
         words: &[&str],
     ) -> Result<bool, Diagnostic> {
-        for (kind, section) in BondedKind::ALL.into_iter().zip(&mut self.sections) {
+        for (kind, section) in BondedKind::BASIC.into_iter().zip(&mut self.sections) {
             match *words {
                 [count, plural] if plural.strip_suffix('s') == Some(kind.name()) => {
                     section.declared = lines.integer(count, &format!("a number of {plural}"))?;
@@ -90,7 +93,7 @@ impl BondedSections {
         style: Option<&str>,
         words: &[&str],
     ) -> Result<(), Diagnostic> {
-        let Some((kind, rest)) = BondedKind::ALL
+        let Some((kind, rest)) = BondedKind::BASIC
             .into_iter()
             .find_map(|kind| Some((kind, heading.strip_prefix(TITLES[kind as usize])?)))
         else {
@@ -119,7 +122,9 @@ impl BondedSections {
                     return Ok(());
                 };
                 let is_rigid = self.is_from_meniscus && lines.text().ends_with(RIGID_COMMENT);
-                section.types[type_index].style = match read_potential(lines, kind, style, rest)? {
+                let (potential, weight) = read_potential(lines, kind, style, rest)?;
+                section.weights.insert(type_index, weight);
+                section.types[type_index].style = match potential {
                     BondedStyle::HarmonicBond { length, .. } if is_rigid && length > 0.0 => {
                         BondedStyle::BondConstraint { length }
                     }
@@ -143,12 +148,13 @@ impl BondedSections {
     /// Returns those headings with the inferred styles.
     pub(super) fn infer_styles(&mut self) -> Vec<(String, &'static str)> {
         let mut inferred = Vec::new();
-        for (kind, section) in BondedKind::ALL.into_iter().zip(&mut self.sections) {
+        for (kind, section) in BondedKind::BASIC.into_iter().zip(&mut self.sections) {
             let rows: Vec<_> = section.unstyled.iter().map(|row| &row.1[..]).collect();
             let Some(style) = coefficients::infer_style(kind, &rows) else { continue };
             for (type_index, numbers) in &section.unstyled {
                 section.types[*type_index].style =
                     coefficients::potential(kind, style, numbers).unwrap_or(BondedStyle::Unsupported(None));
+                section.weights.insert(*type_index, coefficients::charmm_weight(kind, style, numbers));
             }
             inferred.push((format!("{} Coeffs", TITLES[kind as usize]), style));
         }
@@ -156,14 +162,17 @@ impl BondedSections {
     }
 
     /// Checks the terms and adds them to `topology`. `ids` are the file's atom ids, in ascending order.
+    /// `pair_14` gives the c12 and c6 of the two ends of a CHARMM dihedral.
     pub(super) fn finish(
         self,
         lines: &LineReader,
         ids: &[u64],
         topology: &mut Topology,
+        pair_14: impl Fn([u32; 2]) -> Option<[f64; 2]>,
     ) -> Result<(), Diagnostic> {
-        for ((kind, title), BondedSection { declared, types, terms, .. }) in
-            BondedKind::ALL.into_iter().zip(TITLES).zip(self.sections)
+        let mut pair_weights = BTreeMap::<[u32; 2], f64>::new();
+        for ((kind, title), BondedSection { declared, types, terms, weights, .. }) in
+            BondedKind::BASIC.into_iter().zip(TITLES).zip(self.sections)
         {
             if terms.len() as u64 != declared {
                 let message = format!(
@@ -189,9 +198,31 @@ impl BondedSections {
                     return Err(lines.file_error(message, "correct it"));
                 };
                 topology.add_term(&atoms, (topology.types.len() + type_index) as u32);
+                if let Some(weight) = weights.get(&type_index).filter(|&&weight| weight != 0.0) {
+                    *pair_weights.entry([atoms[0].min(atoms[3]), atoms[0].max(atoms[3])]).or_default() +=
+                        weight;
+                }
             }
             topology.types.extend(types);
         }
+        let mut terms = TermCollector::default();
+        terms.topology = std::mem::take(topology);
+        for (atoms, weight) in pair_weights {
+            let no_coefficients = || {
+                lines.file_error(
+                    "a CHARMM dihedral has a weight, but its atoms have no coefficients for 1-4 pairs",
+                    "use a pair style `lj/charmm…` in `Pair Coeffs`, or give the dihedrals a weight of 0",
+                )
+            };
+            let [c12, c6] =
+                pair_14(atoms).ok_or_else(no_coefficients)?.map(|coefficient| coefficient * weight);
+            terms.add(
+                BondedKind::Pair,
+                &atoms,
+                BondedStyle::PairException { pair_scale: 0.0, coulomb_scale: weight, c12, c6 },
+            );
+        }
+        *topology = terms.topology;
         Ok(())
     }
 }
@@ -210,23 +241,25 @@ impl BondedSection {
     }
 }
 
-/// Reads the coefficients of one type. An unsupported style is only recorded, since the scene may replace it.
+/// Reads the coefficients of one type, and the weight of its 1-4 pair.
+/// An unsupported style is only recorded, since the scene may replace it.
 fn read_potential(
     lines: &LineReader,
     kind: BondedKind,
     style: &str,
     words: &[&str],
-) -> Result<BondedStyle, Diagnostic> {
+) -> Result<(BondedStyle, f64), Diagnostic> {
     let (style, words) = match (style, words) {
         ("hybrid", [sub_style, rest @ ..]) => (*sub_style, rest),
         _ => (style, words),
     };
     let style = coefficients::without_accelerator(style);
     if !coefficients::styles(kind).contains(&style) {
-        return Ok(BondedStyle::Unsupported(Some(style.into())));
+        return Ok((BondedStyle::Unsupported(Some(style.into())), 0.0));
     }
     let numbers: Vec<_> = words.iter().map(|word| lines.real(word)).collect::<Result<_, _>>()?;
-    coefficients::potential(kind, style, &numbers).ok_or_else(|| {
+    let weight = coefficients::charmm_weight(kind, style, &numbers);
+    coefficients::potential(kind, style, &numbers).map(|potential| (potential, weight)).ok_or_else(|| {
         lines.error(
             format!("these are not the coefficients of the {} style `{style}`", kind.name()),
             "check the line, and the style in its heading",

@@ -30,8 +30,15 @@ pub(super) fn infer_style(kind: BondedKind, rows: &[&[f64]]) -> Option<&'static 
     let is_charmm = |row: &&[f64]| matches!(**row, [_, n, phase, weight] if n >= 0.0 && is_integer(n) && is_integer(phase) && (0.0..=1.0).contains(&weight));
     match kind {
         _ if all_fit("harmonic") => Some("harmonic"),
+        BondedKind::Improper => all_fit("cvff").then_some("cvff"),
+        BondedKind::Cmap | BondedKind::Pair => None,
         BondedKind::Bond => (all_fit("fene") && rows.iter().all(is_fene)).then_some("fene"),
-        BondedKind::Angle => None,
+        // A `class2` angle also has four numbers, but they start with its angle.
+        BondedKind::Angle => (all_fit("charmm")
+            && rows.iter().all(|row| {
+                (45.0..=180.0).contains(&row[1]) && row[2] >= 0.0 && (0.0..5.0).contains(&row[3])
+            }))
+        .then_some("charmm"),
         // With one term on each line, `fourier` has four numbers, like `opls` and `charmm`, so it
         // is ambiguous.
         BondedKind::Dihedral if all_fit("fourier") => {
@@ -44,12 +51,14 @@ pub(super) fn infer_style(kind: BondedKind, rows: &[&[f64]]) -> Option<&'static 
     }
 }
 
-/// The LAMMPS styles that can be imported for bonds, angles or dihedrals.
+/// The LAMMPS styles that can be imported for a kind of bonded term.
 pub(crate) fn styles(kind: BondedKind) -> &'static [&'static str] {
     match kind {
         BondedKind::Bond => &["harmonic", "fene"],
-        BondedKind::Angle => &["harmonic"],
-        BondedKind::Dihedral => &["harmonic", "fourier", "opls", "charmm"],
+        BondedKind::Angle => &["harmonic", "charmm"],
+        BondedKind::Dihedral => &["harmonic", "fourier", "opls", "charmm", "charmmfsw", "multi/harmonic"],
+        BondedKind::Improper => &["harmonic", "cvff"],
+        BondedKind::Cmap | BondedKind::Pair => &[],
     }
 }
 
@@ -71,11 +80,27 @@ pub(super) fn potential(kind: BondedKind, style: &str, numbers: &[f64]) -> Optio
         (BondedKind::Dihedral, "harmonic", &[k, sign @ (1.0 | -1.0), n]) => {
             BondedStyle::PeriodicDihedral(vec![cosine(k, n, 90.0 - 90.0 * sign)?])
         }
-        (BondedKind::Dihedral, "charmm", &[k, n, degrees, 0.0]) => {
+        // The last number is the weight of the 1-4 pair, which `charmm_weight` reads.
+        (BondedKind::Dihedral, "charmm" | "charmmfsw", &[k, n, degrees, 0.0..=1.0]) => {
             BondedStyle::PeriodicDihedral(vec![cosine(k, n, degrees)?])
         }
-        (BondedKind::Dihedral, "charmm", [_, _, _, _]) => {
-            BondedStyle::Unsupported(Some("charmm with a weighting factor".into()))
+        (BondedKind::Dihedral, "multi/harmonic", &[a, b, c, d, e]) => {
+            BondedStyle::RyckaertBellemans([a, -b, c, -d, e, 0.0])
+        }
+        (BondedKind::Angle, "charmm", &[k, degrees, 0.0, _]) => {
+            BondedStyle::HarmonicAngle { k: 2.0 * k, angle: degrees.to_radians() }
+        }
+        (BondedKind::Angle, "charmm", &[k, degrees, spring_k, length]) => BondedStyle::CharmmAngle {
+            k: 2.0 * k,
+            angle: degrees.to_radians(),
+            spring_k: 2.0 * spring_k,
+            length,
+        },
+        (BondedKind::Improper, "harmonic", &[k, degrees]) => {
+            BondedStyle::HarmonicImproper { k: 2.0 * k, angle: degrees.to_radians(), is_unsigned: true }
+        }
+        (BondedKind::Improper, "cvff", &[k, sign @ (1.0 | -1.0), n]) => {
+            BondedStyle::PeriodicImproper(vec![cosine(k, n, 90.0 - 90.0 * sign)?])
         }
         (BondedKind::Dihedral, "opls", all @ [_, _, _, _]) => {
             let terms = (1..).zip(all).map(|(n, k)| CosineTerm {
@@ -98,6 +123,14 @@ pub(super) fn potential(kind: BondedKind, style: &str, numbers: &[f64]) -> Optio
         }
         _ => return None,
     })
+}
+
+/// The factor with which a dihedral adds the Lennard-Jones and Coulomb energies of its two ends.
+pub(super) fn charmm_weight(kind: BondedKind, style: &str, numbers: &[f64]) -> f64 {
+    match (kind, style, numbers) {
+        (BondedKind::Dihedral, "charmm" | "charmmfsw", &[_, _, _, weight]) => weight,
+        _ => 0.0,
+    }
 }
 
 /// The LAMMPS style and coefficients of a potential. Returns `None` for an imported type without
@@ -124,6 +157,38 @@ pub(super) fn from_potential(potential: &BondedStyle) -> Option<(&'static str, V
         }
         BondedStyle::BondConstraint { length } => ("harmonic", vec![CONSTRAINED_BOND_K, length]),
         BondedStyle::AngleConstraint { angle } => ("harmonic", vec![CONSTRAINED_ANGLE_K, angle.to_degrees()]),
-        BondedStyle::Unsupported(_) => return None,
+        BondedStyle::CharmmAngle { k, angle, spring_k, length } => {
+            ("charmm", vec![k / 2.0, angle.to_degrees(), spring_k / 2.0, length])
+        }
+        // The powers of cos ψ are sums of cosines of its multiples.
+        BondedStyle::RyckaertBellemans([a, b, c, d, e, f]) => {
+            let amplitudes =
+                [-(b + 0.75 * d + 0.625 * f), (c + e) / 2.0, -(d / 4.0 + 0.3125 * f), e / 8.0, -f / 16.0];
+            let constant = (a + c / 2.0 + 0.375 * e - amplitudes.iter().sum::<f64>()) / 2.0;
+            let terms =
+                (0..).zip([constant].into_iter().chain(amplitudes)).flat_map(|(n, k)| [k, n.into(), 0.0]);
+            ("fourier", [6.0].into_iter().chain(terms).collect())
+        }
+        BondedStyle::HarmonicImproper { k, angle, .. } => {
+            ("harmonic", vec![k / 2.0, angle.to_degrees().abs()])
+        }
+        BondedStyle::PeriodicImproper(ref terms) => match terms[..] {
+            [CosineTerm { k, n, phase }] if phase.sin().abs() < 1e-4 => {
+                ("cvff", vec![k, phase.cos().round(), n])
+            }
+            _ => return None,
+        },
+        BondedStyle::Cmap(_) | BondedStyle::PairException { .. } | BondedStyle::Unsupported(_) => {
+            return None;
+        }
     })
+}
+
+/// Whether LAMMPS has a style with the energy of this one, if it is an improper.
+pub(super) fn is_exact(potential: &BondedStyle) -> bool {
+    match *potential {
+        BondedStyle::HarmonicImproper { angle, is_unsigned, .. } => is_unsigned || angle.sin().abs() < 1e-4,
+        BondedStyle::PeriodicImproper(_) => from_potential(potential).is_some(),
+        _ => true,
+    }
 }

@@ -3,13 +3,14 @@
 
 use std::io::{self, Write};
 
+use super::coefficients;
 use crate::base::text::significant;
 use crate::base::units::{ANGSTROM, COULOMB, KILOCALORIE, Units};
 use crate::md::MdModel;
 use crate::md::forces::electrostatics::CoulombMethod;
 use crate::md::forces::pair::potential::{PairForm, TruncatedPotential};
 use crate::md::model::PairPotentials;
-use crate::md::topology::{SpecialScaling, SystemTopology};
+use crate::md::topology::{BondedKind, SpecialScaling, SystemTopology};
 
 /// A `pair_style`, without its cutoff.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,6 +120,29 @@ impl LammpsForceField {
             this.omissions.push("Yukawa potentials of several ranges");
             this.pairs.clear();
         }
+        let topologies = || model.templates().map(|template| &template.topology);
+        let has_kind = |kind| topologies().any(|topology| topology.count(kind) > 0);
+        let lacking = [
+            (terms().any(|term| term.switch.is_some()), "the switching function"),
+            (has_kind(BondedKind::Cmap), "CMAP terms"),
+            (
+                topologies()
+                    .flat_map(|topology| &topology.types)
+                    .any(|own| !coefficients::is_exact(&own.style)),
+                "impropers that LAMMPS has no style for",
+            ),
+            (has_kind(BondedKind::Pair), "the exclusions and 1-4 pairs that are listed one by one"),
+            (topologies().any(|topology| !topology.sites.is_empty()), "virtual sites"),
+            (
+                model.fills.iter().any(|fill| fill.has_own_masses(&model.species)),
+                "masses that differ within a species",
+            ),
+            (
+                !model.restraints.is_empty() || model.electric_field != glam::DVec3::ZERO,
+                "restraints and the electric field",
+            ),
+        ];
+        this.omissions.extend(lacking.into_iter().filter(|&(is_used, _)| is_used).map(|(_, what)| what));
         this.add_coulomb(model);
         this
     }

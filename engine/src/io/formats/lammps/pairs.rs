@@ -14,6 +14,8 @@ pub(super) struct PairSection {
     style: Option<String>,
     /// The Lennard-Jones coefficients by pair of type indices, the lower first.
     parsed: Vec<([u32; 2], PairCoefficients)>,
+    /// The σ and ε of 1-4 pairs, for the CHARMM styles.
+    parsed_14: Vec<([u32; 2], [f64; 2])>,
     /// Whether some line has the coefficients of an unsupported style.
     has_unsupported: bool,
     /// Whether such a line is for two different types.
@@ -27,7 +29,7 @@ enum TrailingCoefficients {
     /// The Lennard-Jones cutoff, and perhaps a Coulomb cutoff, which is ignored in favor of the scene's.
     Cutoffs,
     /// CHARMM's ε and σ for 1-4 pairs.
-    /// Only dihedrals with a weighting factor use them, which are unsupported.
+    /// Only dihedrals with a weight use them.
     OneFour,
 }
 
@@ -45,7 +47,7 @@ fn trailing_coefficients(style: &str) -> Option<TrailingCoefficients> {
 }
 
 /// How a style treats the cutoff, or `None` for plain truncation. CHARMM styles switch the potential off
-/// between two radii, and `lj/long` sums the dispersion over all periodic images; neither is supported.
+/// between two radii, and `lj/long` sums the dispersion over all periodic images. The scene must choose.
 fn cutoff_treatment(style: &str) -> Option<CutoffTreatment> {
     match style {
         "lj/smooth/linear" | "lj/sf" => Some(CutoffTreatment::ForceShifted),
@@ -63,6 +65,7 @@ impl PairSection {
             heading: heading.into(),
             style,
             parsed: Vec::new(),
+            parsed_14: Vec::new(),
             has_unsupported: false,
             has_unsupported_unlike: false,
             cutoff_treatment: None,
@@ -82,6 +85,8 @@ impl PairSection {
             (Some(style), _) => (style, words),
             // With no style named, only two numbers mean Lennard-Jones: three could be Morse or Buckingham.
             (None, [_, _]) => ("lj/cut", words),
+            // Four numbers are how CHARMM-GUI and charmm2lammps write their files.
+            (None, [_, _, _, _]) if self.heading == "Pair Coeffs" => ("lj/charmm", words),
             (None, _) => ("", words),
         };
         let style = without_accelerator(style);
@@ -108,6 +113,14 @@ impl PairSection {
                 return Ok(());
             }
         };
+        if let (Some(TrailingCoefficients::OneFour), [.., epsilon, sigma]) =
+            (trailing_coefficients(style), words)
+        {
+            self.parsed_14.push((
+                [types[0].min(types[1]), types[0].max(types[1])],
+                [lines.real(sigma)?, lines.real(epsilon)?],
+            ));
+        }
         self.cutoff_treatment = cutoff_treatment(style).or(self.cutoff_treatment.take());
         self.parsed.push(([types[0].min(types[1]), types[0].max(types[1])], coefficients));
         Ok(())
@@ -128,7 +141,9 @@ impl PairSection {
         }
         match style {
             None if self.has_unsupported => self.parsed.clear(),
-            None if !self.parsed.is_empty() => structure.inferred_styles.push((heading.clone(), "lj/cut")),
+            None if !self.parsed.is_empty() => structure
+                .inferred_styles
+                .push((heading.clone(), if self.parsed_14.is_empty() { "lj/cut" } else { "lj/charmm" })),
             _ => {}
         }
         if !self.parsed.is_empty() {
@@ -139,6 +154,7 @@ impl PairSection {
         if let Some(cutoff_treatment) = self.cutoff_treatment {
             structure.pairs.cutoff_treatment = cutoff_treatment;
         }
+        structure.pairs.one_four.extend(self.parsed_14);
         for ([first, second], coefficients) in self.parsed {
             if first == second {
                 let atom_type = &mut structure.types[first as usize];

@@ -11,6 +11,7 @@ use super::comments::{self, MENISCUS_TITLE};
 use super::pairs::PairSection;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, one_of, quoted};
+use crate::io::formats::force_field::from_sigma;
 use crate::io::formats::lines::LineReader;
 use crate::io::structure::{AtomType, Structure};
 
@@ -110,11 +111,9 @@ impl DataFileParser<'_> {
                 _ if self.bonded.read_header_line(lines, &words)? => {
                     structure.bond_count = self.bonded.bond_count()
                 }
-                [count, name @ ("impropers" | "crossterms")] => {
-                    let count = lines.integer(count, &format!("a number of {name}"))?;
-                    structure
-                        .unsupported
-                        .extend((count > 0).then(|| counted(count, name.trim_end_matches('s'))));
+                [count, "crossterms"] => {
+                    let count = lines.integer(count, "a number of crossterms")?;
+                    structure.unsupported.extend((count > 0).then(|| counted(count, "crossterm")));
                 }
                 [count, "atom", "types"] => {
                     let count: usize = lines.integer(count, "a number of atom types")?;
@@ -366,7 +365,19 @@ impl DataFileParser<'_> {
         };
         structure.frozen = structure.ids.iter().map(is_frozen).collect();
         structure.inferred_styles.extend(self.bonded.infer_styles());
-        self.bonded.finish(&self.lines, &structure.ids, &mut structure.topology)?;
+        // Unless the file lists a pair, the CHARMM styles mix its coefficients by the Lorentz–Berthelot rule.
+        let listed = &structure.pairs.one_four;
+        let pair_14 = |atoms: [u32; 2]| {
+            let [a, b] = atoms.map(|atom| structure.type_of[atom as usize]);
+            let [first, second] = [a, b].map(|own| listed.get(&[own; 2]));
+            let mixed = || Some([(first?[0] + second?[0]) / 2.0, (first?[1] * second?[1]).sqrt()]);
+            listed
+                .get(&[a.min(b), a.max(b)])
+                .copied()
+                .or_else(mixed)
+                .map(|[sigma, epsilon]| from_sigma(sigma, epsilon))
+        };
+        self.bonded.finish(&self.lines, &structure.ids, &mut structure.topology, pair_14)?;
         Ok(self.structure)
     }
 }

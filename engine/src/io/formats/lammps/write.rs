@@ -12,7 +12,7 @@ use crate::io::formats::aligned_frame::AlignedFrame;
 use crate::io::formats::output::write_lines;
 use crate::md::topology::{BondGraph, BondedKind, BondedStyle, Topology};
 
-/// A `Bond Coeffs`, `Angle Coeffs` or `Dihedral Coeffs` section.
+/// A section such as `Bond Coeffs`.
 struct CoeffsSection {
     kind: BondedKind,
     /// One row for each type.
@@ -42,7 +42,7 @@ pub(in crate::io::formats) fn write(
     let kinds = || {
         topology
             .iter()
-            .flat_map(|topology| BondedKind::ALL.map(|kind| (topology, kind)))
+            .flat_map(|topology| BondedKind::BASIC.map(|kind| (topology, kind)))
             .filter(|&(topology, kind)| topology.count(kind) > 0)
     };
     writeln!(out, "{MENISCUS_TITLE}, timestep = {}, units = {units}\n", frame.step)?;
@@ -157,7 +157,11 @@ impl CoeffsSection {
             Some(CoeffsRow { style, numbers, is_constraint })
         };
         // LAMMPS needs a line for every type, even an imported one that has no coefficients and is unused.
-        let placeholder = potentials().find_map(row).expect("some type is in use");
+        let placeholder = potentials().find_map(row).unwrap_or(CoeffsRow {
+            style: "zero",
+            numbers: Vec::new(),
+            is_constraint: false,
+        });
         Self {
             kind,
             rows: potentials()

@@ -1,14 +1,29 @@
 //! Sorts a system's bonded terms into one [`BondedArray`] for each style.
 
 use meniscus_kernels::layout::BondedArray;
+use rayon::prelude::*;
 
-use super::styles::BondedFormula;
-use crate::md::topology::SystemTopology;
+use super::formulas::BondedFormula;
+use crate::md::topology::{MoleculeBlock, SystemTopology};
+
+/// By bonded type of one template: its formulas, each with its parameters.
+type TypeFormulas = Vec<Vec<(BondedFormula, Vec<f64>)>>;
 
 /// `unit` is the longest cutoff. Template atoms are numbered as in `atom_tables.rs`: first one for each
 /// species, and then those of each block's template.
 pub(crate) fn bonded_arrays(system: &SystemTopology, unit: f64) -> Vec<BondedArray> {
-    let arrays = (0..BondedFormula::ALL.len()).map(|style| bonded_array(system, style, unit));
+    let of_block = |block: &MoleculeBlock| {
+        block
+            .template
+            .topology
+            .types
+            .iter()
+            .map(|own| own.style.converted(unit.recip(), 1.0).formulas())
+            .collect()
+    };
+    let formulas: Vec<TypeFormulas> = system.blocks.iter().map(of_block).collect();
+    let arrays =
+        (0..BondedFormula::ALL.len()).into_par_iter().map(|style| bonded_array(system, style, &formulas));
     arrays.filter(|array| !array.records.is_empty()).collect()
 }
 
@@ -19,15 +34,14 @@ struct Member<'a> {
     first_param: usize,
 }
 
-fn bonded_array(system: &SystemTopology, style: usize, unit: f64) -> BondedArray {
+fn bonded_array(system: &SystemTopology, style: usize, formulas: &[TypeFormulas]) -> BondedArray {
     let mut array = BondedArray { style, starts: vec![0; system.species.len()], ..BondedArray::default() };
     let mut count = 0;
-    for block in &system.blocks {
+    for (block, formulas) in system.blocks.iter().zip(formulas) {
         let topology = &block.template.topology;
         // By bonded type: where the parameters of each of its formulas of this style start.
         let mut first_params = vec![Vec::new(); topology.types.len()];
-        for (bonded_type, firsts) in topology.types.iter().zip(&mut first_params) {
-            let formulas = bonded_type.style.converted(unit.recip(), 1.0).formulas();
+        for (formulas, firsts) in formulas.iter().zip(&mut first_params) {
             for (_, params) in formulas.iter().filter(|(formula, _)| *formula == BondedFormula::ALL[style]) {
                 firsts.push(array.params.len());
                 array.params.extend(params.iter().map(|&value| value as f32));

@@ -13,8 +13,8 @@ use meniscus_kernels::layout::{
 };
 use rayon::prelude::*;
 
-use super::styles::{BondedFormula, TermForce};
-use crate::md::forces::pair::simd::{MixedLj, PairTerm, SimdPairStyle, TabulatedPair};
+use super::formulas::{BondedFormula, TermForce};
+use crate::md::forces::pair::simd::{MixedLj, PairTerm, SimdPairStyle, SwitchedLj, TabulatedPair};
 use crate::md::forces::term::{CpuForceTerm, TermInputs, TermOutputs};
 use crate::md::reductions::{CHUNK, MdReductions, add_outer_product};
 
@@ -51,6 +51,9 @@ impl CpuForceTerm for CpuBonded {
         let species = inputs.pair.species;
         let forces = &mut outputs.forces.column;
         match &inputs.pair.style {
+            PairStyle::Mixed(pairs) if let Some(switch) = inputs.pair.switch => {
+                self.run(inputs, &SwitchedLj { pairs, species, switch }, forces)
+            }
             PairStyle::Mixed(pairs) => self.run(inputs, &MixedLj::<false> { pairs, species }, forces),
             PairStyle::Tabulated { table_refs, intervals } => {
                 self.run(inputs, &TabulatedPair { table_refs, intervals, species }, forces)

@@ -7,10 +7,12 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16};
 use glam::Vec3A;
-use meniscus_kernels::layout::{CoulombParams, FEW_COULOMB_COEFFS, LennardJones, NARROW_SPECIES_MASK};
+use meniscus_kernels::layout::{
+    CoulombParams, FEW_COULOMB_COEFFS, LennardJones, NARROW_SPECIES_MASK, SwitchParams,
+};
 
 use super::lists::{AtomForce, LaneCoefficients, TilePairForces, TileScratch};
-use super::simd::{coulomb, lennard_jones};
+use super::simd::{coulomb, lennard_jones, switched};
 use crate::neighbor::{FAR_AWAY, MD_CLUSTER_SIZE, Tile};
 
 /// Lennard-Jones between any species, plus Coulomb. Neighbors of a species that has no pair potential, such
@@ -18,10 +20,12 @@ use crate::neighbor::{FAR_AWAY, MD_CLUSTER_SIZE, Tile};
 ///
 /// It is for up to 64 species. It stages every species' coefficients for each cluster, which would cost more
 /// than the pairs do if there were hundreds.
-pub(crate) struct ClusterPairStyle<'a> {
+pub(crate) struct ClusterPairStyle<'a, const SWITCHED: bool> {
     pub pairs: &'a [LennardJones],
     pub species: usize,
     pub coulomb: CoulombParams,
+    /// It applies only if `SWITCHED`.
+    pub switch: SwitchParams,
 }
 
 /// The running force, energy and virial of a cluster's atoms, one in each lane.
@@ -42,7 +46,7 @@ impl<S: Simd> ClusterSums<S> {
     #[inline(always)]
     fn add<const MEASURED: bool>(
         &mut self,
-        coulomb_params: &CoulombParams,
+        (coulomb_params, switch): (&CoulombParams, Option<&SwitchParams>),
         other: &[f32; 4],
         lj: Option<&[LaneCoefficients]>,
         excluded: Option<u16>,
@@ -68,12 +72,15 @@ impl<S: Simd> ClusterSums<S> {
                 #[inline(always)]
                 |lanes: &[f32; MD_CLUSTER_SIZE]| f32x16::from_slice(simd, lanes),
             );
-            let lj = lennard_jones::<S, _, MEASURED, false>(
+            let mut lj = lennard_jones::<S, _, MEASURED, false>(
                 simd,
                 r2,
                 [load(a), load(b), load(c), r2],
                 [load(e), load(f), r2, r2],
             );
+            if let Some(switch) = switch {
+                lj = switched(simd, lj, r2, [load(a), load(b)], switch);
+            }
             term.energy += lj.energy;
             term.force_over_r += lj.force_over_r;
             if MEASURED {
@@ -93,7 +100,7 @@ impl<S: Simd> ClusterSums<S> {
     }
 }
 
-impl TilePairForces for ClusterPairStyle<'_> {
+impl<const SWITCHED: bool> TilePairForces for ClusterPairStyle<'_, SWITCHED> {
     #[inline(always)]
     fn compute<S: Simd, const MEASURED: bool>(
         &self,
@@ -107,6 +114,8 @@ impl TilePairForces for ClusterPairStyle<'_> {
             #[inline(always)]
             |slot: &u16| &halo.0[usize::from(*slot)],
         );
+        let switch = self.switch;
+        let params = (&coulomb_params, SWITCHED.then_some(&switch));
         for (members, list) in tile.clusters.each() {
             // The unused lanes of a short cluster sit beyond the cutoff of every neighbor.
             let mut own = [
@@ -140,13 +149,13 @@ impl TilePairForces for ClusterPairStyle<'_> {
                 virial: [zero; 6],
             };
             for slot in list.charge_only {
-                sums.add::<MEASURED>(&coulomb_params, halo_atom(slot), None, None);
+                sums.add::<MEASURED>(params, halo_atom(slot), None, None);
             }
             for slot in list.others {
-                sums.add::<MEASURED>(&coulomb_params, halo_atom(slot), Some(coefficients), None);
+                sums.add::<MEASURED>(params, halo_atom(slot), Some(coefficients), None);
             }
             for [slot, excluded] in list.masked {
-                sums.add::<MEASURED>(&coulomb_params, halo_atom(slot), Some(coefficients), Some(*excluded));
+                sums.add::<MEASURED>(params, halo_atom(slot), Some(coefficients), Some(*excluded));
             }
             let force = sums.force.map(|sum| sum.to_array());
             let virial = sums.virial.map(|sum| sum.to_array());

@@ -6,4 +6,5 @@ pub(crate) mod curve;
 pub(crate) mod lists;
 pub(crate) mod potential;
 pub(crate) mod simd;
+pub(crate) mod switch;
 pub(crate) mod table;

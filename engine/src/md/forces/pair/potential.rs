@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::curve::PotentialCurve;
+use super::switch::{Switch, SwitchKind};
 use crate::base::formula::Formula;
 
 /// A potential's characteristic distances are found from this many samples. They run from the cutoff inward
@@ -46,7 +47,7 @@ fn mie_factor(n: f64, m: f64) -> f64 {
 
 impl PairForm {
     /// The energy, and its derivative with respect to `r`.
-    fn at(&self, r: f64) -> (f64, f64) {
+    pub(crate) fn at(&self, r: f64) -> (f64, f64) {
         match *self {
             Self::Mie { sigma, epsilon, n, m } => {
                 let (scale, repulsion, attraction) =
@@ -71,12 +72,14 @@ impl PairForm {
     }
 }
 
-/// How a potential ends at its cutoff: as it is, with zero energy, or with zero energy and zero force.
+/// How a potential ends at its cutoff: as it is, with zero energy, or with zero energy and zero force. A
+/// switch reaches those zeros by changing only the last stretch before the cutoff.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum CutoffScheme {
     Truncated,
     Shifted,
     ForceShifted,
+    Switched(Switch),
 }
 
 /// One functional form with its cutoff, between one pair of species.
@@ -86,6 +89,7 @@ pub(crate) struct TruncatedPotential {
     pub cutoff: f64,
     /// The energy and the slope at the cutoff that the [`CutoffScheme`] subtracts; zero where it does not.
     pub shift: (f64, f64),
+    pub switch: Option<Switch>,
     /// Whether the long-range (tail) correction to the energy and the pressure is applied.
     pub tail: bool,
 }
@@ -96,23 +100,43 @@ impl TruncatedPotential {
         // it.
         let (energy, slope) = form.at(cutoff * (1.0 - 1e-14));
         let shift = match scheme {
-            CutoffScheme::Truncated => (0.0, 0.0),
+            CutoffScheme::Truncated | CutoffScheme::Switched(_) => (0.0, 0.0),
             CutoffScheme::Shifted => (energy, 0.0),
             CutoffScheme::ForceShifted => (energy, slope),
         };
-        Self { form, cutoff, shift, tail }
+        let switch = if let CutoffScheme::Switched(switch) = scheme { Some(switch) } else { None };
+        Self { form, cutoff, shift, switch, tail }
     }
 
-    /// The energy and its derivative with respect to `r`, after shifting.
+    /// The energy and its derivative with respect to `r`, after shifting or switching.
     pub(crate) fn at(&self, r: f64) -> (f64, f64) {
         if r >= self.cutoff {
             return (0.0, 0.0);
         }
         let (energy, slope) = self.form.at(r);
+        match (self.switch, &self.form) {
+            (None, _) => {}
+            (
+                Some(switch @ Switch { kind: SwitchKind::Force | SwitchKind::CharmmForce, .. }),
+                &PairForm::Mie { sigma, epsilon, n, m },
+            ) => {
+                let [repulsion, attraction] = [n, m].map(|p| {
+                    switch
+                        .of_power(p, r, self.cutoff)
+                        .map(|part| mie_factor(n, m) * epsilon * sigma.powf(p) * part)
+                });
+                return (repulsion[0] - attraction[0], repulsion[1] - attraction[1]);
+            }
+            (Some(switch), _) => {
+                let [factor, factor_slope] = switch.factor(r, self.cutoff);
+                return (energy * factor, slope * factor + energy * factor_slope);
+            }
+        }
         (energy - self.shift.0 - (r - self.cutoff) * self.shift.1, slope - self.shift.1)
     }
 
     /// ∫ U dV and −∫ r U′ dV over all space beyond the cutoff. Only Mie potentials have a tail correction.
+    /// It also restores what a switch takes away within the cutoff.
     fn tail_integrals(&self, dimensions: f64) -> (f64, f64) {
         let (true, PairForm::Mie { sigma, epsilon, n, m }) = (self.tail, &self.form) else {
             return (0.0, 0.0);
@@ -121,7 +145,23 @@ impl TruncatedPotential {
         let integral = |p: f64| {
             mie_factor(*n, *m) * epsilon * surface * (sigma / self.cutoff).powf(p) / (p - dimensions)
         };
-        (integral(*n) - integral(*m), n * integral(*n) - m * integral(*m))
+        let Some(Switch { start, .. }) = self.switch else {
+            return (integral(*n) - integral(*m), n * integral(*n) - m * integral(*m));
+        };
+        // Up to the start of the switch the loss is a constant. Simpson's rule takes it from there.
+        const INTERVALS: u32 = 64;
+        let loss =
+            |r: f64| (self.form.at(r).0 - self.at(r).0) * surface * (r / self.cutoff).powf(dimensions) / r;
+        let width = (self.cutoff - start) / f64::from(INTERVALS);
+        let weighted = |k: u32| {
+            loss(start + f64::from(k) * width)
+                * if k.is_multiple_of(INTERVALS) { 1.0 } else { f64::from(2 + 2 * (k % 2)) }
+        };
+        let within =
+            loss(start) * start / dimensions + (0..=INTERVALS).map(weighted).sum::<f64>() * width / 3.0;
+        // The loss is continuous, so integration by parts makes its virial a multiple of its energy.
+        let energy = integral(*n) - integral(*m) + within;
+        (energy, dimensions * energy)
     }
 }
 

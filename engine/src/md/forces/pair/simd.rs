@@ -7,7 +7,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, u32x8};
 use meniscus_kernels::layout::{
-    CoulombParams, LennardJones, PairTableRef, SpeciesSet, TABLE_BITS, TABLE_OCTAVES,
+    CoulombParams, LennardJones, PairTableRef, SpeciesSet, SwitchParams, TABLE_BITS, TABLE_OCTAVES,
 };
 
 use crate::neighbor::gather;
@@ -144,6 +144,66 @@ impl<const FORCE_SHIFTED: bool> SimdPairStyle for MixedLj<'_, FORCE_SHIFTED> {
             force
         };
         lennard_jones::<S, _, MEASURED, FORCE_SHIFTED>(r2.simd, r2, force, energy)
+    }
+}
+
+/// Applies a switching function to the plain Lennard-Jones `term`, whose energy must be valid.
+#[inline(always)]
+pub(crate) fn switched<S: Simd, V: SimdFloat<S, Element = f32>>(
+    simd: S,
+    term: PairTerm<V>,
+    r2: V,
+    [repulsion, attraction]: [V; 2],
+    switch: &SwitchParams,
+) -> PairTerm<V> {
+    let (within, zero) = (r2.simd_lt(1.0), V::splat(simd, 0.0));
+    let r = r2.max(1e-10).sqrt();
+    let t = within.select((r - switch.start).max(0.0), zero);
+    if switch.inverse_width != 0.0 {
+        let x = t * switch.inverse_width;
+        let factor = (x * x * x).mul_add(x.mul_add(x.mul_add(-6.0, 15.0), -10.0), 1.0);
+        let slope = x * x * x.mul_add(x.mul_add(-30.0, 60.0), -30.0) * switch.inverse_width;
+        return PairTerm {
+            energy: term.energy * factor,
+            force_over_r: term.force_over_r.mul_sub(factor, term.energy * slope / r),
+        };
+    }
+    let square = repulsion.mul_sub(switch.repulsion[0], attraction * switch.attraction[0]);
+    let cube = repulsion.mul_sub(switch.repulsion[1], attraction * switch.attraction[1]);
+    PairTerm {
+        energy: term.energy - t * t * t * (t * 0.25).mul_add(cube, square * (1.0 / 3.0)),
+        force_over_r: cube.mul_add(t, square).mul_add(t * t / r, term.force_over_r),
+    }
+}
+
+/// Lennard-Jones with coefficients for each ordered pair of species, and a switched potential or force.
+pub(crate) struct SwitchedLj<'a> {
+    pub pairs: &'a [LennardJones],
+    pub species: usize,
+    pub switch: SwitchParams,
+}
+
+impl SimdPairStyle for SwitchedLj<'_> {
+    #[inline(always)]
+    fn term<S: Simd, const MEASURED: bool>(
+        &self,
+        r2: f32x8<S>,
+        own: usize,
+        other: impl Fn(usize) -> usize,
+    ) -> PairTermX8<S> {
+        let row: &[[[f32; 4]; 2]] = bytemuck::cast_slice(&self.pairs[own * self.species..]);
+        let force = gather(
+            r2.simd,
+            #[inline(always)]
+            |lane| &row[other(lane)][0],
+        );
+        let energy = gather(
+            r2.simd,
+            #[inline(always)]
+            |lane| &row[other(lane)][1],
+        );
+        let plain = lennard_jones::<S, _, MEASURED, false>(r2.simd, r2, force, energy);
+        switched(r2.simd, plain, r2, [force[0], force[1]], &self.switch)
     }
 }
 

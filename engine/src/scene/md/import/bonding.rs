@@ -6,7 +6,7 @@ use super::ImportedFile;
 use crate::base::text::{counted, one_of, quoted};
 use crate::io::formats::lammps_styles;
 use crate::io::structure::Structure;
-use crate::md::topology::{BondedKind, BondedStyle, BondedType, MoleculeTemplate, Topology};
+use crate::md::topology::{BondedStyle, BondedType, MoleculeTemplate, Topology};
 use crate::scene::md::bonded::BondedTypes;
 use crate::scene::md::molecules::MoleculeDefinition;
 use crate::scene::md::species::{MAX_CHARGE, SpeciesTable, unknown_file_units};
@@ -62,11 +62,17 @@ pub(super) fn from_file(
     species_table: &SpeciesTable,
     bonded_types: &BondedTypes,
 ) -> Option<ImportedTopology> {
-    let ImportedFile { structure: Structure { types, type_of, topology, .. }, file, .. } = imported;
+    let ImportedFile {
+        structure: Structure { types, type_of, topology, masses, labels, .. },
+        file,
+        section,
+        ..
+    } = imported;
     let by_type: Vec<_> = types.iter().map(|atom_type| species_table.species_of_type(atom_type)).collect();
     let species: Vec<u16> =
         type_of.iter().map(|&file_type| Some(by_type[file_type as usize]? as u16)).collect::<Option<_>>()?;
-    if topology.terms.is_empty() && topology.charges.iter().all(|&charge| charge == 0.0) {
+    if masses.is_empty() && topology.terms.is_empty() && topology.charges.iter().all(|&charge| charge == 0.0)
+    {
         return Some(ImportedTopology { species, template: None });
     }
     let mut topology = std::mem::take(topology);
@@ -85,9 +91,17 @@ pub(super) fn from_file(
     }
     let template = bonded_types.build_template(topology, |atom| {
         let decl = decl(atom as usize);
-        (decl.name.as_str(), decl.mass.unwrap_or(f64::INFINITY))
+        // A topology has a mass for each atom, unless the scene gives its species one.
+        let own_mass = masses.get(atom as usize).copied().filter(|_| decl.section.get("mass").is_none());
+        let element =
+            labels.as_ref().filter(|_| !masses.is_empty()).map(|labels| labels.elements[atom as usize]);
+        (
+            element.filter(|symbol| !symbol.is_empty()).unwrap_or(&decl.name),
+            own_mass.or(decl.mass).unwrap_or(f64::INFINITY),
+        )
     });
-    Some(ImportedTopology { species, template: Some(Arc::new(file.ok_or_reject(template)?)) })
+    let source = section.get("topology").unwrap_or_else(|| file.clone());
+    Some(ImportedTopology { species, template: Some(Arc::new(source.ok_or_reject(template)?)) })
 }
 
 /// For each bonded type, whether any term uses it.
@@ -112,9 +126,7 @@ pub(super) fn check_styles(topology: &Topology, file: &Entry, bonded_types: &Bon
             Some(style) => file.reject(
                 format!("the file's {what} has the style {}, which is not supported", quoted(style)),
                 format!(
-                    "use {}{}, or give the type a table {table} in the scene",
-                    one_of(lammps_styles(*kind)),
-                    if *kind == BondedKind::Dihedral { " with a weight of 0" } else { "" }
+                    "use {}, or give the type a table {table} in the scene", one_of(lammps_styles(*kind))
                 ),
             ),
             None => file.reject(

@@ -38,6 +38,8 @@ pub(super) fn ignore(structure: &mut Structure, part: Ignorable) {
         Ignorable::Bonds => {
             structure.topology.terms.clear();
             structure.topology.types.clear();
+            structure.topology.sites.clear();
+            structure.topology.lists_exclusions = false;
             structure.unsupported.clear();
             structure.inferred_styles.retain(|(heading, _)| heading.starts_with("Pair"));
         }

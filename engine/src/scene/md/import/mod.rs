@@ -2,11 +2,14 @@
 
 mod bonding;
 mod filter;
+mod force_field;
 mod special_bonds;
 mod units;
 mod velocities;
 
 use glam::{DMat3, DVec3, IVec3};
+
+pub(super) use force_field::TopologyExtras;
 
 use super::bonded::BondedTypes;
 use super::fills::InitialMotion;
@@ -20,8 +23,12 @@ use crate::md::topology::{BondedKind, MoleculeTemplate, SpecialScaling};
 use crate::scene::reader::{Entry, MAX_MAGNITUDE, Section};
 use crate::space::{BoundaryKind, Domain, Region};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 15] = [
     "file",
+    "topology",
+    "define",
+    "names",
+    "index",
     "format",
     "frame",
     "units",
@@ -44,6 +51,8 @@ pub(super) struct ImportedFile<'a> {
     /// Whether the scene uses any of the file's coefficients; `None` if a bonded type has no usable ones.
     provides_coefficients: Option<bool>,
     motion: InitialMotion,
+    /// Present with `import.topology`.
+    pub extras: Option<TopologyExtras>,
 }
 
 /// The parts of the scene that are needed to turn the imported atoms into a fill.
@@ -70,13 +79,32 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
     let options = ReadOptions { format: format?, frame: frame?.unwrap_or(0), atom_style: atom_style? };
     let (format, mut structure) = file.ok_or_reject(formats::read(&file.state_path()?, &options))?;
 
-    ignored?.into_iter().flatten().for_each(|part| filter::ignore(&mut structure, part));
+    let ignored = ignored?.unwrap_or_default();
+    ignored.iter().for_each(|&part| filter::ignore(&mut structure, part));
+    let topology = section.get("topology");
+    if topology.is_none() {
+        section.forbid(&["define", "names"], "without `topology`");
+        if structure.needs_topology && section.get("molecule").is_none() {
+            return file.reject(
+                "this run took its force field from a topology, which its checkpoint does not hold",
+                "give that file as `import.topology` here too; the run's folder has a copy in inputs/",
+            );
+        }
+    } else if ignored
+        .iter()
+        .any(|part| ![filter::Ignorable::Velocities, filter::Ignorable::Momenta].contains(part))
+    {
+        return section.get("ignore")?.reject(
+            "with `topology`, only velocities can be ignored",
+            "override the force field in [species] or [pair]",
+        );
+    }
     if section.reader.is_from_first_release() {
         filter::as_in_first_release(&mut structure, format);
     } else {
         filter::keep_types_apart(&mut structure.types, format);
     }
-    if section.get("molecule").is_some() {
+    if section.get("molecule").is_some() || topology.is_some() {
         filter::ignore(&mut structure, filter::Ignorable::Bonds);
         structure.inferred_styles.clear();
     }
@@ -93,6 +121,11 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
     if section.get("temperature").is_none() {
         velocities::drop_stale_column(&mut structure, &file)?;
     }
+    let extras = match &topology {
+        Some(entry) => Some(force_field::merge(&mut structure, &section, entry, bonded_types.scaling)?),
+        None => None,
+    };
+    let has_energy_unit = has_energy_unit || extras.is_some();
     for (heading, style) in &structure.inferred_styles {
         section.reader.note(format!(
             "the imported file's `{heading}` name no style, and their columns are read as `{style}`"
@@ -103,7 +136,7 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
         bonding::resolve_styles(&mut structure.topology, &file, bonded_types, has_energy_unit)
     });
     let provides_coefficients = has_bonded.map(|has_bonded| has_bonded || has_pairs);
-    Some(ImportedFile { section, file, format, structure, provides_coefficients, motion: motion? })
+    Some(ImportedFile { section, file, format, structure, provides_coefficients, motion: motion?, extras })
 }
 
 impl ImportedFile<'_> {
@@ -116,6 +149,21 @@ impl ImportedFile<'_> {
             .for_each(|&index| used[index as usize] = self.section.get("molecule").is_none());
         let in_use = (0..).zip(&self.structure.types).filter(|&(index, _)| used[index as usize]).collect();
         FileTypes { in_use, pairs: &self.structure.pairs }
+    }
+
+    /// With `import.topology`: see [`MdModel::typical_diameter`](crate::md::MdModel::typical_diameter).
+    pub(super) fn typical_diameter(&self) -> Option<f64> {
+        /// That of water, in nm, for a system in which no atom has a size.
+        const FALLBACK: f64 = 0.315;
+        let Structure { types, type_of, .. } = &self.structure;
+        let mut counts = vec![0u64; types.len()];
+        type_of.iter().for_each(|&own| counts[own as usize] += 1);
+        let sized = types.iter().zip(counts).filter_map(|(own, count)| {
+            let [sigma, epsilon] = own.lennard_jones?;
+            (epsilon > 0.0).then_some((own.mass > Some(4.5), count, sigma))
+        });
+        let most_abundant = sized.max_by_key(|&(is_heavy, count, _)| (is_heavy, count));
+        self.extras.as_ref().map(|_| most_abundant.map_or(FALLBACK, |(.., sigma)| sigma))
     }
 
     pub(super) fn has_bonds(&self) -> bool {
@@ -176,7 +224,7 @@ impl ImportedFile<'_> {
             return Some(stated);
         }
         let merged = SpecialScaling { pair: from_file.pair, coulomb: stated.coulomb.or(from_file.coulomb) };
-        if self.format != Format::LammpsData {
+        if self.format != Format::LammpsData || self.extras.is_some() {
             return Some(merged);
         }
         let Some(template) = template.filter(|_| self.section.get("molecule").is_none()) else {
@@ -215,6 +263,14 @@ impl ImportedFile<'_> {
         let scaling = self.special_scaling(template.as_deref(), &atom_species, scene)?;
         let file_domain = template.as_deref().and_then(|template| self.file_domain(template));
         self.note_box_mismatch(domain);
+        if let Some(template) = template.as_ref().filter(|_| self.extras.is_some()) {
+            force_field::check_bonds(
+                &template.topology,
+                &self.structure.positions,
+                &Vec::from_iter(file_domain.iter().chain([domain])),
+                &self.file,
+            )?;
+        }
         let Structure {
             cell,
             ids,
@@ -225,6 +281,7 @@ impl ImportedFile<'_> {
             mut frozen,
             types,
             type_of,
+            labels,
             ..
         } = self.structure;
         if velocities.is_empty() {
@@ -280,6 +337,7 @@ impl ImportedFile<'_> {
             species: atom_species,
             ids,
             frozen,
+            labels: labels.map(Into::into),
             shuffles_velocities,
         });
         let fill = self.motion.into_fill(

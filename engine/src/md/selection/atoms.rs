@@ -1,0 +1,154 @@
+//! The atoms of a model's starting state, with all that a selection can ask about them.
+
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+use glam::DVec3;
+
+use super::group::{AtomGroup, GroupMember};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::units::Units;
+use crate::io::formats::elements;
+use crate::md::counts::system_topology;
+use crate::md::model::{FillPlacement, MdModel};
+use crate::md::setup::place_atoms;
+use crate::md::topology::{AtomLabels, SystemTopology};
+use crate::space::Domain;
+
+/// The columns are indexed by atom id.
+pub(crate) struct StartingAtoms {
+    /// Molecules are whole.
+    pub positions: Vec<DVec3>,
+    pub species: Vec<u16>,
+    pub species_names: Vec<String>,
+    pub is_frozen: Vec<bool>,
+    /// Molecules are numbered from 0, in order of their first atoms.
+    pub molecule_of: Vec<u32>,
+    pub labels: Arc<AtomLabels>,
+    pub topology: SystemTopology,
+    pub domain: Domain,
+    pub units: Units,
+}
+
+impl StartingAtoms {
+    /// Places the model's atoms, as a run will.
+    pub(crate) fn new(model: &MdModel) -> Result<Self, Vec<Diagnostic>> {
+        let placed = place_atoms(model)?;
+        let count = placed.positions.len();
+        let topology = system_topology(model, &placed.fill_starts, count);
+        let mut molecule_of = vec![0; count];
+        let mut molecules = 0;
+        topology.for_each_molecule(count, |ids| {
+            ids.iter().for_each(|&id| molecule_of[id] = molecules);
+            molecules += 1;
+        });
+        let mut atoms = Self {
+            species: placed.kinds.iter().map(|kind| kind.species() as u16).collect(),
+            species_names: model.species.iter().map(|species| species.name.clone()).collect(),
+            is_frozen: placed.kinds.iter().map(|kind| kind.is_frozen()).collect(),
+            positions: placed.positions,
+            molecule_of,
+            labels: Arc::default(),
+            topology,
+            domain: model.domain.clone(),
+            units: model.units,
+        };
+        atoms.labels = atoms.make_labels(model, &placed.fill_starts).into();
+        Ok(atoms)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    pub(crate) fn wrapped_position(&self, id: usize) -> DVec3 {
+        let center = self.domain.center();
+        center + self.domain.minimum_image(self.positions[id] - center)
+    }
+
+    pub(crate) fn mass(&self, id: usize) -> f64 {
+        self.topology.mass(id, self.species[id].into())
+    }
+
+    /// Atoms without names in a file are named after their species, and each of their molecules is a residue.
+    fn make_labels(&self, model: &MdModel, fill_starts: &[usize]) -> AtomLabels {
+        let symbol = |species: &crate::md::model::MdSpecies| {
+            elements::guess(&species.name, species.mass)
+                .filter(|_| model.units == Units::Physical && species.mass > 0.0)
+        };
+        let symbols: Vec<_> = model.species.iter().map(|species| symbol(species).unwrap_or("")).collect();
+        let mut labels = AtomLabels::default();
+        let ends = fill_starts.iter().copied().skip(1).chain([self.len()]);
+        for (fill, (&first, end)) in model.fills.iter().zip(fill_starts.iter().zip(ends)) {
+            if let FillPlacement::ListedAtoms(listed) = &fill.placement
+                && let Some(own) = &listed.labels
+            {
+                labels.extend_from(own, 0..own.len());
+                continue;
+            }
+            let mut next = first;
+            for molecule in self.molecule_of[first..end].chunk_by(|a, b| a == b) {
+                let species = &self.species[next..next + molecule.len()];
+                next += molecule.len();
+                let count =
+                    |symbol| species.iter().filter(|&&own| symbols[usize::from(own)] == symbol).count();
+                let name = match (species, &fill.molecule) {
+                    (&[only], _) => &self.species_names[usize::from(only)],
+                    _ if [count("O"), count("H"), count("")] == [1, 2, species.len().saturating_sub(3)] => {
+                        "HOH"
+                    }
+                    (_, Some(own)) => &own.name,
+                    _ => "MOL",
+                };
+                labels.start_residue(
+                    name,
+                    labels.residues.last().map_or(1, |last| last.number.saturating_add(1)),
+                    ' ',
+                );
+                species.iter().for_each(|&own| {
+                    labels.push(&self.species_names[usize::from(own)], symbols[usize::from(own)])
+                });
+            }
+        }
+        labels
+    }
+
+    /// The mean position of these atoms within each molecule, by the molecule's number. Others are NaN.
+    pub(crate) fn molecule_centers(&self, ids: &[u32]) -> Vec<DVec3> {
+        let mut sums =
+            vec![(DVec3::ZERO, 0.0); self.molecule_of.iter().max().map_or(0, |&last| last as usize + 1)];
+        for &id in ids {
+            let (sum, count) = &mut sums[self.molecule_of[id as usize] as usize];
+            *sum += self.positions[id as usize];
+            *count += 1.0;
+        }
+        sums.into_iter().map(|(sum, count)| sum / count).collect()
+    }
+
+    /// These atoms as one body. Each molecule takes its image nearest to the group's circular mean.
+    pub(crate) fn group(&self, ids: &[u32]) -> AtomGroup {
+        let domain = &self.domain;
+        let centers = self.molecule_centers(ids);
+        let fraction = |id: u32| domain.fractional(centers[self.molecule_of[id as usize] as usize]);
+        let turns =
+            |part: fn(f64) -> f64| ids.iter().map(|&id| (fraction(id) * TAU).map(part)).sum::<DVec3>();
+        let (sines, cosines) = (turns(f64::sin), turns(f64::cos));
+        let mean = DVec3::from([0, 1, 2].map(|axis| sines[axis].atan2(cosines[axis]) / TAU));
+        let periodic = DVec3::from([0, 1, 2].map(|axis| f64::from(domain.is_periodic(axis))));
+        let member = |&id: &u32| GroupMember {
+            id,
+            mass: self.mass(id as usize),
+            image: ((mean - fraction(id)).round() * periodic).as_ivec3(),
+        };
+        AtomGroup { members: ids.iter().map(member).collect() }
+    }
+
+    /// The starting positions of a group's members.
+    pub(crate) fn positions_of(&self, group: &AtomGroup) -> Vec<DVec3> {
+        group
+            .members
+            .iter()
+            .map(|member| self.positions[member.id as usize] + self.domain.cell * member.image.as_dvec3())
+            .collect()
+    }
+}

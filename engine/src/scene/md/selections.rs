@@ -1,0 +1,176 @@
+//! Reads selections of atoms: the named ones of `[group]` and `import.index`, and those that other keys take.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use crate::base::text::quoted;
+use crate::io::formats::{Format, read_index_file};
+use crate::io::written_atoms::WrittenAtoms;
+use crate::md::MdModel;
+use crate::md::selection::atoms::StartingAtoms;
+use crate::md::selection::group::AtomGroup;
+use crate::md::selection::language::{NamedGroup, evaluate, is_reserved};
+use crate::md::topology::AtomLabels;
+use crate::scene::output::OutputSettings;
+use crate::scene::reader::{Entry, Section};
+use crate::scene::regions;
+
+const MAX_GROUPS: usize = 200;
+
+/// Placing the atoms takes time, so a scene without selections does not do it.
+#[derive(Default)]
+pub(in crate::scene) struct Selections {
+    /// `None` inside if the atoms could not be placed.
+    atoms: OnceCell<Option<StartingAtoms>>,
+    groups: Vec<NamedGroup>,
+}
+
+impl Selections {
+    pub(super) fn read(root: &Section, model: &MdModel) -> Option<Self> {
+        let mut this = Self::default();
+        if let Some(index) = root.get("import").and_then(|import| import.table()?.get("index")) {
+            let groups =
+                index.ok_or_reject(read_index_file(&index.path()?, this.atoms(model, &index)?.len()))?;
+            this.groups.extend(groups.into_iter().map(|(name, ids)| NamedGroup { name, ids }));
+        }
+        for (name, entry) in
+            root.get("group").and_then(|groups| groups.table()).iter().flat_map(|all| all.at_most(MAX_GROUPS))
+        {
+            if is_reserved(name) || this.groups.iter().any(|group| group.name == name) {
+                entry.reject_key(
+                    format!("{} already has a meaning in selections", quoted(name)),
+                    "give the group another name",
+                );
+                return None;
+            }
+            let ids =
+                if entry.is_table() { this.in_region(model, &entry)? } else { this.ids(model, &entry)? };
+            this.groups.push(NamedGroup { name: name.into(), ids });
+        }
+        Some(this)
+    }
+
+    /// Reads `{ region, atoms }`: the atoms that start in a region, perhaps only those of a selection.
+    fn in_region(&self, model: &MdModel, entry: &Entry) -> Option<Vec<u32>> {
+        let section = entry.section(&["region", "atoms"])?;
+        let region = regions::read(&section.require(
+            "region",
+            "give a region as for a fill, or write the group as a selection in quotes",
+        )?)?;
+        let atoms = self.atoms(model, entry)?;
+        let mut ids = section
+            .optional("atoms", |own| self.ids(model, own))?
+            .unwrap_or_else(|| (0..atoms.len() as u32).collect());
+        ids.retain(|&id| region.contains(atoms.wrapped_position(id as usize)));
+        if ids.is_empty() {
+            entry.reject("no atom of this group is in its region", "check the region and its units")
+        } else {
+            Some(ids)
+        }
+    }
+
+    pub(in crate::scene) fn atoms(&self, model: &MdModel, entry: &Entry) -> Option<&StartingAtoms> {
+        let place = || {
+            StartingAtoms::new(model)
+                .map_err(|all| {
+                    all.into_iter().for_each(|diagnostic| _ = entry.reader.report::<()>(diagnostic))
+                })
+                .ok()
+        };
+        self.atoms.get_or_init(place).as_ref()
+    }
+
+    /// Whether a text that is no species is meant as a selection, rather than being a misspelled species.
+    pub(super) fn may_be_selection(&self, text: &str) -> bool {
+        text.contains(' ') || is_reserved(text) || self.groups.iter().any(|group| group.name == text)
+    }
+
+    /// The ids of the atoms that `entry` selects, in ascending order. There is at least one.
+    pub(in crate::scene) fn ids(&self, model: &MdModel, entry: &Entry) -> Option<Vec<u32>> {
+        self.ids_of(entry.text()?, model, entry)
+    }
+
+    /// Like [`Self::ids`], for a default `text`. Errors point at `entry`.
+    pub(super) fn ids_of(&self, text: &str, model: &MdModel, entry: &Entry) -> Option<Vec<u32>> {
+        let atoms = self.atoms(model, entry)?;
+        let mask = entry.ok_or_reject(evaluate(text, atoms, &self.groups))?;
+        let ids: Vec<_> = (0..).zip(mask).filter_map(|(id, is_selected)| is_selected.then_some(id)).collect();
+        if ids.is_empty() {
+            return entry.reject(
+                format!("the selection {} has no atoms", quoted(text)),
+                describe_residues(&atoms.labels),
+            );
+        }
+        Some(ids)
+    }
+
+    /// Reads a list of `count` selections, each of which has some mass.
+    pub(super) fn groups(&self, model: &MdModel, entry: &Entry, count: usize) -> Option<Vec<AtomGroup>> {
+        let group = |own: &Entry| {
+            let group = self.atoms(model, own)?.group(&self.ids(model, own)?);
+            if group.mass() > 0.0 {
+                Some(group)
+            } else {
+                own.reject("this selection has only virtual sites, and so no center of mass", "add an atom")
+            }
+        };
+        let groups = entry.map_items(count, group)?;
+        if groups.len() == count {
+            Some(groups)
+        } else {
+            entry.reject(
+                format!("{} must list {count} selections", entry.name()),
+                "write them as in [\"protein\", \"resname LIG\"]",
+            )
+        }
+    }
+
+    /// Reads `output.atoms` and `output.whole`.
+    pub(in crate::scene) fn written_atoms(
+        &self,
+        root: &Section,
+        model: &MdModel,
+        output: &OutputSettings,
+    ) -> Option<WrittenAtoms> {
+        let section = root
+            .get("output")
+            .and_then(|entry| entry.table())
+            .unwrap_or_else(|| root.empty_section(root.key.join("output")));
+        if output.trajectory.is_none() {
+            section.forbid(&["atoms"], "without a trajectory");
+        }
+        let keeps_molecules_whole =
+            section.optional("whole", Entry::flag)?.unwrap_or(model.has_imported_topology());
+        let mut names = output.final_state.iter().chain(output.trajectory.as_ref().map(|(name, _)| name));
+        let has_names =
+            names.any(|name| matches!(Format::by_extension(name), Some(Format::Gro | Format::Pdb)));
+        let ids = section.optional("atoms", |atoms| self.ids(model, atoms))?;
+        let needs_labels =
+            has_names || ids.is_some() || keeps_molecules_whole && model.has_imported_topology();
+        let labels =
+            if needs_labels { Some(self.atoms(model, &root.reader.root())?.labels.clone()) } else { None };
+        let selection = ids.zip(labels.as_ref()).map(|(ids, all)| {
+            let mut own = AtomLabels::default();
+            own.extend_from(all, ids.iter().map(|&id| id as usize));
+            (ids.into(), Arc::new(own))
+        });
+        Some(WrittenAtoms { labels, keeps_molecules_whole, selection })
+    }
+}
+
+/// The help for an empty selection: the first few names of residues.
+fn describe_residues(labels: &AtomLabels) -> String {
+    const SHOWN: usize = 30;
+    let mut names: Vec<&str> = Vec::new();
+    for residue in &labels.residues {
+        if names.len() < SHOWN && !names.contains(&&*residue.name) {
+            names.push(&residue.name);
+        }
+    }
+    let hint = if names.contains(&"MOL") {
+        "; an OpenMM System has no names, so give its PDB file as `import.names`"
+    } else {
+        ""
+    };
+    format!("names are case-sensitive, and the system's residues include {}{hint}", names.join(", "))
+}

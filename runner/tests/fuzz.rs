@@ -212,3 +212,35 @@ fn mutated_scenes_and_tables_are_read_or_rejected() -> std::io::Result<()> {
     fuzz(&file("motion.csv", "time,x\n0,0\n0.5,0.1\n1,0\n")?, || is_accepted(&path));
     Ok(())
 }
+
+#[test]
+fn mutated_topologies_are_read_or_rejected() -> std::io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/data/proteins"))? {
+        let entry = entry?;
+        fs::copy(entry.path(), folder.path().join(entry.file_name()))?;
+    }
+    fs::write(folder.path().join("groups.ndx"), "[ first ]\n1 2 3\n[ second ]\n4\n5 6\n")?;
+    let path = folder.path().join("scene.toml");
+    for (topology, file, mutated) in [
+        ("toy.top", "toy.gro", &["toy.top", "toy.itp", "toy.gro", "groups.ndx", "scene.toml"][..]),
+        ("alanine.prmtop", "alanine.rst7", &["alanine.prmtop", "alanine.rst7"]),
+        ("alanine.prmtop", "alanine.ncrst", &["alanine.ncrst"]),
+        ("alanine-system.xml", "alanine-state.xml", &["alanine-system.xml", "alanine-state.xml"]),
+    ] {
+        fs::write(
+            &path,
+            format!(
+                "view.atoms = 'not (within 0.5 nm of first and x < 1 nm) or same residue as index 1 to 7'
+            restraint.pull = {{ between = ['first', 'second'], k = '10 kJ/mol/nm^2' }}
+            import = {{ topology = '{topology}', file = '{file}', index = 'groups.ndx' }}
+            pair.lennard_jones.cutoff = '0.9 nm'
+            stage = [{{ steps = 0, dt = '0.5 fs' }}]"
+            ),
+        )?;
+        for name in mutated {
+            fuzz(&folder.path().join(name), || Scene::load(&path).is_ok_and(|scene| scene.check().is_ok()));
+        }
+    }
+    Ok(())
+}

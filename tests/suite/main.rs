@@ -26,6 +26,7 @@ mod mistakes;
 mod molecules;
 mod neighbor_lists;
 mod potentials;
+mod proteins;
 mod published;
 mod recovery;
 mod replicas;
@@ -155,6 +156,7 @@ fn main() {
     fluid::add_to(&mut suite);
     folders::add_to(&mut suite);
     molecules::add_to(&mut suite);
+    proteins::add_to(&mut suite);
     manual::add_to(&mut suite);
     validation::add_to(&mut suite);
     viewer::add_to(&mut suite);

@@ -109,8 +109,22 @@ fn code_words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn the_keys_are_those_of_the_schema(_: &Rig) {
-    let (mut keys, text) =
-        (BTreeSet::new(), ["molecules", "bonds", "analysis", "fluids", "viewer", "batch"].map(page).concat());
+    let (mut keys, text) = (
+        BTreeSet::new(),
+        [
+            "molecules",
+            "bonds",
+            "proteins",
+            "selections",
+            "restraints",
+            "analysis",
+            "fluids",
+            "viewer",
+            "batch",
+        ]
+        .map(page)
+        .concat(),
+    );
     collect_keys(&meniscus_engine::internal::schema(), &mut keys);
     let words: BTreeSet<_> = code_words(&text).collect();
     let missing: Vec<_> = keys.iter().filter(|key| !words.contains(key.as_str())).collect();

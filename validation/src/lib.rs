@@ -14,6 +14,7 @@ mod meshes;
 mod molecules;
 mod results;
 mod settling;
+mod solutions;
 mod still_water;
 mod thin_solids;
 mod wetting;
@@ -79,6 +80,8 @@ pub const CHECKS: &[Check] = &[
     check("water-long", Long, SPCE, molecules::water_long),
     check("water-energy", Long, "energy conservation in NVE", molecules::water_energy),
     check("water-compressibility", Long, "NPT volume fluctuations against the response to pressure", molecules::water_compressibility),
+    check("tip4p2005", Long, "Abascal and Vega, J. Chem. Phys. 123, 234505 (2005)", solutions::tip4p2005),
+    check("long-steps", Long, "the same system at a time step of 1 fs", solutions::long_steps),
     check("polymer-melt", Long, "LAMMPS, on the same chains", molecules::polymer_melt),
     check("hydrostatic", Quick, "hydrostatic equilibrium", |context| flows::hydrostatic(context, 2)),
     check("hydrostatic-3d", Long, "hydrostatic equilibrium", |context| flows::hydrostatic(context, 3)),

@@ -126,6 +126,7 @@ impl LiveSimulation {
         self.simulation
             .solver
             .render_frame(&RenderRequest { atom_styles: self.scene_info.atom_styles.as_deref(), ..*request })
+            .map(|frame| self.scene_info.with_box_shift(frame))
     }
 
     pub fn controls(&self) -> Controls {

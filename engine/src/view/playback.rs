@@ -325,12 +325,12 @@ impl Playback {
             molecules::draw(&frame, domain, scene_info.spacing, request, &mut particle_data);
         }
         let time = self.reader.times[index];
-        Ok(host::finish_frame(
+        Ok(scene_info.with_box_shift(host::finish_frame(
             time,
             &settings,
             particle_data,
             ObjectPoses { cell, ..self.objects(time, &frame) },
-        ))
+        )))
     }
 
     /// Solids with a prescribed motion follow it; a free body follows its marker points in the frame.

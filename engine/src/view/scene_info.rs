@@ -7,7 +7,7 @@ use meniscus_kernels::layout::fluid::SdfShape;
 
 use super::render_frame::atom_styles::{AtomStyles, NamedAtoms};
 use super::render_frame::molecules::MAX_ATOMS_WITH_BONDS;
-use super::{COLOR_BY_NAMES, ColorBy, RenderPose, ViewConfig, applies_to, elements};
+use super::{COLOR_BY_NAMES, ColorBy, RenderFrame, RenderPose, ViewConfig, applies_to, elements};
 use crate::base::units::Units;
 use crate::bodies::motion::Pose;
 use crate::md::forces::pair::potential::PairPotential;
@@ -209,16 +209,18 @@ impl SceneInfo {
             self.species = styles.elements.iter().map(species).collect();
         }
         self.color_options.extend((!named.molecule_of.is_empty()).then_some(ColorBy::Molecule));
-        if let Some(guides) = styles.first_chain() {
+        if styles.chain_count() > 0 {
             self.color_options.extend([ColorBy::Chain, ColorBy::Residue]);
-            let center = guides.iter().map(|&id| named.positions[id]).sum::<DVec3>() / guides.len() as f64;
-            if domain.sized {
-                self.view_config
-                    .target
-                    .get_or_insert(domain.center() + domain.minimum_image(center - domain.center()));
-            }
+            self.view_config.target.get_or_insert(domain.center() + styles.box_shift);
         }
         self.atom_styles = Some(Arc::new(styles));
+    }
+
+    /// Moves the box of a frame of molecules to where they are drawn.
+    pub(crate) fn with_box_shift(&self, mut frame: RenderFrame) -> RenderFrame {
+        frame.objects.box_pose.0 +=
+            self.atom_styles.as_ref().map_or(DVec3::ZERO, |styles| styles.box_shift).as_vec3();
+        frame
     }
 
     pub(crate) fn render_pose(&self, pose: Pose) -> RenderPose {

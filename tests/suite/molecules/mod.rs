@@ -8,7 +8,7 @@ mod files;
 mod linear;
 mod many_species;
 mod packing;
-mod reference;
+pub mod reference;
 mod runs;
 mod slabs;
 mod water;
@@ -42,10 +42,10 @@ pub fn add_to(suite: &mut Suite) {
 }
 
 /// Boltzmann's constant in kJ/mol/K, and Coulomb's constant in kJ/mol nm/e².
-const BOLTZMANN: f64 = 0.008_314_462_618;
+pub const BOLTZMANN: f64 = 0.008_314_462_618;
 const COULOMB: f64 = 138.935_457_6;
 /// A bar, in kJ/mol/nm³.
-const BAR: f64 = 0.060_221_407_6;
+pub const BAR: f64 = 0.060_221_407_6;
 
 /// A strongly damped first stage. It removes the heat released as the randomly oriented molecules relax.
 const EQUILIBRATION_STAGE: &str =
@@ -57,17 +57,17 @@ fn water(stages: &[&str], overrides: &[&str]) -> Scene {
     scene("water", &[&["fill.0.cells=[6, 6, 6]", &stages], overrides].concat())
 }
 
-fn cell(frame: &Frame) -> DMat3 {
+pub fn cell(frame: &Frame) -> DMat3 {
     DMat3::from_cols_array_2d(&frame.cell().unwrap_or_default())
 }
 
-fn unwrapped(frame: &Frame) -> Vec<DVec3> {
+pub fn unwrapped(frame: &Frame) -> Vec<DVec3> {
     let each = frame.positions().iter().zip(frame.images());
     each.map(|(&point, image)| DVec3::from(point) + cell(frame) * DVec3::from(image.map(f64::from))).collect()
 }
 
 /// The RMS error of the forces, relative to the RMS force.
-fn force_error(frame: &Frame, expected: &[DVec3]) -> f64 {
+pub fn force_error(frame: &Frame, expected: &[DVec3]) -> f64 {
     assert_eq!(frame.forces().len(), expected.len());
     let error: f64 =
         frame.forces().iter().zip(expected).map(|(&found, force)| force.distance_squared(found.into())).sum();

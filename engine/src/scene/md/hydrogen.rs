@@ -19,6 +19,8 @@ const LITHIUM_MASS: f64 = 6.9;
 pub(super) fn is_hydrogen(name: &str, mass: f64, bonds: usize) -> bool {
     let first_letter = name.chars().find(|c| !c.is_ascii_digit()).map(|c| c.to_ascii_uppercase());
     match first_letter {
+        // A virtual site has no mass.
+        _ if mass == 0.0 => false,
         Some('H') => mass < CARBON_MASS,
         // GROMACS names all OPLS types `opls_N`, even hydrogens, so with one bond the mass decides.
         Some('C' | 'N' | 'O' | 'S') if bonds > 1 => false,
@@ -35,7 +37,11 @@ fn bonds(topology: &Topology) -> impl Iterator<Item = [u32; 2]> {
 
 fn bond_counts(topology: &Topology) -> Vec<usize> {
     let mut counts = vec![0; topology.charges.len()];
-    bonds(topology).flatten().for_each(|atom| counts[atom as usize] += 1);
+    let sites: std::collections::HashSet<_> = topology.sites.iter().map(|site| site.atom).collect();
+    bonds(topology)
+        .filter(|ends| !ends.iter().any(|end| sites.contains(end)))
+        .flatten()
+        .for_each(|atom| counts[atom as usize] += 1);
     counts
 }
 
@@ -58,7 +64,7 @@ pub(super) fn repartition(
     to_hydrogen.iter().for_each(|&[heavy, _]| hydrogens[heavy] += 1);
     for [heavy, hydrogen] in to_hydrogen {
         let is_water = hydrogens[heavy] == 2 && counts[heavy] == 2;
-        if is_water || masses[hydrogen] == 0.0 {
+        if is_water {
             continue;
         }
         masses[heavy] -= wanted - std::mem::replace(&mut masses[hydrogen], wanted);

@@ -36,6 +36,8 @@ pub struct AtomStyles {
     pub(super) chains: Vec<Chain>,
     /// The elements that take the place of species in the picture. Empty if the species are shown.
     pub(crate) elements: Vec<&'static str>,
+    /// The periodic box is drawn moved by this much, so that a protein starts in its middle.
+    pub(crate) box_shift: DVec3,
     has_selection: bool,
     has_water: bool,
 }
@@ -109,7 +111,25 @@ impl AtomStyles {
                 ..residues[labels.residue_of[id] as usize]
             });
         }
+        let center = |chain: &Chain| {
+            let first = positions[chain.guides[0]];
+            let steps = chain.guides.windows(2).scan(first, |at, pair| {
+                *at += domain.minimum_image(positions[pair[1]] - positions[pair[0]]);
+                Some(*at)
+            });
+            (first + steps.sum::<DVec3>()) / chain.guides.len() as f64
+        };
+        let box_shift = chains.first().filter(|_| (0..3).all(|axis| domain.is_periodic(axis))).map_or(
+            DVec3::ZERO,
+            |first| {
+                let offsets = chains.iter().map(|chain| domain.minimum_image(center(chain) - center(first)));
+                domain.minimum_image(
+                    center(first) + offsets.sum::<DVec3>() / chains.len() as f64 - domain.center(),
+                )
+            },
+        );
         Self {
+            box_shift,
             has_water: residues.iter().any(|residue| residue.is_water),
             atoms,
             chains,
@@ -130,13 +150,9 @@ impl AtomStyles {
         self.atoms.len()
     }
 
-    /// The atoms that the first ribbon passes through.
-    pub(crate) fn first_chain(&self) -> Option<&[usize]> {
-        self.chains.first().map(|chain| &chain.guides[..])
-    }
-
     pub(super) fn is_needed_for(&self, request: &RenderRequest) -> bool {
         self.has_selection
+            || !self.chains.is_empty()
             || !self.elements.is_empty()
             || request.look != MoleculeLook::default()
             || self.value(0, request.color_by).is_some()

@@ -97,7 +97,13 @@ pub(crate) fn draw(
 /// image. The chains of a complex go next to the first one.
 fn whole_positions(frame: &Frame, domain: &Domain, styles: Option<&AtomStyles>) -> Vec<DVec3> {
     let wrapped: &[DVec3] = bytemuck::cast_slice(&frame.positions);
-    let mut positions = wrapped.to_vec();
+    let middle = domain.center() + styles.map_or(DVec3::ZERO, |styles| styles.box_shift);
+    let into_box = |&at: &DVec3| {
+        let offset = at - middle;
+        at + (domain.minimum_image(offset) - offset)
+    };
+    let mut positions: Vec<_> =
+        if middle == domain.center() { wrapped.to_vec() } else { wrapped.iter().map(into_box).collect() };
     let mut first_chain = None;
     for (first, template) in frame.topology.copies() {
         let graph = &template.graph;
@@ -113,12 +119,12 @@ fn whole_positions(frame: &Frame, domain: &Domain, styles: Option<&AtomStyles>) 
                     .any(|bond| domain.minimum_image(bond) != bond)
             };
             if atoms().any(is_stretched) {
-                atoms().for_each(|atom| whole[atom] = wrapped[first + atom]);
+                atoms().for_each(|atom| whole[atom] = into_box(&wrapped[first + atom]));
                 continue;
             }
             let is_chain = styles.is_some_and(|styles| styles.is_in_chain(first + tree[0][0] as usize));
             let center = atoms().map(|atom| whole[atom]).sum::<DVec3>() / tree.len() as f64;
-            let offset = center - first_chain.filter(|_| is_chain).unwrap_or(domain.center());
+            let offset = center - first_chain.filter(|_| is_chain).unwrap_or(middle);
             let shift = domain.minimum_image(offset) - offset;
             atoms().for_each(|atom| whole[atom] += shift);
             first_chain = first_chain.or(is_chain.then_some(center + shift));

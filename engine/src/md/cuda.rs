@@ -3,8 +3,8 @@
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxScaling, CellGrid, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, Position, SavedLists,
-    StepState, ThermostatDraw, Timings, Totals, Velocity,
+    BoxScaling, CellGrid, ForceField, ForceTerm, IntegratorParams, MAX_TILE_ATOMS, MinimizerStep,
+    ParticleColumns, Position, SavedLists, StepState, ThermostatDraw, TileShape, Timings, Totals, Velocity,
 };
 use meniscus_kernels::md::CudaMd;
 
@@ -25,6 +25,18 @@ impl CudaDevice {
         let mut shape = occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, 256));
         if forces.atoms.is_some() && occupancy.tile_shape(cell_grid.dimensions, 256).rows_y == 1 {
             shape.target = occupancy.balanced_tile_size(&cell_grid, self.0.multiprocessors());
+        }
+        // Several threads take an atom with a long list, if one each would leave the GPU half idle, or if the
+        // atoms have a protein's many exclusions. In a million atoms of water that would cost 5%.
+        let per_multiprocessor = occupancy.particles / self.0.multiprocessors();
+        let is_protein = forces
+            .terms
+            .iter()
+            .any(|term| matches!(term, ForceTerm::Bonded(bonded) if !bonded.busy_ids.is_empty()));
+        if forces.atoms.is_some() && occupancy.neighbors > 250.0 && (per_multiprocessor < 500 || is_protein) {
+            let lane_bits = if occupancy.neighbors < 800.0 { 2 } else { 3 };
+            let threads = if per_multiprocessor < 400 { 320 } else { MAX_TILE_ATOMS };
+            shape = TileShape { rows_y: 1, rows_z: 1, lane_bits, target: threads >> lane_bits, ..shape };
         }
         Ok(Box::new(
             CudaMd::new(&self.0, cell_grid, shape, forces, columns, occupancy.neighbors)

@@ -366,9 +366,12 @@ impl MdModel {
     }
 
     /// The skin of the neighbor lists. The default, 0.4 σ, balances rebuilds against longer lists in a
-    /// liquid.
+    /// liquid. A protein's long steps favor 0.55 σ, unless a small box would then have fewer, wider cells.
     pub(crate) fn skin(&self, in_sigma: Option<f64>) -> f64 {
-        in_sigma.unwrap_or(0.4) * self.scales().length
+        let [thin, thick] = [0.4, 0.55].map(|skin| in_sigma.unwrap_or(skin) * self.scales().length);
+        let width = self.domain.narrowest_periodic().map_or(f64::INFINITY, |(_, width)| width);
+        let [most, fewest] = [thin, thick].map(|skin| (width / (self.cutoff + skin)).floor());
+        if self.has_imported_topology() && (most == fewest || most > 8.0) { thick } else { thin }
     }
 
     /// The farthest that an atom may move in one step. Beyond it, it could pass through another unnoticed.

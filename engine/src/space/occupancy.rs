@@ -100,6 +100,6 @@ impl Occupancy {
             as u32;
         let (rows_y, rows_z) =
             if dimensions == 3 { (side.clamp(1, 3), side.clamp(1, 3)) } else { (side.clamp(1, 8), 1) };
-        TileShape { rows_y, rows_z, max_bins: MAX_TILE_BINS, target, max_halo: 0 }
+        TileShape { rows_y, rows_z, max_bins: MAX_TILE_BINS, target, max_halo: 0, lane_bits: 0 }
     }
 }

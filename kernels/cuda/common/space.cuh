@@ -12,6 +12,8 @@
 //            or if it is too large there, spills it to global memory with the same result.
 // slot       A 16-bit index into the staged halo. Neighbor lists hold slots.
 // warp list  The interleaved neighbor lists of the 32 particles that one warp takes (neighbor/lists.cuh).
+// share      With long lists, 2^lane_bits consecutive lanes take one particle. Each has a list of its own, of the
+//            neighbors in every 2^lane_bits-th group of eight slots. That keeps more warps at work.
 // passive    SPH boundary particles and frozen atoms, which do not list each other. All others are active.
 //
 // The structs that the host fills have Rust twins of the same name, which describe their fields.
@@ -49,7 +51,7 @@ struct CellGrid {
 static_assert(sizeof(CellGrid) == 192, "layout");
 
 struct TileShape {
-    u32 rows_y, rows_z, max_bins, target, max_halo;
+    u32 rows_y, rows_z, max_bins, target, max_halo, lane_bits;
 };
 
 // Particles with consecutive indices, from `source` on, that fill consecutive slots of a halo.
@@ -103,7 +105,6 @@ struct alignas(8) Pressure {
 struct Space {
     CellGrid cell_grid;
     TileShape shape;
-    u32 search_warps;
     KernelStatus* status;
     // Two columns, of which `status->parity` is the current one. A velocity holds the id in `w`.
     uint4* positions[2];
@@ -122,7 +123,7 @@ struct Space {
     TopologyLookup topology;
     u32 count, bins, tile_capacity, line_capacity;
     u32 shared_slots, shared_depth, spill_slots, spill_depth;
-    u32 has_passive, unused;
+    u32 has_passive, search_warps;
 };
 static_assert(sizeof(Space) == 424, "layout");
 

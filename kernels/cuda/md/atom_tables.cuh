@@ -31,7 +31,8 @@ struct MoleculeArgs {
     const ConstraintCluster* clusters;
     float4* forces;              // by atom index: the force, and in a measurement the energy
     float* net_force_correction; // the uniform acceleration that cancels PME's net force
-    const u32* centers;          // the ids of the constraint clusters' central atoms
+    const uint2*
+        centers; // each cluster's central atom and its index; also free atoms, unless `has_free_atoms`
     const VirtualSite* sites;
     const u32* family_starts;
     i64 edges[3];

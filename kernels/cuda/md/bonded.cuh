@@ -22,11 +22,19 @@ struct BondedArgs {
     BondedArrayArgs arrays[MAX_BONDED_STYLES];
     const u32* busy_ids; // if there are any, a step visits only these atoms,
     float4* busy_forces; // and leaves their forces here for `add_busy_forces`
+    uint4* busy_atoms;   // by id: the position that `copy_busy_atoms` gives, and the charge
     u32 busy_count, lanes;
 };
 
-// One thread's atom, with the sums of its terms so far.
-template <bool Measured>
+// `busy_atoms` has coordinates in which 2³² is this length in fixed point. The difference of two then gives the
+// minimum image. An axis that is not periodic gets a length far above that of any bonded term.
+DEVICE double busy_period(const Space& space, const MdArgs& md, int axis) {
+    return md.molecules.edges[axis] ? double(md.molecules.edges[axis])
+                                    : 64.0 * double(1u << space.cell_grid.bits[axis]);
+}
+
+// One thread's atom, with the sums of its terms so far. With `Busy`, partners are read from `busy_atoms`.
+template <bool Measured, bool Busy>
 struct BondedAtom {
     const Space& space;
     const MdArgs& md;
@@ -34,10 +42,28 @@ struct BondedAtom {
     u32 own_lane, lanes, index, id, template_index;
     float3 force;
     TermSums sums;
+    const uint4* busy_atoms;
+    uint4 own_copy;
+    float3 busy_unit;
 
-    DEVICE u32 partner(int offset) const { return space.topology.index_of[id + offset]; }
-    DEVICE float3 vector_to(u32 other) const {
-        return to_float(separation(space, md.molecules, positions, index, other));
+    struct Partner {
+        float3 vector;
+        float charge;
+        bool is_frozen;
+    };
+
+    // A step ignores the force on a frozen atom, so with `Busy` none needs to count as frozen.
+    DEVICE Partner partner(int offset) const {
+        if (Busy) {
+            uint4 other = __ldg(busy_atoms + (id + offset));
+            return {
+                transform(space.cell_grid.to_length, int(other.x - own_copy.x) * busy_unit.x,
+                          int(other.y - own_copy.y) * busy_unit.y, int(other.z - own_copy.z) * busy_unit.z),
+                __uint_as_float(other.w), false};
+        }
+        u32 other = space.topology.index_of[id + offset];
+        return {to_float(separation(space, md.molecules, positions, index, other)),
+                space.topology.charges[other], is_frozen(positions[other])};
     }
 
     // Adds a term's force, and the atom's share of its energy and virial. `position_sum` is the sum of the
@@ -53,13 +79,15 @@ struct BondedAtom {
     // reaction-field correction applies in full, as it does to every other pair.
     template <class Base, bool Charged>
     DEVICE void add_exception(PairException exception) {
-        u32 other = partner(exception.offset);
-        float3 d = vector_to(other);
-        if (is_frozen(positions[index]) && is_frozen(positions[other])) return;
+        Partner other = partner(exception.offset);
+        float3 d = other.vector;
+        if (other.is_frozen && is_frozen(positions[index])) return;
         float r2 = dot(d, d), energy = 0, force_over_r = 0;
         if (exception.pair_scale != 0) {
-            PairTerm unscaled = Base(md.pair, species_of(positions[index]))
-                                    .template term<Measured>(r2, species_of(positions[other]));
+            PairTerm unscaled =
+                Base(md.pair, species_of(positions[index]))
+                    .template term<Measured>(
+                        r2, species_of(positions[space.topology.index_of[id + exception.offset]]));
             if (unscaled.within)
                 energy = exception.pair_scale * unscaled.energy,
                 force_over_r = exception.pair_scale * unscaled.force_over_r;
@@ -69,7 +97,7 @@ struct BondedAtom {
             PairTerm unit = coulomb<true, COULOMB_COEFFS>(r2, md.pair.coulomb, exception.coulomb_scale);
             if (!unit.within)
                 unit.energy = (exception.coulomb_scale - 1) / sqrtf(r2), unit.force_over_r = unit.energy / r2;
-            float product = space.topology.charges[index] * space.topology.charges[other];
+            float product = space.topology.charges[index] * other.charge;
             energy = fmaf(product, unit.energy, energy),
             force_over_r = fmaf(product, unit.force_over_r, force_over_r);
             if (Measured) {
@@ -89,17 +117,18 @@ struct BondedAtom {
             const int* record = array.records + u64(k) * (1 + Style::ATOMS);
             float3 at[Style::ATOMS] = {}, position_sum = {};
             u32 own = 0;
-            bool are_all_frozen = is_frozen(positions[index]);
+            bool are_all_frozen = !Busy && is_frozen(positions[index]);
 #pragma unroll
             for (u32 atom = Style::ATOMS == 2; atom < Style::ATOMS; atom++) {
                 if (Style::ATOMS > 2 && !record[1 + atom]) {
                     own = atom;
-                    continue;
+                    // Reading its own copy is cheaper for a busy atom than diverging from the other lanes.
+                    if (!Busy) continue;
                 }
-                u32 other = partner(record[1 + atom]);
-                at[atom] = vector_to(other);
+                Partner other = partner(record[1 + atom]);
+                at[atom] = other.vector;
                 position_sum = position_sum + at[atom];
-                are_all_frozen = are_all_frozen && is_frozen(positions[other]);
+                are_all_frozen = are_all_frozen && other.is_frozen;
             }
             if (are_all_frozen) continue;
             TermForce term = Style::template force<Measured>(at, own, array.params + record[0]);
@@ -117,24 +146,28 @@ struct BondedAtom {
 };
 
 // `Base` is the pair style without Coulomb, which the scaled pairs use.
-template <class Base, bool Charged, bool Measured>
+template <class Base, bool Charged, bool Measured, bool Busy = false>
 DEVICE void add_bonded(const Space& space, const MdArgs& md, const BondedArgs& bonded) {
     __shared__ FieldSums<TermSums> sums;
     MdControl& control = control_of(space);
     if (!is_due(control, Measured)) return;
     if (Measured) sums.clear();
-    bool is_listed = !Measured && bonded.busy_count;
-    u32 count = is_listed ? bonded.busy_count : space.count, lanes = bonded.lanes,
-        lane_bits = __ffs(lanes) - 1;
+
+    u32 count = Busy ? bonded.busy_count : space.count, lanes = bonded.lanes, lane_bits = __ffs(lanes) - 1;
     // A warp takes 32 / `lanes` atoms at a time.
     u32 per_warp = 32 >> lane_bits, atoms_per_launch = gridDim.x * (blockDim.x >> lane_bits);
     for (u32 first = (blockIdx.x * warps() + warp()) * per_warp; first < count; first += atoms_per_launch) {
         u32 number = first + (lane() >> lane_bits);
-        BondedAtom<Measured> atom = {space, md, space.positions[control.status.parity], lane() & (lanes - 1),
-                                     lanes};
+        BondedAtom<Measured, Busy> atom = {space, md, space.positions[control.status.parity],
+                                           lane() & (lanes - 1), lanes};
         if (number < count) {
-            atom.id = is_listed ? bonded.busy_ids[number] : id_of(space.velocities[number]);
-            atom.index = is_listed ? space.topology.index_of[atom.id] : number;
+            atom.id = Busy ? bonded.busy_ids[number] : id_of(space.velocities[number]);
+            atom.index = Busy ? space.topology.index_of[atom.id] : number;
+            if (Busy) {
+                atom.busy_atoms = bonded.busy_atoms, atom.own_copy = bonded.busy_atoms[atom.id];
+                auto unit = [&](int axis) { return float(busy_period(space, md, axis) * 0x1p-32); };
+                atom.busy_unit = make_float3(unit(0), unit(1), unit(2));
+            }
             atom.template_index = space.topology.template_atom_of[atom.id];
             const TemplateAtom& own = space.topology.template_atoms[atom.template_index];
             for (u32 k = (Measured ? own.first : own.first_active) + atom.own_lane, end = own.end_excluded;
@@ -152,14 +185,29 @@ DEVICE void add_bonded(const Space& space, const MdArgs& md, const BondedArgs& b
             if (Measured) energy += __shfl_xor_sync(ALL_LANES, energy, distance);
         }
         if (number < count && atom.own_lane == 0) {
-            float4& sum = is_listed ? bonded.busy_forces[number] : md.molecules.forces[atom.index];
-            float4 before = is_listed ? float4{} : sum;
+            float4& sum = Busy ? bonded.busy_forces[number] : md.molecules.forces[atom.index];
+            float4 before = Busy ? float4{} : sum;
             force = add_scaled(xyz(before), force, 1 / md.field.cutoff);
             sum = make_float4(force.x, force.y, force.z, before.w + energy);
         }
         if (Measured) sums.add(atom.sums);
     }
     if (Measured) sums.flush(control.sums);
+}
+
+MD_KERNEL(copy_busy_atoms, 2, const __grid_constant__ BondedArgs bonded) {
+    if (!is_due(control_of(space), false)) return;
+    FOR_EACH(number, bonded.busy_count) {
+        u32 id = bonded.busy_ids[number], index = space.topology.index_of[id];
+        i64 fixed[3];
+        unwrap_fixed(space.cell_grid, space.positions[space.status->parity][index], space.images[index],
+                     fixed);
+        auto along = [&](int axis) {
+            return u32(llrint(fixed[axis] / busy_period(space, md, axis) * 0x1p32));
+        };
+        bonded.busy_atoms[id] =
+            make_uint4(along(0), along(1), along(2), __float_as_uint(space.topology.charges[index]));
+    }
 }
 
 MD_KERNEL(add_busy_forces, 2, const __grid_constant__ BondedArgs bonded) {

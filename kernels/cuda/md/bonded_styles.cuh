@@ -51,8 +51,9 @@ struct HarmonicAngle {
         float k = c[0], theta0 = c[1];
         float3 a = at[0] - at[1], b = at[2] - at[1], normal = cross(a, b);
         float area = sqrtf(dot(normal, normal)), deviation = atan2f(area, dot(a, b)) - theta0,
-              scale = -k * deviation / fmaxf(area, 1e-15f);
-        float3 first = cross(a, normal) * (scale / dot(a, a)), last = cross(normal, b) * (scale / dot(b, b));
+              scale = -k * deviation * reciprocal(fmaxf(area, 1e-15f));
+        float3 first = cross(a, normal) * (scale * reciprocal(dot(a, a))),
+               last = cross(normal, b) * (scale * reciprocal(dot(b, b)));
         return {k / 2 * deviation * deviation, own == 0 ? first : own == 2 ? last : (first + last) * -1};
     }
 };
@@ -66,20 +67,25 @@ struct Dihedral {
     DEVICE Dihedral(const float3 (&at)[Atoms]) {
         float3 b1 = at[First + 1] - at[First], b2 = at[First + 2] - at[First + 1],
                b3 = at[First + 3] - at[First + 2], m = cross(b1, b2), n = cross(b2, b3);
-        float axis2 = dot(b2, b2), axis = sqrtf(axis2);
+        float axis2 = dot(b2, b2), inverse_axis2 = reciprocal(axis2), axis = axis2 * reciprocal_root(axis2);
         angle = atan2f(axis * dot(b1, n), dot(m, n));
-        first = m * (-axis / fmaxf(dot(m, m), 1e-20f)), last = n * (axis / fmaxf(dot(n, n), 1e-20f));
-        lever = first * (dot(b1, b2) / axis2) - last * (dot(b3, b2) / axis2);
+        first = m * (-axis * reciprocal(fmaxf(dot(m, m), 1e-20f))),
+        last = n * (axis * reciprocal(fmaxf(dot(n, n), 1e-20f)));
+        lever = first * (dot(b1, b2) * inverse_axis2) - last * (dot(b3, b2) * inverse_axis2);
     }
     // The force on atom `own` of the term, if `torque` is minus the energy's derivative by the angle.
     DEVICE float3 force(u32 own, float torque) const {
         u32 k = own - First;
-        return (k == 0   ? first
-                : k == 1 ? (first + lever) * -1
-                : k == 2 ? lever - last
-                : k == 3 ? last
-                         : float3{}) *
-               torque;
+        float of_first = k == 0   ? torque
+                         : k == 1 ? -torque
+                                  : 0,
+              of_last = k == 3   ? torque
+                        : k == 2 ? -torque
+                                 : 0;
+        return add_scaled(add_scaled(first * of_first, last, of_last), lever,
+                          k == 1   ? -torque
+                          : k == 2 ? torque
+                                   : 0);
     }
 };
 

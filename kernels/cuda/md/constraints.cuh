@@ -52,20 +52,22 @@ struct RigidRotor {
     }
 };
 
-// One constraint cluster at its current positions. `KnownAtoms` is 1 for an unconstrained atom and 3 for a rigid
-// water, so that their loops unroll, and 0 for any other cluster.
-template <u32 KnownAtoms>
+// One constraint cluster at its current positions. `KnownAtoms` is its number of atoms, so that its loops unroll,
+// or 0 for any star or linear cluster. `Bent` is for a rigid water.
+template <u32 KnownAtoms, bool Bent>
 struct ClusterSolver {
     static constexpr u32 CAPACITY = KnownAtoms ? KnownAtoms : MAX_CLUSTER_ATOMS,
-                         MAX_CONSTRAINTS = KnownAtoms == 3 ? 3 : MAX_CLUSTER_ATOMS - 1;
+                         MAX_CONSTRAINTS = Bent           ? 3
+                                           : CAPACITY > 1 ? CAPACITY - 1
+                                                          : 1;
     const ConstraintCluster* cluster;
     double3 at[CAPACITY]; // positions relative to the central atom
     double inverse_masses[CAPACITY];
 
     DEVICE u32 atoms() const { return KnownAtoms ? KnownAtoms : cluster->atoms; }
-    DEVICE u32 distance_count() const { return KnownAtoms == 3 ? 3 : atoms() - 1; }
-    DEVICE static u32 head(u32 constraint) { return KnownAtoms == 3 && constraint == 2 ? 2 : constraint + 1; }
-    DEVICE static u32 tail(u32 constraint) { return KnownAtoms == 3 && constraint == 2 ? 1 : 0; }
+    DEVICE u32 distance_count() const { return Bent ? 3 : atoms() - 1; }
+    DEVICE static u32 head(u32 constraint) { return Bent && constraint == 2 ? 2 : constraint + 1; }
+    DEVICE static u32 tail(u32 constraint) { return Bent && constraint == 2 ? 1 : 0; }
     DEVICE static double3 bond_vector(const double3 (&vectors)[CAPACITY], u32 constraint) {
         return vectors[head(constraint)] - vectors[tail(constraint)];
     }
@@ -77,6 +79,8 @@ struct ClusterSolver {
 
     // Solves for the Lagrange multipliers, applies them to `vectors`, and leaves them in `rhs`. For each
     // constraint, the dot product of the bond with the difference of `vectors` across it changes by `rhs`.
+    // With `Displaced`, the bond in that product is the one after the displacements `vectors`.
+    template <bool Displaced = false>
     DEVICE void solve_multipliers(double3 (&vectors)[CAPACITY], double (&rhs)[MAX_CONSTRAINTS],
                                   bool mass_weighted) const {
         auto weight = [&](u32 atom) { return mass_weighted ? inverse_masses[atom] : 1.0; };
@@ -85,21 +89,22 @@ struct ClusterSolver {
         };
         double matrix[MAX_CONSTRAINTS][MAX_CONSTRAINTS];
         for (u32 k = 0; k < distance_count(); k++) {
+            double3 bond = Displaced ? bond_vector(at, k) + bond_vector(vectors, k) : bond_vector(at, k);
             for (u32 l = 0; l < distance_count(); l++) {
-                matrix[k][l] = dot(bond_vector(at, k), bond_vector(at, l)) *
+                matrix[k][l] = dot(bond, bond_vector(at, l)) *
                                (sign(l, head(k)) * weight(head(k)) - sign(l, tail(k)) * weight(tail(k)));
             }
         }
         for (u32 k = 0; k < distance_count(); k++) {
             for (u32 row = 0; row < distance_count(); row++) {
                 if (row == k) continue;
-                double factor = matrix[row][k] / matrix[k][k];
+                double factor = matrix[row][k] * (1 / matrix[k][k]);
                 for (u32 l = k + 1; l < distance_count(); l++) matrix[row][l] -= factor * matrix[k][l];
                 rhs[row] -= factor * rhs[k];
             }
         }
         for (u32 k = 0; k < distance_count(); k++) {
-            rhs[k] /= matrix[k][k];
+            rhs[k] *= 1 / matrix[k][k];
             vectors[head(k)] = vectors[head(k)] + bond_vector(at, k) * (rhs[k] * weight(head(k)));
             vectors[tail(k)] = vectors[tail(k)] - bond_vector(at, k) * (rhs[k] * weight(tail(k)));
         }
@@ -130,12 +135,13 @@ struct ClusterSolver {
     // Corrects the displacements so that the new positions satisfy the constraints. If that fails, the
     // displacements are not finite.
     DEVICE void constrain(double3 (&displacements)[CAPACITY]) const {
-        if constexpr (KnownAtoms == 3) settle(displacements);
-        if constexpr (KnownAtoms == 0)
+        if constexpr (Bent) settle(displacements);
+        else if constexpr (KnownAtoms != 1)
             is_linear() ? rotor(true).constrain(at, displacements) : shake(displacements);
     }
 
     DEVICE void shake(double3 (&displacements)[CAPACITY]) const {
+#pragma unroll 1
         for (int round = 0; round < 100; round++) {
             double rhs[MAX_CONSTRAINTS];
             bool holds = true;
@@ -146,7 +152,7 @@ struct ClusterSolver {
                 holds &= fabs(rhs[k]) < 1e-10 * length2;
             }
             if (holds) return;
-            solve_multipliers(displacements, rhs, true);
+            solve_multipliers<true>(displacements, rhs, true);
         }
         displacements[0].x = nan("");
     }

@@ -2,8 +2,8 @@
 //
 // One block takes one tile, and stages its halo in shared memory as `float4`: the position relative to the
 // tile's center, and a word with the species and any charge. A halo that does not fit is staged in global
-// memory instead. One thread takes one atom and sums over its full neighbor list, so each pair is computed
-// twice and no two threads write the same force.
+// memory instead. One thread takes one atom, or a share of its neighbors, and sums over its full neighbor list, so
+// each pair is computed twice and no two threads write the same force.
 #pragma once
 #include "md/thermostat.cuh"
 #include "md/external.cuh"
@@ -103,7 +103,7 @@ DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot
             float3 d = make_float3(self.x - other.x, self.y - other.y, self.z - other.z);
             PairTerm term = pair_style.template term<Measured>(dot(d, d), __float_as_uint(other.w));
             float factor = term.within ? term.force_over_r : 0;
-            atom_force.force = add_scaled(atom_force.force, d, factor);
+            if (term.within) atom_force.force = add_scaled(atom_force.force, d, term.force_over_r);
             if (Measured) {
                 float3 f = scaled(d, factor);
                 energy += term.within ? term.energy : 0;
@@ -138,38 +138,60 @@ DEVICE void add_external_forces(const Space& space, const MdArgs& md, u32 index,
     if (falls) atom_force.external_energy += mass * gravity_potential(space.cell_grid, field, fixed);
 }
 
+// Sums the parts of an atom's force over the lanes that share it. All lanes of the warp must call it.
+template <bool Measured>
+DEVICE void join_shares(u32 lane_bits, AtomForce& part) {
+    for (u32 distance = 1; distance < 1 << lane_bits; distance *= 2) {
+        auto join = [&](auto&... values) { ((values += __shfl_xor_sync(ALL_LANES, values, distance)), ...); };
+        join(part.force.x, part.force.y, part.force.z);
+        if (!Measured) continue;
+        join(part.energy, part.lj_energy, part.coulomb_energy);
+#pragma unroll
+        for (int k = 0; k < 6; k++) join(part.virial[k]);
+    }
+}
+
 // Computes each atom's pair and external force, and calls `finish(index, position, velocity, mass,
 // atom_force, values)`. If `summed`, the `values` that it sets are added to `MdControl::sums`.
 // `mass` is the mass and its inverse, as `find_mass(position, velocity)` returns them.
-template <class PairStyle, bool Measured, class Values, class FindMass, class Finish>
+template <class PairStyle, bool Measured, class Values, bool MayShare = false, class FindMass, class Finish>
 DEVICE void for_each_atom_force(const Space& space, const MdArgs& md, bool summed, FindMass find_mass,
                                 Finish finish) {
     __shared__ FieldSums<Values> sums;
     MdControl& control = control_of(space);
     const uint4* positions = space.positions[control.status.parity];
     float inverse_cutoff = 1 / md.field.cutoff;
+    u32 lane_bits = MayShare ? space.shape.lane_bits : 0;
+    // The shuffle keeps the address in a register, where the compiler would compute it again for every line.
+    SharedColumn shared_column(shared_halo);
+    if (MayShare) shared_column.base = __shfl_sync(ALL_LANES, shared_column.base, 0);
     if (summed) sums.clear();
     for_each_tile(control.status, control.status.tiles, [&](u32 index) {
         const Tile& tile = space.tiles[index];
         bool fits = tile.slots <= space.shared_slots;
         float4* spilled = reinterpret_cast<float4*>(space.spill) + u64(blockIdx.x) * space.spill_slots;
-        uint2 first = threadIdx.x < tile.owned ? space.warp_lists[tile.first_warp_list + warp()] : uint2{};
+        u32 lanes = tile.owned << lane_bits;
+        uint2 first = threadIdx.x < lanes ? space.warp_lists[tile.first_warp_list + warp()] : uint2{};
         prefetch_lines(space, first);
         if (fits) stage_halo<PairStyle, Measured>(space, md.pair, tile, positions, shared_halo);
         else stage_halo<PairStyle, Measured>(space, md.pair, tile, positions, spilled);
 
-        for (u32 rank = threadIdx.x; rank - lane() < tile.owned; rank += blockDim.x) {
+        for (u32 rank = threadIdx.x; rank - lane() < lanes; rank += blockDim.x) {
             Values values = {};
-            if (rank < tile.owned) {
+            AtomForce atom_force = {};
+            OwnedParticle me = {};
+            if (rank < lanes) {
                 uint2 warp_list = space.warp_lists[tile.first_warp_list + rank / 32];
                 const uint4* list = list_of(space, warp_list);
-                OwnedParticle me = owned_particle(tile, rank);
+                me = owned_particle(tile, rank >> lane_bits);
                 prefetch(space.velocities + me.index), prefetch(space.reference_positions + me.index);
-                AtomForce atom_force =
-                    fits ? pair_force<PairStyle, Measured>(md.pair, SharedColumn(shared_halo), me.slot, list,
-                                                           warp_list.y)
+                atom_force =
+                    fits ? pair_force<PairStyle, Measured>(md.pair, shared_column, me.slot, list, warp_list.y)
                          : pair_force<PairStyle, Measured>(md.pair, SpilledColumn{spilled}, me.slot, list,
                                                            warp_list.y);
+            }
+            join_shares<Measured>(lane_bits, atom_force);
+            if (rank < lanes && !(rank & ((1 << lane_bits) - 1))) {
                 atom_force.force = scaled(atom_force.force, inverse_cutoff);
                 uint4 p = __ldg(positions + me.index);
                 float4 velocity = space.velocities[me.index];

@@ -222,18 +222,20 @@ template <bool Switched>
 struct FastLjCoulomb {
     static constexpr bool CHARGED = true;
     static constexpr u32 MASK = MAX_FAST_CLASSES - 1;
+    // Four consecutive classes, such as those of a solvent, then have their coefficients in different banks.
+    static constexpr u32 ROW = MAX_FAST_CLASSES + 4;
     const PairParams& params;
-    const float2* row;
+    u32 row; // an address in shared memory
     float charge;
 
     DEVICE static float2* table() {
-        __shared__ float2 coefficients[MAX_FAST_CLASSES * (MAX_FAST_CLASSES + 1)];
+        __shared__ float2 coefficients[MAX_FAST_CLASSES * ROW];
         return coefficients;
     }
     // Copies the coefficients to shared memory. The whole block must call it, and a barrier must follow.
     DEVICE static void stage(const PairParams& params) {
         for (u32 k = threadIdx.x, classes = params.classes; k < classes * classes; k += blockDim.x) {
-            table()[k / classes * (MAX_FAST_CLASSES + 1) + k % classes] = params.class_coefficients[k];
+            table()[k / classes * ROW + k % classes] = params.class_coefficients[k];
         }
     }
     DEVICE static u32 pack(const PairParams& params, u32 species, float charge) {
@@ -241,14 +243,18 @@ struct FastLjCoulomb {
     }
     DEVICE FastLjCoulomb(const PairParams& params, u32 word)
         : params(params),
-          row(table() + (word & MASK) * (MAX_FAST_CLASSES + 1)),
+          row(__cvta_generic_to_shared(table() + (word & MASK) * ROW)),
           charge(__uint_as_float(word)) {}
 
     template <bool Measured>
     DEVICE PairTerm term(float r2, u32 word) const {
         static_assert(!Measured, "it has no energy");
         const CoulombParams& c = params.coulomb;
-        float2 short_range = row[word & MASK];
+        float2 short_range;
+        // Left to itself, the compiler computes the row's address again for every pair.
+        asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];"
+                     : "=f"(short_range.x), "=f"(short_range.y)
+                     : "r"(row + 8 * (word & MASK)));
         float inv_r = reciprocal_root(r2), inv_r2 = inv_r * inv_r, inv_r4 = inv_r2 * inv_r2,
               inv_r6 = inv_r4 * inv_r2;
         float electrostatic =

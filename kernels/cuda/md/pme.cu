@@ -1,18 +1,18 @@
 // The reciprocal-space part of smooth particle-mesh Ewald (PME). CPU twin, which defines the terms:
 // `engine/src/md/forces/pme/reciprocal.rs`. The kernels appear in the order in which they run:
 //
-// 1. `spread_charges` spreads the charges onto the grid (one block per tile, one thread per atom).
+// 1. `spread_charges` spreads the charges onto the grid (four threads per atom).
 // 2. `fft_x` and `fft_y` transform it (one block per batch of lines).
 // 3. `convolve` transforms along z, multiplies by the influence function, and transforms back along z.
 // 4. `inverse_fft_y` and `inverse_fft_x` leave the potential on the grid.
-// 5. `gather_forces` interpolates each atom's force and energy (one block per tile, one thread per atom).
+// 5. `gather_forces` interpolates each atom's force and energy (four threads per atom).
 //
-// Charges are spread with integer atomics, so the sum does not depend on their order. In every grid x varies
+// In every grid x varies
 // fastest. The spectrum holds only wave numbers 0 to size/2 in x, since the charges are real.
-#define WARPS 12
+
 #include "md/fft.cuh"
 #include "md/pair_forces.cuh"
-#include "md/pme_stencil.cuh"
+#include "md/pme_spread.cuh"
 #include "common/vector.cuh"
 
 struct PmeArgs {
@@ -24,7 +24,8 @@ struct PmeArgs {
     const float* moduli;
     i64 (*net_force)[LIMBS];
     u32 bits[3], measured;
-    u32 frozen_only, unused; // whether this pass subtracts the frozen atoms' interaction with each other
+    u32 spread_batch;
+    u32 frozen_only; // whether this pass subtracts the frozen atoms' interaction with each other
 };
 
 // The charge that this pass uses for an atom: zero for a mobile atom in the frozen-only pass.
@@ -35,51 +36,19 @@ DEVICE float charge_for(const Space& space, const PmeArgs& pme, u32 index, float
 // The largest charge is this many integer units, so a grid point overflows at 128 times that charge.
 constexpr float UNITS = 0x1p24f;
 
-#define PME_KERNEL(name) MD_KERNEL(name, 3, const __grid_constant__ PmeArgs pme)
+#define PME_KERNEL(name) MD_KERNEL(name, 4, const __grid_constant__ PmeArgs pme)
 #define RETURN_UNLESS_DUE \
     if (!is_due(control_of(space), pme.measured)) return
 
 extern __shared__ float2 line_memory[];
 
-template <u32 Order>
-DEVICE void spread_with(const Space& space, const PmeArgs& pme, int* window) {
-    for_each_stencil<Order>(
-        space, pme.pme_grid,
-        [&](u32 index, float charge, const Stencil<Order>& stencil, const Window& region) {
-            charge = charge_for(space, pme, index, charge);
-            float scale = charge * (UNITS / pme.pme_grid.largest_charge);
-            auto add = [&](int* points, auto place) {
-#pragma unroll
-                for (u32 k = 0; k < Order; k++) {
-#pragma unroll
-                    for (u32 j = 0; j < Order; j++) {
-                        float share = scale * stencil.z.weights[k] * stencil.y.weights[j];
-#pragma unroll
-                        for (u32 i = 0; i < Order; i++)
-                            atomicAdd(points + place(i, j, k), __float2int_rn(share * stencil.x.weights[i]));
-                    }
-                }
-            };
-            if (!region.fits) {
-                if (charge != 0) add(pme.charges, stencil.in_pme_grid(pme.pme_grid));
-                return;
-            }
-            for (u32 point = threadIdx.x; point < region.points; point += blockDim.x) window[point] = 0;
-            __syncthreads();
-            if (charge != 0) add(window, region.in_window());
-            region.copy(
-                pme.pme_grid, [&](u32 point, u64) { return window[point]; },
-                [&](u32, u64 point, int sum) {
-                    if (sum) atomicAdd(pme.charges + point, sum);
-                });
-        });
-}
-
-MD_KERNEL(spread_charges, 2, const __grid_constant__ PmeArgs pme) {
-    __shared__ int window[WINDOW];
+PME_KERNEL(spread_charges) {
     RETURN_UNLESS_DUE;
-    if (pme.pme_grid.order == 4) spread_with<4>(space, pme, window);
-    else spread_with<6>(space, pme, window);
+    auto units_of = [&](u32 index, float charge) {
+        return charge_for(space, pme, index, charge) * (UNITS / pme.pme_grid.largest_charge);
+    };
+    if (pme.pme_grid.order == 4) spread<4>(space, pme.pme_grid, pme.spread_batch, pme.charges, units_of);
+    else spread<6>(space, pme.pme_grid, pme.spread_batch, pme.charges, units_of);
 }
 
 // Where an axis's entries begin in `PmeArgs::roots` and `PmeArgs::moduli`.
@@ -267,46 +236,42 @@ PME_KERNEL(inverse_fft_x) {
 }
 
 template <u32 Order>
-DEVICE void gather_with(const Space& space, const MdArgs& md, const PmeArgs& pme, float* window, Sums<3>& net,
+DEVICE void gather_with(const Space& space, const MdArgs& md, const PmeArgs& pme, Sums<3>& net,
                         Sums<1>& energy) {
     const PmeGrid& pme_grid = pme.pme_grid;
+    u32 per_block = blockDim.x / STENCIL_LANES;
     for_each_stencil<Order>(
-        space, pme_grid, [&](u32 index, float charge, const Stencil<Order>& stencil, const Window& region) {
-            charge = charge_for(space, pme, index, charge);
+        space, pme_grid, blockIdx.x * per_block, space.count, gridDim.x * per_block,
+        [&](u32 index, float charge, const Stencil<Order>& stencil) {
+            charge = lane() % STENCIL_LANES ? 0 : charge_for(space, pme, index, charge);
             float4 before = md.molecules.forces[index];
             float3 slope = {};
             float potential = 0;
-            auto add = [&](const float* points, auto place) {
+            stencil.for_own_x(pme_grid, [&](u32 x, float weight, float derivative) {
+                float value = 0, along_y = 0, along_z = 0;
 #pragma unroll
                 for (u32 k = 0; k < Order; k++) {
-                    float plane_value = 0, along_x = 0, along_y = 0;
+                    const float* plane = pme.potentials + stencil.plane(pme_grid, k) + x;
+                    float plane_value = 0, plane_slope = 0;
 #pragma unroll
                     for (u32 j = 0; j < Order; j++) {
-                        float row_value = 0, row_derivative = 0;
-#pragma unroll
-                        for (u32 i = 0; i < Order; i++) {
-                            float value = points[place(i, j, k)];
-                            row_value = fmaf(value, stencil.x.weights[i], row_value),
-                            row_derivative = fmaf(value, stencil.x.derivatives[i], row_derivative);
-                        }
-                        plane_value = fmaf(row_value, stencil.y.weights[j], plane_value);
-                        along_x = fmaf(row_derivative, stencil.y.weights[j], along_x),
-                        along_y = fmaf(row_value, stencil.y.derivatives[j], along_y);
+                        float own = __ldg(plane + stencil.row(pme_grid, j));
+                        plane_value = fmaf(own, stencil.y.weights[j], plane_value),
+                        plane_slope = fmaf(own, stencil.y.derivatives[j], plane_slope);
                     }
-                    float weight = stencil.z.weights[k];
-                    slope = make_float3(fmaf(along_x, weight, slope.x), fmaf(along_y, weight, slope.y),
-                                        fmaf(plane_value, stencil.z.derivatives[k], slope.z));
-                    potential = fmaf(plane_value, weight, potential);
+                    value = fmaf(plane_value, stencil.z.weights[k], value);
+                    along_y = fmaf(plane_slope, stencil.z.weights[k], along_y);
+                    along_z = fmaf(plane_value, stencil.z.derivatives[k], along_z);
                 }
-            };
-            if (region.fits) {
-                region.copy(
-                    pme_grid, [&](u32, u64 point) { return pme.potentials[point]; },
-                    [&](u32 point, u64, float value) { window[point] = value; });
-                __syncthreads();
-                if (charge != 0) add(window, region.in_window());
-            } else if (charge != 0) {
-                add(pme.potentials, stencil.in_pme_grid(pme_grid));
+                slope = slope + make_float3(value * derivative, along_y * weight, along_z * weight);
+                potential = fmaf(value, weight, potential);
+            });
+#pragma unroll
+            for (u32 distance = 1; distance < STENCIL_LANES; distance *= 2) {
+                auto join = [&](auto&... values) {
+                    ((values += __shfl_xor_sync(ALL_LANES, values, distance)), ...);
+                };
+                join(slope.x, slope.y, slope.z, potential);
             }
             float3 f = transform(pme_grid.reciprocal, slope.x * pme_grid.size[0], slope.y * pme_grid.size[1],
                                  slope.z * pme_grid.size[2]) *
@@ -323,14 +288,13 @@ DEVICE void gather_with(const Space& space, const MdArgs& md, const PmeArgs& pme
 }
 
 // The last block also turns the net force into the acceleration that cancels it, which `rattle.cu` applies.
-MD_KERNEL(gather_forces, 2, const __grid_constant__ PmeArgs pme) {
-    __shared__ float window[WINDOW];
+PME_KERNEL(gather_forces) {
     __shared__ Sums<3> net;
     __shared__ Sums<1> energy;
     RETURN_UNLESS_DUE;
     net.clear(), energy.clear();
-    if (pme.pme_grid.order == 4) gather_with<4>(space, md, pme, window, net, energy);
-    else gather_with<6>(space, md, pme, window, net, energy);
+    if (pme.pme_grid.order == 4) gather_with<4>(space, md, pme, net, energy);
+    else gather_with<6>(space, md, pme, net, energy);
     net.flush(pme.net_force);
     if (pme.measured) {
         energy.flush(control_of(space).sums + SUM_INDEX(interaction_energy));

@@ -2,14 +2,15 @@
 // Constraints are applied as in RATTLE. CPU twin: `engine/src/md/integrate/rattle.rs`.
 //
 // One thread takes one task: a whole constraint cluster, or one unconstrained atom.
+#define WARPS 12
 #include "md/constraints.cuh"
 #include "md/verlet.cuh"
 #include "md/virtual_sites.cuh"
 
 // A thread's working copy of one cluster's atoms. Their forces include the correction for PME's net force.
-template <u32 KnownAtoms>
-struct ClusterAtoms : ClusterSolver<KnownAtoms> {
-    static constexpr u32 CAPACITY = ClusterSolver<KnownAtoms>::CAPACITY;
+template <u32 KnownAtoms, bool Bent = false>
+struct ClusterAtoms : ClusterSolver<KnownAtoms, Bent> {
+    static constexpr u32 CAPACITY = ClusterSolver<KnownAtoms, Bent>::CAPACITY;
     u32 index[CAPACITY];
     uint4 atom_positions[CAPACITY];
     float4 stored[CAPACITY], atom_forces[CAPACITY];
@@ -19,6 +20,7 @@ struct ClusterAtoms : ClusterSolver<KnownAtoms> {
                         const ConstraintCluster* cluster) {
         const MoleculeArgs& molecules = md.molecules;
         this->cluster = cluster;
+#pragma unroll
         for (u32 k = 0; k < this->atoms(); k++) {
             index[k] = k ? space.topology.index_of[id + cluster->offsets[k - 1]] : center;
             stored[k] = space.velocities[index[k]];
@@ -51,26 +53,35 @@ DEVICE double cap_all(double3 (&vectors)[Capacity], u32 atoms, double cap) {
 }
 
 // The number of tasks, rounded up to whole warps. The clusters come first, so that every lane of their warps
-// has one. If any atom is unconstrained, one task per atom index follows, and skips the constrained atoms.
+// has one. If most atoms are unconstrained, one task per atom index follows, and skips the constrained atoms.
 DEVICE u32 count_tasks(const Space& space, const MoleculeArgs& molecules) {
     return (molecules.center_count + molecules.has_free_atoms * space.count + 31) & ~31u;
 }
 
-// Calls `body` with the task's `ClusterAtoms`, unless the task has nothing to do.
-template <class Each>
+// Calls `body` with the task's `ClusterAtoms`, unless the task has nothing to do. With `Unrolled`, the usual
+// stars have code of their own, which keeps them in registers.
+template <bool Unrolled = false, class Each>
 DEVICE void with_cluster(const Space& space, const MdArgs& md, const uint4* positions, u32 task, Each body) {
     const MoleculeArgs& molecules = md.molecules;
+    u32 id, index = task - molecules.center_count, number = UNCONSTRAINED;
     if (task < molecules.center_count) {
-        u32 id = molecules.centers[task];
-        const ConstraintCluster* cluster = molecules.clusters + template_atom_of(space, id).cluster;
-        if (cluster->shape == BENT)
-            body(ClusterAtoms<3>(space, md, positions, id, space.topology.index_of[id], cluster));
-        else body(ClusterAtoms<0>(space, md, positions, id, space.topology.index_of[id], cluster));
-    } else if (u32 index = task - molecules.center_count; molecules.has_free_atoms && index < space.count) {
-        u32 id = id_of(space.velocities[index]);
-        if (template_atom_of(space, id).cluster == UNCONSTRAINED)
-            body(ClusterAtoms<1>(space, md, positions, id, index, nullptr));
+        id = molecules.centers[task].x, number = molecules.centers[task].y,
+        index = space.topology.index_of[id];
+    } else {
+        if (!molecules.has_free_atoms || index >= space.count) return;
+        id = id_of(space.velocities[index]);
+        if (template_atom_of(space, id).cluster != UNCONSTRAINED) return;
     }
+    if (number == UNCONSTRAINED) return body(ClusterAtoms<1>(space, md, positions, id, index, nullptr));
+    const ConstraintCluster* cluster = molecules.clusters + number;
+    if (cluster->shape == BENT) return body(ClusterAtoms<3, true>(space, md, positions, id, index, cluster));
+    if constexpr (Unrolled) {
+        u32 star = cluster->shape == STAR ? cluster->atoms : 0;
+        if (star == 2) return body(ClusterAtoms<2>(space, md, positions, id, index, cluster));
+        if (star == 3) return body(ClusterAtoms<3>(space, md, positions, id, index, cluster));
+        if (star == 4) return body(ClusterAtoms<4>(space, md, positions, id, index, cluster));
+    }
+    body(ClusterAtoms<0>(space, md, positions, id, index, cluster));
 }
 
 // One leapfrog step with constrained displacements. It gives RATTLE's trajectory, because RATTLE's position
@@ -87,31 +98,37 @@ MD_KERNEL(integrate_clusters, 1) {
     if (summed) sums.clear();
     FOR_EACH(task, count_tasks(space, md.molecules)) {
         StepSums<float> values = {};
-        with_cluster(space, md, positions, task, [&](auto members) {
+        with_cluster<true>(space, md, positions, task, [&](auto members) {
             if (is_frozen(members.atom_positions[0])) {
+#pragma unroll
                 for (u32 k = 0; k < members.atoms(); k++) moved[members.index[k]] = members.atom_positions[k];
                 return;
             }
             float3 unconstrained[members.CAPACITY];
             double3 displacements[members.CAPACITY];
             double3 thermal[members.CAPACITY] = {};
+#pragma unroll
             for (u32 k = 0; k < members.atoms(); k++) {
                 float3 v = on_step_velocity(xyz(members.stored[k]), members.acceleration(k),
                                             integrator.thermostat, control.pending);
                 unconstrained[k] = add_scaled(v, members.acceleration(k), integrator.dt / 2);
             }
             if (integrator.thermostat.kind == LANGEVIN) {
+#pragma unroll
                 for (u32 k = 0; k < members.atoms(); k++)
                     thermal[k] = to_double(langevin_change(space, md, unconstrained[k],
                                                            id_of(members.stored[k]), members.masses[k].y) *
                                            0.5f);
                 members.project(thermal, true);
             }
+#pragma unroll
             for (u32 k = 0; k < members.atoms(); k++)
                 displacements[k] = (to_double(unconstrained[k]) + thermal[k]) * integrator.dt;
+#pragma unroll
             for (u32 k = 0; k < members.atoms(); k++) prefetch(space.reference_positions + members.index[k]);
             members.constrain(displacements);
             double rate = 1.0 / integrator.dt;
+#pragma unroll
             for (u32 k = 0; k < members.atoms(); k++) {
                 float3 v = to_float(displacements[k] * rate),
                        a = add_scaled(members.acceleration(k), v - unconstrained[k], rate);

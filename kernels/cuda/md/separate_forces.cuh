@@ -15,7 +15,7 @@ DEVICE void add_pair_forces(const Space& space, const MdArgs& md) {
     auto find_mass = [&](uint4, float4 velocity) {
         return has_gravity(md.field) ? mass_of(space, id_of(velocity)) : float2{};
     };
-    for_each_atom_force<PairStyle, Measured, TermSums>(
+    for_each_atom_force<PairStyle, Measured, TermSums, true>(
         space, md, Measured, find_mass,
         [&](u32 index, uint4 p, float4, float2, const AtomForce& atom_force, TermSums& values) {
             if (Measured) {
@@ -35,14 +35,17 @@ DEVICE void add_pair_forces(const Space& space, const MdArgs& md) {
 }
 
 // `Base` is the pair style without Coulomb. `PairStyle` is either `Base` or `WithCoulomb<Base>`.
-#define DEFINE_KERNELS(Base, PairStyle)                                          \
-    MD_KERNEL(step, 2) { add_pair_forces<PairStyle, false>(space, md); }         \
-    MD_KERNEL(measure, 2) { add_pair_forces<PairStyle, true>(space, md); }       \
-    MD_KERNEL(add_bonded_forces, 2, const __grid_constant__ BondedArgs bonded) { \
-        add_bonded<Base, PairStyle::CHARGED, false>(space, md, bonded);          \
-    }                                                                            \
-    MD_KERNEL(measure_bonded, 2, const __grid_constant__ BondedArgs bonded) {    \
-        add_bonded<Base, PairStyle::CHARGED, true>(space, md, bonded);           \
+#define DEFINE_KERNELS(Base, PairStyle)                                            \
+    MD_KERNEL(step, 2) { add_pair_forces<PairStyle, false>(space, md); }           \
+    MD_KERNEL(measure, 2) { add_pair_forces<PairStyle, true>(space, md); }         \
+    MD_KERNEL(add_bonded_forces, 2, const __grid_constant__ BondedArgs bonded) {   \
+        add_bonded<Base, PairStyle::CHARGED, false>(space, md, bonded);            \
+    }                                                                              \
+    MD_KERNEL(compute_busy_forces, 3, const __grid_constant__ BondedArgs bonded) { \
+        add_bonded<Base, PairStyle::CHARGED, false, true>(space, md, bonded);      \
+    }                                                                              \
+    MD_KERNEL(measure_bonded, 2, const __grid_constant__ BondedArgs bonded) {      \
+        add_bonded<Base, PairStyle::CHARGED, true>(space, md, bonded);             \
     }
 
 // The launch bounds allow more threads than are launched. That limits the kernel to 64 registers per thread,

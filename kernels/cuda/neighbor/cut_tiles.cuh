@@ -76,7 +76,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __gri
             u32 tiles = 0, warp_lists = 0, padding = space.lane_particles ? 63 : 31;
             for_each_cut(space.shape, before, around, bins, [&](u32, u32, u32 owned) {
                 tiles++;
-                warp_lists += (owned + padding) / 32;
+                warp_lists += ((owned << space.shape.lane_bits) + padding) / 32;
             });
             u32 next_tile = atomicAdd(&status.tiles, tiles),
                 next_warp_list = atomicAdd(&status.warp_lists, warp_lists);
@@ -91,7 +91,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) cut_tiles(const __gri
                     tile.rows_y = end_y - first_y;
                     tile.first_z = first_z;
                     tile.rows_z = end_z - first_z;
-                    next_warp_list += (owned + padding) / 32;
+                    next_warp_list += ((owned << space.shape.lane_bits) + padding) / 32;
                 });
             }
         }

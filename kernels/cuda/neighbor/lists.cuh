@@ -38,6 +38,12 @@ struct ListScratch {
     }
     DEVICE u16& entry(u32 line, u32 column) const { return at(offset(line), column); }
     DEVICE u16& count(u32 column) const { return entry(depth, column); }
+    // The scratch list of another of the `lanes` lanes that share this one's atom.
+    DEVICE ListScratch of_share(u32 share, u32 lanes) const {
+        ListScratch other = *this;
+        other.first += 4 * (share - (lane() & (lanes - 1)));
+        return other;
+    }
 };
 
 // What a lane needs to search for its particle: the first of the halo rows around it, their number, and its
@@ -45,7 +51,7 @@ struct ListScratch {
 struct SearchLane {
     u32 slot, first_row, rows, edge;
     bool passive;
-    u32 index;
+    u32 index, lane_bits;
 };
 
 // Adds every candidate within the list radius to the scratch list. Returns false, in all lanes, if a column
@@ -63,6 +69,7 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLan
     __half2 y = __half2half2(candidates.y[searcher.slot]);
     __half2 z = __half2half2(candidates.z[searcher.slot]);
     const __half* others_x = searcher.passive ? candidates.active_x : candidates.x;
+    u32 stride = 8 << searcher.lane_bits;
     u32 next[8], full = scratch.offset(scratch.depth);
 #pragma unroll
     for (u32 column = 0; column < 8; column++) next[column] = scratch.first;
@@ -71,18 +78,18 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLan
         const u16* edges = rows.edge_slot[searcher.first_row + k / 3 * rows.rows_y + k % 3] + searcher.edge;
         u32 end = edges[2 * BINS_PER_CELL + 1];
         u32 slot = edges[0] & ~7u;
+        slot += (8 * lane() - slot) & (stride - 1);
         auto load = [&](const __half* column, u32 slot) {
             return *reinterpret_cast<const uint4*>(column + slot);
         };
-        // Loads run eight slots ahead. At the end of the halo they read into the next array, and are not
-        // used.
+        // Loads run one group ahead. At the end of the halo they read into the next array, and are not used.
         uint4 ahead[3] = {load(others_x, slot), load(candidates.y, slot), load(candidates.z, slot)};
 #pragma unroll 2
-        for (; slot < end; slot += 8) {
+        for (; slot < end; slot += stride) {
             uint4 xs = ahead[0], ys = ahead[1], zs = ahead[2];
-            ahead[0] = load(others_x, slot + 8);
-            ahead[1] = load(candidates.y, slot + 8);
-            ahead[2] = load(candidates.z, slot + 8);
+            ahead[0] = load(others_x, slot + stride);
+            ahead[1] = load(candidates.y, slot + stride);
+            ahead[2] = load(candidates.z, slot + stride);
 #pragma unroll
             for (u32 pair = 0; pair < 4; pair++) {
                 __half2 dx = __hsub2(x, reinterpret_cast<__half2*>(&xs)[pair]);
@@ -142,29 +149,73 @@ DEVICE void drop_aliases(const Candidates& candidates, u32 self, Scratch scratch
     }
 }
 
-// Removes the atom's excluded partners. That includes scaled 1-4 pairs, which the bonded terms compute.
+// Removes the atom's excluded partners. That includes scaled 1-4 pairs, which the bonded terms compute. Lanes
+// that share an atom take its partners in turn, and overwrite each with a dummy in the lane that has it.
 template <class Scratch>
-DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, Scratch scratch) {
-    u32 id = id_of(space.velocities[self]);
+DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, Scratch own) {
+    u32 id = id_of(space.velocities[self]), lanes = 1 << space.shape.lane_bits,
+        own_lane = lane() & (lanes - 1);
     const TemplateAtom& template_atom = template_atom_of(space, id);
-    for (u32 k = template_atom.first; k < template_atom.end_excluded; k++) {
-        u32 other = space.topology.index_of[id + space.topology.exceptions[k].offset];
-        // A small box may hold the partner in several runs of the halo. The inner loop finds the next one
-        // before the column is scanned, so that the warp's lanes do not diverge during the scan.
-        for (u32 r = 0;; r++) {
-            while (r < tile.run_count && other - tile.runs[r].source >= tile.runs[r].count) r++;
-            if (r == tile.run_count) break;
-            u32 slot = tile.runs[r].slot + other - tile.runs[r].source;
-            u32 column = slot & 7, count = scratch.count(column), found = count;
+    auto partner = [&](u32 k) {
+        return k < template_atom.end_excluded
+                   ? space.topology.index_of[id + space.topology.exceptions[k].offset]
+                   : 0;
+    };
+    u32 first = template_atom.first + own_lane, next = partner(first);
+    for (u32 k = first; k < template_atom.end_excluded; k += lanes) {
+        u32 other = next;
+        next = partner(k + lanes);
+        // A small box may hold the partner in several runs of the halo. The runs are found first, so that the
+        // warp's lanes do not diverge during the scan of a column.
+        for (u32 first_run = 0; first_run < tile.run_count; first_run += 32) {
+            u32 runs = 0;
+#pragma unroll 4
+            for (u32 r = first_run; r < min(first_run + 32, tile.run_count); r++)
+                runs |= u32(other - tile.runs[r].source < tile.runs[r].count) << (r - first_run);
+            for (; runs; runs &= runs - 1) {
+                const HaloRun& run = tile.runs[first_run + __ffs(runs) - 1];
+                u32 slot = run.slot + other - run.source;
+                Scratch scratch = own.of_share(slot / 8 & (lanes - 1), lanes);
+                u32 column = slot & 7, count = scratch.count(column), found = count;
 #pragma unroll 8
-            for (u32 line = 0; line < count; line++)
-                found = scratch.entry(line, column) == slot ? line : found;
-            if (found == count) continue;
-            scratch.count(column) = --count;
-            scratch.entry(found, column) = scratch.entry(count, column);
-            scratch.entry(count, column) = column;
+                for (u32 line = 0; line < count; line++)
+                    found = scratch.entry(line, column) == slot ? line : found;
+                if (found == count) continue;
+                if (lanes == 1) {
+                    scratch.count(column) = --count;
+                    scratch.entry(found, column) = scratch.entry(count, column);
+                    found = count;
+                }
+                scratch.entry(found, column) = column;
+            }
         }
     }
+}
+
+// Evens out each column over the lanes that share an atom, because a warp pads every list to its longest.
+// The lanes take the columns in turn.
+template <class Scratch>
+DEVICE void balance_shares(u32 lane_bits, Scratch own) {
+    u32 lanes = 1 << lane_bits;
+    for (u32 column = lane() & (lanes - 1); column < 8; column += lanes) {
+        auto list = [&](u32 share) { return own.of_share(share, lanes); };
+        u32 total = 0;
+        for (u32 share = 0; share < lanes; share++) total += list(share).count(column);
+        auto wanted = [&](u32 share) { return (total + ((share + column) & (lanes - 1))) >> lane_bits; };
+        for (u32 from = 0, to = 0, left = list(0).count(column), filled = left;;) {
+            if (left <= wanted(from)) {
+                if (++from == lanes) break;
+                left = list(from).count(column);
+            }
+            if (left <= wanted(from)) continue;
+            while (filled >= wanted(to)) filled = list(++to).count(column);
+            u16& moved = list(from).entry(--left, column);
+            list(to).entry(filled++, column) = moved;
+            moved = column;
+        }
+        for (u32 share = 0; share < lanes; share++) list(share).count(column) = wanted(share);
+    }
+    __syncwarp();
 }
 
 // Moves the tails of long columns into the gaps of short ones, and returns the lines that the warp needs.
@@ -202,10 +253,14 @@ DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidat
                             const HaloRows& rows, SearchLane searcher, __half2 radius2, bool has_aliases,
                             Scratch scratch, u32 warp_list) {
     if (!search(candidates, rows, searcher, radius2, scratch)) return false;
-    if (searcher.rows && !searcher.passive) drop_self(searcher.slot, scratch);
+    bool has_self = !((searcher.slot / 8 ^ lane()) & ((1 << searcher.lane_bits) - 1));
+    if (searcher.rows && !searcher.passive && has_self) drop_self(searcher.slot, scratch);
     if (searcher.rows && has_aliases) drop_aliases(candidates, searcher.slot, scratch);
+    __syncwarp();
     if (searcher.rows && space.topology.template_atoms)
         apply_exclusions(space, tile, searcher.index, scratch);
+    __syncwarp();
+    if (space.shape.lane_bits) balance_shares(space.shape.lane_bits, scratch);
     u32 lines = level_columns(scratch), first = 0;
     if (lane() == 0) {
         first = atomicAdd(&space.status->lines, lines);
@@ -254,7 +309,8 @@ DEVICE SearchLane search_lane_for(const Space& space, const Tile& tile, const Ha
     }
     u32 first_row = particle.row / tile.rows_y * rows.rows_y + particle.row % tile.rows_y;
     u32 row_count = space.cell_grid.dimensions == 3 ? 9 : 3;
-    return {particle.slot, first_row, row_count, particle.edge, passive, particle.index};
+    return {particle.slot,        first_row, row_count, particle.edge, passive, particle.index,
+            space.shape.lane_bits};
 }
 
 // The last kernel of a rebuild. All warps of a block stage the halo, but only the first `space.search_warps`
@@ -306,8 +362,10 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __g
                                     : stage_candidates(space, tile, spilled_candidates);
             if (warp() >= space.search_warps) return;
             __half2 radius2 = search_radius2(space.cell_grid, tile);
-            for (u32 k = warp(); 32 * k < (space.lane_particles ? lanes_used(tile) : tile.owned);) {
-                SearchLane searcher = search_lane_for(space, tile, rows, 32 * k + lane());
+            for (u32 k = warp();
+                 32 * k < (space.lane_particles ? lanes_used(tile) : tile.owned << space.shape.lane_bits);) {
+                SearchLane searcher =
+                    search_lane_for(space, tile, rows, (32 * k + lane()) >> space.shape.lane_bits);
                 u32 warp_list = tile.first_warp_list + k;
                 if (!(fits && space.shared_depth &&
                       build_warp_list(space, tile, shared_candidates, rows, searcher, radius2, has_aliases,

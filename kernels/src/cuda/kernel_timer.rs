@@ -77,7 +77,7 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
         "move_boundary" | "boundary_values" => "walls",
         "continuity" => "continuity",
         "sample_pressure" => "pressure gauges",
-        "add_bonded_forces" => Timings::BONDS,
+        "add_bonded_forces" | "copy_busy_atoms" | "compute_busy_forces" | "add_busy_forces" => Timings::BONDS,
         "spread_charges" => Timings::SPREADING,
         "fft_x" | "fft_y" | "convolve" | "inverse_fft_y" | "inverse_fft_x" => Timings::FFT,
         "gather_forces" => Timings::GATHERING,

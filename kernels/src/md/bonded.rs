@@ -32,6 +32,7 @@ struct BondedArgs {
     arrays: [BondedArrayArgs; MAX_BONDED_STYLES],
     busy_ids: u64,
     busy_forces: u64,
+    busy_atoms: u64,
     busy_count: u32,
     lanes: u32,
 }
@@ -46,9 +47,11 @@ struct ArrayBuffers {
 /// the pair forces, and added to those afterward.
 struct BusyAtoms {
     side_stream: SideStream,
+    copy: SizedKernel,
     add: SizedKernel,
     _ids: Buffer<u32>,
     _forces: Buffer<[f32; 4]>,
+    _atoms: Buffer<[u32; 4]>,
 }
 
 pub(super) struct CudaBonded {
@@ -92,7 +95,10 @@ impl CudaBonded {
         if busy_count > 0 {
             let ids = Buffer::from_slice(context, &params.busy_ids)?;
             let forces = Buffer::zeroed(context, busy_count)?;
+            let copies =
+                Buffer::zeroed(context, params.busy_ids.iter().max().map_or(0, |&last| last as usize + 1))?;
             args = BondedArgs {
+                busy_atoms: copies.address(),
                 busy_ids: ids.address(),
                 busy_forces: forces.address(),
                 busy_count: busy_count as u32,
@@ -104,17 +110,20 @@ impl CudaBonded {
                 add: kernel("add_busy_forces", busy_count)?,
                 _ids: ids,
                 _forces: forces,
+                _atoms: copies,
+                copy: kernel("copy_busy_atoms", busy_count)?,
             });
         }
         let lanes = args.lanes as usize;
-        let stepped = if busy.is_some() { busy_count } else { atoms };
+        let step = if busy.is_some() {
+            kernel("compute_busy_forces", busy_count * lanes)
+        } else {
+            kernel("add_bonded_forces", atoms)
+        }?;
         Ok(Self {
             args,
             busy,
-            kernels: StepOrMeasure {
-                step: kernel("add_bonded_forces", stepped * lanes)?,
-                measure: kernel("measure_bonded", atoms * lanes)?,
-            },
+            kernels: StepOrMeasure { step, measure: kernel("measure_bonded", atoms * lanes)? },
             is_idle_in_steps: params.is_idle_in_steps,
             _buffers: buffers,
         })
@@ -124,10 +133,11 @@ impl CudaBonded {
 impl CudaForceTerm for CudaBonded {
     fn queue_start(&self, launch: &StepLaunch) -> Result<()> {
         let Some(busy) = self.busy.as_ref().filter(|_| !launch.is_measured) else { return Ok(()) };
-        let SizedKernel { kernel, config } = &self.kernels.step;
         let stream = busy.side_stream.fork()?;
-        // SAFETY: as in `queue_forces`. With busy atoms, this kernel writes only their own buffer.
-        unsafe { kernel.launch_on(stream, *config, &launch.arguments_with(argument(&self.args))) }
+        [&busy.copy, &self.kernels.step].into_iter().try_for_each(|SizedKernel { kernel, config }| {
+            // SAFETY: as in `queue_forces`. These kernels write only the busy atoms' own buffers.
+            unsafe { kernel.launch_on(stream, *config, &launch.arguments_with(argument(&self.args))) }
+        })
     }
 
     fn queue_forces(&self, launch: &StepLaunch) -> Result<()> {

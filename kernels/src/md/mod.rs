@@ -97,7 +97,7 @@ impl CudaMd {
         let molecules = forces
             .atoms
             .as_ref()
-            .map(|tables| CudaMolecules::new(context, tables, &forces.terms, &module, neighbors.threads))
+            .map(|tables| CudaMolecules::new(context, tables, &forces.terms, &module))
             .transpose()?;
         let integrator_module =
             molecules.as_ref().map_or(&module, |molecules| &molecules.integrator_module).clone();

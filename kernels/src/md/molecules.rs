@@ -54,8 +54,8 @@ pub(super) struct CudaMolecules {
     charges: Buffer<f32>,
     forces: Buffer<[f32; 4]>,
     net_force_correction: Buffer<f32>,
-    /// The ids of the constraint clusters' central atoms.
-    centers: Buffer<u32>,
+    /// The id of each constraint cluster's central atom, and the cluster's index.
+    centers: Buffer<[u32; 2]>,
     sites: Buffer<VirtualSite>,
     family_starts: Buffer<u32>,
     site_kernels: Option<SiteKernels>,
@@ -68,32 +68,39 @@ pub(super) struct CudaMolecules {
 }
 
 impl CudaMolecules {
-    /// `pair_module` has the kernels of the system's pair style. `tile_threads` is the number of threads in a
-    /// block that handles one tile.
+    /// `pair_module` has the kernels of the system's pair style.
     pub(super) fn new(
         context: &Arc<CudaContext>,
         tables: &AtomTables,
         terms: &[ForceTerm],
         pair_module: &Arc<KernelModule>,
-        tile_threads: u32,
     ) -> Result<Self> {
         let atoms = tables.template_atom_of.len();
         let on_gpu = |term: &ForceTerm| -> Result<Box<dyn CudaForceTerm>> {
             Ok(match term {
                 ForceTerm::Bonded(params) => Box::new(CudaBonded::new(context, params, pair_module, atoms)?),
-                ForceTerm::Pme(params) => Box::new(CudaPme::new(context, params, atoms, tile_threads)?),
+                ForceTerm::Pme(params) => Box::new(CudaPme::new(context, params, atoms)?),
                 ForceTerm::Restraint(params) => restraints::restraint(context, params)?,
                 ForceTerm::ElectricField(params) => restraints::electric_field(context, params, atoms)?,
             })
         };
         let cluster_by_id =
             || tables.template_atom_of.iter().map(|&own| tables.template_atoms[own as usize].cluster);
-        let centers: Vec<_> = (0..)
+        // A few free atoms among the clusters, as in a protein, are listed with them.
+        let free_atoms = cluster_by_id().filter(|&cluster| cluster == TemplateAtom::UNCONSTRAINED).count();
+        let has_free_atoms = free_atoms > atoms / 2;
+        let is_listed = |cluster: u32| {
+            cluster < TemplateAtom::VIRTUAL_SITE || cluster == TemplateAtom::UNCONSTRAINED && !has_free_atoms
+        };
+        let mut centers: Vec<_> = (0..)
             .zip(cluster_by_id())
-            .filter(|&(_, cluster)| cluster < TemplateAtom::VIRTUAL_SITE)
-            .map(|(id, _)| id)
+            .filter(|&(_, cluster)| is_listed(cluster))
+            .map(|(id, cluster)| [id, cluster])
             .collect();
-        let has_free_atoms = cluster_by_id().any(|cluster| cluster == TemplateAtom::UNCONSTRAINED);
+        // A warp then has clusters of one kind, and the slowest kinds start first.
+        centers.sort_by_key(|&[_, cluster]| {
+            tables.clusters.get(cluster as usize).map_or((u32::MAX, 0), |own| (own.shape, !own.atoms))
+        });
         let tasks = centers.len() + usize::from(has_free_atoms) * atoms;
         let module = KernelModule::load(context, include_str!("../../ptx/rattle.ptx"))?;
         let by_task = |name| {

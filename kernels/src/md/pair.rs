@@ -45,6 +45,7 @@ impl FastClasses {
             coulomb.cutoff2 == 1.0 && pairs.iter().all(|pair| [0.0, 1.0].contains(&pair.cutoff2));
         let row = |species: usize| &pairs[species * pair.species..][..pair.species];
         let mut representatives = Vec::new();
+
         let class_of = (0..pair.species).map(|species| {
             let known = representatives.iter().position(|&other| row(other) == row(species));
             known.unwrap_or_else(|| {

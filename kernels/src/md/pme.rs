@@ -15,6 +15,12 @@ use crate::layout::{BoxScaling, MAX_PME_EDGE, PmeGrid, PmeParams};
 
 /// A small block, which spreads a few thousand FFT lines over more multiprocessors.
 const FFT_THREADS: u32 = 128;
+const GATHER_THREADS: u32 = 128;
+const SPREAD_THREADS: u32 = 256;
+/// The atoms of water whose stencils about fill a window: see `cuda/md/pme_spread.cuh`.
+const MAX_SPREAD_BATCH: u32 = 256;
+/// The threads that share one atom in spreading and gathering.
+const STENCIL_LANES: usize = 4;
 
 /// The third argument of the PME kernels. `cuda/md/pme.cu` describes the buffers.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -30,17 +36,17 @@ struct PmeArgs {
     /// For each axis, a block transforms 2^bits lines at a time.
     bits: [u32; 3],
     measured: u32,
+    /// The atoms that a block spreads at a time.
+    spread_batch: u32,
     /// Whether this pass subtracts the frozen atoms' interaction with each other, instead of adding all
     /// charges.
     frozen_only: u32,
-    unused: u32,
 }
 
 pub(super) struct CudaPme {
     args: PmeArgs,
     spread: SizedKernel,
-    /// The FFTs and the convolution, which run on a second stream beside the pair forces. Spreading runs
-    /// before the pair forces, because they leave too little shared memory for it.
+    /// The FFTs and the convolution. With the spreading, they run on a second stream beside the pair forces.
     transforms: Vec<SizedKernel>,
     side_stream: SideStream,
     has_frozen_charges: bool,
@@ -50,13 +56,7 @@ pub(super) struct CudaPme {
 }
 
 impl CudaPme {
-    /// `tile_threads` is the number of threads in a block that handles one tile.
-    pub(super) fn new(
-        context: &Arc<CudaContext>,
-        params: &PmeParams,
-        atoms: usize,
-        tile_threads: u32,
-    ) -> Result<Self> {
+    pub(super) fn new(context: &Arc<CudaContext>, params: &PmeParams, atoms: usize) -> Result<Self> {
         let PmeParams { grid: pme_grid, moduli, has_frozen_charges } = params;
         let [x, y, z] = pme_grid.size.map(|size| size as usize);
         assert!(
@@ -81,7 +81,8 @@ impl CudaPme {
         // Two copies of a batch of lines, plus the twiddle factors, fit in the 64 KB that every GPU has.
         let bits = pme_grid.size.map(|size| (MAX_PME_EDGE / 2 / size).max(1).ilog2().min(3));
         let module = KernelModule::load(context, include_str!("../../ptx/pme.ptx"))?;
-        let by_atom = |name| SizedKernel::new(&module, name, tile_threads, 0, atoms.div_ceil(32));
+        let spread_batch =
+            (atoms as u32 / context.multiprocessors()).next_multiple_of(64).clamp(64, MAX_SPREAD_BATCH);
         let by_line = |name, axis: usize, lines: usize| {
             let shared = 8 * pme_grid.size[axis] * (1 + 2 * (1 << bits[axis] | 1));
             SizedKernel::new(&module, name, FFT_THREADS, shared, lines.div_ceil(1 << bits[axis]))
@@ -98,7 +99,7 @@ impl CudaPme {
                 bits,
                 measured: 0,
                 frozen_only: 0,
-                unused: 0,
+                spread_batch,
             },
             transforms: vec![
                 by_line("fft_x", 0, y * z / 2)?,
@@ -107,8 +108,20 @@ impl CudaPme {
                 by_line("inverse_fft_y", 1, half * z)?,
                 by_line("inverse_fft_x", 0, y * z / 2)?,
             ],
-            spread: by_atom("spread_charges")?,
-            gather: by_atom("gather_forces")?,
+            spread: SizedKernel::new(
+                &module,
+                "spread_charges",
+                SPREAD_THREADS,
+                0,
+                atoms.div_ceil(spread_batch as usize),
+            )?,
+            gather: SizedKernel::new(
+                &module,
+                "gather_forces",
+                GATHER_THREADS,
+                0,
+                (atoms * STENCIL_LANES).div_ceil(GATHER_THREADS as usize),
+            )?,
             side_stream: SideStream::new(context)?,
             has_frozen_charges: *has_frozen_charges,
             _buffers: buffers,
@@ -120,11 +133,11 @@ impl CudaForceTerm for CudaPme {
     fn queue_start(&self, launch: &StepLaunch) -> Result<()> {
         let args = PmeArgs { measured: launch.is_measured.into(), ..self.args };
         let arguments = launch.arguments_with(argument(&args));
-        // SAFETY: the arguments match the kernels, and the buffers were sized for the PME grid.
-        unsafe { self.spread.launch(&arguments) }?;
+
         let stream = self.side_stream.fork()?;
-        for SizedKernel { kernel, config } in &self.transforms {
-            // SAFETY: as above. These write only the PME grids, and add to integer sums, whose order is free.
+        for SizedKernel { kernel, config } in [&self.spread].into_iter().chain(&self.transforms) {
+            // SAFETY: the arguments match the kernels, and the buffers were sized for the PME grid. These write
+            // only those grids, and add to integer sums, whose order is free.
             unsafe { kernel.launch_on(stream, *config, &arguments) }?;
         }
         Ok(())

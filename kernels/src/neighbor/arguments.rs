@@ -63,8 +63,6 @@ pub(crate) struct TopologyLookup {
 pub(crate) struct Space {
     pub(super) cell_grid: CellGrid,
     pub(super) shape: TileShape,
-    /// How many warps of a block have scratch space, and so take part in the search.
-    pub(super) search_warps: u32,
     pub(super) status: u64,
     pub(super) positions: [u64; 2],
     pub(super) velocities: u64,
@@ -93,7 +91,8 @@ pub(crate) struct Space {
     pub(super) spill_depth: u32,
     /// Whether any particle is [`crate::layout::PASSIVE`].
     pub(super) has_passive: u32,
-    pub(super) unused: u32,
+    /// How many warps of a block have scratch space, and so take part in the search.
+    pub(super) search_warps: u32,
 }
 const _: () = assert!(size_of::<Space>() == 424);
 

@@ -38,6 +38,7 @@ const TILE_BYTES: usize = 1052;
 const SCRATCH_BYTES: usize = 52;
 /// The shared memory that a halo slot takes during the search; two more if any particle is passive.
 const SEARCH_SLOT_BYTES: u32 = 7;
+
 /// The global memory that a halo slot takes during the search, if the halo does not fit in shared memory.
 const SPILLED_SLOT_BYTES: u32 = 24;
 
@@ -155,16 +156,26 @@ impl CudaNeighborList {
         };
         let chunks = cell_grid.bins() / CHUNK + 1;
         // Each column of the scratch list holds an eighth of a list, with a variance of half its mean.
-        let column = neighbors / 8.0;
+        let column = neighbors / f64::from(8 << shape.lane_bits);
         // If one column overflows, the warp searches again in global memory while its block waits.
-        let deviations = if columns.pressures.is_some() { 4.2 } else { 3.3 };
+        let deviations = if columns.pressures.is_some() {
+            4.2
+        } else if shape.lane_bits > 0 {
+            4.5
+        } else {
+            3.3
+        };
         let depth = (column + deviations * (column / 2.0).sqrt()) as u32 + 2;
         let min_threads = if columns.pressures.is_none() && neighbors > LONG_LIST { 256 } else { 0 };
         let mut this = Self {
             cell_grid,
             topology: TopologyLookup::default(),
             shape,
-            threads: shape.target.max(min_threads),
+            threads: if shape.lane_bits > 0 {
+                shape.target << shape.lane_bits
+            } else {
+                shape.target.max(min_threads)
+            },
             status,
             positions: [Buffer::from_slice(context, &columns.positions)?, Buffer::zeroed(context, count)?],
             velocities: Buffer::from_slice(context, &columns.velocities)?,
@@ -309,7 +320,7 @@ impl CudaNeighborList {
         let tiles = tiles + tiles / 8 + 1;
         self.tiles.resize(tiles * TILE_BYTES)?;
         if self.pressures.is_none() {
-            return self.warp_lists.resize(self.capacity() / 32 + tiles);
+            return self.warp_lists.resize((self.capacity() << self.shape.lane_bits) / 32 + tiles);
         }
         self.warp_lists.resize(self.capacity() / 32 + 2 * tiles)?;
         self.lane_particles.resize(32 * self.warp_lists.len())?;
@@ -375,11 +386,19 @@ impl CudaNeighborList {
         let slot_bytes = SEARCH_SLOT_BYTES + if self.has_passive { 2 } else { 0 };
         let slots = self.slots.min(limit / slot_bytes / 8 * 8);
         let threads = LIST_THREADS.min(self.threads);
-        let scratch_bytes = (self.depth + 1) * LINE_BYTES as u32;
+        // Lanes that share an atom have short columns, which vary more, so they get any memory that is left.
+        let spare_depth =
+            ((limit - slots * slot_bytes) / (threads / 32 * LINE_BYTES as u32)).saturating_sub(1);
+        let depth = if self.shape.lane_bits > 0 {
+            spare_depth.min(self.depth + self.depth / 6).max(self.depth)
+        } else {
+            self.depth
+        };
+        let scratch_bytes = (depth + 1) * LINE_BYTES as u32;
         let (search, all_scratch_bytes) =
             match ((limit - slots * slot_bytes) / scratch_bytes).min(threads / 32) {
                 0 | 1 => (SearchMemory { slots, depth: 0, warps: 2 }, 0),
-                warps => (SearchMemory { slots, depth: self.depth, warps }, warps * scratch_bytes),
+                warps => (SearchMemory { slots, depth, warps }, warps * scratch_bytes),
             };
         let tiles = self.tile_capacity();
         self.steps.build_lists.plan(threads, slots * slot_bytes + all_scratch_bytes, tiles)?;

@@ -128,7 +128,7 @@ fn a_resumed_protein_has_the_same_bits(rig: &Rig) {
             &[
                 &*stages,
                 "output={ every = 5, final = 'final.xyz' }",
-                "restraint.pull={ between = ['resid 1', 'resid 6'], k = '500 kJ/mol/nm^2' }",
+                "restraint.pull={ between = ['residue 0', 'residue 5'], k = '500 kJ/mol/nm^2' }",
                 "restraint.held={ atoms = 'name CA', k = '100 kJ/mol/nm^2' }",
             ],
             more,

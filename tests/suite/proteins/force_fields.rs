@@ -83,7 +83,7 @@ fn amber_and_openmm_files_give_the_same_system(rig: &Rig) {
 fn forces_and_pressure_are_derivatives_of_the_energy(rig: &Rig) {
     const STEP: f64 = 3e-4;
     let dir = toy_folder();
-    let springs = "restraint={ held = { atoms = 'resid 4', k = '700 kJ/mol/nm^2' }, pair = { between = ['resid 2', 'resid 5 8'], k = '300 kJ/mol/nm^2', length = '0.2 nm' } }";
+    let springs = "restraint={ held = { atoms = 'residue 3', k = '700 kJ/mol/nm^2' }, pair = { between = ['residue 1', 'residue 4 7'], k = '300 kJ/mol/nm^2', length = '0.2 nm' } }";
     let mut simulation = rig.start(&toy(
         &dir,
         &[SWITCH, "pair.lennard_jones.scheme=force_switched", springs, "stage.0.steps=100"],

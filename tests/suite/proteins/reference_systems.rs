@@ -29,9 +29,12 @@ fn case(name: &str, overrides: &[&str]) -> Scene {
         _ => (["system.xml", "state.xml"], ""),
     };
     let [topology, file] = files.map(|file| folder.join(file).display().to_string());
+    // Flattening has removed the macro that sets the order of this force field's impropers.
+    let define =
+        if name == "gromacs-amber19sb-opc" { ", define = '_FF_AMBER_LEAP_ATOM_REORDERING'" } else { "" };
     scene(
         &format!(
-            "import = {{ topology = '{topology}', file = '{file}' }}\n{cutoff}\npair.coulomb.tolerance = 1e-6"
+            "import = {{ topology = '{topology}', file = '{file}'{define} }}\n{cutoff}\npair.coulomb.tolerance = 1e-6"
         ),
         overrides,
     )

@@ -32,7 +32,8 @@ fn a_position_restraint_holds_until_a_stage_releases_it(rig: &Rig) {
         "stage=[{ steps = 1000, dt = 0.001 }, { steps = 1000, restraint.held = false }]",
     ];
     let mut simulation = rig.start(&scene(FREE_ATOMS, &overrides));
-    for expected in [2f64.sin(), 2f64.sin() + 2.0 * 2f64.cos()] {
+    // The force at the step between the stages is already that of the second, for both of its half kicks.
+    for expected in [2f64.sin(), 1.002 * 2f64.sin() + 2.0 * 2f64.cos()] {
         simulation.advance(1000).unwrap();
         let found = unwrapped(&simulation.snapshot().unwrap())[0];
         assert_near("position", found.distance(DVec3::new(-4.7, expected, 0.0)), 0.0, 1e-4);
@@ -86,7 +87,7 @@ fn an_electric_field_accelerates_charges(rig: &Rig) {
         electric_field = [0, 0, '0.5 V/nm']
         species.Na = { mass = '23 u', sigma = '0.3 nm', epsilon = '0 kJ/mol', charge = 1 }
         species.Cl = { mass = '46 u', sigma = '0.3 nm', epsilon = '0 kJ/mol', charge = -1 }
-        pair = { lennard_jones.cutoff = '0.9 nm', coulomb.method = 'reaction_field' }
+        pair = { lennard_jones.cutoff = '0.9 nm', coulomb = { method = 'reaction_field', cutoff = '0.9 nm' } }
         fill = [{ species = 'Na', positions = [['1 nm', '1 nm', '1 nm']] }, { species = 'Cl', positions = [['3 nm', '3 nm', '1 nm']] }]
         stage = [{ steps = 500, dt = '2 fs' }]";
     let mut simulation = rig.start(&scene(text, &[]));

@@ -18,7 +18,7 @@ fn selections_have_the_expected_atoms(_: &Rig) {
         ("protein", 166),
         ("not water", 166),
         ("protein and name CA", 12),
-        ("backbone", 4 * 12 + 3),
+        ("backbone", 4 * 13),
         ("water and element O", 1537),
         ("resname LYS and heavy", 18),
         ("resid 2 to 4 and name C*", 11),

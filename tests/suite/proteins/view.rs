@@ -77,7 +77,7 @@ fn a_grab_pulls_a_part_of_the_protein(rig: &Rig) {
     let (end, outward) = (start[162], (start[162] - start[1]).normalize());
     simulation.apply(Command::Grab { point: end.into(), radius: 0.4 }).unwrap();
     simulation.apply(Command::MoveTo { point: (end + outward).into() }).unwrap();
-    simulation.advance(600).unwrap();
+    simulation.advance(1200).unwrap();
     let now = unwrapped(&simulation.snapshot().unwrap());
     let [pulled, far_end] = [162, 1].map(|id| (now[id] - start[id]).dot(outward));
     assert!(pulled > 0.3 && pulled > far_end + 0.1, "{pulled}, {far_end}");

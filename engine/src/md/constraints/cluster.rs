@@ -81,7 +81,8 @@ impl ClusterSolver<'_> {
     /// Solves for the Lagrange multipliers by Gauss-Jordan elimination, applies them to `vectors`, and
     /// returns them. Each atom's correction lies along its bonds and is multiplied by its weight. For each
     /// constraint, the dot product of the bond with the difference of `vectors` across it changes by `rhs`.
-    fn solve_multipliers(
+    /// With `DISPLACED`, the bond in that product is the one after the displacements `vectors`.
+    fn solve_multipliers<const DISPLACED: bool>(
         &self,
         vectors: &mut ClusterVectors,
         mut rhs: PerConstraint,
@@ -94,8 +95,10 @@ impl ClusterSolver<'_> {
         };
         for (k, row) in matrix.iter_mut().enumerate().take(count) {
             let [head, tail] = self.ends(k);
+            let bond = self.bond_vector(&self.at, k)
+                + if DISPLACED { self.bond_vector(vectors, k) } else { DVec3::ZERO };
             *row = self.per_constraint(|l| {
-                self.bond_vector(&self.at, k).dot(self.bond_vector(&self.at, l))
+                bond.dot(self.bond_vector(&self.at, l))
                     * (sign(l, head) * weights[head] - sign(l, tail) * weights[tail])
             });
         }
@@ -128,7 +131,7 @@ impl ClusterSolver<'_> {
         let rhs = self.per_constraint(|constraint| {
             -self.bond_vector(&self.at, constraint).dot(self.bond_vector(vectors, constraint))
         });
-        self.solve_multipliers(
+        self.solve_multipliers::<false>(
             vectors,
             rhs,
             if mass_weighted { &self.inverse_masses } else { &[1.0; MAX_CLUSTER_ATOMS] },
@@ -149,7 +152,7 @@ impl ClusterSolver<'_> {
             -self.bond_vector(&self.at, constraint).dot(self.bond_vector(&accelerations, constraint))
                 - self.bond_vector(velocities, constraint).length_squared()
         });
-        let multipliers = self.solve_multipliers(&mut accelerations, rhs, &self.inverse_masses);
+        let multipliers = self.solve_multipliers::<false>(&mut accelerations, rhs, &self.inverse_masses);
         for (constraint, multiplier) in multipliers.into_iter().enumerate().take(distance_count(self.cluster))
         {
             add_outer_product(
@@ -174,7 +177,7 @@ impl ClusterSolver<'_> {
         }
     }
 
-    /// Iterates until every length holds to one part in 10¹⁰, at most 100 times.
+    /// Iterates by Newton's method until every length holds to one part in 10¹⁰, at most 100 times.
     fn shake(&self, displacements: &mut ClusterVectors) {
         for _ in 0..100 {
             let length2 = |constraint: usize| self.cluster.lengths[constraint].powi(2);
@@ -189,7 +192,7 @@ impl ClusterSolver<'_> {
             {
                 return;
             }
-            self.solve_multipliers(displacements, rhs, &self.inverse_masses);
+            self.solve_multipliers::<true>(displacements, rhs, &self.inverse_masses);
         }
         displacements[0].x = f64::NAN;
     }

@@ -31,7 +31,7 @@ pub(crate) fn compile_forces(
     let charges = ChargeScale::new(model, counts);
     let atoms = (has_bonds || model.electrostatics.is_some() || !model.restraints.is_empty())
         .then(|| atom_tables(model, system, columns, mapping.edges(), &|charge| charges.scale(charge)));
-    let bonded = atoms.as_ref().and_then(|atoms| bonded_term(system, atoms, model.cutoff));
+    let bonded = atoms.as_ref().and_then(|atoms| bonded_term(system, atoms, model));
     let pme = pme_grid(model, counts, mapping).map(|grid| PmeParams {
         grid,
         moduli: spline_moduli(&grid),
@@ -82,11 +82,18 @@ pub(crate) fn pme_grid(model: &MdModel, counts: &AtomCounts, mapping: &GridMappi
     model.electrostatics?.pme_grid(mapping, model.cutoff, largest, mass)
 }
 
-fn bonded_term(system: &SystemTopology, atoms: &AtomTables, unit: f64) -> Option<BondedParams> {
+fn bonded_term(system: &SystemTopology, atoms: &AtomTables, model: &MdModel) -> Option<BondedParams> {
+    /// In cutoffs. The copies of busy atoms have 32 bits for a periodic edge, and would be too coarse in a longer one.
+    const MAX_BUSY_EDGE: f64 = 500.0;
+    let (unit, domain) = (model.cutoff, &model.domain);
+    let longest_edge = (0..3)
+        .filter(|&axis| domain.is_periodic(axis))
+        .map(|axis| domain.cell.col(axis).length())
+        .fold(0.0, f64::max);
     let arrays = bonded_arrays(system, unit);
     let is_idle_in_steps =
         arrays.is_empty() && atoms.template_atoms.iter().all(|atom| atom.first_active == atom.end_excluded);
-    let busy_ids = busy_ids(atoms, &arrays);
+    let busy_ids = if longest_edge < MAX_BUSY_EDGE * unit { busy_ids(atoms, &arrays) } else { Vec::new() };
     (!arrays.is_empty() || !atoms.exceptions.is_empty()).then_some(BondedParams {
         arrays,
         is_idle_in_steps,
@@ -106,7 +113,10 @@ fn busy_ids(atoms: &AtomTables, arrays: &[BondedArray]) -> Vec<u32> {
     };
     let busy = || (0..atoms.template_atom_of.len() as u32).into_par_iter().filter(|&id| term_count(id) > 0);
     let has_many = busy().map(term_count).sum::<u64>() >= MANY_TERMS * busy().count() as u64;
-    if has_many { busy().collect() } else { Vec::new() }
+    let mut ids: Vec<_> = if has_many { busy().collect() } else { Vec::new() };
+    // Atoms with alike terms then share a warp, and their partners are still close together in memory.
+    ids.par_chunks_mut(512).for_each(|chunk| chunk.sort_by_key(|&id| std::cmp::Reverse(term_count(id))));
+    ids
 }
 
 fn pair_term(model: &MdModel, packing: ChargePacking, has_atom_tables: bool) -> PairForces {

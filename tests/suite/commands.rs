@@ -242,6 +242,7 @@ fn scenes_lists_and_prints(_: &Rig) {
             "water",
             "water-droplet",
             "salt-dissolving",
+            "peptide",
             "polymer-melt",
             "pool",
             "swirl-2d",

@@ -134,7 +134,8 @@ impl DisplayStyle {
         [low, high.max(low + 1e-5 * low.abs() + 1e-20)]
     }
 
-    /// The color at a fraction of the way along the scale. The maps of physical quantities are perceptually uniform.
+    /// The color at a fraction of the way along the scale. The maps of physical quantities are perceptually
+    /// uniform.
     pub fn color(&self, fraction: f32) -> [u8; 3] {
         let (map, fraction) = if self.is_diverging() {
             (colorous::RED_BLUE, 1.0 - fraction)

@@ -58,8 +58,10 @@ pub(crate) fn closest<'a>(typed: &str, choices: &[&'a str]) -> Option<&'a str> {
         let abbreviated = typed.len() >= 3 && choice.starts_with(&typed) && choice != typed;
         if abbreviated { 1 } else { strsim::osa_distance(&typed, &choice) }
     };
-    let (distance, choice) =
-        choices.iter().map(|&choice| (distance(choice), choice)).min_by_key(|pair| pair.0)?;
+    let (distance, choice) = choices
+        .iter()
+        .map(|&choice| (distance(choice), choice))
+        .min_by_key(|&(distance, choice)| (distance, !choice.starts_with(&typed)))?;
     (distance <= (typed.chars().count() + 1) / 3).then_some(choice)
 }
 

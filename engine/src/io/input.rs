@@ -31,8 +31,8 @@ pub struct InputFile {
     /// The key that names it.
     pub key: Key,
     pub path: PathBuf,
-    /// For a topology that includes other files: one text that holds them all. A run stores it in place of the
-    /// file, so that it can resume without them.
+    /// For a topology that includes other files: one text that holds them all. A run stores it in place of
+    /// the file, so that it can resume without them.
     pub(crate) self_contained_text: Option<Arc<str>>,
 }
 

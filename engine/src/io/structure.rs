@@ -53,6 +53,8 @@ pub struct Structure {
     pub units: Option<String>,
     /// Whether it is the checkpoint of a run that took its force field from a topology.
     pub needs_topology: bool,
+    /// Whether it is the checkpoint of a run that had fills.
+    pub had_fills: bool,
 }
 
 /// Whether the non-periodic sides of a file's box were walls. No format holds a wall's potential.

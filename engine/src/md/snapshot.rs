@@ -5,8 +5,10 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use glam::{DVec3, Vec3A};
+use meniscus_kernels::layout::ThermostatParams;
 use rayon::prelude::*;
 
+use super::forces::compile::needs_atom_tables;
 use super::integrate::thermostat::on_step_velocity;
 use super::system::MdSystem;
 use super::system::measurement::{AtomsAndForces, Measurement};
@@ -30,8 +32,14 @@ pub(super) fn deferred_frame(
     let AtomsAndForces { columns, forces } = atoms;
     let domain = system.model.domain.clone();
     let mapping = system.mapping.clone();
-    let pending = system.step_state.pending;
+    let mut pending = system.step_state.pending;
     let thermostat = system.integrator.thermostat;
+    // Like a measurement, this takes the half-step velocities of BAOAB, which have the right temperature.
+    if thermostat.kind == ThermostatParams::LANGEVIN
+        && needs_atom_tables(&system.model, &system.counts.topology)
+    {
+        pending.kick = 0.0;
+    }
     let topology = system.counts.topology.clone();
     let species_names = system.model.species.iter().map(|species| species.name.clone()).collect();
     let masses: Vec<_> = system.model.species.iter().map(|species| species.mass).collect();

@@ -105,9 +105,19 @@ impl MdSolver {
     fn batch_length(&self, max_steps: u64) -> u64 {
         let step = self.system.step();
         let periods = [self.commands.tool_period(), self.barostat.period(), slab::period(&self.system.model)];
-        let sample_periods = self.system.stage().analyses.iter().map(|analysis| analysis.every);
-        let periods = periods.into_iter().flatten().chain(sample_periods);
-        periods.map(|period| period - step % period).fold(max_steps, u64::min)
+        let stage_start = self.system.clock.start_step;
+        let samples = self
+            .system
+            .stage()
+            .analyses
+            .iter()
+            .map(|analysis| analysis.every - analysis.phase(step, stage_start));
+        periods
+            .into_iter()
+            .flatten()
+            .map(|period| period - step % period)
+            .chain(samples)
+            .fold(max_steps, u64::min)
     }
 
     /// Takes up to `max_steps` steps of the minimizer, and ends the stage if it is done.

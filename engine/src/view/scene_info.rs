@@ -168,8 +168,8 @@ impl SceneInfo {
         }
     }
 
-    /// Like [`Self::from_md`], with the scene's `[view]` and the styles of its atoms. `written` has the atoms of
-    /// a trajectory that holds only some.
+    /// Like [`Self::from_md`], with the scene's `[view]` and the styles of its atoms. `written` has the atoms
+    /// of a trajectory that holds only some.
     pub(crate) fn from_md_scene(
         model: &md::MdModel,
         settings: &RunSettings,

@@ -78,7 +78,8 @@ pub struct TileShape {
     pub target: u32,
     /// On a GPU, the most particles in a tile's halo; 0 means no limit.
     pub max_halo: u32,
-    /// On a GPU, 2^`lane_bits` threads share the neighbors of one atom. It must be 0 without bonds or charges.
+    /// On a GPU, 2^`lane_bits` threads share the neighbors of one atom. It must be 0 without bonds or
+    /// charges.
     pub lane_bits: u32,
 }
 

@@ -41,7 +41,8 @@ pub struct RestrainedAtom {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct GroupAtom {
-    /// The whole box edges, in fixed-point units, that bring the atom's molecule next to the rest of its group.
+    /// The whole box edges, in fixed-point units, that bring the atom's molecule next to the rest of its
+    /// group.
     pub shift: [i64; 3],
     /// The atom's share of its group's mass. It is negative in the first group.
     pub weight: f64,

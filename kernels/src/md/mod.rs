@@ -200,8 +200,8 @@ impl CudaMd {
         unsafe { self.minimize_step.launch(grid, &arguments) }?;
         if let Some(molecules) = &self.molecules {
             // SAFETY: both outlive the launch, and `new` gave them the addresses of this system's buffers.
-            molecules
-                .queue_sites_of_minimizer(&unsafe { StepLaunch::new(arguments[0], arguments[1], false) })?;
+            let launch = unsafe { StepLaunch::new(arguments[0], arguments[1], false) };
+            molecules.queue_sites_of_minimizer(&launch)?;
         }
         self.sync_and_grow()
     }

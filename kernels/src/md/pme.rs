@@ -136,8 +136,8 @@ impl CudaForceTerm for CudaPme {
 
         let stream = self.side_stream.fork()?;
         for SizedKernel { kernel, config } in [&self.spread].into_iter().chain(&self.transforms) {
-            // SAFETY: the arguments match the kernels, and the buffers were sized for the PME grid. These write
-            // only those grids, and add to integer sums, whose order is free.
+            // SAFETY: the arguments match the kernels, and the buffers were sized for the PME grid. These
+            // write only those grids, and add to integer sums, whose order is free.
             unsafe { kernel.launch_on(stream, *config, &arguments) }?;
         }
         Ok(())

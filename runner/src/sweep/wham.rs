@@ -1,5 +1,5 @@
-//! The weighted histogram analysis method (WHAM: Kumar et al. 1992, J. Comput. Chem. 13, 1011), which joins the
-//! distances sampled under several harmonic springs into one free-energy profile.
+//! The weighted histogram analysis method (WHAM: Kumar et al. 1992, J. Comput. Chem. 13, 1011), which joins
+//! the distances sampled under several harmonic springs into one free-energy profile.
 //!
 //! Errors come from a jackknife that leaves out one eighth of every window's time at once, so they allow for
 //! correlation that is shorter than that.
@@ -151,7 +151,8 @@ fn check_overlap(windows: &[Samples]) -> Result<(), String> {
     for [from, to] in ranges {
         if from > reached {
             return Err(format!(
-                "the windows do not overlap between the distances {reached:.3} and {from:.3}; add windows there, or soften the spring"
+                "the windows do not overlap between the distances {reached:.3} and \
+                     {from:.3}; add windows there, or soften the spring"
             ));
         }
         reached = reached.max(to);

@@ -29,7 +29,8 @@ fn langevin_dynamics_samples_stiff_springs_exactly(rig: &Rig) {
     assert_near("temperature", mean(rows[20..].iter().map(|row| row.get("temperature"))), 1.0, 0.02);
 }
 
-/// The kinetic energy of one atom at a known speed tells its mass. Atom 3 is a nitrogen, and atom 4 its hydrogen.
+/// The kinetic energy of one atom at a known speed tells its mass. Atom 3 is a nitrogen, and atom 4 its
+/// hydrogen.
 fn repartitioning_keeps_the_mass_and_spares_water(rig: &Rig) {
     let dir = toy_folder();
     let mut simulation = rig.start(&toy(&dir, &["topology.hydrogen_mass=4 u"]));

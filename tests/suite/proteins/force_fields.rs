@@ -8,7 +8,8 @@ use crate::molecules::{BAR, cell, force_error, unwrapped};
 use crate::rig::{Rig, RowValues, TestDir, assert_near, mean_and_variance, rows, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 6] = named![
+pub const TESTS: [Test; 7] = named![
+    the_energy_in_a_vacuum_is_the_plain_coulomb_sum,
     amber_and_openmm_files_give_the_same_system,
     a_topology_has_the_energies_that_gromacs_gives,
     the_peptide_has_the_energies_that_openmm_gives,
@@ -78,8 +79,8 @@ fn amber_and_openmm_files_give_the_same_system(rig: &Rig) {
     }
 }
 
-/// Central differences of single-precision energies are good to a few parts in 10⁴. The restraints are among the
-/// terms, and a virtual site must hand its force to its parents.
+/// Central differences of single-precision energies are good to a few parts in 10⁴. The restraints are among
+/// the terms, and a virtual site must hand its force to its parents.
 fn forces_and_pressure_are_derivatives_of_the_energy(rig: &Rig) {
     const STEP: f64 = 3e-4;
     let dir = toy_folder();
@@ -163,4 +164,24 @@ fn a_scene_can_define_the_same_terms(rig: &Rig) {
         dir.meniscus(&rig.command(&["energy", "scene.toml", "--forces"], &[])).expect_status(0).stdout;
     let first: f64 = printed.lines().nth(1).unwrap().split(',').nth(1).unwrap().parse().unwrap();
     assert_near("the printed force", first, energy.forces[0][0], 1e-6);
+}
+
+/// Only the two ions are kept, so the system has a net charge.
+fn the_energy_in_a_vacuum_is_the_plain_coulomb_sum(rig: &Rig) {
+    let dir = toy_folder();
+    let text = dir.read("toy.top");
+    dir.write("toy.top", text.replace("Toy    2\n", ""));
+    dir.write("ions.xyz", "2\n\nNa 0 0 0\nNa 0 0 10\n");
+    let file = format!("import.file='{}'", dir.path("ions.xyz").display());
+    for cutoff in ["pair.lennard_jones.cutoff=1.5 nm", "pair.lennard_jones.cutoff=4 nm"] {
+        let energy =
+            starting_energy(rig, &toy(&dir, &[&file, cutoff, "pair.coulomb={}", "box.boundary=open"]));
+        assert_near("two ions 1 nm apart", terms(&energy, "coulomb"), 138.935_457_6, 1e-3);
+    }
+    let energy = starting_energy(rig, &toy(&dir, &[&file, "pair.coulomb={}", "box.boundary=open"]));
+    assert!(
+        energy.warnings.iter().any(|warning| warning.contains("the atoms span 1 nm")),
+        "{:?}",
+        energy.warnings
+    );
 }

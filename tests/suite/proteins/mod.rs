@@ -26,7 +26,8 @@ pub fn add_to(suite: &mut Suite) {
     suite.add(&reference_systems::WITH_DATA, &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB], Needs::ReferenceData);
 }
 
-/// Two small molecules with a term of every kind and four kinds of virtual site, and two ions, in a tilted box.
+/// Two small molecules with a term of every kind and four kinds of virtual site, and two ions, in a tilted
+/// box.
 const TOY_FILES: [(&str, &str); 3] = [
     ("toy.top", include_str!("../../data/proteins/toy.top")),
     ("toy.itp", include_str!("../../data/proteins/toy.itp")),

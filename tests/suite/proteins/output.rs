@@ -3,18 +3,21 @@
 use glam::{DQuat, DVec3};
 use meniscus_engine::internal::analyses;
 
-use super::{toy, toy_folder};
+use super::{starting_energy, toy, toy_folder};
 use crate::molecules::unwrapped;
 use crate::rig::{Rig, TestDir, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 3] = named![
+pub const TESTS: [Test; 5] = named![
+    a_data_file_keeps_the_energy_of_an_amber_system,
+    samples_stay_with_the_frames_after_a_minimization,
     rmsd_ignores_rotation_and_geometry_is_measured,
     rmsf_is_that_of_a_spring,
     files_have_names_and_whole_molecules
 ];
 
-/// The molecule is turned, carried across the box's side, and enlarged by a tenth. One tiny step takes a sample.
+/// The molecule is turned, carried across the box's side, and enlarged by a tenth. One tiny step takes a
+/// sample.
 fn rmsd_ignores_rotation_and_geometry_is_measured(rig: &Rig) {
     let dir = toy_folder();
     let stage = "stage=[{ steps = 1, dt = '0.001 fs', analysis = { rmsd = { every = 1, atoms = 'serial 2 5 6' },
@@ -97,4 +100,28 @@ fn files_have_names_and_whole_molecules(rig: &Rig) {
     )
     .expect_status(0);
     assert_near("temperature", dir.table("next/thermo.csv")[0][2], dir.table("out/thermo.csv")[2][2], 0.5);
+}
+
+fn a_data_file_keeps_the_energy_of_an_amber_system(rig: &Rig) {
+    let dir = TestDir::new();
+    let overrides = ["stage=[{ steps = 0 }]", "topology={}", "output.final=final.data"];
+    dir.run(rig, "peptide", "out", &overrides).expect_status(0);
+    let text = format!(
+        "import.file = '{}'\npair = {{ lennard_jones = {{}}, coulomb.method = 'pme' }}",
+        dir.path("out/final.data").display()
+    );
+    assert_near(
+        "energy",
+        starting_energy(rig, &scene(&text, &[])).total,
+        dir.table("out/thermo.csv")[0][4],
+        1.0,
+    );
+}
+
+fn samples_stay_with_the_frames_after_a_minimization(rig: &Rig) {
+    let dir = toy_folder();
+    let stages = "stage=[{ minimize = true, steps = 7 }, { steps = 20, dt = '0.5 fs', analysis.rmsd.every = 10, analysis.rmsf = { every = 20, atoms = 'heavy' } }]";
+    let reply = dir.run(rig, "toy.toml", "out", &[stages, "import.define=POSRE"]).expect_status(0);
+    assert_eq!(dir.table("out/rmsd-1.csv").iter().map(|row| row[0]).collect::<Vec<_>>(), [0.005, 0.01]);
+    assert_contains(&reply.stderr, &["at least two samples", "never uses the macro `POSRE`"]);
 }

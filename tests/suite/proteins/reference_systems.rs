@@ -56,7 +56,8 @@ fn compare(rig: &Rig, name: &str, scene: &Scene, energies: &Value, forces: &Valu
             "total" => (found.total, given(term).unwrap()),
             _ => (terms(&found, term), given(term).unwrap()),
         };
-        // Programs average the dispersion correction differently, and one case was computed in single precision.
+        // Programs average the dispersion correction differently, and one case was computed in single
+        // precision.
         let is_rough =
             ["dispersion_correction", "total"].contains(&&**term) || name == "gromacs-amber19sb-opc";
         assert_near(

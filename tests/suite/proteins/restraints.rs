@@ -15,8 +15,8 @@ pub const TESTS: [Test; 5] = named![
     an_umbrella_sweep_recovers_the_potential,
 ];
 
-/// Three atoms that do not interact. The first two, of masses 1 and 3, have their center of mass at x = −4.25,
-/// across the box's side from the third.
+/// Three atoms that do not interact. The first two, of masses 1 and 3, have their center of mass at x =
+/// −4.25, across the box's side from the third.
 const FREE_ATOMS: &str = "units = 'reduced'
     box = { size = 10, origin = [-5, -5, -5] }
     species = { A = { sigma = 1, epsilon = 0 }, B = { sigma = 1, epsilon = 0, mass = 3 } }

@@ -23,6 +23,8 @@ pub(super) fn read(path: &Path) -> Result<Structure, Diagnostic> {
     let boundary = scene.get("box").and_then(|table| table.get("boundary"));
     let mut structure = saved.into_structure();
     structure.needs_topology = scene.get("import").is_some_and(|import| import.get("topology").is_some());
+    structure.had_fills =
+        scene.get("fill").is_some_and(|fills| fills.as_array().is_none_or(|all| !all.is_empty()));
     if boundary.is_some_and(names_a_wall) {
         structure.walls = WallPresence::Present;
     }

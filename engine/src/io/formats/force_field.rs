@@ -28,6 +28,8 @@ pub(crate) struct ForceFieldFile {
     pub barostat: Option<FileBarostat>,
     /// For a topology that includes other files: one text that holds them all.
     pub self_contained_text: Option<String>,
+    /// The macros of `import.define` that the topology never names.
+    pub unused_macros: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,8 +60,8 @@ pub(super) fn from_sigma(sigma: f64, epsilon: f64) -> [f64; 2] {
 }
 
 impl ForceFieldFile {
-    /// Makes an atom type of each name, once `type_of` and `masses` are complete. `coefficients` gives c12 and
-    /// c6 for two types. An error is a message without its file.
+    /// Makes an atom type of each name, once `type_of` and `masses` are complete. `coefficients` gives c12
+    /// and c6 for two types. An error is a message without its file.
     pub(super) fn set_types(
         &mut self,
         names: &[String],
@@ -77,7 +79,8 @@ impl ForceFieldFile {
             [c12, c6] if c12 > 0.0 && c6 > 0.0 => Ok([(c12 / c6).powf(1.0 / 6.0), c6 * c6 / (4.0 * c12)]),
             _ => Err(Diagnostic::new(
                 format!(
-                    "the Lennard-Jones potential between {} and {} is only repulsive or only attractive, which is not supported",
+                    "the Lennard-Jones potential between {} and {} is only repulsive or \
+                         only attractive, which is not supported",
                     quoted(&names[a]),
                     quoted(&names[b])
                 ),

@@ -125,7 +125,14 @@ impl LineReader {
             let column = first + 1;
             let help =
                 format!("write three numbers of {width} characters each from column {column}, without tabs");
-            Diagnostic::new(message, help)
+            if words[2].is_empty() {
+                self.error(
+                    "this line ends before its three numbers do",
+                    format!("check that the file is complete, and {help}"),
+                )
+            } else {
+                Diagnostic::new(message, help)
+            }
         })
     }
 

@@ -180,7 +180,10 @@ pub(super) fn write(out: &mut impl Write, model: u64, aligned: &AlignedFrame) ->
             residue.chain,
             residue.number.max(-999) % 10_000
         )?;
-        writeln!(text, "{x:8.3}{y:8.3}{z:8.3}  1.00  0.00          {element:>2}")
+        writeln!(text, "{x:8.3}{y:8.3}{z:8.3}  1.00  0.00          {element:>2}")?;
+        let ends_chain =
+            residue.chain != ' ' && (id + 1 == labels.len() || labels.residue(id + 1).chain != residue.chain);
+        if ends_chain { writeln!(text, "TER") } else { Ok(()) }
     })?;
     writeln!(out, "ENDMDL")
 }

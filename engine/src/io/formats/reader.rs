@@ -140,6 +140,13 @@ fn detect_format(path: &Path) -> Result<Format, Diagnostic> {
             return Err(Diagnostic::new(message, "use its run's checkpoint instead"));
         }
         Some(format) => return Ok(format),
+        None if ["tpr", "cpt", "trr"].contains(&&*super::text::extension(path)) => {
+            let message = format!("{} is a binary file of GROMACS, which cannot be read", path.display());
+            return Err(Diagnostic::new(
+                message,
+                "write it as a .gro file with `gmx editconf` or `gmx trjconv`",
+            ));
+        }
         None => {}
     }
     let mut lines = LineReader::open(path)?;
@@ -154,6 +161,7 @@ fn detect_format(path: &Path) -> Result<Format, Diagnostic> {
     }
     Err(Diagnostic::new(
         format!("{} is in no format that can be read", path.display()),
-        "use XYZ, extended XYZ, LAMMPS data or dump, GRO, PDB, GSD, XTC, DCD, an AMBER restart, an OpenMM State or a checkpoint; a topology goes in `import.topology`",
+        "use XYZ, extended XYZ, LAMMPS data or dump, GRO, PDB, GSD, XTC, DCD, an AMBER \
+             restart, an OpenMM State or a checkpoint; a topology goes in `import.topology`",
     ))
 }

@@ -9,13 +9,18 @@ use super::{amber, gromacs, openmm};
 use crate::base::diagnostic::Diagnostic;
 
 pub(crate) struct TopologyOptions<'a> {
-    /// The number of atoms that the coordinates have. A topology of another size is refused before it is built.
+    /// The number of atoms that the coordinates have. A topology of another size is refused before it is
+    /// built.
     pub atom_count: usize,
     /// Macros for the preprocessor of a GROMACS topology, as `NAME` or `NAME=VALUE`.
     pub defines: &'a [&'a str],
 }
 
 pub(crate) fn read_topology(path: &Path, options: &TopologyOptions) -> Result<ForceFieldFile, Diagnostic> {
+    if extension(path) == "tpr" {
+        let message = format!("{} is a run input file of GROMACS, which cannot be read", path.display());
+        return Err(Diagnostic::new(message, "give the .top file that it was made from"));
+    }
     // AMBER's topologies are often named `.top` too, so the first line decides.
     let mut lines = LineReader::open(path)?;
     lines.advance_to_content()?;

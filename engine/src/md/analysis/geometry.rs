@@ -1,4 +1,5 @@
-//! Time series of a single number: a distance, a dihedral angle, an RMSD, or the distance of an umbrella window.
+//! Time series of a single number: a distance, a dihedral angle, an RMSD, or the distance of an umbrella
+//! window.
 
 use glam::DVec3;
 

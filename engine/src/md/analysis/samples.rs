@@ -24,8 +24,8 @@ pub(in crate::md) struct AnalysisSamples {
 impl AnalysisSamples {
     /// Takes the samples that are due at the current step. Sampling does not affect the trajectory.
     pub(in crate::md) fn sample_if_due(&mut self, system: &mut MdSystem) -> Result<(), Halt> {
-        let step = system.step();
-        let is_due = |analysis: &Analysis| step.is_multiple_of(analysis.every);
+        let (step, stage_start) = (system.step(), system.clock.start_step);
+        let is_due = |analysis: &Analysis| analysis.phase(step, stage_start) == 0;
         if !system.stage().analyses.iter().any(is_due) {
             return Ok(());
         }

@@ -157,3 +157,18 @@ impl AnalysisKind {
         }]
     }
 }
+
+impl Analysis {
+    /// The steps since a sample was last due. Time series of a structure count from the start of their stage,
+    /// so that the steps of an earlier minimization do not put them between the trajectory's frames.
+    pub(in crate::md) fn phase(&self, step: u64, stage_start: u64) -> u64 {
+        let follows_structure = matches!(
+            self.kind,
+            AnalysisKind::Rmsd(_)
+                | AnalysisKind::Rmsf(_)
+                | AnalysisKind::Distance(_)
+                | AnalysisKind::Dihedral(_)
+        );
+        (step - if follows_structure { stage_start } else { 0 }) % self.every
+    }
+}

@@ -1,5 +1,6 @@
 //! The root-mean-square deviation (RMSD) from the starting structure, and each atom's root-mean-square
-//! fluctuation (RMSF) about its mean position. Both follow a least-squares fit in which all atoms weigh the same.
+//! fluctuation (RMSF) about its mean position. Both follow a least-squares fit in which all atoms weigh the
+//! same.
 
 use glam::{DMat3, DMat4, DQuat, DVec3};
 
@@ -59,8 +60,15 @@ impl Superposition {
             .collect()
     }
 
-    /// Every block's fluctuation is about the mean of the whole stage, so that slow motion shows in the error.
+    /// Every block's fluctuation is about the mean of the whole stage, so that slow motion shows in the
+    /// error.
     pub(super) fn report_fluctuations(&self, blocks: &BlockAverages, output: &mut AnalysisOutput) {
+        if blocks.samples < 2 {
+            let none = output.unmeasured(
+                "a fluctuation needs at least two samples; lengthen the stage, or shorten `every`",
+            );
+            return output.value("rmsf", ["nm"; 2], none);
+        }
         let means = blocks.means();
         let mut estimates = blocks.estimate_derived(|sums| {
             let fluctuation = |(own, mean): (&[f64], &[f64])| {

@@ -1,5 +1,6 @@
 //! Holonomic constraints: SETTLE for water, SHAKE for bonds to one central atom, and rigid linear molecules.
-//! `integrate/rattle.rs` applies them in each step. Virtual sites are here too, since their positions are constrained.
+//! `integrate/rattle.rs` applies them in each step. Virtual sites are here too, since their positions are
+//! constrained.
 
 pub(crate) mod cluster;
 pub(crate) mod host;

@@ -97,7 +97,8 @@ pub(super) fn run_query(
 }
 
 impl AnalysisPass<'_> {
-    /// Whether the atom is among those that the query covers (`SELECTED`), or among their partners (`PARTNER`).
+    /// Whether the atom is among those that the query covers (`SELECTED`), or among their partners
+    /// (`PARTNER`).
     fn is_in(&self, role: u8, index: usize) -> bool {
         let columns = &self.neighbors.columns;
         let set = if role == SELECTED { &self.params.species } else { &self.params.partner_species };

@@ -27,9 +27,9 @@ pub(crate) fn compile_forces(
     columns: &ParticleColumns,
 ) -> ForceField {
     let system = &*counts.topology;
-    let has_bonds = system.blocks.iter().any(|block| !block.template.topology.terms.is_empty());
+
     let charges = ChargeScale::new(model, counts);
-    let atoms = (has_bonds || model.electrostatics.is_some() || !model.restraints.is_empty())
+    let atoms = needs_atom_tables(model, system)
         .then(|| atom_tables(model, system, columns, mapping.edges(), &|charge| charges.scale(charge)));
     let bonded = atoms.as_ref().and_then(|atoms| bonded_term(system, atoms, model));
     let pme = pme_grid(model, counts, mapping).map(|grid| PmeParams {
@@ -73,6 +73,12 @@ impl ChargeScale {
     }
 }
 
+/// Whether the forces are summed term by term, and then integrated by constraint cluster.
+pub(in crate::md) fn needs_atom_tables(model: &MdModel, system: &SystemTopology) -> bool {
+    let has_bonds = system.blocks.iter().any(|block| !block.template.topology.terms.is_empty());
+    has_bonds || model.electrostatics.is_some() || !model.restraints.is_empty()
+}
+
 /// The PME grid's parameters in the current box, or `None` without PME.
 pub(crate) fn pme_grid(model: &MdModel, counts: &AtomCounts, mapping: &GridMapping) -> Option<PmeGrid> {
     let largest = ChargeScale::new(model, counts).scale(counts.largest_charge).max(1e-10);
@@ -83,7 +89,8 @@ pub(crate) fn pme_grid(model: &MdModel, counts: &AtomCounts, mapping: &GridMappi
 }
 
 fn bonded_term(system: &SystemTopology, atoms: &AtomTables, model: &MdModel) -> Option<BondedParams> {
-    /// In cutoffs. The copies of busy atoms have 32 bits for a periodic edge, and would be too coarse in a longer one.
+    /// In cutoffs. The copies of busy atoms have 32 bits for a periodic edge, and would be too coarse in a
+    /// longer one.
     const MAX_BUSY_EDGE: f64 = 500.0;
     let (unit, domain) = (model.cutoff, &model.domain);
     let longest_edge = (0..3)

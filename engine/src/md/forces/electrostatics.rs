@@ -34,6 +34,8 @@ pub struct Electrostatics {
     pub coulomb_constant: f64,
     /// Whether the scene names the method, rather than leaving it to the default.
     pub is_explicit: bool,
+    /// Whether this is the plain Coulomb energy of an imported molecule without a box.
+    pub is_vacuum: bool,
 }
 
 /// The one axis that is not periodic, if the box is a slab. In two dimensions that is z.
@@ -118,6 +120,10 @@ impl Electrostatics {
     /// square of the net charge. In a fully periodic box this is the energy of a uniform neutralizing
     /// background.
     pub(crate) fn net_charge_term(&self, charge2: f64, domain: &Domain, thickness: f64) -> (f64, DVec3) {
+        if self.is_vacuum {
+            // This undoes the shift of every pair's energy, provided that all lie within the cutoff.
+            return (self.coulomb_constant * charge2 / (2.0 * self.cutoff), DVec3::ZERO);
+        }
         if self.pme_resolution().is_none() {
             return (0.0, DVec3::ZERO);
         }

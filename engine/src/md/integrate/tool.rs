@@ -50,8 +50,8 @@ struct ToolAtom {
 }
 
 impl MdTool {
-    /// Grabs every molecule that has an atom within `radius` of `point`. Of a protein, it takes only the atoms
-    /// there and leaves the solvent, so that a pull can unfold it.
+    /// Grabs every molecule that has an atom within `radius` of `point`. Of a protein, it takes only the
+    /// atoms there and leaves the solvent, so that a pull can unfold it.
     pub(in crate::md) fn grab(system: &MdSystem, point: DVec3, radius: f64) -> Result<Self, Halt> {
         let topology = &system.counts.topology;
         let molecule_of = |id: u32| match topology.template_of(id as usize) {

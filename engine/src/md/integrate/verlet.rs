@@ -62,7 +62,8 @@ impl Verlet<'_> {
     }
 
     /// The velocity in the middle of the coming step, for an atom without bonds or charges: the on-step
-    /// velocity, then the Langevin thermostat's friction and noise if it is in use, then the opening half kick.
+    /// velocity, then the Langevin thermostat's friction and noise if it is in use, then the opening half
+    /// kick.
     #[inline(always)]
     pub(crate) fn half_step_velocity(
         &self,

@@ -102,7 +102,8 @@ fn unquoted(word: &str) -> Option<&str> {
     ['"', '\''].into_iter().find_map(|quote| word.strip_prefix(quote)?.strip_suffix(quote))
 }
 
-/// Whether `name` fits a value, in which `*` stands for any text and `?` for any character unless it is quoted.
+/// Whether `name` fits a value, in which `*` stands for any text and `?` for any character unless it is
+/// quoted.
 fn fits(value: &str, name: &str) -> bool {
     if let Some(exact) = unquoted(value) {
         return exact == name;

@@ -47,7 +47,8 @@ pub struct MoleculeTemplate {
     cluster_of: Vec<Option<u32>>,
     /// By molecule: whether it has any bond, any angle and any dihedral.
     has_bonded_kind: Vec<[bool; 3]>,
-    /// The terms of the kind `Pair`, as `[atom, partner, type]`, once for each of their two atoms, and sorted.
+    /// The terms of the kind `Pair`, as `[atom, partner, type]`, once for each of their two atoms, and
+    /// sorted.
     listed_pairs: Vec<[u32; 3]>,
     /// By atom: the index of the rigid triangle that it is in, or on whose atoms alone it is a virtual site.
     rigid_body_of: Vec<Option<u32>>,

@@ -295,8 +295,8 @@ impl AnalysisInput<'_> {
         })
     }
 
-    /// Reads the `between` of g(r): the first atoms of the pairs, and the species of their partners. Each side is
-    /// a species, a list of species, or else a selection.
+    /// Reads the `between` of g(r): the first atoms of the pairs, and the species of their partners. Each
+    /// side is a species, a list of species, or else a selection.
     fn two_sets(&self, entry: &Entry) -> Option<(AtomSet, SpeciesSet)> {
         let Ok::<[Entry; 2], _>(sides) = entry.list()?.try_into() else {
             return entry.reject(

@@ -1,5 +1,5 @@
-//! Reads the bonded types (`[bond]`, `[angle]`, `[dihedral]`, `[improper]`) and `[topology]`, which holds the 1-2, 1-3 and
-//! 1-4 scaling, `rigid_hydrogens` and `hydrogen_mass`.
+//! Reads the bonded types (`[bond]`, `[angle]`, `[dihedral]`, `[improper]`) and `[topology]`, which holds the
+//! 1-2, 1-3 and 1-4 scaling, `rigid_hydrogens` and `hydrogen_mass`.
 
 use std::cell::Cell;
 use std::f64::consts::PI;

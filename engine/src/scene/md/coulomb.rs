@@ -1,12 +1,14 @@
 //! Reads `[pair.coulomb]`: PME, reaction field, or damped shifted force (DSF).
 
+use glam::DVec3;
 use meniscus_kernels::layout::MAX_PME_EDGE;
 
 use crate::base::diagnostic::Key;
 use crate::base::units::{COULOMB, QuantityKind};
 use crate::io::structure::{FileCoulomb, NonbondedSettings};
 use crate::md::forces::electrostatics::{CoulombMethod, DEFAULT_DAMPING, Electrostatics, box_thickness};
-use crate::scene::reader::{Section, Sign};
+use crate::md::model::{FillPlacement, MdModel};
+use crate::scene::reader::{SceneReader, Section, Sign};
 use crate::space::Domain;
 
 pub(super) const KEYS: [&str; 6] = ["method", "cutoff", "permittivity", "tolerance", "dielectric", "alpha"];
@@ -32,7 +34,12 @@ impl<'a> CoulombInput<'a> {
         let cutoff = section.optional("cutoff", |cutoff| Some((cutoff.length()?, cutoff.key.clone())));
         let from_topology = from_topology.map(|own| own.coulomb);
         if method?.is_none() && matches!(from_topology, Some(FileCoulomb::ReactionField)) {
-            return section.reader.report_missing(section.key.join("method"), "the System has OpenMM's reaction field, which is not supported".into(), "set `pair.coulomb.method` to \"pme\"; or to \"reaction_field\", which also acts between excluded atoms, as GROMACS's does");
+            return section.reader.report_missing(
+                section.key.join("method"),
+                "the System has OpenMM's reaction field, which is not supported".into(),
+                "set `pair.coulomb.method` to \"pme\"; or to \"reaction_field\", which also \
+                 acts between excluded atoms, as GROMACS's does",
+            );
         }
         Some(Self { method: method?, cutoff: cutoff?, section, from_topology })
     }
@@ -50,7 +57,8 @@ impl<'a> CoulombInput<'a> {
         })?;
         let periodic_axes = (0..3).filter(|&axis| domain.is_periodic(axis)).count();
         let is_damped = periodic_axes < 3 && section.get("alpha").is_some();
-        // A molecule from a topology in a vacuum feels the plain Coulomb force: a reaction field of dielectric 1.
+        // A molecule from a topology in a vacuum feels the plain Coulomb force: a reaction field of
+        // dielectric 1.
         let is_vacuum =
             self.from_topology.is_some() && periodic_axes == 0 && self.method.is_none() && !is_damped;
         let name = self.method.unwrap_or(
@@ -116,6 +124,7 @@ impl<'a> CoulombInput<'a> {
             method,
             cutoff,
             coulomb_constant,
+            is_vacuum: is_vacuum && section.get("dielectric").is_none(),
             is_explicit: self.method.is_some() || is_damped || is_vacuum,
         };
         match electrostatics.pme_grid_size(domain, box_thickness(domain)).into_iter().max() {
@@ -126,4 +135,22 @@ impl<'a> CoulombInput<'a> {
             _ => Some(electrostatics),
         }
     }
+}
+
+/// Warns if a molecule in a vacuum is wider than the cutoff, where its user expects every pair to count.
+pub(super) fn check_vacuum(reader: &SceneReader, model: &MdModel) -> Option<()> {
+    let cutoff = model.electrostatics.filter(|own| own.is_vacuum)?.cutoff;
+    let FillPlacement::ListedAtoms(listed) = &model.fills.first()?.placement else { return None };
+    let farthest = |from: DVec3| {
+        listed.positions.iter().copied().max_by(|a, b| a.distance(from).total_cmp(&b.distance(from)))
+    };
+    let end = farthest(*listed.positions.first()?)?;
+    let width = farthest(end)?.distance(end);
+    let [shown_width, shown_cutoff] = [width, cutoff].map(|length| model.units.format_length(length));
+    (width > cutoff).then(|| {
+        reader.note(format!(
+            "the atoms span {shown_width}, but charges beyond the cutoff of {shown_cutoff} do \
+         not interact: lengthen `pair.lennard_jones.cutoff`"
+        ))
+    })
 }

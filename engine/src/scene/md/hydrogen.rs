@@ -45,8 +45,8 @@ fn bond_counts(topology: &Topology) -> Vec<usize> {
     counts
 }
 
-/// Gives each hydrogen the mass `wanted`, and takes the difference from the atom that it is bonded to, so that
-/// every molecule keeps its mass. Water keeps its masses, and with them its dynamics.
+/// Gives each hydrogen the mass `wanted`, and takes the difference from the atom that it is bonded to, so
+/// that every molecule keeps its mass. Water keeps its masses, and with them its dynamics.
 pub(super) fn repartition(
     topology: &Topology,
     masses: &mut [f64],

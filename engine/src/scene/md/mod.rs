@@ -143,6 +143,7 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<(MdModel, Selections)> {
         root.forbid(&["electric_field"], "without [pair.coulomb]");
     }
     time_step::check(reader, &model);
+    coulomb::check_vacuum(reader, &model);
 
     let selections = Selections::read(root, &model)?;
     model.frozen_ids = root.optional("frozen", |atoms| selections.ids(&model, atoms))?.unwrap_or_default();
@@ -153,12 +154,18 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<(MdModel, Selections)> {
             .optional("analysis", |entry| analyses::read(entry, &model, index, &species_table, &selections));
         let own = &model.stages[index];
         model.stages[index].barostat = match table.get("barostat") {
-        Some(entry) if entry.as_flag() == Some(false) => None,
-        Some(entry) => barostat::read(&entry, &model, own),
-        None => extras.barostat.and_then(|file| barostat::from_topology(file, &model, own)).inspect(|_| {
-            reader.note("the System has a barostat, so stages with a thermostat run at its pressure; `barostat = false` keeps a stage's volume".into())
-        }),
-    };
+            Some(entry) if entry.as_flag() == Some(false) => None,
+            Some(entry) => barostat::read(&entry, &model, own),
+            None => {
+                extras.barostat.and_then(|file| barostat::from_topology(file, &model, own)).inspect(|_| {
+                    reader.note(
+                        "the System has a barostat, so stages with a thermostat run at its \
+                 pressure; `barostat = false` keeps a stage's volume"
+                            .into(),
+                    )
+                })
+            }
+        };
         model.stages[index].analyses = analyses.flatten().unwrap_or_default();
     }
     Some((model, selections))

@@ -260,8 +260,10 @@ CutoffTreatment::Truncated | CutoffTreatment::Tail => Some(CutoffScheme::Truncat
         CutoffTreatment::ForceShifted => Some(CutoffScheme::ForceShifted),
         CutoffTreatment::Other(style) if style.starts_with("lj/charmm") => context.reader().report_missing(
  Key::new("pair.lennard_jones.scheme"),
- format!("the file's pair style {} switches Lennard-Jones off between two distances that a data file does not hold", quoted(style)),
- format!("set `pair.lennard_jones.scheme` to \"charmm_{}switched\", and `switch_distance` and `cutoff` to the first two numbers of `pair_style`", if style.starts_with("lj/charmmfsw") { "force_" } else { "" }),
+ format!("the file's pair style {} switches Lennard-Jones off between two distances that a data \
+      file does not hold", quoted(style)),
+ format!("set `pair.lennard_jones.scheme` to \"charmm_{}switched\", and `switch_distance` and \
+      `cutoff` to the first two numbers of `pair_style`", if style.starts_with("lj/charmmfsw") { "force_" } else { "" }),
 ),
 CutoffTreatment::Other(style) => context.reader().report_missing(
             Key::new("pair.lennard_jones.scheme"),
@@ -277,8 +279,15 @@ CutoffTreatment::Other(style) => context.reader().report_missing(
             (cutoff, Key::new("import.topology"))
         }
         (None, _) if from_topology.is_some() => {
-            return context.reader().report_missing(Key::new("pair.lennard_jones.cutoff"), "the topology does not say where the nonbonded forces end, and that changes the energy".into(),
-  "set `pair.lennard_jones.cutoff` as the force field prescribes: \"0.9 nm\" for AMBER, \"1 nm\" for OPLS, and \"1.2 nm\" with a switched force for CHARMM; in a vacuum, a length that spans the molecule");
+            return context.reader().report_missing(
+                Key::new("pair.lennard_jones.cutoff"),
+                "the topology does not say where the nonbonded forces end, and that changes \
+                 the energy"
+                    .into(),
+                "set `pair.lennard_jones.cutoff` as the force field prescribes: \"0.9 nm\" for AMBER, \
+       \"1 nm\" for OPLS, and \"1.2 nm\" with a switched force for CHARMM; in a vacuum, a \
+       length that spans the molecule",
+            );
         }
         (None, Some(PairForm::Table(curve))) => (curve.range().1, context.get("file")?.key),
         (None, None) if family.name == "table" => return None,
@@ -293,7 +302,12 @@ CutoffTreatment::Other(style) => context.reader().report_missing(
     let allows_tail = matches!(scheme, CutoffScheme::Truncated | CutoffScheme::Switched(_));
     let topology_tail = from_topology.filter(|_| context.get("tail").is_none()).map(|own| own.tail);
     if topology_tail == Some(None) && context.get("scheme").is_none() {
-        reader.note("the topology does not say how Lennard-Jones ends, so it is truncated with no dispersion correction: in [pair.lennard_jones], AMBER and OPLS need `tail = true`, and CHARMM needs `scheme = \"force_switched\"`".into());
+        reader.note(
+            "the topology does not say how Lennard-Jones ends, so it is truncated with no \
+             dispersion correction: in [pair.lennard_jones], AMBER and OPLS need `tail = \
+             true`, and CHARMM needs `scheme = \"force_switched\"`"
+                .into(),
+        );
     }
     let has_topology_tail = allows_tail && topology_tail == Some(Some(true));
     match (&form, &tail) {
@@ -411,6 +425,8 @@ impl PairsInput<'_> {
             );
             report(&Key::new("box.size"), format!("the box is more than {MAX_EXTENT} cutoffs wide"), help);
         }
+        // A force field has many σ for one cutoff, and one of them is enough to show the mistake.
+        let mut blamed_cutoffs = Vec::new();
         for KeyedTerm { term, cutoff_key, tail_key } in terms() {
             if term.tail && !(0..domain.dimensions).all(|axis| domain.is_periodic(axis)) {
                 report(
@@ -421,8 +437,10 @@ impl PairsInput<'_> {
             }
             match term.form {
                 PairForm::Mie { sigma, .. }
-                    if sigma < MIN_SIGMA_OVER_CUTOFF * longest || sigma > 10.0 * term.cutoff =>
+                    if (sigma < MIN_SIGMA_OVER_CUTOFF * longest || sigma > 10.0 * term.cutoff)
+                        && !blamed_cutoffs.contains(&cutoff_key) =>
                 {
+                    blamed_cutoffs.push(cutoff_key);
                     let message = format!(
                         "σ is {}, out of all proportion to a cutoff of {}",
                         units.format_length(sigma),

@@ -43,7 +43,13 @@ pub(super) fn read(
         let is_word = (1..=MAX_NAME_LENGTH).contains(&name.len())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_word || strongest > 0.0 && name == FROM_TOPOLOGY {
-            entry.reject_key(format!("{} cannot name a restraint", quoted(name)), format!("use up to {MAX_NAME_LENGTH} letters, digits and _; `{FROM_TOPOLOGY}` is that of the topology"));
+            entry.reject_key(
+                format!("{} cannot name a restraint", quoted(name)),
+                format!(
+                    "use up to {MAX_NAME_LENGTH} letters, digits and _; `{FROM_TOPOLOGY}` is \
+                 that of the topology"
+                ),
+            );
         }
         all.push(
             read_restraint(&entry, model, selections)
@@ -67,7 +73,9 @@ pub(super) fn read(
         {
             let names: Vec<_> = model.restraints.iter().map(|own| own.name.as_str()).collect();
             let Some(number) = names.iter().position(|&known| known == name) else {
-                let help = if names.is_empty() {
+                let help = if name == FROM_TOPOLOGY {
+                    "a GROMACS topology usually has it only with `import.define = \"POSRES\"`".into()
+                } else if names.is_empty() {
                     format!("declare it as {}", quoted(&format!("[restraint.{name}]")))
                 } else {
                     suggestion(name, &names)
@@ -124,7 +132,13 @@ fn read_restraint(
         .require("k", "give the spring constant, such as \"1000 kJ/mol/nm^2\"")
         .and_then(|k| k.quantity(QuantityKind::STIFFNESS, Sign::NotNegative));
     let Some((key, selected)) = section.at_most_one_of(&["atoms", "between"]) else {
-        return section.require("atoms", "give a selection as `atoms` to restrain positions, or two as `between` to restrain a distance").and(None);
+        return section
+            .require(
+                "atoms",
+                "give a selection as `atoms` to restrain positions, or two as `between` to \
+             restrain a distance",
+            )
+            .and(None);
     };
     let atoms = selections.atoms(model, entry)?;
     let dimensions = model.domain.dimensions;
@@ -182,7 +196,13 @@ fn check_length(length: f64, entry: &Entry, domain: &Domain, axis: Option<usize>
         None => Some(length),
         Some(limit) => {
             let [length, limit] = [length, limit].map(|own| entry.reader.units.get().format_length(own));
-            entry.reject(format!("a distance of {length} reaches half the box, where a periodic image takes over"), format!("keep the restraint's `length` under {limit}, use a larger box, or restrain it `along` a long axis"))
+            entry.reject(
+                format!("a distance of {length} reaches half the box, where a periodic image takes over"),
+                format!(
+                    "keep the restraint's `length` under {limit}, use a larger box, or restrain \
+                 it `along` a long axis"
+                ),
+            )
         }
     }
 }

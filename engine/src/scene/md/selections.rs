@@ -172,5 +172,10 @@ fn describe_residues(labels: &AtomLabels) -> String {
     } else {
         ""
     };
-    format!("names are case-sensitive, and the system's residues include {}{hint}", names.join(", "))
+    let first_atoms: Vec<_> = (0..labels.len().min(8)).map(|atom| labels.name(atom)).collect();
+    format!(
+        "names are case-sensitive; the first atoms are {}, and the residues include {}{hint}",
+        first_atoms.join(", "),
+        names.join(", ")
+    )
 }

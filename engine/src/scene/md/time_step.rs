@@ -8,8 +8,8 @@ use crate::md::MdModel;
 use crate::md::topology::BondedStyle;
 use crate::scene::reader::SceneReader;
 
-/// The fewest steps in the period of a bond. A C=O bond has about five at 4 fs, and a flexible bond to hydrogen
-/// has as many at 2 fs, but is also shaken by collisions.
+/// The fewest steps in the period of a bond. A C=O bond has about five at 4 fs, and a flexible bond to
+/// hydrogen has as many at 2 fs, but is also shaken by collisions.
 const FEWEST_STEPS: f64 = 4.0;
 const FEWEST_STEPS_WITH_HYDROGEN: f64 = 6.0;
 /// In g/mol.
@@ -52,7 +52,11 @@ pub(super) fn check(reader: &SceneReader, model: &MdModel) -> Option<()> {
         }
     }
     if has_light_hydrogen && dt > LONG_STEP {
-        reader.note(format!("a time step of {} may be unstable with hydrogens of their natural mass: set `topology.hydrogen_mass = \"3 u\"`", show(dt)));
+        reader.note(format!(
+            "a time step of {} may be unstable with hydrogens of their natural mass: set \
+             `topology.hydrogen_mass = \"3 u\"`",
+            show(dt)
+        ));
     }
     Some(())
 }

@@ -88,11 +88,11 @@ impl AtomStyles {
             let [first, last] = [chain.guides[0], chain.guides[chain.guides.len() - 1]]
                 .map(|id| labels.residue_of[id] as usize);
             let is_cap = |index: usize| labels.residues.get(index).is_some_and(|own| own.is_cap());
-            for index in
-                first - usize::from(first > 0 && is_cap(first - 1))..=last + usize::from(is_cap(last + 1))
-            {
-                residues[index].in_chain = Some([number as f32, labels.residues[index].number as f32]);
-                residues[index].is_in_ribbon = chain.is_protein;
+            let range =
+                first - usize::from(first > 0 && is_cap(first - 1))..=last + usize::from(is_cap(last + 1));
+            for (style, residue) in residues[range.clone()].iter_mut().zip(&labels.residues[range]) {
+                style.in_chain = Some([number as f32, residue.number as f32]);
+                style.is_in_ribbon = chain.is_protein;
             }
         }
         let mut elements = Vec::new();

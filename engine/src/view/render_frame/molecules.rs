@@ -1,9 +1,9 @@
 //! Draws molecules: makes them whole, hides atoms, and adds a render particle for each half of each bond and
 //! for each piece of a ribbon.
 //!
-//! An atom's tag has its species modulo 64 in bits 0 to 5, then `BALL` and `STICK`. Half a bond has both bits,
-//! and a piece of a ribbon only `STICK`. The upper three bytes of either are the signed x, y and z of the vector
-//! to its other end, with 127 for one `spacing`. The viewer's `spheres.wgsl` decodes the tags.
+//! An atom's tag has its species modulo 64 in bits 0 to 5, then `BALL` and `STICK`. Half a bond has both
+//! bits, and a piece of a ribbon only `STICK`. The upper three bytes of either are the signed x, y and z of
+//! the vector to its other end, with 127 for one `spacing`. The viewer's `spheres.wgsl` decodes the tags.
 
 use glam::DVec3;
 use meniscus_kernels::layout::render::TAG_SPECIES;
@@ -17,7 +17,8 @@ use crate::space::Domain;
 /// Tag bit of an atom that has bonds, and is therefore drawn smaller.
 const BALL: u32 = 1 << 6;
 const STICK: u32 = 1 << 7;
-/// With more atoms in view a bond is smaller than a pixel, and not worth downloading the positions from the GPU.
+/// With more atoms in view a bond is smaller than a pixel, and not worth downloading the positions from the
+/// GPU.
 pub(crate) const MAX_ATOMS_WITH_BONDS: usize = 500_000;
 
 /// Whether there is more to draw than a sphere for each atom, and the request has room for it.
@@ -93,8 +94,8 @@ pub(crate) fn draw(
     *atoms = drawn;
 }
 
-/// Each molecule is made whole and put with its center inside the box, unless it is bonded to its own periodic
-/// image. The chains of a complex go next to the first one.
+/// Each molecule is made whole and put with its center inside the box, unless it is bonded to its own
+/// periodic image. The chains of a complex go next to the first one.
 fn whole_positions(frame: &Frame, domain: &Domain, styles: Option<&AtomStyles>) -> Vec<DVec3> {
     let wrapped: &[DVec3] = bytemuck::cast_slice(&frame.positions);
     let middle = domain.center() + styles.map_or(DVec3::ZERO, |styles| styles.box_shift);

@@ -1,7 +1,9 @@
-//! The shape of a ribbon: a smooth band through the α carbons, wide in helices and strands, and a tube in loops.
+//! The shape of a ribbon: a smooth band through the α carbons, wide in helices and strands, and a tube in
+//! loops.
 //!
 //! The band is a row of thin tubes side by side. Its width follows from distances between α carbons (the
-//! criteria of Labesse et al. 1997, doi:10.1093/bioinformatics/13.3.291), softened so that it does not flicker.
+//! criteria of Labesse et al. 1997, doi:10.1093/bioinformatics/13.3.291), softened so that it does not
+//! flicker.
 
 use glam::DVec3;
 

@@ -113,7 +113,8 @@ impl Prmtop {
         let count = self.atom_count;
         let is_periodic = self.pointer(BOX_KIND)? > 0;
         let is_charmm = self.sections.has("CTITLE") || self.sections.has("LENNARD_JONES_14_ACOEF");
-        // These are not needed, but a short one shows that the file has lost its end, and any CMAP terms with it.
+        // These are not needed, but a short one shows that the file has lost its end, and any CMAP terms with
+        // it.
         for name in ["RADII", "SCREEN", "JOIN_ARRAY", "IROTAT"] {
             self.sections.optional_numbers(name, count)?;
         }
@@ -246,7 +247,8 @@ impl Prmtop {
         })
     }
 
-    /// Reads a list of `count` terms. `atom_number` turns the magnitude of a value into an atom's number from 1.
+    /// Reads a list of `count` terms. `atom_number` turns the magnitude of a value into an atom's number from
+    /// 1.
     fn entries<const N: usize>(
         &self,
         name: &str,
@@ -313,9 +315,26 @@ impl Prmtop {
         angles.retain(|angle| angle.atoms.iter().all(|&atom| masses[atom as usize] != 0.0));
         let at_atom: HashMap<_, _> =
             angles.iter().map(|angle| (angle.atoms[1], rest_angles[angle.parameters])).collect();
-        let is_rigid = water::add_bonds(&bonds, &labels.elements, masses, |atom| at_atom.get(&atom).copied(), &mut self.terms).map_err(|atom| {
-            let message = format!("atom {} ({} of {}) is an extra point outside water, which is not supported", atom + 1, labels.name(atom as usize), labels.residue(atom as usize).name);
-            sections.error("MASS", message, "convert the system to a GROMACS or an OpenMM topology, which states where its virtual sites are")
+        let is_rigid = water::add_bonds(
+            &bonds,
+            &labels.elements,
+            masses,
+            |atom| at_atom.get(&atom).copied(),
+            &mut self.terms,
+        )
+        .map_err(|atom| {
+            let message = format!(
+                "atom {} ({} of {}) is an extra point outside water, which is not supported",
+                atom + 1,
+                labels.name(atom as usize),
+                labels.residue(atom as usize).name
+            );
+            sections.error(
+                "MASS",
+                message,
+                "convert the system to a GROMACS or an OpenMM topology, which states where \
+                 its virtual sites are",
+            )
         })?;
         for Entry { atoms, parameters, .. } in
             angles.into_iter().filter(|angle| !is_rigid[angle.atoms[1] as usize])

@@ -46,7 +46,14 @@ pub(in crate::io::formats) fn read(mut lines: LineReader) -> Result<Structure, D
     let sides = if blocks.len() > 1 { blocks.pop_if(|block| is_box(block)) } else { None };
     if !matches!(blocks.len(), 1 | 2) || !blocks.iter().all(is_per_atom) {
         let found = counted(blocks.iter().map(Vec::len).sum::<usize>() as u64, "number");
-        return Err(lines.error(format!("the file ends after {found}, which are not the positions, or the positions and velocities, of {}", counted(count as u64, "atom")), "check that it is complete"));
+        return Err(lines.error(
+            format!(
+                "the file ends after {found}, which are not the positions, or the positions and \
+             velocities, of {}",
+                counted(count as u64, "atom")
+            ),
+            "check that it is complete",
+        ));
     }
     let vectors = |block: &Vec<f64>, unit: f64| {
         block.chunks(3).map(|vector| DVec3::from_slice(vector) * unit).collect::<Vec<_>>()

@@ -228,9 +228,9 @@ impl<'a> MoleculeBuilder<'a, '_> {
         Ok(())
     }
 
-    /// Orders an improper's atoms as AMBER's LEaP does, which changes its angle. The third atom is the central
-    /// one. The others are sorted by their types in the matching entry, with wildcards first, and then by
-    /// number. As in `grompp`, the first improper of each combination of types keeps its order.
+    /// Orders an improper's atoms as AMBER's LEaP does, which changes its angle. The third atom is the
+    /// central one. The others are sorted by their types in the matching entry, with wildcards first, and
+    /// then by number. As in `grompp`, the first improper of each combination of types keeps its order.
     fn reorder_as_leap(&mut self, atoms: &mut [u32], names: &[&'a str], entry: &TypeEntry<'a>) {
         let is_forward =
             entry.names.iter().zip(names).all(|(pattern, name)| [WILDCARD, name].contains(pattern));
@@ -317,7 +317,17 @@ impl<'a> MoleculeBuilder<'a, '_> {
             (3, 1, &[a, b, ..]) => ([a, b, 0.0], 0.0),
             (3, 2, &[a, distance, ..]) if distance != 0.0 => ([1.0 - a, a, 0.0], distance),
             (3, 4, &[a, b, c, ..]) => ([a, b, c], 0.0),
-            _ => return Err(line.error(format!("a virtual site on {parent_count} atoms of function {function} with {} is not supported", counted(numbers.len() as u64, "parameter")), "the supported ones are 2, 2fd, 3, 3fd and 3out, with their parameters on the line; in place of virtual hydrogens, use `topology.hydrogen_mass`")),
+            _ => {
+                return Err(line.error(
+                    format!(
+                        "a virtual site on {parent_count} atoms of function {function} with {} is \
+                 not supported",
+                        counted(numbers.len() as u64, "parameter")
+                    ),
+                    "the supported ones are 2, 2fd, 3, 3fd and 3out, with their parameters on \
+                 the line; in place of virtual hydrogens, use `topology.hydrogen_mass`",
+                ));
+            }
         };
         let parents = [atoms[1], atoms[2], atoms.get(3).copied().unwrap_or(atoms[1])];
         self.terms.topology.sites.push(SiteDefinition { atom: atoms[0], parents, weights, distance });
@@ -330,7 +340,11 @@ impl<'a> MoleculeBuilder<'a, '_> {
                 self.molecule.position_restraints.push((atoms[0], DVec3::from_slice(&constants)));
                 Ok(())
             }
-            _ => Err(line.error("this position restraint is not supported", "use function 1 with three spring constants that are not negative; flat-bottomed restraints are not supported")),
+            _ => Err(line.error(
+                "this position restraint is not supported",
+                "use function 1 with three spring constants that are not negative; \
+                 flat-bottomed restraints are not supported",
+            )),
         }
     }
 

@@ -210,7 +210,16 @@ impl<'a> Parameters<'a> {
         };
         let size: usize = line.integer(rows, "the size of a grid")?;
         if rows != columns || !(1..=MAX_CMAP_SIZE).contains(&size) || energies.len() != size * size {
-            return Err(line.error(format!("this CMAP grid of {rows} by {columns} points has {}", counted(energies.len() as u64, "value")), format!("it must be square, with at most {MAX_CMAP_SIZE} points along each side and a value for each")));
+            return Err(line.error(
+                format!(
+                    "this CMAP grid of {rows} by {columns} points has {}",
+                    counted(energies.len() as u64, "value")
+                ),
+                format!(
+                    "it must be square, with at most {MAX_CMAP_SIZE} points along each side and \
+                 a value for each"
+                ),
+            ));
         }
         self.cmaps.push(CmapEntry { names: [a, b, c, d, e], energies: line.reals(energies)? });
         Ok(())

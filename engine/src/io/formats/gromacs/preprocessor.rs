@@ -69,6 +69,9 @@ impl Line {
 pub(super) struct Preprocessed {
     pub lines: Vec<Line>,
     macros: HashMap<String, String>,
+    /// The macros from the scene that no directive or line has named so far.
+    unused: std::cell::RefCell<Vec<String>>,
+    has_conditionals: bool,
     /// The files that are being read, the outermost first.
     open_files: Vec<PathBuf>,
     includes: usize,
@@ -103,8 +106,15 @@ impl Preprocessed {
             let define = define.strip_prefix("-D").unwrap_or(define);
             let (name, value) = define.split_once('=').unwrap_or((define, ""));
             this.macros.insert(name.into(), value.into());
+            this.unused.get_mut().extend((name != LEAP_ORDER).then(|| name.into()));
         }
         this.read_file(path).map(|()| this)
+    }
+
+    /// The scene's macros that had no effect. A topology without conditionals may have been preprocessed with
+    /// them.
+    pub(super) fn unused_macros(&self) -> Vec<String> {
+        if self.has_conditionals { self.unused.borrow().clone() } else { Vec::new() }
     }
 
     /// A topology with the same meaning that includes nothing, or `None` if the file is one already.
@@ -185,6 +195,8 @@ impl Preprocessed {
         let unmatched = || line.error(format!("this `#{directive}` follows no `#ifdef`"), "remove it");
         match directive {
             "ifdef" | "ifndef" => {
+                self.has_conditionals = true;
+                self.unused.get_mut().retain(|own| own != name);
                 let is_taken = self.macros.contains_key(name) == (directive == "ifdef");
                 conditionals.push(Conditional { opening: line, is_taken, is_reached: is_active });
             }
@@ -213,7 +225,11 @@ impl Preprocessed {
             [including, &self.open_files[0]].map(|file| file.parent().unwrap_or(Path::new("")).to_owned());
         let mut candidates = own_folders.into_iter().chain(library_folders()).map(|folder| folder.join(name));
         let path = candidates.find(|path| path.is_file()).ok_or_else(|| {
-            line.error(format!("the included file {} cannot be found", quoted(name)), "put it beside the topology, or set the variable GMXLIB to the folder that holds the force fields, such as GROMACS's share/gromacs/top")
+            line.error(
+                format!("the included file {} cannot be found", quoted(name)),
+                "put it beside the topology, or set the variable GMXLIB to the folder that \
+                 holds the force fields, such as GROMACS's share/gromacs/top",
+            )
         })?;
         self.includes += 1;
         // A file may include itself under a guard, so only a cycle that does not end is an error.
@@ -239,6 +255,9 @@ impl Preprocessed {
         let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
         for piece in text.split_inclusive(is_separator) {
             let word = piece.trim_end_matches(is_separator);
+            if self.macros.contains_key(word) {
+                self.unused.borrow_mut().retain(|own| own != word);
+            }
             match self.macros.get(word).filter(|value| !value.is_empty()) {
                 Some(_) if depth >= MAX_DEPTH || out.len() > MAX_LINE_BYTES => {
                     return Err(line.error(

@@ -205,5 +205,10 @@ pub(in crate::io::formats) fn read(
     file.pairs.mixing_warning =
         (defaults.combination_rule != 2).then(|| "the topology has `geometric`".into());
     file.topology.lists_exclusions = true;
-    Ok(ForceFieldFile { labels: Some(labels), self_contained_text: source.self_contained_text(), ..file })
+    Ok(ForceFieldFile {
+        labels: Some(labels),
+        unused_macros: source.unused_macros(),
+        self_contained_text: source.self_contained_text(),
+        ..file
+    })
 }

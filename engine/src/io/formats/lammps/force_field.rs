@@ -9,8 +9,8 @@ use crate::base::units::{ANGSTROM, COULOMB, KILOCALORIE, Units};
 use crate::md::MdModel;
 use crate::md::forces::electrostatics::CoulombMethod;
 use crate::md::forces::pair::potential::{PairForm, TruncatedPotential};
-use crate::md::model::PairPotentials;
-use crate::md::topology::{BondedKind, SpecialScaling, SystemTopology};
+use crate::md::model::{FillPlacement, PairPotentials};
+use crate::md::topology::{BondedKind, BondedStyle, SpecialScaling, SystemTopology};
 
 /// A `pair_style`, without its cutoff.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +43,8 @@ pub struct LammpsForceField {
     /// Further commands, such as `pair_modify` and `kspace_style`.
     settings: Vec<String>,
     special_bond_factors: SpecialScaling,
+    /// The factor on Lennard-Jones that gives an imported topology's 1-4 pairs their own coefficients.
+    listed_14_scale: Option<f64>,
     /// Descriptions of the interactions that LAMMPS or its data file cannot express.
     pub omissions: Vec<&'static str>,
 }
@@ -84,6 +86,31 @@ fn coefficients(term: &TruncatedPotential, units: Units) -> Option<LammpsPairTer
     })
 }
 
+/// The one factor by which every listed pair that has an energy scales its ordinary Lennard-Jones potential,
+/// as in AMBER and OPLS. `None` if there is none, or if a listed pair is more than three bonds apart.
+fn listed_14_scale(model: &MdModel) -> Option<f64> {
+    let fill = model.fills.first()?;
+    let (FillPlacement::ListedAtoms(listed), Some(template)) = (&fill.placement, &fill.template) else {
+        return None;
+    };
+    let mut scale = None;
+    for (atoms, own) in template.topology.typed_terms() {
+        let BondedStyle::PairException { coulomb_scale, c12, c6, .. } = own.style else { continue };
+        template.graph.within_three_bonds(atoms[0]).iter().find(|&&(other, _)| other == atoms[1])?;
+        let [a, b] = [0, 1].map(|end| usize::from(listed.species[atoms[end] as usize]));
+        match model.pairs.get(a, b).terms.first().map(|term| &term.form) {
+            _ if [coulomb_scale, c12, c6] == [0.0; 3] => {}
+            Some(&PairForm::Mie { sigma, epsilon, .. }) => {
+                for ratio in [c12 / sigma.powi(12), c6 / sigma.powi(6)].map(|part| part / (4.0 * epsilon)) {
+                    ((ratio - *scale.get_or_insert(ratio)).abs() < 1e-5).then_some(())?;
+                }
+            }
+            _ => (c12 == 0.0).then_some(())?,
+        }
+    }
+    template.topology.lists_exclusions.then(|| (scale.unwrap_or(0.0) * 1e6).round() / 1e6)
+}
+
 impl LammpsForceField {
     pub(crate) fn new(model: &MdModel) -> Self {
         let count = model.species.len();
@@ -92,6 +119,7 @@ impl LammpsForceField {
             coulomb: None,
             settings: Vec::new(),
             special_bond_factors: model.pair_scaling,
+            listed_14_scale: listed_14_scale(model),
             omissions: Vec::new(),
         };
         let terms = || PairPotentials::order(count).flat_map(|(a, b)| &model.pairs.get(a, b).terms);
@@ -131,7 +159,10 @@ impl LammpsForceField {
                     .any(|own| !coefficients::is_exact(&own.style)),
                 "impropers that LAMMPS has no style for",
             ),
-            (has_kind(BondedKind::Pair), "the exclusions and 1-4 pairs that are listed one by one"),
+            (
+                has_kind(BondedKind::Pair) && this.listed_14_scale.is_none(),
+                "the Lennard-Jones energy of the 1-4 pairs, which have parameters of their own",
+            ),
             (topologies().any(|topology| !topology.sites.is_empty()), "virtual sites"),
             (
                 model.fills.iter().any(|fill| fill.has_own_masses(&model.species)),
@@ -286,6 +317,9 @@ impl LammpsForceField {
                         .iter()
                         .find(|pair| pair.other == other)
                         .map_or([1.0; 2], |pair| [pair.pair_scale, pair.coulomb_scale]);
+                    let listed =
+                        self.listed_14_scale.filter(|_| bonds == 3 && template.topology.lists_exclusions);
+                    let pair_factors = [pair_factors[0] + listed.unwrap_or(0.0), pair_factors[1]];
                     (*factors[bonds - 1].get_or_insert(pair_factors) == pair_factors).then_some(())?;
                 }
             }

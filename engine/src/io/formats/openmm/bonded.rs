@@ -78,7 +78,8 @@ impl BondedForces {
         Ok(true)
     }
 
-    /// Adds the harmonic bonds and the periodic torsions. `bonds` are the constrained pairs, the lower atom first.
+    /// Adds the harmonic bonds and the periodic torsions. `bonds` are the constrained pairs, the lower atom
+    /// first.
     pub(super) fn finish(self, mut bonds: HashSet<[u32; 2]>, terms: &mut TermCollector) {
         let ordered = |a: u32, b: u32| [a.min(b), a.max(b)];
         let mut middles = HashMap::new();
@@ -88,7 +89,8 @@ impl BondedForces {
             arms.extend([ordered(atoms[0], atoms[1]), ordered(atoms[1], atoms[2])]);
         }
         for ([a, b], k, length) in self.springs {
-            // The ends of an angle are bonded only in a ring of three, where they are also an arm of an angle.
+            // The ends of an angle are bonded only in a ring of three, where they are also an arm of an
+            // angle.
             match middles.get(&ordered(a, b)).filter(|_| !arms.contains(&ordered(a, b))) {
                 Some(&middle) => terms.add(
                     BondedKind::Angle,

@@ -186,7 +186,11 @@ impl Nonbonded {
         let cutoff = force.is_set("method").then(|| force.number("cutoff")).transpose()?;
         if exclusions.collect::<Result<HashSet<_>, _>>()? != self.exclusions || cutoff != self.settings.cutoff
         {
-            return Err(force.error("this force has other exclusions or another cutoff than the NonbondedForce, which is not supported", "give both the same"));
+            return Err(force.error(
+                "this force has other exclusions or another cutoff than the NonbondedForce, \
+                 which is not supported",
+                "give both the same",
+            ));
         }
         self.lennard_jones = LennardJones { class_of, rule: Rule::Tabulated { size, coefficients } };
         self.settings.switch_distance = if cutoff.is_some() { switch_distance(force)? } else { None };

@@ -117,7 +117,11 @@ pub(in crate::io::formats) fn read(path: &Path, count: usize) -> Result<ForceFie
 
 fn read_site(atom: u32, site: &Element, count: usize) -> Result<SiteDefinition, Diagnostic> {
     let unsupported = || {
-        site.error(format!("this virtual site, a {}, is not supported", quoted(site.name())), "the supported ones are averages of two or three particles, out-of-plane sites, and local sites that lie on their x axis from their first particle")
+        site.error(
+            format!("this virtual site, a {}, is not supported", quoted(site.name())),
+            "the supported ones are averages of two or three particles, out-of-plane sites, \
+             and local sites that lie on their x axis from their first particle",
+        )
     };
     let parents = match site.get("p3") {
         _ if site.get("p4").is_some() => return Err(unsupported()),

@@ -1,8 +1,9 @@
-//! CMAP: an energy that is tabulated over two dihedral angles, φ and ψ, and interpolated by a periodic bicubic
-//! spline (MacKerell, Feig and Brooks 2004, J. Comput. Chem. 25, 1400).
+//! CMAP: an energy that is tabulated over two dihedral angles, φ and ψ, and interpolated by a periodic
+//! bicubic spline (MacKerell, Feig and Brooks 2004, J. Comput. Chem. 25, 1400).
 //!
 //! A map has n × n energies. Both angles start at −π, and ψ varies fastest. The back ends get n, and then for
-//! each point the energy and its derivatives by φ, by ψ and by both, with the grid spacing as the unit of angle.
+//! each point the energy and its derivatives by φ, by ψ and by both, with the grid spacing as the unit of
+//! angle.
 
 use std::f64::consts::TAU;
 
@@ -37,7 +38,8 @@ pub(super) fn parameters(energies: &[f64]) -> Vec<f64> {
     [size as f64].into_iter().chain(points).collect()
 }
 
-/// The cubic Hermite interpolation at `t` of a value and a slope at 0 and at 1. Returns the value and the slope.
+/// The cubic Hermite interpolation at `t` of a value and a slope at 0 and at 1. Returns the value and the
+/// slope.
 fn hermite([start, start_slope, end, end_slope]: [f64; 4], t: f64) -> [f64; 2] {
     let square = 3.0 * (end - start) - 2.0 * start_slope - end_slope;
     let cube = start_slope + end_slope - 2.0 * (end - start);

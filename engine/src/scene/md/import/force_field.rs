@@ -51,7 +51,14 @@ pub(super) fn merge(
         position_restraints,
         barostat,
         self_contained_text,
+        unused_macros,
     } = file;
+    for name in unused_macros {
+        reader.note(format!(
+            "the topology never uses the macro {} of `import.define`: check its spelling",
+            quoted(&name)
+        ));
+    }
     reader.inputs.borrow_mut().last_mut()?.self_contained_text = self_contained_text.map(Into::into);
 
     let root = reader.root().table()?;
@@ -182,8 +189,14 @@ pub(super) fn check_bonds(
         if rest_length > 0.0 && length > MAX_STRETCH * rest_length {
             let [length, rest_length] = [length, rest_length].map(|own| Units::Physical.format_length(own));
             return file.reject(
-                format!("atoms {} and {} are {length} apart in this file, but the topology joins them by a bond of {rest_length}", atoms[0] + 1, atoms[1] + 1),
-                "use the coordinates that were made with this topology; if they are, a chain has a gap that must be filled or capped",
+                format!(
+                    "atoms {} and {} are {length} apart in this file, but the topology \
+                     joins them by a bond of {rest_length}",
+                    atoms[0] + 1,
+                    atoms[1] + 1
+                ),
+                "use the coordinates that were made with this topology; if they are, a \
+                     chain has a gap that must be filled or capped",
             );
         }
     }

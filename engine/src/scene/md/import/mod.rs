@@ -81,6 +81,12 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
 
     let ignored = ignored?.unwrap_or_default();
     ignored.iter().for_each(|&part| filter::ignore(&mut structure, part));
+    if structure.needs_topology && structure.had_fills {
+        return file.reject(
+            "this run joined a topology with fills, and no topology describes all of its atoms",
+            "continue it with `meniscus resume`, and add a stage with `--set`",
+        );
+    }
     let topology = section.get("topology");
     if topology.is_none() {
         section.forbid(&["define", "names"], "without `topology`");

@@ -43,12 +43,14 @@ constexpr float UNITS = 0x1p24f;
 extern __shared__ float2 line_memory[];
 
 PME_KERNEL(spread_charges) {
+    __shared__ int window_sums[WINDOW_POINTS];
     RETURN_UNLESS_DUE;
     auto units_of = [&](u32 index, float charge) {
         return charge_for(space, pme, index, charge) * (UNITS / pme.pme_grid.largest_charge);
     };
-    if (pme.pme_grid.order == 4) spread<4>(space, pme.pme_grid, pme.spread_batch, pme.charges, units_of);
-    else spread<6>(space, pme.pme_grid, pme.spread_batch, pme.charges, units_of);
+    if (pme.pme_grid.order == 4)
+        spread<4>(space, pme.pme_grid, pme.spread_batch, window_sums, pme.charges, units_of);
+    else spread<6>(space, pme.pme_grid, pme.spread_batch, window_sums, pme.charges, units_of);
 }
 
 // Where an axis's entries begin in `PmeArgs::roots` and `PmeArgs::moduli`.

@@ -93,10 +93,10 @@ DEVICE void spread_atoms(const Space& space, const PmeGrid& pme_grid, u32 first,
     __syncthreads();
 }
 
-// A block takes `batch` consecutive atoms at a time.
+// A block takes `batch` consecutive atoms at a time. `window_sums` is its shared memory for one window.
 template <u32 Order, class Units>
-DEVICE void spread(const Space& space, const PmeGrid& pme_grid, u32 batch, int* charges, Units units_of) {
-    __shared__ int window_sums[WINDOW_POINTS];
+DEVICE void spread(const Space& space, const PmeGrid& pme_grid, u32 batch, int* window_sums, int* charges,
+                   Units units_of) {
     const CellGrid& grid = space.cell_grid;
 
     for (u32 point = threadIdx.x; point < WINDOW_POINTS; point += blockDim.x) window_sums[point] = 0;

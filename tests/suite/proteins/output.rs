@@ -107,7 +107,7 @@ fn a_data_file_keeps_the_energy_of_an_amber_system(rig: &Rig) {
     let overrides = ["stage=[{ steps = 0 }]", "topology={}", "output.final=final.data"];
     dir.run(rig, "peptide", "out", &overrides).expect_status(0);
     let text = format!(
-        "import.file = '{}'\npair = {{ lennard_jones = {{}}, coulomb.method = 'pme' }}",
+        "import.file = '{}'\npair = {{ lennard_jones.cutoff = '0.9 nm', coulomb.method = 'pme' }}",
         dir.path("out/final.data").display()
     );
     assert_near(

@@ -1,8 +1,7 @@
 //! Molecular topology: partial charges, bonded terms, constraints, exclusions and 1-4 scaling.
 //!
 //! - A *bonded term* is one bond, angle, dihedral or the like: its atoms and a *bonded type*. The type has a
-//! name and a
-//!   *style*, which is a functional form with its coefficients. Constraints are styles too.
+//!   name and a *style*, which is a functional form with its coefficients. Constraints are styles too.
 //! - A [`Topology`] lists the charges and bonded terms of one molecule, or of all the atoms of an imported
 //!   file.
 //! - A [`MoleculeTemplate`] adds what follows from a topology: the bond graph, the constraint clusters, and

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from MDAnalysis.analysis import rms
 from numpy.testing import assert_allclose
+
 from test_readers import ROOT, meniscus
 
 

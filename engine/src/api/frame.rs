@@ -203,7 +203,8 @@ impl Frame {
         &self.images
     }
 
-    /// At the same time as the positions.
+    /// At the same time as the positions. With bonds, charges or restraints under a Langevin thermostat, they
+    /// are half a step earlier, where they have the right temperature.
     ///
     /// ```
     /// # use meniscus_engine::*;

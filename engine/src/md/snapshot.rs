@@ -1,5 +1,5 @@
-//! Turns a download of the atoms into a [`Frame`]: in id order, in the box's coordinates, and with velocities
-//! at the time of the positions.
+//! Turns a download of the atoms into a [`Frame`]: in id order, in the box's coordinates, and with the
+//! velocities that a measurement uses.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;

@@ -179,6 +179,10 @@ impl SceneInfo {
             Self { title: settings.title.clone(), view_config: settings.view_config, ..Self::from_md(model) };
         let selections: Vec<_> = settings.shown_atoms.as_deref().into_iter().chain(written).collect();
         let by_element = model.has_imported_topology();
+        if by_element {
+            // Hydrogen bonds hold a biomolecule together, and its Lennard-Jones ε is only about 100 K.
+            this.temperature_scale = this.temperature_scale.max(200.0);
+        }
         let has_few_molecules = || {
             model.templates().next().is_some()
                 && md::memory_estimate(model, 0.0)

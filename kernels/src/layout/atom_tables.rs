@@ -6,7 +6,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// The largest tile that a system with bonds or charges aims for on a GPU, where each atom has a thread.
+/// The largest tile that a system with bonds or charges aims for on a GPU, in threads.
 pub const MAX_TILE_ATOMS: u32 = 384;
 /// The most atoms in a constraint cluster, counting the center.
 pub const MAX_CLUSTER_ATOMS: usize = 5;

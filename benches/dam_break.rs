@@ -5,8 +5,6 @@
 
 mod common;
 
-use std::time::Instant;
-
 use common::{REPEATS, Result, gpu_unless_skipped, is_only, median, run, show_peer};
 
 /// Overrides for one simulated second, with the experiment's three gauges.
@@ -18,10 +16,9 @@ const FIRST_SECOND: [&str; 3] = [
 
 /// Returns the wall time in seconds, and million particle-steps per second.
 fn time(backend: &str, overrides: &[&str]) -> Result<(f64, f64)> {
-    let started = Instant::now();
     let summary = run("dam-break", &["--backend", backend], &[&FIRST_SECOND, overrides].concat())?;
     Ok((
-        started.elapsed().as_secs_f64(),
+        summary["wall"].as_f64().ok_or("no time")?,
         summary["particle_steps_per_second"].as_f64().ok_or("no speed")? / 1e6,
     ))
 }

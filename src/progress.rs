@@ -1,6 +1,8 @@
 //! Shows a run's progress: a bar on a terminal, and otherwise an occasional plain line.
 
-use std::io::{self, IsTerminal};
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -20,7 +22,24 @@ pub fn announce_slow_setup() -> mpsc::Sender<()> {
     guard
 }
 
-pub struct ProgressDisplay {
+/// Where a run's messages go.
+#[derive(Clone, Copy)]
+pub enum Log<'a> {
+    Stderr,
+    File(&'a File),
+}
+
+impl Log<'_> {
+    pub fn print(self, line: impl Display) {
+        match self {
+            Self::Stderr => print_stderr(line),
+            Self::File(mut file) => _ = writeln!(file, "{line}"),
+        }
+    }
+}
+
+pub struct ProgressDisplay<'a> {
+    log: Log<'a>,
     bar: Option<ProgressBar>,
     started: Instant,
     /// When progress was last shown.
@@ -30,19 +49,25 @@ pub struct ProgressDisplay {
     first_step: u64,
 }
 
-impl ProgressDisplay {
-    pub fn new(first_step: u64) -> Self {
+impl<'a> ProgressDisplay<'a> {
+    pub fn new(log: Log<'a>, first_step: u64) -> Self {
         let style =
             ProgressStyle::with_template("{bar:24} {percent:>3}% {wide_msg}").expect("the template is valid");
-        let bar = io::stderr()
-            .is_terminal()
+        let bar = (matches!(log, Log::Stderr) && io::stderr().is_terminal())
             .then(|| ProgressBar::new(1).with_style(style))
             .filter(|bar| !bar.is_hidden());
-        Self { bar, started: Instant::now(), shown_at: Instant::now(), shown_step: first_step, first_step }
+        Self {
+            log,
+            bar,
+            started: Instant::now(),
+            shown_at: Instant::now(),
+            shown_step: first_step,
+            first_step,
+        }
     }
 
     pub fn warn(&self, warning: &str) {
-        let write = || print_stderr(format_args!("warning: {warning}"));
+        let write = || self.log.print(format_args!("warning: {warning}"));
         self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
     }
 
@@ -75,12 +100,12 @@ impl ProgressDisplay {
                 bar.set_position(step);
                 bar.set_message(state);
             }
-            None => print_stderr(format_args!("step {} of {}: {state}", grouped(step), grouped(last_step))),
+            None => self.log.print(format_args!("step {} of {}: {state}", grouped(step), grouped(last_step))),
         }
     }
 }
 
-impl Drop for ProgressDisplay {
+impl Drop for ProgressDisplay<'_> {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }

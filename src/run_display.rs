@@ -1,13 +1,15 @@
 //! What `run` and `resume` print during a run and at its end.
 
+use std::time::{Duration, Instant};
+
 use meniscus_engine::Error;
 use meniscus_engine::internal::{counted, grouped, shell_word, significant};
-use meniscus_runner::{AverageOrigin, RunEvent, RunOutcome, averages};
+use meniscus_runner::{AverageOrigin, RunEvent, RunOutcome, WorkDone, averages};
 use serde_json::Value;
 
 use crate::arguments::describe_backend;
-use crate::progress::{ProgressDisplay, announce_slow_setup};
-use crate::{CommandResult, print_stderr, signals};
+use crate::progress::{Log, ProgressDisplay, announce_slow_setup};
+use crate::{CommandResult, signals};
 
 /// The columns of `thermo.csv` whose averages are printed at the end.
 const PRINTED_COLUMNS: [&str; 7] =
@@ -16,27 +18,45 @@ const MAX_PRINTED_GAUGES: usize = 24;
 
 /// Calls `run`, shows its progress and warnings, and returns the closing text. Exits if the run was stopped.
 pub fn show_run(run: impl FnOnce(&mut dyn FnMut(RunEvent)) -> Result<RunOutcome, Error>) -> CommandResult {
+    match log_run(Log::Stderr, run)? {
+        RunEnding::Completed(text) => Ok(text),
+        RunEnding::Stopped(text) => signals::exit_stopped(text),
+    }
+}
+
+/// How a run ended, with its closing text.
+pub enum RunEnding {
+    Completed(String),
+    Stopped(String),
+}
+
+/// Calls `run`, and writes its progress and warnings to `log`.
+pub fn log_run(
+    log: Log,
+    run: impl FnOnce(&mut dyn FnMut(RunEvent)) -> Result<RunOutcome, Error>,
+) -> Result<RunEnding, Error> {
+    let started = Instant::now();
     let mut progress = None::<ProgressDisplay>;
-    let mut waiting = Some(announce_slow_setup());
+    let mut waiting = matches!(log, Log::Stderr).then(announce_slow_setup);
     let mut show = |event: RunEvent| match (event, &mut progress) {
         (RunEvent::Started { plan, first_step }, progress) => {
             waiting.take();
-            print_stderr(format_args!(
+            log.print(format_args!(
                 "Running {} on {}",
                 counted(plan.particles, "particle"),
                 describe_backend(plan)
             ));
-            plan.method.iter().for_each(|method| print_stderr(format_args!("In this run {method}")));
+            plan.method.iter().for_each(|method| log.print(format_args!("In this run {method}")));
             if first_step > 0 {
-                print_stderr(format_args!("Resuming from step {}", grouped(first_step)));
+                log.print(format_args!("Resuming from step {}", grouped(first_step)));
             }
-            *progress = Some(ProgressDisplay::new(first_step));
+            *progress = Some(ProgressDisplay::new(log, first_step));
         }
         (RunEvent::Warning(warning), Some(progress)) => progress.warn(warning),
         (RunEvent::Progress { step, last_step, particles, stage }, Some(progress)) => {
             progress.update(step, last_step, particles, stage)
         }
-        (RunEvent::Warning(warning), None) => print_stderr(format_args!("warning: {warning}")),
+        (RunEvent::Warning(warning), None) => log.print(format_args!("warning: {warning}")),
         (_, None) => {}
     };
     let outcome = run(&mut show)?;
@@ -44,20 +64,42 @@ pub fn show_run(run: impl FnOnce(&mut dyn FnMut(RunEvent)) -> Result<RunOutcome,
     if outcome.is_stopped {
         let step = grouped(outcome.summary["steps"].as_u64().unwrap_or(0));
         let folder = shell_word(&outcome.folder.to_string_lossy());
-        signals::exit_stopped(format_args!(
+        return Ok(RunEnding::Stopped(format!(
             "Stopped at step {step}, with a checkpoint. To continue: meniscus resume {folder}"
-        ));
+        )));
     }
-    Ok(describe_outcome(&outcome))
+    let has_units = outcome.summary["units"] == "physical";
+    let speed = outcome.work.map_or(String::new(), |work| describe_speed(work, started.elapsed(), has_units));
+    Ok(RunEnding::Completed(speed + &describe_outcome(&outcome)))
+}
+
+/// The speed by the wall clock, and where the time went. `has_units` says that simulated times are in ps.
+fn describe_speed(work: WorkDone, wall: Duration, has_units: bool) -> String {
+    let seconds = |time: Duration| significant(time.as_secs_f64(), 3);
+    let rate = |time: Duration| significant(work.particle_steps / time.as_secs_f64() / 1e6, 3);
+    let ns_per_day = |time: Duration| {
+        (has_units && work.time > 0.0)
+            .then(|| format!("{} ns/day", significant(work.time / time.as_secs_f64() * 86.4, 3)))
+    };
+    let steps = counted(work.steps, "step");
+    if work.steps == 0 {
+        return format!("Ran {steps} in {} s.\n", seconds(wall));
+    }
+    format!(
+        "Ran {steps} in {} s: {} million particle-steps per second{}.\n\
+         The steps took {} s, at {}; set-up took {} s, and output {} s.\n",
+        seconds(wall),
+        rate(wall),
+        ns_per_day(wall).map_or(String::new(), |speed| format!(", or {speed}")),
+        seconds(work.stepping),
+        ns_per_day(work.stepping).unwrap_or(format!("{} million per second", rate(work.stepping))),
+        seconds(wall.saturating_sub(work.stepping + work.output)),
+        seconds(work.output),
+    )
 }
 
 fn describe_outcome(RunOutcome { folder, summary, .. }: &RunOutcome) -> String {
-    let speed = significant(summary["particle_steps_per_second"].as_f64().unwrap_or(0.0) / 1e6, 3);
-    let mut text = format!(
-        "Ran {} at {speed} million particle-steps per second{}.\n",
-        counted(summary["steps"].as_u64().unwrap_or(0), "step"),
-        ns_per_day(summary).map_or(String::new(), |rate| format!(", or {} ns/day", significant(rate, 3)))
-    );
+    let mut text = String::new();
     let stages = summary["averages"].as_array().map_or(&[][..], Vec::as_slice);
     // Show the last stage that has enough rows to average, the stages after it, and those with analyses.
     let last = stages
@@ -94,13 +136,6 @@ fn describe_outcome(RunOutcome { folder, summary, .. }: &RunOutcome) -> String {
         }
     }
     text + &describe_profile(summary).unwrap_or_default() + &format!("Results are in {}\n", folder.display())
-}
-
-fn ns_per_day(summary: &Value) -> Option<f64> {
-    let [rate, particles, steps, time] =
-        ["particle_steps_per_second", "particles", "steps", "time"].map(|key| summary[key].as_f64());
-    Some(rate? / particles? * time? / steps? * 86.4)
-        .filter(|rate| summary["units"] == "physical" && *rate > 0.0)
 }
 
 /// The time per step in each phase, the longest first. `None` without `--profile`.

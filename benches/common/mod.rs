@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::process::Command;
+use std::time::Instant;
 use std::{env, fs};
 
 use meniscus_engine::internal::probe_gpu;
@@ -10,20 +11,32 @@ pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 pub const REPEATS: usize = 3;
 
-/// Runs a scene in a scratch folder, and returns its summary.
-pub fn run(scene: &str, flags: &[&str], overrides: &[&str]) -> Result<serde_json::Value> {
-    let folder = tempfile::tempdir()?;
-    let output =
-        Command::new(env::var_os("MENISCUS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_meniscus").into()))
-            .args(["run", scene, "--out"])
-            .arg(folder.path())
-            .args(flags)
-            .args(overrides.iter().flat_map(|set| ["--set", set]))
-            .output()?;
+/// The program, with these arguments and overrides.
+pub fn program(arguments: &[&str], overrides: &[impl AsRef<str>]) -> Command {
+    let mut command =
+        Command::new(env::var_os("MENISCUS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_meniscus").into()));
+    command.args(arguments).args(overrides.iter().flat_map(|set| ["--set", set.as_ref()]));
+    command
+}
+
+/// Runs a command, and returns its wall time in seconds.
+pub fn wall_time(command: &mut Command) -> Result<f64> {
+    let started = Instant::now();
+    let output = command.output()?;
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into());
     }
-    Ok(serde_json::from_slice(&fs::read(folder.path().join("summary.json"))?)?)
+    Ok(started.elapsed().as_secs_f64())
+}
+
+/// Runs a scene in a scratch folder. Returns its summary, to which it adds the wall time as `wall`.
+pub fn run(scene: &str, flags: &[&str], overrides: &[impl AsRef<str>]) -> Result<serde_json::Value> {
+    let folder = tempfile::tempdir()?;
+    let wall = wall_time(program(&["run", scene], overrides).args(flags).arg("--out").arg(folder.path()))?;
+    let mut summary: serde_json::Value =
+        serde_json::from_slice(&fs::read(folder.path().join("summary.json"))?)?;
+    summary["wall"] = wall.into();
+    Ok(summary)
 }
 
 /// Runs the shell command in `PEER`, if there is one, and shows its last line.

@@ -16,22 +16,24 @@ pub use crate::api::starting_energy::StartingEnergy;
 
 pub use crate::api::error::Result;
 pub use crate::api::prepare::{Prepared, RunPlan};
-pub use crate::api::solver::ColumnScale;
+pub use crate::api::solver::{ColumnScale, FrameRequest};
 pub use crate::base::diagnostic::Diagnostic;
 pub use crate::base::diagnostic::Key;
 pub use crate::base::random::{Purpose, random};
 pub use crate::base::statistics::{AnalysisResults, BlockAverages, Estimate, ResultTable};
 pub use crate::base::text::{bytes, counted, grouped, quoted, shell_word, significant};
 pub use crate::base::units::{Quantity, QuantityKind, Units, parse_time, split_number};
+pub use crate::device::Device;
 pub use crate::device::machine::{auto_thresholds, examine_cpu, examine_gpus};
-pub use crate::device::selection::{count_gpus, probe_gpu, thread_pool};
+pub use crate::device::memory_estimate::MemoryEstimate;
+pub use crate::device::selection::{count_gpus, free_host_bytes, open_device, probe_gpu, thread_pool};
 pub use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
 pub use crate::io::files::{
     LAST_GOOD_STEM, RUNS_FOLDER, SCENE, SUMMARY, SWEEP_TABLE_FILE, open_file, read_summary,
 };
-pub use crate::io::formats::WriterState;
 pub use crate::io::formats::csv_table::CsvTable;
 pub use crate::io::formats::trajectory_reader::TrajectoryReader;
+pub use crate::io::formats::{EncodedFrame, WriterState};
 pub use crate::io::formats::{Format, describe, vtk};
 pub use crate::io::input::InputFile;
 pub use crate::io::written_atoms::WrittenAtoms;
@@ -74,6 +76,11 @@ impl Options {
     /// Once this is set, a run writes a checkpoint and ends.
     pub fn stop_on(self, stop: Arc<AtomicBool>) -> Self {
         Self { stop: Some(stop), ..self }
+    }
+
+    /// Which of the visible GPUs to use, counting from 0.
+    pub fn gpu(self, gpu: u32) -> Self {
+        Self { gpu, ..self }
     }
 
     /// For tests: the margin of the neighbor lists, in σ.

@@ -19,5 +19,6 @@ pub mod sph;
 #[cfg(feature = "cuda")]
 pub use {
     cuda::context::CudaContext, cuda::error::Error, cuda::external_memory::ExternalMemory,
-    cuda::gpu_report::GpuReport, render::RenderParticleData, sph::measure::SphMeasurement,
+    cuda::gpu_report::GpuReport, neighbor::snapshot::Snapshot, render::RenderParticleData,
+    sph::measure::SphMeasurement,
 };

@@ -7,6 +7,7 @@ use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::external_memory::ExternalMemory;
 use crate::cuda::launch::{Kernel, KernelModule, argument};
+use crate::cuda::ptx::ptx;
 use crate::layout::render::{RenderParticle, RenderParticles, RenderSettings, SAMPLES};
 use crate::neighbor::Space;
 
@@ -45,10 +46,7 @@ impl RenderKernel {
         let buffers = match &mut self.0 {
             Some(buffers) => buffers,
             none => none.insert(RenderBuffers {
-                kernel: Kernel::find(
-                    &KernelModule::load(context, include_str!("../ptx/render.ptx"))?,
-                    "make_render_particles",
-                )?,
+                kernel: KernelModule::new(context, ptx!("render")).find("make_render_particles"),
                 summary: Buffer::zeroed(context, 1 + SAMPLES)?,
                 particles: Buffer::zeroed(context, 0)?,
                 dyes: Buffer::zeroed(context, 0)?,

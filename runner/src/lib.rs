@@ -12,5 +12,7 @@ mod sweep;
 pub use plot::{Plot, PlotCurve, svg};
 pub use report::html::HtmlPage;
 pub use report::{AverageOrigin, StageAverage, averages, with_error};
-pub use run::{Destination, ResultFile, RunEvent, RunOutcome, check, resume, run, temp_file_beside};
+pub use run::{
+    Destination, ResultFile, RunEvent, RunOutcome, WorkDone, check, resume, run, temp_file_beside,
+};
 pub use sweep::{Sweep, SweepPoint, SweepRun, SweepStatus};

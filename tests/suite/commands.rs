@@ -6,7 +6,9 @@ use meniscus_engine::internal::{BUILTINS, LARGEST_BUILTIN, probe_gpu};
 use crate::rig::{Rig, TestDir, assert_contains, assert_near, scene};
 use crate::{Test, named};
 
-pub const RUNS: [Test; 6] = named![
+pub const RUNS: [Test; 8] = named![
+    the_closing_lines_account_for_the_wall_time,
+    frames_written_side_by_side_are_the_same_and_in_order,
     profiling_times_each_phase_and_changes_no_result,
     a_run_writes_its_folder,
     a_folder_reruns_on_its_own,
@@ -14,7 +16,8 @@ pub const RUNS: [Test; 6] = named![
     every_builtin_scene_starts_cleanly,
     zero_particles_and_one_particle_run,
 ];
-pub const TESTS: [Test; 5] = named![
+pub const TESTS: [Test; 6] = named![
+    check_estimates_a_huge_scene,
     an_earlier_run_is_replaced_only_by_force,
     the_choice_of_backend_is_explained,
     scenes_lists_and_prints,
@@ -301,4 +304,48 @@ fn overrides_add_keys_and_take_bare_text(_: &Rig) {
     );
     assert_eq!(table["title"].as_str(), Some("1979-05-27"));
     assert_contains(&text, &["# 864 atoms"]);
+}
+
+fn check_estimates_a_huge_scene(_: &Rig) {
+    let overrides = ["--set", "fill.0.cells=[150, 150, 150]"];
+    let output = TestDir::new().meniscus(&[&["check", "melt"][..], &overrides].concat());
+    assert_contains(&output.expect_status(0).stdout, &["particles  about 13,500,000"]);
+}
+
+fn the_closing_lines_account_for_the_wall_time(rig: &Rig) {
+    let dir = TestDir::new();
+    let numbers = |text: &str, start: &str| -> Vec<f64> {
+        let line = text.lines().find(|line| line.starts_with(start)).unwrap();
+        line.split(' ').filter_map(|word| word.replace(',', "").parse().ok()).collect()
+    };
+    let first = dir.run(rig, "melt", "out", &SMALL).expect_status(0).stdout;
+    let extended = dir.resume(rig, "out", &["stage.0.steps=400"]).expect_status(0).stdout;
+    for (text, expected_steps) in [(first, 250.0), (extended, 150.0)] {
+        let [steps, wall, speed] = numbers(&text, "Ran ")[..] else { panic!("{text}") };
+        let [stepping, _, setup, output] = numbers(&text, "The steps took ")[..] else { panic!("{text}") };
+        assert_eq!(steps, expected_steps);
+        // Each figure has three digits.
+        assert_near("speed by the wall clock", speed * 1e6 * wall / (256.0 * steps), 1.0, 0.011);
+        assert_near("sum of the parts", (stepping + setup + output) / wall, 1.0, 0.011);
+    }
+}
+
+/// With more threads, more frames are in flight. The system is large enough for a GPU to download them later.
+fn frames_written_side_by_side_are_the_same_and_in_order(rig: &Rig) {
+    let dir = TestDir::new();
+    for format in ["xtc", "dcd", "gsd", "xyz"] {
+        let name = format!("frames.{format}");
+        let output = format!(
+            "output={{ trajectory = '{name}', trajectory_every = 1, final = false, checkpoint = false }}"
+        );
+        let [alone, together] = ["1", "6"].map(|threads| {
+            let out = format!("{format}-{threads}");
+            let flags = ["run", "melt", "--out", &out, "--backend", rig.backend.name(), "--threads", threads];
+            let overrides =
+                ["--set", "fill.0.cells=[12, 12, 12]", "--set", "stage.0.steps=12", "--set", &output];
+            dir.meniscus(&[&flags[..], &overrides].concat()).expect_status(0);
+            std::fs::read(dir.path(&out).join(&name)).unwrap()
+        });
+        assert!(alone.len() > 13 * 6912 * 3 && alone == together, "{format}");
+    }
 }

@@ -147,7 +147,7 @@ fn main() {
     suite.add(&[&commands::TESTS[..], &mistakes::TESTS, &machine::ONCE].concat(), once, Needs::Nothing);
     suite.add(&[&sweeps::ONCE[..], &replicas::ONCE, &barostat::ONCE].concat(), once, Needs::Nothing);
     suite.add(&[&recovery::ON_UNIX[..], &sweeps::ON_UNIX].concat(), once, Needs::Unix);
-    suite.add(&checkpoints::ON_UNIX, both, Needs::Unix);
+    suite.add(&[&checkpoints::ON_UNIX[..], &sweeps::SIDE_BY_SIDE].concat(), both, Needs::Unix);
     suite.add(&checkpoints::ON_GPU, &[Rig::CUDA], Needs::Nothing);
     suite.add(&reproducibility::ON_GPU, &[Rig::CUDA], Needs::Nothing);
     suite.add(&scale::large::TESTS, both, Needs::LongRun);

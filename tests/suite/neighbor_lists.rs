@@ -11,8 +11,9 @@ use crate::all_pairs::{Physics, Scheme, assert_matches, lennard_jones};
 use crate::rig::{Rig, assert_near, melt, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 7] = named![
+pub const TESTS: [Test; 8] = named![
     random_systems_match_all_pairs,
+    random_charged_systems_match_all_pairs,
     a_hot_fluid_matches_at_every_step,
     a_head_on_pair_is_never_missed_between_rebuilds,
     neighbor_lists_grow_as_a_gas_is_compressed_into_a_film,
@@ -24,6 +25,7 @@ pub const TESTS: [Test; 7] = named![
 const SIGMAS: [f64; 3] = [1.0, 0.8, 1.15];
 const EPSILONS: [f64; 3] = [1.0, 1.5, 0.4];
 const MASSES: [f64; 3] = [1.0, 3.0, 0.7];
+const CHARGES: [f64; 3] = [0.5, -0.75, 0.25];
 
 #[derive(Clone, Debug)]
 struct System {
@@ -39,6 +41,8 @@ struct System {
     species: usize,
     tabulated: bool,
     gravity: bool,
+    /// Whether the atoms have charges, with a reaction field. Long lists are then cluster lists on the CPU.
+    is_charged: bool,
     /// The width in σ of the clump that holds most particles, and its fractional position in the box.
     clump: (f64, [f64; 3]),
     points: Vec<[f64; 3]>,
@@ -70,6 +74,7 @@ fn systems() -> impl Strategy<Value = System> {
                 species,
                 tabulated,
                 gravity,
+                is_charged: false,
                 clump,
                 points,
             }
@@ -154,6 +159,9 @@ impl System {
                 MASSES[k], SIGMAS[k], EPSILONS[k]
             )
             .unwrap();
+            if self.is_charged {
+                writeln!(text, "charge = {}", CHARGES[k]).unwrap();
+            }
         }
         let (mobile, frozen) = positions.split_at(self.mobile(positions));
         let parts = (0..self.species).map(|k| {
@@ -180,7 +188,9 @@ impl System {
             Scheme::ALL[self.scheme].name()
         )
         .unwrap();
-        if self.species > 1 {
+        if self.is_charged {
+            writeln!(text, "[pair.coulomb]\nmethod = 'reaction_field'\ncutoff = {:?}", self.cutoff).unwrap();
+        } else if self.species > 1 {
             writeln!(text, "between.1.0.cutoff = {:?}", 0.9 * self.cutoff).unwrap();
         }
         text + "[[stage]]\nsteps = 200\ndt = 0.001\n"
@@ -202,6 +212,9 @@ impl System {
         let positions = self.positions();
         let cell = self.cell();
         let mut simulation = rig.start(&scene(&self.text(&positions), &[]));
+        let charge = |k: usize| CHARGES[k] * f64::from(self.is_charged);
+        // A conducting reaction field, which also acts between an atom and itself.
+        let reaction = |r: f64| (r * r / self.cutoff.powi(2) - 3.0) / (2.0 * self.cutoff);
         for steps in [0, 1, 199] {
             simulation.advance(steps).unwrap();
             let frame = simulation.snapshot().unwrap();
@@ -218,13 +231,14 @@ impl System {
                     .filter(|z| z.1 < 2.5 * SIGMAS[k]);
                 let energy = within.map(|z| wall(z.0) - wall(2.5 * SIGMAS[k])).sum::<f64>()
                     - MASSES[k] * self.gravity_vector().dot(point + unwrapping(id));
-                if is_mobile { energy } else { 0.0 }
+                if is_mobile { energy + charge(k).powi(2) * reaction(0.0) / 2.0 } else { 0.0 }
             };
             let physics = Physics {
                 energy: &|a, b, r| {
                     lennard_jones((SIGMAS[a] + SIGMAS[b]) / 2.0, (EPSILONS[a] * EPSILONS[b]).sqrt(), r)
+                        + charge(a) * charge(b) * (1.0 / r + reaction(r))
                 },
-                cutoff: &|a, b| if a + b == 1 { 0.9 * self.cutoff } else { self.cutoff },
+                cutoff: &|a, b| if a + b == 1 && !self.is_charged { 0.9 * self.cutoff } else { self.cutoff },
                 scheme: Scheme::ALL[self.scheme],
                 periodic: self.periodic(),
                 field: &field,
@@ -243,10 +257,28 @@ impl System {
 }
 
 fn random_systems_match_all_pairs(rig: &Rig) {
-    let cases = std::env::var("PROPTEST_CASES").map_or(200, |cases| cases.parse().unwrap());
+    check_random_systems(rig, 200, systems());
+}
+
+fn random_charged_systems_match_all_pairs(rig: &Rig) {
+    // The back ends round each charge over the root of the cutoff to 18 bits, which then changes none.
+    let with_long_lists = |system: System| System {
+        is_charged: true,
+        tabulated: false,
+        scheme: system.scheme % 2,
+        cutoff: 4.0,
+        ..system
+    };
+    let crowded =
+        systems().prop_filter("few points", |system| system.points.len() > 200 && system.dimensions == 3);
+    check_random_systems(rig, 30, crowded.prop_map(with_long_lists));
+}
+
+fn check_random_systems(rig: &Rig, cases: u32, systems: impl Strategy<Value = System>) {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
     let config = Config { cases, failure_persistence: None, max_shrink_iters: 0, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-    let outcome = runner.run(&systems(), |system| {
+    let outcome = runner.run(&systems, |system| {
         system.check(rig);
         Ok(())
     });

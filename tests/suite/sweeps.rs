@@ -7,6 +7,7 @@ use crate::rig::{Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 1] = named![a_sweep_continues_past_a_failure_and_reuses_completed_runs];
+pub const SIDE_BY_SIDE: [Test; 1] = named![runs_side_by_side_have_the_bits_that_they_have_alone];
 pub const ONCE: [Test; 2] =
     named![a_bad_sweep_is_refused_before_it_starts, a_title_is_escaped_in_html_and_csv];
 pub const ON_UNIX: [Test; 2] = named![shards_and_stops_give_the_same_table, the_slurm_script_runs_its_shard];
@@ -43,6 +44,31 @@ fn a_sweep_continues_past_a_failure_and_reuses_completed_runs(rig: &Rig) {
         &dir.meniscus(&["run", "alone/checkpoint.latest"]).expect_status(2).stderr,
         &["checkpoint", "resume"],
     );
+}
+
+/// On a GPU the runs are threads of one process, which must also stop and continue together.
+fn runs_side_by_side_have_the_bits_that_they_have_alone(rig: &Rig) {
+    let dir = TestDir::new();
+    let overrides = [
+        "fill.0.cells=[7, 7, 7]",
+        "stage=[{ steps = 1000, dt = '1 fs', thermostat.bussi = { temperature = '300 K', time = '0.1 ps' }, barostat.pressure = '1 bar' }]",
+        "sweep={ 'fill.0.temperature' = ['250 K', '300 K'], replicas = 2 }",
+    ];
+    let command = |out, jobs| rig.command(&["sweep", "water", "--out", out, "--jobs", jobs], &overrides);
+    dir.meniscus(&command("alone", "1")).expect_status(0);
+    let mut stopped = launch(&dir, &command("together", "4"));
+    assert!(wait_until(&mut stopped, || fs::read_dir(dir.path("together/runs"))
+        .is_ok_and(|runs| runs.count() > 1)));
+    assert_eq!(terminate(stopped), Some(75));
+    dir.meniscus(&command("together", "4")).expect_status(0);
+    let runs: Vec<_> =
+        fs::read_dir(dir.path("alone/runs")).unwrap().map(|run| run.unwrap().file_name()).collect();
+    assert_eq!(runs.len(), 4);
+    for run in runs {
+        let [alone, together] =
+            ["alone", "together"].map(|out| dir.read(&format!("{out}/runs/{}/thermo.csv", run.display())));
+        assert!(alone.lines().count() > 5 && alone == together);
+    }
 }
 
 fn shards_and_stops_give_the_same_table(rig: &Rig) {

@@ -49,6 +49,7 @@ impl Backend {
 pub struct Options {
     pub(crate) backend: Backend,
     pub(crate) threads: usize,
+    pub(crate) gpu: u32,
     pub(crate) skin: Option<f64>,
     pub(crate) shared_bytes: Option<u32>,
     pub(crate) profile: bool,

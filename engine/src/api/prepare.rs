@@ -10,16 +10,21 @@ use super::script::Script;
 use crate::base::diagnostic::Diagnostic;
 use crate::device::Device;
 use crate::device::memory_estimate::MemoryEstimate;
-use crate::device::selection::{choose, thread_pool};
+use crate::device::selection::{DeviceChoice, choose, thread_pool};
 use crate::io::checkpoint::file::{Resumable, SavedSolver};
 use crate::md::energy_terms::EnergyPart;
 use crate::scene::{Scene, SceneModel};
 use crate::{md, sph};
 
+/// The most atoms that a check of a scene places.
+const MAX_CHECKED_ATOMS: f64 = 1e7;
+
 /// What running a scene will take, and where it will run.
 #[derive(Clone)]
 pub struct RunPlan {
     pub particles: u64,
+    /// Whether the particles have been placed and checked. Otherwise their number is an estimate.
+    pub is_placed: bool,
     /// For a fluid this is an estimate, since its time step varies.
     pub steps: u64,
     pub is_fluid: bool,
@@ -89,6 +94,56 @@ impl SceneModel {
     }
 }
 
+fn check_memory(scene: &Scene, choice: &DeviceChoice, estimate: &MemoryEstimate) -> Result<()> {
+    let help = "use fewer particles: a smaller system, a shorter cutoff or a coarser spacing";
+    choice.memory_shortage(estimate).map_or(Ok(()), |shortage| {
+        Err(scene
+            .error_from(&[estimate.largest_key.diagnostic(shortage, help)])
+            .with_kind(ErrorKind::TooLarge))
+    })
+}
+
+impl RunPlan {
+    /// Checks a scene as a run would. Placing more than [`MAX_CHECKED_ATOMS`] atoms would take many seconds,
+    /// so the plan for those rests on an estimate.
+    pub fn new(
+        scene: &Scene,
+        model: SceneModel,
+        warnings: Vec<String>,
+        script: &Script,
+        options: &Options,
+    ) -> Result<Self> {
+        let pool = thread_pool(options)?;
+        if let SceneModel::Molecules(molecules) = &model
+            && let Ok(estimate) = pool.install(|| model.estimate(options))
+            && estimate.particles > MAX_CHECKED_ATOMS
+        {
+            let choice = choose(options, &estimate)?;
+            check_memory(scene, &choice, &estimate)?;
+            return Ok(Self {
+                particles: estimate.particles.round() as u64,
+                is_placed: false,
+                steps: molecular_steps(molecules, script),
+                is_fluid: false,
+                backend: choice.device.backend(),
+                device: choice.device.name(&pool),
+                reason: choice.reason,
+                method: None,
+                host_bytes: estimate.host_bytes(choice.device.is_gpu()),
+                gpu_bytes: estimate.gpu_bytes,
+                warnings,
+            });
+        }
+        Ok(Prepared::new(scene, model, warnings, script, options, None)?.plan)
+    }
+}
+
+/// The number of steps to the end of the script if it has one, or else of the stages.
+fn molecular_steps(model: &md::MdModel, script: &Script) -> u64 {
+    let dt = model.stages.last().map_or(0.0, |stage| stage.dt());
+    script.end.map_or(model.total_steps(), |end| (end / dt).ceil() as u64)
+}
+
 impl Prepared {
     /// With a `saved` state of the same scene, the run continues from that state.
     pub fn new(
@@ -106,13 +161,7 @@ impl Prepared {
         if options.profile {
             choice.device.profile();
         }
-        let check_memory = |estimate: &MemoryEstimate| {
-            let help = "use fewer particles: a smaller system, a shorter cutoff or a coarser spacing";
-            choice.memory_shortage(estimate).map_or(Ok(()), |shortage| {
-                Err(refuse(vec![estimate.largest_key.diagnostic(shortage, help)])
-                    .with_kind(ErrorKind::TooLarge))
-            })
-        };
+        let check_memory = |estimate: &MemoryEstimate| check_memory(scene, &choice, estimate);
         check_memory(&estimate)?;
         let method;
         let input = match (model, saved) {
@@ -150,6 +199,7 @@ impl Prepared {
         };
         let plan = RunPlan {
             particles: input.particles(),
+            is_placed: true,
             steps: input.steps(script),
             is_fluid: matches!(input, SolverInput::Fluid { .. }),
             backend: choice.device.backend(),
@@ -183,13 +233,14 @@ impl SolverInput {
 
     /// The number of steps to the end of the script if it has one, or else of the stages.
     fn steps(&self, script: &Script) -> u64 {
-        let (stage_steps, dt) = match self {
+        match self {
             Self::Molecules { model, .. } | Self::SavedMolecules { model, .. } => {
-                (model.total_steps(), model.stages.last().map_or(0.0, |stage| stage.dt()))
+                molecular_steps(model, script)
             }
-            Self::Fluid { start, .. } => (start.steps, start.typical_step),
-        };
-        script.end.map_or(stage_steps, |end| (end / dt).ceil() as u64)
+            Self::Fluid { start, .. } => {
+                script.end.map_or(start.steps, |end| (end / start.typical_step).ceil() as u64)
+            }
+        }
     }
 
     pub(super) fn into_solver(self, device: Device, pool: Arc<ThreadPool>) -> Result<Box<dyn Resumable>> {

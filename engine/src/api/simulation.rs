@@ -168,7 +168,7 @@ impl Simulation {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn snapshot(&mut self) -> Result<Frame> {
-        Ok(self.pool.install(self.solver.capture()?))
+        self.solver.capture(super::solver::FrameRequest::Now)?(&self.pool)
     }
 
     /// Uses a tool or changes a constant. It takes effect within one step in a fluid scene, and within ten

@@ -1,7 +1,8 @@
 //! [`Solver`], the interface that the molecular and the fluid solver both offer to a simulation.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::{Fault, Timings};
+use meniscus_kernels::layout::{Fault, ParticleColumns, Timings};
+use rayon::ThreadPool;
 
 use super::command::Command;
 use super::error::{Error, ErrorKind, Result};
@@ -78,8 +79,22 @@ pub struct SolverStats {
 }
 
 /// A copy of the particles that any thread can turn into a frame while the run continues. The conversion
-/// runs in the caller's thread pool.
-pub(crate) type DeferredFrame = Box<dyn FnOnce() -> Frame + Send>;
+/// runs in the given thread pool.
+pub(crate) type DeferredFrame = Box<dyn FnOnce(&ThreadPool) -> Result<Frame> + Send>;
+
+/// A back end's copy of the particles and of one vector for each, which any thread can fetch.
+pub(crate) type DeferredColumns = Box<dyn FnOnce() -> Result<(ParticleColumns, Vec<[f32; 4]>), Halt> + Send>;
+
+/// What a frame is wanted for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FrameRequest {
+    /// The caller needs it before the next step.
+    Now,
+    /// Another thread will make it. A GPU then keeps a copy for that thread, if it has room.
+    Later,
+    /// The same, but a frame of atoms lacks `velocities`, `forces`, `energies` and `frozen`.
+    PositionsLater,
+}
 
 pub trait Solver: Send {
     /// Takes up to `steps` steps within one stage. It stops at the first step that reaches the time `until`.
@@ -87,7 +102,7 @@ pub trait Solver: Send {
 
     /// Measuring, capturing and rendering never affect the trajectory.
     fn measure(&mut self) -> Result<Observables>;
-    fn capture(&mut self) -> Result<DeferredFrame>;
+    fn capture(&mut self, request: FrameRequest) -> Result<DeferredFrame>;
     fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame>;
 
     /// The caller has checked that the command is valid for this kind of scene.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use meniscus_kernels::{CudaContext, GpuReport};
 use serde_json::{Value, json};
 
+use crate::api::options::Options;
 use crate::base::diagnostic::Diagnostic;
 use crate::space::Occupancy;
 
@@ -17,7 +18,7 @@ pub struct RendererMemory(pub(crate) meniscus_kernels::ExternalMemory);
 impl RendererMemory {
     /// The UUID of the GPU that CUDA would use, if any, to compare with that of a Vulkan device.
     pub fn gpu_uuid() -> Option<[u8; 16]> {
-        CudaContext::open(None).and_then(|context| context.uuid()).ok()
+        CudaContext::open(0, None).and_then(|context| context.uuid()).ok()
     }
 
     /// # Safety
@@ -27,19 +28,19 @@ impl RendererMemory {
         // SAFETY: the caller keeps the same contract.
         let import =
             |context| unsafe { meniscus_kernels::ExternalMemory::import(&context, descriptor, bytes) };
-        CudaContext::open(None).and_then(import).map(Self).map_err(|error| error.to_string())
+        CudaContext::open(0, None).and_then(import).map(Self).map_err(|error| error.to_string())
     }
 }
 
 impl CudaDevice {
-    /// Opens the first visible GPU. The error says in one line why there is no usable one.
-    pub(crate) fn open(shared_bytes: Option<u32>) -> Result<Self, String> {
-        CudaContext::open(shared_bytes).map(Self).map_err(|error| error.to_string())
+    /// Opens the GPU that `options` name. The error says in one line why there is no usable one.
+    pub(crate) fn open(options: &Options) -> Result<Self, String> {
+        CudaContext::open(options.gpu, options.shared_bytes).map(Self).map_err(|error| error.to_string())
     }
 
     /// The GPUs and the first one's memory bandwidth, as `meniscus doctor` reports them.
     pub(crate) fn examine() -> Result<Value, Diagnostic> {
-        let GpuReport { cuda, gpus, free_bytes, upload, download, on_gpu } = CudaContext::open(None)
+        let GpuReport { cuda, gpus, free_bytes, upload, download, on_gpu } = CudaContext::open(0, None)
             .and_then(|context| GpuReport::measure(&context))
             .map_err(|error| Diagnostic::new(error.to_string(), error.remedy()))?;
         let gpus: Vec<_> =

@@ -11,7 +11,7 @@ use gpu::CudaDevice;
 use rayon::ThreadPool;
 
 use crate::api::error::{Error, ErrorKind, Result};
-use crate::api::options::Backend;
+use crate::api::options::{Backend, Options};
 use crate::base::text::counted;
 
 /// An open back end. Each solver matches on it in one place, to make the object that takes its steps.
@@ -27,7 +27,7 @@ impl Device {
     pub(crate) fn open(backend: Backend) -> Result<Self> {
         match backend {
             Backend::Auto | Backend::Cpu => Ok(Self::Cpu),
-            Backend::Cuda => CudaDevice::open(None).map(Self::Cuda).map_err(|cause| {
+            Backend::Cuda => CudaDevice::open(&Options::default()).map(Self::Cuda).map_err(|cause| {
                 Error::new(ErrorKind::BackendUnavailable, format!("cannot use CUDA: {cause}"))
             }),
         }
@@ -40,7 +40,7 @@ impl Device {
         }
     }
 
-    pub(crate) fn is_gpu(&self) -> bool {
+    pub fn is_gpu(&self) -> bool {
         !matches!(self, Self::Cpu)
     }
 
@@ -53,7 +53,7 @@ impl Device {
     }
 
     /// The free memory of the device, if it has memory apart from the host's.
-    pub(crate) fn free_bytes(&self) -> Option<f64> {
+    pub fn free_bytes(&self) -> Option<f64> {
         match self {
             Self::Cpu => None,
             Self::Cuda(gpu) => Some(gpu.free_bytes()),

@@ -3,6 +3,7 @@
 use meniscus_kernels::layout::fluid::StaticGeometry;
 use meniscus_kernels::layout::{CellGrid, ForceField, ParticleColumns};
 
+use crate::api::options::Options;
 use crate::base::diagnostic::Diagnostic;
 use crate::space::Occupancy;
 
@@ -19,17 +20,17 @@ impl RendererMemory {
     }
 
     pub unsafe fn import(_: i32, _: usize) -> Result<Self, String> {
-        CudaDevice::open(None).map(|gpu| match gpu {})
+        CudaDevice::open(&Options::default()).map(|gpu| match gpu {})
     }
 }
 
 impl CudaDevice {
-    pub(crate) fn open(_: Option<u32>) -> Result<Self, String> {
+    pub(crate) fn open(_: &Options) -> Result<Self, String> {
         Err("this program was built without the engine's `cuda` feature".into())
     }
 
     pub(crate) fn examine() -> Result<serde_json::Value, Diagnostic> {
-        Self::open(None)
+        Self::open(&Options::default())
             .map(|gpu| match gpu {})
             .map_err(|cause| Diagnostic::new(cause, "rebuild it with that feature"))
     }

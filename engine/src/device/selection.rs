@@ -13,7 +13,7 @@ use crate::base::text::{bytes, counted};
 use crate::device::Device;
 
 const MAX_THREADS: usize = 1024;
-/// With fewer particles, the CPU takes a step in less than the 17 µs that an H100 needs for any step.
+/// With fewer particles, the CPU takes a step in less than the 10 to 13 µs that an H100 needs for any step.
 pub(crate) const MIN_GPU_PARTICLES: f64 = 200.0;
 /// With fewer particle-steps, a few cores finish within the 0.3 s that a GPU needs to start.
 pub(crate) const MIN_GPU_WORK: f64 = 5e6;
@@ -26,7 +26,17 @@ pub(crate) struct DeviceChoice {
 
 /// The name of the GPU that the CUDA back end would use, or why there is none.
 pub fn probe_gpu() -> Result<String, String> {
-    CudaDevice::open(None).map(|gpu| gpu.name().into())
+    CudaDevice::open(&Options::default()).map(|gpu| gpu.name().into())
+}
+
+/// Opens the device that a run of this size would use. While it is kept, a GPU stays ready for further runs.
+pub fn open_device(options: &Options, estimate: &MemoryEstimate) -> Result<Device> {
+    choose(options, estimate).map(|choice| choice.device)
+}
+
+/// The host memory that this process may still use, in bytes.
+pub fn free_host_bytes() -> f64 {
+    free_memory().bytes
 }
 
 /// The number of visible GPUs. It is 0 until one has been opened.
@@ -52,7 +62,7 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
     let particles = counted(estimate.particles.round() as u64, "particle");
     match options.backend {
         Backend::Cpu => Ok(DeviceChoice { device: Device::Cpu, reason: None }),
-        Backend::Cuda => match CudaDevice::open(options.shared_bytes) {
+        Backend::Cuda => match CudaDevice::open(options) {
             Ok(gpu) => Ok(DeviceChoice { device: Device::Cuda(gpu), reason: None }),
             Err(cause) => Err(Error::new(
                 ErrorKind::BackendUnavailable,
@@ -65,7 +75,7 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
         _ if estimate.work < MIN_GPU_WORK => {
             cpu("the run is too short to make up for the start-up time of a GPU".into())
         }
-        _ => match CudaDevice::open(options.shared_bytes) {
+        _ => match CudaDevice::open(options) {
             Err(cause) => cpu(cause),
             Ok(gpu)
                 if gpu.free_bytes() < estimate.gpu_bytes

@@ -36,7 +36,8 @@ impl WrittenAtoms {
         let frame = self.all(frame);
         let Some((ids, labels)) = &self.selection else { return frame };
         fn kept<T: Copy>(column: &[T], ids: &[u32]) -> Vec<T> {
-            ids.iter().map(|&id| column[id as usize]).collect()
+            // A frame of positions alone has empty columns.
+            ids.iter().filter_map(|&id| column.get(id as usize).copied()).collect()
         }
         Frame {
             topology: Arc::default(),

@@ -7,7 +7,7 @@ use meniscus_kernels::layout::{
     ThermostatDraw, Timings, Totals, Velocity,
 };
 
-use crate::api::solver::Halt;
+use crate::api::solver::{DeferredColumns, Halt};
 use crate::device::gpu::RendererMemory;
 
 /// Holds the atoms and computes on them. Atoms are in the back end's own order, which changes at every
@@ -26,6 +26,15 @@ pub(crate) trait MdBackend: Send {
     /// `minimize_step` and `inspect`.
     fn measure(&mut self, integrator: &IntegratorParams, step_state: &StepState) -> Result<Totals, Halt>;
 
+    /// The same for a barostat. It may leave out the energies.
+    fn measure_pressure(
+        &mut self,
+        integrator: &IntegratorParams,
+        step_state: &StepState,
+    ) -> Result<Totals, Halt> {
+        self.measure(integrator, step_state)
+    }
+
     /// Takes one step of the minimizer. It must directly follow `measure`.
     fn minimize_step(
         &mut self,
@@ -41,6 +50,12 @@ pub(crate) trait MdBackend: Send {
     fn download(&self) -> Result<(ParticleColumns, Vec<[f32; 4]>), Halt> {
         let mut copy = Default::default();
         self.inspect(&mut |columns, forces| copy = (columns.clone(), forces.to_vec())).map(|()| copy)
+    }
+
+    /// What `download` would return, for another thread to fetch. The forces may be left out unless
+    /// `has_forces`. `None` if the back end has no quicker way than `download`.
+    fn download_later(&self, _has_forces: bool) -> Result<Option<DeferredColumns>, Halt> {
+        Ok(None)
     }
 
     /// Lets `change` rewrite the stored velocities. It must keep the ids and their order.

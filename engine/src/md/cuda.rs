@@ -3,13 +3,13 @@
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxScaling, CellGrid, ForceField, ForceTerm, IntegratorParams, MAX_TILE_ATOMS, MinimizerStep,
-    ParticleColumns, Position, SavedLists, StepState, ThermostatDraw, TileShape, Timings, Totals, Velocity,
+    BoxScaling, CellGrid, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, Position, SHARE_BITS,
+    SavedLists, StepState, ThermostatDraw, TileShape, Timings, Totals, Velocity,
 };
 use meniscus_kernels::md::CudaMd;
 
 use super::backend::MdBackend;
-use crate::api::solver::Halt;
+use crate::api::solver::{DeferredColumns, Halt};
 use crate::device::gpu::{CudaDevice, RendererMemory};
 use crate::space::Occupancy;
 
@@ -23,20 +23,11 @@ impl CudaDevice {
     ) -> Result<Box<dyn MdBackend>, String> {
         // Tiles of 512 atoms are 8% slower than tiles of 256 on the Lennard-Jones melt.
         let mut shape = occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, 256));
-        if forces.atoms.is_some() && occupancy.tile_shape(cell_grid.dimensions, 256).rows_y == 1 {
-            shape.target = occupancy.balanced_tile_size(&cell_grid, self.0.multiprocessors());
-        }
-        // Several threads take an atom with a long list, if one each would leave the GPU half idle, or if the
-        // atoms have a protein's many exclusions. In a million atoms of water that would cost 5%.
-        let per_multiprocessor = occupancy.particles / self.0.multiprocessors();
-        let is_protein = forces
-            .terms
-            .iter()
-            .any(|term| matches!(term, ForceTerm::Bonded(bonded) if !bonded.busy_ids.is_empty()));
-        if forces.atoms.is_some() && occupancy.neighbors > 250.0 && (per_multiprocessor < 500 || is_protein) {
-            let lane_bits = if occupancy.neighbors < 800.0 { 2 } else { 3 };
-            let threads = if per_multiprocessor < 400 { 320 } else { MAX_TILE_ATOMS };
-            shape = TileShape { rows_y: 1, rows_z: 1, lane_bits, target: threads >> lane_bits, ..shape };
+        let multiprocessors = self.0.multiprocessors();
+        // Four threads take an atom if its list is long, or if one each would leave the GPU half idle.
+        if occupancy.neighbors > 200.0 || occupancy.particles / multiprocessors < 600 {
+            let target = occupancy.balanced_tile_size(&cell_grid, multiprocessors);
+            shape = TileShape { rows_y: 1, rows_z: 1, lane_bits: SHARE_BITS, target, ..shape };
         }
         Ok(Box::new(
             CudaMd::new(&self.0, cell_grid, shape, forces, columns, occupancy.neighbors)
@@ -59,6 +50,14 @@ impl MdBackend for CudaMd {
         Ok(self.measure(integrator, step_state)?)
     }
 
+    fn measure_pressure(
+        &mut self,
+        integrator: &IntegratorParams,
+        step_state: &StepState,
+    ) -> Result<Totals, Halt> {
+        Ok(self.measure_pressure(integrator, step_state)?)
+    }
+
     fn minimize_step(&mut self, _: &IntegratorParams, minimizer_step: &MinimizerStep) -> Result<(), Halt> {
         Ok(self.minimize_step(minimizer_step)?)
     }
@@ -71,6 +70,12 @@ impl MdBackend for CudaMd {
 
     fn download(&self) -> Result<(ParticleColumns, Vec<[f32; 4]>), Halt> {
         Ok(self.download()?)
+    }
+
+    fn download_later(&self, has_forces: bool) -> Result<Option<DeferredColumns>, Halt> {
+        Ok(self
+            .snapshot(has_forces)?
+            .map(|snapshot| -> DeferredColumns { Box::new(|| Ok(snapshot.download()?)) }))
     }
 
     fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt> {

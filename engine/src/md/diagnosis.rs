@@ -35,7 +35,7 @@ pub(super) fn diagnose(system: &mut MdSystem, halt: Halt) -> Error {
         }
         Halt::Fault(Fault::Unstable { id }) => match system.download_despite_faults() {
             Ok(atoms) => {
-                let frame = system.pool.install(snapshot::deferred_frame(system, atoms, None));
+                let frame = snapshot::frame_of(system, atoms);
                 ("blew up", BlowUp { system, frame: &frame, id: id as usize }.cause())
             }
             Err(halt) => return diagnose(system, halt),

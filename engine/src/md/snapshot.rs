@@ -13,23 +13,39 @@ use super::integrate::thermostat::on_step_velocity;
 use super::system::MdSystem;
 use super::system::measurement::{AtomsAndForces, Measurement};
 use crate::api::frame::Frame;
-use crate::api::solver::{DeferredFrame, Halt};
+use crate::api::solver::{DeferredFrame, FrameRequest, Halt};
 use crate::md::constraints::host::HostConstraints;
 
 /// The frame of a measurement outside a minimization.
 pub(super) fn frame(measurement: &Measurement) -> Result<Frame, Halt> {
-    let system = measurement.system();
-    Ok(system.pool.install(deferred_frame(system, measurement.download()?, None)))
+    Ok(frame_of(measurement.system(), measurement.download()?))
 }
 
-/// `real_velocities` are those that a minimizer has set aside, by id. A velocity or a force that a blow-up
-/// has left infinite or NaN is zero in the frame.
+pub(super) fn frame_of(system: &MdSystem, atoms: AtomsAndForces) -> Frame {
+    let convert = converter(system, FrameRequest::Now, None);
+    system.pool.install(|| convert(atoms))
+}
+
+/// `real_velocities` are those that a minimizer has set aside, by id.
 pub(super) fn deferred_frame(
-    system: &MdSystem,
-    atoms: AtomsAndForces,
+    system: &mut MdSystem,
+    request: FrameRequest,
     real_velocities: Option<Vec<[f64; 3]>>,
-) -> DeferredFrame {
-    let AtomsAndForces { columns, forces } = atoms;
+) -> Result<DeferredFrame, Halt> {
+    let fetch = system.copy_atoms(request)?;
+    let convert = converter(system, request, real_velocities);
+    Ok(Box::new(|pool| {
+        let (columns, forces) = fetch()?;
+        Ok(pool.install(|| convert(AtomsAndForces { columns, forces })))
+    }))
+}
+
+/// A velocity or a force that a blow-up has left infinite or NaN is zero in the frame.
+fn converter(
+    system: &MdSystem,
+    request: FrameRequest,
+    real_velocities: Option<Vec<[f64; 3]>>,
+) -> impl FnOnce(AtomsAndForces) -> Frame + Send + use<> {
     let domain = system.model.domain.clone();
     let mapping = system.mapping.clone();
     let mut pending = system.step_state.pending;
@@ -45,7 +61,7 @@ pub(super) fn deferred_frame(
     let masses: Vec<_> = system.model.species.iter().map(|species| species.mass).collect();
     let step = system.step();
     let time = system.time();
-    Box::new(move || {
+    move |AtomsAndForces { columns, forces }| {
         let index_of_id: Vec<_> = columns.velocities.par_iter().map(|_| AtomicU32::new(0)).collect();
         let stored = columns.velocities.par_iter().enumerate();
         stored.for_each(|(index, velocity)| index_of_id[velocity.id as usize].store(index as u32, Relaxed));
@@ -74,13 +90,7 @@ pub(super) fn deferred_frame(
         let (positions, images): (Vec<_>, _) =
             wrapped.map(|(point, image)| (point.to_array(), image)).unzip();
         let species: Vec<_> = by_id().map(|k| columns.positions[k].species() as u32).collect();
-        let velocities = real_velocities.unwrap_or_else(|| {
-            let mut velocities: Vec<_> = by_id().map(velocity).collect();
-            let constraints = HostConstraints { topology: &topology, domain: &domain };
-            constraints.project(0, &mut velocities, |id| positions[id].into());
-            velocities
-        });
-        Frame {
+        let frame = Frame {
             step,
             time,
             origin: domain.origin.into(),
@@ -90,18 +100,28 @@ pub(super) fn deferred_frame(
             species_names,
             masses,
             is_flat: domain.dimensions == 2,
-            topology,
-            labels: None,
+            topology: topology.clone(),
             species,
             ids: (0..index_of_id.len() as u32).into_par_iter().collect(),
-            fields: Vec::new(),
-            frozen: by_id().map(|k| columns.positions[k].is_frozen()).collect(),
-            energies: by_id().map(|k| forces[k][3].into()).collect(),
-            solids: Vec::new(),
             positions,
             images,
+            ..Frame::empty()
+        };
+        if request == FrameRequest::PositionsLater {
+            return frame;
+        }
+        let velocities = real_velocities.unwrap_or_else(|| {
+            let mut velocities: Vec<_> = by_id().map(velocity).collect();
+            let constraints = HostConstraints { topology: &topology, domain: &domain };
+            constraints.project(0, &mut velocities, |id| frame.positions[id].into());
+            velocities
+        });
+        Frame {
+            frozen: by_id().map(|k| columns.positions[k].is_frozen()).collect(),
+            energies: by_id().map(|k| forces[k][3].into()).collect(),
             velocities,
             forces: by_id().map(|k| finite(force(k))).collect(),
+            ..frame
         }
-    })
+    }
 }

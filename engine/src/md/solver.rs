@@ -39,7 +39,7 @@ use crate::api::command::Command;
 use crate::api::error::{Error, Result};
 use crate::api::frame::Frame;
 use crate::api::observables::Observables;
-use crate::api::solver::{DeferredFrame, Halt, Solver, SolverStats};
+use crate::api::solver::{DeferredFrame, FrameRequest, Halt, Solver, SolverStats};
 use crate::base::statistics::AnalysisResults;
 use crate::device::Device;
 use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
@@ -98,7 +98,8 @@ impl MdSolver {
         self.barostat.rescale_box_if_due(&mut self.system)?;
         slab::grow_grid_if_due(&mut self.system, &mut self.warnings)?;
         self.system.advance(self.batch_length(max_steps))?;
-        self.analyses.sample_if_due(&mut self.system)
+        self.analyses.sample_if_due(&mut self.system)?;
+        if self.system.continues_stage() { Ok(()) } else { self.analyses.finish_samples(0) }
     }
 
     /// A batch ends at the next step at which the host has something to do.
@@ -143,14 +144,14 @@ impl MdSolver {
         })
     }
 
-    fn deferred_frame(&mut self) -> Result<DeferredFrame, Halt> {
-        let atoms = self.system.download_despite_faults()?;
+    fn deferred_frame(&mut self, request: FrameRequest) -> Result<DeferredFrame, Halt> {
         let velocities = self.minimizer.as_ref().map(|minimizer| minimizer.velocities.clone());
-        Ok(snapshot::deferred_frame(&self.system, atoms, velocities))
+        snapshot::deferred_frame(&mut self.system, request, velocities)
     }
 
     fn frame(&mut self) -> Result<Frame, Halt> {
-        self.deferred_frame().map(|deferred| self.system.pool.install(deferred))
+        self.deferred_frame(FrameRequest::Now)?(&self.system.pool)
+            .map_err(|error| Halt::Device(error.to_string()))
     }
 
     /// Makes one of the changes of `edit.rs`, which sets every velocity. If the change refuses its argument,
@@ -194,8 +195,8 @@ impl Solver for MdSolver {
         Ok(observables(&self.system, &totals))
     }
 
-    fn capture(&mut self) -> Result<DeferredFrame> {
-        self.deferred_frame().map_err(|halt| diagnose(&mut self.system, halt))
+    fn capture(&mut self, request: FrameRequest) -> Result<DeferredFrame> {
+        self.deferred_frame(request).map_err(|halt| diagnose(&mut self.system, halt))
     }
 
     fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame> {

@@ -1,8 +1,8 @@
-//! A SIMD gather of eight four-float records, made of plain loads and a transpose.
+//! SIMD gathers and scatters of four-float records, made of plain loads or stores and a transpose.
 
 use std::convert::identity;
 
-use fearless_simd::{f32x4, f32x8, prelude::*};
+use fearless_simd::{f32x4, f32x8, f32x16, prelude::*};
 
 /// Loads `record(0)` to `record(7)`, and returns one vector for each of their four fields.
 #[inline(always)]
@@ -17,6 +17,59 @@ pub(crate) fn gather<'a, S: Simd>(simd: S, record: impl Fn(usize) -> &'a [f32; 4
         load(2).combine(load(6)),
         load(3).combine(load(7)),
     ];
+    transpose_halves(simd, rows)
+}
+
+/// [`gather`] for sixteen records.
+#[inline(always)]
+pub(crate) fn gather_16<'a, S: Simd>(simd: S, record: impl Fn(usize) -> &'a [f32; 4]) -> [f32x16<S>; 4] {
+    let low = gather(
+        simd,
+        #[inline(always)]
+        |lane| record(lane),
+    );
+    let high = gather(
+        simd,
+        #[inline(always)]
+        |lane| record(lane + 8),
+    );
+    [low[0].combine(high[0]), low[1].combine(high[1]), low[2].combine(high[2]), low[3].combine(high[3])]
+}
+
+/// The reverse of [`gather_16`]: calls `store(lane, record)` for each lane of the four fields.
+#[inline(always)]
+pub(crate) fn scatter_16<S: Simd>(
+    simd: S,
+    [x, y, z, w]: [f32x16<S>; 4],
+    mut store: impl FnMut(usize, f32x4<S>),
+) {
+    let halves = [
+        [x.split().0, y.split().0, z.split().0, w.split().0],
+        [x.split().1, y.split().1, z.split().1, w.split().1],
+    ];
+    for (half, fields) in halves.into_iter().enumerate() {
+        for (lane, records) in transpose_halves(simd, fields).into_iter().enumerate() {
+            store(8 * half + lane, records.split().0);
+            store(8 * half + lane + 4, records.split().1);
+        }
+    }
+}
+
+/// The sum over the lanes of each of four vectors.
+#[inline(always)]
+pub(crate) fn sum_lanes<S: Simd>(simd: S, [x, y, z, w]: [f32x16<S>; 4]) -> f32x4<S> {
+    let fold = identity(
+        #[inline(always)]
+        |lanes: f32x16<S>| lanes.split().0 + lanes.split().1,
+    );
+    let [a, b, c, d] = transpose_halves(simd, [fold(x), fold(y), fold(z), fold(w)]);
+    let (low, high) = ((a + b) + (c + d)).split();
+    low + high
+}
+
+/// Transposes the 4 × 4 matrix in the low halves of the rows, and that in the high halves.
+#[inline(always)]
+fn transpose_halves<S: Simd>(simd: S, rows: [f32x8<S>; 4]) -> [f32x8<S>; 4] {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = simd.level().as_avx2() {
         return x86::transpose_halves(simd, avx2, rows);

@@ -13,18 +13,14 @@
 //!   on the grid but in different copies are *aliases*, and are dropped from the lists.
 //!
 //! # Kinds of list
-//! All are full lists: each pair is listed from both sides, so no two threads write one force.
-//! - Per atom (`lists.rs`): the slots within the list radius. The default for molecular dynamics.
-//! - Per cluster of 16 atoms (`md_clusters/`): for the long lists of charged molecules.
-//! - Per cluster of 8 particles (`sph_clusters/`): for SPH, which uses the sort but no tiles.
+//! - Per atom (`lists.rs`): the slots within the list radius. These are full lists: each pair is listed from
+//!   both sides, so no two threads write one force.
+//! - Per cluster of 16 atoms (`md_clusters/`): half lists, for the long lists of charged molecules.
+//! - Per cluster of 8 particles (`sph_clusters/`): full lists for SPH, which uses the sort but no tiles.
 //!
-//! The two cluster lists share the sort and `search.rs`, and stay apart because neither can replace the
-//! other. Measured on one core of an AMD EPYC, with a disordered block of 49,000 particles:
-//! - SPH with the 16-atom lists would lose over a third of its speed. They test each candidate against every
-//!   member, so a rebuild takes seven times as long, and a dam break rebuilds every four steps. The pair
-//!   loops would gain only a third with AVX-512, and nothing with AVX2.
-//! - Water with the 8-particle lists would fill half of an AVX-512 register. Its pair loop, which is half of
-//!   a step, would take 1.4 times as long. Those lists also lack exclusions and triclinic boxes.
+//! The two cluster lists share the sort and `search.rs`. Those for atoms test each candidate against every
+//! member, which takes too long for a dam break that rebuilds every four steps. Those for SPH lack exclusions
+//! and triclinic boxes.
 //!
 //! Lists grow as needed. If a halo has more than [`MAX_SLOTS`] particles, all tiles shrink to one bin; if
 //! it still has, the run stops with [`Fault::HaloOverflow`]. No result depends on the number of threads.
@@ -47,8 +43,8 @@ use meniscus_kernels::layout::{
 };
 use rayon::prelude::*;
 
-pub(crate) use gather::gather;
-pub(crate) use md_clusters::MD_CLUSTER_SIZE;
+pub(crate) use gather::{gather, gather_16, scatter_16, sum_lanes};
+pub(crate) use md_clusters::{ClusterLine, HaloCopies, MD_CLUSTER_SIZE};
 pub(crate) use parallel::{DisjointSlice, Partition, PerThread};
 pub(crate) use sph_clusters::{ListedRecords, SCALED_CUTOFF, SphCluster, SphNeighborList, Strip};
 pub(crate) use tile::{FAR_AWAY, Halo, ListLine, Tile};
@@ -65,6 +61,8 @@ pub(crate) struct MdNeighborList {
     pub tiles: Partition<Tile>,
     /// Whether the tiles hold cluster lists, which [`Self::apply_exclusions`] builds, or per-atom lists.
     pub uses_clusters: bool,
+    /// Empty without cluster lists.
+    pub halo_copies: HaloCopies,
     /// Whether the lists must be rebuilt before the next force pass.
     pub stale: bool,
     pub rebuilds: u64,
@@ -89,6 +87,7 @@ impl MdNeighborList {
             reference_positions: Vec::new(),
             tiles: Partition(Vec::new()),
             uses_clusters,
+            halo_copies: HaloCopies::default(),
             stale: true,
             rebuilds: 0,
             timings: Timings::default(),
@@ -115,6 +114,9 @@ impl MdNeighborList {
                 return Err(Fault::HaloOverflow);
             }
             self.shape = self.shape.smallest();
+        }
+        if self.uses_clusters {
+            self.halo_copies.update(&self.tiles, self.columns.positions.len());
         }
         let level = Level::new();
         let (grid, starts) = (&self.cell_grid, &self.sorter.starts);
@@ -172,6 +174,6 @@ impl MdNeighborList {
             pencils.flat_map_iter(|pencil| tile::cut_pencil(grid, self.shape, starts, pencil)).collect();
         self.tiles.0.resize_with(extents.len(), Tile::default);
         let tiles = self.tiles.0.par_iter_mut().zip(extents).with_min_len(16);
-        tiles.map(|(tile, extent)| tile.lay_out(grid, starts, extent)).max().unwrap_or(0)
+        tiles.map(|(tile, extent)| tile.lay_out(grid, starts, extent, self.uses_clusters)).max().unwrap_or(0)
     }
 }

@@ -71,7 +71,7 @@ pub(crate) struct Tile {
     /// The tile's center, in fixed point.
     origin: [u32; 3],
     /// The size of the halo, with its padding.
-    pub(super) slots: u32,
+    pub slots: u32,
     pub(super) rows: Vec<HaloRow>,
     /// The whole halo, the tile's own particles included.
     pub(super) runs: Vec<HaloRun>,
@@ -124,8 +124,15 @@ pub(super) fn cut_pencil(
 }
 
 impl Tile {
-    /// Assigns the tile its extent and finds the runs of its halo. Returns the number of slots.
-    pub(super) fn lay_out(&mut self, grid: &CellGrid, starts: &[u32], extent: TileExtent) -> u32 {
+    /// Assigns the tile its extent and finds the runs of its halo. Returns the number of slots. With
+    /// `is_half`, the halo leaves out the tiles that come before this one along z, y or x.
+    pub(super) fn lay_out(
+        &mut self,
+        grid: &CellGrid,
+        starts: &[u32],
+        extent: TileExtent,
+        is_half: bool,
+    ) -> u32 {
         let middle = |range: &Range<u32>, bits: u32| (range.start + range.end) << (bits - 1);
         let [bits_x, bits_y, bits_z] = grid.bits;
         self.origin = [
@@ -141,22 +148,29 @@ impl Tile {
         let margin_z = i32::from(grid.dimensions == 3);
         for z in extent.rows_z.start as i32 - margin_z..extent.rows_z.end as i32 + margin_z {
             for y in extent.rows_y.start as i32 - 1..=extent.rows_y.end as i32 {
-                self.add_row(grid, starts, y, z);
+                if !is_half
+                    || z == extent.rows_z.end as i32
+                    || (z >= extent.rows_z.start as i32 && y >= extent.rows_y.start as i32)
+                {
+                    self.add_row(grid, starts, y, z, is_half);
+                }
             }
         }
         self.slots
     }
 
-    fn add_row(&mut self, grid: &CellGrid, starts: &[u32], y: i32, z: i32) {
+    fn add_row(&mut self, grid: &CellGrid, starts: &[u32], y: i32, z: i32, is_half: bool) {
         let [_, cells_y, cells_z] = grid.cells.map(|cells| cells as i32);
         let bins = grid.bins_per_row() as i32;
         let first_bin = (z.rem_euclid(cells_z) * cells_y + y.rem_euclid(cells_y)) as usize * bins as usize;
         let starts = &starts[first_bin..];
         let Range { start: first, end } = self.extent.bins;
-        let (low, high) = (first as i32 - BINS_PER_CELL as i32, (end + BINS_PER_CELL) as i32);
+        let is_own = self.extent.rows_y.contains(&(y as u32)) && self.extent.rows_z.contains(&(z as u32));
+        let low = first as i32 - if is_half && is_own { 0 } else { BINS_PER_CELL as i32 };
+        let high = (end + BINS_PER_CELL) as i32;
         let slot_offset = self.slots.wrapping_sub(particles_before(starts, bins, low));
         self.rows.push(HaloRow { first_bin, slot_offset });
-        if self.extent.rows_y.contains(&(y as u32)) && self.extent.rows_z.contains(&(z as u32)) {
+        if is_own {
             let source = starts[first as usize];
             let count = starts[end as usize] - source;
             self.own.push(HaloRun { source, slot: slot_offset.wrapping_add(source), count, wrap: [0; 3] });

@@ -23,6 +23,8 @@ const MAX_BITS: u32 = 26;
 /// seven times the volume of a drop, and distant parts of the drop seldom share a cell.
 const PARTICLES_PER_CELL: f64 = 3.0;
 const MIN_CELL_BUDGET: f64 = 4096.0;
+/// A grid that covers its box may have this many times as many cells.
+const COVERING_BUDGETS: f64 = 3.0;
 const MIN_OPEN_CELLS: f64 = 8.0;
 /// When a barostat forces a new grid, its cells are made wider than the list radius by this factor.
 const SHRINK_MARGIN: f64 = 1.03;
@@ -69,8 +71,24 @@ pub(crate) fn unwrap_fixed(grid: &CellGrid, fixed: [u32; 3], grid_image: [i32; 3
 impl GridMapping {
     /// Chooses a cell grid for particles at `points`. `cutoff` and `list_radius` are in the points' units.
     pub(crate) fn new(domain: &Domain, points: &[DVec3], cutoff: f64, list_radius: f64) -> Self {
+        let wanted = cells_within_budget(domain, points, list_radius, unfolded_cells(domain, list_radius));
+        Self::with_cells(domain, wanted, cutoff, list_radius)
+    }
+
+    /// A grid that just covers the box, for particles that stay inside it; or `None` if that takes too many
+    /// cells. The walls of an empty tank would otherwise be folded onto its inside, where the fluid will be.
+    pub(crate) fn covering(domain: &Domain, particles: usize, cutoff: f64, list_radius: f64) -> Option<Self> {
         let unfolded = unfolded_cells(domain, list_radius);
-        let wanted = cells_within_budget(domain, points, list_radius, unfolded);
+        let cover = |axis: usize| ((domain.width(axis) / list_radius).ceil() + 1.0).max(MIN_OPEN_CELLS);
+        let wanted: [f64; 3] =
+            std::array::from_fn(|axis| if unfolded[axis].is_finite() { unfolded[axis] } else { cover(axis) });
+        let fits = wanted.iter().all(|&cells| cells <= MAX_CELLS.into())
+            && wanted.iter().product::<f64>() <= COVERING_BUDGETS * cell_budget(particles as f64);
+        fits.then(|| Self::with_cells(domain, wanted, cutoff, list_radius))
+    }
+
+    fn with_cells(domain: &Domain, wanted: [f64; 3], cutoff: f64, list_radius: f64) -> Self {
+        let unfolded = unfolded_cells(domain, list_radius);
         let mut cells = [1; 3];
         let mut copies = [1; 3];
         let mut bits = [0; 3];

@@ -73,10 +73,11 @@ impl Occupancy {
             .then_some(TileShape { max_halo, ..shape })
     }
 
-    /// The tile size that gives the busiest multiprocessor the least work, for molecules whose tiles are one
-    /// row of cells thick. A multiprocessor then has only a few tiles, so one more makes a large difference.
+    /// The tile size that gives the busiest multiprocessor the least work if four threads share an
+    /// atom. A multiprocessor may have only a few tiles, so one more makes a large difference.
     #[cfg(feature = "cuda")]
     pub(crate) fn balanced_tile_size(&self, grid: &CellGrid, multiprocessors: u32) -> u32 {
+        const WARP_ATOMS: u32 = 32 >> meniscus_kernels::layout::SHARE_BITS;
         let particles = f64::from(self.particles.max(1));
         let [cells_x, cells_y, cells_z] = grid.cells.map(f64::from);
         // The particles in a row. In an evenly filled box use the mean over all rows, since a starting
@@ -84,14 +85,24 @@ impl Occupancy {
         let mean = particles / (cells_y * cells_z);
         let occupied = (self.mean_per_cell * cells_x).clamp(1.0, particles);
         let row = if occupied < 1.25 * mean { mean } else { occupied };
-        let cost = |warps: u32| {
-            // A tile holds a little less than its target, because it ends at a bin and the rows differ.
-            let holds = (0.99 * f64::from(32 * warps) - self.mean_per_cell / 16.0).max(1.0);
-            let tiles = particles / row * (row / holds).ceil();
-            // Staging a halo takes about as long as the forces of one more warp.
-            (tiles / f64::from(multiprocessors)).ceil() as u64 * u64::from(warps + 1)
+        let cost = |&warps: &u32| {
+            // Rows differ in their atoms, and each is cut into equal tiles.
+            let spread = 0.02 + 0.4 / row.sqrt();
+            let pieces = |row: f64| (row / f64::from(WARP_ATOMS * warps)).ceil();
+            let tiles = particles / row * (pieces(row * (1.0 + spread)) + pieces(row)) / 2.0;
+            // Staging a halo takes about as long as the forces of two more warps.
+            (tiles / f64::from(multiprocessors)).ceil() as u64 * u64::from(warps + 2)
         };
-        32 * (2..=meniscus_kernels::layout::MAX_TILE_ATOMS / 32).min_by_key(|&warps| cost(warps)).unwrap_or(2)
+        // A tile that is too long would be cut again, unevenly.
+        let longest = 0.9 * row * f64::from(MAX_TILE_BINS) / f64::from(grid.bins_per_row());
+        let max_warps = longest as u32 / WARP_ATOMS;
+        // A multiprocessor has four schedulers, and other numbers of warps are up to a tenth slower.
+        WARP_ATOMS
+            * [8, 12, 16]
+                .into_iter()
+                .filter(|&warps| warps <= max_warps)
+                .min_by_key(cost)
+                .unwrap_or(max_warps.max(2))
     }
 
     /// Tiles of about `target` particles, as close to cubes as possible, since those have the smallest halo.

@@ -10,7 +10,7 @@ use meniscus_kernels::layout::fluid::{
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{ParticleColumns, Position, SavedLists, Timings};
 
-use crate::api::solver::Halt;
+use crate::api::solver::{DeferredColumns, Halt};
 use crate::device::gpu::RendererMemory;
 
 /// The kicked velocity of the particle at an index, if there is one.
@@ -47,6 +47,11 @@ pub(crate) trait SphBackend: Send {
     fn add_particles(&mut self, columns: &ParticleColumns) -> Result<(), Halt>;
 
     fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt>;
+
+    /// What `inspect` would show, for another thread to fetch. `None` if the back end has no quicker way.
+    fn download_later(&self) -> Result<Option<DeferredColumns>, Halt> {
+        Ok(None)
+    }
 
     fn measure(
         &mut self,
@@ -117,6 +122,10 @@ impl SphParticles {
     /// Calls `visit` on all particles. Their kicked velocities are out of date if a step has failed.
     pub(super) fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt> {
         self.0.inspect(visit)
+    }
+
+    pub(super) fn download_later(&self) -> Result<Option<DeferredColumns>, Halt> {
+        self.0.download_later()
     }
 
     /// A copy of all particles, in the order of the last sort.

@@ -9,7 +9,7 @@ use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, SavedLists, 
 use meniscus_kernels::sph::CudaSph;
 
 use super::backend::{ParticleVisitor, SphBackend};
-use crate::api::solver::Halt;
+use crate::api::solver::{DeferredColumns, Halt};
 use crate::device::gpu::{CudaDevice, RendererMemory};
 use crate::space::Occupancy;
 
@@ -99,6 +99,10 @@ impl SphBackend for CudaSph {
 
     fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt> {
         Ok(self.inspect(|columns, kicked_velocity| visit_columns(visit, columns, kicked_velocity))?)
+    }
+
+    fn download_later(&self) -> Result<Option<DeferredColumns>, Halt> {
+        Ok(self.snapshot()?.map(|snapshot| -> DeferredColumns { Box::new(|| Ok(snapshot.download()?)) }))
     }
 
     fn measure(

@@ -1,18 +1,20 @@
 //! Computes observables and frames from the particles that a back end holds.
 
 use glam::{DVec3, Vec3};
-use meniscus_kernels::layout::ParticleColumns;
 use meniscus_kernels::layout::fluid::{FluidTotals, SphReductions, kind};
+use meniscus_kernels::layout::{ParticleColumns, Position};
+use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::backend::{KickedVelocities, SphForces, SphParticles};
+use super::clock::SphClock;
 use super::gauges;
 use super::model::SphModel;
-use super::particles::{FluidParticle, volume};
+use super::particles::FluidParticle;
 use super::system::SphSystem;
 use crate::api::frame::Frame;
 use crate::api::observables::Observables;
-use crate::api::solver::{DeferredFrame, Halt};
+use crate::api::solver::{DeferredFrame, FrameRequest, Halt};
 use crate::space::GridMapping;
 
 /// The columns of `thermo.csv` between `time` and `stage`.
@@ -22,14 +24,27 @@ pub(crate) const COLUMNS: [&str; 9] =
 /// Sums are taken over chunks of this size and then added in order, so the thread count cannot change them.
 const CHUNK: usize = 1 << 13;
 
+/// What turns a back end's columns into fluid particles, at one step.
+struct Decoder {
+    mapping: GridMapping,
+    clock: SphClock,
+    unit_volume: f64,
+}
+
+impl Decoder {
+    fn new(system: &SphSystem) -> Self {
+        Self { mapping: system.mapping.clone(), clock: system.clock, unit_volume: system.model.unit_volume() }
+    }
+}
+
 /// Calls `visit` on the fluid particles of each chunk of the columns, and returns the results in order.
 fn by_chunk<T: Send>(
-    system: &SphSystem,
+    pool: &ThreadPool,
+    Decoder { mapping, clock, unit_volume }: &Decoder,
     columns: &ParticleColumns,
     kicked_velocity: KickedVelocities,
     visit: impl Fn(&[FluidParticle]) -> T + Sync,
 ) -> Vec<T> {
-    let SphSystem { model, mapping, clock, .. } = system;
     let last_dt = clock.fluid_last_dt();
     let particle = |index: usize| {
         let position = &columns.positions[index];
@@ -48,17 +63,20 @@ fn by_chunk<T: Send>(
             velocity,
             acceleration,
             pressure,
-            volume: volume(model, position),
+            volume: f64::from(kind::volume(position.kind)) * unit_volume,
         }
     };
-    let chunks = columns.positions.par_chunks(CHUNK).enumerate();
-    let results = chunks.map_init(Vec::new, |particles, (chunk, positions)| {
+    let visit_chunk = |particles: &mut Vec<_>, (chunk, positions): (usize, &[Position])| {
         let fluid = (0..positions.len()).filter(|&k| kind::is_fluid(positions[k].kind));
         particles.clear();
         particles.extend(fluid.map(|k| particle(chunk * CHUNK + k)));
         visit(particles)
-    });
-    results.collect()
+    };
+    // Waking the pool, which may be busy with output, takes as long as several steps on a GPU.
+    if columns.positions.len() <= CHUNK {
+        return vec![visit_chunk(&mut Vec::new(), (0, &columns.positions))];
+    }
+    pool.install(|| columns.positions.par_chunks(CHUNK).enumerate().map_init(Vec::new, visit_chunk).collect())
 }
 
 /// Calls `visit` on all fluid particles, a chunk at a time, and returns the results in order.
@@ -69,7 +87,7 @@ pub(super) fn visit_particles<T: Send>(
 ) -> Result<Vec<T>, Halt> {
     let mut results = Vec::new();
     particles.inspect(&mut |columns, kicked_velocity| {
-        results = system.pool.install(|| by_chunk(system, columns, kicked_velocity, &visit))
+        results = by_chunk(&system.pool, &Decoder::new(system), columns, kicked_velocity, &visit)
     })?;
     Ok(results)
 }
@@ -143,7 +161,7 @@ pub(super) fn observables(
         kick_fraction as f32,
         &regions,
         &mut |columns, kicked_velocity| {
-            chunks = pool.install(|| by_chunk(system, columns, kicked_velocity, visit));
+            chunks = by_chunk(pool, &Decoder::new(system), columns, kicked_velocity, visit);
         },
     )?;
     let sums = match totals {
@@ -178,8 +196,17 @@ pub(super) fn observables(
     })
 }
 
-pub(super) fn capture(system: &SphSystem, particles: &SphParticles) -> Result<DeferredFrame, Halt> {
-    let chunks = visit_particles(system, particles, <[FluidParticle]>::to_vec)?;
+pub(super) fn capture(
+    system: &SphSystem,
+    particles: &SphParticles,
+    request: FrameRequest,
+) -> Result<DeferredFrame, Halt> {
+    let later = if request == FrameRequest::Now { None } else { particles.download_later()? };
+    let mut chunks = Vec::new();
+    if later.is_none() {
+        chunks = visit_particles(system, particles, <[FluidParticle]>::to_vec)?;
+    }
+    let decoder = Decoder::new(system);
     let domain = system.model.domain.clone();
     let box_pose = system.solids.box_pose;
     let clock = system.clock;
@@ -187,12 +214,17 @@ pub(super) fn capture(system: &SphSystem, particles: &SphParticles) -> Result<De
     let first_fluid_id = system.first_fluid_id();
     let dyes = system.dyes.clone();
     let solids = system.solids.surfaces();
-    Ok(Box::new(move || {
-        let mut particles: Vec<_> = chunks.into_iter().flatten().collect();
-        particles.par_sort_unstable_by_key(|particle| particle.id);
-        let each = || particles.iter();
+    Ok(Box::new(move |pool| {
+        if let Some(fetch) = later {
+            let (columns, kicked) = fetch()?;
+            let kicked_velocity = |index: usize| kicked.get(index).map(|&[x, y, z, _]| [x, y, z]);
+            chunks = by_chunk(pool, &decoder, &columns, &kicked_velocity, <[FluidParticle]>::to_vec);
+        }
+        let mut particles: Vec<_> = chunks.iter().flatten().map(|particle| (particle.id, particle)).collect();
+        pool.install(|| particles.par_sort_unstable_by_key(|&(id, _)| id));
+        let each = || particles.par_iter().with_min_len(CHUNK).map(|&(_, particle)| particle);
         let mass = |particle: &FluidParticle| particle.volume * density;
-        Frame {
+        Ok(pool.install(|| Frame {
             step: clock.step,
             time: clock.time,
             origin: box_pose.apply(domain.origin).into(),
@@ -223,6 +255,6 @@ pub(super) fn capture(system: &SphSystem, particles: &SphParticles) -> Result<De
             frozen: Vec::new(),
             energies: Vec::new(),
             solids,
-        }
+        }))
     }))
 }

@@ -6,7 +6,7 @@ use meniscus_kernels::layout::render::RenderSettings;
 use super::backend::{SphForces, SphParticles};
 use super::measure;
 use super::system::SphSystem;
-use crate::api::solver::Halt;
+use crate::api::solver::{FrameRequest, Halt};
 use crate::bodies::motion::Pose;
 use crate::view::render_frame::{ObjectPoses, RenderFrame, RenderRequest, host};
 
@@ -44,7 +44,8 @@ pub(super) fn render_frame(
         match forces.and_then(|forces| forces.render(particles, &settings, &system.dyes, request.shared)) {
             Some(rendered) => rendered?,
             None => {
-                let frame = system.pool.install(measure::capture(system, particles)?);
+                let frame = measure::capture(system, particles, FrameRequest::Now)?(&system.pool)
+                    .map_err(|error| Halt::Device(error.to_string()))?;
                 let unit_mass = fluid.density * model.unit_volume();
                 system.pool.install(|| {
                     host::make_particles(&frame, domain, request.color_by, &settings, Some(unit_mass))

@@ -26,7 +26,7 @@ use super::{gauges, measure, render, save_restore, scales};
 use crate::api::command::Command;
 use crate::api::error::{Error, ErrorKind, Result};
 use crate::api::observables::Observables;
-use crate::api::solver::{ColumnScale, DeferredFrame, Halt, Solver, SolverStats};
+use crate::api::solver::{ColumnScale, DeferredFrame, FrameRequest, Halt, Solver, SolverStats};
 use crate::base::text::significant;
 use crate::device::Device;
 use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
@@ -295,8 +295,12 @@ impl SphSolver {
 
 impl Solver for SphSolver {
     fn advance(&mut self, steps: u64, until: f64) -> Result<()> {
-        // Run inside the pool, so that its threads need not be woken for each pass.
-        self.forces = self.system.pool.clone().install(|| self.take_steps(steps, until));
+        // The CPU runs inside the pool, so that its threads need not be woken for each pass. A GPU must not
+        // wait for the pool, which may be busy with output.
+        self.forces = match self.device.is_gpu() {
+            true => self.take_steps(steps, until),
+            false => self.system.pool.clone().install(|| self.take_steps(steps, until)),
+        };
         self.status()
     }
 
@@ -305,8 +309,8 @@ impl Solver for SphSolver {
         measure::observables(&self.system, &mut self.particles, forces).map_err(|halt| self.diagnose(halt))
     }
 
-    fn capture(&mut self) -> Result<DeferredFrame> {
-        measure::capture(&self.system, &self.particles).map_err(|halt| self.diagnose(halt))
+    fn capture(&mut self, request: FrameRequest) -> Result<DeferredFrame> {
+        measure::capture(&self.system, &self.particles, request).map_err(|halt| self.diagnose(halt))
     }
 
     fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame> {

@@ -12,8 +12,8 @@
 //            or if it is too large there, spills it to global memory with the same result.
 // slot       A 16-bit index into the staged halo. Neighbor lists hold slots.
 // warp list  The interleaved neighbor lists of the 32 particles that one warp takes (neighbor/lists.cuh).
-// share      With long lists, 2^lane_bits consecutive lanes take one particle. Each has a list of its own, of the
-//            neighbors in every 2^lane_bits-th group of eight slots. That keeps more warps at work.
+// share      With long lists or few atoms, four consecutive lanes take one atom. Each has a list of its
+//            own, of a quarter of the neighbors. That keeps more warps at work (neighbor/shared_lists.cuh).
 // passive    SPH boundary particles and frozen atoms, which do not list each other. All others are active.
 //
 // The structs that the host fills have Rust twins of the same name, which describe their fields.
@@ -30,6 +30,7 @@ constexpr u32 ALL_LANES = 0xffffffffu;
 constexpr int BIN_BITS = 3, BINS_PER_CELL = 1 << BIN_BITS;
 constexpr int MAX_TILE_BINS = 64, MAX_OWN_ROWS = 9, MAX_HALO_ROWS = 25;
 constexpr u32 MAX_SLOTS = 65528;
+constexpr u32 SHARE_BITS = 2, SHARING_LANES = 1 << SHARE_BITS, SHARED_WARP_ATOMS = 32 >> SHARE_BITS;
 constexpr int MAX_IMAGE = 1 << 20;
 constexpr u32 PASSIVE = 1, REMOVED = 0xff, SIDES = 6;
 
@@ -64,15 +65,16 @@ struct HaloRun {
 
 // A tile and the layout of its halo. `origin` is its center in fixed point. For each of its own rows,
 // `own_before` counts the owned particles in earlier rows, and `own_source` and `own_slot` give the index and
-// the slot of the first. `active` is set only for SPH.
-struct Tile {
-    u32 owned, active, first_warp_list, slots, run_count;
+// the slot of the first. `active` is set only for SPH. Tiles of shared atoms may end within a bin, so that
+// `skipped` particles of the first bin belong to other tiles.
+struct alignas(16) Tile {
+    u32 owned, skipped, active, first_warp_list, slots, run_count;
     u32 origin[3];
     u16 first_bin, end_bin, first_y, rows_y, first_z, rows_z;
     u32 own_before[MAX_OWN_ROWS], own_source[MAX_OWN_ROWS], own_slot[MAX_OWN_ROWS];
     HaloRun runs[3 * MAX_HALO_ROWS];
 };
-constexpr u32 TILE_BYTES = 1052; // what the host allocates for each
+constexpr u32 TILE_BYTES = 1056; // what the host allocates for each
 static_assert(sizeof(Tile) == TILE_BYTES, "layout");
 
 // Kernels test `stale` and `fault` on entry, so only the last block of a launch may change them.
@@ -97,11 +99,11 @@ struct TopologyLookup {
     float* charges; // by index
 };
 
-// The first argument of every kernel.
 struct alignas(8) Pressure {
     float value, damping;
 };
 
+// The first argument of every kernel.
 struct Space {
     CellGrid cell_grid;
     TileShape shape;
@@ -168,6 +170,26 @@ DEVICE void unwrap_fixed(const CellGrid& grid, uint4 p, int3 image, i64 (&fixed)
     fixed[2] = i64(image.z) * period(grid, 2) + signed_fixed(grid, 2, p.z);
 }
 
+// A GeForce card converts a 64-bit integer as slowly as it computes in double precision, so this takes two
+// halves.
+DEVICE float to_float(i64 value) {
+    int low = int(value);
+    return fmaf(int((value - low) >> 32), 0x1p32f, low);
+}
+
+// Turns a fixed-point coordinate into a fraction of a length, with integers alone. The host gives the inverse
+// of the length in units of 2⁻⁶⁴ and, for the rest, of 2⁻⁹⁶.
+struct InverseLength {
+    u64 high, low;
+};
+
+// The fractional part of `fixed` over the length, in units of 2⁻³².
+DEVICE u32 fraction_of(i64 fixed, const InverseLength& inverse) {
+    return (u64(fixed) * inverse.high + u64(fixed >> 32) * inverse.low +
+            __umulhi(u32(fixed), u32(inverse.low))) >>
+           32;
+}
+
 template <class Real>
 DEVICE float3 transform(const Real (&m)[3][3], Real x, Real y, Real z) {
     return make_float3(fma(z, m[2][0], fma(y, m[1][0], x * m[0][0])),
@@ -202,21 +224,24 @@ DEVICE u32 warp_inclusive_sum(u32 value) {
     return value;
 }
 
-DEVICE bool rebuild_wanted(const KernelStatus& status) { return status.stale && !status.fault; }
+DEVICE bool rebuild_wanted(const KernelStatus& status) { return (status.stale != 0) & (status.fault == 0); }
 
 DEVICE void raise_fault(KernelStatus& status, Fault fault, u32 id) {
     atomicOr(&status.pending_faults, fault);
     atomicMin(&status.fault_id, id);
+    __threadfence();
 }
 
 // True in the one block that finishes last, which sees all that the others wrote. All threads must call it.
-DEVICE bool is_last_block(KernelStatus& status) {
+// `finished` counts the blocks, and ends at zero again. Without `publishes`, the last block sees only the
+// writes that their own threads have followed with a fence. That saves a small system a tenth of its step.
+DEVICE bool is_last_block(u32& finished, bool publishes = true) {
     __syncthreads();
     bool last = false;
     if (threadIdx.x == 0) {
-        __threadfence();
-        last = atomicInc(&status.finished_blocks, gridDim.x - 1) == gridDim.x - 1;
-        __threadfence();
+        if (publishes) __threadfence();
+        last = atomicInc(&finished, gridDim.x - 1) == gridDim.x - 1;
+        if (last) __threadfence();
     }
     return __syncthreads_or(last);
 }

@@ -6,12 +6,7 @@
 #pragma once
 #include "common/space.cuh"
 
-// The most warps in a block. Kernels for systems with bonds or charges define more, for their larger tiles.
-#ifndef WARPS
-#define WARPS 8
-#endif
-
-constexpr u32 LIMBS = 3, MAX_WARPS = WARPS;
+constexpr u32 LIMBS = 3, MAX_WARPS = 16; // in a block
 constexpr double LIMB = 0x1p34;
 
 DEVICE double join_limbs(const i64* limbs) {

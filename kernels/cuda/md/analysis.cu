@@ -5,7 +5,9 @@
 #include "common/sums.cuh"
 #include "md/atom_tables.cuh"
 
-constexpr u32 THREADS = 32 * MAX_WARPS, MAX_BINS = 2000, NONE = ~0u;
+constexpr u32 THREADS = 256, MAX_BINS = 2000, NONE = ~0u;
+// The threads that share an atom in `count_pairs`.
+constexpr u32 PAIR_LANES = 8;
 
 constexpr u32 SPECIES_WORDS = MAX_SPECIES / 64;
 
@@ -41,41 +43,58 @@ DEVICE bool is_in(const Space& space, const AnalysisParams& params, u32 role, u3
 DEVICE int floor_divide(int value, int by) { return value / by - (value % by < 0); }
 
 // Calls `visit(index, position, distance)` for every other atom within `params.range` of atom `self`. It
-// searches the cells, not the neighbor lists, so the range may exceed the list radius.
-template <class Visit>
-DEVICE void for_each_within(const Space& space, const AnalysisParams& params, u32 self, Visit visit) {
+// searches the cells, not the neighbor lists, so the range may exceed the list radius. `Lanes` consecutive
+// threads take the same atom, and share its candidates. Indices below `first` are skipped.
+template <u32 Lanes = 1, class Visit>
+DEVICE void for_each_within(const Space& space, const AnalysisParams& params, u32 self, Visit visit,
+                            u32 first = 0) {
     const CellGrid& cell_grid = space.cell_grid;
     uint3 reference = space.reference_positions[self];
     int3 image = space.images[self];
+    const uint4* positions = space.positions[space.status->parity];
     i64 from[3];
-    unwrap_fixed(cell_grid, position_of(space, self), {}, from);
+    unwrap_fixed(cell_grid, positions[self], {}, from);
     int search_cells = params.search_cells, search_cells_z = cell_grid.dimensions == 3 ? search_cells : 0,
         bins = bins_per_row(cell_grid), across = cell_grid.cells[1], deep = cell_grid.cells[2];
     int bin = reference.x >> (cell_grid.bits[0] - BIN_BITS), own_y = reference.y >> cell_grid.bits[1],
         own_z = reference.z >> cell_grid.bits[2];
     int low = bin - search_cells * BINS_PER_CELL, high = bin + search_cells * BINS_PER_CELL + 1;
+    // Offsets fit 32 bits unless the search spans most of the grid, and are then twice as quick.
+    bool is_short = u64(search_cells + 2) << max(max(cell_grid.bits[0], cell_grid.bits[1]),
+                                                 search_cells_z ? cell_grid.bits[2] : 0) <=
+                    1u << 31;
     for (int z = own_z - search_cells_z; z <= own_z + search_cells_z; z++) {
         for (int y = own_y - search_cells; y <= own_y + search_cells; y++) {
             int3 wrap = make_int3(floor_divide(low, bins), floor_divide(y, across), floor_divide(z, deep));
             const u32* starts =
                 space.bin_starts + u64((z - wrap.z * deep) * across + y - wrap.y * across) * bins;
             for (; wrap.x * bins < high; wrap.x++) {
-                for (u32 other = starts[max(low - wrap.x * bins, 0)],
+                i64 shift[3] = {i64(wrap.x) * period(cell_grid, 0) - from[0],
+                                i64(wrap.y) * period(cell_grid, 1) - from[1],
+                                i64(wrap.z) * period(cell_grid, 2) - from[2]};
+                for (u32 other = max(starts[max(low - wrap.x * bins, 0)], first) + threadIdx.x % Lanes,
                          end = starts[min(high - wrap.x * bins, bins)];
-                     other < end; other++) {
-                    uint4 p = position_of(space, other);
-                    i64 to[3];
-                    unwrap_fixed(cell_grid, p, wrap, to);
-                    float3 d = transform<float>(cell_grid.to_length, to[0] - from[0], to[1] - from[1],
-                                                to[2] - from[2]);
+                     other < end; other += Lanes) {
+                    uint4 p = positions[other];
+                    auto short_offset = [&](int axis, u32 fixed) {
+                        return float(int(fixed + u32(shift[axis])));
+                    };
+                    auto long_offset = [&](int axis, u32 fixed) {
+                        return to_float(signed_fixed(cell_grid, axis, fixed) + shift[axis]);
+                    };
+                    float3 q = is_short
+                                   ? float3{short_offset(0, p.x), short_offset(1, p.y), short_offset(2, p.z)}
+                                   : float3{long_offset(0, p.x), long_offset(1, p.y), long_offset(2, p.z)};
+                    float3 d = transform(cell_grid.to_length, q.x, q.y, q.z);
                     if (dot(d, d) >= params.range * params.range || other == self) continue;
-                    int3 wraps = space.images[other];
+                    int3 wraps = cell_grid.folded ? space.images[other] : int3{};
                     auto agrees = [&](int axis, int grid_copies) {
                         return grid_copies == 0 ||
                                (cell_grid.copies[axis] && grid_copies % int(cell_grid.copies[axis]) == 0);
                     };
-                    if (agrees(0, wraps.x - image.x - wrap.x) && agrees(1, wraps.y - image.y - wrap.y) &&
-                        agrees(2, wraps.z - image.z - wrap.z)) {
+                    if (!cell_grid.folded ||
+                        (agrees(0, wraps.x - image.x - wrap.x) && agrees(1, wraps.y - image.y - wrap.y) &&
+                         agrees(2, wraps.z - image.z - wrap.z))) {
                         visit(other, p, sqrtf(dot(d, d)));
                     }
                 }
@@ -85,14 +104,15 @@ DEVICE void for_each_within(const Space& space, const AnalysisParams& params, u3
 }
 
 // Calls `body(index, position, counts)` for each atom of `params.species`, with a histogram in shared
-// memory, and adds the histograms to `result`.
-template <class Body>
+// memory, and adds the histograms to `result`. `Lanes` consecutive threads take each atom.
+template <u32 Lanes = 1, class Body>
 DEVICE void make_histogram(const Space& space, const AnalysisParams& params, u64* result, Body body) {
     __shared__ u32 counts[MAX_BINS];
-    for (u32 first = blockIdx.x * THREADS; first < space.count; first += gridDim.x * THREADS) {
+    for (u32 first = blockIdx.x * (THREADS / Lanes); first < space.count;
+         first += gridDim.x * (THREADS / Lanes)) {
         for (u32 bin = threadIdx.x; bin < params.bins; bin += THREADS) counts[bin] = 0;
         __syncthreads();
-        u32 i = first + threadIdx.x;
+        u32 i = first + threadIdx.x / Lanes;
         if (i < space.count && is_in(space, params, SELECTED, i, position_of(space, i)))
             body(i, position_of(space, i), counts);
         __syncthreads();
@@ -132,13 +152,19 @@ DEVICE bool are_bonded(const Space& space, u32 self, u32 other) {
 }
 
 QUERY_KERNEL(count_pairs) {
-    make_histogram(space, params, result, [&](u32 i, uint4, u32* counts) {
-        for_each_within(space, params, i, [&](u32 other, uint4 p, float distance) {
+    // Between a set of atoms and itself, each pair is found once and counted twice.
+    bool is_symmetric = !params.marks;
+    for (u32 k = 0; k < SPECIES_WORDS; k++)
+        is_symmetric &= params.species.words[k] == params.partner_species.words[k];
+    float bins_per_length = params.bins / params.range;
+    make_histogram<PAIR_LANES>(space, params, result, [&](u32 i, uint4, u32* counts) {
+        auto count = [&](u32 other, uint4 p, float distance) {
             if (!is_in(space, params, PARTNER, other, p) ||
                 (params.skips_bonded && space.topology.template_atoms && are_bonded(space, i, other)))
                 return;
-            atomicAdd(counts + min(u32(distance / params.range * params.bins), params.bins - 1), 1);
-        });
+            atomicAdd(counts + min(u32(distance * bins_per_length), params.bins - 1), 1 + is_symmetric);
+        };
+        for_each_within<PAIR_LANES>(space, params, i, count, is_symmetric ? i : 0);
     });
 }
 

@@ -16,8 +16,8 @@ struct PairException {
 
 enum ClusterShape : u32 { STAR, BENT, LINEAR };
 
-struct ConstraintCluster {
-    double lengths[MAX_CLUSTER_ATOMS - 1];
+struct ClusterGeometry {
+    float lengths[MAX_CLUSTER_ATOMS - 1];
     int offsets[MAX_CLUSTER_ATOMS - 1];
     u32 atoms, shape;
 };
@@ -28,15 +28,20 @@ struct VirtualSite {
 };
 
 struct MoleculeArgs {
-    const ConstraintCluster* clusters;
-    float4* forces;              // by atom index: the force, and in a measurement the energy
+    const ClusterGeometry* clusters;
+    float4* forces; // by atom index: the force, and in a measurement the energy
+    // In a step, the terms that run beside the pair term leave their forces apart. Either pointer may be
+    // null.
+    float4* pme_forces;          // by atom index
+    float4* busy_forces;         // by id, up to `busy_ids_end`
     float* net_force_correction; // the uniform acceleration that cancels PME's net force
     const uint2*
         centers; // each cluster's central atom and its index; also free atoms, unless `has_free_atoms`
     const VirtualSite* sites;
     const u32* family_starts;
     i64 edges[3];
-    u32 center_count, has_free_atoms, site_count, family_count;
+    float inverse_edges[3]; // both are zero along an axis that is not periodic
+    u32 center_count, has_free_atoms, site_count, family_count, busy_ids_end;
 };
 
 DEVICE const TemplateAtom& template_atom_of(const Space& space, u32 id) {
@@ -53,19 +58,38 @@ DEVICE void add_force(const MoleculeArgs& molecules, u32 index, float3 force) {
     molecules.forces[index] = make_float4(sum.x + force.x, sum.y + force.y, sum.z + force.z, sum.w);
 }
 
-// The minimum-image vector from one atom of a molecule to another, in units of the longest cutoff.
-DEVICE double3 separation(const Space& space, const MoleculeArgs& molecules, const uint4* positions, u32 from,
-                          u32 to) {
-    i64 start[3], end[3];
-    unwrap_fixed(space.cell_grid, positions[from], space.images[from], start);
-    unwrap_fixed(space.cell_grid, positions[to], space.images[to], end);
-    double d[3] = {};
+// The sum of all terms' forces on an atom. In a measurement `w` is its energy.
+template <bool Measured>
+DEVICE float4 total_force(const MoleculeArgs& molecules, u32 index, u32 id) {
+    float4 sum = molecules.forces[index];
+    if (Measured) return sum;
+    float4 pme = molecules.pme_forces ? molecules.pme_forces[index] : float4{};
+    float4 busy = id < molecules.busy_ids_end ? molecules.busy_forces[id] : float4{};
+    return make_float4(sum.x + pme.x + busy.x, sum.y + pme.y + busy.y, sum.z + pme.z + busy.z, 0);
+}
+
+// The shortest vector that equals `fixed` in the periodic box, in units of the longest cutoff.
+DEVICE float3 shortest_vector(const CellGrid& grid, const MoleculeArgs& molecules, const i64 (&fixed)[3]) {
+    float d[3];
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
-        i64 fixed = end[axis] - start[axis], edge = molecules.edges[axis];
-        if (edge && 2 * llabs(fixed) > edge) fixed -= edge * llrintf(float(fixed) / float(edge));
-#pragma unroll
-        for (int c = 0; c < 3; c++) d[c] = fma(double(fixed), space.cell_grid.to_length_f64[axis][c], d[c]);
+        int boxes = __float2int_rn(to_float(fixed[axis]) * molecules.inverse_edges[axis]);
+        d[axis] = to_float(fixed[axis] - boxes * molecules.edges[axis]);
     }
-    return make_double3(d[0], d[1], d[2]);
+    return transform(grid.to_length, d[0], d[1], d[2]);
+}
+
+// The minimum-image vector from one atom of a molecule to another, in units of the longest cutoff.
+DEVICE float3 separation(const Space& space, const MoleculeArgs& molecules, const uint4* positions, u32 from,
+                         u32 to) {
+    const CellGrid& grid = space.cell_grid;
+    int3 wraps = {};
+    if (grid.folded) {
+        int3 a = space.images[from], b = space.images[to];
+        wraps = make_int3(b.x - a.x, b.y - a.y, b.z - a.z);
+    }
+    i64 start[3], end[3];
+    unwrap_fixed(grid, positions[from], {}, start);
+    unwrap_fixed(grid, positions[to], wraps, end);
+    return shortest_vector(grid, molecules, {end[0] - start[0], end[1] - start[1], end[2] - start[2]});
 }

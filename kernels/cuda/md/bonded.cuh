@@ -1,10 +1,9 @@
 // The bonded force term: the corrections for exclusions, the scaled (1-4) pairs, and the bonded terms of
 // every style. CPU twin: `engine/src/md/forces/bonded/term.rs`.
 //
-// An atom evaluates every term that it is part of, and keeps only the force on itself, so no two threads write
-// the same force. It has `lanes` consecutive threads, which take its terms in turn. A term whose atoms are all
-// frozen counts for nothing.
-// `src/layout/force_field.rs` describes the arrays.
+// An atom evaluates every term that it is part of, and keeps only the force on itself, so no two threads
+// write the same force. It has `lanes` consecutive threads, which take its terms in turn. A term whose atoms
+// are all frozen counts for nothing. `src/layout/force_field.rs` describes the arrays.
 #pragma once
 #include "md/bonded_styles.cuh"
 #include "md/pair_forces.cuh"
@@ -20,18 +19,16 @@ struct BondedArrayArgs {
 
 struct BondedArgs {
     BondedArrayArgs arrays[MAX_BONDED_STYLES];
-    const u32* busy_ids; // if there are any, a step visits only these atoms,
-    float4* busy_forces; // and leaves their forces here for `add_busy_forces`
-    uint4* busy_atoms;   // by id: the position that `copy_busy_atoms` gives, and the charge
-    u32 busy_count, lanes;
+    // If there are busy atoms, a step visits only those, and leaves their forces in
+    // `MoleculeArgs::busy_forces`.
+    const u32* busy_ids;
+    // By id: the position and the charge. The position is a fraction of the box, so the difference of two
+    // gives the minimum image. An axis that is not periodic counts as far longer than any bonded term.
+    uint4* busy_atoms;
+    InverseLength busy_inverse_edges[3];
+    float busy_unit[3]; // the edges, in fixed-point units, over 2³²
+    u32 busy_count, lanes, unused;
 };
-
-// `busy_atoms` has coordinates in which 2³² is this length in fixed point. The difference of two then gives the
-// minimum image. An axis that is not periodic gets a length far above that of any bonded term.
-DEVICE double busy_period(const Space& space, const MdArgs& md, int axis) {
-    return md.molecules.edges[axis] ? double(md.molecules.edges[axis])
-                                    : 64.0 * double(1u << space.cell_grid.bits[axis]);
-}
 
 // One thread's atom, with the sums of its terms so far. With `Busy`, partners are read from `busy_atoms`.
 template <bool Measured, bool Busy>
@@ -62,8 +59,8 @@ struct BondedAtom {
                 __uint_as_float(other.w), false};
         }
         u32 other = space.topology.index_of[id + offset];
-        return {to_float(separation(space, md.molecules, positions, index, other)),
-                space.topology.charges[other], is_frozen(positions[other])};
+        return {separation(space, md.molecules, positions, index, other), space.topology.charges[other],
+                is_frozen(positions[other])};
     }
 
     // Adds a term's force, and the atom's share of its energy and virial. `position_sum` is the sum of the
@@ -165,8 +162,7 @@ DEVICE void add_bonded(const Space& space, const MdArgs& md, const BondedArgs& b
             atom.index = Busy ? space.topology.index_of[atom.id] : number;
             if (Busy) {
                 atom.busy_atoms = bonded.busy_atoms, atom.own_copy = bonded.busy_atoms[atom.id];
-                auto unit = [&](int axis) { return float(busy_period(space, md, axis) * 0x1p-32); };
-                atom.busy_unit = make_float3(unit(0), unit(1), unit(2));
+                atom.busy_unit = make_float3(bonded.busy_unit[0], bonded.busy_unit[1], bonded.busy_unit[2]);
             }
             atom.template_index = space.topology.template_atom_of[atom.id];
             const TemplateAtom& own = space.topology.template_atoms[atom.template_index];
@@ -185,35 +181,25 @@ DEVICE void add_bonded(const Space& space, const MdArgs& md, const BondedArgs& b
             if (Measured) energy += __shfl_xor_sync(ALL_LANES, energy, distance);
         }
         if (number < count && atom.own_lane == 0) {
-            float4& sum = Busy ? bonded.busy_forces[number] : md.molecules.forces[atom.index];
+            float4& sum = Busy ? md.molecules.busy_forces[atom.id] : md.molecules.forces[atom.index];
             float4 before = Busy ? float4{} : sum;
             force = add_scaled(xyz(before), force, 1 / md.field.cutoff);
-            sum = make_float4(force.x, force.y, force.z, before.w + energy);
+            sum = make_float4(force.x, force.y, force.z, Measured ? float(before.w + energy) : 0);
         }
         if (Measured) sums.add(atom.sums);
     }
     if (Measured) sums.flush(control.sums);
 }
 
-MD_KERNEL(copy_busy_atoms, 2, const __grid_constant__ BondedArgs bonded) {
+MD_KERNEL(copy_busy_atoms, 64, const __grid_constant__ BondedArgs bonded) {
     if (!is_due(control_of(space), false)) return;
     FOR_EACH(number, bonded.busy_count) {
         u32 id = bonded.busy_ids[number], index = space.topology.index_of[id];
         i64 fixed[3];
         unwrap_fixed(space.cell_grid, space.positions[space.status->parity][index], space.images[index],
                      fixed);
-        auto along = [&](int axis) {
-            return u32(llrint(fixed[axis] / busy_period(space, md, axis) * 0x1p32));
-        };
+        auto along = [&](int axis) { return fraction_of(fixed[axis], bonded.busy_inverse_edges[axis]); };
         bonded.busy_atoms[id] =
             make_uint4(along(0), along(1), along(2), __float_as_uint(space.topology.charges[index]));
-    }
-}
-
-MD_KERNEL(add_busy_forces, 2, const __grid_constant__ BondedArgs bonded) {
-    if (!is_due(control_of(space), false)) return;
-    FOR_EACH(number, bonded.busy_count) {
-        add_force(md.molecules, space.topology.index_of[bonded.busy_ids[number]],
-                  xyz(bonded.busy_forces[number]));
     }
 }

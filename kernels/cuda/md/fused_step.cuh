@@ -1,32 +1,43 @@
 // The fused kernels of a system without bonds or charges: one launch computes the pair forces and then
-// integrates or measures. One block takes one tile and one thread one atom, as `pair_forces.cuh` describes.
+// integrates or measures. Threads take the atoms as `pair_forces.cuh` describes.
 #pragma once
 #include "md/verlet.cuh"
 
-// Without bonds or charges, an atom has the mass of its species.
-DEVICE auto species_mass(const MdArgs& md) {
-    return [&md](uint4 position, float4) { return __ldg(md.species_masses + species_of(position)); };
-}
+// What a thread loads of its atom after the pair forces. The loads are issued together.
+struct OwnAtom {
+    uint4 position;
+    float4 stored;
+    uint3 reference;
+    float2 mass; // and its inverse
+
+    DEVICE OwnAtom(const Space& space, const MdArgs& md, const uint4* positions, u32 index)
+        : position(__ldg(positions + index)),
+          stored(space.velocities[index]),
+          reference(space.reference_positions[index]),
+          mass(__ldg(md.species_masses + species_of(position))) {}
+};
 
 // One step of velocity Verlet.
 template <class PairStyle>
-DEVICE void step_with(const Space& space, const MdArgs& md) {
+DEVICE void step_with(const Space& space, const MdArgs& md, u32 lane_bits) {
     MdControl& control = control_of(space);
-    if (!is_due(control, false)) return;
-    uint4* moved = space.positions[control.status.parity ^ 1];
-    for_each_atom_force<PairStyle, false, StepSums<float>>(
-        space, md, md.integrator.thermostat.kind >= BUSSI, species_mass(md),
-        [&](u32 index, uint4 p, float4 stored, float2 mass, const AtomForce& atom_force,
-            StepSums<float>& values) {
+    bool was_due = for_each_atom_force<PairStyle, Wanted::FORCES, StepSums<float>>(
+        space, md, lane_bits, md.integrator.thermostat.kind >= BUSSI,
+        [&](u32 index) { prefetch(space.velocities + index), prefetch(space.reference_positions + index); },
+        [&](u32 index, AtomForce& atom_force, StepSums<float>& values) {
+            uint4* moved = space.positions[control.status.parity ^ 1];
+            auto [p, stored, reference, mass] =
+                OwnAtom(space, md, space.positions[control.status.parity], index);
             if (is_frozen(p)) {
                 moved[index] = p;
                 return;
             }
+            add_external_forces<false>(space, md, index, p, mass.x, atom_force);
             float3 a = scaled(atom_force.force, mass.y);
-            drift(space, md.integrator, moved, index, p, id_of(stored), mass.x,
+            drift(space, md.integrator, moved, index, p, reference, id_of(stored), mass.x,
                   half_step_velocity(space, md, stored, a, mass.y), a, values);
         });
-    end_step(control, md);
+    if (was_due) end_step(control, md);
 }
 
 // Sums the fields of `layout::Totals`, and leaves each atom's force and pair energy in the spare position
@@ -34,12 +45,14 @@ DEVICE void step_with(const Space& space, const MdArgs& md) {
 template <class PairStyle>
 DEVICE void measure_with(const Space& space, const MdArgs& md) {
     MdControl& control = control_of(space);
-    if (!is_due(control, true)) return;
     float4* forces = reinterpret_cast<float4*>(space.positions[control.status.parity ^ 1]);
     float largest = 0;
-    for_each_atom_force<PairStyle, true, AtomSums>(
-        space, md, true, species_mass(md),
-        [&](u32 index, uint4 p, float4 stored, float2 mass, const AtomForce& atom_force, AtomSums& values) {
+    bool was_due = for_each_atom_force<PairStyle, Wanted::ALL, AtomSums>(
+        space, md, space.shape.lane_bits, true, [&](u32 index) { prefetch(space.velocities + index); },
+        [&](u32 index, AtomForce& atom_force, AtomSums& values) {
+            auto [p, stored, reference, mass] =
+                OwnAtom(space, md, space.positions[control.status.parity], index);
+            if (!is_frozen(p)) add_external_forces<true>(space, md, index, p, mass.x, atom_force);
             forces[index] = make_float4(atom_force.force.x, atom_force.force.y, atom_force.force.z,
                                         atom_force.energy / 2);
             store_energy_and_virial(atom_force, values);
@@ -53,7 +66,7 @@ DEVICE void measure_with(const Space& space, const MdArgs& md) {
                               capped_force);
             largest = fmaxf(largest, length);
         });
-    end_measuring(control, largest);
+    if (was_due) end_measuring(control, largest);
 }
 
 // One step of the minimizer, along the forces that `measure` left. One thread per atom, in place.
@@ -72,12 +85,14 @@ extern "C" __global__ void minimize_step(const __grid_constant__ Space space,
             add_scaled(scaled(xyz(stored), minimizer_step.velocity_factor), f, minimizer_step.force_factor),
             minimizer_step.max_speed, length);
         space.velocities[i] = make_float4(v.x, v.y, v.z, stored.w);
-        positions[i] = displaced(space, md.integrator, i, p, scaled(v, minimizer_step.dt));
+        positions[i] =
+            displaced(space, md.integrator, p, space.reference_positions[i], scaled(v, minimizer_step.dt));
     }
-    if (is_last_block(status) && threadIdx.x == 0) finish_launch(status);
+    if (is_last_block(status.finished_blocks) && threadIdx.x == 0) finish_launch(status);
 }
 
-// Each pair style has its own PTX file, so that the driver compiles only the one that a run uses.
-#define DEFINE_KERNELS(PairStyle)                           \
-    MD_KERNEL(step, 4) { step_with<PairStyle>(space, md); } \
-    MD_KERNEL(measure, 4) { measure_with<PairStyle>(space, md); }
+// With 48 registers, an H100 holds all tiles of 32,000 shared atoms at once, which saves an eighth of a step.
+#define DEFINE_KERNELS(PairStyle)                                               \
+    MD_KERNEL(step, 64) { step_with<PairStyle>(space, md, 0); }                 \
+    MD_KERNEL(shared_step, 48) { step_with<PairStyle>(space, md, SHARE_BITS); } \
+    MD_KERNEL(measure, 64) { measure_with<PairStyle>(space, md); }

@@ -2,8 +2,8 @@
 //
 // One block takes one tile, and stages its halo in shared memory as `float4`: the position relative to the
 // tile's center, and a word with the species and any charge. A halo that does not fit is staged in global
-// memory instead. One thread takes one atom, or a share of its neighbors, and sums over its full neighbor list, so
-// each pair is computed twice and no two threads write the same force.
+// memory instead. One thread takes one atom, or a share of its neighbors, and sums over its full neighbor
+// list, so each pair is computed twice and no two threads write the same force.
 #pragma once
 #include "md/thermostat.cuh"
 #include "md/external.cuh"
@@ -11,7 +11,8 @@
 #include "md/totals.cuh"
 #include "neighbor/tile.cuh"
 
-constexpr u32 MD_THREADS = 32 * MAX_WARPS;
+// What a pass computes besides the forces.
+enum class Wanted { FORCES, VIRIAL, ALL };
 
 // Rust twin, with the fields' meanings: `MdControl` in `src/md/args.rs`.
 struct MdControl {
@@ -43,7 +44,10 @@ struct MdArgs {
     const float2* species_masses;           // the mass and its inverse, in a system without `molecules`
     const WallParams* walls;                // by species, then by side of the box
     const ThermostatDraw* thermostat_draws; // by step of the batch
+    const float* langevin_temperatures;     // likewise
     MoleculeArgs molecules;
+    float langevin_loss; // 1 − `ThermostatParams::decay`
+    u32 unused;
 };
 
 // The sums for one atom. `energy` and `virial` count each pair in full, so the atom's share is half of them.
@@ -59,12 +63,14 @@ extern __shared__ float4 shared_halo[];
 DEVICE MdControl& control_of(const Space& space) { return *reinterpret_cast<MdControl*>(space.status); }
 
 // Whether this launch has work to do. The host queues steps ahead, so a launch may find the neighbor lists
-// stale, a fault raised, or the batch already complete.
+// stale, a fault raised, or the batch already complete. A measurement waits for the end of the batch.
 DEVICE bool is_due(const MdControl& control, bool measured) {
-    return !control.status.stale && !control.status.fault && (measured || control.done < control.batch_steps);
+    // Without short circuits, all four loads are in flight together.
+    return !(control.status.stale | control.status.fault) &
+           (measured != (control.done < control.batch_steps));
 }
 
-// Copies a tile's halo to `halo`, and ends with a barrier. A measurement converts the positions in double
+// Copies a tile's halo to `halo`. A measurement converts the positions in double
 // precision, because a rounded scale factor would bias every energy in the same direction.
 template <class PairStyle, bool Measured>
 DEVICE void stage_halo(const Space& space, const PairParams& params, const Tile& tile, const uint4* positions,
@@ -79,14 +85,14 @@ DEVICE void stage_halo(const Space& space, const PairParams& params, const Tile&
                          if constexpr (PairStyle::CHARGED) word = PairStyle::pack(params, word, charge);
                          halo[slot] = make_float4(r.x, r.y, r.z, __uint_as_float(word));
                      });
-    __syncthreads();
 }
 
 // Sums the pair interactions of the atom in `slot` over its neighbor list: `lines` lines of eight slots.
-template <class PairStyle, bool Measured, class Column>
+// `next` is the first line.
+template <class PairStyle, Wanted What, class Column>
 DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot, const uint4* list,
-                            u32 lines) {
-    uint4 next = lines ? __ldcs(list) : uint4{};
+                            u32 lines, uint4 next) {
+    constexpr bool Measured = What == Wanted::ALL;
     float4 self = halo.at(slot, 0);
     PairStyle pair_style(pair_params, __float_as_uint(self.w));
     AtomForce atom_force = {};
@@ -104,7 +110,7 @@ DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot
             PairTerm term = pair_style.template term<Measured>(dot(d, d), __float_as_uint(other.w));
             float factor = term.within ? term.force_over_r : 0;
             if (term.within) atom_force.force = add_scaled(atom_force.force, d, term.force_over_r);
-            if (Measured) {
+            if (What != Wanted::FORCES) {
                 float3 f = scaled(d, factor);
                 energy += term.within ? term.energy : 0;
                 lj_energy += term.lj_energy, coulomb_energy += term.coulomb_energy;
@@ -139,70 +145,89 @@ DEVICE void add_external_forces(const Space& space, const MdArgs& md, u32 index,
 }
 
 // Sums the parts of an atom's force over the lanes that share it. All lanes of the warp must call it.
-template <bool Measured>
-DEVICE void join_shares(u32 lane_bits, AtomForce& part) {
-    for (u32 distance = 1; distance < 1 << lane_bits; distance *= 2) {
+template <Wanted What>
+DEVICE void join_shares(AtomForce& part) {
+#pragma unroll
+    for (u32 distance = 1; distance < SHARING_LANES; distance *= 2) {
         auto join = [&](auto&... values) { ((values += __shfl_xor_sync(ALL_LANES, values, distance)), ...); };
         join(part.force.x, part.force.y, part.force.z);
-        if (!Measured) continue;
-        join(part.energy, part.lj_energy, part.coulomb_energy);
+        if (What == Wanted::ALL) join(part.energy, part.lj_energy, part.coulomb_energy);
 #pragma unroll
-        for (int k = 0; k < 6; k++) join(part.virial[k]);
+        for (int k = 0; k < 6 && What != Wanted::FORCES; k++) join(part.virial[k]);
     }
 }
 
-// Computes each atom's pair and external force, and calls `finish(index, position, velocity, mass,
-// atom_force, values)`. If `summed`, the `values` that it sets are added to `MdControl::sums`.
-// `mass` is the mass and its inverse, as `find_mass(position, velocity)` returns them.
-template <class PairStyle, bool Measured, class Values, bool MayShare = false, class FindMass, class Finish>
-DEVICE void for_each_atom_force(const Space& space, const MdArgs& md, bool summed, FindMass find_mass,
-                                Finish finish) {
+// Computes each atom's pair force, and calls `finish(index, atom_force, values)`. `prepare(index)` comes
+// before the atom's pairs, to prefetch for that. If `summed`, the `values` that `finish` sets are added to
+// `MdControl::sums`. Returns whether the launch was due. The kernel that ends the step or the measurement
+// resets the tile counter.
+template <class PairStyle, Wanted What, class Values, class Prepare, class Finish>
+DEVICE bool for_each_atom_force(const Space& space, const MdArgs& md, u32 lane_bits, bool summed,
+                                Prepare prepare, Finish finish) {
     __shared__ FieldSums<Values> sums;
+    __shared__ Tile tiles[2];
+    __shared__ u32 drawn;
     MdControl& control = control_of(space);
+    // The first tile is fetched together with the status, which saves a small system a wait for memory.
+    bool due = is_due(control, What != Wanted::FORCES);
+    u32 tile_count = control.status.tiles;
     const uint4* positions = space.positions[control.status.parity];
-    float inverse_cutoff = 1 / md.field.cutoff;
-    u32 lane_bits = MayShare ? space.shape.lane_bits : 0;
+    if (warp() == 0) copy_tile(space.tiles[blockIdx.x], tiles[0]);
+    if (!due) return false;
+    if (summed) sums.clear();
     // The shuffle keeps the address in a register, where the compiler would compute it again for every line.
     SharedColumn shared_column(shared_halo);
-    if (MayShare) shared_column.base = __shfl_sync(ALL_LANES, shared_column.base, 0);
-    if (summed) sums.clear();
-    for_each_tile(control.status, control.status.tiles, [&](u32 index) {
-        const Tile& tile = space.tiles[index];
+    shared_column.base = __shfl_sync(ALL_LANES, shared_column.base, 0);
+    for (u32 number = blockIdx.x, turn = 0; number < tile_count; turn ^= 1) {
+        __syncthreads();
+        if (threadIdx.x == 0) number = draw_tile(control.status, tile_count);
+        const Tile& tile = tiles[turn];
         bool fits = tile.slots <= space.shared_slots;
         float4* spilled = reinterpret_cast<float4*>(space.spill) + u64(blockIdx.x) * space.spill_slots;
         u32 lanes = tile.owned << lane_bits;
-        uint2 first = threadIdx.x < lanes ? space.warp_lists[tile.first_warp_list + warp()] : uint2{};
-        prefetch_lines(space, first);
-        if (fits) stage_halo<PairStyle, Measured>(space, md.pair, tile, positions, shared_halo);
-        else stage_halo<PairStyle, Measured>(space, md.pair, tile, positions, spilled);
+        auto warp_list_at = [&](u32 rank) {
+            return rank < lanes ? space.warp_lists[tile.first_warp_list + rank / 32] : uint2{};
+        };
+        auto first_line = [&](uint2 warp_list) {
+            prefetch_lines(space, warp_list);
+            return warp_list.y ? __ldcs(list_of(space, warp_list)) : uint4{};
+        };
+        uint2 warp_list = warp_list_at(threadIdx.x);
+
+        if (fits) stage_halo<PairStyle, What == Wanted::ALL>(space, md.pair, tile, positions, shared_halo);
+        else stage_halo<PairStyle, What == Wanted::ALL>(space, md.pair, tile, positions, spilled);
+        uint4 line = first_line(warp_list);
+        if (threadIdx.x == 0) drawn = number;
+        __syncthreads();
+        number = drawn;
+        if (number < tile_count && warp() == warps() - 1) copy_tile(space.tiles[number], tiles[turn ^ 1]);
 
         for (u32 rank = threadIdx.x; rank - lane() < lanes; rank += blockDim.x) {
+            if (rank >= blockDim.x) warp_list = warp_list_at(rank), line = first_line(warp_list);
             Values values = {};
             AtomForce atom_force = {};
             OwnedParticle me = {};
             if (rank < lanes) {
-                uint2 warp_list = space.warp_lists[tile.first_warp_list + rank / 32];
                 const uint4* list = list_of(space, warp_list);
-                me = owned_particle(tile, rank >> lane_bits);
-                prefetch(space.velocities + me.index), prefetch(space.reference_positions + me.index);
-                atom_force =
-                    fits ? pair_force<PairStyle, Measured>(md.pair, shared_column, me.slot, list, warp_list.y)
-                         : pair_force<PairStyle, Measured>(md.pair, SpilledColumn{spilled}, me.slot, list,
-                                                           warp_list.y);
+                u32 along = rank >> lane_bits;
+                me = lane_bits ? OwnedParticle{tile.own_source[0] + along, tile.own_slot[0] + along}
+                               : owned_particle(tile, rank);
+                prepare(me.index);
+                atom_force = fits ? pair_force<PairStyle, What>(md.pair, shared_column, me.slot, list,
+                                                                warp_list.y, line)
+                                  : pair_force<PairStyle, What>(md.pair, SpilledColumn{spilled}, me.slot,
+                                                                list, warp_list.y, line);
             }
-            join_shares<Measured>(lane_bits, atom_force);
+            if (lane_bits) join_shares<What>(atom_force);
             if (rank < lanes && !(rank & ((1 << lane_bits) - 1))) {
-                atom_force.force = scaled(atom_force.force, inverse_cutoff);
-                uint4 p = __ldg(positions + me.index);
-                float4 velocity = space.velocities[me.index];
-                float2 mass = find_mass(p, velocity);
-                if (!is_frozen(p)) add_external_forces<Measured>(space, md, me.index, p, mass.x, atom_force);
-                finish(me.index, p, velocity, mass, atom_force, values);
+                atom_force.force = scaled(atom_force.force, 1 / md.field.cutoff);
+                finish(me.index, atom_force, values);
             }
             if (summed) sums.add(values);
         }
-    });
+    }
     if (summed) sums.flush(control.sums);
+    return true;
 }
 
 // Stores an atom's share of the energies and the virial.
@@ -214,7 +239,11 @@ DEVICE void store_energy_and_virial(const AtomForce& atom_force, Values& values)
     for (int k = 0; k < 6; k++) values.virial[k] = atom_force.virial[k] / 2;
 }
 
-// Declares a kernel whose register use lets `blocks` blocks share a multiprocessor.
-#define MD_KERNEL(name, blocks, ...)                                 \
-    extern "C" __global__ void __launch_bounds__(MD_THREADS, blocks) \
+// The launch bounds that limit a kernel to this many registers a thread.
+constexpr int blocks_for(int registers) { return registers < 64 ? 2 : 1; }
+constexpr int threads_for(int registers) { return 65536 / registers / blocks_for(registers) / 128 * 128; }
+
+// Declares a kernel that uses up to `registers` registers a thread, in blocks of up to `MAX_WARPS` warps.
+#define MD_KERNEL(name, registers, ...)                                                         \
+    extern "C" __global__ void __launch_bounds__(threads_for(registers), blocks_for(registers)) \
         name(const __grid_constant__ Space space, const __grid_constant__ MdArgs md, ##__VA_ARGS__)

@@ -7,51 +7,40 @@
 // 4. `inverse_fft_y` and `inverse_fft_x` leave the potential on the grid.
 // 5. `gather_forces` interpolates each atom's force and energy (four threads per atom).
 //
-// In every grid x varies
-// fastest. The spectrum holds only wave numbers 0 to size/2 in x, since the charges are real.
+// A kernel whose name ends in 4 or 6 is for splines of that order. In every grid x varies fastest.
+// The spectrum holds only wave numbers 0 to size/2 in x, since the charges are real.
 
 #include "md/fft.cuh"
 #include "md/pair_forces.cuh"
 #include "md/pme_spread.cuh"
 #include "common/vector.cuh"
 
-struct PmeArgs {
-    PmeGrid pme_grid;
-    int* charges;
-    float2* spectrum;
-    float* potentials;
-    const float2* roots; // twiddle factors; these and the spline moduli run along x, then y, then z
-    const float* moduli;
-    i64 (*net_force)[LIMBS];
-    u32 bits[3], measured;
-    u32 spread_batch;
-    u32 frozen_only; // whether this pass subtracts the frozen atoms' interaction with each other
-};
-
 // The charge that this pass uses for an atom: zero for a mobile atom in the frozen-only pass.
-DEVICE float charge_for(const Space& space, const PmeArgs& pme, u32 index, float charge) {
+DEVICE float charge_for(const Space& space, const PmeArgs& pme, u32 index) {
+    float charge = space.topology.charges[index];
     return pme.frozen_only && !is_frozen(space.positions[space.status->parity][index]) ? 0 : charge;
 }
 
 // The largest charge is this many integer units, so a grid point overflows at 128 times that charge.
 constexpr float UNITS = 0x1p24f;
 
-#define PME_KERNEL(name) MD_KERNEL(name, 4, const __grid_constant__ PmeArgs pme)
+#define PME_KERNEL(name) MD_KERNEL(name, 64, const __grid_constant__ PmeArgs pme)
 #define RETURN_UNLESS_DUE \
     if (!is_due(control_of(space), pme.measured)) return
 
 extern __shared__ float2 line_memory[];
 
-PME_KERNEL(spread_charges) {
+template <u32 Order>
+DEVICE void spread_charges_with(const Space& space, const PmeArgs& pme) {
     __shared__ int window_sums[WINDOW_POINTS];
     RETURN_UNLESS_DUE;
-    auto units_of = [&](u32 index, float charge) {
-        return charge_for(space, pme, index, charge) * (UNITS / pme.pme_grid.largest_charge);
-    };
-    if (pme.pme_grid.order == 4)
-        spread<4>(space, pme.pme_grid, pme.spread_batch, window_sums, pme.charges, units_of);
-    else spread<6>(space, pme.pme_grid, pme.spread_batch, window_sums, pme.charges, units_of);
+    spread<Order>(space, pme, window_sums, [&](u32 index) {
+        return charge_for(space, pme, index) * (UNITS / pme.pme_grid.largest_charge);
+    });
 }
+
+PME_KERNEL(spread_charges_4) { spread_charges_with<4>(space, pme); }
+PME_KERNEL(spread_charges_6) { spread_charges_with<6>(space, pme); }
 
 // Where an axis's entries begin in `PmeArgs::roots` and `PmeArgs::moduli`.
 DEVICE u32 start_of(const PmeGrid& pme_grid, int axis) {
@@ -165,7 +154,8 @@ struct SlabCorrection {
 
 // Transforms along z, multiplies by the influence function, and transforms back along z. A measurement also
 // sums the reciprocal-space virial here.
-PME_KERNEL(convolve) {
+template <bool Measured>
+DEVICE void convolve_with(const Space& space, const PmeArgs& pme) {
     __shared__ Sums<6> sums;
     RETURN_UNLESS_DUE;
     const PmeGrid& pme_grid = pme.pme_grid;
@@ -174,7 +164,7 @@ PME_KERNEL(convolve) {
     auto wave = [&](int axis, u32 k) {
         return float(int(k) - int(2 * k > pme_grid.size[axis] ? pme_grid.size[axis] : 0));
     };
-    if (pme.measured) sums.clear();
+    if (Measured) sums.clear();
     for_each_strided(pme, lines, across, across, [&](u32 first, u32 count) {
         lines.transform<false>();
         u32 line = threadIdx.x & ((1 << lines.bits) - 1), x = (first + line) % half,
@@ -192,7 +182,7 @@ PME_KERNEL(convolve) {
             float influence = uncut * (1 - slab.truncation);
             float2 charge = lines.at(z, line);
             lines.at(z, line) = make_float2(charge.x * influence, charge.y * influence);
-            if (!pme.measured || uncut == 0) continue;
+            if (!Measured || uncut == 0) continue;
             double density2 = (x ? 1 : 0.5) * (double(charge.x) * charge.x + double(charge.y) * charge.y),
                    energy = density2 * influence;
             slab.add_virial(pme_grid, m, density2 * uncut, virial);
@@ -200,11 +190,14 @@ PME_KERNEL(convolve) {
             add_outer_product(virial, to_double(m) * (-2 * energy * (1 / m2 + pme_grid.pi2_over_beta2)),
                               to_double(m));
         }
-        if (pme.measured) sums.add(virial);
+        if (Measured) sums.add(virial);
         lines.transform<true>();
     });
-    if (pme.measured) sums.flush(control_of(space).sums + SUM_INDEX(virial));
+    if (Measured) sums.flush(control_of(space).sums + SUM_INDEX(virial));
 }
+
+PME_KERNEL(convolve) { convolve_with<false>(space, pme); }
+PME_KERNEL(convolve_and_measure) { convolve_with<true>(space, pme); }
 
 PME_KERNEL(inverse_fft_y) {
     RETURN_UNLESS_DUE;
@@ -237,16 +230,23 @@ PME_KERNEL(inverse_fft_x) {
     });
 }
 
-template <u32 Order>
-DEVICE void gather_with(const Space& space, const MdArgs& md, const PmeArgs& pme, Sums<3>& net,
-                        Sums<1>& energy) {
+// A step leaves the forces in `MoleculeArgs::pme_forces`, and a measurement adds them to those of the other
+// terms. The last block turns the net force into the acceleration that cancels it, which `rattle.cu` applies.
+template <u32 Order, bool Measured>
+DEVICE void gather_with(const Space& space, const MdArgs& md, const PmeArgs& pme) {
+    __shared__ Sums<3> net;
+    __shared__ Sums<1> energy;
+    RETURN_UNLESS_DUE;
+    net.clear(), energy.clear();
     const PmeGrid& pme_grid = pme.pme_grid;
     u32 per_block = blockDim.x / STENCIL_LANES;
     for_each_stencil<Order>(
-        space, pme_grid, blockIdx.x * per_block, space.count, gridDim.x * per_block,
-        [&](u32 index, float charge, const Stencil<Order>& stencil) {
-            charge = lane() % STENCIL_LANES ? 0 : charge_for(space, pme, index, charge);
-            float4 before = md.molecules.forces[index];
+        space, pme, blockIdx.x * per_block, space.count, gridDim.x * per_block,
+        [&](u32 index, bool is_real, const Stencil<Order>& stencil) {
+            bool writes = is_real && lane() % STENCIL_LANES == 0;
+            float charge = writes ? charge_for(space, pme, index) : 0;
+            float4* target = Measured ? md.molecules.forces : md.molecules.pme_forces;
+            float4 before = Measured ? target[index] : float4{};
             float3 slope = {};
             float potential = 0;
             stencil.for_own_x(pme_grid, [&](u32 x, float weight, float derivative) {
@@ -280,31 +280,32 @@ DEVICE void gather_with(const Space& space, const MdArgs& md, const PmeArgs& pme
                        (-charge / md.field.cutoff);
             if (space.cell_grid.dimensions == 2) f.z = 0;
             float force[3] = {f.x, f.y, f.z};
-            double share[1] = {double(charge) * potential / 2};
-            if (charge != 0)
-                md.molecules.forces[index] =
-                    make_float4(before.x + f.x, before.y + f.y, before.z + f.z, before.w + float(share[0]));
+            float share = charge * potential / 2;
+            if (writes)
+                target[index] = make_float4(before.x + f.x, before.y + f.y, before.z + f.z, before.w + share);
             net.add(force);
-            if (pme.measured) energy.add(share);
+            if (Measured) energy.add<double>({share});
         });
-}
-
-// The last block also turns the net force into the acceleration that cancels it, which `rattle.cu` applies.
-PME_KERNEL(gather_forces) {
-    __shared__ Sums<3> net;
-    __shared__ Sums<1> energy;
-    RETURN_UNLESS_DUE;
-    net.clear(), energy.clear();
-    if (pme.pme_grid.order == 4) gather_with<4>(space, md, pme, net, energy);
-    else gather_with<6>(space, md, pme, net, energy);
     net.flush(pme.net_force);
-    if (pme.measured) {
+    if (Measured) {
         energy.flush(control_of(space).sums + SUM_INDEX(interaction_energy));
         energy.flush(control_of(space).sums + SUM_INDEX(energies) + COULOMB);
     }
-    if (!is_last_block(*space.status) || threadIdx.x >= 3) return;
-    if (!pme.frozen_only)
-        md.molecules.net_force_correction[threadIdx.x] =
-            -join_limbs(pme.net_force[threadIdx.x]) * pme.pme_grid.inverse_mass;
-    for (u32 limb = 0; limb < LIMBS; limb++) pme.net_force[threadIdx.x][limb] = 0;
+    if (!is_last_block(*pme.finished_blocks) || threadIdx.x >= 3) return;
+    i64* limbs = pme.net_force[threadIdx.x];
+    float sum = 0;
+    for (int limb = LIMBS - 1; limb >= 0; limb--) {
+        sum = fmaf(to_float(load_volatile(limbs[limb])),
+                   limb == 0   ? float(1 / LIMB)
+                   : limb == 1 ? 1
+                               : float(LIMB),
+                   sum);
+        limbs[limb] = 0;
+    }
+    if (!pme.frozen_only) md.molecules.net_force_correction[threadIdx.x] = -sum * pme_grid.inverse_mass;
 }
+
+PME_KERNEL(gather_forces_4) { gather_with<4, false>(space, md, pme); }
+PME_KERNEL(gather_forces_6) { gather_with<6, false>(space, md, pme); }
+PME_KERNEL(gather_and_measure_4) { gather_with<4, true>(space, md, pme); }
+PME_KERNEL(gather_and_measure_6) { gather_with<6, true>(space, md, pme); }

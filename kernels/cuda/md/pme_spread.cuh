@@ -1,8 +1,8 @@
 // Spreads charges onto the PME grid, with integer atomics, so that the sum does not depend on their order.
 //
-// Atomics on global memory are the slow part. Consecutive atoms of one row of cells lie close together, so a block
-// first sums theirs in a *window*: a box of grid points in shared memory. Any stencil that reaches outside the
-// window goes straight to the grid.
+// Atomics on global memory are the slow part. Consecutive atoms of one row of cells lie close together, so a
+// block first sums theirs in a *window*: a box of grid points in shared memory. Any stencil that reaches
+// outside the window goes straight to the grid.
 #pragma once
 #include "md/fft.cuh"
 #include "md/pme_stencil.cuh"
@@ -17,8 +17,10 @@ struct Window {
     // A window with no points.
     DEVICE Window() : corner{}, size{} {}
 
-    // Covers the atoms from `first` to `last` of one row of cells as they were sorted, and a point more on each side.
-    DEVICE Window(const Space& space, const PmeGrid& pme_grid, u32 first, u32 last) {
+    // Covers the atoms from `first` to `last` of one row of cells as they were sorted, and a point more on
+    // each side.
+    DEVICE Window(const Space& space, const PmeArgs& pme, u32 first, u32 last) {
+        const PmeGrid& pme_grid = pme.pme_grid;
         const CellGrid& grid = space.cell_grid;
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) {
@@ -26,10 +28,11 @@ struct Window {
                 low = (&space.reference_positions[first].x)[axis] >> bits,
                 high = (&space.reference_positions[last].x)[axis] >> bits;
             i64 start = i64((&space.images[first].x)[axis]) * period(grid, axis) + (i64(low) << bits);
-            corner[axis] = wrapped(BSpline<1>(pme_grid, axis, start).first + pme_grid.size[axis] - 1,
-                                   pme_grid.size[axis]);
-            float extent =
-                float(high + 1 - low) * float(1u << bits) * float(pme_grid.spacings_per_unit[axis]);
+            corner[axis] =
+                wrapped(__umulhi(fraction_of(start, pme.inverse_edges[axis]), pme_grid.size[axis]) +
+                            pme_grid.size[axis] - 1,
+                        pme_grid.size[axis]);
+            float extent = float(high + 1 - low) * pme.points_per_cell[axis] / (axis ? 1 : BINS_PER_CELL);
             size[axis] = min(u32(fminf(extent, WINDOW_POINTS)) + pme_grid.order + 2, pme_grid.size[axis]);
         }
         size[0] = min(size[0], WINDOW_POINTS / (size[1] * size[2]));
@@ -41,15 +44,17 @@ struct Window {
     }
 };
 
-// Spreads the atoms from `first` to `end`. `units_of(index, charge)` gives an atom's charge in the grid's units.
+// Spreads the atoms from `first` to `end`. `units_of(index)` gives an atom's charge in the grid's units.
 // The whole block must call it. `sums` must be zero, and is left so.
 template <u32 Order, class Units>
-DEVICE void spread_atoms(const Space& space, const PmeGrid& pme_grid, u32 first, u32 end,
-                         const Window& window, int* sums, int* charges, Units units_of) {
+DEVICE void spread_atoms(const Space& space, const PmeArgs& pme, u32 first, u32 end, const Window& window,
+                         int* sums, Units units_of) {
+    const PmeGrid& pme_grid = pme.pme_grid;
+    int* charges = pme.charges;
     for_each_stencil<Order>(
-        space, pme_grid, first, end, blockDim.x / STENCIL_LANES,
-        [&](u32 index, float charge, const Stencil<Order>& stencil) {
-            float scale = units_of(index, charge);
+        space, pme, first, end, blockDim.x / STENCIL_LANES,
+        [&](u32 index, bool is_real, const Stencil<Order>& stencil) {
+            float scale = is_real ? units_of(index) : 0;
             if (scale == 0) return;
             u32 y = window.offset(pme_grid, 1, stencil.y.first),
                 z = window.offset(pme_grid, 2, stencil.z.first);
@@ -93,10 +98,11 @@ DEVICE void spread_atoms(const Space& space, const PmeGrid& pme_grid, u32 first,
     __syncthreads();
 }
 
-// A block takes `batch` consecutive atoms at a time. `window_sums` is its shared memory for one window.
+// A block takes `spread_batch` consecutive atoms at a time. `window_sums` is its shared memory for one
+// window.
 template <u32 Order, class Units>
-DEVICE void spread(const Space& space, const PmeGrid& pme_grid, u32 batch, int* window_sums, int* charges,
-                   Units units_of) {
+DEVICE void spread(const Space& space, const PmeArgs& pme, int* window_sums, Units units_of) {
+    u32 batch = pme.spread_batch;
     const CellGrid& grid = space.cell_grid;
 
     for (u32 point = threadIdx.x; point < WINDOW_POINTS; point += blockDim.x) window_sums[point] = 0;
@@ -107,9 +113,9 @@ DEVICE void spread(const Space& space, const PmeGrid& pme_grid, u32 batch, int* 
             uint3 at = space.reference_positions[first];
             u32 row = (at.z >> grid.bits[2]) * grid.cells[1] + (at.y >> grid.bits[1]);
             end = min(space.bin_starts[(row + 1) * bins_per_row(grid)], last);
-            if (end - first >= FEWEST_IN_WINDOW) window = Window(space, pme_grid, first, end - 1);
+            if (end - first >= FEWEST_IN_WINDOW) window = Window(space, pme, first, end - 1);
             else end = min(first + blockDim.x / STENCIL_LANES, last);
-            spread_atoms<Order>(space, pme_grid, first, end, window, window_sums, charges, units_of);
+            spread_atoms<Order>(space, pme, first, end, window, window_sums, units_of);
         }
     }
 }

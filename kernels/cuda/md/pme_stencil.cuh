@@ -1,9 +1,9 @@
 // The PME grid points that each atom spreads to and gathers from.
 //
-// An atom's *stencil* is the order³ points that its B-splines cover. Four consecutive threads take one atom and
-// share its points along x, so that they touch consecutive words of the grid.
+// An atom's *stencil* is the order³ points that its B-splines cover. Four consecutive threads take one atom
+// and share its points along x, so that they touch consecutive words of the grid.
 #pragma once
-#include "common/space.cuh"
+#include "common/sums.cuh"
 
 constexpr u32 STENCIL_LANES = 4;
 
@@ -15,6 +15,23 @@ struct PmeGrid {
     u32 normal; // the axis that is not periodic in a slab, or else 3
 };
 static_assert(sizeof(PmeGrid) == 96, "layout");
+
+struct PmeArgs {
+    PmeGrid pme_grid;
+    InverseLength inverse_edges[3]; // of the PME grid, in the cell grid's fixed-point units
+    int* charges;
+    float2* spectrum;
+    float* potentials;
+    const float2* roots; // twiddle factors; these and the spline moduli run along x, then y, then z
+    const float* moduli;
+    i64 (*net_force)[LIMBS];
+    u32* finished_blocks; // of `gather_forces`, which runs beside other kernels
+    float points_per_cell[3];
+    u32 bits[3], measured;
+    u32 spread_batch;
+    u32 frozen_only; // whether this pass subtracts the frozen atoms' interaction with each other
+    u32 unused;
+};
 
 // Wraps a grid index that is less than twice `size`.
 DEVICE u32 wrapped(u32 point, u32 size) { return point - (point >= size ? size : 0); }
@@ -35,12 +52,10 @@ struct BSpline {
         return copy;
     }
 
-    DEVICE BSpline(const PmeGrid& pme_grid, int axis, i64 fixed) {
-        double place = fixed * pme_grid.spacings_per_unit[axis], whole = floor(place);
-        float t = place - whole;
-        int size = pme_grid.size[axis],
-            point = fabs(whole) < 2e9 ? int(whole) % size : int(fmod(whole, double(size)));
-        first = point + (point < 0 ? size : 0);
+    // `fraction` is the atom's place along the grid's `size` points, in units of 2⁻³².
+    DEVICE BSpline(u32 fraction, u32 size) {
+        first = __umulhi(fraction, size);
+        float t = float(fraction * size) * 0x1p-32f;
         weights[0] = 1;
 #pragma unroll
         for (u32 degree = 1; degree < Order; degree++) {
@@ -87,10 +102,10 @@ struct Stencil {
     }
 };
 
-// Calls `body(index, charge, stencil)` in all lanes of a warp, for the atoms from `first` to `end`. The block
-// advances by `stride` atoms at a time. Lanes past the last atom get a charge of zero.
+// Calls `body(index, is_real, stencil)` in all lanes of a warp, for the atoms from `first` to `end`. The
+// block advances by `stride` atoms at a time. Lanes past the last atom get its index, and are not real.
 template <u32 Order, class Body>
-DEVICE void for_each_stencil(const Space& space, const PmeGrid& pme_grid, u32 first, u32 end, u32 stride,
+DEVICE void for_each_stencil(const Space& space, const PmeArgs& pme, u32 first, u32 end, u32 stride,
                              Body body) {
     const CellGrid& grid = space.cell_grid;
     const uint4* positions = space.positions[space.status->parity];
@@ -99,7 +114,8 @@ DEVICE void for_each_stencil(const Space& space, const PmeGrid& pme_grid, u32 fi
             axis = min(lane() % STENCIL_LANES, 2);
         i64 fixed = i64((&space.images[index].x)[axis]) * period(grid, axis) +
                     signed_fixed(grid, axis, (&positions[index].x)[axis]);
-        body(index, number < end ? space.topology.charges[index] : 0,
-             Stencil<Order>(BSpline<Order>(pme_grid, axis, fixed)));
+        body(index, number < end,
+             Stencil<Order>(
+                 BSpline<Order>(fraction_of(fixed, pme.inverse_edges[axis]), pme.pme_grid.size[axis])));
     }
 }

@@ -25,7 +25,7 @@ struct RestraintArgs {
     u32 count, number, axis, measured;
 };
 
-#define RESTRAINT_KERNEL(name) MD_KERNEL(name, 1, const __grid_constant__ RestraintArgs restraint)
+#define RESTRAINT_KERNEL(name) MD_KERNEL(name, 128, const __grid_constant__ RestraintArgs restraint)
 
 // An atom's unwrapped position plus `sign` times `offset`, in fixed-point units.
 DEVICE double3 fixed_position(const Space& space, u32 index, const i64 (&offset)[3], int sign) {
@@ -52,7 +52,7 @@ DEVICE double3 minimum_image(const MdArgs& md, double3 q) {
 RESTRAINT_KERNEL(restrain_positions) {
     __shared__ FieldSums<TermSums> sums;
     MdControl& control = control_of(space);
-    double k = md.integrator.restraints[restraint.number].k;
+    float k = md.integrator.restraints[restraint.number].k;
     if (!is_due(control, restraint.measured) || k == 0) return;
     if (restraint.measured) sums.clear();
     FOR_EACH(number, (restraint.count + 31) & ~31u) {
@@ -61,15 +61,22 @@ RESTRAINT_KERNEL(restrain_positions) {
             RestrainedAtom atom = static_cast<const RestrainedAtom*>(restraint.items)[number];
             u32 index = space.topology.index_of[atom.id];
             float3 offset = make_float3(atom.offset[0], atom.offset[1], atom.offset[2]);
-            double3 fixed_offset =
-                to_double(transform(space.cell_grid.to_fixed, offset.x, offset.y, offset.z));
-            double3 d = to_length(
-                space, md, minimum_image(md, fixed_position(space, index, atom.anchor, -1) - fixed_offset));
-            double3 force =
-                make_double3(d.x * atom.weights[0], d.y * atom.weights[1], d.z * atom.weights[2]) * -k;
-            add_force(md.molecules, index, to_float(force));
-            values.interaction_energy = values.energies[RESTRAINT] = -dot(force, d) / 2;
-            add_outer_product(values.virial, d + to_double(offset), force);
+            float3 fixed_offset = transform(space.cell_grid.to_fixed, offset.x, offset.y, offset.z);
+            i64 q[3];
+            unwrap_fixed(space.cell_grid, space.positions[space.status->parity][index], space.images[index],
+                         q);
+            float3 d = shortest_vector(space.cell_grid, md.molecules,
+                                       {q[0] - atom.anchor[0] - llrintf(fixed_offset.x),
+                                        q[1] - atom.anchor[1] - llrintf(fixed_offset.y),
+                                        q[2] - atom.anchor[2] - llrintf(fixed_offset.z)}) *
+                       md.field.cutoff;
+            float3 force =
+                make_float3(d.x * atom.weights[0], d.y * atom.weights[1], d.z * atom.weights[2]) * -k;
+            add_force(md.molecules, index, force);
+            if (restraint.measured) {
+                values.interaction_energy = values.energies[RESTRAINT] = -dot(force, d) / 2;
+                add_outer_product(values.virial, to_double(d + offset), to_double(force));
+            }
         }
         if (restraint.measured) sums.add(values);
     }
@@ -77,7 +84,7 @@ RESTRAINT_KERNEL(restrain_positions) {
 }
 
 RESTRAINT_KERNEL(restrain_distance) {
-    __shared__ double3 parts[MD_THREADS];
+    __shared__ double3 parts[32 * MAX_WARPS];
     __shared__ FieldSums<TermSums> sums;
     __shared__ Sums<1> distances;
     MdControl& control = control_of(space);
@@ -139,7 +146,7 @@ RESTRAINT_KERNEL(add_electric_field) {
         if (index < space.count && !is_frozen(space.positions[control.status.parity][index])) {
             double2 charges = static_cast<const double2*>(
                 restraint.items)[space.topology.template_atom_of[id_of(space.velocities[index])]];
-            add_force(md.molecules, index, to_float(field * charges.x));
+            add_force(md.molecules, index, to_float(field) * float(charges.x));
             if (restraint.measured) {
                 double3 position = to_length(space, md, fixed_position(space, index, {0, 0, 0}, 0));
                 values.external_energy = -charges.x * dot(field, position);

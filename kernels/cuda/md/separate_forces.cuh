@@ -2,57 +2,65 @@
 // and integration are separate there: the terms accumulate in `MoleculeArgs::forces`, which `rattle.cu` then
 // integrates.
 #pragma once
-#define WARPS 12
+#include <type_traits>
+
 #include "md/bonded.cuh"
 
 // Computes the pair and external forces, with threads as `pair_forces.cuh` describes. It overwrites
 // `MoleculeArgs::forces`, so it must run before the kernels that add to them.
-template <class PairStyle, bool Measured>
+template <class PairStyle, Wanted What>
 DEVICE void add_pair_forces(const Space& space, const MdArgs& md) {
-    MdControl& control = control_of(space);
-    if (!is_due(control, Measured)) return;
-    // Only gravity needs the mass here.
-    auto find_mass = [&](uint4, float4 velocity) {
-        return has_gravity(md.field) ? mass_of(space, id_of(velocity)) : float2{};
-    };
-    for_each_atom_force<PairStyle, Measured, TermSums, true>(
-        space, md, Measured, find_mass,
-        [&](u32 index, uint4 p, float4, float2, const AtomForce& atom_force, TermSums& values) {
-            if (Measured) {
+    constexpr bool MEASURED = What == Wanted::ALL;
+    using Values = std::conditional_t<MEASURED, TermSums, VirialSums>;
+    for_each_atom_force<PairStyle, What, Values>(
+        space, md, space.shape.lane_bits, What != Wanted::FORCES, [](u32) {},
+        [&](u32 index, AtomForce& atom_force, Values& values) {
+            uint4 p = {};
+            if (MEASURED || has_gravity(md.field) || md.field.walled_sides) {
+                p = space.positions[space.status->parity][index];
+                float mass = has_gravity(md.field) ? mass_of(space, id_of(space.velocities[index])).x : 0;
+                if (!is_frozen(p)) add_external_forces<MEASURED>(space, md, index, p, mass, atom_force);
+            }
+            float energy = 0;
+            if constexpr (MEASURED) {
                 store_energy_and_virial(atom_force, values);
                 values.energies[LJ] = (PairStyle::CHARGED ? atom_force.lj_energy : atom_force.energy) / 2;
+                if (PairStyle::CHARGED) {
+                    float charge = is_frozen(p) ? 0 : space.topology.charges[index];
+                    double self_energy = double(md.pair.coulomb.self_energy) * charge * charge;
+                    values.interaction_energy += self_energy;
+                    values.energies[COULOMB] = atom_force.coulomb_energy / 2 + self_energy;
+                }
+                energy = values.interaction_energy;
+            } else {
+                for (int k = 0; k < 6; k++) values.virial[k] = atom_force.virial[k] / 2;
             }
-            if (Measured && PairStyle::CHARGED) {
-                float charge = is_frozen(p) ? 0 : space.topology.charges[index];
-                double self_energy = double(md.pair.coulomb.self_energy) * charge * charge;
-                values.interaction_energy += self_energy;
-                values.energies[COULOMB] = atom_force.coulomb_energy / 2 + self_energy;
-            }
-            md.molecules.forces[index] = make_float4(atom_force.force.x, atom_force.force.y,
-                                                     atom_force.force.z, values.interaction_energy);
+            md.molecules.forces[index] =
+                make_float4(atom_force.force.x, atom_force.force.y, atom_force.force.z, energy);
         });
-    if (is_last_block(control.status) && threadIdx.x == 0) control.status.next_tile = 0;
 }
 
 // `Base` is the pair style without Coulomb. `PairStyle` is either `Base` or `WithCoulomb<Base>`.
-#define DEFINE_KERNELS(Base, PairStyle)                                            \
-    MD_KERNEL(step, 2) { add_pair_forces<PairStyle, false>(space, md); }           \
-    MD_KERNEL(measure, 2) { add_pair_forces<PairStyle, true>(space, md); }         \
-    MD_KERNEL(add_bonded_forces, 2, const __grid_constant__ BondedArgs bonded) {   \
-        add_bonded<Base, PairStyle::CHARGED, false>(space, md, bonded);            \
-    }                                                                              \
-    MD_KERNEL(compute_busy_forces, 3, const __grid_constant__ BondedArgs bonded) { \
-        add_bonded<Base, PairStyle::CHARGED, false, true>(space, md, bonded);      \
-    }                                                                              \
-    MD_KERNEL(measure_bonded, 2, const __grid_constant__ BondedArgs bonded) {      \
-        add_bonded<Base, PairStyle::CHARGED, true>(space, md, bonded);             \
+#define DEFINE_KERNELS(Base, PairStyle)                                             \
+    MD_KERNEL(step, 64) { add_pair_forces<PairStyle, Wanted::FORCES>(space, md); }  \
+    MD_KERNEL(measure, 80) { add_pair_forces<PairStyle, Wanted::ALL>(space, md); }  \
+    MD_KERNEL(add_bonded_forces, 64, const __grid_constant__ BondedArgs bonded) {   \
+        add_bonded<Base, PairStyle::CHARGED, false>(space, md, bonded);             \
+    }                                                                               \
+    MD_KERNEL(compute_busy_forces, 64, const __grid_constant__ BondedArgs bonded) { \
+        add_bonded<Base, PairStyle::CHARGED, false, true>(space, md, bonded);       \
+    }                                                                               \
+    MD_KERNEL(measure_bonded, 128, const __grid_constant__ BondedArgs bonded) {     \
+        add_bonded<Base, PairStyle::CHARGED, true>(space, md, bonded);              \
     }
 
-// The launch bounds allow more threads than are launched. That limits the kernel to 64 registers per thread,
-// which leaves enough for PME's FFT kernels to run beside it.
-#define DEFINE_FAST_STEP(Switched)                                                          \
-    extern "C" __global__ void __launch_bounds__(512, 2)                                    \
-        fast_step(const __grid_constant__ Space space, const __grid_constant__ MdArgs md) { \
-        FastLjCoulomb<Switched>::stage(md.pair);                                            \
-        add_pair_forces<FastLjCoulomb<Switched>, false>(space, md);                         \
+// `fast_virial` is for a barostat, which needs no energies.
+#define DEFINE_FAST_STEP(Switched)                                           \
+    MD_KERNEL(fast_step, 64) {                                               \
+        FastLjCoulomb<Switched>::stage(md.pair);                             \
+        add_pair_forces<FastLjCoulomb<Switched>, Wanted::FORCES>(space, md); \
+    }                                                                        \
+    MD_KERNEL(fast_virial, 64) {                                             \
+        FastLjCoulomb<Switched>::stage(md.pair);                             \
+        add_pair_forces<FastLjCoulomb<Switched>, Wanted::VIRIAL>(space, md); \
     }

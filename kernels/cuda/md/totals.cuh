@@ -1,7 +1,8 @@
 // What the kernels of a step or a measurement sum over the atoms, and where those sums go.
 //
 // `MdControl::sums` has one reproducible sum (see `common/sums.cuh`) for each number of `Totals`. A kernel
-// fills one of the structs below for each atom. Each has the layout of a stretch of `Totals`, from `FIRST` on.
+// fills one of the structs below for each atom. Each has the layout of a stretch of `Totals`, from `FIRST`
+// on.
 #pragma once
 #include <cstddef>
 
@@ -41,6 +42,13 @@ struct TermSums {
     static constexpr u32 FIRST = SUM_INDEX(energies);
     double energies[ENERGY_TERMS];
     double interaction_energy, external_energy, virial[6];
+};
+
+// What the pair term adds to a measurement of the pressure alone.
+struct VirialSums {
+    using Real = float;
+    static constexpr u32 FIRST = SUM_INDEX(virial);
+    float virial[6];
 };
 
 // What the last kernel of a measurement adds.

@@ -26,7 +26,7 @@ DEVICE float3 langevin_change(const Space& space, const MdArgs& md, float3 v, u3
     const IntegratorParams& integrator = md.integrator;
     float3 noise = normals(philox(integrator.seed, control.first_step + control.done, id, PURPOSE_LANGEVIN));
     if (space.cell_grid.dimensions == 2) noise.z = 0;
-    float loss = 1 - integrator.thermostat.decay, temperature = md.thermostat_draws[control.done].temperature;
+    float loss = md.langevin_loss, temperature = md.langevin_temperatures[control.done];
     return across_flow(
         integrator.thermostat,
         add_scaled(scaled(v, -loss), noise, sqrtf(loss * (2 - loss) * temperature * inverse_mass)));
@@ -44,26 +44,28 @@ DEVICE float3 half_step_velocity(const Space& space, const MdArgs& md, float4 st
 }
 
 // Returns position `p` after `move`, and flags a rebuild if it is then over half the skin from its reference.
-DEVICE uint4 displaced(const Space& space, const IntegratorParams& integrator, u32 index, uint4 p,
+DEVICE uint4 displaced(const Space& space, const IntegratorParams& integrator, uint4 p, uint3 reference,
                        float3 move) {
     float3 q = transform(space.cell_grid.to_fixed, move.x, move.y, move.z);
     p = make_uint4(p.x + __float2int_rn(q.x), p.y + __float2int_rn(q.y), p.z + __float2int_rn(q.z), p.w);
-    uint3 reference = space.reference_positions[index];
+
     float3 from_reference = transform<float>(space.cell_grid.to_length, int(p.x - reference.x),
                                              int(p.y - reference.y), int(p.z - reference.z));
-    if (dot(from_reference, from_reference) > integrator.half_skin2)
+    if (dot(from_reference, from_reference) > integrator.half_skin2) {
         atomicOr(&space.status->past_half_skin, 1);
+        __threadfence();
+    }
     return p;
 }
 
 // Stores an atom's half-step velocity, writes its new position to `moved`, and sets `values` to its terms of
 // a global thermostat's sums. A move that is too long or not finite raises a fault instead.
 DEVICE void drift(const Space& space, const IntegratorParams& integrator, uint4* moved, u32 index, uint4 p,
-                  u32 id, float mass, float3 v, float3 a, StepSums<float>& values) {
+                  uint3 reference, u32 id, float mass, float3 v, float3 a, StepSums<float>& values) {
     space.velocities[index] = make_float4(v.x, v.y, v.z, __uint_as_float(id));
     float3 move = scaled(v, integrator.dt);
     if (!(dot(move, move) <= integrator.max_move2)) return raise_fault(*space.status, UNSTABLE, id);
-    moved[index] = displaced(space, integrator, index, p, move);
+    moved[index] = displaced(space, integrator, p, reference, move);
     float half = integrator.dt / 2;
     v = across_flow(integrator.thermostat, v), a = across_flow(integrator.thermostat, a);
     values = {{mass * v.x, mass * v.y, mass * v.z}, mass / 2 * dot(v, v), mass / 2 * dot(a, a) * half * half};
@@ -72,41 +74,45 @@ DEVICE void drift(const Space& space, const IntegratorParams& integrator, uint4*
 // Publishes the launch's faults and its request for a rebuild. Only one thread of the last block may call it.
 // Returns whether there was no fault.
 DEVICE bool finish_launch(KernelStatus& status) {
-    status.next_tile = 0;
-    status.fault = load_volatile(status.pending_faults);
-    if (!status.fault) status.stale = load_volatile(status.past_half_skin);
-    status.past_half_skin = 0;
-    return !status.fault;
+    u32 fault = load_volatile(status.pending_faults), is_stale = load_volatile(status.past_half_skin);
+    status.next_tile = status.past_half_skin = 0;
+    status.fault = fault;
+    if (!fault) status.stale = is_stale;
+    return !fault;
+}
+
+// Runs a global thermostat on the sums of the step, and clears them. It is the only double precision in a
+// step, and one thread runs it.
+__device__ __noinline__ void run_global_thermostat(MdControl& control, const MdArgs& md) {
+    constexpr u32 COUNT = FieldSums<StepSums<float>>::COUNT;
+    ThermostatDraw draw = md.thermostat_draws[control.done];
+    double chain[NOSE_HOOVER_CHAIN] = {control.chain[0], control.chain[1], control.chain[2]};
+    StepSums<double> totals;
+#pragma unroll
+    for (u32 k = 0; k < COUNT; k++) reinterpret_cast<double*>(&totals)[k] = join_limbs(control.sums[k]);
+#pragma unroll
+    for (u32 k = 0; k < COUNT * LIMBS; k++) control.sums[k / LIMBS][k % LIMBS] = 0;
+    compute_thermostat_scale(md.integrator.thermostat, draw, totals, md.integrator.dt, chain,
+                             control.pending);
+#pragma unroll
+    for (int link = 0; link < NOSE_HOOVER_CHAIN; link++) control.chain[link] = chain[link];
 }
 
 // Completes a step: the last block runs the global thermostat and swaps the position columns. Every thread of
 // the launch must call it.
 DEVICE void end_step(MdControl& control, const MdArgs& md) {
     KernelStatus& status = control.status;
-    const IntegratorParams& integrator = md.integrator;
-    if (!is_last_block(status) || threadIdx.x) return;
-    if (!finish_launch(status)) {
-        // The old positions are kept. A pending half kick backward recovers the velocities that go with them.
-        control.pending = {0, {}, -integrator.dt / 2};
-        return;
-    }
-    PendingUpdate pending = {0, {}, integrator.dt / 2};
-    if (integrator.thermostat.kind >= BUSSI) {
-        constexpr u32 COUNT = FieldSums<StepSums<float>>::COUNT;
-        StepSums<double> totals;
-#pragma unroll
-        for (u32 k = 0; k < COUNT; k++) reinterpret_cast<double*>(&totals)[k] = join_limbs(control.sums[k]);
-#pragma unroll
-        for (u32 k = 0; k < COUNT * LIMBS; k++) control.sums[k / LIMBS][k % LIMBS] = 0;
-        double chain[NOSE_HOOVER_CHAIN] = {control.chain[0], control.chain[1], control.chain[2]};
-        compute_thermostat_scale(integrator.thermostat, md.thermostat_draws[control.done], totals,
-                                 integrator.dt, chain, pending);
-#pragma unroll
-        for (int link = 0; link < NOSE_HOOVER_CHAIN; link++) control.chain[link] = chain[link];
-    }
-    control.pending = pending;
-    control.done++;
-    status.parity ^= 1;
+    bool has_sums = md.integrator.thermostat.kind >= BUSSI;
+    if (!is_last_block(status.finished_blocks, has_sums) || threadIdx.x) return;
+    u32 done = load_volatile(control.done), parity = load_volatile(status.parity);
+    bool is_good = finish_launch(status);
+    // After a fault the old positions are kept. A pending half kick backward recovers the velocities that go
+    // with them.
+    control.pending = {0, {}, md.integrator.dt / (is_good ? 2 : -2)};
+    if (!is_good) return;
+    if (has_sums) run_global_thermostat(control, md);
+    control.done = done + 1;
+    status.parity = parity ^ 1;
 }
 
 // Returns the force shortened to at most `cap`, and sets `length` to its original magnitude.
@@ -134,7 +140,7 @@ DEVICE void end_measuring(MdControl& control, float largest) {
     if (lane() == 0 && __float_as_uint(largest) > load_volatile(control.largest_force)) {
         atomicMax(&control.largest_force, __float_as_uint(largest));
     }
-    if (is_last_block(control.status) && threadIdx.x == 0) finish_launch(control.status);
+    if (is_last_block(control.status.finished_blocks) && threadIdx.x == 0) finish_launch(control.status);
 }
 
 // Scales each component of every velocity, for a barostat. One thread per atom.

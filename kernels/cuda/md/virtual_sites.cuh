@@ -17,8 +17,8 @@ struct SiteFrame {
         : site(molecules.sites[number]) {
         index = space.topology.index_of[site.id];
         for (u32 k = 0; k < 3; k++) parents[k] = space.topology.index_of[site.parents[k]];
-        a = to_float(separation(space, molecules, positions, parents[0], parents[1]));
-        b = to_float(separation(space, molecules, positions, parents[0], parents[2]));
+        a = separation(space, molecules, positions, parents[0], parents[1]);
+        b = separation(space, molecules, positions, parents[0], parents[2]);
         unscaled = a * site.weights[0] + b * site.weights[1] + cross(a, b) * site.weights[2];
         scale = site.distance == 0 ? 1 : site.distance / sqrtf(dot(unscaled, unscaled));
     }
@@ -40,7 +40,7 @@ DEVICE void spread_forces(const Space& space, const MdArgs& md) {
         for (u32 number = first; number < end; number++) {
             SiteFrame frame(space, molecules, space.positions[control.status.parity], number);
             const float* weights = frame.site.weights;
-            float4 own = molecules.forces[frame.index];
+            float4 own = total_force<Measured>(molecules, frame.index, frame.site.id);
             float3 force = xyz(own), pull = force, along = frame.unscaled;
             if (frame.site.distance != 0)
                 pull = (force - along * (dot(force, along) / dot(along, along))) * frame.scale;
@@ -61,22 +61,22 @@ DEVICE void spread_forces(const Space& space, const MdArgs& md) {
     if (Measured) sums.flush(control.sums + SUM_INDEX(virial));
 }
 
-MD_KERNEL(spread_site_forces, 1) { spread_forces<false>(space, md); }
-MD_KERNEL(measure_sites, 1) { spread_forces<true>(space, md); }
+MD_KERNEL(spread_site_forces, 128) { spread_forces<false>(space, md); }
+MD_KERNEL(measure_sites, 128) { spread_forces<true>(space, md); }
 
 // `moved` has the parents' new positions, and receives those of the sites. It may be the same as `before`.
 DEVICE void place_sites(const Space& space, const MdArgs& md, const uint4* before, uint4* moved) {
     FOR_EACH(number, md.molecules.site_count) {
         SiteFrame frame(space, md.molecules, moved, number);
         uint4 p = moved[frame.index] = before[frame.index];
-        float3 move =
-            to_float(separation(space, md.molecules, moved, frame.index, frame.parents[0])) + frame.arm();
-        moved[frame.index] = displaced(space, md.integrator, frame.index, p, move * md.field.cutoff);
+        float3 move = separation(space, md.molecules, moved, frame.index, frame.parents[0]) + frame.arm();
+        moved[frame.index] = displaced(space, md.integrator, p, space.reference_positions[frame.index],
+                                       move * md.field.cutoff);
     }
 }
 
 // In a system with sites these two kernels come last, and so they complete the step.
-MD_KERNEL(place_sites_after_step, 1) {
+MD_KERNEL(place_sites_after_step, 128) {
     MdControl& control = control_of(space);
     if (!is_due(control, false)) return;
     place_sites(space, md, space.positions[control.status.parity],
@@ -84,8 +84,8 @@ MD_KERNEL(place_sites_after_step, 1) {
     end_step(control, md);
 }
 
-MD_KERNEL(place_sites_after_minimizer, 1) {
+MD_KERNEL(place_sites_after_minimizer, 128) {
     KernelStatus& status = *space.status;
     place_sites(space, md, space.positions[status.parity], space.positions[status.parity]);
-    if (is_last_block(status) && threadIdx.x == 0) finish_launch(status);
+    if (is_last_block(status.finished_blocks) && threadIdx.x == 0) finish_launch(status);
 }

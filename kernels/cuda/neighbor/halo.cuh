@@ -43,7 +43,8 @@ DEVICE void lay_out_rows(const Space& space, const Tile& stored, Tile& tile, Hal
         total += length[piece];
         pieces += length[piece] > 0;
     }
-    u32 own_source = starts[tile.first_bin], owned = own ? starts[tile.end_bin] - own_source : 0;
+    u32 own_source = starts[tile.first_bin] + tile.skipped,
+        owned = own ? starts[tile.end_bin] - own_source : 0;
     u32 padded = (total + 7) & ~7u;
     u32 slot = DUMMY_SLOTS + warp_inclusive_sum(padded) - padded;
     u32 run = warp_inclusive_sum(pieces) - pieces;

@@ -1,23 +1,40 @@
-// Builds the full neighbor lists. A block takes a tile, a warp 32 of its particles, and a thread one.
+// Builds the full neighbor lists where each particle has one thread. A block takes a tile, and a warp 32 of
+// its particles. `rebuild.cuh` has the layout of the lists.
 //
-// Layout. The lists of a warp's 32 particles are interleaved in lines of 512 bytes: 16 bytes for each lane,
-// which are eight 16-bit halo slots. All 32 have the same number of lines, and are padded with dummy slots.
-//
-// Order. The hardware serves a 16-byte shared-memory load eight lanes at a time, without bank conflicts if
-// their slots differ modulo 8. So entry e of lane l holds, wherever possible, a slot congruent to e + l.
-// To get that order, each lane first collects its neighbors in a scratch list of eight columns, one for each
-// residue of the slot.
-//
-// Overflow. A halo or a scratch list that does not fit in shared memory spills to global memory. If a global
-// buffer is full, the kernel sets BUFFER_FULL and the host grows it and repeats the rebuild.
+// Entry e of lane l holds, wherever possible, a slot congruent to e + l. To get that order, each lane first
+// collects its neighbors in a scratch list of eight columns.
 #pragma once
-#include "md/atom_tables.cuh"
 #include "neighbor/candidates.cuh"
-#include "neighbor/halo.cuh"
-#include "neighbor/lanes.cuh"
-#include "neighbor/tile.cuh"
+#include "neighbor/rebuild.cuh"
 
-constexpr u32 LIST_THREADS = 512, LINE_BYTES = 512, SPILLED_SLOT_BYTES = 24;
+constexpr u32 SPILLED_SLOT_BYTES = 24;
+
+// The halo's positions in half precision. They are in shared memory if they fit.
+struct Candidates {
+    __half *x, *y, *z;
+    // A copy of `x` with the passive particles moved far away. Those search it, and so skip each other.
+    __half* active_x;
+    GridCopies grid_copies;
+
+    DEVICE Candidates(char* memory, u32 capacity, bool has_passive, u64* copies) {
+        x = reinterpret_cast<__half*>(memory);
+        y = x + capacity;
+        z = y + capacity;
+        active_x = z + capacity;
+        grid_copies = {reinterpret_cast<bool*>(z + (has_passive ? 2 : 1) * capacity), copies};
+    }
+
+    // Returns whether the halo holds more than one grid copy. Ends with a barrier.
+    DEVICE bool stage(const Space& space, const Tile& tile) const {
+        auto store = [&](u32 slot, float3 p, bool is_passive) {
+            x[slot] = __float2half_rn(p.x), y[slot] = __float2half_rn(p.y), z[slot] = __float2half_rn(p.z);
+            if (space.has_passive) active_x[slot] = __float2half_rn(is_passive ? FAR_AWAY : p.x);
+        };
+        return stage_candidates(space, tile, grid_copies, store, [&](u32 slot) {
+            store(slot, make_float3(FAR_AWAY, FAR_AWAY, FAR_AWAY), true);
+        });
+    }
+};
 
 // One lane's scratch list: eight columns of `depth` entries, all in the lane's own shared-memory bank.
 // An extra line absorbs overflow during the search, and afterwards holds the columns' lengths.
@@ -38,12 +55,6 @@ struct ListScratch {
     }
     DEVICE u16& entry(u32 line, u32 column) const { return at(offset(line), column); }
     DEVICE u16& count(u32 column) const { return entry(depth, column); }
-    // The scratch list of another of the `lanes` lanes that share this one's atom.
-    DEVICE ListScratch of_share(u32 share, u32 lanes) const {
-        ListScratch other = *this;
-        other.first += 4 * (share - (lane() & (lanes - 1)));
-        return other;
-    }
 };
 
 // What a lane needs to search for its particle: the first of the halo rows around it, their number, and its
@@ -51,7 +62,7 @@ struct ListScratch {
 struct SearchLane {
     u32 slot, first_row, rows, edge;
     bool passive;
-    u32 index, lane_bits;
+    u32 index;
 };
 
 // Adds every candidate within the list radius to the scratch list. Returns false, in all lanes, if a column
@@ -69,7 +80,7 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLan
     __half2 y = __half2half2(candidates.y[searcher.slot]);
     __half2 z = __half2half2(candidates.z[searcher.slot]);
     const __half* others_x = searcher.passive ? candidates.active_x : candidates.x;
-    u32 stride = 8 << searcher.lane_bits;
+
     u32 next[8], full = scratch.offset(scratch.depth);
 #pragma unroll
     for (u32 column = 0; column < 8; column++) next[column] = scratch.first;
@@ -78,18 +89,18 @@ DEVICE bool search(const Candidates& candidates, const HaloRows& rows, SearchLan
         const u16* edges = rows.edge_slot[searcher.first_row + k / 3 * rows.rows_y + k % 3] + searcher.edge;
         u32 end = edges[2 * BINS_PER_CELL + 1];
         u32 slot = edges[0] & ~7u;
-        slot += (8 * lane() - slot) & (stride - 1);
+
         auto load = [&](const __half* column, u32 slot) {
             return *reinterpret_cast<const uint4*>(column + slot);
         };
         // Loads run one group ahead. At the end of the halo they read into the next array, and are not used.
         uint4 ahead[3] = {load(others_x, slot), load(candidates.y, slot), load(candidates.z, slot)};
 #pragma unroll 2
-        for (; slot < end; slot += stride) {
+        for (; slot < end; slot += 8) {
             uint4 xs = ahead[0], ys = ahead[1], zs = ahead[2];
-            ahead[0] = load(others_x, slot + stride);
-            ahead[1] = load(candidates.y, slot + stride);
-            ahead[2] = load(candidates.z, slot + stride);
+            ahead[0] = load(others_x, slot + 8);
+            ahead[1] = load(candidates.y, slot + 8);
+            ahead[2] = load(candidates.z, slot + 8);
 #pragma unroll
             for (u32 pair = 0; pair < 4; pair++) {
                 __half2 dx = __hsub2(x, reinterpret_cast<__half2*>(&xs)[pair]);
@@ -134,13 +145,10 @@ DEVICE void drop_self(u32 self, Scratch scratch) {
 // Removes the particles of other grid copies, which are close only on the folded grid.
 template <class Scratch>
 DEVICE void drop_aliases(const Candidates& candidates, u32 self, Scratch scratch) {
-    bool other_copy = candidates.other_copy[self];
     for (u32 column = 0; column < 8; column++) {
         u32 count = scratch.count(column);
         for (u32 line = count; line--;) {
-            u32 slot = scratch.entry(line, column);
-            if (candidates.other_copy[slot] != other_copy ||
-                (other_copy && candidates.grid_copies[slot] != candidates.grid_copies[self])) {
+            if (candidates.grid_copies.are_aliases(self, scratch.entry(line, column))) {
                 scratch.entry(line, column) = scratch.entry(--count, column);
                 scratch.entry(count, column) = column;
             }
@@ -149,73 +157,18 @@ DEVICE void drop_aliases(const Candidates& candidates, u32 self, Scratch scratch
     }
 }
 
-// Removes the atom's excluded partners. That includes scaled 1-4 pairs, which the bonded terms compute. Lanes
-// that share an atom take its partners in turn, and overwrite each with a dummy in the lane that has it.
+// Removes the atom's excluded partners.
 template <class Scratch>
-DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, Scratch own) {
-    u32 id = id_of(space.velocities[self]), lanes = 1 << space.shape.lane_bits,
-        own_lane = lane() & (lanes - 1);
-    const TemplateAtom& template_atom = template_atom_of(space, id);
-    auto partner = [&](u32 k) {
-        return k < template_atom.end_excluded
-                   ? space.topology.index_of[id + space.topology.exceptions[k].offset]
-                   : 0;
-    };
-    u32 first = template_atom.first + own_lane, next = partner(first);
-    for (u32 k = first; k < template_atom.end_excluded; k += lanes) {
-        u32 other = next;
-        next = partner(k + lanes);
-        // A small box may hold the partner in several runs of the halo. The runs are found first, so that the
-        // warp's lanes do not diverge during the scan of a column.
-        for (u32 first_run = 0; first_run < tile.run_count; first_run += 32) {
-            u32 runs = 0;
+DEVICE void apply_exclusions(const Space& space, const Tile& tile, u32 self, Scratch scratch) {
+    for_each_excluded_slot(space, tile, self, 0, 1, [&](u32 slot) {
+        u32 column = slot & 7, count = scratch.count(column), found = count;
 #pragma unroll 4
-            for (u32 r = first_run; r < min(first_run + 32, tile.run_count); r++)
-                runs |= u32(other - tile.runs[r].source < tile.runs[r].count) << (r - first_run);
-            for (; runs; runs &= runs - 1) {
-                const HaloRun& run = tile.runs[first_run + __ffs(runs) - 1];
-                u32 slot = run.slot + other - run.source;
-                Scratch scratch = own.of_share(slot / 8 & (lanes - 1), lanes);
-                u32 column = slot & 7, count = scratch.count(column), found = count;
-#pragma unroll 8
-                for (u32 line = 0; line < count; line++)
-                    found = scratch.entry(line, column) == slot ? line : found;
-                if (found == count) continue;
-                if (lanes == 1) {
-                    scratch.count(column) = --count;
-                    scratch.entry(found, column) = scratch.entry(count, column);
-                    found = count;
-                }
-                scratch.entry(found, column) = column;
-            }
-        }
-    }
-}
-
-// Evens out each column over the lanes that share an atom, because a warp pads every list to its longest.
-// The lanes take the columns in turn.
-template <class Scratch>
-DEVICE void balance_shares(u32 lane_bits, Scratch own) {
-    u32 lanes = 1 << lane_bits;
-    for (u32 column = lane() & (lanes - 1); column < 8; column += lanes) {
-        auto list = [&](u32 share) { return own.of_share(share, lanes); };
-        u32 total = 0;
-        for (u32 share = 0; share < lanes; share++) total += list(share).count(column);
-        auto wanted = [&](u32 share) { return (total + ((share + column) & (lanes - 1))) >> lane_bits; };
-        for (u32 from = 0, to = 0, left = list(0).count(column), filled = left;;) {
-            if (left <= wanted(from)) {
-                if (++from == lanes) break;
-                left = list(from).count(column);
-            }
-            if (left <= wanted(from)) continue;
-            while (filled >= wanted(to)) filled = list(++to).count(column);
-            u16& moved = list(from).entry(--left, column);
-            list(to).entry(filled++, column) = moved;
-            moved = column;
-        }
-        for (u32 share = 0; share < lanes; share++) list(share).count(column) = wanted(share);
-    }
-    __syncwarp();
+        for (u32 line = 0; line < count; line++) found = scratch.entry(line, column) == slot ? line : found;
+        if (found == count) return;
+        scratch.count(column) = --count;
+        scratch.entry(found, column) = scratch.entry(count, column);
+        scratch.entry(count, column) = column;
+    });
 }
 
 // Moves the tails of long columns into the gaps of short ones, and returns the lines that the warp needs.
@@ -253,22 +206,13 @@ DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidat
                             const HaloRows& rows, SearchLane searcher, __half2 radius2, bool has_aliases,
                             Scratch scratch, u32 warp_list) {
     if (!search(candidates, rows, searcher, radius2, scratch)) return false;
-    bool has_self = !((searcher.slot / 8 ^ lane()) & ((1 << searcher.lane_bits) - 1));
-    if (searcher.rows && !searcher.passive && has_self) drop_self(searcher.slot, scratch);
+    if (searcher.rows && !searcher.passive) drop_self(searcher.slot, scratch);
     if (searcher.rows && has_aliases) drop_aliases(candidates, searcher.slot, scratch);
-    __syncwarp();
     if (searcher.rows && space.topology.template_atoms)
         apply_exclusions(space, tile, searcher.index, scratch);
-    __syncwarp();
-    if (space.shape.lane_bits) balance_shares(space.shape.lane_bits, scratch);
-    u32 lines = level_columns(scratch), first = 0;
-    if (lane() == 0) {
-        first = atomicAdd(&space.status->lines, lines);
-        space.warp_lists[warp_list] = make_uint2(first, lines);
-    }
-    first = __shfl_sync(ALL_LANES, first, 0);
-    // Lines are still counted when the buffer is full, so that the host learns the size that it needs.
-    if (u64(first) + lines > space.line_capacity) return true;
+    u32 lines = level_columns(scratch);
+    uint4* list = reserve_lines(space, warp_list, lines);
+    if (!list) return true;
     for (u32 line = 0; line < lines; line++) {
         u32 words[4];
 #pragma unroll
@@ -276,7 +220,7 @@ DEVICE bool build_warp_list(const Space& space, const Tile& tile, const Candidat
             words[k] = scratch.entry(line, (2 * k + lane()) & 7) |
                        u32(scratch.entry(line, (2 * k + 1 + lane()) & 7)) << 16;
         }
-        space.lists[(u64(first) + line) * 32 + lane()] = make_uint4(words[0], words[1], words[2], words[3]);
+        list[line * 32 + lane()] = make_uint4(words[0], words[1], words[2], words[3]);
     }
     return true;
 }
@@ -309,19 +253,15 @@ DEVICE SearchLane search_lane_for(const Space& space, const Tile& tile, const Ha
     }
     u32 first_row = particle.row / tile.rows_y * rows.rows_y + particle.row % tile.rows_y;
     u32 row_count = space.cell_grid.dimensions == 3 ? 9 : 3;
-    return {particle.slot,        first_row, row_count, particle.edge, passive, particle.index,
-            space.shape.lane_bits};
+    return {particle.slot, first_row, row_count, particle.edge, passive, particle.index};
 }
 
 // The last kernel of a rebuild. All warps of a block stage the halo, but only the first `space.search_warps`
-// have room for a scratch list and search it. The last block marks the lists as current, or sets a fault.
+// have room for a scratch list and search it.
 extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __grid_constant__ Space space) {
     extern __shared__ uint4 list_memory[];
-    __shared__ HaloRows rows;
-    __shared__ Tile tile;
     __shared__ u32 next_warp_list;
-    KernelStatus& status = *space.status;
-    if (!rebuild_wanted(status)) return;
+    if (!rebuild_wanted(*space.status)) return;
 
     u32 spilled_scratch_bytes = space.search_warps * (space.spill_depth + 1) * LINE_BYTES;
     char* spill =
@@ -337,57 +277,26 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) build_lists(const __g
     Candidates spilled_candidates(reinterpret_cast<char*>(grid_copies + space.spill_slots), space.spill_slots,
                                   space.has_passive, grid_copies);
 
-    u32 tiles = status.tiles;
-    TileQueue wet(space, WET);
-    for_each_tile(
-        status,
-        tiles > space.tile_capacity ? 0
-        : space.tile_queues         ? *wet.count
-                                    : tiles,
-        [&](u32 entry) {
-            Tile& global_tile = space.tiles[space.tile_queues ? wet.tiles[entry] : entry];
-            u32* stored = reinterpret_cast<u32*>(&global_tile);
-            if (warp() == 0) lay_out_rows(space, global_tile, tile, rows);
-            if (threadIdx.x == 0) next_warp_list = space.search_warps;
-            __syncthreads();
-            if (threadIdx.x == 0) atomicMax(&status.max_slots, tile.slots);
-            if (tile.slots > space.spill_slots) return;
-            for (u32 k = threadIdx.x; k < (offsetof(Tile, runs) + tile.run_count * sizeof(HaloRun)) / 4;
-                 k += blockDim.x) {
-                stored[k] = reinterpret_cast<u32*>(&tile)[k];
+    build_each_tile(space, [&](const Tile& tile, HaloRows& rows) {
+        if (threadIdx.x == 0) next_warp_list = space.search_warps;
+        tabulate_edges(space, tile, rows);
+        bool fits = tile.slots <= space.shared_slots;
+        bool has_aliases =
+            fits ? shared_candidates.stage(space, tile) : spilled_candidates.stage(space, tile);
+        if (warp() >= space.search_warps) return;
+        // The factor covers the rounding of the squared distance.
+        float radius = search_radius(space.cell_grid, tile) * 1.0015f;
+        __half2 radius2 = __half2half2(__float2half_ru(radius * radius));
+        for (u32 k = warp(); 32 * k < (space.lane_particles ? lanes_used(tile) : tile.owned);) {
+            SearchLane searcher = search_lane_for(space, tile, rows, 32 * k + lane());
+            u32 warp_list = tile.first_warp_list + k;
+            if (!(fits && space.shared_depth &&
+                  build_warp_list(space, tile, shared_candidates, rows, searcher, radius2, has_aliases,
+                                  shared_scratch, warp_list))) {
+                build_warp_list_spilled(space, tile, fits ? shared_candidates : spilled_candidates, rows,
+                                        searcher, radius2, has_aliases, spilled_scratch, warp_list);
             }
-            tabulate_edges(space, tile, rows);
-            bool fits = tile.slots <= space.shared_slots;
-            bool has_aliases = fits ? stage_candidates(space, tile, shared_candidates)
-                                    : stage_candidates(space, tile, spilled_candidates);
-            if (warp() >= space.search_warps) return;
-            __half2 radius2 = search_radius2(space.cell_grid, tile);
-            for (u32 k = warp();
-                 32 * k < (space.lane_particles ? lanes_used(tile) : tile.owned << space.shape.lane_bits);) {
-                SearchLane searcher =
-                    search_lane_for(space, tile, rows, (32 * k + lane()) >> space.shape.lane_bits);
-                u32 warp_list = tile.first_warp_list + k;
-                if (!(fits && space.shared_depth &&
-                      build_warp_list(space, tile, shared_candidates, rows, searcher, radius2, has_aliases,
-                                      shared_scratch, warp_list))) {
-                    build_warp_list_spilled(space, tile, fits ? shared_candidates : spilled_candidates, rows,
-                                            searcher, radius2, has_aliases, spilled_scratch, warp_list);
-                }
-                k = __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&next_warp_list, 1), 0);
-            }
-        });
-
-    if (!is_last_block(status) || threadIdx.x) return;
-    u32 max_slots = load_volatile(status.max_slots), fault = load_volatile(status.pending_faults);
-    if (max_slots > MAX_SLOTS) fault |= HALO_OVERFLOW;
-    if (tiles > space.tile_capacity || max_slots > space.spill_slots ||
-        load_volatile(status.scratch_overflow) || load_volatile(status.lines) > space.line_capacity) {
-        fault |= BUFFER_FULL;
-    }
-    status.next_tile = 0;
-    status.fault = fault;
-    if (!fault) {
-        status.stale = 0;
-        status.rebuilds++;
-    }
+            k = __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&next_warp_list, 1), 0);
+        }
+    });
 }

@@ -3,3 +3,4 @@
 #include "neighbor/cut_tiles.cuh"
 #include "neighbor/assign_lanes.cuh"
 #include "neighbor/lists.cuh"
+#include "neighbor/shared_lists.cuh"

@@ -8,6 +8,8 @@
 #include "md/atom_tables.cuh"
 
 constexpr u32 SORT_THREADS = 256, BINS_PER_THREAD = 8, CHUNK = SORT_THREADS * BINS_PER_THREAD, NO_BIN = ~0u;
+// With up to this many chunks, `start_bins` sums the earlier ones itself, and `sum_chunks` is not launched.
+constexpr u32 FEW_CHUNKS = 16;
 
 // The sort's temporary arrays, 52 bytes a particle. They borrow the list buffer, whose contents are stale.
 struct SortScratch {
@@ -91,17 +93,22 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) count_bins(const __gr
 
 DEVICE u32 chunk_count(const Space& space) { return space.bins / CHUNK + 1; }
 
+// The sum of this thread's counts in a chunk.
+DEVICE u32 own_counts(const Space& space, u32 chunk) {
+    const uint4* counts = reinterpret_cast<uint4*>(space.bin_counts + chunk * CHUNK) + 2 * threadIdx.x;
+    uint4 a = counts[0], b = counts[1];
+    return a.x + a.y + a.z + a.w + b.x + b.y + b.z + b.w;
+}
+
 // One block per chunk of bins: totals its counts. The last block turns the totals into a prefix sum.
 extern "C" __global__ void __launch_bounds__(SORT_THREADS) sum_chunks(const __grid_constant__ Space space) {
     if (!rebuild_wanted(*space.status)) return;
     u32 chunks = chunk_count(space), total;
     for (u32 chunk = blockIdx.x; chunk < chunks; chunk += gridDim.x) {
-        const uint4* counts = reinterpret_cast<uint4*>(space.bin_counts + chunk * CHUNK) + 2 * threadIdx.x;
-        uint4 a = counts[0], b = counts[1];
-        block_exclusive_sum(a.x + a.y + a.z + a.w + b.x + b.y + b.z + b.w, total);
+        block_exclusive_sum(own_counts(space, chunk), total);
         if (threadIdx.x == 0) space.chunk_starts[chunk] = total;
     }
-    if (!is_last_block(*space.status)) return;
+    if (!is_last_block(space.status->finished_blocks)) return;
     for (u32 first = 0, carried = 0; first < chunks; first += SORT_THREADS, carried += total) {
         u32 chunk = first + threadIdx.x;
         u32 before =
@@ -110,7 +117,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) sum_chunks(const __gr
     }
 }
 
-// One block per chunk of bins: writes each bin's first index, and clears its count for the next rebuild.
+// One block per chunk of bins: writes each bin's first index.
 extern "C" __global__ void __launch_bounds__(SORT_THREADS) start_bins(const __grid_constant__ Space space) {
     if (!rebuild_wanted(*space.status)) return;
     for (u32 chunk = blockIdx.x; chunk < chunk_count(space); chunk += gridDim.x) {
@@ -118,11 +125,19 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) start_bins(const __gr
         uint4* starts = reinterpret_cast<uint4*>(space.bin_starts + chunk * CHUNK) + 2 * threadIdx.x;
         uint4 a = counts[0], b = counts[1];
         u32 total, first_four = a.x + a.y + a.z + a.w;
-        u32 at = space.chunk_starts[chunk] + block_exclusive_sum(first_four + b.x + b.y + b.z + b.w, total);
+        u32 at = 0;
+        if (chunk_count(space) > FEW_CHUNKS) {
+            at = space.chunk_starts[chunk];
+        } else {
+            u32 earlier = 0;
+#pragma unroll 4
+            for (u32 other = 0; other < chunk; other++) earlier += own_counts(space, other);
+            block_exclusive_sum(earlier, at);
+        }
+        at += block_exclusive_sum(first_four + b.x + b.y + b.z + b.w, total);
         starts[0] = make_uint4(at, at + a.x, at + a.x + a.y, at + a.x + a.y + a.z);
         at += first_four;
         starts[1] = make_uint4(at, at + b.x, at + b.x + b.y, at + b.x + b.y + b.z);
-        counts[0] = counts[1] = make_uint4(0, 0, 0, 0);
     }
 }
 
@@ -153,6 +168,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS) reorder(const __grid_
         u32 bin = bin_of(space.cell_grid, p), first = space.bin_starts[bin], end = space.bin_starts[bin + 1];
         u32 target = first;
         for (u32 other = first; other < end; other++) target += scratch.order[other].y < entry.y;
+        if (provisional == first) space.bin_counts[bin] = 0; // for the next rebuild
         space.positions[status.parity ^ 1][target] = p;
         space.reference_positions[target] = make_uint3(p.x, p.y, p.z);
         scratch.velocities[target] = velocity;

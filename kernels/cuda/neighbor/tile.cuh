@@ -2,18 +2,19 @@
 #pragma once
 #include "common/space.cuh"
 
-// Calls `body(tile)` for this block's share of the tiles. Blocks stay resident and take tiles from a counter,
-// which the launch's last block must reset. A barrier follows each tile, so `body` may reuse shared memory.
-template <class Body>
-DEVICE void for_each_tile(KernelStatus& status, u32 tiles, Body body) {
-    __shared__ u32 drawn[2];
-    for (u32 tile = blockIdx.x, turn = 0; tile < tiles; turn ^= 1) {
-        if (threadIdx.x == 0) {
-            drawn[turn] = tiles <= gridDim.x ? tiles : gridDim.x + atomicAdd(&status.next_tile, 1);
-        }
-        body(tile);
-        __syncthreads();
-        tile = drawn[turn];
+// Blocks stay resident. Each starts with the tile of its own number, and draws further ones from a counter,
+// which must be reset before the next launch. Only one thread of a block may draw.
+DEVICE u32 draw_tile(KernelStatus& status, u32 tiles) {
+    return tiles <= gridDim.x ? tiles : gridDim.x + atomicAdd(&status.next_tile, 1);
+}
+
+// Copies a tile's description. One whole warp must call it.
+DEVICE void copy_tile(const Tile& tile, Tile& copy) {
+#pragma unroll
+    for (u32 first = 0; first < sizeof(Tile) / 16; first += 32) {
+        if (first + lane() < sizeof(Tile) / 16)
+            reinterpret_cast<uint4*>(&copy)[first + lane()] =
+                __ldg(reinterpret_cast<const uint4*>(&tile) + first + lane());
     }
 }
 
@@ -30,36 +31,43 @@ DEVICE OwnedParticle owned_particle(const Tile& tile, u32 rank) {
     return {tile.own_source[row] + along, tile.own_slot[row] + along, row};
 }
 
-// Calls `body(run, slot, fixed, position, fetch(index))` for each particle of the halo, one warp per run.
-// `fixed` is its exact offset from the tile's center. Several loads are issued before the first is used.
+// Calls `body(run, slot, fixed, position, fetch(index))` for each particle of the halo. `fixed` is its exact
+// offset from the tile's center. `tile` should be in shared memory. Several loads are issued before the first
+// is used.
 template <class Fetch, class Body>
 DEVICE void for_each_in_halo(const CellGrid& grid, const Tile& tile, const uint4* positions, Fetch fetch,
                              Body body) {
     constexpr u32 IN_FLIGHT = 4;
-    for (u32 r = warp(); r < tile.run_count; r += warps()) {
-        HaloRun run = tile.runs[r];
-        u32 shift[3];
+    // Each warp takes an equal stretch of the slots, so that a thread passes only a few runs.
+    u32 stretch = ((tile.slots + warps() - 1) / warps() + 31) & ~31u, first = DUMMY_SLOTS + warp() * stretch;
+    u32 end = min(first + stretch, tile.slots), runs = tile.run_count, r = 0;
+    if (first >= end) return;
+    for (u32 k = lane(); k - lane() < runs; k += 32)
+        r += __popc(__ballot_sync(ALL_LANES, k && k < runs && tile.runs[k].slot <= first));
+    const HaloRun *run = tile.runs + r, *last = tile.runs + runs - 1;
+    u32 next_slot = run < last ? run[1].slot : ~0u;
+    for (first += lane(); first < end; first += 32 * IN_FLIGHT) {
+        uint4 loaded[IN_FLIGHT];
+        decltype(fetch(0)) fetched[IN_FLIGHT];
+        const HaloRun* from[IN_FLIGHT];
 #pragma unroll
-        for (int axis = 0; axis < 3; axis++) {
-            shift[axis] = run.wrap[axis] * period(grid, axis) - tile.origin[axis];
+        for (u32 k = 0; k < IN_FLIGHT; k++) {
+            u32 slot = min(first + 32 * k, end - 1);
+#pragma unroll 1
+            while (slot >= next_slot) next_slot = ++run < last ? run[1].slot : ~0u;
+            u32 index = run->source + min(slot - run->slot, run->count - 1u);
+            loaded[k] = __ldg(positions + index), fetched[k] = fetch(index), from[k] = run;
         }
-        for (u32 first = lane(); first < run.count; first += 32 * IN_FLIGHT) {
-            uint4 loaded[IN_FLIGHT];
-            decltype(fetch(0)) fetched[IN_FLIGHT];
 #pragma unroll
-            for (u32 k = 0; k < IN_FLIGHT; k++) {
-                u32 index = run.source + min(first + 32 * k, run.count - 1u);
-                loaded[k] = __ldg(positions + index);
-                fetched[k] = fetch(index);
-            }
-#pragma unroll
-            for (u32 k = 0; k < IN_FLIGHT; k++) {
-                u32 along = first + 32 * k;
-                if (along >= run.count) break;
-                uint4 p = loaded[k];
-                int3 fixed = make_int3(p.x + shift[0], p.y + shift[1], p.z + shift[2]);
-                body(run, run.slot + along, fixed, p, fetched[k]);
-            }
+        for (u32 k = 0; k < IN_FLIGHT; k++) {
+            u32 slot = first + 32 * k;
+            HaloRun own = *from[k];
+            if (slot >= end || slot - own.slot >= own.count) continue;
+            auto offset = [&](int axis, u32 fixed) {
+                return fixed + own.wrap[axis] * period(grid, axis) - tile.origin[axis];
+            };
+            uint4 p = loaded[k];
+            body(own, slot, make_int3(offset(0, p.x), offset(1, p.y), offset(2, p.z)), p, fetched[k]);
         }
     }
 }

@@ -70,9 +70,9 @@ struct SolidLoads : MomentumTerms {
         if (is_near) {
             float area = length(rim) * volume_of(kind) * MEAN_SCALE;
             FixedLoad& load = loads[owner_of(kind)];
-            accumulate(load.rim_area, area);
-            accumulate(load.rim_excess,
-                       area * (space.pressures[index].value - pressure_at(arm)) / params.bulk_modulus);
+            accumulate_shared(load.rim_area, area);
+            accumulate_shared(load.rim_excess,
+                              area * (space.pressures[index].value - pressure_at(arm)) / params.bulk_modulus);
         }
         return sum;
     }
@@ -82,9 +82,9 @@ struct SolidLoads : MomentumTerms {
         float hydrostatic = hydrostatic_pressure(arm), scale = volume_of(kind) * MEAN_SCALE,
               area = sums.weight * scale;
         if (area > 0) {
-            accumulate(load.near_surface, sums.surface * scale);
-            accumulate(load.wetted_pressure,
-                       area * (space.pressures[index].value - hydrostatic) / params.bulk_modulus);
+            accumulate_shared(load.near_surface, sums.surface * scale);
+            accumulate_shared(load.wetted_pressure,
+                              area * (space.pressures[index].value - hydrostatic) / params.bulk_modulus);
         }
         float3 ambient = scaled(sums.wetted, 2 * (body.ambient_pressure + hydrostatic)) - sums.hydrostatic;
         float3 added_weight = scaled(hydrostatic_gradient, body.added_volume * (1 - body.submergence) *
@@ -121,13 +121,14 @@ struct SolidLoads : MomentumTerms {
         float3 torque = scaled(cross(arm + between_centers, force), 1 / params.support_radius);
         float parts[6] = {force.x, force.y, force.z, torque.x, torque.y, torque.z};
 #pragma unroll
-        for (int k = 0; k < 6; k++) accumulate(words_of(loads + solid)[k], parts[k]);
+        for (int k = 0; k < 6; k++) accumulate_shared(words_of(loads + solid)[k], parts[k]);
     }
     DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
         if (!wants(index, p.w) || (sums.weight == 0 && params.loaded_flag != FREE_BODY)) return;
         u32 solid = owner_of(p.w);
         float3 arm = arm_of(index, fluid.objects[solid]), force = sums.pressure_force;
-        if (sums.weight > 0) accumulate(loads[solid].wetted, sums.weight * (volume_of(p.w) * MEAN_SCALE));
+        if (sums.weight > 0)
+            accumulate_shared(loads[solid].wetted, sums.weight * (volume_of(p.w) * MEAN_SCALE));
         if (params.loaded_flag == FREE_BODY) force = force + free_body_terms(index, p.w, arm, sums);
         else force = share_with_junction(index, p.w, arm, force);
         apply(p.w, arm, solid, p.w & SLIP ? force : force + sums.viscous_force);

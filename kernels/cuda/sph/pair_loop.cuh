@@ -74,12 +74,7 @@ DEVICE void copy_tile(const Space& space, TileQueue queue, u32 entry, Tile& copy
         copy.owned = 0;
         return;
     }
-    const u32* words = reinterpret_cast<const u32*>(space.tiles + queue.tiles[entry]);
-#pragma unroll
-    for (u32 first = 0; first < sizeof(Tile) / 4; first += 32) {
-        if (first + lane() < sizeof(Tile) / 4)
-            reinterpret_cast<u32*>(&copy)[first + lane()] = __ldg(words + first + lane());
-    }
+    copy_tile(space.tiles[queue.tiles[entry]], copy);
 }
 
 // Runs a pass for the fluid particles, or for the boundary particles if the pass asks for their tiles.
@@ -136,5 +131,5 @@ DEVICE void run_pass(const Space& space, Pass& pass) {
         }
         __syncthreads();
     }
-    if (is_last_block(status) && threadIdx.x == 0) status.next_tile = 0;
+    if (is_last_block(status.finished_blocks, false) && threadIdx.x == 0) status.next_tile = 0;
 }

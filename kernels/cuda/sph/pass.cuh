@@ -59,6 +59,13 @@ struct SphReductions {
 };
 constexpr float MEAN_SCALE = 1ull << 36;
 DEVICE void accumulate(u64& sum, float term) { atomicAdd(&sum, u64(llrintf(term))); }
+// The same in shared memory, which has no 64-bit atomic addition. Its substitute is slow when threads
+// compete.
+DEVICE void accumulate_shared(u64& sum, float term) {
+    u64 whole = llrintf(term);
+    u32 *halves = reinterpret_cast<u32*>(&sum), low = whole, before = atomicAdd(halves, low);
+    atomicAdd(halves + 1, u32(whole >> 32) + (before + low < before));
+}
 
 struct BoundarySite {
     float3 position, wetted_gradient;

@@ -82,12 +82,16 @@ impl<T: Pod> Buffer<T> {
     }
 
     pub(crate) fn upload_at(&mut self, first: usize, items: &[T]) -> Result<()> {
-        assert!(first.saturating_add(items.len()) <= self.len(), "the upload overruns its buffer");
+        self.upload_bytes(first * size_of::<T>(), bytemuck::cast_slice(items))
+    }
+
+    pub(crate) fn upload_bytes(&mut self, offset: usize, items: &[u8]) -> Result<()> {
+        assert!(offset.saturating_add(items.len()) <= self.bytes.len(), "the upload overruns its buffer");
         if items.is_empty() {
             return Ok(());
         }
         let stream = self.context.stream.as_inner();
-        let target = self.address() + (first * size_of::<T>()) as u64;
+        let target = self.address() + offset as u64;
         // SAFETY: the length is checked. The driver has read pageable memory by the time the call returns.
         unsafe { sys::cuMemcpyHtoDAsync_v2(target, items.as_ptr().cast(), size_of_val(items), stream) }
             .doing("copying to the GPU")
@@ -95,15 +99,41 @@ impl<T: Pod> Buffer<T> {
 
     /// Waits for the kernels queued so far, and fills `items` from the start of the buffer.
     pub(crate) fn download_into<U: Pod>(&self, items: &mut [U]) -> Result<()> {
+        self.download_from(0, items)
+    }
+
+    /// The same from the byte at `offset` on.
+    pub(crate) fn download_from<U: Pod>(&self, offset: usize, items: &mut [U]) -> Result<()> {
         let bytes = size_of_val(items);
-        assert!(bytes <= self.bytes.len(), "the download overruns its buffer");
+        assert!(offset + bytes <= self.bytes.len(), "the download overruns its buffer");
         if bytes > 0 {
             let stream = self.context.stream.as_inner();
             // SAFETY: the length is checked, any bytes are a valid `U`, and the wait below ends the copy.
-            unsafe { sys::cuMemcpyDtoHAsync_v2(items.as_mut_ptr().cast(), self.address(), bytes, stream) }
-                .doing("copying from the GPU")?;
+            unsafe {
+                sys::cuMemcpyDtoHAsync_v2(
+                    items.as_mut_ptr().cast(),
+                    self.address() + offset as u64,
+                    bytes,
+                    stream,
+                )
+            }
+            .doing("copying from the GPU")?;
         }
         self.context.wait()
+    }
+
+    /// Queues a copy of the first `count` items to `target`, from its byte at `offset` on.
+    pub(crate) fn copy_to(&self, count: usize, target: &mut Buffer<u8>, offset: usize) -> Result<()> {
+        let bytes = count * size_of::<T>();
+        assert!(count <= self.len() && offset + bytes <= target.len(), "the copy overruns a buffer");
+        let stream = self.context.stream.as_inner();
+        // SAFETY: the lengths are checked.
+        unsafe { sys::cuMemcpyDtoDAsync_v2(target.address() + offset as u64, self.address(), bytes, stream) }
+            .doing("copying on the GPU")
+    }
+
+    pub(crate) fn context(&self) -> &Arc<CudaContext> {
+        &self.context
     }
 
     /// Downloads the first `count` items, reusing the allocation of `items`.

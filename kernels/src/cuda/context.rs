@@ -1,77 +1,51 @@
-//! An open GPU: its CUDA context, its main stream, its limits, and a count of the memory allocated on it.
+//! One simulation's use of a GPU: its main stream, and a count of the memory that it has allocated.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use cust::context::{Context, CurrentContext};
 use cust::device::Device;
 use cust::stream::{Stream, StreamFlags};
-use cust::sys::{self, CUdevice_attribute as Attribute};
+use cust::sys;
 
-use super::driver;
-use super::error::{Doing, Error, Result};
+use super::error::{Doing, Result};
+use super::gpu::Gpu;
 use super::kernel_timer::KernelTimer;
 use crate::layout::Timings;
 
-/// The PTX is compiled for CUDA 12.0 and compute capability 7.0. These are the major versions.
-const MIN_CUDA_VERSION: i32 = 12;
-const MIN_COMPUTE_CAPABILITY: i32 = 7;
-
-pub struct CudaContext {
-    // Fields are dropped in order, and the timer's events and the stream need the context.
-    timer: OnceLock<Mutex<KernelTimer>>,
-    pub(crate) stream: Stream,
-    context: Context,
-    name: String,
-    pub(crate) multiprocessors: u32,
-    /// The most shared memory that one block may use.
-    pub(crate) shared_bytes: u32,
+#[derive(Default)]
+struct MemoryUse {
     allocated_bytes: AtomicUsize,
     peak: AtomicUsize,
 }
 
+pub struct CudaContext {
+    // Fields are dropped in order, and the timer's events and the stream need the GPU.
+    timer: OnceLock<Mutex<KernelTimer>>,
+    pub(crate) stream: Stream,
+    pub(crate) gpu: Arc<Gpu>,
+    /// The most shared memory that one block may use.
+    pub(crate) shared_bytes: u32,
+    memory: Arc<MemoryUse>,
+}
+
 impl CudaContext {
-    /// Opens the first visible GPU. `shared_bytes` lowers its shared memory, so that tests can mimic a
-    /// smaller GPU.
-    pub fn open(shared_bytes: Option<u32>) -> Result<Arc<Self>> {
-        if !driver::is_installed() {
-            return Err(Error::NoDriver);
-        }
-        let version = cust::CudaApiVersion::get().doing("reporting its version")?;
-        if version.major() < MIN_CUDA_VERSION {
-            return Err(Error::DriverTooOld { major: version.major(), minor: version.minor() });
-        }
-        // SAFETY: the call takes no pointer.
-        unsafe { sys::cuInit(0) }.doing("starting")?;
-        let device = Device::get_device(0).doing("finding the GPU")?;
-        let name = device.name().doing("naming the GPU")?;
-        let ask = |attribute| {
-            let mut value = 0;
-            // SAFETY: `value` outlives the call.
-            unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device.as_raw()) }
-                .doing("describing the GPU")
-                .map(|()| value)
-        };
-        let major = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        if major < MIN_COMPUTE_CAPABILITY {
-            let minor = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-            return Err(Error::GpuTooOld { name, major, minor });
-        }
-        let limit = ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as u32;
-        let context = Context::new(device).doing("opening the GPU")?;
-        // Fail here, because a GPU that cannot report its memory would later seem to have none free.
-        cust::memory::mem_get_info().doing("reporting free memory")?;
-        Ok(Arc::new(Self {
-            stream: Stream::new(StreamFlags::NON_BLOCKING, None).doing("opening a stream")?,
-            timer: OnceLock::new(),
-            context,
-            name,
-            multiprocessors: ask(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as u32,
-            shared_bytes: shared_bytes.map_or(limit, |lower| lower.min(limit)),
-            allocated_bytes: AtomicUsize::new(0),
-            peak: AtomicUsize::new(0),
-        }))
+    /// Opens the visible GPU with this index. `shared_bytes` lowers its shared memory, so that tests can
+    /// mimic a smaller GPU.
+    pub fn open(index: u32, shared_bytes: Option<u32>) -> Result<Arc<Self>> {
+        let gpu = Gpu::open(index)?;
+        let shared_bytes = shared_bytes.map_or(gpu.shared_bytes, |lower| lower.min(gpu.shared_bytes));
+        Self::new(gpu, shared_bytes, Arc::default())
+    }
+
+    /// A context with a stream of its own, for another thread. Its memory counts as this one's.
+    pub(crate) fn for_another_thread(&self) -> Result<Arc<Self>> {
+        Self::new(self.gpu.clone(), self.shared_bytes, self.memory.clone())
+    }
+
+    fn new(gpu: Arc<Gpu>, shared_bytes: u32, memory: Arc<MemoryUse>) -> Result<Arc<Self>> {
+        let stream = Stream::new(StreamFlags::NON_BLOCKING, None).doing("opening a stream")?;
+        Ok(Arc::new(Self { timer: OnceLock::new(), stream, gpu, shared_bytes, memory }))
     }
 
     /// The number of visible GPUs. It is 0 until one has been opened.
@@ -80,20 +54,19 @@ impl CudaContext {
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.gpu.name
     }
 
     /// The GPU's UUID, which Vulkan reports too.
     pub fn uuid(&self) -> Result<[u8; 16]> {
-        let device = Device::get_device(0).doing("finding the GPU")?;
         let mut uuid = sys::CUuuid::default();
         // SAFETY: `uuid` outlives the call.
-        unsafe { sys::cuDeviceGetUuid(&mut uuid, device.as_raw()) }.doing("naming the GPU")?;
+        unsafe { sys::cuDeviceGetUuid(&mut uuid, self.gpu.device.as_raw()) }.doing("naming the GPU")?;
         Ok(bytemuck::cast(uuid.bytes))
     }
 
     pub fn multiprocessors(&self) -> u32 {
-        self.multiprocessors
+        self.gpu.multiprocessors
     }
 
     /// The shared memory of each block if two are to fit on a multiprocessor. CUDA reserves 1 KB a block.
@@ -108,12 +81,12 @@ impl CudaContext {
 
     /// The most bytes that this context's buffers have held at once.
     pub fn peak_bytes(&self) -> usize {
-        self.peak.load(Relaxed)
+        self.memory.peak.load(Relaxed)
     }
 
     /// Makes the context current on this thread, which every driver call needs.
     pub(crate) fn bind(&self) -> Result<()> {
-        CurrentContext::set_current(&self.context).doing("selecting the GPU")
+        self.gpu.bind()
     }
 
     /// Blocks until the main stream has finished.
@@ -137,10 +110,10 @@ impl CudaContext {
     }
 
     pub(crate) fn note_allocated(&self, bytes: usize) {
-        self.peak.fetch_max(self.allocated_bytes.fetch_add(bytes, Relaxed) + bytes, Relaxed);
+        self.memory.peak.fetch_max(self.memory.allocated_bytes.fetch_add(bytes, Relaxed) + bytes, Relaxed);
     }
 
     pub(crate) fn note_freed(&self, bytes: usize) {
-        self.allocated_bytes.fetch_sub(bytes, Relaxed);
+        self.memory.allocated_bytes.fetch_sub(bytes, Relaxed);
     }
 }

@@ -20,8 +20,8 @@ refuse! {
     cuCtxGetApiVersion cuCtxGetCacheConfig cuCtxGetCurrent cuCtxGetDevice cuCtxGetFlags cuCtxGetLimit
     cuCtxGetSharedMemConfig cuCtxGetStreamPriorityRange cuCtxPopCurrent_v2 cuCtxSetCacheConfig cuCtxSetLimit
     cuCtxSetSharedMemConfig cuCtxSynchronize cuDevicePrimaryCtxReset_v2 cuDevicePrimaryCtxSetFlags_v2
-    cuEventQuery cuEventSynchronize cuFuncSetCacheConfig cuFuncSetSharedMemConfig cuLinkComplete
-    cuLinkCreate_v2 cuLinkDestroy cuMemcpyHtoD_v2 cuModuleLoadData cuOccupancyAvailableDynamicSMemPerBlock
+    cuEventQuery cuEventSynchronize cuFuncSetCacheConfig cuFuncSetSharedMemConfig
+    cuMemcpyHtoD_v2 cuModuleLoadData cuOccupancyAvailableDynamicSMemPerBlock
     cuOccupancyMaxPotentialBlockSize cuStreamGetFlags cuStreamGetPriority cuSurfObjectCreate
     cuSurfObjectDestroy cuSurfObjectGetResourceDesc cuTexObjectCreate cuTexObjectDestroy
     cuTexObjectGetResourceDesc

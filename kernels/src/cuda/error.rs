@@ -10,7 +10,7 @@ use crate::layout::Fault;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Error {
     NoDriver,
     /// Holds the newest CUDA version that the driver supports.

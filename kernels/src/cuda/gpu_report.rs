@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use cust::device::Device;
-use cust::sys;
 
 use super::buffer::Buffer;
 use super::context::CudaContext;
@@ -40,7 +39,7 @@ impl GpuReport {
         let bytes = SAMPLE_BYTES.min(free_bytes / 4);
         let mut host = vec![1u8; bytes];
         let mut from = Buffer::zeroed(context, bytes)?;
-        let to = Buffer::<u8>::zeroed(context, bytes)?;
+        let mut to = Buffer::<u8>::zeroed(context, bytes)?;
         let best_of_three = |copy: &mut dyn FnMut() -> Result<()>| {
             (0..3).try_fold(0.0, |best: f64, _| {
                 let started = context.wait().map(|()| Instant::now())?;
@@ -50,14 +49,8 @@ impl GpuReport {
         };
         let upload = best_of_three(&mut || from.upload(&host))?;
         let download = best_of_three(&mut || from.download_into(&mut host))?;
-        let copy = |_| {
-            // SAFETY: both buffers hold `bytes`.
-            unsafe {
-                sys::cuMemcpyDtoDAsync_v2(to.address(), from.address(), bytes, context.stream.as_inner())
-            }
-            .doing("copying on the GPU")
-        };
-        let on_gpu = 2.0 * 16.0 * best_of_three(&mut || (0..16).try_for_each(copy))?;
+        let mut copy = |_| from.copy_to(bytes, &mut to, 0);
+        let on_gpu = 2.0 * 16.0 * best_of_three(&mut || (0..16).try_for_each(&mut copy))?;
         Ok(Self { cuda: (version.major(), version.minor()), gpus, free_bytes, upload, download, on_gpu })
     }
 }

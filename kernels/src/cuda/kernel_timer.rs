@@ -68,23 +68,35 @@ impl Drop for KernelTimer {
 /// The entry of the profile that a kernel's time is added to.
 pub(crate) fn phase(kernel: &'static str) -> &'static str {
     match kernel {
-        "count_bins" | "sum_chunks" | "start_bins" | "scatter_to_bins" | "reorder" | "cut_tiles" => {
-            Timings::SORT
+        "count_bins" | "sum_chunks" | "start_bins" | "scatter_to_bins" | "reorder" | "cut_tiles"
+        | "cut_rows" => Timings::SORT,
+        "assign_lanes"
+        | "build_lists"
+        | "build_shared_lists"
+        | "build_spilled_shared_lists"
+        | "reset_after_rebuild"
+        | "check_displacements" => Timings::LISTS,
+        "step" | "shared_step" | "fast_step" | "forces" | "forces_along_z" | "forces_with_all_terms" => {
+            "forces"
         }
-        "assign_lanes" | "build_lists" | "reset_after_rebuild" | "check_displacements" => Timings::LISTS,
-        "step" | "fast_step" | "forces" | "forces_along_z" | "forces_with_all_terms" => "forces",
         "surface_normals" | "surface_tension" => "surface tension",
         "move_boundary" | "boundary_values" => "walls",
         "continuity" => "continuity",
         "sample_pressure" => "pressure gauges",
-        "add_bonded_forces" | "copy_busy_atoms" | "compute_busy_forces" | "add_busy_forces" => Timings::BONDS,
-        "spread_charges" => Timings::SPREADING,
+        "add_bonded_forces" | "copy_busy_atoms" | "compute_busy_forces" => Timings::BONDS,
+        "spread_charges_4" | "spread_charges_6" => Timings::SPREADING,
         "fft_x" | "fft_y" | "convolve" | "inverse_fft_y" | "inverse_fft_x" => Timings::FFT,
-        "gather_forces" => Timings::GATHERING,
-        "integrate_clusters" => Timings::MOVING,
+        "gather_forces_4" | "gather_forces_6" => Timings::GATHERING,
+        "integrate_atoms" | "integrate_waters" | "integrate_clusters" => Timings::MOVING,
         "minimize_step" => "minimization",
         "scale_velocities" => "barostat",
-        "measure" | "measure_bonded" | "measure_clusters" => Timings::MEASURING,
+        "measure"
+        | "fast_virial"
+        | "convolve_and_measure"
+        | "gather_and_measure_4"
+        | "gather_and_measure_6"
+        | "measure_bonded"
+        | "measure_clusters" => Timings::MEASURING,
         "loads" => "loads",
         "make_render_particles" => "rendering",
         _ => "analysis",

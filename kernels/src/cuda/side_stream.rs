@@ -21,8 +21,9 @@ pub(crate) struct SideStream {
 unsafe impl Send for SideStream {}
 
 impl SideStream {
-    pub(crate) fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        let stream = Stream::new(StreamFlags::NON_BLOCKING, None).doing(DOING)?;
+    /// The blocks of an `is_urgent` stream get a free place on the GPU before those of any other.
+    pub(crate) fn new(context: &Arc<CudaContext>, is_urgent: bool) -> Result<Self> {
+        let stream = Stream::new(StreamFlags::NON_BLOCKING, is_urgent.then_some(-1)).doing(DOING)?;
         let mut event = ptr::null_mut();
         // SAFETY: `event` outlives the call.
         unsafe { sys::cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32) }

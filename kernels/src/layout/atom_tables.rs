@@ -6,8 +6,6 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// The largest tile that a system with bonds or charges aims for on a GPU, in threads.
-pub const MAX_TILE_ATOMS: u32 = 384;
 /// The most atoms in a constraint cluster, counting the center.
 pub const MAX_CLUSTER_ATOMS: usize = 5;
 
@@ -73,7 +71,7 @@ pub struct ConstraintCluster {
 impl ConstraintCluster {
     /// Only the bonds to the center are rigid. It is solved by SHAKE.
     pub const STAR: u32 = 0;
-    /// Three atoms with equal bonds and a rigid angle, as in water. It is solved by SETTLE.
+    /// Three atoms with equal bonds and a rigid angle, as in water. The CPU solves it by SETTLE.
     pub const BENT: u32 = 1;
     /// Three atoms that are held in a line, as in carbon dioxide.
     pub const LINEAR: u32 = 2;

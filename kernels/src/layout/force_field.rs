@@ -77,7 +77,7 @@ pub struct BondedParams {
 
 /// All bonded terms of one style. The style decides how many atoms and parameters a term has.
 ///
-/// Each atom of a term has a record of its own for it, and computes only the force on itself.
+/// Each atom of a term has a record of its own for it. On a GPU it computes only the force on itself.
 #[derive(Clone, Debug, Default)]
 pub struct BondedArray {
     /// The style's number: its position in `BondedStyles` of `cuda/md/bonded_styles.cuh`.

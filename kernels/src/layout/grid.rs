@@ -7,6 +7,8 @@ pub const BIN_BITS: u32 = 3;
 pub const BINS_PER_CELL: u32 = 1 << BIN_BITS;
 /// The most bins along a tile. It bounds the staged coordinates, and so their rounding error.
 pub const MAX_TILE_BINS: u32 = 64;
+/// See [`TileShape::lane_bits`].
+pub const SHARE_BITS: u32 = 2;
 /// The most slots in a tile's halo, since lists hold 16-bit slots.
 pub const MAX_SLOTS: u32 = 65528;
 /// The largest grid image along a non-periodic axis. Beyond it, two grid copies could get the same number.
@@ -78,8 +80,8 @@ pub struct TileShape {
     pub target: u32,
     /// On a GPU, the most particles in a tile's halo; 0 means no limit.
     pub max_halo: u32,
-    /// On a GPU, 2^`lane_bits` threads share the neighbors of one atom. It must be 0 without bonds or
-    /// charges.
+    /// On a GPU, 2^`lane_bits` threads share the neighbors of one atom. It is 0 or [`SHARE_BITS`]. Shared
+    /// atoms need tiles of one row, and a `target` of whole warps.
     pub lane_bits: u32,
 }
 

@@ -7,10 +7,14 @@ use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::launch::{Kernel, KernelModule, argument, join_limbs};
+use crate::cuda::mailbox::Mailbox;
+use crate::cuda::ptx::ptx;
 use crate::layout::analysis::{AnalysisParams, AnalysisQuery, MAX_BINS};
 use crate::neighbor::Space;
 
 const THREADS: u32 = 256;
+/// The threads that share an atom in `count_pairs`.
+const PAIR_LANES: usize = 8;
 
 struct QueryKernels {
     count_pairs: Kernel,
@@ -35,16 +39,16 @@ pub(crate) struct AnalysisKernels {
 
 impl AnalysisKernels {
     pub(crate) fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        let module = KernelModule::load(context, include_str!("../../ptx/analysis.ptx"))?;
+        let module = KernelModule::new(context, ptx!("analysis"));
         Ok(Self {
             kernels: QueryKernels {
-                count_pairs: Kernel::find(&module, "count_pairs")?,
-                sum_displacements: Kernel::find(&module, "sum_displacements")?,
-                sum_dense_center: Kernel::find(&module, "sum_dense_center")?,
-                count_density_profile: Kernel::find(&module, "count_density_profile")?,
-                join_clusters: Kernel::find(&module, "join_clusters")?,
-                size_clusters: Kernel::find(&module, "size_clusters")?,
-                count_clusters: Kernel::find(&module, "count_clusters")?,
+                count_pairs: module.find_for_later("count_pairs"),
+                sum_displacements: module.find_for_later("sum_displacements"),
+                sum_dense_center: module.find_for_later("sum_dense_center"),
+                count_density_profile: module.find_for_later("count_density_profile"),
+                join_clusters: module.find_for_later("join_clusters"),
+                size_clusters: module.find_for_later("size_clusters"),
+                count_clusters: module.find_for_later("count_clusters"),
             },
             result: Buffer::zeroed(context, MAX_BINS + 1)?,
             msd_origins: Buffer::zeroed(context, 0)?,
@@ -66,6 +70,7 @@ impl AnalysisKernels {
         query: AnalysisQuery,
         params: &AnalysisParams,
         marks: &[u8],
+        mailbox: &mut Mailbox,
     ) -> Result<Vec<f64>> {
         let mut params = *params;
         if !marks.is_empty() {
@@ -75,9 +80,10 @@ impl AnalysisKernels {
         }
         let (space, bins, result) = (space.with_count(count), params.bins as usize, self.result.address());
         assert!(bins <= MAX_BINS, "the kernels would count past their bins");
+        let lanes = if matches!(query, AnalysisQuery::PairDistances) { PAIR_LANES } else { 1 };
         let launch = |kernel: &Kernel, more: &[*const c_void]| {
             let arguments = [&[argument(&space), argument(&params), argument(&result)], more].concat();
-            let grid = kernel.launch_config(THREADS, 0, count.div_ceil(THREADS as usize))?;
+            let grid = kernel.launch_config(THREADS, 0, (count * lanes).div_ceil(THREADS as usize))?;
             // SAFETY: each call below appends its kernel's own arguments, whose buffers have an item per
             // atom.
             unsafe { kernel.launch(grid, &arguments) }
@@ -111,7 +117,8 @@ impl AnalysisKernels {
                     .map(|()| (bins + 1, 0))?
             }
         };
-        let numbers: Vec<i64> = self.result.download(counts + 3 * sums)?;
+        let mut numbers = vec![0i64; counts + 3 * sums];
+        mailbox.fetch(&self.result, &mut numbers)?;
         Ok(match sums {
             0 => numbers.into_iter().map(|count| count as f64).collect(),
             _ => numbers.as_chunks().0.iter().copied().map(join_limbs).collect(),

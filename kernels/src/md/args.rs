@@ -11,7 +11,8 @@ use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::layout::{
     CoulombParams, ExternalField, ForceField, IntegratorParams, LennardJones, MAX_BATCH, MAX_RESTRAINTS,
-    PairStyle, PairTableRef, PendingUpdate, SwitchParams, TOTAL_SUMS, ThermostatDraw, WallParams,
+    PairStyle, PairTableRef, PendingUpdate, SwitchParams, TOTAL_SUMS, ThermostatDraw, ThermostatParams,
+    WallParams,
 };
 use crate::neighbor::KernelStatus;
 
@@ -60,7 +61,10 @@ pub(super) struct MdArgs {
     species_masses: u64,
     walls: u64,
     thermostat_draws: u64,
+    langevin_temperatures: u64,
     molecules: MoleculeArgs,
+    pub langevin_loss: f32,
+    unused: u32,
 }
 
 /// The buffers that [`MdArgs`] points to.
@@ -72,7 +76,8 @@ pub(super) struct MdBuffers {
     class_coefficients: Buffer<[f32; 2]>,
     species_masses: Buffer<[f32; 2]>,
     walls: Buffer<[WallParams; 6]>,
-    pub thermostat_draws: Buffer<ThermostatDraw>,
+    thermostat_draws: Buffer<ThermostatDraw>,
+    langevin_temperatures: Buffer<f32>,
 }
 
 impl MdBuffers {
@@ -92,7 +97,19 @@ impl MdBuffers {
             species_masses: Buffer::from_slice(context, &force_field.species_masses)?,
             walls: Buffer::from_slice(context, &force_field.walls)?,
             thermostat_draws: Buffer::zeroed(context, MAX_BATCH)?,
+            langevin_temperatures: Buffer::zeroed(context, MAX_BATCH)?,
         })
+    }
+
+    /// Uploads what a thermostat of this kind needs for each step of a batch.
+    pub(super) fn upload_draws(&mut self, kind: u32, draws: &[ThermostatDraw]) -> Result<()> {
+        match kind {
+            ThermostatParams::NONE => Ok(()),
+            ThermostatParams::LANGEVIN => self
+                .langevin_temperatures
+                .upload(&draws.iter().map(|draw| draw.temperature as f32).collect::<Vec<_>>()),
+            _ => self.thermostat_draws.upload(draws),
+        }
     }
 
     pub(super) fn args(&self, force_field: &ForceField, molecules: MoleculeArgs) -> MdArgs {
@@ -119,6 +136,9 @@ impl MdBuffers {
             species_masses: self.species_masses.address(),
             walls: self.walls.address(),
             thermostat_draws: self.thermostat_draws.address(),
+            langevin_temperatures: self.langevin_temperatures.address(),
+            langevin_loss: 0.0,
+            unused: 0,
             molecules,
         }
     }

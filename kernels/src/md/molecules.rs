@@ -13,8 +13,10 @@ use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::launch::KernelModule;
+use crate::cuda::ptx::ptx;
 use crate::layout::{
-    AtomTables, BoxScaling, ConstraintCluster, ForceTerm, PairException, TemplateAtom, VirtualSite,
+    AtomTables, BoxScaling, CellGrid, ConstraintCluster, ForceTerm, MAX_CLUSTER_ATOMS, PairException,
+    TemplateAtom, VirtualSite,
 };
 use crate::neighbor::TopologyLookup;
 
@@ -27,15 +29,35 @@ const CLUSTER_THREADS: u32 = 128;
 pub(super) struct MoleculeArgs {
     clusters: u64,
     forces: u64,
+    pme_forces: u64,
+    busy_forces: u64,
     net_force_correction: u64,
     centers: u64,
     sites: u64,
     family_starts: u64,
     edges: [i64; 3],
+    inverse_edges: [f32; 3],
     center_count: u32,
     has_free_atoms: u32,
     site_count: u32,
     family_count: u32,
+    busy_ids_end: u32,
+}
+
+/// A [`ConstraintCluster`] in single precision.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct ClusterGeometry {
+    lengths: [f32; MAX_CLUSTER_ATOMS - 1],
+    offsets: [i32; MAX_CLUSTER_ATOMS - 1],
+    atoms: u32,
+    shape: u32,
+}
+
+impl From<&ConstraintCluster> for ClusterGeometry {
+    fn from(&ConstraintCluster { lengths, offsets, atoms, shape }: &ConstraintCluster) -> Self {
+        Self { lengths: lengths.map(|length| length as f32), offsets, atoms, shape }
+    }
 }
 
 /// The kernels of `cuda/md/virtual_sites.cuh`.
@@ -49,10 +71,13 @@ pub(super) struct CudaMolecules {
     template_atom_of: Buffer<u32>,
     template_atoms: Buffer<TemplateAtom>,
     exceptions: Buffer<PairException>,
-    clusters: Buffer<ConstraintCluster>,
+    clusters: Buffer<ClusterGeometry>,
     index_of: Buffer<u32>,
     charges: Buffer<f32>,
     forces: Buffer<[f32; 4]>,
+    /// Each of these two is empty unless its term is in use.
+    pme_forces: Buffer<[f32; 4]>,
+    busy_forces: Buffer<[f32; 4]>,
     net_force_correction: Buffer<f32>,
     /// The id of each constraint cluster's central atom, and the cluster's index.
     centers: Buffer<[u32; 2]>,
@@ -64,7 +89,7 @@ pub(super) struct CudaMolecules {
     terms: Vec<Box<dyn CudaForceTerm>>,
     integrate: StepOrMeasure<SizedKernel>,
     /// The kernels of `cuda/md/rattle.cu`.
-    pub integrator_module: Arc<KernelModule>,
+    pub integrator_module: KernelModule,
 }
 
 impl CudaMolecules {
@@ -73,13 +98,16 @@ impl CudaMolecules {
         context: &Arc<CudaContext>,
         tables: &AtomTables,
         terms: &[ForceTerm],
-        pair_module: &Arc<KernelModule>,
+        pair_module: &KernelModule,
+        cell_grid: &CellGrid,
     ) -> Result<Self> {
         let atoms = tables.template_atom_of.len();
         let on_gpu = |term: &ForceTerm| -> Result<Box<dyn CudaForceTerm>> {
             Ok(match term {
-                ForceTerm::Bonded(params) => Box::new(CudaBonded::new(context, params, pair_module, atoms)?),
-                ForceTerm::Pme(params) => Box::new(CudaPme::new(context, params, atoms)?),
+                ForceTerm::Bonded(params) => {
+                    Box::new(CudaBonded::new(context, params, pair_module, tables, cell_grid)?)
+                }
+                ForceTerm::Pme(params) => Box::new(CudaPme::new(context, params, atoms, cell_grid)?),
                 ForceTerm::Restraint(params) => restraints::restraint(context, params)?,
                 ForceTerm::ElectricField(params) => restraints::electric_field(context, params, atoms)?,
             })
@@ -102,49 +130,46 @@ impl CudaMolecules {
             tables.clusters.get(cluster as usize).map_or((u32::MAX, 0), |own| (own.shape, !own.atoms))
         });
         let tasks = centers.len() + usize::from(has_free_atoms) * atoms;
-        let module = KernelModule::load(context, include_str!("../../ptx/rattle.ptx"))?;
-        let by_task = |name| {
-            SizedKernel::new(&module, name, CLUSTER_THREADS, 0, tasks.div_ceil(CLUSTER_THREADS as usize))
+        let module = KernelModule::new(context, ptx!("rattle"));
+        let by_task = |name| SizedKernel::for_items(module.find(name), 128, tasks);
+        let by_site = |name| SizedKernel::for_items(module.find(name), CLUSTER_THREADS, tables.sites.len());
+        let site_kernels = || SiteKernels {
+            spread: StepOrMeasure { step: by_site("spread_site_forces"), measure: by_site("measure_sites") },
+            place_after_step: by_site("place_sites_after_step"),
+            place_after_minimizer: by_site("place_sites_after_minimizer"),
         };
-        let by_site = |name| {
-            SizedKernel::new(
-                &module,
-                name,
-                CLUSTER_THREADS,
-                0,
-                tables.sites.len().div_ceil(CLUSTER_THREADS as usize),
-            )
+        let integrator = match &tables.clusters[..] {
+            [] if tables.sites.is_empty() => "integrate_atoms",
+            clusters if clusters.iter().all(|cluster| cluster.shape == ConstraintCluster::BENT) => {
+                "integrate_waters"
+            }
+            _ => "integrate_clusters",
         };
-        let site_kernels = || -> Result<_> {
-            Ok(SiteKernels {
-                spread: StepOrMeasure {
-                    step: by_site("spread_site_forces")?,
-                    measure: by_site("measure_sites")?,
-                },
-                place_after_step: by_site("place_sites_after_step")?,
-                place_after_minimizer: by_site("place_sites_after_minimizer")?,
-            })
-        };
+        let geometries: Vec<_> = tables.clusters.iter().map(ClusterGeometry::from).collect();
+        let has_pme = terms.iter().any(|term| matches!(term, ForceTerm::Pme(_)));
+        let last_busy_id = terms.iter().find_map(|term| match term {
+            ForceTerm::Bonded(params) => params.busy_ids.iter().max(),
+            _ => None,
+        });
         Ok(Self {
             sites: Buffer::from_slice(context, &tables.sites)?,
             family_starts: Buffer::from_slice(context, &tables.family_starts)?,
-            site_kernels: (!tables.sites.is_empty()).then(site_kernels).transpose()?,
+            site_kernels: (!tables.sites.is_empty()).then(site_kernels),
             template_atom_of: Buffer::from_slice(context, &tables.template_atom_of)?,
             template_atoms: Buffer::from_slice(context, &tables.template_atoms)?,
             exceptions: Buffer::from_slice(context, &tables.exceptions)?,
-            clusters: Buffer::from_slice(context, &tables.clusters)?,
+            clusters: Buffer::from_slice(context, &geometries)?,
             index_of: Buffer::zeroed(context, atoms)?,
             charges: Buffer::zeroed(context, atoms)?,
             forces: Buffer::zeroed(context, atoms)?,
+            pme_forces: Buffer::zeroed(context, usize::from(has_pme) * atoms)?,
+            busy_forces: Buffer::zeroed(context, last_busy_id.map_or(0, |&last| last as usize + 1))?,
             net_force_correction: Buffer::zeroed(context, 3)?,
             centers: Buffer::from_slice(context, &centers)?,
             has_free_atoms,
             edges: tables.edges,
             terms: terms.iter().map(on_gpu).collect::<Result<_>>()?,
-            integrate: StepOrMeasure {
-                step: by_task("integrate_clusters")?,
-                measure: by_task("measure_clusters")?,
-            },
+            integrate: StepOrMeasure { step: by_task(integrator), measure: by_task("measure_clusters") },
             integrator_module: module,
         })
     }
@@ -163,6 +188,10 @@ impl CudaMolecules {
         MoleculeArgs {
             clusters: self.clusters.address(),
             forces: self.forces.address(),
+            pme_forces: if self.pme_forces.len() > 0 { self.pme_forces.address() } else { 0 },
+            busy_forces: self.busy_forces.address(),
+            busy_ids_end: self.busy_forces.len() as u32,
+            inverse_edges: self.edges.map(|edge| if edge > 0 { (edge as f32).recip() } else { 0.0 }),
             net_force_correction: self.net_force_correction.address(),
             centers: self.centers.address(),
             sites: self.sites.address(),

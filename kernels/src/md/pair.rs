@@ -1,30 +1,36 @@
-//! Picks the kernels of the pair term. Each pair style has a PTX file of its own, so that the driver compiles
-//! only the one that a run uses. The other force terms do not multiply these variants.
+//! Picks the kernels of the pair term. Each pair style has a PTX file of its own.
+//! The other force terms do not multiply these variants.
 
-use crate::layout::{ForceField, MAX_FAST_CLASSES, PairForces, PairStyle};
+use crate::cuda::ptx::{Ptx, ptx};
+use crate::layout::{ForceField, MAX_FAST_CLASSES, PairForces, PairStyle, TileShape};
 
-pub(super) fn ptx_for(ForceField { pair, atoms, .. }: &ForceField) -> &'static str {
+pub(super) fn ptx_for(ForceField { pair, atoms, .. }: &ForceField) -> Ptx {
     if atoms.is_some() {
         return match (matches!(pair.style, PairStyle::Tabulated { .. }), pair.coulomb.is_some()) {
-            (false, false) => include_str!("../../ptx/bonded_mixed.ptx"),
-            (true, false) => include_str!("../../ptx/bonded_tabulated.ptx"),
-            (false, true) if pair.switch.is_some() => include_str!("../../ptx/charged_switched.ptx"),
-            (false, true) if pair.needs_all_coeffs() => include_str!("../../ptx/charged_mixed_precise.ptx"),
-            (false, true) => include_str!("../../ptx/charged_mixed.ptx"),
-            (true, true) => include_str!("../../ptx/charged_tabulated.ptx"),
+            (false, false) => ptx!("bonded_mixed"),
+            (true, false) => ptx!("bonded_tabulated"),
+            (false, true) if pair.switch.is_some() => ptx!("charged_switched"),
+            (false, true) if pair.needs_all_coeffs() => ptx!("charged_mixed_precise"),
+            (false, true) => ptx!("charged_mixed"),
+            (true, true) => ptx!("charged_tabulated"),
         };
     }
     match (&pair.style, pair.style.is_force_shifted()) {
-        (PairStyle::Uniform(_), false) => include_str!("../../ptx/md_uniform.ptx"),
-        (PairStyle::Uniform(_), true) => include_str!("../../ptx/md_uniform_force_shifted.ptx"),
-        (PairStyle::Mixed(_), false) => include_str!("../../ptx/md_mixed.ptx"),
-        (PairStyle::Mixed(_), true) => include_str!("../../ptx/md_mixed_force_shifted.ptx"),
-        (PairStyle::Tabulated { .. }, _) => include_str!("../../ptx/md_tabulated.ptx"),
+        (PairStyle::Uniform(_), false) => ptx!("md_uniform"),
+        (PairStyle::Uniform(_), true) => ptx!("md_uniform_force_shifted"),
+        (PairStyle::Mixed(_), false) => ptx!("md_mixed"),
+        (PairStyle::Mixed(_), true) => ptx!("md_mixed_force_shifted"),
+        (PairStyle::Tabulated { .. }, _) => ptx!("md_tabulated"),
     }
 }
 
-pub(super) fn step_kernel_name(pair: &PairForces) -> &'static str {
-    if FastClasses::of(pair).is_some() { "fast_step" } else { "step" }
+/// The names of the kernels for a step and for a measurement of the pressure alone.
+pub(super) fn kernel_names(forces: &ForceField, shape: TileShape) -> [&'static str; 2] {
+    match forces.atoms {
+        Some(_) if FastClasses::of(&forces.pair).is_some() => ["fast_step", "fast_virial"],
+        None if shape.lane_bits > 0 => ["shared_step", "measure"],
+        _ => ["step", "measure"],
+    }
 }
 
 /// The Lennard-Jones table of `fast_step`: see `FastLjCoulomb` in `cuda/md/pair_styles.cuh`. A protein force

@@ -9,6 +9,7 @@ use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::launch::{KernelModule, argument};
+use crate::cuda::ptx::ptx;
 use crate::layout::{ElectricFieldParams, RestraintAtoms, RestraintParams};
 
 const THREADS: u32 = 256;
@@ -41,10 +42,10 @@ impl OneKernelTerm {
         items: &[T],
         args: RestraintArgs,
     ) -> Result<Box<dyn CudaForceTerm>> {
-        let module = KernelModule::load(context, include_str!("../../ptx/restraints.ptx"))?;
+        let module = KernelModule::new(context, ptx!("restraints"));
         let buffer = Buffer::from_slice(context, bytemuck::cast_slice(items))?;
         Ok(Box::new(Self {
-            kernel: SizedKernel::new(&module, name, THREADS, 0, threads.div_ceil(THREADS as usize))?,
+            kernel: SizedKernel::for_items(module.find(name), THREADS, threads),
             args: RestraintArgs { items: buffer.address(), count: items.len() as u32, ..args },
             _items: buffer,
         }))

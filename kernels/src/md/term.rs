@@ -1,10 +1,12 @@
 //! What the CUDA back end asks of each force term after the pair term.
 
+use std::cell::OnceCell;
 use std::ffi::c_void;
-use std::sync::Arc;
+
+use cust::stream::Stream;
 
 use crate::cuda::error::Result;
-use crate::cuda::launch::{Kernel, KernelModule, LaunchConfig};
+use crate::cuda::launch::{Kernel, LaunchConfig};
 use crate::layout::BoxScaling;
 
 /// One [`ForceTerm`](crate::layout::ForceTerm) on a GPU. CPU twin: `CpuForceTerm` in
@@ -12,7 +14,8 @@ use crate::layout::BoxScaling;
 ///
 /// A step queues every term's `queue_start`, then the pair term, then every term's `queue_forces`.
 pub(super) trait CudaForceTerm: Send {
-    /// Queues work that does not touch the forces, and so may run beside the pair term on another stream.
+    /// Queues work that runs beside the pair term, on another stream. It may leave forces only in a column of
+    /// its own.
     fn queue_start(&self, _launch: &StepLaunch) -> Result<()> {
         Ok(())
     }
@@ -60,29 +63,47 @@ impl<T> StepOrMeasure<T> {
     }
 }
 
-/// A kernel with its launch configuration.
+/// A kernel with its launch configuration, which is worked out at its first launch.
 pub(super) struct SizedKernel {
-    pub kernel: Kernel,
-    pub config: LaunchConfig,
+    kernel: Kernel,
+    /// With the most blocks that could have work.
+    wanted: LaunchConfig,
+    config: OnceCell<LaunchConfig>,
 }
 
 impl SizedKernel {
-    pub(super) fn new(
-        module: &Arc<KernelModule>,
-        name: &'static str,
-        threads: u32,
-        shared_bytes: u32,
-        blocks: usize,
-    ) -> Result<Self> {
-        let kernel = Kernel::find(module, name)?;
-        let config = kernel.launch_config(threads, shared_bytes, blocks)?;
-        Ok(Self { kernel, config })
+    pub(super) fn new(kernel: Kernel, threads: u32, shared_bytes: u32, blocks: usize) -> Self {
+        let wanted = LaunchConfig { blocks: blocks.try_into().unwrap_or(u32::MAX), threads, shared_bytes };
+        Self { kernel, wanted, config: OnceCell::new() }
+    }
+
+    /// A kernel with one thread for each of `items`.
+    pub(super) fn for_items(kernel: Kernel, threads: u32, items: usize) -> Self {
+        Self::new(kernel, threads, 0, items.div_ceil(threads as usize))
+    }
+
+    fn config(&self) -> Result<LaunchConfig> {
+        let LaunchConfig { blocks, threads, shared_bytes } = self.wanted;
+        match self.config.get() {
+            Some(&config) => Ok(config),
+            None => self
+                .kernel
+                .launch_config(threads, shared_bytes, blocks as usize)
+                .inspect(|&config| _ = self.config.set(config)),
+        }
     }
 
     /// # Safety
     /// As for [`Kernel::launch`].
     pub(super) unsafe fn launch(&self, arguments: &[*const c_void]) -> Result<()> {
         // SAFETY: the contract is the same.
-        unsafe { self.kernel.launch(self.config, arguments) }
+        unsafe { self.kernel.launch(self.config()?, arguments) }
+    }
+
+    /// # Safety
+    /// As for [`Kernel::launch_on`].
+    pub(super) unsafe fn launch_on(&self, stream: &Stream, arguments: &[*const c_void]) -> Result<()> {
+        // SAFETY: the contract is the same.
+        unsafe { self.kernel.launch_on(stream, self.config()?, arguments) }
     }
 }

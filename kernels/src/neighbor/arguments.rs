@@ -56,6 +56,22 @@ pub(crate) struct TopologyLookup {
     pub charges: u64,
 }
 
+/// The inverse of a length in fixed-point units, with which a kernel divides by it in integers.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct InverseLength {
+    /// In units of 2⁻⁶⁴, and the rest in units of 2⁻⁹⁶.
+    high: u64,
+    low: u64,
+}
+
+impl InverseLength {
+    pub(crate) fn new(inverse: f64) -> Self {
+        let scaled = (inverse * 2f64.powi(96)) as u128;
+        Self { high: (scaled >> 32) as u64, low: u64::from(scaled as u32) }
+    }
+}
+
 /// The first argument of every kernel: the cell grid, the particles and their lists. Fields of type `u64` are
 /// GPU addresses; `cuda/common/space.cuh` describes what they point to.
 #[derive(Clone, Copy, Pod, Zeroable)]

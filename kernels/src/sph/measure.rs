@@ -8,6 +8,7 @@ use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::launch::{Kernel, KernelModule, argument, join_limbs};
+use crate::cuda::mailbox::Mailbox;
 use crate::layout::fluid::{FluidTotals, GaugeRegion};
 use crate::layout::{ParticleColumns, Position, Velocity};
 use crate::neighbor::Space;
@@ -50,9 +51,9 @@ pub(crate) struct SphMeasurer {
 }
 
 impl SphMeasurer {
-    pub(crate) fn new(context: &Arc<CudaContext>, module: &Arc<KernelModule>) -> Result<Self> {
+    pub(crate) fn new(context: &Arc<CudaContext>, module: &KernelModule) -> Result<Self> {
         Ok(Self {
-            kernel: Kernel::find(module, "measure")?,
+            kernel: module.find("measure"),
             regions: Buffer::zeroed(context, 0)?,
             sums: Buffer::zeroed(context, 1)?,
             gauge_particles: Buffer::zeroed(context, 0)?,
@@ -71,6 +72,7 @@ impl SphMeasurer {
         fluid: &SphArguments,
         kick_fraction: f32,
         regions: &[GaugeRegion],
+        mailbox: &mut Mailbox,
     ) -> Result<SphMeasurement> {
         self.regions.resize(regions.len())?;
         self.regions.upload(regions)?;
@@ -95,7 +97,7 @@ impl SphMeasurer {
             ];
             // SAFETY: the arguments match, and each buffer goes with its length.
             unsafe { self.kernel.launch(config, &arguments) }?;
-            self.sums.download_into(&mut measured)?;
+            mailbox.fetch(&self.sums, &mut measured)?;
             if measured[0].gauge_particles as usize <= self.gauge_particles.len() {
                 break;
             }

@@ -19,12 +19,15 @@ use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::external_memory::ExternalMemory;
 use crate::cuda::launch::{Kernel, KernelModule, argument};
+use crate::cuda::mailbox::Mailbox;
+use crate::cuda::ptx::ptx;
 use crate::layout::fluid::{
     BoundarySite, GaugeRegion, Junction, MAX_OBJECTS, MAX_SOLIDS, PressureGauge, SphObject, SphParams,
     SphReductions, StaticGeometry,
 };
 use crate::layout::render::RenderSettings;
 use crate::layout::{CellGrid, ParticleColumns, Position, REMOVED, SavedLists, TileShape};
+use crate::neighbor::snapshot::Snapshot;
 use crate::neighbor::{CudaNeighborList, KernelStatus, TileLaunch};
 use crate::render::{RenderKernel, RenderParticleData};
 
@@ -68,6 +71,7 @@ pub struct CudaSph {
     neighbors: CudaNeighborList,
     control: SphControl,
     device_control: Buffer<SphControl>,
+    mailbox: Mailbox,
     objects: Buffer<SphObject>,
     /// A host copy of `objects`, so that nothing is uploaded while no object moves.
     uploaded: Vec<SphObject>,
@@ -116,17 +120,17 @@ impl CudaSph {
             static_geometry.junctions.iter().all(|junction| (junction.solid as usize) < MAX_SOLIDS),
             "the kernels would write past the loads"
         );
-        let module = KernelModule::load(context, include_str!("../../ptx/sph.ptx"))?;
-        let [a, b, c, d, e, f, g, h] = PASSES.map(|name| Kernel::find(&module, name));
-        let passes = [a?, b?, c?, d?, e?, f?, g?, h?];
-        let device_control = Buffer::zeroed(context, 1)?;
+        let module = KernelModule::new(context, ptx!("sph"));
+        let passes = PASSES.map(|name| module.find(name));
+        let control = SphControl { status: KernelStatus::unsorted(), reductions: SphReductions::none() };
+        let device_control = Buffer::from_slice(context, &[control])?;
         // SAFETY: the control block starts with the status, and is never reallocated.
         let mut neighbors = unsafe {
             CudaNeighborList::new(context, cell_grid, shape, columns, neighbors, device_control.address())
         }?;
         Ok(Self {
-            launches: neighbors.plan(passes.each_ref(), SLOT_BYTES)?,
-            control: SphControl { status: KernelStatus::unsorted(), reductions: SphReductions::none() },
+            control,
+            mailbox: Mailbox::new(context)?,
             device_control,
             objects: Buffer::zeroed(context, MAX_OBJECTS)?,
             uploaded: Vec::new(),
@@ -136,13 +140,11 @@ impl CudaSph {
             displacement_bounds: Buffer::zeroed(context, neighbors.patches())?,
             transport: Buffer::zeroed(context, neighbors.capacity())?,
             kicked_velocity: Buffer::zeroed(context, neighbors.capacity())?,
-            neighbors,
-            passes,
-            move_boundary: Kernel::find(&module, "move_boundary")?,
-            reset_after_rebuild: Kernel::find(&module, "reset_after_rebuild")?,
-            check_displacements: Kernel::find(&module, "check_displacements")?,
+            move_boundary: module.find("move_boundary"),
+            reset_after_rebuild: module.find("reset_after_rebuild"),
+            check_displacements: module.find("check_displacements"),
             measurer: SphMeasurer::new(context, &module)?,
-            sample_pressure: Kernel::find(&module, "sample_pressure")?,
+            sample_pressure: module.find("sample_pressure"),
             gauges: Buffer::zeroed(context, 0)?,
             readings: Buffer::zeroed(context, 0)?,
             pending_removals: 0,
@@ -152,6 +154,9 @@ impl CudaSph {
             host_copy: RefCell::default(),
             renderer: RenderKernel::default(),
             context: context.clone(),
+            launches: neighbors.plan(passes.each_ref(), SLOT_BYTES)?,
+            neighbors,
+            passes,
         })
     }
 
@@ -182,7 +187,6 @@ impl CudaSph {
         loop {
             let rebuilding = self.control.status.stale != 0;
             if rebuilding {
-                self.device_control.upload(&[self.control])?;
                 self.neighbors.queue_rebuild()?;
                 self.queue_per_particle(&self.reset_after_rebuild, &fluid)?;
             }
@@ -202,6 +206,7 @@ impl CudaSph {
             if self.control.status.fault != 0 {
                 let grown = self.neighbors.recover_from_fault(&mut self.control.status);
                 self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
+                self.device_control.upload(&[self.control])?;
                 grown?;
             }
             if self.control.status.stale == 0 {
@@ -329,6 +334,7 @@ impl CudaSph {
                 &fluid,
                 kick_fraction,
                 regions,
+                &mut self.mailbox,
             )
         }
     }
@@ -338,8 +344,9 @@ impl CudaSph {
         self.context.bind()?;
         check_particles(&columns.positions, &columns.velocities, self.boundary_sites.len());
         self.has_forces = false;
-        self.download_control()?;
         self.control.status.stale = 1;
+        self.device_control
+            .upload_bytes(std::mem::offset_of!(SphControl, status.stale), &1u32.to_ne_bytes())?;
         if self.neighbors.append(columns, self.control.status.parity)? {
             self.transport.resize(self.neighbors.capacity())?;
             self.kicked_velocity.resize(self.neighbors.capacity())?;
@@ -356,6 +363,12 @@ impl CudaSph {
         self.kicked_velocity.download_to_vec(self.neighbors.count(), kicked_velocity)?;
         visit(columns, kicked_velocity);
         Ok(())
+    }
+
+    /// What [`Self::inspect`] would show, for another thread to fetch; or `None` if it is better to download
+    /// now.
+    pub fn snapshot(&self) -> Result<Option<Snapshot>> {
+        self.neighbors.snapshot(self.control.status.parity, Some(&self.kicked_velocity))
     }
 
     /// Must follow [`Self::forces`]. `dyes` is indexed by id minus the first fluid particle's id.
@@ -387,7 +400,7 @@ impl CudaSph {
     /// Waits for the GPU, and downloads the status and the reductions.
     fn download_control(&mut self) -> Result<()> {
         let known = self.control.reductions.removed;
-        self.device_control.download_into(std::slice::from_mut(&mut self.control))?;
+        self.mailbox.fetch(&self.device_control, std::slice::from_mut(&mut self.control))?;
         self.pending_removals += (self.control.reductions.removed - known) as usize;
         Ok(())
     }

@@ -20,8 +20,9 @@ use std::path::Path;
 
 use source::{Declarations, Field, Struct};
 
-/// Rust structs that no kernel declares: kernels see them as `uint4`, `float4` or in parts.
-const STRUCTS_WITHOUT_TWIN: &[&str] = &["Position", "Velocity", "SphControl"];
+/// Rust structs that no kernel declares: kernels see them as `uint4`, `float4`, in parts, or as a
+/// `ClusterGeometry`.
+const STRUCTS_WITHOUT_TWIN: &[&str] = &["Position", "Velocity", "SphControl", "ConstraintCluster"];
 
 /// Floats that kernels declare as `u32`, to take their maximum with integer atomics.
 const ATOMIC_FIELDS: &[&str] = &[
@@ -39,7 +40,6 @@ const CONSTANTS_WITHOUT_TWIN: &[&str] = &[
     "MAX_OBJECTS",
     "MAX_PME_EDGE",
     "MAX_SOLIDS",
-    "MAX_TILE_ATOMS",
     "NONE",
     "NO_NORMAL",
     "THREADS",

@@ -21,7 +21,7 @@ mod warnings;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use meniscus_engine::internal::{CheckedScene, Prepared, Result, RunPlan, RunSettings, SceneModel};
 use meniscus_engine::{Options, Scene, Simulation};
@@ -67,6 +67,21 @@ pub struct RunOutcome {
     pub summary: serde_json::Value,
     /// Whether the run was asked to stop before its end, and has written a checkpoint.
     pub is_stopped: bool,
+    /// `None` if there was nothing left to run.
+    pub work: Option<WorkDone>,
+}
+
+/// What one call of [`run`] or [`resume`] has done. Earlier parts of a resumed run do not count.
+#[derive(Clone, Copy, Default)]
+pub struct WorkDone {
+    pub steps: u64,
+    pub particle_steps: f64,
+    /// The simulated time.
+    pub time: f64,
+    /// The wall time of the steps, with their measurements and analyses.
+    pub stepping: Duration,
+    /// The wall time for which the run waited for its files, those at its end included.
+    pub output: Duration,
 }
 
 /// What the output needs from a scene, taken before the model moves into the simulation.
@@ -115,6 +130,8 @@ struct Run<'a> {
     warnings: RunWarnings,
     /// Wall time spent on steps and measurements, without file output.
     stepping_time: Duration,
+    /// When the first step of this call began, and the totals up to then. `output` is not used.
+    first_step: Option<(Instant, WorkDone)>,
     /// Peak device memory before the run was last resumed.
     earlier_peak_bytes: u64,
     /// Time by phase, if `--profile` is on.
@@ -123,11 +140,11 @@ struct Run<'a> {
     observer: &'a mut dyn FnMut(RunEvent),
 }
 
-/// Makes every check that a run makes before its first step, and writes nothing.
+/// Makes the checks that a run makes before its first step, and writes nothing.
 pub fn check(scene: &Scene, options: &Options) -> Result<RunPlan> {
     let checked = scene.check()?;
     check_even_times(scene, &checked, 0.0)?;
-    Ok(Prepared::new(scene, checked.model, checked.notes, &checked.settings.script, options, None)?.plan)
+    RunPlan::new(scene, checked.model, checked.notes, &checked.settings.script, options)
 }
 
 /// Checks a scene and runs it. Nothing is written unless the checks pass.

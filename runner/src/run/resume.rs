@@ -63,7 +63,7 @@ pub fn resume(
         observer(RunEvent::Warning(
             "the run is complete already; to extend it, lengthen a stage or add one with --set",
         ));
-        return Ok(RunOutcome { folder: folder.path, summary, is_stopped: false });
+        return Ok(RunOutcome { folder: folder.path, summary, is_stopped: false, work: None });
     }
     check_folder(&folder, &output_plan.settings, checkpoint.as_ref().map(|checkpoint| &checkpoint.output))?;
 

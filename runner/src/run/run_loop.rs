@@ -16,7 +16,7 @@ use super::schedule::OutputSchedule;
 use super::tables::TableWriter;
 use super::trajectory::{TrajectoryWriter, write_selection, write_state};
 use super::warnings::RunWarnings;
-use super::{OutputPlan, Run, RunEvent, RunOutcome, ScheduledTrajectory};
+use super::{OutputPlan, Run, RunEvent, RunOutcome, ScheduledTrajectory, WorkDone};
 
 /// The target wall time of a batch of steps. Progress and stop requests are handled between batches.
 const BATCH_TIME: Duration = Duration::from_millis(200);
@@ -50,6 +50,7 @@ impl<'a> Run<'a> {
             stepping_time: Duration::try_from_secs_f64(output_state.stepping_seconds).unwrap_or_default(),
             earlier_peak_bytes: output_state.peak_device_bytes,
             timings: None,
+            first_step: None,
             reserved_space: None,
             simulation,
             settings,
@@ -71,9 +72,35 @@ impl<'a> Run<'a> {
                 "the run was stopped and cannot be resumed, because its scene turns checkpoints off\nnote: the results so far are in {}",
                 run.folder.path.display()
             ))),
-            Ok((summary, is_stopped)) => Ok(RunOutcome { summary, is_stopped, folder: run.folder.path }),
+            Ok((summary, is_stopped)) => {
+                Ok(RunOutcome { summary, is_stopped, work: run.work_done(), folder: run.folder.path })
+            }
             Err(error) => Err(run.record_failure(error)),
         }
+    }
+
+    /// The work since step 0.
+    fn totals(&self) -> WorkDone {
+        WorkDone {
+            steps: self.simulation.step(),
+            particle_steps: self.simulation.solver().stats().particle_steps,
+            time: self.simulation.time(),
+            stepping: self.stepping_time,
+            output: Duration::ZERO,
+        }
+    }
+
+    fn work_done(&self) -> Option<WorkDone> {
+        let (started, before) = self.first_step?;
+        let now = self.totals();
+        let stepping = now.stepping - before.stepping;
+        Some(WorkDone {
+            steps: now.steps - before.steps,
+            particle_steps: now.particle_steps - before.particle_steps,
+            time: now.time - before.time,
+            stepping,
+            output: started.elapsed().saturating_sub(stepping),
+        })
     }
 
     /// Writes the summary and the scene, and truncates the tables and the trajectory to the current step.
@@ -102,7 +129,7 @@ impl<'a> Run<'a> {
     fn run_loop(&mut self) -> Result<bool> {
         let mut batch = 10;
         let mut last_checkpoint = Instant::now();
-        let first_step = self.simulation.step();
+
         loop {
             if self.collect_warnings() {
                 self.save_summary("running")?;
@@ -119,11 +146,12 @@ impl<'a> Run<'a> {
             }
             let before = self.stepping_time;
             self.write_due_output()?;
-            if self.simulation.step() == first_step && self.timings.is_none() {
+            if self.first_step.is_none() {
                 // The first measurement allocates buffers, so it counts as set-up and not as stepping time.
                 self.stepping_time = before;
                 self.timings = self.options.is_profiled().then(Timings::default);
                 self.save_summary("running")?;
+                self.first_step = Some((Instant::now(), self.totals()));
             }
             if is_finished {
                 break;

@@ -1,15 +1,25 @@
 //! Writes trajectories and single states, in the format that the file name's extension selects.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::panic::resume_unwind;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::{self, JoinHandle};
 
-use meniscus_engine::internal::{Format, Result, RunSettings, Units, WriterState, WrittenAtoms, vtk};
+use meniscus_engine::internal::{
+    EncodedFrame, Format, FrameRequest, Result, RunSettings, Units, WriterState, WrittenAtoms,
+    free_host_bytes, vtk,
+};
 use meniscus_engine::{Error, Frame, Simulation};
 use rayon::ThreadPool;
 
 use super::folder::OutputFolder;
+
+/// The most frames that are being written at once, and the share of the free memory that they may take.
+const MAX_FRAMES_IN_FLIGHT: usize = 8;
+const MEMORY_SHARE: f64 = 0.25;
+/// About the most host memory that a frame takes for each particle, on its way to the file.
+const PARTICLE_BYTES: f64 = 400.0;
 
 #[derive(Clone)]
 struct FrameFormat {
@@ -80,18 +90,38 @@ fn write_frame(
     })
 }
 
-/// Writes frames on a background thread while the run continues. At most one frame is in flight.
+/// Writes frames on other threads while the run continues. Several frames are converted and compressed at
+/// once, and then take turns at the file.
 pub(super) struct TrajectoryWriter {
     output: Arc<Mutex<TrajectoryFile>>,
-    writer_thread: Option<JoinHandle<Result<()>>>,
+    /// What each frame's thread starts from. `number` is that of the next frame.
+    job: FrameJob,
+    /// The oldest first.
+    in_flight: VecDeque<JoinHandle<Result<()>>>,
+    /// Receives once the newest frame is in the file. If that fails, it never does.
+    last_turn: Option<mpsc::Receiver<()>>,
+    /// The memory that the frames in flight may take.
+    budget_bytes: f64,
+}
+
+#[derive(Clone)]
+struct FrameJob {
+    folder: OutputFolder,
+    frame_format: FrameFormat,
+    number: u64,
+}
+
+/// What is left to append to the trajectory file, once the work that needs no turn is done.
+enum FrameContents {
+    Encoded(EncodedFrame),
+    IndexEntries(String),
+    Whole(Box<Frame>),
 }
 
 /// The open trajectory file. For a VTK series it is the `.pvd` index.
 struct TrajectoryFile {
-    folder: OutputFolder,
     name: String,
     file: File,
-    frame_format: FrameFormat,
     write_position: WriterState,
 }
 
@@ -115,65 +145,109 @@ impl TrajectoryWriter {
             folder.create_frames_directory()?;
             folder.remove_frames_from(write_position.frames);
         }
-        let output =
-            TrajectoryFile { folder: folder.clone(), name: name.into(), file, frame_format, write_position };
-        Ok(Self { output: Arc::new(Mutex::new(output)), writer_thread: None })
+        Ok(Self {
+            output: Arc::new(Mutex::new(TrajectoryFile { name: name.into(), file, write_position })),
+            job: FrameJob { folder: folder.clone(), frame_format, number: write_position.frames },
+            in_flight: VecDeque::new(),
+            last_turn: None,
+            budget_bytes: MEMORY_SHARE * free_host_bytes(),
+        })
     }
 
-    /// Starts writing a frame. The run waits only for the previous frame and for the copy of the
-    /// particle data.
+    /// Starts writing a frame. The run waits only if too many earlier frames are still in flight.
     pub(super) fn write(&mut self, simulation: &mut Simulation) -> Result<()> {
-        self.wait()?;
-        let capture = simulation.solver_mut().capture()?;
         let pool = simulation.pool().clone();
+        let fitting = self.budget_bytes / (PARTICLE_BYTES * simulation.solver().stats().particles as f64);
+        self.wait_until(
+            (fitting as usize).min(pool.current_num_threads()).clamp(1, MAX_FRAMES_IN_FLIGHT) - 1,
+        )?;
+        let request = if self.job.frame_format.format.has_only_positions() {
+            FrameRequest::PositionsLater
+        } else {
+            FrameRequest::Later
+        };
+        let make_frame = simulation.solver_mut().capture(request)?;
+        let (end_turn, next_turn) = mpsc::channel();
+        let turn = self.last_turn.replace(next_turn);
+        let mut job = self.job.clone();
+        self.job.number += 1;
         let output = self.output.clone();
-        let thread = thread::Builder::new().spawn(move || lock(&output).write(pool.install(capture), &pool));
-        self.writer_thread =
-            Some(thread.map_err(|error| Error::failure(format!("cannot start a thread: {error}")))?);
+        let thread = thread::Builder::new().spawn(move || {
+            let contents = job.prepare(make_frame(&pool)?)?;
+            // If an earlier frame has failed, its thread reports that.
+            if turn.is_none_or(|turn| turn.recv().is_ok()) {
+                job.append(&contents, &mut lock(&output), &pool)?;
+                _ = end_turn.send(());
+            }
+            Ok(())
+        });
+        self.in_flight
+            .push_back(thread.map_err(|error| Error::failure(format!("cannot start a thread: {error}")))?);
         Ok(())
     }
 
-    /// Waits for the frame in flight, and returns its write error, if any.
+    /// Waits until at most `limit` frames are in flight, and returns the error of any that has failed.
+    fn wait_until(&mut self, limit: usize) -> Result<()> {
+        while self.in_flight.len() > limit || self.in_flight.front().is_some_and(JoinHandle::is_finished) {
+            let oldest = self.in_flight.pop_front().expect("the queue is not empty");
+            if let Err(error) = oldest.join().unwrap_or_else(|panic| resume_unwind(panic)) {
+                _ = self.wait();
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for all frames, and returns the first write error, if any.
     pub(super) fn wait(&mut self) -> Result<()> {
-        self.writer_thread
-            .take()
-            .map_or(Ok(()), |thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        self.wait_until(0)
     }
 
     /// Flushes all frames to disk, and returns the write position for a checkpoint.
     pub(super) fn sync(&mut self) -> Result<WriterState> {
         self.wait()?;
         let output = lock(&self.output);
-        output
+        self.job
             .folder
             .check_write(&output.name, super::temp_file::sync_file(&output.file))
             .map(|()| output.write_position)
     }
 }
 
-impl TrajectoryFile {
-    fn write(&mut self, frame: Frame, pool: &ThreadPool) -> Result<()> {
-        let Self { folder, name, file, frame_format, write_position } = self;
-        let mut entries = String::new();
+impl FrameJob {
+    /// Compresses the frame, or writes its own files if it is part of a VTK series.
+    fn prepare(&mut self, frame: Frame) -> Result<FrameContents> {
+        let Self { folder, frame_format, number } = self;
         let frame = frame_format.unwrap_if_wanted(frame_format.atoms.selected(frame));
+        if frame_format.format != Format::Pvd {
+            let encoded = EncodedFrame::new(frame_format.format, &frame, frame_format.units);
+            return Ok(encoded.map_or_else(|| FrameContents::Whole(Box::new(frame)), FrameContents::Encoded));
+        }
+        let mut entries = String::new();
+        for (part, kind) in
+            ["particles", "solids"].into_iter().enumerate().take(1 + usize::from(frame.has_solids()))
+        {
+            let name = OutputFolder::series_frame_name(kind, *number);
+            folder.write(&name, |out| {
+                if part == 0 { vtk::write(out, &frame) } else { vtk::write_solids(out, &frame) }
+            })?;
+            entries += &vtk::index_entry(frame.time(), part, &name);
+        }
+        Ok(FrameContents::IndexEntries(entries))
+    }
+
+    fn append(&self, contents: &FrameContents, output: &mut TrajectoryFile, pool: &ThreadPool) -> Result<()> {
+        let TrajectoryFile { name, file, write_position } = output;
+        let FrameFormat { format, units, .. } = self.frame_format;
         let before = *write_position;
-        let written = if frame_format.format == Format::Pvd {
-            for (part, kind) in
-                ["particles", "solids"].into_iter().enumerate().take(1 + usize::from(frame.has_solids()))
-            {
-                let name = OutputFolder::series_frame_name(kind, write_position.frames);
-                folder.write(&name, |out| {
-                    if part == 0 { vtk::write(out, &frame) } else { vtk::write_solids(out, &frame) }
-                })?;
-                entries += &vtk::index_entry(frame.time(), part, &name);
+        let written = match contents {
+            FrameContents::Encoded(encoded) => write_position.append_encoded(file, encoded),
+            FrameContents::IndexEntries(entries) => write_position.append_index_entries(file, entries),
+            FrameContents::Whole(frame) => {
+                pool.install(|| write_position.append(file, format, frame, units, None))
             }
-            write_position.append_index_entries(file, &entries)
-        } else {
-            pool.install(|| {
-                write_position.append(file, frame_format.format, &frame, frame_format.units, None)
-            })
         };
         // Remove a partly written frame, so that the earlier frames stay readable on a full disk.
-        folder.check_write(name, written.inspect_err(|_| _ = before.rewind(file, frame_format.format)))
+        self.folder.check_write(name, written.inspect_err(|_| _ = before.rewind(file, format)))
     }
 }

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use meniscus_engine::internal::{
-    CheckedScene, InputFile, Key, Result, SceneModel, SweepGrid, UmbrellaWindow, thread_pool,
+    CheckedScene, InputFile, Key, MemoryEstimate, Result, SceneModel, SweepGrid, UmbrellaWindow, thread_pool,
 };
 use meniscus_engine::{Error, Options, Scene};
 use meniscus_kernels::layout::ThermostatParams;
@@ -177,22 +177,20 @@ impl Sweep {
         Ok(())
     }
 
-    /// An estimate of the host memory that the largest of these runs needs, in bytes.
-    pub fn max_host_bytes<'a>(
+    /// An estimate for each of these runs, apart from replicas. A run that is too large for any machine has
+    /// none: it reports its own error when it starts.
+    pub fn estimates<'a>(
         &self,
         points: impl IntoIterator<Item = &'a SweepPoint>,
-        on_gpu: bool,
         options: &Options,
-    ) -> Result<f64> {
+    ) -> Result<Vec<MemoryEstimate>> {
         let pool = thread_pool(options)?;
-        let mut max_bytes = 0.0_f64;
+        let mut estimates = Vec::new();
         for point in without_replicas(points) {
             let model = self.scene(point)?.check()?.model;
-            let estimate = pool.install(|| model.estimate(options));
-            // A run too large for any machine is ignored here. It reports its own error when it starts.
-            max_bytes = max_bytes.max(estimate.map_or(0.0, |estimate| estimate.host_bytes(on_gpu)));
+            estimates.extend(pool.install(|| model.estimate(options)));
         }
-        Ok(max_bytes)
+        Ok(estimates)
     }
 }
 

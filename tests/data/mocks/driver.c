@@ -29,8 +29,10 @@ int cuMemAlloc_v2(unsigned long long *address) { *address = 4096; DONE; }
 int cuMemFree_v2() { DONE; }
 int cuMemsetD8Async() { DONE; }
 int cuMemcpyHtoDAsync_v2() { DONE; }
-int cuModuleLoadDataEx(void **module) { *module = handle; DONE; }
-int cuModuleUnload() { DONE; }
+int cuMemHostAlloc(void **memory, size_t bytes) { *memory = malloc(bytes); DONE; }
+int cuMemHostGetDevicePointer_v2(unsigned long long *address) { *address = 4096; DONE; }
+int cuMemFreeHost(void *memory) { free(memory); DONE; }
+int cuLinkCreate_v2() { DONE; }
 
 int cuGetErrorString(int code, const char **text) {
     *text = code == 226 ? "the driver's own words" : NULL;

@@ -68,7 +68,7 @@ fn a_run_whose_gpu_fails_at_the_start_has_its_tables(rig: &Rig) {
         let [failed, good] = ["failed", "good"].map(|name| format!("{name}-{index}"));
         let command = Rig::CUDA.command(&["run", scene, "--out", &failed], overrides);
         assert_contains(
-            &with_failing_driver(&dir, "cuModuleLoadDataEx", "221", &command).expect_status(1).stderr,
+            &with_failing_driver(&dir, "cuLinkCreate_v2", "221", &command).expect_status(1).stderr,
             &["JIT compiler"],
         );
         assert_eq!(dir.json(&format!("{failed}/summary.json"))["status"], "failed");

@@ -19,7 +19,7 @@ pub const TESTS: [Test; 5] = named![
     a_grab_takes_whole_molecules,
     molecules_are_drawn_whole,
 ];
-pub const ON_GPU: [Test; 1] = named![the_gpu_agrees_with_the_cpu];
+pub const ON_GPU: [Test; 2] = named![a_large_melt_of_chains_agrees_with_the_cpu, the_gpu_agrees_with_the_cpu];
 
 /// Ions and water in every kind of stage.
 const BRINE: [&str; 5] = [
@@ -139,4 +139,19 @@ fn molecules_are_drawn_whole(rig: &Rig) {
         host_particles(live.render_frame(&RenderRequest { max_particles: 1000, ..request }).unwrap()).len()
             == 500
     );
+}
+
+/// From 600 atoms a multiprocessor on, a GPU gives each atom one thread, and builds its lists with another
+/// kernel.
+fn a_large_melt_of_chains_agrees_with_the_cpu(rig: &Rig) {
+    let stages = "stage=[{ minimize = true, steps = 30 }, { steps = 20, dt = 0.002 }]";
+    let melt = scene("polymer-melt", &["box.size=54", "fill.0.count=4800", stages]);
+    let [found, expected] = [rig, &Rig::CPU].map(|rig| {
+        let mut simulation = meniscus_engine::Simulation::new(&melt, &rig.options().threads(4)).unwrap();
+        while simulation.advance(50).unwrap() > 0 {}
+        simulation.snapshot().unwrap()
+    });
+    let forces: Vec<_> = expected.forces().iter().map(|&force| DVec3::from(force)).collect();
+    // One missed pair among 120,000 atoms would give an error of about 0.003.
+    assert_near("force error", super::force_error(&found, &forces), 0.0, 3e-4);
 }

@@ -2,6 +2,7 @@
 //! box, with the first edge along x and the second in the xy plane, so other boxes are rotated.
 
 use glam::{DMat3, DVec3, Vec3};
+use rayon::prelude::*;
 
 use super::format::Format;
 use crate::api::frame::Frame;
@@ -86,6 +87,11 @@ impl<'a> AlignedFrame<'a> {
 
     pub(super) fn positions(&self) -> impl ExactSizeIterator<Item = Vec3> {
         (0..self.frame.positions.len()).map(|id| self.position(id).as_vec3())
+    }
+
+    /// A value for each atom's id, computed on the current thread pool.
+    pub(super) fn column<T: Send>(&self, value: impl Fn(usize) -> T + Send + Sync) -> Vec<T> {
+        (0..self.frame.positions.len()).into_par_iter().with_min_len(4096).map(value).collect()
     }
 
     pub(super) fn velocity(&self, id: usize) -> Vec3 {

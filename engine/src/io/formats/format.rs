@@ -31,6 +31,11 @@ pub enum Format {
 }
 
 impl Format {
+    /// Whether the format stores no velocities or forces.
+    pub fn has_only_positions(self) -> bool {
+        matches!(self, Self::Xtc | Self::Dcd | Self::Pdb)
+    }
+
     /// The formats that can be imported, by their names in `import.format`.
     pub(crate) const NAMES: [(&str, Self); 12] = [
         ("xyz", Self::Xyz),

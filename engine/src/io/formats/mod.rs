@@ -50,3 +50,4 @@ pub use output::WriterState;
 pub(crate) use reader::{ReadOptions, read};
 pub(crate) use text::{open_text, uncompressed_name};
 pub(crate) use topology_reader::{TopologyOptions, read_topology};
+pub use writer::EncodedFrame;

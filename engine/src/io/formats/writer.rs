@@ -11,7 +11,29 @@ use super::{dcd, dump, gro, gsd, pdb, vtk, xtc, xyz};
 use crate::api::frame::Frame;
 use crate::base::units::Units;
 
+/// A frame that has been compressed apart from its file, so that several can be compressed at once.
+pub struct EncodedFrame(Vec<u8>);
+
+impl EncodedFrame {
+    /// `None` for a format that is quick to write, or that [`WriterState::append`] formats in parallel.
+    pub fn new(format: Format, frame: &Frame, units: Units) -> Option<Self> {
+        let mut bytes = Vec::new();
+        (format == Format::Xtc).then(|| {
+            xtc::write(&mut bytes, &AlignedFrame::new(frame, format, units))
+                .expect("a vector takes any bytes");
+            Self(bytes)
+        })
+    }
+}
+
 impl WriterState {
+    pub fn append_encoded(&mut self, file: &File, EncodedFrame(bytes): &EncodedFrame) -> io::Result<()> {
+        let mut out = BufWriter::new(file);
+        out.write_at(self.bytes, bytes).and_then(|()| out.flush())?;
+        (self.frames, self.bytes) = (self.frames + 1, self.bytes + bytes.len() as u64);
+        Ok(())
+    }
+
     /// Appends a frame. `file` must also be open for reading. Text is formatted on the current thread pool.
     pub fn append(
         &mut self,

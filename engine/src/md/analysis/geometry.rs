@@ -3,14 +3,13 @@
 
 use glam::DVec3;
 
+use super::from_frames::FrameSample;
 use super::output::AnalysisOutput;
 use super::record::AnalysisRecord;
 use crate::api::frame::Frame;
 use crate::md::forces::bonded::formulas;
 use crate::md::selection::group::AtomGroup;
 use crate::space::Domain;
-
-const MAX_ROWS: usize = 20_000;
 
 /// The groups' centers of mass, each in the periodic image nearest to the one before it.
 fn centers(groups: &[AtomGroup], frame: &Frame, domain: &Domain) -> Vec<DVec3> {
@@ -23,11 +22,6 @@ fn centers(groups: &[AtomGroup], frame: &Frame, domain: &Domain) -> Vec<DVec3> {
 pub(super) fn distance(groups: &[AtomGroup], frame: &Frame, domain: &Domain) -> f64 {
     let centers = centers(groups, frame, domain);
     domain.shortest_image(centers[1] - centers[0]).length()
-}
-
-pub(super) fn add_length(time: f64, length: f64, record: &mut AnalysisRecord) {
-    record.add_to_series(vec![time, length], MAX_ROWS);
-    record.blocks.add(vec![length]);
 }
 
 /// `name` is that of the mean, and of the column of the table `table`.
@@ -45,15 +39,9 @@ pub(super) fn report_length(
     output.table(table, &["time", name], record.series());
 }
 
-pub(super) fn sample_dihedral(
-    groups: &[AtomGroup],
-    frame: &Frame,
-    domain: &Domain,
-    record: &mut AnalysisRecord,
-) {
+pub(super) fn sample_dihedral(groups: &[AtomGroup], frame: &Frame, domain: &Domain) -> FrameSample {
     let (angle, _) = formulas::dihedral(&centers(groups, frame, domain));
-    record.add_to_series(vec![frame.time, angle.to_degrees()], MAX_ROWS);
-    record.blocks.add(vec![angle.sin(), angle.cos()]);
+    FrameSample { values: vec![angle.sin(), angle.cos()], point: Some([frame.time, angle.to_degrees()]) }
 }
 
 /// The mean is the circular one. Blocks are taken relative to it, so that ±180° adds nothing to the error.

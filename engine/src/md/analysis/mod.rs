@@ -7,6 +7,7 @@
 mod clusters;
 mod contact_angle;
 pub(super) mod diffusion;
+mod from_frames;
 mod geometry;
 pub(super) mod gyration;
 mod output;

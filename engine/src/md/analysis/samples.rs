@@ -1,5 +1,8 @@
 //! Samples the analyses when they are due, and turns their samples into results.
 
+use std::collections::VecDeque;
+
+use super::from_frames::{self, FrameSample, PendingSamples};
 use super::gyration::MoleculeKinds;
 use super::output::AnalysisOutput;
 use super::record::AnalysisRecord;
@@ -10,18 +13,52 @@ use crate::api::observables::Observables;
 use crate::api::solver::Halt;
 use crate::base::statistics::AnalysisResults;
 use crate::md::observables::observables;
-use crate::md::snapshot;
+
 use crate::md::system::MdSystem;
 use crate::md::system::measurement::Measurement;
+
+/// Other threads work on up to this many frames at once, as long as those have this many atoms together.
+const MAX_PENDING_FRAMES: u64 = 4;
+const MAX_PENDING_ATOMS: u64 = 8_000_000;
 
 /// The samples of all analyses so far.
 #[derive(Clone, Default)]
 pub(in crate::md) struct AnalysisSamples {
     /// By stage and then by analysis. Stages that have not been sampled may be missing or empty.
     pub records: Vec<Vec<AnalysisRecord>>,
+    /// What `records` still lacks, the oldest first.
+    pending: VecDeque<PendingSamples>,
+}
+
+impl Drop for AnalysisSamples {
+    fn drop(&mut self) {
+        // The process must not end while a thread is downloading from the GPU.
+        _ = self.finish_samples(0);
+    }
 }
 
 impl AnalysisSamples {
+    pub(in crate::md) fn new(records: Vec<Vec<AnalysisRecord>>) -> Self {
+        Self { records, pending: VecDeque::new() }
+    }
+
+    /// Waits until at most `limit` frames are pending.
+    pub(in crate::md) fn finish_samples(&mut self, limit: usize) -> Result<(), Halt> {
+        let oldest = ..self.pending.len().saturating_sub(limit);
+        self.pending.drain(oldest).try_for_each(|pending| pending.add_to(&mut self.records[pending.stage]))
+    }
+
+    /// The records of a stage, with all its pending samples. The next step reports a sample that has failed.
+    fn complete_records(&self, stage: usize) -> Vec<AnalysisRecord> {
+        let mut records = self.records.get(stage).cloned().unwrap_or_default();
+        _ = self
+            .pending
+            .iter()
+            .filter(|pending| pending.stage == stage)
+            .try_for_each(|pending| pending.add_to(&mut records));
+        records
+    }
+
     /// Takes the samples that are due at the current step. Sampling does not affect the trajectory.
     pub(in crate::md) fn sample_if_due(&mut self, system: &mut MdSystem) -> Result<(), Halt> {
         let (step, stage_start) = (system.step(), system.clock.start_step);
@@ -32,13 +69,30 @@ impl AnalysisSamples {
         let stage = system.stage_index();
         self.records.resize(self.records.len().max(stage + 1), Vec::new());
         self.records[stage].resize(system.stage().analyses.len(), AnalysisRecord::default());
-        let mut measurement = system.measure()?;
-        let row = observables(measurement.system(), &measurement.totals);
-        for (index, record) in self.records[stage].iter_mut().enumerate() {
-            if is_due(&measurement.system().stage().analyses[index]) {
-                sample(&mut measurement, &row, index, record)?;
-                record.taken += 1;
+        let mut samplers = Vec::new();
+        let mut measured = Vec::new();
+        for (index, analysis) in
+            system.stage().analyses.iter().enumerate().filter(|(_, analysis)| is_due(analysis))
+        {
+            match from_frames::sampler(system, analysis) {
+                Some(sampler) => samplers.push((index, sampler)),
+                None => measured.push(index),
             }
+            self.records[stage][index].cell.get_or_insert(system.model.domain.cell);
+        }
+        if !measured.is_empty() {
+            let mut measurement = system.measure()?;
+            let row = observables(measurement.system(), &measurement.totals);
+            for index in measured {
+                sample(&mut measurement, &row, index, &mut self.records[stage][index])?;
+                self.records[stage][index].taken += 1;
+            }
+        }
+        if !samplers.is_empty() {
+            let room = (MAX_PENDING_ATOMS / system.counts.particles.max(1)).min(MAX_PENDING_FRAMES) as usize;
+            samplers.iter().for_each(|&(index, _)| self.records[stage][index].taken += 1);
+            self.pending.push_back(PendingSamples::start(system, samplers)?);
+            self.finish_samples(room)?;
         }
         Ok(())
     }
@@ -48,8 +102,9 @@ impl AnalysisSamples {
         let stage = &system.model.stages[stage_index];
         let initial_domain = &system.initial_domain;
         let mut results = AnalysisResults::default();
+        let records = self.complete_records(stage_index);
         for (index, analysis) in stage.analyses.iter().enumerate() {
-            let record = self.records.get(stage_index).and_then(|records| records.get(index));
+            let record = records.get(index);
             let mut output = AnalysisOutput {
                 results: &mut results,
                 analysis,
@@ -88,7 +143,7 @@ fn sample(
     let analyses = &system.stage().analyses;
     let Analysis { ref atoms, kind, .. } = analyses[index].clone();
     let time = system.time();
-    record.cell.get_or_insert(domain.cell);
+
     let first_domain = record.domain(&system.initial_domain);
     let volume_ratio = domain.volume() / first_domain.volume();
     match kind {
@@ -105,28 +160,10 @@ fn sample(
         AnalysisKind::Viscosity(viscosity) => viscosity.sample(row, domain.dimensions, volume_ratio, record),
         AnalysisKind::Profile(profile) => profile.sample(measurement, atoms, &first_domain, record)?,
         AnalysisKind::Clusters { distance } => clusters::sample(measurement, atoms, distance, record)?,
-        AnalysisKind::Gyration => {
-            let kinds = MoleculeKinds::new(system, atoms);
-            record.blocks.add(kinds.sample(&snapshot::frame(measurement)?, atoms))
-        }
-        AnalysisKind::ContactAngle(contact_angle) => {
-            record.blocks.add(contact_angle.sample(&snapshot::frame(measurement)?, domain, atoms))
-        }
-        AnalysisKind::Rmsd(fit) => {
-            geometry::add_length(time, fit.rmsd(&snapshot::frame(measurement)?), record)
-        }
-        AnalysisKind::Rmsf(fit) => record.blocks.add(fit.sample_fluctuations(&snapshot::frame(measurement)?)),
-        AnalysisKind::Distance(groups) => geometry::add_length(
-            time,
-            geometry::distance(&groups, &snapshot::frame(measurement)?, domain),
-            record,
-        ),
-        AnalysisKind::Dihedral(groups) => {
-            geometry::sample_dihedral(&groups, &snapshot::frame(measurement)?, domain, record)
-        }
         AnalysisKind::Umbrella(restraint) => {
-            geometry::add_length(time, measurement.totals.restraint_distances[restraint], record)
+            FrameSample::length(time, measurement.totals.restraint_distances[restraint]).add_to(record)
         }
+        _ => unreachable!("the other analyses sample frames"),
     }
     Ok(())
 }

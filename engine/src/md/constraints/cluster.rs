@@ -44,6 +44,12 @@ pub(crate) fn constraint_count(cluster: &ConstraintCluster, dimensions: usize) -
     distance_count(cluster) + usize::from(cluster.shape == ConstraintCluster::LINEAR && dimensions == 3)
 }
 
+/// The two atoms of a constraint: its bond vector points from the second to the first.
+#[inline(always)]
+fn ends(constraint: usize, has_rigid_angle: bool) -> [usize; 2] {
+    if has_rigid_angle && constraint == 2 { [2, 1] } else { [constraint + 1, 0] }
+}
+
 /// One cluster at its current positions, which satisfy the constraints.
 pub(crate) struct ClusterSolver<'a> {
     pub cluster: &'a ConstraintCluster,
@@ -57,18 +63,10 @@ impl ClusterSolver<'_> {
         RigidRotor::new(self.cluster, &self.at, &self.inverse_masses, mass_weighted)
     }
 
-    /// The two atoms of a constraint: its bond vector points from the second to the first.
-    fn ends(&self, constraint: usize) -> [usize; 2] {
-        if self.cluster.shape != ConstraintCluster::STAR && constraint == 2 {
-            [2, 1]
-        } else {
-            [constraint + 1, 0]
-        }
-    }
-
     /// The difference of `vectors` between the two atoms of a constraint.
+    #[inline(always)]
     pub(crate) fn bond_vector(&self, vectors: &ClusterVectors, constraint: usize) -> DVec3 {
-        let [head, tail] = self.ends(constraint);
+        let [head, tail] = ends(constraint, self.cluster.shape != ConstraintCluster::STAR);
         vectors[head] - vectors[tail]
     }
 
@@ -85,39 +83,57 @@ impl ClusterSolver<'_> {
     fn solve_multipliers<const DISPLACED: bool>(
         &self,
         vectors: &mut ClusterVectors,
+        rhs: PerConstraint,
+        weights: &[f64; MAX_CLUSTER_ATOMS],
+    ) -> PerConstraint {
+        match (distance_count(self.cluster), self.cluster.shape) {
+            (0, _) => rhs,
+            (1, _) => self.solve::<DISPLACED, 1, false>(vectors, rhs, weights),
+            (2, _) => self.solve::<DISPLACED, 2, false>(vectors, rhs, weights),
+            (3, ConstraintCluster::STAR) => self.solve::<DISPLACED, 3, false>(vectors, rhs, weights),
+            (3, _) => self.solve::<DISPLACED, 3, true>(vectors, rhs, weights),
+            _ => self.solve::<DISPLACED, 4, false>(vectors, rhs, weights),
+        }
+    }
+
+    /// [`Self::solve_multipliers`] for a known number of constraints, so that its loops unroll.
+    #[inline(always)]
+    fn solve<const DISPLACED: bool, const COUNT: usize, const HAS_RIGID_ANGLE: bool>(
+        &self,
+        vectors: &mut ClusterVectors,
         mut rhs: PerConstraint,
         weights: &[f64; MAX_CLUSTER_ATOMS],
     ) -> PerConstraint {
-        let (count, mut matrix) =
-            (distance_count(self.cluster), [PerConstraint::default(); MAX_CLUSTER_ATOMS - 1]);
-        let sign = |constraint: usize, atom: usize| {
-            f64::from(self.ends(constraint)[0] == atom) - f64::from(self.ends(constraint)[1] == atom)
-        };
-        for (k, row) in matrix.iter_mut().enumerate().take(count) {
-            let [head, tail] = self.ends(k);
-            let bond = self.bond_vector(&self.at, k)
-                + if DISPLACED { self.bond_vector(vectors, k) } else { DVec3::ZERO };
-            *row = self.per_constraint(|l| {
-                bond.dot(self.bond_vector(&self.at, l))
-                    * (sign(l, head) * weights[head] - sign(l, tail) * weights[tail])
-            });
+        let mut ends = [[0; 2]; COUNT];
+        let mut bonds = [DVec3::ZERO; COUNT];
+        for k in 0..COUNT {
+            ends[k] = self::ends(k, HAS_RIGID_ANGLE);
+            bonds[k] = self.at[ends[k][0]] - self.at[ends[k][1]];
         }
-        for k in 0..count {
-            for row in (0..count).filter(|&row| row != k) {
-                let (factor, pivot) = (matrix[row][k] / matrix[k][k], matrix[k]);
-                matrix[row]
-                    .iter_mut()
-                    .zip(pivot)
-                    .skip(k + 1)
-                    .for_each(|(entry, pivot)| *entry -= factor * pivot);
-                rhs[row] -= factor * rhs[k];
+        let sign = |l: usize, atom: usize| f64::from(ends[l][0] == atom) - f64::from(ends[l][1] == atom);
+        let mut matrix = [[0.0; COUNT]; COUNT];
+        for (k, &[head, tail]) in ends.iter().enumerate() {
+            let bond = if DISPLACED { bonds[k] + (vectors[head] - vectors[tail]) } else { bonds[k] };
+            for (l, entry) in matrix[k].iter_mut().enumerate() {
+                *entry = bond.dot(bonds[l]) * (sign(l, head) * weights[head] - sign(l, tail) * weights[tail]);
             }
         }
-        for k in 0..count {
-            rhs[k] /= matrix[k][k];
-            let ([head, tail], multiplier) = (self.ends(k), self.bond_vector(&self.at, k) * rhs[k]);
-            vectors[head] += multiplier * weights[head];
-            vectors[tail] -= multiplier * weights[tail];
+        for k in 0..COUNT {
+            let inverse = matrix[k][k].recip();
+            matrix[k].iter_mut().for_each(|entry| *entry *= inverse);
+            rhs[k] *= inverse;
+            let pivot = matrix[k];
+            for row in 0..COUNT {
+                if row != k {
+                    let factor = matrix[row][k];
+                    matrix[row].iter_mut().zip(&pivot).for_each(|(entry, pivot)| *entry -= factor * pivot);
+                    rhs[row] -= factor * rhs[k];
+                }
+            }
+        }
+        for (k, &[head, tail]) in ends.iter().enumerate() {
+            vectors[head] += bonds[k] * (rhs[k] * weights[head]);
+            vectors[tail] -= bonds[k] * (rhs[k] * weights[tail]);
         }
         rhs
     }
@@ -136,6 +152,18 @@ impl ClusterSolver<'_> {
             rhs,
             if mass_weighted { &self.inverse_masses } else { &[1.0; MAX_CLUSTER_ATOMS] },
         );
+    }
+
+    /// [`Self::project`] for the velocities of a `BENT` cluster. It has no branch, so a loop over it
+    /// vectorizes.
+    #[inline(always)]
+    pub(crate) fn project_bent(&self, velocities: &mut ClusterVectors) {
+        let mut rhs = PerConstraint::default();
+        for (constraint, rhs) in rhs[..3].iter_mut().enumerate() {
+            let [head, tail] = ends(constraint, true);
+            *rhs = -(self.at[head] - self.at[tail]).dot(velocities[head] - velocities[tail]);
+        }
+        self.solve::<false, 3, true>(velocities, rhs, &self.inverse_masses);
     }
 
     /// Adds the virial of the constraint forces, which balance the other forces and the centrifugal force.
@@ -200,7 +228,7 @@ impl ClusterSolver<'_> {
     /// SETTLE. In a frame whose z is normal to the old triangle, an ideal triangle is tilted to match the
     /// atoms' unconstrained z coordinates, and then rotated about z.
     #[inline(always)]
-    fn settle(&self, displacements: &mut ClusterVectors) {
+    pub(crate) fn settle(&self, displacements: &mut ClusterVectors) {
         let (Self { at, inverse_masses, .. }, half) = (self, self.cluster.lengths[2] / 2.0);
         let height = (self.cluster.lengths[0].powi(2) - half * half).sqrt();
         let mass_fraction = inverse_masses[0] / (2.0 * inverse_masses[0] + inverse_masses[1]);
@@ -215,8 +243,9 @@ impl ClusterSolver<'_> {
         let z = at[1].cross(at[2]);
         let (x, z) = ((unconstrained[0] - center).cross(z).normalize(), z.normalize());
         let axes = DMat3::from_cols(x, z.cross(x), z);
-        let [b0, c0, b1, c1] = [at[1], at[2], unconstrained[1] - center, unconstrained[2] - center]
-            .map(|arm| axes.transpose() * arm);
+        let in_frame = |arm: DVec3| axes.transpose() * arm;
+        let [b0, c0] = [in_frame(at[1]), in_frame(at[2])];
+        let [b1, c1] = [in_frame(unconstrained[1] - center), in_frame(unconstrained[2] - center)];
         let cosine_of = |sine: f64| (1.0 - sine * sine).sqrt();
         let sin_phi = (unconstrained[0] - center).dot(z) / top;
         let cos_phi = cosine_of(sin_phi);
@@ -229,7 +258,7 @@ impl ClusterSolver<'_> {
         let (gamma, norm2) = ((b0.cross(b1) + c0.cross(c1)).z, alpha * alpha + beta * beta);
         let sine = (alpha * gamma - beta * (norm2 - gamma * gamma).sqrt()) / norm2;
         let cosine = cosine_of(sine);
-        for (k, p) in tilted.into_iter().enumerate() {
+        for (k, p) in tilted.iter().enumerate() {
             displacements[k] =
                 center + axes * DVec3::new(p.x * cosine - p.y * sine, p.x * sine + p.y * cosine, p.z) - at[k];
         }

@@ -15,8 +15,8 @@ use fearless_simd::{Level, dispatch};
 use glam::Vec3A;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::{
-    BoxScaling, CellGrid, Fault, ForceField, IntegratorParams, MinimizerStep, PairStyle, ParticleColumns,
-    PendingUpdate, Position, SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
+    BoxScaling, CellGrid, Fault, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, PendingUpdate,
+    Position, SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -33,11 +33,8 @@ use crate::api::solver::Halt;
 use crate::neighbor::{DisjointSlice, MdNeighborList, PerThread};
 use crate::space::Occupancy;
 use molecules::CpuMolecules;
-use pair_pass::PairPass;
+use pair_pass::{PairPass, TileForces};
 use tile_pass::TilePass;
-
-/// A charged system with more neighbors per atom than this uses cluster lists instead of per-atom lists.
-const LONG_LIST: f64 = 100.0;
 
 pub(crate) struct CpuMd {
     pool: Arc<ThreadPool>,
@@ -54,6 +51,7 @@ struct CpuMdState {
     /// `None` if the system has neither bonds nor charges.
     molecules: Option<CpuMolecules>,
     scratch: PerThread<TileScratch>,
+    tile_forces: Vec<TileForces>,
     /// Scratch space for the partial sums of each tile, or of each chunk of atoms.
     reductions: Vec<MdReductions>,
 }
@@ -87,18 +85,16 @@ impl CpuMd {
         columns: ParticleColumns,
     ) -> Self {
         // Larger tiles stage fewer halo atoms per owned atom; smaller ones balance better over the threads.
-        let target = (columns.positions.len() / 16).clamp(128, 512) as u32;
+        let target = (columns.positions.len() / 24).clamp(128, 1024) as u32;
         let shape = occupancy.tile_shape(cell_grid.dimensions, target);
-        let uses_clusters = force_field.pair.coulomb.is_some_and(|coulomb| coulomb.packing.is_narrow())
-            && matches!(force_field.pair.style, PairStyle::Mixed(_))
-            && !force_field.pair.needs_all_coeffs()
-            && occupancy.neighbors > LONG_LIST;
+        let uses_clusters = pair_pass::suits_clusters(&force_field.pair, occupancy.neighbors);
         let terms = std::mem::take(&mut force_field.terms);
         let state = pool.install(|| CpuMdState {
             neighbors: MdNeighborList::new(cell_grid, shape, columns, uses_clusters),
             molecules: force_field.atoms.take().map(|tables| CpuMolecules::new(tables, terms)),
             force_field,
             scratch: PerThread::new(),
+            tile_forces: Vec::new(),
             reductions: Vec::new(),
         });
         Self { pool, state, msd_origins: Vec::new() }
@@ -184,6 +180,7 @@ impl CpuMdState {
             reference_positions,
             tiles,
             uses_clusters,
+            halo_copies,
             timings,
             ..
         } = &mut self.neighbors;
@@ -207,7 +204,8 @@ impl CpuMdState {
         PairPass::<MEASURED> {
             tile_pass,
             tiles,
-            uses_clusters: *uses_clusters,
+            halo_copies: uses_clusters.then_some(halo_copies),
+            tile_forces: &mut self.tile_forces,
             scratch: &self.scratch,
             reductions: &mut self.reductions,
         }

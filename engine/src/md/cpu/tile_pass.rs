@@ -2,15 +2,16 @@
 //! integration step or its measurement. CUDA twins: `kernels/cuda/md/pair_forces.cuh` and `fused_step.cuh`.
 
 use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 use glam::{Vec3A, Vec4};
 use meniscus_kernels::layout::{EnergyTerm, ForceField, Position, Totals, Velocity};
 
 use crate::md::forces::atom_lookup::AtomLookup;
 use crate::md::forces::external::{add_wall_forces, gravity_potential};
-use crate::md::forces::pair::lists::{AtomForce, TilePairForces, TileScratch};
+use crate::md::forces::pair::lists::AtomForce;
 use crate::md::integrate::verlet::{AtomMotion, Verlet, capped};
 use crate::md::reductions::MdReductions;
-use crate::neighbor::{DisjointSlice, Tile};
+use crate::neighbor::{DisjointSlice, Halo, Tile};
 use crate::space::unwrap_fixed;
 
 pub(super) struct TilePass<'a> {
@@ -27,24 +28,39 @@ pub(super) struct TilePass<'a> {
 }
 
 impl TilePass<'_> {
+    /// Stages a tile's positions, species and charges for the pair forces.
+    pub(super) fn stage<const MEASURED: bool>(&self, tile: &Tile, halo: &mut Halo) {
+        dispatch!(Level::new(), simd => {
+            tile.stage::<_, MEASURED>(simd, self.verlet.cell_grid, self.positions, halo);
+            if let Some((lookup, coulomb)) = self.lookup.zip(self.force_field.pair.coulomb.as_ref()) {
+                tile.stage_charges(&lookup.charges, coulomb.packing, halo);
+            }
+        })
+    }
+
+    /// Completes the pass for a tile, given the pair forces on the atoms that it owns.
+    ///
     /// # Safety
     /// No other thread may run this pass on a tile that owns any of the same atoms.
+    pub(super) unsafe fn finish<const MEASURED: bool>(
+        &self,
+        tile: &Tile,
+        atom_forces: &[AtomForce],
+    ) -> MdReductions {
+        // SAFETY: the caller keeps the same contract.
+        dispatch!(Level::new(), simd => unsafe { self.finish_with::<_, MEASURED>(simd, tile, atom_forces) })
+    }
+
+    /// # Safety
+    /// As for [`Self::finish`].
     #[inline(always)]
-    pub(super) unsafe fn run<S: Simd, const MEASURED: bool>(
+    unsafe fn finish_with<S: Simd, const MEASURED: bool>(
         &self,
         simd: S,
-        style: &impl TilePairForces,
         tile: &Tile,
-        scratch: &mut TileScratch,
+        atom_forces: &[AtomForce],
     ) -> MdReductions {
-        tile.stage::<S, MEASURED>(simd, self.verlet.cell_grid, self.positions, &mut scratch.halo);
-        if let Some((lookup, coulomb)) = self.lookup.zip(self.force_field.pair.coulomb.as_ref()) {
-            tile.stage_charges(&lookup.charges, coulomb.packing, &mut scratch.halo);
-        }
-        scratch.atom_forces.resize(tile.own.iter().map(|run| run.slots().len()).sum(), AtomForce::default());
-        style.compute::<S, MEASURED>(simd, tile, scratch);
-
-        let (mut reductions, mut atom_forces) = (MdReductions::default(), scratch.atom_forces.iter());
+        let (mut reductions, mut atom_forces) = (MdReductions::default(), atom_forces.iter());
         for run in &tile.own {
             // SAFETY: a particle belongs to one run of one tile, and a pass visits each tile once.
             let (velocities, spare) =
@@ -101,8 +117,9 @@ impl TilePass<'_> {
         }
         let [mass, inverse_mass] = self.force_field.species_masses[position.species()];
         let acceleration = self.total_force(index, atom_force, mass).0 * inverse_mass;
-        stored.value = self.verlet.half_step_velocity(stored, acceleration, inverse_mass).into();
-        let motion = AtomMotion { stored, mass, acceleration };
+        let velocity = self.verlet.half_step_velocity(stored, acceleration, inverse_mass);
+        stored.value = velocity.into();
+        let motion = AtomMotion { id: stored.id, velocity, mass, acceleration };
         self.verlet.drift(simd, &mut position, self.reference_positions[index], motion, reductions);
         position
     }

@@ -51,7 +51,7 @@ impl CellRescaling {
         if !system.step().is_multiple_of(previous.unwrap_or(coupling).period) {
             return Ok(());
         }
-        let totals = system.measure()?.totals;
+        let totals = system.measure_pressure()?;
         let deviations = deviations(system, &barostat, &pressure_tensor(system, &totals));
         self.record(system.stage_index(), deviations);
         let factors = scale_factors(system, &barostat, coupling, deviations);

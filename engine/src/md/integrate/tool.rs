@@ -103,7 +103,8 @@ impl MdTool {
     fn heat(&self, system: &MdSystem, temperature: f64) -> Result<Vec<ToolAtom>, Halt> {
         let mut atoms = select_atoms(system, self.target, |_, offset| offset.length() < self.radius)?;
         for atom in &mut atoms {
-            let noise: Vec3A = random(system.model.seed, system.step(), atom.id, Purpose::HeatTool).normals();
+            let noise: Vec3A =
+                random(system.model.seed, system.step(), atom.id, Purpose::HeatTool).normals().into();
             let spread =
                 (f64::from(1.0 - VELOCITY_RETAINED * VELOCITY_RETAINED) * temperature / atom.mass).sqrt();
             atom.velocity = atom.velocity * f64::from(VELOCITY_RETAINED)

@@ -12,7 +12,7 @@ use meniscus_kernels::layout::{
 };
 
 use super::thermostat::{across_flow, on_step_velocity};
-use crate::base::random::{Purpose, random};
+use crate::base::random::{Purpose, normals_for_each, random};
 use crate::md::reductions::MdReductions;
 
 /// Returns the vector shortened to at most `cap`, and its original length.
@@ -21,9 +21,11 @@ pub(crate) fn capped(vector: Vec3A, cap: f32) -> (Vec3A, f64) {
     (if length > cap.into() { vector * (f64::from(cap) / length) as f32 } else { vector }, length)
 }
 
-/// An atom that is about to drift. `stored` holds its half-step velocity.
-pub(crate) struct AtomMotion<'a> {
-    pub stored: &'a Velocity,
+/// An atom that is about to drift.
+pub(crate) struct AtomMotion {
+    pub id: u32,
+    /// In the middle of the step.
+    pub velocity: Vec3A,
     pub mass: f32,
     /// With the constraint force, if there is one.
     pub acceleration: Vec3A,
@@ -49,11 +51,23 @@ impl Verlet<'_> {
         )
     }
 
-    /// The change that one step of the Langevin thermostat's friction and noise makes to `velocity`.
+    /// The normal deviates of an atom's Langevin noise in this step.
     #[inline(always)]
-    pub(crate) fn langevin_change(&self, velocity: Vec3A, id: u32, inverse_mass: f32) -> Vec3A {
+    pub(crate) fn noise(&self, id: u32) -> [f32; 3] {
+        random(self.integrator.seed, self.step_state.step, id, Purpose::Langevin).normals()
+    }
+
+    /// [`Self::noise`] for several atoms, by component.
+    #[inline(always)]
+    pub(crate) fn noise_for_each<const N: usize>(&self, ids: [u32; N]) -> [[f32; N]; 3] {
+        normals_for_each(self.integrator.seed, self.step_state.step, ids, Purpose::Langevin)
+    }
+
+    /// The change that one step of the Langevin thermostat's friction and [`Self::noise`] makes to
+    /// `velocity`.
+    #[inline(always)]
+    pub(crate) fn langevin_change(&self, velocity: Vec3A, noise: Vec3A, inverse_mass: f32) -> Vec3A {
         let integrator = self.integrator;
-        let noise = random(integrator.seed, self.step_state.step, id, Purpose::Langevin).normals();
         let noise = if self.cell_grid.dimensions == 2 { noise.with_z(0.0) } else { noise };
         let loss = (1.0 - integrator.thermostat.decay) as f32;
         let noise_amplitude =
@@ -73,12 +87,12 @@ impl Verlet<'_> {
     ) -> Vec3A {
         let mut velocity = self.on_step_velocity(stored, acceleration);
         if self.integrator.thermostat.kind == ThermostatParams::LANGEVIN {
-            velocity += self.langevin_change(velocity, stored.id, inverse_mass);
+            velocity += self.langevin_change(velocity, self.noise(stored.id).into(), inverse_mass);
         }
         velocity + acceleration * (self.integrator.dt / 2.0)
     }
 
-    /// Moves an atom for one time step at its stored half-step velocity, or flags it if that move is too
+    /// Moves an atom for one time step at its half-step velocity, or flags it if that move is too
     /// long. Adds the atom's terms to the sums of a global thermostat.
     #[inline(always)]
     pub(crate) fn drift<S: Simd>(
@@ -86,15 +100,15 @@ impl Verlet<'_> {
         simd: S,
         position: &mut Position,
         reference: [u32; 3],
-        AtomMotion { stored, mass, acceleration }: AtomMotion,
+        AtomMotion { id, velocity, mass, acceleration }: AtomMotion,
         reductions: &mut MdReductions,
     ) {
-        let (integrator, velocity) = (self.integrator, Vec3A::from(stored.value));
+        let integrator = self.integrator;
         let displacement = velocity * integrator.dt;
         if displacement.length_squared() <= integrator.max_move2 {
             reductions.needs_rebuild |= self.displace(simd, position, reference, displacement);
         } else {
-            reductions.flag_unstable(stored.id);
+            reductions.flag_unstable(id);
         }
         if integrator.thermostat.is_global() {
             let velocity = across_flow(&integrator.thermostat, velocity);

@@ -133,7 +133,7 @@ impl MdSolver {
     /// Loads everything but the box and what the back end holds.
     fn load_host_state(&mut self, saved: &SavedMd) {
         self.minimizer = saved.minimizer.clone();
-        self.analyses = AnalysisSamples { records: saved.records.clone() };
+        self.analyses = AnalysisSamples::new(saved.records.clone());
         self.barostat = saved.barostat.as_ref().map_or_else(CellRescaling::default, |saved| CellRescaling {
             coupling: saved.coupling,
             deviations: saved.deviations.clone(),
@@ -160,6 +160,7 @@ impl MdSolver {
     /// Saving never affects the trajectory.
     pub(crate) fn save_state(&mut self) -> Result<SavedMd> {
         self.guarded(|solver| {
+            solver.analyses.finish_samples(0)?;
             let measurement = solver.system.measure()?;
             let atoms = measurement.download()?;
             let lists = measurement.saved_lists()?;

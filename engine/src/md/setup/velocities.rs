@@ -88,7 +88,8 @@ pub(in crate::md) fn draw_maxwell_boltzmann(
         .into_par_iter()
         .filter(|atom| !atom.1.is_frozen() && mass(atom.2) > 0.0);
     mobile.for_each(|(velocity, _, id)| {
-        let drawn = random(model.seed, step, id as u32, Purpose::Velocity).normals() / mass(id).sqrt() as f32;
+        let drawn = Vec3A::from(random(model.seed, step, id as u32, Purpose::Velocity).normals())
+            / mass(id).sqrt() as f32;
         *velocity = if model.domain.dimensions == 2 { drawn.with_z(0.0) } else { drawn }.into();
     });
     HostConstraints { topology, domain: &model.domain }.project(first, velocities, |id| placed.positions[id]);

@@ -48,7 +48,8 @@ pub(super) fn shuffle_velocities(
             let momentum = |&id: &usize| mass(id) * Vec3::from(velocities[id - first]).as_dvec3();
             (total, atoms.iter().map(momentum).sum::<DVec3>() / total)
         });
-        let drawn = random(model.seed, 0, ids[own] as u32, Purpose::Collision).normals().as_dvec3();
+        let drawn =
+            Vec3::from(random(model.seed, 0, ids[own] as u32, Purpose::Collision).normals()).as_dvec3();
         let direction = model.domain.flatten(drawn).normalize_or(DVec3::X);
         let relative = velocity_a - velocity_b;
         let impulse = (direction * relative.length() - relative) * mass_a * mass_b / (mass_a + mass_b);

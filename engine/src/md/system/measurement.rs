@@ -4,7 +4,7 @@ use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::{Fault, MinimizerStep, ParticleColumns, SavedLists, SpeciesSet, Totals};
 
 use super::MdSystem;
-use crate::api::solver::Halt;
+use crate::api::solver::{DeferredColumns, FrameRequest, Halt};
 
 /// Proof that the back end's forces and neighbor lists belong to its current positions. It borrows the
 /// system, so nothing can move the atoms while it exists.
@@ -27,7 +27,17 @@ pub(in crate::md) struct AtomsAndForces {
 impl MdSystem {
     /// Computes forces, energies and the virial. This never affects the trajectory.
     pub(in crate::md) fn measure(&mut self) -> Result<Measurement<'_>, Halt> {
-        let mut totals = self.backend.measure(&self.integrator, &self.step_state)?;
+        let totals = self.backend.measure(&self.integrator, &self.step_state)?;
+        self.measurement(totals)
+    }
+
+    /// The totals that the pressure follows from. The energies among them are not valid.
+    pub(in crate::md) fn measure_pressure(&mut self) -> Result<Totals, Halt> {
+        let totals = self.backend.measure_pressure(&self.integrator, &self.step_state)?;
+        Ok(self.measurement(totals)?.totals)
+    }
+
+    fn measurement(&mut self, mut totals: Totals) -> Result<Measurement<'_>, Halt> {
         let atomic_virial = totals.virial;
         if !self.frozen_solids.is_empty() && self.stage().barostat.is_some() {
             self.backend.inspect(&mut |columns, forces| {
@@ -51,6 +61,22 @@ impl MdSystem {
             forces.fill([0.0; 4]);
         }
         Ok(AtomsAndForces { columns, forces })
+    }
+
+    /// The atoms for a frame, with their forces unless only positions are requested.
+    pub(in crate::md) fn copy_atoms(&mut self, request: FrameRequest) -> Result<DeferredColumns, Halt> {
+        let has_forces = request != FrameRequest::PositionsLater;
+        let may_wait = request != FrameRequest::Now && (!has_forces || self.measure().is_ok());
+        if may_wait && let Some(copy) = self.backend.download_later(has_forces)? {
+            return Ok(copy);
+        }
+        if !has_forces {
+            let mut copy = ParticleColumns::default();
+            self.inspect(|columns| copy = columns.clone())?;
+            return Ok(Box::new(|| Ok((copy, Vec::new()))));
+        }
+        let AtomsAndForces { columns, forces } = self.download_despite_faults()?;
+        Ok(Box::new(|| Ok((columns, forces))))
     }
 }
 

@@ -326,6 +326,10 @@ impl MdSystem {
         self.backend.render(&self.integrator, &self.step_state, settings, shared).transpose()
     }
 
+    pub(super) fn is_on_gpu(&self) -> bool {
+        self.device.is_gpu()
+    }
+
     /// Neighbor-list rebuilds since step 0.
     pub(super) fn rebuilds(&self) -> u64 {
         self.earlier_rebuilds + self.backend.rebuilds()

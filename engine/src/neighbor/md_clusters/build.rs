@@ -1,14 +1,18 @@
 //! Groups a tile's atoms into clusters, and builds each cluster's list with its exclusions.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, u16x8};
+use fearless_simd::{f32x16, u16x8, u32x16};
 use glam::Vec3A;
 use meniscus_kernels::layout::{CellGrid, ParticleColumns, SpeciesSet};
 
-use super::{ClusterMember, ClusterScratch, MD_CLUSTER_SIZE, MdClusters, PartLengths};
+use super::{ClusterMember, ClusterScratch, MD_CLUSTER_SIZE, MdClusters};
+use crate::neighbor::gather::gather_16;
 use crate::neighbor::lists::{ListBuilder, RADIUS_MARGIN};
 use crate::neighbor::search::{BoundingBox, store_slots};
 use crate::neighbor::tile::{FAR_AWAY, Tile};
+
+/// A bound on the rounding error of a squared distance, as a fraction of the square of a cluster's diameter.
+const ROUNDING: f32 = 4e-6;
 
 /// Reorders the atoms so that each sixteen are close together, by recursive bisection of the longest side.
 fn split_into_clusters(members: &mut [ClusterMember], staged: &[Vec<f32>; 3]) {
@@ -46,73 +50,90 @@ impl ListBuilder {
     ) {
         let has_aliases = self.load_halo(grid, columns, tile);
         let Self { staged, grid_copies, is_frozen, cluster_scratch: scratch, .. } = self;
-        scratch.prepare(columns, charge_only, tile);
+        scratch.prepare(staged, columns, charge_only, tile);
 
         let mut clusters = std::mem::take(&mut tile.clusters);
         let MdClusters { members, lengths, entries } = &mut clusters;
         let own = tile.own.iter().flat_map(|run| run.slots().zip(run.particles()));
         members.clear();
-        members.extend((0..).zip(own).map(|(rank, (slot, index))| ClusterMember {
-            rank,
-            slot: slot as u16,
-            index: index as u32,
-        }));
+        members.extend(own.map(|(slot, index)| ClusterMember { slot: slot as u16, index: index as u32 }));
         split_into_clusters(members, staged);
         lengths.clear();
         entries.clear();
         let radius2 = (grid.list_radius * RADIUS_MARGIN).powi(2);
         let mut masked_slots = Vec::new();
-        for cluster in members.chunks(MD_CLUSTER_SIZE) {
-            let count = scratch.near_box(simd, staged, bounds(cluster, staged), radius2);
-            for (lane, member) in cluster.iter().enumerate() {
-                let others = exclusions(member.index as usize).flat_map(|other| tile.slots_of(other));
-                let aliases = scratch.near[..if has_aliases { count } else { 0 }].iter().copied();
-                let aliases = aliases
-                    .filter(|&slot| grid_copies[usize::from(slot)] != grid_copies[usize::from(member.slot)]);
-                others.chain(aliases).chain([member.slot]).for_each(|slot| {
-                    scratch.excluded_lanes[usize::from(slot)] |= 1 << lane;
-                    masked_slots.push(slot);
+        for cluster in members.chunks_mut(MD_CLUSTER_SIZE) {
+            cluster.sort_unstable_by_key(|member| columns.positions[member.index as usize].species());
+            let counts = scratch.near_box(simd, staged, bounds(cluster, staged), radius2);
+            let ClusterScratch { records, near, .. } = scratch;
+            let near = || near[0][..counts[0]].iter().chain(&near[1][..counts[1]]).copied();
+            let mut skip = |slot: u16, members: u16| {
+                let entry = &mut records.0[usize::from(slot)][3];
+                *entry = f32::from_bits(entry.to_bits() | u32::from(members) << 16);
+                masked_slots.push(slot);
+            };
+            for (number, member) in cluster.iter().enumerate() {
+                skip(member.slot, u16::MAX << number);
+                for other in exclusions(member.index as usize) {
+                    tile.slots_of(other).for_each(|slot| skip(slot, 1 << number));
+                }
+            }
+            let members_where = |test: &dyn Fn(usize) -> bool| -> u16 {
+                (0..)
+                    .zip(&*cluster)
+                    .map(|(number, member)| u16::from(test(member.slot.into())) << number)
+                    .sum()
+            };
+            if has_aliases {
+                near().for_each(|slot| {
+                    skip(slot, members_where(&|own| grid_copies[own] != grid_copies[usize::from(slot)]))
                 });
             }
             if !is_frozen.is_empty() {
-                let is_frozen = |slot: u16| is_frozen[usize::from(slot)];
-                let frozen_lanes: u16 =
-                    (0..).zip(cluster).map(|(lane, member)| u16::from(is_frozen(member.slot)) << lane).sum();
-                for &slot in scratch.near[..count].iter().filter(|&&slot| is_frozen(slot)) {
-                    scratch.excluded_lanes[usize::from(slot)] |= frozen_lanes;
-                    masked_slots.push(slot);
-                }
+                let frozen = members_where(&|own| is_frozen[own]);
+                near().filter(|&slot| is_frozen[usize::from(slot)]).for_each(|slot| skip(slot, frozen));
             }
-            let lanes = [0, 1, 2].map(|axis| {
-                std::array::from_fn(|lane| {
-                    cluster.get(lane).map_or(FAR_AWAY, |member| staged[axis][usize::from(member.slot)])
-                })
-            });
-            lengths.push(scratch.append_list(simd, staged, lanes, count, radius2, entries));
-            masked_slots.drain(..).for_each(|slot| scratch.excluded_lanes[usize::from(slot)] = 0);
+            lengths.push(scratch.append_list(simd, cluster, counts, radius2, entries));
+            masked_slots
+                .drain(..)
+                .for_each(|slot| scratch.records.0[usize::from(slot)][3] = f32::from_bits(slot.into()));
+            // The later clusters must not list these pairs again.
+            cluster.iter().for_each(|member| staged[0][usize::from(member.slot)] = -FAR_AWAY);
         }
         tile.clusters = clusters;
     }
 }
 
 impl ClusterScratch {
-    /// Sizes the arrays for a tile's halo, and looks up which of its slots have only a charge.
+    /// Sizes and fills the arrays for a tile's halo.
     #[inline(always)]
-    fn prepare(&mut self, columns: &ParticleColumns, charge_only: SpeciesSet, tile: &Tile) {
+    fn prepare(
+        &mut self,
+        [xs, ys, zs]: &[Vec<f32>; 3],
+        columns: &ParticleColumns,
+        charge_only: SpeciesSet,
+        tile: &Tile,
+    ) {
         let slots = tile.slots as usize;
-        self.excluded_lanes.resize(slots.max(self.excluded_lanes.len()), 0);
-        self.is_charge_only.resize(slots, false);
-        for list in [&mut self.charge_only, &mut self.others, &mut self.near, &mut self.hits] {
-            list.resize(slots + 16, 0);
+        self.near.iter_mut().for_each(|near| near.resize(near.len().max(slots + 16), 0));
+        self.parts.iter_mut().for_each(|part| part.resize(part.len().max(slots + 16), 0));
+        for ((((slot, record), &x), &y), &z) in (0..).zip(&mut self.records.0).zip(xs).zip(ys).zip(zs) {
+            *record = [x, y, z, f32::from_bits(slot)];
         }
+        self.near_vectors.resize(slots / 16, [0; 2]);
+        self.charge_only_slots.clear();
+        self.charge_only_slots.resize(slots.div_ceil(16), 0);
         for run in &tile.runs {
-            let flags = self.is_charge_only[run.slots()].iter_mut().zip(&columns.positions[run.particles()]);
-            flags.for_each(|(flag, position)| *flag = charge_only.contains(position.species()));
+            for (slot, position) in run.slots().zip(&columns.positions[run.particles()]) {
+                self.charge_only_slots[slot / 16] |=
+                    u16::from(charge_only.contains(position.species())) << (slot % 16);
+            }
         }
     }
 
-    /// Writes the slots within the list radius of a bounding box to `self.near`, and returns their number.
-    /// Only whole vectors of sixteen are tested, which misses nothing because the halo ends in padding.
+    /// Writes the slots within the list radius of a bounding box to the two parts of `self.near`, and returns
+    /// their lengths. Only whole vectors of sixteen are tested, which misses nothing because the halo ends in
+    /// padding.
     #[inline(always)]
     fn near_box<S: Simd>(
         &mut self,
@@ -120,74 +141,87 @@ impl ClusterScratch {
         staged: &[Vec<f32>; 3],
         bounds: BoundingBox,
         radius2: f32,
-    ) -> usize {
+    ) -> [usize; 2] {
         let [xs, ys, zs] = staged.each_ref().map(|column| column.as_chunks::<16>().0);
-        let near = &mut self.near[..];
-        let mut count = 0;
-        for (((x, y), z), first) in xs.iter().zip(ys).zip(zs).zip((0usize..).step_by(16)) {
+        // Most of a halo is out of range. Two loops without branches are quicker than one that skips it.
+        let mut found = 0;
+        for (number, ((x, y), z)) in (0..).zip(xs.iter().zip(ys).zip(zs)) {
             let points =
                 [f32x16::from_slice(simd, x), f32x16::from_slice(simd, y), f32x16::from_slice(simd, z)];
             let hits = bounds.hits(points, radius2) as u16;
-            // Most of a halo is out of range.
-            if hits == 0 {
-                continue;
-            }
-            for (hits, first) in hits.to_le_bytes().into_iter().zip([first, first + 8]) {
-                count += store_slots(u16x8::splat(simd, first as u16), hits, &mut near[count..count + 8]);
+            self.near_vectors[found] = [number, hits];
+            found += usize::from(hits != 0);
+        }
+        let mut counts = [0; 2];
+        for &[number, hits] in &self.near_vectors[..found] {
+            let first = 16 * number;
+            let charge_only = self.charge_only_slots[usize::from(number)];
+            for ((near, count), hits) in
+                self.near.iter_mut().zip(&mut counts).zip([hits & !charge_only, hits & charge_only])
+            {
+                let [low, high] = hits.to_le_bytes();
+                *count += store_slots(u16x8::splat(simd, first), low, &mut near[*count..*count + 8]);
+                *count += store_slots(u16x8::splat(simd, first + 8), high, &mut near[*count..*count + 8]);
             }
         }
-        count
+        counts
     }
 
-    /// Appends to `entries` those of the first `count` near slots that interact with some member. `lanes`
-    /// holds the members' x, y and z.
+    /// Appends to `entries` those of the near slots that lie within the list radius of some member, and
+    /// returns the number of lines in each part of the list.
     #[inline(always)]
     fn append_list<S: Simd>(
         &mut self,
         simd: S,
-        staged: &[Vec<f32>; 3],
-        lanes: [[f32; MD_CLUSTER_SIZE]; 3],
-        count: usize,
+        cluster: &[ClusterMember],
+        counts: [usize; 2],
         radius2: f32,
-        entries: &mut Vec<u16>,
-    ) -> PartLengths {
-        let (x, y, z) = (
-            f32x16::from_slice(simd, &lanes[0]),
-            f32x16::from_slice(simd, &lanes[1]),
-            f32x16::from_slice(simd, &lanes[2]),
-        );
-        let slots = self.is_charge_only.len();
-        let [xs, ys, zs] = staged.each_ref().map(|column| &column[..slots]);
-        // This loop has no branch and no call, so that its vectors stay in registers.
-        let (near, hits) = (&self.near[..count], &mut self.hits[..count]);
-        for (slot, hits) in near.iter().map(|&slot| usize::from(slot)).zip(&mut *hits) {
-            let (dx, dy, dz) = (x - xs[slot], y - ys[slot], z - zs[slot]);
-            *hits = dz.mul_add(dz, dy.mul_add(dy, dx * dx)).simd_lt(radius2).to_bitmask() as u16;
-        }
-        let (is_charge_only, excluded_lanes) = (&self.is_charge_only[..], &self.excluded_lanes[..slots]);
-        let (charge_only, others) = (&mut self.charge_only[..], &mut self.others[..]);
-        let (mut charge_only_count, mut other_count) = (0, 0);
-        self.masked.clear();
-        for (&slot, &hits) in near.iter().zip(&*hits) {
-            let is_charge_only = is_charge_only[usize::from(slot)];
-            let excluded_lanes = excluded_lanes[usize::from(slot)];
-            if excluded_lanes != 0 {
-                self.masked.extend([slot, excluded_lanes].iter().filter(|_| hits & !excluded_lanes != 0));
-                continue;
+        entries: &mut Vec<u32>,
+    ) -> [u32; 3] {
+        let records = &self.records.0;
+        // With the first member as the origin, |p − m|² = |p|² − 2 p·m + |m|², which is quicker for many
+        // members.
+        let position = |member: &ClusterMember| Vec3A::from_slice(&records[usize::from(member.slot)]);
+        let origin = position(&cluster[0]);
+        let members: [[f32; 4]; MD_CLUSTER_SIZE] = std::array::from_fn(|number| {
+            let offset = cluster.get(number).map_or(Vec3A::ZERO, |member| position(member) - origin);
+            (offset * -2.0).extend(offset.length_squared()).into()
+        });
+        let radius2 = radius2 + ROUNDING * members.iter().fold(0.0, |most: f32, member| most.max(member[3]));
+        let all_skip = (u32::from(u16::MAX) >> (MD_CLUSTER_SIZE - cluster.len())) << 16;
+        let mut lengths = [0; 3];
+        for (part, (near, count)) in (1..).zip(self.near.iter_mut().zip(counts)) {
+            near[count..count + 16].fill(0);
+            for slots in near[..count.next_multiple_of(16)].as_chunks::<16>().0 {
+                let [x, y, z, bits] = gather_16(
+                    simd,
+                    #[inline(always)]
+                    |lane| &records[usize::from(slots[lane])],
+                );
+                let (x, y, z) = (x - origin.x, y - origin.y, z - origin.z);
+                let mut nearest = [f32x16::splat(simd, 0.0); 2];
+                for (number, &[a, b, c, length2]) in members.iter().enumerate().skip(1) {
+                    nearest[number % 2] =
+                        nearest[number % 2].min(x.mul_add(a, y.mul_add(b, z.mul_add(c, length2))));
+                }
+                let r2 = z.mul_add(z, y.mul_add(y, x.mul_add(x, nearest[0].min(nearest[1]))));
+                let line: u32x16<S> = bits.bitcast();
+                let is_listed = r2.simd_lt(radius2) & (line & all_skip).simd_ne(all_skip);
+                let is_masked = line.simd_gt(u32::from(u16::MAX));
+                for (part, mask) in [(part, is_listed & !is_masked), (0, is_listed & is_masked)] {
+                    line.compress(mask).store_slice(&mut self.parts[part][lengths[part]..][..16]);
+                    lengths[part] += mask.to_bitmask().count_ones() as usize;
+                }
             }
-            // Write the slot to both parts and keep it in at most one, which avoids a branch.
-            (charge_only[charge_only_count], others[other_count]) = (slot, slot);
-            charge_only_count += usize::from((hits != 0) & is_charge_only);
-            other_count += usize::from((hits != 0) & !is_charge_only);
         }
-        let mut append = |part: &[u16]| {
-            entries.extend_from_slice(part);
-            part.len() as u32
-        };
-        PartLengths {
-            charge_only: append(&charge_only[..charge_only_count]),
-            others: append(&others[..other_count]),
-            masked: append(&self.masked),
-        }
+        // The parts follow each other without gaps, so a line counts for the first part that it has entries
+        // of.
+        let lines = [0, 1, 2].map(|part| {
+            let before = entries.len().div_ceil(16);
+            entries.extend_from_slice(&self.parts[part][..lengths[part]]);
+            (entries.len().div_ceil(16) - before) as u32
+        });
+        entries.resize(entries.len().next_multiple_of(16), 0);
+        lines
     }
 }

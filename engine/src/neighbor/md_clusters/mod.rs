@@ -1,19 +1,30 @@
 //! Cluster lists for charged molecules on the CPU: sixteen nearby atoms of a tile share one list.
 //!
-//! The force pass gives each member of a cluster a SIMD lane and broadcasts the listed neighbors one by one.
-//! In water it evaluates twice as many pairs as with per-atom lists, but it needs no gathers, and a rebuild
-//! makes a sixteenth of the searches.
+//! The force pass gathers sixteen neighbors into SIMD lanes, and runs all members of the cluster past them.
+//! It evaluates twice as many pairs as per-atom lists would, but makes a sixteenth of the gathers and of the
+//! searches.
 //!
-//! A list holds halo slots, in three parts (see [`MdClusterList`]). Exclusions are applied as lane masks.
+//! These are *half lists*: a pair is listed once, and its force is applied to both atoms. A tile's halo holds
+//! only the tiles that come after it along z, y or x, and a cluster lists only the clusters of its tile that
+//! come after it. Each tile sums forces by halo slot, and the tile that owns an atom then adds up its slots
+//! ([`HaloCopies`]).
 
 mod build;
+mod halo_copies;
+
+pub(crate) use halo_copies::HaloCopies;
+
+use super::Halo;
 
 pub(crate) const MD_CLUSTER_SIZE: usize = 16;
 
+/// Sixteen entries of a list. An entry has a halo slot in its low half. Its high half has a bit for each
+/// member that must skip that neighbor, because of an exclusion, an alias, a frozen pair, or a pair within
+/// the cluster that the other atom lists. Zeros pad the last line.
+pub(crate) type ClusterLine = [u32; 16];
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ClusterMember {
-    /// The atom's number among those that the tile owns.
-    pub rank: u32,
     pub slot: u16,
     index: u32,
 }
@@ -21,60 +32,58 @@ pub(crate) struct ClusterMember {
 /// The clusters of one tile, and their lists.
 #[derive(Default)]
 pub(crate) struct MdClusters {
-    /// The members of each cluster in turn. Only the last cluster may have fewer than sixteen.
+    /// The members of each cluster in turn, by species within a cluster. Only the last may have fewer than
+    /// sixteen.
     members: Vec<ClusterMember>,
-    /// By cluster.
-    lengths: Vec<PartLengths>,
-    entries: Vec<u16>,
+    /// By cluster: how many lines each part of its [`MdClusterList`] takes.
+    lengths: Vec<[u32; 3]>,
+    entries: Vec<u32>,
 }
 
-/// How many entries each part of a cluster's list takes.
-struct PartLengths {
-    charge_only: u32,
-    others: u32,
-    masked: u32,
-}
-
-/// One cluster's neighbors, as slots in the tile's halo.
+/// One cluster's neighbors.
 pub(crate) struct MdClusterList<'a> {
-    /// Neighbors of a species without a pair potential, which need only the Coulomb term.
-    pub charge_only: &'a [u16],
-    /// Neighbors that need both terms.
-    pub others: &'a [u16],
-    /// Neighbors that some members must skip: the slot, and a bit for each such member. The reason is an
-    /// exclusion, an alias, a frozen pair, or that the neighbor is the member itself.
-    pub masked: &'a [[u16; 2]],
+    /// Lines with a neighbor that some member must skip.
+    pub masked: &'a [ClusterLine],
+    pub plain: &'a [ClusterLine],
+    /// Lines in which no neighbor has a pair potential, as water's hydrogens have none.
+    pub charge_only: &'a [ClusterLine],
 }
 
 impl MdClusters {
     #[inline(always)]
     pub(crate) fn each(&self) -> impl Iterator<Item = (&[ClusterMember], MdClusterList<'_>)> {
-        let mut rest = &self.entries[..];
+        let mut rest = self.entries.as_chunks().0;
         self.members.chunks(MD_CLUSTER_SIZE).zip(&self.lengths).map(move |(members, lengths)| {
-            let mut take = |length: u32| rest.split_off(..length as usize).expect("every list is there");
-            let list = MdClusterList {
-                charge_only: take(lengths.charge_only),
-                others: take(lengths.others),
-                masked: take(lengths.masked).as_chunks().0,
-            };
-            (members, list)
+            let [masked, plain, charge_only] =
+                lengths.map(|length| rest.split_off(..length as usize).expect("every list is there"));
+            (members, MdClusterList { masked, plain, charge_only })
         })
     }
 }
 
 /// One thread's scratch space for building cluster lists.
-#[derive(Default)]
 pub(super) struct ClusterScratch {
-    /// By slot: a bit for each member of the present cluster that must skip it. Zero between clusters.
-    excluded_lanes: Vec<u16>,
-    /// By slot: whether the species has no pair potential.
-    is_charge_only: Vec<bool>,
-    /// The slots within the list radius of the cluster's bounding box.
-    near: Vec<u16>,
-    /// For each of `near`: a bit for each member that has it within the list radius.
-    hits: Vec<u16>,
+    /// By slot: the position, and the bits of its list entry for the present cluster.
+    records: Box<Halo>,
+    /// For each sixteen slots: a bit for each whose species has no pair potential.
+    charge_only_slots: Vec<u16>,
+    /// Each sixteen slots with any near the cluster: their number, and a bit for each that is.
+    near_vectors: Vec<[u16; 2]>,
+    /// The slots within the list radius of the cluster's bounding box: those with a pair potential, and the
+    /// others.
+    near: [Vec<u16>; 2],
     /// The parts of the list that is being built.
-    charge_only: Vec<u16>,
-    others: Vec<u16>,
-    masked: Vec<u16>,
+    parts: [Vec<u32>; 3],
+}
+
+impl Default for ClusterScratch {
+    fn default() -> Self {
+        Self {
+            records: bytemuck::zeroed_box(),
+            charge_only_slots: Vec::new(),
+            near_vectors: Vec::new(),
+            near: Default::default(),
+            parts: Default::default(),
+        }
+    }
 }

@@ -156,7 +156,9 @@ impl SphInitialState {
         let boundary_count = points.len();
         points.extend(new_particles.iter().map(|particle| solids.box_pose.apply(particle.point)));
         let padded = padded(domain, fluid.support_radius() + 2.0 * fluid.spacing);
-        let mapping = GridMapping::new(&padded, &points, fluid.support_radius(), list_radius);
+        let mapping = GridMapping::covering(&padded, points.len(), fluid.support_radius(), list_radius)
+            .filter(|_| domain.sized)
+            .unwrap_or_else(|| GridMapping::new(&padded, &points, fluid.support_radius(), list_radius));
         let mut columns = ParticleColumns {
             pressures: Some(vec![Pressure::default(); boundary_count]),
             ..ParticleColumns::default()

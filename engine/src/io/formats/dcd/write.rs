@@ -54,10 +54,7 @@ pub(in crate::io::formats) fn append(
         write_record(out, bytemuck::bytes_of(&cell))?;
     }
     for axis in 0..3 {
-        write_record(
-            out,
-            bytemuck::cast_slice(&aligned.positions().map(|point| point[axis]).collect::<Vec<_>>()),
-        )?;
+        write_record(out, bytemuck::cast_slice(&aligned.column(|id| aligned.position(id)[axis] as f32)))?;
     }
     set_times(out, state, aligned)?;
     set_control(out, FRAMES, state.frames as u32 + 1)

@@ -126,13 +126,8 @@ fn per_frame_chunks(aligned: &AlignedFrame) -> [GsdChunk; PER_FRAME_CHUNKS as us
     [
         GsdChunk::new("configuration/step", U64, 1, [frame.step]),
         GsdChunk::new("configuration/box", F32, 1, shape.iter().flat_map(|half| half.as_vec3().to_array())),
-        GsdChunk::new("particles/position", F32, 3, aligned.positions()),
-        GsdChunk::new(
-            "particles/velocity",
-            F32,
-            3,
-            (0..frame.positions.len()).map(|id| aligned.velocity(id)),
-        ),
+        GsdChunk::new("particles/position", F32, 3, aligned.column(|id| aligned.position(id).as_vec3())),
+        GsdChunk::new("particles/velocity", F32, 3, aligned.column(|id| aligned.velocity(id))),
         GsdChunk::new("particles/image", I32, 3, frame.images.iter().copied()),
         GsdChunk::new("log/time", F64, 1, [aligned.time]),
     ]

@@ -1,45 +1,94 @@
 //! The bonded force term on the CPU: the corrections for exclusions, the scaled (1-4) pairs, and the bonded
 //! terms of every style. Lengths are in units of the longest cutoff. CUDA twin: `kernels/cuda/md/bonded.cuh`.
 //!
-//! Each atom evaluates every term that it is part of and keeps only the force on itself. A term of n atoms
-//! is thus computed n times, but no two threads write the same force. A term whose atoms are all frozen
-//! counts for nothing.
+//! Threads take chunks of consecutive ids, and each term is evaluated once, by the chunk that has its first
+//! atom. A molecule's ids are consecutive, so most forces fall within the chunk. The others are added
+//! afterwards, in order. A term whose atoms are all frozen counts for nothing.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x8};
-use glam::{DVec3, I64Vec3, Vec4};
+use glam::{DVec3, DVec4, I64Vec3, Vec4};
 use meniscus_kernels::layout::{
-    BondedArray, BondedParams, CoulombParams, EnergyTerm, PairException, PairStyle, Timings, Totals,
+    BondedArray, BondedParams, CoulombParams, EnergyTerm, PairException, PairStyle, Timings,
 };
 use rayon::prelude::*;
 
-use super::formulas::{BondedFormula, TermForce};
+use super::formulas::{BondedFormula, MAX_TERM_ATOMS, TermForces};
 use crate::md::forces::pair::simd::{MixedLj, PairTerm, SimdPairStyle, SwitchedLj, TabulatedPair};
 use crate::md::forces::term::{CpuForceTerm, TermInputs, TermOutputs};
-use crate::md::reductions::{CHUNK, MdReductions, add_outer_product};
+use crate::md::reductions::{MdReductions, add_outer_product};
+use crate::neighbor::DisjointSlice;
+
+/// The ids in a chunk. A protein has all the work in a few thousand atoms, which must be spread over the
+/// threads.
+const CHUNK: usize = 128;
 
 pub(crate) struct CpuBonded {
+    /// With only the record of each term's first atom.
     params: BondedParams,
-    /// Scratch space for the sums of each chunk of atoms.
-    reductions: Vec<MdReductions>,
+    chunks: Vec<ChunkResult>,
+}
+
+/// What a chunk leaves to be added in order.
+#[derive(Default)]
+struct ChunkResult {
+    reductions: MdReductions,
+    /// Forces and energies for atoms of other chunks, with their ids.
+    outside: Vec<(u32, Vec4)>,
+}
+
+/// The same terms with one record each: that of the first atom, or of the lower id in a term of two.
+fn with_one_record_per_term(array: BondedArray) -> BondedArray {
+    let length = 1 + BondedFormula::ALL[array.style].atoms_and_energy().0;
+    let is_kept = |record: &&[i32]| if length == 3 { record[2] > 0 } else { record[1] == 0 };
+    let mut starts = vec![0];
+    let mut records = Vec::new();
+    for range in array.starts.windows(2) {
+        let own = &array.records[range[0] as usize * length..range[1] as usize * length];
+        records.extend(own.chunks(length).filter(is_kept).flatten());
+        starts.push((records.len() / length) as u32);
+    }
+    BondedArray { starts, records, ..array }
 }
 
 impl CpuBonded {
     pub(crate) fn new(params: BondedParams) -> Self {
-        Self { params, reductions: Vec::new() }
+        let arrays = params.arrays.into_iter().map(with_one_record_per_term).collect();
+        Self { params: BondedParams { arrays, ..params }, chunks: Vec::new() }
     }
 
     fn run(&mut self, inputs: &TermInputs, pair_style: &impl SimdPairStyle, forces: &mut [[f32; 4]]) {
         let level = Level::new();
+        let count = forces.len();
+        self.chunks.resize_with(count.div_ceil(CHUNK), ChunkResult::default);
         let pass = BondedPass { inputs, arrays: &self.params.arrays, pair_style };
-        let chunks = forces.par_chunks_mut(CHUNK).enumerate().map(|(chunk, forces)| {
+        let shared = DisjointSlice::new(forces);
+        self.chunks.par_iter_mut().enumerate().for_each(|(chunk, result)| {
+            let ids = (chunk * CHUNK) as u32..count.min((chunk + 1) * CHUNK) as u32;
+            result.reductions = MdReductions::default();
+            result.outside.clear();
+            let mut sums = ChunkSums {
+                first_id: ids.start,
+                inside: [DVec4::ZERO; CHUNK],
+                cutoff: inputs.cutoff.into(),
+                result,
+            };
             if inputs.is_measured {
-                dispatch!(level, simd => pass.add_chunk::<_, true>(simd, chunk * CHUNK, forces))
+                dispatch!(level, simd => pass.add_chunk::<_, true>(simd, ids.clone(), &mut sums))
             } else {
-                dispatch!(level, simd => pass.add_chunk::<_, false>(simd, chunk * CHUNK, forces))
+                dispatch!(level, simd => pass.add_chunk::<_, false>(simd, ids.clone(), &mut sums))
+            }
+            for (id, &sum) in ids.zip(&sums.inside).filter(|(_, sum)| **sum != DVec4::ZERO) {
+                let index = inputs.lookup.index_of(id);
+                // SAFETY: an id belongs to one chunk, and no two ids have the same index.
+                let force = unsafe { &mut shared.part(index..index + 1)[0] };
+                *force = (Vec4::from(*force) + sums.in_model_units(sum)).into();
             }
         });
-        chunks.collect_into_vec(&mut self.reductions);
+        for &(id, sum) in self.chunks.iter().flat_map(|chunk| &chunk.outside) {
+            let force = &mut forces[inputs.lookup.index_of(id)];
+            *force = (Vec4::from(*force) + sum).into();
+        }
     }
 }
 
@@ -60,7 +109,9 @@ impl CpuForceTerm for CpuBonded {
             }
             PairStyle::Uniform(_) => unreachable!("a system with bonds or charges has another pair style"),
         }
-        outputs.total.add_all(&self.reductions);
+        for chunk in self.chunks.iter().filter(|_| inputs.is_measured) {
+            outputs.total.totals.add(&chunk.reductions.totals);
+        }
         outputs.timer.end_phase(Timings::BONDS);
     }
 }
@@ -68,13 +119,18 @@ impl CpuForceTerm for CpuBonded {
 /// The Coulomb term of an excluded or scaled pair of unit charges. Only 1/r is multiplied by `scale`: the
 /// Ewald or reaction-field correction applies in full, as it does to every other pair. Beyond the cutoff,
 /// that correction is taken to be −1/r for every method.
+#[inline(always)]
 fn scaled_coulomb(r2: f64, coulomb: &CoulombParams, scale: f64) -> PairTerm<f64> {
     let r = r2.max(1e-10).sqrt();
     if r2 >= coulomb.cutoff2.into() {
         return PairTerm { energy: (scale - 1.0) / r, force_over_r: (scale - 1.0) / r.powi(3) };
     }
     let u = r2 * f64::from(coulomb.scale) - 1.0;
-    let polynomial = |terms: &[f32]| terms.iter().rfold(0.0, |sum, &term| sum * u + f64::from(term));
+    let polynomial = |terms: &[f32]| {
+        let add_pair =
+            |sum: f64, &[even, odd]: &[f32; 2]| sum * (u * u) + (f64::from(even) + f64::from(odd) * u);
+        terms.as_chunks().0.iter().rfold(0.0, add_pair)
+    };
     let shift = f64::from(coulomb.shift);
     PairTerm {
         energy: scale / r + shift * r - polynomial(&coulomb.energy),
@@ -89,77 +145,99 @@ struct BondedPass<'a, Style> {
     pair_style: &'a Style,
 }
 
-/// One atom, with the sums of its terms so far.
-struct BondedAtom<'a, const MEASURED: bool> {
-    index: usize,
-    unwrapped_position: I64Vec3,
-    force: DVec3,
-    /// The atom's share of its terms' energies.
-    energy: f64,
-    totals: &'a mut Totals,
+/// The sums of a chunk's terms so far.
+struct ChunkSums<'a> {
+    first_id: u32,
+    /// By id within the chunk: the force, and the atom's share of its terms' energies.
+    inside: [DVec4; CHUNK],
+    cutoff: f64,
+    result: &'a mut ChunkResult,
 }
 
-impl<const MEASURED: bool> BondedAtom<'_, MEASURED> {
-    /// Adds a term's force, and the atom's share of its energy and virial. `at` holds the positions of the
-    /// term's atoms, relative to this one.
+impl ChunkSums<'_> {
     #[inline(always)]
-    fn add(&mut self, term: TermForce, at: &[DVec3]) {
-        self.force += term.force;
+    fn in_model_units(&self, sum: DVec4) -> Vec4 {
+        (sum.truncate() * self.cutoff.recip()).extend(sum.w).as_vec4()
+    }
+
+    /// Adds a term whose atoms lie `at` these positions, and whose ids are `offsets` more than `id`.
+    #[inline(always)]
+    fn add<const MEASURED: bool>(&mut self, term: &TermForces, id: u32, offsets: &[i32], at: &[DVec3]) {
+        let share = if MEASURED { term.energy / at.len() as f64 } else { 0.0 };
+        for ((&offset, &position), force) in offsets.iter().zip(at).zip(term.forces) {
+            let id = id.wrapping_add_signed(offset);
+            match self.inside.get_mut(id.wrapping_sub(self.first_id) as usize) {
+                Some(sum) => *sum += force.extend(share),
+                None => self.result.outside.push((id, self.in_model_units(force.extend(share)))),
+            }
+            if MEASURED {
+                add_outer_product(&mut self.result.reductions.totals.virial, position, force);
+            }
+        }
         if MEASURED {
-            let atoms = at.len() as f64;
-            self.energy += term.energy / atoms;
-            add_outer_product(&mut self.totals.virial, at.iter().sum::<DVec3>() / -atoms, term.force);
+            self.result.reductions.totals.interaction_energy += term.energy;
         }
     }
 
-    /// Reports the atom's share of the energy of a term of this many atoms.
     #[inline(always)]
-    fn report(&mut self, name: EnergyTerm, energy: f64, atoms: usize) {
+    fn report<const MEASURED: bool>(&mut self, name: EnergyTerm, energy: f64) {
         if MEASURED {
-            self.totals.energies[name as usize] += energy / atoms as f64;
+            self.result.reductions.totals.energies[name as usize] += energy;
         }
     }
+}
+
+/// The atom whose records are being evaluated.
+struct FirstAtom {
+    id: u32,
+    index: usize,
+    template_index: usize,
+    unwrapped_position: I64Vec3,
 }
 
 impl<Style: SimdPairStyle> BondedPass<'_, Style> {
-    /// Adds the bonded forces and energies of the atoms from index `first` on to `forces`.
+    /// Adds the terms whose first atoms have these ids.
     #[inline(always)]
     fn add_chunk<S: Simd, const MEASURED: bool>(
         &self,
         simd: S,
-        first: usize,
-        forces: &mut [[f32; 4]],
-    ) -> MdReductions {
-        let lookup = self.inputs.lookup;
-        let mut reductions = MdReductions::default();
-        for (index, sum) in (first..).zip(forces) {
-            let mut atom = BondedAtom::<MEASURED> {
-                index,
-                unwrapped_position: self.inputs.coordinates.unwrapped_position(index),
-                force: DVec3::ZERO,
-                energy: 0.0,
-                totals: &mut reductions.totals,
-            };
-            let own = lookup.template_atom(index);
+        ids: std::ops::Range<u32>,
+        sums: &mut ChunkSums,
+    ) {
+        let TermInputs { lookup, coordinates, .. } = self.inputs;
+        for id in ids {
+            let template_index = lookup.tables.template_atom_of[id as usize] as usize;
+            let own = &lookup.tables.template_atoms[template_index];
             let start = if MEASURED { own.first } else { own.first_active };
-            for exception in &lookup.tables.exceptions[start as usize..own.end_excluded as usize] {
-                self.add_exception(simd, &mut atom, exception);
+            if start == own.end_excluded
+                && self
+                    .arrays
+                    .iter()
+                    .all(|array| array.starts[template_index] == array.starts[template_index + 1])
+            {
+                continue;
+            }
+            let index = lookup.index_of(id);
+            let atom = FirstAtom {
+                id,
+                index,
+                template_index,
+                unwrapped_position: coordinates.unwrapped_position(index),
+            };
+            let exceptions = &lookup.tables.exceptions[start as usize..own.end_excluded as usize];
+            for exception in exceptions.iter().filter(|exception| exception.offset > 0) {
+                self.add_exception::<S, MEASURED>(simd, &atom, exception, sums);
             }
             for array in self.arrays {
                 // With an array of a fixed length, the compiler unrolls the loops over a term's atoms.
                 match BondedFormula::ALL[array.style].atoms_and_energy().0 {
-                    2 => self.add_style(&mut atom, array, &mut [DVec3::ZERO; 2]),
-                    3 => self.add_style(&mut atom, array, &mut [DVec3::ZERO; 3]),
-                    4 => self.add_style(&mut atom, array, &mut [DVec3::ZERO; 4]),
-                    atoms => self.add_style(&mut atom, array, &mut vec![DVec3::ZERO; atoms]),
+                    2 => self.add_style::<MEASURED, 2>(&atom, array, sums),
+                    3 => self.add_style::<MEASURED, 3>(&atom, array, sums),
+                    4 => self.add_style::<MEASURED, 4>(&atom, array, sums),
+                    _ => self.add_style::<MEASURED, MAX_TERM_ATOMS>(&atom, array, sums),
                 }
             }
-            let BondedAtom { force, energy, .. } = atom;
-            reductions.totals.interaction_energy += energy;
-            *sum =
-                (Vec4::from(*sum) + (force / f64::from(self.inputs.cutoff)).extend(energy).as_vec4()).into();
         }
-        reductions
     }
 
     /// Adds a pair that is not in the neighbor lists: an exclusion, or a scaled pair.
@@ -167,13 +245,14 @@ impl<Style: SimdPairStyle> BondedPass<'_, Style> {
     fn add_exception<S: Simd, const MEASURED: bool>(
         &self,
         simd: S,
-        atom: &mut BondedAtom<MEASURED>,
+        atom: &FirstAtom,
         exception: &PairException,
+        sums: &mut ChunkSums,
     ) {
         let TermInputs { lookup, coordinates, pair, .. } = self.inputs;
-        let other = lookup.partner(atom.index, exception.offset);
-        let (own_position, other_position) =
-            (coordinates.positions[atom.index], coordinates.positions[other]);
+        let other = lookup.index_of(atom.id.wrapping_add_signed(exception.offset));
+        let own_position = coordinates.positions[atom.index];
+        let other_position = coordinates.positions[other];
         if own_position.is_frozen() && other_position.is_frozen() {
             return;
         }
@@ -186,7 +265,7 @@ impl<Style: SimdPairStyle> BondedPass<'_, Style> {
                 self.pair_style.term::<S, MEASURED>(r2, own_position.species(), |_| other_position.species());
             sum.energy = f64::from(exception.pair_scale) * f64::from(unscaled.energy[0]);
             sum.force_over_r = f64::from(exception.pair_scale) * f64::from(unscaled.force_over_r[0]);
-            atom.report(EnergyTerm::Lj14, sum.energy, 2);
+            sums.report::<MEASURED>(EnergyTerm::Lj14, sum.energy);
         }
         if let Some(coulomb) = &pair.coulomb {
             let product = f64::from(lookup.charges[atom.index]) * f64::from(lookup.charges[other]);
@@ -194,45 +273,36 @@ impl<Style: SimdPairStyle> BondedPass<'_, Style> {
             sum.energy += product * unit.energy;
             sum.force_over_r += product * unit.force_over_r;
             let direct = f64::from(exception.coulomb_scale) / r2.max(1e-10).sqrt();
-            atom.report(EnergyTerm::Coulomb14, product * direct, 2);
-            atom.report(EnergyTerm::Coulomb, product * (unit.energy - direct), 2);
+            sums.report::<MEASURED>(EnergyTerm::Coulomb14, product * direct);
+            sums.report::<MEASURED>(EnergyTerm::Coulomb, product * (unit.energy - direct));
         }
-        atom.add(
-            TermForce { energy: sum.energy, force: separation * -sum.force_over_r },
-            &[DVec3::ZERO, separation],
-        );
+        let term = TermForces::of_pair(sum.energy, separation * -sum.force_over_r);
+        sums.add::<MEASURED>(&term, atom.id, &[0, exception.offset], &[DVec3::ZERO, separation]);
     }
 
-    /// Adds the atom's terms of one style. `at` has room for the position of each atom of a term.
+    /// Adds the terms of one style, of `ATOMS` atoms each, that start with this atom.
     #[inline(always)]
-    fn add_style<const MEASURED: bool>(
+    fn add_style<const MEASURED: bool, const ATOMS: usize>(
         &self,
-        atom: &mut BondedAtom<MEASURED>,
+        atom: &FirstAtom,
         array: &BondedArray,
-        at: &mut [DVec3],
+        sums: &mut ChunkSums,
     ) {
         let TermInputs { lookup, coordinates, .. } = self.inputs;
         let formula = BondedFormula::ALL[array.style];
-        let (atoms, name) = (at.len(), formula.atoms_and_energy().1);
-        let template_index = lookup.template_index(atom.index);
-        for number in array.starts[template_index]..array.starts[template_index + 1] {
-            let record = &array.records[number as usize * (1 + atoms)..][..1 + atoms];
-            let mut own = 0;
+        for number in array.starts[atom.template_index]..array.starts[atom.template_index + 1] {
+            let record = &array.records[number as usize * (1 + ATOMS)..][..1 + ATOMS];
+            let mut at = [DVec3::ZERO; ATOMS];
             let mut are_all_frozen = coordinates.positions[atom.index].is_frozen();
-            for (k, (position, &offset)) in at.iter_mut().zip(&record[1..]).enumerate() {
-                if offset == 0 {
-                    own = k;
-                    *position = DVec3::ZERO;
-                } else {
-                    let other = lookup.partner(atom.index, offset);
-                    *position = coordinates.separation_from(atom.unwrapped_position, other);
-                    are_all_frozen &= coordinates.positions[other].is_frozen();
-                }
+            for (position, &offset) in at[1..].iter_mut().zip(&record[2..]) {
+                let other = lookup.index_of(atom.id.wrapping_add_signed(offset));
+                *position = coordinates.separation_from(atom.unwrapped_position, other);
+                are_all_frozen &= coordinates.positions[other].is_frozen();
             }
             if !are_all_frozen {
-                let term = formula.force::<MEASURED>(at, own, &array.params[record[0] as usize..]);
-                atom.add(term, at);
-                atom.report(name, term.energy, atoms);
+                let term = formula.forces::<MEASURED>(&at, &array.params[record[0] as usize..]);
+                sums.add::<MEASURED>(&term, atom.id, &record[1..], &at);
+                sums.report::<MEASURED>(formula.atoms_and_energy().1, term.energy);
             }
         }
     }

@@ -1,15 +1,12 @@
-//! The loop over each atom's own neighbor list on the CPU, eight neighbors at a time, and what it shares with
-//! the loop over cluster lists (`cluster.rs`). CUDA twin: `pair_force` in `kernels/cuda/md/pair_forces.cuh`.
+//! The loop over each atom's own neighbor list on the CPU, eight neighbors at a time. CUDA twin: `pair_force`
+//! in `kernels/cuda/md/pair_forces.cuh`.
 
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::Vec3A;
 
 use super::simd::{SimdPairStyle, SplitPairTerm};
-use crate::neighbor::{Halo, ListLine, MD_CLUSTER_SIZE, Tile, gather};
-
-/// The first six fields of `LennardJones` between each lane's atom and one species of neighbor.
-pub(crate) type LaneCoefficients = [[f32; MD_CLUSTER_SIZE]; 6];
+use crate::neighbor::{Halo, ListLine, Tile, gather};
 
 /// The sums over one atom's neighbor list, with lengths in units of the longest cutoff. The energy and the
 /// virial count each pair in full, so the atom's share is half of them.
@@ -28,13 +25,13 @@ pub(crate) struct TileScratch {
     pub halo: Box<Halo>,
     /// One for each atom that the tile owns, in order.
     pub atom_forces: Vec<AtomForce>,
-    /// For cluster lists: the current cluster's Lennard-Jones coefficients, by the neighbor's species.
-    pub coefficients: Vec<LaneCoefficients>,
+    /// For cluster lists: the force and the energy of each slot.
+    pub halo_forces: Box<Halo>,
 }
 
 impl Default for TileScratch {
     fn default() -> Self {
-        Self { halo: bytemuck::zeroed_box(), atom_forces: Vec::new(), coefficients: Vec::new() }
+        Self { halo: bytemuck::zeroed_box(), atom_forces: Vec::new(), halo_forces: bytemuck::zeroed_box() }
     }
 }
 
@@ -52,11 +49,27 @@ fn pair_force<S: Simd, const MEASURED: bool>(
     let mut force = [zero; 3];
     let mut virial = [zero; 6];
     let [mut energy, mut lj_energy, mut coulomb_energy] = [zero; 3];
-    for line in list {
+    let offsets = std::convert::identity(
+        #[inline(always)]
+        |line: &ListLine| {
+            let [xs, ys, zs, words] = gather(
+                simd,
+                #[inline(always)]
+                |lane| &halo.0[usize::from(line[lane])],
+            );
+            let (dx, dy, dz) = (x - xs, y - ys, z - zs);
+            [dx, dy, dz, dz.mul_add(dz, dy.mul_add(dy, dx * dx)), words]
+        },
+    );
+    let Some(first) = list.first() else { return AtomForce::default() };
+    let mut next = offsets(first);
+    for (number, line) in list.iter().enumerate() {
         let other = |lane: usize| &halo.0[usize::from(line[lane])];
-        let [xs, ys, zs, words] = gather(simd, other);
-        let (dx, dy, dz) = (x - xs, y - ys, z - zs);
-        let r2 = dz.mul_add(dz, dy.mul_add(dy, dx * dx));
+        let [dx, dy, dz, r2, words] = next;
+        // Gathering a line ahead halves the chain of operations that the processor has to overlap.
+        if let Some(line) = list.get(number + 1) {
+            next = offsets(line);
+        }
         let SplitPairTerm { sum: term, lj_energy: lj, coulomb_energy: coulomb } =
             style.packed_term::<S, MEASURED>(r2, word.to_bits(), words, |lane| other(lane)[3].to_bits());
         let factor = term.force_over_r;
@@ -86,20 +99,20 @@ fn pair_force<S: Simd, const MEASURED: bool>(
 }
 
 /// Computes the pair forces of a tile, whose halo is already staged in `scratch`, into `scratch.atom_forces`.
-pub(crate) trait TilePairForces: Sync {
-    fn compute<S: Simd, const MEASURED: bool>(&self, simd: S, tile: &Tile, scratch: &mut TileScratch);
-}
-
-impl<L: SimdPairStyle> TilePairForces for L {
-    #[inline(always)]
-    fn compute<S: Simd, const MEASURED: bool>(&self, simd: S, tile: &Tile, scratch: &mut TileScratch) {
-        let (mut lines, mut members) = (&tile.lines[..], tile.lengths.iter().zip(&mut scratch.atom_forces));
-        for run in &tile.own {
-            for (slot, (&length, atom_force)) in run.slots().zip(&mut members) {
-                let list;
-                (list, lines) = lines.split_at(length.into());
-                *atom_force = pair_force::<S, MEASURED>(simd, self, &scratch.halo, slot, list);
-            }
+#[inline(always)]
+pub(crate) fn tile_pair_forces<S: Simd, const MEASURED: bool>(
+    simd: S,
+    style: &impl SimdPairStyle,
+    tile: &Tile,
+    scratch: &mut TileScratch,
+) {
+    scratch.atom_forces.resize(tile.lengths.len(), AtomForce::default());
+    let (mut lines, mut members) = (&tile.lines[..], tile.lengths.iter().zip(&mut scratch.atom_forces));
+    for run in &tile.own {
+        for (slot, (&length, atom_force)) in run.slots().zip(&mut members) {
+            let list;
+            (list, lines) = lines.split_at(length.into());
+            *atom_force = pair_force::<S, MEASURED>(simd, style, &scratch.halo, slot, list);
         }
     }
 }

@@ -7,13 +7,13 @@
 //!    the splines' smoothing divided out), and transforms back, which leaves the potential on the grid.
 //! 4. `gather_forces` interpolates the potential and its gradient at each atom.
 //!
-//! The grid is stored as z planes with x varying fastest. Each plane has a margin of order − 1 points in x
+//! The grid is stored as z planes with x varying fastest. Each plane has a margin in x
 //! and y, so that a stencil never wraps within it. The margin is folded in after spreading, and filled with
 //! copies before gathering. One thread owns a plane and adds charges to it in a fixed order, so spreading
 //! needs no atomics and does not depend on the number of threads.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, f32x4, f32x8};
 use glam::{DVec3, Mat3A, Vec3A, Vec4};
 use meniscus_kernels::layout::{BoxScaling, EnergyTerm, PmeGrid, PmeParams, Timings};
 use rayon::prelude::*;
@@ -49,8 +49,7 @@ pub(crate) struct CpuPme {
     sites: Vec<GridSite>,
     /// The charged atoms, by the first plane of their stencil.
     atoms_by_plane: Vec<Vec<GridSite>>,
-    /// In the order of `atoms_by_plane`: each atom's weights along x, y and z, the last times its charge.
-    stencils: Vec<Vec<f32>>,
+    spline: BSpline,
     /// The real-space grid with its margins: the charges after spreading, the potentials after `convolve`.
     planes: Vec<f32>,
     /// The transformed planes, indexed by z, then x, then y.
@@ -59,6 +58,14 @@ pub(crate) struct CpuPme {
     /// box.
     influence: Vec<f32>,
     scratch: PerThread<FftScratch>,
+}
+
+/// The grid's size, the length of a row with its margin, and the length of a plane with its margins. A row of
+/// a stencil is one SIMD vector, whose lanes beyond the order need a margin too.
+fn layout(grid: &PmeGrid) -> ([usize; 3], usize, usize) {
+    let size = grid.size.map(|size| size as usize);
+    let row = size[0] + grid.order.next_power_of_two() as usize - 1;
+    (size, row, row * (size[1] + grid.order as usize - 1))
 }
 
 impl CpuForceTerm for CpuPme {
@@ -85,7 +92,6 @@ impl CpuForceTerm for CpuPme {
 impl CpuPme {
     pub(crate) fn new(PmeParams { grid, moduli, has_frozen_charges }: &PmeParams) -> Self {
         let [x, y, z] = grid.size.map(|size| size as usize);
-        let margin = grid.order as usize - 1;
         Self {
             pme_grid: *grid,
             has_frozen_charges: *has_frozen_charges,
@@ -93,8 +99,8 @@ impl CpuPme {
             fft: PlaneFft::new([x, y, z]),
             sites: Vec::new(),
             atoms_by_plane: vec![Vec::new(); z],
-            stencils: vec![Vec::new(); z],
-            planes: vec![0.0; (x + margin) * (y + margin) * z],
+            spline: BSpline::new(grid.order as usize),
+            planes: vec![0.0; layout(grid).2 * z],
             spectrum: vec![Complex32::ZERO; (x / 2 + 1) * y * z],
             influence: Vec::new(),
             scratch: PerThread::new(),
@@ -111,24 +117,15 @@ impl CpuPme {
         atom_forces: &mut [[f32; 4]],
         end_phase: &mut dyn FnMut(&'static str),
     ) -> (MdReductions, Vec3A) {
-        let is_cubic = self.pme_grid.order == 4;
         let mut reductions = MdReductions::default();
         self.locate_atoms(coordinates, charges);
-        if is_cubic {
-            self.spread_charges::<4>()
-        } else {
-            self.spread_charges::<6>()
-        }
+        self.spread_charges();
         end_phase(Timings::SPREADING);
         reductions.totals.virial = self.convolve(is_measured);
         end_phase(Timings::FFT);
         // In two dimensions rounding must not push an atom out of the plane.
         let scale = Vec3A::new(1.0, 1.0, f32::from(coordinates.cell_grid.dimensions == 3));
-        let parts = if is_cubic {
-            self.gather_forces::<4>(atom_forces, cutoff, scale)
-        } else {
-            self.gather_forces::<6>(atom_forces, cutoff, scale)
-        };
+        let parts = self.gather_forces(atom_forces, cutoff, scale);
         end_phase(Timings::GATHERING);
         reductions.totals.interaction_energy = parts.iter().map(|part| part.0).sum();
         reductions.totals.energies[EnergyTerm::Coulomb as usize] = reductions.totals.interaction_energy;
@@ -151,15 +148,9 @@ impl CpuPme {
         reductions
     }
 
-    /// The grid's size, the length of a row with its margin, and the length of a plane with its margins.
-    fn layout(&self) -> ([usize; 3], usize, usize) {
-        let (size, margin) = (self.pme_grid.size.map(|size| size as usize), self.pme_grid.order as usize - 1);
-        (size, size[0] + margin, (size[0] + margin) * (size[1] + margin))
-    }
-
     /// Fills `sites` and `atoms_by_plane`.
     fn locate_atoms(&mut self, coordinates: Coordinates, charges: &[f32]) {
-        let (level, row, pme_grid) = (Level::new(), self.layout().1 as u32, &self.pme_grid);
+        let (level, row, pme_grid) = (Level::new(), layout(&self.pme_grid).1 as u32, &self.pme_grid);
         let (size, spacings_per_unit) =
             (DVec3::from(pme_grid.size.map(f64::from)), DVec3::from(pme_grid.spacings_per_unit));
         self.sites.resize(charges.len(), GridSite::default());
@@ -179,33 +170,25 @@ impl CpuPme {
     }
 
     /// Spreads the charges onto the grid, and transforms each plane along x and y into `spectrum`.
-    fn spread_charges<const ORDER: usize>(&mut self) {
-        let (level, ([width, height, depth], row, plane)) = (Level::new(), self.layout());
-        (&mut self.stencils, &self.atoms_by_plane).into_par_iter().for_each(|(stencils, atoms_by_plane)| {
-            stencils.resize(atoms_by_plane.len() * 3 * ORDER, 0.0);
-            for (stencil, site) in
-                stencils.as_chunks_mut::<ORDER>().0.as_chunks_mut().0.iter_mut().zip(atoms_by_plane)
-            {
-                let weights = BSpline::<ORDER>::at(site.fraction.into()).weights;
-                *stencil = [
-                    weights.map(|all| all.x),
-                    weights.map(|all| all.y),
-                    weights.map(|all| all.z * site.charge),
-                ];
-            }
-        });
+    fn spread_charges(&mut self) {
+        let order = self.pme_grid.order as usize;
+        let (level, ([width, height, depth], row, plane)) = (Level::new(), layout(&self.pme_grid));
+
         let spectra = self.spectrum.par_chunks_mut((width / 2 + 1) * height);
         self.planes.par_chunks_mut(plane).zip(spectra).enumerate().for_each(|(z, (charges, spectrum))| {
             charges.fill(0.0);
-            for (k, first) in (0..ORDER).map(|k| (k, (z + depth - k) % depth)) {
-                let (sites, stencils) = (&self.atoms_by_plane[first], &self.stencils[first]);
-                dispatch!(level, simd => spread_to_plane::<_, ORDER>(simd, sites, stencils, k, charges, row));
+            for k in 0..order {
+                let sites = &self.atoms_by_plane[(z + depth - k) % depth];
+                dispatch!(level, simd => match order {
+                    4 => spread_to_plane::<_, f32x4<_>, 4>(simd, self.spline, sites, k, charges, row),
+                    _ => spread_to_plane::<_, f32x8<_>, 6>(simd, self.spline, sites, k, charges, row),
+                });
             }
             // Fold the margins back onto the start of the plane and of each row.
             let (inside, beyond) = charges.split_at_mut(height * row);
             inside.iter_mut().zip(beyond).for_each(|(charge, more)| *charge += *more);
             for line in inside.chunks_mut(row) {
-                (0..ORDER - 1).for_each(|x| line[x] += line[width + x]);
+                (0..order - 1).for_each(|x| line[x] += line[width + x]);
             }
             self.fft.forward(inside, row, spectrum, &mut self.scratch.get());
         });
@@ -223,7 +206,7 @@ impl CpuPme {
     /// Transforms along z, multiplies by the influence function, and transforms back along all three axes
     /// into `planes`. Returns the virial if `is_measured`, and zeros otherwise.
     fn convolve(&mut self, is_measured: bool) -> [f64; 6] {
-        let ([width, height, depth], row, plane) = self.layout();
+        let ([width, height, depth], row, plane) = layout(&self.pme_grid);
         let (pme_grid, half, slab) = (self.pme_grid, width / 2 + 1, height * depth);
         if self.influence.is_empty() {
             let lines = (0..half * height).into_par_iter().flat_map_iter(|line| {
@@ -300,19 +283,17 @@ impl CpuPme {
 
     /// Interpolates each charged atom's force and energy from the grid. Forces are multiplied by `scale`,
     /// axis by axis. Returns each chunk's energy and net force.
-    fn gather_forces<const ORDER: usize>(
-        &self,
-        atom_forces: &mut [[f32; 4]],
-        cutoff: f32,
-        scale: Vec3A,
-    ) -> Vec<(f64, DVec3)> {
+    fn gather_forces(&self, atom_forces: &mut [[f32; 4]], cutoff: f32, scale: Vec3A) -> Vec<(f64, DVec3)> {
         let (level, size) = (Level::new(), Vec3A::from(self.pme_grid.size.map(|size| size as f32)));
         let to_force = Mat3A::from_cols_array_2d(&self.pme_grid.reciprocal)
             * Mat3A::from_diagonal((size * scale / -cutoff).into());
         let chunks = atom_forces.par_chunks_mut(CHUNK).zip(self.sites.par_chunks(CHUNK)).map(|(atom_forces, sites)| {
             let mut sums = (0.0, DVec3::ZERO);
             dispatch!(level, simd => for (atom_force, site) in atom_forces.iter_mut().zip(sites).filter(|both| both.1.charge != 0.0) {
-                let (potential, gradient) = self.potential::<_, ORDER>(simd, site);
+                let (potential, gradient) = match self.pme_grid.order {
+                    4 => self.potential::<_, f32x4<_>, 4>(simd, site),
+                    _ => self.potential::<_, f32x8<_>, 6>(simd, site),
+                };
                 let (energy, force) = (site.charge * potential / 2.0, to_force * gradient * site.charge);
                 *atom_force = (Vec4::from(*atom_force) + force.extend(energy)).into();
                 sums = (sums.0 + f64::from(energy), sums.1 + force.as_dvec3());
@@ -324,54 +305,56 @@ impl CpuPme {
 
     /// The potential at an atom, and its gradient with respect to the grid coordinates.
     #[inline(always)]
-    fn potential<S: Simd, const ORDER: usize>(&self, _: S, site: &GridSite) -> (f32, Vec3A) {
-        let (([.., depth], row, plane), spline) = (self.layout(), BSpline::<ORDER>::at(site.fraction.into()));
-        let [mut values, mut along_y, mut along_z] = [[0.0; ORDER]; 3];
+    fn potential<S: Simd, V: SimdFloat<S, Element = f32>, const ORDER: usize>(
+        &self,
+        simd: S,
+        site: &GridSite,
+    ) -> (f32, Vec3A) {
+        let ([.., depth], row, plane) = layout(&self.pme_grid);
+        let [x_weights, x_slopes] = self.spline.at::<S, V, ORDER>(simd, site.fraction[0]);
+        let [y_weights, y_slopes] = self.spline.at::<S, V, ORDER>(simd, site.fraction[1]);
+        let [z_weights, z_slopes] = self.spline.at::<S, V, ORDER>(simd, site.fraction[2]);
+        let [mut values, mut along_y, mut along_z] = [V::splat(simd, 0.0); 3];
         for k in 0..ORDER {
             let z = site.plane as usize + k;
             let patch = &self.planes[(if z < depth { z } else { z - depth }) * plane + site.point as usize..];
-            let [mut plane_values, mut plane_derivatives] = [[0.0; ORDER]; 2];
+            let [mut plane_values, mut plane_slopes] = [V::splat(simd, 0.0); 2];
             for j in 0..ORDER {
-                add_scaled(&mut plane_values, &patch[j * row..], spline.weights[j].y);
-                add_scaled(&mut plane_derivatives, &patch[j * row..], spline.derivatives[j].y);
+                let points = V::from_slice(simd, &patch[j * row..j * row + V::LEN]);
+                plane_values = points.mul_add(y_weights[j], plane_values);
+                plane_slopes = points.mul_add(y_slopes[j], plane_slopes);
             }
-            add_scaled(&mut values, &plane_values, spline.weights[k].z);
-            add_scaled(&mut along_y, &plane_derivatives, spline.weights[k].z);
-            add_scaled(&mut along_z, &plane_values, spline.derivatives[k].z);
+            values = plane_values.mul_add(z_weights[k], values);
+            along_y = plane_slopes.mul_add(z_weights[k], along_y);
+            along_z = plane_values.mul_add(z_slopes[k], along_z);
         }
-        let dot =
-            |sums: [f32; ORDER], by: &[Vec3A; ORDER]| sums.iter().zip(by).map(|(sum, by)| sum * by.x).sum();
-        let BSpline { weights, derivatives } = &spline;
-        (
-            dot(values, weights),
-            Vec3A::new(dot(values, derivatives), dot(along_y, weights), dot(along_z, weights)),
-        )
+        let gradient = Vec3A::new(
+            (values * x_slopes).reduce_sum(),
+            (along_y * x_weights).reduce_sum(),
+            (along_z * x_weights).reduce_sum(),
+        );
+        ((values * x_weights).reduce_sum(), gradient)
     }
-}
-
-/// `sums += factor × values`. Every value is read before any sum is written, so that it vectorizes.
-#[inline(always)]
-fn add_scaled<const N: usize>(sums: &mut [f32; N], values: &[f32], factor: f32) {
-    let values = &values[..N];
-    *sums = std::array::from_fn(|k| sums[k] + values[k] * factor);
 }
 
 /// Spreads onto `plane` the charges of atoms for which it is plane `k` of their stencil.
 #[inline(always)]
-fn spread_to_plane<S: Simd, const ORDER: usize>(
-    _: S,
+fn spread_to_plane<S: Simd, V: SimdFloat<S, Element = f32>, const ORDER: usize>(
+    simd: S,
+    spline: BSpline,
     sites: &[GridSite],
-    stencils: &[f32],
     k: usize,
     plane: &mut [f32],
     row: usize,
 ) {
-    for (site, [x, y, z]) in sites.iter().zip(stencils.as_chunks::<ORDER>().0.as_chunks().0) {
-        for (j, weight) in y.iter().enumerate() {
-            let points = plane[site.point as usize + j * row..]
-                .first_chunk_mut::<ORDER>()
-                .expect("the plane has a margin");
-            add_scaled(points, x, weight * z[k]);
+    for site in sites {
+        let [x, _] = spline.at::<S, V, ORDER>(simd, site.fraction[0]);
+        let [y, _] = spline.at::<S, V, ORDER>(simd, site.fraction[1]);
+        let charges = x * (spline.weight::<ORDER>(k, site.fraction[2]) * site.charge);
+        for j in 0..ORDER {
+            let first = site.point as usize + j * row;
+            let points = &mut plane[first..first + V::LEN];
+            charges.mul_add(y[j], V::from_slice(simd, points)).store_slice(points);
         }
     }
 }

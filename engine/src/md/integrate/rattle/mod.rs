@@ -9,6 +9,8 @@
 //! exact distribution of positions at any stable time step, and so do the velocities at the half steps. Those
 //! at whole steps are too slow by a factor √(1 − ω²dt²/4), so a measurement uses the half steps.
 
+mod waters;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use glam::{DVec3, Vec3A};
@@ -103,30 +105,30 @@ impl Rattle<'_> {
         indices: std::ops::Range<usize>,
     ) -> MdReductions {
         let (lookup, mut reductions) = (self.lookup, MdReductions::default());
+        let mut waters = Vec::with_capacity(CHUNK);
         for center in indices {
             let cluster = match lookup.template_atom(center).cluster {
                 TemplateAtom::SATELLITE => continue,
                 TemplateAtom::UNCONSTRAINED | TemplateAtom::VIRTUAL_SITE => &SINGLE_ATOM,
                 number => &lookup.tables.clusters[number as usize],
             };
-            // Single atoms and waters get arrays of a constant size, so that their loops unroll.
+            if matches!(task, RattleTask::Step)
+                && cluster.shape == ConstraintCluster::BENT
+                && !self.coordinates.positions[center].is_frozen()
+            {
+                waters.push((center, cluster));
+                continue;
+            }
             // SAFETY: the center is one of `indices`.
             unsafe {
                 match cluster.atoms as usize {
+                    // A single atom gets an array of a constant size, so that its loops unroll.
                     1 => self.run_cluster(
                         simd,
                         task,
                         center,
                         cluster,
                         &mut [ClusterAtom::default(); 1],
-                        &mut reductions,
-                    ),
-                    3 => self.run_cluster(
-                        simd,
-                        task,
-                        center,
-                        cluster,
-                        &mut [ClusterAtom::default(); 3],
                         &mut reductions,
                     ),
                     atoms => self.run_cluster(
@@ -140,7 +142,37 @@ impl Rattle<'_> {
                 }
             }
         }
+        // SAFETY: the centers are among `indices`.
+        unsafe { self.step_waters(simd, &waters, &mut reductions) };
         reductions
+    }
+
+    /// Atom number `k` of the cluster around `center`, and its position relative to the center.
+    ///
+    /// # Safety
+    /// No other thread may run the same cluster.
+    #[inline(always)]
+    unsafe fn load(&self, center: usize, cluster: &ConstraintCluster, k: usize) -> (ClusterAtom, DVec3) {
+        let index = if k == 0 { center } else { self.lookup.partner(center, cluster.offsets[k - 1]) };
+        let spare = self.coordinates.positions[index];
+        let TemplateAtom { mass, inverse_mass, .. } = *self.lookup.template_atom(index);
+        let force =
+            Vec3A::from_vec4(self.forces.column[index].into()) + self.forces.net_force_correction * mass;
+        // SAFETY: an atom belongs to one cluster.
+        let stored = unsafe { self.velocities.part(index..index + 1) }[0];
+        let at = if k == 0 { DVec3::ZERO } else { self.coordinates.separation(center, index) * self.cutoff };
+        (ClusterAtom { index, stored, spare, force, mass, inverse_mass }, at)
+    }
+
+    /// # Safety
+    /// No other thread may run the atom's cluster.
+    #[inline(always)]
+    unsafe fn store(&self, &ClusterAtom { index, stored, spare, .. }: &ClusterAtom) {
+        // SAFETY: an atom belongs to one cluster.
+        unsafe {
+            (self.velocities.part(index..index + 1)[0], self.spare.part(index..index + 1)[0]) =
+                (stored, spare)
+        };
     }
 
     /// # Safety
@@ -155,25 +187,15 @@ impl Rattle<'_> {
         members: &mut [ClusterAtom],
         reductions: &mut MdReductions,
     ) {
-        let Self { lookup, cutoff, .. } = *self;
         let mut solver = ClusterSolver {
             cluster,
             at: ClusterVectors::default(),
             inverse_masses: [0.0; MAX_CLUSTER_ATOMS],
         };
         for (k, member) in members.iter_mut().enumerate() {
-            let index = if k == 0 { center } else { lookup.partner(center, cluster.offsets[k - 1]) };
-            let spare = self.coordinates.positions[index];
-            let TemplateAtom { mass, inverse_mass, .. } = *lookup.template_atom(index);
-            let force =
-                Vec3A::from_slice(&self.forces.column[index]) + self.forces.net_force_correction * mass;
-            // SAFETY: an atom belongs to one cluster, and only the chunk with that cluster's center handles
-            // it.
-            let stored = unsafe { self.velocities.part(index..index + 1) }[0];
-            *member = ClusterAtom { index, stored, spare, force, mass, inverse_mass };
-            solver.inverse_masses[k] = inverse_mass.into();
-            solver.at[k] =
-                if k == 0 { DVec3::ZERO } else { self.coordinates.separation(center, index) * cutoff };
+            // SAFETY: the caller keeps the same contract.
+            (*member, solver.at[k]) = unsafe { self.load(center, cluster, k) };
+            solver.inverse_masses[k] = member.inverse_mass.into();
         }
         match task {
             RattleTask::Measure => self.measure(&solver, members, reductions),
@@ -183,13 +205,8 @@ impl Rattle<'_> {
                 self.minimize_step(simd, &solver, members, minimizer_step, reductions)
             }
         }
-        for &mut ClusterAtom { index, stored, spare, .. } in members {
-            // SAFETY: as above.
-            unsafe {
-                (self.velocities.part(index..index + 1)[0], self.spare.part(index..index + 1)[0]) =
-                    (stored, spare)
-            };
-        }
+        // SAFETY: the caller keeps the same contract.
+        members.iter().for_each(|member| unsafe { self.store(member) });
     }
 
     /// One leapfrog step with constrained displacements. It gives RATTLE's trajectory, because RATTLE's
@@ -202,37 +219,64 @@ impl Rattle<'_> {
         members: &mut [ClusterAtom],
         reductions: &mut MdReductions,
     ) {
-        let (verlet, dt) = (&self.verlet, f64::from(self.verlet.integrator.dt));
-        let kicked = |member: &ClusterAtom| {
-            let acceleration = member.force * member.inverse_mass;
-            verlet.on_step_velocity(&member.stored, acceleration)
-                + acceleration * (verlet.integrator.dt / 2.0)
-        };
-        let unconstrained = vectors(members, kicked);
-        // Half of the thermostat's change of velocity: it applies to the second half of the drift.
+        let dt = f64::from(self.verlet.integrator.dt);
+        let unconstrained = vectors(members, |member| self.kicked(member));
         let mut thermal = ClusterVectors::default();
         if self.is_langevin() {
-            thermal = vectors(members, |member| {
-                verlet.langevin_change(kicked(member), member.stored.id, member.inverse_mass) / 2.0
-            });
+            thermal =
+                vectors(members, |member| self.thermal(member, self.verlet.noise(member.stored.id).into()));
             solver.project(&mut thermal, true);
         }
         let mut displacements = std::array::from_fn(|k| (unconstrained[k] + thermal[k]) * dt);
         solver.constrain(&mut displacements);
-        for ((member, unconstrained), velocity) in members
-            .iter_mut()
-            .zip(unconstrained)
-            .zip(displacements.map(|displacement| displacement * dt.recip()))
-        {
-            member.stored.value = velocity.as_vec3().into();
-            let acceleration =
-                member.force * member.inverse_mass + ((velocity - unconstrained) * dt.recip()).as_vec3a();
-            let motion = AtomMotion { stored: &member.stored, mass: member.mass, acceleration };
-            verlet.drift(simd, &mut member.spare, self.reference_positions[member.index], motion, reductions);
+        for (k, member) in members.iter_mut().enumerate() {
+            self.drift(
+                simd,
+                member,
+                (displacements[k] * dt.recip()).as_vec3a(),
+                thermal[k].as_vec3a(),
+                reductions,
+            );
         }
-        for (member, thermal) in members.iter_mut().zip(thermal) {
-            member.stored.value = (Vec3A::from(member.stored.value) + thermal.as_vec3a()).into();
-        }
+    }
+
+    /// The velocity in the middle of the coming step, before the thermostat and the constraints.
+    #[inline(always)]
+    fn kicked(&self, member: &ClusterAtom) -> Vec3A {
+        let acceleration = member.force * member.inverse_mass;
+        self.verlet.on_step_velocity(&member.stored, acceleration)
+            + acceleration * (self.verlet.integrator.dt / 2.0)
+    }
+
+    /// Half of the Langevin thermostat's change of velocity, since that applies to the second half of the
+    /// drift.
+    #[inline(always)]
+    fn thermal(&self, member: &ClusterAtom, noise: Vec3A) -> Vec3A {
+        self.verlet.langevin_change(self.kicked(member), noise, member.inverse_mass) / 2.0
+    }
+
+    /// Moves an atom at its constrained mean `velocity`, and then adds the other half of the thermostat's
+    /// change.
+    #[inline(always)]
+    fn drift<S: Simd>(
+        &self,
+        simd: S,
+        member: &mut ClusterAtom,
+        velocity: Vec3A,
+        thermal: Vec3A,
+        reductions: &mut MdReductions,
+    ) {
+        let acceleration = member.force * member.inverse_mass
+            + (velocity - self.kicked(member)) * self.verlet.integrator.dt.recip();
+        let motion = AtomMotion { id: member.stored.id, velocity, mass: member.mass, acceleration };
+        self.verlet.drift(
+            simd,
+            &mut member.spare,
+            self.reference_positions[member.index],
+            motion,
+            reductions,
+        );
+        member.stored.value = (velocity + thermal).into();
     }
 
     fn is_langevin(&self) -> bool {

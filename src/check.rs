@@ -23,14 +23,16 @@ pub fn check(arguments: &SceneArguments) -> CommandResult {
         Backend::Cuda => format!("about {gpu} on the GPU and {host} on the host"),
         _ => format!("about {host} ({gpu} if run on a GPU)"),
     };
-    let particles = match plan.is_placed {
-        true => grouped(plan.particles),
-        false => {
-            format!("about {}; a run counts them, and checks them for overlaps", grouped(plan.particles))
-        }
+    let (verdict, about) = match plan.is_placed {
+        true => ("The scene has no errors.", ""),
+        false => (
+            "No errors were found. The atoms are too many to place now, so a run may still find errors in their positions or groups.",
+            "about ",
+        ),
     };
+    let particles = format!("{about}{}", grouped(plan.particles));
     Ok(format!(
-        "The scene has no errors.\n{runs}particles  {particles}\nsteps      {}{}\nmemory     {memory}\nback end   {}\n{}",
+        "{verdict}\n{runs}particles  {particles}\nsteps      {}{}\nmemory     {memory}\nback end   {}\n{}",
         if plan.is_fluid { "about " } else { "" },
         grouped(plan.steps),
         describe_backend(&plan),

@@ -76,24 +76,36 @@ pub fn log_run(
 /// The speed by the wall clock, and where the time went. `has_units` says that simulated times are in ps.
 fn describe_speed(work: WorkDone, wall: Duration, has_units: bool) -> String {
     let seconds = |time: Duration| significant(time.as_secs_f64(), 3);
-    let rate = |time: Duration| significant(work.particle_steps / time.as_secs_f64() / 1e6, 3);
+    let rate =
+        |particle_steps: f64, time: Duration| significant(particle_steps / time.as_secs_f64() / 1e6, 3);
     let ns_per_day = |time: Duration| {
         (has_units && work.time > 0.0)
             .then(|| format!("{} ns/day", significant(work.time / time.as_secs_f64() * 86.4, 3)))
     };
-    let steps = counted(work.steps, "step");
+    let ran = format!("Ran {} in {} s", counted(work.steps, "step"), seconds(wall));
     if work.steps == 0 {
-        return format!("Ran {steps} in {} s.\n", seconds(wall));
+        return ran + ".\n";
+    }
+    let mut parts =
+        vec![format!("Set-up took {} s", seconds(wall.saturating_sub(work.stepping + work.output)))];
+    if !work.minimizing.time.is_zero() {
+        parts.push(format!("minimization {} s", seconds(work.minimizing.time)));
+    }
+    if work.time > 0.0 {
+        let time = work.stepping.saturating_sub(work.minimizing.time);
+        let in_millions =
+            rate(work.particle_steps - work.minimizing.particle_steps, time) + " million per second";
+        parts.push(format!(
+            "the time steps {} s (at {})",
+            seconds(time),
+            ns_per_day(time).unwrap_or(in_millions)
+        ));
     }
     format!(
-        "Ran {steps} in {} s: {} million particle-steps per second{}.\n\
-         The steps took {} s, at {}; set-up took {} s, and output {} s.\n",
-        seconds(wall),
-        rate(wall),
+        "{ran}: {} million particle-steps per second{}.\n{}, and writing files {} s.\n",
+        rate(work.particle_steps, wall),
         ns_per_day(wall).map_or(String::new(), |speed| format!(", or {speed}")),
-        seconds(work.stepping),
-        ns_per_day(work.stepping).unwrap_or(format!("{} million per second", rate(work.stepping))),
-        seconds(wall.saturating_sub(work.stepping + work.output)),
+        parts.join(", "),
         seconds(work.output),
     )
 }

@@ -35,6 +35,7 @@ fn the_ptx_was_made_from_the_present_sources() -> std::io::Result<()> {
 const STEP_KERNELS: &[&str] = &[
     "step",
     "shared_step",
+    "crowded_step",
     "fast_step",
     "add_bonded_forces",
     "copy_busy_atoms",

@@ -309,7 +309,7 @@ fn overrides_add_keys_and_take_bare_text(_: &Rig) {
 fn check_estimates_a_huge_scene(_: &Rig) {
     let overrides = ["--set", "fill.0.cells=[150, 150, 150]"];
     let output = TestDir::new().meniscus(&[&["check", "melt"][..], &overrides].concat());
-    assert_contains(&output.expect_status(0).stdout, &["particles  about 13,500,000"]);
+    assert_contains(&output.expect_status(0).stdout, &["too many to place", "particles  about 13,500,000"]);
 }
 
 fn the_closing_lines_account_for_the_wall_time(rig: &Rig) {
@@ -322,12 +322,17 @@ fn the_closing_lines_account_for_the_wall_time(rig: &Rig) {
     let extended = dir.resume(rig, "out", &["stage.0.steps=400"]).expect_status(0).stdout;
     for (text, expected_steps) in [(first, 250.0), (extended, 150.0)] {
         let [steps, wall, speed] = numbers(&text, "Ran ")[..] else { panic!("{text}") };
-        let [stepping, _, setup, output] = numbers(&text, "The steps took ")[..] else { panic!("{text}") };
+        let [setup, stepping, _, output] = numbers(&text, "Set-up took ")[..] else { panic!("{text}") };
         assert_eq!(steps, expected_steps);
         // Each figure has three digits.
         assert_near("speed by the wall clock", speed * 1e6 * wall / (256.0 * steps), 1.0, 0.011);
         assert_near("sum of the parts", (stepping + setup + output) / wall, 1.0, 0.011);
     }
+    let stages = "stage=[{ minimize = true, steps = 20 }, { steps = 30 }]";
+    let text = dir.run(rig, "droplet", "minimized", &[stages]).expect_status(0).stdout;
+    let [_, _, stepping, speed, _] = numbers(&text, "Set-up took ")[..] else { panic!("{text}") };
+    let atoms = dir.json("minimized/summary.json")["particles"].as_f64().unwrap();
+    assert_near("speed without the minimization", speed * 1e6 * stepping / (atoms * 30.0), 1.0, 0.011);
 }
 
 /// With more threads, more frames are in flight. The system is large enough for a GPU to download them later.

@@ -186,9 +186,13 @@ fn a_driven_flow_is_excluded_from_the_temperature(rig: &Rig) {
     // The flow dissipates m g v, which only Nosé–Hoover removes without an offset. The Bussi thermostat needs
     // an excess temperature of m g v τ, and Langevin half of that. τ is 1.
     let heating = 0.05 * 0.755;
-    for (kind, expected) in
-        [("nose_hoover", 1.2), ("bussi", 1.2 + heating), ("langevin", 1.2 + heating / 2.0)]
-    {
+    // Transverse Langevin friction adds viscosity. Its speed is the mean over 16 seeds, which scatter by
+    // 0.017.
+    for (kind, expected, speed) in [
+        ("nose_hoover", 1.2, 0.755),
+        ("bussi", 1.2 + heating, 0.755),
+        ("langevin", 1.2 + heating / 2.0, 0.706),
+    ] {
         let stage = format!("steps = 12000, thermostat.{kind}.temperature = 1.2");
         let profile = "analysis.profile = { along = 'z', species = 'L', follow = false, width = 1.71, velocity = true, temperature = true }";
         dir.run(rig, "channel.toml", kind, &[&format!("stage=[{{ {stage} }}, {{ {stage}, {profile} }}]")])
@@ -210,10 +214,9 @@ fn a_driven_flow_is_excluded_from_the_temperature(rig: &Rig) {
             layers[2..].iter().map(|row| row[1] * row[column]).sum::<f64>()
                 / layers[2..].iter().map(|row| row[1]).sum::<f64>()
         };
-        // Shear heats the component along the flow by about 0.5%. Transverse Langevin friction adds
-        // viscosity.
+        // Shear heats the component along the flow by about 0.5%.
         assert_near("temperature of the layers", weighted(9), expected, 0.025);
-        assert_near(&format!("mean speed under {kind}"), weighted(3), 0.755, 0.06);
+        assert_near(&format!("mean speed under {kind}"), weighted(3), speed, 0.06);
         assert!(
             layers[8][3] > 1.3 * weighted(3) && layers[2][3] < 0.5 * weighted(3),
             "it is fastest in the middle"

@@ -91,8 +91,10 @@ extern "C" __global__ void minimize_step(const __grid_constant__ Space space,
     if (is_last_block(status.finished_blocks) && threadIdx.x == 0) finish_launch(status);
 }
 
-// With 48 registers, an H100 holds all tiles of 32,000 shared atoms at once, which saves an eighth of a step.
-#define DEFINE_KERNELS(PairStyle)                                               \
-    MD_KERNEL(step, 64) { step_with<PairStyle>(space, md, 0); }                 \
-    MD_KERNEL(shared_step, 48) { step_with<PairStyle>(space, md, SHARE_BITS); } \
+// `crowded_step` is `shared_step` in fewer registers. An H100 then holds all tiles of 32,000 atoms at once,
+// which saves an eighth of a step, but 4,000 atoms would lose a fourteenth.
+#define DEFINE_KERNELS(PairStyle)                                                \
+    MD_KERNEL(step, 64) { step_with<PairStyle>(space, md, 0); }                  \
+    MD_KERNEL(shared_step, 64) { step_with<PairStyle>(space, md, SHARE_BITS); }  \
+    MD_KERNEL(crowded_step, 48) { step_with<PairStyle>(space, md, SHARE_BITS); } \
     MD_KERNEL(measure, 64) { measure_with<PairStyle>(space, md); }

@@ -1,5 +1,5 @@
 // Integrates, measures or minimizes a system with bonds or charges, once its forces are complete.
-// Constraints are applied as in RATTLE. CPU twin: `engine/src/md/integrate/rattle.rs`.
+// Constraints are applied as in RATTLE. CPU twin: `engine/src/md/integrate/rattle/mod.rs`.
 //
 // One thread takes one task: a whole constraint cluster, or one unconstrained atom.
 #include "md/constraints.cuh"

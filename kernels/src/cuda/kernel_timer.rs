@@ -76,9 +76,13 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
         | "build_spilled_shared_lists"
         | "reset_after_rebuild"
         | "check_displacements" => Timings::LISTS,
-        "step" | "shared_step" | "fast_step" | "forces" | "forces_along_z" | "forces_with_all_terms" => {
-            "forces"
-        }
+        "step"
+        | "shared_step"
+        | "crowded_step"
+        | "fast_step"
+        | "forces"
+        | "forces_along_z"
+        | "forces_with_all_terms" => "forces",
         "surface_normals" | "surface_tension" => "surface tension",
         "move_boundary" | "boundary_values" => "walls",
         "continuity" => "continuity",

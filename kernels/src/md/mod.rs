@@ -126,7 +126,8 @@ impl CudaMd {
     ) -> Result<Self> {
         context.bind()?;
         let module = KernelModule::new(context, pair::ptx_for(forces));
-        let [step, pressure] = pair::kernel_names(forces, shape);
+        let [step, pressure] =
+            pair::kernel_names(forces, shape, columns.positions.len() / context.multiprocessors() as usize);
         let pair_kernels = [step, pressure, "measure"].map(|name| module.find(name));
         let buffers = MdBuffers::new(context, forces)?;
         let mailbox = Mailbox::new(context)?;

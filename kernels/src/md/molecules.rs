@@ -131,7 +131,7 @@ impl CudaMolecules {
         });
         let tasks = centers.len() + usize::from(has_free_atoms) * atoms;
         let module = KernelModule::new(context, ptx!("rattle"));
-        let by_task = |name| SizedKernel::for_items(module.find(name), 128, tasks);
+        let by_task = |name| SizedKernel::for_items(module.find(name), CLUSTER_THREADS, tasks);
         let by_site = |name| SizedKernel::for_items(module.find(name), CLUSTER_THREADS, tables.sites.len());
         let site_kernels = || SiteKernels {
             spread: StepOrMeasure { step: by_site("spread_site_forces"), measure: by_site("measure_sites") },

@@ -25,9 +25,14 @@ pub(super) fn ptx_for(ForceField { pair, atoms, .. }: &ForceField) -> Ptx {
 }
 
 /// The names of the kernels for a step and for a measurement of the pressure alone.
-pub(super) fn kernel_names(forces: &ForceField, shape: TileShape) -> [&'static str; 2] {
+pub(super) fn kernel_names(
+    forces: &ForceField,
+    shape: TileShape,
+    atoms_per_multiprocessor: usize,
+) -> [&'static str; 2] {
     match forces.atoms {
         Some(_) if FastClasses::of(&forces.pair).is_some() => ["fast_step", "fast_virial"],
+        None if shape.lane_bits > 0 && atoms_per_multiprocessor > 128 => ["crowded_step", "measure"],
         None if shape.lane_bits > 0 => ["shared_step", "measure"],
         _ => ["step", "measure"],
     }

@@ -80,8 +80,16 @@ pub struct WorkDone {
     pub time: f64,
     /// The wall time of the steps, with their measurements and analyses.
     pub stepping: Duration,
+    /// The part of the work that was minimization.
+    pub minimizing: Minimizing,
     /// The wall time for which the run waited for its files, those at its end included.
     pub output: Duration,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Minimizing {
+    pub particle_steps: f64,
+    pub time: Duration,
 }
 
 /// What the output needs from a scene, taken before the model moves into the simulation.
@@ -132,6 +140,8 @@ struct Run<'a> {
     stepping_time: Duration,
     /// When the first step of this call began, and the totals up to then. `output` is not used.
     first_step: Option<(Instant, WorkDone)>,
+    /// In this call.
+    minimizing: Minimizing,
     /// Peak device memory before the run was last resumed.
     earlier_peak_bytes: u64,
     /// Time by phase, if `--profile` is on.

@@ -16,7 +16,7 @@ use super::schedule::OutputSchedule;
 use super::tables::TableWriter;
 use super::trajectory::{TrajectoryWriter, write_selection, write_state};
 use super::warnings::RunWarnings;
-use super::{OutputPlan, Run, RunEvent, RunOutcome, ScheduledTrajectory, WorkDone};
+use super::{Minimizing, OutputPlan, Run, RunEvent, RunOutcome, ScheduledTrajectory, WorkDone};
 
 /// The target wall time of a batch of steps. Progress and stop requests are handled between batches.
 const BATCH_TIME: Duration = Duration::from_millis(200);
@@ -51,6 +51,7 @@ impl<'a> Run<'a> {
             earlier_peak_bytes: output_state.peak_device_bytes,
             timings: None,
             first_step: None,
+            minimizing: Minimizing::default(),
             reserved_space: None,
             simulation,
             settings,
@@ -86,6 +87,7 @@ impl<'a> Run<'a> {
             particle_steps: self.simulation.solver().stats().particle_steps,
             time: self.simulation.time(),
             stepping: self.stepping_time,
+            minimizing: self.minimizing,
             output: Duration::ZERO,
         }
     }
@@ -99,6 +101,7 @@ impl<'a> Run<'a> {
             particle_steps: now.particle_steps - before.particle_steps,
             time: now.time - before.time,
             stepping,
+            minimizing: self.minimizing,
             output: started.elapsed().saturating_sub(stepping),
         })
     }
@@ -185,6 +188,11 @@ impl<'a> Run<'a> {
         }
         let elapsed = started.elapsed();
         self.stepping_time += elapsed;
+        if minimizes {
+            self.minimizing.time += elapsed;
+            self.minimizing.particle_steps +=
+                ((simulation.step() - step) * simulation.solver().stats().particles) as f64;
+        }
         if let Some(timings) = &mut self.timings {
             let batch_timings = simulation.solver_mut().take_timings();
             batch_timings.0.iter().for_each(|&(phase, seconds)| timings.add(phase, seconds));

@@ -15,8 +15,9 @@ use rayon::ThreadPool;
 
 use super::folder::OutputFolder;
 
-/// The most frames that are being written at once, and the share of the free memory that they may take.
+/// The most frames that are being written at once.
 const MAX_FRAMES_IN_FLIGHT: usize = 8;
+/// Memory estimates count one frame. More are in flight only while they fit in this share of the free memory.
 const MEMORY_SHARE: f64 = 0.25;
 /// About the most host memory that a frame takes for each particle, on its way to the file.
 const PARTICLE_BYTES: f64 = 400.0;
@@ -100,8 +101,6 @@ pub(super) struct TrajectoryWriter {
     in_flight: VecDeque<JoinHandle<Result<()>>>,
     /// Receives once the newest frame is in the file. If that fails, it never does.
     last_turn: Option<mpsc::Receiver<()>>,
-    /// The memory that the frames in flight may take.
-    budget_bytes: f64,
 }
 
 #[derive(Clone)]
@@ -150,17 +149,17 @@ impl TrajectoryWriter {
             job: FrameJob { folder: folder.clone(), frame_format, number: write_position.frames },
             in_flight: VecDeque::new(),
             last_turn: None,
-            budget_bytes: MEMORY_SHARE * free_host_bytes(),
         })
     }
 
     /// Starts writing a frame. The run waits only if too many earlier frames are still in flight.
     pub(super) fn write(&mut self, simulation: &mut Simulation) -> Result<()> {
         let pool = simulation.pool().clone();
-        let fitting = self.budget_bytes / (PARTICLE_BYTES * simulation.solver().stats().particles as f64);
-        self.wait_until(
-            (fitting as usize).min(pool.current_num_threads()).clamp(1, MAX_FRAMES_IN_FLIGHT) - 1,
-        )?;
+        self.wait_until(pool.current_num_threads().min(MAX_FRAMES_IN_FLIGHT) - 1)?;
+        if !self.in_flight.is_empty() {
+            let frame_bytes = PARTICLE_BYTES * simulation.solver().stats().particles as f64;
+            self.wait_until(((MEMORY_SHARE * free_host_bytes() / frame_bytes) as usize).saturating_sub(1))?;
+        }
         let request = if self.job.frame_format.format.has_only_positions() {
             FrameRequest::PositionsLater
         } else {

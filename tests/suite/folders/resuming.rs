@@ -189,7 +189,7 @@ fn launch_with_default_signals(dir: &TestDir, arguments: &[&str]) -> Child {
 
 fn a_sweep_survives_a_hangup(rig: &Rig) {
     let dir = dir_with_scene();
-    let command = |out| rig.command(&["sweep", "s.toml", "--out", out], &[SWEEP, ENDLESS]);
+    let command = |out| rig.command(&["sweep", "s.toml", "--out", out, "--jobs", "1"], &[SWEEP, ENDLESS]);
     let mut child = launch_with_default_signals(&dir, &command("closed"));
     wait_for_rows(&mut child, &dir, "closed", 200);
     send("HUP", &format!("-{}", child.id()));

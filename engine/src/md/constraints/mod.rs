@@ -1,5 +1,5 @@
 //! Holonomic constraints: SETTLE for water, SHAKE for bonds to one central atom, and rigid linear molecules.
-//! `integrate/rattle.rs` applies them in each step. Virtual sites are here too, since their positions are
+//! `integrate/rattle/mod.rs` applies them in each step. Virtual sites are here too, since their positions are
 //! constrained.
 
 pub(crate) mod cluster;

@@ -1,6 +1,6 @@
 //! Finds an atom's own data and its partners on the CPU, and applies the exclusions to the neighbor lists.
-//! CUDA twins: `kernels/cuda/md/atom_tables.cuh`, and `apply_exclusions` in
-//! `kernels/cuda/neighbor/lists.cuh`.
+//! CUDA twins: `kernels/cuda/md/atom_tables.cuh`, and `for_each_excluded_slot` in
+//! `kernels/cuda/neighbor/rebuild.cuh`.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;

@@ -1,7 +1,10 @@
 //! Builds the [`AtomTables`] that both back ends read: each atom's mass, charge, exclusions, scaled (1-4)
 //! pairs and constraint cluster. `kernels/src/layout/atom_tables.rs` describes the layout.
 
-use meniscus_kernels::layout::{AtomTables, PairException, ParticleColumns, TemplateAtom};
+use std::collections::HashMap;
+
+use bytemuck::{bytes_of, cast_slice};
+use meniscus_kernels::layout::{AtomTables, BondedArray, PairException, ParticleColumns, TemplateAtom};
 use rayon::prelude::*;
 
 use crate::md::constraints::virtual_sites::site_tables;
@@ -34,6 +37,31 @@ pub(super) fn atom_tables(
     });
     let (sites, family_starts) = site_tables(system, model.cutoff);
     AtomTables { template_atom_of, sites, family_starts, ..builder.tables }
+}
+
+/// Maps atoms that have no bonded terms and are alike to one template atom. An imported system is a single
+/// template, whose thousands of waters would otherwise each have entries of their own, and miss the cache.
+pub(super) fn merge_equal_atoms(tables: &mut AtomTables, bonded_arrays: &[BondedArray]) {
+    let mut first_with = HashMap::new();
+    let merged = |number: usize| {
+        let atom = &tables.template_atoms[number];
+        if bonded_arrays.iter().any(|array| array.starts[number] < array.starts[number + 1]) {
+            return number as u32;
+        }
+        let cluster = tables.clusters.get(atom.cluster as usize).map_or(bytes_of(&atom.cluster), bytes_of);
+        let exceptions: &[u8] = cast_slice(&tables.exceptions[atom.first as usize..atom.end as usize]);
+        let ranges = [atom.first_active - atom.first, atom.end_excluded - atom.first];
+        *first_with
+            .entry((
+                [atom.mass, atom.inverse_mass, atom.charge].map(f32::to_bits),
+                cluster,
+                exceptions,
+                ranges,
+            ))
+            .or_insert(number as u32)
+    };
+    let numbers: Vec<_> = (0..tables.template_atoms.len()).map(merged).collect();
+    tables.template_atom_of.par_iter_mut().for_each(|number| *number = numbers[*number as usize]);
 }
 
 struct TablesBuilder<'a> {

@@ -8,7 +8,7 @@ use meniscus_kernels::layout::{
 };
 use rayon::prelude::*;
 
-use super::atom_tables::atom_tables;
+use super::atom_tables::{atom_tables, merge_equal_atoms};
 use super::bonded::arrays::bonded_arrays;
 use super::pair::potential::{PairForm, PairPotential, TruncatedPotential};
 use super::pair::switch::Switch;
@@ -29,9 +29,12 @@ pub(crate) fn compile_forces(
     let system = &*counts.topology;
 
     let charges = ChargeScale::new(model, counts);
-    let atoms = needs_atom_tables(model, system)
+    let mut atoms = needs_atom_tables(model, system)
         .then(|| atom_tables(model, system, columns, mapping.edges(), &|charge| charges.scale(charge)));
     let bonded = atoms.as_ref().and_then(|atoms| bonded_term(system, atoms, model));
+    if let Some(atoms) = &mut atoms {
+        merge_equal_atoms(atoms, bonded.as_ref().map_or(&[], |bonded| &bonded.arrays));
+    }
     let pme = pme_grid(model, counts, mapping).map(|grid| PmeParams {
         grid,
         moduli: spline_moduli(&grid),

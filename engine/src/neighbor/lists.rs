@@ -27,7 +27,7 @@ pub(super) struct ListBuilder {
     edges: Vec<u16>,
     /// The tile's lists while they are being built.
     scratch_list: Vec<u16>,
-    pub cluster_scratch: super::md_clusters::ClusterScratch,
+    pub cluster_scratch: super::md_clusters::search::ClusterScratch,
 }
 
 /// Finds, in each of the nine rows around an atom, the range of bins that its list sphere overlaps.

@@ -26,6 +26,7 @@
 //! it still has, the run stops with [`Fault::HaloOverflow`]. No result depends on the number of threads.
 
 mod gather;
+mod halo_copies;
 mod lists;
 mod md_clusters;
 mod parallel;
@@ -44,7 +45,8 @@ use meniscus_kernels::layout::{
 use rayon::prelude::*;
 
 pub(crate) use gather::{gather, gather_16, scatter_16, sum_lanes};
-pub(crate) use md_clusters::{ClusterLine, HaloCopies, MD_CLUSTER_SIZE};
+pub(crate) use halo_copies::HaloCopies;
+pub(crate) use md_clusters::{ClusterLine, MD_CLUSTER_SIZE};
 pub(crate) use parallel::{DisjointSlice, Partition, PerThread};
 pub(crate) use sph_clusters::{ListedRecords, SCALED_CUTOFF, SphCluster, SphNeighborList, Strip};
 pub(crate) use tile::{FAR_AWAY, Halo, ListLine, Tile};

@@ -9,6 +9,7 @@ mod bonded;
 mod cycles;
 mod molecules;
 mod pair;
+mod passes;
 mod pme;
 mod restraints;
 mod term;
@@ -18,9 +19,10 @@ use std::sync::Arc;
 use bytemuck::{Zeroable, bytes_of};
 
 use self::analysis::AnalysisKernels;
-use self::args::{MdArgs, MdBuffers, MdControl};
+use self::args::{MdBuffers, MdControl};
 use self::cycles::{Cycles, RebuildHistory};
 use self::molecules::CudaMolecules;
+use self::passes::{Pass, Passes};
 use self::term::StepLaunch;
 use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
@@ -36,56 +38,11 @@ use crate::layout::{
     Position, SavedLists, StepState, ThermostatDraw, TileShape, Totals, Velocity,
 };
 use crate::neighbor::snapshot::Snapshot;
-use crate::neighbor::{CudaNeighborList, KernelStatus, TileLaunch};
+use crate::neighbor::{CudaNeighborList, KernelStatus};
 use crate::render::{RenderKernel, RenderParticleData};
 
 /// The shared memory that one atom of a halo takes: a `float4`.
 const SLOT_BYTES: u32 = 16;
-
-/// What a pass over the forces is for, as an index into [`Passes::pair_kernels`].
-#[derive(Clone, Copy, PartialEq)]
-enum Pass {
-    Step,
-    Pressure,
-    Measure,
-}
-
-/// All that the launches of a step or a measurement depend on.
-struct Passes {
-    neighbors: CudaNeighborList,
-    args: MdArgs,
-    pair_kernels: [Kernel; 3],
-    launches: [TileLaunch; 3],
-    /// Present with bonds or charges. The pair kernels then compute only the pair and external forces.
-    molecules: Option<CudaMolecules>,
-}
-
-impl Passes {
-    fn queue(&self, pass: Pass) -> Result<()> {
-        let launch = &self.launches[pass as usize];
-        // SAFETY: both outlive the launches, and `new` gave them the addresses of this system's buffers.
-        let step =
-            unsafe { StepLaunch::new(argument(&launch.space), argument(&self.args), pass != Pass::Step) };
-        // SAFETY: the arguments match the kernel. `plan` sized the launch, `MdBuffers` has an entry for every
-        // species and room for `MAX_BATCH` thermostat draws, and `advance` uploaded a draw for each step.
-        let pair_forces =
-            || unsafe { self.pair_kernels[pass as usize].launch(launch.config, step.arguments()) };
-        match &self.molecules {
-            Some(molecules) => molecules.queue(&step, pair_forces),
-            None => pair_forces(),
-        }
-    }
-
-    fn queue_cycles(&self, cycles: Cycles) -> Result<()> {
-        for cycle in 0..cycles.count {
-            if cycle > 0 || cycles.starts_with_rebuild {
-                self.neighbors.queue_rebuild()?;
-            }
-            (0..cycles.length).try_for_each(|_| self.queue(Pass::Step))?;
-        }
-        Ok(())
-    }
-}
 
 pub struct CudaMd {
     /// Any change to `passes` must outdate these.

@@ -5,34 +5,12 @@ use std::thread;
 
 use super::geometry;
 use super::gyration::MoleculeKinds;
-use super::record::AnalysisRecord;
+use super::record::{AnalysisRecord, FrameSample};
 use super::settings::{Analysis, AnalysisKind};
 use crate::api::frame::Frame;
 use crate::api::solver::{FrameRequest, Halt};
 use crate::md::snapshot;
 use crate::md::system::MdSystem;
-
-/// What one frame adds to the record of an analysis.
-#[derive(Clone)]
-pub(super) struct FrameSample {
-    pub values: Vec<f64>,
-    /// The time and the value, for an analysis with a time series.
-    pub point: Option<[f64; 2]>,
-}
-
-impl FrameSample {
-    pub(super) fn length(time: f64, length: f64) -> Self {
-        Self { values: vec![length], point: Some([time, length]) }
-    }
-
-    pub(super) fn add_to(self, record: &mut AnalysisRecord) {
-        const MAX_ROWS: usize = 20_000;
-        if let Some(point) = self.point {
-            record.add_to_series(point.into(), MAX_ROWS);
-        }
-        record.blocks.add(self.values);
-    }
-}
 
 type Sampler = Box<dyn FnOnce(&Frame) -> FrameSample + Send>;
 

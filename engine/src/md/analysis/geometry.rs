@@ -3,9 +3,8 @@
 
 use glam::DVec3;
 
-use super::from_frames::FrameSample;
 use super::output::AnalysisOutput;
-use super::record::AnalysisRecord;
+use super::record::{AnalysisRecord, FrameSample};
 use crate::api::frame::Frame;
 use crate::md::forces::bonded::formulas;
 use crate::md::selection::group::AtomGroup;

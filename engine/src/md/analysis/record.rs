@@ -62,3 +62,25 @@ impl AnalysisRecord {
         initial.with_cell(self.cell.unwrap_or(initial.cell))
     }
 }
+
+/// What one frame adds to the record of an analysis.
+#[derive(Clone)]
+pub(super) struct FrameSample {
+    pub values: Vec<f64>,
+    /// The time and the value, for an analysis with a time series.
+    pub point: Option<[f64; 2]>,
+}
+
+impl FrameSample {
+    pub(super) fn length(time: f64, length: f64) -> Self {
+        Self { values: vec![length], point: Some([time, length]) }
+    }
+
+    pub(super) fn add_to(self, record: &mut AnalysisRecord) {
+        const MAX_ROWS: usize = 20_000;
+        if let Some(point) = self.point {
+            record.add_to_series(point.into(), MAX_ROWS);
+        }
+        record.blocks.add(self.values);
+    }
+}

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::from_frames::{self, FrameSample, PendingSamples};
+use super::from_frames::{self, PendingSamples};
 use super::gyration::MoleculeKinds;
 use super::output::AnalysisOutput;
-use super::record::AnalysisRecord;
+use super::record::{AnalysisRecord, FrameSample};
 use super::settings::{Analysis, AnalysisKind, ContactAngle};
 use super::transport::is_distorted;
 use super::{clusters, diffusion, geometry, pressure};

@@ -7,14 +7,10 @@
 //! These are *half lists*: a pair is listed once, and its force is applied to both atoms. A tile's halo holds
 //! only the tiles that come after it along z, y or x, and a cluster lists only the clusters of its tile that
 //! come after it. Each tile sums forces by halo slot, and the tile that owns an atom then adds up its slots
-//! ([`HaloCopies`]).
+//! (`halo_copies.rs`).
 
 mod build;
-mod halo_copies;
-
-pub(crate) use halo_copies::HaloCopies;
-
-use super::Halo;
+pub(super) mod search;
 
 pub(crate) const MD_CLUSTER_SIZE: usize = 16;
 
@@ -58,32 +54,5 @@ impl MdClusters {
                 lengths.map(|length| rest.split_off(..length as usize).expect("every list is there"));
             (members, MdClusterList { masked, plain, charge_only })
         })
-    }
-}
-
-/// One thread's scratch space for building cluster lists.
-pub(super) struct ClusterScratch {
-    /// By slot: the position, and the bits of its list entry for the present cluster.
-    records: Box<Halo>,
-    /// For each sixteen slots: a bit for each whose species has no pair potential.
-    charge_only_slots: Vec<u16>,
-    /// Each sixteen slots with any near the cluster: their number, and a bit for each that is.
-    near_vectors: Vec<[u16; 2]>,
-    /// The slots within the list radius of the cluster's bounding box: those with a pair potential, and the
-    /// others.
-    near: [Vec<u16>; 2],
-    /// The parts of the list that is being built.
-    parts: [Vec<u32>; 3],
-}
-
-impl Default for ClusterScratch {
-    fn default() -> Self {
-        Self {
-            records: bytemuck::zeroed_box(),
-            charge_only_slots: Vec::new(),
-            near_vectors: Vec::new(),
-            near: Default::default(),
-            parts: Default::default(),
-        }
     }
 }

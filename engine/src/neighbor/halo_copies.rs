@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::neighbor::Tile;
+use super::tile::Tile;
 
 /// The index is kept for blocks of this many consecutive atoms.
 const BLOCK: usize = 128;
@@ -19,7 +19,7 @@ struct CopiedRange {
 pub(crate) struct HaloCopies(Vec<Vec<CopiedRange>>);
 
 impl HaloCopies {
-    pub(in crate::neighbor) fn update(&mut self, tiles: &[Tile], atoms: usize) {
+    pub(super) fn update(&mut self, tiles: &[Tile], atoms: usize) {
         self.0.resize_with(atoms.div_ceil(BLOCK), Vec::new);
         self.0.iter_mut().for_each(Vec::clear);
         for (tile, run) in

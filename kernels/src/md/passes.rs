@@ -1,0 +1,56 @@
+//! Queues the launches of one step, of one measurement, or of whole cycles of rebuilds and steps.
+
+use super::args::MdArgs;
+use super::cycles::Cycles;
+use super::molecules::CudaMolecules;
+use super::term::StepLaunch;
+use crate::cuda::error::Result;
+use crate::cuda::launch::{Kernel, argument};
+use crate::neighbor::{CudaNeighborList, TileLaunch};
+
+/// What a pass over the forces is for, as an index into [`Passes::pair_kernels`].
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Pass {
+    Step,
+    Pressure,
+    Measure,
+}
+
+/// All that the launches of a step or a measurement depend on.
+pub(super) struct Passes {
+    pub neighbors: CudaNeighborList,
+    pub args: MdArgs,
+    pub pair_kernels: [Kernel; 3],
+    pub launches: [TileLaunch; 3],
+    /// Present with bonds or charges. The pair kernels then compute only the pair and external forces.
+    pub molecules: Option<CudaMolecules>,
+}
+
+impl Passes {
+    pub(super) fn queue(&self, pass: Pass) -> Result<()> {
+        let launch = &self.launches[pass as usize];
+        // SAFETY: both outlive the launches, and `CudaMd::new` gave them the addresses of this system's
+        // buffers.
+        let step =
+            unsafe { StepLaunch::new(argument(&launch.space), argument(&self.args), pass != Pass::Step) };
+        // SAFETY: the arguments match the kernel. `plan` sized the launch, `MdBuffers` has an entry for every
+        // species and room for `MAX_BATCH` thermostat draws, and `CudaMd::advance` uploaded a draw for each
+        // step.
+        let pair_forces =
+            || unsafe { self.pair_kernels[pass as usize].launch(launch.config, step.arguments()) };
+        match &self.molecules {
+            Some(molecules) => molecules.queue(&step, pair_forces),
+            None => pair_forces(),
+        }
+    }
+
+    pub(super) fn queue_cycles(&self, cycles: Cycles) -> Result<()> {
+        for cycle in 0..cycles.count {
+            if cycle > 0 || cycles.starts_with_rebuild {
+                self.neighbors.queue_rebuild()?;
+            }
+            (0..cycles.length).try_for_each(|_| self.queue(Pass::Step))?;
+        }
+        Ok(())
+    }
+}

@@ -35,6 +35,8 @@ const MEMORY_SHARE: f64 = 0.8;
 pub enum Ending {
     Completed,
     Stopped,
+    /// Another process is running it.
+    Skipped,
     Failed(String),
 }
 
@@ -42,6 +44,8 @@ pub enum Job<'scope> {
     Process(Child),
     Thread(ScopedJoinHandle<'scope, Ending>),
     NotStarted(String),
+    /// Another process is running it.
+    Taken,
 }
 
 impl Job<'_> {
@@ -56,6 +60,7 @@ impl Job<'_> {
     pub fn poll(self, run: &SweepRun) -> Result<Ending, Self> {
         match self {
             Self::NotStarted(cause) => Ok(Ending::Failed(cause)),
+            Self::Taken => Ok(Ending::Skipped),
             Self::Thread(thread) if !thread.is_finished() => Err(Self::Thread(thread)),
             Self::Thread(thread) => Ok(thread.join().unwrap_or(Ending::Failed("the run crashed".into()))),
             Self::Process(mut child) => match child.try_wait() {
@@ -75,6 +80,23 @@ fn last_error(folder: &Path, status: ExitStatus) -> String {
     log.and_then(|log| Some(log.rsplit_once("error: ")?.1.trim().to_owned()))
         .unwrap_or(format!("its process ended with {status}"))
 }
+
+/// Runs that share a GPU also share this process's open files, and the usual soft limit of 1,024 is too few
+/// for a host with many GPUs. If the limit cannot be raised, a run that reaches it fails with that cause.
+#[cfg(unix)]
+fn raise_open_file_limit() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls get a pointer to a valid `rlimit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}
+
+#[cfg(not(unix))]
+fn raise_open_file_limit() {}
 
 pub struct JobPlan<'a> {
     /// How many runs go on at once.
@@ -100,6 +122,7 @@ impl<'a> JobPlan<'a> {
         program: PathBuf,
         stop: Arc<AtomicBool>,
     ) -> Result<Self, Error> {
+        raise_open_file_limit();
         let options = common.options().stop_on(stop);
         let cores =
             common.threads.map_or(examine_cpu()["threads"].as_u64().unwrap_or(1) as usize, usize::from);
@@ -147,6 +170,10 @@ impl<'a> JobPlan<'a> {
         run: &'scope SweepRun,
         slot: usize,
     ) -> Job<'scope> {
+        // Trying to start it would leave an error in the log of a run that is going well.
+        if run.is_locked() {
+            return Job::Taken;
+        }
         let threads = ((self.cores + slot) / self.jobs).max(1);
         let gpu = slot.checked_rem(self.gpus);
         let started = match gpu.filter(|_| !self.shared_gpus.is_empty()) {

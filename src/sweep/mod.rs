@@ -103,6 +103,7 @@ pub fn sweep(arguments: &Arguments) -> CommandResult {
                 }
                 let Some((run, job)) = slot.take() else { continue };
                 let ending = match job.poll(run) {
+                    Ok(Ending::Failed(_)) if run.is_locked() => Ending::Skipped,
                     Ok(ending) => ending,
                     Err(job) => {
                         *slot = Some((run, job));
@@ -119,7 +120,7 @@ pub fn sweep(arguments: &Arguments) -> CommandResult {
                         )),
                     },
                     Ending::Stopped => unfinished += 1,
-                    Ending::Failed(_) if run.is_locked() => {
+                    Ending::Skipped => {
                         print_stderr(format_args!("skipped, because another process is running it: {label}"))
                     }
                     Ending::Failed(_) if stop.load(Ordering::Relaxed) => unfinished += 1,

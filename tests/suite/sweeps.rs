@@ -10,7 +10,12 @@ pub const TESTS: [Test; 1] = named![a_sweep_continues_past_a_failure_and_reuses_
 pub const SIDE_BY_SIDE: [Test; 1] = named![runs_side_by_side_have_the_bits_that_they_have_alone];
 pub const ONCE: [Test; 2] =
     named![a_bad_sweep_is_refused_before_it_starts, a_title_is_escaped_in_html_and_csv];
-pub const ON_UNIX: [Test; 2] = named![shards_and_stops_give_the_same_table, the_slurm_script_runs_its_shard];
+pub const ON_UNIX: [Test; 4] = named![
+    shards_and_stops_give_the_same_table,
+    a_second_sweep_leaves_a_running_run_alone,
+    many_jobs_pass_the_soft_limit_on_open_files,
+    the_slurm_script_runs_its_shard
+];
 
 const GRID: [&str; 3] =
     ["fill.0.cells=[4, 4, 4]", "stage.0.steps=1000", "sweep={ 'fill.0.density' = [0.6, 0.8], replicas = 2 }"];
@@ -89,6 +94,30 @@ fn shards_and_stops_give_the_same_table(rig: &Rig) {
             && table == dir.read("shared/sweep.csv")
             && table == dir.read("stopped/sweep.csv")
     );
+}
+
+fn a_second_sweep_leaves_a_running_run_alone(rig: &Rig) {
+    let dir = TestDir::new();
+    let overrides = [GRID[0], "stage.0.steps=1000000000", "sweep={ 'fill.0.density' = [0.8] }"];
+    let command = rig.command(&["sweep", "melt", "--out", "out"], &overrides);
+    let run_folder = || Some(fs::read_dir(dir.path("out/runs")).ok()?.next()?.ok()?.path());
+    let mut first = launch(&dir, &command);
+    assert!(wait_until(&mut first, || run_folder().is_some_and(|run| run.join("thermo.csv").exists())));
+    let second = dir.meniscus(&command);
+    assert_eq!(terminate(first), Some(75));
+    assert_contains(&second.expect_status(0).stderr, &["skipped, because another process"]);
+    let log = fs::read_to_string(run_folder().unwrap().join("log.txt")).unwrap();
+    assert!(!log.contains("another process"), "{log}");
+}
+
+fn many_jobs_pass_the_soft_limit_on_open_files(rig: &Rig) {
+    let dir = TestDir::new();
+    let overrides = [GRID[0], GRID[1], "sweep={ 'fill.0.density' = [0.6, 0.8], replicas = 12 }"];
+    let sweep = dir.program(&rig.command(&["sweep", "melt", "--out", "out", "--jobs", "24"], &overrides));
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", "ulimit -Sn 20 && exec \"$@\"", "sh"]).arg(sweep.get_program()).args(sweep.get_args());
+    let reply = crate::rig::ProgramOutput::of(shell.current_dir(dir.path("")));
+    assert_contains(&reply.expect_status(0).stdout, &["24 of 24 runs"]);
 }
 
 fn a_bad_sweep_is_refused_before_it_starts(_: &Rig) {

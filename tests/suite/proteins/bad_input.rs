@@ -1,11 +1,14 @@
 //! Topologies and coordinates with a mistake, or with something that is not supported.
 
 use super::{TOY_FILES, toy_folder};
-use crate::rig::{Rig, assert_contains};
+use crate::rig::{Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
-pub const ONCE: [Test; 2] =
-    named![a_fault_is_named_with_its_file_and_line, includes_are_found_through_gmxlib];
+pub const ONCE: [Test; 3] = named![
+    a_fault_is_named_with_its_file_and_line,
+    includes_are_found_through_gmxlib,
+    the_advised_time_step_suits_every_bond
+];
 
 fn a_fault_is_named_with_its_file_and_line(rig: &Rig) {
     for (file, from, to, phrases) in [
@@ -40,4 +43,21 @@ fn includes_are_found_through_gmxlib(_: &Rig) {
     dir.write("library/toy.itp", dir.read("toy.itp"));
     std::fs::remove_file(dir.path("toy.itp")).unwrap();
     assert_eq!(energy(), before);
+}
+
+fn the_advised_time_step_suits_every_bond(rig: &Rig) {
+    let dir = TestDir::new();
+    let run = |dt: &str| {
+        let stage = format!("stage=[{{ steps = 1, dt = '{dt}' }}]");
+        dir.run(
+            rig,
+            "peptide",
+            "out",
+            &["topology.rigid_hydrogens=false", "topology.hydrogen_mass=1.008 u", &stage],
+        )
+    };
+    let message = run("8 fs").expect_status(2).stderr;
+    assert_contains(&message, &["too long for the bond", "rigid_hydrogens"]);
+    let advice = message.split_once("use at most ").unwrap().1.lines().next().unwrap();
+    run(advice).expect_status(0);
 }

@@ -4,7 +4,7 @@ use glam::DVec3;
 
 use super::{toy, toy_folder};
 use crate::molecules::{BOLTZMANN, cell, unwrapped};
-use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean, rows, scene};
+use crate::rig::{Rig, RowValues, TestDir, assert_near, mean, rows, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 6] = named![
@@ -42,8 +42,6 @@ fn repartitioning_keeps_the_mass_and_spares_water(rig: &Rig) {
     }
     let water = |overrides: &[&str]| rig.start(&scene("water", overrides)).snapshot().unwrap();
     assert_eq!(water(&[]).velocities(), water(&["topology.hydrogen_mass=4 u"]).velocities());
-    let reply = dir.run(rig, "peptide", "out", &["topology.rigid_hydrogens=false"]).expect_status(2);
-    assert_contains(&reply.stderr, &["rigid_hydrogens"]);
 }
 
 fn four_site_water_keeps_its_shape_and_its_energy(rig: &Rig) {

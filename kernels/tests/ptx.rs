@@ -74,9 +74,15 @@ fn the_kernels_of_a_step_have_no_double_precision() -> std::io::Result<()> {
         for entry in fs::read_to_string(&ptx)?.split(".visible .entry ").skip(1) {
             let name = entry.split('(').next().unwrap_or_default().to_owned();
             let body = entry.split("\n.func").next().unwrap_or_default();
-            kernels.push((name, body.lines().filter(|line| line.contains(".f64")).count()));
+            // The compiler may declare registers that no instruction uses.
+            let instructions = body.lines().filter(|line| !line.trim_start().starts_with(".reg"));
+            kernels.push((name, instructions.filter(|line| line.contains(".f64")).count()));
         }
     }
+    assert!(
+        kernels.iter().any(|(name, count)| name == "measure" && *count > 0),
+        "the count misses the double precision of a measurement"
+    );
     for start in STEP_KERNELS {
         assert!(
             kernels.iter().any(|(name, _)| name.starts_with(start)),

@@ -4,8 +4,8 @@
 
 use crate::source::{Constant, Declarations, scalar_size, until};
 
-/// Binary operators, from the lowest precedence to the highest. `<` stands for `<<`.
-const OPERATORS: [&[&str]; 3] = [&["<"], &["+", "-"], &["*", "/"]];
+/// Binary operators, from the lowest precedence to the highest. `<` and `>` stand for the shifts.
+const OPERATORS: [&[&str]; 3] = [&["<", ">"], &["+", "-"], &["*", "/"]];
 
 fn number(text: &str) -> Option<f64> {
     let text = text.replace('_', "");
@@ -43,12 +43,13 @@ impl<'a> Parser<'a> {
         };
         let mut value = self.expression(level + 1)?;
         while let Some(&operator) = operators.iter().find(|operator| self.skip(operator)) {
-            if operator == "<" && !self.skip("<") {
+            if level == 0 && !self.skip(operator) {
                 return None;
             }
             let right = self.expression(level + 1)?;
             value = match operator {
                 "<" => value * right.exp2(),
+                ">" => (value / right.exp2()).floor(),
                 "+" => value + right,
                 "-" => value - right,
                 "*" => value * right,

@@ -65,7 +65,7 @@ const STEP_KERNELS: &[&str] = &[
     "sample_pressure",
 ];
 
-/// A GeForce card runs double precision at 1/64 of its speed. The global thermostats have some, in a function
+/// A GeForce GPU runs double precision at 1/64 of its speed. The global thermostats have some, in a function
 /// that one thread calls.
 #[test]
 fn the_kernels_of_a_step_have_no_double_precision() -> std::io::Result<()> {

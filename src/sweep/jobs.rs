@@ -43,9 +43,7 @@ pub enum Ending {
 pub enum Job<'scope> {
     Process(Child),
     Thread(ScopedJoinHandle<'scope, Ending>),
-    NotStarted(String),
-    /// Another process is running it.
-    Taken,
+    NotStarted(Ending),
 }
 
 impl Job<'_> {
@@ -59,8 +57,7 @@ impl Job<'_> {
     /// How the run has ended, or the job again if it has not.
     pub fn poll(self, run: &SweepRun) -> Result<Ending, Self> {
         match self {
-            Self::NotStarted(cause) => Ok(Ending::Failed(cause)),
-            Self::Taken => Ok(Ending::Skipped),
+            Self::NotStarted(ending) => Ok(ending),
             Self::Thread(thread) if !thread.is_finished() => Err(Self::Thread(thread)),
             Self::Thread(thread) => Ok(thread.join().unwrap_or(Ending::Failed("the run crashed".into()))),
             Self::Process(mut child) => match child.try_wait() {
@@ -172,7 +169,7 @@ impl<'a> JobPlan<'a> {
     ) -> Job<'scope> {
         // Trying to start it would leave an error in the log of a run that is going well.
         if run.is_locked() {
-            return Job::Taken;
+            return Job::NotStarted(Ending::Skipped);
         }
         let threads = ((self.cores + slot) / self.jobs).max(1);
         let gpu = slot.checked_rem(self.gpus);
@@ -187,7 +184,7 @@ impl<'a> JobPlan<'a> {
             }
             None => self.spawn_process(run, threads, gpu).map(Job::Process),
         };
-        started.unwrap_or_else(Job::NotStarted)
+        started.unwrap_or_else(|cause| Job::NotStarted(Ending::Failed(cause)))
     }
 
     /// Prepares the run's folder, and opens its log.

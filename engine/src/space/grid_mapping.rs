@@ -23,7 +23,7 @@ const MAX_BITS: u32 = 26;
 /// seven times the volume of a drop, and distant parts of the drop seldom share a cell.
 const PARTICLES_PER_CELL: f64 = 3.0;
 const MIN_CELL_BUDGET: f64 = 4096.0;
-/// A grid that covers its box may have this many times as many cells.
+/// A grid that covers its whole box may have this many times the usual budget of cells.
 const COVERING_BUDGETS: f64 = 3.0;
 const MIN_OPEN_CELLS: f64 = 8.0;
 /// When a barostat forces a new grid, its cells are made wider than the list radius by this factor.

@@ -170,7 +170,7 @@ DEVICE void unwrap_fixed(const CellGrid& grid, uint4 p, int3 image, i64 (&fixed)
     fixed[2] = i64(image.z) * period(grid, 2) + signed_fixed(grid, 2, p.z);
 }
 
-// A GeForce card converts a 64-bit integer as slowly as it computes in double precision, so this takes two
+// A GeForce GPU converts a 64-bit integer as slowly as it computes in double precision, so this takes two
 // halves.
 DEVICE float to_float(i64 value) {
     int low = int(value);

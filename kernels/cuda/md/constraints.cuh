@@ -1,7 +1,7 @@
 // Distance constraints: SHAKE and RATTLE's velocity projection, for one cluster in one thread.
 // CPU twin, with the terms, the methods and the references: `engine/src/md/constraints/cluster.rs`.
 //
-// All of it is in single precision, since a GeForce card has 1/64 of that speed in double. Rounding must then
+// All of it is in single precision, since a GeForce GPU has 1/64 of that speed in double. Rounding must then
 // not add up from step to step. So the solvers only ever add constraint impulses to the velocities, which
 // conserve momentum and angular momentum whatever their size. That rules out SETTLE, and water takes SHAKE by
 // Newton's method as well.

@@ -56,7 +56,7 @@ mod tests {
     #[test]
     fn a_kernel_is_compiled_alone_with_the_functions_that_it_calls() {
         let text = ptx!("md_uniform").only("step");
-        assert_eq!(text.matches(".entry ").collect::<Vec<_>>().len(), 1);
+        assert_eq!(text.matches(".entry ").count(), 1);
         assert!(text.contains(".entry step(") && text.contains(".target sm_70"));
         assert_eq!(text.matches("\n.func").count(), ptx!("md_uniform").text.matches("\n.func").count());
         assert_eq!(text.matches('{').count(), text.matches('}').count());

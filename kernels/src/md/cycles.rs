@@ -37,9 +37,9 @@ impl RebuildHistory {
         self.rebuilds = self.rebuilds * decay + f64::from(rebuilds);
     }
 
-    /// About enough cycles for `steps` steps. The caller asks again if they fall short. With `is_brief` they
-    /// come one by one, for launch arguments that will soon change again.
-    pub(super) fn cycles_for(&self, steps: u32, is_stale: bool, is_brief: bool) -> Vec<Cycles> {
+    /// About enough cycles for `steps` steps. The caller asks again if they fall short. With `box_changes`
+    /// they come one by one, since a barostat will soon change their launch arguments again.
+    pub(super) fn cycles_for(&self, steps: u32, is_stale: bool, box_changes: bool) -> Vec<Cycles> {
         let interval = (self.steps / self.rebuilds).clamp(1.0, MAX_LENGTH);
         // A cycle that is too short wastes most of the next, and one that is too long only its last steps.
         let length = (interval * 1.08 - 0.55).ceil().max(1.0) as u32;
@@ -49,7 +49,7 @@ impl RebuildHistory {
         // Current lists have on average half their life behind them.
         let wanted = f64::from(steps) / interval.min(length.into()) + if is_stale { 0.0 } else { 0.5 };
         let count = (wanted.ceil() as u32).min(MAX_CYCLES);
-        let together = if is_brief { 1 } else { MAX_CYCLES_IN_A_GRAPH };
+        let together = if box_changes { 1 } else { MAX_CYCLES_IN_A_GRAPH };
         // A single cycle comes first, so that the GPU has work while the host launches the larger graphs.
         let (large, single) = ((count - 1) / together, (count - 1) % together + 1);
         let counts =

@@ -13,7 +13,6 @@ use crate::api::observables::Observables;
 use crate::api::solver::Halt;
 use crate::base::statistics::AnalysisResults;
 use crate::md::observables::observables;
-
 use crate::md::system::MdSystem;
 use crate::md::system::measurement::Measurement;
 

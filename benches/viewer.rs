@@ -53,6 +53,7 @@ fn time(
 fn main() -> Result<()> {
     if !is_only("cuda") {
         time("pool", Backend::Cpu, &[], None, [0.4, 0.4, 0.22])?;
+        time("toy-box", Backend::Cpu, &[], None, [0.4, 0.4, 0.22])?;
         time("swirl-2d", Backend::Cpu, &[], None, [0.8, 0.5, 0.0])?;
     }
     if gpu_unless_skipped().is_some() {

@@ -89,11 +89,11 @@ impl<'a> ProgressDisplay<'a> {
         self.shown_at = Instant::now();
         self.shown_step = step;
         let stage = stage.map_or(String::new(), |name| format!(" ({})", name.replace(char::is_control, " ")));
-        let state = format!(
-            "{} M particle-steps/s, {} left{stage}",
-            significant(rate * particles as f64 / 1e6, 3),
-            HumanDuration(left)
-        );
+        let speed = match particles {
+            0 => format!("{} steps/s", significant(rate, 3)),
+            _ => format!("{} M particle-steps/s", significant(rate * particles as f64 / 1e6, 3)),
+        };
+        let state = format!("{speed}, {} left{stage}", HumanDuration(left));
         match &self.bar {
             Some(bar) => {
                 bar.set_length(last_step);

@@ -91,6 +91,9 @@ fn describe_speed(work: WorkDone, wall: Duration, has_units: bool) -> String {
     if !work.minimizing.time.is_zero() {
         parts.push(format!("minimization {} s", seconds(work.minimizing.time)));
     }
+    if work.time > 0.0 && work.particle_steps == 0.0 {
+        return format!("{ran}.\n");
+    }
     if work.time > 0.0 {
         let time = work.stepping.saturating_sub(work.minimizing.time);
         let in_millions =

@@ -41,7 +41,7 @@ pub mod view;
 #[cfg(not(feature = "internal"))]
 mod view;
 
-pub use api::command::Command;
+pub use api::command::{BodyShape, Command};
 pub use api::error::{Error, ErrorKind};
 pub use api::frame::Frame;
 pub use api::observables::Observables;

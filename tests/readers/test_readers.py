@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ovito.io import import_file
 from ovito.modifiers import UnwrapTrajectoriesModifier
 from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkFiltersCore import vtkFeatureEdges, vtkMassProperties
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -134,12 +135,16 @@ def test_gsd_reads_gsd(run, reference):
     assert_allclose(last.particles.velocity / 100, reference["velocity"][2], rtol=1e-5)
 
 
-def read_last_of_series(path):
+def read_last_part(path, part):
     reader = vtkXMLPolyDataReader()
     names = [entry.get("file") for entry in ElementTree.parse(path).iter("DataSet")]
-    reader.SetFileName(str(path.parent / [name for name in names if "particles" in name][-1]))
+    reader.SetFileName(str(path.parent / [name for name in names if part in name][-1]))
     reader.Update()
-    data = reader.GetOutput()
+    return reader.GetOutput()
+
+
+def read_last_of_series(path, part="particles"):
+    data = read_last_part(path, part)
     return vtk_to_numpy(data.GetPoints().GetData()), lambda name: vtk_to_numpy(data.GetPointData().GetArray(name))
 
 
@@ -152,6 +157,22 @@ def test_vtk_reads_both_solvers(run, reference, tmp_path):
     row = np.genfromtxt(tmp_path / "thermo.csv", delimiter=",", names=True)[-1]
     assert len(points) == json.loads((tmp_path / "summary.json").read_text())["particles"]
     assert field("mass") @ (field("velocity") ** 2).sum(1) / 2 == pytest.approx(row["kinetic"], rel=1e-4)
+
+
+def test_vtk_finds_closed_surfaces_with_their_volumes_and_pressures(tmp_path):
+    sunk = "solid.0={ shape.box = { min = [0.8, 0.3, 0.05], max = [1, 0.5, 0.15] }, density = 1000 }"
+    overrides = [sunk, "gauge={}", "stage.0.duration=0.1", "output.surface=true"]
+    meniscus("run", "pool", "--out", tmp_path, *(word for override in overrides for word in ["--set", override]))
+    for part, volume in [("surface", 1.2 * 0.8 * 0.25 - 0.004), ("solids", 0.004)]:
+        mesh = read_last_part(tmp_path / "trajectory.pvd", part)
+        edges, properties = vtkFeatureEdges(feature_edges=False), vtkMassProperties()
+        for reader in [edges, properties]:
+            reader.SetInputData(mesh)
+            reader.Update()
+        assert edges.GetOutput().GetNumberOfCells() == 0
+        assert properties.GetVolume() == pytest.approx(volume, rel=0.02)
+    points, field = read_last_of_series(tmp_path / "trajectory.pvd", "solids")
+    assert_allclose(field("pressure"), 9810 * (0.25 - points[:, 2]), atol=100)
 
 
 @pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed")

@@ -139,7 +139,12 @@ fn a_fluid_resumes_to_the_same_bytes(rig: &Rig) {
     assert_survives(rig, "dam-break", &FLUID);
     assert_survives(rig, "pool", &[short[0], short[1], "fluid.spacing=0.06"]);
     assert_survives(rig, "swirl-2d", &[short[0], short[1], "fluid.spacing=0.03"]);
-    for scene in ["faucet", "sloshing", "zero-gravity-drop"] {
+    let drop =
+        "script.events=[{ time = 0.1, drop = { shape = 'box', point = [0.2, 0.2, 0.6], radius = 0.1 } }]";
+    assert_survives(rig, "toy-box", &["stage=[{ steps = 300 }]", short[1], "fluid.spacing=0.06", drop]);
+    assert_survives(rig, "cloth", &[short[0], short[1], "fluid.spacing=0.05", "output.surface=true"]);
+    assert_survives(rig, "moored-barge", &[short[0], short[1], "fluid.spacing=0.04"]);
+    for scene in ["faucet", "sloshing", "water-wheel", "zero-gravity-drop"] {
         assert_survives(rig, scene, &short);
     }
 }

@@ -122,6 +122,16 @@ pub(crate) fn rows(simulation: &mut Simulation, first: u64, every: u64) -> Resul
     Ok(rows)
 }
 
+/// Measures now, and after every step until the time `end`. Each row comes with its time.
+pub(crate) fn rows_until(simulation: &mut Simulation, end: f64) -> Result<Vec<(f64, Observables)>> {
+    let mut rows = vec![(simulation.time(), simulation.measure()?)];
+    while simulation.time() < end {
+        simulation.advance(1)?;
+        rows.push((simulation.time(), simulation.measure()?));
+    }
+    Ok(rows)
+}
+
 /// Measurements at equal intervals.
 pub(crate) struct Series(Vec<(f64, Observables)>);
 

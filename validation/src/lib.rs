@@ -10,6 +10,8 @@ mod fitting;
 mod flows;
 mod free_surfaces;
 mod lennard_jones;
+mod loads;
+mod mechanics;
 mod meshes;
 mod molecules;
 mod results;
@@ -17,6 +19,7 @@ mod settling;
 mod solutions;
 mod still_water;
 mod thin_solids;
+mod waves;
 mod wetting;
 
 use std::time::Instant;
@@ -63,6 +66,9 @@ const ADDED_MASS: &str = "Newton's law with the added mass; the allowance for vi
 const YOUNG: &str = "the scene's contact angle";
 const VISCOSITY: &str =
     "\"Shear-rate dependence of the viscosity of the Lennard-Jones liquid at the triple point\"";
+const STABILITY: &str = "Archimedes' principle, and the righting moment of a wall-sided hull";
+const CLOTH: &str = "conservation of mass, and static equilibrium";
+const WAVES: &str = "the height that the scene asks for";
 const SPCE: &str = "Berendsen et al., J. Phys. Chem. 91, 6269 (1987)";
 
 #[rustfmt::skip]
@@ -118,6 +124,21 @@ pub const CHECKS: &[Check] = &[
     check("orifice", Long, "von Mises' theory of free streamlines", channels::orifice),
     check("rough-bed", Long, "Manning's formula with Strickler's coefficient", channels::rough_bed),
     check("cylinder", Long, "the usual values for an unbounded stream at Re 100", channels::cylinder),
+    check("pendulum", Quick, "the period of a pendulum at a large amplitude", mechanics::pendulum),
+    check("bounce", Quick, "Newton's law of restitution", mechanics::bounce),
+    check("rolling", Quick, "rolling and sliding on an inclined plane", mechanics::rolling),
+    check("catenary", Quick, "the catenary", mechanics::catenary),
+    check("stack", Quick, "static equilibrium", mechanics::stack),
+    check("ballast", Quick, STABILITY, |context| loads::ballast(context, 2)),
+    check("ballast-3d", Long, STABILITY, |context| loads::ballast(context, 3)),
+    check("couette", Quick, "circular Couette flow", loads::couette),
+    check("impact", Quick, "conservation of momentum", loads::impact),
+    check("cloth-pool", Quick, CLOTH, |context| loads::cloth_pool(context, 2)),
+    check("cloth-pool-3d", Long, CLOTH, |context| loads::cloth_pool(context, 3)),
+    check("regular-waves", Long, WAVES, |context| waves::regular(context, "piston")),
+    check("flap-waves", Long, WAVES, |context| waves::regular(context, "flap")),
+    check("wave-absorption", Long, "linear theory of a standing wave", waves::reflection),
+    check("irregular-waves", Long, WAVES, waves::spectrum),
     check("sessile-drop", Quick, YOUNG, |context| wetting::sessile_drop(context, 2, &[60.0, 120.0])),
     check("sessile-drop-range", Long, YOUNG, |context| wetting::sessile_drop(context, 2, &[30.0, 45.0, 90.0, 150.0])),
     check("sessile-drop-3d", Long, YOUNG, |context| wetting::sessile_drop(context, 3, &[30.0, 60.0, 90.0, 120.0, 150.0])),

@@ -3,6 +3,24 @@
 use super::error::{Error, Result};
 use crate::base::text::significant;
 
+/// The shape of a body that [`Command::Drop`] adds. In two dimensions a cylinder is an oblong.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum BodyShape {
+    /// A cube.
+    Box,
+    /// A ball.
+    Sphere,
+    /// A short log.
+    Cylinder,
+}
+
+impl BodyShape {
+    /// As a script spells them.
+    pub(crate) const NAMES: [(&str, Self); 3] =
+        [("box", Self::Box), ("sphere", Self::Sphere), ("cylinder", Self::Cylinder)];
+}
+
 /// An action of an interactive tool, or a change of a physical constant. One tool is active at a time, so
 /// starting a tool releases the previous one.
 ///
@@ -52,10 +70,21 @@ pub enum Command {
         /// The radius of the disc.
         radius: f64,
     },
-    /// Grabs the free body that is nearest to a point.
+    /// Grabs the free body, the rope or the cloth that is nearest to a point.
     Carry {
-        /// A point in or near the body.
+        /// A point in or near it.
         point: [f64; 3],
+    },
+    /// Adds a free body, at rest. If the fluid or a solid is in the way, it starts higher up.
+    Drop {
+        /// What the body is.
+        shape: BodyShape,
+        /// Its center.
+        point: [f64; 3],
+        /// Of a sphere that it fits into: from 1.5 spacings to a third of the box's narrowest width.
+        radius: f64,
+        /// Its density over the fluid's, from 0.05 to 25.
+        relative_density: f64,
     },
     /// Heats or cools the atoms within a sphere toward a temperature.
     Heat {
@@ -100,7 +129,8 @@ impl Command {
             Self::Grab { point, radius }
             | Self::Push { point, radius }
             | Self::Stir { point, radius }
-            | Self::Pour { point, radius } => (Some(point), Some(radius), None),
+            | Self::Pour { point, radius }
+            | Self::Drop { point, radius, .. } => (Some(point), Some(radius), None),
             Self::Heat { point, radius, temperature } => (Some(point), Some(radius), Some(temperature)),
             Self::Carry { point } | Self::MoveTo { point } | Self::Gravity(point) => {
                 (Some(point), None, None)
@@ -120,6 +150,9 @@ impl Command {
 
     pub(crate) fn check(mut self, is_fluid: bool) -> Result<()> {
         let why_unsupported = self.why_unsupported(is_fluid);
+        if matches!(self, Self::Drop { relative_density, .. } if !(0.05..=25.0).contains(&relative_density)) {
+            return Err(Error::input("a dropped body's relative density must be from 0.05 to 25"));
+        }
         let is_sane = |number: &f64| number.abs() < 1e12;
         let flaw = match self.parts() {
             (Some(vector), ..) if !vector.iter().all(is_sane) => Some("a command needs a finite point"),
@@ -135,6 +168,9 @@ impl Command {
     }
 
     pub(crate) fn rounded(mut self, digits: usize) -> Self {
+        if let Self::Drop { relative_density, .. } = &mut self {
+            *relative_density = significant(*relative_density, digits).parse().unwrap_or(*relative_density);
+        }
         let (vector, radius, value) = self.parts();
         for number in vector.into_iter().flatten().chain(radius).chain(value) {
             *number = significant(*number, digits).parse().unwrap_or(*number);

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::space::mesh::IndexedMesh;
+use glam::{DQuat, DVec3};
+
 use crate::md::topology::{AtomLabels, SystemTopology};
 
 /// Every particle at one step, in the order in which the scene made them.
@@ -44,8 +47,34 @@ pub struct Frame {
     pub(crate) frozen: Vec<bool>,
     /// Each atom's share of the pair, bonded and electrostatic energies.
     pub(crate) energies: Vec<f64>,
-    /// For each solid, points on its surface.
-    pub(crate) solids: Vec<Vec<[f64; 3]>>,
+    /// The solids, then the ropes and the cloths.
+    pub(crate) solids: Vec<SolidSurface>,
+    /// Only a frame of a running fluid has them.
+    pub(crate) fluid: Option<FluidScales>,
+}
+
+/// A solid's surface in its own frame, and where that is now.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SolidSurface {
+    pub mesh: Arc<IndexedMesh>,
+    pub position: DVec3,
+    pub rotation: DQuat,
+    /// Whether it is a cloth, with fluid on both sides.
+    pub is_sheet: bool,
+}
+
+impl SolidSurface {
+    pub(crate) fn at_rest(mesh: IndexedMesh) -> Self {
+        Self { mesh: Arc::new(mesh), position: DVec3::ZERO, rotation: DQuat::IDENTITY, is_sheet: false }
+    }
+}
+
+/// What it takes to interpolate between a fluid's particles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct FluidScales {
+    pub spacing: f64,
+    /// The gradient of the hydrostatic pressure.
+    pub weight: DVec3,
 }
 
 impl Frame {
@@ -77,6 +106,7 @@ impl Frame {
             frozen: Vec::new(),
             energies: Vec::new(),
             solids: Vec::new(),
+            fluid: None,
         }
     }
 

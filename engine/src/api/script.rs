@@ -1,6 +1,6 @@
 //! Timed commands: the events of a scene's `[script]`, which a recording from the viewer also writes.
 
-use super::command::Command;
+use super::command::{BodyShape, Command};
 use crate::base::text::significant;
 use crate::base::units::Units;
 
@@ -41,6 +41,16 @@ impl Script {
                 Command::Pour { point, radius } => ball("pour", point, radius, String::new()),
                 Command::Heat { point, radius, temperature } => {
                     ball("heat", point, radius, format!(", temperature = {}", number(temperature, "K")))
+                }
+                Command::Drop { shape, point, radius, relative_density } => {
+                    let name =
+                        BodyShape::NAMES.iter().find(|named| named.1 == shape).expect("each has a name").0;
+                    ball(
+                        "drop",
+                        point,
+                        radius,
+                        format!(", shape = \"{name}\", relative_density = {}", number(relative_density, "")),
+                    )
                 }
                 Command::Carry { point } => format!("carry = {}", vector(point, "nm")),
                 Command::MoveTo { point } => format!("move_to = {}", vector(point, "nm")),

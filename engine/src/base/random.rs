@@ -18,6 +18,7 @@ pub enum Purpose {
     HeatTool = 6,
     Barostat = 7,
     Collision = 8,
+    Waves = 9,
 }
 
 /// 128 random bits. Its methods reuse the same bits, so their results are not independent of each other.

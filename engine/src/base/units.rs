@@ -76,6 +76,16 @@ impl QuantityKind {
     pub const TENSION: Self = Self::new(Dimension([0, 1, -2]), "a surface tension", "N/m");
     pub const STIFFNESS: Self = Self::new(Dimension([0, 1, -2]), "an energy over a length^2", "kJ/mol/nm^2");
     pub const BENDING: Self = Self::new(ENERGY, "an energy over an angle^2", "kJ/mol/rad^2");
+    pub const TORQUE: Self = Self::new(ENERGY, "a torque", "N m");
+    pub const INERTIA: Self = Self::new(Dimension([2, 1, 0]), "a moment of inertia", "kg m^2");
+    pub const DAMPING: Self = Self::new(Dimension([0, 1, -1]), "a force over a speed", "N s/m");
+    pub const ANGULAR_DAMPING: Self =
+        Self::new(Dimension([2, 1, -1]), "a torque over an angular velocity", "N m s/rad");
+    pub const ANGULAR_STIFFNESS: Self = Self::new(ENERGY, "a torque over an angle", "N m/rad");
+    pub const LINEAR_STIFFNESS: Self = Self::new(Dimension([0, 1, -2]), "a force over a length", "N/m");
+    pub const LINE_DENSITY: Self = Self::new(Dimension([-1, 1, 0]), "a mass over a length", "kg/m");
+    pub const AREA_DENSITY: Self = Self::new(Dimension([-2, 1, 0]), "a mass over an area", "kg/m^2");
+    pub const DECAY_RATE: Self = Self::new(Dimension([0, 0, -1]), "an inverse time", "s^-1");
     pub const INVERSE_LENGTH: Self = Self::new(Dimension([-1, 0, 0]), "an inverse length", "nm^-1");
     pub const ENERGY_LENGTH: Self = Self::new(Dimension([3, 1, -2]), "an energy times a length", "eV Å");
     pub const DISPERSION: Self = Self::new(Dimension([8, 1, -2]), "an energy times a length^6", "eV Å^6");
@@ -105,6 +115,7 @@ const UNITS: &[(&[&str], f64, Dimension)] = &[
     (&["ps"], 1e-12, TIME),
     (&["fs"], 1e-15, TIME),
     (&["kg"], 1.0, MASS),
+    (&["tonne"], 1e3, MASS),
     (&["g"], 1e-3, MASS),
     (&["u", "amu", "Da"], DALTON, MASS),
     (&["mol"], AVOGADRO, NUMBER),
@@ -124,6 +135,8 @@ const UNITS: &[(&[&str], f64, Dimension)] = &[
     (&["hartree"], 4.359_744_722_206e-18, ENERGY),
     (&["K", "\u{212a}"], BOLTZMANN, ENERGY),
     (&["N"], 1.0, FORCE),
+    (&["kN"], 1e3, FORCE),
+    (&["MN"], 1e6, FORCE),
     (&["mN"], 1e-3, FORCE),
     (&["nN"], 1e-9, FORCE),
     (&["pN"], 1e-12, FORCE),
@@ -297,6 +310,8 @@ impl Units {
         match (self, kind.dimension) {
             (Self::Si, LENGTH) => "m",
             (Self::Si, TIME) => "s",
+            (Self::Si, MASS) => "kg",
+            (Self::Si, FORCE) => "N",
             (Self::Si, PRESSURE) => "Pa",
             (Self::Si, Dimension([0, 0, -1])) => "rad/s",
             _ => kind.usual_unit,

@@ -2,6 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 use std::ops::Mul;
+use std::sync::Arc;
 
 use glam::{DQuat, DVec3};
 
@@ -29,6 +30,11 @@ impl Pose {
         self.position + self.rotation * point
     }
 
+    pub(crate) fn inverse(self) -> Self {
+        let rotation = self.rotation.inverse();
+        Self { position: rotation * -self.position, rotation }
+    }
+
     pub(crate) fn to_local(self, point: DVec3) -> DVec3 {
         self.rotation.inverse() * (point - self.position)
     }
@@ -45,9 +51,26 @@ impl Mul for Pose {
 
 /// A linear and an angular part: velocities, accelerations, or a force and a torque.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct SpatialVector {
+pub struct SpatialVector {
     pub linear: DVec3,
     pub angular: DVec3,
+}
+
+impl SpatialVector {
+    /// For a velocity: that of the point at `arm`.
+    pub(crate) fn at(self, arm: DVec3) -> DVec3 {
+        self.linear + self.angular.cross(arm)
+    }
+
+    /// For a load or an impulse: adds one that acts at `arm`.
+    pub(crate) fn add_force(&mut self, force: DVec3, arm: DVec3) {
+        self.linear += force;
+        self.angular += arm.cross(force);
+    }
+
+    pub(crate) fn scaled(self, factor: f64) -> Self {
+        Self { linear: self.linear * factor, angular: self.angular * factor }
+    }
 }
 
 /// The axis of a rotation times its angle, which is at most π.
@@ -60,23 +83,35 @@ pub(crate) fn rotation_vector(rotation: DQuat) -> DVec3 {
 /// A translation and a rotation vector.
 pub(crate) type Displacement = [DVec3; 2];
 
+#[derive(Clone)]
 pub struct PrescribedMotion {
     /// The center of rotation.
     pub center: DVec3,
     pub profile: MotionProfile,
 }
 
+/// The term `amplitude` × sin(`frequency` × t + `phase`).
+#[derive(Clone, Copy)]
+pub struct Harmonic {
+    pub amplitude: f64,
+    /// In rad/s.
+    pub frequency: f64,
+    pub phase: f64,
+}
+
+/// The share of its full amplitude that an oscillation has at `time`, if it takes `ramp` to build up.
+pub(crate) fn ramp_share(time: f64, ramp: f64) -> f64 {
+    if time < ramp { (1.0 - (PI * time / ramp).cos()) / 2.0 } else { 1.0 }
+}
+
+#[derive(Clone)]
 pub enum MotionProfile {
     /// `ramp` is the time that the motion takes to reach its full amplitude.
-    Sine {
-        amplitude: Displacement,
-        period: f64,
-        ramp: f64,
-    },
-    Rotation {
-        angular_velocity: DVec3,
-        ramp: f64,
-    },
+    Sine { amplitude: Displacement, period: f64, ramp: f64 },
+    /// A steady velocity and angular velocity.
+    Steady { velocity: Displacement, ramp: f64 },
+    /// A wavemaker's stroke, which is a sum of harmonics. `unit` is the displacement for a stroke of 1.
+    Stroke { unit: Displacement, harmonics: Arc<[Harmonic]>, ramp: f64 },
     /// Rows in order of time. There is no motion before the first row or after the last.
     Table(Vec<(f64, Displacement)>),
 }
@@ -84,41 +119,59 @@ pub enum MotionProfile {
 impl PrescribedMotion {
     /// The transform from a solid's pose in the scene to its pose at `time`.
     pub(crate) fn at(&self, time: f64) -> Pose {
+        self.corrected_at(time, 0.0)
+    }
+
+    /// The same with a `correction` added to a wavemaker's stroke.
+    pub(crate) fn corrected_at(&self, time: f64, correction: f64) -> Pose {
         let [offset, rotation_vector] = match self.profile {
             MotionProfile::Sine { amplitude, period, ramp } => {
-                let strength = if time < ramp { (1.0 - (PI * time / ramp).cos()) / 2.0 } else { 1.0 };
-                amplitude.map(|amplitude| amplitude * strength * (TAU * time / period).sin())
+                amplitude.map(|amplitude| amplitude * ramp_share(time, ramp) * (TAU * time / period).sin())
             }
-            MotionProfile::Rotation { angular_velocity, ramp } => [
-                DVec3::ZERO,
-                angular_velocity * if time < ramp { time * time / (2.0 * ramp) } else { time - ramp / 2.0 },
-            ],
+            MotionProfile::Steady { velocity, ramp } => velocity
+                .map(|part| part * if time < ramp { time * time / (2.0 * ramp) } else { time - ramp / 2.0 }),
+            MotionProfile::Stroke { unit, ref harmonics, ramp } => {
+                let term = |harmonic: &Harmonic| {
+                    harmonic.amplitude * (harmonic.frequency * time + harmonic.phase).sin()
+                };
+                let stroke = harmonics.iter().map(term).sum::<f64>() * ramp_share(time, ramp);
+                unit.map(|part| part * (stroke + correction))
+            }
             MotionProfile::Table(ref rows) => interpolate(rows, time),
         };
         let rotation = DQuat::from_scaled_axis(rotation_vector);
         Pose { position: self.center + offset - rotation * self.center, rotation }
     }
 
-    /// An upper bound on the speed of any point within `radius` of `point`. For a table it is only an
-    /// estimate, from the mean speeds between rows.
+    /// An upper bound on the speed of any point within `radius` of `point`. For a table or an irregular
+    /// stroke it is only an estimate.
     pub(crate) fn max_speed(&self, point: DVec3, radius: f64) -> f64 {
         let speed = |[velocity, angular_velocity]: Displacement| {
             velocity.length() + angular_velocity.length() * (point.distance(self.center) + radius)
         };
         match &self.profile {
             MotionProfile::Sine { amplitude, period, .. } => speed(*amplitude) * TAU / period,
-            MotionProfile::Rotation { angular_velocity, .. } => speed([DVec3::ZERO, *angular_velocity]),
+            MotionProfile::Steady { velocity, .. } => speed(*velocity),
+            MotionProfile::Stroke { unit, harmonics, .. } => {
+                speed(*unit)
+                    * harmonics
+                        .iter()
+                        .map(|term| (term.amplitude * term.frequency).powi(2))
+                        .sum::<f64>()
+                        .sqrt()
+            }
             MotionProfile::Table(rows) => {
                 (1..rows.len()).map(|row| speed(secant(rows, row))).fold(0.0, f64::max)
             }
         }
     }
 
-    /// The angular frequency of the oscillation, in rad/s; 0 for a steady rotation.
+    /// The angular frequency of the oscillation, in rad/s; 0 for a steady motion.
     pub(crate) fn frequency(&self) -> f64 {
         match &self.profile {
             MotionProfile::Sine { period, .. } => TAU / period,
-            MotionProfile::Rotation { .. } => 0.0,
+            MotionProfile::Steady { .. } => 0.0,
+            MotionProfile::Stroke { harmonics, .. } => harmonics.first().map_or(0.0, |term| term.frequency),
             // Accelerations from a measured table would be noisy, so use the peak speed over half the stroke.
             MotionProfile::Table(rows) => [0, 1].into_iter().fold(0.0, |most, part| {
                 let (low, high) = rows
@@ -133,8 +186,9 @@ impl PrescribedMotion {
 
     pub(crate) fn rotates(&self) -> bool {
         match &self.profile {
-            MotionProfile::Sine { amplitude, .. } => amplitude[1] != DVec3::ZERO,
-            MotionProfile::Rotation { .. } => true,
+            MotionProfile::Sine { amplitude: parts, .. }
+            | MotionProfile::Steady { velocity: parts, .. }
+            | MotionProfile::Stroke { unit: parts, .. } => parts[1] != DVec3::ZERO,
             MotionProfile::Table(rows) => rows.iter().any(|row| row.1[1] != DVec3::ZERO),
         }
     }

@@ -1,29 +1,29 @@
 //! The state of one solid, whether it is fixed, driven or free.
 
 use glam::DVec3;
-use meniscus_kernels::layout::fluid::SdfShape;
+use meniscus_kernels::layout::fluid::{SdfShape, SphObject};
 
+use super::free_body::FreeBody;
 use super::motion::{Pose, SpatialVector, rotation_vector};
-use super::rigid_body::RigidBody;
 use super::shape::{Geometry, ShapeContext};
 
 /// A side of the box, a solid, an outlet or an inlet buffer, as it is now.
 #[derive(Clone)]
 pub(crate) struct SolidState {
     pub shape: SdfShape,
-    /// One of the roles of [`meniscus_kernels::layout::fluid::SphObject`], and a set of its flags.
+    /// One of the roles of [`SphObject`], and a set of its flags.
     pub role: u32,
     pub flags: u32,
     /// About the position of `pose`.
     pub bounding_radius: f64,
-    /// The pose in the box's frame, before any motion.
+    /// The pose in the box's frame, before any motion. That of a free body is at its center of mass.
     pub rest_pose: Pose,
     pub pose: Pose,
     /// The mean over the last step.
     pub velocity: SpatialVector,
     pub acceleration: SpatialVector,
     /// `None` unless the solid is a free body.
-    pub body: Option<RigidBody>,
+    pub body: Option<FreeBody>,
 }
 
 impl SolidState {
@@ -41,12 +41,8 @@ impl SolidState {
         }
     }
 
-    /// The velocity of the point at `arm` from the solid's position.
-    pub(crate) fn velocity_at(&self, arm: DVec3) -> DVec3 {
-        match &self.body {
-            Some(body) => body.velocity + body.angular_velocity().cross(arm),
-            None => self.velocity.linear + self.velocity.angular.cross(arm),
-        }
+    pub(crate) fn moves(&self) -> bool {
+        self.flags & SphObject::MOVES != 0
     }
 
     /// The signed distance from a point in the world to the nearest periodic image of the solid.

@@ -71,6 +71,7 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
                 ),
             )),
         },
+        _ if estimate.particles == 0.0 => cpu("there are no particles for a GPU to move".into()),
         _ if estimate.particles < MIN_GPU_PARTICLES => cpu(format!("a GPU is slower for {particles}")),
         _ if estimate.work < MIN_GPU_WORK => {
             cpu("the run is too short to make up for the start-up time of a GPU".into())

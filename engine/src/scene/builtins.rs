@@ -8,7 +8,7 @@ macro_rules! scenes {
 pub const LARGEST_BUILTIN: &str = "giant-droplet";
 
 /// The name and the TOML text of each built-in scene.
-pub const BUILTINS: [(&str, &str); 26] = scenes![
+pub const BUILTINS: [(&str, &str); 30] = scenes![
     "droplet",
     "melt",
     "argon",
@@ -27,6 +27,10 @@ pub const BUILTINS: [(&str, &str); 26] = scenes![
     "dam-break",
     "sloshing",
     "wave-tank",
+    "moored-barge",
+    "toy-box",
+    "water-wheel",
+    "cloth",
     "faucet",
     "weir",
     "vortex-street",

@@ -75,7 +75,7 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
     let seed = root.optional("seed", |seed| seed.integer(0, i64::MAX)).map(|seed| seed.unwrap_or(0) as u64);
     let mut shown_atoms = None;
     let (stages, mut model) = if is_fluid {
-        let model = fluid::read(root)?;
+        let model = fluid::read(root, seed.unwrap_or(0))?;
         (
             model.stages.iter().map(|stage| (stage.name.clone(), true)).collect(),
             SceneModel::Fluid(Box::new(model)),

@@ -36,7 +36,20 @@ pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Re
         if item.is_none() {
             // A numeric key does not imply a list, because species may have numeric names.
             let is_list = depth == 1
-                && ["fill", "stage", "solid", "inlet", "outlet", "tool"].contains(&key.0[0].as_str());
+                && [
+                    "fill",
+                    "stage",
+                    "solid",
+                    "joint",
+                    "rope",
+                    "cloth",
+                    "wavemaker",
+                    "damping_zone",
+                    "inlet",
+                    "outlet",
+                    "tool",
+                ]
+                .contains(&key.0[0].as_str());
             *item = if is_list { Item::ArrayOfTables(Default::default()) } else { InlineTable::new().into() };
         }
         let length =

@@ -11,6 +11,7 @@ mod edit;
 mod fluid;
 mod locate;
 mod md;
+mod meshes;
 mod output;
 mod reader;
 mod regions;
@@ -258,7 +259,7 @@ impl Scene {
         let grid = reader
             .root()
             .table()
-            .and_then(|root| root.optional("sweep", |entry| sweep::read(entry, root.get("fluid").is_some())));
+            .and_then(|root| root.optional("sweep", |entry| sweep::read(entry, self.is_fluid())));
         let diagnostics = reader.diagnostics.take();
         let grid = grid.filter(|_| diagnostics.is_empty()).ok_or_else(|| self.error_from(&diagnostics))?;
         let mut swept = grid.iter().flat_map(|grid| &grid.axes).flat_map(|axis| &axis.keys);
@@ -322,8 +323,11 @@ impl Scene {
         if text.contains(FORMAT_STAMP) { text } else { format!("{}\n{FORMAT_STAMP}\n", text.trim_end()) }
     }
 
+    /// Whether it is run by the fluid solver, which also moves bodies without any fluid.
     pub(crate) fn is_fluid(&self) -> bool {
-        self.document.contains_key("fluid")
+        let has = |key: &&str| self.document.contains_key(key);
+        has(&"fluid")
+            || (["solid", "rope", "cloth"].iter().any(has) && !["species", "fill", "import"].iter().any(has))
     }
 
     /// The same system without what only a run uses. Its one stage is a minimization of no steps, which

@@ -28,6 +28,8 @@ pub struct OutputSettings {
     pub trajectory: Option<(String, Interval)>,
     /// Whether to write unwrapped coordinates.
     pub unwraps: bool,
+    /// Whether each frame of a VTK series has the free surface too.
+    pub has_surface: bool,
     pub atoms: WrittenAtoms,
     /// Whether `thermo.csv` has a column for each part of the potential energy.
     pub energy_terms: bool,
@@ -43,6 +45,7 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
             "final",
             "trajectory",
             "trajectory_every",
+            "surface",
             "unwrap",
             "checkpoint",
             "checkpoint_every",
@@ -92,7 +95,16 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
             .or(section.get("final"))?
             .reject("the trajectory and the final state have the same name", "rename one");
     }
+    let has_surface = section.flag("surface");
+    let is_series = trajectory.as_ref().is_some_and(|name| Format::by_extension(name) == Some(Format::Pvd));
+    if has_surface && !(is_series && root.reader.units.get() == Units::Si) {
+        return section.get("surface")?.reject(
+            "only a fluid's .pvd trajectory can hold the free surface",
+            "set `trajectory_every`, or remove this",
+        );
+    }
     Some(OutputSettings {
+        has_surface,
         every,
         final_state,
         trajectory: trajectory.map(|name| (name, frame_interval.unwrap_or(every))),

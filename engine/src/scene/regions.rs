@@ -1,15 +1,20 @@
-//! Reads the `region` of a fill: a box, a sphere or a cylinder, minus other regions.
+//! Reads the `region` of a fill: a box, a sphere, a cylinder, a mesh or a polygon, minus other regions.
 
+use std::sync::Arc;
+
+use super::meshes;
 use super::reader::{Entry, Section};
 use crate::base::units::QuantityKind;
+use crate::space::mesh::{MeshInterior, TriangleMesh, polygon};
 use crate::space::{Region, RegionShape};
 
+pub(super) const SHAPES: [&str; 5] = ["box", "sphere", "cylinder", "mesh", "polygon"];
 const MAX_SHAPES: usize = 64;
 
 pub(super) fn read(entry: &Entry) -> Option<Region> {
-    let section = entry.section(&["box", "sphere", "cylinder", "minus"])?;
+    let section = entry.section(&[&SHAPES[..], &["minus"]].concat())?;
     let shape = section
-        .at_most_one_of(&["box", "sphere", "cylinder"])
+        .at_most_one_of(&SHAPES)
         .map_or(Some(RegionShape::Everywhere), |(name, shape)| read_shape(name, &shape));
     let minus = section.optional("minus", |minus| {
         if minus.is_list() { minus.map_items(MAX_SHAPES, read) } else { Some(vec![read(minus)?]) }
@@ -28,8 +33,24 @@ pub(super) fn read_shape(name: &str, entry: &Entry) -> Option<RegionShape> {
     match name {
         "box" => read_box(entry),
         "sphere" => read_sphere(entry),
-        _ => read_cylinder(entry),
+        "cylinder" => read_cylinder(entry),
+        "mesh" => read_mesh(entry),
+        _ => Some(RegionShape::Mesh(Arc::new(MeshInterior::new(polygon::extrude(
+            &meshes::read_polygon(entry)?,
+            1.0,
+        ))))),
     }
+}
+
+fn read_mesh(entry: &Entry) -> Option<RegionShape> {
+    let (file, triangles) = meshes::read_mesh(entry)?;
+    let components = TriangleMesh::new(&triangles, false).components;
+    if components.is_empty() || components.iter().any(|component| !component.closed) {
+        return file.reject("the mesh is open, so it has no inside", "close its holes, and export it again");
+    }
+    Some(RegionShape::Mesh(Arc::new(MeshInterior::new(
+        components.into_iter().flat_map(|component| component.triangles).collect(),
+    ))))
 }
 
 fn read_point(section: &Section, name: &str) -> Option<glam::DVec3> {

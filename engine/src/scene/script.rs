@@ -1,17 +1,18 @@
 //! Reads `[script]`: interactive commands, replayed at given simulation times.
 
 use super::reader::{Entry, Section, Sign};
-use crate::api::command::Command;
+use crate::api::command::{BodyShape, Command};
 use crate::api::script::{DIGITS, Script};
 use crate::base::units::{QuantityKind, Units};
 
-const ACTIONS: [&str; 12] = [
+const ACTIONS: [&str; 13] = [
     "grab",
     "push",
     "stir",
     "pour",
     "heat",
     "carry",
+    "drop",
     "move_to",
     "release",
     "gravity",
@@ -67,8 +68,12 @@ fn read_event(entry: &Entry, latest: &mut f64) -> Option<(f64, Command)> {
         }
         "temperature" => Command::Temperature(temperature(&value)?),
         _ => {
-            let sphere =
-                value.section(&["point", "radius", "temperature"][..2 + usize::from(action == "heat")])?;
+            let more: &[&str] = match action {
+                "heat" => &["temperature"],
+                "drop" => &["shape", "relative_density"],
+                _ => &[],
+            };
+            let sphere = value.section(&[&["point", "radius"], more].concat())?;
             let point = sphere
                 .require("point", "give the center of the sphere that it acts on")
                 .and_then(|point| point.vector(QuantityKind::LENGTH));
@@ -80,6 +85,15 @@ fn read_event(entry: &Entry, latest: &mut f64) -> Option<(f64, Command)> {
                 "push" => Command::Push { point, radius },
                 "stir" => Command::Stir { point, radius },
                 "pour" => Command::Pour { point, radius },
+                "drop" => {
+                    let shape = sphere
+                        .require("shape", "use \"box\", \"sphere\" or \"cylinder\"")?
+                        .choice(&BodyShape::NAMES)?;
+                    let density = sphere.optional("relative_density", |entry| {
+                        entry.quantity(QuantityKind::NUMBER, Sign::Positive)
+                    })?;
+                    Command::Drop { shape, point, radius, relative_density: density.unwrap_or(0.5) }
+                }
                 _ => {
                     let wanted = sphere.require("temperature", "give the target temperature")?;
                     Command::Heat { point, radius, temperature: temperature(&wanted)? }

@@ -55,11 +55,12 @@ impl<'a> ClippedRegion<'a> {
     /// The volume of the intersection. It is exact if that fills the bounding cell, and otherwise sampled, to
     /// about 10⁻⁴ of the bounding cell's volume.
     pub(crate) fn volume_inside(&self) -> f64 {
-        // The box and every shape are convex, so they contain the bounding cell if they contain its corners.
+        // A convex shape contains the bounding cell if it contains its corners, and so does the box.
+        let is_convex = self.region.minus.is_empty() && !matches!(self.region.shape, RegionShape::Mesh(_));
         let corner = |bits: u32| {
             DVec3::from([0, 1, 2].map(|axis| if bits >> axis & 1 == 1 { 1.0 - 1e-9 } else { 1e-9 }))
         };
-        if self.region.minus.is_empty() && (0..8).all(|bits| self.point(corner(bits)).is_some()) {
+        if is_convex && (0..8).all(|bits| self.point(corner(bits)).is_some()) {
             return self.bounding_volume();
         }
         let samples = (1 << 17) / self.region.shape_count().min(8);

@@ -2,6 +2,7 @@
 
 mod clipped_region;
 mod domain;
+pub(crate) mod flood;
 mod grid_mapping;
 mod lattice;
 pub(crate) mod mesh;

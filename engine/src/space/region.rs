@@ -1,14 +1,38 @@
 //! Regions of space, such as the one that a fill is confined to: a shape with other regions cut out of it.
 
+use std::sync::Arc;
+
 use glam::DVec3;
+
+use super::flood::FloodedCells;
+use super::mesh::MeshInterior;
 
 /// In two dimensions a sphere is a disk, and a cylinder is a rectangle at any angle.
 #[derive(Clone, Debug)]
 pub enum RegionShape {
     Everywhere,
-    Box { min: DVec3, max: DVec3 },
-    Sphere { center: DVec3, radius: f64 },
-    Cylinder { from: DVec3, to: DVec3, radius: f64 },
+    Box {
+        min: DVec3,
+        max: DVec3,
+    },
+    Sphere {
+        center: DVec3,
+        radius: f64,
+    },
+    Cylinder {
+        from: DVec3,
+        to: DVec3,
+        radius: f64,
+    },
+    /// The inside of a mesh, or of a polygon.
+    Mesh(Arc<MeshInterior>),
+    /// What a flood reaches of the region `within`, up to the height `level` along `up`.
+    Flood {
+        cells: Arc<FloodedCells>,
+        within: Box<Region>,
+        up: DVec3,
+        level: f64,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -35,6 +59,10 @@ impl Region {
                 (0.0..=1.0).contains(&along)
                     && point.distance_squared(from.lerp(to, along)) <= radius * radius
             }
+            RegionShape::Mesh(ref mesh) => mesh.contains(point),
+            RegionShape::Flood { ref cells, ref within, up, level } => {
+                point.dot(up) <= level && within.contains(point) && cells.contains(point)
+            }
         };
         inside && !self.minus.iter().any(|hole| hole.contains(point))
     }
@@ -50,6 +78,8 @@ impl Region {
                     (to - from).normalize().map(|cosine| radius * (1.0 - cosine * cosine).max(0.0).sqrt());
                 (from.min(to) - margin, from.max(to) + margin)
             }
+            RegionShape::Mesh(ref mesh) => mesh.bounds,
+            RegionShape::Flood { ref cells, .. } => cells.bounds,
         }
     }
 

@@ -5,7 +5,7 @@
 //! [`SphForces`], which the drift consumes.
 
 use meniscus_kernels::layout::fluid::{
-    FluidTotals, GaugeRegion, PressureGauge, SphObject, SphParams, SphReductions,
+    FixedLoad, FluidTotals, GaugeRegion, PressureGauge, SphObject, SphObjects, SphParams, SphReductions,
 };
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{ParticleColumns, Position, SavedLists, Timings};
@@ -21,18 +21,22 @@ pub(crate) type ParticleVisitor<'a> = &'a mut dyn FnMut(&ParticleColumns, Kicked
 /// What a back end implements. The solver reaches it only through [`SphParticles`], [`SphForces`] and
 /// [`Drifted`], whose methods of the same names say what each must do.
 pub(crate) trait SphBackend: Send {
-    fn forces(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt>;
+    fn forces(&mut self, params: &SphParams, objects: SphObjects) -> Result<SphReductions, Halt>;
 
     /// Builds the lists where the particles are, then moves the particles to `positions`.
     fn restore_lists(
         &mut self,
         params: &SphParams,
-        objects: &[SphObject],
+        objects: SphObjects,
         lists: &SavedLists,
         positions: &[Position],
     ) -> Result<(), Halt>;
 
-    fn loads(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt>;
+    /// Replaces the [`Self::loads`] with those that `params` asks for.
+    fn sum_loads(&mut self, params: &SphParams, objects: SphObjects) -> Result<(), Halt>;
+
+    /// The loads that were last summed, by object. Empty if the step needs none.
+    fn loads(&self) -> &[FixedLoad];
 
     fn sample_pressure(&mut self, gauges: &[PressureGauge]) -> Result<(), Halt>;
 
@@ -42,7 +46,7 @@ pub(crate) trait SphBackend: Send {
 
     fn saved_lists(&self) -> Result<SavedLists, Halt>;
 
-    fn drift(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<(), Halt>;
+    fn drift(&mut self, params: &SphParams, objects: SphObjects) -> Result<(), Halt>;
 
     fn add_particles(&mut self, columns: &ParticleColumns) -> Result<(), Halt>;
 
@@ -99,7 +103,7 @@ impl SphParticles {
     pub(super) fn forces(
         &mut self,
         params: &SphParams,
-        objects: &[SphObject],
+        objects: SphObjects,
     ) -> Result<(SphForces, SphReductions), Halt> {
         self.0.forces(params, objects).map(|reductions| (SphForces(()), reductions))
     }
@@ -110,13 +114,18 @@ impl SphParticles {
     pub(super) fn restore_forces(
         &mut self,
         params: &SphParams,
-        objects: &[SphObject],
+        objects: SphObjects,
         lists: &SavedLists,
         positions: &[Position],
     ) -> Result<(SphForces, SphReductions), Halt> {
         let params = SphParams { surface_tension: 0.0, ..*params };
         self.0.restore_lists(&params, objects, lists, positions)?;
         self.forces(&params, objects)
+    }
+
+    /// Right after [`Self::forces`]: the loads on the objects that the fluid moves. Empty if there are none.
+    pub(super) fn coupled_loads(&self) -> &[FixedLoad] {
+        self.0.loads()
     }
 
     /// Calls `visit` on all particles. Their kicked velocities are out of date if a step has failed.
@@ -158,15 +167,15 @@ impl SphParticles {
 }
 
 impl SphForces {
-    /// Reductions with the loads on the solids that have a force gauge and are not free bodies. A step does
-    /// not sum those.
-    pub(super) fn loads(
+    /// The loads on the solids that have a gauge and are not free bodies. A step does not sum those.
+    pub(super) fn gauged_loads<'a>(
         &self,
-        particles: &mut SphParticles,
+        particles: &'a mut SphParticles,
         params: &SphParams,
-        objects: &[SphObject],
-    ) -> Result<SphReductions, Halt> {
-        particles.0.loads(&SphParams { loaded_flag: SphObject::GAUGED, ..*params }, objects)
+        objects: SphObjects,
+    ) -> Result<&'a [FixedLoad], Halt> {
+        particles.0.sum_loads(&SphParams { loaded_flag: SphObject::GAUGED, ..*params }, objects)?;
+        Ok(particles.0.loads())
     }
 
     /// Blends the present pressures into the gauges' readings. Every call must give the same gauges, in
@@ -215,7 +224,7 @@ impl SphForces {
         self,
         particles: &'a mut SphParticles,
         params: &SphParams,
-        objects: &[SphObject],
+        objects: SphObjects,
     ) -> Result<Drifted<'a>, Halt> {
         particles.0.drift(params, objects).map(|()| Drifted(particles))
     }

@@ -1,8 +1,9 @@
 //! Commands to a running fluid: the user's tool, and changes of gravity, viscosity and surface tension.
 
+use super::body_grab::BodyGrab;
 use super::model::{FluidProperties, ToolAction, ToolSettings};
 use super::system::SphSystem;
-use super::tools::{ActiveTool, BodyGrab};
+use super::tools::ActiveTool;
 use crate::api::command::Command;
 use crate::view::render_frame::Controls;
 
@@ -56,7 +57,7 @@ impl SphSystem {
     }
 
     /// Changes a physical property. Like a tool, this must not be able to end a run, so it caps the speeds.
-    fn change_property(&mut self, change: impl FnOnce(&mut Self)) {
+    pub(super) fn change_property(&mut self, change: impl FnOnce(&mut Self)) {
         change(self);
         self.params.speed_cap = self.constants.sound_speed as f32;
         self.update_params();
@@ -66,8 +67,8 @@ impl SphSystem {
         let FluidProperties { viscosity, density, surface_tension, .. } = self.model.fluid;
         Controls {
             gravity: self.model.gravity,
-            viscosity: Some(viscosity * density),
-            tension: self.constants.has_free_surface.then_some(surface_tension),
+            viscosity: (!self.model.is_dry).then_some(viscosity * density),
+            tension: (self.constants.has_free_surface && !self.model.is_dry).then_some(surface_tension),
             temperature: None,
         }
     }

@@ -15,6 +15,10 @@ const DENSITY_DIFFUSION: f64 = 0.1;
 const COURANT: f64 = 0.8;
 /// The farthest that fluid may move relative to a wall in one step, in particle spacings.
 const MAX_MOVE: f64 = 0.35;
+/// Without fluid: the farthest that a body at the reference speed moves in one step, in units of the finest detail.
+const DRY_MOVE: f64 = 0.2;
+/// The same with joints. A body that swings on one loses energy in proportion to the time step.
+const JOINTED_MOVE: f64 = 0.05;
 /// The closest that a fluid particle may come to a solid, in particle spacings.
 pub(super) const CLEARANCE: f64 = 0.15;
 /// The longest shift in one step, in particle spacings.
@@ -125,7 +129,11 @@ impl SphConstants {
             0.1 * (fluid.density * h.powi(3) / fluid.surface_tension).sqrt(),
             COURANT * h / sound_speed * (min_body_thickness / fluid.spacing).sqrt(),
         ];
-        self.max_dt = limits.into_iter().fold(f64::INFINITY, f64::min);
+        let dry_move = if model.joints.is_empty() { DRY_MOVE } else { JOINTED_MOVE };
+        self.max_dt = match model.is_dry {
+            true => dry_move * model.detail() / self.reference_speed,
+            false => limits.into_iter().fold(f64::INFINITY, f64::min),
+        };
     }
 
     fn viscous_time_step(&self, model: &SphModel) -> f64 {
@@ -220,7 +228,7 @@ impl SphConstants {
             work_scale: (1.0 / (c * c) / LOAD_UNIT) as f32,
             has_free_surface: self.has_free_surface.into(),
             has_air: (self.has_free_surface && !self.is_sealed).into(),
-            loaded_flag: SphObject::FREE_BODY,
+            loaded_flag: SphObject::COUPLED,
             ..rest
         }
     }

@@ -2,7 +2,7 @@
 
 use meniscus_kernels::SphMeasurement;
 use meniscus_kernels::layout::fluid::{
-    FluidTotals, GaugeRegion, PressureGauge, SphObject, SphParams, SphReductions, StaticGeometry,
+    FixedLoad, FluidTotals, GaugeRegion, PressureGauge, SphObjects, SphParams, SphReductions, StaticGeometry,
 };
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, SavedLists, Timings};
@@ -46,12 +46,16 @@ fn visit_columns(visit: ParticleVisitor, columns: &ParticleColumns, kicked_veloc
 }
 
 impl SphBackend for CudaSph {
-    fn forces(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt> {
+    fn forces(&mut self, params: &SphParams, objects: SphObjects) -> Result<SphReductions, Halt> {
         Ok(self.forces(params, objects)?)
     }
 
-    fn loads(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt> {
-        Ok(self.loads(params, objects)?)
+    fn sum_loads(&mut self, params: &SphParams, objects: SphObjects) -> Result<(), Halt> {
+        Ok(self.sum_loads(params, objects)?)
+    }
+
+    fn loads(&self) -> &[FixedLoad] {
+        self.loads()
     }
 
     fn sample_pressure(&mut self, gauges: &[PressureGauge]) -> Result<(), Halt> {
@@ -73,14 +77,14 @@ impl SphBackend for CudaSph {
     fn restore_lists(
         &mut self,
         params: &SphParams,
-        objects: &[SphObject],
+        objects: SphObjects,
         lists: &SavedLists,
         positions: &[Position],
     ) -> Result<(), Halt> {
         Ok(self.restore_lists(params, objects, lists, positions)?)
     }
 
-    fn drift(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<(), Halt> {
+    fn drift(&mut self, params: &SphParams, objects: SphObjects) -> Result<(), Halt> {
         Ok(self.drift(params, objects)?)
     }
 

@@ -28,7 +28,7 @@ impl SphSystem {
             })
             .target = script.point(time + dt);
         }
-        let has_room = self.params.has_air == 1 && self.budget.inflow < self.room;
+        let has_room = !model.is_dry && self.params.has_air == 1 && self.budget.inflow < self.room;
         for tool in self.tools.iter_mut().flatten() {
             // Once a tool has been used, speeds and pressures are capped, so that no use of it can end the
             // run.
@@ -45,7 +45,7 @@ impl SphSystem {
         }
     }
 
-    /// Rewrites the objects that follow the solids: the tools, and the buffers of the open inlets.
+    /// Rewrites the objects that follow the solids: the tools, the buffers of the open inlets, and the damping zones.
     pub(super) fn write_tool_objects(&mut self) {
         let model = &self.model;
         let origin = self.mapping.origin;
@@ -64,6 +64,10 @@ impl SphSystem {
             let pose = self.solids.box_pose * emitter.inlet.pose;
             let buffer = emitter.buffer(model, pose, self.solids.box_velocity(pose.position), origin);
             self.objects.push(SphObject { inlet, ..buffer });
+        }
+        for zone in &model.damping_zones {
+            let velocity = self.solids.box_velocity(self.solids.box_pose.apply(zone.ends[1]));
+            self.objects.push(zone.object(self.solids.box_pose, velocity, origin));
         }
         self.params.object_count = self.objects.len() as u32;
     }

@@ -62,6 +62,7 @@ impl SavedSph {
         let mut order: Vec<_> =
             (0..columns.positions.len()).filter(|&k| columns.positions[k].kind != REMOVED).collect();
         order.sort_unstable_by_key(|&k| columns.velocities[k].id);
+        let sites = self.boundary_sites();
         let particle = |k: usize| {
             let bits = columns.positions[k].kind;
             InspectedParticle {
@@ -71,7 +72,8 @@ impl SavedSph {
                 damping_pressure: columns.pressure(k).damping.into(),
                 volume: f64::from(kind::volume(bits)) * self.spacing.powi(self.dimensions as i32),
                 surface_level: if kind::is_fluid(bits) { kind::surface_level(bits) } else { 0 },
-                solid: (!kind::is_fluid(bits)).then(|| kind::owner(bits)),
+                solid: (!kind::is_fluid(bits))
+                    .then(|| sites[columns.velocities[k].id as usize].owner as usize),
                 is_free_slip: !kind::is_fluid(bits) && bits & kind::SLIP != 0,
             }
         };

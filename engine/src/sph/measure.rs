@@ -1,7 +1,7 @@
 //! Computes observables and frames from the particles that a back end holds.
 
 use glam::{DVec3, Vec3};
-use meniscus_kernels::layout::fluid::{FluidTotals, SphReductions, kind};
+use meniscus_kernels::layout::fluid::{FluidTotals, kind};
 use meniscus_kernels::layout::{ParticleColumns, Position};
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -12,7 +12,7 @@ use super::gauges;
 use super::model::SphModel;
 use super::particles::FluidParticle;
 use super::system::SphSystem;
-use crate::api::frame::Frame;
+use crate::api::frame::{FluidScales, Frame};
 use crate::api::observables::Observables;
 use crate::api::solver::{DeferredFrame, FrameRequest, Halt};
 use crate::space::GridMapping;
@@ -182,16 +182,17 @@ pub(super) fn observables(
         budget.outflow,
         f64::from(sums.max_speed2).sqrt(),
     ];
+    let readings = particles.readings()?;
     let loads = match gauges::force::needs_loads(system) {
-        true => forces.loads(particles, &system.params, &system.objects)?,
-        false => SphReductions::none(),
+        true => forces.gauged_loads(particles, &system.params, system.objects())?,
+        false => &[],
     };
     Ok(Observables {
         energies: Vec::new(),
         step: system.clock.step,
         time: system.clock.time,
         columns: COLUMNS.into_iter().zip(values.map(Some)).collect(),
-        gauges: gauges::read(system, &samples, &particles.readings()?, &loads),
+        gauges: gauges::read(system, &samples, &readings, loads),
         pressure_tensor: None,
     })
 }
@@ -213,7 +214,9 @@ pub(super) fn capture(
     let density = system.model.fluid.density;
     let first_fluid_id = system.first_fluid_id();
     let dyes = system.dyes.clone();
-    let solids = system.solids.surfaces();
+    let solids = system.solids.surfaces(&system.model);
+    let fluid =
+        FluidScales { spacing: system.model.fluid.spacing, weight: system.effective_gravity() * density };
     Ok(Box::new(move |pool| {
         if let Some(fetch) = later {
             let (columns, kicked) = fetch()?;
@@ -255,6 +258,7 @@ pub(super) fn capture(
             frozen: Vec::new(),
             energies: Vec::new(),
             solids,
+            fluid: Some(fluid),
         }))
     }))
 }

@@ -6,19 +6,23 @@
 
 mod adaptation;
 mod backend;
+mod body_grab;
 mod boundaries;
 mod clock;
 mod commands;
 mod constants;
+mod coupling;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod diagnosis;
+mod dropping;
 mod gauges;
 mod inflow;
 pub mod inspect;
 mod measure;
 pub(crate) mod model;
+mod no_fluid;
 mod particles;
 mod reference_speed;
 mod render;
@@ -30,13 +34,15 @@ mod setup;
 mod solver;
 mod system;
 mod tools;
+pub(crate) mod waves;
 
 pub(crate) use boundaries::inlets::inlet_pose;
 pub(crate) use boundaries::openings::open_part;
-pub(crate) use gauges::columns as gauge_columns;
+pub(crate) use gauges::columns::columns as gauge_columns;
 pub(crate) use measure::COLUMNS;
 pub(crate) use model::SphModel;
 pub(crate) use saved::SavedSph;
+pub(crate) use setup::boundary_particles::{MAX_CONTACT_ANGLES, other_contact_angles};
 pub(crate) use setup::initial_state::SphInitialState;
 pub(crate) use setup::memory_estimate::{WORK_PER_PARTICLE, estimate_memory};
 pub(crate) use solver::SphSolver;

@@ -1,17 +1,28 @@
 //! A fluid scene after checking, in SI units. The solver does not check it again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use glam::DVec3;
 
 use super::saved::SavedSph;
+use super::waves::absorption::Absorber;
+use crate::api::command::BodyShape;
 use crate::base::diagnostic::Key;
 use crate::base::formula::Formula;
 use crate::base::time_series::TimeSeries;
+use crate::bodies::flexible::spec::FlexibleSpec;
+use crate::bodies::joint::JointSpec;
+use crate::bodies::mechanics::Assembly;
 use crate::bodies::motion::{Pose, PrescribedMotion};
+use crate::bodies::nearby::Obstacles;
 pub(crate) use crate::bodies::shape::Geometry;
 use crate::bodies::shape::ShapeContext;
+pub(crate) use crate::bodies::spec::{Mobility, SolidSpec};
 use crate::space::{Domain, Region, SIDES};
+
+/// The most solids in a scene, with all copies.
+pub(crate) const MAX_SOLIDS: usize = 20_000;
 
 pub struct SphModel {
     pub domain: Domain,
@@ -23,14 +34,25 @@ pub struct SphModel {
     pub roughness: f64,
     pub gravity: DVec3,
     pub fluid: FluidProperties,
+    /// Whether the scene has no `[fluid]`. It then has no particles, and the spacing only sets its tolerances.
+    pub is_dry: bool,
     /// The fluid and the free bodies of an earlier run, to start from.
     pub imported: Option<Box<SavedSph>>,
     pub fills: Vec<FluidFill>,
+    /// The scene's own, the wavemakers' paddles, the openings' back walls, then one for each of the `dropped`.
     pub solids: Vec<SolidSpec>,
+    pub dropped: Vec<DroppedBody>,
+    pub joints: Vec<JointSpec>,
+    /// The ropes, then the cloths.
+    pub flexibles: Vec<FlexibleSpec>,
+    /// The scene's solids, then the points of its cloths.
+    pub obstacles: Obstacles,
+    pub absorbers: Vec<Absorber>,
+    pub damping_zones: Vec<DampingZone>,
     pub outlets: Vec<Geometry>,
     /// The signed-distance grids of all meshes, one after another.
     pub distances: Vec<f32>,
-    /// The inlets, then the outlets that hold a level or a pressure. Their back walls are the last solids.
+    /// The inlets, then the outlets that hold a level or a pressure.
     pub openings: Vec<Opening>,
     pub tools: Vec<ScriptedTool>,
     pub gauges: Vec<(String, Gauge)>,
@@ -59,6 +81,11 @@ impl FluidProperties {
     /// The radius of the kernel's support, 2h.
     pub(crate) fn support_radius(&self) -> f64 {
         2.0 * self.smoothing_ratio * self.spacing
+    }
+
+    /// The distance beyond which a solid does not matter to the placing of a particle.
+    pub(crate) fn reach(&self) -> f64 {
+        self.support_radius() + 1.5 * self.spacing
     }
 }
 
@@ -113,20 +140,20 @@ pub struct FluidFill {
     pub dye: ScalarField,
 }
 
-pub struct SolidSpec {
-    pub key: Key,
-    pub geometry: Geometry,
-    pub slip: bool,
-    pub roughness: f64,
-    pub contact_angle: f64,
-    pub mobility: Mobility,
+/// A free body that a command has added during the run.
+#[derive(Clone, Copy)]
+pub struct DroppedBody {
+    pub shape: BodyShape,
+    pub center: DVec3,
+    pub radius: f64,
+    pub relative_density: f64,
 }
 
-/// How a solid moves.
-pub enum Mobility {
-    Fixed,
-    Driven(PrescribedMotion),
-    Free { density: f64, velocity: DVec3, angular_velocity: DVec3 },
+/// The slab between two planes through these `ends`, in which velocities decay. The rate of that rises
+/// quadratically from nothing at the first to `rate` at the second.
+pub struct DampingZone {
+    pub ends: [DVec3; 2],
+    pub rate: f64,
 }
 
 /// An open boundary with a buffer zone, through which fluid may flow either way.
@@ -221,9 +248,44 @@ pub enum Gauge {
     /// A point, and the response time if the scene gives one.
     Pressure(DVec3, Option<f64>),
     Velocity(DVec3),
-    /// Solids, and the response time likewise.
-    Force(std::ops::Range<usize>, Option<f64>),
+    Discharge(Section),
+    /// The two ends of a line up a slope.
+    RunUp([DVec3; 2]),
+    /// With the response time likewise.
+    Load(Loaded, Option<f64>),
+    Contact(Range<usize>, Option<f64>),
     Pose(usize),
+    /// These two have an index among the ropes and cloths.
+    Middle(usize),
+    Tension(usize),
+    Joint(usize),
+}
+
+/// The fluid's load that a gauge measures.
+pub enum Loaded {
+    Force(Range<usize>),
+    /// About a point, if the scene gives one.
+    Torque(Range<usize>, Option<DVec3>),
+    /// The force on a rope or a cloth.
+    Flexible(usize),
+}
+
+impl Loaded {
+    pub(crate) fn solids(&self) -> Option<&Range<usize>> {
+        match self {
+            Self::Force(solids) | Self::Torque(solids, _) => Some(solids),
+            Self::Flexible(_) => None,
+        }
+    }
+}
+
+/// A disc through which a flow is measured.
+pub struct Section {
+    pub center: DVec3,
+    /// The unit normal.
+    pub direction: DVec3,
+    /// Infinite for the whole plane.
+    pub radius: f64,
 }
 
 pub struct SphStage {
@@ -249,6 +311,29 @@ impl SphModel {
         ShapeContext { domain: &self.domain, distances: &self.distances, spacing: self.fluid.spacing }
     }
 
+    pub(crate) fn assembly(&self) -> Assembly<'_> {
+        Assembly {
+            context: self.shape_context(),
+            solids: &self.solids,
+            joints: &self.joints,
+            flexibles: &self.flexibles,
+        }
+    }
+
+    /// The number of objects that can have a load: the sides, the solids, the outlets and the points.
+    pub(crate) fn load_count(&self) -> usize {
+        SIDES.len()
+            + self.solids.len()
+            + self.outlets.len()
+            + self.flexibles.iter().map(|spec| spec.points.len()).sum::<usize>()
+    }
+
+    /// Whether a joint, a rope or a cloth holds a solid.
+    pub(crate) fn is_tied(&self, solid: usize) -> bool {
+        self.joints.iter().any(|joint| joint.solids.contains(&solid))
+            || self.flexibles.iter().flat_map(|spec| &spec.pins).any(|pin| pin.solid == solid)
+    }
+
     /// The part of gravity that pressure can balance. Along a periodic axis, gravity drives a flow instead.
     pub(crate) fn hydrostatic_gravity(&self) -> DVec3 {
         self.domain.nonperiodic_part(self.gravity)
@@ -257,6 +342,17 @@ impl SphModel {
     /// The unit vector against gravity, or along the last axis if there is no gravity.
     pub(crate) fn up(&self) -> DVec3 {
         (-self.hydrostatic_gravity()).normalize_or(DVec3::AXES[self.domain.dimensions - 1])
+    }
+
+    /// The finest length that the motion of bodies resolves: the spacing, or without fluid a part of the thinnest
+    /// body, down to a tenth of that.
+    pub(crate) fn detail(&self) -> f64 {
+        let spacing = self.fluid.spacing;
+        let bodies = self.solids.iter().filter(|solid| self.is_dry && solid.body().is_some());
+        let halves = bodies.flat_map(|solid| {
+            solid.geometry.half_extents.to_array().into_iter().take(self.domain.dimensions)
+        });
+        halves.fold(spacing, f64::min).max(spacing / 10.0)
     }
 
     /// The nominal volume of a particle: a cube (a square in 2D) one spacing wide.
@@ -280,16 +376,15 @@ impl SphModel {
     /// Whether a gauge needs the force on a solid. The sides of the box share loads, so they count together.
     pub(crate) fn has_force_gauge(&self, solid: usize) -> bool {
         self.gauges.iter().any(|(_, gauge)| match gauge {
-            Gauge::Force(solids, _) => solids.contains(&solid) || solids.start.max(solid) < SIDES.len(),
+            Gauge::Load(loaded, _) => loaded
+                .solids()
+                .is_some_and(|solids| solids.contains(&solid) || solids.start.max(solid) < SIDES.len()),
             _ => false,
         })
     }
 
-    /// The signed distance to the nearest solid, with all solids at their starting poses.
+    /// The signed distance to the nearest solid or cloth at the start, up to [`FluidProperties::reach`].
     pub(crate) fn distance_to_solids(&self, point: DVec3) -> f64 {
-        self.solids
-            .iter()
-            .map(|solid| solid.geometry.distance(&self.distances, &self.domain, point))
-            .fold(f64::INFINITY, f64::min)
+        self.obstacles.distance(self.shape_context(), point)
     }
 }

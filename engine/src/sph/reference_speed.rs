@@ -4,8 +4,9 @@ use std::f64::consts::PI;
 
 use glam::DVec3;
 
-use super::model::{Mobility, Opening, OpeningCondition, SphModel};
-use crate::space::BoundaryKind;
+use super::model::{Geometry, Mobility, Opening, OpeningCondition, SphModel};
+use crate::bodies::joint::JointKind;
+use crate::space::{BoundaryKind, SIDES};
 
 /// The most that a turbulent flow along a smooth wall reaches, in friction velocities.
 const TURBULENT_SPEED: f64 = 30.0;
@@ -71,11 +72,29 @@ pub(super) fn reference_speed(model: &SphModel, initial: &InitialFluid, length_s
         match (&solid.mobility, solid.geometry.pose.position, solid.geometry.bounding_radius()) {
             (Mobility::Fixed, ..) => 0.0,
             (Mobility::Driven(motion), center, radius) => motion.max_speed(center, radius),
-            (Mobility::Free { velocity, angular_velocity, .. }, center, radius) => {
-                after_falling(center.dot(up), velocity.length() + angular_velocity.length() * radius)
+            (Mobility::Free(body), center, radius) => {
+                // A constant force may act across the whole box, and a constant torque for half a turn.
+                let work = body.load.linear.length() * 2.0 * half.length() + body.load.angular.length() * PI;
+                let moved = body.mass + fluid.density * solid.geometry.volume * f64::from(!model.is_dry);
+                let speed = body.velocity.linear.length() + body.velocity.angular.length() * radius;
+                after_falling(center.dot(up), speed).max((work / moved).sqrt())
             }
         }
     }));
+    speeds.extend(model.joints.iter().map(|joint| {
+        let solid = joint.solids.iter().filter_map(|solid| model.solids.get(solid.checked_sub(SIDES.len())?));
+        let reach = |geometry: &Geometry| {
+            geometry.pose.position.distance(joint.frame.position) + geometry.bounding_radius()
+        };
+        let arm = solid
+            .filter(|solid| solid.body().is_some())
+            .map(|solid| reach(&solid.geometry))
+            .fold(0.0, f64::max);
+        joint.motor_speed.unwrap_or(0.0).abs() * if joint.kind == JointKind::Slider { 1.0 } else { arm }
+    }));
+    // Air slows a falling cloth, and a rope stirs little water; so these count only where they are all there is.
+    let nodes = model.flexibles.iter().flat_map(|spec| &spec.nodes).filter(|_| model.is_dry);
+    speeds.extend(nodes.map(|node| after_falling(node.position.dot(up), 0.0)));
     // In a full box only sound tells the fluid that a solid has reversed, so sound must cross the box many
     // times in one period of the motion.
     let driven = model.solids.iter().filter_map(|solid| match &solid.mobility {

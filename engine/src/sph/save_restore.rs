@@ -1,27 +1,33 @@
 //! Converts between a running fluid and its saved form (`saved.rs`).
 
 use glam::Vec3;
-use meniscus_kernels::layout::fluid::{SphParams, kind};
+use meniscus_kernels::layout::fluid::{SphParams, WALL_SUMS, kind};
 
 use super::backend::{SphForces, SphParticles};
+use super::body_grab::BodyGrab;
 use super::boundaries::immersion::Immersion;
 use super::boundaries::inlets::Emitter;
 use super::boundaries::solids::Solids;
 use super::clock::{SphClock, StageStart};
 use super::constants::SphConstants;
 use super::measure::visit_particles;
-use super::model::{Inlet, InletSection, SphModel, ToolAction, ToolSettings};
+use super::model::{DroppedBody, Inlet, InletSection, SphModel, ToolAction, ToolSettings};
 use super::particles::{NewParticle, volume};
 use super::saved::{
-    SavedAction, SavedBody, SavedBodyGrab, SavedBudget, SavedConstants, SavedEmitter, SavedForceFilters,
-    SavedInlet, SavedPose, SavedSection, SavedSolid, SavedSolids, SavedSph, SavedSphClock, SavedStageStart,
-    SavedTool, SavedToolSettings,
+    SavedAbsorber, SavedAction, SavedBody, SavedBodyGrab, SavedBodyMotion, SavedBudget, SavedConstants,
+    SavedContactReading, SavedDroppedBody, SavedEmitter, SavedFlexible, SavedForceFilters, SavedInlet,
+    SavedJoint, SavedMechanics, SavedPose, SavedSection, SavedShape, SavedSolid, SavedSolids, SavedSph,
+    SavedSphClock, SavedStageStart, SavedTool, SavedToolSettings,
 };
-use super::system::ForceFilters;
-use super::system::{FluidBudget, SphSystem};
-use super::tools::{ActiveTool, BodyGrab};
+use super::system::{ContactReading, FluidBudget, ForceFilters, SphSystem};
+use super::tools::ActiveTool;
+use super::waves::absorption::AbsorberState;
+use crate::api::command::BodyShape;
 use crate::api::error::{Error, Result};
 use crate::api::solver::Halt;
+use crate::bodies::flexible::state::FlexibleState;
+use crate::bodies::joint::JointState;
+use crate::bodies::mechanics::Mechanics;
 use crate::bodies::motion::{Pose, SpatialVector};
 use crate::bodies::solid::SolidState;
 use crate::io::checkpoint::SavedParticles;
@@ -38,6 +44,7 @@ pub(super) fn save(
     let mut velocities = chunks.concat();
     velocities.sort_unstable_by_key(|&(id, _)| id);
     let SphSystem { model, solids, .. } = system;
+    let sites = &system.static_geometry.boundary_sites;
     Ok(SavedSph {
         particles: SavedParticles::new(
             &system.mapping,
@@ -46,7 +53,8 @@ pub(super) fn save(
             forces.saved_lists(particles)?,
             rebuilds,
         ),
-        boundary_sites: system.static_geometry.boundary_sites.clone(),
+        sites: sites.iter().map(|site| [site.position, site.wetted_gradient]).collect(),
+        owners: sites.iter().map(|site| site.owner).collect(),
         dyes: system.dyes.clone(),
         velocities: velocities.into_iter().map(|(_, velocity)| velocity.into()).collect(),
         spacing: model.fluid.spacing,
@@ -70,7 +78,31 @@ pub(super) fn save(
         budget: system.budget.into(),
         readings: particles.readings()?,
         force_filters: system.force_filters.clone().into(),
+        contact_readings: converted(&system.contact_readings),
+        dropped: converted(&model.dropped),
+        mechanics: SavedMechanics {
+            world: solids.mechanics.snapshot(),
+            joints: converted(&solids.mechanics.joints),
+            flexibles: converted(&solids.mechanics.flexibles),
+        },
+        absorbers: converted(&solids.absorbers),
     })
+}
+
+fn converted<A: Clone, B: From<A>>(items: &[A]) -> Vec<B> {
+    items.iter().cloned().map(Into::into).collect()
+}
+
+pub(super) fn dropped(saved: &SavedSph) -> impl Iterator<Item = DroppedBody> {
+    saved.dropped.iter().map(|&body| body.into())
+}
+
+/// The saved ropes and cloths, if they have the nodes of the scene's.
+fn fitting_flexibles(saved: &SavedSph, model: &SphModel) -> Option<Vec<FlexibleState>> {
+    let states: Vec<FlexibleState> = converted(&saved.mechanics.flexibles);
+    (states.len() == model.flexibles.len()
+        && states.iter().zip(&model.flexibles).all(|(state, spec)| state.fits(spec)))
+    .then_some(states)
 }
 
 /// Refuses a scene whose stages or solids no longer fit the saved run.
@@ -82,9 +114,12 @@ pub(super) fn check_resumable(saved: &SavedSph, model: &SphModel, solids: &Solid
             clock.stage.index
         )));
     }
-    if solids.states.len() != saved.solids.states.len() {
+    let counts = [saved.solids.states.len(), saved.mechanics.joints.len(), saved.absorbers.len()];
+    if counts != [solids.states.len(), model.joints.len(), model.absorbers.len()]
+        || fitting_flexibles(saved, model).is_none()
+    {
         return Err(Error::input(
-            "the scene has a different number of solids and outlets than the checkpoint\n\
+            "the scene has other solids, outlets, joints, ropes or cloths than the checkpoint\n\
              help: resume with the scene that wrote the checkpoint",
         ));
     }
@@ -110,7 +145,12 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
         immersion.ambient_pressure = saved.ambient_pressure;
     }
     system.solids.mean_pressures = saved.solids.mean_pressures.clone();
-    system.solids.mean_pressures.resize(saved.solids.states.len(), 0.0);
+    system.solids.mean_pressures.resize(WALL_SUMS, 0.0);
+    system.contact_readings = converted(&saved.contact_readings);
+    system.solids.absorbers = converted(&saved.absorbers);
+    system.solids.mechanics.restore(&saved.mechanics.world);
+    system.solids.mechanics.joints = converted(&saved.mechanics.joints);
+    system.solids.mechanics.flexibles = converted(&saved.mechanics.flexibles);
     system.solids.box_pose = saved.solids.box_pose.into();
     system.solids.has_moved = saved.solids.has_moved;
 
@@ -128,10 +168,16 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
 }
 
 /// For another scene to start from a saved run: returns the saved fluid in id order, and gives the scene's
-/// free bodies the states of the saved ones, in order, as far as there are any.
+/// free bodies the states of the saved ones, in order, as far as there are any. Its ropes and cloths take the
+/// saved states if they have the same nodes.
 pub(super) fn import(saved: &SavedSph, model: &SphModel, solids: &mut Solids) -> Vec<NewParticle> {
     let bodies = solids.states.iter_mut().filter(|state| state.body.is_some());
     saved.solids.states.iter().filter(|state| state.body.is_some()).zip(bodies).for_each(restore_solid);
+    solids.mechanics = Mechanics::new(model.assembly(), &solids.states);
+    if let Some(flexibles) = fitting_flexibles(saved, model) {
+        solids.mechanics.flexibles = flexibles;
+    }
+    solids.update_nearby(model);
 
     let SavedParticles { mapping, positions, velocities, images, pressures, .. } = &saved.particles;
     let mut order: Vec<_> = (0..positions.len()).filter(|&k| kind::is_fluid(positions[k].kind)).collect();
@@ -141,7 +187,7 @@ pub(super) fn import(saved: &SavedSph, model: &SphModel, solids: &mut Solids) ->
         velocity: Vec3::from(velocity).as_dvec3(),
         pressure: pressures[k].into(),
         dye: (velocities[k].id as usize)
-            .checked_sub(saved.boundary_sites.len())
+            .checked_sub(saved.sites.len())
             .map_or(0.0, |number| saved.dyes[number].into()),
         emerged: None,
         volume: volume(model, &positions[k]),
@@ -154,10 +200,18 @@ fn save_solid((state, immersion): (&SolidState, &Immersion)) -> SavedSolid {
         pose: state.pose.into(),
         velocity: [state.velocity.linear, state.velocity.angular],
         acceleration: [state.acceleration.linear, state.acceleration.angular],
-        body: state
-            .body
-            .as_ref()
-            .map(|body| SavedBody(body.velocity, body.angular_momentum, body.contact_pressure)),
+        body: state.body.as_ref().map(|body| {
+            SavedBody(
+                body.velocity.linear,
+                body.world_inertia(state.pose.rotation) * body.velocity.angular,
+                body.contact_pressure,
+            )
+        }),
+        motion: state.body.as_ref().map(|body| SavedBodyMotion {
+            angular_velocity: body.velocity.angular,
+            reaction: [body.reaction.linear, body.reaction.angular],
+            has_left: body.has_left,
+        }),
         submergence: immersion.submergence,
         wetted: immersion.wetted,
         ambient_pressure: immersion.ambient_pressure,
@@ -171,9 +225,14 @@ fn restore_solid((saved, state): (&SavedSolid, &mut SolidState)) {
     if let Some((body, SavedBody(velocity, angular_momentum, contact_pressure))) =
         state.body.as_mut().zip(saved.body)
     {
-        body.pose = state.pose;
-        body.velocity = velocity;
-        body.angular_momentum = angular_momentum;
+        let angular = saved.motion.map_or_else(
+            || body.world_inertia(state.pose.rotation).inverse() * angular_momentum,
+            |motion| motion.angular_velocity,
+        );
+        body.velocity = SpatialVector { linear: velocity, angular };
+        let [force, torque] = saved.motion.map(|motion| motion.reaction).unwrap_or_default();
+        body.reaction = SpatialVector { linear: force, angular: torque };
+        body.has_left = saved.motion.is_some_and(|motion| motion.has_left);
         body.contact_pressure = contact_pressure;
     }
 }
@@ -221,7 +280,15 @@ convert!(struct ActiveTool <=> SavedTool {
 });
 convert!(struct ToolSettings <=> SavedToolSettings { action, radius, speed, dye });
 convert!(enum ToolAction <=> SavedAction { Grab, Push, Stir, Pour });
-convert!(struct BodyGrab <=> SavedBodyGrab { solid, arm, target });
+convert!(struct BodyGrab <=> SavedBodyGrab { solid, node, arm, target });
+convert!(struct ContactReading <=> SavedContactReading { force, impulse });
+convert!(struct DroppedBody <=> SavedDroppedBody { shape, center, radius, relative_density });
+convert!(enum BodyShape <=> SavedShape { Box, Sphere, Cylinder });
+convert!(struct JointState <=> SavedJoint { position, speed, force, power });
+convert!(struct FlexibleState <=> SavedFlexible {
+    positions, velocities, mean_velocities, added_masses, pin_forces, reactions, fluid_force
+});
+convert!(struct AbsorberState <=> SavedAbsorber { correction, speed, still_pressure });
 convert!(struct SphClock <=> SavedSphClock { step, time, last_dt, dt, stage, upcoming, is_synchronized });
 convert!(struct FluidBudget <=> SavedBudget { particles, particle_steps, inflow, outflow, removed, work });
 

@@ -5,7 +5,7 @@
 //! follows from the stored state, such as the forces, is computed again.
 
 use glam::{DQuat, DVec3};
-use meniscus_kernels::layout::fluid::{BoundarySite, kind};
+use meniscus_kernels::layout::fluid::{BoundarySite, MAX_SURFACES, kind};
 use serde::{Deserialize, Serialize};
 
 use crate::io::checkpoint::{SavedParticles, raw};
@@ -15,8 +15,12 @@ pub struct SavedSph {
     /// In place of a fluid particle's surface level, version 0.1.0 stored only the shortfall of its kernel
     /// sum, which is 0 in the bulk. That is near enough for the one step that reads it.
     pub(super) particles: SavedParticles,
+    /// The position and the wetted gradient of each boundary particle.
     #[serde(rename = "homes", with = "raw")]
-    pub(super) boundary_sites: Vec<BoundarySite>,
+    pub(super) sites: Vec<[[f32; 3]; 2]>,
+    /// The object of each site. Version 0.1.0 has none, and had it in place of each particle's surface.
+    #[serde(default, with = "raw")]
+    pub(super) owners: Vec<u32>,
     #[serde(with = "raw")]
     pub(super) dyes: Vec<f32>,
     /// The fluid's velocities at the time of the positions, in id order, for another scene to start from.
@@ -47,6 +51,14 @@ pub struct SavedSph {
     pub(super) readings: Vec<[f32; 2]>,
     #[serde(default)]
     pub(super) force_filters: SavedForceFilters,
+    #[serde(default)]
+    pub(super) contact_readings: Vec<SavedContactReading>,
+    #[serde(default)]
+    pub(super) dropped: Vec<SavedDroppedBody>,
+    #[serde(default)]
+    pub(super) mechanics: SavedMechanics,
+    #[serde(default)]
+    pub(super) absorbers: Vec<SavedAbsorber>,
 }
 
 impl SavedSph {
@@ -61,23 +73,44 @@ impl SavedSph {
         self.budget.particles
     }
 
+    /// By id. The particles must be consistent.
+    pub(super) fn boundary_sites(&self) -> Vec<BoundarySite> {
+        let mut owners = self.owners.clone();
+        if owners.is_empty() {
+            owners.resize(self.sites.len(), 0);
+            for (position, stored) in self.particles.positions.iter().zip(&self.particles.velocities) {
+                owners
+                    .get_mut(stored.id as usize)
+                    .into_iter()
+                    .for_each(|owner| *owner = kind::surface(position.kind) as u32);
+            }
+        }
+        let site = |(&[position, wetted_gradient], owner): (&[[f32; 3]; 2], u32)| BoundarySite {
+            position,
+            wetted_gradient,
+            owner,
+        };
+        self.sites.iter().zip(owners).map(site).collect()
+    }
+
     /// Whether every index that the particles hold is in range.
     pub(crate) fn is_consistent(&self) -> bool {
         let mut particles = self.particles.positions.iter().zip(&self.particles.velocities);
+        let points: usize = self.mechanics.flexibles.iter().map(|flexible| flexible.reactions.len()).sum();
         self.particles.is_consistent(true)
-            && particles.all(|(position, stored)| {
-                match (stored.id as usize).checked_sub(self.boundary_sites.len()) {
-                    Some(number) => {
-                        number < self.dyes.len()
-                            && (kind::is_fluid(position.kind)
-                                || position.kind == meniscus_kernels::layout::REMOVED)
-                    }
-                    None => {
-                        !kind::is_fluid(position.kind)
-                            && kind::owner(position.kind) < self.solids.states.len()
-                    }
+            && [0, self.sites.len()].contains(&self.owners.len())
+            && particles.all(|(position, stored)| match (stored.id as usize).checked_sub(self.sites.len()) {
+                Some(number) => {
+                    number < self.dyes.len()
+                        && (kind::is_fluid(position.kind)
+                            || position.kind == meniscus_kernels::layout::REMOVED)
                 }
+                None => !kind::is_fluid(position.kind) && kind::surface(position.kind) < MAX_SURFACES,
             })
+            && self
+                .boundary_sites()
+                .iter()
+                .all(|site| (site.owner as usize) < self.solids.states.len() + points)
     }
 }
 
@@ -141,6 +174,80 @@ pub(super) struct SavedSolid {
     pub ambient_pressure: f64,
     #[serde(default)]
     pub wetted: f64,
+    #[serde(default)]
+    pub motion: Option<SavedBodyMotion>,
+}
+
+/// The rest of a free body's state, which version 0.1.0 does not have.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct SavedBodyMotion {
+    pub angular_velocity: DVec3,
+    /// Force, then torque.
+    pub reaction: [DVec3; 2],
+    pub has_left: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct SavedMechanics {
+    /// The contacts of the rigid bodies, in Rapier's layout. A release that cannot read them finds them again, and
+    /// loses only the last step's impulses, which are the first guess of the next.
+    #[serde(with = "raw")]
+    pub world: Vec<u8>,
+    pub joints: Vec<SavedJoint>,
+    pub flexibles: Vec<SavedFlexible>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct SavedJoint {
+    pub position: f64,
+    pub speed: f64,
+    pub force: f64,
+    pub power: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct SavedFlexible {
+    #[serde(with = "raw")]
+    pub positions: Vec<DVec3>,
+    #[serde(with = "raw")]
+    pub velocities: Vec<DVec3>,
+    #[serde(with = "raw")]
+    pub mean_velocities: Vec<DVec3>,
+    #[serde(with = "raw")]
+    pub added_masses: Vec<f64>,
+    #[serde(with = "raw")]
+    pub pin_forces: Vec<DVec3>,
+    #[serde(with = "raw")]
+    pub reactions: Vec<DVec3>,
+    pub fluid_force: DVec3,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct SavedAbsorber {
+    pub correction: f64,
+    pub speed: f64,
+    pub still_pressure: Option<f64>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct SavedContactReading {
+    pub force: DVec3,
+    pub impulse: DVec3,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct SavedDroppedBody {
+    pub shape: SavedShape,
+    pub center: DVec3,
+    pub radius: f64,
+    pub relative_density: f64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum SavedShape {
+    Box,
+    Sphere,
+    Cylinder,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -197,6 +304,8 @@ pub(super) struct SavedToolSettings {
 pub(super) struct SavedBodyGrab {
     #[serde(rename = "part")]
     pub solid: usize,
+    #[serde(default)]
+    pub node: Option<usize>,
     pub arm: DVec3,
     pub target: DVec3,
 }

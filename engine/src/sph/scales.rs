@@ -3,9 +3,9 @@
 //! A flow has little noise, so statistics alone would find a trend in almost every average.
 
 use super::constants::SphConstants;
-use super::gauges::first_rotation_axis;
+use super::gauges::columns::{self, Measured};
 use super::measure::COLUMNS;
-use super::model::{Gauge, SphModel};
+use super::model::SphModel;
 use crate::api::solver::ColumnScale;
 
 /// A steady value changes by less than this share of itself during a stage.
@@ -37,16 +37,20 @@ pub(super) fn column_scales(model: &SphModel, constants: &SphConstants) -> Vec<C
         "work" => absolute(energy_unit, f64::INFINITY),
         _ => absolute(volume_unit, f64::INFINITY),
     };
-    let of_gauge = |(_, gauge): &(String, Gauge)| match gauge {
-        Gauge::Height(_) => vec![absolute("m", length)],
-        Gauge::Pressure(..) => vec![relative("Pa", pressure)],
-        Gauge::Velocity(_) => vec![relative("m/s", speed); dimensions],
-        Gauge::Force(..) => vec![relative(by_dimensions("N", "N/m"), force); dimensions],
-        Gauge::Pose(_) => [
-            vec![absolute("m", length); dimensions],
-            vec![absolute("rad", 0.01); 3 - first_rotation_axis(model)],
-        ]
-        .concat(),
+    let of_gauge = |measured| match measured {
+        Measured::Length => absolute("m", length),
+        Measured::Angle => absolute("rad", 0.01),
+        Measured::Pressure => relative("Pa", pressure),
+        Measured::Speed => relative("m/s", speed),
+        Measured::AngularSpeed => relative("rad/s", speed / constants.length_scale),
+        Measured::Force => relative(by_dimensions("N", "N/m"), force),
+        Measured::Torque => relative(by_dimensions("N m", "N m/m"), force * model.fluid.spacing),
+        Measured::Impulse => absolute(by_dimensions("N s", "N s/m"), f64::INFINITY),
+        Measured::Power => relative(by_dimensions("W", "W/m"), force * speed),
+        Measured::FlowRate => {
+            relative(by_dimensions("m³/s", "m²/s"), speed * volume / constants.length_scale)
+        }
     };
-    COLUMNS.into_iter().map(of_column).chain(model.gauges.iter().flat_map(of_gauge)).collect()
+    let gauges = model.gauges.iter().flat_map(|(_, gauge)| columns::of_gauge(model, gauge));
+    COLUMNS.into_iter().map(of_column).chain(gauges.map(|(_, measured)| of_gauge(measured))).collect()
 }

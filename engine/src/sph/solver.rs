@@ -17,12 +17,13 @@ use super::clock::SphClock;
 use super::constants::SphConstants;
 use super::cpu::CpuSph;
 use super::diagnosis::diagnose;
-use super::model::SphModel;
+use super::model::{DroppedBody, SphModel};
+use super::no_fluid::NoFluid;
 use super::saved::SavedSph;
 use super::set_state::Replacement;
 use super::setup::initial_state::SphInitialState;
 use super::system::{FluidBudget, SphSystem};
-use super::{gauges, measure, render, save_restore, scales};
+use super::{dropping, gauges, measure, render, save_restore, scales};
 use crate::api::command::Command;
 use crate::api::error::{Error, ErrorKind, Result};
 use crate::api::observables::Observables;
@@ -43,13 +44,13 @@ pub(crate) struct SphSolver {
     /// Neighbor-list rebuilds made before the current back end took over.
     earlier_rebuilds: u64,
     expected_steps: u64,
-    warnings: Vec<String>,
     has_warned_of_speed: bool,
 }
 
 fn open_backend(system: &SphSystem, device: &Device, columns: ParticleColumns) -> Result<SphParticles> {
     let cell_grid = system.mapping.cell_grid;
     Ok(SphParticles::new(match device {
+        _ if system.model.is_dry => Box::new(NoFluid),
         Device::Cuda(gpu) => gpu
             .sph_backend(cell_grid, system.occupancy, &system.static_geometry, &columns)
             .map_err(|cause| Error::new(ErrorKind::Device, cause))?,
@@ -85,12 +86,15 @@ impl SphSolver {
         pool: Arc<ThreadPool>,
     ) -> Result<Self> {
         let sites = &start.static_geometry.boundary_sites;
-        start.static_geometry.junctions = pool.install(|| junctions(&model, sites, &start.columns));
+        start.static_geometry.junctions = pool.install(|| junctions(&model, sites));
         let uncapped = SphParams { speed_cap: f32::INFINITY, ..SphParams::default() };
         let system = SphSystem {
             params: start.constants.params(&model, &start.mapping, start.skin, uncapped),
             objects: Vec::new(),
             reductions: SphReductions::none(),
+            loads: Vec::new(),
+            contact_readings: Vec::new(),
+            warnings: Default::default(),
             emitters: start.emitters,
             tools: vec![None; model.tools.len() + 1],
             body_grab: None,
@@ -115,7 +119,6 @@ impl SphSolver {
             forces: no_forces(),
             earlier_rebuilds: 0,
             expected_steps: start.steps,
-            warnings: Vec::new(),
             has_warned_of_speed: false,
         })
     }
@@ -130,7 +133,7 @@ impl SphSolver {
         for iteration in 0..if needs_packing { PACKING_ITERATIONS } else { 1 } {
             SphConstants::set_packing_step(&mut self.system.params, iteration);
             let forces = self.compute_forces(self.system.params)?;
-            forces.drift(&mut self.particles, &self.system.params, &self.system.objects)?;
+            forces.drift(&mut self.particles, &self.system.params, self.system.objects())?;
         }
         self.system.reductions.max_speed2 = self.system.constants.reference_speed.powi(2) as f32;
         self.system.clock.skip_finished_stages(&self.system.model.stages);
@@ -141,7 +144,8 @@ impl SphSolver {
     fn take_step(&mut self, forces: SphForces) -> Result<SphForces, Halt> {
         let system = &mut self.system;
         system.advance_solids()?;
-        let drifted = forces.drift(&mut self.particles, &system.params, &system.objects)?;
+        system.contact_readings = gauges::force::sample_contacts(system);
+        let drifted = forces.drift(&mut self.particles, &system.params, system.objects())?;
         drifted.add_particles(&system.emit_inflow()?)?;
         system.budget.particle_steps += system.budget.particles as f64;
         system.clock.finish_step(&system.model.stages);
@@ -156,8 +160,9 @@ impl SphSolver {
         forces.sample_pressure(&mut self.particles, &gauges::pressure_gauges(&self.system))?;
         self.check_stability()?;
         if gauges::force::is_sample_due(&self.system) {
-            let loads = forces.loads(&mut self.particles, &self.system.params, &self.system.objects)?;
-            self.system.force_filters = gauges::force::sample(&self.system, &loads);
+            let loads =
+                forces.gauged_loads(&mut self.particles, &self.system.params, self.system.objects())?;
+            self.system.force_filters = gauges::force::sample(&self.system, loads);
         }
         Ok(forces)
     }
@@ -170,15 +175,16 @@ impl SphSolver {
     }
 
     fn compute_forces(&mut self, params: SphParams) -> Result<SphForces, Halt> {
-        let (forces, reductions) = self.particles.forces(&params, &self.system.objects)?;
+        let (forces, reductions) = self.particles.forces(&params, self.system.objects())?;
         self.system.record_reductions(reductions);
+        self.particles.coupled_loads().clone_into(&mut self.system.loads);
         let c = self.system.constants.sound_speed;
         if self.system.model.fluid.sound_speed.is_some()
             && f64::from(reductions.max_speed2) > c * c
             && !std::mem::replace(&mut self.has_warned_of_speed, true)
         {
             let time = significant(self.system.clock.time, 4);
-            self.warnings.push(format!(
+            self.system.warnings.push(format!(
 "the flow outran the speed of sound at {time} s, so it is far from incompressible: raise `fluid.sound_speed`"
 ));
         }
@@ -202,18 +208,20 @@ impl SphSolver {
 
     /// Continues a saved run. `start` is the scene's initial state, of which only the solids are kept.
     pub(crate) fn resume(
-        model: SphModel,
+        mut model: SphModel,
         mut start: SphInitialState,
         saved: &SavedSph,
         device: Device,
         pool: Arc<ThreadPool>,
     ) -> Result<Self> {
+        dropping::set_dropped(&mut model, &mut start.solids, save_restore::dropped(saved));
         save_restore::check_resumable(saved, &model, &start.solids)?;
         start.mapping = saved.particles.mapping.clone();
         start.occupancy = saved.particles.occupancy;
         start.skin = saved.skin;
         start.columns = pool.install(|| saved.particles.at_reference_positions(true));
-        start.static_geometry.boundary_sites = saved.boundary_sites.clone();
+        start.static_geometry.boundary_sites = saved.boundary_sites();
+        start.static_geometry.load_count = model.load_count();
         let mut solver = Self::without_forces(model, start, device, pool)?;
         solver.forces = Ok(solver.load_saved(saved)?);
         Ok(solver)
@@ -221,6 +229,13 @@ impl SphSolver {
 
     /// Returns to a state that this solver saved.
     pub(crate) fn restore(&mut self, saved: &SavedSph, device: Device) -> Result<()> {
+        let SphSystem { model, solids, static_geometry, .. } = &mut self.system;
+        if !(model.dropped.is_empty() && saved.dropped.is_empty()) {
+            dropping::set_dropped(model, solids, save_restore::dropped(saved));
+            let geometry = Arc::make_mut(static_geometry);
+            geometry.boundary_sites = saved.boundary_sites();
+            geometry.load_count = model.load_count();
+        }
         let columns = self.system.pool.install(|| saved.particles.at_reference_positions(true));
         self.particles = open_backend(&self.system, &device, columns)?;
         self.device = device;
@@ -231,11 +246,15 @@ impl SphSolver {
     /// The back end must have just been given the saved particles at their reference positions.
     fn load_saved(&mut self, saved: &SavedSph) -> Result<SphForces> {
         save_restore::restore(saved, &mut self.system);
-        let SphSystem { params, objects, .. } = &self.system;
         let lists = saved.particles.list_state();
-        let (forces, reductions) =
-            self.particles.restore_forces(params, objects, &lists, &saved.particles.positions)?;
+        let (forces, reductions) = self.particles.restore_forces(
+            &self.system.params,
+            self.system.objects(),
+            &lists,
+            &saved.particles.positions,
+        )?;
         self.system.reductions = reductions;
+        self.particles.coupled_loads().clone_into(&mut self.system.loads);
         self.earlier_rebuilds = saved.particles.rebuilds.saturating_sub(self.particles.rebuilds());
         self.particles.set_readings(&saved.readings)?;
         Ok(forces)
@@ -255,17 +274,32 @@ impl SphSolver {
     fn replace(&mut self, replacement: Replacement) -> Result<()> {
         self.status()?;
         replacement.check(&self.system)?;
-        let readings = self.particles.readings().map_err(|halt| self.diagnose(halt))?;
         let (columns, max_speed2) =
             replacement.apply(&self.system, &self.particles).map_err(|halt| self.diagnose(halt))?;
+        self.reopen(columns, |system| {
+            system.reductions.max_speed2 = max_speed2;
+            system.clock.is_synchronized = true;
+        })
+    }
+
+    fn drop_body(&mut self, body: DroppedBody) -> Result<()> {
+        self.status()?;
+        let old = self.particles.columns().map_err(|halt| self.diagnose(halt))?;
+        let pool = self.system.pool.clone();
+        let Some(columns) = pool.install(|| self.system.drop_body(body, &old)) else { return Ok(()) };
+        self.forces = no_forces();
+        self.reopen(columns, |system| system.change_property(|_| ()))
+    }
+
+    /// Hands `columns` to a new back end, makes a `change` that goes with them, and computes the forces again.
+    fn reopen(&mut self, columns: ParticleColumns, change: impl FnOnce(&mut SphSystem)) -> Result<()> {
+        let readings = self.particles.readings().map_err(|halt| self.diagnose(halt))?;
         let particles = open_backend(&self.system, &self.device, columns)?;
         self.earlier_rebuilds = self.rebuilds();
         self.particles = particles;
-
         // The kick that was computed for the old particles will not be applied.
         self.system.budget.work -= self.system.last_work();
-        self.system.reductions.max_speed2 = max_speed2;
-        self.system.clock.is_synchronized = true;
+        change(&mut self.system);
         self.forces = self.begin_step_again(&readings).map_err(|halt| self.diagnose(halt));
         self.status()
     }
@@ -319,6 +353,10 @@ impl Solver for SphSolver {
     }
 
     fn apply(&mut self, command: Command) -> Result<()> {
+        if let Command::Drop { shape, point, radius, relative_density } = command {
+            let center = self.system.model.domain.flatten(point.into());
+            return self.drop_body(DroppedBody { shape, center, radius, relative_density });
+        }
         self.system.apply_command(command);
         Ok(())
     }
@@ -371,7 +409,7 @@ impl Solver for SphSolver {
     }
 
     fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.warnings)
+        self.system.warnings.take()
     }
 
     fn take_timings(&mut self) -> Timings {

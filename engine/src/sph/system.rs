@@ -3,29 +3,56 @@
 use std::sync::Arc;
 
 use glam::{DVec3, Vec3};
-use meniscus_kernels::layout::fluid::{MAX_SOLIDS, SphObject, SphParams, SphReductions, StaticGeometry};
+use meniscus_kernels::layout::fluid::{
+    FixedLoad, SphObject, SphObjects, SphParams, SphReductions, StaticGeometry,
+};
 use rayon::ThreadPool;
 
+use super::body_grab::BodyGrab;
 use super::boundaries::inlets::Emitter;
-use super::boundaries::solids::{Solids, relax_contact_pressure};
+use super::boundaries::solids::Solids;
 use super::clock::SphClock;
 use super::constants::{LOAD_UNIT, SphConstants};
 use super::model::SphModel;
-use super::tools::{ActiveTool, BodyGrab};
-use crate::api::solver::Halt;
-use crate::bodies::motion::SpatialVector;
-use crate::bodies::solid::SolidState;
+use super::tools::ActiveTool;
 use crate::space::{GridMapping, Occupancy};
 
 /// The parameters that follow the flow are updated once in this many steps.
 pub(super) const ADAPTATION_INTERVAL: u64 = 32;
 
-/// The filtered reading of each force gauge, in order. Empty before the first sample.
+/// The filtered reading of each gauge of a force or a torque, in order. Empty before the first sample.
 #[derive(Clone, Default)]
 pub(super) struct ForceFilters {
     pub readings: Vec<DVec3>,
     /// The time of the last sample.
     pub time: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct ContactReading {
+    /// Filtered.
+    pub force: DVec3,
+    /// Since the start.
+    pub impulse: DVec3,
+}
+
+/// Warnings for the user, of which each is given once.
+#[derive(Default)]
+pub(super) struct Warnings {
+    all: Vec<String>,
+    taken: usize,
+}
+
+impl Warnings {
+    pub(super) fn push(&mut self, warning: String) {
+        if !self.all.contains(&warning) {
+            self.all.push(warning);
+        }
+    }
+
+    pub(super) fn take(&mut self) -> Vec<String> {
+        self.all[std::mem::replace(&mut self.taken, self.all.len())..].to_vec()
+    }
 }
 
 pub(super) struct SphSystem {
@@ -41,11 +68,15 @@ pub(super) struct SphSystem {
     pub objects: Vec<SphObject>,
     /// Those of the last force computation.
     pub reductions: SphReductions,
+    pub loads: Vec<FixedLoad>,
     pub emitters: Vec<Emitter>,
     /// One entry for each scripted tool of the scene, then one for the tool that commands control.
     pub tools: Vec<Option<ActiveTool>>,
     pub body_grab: Option<BodyGrab>,
     pub force_filters: ForceFilters,
+    /// For each contact gauge, in order. Empty before the first step.
+    pub contact_readings: Vec<ContactReading>,
+    pub warnings: Warnings,
     pub clock: SphClock,
     pub budget: FluidBudget,
     /// Indexed by id minus [`Self::first_fluid_id`].
@@ -85,7 +116,10 @@ impl SphSystem {
             self.tools.iter().flatten().map(|tool| tool.velocity.length()).fold(fluid_speed, f64::max);
         let acceleration = f64::from(self.reductions.max_acceleration2).sqrt();
         let wall_speed = self.solids.max_surface_speed(&self.model);
-        let stable_dt = self.constants.time_step(&self.model, speed, acceleration, wall_speed);
+        let stable_dt = self
+            .constants
+            .time_step(&self.model, speed, acceleration, wall_speed)
+            .min(self.solids.mechanics.max_dt);
         self.clock.choose_dt(&self.model.stages, stable_dt);
         self.write_time_step();
     }
@@ -106,51 +140,30 @@ impl SphSystem {
         );
     }
 
-    /// Moves the solids to the end of the coming step, the free ones under the loads of the fluid.
-    pub(super) fn advance_solids(&mut self) -> Result<(), Halt> {
-        let SphClock { time, last_dt, dt, .. } = self.clock;
-        let bulk_modulus = f64::from(self.params.bulk_modulus);
-        for (solid, load) in self.solids.states.iter_mut().zip(&self.reductions.loads) {
-            let excess =
-                (load.rim_area > 0).then(|| load.rim_excess as f64 / load.rim_area as f64 * bulk_modulus);
-            relax_contact_pressure(&self.model, solid, excess);
+    pub(super) fn objects(&self) -> SphObjects<'_> {
+        SphObjects {
+            all: &self.objects,
+            lists: &self.solids.nearby.lists,
+            revision: self.solids.nearby.revision,
         }
-        if let Some(grab) = &self.body_grab {
-            grab.pull(&self.constants, &mut self.solids, dt);
-        }
-        let is_free = |solid: &usize| self.solids.states[*solid].body.is_some();
-        let mut loads = [SpatialVector::default(); MAX_SOLIDS];
-        for solid in (0..self.solids.states.len()).filter(is_free) {
-            loads[solid] = self.load(&self.reductions, solid);
-        }
-        for (immersion, load) in self.solids.immersions.iter_mut().zip(&self.reductions.loads) {
-            immersion.update(load, bulk_modulus);
-        }
-        self.solids.advance(&self.model, |solid| loads[solid], time, (last_dt + dt) / 2.0, dt);
-        // The cell grid cannot follow a particle that moves by more than a cell.
-        let keeps_pace = |state: &SolidState| {
-            let speed =
-                state.velocity.linear.length() + state.velocity.angular.length() * state.bounding_radius;
-            state.body.is_none() || speed * dt < self.model.fluid.support_radius()
-        };
-        if !self.solids.states.iter().all(keeps_pace) {
-            return Err(Halt::Explained {
-                cause: "a free body moves several times as fast as sound".into(),
-                help: "check its `density` and its unit, or keep it from falling out of the box",
-            });
-        }
-        self.write_solid_objects();
-        Ok(())
     }
 
     /// Rewrites the solids at the start of `objects`, and keeps the tools that follow them.
     pub(super) fn write_solid_objects(&mut self) {
         let model = &self.model;
+        if model.is_dry && model.flexibles.is_empty() && !self.solids.nearby.lists.is_empty() {
+            return;
+        }
+        self.solids.update_nearby(model);
+        if model.is_dry {
+            return;
+        }
+        self.params.object_grid = self.solids.nearby.grid_from(self.mapping.origin);
         self.objects
             .splice(..self.params.first_tool as usize, self.solids.objects(model, self.mapping.origin));
         self.params.object_count = self.objects.len() as u32;
         self.params.has_thin_solids = self.static_geometry.has_thin_solids.into();
-        self.params.first_tool = self.solids.states.len() as u32;
+        self.params.first_tool = self.static_geometry.load_count as u32;
         self.params.object_flags = self.objects.iter().fold(0, |flags, object| flags | object.flags);
         let box_acceleration = self.solids.box_acceleration(self.solids.states[0].pose.position);
         let gravity = model.hydrostatic_gravity() - model.domain.nonperiodic_part(box_acceleration);
@@ -177,19 +190,5 @@ impl SphSystem {
 
     pub(super) fn effective_gravity(&self) -> DVec3 {
         Vec3::from(self.params.effective_gravity).as_dvec3()
-    }
-
-    /// The fluid's force on a solid, and its torque about the solid's position, from `reductions` that have
-    /// it.
-    pub(super) fn load(&self, reductions: &SphReductions, solid: usize) -> SpatialVector {
-        let model = &self.model;
-        let force_unit = model.fluid.density * model.unit_volume() / f64::from(self.params.load_scale);
-        let torque_unit = force_unit * model.fluid.support_radius();
-        let load = &reductions.loads[solid];
-        let buoyancy = self.solids.immersions[solid].buoyancy(model, self.effective_gravity());
-        SpatialVector {
-            linear: DVec3::from(load.force.map(|sum| sum as f64 * force_unit)) + buoyancy,
-            angular: DVec3::from(load.torque.map(|sum| sum as f64 * torque_unit)),
-        }
     }
 }

@@ -1,17 +1,16 @@
-//! The interactive tools: grab, push, stir, pour, and carrying a free body.
+//! The interactive tools: grab, push, stir and pour; and damping zones, which also relax velocities.
 //!
 //! A tool follows its target at no more than a fraction of the speed of sound, and only relaxes velocities
 //! towards bounded ones. Speeds and pressures are also capped once a tool has been used. Together these
 //! keep a run stable whatever the user does.
 
 use glam::DVec3;
-use meniscus_kernels::layout::fluid::SphObject;
+use meniscus_kernels::layout::fluid::{SdfShape, SphObject};
 
 use super::boundaries::inlets::{Emitter, inlet_pose};
-
-use super::boundaries::solids::Solids;
 use super::constants::{SphConstants, TOOL_MACH};
-use super::model::{Inlet, InletSection, ScriptedTool, SphModel, ToolAction, ToolSettings};
+use super::model::{DampingZone, Inlet, InletSection, ScriptedTool, SphModel, ToolAction, ToolSettings};
+use crate::bodies::motion::Pose;
 
 /// A tool that is in use.
 #[derive(Clone)]
@@ -112,35 +111,20 @@ impl ActiveTool {
     }
 }
 
-/// A free body that the user is carrying.
-#[derive(Clone, Copy)]
-pub(super) struct BodyGrab {
-    /// The index among the solids.
-    pub solid: usize,
-    /// From the body's center of mass to the point where it was grabbed.
-    pub arm: DVec3,
-    pub target: DVec3,
-}
-
-impl BodyGrab {
-    /// Grabs the free body nearest to a point, if there is one.
-    pub(super) fn new(model: &SphModel, solids: &Solids, point: DVec3) -> Option<Self> {
-        let bodies = solids.states.iter().enumerate().filter(|(_, state)| state.body.is_some());
-        let gaps = bodies.map(|(index, state)| (state.distance(model.shape_context(), point), index));
-        let solid = gaps.min_by(|a, b| a.0.total_cmp(&b.0))?.1;
-        Some(Self { solid, arm: point - solids.states[solid].pose.position, target: point })
-    }
-
-    /// Relaxes the body's velocity towards the target, as softly as the grab tool, and damps its rotation.
-    pub(super) fn pull(&self, constants: &SphConstants, solids: &mut Solids, dt: f64) {
-        let max_speed = TOOL_MACH * constants.sound_speed;
-        let state = &mut solids.states[self.solid];
-        let rate = max_speed / state.bounding_radius;
-        let Some(body) = &mut state.body else { return };
-        let wanted = ((self.target - self.arm - body.pose.position) * rate).clamp_length_max(max_speed);
-        let relaxation = 1.0 - 1.0 / (1.0 + 4.0 * rate * dt);
-        body.velocity = body.velocity.lerp(wanted, relaxation);
-        body.angular_momentum *= 1.0 - relaxation / 4.0;
+impl DampingZone {
+    /// `box_pose` and `velocity` are those of the box, and `origin` is that of the cell grid.
+    pub(super) fn object(&self, box_pose: Pose, velocity: DVec3, origin: DVec3) -> SphObject {
+        let [from, to] = self.ends.map(|end| box_pose.apply(end));
+        SphObject {
+            shape: SdfShape { size: [from.distance(to) as f32 / 2.0; 3], ..SdfShape::default() },
+            role: SphObject::DAMPING,
+            center: (from.midpoint(to) - origin).as_vec3().into(),
+            axes: [(to - from).normalize().as_vec3().into(); 3],
+            velocity: velocity.as_vec3().into(),
+            range2: f32::INFINITY,
+            relaxation_rate: self.rate as f32,
+            ..SphObject::default()
+        }
     }
 }
 

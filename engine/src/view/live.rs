@@ -85,7 +85,9 @@ impl LiveSimulation {
     pub fn adjustable_spacing(scene: &Scene) -> Result<Option<AdjustableSpacing>> {
         let checked = scene.check()?;
         let SceneModel::Fluid(model) = &checked.model else { return Ok(None) };
-        let is_fixed = checked.settings.view_config.keeps_spacing || scene.overrides_key("fluid.spacing");
+        let is_fixed = model.is_dry
+            || checked.settings.view_config.keeps_spacing
+            || scene.overrides_key("fluid.spacing");
         let particles =
             crate::sph::estimate_memory(model).map_or(f64::INFINITY, |estimate| estimate.particles);
         Ok((!is_fixed).then_some(AdjustableSpacing {

@@ -13,11 +13,11 @@ pub use live::{AdjustableSpacing, LiveSimulation, RestorePoint};
 pub use meniscus_kernels::layout::fluid::SdfShape;
 pub use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles};
 pub use playback::Playback;
-pub use scene_info::{RenderSolid, RenderSpecies, SceneInfo, SolidRole, UnitNames};
+pub use scene_info::{RenderSpecies, SceneInfo, UnitNames};
 
 pub use crate::device::gpu::RendererMemory;
 pub use render_frame::{
-    COLOR_BY_NAMES, Controls, FrameStyle, MoleculeLook, ObjectPoses, RenderFrame, RenderMode, RenderPose,
-    RenderRequest, ViewConfig,
+    COLOR_BY_NAMES, Controls, FrameStyle, MoleculeLook, ObjectPoses, RenderFrame, RenderMesh, RenderMode,
+    RenderPose, RenderRequest, RenderSolid, SolidRole, ViewConfig,
 };
 use render_frame::{applies_to, host, molecules};

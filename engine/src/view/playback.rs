@@ -7,9 +7,11 @@ use glam::{DMat3, DQuat, DVec3};
 use meniscus_kernels::layout::render::RenderSettings;
 
 use super::render_frame::atom_styles::NamedAtoms;
-use super::{ColorBy, ObjectPoses, RenderFrame, RenderRequest, RenderSpecies, SceneInfo, host, molecules};
+use super::{
+    ColorBy, ObjectPoses, RenderFrame, RenderMesh, RenderRequest, RenderSpecies, SceneInfo, host, molecules,
+};
 use crate::api::error::{Error, Result};
-use crate::api::frame::Frame;
+use crate::api::frame::{Frame, SolidSurface};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::units::{ANGSTROM, Units};
 use crate::bodies::motion::Pose;
@@ -37,7 +39,7 @@ pub struct Playback {
     /// A fluid's speed of sound, if the run's summary has it.
     sound_speed: Option<f64>,
     /// The marker points of each solid in the first frame, from which a free body's motion is recovered.
-    initial_solid_points: Vec<Vec<[f64; 3]>>,
+    initial_solids: Vec<SolidSurface>,
     /// Whether the file belongs to a run, whose scene supplied the domain.
     has_scene: bool,
     /// Whether that run had a barostat, so that each frame has its own box.
@@ -136,7 +138,7 @@ impl Playback {
             fluid,
             density,
             sound_speed: summary["sound_speed"].as_f64(),
-            initial_solid_points: first.solids.clone(),
+            initial_solids: first.solids.clone(),
             has_scene: true,
             has_barostat,
             molecules,
@@ -215,7 +217,7 @@ impl Playback {
             fluid: None,
             density: mass / gap.powi(dimensions as i32),
             sound_speed: None,
-            initial_solid_points: Vec::new(),
+            initial_solids: Vec::new(),
             has_scene: false,
             has_barostat: false,
             molecules: None,
@@ -333,24 +335,44 @@ impl Playback {
         )))
     }
 
-    /// Solids with a prescribed motion follow it; a free body follows its marker points in the frame.
+    /// A solid that moves follows its surface in the frame, or without that its prescribed motion. Ropes, cloths and
+    /// dropped bodies are drawn as the frame has them.
     fn objects(&self, time: f64, frame: &Frame) -> ObjectPoses {
         let Some(model) = &self.fluid else { return ObjectPoses::default() };
         let box_pose = model.motion.as_ref().map_or(Pose::IDENTITY, |motion| motion.at(time));
         let solids = model.solids.iter().enumerate().map(|(index, solid)| {
+            let traced = || {
+                rigid_transform(
+                    &self.initial_solids.get(index)?.mesh.points,
+                    &frame.solids.get(index)?.mesh.points,
+                )
+            };
             let moved = match &solid.mobility {
                 Mobility::Fixed => box_pose,
-                Mobility::Driven(motion) => box_pose * motion.at(time),
-                Mobility::Free { .. } => {
-                    rigid_transform(self.initial_solid_points.get(index)?, frame.solids.get(index)?)?
-                }
+                Mobility::Driven(motion) => traced().unwrap_or_else(|| box_pose * motion.at(time)),
+                Mobility::Free(_) => traced()?,
             };
             Some(self.scene_info.render_pose(moved * solid.geometry.pose))
         });
+        let first_flexible = frame.solids.len().saturating_sub(model.flexibles.len());
+        let mesh = |(index, surface): (usize, &SolidSurface)| {
+            let spec = index.checked_sub(first_flexible).map(|flexible| &model.flexibles[flexible]);
+            let points: Vec<_> =
+                surface.mesh.points.iter().map(|point| point - model.domain.origin).collect();
+            RenderMesh::new(
+                spec,
+                &points,
+                &surface.mesh.triangles,
+                &surface.mesh.segments,
+                model.fluid.spacing,
+            )
+        };
         ObjectPoses {
             cell: None,
             box_pose: self.scene_info.render_pose(box_pose * Pose::at(model.domain.origin)),
             solids: solids.collect(),
+            dropped: Vec::new(),
+            meshes: frame.solids.iter().enumerate().skip(model.solids.len()).map(mesh).collect(),
             tools: Vec::new(),
         }
     }
@@ -402,8 +424,7 @@ fn median_neighbor_distance(domain: &Domain, points: &[DVec3]) -> f64 {
 }
 
 /// The rigid transform that maps the points `from` onto `to`, found from three points that are far apart.
-fn rigid_transform(from: &[[f64; 3]], to: &[[f64; 3]]) -> Option<Pose> {
-    let [from, to]: [&[DVec3]; 2] = [from, to].map(bytemuck::cast_slice);
+fn rigid_transform(from: &[DVec3], to: &[DVec3]) -> Option<Pose> {
     let first = *from.first().filter(|_| from.len() == to.len())?;
     let farthest = |by: &dyn Fn(DVec3) -> f64| {
         (0..from.len()).max_by(|&a, &b| by(from[a] - first).total_cmp(&by(from[b] - first)))

@@ -3,36 +3,19 @@
 use std::sync::Arc;
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::SdfShape;
 
 use super::render_frame::atom_styles::{AtomStyles, NamedAtoms};
 use super::render_frame::molecules::MAX_ATOMS_WITH_BONDS;
-use super::{COLOR_BY_NAMES, ColorBy, RenderFrame, RenderPose, ViewConfig, applies_to, elements};
+use super::{
+    COLOR_BY_NAMES, ColorBy, RenderFrame, RenderPose, RenderSolid, ViewConfig, applies_to, elements,
+};
 use crate::base::units::Units;
 use crate::bodies::motion::Pose;
 use crate::md::forces::pair::potential::PairPotential;
 use crate::md::selection::atoms::StartingAtoms;
 use crate::scene::RunSettings;
 use crate::space::{BoundaryKind, Domain};
-use crate::sph::model::Mobility;
 use crate::{md, sph};
-
-/// Whether a solid is fixed, follows a prescribed motion, or is a free rigid body. It selects its color.
-#[derive(Clone, Copy, PartialEq)]
-pub enum SolidRole {
-    Fixed,
-    Driven,
-    Free,
-}
-
-/// The shape of a solid, in its body frame.
-#[derive(Clone, Copy)]
-pub struct RenderSolid {
-    pub shape: SdfShape,
-    /// The radius of a bounding sphere around the body frame's origin.
-    pub bounding_radius: f32,
-    pub role: SolidRole,
-}
 
 #[derive(Clone)]
 pub struct RenderSpecies {
@@ -68,6 +51,8 @@ pub struct SceneInfo {
     pub title: Option<String>,
     pub view_config: ViewConfig,
     pub is_fluid: bool,
+    /// Whether it has the fluid solver's bodies, but no fluid.
+    pub is_dry: bool,
     pub dimensions: usize,
     /// The initial origin of the box.
     pub origin: DVec3,
@@ -105,6 +90,7 @@ impl SceneInfo {
             title: None,
             view_config: ViewConfig::default(),
             is_fluid,
+            is_dry: false,
             dimensions: domain.dimensions,
             origin: domain.origin,
             cell: domain.cell,
@@ -130,22 +116,14 @@ impl SceneInfo {
     }
 
     pub(crate) fn from_sph(model: &sph::SphModel) -> Self {
-        let render_solid = |solid: &sph::model::SolidSpec| RenderSolid {
-            shape: solid.geometry.shape,
-            bounding_radius: solid.geometry.bounding_radius() as f32,
-            role: match solid.mobility {
-                Mobility::Fixed => SolidRole::Fixed,
-                Mobility::Driven(_) => SolidRole::Driven,
-                Mobility::Free { .. } => SolidRole::Free,
-            },
-        };
         let (low, high) = model.domain.bounds();
         let displacements = model.motion.iter().flat_map(|motion| {
             let poses = (0..400).map(|k| motion.at(f64::from(k) / 400.0 * model.duration().max(1.0)));
             poses.flat_map(|pose| [low, high].map(|corner| pose.apply(corner).distance(corner)))
         });
         Self {
-            solids: model.solids.iter().map(render_solid).collect(),
+            solids: model.solids.iter().map(RenderSolid::new).collect(),
+            is_dry: model.is_dry,
             distance_fields: model.distances.clone(),
             max_box_displacement: displacements.fold(0.0, f64::max),
             ..Self::from_domain(&model.domain, Units::Si, model.fluid.spacing)

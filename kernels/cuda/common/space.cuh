@@ -141,8 +141,8 @@ DEVICE u32 warps() { return blockDim.x >> 5; }
 constexpr u32 MAX_SPECIES = 512;
 DEVICE u32 species_of(uint4 position) { return (position.w >> 1) % MAX_SPECIES; }
 DEVICE bool is_frozen(uint4 position) { return position.w & 1; }
-// The solid that an SPH boundary particle belongs to. The first `SIDES` are the walls of the box.
-DEVICE u32 owner_of(u32 kind) { return kind >> 2 & 63; }
+// The surface of an SPH boundary particle. The first `SIDES` are the walls of the box.
+DEVICE u32 surface_of(u32 kind) { return kind >> 2 & 63; }
 DEVICE u32 id_of(float4 velocity) { return __float_as_uint(velocity.w); }
 
 DEVICE u32 period(const CellGrid& grid, int axis) { return grid.cells[axis] << grid.bits[axis]; }

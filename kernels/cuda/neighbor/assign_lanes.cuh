@@ -35,7 +35,7 @@ extern "C" __global__ void __launch_bounds__(ASSIGN_THREADS)
         for (u32 rank = lane(); rank < tile.owned; rank += 32) {
             u32 kind = positions[owned_particle(tile, rank).index].w;
             active += !(kind & PASSIVE);
-            has_solid |= kind & PASSIVE && owner_of(kind) >= SIDES;
+            has_solid |= kind & PASSIVE && surface_of(kind) >= SIDES;
         }
         active = __shfl_sync(ALL_LANES, warp_inclusive_sum(active), 31);
         bool is_wet = active || has_active_halo(tile, positions);

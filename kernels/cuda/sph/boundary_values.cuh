@@ -39,8 +39,8 @@ struct BoundaryValues : Pass {
         sums.offset = add_scaled(sums.offset, pair.d, w);
         sums.velocity = add_scaled(sums.velocity, xyz(pair.other.b), w);
     }
-    DEVICE void add_to_wall(u32 kind, float weight, float pressure, float shear_stress) const {
-        WallSums& wall = fluid.reductions->walls[owner_of(kind)];
+    DEVICE void add_to_wall(u32 solid, u32 kind, float weight, float pressure, float shear_stress) const {
+        WallSums& wall = fluid.reductions->walls[min(solid, WALL_SUMS - 1)];
         float area = volume_of(kind) * weight * MEAN_SCALE;
         accumulate(wall.area, area);
         accumulate(wall.pressure, area * pressure / params.bulk_modulus);
@@ -50,7 +50,8 @@ struct BoundaryValues : Pass {
         float4 stored = {};
         u32 marker = 0;
         if (sums.weight > 1e-20f) {
-            const SphObject& owner = fluid.objects[owner_of(p.w)];
+            u32 solid = owner_of(index, p.w);
+            const SphObject& owner = fluid.objects[solid];
             float3 arm = arm_of(index, owner);
             float hydrostatic = params.density * params.support_radius *
                                 dot(params.hydrostatic_gravity - acceleration_at(owner, arm), sums.offset);
@@ -74,7 +75,7 @@ struct BoundaryValues : Pass {
             float pressure = (sums.pressure + hydrostatic) / sums.weight;
             stored = with_w(ghost, fmaxf(fmaxf(pressure, (1 - surface) * pressure - params.capillary_suction),
                                          params.cavitation_pressure));
-            if (params.sums_walls) add_to_wall(p.w, sums.weight, stored.w, shear_stress);
+            if (params.sums_walls) add_to_wall(solid, p.w, sums.weight, stored.w, shear_stress);
         }
         *reinterpret_cast<float3*>(space.velocities + index) = xyz(stored);
         space.pressures[index] = {stored.w, 0};

@@ -88,7 +88,7 @@ struct Continuity : Pass {
         if (emerged < 1)
             p.w = p.w & VOLUME | u32(fmaxf(fmaf(emerged, MAX_SURFACE_LEVEL, 0.5f), IN_BULK)) << 2 | EMERGING;
         if (emerged < 1 ? emerged < LEAST_EMERGED
-                        : prevent_penetration(object_set(), fluid.sides, params.object_count, in_inlet_buffer,
+                        : prevent_penetration(object_set(), fluid.sides, params.first_tool, params.object_count, in_inlet_buffer,
                                               params.clearance, position, move, v)) {
             atomicAdd(&fluid.reductions->removed, 1);
             atomicAdd(&fluid.reductions->removed_volume, u64(llrintf(volume_of(p.w) * (1 << 24))));

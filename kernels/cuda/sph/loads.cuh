@@ -2,21 +2,31 @@
 #pragma once
 #include "sph/momentum.cuh"
 
-// The force and torque on each solid, summed in fixed point in shared memory.
+// The loads on this many objects, the first ones, are summed in shared memory. They include the large solids,
+// for whose sums many threads compete.
+constexpr u32 SHARED_LOADS = 64;
+
+DEVICE void accumulate_load(u64& sum, float term) {
+    if (__isShared(&sum)) accumulate_shared(sum, term);
+    else accumulate(sum, term);
+}
+
+// The force and torque on each solid, summed in fixed point.
 struct SolidLoads : MomentumTerms {
     struct Sums {
-        float3 pressure_force, viscous_force, wetted, hydrostatic;
+        float3 own_pressure, fluid_pressure, viscous_force, wetted, hydrostatic, velocity;
         float weight, surface;
     };
-    FixedLoad* loads;
+    FixedLoad* block_loads;
 
+    DEVICE FixedLoad& load_of(u32 solid) const { return (solid < SHARED_LOADS ? block_loads : fluid.loads)[solid]; }
     static constexpr u32 TILES = WITH_WALLS;
     DEVICE Junction junction_of(u32 index) const {
         u32 id = id_of(space.velocities[index]);
         return id < fluid.junction_count ? fluid.junctions[id] : Junction{};
     }
     DEVICE bool wants(u32 index, u32 kind) const {
-        return kind != REMOVED && (fluid.objects[owner_of(kind)].flags & params.loaded_flag ||
+        return kind != REMOVED && (fluid.objects[owner_of(index, kind)].flags & params.loaded_flag ||
                                    (params.loaded_flag == GAUGED && junction_of(index).solid != 0));
     }
     DEVICE bool is_needed(const Tile& tile) const {
@@ -33,7 +43,9 @@ struct SolidLoads : MomentumTerms {
               surface = surface_weight(__float_as_uint(pair.other.b.w));
         float pressure =
             params.has_thin_solids ? mirrored(pair.other.a.w + hydrostatic, 1 - surface) : self.a.w;
-        sums.pressure_force = add_scaled(sums.pressure_force, pair.d, (pressure + pair.other.a.w) * weight);
+        sums.own_pressure = add_scaled(sums.own_pressure, pair.d, pressure * weight);
+        sums.fluid_pressure = add_scaled(sums.fluid_pressure, pair.d, pair.other.a.w * weight);
+        sums.velocity = add_scaled(sums.velocity, xyz(pair.other.b), weight);
         float radial_drag = weight * with_viscosity<true>(0, terms, pair);
         sums.viscous_force = add_scaled(add_scaled(sums.viscous_force, pair.d, radial_drag),
                                         terms.relative_velocity, terms.drag);
@@ -45,18 +57,22 @@ struct SolidLoads : MomentumTerms {
     DEVICE float hydrostatic_pressure(float3 arm) const {
         return params.density * dot(params.effective_gravity, arm);
     }
-    DEVICE float3 contact_pressure_force(u32 index, u32 kind, float3 arm, float3 wetted) const {
-        const SphObject& body = fluid.objects[owner_of(kind)];
+    DEVICE float3 contact_pressure_force(u32 index, u32 kind, u32 own, float3 arm, float3 wetted) const {
+        const SphObject& body = fluid.objects[own];
         auto pressure_at = [&](float3 arm) {
             float pressure = body.contact_pressure + hydrostatic_pressure(arm);
             return params.has_free_surface ? fmaxf(pressure, 0) : pressure;
         };
         float3 rim = to_world(body, boundary_site(index).wetted_gradient), dry = rim - wetted, sum = {};
         bool is_near = false;
-        for (u32 k = 0; k < params.first_tool; k++) {
-            const SphObject& other = fluid.objects[k];
-            if (k == owner_of(kind) || other.role != SOLID) continue;
-            float3 local = to_local(other, minimum_image(body.center + arm - other.center, params.period));
+        ObjectList near = object_set().list_at(body.center + arm);
+        for (u32 rank = 0; rank < SIDES + u32(near.end - near.begin); rank++) {
+            const SphObject& other = fluid.objects[rank < SIDES ? rank : near.begin[rank - SIDES]];
+            if (other.flags & POINT) break;
+            float3 apart = minimum_image(body.center + arm - other.center, params.period);
+            bool is_alike = ((other.flags ^ body.flags) & (FREE_BODY | BUOYANT)) == 0;
+            if (is_alike || other.role != SOLID || length(apart) > sqrtf(other.range2) + params.support_radius) continue;
+            float3 local = to_local(other, apart);
             float gap = signed_distance(other.shape, fluid.distances, local);
             if (gap >= params.support_radius) continue;
             float3 normal =
@@ -69,32 +85,26 @@ struct SolidLoads : MomentumTerms {
         }
         if (is_near) {
             float area = length(rim) * volume_of(kind) * MEAN_SCALE;
-            FixedLoad& load = loads[owner_of(kind)];
-            accumulate_shared(load.rim_area, area);
-            accumulate_shared(load.rim_excess,
+            FixedLoad& load = load_of(own);
+            accumulate_load(load.rim_area, area);
+            accumulate_load(load.rim_excess,
                               area * (space.pressures[index].value - pressure_at(arm)) / params.bulk_modulus);
         }
         return sum;
     }
-    DEVICE float3 free_body_terms(u32 index, u32 kind, float3 arm, const Sums& sums) const {
-        const SphObject& body = fluid.objects[owner_of(kind)];
-        FixedLoad& load = loads[owner_of(kind)];
-        float hydrostatic = hydrostatic_pressure(arm), scale = volume_of(kind) * MEAN_SCALE,
-              area = sums.weight * scale;
-        if (area > 0) {
-            accumulate_shared(load.near_surface, sums.surface * scale);
-            accumulate_shared(load.wetted_pressure,
-                              area * (space.pressures[index].value - hydrostatic) / params.bulk_modulus);
-        }
+    DEVICE float3 free_body_terms(u32 index, u32 kind, u32 own, float3 arm, const Sums& sums) const {
+        const SphObject& body = fluid.objects[own];
+        FixedLoad& load = load_of(own);
+        float hydrostatic = hydrostatic_pressure(arm);
+        if (sums.weight > 0) accumulate_load(load.near_surface, sums.surface * (volume_of(kind) * MEAN_SCALE));
         float3 ambient = scaled(sums.wetted, 2 * (body.ambient_pressure + hydrostatic)) - sums.hydrostatic;
         float3 added_weight = scaled(hydrostatic_gradient, body.added_volume * (1 - body.submergence) *
                                                                sums.weight / params.gradient_norm);
-        return add_scaled(contact_pressure_force(index, kind, arm, sums.wetted), ambient, -body.submergence) +
+        return add_scaled(contact_pressure_force(index, kind, own, arm, sums.wetted), ambient, -body.submergence) +
                added_weight;
     }
-    DEVICE float3 share_with_junction(u32 index, u32 kind, float3 arm, float3 force) const {
+    DEVICE float3 share_with_junction(u32 index, u32 kind, u32 own, float3 arm, float3 force) const {
         Junction junction = junction_of(index);
-        u32 own = owner_of(kind);
         if (own >= SIDES && junction.solid == 0) return force;
         auto along = [](float3 normal, float3 force) { return scaled(normal, dot(force, normal)); };
         const SphObject& base = fluid.objects[own];
@@ -107,30 +117,57 @@ struct SolidLoads : MomentumTerms {
                 signed_distance(wall.shape, nullptr, to_local(wall, arm)) >= params.support_radius)
                 continue;
             float3 part = along(to_world(wall, wall.shape.size), tangential);
-            apply(kind, arm, k, part);
+            apply(kind, own, arm, k, part);
             tangential = tangential - part;
         }
         if (junction.solid == 0) return normal_force;
-        apply(kind, arm, junction.solid, add_scaled(tangential, normal_force, junction.share));
+        apply(kind, own, arm, junction.solid, add_scaled(tangential, normal_force, junction.share));
         return scaled(normal_force, 1 - junction.share);
     }
-    DEVICE void apply(u32 kind, float3 arm, u32 solid, float3 sum) const {
+    DEVICE void apply(u32 kind, u32 own, float3 arm, u32 solid, float3 sum) const {
         if (sum.x == 0 && sum.y == 0 && sum.z == 0) return;
-        float3 between_centers = fluid.objects[owner_of(kind)].center - fluid.objects[solid].center;
+        float3 between_centers = fluid.objects[own].center - fluid.objects[solid].center;
         float3 force = scaled(acceleration(sum), volume_of(kind) * params.load_scale);
         float3 torque = scaled(cross(arm + between_centers, force), 1 / params.support_radius);
         float parts[6] = {force.x, force.y, force.z, torque.x, torque.y, torque.z};
 #pragma unroll
-        for (int k = 0; k < 6; k++) accumulate_shared(words_of(loads + solid)[k], parts[k]);
+        for (int k = 0; k < 6; k++) accumulate_load(words_of(&load_of(solid))[k], parts[k]);
+    }
+    DEVICE void finish_point(u32 index, u32 kind, u32 solid, float3 arm, const Sums& sums) const {
+        float to_sheet = -fminf(hydrostatic_pressure(arm), fmaxf(space.pressures[index].value, 0));
+        float3 sum = scaled(add_scaled(sums.own_pressure, sums.wetted, to_sheet), 2) + (kind & SLIP ? float3{} : sums.viscous_force);
+        float3 force = scaled(acceleration(sum), volume_of(kind) * params.load_scale);
+        float3 velocity = scaled(sums.velocity, MEAN_SCALE * sqrtf(params.density / params.bulk_modulus) / velocity_scale);
+        float parts[6] = {force.x, force.y, force.z, velocity.x, velocity.y, velocity.z};
+#pragma unroll
+        for (int k = 0; k < 6; k++) accumulate(words_of(fluid.loads + solid)[k], parts[k]);
+        accumulate(fluid.loads[solid].wetted, sums.weight * MEAN_SCALE);
+    }
+    DEVICE void apply_shear(u32 kind, u32 solid, float3 arm, const Sums& sums) const {
+        float3 force = add_scaled(sums.viscous_force, cross(fluid.objects[solid].angular_velocity, sums.wetted),
+                                  2 * params.density * params.morris_viscosity);
+        float share = params.morris_viscosity / (params.morris_viscosity + params.monaghan_viscosity);
+        apply(kind, solid, add_scaled(arm, sums.wetted, -share * params.support_radius / (2 * sums.weight)), solid, force);
     }
     DEVICE void finish(u32 index, uint4 p, const Sums& sums) const {
-        if (!wants(index, p.w) || (sums.weight == 0 && params.loaded_flag != FREE_BODY)) return;
-        u32 solid = owner_of(p.w);
-        float3 arm = arm_of(index, fluid.objects[solid]), force = sums.pressure_force;
-        if (sums.weight > 0)
-            accumulate_shared(loads[solid].wetted, sums.weight * (volume_of(p.w) * MEAN_SCALE));
-        if (params.loaded_flag == FREE_BODY) force = force + free_body_terms(index, p.w, arm, sums);
-        else force = share_with_junction(index, p.w, arm, force);
-        apply(p.w, arm, solid, p.w & SLIP ? force : force + sums.viscous_force);
+        if (!wants(index, p.w)) return;
+        u32 solid = owner_of(index, p.w), flags = fluid.objects[solid].flags;
+        bool is_body = flags & FREE_BODY;
+        if (sums.weight == 0 && !is_body) return;
+        float3 arm = arm_of(index, fluid.objects[solid]), force = sums.own_pressure + sums.fluid_pressure;
+        if (flags & POINT) return finish_point(index, p.w, solid, arm, sums);
+        if (sums.weight > 0) {
+            float area = sums.weight * (volume_of(p.w) * MEAN_SCALE);
+            accumulate_load(load_of(solid).wetted, area);
+            accumulate_load(load_of(solid).wetted_pressure,
+                            area * (space.pressures[index].value - hydrostatic_pressure(arm)) / params.bulk_modulus);
+        }
+        if (is_body) force = force + free_body_terms(index, p.w, solid, arm, sums);
+        else if (params.loaded_flag == GAUGED) force = share_with_junction(index, p.w, solid, arm, force);
+        if (!(p.w & SLIP) && sums.weight > 0) {
+            if (params.morris_viscosity > 0) apply_shear(p.w, solid, arm, sums);
+            else force = force + sums.viscous_force;
+        }
+        apply(p.w, solid, arm, solid, force);
     }
 };

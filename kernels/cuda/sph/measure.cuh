@@ -12,7 +12,7 @@ constexpr double SUM_SCALE = 0x1p48;
 
 struct GaugeRegion {
     float3 center, axis;
-    float radius2;
+    float radius2, axial, radial;
 };
 
 struct GaugeParticle {
@@ -59,8 +59,9 @@ extern "C" __global__ void __launch_bounds__(32 * MAX_WARPS)
             bool is_in_region = false;
             for (u32 k = 0; k < region_count; k++) {
                 float3 arm = minimum_image(position - regions[k].center, fluid.params.period);
-                arm = add_scaled(arm, regions[k].axis, -dot(arm, regions[k].axis));
-                is_in_region |= dot(arm, arm) < regions[k].radius2;
+                float along = dot(arm, regions[k].axis);
+                arm = add_scaled(arm, regions[k].axis, -along);
+                is_in_region |= regions[k].axial * along * along + regions[k].radial * dot(arm, arm) < regions[k].radius2;
             }
             u32 slot = is_in_region ? atomicAdd(&found->gauge_particles, 1) : capacity;
             if (slot < capacity) gauge_particles[slot] = {p, stored, kicked_velocity, space.images[i], i};

@@ -111,8 +111,10 @@ struct MomentumPass : MomentumTerms {
         p.w = as_neighbor(p.w);
         spare[index] = make_uint4(p.x, p.y, p.z, __float_as_uint(stored.w));
         float3 a = acceleration(sums.force) +
-                   add_scaled(params.gravity, params.effective_gravity, -hydrostatic_share(p.w, stored.w)),
-               v = add_scaled(xyz(stored), a, params.kick_dt);
+                   add_scaled(params.gravity, params.effective_gravity, -hydrostatic_share(p.w, stored.w));
+        if (params.object_flags & DRAGS)
+            a = a + rope_reaction(object_set(), params.support_radius, world_position(index, p));
+        float3 v = add_scaled(xyz(stored), a, params.kick_dt);
         float3 before_tools = v;
         const SphObject* buffer = params.first_tool < params.object_count
                                       ? apply_tools(object_set(), params.first_tool, params.object_count,

@@ -5,8 +5,17 @@
 #include "common/space.cuh"
 
 enum ShapeKind : u32 { NOTHING, HALF_SPACE, BOX, SPHERE, CYLINDER, GRID };
-enum ObjectRole : u32 { SOLID, OUTLET, INLET_BUFFER, FORCING };
-enum ObjectFlag : u32 { MOVES = 1, FREE_BODY = 2, PARABOLIC = 4, GAUGED = 8 };
+enum ObjectRole : u32 { SOLID, OUTLET, INLET_BUFFER, FORCING, DAMPING };
+enum ObjectFlag : u32 {
+    MOVES = 1,
+    FREE_BODY = 2,
+    PARABOLIC = 4,
+    GAUGED = 8,
+    COUPLED = 16,
+    POINT = 32,
+    DRAGS = 64,
+    BUOYANT = 128
+};
 
 struct SdfShape {
     u32 kind;
@@ -22,9 +31,20 @@ struct SphObject {
     float3 center, axes[3], velocity, angular_velocity, acceleration, angular_acceleration;
     float range2, relaxation_rate, inward_rate, contact_pressure, submergence, ambient_pressure, added_volume;
     u32 inlet;
-    float inflow_speed, roughness, contact_angle;
+    float inflow_speed, roughness;
+    float3 reaction;
 };
-static_assert(sizeof(SphObject) == 196, "layout");
+static_assert(sizeof(SphObject) == 204, "layout");
+
+struct ObjectGrid {
+    float3 origin, cells_per_length;
+    uint3 counts, wraps;
+};
+
+// The indices of the objects near a point, in rising order.
+struct ObjectList {
+    const u32 *begin, *end;
+};
 
 DEVICE float3 operator+(float3 a, float3 b) { return make_float3(a.x + b.x, a.y + b.y, a.z + b.z); }
 DEVICE float3 operator-(float3 a, float3 b) { return make_float3(a.x - b.x, a.y - b.y, a.z - b.z); }
@@ -125,6 +145,20 @@ struct ObjectSet {
     const float* distances;
     float3 period;
     float dt;
+    const ObjectGrid& grid;
+    const u32* lists;
+
+    DEVICE ObjectList list_at(float3 point) const {
+        auto along = [](float x, float origin, float cells_per_length, int count, u32 wraps) {
+            int row = __float2int_rd((x - origin) * cells_per_length);
+            return count == 1 ? 0 : wraps ? (row % count + count) % count : min(max(row, 0), count - 1);
+        };
+        u32 x = along(point.x, grid.origin.x, grid.cells_per_length.x, grid.counts.x, grid.wraps.x),
+            y = along(point.y, grid.origin.y, grid.cells_per_length.y, grid.counts.y, grid.wraps.y),
+            z = along(point.z, grid.origin.z, grid.cells_per_length.z, grid.counts.z, grid.wraps.z);
+        const u32* start = lists + (z * grid.counts.y + y) * grid.counts.x + x;
+        return {lists + start[0], lists + start[1]};
+    }
 
     // From where a buffer's center will be at the end of the step, to `point`.
     DEVICE float3 arm_after_step(const SphObject& buffer, float3 point) const {
@@ -144,12 +178,30 @@ DEVICE const SphObject* apply_tools(const ObjectSet& object_set, u32 first, u32 
             float relaxation = fminf(2 - 2 * dot(arm, arm) / o.range2, 1) * o.relaxation_rate * kick_dt;
             v = add_scaled(v, add_scaled(velocity_at(o, arm), arm, -o.inward_rate) - v,
                            relaxation / (1 + relaxation));
+        } else if (o.role == DAMPING) {
+            float depth = 0.5f + 0.5f * dot(arm, o.axes[0]) / o.shape.size.x;
+            float relaxation = depth > 0 && depth <= 1 ? depth * depth * o.relaxation_rate * kick_dt : 0;
+            v = add_scaled(v, velocity_at(o, arm) - v, relaxation / (1 + relaxation));
         } else if (signed_distance(o.shape, object_set.distances, to_local(o, arm)) < 0) {
             v = buffer_velocity(o, arm);
             buffer = &o;
         }
     }
     return buffer;
+}
+
+// The acceleration that the drag of ropes gives the fluid at `position`.
+DEVICE float3 rope_reaction(const ObjectSet& object_set, float support_radius, float3 position) {
+    float3 sum = {};
+    ObjectList near = object_set.list_at(position);
+#pragma unroll 1
+    for (const u32* k = near.begin; k < near.end; k++) {
+        const SphObject& o = object_set.objects[*k];
+        if (!(o.flags & DRAGS)) continue;
+        float t = fmaxf(1 - length(minimum_image(position - o.center, object_set.period)) / support_radius, 0);
+        sum = add_scaled(sum, o.reaction, t * t * t);
+    }
+    return sum;
 }
 
 // The velocity that the continuity equation uses for a stationary boundary particle: zero, or the inflow
@@ -198,13 +250,39 @@ DEVICE void push_out_of_buffer(const ObjectSet& object_set, const SphObject& buf
     v = add_scaled(v, normal, -fminf(dot(v - buffer_velocity(buffer, arm), normal), 0));
 }
 
-// Corrects `move` so that it ends outside the first `count` objects, the box's sides last. Returns whether
-// it ends in an outlet.
-DEVICE bool prevent_penetration(const ObjectSet& object_set, const float (&sides)[SIDES][4], u32 count,
-                                bool in_inlet_buffer, float clearance, float3 position, float3& move,
+// Moves the end point out of one solid, and removes the velocity into it. An outlet moves nothing, and returns
+// whether the point is inside it.
+DEVICE bool push_out_of(const ObjectSet& object_set, const SphObject& o, float clearance, float3 position,
+                        float3& move, float3& v) {
+    // In a concave corner, leaving one face can mean entering another.
+#pragma unroll 1
+    for (int round = 0; round < 3; round++) {
+        float3 arm = minimum_image(position + move - o.center, object_set.period);
+        if (dot(arm, arm) >= o.range2) break;
+        float3 local = to_local(o, arm);
+        float gap = o.shape.kind == HALF_SPACE ? dot(local - o.shape.center, o.shape.size)
+                                               : signed_distance(o.shape, object_set.distances, local);
+        if (o.role == OUTLET || gap > 0.99f * clearance) return gap < 0;
+        float3 normal = to_world(o, outward_normal(o.shape, object_set.distances, local, clearance));
+        move = add_scaled(move, normal, clearance - gap);
+        v = add_scaled(v, normal, -fminf(dot(v - velocity_at(o, arm), normal), 0));
+    }
+    return false;
+}
+
+// Corrects `move` so that it ends outside the buffers from `first_tool` to `end`, the solids, and last the
+// box's sides. Returns whether it ends in an outlet.
+DEVICE bool prevent_penetration(const ObjectSet& object_set, const float (&sides)[SIDES][4], u32 first_tool,
+                                u32 end, bool in_inlet_buffer, float clearance, float3 position, float3& move,
                                 float3& v) {
+    for (u32 k = end; k-- > first_tool;) {
+        const SphObject& o = object_set.objects[k];
+        if (o.role == INLET_BUFFER && !in_inlet_buffer)
+            push_out_of_buffer(object_set, o, clearance, position, move, v);
+    }
     bool is_in_outlet = false;
-    for (u32 k = count; k--;) {
+    ObjectList near = first_tool > SIDES ? object_set.list_at(position + move) : ObjectList{};
+    for (u32 k = SIDES + u32(near.end - near.begin); k--;) {
         if (k == SIDES - 1) {
             float nearest = 1e30f;
 #pragma unroll
@@ -213,26 +291,8 @@ DEVICE bool prevent_penetration(const ObjectSet& object_set, const float (&sides
                     fminf(nearest, dot(make_float3(side[0], side[1], side[2]), position + move) - side[3]);
             if (nearest >= 1.5f * clearance) break;
         }
-        const SphObject& o = object_set.objects[k];
-        if (o.role == FORCING) continue;
-        if (o.role == INLET_BUFFER) {
-            if (!in_inlet_buffer) push_out_of_buffer(object_set, o, clearance, position, move, v);
-            continue;
-        }
-        // In a concave corner, leaving one face can mean entering another.
-#pragma unroll 1
-        for (int round = 0; round < 3; round++) {
-            float3 arm = minimum_image(position + move - o.center, object_set.period);
-            if (dot(arm, arm) >= o.range2) break;
-            float3 local = to_local(o, arm);
-            float gap = o.shape.kind == HALF_SPACE ? dot(local - o.shape.center, o.shape.size)
-                                                   : signed_distance(o.shape, object_set.distances, local);
-            is_in_outlet |= o.role == OUTLET && gap < 0;
-            if (o.role == OUTLET || gap > 0.99f * clearance) break;
-            float3 normal = to_world(o, outward_normal(o.shape, object_set.distances, local, clearance));
-            move = add_scaled(move, normal, clearance - gap);
-            v = add_scaled(v, normal, -fminf(dot(v - velocity_at(o, arm), normal), 0));
-        }
+        const SphObject& o = object_set.objects[k < SIDES ? k : near.begin[k - SIDES]];
+        is_in_outlet |= push_out_of(object_set, o, clearance, position, move, v);
     }
     return is_in_outlet;
 }

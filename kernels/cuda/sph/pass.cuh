@@ -33,6 +33,7 @@ struct SphParams {
     u32 has_free_surface, has_air, object_count, first_tool, object_flags, loaded_flag, has_thin_solids;
     float spacing;
     u32 sums_walls;
+    ObjectGrid object_grid;
 };
 
 struct FixedLoad {
@@ -44,8 +45,9 @@ struct BufferPressure {
 struct WallSums {
     u64 area, pressure, friction_velocity;
 };
-// The loads of all objects, as one array of sums.
-constexpr u32 LOAD_WORDS = 64 * sizeof(FixedLoad) / sizeof(u64);
+constexpr u32 WALL_SUMS = 64, LOAD_WORDS = 11;
+static_assert(sizeof(FixedLoad) == LOAD_WORDS * sizeof(u64));
+// Loads as one array of sums.
 DEVICE u64* words_of(FixedLoad* loads) { return reinterpret_cast<u64*>(loads); }
 
 // The continuity kernel clears these for the next step, except `removed` and `removed_volume`, which are
@@ -53,9 +55,8 @@ DEVICE u64* words_of(FixedLoad* loads) { return reinterpret_cast<u64*>(loads); }
 struct SphReductions {
     u32 max_speed2, max_acceleration2, unstable_id, removed;
     u64 removed_volume, work;
-    FixedLoad loads[64];
     BufferPressure inlets[MAX_INLETS];
-    WallSums walls[64];
+    WallSums walls[WALL_SUMS];
 };
 constexpr float MEAN_SCALE = 1ull << 36;
 DEVICE void accumulate(u64& sum, float term) { atomicAdd(&sum, u64(llrintf(term))); }
@@ -69,6 +70,7 @@ DEVICE void accumulate_shared(u64& sum, float term) {
 
 struct BoundarySite {
     float3 position, wetted_gradient;
+    u32 owner;
 };
 
 struct Junction {
@@ -79,7 +81,10 @@ struct Junction {
 
 struct SphArguments {
     SphReductions* reductions;
+    FixedLoad* loads;
     const SphObject* objects;
+    const u32* object_lists;
+    const float* contact_angles;
     const BoundarySite* boundary_sites;
     const Junction* junctions;
     const float* distances;
@@ -90,7 +95,7 @@ struct SphArguments {
     float sides[SIDES][4];
     u32 junction_count;
 };
-static_assert(sizeof(SphArguments) == 392, "layout");
+static_assert(sizeof(SphArguments) == 464, "layout");
 
 DEVICE bool is_fluid(u32 kind) { return !(kind & PASSIVE); }
 DEVICE float volume_of(u32 kind) { return __uint_as_float(kind & VOLUME); }
@@ -127,7 +132,7 @@ struct Pass {
     DEVICE bool is_needed(const Tile&) const { return true; }
     DEVICE void prefetch_outputs(u32) const {}
     DEVICE void end_warp() {}
-    DEVICE ObjectSet object_set() const { return {fluid.objects, fluid.distances, params.period, params.dt}; }
+    DEVICE ObjectSet object_set() const { return {fluid.objects, fluid.distances, params.period, params.dt, params.object_grid, fluid.object_lists}; }
 
     // The position in meters from the origin of the cell grid, within about one period of the box.
     DEVICE float3 world_position(u32 index, uint4 p) const {
@@ -144,6 +149,10 @@ struct Pass {
 
     DEVICE const BoundarySite& boundary_site(u32 index) const {
         return fluid.boundary_sites[id_of(space.velocities[index])];
+    }
+    // The index of the object that a boundary particle belongs to.
+    DEVICE u32 owner_of(u32 index, u32 kind) const {
+        return surface_of(kind) < SIDES ? surface_of(kind) : boundary_site(index).owner;
     }
     DEVICE float3 arm_of(u32 index, const SphObject& owner) const {
         return to_world(owner, boundary_site(index).position);

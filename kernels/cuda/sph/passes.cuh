@@ -54,15 +54,15 @@ PASS_KERNEL(forces_along_z) { run_momentum<false, true>(space, fluid); }
 PASS_KERNEL(forces_with_all_terms) { run_momentum<true, false>(space, fluid); }
 
 PASS_KERNEL(loads) {
-    __shared__ FixedLoad block_loads[64];
+    __shared__ FixedLoad block_loads[SHARED_LOADS];
     if (space.status->stale || space.status->fault) return;
-    for (u32 k = threadIdx.x; k < LOAD_WORDS; k += blockDim.x) words_of(block_loads)[k] = 0;
+    u32 words = min(fluid.params.first_tool, SHARED_LOADS) * LOAD_WORDS;
+    for (u32 k = threadIdx.x; k < words; k += blockDim.x) words_of(block_loads)[k] = 0;
     __syncthreads();
     SolidLoads pass = {{{space, fluid}}, block_loads};
     run_pass(space, pass);
-    for (u32 k = threadIdx.x; k < LOAD_WORDS; k += blockDim.x) {
-        if (words_of(block_loads)[k])
-            atomicAdd(&words_of(fluid.reductions->loads)[k], words_of(block_loads)[k]);
+    for (u32 k = threadIdx.x; k < words; k += blockDim.x) {
+        if (words_of(block_loads)[k]) atomicAdd(&words_of(fluid.loads)[k], words_of(block_loads)[k]);
     }
 }
 
@@ -74,8 +74,8 @@ extern "C" __global__ void move_boundary(const __grid_constant__ Space space,
     FOR_EACH(i, (space.count + 31) & ~31u) {
         uint4 p = i < space.count ? pass.positions[i] : uint4{};
         ParticleDisplacement moved = {};
-        if (!is_fluid(p.w) && p.w != REMOVED && fluid.objects[owner_of(p.w)].flags & MOVES) {
-            const SphObject& owner = fluid.objects[owner_of(p.w)];
+        if (!is_fluid(p.w) && p.w != REMOVED && fluid.objects[pass.owner_of(i, p.w)].flags & MOVES) {
+            const SphObject& owner = fluid.objects[pass.owner_of(i, p.w)];
             float3 arm = pass.arm_of(i, owner);
             pass.stage_boundary(
                 i, p,
@@ -91,9 +91,9 @@ extern "C" __global__ void move_boundary(const __grid_constant__ Space space,
 
 PASS_KERNEL(continuity) {
     SphReductions& reductions = *fluid.reductions;
-    FOR_EACH(k, LOAD_WORDS) words_of(reductions.loads)[k] = 0;
+    FOR_EACH(k, fluid.params.first_tool * LOAD_WORDS) words_of(fluid.loads)[k] = 0;
     FOR_EACH(k, MAX_INLETS) reductions.inlets[k] = {};
-    FOR_EACH(k, 64) reductions.walls[k] = {};
+    FOR_EACH(k, WALL_SUMS) reductions.walls[k] = {};
     FOR_EACH(k, 1)
     reductions.max_speed2 = reductions.max_acceleration2 = reductions.work = 0, reductions.unstable_id = ~0u;
     Continuity pass = {{space, fluid}};

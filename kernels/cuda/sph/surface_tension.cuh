@@ -17,7 +17,7 @@ struct SurfaceNormals : Pass {
     DEVICE ParticleRecord record(int, float3 position, u32 kind) const {
         bool is_wall = !is_fluid(kind) && kind != REMOVED;
         return {with_w(position, volume_of(as_neighbor(kind))),
-                make_float4(is_wall, is_wall ? fluid.objects[owner_of(kind)].contact_angle : 0, 0, 0)};
+                make_float4(is_wall, is_wall ? fluid.contact_angles[surface_of(kind)] : 0, 0, 0)};
     }
     DEVICE void add(const ParticleRecord&, const SphPair& pair, Sums& sums) const {
         float weight = pair.other.a.w * pair.t3, w = pair.other.a.w * wendland(pair),

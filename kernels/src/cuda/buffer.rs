@@ -33,12 +33,19 @@ impl<T: Pod> Buffer<T> {
     }
 
     pub(crate) fn fill(&mut self, byte: u8) -> Result<()> {
-        if self.bytes.is_empty() {
+        self.fill_from(0, byte)
+    }
+
+    /// Sets every byte of the items from `first` on.
+    pub(crate) fn fill_from(&mut self, first: usize, byte: u8) -> Result<()> {
+        let offset = first * size_of::<T>();
+        if offset >= self.bytes.len() {
             return Ok(());
         }
-        // SAFETY: the length is the allocation's.
+        let stream = self.context.stream.as_inner();
+        // SAFETY: the range ends with the allocation.
         unsafe {
-            sys::cuMemsetD8Async(self.address(), byte, self.bytes.len(), self.context.stream.as_inner())
+            sys::cuMemsetD8Async(self.address() + offset as u64, byte, self.bytes.len() - offset, stream)
         }
         .doing("clearing memory")
     }
@@ -79,6 +86,14 @@ impl<T: Pod> Buffer<T> {
     /// Overwrites the first items.
     pub(crate) fn upload(&mut self, items: &[T]) -> Result<()> {
         self.upload_at(0, items)
+    }
+
+    /// The same, after making room for them if there is too little.
+    pub(crate) fn replace(&mut self, items: &[T]) -> Result<()> {
+        if items.len() > self.len() {
+            self.resize(items.len() + items.len() / 4)?;
+        }
+        self.upload(items)
     }
 
     pub(crate) fn upload_at(&mut self, first: usize, items: &[T]) -> Result<()> {

@@ -20,7 +20,7 @@ use super::ptx::ptx;
 
 /// The bytes before the result. They start with the number of the last result that has arrived, its *ticket*.
 const HEADER_BYTES: usize = 128;
-const MAX_BYTES: usize = 16 << 10;
+const MAX_BYTES: usize = 64 << 10;
 /// After this long the host asks the driver to wait instead, which also reports a kernel that has failed.
 const PATIENCE: Duration = Duration::from_millis(20);
 

@@ -7,10 +7,11 @@ use bytemuck::{Pod, Zeroable};
 
 use super::PASSIVE;
 
-/// Only this many objects can have boundary particles and loads. The owner has six bits in a particle's
-/// [`kind`], and the last value marks a removed particle.
-pub const MAX_SOLIDS: usize = 63;
-pub const MAX_OBJECTS: usize = 256;
+/// The number of values that a boundary particle's *surface* can take: see [`kind`]. A 64th would read as a
+/// removed particle.
+pub const MAX_SURFACES: usize = 63;
+/// [`SphReductions::walls`] has an entry for each of this many objects. All later ones share the last.
+pub const WALL_SUMS: usize = 64;
 pub const MAX_INLETS: usize = 16;
 /// The box's sides are the first objects.
 pub const SIDES: usize = 6;
@@ -20,9 +21,12 @@ pub const SIDES: usize = 6;
 /// | bits | boundary particle | fluid particle |
 /// | --- | --- | --- |
 /// | 31–8 | the upper 24 bits of its volume as an `f32` | the same |
-/// | 7–2 | the index of the object that owns it | its *surface level* |
+/// | 7–2 | its *surface* | its *surface level* |
 /// | 1 | set for free slip | set while it emerges from an inlet |
 /// | 0 | 1 | 0 |
+///
+/// The surface is an index into [`StaticGeometry::contact_angles`]. For a side of the box it is also the index
+/// of the object that owns the particle; any other owner is in the particle's [`BoundarySite`].
 ///
 /// The surface level says how near the free surface the particle was in the last step. It rises from
 /// [`kind::IN_BULK`] to [`kind::AT_SURFACE`] about a support radius below the surface. Beyond that it counts
@@ -80,8 +84,8 @@ pub mod kind {
         kind >> 2 & MAX_SURFACE_LEVEL
     }
 
-    pub fn boundary(volume: f64, owner: usize, slip: bool) -> u32 {
-        rounded(volume) | (owner as u32) << 2 | if slip { SLIP } else { 0 } | BOUNDARY
+    pub fn boundary(volume: f64, surface: usize, slip: bool) -> u32 {
+        rounded(volume) | (surface as u32) << 2 | if slip { SLIP } else { 0 } | BOUNDARY
     }
 
     #[inline(always)]
@@ -90,7 +94,7 @@ pub mod kind {
     }
 
     #[inline(always)]
-    pub fn owner(kind: u32) -> usize {
+    pub fn surface(kind: u32) -> usize {
         (kind >> 2 & 63) as usize
     }
 
@@ -161,8 +165,8 @@ pub struct SphObject {
     pub inflow_speed: f32,
     /// For a solid: the equivalent sand roughness of its surface.
     pub roughness: f32,
-    /// For a solid: the angle, through the liquid, at which the free surface meets it.
-    pub contact_angle: f32,
+    /// For a point of a rope: the acceleration that it gives the fluid, which falls off as t³.
+    pub reaction: [f32; 3],
 }
 
 impl SphObject {
@@ -174,6 +178,8 @@ impl SphObject {
     pub const INLET_BUFFER: u32 = 2;
     /// Role: relaxes the velocity of the fluid within its range towards its own.
     pub const FORCING: u32 = 3;
+    /// Role: the same between two planes across its x axis, at a rate that rises quadratically along that axis.
+    pub const DAMPING: u32 = 4;
 
     /// Flag: the object moves, and its boundary particles follow it.
     pub const MOVES: u32 = 1;
@@ -183,6 +189,14 @@ impl SphObject {
     pub const PARABOLIC: u32 = 4;
     /// Flag: a gauge reads the force on this solid, which is not a free body.
     pub const GAUGED: u32 = 8;
+    /// Flag: the fluid's load moves the object, so it is summed at every step.
+    pub const COUPLED: u32 = 16;
+    /// Flag: the object is one point of a cloth or a rope.
+    pub const POINT: u32 = 32;
+    /// Flag: the object applies its `reaction` to the fluid within a support radius.
+    pub const DRAGS: u32 = 64;
+    /// Flag: the object is a free body that is lighter than the fluid.
+    pub const BUOYANT: u32 = 128;
 
     /// The normal and the offset of a half-space. For any other shape, a plane that no point is near.
     pub fn plane(&self) -> [f32; 4] {
@@ -276,7 +290,7 @@ pub struct SphParams {
     pub first_tool: u32,
     /// The union of the flags of all objects.
     pub object_flags: u32,
-    /// [`SphObject::FREE_BODY`] or [`SphObject::GAUGED`]: the flag of the solids whose loads are summed.
+    /// [`SphObject::COUPLED`] or [`SphObject::GAUGED`]: the flag of the solids whose loads are summed.
     pub loaded_flag: u32,
     /// 1 if a solid is so thin that its particles have fluid on both sides. All boundary particles then
     /// mirror the pressure of each fluid particle, in place of a mean over all.
@@ -284,6 +298,53 @@ pub struct SphParams {
     pub spacing: f32,
     /// 1 in the steps that fill in [`SphReductions::walls`].
     pub sums_walls: u32,
+    pub object_grid: ObjectGrid,
+}
+
+/// A coarse grid over the box, by which a particle finds the solids near it. Along an axis that is not periodic,
+/// the first and the last cell extend to infinity.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct ObjectGrid {
+    pub origin: [f32; 3],
+    pub cells_per_length: [f32; 3],
+    pub counts: [u32; 3],
+    /// 1 along a periodic axis.
+    pub wraps: [u32; 3],
+}
+
+impl ObjectGrid {
+    pub fn cell_count(&self) -> usize {
+        self.counts.iter().map(|&count| count as usize).product()
+    }
+
+    /// The list of the cell that holds `point`. `lists` is laid out as [`SphObjects::lists`].
+    #[inline]
+    pub fn list_at<'a>(&self, lists: &'a [u32], point: [f32; 3]) -> &'a [u32] {
+        let along = |axis: usize| {
+            let row = ((point[axis] - self.origin[axis]) * self.cells_per_length[axis]).floor() as i32;
+            let count = self.counts[axis] as i32;
+            (if self.wraps[axis] == 1 { row.rem_euclid(count) } else { row.clamp(0, count - 1) }) as usize
+        };
+        let cell = match self.counts {
+            [1, 1, 1] => 0,
+            [x, y, _] => (along(2) * y as usize + along(1)) * x as usize + along(0),
+        };
+        &lists[lists[cell] as usize..lists[cell + 1] as usize]
+    }
+}
+
+/// The objects of a step: the sides of the box, the solids, the outlets, the points of cloths and ropes, and
+/// from [`SphParams::first_tool`] on the tools, inlet buffers and damping zones.
+#[derive(Clone, Copy)]
+pub struct SphObjects<'a> {
+    pub all: &'a [SphObject],
+    /// Where in this array the list of each cell of the [`ObjectGrid`] starts, then where the last one ends,
+    /// then the lists. A list has the indices of the objects near its cell in rising order, without the sides
+    /// and the tools.
+    pub lists: &'a [u32],
+    /// Changes whenever the lists do.
+    pub revision: u64,
 }
 
 impl SphParams {
@@ -308,11 +369,9 @@ pub struct SphReductions {
     pub removed_volume: i64,
     /// Twice the kinetic energy that tools have added, per unit density, times [`SphParams::work_scale`].
     pub work: i64,
-    /// By object.
-    pub loads: [FixedLoad; 64],
     pub inlets: [BufferPressure; MAX_INLETS],
     /// By object.
-    pub walls: [WallSums; 64],
+    pub walls: [WallSums; WALL_SUMS],
 }
 
 /// Sums over the boundary particles of one solid, times [`SphReductions::MEAN_SCALE`].
@@ -342,17 +401,19 @@ pub struct BufferPressure {
 pub struct FixedLoad {
     /// Force over (ρ × spacing^dimensions), times [`SphParams::load_scale`].
     pub force: [i64; 3],
-    /// About the object's center, scaled likewise, with arms in support radii.
+    /// About the object's center, scaled likewise, with arms in support radii. A point of a cloth or a rope has
+    /// no torque, and this holds Σ V t³ v / c over the fluid around it, times [`SphReductions::MEAN_SCALE`].
     pub torque: [i64; 3],
     /// For a free body: a measure of the area of its contacts' rim, times [`SphReductions::MEAN_SCALE`].
     pub rim_area: i64,
     /// That area times (the pressure at the rim − the contact pressure) / ρc².
     pub rim_excess: i64,
-    /// A measure of the wetted area, Σ V V t³ over the pairs with the fluid, scaled likewise.
+    /// A measure of the wetted area, Σ V V t³ over the pairs with the fluid, scaled likewise. For a point of
+    /// a cloth or a rope it is Σ V t³.
     pub wetted: i64,
     /// For a free body: the part of that which is near the free surface.
     pub near_surface: i64,
-    /// That area times the pressure / ρc², extrapolated hydrostatically to the body's center.
+    /// That area times the pressure / ρc², extrapolated hydrostatically to the solid's center.
     pub wetted_pressure: i64,
 }
 
@@ -396,6 +457,8 @@ pub struct BoundarySite {
     /// On a free body: Σ V t³ d over the fluid neighbors that the particle would have if the body were
     /// submerged. It points into the body.
     pub wetted_gradient: [f32; 3],
+    /// The index of the particle's object.
+    pub owner: u32,
 }
 
 /// A boundary particle near a fixed solid that stands on the particle's own solid, or on its side of the box.
@@ -418,17 +481,25 @@ pub struct StaticGeometry {
     /// Indexed by id. Empty if no force gauge needs them.
     pub junctions: Vec<Junction>,
     pub has_thin_solids: bool,
+    /// For each of the [`MAX_SURFACES`]: the angle, through the liquid, at which the free surface meets it.
+    pub contact_angles: Vec<f32>,
+    /// The number of objects that can have a load: those before [`SphParams::first_tool`].
+    pub load_count: usize,
     /// The signed-distance grids of all meshes, one after another.
     pub distances: Vec<f32>,
 }
 
-/// The region whose particles a gauge needs: a sphere, or an infinite cylinder if `axis` is a unit vector.
+/// The region whose particles a gauge needs: the points whose squared distance from `center` is below
+/// `radius2`, if the distance along `axis` counts `axial` times and that across it `radial` times. That makes
+/// a sphere, an infinite cylinder or an infinite slab.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct GaugeRegion {
     pub center: [f32; 3],
     pub axis: [f32; 3],
     pub radius2: f32,
+    pub axial: f32,
+    pub radial: f32,
 }
 
 /// Sums over all fluid particles: Σ V, Σ V v², Σ V p² and Σ V x with x in fixed point; and the largest v².

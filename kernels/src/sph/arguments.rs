@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::layout::fluid::{SIDES, SdfShape, SphObject, SphParams, kind};
+use crate::layout::fluid::{MAX_SURFACES, SIDES, SdfShape, SphObject, SphParams, StaticGeometry, kind};
 use crate::layout::{Position, REMOVED, Velocity};
 
 /// The second argument of the passes and of the other per-particle SPH kernels. Fields of type `u64` are
@@ -11,7 +11,10 @@ use crate::layout::{Position, REMOVED, Velocity};
 #[repr(C)]
 pub(crate) struct SphArguments {
     pub reductions: u64,
+    pub loads: u64,
     pub objects: u64,
+    pub object_lists: u64,
+    pub contact_angles: u64,
     pub boundary_sites: u64,
     pub junctions: u64,
     pub distances: u64,
@@ -23,7 +26,7 @@ pub(crate) struct SphArguments {
     pub sides: [[f32; 4]; SIDES],
     pub junction_count: u32,
 }
-const _: () = assert!(size_of::<SphArguments>() == 392 && size_of::<SphObject>() == 196);
+const _: () = assert!(size_of::<SphArguments>() == 464 && size_of::<SphObject>() == 204);
 
 /// Panics unless every boundary particle has one of the `sites`, which the kernels look up by id.
 pub(super) fn check_particles(positions: &[Position], velocities: &[Velocity], sites: usize) {
@@ -31,6 +34,29 @@ pub(super) fn check_particles(positions: &[Position], velocities: &[Velocity], s
         kind::is_fluid(position.kind) || position.kind == REMOVED || (velocity.id as usize) < sites
     };
     assert!(positions.iter().zip(velocities).all(has_site), "a boundary particle has no site");
+}
+
+/// Panics unless every index in the geometry is in range.
+pub(super) fn check_geometry(geometry: &StaticGeometry) {
+    let owners = geometry.boundary_sites.iter().map(|site| site.owner);
+    let mut solids = owners.chain(geometry.junctions.iter().map(|junction| junction.solid));
+    assert!(
+        solids.all(|solid| (solid as usize) < geometry.load_count),
+        "the kernels would write past the loads"
+    );
+    assert_eq!(geometry.contact_angles.len(), MAX_SURFACES, "a contact angle for each surface");
+}
+
+/// Panics unless `lists` has a list for each cell of the object grid, and they name only objects with loads.
+pub(super) fn check_lists(params: &SphParams, lists: &[u32]) {
+    let cells = params.object_grid.cell_count();
+    let (starts, entries) = lists.split_at(cells + 1);
+    assert!(
+        cells > 0
+            && starts.iter().all(|&start| (starts.len()..=lists.len()).contains(&(start as usize)))
+            && entries.iter().all(|&object| object < params.first_tool),
+        "the kernels would read past the lists of objects"
+    );
 }
 
 /// Panics unless `params` counts the objects correctly, and each distance grid lies within the `distances`.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use self::arguments::{SphArguments, check_objects, check_particles};
+use self::arguments::{SphArguments, check_geometry, check_lists, check_objects, check_particles};
 use self::measure::{SphMeasurement, SphMeasurer};
 
 use crate::cuda::buffer::Buffer;
@@ -22,7 +22,7 @@ use crate::cuda::launch::{Kernel, KernelModule, argument};
 use crate::cuda::mailbox::Mailbox;
 use crate::cuda::ptx::ptx;
 use crate::layout::fluid::{
-    BoundarySite, GaugeRegion, Junction, MAX_OBJECTS, MAX_SOLIDS, PressureGauge, SphObject, SphParams,
+    BoundarySite, FixedLoad, GaugeRegion, Junction, PressureGauge, SphObject, SphObjects, SphParams,
     SphReductions, StaticGeometry,
 };
 use crate::layout::render::RenderSettings;
@@ -59,7 +59,7 @@ const SLOT_BYTES: u32 = 32;
 /// The most shared memory that any pass uses besides the halo.
 const FIXED_BYTES: u32 = 2176;
 
-/// What the host reads back at each step, in one copy.
+/// What the host reads back at each step, in one copy with the loads that follow it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct SphControl {
@@ -67,14 +67,24 @@ struct SphControl {
     reductions: SphReductions,
 }
 
+const CONTROL_WORDS: usize = size_of::<SphControl>() / 8;
+const LOAD_WORDS: usize = size_of::<FixedLoad>() / 8;
+
 pub struct CudaSph {
     neighbors: CudaNeighborList,
     control: SphControl,
-    device_control: Buffer<SphControl>,
+    /// An [`SphControl`], then a [`FixedLoad`] for each object before the tools.
+    device_control: Buffer<u64>,
+    /// The last download of it.
+    downloaded: Vec<u64>,
     mailbox: Mailbox,
     objects: Buffer<SphObject>,
     /// A host copy of `objects`, so that nothing is uploaded while no object moves.
     uploaded: Vec<SphObject>,
+    object_lists: Buffer<u32>,
+    /// The revision of the lists that were last uploaded.
+    lists_revision: Option<u64>,
+    contact_angles: Buffer<f32>,
     boundary_sites: Buffer<BoundarySite>,
     junctions: Buffer<Junction>,
     distances: Buffer<f32>,
@@ -116,14 +126,13 @@ impl CudaSph {
     ) -> Result<Self> {
         context.bind()?;
         check_particles(&columns.positions, &columns.velocities, static_geometry.boundary_sites.len());
-        assert!(
-            static_geometry.junctions.iter().all(|junction| (junction.solid as usize) < MAX_SOLIDS),
-            "the kernels would write past the loads"
-        );
+        check_geometry(static_geometry);
         let module = KernelModule::new(context, ptx!("sph"));
         let passes = PASSES.map(|name| module.find(name));
         let control = SphControl { status: KernelStatus::unsorted(), reductions: SphReductions::none() };
-        let device_control = Buffer::from_slice(context, &[control])?;
+        let mut device_control =
+            Buffer::zeroed(context, CONTROL_WORDS + static_geometry.load_count * LOAD_WORDS)?;
+        device_control.upload_bytes(0, bytemuck::bytes_of(&control))?;
         // SAFETY: the control block starts with the status, and is never reallocated.
         let mut neighbors = unsafe {
             CudaNeighborList::new(context, cell_grid, shape, columns, neighbors, device_control.address())
@@ -132,7 +141,11 @@ impl CudaSph {
             control,
             mailbox: Mailbox::new(context)?,
             device_control,
-            objects: Buffer::zeroed(context, MAX_OBJECTS)?,
+            downloaded: Vec::new(),
+            objects: Buffer::zeroed(context, 0)?,
+            object_lists: Buffer::zeroed(context, 0)?,
+            lists_revision: None,
+            contact_angles: Buffer::from_slice(context, &static_geometry.contact_angles)?,
             uploaded: Vec::new(),
             boundary_sites: Buffer::from_slice(context, &static_geometry.boundary_sites)?,
             junctions: Buffer::from_slice(context, &static_geometry.junctions)?,
@@ -176,7 +189,7 @@ impl CudaSph {
 
     /// Rebuilds the lists if they are stale, and computes the kicked velocities. If a list buffer overflows,
     /// it is grown and the passes are run again. The reductions include the removals of the last drift.
-    pub fn forces(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions> {
+    pub fn forces(&mut self, params: &SphParams, objects: SphObjects) -> Result<SphReductions> {
         let fluid = self.upload_objects(params, objects)?;
         self.has_forces = false;
         let momentum = match params.effective_gravity {
@@ -196,17 +209,18 @@ impl CudaSph {
             }
             self.queue_pass(Pass::BoundaryValues, &fluid)?;
             self.queue_pass(momentum, &fluid)?;
-            if params.object_flags & SphObject::FREE_BODY != 0 {
+            let has_loads = params.object_flags & SphObject::COUPLED != 0;
+            if has_loads {
                 self.queue_pass(Pass::Loads, &fluid)?;
             }
-            self.download_control()?;
+            self.download_control(has_loads)?;
             if rebuilding {
                 self.neighbors.note_removed(std::mem::take(&mut self.pending_removals));
             }
             if self.control.status.fault != 0 {
                 let grown = self.neighbors.recover_from_fault(&mut self.control.status);
                 self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
-                self.device_control.upload(&[self.control])?;
+                self.upload_control()?;
                 grown?;
             }
             if self.control.status.stale == 0 {
@@ -220,15 +234,18 @@ impl CudaSph {
         }
     }
 
+    /// The loads that were last summed, by object. Empty if the step needs none.
+    pub fn loads(&self) -> &[FixedLoad] {
+        bytemuck::cast_slice(&self.downloaded[CONTROL_WORDS..])
+    }
+
     /// Sums the loads that `params` asks for, in place of those of the step. Must follow [`Self::forces`].
-    pub fn loads(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions> {
+    pub fn sum_loads(&mut self, params: &SphParams, objects: SphObjects) -> Result<()> {
         self.bind_after_forces()?;
         let fluid = self.upload_objects(params, objects)?;
-        self.control.reductions.loads = Zeroable::zeroed();
-        self.device_control.upload(&[self.control])?;
+        self.clear_loads()?;
         self.queue_pass(Pass::Loads, &fluid)?;
-        self.download_control()?;
-        Ok(self.control.reductions)
+        self.download_control(true)
     }
 
     /// Must follow [`Self::forces`], always with the same number of gauges. Does not wait for the GPU.
@@ -273,7 +290,7 @@ impl CudaSph {
     pub fn restore_lists(
         &mut self,
         params: &SphParams,
-        objects: &[SphObject],
+        objects: SphObjects,
         lists: &SavedLists,
         positions: &[Position],
     ) -> Result<()> {
@@ -293,11 +310,12 @@ impl CudaSph {
             _ => self.control.status.stale = 1,
         }
         self.control.reductions = SphReductions::none();
-        self.device_control.upload(&[self.control])
+        self.upload_control()?;
+        self.clear_loads()
     }
 
     /// Must follow [`Self::forces`]. Does not wait for the GPU.
-    pub fn drift(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<()> {
+    pub fn drift(&mut self, params: &SphParams, objects: SphObjects) -> Result<()> {
         self.bind_after_forces()?;
         self.has_forces = false;
         let fluid = self.upload_objects(params, objects)?;
@@ -397,20 +415,38 @@ impl CudaSph {
         self.context.bind()
     }
 
+    fn upload_control(&mut self) -> Result<()> {
+        self.device_control.upload_bytes(0, bytemuck::bytes_of(&self.control))
+    }
+
+    fn clear_loads(&mut self) -> Result<()> {
+        self.device_control.fill_from(CONTROL_WORDS, 0)
+    }
+
     /// Waits for the GPU, and downloads the status and the reductions.
-    fn download_control(&mut self) -> Result<()> {
+    fn download_control(&mut self, with_loads: bool) -> Result<()> {
         let known = self.control.reductions.removed;
-        self.mailbox.fetch(&self.device_control, std::slice::from_mut(&mut self.control))?;
+        self.downloaded.resize(if with_loads { self.device_control.len() } else { CONTROL_WORDS }, 0);
+        self.mailbox.fetch(&self.device_control, &mut self.downloaded)?;
+        self.control = *bytemuck::from_bytes(bytemuck::cast_slice(&self.downloaded[..CONTROL_WORDS]));
         self.pending_removals += (self.control.reductions.removed - known) as usize;
         Ok(())
     }
 
-    fn upload_objects(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphArguments> {
+    fn upload_objects(&mut self, params: &SphParams, objects: SphObjects) -> Result<SphArguments> {
         self.context.bind()?;
-        check_objects(params, objects, self.distances.len());
-        if bytemuck::cast_slice::<_, u8>(objects) != bytemuck::cast_slice::<_, u8>(&self.uploaded) {
-            self.objects.upload(objects)?;
-            objects.clone_into(&mut self.uploaded);
+        let SphObjects { all, lists, revision } = objects;
+        check_objects(params, all, self.distances.len());
+        let load_words = params.first_tool as usize * LOAD_WORDS;
+        assert_eq!(CONTROL_WORDS + load_words, self.device_control.len(), "a load for each object");
+        if bytemuck::cast_slice::<_, u8>(all) != bytemuck::cast_slice::<_, u8>(&self.uploaded) {
+            self.objects.replace(all)?;
+            all.clone_into(&mut self.uploaded);
+        }
+        if self.lists_revision != Some(revision) {
+            check_lists(params, lists);
+            self.object_lists.replace(lists)?;
+            self.lists_revision = Some(revision);
         }
         Ok(self.arguments(params))
     }
@@ -418,7 +454,10 @@ impl CudaSph {
     fn arguments(&self, params: &SphParams) -> SphArguments {
         SphArguments {
             reductions: self.device_control.address() + std::mem::offset_of!(SphControl, reductions) as u64,
+            loads: self.device_control.address() + size_of::<SphControl>() as u64,
             objects: self.objects.address(),
+            object_lists: self.object_lists.address(),
+            contact_angles: self.contact_angles.address(),
             boundary_sites: self.boundary_sites.address(),
             junctions: self.junctions.address(),
             junction_count: self.junctions.len() as u32,

@@ -34,17 +34,8 @@ const ATOMIC_FIELDS: &[&str] = &[
 
 /// Rust constants that no kernel declares, or only with another meaning. Every other public number in
 /// `src/layout/` must have a twin.
-const CONSTANTS_WITHOUT_TWIN: &[&str] = &[
-    "BOUNDARY",
-    "MAX_BATCH",
-    "MAX_OBJECTS",
-    "MAX_PME_EDGE",
-    "MAX_SOLIDS",
-    "NONE",
-    "NO_NORMAL",
-    "THREADS",
-    "VOLUME_UNIT",
-];
+const CONSTANTS_WITHOUT_TWIN: &[&str] =
+    &["BOUNDARY", "MAX_BATCH", "MAX_PME_EDGE", "MAX_SURFACES", "NONE", "NO_NORMAL", "THREADS", "VOLUME_UNIT"];
 
 fn read(folder: &str, parse: fn(&str, &mut Declarations, &Path)) -> Declarations {
     let mut declarations = Declarations::default();

@@ -18,11 +18,15 @@ use super::temp_file::{remove_temp_files, sync_file, temp_file_beside};
 pub(crate) const LOCK: &str = ".lock";
 pub(super) const INPUTS: &str = "inputs";
 pub(super) const FRAMES: &str = "frames";
+/// The files that one frame of a VTK series may have.
+pub(super) const FRAME_PARTS: [&str; 3] = ["particles", "solids", "surface"];
 
 /// The frame number in a name such as `frames/particles-000012.vtp`, or `None` for any other name.
 pub(super) fn frame_number(name: &str) -> Option<u64> {
     let (kind, number) = name.strip_prefix(FRAMES)?.strip_suffix(".vtp")?.split_once('-')?;
-    number.parse().ok().filter(|_| ["/particles", "/solids"].contains(&kind) && number.len() >= 6)
+    number.parse().ok().filter(|_| {
+        kind.strip_prefix('/').is_some_and(|kind| FRAME_PARTS.contains(&kind)) && number.len() >= 6
+    })
 }
 
 /// Whether a process holds the folder's lock.
@@ -159,7 +163,7 @@ impl OutputFolder {
         self.check_write(FRAMES, fs::create_dir_all(self.path.join(FRAMES)))
     }
 
-    /// The name of one frame of a VTK series. `kind` is `particles` or `solids`.
+    /// The name of one frame of a VTK series. `kind` is one of the [`FRAME_PARTS`].
     pub(super) fn series_frame_name(kind: &str, number: u64) -> String {
         format!("{FRAMES}/{kind}-{number:06}.vtp")
     }

@@ -100,7 +100,8 @@ fn files_of_run(folder: &Path) -> Vec<String> {
         // A run that was killed may have written one more frame than its index has.
         let count = frames.iter().filter(|name| name.contains("particles")).count() as u64;
         if read_summary(folder)["status"] != "completed" {
-            frames.extend(["particles", "solids"].map(|kind| OutputFolder::series_frame_name(kind, count)));
+            frames
+                .extend(super::folder::FRAME_PARTS.map(|kind| OutputFolder::series_frame_name(kind, count)));
         }
         names.extend(frames.into_iter().filter(|name| begins_as_ours(&folder.join(name))));
     }

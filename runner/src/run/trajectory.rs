@@ -13,6 +13,7 @@ use meniscus_engine::internal::{
 use meniscus_engine::{Error, Frame, Simulation};
 use rayon::ThreadPool;
 
+use super::folder::FRAME_PARTS;
 use super::folder::OutputFolder;
 
 /// The most frames that are being written at once.
@@ -29,6 +30,7 @@ struct FrameFormat {
     units: Units,
     /// Whether positions are unwrapped with their image flags.
     unwraps: bool,
+    has_surface: bool,
 }
 
 impl FrameFormat {
@@ -38,6 +40,7 @@ impl FrameFormat {
             atoms: settings.output.atoms.clone(),
             format,
             units: settings.units,
+            has_surface: settings.output.has_surface,
             unwraps: settings.output.unwraps,
         }
     }
@@ -172,7 +175,7 @@ impl TrajectoryWriter {
         self.job.number += 1;
         let output = self.output.clone();
         let thread = thread::Builder::new().spawn(move || {
-            let contents = job.prepare(make_frame(&pool)?)?;
+            let contents = job.prepare(make_frame(&pool)?, &pool)?;
             // If an earlier frame has failed, its thread reports that.
             if turn.is_none_or(|turn| turn.recv().is_ok()) {
                 job.append(&contents, &mut lock(&output), &pool)?;
@@ -215,7 +218,7 @@ impl TrajectoryWriter {
 
 impl FrameJob {
     /// Compresses the frame, or writes its own files if it is part of a VTK series.
-    fn prepare(&mut self, frame: Frame) -> Result<FrameContents> {
+    fn prepare(&mut self, frame: Frame, pool: &ThreadPool) -> Result<FrameContents> {
         let Self { folder, frame_format, number } = self;
         let frame = frame_format.unwrap_if_wanted(frame_format.atoms.selected(frame));
         if frame_format.format != Format::Pvd {
@@ -223,12 +226,13 @@ impl FrameJob {
             return Ok(encoded.map_or_else(|| FrameContents::Whole(Box::new(frame)), FrameContents::Encoded));
         }
         let mut entries = String::new();
-        for (part, kind) in
-            ["particles", "solids"].into_iter().enumerate().take(1 + usize::from(frame.has_solids()))
-        {
+        let is_wanted = [true, frame.has_solids(), frame_format.has_surface];
+        for (part, kind) in FRAME_PARTS.into_iter().enumerate().filter(|&(part, _)| is_wanted[part]) {
             let name = OutputFolder::series_frame_name(kind, *number);
-            folder.write(&name, |out| {
-                if part == 0 { vtk::write(out, &frame) } else { vtk::write_solids(out, &frame) }
+            folder.write(&name, |out| match part {
+                0 => vtk::write(out, &frame),
+                1 => pool.install(|| vtk::write_solids(out, &frame)),
+                _ => pool.install(|| vtk::write_free_surface(out, &frame)),
             })?;
             entries += &vtk::index_entry(frame.time(), part, &name);
         }

@@ -1,11 +1,15 @@
 //! The SPH solver. Tests under `large` are the same checks at full size, or for longer.
 
 mod bodies;
+mod contacts;
 mod experiments;
 mod files;
+mod flexibles;
 mod gauges;
+mod joints;
 mod openings;
 mod reference;
+mod regions;
 mod set_state;
 mod sources;
 mod thin_walls;
@@ -25,6 +29,10 @@ pub fn add_to(suite: &mut Suite) {
         &walls::TESTS[..],
         &thin_walls::TESTS,
         &bodies::TESTS,
+        &contacts::TESTS,
+        &joints::TESTS,
+        &flexibles::TESTS,
+        &regions::TESTS,
         &sources::TESTS,
         &openings::TESTS,
         &gauges::TESTS,
@@ -51,6 +59,17 @@ pub fn tank(size: &str, spacing: f64, overrides: &[&str]) -> Scene {
         ),
         overrides,
     )
+}
+
+/// The same without a fluid.
+pub fn dry(size: &str, overrides: &[&str]) -> Scene {
+    scene(&format!("box.size = {size}\nstage = [{{ duration = 1000 }}]\n"), overrides)
+}
+
+/// Advances to `time`, and measures.
+#[track_caller]
+pub fn at(simulation: &mut Simulation, time: f64) -> Observables {
+    simulation.advance_to(time).and_then(|_| simulation.measure()).unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// Measures at each multiple of `every` from now until `end`.

@@ -1,7 +1,7 @@
 //! Commands, recordings, rewinding, and the values of render particles.
 
 use meniscus_engine::view::{ColorBy, LiveSimulation, RenderParticle, RenderParticles, RenderRequest};
-use meniscus_engine::{Backend, Command, Scene};
+use meniscus_engine::{Backend, BodyShape, Command, Scene};
 
 use crate::fluid::{tank, water};
 use crate::rig::{Rig, RowValues, assert_near, mean, melt, scene};
@@ -39,6 +39,8 @@ fn a_recording_replays_to_the_bit(rig: &Rig) {
         Command::Viscosity(2.0),
         Command::Carry { point: [0.7, 0.2, 0.0] },
         aside,
+        Command::Drop { shape: BodyShape::Box, point: [0.7, 0.25, 0.0], radius, relative_density: 0.7654321 },
+        Command::Drop { shape: BodyShape::Sphere, point, radius, relative_density: 2.0 },
         Command::Pour { point: [0.2, 0.45, 0.0], radius },
         Command::Gravity([1.0, -8.0, 0.0]),
         Command::SurfaceTension(0.5),
@@ -54,7 +56,14 @@ fn a_recording_replays_to_the_bit(rig: &Rig) {
         Command::Gravity([0.0, 0.0, -0.01]),
         Command::Release,
     ];
-    for (scene, commands) in [(pond(), in_water), (scene("argon", &[]), among_atoms)] {
+    let on_cloth = vec![
+        Command::Drop { shape: BodyShape::Cylinder, point: [0.3, 0.4, 0.5], radius, relative_density: 0.5 },
+        Command::Carry { point: [0.2, 0.15, 0.46] },
+        aside,
+        Command::Release,
+    ];
+    let cloth = scene("cloth", &["fluid.spacing=0.05"]);
+    for (scene, commands) in [(pond(), in_water), (cloth, on_cloth), (scene("argon", &[]), among_atoms)] {
         let mut live = LiveSimulation::new(&scene, &rig.options(), true).unwrap();
         for command in commands {
             live.command(command).unwrap();

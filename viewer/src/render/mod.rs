@@ -14,10 +14,10 @@
 //! Unlike a filtered depth image, the volume holds what lies behind the first surface: dye, walls, and the
 //! surface where a refracted ray leaves the water.
 //!
-//! Buffers grow as needed. The uniforms have room for 56 solids, 8 tools and 64 species: further solids and
-//! tools are not drawn.
+//! Buffers grow as needed. The uniforms have room for 8 tools and 64 species: further tools are not drawn.
 
 mod passes;
+mod shapes;
 mod uniforms;
 
 use glam::{UVec2, UVec3, Vec2, Vec3};
@@ -27,6 +27,7 @@ use wgpu::{
 };
 
 use self::passes::{Binding, ComputePasses};
+use self::shapes::ShapeTree;
 pub use self::uniforms::{DrawParams, Quality};
 use self::uniforms::{LoadedFrame, Uniforms};
 use crate::graphics::Graphics;
@@ -36,7 +37,7 @@ use crate::graphics::Graphics;
 pub enum Pick {
     Nothing,
     Particles(Vec3),
-    /// A free rigid body.
+    /// A free rigid body, a rope or a cloth.
     Body(Vec3),
     /// Any other solid, or the box itself.
     Solid(Vec3),
@@ -60,6 +61,8 @@ struct RenderResources {
     volumes: [TextureView; 2],
     linear: wgpu::Sampler,
     distances: Buffer,
+    shapes: Buffer,
+    tree: Buffer,
     nearest: Buffer,
     flux: Buffer,
     sunlight: TextureView,
@@ -68,7 +71,10 @@ struct RenderResources {
 }
 
 fn storage_buffer(graphics: &Graphics, bytes: u64) -> Buffer {
-    graphics.buffer(bytes.max(32), BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC)
+    graphics.buffer(
+        bytes.max(size_of::<shapes::Shape>() as u64),
+        BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC,
+    )
 }
 
 fn reserve(graphics: &Graphics, buffer: &mut Buffer, bytes: u64) {
@@ -107,6 +113,8 @@ impl RenderResources {
             Binding::NextVolume => BindingResource::TextureView(&self.volumes[1 - from]),
             Binding::Linear => BindingResource::Sampler(&self.linear),
             Binding::Distances => self.distances.as_entire_binding(),
+            Binding::Shapes => self.shapes.as_entire_binding(),
+            Binding::Tree => self.tree.as_entire_binding(),
             Binding::Nearest => self.nearest.as_entire_binding(),
             Binding::Flux => self.flux.as_entire_binding(),
             Binding::NextSunlight | Binding::Sunlight => BindingResource::TextureView(&self.sunlight),
@@ -142,6 +150,8 @@ impl Renderer {
             volumes: [(); 2].map(|()| storage_texture(graphics, UVec3::ONE, D3, TextureFormat::Rgba16Float)),
             linear: graphics.device.create_sampler(&sampler),
             distances: empty(),
+            shapes: empty(),
+            tree: empty(),
             nearest: empty(),
             flux: empty(),
             sunlight: storage_texture(graphics, UVec3::ONE, D2, TextureFormat::Rgba16Float),
@@ -187,12 +197,16 @@ impl Renderer {
             particle_count: count as u32,
             drawn_fraction: render_frame.drawn_fraction,
             objects: render_frame.objects.clone(),
+            node_count: None,
         };
         self.drawn = None;
     }
 
     /// Draws the loaded frame. Returns false, and does nothing, if the picture is already up to date.
     pub fn draw(&mut self, params: &DrawParams) -> bool {
+        if self.loaded.node_count.is_none() {
+            self.upload_shapes(params.scene_info);
+        }
         let uniforms = Uniforms::new(params, &self.loaded);
         if self
             .drawn
@@ -240,6 +254,18 @@ impl Renderer {
             (3, point) => Pick::Solid(point),
             _ => Pick::Nothing,
         }
+    }
+
+    fn upload_shapes(&mut self, scene_info: &SceneInfo) {
+        let tree = ShapeTree::new(scene_info, &self.loaded.objects);
+        let RenderResources { shapes, tree: nodes, .. } = &mut self.resources;
+        for (buffer, bytes) in
+            [(shapes, bytemuck::cast_slice(&tree.shapes)), (nodes, bytemuck::cast_slice(&tree.nodes))]
+        {
+            reserve(&self.graphics, buffer, <[u8]>::len(bytes) as u64);
+            self.graphics.queue.write_buffer(buffer, 0, bytes);
+        }
+        self.loaded.node_count = Some(tree.nodes.len() as u32);
     }
 
     fn run(&mut self, encoder: &mut CommandEncoder, pass: &'static str, groups: [u32; 3]) {

@@ -33,6 +33,8 @@ pub(super) enum Binding {
     Sunlight,
     Picture,
     Picked,
+    Shapes,
+    Tree,
 }
 
 /// The resources that an entry point uses. The list must be exact, since wgpu derives the layout from the
@@ -43,17 +45,19 @@ fn bindings(pass: &str) -> &'static [Binding] {
         "spread" => &[Uniforms, Particles, Sums],
         "blur_x" => &[Uniforms, Sums, NextVolume],
         "blur_y" => &[Uniforms, Volume, NextVolume],
-        "blur_z" => &[Uniforms, Volume, NextVolume, Distances],
+        "blur_z" => &[Uniforms, Volume, NextVolume, Distances, Shapes, Tree],
         "sphere_depths" | "sphere_indices" => &[Uniforms, Particles, Volume, Linear, Nearest],
-        "send_photons" => &[Uniforms, Volume, Linear, Distances, Flux],
+        "send_photons" => &[Uniforms, Volume, Linear, Distances, Shapes, Tree, Flux],
         "gather_sunlight" => &[Uniforms, Flux, NextSunlight],
-        "pick_water" | "pick_2d" => &[Uniforms, Volume, Linear, Distances, Picked],
-        "pick_particles" => &[Uniforms, Distances, Nearest, Picked],
-        "shade_water" => {
-            &[Uniforms, Particles, Volume, Linear, Distances, Nearest, Sunlight, Picture, Picked]
+        "pick_water" | "pick_2d" => &[Uniforms, Volume, Linear, Distances, Shapes, Tree, Picked],
+        "pick_particles" => &[Uniforms, Distances, Shapes, Tree, Nearest, Picked],
+        "shade_water" => &[
+            Uniforms, Particles, Volume, Linear, Distances, Shapes, Tree, Nearest, Sunlight, Picture, Picked,
+        ],
+        "shade_2d" => {
+            &[Uniforms, Particles, Volume, Linear, Distances, Shapes, Tree, Nearest, Picture, Picked]
         }
-        "shade_2d" => &[Uniforms, Particles, Volume, Linear, Distances, Nearest, Picture, Picked],
-        "shade_particles" => &[Uniforms, Particles, Distances, Nearest, Picture, Picked],
+        "shade_particles" => &[Uniforms, Particles, Distances, Shapes, Tree, Nearest, Picture, Picked],
         _ => unreachable!("the shaders have no entry point `{pass}`"),
     }
 }
@@ -123,7 +127,9 @@ mod tests {
             let used = module.global_variables.iter().filter(|&(handle, _)| !uses[handle].is_empty());
             let mut used: Vec<_> = used.filter_map(|(_, global)| Some(global.binding?.binding)).collect();
             used.sort_unstable();
-            let listed: Vec<_> = bindings(&entry_point.name).iter().map(|&binding| binding as u32).collect();
+            let mut listed: Vec<_> =
+                bindings(&entry_point.name).iter().map(|&binding| binding as u32).collect();
+            listed.sort_unstable();
             assert_eq!(used, listed, "{}", entry_point.name);
         }
         let uniforms = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some("Uniforms")).unwrap().1;

@@ -17,23 +17,6 @@ const BLURS: [f32; 4] = [0.72, 0.62, 0.62, 1.25];
 /// In nm: half the thickness of a ribbon.
 const RIBBON_RADIUS: f32 = 0.04;
 
-/// A solid's pose and signed distance function. The shape's fields are those of the solver.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct SolidUniform {
-    position: [f32; 3],
-    bounding_radius: f32,
-    rotation: [f32; 4],
-    center: [f32; 3],
-    node_spacing: f32,
-    size: [f32; 3],
-    role: u32,
-    nodes: [u32; 3],
-    first_node: u32,
-    /// The kind of shape, repeated as padding.
-    kind: [u32; 4],
-}
-
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Uniforms {
@@ -85,7 +68,8 @@ pub(super) struct Uniforms {
     pub texels: u32,
     /// Sun rays along an edge of a texel.
     pub photons: u32,
-    solid_count: u32,
+    /// Of the tree of shapes.
+    node_count: u32,
     tool_count: u32,
     pub is_water: u32,
     is_fluid: u32,
@@ -111,7 +95,8 @@ pub(super) struct Uniforms {
     color_map: [[f32; 4]; 64],
     /// The linear RGB color and the radius of each species.
     species: [[f32; 4]; 64],
-    solids: [SolidUniform; 56],
+    /// Half the thickness of the layer from which a cloth keeps the fluid, or 0; repeated as padding.
+    cloth_gap: [f32; 4],
 }
 
 /// Limits on the work for one picture of water.
@@ -149,6 +134,8 @@ pub(super) struct LoadedFrame {
     pub particle_count: u32,
     pub drawn_fraction: f32,
     pub objects: ObjectPoses,
+    /// Of the tree of shapes, once that has been uploaded.
+    pub node_count: Option<u32>,
 }
 
 impl Uniforms {
@@ -193,7 +180,7 @@ impl Uniforms {
         };
         this.set_water_grid(params);
         this.set_colors(scene_info, style);
-        this.set_objects(scene_info, &loaded.objects);
+        this.set_objects(loaded);
         this
     }
 
@@ -256,25 +243,9 @@ impl Uniforms {
         }
     }
 
-    fn set_objects(&mut self, scene_info: &SceneInfo, objects: &ObjectPoses) {
-        let posed =
-            scene_info.solids.iter().zip(&objects.solids).filter_map(|(solid, pose)| Some((solid, (*pose)?)));
-        for (uniform, (solid, (position, rotation))) in self.solids.iter_mut().zip(posed) {
-            let shape = solid.shape;
-            *uniform = SolidUniform {
-                position: position.into(),
-                bounding_radius: solid.bounding_radius * 1.01,
-                rotation: rotation.into(),
-                center: shape.center,
-                node_spacing: shape.node_spacing,
-                size: shape.size.map(|half| half.min(1e4 * self.extent)),
-                role: solid.role as u32,
-                nodes: shape.nodes,
-                first_node: shape.first_node,
-                kind: [shape.kind; 4],
-            };
-            self.solid_count += 1;
-        }
+    fn set_objects(&mut self, LoadedFrame { objects, node_count, .. }: &LoadedFrame) {
+        self.node_count = node_count.unwrap_or(0);
+        self.cloth_gap = [objects.meshes.iter().map(|mesh| mesh.half_thickness).fold(0.0, f32::max); 4];
         for (uniform, &(position, radius)) in self.tools.iter_mut().zip(&objects.tools) {
             *uniform = position.extend(radius).into();
             self.tool_count += 1;

@@ -14,7 +14,7 @@ const KEYS: [(&str, &str); 16] = [
     ("right or Ctrl drag", "orbit"),
     ("middle or Shift drag", "pan"),
     ("scroll or pinch", "zoom"),
-    ("1 to 4", "choose a tool"),
+    ("1 to 5", "choose a tool"),
     ("[ and ]", "a smaller or a larger brush"),
     ("Space", "run or pause"),
     (".", "one step"),

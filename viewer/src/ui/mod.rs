@@ -212,7 +212,7 @@ impl Interface {
             (Key::Equals, Request::Speed((status.speed * 2.0).min(transport::MAX_SPEED))),
         ];
         if let Some(view) = &mut self.view {
-            let tools = [Key::Num1, Key::Num2, Key::Num3, Key::Num4]
+            let tools = [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5]
                 .into_iter()
                 .zip(MouseTool::all(&view.scene_info));
             tools.filter(|(key, _)| pressed(*key)).for_each(|(_, &tool)| view.mouse.tool = tool);

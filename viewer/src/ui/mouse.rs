@@ -2,8 +2,8 @@
 
 use egui::{Align2, Event, Modifiers, PointerButton, Pos2, Slider, Ui};
 use glam::{Vec2, Vec3};
-use meniscus_engine::Command;
 use meniscus_engine::view::SceneInfo;
+use meniscus_engine::{BodyShape, Command};
 
 use super::View;
 use super::messages::floating_panel;
@@ -12,6 +12,8 @@ use crate::render::Pick;
 /// The range of the brush size.
 const MIN_SIZE: f32 = 0.3;
 const MAX_SIZE: f32 = 3.0;
+/// The density of a dropped body over the fluid's, if it is light and if it is heavy.
+const RELATIVE_DENSITIES: [f64; 2] = [0.5, 2.5];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MouseTool {
@@ -19,14 +21,17 @@ pub enum MouseTool {
     Push,
     Stir,
     Pour,
+    Drop,
     Heat,
     Cool,
 }
 
 impl MouseTool {
     pub(super) fn all(scene_info: &SceneInfo) -> &'static [Self] {
-        if scene_info.is_fluid {
-            &[Self::Grab, Self::Push, Self::Stir, Self::Pour]
+        if scene_info.is_dry {
+            &[Self::Grab, Self::Drop]
+        } else if scene_info.is_fluid {
+            &[Self::Grab, Self::Push, Self::Stir, Self::Pour, Self::Drop]
         } else {
             &[Self::Grab, Self::Heat, Self::Cool]
         }
@@ -37,6 +42,8 @@ impl MouseTool {
 enum Drag {
     Orbit,
     Pan,
+    /// The press has done all there is to do.
+    Click,
     /// The cursor moves in the plane through `point` with this `normal`, and the tool stays `offset` from it.
     Tool {
         point: Vec3,
@@ -49,6 +56,9 @@ pub struct Mouse {
     pub(super) tool: MouseTool,
     /// The brush size, as a multiple of the default radius.
     size: f32,
+    /// What the tool `Drop` adds.
+    shape: BodyShape,
+    is_heavy: bool,
     drag: Option<(Drag, PointerButton)>,
     last: Pos2,
     /// The cursor's position while no button is down, as fractions of the picture's width and height.
@@ -57,7 +67,15 @@ pub struct Mouse {
 
 impl Mouse {
     pub(super) fn new() -> Self {
-        Self { tool: MouseTool::Grab, size: 1.0, drag: None, last: Pos2::ZERO, hover: None }
+        Self {
+            tool: MouseTool::Grab,
+            size: 1.0,
+            shape: BodyShape::Box,
+            is_heavy: false,
+            drag: None,
+            last: Pos2::ZERO,
+            hover: None,
+        }
     }
 
     pub(super) fn resize(&mut self, notches: i32) {
@@ -69,9 +87,13 @@ impl View {
     /// Large enough to hold some particles, and about the same size on the screen in any scene.
     pub fn brush_radius(&self) -> f32 {
         let spacing = self.scene_info.spacing as f32;
-        let is_pour = self.mouse.tool == MouseTool::Pour;
+        let share = match self.mouse.tool {
+            MouseTool::Pour => 0.45,
+            MouseTool::Drop => 0.8,
+            _ => 1.0,
+        };
         let default = (self.camera.extent * if self.camera.is_2d() { 0.07 } else { 0.12 }).max(2.5 * spacing);
-        (default * self.mouse.size * if is_pour { 0.45 } else { 1.0 }).max(1.5 * spacing)
+        (default * self.mouse.size * share).max(1.5 * spacing)
     }
 
     fn to_scene_coordinates(&self, point: Vec3) -> [f64; 3] {
@@ -86,7 +108,7 @@ impl View {
         let is_2d = self.camera.is_2d();
         let (point, is_body) = match (pick, tool) {
             (Pick::Nothing, _) => return None,
-            (Pick::Solid(_), MouseTool::Grab) if !is_2d => return None,
+            (Pick::Solid(_), MouseTool::Grab) if !is_2d || self.scene_info.is_dry => return None,
             (Pick::Body(point), _) => (point, tool == MouseTool::Grab),
             (Pick::Particles(point) | Pick::Solid(point), _) => (point, false),
         };
@@ -102,7 +124,7 @@ impl View {
         let headroom = self.scene_info.cell.z_axis.z as f32 - point.z;
         let offset = match tool {
             _ if is_2d || is_body => Vec3::ZERO,
-            MouseTool::Pour => Vec3::Z * (0.45 * self.camera.extent).min(0.8 * headroom),
+            MouseTool::Pour | MouseTool::Drop => Vec3::Z * (0.45 * self.camera.extent).min(0.8 * headroom),
             _ if self.scene_info.is_fluid => Vec3::NEG_Z * 0.3 * radius,
             _ => forward * 0.4 * radius,
         };
@@ -115,6 +137,13 @@ impl View {
             MouseTool::Push => Command::Push { point: at, radius },
             MouseTool::Stir => Command::Stir { point: at, radius },
             MouseTool::Pour => Command::Pour { point: at, radius },
+            MouseTool::Drop => {
+                let relative_density = RELATIVE_DENSITIES[usize::from(self.mouse.is_heavy)];
+                return Some((
+                    Drag::Click,
+                    Command::Drop { shape: self.mouse.shape, point: at, radius, relative_density },
+                ));
+            }
             MouseTool::Heat => Command::Heat { point: at, radius, temperature: 3.0 * temperature_scale },
             MouseTool::Cool => Command::Heat { point: at, radius, temperature: 0.05 * temperature_scale },
         };
@@ -145,6 +174,7 @@ impl View {
         let by = self.pixel(position) - self.pixel(self.mouse.last);
         self.mouse.last = position;
         match self.mouse.drag?.0 {
+            Drag::Click => {}
             Drag::Orbit => self.camera.orbit(by / self.size().y),
             Drag::Pan => self.camera.pan(self.size(), by),
             Drag::Tool { point, normal, offset } => {
@@ -217,6 +247,12 @@ pub(super) fn toolbar(ui: &Ui, view: &mut View) {
                     .show_value(false)
                     .text("size"),
             );
+            if view.mouse.tool == MouseTool::Drop {
+                for shape in [BodyShape::Box, BodyShape::Sphere, BodyShape::Cylinder] {
+                    ui.selectable_value(&mut view.mouse.shape, shape, format!("{shape:?}"));
+                }
+                ui.checkbox(&mut view.mouse.is_heavy, "heavy");
+            }
         })
     });
 }

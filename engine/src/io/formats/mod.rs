@@ -20,6 +20,7 @@ mod delimited;
 mod describe;
 mod dump;
 pub(crate) mod elements;
+mod fluid_surfaces;
 mod force_field;
 mod format;
 mod gro;

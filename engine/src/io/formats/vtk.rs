@@ -1,4 +1,4 @@
-//! VTK's XML formats (docs.vtk.org, "VTK File Formats"): particles as `.vtp`, and a time series as `.pvd`.
+//! VTK's XML formats (docs.vtk.org, "VTK File Formats"): particles and surfaces as `.vtp`, and a time series as `.pvd`.
 //! The reader handles only the layout that the writer here produces.
 
 use std::io::{self, Read, Write};
@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use glam::DVec3;
 
+use super::fluid_surfaces::{free_surface, placed_points, surface_pressures};
 use super::format::FLUID_FIELDS;
-use crate::api::frame::Frame;
+use crate::api::frame::{Frame, SolidSurface};
 use crate::base::diagnostic::Diagnostic;
 use crate::io::files::open_file;
+use crate::space::mesh::IndexedMesh;
 
 /// A `<DataArray>` element, whose values are appended to the file as raw bytes.
 struct DataArray {
@@ -44,14 +46,40 @@ fn integers(name: &str, values: impl Iterator<Item = u32>) -> DataArray {
     }
 }
 
-/// Writes a `.vtp` file. Each point is also a vertex cell, without which ParaView would draw nothing.
-fn write_points(
+/// The cells of one kind, each with `width` points.
+struct Cells<'a> {
+    kind: &'static str,
+    width: usize,
+    points: &'a [u32],
+}
+
+impl Cells<'_> {
+    fn count(&self) -> u32 {
+        (self.points.len() / self.width) as u32
+    }
+
+    fn arrays(&self) -> Vec<DataArray> {
+        let ends = (1..=self.count()).map(|cell| cell * self.width as u32);
+        vec![integers("connectivity", self.points.iter().copied()), integers("offsets", ends)]
+    }
+}
+
+fn write_mesh(out: &mut impl Write, time: f64, mesh: &IndexedMesh, data: Vec<DataArray>) -> io::Result<()> {
+    let cells = [
+        Cells { kind: "Lines", width: 2, points: mesh.segments.as_flattened() },
+        Cells { kind: "Polys", width: 3, points: mesh.triangles.as_flattened() },
+    ];
+    write_file(out, time, bytemuck::cast_slice(&mesh.points), &cells, data)
+}
+
+/// Writes a `.vtp` file.
+fn write_file(
     out: &mut impl Write,
     time: f64,
     points: &[[f64; 3]],
+    cells: &[Cells],
     data: Vec<DataArray>,
 ) -> io::Result<()> {
-    let count = points.len() as u32;
     let mut offset = 0;
     writeln!(out, r#"<?xml version="1.0"?>"#)?;
     writeln!(
@@ -62,9 +90,11 @@ fn write_points(
         out,
         r#"<FieldData><DataArray type="Float64" Name="TimeValue" NumberOfTuples="1" format="ascii">{time}</DataArray></FieldData>"#
     )?;
-    writeln!(out, r#"<Piece NumberOfPoints="{count}" NumberOfVerts="{count}">"#)?;
-    let cells = vec![integers("connectivity", 0..count), integers("offsets", 1..count + 1)];
-    let groups = [("PointData", data), ("Points", vec![positions(points)]), ("Verts", cells)];
+    let counts: String =
+        cells.iter().map(|cells| format!(r#" NumberOf{}="{}""#, cells.kind, cells.count())).collect();
+    writeln!(out, r#"<Piece NumberOfPoints="{}"{counts}>"#, points.len())?;
+    let mut groups = vec![("PointData", data), ("Points", vec![positions(points)])];
+    groups.extend(cells.iter().map(|cells| (cells.kind, cells.arrays())));
     for (tag, arrays) in &groups {
         writeln!(out, "<{tag}>")?;
         for array in arrays {
@@ -94,13 +124,43 @@ pub fn write(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
             integers("species", frame.species.iter().copied()),
         ]);
     }
-    write_points(out, frame.time, &frame.positions, data)
+    // Each point is also a vertex cell, without which ParaView would draw nothing.
+    let vertices: Vec<_> = (0..frame.positions.len() as u32).collect();
+    write_file(
+        out,
+        frame.time,
+        &frame.positions,
+        &[Cells { kind: "Verts", width: 1, points: &vertices }],
+        data,
+    )
 }
 
-/// Writes points on the surfaces of the frame's solids, each with the index of its solid.
+/// Writes the surfaces of the frame's solids, ropes and cloths. Each point has the index of its own, and the pressure.
 pub fn write_solids(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
-    let owners = frame.solids.iter().zip(0..).flat_map(|(points, solid)| points.iter().map(move |_| solid));
-    write_points(out, frame.time, &frame.solids.concat(), vec![integers("solid", owners)])
+    let mut all = IndexedMesh::default();
+    for surface in &frame.solids {
+        let first = all.points.len() as u32;
+        all.points.extend(placed_points(surface));
+        all.triangles
+            .extend(surface.mesh.triangles.iter().map(|corners| corners.map(|corner| first + corner)));
+        all.segments.extend(surface.mesh.segments.iter().map(|ends| ends.map(|end| first + end)));
+    }
+    let owners = frame
+        .solids
+        .iter()
+        .zip(0..)
+        .flat_map(|(surface, solid)| surface.mesh.points.iter().map(move |_| solid));
+    write_mesh(
+        out,
+        frame.time,
+        &all,
+        vec![integers("solid", owners), floats("pressure", 1, &surface_pressures(frame))],
+    )
+}
+
+/// Writes a closed mesh around the frame's fluid.
+pub fn write_free_surface(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
+    write_mesh(out, frame.time, &free_surface(frame).map_err(io::Error::other)?, Vec::new())
 }
 
 /// A `.pvd` file is `INDEX_START`, an [`index_entry`] for each file of the series, and `INDEX_END`.
@@ -108,7 +168,7 @@ pub(super) const INDEX_START: &str =
     "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"1.0\"><Collection>\n";
 pub(super) const INDEX_END: &str = "</Collection></VTKFile>\n";
 
-/// One line of a `.pvd` file. `part` is 0 for the particles and 1 for the solids.
+/// One line of a `.pvd` file. `part` is 0 for the particles, 1 for the solids and 2 for the free surface.
 pub fn index_entry(time: f64, part: usize, file: &str) -> String {
     let file = file.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
     format!("<DataSet timestep=\"{time}\" part=\"{part}\" file=\"{file}\"/>\n")
@@ -159,13 +219,14 @@ pub(super) fn read_index(path: &Path) -> Result<Vec<SeriesEntry>, Diagnostic> {
             path.with_file_name(name.replace("&quot;", "\"").replace("&lt;", "<").replace("&amp;", "&"));
         match frames.last_mut() {
             Some(frame) if attribute(tag, "part") == Some("1") => frame.solids = Some(file),
+            Some(_) if attribute(tag, "part") == Some("2") => {}
             _ => frames.push(SeriesEntry { time, particles: file, solids: None }),
         }
     }
     if frames.is_empty() { Err(unsupported_layout(path)) } else { Ok(frames) }
 }
 
-/// Reads a `.vtp` file of particles, or of points on solids.
+/// Reads a `.vtp` file of particles, or of the surfaces of solids.
 pub(super) fn read(path: &Path) -> Result<Frame, Diagnostic> {
     parse(&read_bytes(path)?).ok_or_else(|| unsupported_layout(path))
 }
@@ -197,11 +258,20 @@ fn parse(bytes: &[u8]) -> Option<Frame> {
     let positions = vectors("position")
         .filter(|all| all.as_flattened().iter().all(|coordinate| coordinate.is_finite()))?;
     if let Some(owners) = integers("solid") {
-        let mut solids = vec![Vec::new(); owners.iter().max().map_or(0, |&last| last.min(255) as usize + 1)];
-        owners.iter().zip(positions).try_for_each(|(&owner, point)| {
-            solids.get_mut(owner as usize).map(|points| points.push(point))
-        })?;
-        return Some(Frame { solids, ..Frame::empty() });
+        // Version 0.1.0 wrote the points alone.
+        let cells = |kind: &str| -> Option<Vec<u32>> {
+            let (length, rest) = data
+                .get(attribute(head.split_once(kind)?.1, "offset")?.parse().ok()?..)?
+                .split_first_chunk()?;
+            let bytes = rest.get(..usize::try_from(u64::from_le_bytes(*length)).ok()?)?;
+            Some(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
+        };
+        let [segments, triangles] = ["<Lines>", "<Polys>"].map(|kind| cells(kind).unwrap_or_default());
+        let solids = split_by_owner(&positions, &owners, segments.as_chunks().0, triangles.as_chunks().0)?;
+        return Some(Frame {
+            solids: solids.into_iter().map(SolidSurface::at_rest).collect(),
+            ..Frame::empty()
+        });
     }
     Some(Frame {
         time: head.split_once(r#"format="ascii">"#)?.1.split('<').next()?.parse().ok()?,
@@ -212,4 +282,33 @@ fn parse(bytes: &[u8]) -> Option<Frame> {
         positions,
         ..Frame::empty()
     })
+}
+
+/// The mesh of each solid. `None` if an index is out of range, or a cell spans two solids.
+fn split_by_owner(
+    points: &[[f64; 3]],
+    owners: &[u32],
+    segments: &[[u32; 2]],
+    triangles: &[[u32; 3]],
+) -> Option<Vec<IndexedMesh>> {
+    const MAX_SOLIDS: u32 = 100_000;
+    let count = owners.last().map_or(0, |&last| last.min(MAX_SOLIDS) as usize + 1);
+    let mut meshes = vec![IndexedMesh::default(); count];
+    let mut ranks = Vec::with_capacity(points.len());
+    for (&point, &owner) in points.iter().zip(owners) {
+        let own = &mut meshes.get_mut(owner as usize)?.points;
+        ranks.push(own.len() as u32);
+        own.push(point.into());
+    }
+    let owner_of = |cell: &[u32]| {
+        let owner = owners.get(cell[0] as usize)?;
+        cell.iter().all(|&point| owners.get(point as usize) == Some(owner)).then_some(*owner as usize)
+    };
+    for ends in segments {
+        meshes[owner_of(ends)?].segments.push(ends.map(|end| ranks[end as usize]));
+    }
+    for corners in triangles {
+        meshes[owner_of(corners)?].triangles.push(corners.map(|corner| ranks[corner as usize]));
+    }
+    Some(meshes)
 }

@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
+use super::floods::{self, Flood};
 use crate::base::formula::Formula;
 use crate::base::text::{counted, quoted};
 use crate::base::units::{Quantity, QuantityKind};
 use crate::scene::reader::{Entry, Sign};
 use crate::scene::regions;
-use crate::space::{AXES, Region};
+use crate::space::{AXES, Domain, Region};
 use crate::sph::model::{FluidFill, ScalarField};
 
-pub(super) fn read(entry: &Entry) -> Option<FluidFill> {
-    let section = entry.section(&["region", "velocity", "pressure", "dye"])?;
+/// `domain` is `None` if the box is invalid.
+pub(super) fn read(entry: &Entry, domain: Option<&Domain>) -> Option<(FluidFill, Option<Flood>)> {
+    let section = entry.section(&["region", "flood", "velocity", "pressure", "dye"])?;
     let dimensions = entry.reader.dimensions.get();
     let region = section.optional("region", regions::read);
+    let flood = section.optional("flood", |entry| floods::read(entry, domain?));
     let velocity = section.optional("velocity", |entry| {
         match entry.map_items(3, |component| read_field(component, QuantityKind::VELOCITY))? {
             fields if fields.len() == dimensions => Some(fields),
@@ -30,13 +33,14 @@ pub(super) fn read(entry: &Entry) -> Option<FluidFill> {
         .map(|(name, kind)| section.optional(name, |entry| read_field(entry, kind)));
     let velocity = velocity?.unwrap_or_default();
     let zero = || ScalarField::Uniform(0.0);
-    Some(FluidFill {
+    let fill = FluidFill {
         key: section.key,
         region: region?.unwrap_or(Region::EVERYWHERE),
         velocity: std::array::from_fn(|axis| velocity.get(axis).cloned().unwrap_or_else(zero)),
         pressure: pressure?.unwrap_or_else(zero),
         dye: dye?.unwrap_or_else(zero),
-    })
+    };
+    Some((fill, flood?))
 }
 
 /// Reads an initial field: a constant, or a formula in x, y and z.

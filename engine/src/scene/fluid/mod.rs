@@ -1,34 +1,65 @@
 //! Reads a fluid (SPH) scene, table by table, into a checked model in SI units.
 
+mod bodies;
+mod cloths;
+mod copies;
 mod domain;
 mod fills;
+mod floods;
 mod gauges;
+mod joints;
 mod motion;
+mod names;
 mod openings;
 mod plates;
+mod ropes;
 mod shapes;
 mod solids;
+mod structure;
 mod tools;
 mod warnings;
+mod waves;
 
 use glam::DVec3;
 use meniscus_kernels::layout::fluid::MAX_INLETS;
 
+use self::gauges::Targets;
 use self::openings::Outlet;
 use self::plates::FluidSources;
+use self::structure::Structure;
 use super::reader::{Entry, Section, Sign};
 use super::{MAX_STAGES, MAX_STEPS};
 use crate::base::diagnostic::Key;
 use crate::base::units::QuantityKind;
 use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
+use crate::space::Domain;
 use crate::sph::model::{
-    FluidProperties, Mobility, OpeningCondition, Preset, SolidSpec, SphStage, SphStageLength, total_duration,
+    FluidProperties, Geometry, Mobility, Opening, OpeningCondition, Preset, SolidSpec, SphStage,
+    SphStageLength, total_duration,
 };
-use crate::sph::{SphModel, open_part};
+use crate::sph::{MAX_CONTACT_ANGLES, SphModel, open_part, other_contact_angles};
 
 /// The top-level keys of a fluid scene, besides those that every scene has.
-pub(super) const KEYS: [&str; 9] =
-    ["box", "fluid", "import", "fill", "solid", "inlet", "outlet", "tool", "gauge"];
+pub(super) const KEYS: [&str; 14] = [
+    "box",
+    "fluid",
+    "import",
+    "fill",
+    "solid",
+    "joint",
+    "rope",
+    "cloth",
+    "wavemaker",
+    "damping_zone",
+    "inlet",
+    "outlet",
+    "tool",
+    "gauge",
+];
+const MAX_JOINTS: usize = 20_000;
+const MAX_ROPES: usize = 500;
+/// The spacing of a scene without fluid, as a share of the box's longest edge.
+const DRY_SPACING: f64 = 0.01;
 
 /// The vapor pressure of water at 20 °C, 2.3 kPa, minus one atmosphere.
 const WATER_CAVITATION_PRESSURE: f64 = -99e3;
@@ -36,11 +67,22 @@ const WATER_CAVITATION_PRESSURE: f64 = -99e3;
 /// The box and the fluid's properties, against which the other tables are checked.
 #[derive(Clone, Copy)]
 struct FluidContext<'a> {
-    domain: &'a crate::space::Domain,
+    domain: &'a Domain,
     fluid: &'a FluidProperties,
+    is_dry: bool,
+    gravity: DVec3,
+    box_moves: bool,
+    seed: u64,
     /// How long the scene runs, as far as its stages say so.
     duration: f64,
     sources: FluidSources<'a>,
+}
+
+impl FluidContext<'_> {
+    /// As [`SphModel::up`].
+    fn up(&self) -> DVec3 {
+        (-self.domain.nonperiodic_part(self.gravity)).normalize_or(DVec3::AXES[self.domain.dimensions - 1])
+    }
 }
 
 /// Reads an optional list of at most `max` items, which is empty by default.
@@ -53,104 +95,165 @@ fn optional_list<'a, T>(
     Some(root.optional(name, |entry| entry.map_items(max, read))?.unwrap_or_default())
 }
 
-pub(super) fn read(root: &Section) -> Option<SphModel> {
+pub(super) fn read(root: &Section, seed: u64) -> Option<SphModel> {
     let fluid_box = domain::read(root);
-    let fluid = read_fluid(root);
+    let domain = fluid_box.as_ref().map(|fluid_box| &fluid_box.domain);
+    let is_dry = root.get("fluid").is_none();
+    if is_dry {
+        root.forbid(&["wavemaker", "damping_zone", "inlet", "outlet", "tool"], "in a scene without [fluid]");
+    }
+    let fluid = read_fluid(root, domain.filter(|_| is_dry));
     let stages = read_stages(root);
     let gravity = root.optional("gravity", |gravity| gravity.vector(QuantityKind::ACCELERATION));
-    let fills = optional_list(root, "fill", 1000, fills::read);
+    let fills = optional_list(root, "fill", 1000, |fill| fills::read(fill, domain));
     let domain::FluidBox { domain, wall_velocities, motion, roughness } = fluid_box?;
     let fluid = fluid?;
-    if let Some((axis, width)) = domain
-        .narrowest_periodic()
-        .filter(|narrowest| narrowest.1 < 2.0 * fluid.support_radius() * (1.0 - 1e-9))
-    {
-        let message = format!(
-            "the periodic box is {width} m wide along {}, which is less than twice the kernel's support radius",
-            crate::space::AXES[axis]
-        );
-        return root.reader.report(Key::new("fluid.spacing").diagnostic(
-            message,
-            format!("make the box at least {} spacings wide there", 4.0 * fluid.smoothing_ratio),
-        ));
+    if !is_dry {
+        check_periodic_width(root, &domain, &fluid)?;
     }
     let context = FluidContext {
         domain: &domain,
         fluid: &fluid,
+        is_dry,
+        gravity: gravity.flatten().unwrap_or(-9.81 * DVec3::AXES[domain.dimensions - 1]),
+        box_moves: motion.is_some(),
+        seed,
         duration: total_duration(stages.as_deref().unwrap_or_default()),
         sources: FluidSources::default(),
     };
-    let inlets = optional_list(root, "inlet", MAX_INLETS, |inlet| openings::read_inlet(inlet, context));
-    let gravity = gravity.map(|given| given.unwrap_or(-9.81 * DVec3::AXES[domain.dimensions - 1]));
-    let sources = FluidSources {
-        fills: fills.as_deref().unwrap_or_default(),
-        inlets: inlets.as_deref().unwrap_or_default(),
-        up: -gravity.unwrap_or_default().normalize_or_zero(),
-    };
-    let solid_context = FluidContext { sources, ..context };
-    let mut distances = Vec::new();
-    let mut solid_names = Vec::new();
-    let mut solids = optional_list(root, "solid", solids::MAX_SOLIDS, |solid| {
-        solids::read(solid, solid_context, &mut solid_names, &mut distances)
-    });
-    for note in plates::thicken(solids.as_deref_mut().unwrap_or_default(), solid_context) {
-        root.reader.note(note);
-    }
-    let outlets =
-        optional_list(root, "outlet", 50, |outlet| openings::read_outlet(outlet, context, &mut distances));
+    let openings = read_openings(root, context);
     let tools = optional_list(root, "tool", 90, |tool| tools::read_tool(tool, context));
-    let gauges = gauges::read(root, &domain, &solid_names);
-    let fills = fills?;
-    let mut openings: Vec<_> = inlets?.into_iter().map(|opening| (opening, 0.0)).collect();
-    let mut drains = Vec::new();
-    for outlet in outlets? {
-        match outlet {
-            Outlet::Drain(geometry) => drains.push(geometry),
-            Outlet::Held { opening, depth } => openings.push((opening, depth)),
-        }
-    }
-    if let Some((opening, _)) = openings.get(MAX_INLETS) {
-        return root.reader.report(opening.key.diagnostic(
-            "there are too many inlets, and outlets with a `level` or a `pressure`",
-            format!("use at most {MAX_INLETS} together"),
-        ));
-    }
-    let tools = tools?;
-    let imported = root.optional("import", |import| read_import(import, context))?;
-    if imported.is_none() && fills.is_empty() && openings.is_empty() && tools.is_empty() {
+    let imported = root.optional("import", |import| read_import(import, context));
+    let is_complete = fills.is_some() && openings.is_some() && gravity.is_some();
+    let (mut fills, floods): (Vec<_>, Vec<_>) = fills.unwrap_or_default().into_iter().unzip();
+    let Openings { openings, inlet_count, back_walls, drains, distances } = openings.unwrap_or_default();
+    let inlets = FluidSources { inlets: &openings[..inlet_count], ..FluidSources::default() };
+    let given = structure::Given { back_walls: &back_walls, distances: &distances };
+    let structure =
+        structure::read(root, FluidContext { sources: inlets, ..context }, &given, &mut fills, &floods);
+    let context = FluidContext { sources: FluidSources { fills: &fills, ..inlets }, ..context };
+    let damping_zones =
+        optional_list(root, "damping_zone", 16, |zone| waves::read_damping_zone(zone, context));
+    let Some(Structure { solids, cloths, absorbers, obstacles, distances, mut names }) = structure else {
+        return gauges::read(root, &domain, None).and(None);
+    };
+    let mut joints = Vec::new();
+    let joined = optional_list(root, "joint", MAX_JOINTS, |joint| {
+        joints::read(joint, &solids, &mut names, &mut joints)
+    });
+    let mut count = 0..;
+    let ropes =
+        optional_list(root, "rope", MAX_ROPES, |rope| ropes::read(rope, context, &mut names, count.next()?));
+    let (true, Some(_), Some(mut flexibles), Some(damping_zones), Some(tools), Some(imported)) =
+        (is_complete, joined, ropes, damping_zones, tools, imported)
+    else {
+        return gauges::read(root, &domain, None).and(None);
+    };
+    let ropes = flexibles.len();
+    flexibles.extend(cloths);
+    let has_bodies = !flexibles.is_empty() || solids.iter().any(|solid| !solid.is_fixed());
+    if imported.is_none() && fills.is_empty() && openings.is_empty() && tools.is_empty() && !has_bodies {
+        let help = "add a [[fill]], an [[inlet]], or a [[solid]] with a `density`";
         return root.reader.report_missing(
             Key::new("fill"),
-            "the scene has no fluid".into(),
-            "add a [[fill]] or an [[inlet]]",
+            "the scene has no fluid, and nothing that moves".into(),
+            help,
         );
     }
-    let mut solids = solids?;
-    solids.extend(openings.iter().map(|(opening, depth)| SolidSpec {
-        key: opening.key.clone(),
-        geometry: opening.inlet.back_wall(&domain, &fluid, *depth),
-        slip: true,
-        roughness: 0.0,
-        contact_angle: fluid.contact_angle,
-        mobility: Mobility::Fixed,
-    }));
     let mut model = SphModel {
+        gravity: context.gravity,
         domain,
         wall_velocities,
         motion,
         roughness,
-        gravity: gravity?,
         fluid,
+        is_dry,
         imported,
         fills,
         solids,
+        dropped: Vec::new(),
+        joints,
+        flexibles,
+        obstacles,
+        absorbers,
+        damping_zones,
         outlets: drains,
         distances,
         openings: Vec::new(),
         tools,
-        gauges: gauges?,
-        stages: stages?,
+        gauges: Vec::new(),
+        stages: Vec::new(),
     };
-    for (mut opening, _) in openings {
+    model.gauges = gauges::read(root, &model.domain, Some(Targets { model: &model, names: &names, ropes }))?;
+    model.stages = stages?;
+    if other_contact_angles(&model).len() > MAX_CONTACT_ANGLES {
+        let help = format!("use at most {MAX_CONTACT_ANGLES} different ones");
+        return root
+            .reader
+            .report(Key::new("solid").diagnostic("the solids have too many contact angles", help));
+    }
+    add_openings(root, &mut model, openings)?;
+    warnings::warnings(&model).into_iter().for_each(|warning| root.reader.note(warning));
+    Some(model)
+}
+
+fn check_periodic_width(root: &Section, domain: &Domain, fluid: &FluidProperties) -> Option<()> {
+    let is_too_narrow = |narrowest: &(usize, f64)| narrowest.1 < 2.0 * fluid.support_radius() * (1.0 - 1e-9);
+    let Some((axis, width)) = domain.narrowest_periodic().filter(is_too_narrow) else { return Some(()) };
+    let message = format!(
+        "the periodic box is {width} m wide along {}, which is less than twice the kernel's support radius",
+        crate::space::AXES[axis]
+    );
+    let help = format!("make the box at least {} spacings wide there", 4.0 * fluid.smoothing_ratio);
+    root.reader.report(Key::new("fluid.spacing").diagnostic(message, help))
+}
+
+/// The inlets and the outlets.
+#[derive(Default)]
+struct Openings {
+    /// The inlets, then the outlets that hold a level or a pressure; and the block behind each.
+    openings: Vec<Opening>,
+    back_walls: Vec<SolidSpec>,
+    inlet_count: usize,
+    /// The other outlets, and their distance grids.
+    drains: Vec<Geometry>,
+    distances: Vec<f32>,
+}
+
+fn read_openings(root: &Section, context: FluidContext) -> Option<Openings> {
+    let mut all = Openings::default();
+    let inlets = optional_list(root, "inlet", MAX_INLETS, |inlet| openings::read_inlet(inlet, context));
+    let outlets = optional_list(root, "outlet", 50, |outlet| {
+        openings::read_outlet(outlet, context, &mut all.distances)
+    });
+    let inlets = inlets?;
+    all.inlet_count = inlets.len();
+    for outlet in inlets.into_iter().map(|opening| Outlet::Held { opening, depth: 0.0 }).chain(outlets?) {
+        match outlet {
+            Outlet::Drain(geometry) => all.drains.push(geometry),
+            Outlet::Held { opening, depth } => {
+                let geometry = opening.inlet.back_wall(context.domain, context.fluid, depth);
+                let wall = SolidSpec::new(
+                    opening.key.clone(),
+                    geometry,
+                    context.fluid.contact_angle,
+                    Mobility::Fixed,
+                );
+                all.back_walls.push(SolidSpec { slip: true, ..wall });
+                all.openings.push(opening);
+            }
+        }
+    }
+    let Some(opening) = all.openings.get(MAX_INLETS) else { return Some(all) };
+    root.reader.report(opening.key.diagnostic(
+        "there are too many inlets, and outlets with a `level` or a `pressure`",
+        format!("use at most {MAX_INLETS} together"),
+    ))
+}
+
+/// Completes the openings with what the solids cover of them.
+fn add_openings(root: &Section, model: &mut SphModel, openings: Vec<Opening>) -> Option<()> {
+    for mut opening in openings {
         if matches!(opening.condition, OpeningCondition::Level(_))
             && model.hydrostatic_gravity() == DVec3::ZERO
         {
@@ -161,15 +264,14 @@ pub(super) fn read(root: &Section) -> Option<SphModel> {
                     .diagnostic("without gravity there is no level", "give a `pressure` instead"),
             );
         }
-        let (open_share, bottom) = open_part(&model, &opening.inlet);
+        let (open_share, bottom) = open_part(model, &opening.inlet);
         opening.bottom = bottom;
         if let (OpeningCondition::Speed(speed), true) = (&mut opening.condition, opening.has_flow_rate) {
             speed.scale /= open_share;
         }
         model.openings.push(opening);
     }
-    warnings::warnings(&model).into_iter().for_each(|warning| root.reader.note(warning));
-    Some(model)
+    Some(())
 }
 
 fn read_import(
@@ -201,7 +303,8 @@ fn read_import(
     }
 }
 
-fn read_fluid(root: &Section) -> Option<FluidProperties> {
+/// A scene without `[fluid]` gives its box as `dry_box`, and gets the defaults.
+fn read_fluid(root: &Section, dry_box: Option<&Domain>) -> Option<FluidProperties> {
     let section = root.section(
         "fluid",
         &[
@@ -217,9 +320,12 @@ fn read_fluid(root: &Section) -> Option<FluidProperties> {
         ],
     );
     let value = |name: &str, kind, sign| section.optional(name, |entry| entry.quantity(kind, sign));
-    let spacing = section
-        .require("spacing", "give the distance between particles, such as \"10 mm\"")
-        .and_then(|spacing| spacing.length());
+    let spacing = match root.get("fluid") {
+        Some(_) => section
+            .require("spacing", "give the distance between particles, such as \"10 mm\"")
+            .and_then(|spacing| spacing.length()),
+        None => dry_box.map(|domain| DRY_SPACING * domain.flatten(domain.cell.diagonal()).max_element()),
+    };
     let density = value("density", QuantityKind::DENSITY, Sign::Positive);
     let viscosity = value("viscosity", QuantityKind::VISCOSITY, Sign::NotNegative);
     let tension = value("surface_tension", QuantityKind::TENSION, Sign::NotNegative);
@@ -254,7 +360,7 @@ fn read_fluid(root: &Section) -> Option<FluidProperties> {
         surface_tension: tension?.unwrap_or(0.0),
         cavitation_pressure: cavitation_pressure?.unwrap_or(WATER_CAVITATION_PRESSURE),
         contact_angle: contact_angle?.unwrap_or(std::f64::consts::FRAC_PI_2),
-        preset: preset?.unwrap_or(Preset::ACCURATE),
+        preset: preset?.unwrap_or(if dry_box.is_some() { Preset::INTERACTIVE } else { Preset::ACCURATE }),
         smoothing_ratio: smoothing?.unwrap_or(1.5),
         sound_speed: sound_speed?,
     })

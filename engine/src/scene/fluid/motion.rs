@@ -1,4 +1,4 @@
-//! Reads the prescribed `motion` of a solid or of the box: sinusoidal, a steady rotation, or a CSV table.
+//! Reads the prescribed `motion` of a solid or of the box: sinusoidal, a steady translation or rotation, or a CSV table.
 
 use std::f64::consts::TAU;
 
@@ -10,7 +10,7 @@ use crate::bodies::motion::{MotionProfile, PrescribedMotion};
 use crate::io::formats::columns::{self, ColumnSpec};
 use crate::scene::reader::{Entry, Section, Sign};
 
-const PROFILES: [&str; 3] = ["sine", "rotation", "table"];
+const PROFILES: [&str; 4] = ["sine", "translation", "rotation", "table"];
 
 const COLUMNS: [ColumnSpec; 7] = [
     ColumnSpec { name: "time", kind: QuantityKind::TIME },
@@ -27,17 +27,22 @@ pub(super) fn read(entry: &Entry, default_center: DVec3) -> Option<PrescribedMot
     let profiles = entry.section(&PROFILES)?;
     let Some((name, settings)) = profiles.at_most_one_of(&PROFILES) else {
         return if profiles.entries().next().is_none() {
-            entry.reject("no motion is named", "use `motion.sine`, `motion.rotation` or `motion.table`")
+            entry.reject(
+                "no motion is named",
+                "use `motion.sine`, `motion.translation`, `motion.rotation` or `motion.table`",
+            )
         } else {
             None
         };
     };
     let keys: &[&str] = match name {
         "sine" => &["amplitude", "angle", "period", "ramp"],
+        "translation" => &["velocity", "ramp"],
         "rotation" => &["rate", "ramp"],
         _ => &["file"],
     };
-    let section = settings.section(&[keys, &["center", "centre"]].concat())?;
+    let centers: &[&str] = if name == "translation" { &[] } else { &["center", "centre"] };
+    let section = settings.section(&[keys, centers].concat())?;
     let center = section
         .at_most_one_of(&["center", "centre"])
         .map_or(Some(default_center), |given| given.1.vector(QuantityKind::LENGTH));
@@ -60,13 +65,19 @@ pub(super) fn read(entry: &Entry, default_center: DVec3) -> Option<PrescribedMot
                 ramp: ramp?,
             }
         }
-        "rotation" => MotionProfile::Rotation {
-            angular_velocity: read_axial_vector(
-                &section.require("rate", "give an angular velocity, such as [0, 0, \"30 rpm\"]")?,
-                read_rate,
-            )?,
-            ramp: ramp?,
-        },
+        "translation" => {
+            let velocity = section
+                .require("velocity", "give a vector, such as [0.5, 0, 0]")?
+                .vector(QuantityKind::VELOCITY);
+            MotionProfile::Steady { velocity: [velocity?, DVec3::ZERO], ramp: ramp? }
+        }
+        "rotation" => {
+            let rate = section.require("rate", "give an angular velocity, such as [0, 0, \"30 rpm\"]")?;
+            MotionProfile::Steady {
+                velocity: [DVec3::ZERO, read_axial_vector(&rate, read_rate)?],
+                ramp: ramp?,
+            }
+        }
         _ => read_table(&section)?,
     };
     Some(PrescribedMotion { center: center?, profile })
@@ -128,4 +139,13 @@ fn read_table(section: &Section) -> Option<MotionProfile> {
         );
     }
     Some(motion.profile)
+}
+
+pub(super) fn read_direction(entry: &Entry) -> Option<DVec3> {
+    match entry.vector(QuantityKind::NUMBER)? {
+        direction if direction.length() < 1e-9 => {
+            entry.reject("this direction has no length", "give a vector that is not zero")
+        }
+        direction => Some(direction.normalize()),
+    }
 }

@@ -3,6 +3,7 @@
 use glam::{DVec3, Vec3};
 use meniscus_kernels::layout::fluid::SdfShape;
 
+use super::motion::read_direction;
 use super::tools::{read_active_interval, read_dye, read_width};
 use super::{FluidContext, shapes};
 use crate::base::formula::Formula;
@@ -86,15 +87,6 @@ fn read_condition(section: &Section, context: FluidContext, area: f64) -> Option
     })
 }
 
-fn read_direction(entry: &Entry) -> Option<DVec3> {
-    match entry.vector(QuantityKind::NUMBER)? {
-        direction if direction.length() < 1e-9 => {
-            entry.reject("this direction has no length", "give the direction of the flow")
-        }
-        direction => Some(direction.normalize()),
-    }
-}
-
 pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Opening> {
     let keys = ["position", "direction", "radius", "size", "profile", "dye", "start", "stop"];
     let section = entry.section(&[&keys[..], &CONDITIONS].concat())?;
@@ -151,7 +143,8 @@ pub(super) fn read_inlet(entry: &Entry, context: FluidContext) -> Option<Opening
 
 pub(super) fn read_outlet(entry: &Entry, context: FluidContext, distances: &mut Vec<f32>) -> Option<Outlet> {
     let section = entry.section(&[&shapes::KEYS[..], &["level", "pressure", "direction", "dye"]].concat())?;
-    let geometry = shapes::read(&section, context, shapes::ShapeRole::Outlet, distances);
+    let geometry =
+        shapes::read(&section, context, shapes::ShapeRole::Outlet, distances).map(|shape| shape.geometry);
     if section.get("level").or(section.get("pressure")).is_none() {
         section.forbid(&["direction", "dye"], "unless the outlet has a `level` or a `pressure`");
         return geometry.map(Outlet::Drain);

@@ -5,6 +5,7 @@ use glam::{DVec3, Vec3};
 use meniscus_kernels::layout::fluid::SdfShape;
 
 use super::FluidContext;
+use super::floods::Flood;
 use crate::base::text::significant;
 use crate::space::mesh::{Thickening, kept_skin};
 use crate::sph::model::{FluidFill, FluidProperties, Geometry, Mobility, Opening, SolidSpec};
@@ -14,12 +15,13 @@ const SAMPLES: u32 = 16;
 /// An inlet wets what lies within this many spacings before it.
 const INLET_REACH: f64 = 6.0;
 
-/// Where the fluid comes from, and which way it falls.
+/// Where the fluid comes from.
 #[derive(Clone, Copy, Default)]
 pub(super) struct FluidSources<'a> {
     pub fills: &'a [FluidFill],
     pub inlets: &'a [Opening],
-    pub up: DVec3,
+    /// One for each of the `fills`, if they have yet to be flooded.
+    pub floods: &'a [Option<Flood>],
 }
 
 /// The thickness at which the first layers of particles on the two sides of a wall are out of each other's
@@ -29,6 +31,24 @@ pub(super) fn wall_thickness(fluid: &FluidProperties) -> f64 {
 }
 
 impl FluidContext<'_> {
+    /// Whether fluid starts at a point, unless a solid is in the way.
+    pub(super) fn starts_wet(&self, point: DVec3) -> bool {
+        let is_below_level = |fill: usize| {
+            self.sources
+                .floods
+                .get(fill)
+                .and_then(Option::as_ref)
+                .is_none_or(|flood| point.dot(self.up()) <= flood.level)
+        };
+        self.domain.contains(point)
+            && self
+                .sources
+                .fills
+                .iter()
+                .enumerate()
+                .any(|(index, fill)| fill.region.contains(point) && is_below_level(index))
+    }
+
     /// Whether fluid starts at a point, or enters there.
     pub(super) fn is_wet(&self, point: DVec3) -> bool {
         let is_before = |opening: &Opening| {
@@ -36,9 +56,7 @@ impl FluidContext<'_> {
             (0.0..INLET_REACH * self.fluid.spacing).contains(&local.x)
                 && opening.inlet.section.contains(local)
         };
-        self.domain.contains(point)
-            && (self.sources.fills.iter().any(|fill| fill.region.contains(point))
-                || self.sources.inlets.iter().any(is_before))
+        self.starts_wet(point) || (self.domain.contains(point) && self.sources.inlets.iter().any(is_before))
     }
 
     /// The axis across a box or a disc with these `half` extents, if it is too thin, and wide enough to keep
@@ -48,7 +66,8 @@ impl FluidContext<'_> {
         let is_wide = |axis: usize| 2.0 * half[axis] > self.fluid.support_radius();
         let thin = axes.clone().find(|&axis| 2.0 * half[axis] < wall_thickness(self.fluid) * (1.0 - 1e-6))?;
         let is_flat = kind == SdfShape::BOX || (kind == SdfShape::CYLINDER && thin == 0);
-        (is_flat && axes.into_iter().all(|axis| axis == thin || is_wide(axis))).then_some(thin)
+        (is_flat && !self.is_dry && axes.into_iter().all(|axis| axis == thin || is_wide(axis)))
+            .then_some(thin)
     }
 }
 
@@ -97,10 +116,12 @@ impl Plate {
     fn kept_side(&self, context: FluidContext, plates: &[Plate]) -> f64 {
         // A dry wall that stands on the rim of a dry floor has its inside towards that floor.
         let floor = plates.iter().find(|other| {
-            let is_below = |edge: DVec3| (self.geometry.pose.rotation * edge).dot(context.sources.up) < 0.0;
+            let is_below = |edge: DVec3| {
+                (self.geometry.pose.rotation * edge).dot(-context.gravity.normalize_or_zero()) < 0.0
+            };
             self.edges(context).any(|edge| is_below(edge) && self.stands_on(other, context, edge))
         });
-        let facing = floor.map_or(context.sources.up, |floor| {
+        let facing = floor.map_or(-context.gravity.normalize_or_zero(), |floor| {
             (floor.geometry.pose.position - self.geometry.pose.position).normalize_or_zero()
         });
         let sides = [1.0, -1.0];

@@ -1,90 +1,113 @@
-//! Reads `[[solid]]`. A solid is fixed, follows a prescribed `motion`, or is a free body with a `density`.
+//! Reads `[[solid]]`. A solid is fixed, follows a prescribed `motion`, or is a free body with a `density` or a `mass`.
 
 use std::f64::consts::PI;
 
-use meniscus_kernels::layout::fluid;
-
-use super::motion::{self, read_axial_vector, read_rate};
-use super::{FluidContext, shapes};
-use crate::base::text::quoted;
+use super::copies::Copies;
+use super::names::{Named, Names};
+use super::shapes::{self, ShapeRole};
+use super::{FluidContext, bodies, motion};
+use crate::base::text::grouped;
 use crate::base::units::QuantityKind;
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::space::SIDES;
-use crate::sph::model::{Mobility, SolidSpec};
+use crate::sph::model::{Geometry, MAX_SOLIDS, Mobility, SolidSpec};
 
-pub(super) const MAX_SOLIDS: usize = 40;
-/// Each inlet adds a solid behind its opening, so inlets count towards the kernels' limit on solids.
-const _: () = assert!(MAX_SOLIDS + fluid::MAX_INLETS + SIDES.len() <= fluid::MAX_SOLIDS);
+const KEYS: [&str; 10] = [
+    "name",
+    "slip",
+    "roughness",
+    "contact_angle",
+    "friction",
+    "restitution",
+    "copies",
+    "motion",
+    "density",
+    "mass",
+];
 
-/// Appends the solid's name, or an empty string, to `names`.
+/// Appends the solid, or all its copies, to `solids`.
 pub(super) fn read(
     entry: &Entry,
     context: FluidContext,
-    names: &mut Vec<String>,
+    names: &mut Names,
     distances: &mut Vec<f32>,
-) -> Option<SolidSpec> {
-    let section = entry.section(
-        &[
-            &shapes::KEYS[..],
-            &[
-                "name",
-                "slip",
-                "roughness",
-                "contact_angle",
-                "motion",
-                "density",
-                "velocity",
-                "angular_velocity",
-            ],
-        ]
-        .concat(),
-    )?;
-    let name = section.optional("name", |entry| match entry.text()? {
-        name if name == "box" || SIDES.contains(&name) || names.iter().any(|earlier| earlier == name) => {
-            entry.reject(format!("the name {} is taken", quoted(name)), "choose another")
-        }
-        name => Some(name),
-    });
-    names.push(name.flatten().unwrap_or_default().into());
-    let kind = section.at_most_one_of(&["motion", "density"]);
-    let role = match kind {
-        Some(("density", _)) => shapes::ShapeRole::Free,
-        Some(_) => shapes::ShapeRole::Driven,
-        None => shapes::ShapeRole::Fixed,
-    };
-    if role != shapes::ShapeRole::Free {
-        section.forbid(&["velocity", "angular_velocity"], "unless a `density` makes the solid a free body");
+    solids: &mut Vec<SolidSpec>,
+) -> Option<()> {
+    let section = entry.section(&[&shapes::KEYS[..], &KEYS, &bodies::KEYS].concat())?;
+    let copies = section.optional("copies", Copies::read);
+    let count = copies.as_ref().and_then(Option::as_ref).map_or(1.0, Copies::count);
+    if solids.len() as f64 + count > MAX_SOLIDS as f64 {
+        return entry.reject(
+            "with these copies the scene has too many solids",
+            format!("use at most {}", grouped(MAX_SOLIDS as u64)),
+        );
     }
-    let geometry = shapes::read(&section, context, role, distances);
+    let first = SIDES.len() + solids.len();
+    names.read(&section, Named::Solids(first..first + count as usize));
+    let solid = read_solid(&section, context, distances)?;
+    let Some(copies) = copies? else {
+        solids.push(solid);
+        return Some(());
+    };
+    let copy = |pose| SolidSpec { geometry: Geometry { pose, ..solid.geometry }, ..solid.clone() };
+    solids.extend(copies.poses(solid.geometry.pose, context.seed, first).map(copy));
+    Some(())
+}
+
+fn read_solid(section: &Section, context: FluidContext, distances: &mut Vec<f32>) -> Option<SolidSpec> {
+    let kind = section.at_most_one_of(&["motion", "density", "mass"]);
+    let role = match kind {
+        Some(("motion", _)) => ShapeRole::Driven,
+        Some(_) => ShapeRole::Free,
+        None => ShapeRole::Fixed,
+    };
+    if role != ShapeRole::Free {
+        section.forbid(&bodies::KEYS, "unless a `density` or a `mass` makes the solid a free body");
+    }
+    if role == ShapeRole::Driven {
+        section.forbid(&["copies"], "for a solid with a `motion`");
+    }
+    let shape = shapes::read(section, context, role, distances);
     let slip = section.flag("slip");
-    let roughness = read_roughness(&section, !slip);
+    let roughness = read_roughness(section, !slip);
     let contact_angle = section.optional("contact_angle", read_contact_angle);
-    let mobility = match kind {
-        Some(("density", density)) => {
-            let velocity = section.optional("velocity", |velocity| velocity.vector(QuantityKind::VELOCITY));
-            let angular_velocity = section.optional("angular_velocity", |angular_velocity| {
-                read_axial_vector(angular_velocity, read_rate)
-            });
-            Mobility::Free {
-                density: density.quantity(QuantityKind::DENSITY, Sign::Positive)?,
-                velocity: velocity?.unwrap_or_default(),
-                angular_velocity: angular_velocity?.unwrap_or_default(),
-            }
+    let friction = read_friction(section);
+    let restitution = section.optional("restitution", |entry| {
+        match entry.quantity(QuantityKind::NUMBER, Sign::NotNegative)? {
+            restitution @ ..=1.0 => Some(restitution),
+            _ => entry.reject(
+                "`restitution` cannot be above 1",
+                "it is the speed after a bounce over that before it",
+            ),
         }
-        Some((_, given)) => Mobility::Driven(motion::read(
+    });
+    let mobility = match kind {
+        Some(("motion", given)) => Mobility::Driven(motion::read(
             &given,
-            geometry.as_ref().map_or(Default::default(), |geometry| geometry.pose.position),
+            shape.as_ref().map_or(Default::default(), |shape| shape.geometry.pose.position),
         )?),
+        Some(amount) => Mobility::Free(Box::new(bodies::read(section, amount, shape.as_ref())?)),
         None => Mobility::Fixed,
     };
+    let shape = shape?;
+    let plain = SolidSpec::new(
+        section.key.clone(),
+        shape.geometry,
+        contact_angle?.unwrap_or(context.fluid.contact_angle),
+        mobility,
+    );
     Some(SolidSpec {
-        key: section.key,
-        geometry: geometry?,
+        mesh: shape.mesh,
         slip,
         roughness: roughness?,
-        contact_angle: contact_angle?.unwrap_or(context.fluid.contact_angle),
-        mobility,
+        friction: friction?.unwrap_or(plain.friction),
+        restitution: restitution?.unwrap_or(plain.restitution),
+        ..plain
     })
+}
+
+pub(super) fn read_friction(section: &Section) -> Option<Option<f64>> {
+    section.optional("friction", |entry| entry.quantity(QuantityKind::NUMBER, Sign::NotNegative))
 }
 
 pub(super) fn read_roughness(section: &Section, has_friction: bool) -> Option<f64> {

@@ -5,6 +5,8 @@ use std::f64::consts::FRAC_PI_2;
 use glam::{DVec3, Vec3};
 
 use crate::base::text::{quoted, significant};
+use crate::bodies::flexible::spec::Pin;
+use crate::bodies::motion::MotionProfile;
 use crate::space::SIDES;
 use crate::sph::SphModel;
 use crate::sph::model::{Gauge, Mobility, Opening, OpeningCondition, SolidSpec, ToolAction};
@@ -86,13 +88,27 @@ pub(super) fn warnings(model: &SphModel) -> Vec<String> {
     for solid in model.solids.iter().filter(|solid| matches!(solid.mobility, Mobility::Free { .. })) {
         if let Some(side) = violated_wall(model, center(solid), 0.0) {
             warnings.push(format!(
-                "{} starts behind the wall at {}: check its `position`",
+                "{} starts behind the wall at {}: check its `position`, and any `copies`",
                 solid.key, SIDES[side]
             ));
         } else if let Some(other) = enclosing_solid(center(solid), 0.5) {
             warnings.push(format!(
                 "{} starts with its center inside {}, and may be ejected",
                 solid.key, other.key
+            ));
+        }
+    }
+    for flexible in &model.flexibles {
+        let far_solid = |pin: &Pin| {
+            let solid = model.solids.get(pin.solid.checked_sub(SIDES.len())?)?;
+            let gap =
+                solid.geometry.distance(&model.distances, &model.domain, flexible.nodes[pin.node].position);
+            (gap > solid.geometry.bounding_radius()).then_some(&solid.key)
+        };
+        if let Some(solid) = flexible.pins.iter().find_map(far_solid) {
+            warnings.push(format!(
+                "{} is tied to {solid} at a point far from it: check the positions, and the order of the names",
+                flexible.key
             ));
         }
     }
@@ -144,6 +160,9 @@ fn violated_wall(model: &SphModel, point: DVec3, depth: f64) -> Option<usize> {
 /// The time at which the center of a solid with prescribed motion first leaves the box through a wall.
 fn time_leaving_box(model: &SphModel, solid: &SolidSpec) -> Option<f64> {
     let Mobility::Driven(motion) = &solid.mobility else { return None };
+    if matches!(motion.profile, MotionProfile::Stroke { .. }) {
+        return None;
+    }
     let center = center(solid);
     let (low, high) = model.domain.bounds();
     let beyond = |point: DVec3, side: usize| [low - point, point - high][side % 2][side / 2] > 0.0;

@@ -7,6 +7,7 @@ pub(super) type Aabb = (DVec3, DVec3);
 
 /// A binary tree with one box in each leaf.
 /// Each node splits its boxes into two halves along its longest axis.
+#[derive(Debug)]
 pub(super) enum Bvh {
     Empty,
     /// One box, with the index that the caller gave it.

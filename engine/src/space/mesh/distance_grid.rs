@@ -56,6 +56,14 @@ impl DistanceGrid {
         (self.nodes - 1).as_dvec3() * self.step / 2.0
     }
 
+    /// Keeps only the middle layer, twice, as a grid must have two: the field of a prism along z.
+    pub(crate) fn flatten(&mut self) {
+        let layer = self.nodes.x as usize * self.nodes.y as usize;
+        self.distances = self.distances[self.nodes.z as usize / 2 * layer..][..layer].repeat(2);
+        self.nodes.z = 2;
+        self.low.z = -self.step / 2.0;
+    }
+
     /// A grid over the box from `low` to `high`, with every node far from any surface.
     pub(super) fn blank(low: DVec3, high: DVec3, spacing: f64) -> Self {
         let nodes = Self::node_counts(low, high, spacing);

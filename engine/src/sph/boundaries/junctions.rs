@@ -3,34 +3,26 @@
 //! finds that share for force gauges.
 
 use glam::{DVec3, IVec3, Vec3};
-use meniscus_kernels::layout::fluid::{BoundarySite, Junction, SIDES, kind};
-use meniscus_kernels::layout::{ParticleColumns, Position, Velocity};
+use meniscus_kernels::layout::fluid::{BoundarySite, Junction, SIDES};
 use rayon::prelude::*;
 
-use crate::sph::model::{Mobility, SphModel};
+use crate::sph::model::{Mobility, SolidSpec, SphModel};
 
 /// The junction of each boundary particle, by id. Empty if no gauge needs any.
-pub(crate) fn junctions(
-    model: &SphModel,
-    sites: &[BoundarySite],
-    columns: &ParticleColumns,
-) -> Vec<Junction> {
+pub(crate) fn junctions(model: &SphModel, sites: &[BoundarySite]) -> Vec<Junction> {
     let is_gauged: Vec<_> =
         (0..SIDES + model.solids.len()).map(|solid| model.has_force_gauge(solid)).collect();
     if !is_gauged.contains(&true) || fixed_solids(model).next().is_none() {
         return Vec::new();
     }
-    let of_particle = |(&Position { kind, .. }, &Velocity { id, .. })| {
-        let base = Base { model, owner: kind::owner(kind) };
-        let site = sites.get(id as usize).filter(|_| base.owner < is_gauged.len())?;
-        Some((id, base.junction(Vec3::from(site.position).as_dvec3(), &is_gauged)?))
+    let of_site = |site: &BoundarySite| {
+        let base = Base { model, owner: site.owner as usize };
+        (base.owner < is_gauged.len())
+            .then(|| base.junction(Vec3::from(site.position).as_dvec3(), &is_gauged))
+            .flatten()
+            .unwrap_or_default()
     };
-    let particles = columns.positions.par_iter().zip(&columns.velocities);
-    let mut junctions = vec![Junction::default(); sites.len()];
-    for (id, junction) in particles.filter_map(of_particle).collect::<Vec<_>>() {
-        junctions[id as usize] = junction;
-    }
-    junctions
+    sites.par_iter().map(of_site).collect()
 }
 
 /// The indices of the fixed solids among the scene's.
@@ -61,11 +53,16 @@ impl Base<'_> {
     }
 
     /// The nearest fixed solid other than the base, as an index among the scene's, and the signed distance.
+    /// Without one in reach, the distance is that reach.
     fn nearest_solid(&self, point: DVec3) -> (usize, f64) {
-        let others = fixed_solids(self.model).filter(|&solid| SIDES + solid != self.owner);
-        others
-            .map(|solid| (solid, self.distance_to(solid, point)))
-            .fold((0, f64::INFINITY), |nearest, other| if other.1 < nearest.1 { other } else { nearest })
+        let model = self.model;
+        let is_other = |solid: usize| {
+            SIDES + solid != self.owner && model.solids.get(solid).is_some_and(SolidSpec::is_fixed)
+        };
+        model.obstacles.near(model.shape_context(), point).filter(|&(solid, _)| is_other(solid)).fold(
+            (0, model.fluid.reach()),
+            |nearest, other| if other.1 < nearest.1 { other } else { nearest },
+        )
     }
 
     /// `site` is in the base's frame. `None` if the base is not fixed.

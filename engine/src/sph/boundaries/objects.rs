@@ -2,7 +2,7 @@
 //! CUDA twin: `kernels/cuda/sph/objects.cuh`.
 
 use glam::{Mat3A, Vec3A, Vec4};
-use meniscus_kernels::layout::fluid::{MAX_INLETS, SIDES, SdfShape, SphObject};
+use meniscus_kernels::layout::fluid::{MAX_INLETS, ObjectGrid, SIDES, SdfShape, SphObject};
 
 use crate::bodies::shape::{outward_normal, signed_distance};
 
@@ -63,16 +63,33 @@ pub(crate) fn parabolic_profile(is_round: bool, y: f32, z: f32) -> f32 {
 const BUFFER_CLEARANCE: f32 = 0.02;
 
 pub(crate) struct ObjectSet<'a> {
-    /// Solids and outlets.
+    /// Solids, outlets, and the points of cloths and ropes.
     pub obstacles: &'a [SphObject],
-    /// Inlet buffers and the forcing regions of tools.
+    /// Inlet buffers, damping zones and the forcing regions of tools.
     pub tools: &'a [SphObject],
     pub distances: &'a [f32],
     pub period: Vec3A,
     pub dt: f32,
+    pub grid: &'a ObjectGrid,
+    pub lists: &'a [u32],
 }
 
 impl ObjectSet<'_> {
+    /// The indices of the obstacles near a point, other than the sides of the box, in rising order.
+    #[inline(always)]
+    pub(crate) fn near(&self, point: Vec3A) -> impl DoubleEndedIterator<Item = usize> {
+        self.grid.list_at(self.lists, point.into()).iter().map(|&index| index as usize)
+    }
+
+    /// The acceleration that the drag of ropes gives the fluid at `position`.
+    pub(crate) fn rope_reaction(&self, support_radius: f32, position: Vec3A) -> Vec3A {
+        let near = self.near(position).map(|index| &self.obstacles[index]);
+        near.filter(|point| point.flags & SphObject::DRAGS != 0).fold(Vec3A::ZERO, |sum, point| {
+            let distance = minimum_image(position - v(point.center), self.period).length();
+            sum + v(point.reaction) * (1.0 - distance / support_radius).max(0.0).powi(3)
+        })
+    }
+
     /// Applies tools and inlets to a particle's velocity. Returns the index of the buffer that it is in.
     #[inline]
     pub(crate) fn apply_tools(&self, position: Vec3A, kick_dt: f32, velocity: &mut Vec3A) -> Option<usize> {
@@ -89,6 +106,12 @@ impl ObjectSet<'_> {
                     * kick_dt;
                 *velocity += (velocity_at(tool, arm) - arm * tool.inward_rate - *velocity)
                     * (relaxation / (1.0 + relaxation));
+            } else if tool.role == SphObject::DAMPING {
+                let depth = 0.5 + 0.5 * arm.dot(v(tool.axes[0])) / tool.shape.size[0];
+                if depth > 0.0 && depth <= 1.0 {
+                    let relaxation = depth * depth * tool.relaxation_rate * kick_dt;
+                    *velocity += (velocity_at(tool, arm) - *velocity) * (relaxation / (1.0 + relaxation));
+                }
             } else if signed_distance(&tool.shape, self.distances, to_local(tool, arm)) < 0.0 {
                 (*velocity, buffer) = (buffer_velocity(tool, arm), Some(index));
             }
@@ -173,7 +196,7 @@ impl ObjectSet<'_> {
                 }
             }
         }
-        for object in self.obstacles[SIDES..].iter().rev() {
+        for object in self.near(position + *displacement).rev().map(|index| &self.obstacles[index]) {
             is_in_outlet |= self.push_out_of(object, clearance, position, displacement, velocity);
         }
         if sides.are_within(1.5 * clearance, position + *displacement) {

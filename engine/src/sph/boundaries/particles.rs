@@ -151,10 +151,9 @@ pub(crate) fn solid_cut_cells(model: &SphModel, index: usize, whole: bool) -> Ve
     // A fixed solid excludes the box's walls and earlier fixed solids, so that no volume counts twice.
     let clipped_distance = |position: DVec3| {
         let point = geometry.pose.apply(position);
-        let earlier = model.solids[..index]
-            .iter()
-            .filter(|other| is_fixed && matches!(other.mobility, Mobility::Fixed));
-        let others = earlier.map(|other| other.geometry.distance(&model.distances, domain, point));
+        let near = is_fixed.then(|| model.obstacles.near(model.shape_context(), point)).into_iter().flatten();
+        let others =
+            near.filter(|&(other, _)| other < index && model.solids[other].is_fixed()).map(|(_, gap)| gap);
         let sides = (0..domain.dimensions).filter(|_| is_fixed).map(|axis| {
             let box_center = if domain.is_periodic(axis) {
                 geometry.pose.position[axis]

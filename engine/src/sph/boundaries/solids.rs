@@ -1,17 +1,27 @@
-//! The poses and velocities of the box's sides, the solids and the outlets, and their update in each step.
+//! The present state of the box's sides, the solids, the outlets, the ropes and the cloths, and their objects.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use glam::{DMat3, DVec3, Vec3};
-use meniscus_kernels::layout::fluid::{SIDES, SdfShape, SphObject};
+use meniscus_kernels::layout::fluid::{SIDES, SdfShape, SphObject, WALL_SUMS};
 
+use super::free_bodies::{BodyCells, overlap_error};
 use super::immersion::Immersion;
-use super::particles::solid_cut_cells;
+use super::points;
+use crate::api::frame::SolidSurface;
 use crate::base::diagnostic::Diagnostic;
-use crate::bodies::contact;
-use crate::bodies::motion::{Pose, SpatialVector};
-use crate::bodies::rigid_body::RigidBody;
+use crate::bodies::flexible::spec::FlexibleKind;
+use crate::bodies::free_body::FreeBody;
+use crate::bodies::mechanics::Mechanics;
+use crate::bodies::motion::Pose;
+use crate::bodies::nearby::{NearbySolids, PlacedShape};
 use crate::bodies::solid::SolidState;
+use crate::bodies::surface::surface;
 use crate::space::BoundaryKind;
-use crate::sph::model::{Geometry, Mobility, SphModel};
+use crate::space::mesh::IndexedMesh;
+use crate::sph::model::{Geometry, SphModel};
+use crate::sph::waves::absorption::AbsorberState;
 
 /// The fraction by which a body's contact pressure moves towards the pressure at the contact's rim per step.
 const CONTACT_PRESSURE_RELAXATION: f64 = 0.05;
@@ -26,16 +36,6 @@ fn contact_pressure(model: &SphModel, solid: &SolidState) -> f64 {
 pub(crate) fn relax_contact_pressure(model: &SphModel, solid: &mut SolidState, excess: Option<f64>) {
     let relaxed = excess.map(|excess| contact_pressure(model, solid) + CONTACT_PRESSURE_RELAXATION * excess);
     solid.body.iter_mut().for_each(|body| body.contact_pressure = relaxed);
-}
-
-/// The angle to give the back ends, so that drops and menisci come out at `angle`. They would fall short of
-/// it by 2°, and by more where it is obtuse in 2D, or acute in 3D.
-fn calibrated_angle(model: &SphModel, angle: f64) -> f64 {
-    let more = match model.domain.dimensions {
-        2 => 0.12 * angle.cos().min(0.0).powi(2),
-        _ => 0.16 * angle.cos().max(0.0),
-    };
-    (angle + 0.035 + more).min(std::f64::consts::PI)
 }
 
 /// A solid as the back ends take it. `origin` is that of the cell grid.
@@ -63,15 +63,20 @@ pub(crate) fn to_object(model: &SphModel, solid: &SolidState, origin: DVec3) -> 
 }
 
 /// The six sides of the box, then the scene's solids, then the outlets.
-#[derive(Clone)]
 pub(crate) struct Solids {
     pub states: Vec<SolidState>,
     /// One for each of the `states`. It means nothing unless that is a free body or a thickened plate.
     pub immersions: Vec<Immersion>,
-    /// One for each of the `states`: the pressure on its wetted surface, averaged over that and over time.
+    /// For each of the `WallSums`: the pressure on its wetted surface, averaged over that and over time.
     pub mean_pressures: Vec<f64>,
-    /// For each of the scene's solids, points just under its surface in its own frame, for output.
-    pub outlines: Vec<Vec<DVec3>>,
+    /// One for each of the `states`: its surface, once a frame has needed that.
+    surfaces: Vec<OnceLock<Arc<IndexedMesh>>>,
+    pub mechanics: Mechanics,
+    /// For each rope and cloth: its [`points::full_weight`].
+    pub full_weights: Vec<f64>,
+    pub absorbers: Vec<AbsorberState>,
+    /// Of all objects but the sides and the tools.
+    pub nearby: NearbySolids,
     /// The transform from the box's frame to the world.
     pub box_pose: Pose,
     /// False until the first step, before which there is no earlier velocity to take an acceleration from.
@@ -105,59 +110,98 @@ fn side(model: &SphModel, side: usize) -> SolidState {
     )
 }
 
+/// The states of the scene's solids at the start.
+fn starting_states(model: &SphModel) -> Result<Vec<SolidState>, Diagnostic> {
+    let mut states = Vec::new();
+    let mut is_thickened = Vec::new();
+    let mut overlaps = Vec::new();
+    for copies in model.solids.chunk_by(|a, b| b.is_copy_of(a)) {
+        let first = states.len();
+        if copies[0].body().is_none() {
+            let flags = if copies[0].is_fixed() { 0 } else { SphObject::MOVES };
+            states.push(SolidState { flags, ..SolidState::at_rest(&copies[0].geometry, SphObject::SOLID) });
+            is_thickened.push(false);
+            continue;
+        }
+        let cells = BodyCells::new(model, first)?;
+        is_thickened.resize(first + copies.len(), cells.is_thickened(model, first));
+        for index in first..first + copies.len() {
+            states.push(cells.starting_state(model, index));
+            overlaps.extend(cells.overlap(model, index).map(|(other, depth)| ([index, other], depth)));
+        }
+    }
+    // Thickening can make bodies overlap that do not in the scene. They are pushed apart gently.
+    match overlaps.into_iter().rfind(|(pair, _)| !pair.iter().any(|&solid| is_thickened[solid])) {
+        Some((pair, depth)) => Err(overlap_error(model, pair, depth)),
+        None => Ok(states),
+    }
+}
+
 impl Solids {
     pub(crate) fn new(model: &SphModel) -> Result<Self, Diagnostic> {
         let mut states: Vec<_> = (0..SIDES).map(|index| side(model, index)).collect();
-        for (index, solid) in model.solids.iter().enumerate() {
-            let mut state = SolidState::at_rest(&solid.geometry, SphObject::SOLID);
-            if let Mobility::Free { density, velocity, angular_velocity } = solid.mobility {
-                let cut_cells = solid_cut_cells(model, index, true);
-                if cut_cells.is_empty() {
-                    return Err(solid.key.diagnostic(
-                        "this body is too small for the spacing",
-                        "enlarge it, or lower `fluid.spacing`",
-                    ));
-                }
-                state.velocity = SpatialVector { linear: velocity, angular: angular_velocity };
-                let body = RigidBody::new(
-                    model.shape_context(),
-                    &solid.geometry,
-                    &cut_cells,
-                    density,
-                    state.velocity,
-                );
-                state.shape.center = (Vec3::from(state.shape.center) - body.center_of_mass.as_vec3()).into();
-                state.bounding_radius += body.center_of_mass.length();
-                state.pose = body.pose;
-                state.flags = SphObject::FREE_BODY;
-                state.body = Some(body);
-            }
-            state.flags |= if matches!(solid.mobility, Mobility::Fixed) { 0 } else { SphObject::MOVES };
-            states.push(state);
-        }
-        states
-            .iter_mut()
-            .for_each(|state| state.flags |= if model.motion.is_some() { SphObject::MOVES } else { 0 });
+        states.extend(starting_states(model)?);
         for (index, state) in states.iter_mut().enumerate() {
+            state.flags |= if model.motion.is_some() { SphObject::MOVES } else { 0 };
             if state.body.is_none() && model.has_force_gauge(index) {
                 state.flags |= SphObject::GAUGED;
             }
         }
+        model.absorbers.iter().for_each(|absorber| states[absorber.solid].flags |= SphObject::COUPLED);
         states.extend(model.outlets.iter().map(|outlet| SolidState::at_rest(outlet, SphObject::OUTLET)));
-        Ok(Self {
+        let mut this = Self {
             immersions: vec![Immersion::default(); states.len()],
-            mean_pressures: vec![0.0; states.len()],
+            mean_pressures: vec![0.0; WALL_SUMS],
+            surfaces: vec![OnceLock::new(); states.len()],
+            mechanics: Mechanics::new(model.assembly(), &states),
+            full_weights: model.flexibles.iter().map(|spec| points::full_weight(model, spec)).collect(),
+            absorbers: vec![AbsorberState::default(); model.absorbers.len()],
+            nearby: NearbySolids::default(),
             states,
-            outlines: Vec::new(),
             box_pose: Pose::IDENTITY,
             has_moved: false,
-        })
+        };
+        this.update_nearby(model);
+        Ok(this)
+    }
+
+    pub(crate) fn insert(&mut self, index: usize, state: SolidState) {
+        self.states.insert(index, state);
+        self.immersions.insert(index, Immersion::default());
+        self.surfaces.insert(index, OnceLock::new());
+        self.nearby.invalidate();
+    }
+
+    pub(crate) fn remove(&mut self, indices: Range<usize>) {
+        self.states.drain(indices.clone());
+        self.immersions.drain(indices.clone());
+        self.surfaces.drain(indices);
+        self.nearby.invalidate();
+    }
+
+    /// Must follow any change of a pose.
+    pub(crate) fn update_nearby(&mut self, model: &SphModel) {
+        // A body feels the water in a contact up to a support radius away, and a height gauge looks three spacings far.
+        let reach = model.fluid.support_radius().max(3.0 * model.fluid.spacing);
+        let placed = |state: &SolidState| PlacedShape {
+            shape: state.shape,
+            pose: state.pose,
+            radius: state.bounding_radius,
+            reach,
+        };
+        let flexibles = model.flexibles.iter().zip(&self.mechanics.flexibles).filter(|_| !model.is_dry);
+        let points = flexibles.flat_map(|(spec, state)| points::placed_shapes(model, spec, state));
+        self.nearby.update(
+            model.shape_context(),
+            SIDES,
+            self.states[SIDES..].iter().map(placed).chain(points),
+        );
     }
 
     /// The velocity of the box's frame at a point in the world.
     pub(crate) fn box_velocity(&self, point: DVec3) -> DVec3 {
         let side = &self.states[0];
-        side.velocity_at(point - side.pose.position)
+        side.velocity.at(point - side.pose.position)
     }
 
     /// The acceleration of the box's frame at a point in the world, without the centripetal part.
@@ -173,13 +217,13 @@ impl Solids {
         (state.pose, state.body.as_ref().map_or(DVec3::ZERO, |body| body.center_of_mass))
     }
 
-    pub(crate) fn bodies(&self) -> impl Iterator<Item = &RigidBody> {
+    pub(crate) fn bodies(&self) -> impl Iterator<Item = &FreeBody> {
         self.states.iter().filter_map(|state| state.body.as_ref())
     }
 
     /// The least mass per surface area of any free body, over the fluid's density. It limits the time step.
     pub(crate) fn min_body_thickness(&self, model: &SphModel) -> f64 {
-        self.bodies().map(|body| body.mass / body.area / model.fluid.density).fold(f64::INFINITY, f64::min)
+        self.bodies().map(|body| body.mass_per_area / model.fluid.density).fold(f64::INFINITY, f64::min)
     }
 
     /// An upper bound on the speed of any solid surface that the fluid could touch.
@@ -191,74 +235,27 @@ impl Solids {
                     < diagonal + state.bounding_radius
                 || model.domain.narrowest_periodic().is_some()
         });
-        near.map(|state| {
+        let speed = |state: &SolidState| {
             state.velocity.linear.length()
                 + state.velocity.angular.length() * state.bounding_radius.min(diagonal / 2.0)
-        })
-        .fold(0.0, f64::max)
-    }
-
-    /// Kicks the free bodies with their `loads`, resolves contacts, and moves all solids from `time` on by
-    /// `dt`.
-    pub(crate) fn advance(
-        &mut self,
-        model: &SphModel,
-        loads: impl Fn(usize) -> SpatialVector,
-        time: f64,
-        kick_dt: f64,
-        dt: f64,
-    ) {
-        if self.states.iter().all(|state| state.flags & SphObject::MOVES == 0) {
-            return;
-        }
-        self.box_pose = model.motion.as_ref().map_or(Pose::IDENTITY, |motion| motion.at(time + dt));
-        let box_pose = self.box_pose;
-        let known_kick_dt = std::mem::replace(&mut self.has_moved, true).then_some(kick_dt);
-        let target = |index: usize, state: &SolidState| match index
-            .checked_sub(SIDES)
-            .and_then(|solid| model.solids.get(solid))
-            .map(|solid| &solid.mobility)
-        {
-            Some(Mobility::Driven(motion)) => box_pose * motion.at(time + dt) * state.rest_pose,
-            _ => box_pose * state.rest_pose,
         };
-        for (index, state) in self.states.iter_mut().enumerate() {
-            if let Some(body) = &mut state.body {
-                let SpatialVector { linear: force, angular: torque } = loads(index);
-                body.velocity += (force / body.mass + model.gravity) * kick_dt;
-                body.angular_momentum += torque * kick_dt;
-            } else {
-                state.set_velocity_towards(target(index, state), dt, known_kick_dt);
-            }
-        }
-        contact::resolve(model.shape_context(), &mut self.states, dt);
-        for (index, state) in self.states.iter_mut().enumerate() {
-            state.body.iter_mut().for_each(|body| body.drift(dt));
-            let pose = state.body.as_ref().map_or_else(|| target(index, state), |body| body.pose);
-            // A free body's acceleration is left out of the pressure of its boundary particles. It would be
-            // fed back one step late, which makes a light body unstable.
-            if state.body.is_some() {
-                state.set_velocity_towards(pose, dt, None);
-            }
-            state.pose = pose;
-        }
+        let nodes = self.mechanics.flexibles.iter().flat_map(|flexible| &flexible.mean_velocities);
+        near.map(speed).chain(nodes.map(|velocity| velocity.length())).fold(0.0, f64::max)
     }
 
+    /// All objects before the tools. `origin` is that of the cell grid.
     pub(crate) fn objects<'a>(
         &'a self,
         model: &'a SphModel,
         origin: DVec3,
     ) -> impl Iterator<Item = SphObject> + 'a {
-        self.states.iter().enumerate().map(move |(index, state)| {
+        let solids = self.states.iter().enumerate().map(move |(index, state)| {
             let mut object = to_object(model, state, origin);
             let wall_velocity = model.wall_velocities.get(index).copied().unwrap_or_default();
             object.velocity =
                 (Vec3::from(object.velocity) + (self.box_pose.rotation * wall_velocity).as_vec3()).into();
             let solid = index.checked_sub(SIDES).and_then(|solid| model.solids.get(solid));
             object.roughness = solid.map_or(model.roughness, |solid| solid.roughness) as f32;
-            object.contact_angle =
-                calibrated_angle(model, solid.map_or(model.fluid.contact_angle, |solid| solid.contact_angle))
-                    as f32;
             if state.body.is_some() {
                 let immersion = &self.immersions[index];
                 object.submergence = immersion.submergence as f32;
@@ -266,24 +263,51 @@ impl Solids {
                 object.added_volume = immersion.added_volume_per_wetted(model) as f32;
             }
             object
-        })
+        });
+        let flexibles = model.flexibles.iter().zip(&self.mechanics.flexibles);
+        solids.chain(flexibles.flat_map(move |(spec, state)| points::objects(model, spec, state, origin)))
     }
 
-    pub(crate) fn surfaces(&self) -> Vec<Vec<[f64; 3]>> {
-        let placed = |(outline, state): (&Vec<DVec3>, &SolidState)| {
-            outline.iter().map(|&point| state.pose.apply(point).into()).collect()
-        };
-        self.outlines.iter().zip(&self.states[SIDES..]).map(placed).collect()
+    /// Those of the scene's solids, then of its ropes and cloths.
+    pub(crate) fn surfaces(&self, model: &SphModel) -> Vec<SolidSurface> {
+        let mut surfaces: Vec<SolidSurface> = Vec::new();
+        for (index, solid) in model.solids.iter().enumerate() {
+            let shared = surfaces
+                .last()
+                .filter(|_| solid.is_copy_of(&model.solids[index - 1]))
+                .map(|last| last.mesh.clone());
+            let mesh = self.surfaces[SIDES + index]
+                .get_or_init(|| shared.unwrap_or_else(|| Arc::new(surface(model.shape_context(), solid))));
+            let (pose, offset) = self.pose_and_offset(SIDES + index);
+            let Pose { position, rotation } = pose * Pose::at(-offset);
+            surfaces.push(SolidSurface { mesh: mesh.clone(), position, rotation, is_sheet: false });
+        }
+        for (spec, state) in model.flexibles.iter().zip(&self.mechanics.flexibles) {
+            let mesh = IndexedMesh {
+                points: state.positions.clone(),
+                triangles: spec.triangles.clone(),
+                segments: spec.segments.clone(),
+            };
+            surfaces.push(SolidSurface {
+                is_sheet: matches!(spec.kind, FlexibleKind::Cloth { .. }),
+                ..SolidSurface::at_rest(mesh)
+            });
+        }
+        surfaces
     }
 
-    /// The signed distance from a point to the nearest solid, not counting the box.
+    /// The signed distance from a point to the nearest solid, not counting the box. Beyond three spacings it may
+    /// be too large.
     pub(crate) fn distance(&self, model: &SphModel, point: DVec3) -> f64 {
-        let solids = &self.states[SIDES..SIDES + model.solids.len()];
-        solids.iter().map(|state| state.distance(model.shape_context(), point)).fold(f64::INFINITY, f64::min)
+        let solids = self.nearby.at(point).take_while(|&index| index < SIDES + model.solids.len());
+        solids
+            .map(|index| self.states[index].distance(model.shape_context(), point))
+            .fold(f64::INFINITY, f64::min)
     }
 
     /// Whether a point is outside all walls, solids and outlets.
     pub(crate) fn is_clear(&self, model: &SphModel, point: DVec3) -> bool {
-        self.states.iter().all(|state| state.distance(model.shape_context(), point) > 0.0)
+        let mut near = (0..SIDES).chain(self.nearby.at(point)).map_while(|index| self.states.get(index));
+        near.all(|state| state.distance(model.shape_context(), point) > 0.0)
     }
 }

@@ -10,8 +10,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use glam::{Vec3A, Vec4};
-use meniscus_kernels::layout::fluid::kind::{self, is_fluid, owner};
-use meniscus_kernels::layout::fluid::{PressureGauge, SphObject, SphParams, SphReductions, StaticGeometry};
+use meniscus_kernels::layout::fluid::kind::{self, is_fluid, surface};
+use meniscus_kernels::layout::fluid::{
+    FixedLoad, PressureGauge, SIDES, SphObject, SphObjects, SphParams, SphReductions, StaticGeometry,
+};
 use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, Pressure, REMOVED, SavedLists, Timings};
 use rayon::ThreadPool;
 use rayon::prelude::*;
@@ -51,6 +53,7 @@ struct CpuSphState {
     kicked_velocity: Vec<Vec4>,
     surface_gradients: Vec<Vec3A>,
     updates: Vec<ParticleUpdate>,
+    loads: Vec<FixedLoad>,
     timings: Timings,
 }
 
@@ -84,6 +87,7 @@ impl CpuSph {
                 kicked_velocity: Vec::new(),
                 surface_gradients: Vec::new(),
                 updates: Vec::new(),
+                loads: Vec::new(),
                 timings: Timings::default(),
             },
         }
@@ -91,16 +95,18 @@ impl CpuSph {
 }
 
 impl PassResources {
-    fn view<'a>(&'a self, params: &'a SphParams, objects: &'a [SphObject]) -> (PairLoop<'a>, PassInputs<'a>) {
+    fn view<'a>(&'a self, params: &'a SphParams, objects: SphObjects<'a>) -> (PairLoop<'a>, PassInputs<'a>) {
         let SphNeighborList { cell_grid, columns, .. } = &self.neighbors;
-        let (obstacles, tools) = objects.split_at(params.first_tool as usize);
-        let sides = SidePlanes::new(objects);
+        let (obstacles, tools) = objects.all.split_at(params.first_tool as usize);
+        let sides = SidePlanes::new(objects.all);
         let objects = ObjectSet {
             obstacles,
             tools,
             distances: &self.static_geometry.distances,
             period: params.period.into(),
             dt: params.dt,
+            grid: &params.object_grid,
+            lists: objects.lists,
         };
         let pressures = self.pressures();
         let inputs = PassInputs {
@@ -110,6 +116,7 @@ impl PassResources {
             pressures,
             boundary_sites: &self.static_geometry.boundary_sites,
             junctions: &self.static_geometry.junctions,
+            contact_angles: &self.static_geometry.contact_angles,
             objects,
             sides,
         };
@@ -150,7 +157,7 @@ impl PassResources {
 }
 
 impl CpuSphState {
-    fn forces(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt> {
+    fn forces(&mut self, params: &SphParams, objects: SphObjects) -> Result<SphReductions, Halt> {
         let boundary_has_changed =
             self.resources.neighbors.stale || params.object_flags & SphObject::MOVES != 0;
         if self.resources.neighbors.stale {
@@ -174,30 +181,35 @@ impl CpuSphState {
             (false, false) => pair_loop.run(&MomentumPass::<false, false>(terms), records, midway, kicked),
         }
         self.timings.end_phase("forces", since);
-        if params.object_flags & SphObject::FREE_BODY != 0 {
+        self.loads.clear();
+        if params.object_flags & SphObject::COUPLED != 0 {
             self.sum_loads(params, objects);
         }
         Ok(self.take_reductions())
     }
 
-    fn sum_loads(&mut self, params: &SphParams, objects: &[SphObject]) {
+    fn sum_loads(&mut self, params: &SphParams, objects: SphObjects) {
         let since = &mut Instant::now();
         let (pair_loop, inputs) = self.resources.view(params, objects);
         let pass = SolidLoads(MomentumTerms::new(&inputs));
         pair_loop.run(&pass, &self.extrapolated, &mut Vec::new(), &mut Vec::new());
+        self.loads.clear();
+        self.loads.resize(params.first_tool as usize, bytemuck::Zeroable::zeroed());
+        for part in self.resources.thread_reductions.each() {
+            self.loads.iter_mut().zip(part.loads.drain(..)).for_each(|(sum, part)| sum.add(&part));
+        }
         self.timings.end_phase("loads", since);
     }
 
     fn take_reductions(&mut self) -> SphReductions {
         let mut reductions = SphReductions::none();
-        self.resources
-            .thread_reductions
-            .each()
-            .for_each(|thread_reductions| merge(&mut reductions, &std::mem::take(thread_reductions).0));
+        for part in self.resources.thread_reductions.each() {
+            merge(&mut reductions, &std::mem::replace(&mut part.step, SphReductions::none()));
+        }
         reductions
     }
 
-    fn apply_surface_tension(&mut self, params: &SphParams, objects: &[SphObject]) {
+    fn apply_surface_tension(&mut self, params: &SphParams, objects: SphObjects) {
         let (pair_loop, inputs) = self.resources.view(params, objects);
         pair_loop.run(
             &SurfaceNormals(&inputs),
@@ -222,21 +234,21 @@ impl CpuSphState {
         );
     }
 
-    fn drift(&mut self, params: &SphParams, objects: &[SphObject]) {
+    fn drift(&mut self, params: &SphParams, objects: SphObjects) {
         let (pair_loop, inputs) = self.resources.view(params, objects);
         let neighbors = &self.resources.neighbors;
-        let is_moving_boundary = |kind: u32| {
-            !is_fluid(kind)
-                && kind != REMOVED
-                && objects[owner(kind)].flags & params.object_flags & SphObject::MOVES != 0
+        let sites = &self.resources.static_geometry.boundary_sites;
+        let is_moving_boundary = |kind: u32, id: u32| {
+            let owner =
+                || if surface(kind) < SIDES { surface(kind) } else { sites[id as usize].owner as usize };
+            !is_fluid(kind) && kind != REMOVED && objects.all[owner()].flags & SphObject::MOVES != 0
         };
         self.updates.resize(self.midway.len(), ParticleUpdate::default());
         if params.object_flags & SphObject::MOVES != 0 {
             let all = (&inputs.columns.positions, &mut self.midway, &mut self.updates).into_par_iter();
-            let moving = all
-                .enumerate()
-                .with_min_len(GRAIN)
-                .filter(|(_, particle)| is_moving_boundary(particle.0.kind));
+            let moving = all.enumerate().with_min_len(GRAIN).filter(|(index, particle)| {
+                is_moving_boundary(particle.0.kind, inputs.columns.velocities[*index].id)
+            });
             moving.for_each(|(index, (position, midway, next))| {
                 let (object, arm) = inputs.owner_and_arm(index);
                 let scaled = neighbors.scaled_position(position.fixed);
@@ -272,7 +284,8 @@ impl CpuSphState {
                 let mut bounds = DisplacementBounds::default();
                 for (k, position) in positions.iter_mut().enumerate() {
                     if is_fluid(position.kind)
-                        || (params.object_flags & SphObject::MOVES != 0 && is_moving_boundary(position.kind))
+                        || (params.object_flags & SphObject::MOVES != 0
+                            && is_moving_boundary(position.kind, velocities[k].id))
                     {
                         let next = updates[k];
                         let step = Vec3A::from(updates[k].displacement);
@@ -296,15 +309,17 @@ impl CpuSphState {
 }
 
 impl SphBackend for CpuSph {
-    fn forces(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt> {
+    fn forces(&mut self, params: &SphParams, objects: SphObjects) -> Result<SphReductions, Halt> {
         self.pool.install(|| self.state.forces(params, objects))
     }
 
-    fn loads(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<SphReductions, Halt> {
-        Ok(self.pool.install(|| {
-            self.state.sum_loads(params, objects);
-            self.state.take_reductions()
-        }))
+    fn sum_loads(&mut self, params: &SphParams, objects: SphObjects) -> Result<(), Halt> {
+        self.pool.install(|| self.state.sum_loads(params, objects));
+        Ok(())
+    }
+
+    fn loads(&self) -> &[FixedLoad] {
+        &self.state.loads
     }
 
     fn sample_pressure(&mut self, gauges: &[PressureGauge]) -> Result<(), Halt> {
@@ -337,7 +352,7 @@ impl SphBackend for CpuSph {
     fn restore_lists(
         &mut self,
         _: &SphParams,
-        _: &[SphObject],
+        _: SphObjects,
         lists: &SavedLists,
         positions: &[Position],
     ) -> Result<(), Halt> {
@@ -353,7 +368,7 @@ impl SphBackend for CpuSph {
         })
     }
 
-    fn drift(&mut self, params: &SphParams, objects: &[SphObject]) -> Result<(), Halt> {
+    fn drift(&mut self, params: &SphParams, objects: SphObjects) -> Result<(), Halt> {
         let since = &mut Instant::now();
         self.pool.install(|| self.state.drift(params, objects));
         self.state.timings.end_phase("continuity", since);

@@ -7,7 +7,7 @@
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, dispatch, f32x8, i32x8, prelude::*};
 use glam::{IVec3, Vec4};
-use meniscus_kernels::layout::fluid::SphReductions;
+use meniscus_kernels::layout::fluid::{FixedLoad, SphReductions};
 use rayon::prelude::*;
 
 use crate::neighbor::{DisjointSlice, ListedRecords, PerThread, SphCluster, SphNeighborList, Strip, gather};
@@ -95,17 +95,31 @@ pub(super) trait SphPass<const N: usize>: Sync {
         index: usize,
         own: &ParticleRecord,
         sums: [f32; N],
-        reductions: &mut SphReductions,
+        reductions: &mut ThreadReductions,
     ) -> (Self::First, Self::Second);
     /// Called with the indices of the unclustered boundary particles of each strip.
-    fn finish_unclustered(&self, _: &[u32], _: &mut SphReductions) {}
+    fn finish_unclustered(&self, _: &[u32], _: &mut ThreadReductions) {}
 }
 
-pub(super) struct ThreadReductions(pub SphReductions);
+/// One thread's part of the sums over all particles.
+pub(super) struct ThreadReductions {
+    pub step: SphReductions,
+    /// By object, as far as this thread has added to any.
+    pub loads: Vec<FixedLoad>,
+}
 
 impl Default for ThreadReductions {
     fn default() -> Self {
-        Self(SphReductions::none())
+        Self { step: SphReductions::none(), loads: Vec::new() }
+    }
+}
+
+impl ThreadReductions {
+    pub(super) fn load(&mut self, object: usize) -> &mut FixedLoad {
+        if object >= self.loads.len() {
+            self.loads.resize(object + 1, FixedLoad::zeroed());
+        }
+        &mut self.loads[object]
     }
 }
 
@@ -135,7 +149,7 @@ impl PairLoop<'_> {
         let level = Level::new();
         let outputs = (DisjointSlice::new(firsts), DisjointSlice::new(seconds));
         self.neighbors.strips.par_iter().filter(|strip| !strip.clusters.is_empty()).for_each(|strip| {
-            let reductions = &mut self.thread_reductions.get().0;
+            let reductions = &mut *self.thread_reductions.get();
             // SAFETY: the strips are a partition, and each is visited once.
             dispatch!(level, simd => unsafe { run_strip(simd, pass, records, strip, &outputs, reductions) });
         });
@@ -151,7 +165,7 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
     records: &[ParticleRecord],
     strip: &Strip,
     (firsts, seconds): &(DisjointSlice<P::First>, DisjointSlice<P::Second>),
-    reductions: &mut SphReductions,
+    reductions: &mut ThreadReductions,
 ) {
     let zero = f32x8::splat(simd, 0.0);
     let mut offsets = Offsets([[zero; 4]; BATCH]);
@@ -283,7 +297,6 @@ pub(super) fn merge(all: &mut SphReductions, part: &SphReductions) {
     all.removed += part.removed;
     all.removed_volume += part.removed_volume;
     all.work = all.work.wrapping_add(part.work);
-    all.loads.iter_mut().zip(&part.loads).for_each(|(sum, part)| sum.add(part));
     for (sum, part) in all.inlets.iter_mut().zip(&part.inlets) {
         sum.volume = sum.volume.wrapping_add(part.volume);
         sum.pressure = sum.pressure.wrapping_add(part.pressure);

@@ -1,26 +1,27 @@
-//! The gauges: water height, pressure, velocity, force and pose. They are fixed in the box, and move with it.
+//! The gauges. Those with a place are fixed in the box, and move with it.
 //!
-//! The back end filters pressures at every step, and `force.rs` forces. Heights and velocities are interpolated on the host, and
-//! only when a row of output is due.
+//! The back end filters pressures at every step, and `force.rs` loads and contacts. Whatever else needs particles is
+//! interpolated on the host, and only when a row of output is due.
 
+pub(super) mod columns;
 pub(super) mod force;
 mod height;
+mod lines;
 mod velocity;
 
 use std::f64::consts::SQRT_2;
 
 use glam::DVec3;
-use meniscus_kernels::layout::fluid::{GaugeRegion, PressureGauge, SIDES, SphReductions};
+use meniscus_kernels::layout::fluid::{FixedLoad, GaugeRegion, PressureGauge, SIDES};
 
+use self::columns::first_rotation_axis;
 use super::boundaries::particles::CellLattice;
-
-use super::model::{Gauge, SphModel};
+use super::model::{Gauge, Loaded, SphModel};
 use super::particles::FluidParticle;
 use super::system::SphSystem;
 use crate::bodies::motion::{Pose, rotation_vector};
-use crate::space::AXES;
 
-/// One particle's contribution to a height or velocity gauge.
+/// One particle's contribution to a gauge.
 #[derive(Clone, Copy)]
 pub(super) struct GaugeSample {
     gauge: usize,
@@ -40,25 +41,51 @@ fn sampling_radius(model: &SphModel) -> f64 {
     model.fluid.support_radius().max(SQRT_2 * (height::HALF_WIDTH + 0.5) * model.fluid.spacing)
 }
 
+/// The particles that a gauge needs, in the box's frame: as [`GaugeRegion`].
+#[derive(Clone, Copy)]
+struct SampledRegion {
+    center: DVec3,
+    axis: DVec3,
+    radius: f64,
+    axial: f64,
+    radial: f64,
+}
+
+fn sampled_region(model: &SphModel, gauge: &Gauge) -> Option<SampledRegion> {
+    let spacing = model.fluid.spacing;
+    let cylinder = |center, axis, radius| SampledRegion { center, axis, radius, axial: 0.0, radial: 1.0 };
+    Some(match *gauge {
+        Gauge::Height(location) => {
+            cylinder(location, DVec3::AXES[model.domain.dimensions - 1], sampling_radius(model))
+        }
+        Gauge::Velocity(location) => cylinder(location, DVec3::ZERO, sampling_radius(model)),
+        Gauge::RunUp([from, to]) => {
+            cylinder(from.midpoint(to), (to - from).normalize(), lines::LINE_RADIUS * spacing)
+        }
+        Gauge::Discharge(ref section) => SampledRegion {
+            axial: 1.0,
+            radial: 0.0,
+            ..cylinder(section.center, section.direction, lines::SLAB_HALF_WIDTH * spacing)
+        },
+        _ => return None,
+    })
+}
+
 /// The regions that hold every particle that [`sample`] can use. `origin` is that of the cell grid.
 pub(super) fn regions(model: &SphModel, box_pose: Pose, origin: DVec3) -> Vec<GaugeRegion> {
     // In a rotated periodic box the back end cannot find the nearest image, so it must send every particle.
     let is_rotated = model.domain.narrowest_periodic().is_some() && box_pose.rotation.xyz() != DVec3::ZERO;
-    let radius2 = if is_rotated { f32::INFINITY } else { (1.1 * sampling_radius(model)).powi(2) as f32 };
-    let region = |(_, gauge): &(String, Gauge)| {
-        let (location, axis) = match *gauge {
-            Gauge::Height(location) => (location, DVec3::AXES[model.domain.dimensions - 1]),
-            Gauge::Velocity(location) => (location, DVec3::ZERO),
-            Gauge::Pressure(..) | Gauge::Force(..) | Gauge::Pose(_) => return None,
-        };
-        let [center, axis] =
-            [box_pose.apply(location) - origin, box_pose.rotation * axis].map(|v| v.as_vec3().into());
-        Some(GaugeRegion { center, axis, radius2 })
+    let region = |SampledRegion { center, axis, radius, axial, radial }| GaugeRegion {
+        center: (box_pose.apply(center) - origin).as_vec3().into(),
+        axis: (box_pose.rotation * axis).as_vec3().into(),
+        radius2: if is_rotated { f32::INFINITY } else { (1.1 * radius).powi(2) as f32 },
+        axial: axial as f32,
+        radial: radial as f32,
     };
-    model.gauges.iter().filter_map(region).collect()
+    model.gauges.iter().filter_map(|(_, gauge)| sampled_region(model, gauge)).map(region).collect()
 }
 
-/// The contributions of `particles` to every height and velocity gauge.
+/// The contributions of `particles` to every gauge that needs them.
 pub(super) fn sample(model: &SphModel, box_pose: Pose, particles: &[FluidParticle]) -> Vec<GaugeSample> {
     let mut samples = Vec::new();
     let is_periodic = model.domain.narrowest_periodic().is_some();
@@ -67,23 +94,32 @@ pub(super) fn sample(model: &SphModel, box_pose: Pose, particles: &[FluidParticl
         .filter(|_| !model.gauges.is_empty())
         .map(|particle| box_pose.to_local(particle.point))
         .collect();
-    let sampling_radius = sampling_radius(model);
     let (low, high) = points.iter().fold((DVec3::INFINITY, DVec3::NEG_INFINITY), |(low, high), &point| {
-        (low.min(point - sampling_radius), high.max(point + sampling_radius))
+        (low.min(point), high.max(point))
     });
     for (gauge, (_, kind)) in model.gauges.iter().enumerate() {
-        let (Gauge::Height(location) | Gauge::Velocity(location)) = *kind else { continue };
-        let is_height = matches!(kind, Gauge::Height(_));
-        if !is_periodic
-            && (0..model.domain.dimensions - usize::from(is_height))
-                .any(|axis| !(low[axis]..high[axis]).contains(&location[axis]))
-        {
+        let Some(region) = sampled_region(model, kind) else { continue };
+        // Along an axis in which the region is bounded, these particles may all be beyond it.
+        let beyond = (region.center - region.center.max(low).min(high)).abs();
+        let is_bounded = |axis: usize| region.axis[axis].abs() == region.axial;
+        if !is_periodic && (0..3).any(|axis| is_bounded(axis) && beyond[axis] > region.radius) {
             continue;
         }
         for (particle, &point) in particles.iter().zip(&points) {
-            let offset =
-                if is_periodic { model.domain.minimum_image(point - location) } else { point - location };
-            let weight = if is_height { height::weight(model, offset) } else { kernel(model, offset) };
+            let offset = if is_periodic {
+                model.domain.minimum_image(point - region.center)
+            } else {
+                point - region.center
+            };
+            let (offset, weight) = match kind {
+                Gauge::Height(_) => (offset, height::weight(model, offset)),
+                Gauge::Discharge(section) => (offset, lines::discharge_weight(model, section, offset)),
+                &Gauge::RunUp([from, to]) => {
+                    let offset = offset + region.center - from;
+                    (offset, lines::run_up_weight(model, to - from, offset))
+                }
+                _ => (offset, kernel(model, offset)),
+            };
             if weight > 0.0 {
                 samples.push(GaugeSample {
                     gauge,
@@ -141,39 +177,20 @@ pub(super) fn pressure_gauges(system: &SphSystem) -> Vec<PressureGauge> {
     model.gauges.iter().filter_map(pressure_gauge).collect()
 }
 
-/// The names of the columns of `gauges.csv`, after `time`.
-pub(crate) fn columns(model: &SphModel) -> Vec<String> {
-    let axes = &AXES[..model.domain.dimensions];
-    let rotation_axes = &AXES[first_rotation_axis(model)..];
-    let mut columns = Vec::new();
-    for (name, gauge) in &model.gauges {
-        match gauge {
-            Gauge::Height(_) | Gauge::Pressure(..) => columns.push(name.clone()),
-            _ => columns.extend(axes.iter().map(|axis| format!("{name}.{axis}"))),
-        }
-        if let Gauge::Pose(_) = gauge {
-            columns.extend(rotation_axes.iter().map(|axis| format!("{name}.r{axis}")));
-        }
-    }
-    columns
-}
-
-/// In 2D a solid rotates only about z.
-pub(super) fn first_rotation_axis(model: &SphModel) -> usize {
-    if model.domain.dimensions == 3 { 0 } else { 2 }
-}
-
-/// The value of each of the [`columns`]. `readings` are those of the pressure gauges, in order. `loads` has
+/// The value of each of the [`columns::columns`]. `readings` are those of the pressure gauges, in order. `loads` has
 /// the solids that are not free bodies, if [`force::needs_loads`].
 pub(super) fn read(
     system: &SphSystem,
     samples: &[GaugeSample],
     readings: &[[f32; 2]],
-    loads: &SphReductions,
+    loads: &[FixedLoad],
 ) -> Vec<(String, f64)> {
     let model = &system.model;
     let mut readings = readings.iter();
     let mut forces = force::sample(system, loads).readings.into_iter();
+    let mut contacts = system.contact_readings.iter().copied();
+    let mechanics = &system.solids.mechanics;
+    let axial = |value: DVec3| value.to_array().into_iter().skip(first_rotation_axis(model));
     let mut values = Vec::new();
     let mut by_gauge = vec![Vec::new(); model.gauges.len()];
     samples.iter().for_each(|sample| by_gauge[sample.gauge].push(sample));
@@ -200,17 +217,42 @@ pub(super) fn read(
             } else {
                 DVec3::ZERO
             })),
-            Gauge::Force(..) => values.extend(vector(forces.next().expect("each force gauge has a reading"))),
+            Gauge::Discharge(section) => values.push(lines::discharge(system, section, &own)),
+            Gauge::RunUp(line) => values.push(lines::run_up(model, *line, &own)),
+            Gauge::Load(loaded, _) => {
+                let reading = forces.next().expect("each gauge of a load has a reading");
+                match loaded {
+                    Loaded::Torque(..) => values.extend(axial(reading)),
+                    _ => values.extend(vector(reading)),
+                }
+            }
+            Gauge::Contact(..) => {
+                let reading = contacts.next().unwrap_or_default();
+                values.extend(vector(reading.force).chain(vector(reading.impulse)));
+            }
+            &Gauge::Middle(index) => values
+                .extend(vector(model.flexibles[index].middle.mean(&mechanics.flexibles[index].positions))),
+            &Gauge::Tension(index) => {
+                let spec = &model.flexibles[index];
+                let at = |node| spec.pins.iter().position(|pin| pin.node == node);
+                let tension =
+                    |node| at(node).map_or(0.0, |pin| mechanics.flexibles[index].pin_forces[pin].length());
+                values.extend([0, spec.nodes.len() - 1].map(tension));
+            }
+            &Gauge::Joint(index) => {
+                let joint = mechanics.joints[index];
+                values.extend([joint.position, joint.speed, joint.force, joint.power]);
+            }
             Gauge::Pose(solid) => {
                 let pose = system.solids.states[*solid].pose;
                 let start = model.solids[solid - SIDES].geometry.pose;
                 let rotation = rotation_vector(pose.rotation * start.rotation.inverse());
                 values.extend(vector(pose.position));
-                values.extend(&rotation.to_array()[first_rotation_axis(model)..]);
+                values.extend(axial(rotation));
             }
         }
     }
-    columns(model).into_iter().zip(values).collect()
+    columns::columns(model).into_iter().zip(values).collect()
 }
 
 /// The fraction of the kernel's integral about a point that lies outside walls and solids.

@@ -125,7 +125,7 @@ pub(crate) fn as_ball(model: &SphModel, fill: &FluidFill) -> Option<(DVec3, f64)
         .take_while(|earlier| earlier.key != fill.key)
         .map(|earlier| earlier.region.bounds());
     let is_whole = (low, high) == (center - half_extents, center + half_extents)
-        && model.distance_to_solids(center) >= radius;
+        && model.obstacles.far_distance(model.shape_context(), center) >= radius;
     (is_whole && earlier.all(|(min, max)| center.distance(center.clamp(min, max)) >= radius))
         .then_some((center, radius))
 }
@@ -192,6 +192,9 @@ fn surface_level(model: &SphModel, fill: &FluidFill) -> Option<f64> {
     let step = model.fluid.spacing / 2.0;
     let center = model.domain.flatten((low + high) / 2.0);
     let half = model.domain.flatten(high - low).dot(up.abs()) / 2.0;
+    if let RegionShape::Flood { level, .. } = fill.region.shape {
+        return Some(level);
+    }
     let in_fill = |point: DVec3| {
         model.fills.iter().find(|fill| model.domain.contains(point) && fill.region.contains(point))
     };

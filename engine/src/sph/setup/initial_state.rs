@@ -1,23 +1,25 @@
 //! The state at step 0, in the layout that the back ends take.
 
 use glam::{DMat3, DVec3};
-use meniscus_kernels::layout::fluid::{BoundarySite, SIDES, StaticGeometry, kind};
+use meniscus_kernels::layout::fluid::StaticGeometry;
 use meniscus_kernels::layout::{ParticleColumns, Pressure, Velocity};
 use rayon::prelude::*;
 
+use super::boundary_particles::{BoundaryParticles, contact_angles};
 use super::fill;
 use super::sealed::is_sealed;
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::random::{Purpose, random};
-use crate::base::text::counted;
+use crate::base::text::{counted, significant};
 use crate::sph::particles::{NewParticle, append, locate};
 use crate::sph::save_restore::import;
 
 use crate::space::{BoundaryKind, Domain, GridMapping, Occupancy, SpatialHash};
 
-use crate::sph::boundaries::immersion::immersion;
+use crate::bodies::flexible::spec::{FlexibleKind, FlexibleSpec};
+use crate::bodies::mechanics::WorldScales;
 use crate::sph::boundaries::inlets::Emitter;
-use crate::sph::boundaries::particles::{WettedSums, is_thin, side_cut_cells, solid_cut_cells};
+use crate::sph::boundaries::particles::solid_cut_cells;
 use crate::sph::boundaries::solids::Solids;
 use crate::sph::constants::SphConstants;
 use crate::sph::model::{Inlet, Mobility, Opening, SphModel, SphStageLength};
@@ -87,11 +89,12 @@ impl SphInitialState {
         }
         let is_fresh = model.imported.is_none();
 
-        let BoundaryParticles { mut points, kinds, boundary_sites, has_thin_solids } =
-            boundary_particles(model, &mut solids);
+        let BoundaryParticles { mut points, kinds, sites: boundary_sites, has_thin_solids } =
+            BoundaryParticles::new(model, &mut solids);
         let can_spill = !model.outlets.is_empty()
             || (0..2 * domain.dimensions).any(|side| domain.sides[side / 2][side % 2] == BoundaryKind::Open);
         let is_closed = !can_spill
+            && !model.is_dry
             && model.inlet_speeds().filter(|(_, [lowest, _])| *lowest >= 0.0).count() == model.openings.len();
         let volume = new_particles.iter().map(|particle| particle.volume).sum();
         let room = if is_closed { open_volume(model) - volume } else { f64::INFINITY };
@@ -126,11 +129,7 @@ impl SphInitialState {
         let constants = SphConstants::new(model, &initial, solids.min_body_thickness(model));
 
         let is_near_a_solid = |particle: &NewParticle| {
-            let mut gaps = model
-                .solids
-                .iter()
-                .map(|solid| solid.geometry.distance(&model.distances, domain, particle.point));
-            gaps.any(|gap| gap < fluid.support_radius() + fluid.spacing)
+            model.distance_to_solids(particle.point) < fluid.support_radius() + fluid.spacing
         };
         // Shear breaks up a lattice, which in a full box costs a few percent of the flow's kinetic energy. So
         // a sheared flow starts from a glass.
@@ -174,7 +173,11 @@ impl SphInitialState {
             .for_each(|(particle, &point)| particle.point = point);
         append(model, &mapping, &new_particles, boundary_count as u32, &mut columns);
 
-        let typical_step = constants.time_step(model, constants.reference_speed / 2.0, 0.0, 0.0);
+        let typical_step = constants
+            .time_step(model, constants.reference_speed / 2.0, 0.0, 0.0)
+            .min(solids.mechanics.max_dt);
+        solids.mechanics.scales =
+            WorldScales { length: model.detail(), speed: constants.reference_speed, dt: typical_step };
         let steps = model.stages.iter().map(|stage| match stage.length {
             SphStageLength::Steps(steps) => steps,
             SphStageLength::Duration(duration) => (duration / typical_step).ceil() as u64,
@@ -192,6 +195,8 @@ impl SphInitialState {
                 boundary_sites,
                 junctions: Vec::new(),
                 has_thin_solids,
+                contact_angles: contact_angles(model),
+                load_count: model.load_count(),
                 distances: model.distances.clone(),
             },
             dyes: new_particles.iter().map(|particle| particle.dye as f32).collect(),
@@ -205,6 +210,12 @@ impl SphInitialState {
 
     /// A sentence for the user that gives the speed of sound and the numerical viscosity.
     pub(crate) fn describe_method(&self, model: &SphModel) -> String {
+        if model.is_dry {
+            return format!(
+                "there is no fluid, and the time step is about {} s",
+                significant(self.typical_step, 2)
+            );
+        }
         self.constants.describe(model)
     }
 }
@@ -221,61 +232,14 @@ fn open_volume(model: &SphModel) -> f64 {
         let cells = solid_cut_cells(model, index, true);
         cells.iter().filter(|cell| is_inside(cell.position)).map(|cell| cell.volume).sum::<f64>()
     };
-    model.domain.volume() - (0..model.solids.len()).map(within_box).sum::<f64>()
-}
-
-/// The boundary particles of all walls and solids, by id.
-struct BoundaryParticles {
-    points: Vec<DVec3>,
-    kinds: Vec<u32>,
-    boundary_sites: Vec<BoundarySite>,
-    has_thin_solids: bool,
-}
-
-/// Generates the boundary particles, and fills in the outlines of `solids`.
-fn boundary_particles(model: &SphModel, solids: &mut Solids) -> BoundaryParticles {
-    let domain = &model.domain;
-    let fluid = &model.fluid;
-    let mut points = Vec::new();
-    let mut kinds = Vec::new();
-    let mut boundary_sites = Vec::new();
-    let mut has_thin_solids = false;
-    for owner in 0..SIDES + model.solids.len() {
-        let (cut_cells, slip) = match owner.checked_sub(SIDES) {
-            None => {
-                (side_cut_cells(model, owner), domain.sides[owner / 2][owner % 2] == BoundaryKind::SlipWall)
-            }
-            Some(solid) => (solid_cut_cells(model, solid, false), model.solids[solid].slip),
-        };
-        let (pose, offset) = solids.pose_and_offset(owner);
-        if owner >= SIDES {
-            has_thin_solids |= is_thin(model, owner - SIDES, &cut_cells);
-            let shape = solids.states[owner].shape;
-            let is_outermost =
-                |position: &DVec3| model.shape_context().distance(&shape, *position) > -fluid.spacing;
-            solids.outlines.push(
-                cut_cells.iter().map(|cut_cell| cut_cell.position - offset).filter(is_outermost).collect(),
-            );
+    let of_cloth = |spec: &FlexibleSpec| match spec.kind {
+        FlexibleKind::Cloth { half_thickness } => {
+            2.0 * half_thickness * spec.points.iter().map(|point| point.extent).sum::<f64>()
         }
-        let sums = match owner.checked_sub(SIDES).and_then(|solid| immersion(model, solid, &cut_cells)) {
-            Some((immersion, sums)) => {
-                solids.immersions[owner] = immersion;
-                sums
-            }
-            None => vec![WettedSums::default(); cut_cells.len()],
-        };
-        boundary_sites.extend(cut_cells.iter().zip(sums).map(|(cut_cell, sums)| BoundarySite {
-            position: (cut_cell.position - offset).as_vec3().into(),
-            wetted_gradient: sums.gradient.as_vec3().into(),
-        }));
-        points.extend(cut_cells.iter().map(|cut_cell| pose.apply(cut_cell.position - offset)));
-        kinds.extend(
-            cut_cells
-                .iter()
-                .map(|cut_cell| kind::boundary(cut_cell.volume / model.unit_volume(), owner, slip)),
-        );
-    }
-    BoundaryParticles { points, kinds, boundary_sites, has_thin_solids }
+        FlexibleKind::Rope { .. } => 0.0,
+    };
+    let solids: Vec<_> = (0..model.solids.len()).into_par_iter().map(within_box).collect();
+    model.domain.volume() - solids.iter().sum::<f64>() - model.flexibles.iter().map(of_cloth).sum::<f64>()
 }
 
 /// The box that the cell grid covers: widened for the boundary particles, and open along every axis that is

@@ -18,6 +18,17 @@ pub(crate) const WORK_PER_PARTICLE: f64 = 5000.0;
 pub(crate) fn estimate_memory(model: &SphModel) -> Result<MemoryEstimate, Vec<Diagnostic>> {
     let SphModel { domain, fluid, .. } = model;
     let key = Key::new("fluid.spacing");
+    if model.is_dry {
+        let bytes = 8e3 * model.solids.len() as f64 + 4.0 * model.distances.len() as f64;
+        return Ok(MemoryEstimate {
+            particles: 0.0,
+            work: 0.0,
+            cpu_bytes: bytes,
+            gpu_host_bytes: bytes,
+            gpu_bytes: 0.0,
+            largest_key: key,
+        });
+    }
     let filled: f64 = model.fills.iter().map(|fill| fill::cells(model, fill).len() as f64).sum();
     let filled = filled + model.imported.as_ref().map_or(0.0, |saved| saved.count() as f64);
     let sides: f64 =
@@ -36,7 +47,7 @@ pub(crate) fn estimate_memory(model: &SphModel) -> Result<MemoryEstimate, Vec<Di
             12.0 * fluid.smoothing_ratio * (cells.len() as f64).powf(1.0 - 1.0 / domain.dimensions as f64),
         )
     });
-    let all = particles + sides + surface_layers.sum::<f64>();
+    let all = particles + sides + surface_layers.sum::<f64>() + 2.0 * model.load_count() as f64;
     let lists =
         2.5 * domain.ball_volume(2.0 * fluid.smoothing_ratio * (1.0 + fluid.preset.skin(true))) * particles;
     let grids = 4.0 * model.distances.len() as f64;

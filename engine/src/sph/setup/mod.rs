@@ -1,5 +1,6 @@
 //! Turns a checked fluid scene into particles.
 
+pub(super) mod boundary_particles;
 mod fill;
 pub(super) mod initial_state;
 pub(super) mod memory_estimate;

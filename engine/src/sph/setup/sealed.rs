@@ -3,7 +3,7 @@
 use glam::DVec3;
 use rayon::prelude::*;
 
-use crate::sph::model::{Mobility, Opening, OpeningCondition, SphModel};
+use crate::sph::model::{Opening, OpeningCondition, SolidSpec, SphModel};
 use crate::sph::particles::NewParticle;
 
 /// Whether the fluid fills a pipe or a vessel from one opening to the next, so that a gap in it can only be a
@@ -34,7 +34,7 @@ pub(super) fn is_sealed(model: &SphModel, particles: &[NewParticle], fills_box: 
         return fills_box;
     }
     // A solid that moves could open a way to the empty part of the box, and a dry opening could feed it.
-    let is_fixed = model.solids.iter().all(|solid| matches!(solid.mobility, Mobility::Fixed));
+    let is_fixed = model.solids.iter().all(SolidSpec::is_fixed) && model.flexibles.is_empty();
     (fills_box || (is_fixed && !model.openings.iter().any(starts_dry)))
         && !particles.par_iter().any(touches_air)
 }

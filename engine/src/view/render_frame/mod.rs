@@ -12,11 +12,13 @@ pub(crate) mod atom_styles;
 pub(crate) mod host;
 pub(crate) mod molecules;
 mod ribbon;
+mod solids;
 
 use glam::{DMat3, DVec3, Quat, Vec3};
 use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles};
 
 use self::atom_styles::AtomStyles;
+pub use self::solids::{RenderMesh, RenderSolid, SolidRole};
 use crate::device::gpu::RendererMemory;
 
 /// The values of a scene's `view.color`.
@@ -134,6 +136,10 @@ pub struct ObjectPoses {
     pub cell: Option<DMat3>,
     /// The pose of each solid of the `SceneInfo`, in the same order; `None` where it is unknown.
     pub solids: Vec<Option<RenderPose>>,
+    /// The bodies that were dropped during the run, and so are not in the `SceneInfo`.
+    pub dropped: Vec<(RenderSolid, RenderPose)>,
+    /// The ropes and the cloths.
+    pub meshes: Vec<RenderMesh>,
     /// The position and radius of each active tool.
     pub tools: Vec<(Vec3, f32)>,
 }

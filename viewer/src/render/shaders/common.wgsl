@@ -2,14 +2,16 @@
 // the fields. Lengths are in the scene's units, from the box's initial origin. In three dimensions z is up.
 // The "box frame" moves with the box, if the scene prescribes a motion for it.
 
-struct SolidUniform {
-    position: vec3f, bounding_radius: f32,
+// Twins: `render/shapes.rs`.
+struct Shape {
+    position: vec3f, radius: f32,
     rotation: vec4f,
     center: vec3f, node_spacing: f32,
     size: vec3f, role: u32,
     nodes: vec3u, first_node: u32,
-    kind: u32,
+    kind: u32, color: u32,
 }
+struct TreeNode { low: vec3f, next: u32, high: vec3f, shape: u32 }
 
 struct Uniforms {
     eye: vec3f, is_2d: u32,
@@ -28,14 +30,14 @@ struct Uniforms {
     slice: vec4f,
     range: vec2f, weight: f32, thinning_scale: f32,
     map_origin: vec2f, map_size: vec2f,
-    texels: u32, photons: u32, solid_count: u32, tool_count: u32,
+    texels: u32, photons: u32, node_count: u32, tool_count: u32,
     is_water: u32, is_fluid: u32, by_species: u32, threads_per_sphere: u32,
     has_box: u32, open_sides: u32, brush: f32, line_width: f32,
     ball_scale: f32, stick_radius: f32, ribbon_radius: f32, is_categorical: u32,
     tools: array<vec4f, 8>,
     color_map: array<vec4f, 64>,
     species: array<vec4f, 64>,
-    solids: array<SolidUniform, 56>,
+    cloth_gap: vec4f,
 }
 
 struct RenderParticle { x: f32, y: f32, z: f32, value: f32, tag: u32 }
@@ -60,6 +62,8 @@ struct RenderParticle { x: f32, y: f32, z: f32, value: f32, tag: u32 }
 @group(0) @binding(11) var picture: texture_storage_2d<rgba8unorm, write>;
 // The point under the cursor, and in w one of the ON_ constants.
 @group(0) @binding(12) var<storage, read_write> picked: vec4f;
+@group(0) @binding(13) var<storage, read> shapes: array<Shape>;
+@group(0) @binding(14) var<storage, read> tree: array<TreeNode>;
 
 const FAR = 1e30;
 // The volume fraction of the free surface. A little under a half, so that a sheet one particle thick shows.

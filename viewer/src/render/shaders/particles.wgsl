@@ -39,7 +39,7 @@ fn solid_behind(ray: Ray, limit: f32) -> SolidHit {
     if u.is_2d == 0 {
         return first_solid(ray, limit);
     }
-    let hit = nearest_solid(along(ray, u.eye.z));
+    let hit = nearest_solid(along(ray, u.eye.z), u.spacing, ALL_ROLES);
     return SolidHit(select(limit, min(limit, u.eye.z), hit.t < 0.0), hit.solid_index);
 }
 
@@ -61,7 +61,7 @@ fn shade_particles(@builtin(global_invocation_id) id: vec3u) {
             color = particle_color(sphere_at(pixel));
             normal = normalize(point - nearest_on_axis(sphere_at(pixel), point));
         } else if u.is_2d == 0 {
-            normal = solid_normal(solid.solid_index, point);
+            normal = solid_normal(solid.solid_index, point, ray.direction);
         }
         // A sphere of about a pixel would show a noisy normal, so its normal is blended toward the eye.
         let size = u.thinning_scale * u.spacing;

@@ -113,7 +113,14 @@ fn blur_z(@builtin(global_invocation_id) id: vec3u) {
     if water.w > 0.0 {
         var point = u.grid_origin + (vec3f(id) + 0.5) * u.cell;
         point.z *= f32(1 - u.is_2d);
-        var open = fraction_within(nearest_solid(u.box_position + rotate(u.box_rotation, point)).t);
+        let in_world = u.box_position + rotate(u.box_rotation, point);
+        let reach = 4.0 * u.cell * (u.blur.w + 0.5);
+        var open = fraction_within(nearest_solid(in_world, reach, RIGID_ROLES).t);
+        if u.cloth_gap.x > 0.0 {
+            // Fluid lies on either side of a cloth's layer.
+            let gap = max(nearest_solid(in_world, reach, 1u << CLOTH).t, 0.0);
+            open *= fraction_within(gap - u.cloth_gap.x) + fraction_within(-gap - u.cloth_gap.x);
+        }
         for (var axis = 0u; axis < 3 - u.is_2d; axis++) {
             open *= fraction_within(point[axis] - u.low[axis]) * fraction_within(u.high[axis] - point[axis]);
         }

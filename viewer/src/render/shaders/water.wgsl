@@ -30,13 +30,13 @@ fn shade_dry(ray: Ray, hit: Hit, path: f32) -> vec3f {
     }
     let point = along(ray, hit.t);
     if hit.kind == SOLID {
-        let normal = solid_normal(hit.solid_index, point);
+        let normal = solid_normal(hit.solid_index, point, ray.direction);
         let gloss = pow(saturate(dot(normal, normalize(SUN - ray.direction))), 40.0);
         let bounce = vec3f(0.26, 0.27, 0.28) * (0.6 - 0.4 * normal.z);
         return solid_color(hit.solid_index) * (SUNSHINE * saturate(dot(normal, SUN)) + SKYSHINE * (0.75 + 0.25 * normal.z) + bounce) + 0.15 * gloss;
     }
     let blur = pixel_at(path + hit.t) / max(abs(ray.direction.z), 0.2);
-    let light = SKYSHINE * mix(0.55, 1.0, smoothstep(0.0, 0.08 * u.extent, nearest_solid(point).t)) + SUNSHINE * SUN.z * sunlight_at(point.xy);
+    let light = SKYSHINE * mix(0.55, 1.0, smoothstep(0.0, 0.08 * u.extent, nearest_solid(point, 0.08 * u.extent, RIGID_ROLES).t)) + SUNSHINE * SUN.z * sunlight_at(point.xy);
     if hit.kind == TILES {
         let edge = u.high.x / round(u.high.x / (0.075 * u.extent) + 0.5);
         return mix(vec3f(0.80, 0.84, 0.86), vec3f(0.30, 0.40, 0.48), grout(to_box_frame(point).xy, edge, blur)) * light;

@@ -43,7 +43,7 @@ fn shade_2d(@builtin(global_invocation_id) id: vec3u) {
     if sphere_depth_at(pixel) < FAR {
         light = dyed((sphere_at(pixel).value - u.range.x) / (u.range.y - u.range.x)) + vec3f(0.2, 0.5, 0.6);
     }
-    let solid = nearest_solid(point);
+    let solid = nearest_solid(point, 2.0 * pixel_at(0.0), ALL_ROLES);
     let within = -solid.t / pixel_at(0.0);
     let color = solid_color(solid.solid_index) * mix(1.25, 0.7, saturate(within - 1.5 * u.line_width)) + 0.02;
     light = mix(light, color, saturate(within + 0.5));
@@ -53,7 +53,7 @@ fn shade_2d(@builtin(global_invocation_id) id: vec3u) {
 @compute @workgroup_size(1)
 fn pick_2d() {
     let point = along(ray_through(u.cursor), u.eye.z);
-    let solid = nearest_solid(point);
+    let solid = nearest_solid(point, 2.0 * pixel_at(0.0), ALL_ROLES);
     let on = select(select(ON_SOLID, ON_PARTICLES, water_at(to_box_frame(point)).w > 0.05), pick_code(solid.solid_index), solid.t < 0.0);
     picked = vec4f(point, select(ON_NOTHING, on, box_gap(to_box_frame(point)) < 0.0));
 }

@@ -4,13 +4,13 @@ use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::Vec3A;
 use meniscus_kernels::layout::REMOVED;
-use meniscus_kernels::layout::fluid::kind::{is_fluid, owner};
-use meniscus_kernels::layout::fluid::{SphObject, SphParams, SphReductions, kind};
+use meniscus_kernels::layout::fluid::kind::is_fluid;
+use meniscus_kernels::layout::fluid::{SphObject, SphParams, SphReductions, WALL_SUMS, kind};
 
 use super::inputs::{PassInputs, TWO_SIDED, accumulate, surface_weight, volumes, wendland};
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::{acceleration_at, velocity_at};
-use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled};
+use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, ThreadReductions, add_scaled};
 
 /// Where each sum starts in the array of sums. A vector takes three places.
 mod sum {
@@ -88,7 +88,7 @@ impl SphPass<9> for BoundaryValues<'_> {
         index: usize,
         own: &ParticleRecord,
         sums: [f32; 9],
-        reductions: &mut SphReductions,
+        reductions: &mut ThreadReductions,
     ) -> (ParticleRecord, ()) {
         let params = self.0.params;
         let kind = own.payload.w.to_bits();
@@ -104,7 +104,8 @@ impl SphPass<9> for BoundaryValues<'_> {
                 (),
             );
         }
-        let object = &self.0.objects.obstacles[owner(kind)];
+        let solid = self.0.owner(index);
+        let object = &self.0.objects.obstacles[solid];
         let inverse_weight = weight.recip();
         let offset = Vec3A::from_slice(&sums[sum::OFFSET..]) * (params.support_radius * inverse_weight);
         let mut velocity = Vec3A::from(object.velocity);
@@ -133,7 +134,7 @@ impl SphPass<9> for BoundaryValues<'_> {
             .max((1.0 - surface) * pressure - params.capillary_suction)
             .max(params.cavitation_pressure);
         if params.sums_walls == 1 {
-            let wall = &mut reductions.walls[owner(kind)];
+            let wall = &mut reductions.step.walls[solid.min(WALL_SUMS - 1)];
             let area = kind::volume(kind) * weight * SphReductions::MEAN_SCALE;
             let friction_mach = (shear_stress * params.density / params.bulk_modulus).sqrt();
             accumulate(&mut wall.area, area);

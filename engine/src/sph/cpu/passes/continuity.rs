@@ -13,7 +13,7 @@ use super::inputs::{
     relative_velocity,
 };
 use crate::neighbor::SphCluster;
-use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, dot};
+use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, ThreadReductions, dot};
 
 /// Evaluates dp/dt = −ρc² div v + δ h c ∇²(p − hydrostatic) at the middle of the drift, which makes the
 /// scheme a leapfrog. The divergence is that of the transport velocity, which includes shifting: a shift
@@ -145,7 +145,7 @@ impl SphPass<3> for Continuity<'_> {
         index: usize,
         own: &ParticleRecord,
         [divergence, diffusion, exposure]: [f32; 3],
-        reductions: &mut SphReductions,
+        reductions: &mut ThreadReductions,
     ) -> (ParticleUpdate, ()) {
         let params = self.inputs.params;
         let mut kind = self.inputs.kind(index);
@@ -189,8 +189,9 @@ impl SphPass<3> for Continuity<'_> {
             ),
         };
         if has_left {
-            reductions.removed += 1;
-            reductions.removed_volume += (volume(kind) / SphReductions::VOLUME_UNIT).round_ties_even() as i64;
+            reductions.step.removed += 1;
+            reductions.step.removed_volume +=
+                (volume(kind) / SphReductions::VOLUME_UNIT).round_ties_even() as i64;
             kind = REMOVED;
         }
         (ParticleUpdate { displacement: displacement.into(), kind, velocity: velocity.into(), pressure }, ())

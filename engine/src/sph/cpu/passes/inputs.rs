@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, u32x8};
 use glam::{IVec3, Vec3A};
-use meniscus_kernels::layout::fluid::kind::{self, owner};
-use meniscus_kernels::layout::fluid::{BoundarySite, Junction, SphObject, SphParams};
+use meniscus_kernels::layout::fluid::kind;
+use meniscus_kernels::layout::fluid::{BoundarySite, Junction, SIDES, SphObject, SphParams};
 use meniscus_kernels::layout::{CellGrid, ParticleColumns, Pressure};
 
 use crate::neighbor::SCALED_CUTOFF;
@@ -73,6 +73,7 @@ pub(in crate::sph::cpu) struct PassInputs<'a> {
     pub pressures: &'a [Pressure],
     pub boundary_sites: &'a [BoundarySite],
     pub junctions: &'a [Junction],
+    pub contact_angles: &'a [f32],
     pub objects: ObjectSet<'a>,
     pub sides: SidePlanes,
 }
@@ -126,10 +127,19 @@ impl PassInputs<'_> {
         &self.boundary_sites[self.columns.velocities[index].id as usize]
     }
 
+    /// The index of the object that a boundary particle belongs to.
+    #[inline(always)]
+    pub(super) fn owner(&self, index: usize) -> usize {
+        match kind::surface(self.kind(index)) {
+            side @ ..SIDES => side,
+            _ => self.boundary_site(index).owner as usize,
+        }
+    }
+
     /// The solid that a boundary particle belongs to, and the particle's offset from that solid's center.
     #[inline(always)]
     pub(in crate::sph::cpu) fn owner_and_arm(&self, index: usize) -> (&SphObject, Vec3A) {
-        let object = &self.objects.obstacles[owner(self.kind(index))];
+        let object = &self.objects.obstacles[self.owner(index)];
         (object, to_world(object, self.boundary_site(index).position.into()))
     }
 }

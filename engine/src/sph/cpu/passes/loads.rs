@@ -5,7 +5,7 @@ use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::Vec3A;
 use meniscus_kernels::layout::REMOVED;
-use meniscus_kernels::layout::fluid::kind::{is_fluid, owner, volume};
+use meniscus_kernels::layout::fluid::kind::{is_fluid, volume};
 use meniscus_kernels::layout::fluid::{FixedLoad, Junction, SIDES, SdfShape, SphObject, SphReductions};
 
 use super::inputs::{accumulate, surface_weight};
@@ -13,11 +13,12 @@ use super::momentum::MomentumTerms;
 use crate::bodies::shape::{outward_normal, signed_distance};
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::{minimum_image, to_local, to_world};
-use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled};
+use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, ThreadReductions, add_scaled};
 
 /// Where each sum starts in the array of sums. A vector takes three places. All are over fluid neighbors.
 mod sum {
-    pub const PRESSURE_FORCE: usize = 0;
+    /// Σ V t³ d times the pressure that the boundary particle has for the pair.
+    pub const OWN_PRESSURE: usize = 0;
     pub const VISCOUS_FORCE: usize = 3;
     /// Σ V t³ d.
     pub const WETTED: usize = 6;
@@ -27,9 +28,14 @@ mod sum {
     pub const WEIGHT: usize = 12;
     /// Σ V t³ (1 − bulk weight).
     pub const SURFACE: usize = 13;
+    /// Σ V t³ d p.
+    pub const FLUID_PRESSURE: usize = 14;
+    /// Σ V t³ v.
+    pub const VELOCITY: usize = 17;
 }
 
-type Sums = [f32; 14];
+const SUMS: usize = 20;
+type Sums = [f32; SUMS];
 
 fn vector(sums: &Sums, start: usize) -> Vec3A {
     Vec3A::from_slice(&sums[start..])
@@ -43,7 +49,7 @@ impl SolidLoads<'_> {
         let kind = inputs.kind(index);
         !is_fluid(kind)
             && kind != REMOVED
-            && (inputs.objects.obstacles[owner(kind)].flags & inputs.params.loaded_flag != 0
+            && (inputs.objects.obstacles[inputs.owner(index)].flags & inputs.params.loaded_flag != 0
                 || (inputs.params.loaded_flag == SphObject::GAUGED && self.junction(index).is_some()))
     }
 
@@ -64,6 +70,9 @@ impl SolidLoads<'_> {
     /// without its pressure the body would stick. So the dry part of a face that looks at a nearby solid is
     /// given the body's contact pressure. Faces perpendicular to the gap form the rim of the contact, and
     /// their pressure is summed too, because the contact pressure relaxes towards it.
+    ///
+    /// That pressure does work whenever a gap opens, which would keep a heap of bodies moving for ever. So between
+    /// two free bodies it acts only if one floats and the other sinks, and they will part.
     fn contact_pressure_force(
         &self,
         index: usize,
@@ -82,12 +91,17 @@ impl SolidLoads<'_> {
         let mut dry = rim - wetted;
         let mut force = Vec3A::ZERO;
         let mut is_near = false;
-        for (k, other) in objects.obstacles.iter().enumerate() {
-            if k == owner(kind) || other.role != SphObject::SOLID {
+        let position = Vec3A::from(body.center) + arm;
+        let near = (0..SIDES).chain(objects.near(position)).map(|k| &objects.obstacles[k]);
+        for other in near.take_while(|other| other.flags & SphObject::POINT == 0) {
+            let apart = minimum_image(position - Vec3A::from(other.center), objects.period);
+            if (other.flags ^ body.flags) & (SphObject::FREE_BODY | SphObject::BUOYANT) == 0
+                || other.role != SphObject::SOLID
+                || apart.length() > other.range2.sqrt() + params.support_radius
+            {
                 continue;
             }
-            let apart = Vec3A::from(body.center) + arm - Vec3A::from(other.center);
-            let local = to_local(other, minimum_image(apart, objects.period));
+            let local = to_local(other, apart);
             let gap = signed_distance(&other.shape, objects.distances, local);
             if gap < params.support_radius {
                 let normal =
@@ -115,9 +129,7 @@ impl SolidLoads<'_> {
         let (body, arm) = inputs.owner_and_arm(index);
         let hydrostatic = self.hydrostatic_pressure(arm);
         let scale = volume(inputs.kind(index)) * SphReductions::MEAN_SCALE;
-        let area = sums[sum::WEIGHT] * scale;
         accumulate(&mut load.near_surface, sums[sum::SURFACE] * scale);
-        accumulate(&mut load.wetted_pressure, area * (pressure - hydrostatic) / params.bulk_modulus);
 
         let wetted = vector(sums, sum::WETTED);
         let ambient = wetted * (2.0 * (body.ambient_pressure + hydrostatic)) - vector(sums, sum::HYDROSTATIC);
@@ -130,14 +142,14 @@ impl SolidLoads<'_> {
     /// Pressure acts only along the normal of a surface. But the particles under it continue behind the walls
     /// and solids that meet it, and take part of their load there. This hands that part back, and
     /// returns the force that remains. Half of a tangential force is the junction's own, and is nobody's.
-    fn share_with_junction(&self, index: usize, force: Vec3A, reductions: &mut SphReductions) -> Vec3A {
+    fn share_with_junction(&self, index: usize, force: Vec3A, reductions: &mut ThreadReductions) -> Vec3A {
         let inputs = self.0.inputs;
         let (base, arm) = inputs.owner_and_arm(index);
         let junction = self.junction(index);
         let normal = junction.map_or(base.shape.size, |junction| junction.normal);
         let normal_force = force.project_onto_normalized(to_world(base, normal.into()));
         let mut tangential = (force - normal_force) / 2.0;
-        let own = owner(inputs.kind(index));
+        let own = inputs.owner(index);
         let lower_sides = &inputs.objects.obstacles[..if own < SIDES { own & !1 } else { 0 }];
         for (k, wall) in lower_sides.iter().enumerate() {
             if wall.role == SphObject::SOLID
@@ -145,55 +157,117 @@ impl SolidLoads<'_> {
                 && signed_distance(&wall.shape, &[], to_local(wall, arm)) < inputs.params.support_radius
             {
                 let part = tangential.project_onto_normalized(to_world(wall, wall.shape.size.into()));
-                self.apply(index, k, part, reductions);
+                self.apply(index, k, part, Vec3A::ZERO, reductions);
                 tangential -= part;
             }
         }
         let Some(&Junction { solid, share, .. }) = junction else { return normal_force };
-        self.apply(index, solid as usize, tangential + normal_force * share, reductions);
+        self.apply(index, solid as usize, tangential + normal_force * share, Vec3A::ZERO, reductions);
         normal_force * (1.0 - share)
     }
 
-    /// Adds a force on the particle at `index`, in the units of the sums, to the load on `solid`.
-    fn apply(&self, index: usize, solid: usize, force: Vec3A, reductions: &mut SphReductions) {
+    /// Adds a force on the particle at `index`, in the units of the sums, to the load on `solid`. It acts at
+    /// `offset` from the particle.
+    fn apply(
+        &self,
+        index: usize,
+        solid: usize,
+        force: Vec3A,
+        offset: Vec3A,
+        reductions: &mut ThreadReductions,
+    ) {
         let inputs = self.0.inputs;
         let params = inputs.params;
         let (object, arm) = inputs.owner_and_arm(index);
         let between_centers =
             Vec3A::from(object.center) - Vec3A::from(inputs.objects.obstacles[solid].center);
         let force = self.0.acceleration(force) * (volume(inputs.kind(index)) * params.load_scale);
-        let torque = (arm + between_centers).cross(force) / params.support_radius;
-        let load = &mut reductions.loads[solid];
+        let torque = (arm + offset + between_centers).cross(force) / params.support_radius;
+        let load = reductions.load(solid);
         for axis in 0..3 {
             accumulate(&mut load.force[axis], force[axis]);
             accumulate(&mut load.torque[axis], torque[axis]);
         }
     }
 
-    fn add_load(&self, index: usize, own: &ParticleRecord, sums: &Sums, reductions: &mut SphReductions) {
+    /// A cloth stands for a sheet with no thickness, so each side's pressure is taken at the sheet, in place of
+    /// the mean of the pair. It then has no buoyancy.
+    fn add_point_load(
+        &self,
+        index: usize,
+        pressure: f32,
+        has_shear: bool,
+        sums: &Sums,
+        load: &mut FixedLoad,
+    ) {
+        let params = self.0.inputs.params;
+        let shear = if has_shear { vector(sums, sum::VISCOUS_FORCE) } else { Vec3A::ZERO };
+        let to_sheet =
+            -self.hydrostatic_pressure(self.0.inputs.owner_and_arm(index).1).min(pressure.max(0.0));
+        let at_sheet = vector(sums, sum::OWN_PRESSURE) + vector(sums, sum::WETTED) * to_sheet;
+        let force = self.0.acceleration(at_sheet * 2.0 + shear)
+            * (volume(self.0.inputs.kind(index)) * params.load_scale);
+        let velocity = vector(sums, sum::VELOCITY)
+            * (SphReductions::MEAN_SCALE * (params.density / params.bulk_modulus).sqrt());
+        for axis in 0..3 {
+            accumulate(&mut load.force[axis], force[axis]);
+            accumulate(&mut load.torque[axis], velocity[axis]);
+        }
+        accumulate(&mut load.wetted, sums[sum::WEIGHT] * SphReductions::MEAN_SCALE);
+    }
+
+    /// Morris's viscosity gives the stress μ ∇v, so the part μ ∇vᵀ of a turning wall is added. Nor does it act
+    /// along the line between two particles, so its torque is taken halfway between them, at the wall.
+    fn add_morris_shear(&self, index: usize, solid: usize, sums: &Sums, reductions: &mut ThreadReductions) {
+        let params = self.0.inputs.params;
+        let wetted = vector(sums, sum::WETTED);
+        let spin = Vec3A::from(self.0.inputs.objects.obstacles[solid].angular_velocity);
+        let force = vector(sums, sum::VISCOUS_FORCE)
+            + spin.cross(wetted) * (2.0 * params.density * params.morris_viscosity);
+        let share = params.morris_viscosity / (params.morris_viscosity + params.monaghan_viscosity);
+        let offset = wetted * (-share * params.support_radius / (2.0 * sums[sum::WEIGHT]));
+        self.apply(index, solid, force, offset, reductions);
+    }
+
+    fn add_load(&self, index: usize, own: &ParticleRecord, sums: &Sums, reductions: &mut ThreadReductions) {
         if !self.wants_load(index) {
             return;
         }
-        let solid = owner(self.0.inputs.kind(index));
-        let area = sums[sum::WEIGHT] * (volume(self.0.inputs.kind(index)) * SphReductions::MEAN_SCALE);
-        accumulate(&mut reductions.loads[solid].wetted, area);
-        let mut force = vector(sums, sum::PRESSURE_FORCE);
-        if self.0.inputs.params.loaded_flag == SphObject::FREE_BODY {
-            force += self.free_body_terms(index, own.scalar, sums, &mut reductions.loads[solid]);
-        } else if solid < SIDES || self.junction(index).is_some() {
+        let inputs = self.0.inputs;
+        let solid = inputs.owner(index);
+        let flags = inputs.objects.obstacles[solid].flags;
+        // The word is negative for free slip.
+        let has_shear = own.payload.w > 0.0 && sums[sum::WEIGHT] > 0.0;
+        if flags & SphObject::POINT != 0 {
+            return self.add_point_load(index, own.scalar, has_shear, sums, reductions.load(solid));
+        }
+        let area = sums[sum::WEIGHT] * (volume(inputs.kind(index)) * SphReductions::MEAN_SCALE);
+        let at_center = own.scalar - self.hydrostatic_pressure(inputs.owner_and_arm(index).1);
+        accumulate(&mut reductions.load(solid).wetted, area);
+        accumulate(
+            &mut reductions.load(solid).wetted_pressure,
+            area * at_center / inputs.params.bulk_modulus,
+        );
+        let mut force = vector(sums, sum::OWN_PRESSURE) + vector(sums, sum::FLUID_PRESSURE);
+        if flags & SphObject::FREE_BODY != 0 {
+            force += self.free_body_terms(index, own.scalar, sums, reductions.load(solid));
+        } else if inputs.params.loaded_flag == SphObject::GAUGED
+            && (solid < SIDES || self.junction(index).is_some())
+        {
             force = self.share_with_junction(index, force, reductions);
         }
-        // The word is negative for free slip.
-        if own.payload.w > 0.0 {
+        if has_shear && inputs.params.morris_viscosity > 0.0 {
+            self.add_morris_shear(index, solid, sums, reductions);
+        } else if has_shear {
             force += vector(sums, sum::VISCOUS_FORCE);
         }
         if force != Vec3A::ZERO {
-            self.apply(index, solid, force, reductions);
+            self.apply(index, solid, force, Vec3A::ZERO, reductions);
         }
     }
 }
 
-impl SphPass<14> for SolidLoads<'_> {
+impl SphPass<SUMS> for SolidLoads<'_> {
     type First = ();
     type Second = ();
     type Own<S: Simd> = Lanes<S>;
@@ -204,7 +278,7 @@ impl SphPass<14> for SolidLoads<'_> {
     }
 
     #[inline(always)]
-    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; 14]) {
+    fn add<S: Simd>(&self, own: &Lanes<S>, pair: &SphPair<S>, sums: &mut [f32x8<S>; SUMS]) {
         let terms = self.0.of_pair(own, pair);
         let weight = terms.weight;
         let surface = surface_weight(pair.other.word);
@@ -212,7 +286,9 @@ impl SphPass<14> for SolidLoads<'_> {
             0 => own.scalar,
             _ => self.0.mirrored(pair.other.scalar + terms.hydrostatic, 1.0 - surface),
         };
-        add_scaled(&mut sums[sum::PRESSURE_FORCE..], pair.d, (pressure + pair.other.scalar) * weight);
+        add_scaled(&mut sums[sum::OWN_PRESSURE..], pair.d, pressure * weight);
+        add_scaled(&mut sums[sum::FLUID_PRESSURE..], pair.d, pair.other.scalar * weight);
+        add_scaled(&mut sums[sum::VELOCITY..], pair.other.vector, weight);
         add_scaled(&mut sums[sum::VISCOUS_FORCE..], pair.d, terms.radial_drag);
         add_scaled(&mut sums[sum::VISCOUS_FORCE..], terms.relative_velocity, terms.drag);
         add_scaled(&mut sums[sum::WETTED..], pair.d, weight);
@@ -227,16 +303,16 @@ impl SphPass<14> for SolidLoads<'_> {
         index: usize,
         own: &ParticleRecord,
         sums: Sums,
-        reductions: &mut SphReductions,
+        reductions: &mut ThreadReductions,
     ) -> ((), ()) {
         self.add_load(index, own, &sums, reductions);
         ((), ())
     }
 
-    fn finish_unclustered(&self, unclustered: &[u32], reductions: &mut SphReductions) {
-        if self.0.inputs.params.loaded_flag == SphObject::FREE_BODY {
+    fn finish_unclustered(&self, unclustered: &[u32], reductions: &mut ThreadReductions) {
+        if self.0.inputs.params.loaded_flag == SphObject::COUPLED {
             for &index in unclustered {
-                self.add_load(index as usize, &ParticleRecord::default(), &[0.0; 14], reductions);
+                self.add_load(index as usize, &ParticleRecord::default(), &[0.0; SUMS], reductions);
             }
         }
     }

@@ -8,7 +8,7 @@
 //! | `SurfaceNormals`, `SurfaceTension` | fluid, if it has surface tension | a first velocity kick |
 //! | `BoundaryValues` | boundary particles | their pressure and ghost velocity |
 //! | `MomentumPass` | fluid | the kicked velocity and the transport velocity |
-//! | `SolidLoads` | free bodies; other solids when a gauge is read | force and torque on each solid |
+//! | `SolidLoads` | whatever the fluid moves; other solids when a gauge is read | force and torque on each solid |
 //! | `Continuity` | fluid | the new pressure, the displacement and the surface level |
 //!
 //! # Terms

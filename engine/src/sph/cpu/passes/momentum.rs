@@ -8,7 +8,7 @@ use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::{Vec3A, Vec4};
 use meniscus_kernels::layout::fluid::kind::{is_fluid, volume};
-use meniscus_kernels::layout::fluid::{SphReductions, kind};
+use meniscus_kernels::layout::fluid::{SphObject, SphReductions, kind};
 
 use super::inputs::{
     ANTI_PAIRING, DEFICIT_NOISE, DEFICIT_PER_GRADIENT, IN_INLET_BUFFER, IN_OPEN_BUFFER, LOOSE_DEFICIT,
@@ -19,7 +19,7 @@ use super::inputs::{
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::minimum_image;
 use crate::sph::cpu::pair_loop::{
-    FromLanes, Lanes, ParticleRecord, SphPair, SphPass, Vector, add_scaled, dot,
+    FromLanes, Lanes, ParticleRecord, SphPair, SphPass, ThreadReductions, Vector, add_scaled, dot,
 };
 
 /// Where each sum starts in the array of sums. A vector takes three places.
@@ -166,11 +166,17 @@ fn kernel_deficit<S: Simd>(word: f32x8<S>) -> f32x8<S> {
 
 impl<const ALL_TERMS: bool, const THIN: bool> MomentumPass<'_, ALL_TERMS, THIN> {
     /// Adds a particle in an inlet's buffer to the sums from which new particles get their pressure.
-    fn add_to_buffer(&self, tool: usize, index: usize, own: &ParticleRecord, reductions: &mut SphReductions) {
+    fn add_to_buffer(
+        &self,
+        tool: usize,
+        index: usize,
+        own: &ParticleRecord,
+        reductions: &mut ThreadReductions,
+    ) {
         let inputs = self.0.inputs;
         let params = inputs.params;
         let buffer = &inputs.objects.tools[tool];
-        let Some(sums) = reductions.inlets.get_mut(buffer.inlet as usize) else { return };
+        let Some(sums) = reductions.step.inlets.get_mut(buffer.inlet as usize) else { return };
         let arm = inputs.world_position(index, own.position) - Vec3A::from(buffer.center);
         let hydrostatic =
             params.density * minimum_image(arm, inputs.objects.period).dot(params.effective_gravity.into());
@@ -226,7 +232,7 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
         index: usize,
         own: &ParticleRecord,
         sums: [f32; 11],
-        reductions: &mut SphReductions,
+        reductions: &mut ThreadReductions,
     ) -> (ParticleRecord, Vec4) {
         let inputs = self.0.inputs;
         let stored = own.payload;
@@ -253,8 +259,13 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
         }
         let bulk = bulk_weight(kind);
         let hydrostatic_share = bulk * (own.scalar.abs() * self.0.inverse_head).min(1.0);
-        let acceleration = self.0.acceleration(Vec3A::from_slice(&sums[sum::FORCE..]))
+        let mut acceleration = self.0.acceleration(Vec3A::from_slice(&sums[sum::FORCE..]))
             + (Vec3A::from(params.gravity) - Vec3A::from(params.effective_gravity) * hydrostatic_share);
+        if params.object_flags & SphObject::DRAGS != 0 {
+            acceleration += inputs
+                .objects
+                .rope_reaction(params.support_radius, inputs.world_position(index, own.position));
+        }
         let mut velocity = Vec3A::from_vec4(stored) + acceleration * params.kick_dt;
         let before_tools = velocity;
         let buffer = match inputs.objects.tools {
@@ -267,13 +278,14 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
         };
         if buffer.is_none() && velocity != before_tools {
             let work = (velocity - before_tools).dot(velocity + Vec3A::from_vec4(stored));
-            accumulate(&mut reductions.work, work * volume(kind) * params.work_scale);
+            accumulate(&mut reductions.step.work, work * volume(kind) * params.work_scale);
         }
         velocity = velocity.clamp_length_max(params.speed_cap);
         if !(velocity.length_squared() <= params.speed_limit2 && own.scalar.abs() <= params.pressure_limit) {
-            reductions.unstable_id = reductions.unstable_id.min(inputs.columns.velocities[index].id);
+            reductions.step.unstable_id =
+                reductions.step.unstable_id.min(inputs.columns.velocities[index].id);
         }
-        reductions.max_speed2 = reductions.max_speed2.max(velocity.length_squared());
+        reductions.step.max_speed2 = reductions.step.max_speed2.max(velocity.length_squared());
         let kernel_sum = sums[sum::KERNEL] * params.kernel_norm;
         let concentration_gradient =
             Vec3A::from_slice(&sums[sum::CONCENTRATION_GRADIENT..]) * (params.gradient_norm * ANTI_PAIRING);
@@ -289,7 +301,8 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
                 velocity.extend(if is_open { IN_OPEN_BUFFER } else { IN_INLET_BUFFER }),
             );
         }
-        reductions.max_acceleration2 = reductions.max_acceleration2.max(acceleration.length_squared());
+        reductions.step.max_acceleration2 =
+            reductions.step.max_acceleration2.max(acceleration.length_squared());
 
         let relative_speed = (params.gradient_norm * sums[sum::STRAIN2]).sqrt();
         let shift_length =

@@ -4,12 +4,13 @@ use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::{Vec3A, Vec4};
 use meniscus_kernels::layout::REMOVED;
-use meniscus_kernels::layout::fluid::SphReductions;
-use meniscus_kernels::layout::fluid::kind::{is_fluid, owner, volume};
+use meniscus_kernels::layout::fluid::kind::{is_fluid, surface, volume};
 
 use super::inputs::{PassInputs, ramp, volumes, wendland};
 use crate::neighbor::SphCluster;
-use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, add_scaled, dot};
+use crate::sph::cpu::pair_loop::{
+    Lanes, ParticleRecord, SphPair, SphPass, ThreadReductions, add_scaled, dot,
+};
 
 /// A particle with a kernel sum below this sticks out of the surface, which the fit over its neighbors
 /// misses. It gets this much curvature for each unit of the shortfall, and so is pulled back.
@@ -84,7 +85,7 @@ impl SphPass<9> for SurfaceNormals<'_> {
         if !is_fluid(kind) && kind != REMOVED {
             add_scaled(&mut sums[sum::WALL_GRADIENT..], pair.d, volumes * pair.t3);
             sums[sum::WALL_KERNEL] += w;
-            sums[sum::CONTACT_ANGLE] += w * self.0.objects.obstacles[owner(kind)].contact_angle;
+            sums[sum::CONTACT_ANGLE] += w * self.0.contact_angles[surface(kind)];
         }
     }
 
@@ -94,7 +95,7 @@ impl SphPass<9> for SurfaceNormals<'_> {
         _: usize,
         own: &ParticleRecord,
         sums: [f32; 9],
-        _: &mut SphReductions,
+        _: &mut ThreadReductions,
     ) -> (ParticleRecord, Vec3A) {
         let gradient = Vec3A::from_slice(&sums[sum::GRADIENT..]) * self.0.params.gradient_norm;
         let mut normal = gradient.normalize_or_zero();
@@ -148,7 +149,7 @@ impl SphPass<2> for SurfaceTension<'_> {
         index: usize,
         own: &ParticleRecord,
         [fit_numerator, fit_denominator]: [f32; 2],
-        _: &mut SphReductions,
+        _: &mut ThreadReductions,
     ) -> (Vec4, ()) {
         let params = self.inputs.params;
         let gradient = self.gradients[index];

@@ -317,12 +317,16 @@ impl<'a> Step<'a> {
         let particles = &self.before.particles;
         let own = || (0..particles.len()).filter(|&i| particles[i].solid == Some(solid));
         // For a submerged body, the pair sum of the ambient pressure gives way to Archimedes' force.
-        let InspectedSolid { submergence, ambient_pressure, .. } = self.before.solids[solid];
+        let InspectedSolid { submergence, ambient_pressure, angular_velocity, .. } =
+            self.before.solids[solid];
         let weight = Vector::from(self.hydrostatic_gravity * self.physics.density);
         let buoyancy = weight * (-submergence * self.physics.body_volume * self.factor(Term::Archimedes));
         let force = |i: usize| {
             let ambient = self.arm(self.before, i, solid).dot(weight) + ambient_pressure;
-            (self.pair_acceleration(values, i)
+            // Morris's viscosity lacks the stress μ ∇vᵀ, which a turning wall has.
+            let wetted: Vector = self.neighbors_before[i].iter().map(|n| n.r * n.f).sum();
+            let turning = Vector::from(angular_velocity).cross(wetted) * (2.0 * self.morris_viscosity);
+            (self.pair_acceleration(values, i) + turning
                 - self.linear_field_acceleration(i, ambient, weight) * submergence)
                 * (self.physics.density * particles[i].volume)
         };

@@ -119,6 +119,8 @@ fn the_keys_are_those_of_the_schema(_: &Rig) {
             "restraints",
             "analysis",
             "fluids",
+            "bodies",
+            "waves",
             "viewer",
             "batch",
         ]

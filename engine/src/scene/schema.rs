@@ -93,6 +93,12 @@ mod tests {
         ("fluid", "box.size = [1, 1, 1]\nfluid.spacing = 0.1\nfill = [{}]\nstage = [{ steps = 1 }]"),
     ];
 
+    /// The tables inside a joint or a cloth are read only if it is valid so far.
+    const ASSEMBLY: &str = "
+        solid = [{ name = 'a', mass = 1, shape.sphere = { center = [0.5, 0.5, 0.5], radius = 0.2 } }]
+        joint = [{ type = 'slider', between = ['box', 'a'], axis = [1, 0, 0] }]
+        cloth = [{ corners = [[0, 0, 0.9], [1, 0, 0.9], [1, 1, 0.9], [0, 1, 0.9]] }]";
+
     /// Collects the path and the allowed keys of every table at or below `node`.
     fn collect_tables(
         all: &Value,
@@ -127,7 +133,9 @@ mod tests {
             let mut found = Vec::new();
             collect_tables(all, &all[kind], &[], &mut found);
             for (path, mut keys) in found {
-                let mut scene = Scene::parse(base).unwrap();
+                let is_assembled = path.len() > 2 && ["joint", "cloth"].contains(&path[0].as_str());
+                let mut scene =
+                    Scene::parse(&[base, if is_assembled { ASSEMBLY } else { "" }].concat()).unwrap();
                 let probe = [&path[..], &["q9q9q9q9".into()]].concat();
                 for depth in (1..path.len()).filter(|&depth| depth > 1 && path[depth] == "0") {
                     scene.set(&path[..depth].join("."), "[{}]").unwrap();

@@ -325,7 +325,8 @@ impl<'a> Step<'a> {
             let ambient = self.arm(self.before, i, solid).dot(weight) + ambient_pressure;
             // Morris's viscosity lacks the stress μ ∇vᵀ, which a turning wall has.
             let wetted: Vector = self.neighbors_before[i].iter().map(|n| n.r * n.f).sum();
-            let turning = Vector::from(angular_velocity).cross(wetted) * (2.0 * self.morris_viscosity);
+            let viscosity = if particles[i].is_free_slip { 0.0 } else { self.morris_viscosity };
+            let turning = Vector::from(angular_velocity).cross(wetted) * (2.0 * viscosity);
             (self.pair_acceleration(values, i) + turning
                 - self.linear_field_acceleration(i, ambient, weight) * submergence)
                 * (self.physics.density * particles[i].volume)

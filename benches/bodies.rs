@@ -35,7 +35,6 @@ fn main() -> Result<()> {
         ("no bodies", "solid=[]".into()),
         ("300 all over the pool", cubes([20, 15, 1], [0.45, 0.44, 0.0])),
         ("3,000 all over the pool", cubes([50, 30, 2], [0.178, 0.215, 0.18])),
-        ("3,000 in a heap", cubes([20, 15, 10], [0.18; 3])),
     ] {
         let once = |_| run("toy-box", &["--backend", "cuda"], &[&POOL[..], &[&solids]].concat());
         let runs = (0..REPEATS).map(once).collect::<Result<Vec<_>>>()?;

@@ -9,7 +9,7 @@ use super::spec::{Edge, FlexibleKind, FlexibleSpec, Node, Tie};
 use crate::base::diagnostic::Key;
 
 /// A cloth's stiffness in shear and in compression, as shares of that in tension. Its threads turn and buckle
-/// easily, but without any resistance its nodes would bunch up.
+/// easily, but without any resistance its nodes would run into each other.
 const SHEAR_SHARE: f64 = 0.02;
 const COMPRESSION_SHARE: f64 = 0.02;
 /// A cloth has this many points along each edge between two nodes.

@@ -55,7 +55,7 @@ impl Catenary {
         let steps = |horizontal: f64| self.steps(horizontal, self.level(horizontal, end.y, floor));
         let range = [1e-6 * self.weight, self.stiffness].map(f64::ln);
         let horizontal = bisect(range, |ln| steps(ln.exp()).map(|step| step.x).sum::<f64>() - end.x).exp();
-        // A line with more slack than the floor has room for lies bunched up.
+        // A line with more slack than the floor has room for starts with its segments shortened.
         let squeeze = DVec2::new(end.x / steps(horizontal).map(|step| step.x).sum::<f64>(), 1.0);
         let mut nodes = vec![DVec2::ZERO];
         steps(horizontal).for_each(|step| nodes.push(nodes[nodes.len() - 1] + step * squeeze));

@@ -133,7 +133,10 @@ fn describe_outcome(RunOutcome { folder, summary, .. }: &RunOutcome) -> String {
         for average in averages(summary, stage) {
             gauges += usize::from(average.origin == AverageOrigin::Gauge);
             let is_shown = match average.origin {
-                AverageOrigin::Thermo => PRINTED_COLUMNS.contains(&average.name),
+                // Without fluid, they are all zero.
+                AverageOrigin::Thermo => {
+                    summary["particle_steps_per_second"] != 0.0 && PRINTED_COLUMNS.contains(&average.name)
+                }
                 AverageOrigin::Gauge => gauges <= MAX_PRINTED_GAUGES,
                 AverageOrigin::Analysis => true,
             };

@@ -115,7 +115,7 @@ const UNITS: &[(&[&str], f64, Dimension)] = &[
     (&["ps"], 1e-12, TIME),
     (&["fs"], 1e-15, TIME),
     (&["kg"], 1.0, MASS),
-    (&["tonne"], 1e3, MASS),
+    (&["tonne", "t"], 1e3, MASS),
     (&["g"], 1e-3, MASS),
     (&["u", "amu", "Da"], DALTON, MASS),
     (&["mol"], AVOGADRO, NUMBER),

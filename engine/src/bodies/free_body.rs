@@ -22,9 +22,6 @@ pub(crate) struct FreeBody {
     pub velocity: SpatialVector,
     /// The force and the torque of contacts, joints and locked axes in the last step.
     pub reaction: SpatialVector,
-    /// Pressure of the fluid film in the body's contacts, extrapolated hydrostatically to the center of
-    /// mass. `None` if the body touches nothing.
-    pub contact_pressure: Option<f64>,
     /// Whether it has left the box for good, and is no longer moved.
     pub has_left: bool,
 }
@@ -88,7 +85,6 @@ impl FreeBody {
             mass_per_area: spec.mass.min(turning_mass) / area,
             velocity: spec.velocity,
             reaction: SpatialVector::default(),
-            contact_pressure: None,
             has_left: false,
         }
     }

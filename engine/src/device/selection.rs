@@ -51,7 +51,12 @@ pub fn thread_pool(options: &Options) -> Result<Arc<ThreadPool>> {
             options.threads
         )));
     }
-    let pool = ThreadPoolBuilder::new().num_threads(options.threads).build();
+    pool_of(options.threads)
+}
+
+/// With 0 `threads`, it has one for each core.
+pub(crate) fn pool_of(threads: usize) -> Result<Arc<ThreadPool>> {
+    let pool = ThreadPoolBuilder::new().num_threads(threads).build();
     pool.map(Arc::new).map_err(|error| Error::failure(format!("cannot start the threads: {error}")))
 }
 

@@ -4,7 +4,6 @@ use glam::DVec3;
 use meniscus_kernels::layout::fluid::{FixedLoad, SIDES};
 
 use super::boundaries::points;
-use super::boundaries::solids::relax_contact_pressure;
 use super::clock::SphClock;
 use super::model::Mobility;
 use super::system::SphSystem;
@@ -141,21 +140,14 @@ impl SphSystem {
             self.stop_lost_bodies();
             self.warn_of_leaks();
         }
-        self.write_solid_objects();
         Ok(())
     }
 
-    /// Updates each free body's contact pressure and immersion, for the next force computation.
+    /// Updates each free body's immersion, for the next force computation.
     fn follow_loads(&mut self) {
-        let bulk_modulus = f64::from(self.params.bulk_modulus);
-        let solids = self.solids.states.iter_mut().zip(&mut self.solids.immersions);
-        for ((solid, immersion), load) in
-            solids.zip(&self.loads).filter(|((solid, _), _)| solid.body.is_some())
-        {
-            let excess =
-                (load.rim_area > 0).then(|| load.rim_excess as f64 / load.rim_area as f64 * bulk_modulus);
-            relax_contact_pressure(&self.model, solid, excess);
-            immersion.update(load, bulk_modulus);
+        let immersions = self.solids.immersions.iter_mut().zip(&self.loads).zip(&self.solids.states);
+        for ((immersion, load), _) in immersions.filter(|(_, solid)| solid.body.is_some()) {
+            immersion.update(load, self.params.bulk_modulus.into());
         }
     }
 

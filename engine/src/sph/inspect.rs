@@ -54,6 +54,8 @@ pub struct InspectedSolid {
     pub angular_momentum: Option<DVec3>,
     pub submergence: f64,
     pub ambient_pressure: f64,
+    /// Only a wet free body has one.
+    pub seepage_pressure: Option<f64>,
 }
 
 impl SavedSph {
@@ -89,6 +91,7 @@ impl SavedSph {
                 angular_momentum: saved.body.map(|SavedBody(_, angular_momentum, _)| angular_momentum),
                 submergence: saved.submergence,
                 ambient_pressure: saved.ambient_pressure,
+                seepage_pressure: saved.body.and_then(|SavedBody(.., pressure)| pressure),
             }
         };
         SphSnapshot {

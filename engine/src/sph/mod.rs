@@ -18,6 +18,7 @@ mod cuda;
 mod diagnosis;
 mod dropping;
 mod gauges;
+mod host_threads;
 mod inflow;
 pub mod inspect;
 mod measure;

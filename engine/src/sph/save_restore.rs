@@ -142,6 +142,8 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
     for (saved, immersion) in saved.solids.states.iter().zip(&mut system.solids.immersions) {
         immersion.submergence = saved.submergence;
         immersion.wetted = saved.wetted;
+        immersion.openness = saved.openness;
+        immersion.seepage_pressure = saved.body.and_then(|SavedBody(.., seepage_pressure)| seepage_pressure);
         immersion.ambient_pressure = saved.ambient_pressure;
     }
     system.solids.mean_pressures = saved.solids.mean_pressures.clone();
@@ -204,7 +206,7 @@ fn save_solid((state, immersion): (&SolidState, &Immersion)) -> SavedSolid {
             SavedBody(
                 body.velocity.linear,
                 body.world_inertia(state.pose.rotation) * body.velocity.angular,
-                body.contact_pressure,
+                immersion.seepage_pressure,
             )
         }),
         motion: state.body.as_ref().map(|body| SavedBodyMotion {
@@ -214,6 +216,7 @@ fn save_solid((state, immersion): (&SolidState, &Immersion)) -> SavedSolid {
         }),
         submergence: immersion.submergence,
         wetted: immersion.wetted,
+        openness: immersion.openness,
         ambient_pressure: immersion.ambient_pressure,
     }
 }
@@ -222,9 +225,7 @@ fn restore_solid((saved, state): (&SavedSolid, &mut SolidState)) {
     state.pose = saved.pose.into();
     [state.velocity, state.acceleration] =
         [saved.velocity, saved.acceleration].map(|[linear, angular]| SpatialVector { linear, angular });
-    if let Some((body, SavedBody(velocity, angular_momentum, contact_pressure))) =
-        state.body.as_mut().zip(saved.body)
-    {
+    if let Some((body, SavedBody(velocity, angular_momentum, _))) = state.body.as_mut().zip(saved.body) {
         let angular = saved.motion.map_or_else(
             || body.world_inertia(state.pose.rotation).inverse() * angular_momentum,
             |motion| motion.angular_velocity,
@@ -233,7 +234,6 @@ fn restore_solid((saved, state): (&SavedSolid, &mut SolidState)) {
         let [force, torque] = saved.motion.map(|motion| motion.reaction).unwrap_or_default();
         body.reaction = SpatialVector { linear: force, angular: torque };
         body.has_left = saved.motion.is_some_and(|motion| motion.has_left);
-        body.contact_pressure = contact_pressure;
     }
 }
 

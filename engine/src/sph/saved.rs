@@ -175,6 +175,8 @@ pub(super) struct SavedSolid {
     #[serde(default)]
     pub wetted: f64,
     #[serde(default)]
+    pub openness: f64,
+    #[serde(default)]
     pub motion: Option<SavedBodyMotion>,
 }
 
@@ -332,7 +334,7 @@ pub(super) struct SavedBudget {
     pub work: f64,
 }
 
-/// A free body's velocity, angular momentum and contact pressure.
+/// A free body's velocity, angular momentum and seepage pressure.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct SavedBody(pub DVec3, pub DVec3, pub Option<f64>);
 

@@ -17,6 +17,7 @@ use super::clock::SphClock;
 use super::constants::SphConstants;
 use super::cpu::CpuSph;
 use super::diagnosis::diagnose;
+use super::host_threads::HostThreads;
 use super::model::{DroppedBody, SphModel};
 use super::no_fluid::NoFluid;
 use super::saved::SavedSph;
@@ -39,6 +40,7 @@ pub(crate) struct SphSolver {
     system: SphSystem,
     particles: SphParticles,
     device: Device,
+    threads: HostThreads,
     /// The forces of the next step, or the error that stopped the run and that it returns from then on.
     forces: Result<SphForces>,
     /// Neighbor-list rebuilds made before the current back end took over.
@@ -116,6 +118,7 @@ impl SphSolver {
             particles: open_backend(&system, &device, start.columns)?,
             system,
             device,
+            threads: HostThreads::default(),
             forces: no_forces(),
             earlier_rebuilds: 0,
             expected_steps: start.steps,
@@ -137,6 +140,7 @@ impl SphSolver {
         }
         self.system.reductions.max_speed2 = self.system.constants.reference_speed.powi(2) as f32;
         self.system.clock.skip_finished_stages(&self.system.model.stages);
+        self.system.write_solid_objects();
         self.begin_step()
     }
 
@@ -144,6 +148,7 @@ impl SphSolver {
     fn take_step(&mut self, forces: SphForces) -> Result<SphForces, Halt> {
         let system = &mut self.system;
         system.advance_solids()?;
+        system.write_solid_objects();
         system.contact_readings = gauges::force::sample_contacts(system);
         let drifted = forces.drift(&mut self.particles, &system.params, system.objects())?;
         drifted.add_particles(&system.emit_inflow()?)?;
@@ -169,7 +174,6 @@ impl SphSolver {
 
     fn prepare_step(&mut self) {
         self.system.choose_time_step();
-        self.system.write_solid_objects();
         self.system.update_tools();
         self.system.write_tool_objects();
     }
@@ -307,6 +311,7 @@ impl SphSolver {
     /// [`Self::begin_step`] at a time for which the gauges have been sampled and surface tension has acted.
     fn begin_step_again(&mut self, readings: &[[f32; 2]]) -> Result<SphForces, Halt> {
         self.particles.set_readings(readings)?;
+        self.system.write_solid_objects();
         self.prepare_step();
         let forces = self.compute_forces(SphParams { surface_tension: 0.0, ..self.system.params })?;
         self.check_stability().map(|()| forces)
@@ -329,11 +334,9 @@ impl SphSolver {
 
 impl Solver for SphSolver {
     fn advance(&mut self, steps: u64, until: f64) -> Result<()> {
-        // The CPU runs inside the pool, so that its threads need not be woken for each pass. A GPU must not
-        // wait for the pool, which may be busy with output.
-        self.forces = match self.device.is_gpu() {
-            true => self.take_steps(steps, until),
-            false => self.system.pool.clone().install(|| self.take_steps(steps, until)),
+        self.forces = match self.threads.pool(&self.system, &self.device)? {
+            Some(pool) => pool.install(|| self.take_steps(steps, until)),
+            None => self.take_steps(steps, until),
         };
         self.status()
     }

@@ -60,10 +60,6 @@ struct BoundaryValues : Pass {
                    slip = scaled(sums.velocity, 1 / sums.weight) - velocity, ghost = velocity - slip;
             float3 offset = scaled(sums.offset, 1 / sums.weight);
             float surface = fminf(sums.surface / sums.weight, 1);
-            if (params.has_thin_solids && params.head > 0 && !(owner.flags & FREE_BODY) &&
-                length(offset) < TWO_SIDED_OFFSET && sums.weight * params.kernel_norm >= 0.33f &&
-                sums.weight * params.kernel_norm < 0.6f)
-                marker = TWO_SIDED;
             float shear_stress = 0;
             if (!(p.w & SLIP)) {
                 float3 normal = unit_or_zero(offset),
@@ -73,6 +69,16 @@ struct BoundaryValues : Pass {
                 shear_stress = drag * params.no_slip_drag * length(tangential);
             }
             float pressure = (sums.pressure + hydrostatic) / sums.weight;
+            if (owner.flags & FREE_BODY) {
+                float3 to_fluid = add_scaled(arm, offset, -params.support_radius);
+                float around = owner.seepage_pressure + params.density * dot(to_fluid, params.effective_gravity);
+                if (params.head > 0 && around > -params.head)
+                    object_set().for_solids_within(params.support_radius, owner.center + to_fluid, solid,
+                                                   [&](const SphObject&, float3, float) { marker = NARROW; });
+            } else if (params.has_thin_solids && params.head > 0 && length(offset) < TWO_SIDED_OFFSET &&
+                       sums.weight * params.kernel_norm >= 0.33f && sums.weight * params.kernel_norm < 0.6f) {
+                marker = NARROW;
+            }
             stored = with_w(ghost, fmaxf(fmaxf(pressure, (1 - surface) * pressure - params.capillary_suction),
                                          params.cavitation_pressure));
             if (params.sums_walls) add_to_wall(solid, p.w, sums.weight, stored.w, shear_stress);

@@ -5,6 +5,7 @@
 // The loads on this many objects, the first ones, are summed in shared memory. They include the large solids,
 // for whose sums many threads compete.
 constexpr u32 SHARED_LOADS = 64;
+constexpr float FACING = 0.3f;
 
 DEVICE void accumulate_load(u64& sum, float term) {
     if (__isShared(&sum)) accumulate_shared(sum, term);
@@ -57,39 +58,27 @@ struct SolidLoads : MomentumTerms {
     DEVICE float hydrostatic_pressure(float3 arm) const {
         return params.density * dot(params.effective_gravity, arm);
     }
-    DEVICE float3 contact_pressure_force(u32 index, u32 kind, u32 own, float3 arm, float3 wetted) const {
+    DEVICE float3 seepage_force(u32 index, u32 own, float3 arm, float3 wetted, bool& is_open) const {
         const SphObject& body = fluid.objects[own];
-        auto pressure_at = [&](float3 arm) {
-            float pressure = body.contact_pressure + hydrostatic_pressure(arm);
+        auto pressure_at = [&](const SphObject& body, float3 arm) {
+            float pressure = body.seepage_pressure + hydrostatic_pressure(arm);
             return params.has_free_surface ? fmaxf(pressure, 0) : pressure;
         };
-        float3 rim = to_world(body, boundary_site(index).wetted_gradient), dry = rim - wetted, sum = {};
-        bool is_near = false;
-        ObjectList near = object_set().list_at(body.center + arm);
-        for (u32 rank = 0; rank < SIDES + u32(near.end - near.begin); rank++) {
-            const SphObject& other = fluid.objects[rank < SIDES ? rank : near.begin[rank - SIDES]];
-            if (other.flags & POINT) break;
-            float3 apart = minimum_image(body.center + arm - other.center, params.period);
-            bool is_alike = ((other.flags ^ body.flags) & (FREE_BODY | BUOYANT)) == 0;
-            if (is_alike || other.role != SOLID || length(apart) > sqrtf(other.range2) + params.support_radius) continue;
-            float3 local = to_local(other, apart);
-            float gap = signed_distance(other.shape, fluid.distances, local);
-            if (gap >= params.support_radius) continue;
-            float3 normal =
-                to_world(other, outward_normal(other.shape, fluid.distances, local, params.clearance));
-            float excess = (1 - body.submergence) * pressure_at(add_scaled(arm, normal, -gap));
-            sum = add_scaled(sum, normal, 2 * dot(dry, normal) * excess);
+        float3 dry = to_world(body, boundary_site(index).wetted_gradient) - wetted, sum = {};
+        auto add_gap = [&](const SphObject& other, float3 other_arm, float width) {
+            float3 local = to_local(other, other_arm),
+                   normal = to_world(other, outward_normal(other.shape, fluid.distances, local, params.clearance));
+            float pressure = pressure_at(body, add_scaled(arm, normal, -width));
+            if (other.flags & FREE_BODY) {
+                pressure = fminf(pressure, pressure_at(other, add_scaled(other_arm, normal, -width)));
+                if (((other.flags ^ body.flags) & BUOYANT) == 0)
+                    pressure = fmaxf(pressure, 0) * fminf(body.openness, other.openness);
+            }
+            sum = add_scaled(sum, normal, 2 * dot(dry, normal) * (1 - body.submergence) * pressure);
             dry = add_scaled(dry, normal, -dot(dry, normal));
-            rim = add_scaled(rim, normal, -dot(rim, normal));
-            is_near = true;
-        }
-        if (is_near) {
-            float area = length(rim) * volume_of(kind) * MEAN_SCALE;
-            FixedLoad& load = load_of(own);
-            accumulate_load(load.rim_area, area);
-            accumulate_load(load.rim_excess,
-                              area * (space.pressures[index].value - pressure_at(arm)) / params.bulk_modulus);
-        }
+            is_open &= dot(wetted, normal) < FACING * length(wetted);
+        };
+        object_set().for_solids_within(params.support_radius, body.center + arm, own, add_gap);
         return sum;
     }
     DEVICE float3 free_body_terms(u32 index, u32 kind, u32 own, float3 arm, const Sums& sums) const {
@@ -100,8 +89,15 @@ struct SolidLoads : MomentumTerms {
         float3 ambient = scaled(sums.wetted, 2 * (body.ambient_pressure + hydrostatic)) - sums.hydrostatic;
         float3 added_weight = scaled(hydrostatic_gradient, body.added_volume * (1 - body.submergence) *
                                                                sums.weight / params.gradient_norm);
-        return add_scaled(contact_pressure_force(index, kind, own, arm, sums.wetted), ambient, -body.submergence) +
-               added_weight;
+        bool is_open = true;
+        float3 seepage = seepage_force(index, own, arm, sums.wetted, is_open);
+        if (is_open && sums.weight > 0) {
+            float area = sums.weight * (volume_of(kind) * MEAN_SCALE);
+            accumulate_load(load.open, area);
+            accumulate_load(load.open_pressure,
+                            area * (space.pressures[index].value - hydrostatic) / params.bulk_modulus);
+        }
+        return add_scaled(seepage, ambient, -body.submergence) + added_weight;
     }
     DEVICE float3 share_with_junction(u32 index, u32 kind, u32 own, float3 arm, float3 force) const {
         Junction junction = junction_of(index);

@@ -29,12 +29,13 @@ struct SphObject {
     SdfShape shape;
     u32 role, flags;
     float3 center, axes[3], velocity, angular_velocity, acceleration, angular_acceleration;
-    float range2, relaxation_rate, inward_rate, contact_pressure, submergence, ambient_pressure, added_volume;
+    float range2, relaxation_rate, inward_rate;
+    float seepage_pressure, openness, submergence, ambient_pressure, added_volume;
     u32 inlet;
     float inflow_speed, roughness;
     float3 reaction;
 };
-static_assert(sizeof(SphObject) == 204, "layout");
+static_assert(sizeof(SphObject) == 208, "layout");
 
 struct ObjectGrid {
     float3 origin, cells_per_length;
@@ -158,6 +159,25 @@ struct ObjectSet {
             z = along(point.z, grid.origin.z, grid.cells_per_length.z, grid.counts.z, grid.wraps.z);
         const u32* start = lists + (z * grid.counts.y + y) * grid.counts.x + x;
         return {lists + start[0], lists + start[1]};
+    }
+
+    // Calls `visit(solid, arm, width)` for the solids other than `own` that are within `range` of a point. `arm` is
+    // from the solid's center to the point, and `width` is that of the gap.
+    template <class Visit>
+    DEVICE void for_solids_within(float range, float3 point, u32 own, Visit visit) const {
+        ObjectList near = list_at(point);
+#pragma unroll 1
+        for (u32 rank = 0; rank < SIDES + u32(near.end - near.begin); rank++) {
+            u32 index = rank < SIDES ? rank : near.begin[rank - SIDES];
+            const SphObject& solid = objects[index];
+            if (solid.flags & POINT) break;
+            float3 arm = minimum_image(point - solid.center, period);
+            if (index == own || solid.role != SOLID || length(arm) > sqrtf(solid.range2) + range) continue;
+            float3 local = to_local(solid, arm);
+            float width = solid.shape.kind == HALF_SPACE ? dot(local - solid.shape.center, solid.shape.size)
+                                                         : signed_distance(solid.shape, distances, local);
+            if (width < range) visit(solid, arm, width);
+        }
     }
 
     // From where a buffer's center will be at the end of the step, to `point`.

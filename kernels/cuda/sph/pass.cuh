@@ -19,7 +19,7 @@ constexpr float SURFACE_KERNEL_SUM = 0.88f, SEALED_KERNEL_SUM = 0.78f, SURFACE_G
                 MARKER_SCALE = 80, FULL_EXPOSURE = 6, VOLUME_TOLERANCE = 0.005f, MAX_OVERPACKING = 0.05f,
                 REFERENCE_SLOPE = 1.25f, ANTI_PAIRING = 3, ACOUSTIC_DAMPING = 0.2f;
 constexpr u32 DEFICIT_NOISE = 2, CAVITATING = 0, IN_BULK = 1, AT_SURFACE = 31, MAX_SURFACE_LEVEL = 63,
-              TWO_SIDED = 0x80;
+              NARROW = 0x80;
 constexpr float SURFACE_LEVELS = AT_SURFACE - IN_BULK;
 
 struct SphParams {
@@ -37,7 +37,7 @@ struct SphParams {
 };
 
 struct FixedLoad {
-    u64 force[3], torque[3], rim_area, rim_excess, wetted, near_surface, wetted_pressure;
+    u64 force[3], torque[3], wetted, wetted_pressure, open, open_pressure, near_surface;
 };
 struct BufferPressure {
     u64 volume, pressure;

@@ -80,7 +80,7 @@ extern "C" __global__ void move_boundary(const __grid_constant__ Space space,
             pass.stage_boundary(
                 i, p,
                 velocity_at(owner, add_scaled(arm, cross(owner.angular_velocity, arm), -fluid.params.dt / 2)),
-                __float_as_uint(fluid.transport[i].w) & TWO_SIDED);
+                __float_as_uint(fluid.transport[i].w) & NARROW);
             moved = pass.displace(
                 i, p, space.reference_positions[i],
                 minimum_image(owner.center + arm - pass.world_position(i, p), fluid.params.period));

@@ -151,7 +151,10 @@ pub struct SphObject {
     /// For a forcing region: its velocity towards its center, per unit distance from the center.
     pub inward_rate: f32,
     /// For a free body: the pressure in its contacts with other solids, extrapolated to its center.
-    pub contact_pressure: f32,
+    pub seepage_pressure: f32,
+    /// For a free body: 1 if it is in open water, falling to 0 as other solids enclose it. Only this share of the
+    /// seepage pressure acts between two bodies that both float or both sink.
+    pub openness: f32,
     /// For a free body: 1 if fluid surrounds it, falling to 0 as it meets the surface or another solid.
     pub submergence: f32,
     /// For a free body: the mean pressure around it, extrapolated hydrostatically to its center.
@@ -404,17 +407,16 @@ pub struct FixedLoad {
     /// About the object's center, scaled likewise, with arms in support radii. A point of a cloth or a rope has
     /// no torque, and this holds Σ V t³ v / c over the fluid around it, times [`SphReductions::MEAN_SCALE`].
     pub torque: [i64; 3],
-    /// For a free body: a measure of the area of its contacts' rim, times [`SphReductions::MEAN_SCALE`].
-    pub rim_area: i64,
-    /// That area times (the pressure at the rim − the contact pressure) / ρc².
-    pub rim_excess: i64,
-    /// A measure of the wetted area, Σ V V t³ over the pairs with the fluid, scaled likewise. For a point of
-    /// a cloth or a rope it is Σ V t³.
+    /// A measure of the wetted area, Σ V V t³ over the pairs with the fluid, times
+    /// [`SphReductions::MEAN_SCALE`]. For a point of a cloth or a rope it is Σ V t³.
     pub wetted: i64,
-    /// For a free body: the part of that which is near the free surface.
-    pub near_surface: i64,
     /// That area times the pressure / ρc², extrapolated hydrostatically to the solid's center.
     pub wetted_pressure: i64,
+    /// For a free body: the same two sums without the fluid in the gaps between it and other solids.
+    pub open: i64,
+    pub open_pressure: i64,
+    /// For a free body: the part of the wetted area that is near the free surface.
+    pub near_surface: i64,
 }
 
 impl FixedLoad {

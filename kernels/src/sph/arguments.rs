@@ -26,7 +26,7 @@ pub(crate) struct SphArguments {
     pub sides: [[f32; 4]; SIDES],
     pub junction_count: u32,
 }
-const _: () = assert!(size_of::<SphArguments>() == 464 && size_of::<SphObject>() == 204);
+const _: () = assert!(size_of::<SphArguments>() == 464 && size_of::<SphObject>() == 208);
 
 /// Panics unless every boundary particle has one of the `sites`, which the kernels look up by id.
 pub(super) fn check_particles(positions: &[Position], velocities: &[Velocity], sites: usize) {

@@ -1,13 +1,14 @@
 //! Many bodies, their contacts, their mass properties and their locked axes.
 
 use glam::DVec3;
+use meniscus_engine::Simulation;
 
 use super::files::{cuboid, stl};
 use super::{G, at, dry, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_near, mean};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 10] = named![
+pub const TESTS: [Test; 13] = named![
     friction_holds_a_box_on_a_slope,
     friction_stops_a_box_that_cannot_turn,
     a_wheel_has_its_own_inertia_about_each_axis,
@@ -18,6 +19,9 @@ pub const TESTS: [Test; 10] = named![
     a_solid_moves_at_a_steady_velocity,
     a_heap_of_a_hundred_copies_floats_calmly,
     a_cork_lifts_off_a_sunken_slab,
+    a_sunken_block_presses_on_another_with_its_weight_in_water,
+    a_sunken_block_can_be_pulled_off_another,
+    discs_that_sink_come_to_rest,
 ];
 
 const CUBE: &str =
@@ -163,4 +167,38 @@ fn a_cork_lifts_off_a_sunken_slab(rig: &Rig) {
     let mut simulation =
         rig.start(&tank("[0.6, 0.7]", 0.02, &[&water(0.5, 2), solids, "gauge.cork.pose=cork"]));
     assert_near("height", at(&mut simulation, 2.0).get("cork.y"), 0.48, 0.1);
+}
+
+/// The upper block's weight in water, in N/m. Without seepage, the water would press it down with five times that.
+const BLOCK_WEIGHT: f64 = 1000.0 * G * 0.2 * 0.08;
+
+fn stacked_blocks(rig: &Rig, pull: f64) -> Simulation {
+    let solids = format!(
+        "solid=[{{ density = 7800, shape.box = {{ min = [0.2, 0], max = [0.4, 0.1] }} }}, \
+        {{ name = 'top', density = 2000, force = [0, {pull}], shape.box = {{ min = [0.2, 0.1], max = [0.4, 0.18] }} }}]"
+    );
+    let gauges = "gauge={ top.pose = 'top', c.contact = 'top' }";
+    rig.start(&tank("[0.6, 0.7]", 0.02, &[&water(0.5, 2), &solids, gauges]))
+}
+
+fn a_sunken_block_presses_on_another_with_its_weight_in_water(rig: &Rig) {
+    let mut simulation = stacked_blocks(rig, 0.0);
+    simulation.advance_to(0.5).unwrap();
+    let force = mean(record(&mut simulation, 0.01, 1.5).iter().map(|row| row.get("c.y")));
+    assert_near("contact force", force / BLOCK_WEIGHT, 1.0, 0.1);
+}
+
+fn a_sunken_block_can_be_pulled_off_another(rig: &Rig) {
+    let height = at(&mut stacked_blocks(rig, 1.5 * BLOCK_WEIGHT), 1.2).get("top.y");
+    assert!(height > 0.25, "it has risen only to {height} m");
+}
+
+fn discs_that_sink_come_to_rest(rig: &Rig) {
+    let discs = "solid.0={ density = 2000, shape.sphere = { center = [0.05, 0.36], radius = 0.03 }, \
+        copies = { count = [7, 2], step = [0.078, 0.08], jitter = 0.004 } }";
+    let mut simulation = rig.start(&tank("[0.6, 0.8]", 0.02, &[&water(0.3, 2), discs]));
+    simulation.advance_to(6.0).unwrap();
+    let kinetic = mean(record(&mut simulation, 0.02, 8.0).iter().map(|row| row.get("kinetic")));
+    // Their fall releases 170 J/m, and the tank still sloshes a little.
+    assert_near("kinetic energy", kinetic, 0.0, 1.5);
 }

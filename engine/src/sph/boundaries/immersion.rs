@@ -4,6 +4,10 @@
 //! particles happen to lie, and can exceed the net weight of a body that is almost neutral. So while fluid
 //! surrounds a body, the ambient hydrostatic pressure is left out of those forces, and Archimedes' force is
 //! added instead.
+//!
+//! The same sums give the pressure of the water that would seep into the body's contacts, where no particle fits.
+//! That pressure does work whenever a gap opens and particles jump in. Inside a dense heap this would keep the bodies
+//! moving for ever, so it fades out for those that others enclose.
 
 use glam::DVec3;
 use meniscus_kernels::layout::fluid::{FixedLoad, SIDES, SphReductions};
@@ -17,6 +21,11 @@ use crate::sph::model::{Mobility, SphModel};
 const WETTED_SHARES: [f64; 2] = [0.8, 0.9];
 /// The share of the wetted surface that must be near the free surface for a body to count as floating.
 const NEAR_SURFACE_SHARE: f64 = 0.1;
+/// The share of a body's wetted surface that is in open water, from which it starts to count as open, and at which it
+/// does so fully.
+const OPEN_SHARES: [f64; 2] = [0.3, 0.6];
+/// The fraction by which the seepage pressure moves towards that of the open water in each step.
+const SEEPAGE_RELAXATION: f64 = 0.1;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Immersion {
@@ -32,6 +41,13 @@ pub(crate) struct Immersion {
     /// The values of the same names in [`meniscus_kernels::layout::fluid::SphObject`].
     pub submergence: f64,
     pub ambient_pressure: f64,
+    pub openness: f64,
+    /// `None` while the body is dry.
+    pub seepage_pressure: Option<f64>,
+}
+
+fn ramp(x: f64, [from, to]: [f64; 2]) -> f64 {
+    ((x - from) / (to - from)).clamp(0.0, 1.0)
 }
 
 /// The immersion of a dry solid whose boundary particles are `cut_cells`, and the sums of each of those. `None`
@@ -72,14 +88,26 @@ impl Immersion {
         self.wetted = load.wetted as f64 / f64::from(SphReductions::MEAN_SCALE);
         if load.wetted <= 0 {
             self.submergence = 0.0;
+            self.openness = 0.0;
+            self.seepage_pressure = None;
             return;
         }
         let wetted = load.wetted as f64;
-        let share = self.wetted / self.whole_surface;
-        let [least, most] = WETTED_SHARES;
         let is_deep = 1.0 - (load.near_surface as f64 / wetted / NEAR_SURFACE_SHARE).min(1.0);
-        self.submergence = ((share - least) / (most - least)).clamp(0.0, 1.0) * is_deep;
+        self.submergence = ramp(self.wetted / self.whole_surface, WETTED_SHARES) * is_deep;
         self.ambient_pressure = load.wetted_pressure as f64 / wetted * bulk_modulus;
+
+        let open = load.open as f64;
+        self.openness = ramp(open / wetted, OPEN_SHARES);
+        let in_open_water =
+            if open > 0.0 { load.open_pressure as f64 / open * bulk_modulus } else { self.ambient_pressure };
+        let last = self.seepage_pressure.unwrap_or(in_open_water);
+        self.seepage_pressure = Some(last + SEEPAGE_RELAXATION * (in_open_water - last));
+    }
+
+    /// At the center of a body of this `radius`. A dry body has no positive pressure anywhere.
+    pub(crate) fn seepage_pressure_or_dry(&self, model: &SphModel, radius: f64) -> f64 {
+        self.seepage_pressure.unwrap_or(-model.fluid.density * model.hydrostatic_gravity().length() * radius)
     }
 
     /// The volume that thickening added, per unit of the wetted sum. No more than all of it can be wet.

@@ -62,6 +62,14 @@ pub(crate) fn parabolic_profile(is_round: bool, y: f32, z: f32) -> f32 {
 /// particles as it leaves the buffer.
 const BUFFER_CLEARANCE: f32 = 0.02;
 
+/// The gap between a point and a solid.
+pub(crate) struct Gap<'a> {
+    pub solid: &'a SphObject,
+    /// From the solid's center to the point.
+    pub arm: Vec3A,
+    pub width: f32,
+}
+
 pub(crate) struct ObjectSet<'a> {
     /// Solids, outlets, and the points of cloths and ropes.
     pub obstacles: &'a [SphObject],
@@ -79,6 +87,25 @@ impl ObjectSet<'_> {
     #[inline(always)]
     pub(crate) fn near(&self, point: Vec3A) -> impl DoubleEndedIterator<Item = usize> {
         self.grid.list_at(self.lists, point.into()).iter().map(|&index| index as usize)
+    }
+
+    /// The solids other than `own` that are within `range` of a point.
+    pub(crate) fn solids_within(
+        &self,
+        range: f32,
+        point: Vec3A,
+        own: usize,
+    ) -> impl Iterator<Item = Gap<'_>> {
+        let others = (0..SIDES).chain(self.near(point)).filter(move |&index| index != own);
+        let others = others.map(|index| &self.obstacles[index]);
+        others.take_while(|solid| solid.flags & SphObject::POINT == 0).filter_map(move |solid| {
+            let arm = minimum_image(point - v(solid.center), self.period);
+            if solid.role != SphObject::SOLID || arm.length() > solid.range2.sqrt() + range {
+                return None;
+            }
+            let width = signed_distance(&solid.shape, self.distances, to_local(solid, arm));
+            (width < range).then_some(Gap { solid, arm, width })
+        })
     }
 
     /// The acceleration that the drag of ropes gives the fluid at `position`.

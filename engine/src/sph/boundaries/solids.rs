@@ -23,21 +23,6 @@ use crate::space::mesh::IndexedMesh;
 use crate::sph::model::{Geometry, SphModel};
 use crate::sph::waves::absorption::AbsorberState;
 
-/// The fraction by which a body's contact pressure moves towards the pressure at the contact's rim per step.
-const CONTACT_PRESSURE_RELAXATION: f64 = 0.05;
-
-/// The pressure in a free body's contacts. A new contact starts dry, with no positive pressure anywhere.
-fn contact_pressure(model: &SphModel, solid: &SolidState) -> f64 {
-    let dry = -model.fluid.density * model.hydrostatic_gravity().length() * solid.bounding_radius;
-    solid.body.as_ref().map_or(0.0, |body| body.contact_pressure.unwrap_or(dry))
-}
-
-/// `excess` is the pressure at the rim of the body's contacts minus that in them; `None` without contacts.
-pub(crate) fn relax_contact_pressure(model: &SphModel, solid: &mut SolidState, excess: Option<f64>) {
-    let relaxed = excess.map(|excess| contact_pressure(model, solid) + CONTACT_PRESSURE_RELAXATION * excess);
-    solid.body.iter_mut().for_each(|body| body.contact_pressure = relaxed);
-}
-
 /// A solid as the back ends take it. `origin` is that of the cell grid.
 pub(crate) fn to_object(model: &SphModel, solid: &SolidState, origin: DVec3) -> SphObject {
     let array = |vector: DVec3| vector.as_vec3().to_array();
@@ -57,7 +42,6 @@ pub(crate) fn to_object(model: &SphModel, solid: &SolidState, origin: DVec3) -> 
         } else {
             (solid.bounding_radius + model.fluid.spacing).powi(2) as f32
         },
-        contact_pressure: contact_pressure(model, solid) as f32,
         ..SphObject::default()
     }
 }
@@ -258,6 +242,9 @@ impl Solids {
             object.roughness = solid.map_or(model.roughness, |solid| solid.roughness) as f32;
             if state.body.is_some() {
                 let immersion = &self.immersions[index];
+                object.seepage_pressure =
+                    immersion.seepage_pressure_or_dry(model, state.bounding_radius) as f32;
+                object.openness = immersion.openness as f32;
                 object.submergence = immersion.submergence as f32;
                 object.ambient_pressure = immersion.ambient_pressure as f32;
                 object.added_volume = immersion.added_volume_per_wetted(model) as f32;

@@ -22,7 +22,7 @@ use self::displacement::{DisplacementBounds, displace};
 use self::pair_loop::{PairLoop, ParticleRecord, ThreadReductions, merge};
 use self::passes::boundary_values::BoundaryValues;
 use self::passes::continuity::{Continuity, ParticleUpdate};
-use self::passes::inputs::{PassInputs, SIGN, TWO_SIDED};
+use self::passes::inputs::{NARROW, PassInputs, SIGN};
 use self::passes::loads::SolidLoads;
 use self::passes::momentum::{MomentumPass, MomentumTerms};
 use self::passes::surface_tension::{SurfaceNormals, SurfaceTension};
@@ -256,7 +256,7 @@ impl CpuSphState {
                     object,
                     arm - Vec3A::from(object.angular_velocity).cross(arm) * (params.dt / 2.0),
                 );
-                let word = position.kind & kind::VOLUME | midway.payload.w.to_bits() & TWO_SIDED | SIGN;
+                let word = position.kind & kind::VOLUME | midway.payload.w.to_bits() & NARROW | SIGN;
                 *midway = inputs.midpoint_record(index, scaled, velocity, word);
                 let displacement = Vec3A::from(object.center) + arm - inputs.world_position(index, scaled);
                 let displacement = minimum_image(displacement, params.period.into()).into();

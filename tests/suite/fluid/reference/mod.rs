@@ -171,7 +171,9 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         ),
         _ => String::new(),
     };
-    let lift = if regime == Regime::RepelledFilm { SPACING } else { 0.0 };
+    let lift = if matches!(regime, Regime::RepelledFilm | Regime::RoughFloor) { SPACING } else { 0.0 };
+    // A body counts as submerged only well away from the floor and the lid.
+    let depth = if regime == Regime::RoughFloor { 0.14 } else { 0.11 };
     let text = format!(
         "gravity = {gravity}
          [box]
@@ -198,7 +200,7 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
          steps = 100
         ",
         gravity = vector([4.0, -3.0, -GRAVITY]),
-        size = vector([0.14, 0.1, if physics.has_free_surface { 0.19 } else { 0.11 }]),
+        size = vector([0.14, 0.1, if physics.has_free_surface { 0.19 } else { depth }]),
         viscosity = physics.viscosity * physics.density,
         surface_tension = physics.surface_tension,
         roughness = physics.roughness,
@@ -206,7 +208,7 @@ fn start(rig: &Rig, dimensions: usize, regime: Regime) -> (Simulation, Physics) 
         // This only sets the reference speed, and with it the rate of volume relaxation.
         fast = vector([9.0, 0.0, 0.0]),
         origin = vector([0.0; 3]),
-        fill = vector([0.14, 0.1, 0.11]),
+        fill = vector([0.14, 0.1, depth]),
         // Within a support radius of a periodic side, so that its pairs cross that side.
         block_min = vector([0.01, 0.03, 0.04 + lift].map(|x| if regime == Regime::FullBox {
             x - SPACING

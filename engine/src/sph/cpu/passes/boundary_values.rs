@@ -7,7 +7,7 @@ use meniscus_kernels::layout::REMOVED;
 use meniscus_kernels::layout::fluid::kind::is_fluid;
 use meniscus_kernels::layout::fluid::{SphObject, SphParams, SphReductions, WALL_SUMS, kind};
 
-use super::inputs::{PassInputs, TWO_SIDED, accumulate, surface_weight, volumes, wendland};
+use super::inputs::{NARROW, PassInputs, accumulate, surface_weight, volumes, wendland};
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::{acceleration_at, velocity_at};
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, ThreadReductions, add_scaled};
@@ -141,12 +141,21 @@ impl SphPass<9> for BoundaryValues<'_> {
             accumulate(&mut wall.pressure, area * scalar / params.bulk_modulus);
             accumulate(&mut wall.friction_velocity, area * friction_mach);
         }
-        let is_two_sided = params.has_thin_solids == 1
-            && params.head > 0.0
-            && object.flags & SphObject::FREE_BODY == 0
-            && offset.length() < TWO_SIDED_OFFSET * params.support_radius
-            && TWO_SIDED_SHARE.contains(&(weight * params.kernel_norm));
-        let word = f32::from_bits(word.to_bits() | if is_two_sided { TWO_SIDED } else { 0 });
+        let is_narrow = params.head > 0.0
+            && if object.flags & SphObject::FREE_BODY != 0 {
+                let to_fluid = self.0.owner_and_arm(index).1 - offset;
+                let fluid = Vec3A::from(object.center) + to_fluid;
+                let around =
+                    object.seepage_pressure + params.density * to_fluid.dot(params.effective_gravity.into());
+                // A body under suction, such as a piston, must hold on to the fluid at its rim too.
+                around > -params.head
+                    && self.0.objects.solids_within(params.support_radius, fluid, solid).next().is_some()
+            } else {
+                params.has_thin_solids == 1
+                    && offset.length() < TWO_SIDED_OFFSET * params.support_radius
+                    && TWO_SIDED_SHARE.contains(&(weight * params.kernel_norm))
+            };
+        let word = f32::from_bits(word.to_bits() | if is_narrow { NARROW } else { 0 });
         (ParticleRecord { position: own.position, scalar, payload: ghost.extend(word) }, ())
     }
 }

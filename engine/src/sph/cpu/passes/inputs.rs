@@ -59,9 +59,11 @@ pub(super) const ACOUSTIC_DAMPING: f32 = 0.2;
 /// How fast the reference pressure rises to a particle's own, once that exceeds the head.
 pub(super) const REFERENCE_SLOPE: f32 = 1.25;
 pub(in crate::sph::cpu) const SIGN: u32 = 1 << 31;
-/// The surface marker of a boundary particle that has fluid close on both sides. Fluid feels a little of the
-/// pressure across such a wall, and only the plain pressure sum can hold it still against that.
-pub(in crate::sph::cpu) const TWO_SIDED: u32 = 0x80;
+/// The surface marker of a boundary particle in a place too narrow for the bulk's scheme, so that the fluid around
+/// it takes the plain pressure sum. In a thin wall with fluid on both sides, each side feels a little of the other's
+/// pressure, and only that sum holds it still. In the wedge between a free body and another solid, shifting would
+/// keep pushing particles in, and their pressure would throw them out again.
+pub(in crate::sph::cpu) const NARROW: u32 = 0x80;
 /// Shifting weights a neighbor by 1 + this × t⁶, which separates particles that have paired up.
 pub(super) const ANTI_PAIRING: f32 = 3.0;
 

@@ -12,7 +12,7 @@ use super::inputs::{accumulate, surface_weight};
 use super::momentum::MomentumTerms;
 use crate::bodies::shape::{outward_normal, signed_distance};
 use crate::neighbor::SphCluster;
-use crate::sph::boundaries::objects::{minimum_image, to_local, to_world};
+use crate::sph::boundaries::objects::{to_local, to_world};
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, ThreadReductions, add_scaled};
 
 /// Where each sum starts in the array of sums. A vector takes three places. All are over fluid neighbors.
@@ -33,6 +33,9 @@ mod sum {
     /// Σ V t³ v.
     pub const VELOCITY: usize = 17;
 }
+
+/// A particle's fluid is in the gap to a solid if the cosine between the directions to the two is above this.
+const FACING: f32 = 0.3;
 
 const SUMS: usize = 20;
 type Sums = [f32; SUMS];
@@ -68,57 +71,40 @@ impl SolidLoads<'_> {
 
     /// No particle fits in the gap between a body and a solid that it touches, but real water would seep in;
     /// without its pressure the body would stick. So the dry part of a face that looks at a nearby solid is
-    /// given the body's contact pressure. Faces perpendicular to the gap form the rim of the contact, and
-    /// their pressure is summed too, because the contact pressure relaxes towards it.
-    ///
-    /// That pressure does work whenever a gap opens, which would keep a heap of bodies moving for ever. So between
-    /// two free bodies it acts only if one floats and the other sinks, and they will part.
-    fn contact_pressure_force(
-        &self,
-        index: usize,
-        pressure: f32,
-        wetted: Vec3A,
-        load: &mut FixedLoad,
-    ) -> Vec3A {
+    /// given the pressure of the open water around the body. Returns that force, and whether the particle is in
+    /// open water itself.
+    fn seepage_force(&self, index: usize, wetted: Vec3A) -> (Vec3A, bool) {
         let inputs = self.0.inputs;
         let params = inputs.params;
         let objects = &inputs.objects;
-        let kind = inputs.kind(index);
         let (body, arm) = inputs.owner_and_arm(index);
         let lowest = if params.has_free_surface == 1 { 0.0 } else { f32::MIN };
-        let pressure_at = |arm: Vec3A| (body.contact_pressure + self.hydrostatic_pressure(arm)).max(lowest);
-        let mut rim = to_world(body, inputs.boundary_site(index).wetted_gradient.into());
-        let mut dry = rim - wetted;
+        let pressure_at = |body: &SphObject, arm: Vec3A| {
+            (body.seepage_pressure + self.hydrostatic_pressure(arm)).max(lowest)
+        };
+        let mut dry = to_world(body, inputs.boundary_site(index).wetted_gradient.into()) - wetted;
         let mut force = Vec3A::ZERO;
-        let mut is_near = false;
+        let mut is_open = true;
         let position = Vec3A::from(body.center) + arm;
-        let near = (0..SIDES).chain(objects.near(position)).map(|k| &objects.obstacles[k]);
-        for other in near.take_while(|other| other.flags & SphObject::POINT == 0) {
-            let apart = minimum_image(position - Vec3A::from(other.center), objects.period);
-            if (other.flags ^ body.flags) & (SphObject::FREE_BODY | SphObject::BUOYANT) == 0
-                || other.role != SphObject::SOLID
-                || apart.length() > other.range2.sqrt() + params.support_radius
-            {
-                continue;
+        for gap in objects.solids_within(params.support_radius, position, inputs.owner(index)) {
+            let other = gap.solid;
+            let local = to_local(other, gap.arm);
+            let normal =
+                to_world(other, outward_normal(&other.shape, objects.distances, local, params.clearance));
+            let mut pressure = pressure_at(body, arm - normal * gap.width);
+            if other.flags & SphObject::FREE_BODY != 0 {
+                pressure = pressure.min(pressure_at(other, gap.arm - normal * gap.width));
+                if (other.flags ^ body.flags) & SphObject::BUOYANT == 0 {
+                    // Suction would stir a heap up, as in the top half of a full box.
+                    pressure = pressure.max(0.0) * body.openness.min(other.openness);
+                }
             }
-            let local = to_local(other, apart);
-            let gap = signed_distance(&other.shape, objects.distances, local);
-            if gap < params.support_radius {
-                let normal =
-                    to_world(other, outward_normal(&other.shape, objects.distances, local, params.clearance));
-                // As far as the body is submerged, the ambient pressure acts on all of it anyway.
-                let excess = (1.0 - body.submergence) * pressure_at(arm - normal * gap);
-                force += normal * (2.0 * dry.dot(normal) * excess);
-                (dry, rim) = (dry.reject_from_normalized(normal), rim.reject_from_normalized(normal));
-                is_near = true;
-            }
+            // As far as the body is submerged, the ambient pressure acts on all of it anyway.
+            force += normal * (2.0 * dry.dot(normal) * (1.0 - body.submergence) * pressure);
+            dry = dry.reject_from_normalized(normal);
+            is_open &= wetted.dot(normal) < FACING * wetted.length();
         }
-        if is_near {
-            let area = rim.length() * volume(kind) * SphReductions::MEAN_SCALE;
-            accumulate(&mut load.rim_area, area);
-            accumulate(&mut load.rim_excess, area * (pressure - pressure_at(arm)) / params.bulk_modulus);
-        }
-        force
+        (force, is_open)
     }
 
     /// What a free body's particle gets besides the reaction. The ambient hydrostatic pressure is taken out
@@ -136,7 +122,13 @@ impl SolidLoads<'_> {
         let added_weight = Vec3A::from(params.effective_gravity)
             * (body.added_volume * (1.0 - body.submergence) * sums[sum::WEIGHT])
             * (params.density * params.support_radius / params.gradient_norm);
-        self.contact_pressure_force(index, pressure, wetted, load) - ambient * body.submergence + added_weight
+        let (seepage, is_open) = self.seepage_force(index, wetted);
+        if is_open {
+            let area = sums[sum::WEIGHT] * scale;
+            accumulate(&mut load.open, area);
+            accumulate(&mut load.open_pressure, area * (pressure - hydrostatic) / params.bulk_modulus);
+        }
+        seepage - ambient * body.submergence + added_weight
     }
 
     /// Pressure acts only along the normal of a surface. But the particles under it continue behind the walls

@@ -12,9 +12,9 @@ use meniscus_kernels::layout::fluid::{SphObject, SphReductions, kind};
 
 use super::inputs::{
     ANTI_PAIRING, DEFICIT_NOISE, DEFICIT_PER_GRADIENT, IN_INLET_BUFFER, IN_OPEN_BUFFER, LOOSE_DEFICIT,
-    MARKER_SCALE, MAX_SHIFTED_GRADIENT, OPEN_BUFFER_GRADIENT, PACKING_KERNEL_SUM, PassInputs,
-    REFERENCE_SLOPE, SEALED_KERNEL_SUM, SIGN, SURFACE_GRADIENT, SURFACE_KERNEL_SUM, TWO_SIDED, accumulate,
-    bulk_weight, low_byte, ramp, relative_velocity, surface_weight, volumes,
+    MARKER_SCALE, MAX_SHIFTED_GRADIENT, NARROW, OPEN_BUFFER_GRADIENT, PACKING_KERNEL_SUM, PassInputs,
+    REFERENCE_SLOPE, SEALED_KERNEL_SUM, SIGN, SURFACE_GRADIENT, SURFACE_KERNEL_SUM, accumulate, bulk_weight,
+    low_byte, ramp, relative_velocity, surface_weight, volumes,
 };
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::minimum_image;
@@ -243,7 +243,7 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
         };
         if !is_fluid(kind) {
             let still = ParticleRecord {
-                payload: Vec3A::ZERO.extend(f32::from_bits(kind & (kind::VOLUME | TWO_SIDED) | SIGN)),
+                payload: Vec3A::ZERO.extend(f32::from_bits(kind & (kind::VOLUME | NARROW) | SIGN)),
                 ..*own
             };
             if inputs.objects.tools.is_empty() {
@@ -252,7 +252,7 @@ impl<const ALL_TERMS: bool, const THIN: bool> SphPass<11> for MomentumPass<'_, A
             return (
                 midpoint(
                     inputs.objects.inflow_at(inputs.world_position(index, own.position)),
-                    kind & TWO_SIDED | SIGN,
+                    kind & NARROW | SIGN,
                 ),
                 Vec4::ZERO,
             );

@@ -128,8 +128,8 @@ struct Neighbor {
 pub struct Values {
     pressure: Real,
     velocity: Vector,
-    /// 1 for a boundary particle that has fluid close on both sides.
-    is_two_sided: Real,
+    /// 1 for a boundary particle that has fluid close on both sides, or in a gap beside a free body.
+    is_narrow: Real,
 }
 
 /// The step from one state of a back end to its next. Each pass starts from the back end's own results
@@ -355,7 +355,7 @@ impl<'a> Step<'a> {
     pub fn surface_markers(&self, values: &[Values]) -> Vec<Real> {
         let marker = |i: usize| {
             if !self.before.particles[i].is_fluid() {
-                return values[i].is_two_sided * 128.0;
+                return values[i].is_narrow * 128.0;
             }
             let by_sum = (Real::from(0.88) - self.kernel_sum(i)) * 5.0;
             let by_gradient = self.concentration_gradient(i).length() - 0.8;

@@ -1,5 +1,7 @@
 //! The boundary condition of the reference step.
 
+use glam::DVec3;
+
 use super::{Physics, ROUNDING, Real, Step, Term, Values, Vector};
 
 impl Step<'_> {
@@ -43,7 +45,7 @@ impl Step<'_> {
                 return Values {
                     pressure: particles[i].pressure.into(),
                     velocity: particles[i].velocity.into(),
-                    is_two_sided: Real::default(),
+                    is_narrow: Real::default(),
                 };
             };
             let fluid = || self.neighbors_before[i].iter();
@@ -80,10 +82,18 @@ impl Step<'_> {
             let is_centered =
                 (Real::from(0.15) - offset.length() / self.physics.support_radius()).is_positive();
             let is_half_wet = (weight - 0.33).is_positive() * (Real::from(0.6) - weight).is_positive();
+            // The only solid near the free body is the floor.
+            let is_in_gap = solid.seepage_pressure.map_or(Real::default(), |pressure| {
+                let up = DVec3::AXES[self.physics.dimensions - 1];
+                let height = (Vector::from(particles[i].position) - offset).dot(up);
+                let weight = Vector::from(self.hydrostatic_gravity * self.physics.density);
+                (Real::from(self.physics.support_radius()) - height).is_positive()
+                    * ((arm - offset).dot(weight) + pressure + self.head()).is_positive()
+            });
             Values {
                 pressure: self.held_by_wall(pressure, bulk),
                 velocity: wall_velocity - slip + tangential * (drag * -2.0 + 2.0),
-                is_two_sided: is_centered * is_half_wet * f64::from(self.physics.has_thin_solid),
+                is_narrow: is_centered * is_half_wet * f64::from(self.physics.has_thin_solid) + is_in_gap,
             }
         };
         (0..particles.len()).map(values).collect()

@@ -166,6 +166,11 @@ impl Mechanics {
         }
     }
 
+    /// The solids that touched this one in the last step, or nearly did.
+    pub(crate) fn touching(&self, solid: usize) -> impl Iterator<Item = usize> {
+        self.world.iter().flat_map(move |world| world.touching(solid))
+    }
+
     /// The impulse that a solid got from all that touched it in the last step.
     pub(crate) fn contact_impulse(&self, solid: usize) -> DVec3 {
         let flexible = self.flexible_impulses.iter().find(|impulse| impulse.solid == solid);

@@ -20,6 +20,8 @@ use crate::space::BoundaryKind;
 const LEAKING_STRAIN: f64 = 0.4;
 /// Bodies and cloths are checked once in this many steps.
 const CHECK_INTERVAL: u64 = 16;
+/// The pressure inside heaps of bodies is updated once in this many steps.
+const SEEPAGE_INTERVAL: u64 = 8;
 
 impl SphSystem {
     /// The fluid's force on an object, and its torque about the object's position, from `loads` that have it.
@@ -148,6 +150,9 @@ impl SphSystem {
         let immersions = self.solids.immersions.iter_mut().zip(&self.loads).zip(&self.solids.states);
         for ((immersion, load), _) in immersions.filter(|(_, solid)| solid.body.is_some()) {
             immersion.update(load, self.params.bulk_modulus.into());
+        }
+        if !self.model.is_dry && self.clock.step.is_multiple_of(SEEPAGE_INTERVAL) {
+            self.solids.spread_seepage_pressure(&self.model);
         }
     }
 

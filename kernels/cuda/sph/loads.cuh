@@ -65,6 +65,7 @@ struct SolidLoads : MomentumTerms {
             return params.has_free_surface ? fmaxf(pressure, 0) : pressure;
         };
         float3 dry = to_world(body, boundary_site(index).wetted_gradient) - wetted, sum = {};
+        bool is_near = false;
         auto add_gap = [&](const SphObject& other, float3 other_arm, float width) {
             float3 local = to_local(other, other_arm),
                    normal = to_world(other, outward_normal(other.shape, fluid.distances, local, params.clearance));
@@ -74,12 +75,14 @@ struct SolidLoads : MomentumTerms {
                 if (((other.flags ^ body.flags) & BUOYANT) == 0)
                     pressure = fmaxf(pressure, 0) * fminf(body.openness, other.openness);
             }
-            sum = add_scaled(sum, normal, 2 * dot(dry, normal) * (1 - body.submergence) * pressure);
+            sum = add_scaled(sum, normal, dot(dry, normal) * pressure);
             dry = add_scaled(dry, normal, -dot(dry, normal));
             is_open &= dot(wetted, normal) < FACING * length(wetted);
+            is_near = true;
         };
         object_set().for_solids_within(params.support_radius, body.center + arm, own, add_gap);
-        return sum;
+        if (is_near) sum = add_scaled(sum, dry, pressure_at(body, arm));
+        return scaled(sum, 2 * (1 - body.submergence));
     }
     DEVICE float3 free_body_terms(u32 index, u32 kind, u32 own, float3 arm, const Sums& sums) const {
         const SphObject& body = fluid.objects[own];

@@ -8,7 +8,7 @@ use super::{G, at, dry, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_near, mean};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 13] = named![
+pub const TESTS: [Test; 14] = named![
     friction_holds_a_box_on_a_slope,
     friction_stops_a_box_that_cannot_turn,
     a_wheel_has_its_own_inertia_about_each_axis,
@@ -22,6 +22,7 @@ pub const TESTS: [Test; 13] = named![
     a_sunken_block_presses_on_another_with_its_weight_in_water,
     a_sunken_block_can_be_pulled_off_another,
     discs_that_sink_come_to_rest,
+    a_buoyant_pack_of_blocks_rises,
 ];
 
 const CUBE: &str =
@@ -201,4 +202,14 @@ fn discs_that_sink_come_to_rest(rig: &Rig) {
     let kinetic = mean(record(&mut simulation, 0.02, 8.0).iter().map(|row| row.get("kinetic")));
     // Their fall releases 170 J/m, and the tank still sloshes a little.
     assert_near("kinetic energy", kinetic, 0.0, 1.5);
+}
+
+/// They start on the floor with no gap between them, so the water wets neither the middle block nor that below it.
+fn a_buoyant_pack_of_blocks_rises(rig: &Rig) {
+    let blocks = "solid.0={ name = 'b', density = 500, shape.box = { min = [0.18, 0], max = [0.26, 0.08] }, \
+        copies = { count = [3, 3], step = [0.08, 0.08] } }";
+    let mut simulation =
+        rig.start(&tank("[0.6, 0.6]", 0.0125, &[&water(0.4, 2), blocks, "gauge.lowest.pose='b.1'"]));
+    let height = at(&mut simulation, 2.0).get("lowest.y");
+    assert!(height > 0.15, "it has risen only to {height} m");
 }

@@ -213,6 +213,18 @@ impl World {
         !self.rapier.quarantine().is_empty()
     }
 
+    /// The solids that this one touches or nearly touches. Any wall of the box counts as its first side.
+    pub(crate) fn touching(&self, solid: usize) -> impl Iterator<Item = usize> {
+        self.colliders.get(solid).copied().flatten().into_iter().flat_map(move |own| {
+            self.rapier.contact_pairs_with(own).filter(|pair| pair.has_any_active_contact()).map(
+                move |pair| {
+                    let other = if pair.collider1 == own { pair.collider2 } else { pair.collider1 };
+                    self.rapier.colliders[other].user_data as usize
+                },
+            )
+        })
+    }
+
     /// The impulse of all contacts on a solid in the last step, friction included.
     pub(crate) fn contact_impulse(&self, solid: usize) -> DVec3 {
         let Some(collider) = self.colliders[solid] else { return DVec3::ZERO };

@@ -42,7 +42,7 @@ pub(crate) struct Immersion {
     pub submergence: f64,
     pub ambient_pressure: f64,
     pub openness: f64,
-    /// `None` while the body is dry.
+    /// A body with no `openness` gets this from [`super::seepage`]. `None` if no water reaches the body.
     pub seepage_pressure: Option<f64>,
 }
 
@@ -89,7 +89,6 @@ impl Immersion {
         if load.wetted <= 0 {
             self.submergence = 0.0;
             self.openness = 0.0;
-            self.seepage_pressure = None;
             return;
         }
         let wetted = load.wetted as f64;
@@ -99,10 +98,11 @@ impl Immersion {
 
         let open = load.open as f64;
         self.openness = ramp(open / wetted, OPEN_SHARES);
-        let in_open_water =
-            if open > 0.0 { load.open_pressure as f64 / open * bulk_modulus } else { self.ambient_pressure };
-        let last = self.seepage_pressure.unwrap_or(in_open_water);
-        self.seepage_pressure = Some(last + SEEPAGE_RELAXATION * (in_open_water - last));
+        if self.openness > 0.0 {
+            let in_open_water = load.open_pressure as f64 / open * bulk_modulus;
+            let last = self.seepage_pressure.unwrap_or(in_open_water);
+            self.seepage_pressure = Some(last + SEEPAGE_RELAXATION * (in_open_water - last));
+        }
     }
 
     /// At the center of a body of this `radius`. A dry body has no positive pressure anywhere.

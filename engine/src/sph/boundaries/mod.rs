@@ -13,4 +13,5 @@ pub(super) mod objects;
 pub(super) mod openings;
 pub(super) mod particles;
 pub(super) mod points;
+mod seepage;
 pub(super) mod solids;

@@ -85,6 +85,7 @@ impl SolidLoads<'_> {
         let mut dry = to_world(body, inputs.boundary_site(index).wetted_gradient.into()) - wetted;
         let mut force = Vec3A::ZERO;
         let mut is_open = true;
+        let mut is_near = false;
         let position = Vec3A::from(body.center) + arm;
         for gap in objects.solids_within(params.support_radius, position, inputs.owner(index)) {
             let other = gap.solid;
@@ -99,12 +100,17 @@ impl SolidLoads<'_> {
                     pressure = pressure.max(0.0) * body.openness.min(other.openness);
                 }
             }
-            // As far as the body is submerged, the ambient pressure acts on all of it anyway.
-            force += normal * (2.0 * dry.dot(normal) * (1.0 - body.submergence) * pressure);
+            force += normal * (dry.dot(normal) * pressure);
             dry = dry.reject_from_normalized(normal);
             is_open &= wetted.dot(normal) < FACING * wetted.length();
+            is_near = true;
         }
-        (force, is_open)
+        // At the rim of a contact, the other solid also hides water that would press along the gap.
+        if is_near {
+            force += dry * pressure_at(body, arm);
+        }
+        // As far as the body is submerged, the ambient pressure acts on all of it anyway.
+        (force * (2.0 * (1.0 - body.submergence)), is_open)
     }
 
     /// What a free body's particle gets besides the reaction. The ambient hydrostatic pressure is taken out

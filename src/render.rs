@@ -13,7 +13,7 @@ use crate::{CommandResult, print_stderr};
 pub struct Arguments {
     /// A scene file, a built-in scene, a run's folder, a trajectory or a structure file
     target: PathBuf,
-    /// The file to write: .png, .gif, or .mp4 if ffmpeg is installed
+    /// The file to write: .png, .gif, .mp4 if ffmpeg is installed, or numbered pictures such as frame-%04d.png
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Replace the file if it exists

@@ -62,6 +62,7 @@ pub fn run_benchmark(
     let mut renderer = graphics.as_ref().map(Renderer::new);
     renderer.iter_mut().for_each(|renderer| renderer.set_scene(&scene_info));
     let params = DrawParams {
+        is_supersampled: false,
         scene_info: &scene_info,
         camera: &camera,
         style: &style,

@@ -20,6 +20,8 @@ pub struct Camera {
     pub extent: f32,
     /// The half edges of the box's axis-aligned bounding box.
     half: Vec3,
+    /// From the first target to the middle of the box, unless the scene sets a zoom. The picture leaves room for it.
+    off_center: Vec3,
     is_2d: bool,
     /// The azimuth and elevation for which the distance is computed, so that it stays constant while
     /// orbiting.
@@ -53,11 +55,12 @@ impl Camera {
         let azimuth = view_config.azimuth.map_or(0.45, |angle| angle as f32);
         let elevation =
             view_config.elevation.map_or(0.42, |angle| angle as f32).clamp(-MAX_ELEVATION, MAX_ELEVATION);
+        let center = cell * Vec3::splat(0.5) * axis_mask;
+        let target =
+            view_config.target.map_or(center, |target| (target - scene_info.origin).as_vec3() * axis_mask);
         Self {
-            target: view_config
-                .target
-                .map_or(cell * Vec3::splat(0.5), |target| (target - scene_info.origin).as_vec3())
-                * axis_mask,
+            target,
+            off_center: if view_config.zoom.is_none() { center - target } else { Vec3::ZERO },
             azimuth,
             elevation,
             zoom: view_config.zoom.map_or(1.0, |zoom| zoom.clamp(0.05, 1e4) as f32),
@@ -74,13 +77,13 @@ impl Camera {
 
     pub fn projection(&self, size: Vec2) -> Projection {
         let aspect = Vec2::new(size.x / size.y, 1.0);
+        let distance = self.fitting_distance(self.fitted_angles, self.off_center, aspect) / self.zoom;
         if self.is_2d {
-            let half_size = aspect * (self.half.truncate() / aspect).max_element() * 1.1 / self.zoom;
+            let half_size = aspect * distance;
             let eye = self.target + Vec3::Z * 2.0 * self.extent;
             return Projection { eye, right: Vec3::X, up: Vec3::Y, forward: Vec3::NEG_Z, half_size };
         }
         let [right, up, forward] = axes([self.azimuth, self.elevation]);
-        let distance = self.fitting_distance(self.fitted_angles, aspect) / self.zoom;
         Projection {
             eye: self.target - forward * distance,
             right,
@@ -90,12 +93,17 @@ impl Camera {
         }
     }
 
-    /// The distance from the target at which all corners of the box are in view.
-    fn fitting_distance(&self, angles: [f32; 2], aspect: Vec2) -> f32 {
+    /// The distance from the target at which all corners of the box are in view. In two dimensions it is half the
+    /// height of that view.
+    fn fitting_distance(&self, angles: [f32; 2], off_center: Vec3, aspect: Vec2) -> f32 {
+        if self.is_2d {
+            return ((self.half + off_center.abs()).truncate() / aspect).max_element() * 1.1;
+        }
         let [right, up, forward] = axes(angles);
         let distance_for = |corner: u32| {
-            let offset =
-                self.half * Vec3::from_array([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
+            let offset = off_center
+                + self.half
+                    * Vec3::from_array([1, 2, 4].map(|bit| if corner & bit == 0 { -1.0 } else { 1.0 }));
             (Vec2::new(offset.dot(right), offset.dot(up)).abs() / (aspect * TAN_HALF_FOV)).max_element()
                 * 1.04
                 - offset.dot(forward)
@@ -105,8 +113,10 @@ impl Camera {
 
     /// The zoom at which a new camera with the current angles would have this camera's position.
     pub fn zoom_for_current_angles(&self, size: Vec2) -> f32 {
-        let distance = |angles| self.fitting_distance(angles, Vec2::new(size.x / size.y, 1.0));
-        self.zoom * distance([self.azimuth, self.elevation]) / distance(self.fitted_angles)
+        let distance =
+            |angles, off_center| self.fitting_distance(angles, off_center, Vec2::new(size.x / size.y, 1.0));
+        self.zoom * distance([self.azimuth, self.elevation], Vec3::ZERO)
+            / distance(self.fitted_angles, self.off_center)
     }
 
     /// Where the ray through a pixel meets a plane; `None` if that is behind the eye or very far from

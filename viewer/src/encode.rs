@@ -1,4 +1,4 @@
-//! Encodes frames as PNG, GIF or MP4.
+//! Encodes frames as one PNG, as numbered PNGs, or as a GIF or an MP4.
 //!
 //! The output goes to a temporary file that is renamed when it is complete. An existing file is replaced only
 //! with `force`.
@@ -13,6 +13,8 @@ use meniscus_engine::Error;
 use meniscus_runner::temp_file_beside;
 use tempfile::TempPath;
 
+use crate::numbered::NumberedName;
+
 /// In a GIF, a pixel whose channels have changed by no more than this keeps its previous color.
 const UNCHANGED: u8 = 3;
 /// The palette index of such a pixel.
@@ -21,6 +23,7 @@ const TRANSPARENT: u8 = 255;
 #[derive(Clone, Copy, PartialEq)]
 pub enum MediaFormat {
     Png,
+    NumberedPngs,
     Gif,
     Mp4,
 }
@@ -28,6 +31,7 @@ pub enum MediaFormat {
 impl MediaFormat {
     pub fn of(path: &Path) -> Result<Self, Error> {
         match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+            "png" if NumberedName::parse(path).is_some() => Ok(Self::NumberedPngs),
             "png" => Ok(Self::Png),
             "gif" => Ok(Self::Gif),
             "mp4" => Ok(Self::Mp4),
@@ -40,7 +44,7 @@ impl MediaFormat {
 }
 
 /// Checks the output path: it must not be a folder, nor an existing file or link unless `force` is set.
-pub fn check_target(path: &Path, force: bool) -> Result<(), Error> {
+fn check_target(path: &Path, force: bool) -> Result<(), Error> {
     if path.is_dir() {
         return Err(Error::input(format!("cannot write {}: it is a folder", path.display())));
     }
@@ -51,6 +55,69 @@ pub fn check_target(path: &Path, force: bool) -> Result<(), Error> {
         )));
     }
     Ok(())
+}
+
+/// Where the frames of a job go.
+pub enum Output {
+    File(Box<Encoder>),
+    /// Each picture is complete on its own, and can be looked at while the rest are drawn.
+    Numbered {
+        name: NumberedName,
+        size: [u32; 2],
+        frames: u32,
+    },
+}
+
+impl Output {
+    /// Refuses to replace any file, unless `force` is set.
+    pub fn check(path: &Path, force: bool) -> Result<(), Error> {
+        match NumberedName::parse(path)
+            .filter(|_| matches!(MediaFormat::of(path), Ok(MediaFormat::NumberedPngs)))
+        {
+            Some(name) => {
+                name.existing().into_iter().try_for_each(|number| check_target(&name.path(number), force))
+            }
+            None => check_target(path, force),
+        }
+    }
+
+    pub fn open(path: &Path, size: [u32; 2], frames_per_second: u32) -> Result<Self, Error> {
+        let format = MediaFormat::of(path)?;
+        let Some(name) = NumberedName::parse(path).filter(|_| format == MediaFormat::NumberedPngs) else {
+            return Ok(Self::File(Box::new(Encoder::open(path, format, size, frames_per_second)?)));
+        };
+        std::fs::create_dir_all(&name.folder)
+            .map_err(|error| Error::input(format!("cannot write {}: {error}", path.display())))?;
+        Ok(Self::Numbered { name, size, frames: 0 })
+    }
+
+    /// Appends a frame of RGBA pixels, row by row.
+    pub fn add(&mut self, pixels: &[u8], force: bool) -> Result<(), Error> {
+        match self {
+            Self::File(encoder) => encoder.add(pixels),
+            Self::Numbered { name, size, frames } => {
+                let mut encoder = Encoder::open(&name.path(*frames), MediaFormat::Png, *size, 1)?;
+                *frames += 1;
+                encoder.add(pixels).and_then(|()| encoder.finish(force))
+            }
+        }
+    }
+
+    /// Returns a warning if pictures of an earlier, longer movie follow the new ones.
+    pub fn finish(self, force: bool) -> Result<Option<String>, Error> {
+        match self {
+            Self::File(encoder) => encoder.finish(force).map(|()| None),
+            Self::Numbered { name, frames, .. } => {
+                let first_old = name.existing().into_iter().filter(|&number| number >= frames).min();
+                Ok(first_old.map(|number| {
+                    format!(
+                        "the pictures from {} on are left from an earlier movie",
+                        name.path(number).display()
+                    )
+                }))
+            }
+        }
+    }
 }
 
 /// Starts ffmpeg to encode H.264 in 4:2:0 with an even width and height, which every player accepts.
@@ -107,12 +174,7 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn open(
-        path: &Path,
-        format: MediaFormat,
-        size: [u32; 2],
-        frames_per_second: u32,
-    ) -> Result<Self, Error> {
+    fn open(path: &Path, format: MediaFormat, size: [u32; 2], frames_per_second: u32) -> Result<Self, Error> {
         let refuse =
             |error: &dyn std::fmt::Display| Error::input(format!("cannot write {}: {error}", path.display()));
         if matches!(format, MediaFormat::Gif) && frames_per_second > 50 {
@@ -122,7 +184,7 @@ impl Encoder {
         }
         let (file, temp_file) = temp_file_beside(path).map_err(|error| refuse(&error))?.into_parts();
         let sink = Some(match format {
-            MediaFormat::Png => EncoderSink::Png(file),
+            MediaFormat::Png | MediaFormat::NumberedPngs => EncoderSink::Png(file),
             MediaFormat::Gif => {
                 let gif = gif::Encoder::new(BufWriter::new(file), size[0] as u16, size[1] as u16, &[]);
                 let mut gif = gif.map_err(|error| refuse(&error))?;
@@ -147,8 +209,7 @@ impl Encoder {
         Error::cannot_write(&self.path, error)
     }
 
-    /// Appends a frame of RGBA pixels, row by row.
-    pub fn add(&mut self, pixels: &[u8]) -> Result<(), Error> {
+    fn add(&mut self, pixels: &[u8]) -> Result<(), Error> {
         let [width, height] = self.size;
         // GIF delays are whole hundredths of a second, so they alternate to give the right mean frame rate.
         let delay =
@@ -178,7 +239,7 @@ impl Encoder {
         written.map_err(|error| self.failure(error))
     }
 
-    pub fn finish(mut self, force: bool) -> Result<(), Error> {
+    fn finish(mut self, force: bool) -> Result<(), Error> {
         let closed = match self.sink.take() {
             Some(EncoderSink::Gif(gif, _)) => {
                 gif.into_inner().map_err(io::Error::other).and_then(|mut file| file.flush())

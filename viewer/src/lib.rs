@@ -7,8 +7,10 @@
 mod benchmark;
 mod camera;
 mod encode;
+mod file_dialog;
 mod graphics;
 mod interop;
+mod numbered;
 mod offscreen;
 mod overlay;
 mod render;

@@ -56,6 +56,7 @@ impl OffscreenRenderer {
             camera,
             style,
             size: *size * scale,
+            is_supersampled: scale == 2,
             line_width,
             brush: None,
             quality: Quality::NORMAL,

@@ -7,7 +7,7 @@ use meniscus_engine::internal::{parse_time, significant};
 use meniscus_engine::view::{LiveSimulation, RenderFrame, RenderParticles, RenderRequest};
 use meniscus_engine::{Backend, Error};
 
-use crate::encode::{Encoder, MediaFormat, check_target};
+use crate::encode::{MediaFormat, Output};
 use crate::graphics::Graphics;
 use crate::offscreen::OffscreenRenderer;
 use crate::source::{OpenTarget, ViewSource};
@@ -74,7 +74,7 @@ impl RenderJob {
         };
         let message = match (at, until, every) {
             _ if format == MediaFormat::Png && until.or(every).is_some() => {
-                "--until and --every are for a movie: use a .gif or .mp4 file".into()
+                "--until and --every are for a movie: use a .gif or .mp4 file, or numbered pictures such as frame-%04d.png".into()
             }
             (Some(at), ..) if at > end * (1.0 + 1e-9) => {
                 format!("--at is after the last frame, at {}", significant(end, 6))
@@ -105,7 +105,7 @@ pub fn render_to_file(
 ) -> Result<RenderProgress, Error> {
     let format = MediaFormat::of(&job.out)?;
     let size = UVec2::from(job.size);
-    check_target(&job.out, job.force)?;
+    Output::check(&job.out, job.force)?;
     let is_endless = if format == MediaFormat::Png { job.at.is_some() } else { job.until.is_some() };
     let mut source = match open_target.playback()? {
         Some(playback) => playback,
@@ -125,7 +125,7 @@ pub fn render_to_file(
             size.y
         )));
     }
-    let mut encoder = Encoder::open(&job.out, format, job.size, job.frames_per_second)?;
+    let mut output = Output::open(&job.out, job.size, job.frames_per_second)?;
     let mut offscreen = OffscreenRenderer::new(&graphics, source.scene_info(), size);
     let mut progress = RenderProgress::default();
     let mut request = RenderRequest::new(offscreen.style.frame_style(), graphics.max_particles());
@@ -134,7 +134,7 @@ pub fn render_to_file(
             progress.time = time;
             progress.fraction_done = fraction_done;
             if let Some(render_frame) = render_frame {
-                encoder.add(&offscreen.render_pixels(&render_frame)?)?;
+                output.add(&offscreen.render_pixels(&render_frame)?, job.force)?;
                 progress.drawn_fraction = render_frame.drawn_fraction;
                 progress.is_shared = matches!(render_frame.particles, RenderParticles::Shared(_));
                 progress.frames += 1;
@@ -162,8 +162,11 @@ pub fn render_to_file(
         }
     };
     match outcome {
-        Ok(()) => encoder.finish(job.force).map(|()| progress),
-        Err(error) if progress.frames > 0 && encoder.finish(job.force).is_ok() => Err(Error::new(
+        Ok(()) => {
+            observer(progress, Vec::from_iter(output.finish(job.force)?));
+            Ok(progress)
+        }
+        Err(error) if progress.frames > 0 && output.finish(job.force).is_ok() => Err(Error::new(
             error.kind(),
             format!("{error}\nnote: the frames so far are in {}", job.out.display()),
         )),

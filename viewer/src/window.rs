@@ -11,8 +11,9 @@ use winit::application::ApplicationHandler;
 use winit::dpi::LogicalSize;
 use winit::event::WindowEvent;
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop, EventLoopProxy};
-use winit::window::{Window, WindowId};
+use winit::window::{Window, WindowAttributes, WindowId};
 
+use crate::file_dialog::FileDialog;
 use crate::graphics::Graphics;
 use crate::overlay::Overlay;
 use crate::render::{DrawParams, Quality, Renderer};
@@ -36,6 +37,17 @@ impl Budget {
             Self { drawing: 0.007, redraw_interval: 0.007 }
         }
     }
+}
+
+/// Gives a window its Wayland app id and its X11 class, by which the desktop finds `meniscus.desktop` and the icon.
+#[cfg(target_os = "linux")]
+fn with_app_id(window: WindowAttributes) -> WindowAttributes {
+    winit::platform::wayland::WindowAttributesExtWayland::with_name(window, "meniscus", "meniscus")
+}
+
+#[cfg(not(target_os = "linux"))]
+fn with_app_id(window: WindowAttributes) -> WindowAttributes {
+    window
 }
 
 /// A connection to the display.
@@ -65,6 +77,8 @@ struct WindowApp {
 struct OpenWindow {
     session: Session,
     interface: Interface,
+    file_dialog: FileDialog,
+    waker: EventLoopProxy<()>,
     input: egui_winit::State,
     renderer: Renderer,
     overlay: Overlay,
@@ -89,6 +103,12 @@ struct OpenWindow {
     title: String,
 }
 
+/// A function that makes the window redraw, for another thread to call.
+fn wake_with(waker: &EventLoopProxy<()>) -> impl Fn() + Send + 'static {
+    let waker = waker.clone();
+    move || waker.send_event(()).unwrap_or(())
+}
+
 impl OpenWindow {
     fn new(
         events: &ActiveEventLoop,
@@ -97,7 +117,7 @@ impl OpenWindow {
     ) -> Result<Self, Error> {
         let failed = |error: &dyn std::error::Error| Error::failure(format!("cannot open a window: {error}"));
 
-        let wanted = Window::default_attributes()
+        let wanted = with_app_id(Window::default_attributes())
             .with_title("Meniscus")
             .with_inner_size(LogicalSize::new(1280, 800))
             .with_min_inner_size(LogicalSize::new(800, 520));
@@ -114,12 +134,13 @@ impl OpenWindow {
         let context = egui::Context::default();
         let renderer = Renderer::new(&graphics);
         ui::set_theme(&context);
-        let session =
-            Session::start(open_target, Some(graphics.clone()), move || waker.send_event(()).unwrap_or(()));
+        let session = Session::start(open_target, Some(graphics.clone()), wake_with(&waker));
         session.send(Request::Frame(ColorBy::Dye.into()));
         Ok(Self {
             session,
             interface: Interface::default(),
+            file_dialog: FileDialog::default(),
+            waker,
             input: egui_winit::State::new(
                 context,
                 egui::ViewportId::ROOT,
@@ -231,6 +252,7 @@ impl OpenWindow {
             camera: &view.camera,
             style: &view.style,
             size: size.as_uvec2(),
+            is_supersampled: scale >= 2.0,
             line_width: 1.2 * pixels_per_point * scale,
             brush: view
                 .mouse
@@ -267,6 +289,12 @@ impl OpenWindow {
                 self.interface.show(ui, &status, Canvas { texture: self.overlay.picture, pick: &mut pick });
             requests.into_iter().for_each(|request| self.session.send(request));
         });
+        if std::mem::take(&mut self.interface.wants_file_dialog) {
+            self.file_dialog.show(wake_with(&self.waker));
+        }
+        if let Some(path) = self.file_dialog.take_chosen() {
+            self.session.send(Request::Open(path));
+        }
         self.input.handle_platform_output(&self.window, std::mem::take(&mut output.platform_output));
         output
             .viewport_output

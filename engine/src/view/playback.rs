@@ -40,8 +40,8 @@ pub struct Playback {
     sound_speed: Option<f64>,
     /// The marker points of each solid in the first frame, from which a free body's motion is recovered.
     initial_solids: Vec<SolidSurface>,
-    /// Whether the file belongs to a run, whose scene supplied the domain.
-    has_scene: bool,
+    /// The folder of the run that the file belongs to, whose scene supplied the domain.
+    pub run_folder: Option<PathBuf>,
     /// Whether that run had a barostat, so that each frame has its own box.
     has_barostat: bool,
     /// That run's topology and each atom's species, which its trajectory may lack.
@@ -139,7 +139,7 @@ impl Playback {
             density,
             sound_speed: summary["sound_speed"].as_f64(),
             initial_solids: first.solids.clone(),
-            has_scene: true,
+            run_folder: Some(folder.into()),
             has_barostat,
             molecules,
             written,
@@ -218,7 +218,7 @@ impl Playback {
             density: mass / gap.powi(dimensions as i32),
             sound_speed: None,
             initial_solids: Vec::new(),
-            has_scene: false,
+            run_folder: None,
             has_barostat: false,
             molecules: None,
             written: None,
@@ -258,8 +258,9 @@ impl Playback {
         let cell = self.has_barostat.then(|| self.reader.cell(index, &self.domain)).transpose()?.flatten();
         let scene_info = &self.scene_info;
         let domain = &self.domain.with_cell(cell.unwrap_or(self.domain.cell));
-        let mut frame = self.reader.frame(index, self.has_scene.then_some(domain))?;
-        for point in frame.positions.iter_mut().filter(|_| self.has_scene && !scene_info.is_fluid) {
+        let mut frame = self.reader.frame(index, self.run_folder.as_ref().map(|_| domain))?;
+        for point in frame.positions.iter_mut().filter(|_| self.run_folder.is_some() && !scene_info.is_fluid)
+        {
             *point = (domain.center() + domain.minimum_image(DVec3::from(*point) - domain.center())).into();
         }
         if !frame.species_names.is_empty() {

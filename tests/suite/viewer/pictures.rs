@@ -9,7 +9,11 @@ use crate::{Test, named};
 pub const TESTS: [Test; 2] =
     named![each_render_mode_matches_its_stored_picture, a_run_is_played_back_as_it_looked];
 pub const ON_GPU: [Test; 1] = named![shared_memory_shows_what_a_copy_does];
-pub const ONCE: [Test; 2] = named![a_movie_has_its_frames, invalid_arguments_write_nothing];
+pub const ONCE: [Test; 3] = named![
+    a_movie_has_its_frames,
+    numbered_pictures_replace_nothing_unless_forced,
+    invalid_arguments_write_nothing
+];
 
 const POOL: [&str; 5] = ["pool", "--set", "fluid.spacing=0.04", "--set", "stage.0.duration=0.5"];
 
@@ -115,6 +119,26 @@ fn a_movie_has_its_frames(_: &Rig) {
     assert!(
         bytes.starts_with(b"GIF89a")
             && bytes.windows(3).filter(|window| window == b"\x21\xf9\x04").count() == 6
+    );
+}
+
+fn numbered_pictures_replace_nothing_unless_forced(_: &Rig) {
+    let dir = TestDir::new();
+    let render = |more: &[&str]| dir.meniscus(&[&["render", "sloshing", "--size", "96x64"], more].concat());
+    let picture = |name: &str| pixels(&std::fs::read(dir.path(name)).unwrap());
+    render(&["--until", "0.2", "--every", "0.1", "--out", "frames/a-%03d.png"]).expect_status(0);
+    render(&["--at", "0.2", "--out", "last.png"]).expect_status(0);
+    assert_eq!(std::fs::read_dir(dir.path("frames")).unwrap().count(), 3);
+    assert!(picture("frames/a-002.png") == picture("last.png"));
+    assert!(picture("frames/a-000.png") != picture("last.png"));
+
+    std::fs::remove_file(dir.path("frames/a-000.png")).unwrap();
+    let shorter = ["--until", "0.1", "--every", "0.1", "--out", "frames/a-%03d.png", "--force"];
+    assert_contains(&render(&shorter[..6]).expect_status(2).stderr, &["is there already"]);
+    assert!(!dir.path("frames/a-000.png").exists());
+    assert_contains(
+        &render(&shorter).expect_status(0).stderr,
+        &["a-002.png on are left from an earlier movie"],
     );
 }
 

@@ -10,6 +10,7 @@
 //!    spray.
 //! 4. If the brush is shown, one thread *picks* the point under the cursor.
 //! 5. One thread for each pixel shades it (`water.wgsl`, `water_2d.wgsl` or `particles.wgsl`).
+//! 6. Unless the picture is supersampled, its edges are smoothed (`antialias.wgsl`).
 //!
 //! Unlike a filtered depth image, the volume holds what lies behind the first surface: dye, walls, and the
 //! surface where a refracted ray leaves the water.
@@ -66,7 +67,8 @@ struct RenderResources {
     nearest: Buffer,
     flux: Buffer,
     sunlight: TextureView,
-    picture: TextureView,
+    /// The finished picture, and the one that antialiasing reads.
+    pictures: [TextureView; 2],
     picked: Buffer,
 }
 
@@ -103,7 +105,8 @@ fn resize(graphics: &Graphics, view: &mut TextureView, size: UVec3) {
 }
 
 impl RenderResources {
-    /// `from` is the index of the volume that is read; a blur pass writes the other.
+    /// `from` is the index of the volume that is read; a blur pass writes the other. It is also that of the picture
+    /// that is written.
     fn bind(&self, binding: Binding, from: usize) -> BindingResource<'_> {
         match binding {
             Binding::Uniforms => self.uniforms.as_entire_binding(),
@@ -118,7 +121,8 @@ impl RenderResources {
             Binding::Nearest => self.nearest.as_entire_binding(),
             Binding::Flux => self.flux.as_entire_binding(),
             Binding::NextSunlight | Binding::Sunlight => BindingResource::TextureView(&self.sunlight),
-            Binding::Picture => BindingResource::TextureView(&self.picture),
+            Binding::Picture => BindingResource::TextureView(&self.pictures[from]),
+            Binding::Rough => BindingResource::TextureView(&self.pictures[1]),
             Binding::Picked => self.picked.as_entire_binding(),
         }
     }
@@ -155,7 +159,7 @@ impl Renderer {
             nearest: empty(),
             flux: empty(),
             sunlight: storage_texture(graphics, UVec3::ONE, D2, TextureFormat::Rgba16Float),
-            picture: storage_texture(graphics, UVec3::ONE, D2, TextureFormat::Rgba8Unorm),
+            pictures: [(); 2].map(|()| storage_texture(graphics, UVec3::ONE, D2, TextureFormat::Rgba8Unorm)),
             picked: empty(),
         };
         let passes = ComputePasses::new(&graphics.device);
@@ -164,7 +168,7 @@ impl Renderer {
 
     /// The last picture drawn. Its colors are already gamma-encoded.
     pub fn picture(&self) -> &TextureView {
-        &self.resources.picture
+        &self.resources.pictures[0]
     }
 
     /// Uploads what is constant in a new scene, and forgets the previous scene's frame.
@@ -229,8 +233,7 @@ impl Renderer {
             if uniforms.brush > 0.0 {
                 self.run(encoder, pick, [1; 3]);
             }
-            resize(&graphics, &mut self.resources.picture, params.size.extend(1));
-            self.run(encoder, shade, workgroups_2d(params.size.extend(1)));
+            self.shade(encoder, shade, params);
         });
         self.drawn = Some(uniforms);
         true
@@ -292,6 +295,21 @@ impl Renderer {
         encoder.clear_buffer(&resources.flux, 0, None);
         self.run(encoder, "send_photons", workgroups_2d((texels * uniforms.photons).extend(1)));
         self.run(encoder, "gather_sunlight", workgroups_2d(texels.extend(1)));
+    }
+
+    fn shade(&mut self, encoder: &mut CommandEncoder, pass: &'static str, params: &DrawParams) {
+        let size = params.size.extend(1);
+        let written = usize::from(!params.is_supersampled);
+        self.resources.pictures[..=written]
+            .iter_mut()
+            .for_each(|picture| resize(&self.graphics, picture, size));
+        // The volume is in the first of its two textures, whichever picture is written.
+        let index = |binding| if matches!(binding, Binding::Picture) { written } else { 0 };
+        self.passes
+            .run(encoder, pass, workgroups_2d(size), |binding| self.resources.bind(binding, index(binding)));
+        if !params.is_supersampled {
+            self.run(encoder, "antialias", workgroups_2d(size));
+        }
     }
 
     fn splat_spheres(&mut self, encoder: &mut CommandEncoder, uniforms: &Uniforms, size: UVec2) {

@@ -15,6 +15,7 @@ const SOURCE: &str = concat!(
     include_str!("shaders/trace.wgsl"),
     include_str!("shaders/sunlight.wgsl"),
     include_str!("shaders/water.wgsl"),
+    include_str!("shaders/antialias.wgsl"),
 );
 
 /// In the order of their binding numbers in `shaders/common.wgsl`.
@@ -35,6 +36,7 @@ pub(super) enum Binding {
     Picked,
     Shapes,
     Tree,
+    Rough,
 }
 
 /// The resources that an entry point uses. The list must be exact, since wgpu derives the layout from the
@@ -58,6 +60,7 @@ fn bindings(pass: &str) -> &'static [Binding] {
             &[Uniforms, Particles, Volume, Linear, Distances, Shapes, Tree, Nearest, Picture, Picked]
         }
         "shade_particles" => &[Uniforms, Particles, Distances, Shapes, Tree, Nearest, Picture, Picked],
+        "antialias" => &[Uniforms, Linear, Picture, Rough],
         _ => unreachable!("the shaders have no entry point `{pass}`"),
     }
 }

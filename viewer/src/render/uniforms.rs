@@ -121,6 +121,8 @@ pub struct DrawParams<'a> {
     pub camera: &'a Camera,
     pub style: &'a DisplayStyle,
     pub size: UVec2,
+    /// Whether the picture will be shown at half this size or less, which smooths its edges.
+    pub is_supersampled: bool,
     /// In pixels.
     pub line_width: f32,
     /// The cursor's pixel, and the radius of the brush there.
@@ -203,7 +205,10 @@ impl Uniforms {
         let grid = (size / self.cell).ceil().as_uvec3() + 4;
         self.grid = if is_2d { UVec3::new(grid.x, grid.y, 1) } else { grid }.into();
         self.grid_origin = [-2.0 * self.cell; 3];
-        self.blur = BLURS.map(|blur| ((blur * spacing / self.cell).powi(2) - 1.0 / 3.0).max(0.01).sqrt());
+        // A random subset of the particles has clumps and holes, which only a wider blur hides.
+        let widening = 1.0 + (1.0 - self.thinning_scale.powi(-dimensions)).max(0.0).sqrt();
+        self.blur =
+            BLURS.map(|blur| ((blur * widening * spacing / self.cell).powi(2) - 1.0 / 3.0).max(0.01).sqrt());
         self.weight = (spacing / self.cell).powi(dimensions);
 
         self.floor = -(scene_info.max_box_displacement as f32)

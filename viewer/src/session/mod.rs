@@ -1,5 +1,6 @@
 //! The window's handle on the simulation thread: requests go in, and a status and render frames come out.
 
+mod curves;
 mod pacing;
 mod spacing;
 mod watch;
@@ -14,6 +15,7 @@ use std::thread::JoinHandle;
 use meniscus_engine::view::{Controls, FrameStyle, RenderFrame, SceneInfo};
 use meniscus_engine::{Backend, Command, Observables};
 
+pub use self::curves::Curve;
 use crate::graphics::Graphics;
 use crate::source::OpenTarget;
 
@@ -62,6 +64,8 @@ pub struct SessionStatus {
     pub note: Option<Note>,
     /// The latest measurements, for the plots.
     pub history: Arc<VecDeque<Observables>>,
+    /// All measurements of the run that is played back.
+    pub stored_curves: Arc<[Curve]>,
 }
 
 #[derive(Clone, Copy)]

@@ -14,8 +14,8 @@ use meniscus_engine::{Backend, Error, Scene};
 use super::pacing::{Pacer, PeriodicTask, RateMeter};
 use super::watch::FileWatcher;
 use super::{
-    LiveStatus, Mailbox, Note, PlaybackPosition, Request, SessionError, SessionFrame, SessionStatus, lock,
-    spacing,
+    LiveStatus, Mailbox, Note, PlaybackPosition, Request, SessionError, SessionFrame, SessionStatus, curves,
+    lock, spacing,
 };
 use crate::graphics::Graphics;
 use crate::source::{OpenTarget, ViewSource};
@@ -224,11 +224,9 @@ impl SessionWorker {
     }
 
     fn begin(&mut self, source: ViewSource) {
-        let playback = if let ViewSource::Playback(playback) = &source {
-            Some(PlaybackPosition { frame: 0, frame_count: playback.times().len() })
-        } else {
-            None
-        };
+        let stored = if let ViewSource::Playback(playback) = &source { Some(playback) } else { None };
+        let playback = stored.map(|stored| PlaybackPosition { frame: 0, frame_count: stored.times().len() });
+        let run_folder = stored.and_then(|stored| stored.run_folder.as_deref());
         self.status = SessionStatus {
             scene_info: Some(Arc::new(source.scene_info().clone())),
             is_running: playback.is_none_or(|playback| playback.frame_count > 1),
@@ -236,6 +234,7 @@ impl SessionWorker {
             playback,
             error: None,
             history: Arc::default(),
+            stored_curves: run_folder.map(curves::read).unwrap_or_default().into(),
             ..self.status.clone()
         };
         self.source = Some(source);

@@ -1,10 +1,10 @@
-//! The side panel: the built-in scenes, display options, physical parameters, the back end and the plots.
+//! The side panel: what to open, display options, physical parameters, the back end and the plots.
 
 use std::ops::RangeInclusive;
 
 use egui::{CollapsingHeader, RichText, Slider, SliderClamping, Ui};
 use glam::DVec3;
-use meniscus_engine::internal::{BUILTINS, LARGEST_BUILTIN, significant};
+use meniscus_engine::internal::significant;
 use meniscus_engine::view::{COLOR_BY_NAMES, ColorBy, RenderMode, SceneInfo};
 use meniscus_engine::{Backend, Command};
 
@@ -25,7 +25,12 @@ impl Interface {
         ui.spacing_mut().slider_width = 88.0;
         ui.label(RichText::new("Meniscus").size(19.0).strong());
         ui.label(self.view.as_ref().and_then(|view| view.scene_info.title.as_deref()).unwrap_or_default());
-        let mut requests = Vec::from_iter(section(ui, "Scenes", |ui| gallery(ui, status)));
+        ui.horizontal(|ui| {
+            self.gallery.is_shown |= ui.button("Scenes…").on_hover_text("The built-in scenes").clicked();
+            self.wants_file_dialog |=
+                ui.button("Open…").on_hover_text("A scene file, a run's trajectory or a structure").clicked();
+        });
+        let mut requests = Vec::new();
         let Some(view) = &mut self.view else { return requests };
         section(ui, "Display", |ui| display_controls(ui, view));
         if let Some(live) = &status.live {
@@ -34,31 +39,12 @@ impl Interface {
                     .map(Request::Command),
             );
             requests.extend(section(ui, "Engine", |ui| backend_controls(ui, &view.scene_info, status, live)));
-            section(ui, "Plots", |ui| plots::show(ui, &mut self.plotted, &view.scene_info, &status.history));
+        }
+        if status.live.is_some() || !status.stored_curves.is_empty() {
+            section(ui, "Plots", |ui| plots::show(ui, &mut self.plotted, &view.scene_info, status));
         }
         requests
     }
-}
-
-fn gallery(ui: &mut Ui, status: &SessionStatus) -> Option<Request> {
-    let mut chosen = None;
-    ui.spacing_mut().item_spacing = egui::vec2(4.0, 4.0);
-    ui.spacing_mut().button_padding = egui::vec2(6.0, 2.0);
-    for is_fluid in [true, false] {
-        ui.horizontal_wrapped(|ui| {
-            for (name, text) in BUILTINS
-                .into_iter()
-                .filter(|builtin| builtin.0 != LARGEST_BUILTIN && !builtin.1.contains("\n[sweep"))
-                .filter(|builtin| builtin.1.contains("\n[fluid]") == is_fluid)
-            {
-                let button = egui::Button::new(name).selected(status.target.as_os_str() == name);
-                if ui.add(button).on_hover_text(text.split('"').nth(1).unwrap_or(name)).clicked() {
-                    chosen = Some(Request::Open(name.into()));
-                }
-            }
-        });
-    }
-    chosen
 }
 
 fn display_controls(ui: &mut Ui, View { scene_info, style, .. }: &mut View) -> Option<()> {

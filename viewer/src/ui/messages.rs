@@ -9,7 +9,7 @@ use crate::session::{Note, Request, SessionError, SessionStatus};
 /// The seconds for which a note is shown.
 const NOTE_TIME: f64 = 10.0;
 
-const KEYS: [(&str, &str); 16] = [
+const KEYS: [(&str, &str); 18] = [
     ("drag", "use the tool; on the background, orbit"),
     ("right or Ctrl drag", "orbit"),
     ("middle or Shift drag", "pan"),
@@ -20,6 +20,8 @@ const KEYS: [(&str, &str); 16] = [
     (".", "one step"),
     ("- and +", "slower and faster"),
     ("R", "reset"),
+    ("G", "the gallery of scenes"),
+    ("O", "open a file"),
     ("S", "save a recording"),
     ("L", "draw water or ribbons, or particles"),
     ("W", "hide or show water molecules"),

@@ -1,6 +1,7 @@
 //! The user interface, as functions from the session's status to requests. It needs no window or GPU.
 
 mod controls;
+mod gallery;
 mod legend;
 mod messages;
 mod mouse;
@@ -45,6 +46,9 @@ pub struct Interface {
     pub view: Option<View>,
     /// What `view` was opened from.
     target: PathBuf,
+    /// Set when the user asks for the dialog, which the window then opens.
+    pub wants_file_dialog: bool,
+    gallery: gallery::Gallery,
     is_panel_hidden: bool,
     is_help_shown: bool,
     plotted: plots::PlotChoice,
@@ -192,6 +196,7 @@ impl Interface {
                 requests.extend(commands.into_iter().map(Request::Command));
             }
             requests.extend(self.messages(ui, area, status));
+            requests.extend(self.gallery.show(ui, status));
         });
         requests
     }
@@ -202,6 +207,8 @@ impl Interface {
         }
         let pressed = |key| ui.input(|input| input.key_pressed(key));
         self.is_panel_hidden ^= pressed(Key::F);
+        self.gallery.is_shown ^= pressed(Key::G);
+        self.wants_file_dialog |= pressed(Key::O);
         self.is_help_shown ^= pressed(Key::H) || pressed(Key::F1);
         let mut requests = vec![
             (Key::Space, Request::Run(!status.is_running)),

@@ -1,12 +1,11 @@
-//! Time plots of the latest measurements.
-
-use std::collections::VecDeque;
+//! Time plots: of the latest measurements of a simulation, or of all those of a run that is played back.
 
 use egui::Ui;
-use egui_plot::{AxisHints, Corner, GridMark, Legend, Line, Plot};
-use meniscus_engine::Observables;
+use egui_plot::{AxisHints, Corner, GridMark, Legend, Line, Plot, VLine};
 use meniscus_engine::internal::significant;
 use meniscus_engine::view::SceneInfo;
+
+use crate::session::SessionStatus;
 
 const ENERGIES: [&str; 3] = ["kinetic", "potential", "total"];
 
@@ -24,14 +23,35 @@ fn round_marks((low, high): (f64, f64)) -> Vec<GridMark> {
     values.filter(|&value| value <= high).map(|value| GridMark { value, step_size }).collect()
 }
 
+/// The names of the thermo columns and of the gauges. `None` until there is something to plot.
+fn names(status: &SessionStatus) -> Option<[Vec<&str>; 2]> {
+    if status.stored_curves.is_empty() {
+        // Wait for a second row: one alone gives the time axis no range.
+        return Some(status.history.get(1)?.names());
+    }
+    Some([false, true].map(|is_gauge| {
+        let curves = status.stored_curves.iter().filter(|curve| curve.is_gauge == is_gauge);
+        curves.map(|curve| &*curve.name).collect()
+    }))
+}
+
+fn points(status: &SessionStatus, name: &str) -> Vec<[f64; 2]> {
+    match status.stored_curves.iter().rfind(|curve| curve.name == name) {
+        Some(curve) => curve.points.clone(),
+        None => {
+            let rows = status.history.iter();
+            rows.filter_map(|row| Some([row.time(), row.gauge(name).or(row.column(name))?])).collect()
+        }
+    }
+}
+
 pub(super) fn show(
     ui: &mut Ui,
     choice: &mut PlotChoice,
     scene_info: &SceneInfo,
-    history: &VecDeque<Observables>,
+    status: &SessionStatus,
 ) -> Option<()> {
-    // Wait for a second row: one alone gives the time axis no range.
-    let [columns, gauges] = history.get(1)?.names();
+    let [columns, gauges] = names(status)?;
     let own = columns.iter().copied().filter(|name| ["temperature", "pressure", "max_speed"].contains(name));
     let mut names: Vec<_> = own.chain(gauges.iter().filter_map(|gauge| gauge.split('.').next())).collect();
     names.dedup();
@@ -68,10 +88,10 @@ pub(super) fn show(
         .allow_boxed_zoom(false)
         .show(ui, |plot| {
             for name in all.filter(is_chosen) {
-                let points = history
-                    .iter()
-                    .filter_map(|row| Some([row.time(), row.gauge(name).or(row.column(name))?]));
-                plot.line(Line::new(name, points.collect::<Vec<_>>()));
+                plot.line(Line::new(name, points(status, name)));
+            }
+            if status.playback.is_some() {
+                plot.vline(VLine::new("", status.time).color(egui::Color32::from_gray(220)));
             }
         });
     None

@@ -64,6 +64,8 @@ struct RenderParticle { x: f32, y: f32, z: f32, value: f32, tag: u32 }
 @group(0) @binding(12) var<storage, read_write> picked: vec4f;
 @group(0) @binding(13) var<storage, read> shapes: array<Shape>;
 @group(0) @binding(14) var<storage, read> tree: array<TreeNode>;
+// The picture before it is antialiased.
+@group(0) @binding(15) var rough: texture_2d<f32>;
 
 const FAR = 1e30;
 // The volume fraction of the free surface. A little under a half, so that a sheet one particle thick shows.

@@ -20,6 +20,8 @@ struct Hit {
     // The transmittance of the water on the way to the hit, and the light that it scatters into the ray.
     transmittance: vec3f,
     scattered: vec3f,
+    // Whether the surface reflects all light, at any angle.
+    is_mirror: bool,
 }
 
 fn volume_fraction(water: vec4f) -> f32 {
@@ -60,14 +62,17 @@ fn march(ray: Ray, is_inside: bool, dry: Hit) -> Hit {
     var before = volume_fraction_at(along(local, t));
     if !is_inside && entry > 0.0 && before > SURFACE {
         let normal = -sign(local.direction) * step(vec3f(entry), entries);
-        return Hit(t, WATER, 0, rotate(u.box_rotation, normalize(normal)), hit.transmittance, hit.scattered);
+        return Hit(t, WATER, 0, rotate(u.box_rotation, normalize(normal)), hit.transmittance, hit.scattered, false);
     }
     if exit <= hit.t * 1.0001 {
         let normal = sign(local.direction) * step(exits, vec3f(exit));
         if normal.z < 0.0 && (u.open_sides & 16) == 0 {
-            hit = Hit(exit, TILES, 0, rotate(u.box_rotation, vec3f(0.0, 0.0, 1.0)), hit.transmittance, hit.scattered);
+            hit = Hit(exit, TILES, 0, rotate(u.box_rotation, vec3f(0.0, 0.0, 1.0)), hit.transmittance, hit.scattered, false);
         } else if is_inside {
-            hit = Hit(exit, WATER, 0, rotate(u.box_rotation, normalize(normal)), hit.transmittance, hit.scattered);
+            // From within, the sides mirror the tank's floor at most angles. At the rest they would show the dark
+            // ground outside, as a patch with a hard edge.
+            let is_mirror = normal.z == 0.0 && local.direction.z < 0.0;
+            hit = Hit(exit, WATER, 0, rotate(u.box_rotation, normalize(normal)), hit.transmittance, hit.scattered, is_mirror);
         }
     }
     let end = min(exit, hit.t);
@@ -100,7 +105,7 @@ fn march(ray: Ray, is_inside: bool, dry: Hit) -> Hit {
             hit.transmittance *= transmittance;
         }
         if has_crossed {
-            return Hit(next, WATER, 0, rotate(u.box_rotation, surface_normal(along(local, next))), hit.transmittance, hit.scattered);
+            return Hit(next, WATER, 0, rotate(u.box_rotation, surface_normal(along(local, next))), hit.transmittance, hit.scattered, false);
         }
         t = next;
         before = after;
@@ -110,7 +115,7 @@ fn march(ray: Ray, is_inside: bool, dry: Hit) -> Hit {
 
 // What a ray hits if the water is ignored.
 fn dry_hit(ray: Ray) -> Hit {
-    var hit = Hit(FAR, SKY, 0, vec3f(0.0, 0.0, 1.0), vec3f(1.0), vec3f(0.0));
+    var hit = Hit(FAR, SKY, 0, vec3f(0.0, 0.0, 1.0), vec3f(1.0), vec3f(0.0), false);
     if ray.direction.z < 0.0 && ray.origin.z > u.floor {
         hit.t = (u.floor - ray.origin.z) / ray.direction.z;
         hit.kind = FLOOR;
@@ -144,7 +149,7 @@ fn cross_surface(ray: Ray, hit: Hit, is_inside: bool) -> Crossing {
     let bent = refract(ray.direction, normal, select(1.0 / REFRACTIVE_INDEX, REFRACTIVE_INDEX, is_inside));
     let mirrored = reflect(ray.direction, normal);
     let nudge = normal * 0.04 * u.cell;
-    if all(bent == vec3f(0.0)) {
+    if hit.is_mirror || all(bent == vec3f(0.0)) {
         return Crossing(Ray(along(ray, hit.t) + nudge, mirrored), true, mirrored, 0.0);
     }
     let cosine = saturate(-dot(normal, select(ray.direction, bent, is_inside)));

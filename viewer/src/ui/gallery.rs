@@ -10,7 +10,7 @@ use crate::session::{Request, SessionStatus};
 
 /// In egui points.
 const PICTURE_SIZE: Vec2 = vec2(176.0, 110.0);
-const CARD_HEIGHT: f32 = 182.0;
+const TILE_HEIGHT: f32 = 182.0;
 const GAP: f32 = 10.0;
 
 /// A scene's name, and its picture as a PNG.
@@ -51,15 +51,14 @@ fn decode(png: &[u8]) -> Result<ColorImage, png::DecodingError> {
     Ok(ColorImage::from_rgba_unmultiplied([frame.width as usize, frame.height as usize], &pixels))
 }
 
-/// Every built-in scene starts with its title.
-fn title(name: &str) -> &'static str {
+pub(super) fn title(name: &str) -> &'static str {
     let text = BUILTINS.iter().find(|builtin| builtin.0 == name).map_or("", |builtin| builtin.1);
-    text.split('"').nth(1).unwrap_or_default()
+    text.lines().find_map(|line| line.strip_prefix("title = \"")?.split('"').next()).unwrap_or_default()
 }
 
 /// Returns whether it was clicked.
-fn card(ui: &mut Ui, name: &str, picture: &TextureHandle, is_open: bool) -> bool {
-    let (area, response) = ui.allocate_exact_size(vec2(PICTURE_SIZE.x, CARD_HEIGHT), Sense::click());
+fn tile(ui: &mut Ui, name: &str, picture: &TextureHandle, is_open: bool) -> bool {
+    let (area, response) = ui.allocate_exact_size(vec2(PICTURE_SIZE.x, TILE_HEIGHT), Sense::click());
     response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Button, true, format!("Open {name}")));
     if is_open || response.hovered() || response.has_focus() {
         ui.painter().rect_filled(
@@ -120,7 +119,7 @@ impl Gallery {
                 ui.horizontal(|ui| {
                     ui.add_space(4.0);
                     for (&(name, _), picture) in row.iter().zip(&mut pictures) {
-                        if card(ui, name, picture, status.target.as_os_str() == name) {
+                        if tile(ui, name, picture, status.target.as_os_str() == name) {
                             chosen = Some(name);
                         }
                     }

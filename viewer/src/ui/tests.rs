@@ -79,6 +79,7 @@ fn the_gallery_opens_a_scene_and_closes() {
 
 #[test]
 fn the_gallery_has_every_scene_that_a_window_can_run() {
+    assert_eq!(gallery::title("dam-break"), "A dam breaks against a box");
     for (name, text) in BUILTINS {
         let entries = gallery::GROUPS.iter().flat_map(|group| group.1).filter(|entry| entry.0 == name);
         assert_eq!(

@@ -1,11 +1,11 @@
 //! The wall time of the first simulated second of `meniscus run dam-break`, including start-up.
 //!
-//! `cargo bench --bench dam_break` covers this machine's back ends, and `-- cpu` or `-- cuda` covers one.
+//! `cargo bench --bench dam_break` covers this machine's back ends, and `-- cpu`, `-- cuda` or `-- wgpu` covers one.
 //! If `PEER` is a shell command, it runs alternately with the CPU runs, and its last line is shown.
 
 mod common;
 
-use common::{REPEATS, Result, gpu_unless_skipped, is_only, median, run, show_peer};
+use common::{REPEATS, Result, gpu_backends, is_wanted, median, run, show_peer};
 
 /// Overrides for one simulated second, with the experiment's three gauges.
 const FIRST_SECOND: [&str; 3] = [
@@ -43,11 +43,12 @@ fn on_cpu() -> Result<()> {
 
 fn main() -> Result<()> {
     println!("The first simulated second, the median of {REPEATS} runs");
-    if !is_only("cuda") {
+    if is_wanted("cpu") {
         on_cpu()?;
     }
-    if let Some(name) = gpu_unless_skipped() {
-        let runs = (0..REPEATS).map(|_| time("cuda", &["fluid.spacing=10 mm", "fluid.sound_speed=45.6"]));
+    for (backend, name) in gpu_backends() {
+        let runs =
+            (0..REPEATS).map(|_| time(backend.name(), &["fluid.spacing=10 mm", "fluid.sound_speed=45.6"]));
         report(&format!("{name}, 10 mm, speed of sound 45.6 m/s"), runs.collect::<Result<_>>()?);
     }
     Ok(())

@@ -13,7 +13,7 @@ mod common;
 use std::path::{Path, absolute};
 use std::{env, thread};
 
-use common::{REPEATS, Result, gpu_unless_skipped, is_only, median, program, run, show_peer, wall_time};
+use common::{REPEATS, Result, gpu_unless_skipped, is_wanted, median, program, run, show_peer, wall_time};
 
 const ROWS_ONLY: &str = "output={ every = 1000, final = false, checkpoint = false }";
 const NO_FILES: [&str; 2] = ["output.final=false", "output.checkpoint=false"];
@@ -198,7 +198,7 @@ fn main() -> Result<()> {
         println!("proteins: skipped, because MENISCUS_PROTEINS is not set");
     }
     println!("The median and the range of {REPEATS} runs");
-    if !is_only("cuda") {
+    if is_wanted("cpu") {
         let mut counts = vec![1, thread::available_parallelism()?.get()];
         counts.dedup();
         counts.into_iter().try_for_each(|threads| on_cpu(threads, proteins.as_deref()))?;

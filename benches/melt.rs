@@ -1,6 +1,6 @@
 //! The speed of `meniscus run melt` with default settings, beside LAMMPS if `LMP` names its executable.
 //!
-//! `cargo bench --bench melt` covers this machine's back ends, and `-- cpu` or `-- cuda` covers one. If
+//! `cargo bench --bench melt` covers this machine's back ends, and `-- cpu`, `-- cuda` or `-- wgpu` covers one. If
 //! `PEER` is a shell command, it runs alternately with the CPU runs, with `THREADS` set, and its last line is
 //! shown.
 
@@ -10,7 +10,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::{env, thread};
 
-use common::{REPEATS, Result, gpu_unless_skipped, is_only, median, run, show_peer};
+use common::{REPEATS, Result, gpu_backends, is_wanted, median, run, show_peer};
 use meniscus_engine::internal::grouped;
 
 const VARIANTS: [(&str, &[&str]); 6] = [
@@ -121,14 +121,13 @@ fn scaling(threads: usize) -> Result<()> {
     Ok(())
 }
 
-fn on_gpu(name: &str) -> Result<()> {
+fn on_gpu(backend: &'static str, name: &str) -> Result<()> {
     let sizes = [(20, 10_000, &VARIANTS[..1]), (64, 2000, &VARIANTS[..]), (100, 1000, &VARIANTS[..1])];
     for (cells, steps, (variant, overrides)) in sizes
         .into_iter()
         .flat_map(|(cells, steps, variants)| variants.iter().map(move |variant| (cells, steps, variant)))
     {
-        let workload =
-            Workload { backend: "cuda", cells, steps, threads: thread::available_parallelism()?.get() };
+        let workload = Workload { backend, cells, steps, threads: thread::available_parallelism()?.get() };
         let (speeds, bytes): (Vec<_>, Vec<_>) =
             (0..REPEATS).map(|_| workload.meniscus(overrides)).collect::<Result<_>>()?;
         println!(
@@ -143,11 +142,11 @@ fn on_gpu(name: &str) -> Result<()> {
 
 fn main() -> Result<()> {
     println!("Million atom-steps per second, the median of {REPEATS} runs");
-    if !is_only("cuda") {
+    if is_wanted("cpu") {
         let mut counts = vec![1, thread::available_parallelism()?.get()];
         counts.dedup();
         counts.iter().copied().try_for_each(on_cpu)?;
         counts.into_iter().skip(1).try_for_each(scaling)?;
     }
-    gpu_unless_skipped().map_or(Ok(()), |name| on_gpu(&name))
+    gpu_backends().iter().try_for_each(|(backend, name)| on_gpu(backend.name(), name))
 }

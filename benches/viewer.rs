@@ -1,24 +1,16 @@
 //! The viewer's two threads with no window, while the water is dragged for one second in two.
 //!
-//! `cargo bench --bench viewer` covers this machine's back ends; `-- cpu` or `-- cuda` covers one.
+//! `cargo bench --bench viewer` covers this machine's back ends; `-- cpu`, `-- cuda` or `-- wgpu` covers one.
 
 #[allow(dead_code)]
 mod common;
 
-use common::{Result, gpu_unless_skipped, is_only};
+use common::{Result, gpu_backends, is_wanted};
 use meniscus_engine::{Backend, Options};
 use meniscus_viewer::{BenchmarkResult, OpenTarget, run_benchmark};
 
 const SECONDS: f64 = 10.0;
 const FRAMES_PER_SECOND: f64 = 32.0;
-const LARGE_POOL: [(&str, &str); 6] = [
-    ("box.size", "[12.5, 12.5, 2]"),
-    ("fluid.spacing", "0.05"),
-    ("fill.0", "{ region.box = { min = [0, 0, 0], max = [12.5, 12.5, 0.8] }, dye = 'step(sin(x) - 0.9)' }"),
-    ("solid.0.position", "[8, 6, 0.8]"),
-    ("tool", "[]"),
-    ("view", "{}"),
-];
 
 fn time(
     target: &str,
@@ -51,13 +43,29 @@ fn time(
 }
 
 fn main() -> Result<()> {
-    if !is_only("cuda") {
+    if is_wanted("cpu") {
         time("pool", Backend::Cpu, &[], None, [0.4, 0.4, 0.22])?;
         time("toy-box", Backend::Cpu, &[], None, [0.4, 0.4, 0.22])?;
         time("swirl-2d", Backend::Cpu, &[], None, [0.8, 0.5, 0.0])?;
     }
-    if gpu_unless_skipped().is_some() {
-        time("pool", Backend::Cuda, &LARGE_POOL, Some([1920, 1080]), [5.0, 6.0, 0.7])?;
+    for (backend, _) in gpu_backends() {
+        // Pools of 250,000 and a million particles.
+        for width in [6.25, 12.5] {
+            let size = format!("[{width}, {width}, 2]");
+            let fill = format!(
+                "{{ region.box = {{ min = [0, 0, 0], max = [{width}, {width}, 0.8] }}, dye = 'step(sin(x) - 0.9)' }}"
+            );
+            let block = format!("[{}, {}, 0.8]", 0.64 * width, 0.48 * width);
+            let overrides = [
+                ("box.size", &*size),
+                ("fluid.spacing", "0.05"),
+                ("fill.0", &fill),
+                ("solid.0.position", &block),
+                ("tool", "[]"),
+                ("view", "{}"),
+            ];
+            time("pool", backend, &overrides, Some([1920, 1080]), [0.4 * width, 0.48 * width, 0.7])?;
+        }
     }
     Ok(())
 }

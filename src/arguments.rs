@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use meniscus_engine::internal::{RunPlan, probe_gpu};
+use meniscus_engine::internal::{RunPlan, probe_gpu, probe_wgpu};
 use meniscus_engine::{Backend, Error, ErrorKind, Options, Scene};
 use meniscus_viewer::OpenTarget;
 
@@ -20,7 +20,7 @@ pub struct CommonArguments {
     /// Set or add a scene key, as in stage.0.steps=50; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_assignment)]
     pub set: Vec<(String, String)>,
-    /// Where to compute: on the CPU, on an NVIDIA GPU (cuda), or whichever suits the scene (auto)
+    /// Where to compute: on the CPU, on an NVIDIA GPU (cuda), on a GPU of any maker (wgpu), or whichever suits the scene (auto)
     #[arg(long, value_enum, default_value = "auto")]
     pub backend: BackendName,
     /// Number of CPU threads [default: one per core]
@@ -45,21 +45,36 @@ pub enum BackendName {
     Auto,
     Cpu,
     Cuda,
+    Wgpu,
 }
 
 impl BackendName {
-    /// The name of the GPU to test, if any. A missing GPU is an error only with `--backend cuda`.
-    pub fn gpu_name(self) -> Result<Option<String>, Error> {
-        match (self != Self::Cpu).then(probe_gpu).transpose() {
-            Err(cause) if self == Self::Cuda => Err(Error::new(
-                ErrorKind::BackendUnavailable,
-                format!("cannot use CUDA: {cause}\nhelp: `meniscus doctor` says what to do"),
-            )),
-            found => Ok(found
+    /// Whether `doctor`, `bench` and `validate` are to test the back end `other`.
+    pub fn covers(self, other: Self) -> bool {
+        self == Self::Auto || self == other
+    }
+
+    /// The GPU back end to test, if any, with the name of its GPU. `auto` takes the one that it would take for a run.
+    /// A missing GPU is an error only if its back end was named.
+    pub fn gpu(self) -> Result<Option<(Backend, String)>, Error> {
+        let cuda = || probe_gpu().map(|name| (Backend::Cuda, name));
+        let wgpu = || probe_wgpu(&Options::default());
+        let unavailable = |backend: &str, cause: String| {
+            let message = format!("cannot use {backend}: {cause}\nhelp: `meniscus doctor` says what to do");
+            Error::new(ErrorKind::BackendUnavailable, message)
+        };
+        Ok(match self {
+            Self::Cpu => None,
+            Self::Cuda => Some(cuda().map_err(|cause| unavailable("CUDA", cause))?),
+            Self::Wgpu => Some((Backend::Wgpu, wgpu().map_err(|cause| unavailable("wgpu", cause))?.0)),
+            Self::Auto => cuda()
+                .or_else(|cause| match wgpu() {
+                    Ok((name, false)) => Ok((Backend::Wgpu, name)),
+                    _ => Err(cause),
+                })
                 .inspect_err(|cause| crate::print_stderr(format_args!("Skipping the GPU, because {cause}")))
-                .ok()
-                .flatten()),
-        }
+                .ok(),
+        })
     }
 }
 
@@ -92,6 +107,7 @@ impl CommonArguments {
             BackendName::Auto => Backend::Auto,
             BackendName::Cpu => Backend::Cpu,
             BackendName::Cuda => Backend::Cuda,
+            BackendName::Wgpu => Backend::Wgpu,
         }
     }
 }

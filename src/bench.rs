@@ -101,7 +101,7 @@ pub fn bench(arguments: &Arguments) -> CommandResult {
         workload.time(&targets, arguments.up_to, &mut rows)?;
     }
 
-    let gpu = targets.iter().find(|target| target.key == "cuda").map(|gpu| &gpu.name);
+    let gpu = targets.iter().find(|target| target.is_gpu()).map(|gpu| &gpu.name);
     let results: Vec<_> = rows.iter().map(|row| row.to_json(&targets)).collect();
     let report = json!({ "version": env!("CARGO_PKG_VERSION"), "cpu": cpu, "card": gpu, "results": results });
     for (file, text) in FILES.iter().zip([format!("{report:#}\n"), plot(&targets, &rows)]) {
@@ -118,10 +118,20 @@ fn targets(choice: BackendName, threads: u64) -> Result<Vec<BenchTarget>, Error>
         options: Options::default().backend(Backend::Cpu).threads(threads as usize),
     };
     let counts = [("one_thread", 1), ("all_threads", threads)].into_iter().take(threads as usize);
-    let mut targets: Vec<_> = counts.filter(|_| choice != BackendName::Cuda).map(on_cpu).collect();
-    let on_gpu = |name| BenchTarget { key: "cuda", name, options: Options::default().backend(Backend::Cuda) };
-    targets.extend(choice.gpu_name()?.map(on_gpu));
+    let mut targets: Vec<_> = counts.filter(|_| choice.covers(BackendName::Cpu)).map(on_cpu).collect();
+    let on_gpu = |(backend, name): (Backend, _)| BenchTarget {
+        key: backend.name(),
+        name,
+        options: Options::default().backend(backend),
+    };
+    targets.extend(choice.gpu()?.map(on_gpu));
     Ok(targets)
+}
+
+impl BenchTarget {
+    fn is_gpu(&self) -> bool {
+        self.options.requested_backend() != Backend::Cpu
+    }
 }
 
 impl BenchWorkload {
@@ -185,7 +195,7 @@ impl BenchRow {
     /// The GPU's speedup over each CPU target. Empty without a GPU.
     fn speedups(&self, targets: &[BenchTarget]) -> Vec<Option<f64>> {
         match (targets.last(), self.speeds.split_last()) {
-            (Some(target), Some((gpu, others))) if target.key == "cuda" => {
+            (Some(target), Some((gpu, others))) if target.is_gpu() => {
                 others.iter().map(|other| gpu.zip(*other).map(|(gpu, other)| gpu / other)).collect()
             }
             _ => Vec::new(),
@@ -196,11 +206,12 @@ impl BenchRow {
         let by_key = |values: &[Option<f64>]| {
             targets.iter().map(|target| target.key).zip(values.iter().copied()).collect::<Value>()
         };
+        let gpu = targets.iter().find(|target| target.is_gpu()).map_or("cuda", |gpu| gpu.key);
         json!({
             "solver": self.solver,
             "particles": self.particles,
             "particle_steps_per_second": by_key(&self.speeds),
-            "cuda_speedup_over": by_key(&self.speedups(targets)),
+            format!("{gpu}_speedup_over"): by_key(&self.speedups(targets)),
         })
     }
 }

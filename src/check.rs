@@ -21,6 +21,7 @@ pub fn check(arguments: &SceneArguments) -> CommandResult {
     let (host, gpu) = (bytes(plan.host_bytes), bytes(plan.gpu_bytes));
     let memory = match plan.backend {
         Backend::Cuda => format!("about {gpu} on the GPU and {host} on the host"),
+        Backend::Wgpu => format!("about {host} on the host, and over {gpu} on the GPU"),
         _ => format!("about {host} ({gpu} if run on a GPU)"),
     };
     let (verdict, about) = match plan.is_placed {

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use meniscus_engine::internal::{
-    Diagnostic, auto_thresholds, bytes, counted, examine_cpu, examine_gpus, grouped,
+    Diagnostic, auto_thresholds, bytes, counted, examine_cpu, examine_gpus, examine_wgpu, grouped,
 };
 use meniscus_engine::{Error, ErrorKind};
 use meniscus_viewer::{Desktop, probe_adapter};
@@ -14,15 +14,20 @@ use crate::arguments::{BackendName, MachineArguments};
 
 pub fn doctor(arguments: &MachineArguments) -> CommandResult {
     let mut report = json!({ "version": env!("CARGO_PKG_VERSION"), "cpu": examine_cpu() });
-    let gpus = (arguments.backend != BackendName::Cpu).then(examine_gpus);
-    if let (Some(Err(Diagnostic { message, help, .. })), BackendName::Cuda) = (&gpus, arguments.backend) {
-        return Err(Error::new(
-            ErrorKind::BackendUnavailable,
-            format!("cannot use CUDA: {message}\nhelp: {help}"),
-        ));
+    let asked = arguments.backend;
+    let cuda = asked.covers(BackendName::Cuda).then(examine_gpus);
+    let wgpu = asked.covers(BackendName::Wgpu).then(|| examine_wgpu(asked == BackendName::Wgpu));
+    for (name, found) in [("CUDA", &cuda), ("wgpu", &wgpu)] {
+        if let (Some(Err(Diagnostic { message, help, .. })), false) = (found, asked == BackendName::Auto) {
+            return Err(Error::new(
+                ErrorKind::BackendUnavailable,
+                format!("cannot use {name}: {message}\nhelp: {help}"),
+            ));
+        }
     }
+    let gpus = [cuda.map(|found| ("cuda", found)), wgpu.map(|found| ("wgpu", found))];
     let others = [("graphics", graphics()), ("display", display()), ("ffmpeg", ffmpeg())];
-    for (name, found) in gpus.map(|gpus| ("cuda", gpus)).into_iter().chain(others) {
+    for (name, found) in gpus.into_iter().flatten().chain(others) {
         report[name] = found
             .unwrap_or_else(|Diagnostic { message, help, .. }| json!({ "missing": message, "help": help }));
     }
@@ -97,15 +102,31 @@ fn describe(report: &Value) -> String {
                 ])
                 .collect()
             }
+            "wgpu" => vec![
+                format!(
+                    "{} works, through {} ({})",
+                    text(&part["adapter"]),
+                    text(&part["api"]),
+                    text(&part["driver"])
+                ),
+                format!(
+                    "its largest buffer, which holds the neighbor lists, is {}",
+                    size(&part["largest_buffer_bytes"])
+                ),
+            ],
             "graphics" => vec![text(&part["adapter"])],
             "display" => vec!["a window can be opened".into()],
             "ffmpeg" => vec![text(&part["version"])],
             _ => {
-                let [atoms, steps, fluid] =
-                    ["atoms", "atom_steps", "fluid_particles"].map(|key| grouped(count(&part[key])));
-                vec![format!(
-                    "uses a GPU from {atoms} atoms and {steps} atom-steps up, or from {fluid} fluid particles up"
-                )]
+                let [atoms, steps, fluid, wgpu] =
+                    ["atoms", "atom_steps", "fluid_particles", "particles_with_wgpu"]
+                        .map(|key| grouped(count(&part[key])));
+                vec![
+                    format!(
+                        "uses a GPU from {atoms} atoms and {steps} atom-steps up, or from {fluid} fluid particles up"
+                    ),
+                    format!("without CUDA, it needs {wgpu} particles too"),
+                ]
             }
         };
         lines.extend(part["help"].as_str().map(|help| format!("help: {help}")));

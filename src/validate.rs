@@ -71,10 +71,22 @@ pub fn validate(arguments: &Arguments) -> CommandResult {
     let folder = changes.is_empty().then(make_folder).transpose()?;
     let mut results = Vec::new();
     for (backend, device) in &backends {
+        // A check that was asked for by name, on this back end alone, must not pass by being left out.
+        let is_demanded = !arguments.checks.is_empty() && backends.len() == 1;
+        let (checks, left_out): (Vec<_>, Vec<_>) =
+            checks.iter().copied().partition(|check| is_demanded || check.runs_on(*backend));
+        if !left_out.is_empty() {
+            let names: Vec<_> = left_out.iter().map(|check| check.name).collect();
+            print_stderr(format_args!(
+                "Skipping {}, because wgpu runs no bonds or charges",
+                names.join(", ")
+            ));
+        }
         print_stderr(format_args!("Running {} of {} checks on {device}", checks.len(), CHECKS.len()));
         run_all(&checks, *backend, arguments, &mut results)?;
     }
     results.sort_by_key(|result| CHECKS.iter().position(|check| check.name == result.check.name));
+    let distinct = results.chunk_by(|a, b| a.check.name == b.check.name).count();
     let folder = folder.map_or_else(make_folder, Ok)?;
     let mut failed: Vec<_> =
         results.iter().filter(|result| !result.has_passed()).map(|result| result.check.name).collect();
@@ -92,7 +104,7 @@ pub fn validate(arguments: &Arguments) -> CommandResult {
     let path = REPORT.write(&folder, &report(overview, results))?;
     print_stderr(format_args!("The plots are in {}", path.display()));
     if failed.is_empty() {
-        print_stderr(format_args!("{} passed", counted(checks.len() as u64, "check")));
+        print_stderr(format_args!("{} passed", counted(distinct as u64, "check")));
         return Ok(String::new());
     }
     let help = "\nhelp: do not trust this machine's results of this kind; please report the failure, with the output of `meniscus doctor`";
@@ -107,9 +119,10 @@ fn print(text: &str) {
 }
 
 fn backends(choice: BackendName) -> Result<Vec<(Backend, String)>, Error> {
-    let cpu = (choice != BackendName::Cuda)
+    let cpu = choice
+        .covers(BackendName::Cpu)
         .then(|| (Backend::Cpu, examine_cpu()["name"].as_str().unwrap_or("the CPU").into()));
-    Ok(choice.gpu_name()?.map(|name| (Backend::Cuda, name)).into_iter().chain(cpu).collect())
+    Ok(choice.gpu()?.into_iter().chain(cpu).collect())
 }
 
 fn run_all(
@@ -120,7 +133,7 @@ fn run_all(
 ) -> Result<(), Error> {
     let cores = arguments.threads.map_or(thread::available_parallelism().map_or(1, usize::from), usize::from);
     let threads = cores.div_ceil(checks.len().min(8)).min(MAX_THREADS_PER_CHECK);
-    let concurrent = if backend == Backend::Cuda { CONCURRENT_GPU_CHECKS } else { cores / threads };
+    let concurrent = if backend == Backend::Cpu { cores / threads } else { CONCURRENT_GPU_CHECKS };
     let queue = &Mutex::new(checks.iter());
     let (sender, finished) = mpsc::channel();
     thread::scope(|scope| {

@@ -5,7 +5,8 @@ use std::process::Command;
 use std::time::Instant;
 use std::{env, fs};
 
-use meniscus_engine::internal::probe_gpu;
+use meniscus_engine::internal::{probe_gpu, probe_wgpu};
+use meniscus_engine::{Backend, Options};
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -56,11 +57,26 @@ pub fn is_only(backend: &str) -> bool {
     env::args().any(|argument| argument == backend)
 }
 
-/// The GPU's name, unless there is none or only the CPU was asked for.
+/// Whether no back end was named, or this one was.
+pub fn is_wanted(backend: &str) -> bool {
+    is_only(backend) || !["cpu", "cuda", "wgpu"].into_iter().any(is_only)
+}
+
+/// The name of the CUDA back end's GPU, unless there is none or only other back ends were asked for.
 pub fn gpu_unless_skipped() -> Option<String> {
-    if is_only("cpu") {
-        None
-    } else {
-        probe_gpu().inspect_err(|cause| println!("cuda: skipped, because {cause}")).ok()
-    }
+    is_wanted("cuda").then(probe_gpu)?.inspect_err(|cause| println!("cuda: skipped, because {cause}")).ok()
+}
+
+/// Each wanted back end that has a real GPU, with a name for the two.
+#[allow(dead_code, reason = "some benchmarks have only molecules")]
+pub fn gpu_backends() -> Vec<(Backend, String)> {
+    let wgpu = match is_wanted("wgpu").then(|| probe_wgpu(&Options::default())) {
+        Some(Ok((name, false))) => Some((Backend::Wgpu, format!("{name} through wgpu"))),
+        Some(_) => {
+            println!("wgpu: skipped, because there is no real GPU");
+            None
+        }
+        None => None,
+    };
+    gpu_unless_skipped().map(|name| (Backend::Cuda, name)).into_iter().chain(wgpu).collect()
 }

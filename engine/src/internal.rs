@@ -10,6 +10,7 @@ use crate::api::frame::Frame;
 use crate::api::observables::Observables;
 use crate::api::options::{Backend, Options};
 use crate::api::simulation::Simulation;
+use crate::device::portable::WgpuDevice;
 use crate::io::checkpoint::file::Resumable;
 
 pub use crate::api::starting_energy::StartingEnergy;
@@ -24,9 +25,11 @@ pub use crate::base::statistics::{AnalysisResults, BlockAverages, Estimate, Resu
 pub use crate::base::text::{bytes, counted, grouped, quoted, shell_word, significant};
 pub use crate::base::units::{Quantity, QuantityKind, Units, parse_time, split_number};
 pub use crate::device::Device;
-pub use crate::device::machine::{auto_thresholds, examine_cpu, examine_gpus};
+pub use crate::device::machine::{auto_thresholds, examine_cpu, examine_gpus, examine_wgpu};
 pub use crate::device::memory_estimate::MemoryEstimate;
-pub use crate::device::selection::{count_gpus, free_host_bytes, open_device, probe_gpu, thread_pool};
+pub use crate::device::selection::{
+    count_gpus, free_host_bytes, open_device, probe_gpu, probe_wgpu, thread_pool,
+};
 pub use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
 pub use crate::io::files::{
     LAST_GOOD_STEM, RUNS_FOLDER, SCENE, SUMMARY, SWEEP_TABLE_FILE, open_file, read_summary,
@@ -39,7 +42,9 @@ pub use crate::io::input::InputFile;
 pub use crate::io::written_atoms::WrittenAtoms;
 pub use crate::md::forces::restraint::settings::UmbrellaWindow;
 pub use crate::scene::sweep::SweepGrid;
-pub use crate::scene::{BUILTINS, CheckedScene, Interval, LARGEST_BUILTIN, RunSettings, SceneModel, schema};
+pub use crate::scene::{
+    BUILTINS, CheckedScene, Interval, LARGEST_BUILTIN, RunSettings, SceneModel, builtin_title, schema,
+};
 pub use crate::sph::inspect::{InspectedParticle, InspectedSolid, SphSnapshot};
 
 /// The names of checkpoint files, and what tells a whole one from a damaged one.
@@ -81,6 +86,11 @@ impl Options {
     /// Which of the visible GPUs to use, counting from 0.
     pub fn gpu(self, gpu: u32) -> Self {
         Self { gpu, ..self }
+    }
+
+    /// The device for the wgpu back end: that of a renderer, which can then draw from its buffers.
+    pub fn wgpu_device(self, device: WgpuDevice) -> Self {
+        Self { wgpu_device: Some(device), ..self }
     }
 
     /// For tests: the margin of the neighbor lists, in σ.

@@ -14,7 +14,7 @@
 //!
 //! Numbers are in the units of `thermo.csv`: SI for a fluid; for molecules reduced, or else nm, ps,
 //! g/mol, kJ/mol, K and bar.
-//! The CUDA back end needs the `cuda` feature. What these pages show stays in every later release.
+//! The GPU back ends need the features `cuda` and `wgpu`. What these pages show stays in every later release.
 //! The `internal` feature is for the `meniscus` program alone, and makes no such promise.
 
 // Without it, nothing calls the code that serves the runner and the viewer.

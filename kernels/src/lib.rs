@@ -1,11 +1,15 @@
-//! The CUDA kernels of Meniscus, their launchers, and the plain data that both back ends share.
+//! The CUDA kernels and the WGSL shaders of Meniscus, their launchers, and the plain data that all back ends share.
 //!
 //! This crate is internal: any release may change it. Programs use `meniscus-engine`.
 #![allow(missing_docs)]
 
 #[cfg(feature = "cuda")]
 mod cuda;
+#[cfg(any(feature = "cuda", feature = "wgpu"))]
+mod fluid_checks;
 pub mod layout;
+#[cfg(feature = "wgpu")]
+pub mod portable;
 
 #[cfg(feature = "cuda")]
 pub mod md;
@@ -20,5 +24,4 @@ pub mod sph;
 pub use {
     cuda::context::CudaContext, cuda::error::Error, cuda::external_memory::ExternalMemory,
     cuda::gpu_report::GpuReport, neighbor::snapshot::Snapshot, render::RenderParticleData,
-    sph::measure::SphMeasurement,
 };

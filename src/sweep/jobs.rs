@@ -150,6 +150,12 @@ impl<'a> JobPlan<'a> {
             let on_each = (by_size.min(by_memory) as usize).min(MAX_GPU_RUNS_PER_CORE * cores / plan.gpus);
             filling = plan.gpus * on_each.clamp(1, MAX_RUNS_ON_A_GPU);
         }
+        if matches!(device, Device::Wgpu(_)) {
+            // wgpu does not tell how much memory is free, so only small runs share its GPU.
+            plan.gpus = 1;
+            filling = ((PARTICLES_TO_FILL_A_GPU / largest(&|estimate| estimate.particles)) as usize)
+                .clamp(1, cores);
+        }
         let by_memory = MEMORY_SHARE * free_host_bytes()
             / largest(&|estimate| estimate.host_bytes(device.is_gpu())).max(host_bytes);
         plan.jobs = wanted_jobs.map_or(filling.min(by_memory as usize), usize::from).clamp(1, waiting.len());

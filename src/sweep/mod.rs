@@ -165,7 +165,7 @@ impl Arguments {
         command.extend(common.set.iter().map(|(key, value)| format!("--set={key}={value}")));
         command.extend(self.jobs.map(|jobs| format!("--jobs={jobs}")));
         let threads = common.threads.unwrap_or(1);
-        let wants_gpu = common.backend() == Backend::Cuda;
+        let wants_gpu = matches!(common.backend(), Backend::Cuda | Backend::Wgpu);
         let jobs = usize::from(self.jobs.unwrap_or(if wants_gpu { 1 } else { threads }));
         let resources = slurm::SlurmResources {
             tasks,

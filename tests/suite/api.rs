@@ -93,7 +93,7 @@ fn two_atoms_have_the_energy_of_the_formula_wherever_they_are_set(rig: &Rig) {
 
 fn reversed_velocities_retrace_the_path(rig: &Rig) {
     let liquid = melt(4, &["pair.lennard_jones.scheme=force_shifted"]);
-    for scene in [liquid, water("stage=[{ steps = 100, dt = '1 fs' }]")] {
+    for scene in rig.runnable([liquid], [water("stage=[{ steps = 100, dt = '1 fs' }]")]) {
         let mut simulation = rig.start(&scene);
         let start = unwrapped(&simulation.snapshot().unwrap());
         simulation.advance(50).unwrap();
@@ -111,7 +111,7 @@ fn setting_a_snapshot_again_changes_nothing(rig: &Rig) {
     let chains = scene("polymer-melt", &["fill.0.count=20"]);
     let liquid = melt(4, &["stage.0.thermostat.bussi.temperature=2"]);
     let water = water("stage=[{ steps = 999, dt = '2 fs', thermostat.nose_hoover.temperature = '300 K' }]");
-    for scene in [liquid, chains, water] {
+    for scene in rig.runnable([liquid], [chains, water]) {
         let [untouched, set] = [false, true].map(|sets| {
             let mut simulation = rig.start(&scene);
             simulation.advance(150).unwrap();
@@ -306,7 +306,7 @@ fn a_restored_run_gives_the_same_bits(rig: &Rig) {
     let npt = "stage=[{ steps = 999, dt = '2 fs', thermostat.bussi.temperature = '300 K', \
                barostat = { pressure = '1 bar', time = '1 ps' } }]";
     let grab = Command::Grab { point: [0.4, 0.4, 0.2], radius: 0.3 };
-    for (scene, steps) in [(scene("melt", &MOLECULES), 95), (water(npt), 23), (pool(), 23)] {
+    for (scene, steps) in rig.runnable([(scene("melt", &MOLECULES), 95), (pool(), 23)], [(water(npt), 23)]) {
         let dir = TestDir::new();
         let finish = |simulation: &mut Simulation| {
             simulation.advance(3 * steps).unwrap();

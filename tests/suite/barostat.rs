@@ -286,6 +286,9 @@ fn the_defaults_suit_a_gas_a_liquid_and_a_solid(rig: &Rig) {
             None,
         ),
     ] {
+        if more == NITROGEN && !rig.has_molecules() {
+            continue;
+        }
         let stage = format!(
             "stage=[{{ steps = 30000, dt = '{dt} fs', thermostat.langevin.temperature = '{kelvin} K', barostat.pressure = '{bar} bar' }}]"
         );

@@ -6,6 +6,9 @@ use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
+use meniscus_engine::Backend;
+use meniscus_engine::internal::probe_gpu;
+
 use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
@@ -213,7 +216,7 @@ fn the_checkpoints_of_every_release_open(rig: &Rig) {
         assert_contains(&dir.resume(rig, "run", &["stage.0.steps=60"]).expect_status(0).stderr, &["step 40"]);
         dir
     };
-    for files in [stored!("1-molecules"), stored!("1-water")] {
+    for files in rig.runnable([stored!("1-molecules")], [stored!("1-water")]) {
         assert_rows_agree(&resumed(files), ["run/thermo.csv", "run/later.csv"]);
     }
 
@@ -253,7 +256,11 @@ fn assert_rows_agree(dir: &TestDir, tables: [&str; 2]) {
 
 fn a_run_changes_its_back_end(rig: &Rig) {
     for (scene, size) in [("melt", MOLECULES[0]), ("dam-break", FLUID[0])] {
-        for (first, second) in [(rig, &Rig::CPU), (&Rig::CPU, rig)] {
+        // The two GPU back ends also trade a run, where there are both.
+        let other_gpu = (rig.backend == Backend::Wgpu && probe_gpu().is_ok()).then_some(&Rig::CUDA);
+        for (first, second) in
+            [&Rig::CPU].into_iter().chain(other_gpu).flat_map(|other| [(rig, other), (other, rig)])
+        {
             let (dir, base) =
                 (TestDir::new(), [size, "stage=[{ steps = 60 }]", "output={ every = '10 steps' }"]);
             dir.run(first, scene, "whole", &base).expect_status(0);

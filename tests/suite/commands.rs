@@ -1,7 +1,7 @@
 //! The program: its commands, its exit statuses, and what a run leaves in its folder.
 
-use meniscus_engine::Backend;
 use meniscus_engine::internal::{BUILTINS, LARGEST_BUILTIN, probe_gpu};
+use meniscus_engine::{Backend, Simulation};
 
 use crate::rig::{Rig, TestDir, assert_contains, assert_near, scene};
 use crate::{Test, named};
@@ -65,7 +65,7 @@ fn a_run_writes_its_folder(rig: &Rig) {
             && summary["version"].is_string()
             && summary["particle_steps_per_second"].as_f64() > Some(0.0)
     );
-    assert_eq!(summary["peak_device_bytes"].as_u64() > Some(0), rig.backend == Backend::Cuda);
+    assert_eq!(summary["peak_device_bytes"].as_u64() > Some(0), rig.backend != Backend::Cpu);
     let mean = summary["averages"][0]["temperature"]["mean"].as_f64().unwrap();
     assert_near("mean temperature", mean, rows[1..].iter().map(|row| row[2]).sum::<f64>() / 3.0, 1e-10);
 
@@ -133,7 +133,14 @@ fn every_builtin_scene_starts_cleanly(rig: &Rig) {
     ];
     for (name, _) in BUILTINS {
         let overrides: &[&str] = if name == LARGEST_BUILTIN { &SMALL_DROP } else { &[] };
-        let mut simulation = rig.start(&scene(name, overrides));
+        let mut simulation = match Simulation::new(&scene(name, overrides), &rig.options()) {
+            Err(error)
+                if !rig.has_molecules() && error.to_string().contains("atoms with pair potentials") =>
+            {
+                continue;
+            }
+            started => started.unwrap(),
+        };
         assert_eq!(simulation.advance(100).unwrap(), 100);
         assert!(simulation.measure().unwrap().kinetic() > 0.0, "{name}");
         let is_expected = |warning: &String| {
@@ -220,7 +227,9 @@ fn the_choice_of_backend_is_explained(_: &Rig) {
             &[&format!("cuda ({name}), because"), "256 particles on cuda"],
         ),
         Err(cause) => {
-            assert_contains(&auto.stdout, &[&format!("because {cause}")]);
+            assert!(
+                auto.stdout.contains(&format!("because {cause}")) || auto.stdout.contains("back end   wgpu")
+            );
             assert_contains(&forced.expect_status(2).stderr, &[&format!("cannot use CUDA: {cause}")]);
             assert!(!dir.path("forced").exists());
         }

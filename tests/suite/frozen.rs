@@ -186,17 +186,22 @@ fn a_driven_flow_is_excluded_from_the_temperature(rig: &Rig) {
     // The flow dissipates m g v, which only Nosé–Hoover removes without an offset. The Bussi thermostat needs
     // an excess temperature of m g v τ, and Langevin half of that. τ is 1.
     let heating = 0.05 * 0.755;
-    // Transverse Langevin friction adds viscosity. Its speed is the mean over 16 seeds, which scatter by
-    // 0.017.
+    // Transverse Langevin friction adds viscosity. Its speed is the mean over 16 seeds. In 12,000 steps they
+    // scatter by up to 0.03, so the mean is taken over three times as many.
     for (kind, expected, speed) in [
         ("nose_hoover", 1.2, 0.755),
         ("bussi", 1.2 + heating, 0.755),
         ("langevin", 1.2 + heating / 2.0, 0.706),
     ] {
-        let stage = format!("steps = 12000, thermostat.{kind}.temperature = 1.2");
+        let stage = format!("thermostat.{kind}.temperature = 1.2");
         let profile = "analysis.profile = { along = 'z', species = 'L', follow = false, width = 1.71, velocity = true, temperature = true }";
-        dir.run(rig, "channel.toml", kind, &[&format!("stage=[{{ {stage} }}, {{ {stage}, {profile} }}]")])
-            .expect_status(0);
+        dir.run(
+            rig,
+            "channel.toml",
+            kind,
+            &[&format!("stage=[{{ steps = 12000, {stage} }}, {{ steps = 36000, {stage}, {profile} }}]")],
+        )
+        .expect_status(0);
         assert_near("temperature at the start", dir.table(&format!("{kind}/thermo.csv"))[0][2], 1.2, 1e-5);
         let summary = dir.json(&format!("{kind}/summary.json"));
         assert_near(

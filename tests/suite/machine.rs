@@ -20,6 +20,10 @@ fn doctor_finds_the_backend(rig: &Rig) {
     assert_eq!(report.get("cuda").is_some(), rig.backend == Backend::Cuda);
     let text = dir.meniscus(&["doctor", "--backend", backend]).expect_status(0).stdout;
     assert_contains(&text, &["-bit vectors", "from 200 atoms", "1,000 fluid particles"]);
+    if rig.backend == Backend::Wgpu {
+        assert_eq!(report["wgpu"]["adapter"], report["graphics"]["adapter"]);
+        assert_contains(&text, &[" works, through ", "its largest buffer"]);
+    }
     if rig.backend == Backend::Cuda {
         assert_eq!(report["cuda"]["cards"][0]["name"], probe_gpu().unwrap());
         assert!(
@@ -44,11 +48,13 @@ fn doctor_explains_what_is_missing(_: &Rig) {
     };
     let report: Value = serde_json::from_slice(&bare(&["doctor", "--json"]).stdout).unwrap();
     let text = String::from_utf8(bare(&["doctor"]).stdout).unwrap();
-    for part in ["cuda", "graphics", "ffmpeg"] {
+    for part in ["cuda", "wgpu", "graphics", "ffmpeg"] {
         assert_contains(&text, &["missing", "help"].map(|key| report[part][key].as_str().unwrap()));
     }
-    assert_eq!(bare(&["doctor", "--backend", "cuda"]).status.code(), Some(2));
-    assert_eq!(bare(&["bench", "--backend", "cuda"]).status.code(), Some(2));
+    for backend in ["cuda", "wgpu"] {
+        assert_eq!(bare(&["doctor", "--backend", backend]).status.code(), Some(2));
+        assert_eq!(bare(&["bench", "--backend", backend]).status.code(), Some(2));
+    }
     assert!(!dir.path("runs").exists());
 }
 
@@ -56,17 +62,19 @@ fn bench_gives_a_table_figures_and_a_plot(rig: &Rig) {
     let dir = TestDir::new();
     let has_gpu = rig.backend == Backend::Cuda;
     let table = dir
-        .meniscus(&["bench", "--up-to", "6000", "--backend", if has_gpu { "auto" } else { "cpu" }])
+        .meniscus(&["bench", "--up-to", "6000", "--backend", if has_gpu { "auto" } else { rig.name }])
         .expect_status(0)
         .stdout;
-    assert_contains(&table, &["1 thread", "molecules      4,000", "fluid"]);
+    let (key, title) =
+        if rig.backend == Backend::Wgpu { ("wgpu", "particles") } else { ("one_thread", "1 thread") };
+    assert_contains(&table, &[title, "molecules      4,000", "fluid"]);
     assert_eq!(table.contains("GPU speedup vs 1 thread"), has_gpu);
-    assert_contains(&dir.read("runs/bench/bench.svg"), &["<svg", "1 thread", "fluid: dam-break"]);
+    assert_contains(&dir.read("runs/bench/bench.svg"), &["<svg", title, "fluid: dam-break"]);
     let results = dir.json("runs/bench/bench.json")["results"].as_array().unwrap().clone();
     assert_eq!(results.len(), 2);
     for row in results {
         let speed = |key: &str| row["particle_steps_per_second"][key].as_f64().unwrap();
-        assert!(speed("one_thread") > 0.0);
+        assert!(speed(key) > 0.0);
         if has_gpu {
             let speedup = row["cuda_speedup_over"]["one_thread"].as_f64().unwrap();
             assert_near("speed-up", speedup * speed("one_thread") / speed("cuda"), 1.0, 1e-9);

@@ -25,6 +25,7 @@ mod manual;
 mod mistakes;
 mod molecules;
 mod neighbor_lists;
+mod portable;
 mod potentials;
 mod proteins;
 mod published;
@@ -76,13 +77,22 @@ struct Suite {
     /// Why there is no GPU, if there is none.
     no_gpu: Option<String>,
     no_adapter: Option<String>,
+    /// Whether the graphics adapter runs on the CPU.
+    is_software: bool,
 }
 
 impl Suite {
     fn add(&mut self, tests: &[(&str, impl Fn(&Rig) + Copy + Send + 'static)], rigs: &[Rig], needs: Needs) {
         for (&(name, test), &rig) in tests.iter().flat_map(|test| rigs.iter().map(move |rig| (test, rig))) {
+            let name = name.trim_start_matches("suite::");
+            if rig.backend == Backend::Wgpu && !portable::can_run(name) {
+                continue;
+            }
+            let is_slow =
+                rig.backend == Backend::Wgpu && self.is_software && !portable::is_quick_in_software(name);
             let skip_reason = match (&self.no_gpu, needs) {
                 (Some(cause), _) if rig.backend == Backend::Cuda => Some(cause.clone()),
+                _ if rig.backend == Backend::Wgpu && self.no_adapter.is_some() => self.no_adapter.clone(),
                 (_, Needs::ReferenceData | Needs::LongRunAndData) if reference_folder().is_none() => {
                     Some("MENISCUS_REFERENCE is not set".into())
                 }
@@ -99,25 +109,28 @@ impl Suite {
                 }
                 _ => None,
             };
-            let name = format!("{}::{}", rig.name, name.trim_start_matches("suite::"));
+            let name = format!("{}::{name}", rig.name);
             let trial = Trial::ignorable_test(name, move || {
                 Ok(skip_reason
                     .map_or_else(|| (test(&rig), Completion::Completed).1, Completion::ignored_with))
             });
-            self.trials.push(trial.with_ignored_flag(matches!(
-                needs,
-                Needs::LongRun | Needs::LongRunAndData | Needs::LongRunAndDisplay
-            )));
+            self.trials.push(trial.with_ignored_flag(
+                is_slow || matches!(needs, Needs::LongRun | Needs::LongRunAndData | Needs::LongRunAndDisplay),
+            ));
         }
     }
 }
 
 fn main() {
-    let no_adapter = meniscus_viewer::probe_adapter().err().map(|_| "there is no graphics adapter".into());
-    let mut suite =
-        Suite { trials: Vec::new(), no_gpu: meniscus_engine::internal::probe_gpu().err(), no_adapter };
-    let (once, both) = (&[Rig::CPU], &[Rig::CPU, Rig::CUDA]);
-    let every_gpu_size = &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB];
+    let adapter = meniscus_viewer::probe_adapter();
+    let mut suite = Suite {
+        trials: Vec::new(),
+        no_gpu: meniscus_engine::internal::probe_gpu().err(),
+        no_adapter: adapter.is_err().then(|| "there is no graphics adapter".into()),
+        is_software: adapter.is_ok_and(|(_, is_software)| is_software),
+    };
+    let once = &[Rig::CPU];
+    let every_gpu_size = &[Rig::CPU, Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB, Rig::WGPU];
     suite.add(&neighbor_lists::TESTS, every_gpu_size, Needs::Nothing);
     for tests in [
         &potentials::TESTS[..],
@@ -140,17 +153,18 @@ fn main() {
         &sweeps::TESTS,
         &replicas::TESTS,
     ] {
-        suite.add(tests, both, Needs::Nothing);
+        suite.add(tests, &Rig::ALL, Needs::Nothing);
     }
-    suite.add(&published::WITH_DATA, both, Needs::ReferenceData);
+    suite.add(&published::WITH_DATA, &Rig::ALL, Needs::ReferenceData);
     suite.add(&formats::WITH_DATA, once, Needs::ReferenceData);
     suite.add(&[&commands::TESTS[..], &mistakes::TESTS, &machine::ONCE].concat(), once, Needs::Nothing);
     suite.add(&[&sweeps::ONCE[..], &replicas::ONCE, &barostat::ONCE].concat(), once, Needs::Nothing);
     suite.add(&[&recovery::ON_UNIX[..], &sweeps::ON_UNIX].concat(), once, Needs::Unix);
-    suite.add(&[&checkpoints::ON_UNIX[..], &sweeps::SIDE_BY_SIDE].concat(), both, Needs::Unix);
-    suite.add(&checkpoints::ON_GPU, &[Rig::CUDA], Needs::Nothing);
-    suite.add(&reproducibility::ON_GPU, &[Rig::CUDA], Needs::Nothing);
-    suite.add(&scale::large::TESTS, both, Needs::LongRun);
+    suite.add(&[&checkpoints::ON_UNIX[..], &sweeps::SIDE_BY_SIDE].concat(), &Rig::ALL, Needs::Unix);
+    suite.add(&checkpoints::ON_GPU, &[Rig::CUDA, Rig::WGPU], Needs::Nothing);
+    suite.add(&reproducibility::ON_GPU, &[Rig::CUDA, Rig::WGPU], Needs::Nothing);
+    suite.add(&portable::TESTS, &[Rig::WGPU], Needs::Nothing);
+    suite.add(&scale::large::TESTS, &Rig::ALL, Needs::LongRun);
     suite.add(&scale::large::ON_GPU, &[Rig::CUDA], Needs::LongRun);
     exchange::add_to(&mut suite);
     fluid::add_to(&mut suite);

@@ -18,10 +18,26 @@ pub struct Rig {
 impl Rig {
     pub const CPU: Self = Self { name: "cpu", backend: Backend::Cpu, shared_bytes: u32::MAX };
     pub const CUDA: Self = Self { name: "cuda", backend: Backend::Cuda, shared_bytes: u32::MAX };
+    pub const WGPU: Self = Self { name: "wgpu", backend: Backend::Wgpu, shared_bytes: u32::MAX };
+    pub const ALL: [Self; 3] = [Self::CPU, Self::CUDA, Self::WGPU];
     /// A GPU limited to Turing's 64 kB of shared memory, and one so limited that most tiles spill
     /// to global memory.
     pub const CUDA_64_KB: Self = Self { name: "cuda_64_kb", shared_bytes: 64 << 10, ..Self::CUDA };
     pub const CUDA_12_KB: Self = Self { name: "cuda_12_kb", shared_bytes: 12 << 10, ..Self::CUDA };
+
+    /// Whether it runs bonds, charges and restraints.
+    pub fn has_molecules(&self) -> bool {
+        self.backend != Backend::Wgpu
+    }
+
+    /// Those of the scenes that it can run.
+    pub fn runnable<T>(
+        &self,
+        simple: impl IntoIterator<Item = T>,
+        molecules: impl IntoIterator<Item = T>,
+    ) -> Vec<T> {
+        simple.into_iter().chain(molecules.into_iter().filter(|_| self.has_molecules())).collect()
+    }
 
     /// Tests run concurrently, so each takes one thread.
     pub fn options(&self) -> Options {

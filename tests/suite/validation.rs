@@ -6,7 +6,6 @@ use crate::rig::{Rig, TestDir, assert_contains};
 use crate::{Needs, Suite, named};
 
 pub fn add_to(suite: &mut Suite) {
-    let both = &[Rig::CPU, Rig::CUDA];
     for check in CHECKS {
         let test = move |rig: &Rig| {
             let result = check.run(rig.backend, 1, &[]);
@@ -20,9 +19,10 @@ pub fn add_to(suite: &mut Suite) {
         } else {
             ("", Needs::Nothing)
         };
-        suite.add(&[(&*format!("validation::{group}{}", check.name), test)], both, needs);
+        let rigs: Vec<_> = Rig::ALL.into_iter().filter(|rig| check.runs_on(rig.backend)).collect();
+        suite.add(&[(&*format!("validation::{group}{}", check.name), test)], &rigs, needs);
     }
-    suite.add(&named![a_wrong_force_fails_the_command], both, Needs::Nothing);
+    suite.add(&named![a_wrong_force_fails_the_command], &Rig::ALL, Needs::Nothing);
 }
 
 fn a_wrong_force_fails_the_command(rig: &Rig) {

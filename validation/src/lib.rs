@@ -47,6 +47,7 @@ pub struct Check {
     pub length: CheckLength,
     /// Where the expected values come from.
     pub source: &'static str,
+    has_bonds_or_charges: bool,
     body: fn(&mut CheckContext) -> Result,
 }
 
@@ -56,7 +57,7 @@ const fn check(
     source: &'static str,
     body: fn(&mut CheckContext) -> Result,
 ) -> Check {
-    Check { name, length, source, body }
+    Check { name, length, source, has_bonds_or_charges: false, body }
 }
 
 const CANONICAL: &str = "the canonical (NVT) distribution";
@@ -80,15 +81,15 @@ pub const CHECKS: &[Check] = &[
     check("argon", Quick, "Rahman, Phys. Rev. 136, A405 (1964); the peak from LAMMPS", lennard_jones::argon),
     check("coexistence", Long, "Vrabec et al., Mol. Phys. 104, 1509 (2006)", lennard_jones::coexistence),
     check("viscosity", Long, VISCOSITY, lennard_jones::viscosity),
-    check("rock-salt", Quick, "Madelung's constant", molecules::rock_salt),
-    check("chains", Quick, "the radius of gyration of an ideal chain", molecules::chains),
-    check("water", Quick, SPCE, molecules::water),
-    check("water-long", Long, SPCE, molecules::water_long),
-    check("water-energy", Long, "energy conservation in NVE", molecules::water_energy),
-    check("water-compressibility", Long, "NPT volume fluctuations against the response to pressure", molecules::water_compressibility),
-    check("tip4p2005", Long, "Abascal and Vega, J. Chem. Phys. 123, 234505 (2005)", solutions::tip4p2005),
-    check("long-steps", Long, "the same system at a time step of 1 fs", solutions::long_steps),
-    check("polymer-melt", Long, "LAMMPS, on the same chains", molecules::polymer_melt),
+    check("rock-salt", Quick, "Madelung's constant", molecules::rock_salt).of_molecules(),
+    check("chains", Quick, "the radius of gyration of an ideal chain", molecules::chains).of_molecules(),
+    check("water", Quick, SPCE, molecules::water).of_molecules(),
+    check("water-long", Long, SPCE, molecules::water_long).of_molecules(),
+    check("water-energy", Long, "energy conservation in NVE", molecules::water_energy).of_molecules(),
+    check("water-compressibility", Long, "NPT volume fluctuations against the response to pressure", molecules::water_compressibility).of_molecules(),
+    check("tip4p2005", Long, "Abascal and Vega, J. Chem. Phys. 123, 234505 (2005)", solutions::tip4p2005).of_molecules(),
+    check("long-steps", Long, "the same system at a time step of 1 fs", solutions::long_steps).of_molecules(),
+    check("polymer-melt", Long, "LAMMPS, on the same chains", molecules::polymer_melt).of_molecules(),
     check("hydrostatic", Quick, "hydrostatic equilibrium", |context| flows::hydrostatic(context, 2)),
     check("hydrostatic-3d", Long, "hydrostatic equilibrium", |context| flows::hydrostatic(context, 3)),
     check("buoyancy", Quick, "Archimedes' principle", flows::buoyancy),
@@ -146,6 +147,14 @@ pub const CHECKS: &[Check] = &[
 ];
 
 impl Check {
+    const fn of_molecules(self) -> Self {
+        Self { has_bonds_or_charges: true, ..self }
+    }
+
+    pub fn runs_on(&self, backend: Backend) -> bool {
+        !(self.has_bonds_or_charges && backend == Backend::Wgpu)
+    }
+
     /// Runs the check. `overrides` are applied to each of its scenes.
     pub fn run(
         &'static self,

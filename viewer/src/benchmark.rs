@@ -116,7 +116,7 @@ pub fn run_benchmark(
         if now >= seconds {
             result.real_time_factor = (render_frame.time - first_time) / now;
             result.frames_per_second = (times.len() - 1) as f64 / now;
-            result.is_shared = matches!(render_frame.particles, RenderParticles::Shared(_));
+            result.is_shared = !matches!(render_frame.particles, RenderParticles::Host(_));
             break;
         }
         std::thread::sleep(

@@ -1,10 +1,10 @@
 //! The wgpu device: opening it, its limits, and helpers for buffers, textures and read-back.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use glam::{UVec2, UVec3};
-use meniscus_engine::view::RenderParticle;
-use meniscus_engine::{Error, ErrorKind};
+use meniscus_engine::view::{RenderParticle, RendererMemory, WgpuContext, WgpuDevice, WgpuError};
+use meniscus_engine::{Backend, Error, ErrorKind};
 use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
 use crate::interop::{self, InteropBuffer};
@@ -18,69 +18,60 @@ pub struct Graphics {
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    /// The same device, as the wgpu back end takes it.
+    pub simulation_device: WgpuDevice,
+    context: Arc<WgpuContext>,
     interop_buffer: Arc<OnceLock<Option<InteropBuffer>>>,
-    /// The first error that the device reported.
-    first_error: Arc<Mutex<Option<String>>>,
 }
 
 impl Graphics {
     /// Opens the fastest adapter that can present to `surface`, if one is given.
     pub fn open(instance: &wgpu::Instance, surface: Option<&wgpu::Surface>) -> Result<Self, Error> {
-        let no_adapter = |cause: String| {
-            let help = "install the Vulkan driver of your GPU; Mesa's (mesa-vulkan-drivers) draws without a GPU. `meniscus run` needs neither";
-            Error::new(ErrorKind::Device, format!("{cause}\nhelp: {help}"))
-        };
-        let wanted = wgpu::RequestAdapterOptions {
-            power_preference: wgpu::PowerPreference::from_env()
-                .unwrap_or(wgpu::PowerPreference::HighPerformance),
-            compatible_surface: surface,
-            ..Default::default()
-        };
-        let adapter = pollster::block_on(instance.request_adapter(&wanted))
-            .map_err(|_| no_adapter("there is no graphics adapter to draw with".into()))?;
-        let limits = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
-        let (device, queue) = pollster::block_on(adapter.request_device(&limits))
-            .map_err(|error| no_adapter(format!("cannot open {}: {error}", adapter.get_info().name)))?;
-        let first_error = Arc::<Mutex<Option<String>>>::default();
-        let recorder = |first_error: Arc<Mutex<Option<String>>>| {
-            move |message| {
-                _ = first_error.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(message)
-            }
-        };
-        let on_error = recorder(first_error.clone());
-        let on_loss = recorder(first_error.clone());
-        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| on_error(error.to_string())));
-        device.set_device_lost_callback(move |_, message| on_loss(message));
-        Ok(Self { adapter, device, queue, interop_buffer: Arc::default(), first_error })
+        Self::new(WgpuContext::find_adapter(instance, surface).and_then(WgpuContext::open))
     }
 
+    /// The device that a simulation on the wgpu back end takes by default.
     pub fn headless() -> Result<Self, Error> {
-        Self::open(
-            &wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env()),
-            None,
-        )
+        Self::new(WgpuContext::shared(true))
+    }
+
+    fn new(opened: Result<Arc<WgpuContext>, WgpuError>) -> Result<Self, Error> {
+        let context = opened.map_err(|error| {
+            let cause = match error {
+                WgpuError::NoAdapter => "there is no graphics adapter to draw with".into(),
+                other => other.to_string(),
+            };
+            let help = "install the Vulkan driver of your GPU; Mesa's (mesa-vulkan-drivers) draws without a GPU. `meniscus run` needs neither";
+            Error::new(ErrorKind::Device, format!("{cause}\nhelp: {help}"))
+        })?;
+        Ok(Self {
+            adapter: context.adapter.clone(),
+            device: context.device.clone(),
+            queue: context.queue.clone(),
+            simulation_device: context.clone().into(),
+            context,
+            interop_buffer: Arc::default(),
+        })
     }
 
     /// Returns the first error that the device has reported, if any.
     pub fn check(&self) -> Result<(), Error> {
-        let first_error = self.first_error.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        first_error.map_or(Ok(()), |fault| {
+        self.context.first_error().map_or(Ok(()), |fault| {
             Err(Error::new(ErrorKind::Device, format!("{} failed to draw: {fault}", self.name())))
         })
     }
 
     pub fn name(&self) -> String {
-        self.adapter.get_info().name
+        self.context.name().into()
     }
 
     /// Whether the adapter is a software rasterizer, which runs on the CPU.
     pub fn is_software(&self) -> bool {
-        self.adapter.get_info().device_type == wgpu::DeviceType::Cpu
+        self.context.is_software()
     }
 
     pub fn max_buffer_size(&self) -> u64 {
-        let limits = self.device.limits();
-        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) / 4 * 4
+        self.context.max_buffer_size()
     }
 
     pub fn max_particles(&self) -> usize {
@@ -92,6 +83,12 @@ impl Graphics {
     pub fn max_scale(&self, size: UVec2) -> f32 {
         let by_edge = self.device.limits().max_texture_dimension_2d as f32 / size.max_element() as f32;
         by_edge.min((self.max_buffer_size() as f32 / 8.1 / size.as_vec2().element_product()).sqrt())
+    }
+
+    /// How a simulation on `backend` can hand over its particles without a copy on the host.
+    pub fn memory_for(&self, backend: Backend) -> RendererMemory<'_> {
+        let cuda = (backend == Backend::Cuda).then(|| self.interop_buffer()).flatten();
+        RendererMemory { cuda: cuda.map(|shared| &shared.memory), wgpu: Some(&self.simulation_device) }
     }
 
     /// A buffer that CUDA can write, if CUDA runs on this same GPU. It is allocated on first use.

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use glam::UVec2;
+use meniscus_engine::Error;
 use meniscus_engine::internal::{parse_time, significant};
 use meniscus_engine::view::{LiveSimulation, RenderFrame, RenderParticles, RenderRequest};
-use meniscus_engine::{Backend, Error};
 
 use crate::encode::{MediaFormat, Output};
 use crate::graphics::Graphics;
@@ -136,7 +136,7 @@ pub fn render_to_file(
             if let Some(render_frame) = render_frame {
                 output.add(&offscreen.render_pixels(&render_frame)?, job.force)?;
                 progress.drawn_fraction = render_frame.drawn_fraction;
-                progress.is_shared = matches!(render_frame.particles, RenderParticles::Shared(_));
+                progress.is_shared = !matches!(render_frame.particles, RenderParticles::Host(_));
                 progress.frames += 1;
             }
             observer(progress, warnings);
@@ -144,8 +144,9 @@ pub fn render_to_file(
         };
     let outcome = match &mut source {
         ViewSource::Live(live) => {
-            let on_gpu = job.shares_memory && live.simulation.backend() == Backend::Cuda;
-            request.shared = on_gpu.then(|| graphics.interop_buffer()).flatten().map(|shared| &shared.memory);
+            if job.shares_memory {
+                request.shared = graphics.memory_for(live.simulation.backend());
+            }
             render_live(live, &plan, &request, &mut add)
         }
         ViewSource::Playback(playback) => {

@@ -218,7 +218,7 @@ impl OpenWindow {
             self.renderer.load(&frame.render_frame);
             view.style.update_auto_range(&frame.render_frame.value_sample);
             view.drawn_fraction = frame.render_frame.drawn_fraction;
-            view.is_shared = matches!(frame.render_frame.particles, RenderParticles::Shared(_));
+            view.is_shared = !matches!(frame.render_frame.particles, RenderParticles::Host(_));
             self.loaded = Some(style);
         }
         if frame.is_some() {
@@ -253,7 +253,8 @@ impl OpenWindow {
             style: &view.style,
             size: size.as_uvec2(),
             is_supersampled: scale >= 2.0,
-            line_width: 1.2 * pixels_per_point * scale,
+            // A thinner line would break up into dots.
+            line_width: (1.2 * pixels_per_point * scale).max(1.0),
             brush: view
                 .mouse
                 .hover

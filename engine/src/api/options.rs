@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::device::portable::WgpuDevice;
+
 /// What computes the forces.
 ///
 /// ```
@@ -21,6 +23,9 @@ pub enum Backend {
     Cpu,
     /// The first visible NVIDIA GPU.
     Cuda,
+    /// The fastest GPU of any maker, through Vulkan, Metal or DirectX 12. It runs fluids, and atoms with pair
+    /// potentials.
+    Wgpu,
 }
 
 impl Backend {
@@ -35,6 +40,7 @@ impl Backend {
             Self::Auto => "auto",
             Self::Cpu => "cpu",
             Self::Cuda => "cuda",
+            Self::Wgpu => "wgpu",
         }
     }
 }
@@ -50,6 +56,8 @@ pub struct Options {
     pub(crate) backend: Backend,
     pub(crate) threads: usize,
     pub(crate) gpu: u32,
+    /// The device for the wgpu back end, in place of the fastest one.
+    pub(crate) wgpu_device: Option<WgpuDevice>,
     pub(crate) skin: Option<f64>,
     pub(crate) shared_bytes: Option<u32>,
     pub(crate) profile: bool,

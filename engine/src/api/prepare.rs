@@ -157,7 +157,7 @@ impl Prepared {
         let pool = thread_pool(options)?;
         let refuse = |diagnostics: Vec<_>| scene.error_from(&diagnostics);
         let mut estimate = pool.install(|| model.estimate(options)).map_err(refuse)?;
-        let choice = choose(options, &estimate)?;
+        let mut choice = choose(options, &estimate)?;
         if options.profile {
             choice.device.profile();
         }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use super::error::{Error, Result};
+use super::options::Backend;
 use super::prepare::Prepared;
 use super::simulation::Simulation;
 use crate::base::diagnostic::Diagnostic;
@@ -110,6 +111,7 @@ impl Simulation {
         let checkpoint = Checkpoint {
             scene: self.scene.to_string(),
             on_gpu: self.device.is_gpu(),
+            on_wgpu: self.backend() == Backend::Wgpu,
             events_played: self.events_played,
             solver: self.solver.save()?,
             output: (),

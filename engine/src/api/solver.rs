@@ -46,6 +46,16 @@ impl From<meniscus_kernels::Error> for Halt {
     }
 }
 
+#[cfg(feature = "wgpu")]
+impl From<meniscus_kernels::portable::WgpuError> for Halt {
+    fn from(error: meniscus_kernels::portable::WgpuError) -> Self {
+        match error {
+            meniscus_kernels::portable::WgpuError::Fault(fault) => Self::Fault(fault),
+            other => Self::Device(other.to_string()),
+        }
+    }
+}
+
 impl Halt {
     pub(crate) fn kind(&self) -> ErrorKind {
         match self {

@@ -13,9 +13,9 @@ use crate::space::Occupancy;
 pub struct CudaDevice(pub Arc<CudaContext>);
 
 /// A buffer that a Vulkan renderer owns and CUDA kernels write.
-pub struct RendererMemory(pub(crate) meniscus_kernels::ExternalMemory);
+pub struct CudaRendererMemory(pub(crate) meniscus_kernels::ExternalMemory);
 
-impl RendererMemory {
+impl CudaRendererMemory {
     /// The UUID of the GPU that CUDA would use, if any, to compare with that of a Vulkan device.
     pub fn gpu_uuid() -> Option<[u8; 16]> {
         CudaContext::open(0, None).and_then(|context| context.uuid()).ok()

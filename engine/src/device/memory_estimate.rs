@@ -10,7 +10,9 @@ pub struct MemoryEstimate {
     pub cpu_bytes: f64,
     /// GPU memory with the CUDA back end.
     pub gpu_bytes: f64,
-    /// Host memory with the CUDA back end.
+    /// The largest buffer of the wgpu back end, which holds the neighbor lists; or the feature that it lacks.
+    pub wgpu_buffer_bytes: Result<f64, &'static str>,
+    /// Host memory with a GPU back end.
     pub gpu_host_bytes: f64,
     /// The scene key that an error points to if the run does not fit.
     pub largest_key: Key,

@@ -11,10 +11,10 @@ use crate::space::Occupancy;
 pub enum CudaDevice {}
 
 /// A buffer that a renderer would share with CUDA.
-pub enum RendererMemory {}
+pub enum CudaRendererMemory {}
 
 #[allow(missing_docs, clippy::missing_safety_doc)]
-impl RendererMemory {
+impl CudaRendererMemory {
     pub fn gpu_uuid() -> Option<[u8; 16]> {
         None
     }

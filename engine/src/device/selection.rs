@@ -7,16 +7,21 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::gpu::CudaDevice;
 use super::memory_estimate::MemoryEstimate;
 use super::memory_limits::free_memory;
+use super::portable::WgpuDevice;
 use crate::api::error::{Error, ErrorKind, Result};
 use crate::api::options::{Backend, Options};
+use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{bytes, counted};
 use crate::device::Device;
 
+const GPU_IS_FASTER: &str = "the GPU is faster at this size";
 const MAX_THREADS: usize = 1024;
 /// With fewer particles, the CPU takes a step in less than the 10 to 13 µs that an H100 needs for any step.
 pub(crate) const MIN_GPU_PARTICLES: f64 = 200.0;
 /// With fewer particle-steps, a few cores finish within the 0.3 s that a GPU needs to start.
 pub(crate) const MIN_GPU_WORK: f64 = 5e6;
+/// A fluid's step through wgpu takes up to 0.6 ms however few the particles are. Two cores need as long for this many.
+pub(crate) const MIN_WGPU_PARTICLES: f64 = 6000.0;
 
 pub(crate) struct DeviceChoice {
     pub device: Device,
@@ -27,6 +32,12 @@ pub(crate) struct DeviceChoice {
 /// The name of the GPU that the CUDA back end would use, or why there is none.
 pub fn probe_gpu() -> Result<String, String> {
     CudaDevice::open(&Options::default()).map(|gpu| gpu.name().into())
+}
+
+/// The name of the adapter that the wgpu back end would use, and whether it is a software one; or why there is none.
+pub fn probe_wgpu(options: &Options) -> Result<(String, bool), String> {
+    let gpu = WgpuDevice::open(options, true).map_err(|diagnostic| diagnostic.message)?;
+    Ok((gpu.name().into(), gpu.is_software()))
 }
 
 /// Opens the device that a run of this size would use. While it is kept, a GPU stays ready for further runs.
@@ -60,11 +71,43 @@ pub(crate) fn pool_of(threads: usize) -> Result<Arc<ThreadPool>> {
     pool.map(Arc::new).map_err(|error| Error::failure(format!("cannot start the threads: {error}")))
 }
 
+/// The wgpu back end on `gpu`, unless it lacks a feature of the scene or room for it.
+fn if_it_can_run(gpu: WgpuDevice, estimate: &MemoryEstimate) -> Result<Device, Diagnostic> {
+    let needed = estimate.wgpu_buffer_bytes.map_err(|feature| {
+        Diagnostic::new(
+            format!("the scene has {feature}, and the wgpu back end runs only fluids and atoms with pair potentials"),
+            "use --backend cpu, or cuda on an NVIDIA GPU",
+        )
+    })?;
+    if needed > gpu.max_buffer_bytes() {
+        let [needed, limit] = [needed, gpu.max_buffer_bytes()].map(bytes);
+        return Err(Diagnostic::new(
+            format!("the neighbor lists need a buffer of {needed}, and {} allows {limit}", gpu.name()),
+            "use fewer particles, or another back end",
+        ));
+    }
+    Ok(Device::Wgpu(gpu))
+}
+
+/// What `auto` takes on a machine where CUDA cannot be used, for the given cause.
+fn choose_without_cuda(options: &Options, estimate: &MemoryEstimate, cause: String) -> DeviceChoice {
+    let (device, reason) = match WgpuDevice::open(options, false).map(|gpu| if_it_can_run(gpu, estimate)) {
+        Err(_) => (Device::Cpu, cause),
+        Ok(Err(diagnostic)) => (Device::Cpu, diagnostic.message),
+        Ok(_) if estimate.particles < MIN_WGPU_PARTICLES => (Device::Cpu, too_few_particles(estimate)),
+        Ok(Ok(device)) => (device, GPU_IS_FASTER.into()),
+    };
+    DeviceChoice { device, reason: Some(reason) }
+}
+
+fn too_few_particles(estimate: &MemoryEstimate) -> String {
+    format!("a GPU is slower for {}", counted(estimate.particles.round() as u64, "particle"))
+}
+
 /// Resolves `options.backend`. The choice depends on neither timings nor the number of threads, so that a
 /// rerun gets the same back end and the same bits.
 pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<DeviceChoice> {
     let cpu = |reason: String| Ok(DeviceChoice { device: Device::Cpu, reason: Some(reason) });
-    let particles = counted(estimate.particles.round() as u64, "particle");
     match options.backend {
         Backend::Cpu => Ok(DeviceChoice { device: Device::Cpu, reason: None }),
         Backend::Cuda => match CudaDevice::open(options) {
@@ -76,13 +119,20 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
                 ),
             )),
         },
+        Backend::Wgpu => match WgpuDevice::open(options, true).and_then(|gpu| if_it_can_run(gpu, estimate)) {
+            Ok(device) => Ok(DeviceChoice { device, reason: None }),
+            Err(Diagnostic { message, help, .. }) => Err(Error::new(
+                ErrorKind::BackendUnavailable,
+                format!("cannot use wgpu: {message}\nhelp: {help}"),
+            )),
+        },
         _ if estimate.particles == 0.0 => cpu("there are no particles for a GPU to move".into()),
-        _ if estimate.particles < MIN_GPU_PARTICLES => cpu(format!("a GPU is slower for {particles}")),
+        _ if estimate.particles < MIN_GPU_PARTICLES => cpu(too_few_particles(estimate)),
         _ if estimate.work < MIN_GPU_WORK => {
             cpu("the run is too short to make up for the start-up time of a GPU".into())
         }
         _ => match CudaDevice::open(options) {
-            Err(cause) => cpu(cause),
+            Err(cause) => Ok(choose_without_cuda(options, estimate, cause)),
             Ok(gpu)
                 if gpu.free_bytes() < estimate.gpu_bytes
                     && estimate.host_bytes(false) < free_memory().bytes =>
@@ -93,10 +143,7 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
                     bytes(gpu.free_bytes())
                 ))
             }
-            Ok(gpu) => Ok(DeviceChoice {
-                device: Device::Cuda(gpu),
-                reason: Some("the GPU is faster at this size".into()),
-            }),
+            Ok(gpu) => Ok(DeviceChoice { device: Device::Cuda(gpu), reason: Some(GPU_IS_FASTER.into()) }),
         },
     }
 }
@@ -117,7 +164,7 @@ impl DeviceChoice {
             let message = shortage(estimate.host_bytes(self.device.is_gpu()), "memory", free.bytes)?;
             let within = free.limit.map_or(String::new(), |limit| format!(" within {limit}"));
             let otherwise = match self.device {
-                Device::Cuda(_) => String::new(),
+                Device::Cuda(_) | Device::Wgpu(_) => String::new(),
                 Device::Cpu => format!("; on a GPU they would need {}", bytes(estimate.gpu_bytes)),
             };
             Some(format!("{message}{within}{otherwise}"))

@@ -8,7 +8,7 @@ use meniscus_kernels::layout::{
 };
 
 use crate::api::solver::{DeferredColumns, Halt};
-use crate::device::gpu::RendererMemory;
+use crate::device::renderer_memory::RendererMemory;
 
 /// Holds the atoms and computes on them. Atoms are in the back end's own order, which changes at every
 /// rebuild of the neighbor lists; their ids are in the velocity column.
@@ -98,7 +98,7 @@ pub(crate) trait MdBackend: Send {
         _: &IntegratorParams,
         _: &StepState,
         _: &RenderSettings,
-        _: Option<&RendererMemory>,
+        _: RendererMemory,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
         None
     }

@@ -10,7 +10,8 @@ use meniscus_kernels::md::CudaMd;
 
 use super::backend::MdBackend;
 use crate::api::solver::{DeferredColumns, Halt};
-use crate::device::gpu::{CudaDevice, RendererMemory};
+use crate::device::gpu::CudaDevice;
+use crate::device::renderer_memory::RendererMemory;
 use crate::space::Occupancy;
 
 impl CudaDevice {
@@ -124,10 +125,14 @@ impl MdBackend for CudaMd {
         integrator: &IntegratorParams,
         step_state: &StepState,
         settings: &RenderSettings,
-        shared: Option<&RendererMemory>,
+        shared: RendererMemory,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
         let measured = self.measure(integrator, step_state);
-        Some(measured.and_then(|_| self.render(settings, shared.map(|shared| &shared.0))).map_err(Halt::from))
+        Some(
+            measured
+                .and_then(|_| self.render(settings, shared.cuda.map(|shared| &shared.0)))
+                .map_err(Halt::from),
+        )
     }
 
     fn take_timings(&mut self) -> Timings {

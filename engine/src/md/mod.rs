@@ -21,6 +21,8 @@ pub(crate) mod forces;
 pub(crate) mod integrate;
 pub(crate) mod model;
 mod observables;
+#[cfg(feature = "wgpu")]
+mod portable;
 mod reductions;
 mod render;
 mod saved;

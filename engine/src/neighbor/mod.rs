@@ -98,6 +98,14 @@ impl MdNeighborList {
         }
     }
 
+    /// The atoms sorted into their bins, which is all that [`Self::visit_within`] needs.
+    #[cfg(feature = "wgpu")]
+    pub(crate) fn without_lists(cell_grid: CellGrid, columns: ParticleColumns) -> Result<Self, Fault> {
+        let mut this = Self::new(cell_grid, bytemuck::Zeroable::zeroed(), columns, false);
+        this.sorter.sort(&cell_grid, &mut this.columns, &mut this.spare, &mut this.reference_positions)?;
+        Ok(this)
+    }
+
     /// Sorts the atoms and rebuilds the lists, if they are stale.
     pub(crate) fn refresh(&mut self) -> Result<(), Fault> {
         if !self.stale {

@@ -40,3 +40,8 @@ pub const BUILTINS: [(&str, &str); 30] = scenes![
     "equation-of-state",
     "dam-break-convergence"
 ];
+
+/// The title of a built-in scene, from its text.
+pub fn builtin_title(text: &str) -> &str {
+    text.lines().find_map(|line| line.strip_prefix("title = \"")?.split('"').next()).unwrap_or_default()
+}

@@ -32,7 +32,7 @@ use crate::base::units::Units;
 use crate::io::formats::{open_text, uncompressed_name};
 use crate::view::render_frame::ViewConfig;
 
-pub use builtins::{BUILTINS, LARGEST_BUILTIN};
+pub use builtins::{BUILTINS, LARGEST_BUILTIN, builtin_title};
 pub use check::{CheckedScene, RunSettings, SceneModel};
 pub use output::Interval;
 pub use schema::schema;

@@ -11,12 +11,18 @@ use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{ParticleColumns, Position, SavedLists, Timings};
 
 use crate::api::solver::{DeferredColumns, Halt};
-use crate::device::gpu::RendererMemory;
+use crate::device::renderer_memory::RendererMemory;
 
 /// The kicked velocity of the particle at an index, if there is one.
 pub(crate) type KickedVelocities<'a> = &'a (dyn Fn(usize) -> Option<[f32; 3]> + Sync);
 
 pub(crate) type ParticleVisitor<'a> = &'a mut dyn FnMut(&ParticleColumns, KickedVelocities);
+
+/// Shows what a GPU has downloaded.
+#[cfg(any(feature = "cuda", feature = "wgpu"))]
+pub(super) fn visit_columns(visit: ParticleVisitor, columns: &ParticleColumns, kicked_velocity: &[[f32; 4]]) {
+    visit(columns, &|index| kicked_velocity.get(index).map(|&[x, y, z, _]| [x, y, z]));
+}
 
 /// What a back end implements. The solver reaches it only through [`SphParticles`], [`SphForces`] and
 /// [`Drifted`], whose methods of the same names say what each must do.
@@ -71,7 +77,7 @@ pub(crate) trait SphBackend: Send {
         &mut self,
         _: &RenderSettings,
         _dyes: &[f32],
-        _: Option<&RendererMemory>,
+        _: RendererMemory,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
         None
     }
@@ -214,7 +220,7 @@ impl SphForces {
         particles: &mut SphParticles,
         settings: &RenderSettings,
         dyes: &[f32],
-        shared: Option<&RendererMemory>,
+        shared: RendererMemory,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
         particles.0.render(settings, dyes, shared)
     }

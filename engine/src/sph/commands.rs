@@ -13,7 +13,7 @@ impl SphSystem {
         let density = self.model.fluid.density;
         let flat = |vector: [f64; 3]| domain.flatten(vector.into());
         let (action, point, radius) = match command {
-            Command::Grab { point, radius } => (ToolAction::Grab, point, radius),
+            Command::Grab { point, radius } => (ToolAction::Pull, point, radius),
             Command::Push { point, radius } => (ToolAction::Push, point, radius),
             Command::Stir { point, radius } => (ToolAction::Stir, point, radius),
             Command::Pour { point, radius } => (ToolAction::Pour, point, radius),

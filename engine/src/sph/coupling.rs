@@ -22,14 +22,26 @@ const LEAKING_STRAIN: f64 = 0.4;
 const CHECK_INTERVAL: u64 = 16;
 /// The pressure inside heaps of bodies is updated once in this many steps.
 const SEEPAGE_INTERVAL: u64 = 8;
+/// The bodies are grouped into heaps once in this many steps.
+const HEAP_INTERVAL: u64 = 4 * SEEPAGE_INTERVAL;
 
 impl SphSystem {
+    /// One unit of the forces in a [`FixedLoad`].
+    fn force_unit(&self) -> f64 {
+        self.model.fluid.density * self.model.unit_volume() / f64::from(self.params.load_scale)
+    }
+
+    /// Takes the loads of a force computation.
+    pub(super) fn record_loads(&mut self, loads: &[FixedLoad]) {
+        loads.clone_into(&mut self.loads);
+        self.solids.share_shortfalls(&self.model, loads, self.force_unit(), self.effective_gravity());
+    }
+
     /// The fluid's force on an object, and its torque about the object's position, from `loads` that have it.
     fn raw_load(&self, loads: &[FixedLoad], object: usize) -> SpatialVector {
         let Some(load) = loads.get(object) else { return SpatialVector::default() };
-        let model = &self.model;
-        let force_unit = model.fluid.density * model.unit_volume() / f64::from(self.params.load_scale);
-        let torque_unit = force_unit * model.fluid.support_radius();
+        let force_unit = self.force_unit();
+        let torque_unit = force_unit * self.model.fluid.support_radius();
         SpatialVector {
             linear: DVec3::from(load.force.map(|sum| sum as f64 * force_unit)),
             angular: DVec3::from(load.torque.map(|sum| sum as f64 * torque_unit)),
@@ -153,6 +165,9 @@ impl SphSystem {
         }
         if !self.model.is_dry && self.clock.step.is_multiple_of(SEEPAGE_INTERVAL) {
             self.solids.spread_seepage_pressure(&self.model);
+            if self.clock.step.is_multiple_of(HEAP_INTERVAL) {
+                self.solids.find_heaps(&self.model, self.constants.has_free_surface);
+            }
         }
     }
 

@@ -1,16 +1,17 @@
 //! The CUDA back end of the SPH solver: chooses a tile shape, and forwards to the kernel launchers.
 
-use meniscus_kernels::SphMeasurement;
 use meniscus_kernels::layout::fluid::{
-    FixedLoad, FluidTotals, GaugeRegion, PressureGauge, SphObjects, SphParams, SphReductions, StaticGeometry,
+    FixedLoad, FluidTotals, GaugeRegion, PressureGauge, SphMeasurement, SphObjects, SphParams, SphReductions,
+    StaticGeometry,
 };
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, SavedLists, Timings};
 use meniscus_kernels::sph::CudaSph;
 
-use super::backend::{ParticleVisitor, SphBackend};
+use super::backend::{ParticleVisitor, SphBackend, visit_columns};
 use crate::api::solver::{DeferredColumns, Halt};
-use crate::device::gpu::{CudaDevice, RendererMemory};
+use crate::device::gpu::CudaDevice;
+use crate::device::renderer_memory::RendererMemory;
 use crate::space::Occupancy;
 
 impl CudaDevice {
@@ -39,10 +40,6 @@ impl CudaDevice {
         );
         Ok(Box::new(sph.map_err(|error| error.to_string())?))
     }
-}
-
-fn visit_columns(visit: ParticleVisitor, columns: &ParticleColumns, kicked_velocity: &[[f32; 4]]) {
-    visit(columns, &|index| kicked_velocity.get(index).map(|&[x, y, z, _]| [x, y, z]));
 }
 
 impl SphBackend for CudaSph {
@@ -96,9 +93,9 @@ impl SphBackend for CudaSph {
         &mut self,
         settings: &RenderSettings,
         dyes: &[f32],
-        shared: Option<&RendererMemory>,
+        shared: RendererMemory,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
-        Some(self.render(settings, dyes, shared.map(|shared| &shared.0)).map_err(Halt::from))
+        Some(self.render(settings, dyes, shared.cuda.map(|shared| &shared.0)).map_err(Halt::from))
     }
 
     fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt> {

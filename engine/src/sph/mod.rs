@@ -1,6 +1,6 @@
 //! The fluid solver: weakly compressible δ-SPH. `docs/fluid-physics.md` has the equations and their sources.
 //!
-//! A back end (`backend.rs`; `cpu/` or `cuda.rs`) holds the particles and runs the passes over them, which
+//! A back end (`backend.rs`; `cpu/`, `cuda.rs` or `portable.rs`) holds the particles and runs the passes over them, which
 //! `cpu/passes/mod.rs` describes. Everything else, from the time step to rigid bodies and inlets, is done on
 //! the host in `f64`, once for all back ends (`system.rs`). `solver.rs` drives the two; start reading there.
 
@@ -25,6 +25,8 @@ mod measure;
 pub(crate) mod model;
 mod no_fluid;
 mod particles;
+#[cfg(feature = "wgpu")]
+mod portable;
 mod reference_speed;
 mod render;
 mod save_restore;

@@ -221,6 +221,8 @@ impl InletSection {
 #[derive(Clone, Copy, PartialEq)]
 pub enum ToolAction {
     Grab,
+    /// What the mouse does: a grab that draws the surface up as it rises.
+    Pull,
     Push,
     Stir,
     Pour,

@@ -5,7 +5,7 @@ use meniscus_kernels::layout::fluid::{SphParams, WALL_SUMS, kind};
 
 use super::backend::{SphForces, SphParticles};
 use super::body_grab::BodyGrab;
-use super::boundaries::immersion::Immersion;
+use super::boundaries::immersion::{HeapMember, Immersion};
 use super::boundaries::inlets::Emitter;
 use super::boundaries::solids::Solids;
 use super::clock::{SphClock, StageStart};
@@ -143,6 +143,8 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
         immersion.submergence = saved.submergence;
         immersion.wetted = saved.wetted;
         immersion.openness = saved.openness;
+        immersion.holds_water_back = saved.holds_water_back;
+        immersion.heap = saved.heap.map(|(heap, is_deep)| HeapMember { heap, is_deep });
         immersion.seepage_pressure = saved.body.and_then(|SavedBody(.., seepage_pressure)| seepage_pressure);
         immersion.ambient_pressure = saved.ambient_pressure;
     }
@@ -217,6 +219,8 @@ fn save_solid((state, immersion): (&SolidState, &Immersion)) -> SavedSolid {
         submergence: immersion.submergence,
         wetted: immersion.wetted,
         openness: immersion.openness,
+        holds_water_back: immersion.holds_water_back,
+        heap: immersion.heap.map(|member| (member.heap, member.is_deep)),
         ambient_pressure: immersion.ambient_pressure,
     }
 }
@@ -276,10 +280,10 @@ convert!(struct Emitter <=> SavedEmitter { inlet, sites, traveled, retreat, unfi
 convert!(struct Inlet <=> SavedInlet { pose, section, speed, is_parabolic, dye, during });
 convert!(enum InletSection <=> SavedSection { Round { radius }, Slot { size } });
 convert!(struct ActiveTool <=> SavedTool {
-    settings, position, velocity, target, is_pouring, is_smoothed; emitter?
+    settings, position, start, velocity, target, is_pouring, is_smoothed; emitter?
 });
 convert!(struct ToolSettings <=> SavedToolSettings { action, radius, speed, dye });
-convert!(enum ToolAction <=> SavedAction { Grab, Push, Stir, Pour });
+convert!(enum ToolAction <=> SavedAction { Grab, Pull, Push, Stir, Pour });
 convert!(struct BodyGrab <=> SavedBodyGrab { solid, node, arm, target });
 convert!(struct ContactReading <=> SavedContactReading { force, impulse });
 convert!(struct DroppedBody <=> SavedDroppedBody { shape, center, radius, relative_density });

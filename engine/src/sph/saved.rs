@@ -177,6 +177,11 @@ pub(super) struct SavedSolid {
     #[serde(default)]
     pub openness: f64,
     #[serde(default)]
+    pub holds_water_back: bool,
+    /// The heap that a free body is in, and whether the body is deep.
+    #[serde(default)]
+    pub heap: Option<(usize, bool)>,
+    #[serde(default)]
     pub motion: Option<SavedBodyMotion>,
 }
 
@@ -285,6 +290,8 @@ pub(super) struct SavedTool {
     #[serde(rename = "tool")]
     pub settings: SavedToolSettings,
     pub position: DVec3,
+    #[serde(default)]
+    pub start: DVec3,
     pub velocity: DVec3,
     pub target: DVec3,
     #[serde(rename = "spout")]
@@ -354,4 +361,5 @@ pub(super) enum SavedAction {
     Push,
     Stir,
     Pour,
+    Pull,
 }

@@ -56,6 +56,9 @@ fn open_backend(system: &SphSystem, device: &Device, columns: ParticleColumns) -
         Device::Cuda(gpu) => gpu
             .sph_backend(cell_grid, system.occupancy, &system.static_geometry, &columns)
             .map_err(|cause| Error::new(ErrorKind::Device, cause))?,
+        Device::Wgpu(gpu) => {
+            gpu.sph_backend(cell_grid, system.occupancy, &system.static_geometry, &columns)?
+        }
         Device::Cpu => {
             Box::new(CpuSph::new(system.pool.clone(), cell_grid, system.static_geometry.clone(), columns))
         }
@@ -181,7 +184,7 @@ impl SphSolver {
     fn compute_forces(&mut self, params: SphParams) -> Result<SphForces, Halt> {
         let (forces, reductions) = self.particles.forces(&params, self.system.objects())?;
         self.system.record_reductions(reductions);
-        self.particles.coupled_loads().clone_into(&mut self.system.loads);
+        self.system.record_loads(self.particles.coupled_loads());
         let c = self.system.constants.sound_speed;
         if self.system.model.fluid.sound_speed.is_some()
             && f64::from(reductions.max_speed2) > c * c
@@ -258,7 +261,7 @@ impl SphSolver {
             &saved.particles.positions,
         )?;
         self.system.reductions = reductions;
-        self.particles.coupled_loads().clone_into(&mut self.system.loads);
+        self.system.record_loads(self.particles.coupled_loads());
         self.earlier_rebuilds = saved.particles.rebuilds.saturating_sub(self.particles.rebuilds());
         self.particles.set_readings(&saved.readings)?;
         Ok(forces)

@@ -1,4 +1,4 @@
-//! The interactive tools: grab, push, stir and pour; and damping zones, which also relax velocities.
+//! The interactive tools: grab, pull, push, stir and pour; and damping zones, which also relax velocities.
 //!
 //! A tool follows its target at no more than a fraction of the speed of sound, and only relaxes velocities
 //! towards bounded ones. Speeds and pressures are also capped once a tool has been used. Together these
@@ -12,11 +12,27 @@ use super::constants::{SphConstants, TOOL_MACH};
 use super::model::{DampingZone, Inlet, InletSection, ScriptedTool, SphModel, ToolAction, ToolSettings};
 use crate::bodies::motion::Pose;
 
+/// The radius of the mound that a pull lifts, in units of its own.
+const MOUND_RADIUS: f64 = 2.2;
+/// The greatest depth of a pull's potential well, as a height in units of its range. It sets the size of the drop.
+const MAX_WELL_DEPTH: f64 = 0.9;
+/// The lift, in units of its radius, by which a pull's grip has become soft enough for the water to flow in it.
+const SOFTENING_LIFT: f64 = 0.4;
+
+/// Within `range`, velocities relax at `rate` towards the tool's, plus `inward_rate` times the way to its center.
+struct Forcing {
+    range: f64,
+    rate: f64,
+    inward_rate: f64,
+}
+
 /// A tool that is in use.
 #[derive(Clone)]
 pub(super) struct ActiveTool {
     pub settings: ToolSettings,
     pub position: DVec3,
+    /// Its first position.
+    pub start: DVec3,
     pub velocity: DVec3,
     pub target: DVec3,
     pub emitter: Option<Emitter>,
@@ -54,6 +70,7 @@ impl ActiveTool {
         Self {
             settings: tool,
             position: point,
+            start: point,
             velocity: DVec3::ZERO,
             target: point,
             emitter,
@@ -89,25 +106,51 @@ impl ActiveTool {
         let ToolSettings { action, radius, .. } = self.settings;
         let speed = self.settings.speed.unwrap_or(0.0);
         let axis = if model.domain.dimensions == 2 { DVec3::Z } else { model.up() };
-        // High enough to lift the fluid with little slip, and low enough to keep the pressure below ρc² / 3.
+        // High enough to move the fluid with little slip, and low enough to keep the pressure below ρc² / 3.
         let rate = constants.sound_speed / radius;
-        let (inward, angular_velocity) = match action {
+        let rigid =
+            |inward_rate: f64| Forcing { range: radius, rate, inward_rate: inward_rate.min(0.2 * rate) };
+        let forcing = match action {
             // In a full box the grabbed fluid needs no inward pull to stay together.
-            ToolAction::Grab if !constants.has_free_surface => (0.0, 0.0),
-            ToolAction::Grab => (4.0 * model.gravity.length() / (rate * radius) + 0.02 * rate, 0.0),
-            ToolAction::Push => (-speed / radius, 0.0),
-            _ => (0.0, speed / radius),
+            ToolAction::Grab | ToolAction::Pull if !constants.has_free_surface => rigid(0.0),
+            ToolAction::Pull if model.hydrostatic_gravity() != DVec3::ZERO => {
+                self.surface_pull(model, constants, rate)
+            }
+            ToolAction::Grab | ToolAction::Pull => {
+                rigid(4.0 * model.gravity.length() / (rate * radius) + 0.02 * rate)
+            }
+            ToolAction::Push => rigid(-speed / radius),
+            _ => rigid(0.0),
         };
+        let spin = if action == ToolAction::Stir { speed / radius } else { 0.0 };
         SphObject {
             role: SphObject::FORCING,
             center: (self.position - origin).as_vec3().into(),
             velocity: self.velocity.as_vec3().into(),
-            angular_velocity: (axis * angular_velocity).as_vec3().into(),
-            range2: (radius * radius) as f32,
-            relaxation_rate: rate as f32,
-            inward_rate: inward.min(0.2 * rate) as f32,
+            angular_velocity: (axis * spin).as_vec3().into(),
+            range2: forcing.range.powi(2) as f32,
+            relaxation_rate: forcing.rate as f32,
+            inward_rate: forcing.inward_rate as f32,
             ..SphObject::default()
         }
+    }
+
+    /// Under gravity a pull is a potential well, whose depth is the height to which it has been lifted. The surface
+    /// follows an equipotential: first a mound whose top is at the tool, then a neck, and at last a hanging drop.
+    /// Until it is lifted, it grips as firmly as a spoon, so that dragging it leaves a wake and swirls.
+    fn surface_pull(&self, model: &SphModel, constants: &SphConstants, firm_rate: f64) -> Forcing {
+        let radius = self.settings.radius;
+        // The tool keeps its grip if the user turns gravity down.
+        let weakest = constants.reference_speed.powi(2) / (8.0 * constants.length_scale);
+        let gravity = model.hydrostatic_gravity().length().max(weakest);
+        let lift = (self.position - self.start).dot(model.up());
+        let range = radius + (MOUND_RADIUS - 1.0) * (2.0 * lift.abs()).min(radius);
+        let depth = lift.clamp(-radius, MAX_WELL_DEPTH * range);
+        let soft_rate = 2.0 * (gravity / radius).sqrt();
+        let softness = (lift / (SOFTENING_LIFT * radius)).clamp(0.0, 1.0);
+        let rate = soft_rate + (firm_rate - soft_rate).max(0.0) * (1.0 - softness).powi(3);
+        // A forcing region is a well of the depth 3/8 rate × inward rate × range².
+        Forcing { range, rate, inward_rate: 8.0 * gravity * depth / (3.0 * rate * range * range) }
     }
 }
 

@@ -7,7 +7,8 @@ use crate::api::options::{Backend, Options};
 use crate::api::prepare::Prepared;
 use crate::api::script::Script;
 use crate::api::simulation::Simulation;
-use crate::device::Device;
+use crate::device::memory_estimate::MemoryEstimate;
+use crate::device::selection::open_device;
 use crate::io::checkpoint::file::SavedSolver;
 use crate::io::input::InputFile;
 use crate::scene::{RunSettings, Scene, SceneModel};
@@ -26,6 +27,9 @@ pub struct LiveSimulation {
     /// Whether a replay would give the same bits. Restoring a state clears it.
     is_exact: bool,
     duration: f64,
+    /// With the `estimate`, what opens another back end.
+    options: Options,
+    estimate: MemoryEstimate,
 }
 
 /// A state that a live simulation can be rewound to.
@@ -68,6 +72,8 @@ impl LiveSimulation {
             ),
         };
         let settings = checked.settings;
+        let estimate =
+            checked.model.estimate(options).map_err(|diagnostics| scene.error_from(&diagnostics))?;
         Ok(Self {
             simulation: Prepared::new(scene, checked.model, checked.notes, &settings.script, options, None)?
                 .start()?,
@@ -77,6 +83,8 @@ impl LiveSimulation {
             pending_commands: Vec::new(),
             is_exact: true,
             duration,
+            options: options.clone(),
+            estimate,
         })
     }
 
@@ -149,6 +157,13 @@ impl LiveSimulation {
         &self.simulation.plan.device
     }
 
+    /// Why this simulation cannot move to `backend`, if it cannot.
+    pub fn lacks(&self, backend: Backend) -> Option<String> {
+        open_device(&self.options.clone().backend(backend), &self.estimate)
+            .err()
+            .map(|error| error.to_string())
+    }
+
     pub fn save(&mut self) -> Result<RestorePoint> {
         let simulation = &mut self.simulation;
         let time = simulation.time();
@@ -161,9 +176,10 @@ impl LiveSimulation {
     /// nothing has changed or the simulation stays stopped until a restore succeeds.
     pub fn restore(&mut self, saved: &RestorePoint, backend: Backend) -> Result<()> {
         let simulation = &mut self.simulation;
-        let opened = Device::open(backend)?;
+        let opened = open_device(&self.options.clone().backend(backend), &self.estimate)?;
         let device = opened.name(&simulation.pool);
-        simulation.solver.restore(&saved.solver, opened)?;
+        simulation.solver.restore(&saved.solver, opened.clone())?;
+        simulation.device = opened;
         simulation.events_played = saved.events_played;
         simulation.script = saved.script.clone();
         simulation.plan.backend = backend;

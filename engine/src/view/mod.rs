@@ -12,10 +12,14 @@ mod scene_info;
 pub use live::{AdjustableSpacing, LiveSimulation, RestorePoint};
 pub use meniscus_kernels::layout::fluid::SdfShape;
 pub use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles};
+#[cfg(feature = "wgpu")]
+pub use meniscus_kernels::portable::{WgpuContext, WgpuError};
 pub use playback::Playback;
 pub use scene_info::{RenderSpecies, SceneInfo, UnitNames};
 
-pub use crate::device::gpu::RendererMemory;
+pub use crate::device::gpu::CudaRendererMemory;
+pub use crate::device::portable::WgpuDevice;
+pub use crate::device::renderer_memory::RendererMemory;
 pub use render_frame::{
     COLOR_BY_NAMES, Controls, FrameStyle, MoleculeLook, ObjectPoses, RenderFrame, RenderMesh, RenderMode,
     RenderPose, RenderRequest, RenderSolid, SolidRole, ViewConfig,

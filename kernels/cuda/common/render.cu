@@ -8,11 +8,12 @@
 enum ColorBy : u32 { DYE, SPECIES, SPEED, PRESSURE, DENSITY, VORTICITY, ENERGY, COORDINATION };
 constexpr u32 SAMPLES = 4096;
 constexpr u32 TAG_SPECIES = 64;
+constexpr float SPEED_STEPS = 32;
 
 struct RenderParticle {
     float3 position;
     float value;
-    u32 tag;
+    u32 tag, id;
 };
 
 struct RenderSettings {
@@ -91,8 +92,8 @@ extern "C" __global__ void make_render_particles(const __grid_constant__ Space s
             value = __uint_as_float(space.positions[space.status->parity ^ 1][i].w);
         else value = from_neighbors(space, settings, i, p, v);
         u32 slot = atomicAdd(&summary->particles, 1);
-        if (slot < settings.max_particles)
-            particles[slot] = {position, value, is_fluid ? p.w & ~0xffu : species_of(p) % TAG_SPECIES};
+        u32 tag = is_fluid ? p.w & ~0xffu | min(u32(sqrtf(dot(v, v)) * SPEED_STEPS), 255) : species_of(p) % TAG_SPECIES;
+        if (slot < settings.max_particles) particles[slot] = {position, value, tag, id};
         if (id % settings.sample_stride == 0 && id / settings.sample_stride < SAMPLES)
             summary->samples[id / settings.sample_stride] = value;
     }

@@ -2,7 +2,7 @@
 #pragma once
 #include "sph/pass.cuh"
 
-constexpr float KARMAN = 0.41f, CONTACT_LINE_DRAG = 0.5f, TWO_SIDED_OFFSET = 0.15f;
+constexpr float KARMAN = 0.41f, CONTACT_LINE_DRAG = 0.5f, TWO_SIDED_OFFSET = 0.15f, WEDGE_COSINE = -0.15f;
 
 // The shear stress of the wall law, in units of what the no-slip condition would give.
 DEVICE float wall_drag(const SphParams& params, float roughness, float speed, float surface) {
@@ -72,9 +72,14 @@ struct BoundaryValues : Pass {
             if (owner.flags & FREE_BODY) {
                 float3 to_fluid = add_scaled(arm, offset, -params.support_radius);
                 float around = owner.seepage_pressure + params.density * dot(to_fluid, params.effective_gravity);
-                if (params.head > 0 && around > -params.head)
-                    object_set().for_solids_within(params.support_radius, owner.center + to_fluid, solid,
-                                                   [&](const SphObject&, float3, float) { marker = NARROW; });
+                auto find_wedge = [&](const SphObject& other, float3 other_arm, float) {
+                    if (owner.shape.kind == SPHERE || other.shape.kind == SPHERE ||
+                        dot(object_set().normal_at(owner, to_fluid, params.clearance),
+                            object_set().normal_at(other, other_arm, params.clearance)) < WEDGE_COSINE)
+                        marker = NARROW;
+                };
+                if (params.head > 0 && around > -params.head && params.advection > 0)
+                    object_set().for_solids_within(params.support_radius, owner.center + to_fluid, solid, find_wedge);
             } else if (params.has_thin_solids && params.head > 0 && length(offset) < TWO_SIDED_OFFSET &&
                        sums.weight * params.kernel_norm >= 0.33f && sums.weight * params.kernel_norm < 0.6f) {
                 marker = NARROW;

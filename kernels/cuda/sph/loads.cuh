@@ -5,7 +5,7 @@
 // The loads on this many objects, the first ones, are summed in shared memory. They include the large solids,
 // for whose sums many threads compete.
 constexpr u32 SHARED_LOADS = 64;
-constexpr float FACING = 0.3f;
+constexpr float FACING = 0.3f, IN_AIR_SHARE = 0.2f;
 
 DEVICE void accumulate_load(u64& sum, float term) {
     if (__isShared(&sum)) accumulate_shared(sum, term);
@@ -58,22 +58,28 @@ struct SolidLoads : MomentumTerms {
     DEVICE float hydrostatic_pressure(float3 arm) const {
         return params.density * dot(params.effective_gravity, arm);
     }
-    DEVICE float3 seepage_force(u32 index, u32 own, float3 arm, float3 wetted, bool& is_open) const {
+    struct Seepage {
+        float3 force, withheld, in_air;
+        bool is_open, holds_water_back;
+    };
+    DEVICE Seepage seepage_of(u32 index, u32 own, float3 arm, float3 wetted) const {
         const SphObject& body = fluid.objects[own];
         auto pressure_at = [&](const SphObject& body, float3 arm) {
             float pressure = body.seepage_pressure + hydrostatic_pressure(arm);
             return params.has_free_surface ? fmaxf(pressure, 0) : pressure;
         };
-        float3 dry = to_world(body, boundary_site(index).wetted_gradient) - wetted, sum = {};
-        bool is_near = false;
+        float3 whole = to_world(body, boundary_site(index).wetted_gradient), dry = whole - wetted, sum = {}, withheld = {};
+        bool is_near = false, is_open = true;
         auto add_gap = [&](const SphObject& other, float3 other_arm, float width) {
-            float3 local = to_local(other, other_arm),
-                   normal = to_world(other, outward_normal(other.shape, fluid.distances, local, params.clearance));
+            float3 normal = object_set().normal_at(other, other_arm, params.clearance);
             float pressure = pressure_at(body, add_scaled(arm, normal, -width));
             if (other.flags & FREE_BODY) {
                 pressure = fminf(pressure, pressure_at(other, add_scaled(other_arm, normal, -width)));
-                if (((other.flags ^ body.flags) & BUOYANT) == 0)
-                    pressure = fmaxf(pressure, 0) * fminf(body.openness, other.openness);
+                if (((other.flags ^ body.flags) & BUOYANT) == 0) {
+                    float acting = fmaxf(pressure, 0) * fminf(body.openness, other.openness);
+                    withheld = add_scaled(withheld, normal, dot(dry, normal) * (pressure - acting));
+                    pressure = acting;
+                }
             }
             sum = add_scaled(sum, normal, dot(dry, normal) * pressure);
             dry = add_scaled(dry, normal, -dot(dry, normal));
@@ -81,26 +87,42 @@ struct SolidLoads : MomentumTerms {
             is_near = true;
         };
         object_set().for_solids_within(params.support_radius, body.center + arm, own, add_gap);
-        if (is_near) sum = add_scaled(sum, dry, pressure_at(body, arm));
-        return scaled(sum, 2 * (1 - body.submergence));
+        float3 on_rest = scaled(dry, 2 * pressure_at(body, arm));
+        float air = __saturatef(dot(dry, whole) / fmaxf(dot(whole, whole), 1e-20f) / IN_AIR_SHARE - 1);
+        bool holds_water_back = !is_near && air == 1 && pressure_at(body, arm) > params.head;
+        float water = __saturatef(length(wetted) / fmaxf(IN_AIR_SHARE * length(dry), 1e-20f));
+        if (is_near) air *= body.flags & HOLDS_WATER_BACK ? 1 - water : 0;
+        return {add_scaled(scaled(sum, 2), on_rest, is_near ? 1 - air : 0), scaled(withheld, 2), scaled(on_rest, air),
+                is_open, holds_water_back};
     }
     DEVICE float3 free_body_terms(u32 index, u32 kind, u32 own, float3 arm, const Sums& sums) const {
         const SphObject& body = fluid.objects[own];
         FixedLoad& load = load_of(own);
         float hydrostatic = hydrostatic_pressure(arm);
         if (sums.weight > 0) accumulate_load(load.near_surface, sums.surface * (volume_of(kind) * MEAN_SCALE));
-        float3 ambient = scaled(sums.wetted, 2 * (body.ambient_pressure + hydrostatic)) - sums.hydrostatic;
-        float3 added_weight = scaled(hydrostatic_gradient, body.added_volume * (1 - body.submergence) *
-                                                               sums.weight / params.gradient_norm);
-        bool is_open = true;
-        float3 seepage = seepage_force(index, own, arm, sums.wetted, is_open);
-        if (is_open && sums.weight > 0) {
+        auto in_still_water = [&](float at_center) {
+            return scaled(sums.wetted, 2 * (at_center + hydrostatic)) - sums.hydrostatic;
+        };
+        float3 added_weight = scaled(hydrostatic_gradient, body.added_volume * sums.weight / params.gradient_norm);
+        Seepage seepage = seepage_of(index, own, arm, sums.wetted);
+        if (seepage.holds_water_back) accumulate_load(load.holding_back, 1);
+        if (seepage.is_open && sums.weight > 0) {
             float area = sums.weight * (volume_of(kind) * MEAN_SCALE);
             accumulate_load(load.open, area);
             accumulate_load(load.open_pressure,
                             area * (space.pressures[index].value - hydrostatic) / params.bulk_modulus);
         }
-        return add_scaled(seepage, ambient, -body.submergence) + added_weight;
+        float unsubmerged = 1 - body.submergence;
+        if (body.flags & IN_HEAP) {
+            float3 given = in_still_water(body.seepage_pressure) + seepage.force + seepage.in_air + added_weight;
+            float3 force = scaled(acceleration(body.flags & DEEP ? scaled(given, -1) : seepage.withheld),
+                                  unsubmerged * volume_of(kind) * params.load_scale);
+            accumulate_load(load.shortfall[0], force.x);
+            accumulate_load(load.shortfall[1], force.y);
+            accumulate_load(load.shortfall[2], force.z);
+        }
+        return add_scaled(scaled(seepage.force + added_weight, unsubmerged), in_still_water(body.ambient_pressure),
+                          -body.submergence);
     }
     DEVICE float3 share_with_junction(u32 index, u32 kind, u32 own, float3 arm, float3 force) const {
         Junction junction = junction_of(index);

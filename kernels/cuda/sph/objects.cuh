@@ -14,7 +14,10 @@ enum ObjectFlag : u32 {
     COUPLED = 16,
     POINT = 32,
     DRAGS = 64,
-    BUOYANT = 128
+    BUOYANT = 128,
+    IN_HEAP = 256,
+    DEEP = 512,
+    HOLDS_WATER_BACK = 1024
 };
 
 struct SdfShape {
@@ -178,6 +181,10 @@ struct ObjectSet {
                                                          : signed_distance(solid.shape, distances, local);
             if (width < range) visit(solid, arm, width);
         }
+    }
+
+    DEVICE float3 normal_at(const SphObject& solid, float3 arm, float step) const {
+        return to_world(solid, outward_normal(solid.shape, distances, to_local(solid, arm), step));
     }
 
     // From where a buffer's center will be at the end of the step, to `point`.

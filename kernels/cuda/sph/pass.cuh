@@ -37,7 +37,7 @@ struct SphParams {
 };
 
 struct FixedLoad {
-    u64 force[3], torque[3], wetted, wetted_pressure, open, open_pressure, near_surface;
+    u64 force[3], torque[3], wetted, wetted_pressure, open, open_pressure, near_surface, shortfall[3], holding_back;
 };
 struct BufferPressure {
     u64 volume, pressure;
@@ -45,7 +45,7 @@ struct BufferPressure {
 struct WallSums {
     u64 area, pressure, friction_velocity;
 };
-constexpr u32 WALL_SUMS = 64, LOAD_WORDS = 11;
+constexpr u32 WALL_SUMS = 64, LOAD_WORDS = 15;
 static_assert(sizeof(FixedLoad) == LOAD_WORDS * sizeof(u64));
 // Loads as one array of sums.
 DEVICE u64* words_of(FixedLoad* loads) { return reinterpret_cast<u64*>(loads); }

@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::PASSIVE;
+use super::{PASSIVE, ParticleColumns, Position, Velocity};
 
 /// The number of values that a boundary particle's *surface* can take: see [`kind`]. A 64th would read as a
 /// removed particle.
@@ -200,6 +200,12 @@ impl SphObject {
     pub const DRAGS: u32 = 64;
     /// Flag: the object is a free body that is lighter than the fluid.
     pub const BUOYANT: u32 = 128;
+    /// Flag: the object is a free body whose [`FixedLoad::shortfall`] is summed.
+    pub const IN_HEAP: u32 = 256;
+    /// Flag: the seepage pressure is positive on all of such a body.
+    pub const DEEP: u32 = 512;
+    /// Flag: the object is a free body with a dry face below the water level, as in a dam.
+    pub const HOLDS_WATER_BACK: u32 = 1024;
 
     /// The normal and the offset of a half-space. For any other shape, a plane that no point is near.
     pub fn plane(&self) -> [f32; 4] {
@@ -417,12 +423,17 @@ pub struct FixedLoad {
     pub open_pressure: i64,
     /// For a free body: the part of the wetted area that is near the free surface.
     pub near_surface: i64,
+    /// For a body in a heap: the force that it would get in addition if the seepage pressure acted on all its dry
+    /// faces, scaled as `force`. For a [`SphObject::DEEP`] body this leaves out Archimedes' force.
+    pub shortfall: [i64; 3],
+    /// For a free body: the number of its particles that are in the air although its seepage pressure is positive there.
+    pub holding_back: i64,
 }
 
 impl FixedLoad {
     pub fn add(&mut self, other: &Self) {
-        let sums: &mut [i64; 11] = bytemuck::cast_mut(self);
-        let terms: &[i64; 11] = bytemuck::cast_ref(other);
+        let sums: &mut [i64; 15] = bytemuck::cast_mut(self);
+        let terms: &[i64; 15] = bytemuck::cast_ref(other);
         sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = sum.wrapping_add(*term));
     }
 }
@@ -512,4 +523,41 @@ pub struct FluidTotals {
     pub pressure2: f64,
     pub position: [f64; 3],
     pub max_speed2: f32,
+}
+
+/// A GPU's copy of a particle that is inside a [`GaugeRegion`].
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct GaugeParticle {
+    position: Position,
+    velocity: Velocity,
+    kicked_velocity: [f32; 4],
+    image: [i32; 3],
+    index: u32,
+}
+
+/// What a GPU measures of a fluid.
+pub struct SphMeasurement {
+    pub totals: FluidTotals,
+    /// The particles inside a gauge region, in the order of the last sort and without pressures.
+    pub columns: ParticleColumns,
+    pub kicked_velocity: Vec<[f32; 4]>,
+}
+
+impl SphMeasurement {
+    /// The `particles` may be in any order.
+    pub fn new(totals: FluidTotals, mut particles: Vec<GaugeParticle>) -> Self {
+        particles.sort_unstable_by_key(|particle| particle.index);
+        let columns = ParticleColumns {
+            positions: particles.iter().map(|particle| particle.position).collect(),
+            velocities: particles.iter().map(|particle| particle.velocity).collect(),
+            images: particles.iter().map(|particle| particle.image).collect(),
+            pressures: None,
+        };
+        Self {
+            totals,
+            columns,
+            kicked_velocity: particles.iter().map(|particle| particle.kicked_velocity).collect(),
+        }
+    }
 }

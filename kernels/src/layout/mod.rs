@@ -1,4 +1,4 @@
-//! Plain data that the CUDA kernels and the CPU back end share.
+//! Plain data that all back ends share.
 //!
 //! A `repr(C)` struct has a twin of the same name under `cuda/`; `tests/twins` compares their fields.
 

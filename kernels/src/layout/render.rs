@@ -35,8 +35,20 @@ pub struct RenderParticle {
     pub position: [f32; 3],
     pub value: f32,
     /// For an atom, its species and the flags of the engine's `view/render_frame/molecules.rs`. For a fluid
-    /// particle, the bits of an `f32`: its volume over the nominal particle volume.
+    /// particle, see [`Self::fluid_tag`].
     pub tag: u32,
+    /// The same in every frame, so that the renderer can remember a particle's foam.
+    pub id: u32,
+}
+
+/// The steps in 1 m/s of the speed in a fluid particle's tag.
+pub const SPEED_STEPS: f32 = 32.0;
+
+impl RenderParticle {
+    /// The upper 24 bits of the particle's volume over the nominal one, as an `f32`; and a byte for its speed.
+    pub fn fluid_tag(volume: f32, speed: f32) -> u32 {
+        (volume.to_bits() + 0x80) & !0xff | u32::from((speed * SPEED_STEPS) as u8)
+    }
 }
 
 /// The parameters with which particles are turned into render particles.
@@ -83,6 +95,12 @@ impl RenderSettings {
 /// Where the render particles of a frame are.
 pub enum RenderParticles {
     Host(Vec<RenderParticle>),
-    /// This many, in the GPU memory that is shared with the renderer.
+    /// This many, in the GPU memory that CUDA shares with the renderer.
     Shared(usize),
+    /// At the start of a buffer on the renderer's own device.
+    #[cfg(feature = "wgpu")]
+    InBuffer {
+        buffer: wgpu::Buffer,
+        count: usize,
+    },
 }

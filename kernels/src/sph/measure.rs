@@ -9,31 +9,12 @@ use crate::cuda::context::CudaContext;
 use crate::cuda::error::Result;
 use crate::cuda::launch::{Kernel, KernelModule, argument, join_limbs};
 use crate::cuda::mailbox::Mailbox;
-use crate::layout::fluid::{FluidTotals, GaugeRegion};
-use crate::layout::{ParticleColumns, Position, Velocity};
+use crate::layout::fluid::{FluidTotals, GaugeParticle, GaugeRegion, SphMeasurement};
 use crate::neighbor::Space;
 use crate::sph::arguments::SphArguments;
 
 /// `SUM_SCALE` of the kernel.
 const SCALE: f64 = (1u64 << 48) as f64;
-
-pub struct SphMeasurement {
-    /// Over all fluid particles.
-    pub totals: FluidTotals,
-    /// The particles inside a gauge region, in the order of the last sort and without pressures.
-    pub columns: ParticleColumns,
-    pub kicked_velocity: Vec<[f32; 4]>,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct GaugeParticle {
-    position: Position,
-    velocity: Velocity,
-    kicked_velocity: [f32; 4],
-    image: [i32; 3],
-    index: u32,
-}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -110,16 +91,7 @@ impl SphMeasurer {
         let speed2 = mach2 / SCALE * bulk_modulus / density;
         let pressure2 = strain2 / SCALE * bulk_modulus.powi(2);
 
-        let mut particles: Vec<GaugeParticle> = self.gauge_particles.download(gauge_particles as usize)?;
-        particles.sort_unstable_by_key(|particle| particle.index);
-        let columns = ParticleColumns {
-            positions: particles.iter().map(|particle| particle.position).collect(),
-            velocities: particles.iter().map(|particle| particle.velocity).collect(),
-            images: particles.iter().map(|particle| particle.image).collect(),
-            pressures: None,
-        };
         let totals = FluidTotals { volume, speed2, pressure2, position: [x, y, z], max_speed2 };
-        let kicked_velocity = particles.iter().map(|particle| particle.kicked_velocity).collect();
-        Ok(SphMeasurement { totals, columns, kicked_velocity })
+        Ok(SphMeasurement::new(totals, self.gauge_particles.download(gauge_particles as usize)?))
     }
 }

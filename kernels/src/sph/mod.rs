@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use self::arguments::{SphArguments, check_geometry, check_lists, check_objects, check_particles};
-use self::measure::{SphMeasurement, SphMeasurer};
+use self::arguments::SphArguments;
+use self::measure::SphMeasurer;
 
 use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
@@ -21,9 +21,10 @@ use crate::cuda::external_memory::ExternalMemory;
 use crate::cuda::launch::{Kernel, KernelModule, argument};
 use crate::cuda::mailbox::Mailbox;
 use crate::cuda::ptx::ptx;
+use crate::fluid_checks::{check_geometry, check_lists, check_objects, check_particles};
 use crate::layout::fluid::{
-    BoundarySite, FixedLoad, GaugeRegion, Junction, PressureGauge, SphObject, SphObjects, SphParams,
-    SphReductions, StaticGeometry,
+    BoundarySite, FixedLoad, GaugeRegion, Junction, PressureGauge, SphMeasurement, SphObject, SphObjects,
+    SphParams, SphReductions, StaticGeometry,
 };
 use crate::layout::render::RenderSettings;
 use crate::layout::{CellGrid, ParticleColumns, Position, REMOVED, SavedLists, TileShape};

@@ -15,6 +15,7 @@ mod constants;
 mod cuda;
 mod rust;
 mod source;
+mod wgsl;
 
 use std::path::Path;
 
@@ -39,7 +40,10 @@ const CONSTANTS_WITHOUT_TWIN: &[&str] =
 
 fn read(folder: &str, parse: fn(&str, &mut Declarations, &Path)) -> Declarations {
     let mut declarations = Declarations::default();
-    for path in source::files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+    // The launchers of the wgpu back end have no CUDA twins.
+    for path in source::files_under(&root).into_iter().filter(|path| !path.starts_with(root.join("portable")))
+    {
         let text = std::fs::read_to_string(&path).expect("the sources are readable");
         parse(&text, &mut declarations, &path);
     }
@@ -121,6 +125,31 @@ fn shared_constants_have_the_same_values() {
     assert!(rust.constants.iter().any(|constant| constant.is_shared), "the parser has missed the constants");
     let differences = constant_differences(&rust, &read("cuda", cuda::parse));
     assert!(differences.is_empty(), "\n{}", differences.join("\n"));
+}
+
+/// WGSL's structs are generated from Rust's, but its constants are written out.
+#[test]
+fn wgsl_constants_have_the_values_of_their_twins() {
+    let wgsl = read("wgsl", wgsl::parse);
+    let others =
+        [read("cuda", cuda::parse), read("src/layout", rust::parse), read("src/portable", rust::parse)];
+    let mut compared = 0;
+    for (constant, other) in
+        wgsl.constants.iter().flat_map(|constant| others.iter().map(move |other| (constant, other)))
+    {
+        let twins = other.constants.iter().filter(|twin| twin.name == constant.name);
+        let theirs: Vec<_> = twins.filter_map(|twin| Some(other.value_of(twin)? as f32)).collect();
+        let ours = wgsl.value_of(constant).map(|value| value as f32);
+        if !theirs.is_empty() && constant.name != "THREADS" {
+            assert!(
+                ours.is_some_and(|ours| theirs.contains(&ours)),
+                "{} is {ours:?}, not {theirs:?}",
+                constant.name
+            );
+            compared += 1;
+        }
+    }
+    assert!(compared > 100, "the parser has found only {compared} constants");
 }
 
 #[test]

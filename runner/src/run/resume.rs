@@ -5,7 +5,8 @@ use std::path::Path;
 
 use meniscus_engine::internal::checkpoint::CHECKPOINT_NAMES;
 use meniscus_engine::internal::{
-    CheckedScene, CsvTable, Prepared, Result, RunSettings, SCENE, SavedSolver, probe_gpu, read_summary,
+    CheckedScene, CsvTable, Prepared, Result, RunSettings, SCENE, SavedSolver, probe_gpu, probe_wgpu,
+    read_summary,
 };
 use meniscus_engine::{Backend, Error, Options, Scene};
 use serde_json::Value;
@@ -70,12 +71,14 @@ pub fn resume(
     notes.extend(
         rejection.iter().map(|why| format!("{why}, so the run resumes from the previous checkpoint")),
     );
-    let was_on_gpu = checkpoint
-        .as_ref()
-        .map(|checkpoint| checkpoint.on_gpu)
-        .or(summary["backend"].as_str().map(|name| name == "cuda"));
-    let options_now =
-        options.clone().backend(choose_backend(options.requested_backend(), was_on_gpu, &mut notes));
+    let earlier_backend = match &checkpoint {
+        Some(checkpoint) if checkpoint.on_wgpu => Some(Backend::Wgpu),
+        Some(checkpoint) => Some(if checkpoint.on_gpu { Backend::Cuda } else { Backend::Cpu }),
+        None => [Backend::Cpu, Backend::Cuda, Backend::Wgpu]
+            .into_iter()
+            .find(|own| summary["backend"] == own.name()),
+    };
+    let options_now = options.clone().backend(choose_backend(options, earlier_backend, &mut notes));
     let restarts_from_scratch = checkpoint.is_none();
     let events_played = checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.events_played);
     let (saved, output_state) = checkpoint.map(|checkpoint| (checkpoint.solver, checkpoint.output)).unzip();
@@ -161,15 +164,21 @@ fn check_folder(
 }
 
 /// With `auto`, a run stays on its earlier back end where possible, so that it continues bit for bit.
-fn choose_backend(asked: Backend, was_on_gpu: Option<bool>, notes: &mut Vec<String>) -> Backend {
-    match (asked, was_on_gpu) {
-        (Backend::Auto, Some(true)) => probe_gpu().map(|_| Backend::Cuda).unwrap_or_else(|cause| {
-            notes.push(format!("the run was on a GPU and continues on the CPU, because {cause}"));
-            Backend::Cpu
+fn choose_backend(options: &Options, earlier: Option<Backend>, notes: &mut Vec<String>) -> Backend {
+    let (Backend::Auto, Some(earlier)) = (options.requested_backend(), earlier) else {
+        return options.requested_backend();
+    };
+    let missing = match earlier {
+        Backend::Cuda => probe_gpu().err(),
+        Backend::Wgpu => probe_wgpu(options).map_or_else(Some, |(name, is_software)| {
+            is_software.then(|| format!("the only graphics adapter, {name}, is no real GPU"))
         }),
-        (Backend::Auto, Some(false)) => Backend::Cpu,
-        (chosen, _) => chosen,
-    }
+        _ => None,
+    };
+    missing.map_or(earlier, |cause| {
+        notes.push(format!("the run was on a GPU and continues on the CPU, because {cause}"));
+        Backend::Cpu
+    })
 }
 
 /// Deletes a rejected `checkpoint.latest`, which would otherwise replace the good previous one at the next

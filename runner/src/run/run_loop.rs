@@ -217,7 +217,8 @@ impl<'a> Run<'a> {
         self.folder.sync();
         let checkpoint = Checkpoint {
             scene: self.scene_text.clone(),
-            on_gpu: self.simulation.backend() == Backend::Cuda,
+            on_gpu: self.simulation.backend() != Backend::Cpu,
+            on_wgpu: self.simulation.backend() == Backend::Wgpu,
             events_played: self.simulation.events_played(),
             solver: self.simulation.solver_mut().save()?,
             output: OutputState {

@@ -22,7 +22,7 @@ pub fn add_to(suite: &mut Suite) {
         &trajectories::TESTS,
         &xyz::TESTS,
     ] {
-        suite.add(tests, &[Rig::CPU, Rig::CUDA], Needs::Nothing);
+        suite.add(tests, &Rig::ALL, Needs::Nothing);
     }
     for tests in [&lammps::ONCE[..], &runs::ONCE, &structures::ONCE, &text::ONCE, &trajectories::ONCE] {
         suite.add(tests, &[Rig::CPU], Needs::Nothing);

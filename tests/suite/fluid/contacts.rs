@@ -8,7 +8,7 @@ use super::{G, at, dry, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_near, mean};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 14] = named![
+pub const TESTS: [Test; 17] = named![
     friction_holds_a_box_on_a_slope,
     friction_stops_a_box_that_cannot_turn,
     a_wheel_has_its_own_inertia_about_each_axis,
@@ -23,6 +23,9 @@ pub const TESTS: [Test; 14] = named![
     a_sunken_block_can_be_pulled_off_another,
     discs_that_sink_come_to_rest,
     a_buoyant_pack_of_blocks_rises,
+    sunken_blocks_weigh_the_same_at_any_depth,
+    a_sunken_pack_of_cubes_has_its_buoyancy,
+    a_pack_that_dams_the_water_takes_its_pressure,
 ];
 
 const CUBE: &str =
@@ -212,4 +215,44 @@ fn a_buoyant_pack_of_blocks_rises(rig: &Rig) {
         rig.start(&tank("[0.6, 0.6]", 0.0125, &[&water(0.4, 2), blocks, "gauge.lowest.pose='b.1'"]));
     let height = at(&mut simulation, 2.0).get("lowest.y");
     assert!(height > 0.15, "it has risen only to {height} m");
+}
+
+/// The mean of a gauge over the second half of a run.
+fn settled(simulation: &mut Simulation, gauge: &str, end: f64) -> f64 {
+    simulation.advance_to(end / 2.0).unwrap();
+    mean(record(simulation, 0.01, end).iter().map(|row| row.get(gauge)))
+}
+
+/// At this depth the water presses on the pack's top with three times its weight in water.
+fn sunken_blocks_weigh_the_same_at_any_depth(rig: &Rig) {
+    for count in [1.0, 3.0] {
+        let blocks = format!(
+            "solid.0={{ density = 2000, shape.box = {{ min = [0.12, 0], max = [0.2, 0.08] }}, \
+            copies = {{ count = [{count}, {count}], step = [0.08, 0.08] }} }}"
+        );
+        let scene = tank("[0.5, 1.15]", 0.016, &[&water(1.0, 2), &blocks, "gauge.floor.contact='box'"]);
+        let mut simulation = rig.start(&scene);
+        let force = -settled(&mut simulation, "floor.y", 1.0);
+        // The blocks lie off the lattice of the particles, and still the water must stay at rest.
+        assert_near("the highest speed", simulation.measure().unwrap().get("max_speed"), 0.0, 0.05);
+        assert_near("force on the floor", force / (1000.0 * G * (0.08f64 * count).powi(2)), 1.0, 0.02);
+    }
+}
+
+fn a_sunken_pack_of_cubes_has_its_buoyancy(rig: &Rig) {
+    let cubes = "solid.0={ density = 2000, shape.box = { min = [0.1, 0.1, 0], max = [0.18, 0.18, 0.08] }, \
+        copies = { count = [3, 3, 3], step = [0.08, 0.08, 0.08] } }";
+    let scene = tank("[0.45, 0.45, 0.5]", 0.025, &[&water(0.4, 3), cubes, "gauge.floor.contact='box'"]);
+    let force = -settled(&mut rig.start(&scene), "floor.z", 0.5);
+    assert_near("force on the floor", force / (1000.0 * G * 0.24f64.powi(3)), 1.0, 0.02);
+}
+
+/// The seepage pressure must not act on its dry side.
+fn a_pack_that_dams_the_water_takes_its_pressure(rig: &Rig) {
+    let blocks = "solid.0={ density = 20000, friction = 1, shape.box = { min = [0.3, 0], max = [0.5, 0.2] }, \
+        copies = { count = [2, 3], step = [0.2, 0.2] } }";
+    let fill = "fill.0.region.box={ min = [0, 0], max = [0.3, 0.5] }";
+    let scene = tank("[0.9, 0.7]", 0.0125, &[fill, blocks, "gauge.floor.contact='box'"]);
+    let force = settled(&mut rig.start(&scene), "floor.x", 1.0);
+    assert_near("friction on the floor", force / (1000.0 * G * 0.5 * 0.5 / 2.0), 1.0, 0.1);
 }

@@ -24,7 +24,6 @@ use crate::{Needs, Suite};
 pub const G: f64 = 9.81;
 
 pub fn add_to(suite: &mut Suite) {
-    let both = &[Rig::CPU, Rig::CUDA];
     for tests in [
         &walls::TESTS[..],
         &thin_walls::TESTS,
@@ -39,16 +38,16 @@ pub fn add_to(suite: &mut Suite) {
         &files::TESTS,
         &set_state::TESTS,
     ] {
-        suite.add(tests, both, Needs::Nothing);
+        suite.add(tests, &Rig::ALL, Needs::Nothing);
     }
-    suite.add(&[&walls::large::TESTS[..], &bodies::large::TESTS].concat(), both, Needs::LongRun);
-    suite.add(&experiments::WITH_DATA, both, Needs::ReferenceData);
-    suite.add(&experiments::large::WITH_DATA, both, Needs::LongRunAndData);
-    suite.add(&reference::TESTS, &[Rig::CPU, Rig::CUDA, Rig::CUDA_12_KB], Needs::Nothing);
+    suite.add(&[&walls::large::TESTS[..], &bodies::large::TESTS].concat(), &Rig::ALL, Needs::LongRun);
+    suite.add(&experiments::WITH_DATA, &Rig::ALL, Needs::ReferenceData);
+    suite.add(&experiments::large::WITH_DATA, &Rig::ALL, Needs::LongRunAndData);
+    suite.add(&reference::TESTS, &[Rig::CPU, Rig::CUDA, Rig::CUDA_12_KB, Rig::WGPU], Needs::Nothing);
     suite.add(&openings::ONCE, &[Rig::CPU], Needs::Nothing);
     suite.add(&files::ONCE, &[Rig::CPU], Needs::Nothing);
     suite.add(&files::WITH_DATA, &[Rig::CPU], Needs::ReferenceData);
-    suite.add(&sources::ON_GPU, &[Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB], Needs::Nothing);
+    suite.add(&sources::ON_GPU, &[Rig::CUDA, Rig::CUDA_64_KB, Rig::CUDA_12_KB, Rig::WGPU], Needs::Nothing);
 }
 
 /// An SPH scene in a box with free-slip walls, whose one stage outlasts any test. The overrides add the rest.

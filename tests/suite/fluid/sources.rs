@@ -6,11 +6,12 @@ use super::{G, record, tank, water};
 use crate::rig::{Rig, RowValues, assert_contains, assert_near, mean, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 9] = named![
+pub const TESTS: [Test; 10] = named![
     an_inlet_delivers_its_rate,
     a_submerged_inlet_raises_the_level,
     a_long_inflow_keeps_the_pressure_hydrostatic,
     a_grab_lifts_the_surface_and_its_work_is_counted,
+    a_low_grab_holds_a_mound_that_reaches_it,
     no_tool_motion_makes_a_run_unstable,
     an_unstable_run_is_explained,
     threads_and_output_intervals_change_no_bit,
@@ -55,6 +56,22 @@ fn a_submerged_inlet_raises_the_level(rig: &Rig) {
 
 fn energy(row: &Observables) -> f64 {
     row.kinetic() + row.potential() + row.get("elastic")
+}
+
+/// The surface is an equipotential, so it is as high under the tool as that has been lifted.
+fn a_low_grab_holds_a_mound_that_reaches_it(rig: &Rig) {
+    let gauges = "gauge={ top.height = [0.6], flank.height = [0.7], far.height = [1.0] }";
+    let mut simulation =
+        rig.start(&tank("[1.2, 0.6]", 0.0125, &[&water(0.3, 2), "fluid.preset=interactive", gauges]));
+    simulation.apply(Command::Grab { point: [0.6, 0.3, 0.0], radius: 0.1 }).unwrap();
+    for k in 1..=100 {
+        simulation.apply(Command::MoveTo { point: [0.6, 0.3 + 0.0007 * f64::from(k), 0.0] }).unwrap();
+        simulation.advance_to(0.01 * f64::from(k)).unwrap();
+    }
+    let rows = super::record(&mut simulation, 0.05, 3.0);
+    let rise = |gauge: &str| crate::rig::mean(rows.iter().map(|row| row.get(gauge) - row.get("far")));
+    assert_near("height of the mound", rise("top"), 0.07, 0.0125);
+    assert!((0.01..0.05).contains(&rise("flank")), "its flank has risen by {} m", rise("flank"));
 }
 
 fn a_grab_lifts_the_surface_and_its_work_is_counted(rig: &Rig) {

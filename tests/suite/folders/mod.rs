@@ -19,11 +19,14 @@ use crate::{Needs, Suite, Test};
 
 pub fn add_to(suite: &mut Suite) {
     let once = &[Rig::CPU];
-    let both = &[Rig::CPU, Rig::CUDA];
     suite.add(&[&ownership::TESTS[..], &tables::TESTS].concat(), once, Needs::Nothing);
-    suite.add(&[&resuming::TESTS[..], &released::TESTS, &frame_times::TESTS].concat(), both, Needs::Nothing);
+    suite.add(
+        &[&resuming::TESTS[..], &released::TESTS, &frame_times::TESTS].concat(),
+        &Rig::ALL,
+        Needs::Nothing,
+    );
     suite.add(&ownership::ON_UNIX, once, Needs::Unix);
-    suite.add(&resuming::ON_UNIX, both, Needs::Unix);
+    suite.add(&resuming::ON_UNIX, &Rig::ALL, Needs::Unix);
     suite.add(&ownership::WITH_GRAPHICS, once, Needs::Graphics);
     let not_linux = (!cfg!(target_os = "linux")).then(|| "this is not Linux".to_owned());
     let no_adapter = suite.no_adapter.clone();

@@ -10,11 +10,10 @@ use crate::{Needs, Suite};
 pub use window::missing_program;
 
 pub fn add_to(suite: &mut Suite) {
-    let both = &[Rig::CPU, Rig::CUDA];
-    suite.add(&steering::TESTS, both, Needs::Nothing);
-    suite.add(&steering::ON_GPU, &[Rig::CUDA], Needs::Nothing);
-    suite.add(&pictures::TESTS, both, Needs::Graphics);
-    suite.add(&pictures::ON_GPU, &[Rig::CUDA], Needs::Graphics);
+    suite.add(&steering::TESTS, &Rig::ALL, Needs::Nothing);
+    suite.add(&steering::ON_GPU, &[Rig::CUDA, Rig::WGPU], Needs::Nothing);
+    suite.add(&pictures::TESTS, &Rig::ALL, Needs::Graphics);
+    suite.add(&pictures::ON_GPU, &[Rig::CUDA, Rig::WGPU], Needs::Graphics);
     suite.add(&pictures::ONCE, &[Rig::CPU], Needs::Graphics);
-    suite.add(&window::TESTS, both, Needs::Display);
+    suite.add(&window::TESTS, &Rig::ALL, Needs::Display);
 }

@@ -8,7 +8,8 @@ use crate::fluid::{tank, water};
 use crate::rig::{Rig, TestDir};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 1] = named![a_drag_lifts_the_surface_and_sends_a_wave];
+pub const TESTS: [Test; 2] =
+    named![a_drag_lifts_the_surface_and_sends_a_wave, a_drag_along_the_surface_leaves_a_wake];
 
 pub fn missing_program() -> Option<String> {
     let is_missing = |name: &&str| Command::new(name).arg("-help").output().is_err();
@@ -34,12 +35,14 @@ fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
+/// Presses on a pond's surface, moves the mouse by each of the `moves` in pixels, and releases it. Returns the time of
+/// the press, and the gauges of the recording's replay.
+fn drag(rig: &Rig, moves: &[[i32; 2]]) -> (f64, Vec<Vec<f64>>) {
     let dir = TestDir::new();
     let overrides = [
         &*water(0.25, 3),
         "fluid.preset=interactive",
-        "gauge={ here.height = [0.3, 0.25], far.height = [1.5, 0.25] }",
+        "gauge={ here.height = [0.3, 0.25], far.height = [1.5, 0.25], beside.height = [0.55, 0.08] }",
         "view={ target = [0.3, 0.25, 0.25], real_time = false }",
         "output.every=0.02",
     ];
@@ -82,16 +85,34 @@ fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
     // The middle of the picture, where the camera's target is.
     let pressed = run_until(0.2).0;
     xdotool(&format!("mousemove --window {window} 776 381 mousedown 1")).unwrap();
-    let held = run_until(pressed).0;
-    xdotool("mousemove_relative -- 0 -25 sleep 0.1 mousemove_relative -- 0 -25").unwrap();
-    let lifted = run_until(held).0;
-    let released = run_until(lifted + 0.5).0;
+    let mut now = run_until(pressed).0;
+    for [x, y] in moves {
+        xdotool(&format!("mousemove_relative -- {x} {y} sleep 0.1")).unwrap();
+        now = run_until(now).0;
+    }
+    let released = run_until(now + 0.5).0;
     xdotool("mouseup 1").unwrap();
     let recording = run_until(released + 1.8).1;
     assert!(["grab", "move_to", "release"].iter().all(|event| dir.read(&recording).contains(event)));
 
     dir.run(rig, &recording, "replay", &[]).expect_status(0);
-    let rows = dir.table("replay/gauges.csv");
+    (pressed, dir.table("replay/gauges.csv"))
+}
+
+fn a_drag_along_the_surface_leaves_a_wake(rig: &Rig) {
+    let (pressed, rows) = drag(rig, &[[60, 8]; 3]);
+    let level = rows.iter().rfind(|row| row[0] <= pressed).unwrap();
+    let changes = |column: usize| {
+        rows.iter().filter(|row| row[0] > pressed).map(move |row| row[column] - level[column])
+    };
+    // The gauge is beside the tool's path, which the wake passes as a crest and a trough.
+    let [trough, crest] = [changes(3).fold(0.0, f64::min), changes(3).fold(0.0, f64::max)];
+    assert!(trough < -0.005 && crest > 0.005, "the surface has moved from {trough} to {crest} m");
+    assert!(changes(1).fold(0.0, f64::max) < 0.1, "the tool has lifted the water");
+}
+
+fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
+    let (pressed, rows) = drag(rig, &[[0, -25]; 2]);
     let level = rows.iter().rfind(|row| row[0] <= pressed).unwrap();
     let rose = rows
         .iter()

@@ -3,7 +3,7 @@
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod vulkan;
 
-use meniscus_engine::view::RendererMemory;
+use meniscus_engine::view::CudaRendererMemory;
 
 pub use vulkan::create_interop_buffer;
 
@@ -11,6 +11,6 @@ pub use vulkan::create_interop_buffer;
 /// is needed.
 pub struct InteropBuffer {
     // Fields are dropped in this order: CUDA releases the memory before Vulkan frees it.
-    pub memory: RendererMemory,
+    pub memory: CudaRendererMemory,
     pub buffer: wgpu::Buffer,
 }

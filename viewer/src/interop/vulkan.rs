@@ -3,7 +3,7 @@
 use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
 
 use ash::{khr, vk};
-use meniscus_engine::view::RendererMemory;
+use meniscus_engine::view::CudaRendererMemory;
 use wgpu::hal::{self, api::Vulkan};
 
 use super::InteropBuffer;
@@ -20,7 +20,7 @@ pub fn create_interop_buffer(device: &wgpu::Device, bytes: u64) -> Option<Intero
     // SAFETY: the raw buffer was created on this device, with this size and usage.
     let buffer = unsafe { device.create_buffer_from_hal::<Vulkan>(raw, &described) };
     // SAFETY: the descriptor refers to a dedicated allocation of this size, on the GPU that CUDA uses.
-    let memory = unsafe { RendererMemory::import(descriptor.into_raw_fd(), allocated as usize) }.ok()?;
+    let memory = unsafe { CudaRendererMemory::import(descriptor.into_raw_fd(), allocated as usize) }.ok()?;
     Some(InteropBuffer { memory, buffer })
 }
 
@@ -46,7 +46,7 @@ fn export(device: &hal::vulkan::Device, bytes: u64) -> Option<Exported> {
         )
     };
     if !device.enabled_device_extensions().contains(&khr::external_memory_fd::NAME)
-        || RendererMemory::gpu_uuid()? != identity.device_uuid
+        || CudaRendererMemory::gpu_uuid()? != identity.device_uuid
     {
         return None;
     }

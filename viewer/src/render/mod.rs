@@ -3,7 +3,8 @@
 //! The passes of a picture, in order (the shaders are in `shaders/`):
 //!
 //! 1. Water only: the particles are spread onto a regular grid and blurred (`volume.wgsl`). The result is the
-//!    *volume*, a 3D texture of the fluid's volume fraction and dye; the free surface is an isosurface of it.
+//!    *volume*, a 3D texture of the fluid's volume fraction, dye and foam (`foam.wgsl`); the free surface is an
+//!    isosurface of it.
 //! 2. Water in three dimensions only: rays from the sun are traced through the volume onto a *light map* of
 //!    the floor, which gives shadows and caustics (`sunlight.wgsl`).
 //! 3. Spheres are splatted into a depth buffer with atomics (`spheres.wgsl`). For water these are only the
@@ -32,6 +33,9 @@ use self::shapes::ShapeTree;
 pub use self::uniforms::{DrawParams, Quality};
 use self::uniforms::{LoadedFrame, Uniforms};
 use crate::graphics::Graphics;
+
+/// Growing the buffer of foam clears it, so it starts with room for any small scene.
+const MIN_FOAM_SLOTS: f32 = 5e5;
 
 /// What lies under the cursor, with the point that the ray hits.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +74,7 @@ struct RenderResources {
     /// The finished picture, and the one that antialiasing reads.
     pictures: [TextureView; 2],
     picked: Buffer,
+    foam_times: Buffer,
 }
 
 fn storage_buffer(graphics: &Graphics, bytes: u64) -> Buffer {
@@ -123,6 +128,7 @@ impl RenderResources {
             Binding::NextSunlight | Binding::Sunlight => BindingResource::TextureView(&self.sunlight),
             Binding::Picture => BindingResource::TextureView(&self.pictures[from]),
             Binding::Rough => BindingResource::TextureView(&self.pictures[1]),
+            Binding::FoamTimes => self.foam_times.as_entire_binding(),
             Binding::Picked => self.picked.as_entire_binding(),
         }
     }
@@ -161,6 +167,7 @@ impl Renderer {
             sunlight: storage_texture(graphics, UVec3::ONE, D2, TextureFormat::Rgba16Float),
             pictures: [(); 2].map(|()| storage_texture(graphics, UVec3::ONE, D2, TextureFormat::Rgba8Unorm)),
             picked: empty(),
+            foam_times: empty(),
         };
         let passes = ComputePasses::new(&graphics.device);
         Self { graphics: graphics.clone(), passes, resources, loaded: LoadedFrame::default(), drawn: None }
@@ -177,7 +184,7 @@ impl Renderer {
         let bytes = &bytes[..bytes.len().min(self.graphics.max_buffer_size() as usize)];
         reserve(&self.graphics, &mut self.resources.distances, bytes.len() as u64);
         self.graphics.queue.write_buffer(&self.resources.distances, 0, bytes);
-        self.loaded = LoadedFrame { drawn_fraction: 1.0, ..LoadedFrame::default() };
+        self.loaded = LoadedFrame { drawn_fraction: 1.0, time: f64::INFINITY, ..LoadedFrame::default() };
         self.drawn = None;
     }
 
@@ -187,17 +194,24 @@ impl Renderer {
         let particles = &mut self.resources.particles;
         let count = match &render_frame.particles {
             RenderParticles::Host(particles) => particles.len(),
-            RenderParticles::Shared(count) => *count,
+            RenderParticles::Shared(count) | RenderParticles::InBuffer { count, .. } => *count,
         };
         let bytes = (count * size_of::<RenderParticle>()) as u64;
         reserve(graphics, particles, bytes);
         if let RenderParticles::Host(own) = &render_frame.particles {
             graphics.queue.write_buffer(particles, 0, bytemuck::cast_slice(own));
+        } else if let RenderParticles::InBuffer { buffer, .. } = &render_frame.particles {
+            graphics.submit(|encoder| encoder.copy_buffer_to_buffer(buffer, 0, particles, 0, bytes));
         } else if let Some(shared) = graphics.interop_buffer() {
             graphics.submit(|encoder| encoder.copy_buffer_to_buffer(&shared.buffer, 0, particles, 0, bytes));
             graphics.wait();
         }
+        // Foam is forgotten when time goes back, as it does for a new scene.
+        if render_frame.time < self.loaded.time {
+            self.resources.foam_times = storage_buffer(graphics, 0);
+        }
         self.loaded = LoadedFrame {
+            time: render_frame.time,
             particle_count: count as u32,
             drawn_fraction: render_frame.drawn_fraction,
             objects: render_frame.objects.clone(),
@@ -278,10 +292,16 @@ impl Renderer {
     fn fill_volume(&mut self, encoder: &mut CommandEncoder, uniforms: &Uniforms) {
         let grid = UVec3::from(uniforms.grid);
         let resources = &mut self.resources;
-        reserve(&self.graphics, &mut resources.sums, 8 * u64::from(grid.element_product()));
+        reserve(&self.graphics, &mut resources.sums, 12 * u64::from(grid.element_product()));
+        // Ids wrap around this buffer. Those of a fluid that flows in and out span more than its particles.
+        let ids = (uniforms.particle_count as f32 / self.loaded.drawn_fraction).max(MIN_FOAM_SLOTS) as u64;
+        let foam_bytes = (8 * ids.next_power_of_two()).min(self.graphics.max_buffer_size());
+        reserve(&self.graphics, &mut resources.foam_times, foam_bytes);
         resources.volumes.iter_mut().for_each(|volume| resize(&self.graphics, volume, grid));
         encoder.clear_buffer(&resources.sums, 0, None);
-        self.run(encoder, "spread", workgroups_1d(uniforms.particle_count));
+        for pass in ["spread", "raise_foam"] {
+            self.run(encoder, pass, workgroups_1d(uniforms.particle_count));
+        }
         for (pass, from) in [("blur_x", 1), ("blur_y", 0), ("blur_z", 1)] {
             self.passes.run(encoder, pass, workgroups_2d(grid), |binding| self.resources.bind(binding, from));
         }
@@ -316,7 +336,7 @@ impl Renderer {
         reserve(&self.graphics, &mut self.resources.nearest, 8 * u64::from(size.element_product()));
         encoder.clear_buffer(&self.resources.nearest, 0, None);
         for pass in ["sphere_depths", "sphere_indices"] {
-            self.run(encoder, pass, workgroups_1d(uniforms.particle_count * uniforms.threads_per_sphere));
+            self.run(encoder, pass, workgroups_1d(uniforms.sphere_count * uniforms.threads_per_sphere));
         }
     }
 }

@@ -8,6 +8,7 @@ const SOURCE: &str = concat!(
     include_str!("shaders/common.wgsl"),
     include_str!("shaders/solids.wgsl"),
     include_str!("shaders/volume.wgsl"),
+    include_str!("shaders/foam.wgsl"),
     include_str!("shaders/spheres.wgsl"),
     include_str!("shaders/finish.wgsl"),
     include_str!("shaders/particles.wgsl"),
@@ -37,6 +38,7 @@ pub(super) enum Binding {
     Shapes,
     Tree,
     Rough,
+    FoamTimes,
 }
 
 /// The resources that an entry point uses. The list must be exact, since wgpu derives the layout from the
@@ -45,6 +47,7 @@ fn bindings(pass: &str) -> &'static [Binding] {
     use Binding::*;
     match pass {
         "spread" => &[Uniforms, Particles, Sums],
+        "raise_foam" => &[Uniforms, Particles, Sums, Distances, Shapes, Tree, FoamTimes],
         "blur_x" => &[Uniforms, Sums, NextVolume],
         "blur_y" => &[Uniforms, Volume, NextVolume],
         "blur_z" => &[Uniforms, Volume, NextVolume, Distances, Shapes, Tree],
@@ -55,6 +58,7 @@ fn bindings(pass: &str) -> &'static [Binding] {
         "pick_particles" => &[Uniforms, Distances, Shapes, Tree, Nearest, Picked],
         "shade_water" => &[
             Uniforms, Particles, Volume, Linear, Distances, Shapes, Tree, Nearest, Sunlight, Picture, Picked,
+            FoamTimes,
         ],
         "shade_2d" => {
             &[Uniforms, Particles, Volume, Linear, Distances, Shapes, Tree, Nearest, Picture, Picked]

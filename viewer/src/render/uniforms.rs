@@ -11,8 +11,11 @@ use crate::style::{DisplayStyle, palette_color, species_color};
 /// The unit vector toward the sun, as in `shaders/sunlight.wgsl`.
 const SUN: Vec3 = Vec3::new(-0.3805, 0.3305, 0.8637);
 /// The standard deviations of the blur of each channel of the volume, in particle spacings: the surface, the
-/// dye, the dye's normalization, and the wide blur for normals.
-const BLURS: [f32; 4] = [0.72, 0.62, 0.62, 1.25];
+/// dye, the foam, and the wide blur for normals.
+const BLURS: [f32; 4] = [0.72, 0.72, 0.72, 1.25];
+
+/// As in `shaders/spheres.wgsl`.
+const DROPLETS: u32 = 4;
 
 /// In nm: half the thickness of a ribbon.
 const RIBBON_RADIUS: f32 = 0.04;
@@ -95,8 +98,13 @@ pub(super) struct Uniforms {
     color_map: [[f32; 4]; 64],
     /// The linear RGB color and the radius of each species.
     species: [[f32; 4]; 64],
-    /// Half the thickness of the layer from which a cloth keeps the fluid, or 0; repeated as padding.
-    cloth_gap: [f32; 4],
+    /// Half the thickness of the layer from which a cloth keeps the fluid, or 0.
+    cloth_gap: f32,
+    /// The frame's simulated time, in seconds.
+    time: f32,
+    /// The particles, or for water their droplets.
+    pub sphere_count: u32,
+    unused: u32,
 }
 
 /// Limits on the work for one picture of water.
@@ -135,6 +143,7 @@ pub struct DrawParams<'a> {
 pub(super) struct LoadedFrame {
     pub particle_count: u32,
     pub drawn_fraction: f32,
+    pub time: f64,
     pub objects: ObjectPoses,
     /// Of the tree of shapes, once that has been uploaded.
     pub node_count: Option<u32>,
@@ -175,7 +184,10 @@ impl Uniforms {
         this.is_fluid = scene_info.is_fluid.into();
         this.particle_count = loaded.particle_count;
         this.thinning_scale = loaded.drawn_fraction.powf(-1.0 / scene_info.dimensions as f32);
-        this.threads_per_sphere = match loaded.particle_count {
+        this.time = loaded.time as f32;
+        this.sphere_count =
+            loaded.particle_count * if style.mode == RenderMode::Water { DROPLETS } else { 1 };
+        this.threads_per_sphere = match this.sphere_count {
             ..30_000 => 64,
             30_000..400_000 => 8,
             _ => 1,
@@ -250,7 +262,7 @@ impl Uniforms {
 
     fn set_objects(&mut self, LoadedFrame { objects, node_count, .. }: &LoadedFrame) {
         self.node_count = node_count.unwrap_or(0);
-        self.cloth_gap = [objects.meshes.iter().map(|mesh| mesh.half_thickness).fold(0.0, f32::max); 4];
+        self.cloth_gap = objects.meshes.iter().map(|mesh| mesh.half_thickness).fold(0.0, f32::max);
         for (uniform, &(position, radius)) in self.tools.iter_mut().zip(&objects.tools) {
             *uniform = position.extend(radius).into();
             self.tool_count += 1;

@@ -88,8 +88,8 @@ pub struct LiveStatus {
     pub particles: u64,
     pub backend: Backend,
     pub device: String,
-    /// Why CUDA cannot be used, if it cannot.
-    pub cuda_unavailable: Option<String>,
+    /// The back ends that cannot take this run, each with the reason.
+    pub unavailable: Vec<(Backend, String)>,
     pub controls: Controls,
     /// Whether the spacing was chosen for this machine.
     pub is_fitted: bool,

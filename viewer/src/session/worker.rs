@@ -7,7 +7,6 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use meniscus_engine::internal::probe_gpu;
 use meniscus_engine::view::{FrameStyle, LiveSimulation, RenderRequest, RestorePoint};
 use meniscus_engine::{Backend, Error, Scene};
 
@@ -37,7 +36,8 @@ pub(super) struct SessionWorker {
     status: SessionStatus,
     source: Option<ViewSource>,
     scene: Option<RunningScene>,
-    cuda_unavailable: Option<String>,
+    /// See [`LiveStatus::unavailable`].
+    unavailable: Vec<(Backend, String)>,
     /// The coloring of the frame that the window has requested, if any.
     wanted: Option<FrameStyle>,
     /// The coloring of the last frame sent, if the state has not changed since.
@@ -79,11 +79,14 @@ impl Tasks {
 
 impl SessionWorker {
     pub(super) fn new(
-        open_target: OpenTarget,
+        mut open_target: OpenTarget,
         graphics: Option<Graphics>,
         mailbox: Arc<Mutex<Mailbox>>,
         wake: Box<dyn Fn() + Send>,
     ) -> Self {
+        if let Some(graphics) = &graphics {
+            open_target.options = open_target.options.wgpu_device(graphics.simulation_device.clone());
+        }
         Self {
             open_target,
             graphics,
@@ -92,7 +95,7 @@ impl SessionWorker {
             status: SessionStatus { speed: 1.0, real_time: true, ..SessionStatus::default() },
             source: None,
             scene: None,
-            cuda_unavailable: None,
+            unavailable: Vec::new(),
             wanted: None,
             shown: None,
             awaits_first_frame: false,
@@ -107,7 +110,6 @@ impl SessionWorker {
 
     /// The thread's main loop. Returns when the `Session` is dropped.
     pub(super) fn run(mut self, inbox: &Receiver<Request>) {
-        self.cuda_unavailable = probe_gpu().err();
         self.run_or_pause(Self::open);
         loop {
             let ahead = Duration::from_secs_f64((-self.pacer.owed()).clamp(0.0, IDLE.as_secs_f64()));
@@ -166,7 +168,7 @@ impl SessionWorker {
                 particles: live.particles(),
                 backend: live.simulation.backend(),
                 device: live.device().into(),
-                cuda_unavailable: self.cuda_unavailable.clone(),
+                unavailable: self.unavailable.clone(),
                 controls: live.controls(),
                 is_fitted: self.scene.as_ref().is_some_and(|running| running.is_fitted),
                 steps_per_second,
@@ -218,6 +220,8 @@ impl SessionWorker {
         self.set_busy("Placing the particles");
         let live = LiveSimulation::new(&running.scene, &self.open_target.options, true)?;
         live.inputs().for_each(|input| self.watcher.add(input));
+        let lacking = |backend| Some((backend, live.lacks(backend)?));
+        self.unavailable = [Backend::Cuda, Backend::Wgpu].into_iter().filter_map(lacking).collect();
         self.scene = Some(running);
         self.begin(ViewSource::Live(Box::new(live)));
         Ok(())
@@ -296,8 +300,17 @@ impl SessionWorker {
                 self.status.playback.iter_mut().for_each(|at| at.frame = frame.min(at.frame_count - 1))
             }
             (Request::Backend(backend), Some(live)) => {
-                live.save().and_then(|saved| live.restore(&saved, backend))?;
-                self.open_target.options = self.open_target.options.clone().backend(backend);
+                let saved = live.save()?;
+                let earlier = live.simulation.backend();
+                match live.restore(&saved, backend) {
+                    Ok(()) => self.open_target.options = self.open_target.options.clone().backend(backend),
+                    Err(error) => {
+                        if live.simulation.measure().is_err() {
+                            live.restore(&saved, earlier)?;
+                        }
+                        self.note(format!("The run stays on {}: {error}", earlier.name()));
+                    }
+                }
             }
             (Request::Rewind, Some(live)) => {
                 let Some(saved) = self.restore_points.iter().flatten().next() else { return Ok(()) };
@@ -390,8 +403,8 @@ impl SessionWorker {
             RenderRequest::new(style, graphics.map_or(u32::MAX as usize, Graphics::max_particles));
         let render_frame = match source {
             ViewSource::Live(live) => {
-                let on_gpu = graphics.filter(|_| live.simulation.backend() == Backend::Cuda);
-                request.shared = on_gpu.and_then(Graphics::interop_buffer).map(|shared| &shared.memory);
+                request.shared =
+                    graphics.map(|own| own.memory_for(live.simulation.backend())).unwrap_or_default();
                 live.render_frame(&request)?
             }
             ViewSource::Playback(playback) => {

@@ -172,9 +172,8 @@ fn backend_controls(
 ) -> Option<Request> {
     let mut request = None;
     ui.horizontal_wrapped(|ui| {
-        for (backend, name, lack) in
-            [(Backend::Cpu, "CPU", None), (Backend::Cuda, "CUDA", live.cuda_unavailable.as_deref())]
-        {
+        for (backend, name) in [(Backend::Cpu, "CPU"), (Backend::Cuda, "CUDA"), (Backend::Wgpu, "wgpu")] {
+            let lack = live.unavailable.iter().find(|(own, _)| *own == backend).map(|(_, why)| why.as_str());
             let button =
                 ui.add_enabled(lack.is_none(), egui::Button::selectable(live.backend == backend, name));
             if button.on_disabled_hover_text(lack.unwrap_or_default()).clicked() && live.backend != backend {

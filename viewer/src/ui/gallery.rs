@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use egui::{ColorImage, Modal, RichText, Sense, TextureHandle, Ui, UiBuilder, Vec2, vec2};
-use meniscus_engine::internal::BUILTINS;
+use meniscus_engine::internal::{BUILTINS, builtin_title};
 
 use super::ACCENT;
 use crate::session::{Request, SessionStatus};
@@ -52,8 +52,7 @@ fn decode(png: &[u8]) -> Result<ColorImage, png::DecodingError> {
 }
 
 pub(super) fn title(name: &str) -> &'static str {
-    let text = BUILTINS.iter().find(|builtin| builtin.0 == name).map_or("", |builtin| builtin.1);
-    text.lines().find_map(|line| line.strip_prefix("title = \"")?.split('"').next()).unwrap_or_default()
+    BUILTINS.iter().find(|builtin| builtin.0 == name).map_or("", |builtin| builtin_title(builtin.1))
 }
 
 /// Returns whether it was clicked.

@@ -29,7 +29,7 @@ fn harness() -> UiHarness {
         particles: live.particles(),
         backend: Backend::Cpu,
         device: live.device().into(),
-        cuda_unavailable: None,
+        unavailable: Vec::new(),
         controls: live.controls(),
         is_fitted: true,
         steps_per_second: 0.0,
@@ -61,6 +61,7 @@ fn buttons_and_keys_ask_for_what_they_name() {
         ("Step", Request::Step),
         ("Reset", Request::Reset),
         ("CUDA", Request::Backend(Backend::Cuda)),
+        ("wgpu", Request::Backend(Backend::Wgpu)),
     ] {
         harness.get_by_label(label).click();
         assert_eq!(requests(&mut harness), [request]);

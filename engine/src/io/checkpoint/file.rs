@@ -30,6 +30,9 @@ pub struct Checkpoint<Output = IgnoredAny> {
     pub scene: String,
     #[serde(rename = "on_a_card")]
     pub on_gpu: bool,
+    /// Whether that GPU was used through wgpu, and not through CUDA.
+    #[serde(rename = "on_wgpu", default)]
+    pub on_wgpu: bool,
     /// How many of the script's events have taken place.
     #[serde(rename = "played")]
     pub events_played: usize,

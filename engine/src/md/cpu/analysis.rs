@@ -28,7 +28,7 @@ struct AnalysisPass<'a> {
 
 /// Returns the numbers that [`AnalysisQuery`] documents for `query`. `msd_origins` holds one origin set
 /// after another, each indexed by atom id, and grows when a query names a new set.
-pub(super) fn run_query(
+pub(in crate::md) fn run_query(
     neighbors: &MdNeighborList,
     lookup: Option<&AtomLookup>,
     msd_origins: &mut Vec<[i64; 3]>,

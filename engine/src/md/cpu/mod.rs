@@ -3,7 +3,7 @@
 //! The formulas are in `md/forces`, `md/constraints` and `md/integrate`; this module walks them. Tiles do
 //! not depend on the number of threads, and their sums are added in order, so neither do the results.
 
-mod analysis;
+pub(super) mod analysis;
 mod molecules;
 mod pair_pass;
 mod tile_pass;

@@ -32,6 +32,15 @@ const SPECIES_PAIR_BYTES: f64 = 1100.0;
 /// Scratch space on the GPU, whatever the number of atoms.
 const GPU_OVERHEAD_BYTES: f64 = 40e6;
 
+/// What the model has besides pair potentials, if anything.
+fn feature_beyond_pairs(model: &MdModel) -> Option<&'static str> {
+    model.has_bonds_or_charges().then_some(match () {
+        () if model.electrostatics.is_some() => "charges",
+        () if !model.restraints.is_empty() => "restraints",
+        () => "bonds",
+    })
+}
+
 /// `neighbors` is the mean length of a neighbor list, and `largest_key` the key of the fill with the most
 /// atoms.
 fn estimate_for(
@@ -61,6 +70,10 @@ fn estimate_for(
             + tables
             + points * PME_POINT_GPU_BYTES
             + particles * (GPU_BYTES + molecular * MOLECULE_GPU_BYTES + lists.max(48.0)),
+        wgpu_buffer_bytes: match feature_beyond_pairs(model) {
+            Some(feature) => Err(feature),
+            None => Ok(particles * (4.0 * neighbors).max(128.0)),
+        },
         gpu_host_bytes: host_tables + particles * (FRAME_BYTES + DOWNLOAD_BYTES),
         largest_key,
     }

@@ -27,7 +27,7 @@ use super::integrate::thermostat::thermostat_draw;
 use super::model::{MdModel, MdStage};
 use crate::api::solver::Halt;
 use crate::device::Device;
-use crate::device::gpu::RendererMemory;
+use crate::device::renderer_memory::RendererMemory;
 use crate::space::{Domain, GridMapping, Occupancy};
 
 /// The minimizer shortens longer forces to this, in ε/σ.
@@ -87,6 +87,7 @@ fn new_backend(
         Device::Cuda(gpu) => {
             gpu.md_backend(mapping.cell_grid, occupancy, &forces, &columns).map_err(Halt::Device)
         }
+        Device::Wgpu(gpu) => gpu.md_backend(pool, mapping.cell_grid, occupancy, &forces, &columns),
         Device::Cpu => Ok(Box::new(CpuMd::new(pool.clone(), mapping.cell_grid, occupancy, forces, columns))),
     }
 }
@@ -321,7 +322,7 @@ impl MdSystem {
     pub(super) fn render_on_gpu(
         &mut self,
         settings: &RenderSettings,
-        shared: Option<&RendererMemory>,
+        shared: RendererMemory,
     ) -> Result<Option<(RenderParticles, Vec<f32>)>, Halt> {
         self.backend.render(&self.integrator, &self.step_state, settings, shared).transpose()
     }

@@ -7,8 +7,9 @@ use crate::base::units::QuantityKind;
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::sph::model::{ScriptedTool, ToolAction, ToolSettings};
 
-const ACTIONS: [(&str, ToolAction); 4] = [
+const ACTIONS: [(&str, ToolAction); 5] = [
     ("grab", ToolAction::Grab),
+    ("pull", ToolAction::Pull),
     ("push", ToolAction::Push),
     ("stir", ToolAction::Stir),
     ("pour", ToolAction::Pour),
@@ -49,7 +50,7 @@ pub(super) fn read_tool(entry: &Entry, context: FluidContext) -> Option<Scripted
     let section =
         entry.section(&["action", "position", "path", "radius", "speed", "dye", "start", "stop"])?;
     let action = section
-        .require("action", "use \"grab\", \"push\", \"stir\" or \"pour\"")
+        .require("action", "use \"grab\", \"pull\", \"push\", \"stir\" or \"pour\"")
         .and_then(|action| action.choice(&ACTIONS));
     let point = |point: &Entry| point.vector(QuantityKind::LENGTH);
     let path: Option<Vec<DVec3>> = match section.at_most_one_of(&["position", "path"]) {
@@ -80,6 +81,7 @@ pub(super) fn read_tool(entry: &Entry, context: FluidContext) -> Option<Scripted
     let during = read_active_interval(&section);
     match action? {
         ToolAction::Grab => section.forbid(&["speed", "dye"], "for a grab"),
+        ToolAction::Pull => section.forbid(&["speed", "dye"], "for a pull"),
         ToolAction::Pour => {}
         _ => section.forbid(&["dye"], "unless the tool pours"),
     }

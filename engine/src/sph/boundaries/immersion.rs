@@ -19,6 +19,7 @@ use crate::sph::model::{Mobility, SphModel};
 /// The wetted share of a body's surface from which it starts to count as submerged, and at which it does so
 /// fully. Disorder alone leaves a few percent dry.
 const WETTED_SHARES: [f64; 2] = [0.8, 0.9];
+const LEAST_DRY_SHARE: f64 = 0.05;
 /// The share of the wetted surface that must be near the free surface for a body to count as floating.
 const NEAR_SURFACE_SHARE: f64 = 0.1;
 /// The share of a body's wetted surface that is in open water, from which it starts to count as open, and at which it
@@ -26,6 +27,15 @@ const NEAR_SURFACE_SHARE: f64 = 0.1;
 const OPEN_SHARES: [f64; 2] = [0.3, 0.6];
 /// The fraction by which the seepage pressure moves towards that of the open water in each step.
 const SEEPAGE_RELAXATION: f64 = 0.1;
+
+/// A body's place in a heap: see [`super::heaps`].
+#[derive(Clone, Copy)]
+pub(crate) struct HeapMember {
+    /// The lowest index of the heap's bodies.
+    pub heap: usize,
+    /// Whether its seepage pressure is positive on all of the body.
+    pub is_deep: bool,
+}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Immersion {
@@ -44,6 +54,10 @@ pub(crate) struct Immersion {
     pub openness: f64,
     /// A body with no `openness` gets this from [`super::seepage`]. `None` if no water reaches the body.
     pub seepage_pressure: Option<f64>,
+    pub holds_water_back: bool,
+    pub heap: Option<HeapMember>,
+    /// The body's share of its heap's shortfall.
+    pub heap_force: DVec3,
 }
 
 fn ramp(x: f64, [from, to]: [f64; 2]) -> f64 {
@@ -86,6 +100,7 @@ impl Immersion {
     /// Takes in the sums of the last force computation, for the next.
     pub(crate) fn update(&mut self, load: &FixedLoad, bulk_modulus: f64) {
         self.wetted = load.wetted as f64 / f64::from(SphReductions::MEAN_SCALE);
+        self.holds_water_back = load.holding_back > 0;
         if load.wetted <= 0 {
             self.submergence = 0.0;
             self.openness = 0.0;
@@ -110,6 +125,11 @@ impl Immersion {
         self.seepage_pressure.unwrap_or(-model.fluid.density * model.hydrostatic_gravity().length() * radius)
     }
 
+    /// In the units of `whole_surface`. It is never zero.
+    pub(crate) fn dry_surface(&self) -> f64 {
+        (self.whole_surface - self.wetted).max(LEAST_DRY_SHARE * self.whole_surface)
+    }
+
     /// The volume that thickening added, per unit of the wetted sum. No more than all of it can be wet.
     pub(crate) fn added_volume_per_wetted(&self, model: &SphModel) -> f64 {
         self.added_volume / model.unit_volume() / self.whole_surface.max(self.wetted)
@@ -129,6 +149,6 @@ impl Immersion {
 
     /// The part of the buoyancy that the back end left out.
     pub(crate) fn buoyancy(&self, model: &SphModel, effective_gravity: DVec3) -> DVec3 {
-        effective_gravity * (-self.submergence * model.fluid.density * self.volume)
+        effective_gravity * (-self.submergence * model.fluid.density * self.volume) + self.heap_force
     }
 }

@@ -6,6 +6,7 @@
 //! many small objects (`points.rs`).
 
 pub(super) mod free_bodies;
+mod heaps;
 pub(super) mod immersion;
 pub(super) mod inlets;
 pub(super) mod junctions;

@@ -89,6 +89,11 @@ impl ObjectSet<'_> {
         self.grid.list_at(self.lists, point.into()).iter().map(|&index| index as usize)
     }
 
+    /// A solid's outward normal at `arm` from its center, in the world. `step` is that of the finite differences.
+    pub(crate) fn normal_at(&self, solid: &SphObject, arm: Vec3A, step: f32) -> Vec3A {
+        to_world(solid, outward_normal(&solid.shape, self.distances, to_local(solid, arm), step))
+    }
+
     /// The solids other than `own` that are within `range` of a point.
     pub(crate) fn solids_within(
         &self,

@@ -7,7 +7,7 @@ use glam::{DMat3, DVec3, Vec3};
 use meniscus_kernels::layout::fluid::{SIDES, SdfShape, SphObject, WALL_SUMS};
 
 use super::free_bodies::{BodyCells, overlap_error};
-use super::immersion::Immersion;
+use super::immersion::{HeapMember, Immersion};
 use super::points;
 use crate::api::frame::SolidSurface;
 use crate::base::diagnostic::Diagnostic;
@@ -244,6 +244,12 @@ impl Solids {
                 let immersion = &self.immersions[index];
                 object.seepage_pressure =
                     immersion.seepage_pressure_or_dry(model, state.bounding_radius) as f32;
+                object.flags |= match immersion.heap {
+                    Some(HeapMember { is_deep: true, .. }) => SphObject::IN_HEAP | SphObject::DEEP,
+                    Some(_) => SphObject::IN_HEAP,
+                    None => 0,
+                };
+                object.flags |= if immersion.holds_water_back { SphObject::HOLDS_WATER_BACK } else { 0 };
                 object.openness = immersion.openness as f32;
                 object.submergence = immersion.submergence as f32;
                 object.ambient_pressure = immersion.ambient_pressure as f32;

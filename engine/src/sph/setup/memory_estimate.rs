@@ -26,6 +26,7 @@ pub(crate) fn estimate_memory(model: &SphModel) -> Result<MemoryEstimate, Vec<Di
             cpu_bytes: bytes,
             gpu_host_bytes: bytes,
             gpu_bytes: 0.0,
+            wgpu_buffer_bytes: Ok(0.0),
             largest_key: key,
         });
     }
@@ -48,8 +49,8 @@ pub(crate) fn estimate_memory(model: &SphModel) -> Result<MemoryEstimate, Vec<Di
         )
     });
     let all = particles + sides + surface_layers.sum::<f64>() + 2.0 * model.load_count() as f64;
-    let lists =
-        2.5 * domain.ball_volume(2.0 * fluid.smoothing_ratio * (1.0 + fluid.preset.skin(true))) * particles;
+    let neighbors = domain.ball_volume(2.0 * fluid.smoothing_ratio * (1.0 + fluid.preset.skin(true)));
+    let lists = 2.5 * neighbors * particles;
     let grids = 4.0 * model.distances.len() as f64;
     let estimate = MemoryEstimate {
         particles,
@@ -57,6 +58,7 @@ pub(crate) fn estimate_memory(model: &SphModel) -> Result<MemoryEstimate, Vec<Di
         cpu_bytes: 330.0 * all + lists + 2.0 * grids,
         gpu_host_bytes: 200.0 * all + grids,
         gpu_bytes: 150e6 + 145.0 * all + lists + grids,
+        wgpu_buffer_bytes: Ok((4.0 * neighbors).max(176.0) * all),
         largest_key: key.clone(),
     };
     if filled + sides + solids().map(|cells| cells.len() as f64).sum::<f64>() > MAX_CELLS

@@ -129,7 +129,10 @@ pub(crate) fn make_particles(
             RenderParticle {
                 position: position.into(),
                 value,
-                tag: volume.map_or(frame.species[index] % TAG_SPECIES, f32::to_bits),
+                tag: volume.map_or(frame.species[index] % TAG_SPECIES, |volume| {
+                    RenderParticle::fluid_tag(volume, speed)
+                }),
+                id: frame.ids[index],
             },
         )
     };

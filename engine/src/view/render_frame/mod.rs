@@ -2,7 +2,7 @@
 //!
 //! A frame holds one *render particle* (a position, a value to color by, and a tag) for each particle that is
 //! drawn, and the poses of the box, the solids and the tools. It is made where the particles are: by
-//! `host.rs` on the CPU, or by `kernels/cuda/common/render.cu` on a GPU. If there are more particles than the
+//! `host.rs` on the CPU, or by `common/render` among the kernels of a GPU. If there are more particles than the
 //! renderer can hold, a fixed pseudo-random subset is drawn, which is called *thinning*.
 //!
 //! The solvers use this module; the rest of `view` uses the solvers.
@@ -19,7 +19,7 @@ use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles}
 
 use self::atom_styles::AtomStyles;
 pub use self::solids::{RenderMesh, RenderSolid, SolidRole};
-use crate::device::gpu::RendererMemory;
+use crate::device::renderer_memory::RendererMemory;
 
 /// The values of a scene's `view.color`.
 pub const COLOR_BY_NAMES: [(&str, ColorBy); 11] = [
@@ -102,14 +102,14 @@ pub struct RenderRequest<'a> {
     pub atom_styles: Option<&'a AtomStyles>,
     /// A system with more particles is thinned to fit.
     pub max_particles: usize,
-    /// GPU memory shared with the renderer. If given, a GPU writes the particles there and not to the host.
-    pub shared: Option<&'a RendererMemory>,
+    /// If this suits the GPU that has the particles, they stay there and are not copied to the host.
+    pub shared: RendererMemory<'a>,
 }
 
 impl RenderRequest<'_> {
     pub fn new(style: impl Into<FrameStyle>, max_particles: usize) -> Self {
         let FrameStyle { color_by, look } = style.into();
-        Self { color_by, look, atom_styles: None, max_particles, shared: None }
+        Self { color_by, look, atom_styles: None, max_particles, shared: RendererMemory::default() }
     }
 }
 

@@ -37,17 +37,19 @@ struct Uniforms {
     tools: array<vec4f, 8>,
     color_map: array<vec4f, 64>,
     species: array<vec4f, 64>,
-    cloth_gap: vec4f,
+    cloth_gap: f32, time: f32, sphere_count: u32,
 }
 
-struct RenderParticle { x: f32, y: f32, z: f32, value: f32, tag: u32 }
+struct RenderParticle { x: f32, y: f32, z: f32, value: f32, tag: u32, id: u32 }
+// The steps in 1 m/s of the speed in the last byte of a fluid particle's tag.
+const SPEED_STEPS = 32.0;
 
 @group(0) @binding(0) var<uniform> u: Uniforms;
 @group(0) @binding(1) var<storage, read> particles: array<RenderParticle>;
-// Two fixed-point words for each cell: fluid volume, and fluid volume times dye.
+// Three fixed-point words for each cell: fluid volume, that times dye, and that times foam.
+const SUMS_PER_CELL = 3u;
 @group(0) @binding(2) var<storage, read_write> sums: array<atomic<u32>>;
-// x: the fluid's volume fraction. y: fraction times dye. z: the fraction with y's blur, to normalize it.
-// w: the fraction with a wide blur.
+// x: the fluid's volume fraction. y: fraction times dye. z: fraction times foam. w: the fraction with a wide blur.
 @group(0) @binding(3) var volume: texture_3d<f32>;
 @group(0) @binding(4) var next_volume: texture_storage_3d<rgba16float, write>;
 @group(0) @binding(5) var linear: sampler;
@@ -66,6 +68,8 @@ struct RenderParticle { x: f32, y: f32, z: f32, value: f32, tag: u32 }
 @group(0) @binding(14) var<storage, read> tree: array<TreeNode>;
 // The picture before it is antialiased.
 @group(0) @binding(15) var rough: texture_2d<f32>;
+// By particle id: when its foam was, or would have been, at its fullest.
+@group(0) @binding(16) var<storage, read_write> foam_times: array<f32>;
 
 const FAR = 1e30;
 // The volume fraction of the free surface. A little under a half, so that a sheet one particle thick shows.
@@ -133,5 +137,9 @@ fn water_at(point: vec3f) -> vec4f {
 }
 
 fn dye_of(water: vec4f) -> f32 {
-    return saturate(water.y / max(water.z, 0.02));
+    return saturate(water.y / max(water.x, 0.02));
+}
+
+fn foam_in(water: vec4f) -> f32 {
+    return saturate(water.z / max(water.x, 0.1));
 }

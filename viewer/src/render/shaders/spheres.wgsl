@@ -11,6 +11,32 @@ fn radius_of(particle: RenderParticle) -> f32 {
     return u.thinning_scale * u.species[particle.tag % 64].w * select(1.0, u.ball_scale, (particle.tag & 64) != 0);
 }
 
+// Foaming spray breaks up into this many droplets.
+const DROPLETS = 4u;
+// The widely blurred volume fraction below which water sheds droplets.
+const THIN_WATER = 0.38;
+
+// What is drawn as sphere `number`: a particle, or for water one of its droplets. The first droplet shrinks as the
+// others grow and fly apart. `size` is relative to `radius_of`.
+struct Sphere { particle: RenderParticle, size: f32 }
+
+fn sphere_of(number: u32) -> Sphere {
+    if u.is_water == 0 {
+        return Sphere(particles[number], 1.0);
+    }
+    var particle = particles[number / DROPLETS];
+    let speed = smoothstep(FOAMING_SPEEDS.x, FOAMING_SPEEDS.y, f32(particle.tag & 255) / SPEED_STEPS);
+    if number % DROPLETS == 0 {
+        return Sphere(particle, 1.0 - 0.45 * speed);
+    }
+    let random = hash(vec3f(f32(particle.id % 65536), f32(particle.id / 65536), f32(number % DROPLETS)));
+    let offset = (2.0 * random - 1.0) * (1.6 * u.spacing * u.thinning_scale * speed);
+    particle.x += offset.x;
+    particle.y += offset.y;
+    particle.z += offset.z * f32(1 - u.is_2d);
+    return Sphere(particle, speed * (0.15 + 0.3 * fract(64.0 * random.x)));
+}
+
 // A stick is half a bond, starting at its atom, or a piece of a ribbon. The engine's
 // `view/render_frame/molecules.rs` encodes the tags.
 fn is_stick(particle: RenderParticle) -> bool {
@@ -53,20 +79,29 @@ fn sphere_distance(ray: Ray, center: vec3f, radius: f32) -> f32 {
 // higher index wins.
 fn splat(thread: u32, stores_index: bool) {
     let index = thread / u.threads_per_sphere;
-    if index >= u.particle_count {
+    if index >= u.sphere_count {
         return;
     }
-    let stick = stick_of(particles[index]);
-    let center = position_of(particles[index]) + stick / 2.0;
+    let sphere = sphere_of(index);
+    if sphere.size < 0.05 {
+        return;
+    }
+    let stick = stick_of(sphere.particle);
+    let center = position_of(sphere.particle) + stick / 2.0;
     let seen = project(center);
-    if dot(vec4f(position_of(particles[index]), 1.0), u.slice) > 0.0 || seen.z < 2.0 * radius_of(particles[index]) + 8.0 * length(stick) {
+    let own_radius = sphere.size * radius_of(sphere.particle);
+    if dot(vec4f(position_of(sphere.particle), 1.0), u.slice) > 0.0 || seen.z < 2.0 * own_radius + 8.0 * length(stick) {
         return;
     }
-    if u.is_water == 1 && water_at(to_box_frame(center)).x > SURFACE {
-        return;
+    // A particle is drawn where the surface does not reach. Its other droplets also fly around thin sheets and jets.
+    if u.is_water == 1 {
+        let water = water_at(to_box_frame(position_of(particles[index / DROPLETS])));
+        if water.x > SURFACE && (index % DROPLETS == 0 || water.w > THIN_WATER) {
+            return;
+        }
     }
     // The lower limit keeps a sphere from falling between pixels; the upper one bounds a thread's work.
-    let radius = clamp(radius_of(particles[index]), 0.72 * pixel_at(seen.z), 80.0 * sqrt(f32(u.threads_per_sphere)) * pixel_at(seen.z));
+    let radius = clamp(own_radius, 0.72 * pixel_at(seen.z), 80.0 * sqrt(f32(u.threads_per_sphere)) * pixel_at(seen.z));
     let pixel_radius = (radius + length(stick) / 2.0) / pixel_at(seen.z) * select(1.05 * distance(center, u.eye) / seen.z, 1.0, u.is_2d == 1);
     let low = vec2i(ceil(max(seen.xy - pixel_radius - 0.5, vec2f(0.0))));
     let high = vec2i(floor(min(seen.xy + pixel_radius - 0.5, u.size - 1.0)));
@@ -107,5 +142,5 @@ fn sphere_depth_at(pixel: vec2f) -> f32 {
 }
 
 fn sphere_at(pixel: vec2f) -> RenderParticle {
-    return particles[atomicLoad(&nearest[sphere_slot(pixel) + 1])];
+    return sphere_of(atomicLoad(&nearest[sphere_slot(pixel) + 1])).particle;
 }

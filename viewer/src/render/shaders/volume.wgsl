@@ -14,13 +14,8 @@ fn cell_index(cell: vec3u) -> u32 {
     return (cell.z * u.grid.y + cell.y) * u.grid.x + cell.x;
 }
 
-@compute @workgroup_size(64)
-fn spread(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let index = thread_index(id, groups);
-    if index >= u.particle_count {
-        return;
-    }
-    let particle = particles[index];
+// Adds a particle's volume, times each of the `shares`, to the sums of the cells around it.
+fn add_to_cells(particle: RenderParticle, shares: vec3f) {
     let at = (to_box_frame(position_of(particle)) - u.grid_origin) / u.cell - 0.5;
     let f = fract(at);
     var first = vec3i(floor(at)) - 1;
@@ -31,21 +26,30 @@ fn spread(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) gro
         first.z = 0;
         zs = vec4f(1.0, 0.0, 0.0, 0.0);
     }
-    let amount = bitcast<f32>(particle.tag) * u.weight * UNIT;
-    let dye = saturate((particle.value - u.range.x) / (u.range.y - u.range.x));
+    let amount = bitcast<f32>(particle.tag & ~255u) * u.weight * UNIT;
     for (var z = 0; z < 4; z++) {
         for (var y = 0; y < 4; y++) {
             for (var x = 0; x < 4; x++) {
                 let cell = vec3u(first + vec3i(x, y, z));
                 let part = amount * xs[x] * ys[y] * zs[z];
                 if all(cell < u.grid) && part >= 1.0 {
-                    atomicAdd(&sums[2 * cell_index(cell)], u32(part + 0.5));
-                    if dye > 0.0 {
-                        atomicAdd(&sums[2 * cell_index(cell) + 1], u32(part * dye + 0.5));
+                    for (var k = 0u; k < SUMS_PER_CELL; k++) {
+                        if shares[k] > 0.0 {
+                            atomicAdd(&sums[SUMS_PER_CELL * cell_index(cell) + k], u32(part * shares[k] + 0.5));
+                        }
                     }
                 }
             }
         }
+    }
+}
+
+@compute @workgroup_size(64)
+fn spread(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    let index = thread_index(id, groups);
+    if index < u.particle_count {
+        let dye = saturate((particles[index].value - u.range.x) / (u.range.y - u.range.x));
+        add_to_cells(particles[index], vec3f(1.0, dye, 0.0));
     }
 }
 
@@ -68,8 +72,9 @@ fn blur_x(@builtin(global_invocation_id) id: vec3u) {
         let cell = vec3u(vec3i(id) + vec3i(k, 0, 0));
         weights += gaussian(k);
         if cell.x < u.grid.x {
-            let both = vec2f(f32(atomicLoad(&sums[2 * cell_index(cell)])), f32(atomicLoad(&sums[2 * cell_index(cell) + 1])));
-            sum += gaussian(k) * both.xyxx;
+            let first = SUMS_PER_CELL * cell_index(cell);
+            let own = vec3u(atomicLoad(&sums[first]), atomicLoad(&sums[first + 1]), atomicLoad(&sums[first + 2]));
+            sum += gaussian(k) * vec4f(own.xyzx);
         }
     }
     textureStore(next_volume, id, sum / weights / UNIT);
@@ -116,10 +121,10 @@ fn blur_z(@builtin(global_invocation_id) id: vec3u) {
         let in_world = u.box_position + rotate(u.box_rotation, point);
         let reach = 4.0 * u.cell * (u.blur.w + 0.5);
         var open = fraction_within(nearest_solid(in_world, reach, RIGID_ROLES).t);
-        if u.cloth_gap.x > 0.0 {
+        if u.cloth_gap > 0.0 {
             // Fluid lies on either side of a cloth's layer.
             let gap = max(nearest_solid(in_world, reach, 1u << CLOTH).t, 0.0);
-            open *= fraction_within(gap - u.cloth_gap.x) + fraction_within(-gap - u.cloth_gap.x);
+            open *= fraction_within(gap - u.cloth_gap) + fraction_within(-gap - u.cloth_gap);
         }
         for (var axis = 0u; axis < 3 - u.is_2d; axis++) {
             open *= fraction_within(point[axis] - u.low[axis]) * fraction_within(u.high[axis] - point[axis]);

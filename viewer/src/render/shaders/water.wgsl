@@ -23,6 +23,11 @@ fn grout(point: vec2f, edge: f32, blur: f32) -> f32 {
     return mix(max(lines.x, lines.y), 4.0 * width, saturate(2.0 * soft - 0.3));
 }
 
+// Foam scatters light far into itself, so its shaded side is bright too.
+fn lit_foam(normal: vec3f) -> vec3f {
+    return vec3f(1.12, 1.25, 1.3) * (SUNSHINE * saturate(0.5 + 0.5 * dot(normal, SUN)) + SKYSHINE * (0.8 + 0.3 * normal.z));
+}
+
 // Shades a hit on anything but water. `path` is the distance that the ray traveled before its last origin.
 fn shade_dry(ray: Ray, hit: Hit, path: f32) -> vec3f {
     if hit.kind == SKY {
@@ -73,6 +78,11 @@ fn shade_water(@builtin(global_invocation_id) id: vec3u) {
         var dry = hit;
         var fraction = 1.0;
         if hit.kind == WATER {
+            if !is_inside {
+                let cover = foam_cover(to_box_frame(along(ray, hit.t)), pixel_at(path + hit.t));
+                light += transmittance * cover * lit_foam(hit.normal);
+                transmittance *= 1.0 - cover;
+            }
             let crossing = cross_surface(ray, hit, is_inside);
             seen = Ray(along(ray, hit.t), crossing.mirrored);
             fraction = select(crossing.reflectance, 0.0, is_inside);
@@ -104,6 +114,7 @@ fn shade_water(@builtin(global_invocation_id) id: vec3u) {
         let drop_color = mix(vec3f(0.42, 0.74, 0.92), vec3f(0.9, 0.3, 0.55), saturate((drop.value - u.range.x) / (u.range.y - u.range.x)));
         let inner = mix(light, drop_color, 0.65) * (0.85 - 0.4 * normal.z);
         light = mix(inner, sky(reflect(first_ray.direction, normal)), 0.06 + 0.5 * rim);
+        light = mix(light, lit_foam(normal), 0.8 * foam_of(drop));
         first = spray;
     }
     let vignette = 1.0 - 0.3 * smoothstep(0.25, 0.85, length(pixel / u.size - 0.5));

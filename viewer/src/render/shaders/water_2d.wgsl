@@ -39,7 +39,8 @@ fn shade_2d(@builtin(global_invocation_id) id: vec3u) {
     }
     let shallows = vec3f(0.05, 0.50, 0.72) * exp(-3.5 * cover) * (1.0 - dye_of(water));
     let rim = vec3f(0.45, 0.75, 0.85) * saturate(1.0 - depth / (2.0 * u.line_width));
-    light = mix(light, dyed(dye_of(water)) + shallows + rim, saturate(depth + 0.5) * inside);
+    let foam = foam_cover(vec3f(local.xy, 0.0), pixel_at(0.0));
+    light = mix(light, mix(dyed(dye_of(water)) + shallows + rim, vec3f(0.85, 0.93, 1.0), 0.8 * foam), saturate(depth + 0.5) * inside);
     if sphere_depth_at(pixel) < FAR {
         light = dyed((sphere_at(pixel).value - u.range.x) / (u.range.y - u.range.x)) + vec3f(0.2, 0.5, 0.6);
     }

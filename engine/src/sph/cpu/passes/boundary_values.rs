@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use glam::Vec3A;
 use meniscus_kernels::layout::REMOVED;
 use meniscus_kernels::layout::fluid::kind::is_fluid;
-use meniscus_kernels::layout::fluid::{SphObject, SphParams, SphReductions, WALL_SUMS, kind};
+use meniscus_kernels::layout::fluid::{SdfShape, SphObject, SphParams, SphReductions, WALL_SUMS, kind};
 
 use super::inputs::{NARROW, PassInputs, accumulate, surface_weight, volumes, wendland};
 use crate::neighbor::SphCluster;
@@ -33,6 +33,9 @@ const KARMAN: f32 = 0.41;
 const CONTACT_LINE_DRAG: f32 = 0.5;
 /// A boundary particle has fluid on both sides if the fluid's centroid is nearer than this, in support radii.
 const TWO_SIDED_OFFSET: f32 = 0.15;
+/// Two surfaces form a wedge if the cosine between their normals is below this. A square corner is none.
+/// A sphere always forms one, which the normals can miss if it is small.
+const WEDGE_COSINE: f32 = -0.15;
 /// The fluid must also fill this much of its kernel: more than in a thick wall, and less than at a tip.
 const TWO_SIDED_SHARE: std::ops::Range<f32> = 0.33..0.6;
 
@@ -62,6 +65,24 @@ fn wall_drag(params: &SphParams, roughness: f32, speed: f32, surface: f32) -> f3
 /// between it and the fluid. The record's word keeps the volume and the boundary bit, and is negative for
 /// free slip. Fluid records are copied.
 pub(in crate::sph::cpu) struct BoundaryValues<'a>(pub &'a PassInputs<'a>);
+
+impl BoundaryValues<'_> {
+    /// Whether the fluid at `arm` from a free body's center is in a wedge between that and another solid.
+    fn is_in_wedge(&self, solid: usize, arm: Vec3A) -> bool {
+        let PassInputs { params, objects, .. } = self.0;
+        let body = &objects.obstacles[solid];
+        let around = body.seepage_pressure + params.density * arm.dot(params.effective_gravity.into());
+        // A body under suction, such as a piston, must hold on to the fluid at its rim too. Packing needs shifting.
+        if around <= -params.head || params.advection == 0.0 {
+            return false;
+        }
+        let normal = |solid, arm| objects.normal_at(solid, arm, params.clearance);
+        objects.solids_within(params.support_radius, Vec3A::from(body.center) + arm, solid).any(|gap| {
+            [body, gap.solid].iter().any(|solid| solid.shape.kind == SdfShape::SPHERE)
+                || normal(body, arm).dot(normal(gap.solid, gap.arm)) < WEDGE_COSINE
+        })
+    }
+}
 
 impl SphPass<9> for BoundaryValues<'_> {
     type First = ParticleRecord;
@@ -143,13 +164,7 @@ impl SphPass<9> for BoundaryValues<'_> {
         }
         let is_narrow = params.head > 0.0
             && if object.flags & SphObject::FREE_BODY != 0 {
-                let to_fluid = self.0.owner_and_arm(index).1 - offset;
-                let fluid = Vec3A::from(object.center) + to_fluid;
-                let around =
-                    object.seepage_pressure + params.density * to_fluid.dot(params.effective_gravity.into());
-                // A body under suction, such as a piston, must hold on to the fluid at its rim too.
-                around > -params.head
-                    && self.0.objects.solids_within(params.support_radius, fluid, solid).next().is_some()
+                self.is_in_wedge(solid, self.0.owner_and_arm(index).1 - offset)
             } else {
                 params.has_thin_solids == 1
                     && offset.length() < TWO_SIDED_OFFSET * params.support_radius

@@ -10,7 +10,7 @@ use meniscus_kernels::layout::fluid::{FixedLoad, Junction, SIDES, SdfShape, SphO
 
 use super::inputs::{accumulate, surface_weight};
 use super::momentum::MomentumTerms;
-use crate::bodies::shape::{outward_normal, signed_distance};
+use crate::bodies::shape::signed_distance;
 use crate::neighbor::SphCluster;
 use crate::sph::boundaries::objects::{to_local, to_world};
 use crate::sph::cpu::pair_loop::{Lanes, ParticleRecord, SphPair, SphPass, ThreadReductions, add_scaled};
@@ -36,12 +36,28 @@ mod sum {
 
 /// A particle's fluid is in the gap to a solid if the cosine between the directions to the two is above this.
 const FACING: f32 = 0.3;
+/// A particle starts to count as in the air when this share of it is dry and no solid explains that, and does so
+/// fully at twice the share. Less comes from disorder and compression.
+const IN_AIR_SHARE: f32 = 0.2;
 
 const SUMS: usize = 20;
 type Sums = [f32; SUMS];
 
 fn vector(sums: &Sums, start: usize) -> Vec3A {
     Vec3A::from_slice(&sums[start..])
+}
+
+/// What the water in a body's contacts does to one of its particles.
+struct Seepage {
+    force: Vec3A,
+    /// What `force` lacks because the pressure is withheld inside a heap.
+    withheld: Vec3A,
+    /// What the seepage pressure would add on a face that is dry because it is in the air.
+    in_air: Vec3A,
+    /// Whether the particle is in open water itself.
+    is_open: bool,
+    /// Whether it is in the air, clear of other solids, and below the level of the water around its body.
+    holds_water_back: bool,
 }
 
 pub(in crate::sph::cpu) struct SolidLoads<'a>(pub MomentumTerms<'a>);
@@ -71,9 +87,8 @@ impl SolidLoads<'_> {
 
     /// No particle fits in the gap between a body and a solid that it touches, but real water would seep in;
     /// without its pressure the body would stick. So the dry part of a face that looks at a nearby solid is
-    /// given the pressure of the open water around the body. Returns that force, and whether the particle is in
-    /// open water itself.
-    fn seepage_force(&self, index: usize, wetted: Vec3A) -> (Vec3A, bool) {
+    /// given the pressure of the open water around the body.
+    fn seepage(&self, index: usize, wetted: Vec3A) -> Seepage {
         let inputs = self.0.inputs;
         let params = inputs.params;
         let objects = &inputs.objects;
@@ -82,22 +97,24 @@ impl SolidLoads<'_> {
         let pressure_at = |body: &SphObject, arm: Vec3A| {
             (body.seepage_pressure + self.hydrostatic_pressure(arm)).max(lowest)
         };
-        let mut dry = to_world(body, inputs.boundary_site(index).wetted_gradient.into()) - wetted;
+        let whole = to_world(body, inputs.boundary_site(index).wetted_gradient.into());
+        let mut dry = whole - wetted;
         let mut force = Vec3A::ZERO;
+        let mut withheld = Vec3A::ZERO;
         let mut is_open = true;
         let mut is_near = false;
         let position = Vec3A::from(body.center) + arm;
         for gap in objects.solids_within(params.support_radius, position, inputs.owner(index)) {
             let other = gap.solid;
-            let local = to_local(other, gap.arm);
-            let normal =
-                to_world(other, outward_normal(&other.shape, objects.distances, local, params.clearance));
+            let normal = objects.normal_at(other, gap.arm, params.clearance);
             let mut pressure = pressure_at(body, arm - normal * gap.width);
             if other.flags & SphObject::FREE_BODY != 0 {
                 pressure = pressure.min(pressure_at(other, gap.arm - normal * gap.width));
                 if (other.flags ^ body.flags) & SphObject::BUOYANT == 0 {
                     // Suction would stir a heap up, as in the top half of a full box.
-                    pressure = pressure.max(0.0) * body.openness.min(other.openness);
+                    let acting = pressure.max(0.0) * body.openness.min(other.openness);
+                    withheld += normal * (dry.dot(normal) * (pressure - acting));
+                    pressure = acting;
                 }
             }
             force += normal * (dry.dot(normal) * pressure);
@@ -105,12 +122,19 @@ impl SolidLoads<'_> {
             is_open &= wetted.dot(normal) < FACING * wetted.length();
             is_near = true;
         }
-        // At the rim of a contact, the other solid also hides water that would press along the gap.
+        let on_rest = dry * (2.0 * pressure_at(body, arm));
+        let mut air =
+            (dry.dot(whole) / whole.length_squared().max(1e-20) / IN_AIR_SHARE - 1.0).clamp(0.0, 1.0);
+        let holds_water_back = !is_near && air == 1.0 && pressure_at(body, arm) > params.head;
+        force *= 2.0;
+        // At the rim of a contact, the other solid also hides water that would press along the gap. A void in a heap
+        // looks like air here, so a rim counts as dry only if the body has another face that is.
         if is_near {
-            force += dry * pressure_at(body, arm);
+            let water = (wetted.length() / (IN_AIR_SHARE * dry.length()).max(1e-20)).min(1.0);
+            air *= if body.flags & SphObject::HOLDS_WATER_BACK != 0 { 1.0 - water } else { 0.0 };
+            force += on_rest * (1.0 - air);
         }
-        // As far as the body is submerged, the ambient pressure acts on all of it anyway.
-        (force * (2.0 * (1.0 - body.submergence)), is_open)
+        Seepage { force, withheld: 2.0 * withheld, in_air: on_rest * air, is_open, holds_water_back }
     }
 
     /// What a free body's particle gets besides the reaction. The ambient hydrostatic pressure is taken out
@@ -124,17 +148,31 @@ impl SolidLoads<'_> {
         accumulate(&mut load.near_surface, sums[sum::SURFACE] * scale);
 
         let wetted = vector(sums, sum::WETTED);
-        let ambient = wetted * (2.0 * (body.ambient_pressure + hydrostatic)) - vector(sums, sum::HYDROSTATIC);
+        let in_still_water =
+            |at_center: f32| wetted * (2.0 * (at_center + hydrostatic)) - vector(sums, sum::HYDROSTATIC);
         let added_weight = Vec3A::from(params.effective_gravity)
-            * (body.added_volume * (1.0 - body.submergence) * sums[sum::WEIGHT])
+            * (body.added_volume * sums[sum::WEIGHT])
             * (params.density * params.support_radius / params.gradient_norm);
-        let (seepage, is_open) = self.seepage_force(index, wetted);
-        if is_open {
+        let seepage = self.seepage(index, wetted);
+        load.holding_back += i64::from(seepage.holds_water_back);
+        if seepage.is_open {
             let area = sums[sum::WEIGHT] * scale;
             accumulate(&mut load.open, area);
             accumulate(&mut load.open_pressure, area * (pressure - hydrostatic) / params.bulk_modulus);
         }
-        seepage - ambient * body.submergence + added_weight
+        // As far as the body is submerged, the ambient pressure acts on all of it anyway.
+        let unsubmerged = 1.0 - body.submergence;
+        if body.flags & SphObject::IN_HEAP != 0 {
+            let shortfall = match body.flags & SphObject::DEEP {
+                0 => seepage.withheld,
+                _ => -(in_still_water(body.seepage_pressure) + seepage.force + seepage.in_air + added_weight),
+            };
+            let force = self.0.acceleration(shortfall)
+                * (unsubmerged * volume(inputs.kind(index)) * params.load_scale);
+            (0..3).for_each(|axis| accumulate(&mut load.shortfall[axis], force[axis]));
+        }
+        (seepage.force + added_weight) * unsubmerged
+            - in_still_water(body.ambient_pressure) * body.submergence
     }
 
     /// Pressure acts only along the normal of a surface. But the particles under it continue behind the walls

@@ -24,7 +24,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-/// Molecular dynamics and SPH on NVIDIA GPUs and CPUs. With no command, opens an interactive pool of water.
+/// Molecular dynamics and SPH on GPUs and CPUs. With no command, opens an interactive pool of water.
 #[derive(Parser)]
 #[command(version)]
 struct Cli {

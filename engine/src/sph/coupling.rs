@@ -166,7 +166,7 @@ impl SphSystem {
         if !self.model.is_dry && self.clock.step.is_multiple_of(SEEPAGE_INTERVAL) {
             self.solids.spread_seepage_pressure(&self.model);
             if self.clock.step.is_multiple_of(HEAP_INTERVAL) {
-                self.solids.find_heaps(&self.model, self.constants.has_free_surface);
+                self.solids.find_heaps(&self.model, self.constants.has_free_surface, self.clock.dt);
             }
         }
     }

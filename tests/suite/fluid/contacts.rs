@@ -8,7 +8,7 @@ use super::{G, at, dry, record, tank, water};
 use crate::rig::{Rig, RowValues, TestDir, assert_near, mean};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 17] = named![
+pub const TESTS: [Test; 18] = named![
     friction_holds_a_box_on_a_slope,
     friction_stops_a_box_that_cannot_turn,
     a_wheel_has_its_own_inertia_about_each_axis,
@@ -26,6 +26,7 @@ pub const TESTS: [Test; 17] = named![
     sunken_blocks_weigh_the_same_at_any_depth,
     a_sunken_pack_of_cubes_has_its_buoyancy,
     a_pack_that_dams_the_water_takes_its_pressure,
+    a_light_pile_that_is_aground_has_its_buoyancy,
 ];
 
 const CUBE: &str =
@@ -201,10 +202,10 @@ fn discs_that_sink_come_to_rest(rig: &Rig) {
     let discs = "solid.0={ density = 2000, shape.sphere = { center = [0.05, 0.36], radius = 0.03 }, \
         copies = { count = [7, 2], step = [0.078, 0.08], jitter = 0.004 } }";
     let mut simulation = rig.start(&tank("[0.6, 0.8]", 0.02, &[&water(0.3, 2), discs]));
-    simulation.advance_to(6.0).unwrap();
-    let kinetic = mean(record(&mut simulation, 0.02, 8.0).iter().map(|row| row.get("kinetic")));
-    // Their fall releases 170 J/m, and the tank still sloshes a little.
-    assert_near("kinetic energy", kinetic, 0.0, 1.5);
+    // Their fall releases 170 J/m, and they can go on rolling into place for ten seconds.
+    simulation.advance_to(14.0).unwrap();
+    let kinetic = mean(record(&mut simulation, 0.02, 16.0).iter().map(|row| row.get("kinetic")));
+    assert_near("kinetic energy", kinetic, 0.0, 0.75);
 }
 
 /// They start on the floor with no gap between them, so the water wets neither the middle block nor that below it.
@@ -255,4 +256,12 @@ fn a_pack_that_dams_the_water_takes_its_pressure(rig: &Rig) {
     let scene = tank("[0.9, 0.7]", 0.0125, &[fill, blocks, "gauge.floor.contact='box'"]);
     let force = settled(&mut rig.start(&scene), "floor.x", 1.0);
     assert_near("friction on the floor", force / (1000.0 * G * 0.5 * 0.5 / 2.0), 1.0, 0.1);
+}
+
+fn a_light_pile_that_is_aground_has_its_buoyancy(rig: &Rig) {
+    let blocks = "solid.0={ density = 700, shape.box = { min = [0.15, 0], max = [0.25, 0.1] }, \
+        copies = { count = [3, 3], step = [0.1, 0.1] } }";
+    let scene = tank("[0.6, 0.5]", 0.0125, &[&water(0.15, 2), blocks, "gauge.floor.contact='box'"]);
+    let buoyancy = 700.0 * G * 0.3 * 0.3 + settled(&mut rig.start(&scene), "floor.y", 1.0);
+    assert_near("buoyancy", buoyancy / (1000.0 * G * 0.3 * 0.15), 1.0, 0.05);
 }

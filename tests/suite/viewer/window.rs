@@ -43,6 +43,8 @@ fn drag(rig: &Rig, moves: &[[i32; 2]]) -> (f64, Vec<Vec<f64>>) {
         &*water(0.25, 3),
         "fluid.preset=interactive",
         "gauge={ here.height = [0.3, 0.25], far.height = [1.5, 0.25], beside.height = [0.55, 0.08] }",
+        // A solid out of the way, since a ray is traced differently where there is one.
+        "solid=[{ shape.box = { min = [1.4, 0.3, 0.6], max = [1.5, 0.4, 0.7] } }]",
         "view={ target = [0.3, 0.25, 0.25], real_time = false }",
         "output.every=0.02",
     ];

@@ -68,7 +68,8 @@ impl Interface {
                 (true, _) => "Drag through the fluid.",
                 _ => "Press on the atoms and pull, or choose Heat and brush over them.",
             };
-            floating_panel(ui, "hint", area, Align2::CENTER_BOTTOM, true, |ui| {
+            // Under the toolbar, where a tank is empty.
+            floating_panel(ui, "hint", area.with_min_y(area.min.y + 46.0), Align2::CENTER_TOP, true, |ui| {
                 ui.label(RichText::new(hint).size(15.0).color(Color32::WHITE));
                 ui.weak("Right-drag orbits, scrolling zooms, and H lists the keys.");
             });

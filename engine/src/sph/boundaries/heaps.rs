@@ -15,6 +15,25 @@ use crate::sph::model::SphModel;
 
 /// The gap, in support radii, up to which two bodies are in one heap. They hide water from each other up to 1.
 const MAX_GAP: f64 = 1.25;
+/// A heap is aground if its contacts bear more than this share of its weight.
+const LEAST_SUPPORT: f64 = 0.1;
+
+#[derive(Clone, Copy, Default)]
+struct HeapTotals {
+    bodies: usize,
+    /// Whether its bodies are lighter than the fluid, and one reaches the free surface.
+    emerges: bool,
+    weight: f64,
+    /// The upward force of all that it rests on.
+    support: f64,
+}
+
+impl HeapTotals {
+    /// Such a heap lacks nothing, since it rests on nothing. Sharing out its noise would stir it up.
+    fn floats(&self) -> bool {
+        self.emerges && self.support < LEAST_SUPPORT * self.weight
+    }
+}
 
 /// The lowest index in the set of `index`. Each entry of `links` leads towards it.
 fn root(links: &mut [usize], mut index: usize) -> usize {
@@ -55,8 +74,8 @@ impl Solids {
     }
 
     /// Groups the free bodies that water reaches into heaps. The bodies of a heap all float or all sink.
-    /// A deep body that touches a wall or a solid is a heap by itself.
-    pub(crate) fn find_heaps(&mut self, model: &SphModel, has_free_surface: bool) {
+    /// A deep body that touches a wall or a solid is a heap by itself. `dt` is the last step's length.
+    pub(crate) fn find_heaps(&mut self, model: &SphModel, has_free_surface: bool, dt: f64) {
         let gap = MAX_GAP * model.fluid.support_radius();
         let bodies: Vec<_> = (0..self.states.len())
             .filter(|&index| self.states[index].body.is_some())
@@ -82,19 +101,20 @@ impl Solids {
             let least = weight * self.states[index].bounding_radius;
             self.immersions[index].seepage_pressure > Some(least)
         };
-        // A heap that floats lacks nothing, since it rests on nothing. Sharing out its noise would stir it up.
-        let mut sizes = vec![0; links.len()];
-        let mut floats = vec![false; links.len()];
+        let mut totals = vec![HeapTotals::default(); links.len()];
         for &index in &bodies {
-            let heap = root(&mut links, index);
-            sizes[heap] += 1;
-            floats[heap] |= is_buoyant(index) && !is_deep(index);
+            let Some(body) = &self.states[index].body else { continue };
+            let heap = &mut totals[root(&mut links, index)];
+            heap.bodies += 1;
+            heap.emerges |= is_buoyant(index) && !is_deep(index);
+            heap.weight += body.mass * model.hydrostatic_gravity().length();
+            heap.support += self.mechanics.contact_impulse(index).dot(model.up()) / dt;
         }
         let mut members = vec![None; links.len()];
         for &index in &bodies {
             let heap = root(&mut links, index);
             let is_in_contact = || is_deep(index) && self.mechanics.touching(index).next().is_some();
-            members[index] = (!floats[heap] && (sizes[heap] > 1 || is_in_contact()))
+            members[index] = (!totals[heap].floats() && (totals[heap].bodies > 1 || is_in_contact()))
                 .then(|| HeapMember { heap, is_deep: is_deep(index) });
         }
         self.immersions.iter_mut().zip(members).for_each(|(immersion, member)| immersion.heap = member);

@@ -121,11 +121,14 @@ fn shade_water(@builtin(global_invocation_id) id: vec3u) {
     finish(id.xy, mix(tone_map(light * vignette), vec3f(0.93, 0.97, 1.0), 0.5 * edge_cover(first_ray, first)), first);
 }
 
-@compute @workgroup_size(1)
-fn pick_water() {
+// Every thread traces the same ray. Mesa's software driver ends the march of a lone thread before it finds the surface.
+@compute @workgroup_size(8, 8)
+fn pick_water(@builtin(local_invocation_index) thread: u32) {
     let ray = ray_through(u.cursor);
     let hit = next_hit(ray, false);
     var on = select(ON_NOTHING, ON_SOLID, hit.kind == TILES);
     on = select(on, pick_code(hit.solid_index), hit.kind == SOLID);
-    picked = vec4f(along(ray, min(hit.t, 1e9)), select(on, ON_PARTICLES, hit.kind == WATER));
+    if thread == 0 {
+        picked = vec4f(along(ray, min(hit.t, 1e9)), select(on, ON_PARTICLES, hit.kind == WATER));
+    }
 }

@@ -47,7 +47,7 @@ fn try_steps(backend: Backend, help: &str) -> Result<(), Diagnostic> {
 
 /// The adapter of the wgpu back end, on which it runs a few steps.
 pub fn examine_wgpu(allows_software: bool) -> Result<Value, Diagnostic> {
-    let facts = WgpuDevice::open(&Options::default(), allows_software)?.describe();
+    let facts = WgpuDevice::open(None, allows_software)?.describe();
     try_steps(Backend::Wgpu, "update the GPU's driver").map(|()| facts)
 }
 

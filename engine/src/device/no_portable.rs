@@ -3,7 +3,6 @@
 use meniscus_kernels::layout::fluid::StaticGeometry;
 use meniscus_kernels::layout::{CellGrid, ForceField, ParticleColumns};
 
-use crate::api::options::Options;
 use crate::api::solver::Halt;
 use crate::base::diagnostic::Diagnostic;
 use crate::space::Occupancy;
@@ -12,7 +11,7 @@ use crate::space::Occupancy;
 pub enum WgpuDevice {}
 
 impl WgpuDevice {
-    pub(crate) fn open(_: &Options, _: bool) -> Result<Self, Diagnostic> {
+    pub(crate) fn open(_: Option<&Self>, _: bool) -> Result<Self, Diagnostic> {
         Err(Diagnostic::new(
             "this program was built without the engine's `wgpu` feature",
             "rebuild it with that feature",

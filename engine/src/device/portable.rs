@@ -5,7 +5,6 @@ use std::sync::Arc;
 use meniscus_kernels::portable::WgpuContext;
 use serde_json::{Value, json};
 
-use crate::api::options::Options;
 use crate::base::diagnostic::Diagnostic;
 
 #[derive(Clone, Debug)]
@@ -21,11 +20,11 @@ impl From<Arc<WgpuContext>> for WgpuDevice {
 }
 
 impl WgpuDevice {
-    /// The device that `options` bring, if it is a real GPU and still works; or else the fastest one.
-    pub(crate) fn open(options: &Options, allows_software: bool) -> Result<Self, Diagnostic> {
+    /// The `given` device, if it is a real GPU and still works; or else the fastest one.
+    pub(crate) fn open(given: Option<&Self>, allows_software: bool) -> Result<Self, Diagnostic> {
         let suits =
             |own: &&Self| own.context.first_error().is_none() && (allows_software || !own.is_software());
-        match options.wgpu_device.as_ref().filter(suits) {
+        match given.filter(suits) {
             Some(own) => Ok(own.clone()),
             None => WgpuContext::shared(allows_software)
                 .map(Self::from)

@@ -34,9 +34,13 @@ pub fn probe_gpu() -> Result<String, String> {
     CudaDevice::open(&Options::default()).map(|gpu| gpu.name().into())
 }
 
+fn open_wgpu(options: &Options, allows_software: bool) -> Result<WgpuDevice, Diagnostic> {
+    WgpuDevice::open(options.wgpu_device.as_ref(), allows_software)
+}
+
 /// The name of the adapter that the wgpu back end would use, and whether it is a software one; or why there is none.
 pub fn probe_wgpu(options: &Options) -> Result<(String, bool), String> {
-    let gpu = WgpuDevice::open(options, true).map_err(|diagnostic| diagnostic.message)?;
+    let gpu = open_wgpu(options, true).map_err(|diagnostic| diagnostic.message)?;
     Ok((gpu.name().into(), gpu.is_software()))
 }
 
@@ -91,7 +95,7 @@ fn if_it_can_run(gpu: WgpuDevice, estimate: &MemoryEstimate) -> Result<Device, D
 
 /// What `auto` takes on a machine where CUDA cannot be used, for the given cause.
 fn choose_without_cuda(options: &Options, estimate: &MemoryEstimate, cause: String) -> DeviceChoice {
-    let (device, reason) = match WgpuDevice::open(options, false).map(|gpu| if_it_can_run(gpu, estimate)) {
+    let (device, reason) = match open_wgpu(options, false).map(|gpu| if_it_can_run(gpu, estimate)) {
         Err(_) => (Device::Cpu, cause),
         Ok(Err(diagnostic)) => (Device::Cpu, diagnostic.message),
         Ok(_) if estimate.particles < MIN_WGPU_PARTICLES => (Device::Cpu, too_few_particles(estimate)),
@@ -119,7 +123,7 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
                 ),
             )),
         },
-        Backend::Wgpu => match WgpuDevice::open(options, true).and_then(|gpu| if_it_can_run(gpu, estimate)) {
+        Backend::Wgpu => match open_wgpu(options, true).and_then(|gpu| if_it_can_run(gpu, estimate)) {
             Ok(device) => Ok(DeviceChoice { device, reason: None }),
             Err(Diagnostic { message, help, .. }) => Err(Error::new(
                 ErrorKind::BackendUnavailable,

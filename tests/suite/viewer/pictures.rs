@@ -47,7 +47,7 @@ fn render(dir: &TestDir, rig: &Rig, arguments: &[&str]) -> Vec<u8> {
 }
 
 fn each_render_mode_matches_its_stored_picture(rig: &Rig) {
-    let modes: [(&str, &[&str], &[u8]); 4] = [
+    let simple: [(&str, &[&str], &[u8]); 3] = [
         ("water", &POOL, include_bytes!("../../data/pictures/water.png")),
         (
             "flat",
@@ -59,9 +59,10 @@ fn each_render_mode_matches_its_stored_picture(rig: &Rig) {
             &["droplet", "--at", "0", "--set", "view.slice.y=20"],
             include_bytes!("../../data/pictures/atoms.png"),
         ),
-        ("molecules", &["salt-dissolving", "--at", "0"], include_bytes!("../../data/pictures/molecules.png")),
     ];
-    for (name, arguments, expected) in modes {
+    let molecules: (&str, &[&str], &[u8]) =
+        ("molecules", &["salt-dissolving", "--at", "0"], include_bytes!("../../data/pictures/molecules.png"));
+    for (name, arguments, expected) in rig.runnable(simple, [molecules]) {
         let picture = render(&TestDir::new(), rig, arguments);
         if let Some(folder) = std::env::var_os("MENISCUS_PICTURES") {
             std::fs::write(std::path::Path::new(&folder).join(format!("{name}.png")), &picture).unwrap();

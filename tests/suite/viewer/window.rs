@@ -36,7 +36,7 @@ fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
 }
 
 /// Presses on a pond's surface, moves the mouse by each of the `moves` in pixels, and releases it. Returns the time of
-/// the press, and the gauges of the recording's replay.
+/// the press, and rows with the time and how far the drag has moved the surface at each gauge.
 fn drag(rig: &Rig, moves: &[[i32; 2]]) -> (f64, Vec<Vec<f64>>) {
     let dir = TestDir::new();
     let overrides = [
@@ -98,15 +98,21 @@ fn drag(rig: &Rig, moves: &[[i32; 2]]) -> (f64, Vec<Vec<f64>>) {
     assert!(["grab", "move_to", "release"].iter().all(|event| dir.read(&recording).contains(event)));
 
     dir.run(rig, &recording, "replay", &[]).expect_status(0);
-    (pressed, dir.table("replay/gauges.csv"))
+    let mut rows = dir.table("replay/gauges.csv");
+    // A pond this coarse settles by up to 4 mm when it is left alone.
+    let duration = format!("stage.0.duration={}", rows.last().unwrap()[0]);
+    dir.run(rig, "pond.toml", "alone", &[&duration]).expect_status(0);
+    let alone = dir.table("alone/gauges.csv");
+    rows.truncate(alone.len());
+    for (row, alone) in rows.iter_mut().zip(&alone) {
+        row.iter_mut().zip(alone).skip(1).for_each(|(height, level)| *height -= level);
+    }
+    (pressed, rows)
 }
 
 fn a_drag_along_the_surface_leaves_a_wake(rig: &Rig) {
-    let (pressed, rows) = drag(rig, &[[60, 8]; 3]);
-    let level = rows.iter().rfind(|row| row[0] <= pressed).unwrap();
-    let changes = |column: usize| {
-        rows.iter().filter(|row| row[0] > pressed).map(move |row| row[column] - level[column])
-    };
+    let (_, rows) = drag(rig, &[[60, 8]; 3]);
+    let changes = |column: usize| rows.iter().map(move |row| row[column]);
     // The gauge is beside the tool's path, which the wake passes as a crest and a trough.
     let [trough, crest] = [changes(3).fold(0.0, f64::min), changes(3).fold(0.0, f64::max)];
     assert!(trough < -0.005 && crest > 0.005, "the surface has moved from {trough} to {crest} m");
@@ -115,15 +121,8 @@ fn a_drag_along_the_surface_leaves_a_wake(rig: &Rig) {
 
 fn a_drag_lifts_the_surface_and_sends_a_wave(rig: &Rig) {
     let (pressed, rows) = drag(rig, &[[0, -25]; 2]);
-    let level = rows.iter().rfind(|row| row[0] <= pressed).unwrap();
-    let rose = rows
-        .iter()
-        .find(|row| row[0] > pressed && row[1] > level[1] + 0.03)
-        .expect("the surface rises under the cursor");
-    let arrived = rows
-        .iter()
-        .find(|row| row[0] > pressed && (row[2] - level[2]).abs() > 0.004)
-        .expect("a wave arrives");
+    let rose = rows.iter().find(|row| row[1] > 0.03).expect("the surface rises under the cursor");
+    let arrived = rows.iter().find(|row| row[2].abs() > 0.004).expect("a wave arrives");
     // No wave is faster than √(gH), at which 1.2 m take 0.77 s.
     assert!(
         arrived[0] > pressed + 0.5 && arrived[0] > rose[0],

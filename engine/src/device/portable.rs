@@ -20,7 +20,7 @@ impl From<Arc<WgpuContext>> for WgpuDevice {
 }
 
 impl WgpuDevice {
-    /// The `given` device, if it is a real GPU and still works; or else the fastest one.
+    /// The `given` device if it still works, or else the fastest one. A software adapter needs `allows_software`.
     pub(crate) fn open(given: Option<&Self>, allows_software: bool) -> Result<Self, Diagnostic> {
         let suits =
             |own: &&Self| own.context.first_error().is_none() && (allows_software || !own.is_software());

@@ -60,8 +60,8 @@ impl RenderKernel {
         buffers.dyes.upload_at(buffers.dyes_uploaded, &dyes[buffers.dyes_uploaded..])?;
         buffers.dyes_uploaded = dyes.len();
 
-        let room = shared.map_or(usize::MAX, |shared| shared.bytes() / size_of::<RenderParticle>());
-        let capacity = count.min(settings.max_particles as usize).min(room);
+        let capacity = count.min(settings.max_particles as usize);
+        let shared = shared.filter(|shared| shared.bytes() >= capacity * size_of::<RenderParticle>());
         if shared.is_none() && buffers.particles.len() < capacity {
             buffers.particles.resize(capacity + capacity / 8)?;
         }

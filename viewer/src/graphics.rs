@@ -9,9 +9,9 @@ use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
 use crate::interop::{self, InteropBuffer};
 
-/// The most particles drawn before thinning starts.
-const MAX_PARTICLES: u64 = 8_000_000;
-const MAX_PARTICLES_IN_SOFTWARE: u64 = 500_000;
+/// The most atoms drawn before thinning starts.
+const MAX_ATOMS: u64 = 8_000_000;
+const MAX_ATOMS_IN_SOFTWARE: u64 = 500_000;
 
 #[derive(Clone)]
 pub struct Graphics {
@@ -74,9 +74,12 @@ impl Graphics {
         self.context.max_buffer_size()
     }
 
-    pub fn max_particles(&self) -> usize {
-        let limit = if self.is_software() { MAX_PARTICLES_IN_SOFTWARE } else { MAX_PARTICLES };
-        limit.min(self.max_buffer_size() / size_of::<RenderParticle>() as u64) as usize
+    /// The most particles that are drawn without thinning. A fluid gets all that a buffer holds, because the clumps
+    /// and holes of a random subset would show as ripples on its surface.
+    pub fn max_particles(&self, is_fluid: bool) -> usize {
+        let in_a_buffer = self.max_buffer_size() / size_of::<RenderParticle>() as u64;
+        let atoms = if self.is_software() { MAX_ATOMS_IN_SOFTWARE } else { MAX_ATOMS };
+        (if is_fluid { in_a_buffer } else { in_a_buffer.min(atoms) }) as usize
     }
 
     /// The largest factor by which a picture's size can be multiplied within the device's limits.
@@ -91,13 +94,14 @@ impl Graphics {
         RendererMemory { cuda: cuda.map(|shared| &shared.memory), wgpu: Some(&self.simulation_device) }
     }
 
-    /// A buffer that CUDA can write, if CUDA runs on this same GPU. It is allocated on first use.
+    /// A buffer that CUDA can write, if CUDA runs on this same GPU. It is allocated on first use. A fluid
+    /// that outgrows it is copied through the host, which takes little time beside the steps of so many particles.
     pub fn interop_buffer(&self) -> Option<&InteropBuffer> {
         self.interop_buffer
             .get_or_init(|| {
                 interop::create_interop_buffer(
                     &self.device,
-                    (self.max_particles() * size_of::<RenderParticle>()) as u64,
+                    (self.max_particles(false) * size_of::<RenderParticle>()) as u64,
                 )
             })
             .as_ref()

@@ -128,7 +128,8 @@ pub fn render_to_file(
     let mut output = Output::open(&job.out, job.size, job.frames_per_second)?;
     let mut offscreen = OffscreenRenderer::new(&graphics, source.scene_info(), size);
     let mut progress = RenderProgress::default();
-    let mut request = RenderRequest::new(offscreen.style.frame_style(), graphics.max_particles());
+    let max_particles = graphics.max_particles(source.scene_info().is_fluid);
+    let mut request = RenderRequest::new(offscreen.style.frame_style(), max_particles);
     let mut add =
         |render_frame: Option<RenderFrame>, time: f64, fraction_done: f64, warnings: Vec<String>| {
             progress.time = time;

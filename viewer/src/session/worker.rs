@@ -399,8 +399,8 @@ impl SessionWorker {
             return Ok(());
         }
         let graphics = self.graphics.as_ref();
-        let mut request =
-            RenderRequest::new(style, graphics.map_or(u32::MAX as usize, Graphics::max_particles));
+        let max_particles = graphics.map_or(u32::MAX as usize, |own| own.max_particles(scene_info.is_fluid));
+        let mut request = RenderRequest::new(style, max_particles);
         let render_frame = match source {
             ViewSource::Live(live) => {
                 request.shared =

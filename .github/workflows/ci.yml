@@ -51,3 +51,30 @@ jobs:
         with:
           name: packages
           path: target/packages
+
+  # One wheel for each platform serves every Python from 3.11 on.
+  wheels:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest, windows-latest]
+    runs-on: ${{ matrix.system }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: PyO3/maturin-action@v1
+        with:
+          rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
+          manylinux: "2_28"
+          args: --release --out target/wheels
+      - run: pip install target/wheels/*.whl pytest ase pandas
+      - run: pytest python/tests
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-${{ matrix.system }}
+          path: target/wheels

@@ -17,6 +17,7 @@ pub use crate::api::starting_energy::StartingEnergy;
 
 pub use crate::api::error::Result;
 pub use crate::api::prepare::{Prepared, RunPlan};
+pub use crate::api::script::JUST_BEFORE;
 pub use crate::api::solver::{ColumnScale, FrameRequest};
 pub use crate::base::diagnostic::Diagnostic;
 pub use crate::base::diagnostic::Key;
@@ -76,6 +77,11 @@ impl Options {
 
     pub fn requested_backend(&self) -> Backend {
         self.backend
+    }
+
+    /// 0 stands for one for each core.
+    pub fn requested_threads(&self) -> usize {
+        self.threads
     }
 
     /// Once this is set, a run writes a checkpoint and ends.
@@ -157,6 +163,15 @@ impl Frame {
                 (DVec3::from(*position) + cell * IVec3::from(std::mem::take(image)).as_dvec3()).into();
         }
         self
+    }
+
+    pub fn periodic(&self) -> [bool; 3] {
+        self.periodic
+    }
+
+    /// All that [`Self::field`] has.
+    pub fn fields(&self) -> &[(&'static str, Vec<f64>)] {
+        &self.fields
     }
 
     pub fn has_solids(&self) -> bool {

@@ -7,6 +7,8 @@
 mod cuda;
 #[cfg(any(feature = "cuda", feature = "wgpu"))]
 mod fluid_checks;
+#[cfg(any(feature = "cuda", feature = "wgpu"))]
+mod fork;
 pub mod layout;
 #[cfg(feature = "wgpu")]
 pub mod portable;

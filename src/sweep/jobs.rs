@@ -4,11 +4,10 @@
 //! runs that share one are threads of this process instead, whose kernels run side by side.
 
 use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::{env, io};
 
@@ -18,7 +17,6 @@ use meniscus_engine::internal::{
 use meniscus_engine::{Error, Options};
 use meniscus_runner::{Sweep, SweepRun};
 
-use crate::arguments::CommonArguments;
 use crate::progress::Log;
 use crate::run_display::{RunEnding, log_run};
 use crate::signals::EXIT_STOPPED;
@@ -100,7 +98,7 @@ pub struct JobPlan<'a> {
     pub jobs: usize,
     sweep: &'a Sweep,
     options: Options,
-    program: PathBuf,
+    program: &'a [OsString],
     cores: usize,
     /// The number of GPUs in use.
     gpus: usize,
@@ -114,15 +112,15 @@ impl<'a> JobPlan<'a> {
     pub fn new(
         sweep: &'a Sweep,
         waiting: &VecDeque<&SweepRun>,
-        common: &CommonArguments,
+        options: Options,
         wanted_jobs: Option<u16>,
-        program: PathBuf,
-        stop: Arc<AtomicBool>,
+        program: &'a [OsString],
     ) -> Result<Self, Error> {
         raise_open_file_limit();
-        let options = common.options().stop_on(stop);
-        let cores =
-            common.threads.map_or(examine_cpu()["threads"].as_u64().unwrap_or(1) as usize, usize::from);
+        let cores = match options.requested_threads() {
+            0 => examine_cpu()["threads"].as_u64().unwrap_or(1) as usize,
+            threads => threads,
+        };
         let mut plan = Self {
             jobs: waiting.len().min(1),
             sweep,
@@ -222,8 +220,9 @@ impl<'a> JobPlan<'a> {
         let name = |gpu: usize| {
             visible.as_ref().and_then(|names| names.split(',').nth(gpu)).map_or(gpu.to_string(), String::from)
         };
-        let mut command = Command::new(&self.program);
+        let mut command = Command::new(&self.program[0]);
         command
+            .args(&self.program[1..])
             .args([
                 "resume",
                 "--backend",

@@ -12,7 +12,8 @@ use meniscus_engine::internal::probe_gpu;
 use crate::rig::{Rig, TestDir, assert_contains, assert_near};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 5] = named![
+pub const TESTS: [Test; 6] = named![
+    what_an_override_adds_keeps_its_place_through_a_resume,
     a_molecular_run_resumes_to_the_same_bytes,
     a_fluid_resumes_to_the_same_bytes,
     a_finished_run_is_lengthened,
@@ -290,4 +291,34 @@ fn a_signal_leaves_a_checkpoint(rig: &Rig) {
     dir.resume(rig, "cut", &[&end]).expect_status(0);
     dir.run(rig, "melt", "whole", &[MOLECULES[0], &end]).expect_status(0);
     assert_same_results(&dir, ["whole", "cut"]);
+}
+
+/// Species and gauges are numbered in the order of the scene. Version 0.1.0 stored an added one before those that
+/// have a header, which the edit below imitates.
+fn what_an_override_adds_keeps_its_place_through_a_resume(rig: &Rig) {
+    let atoms = "units = 'reduced'\nfill = [{ species = { A = 3, B = 1 }, lattice = 'fcc', density = 0.8, \
+                 cells = [4, 4, 4], temperature = 1 }]\npair.lennard_jones.cutoff = 2.5\n";
+    let fluid = "box.size = [1, 1]\nfluid.spacing = 0.1\nfill = [{ region.box = { min = [0, 0], max = [1, 0.5] } }]\n";
+    for (start, table, first, added, file) in [
+        (atoms, "species", "sigma = 1\nepsilon = 1", "{ sigma = 0.9, epsilon = 2, mass = 3 }", "thermo.csv"),
+        (fluid, "gauge", "height = 0.5", "{ pressure = [0.5, 0.2] }", "gauges.csv"),
+    ] {
+        let dir = TestDir::new();
+        let start = format!("stage = [{{ steps = 20 }}]\noutput.every = 10\nseed = 1\n{start}");
+        dir.write("in.toml", format!("{start}[{table}.A]\n{first}\n"));
+        let add = format!("{table}.B={added}");
+        dir.run(rig, "in.toml", "whole", &[&add, "stage.0.steps=40"]).expect_status(0);
+        for name in ["new", "old"] {
+            dir.run(rig, "in.toml", name, &[&add]).expect_status(0);
+        }
+        dir.write("old/scene.toml", format!("{start}[{table}]\nB = {added}\n[{table}.A]\n{first}\n"));
+        dir.run(rig, "new/scene.toml", "again", &["stage.0.steps=40"]).expect_status(0);
+        for name in ["new", "old"] {
+            dir.meniscus(&["resume", name, "--set", "stage.0.steps=40"]).expect_status(0);
+        }
+        // A fluid's last steps are shortened only to end on a time, so its rows agree too.
+        for name in ["again", "new", "old"] {
+            assert_eq!(dir.read(&format!("{name}/{file}")), dir.read(&format!("whole/{file}")), "{name}");
+        }
+    }
 }

@@ -3,12 +3,15 @@
 use std::f64::consts::PI;
 
 use glam::{DMat3, DVec3};
-use meniscus_engine::{Frame, Simulation};
+use meniscus_engine::{Frame, Scene, Simulation};
 
-use crate::rig::{Rig, RowValues, assert_contains, assert_near, mean, mean_and_variance, melt, scene};
+use crate::rig::{
+    Rig, RowValues, TestDir, assert_contains, assert_near, mean, mean_and_variance, melt, scene,
+};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 10] = named![
+pub const TESTS: [Test; 11] = named![
+    a_file_gives_the_positions_of_a_list,
     a_liquid_has_its_density_beside_a_solid,
     lattices_have_their_density_and_neighbors,
     regions_hold_their_volume,
@@ -238,4 +241,20 @@ fn species_fractions_are_exact_and_shuffled(rig: &Rig) {
     let frame = rig.start(&melt(10, &MIXTURE)).snapshot().unwrap();
     assert_eq!(frame.species().iter().sum::<u32>(), 800);
     assert_near("B in the first half", frame.species()[..2000].iter().sum::<u32>().into(), 400.0, 50.0);
+}
+
+fn a_file_gives_the_positions_of_a_list(rig: &Rig) {
+    let dir = TestDir::new();
+    let path = dir.path("points.xyz");
+    dir.write("points.xyz", "2\n\nX 1 2 3\nHe 11 -2 3.5\n");
+    let placed = |positions: &str| {
+        let mut scene = Scene::builtin("argon")?;
+        scene.set("box.size", "2 nm")?;
+        scene.set("fill.0", &format!("{{ positions = {positions} }}"))?;
+        Simulation::new(&scene, &rig.options())?.positions()
+    };
+    let listed = placed("[['1 Å', '2 Å', '3 Å'], ['11 Å', '-2 Å', '3.5 Å']]").unwrap();
+    assert_near("wrapped y", listed[1][1], 1.8, 1e-7);
+    assert_eq!(placed(&format!("'{}'", path.display())).unwrap(), listed);
+    assert_contains(&placed("'missing.xyz'").unwrap_err().to_string(), &["cannot read missing.xyz"]);
 }

@@ -43,6 +43,16 @@ impl MediaFormat {
     }
 }
 
+/// Writes RGBA pixels as a PNG file without transparency.
+pub fn write_png(file: impl Write, [width, height]: [u32; 2], pixels: &[u8]) -> io::Result<()> {
+    let mut png = png::Encoder::new(file, width, height);
+    png.set_color(png::ColorType::Rgb);
+    let opaque: Vec<_> = pixels.as_chunks::<4>().0.iter().flat_map(|pixel| &pixel[..3]).copied().collect();
+    png.write_header()
+        .and_then(|mut png| png.write_image_data(&opaque).and_then(|()| png.finish()))
+        .map_err(io::Error::other)
+}
+
 /// Checks the output path: it must not be a folder, nor an existing file or link unless `force` is set.
 fn check_target(path: &Path, force: bool) -> Result<(), Error> {
     if path.is_dir() {
@@ -216,15 +226,7 @@ impl Encoder {
             100 * (self.frames + 1) / self.frames_per_second - 100 * self.frames / self.frames_per_second;
         self.frames += 1;
         let written = match self.sink.as_mut().expect("the sink is open until `finish`") {
-            EncoderSink::Png(file) => {
-                let mut png = png::Encoder::new(file, width, height);
-                png.set_color(png::ColorType::Rgb);
-                let opaque: Vec<_> =
-                    pixels.as_chunks::<4>().0.iter().flat_map(|pixel| &pixel[..3]).copied().collect();
-                png.write_header()
-                    .and_then(|mut png| png.write_image_data(&opaque).and_then(|()| png.finish()))
-                    .map_err(io::Error::other)
-            }
+            EncoderSink::Png(file) => write_png(file, [width, height], pixels),
             EncoderSink::Gif(gif, shown) => {
                 let frame = gif::Frame {
                     delay: delay as u16,

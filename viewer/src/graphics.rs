@@ -38,6 +38,9 @@ impl Graphics {
     fn new(opened: Result<Arc<WgpuContext>, WgpuError>) -> Result<Self, Error> {
         let context = opened.map_err(|error| {
             let cause = match error {
+                WgpuError::Forked => {
+                    return Error::new(ErrorKind::Device, format!("{error}\nhelp: {}", error.remedy()));
+                }
                 WgpuError::NoAdapter => "there is no graphics adapter to draw with".into(),
                 other => other.to_string(),
             };

@@ -17,6 +17,7 @@ mod render;
 mod render_job;
 mod session;
 mod source;
+mod still;
 mod style;
 mod ui;
 mod window;
@@ -24,6 +25,7 @@ mod window;
 pub use benchmark::{BenchmarkResult, run_benchmark};
 pub use render_job::{RenderJob, RenderProgress, render_to_file};
 pub use source::OpenTarget;
+pub use still::StillRenderer;
 pub use window::Desktop;
 
 /// The name of the adapter that `meniscus render` would use, and whether it is a software rasterizer.

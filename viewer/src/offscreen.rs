@@ -2,7 +2,7 @@
 
 use glam::UVec2;
 use meniscus_engine::Error;
-use meniscus_engine::view::{RenderFrame, SceneInfo};
+use meniscus_engine::view::{RenderFrame, RenderRequest, SceneInfo};
 
 use crate::camera::Camera;
 use crate::graphics::Graphics;
@@ -19,17 +19,24 @@ pub struct OffscreenRenderer {
     context: egui::Context,
     target: wgpu::TextureView,
     size: UVec2,
-    scene_info: SceneInfo,
+    pub scene_info: SceneInfo,
     pub style: DisplayStyle,
 }
 
 impl OffscreenRenderer {
-    pub fn new(graphics: &Graphics, scene_info: &SceneInfo, size: UVec2) -> Self {
+    pub fn new(graphics: &Graphics, scene_info: &SceneInfo, size: UVec2) -> Result<Self, Error> {
+        if graphics.max_scale(size) < 1.0 {
+            let name = graphics.name();
+            let UVec2 { x, y } = size;
+            return Err(Error::input(format!(
+                "{name} cannot draw {x} by {y} pixels\nhelp: use a smaller --size"
+            )));
+        }
         let format = wgpu::TextureFormat::Rgba8Unorm;
         let mut renderer = Renderer::new(graphics);
         let usage = wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_SRC;
         renderer.set_scene(scene_info);
-        Self {
+        Ok(Self {
             graphics: graphics.clone(),
             overlay: Overlay::new(graphics, format, renderer.picture()),
             renderer,
@@ -38,7 +45,12 @@ impl OffscreenRenderer {
             size,
             scene_info: scene_info.clone(),
             style: DisplayStyle::new(scene_info),
-        }
+        })
+    }
+
+    /// What to ask the source of the frames for.
+    pub fn request(&self) -> RenderRequest<'static> {
+        RenderRequest::new(self.style.frame_style(), self.graphics.max_particles(self.scene_info.is_fluid))
     }
 
     /// Returns RGBA pixels, row by row.

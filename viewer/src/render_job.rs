@@ -117,19 +117,10 @@ pub fn render_to_file(
     };
     let plan = job.plan(&source, format)?;
     let graphics = Graphics::headless()?;
-    if graphics.max_scale(size) < 1.0 {
-        return Err(Error::input(format!(
-            "{} cannot draw {} by {} pixels\nhelp: use a smaller --size",
-            graphics.name(),
-            size.x,
-            size.y
-        )));
-    }
+    let mut offscreen = OffscreenRenderer::new(&graphics, source.scene_info(), size)?;
     let mut output = Output::open(&job.out, job.size, job.frames_per_second)?;
-    let mut offscreen = OffscreenRenderer::new(&graphics, source.scene_info(), size);
     let mut progress = RenderProgress::default();
-    let max_particles = graphics.max_particles(source.scene_info().is_fluid);
-    let mut request = RenderRequest::new(offscreen.style.frame_style(), max_particles);
+    let mut request = offscreen.request();
     let mut add =
         |render_frame: Option<RenderFrame>, time: f64, fraction_done: f64, warnings: Vec<String>| {
             progress.time = time;

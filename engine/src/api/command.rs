@@ -17,7 +17,8 @@ pub enum BodyShape {
 
 impl BodyShape {
     /// As a script spells them.
-    pub(crate) const NAMES: [(&str, Self); 3] =
+    #[doc(hidden)]
+    pub const NAMES: [(&str, Self); 3] =
         [("box", Self::Box), ("sphere", Self::Sphere), ("cylinder", Self::Cylinder)];
 }
 

@@ -28,6 +28,7 @@ pub struct RunPlan {
     /// For a fluid this is an estimate, since its time step varies.
     pub steps: u64,
     pub is_fluid: bool,
+    pub dimensions: usize,
     pub backend: Backend,
     /// The GPU's name, or the number of CPU threads.
     pub device: String,
@@ -125,6 +126,7 @@ impl RunPlan {
                 is_placed: false,
                 steps: molecular_steps(molecules, script),
                 is_fluid: false,
+                dimensions: molecules.domain.dimensions,
                 backend: choice.device.backend(),
                 device: choice.device.name(&pool),
                 reason: choice.reason,
@@ -163,6 +165,7 @@ impl Prepared {
         }
         let check_memory = |estimate: &MemoryEstimate| check_memory(scene, &choice, estimate);
         check_memory(&estimate)?;
+        let dimensions = model.domain().dimensions;
         let method;
         let input = match (model, saved) {
             (SceneModel::Molecules(mut model), Some(SavedSolver::Molecules(saved))) => {
@@ -202,6 +205,7 @@ impl Prepared {
             is_placed: true,
             steps: input.steps(script),
             is_fluid: matches!(input, SolverInput::Fluid { .. }),
+            dimensions,
             backend: choice.device.backend(),
             device: choice.device.name(&pool),
             reason: choice.reason,

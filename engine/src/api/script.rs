@@ -6,7 +6,7 @@ use crate::base::units::Units;
 
 /// Times are multiplied by this before they are compared with the clock, because a time that falls on a step
 /// may lie a rounding error beyond it.
-pub(crate) const JUST_BEFORE: f64 = 1.0 - 1e-12;
+pub const JUST_BEFORE: f64 = 1.0 - 1e-12;
 /// An event's numbers are rounded to this many digits, so that they survive a unit conversion unchanged.
 pub(crate) const DIGITS: usize = 12;
 

@@ -171,6 +171,23 @@ impl Simulation {
         self.solver.capture(super::solver::FrameRequest::Now)?(&self.pool)
     }
 
+    /// The positions of [`Self::snapshot`] alone, which CUDA delivers many times as fast for atoms.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let mut simulation = Simulation::new(&Scene::builtin("argon")?, &Options::default())?;
+    /// assert_eq!(simulation.positions()?, simulation.snapshot()?.positions());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn positions(&mut self) -> Result<Vec<[f64; 3]>> {
+        match self.solver.positions()? {
+            Some(positions) => Ok(positions),
+            None => {
+                Ok(self.solver.capture(super::solver::FrameRequest::PositionsLater)?(&self.pool)?.positions)
+            }
+        }
+    }
+
     /// Uses a tool or changes a constant. It takes effect within one step in a fluid scene, and within ten
     /// steps in a molecular one.
     ///

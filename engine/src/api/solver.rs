@@ -114,6 +114,10 @@ pub trait Solver: Send {
     fn measure(&mut self) -> Result<Observables>;
     fn capture(&mut self, request: FrameRequest) -> Result<DeferredFrame>;
     fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame>;
+    /// The positions of a frame, if there is a quicker way to them than `capture`.
+    fn positions(&mut self) -> Result<Option<Vec<[f64; 3]>>> {
+        Ok(None)
+    }
 
     /// The caller has checked that the command is valid for this kind of scene.
     fn apply(&mut self, command: Command) -> Result<()>;

@@ -4,6 +4,7 @@ use super::error::{Error, Result};
 use super::options::Options;
 use super::prepare::Prepared;
 use super::script::Script;
+use super::simulation::Simulation;
 use crate::base::units::Units;
 use crate::scene::{Scene, SceneModel};
 
@@ -18,9 +19,11 @@ pub struct StartingEnergy {
     pub warnings: Vec<String>,
 }
 
-impl StartingEnergy {
-    /// The scene's stages are ignored, and it needs none. Atoms are not moved onto their constraints.
-    pub fn of(scene: &Scene, options: &Options, with_forces: bool) -> Result<Self> {
+impl Simulation {
+    /// A simulation for energies and forces alone. The scene's stages are ignored, and it needs none. Atoms are
+    /// not moved onto their constraints.
+    #[doc(hidden)]
+    pub fn single_point(scene: &Scene, options: &Options) -> Result<Self> {
         if scene.is_fluid() {
             return Err(Error::input(
                 "this is a fluid scene, and only a molecular scene has energy terms\n\
@@ -32,14 +35,18 @@ impl StartingEnergy {
         if let SceneModel::Molecules(model) = &mut checked.model {
             model.is_single_point = true;
         }
-        let prepared =
-            Prepared::new(&scene, checked.model, checked.notes, &Script::default(), options, None)?;
-        let mut simulation = prepared.start()?;
+        Prepared::new(&scene, checked.model, checked.notes, &Script::default(), options, None)?.start()
+    }
+}
+
+impl StartingEnergy {
+    pub fn of(scene: &Scene, options: &Options, with_forces: bool) -> Result<Self> {
+        let mut simulation = Simulation::single_point(scene, options)?;
         let row = simulation.measure()?;
         Ok(Self {
             terms: row.energies().to_vec(),
             total: row.potential(),
-            unit: if checked.settings.units == Units::Reduced { "ε" } else { "kJ/mol" },
+            unit: if scene.units() == Units::Reduced { "ε" } else { "kJ/mol" },
             forces: if with_forces { simulation.snapshot()?.forces().to_vec() } else { Vec::new() },
             warnings: simulation.take_warnings(),
         })

@@ -3,8 +3,8 @@
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxScaling, IntegratorParams, MinimizerStep, ParticleColumns, Position, SavedLists, StepState,
-    ThermostatDraw, Timings, Totals, Velocity,
+    BoxMapping, BoxScaling, IntegratorParams, MinimizerStep, ParticleColumns, Position, SavedLists,
+    StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 
 use crate::api::solver::{DeferredColumns, Halt};
@@ -55,6 +55,11 @@ pub(crate) trait MdBackend: Send {
     /// What `download` would return, for another thread to fetch. The forces may be left out unless
     /// `has_forces`. `None` if the back end has no quicker way than `download`.
     fn download_later(&self, _has_forces: bool) -> Result<Option<DeferredColumns>, Halt> {
+        Ok(None)
+    }
+
+    /// The wrapped positions in id order. `None` if the back end has no quicker way to them than `download`.
+    fn positions(&mut self, _: &BoxMapping) -> Result<Option<Vec<[f64; 3]>>, Halt> {
         Ok(None)
     }
 

@@ -3,8 +3,8 @@
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxScaling, CellGrid, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, Position, SHARE_BITS,
-    SavedLists, StepState, ThermostatDraw, TileShape, Timings, Totals, Velocity,
+    BoxMapping, BoxScaling, CellGrid, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, Position,
+    SHARE_BITS, SavedLists, StepState, ThermostatDraw, TileShape, Timings, Totals, Velocity,
 };
 use meniscus_kernels::md::CudaMd;
 
@@ -77,6 +77,10 @@ impl MdBackend for CudaMd {
         Ok(self
             .snapshot(has_forces)?
             .map(|snapshot| -> DeferredColumns { Box::new(|| Ok(snapshot.download()?)) }))
+    }
+
+    fn positions(&mut self, mapping: &BoxMapping) -> Result<Option<Vec<[f64; 3]>>, Halt> {
+        Ok(self.positions(mapping)?)
     }
 
     fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt> {

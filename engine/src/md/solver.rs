@@ -199,6 +199,10 @@ impl Solver for MdSolver {
         self.deferred_frame(request).map_err(|halt| diagnose(&mut self.system, halt))
     }
 
+    fn positions(&mut self) -> Result<Option<Vec<[f64; 3]>>> {
+        self.system.positions_alone().map_err(|halt| diagnose(&mut self.system, halt))
+    }
+
     fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame> {
         self.guarded(|solver| {
             let settings = render::settings(&solver.system, request);

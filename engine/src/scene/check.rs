@@ -9,6 +9,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::units::Units;
 use crate::io::formats::{Format, LammpsForceField};
 use crate::io::input::InputFile;
+use crate::space::Domain;
 use crate::sph::model::{SphStage, SphStageLength};
 use crate::view::render_frame::ViewConfig;
 
@@ -19,6 +20,15 @@ const KEYS: [&str; 8] = ["title", "seed", "gravity", "stage", "output", "script"
 pub enum SceneModel {
     Molecules(Box<crate::md::MdModel>),
     Fluid(Box<crate::sph::SphModel>),
+}
+
+impl SceneModel {
+    pub(crate) fn domain(&self) -> &Domain {
+        match self {
+            Self::Molecules(model) => &model.domain,
+            Self::Fluid(model) => &model.domain,
+        }
+    }
 }
 
 /// A scene that has passed every check that can be made before its particles are placed.
@@ -118,10 +128,7 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
         output: output?,
         inputs: reader.inputs.take(),
     };
-    let domain = match &model {
-        SceneModel::Molecules(model) => &model.domain,
-        SceneModel::Fluid(model) => &model.domain,
-    };
+    let domain = model.domain();
     let is_far_behind_wall = |point: [f64; 3]| {
         domain.wall_distances(point.into()).any(|(side, distance)| distance < -domain.width(side / 2))
     };

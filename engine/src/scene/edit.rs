@@ -31,6 +31,7 @@ pub(super) fn parse_value(text: &str) -> Result<Value, String> {
 /// Sets `key` to `value`, creating missing parent tables. An index equal to a list's length appends to it.
 pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Result<(), String> {
     let mut item = document.as_item_mut();
+    let mut needs_header = false;
     for (depth, part) in key.0.iter().enumerate() {
         let parent = Key(key.0[..depth].to_vec());
         if item.is_none() {
@@ -50,8 +51,16 @@ pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Re
                     "tool",
                 ]
                 .contains(&key.0[0].as_str());
-            *item = if is_list { Item::ArrayOfTables(Default::default()) } else { InlineTable::new().into() };
+            *item = match (is_list, needs_header) {
+                (true, _) => Item::ArrayOfTables(Default::default()),
+                (false, true) => Table::new().into(),
+                (false, false) => InlineTable::new().into(),
+            };
         }
+        // The text has a table's plain values before its subtables with headers. A new subtable must stay last in
+        // the text too, since species and gauges are numbered in order, and a resumed run reads the text.
+        let has_header = |(_, child): (&str, &Item)| child.as_table().is_some_and(|table| !table.is_dotted());
+        needs_header = depth > 0 && item.as_table().is_some_and(|table| table.iter().any(has_header));
         let length =
             item.as_array().map(|array| array.len()).or(item.as_array_of_tables().map(|tables| tables.len()));
         item = match length {
@@ -81,10 +90,30 @@ pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Re
         *value.decor_mut() = old.decor().clone();
     }
     *item = match value {
-        Value::InlineTable(table) if item.is_table() => table.into_table().into(),
+        Value::InlineTable(table) if item.is_table() || item.is_none() && needs_header => {
+            table.into_table().into()
+        }
         value => value.into(),
     };
     Ok(())
+}
+
+/// Sorts the entries of the top-level table `name` by `rank`, unless one has none. Returns whether any has moved.
+pub(super) fn sort_table(
+    document: &mut DocumentMut,
+    name: &str,
+    rank: impl Fn(&str) -> Option<usize>,
+) -> bool {
+    let Some(table) = document.get(name).and_then(Item::as_table_like) else { return false };
+    let ranked =
+        table.iter().map(|(key, item)| Some((rank(key)?, key.to_owned(), item.clone().into_value().ok()?)));
+    let Some(mut entries) = ranked.collect::<Option<Vec<_>>>() else { return false };
+    if entries.is_sorted_by_key(|entry| entry.0) {
+        return false;
+    }
+    entries.sort_by_key(|entry| entry.0);
+    document[name] = Table::from_iter(entries.into_iter().map(|(_, key, value)| (key, value))).into();
+    true
 }
 
 /// Replaces or appends a list item. Returns `None` if a list of tables is given something else.

@@ -65,6 +65,8 @@ pub struct Scene {
     /// The parsed text, with the overrides applied.
     document: DocumentMut,
     overrides: Vec<Override>,
+    /// The files of [`Self::attach`]: the name by which the scene refers to each, and where it is.
+    attached: Vec<(String, PathBuf)>,
     /// Whether this is the stored scene of a run started by version 0.1.0. It is then read by that version's
     /// rules, so that the run keeps its physics.
     is_from_first_release: bool,
@@ -111,8 +113,19 @@ impl Scene {
                 path.display()
             )));
         }
-        let folder = path.parent().unwrap_or(Path::new("")).into();
-        Self::new(&text, path.display().to_string(), folder)
+        Self::parse_at(&text, path)
+    }
+
+    /// The scene that a file at `path` with this text would give.
+    #[doc(hidden)]
+    pub fn parse_at(text: &str, path: &Path) -> Result<Self> {
+        Self::new(text, path.display().to_string(), path.parent().unwrap_or(Path::new("")).into())
+    }
+
+    /// The arguments of [`Self::parse_at`] that give this scene without its overrides.
+    #[doc(hidden)]
+    pub fn source(&self) -> (&str, &str) {
+        (&self.text, &self.label)
     }
 
     /// Reads the scene stored in a run folder, to resume or view that run. The run keeps the physics that it
@@ -193,6 +206,7 @@ impl Scene {
             text: text.into(),
             document,
             overrides: Vec::new(),
+            attached: Vec::new(),
             is_from_first_release: false,
         })
     }
@@ -217,6 +231,38 @@ impl Scene {
         self.document = document;
         self.overrides.push(Override { key: parsed, name: key.into(), value: value.into() });
         Ok(())
+    }
+
+    /// Makes `name` stand for the file at `path` wherever the scene names a file. A temporary file's path thus
+    /// stays out of the text, by which sweeps and saved states recognize a scene.
+    #[doc(hidden)]
+    pub fn attach(&mut self, name: &str, path: &Path) {
+        self.attached.push((name.into(), path.into()));
+    }
+
+    /// The system of units, without checking the scene.
+    #[doc(hidden)]
+    pub fn units(&self) -> Units {
+        match self.document.get("units").and_then(|units| units.as_str()) {
+            _ if self.is_fluid() => Units::Si,
+            Some("reduced") => Units::Reduced,
+            _ => Units::Physical,
+        }
+    }
+
+    /// Lists the species, gauges and restraints in the order that a run has used; `columns` are those of its
+    /// `gauges.csv`. Version 0.1.0 could store one that an override had added out of order. Returns whether any
+    /// has moved.
+    #[doc(hidden)]
+    pub fn restore_order(&mut self, species: &[&str], columns: &[String]) -> bool {
+        let first_column = |name: &str| {
+            let is_own =
+                |column: &String| column.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
+            columns.iter().position(|column| column == name).or_else(|| columns.iter().position(is_own))
+        };
+        edit::sort_table(&mut self.document, "species", |name| species.iter().position(|&own| own == name))
+            | edit::sort_table(&mut self.document, "gauge", first_column)
+            | edit::sort_table(&mut self.document, "restraint", first_column)
     }
 
     /// Replaces the top-level table `name` by `table`, an inline TOML table, and moves it to the end.
@@ -332,7 +378,8 @@ impl Scene {
 
     /// The same system without what only a run uses. Its one stage is a minimization of no steps, which
     /// accepts overlapping atoms.
-    pub(crate) fn for_single_point(&self) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn for_single_point(&self) -> Result<Self> {
         let mut scene = self.clone();
         ["output", "script", "view"].into_iter().for_each(|table| _ = scene.document.remove(table));
         scene.set("output.final", "false")?;
@@ -348,7 +395,9 @@ impl Scene {
 
     /// A path in the file is relative to the scene's folder; one in an override, to the working directory.
     fn resolve_path(&self, key: &Key, path: &str) -> PathBuf {
-        if self.override_of(key).is_some() || crate::io::input::embedded(Path::new(path)).is_some() {
+        if let Some((_, file)) = self.attached.iter().find(|(name, _)| name == path) {
+            file.clone()
+        } else if self.override_of(key).is_some() || crate::io::input::embedded(Path::new(path)).is_some() {
             path.into()
         } else {
             self.folder.join(path)

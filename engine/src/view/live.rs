@@ -57,19 +57,12 @@ impl LiveSimulation {
             checked.append_continuation_stage();
             checked.settings.script.end = None;
         }
-        let (scene_info, duration) = match &checked.model {
-            SceneModel::Fluid(model) => (
-                SceneInfo {
-                    title: checked.settings.title.clone(),
-                    view_config: checked.settings.view_config,
-                    ..SceneInfo::from_sph(model)
-                },
-                model.duration(),
-            ),
-            SceneModel::Molecules(model) => (
-                SceneInfo::from_md_scene(model, &checked.settings, None),
-                model.stages.iter().map(|stage| stage.steps as f64 * stage.dt()).sum(),
-            ),
+        let scene_info = SceneInfo::of(&checked);
+        let duration = match &checked.model {
+            SceneModel::Fluid(model) => model.duration(),
+            SceneModel::Molecules(model) => {
+                model.stages.iter().map(|stage| stage.steps as f64 * stage.dt()).sum()
+            }
         };
         let settings = checked.settings;
         let estimate =
@@ -133,10 +126,7 @@ impl LiveSimulation {
     }
 
     pub fn render_frame(&mut self, request: &RenderRequest) -> Result<RenderFrame> {
-        self.simulation
-            .solver
-            .render_frame(&RenderRequest { atom_styles: self.scene_info.atom_styles.as_deref(), ..*request })
-            .map(|frame| self.scene_info.with_box_shift(frame))
+        self.scene_info.render_frame(&mut self.simulation, request)
     }
 
     pub fn controls(&self) -> Controls {

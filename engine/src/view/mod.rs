@@ -1,14 +1,17 @@
-//! The engine's side of the viewer: render frames from a live simulation or from files, with no graphics.
+//! The engine's side of the viewer and of the Python package: frames from a live simulation or from files, with
+//! no graphics.
 //!
 //! This module is internal: any release may change it.
 #![allow(missing_docs)]
 
+mod atom_table;
 mod elements;
 mod live;
 mod playback;
 pub(crate) mod render_frame;
 mod scene_info;
 
+pub use atom_table::AtomTable;
 pub use live::{AdjustableSpacing, LiveSimulation, RestorePoint};
 pub use meniscus_kernels::layout::fluid::SdfShape;
 pub use meniscus_kernels::layout::render::{ColorBy, RenderParticle, RenderParticles};

@@ -8,7 +8,8 @@ use meniscus_kernels::layout::render::RenderSettings;
 
 use super::render_frame::atom_styles::NamedAtoms;
 use super::{
-    ColorBy, ObjectPoses, RenderFrame, RenderMesh, RenderRequest, RenderSpecies, SceneInfo, host, molecules,
+    AtomTable, ColorBy, ObjectPoses, RenderFrame, RenderMesh, RenderRequest, RenderSpecies, SceneInfo, host,
+    molecules,
 };
 use crate::api::error::{Error, Result};
 use crate::api::frame::{Frame, SolidSurface};
@@ -95,9 +96,10 @@ impl Playback {
         })?;
         let mut reader = TrajectoryReader::open(&file, settings.units)?;
         if let Ok(thermo) = CsvTable::read(&folder.join("thermo.csv"), usize::MAX)
+            && let SceneModel::Molecules(model) = &checked.model
             && reader.times_are_steps
         {
-            reader.times.iter_mut().for_each(|step| *step = thermo.interpolate(*step));
+            reader.times.iter_mut().for_each(|step| *step = time_of_step(*step, &thermo, model));
         }
         let has_barostat = matches!(&checked.model, SceneModel::Molecules(model) if model.has_barostat());
         let molecules = if let SceneModel::Molecules(model) = &checked.model {
@@ -105,10 +107,7 @@ impl Playback {
         } else {
             None
         };
-        let domain = match &checked.model {
-            SceneModel::Fluid(model) => model.domain.clone(),
-            SceneModel::Molecules(model) => model.domain.clone(),
-        };
+        let domain = checked.model.domain().clone();
         let first = reader.frame(0, Some(&domain))?;
         let written = settings
             .output
@@ -254,8 +253,32 @@ impl Playback {
             .collect()
     }
 
+    /// The names, masses and bonds of the atoms in a run's frames, where they are known.
+    pub fn atom_table(&self) -> Result<Option<AtomTable>> {
+        self.run_folder.as_ref().map_or(Ok(None), |folder| AtomTable::of_run(folder, self.written.as_deref()))
+    }
+
+    /// A frame's own edge vectors, if a barostat changed them during the run.
+    fn cell(&self, index: usize) -> Result<Option<DMat3>> {
+        Ok(self.has_barostat.then(|| self.reader.cell(index, &self.domain)).transpose()?.flatten())
+    }
+
+    /// A frame as the file has it, but in the units and the box of its run.
+    pub fn frame(&self, index: usize) -> Result<Frame> {
+        let domain = self.domain.with_cell(self.cell(index)?.unwrap_or(self.domain.cell));
+        let frame = self.reader.frame(index, self.run_folder.as_ref().map(|_| &domain))?;
+        Ok(Frame {
+            time: self.reader.times[index],
+            origin: domain.origin.into(),
+            cell: domain.sized.then(|| domain.cell.to_cols_array_2d()),
+            periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
+            ids: self.written.as_deref().map_or(frame.ids, <[u32]>::to_vec),
+            ..frame
+        })
+    }
+
     pub fn render_frame(&self, index: usize, request: &RenderRequest) -> Result<RenderFrame> {
-        let cell = self.has_barostat.then(|| self.reader.cell(index, &self.domain)).transpose()?.flatten();
+        let cell = self.cell(index)?;
         let scene_info = &self.scene_info;
         let domain = &self.domain.with_cell(cell.unwrap_or(self.domain.cell));
         let mut frame = self.reader.frame(index, self.run_folder.as_ref().map(|_| domain))?;
@@ -376,6 +399,21 @@ impl Playback {
             meshes: frame.solids.iter().enumerate().skip(model.solids.len()).map(mesh).collect(),
             tools: Vec::new(),
         }
+    }
+}
+
+/// The time of a step, from the rows of `thermo.csv` before and after it and the time steps of their stages.
+fn time_of_step(step: f64, thermo: &CsvTable, model: &md::MdModel) -> f64 {
+    let extrapolated = |row: Option<[f64; 3]>| {
+        let [own_step, time, stage] = row?;
+        let dt = model.stages.get(stage as usize).or(model.stages.last())?.dt();
+        Some((time + (step - own_step) * dt, dt))
+    };
+    match thermo.rows_around(step, ["step", "time", "stage"]).map(extrapolated) {
+        // The two lines cross where the stage changes.
+        [Some((early, early_dt)), Some((late, late_dt))] if late_dt > early_dt => early.max(late),
+        [Some((early, _)), Some((late, _))] => early.min(late),
+        [before, after] => before.or(after).map_or(0.0, |(time, _)| time),
     }
 }
 

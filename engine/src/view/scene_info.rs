@@ -7,13 +7,16 @@ use glam::{DMat3, DVec3};
 use super::render_frame::atom_styles::{AtomStyles, NamedAtoms};
 use super::render_frame::molecules::MAX_ATOMS_WITH_BONDS;
 use super::{
-    COLOR_BY_NAMES, ColorBy, RenderFrame, RenderPose, RenderSolid, ViewConfig, applies_to, elements,
+    COLOR_BY_NAMES, ColorBy, RenderFrame, RenderPose, RenderRequest, RenderSolid, ViewConfig, applies_to,
+    elements,
 };
+use crate::api::error::Result;
+use crate::api::simulation::Simulation;
 use crate::base::units::Units;
 use crate::bodies::motion::Pose;
 use crate::md::forces::pair::potential::PairPotential;
 use crate::md::selection::atoms::StartingAtoms;
-use crate::scene::RunSettings;
+use crate::scene::{CheckedScene, RunSettings, SceneModel};
 use crate::space::{BoundaryKind, Domain};
 use crate::{md, sph};
 
@@ -84,6 +87,23 @@ pub struct SceneInfo {
 }
 
 impl SceneInfo {
+    pub fn of(CheckedScene { model, settings, .. }: &CheckedScene) -> Self {
+        match model {
+            SceneModel::Fluid(model) => Self {
+                title: settings.title.clone(),
+                view_config: settings.view_config,
+                ..Self::from_sph(model)
+            },
+            SceneModel::Molecules(model) => Self::from_md_scene(model, settings, None),
+        }
+    }
+
+    /// The present render frame of a simulation of this scene.
+    pub fn render_frame(&self, simulation: &mut Simulation, request: &RenderRequest) -> Result<RenderFrame> {
+        let request = RenderRequest { atom_styles: self.atom_styles.as_deref(), ..*request };
+        simulation.solver.render_frame(&request).map(|frame| self.with_box_shift(frame))
+    }
+
     pub(crate) fn from_domain(domain: &Domain, units: Units, spacing: f64) -> Self {
         let is_fluid = units == Units::Si;
         Self {

@@ -33,11 +33,7 @@ struct RenderSummary {
 // A particle's position relative to the box's initial origin, wrapped along the periodic axes.
 DEVICE float3 position_of(const Space& space, const RenderSettings& settings, u32 index, uint4 p) {
     i64 q[3];
-    unwrap_fixed(space.cell_grid, p, space.images[index], q);
-    for (int axis = 0; axis < 3; axis++) {
-        i64 edge = i64(period(space.cell_grid, axis)) * space.cell_grid.copies[axis];
-        if (settings.periodic >> axis & 1 && u64(q[axis]) >= edge) q[axis] = (q[axis] % edge + edge) % edge;
-    }
+    wrap_fixed(space.cell_grid, settings.periodic, p, space.images[index], q);
     return add_scaled(settings.offset, transform<double>(settings.fixed_point_unit, q[0], q[1], q[2]), 1);
 }
 

@@ -170,6 +170,16 @@ DEVICE void unwrap_fixed(const CellGrid& grid, uint4 p, int3 image, i64 (&fixed)
     fixed[2] = i64(image.z) * period(grid, 2) + signed_fixed(grid, 2, p.z);
 }
 
+// The same, wrapped into the box along each axis that has its bit set in `periodic`.
+DEVICE void wrap_fixed(const CellGrid& grid, u32 periodic, uint4 p, int3 image, i64 (&fixed)[3]) {
+    unwrap_fixed(grid, p, image, fixed);
+    for (int axis = 0; axis < 3; axis++) {
+        i64 edge = i64(period(grid, axis)) * grid.copies[axis];
+        if (periodic >> axis & 1 && u64(fixed[axis]) >= edge)
+            fixed[axis] = (fixed[axis] % edge + edge) % edge;
+    }
+}
+
 // A GeForce GPU converts a 64-bit integer as slowly as it computes in double precision, so this takes two
 // halves.
 DEVICE float to_float(i64 value) {

@@ -19,6 +19,7 @@ pub enum Error {
         minor: i32,
     },
     NoGpu,
+    Forked,
     /// Holds the GPU's compute capability.
     GpuTooOld {
         name: String,
@@ -47,6 +48,7 @@ impl fmt::Display for Error {
                 f,
                 "the NVIDIA driver is too old: it supports CUDA {major}.{minor}, and 12.0 (driver 525) is needed"
             ),
+            Self::Forked => f.write_str(crate::fork::CAUSE),
             Self::NoGpu => write!(f, "the NVIDIA driver finds no GPU"),
             Self::GpuTooOld { name, major, minor } => write!(
                 f,
@@ -72,6 +74,7 @@ impl Error {
                 "if there is an NVIDIA GPU, install its driver, 525 or newer; no toolkit is needed. In a container, pass the GPU in (docker run --gpus all)"
             }
             Self::DriverTooOld { .. } => "update the NVIDIA driver to 525 or newer",
+            Self::Forked => crate::fork::REMEDY,
             Self::NoGpu => "check CUDA_VISIBLE_DEVICES; on a cluster, ask for a GPU (sbatch --gpus=1)",
             Self::GpuTooOld { .. } => "choose a newer GPU with CUDA_VISIBLE_DEVICES, or use the CPU",
             Self::OutOfMemory { .. } => "end the other programs on the GPU, which nvidia-smi lists",

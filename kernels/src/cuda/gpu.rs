@@ -50,6 +50,12 @@ pub(crate) struct Gpu {
 impl Gpu {
     pub(crate) fn open(index: u32) -> Result<Arc<Self>> {
         static OPEN: Mutex<Vec<Weak<Gpu>>> = Mutex::new(Vec::new());
+        if !driver::is_installed() {
+            return Err(Error::NoDriver);
+        }
+        if !crate::fork::claim_drivers() {
+            return Err(Error::Forked);
+        }
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         open.retain(|gpu| gpu.strong_count() > 0);
         if let Some(gpu) = open.iter().filter_map(Weak::upgrade).find(|gpu| gpu.index == index) {
@@ -61,9 +67,6 @@ impl Gpu {
     }
 
     fn new(index: u32) -> Result<Self> {
-        if !driver::is_installed() {
-            return Err(Error::NoDriver);
-        }
         let version = cust::CudaApiVersion::get().doing("reporting its version")?;
         if version.major() < MIN_CUDA_VERSION {
             return Err(Error::DriverTooOld { major: version.major(), minor: version.minor() });

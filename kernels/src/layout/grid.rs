@@ -96,3 +96,15 @@ impl TileShape {
         cell_grid.cells[1].div_ceil(self.rows_y) * cell_grid.cells[2].div_ceil(self.rows_z)
     }
 }
+
+/// What turns fixed-point coordinates on the cell grid into positions in the box.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct BoxMapping {
+    /// For each grid axis, the displacement of one fixed-point unit.
+    pub fixed_point_unit: [[f64; 3]; 3],
+    pub origin: [f64; 3],
+    /// A bit for each periodic axis.
+    pub periodic: u32,
+    pub unused: u32,
+}

@@ -11,6 +11,7 @@ mod molecules;
 mod pair;
 mod passes;
 mod pme;
+mod positions;
 mod restraints;
 mod term;
 
@@ -67,6 +68,7 @@ pub struct CudaMd {
     measured_batches: u8,
     history: RebuildHistory,
     renderer: RenderKernel,
+    position_gatherer: Option<positions::PositionGatherer>,
     analysis: Option<AnalysisKernels>,
     context: Arc<CudaContext>,
 }
@@ -122,6 +124,7 @@ impl CudaMd {
             measured_batches: 0,
             history: RebuildHistory::new(),
             renderer: RenderKernel::default(),
+            position_gatherer: None,
             analysis: None,
             context: context.clone(),
         })

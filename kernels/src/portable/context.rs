@@ -100,6 +100,9 @@ impl WgpuContext {
         if !allows_software && !may_have_gpu() {
             return Err(WgpuError::NoAdapter);
         }
+        if !crate::fork::claim_drivers() {
+            return Err(WgpuError::Forked);
+        }
         let mut shared = lock(&SHARED);
         let working = shared.clone().filter(|context| context.check().is_ok());
         let adapter = match &working {

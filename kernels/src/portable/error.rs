@@ -9,6 +9,7 @@ pub(super) type Result<T> = std::result::Result<T, WgpuError>;
 #[derive(Clone, Debug)]
 pub enum WgpuError {
     NoAdapter,
+    Forked,
     /// The only adapter, which has this name, runs on the CPU.
     OnlySoftware(String),
     CannotOpen {
@@ -40,6 +41,7 @@ impl fmt::Display for WgpuError {
         let megabytes = |bytes: &u64| bytes.div_ceil(1_000_000);
         match self {
             Self::NoAdapter => write!(f, "there is no GPU with a driver for Vulkan, Metal or DirectX 12"),
+            Self::Forked => f.write_str(crate::fork::CAUSE),
             Self::OnlySoftware(adapter) => write!(f, "the only graphics adapter, {adapter}, is no real GPU"),
             Self::CannotOpen { adapter, cause } => write!(f, "cannot open {adapter}: {cause}"),
             Self::PastLimit { adapter, what, wanted, limit } => write!(
@@ -62,6 +64,7 @@ impl WgpuError {
     pub fn remedy(&self) -> &'static str {
         match self {
             Self::NoAdapter | Self::OnlySoftware(_) => "if this machine has a GPU, install its Vulkan driver",
+            Self::Forked => crate::fork::REMEDY,
             Self::CannotOpen { .. } | Self::Failed { .. } => "update the GPU's driver, or use --backend cpu",
             Self::PastLimit { .. } | Self::OutOfMemory { .. } | Self::Fault(_) => {
                 "use fewer particles, or another back end"

@@ -31,8 +31,16 @@ pub fn resume(
     let mut scene = Scene::load_stored(&path.join(SCENE))?;
     overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
     let summary = read_summary(path);
-    let checked = scene.check()?;
+    let mut checked = scene.check()?;
     let ChosenCheckpoint { checkpoint, rejection } = verify::newest_checkpoint(&folder, &checked.settings)?;
+    if let Some(checkpoint) = &checkpoint {
+        let gauges = CsvTable::read(&path.join("gauges.csv"), 1).unwrap_or_default();
+        if scene
+            .restore_order(&checkpoint.solver.species_names(), gauges.columns.get(1..).unwrap_or_default())
+        {
+            checked = scene.check()?;
+        }
+    }
     let is_changed = match &checkpoint {
         Some(checkpoint) => verify::scene_has_changed(
             &Scene::parse(&checkpoint.scene)?,

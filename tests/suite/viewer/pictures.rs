@@ -9,7 +9,8 @@ use crate::{Test, named};
 pub const TESTS: [Test; 2] =
     named![each_render_mode_matches_its_stored_picture, a_run_is_played_back_as_it_looked];
 pub const ON_GPU: [Test; 1] = named![shared_memory_shows_what_a_copy_does];
-pub const ONCE: [Test; 3] = named![
+pub const ONCE: [Test; 4] = named![
+    much_still_water_is_drawn_as_flat_as_little,
     a_movie_has_its_frames,
     numbered_pictures_replace_nothing_unless_forced,
     invalid_arguments_write_nothing
@@ -108,6 +109,16 @@ fn shared_memory_shows_what_a_copy_does(rig: &Rig) {
         // Where two spheres are exactly as near, the order of the particles decides.
         assert_near(target, difference(&shared, &copied), 0.0, 1e-3);
     }
+}
+
+/// The finer fluid has more particles than a software adapter draws of atoms. A random subset of them would have a rough
+/// surface, and holes below it.
+fn much_still_water_is_drawn_as_flat_as_little(rig: &Rig) {
+    let dir = TestDir::new();
+    dir.write("tank.toml", "box.size = [1, 0.6]\nfill = [{ region.box = { min = [0, 0], max = [1, 0.4] } }]\nstage = [{ steps = 1 }]");
+    let [coarse, fine] = ["fluid.spacing=0.002", "fluid.spacing=0.0008"]
+        .map(|spacing| pixels(&render(&dir, rig, &["tank.toml", "--at", "0", "--set", spacing])));
+    assert_near("difference", difference(&coarse, &fine), 0.0, 1.0);
 }
 
 fn a_movie_has_its_frames(_: &Rig) {

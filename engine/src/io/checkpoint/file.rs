@@ -180,6 +180,14 @@ impl<Output: DeserializeOwned> Checkpoint<Output> {
 }
 
 impl SavedSolver {
+    /// In the order of their indices. A fluid has none.
+    pub fn species_names(&self) -> Vec<&str> {
+        match self {
+            Self::Molecules(saved) => saved.species_names().collect(),
+            Self::Fluid(_) => Vec::new(),
+        }
+    }
+
     /// The step, and the stage that it belongs to.
     pub fn step_and_stage(&self) -> (u64, usize) {
         match self {

@@ -74,13 +74,13 @@ impl CsvTable {
         self.rows.iter().any(|row| row[column].is_finite() && row[column] != self.rows[0][column])
     }
 
-    /// Interpolates the second column linearly at the value `at` of the first.
-    pub(crate) fn interpolate(&self, at: f64) -> f64 {
-        let after =
-            self.rows.partition_point(|row| row[0] < at).max(1).min(self.rows.len().saturating_sub(1));
-        match self.rows.get(after.saturating_sub(1)..=after) {
-            Some([a, b]) if a.len() > 1 => a[1] + (b[1] - a[1]) * (at - a[0]) / (b[0] - a[0]),
-            _ => 0.0,
-        }
+    /// The `columns` of the last row whose first column is at most `at`, and of the first in which it is at least that.
+    pub(crate) fn rows_around<const N: usize>(&self, at: f64, columns: [&str; N]) -> [Option<[f64; N]>; 2] {
+        let before = self.rows[..self.rows.partition_point(|row| row[0] <= at)].last();
+        let after = self.rows.get(self.rows.partition_point(|row| row[0] < at));
+        let values = |row: &Vec<f64>| {
+            columns.iter().map(|column| self.value_in(row, column)).collect::<Option<Vec<_>>>()
+        };
+        [before, after].map(|row| values(row?)?.try_into().ok())
     }
 }

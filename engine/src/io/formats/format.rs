@@ -99,9 +99,9 @@ impl Format {
     /// They apply only to scenes in physical units.
     pub(crate) fn units(self) -> [f64; 2] {
         match self {
-            Self::Xyz | Self::LammpsData | Self::LammpsDump | Self::Pdb => [ANGSTROM, FEMTOSECOND],
+            Self::Xyz | Self::LammpsData | Self::LammpsDump => [ANGSTROM, FEMTOSECOND],
             Self::Dcd => [ANGSTROM, AKMA_TIME],
-            Self::AmberRestart | Self::AmberNetcdf => [ANGSTROM, 1.0],
+            Self::Pdb | Self::AmberRestart | Self::AmberNetcdf => [ANGSTROM, 1.0],
             _ => [1.0; 2],
         }
     }

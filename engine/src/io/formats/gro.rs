@@ -30,10 +30,7 @@ pub(super) fn next_frame(
         title.get_or_insert(lines.text().to_owned());
     }
     match title {
-        Some(title) if !lines.text().is_empty() => {
-            structure.time =
-                title.split_once("t=").and_then(|(_, rest)| split_number(rest)).map(|time| time.0)
-        }
+        Some(title) if !lines.text().is_empty() => structure.time = time_in_title(&title),
         Some(title) if !title.is_empty() => {
             return Err(
                 lines.error("the file ends after a title", "the number of atoms must follow the title")
@@ -122,4 +119,9 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
         .iter()
         .try_for_each(|number| write!(out, " {number:9.5}"))?;
     writeln!(out)
+}
+
+/// The time that GROMACS puts into the title of a GRO or a PDB frame, in ps.
+pub(super) fn time_in_title(title: &str) -> Option<f64> {
+    title.split_once("t=").and_then(|(_, rest)| split_number(rest)).map(|time| time.0)
 }

@@ -9,6 +9,7 @@ use glam::DVec3;
 
 use super::aligned_frame::AlignedFrame;
 use super::elements::AtomNames;
+use super::gro;
 use super::lines::LineReader;
 use super::output::write_lines;
 use crate::base::diagnostic::Diagnostic;
@@ -25,6 +26,7 @@ pub(super) fn next_frame(
     let mut names = AtomNames::default();
     let mut alternates = AlternateLocations::default();
     let mut has_atoms = false;
+    structure.time = None;
     while lines.advance()? {
         // A six-digit serial number overflows into the record name, so trailing digits are stripped.
         match &*lines.columns(0..6).trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ').to_uppercase()
@@ -55,6 +57,7 @@ pub(super) fn next_frame(
                     structure.ids.push(serial(lines, 0).unwrap_or(structure.positions.len() as u64));
                 }
             }
+            "TITLE" => structure.time = gro::time_in_title(lines.text()).or(structure.time),
             "CONECT" => {
                 let bonds = (1..5).filter_map(|field| Some([serial(lines, 0)?, serial(lines, field)?]));
                 structure.connections.extend(bonds.map(|[a, b]| [a.min(b), a.max(b)]));

@@ -150,6 +150,10 @@ impl SavedMd {
         kinds
     }
 
+    pub(crate) fn species_names(&self) -> impl Iterator<Item = &str> {
+        self.system.species.iter().map(|(name, _)| name.as_str())
+    }
+
     /// The molecules, and each atom's species by id.
     pub(crate) fn molecules(&self) -> (SystemTopology, Vec<u32>) {
         let SavedSystem { species, parameters, molecules, .. } = &self.system;

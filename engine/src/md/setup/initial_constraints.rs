@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use glam::DVec3;
 
+use super::overlap_check::check_bond_lengths;
 use super::placed_atoms::PlacedAtoms;
 use crate::base::diagnostic::Diagnostic;
 use crate::md::constraints::cluster::{ClusterVectors, distance_count};
@@ -16,12 +17,17 @@ use crate::md::topology::cluster_members;
 const MAX_STRAIN: f64 = 0.25;
 
 /// Moves the atoms of every constraint cluster onto its constraints. Of several errors, it reports the one
-/// with the lowest atom id, so that the message does not depend on the threads.
+/// with the lowest atom id, so that the message does not depend on the threads. For a single-point
+/// energy only the virtual sites move.
 pub(in crate::md) fn apply_initial_constraints(
     model: &MdModel,
     placed: &mut PlacedAtoms,
     counts: &AtomCounts,
 ) -> Result<(), Diagnostic> {
+    if model.is_single_point {
+        place_virtual_sites(model, placed, counts);
+        return check_bond_lengths(model, placed, counts);
+    }
     let constraints = HostConstraints { topology: &counts.topology, domain: &model.domain };
     let kinds = &placed.kinds;
     let first_error = Mutex::new(None);
@@ -66,7 +72,7 @@ pub(in crate::md) fn apply_initial_constraints(
 }
 
 /// Puts each virtual site where its parents say, whatever position its file gave it.
-pub(super) fn place_virtual_sites(model: &MdModel, placed: &mut PlacedAtoms, counts: &AtomCounts) {
+fn place_virtual_sites(model: &MdModel, placed: &mut PlacedAtoms, counts: &AtomCounts) {
     counts.topology.for_each_copy_mut(0, &mut placed.positions, |_, template, points| {
         for site in &template.topology.sites {
             let [first, second, third] = site.parents.map(|parent| points[parent as usize]);

@@ -5,8 +5,6 @@ use std::sync::Arc;
 use meniscus_kernels::layout::{MAX_PME_EDGE, ParticleColumns, Position, Velocity};
 use rayon::prelude::*;
 
-use super::initial_constraints::place_virtual_sites;
-use super::overlap_check::check_bond_lengths;
 use super::{apply_initial_constraints, check_overlaps, initial_velocities, place_atoms};
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{grouped, significant};
@@ -45,13 +43,7 @@ impl MdInitialState {
         check_transport(model, 0).map_err(|diagnostic| vec![diagnostic])?;
         let mut placed = place_atoms(model)?;
         let counts = AtomCounts::new(model, &placed.kinds, placed.fill_starts.clone());
-        let bonds = if model.is_single_point {
-            place_virtual_sites(model, &mut placed, &counts);
-            check_bond_lengths(model, &placed, &counts)
-        } else {
-            apply_initial_constraints(model, &mut placed, &counts)
-        };
-        bonds
+        apply_initial_constraints(model, &mut placed, &counts)
             .and_then(|()| check_overlaps(model, &placed, &counts))
             .map_err(|diagnostic| vec![diagnostic])?;
         let frozen = (0..placed.positions.len()).filter(|&id| model.has_barostat() && placed.is_frozen(id));

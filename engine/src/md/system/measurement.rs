@@ -1,7 +1,9 @@
 //! [`Measurement`]: the forces and the sums over all atoms at the current positions.
 
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
-use meniscus_kernels::layout::{Fault, MinimizerStep, ParticleColumns, SavedLists, SpeciesSet, Totals};
+use meniscus_kernels::layout::{
+    BoxMapping, Fault, MinimizerStep, ParticleColumns, SavedLists, SpeciesSet, Totals,
+};
 
 use super::MdSystem;
 use crate::api::solver::{DeferredColumns, FrameRequest, Halt};
@@ -61,6 +63,16 @@ impl MdSystem {
             forces.fill([0.0; 4]);
         }
         Ok(AtomsAndForces { columns, forces })
+    }
+
+    /// The wrapped positions in id order, if the back end can give them without the other columns.
+    pub(in crate::md) fn positions_alone(&mut self) -> Result<Option<Vec<[f64; 3]>>, Halt> {
+        self.backend.positions(&BoxMapping {
+            fixed_point_unit: self.mapping.fixed_point_unit.to_cols_array_2d(),
+            origin: self.mapping.origin.into(),
+            periodic: (0..3).map(|axis| u32::from(self.mapping.periodic[axis]) << axis).sum(),
+            unused: 0,
+        })
     }
 
     /// The atoms for a frame, with their forces unless only positions are requested.

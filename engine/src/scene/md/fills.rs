@@ -8,8 +8,9 @@ use super::species::SpeciesTable;
 use crate::base::diagnostic::Key;
 use crate::base::text::one_of;
 use crate::base::units::{Dimension, QuantityKind, Units};
+use crate::io::formats::{self, ReadOptions};
 use crate::md::model::{FillAmount, FillPlacement, LatticeBlock, ListedAtoms, MdFill};
-use crate::scene::reader::{Entry, Section, Sign};
+use crate::scene::reader::{Entry, MAX_MAGNITUDE, Section, Sign};
 use crate::scene::regions;
 use crate::space::{Lattice, Region};
 
@@ -130,8 +131,7 @@ fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLi
                 ],
                 "together with `positions`",
             );
-            let positions = positions.map_items(usize::MAX, |position| position.vector(QuantityKind::LENGTH));
-            positions.map(|positions| {
+            read_positions(&positions).map(|positions| {
                 FillPlacement::ListedAtoms(ListedAtoms { positions, ..ListedAtoms::default() })
             })
         }
@@ -151,6 +151,27 @@ fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLi
         min_distance?,
     );
     Some(MdFill { molecule, template, ..fill })
+}
+
+/// Reads a list of points, or the path of a structure file whose first frame has them.
+fn read_positions(entry: &Entry) -> Option<Vec<DVec3>> {
+    if entry.as_text().is_none() {
+        return entry.map_items(usize::MAX, |position| position.vector(QuantityKind::LENGTH));
+    }
+    let (format, structure) = entry.ok_or_reject(formats::read(&entry.path()?, &ReadOptions::default()))?;
+    let [length_unit, _] = format.units().map(|unit| entry.reader.units.get().scale(unit));
+    let positions: Vec<_> = structure.positions.iter().map(|&position| position * length_unit).collect();
+    if entry.reader.dimensions.get() == 2 && positions.iter().any(|position| position.z != 0.0) {
+        return entry
+            .reject("the box is two-dimensional, and the file has a point with z ≠ 0", "make every z zero");
+    }
+    if let Some(index) = positions.iter().position(|position| position.abs().max_element() > MAX_MAGNITUDE) {
+        return entry.reject(
+            format!("point {} of the file is too far away", index + 1),
+            "check the file and its units",
+        );
+    }
+    Some(positions)
 }
 
 /// Reads a species name or a table of fractions. Returns species indices with their unnormalized fractions.

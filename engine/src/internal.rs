@@ -42,6 +42,7 @@ pub use crate::io::formats::{Format, describe, vtk};
 pub use crate::io::input::InputFile;
 pub use crate::io::written_atoms::WrittenAtoms;
 pub use crate::md::forces::restraint::settings::UmbrellaWindow;
+pub use crate::scene::compare::{first_difference, scene_has_changed};
 pub use crate::scene::sweep::SweepGrid;
 pub use crate::scene::{
     BUILTINS, CheckedScene, Interval, LARGEST_BUILTIN, RunSettings, SceneModel, builtin_title, schema,

@@ -28,8 +28,7 @@ scene = meniscus.Scene.from_dict(
 )
 run = meniscus.run(scene)
 
-averages = run.averages("measure")
-table = pandas.DataFrame(averages.values(), averages)[["mean", "error"]]
+table = pandas.DataFrame.from_dict(run.averages("measure"), orient="index")[["mean", "error"]]
 table.loc["energy per atom"] = table.loc["potential"] / run.summary["particles"]
 table = table.loc[list(NIST)].assign(NIST=NIST)
 print(table)

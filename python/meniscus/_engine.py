@@ -46,6 +46,10 @@ class Engine:
                 self.complete_frames()
             yield compiled
 
+    def replace(self, compiled: _native.Simulation) -> None:
+        with self.changing():
+            self._compiled = compiled
+
     def snapshot(self, source: FrameSource) -> Frame:
         with self.reading() as compiled:
             step, time, *_ = compiled.status()

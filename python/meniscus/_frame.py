@@ -80,12 +80,13 @@ class Frame:
 
     def _stored(self, name: str) -> Any:
         if (column := self._column(name)) is None:
-            raise AttributeError(f"this frame comes from a file, and has no {name}")
+            advice = "\nhelp: run the scene with `output.unwrap = true`" if name == "images" else ""
+            raise AttributeError(f"this frame comes from a file, and has no {name}{advice}")
         return column
 
     @property
     def positions(self) -> Array:
-        """Wrapped into the box along its periodic edges, unless the frame is from a file that has them otherwise."""
+        """Wrapped into the box atom by atom, so a molecule may be split. A file has them as ``[output]`` says."""
         return cast(Array, self._column("positions"))
 
     @property

@@ -1,12 +1,11 @@
 """What is measured of the whole system at one step."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from ._arguments import Array
 
 
-@dataclass(frozen=True, eq=False)
+# Not a dataclass, of which pandas would make a column for each field.
 class Observables(Mapping[str, float | None]):
     """One row of ``thermo.csv`` and of ``gauges.csv``. Energies are totals over all particles.
 
@@ -24,6 +23,9 @@ class Observables(Mapping[str, float | None]):
     """The columns of ``gauges.csv``."""
     pressure_tensor: Array | None
     """3 × 3. A fluid has none, and neither has a box without a size."""
+
+    def __init__(self, **fields: object) -> None:
+        vars(self).update(fields)
 
     @property
     def potential(self) -> float:
@@ -62,3 +64,7 @@ class Observables(Mapping[str, float | None]):
 
     def __len__(self) -> int:
         return len(self._columns())
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={value:.10g}" for name, value in self._columns().items() if value is not None)
+        return f"<Observables {', '.join(shown)}>"

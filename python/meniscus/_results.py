@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,15 @@ from ._frame import Frame
 from ._picture import DEFAULT_SIZE, Picture
 from ._scene import Scene
 from ._tables import Table, read_numbers, read_sweep
-from ._trajectory import Trajectory
+from ._trajectory import RunFolder, Trajectory
 from .errors import InputError
 
 
-@dataclass(frozen=True)
-class Average:
-    """The mean of a quantity over one stage, or the result of an analysis. Its format is ``mean ± error``."""
+class Average(dict[str, Any]):
+    """The mean of a quantity over one stage, or the result of an analysis. Its format is ``mean ± error``.
+
+    It is the entry of ``summary.json``, as a dict whose items are also attributes.
+    """
 
     mean: float | None
     """``None`` if it could not be measured."""
@@ -35,6 +36,10 @@ class Average:
     """The lowest value of a gauge."""
     max: float | None = None
     """The highest value of a gauge."""
+
+    def __init__(self, entry: dict[str, Any]) -> None:
+        super().__init__(entry)
+        vars(self).update(entry)
 
     def __format__(self, spec: str) -> str:
         if self.mean is None:
@@ -50,7 +55,8 @@ class Run:
     """The results in a run's folder. The run may be finished, stopped, failed or still going.
 
     Each table is a dict of NumPy columns, so ``pandas.DataFrame(run.thermo)`` takes it as it is. A file is read when it
-    is first needed; for the news of a run that is going on, make a new ``Run``.
+    is first needed, which is refused once the run has been replaced or resumed. For the news of a run that is going
+    on, make a new ``Run``.
     """
 
     folder: Path
@@ -59,6 +65,7 @@ class Run:
 
     def __init__(self, folder: FilePath) -> None:
         self.folder = Path(os.path.abspath(folder))
+        self._files = RunFolder(self.folder)
         path = self.folder / "summary.json"
         if not path.is_file():
             is_sweep = (self.folder / "sweep.toml").is_file()
@@ -84,34 +91,45 @@ class Run:
     @property
     def scene(self) -> Scene:
         """The scene as it was run, with the overrides and the seed."""
-        return Scene.load(self.folder / "scene.toml")
+        return Scene.load(self._files.file("scene.toml"))._fixed(
+            "a run's scene cannot be changed\nhelp: use `meniscus.resume` with `set`, or change a `copy()`"
+        )
+
+    def _table(self, name: str) -> Table:
+        return read_numbers(self._files.file(name), is_whole=self.status in ("completed", "stopped"))
+
+    def _output(self, key: str) -> Any:
+        return self.scene._keys().get("output", {}).get(key)
+
+    def _trajectory(self, name: str) -> Trajectory:
+        return Trajectory(self._files, name, self.summary["units"], self._output("unwrap") is True)
 
     @cached_property
     def thermo(self) -> Table:
         """The columns of ``thermo.csv``. A value that could not be measured is NaN."""
-        return read_numbers(self.folder / "thermo.csv")
+        return self._table("thermo.csv")
 
     @cached_property
     def gauges(self) -> Table:
         """The columns of ``gauges.csv``. It is empty if the scene has no gauges or springs."""
-        return read_numbers(self.folder / "gauges.csv") if "gauges.csv" in self.summary["files"] else {}
+        return self._table("gauges.csv") if "gauges.csv" in self.summary["files"] else {}
 
     @cached_property
     def curves(self) -> dict[str, Table]:
         """The tables of the analyses, by the names of their files: ``curves["rdf-1"]`` is g(r) in stage 1."""
         found = (re.fullmatch(r"([^/\\]+-\d+)(\.\d+)?\.csv", name) for name in self.summary["files"])
-        return {match[1]: read_numbers(self.folder / match[0]) for match in found if match}
+        return {match[1]: self._table(match[0]) for match in found if match}
 
     def averages(self, stage: int | str | None = None) -> dict[str, Average]:
         """The averages of a stage's columns and gauges, and the results of its analyses.
 
         `stage` is a stage's name or number; the default is the last that has any. A gauge or an analysis that is named
-        like a column gets the prefix ``gauges.`` or ``analysis.``. ``pandas.DataFrame(found.values(), found)`` makes a
-        table of the result ``found``.
+        like a column gets the prefix ``gauges.`` or ``analysis.``. ``pandas.DataFrame(run.averages())`` has a column for
+        each.
         """
         stages = self.summary.get("averages", [])
         if isinstance(stage, int) and stage < 0:
-            stage += len(self.scene.to_dict()["stage"])
+            stage += len(self.scene._keys()["stage"])
         chosen = [own for own in stages if stage is None or stage in (own["stage"], own["name"])]
         if not chosen:
             known = ", ".join(repr(own["name"] or own["stage"]) for own in stages)
@@ -123,24 +141,23 @@ class Run:
         found = {name: entry for name, entry in found.items() if name not in groups}
         for group, members in groups.items():
             found |= {f"{group}.{name}" if name in found else name: entry for name, entry in members.items()}
-        fields = Average.__dataclass_fields__
-        return {name: Average(**{key: entry[key] for key in entry.keys() & fields}) for name, entry in found.items()}
+        return {name: Average(entry) for name, entry in found.items()}
 
     @cached_property
     def frames(self) -> Trajectory:
         """The trajectory; or if the run wrote none, its last configuration alone."""
-        return Trajectory(self.folder, self.summary["units"])
+        return self._trajectory("")
 
     @property
     def final(self) -> Frame:
         """The last configuration of all particles, from ``output.final``."""
-        named = self.scene.to_dict().get("output", {}).get("final")
+        named = self._output("final")
         wanted = Path(named) if isinstance(named, str) else Path("final.*")
         # The name has a number if a user's file was in the way.
         patterns = (wanted.name, f"{wanted.stem}.[0-9]*{wanted.suffix}")
         for name in self.summary["files"]:
             if name == named or any(Path(name).match(pattern) for pattern in patterns) and "/" not in name:
-                frame = Trajectory(self.folder / name, self.summary["units"])[0]
+                frame = self._trajectory(name)[0]
                 frame.step, frame.time = self.summary["steps"], self.summary["time"]
                 return frame
         cause = "its scene has `output.final = false`" if named is False else f"its status is {self.status}"

@@ -52,9 +52,11 @@ class Scene:
         if not isinstance(source, _native.Scene):
             raise TypeError("make a Scene with Scene.load, Scene.builtin, Scene.parse or Scene.from_dict")
         self._compiled = source
-        self._overrides: tuple[tuple[str, str], ...] = ()
+        self._overrides: tuple[tuple[str, str | None], ...] = ()
         self._files: tuple[GeneratedFile, ...] = ()
         self._topology: Topology | None = None
+        # Set in the scene of a simulation or a run, where a change could have no effect.
+        self._why_fixed: str | None = None
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -130,16 +132,18 @@ class Scene:
         return cls.from_dict({**(keys or {}), "import": {**files, **own}})
 
     def set(self, key: str, value: object) -> None:
-        """Changes or adds a key, as ``--set`` does. List items are numbered from 0.
+        """Changes or adds a key, as ``--set`` does. List items are numbered from 0. ``None`` removes the key.
 
         >>> scene = Scene.builtin("argon")
         >>> scene.set("stage.1.duration", "20 ps")
         >>> scene.set("fill.0.cells", [8, 8, 8])
         """
+        if self._why_fixed:
+            raise InputError(self._why_fixed)
         writer = TomlWriter(self.units)
-        self._change([(key, writer.value(key, value))], writer.files)
+        self._change([(key, None if value is None else writer.value(key, value))], writer.files)
 
-    def _change(self, overrides: list[tuple[str, str]], files: list[GeneratedFile]) -> None:
+    def _change(self, overrides: list[tuple[str, str | None]], files: list[GeneratedFile]) -> None:
         compiled = self._compiled
         for key, text in overrides:
             compiled = compiled.with_key(key, text)
@@ -155,8 +159,35 @@ class Scene:
         return copy.copy(self)
 
     def to_dict(self) -> dict[str, Any]:
-        """The scene's keys, as nested dicts and lists."""
+        """The scene's keys, for :meth:`from_dict`. If it has no errors, its files are found from any directory."""
+        keys = self._keys()
+        generated = {file.path: file for file in self._files}
+        try:
+            inputs = self._with_a_stage()._compiled.inputs()
+        except InputError:
+            return keys
+        for (*parents, last), path in inputs:
+            table: Any = keys
+            for part in parents:
+                table = table[int(part) if isinstance(table, list) else part]
+            if path.exists():
+                table[last] = generated.get(path, os.path.abspath(path))
+        return keys
+
+    def _keys(self) -> dict[str, Any]:
         return tomllib.loads(str(self))
+
+    def _with_a_stage(self) -> Self:
+        """A copy that can be checked and drawn even if this scene has no stage yet."""
+        twin = self.copy()
+        if not self._keys().get("stage"):
+            twin.set("stage", [{"steps": 1} if self.units == "SI" else {"minimize": True, "steps": 0}])
+        return twin
+
+    def _fixed(self, why: str) -> Self:
+        twin = self.copy()
+        twin._why_fixed = why
+        return twin
 
     def save(self, path: FilePath) -> None:
         """Writes a scene file that the command can run on any machine.
@@ -185,7 +216,7 @@ class Scene:
     @property
     def topology(self) -> Topology | None:
         """The names, masses, charges and bonds of the atoms. A fluid has none."""
-        if self._topology is None and (columns := self._compiled.atoms()):
+        if self._topology is None and (columns := self._with_a_stage()._compiled.atoms()):
             self._topology = Topology._from_columns(columns)
         return self._topology
 
@@ -200,7 +231,7 @@ class Scene:
         """Draws the starting state. Further arguments are keys of ``[view]``, such as ``color="speed"``."""
         from ._simulation import Simulation
 
-        with Simulation(self) as simulation:
+        with Simulation(self._with_a_stage()) as simulation:
             return simulation.picture(size=size, **view)
 
     def __str__(self) -> str:
@@ -211,7 +242,7 @@ class Scene:
 
     def __copy__(self) -> Self:
         twin = type(self)(self._compiled)
-        vars(twin).update(vars(self))
+        vars(twin).update(vars(self), _why_fixed=None)
         return twin
 
     def __getstate__(self) -> tuple[Any, ...]:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+import tempfile
 import time as clock
-from typing import Any, NamedTuple, NoReturn, Self
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,7 +40,7 @@ class _Status(NamedTuple):
 class SavedState:
     """Everything that a simulation needs to continue from one step, apart from its scene.
 
-    A restored simulation gives the same bits as the original, on the same back end.
+    A restored simulation gives the same bits as the original, on the same back end. A state can be pickled.
     """
 
     def __init__(self, compiled: _native.SavedState) -> None:
@@ -51,6 +54,16 @@ class SavedState:
     def write(self, path: FilePath) -> None:
         """Writes a checkpoint file. An existing file is replaced only once the new one is complete."""
         self._compiled.write(path)
+
+    def __getstate__(self) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            self.write(path := Path(folder, "state"))
+            return path.read_bytes()
+
+    def __setstate__(self, contents: bytes) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "state")).write_bytes(contents)
+            self._compiled = _native.SavedState.read(path)
 
 
 class Simulation(Tools):
@@ -71,6 +84,7 @@ class Simulation(Tools):
     """2 or 3."""
 
     def __init__(self, scene: SceneLike, backend: Backend = "auto", *, threads: int | None = None) -> None:
+        self._threads = threads
         self._start(own_scene(scene), machine(backend, threads), is_single_point=False)
 
     @classmethod
@@ -80,47 +94,69 @@ class Simulation(Tools):
         The scene needs no stage, no step can be taken, and atoms are not moved onto their constraints.
         """
         simulation = cls.__new__(cls)
+        simulation._threads = threads
         simulation._start(own_scene(scene), machine(backend, threads), is_single_point=True)
         return simulation
 
     def _start(self, scene: Scene, where: _native.Machine, is_single_point: bool) -> None:
-        if is_single_point:
-            scene._compiled = scene._compiled.for_single_point()
         compiled = interruptibly(lambda: _native.Simulation(scene._compiled, where, is_single_point))
-        self._scene = scene
+        self._scene = scene._with_a_stage() if is_single_point else scene
+        self._watches_for_end = False
         self._camera: tuple[Any, _native.Camera] | None = None
         self._engine = Engine(compiled)
-        self.backend, self.device, self.dimensions = compiled.describe()
+        vars(self).update(zip(["backend", "device", "dimensions"], compiled.describe(), strict=True))
         _warn(compiled.starting_warnings())
 
     def advance(self, steps: int | None = None, *, progress: bool | None = None) -> int:
         """Takes up to `steps` steps through the scene's stages, or by default all that are left.
 
-        It returns how many it took, which is fewer only at the end of the last stage. How a run is split into calls
-        changes no bit of it. Other threads run meanwhile. After Ctrl-C the simulation is at an earlier step, and can
-        go on. A call of over a second shows its progress in a terminal or a notebook, unless `progress` says otherwise.
+        It returns how many it took, which is fewer only at the end of the last stage. That gives a warning, unless the
+        program watches :attr:`is_finished`. How a run is split into calls changes no bit of it.
+
+        Other threads run meanwhile. After Ctrl-C the simulation is at an earlier step, and can go on. A call of over a
+        second shows its progress in a terminal or a notebook, unless `progress` says otherwise.
         """
         if steps is None:
             return self._advance(MAX_STEPS, math.inf, progress)
         steps = integer(steps, "steps", 0, MAX_STEPS)
         taken = self._advance(steps, math.inf, progress)
-        # The last call of a loop may well overshoot, but not by the whole scene.
-        if taken < steps and (taken == 0 or steps > self.step):
+        if taken < steps:
             self._warn_of_end(f"{taken:,} of the {steps:,} steps were taken")
         return taken
 
-    def advance_to(self, time: float, *, progress: bool | None = None) -> int:
-        """Like :meth:`advance`, up to the first step at or after `time`."""
-        time = number(time, "time")
+    def advance_to(self, time: float | str, *, progress: bool | None = None) -> int:
+        """Like :meth:`advance`, up to the first step at or after `time`, which may be a text such as ``"10 ps"``."""
+        has_unit = isinstance(time, str) and self._scene.units != "reduced"
+        time = self._scene._compiled.parse_time(str(time)) if has_unit else number(time, "time")
         taken = self._advance(MAX_STEPS, time, progress)
         status = self._status()
-        if status.is_finished and status.time < time * (1 - 1e-9) and (taken == 0 or time > 2 * status.time):
+        if status.is_finished and status.time < time * (1 - 1e-9):
             self._warn_of_end(f"the time {time:g} was not reached")
         return taken
 
     def _warn_of_end(self, outcome: str) -> None:
-        end = f"the scene ends at step {self.step:,}, at time {self.time:g}"
-        _warn([f"{outcome}, because {end}; to go further, lengthen its last stage"])
+        if not self._watches_for_end:
+            end = f"the scene ends at step {self.step:,}, at time {self.time:g}"
+            _warn([f"{outcome}, because {end}; to go further, lengthen stage.{self.stage} with `extend`"])
+
+    def extend(self, keys: Mapping[str, object]) -> None:
+        """Lengthens the present stage, or changes or adds later ones, as ``meniscus resume --set`` does.
+
+        >>> simulation = Simulation("argon")
+        >>> simulation.extend({"stage.1.duration": "1 ns"})
+        """
+        scene = own_scene(self._scene, keys)
+        with self._engine.changing() as compiled:
+            longer = _native.Simulation(scene._compiled, machine(cast(Backend, self.backend), self._threads), False)
+            try:
+                longer.restore(compiled.save())
+            except InputError as error:
+                if "another scene" not in str(error):
+                    raise
+                stage = f"stage.{self.stage}"
+                raise InputError(f"`extend` can only lengthen {stage}, and change or add later stages") from None
+            self._engine.replace(longer)
+            self._scene = scene
 
     def _advance(self, steps: int, until: float, progress: bool | None) -> int:
         taken, wants_more = self._take_slice(steps, until)
@@ -172,12 +208,13 @@ class Simulation(Tools):
     @property
     def is_finished(self) -> bool:
         """Whether the last stage is over, or the script's end has come."""
+        self._watches_for_end = True
         return self._status().is_finished
 
     @property
     def scene(self) -> Scene:
-        """A copy of the scene. Changing it does not change the simulation."""
-        return self._scene.copy()
+        """The scene. Only a copy of it can be changed."""
+        return self._scene._fixed("a simulation's scene cannot be changed\nhelp: use `extend`, or change a `copy()`")
 
     @property
     def topology(self) -> Topology | None:
@@ -255,6 +292,15 @@ class Simulation(Tools):
         """Frees the simulation's memory and threads. Its frames and saved states stay valid."""
         self._engine.close()
         self._camera = None
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """An assignment to ``positions``, say, would otherwise do nothing, without a word."""
+        setter = "set_box" if name == "cell" else f"set_{name}"
+        if hasattr(Simulation, setter):
+            raise AttributeError(f"`{name}` cannot be assigned\nhelp: call `{setter}`")
+        if name in ("backend", "device", "dimensions", "threads", "dt", "pressure"):
+            raise AttributeError(f"`{name}` cannot be assigned\nhelp: make a new Simulation")
+        super().__setattr__(name, value)
 
     def __enter__(self) -> Self:
         return self

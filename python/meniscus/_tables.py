@@ -19,9 +19,9 @@ _TEXT_COLUMNS = {"status", "drifting", "folder", "warnings"}
 _FORMULA_GUARD = re.compile(r"(?:^|(?<=[;\t]))'(?=[=+\-@\t\r])")
 
 
-def read_numbers(path: Path) -> Table:
-    """A run's table. An empty cell is NaN."""
-    columns = _read_columns(path)
+def read_numbers(path: Path, is_whole: bool) -> Table:
+    """A run's table. An empty cell is NaN. Unless it `is_whole`, its last row may be written only in part."""
+    columns = _read_columns(path, is_whole)
     try:
         return {name: _numbers(name, cells) for name, cells in columns.items()}
     except ValueError as error:
@@ -39,7 +39,7 @@ def read_sweep(path: Path) -> Table:
             pass
         return np.array([_text(cell) for cell in cells], str)
 
-    return {_text(name): column(name, cells) for name, cells in _read_columns(path).items()}
+    return {_text(name): column(name, cells) for name, cells in _read_columns(path, is_whole=True).items()}
 
 
 def _text(cell: str) -> str:
@@ -52,19 +52,18 @@ def _numbers(name: str, cells: Sequence[str]) -> NDArray[Any]:
     return np.array([cell or "nan" for cell in cells], np.float64)
 
 
-def _read_columns(path: Path) -> dict[str, Sequence[str]]:
+def _read_columns(path: Path, is_whole: bool) -> dict[str, Sequence[str]]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = file.readlines()
-        # A run that is going on, or was killed, may have written a part of its last row.
-        header, *rows = filter(None, csv.reader(line for line in lines if line.endswith(("\n", "\r"))))
+            lines = (line for line in file if is_whole or line.endswith("\n"))
+            header, *rows = [row for row in csv.reader(lines) if any(cell.strip() for cell in row)] or [[]]
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, csv.Error) as error:
-        raise InputError(f"{path} is not as the run wrote it: it is empty, or not text ({error})") from None
+        raise InputError(f"{path} is not as the run wrote it: {error}") from None
     if len(header) < 2:
         raise InputError(f"{path} is not as the run wrote it: its first line does not name the columns, with commas")
     for number, row in enumerate(rows, 1):
         if len(row) != len(header):
             raise InputError(f"{path} is not as the run wrote it: row {number} has {len(row)} of {len(header)} cells")
-    return {name: [row[index] for row in rows] for index, name in enumerate(header)}
+    return {name.strip(): [row[index] for row in rows] for index, name in enumerate(header) if name}

@@ -35,6 +35,9 @@ class GeneratedFile:
         weakref.finalize(self, _remove, self.path.parent, os.getpid())
         self.path.write_bytes(contents)
 
+    def __repr__(self) -> str:
+        return f"<generated file {self.name}>"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return GeneratedFile, (*self._parts, self.path.read_bytes())
 

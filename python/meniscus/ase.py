@@ -125,6 +125,12 @@ class Calculator(ase.calculators.calculator.Calculator):
         if not isinstance(scene, Mapping | Scene):
             raise TypeError(f"`scene` must be a dict or a Scene, not a {type(scene).__name__}")
         self._scene = scene.copy() if isinstance(scene, Scene) else copy.deepcopy(dict(scene))
+        if isinstance(self._scene, dict) and isinstance(species := self._scene.get("species"), Mapping):
+            # No result depends on masses, and a species that the atoms lack would get none from them.
+            mass = {"mass": 1 if self._scene.get("units") == "reduced" else "1 u"}
+            self._scene["species"] = {
+                name: {**mass, **keys} if isinstance(keys, Mapping) else keys for name, keys in species.items()
+            }
         self._backend: Backend = backend
         self._threads = threads
         self._simulation: Simulation | None = None
@@ -132,6 +138,14 @@ class Calculator(ase.calculators.calculator.Calculator):
         self._system: object = None
         self._cell = np.zeros((3, 3))
         self._cutoff = 0.0
+
+    def set(self, **parameters: Any) -> dict[str, Any]:
+        """It has no parameters apart from its scene."""
+        if parameters:
+            raise InputError(
+                f"`{next(iter(parameters))}` cannot be set\nhelp: make a new Calculator with another scene"
+            )
+        return {}
 
     def _get_name(self) -> str:
         return "meniscus"
@@ -166,7 +180,7 @@ class Calculator(ase.calculators.calculator.Calculator):
     def _update(self, given: Atoms) -> Simulation:
         """A simulation with these atoms, at rest. The last one is kept if only positions and the cell have changed."""
         # Without velocities, which would count in the pressure, and without frozen atoms, whose pairs would not count.
-        atoms = Atoms(given.numbers, given.positions, cell=given.cell, pbc=given.pbc, masses=given.get_masses())
+        atoms = Atoms(given.numbers, given.positions, cell=given.cell, pbc=given.pbc)
         atoms.set_initial_charges(given.get_initial_charges())
         if isinstance(self._scene, Scene):
             return self._move_scene(self._scene, atoms)

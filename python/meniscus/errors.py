@@ -4,9 +4,22 @@ import inspect
 import warnings
 from collections.abc import Iterable
 
+_ARGUMENTS = {
+    "--out": "out=FOLDER",
+    "--force": "force=True",
+    "--set": "set={KEY: VALUE}",
+    "--backend": "backend=NAME",
+    "--size": "size=(WIDTH, HEIGHT)",
+}
+
 
 class Error(Exception):
     """The base of every exception of Meniscus. An argument of the wrong type gives a ``TypeError`` instead."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        if arguments := [own for option, own in _ARGUMENTS.items() if option in message]:
+            self.add_note(f"note: Python takes the command's options as arguments: {', '.join(arguments)}")
 
 
 class InputError(Error, ValueError):

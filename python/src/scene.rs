@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use meniscus_engine::Error;
-use meniscus_engine::internal::{BUILTINS, Result, SceneModel, builtin_title};
+use meniscus_engine::internal::{BUILTINS, Result, SceneModel, Units, builtin_title, parse_time};
 use meniscus_engine::view::AtomTable;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -49,20 +49,20 @@ impl Scene {
         self.0.source()
     }
 
-    fn with_key(&self, py: Python, key: &str, value: &str) -> PyResult<Self> {
+    /// Without a `value`, the key is removed.
+    fn with_key(&self, py: Python, key: &str, value: Option<&str>) -> PyResult<Self> {
         let mut scene = self.0.clone();
-        wrap(py, scene.set(key, value).map(|()| scene))
+        let changed = match value {
+            Some(value) => scene.set(key, value),
+            None => scene.remove(key),
+        };
+        wrap(py, changed.map(|()| scene))
     }
 
     fn with_file(&self, name: &str, path: PathBuf) -> Self {
         let mut scene = self.0.clone();
         scene.attach(name, &path);
         Self(scene)
-    }
-
-    /// Without the stages and whatever else only a run uses.
-    fn for_single_point(&self, py: Python) -> PyResult<Self> {
-        wrap(py, self.0.for_single_point())
     }
 
     fn text(&self) -> String {
@@ -103,6 +103,18 @@ impl Scene {
 
     fn atoms<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
         call(py, || AtomTable::of_scene(&self.0))?.map(|table| atom_columns(py, table)).transpose()
+    }
+
+    /// The parts of each key that names an input file, and the file's path.
+    fn inputs(&self, py: Python) -> PyResult<Vec<(Vec<String>, PathBuf)>> {
+        call(py, || {
+            Ok(self.0.check()?.settings.inputs.into_iter().map(|input| (input.key.0, input.path)).collect())
+        })
+    }
+
+    /// A time with its unit, in the unit of `thermo.csv`.
+    fn parse_time(&self, py: Python, text: &str) -> PyResult<f64> {
+        parse_time(text, self.0.units() == Units::Si).map_err(|why| exception(py, Error::input(why)))
     }
 
     /// The text of the scene with its input files in `folder`, and the contents of those by their new paths.

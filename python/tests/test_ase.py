@@ -121,6 +121,16 @@ def test_one_calculator_serves_different_atoms_and_recovers_from_a_refusal():
     assert dimer.get_potential_energy() == pytest.approx(-1, rel=1e-5)
 
 
+def test_masses_and_absent_species_do_not_matter_and_nothing_is_set_in_vain():
+    atoms = bulk("Ar", cubic=True)
+    expected = Calculator(ARGON).get_potential_energy(atoms)
+    atoms.set_masses([36, 40, 40, 40])
+    alloy = Calculator(ARGON | {"species": ARGON["species"] | {"Kr": {"sigma": "3.6 Å", "epsilon": "160 K"}}})
+    assert alloy.get_potential_energy(atoms) == pytest.approx(expected, rel=1e-5)
+    with pytest.raises(InputError, match="`cutoff` cannot be set"):
+        alloy.set(cutoff=5)
+
+
 def test_a_whole_scene_has_forces_that_are_the_slope_of_its_energy(full_backend):
     simulation = Simulation.single_point("peptide", full_backend)
     atoms = simulation.snapshot().to_ase()

@@ -29,7 +29,7 @@ def test_every_public_name_has_a_docstring_and_is_in_the_manual():
     assert [name for name, item in public_members() if not item.__doc__ or name not in words] == []
 
 
-@pytest.mark.parametrize("module", ["meniscus", "meniscus._scene", "meniscus.ase"])
+@pytest.mark.parametrize("module", ["meniscus", "meniscus._scene", "meniscus._simulation", "meniscus.ase"])
 def test_the_examples_in_docstrings_hold(module):
     outcome = doctest.testmod(pytest.importorskip(module))
     assert outcome.attempted > 0 and outcome.failed == 0

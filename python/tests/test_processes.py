@@ -81,7 +81,8 @@ def test_a_signal_stops_a_run_with_a_checkpoint(name, status):
     run = meniscus.Run("run")
     assert run.status == "stopped"
     steps = run.summary["steps"] + 10
-    resumed, whole = meniscus.resume(run, set={"stage.0.steps": steps}), meniscus.run(melt(steps=steps))
+    resumed = meniscus.resume(run, set={"stage.0.steps": steps})
+    whole = meniscus.run(melt(steps=steps), backend=run.summary["backend"])
     assert_array_equal(resumed.final.positions, whole.final.positions)
 
 

@@ -32,6 +32,27 @@ def test_a_run_replaces_another_only_when_forced():
     assert [meniscus.run(melt(steps=1)).folder.name for _ in range(2)] == ["melt", "melt-2"]
 
 
+def test_a_replaced_run_never_shows_its_successors_results():
+    first = meniscus.run(melt(**{"output.trajectory_every": 100}), "run")
+    frames, thermo = first.frames, first.thermo
+    with pytest.raises(InputError, match="force=True"):
+        meniscus.run(melt(), "run")
+    meniscus.run(melt(seed=2, **{"output.trajectory_every": 100}), "run", force=True)
+    assert first.thermo is thermo
+    for read in (lambda: frames[0], lambda: first.final, lambda: first.scene):
+        with pytest.raises(InputError, match="has been replaced"):
+            read()
+
+
+def test_unwrapped_frames_have_continuous_paths():
+    drifting = {"fill.0.velocity": [20, 0, 0], "output.trajectory_every": 50}
+    with pytest.raises(AttributeError, match="output.unwrap"):
+        _ = meniscus.run(melt(**drifting)).frames[0].unwrapped_positions
+    frames = meniscus.run(melt(**drifting, **{"output.unwrap": True})).frames
+    early, late = frames[frames.times > 0.6]
+    assert (late.unwrapped_positions - early.unwrapped_positions)[:, 0].mean() == pytest.approx(5, abs=1e-4)
+
+
 def test_tables_averages_and_curves_are_those_of_the_files():
     pandas = pytest.importorskip("pandas")
     held = {"thermostat": {"bussi": {"temperature": 1.2}}}
@@ -44,8 +65,7 @@ def test_tables_averages_and_curves_are_those_of_the_files():
     assert temperature.mean == pytest.approx(thermo.query("stage == 1").temperature.mean())
     assert 0 < temperature.error < 0.03 and abs(temperature.mean - 1.2) < 4 * temperature.error
     assert f"{temperature:.3f}" == f"{temperature.mean:.3f} ± {temperature.error:.3f}"
-    found = run.averages(0)
-    assert pandas.DataFrame(found.values(), found).loc["pressure", "mean"] == found["pressure"].mean
+    assert pandas.DataFrame(run.averages(0)).pressure["mean"] == run.averages(0)["pressure"].mean
     r, g = list(run.curves["rdf-1"].values())[:2]
     assert r[g.argmax()] == pytest.approx(1.08, abs=0.05) and run.gauges == {}
     with pytest.raises(InputError, match="it has those of 0, 'liquid'"):
@@ -106,8 +126,12 @@ def test_a_failed_run_raises_and_can_be_read():
 def test_a_half_written_row_is_left_out_and_an_edited_table_is_refused():
     path = meniscus.run(melt(), "run").folder / "thermo.csv"
     text = path.read_text()
+    path.write_text(text.rstrip().replace(",", ", ").replace("\n", "\r\n\r\n"), encoding="utf-8-sig")
+    assert Run("run").thermo["step"].tolist() == [0, 100, 200]
     path.write_text(text[:-9])
-    assert Run("run").thermo["step"].tolist() == [0, 100]
+    going_on = Run("run")
+    going_on.summary["status"] = "running"
+    assert going_on.thermo["step"].tolist() == [0, 100]
     for edited in (text.replace(",", ";"), text.replace("100,", "100,x"), text.replace("100,", ""), ""):
         path.write_text(edited)
         with pytest.raises(InputError, match="not as the run wrote it"):

@@ -63,7 +63,7 @@ def test_a_scene_with_an_array_outlives_its_temporary_file():
     temporary = scene._files[0].path
     pickled = pickle.dumps(scene)
     scene.save("saved/gas.toml")
-    run = meniscus.run(scene)
+    run = meniscus.run(Scene.from_dict(scene.to_dict()))
     del scene
     gc.collect()
     assert not temporary.parent.exists()
@@ -83,7 +83,21 @@ def test_a_loaded_scene_finds_its_files_from_another_directory():
     Scene.builtin("peptide").save("a/peptide.toml")
     scene = Scene.load("a/peptide.toml")
     os.chdir("a/peptide-inputs")
-    assert pickle.loads(pickle.dumps(scene)).check().particles == Scene.builtin("peptide").check().particles
+    for twin in (pickle.loads(pickle.dumps(scene)), Scene.from_dict(scene.to_dict())):
+        assert twin.check().particles == Scene.builtin("peptide").check().particles
+
+
+def test_none_removes_a_key():
+    scene = Scene.builtin("argon")
+    changes = [("stage.1.durration", "2 ps"), ("stage.1.durration", None), ("stage.1.duration", None)]
+    for key, value in [*changes, ("stage.1.steps", 70), ("stage.1.dt", "5 fs"), ("stage.1.analysis", None)]:
+        scene.set(key, value)
+    assert scene.check().steps == 3070
+    scene.set("stage.0", None)
+    scene.set("no.such.key", None)
+    assert pickle.loads(pickle.dumps(scene)).check().steps == 70 and "no" not in scene.to_dict()
+    scene.set("stage", None)
+    assert len(scene.topology.masses) == 864
 
 
 def test_values_keep_their_types_and_texts_stay_text():

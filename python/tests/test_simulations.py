@@ -54,8 +54,8 @@ def test_two_atoms_have_the_energy_and_the_force_of_the_formula(backend):
         measured, frame = simulation.measure(), simulation.snapshot()
         force = 48 * r**-13 - 24 * r**-7
         assert measured.potential == measured.energies["lj"] == pytest.approx(4 * (r**-12 - r**-6), rel=1e-5)
-        assert_allclose(frame.forces, [[force, 0, 0], [-force, 0, 0]], rtol=1e-5, atol=1e-6)
-        assert_allclose(measured.pressure_tensor, np.diag([force * r / 1000, 0, 0]), rtol=1e-5, atol=1e-9)
+        assert_allclose(frame.forces, [[force, 0, 0], [-force, 0, 0]], atol=1e-5 * abs(force))
+        assert_allclose(measured.pressure_tensor, np.diag([force * r / 1000, 0, 0]), atol=1e-5 * abs(force) * r / 1000)
         assert_allclose(frame.positions[1], [10.2 - r, 1, 1], atol=1e-6)
         assert_allclose(frame.unwrapped_positions[1], [0.2 - r, 1, 1], atol=1e-6)
 
@@ -169,6 +169,8 @@ def with_nan(array):
         (lambda own, x: own.restore("state"), TypeError, "SavedState.read"),
         (lambda own, x: own.restore(Simulation("argon").save()), InputError, "another scene"),
         (lambda own, x: own.measure().outflow, AttributeError, "it has temperature"),
+        (lambda own, x: setattr(own, "positions", x), AttributeError, "call `set_positions`"),
+        (lambda own, x: own.scene.set("stage.0.steps", 5), InputError, "use `extend`"),
         (lambda own, x: pickle.dumps(own), TypeError, "cannot be pickled"),
     ],
 )
@@ -207,16 +209,33 @@ def test_a_blow_up_is_an_exception_from_which_a_saved_state_recovers(backend):
     assert simulation.advance(100) == 100
 
 
-def test_asking_for_steps_that_the_scene_lacks_warns():
+def test_falling_short_warns_unless_the_program_watches_for_the_end():
     simulation = Simulation(melt(steps=50))
-    assert [simulation.advance(30), simulation.advance(30), simulation.advance()] == [30, 20, 0]
-    with pytest.warns(meniscus.SimulationWarning, match="0 of the 30 steps were taken"):
-        simulation.advance(30)
-    with pytest.warns(meniscus.SimulationWarning, match="ends at step 50"):
-        assert Simulation(melt(steps=50)).advance(1e3) == 50
-    with pytest.warns(meniscus.SimulationWarning, match="the time 9 was not reached"):
-        assert Simulation(melt(steps=50)).advance_to(9) == 50
-    assert Simulation(melt(steps=50)).advance_to(0.1) == 20
+    assert simulation.advance(30) == 30
+    with pytest.warns(meniscus.SimulationWarning, match="20 of the 30 steps were taken.*ends at step 50"):
+        assert simulation.advance(3e1) == 20
+    with pytest.warns(meniscus.SimulationWarning, match="the time 0.26 was not reached"):
+        assert Simulation(melt(steps=50)).advance_to(0.26) == 50
+    assert simulation.is_finished and simulation.advance(30) == 0
+    assert Simulation(melt(steps=50)).advance_to(0.25) == 50
+    assert Simulation("argon").advance_to("200 fs") == 20
+
+
+@pytest.mark.parametrize("make", [melt, tank])
+def test_an_extended_simulation_has_the_bits_of_a_longer_one(backend, make):
+    simulation = Simulation(make(stage=[{"steps": 30}]), backend)
+    start = pickle.loads(pickle.dumps(simulation.save()))
+    whole = Simulation(make(stage=[{"steps": 50}, {"steps": 10}]), backend)
+    simulation.advance()
+    for keys, phrase in [({"seed": 5}, "can only lengthen stage.0"), ({"stage.0.steps": 20}, "stage.0")]:
+        with pytest.raises(InputError, match=phrase):
+            simulation.extend(keys)
+    simulation.extend({"stage.0.steps": 50, "stage.1": {"steps": 10}})
+    assert (simulation.advance(), whole.advance()) == (30, 60)
+    assert_array_equal(simulation.snapshot().velocities, whole.snapshot().velocities)
+    simulation.restore(start)
+    assert simulation.advance() == 60
+    assert_array_equal(simulation.snapshot().velocities, whole.snapshot().velocities)
 
 
 def test_a_fluid_at_rest_has_its_level_mass_and_pressure(backend):

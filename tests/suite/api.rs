@@ -350,6 +350,12 @@ fn only_a_whole_state_of_the_same_scene_is_restored(rig: &Rig) {
     simulation.restore(&state).unwrap();
     assert_eq!(simulation.step(), 30);
 
+    let longer = melt(4, &["stage.0.steps=50"]);
+    let [mut extended, mut whole] = [(); 2].map(|()| rig.start(&longer));
+    extended.restore(&state).unwrap();
+    assert_eq!([extended.advance(100).unwrap(), whole.advance(100).unwrap()], [20, 50]);
+    assert_eq!(extended.snapshot().unwrap(), whole.snapshot().unwrap());
+
     for other in [melt(4, &["species.A.mass=2"]), melt(5, &[]), pool()] {
         let mut simulation = rig.start(&other);
         assert_refused(simulation.restore(&state), &["another scene", "[import]"]);

@@ -13,6 +13,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
 use crate::io::files::open_file;
 use crate::scene::Scene;
+use crate::scene::compare::scene_has_changed;
 
 /// Everything that a simulation needs to continue from one step, apart from its scene.
 ///
@@ -124,7 +125,8 @@ impl Simulation {
     }
 
     /// Goes to a state that this simulation saved, or another one of the same scene on any back end. This
-    /// also revives a simulation that has stopped with an error.
+    /// also revives a simulation that has stopped with an error. As for `meniscus resume`, this scene may have
+    /// lengthened the stage that the state is in, and changed or added later ones.
     ///
     /// # Errors
     ///
@@ -160,11 +162,13 @@ impl Simulation {
             SavedSolver::Molecules(saved) => saved.particle_count() == self.solver.stats().particles,
             SavedSolver::Fluid(_) => true,
         };
-        if has_same_atoms && Scene::parse(&checkpoint.scene)?.physics_keys() == self.scene.physics_keys() {
+        let (_, stage) = checkpoint.solver.step_and_stage();
+        if has_same_atoms && scene_has_changed(&Scene::parse(&checkpoint.scene)?, &self.scene, stage).is_ok()
+        {
             return Ok(());
         }
         Err(Error::input(
-            "the saved state belongs to another scene\nhelp: restore it into a simulation of its own scene, \
+            "the saved state belongs to another scene\nhelp: restore it into a simulation of its own scene, which may have longer or further stages, \
              or write it to a file and name that in this scene's [import]",
         ))
     }

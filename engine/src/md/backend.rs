@@ -59,7 +59,7 @@ pub(crate) trait MdBackend: Send {
     }
 
     /// The wrapped positions in id order. `None` if the back end has no quicker way to them than `download`.
-    fn positions(&mut self, _: &BoxMapping) -> Result<Option<Vec<[f64; 3]>>, Halt> {
+    fn positions(&mut self, _: &BoxMapping, _: &rayon::ThreadPool) -> Result<Option<Vec<[f64; 3]>>, Halt> {
         Ok(None)
     }
 

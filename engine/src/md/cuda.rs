@@ -7,6 +7,8 @@ use meniscus_kernels::layout::{
     SHARE_BITS, SavedLists, StepState, ThermostatDraw, TileShape, Timings, Totals, Velocity,
 };
 use meniscus_kernels::md::CudaMd;
+use rayon::ThreadPool;
+use rayon::prelude::*;
 
 use super::backend::MdBackend;
 use crate::api::solver::{DeferredColumns, Halt};
@@ -79,8 +81,12 @@ impl MdBackend for CudaMd {
             .map(|snapshot| -> DeferredColumns { Box::new(|| Ok(snapshot.download()?)) }))
     }
 
-    fn positions(&mut self, mapping: &BoxMapping) -> Result<Option<Vec<[f64; 3]>>, Halt> {
-        Ok(self.positions(mapping)?)
+    fn positions(&mut self, mapping: &BoxMapping, pool: &ThreadPool) -> Result<Option<Vec<[f64; 3]>>, Halt> {
+        // Mapping the pages of new memory takes longer than the copy, so all threads share that.
+        let allocate = |count| {
+            pool.install(|| (0..count).into_par_iter().with_min_len(1 << 16).map(|_| [1.0; 3]).collect())
+        };
+        Ok(self.positions(mapping, &allocate)?)
     }
 
     fn edit_velocities(&mut self, change: &mut dyn FnMut(&mut [Velocity])) -> Result<(), Halt> {

@@ -98,6 +98,24 @@ pub(super) fn set(document: &mut DocumentMut, key: &Key, mut value: Value) -> Re
     Ok(())
 }
 
+/// Removes a key, or an item of a list. Returns `None` if it is not there.
+pub(super) fn remove(document: &mut DocumentMut, key: &Key) -> Option<()> {
+    let (last, parents) = key.0.split_last()?;
+    let mut item = document.as_item_mut();
+    for part in parents {
+        item = match item.is_table_like() {
+            true => item.as_table_like_mut()?.get_mut(part)?,
+            false => item.get_mut(part.parse::<usize>().ok()?)?,
+        };
+    }
+    let index = |length| last.parse().ok().filter(|&index: &usize| index < length);
+    match item {
+        Item::ArrayOfTables(tables) => index(tables.len()).map(|index| drop(tables.remove(index))),
+        Item::Value(Value::Array(items)) => index(items.len()).map(|index| drop(items.remove(index))),
+        _ => item.as_table_like_mut()?.remove(last).map(drop),
+    }
+}
+
 /// Sorts the entries of the top-level table `name` by `rank`, unless one has none. Returns whether any has moved.
 pub(super) fn sort_table(
     document: &mut DocumentMut,

@@ -7,6 +7,7 @@
 mod boundary;
 mod builtins;
 mod check;
+pub(crate) mod compare;
 mod edit;
 mod fluid;
 mod locate;
@@ -230,6 +231,16 @@ impl Scene {
             .map_err(cannot_set)?;
         self.document = document;
         self.overrides.push(Override { key: parsed, name: key.into(), value: value.into() });
+        Ok(())
+    }
+
+    /// Removes a key, such as `stage.0.thermostat`, or an item of a list. One that is not there is no error.
+    #[doc(hidden)]
+    pub fn remove(&mut self, key: &str) -> Result<()> {
+        let parsed = edit::parse_key(key)
+            .map_err(|why| Error::input(format!("cannot remove {}: {why}", quoted(key))))?;
+        edit::remove(&mut self.document, &parsed);
+        self.overrides.retain(|given| !given.key.0.starts_with(&parsed.0));
         Ok(())
     }
 

@@ -17,8 +17,13 @@ pub(super) struct PositionGatherer {
 }
 
 impl CudaMd {
-    /// The wrapped positions in id order, or `None` if the GPU has no room to spare for them.
-    pub fn positions(&mut self, mapping: &BoxMapping) -> Result<Option<Vec<[f64; 3]>>> {
+    /// The wrapped positions in id order, or `None` if the GPU has no room to spare for them. `allocate` makes a
+    /// vector of the given length.
+    pub fn positions(
+        &mut self,
+        mapping: &BoxMapping,
+        allocate: &dyn Fn(usize) -> Vec<[f64; 3]>,
+    ) -> Result<Option<Vec<[f64; 3]>>> {
         self.context.bind()?;
         let count = self.passes.neighbors.count();
         let gatherer = match &mut self.position_gatherer {
@@ -35,6 +40,7 @@ impl CudaMd {
         // SAFETY: the launches are planned again whenever a column is replaced. The number of atoms never
         // changes, and every id is below it.
         unsafe { gatherer.kernel.launch(config, &[argument(&space), argument(mapping), argument(&output)]) }?;
-        gatherer.positions.download(count).map(Some)
+        let mut positions = allocate(count);
+        gatherer.positions.download_into(&mut positions).map(|()| Some(positions))
     }
 }

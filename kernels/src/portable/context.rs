@@ -116,7 +116,8 @@ impl WgpuContext {
         if info.device_type == wgpu::DeviceType::Cpu && !allows_software {
             return Err(WgpuError::OnlySoftware(info.name));
         }
-        Ok(shared.insert(working.map_or_else(|| Self::open(adapter), Ok)?).clone())
+        let open = || Self::open(adapter).inspect(|_| crate::fork::skip_driver_at_exit_of_forks());
+        Ok(shared.insert(working.map_or_else(open, Ok)?).clone())
     }
 
     pub fn name(&self) -> &str {

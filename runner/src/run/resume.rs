@@ -6,7 +6,7 @@ use std::path::Path;
 use meniscus_engine::internal::checkpoint::CHECKPOINT_NAMES;
 use meniscus_engine::internal::{
     CheckedScene, CsvTable, Prepared, Result, RunSettings, SCENE, SavedSolver, probe_gpu, probe_wgpu,
-    read_summary,
+    read_summary, scene_has_changed,
 };
 use meniscus_engine::{Backend, Error, Options, Scene};
 use serde_json::Value;
@@ -42,7 +42,7 @@ pub fn resume(
         }
     }
     let is_changed = match &checkpoint {
-        Some(checkpoint) => verify::scene_has_changed(
+        Some(checkpoint) => scene_has_changed(
             &Scene::parse(&checkpoint.scene)?,
             &scene,
             checkpoint.solver.step_and_stage().1,

@@ -5,11 +5,8 @@ use std::io::Read;
 use std::path::Path;
 
 use meniscus_engine::internal::checkpoint::{self, CHECKPOINT_NAMES, checksum};
-use meniscus_engine::internal::{
-    Checkpoint, CsvTable, Result, RunSettings, SCENE, SavedSolver, quoted, shell_word,
-};
-use meniscus_engine::{Error, Scene, Simulation};
-use serde_json::Value;
+use meniscus_engine::internal::{Checkpoint, CsvTable, Result, RunSettings, SCENE, SavedSolver, shell_word};
+use meniscus_engine::{Error, Simulation};
 
 use super::folder::OutputFolder;
 use super::{OutputPlan, OutputState, tables};
@@ -155,44 +152,4 @@ pub(super) fn check_inputs_by_forces(
         _ => false,
     };
     if has_other_energy || has_other_forces { Err(changed_input_error(folder, &newer.path)) } else { Ok(()) }
-}
-
-/// Whether the scene differs from the one that has run up to `stage`. A change that could have affected the
-/// steps already taken is an error.
-pub(super) fn scene_has_changed(before: &Scene, now: &Scene, stage: usize) -> Result<bool> {
-    let immutable_keys = |scene: &Scene| {
-        let mut keys = scene.physics_keys();
-        let mut remove_keys = |table: &str, names: &[&str]| {
-            keys.pointer_mut(table)
-                .and_then(Value::as_object_mut)
-                .map(|table| table.retain(|name, _| !names.contains(&name.as_str())))
-        };
-        remove_keys("/script", &["end"]);
-        remove_keys("/output", &["final"]);
-        remove_keys(&format!("/stage/{stage}"), &["name", "steps", "duration"]);
-        keys["stage"].as_array_mut().into_iter().for_each(|stages| stages.truncate(stage + 1));
-        keys
-    };
-    match first_difference(&immutable_keys(before), &immutable_keys(now), "") {
-        None => Ok(before.physics_keys() != now.physics_keys()),
-        Some(key) => Err(Error::input(format!(
-            "{} has changed since the checkpoint was written\n\
-             help: resuming can only lengthen stage.{stage} and change or add later stages; \
-             for any other change, [import] the checkpoint into a new scene",
-            quoted(key.trim_start_matches('.'))
-        ))),
-    }
-}
-
-/// The first key at which two scenes differ, with a leading dot. An empty table equals a missing one.
-pub(crate) fn first_difference(a: &Value, b: &Value, key: &str) -> Option<String> {
-    match (a, b) {
-        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
-            let mut names = [a, b].into_iter().filter_map(Value::as_object).flat_map(|table| table.keys());
-            names.find_map(|name| first_difference(&a[name], &b[name], &format!("{key}.{name}")))
-        }
-        (Value::Array(items), Value::Array(other_items)) => (0..items.len().max(other_items.len()))
-            .find_map(|k| first_difference(&a[k], &b[k], &format!("{key}.{k}"))),
-        _ => (a != b).then(|| key.into()),
-    }
 }

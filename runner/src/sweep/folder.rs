@@ -4,7 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use meniscus_engine::internal::{Key, RUNS_FOLDER, Result, SCENE, SWEEP_TABLE_FILE, quoted, read_summary};
+use meniscus_engine::internal::{
+    Key, RUNS_FOLDER, Result, SCENE, SWEEP_TABLE_FILE, first_difference, quoted, read_summary,
+};
 use meniscus_engine::{Error, Scene};
 use serde_json::{Value, json};
 
@@ -18,7 +20,6 @@ use crate::run::recognize::SWEEP_SCENE;
 use crate::run::setup::checksum_of;
 use crate::run::summary::write_summary;
 use crate::run::tables::THERMO;
-use crate::run::verify::first_difference;
 
 /// A point of a sweep, with the folder of its run. The folder may not exist yet.
 pub struct SweepRun<'a> {

@@ -67,12 +67,13 @@ impl MdSystem {
 
     /// The wrapped positions in id order, if the back end can give them without the other columns.
     pub(in crate::md) fn positions_alone(&mut self) -> Result<Option<Vec<[f64; 3]>>, Halt> {
-        self.backend.positions(&BoxMapping {
+        let mapping = BoxMapping {
             fixed_point_unit: self.mapping.fixed_point_unit.to_cols_array_2d(),
             origin: self.mapping.origin.into(),
             periodic: (0..3).map(|axis| u32::from(self.mapping.periodic[axis]) << axis).sum(),
             unused: 0,
-        })
+        };
+        self.backend.positions(&mapping, &self.pool)
     }
 
     /// The atoms for a frame, with their forces unless only positions are requested.

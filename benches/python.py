@@ -72,13 +72,14 @@ def million_atoms() -> None:
         print(f"1,048,576 atoms, {name}: {1000 * statistics.median(times):.1f} ms, at first {1000 * times[0]:.1f}")
 
     delays = []
-    for _ in range(REPEATS):
-        threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    # At several phases of the slices in which the steps are taken.
+    for wait in (0.5 + 0.017 * index for index in range(10)):
+        threading.Timer(wait, os.kill, [os.getpid(), signal.SIGINT]).start()
         started = time.perf_counter()
         try:
             simulation.advance(progress=False)
         except KeyboardInterrupt:
-            delays.append(time.perf_counter() - started - 1)
+            delays.append(time.perf_counter() - started - wait)
     print(f"1,048,576 atoms, Ctrl-C: at most {1000 * max(delays):.0f} ms")
 
 

@@ -83,7 +83,11 @@ def command(*arguments):
 
 def start_script(source, *arguments, **options):
     """Starts Python on a script that can use `meniscus` and `melt`."""
-    start = f"import sys; sys.path.append({os.path.dirname(__file__)!r})\nimport meniscus\nfrom conftest import melt\n"
+    start = (
+        f"import signal, sys; sys.path.append({os.path.dirname(__file__)!r})\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a job in the background ignores it
+        "import meniscus\nfrom conftest import melt\n"
+    )
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
     return subprocess.Popen([sys.executable, "-c", start + textwrap.dedent(source), *arguments], **options)
 

@@ -27,10 +27,15 @@ struct RenderBuffers {
     dyes_uploaded: usize,
 }
 
+/// The values that [`ColorBy::Dye`](crate::layout::render::ColorBy::Dye) shows, by id − `first_id`.
+#[derive(Clone, Copy)]
+pub(crate) enum Dyes<'a> {
+    /// Only new entries are uploaded, so old ones must not have changed.
+    OnHost(&'a [f32]),
+    OnGpu(&'a Buffer<f32>),
+}
+
 impl RenderKernel {
-    /// `dyes` is indexed by id − `first_id`. Only new entries are uploaded, so old ones must not have
-    /// changed.
-    ///
     /// # Safety
     /// `space` must have the addresses of live columns that hold at least `count` particles.
     pub(crate) unsafe fn make_particles(
@@ -39,7 +44,7 @@ impl RenderKernel {
         space: Space,
         count: usize,
         settings: &RenderSettings,
-        dyes: &[f32],
+        dyes: Dyes,
         shared: Option<&ExternalMemory>,
     ) -> Result<RenderParticleData> {
         context.bind()?;
@@ -52,6 +57,10 @@ impl RenderKernel {
                 dyes: Buffer::zeroed(context, 0)?,
                 dyes_uploaded: 0,
             }),
+        };
+        let (dyes, on_gpu) = match dyes {
+            Dyes::OnHost(dyes) => (dyes, None),
+            Dyes::OnGpu(buffer) => (&[][..], Some(buffer)),
         };
         if buffers.dyes.len() < dyes.len() {
             buffers.dyes.resize(dyes.len() + dyes.len() / 4)?;
@@ -71,11 +80,11 @@ impl RenderKernel {
         let space = space.with_count(count);
         let settings = RenderSettings { max_particles: capacity as u32, ..*settings };
         let [dyes, particles, summary_address] = [
-            buffers.dyes.address(),
+            on_gpu.unwrap_or(&buffers.dyes).address(),
             shared.map_or(buffers.particles.address(), ExternalMemory::address),
             buffers.summary.address(),
         ];
-        let dye_count = buffers.dyes_uploaded as u32;
+        let dye_count = on_gpu.map_or(buffers.dyes_uploaded, Buffer::len) as u32;
         let arguments = [
             argument(&space),
             argument(&settings),

@@ -34,6 +34,7 @@ fn the_ptx_was_made_from_the_present_sources() -> std::io::Result<()> {
 /// Kernels that run at every step or rebuild, by the start of their names.
 const STEP_KERNELS: &[&str] = &[
     "step",
+    "pressure_",
     "shared_step",
     "crowded_step",
     "fast_step",

@@ -106,6 +106,11 @@ class Frame:
         return cast(Array, self._stored("forces"))
 
     @property
+    def energies(self) -> Array:
+        """Each atom's share of the pair, many-body, bonded and electrostatic energies."""
+        return cast(Array, self._stored("energies"))
+
+    @property
     def images(self) -> NDArray[np.int32]:
         """How many of each edge to add to a position to undo the wrapping."""
         return cast(NDArray[np.int32], self._stored("images"))
@@ -127,7 +132,10 @@ class Frame:
 
     @property
     def fields(self) -> dict[str, Array]:
-        """Further numbers for each particle. A fluid has ``pressure``, ``dye`` and ``mass``."""
+        """Further numbers for each particle. A fluid has ``pressure``, ``dye`` and ``mass``.
+
+        Atoms have those that the scene's ``output.per_atom`` asks for.
+        """
         return cast(dict[str, Array], self._column("fields"))
 
     @property

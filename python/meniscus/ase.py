@@ -101,7 +101,7 @@ def _to_atoms(frame: Frame) -> Atoms:
 
 
 class Calculator(ase.calculators.calculator.Calculator):
-    """Gives ASE the energy, the forces and the stress.
+    """Gives ASE the energy, each atom's share of it, the forces and the stress.
 
     `scene` is a dict with the species and the potentials, as for :meth:`Scene.from_ase`; ASE then supplies the atoms.
     Or it is a whole :class:`Scene`, such as a protein, whose atoms ASE only moves. Its stages are ignored, and its
@@ -118,7 +118,7 @@ class Calculator(ase.calculators.calculator.Calculator):
     single precision, so ask an optimizer for no less than about 1e-5 of the typical force between two atoms.
     """
 
-    implemented_properties = ["energy", "free_energy", "forces", "stress"]  # noqa: RUF012
+    implemented_properties = ["energy", "free_energy", "energies", "forces", "stress"]  # noqa: RUF012
 
     def __init__(self, scene: Mapping[str, Any] | Scene, backend: Backend = "auto", *, threads: int | None = None):
         super().__init__()  # type: ignore[no-untyped-call]
@@ -173,7 +173,11 @@ class Calculator(ase.calculators.calculator.Calculator):
         copies = simulation.particles // len(self.atoms)
         measured = simulation.measure()
         self.results["energy"] = self.results["free_energy"] = measured.potential * scales.energy / copies
-        self.results["forces"] = simulation.snapshot().forces[: len(self.atoms)] * (scales.energy / scales.length)
+        frame = simulation.snapshot()
+        self.results["forces"] = frame.forces[: len(self.atoms)] * (scales.energy / scales.length)
+        # What belongs to no atom, such as a tail correction, is shared equally.
+        shares = frame.energies + (measured.potential - frame.energies.sum()) / simulation.particles
+        self.results["energies"] = shares[: len(self.atoms)] * scales.energy
         if measured.pressure_tensor is not None and self.atoms.cell.rank == 3:
             self.results["stress"] = -measured.pressure_tensor.flat[[0, 4, 8, 5, 2, 1]] * scales.pressure
 

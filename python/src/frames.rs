@@ -49,6 +49,8 @@ impl Frame {
         columns.set_item("positions", self.column(py, frame.positions())?)?;
         columns.set_item("velocities", self.column(py, frame.velocities())?)?;
         columns.set_item("forces", self.column(py, frame.forces())?)?;
+        let energies = Some(frame.energies()).filter(|all| !all.is_empty());
+        columns.set_item("energies", energies.map(|all| PyArray1::from_slice(py, all)))?;
         columns.set_item("images", images.transpose()?)?;
         columns.set_item("fields", fields)?;
         Ok(columns)

@@ -100,6 +100,15 @@ def test_ase_relaxes_a_primitive_cell_to_the_lattice_sum(full_backend):
     assert crystal.get_potential_energy() == pytest.approx(-8.610, abs=0.005)
 
 
+def test_ase_relaxes_copper_to_the_values_of_its_potential(full_backend):
+    """Mishin et al. (2001) fitted a lattice constant of 3.615 Å and a cohesive energy of 3.54 eV."""
+    crystal = bulk("Cu", a=3.7, cubic=True)
+    crystal.calc = Calculator({"pair": {"eam": {"file": "builtin:Cu.eam.alloy"}}}, full_backend)
+    assert BFGS(FrechetCellFilter(crystal), logfile=None).run(fmax=1e-3, steps=100)
+    assert crystal.cell.lengths() == pytest.approx(3.615, abs=1e-3)
+    assert crystal.get_potential_energies() == pytest.approx([-3.54] * 4, abs=1e-3)
+
+
 def test_rock_salt_has_its_madelung_energy(full_backend):
     salt = bulk("NaCl", "rocksalt", a=5.64)
     salt.set_initial_charges([1, -1])

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use meniscus_engine::internal::{TrajectoryReader, Units, checkpoint, describe};
-use meniscus_engine::{Backend, Options, Scene};
+use meniscus_engine::{Backend, Options, Scene, Simulation};
 use meniscus_runner::{Destination, run};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -241,6 +241,39 @@ fn mutated_topologies_are_read_or_rejected() -> std::io::Result<()> {
         for name in mutated {
             fuzz(&folder.path().join(name), || Scene::load(&path).is_ok_and(|scene| scene.check().is_ok()));
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn mutated_potentials_are_read_or_rejected() -> std::io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let table = "8 6 4.5 3 2\n1.2 0.6 0.2 0.05 0\n";
+    let grids = "10 5.0 10 0.5 4.5\n";
+    let element = |tables: usize| format!("14 28.1 3.6 fcc\n{}", table.repeat(tables));
+    let alloy =
+        |tables: usize| format!("a\nb\nc\n2 Si C\n{grids}{}{}", element(tables).repeat(2), table.repeat(3));
+    for (style, text) in [
+        ("eam", format!("a\n14 28.1 3.6 fcc\n{grids}{}", table.repeat(3))),
+        ("eam", alloy(2)),
+        ("eam", alloy(3)),
+        ("tersoff", include_str!("../../tests/data/solids/toy.tersoff").into()),
+        ("stillinger_weber", include_str!("../../tests/data/solids/toy.sw").into()),
+    ] {
+        let [potential, path] = ["potential", "scene.toml"].map(|name| folder.path().join(name));
+        fs::write(&potential, text)?;
+        let fill =
+            "{ lattice = 'simple_cubic', lattice_constant = '3.3 Å', cells = [3, 3, 3], species = 'Si' }";
+        fs::write(
+            &path,
+            format!(
+                "pair.{style}.file = 'potential'\nfill = [{fill}]\nstage = [{{ steps = 1, dt = '0.1 fs' }}]"
+            ),
+        )?;
+        let options = Options::default().backend(Backend::Cpu).threads(1);
+        fuzz(&potential, || {
+            Scene::load(&path).and_then(|scene| Simulation::new(&scene, &options)?.advance(1)).is_ok()
+        });
     }
     Ok(())
 }

@@ -256,6 +256,8 @@ fn scenes_lists_and_prints(_: &Rig) {
             "salt-dissolving",
             "peptide",
             "polymer-melt",
+            "nanowire",
+            "indentation",
             "pool",
             "swirl-2d",
             "dam-break",
@@ -271,6 +273,7 @@ fn scenes_lists_and_prints(_: &Rig) {
             "capillary",
             "zero-gravity-drop",
             "coexistence",
+            "melting-point",
             "equation-of-state",
             "dam-break-convergence"
         ]

@@ -34,6 +34,7 @@ mod replicas;
 mod reproducibility;
 mod rig;
 mod scale;
+mod solids;
 mod sweeps;
 mod thermostats;
 mod transport;
@@ -58,6 +59,8 @@ type Test = (&'static str, fn(&Rig));
 enum Needs {
     Nothing,
     ReferenceData,
+    /// The reference data, and the potentials that LAMMPS is distributed with.
+    Potentials,
     /// Minutes of time, or tens of gigabytes of memory. Such a test runs only with `--ignored`.
     LongRun,
     LongRunAndData,
@@ -93,7 +96,12 @@ impl Suite {
             let skip_reason = match (&self.no_gpu, needs) {
                 (Some(cause), _) if rig.backend == Backend::Cuda => Some(cause.clone()),
                 _ if rig.backend == Backend::Wgpu && self.no_adapter.is_some() => self.no_adapter.clone(),
-                (_, Needs::ReferenceData | Needs::LongRunAndData) if reference_folder().is_none() => {
+                (_, Needs::Potentials) if !solids::potentials_folder().is_dir() => {
+                    Some("LAMMPS's potentials are not installed".into())
+                }
+                (_, Needs::ReferenceData | Needs::Potentials | Needs::LongRunAndData)
+                    if reference_folder().is_none() =>
+                {
                     Some("MENISCUS_REFERENCE is not set".into())
                 }
                 (_, Needs::Unix) if !cfg!(unix) => Some("this is not Unix".into()),
@@ -171,6 +179,7 @@ fn main() {
     folders::add_to(&mut suite);
     molecules::add_to(&mut suite);
     proteins::add_to(&mut suite);
+    solids::add_to(&mut suite);
     manual::add_to(&mut suite);
     validation::add_to(&mut suite);
     viewer::add_to(&mut suite);

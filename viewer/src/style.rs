@@ -91,9 +91,17 @@ impl DisplayStyle {
         FrameStyle { color_by: self.color_by(), look: self.look }
     }
 
-    /// Whether the values number chains or molecules, which take their colors from the palette.
+    /// Whether the values number chains, molecules or crystal structures, each of which has a color of its own.
     pub fn is_categorical(&self) -> bool {
-        matches!(self.color_by(), ColorBy::Chain | ColorBy::Molecule)
+        matches!(self.color_by(), ColorBy::Chain | ColorBy::Molecule | ColorBy::Structure)
+    }
+
+    /// The color of a number, if the values are categorical.
+    pub fn category_color(&self, number: usize) -> [u8; 3] {
+        match STRUCTURES.get(number) {
+            Some(&(_, color)) if self.color_by() == ColorBy::Structure => color,
+            _ => palette_color(number),
+        }
     }
 
     /// Whether the quantity is signed, and needs a diverging color map centered on zero.
@@ -113,7 +121,11 @@ impl DisplayStyle {
             ColorBy::Residue => [least, most],
             ColorBy::Dye => [least.min(0.0), most.max(1.0)],
             _ if self.is_diverging() => [-high.max(-low), high.max(-low)],
-            ColorBy::Speed | ColorBy::Vorticity | ColorBy::Coordination => [0.0, high],
+            ColorBy::Speed
+            | ColorBy::Vorticity
+            | ColorBy::Coordination
+            | ColorBy::Centrosymmetry
+            | ColorBy::Stress => [0.0, high],
             _ => [low, high],
         };
         let [low, high] = self
@@ -148,3 +160,12 @@ impl DisplayStyle {
         map.eval_continuous(fraction.into()).as_array()
     }
 }
+
+/// The crystal structures by their numbers, in the colors that OVITO has made customary.
+pub const STRUCTURES: [(&str, [u8; 3]); 5] = [
+    ("other", [235, 235, 235]),
+    ("fcc", [102, 224, 102]),
+    ("hcp (stacking fault, twin)", [255, 92, 92]),
+    ("bcc", [102, 102, 255]),
+    ("icosahedral", [243, 204, 51]),
+];

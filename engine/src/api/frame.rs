@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use crate::space::mesh::IndexedMesh;
-use glam::{DQuat, DVec3};
+use glam::{DMat3, DQuat, DVec3};
 
 use crate::md::topology::{AtomLabels, SystemTopology};
+
+/// The fields that hold an atom's stress.
+pub(crate) const STRESS_FIELDS: [&str; 6] =
+    ["stress_xx", "stress_yy", "stress_zz", "stress_xy", "stress_xz", "stress_yz"];
 
 /// Every particle at one step, in the order in which the scene made them.
 ///
@@ -45,7 +49,7 @@ pub struct Frame {
     pub(crate) fields: Vec<(&'static str, Vec<f64>)>,
     /// Whether each atom is frozen. Empty for a fluid.
     pub(crate) frozen: Vec<bool>,
-    /// Each atom's share of the pair, bonded and electrostatic energies.
+    /// Each atom's share of the pair, many-body, bonded and electrostatic energies.
     pub(crate) energies: Vec<f64>,
     /// The solids, then the ropes and the cloths.
     pub(crate) solids: Vec<SolidSurface>,
@@ -81,6 +85,12 @@ impl Frame {
     /// The mass of the atom with this id.
     pub(crate) fn mass(&self, id: usize) -> f64 {
         self.topology.own_mass(id).unwrap_or_else(|| self.masses[self.species[id] as usize])
+    }
+
+    /// An atom's stress, if the frame has that.
+    pub(crate) fn stress(&self, id: usize) -> Option<DMat3> {
+        let [xx, yy, zz, xy, xz, yz] = STRESS_FIELDS.map(|name| self.field(name).map(|values| values[id]));
+        Some(DMat3::from_cols_array(&[xx?, xy?, xz?, xy?, yy?, yz?, xz?, yz?, zz?]))
     }
 
     pub(crate) fn empty() -> Self {
@@ -195,7 +205,8 @@ impl Frame {
         &self.ids
     }
 
-    /// A number for each particle. A fluid has `pressure`, `dye` and `mass`.
+    /// A number for each particle. A fluid has `pressure`, `dye` and `mass`. Atoms have what the scene's
+    /// `output.per_atom` lists: `energy`, `stress_xx` to `stress_yz`, `structure` and `centrosymmetry`.
     ///
     /// ```
     /// # use meniscus_engine::*;
@@ -259,5 +270,17 @@ impl Frame {
     /// ```
     pub fn forces(&self) -> &[[f64; 3]] {
         &self.forces
+    }
+
+    /// Each atom's share of the pair, many-body, bonded and electrostatic energies. It is empty for a fluid.
+    ///
+    /// ```
+    /// # use meniscus_engine::*;
+    /// # let frame = Simulation::new(&Scene::builtin("argon")?, &Options::default())?.snapshot()?;
+    /// assert!(frame.energies().iter().all(|&energy| energy < 0.0));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn energies(&self) -> &[f64] {
+        &self.energies
     }
 }

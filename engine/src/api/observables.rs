@@ -117,7 +117,7 @@ impl Observables {
 
     /// The parts of [`Self::potential`] that a molecular system has, by name: `bond`, `angle`,
     /// `urey_bradley`, `proper`, `improper`, `cmap`, `lj_14`, `coulomb_14`, `lj`, `coulomb`,
-    /// `dispersion_correction`, `restraint` and `external`. A fluid has none.
+    /// `many_body`, `dispersion_correction`, `restraint` and `external`. A fluid has none.
     ///
     /// ```
     /// # use meniscus_engine::*;

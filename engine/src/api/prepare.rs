@@ -84,11 +84,12 @@ impl SceneModel {
         match self {
             Self::Molecules(model) => {
                 let mut measured = vec!["temperature", "kinetic", "potential", "total", "pressure"];
-                measured.extend(model.has_barostat().then_some(["volume", "density"]).into_iter().flatten());
+                measured.extend(model.changes_box().then_some(["volume", "density"]).into_iter().flatten());
                 if model.writes_energy_terms {
                     measured.extend(EnergyPart::all_of(model).into_iter().map(EnergyPart::column));
                 }
-                (measured, md::forces::restraint::settings::Restraint::columns(&model.restraints))
+                let restraints = md::forces::restraint::settings::Restraint::columns(&model.restraints);
+                (measured, restraints.into_iter().chain(md::mechanics::gauges::names(model)).collect())
             }
             Self::Fluid(model) => (sph::COLUMNS.to_vec(), sph::gauge_columns(model)),
         }

@@ -19,6 +19,8 @@ pub enum Purpose {
     Barostat = 7,
     Collision = 8,
     Waves = 9,
+    Vacancy = 10,
+    Grain = 11,
 }
 
 /// 128 random bits. Its methods reuse the same bits, so their results are not independent of each other.

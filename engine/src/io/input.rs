@@ -2,8 +2,9 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use super::builtin_copper;
 use super::files::open_file;
 use crate::base::diagnostic::{Diagnostic, Key};
 
@@ -14,6 +15,10 @@ const EMBEDDED: [(&str, &[u8]); 2] = [
 ];
 
 pub(crate) fn embedded(path: &Path) -> Option<&'static [u8]> {
+    static COPPER: LazyLock<String> = LazyLock::new(builtin_copper::setfl_text);
+    if path.as_os_str() == "builtin:Cu.eam.alloy" {
+        return Some(COPPER.as_bytes());
+    }
     EMBEDDED.iter().find(|(name, _)| path.as_os_str() == *name).map(|&(_, bytes)| bytes)
 }
 

@@ -1,6 +1,7 @@
 //! Reading and writing files: checkpoints, and the structure, trajectory, table and mesh formats of other
 //! programs.
 
+mod builtin_copper;
 pub(crate) mod checkpoint;
 pub(crate) mod files;
 pub(crate) mod formats;

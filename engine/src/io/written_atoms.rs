@@ -50,6 +50,7 @@ impl WrittenAtoms {
             ids: kept(&frame.ids, ids),
             frozen: kept(&frame.frozen, ids),
             energies: kept(&frame.energies, ids),
+            fields: frame.fields.iter().map(|(name, values)| (*name, kept(values, ids))).collect(),
             ..frame
         }
     }

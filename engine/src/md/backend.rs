@@ -3,8 +3,8 @@
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxMapping, BoxScaling, IntegratorParams, MinimizerStep, ParticleColumns, Position, SavedLists,
-    StepState, ThermostatDraw, Timings, Totals, Velocity,
+    BoxMapping, BoxScaling, GroupSums, IntegratorParams, MinimizerStep, ParticleColumns, Position,
+    SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 
 use crate::api::solver::{DeferredColumns, Halt};
@@ -34,6 +34,22 @@ pub(crate) trait MdBackend: Send {
     ) -> Result<Totals, Halt> {
         self.measure(integrator, step_state)
     }
+
+    /// Measures, and returns each atom's share of the pair and many-body virials, in the order of `inspect`.
+    fn atom_virials(
+        &mut self,
+        integrator: &IntegratorParams,
+        step_state: &StepState,
+    ) -> Result<Vec<[f32; 6]>, Halt>;
+
+    /// The sums over one of the groups that stages act on. For the number after the last possible group, only
+    /// `force` is summed, and is that of the indenter on the atoms. It must directly follow `measure`.
+    fn sum_group(
+        &mut self,
+        integrator: &IntegratorParams,
+        step_state: &StepState,
+        group: usize,
+    ) -> Result<GroupSums, Halt>;
 
     /// Takes one step of the minimizer. It must directly follow `measure`.
     fn minimize_step(
@@ -97,12 +113,13 @@ pub(crate) trait MdBackend: Send {
     fn set_gravity(&mut self, gravity: [f32; 3]) -> Result<(), Halt>;
 
     /// Makes the viewer's render particles on the GPU. Returns `None` if the atoms are on the host, where the
-    /// caller makes them itself.
+    /// caller makes them itself. The query is for a color that shows the local structure.
     fn render(
         &mut self,
         _: &IntegratorParams,
         _: &StepState,
         _: &RenderSettings,
+        _: Option<&AnalysisParams>,
         _: RendererMemory,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
         None

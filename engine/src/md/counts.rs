@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::constraints::cluster::constraint_count;
 use super::forces::restraint::settings::RestraintKind;
 use super::integrate::flow::{driven_axes, flow_axes};
-use super::model::{FillPlacement, ListedAtoms, MdModel};
+use super::model::{FillPlacement, ListedAtoms, MdModel, MdStage};
 use super::topology::{MoleculeBlock, SpeciesDefaults, SystemTopology};
 
 pub struct AtomCounts {
@@ -36,6 +36,8 @@ pub struct AtomCounts {
     pub fill_starts: Vec<usize>,
     /// For each species, the numbers of mobile and of frozen atoms.
     pub by_species: Vec<[u64; 2]>,
+    /// The volume of the lattice fills, if they are all there is and leave much of the box empty, as a wire does.
+    pub material_volume: Option<f64>,
 }
 
 /// The molecules of a system of `count` atoms: each fill's template, repeated over the fill's ids.
@@ -54,6 +56,18 @@ pub(super) fn system_topology(model: &MdModel, fill_starts: &[usize], count: usi
             .map(|species| SpeciesDefaults { mass: species.mass, charge: species.charge })
             .collect(),
     }
+}
+
+fn material_volume(model: &MdModel, fill_starts: &[usize], count: usize) -> Option<f64> {
+    let ends = fill_starts.iter().skip(1).chain([&count]);
+    let volumes =
+        model.fills.iter().zip(fill_starts).zip(ends).map(|((fill, first), end)| match &fill.placement {
+            FillPlacement::Lattice(block) if fill.molecule.is_none() => {
+                Some((end - first) as f64 / block.density())
+            }
+            _ => None,
+        });
+    volumes.sum::<Option<f64>>().filter(|&volume| volume < 0.9 * model.domain.volume())
 }
 
 /// The number of coordinates of the mobile atoms among `ids`, minus their constraints. The range must not
@@ -92,7 +106,9 @@ impl AtomCounts {
         let (mut tail_energy, mut tail_virial) = (0.0, 0.0);
         for (a, b) in (0..counts.len()).flat_map(|a| (0..counts.len()).map(move |b| (a, b))) {
             let pairs = (counts[a][0] + counts[a][1]) as f64 * (counts[b][0] + counts[b][1]) as f64;
-            let weight = (pairs - counts[a][1] as f64 * counts[b][1] as f64) / (2.0 * domain.volume());
+            let skipped =
+                if model.frozen_atoms_interact() { 0.0 } else { counts[a][1] as f64 * counts[b][1] as f64 };
+            let weight = (pairs - skipped) / (2.0 * domain.volume());
             let (energy, virial) = model.pairs.get(a, b).tail_integrals(domain.dimensions);
             tail_energy += weight * energy;
             tail_virial += weight * virial;
@@ -145,6 +161,7 @@ impl AtomCounts {
                 + extra_mass,
             tail_energy,
             tail_virial,
+            material_volume: material_volume(model, &fill_starts, kinds.len()),
             fill_starts,
             by_species: counts,
         }
@@ -182,13 +199,14 @@ impl AtomCounts {
         [0, 1].into_iter().all(|state| self.by_species.iter().any(|count| count[state] > 0))
     }
 
-    /// The degrees of freedom, mass and axes for a thermostat of the given kind. The caller sets its coupling
-    /// time.
-    pub(crate) fn thermostat_params(&self, model: &MdModel, kind: u32) -> ThermostatParams {
+    /// The degrees of freedom, mass and axes for a stage's thermostat. The caller sets its coupling time.
+    pub(crate) fn thermostat_params(&self, model: &MdModel, stage: &MdStage) -> ThermostatParams {
+        let kind = stage.thermostat_kind();
+        let conserved_axes = if stage.mechanics.exerts_force() { 0 } else { self.free_axes };
         // Langevin noise does not conserve momentum, so the center of mass counts toward the temperature.
         // Along an axis where the scene drives it, its velocity is a drift and is left out.
         let free_axes =
-            self.free_axes & if kind == ThermostatParams::LANGEVIN { driven_axes(model) } else { u32::MAX };
+            conserved_axes & if kind == ThermostatParams::LANGEVIN { driven_axes(model) } else { u32::MAX };
         let flow_axes = flow_axes(model, self.has_frozen_and_mobile());
         let all = self.mobile_coordinates.saturating_sub(free_axes.count_ones().into()) as f64;
         let degrees_of_freedom =

@@ -3,8 +3,9 @@
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxMapping, BoxScaling, CellGrid, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, Position,
-    SHARE_BITS, SavedLists, StepState, ThermostatDraw, TileShape, Timings, Totals, Velocity,
+    BoxMapping, BoxScaling, CellGrid, ForceField, GroupSums, IntegratorParams, ManyBodyStyle, MinimizerStep,
+    ParticleColumns, Position, SHARE_BITS, SavedLists, StepState, ThermostatDraw, TileShape, Timings, Totals,
+    Velocity,
 };
 use meniscus_kernels::md::CudaMd;
 use rayon::ThreadPool;
@@ -28,7 +29,10 @@ impl CudaDevice {
         let mut shape = occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, 256));
         let multiprocessors = self.0.multiprocessors();
         // Four threads take an atom if its list is long, or if one each would leave the GPU half idle.
-        if occupancy.neighbors > 200.0 || occupancy.particles / multiprocessors < 600 {
+        // A three-body term needs all of an atom's neighbors in one thread.
+        let may_share =
+            forces.many_body.iter().all(|term| matches!(term.style, ManyBodyStyle::EmbeddedAtom(_)));
+        if may_share && (occupancy.neighbors > 200.0 || occupancy.particles / multiprocessors < 600) {
             let target = occupancy.balanced_tile_size(&cell_grid, multiprocessors);
             shape = TileShape { rows_y: 1, rows_z: 1, lane_bits: SHARE_BITS, target, ..shape };
         }
@@ -59,6 +63,18 @@ impl MdBackend for CudaMd {
         step_state: &StepState,
     ) -> Result<Totals, Halt> {
         Ok(self.measure_pressure(integrator, step_state)?)
+    }
+
+    fn atom_virials(
+        &mut self,
+        integrator: &IntegratorParams,
+        step_state: &StepState,
+    ) -> Result<Vec<[f32; 6]>, Halt> {
+        Ok(self.atom_virials(integrator, step_state)?)
+    }
+
+    fn sum_group(&mut self, _: &IntegratorParams, _: &StepState, group: usize) -> Result<GroupSums, Halt> {
+        Ok(self.sum_group(group)?)
     }
 
     fn minimize_step(&mut self, _: &IntegratorParams, minimizer_step: &MinimizerStep) -> Result<(), Halt> {
@@ -135,12 +151,13 @@ impl MdBackend for CudaMd {
         integrator: &IntegratorParams,
         step_state: &StepState,
         settings: &RenderSettings,
+        local_structure: Option<&AnalysisParams>,
         shared: RendererMemory,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
         let measured = self.measure(integrator, step_state);
         Some(
             measured
-                .and_then(|_| self.render(settings, shared.cuda.map(|shared| &shared.0)))
+                .and_then(|_| self.render(settings, local_structure, shared.cuda.map(|shared| &shared.0)))
                 .map_err(Halt::from),
         )
     }

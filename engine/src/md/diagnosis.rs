@@ -1,8 +1,9 @@
 //! Explains why a run stopped: at which step, at which atom, and the probable cause.
 
 use glam::DVec3;
-use meniscus_kernels::layout::Fault;
+use meniscus_kernels::layout::{Fault, MAX_BONDS};
 
+use super::forces::many_body::potential::ManyBodyForm;
 use super::forces::pair::potential::PairPotential;
 use super::snapshot;
 use super::system::MdSystem;
@@ -11,7 +12,7 @@ use crate::api::error::Error;
 use crate::api::frame::Frame;
 use crate::api::solver::Halt;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::text::{grouped, quoted};
+use crate::base::text::{grouped, quoted, significant};
 use crate::base::units::QuantityKind;
 use crate::space::{Occupancy, SIDES};
 
@@ -55,12 +56,47 @@ struct BlowUp<'a> {
 impl BlowUp<'_> {
     /// The first of the usual causes that fits.
     fn cause(&self) -> Diagnostic {
-        self.wall_collision()
+        self.beyond_many_body_potential()
+            .or_else(|| self.wall_collision())
             .or_else(|| self.overstretched_bond())
             .or_else(|| self.charge_collapse())
             .or_else(|| self.overlap())
             .or_else(|| self.constraint_failure())
             .unwrap_or_else(|| self.excessive_speed())
+    }
+
+    /// An embedded-atom density beyond its table, or more neighbors than a three-body pass has room for.
+    fn beyond_many_body_potential(&self) -> Option<Diagnostic> {
+        let potential = self.system.model.many_body.iter().find(|own| own.covers(self.species(self.id)))?;
+        let element = |id: usize| potential.element_of[self.species(id)];
+        let near = (0..self.frame.positions.len())
+            .filter(|&other| other != self.id && self.distance(other) < potential.cutoff);
+        let near: Vec<_> = near.filter_map(|other| Some((other, element(other)?))).collect();
+        let (nearest, _) = *near.iter().min_by(|a, b| self.distance(a.0).total_cmp(&self.distance(b.0)))?;
+        let fault = match &potential.form {
+            ManyBodyForm::EmbeddedAtom(eam) => {
+                let own = element(self.id)?;
+                let density: f64 =
+                    near.iter().map(|&(other, source)| eam.density(source, own, self.distance(other))).sum();
+                let [found, end] = [density, eam.largest_density()].map(|value| significant(value, 4));
+                (density > 0.999 * eam.largest_density()).then(|| {
+                    format!(
+                        "a density of {found}, beyond the end of the table in {} at {end}",
+                        potential.source
+                    )
+                })?
+            }
+            ManyBodyForm::Triplets { .. } => (near.len() > MAX_BONDS).then(|| {
+                format!("more than {MAX_BONDS} neighbors within the cutoff of {}", potential.source)
+            })?,
+        };
+        let cause = format!(
+            "{} has {fault}; its nearest neighbor is {} away",
+            self.name(self.id),
+            self.format_distance(nearest)
+        );
+        let help = "the potential does not cover such compression: check the lattice constant and the pressure, minimize first, or shorten the time step";
+        Some(Diagnostic::new(cause, help))
     }
 
     fn wall_collision(&self) -> Option<Diagnostic> {

@@ -6,15 +6,16 @@
 
 use glam::{DMat3, DVec3, IVec3};
 use meniscus_kernels::layout::{
-    AtomKind, Fault, ParticleColumns, PendingUpdate, Position, StepState, Velocity,
+    Fault, IntegratorParams, ParticleColumns, PendingUpdate, Position, StepState, Velocity,
 };
 use rayon::prelude::*;
 
+use super::integrate::box_change::MAX_SKEW;
 use super::integrate::frozen::FrozenSolids;
 use super::setup::{PlacedAtoms, apply_initial_constraints};
-use super::slab;
 use super::system::MdSystem;
 use super::topology::BondedStyle;
+use super::{mechanics, slab};
 use crate::api::error::{Error, ErrorKind, Result};
 use crate::api::frame::Frame;
 use crate::api::solver::Halt;
@@ -26,8 +27,6 @@ use crate::space::{AXES, Domain, MAX_EXTENT, Occupancy, SIDES, SpatialHash};
 
 /// In cutoffs. Single precision cannot tell apart two points that are closer.
 const COINCIDENT: f64 = 1e-5;
-/// The most that an edge may be longer than the box's width across it, as in a scene.
-const MAX_SKEW: f64 = 20.0;
 
 fn refuse<T>(message: impl Into<String>, help: impl Into<String>) -> Result<T> {
     Err(Diagnostic::new(message, help).into())
@@ -98,17 +97,13 @@ pub(super) fn set_box(system: &mut MdSystem, frame: Frame, mut cell: DMat3) -> R
 /// have. `deformation` maps the old box to that one.
 fn move_atoms(system: &mut MdSystem, mut frame: Frame, points: Vec<DVec3>, deformation: DMat3) -> Result<()> {
     let MdSystem { model, counts, .. } = &*system;
-    let kinds = frame
-        .species
-        .iter()
-        .zip(&frame.frozen)
-        .map(|(&species, &frozen)| AtomKind::new(species as usize, frozen));
-    let mut atoms = PlacedAtoms { positions: points, kinds: kinds.collect(), ..PlacedAtoms::default() };
+    let mut atoms =
+        PlacedAtoms { positions: points, kinds: system.host_atoms()?.kinds, ..PlacedAtoms::default() };
     system.pool.install(|| apply_initial_constraints(model, &mut atoms, counts))?;
     let PlacedAtoms { positions: points, kinds, .. } = atoms;
     check_walls(system, &frame, &points)?;
 
-    let frozen = (0..points.len()).filter(|&id| model.has_barostat() && frame.frozen[id]);
+    let frozen = (0..points.len()).filter(|&id| model.changes_box() && frame.frozen[id]);
     let frozen_solids = FrozenSolids::find(model, &model.domain, frozen.map(|id| (id, points[id])));
     frozen_solids.check(model, system.next_stage().unwrap_or(model.stages.len()))?;
 
@@ -140,8 +135,10 @@ fn move_atoms(system: &mut MdSystem, mut frame: Frame, points: Vec<DVec3>, defor
     check_overlaps(system, &frame, &points)?;
     check_bonds(system, &frame, &points)?;
 
-    let integrator = system.integrator;
     let step_state = StepState { pending: PendingUpdate::default(), ..system.step_state };
+    let stage = system.stage();
+    let mechanics = mechanics::params::compile(&system.model, stage, system.clock.start_step, &atoms.mapping);
+    let integrator = IntegratorParams { mechanics, ..system.integrator };
     let old_unit = deformation * system.mapping.fixed_point_unit;
     match system.move_to(atoms, old_unit, |backend| backend.measure(&integrator, &step_state).map(drop)) {
         Ok(()) => {
@@ -151,7 +148,12 @@ fn move_atoms(system: &mut MdSystem, mut frame: Frame, points: Vec<DVec3>, defor
         }
         Err(Halt::Fault(Fault::Unstable { id })) => refuse(
             format!("the force on {} would not be finite", name(system, &frame, id as usize)),
-            "check for atoms that overlap",
+            match system.model.many_body.is_empty() {
+                true => "check for atoms that overlap",
+                false => {
+                    "check for atoms that overlap, or are so dense that the many-body potential does not cover them"
+                }
+            },
         ),
         Err(Halt::Fault(_)) => {
             refuse("no neighbor lists can be built for these positions", "check the units of the lengths")

@@ -11,12 +11,12 @@ pub enum EnergyPart {
     Term(EnergyTerm),
     /// The tail correction of the pair potentials, which the host adds.
     DispersionCorrection,
-    /// Gravity, the walls and the electric field.
+    /// Gravity, the walls, the electric field and the indenter.
     External,
 }
 
 /// Every part with its column of `thermo.csv`, in the order of the columns.
-const COLUMNS: [(EnergyPart, &str); 13] = [
+const COLUMNS: [(EnergyPart, &str); 14] = [
     (EnergyPart::Term(EnergyTerm::Bond), "energy_bond"),
     (EnergyPart::Term(EnergyTerm::Angle), "energy_angle"),
     (EnergyPart::Term(EnergyTerm::UreyBradley), "energy_urey_bradley"),
@@ -27,6 +27,7 @@ const COLUMNS: [(EnergyPart, &str); 13] = [
     (EnergyPart::Term(EnergyTerm::Coulomb14), "energy_coulomb_14"),
     (EnergyPart::Term(EnergyTerm::Lj), "energy_lj"),
     (EnergyPart::Term(EnergyTerm::Coulomb), "energy_coulomb"),
+    (EnergyPart::Term(EnergyTerm::ManyBody), "energy_many_body"),
     (EnergyPart::DispersionCorrection, "energy_dispersion_correction"),
     (EnergyPart::Term(EnergyTerm::Restraint), "energy_restraint"),
     (EnergyPart::External, "energy_external"),
@@ -66,10 +67,12 @@ impl EnergyPart {
             Self::Term(EnergyTerm::Coulomb14) => is_charged && has_scaled_pair(|_, coulomb| coulomb),
             Self::Term(EnergyTerm::Lj) => pairs().next().is_some(),
             Self::Term(EnergyTerm::Coulomb) => is_charged,
+            Self::Term(EnergyTerm::ManyBody) => !model.many_body.is_empty(),
             Self::Term(term) => bonded.contains(&term),
             Self::DispersionCorrection => pairs().any(|term| term.tail),
             Self::External => {
                 model.has_gravity_events
+                    || model.indenter.is_some()
                     || model.electric_field != glam::DVec3::ZERO
                     || model.gravity != glam::DVec3::ZERO
                     || model.domain.has_walls()

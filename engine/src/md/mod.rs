@@ -19,8 +19,10 @@ mod edit;
 pub(crate) mod energy_terms;
 pub(crate) mod forces;
 pub(crate) mod integrate;
+pub(crate) mod mechanics;
 pub(crate) mod model;
 mod observables;
+mod per_atom;
 #[cfg(feature = "wgpu")]
 mod portable;
 mod reductions;

@@ -10,9 +10,11 @@ use meniscus_kernels::layout::{self, ThermostatParams};
 
 use super::analysis::settings::{Analysis, AnalysisKind};
 use super::forces::electrostatics::Electrostatics;
+use super::forces::many_body::potential::ManyBodyPotential;
 use super::forces::pair::potential::PairPotential;
 use super::forces::restraint::settings::{Restraint, RestraintKind, Spring, UmbrellaWindow};
 use super::integrate::barostat::Barostat;
+use super::mechanics::settings::{DrivenGroup, Indenter, StageMechanics};
 use super::topology::{AtomLabels, MoleculeTemplate, SpecialScaling};
 use crate::base::diagnostic::Key;
 use crate::base::units::Units;
@@ -30,14 +32,18 @@ pub struct MdModel {
     pub electric_field: DVec3,
     pub species: Vec<MdSpecies>,
     pub pairs: PairPotentials,
+    /// At most one of each style, with any embedded-atom potential first.
+    pub many_body: Vec<ManyBodyPotential>,
     pub electrostatics: Option<Electrostatics>,
     /// The exclusions, and the 1-4 scaling of the pair and Coulomb forces.
     pub pair_scaling: SpecialScaling,
-    /// The longest cutoff of any pair potential or of the real-space Coulomb term.
+    /// The longest cutoff of any potential, or of the real-space Coulomb term.
     pub cutoff: f64,
     /// The sources of atoms, in the order of their ids. An imported file comes first.
     pub fills: Vec<MdFill>,
     pub restraints: Vec<Restraint>,
+    pub driven_groups: Vec<DrivenGroup>,
+    pub indenter: Option<Indenter>,
     /// The ids of the atoms that the scene freezes by a selection.
     pub frozen_ids: Vec<u32>,
     /// With an imported topology: the σ of the most abundant atoms other than hydrogen. It is the model's
@@ -47,10 +53,31 @@ pub struct MdModel {
     pub stages: Vec<MdStage>,
     /// Whether `thermo.csv` has a column for each part of the potential energy.
     pub writes_energy_terms: bool,
+    /// The fields that frames get.
+    pub per_atom: Vec<PerAtom>,
+    /// The number of nearest neighbors in the centrosymmetry parameter.
+    pub centrosymmetry_neighbors: u32,
     /// Whether the scene's script changes gravity.
     pub has_gravity_events: bool,
     /// Whether the model is only for the energy of its starting positions, which then stay exactly as given.
     pub is_single_point: bool,
+}
+
+/// A value that frames can have for each atom.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PerAtom {
+    Energy,
+    Stress,
+    Structure,
+    Centrosymmetry,
+}
+
+impl PerAtom {
+    pub(crate) const ALL: [Self; 4] = [Self::Energy, Self::Stress, Self::Structure, Self::Centrosymmetry];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["energy", "stress", "structure", "centrosymmetry"][self as usize]
+    }
 }
 
 pub struct MdSpecies {
@@ -199,6 +226,25 @@ pub struct LatticeBlock {
     pub is_by_density: bool,
     pub cells: Option<DVec3>,
     pub offset: DVec3,
+    /// For a compound: the mixture of species on each sublattice. Empty if all sites take the fill's mixture.
+    pub sublattices: Vec<Vec<(usize, f64)>>,
+    pub vacancies: Option<Vacancies>,
+    /// For a polycrystal: the number of its grains.
+    pub grains: Option<u32>,
+}
+
+impl LatticeBlock {
+    /// The number density of the sites.
+    pub(crate) fn density(&self) -> f64 {
+        self.lattice.basis.len() as f64 / self.lattice.cell(self.constant).element_product()
+    }
+}
+
+/// How many sites are left empty, at random.
+#[derive(Clone, Copy)]
+pub enum Vacancies {
+    Count(u64),
+    Fraction(f64),
 }
 
 #[derive(Clone, Copy)]
@@ -235,6 +281,7 @@ pub struct MdStage {
     pub analyses: Vec<Analysis>,
     /// One for each of the model's restraints.
     pub springs: Vec<Spring>,
+    pub mechanics: StageMechanics,
 }
 
 #[derive(Clone, Copy)]
@@ -276,7 +323,9 @@ impl MdStage {
     }
 
     pub fn thermostat_kind(&self) -> u32 {
-        self.thermostat().map_or(ThermostatParams::NONE, |thermostat| thermostat.kind)
+        let of_groups = self.mechanics.has_group_thermostat() && !self.minimizes();
+        let default = if of_groups { ThermostatParams::LANGEVIN } else { ThermostatParams::NONE };
+        self.thermostat().map_or(default, |thermostat| thermostat.kind)
     }
 }
 
@@ -290,7 +339,7 @@ pub(crate) struct ReferenceScales {
 
 impl MdModel {
     pub(crate) fn scales(&self) -> ReferenceScales {
-        let interacting = || self.pairs.distinct().iter().filter(|pair| !pair.terms.is_empty());
+        let interacting = || self.pairs.distinct().iter().filter(|pair| pair.interacts());
         let size = |pair: &PairPotential| {
             if pair.contact > 0.0 {
                 pair.contact / PairPotential::CONTACT_IN_SIGMA
@@ -366,8 +415,12 @@ impl MdModel {
     }
 
     /// The skin of the neighbor lists. The default, 0.4 σ, balances rebuilds against longer lists in a
-    /// liquid. A protein's long steps favor 0.55 σ, unless a small box would then have fewer, wider cells.
+    /// liquid. A protein's long steps favor 0.55 σ, unless a small box would then have fewer, wider cells. A many-body
+    /// potential gets half the diameter of its largest atoms, about 1 Å.
     pub(crate) fn skin(&self, in_sigma: Option<f64>) -> f64 {
+        if let Some(diameter) = self.largest_diameter().filter(|_| !self.many_body.is_empty()) {
+            return in_sigma.unwrap_or(0.5) * diameter;
+        }
         let [thin, thick] = [0.4, 0.55].map(|skin| in_sigma.unwrap_or(skin) * self.scales().length);
         let width = self.domain.narrowest_periodic().map_or(f64::INFINITY, |(_, width)| width);
         let [most, fewest] = [thin, thick].map(|skin| (width / (self.cutoff + skin)).floor());
@@ -413,9 +466,11 @@ impl MdModel {
             matches!(fill.placement, FillPlacement::Random(_))
                 || fill.molecule.is_some()
                 || fill.mixture.len() > 1
+                || matches!(&fill.placement, FillPlacement::Lattice(block) if block.grains.is_some() || block.vacancies.is_some())
                 || fill.temperature.is_some_and(|temperature| temperature > 0.0)
         };
-        self.fills.iter().any(is_random) || self.stages.iter().any(|stage| stage.thermostat().is_some())
+        self.fills.iter().any(is_random)
+            || self.stages.iter().any(|stage| stage.thermostat_kind() != ThermostatParams::NONE)
     }
 
     /// Whether the scene freezes all atoms of a fill.
@@ -442,8 +497,26 @@ impl MdModel {
         })
     }
 
-    pub(crate) fn has_barostat(&self) -> bool {
-        self.stages.iter().any(|stage| stage.barostat.is_some())
+    pub(crate) fn changes_box(&self) -> bool {
+        self.stages.iter().any(|stage| {
+            stage.barostat.is_some() || stage.mechanics.relaxation.is_some() || stage.mechanics.strains_box()
+        })
+    }
+
+    /// Whether any stage acts on a group, or there is an indenter.
+    pub(crate) fn drives_atoms(&self) -> bool {
+        !self.driven_groups.is_empty() || self.indenter.is_some()
+    }
+
+    /// Frozen atoms usually ignore each other. But their many-body forces on mobile atoms depend on all their
+    /// neighbors, and the force on a held group must include that of another.
+    pub(crate) fn frozen_atoms_interact(&self) -> bool {
+        !self.many_body.is_empty() || !self.driven_groups.is_empty()
+    }
+
+    /// Whether the whole virial can be shared out among the atoms.
+    pub(crate) fn has_atom_stresses(&self) -> bool {
+        self.electrostatics.is_none() && self.templates().all(|template| template.topology.terms.is_empty())
     }
 
     /// Appends a stage that keeps the time step, temperature and pressure with which the last stage ends.
@@ -472,6 +545,11 @@ impl MdModel {
                 .flat_map(|stage| &stage.springs)
                 .map(|spring| spring.at_final_length())
                 .collect(),
+            mechanics: self
+                .stages
+                .last()
+                .map(|last| last.mechanics.after(last.steps as f64 * last.dt()))
+                .unwrap_or_default(),
         });
     }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxScaling, CellGrid, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, Position, SavedLists,
-    StepState, ThermostatDraw, Timings, Totals, Velocity,
+    BoxScaling, CellGrid, ForceField, GroupSums, IntegratorParams, MinimizerStep, ParticleColumns, Position,
+    SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 use meniscus_kernels::portable::WgpuMd;
 use rayon::ThreadPool;
@@ -57,6 +57,17 @@ impl MdBackend for PortableMd {
 
     fn measure(&mut self, integrator: &IntegratorParams, step_state: &StepState) -> Result<Totals, Halt> {
         Ok(self.gpu.measure(integrator, step_state)?)
+    }
+
+    fn atom_virials(&mut self, _: &IntegratorParams, _: &StepState) -> Result<Vec<[f32; 6]>, Halt> {
+        Err(Halt::Explained {
+            cause: "the wgpu back end cannot compute the stress of each atom".into(),
+            help: "use --backend cpu",
+        })
+    }
+
+    fn sum_group(&mut self, _: &IntegratorParams, _: &StepState, _: usize) -> Result<GroupSums, Halt> {
+        unreachable!("a scene with driven groups or an indenter is refused for this back end")
     }
 
     fn minimize_step(
@@ -128,8 +139,12 @@ impl MdBackend for PortableMd {
         integrator: &IntegratorParams,
         step_state: &StepState,
         settings: &RenderSettings,
+        local_structure: Option<&AnalysisParams>,
         shared: RendererMemory,
     ) -> Option<Result<(RenderParticles, Vec<f32>), Halt>> {
+        if local_structure.is_some() {
+            return None;
+        }
         let renderer = shared.wgpu.map(|device| &*device.context);
         let measured = self.gpu.measure(integrator, step_state);
         Some(measured.and_then(|_| self.gpu.render(settings, renderer)).map_err(Halt::from))

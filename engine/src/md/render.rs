@@ -1,8 +1,11 @@
 //! Makes the viewer's render frames of a molecular run.
 
-use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
+use meniscus_kernels::layout::SpeciesSet;
+use meniscus_kernels::layout::render::{ColorBy, RenderParticles, RenderSettings};
 
 use super::integrate::tool::MdTool;
+use super::model::PerAtom;
+use super::per_atom::structure_query;
 use super::system::MdSystem;
 use crate::api::frame::Frame;
 use crate::api::solver::Halt;
@@ -36,7 +39,22 @@ pub(super) fn particles_from_gpu(
     request: &RenderRequest,
     settings: &RenderSettings,
 ) -> Result<Option<ParticlesAndSample>, Halt> {
-    if draws_molecules(system, request) { Ok(None) } else { system.render_on_gpu(settings, request.shared) }
+    let quantity = per_atom_color(request);
+    if draws_molecules(system, request) || quantity == Some(PerAtom::Stress) {
+        return Ok(None);
+    }
+    let query = quantity.map(|quantity| structure_query(system, SpeciesSet::ALL, quantity));
+    system.render_on_gpu(settings, query.as_ref(), request.shared)
+}
+
+/// The value that the back end must compute for each atom before the particles can be colored.
+pub(super) fn per_atom_color(request: &RenderRequest) -> Option<PerAtom> {
+    match request.color_by {
+        ColorBy::Structure => Some(PerAtom::Structure),
+        ColorBy::Centrosymmetry => Some(PerAtom::Centrosymmetry),
+        ColorBy::Stress => Some(PerAtom::Stress),
+        _ => None,
+    }
 }
 
 pub(super) fn particles_from_frame(
@@ -54,7 +72,7 @@ pub(super) fn particles_from_frame(
     particles
 }
 
-/// Adds the box and the tool to the particles.
+/// Adds the box, the tool and the indenter to the particles.
 pub(super) fn finish(
     system: &MdSystem,
     tool: Option<&MdTool>,
@@ -62,7 +80,12 @@ pub(super) fn finish(
     particles: ParticlesAndSample,
 ) -> RenderFrame {
     let domain = &system.model.domain;
-    let tools = tool.iter().map(|tool| ((tool.target - domain.origin).as_vec3(), tool.radius as f32));
+    let indenter = system.model.indenter.filter(|_| system.stage().mechanics.indenter.is_active);
+    let spheres = tool
+        .map(|tool| (tool.target, tool.radius))
+        .into_iter()
+        .chain(indenter.map(|own| (system.indenter_center(), own.radius)));
+    let tools = spheres.map(|(center, radius)| ((center - domain.origin).as_vec3(), radius as f32));
     let poses = ObjectPoses { cell: Some(domain.cell), tools: tools.collect(), ..ObjectPoses::default() };
     host::finish_frame(system.time(), settings, particles, poses)
 }

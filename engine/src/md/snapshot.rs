@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use glam::{DVec3, Vec3A};
-use meniscus_kernels::layout::ThermostatParams;
+use meniscus_kernels::layout::{AtomKind, ThermostatParams};
 use rayon::prelude::*;
 
 use super::forces::compile::needs_atom_tables;
@@ -59,6 +59,7 @@ fn converter(
     let topology = system.counts.topology.clone();
     let species_names = system.model.species.iter().map(|species| species.name.clone()).collect();
     let masses: Vec<_> = system.model.species.iter().map(|species| species.mass).collect();
+    let mechanics = system.stage().mechanics.clone();
     let step = system.step();
     let time = system.time();
     move |AtomsAndForces { columns, forces }| {
@@ -71,7 +72,9 @@ fn converter(
         let finite =
             |vector: Vec3A| if vector.is_finite() { vector.as_dvec3() } else { DVec3::ZERO }.to_array();
         let velocity = |k: usize| match columns.positions[k] {
-            position if position.is_frozen() => [0.0; 3],
+            position if position.is_frozen() => {
+                mechanics.prescribed_velocity(AtomKind(position.kind).groups()).unwrap_or_default().into()
+            }
             position => {
                 let mass = topology.mass(columns.velocities[k].id as usize, position.species());
                 if mass == 0.0 {
@@ -117,7 +120,7 @@ fn converter(
             velocities
         });
         Frame {
-            frozen: by_id().map(|k| columns.positions[k].is_frozen()).collect(),
+            frozen: by_id().map(|k| AtomKind(columns.positions[k].kind).is_always_frozen()).collect(),
             energies: by_id().map(|k| forces[k][3].into()).collect(),
             velocities,
             forces: by_id().map(|k| finite(force(k))).collect(),

@@ -1,7 +1,7 @@
 //! [`MdSolver`] takes a model through its stages, on any back end.
 //!
 //! Time steps run on the back end in *batches*. Between two batches the host applies whatever is due: a tool,
-//! the barostat, the check of a slab's PME grid, and the analyses. Each of those is due at the multiples of
+//! the barostat, a strain, the check of a slab's PME grid, and the analyses. Each of those is due at the multiples of
 //! its own period, so the trajectory does not depend on where else a caller cuts the batches.
 //!
 //! Each decision that concerns the whole system, and on which MPI ranks would have to agree, is made in one
@@ -13,6 +13,7 @@
 //! | the time step and the thermostat of a stage | `integrate::stage::apply_settings` |
 //! | sums over all atoms | `MdSystem::measure`, `Measurement::query` |
 //! | the barostat's scale factors | `CellRescaling::rescale_box_if_due` |
+//! | the strain of the box | `Deformation::apply_if_due` |
 //! | the minimizer's move, and whether it has converged | `Minimizer::advance` |
 //! | new cell and PME grids | `MdSystem::on_new_grids` |
 //! | a neighbor-list rebuild, a global thermostat's factor | the back end's step |
@@ -30,11 +31,13 @@ use super::diagnosis::diagnose;
 use super::integrate::cell_rescaling::CellRescaling;
 use super::integrate::minimizer::{Minimization, Minimizer};
 use super::integrate::stage;
+use super::mechanics::deformation::{self, Deformation};
 use super::model::{MdModel, StageMethod};
 use super::observables::observables;
+use super::per_atom::PerAtomValues;
 use super::setup::initial_state::MdInitialState;
 use super::system::{GriddedAtoms, MdSystem};
-use super::{edit, render, slab, snapshot};
+use super::{edit, mechanics, render, slab, snapshot};
 use crate::api::command::Command;
 use crate::api::error::{Error, Result};
 use crate::api::frame::Frame;
@@ -47,6 +50,7 @@ use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
 pub(crate) struct MdSolver {
     pub(super) system: MdSystem,
     pub(super) barostat: CellRescaling,
+    pub(super) deformation: Deformation,
     /// Present while a minimization is under way.
     pub(super) minimizer: Option<Minimizer>,
     pub(super) analyses: AnalysisSamples,
@@ -68,12 +72,15 @@ impl MdSolver {
         let atoms = GriddedAtoms { mapping, occupancy, columns };
         let mut system = MdSystem::new(model, counts, atoms, skin, device, pool)?;
         system.frozen_solids = solids;
+        mechanics::groups::mark_atoms(&mut system)?;
+        system.update_thermal_axes();
         Ok(Self::from_system(system))
     }
 
     pub(super) fn from_system(system: MdSystem) -> Self {
         Self {
             barostat: CellRescaling::default(),
+            deformation: Deformation::default(),
             minimizer: None,
             analyses: AnalysisSamples::default(),
             commands: CommandState::new(&system.model),
@@ -85,7 +92,10 @@ impl MdSolver {
 
     fn enter_stage(&mut self, index: usize) -> Result<(), Halt> {
         self.barostat.enter_stage();
+        // The measurements that begin a stage must not stop at a density that its minimizer would relieve.
+        self.system.integrator.is_minimizing = self.system.model.stages[index].minimizes().into();
         stage::enter(&mut self.system, index)?;
+        self.deformation.enter_stage(&mut self.system)?;
         if self.system.stage().minimizes() {
             self.minimizer = Some(Minimizer::begin(&mut self.system)?);
         }
@@ -96,6 +106,7 @@ impl MdSolver {
     fn integrate(&mut self, max_steps: u64) -> Result<(), Halt> {
         self.commands.apply_tool_if_due(&mut self.system)?;
         self.barostat.rescale_box_if_due(&mut self.system)?;
+        self.deformation.apply_if_due(&mut self.system)?;
         slab::grow_grid_if_due(&mut self.system, &mut self.warnings)?;
         self.system.advance(self.batch_length(max_steps))?;
         self.analyses.sample_if_due(&mut self.system)?;
@@ -105,7 +116,12 @@ impl MdSolver {
     /// A batch ends at the next step at which the host has something to do.
     fn batch_length(&self, max_steps: u64) -> u64 {
         let step = self.system.step();
-        let periods = [self.commands.tool_period(), self.barostat.period(), slab::period(&self.system.model)];
+        let periods = [
+            self.commands.tool_period(),
+            self.barostat.period(),
+            deformation::period(&self.system),
+            slab::period(&self.system.model),
+        ];
         let stage_start = self.system.clock.start_step;
         let samples = self
             .system
@@ -187,16 +203,31 @@ impl Solver for MdSolver {
     }
 
     fn measure(&mut self) -> Result<Observables> {
-        let mut totals = self.guarded(|solver| Ok(solver.system.measure()?.totals))?;
-        if let Some(minimizer) = &self.minimizer {
-            totals.kinetic_tensor = minimizer.initial_totals.kinetic_tensor;
-            totals.momentum = minimizer.initial_totals.momentum;
-        }
-        Ok(observables(&self.system, &totals))
+        self.guarded(|solver| {
+            let mut measurement = solver.system.measure()?;
+            let mut totals = measurement.totals;
+            if let Some(minimizer) = &solver.minimizer {
+                totals.kinetic_tensor = minimizer.initial_totals.kinetic_tensor;
+                totals.momentum = minimizer.initial_totals.momentum;
+            }
+            let mut row = observables(measurement.system(), &totals);
+            let pressures = row.pressure_tensor.unwrap_or_default();
+            row.gauges.extend(mechanics::gauges::read(&mut measurement, &solver.deformation, pressures)?);
+            Ok(row)
+        })
     }
 
     fn capture(&mut self, request: FrameRequest) -> Result<DeferredFrame> {
-        self.deferred_frame(request).map_err(|halt| diagnose(&mut self.system, halt))
+        // The last frame of a run that has blown up cannot be measured.
+        let has_fields = request != FrameRequest::PositionsLater && self.failure.is_none();
+        let wanted = if has_fields { self.system.model.per_atom.clone() } else { Vec::new() };
+        let captured = PerAtomValues::compute(&mut self.system, &wanted).and_then(|values| {
+            let frame = self.deferred_frame(request)?;
+            let with_fields: DeferredFrame =
+                Box::new(|pool| frame(pool).map(|frame| pool.install(|| values.add_to(frame))));
+            Ok(with_fields)
+        });
+        captured.map_err(|halt| diagnose(&mut self.system, halt))
     }
 
     fn positions(&mut self) -> Result<Option<Vec<[f64; 3]>>> {
@@ -209,7 +240,8 @@ impl Solver for MdSolver {
             let particles = match render::particles_from_gpu(&mut solver.system, request, &settings)? {
                 Some(particles) => particles,
                 None => {
-                    let frame = solver.frame()?;
+                    let shown = Vec::from_iter(render::per_atom_color(request));
+                    let frame = PerAtomValues::compute(&mut solver.system, &shown)?.add_to(solver.frame()?);
                     render::particles_from_frame(&solver.system, &frame, request, &settings)
                 }
             };

@@ -94,6 +94,7 @@ impl ListBuilder {
         grid: &CellGrid,
         starts: &[u32],
         columns: &ParticleColumns,
+        lists_frozen_pairs: bool,
         tile: &mut Tile,
     ) {
         tile.lengths.clear();
@@ -129,7 +130,7 @@ impl ListBuilder {
                 if has_aliases {
                     length = self.drop_aliases(slot, first..length);
                 }
-                if position.is_frozen() {
+                if position.is_frozen() && !lists_frozen_pairs {
                     length = self.drop_frozen(first..length);
                 }
                 self.scratch_list[length..length + 8].fill(0);

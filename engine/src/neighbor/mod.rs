@@ -63,6 +63,8 @@ pub(crate) struct MdNeighborList {
     pub tiles: Partition<Tile>,
     /// Whether the tiles hold cluster lists, which [`Self::apply_exclusions`] builds, or per-atom lists.
     pub uses_clusters: bool,
+    /// Whether two frozen atoms list each other. Cluster lists never do that.
+    pub lists_frozen_pairs: bool,
     /// Empty without cluster lists.
     pub halo_copies: HaloCopies,
     /// Whether the lists must be rebuilt before the next force pass.
@@ -89,6 +91,7 @@ impl MdNeighborList {
             reference_positions: Vec::new(),
             tiles: Partition(Vec::new()),
             uses_clusters,
+            lists_frozen_pairs: false,
             halo_copies: HaloCopies::default(),
             stale: true,
             rebuilds: 0,
@@ -132,7 +135,7 @@ impl MdNeighborList {
         let (grid, starts) = (&self.cell_grid, &self.sorter.starts);
         self.tiles.0.par_iter_mut().filter(|_| !self.uses_clusters).for_each(|tile| {
             let builder = &mut *self.builders.get();
-            dispatch!(level, simd => builder.build_lists(simd, grid, starts, &self.columns, tile));
+            dispatch!(level, simd => builder.build_lists(simd, grid, starts, &self.columns, self.lists_frozen_pairs, tile));
         });
         self.timings.end_phase(Timings::LISTS, phase_start);
         self.stale = false;

@@ -1,7 +1,7 @@
 //! Finds an atom's neighbors at any range by walking the cells, for analyses that run too seldom for lists.
 //! GPU twin: `for_each_within` in `kernels/cuda/md/analysis.cu`.
 
-use glam::{I64Vec3, IVec3, Mat3};
+use glam::{I64Vec3, IVec3, Mat3, Vec3};
 use meniscus_kernels::layout::analysis::AnalysisParams;
 use meniscus_kernels::layout::{BIN_BITS, BINS_PER_CELL};
 
@@ -9,8 +9,13 @@ use super::MdNeighborList;
 use crate::space::unwrap_fixed;
 
 impl MdNeighborList {
-    /// Calls `visit(index, distance in cutoffs)` for every other atom within the query's range of atom `own`.
-    pub(crate) fn visit_within(&self, query: &AnalysisParams, own: usize, mut visit: impl FnMut(usize, f32)) {
+    /// Calls `visit(index, offset in cutoffs)` for every other atom within the query's range of atom `own`.
+    pub(crate) fn visit_within(
+        &self,
+        query: &AnalysisParams,
+        own: usize,
+        mut visit: impl FnMut(usize, Vec3),
+    ) {
         let (grid, columns) = (&self.cell_grid, &self.columns);
         let reference = self.reference_positions[own];
         let unwrapped = |index: usize, wrap: IVec3| {
@@ -35,13 +40,16 @@ impl MdNeighborList {
                 let wrap = IVec3::new(wrap_x, y.div_euclid(cells_y), z.div_euclid(cells_z));
                 let start = |edge: i32| starts[(edge - wrap_x * bins).clamp(0, bins) as usize] as usize;
                 for other in start(bin - bin_range)..start(bin + bin_range + 1) {
-                    let distance2 = (to_length * (unwrapped(other, wrap) - from).as_vec3()).length_squared();
+                    let offset = to_length * (unwrapped(other, wrap) - from).as_vec3();
                     let same_grid_copy = |axis: usize| {
                         let difference = columns.images[other][axis] - image[axis] - wrap[axis];
                         difference.checked_rem(grid.copies[axis] as i32).unwrap_or(difference) == 0
                     };
-                    if distance2 < query.range * query.range && other != own && (0..3).all(same_grid_copy) {
-                        visit(other, distance2.sqrt());
+                    if offset.length_squared() < query.range * query.range
+                        && other != own
+                        && (0..3).all(same_grid_copy)
+                    {
+                        visit(other, offset);
                     }
                 }
             }

@@ -229,6 +229,14 @@ impl Tile {
         }
     }
 
+    /// Lets `change(index, slot)` rewrite each atom of a staged halo.
+    #[inline(always)]
+    pub(crate) fn restage(&self, halo: &mut Halo, change: impl Fn(usize, &mut [f32; 4])) {
+        for run in &self.runs {
+            run.particles().zip(&mut halo.0[run.slots()]).for_each(|(index, staged)| change(index, staged));
+        }
+    }
+
     /// Copies the halo's positions and species to `halo`.
     ///
     /// `PRECISE` converts from fixed point in double precision. Energies need that, because a rounded scale

@@ -8,7 +8,7 @@ macro_rules! scenes {
 pub const LARGEST_BUILTIN: &str = "giant-droplet";
 
 /// The name and the TOML text of each built-in scene.
-pub const BUILTINS: [(&str, &str); 30] = scenes![
+pub const BUILTINS: [(&str, &str); 33] = scenes![
     "droplet",
     "melt",
     "argon",
@@ -22,6 +22,8 @@ pub const BUILTINS: [(&str, &str); 30] = scenes![
     "salt-dissolving",
     "peptide",
     "polymer-melt",
+    "nanowire",
+    "indentation",
     "pool",
     "swirl-2d",
     "dam-break",
@@ -37,6 +39,7 @@ pub const BUILTINS: [(&str, &str); 30] = scenes![
     "capillary",
     "zero-gravity-drop",
     "coexistence",
+    "melting-point",
     "equation-of-state",
     "dam-break-convergence"
 ];

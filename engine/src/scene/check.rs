@@ -9,6 +9,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::units::Units;
 use crate::io::formats::{Format, LammpsForceField};
 use crate::io::input::InputFile;
+use crate::md::mechanics::gauges;
 use crate::space::Domain;
 use crate::sph::model::{SphStage, SphStageLength};
 use crate::view::render_frame::ViewConfig;
@@ -114,7 +115,9 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
     }
     let settings = RunSettings {
         has_gauges: match &model {
-            SceneModel::Molecules(model) => !model.restraints.is_empty(),
+            SceneModel::Molecules(model) => {
+                !model.restraints.is_empty() || gauges::names(model).next().is_some()
+            }
             SceneModel::Fluid(_) => true,
         },
         force_field: output.as_ref().and_then(|output| force_field(reader, &model, output)),

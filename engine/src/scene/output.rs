@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::MAX_STEPS;
 use super::reader::{Entry, Section, Sign};
+use crate::base::text::quoted;
 use crate::base::units::{Quantity, QuantityKind, Units, split_number};
 use crate::io::files::LAST_GOOD_STEM;
 use crate::io::formats::Format;
@@ -52,6 +53,8 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
             "energy_terms",
             "atoms",
             "whole",
+            "per_atom",
+            "centrosymmetry_neighbors",
         ],
     );
     let every = section.optional("every", read_interval);
@@ -79,7 +82,7 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
     let energy_terms = section.flag("energy_terms");
     if root.reader.units.get() == Units::Si {
         section.forbid(&["energy_terms"], "in a fluid scene, whose only potential energy is that of gravity");
-        section.forbid(&["atoms", "whole"], "in a fluid scene");
+        section.forbid(&["atoms", "whole", "per_atom", "centrosymmetry_neighbors"], "in a fluid scene");
     }
     let checkpoints = section.optional("checkpoint", Entry::flag);
     let checkpoint_every =
@@ -94,6 +97,20 @@ pub(super) fn read(root: &Section) -> Option<OutputSettings> {
             .get("trajectory")
             .or(section.get("final"))?
             .reject("the trajectory and the final state have the same name", "rename one");
+    }
+    let has_columns = |name: &String| {
+        matches!(
+            Format::by_extension(name),
+            Some(Format::Xyz | Format::LammpsDump | Format::Vtp | Format::Pvd)
+        )
+    };
+    if let Some((entry, name)) = section.get("per_atom").zip(trajectory.as_ref().or(final_state.as_ref()))
+        && !trajectory.iter().chain(&final_state).any(has_columns)
+    {
+        return entry.reject(
+            format!("{} has no place for these values", quoted(name)),
+            "write .xyz, .dump or .vtp files",
+        );
     }
     let has_surface = section.flag("surface");
     let is_series = trajectory.as_ref().is_some_and(|name| Format::by_extension(name) == Some(Format::Pvd));

@@ -88,7 +88,7 @@ mod tests {
     const BASES: [(&str, &str); 2] = [
         (
             "molecules",
-            "units = 'reduced'\nbox.size = 8\nspecies.A = { sigma = 1, epsilon = 1 }\npair.lennard_jones.cutoff = 2.5\nfill = [{ lattice = 'fcc', density = 0.5 }]\nrestraint.A = { between = ['index 0', 'index 1'], k = 1 }\nstage = [{ steps = 1 }]",
+            "units = 'reduced'\nbox.size = 8\nspecies.A = { sigma = 1, epsilon = 1 }\npair.lennard_jones.cutoff = 2.5\nfill = [{ lattice = 'fcc', density = 0.5 }]\nrestraint.A = { between = ['index 0', 'index 1'], k = 1 }\ngroup.A = 'index 0'\nstage = [{ steps = 1 }]",
         ),
         ("fluid", "box.size = [1, 1, 1]\nfluid.spacing = 0.1\nfill = [{}]\nstage = [{ steps = 1 }]"),
     ];

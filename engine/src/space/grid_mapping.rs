@@ -142,9 +142,9 @@ impl GridMapping {
         grid.to_fixed = self.to_fixed.as_mat3().to_cols_array_2d();
     }
 
-    /// Scales the box about its origin along the Cartesian axes. Fixed-point positions scale with it.
-    pub(crate) fn stretch(&mut self, factors: DVec3, cutoff: f64) {
-        self.fixed_point_unit = DMat3::from_diagonal(factors) * self.fixed_point_unit;
+    /// Applies a deformation gradient to the box, about its origin. Fixed-point positions go with it.
+    pub(crate) fn deform(&mut self, gradient: DMat3, cutoff: f64) {
+        self.fixed_point_unit = gradient * self.fixed_point_unit;
         self.update_conversions(cutoff);
     }
 
@@ -159,10 +159,10 @@ impl GridMapping {
         f64::from(self.cell_grid.list_radius) * cutoff
     }
 
-    /// Whether the cells of a periodic box that a barostat has scaled are still at least one list radius
+    /// Whether the cells of a box that has changed along its periodic axes are still at least one list radius
     /// wide, and not so wide that the search wastes time.
     pub(crate) fn cells_still_fit(&self, domain: &Domain, cutoff: f64) -> bool {
-        (0..domain.dimensions).all(|axis| {
+        (0..3).filter(|&axis| domain.is_periodic(axis)).all(|axis| {
             let fitting = domain.width(axis) / self.list_radius(cutoff);
             let cells = f64::from(self.cell_grid.cells[axis]) * f64::from(self.cell_grid.copies[axis]);
             fitting.max(1.0) >= cells && (fitting / REGRID_MARGIN).floor() < REGRID_GROWTH * cells

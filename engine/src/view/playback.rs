@@ -44,7 +44,7 @@ pub struct Playback {
     /// The folder of the run that the file belongs to, whose scene supplied the domain.
     pub run_folder: Option<PathBuf>,
     /// Whether that run had a barostat, so that each frame has its own box.
-    has_barostat: bool,
+    changes_box: bool,
     /// That run's topology and each atom's species, which its trajectory may lack.
     molecules: Option<(Arc<SystemTopology>, Vec<u32>)>,
     /// The ids of the atoms in a trajectory that holds only a selection.
@@ -101,7 +101,7 @@ impl Playback {
         {
             reader.times.iter_mut().for_each(|step| *step = time_of_step(*step, &thermo, model));
         }
-        let has_barostat = matches!(&checked.model, SceneModel::Molecules(model) if model.has_barostat());
+        let changes_box = matches!(&checked.model, SceneModel::Molecules(model) if model.changes_box());
         let molecules = if let SceneModel::Molecules(model) = &checked.model {
             stored_molecules(folder, model)
         } else {
@@ -139,7 +139,7 @@ impl Playback {
             sound_speed: summary["sound_speed"].as_f64(),
             initial_solids: first.solids.clone(),
             run_folder: Some(folder.into()),
-            has_barostat,
+            changes_box,
             molecules,
             written,
         }
@@ -218,7 +218,7 @@ impl Playback {
             sound_speed: None,
             initial_solids: Vec::new(),
             run_folder: None,
-            has_barostat: false,
+            changes_box: false,
             molecules: None,
             written: None,
         }
@@ -230,9 +230,18 @@ impl Playback {
         let is_fluid = self.scene_info.is_fluid;
         let has_velocities = first.velocities.len() == first.positions.len();
         self.scene_info.color_options.retain(|color_by| match color_by {
-            ColorBy::Vorticity | ColorBy::Density | ColorBy::Coordination if self.written.is_some() => false,
+            ColorBy::Vorticity
+            | ColorBy::Density
+            | ColorBy::Coordination
+            | ColorBy::Structure
+            | ColorBy::Centrosymmetry
+                if self.written.is_some() =>
+            {
+                false
+            }
             ColorBy::Speed | ColorBy::Vorticity => has_velocities,
             ColorBy::Energy => self.fluid.is_some(),
+            ColorBy::Stress => false,
             ColorBy::Density => !is_fluid || self.sound_speed.is_some(),
             _ => true,
         });
@@ -260,7 +269,7 @@ impl Playback {
 
     /// A frame's own edge vectors, if a barostat changed them during the run.
     fn cell(&self, index: usize) -> Result<Option<DMat3>> {
-        Ok(self.has_barostat.then(|| self.reader.cell(index, &self.domain)).transpose()?.flatten())
+        Ok(self.changes_box.then(|| self.reader.cell(index, &self.domain)).transpose()?.flatten())
     }
 
     /// A frame as the file has it, but in the units and the box of its run.

@@ -126,7 +126,16 @@ impl SceneInfo {
                 .iter()
                 .map(|&(_, color_by)| color_by)
                 .filter(|&color_by| applies_to(color_by, is_fluid))
-                .filter(|color_by| !matches!(color_by, ColorBy::Chain | ColorBy::Residue | ColorBy::Molecule))
+                .filter(|color_by| {
+                    !matches!(
+                        color_by,
+                        ColorBy::Chain | ColorBy::Residue | ColorBy::Molecule | ColorBy::Stress
+                    )
+                })
+                .filter(|color_by| {
+                    domain.dimensions == 3
+                        || !matches!(color_by, ColorBy::Structure | ColorBy::Centrosymmetry)
+                })
                 .collect(),
             temperature_scale: 1.0,
             acceleration_scale: 1.0,
@@ -154,16 +163,25 @@ impl SceneInfo {
         let scales = model.scales();
         let species = model.species.iter().enumerate().map(|(index, species)| {
             let size = model.pairs.get(index, index).contact / PairPotential::CONTACT_IN_SIGMA;
+            // The atoms of a solid are a tenth farther apart than those of its dimer, and should look dense.
+            let size = if model.many_body.iter().any(|own| own.covers(index)) { 1.25 * size } else { size };
             let radius =
                 |own: Option<f64>| if size > 0.0 { size / 2.0 } else { own.unwrap_or(scales.length / 2.0) };
             RenderSpecies::new(&species.name, species.mass, model.units, radius)
         });
-        Self {
+        let mut this = Self {
             species: species.collect(),
             temperature_scale: model.units.temperature(scales.energy),
             acceleration_scale: scales.energy / scales.length / model.species[0].mass,
             ..Self::from_domain(&model.domain, model.units, scales.length)
+        };
+        // Any back end that runs such a model can compute the stresses.
+        if !model.many_body.is_empty() && model.has_atom_stresses()
+            || model.per_atom.contains(&md::model::PerAtom::Stress)
+        {
+            this.color_options.push(ColorBy::Stress);
         }
+        this
     }
 
     /// Like [`Self::from_md`], with the scene's `[view]` and the styles of its atoms. `written` has the atoms
@@ -254,9 +272,13 @@ impl SceneInfo {
             (ColorBy::Density, _) => format!("density, 1/{length}{power}"),
             (ColorBy::Vorticity, _) => format!("vorticity, 1/{time}"),
             (ColorBy::Energy, Units::Si) => "energy, J/kg".into(),
-            (ColorBy::Energy, Units::Physical) => "pair energy, kJ/mol".into(),
-            (ColorBy::Energy, Units::Reduced) => "pair energy, ε".into(),
+            (ColorBy::Energy, Units::Physical) => "energy, kJ/mol".into(),
+            (ColorBy::Energy, Units::Reduced) => "energy, ε".into(),
             (ColorBy::Coordination, _) => "nearest neighbors".into(),
+            (ColorBy::Structure, _) => "crystal structure".into(),
+            (ColorBy::Centrosymmetry, _) => format!("centrosymmetry, {length}²"),
+            (ColorBy::Stress, Units::Reduced) => "von Mises stress × volume, ε".into(),
+            (ColorBy::Stress, _) => "von Mises stress × volume, kJ/mol".into(),
         }
     }
 }

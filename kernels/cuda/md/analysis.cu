@@ -4,6 +4,7 @@
 // in which threads run.
 #include "common/sums.cuh"
 #include "md/atom_tables.cuh"
+#include "md/local_structure.cuh"
 
 constexpr u32 THREADS = 256, MAX_BINS = 2000, NONE = ~0u;
 // The threads that share an atom in `count_pairs`.
@@ -42,7 +43,7 @@ DEVICE bool is_in(const Space& space, const AnalysisParams& params, u32 role, u3
 
 DEVICE int floor_divide(int value, int by) { return value / by - (value % by < 0); }
 
-// Calls `visit(index, position, distance)` for every other atom within `params.range` of atom `self`. It
+// Calls `visit(index, position, offset)` for every other atom within `params.range` of atom `self`. It
 // searches the cells, not the neighbor lists, so the range may exceed the list radius. `Lanes` consecutive
 // threads take the same atom, and share its candidates. Indices below `first` are skipped.
 template <u32 Lanes = 1, class Visit>
@@ -95,7 +96,7 @@ DEVICE void for_each_within(const Space& space, const AnalysisParams& params, u3
                     if (!cell_grid.folded ||
                         (agrees(0, wraps.x - image.x - wrap.x) && agrees(1, wraps.y - image.y - wrap.y) &&
                          agrees(2, wraps.z - image.z - wrap.z))) {
-                        visit(other, p, sqrtf(dot(d, d)));
+                        visit(other, p, d);
                     }
                 }
             }
@@ -158,7 +159,8 @@ QUERY_KERNEL(count_pairs) {
         is_symmetric &= params.species.words[k] == params.partner_species.words[k];
     float bins_per_length = params.bins / params.range;
     make_histogram<PAIR_LANES>(space, params, result, [&](u32 i, uint4, u32* counts) {
-        auto count = [&](u32 other, uint4 p, float distance) {
+        auto count = [&](u32 other, uint4 p, float3 offset) {
+            float distance = sqrtf(dot(offset, offset));
             if (!is_in(space, params, PARTNER, other, p) ||
                 (params.skips_bonded && space.topology.template_atoms && are_bonded(space, i, other)))
                 return;
@@ -183,7 +185,7 @@ QUERY_KERNEL(sum_displacements, i64 (*msd_origins)[3], u32 reset_origins) {
 QUERY_KERNEL(sum_dense_center) {
     make_sums<7>(space, params, result, [&](u32 i, const i64(&q)[3], double (&parts)[7]) {
         u32 neighbors = 0;
-        for_each_within(space, params, i, [&](u32, uint4 p, float) { neighbors += !is_frozen(p); });
+        for_each_within(space, params, i, [&](u32, uint4 p, float3) { neighbors += !is_frozen(p); });
         if (neighbors < params.min_neighbors) return;
         parts[0] = 1;
 #pragma unroll
@@ -226,7 +228,7 @@ DEVICE u32 root_of(volatile u32* parents, u32 index) {
 QUERY_KERNEL(join_clusters, u32* parents, u32*) {
     FOR_EACH(i, space.count) {
         if (!is_in(space, params, SELECTED, i, position_of(space, i))) continue;
-        for_each_within(space, params, i, [&](u32 other, uint4 p, float) {
+        for_each_within(space, params, i, [&](u32 other, uint4 p, float3) {
             if (other > i || !is_in(space, params, SELECTED, other, p)) return;
             for (u32 a = i, b = other; (a = root_of(parents, a)) != (b = root_of(parents, b));) {
                 if (atomicCAS(parents + max(a, b), NONE, min(a, b)) == NONE) break;
@@ -248,4 +250,25 @@ QUERY_KERNEL(count_clusters, u32*, u32* sizes) {
         atomicAdd(counts + min(sizes[i], params.bins) - 1, 1);
         if (sizes[i] > load_volatile(result[params.bins])) atomicMax(result + params.bins, u64(sizes[i]));
     });
+}
+
+DEVICE NearestNeighbors nearest_neighbors(const Space& space, const AnalysisParams& params, u32 index) {
+    NearestNeighbors nearest;
+    for_each_within(space, params, index, [&](u32, uint4, float3 offset) { nearest.add(offset); });
+    return nearest;
+}
+
+QUERY_KERNEL(count_structures) {
+    make_histogram(space, params, result, [&](u32 index, uint4, u32* counts) {
+        atomicAdd(counts + nearest_neighbors(space, params, index).structure(), 1);
+    });
+}
+
+// Stores each atom's structure by id or, if `params.min_neighbors` is set, its centrosymmetry times `scale`.
+QUERY_KERNEL(find_local_structure, float* values, float scale) {
+    FOR_EACH(index, space.count) {
+        NearestNeighbors nearest = nearest_neighbors(space, params, index);
+        values[id_of(space.velocities[index])] =
+            params.min_neighbors ? scale * nearest.centrosymmetry(params.min_neighbors) : nearest.structure();
+    }
 }

@@ -29,13 +29,13 @@ DEVICE void step_with(const Space& space, const MdArgs& md, u32 lane_bits) {
             auto [p, stored, reference, mass] =
                 OwnAtom(space, md, space.positions[control.status.parity], index);
             if (is_frozen(p)) {
-                moved[index] = p;
+                moved[index] = moved_with_group(space, md, index, p);
                 return;
             }
             add_external_forces<false>(space, md, index, p, mass.x, atom_force);
             float3 a = scaled(atom_force.force, mass.y);
             drift(space, md.integrator, moved, index, p, reference, id_of(stored), mass.x,
-                  half_step_velocity(space, md, stored, a, mass.y), a, values);
+                  half_step_velocity(space, md, p, stored, a, mass.y), a, values);
         });
     if (was_due) end_step(control, md);
 }
@@ -54,7 +54,7 @@ DEVICE void measure_with(const Space& space, const MdArgs& md) {
                 OwnAtom(space, md, space.positions[control.status.parity], index);
             if (!is_frozen(p)) add_external_forces<true>(space, md, index, p, mass.x, atom_force);
             forces[index] = make_float4(atom_force.force.x, atom_force.force.y, atom_force.force.z,
-                                        atom_force.energy / 2);
+                                        float(atom_force.energy / 2) + atom_force.many_body_energy);
             store_energy_and_virial(atom_force, values);
             float length;
             float3 capped_force = capped(atom_force.force, md.integrator.force_cap, length);

@@ -1,15 +1,17 @@
 // The pair forces from the neighbor lists and the external forces, with the arguments of every MD kernel.
 //
-// One block takes one tile, and stages its halo in shared memory as `float4`: the position relative to the
-// tile's center, and a word with the species and any charge. A halo that does not fit is staged in global
-// memory instead. One thread takes one atom, or a share of its neighbors, and sums over its full neighbor
-// list, so each pair is computed twice and no two threads write the same force.
+// A halo slot holds the position relative to the tile's center, and a word with the species and any charge. A
+// thread sums over its atom's full neighbor list (see `neighbor/listed_atoms.cuh`), so each pair is computed
+// twice and no two threads write the same force.
 #pragma once
+#include <type_traits>
+
 #include "md/thermostat.cuh"
 #include "md/external.cuh"
+#include "md/mechanics.cuh"
 #include "md/pair_styles.cuh"
 #include "md/totals.cuh"
-#include "neighbor/tile.cuh"
+#include "neighbor/listed_atoms.cuh"
 
 // What a pass computes besides the forces.
 enum class Wanted { FORCES, VIRIAL, ALL };
@@ -35,7 +37,16 @@ struct IntegratorParams {
     u64 seed;
     float dt, max_move2, half_skin2, force_cap;
     RestraintSetting restraints[MAX_RESTRAINTS];
+    MechanicsParams mechanics;
+    u32 is_minimizing, unused;
 };
+
+// Where the many-body kernels leave their forces for the kernel that follows. Each is null if it is unused.
+struct ManyBodyColumns {
+    float4* embedded_atom; // by index: the force, and in a measurement the energy
+    i64* three_body;       // the same four as integers in units of 1 / THREE_BODY_SCALE, in a column each
+};
+constexpr float THREE_BODY_SCALE = 16777216;
 
 struct MdArgs {
     PairParams pair;
@@ -46,6 +57,8 @@ struct MdArgs {
     const ThermostatDraw* thermostat_draws; // by step of the batch
     const float* langevin_temperatures;     // likewise
     MoleculeArgs molecules;
+    ManyBodyColumns many_body;
+    float* virials;      // null, or for a measurement to add to: the six components of each atom's virial
     float langevin_loss; // 1 − `ThermostatParams::decay`
     u32 unused;
 };
@@ -55,12 +68,13 @@ struct AtomForce {
     float3 force;
     float virial[6];
     double energy, external_energy;
+    float many_body_energy;           // the atom's share, which the many-body kernels have already summed
     double lj_energy, coulomb_energy; // the two parts of `energy`, if the style is charged
 };
 
-extern __shared__ float4 shared_halo[];
-
 DEVICE MdControl& control_of(const Space& space) { return *reinterpret_cast<MdControl*>(space.status); }
+
+DEVICE u64 step_of(const MdControl& control) { return control.first_step + control.done; }
 
 // Whether this launch has work to do. The host queues steps ahead, so a launch may find the neighbor lists
 // stale, a fault raised, or the batch already complete. A measurement waits for the end of the batch.
@@ -87,45 +101,40 @@ DEVICE void stage_halo(const Space& space, const PairParams& params, const Tile&
                      });
 }
 
-// Sums the pair interactions of the atom in `slot` over its neighbor list: `lines` lines of eight slots.
-// `next` is the first line.
+// Sums the pair interactions of the atom in `slot` over its neighbor list.
 template <class PairStyle, Wanted What, class Column>
-DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot, const uint4* list,
-                            u32 lines, uint4 next) {
+DEVICE AtomForce pair_force(const PairParams& pair_params, Column halo, u32 slot, AtomList list) {
     constexpr bool Measured = What == Wanted::ALL;
     float4 self = halo.at(slot, 0);
     PairStyle pair_style(pair_params, __float_as_uint(self.w));
     AtomForce atom_force = {};
-#pragma unroll 1
-    for (; lines; lines--) {
-        u32 words[4] = {next.x, next.y, next.z, next.w};
-        next = next_line(list, lines);
-        // Energies move to double precision after each line. In a crystal every atom would round a long
-        // `float` sum in the same way, so the errors would add up.
-        float energy = 0, lj_energy = 0, coulomb_energy = 0;
-#pragma unroll
-        for (int entry = 0; entry < 8; entry++) {
-            float4 other = halo.at(words[entry / 2], entry & 1);
-            float3 d = make_float3(self.x - other.x, self.y - other.y, self.z - other.z);
-            PairTerm term = pair_style.template term<Measured>(dot(d, d), __float_as_uint(other.w));
-            float factor = term.within ? term.force_over_r : 0;
-            if (term.within) atom_force.force = add_scaled(atom_force.force, d, term.force_over_r);
-            if (What != Wanted::FORCES) {
-                float3 f = scaled(d, factor);
-                energy += term.within ? term.energy : 0;
-                lj_energy += term.lj_energy, coulomb_energy += term.coulomb_energy;
-                atom_force.virial[0] = fmaf(f.x, d.x, atom_force.virial[0]);
-                atom_force.virial[1] = fmaf(f.y, d.y, atom_force.virial[1]);
-                atom_force.virial[2] = fmaf(f.z, d.z, atom_force.virial[2]);
-                atom_force.virial[3] = fmaf(f.x, d.y, atom_force.virial[3]);
-                atom_force.virial[4] = fmaf(f.x, d.z, atom_force.virial[4]);
-                atom_force.virial[5] = fmaf(f.y, d.z, atom_force.virial[5]);
-            }
+    // Energies move to double precision after each line. In a crystal every atom would round a long `float` sum
+    // in the same way, so the errors would add up.
+    float energy = 0, lj_energy = 0, coulomb_energy = 0;
+    auto add_pair = [&](u32 word, u32 half) {
+        float4 other = halo.at(word, half);
+        float3 d = make_float3(self.x - other.x, self.y - other.y, self.z - other.z);
+        PairTerm term = pair_style.template term<Measured>(dot(d, d), __float_as_uint(other.w));
+        float factor = term.within ? term.force_over_r : 0;
+        if (term.within) atom_force.force = add_scaled(atom_force.force, d, term.force_over_r);
+        if (What != Wanted::FORCES) {
+            float3 f = scaled(d, factor);
+            energy += term.within ? term.energy : 0;
+            lj_energy += term.lj_energy, coulomb_energy += term.coulomb_energy;
+            atom_force.virial[0] = fmaf(f.x, d.x, atom_force.virial[0]);
+            atom_force.virial[1] = fmaf(f.y, d.y, atom_force.virial[1]);
+            atom_force.virial[2] = fmaf(f.z, d.z, atom_force.virial[2]);
+            atom_force.virial[3] = fmaf(f.x, d.y, atom_force.virial[3]);
+            atom_force.virial[4] = fmaf(f.x, d.z, atom_force.virial[4]);
+            atom_force.virial[5] = fmaf(f.y, d.z, atom_force.virial[5]);
         }
+    };
+    for_each_entry(list, add_pair, [&] {
         if (Measured) atom_force.energy += energy;
         if (Measured && PairStyle::CHARGED)
             atom_force.lj_energy += lj_energy, atom_force.coulomb_energy += coulomb_energy;
-    }
+        energy = lj_energy = coulomb_energy = 0;
+    });
     return atom_force;
 }
 
@@ -135,12 +144,17 @@ DEVICE void add_external_forces(const Space& space, const MdArgs& md, u32 index,
     const ExternalField& field = md.field;
     atom_force.force =
         add_scaled(atom_force.force, make_float3(field.gravity[0], field.gravity[1], field.gravity[2]), mass);
+    const MechanicsParams& mechanics = md.integrator.mechanics;
+    if (mechanics.group_count) atom_force.force = add_scaled(atom_force.force, push_on(mechanics, p), 1);
     bool falls = Measured && has_gravity(field);
-    if (!field.walled_sides && !falls) return;
+    if (!field.walled_sides && !falls && !mechanics.indenter.stiffness) return;
     i64 fixed[3];
     unwrap_fixed(space.cell_grid, p, space.images[index], fixed);
     atom_force.external_energy =
         add_wall_forces(field, md.walls + 6 * species_of(p), fixed, atom_force.force);
+    if (mechanics.indenter.stiffness)
+        atom_force.external_energy += add_indenter_force(space.cell_grid, mechanics, field.cutoff,
+                                                         step_of(control_of(space)), fixed, atom_force.force);
     if (falls) atom_force.external_energy += mass * gravity_potential(space.cell_grid, field, fixed);
 }
 
@@ -157,6 +171,35 @@ DEVICE void join_shares(AtomForce& part) {
     }
 }
 
+// Adds the many-body forces on an atom, and clears the sums of the three-body kernels for the next pass.
+template <Wanted What>
+DEVICE void take_many_body_forces(const Space& space, const MdArgs& md, u32 index, AtomForce& atom_force) {
+    if (md.many_body.embedded_atom) {
+        float4 own = md.many_body.embedded_atom[index];
+        atom_force.force = add_scaled(atom_force.force, xyz(own), 1);
+        atom_force.many_body_energy += own.w;
+    }
+    if (!md.many_body.three_body) return;
+    auto take = [&](u32 component) {
+        i64& sum = md.many_body.three_body[u64(component) * space.count + index];
+        i64 value = sum;
+        if (value) sum = 0;
+        return to_float(value) / THREE_BODY_SCALE;
+    };
+    atom_force.force = add_scaled(atom_force.force, make_float3(take(0), take(1), take(2)), 1);
+    if (What == Wanted::ALL) atom_force.many_body_energy += take(3);
+}
+
+// Adds `share` of a virial to the atom's own, if the measurement was asked for those.
+DEVICE void add_atom_virial(const MdArgs& md, u32 index, const float (&virial)[6], float share) {
+    if (!md.virials) return;
+#pragma unroll
+    for (int k = 0; k < 6; k++) md.virials[6 * u64(index) + k] += share * virial[k];
+}
+
+// The style of a system with no pair potential. Its kernels read no neighbor list.
+struct NoPairs {};
+
 // Computes each atom's pair force, and calls `finish(index, atom_force, values)`. `prepare(index)` comes
 // before the atom's pairs, to prefetch for that. If `summed`, the `values` that `finish` sets are added to
 // `MdControl::sums`. Returns whether the launch was due. The kernel that ends the step or the measurement
@@ -165,69 +208,42 @@ template <class PairStyle, Wanted What, class Values, class Prepare, class Finis
 DEVICE bool for_each_atom_force(const Space& space, const MdArgs& md, u32 lane_bits, bool summed,
                                 Prepare prepare, Finish finish) {
     __shared__ FieldSums<Values> sums;
-    __shared__ Tile tiles[2];
-    __shared__ u32 drawn;
     MdControl& control = control_of(space);
-    // The first tile is fetched together with the status, which saves a small system a wait for memory.
     bool due = is_due(control, What != Wanted::FORCES);
-    u32 tile_count = control.status.tiles;
-    const uint4* positions = space.positions[control.status.parity];
-    if (warp() == 0) copy_tile(space.tiles[blockIdx.x], tiles[0]);
-    if (!due) return false;
     if (summed) sums.clear();
-    // The shuffle keeps the address in a register, where the compiler would compute it again for every line.
-    SharedColumn shared_column(shared_halo);
-    shared_column.base = __shfl_sync(ALL_LANES, shared_column.base, 0);
-    for (u32 number = blockIdx.x, turn = 0; number < tile_count; turn ^= 1) {
-        __syncthreads();
-        if (threadIdx.x == 0) number = draw_tile(control.status, tile_count);
-        const Tile& tile = tiles[turn];
-        bool fits = tile.slots <= space.shared_slots;
-        float4* spilled = reinterpret_cast<float4*>(space.spill) + u64(blockIdx.x) * space.spill_slots;
-        u32 lanes = tile.owned << lane_bits;
-        auto warp_list_at = [&](u32 rank) {
-            return rank < lanes ? space.warp_lists[tile.first_warp_list + rank / 32] : uint2{};
-        };
-        auto first_line = [&](uint2 warp_list) {
-            prefetch_lines(space, warp_list);
-            return warp_list.y ? __ldcs(list_of(space, warp_list)) : uint4{};
-        };
-        uint2 warp_list = warp_list_at(threadIdx.x);
-
-        if (fits) stage_halo<PairStyle, What == Wanted::ALL>(space, md.pair, tile, positions, shared_halo);
-        else stage_halo<PairStyle, What == Wanted::ALL>(space, md.pair, tile, positions, spilled);
-        uint4 line = first_line(warp_list);
-        if (threadIdx.x == 0) drawn = number;
-        __syncthreads();
-        number = drawn;
-        if (number < tile_count && warp() == warps() - 1) copy_tile(space.tiles[number], tiles[turn ^ 1]);
-
-        for (u32 rank = threadIdx.x; rank - lane() < lanes; rank += blockDim.x) {
-            if (rank >= blockDim.x) warp_list = warp_list_at(rank), line = first_line(warp_list);
-            Values values = {};
-            AtomForce atom_force = {};
-            OwnedParticle me = {};
-            if (rank < lanes) {
-                const uint4* list = list_of(space, warp_list);
-                u32 along = rank >> lane_bits;
-                me = lane_bits ? OwnedParticle{tile.own_source[0] + along, tile.own_slot[0] + along}
-                               : owned_particle(tile, rank);
-                prepare(me.index);
-                atom_force = fits ? pair_force<PairStyle, What>(md.pair, shared_column, me.slot, list,
-                                                                warp_list.y, line)
-                                  : pair_force<PairStyle, What>(md.pair, SpilledColumn{spilled}, me.slot,
-                                                                list, warp_list.y, line);
-            }
-            if (lane_bits) join_shares<What>(atom_force);
-            if (rank < lanes && !(rank & ((1 << lane_bits) - 1))) {
-                atom_force.force = scaled(atom_force.force, 1 / md.field.cutoff);
-                finish(me.index, atom_force, values);
-            }
-            if (summed) sums.add(values);
+    auto complete = [&](bool is_owner, u32 index, AtomForce& atom_force) {
+        Values values = {};
+        if (is_owner) {
+            take_many_body_forces<What>(space, md, index, atom_force);
+            if (What == Wanted::ALL) add_atom_virial(md, index, atom_force.virial, 0.5f);
+            atom_force.force = scaled(atom_force.force, 1 / md.field.cutoff);
+            finish(index, atom_force, values);
         }
+        if (summed) sums.add(values);
+    };
+    if constexpr (std::is_same_v<PairStyle, NoPairs>) {
+        FOR_EACH(index, due ? (space.count + 31) & ~31u : 0) {
+            AtomForce atom_force = {};
+            if (index < space.count) prepare(index);
+            complete(index < space.count, index, atom_force);
+        }
+    } else {
+        for_each_listed_atom<AtomForce>(
+            space, due, lane_bits,
+            [&](const Tile& tile, const uint4* positions, float4* halo) {
+                stage_halo<PairStyle, What == Wanted::ALL>(space, md.pair, tile, positions, halo);
+            },
+            [&](OwnedParticle me, auto halo, AtomList list) {
+                prepare(me.index);
+                return pair_force<PairStyle, What>(md.pair, halo, me.slot, list);
+            },
+            [&](bool is_owner, u32 index, AtomForce& atom_force) {
+                if (lane_bits) join_shares<What>(atom_force);
+                complete(is_owner, index, atom_force);
+            });
     }
-    if (summed) sums.flush(control.sums);
-    return true;
+    if (due && summed) sums.flush(control.sums);
+    return due;
 }
 
 // Stores an atom's share of the energies and the virial.

@@ -118,7 +118,9 @@ DEVICE void integrate(const Space& space, const MdArgs& md) {
         with_cluster<false, Kinds>(space, md, positions, task, [&](auto members) {
             if (is_frozen(members.atom_positions[0])) {
 #pragma unroll
-                for (u32 k = 0; k < members.atoms(); k++) moved[members.index[k]] = members.atom_positions[k];
+                for (u32 k = 0; k < members.atoms(); k++)
+                    moved[members.index[k]] =
+                        moved_with_group(space, md, members.index[k], members.atom_positions[k]);
                 return;
             }
             float3 unconstrained[members.CAPACITY], velocities[members.CAPACITY],
@@ -132,8 +134,8 @@ DEVICE void integrate(const Space& space, const MdArgs& md) {
             if (integrator.thermostat.kind == LANGEVIN) {
 #pragma unroll
                 for (u32 k = 0; k < members.atoms(); k++)
-                    thermal[k] = langevin_change(space, md, unconstrained[k], id_of(members.stored[k]),
-                                                 members.masses[k].y) *
+                    thermal[k] = langevin_change(space, md, members.atom_positions[k], unconstrained[k],
+                                                 id_of(members.stored[k]), members.masses[k].y) *
                                  0.5f;
                 members.project(thermal, true);
             }

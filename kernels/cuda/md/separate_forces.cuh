@@ -2,7 +2,6 @@
 // and integration are separate there: the terms accumulate in `MoleculeArgs::forces`, which `rattle.cu` then
 // integrates.
 #pragma once
-#include <type_traits>
 
 #include "md/bonded.cuh"
 
@@ -16,7 +15,9 @@ DEVICE void add_pair_forces(const Space& space, const MdArgs& md) {
         space, md, space.shape.lane_bits, What != Wanted::FORCES, [](u32) {},
         [&](u32 index, AtomForce& atom_force, Values& values) {
             uint4 p = {};
-            if (MEASURED || has_gravity(md.field) || md.field.walled_sides) {
+            const MechanicsParams& mechanics = md.integrator.mechanics;
+            if (MEASURED || has_gravity(md.field) || md.field.walled_sides || mechanics.group_count ||
+                mechanics.indenter.stiffness) {
                 p = space.positions[space.status->parity][index];
                 float mass = has_gravity(md.field) ? mass_of(space, id_of(space.velocities[index])).x : 0;
                 if (!is_frozen(p)) add_external_forces<MEASURED>(space, md, index, p, mass, atom_force);
@@ -31,7 +32,7 @@ DEVICE void add_pair_forces(const Space& space, const MdArgs& md) {
                     values.interaction_energy += self_energy;
                     values.energies[COULOMB] = atom_force.coulomb_energy / 2 + self_energy;
                 }
-                energy = values.interaction_energy;
+                energy = float(values.interaction_energy) + atom_force.many_body_energy;
             } else {
                 for (int k = 0; k < 6; k++) values.virial[k] = atom_force.virial[k] / 2;
             }

@@ -20,6 +20,7 @@ enum EnergyTerm : u32 {
     LJ,
     COULOMB,
     RESTRAINT,
+    MANY_BODY,
     ENERGY_TERMS
 };
 constexpr u32 MAX_RESTRAINTS = 8;

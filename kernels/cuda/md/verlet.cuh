@@ -21,12 +21,15 @@ DEVICE float3 on_step_velocity(float3 v, float3 acceleration, const ThermostatPa
 }
 
 // The change that one step of the Langevin thermostat's friction and noise makes to the velocity `v`.
-DEVICE float3 langevin_change(const Space& space, const MdArgs& md, float3 v, u32 id, float inverse_mass) {
+DEVICE float3 langevin_change(const Space& space, const MdArgs& md, uint4 p, float3 v, u32 id,
+                              float inverse_mass) {
     const MdControl& control = control_of(space);
     const IntegratorParams& integrator = md.integrator;
-    float3 noise = normals(philox(integrator.seed, control.first_step + control.done, id, PURPOSE_LANGEVIN));
+    float3 noise = normals(philox(integrator.seed, step_of(control), id, PURPOSE_LANGEVIN));
     if (space.cell_grid.dimensions == 2) noise.z = 0;
     float loss = md.langevin_loss, temperature = md.langevin_temperatures[control.done];
+    if (integrator.mechanics.group_count)
+        take_group_thermostat(integrator.mechanics, p, step_of(control), loss, temperature);
     return across_flow(
         integrator.thermostat,
         add_scaled(scaled(v, -loss), noise, sqrtf(loss * (2 - loss) * temperature * inverse_mass)));
@@ -34,21 +37,20 @@ DEVICE float3 langevin_change(const Space& space, const MdArgs& md, float3 v, u3
 
 // The velocity in the middle of the coming step, for an atom without bonds or charges: the on-step velocity,
 // then the Langevin thermostat's friction and noise if it is in use, then the opening half kick.
-DEVICE float3 half_step_velocity(const Space& space, const MdArgs& md, float4 stored, float3 acceleration,
-                                 float inverse_mass) {
+DEVICE float3 half_step_velocity(const Space& space, const MdArgs& md, uint4 p, float4 stored,
+                                 float3 acceleration, float inverse_mass) {
     const IntegratorParams& integrator = md.integrator;
     float3 v = on_step_velocity(xyz(stored), acceleration, integrator.thermostat, control_of(space).pending);
     if (integrator.thermostat.kind == LANGEVIN)
-        v = add_scaled(v, langevin_change(space, md, v, id_of(stored), inverse_mass), 1);
+        v = add_scaled(v, langevin_change(space, md, p, v, id_of(stored), inverse_mass), 1);
     return add_scaled(v, acceleration, integrator.dt / 2);
 }
 
-// Returns position `p` after `move`, and flags a rebuild if it is then over half the skin from its reference.
-DEVICE uint4 displaced(const Space& space, const IntegratorParams& integrator, uint4 p, uint3 reference,
-                       float3 move) {
-    float3 q = transform(space.cell_grid.to_fixed, move.x, move.y, move.z);
-    p = make_uint4(p.x + __float2int_rn(q.x), p.y + __float2int_rn(q.y), p.z + __float2int_rn(q.z), p.w);
-
+// Returns position `p` after a `shift` in fixed point, and flags a rebuild if it is then over half the skin
+// from its reference.
+DEVICE uint4 shifted(const Space& space, const IntegratorParams& integrator, uint4 p, uint3 reference,
+                     int3 shift) {
+    p = make_uint4(p.x + shift.x, p.y + shift.y, p.z + shift.z, p.w);
     float3 from_reference = transform<float>(space.cell_grid.to_length, int(p.x - reference.x),
                                              int(p.y - reference.y), int(p.z - reference.z));
     if (dot(from_reference, from_reference) > integrator.half_skin2) {
@@ -56,6 +58,21 @@ DEVICE uint4 displaced(const Space& space, const IntegratorParams& integrator, u
         __threadfence();
     }
     return p;
+}
+
+// The same for a `move` in model units.
+DEVICE uint4 displaced(const Space& space, const IntegratorParams& integrator, uint4 p, uint3 reference,
+                       float3 move) {
+    float3 q = transform(space.cell_grid.to_fixed, move.x, move.y, move.z);
+    return shifted(space, integrator, p, reference,
+                   make_int3(__float2int_rn(q.x), __float2int_rn(q.y), __float2int_rn(q.z)));
+}
+
+// The position of a frozen atom after this step. It changes only if the atom's group is moved.
+DEVICE uint4 moved_with_group(const Space& space, const MdArgs& md, u32 index, uint4 p) {
+    if (!md.integrator.mechanics.group_count) return p;
+    int3 shift = group_shift(md.integrator.mechanics, p, step_of(control_of(space)));
+    return shifted(space, md.integrator, p, space.reference_positions[index], shift);
 }
 
 // Stores an atom's half-step velocity, writes its new position to `moved`, and sets `values` to its terms of

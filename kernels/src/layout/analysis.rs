@@ -32,6 +32,28 @@ pub enum AnalysisQuery {
     /// The number of clusters of each size from 1 up, with all larger ones in the last bin, followed by the
     /// largest size. Two atoms within `range` of each other are in the same cluster.
     ClusterSizes,
+    /// The number of atoms of each [`CrystalStructure`], judged from the neighbors within `range`.
+    StructureCounts,
+    /// By id, for every atom: the number of its [`CrystalStructure`]. If `min_neighbors` is not 0, its
+    /// centrosymmetry parameter for that many neighbors instead.
+    LocalStructure,
+}
+
+/// The most neighbors that an analysis of the local structure looks at.
+pub const MOST_NEAREST: usize = 14;
+
+/// The results of common-neighbor analysis, numbered as in OVITO.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CrystalStructure {
+    Other,
+    Fcc,
+    Hcp,
+    Bcc,
+    Icosahedral,
+}
+
+impl CrystalStructure {
+    pub const NAMES: [&str; 5] = ["other", "fcc", "hcp", "bcc", "icosahedral"];
 }
 
 /// `range` and displacements are in units of the longest cutoff. `center`, `edges` and `span` are in

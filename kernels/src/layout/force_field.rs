@@ -1,18 +1,24 @@
 //! The force field as a list of terms, which set-up builds once and each back end walks.
 //!
-//! A *force term* adds forces and a virial, and reports its energies by name. The pair term always comes
-//! first: it walks the neighbor lists, and starts each atom's force. The others add to that force in their
+//! A *force term* adds forces and a virial, and reports its energies by name. The pair term walks the
+//! neighbor lists and starts each atom's force, with that of any many-body terms. The others add to it in their
 //! order. If there are none, and the atoms have no tables of their own, a back end fuses the pair term with
 //! the integrator into one pass.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{AtomTables, ElectricFieldParams, PairForces, PmeParams, RestraintParams};
+use super::{AtomTables, ElectricFieldParams, ManyBodyTerm, PairForces, PmeParams, RestraintParams};
 
 /// Everything that a back end needs to compute forces and accelerations.
 #[derive(Clone, Debug)]
 pub struct ForceField {
+    /// The terms that come before the pair term.
+    pub many_body: Vec<ManyBodyTerm>,
     pub pair: PairForces,
+    /// Whether the pair term has nothing to compute, so that its pass can leave the lists alone.
+    pub skips_pairs: bool,
+    /// Whether frozen atoms list each other, and so interact.
+    pub lists_frozen_pairs: bool,
     /// The terms after the pair term. There are none without `atoms`.
     pub terms: Vec<ForceTerm>,
     /// Gravity and the walls, which the pair term's pass adds as well.
@@ -54,10 +60,12 @@ pub enum EnergyTerm {
     /// exclusions.
     Coulomb,
     Restraint,
+    /// The embedded-atom, Tersoff and Stillinger–Weber potentials.
+    ManyBody,
 }
 
 /// The number of variants of [`EnergyTerm`].
-pub const ENERGY_TERMS: usize = 11;
+pub const ENERGY_TERMS: usize = 12;
 /// The number of bonded styles that the kernels' arguments have room for.
 pub const MAX_BONDED_STYLES: usize = 16;
 
@@ -125,8 +133,20 @@ mod tests {
 
     #[test]
     fn cuda_numbers_the_energy_terms_alike() {
-        let mut terms: [EnergyTerm; ENERGY_TERMS] =
-            [Bond, Angle, UreyBradley, Proper, Improper, Cmap, Lj14, Coulomb14, Lj, Coulomb, Restraint];
+        let mut terms: [EnergyTerm; ENERGY_TERMS] = [
+            Bond,
+            Angle,
+            UreyBradley,
+            Proper,
+            Improper,
+            Cmap,
+            Lj14,
+            Coulomb14,
+            Lj,
+            Coulomb,
+            Restraint,
+            ManyBody,
+        ];
         terms.sort_by_key(|&term| term as usize);
         let names = terms.map(|term| format!("{term:?}").to_uppercase()).join(", ");
         let source = include_str!("../../cuda/md/totals.cuh").replace('_', "");

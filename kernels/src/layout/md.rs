@@ -3,11 +3,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{CellGrid, ENERGY_TERMS, MAX_RESTRAINTS, PmeGrid, RestraintSetting};
+use super::{CellGrid, ENERGY_TERMS, MAX_RESTRAINTS, MechanicsParams, PmeGrid, RestraintSetting};
 
 /// The most time steps in one call to a back end.
 pub const MAX_BATCH: usize = 4096;
-/// A barostat's rescaling of the box. Atoms keep their fixed-point coordinates and the cell grid keeps its
+/// A rescaling or a shear of the box. Atoms keep their fixed-point coordinates and the cell grid keeps its
 /// cells; only the length of the fixed-point unit changes.
 #[derive(Clone, Copy, Debug)]
 pub struct BoxScaling {
@@ -104,6 +104,10 @@ pub struct IntegratorParams {
     /// The minimizer scales larger forces down to this magnitude.
     pub force_cap: f32,
     pub restraints: [RestraintSetting; MAX_RESTRAINTS],
+    pub mechanics: MechanicsParams,
+    /// 1 while a minimization is under way. An embedded-atom density may then exceed its table.
+    pub is_minimizing: u32,
+    pub unused: u32,
 }
 
 /// One step of the FIRE minimizer: v ← velocity_factor v + force_factor F, limited to `max_speed`, and then

@@ -21,10 +21,14 @@ pub enum ColorBy {
     Vorticity,
     Energy,
     Coordination,
-    /// The last three are filled in on the host.
+    /// These three are filled in on the host.
     Chain,
     Residue,
     Molecule,
+    /// These three are computed first, for every atom by id.
+    Structure,
+    Centrosymmetry,
+    Stress,
 }
 
 /// One particle, or half a bond, as the renderer sees it.

@@ -24,17 +24,21 @@ struct QueryKernels {
     join_clusters: Kernel,
     size_clusters: Kernel,
     count_clusters: Kernel,
+    count_structures: Kernel,
+    find_local_structure: Kernel,
 }
 
 pub(crate) struct AnalysisKernels {
     kernels: QueryKernels,
     /// A histogram, or sums as three limbs each (see `cuda/common/sums.cuh`).
-    result: Buffer<i64>,
+    pub result: Buffer<i64>,
     /// This buffer and the two for the union-find of clusters are empty until a query needs them.
     pub msd_origins: Buffer<[i64; 3]>,
     parents: Buffer<u32>,
     sizes: Buffer<u32>,
     marks: Buffer<u8>,
+    /// By id: the result of the last [`AnalysisQuery::LocalStructure`].
+    pub local_structure: Buffer<f32>,
 }
 
 impl AnalysisKernels {
@@ -49,13 +53,38 @@ impl AnalysisKernels {
                 join_clusters: module.find_for_later("join_clusters"),
                 size_clusters: module.find_for_later("size_clusters"),
                 count_clusters: module.find_for_later("count_clusters"),
+                count_structures: module.find_for_later("count_structures"),
+                find_local_structure: module.find_for_later("find_local_structure"),
             },
             result: Buffer::zeroed(context, MAX_BINS + 1)?,
             msd_origins: Buffer::zeroed(context, 0)?,
             parents: Buffer::zeroed(context, 0)?,
             sizes: Buffer::zeroed(context, 0)?,
             marks: Buffer::zeroed(context, 0)?,
+            local_structure: Buffer::zeroed(context, 0)?,
         })
+    }
+
+    /// Leaves the result of [`AnalysisQuery::LocalStructure`] on the GPU, with a centrosymmetry times `scale`.
+    ///
+    /// # Safety
+    /// As for [`Self::run_query`].
+    pub(crate) unsafe fn queue_local_structure(
+        &mut self,
+        space: Space,
+        count: usize,
+        params: &AnalysisParams,
+        scale: f32,
+    ) -> Result<()> {
+        self.local_structure.resize(count)?;
+        let (result, values) = (self.result.address(), self.local_structure.address());
+        let kernel = &self.kernels.find_local_structure;
+        let grid = kernel.launch_config(THREADS, 0, count.div_ceil(THREADS as usize))?;
+        let space = space.with_count(count);
+        let arguments =
+            [argument(&space), argument(params), argument(&result), argument(&values), argument(&scale)];
+        // SAFETY: the arguments match the kernel, and there is a value for each id.
+        unsafe { kernel.launch(grid, &arguments) }
     }
 
     /// Returns the numbers that [`AnalysisQuery`] documents for `query`. The neighbor lists must not be
@@ -115,6 +144,14 @@ impl AnalysisKernels {
                     .into_iter()
                     .try_for_each(|kernel| launch(kernel, &union_find.each_ref().map(argument)))
                     .map(|()| (bins + 1, 0))?
+            }
+            AnalysisQuery::StructureCounts => {
+                launch(&self.kernels.count_structures, &[]).map(|()| (bins, 0))?
+            }
+            AnalysisQuery::LocalStructure => {
+                // SAFETY: the contract is the same.
+                unsafe { self.queue_local_structure(space, count, &params, 1.0) }?;
+                return Ok(self.local_structure.download::<f32>(count)?.into_iter().map(f64::from).collect());
             }
         };
         let mut numbers = vec![0i64; counts + 3 * sums];

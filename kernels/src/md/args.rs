@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::many_body::ManyBodyColumns;
 use super::molecules::MoleculeArgs;
 use super::pair::FastClasses;
 use crate::cuda::buffer::Buffer;
@@ -63,6 +64,9 @@ pub(super) struct MdArgs {
     thermostat_draws: u64,
     langevin_temperatures: u64,
     molecules: MoleculeArgs,
+    pub many_body: ManyBodyColumns,
+    /// 0, or where a measurement adds up the virial of each atom, by index.
+    pub virials: u64,
     pub langevin_loss: f32,
     unused: u32,
 }
@@ -138,6 +142,8 @@ impl MdBuffers {
             thermostat_draws: self.thermostat_draws.address(),
             langevin_temperatures: self.langevin_temperatures.address(),
             langevin_loss: 0.0,
+            many_body: ManyBodyColumns::default(),
+            virials: 0,
             unused: 0,
             molecules,
         }

@@ -7,9 +7,11 @@ mod analysis;
 mod args;
 mod bonded;
 mod cycles;
+mod many_body;
 mod molecules;
 mod pair;
 mod passes;
+mod per_atom;
 mod pme;
 mod positions;
 mod restraints;
@@ -22,28 +24,27 @@ use bytemuck::{Zeroable, bytes_of};
 use self::analysis::AnalysisKernels;
 use self::args::{MdBuffers, MdControl};
 use self::cycles::{Cycles, RebuildHistory};
+use self::many_body::CudaManyBody;
 use self::molecules::CudaMolecules;
 use self::passes::{Pass, Passes};
 use self::term::StepLaunch;
 use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
 use crate::cuda::error::{Error, Result};
-use crate::cuda::external_memory::ExternalMemory;
+
 use crate::cuda::launch::{Kernel, KernelModule, argument, join_limbs};
 use crate::cuda::launch_graph::LaunchGraphs;
 use crate::cuda::mailbox::Mailbox;
+use crate::cuda::ptx::ptx;
 use crate::layout::analysis::{AnalysisParams, AnalysisQuery};
-use crate::layout::render::RenderSettings;
+
 use crate::layout::{
     BoxScaling, CellGrid, EnergyTerm, Fault, ForceField, IntegratorParams, MinimizerStep, ParticleColumns,
     Position, SavedLists, StepState, ThermostatDraw, TileShape, Totals, Velocity,
 };
 use crate::neighbor::snapshot::Snapshot;
 use crate::neighbor::{CudaNeighborList, KernelStatus};
-use crate::render::{RenderKernel, RenderParticleData};
-
-/// The shared memory that one atom of a halo takes: a `float4`.
-const SLOT_BYTES: u32 = 16;
+use crate::render::RenderKernel;
 
 pub struct CudaMd {
     /// Any change to `passes` must outdate these.
@@ -58,6 +59,7 @@ pub struct CudaMd {
     mailbox: Mailbox,
     minimize_step: Kernel,
     scale_velocities: Kernel,
+    sum_group: Kernel,
     has_fast_pressure: bool,
     /// The totals of the last measurement, with the control block that it began with, unless anything has
     /// changed.
@@ -102,15 +104,21 @@ impl CudaMd {
             .transpose()?;
         let integrator_module =
             molecules.as_ref().map_or(&module, |molecules| &molecules.integrator_module).clone();
-        let args = buffers.args(forces, molecules.as_ref().map(CudaMolecules::args).unwrap_or_default());
+        let many_body = CudaManyBody::new(context, &forces.many_body, columns.positions.len())?;
+        let mut args = buffers.args(forces, molecules.as_ref().map(CudaMolecules::args).unwrap_or_default());
         // SAFETY: the tables have an entry for each atom, and live as long as the lists.
         unsafe {
             neighbors.set_topology(molecules.as_ref().map(CudaMolecules::topology_lookup).unwrap_or_default())
         };
-        let launches = neighbors.plan(pair_kernels.each_ref(), SLOT_BYTES)?;
+        args.many_body = many_body.columns;
+        if forces.lists_frozen_pairs {
+            neighbors.list_frozen_pairs();
+        }
+        let mut passes = Passes { neighbors, args, pair_kernels, launches: Vec::new(), many_body, molecules };
+        passes.plan()?;
         Ok(Self {
             graphs: LaunchGraphs::new(context),
-            passes: Passes { neighbors, args, pair_kernels, launches, molecules },
+            passes,
             buffers,
             control: MdControl { status: KernelStatus::unsorted(), ..MdControl::zeroed() },
             synchronized: MdControl::zeroed(),
@@ -118,7 +126,8 @@ impl CudaMd {
             mailbox,
             minimize_step: integrator_module.find_for_later("minimize_step"),
             scale_velocities: integrator_module.find_for_later("scale_velocities"),
-            has_fast_pressure: pressure != "measure",
+            has_fast_pressure: pressure != "measure" || !forces.many_body.is_empty(),
+            sum_group: KernelModule::new(context, ptx!("group_sums")).find_for_later("sum_group"),
             measured: None,
             box_just_changed: false,
             measured_batches: 0,
@@ -232,8 +241,9 @@ impl CudaMd {
         let mut totals = Totals { largest_force: self.control.largest_force.into(), ..Totals::default() };
         totals.sums_mut().copy_from_slice(&self.control.sums.map(join_limbs));
         if self.passes.molecules.is_none() {
-            // The fused kernel sums only `interaction_energy`, which is then all pair energy.
-            totals.energies[EnergyTerm::Lj as usize] = totals.interaction_energy;
+            // The fused kernel sums only `interaction_energy`, of which the rest is pair energy.
+            totals.energies[EnergyTerm::Lj as usize] =
+                totals.interaction_energy - totals.energies[EnergyTerm::ManyBody as usize];
         }
         totals
     }
@@ -271,25 +281,6 @@ impl CudaMd {
         self.passes
             .neighbors
             .snapshot(parity, has_forces.then_some(&self.passes.neighbors.positions[parity as usize ^ 1]))
-    }
-
-    /// Makes the viewer's render particles on the GPU. It must directly follow [`Self::measure`].
-    pub fn render(
-        &mut self,
-        settings: &RenderSettings,
-        shared: Option<&ExternalMemory>,
-    ) -> Result<RenderParticleData> {
-        // SAFETY: the launches are planned again whenever a column is replaced.
-        unsafe {
-            self.renderer.make_particles(
-                &self.context,
-                self.passes.launches[0].space,
-                self.passes.neighbors.count(),
-                settings,
-                &[],
-                shared,
-            )
-        }
     }
 
     /// Runs an analysis query. It must follow [`Self::measure`], which brings the neighbor lists up to date.
@@ -402,8 +393,7 @@ impl CudaMd {
     /// Sizes the launches again, after a change of the cell grid, the tiles or the buffers.
     fn plan_launches(&mut self) -> Result<()> {
         self.graphs.outdate();
-        self.passes.launches = self.passes.neighbors.plan(self.passes.pair_kernels.each_ref(), SLOT_BYTES)?;
-        Ok(())
+        self.passes.plan()
     }
 
     fn set_integrator(&mut self, integrator: &IntegratorParams) -> Result<()> {

@@ -4,7 +4,10 @@
 use crate::cuda::ptx::{Ptx, ptx};
 use crate::layout::{ForceField, MAX_FAST_CLASSES, PairForces, PairStyle, TileShape};
 
-pub(super) fn ptx_for(ForceField { pair, atoms, .. }: &ForceField) -> Ptx {
+pub(super) fn ptx_for(ForceField { pair, atoms, skips_pairs, .. }: &ForceField) -> Ptx {
+    if *skips_pairs {
+        return ptx!("md_no_pairs");
+    }
     if atoms.is_some() {
         return match (matches!(pair.style, PairStyle::Tabulated { .. }), pair.coulomb.is_some()) {
             (false, false) => ptx!("bonded_mixed"),
@@ -31,6 +34,7 @@ pub(super) fn kernel_names(
     atoms_per_multiprocessor: usize,
 ) -> [&'static str; 2] {
     match forces.atoms {
+        _ if forces.skips_pairs => ["step", "measure"],
         Some(_) if FastClasses::of(&forces.pair).is_some() => ["fast_step", "fast_virial"],
         None if shape.lane_bits > 0 && atoms_per_multiprocessor > 128 => ["crowded_step", "measure"],
         None if shape.lane_bits > 0 => ["shared_step", "measure"],

@@ -169,6 +169,11 @@ impl CudaNeighborList {
         self.is_planned = false;
     }
 
+    /// Makes frozen atoms list each other. [`Self::plan`] must follow.
+    pub(crate) fn list_frozen_pairs(&mut self) {
+        self.has_passive = false;
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.count
     }

@@ -107,17 +107,13 @@ struct SearchMemory {
 impl CudaNeighborList {
     /// Sizes the rebuild's launches, and returns a launch over the tiles for each of `kernels`, which stage
     /// `slot_bytes` for each halo slot. The launches that earlier calls returned must not be used again.
-    pub(crate) fn plan<const N: usize>(
-        &mut self,
-        kernels: [&Kernel; N],
-        slot_bytes: u32,
-    ) -> Result<[TileLaunch; N]> {
+    pub(crate) fn plan(&mut self, kernels: &[&Kernel], slot_bytes: u32) -> Result<Vec<TileLaunch>> {
         assert!(self.cell_grid.bins() < self.bin_starts.len(), "the cell grid has outgrown its buffers");
         self.is_planned = false;
         self.plan_sort()?;
         let search = if self.shape.lane_bits > 0 { self.plan_shared_search() } else { self.plan_search() }?;
         let mut spill_bytes = search.spill_bytes;
-        let mut configs = [LaunchConfig::default(); N];
+        let mut configs = vec![LaunchConfig::default(); kernels.len()];
         for (config, kernel) in configs.iter_mut().zip(kernels) {
             // `max_halo` may be set so that two blocks share a multiprocessor. `self.slots` includes spare
             // room, so cap it at half the shared memory; a larger halo then spills.
@@ -133,7 +129,9 @@ impl CudaNeighborList {
         self.rebuild_space =
             Space { shared_depth: search.depth, search_warps: search.warps, ..self.space(search.slots) };
         self.is_planned = true;
-        Ok(configs.map(|config| TileLaunch { config, space: self.space(config.shared_bytes / slot_bytes) }))
+        let launch =
+            |config: LaunchConfig| TileLaunch { config, space: self.space(config.shared_bytes / slot_bytes) };
+        Ok(configs.into_iter().map(launch).collect())
     }
 
     /// Sizes the launches that come before the search.

@@ -30,7 +30,7 @@ use crate::layout::render::RenderSettings;
 use crate::layout::{CellGrid, ParticleColumns, Position, REMOVED, SavedLists, TileShape};
 use crate::neighbor::snapshot::Snapshot;
 use crate::neighbor::{CudaNeighborList, KernelStatus, TileLaunch};
-use crate::render::{RenderKernel, RenderParticleData};
+use crate::render::{Dyes, RenderKernel, RenderParticleData};
 
 /// The kernels that run over the neighbor lists, as indices into [`PASSES`].
 #[derive(Clone, Copy)]
@@ -93,7 +93,7 @@ pub struct CudaSph {
     transport: Buffer<[f32; 4]>,
     kicked_velocity: Buffer<[f32; 4]>,
     passes: [Kernel; 8],
-    launches: [TileLaunch; 8],
+    launches: Vec<TileLaunch>,
     move_boundary: Kernel,
     reset_after_rebuild: Kernel,
     check_displacements: Kernel,
@@ -168,7 +168,7 @@ impl CudaSph {
             host_copy: RefCell::default(),
             renderer: RenderKernel::default(),
             context: context.clone(),
-            launches: neighbors.plan(passes.each_ref(), SLOT_BYTES)?,
+            launches: neighbors.plan(&passes.each_ref(), SLOT_BYTES)?,
             neighbors,
             passes,
         })
@@ -220,7 +220,7 @@ impl CudaSph {
             }
             if self.control.status.fault != 0 {
                 let grown = self.neighbors.recover_from_fault(&mut self.control.status);
-                self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
+                self.launches = self.neighbors.plan(&self.passes.each_ref(), SLOT_BYTES)?;
                 self.upload_control()?;
                 grown?;
             }
@@ -297,7 +297,7 @@ impl CudaSph {
     ) -> Result<()> {
         self.context.bind()?;
         self.neighbors.restore_tile_shape(lists);
-        self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
+        self.launches = self.neighbors.plan(&self.passes.each_ref(), SLOT_BYTES)?;
         self.forces(params, objects)?;
         self.has_forces = false;
         self.neighbors.replace_positions(self.control.status.parity, positions)?;
@@ -369,7 +369,7 @@ impl CudaSph {
         if self.neighbors.append(columns, self.control.status.parity)? {
             self.transport.resize(self.neighbors.capacity())?;
             self.kicked_velocity.resize(self.neighbors.capacity())?;
-            self.launches = self.neighbors.plan(self.passes.each_ref(), SLOT_BYTES)?;
+            self.launches = self.neighbors.plan(&self.passes.each_ref(), SLOT_BYTES)?;
         }
         Ok(())
     }
@@ -405,7 +405,7 @@ impl CudaSph {
                 self.launches[0].space,
                 self.neighbors.count(),
                 settings,
-                dyes,
+                Dyes::OnHost(dyes),
                 shared,
             )
         }

@@ -4,6 +4,7 @@
 mod averages;
 mod energy_terms;
 pub(crate) mod html;
+mod mechanics;
 
 use std::path::Path;
 
@@ -41,6 +42,14 @@ pub(crate) fn unit(units: &Value, column: &str) -> &'static str {
         (Some("physical"), "density") => "kg/m³",
         (Some("physical"), "r" | "x" | "y" | "z") => "nm",
         (Some("physical"), "msd") => "nm²",
+        (Some("physical"), _) if column.starts_with("stress.") => "bar",
+        (Some("physical"), _) if column.starts_with("strain.") => "",
+        (Some("physical"), _) => match column.rsplit_once('.').map_or("", |(_, last)| last) {
+            "x" | "y" | "z" | "travel" | "distance" => "nm",
+            "force" | "force_x" | "force_y" | "force_z" => "kJ/mol/nm",
+            "temperature" => "K",
+            _ => "",
+        },
         _ => "",
     }
 }
@@ -132,7 +141,9 @@ pub(crate) fn run_report(folder: &Path, summary: &Value, scene: &str) -> String 
         "Analyses",
         analysis_tables(summary).flat_map(|name| plots(&read(name), summary, name, 0)).collect(),
     );
-    page.plot_section("Gauges", plots(&read(GAUGES), summary, GAUGES, 0));
+    let gauges = read(GAUGES);
+    page.plot_section("Mechanical tests", mechanics::plots(&gauges, units == "physical"));
+    page.plot_section("Gauges", plots(&gauges, summary, GAUGES, 0));
     page.plot_section("Time series", plots(&thermo, summary, THERMO, THERMO_TIME_COLUMN));
     energy_terms::add_section(&mut page, summary, &thermo);
     page.heading("Scene");

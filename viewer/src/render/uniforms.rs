@@ -6,7 +6,7 @@ use glam::{UVec2, UVec3, Vec2, Vec3, Vec3Swizzles};
 use meniscus_engine::view::{ColorBy, ObjectPoses, RenderMode, SceneInfo};
 
 use crate::camera::Camera;
-use crate::style::{DisplayStyle, palette_color, species_color};
+use crate::style::{DisplayStyle, species_color};
 
 /// The unit vector toward the sun, as in `shaders/sunlight.wgsl`.
 const SUN: Vec3 = Vec3::new(-0.3805, 0.3305, 0.8637);
@@ -242,7 +242,10 @@ impl Uniforms {
         self.by_species = (style.color_by() == ColorBy::Species).into();
         self.range = style.range();
         self.color_map = std::array::from_fn(|k| {
-            linear(if style.is_categorical() { palette_color(k) } else { style.color(k as f32 / 63.0) }, 0.0)
+            linear(
+                if style.is_categorical() { style.category_color(k) } else { style.color(k as f32 / 63.0) },
+                0.0,
+            )
         });
         self.is_categorical = style.is_categorical().into();
         self.ribbon_radius = RIBBON_RADIUS;

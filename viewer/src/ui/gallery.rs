@@ -21,7 +21,7 @@ macro_rules! entries {
 }
 
 /// Sweeps, and the scene that fills the largest GPU, are not for the window.
-pub(super) const GROUPS: [(&str, &[Entry]); 5] = [
+pub(super) const GROUPS: [(&str, &[Entry]); 6] = [
     ("Water to play with", entries!["pool", "toy-box", "cloth", "swirl-2d", "faucet", "water-wheel"]),
     (
         "Waves and hydraulics",
@@ -33,6 +33,7 @@ pub(super) const GROUPS: [(&str, &[Entry]); 5] = [
         entries!["droplet", "melt", "argon", "condensation", "wetting", "drop-collision", "crystal-2d"],
     ),
     ("Molecules", entries!["water", "water-droplet", "salt-dissolving", "peptide", "polymer-melt"]),
+    ("Metals", entries!["nanowire", "indentation", "melting-point"]),
 ];
 
 #[derive(Default)]

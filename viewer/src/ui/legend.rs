@@ -4,12 +4,12 @@ use egui::{Align2, Color32, FontId, Rect, Ui, vec2};
 use meniscus_engine::internal::significant;
 use meniscus_engine::view::{ColorBy, RenderMode, SceneInfo};
 
-use crate::style::{DisplayStyle, species_color};
+use crate::style::{DisplayStyle, STRUCTURES, species_color};
 
 const MAX_SPECIES: usize = 12;
 
 pub fn legend(ui: &Ui, canvas: Rect, scene_info: &SceneInfo, style: &DisplayStyle) {
-    if style.mode == RenderMode::Water || style.is_categorical() {
+    if style.mode == RenderMode::Water || style.is_categorical() && style.color_by() != ColorBy::Structure {
         return;
     }
     let painter = ui.painter_at(canvas);
@@ -25,13 +25,20 @@ pub fn legend(ui: &Ui, canvas: Rect, scene_info: &SceneInfo, style: &DisplayStyl
             Color32::from_black_alpha(110),
         )
     };
-    if style.particle_color_by == ColorBy::Species {
-        let shown = &scene_info.species[..scene_info.species.len().min(MAX_SPECIES)];
-        for (index, species) in shown.iter().enumerate() {
-            let at = corner - vec2(6.0, 20.0 * (shown.len() - 1 - index) as f32 - 8.0);
-            painter.circle_filled(at, 6.0, color(species_color(scene_info, index)));
-            write(at - vec2(12.0, 0.0), Align2::RIGHT_CENTER, &species.name);
+    let species = scene_info.species.iter().take(MAX_SPECIES).enumerate();
+    let swatches: Vec<_> = match style.particle_color_by {
+        ColorBy::Species => {
+            species.map(|(index, own)| (&*own.name, species_color(scene_info, index))).collect()
         }
+        ColorBy::Structure => STRUCTURES.into(),
+        _ => Vec::new(),
+    };
+    for (row, &(name, fill)) in swatches.iter().rev().enumerate() {
+        let at = corner - vec2(6.0, 20.0 * row as f32 - 8.0);
+        painter.circle_filled(at, 6.0, color(fill));
+        write(at - vec2(12.0, 0.0), Align2::RIGHT_CENTER, name);
+    }
+    if !swatches.is_empty() {
         return;
     }
     backing(vec2(190.0, 36.0));

@@ -5,6 +5,7 @@ use glam::{DMat3, DVec3, Vec3};
 use rayon::prelude::*;
 
 use super::format::Format;
+use super::output::field_unit;
 use crate::api::frame::Frame;
 use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
 
@@ -96,6 +97,20 @@ impl<'a> AlignedFrame<'a> {
 
     pub(super) fn velocity(&self, id: usize) -> Vec3 {
         (self.transform.rotation * DVec3::from(self.frame.velocities[id]) / self.speed_unit).as_vec3()
+    }
+
+    /// The values of the frame's fields for one atom, in the same units as [`Self::force`].
+    pub(super) fn fields(&self, id: usize) -> impl Iterator<Item = f32> {
+        let rotation = self.transform.rotation;
+        let stress = rotation * self.frame.stress(id).unwrap_or_default() * rotation.transpose();
+        let axis = |letter: u8| usize::from(letter - b'x');
+        self.frame.fields.iter().map(move |(name, values)| {
+            let value = match name.strip_prefix("stress_").map(str::as_bytes) {
+                Some(&[a, b]) => stress.col(axis(a))[axis(b)],
+                _ => values[id],
+            };
+            (value / field_unit(name, self.length_unit, self.units.scale(KILOCALORIE))) as f32
+        })
     }
 
     /// The force in LAMMPS's kcal/mol/Å if the scene has physical units, and otherwise unconverted.

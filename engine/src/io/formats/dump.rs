@@ -235,7 +235,8 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
     }
     writeln!(
         out,
-        "ITEM: ATOMS id type x y z ix iy iz vx vy vz fx fy fz{}",
+        "ITEM: ATOMS id type x y z ix iy iz vx vy vz fx fy fz{}{}",
+        frame.fields.iter().map(|(name, _)| format!(" {name}")).collect::<String>(),
         if named { " element" } else { "" }
     )?;
     write_lines(out, frame.positions.len(), |text, id| {
@@ -246,6 +247,7 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
         [aligned.velocity(id), aligned.force(id)]
             .iter()
             .flat_map(|vector| vector.to_array())
+            .chain(aligned.fields(id))
             .try_for_each(|part| write!(text, " {part:?}"))?;
         if named { writeln!(text, " {}", frame.species_names[species as usize]) } else { writeln!(text) }
     })

@@ -29,7 +29,7 @@ const IONS: [(&str, &str); 6] =
     [("LIT", "Li"), ("SOD", "Na"), ("POT", "K"), ("CES", "Cs"), ("CAL", "Ca"), ("CLA", "Cl")];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct ChemicalElement {
+pub(crate) struct ChemicalElement {
     pub symbol: &'static str,
     pub mass: f64,
 }
@@ -46,11 +46,11 @@ static ALL: LazyLock<Vec<ChemicalElement>> = LazyLock::new(|| {
 });
 
 /// The element with this symbol, ignoring case.
-pub(super) fn find(symbol: &str) -> Option<ChemicalElement> {
+pub(crate) fn find(symbol: &str) -> Option<ChemicalElement> {
     ALL.iter().copied().find(|element| element.symbol.eq_ignore_ascii_case(symbol))
 }
 
-pub(super) fn with_atomic_number(number: i64) -> Option<&'static str> {
+pub(crate) fn with_atomic_number(number: i64) -> Option<&'static str> {
     Some(ALL.get(usize::try_from(number).ok()?.checked_sub(1)?)?.symbol)
 }
 

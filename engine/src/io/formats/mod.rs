@@ -33,6 +33,7 @@ mod openmm;
 mod output;
 pub(crate) mod pair_table;
 mod pdb;
+pub(crate) mod potentials;
 mod reader;
 mod text;
 mod topology_reader;

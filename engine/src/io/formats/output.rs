@@ -69,3 +69,12 @@ pub(super) fn write_lines(
     }
     Ok(())
 }
+
+/// The unit of a frame's field in a file, given that file's units of length and of energy.
+pub(super) fn field_unit(name: &str, length: f64, energy: f64) -> f64 {
+    match name {
+        "centrosymmetry" => length * length,
+        _ if name == "energy" || name.starts_with("stress_") => energy,
+        _ => 1.0,
+    }
+}

@@ -17,6 +17,7 @@ mod rdf;
 pub(super) mod record;
 pub(super) mod samples;
 pub(super) mod settings;
+mod structure;
 mod superposition;
 pub(super) mod transport;
 mod velocity_profile;

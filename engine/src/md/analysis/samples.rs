@@ -8,7 +8,7 @@ use super::output::AnalysisOutput;
 use super::record::{AnalysisRecord, FrameSample};
 use super::settings::{Analysis, AnalysisKind, ContactAngle};
 use super::transport::is_distorted;
-use super::{clusters, diffusion, geometry, pressure};
+use super::{clusters, diffusion, geometry, pressure, structure};
 use crate::api::observables::Observables;
 use crate::api::solver::Halt;
 use crate::base::statistics::AnalysisResults;
@@ -162,6 +162,7 @@ fn sample(
         AnalysisKind::Umbrella(restraint) => {
             FrameSample::length(time, measurement.totals.restraint_distances[restraint]).add_to(record)
         }
+        AnalysisKind::Structure => structure::sample(measurement, atoms, record)?,
         _ => unreachable!("the other analyses sample frames"),
     }
     Ok(())
@@ -181,6 +182,7 @@ fn report(system: &MdSystem, analysis: &Analysis, record: &AnalysisRecord, outpu
             profile.stretched(&system.initial_domain, &output.domain).report(record, output)
         }
         AnalysisKind::Clusters { .. } => clusters::report(record, output),
+        AnalysisKind::Structure => structure::report(record, output),
         AnalysisKind::Gyration => MoleculeKinds::new(system, &analysis.atoms).report(blocks, output),
         AnalysisKind::ContactAngle(_) => ContactAngle::report(blocks, output),
         AnalysisKind::Rmsd(_) => geometry::report_length("rmsd", "rmsd", record, output),

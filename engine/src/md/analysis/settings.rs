@@ -77,6 +77,7 @@ pub enum AnalysisKind {
     Dihedral(Arc<[AtomGroup]>),
     /// The distance of the restraint with this index.
     Umbrella(usize),
+    Structure,
 }
 
 #[derive(Clone, Copy)]
@@ -121,7 +122,7 @@ pub struct ContactAngle {
 }
 
 impl AnalysisKind {
-    pub(crate) const NAMES: [&str; 14] = [
+    pub(crate) const NAMES: [&str; 15] = [
         "rdf",
         "diffusion",
         "pressure_tensor",
@@ -136,6 +137,7 @@ impl AnalysisKind {
         "distance",
         "dihedral",
         "umbrella",
+        "structure",
     ];
 
     pub(crate) fn name(&self) -> &'static str {
@@ -154,6 +156,7 @@ impl AnalysisKind {
             Self::Distance(_) => 11,
             Self::Dihedral(_) => 12,
             Self::Umbrella(_) => 13,
+            Self::Structure => 14,
         }]
     }
 }
@@ -168,6 +171,7 @@ impl Analysis {
                 | AnalysisKind::Rmsf(_)
                 | AnalysisKind::Distance(_)
                 | AnalysisKind::Dihedral(_)
+                | AnalysisKind::Structure
         );
         (step - if follows_structure { stage_start } else { 0 }) % self.every
     }

@@ -1,5 +1,6 @@
 //! Runs an [`AnalysisQuery`] on the CPU: the histograms and sums behind g(r), the mean squared displacement,
-//! density profiles and cluster sizes. CUDA twin: `kernels/cuda/md/analysis.cu`.
+//! density profiles, cluster sizes and the local structure.
+//! CUDA twin: `kernels/cuda/md/analysis.cu`.
 
 use std::f64::consts::TAU;
 use std::sync::atomic::AtomicU32;
@@ -12,7 +13,7 @@ use rayon::prelude::*;
 
 use crate::md::forces::atom_lookup::AtomLookup;
 use crate::neighbor::MdNeighborList;
-use crate::space::unwrap_fixed;
+use crate::space::{NearestNeighbors, unwrap_fixed};
 
 /// Fewest atoms in a chunk. Chunks are summed separately and then added in order, so that the result does
 /// not depend on the number of threads.
@@ -40,11 +41,11 @@ pub(in crate::md) fn run_query(
     let to_length = DMat3::from_cols_array_2d(&neighbors.cell_grid.to_length_f64);
     match query {
         AnalysisQuery::PairDistances => atoms.sum(bins, |index, counts| {
-            neighbors.visit_within(params, index, |other, distance| {
+            neighbors.visit_within(params, index, |other, offset| {
                 let skipped = lookup.filter(|_| params.skips_bonded == 1);
                 if atoms.is_in(PARTNER, other) && !skipped.is_some_and(|bonds| bonds.are_bonded(index, other))
                 {
-                    counts[((distance / params.range * bins as f32) as usize).min(bins - 1)] += 1.0;
+                    counts[((offset.length() / params.range * bins as f32) as usize).min(bins - 1)] += 1.0;
                 }
             });
         }),
@@ -93,6 +94,21 @@ pub(in crate::md) fn run_query(
             }
         }),
         AnalysisQuery::ClusterSizes => atoms.count_clusters(),
+        AnalysisQuery::StructureCounts => {
+            atoms.sum(bins, |index, counts| counts[atoms.nearest(index).structure() as usize] += 1.0)
+        }
+        AnalysisQuery::LocalStructure => {
+            let value = |index| atoms.nearest(index).structure_or_centrosymmetry(params.min_neighbors);
+            let by_index: Vec<_> = atoms.indices().map(value).collect();
+            let mut by_id = vec![0.0; by_index.len()];
+            neighbors
+                .columns
+                .velocities
+                .iter()
+                .zip(by_index)
+                .for_each(|(stored, value)| by_id[stored.id as usize] = value.into());
+            by_id
+        }
     }
 }
 
@@ -108,6 +124,12 @@ impl AnalysisPass<'_> {
 
     fn is_selected(&self, index: usize) -> bool {
         self.is_in(SELECTED, index)
+    }
+
+    fn nearest(&self, index: usize) -> NearestNeighbors {
+        let mut nearest = NearestNeighbors::default();
+        self.neighbors.visit_within(self.params, index, |_, offset| nearest.add(offset));
+        nearest
     }
 
     fn is_mobile(&self, index: usize) -> bool {

@@ -4,6 +4,7 @@
 //! not depend on the number of threads, and their sums are added in order, so neither do the results.
 
 pub(super) mod analysis;
+mod group_sums;
 mod molecules;
 mod pair_pass;
 mod tile_pass;
@@ -15,14 +16,15 @@ use fearless_simd::{Level, dispatch};
 use glam::Vec3A;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::{
-    BoxScaling, CellGrid, Fault, ForceField, IntegratorParams, MinimizerStep, ParticleColumns, PendingUpdate,
-    Position, SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
+    BoxScaling, CellGrid, Fault, ForceField, GroupSums, IntegratorParams, MinimizerStep, ParticleColumns,
+    PendingUpdate, Position, SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::backend::MdBackend;
 use super::constraints::virtual_sites::place_sites;
+use super::forces::many_body::pass::{CpuManyBody, TileWalk};
 use super::forces::pair::lists::TileScratch;
 use super::forces::term::PhaseTimer;
 use super::integrate::rattle::{Rattle, RattleTask};
@@ -50,6 +52,9 @@ struct CpuMdState {
     force_field: ForceField,
     /// `None` if the system has neither bonds nor charges.
     molecules: Option<CpuMolecules>,
+    many_body: CpuManyBody,
+    /// Empty, or by index for a measurement to add to: the virial of each atom.
+    virials: Vec<[f32; 6]>,
     scratch: PerThread<TileScratch>,
     tile_forces: Vec<TileForces>,
     /// Scratch space for the partial sums of each tile, or of each chunk of atoms.
@@ -89,16 +94,21 @@ impl CpuMd {
         // sixteen.
         let target = (columns.positions.len() / 24).clamp(128, 1024) as u32;
         let shape = occupancy.tile_shape(cell_grid.dimensions, target);
-        let uses_clusters = pair_pass::suits_clusters(&force_field.pair, occupancy.neighbors);
+        let lists_frozen_pairs = force_field.lists_frozen_pairs;
+        let uses_clusters =
+            !lists_frozen_pairs && pair_pass::suits_clusters(&force_field.pair, occupancy.neighbors);
         let terms = std::mem::take(&mut force_field.terms);
-        let state = pool.install(|| CpuMdState {
+        let mut state = pool.install(|| CpuMdState {
             neighbors: MdNeighborList::new(cell_grid, shape, columns, uses_clusters),
             molecules: force_field.atoms.take().map(|tables| CpuMolecules::new(tables, terms)),
             force_field,
+            many_body: CpuManyBody::default(),
+            virials: Vec::new(),
             scratch: PerThread::new(),
             tile_forces: Vec::new(),
             reductions: Vec::new(),
         });
+        state.neighbors.lists_frozen_pairs = lists_frozen_pairs;
         Self { pool, state, msd_origins: Vec::new() }
     }
 }
@@ -156,6 +166,7 @@ impl CpuMdState {
     /// without it, integrates one step and leaves the new positions there.
     fn step_or_measure<const MEASURED: bool>(&mut self, inputs: StepInputs) -> MdReductions {
         let mut total = MdReductions::default();
+        self.run_many_body_terms::<MEASURED>(inputs, &mut total);
         self.run_pair_term::<MEASURED>(inputs);
         total.add_all(&self.reductions);
         if let Some(molecules) = &mut self.molecules {
@@ -171,6 +182,22 @@ impl CpuMdState {
             total.add_all(&self.reductions);
         }
         total
+    }
+
+    fn run_many_body_terms<const MEASURED: bool>(&mut self, inputs: StepInputs, total: &mut MdReductions) {
+        if self.force_field.many_body.is_empty() {
+            return;
+        }
+        let phase_start = &mut Instant::now();
+        let virials = (!self.virials.is_empty()).then(|| DisjointSlice::new(&mut self.virials));
+        let walk = TileWalk {
+            neighbors: &self.neighbors,
+            scratch: &self.scratch,
+            virials: virials.as_ref(),
+            is_minimizing: inputs.integrator.is_minimizing == 1,
+        };
+        self.many_body.compute::<MEASURED>(&self.force_field.many_body, &walk, total);
+        self.neighbors.timings.end_phase(if MEASURED { Timings::MEASURING } else { "forces" }, phase_start);
     }
 
     /// Leaves the sums of each tile in `self.reductions`.
@@ -197,6 +224,8 @@ impl CpuMdState {
             verlet: inputs.verlet(cell_grid),
             force_field: &self.force_field,
             lookup,
+            many_body_forces: &self.many_body.forces,
+            virials: (!self.virials.is_empty()).then(|| DisjointSlice::new(&mut self.virials)),
             positions: &columns.positions,
             images: &columns.images,
             reference_positions,
@@ -290,6 +319,29 @@ impl MdBackend for CpuMd {
                 self.state.step_or_measure::<true>(StepInputs::without_thermostat(integrator, step_state));
             reduced.unstable_id.map_or(Ok(reduced.totals), |id| Err(Fault::Unstable { id }.into()))
         })
+    }
+
+    fn atom_virials(
+        &mut self,
+        integrator: &IntegratorParams,
+        step_state: &StepState,
+    ) -> Result<Vec<[f32; 6]>, Halt> {
+        self.state.virials = vec![[0.0; 6]; self.state.neighbors.columns.positions.len()];
+        let outcome = self.measure(integrator, step_state);
+        let virials = std::mem::take(&mut self.state.virials);
+        outcome.map(|_| virials)
+    }
+
+    fn sum_group(
+        &mut self,
+        integrator: &IntegratorParams,
+        step_state: &StepState,
+        group: usize,
+    ) -> Result<GroupSums, Halt> {
+        let CpuMdState { neighbors, force_field, molecules, .. } = &self.state;
+        let verlet = StepInputs::without_thermostat(integrator, step_state).verlet(&neighbors.cell_grid);
+        let lookup = molecules.as_ref().map(|molecules| &molecules.lookup);
+        Ok(self.pool.install(|| group_sums::sum_group(neighbors, force_field, lookup, verlet, group)))
     }
 
     fn minimize_step(

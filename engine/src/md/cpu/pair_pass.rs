@@ -57,6 +57,7 @@ impl<const MEASURED: bool> PairPass<'_, MEASURED> {
     pub(super) fn run(self) {
         let PairForces { ref style, species, switch, .. } = self.tile_pass.force_field.pair;
         match (style, style.is_force_shifted()) {
+            _ if self.tile_pass.force_field.skips_pairs => self.run_without_pairs(),
             (PairStyle::Mixed(pairs), _) if let Some(copies) = self.halo_copies => {
                 self.run_with_clusters(copies, pairs)
             }
@@ -76,6 +77,19 @@ impl<const MEASURED: bool> PairPass<'_, MEASURED> {
                 self.run_with_coulomb::<_, COULOMB_COEFFS>(&TabulatedPair { table_refs, intervals, species })
             }
         }
+    }
+
+    fn run_without_pairs(self) {
+        let grain = self.grain();
+        let Self { tile_pass, tiles, scratch, reductions, .. } = self;
+        let sums = tiles.par_iter().with_min_len(grain).map(|tile| {
+            // Nothing else writes these, so they stay zero.
+            let atom_forces = &mut scratch.get().atom_forces;
+            atom_forces.resize(tile.lengths.len(), AtomForce::default());
+            // SAFETY: the tiles are a partition, and each is visited once.
+            unsafe { tile_pass.finish::<MEASURED>(tile, atom_forces) }
+        });
+        sums.collect_into_vec(reductions);
     }
 
     /// Sums each tile's forces by halo slot, and then each atom's over its slots in all tiles.

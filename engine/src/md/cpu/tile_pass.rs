@@ -4,12 +4,13 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use glam::{Vec3A, Vec4};
-use meniscus_kernels::layout::{EnergyTerm, ForceField, Position, Totals, Velocity};
+use meniscus_kernels::layout::{AtomKind, EnergyTerm, ForceField, Position, Totals, Velocity};
 
 use crate::md::forces::atom_lookup::AtomLookup;
 use crate::md::forces::external::{add_wall_forces, gravity_potential};
 use crate::md::forces::pair::lists::AtomForce;
 use crate::md::integrate::verlet::{AtomMotion, Verlet, capped};
+use crate::md::mechanics::formulas::{add_indenter_force, push_on};
 use crate::md::reductions::MdReductions;
 use crate::neighbor::{DisjointSlice, Halo, Tile};
 use crate::space::unwrap_fixed;
@@ -19,6 +20,10 @@ pub(super) struct TilePass<'a> {
     pub force_field: &'a ForceField,
     /// Present with bonds or charges. The pass then only stores its forces, for further terms to add to.
     pub lookup: Option<&'a AtomLookup>,
+    /// By index, or empty: see `CpuManyBody::forces`.
+    pub many_body_forces: &'a [[f32; 4]],
+    /// By index, if a measurement is to add up the virial of each atom.
+    pub virials: Option<DisjointSlice<'a, [f32; 6]>>,
     pub positions: &'a [Position],
     pub images: &'a [[i32; 3]],
     pub reference_positions: &'a [[u32; 3]],
@@ -75,6 +80,11 @@ impl TilePass<'_> {
                 let force_energy =
                     self.force_and_energy::<MEASURED>(index, atom_force, &mut reductions.totals);
                 *spare = bytemuck::cast(force_energy.to_array());
+                if MEASURED && let Some(virials) = &self.virials {
+                    // SAFETY: as above.
+                    let own = unsafe { &mut virials.part(index..index + 1)[0] };
+                    own.iter_mut().zip(atom_force.virial).for_each(|(sum, part)| *sum += part / 2.0);
+                }
                 if self.lookup.is_none() {
                     self.measure(index, velocity, Vec3A::from_vec4(force_energy), &mut reductions);
                 }
@@ -83,21 +93,35 @@ impl TilePass<'_> {
         reductions
     }
 
-    /// The pair force plus gravity and the walls' forces, in model units, and the atom's energy with the
-    /// walls.
+    /// The pair and many-body forces plus the external ones, in model units, and the atom's energy with the walls
+    /// and the indenter.
     #[inline(always)]
     fn total_force(&self, index: usize, atom_force: &AtomForce, mass: f32) -> (Vec3A, f32) {
         let (field, position) = (&self.force_field.external, self.positions[index]);
-        let mut force = atom_force.force * field.cutoff.recip();
+        let mut force = atom_force.force;
+        if let Some(&many_body) = self.many_body_forces.get(index) {
+            force += Vec3A::from_vec4(many_body.into());
+        }
+        force *= field.cutoff.recip();
         if position.is_frozen() {
             return (force, 0.0);
         }
         force += Vec3A::from_array(field.gravity) * mass;
-        if field.walled_sides == 0 {
+        let mechanics = &self.verlet.integrator.mechanics;
+        if mechanics.group_count > 0 {
+            force += push_on(mechanics, AtomKind(position.kind));
+        }
+        if field.walled_sides == 0 && mechanics.indenter.stiffness == 0.0 {
             return (force, 0.0);
         }
         let fixed = unwrap_fixed(self.verlet.cell_grid, position.fixed, self.images[index]);
-        let energy = add_wall_forces(field, &self.force_field.walls[position.species()], fixed, &mut force);
+        let mut energy =
+            add_wall_forces(field, &self.force_field.walls[position.species()], fixed, &mut force);
+        if mechanics.indenter.stiffness != 0.0 {
+            let step = self.verlet.step_state.step;
+            energy +=
+                add_indenter_force(self.verlet.cell_grid, mechanics, field.cutoff, step, fixed, &mut force);
+        }
         (force, energy)
     }
 
@@ -113,11 +137,14 @@ impl TilePass<'_> {
     ) -> Position {
         let mut position = self.positions[index];
         if position.is_frozen() {
+            reductions.needs_rebuild |=
+                self.verlet.move_with_group(simd, &mut position, self.reference_positions[index]);
             return position;
         }
         let [mass, inverse_mass] = self.force_field.species_masses[position.species()];
         let acceleration = self.total_force(index, atom_force, mass).0 * inverse_mass;
-        let velocity = self.verlet.half_step_velocity(stored, acceleration, inverse_mass);
+        let velocity =
+            self.verlet.half_step_velocity(AtomKind(position.kind), stored, acceleration, inverse_mass);
         stored.value = velocity.into();
         let motion = AtomMotion { id: stored.id, velocity, mass, acceleration };
         self.verlet.drift(simd, &mut position, self.reference_positions[index], motion, reductions);
@@ -160,7 +187,7 @@ impl TilePass<'_> {
             totals.external_energy +=
                 f64::from(mass) * gravity_potential(self.verlet.cell_grid, field, fixed);
         }
-        force.extend(energy as f32)
+        force.extend(energy as f32 + self.many_body_forces.get(index).map_or(0.0, |own| own[3]))
     }
 
     /// Adds an atom's kinetic terms to the totals, and flags it if its force is not finite.

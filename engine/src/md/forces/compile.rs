@@ -42,6 +42,11 @@ pub(crate) fn compile_forces(
     });
     let terms = bonded.map(ForceTerm::Bonded).into_iter().chain(pme.map(ForceTerm::Pme));
     ForceField {
+        many_body: model.many_body.iter().map(|potential| potential.compile(model.cutoff)).collect(),
+        skips_pairs: atoms.is_none()
+            && !model.many_body.is_empty()
+            && model.pairs.distinct().iter().all(|pair| pair.terms.is_empty()),
+        lists_frozen_pairs: model.frozen_atoms_interact(),
         pair: pair_term(model, charges.packing, atoms.is_some()),
         terms: terms.chain(restraint::compile(model, system, mapping)).collect(),
         external: external_field(model, mapping),

@@ -6,6 +6,7 @@
 use glam::{DMat3, DVec3, Vec3};
 
 use super::barostat::Barostat;
+use super::box_change::deform_box;
 use super::compressibility::PressureCoupling;
 use super::thermostat::com_velocity;
 use crate::api::solver::Halt;
@@ -15,7 +16,6 @@ use crate::base::units::QuantityKind;
 use crate::md::model::MdModel;
 use crate::md::observables::pressure_tensor;
 use crate::md::system::MdSystem;
-use crate::space::{AXES, MAX_EXTENT};
 
 /// The largest logarithmic strain that a pressure difference causes in one update.
 const MAX_STRAIN: f64 = 0.01;
@@ -52,11 +52,11 @@ impl CellRescaling {
             return Ok(());
         }
         let totals = system.measure_pressure()?;
-        let deviations = deviations(system, &barostat, &pressure_tensor(system, &totals));
+        let now = |ramp| system.ramp_value(ramp, system.step());
+        let deviations = barostat.target.deviations(&pressure_tensor(system, &totals), now);
         self.record(system.stage_index(), deviations);
         let factors = scale_factors(system, &barostat, coupling, deviations);
-        rescale(system, factors, totals.momentum.into())?;
-        regrid_if_needed(system)
+        rescale(system, factors, totals.momentum.into())
     }
 
     fn record(&mut self, stage: usize, deviations: [f64; 3]) {
@@ -67,7 +67,14 @@ impl CellRescaling {
     /// A warning if a stage's mean pressure clearly differs from its barostat's target.
     pub(in crate::md) fn pressure_warning(&self, model: &MdModel, stage: usize) -> Option<String> {
         let deviations = self.deviations.get(stage).filter(|blocks| blocks.samples > 0)?;
-        let targets = model.stages[stage].barostat?.pressures.into_iter().flatten().flatten();
+        let targets = model.stages[stage]
+            .barostat
+            .filter(|own| !own.follows_strain)?
+            .target
+            .pressures
+            .into_iter()
+            .flatten()
+            .flatten();
         let tolerated = MISSED_FRACTION * targets.fold(0.0, |most: f64, target| most.max(target.abs()));
         let is_missed = |deviation: &Estimate| {
             deviation.error.is_some_and(|error| deviation.mean.abs() > tolerated.max(MISSED_ERRORS * error))
@@ -81,16 +88,6 @@ impl CellRescaling {
             if deviation > 0.0 { "above" } else { "below" }
         ))
     }
-}
-
-/// For each axis, the pressure minus its target, or zero if the axis keeps its length.
-fn deviations(system: &MdSystem, barostat: &Barostat, pressures: &[f64; 6]) -> [f64; 3] {
-    let axes = barostat.coupled_axes;
-    let mean = pressures[..axes].iter().sum::<f64>() / axes as f64;
-    std::array::from_fn(|axis| {
-        let pressure = if axis < axes { mean } else { pressures[axis] };
-        barostat.pressures[axis].map_or(0.0, |ramp| pressure - system.ramp_value(ramp, system.step()))
-    })
 }
 
 /// One Euler step of dε = β (P − P₀) dt/τ + √(2 kT β / (V τ)) dW, where ε is the logarithm of the volume and
@@ -110,11 +107,11 @@ fn scale_factors(
     let max_strain = MAX_STRAIN.max(spread);
     let normal = |axis: usize| random(system.model.seed, step, axis as u32, Purpose::Barostat).normal();
     let factor = |axis: usize| {
-        if barostat.pressures[axis].is_none() {
+        if barostat.target.pressures[axis].is_none() {
             return 1.0;
         }
-        let noise = if axis < barostat.coupled_axes {
-            normal(0) / (barostat.coupled_axes as f64).sqrt()
+        let noise = if axis < barostat.target.coupled_axes {
+            normal(0) / (barostat.target.coupled_axes as f64).sqrt()
         } else {
             normal(axis)
         };
@@ -126,43 +123,12 @@ fn scale_factors(
 
 /// Scales the box and the positions by `factors`, and the thermal velocities by their inverses.
 fn rescale(system: &mut MdSystem, factors: DVec3, momentum: DVec3) -> Result<(), Halt> {
-    let domain = system.model.domain.with_cell(DMat3::from_diagonal(factors) * system.model.domain.cell);
-    for axis in 0..domain.dimensions {
-        check_width(&system.model, axis, domain.width(axis))?;
-    }
+    let velocity_scale = factors.recip();
+    deform_box(system, DMat3::from_diagonal(factors), velocity_scale, "the barostat")?;
     // The center of mass must keep its velocity, but the back end scales every velocity in full. The
     // pending offset adds the difference back in the next step.
-    let velocity_scale = factors.recip();
     let lost_drift = com_velocity(&system.integrator.thermostat, momentum) * (1.0 - velocity_scale);
     let pending = &mut system.step_state.pending;
     pending.offset = (Vec3::from(pending.offset) * velocity_scale.as_vec3() + lost_drift.as_vec3()).into();
-    system.scale_box(domain, factors)
-}
-
-fn regrid_if_needed(system: &mut MdSystem) -> Result<(), Halt> {
-    if system.grids_suit_box() {
-        return Ok(());
-    }
-    // A barostat needs a fully periodic box, so there is no slab.
-    let slab_thickness = 0.0;
-    if !system.pme_grid_within_limits(slab_thickness) {
-        return Err(Halt::Explained {
-            cause: "the barostat has expanded the box beyond what the PME grid can cover".into(),
-            help: "a gas, or a liquid that has cavitated, needs a higher pressure",
-        });
-    }
-    system.regrid(slab_thickness)
-}
-
-fn check_width(model: &MdModel, axis: usize, width: f64) -> Result<(), Halt> {
-    let (fault, help) = if width < 2.0 * model.cutoff {
-        ("less than twice the cutoff", "use more particles, a shorter cutoff or a lower pressure")
-    } else if width < MAX_EXTENT * model.cutoff {
-        return Ok(());
-    } else {
-        ("without end", "a gas, or a liquid that has cavitated, needs a pressure above zero")
-    };
-    let width = model.units.format_length(width);
-    let cause = format!("the barostat is taking the box's width across {} to {width}, {fault}", AXES[axis]);
-    Err(Halt::Explained { cause, help })
+    Ok(())
 }

@@ -9,6 +9,7 @@
 use rayon::prelude::*;
 
 use super::barostat::Barostat;
+use super::box_change::{pressure_response, static_pressures};
 use crate::api::solver::Halt;
 use crate::md::system::{HostAtoms, MdSystem};
 use crate::space::SpatialHash;
@@ -50,7 +51,7 @@ impl PressureCoupling {
 
     /// The `current` coupling, or a revised one if the stage is new or a check is due.
     pub(super) fn for_next_step(
-        system: &MdSystem,
+        system: &mut MdSystem,
         barostat: &Barostat,
         current: Option<Self>,
     ) -> Result<Self, Halt> {
@@ -69,16 +70,26 @@ impl PressureCoupling {
             && (system.step() >= self.step + wait || volume_change > VOLUME_CHANGE)
     }
 
-    fn revised(system: &MdSystem, barostat: &Barostat, mut compressibility: f64) -> Result<Self, Halt> {
+    fn revised(system: &mut MdSystem, barostat: &Barostat, mut compressibility: f64) -> Result<Self, Halt> {
         let initial = Self::initial(system, barostat);
         // The bulk modulus of a gas is its pressure. The floor of a tenth of the ideal-gas pressure keeps a
         // gas that is far above its target from expanding more than ten times as fast as one at its target.
-        let targets =
-            barostat.pressures.iter().flatten().map(|&ramp| system.ramp_value(ramp, initial.step).abs());
+        let targets = barostat
+            .target
+            .pressures
+            .iter()
+            .flatten()
+            .map(|&ramp| system.ramp_value(ramp, initial.step).abs());
         let ideal_pressure =
             system.counts.molecule_count() as f64 * system.target_temperature(initial.step) / initial.volume;
         let gas_stiffness = TARGET_PRODUCT * targets.fold(ideal_pressure / 10.0, f64::max);
-        let stiffness = pair_stiffness(system)?.max(gas_stiffness);
+        let stiffness = if system.model.many_body.is_empty() {
+            pair_stiffness(system)?
+        } else {
+            let (pressures, axes) = (static_pressures(system)?, barostat.target.axes());
+            pressure_response(system, pressures, axes)? / axes.element_sum()
+        };
+        let stiffness = stiffness.max(gas_stiffness);
         if stiffness > 0.0 && !ACCEPTED_PRODUCTS.contains(&(compressibility * stiffness)) {
             compressibility = TARGET_PRODUCT / stiffness;
         }

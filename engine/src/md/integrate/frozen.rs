@@ -89,7 +89,8 @@ impl FrozenSolids {
         let is_spanned = |axis: &usize| self.spanned_axes >> axis & 1 == 1;
         for (index, stage) in model.stages.iter().enumerate().skip(first) {
             let Some(barostat) = stage.barostat else { continue };
-            let Some(axis) = (0..3).filter(is_spanned).find(|&axis| barostat.pressures[axis].is_some())
+            let Some(axis) =
+                (0..3).filter(is_spanned).find(|&axis| barostat.target.pressures[axis].is_some())
             else {
                 continue;
             };

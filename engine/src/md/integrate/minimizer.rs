@@ -2,6 +2,7 @@
 
 use meniscus_kernels::layout::Totals;
 
+use super::box_relaxation;
 use super::fire::Fire;
 use crate::api::solver::Halt;
 use crate::base::text::counted;
@@ -56,33 +57,48 @@ impl Minimizer {
         };
         let tolerance = tolerance.unwrap_or(default);
         let last_step = system.step() + max_steps;
-        let mut measurement = system.measure()?;
-        while measurement.totals.largest_force > tolerance && measurement.system().step() < last_step {
+        let relaxation = system.stage().mechanics.relaxation;
+        let largest_force = loop {
+            let is_last = system.step() >= last_step;
+            let is_box_due = (system.step() - system.clock.start_step).is_multiple_of(box_relaxation::PERIOD);
+            let mut measurement = system.measure()?;
+            let are_atoms_settled = measurement.totals.largest_force <= tolerance;
+            let mut is_box_settled = relaxation.is_none();
+            if let Some(target) = relaxation.filter(|_| !is_last && (are_atoms_settled || is_box_due)) {
+                is_box_settled = box_relaxation::step(system, &target)?;
+                measurement = system.measure()?;
+            }
+            if are_atoms_settled && is_box_settled {
+                return Ok(Minimization::Converged);
+            }
+            if is_last {
+                break measurement.totals.largest_force;
+            }
             let step = self.fire.next_move(&measurement.totals);
             measurement.take_minimizer_step(&step)?;
-            measurement = system.measure()?;
+        };
+        if system.continues_stage() {
+            return Ok(Minimization::Continues);
         }
-        let largest_force = measurement.totals.largest_force;
-        Ok(match largest_force > tolerance {
-            false => Minimization::Converged,
-            true if system.continues_stage() => Minimization::Continues,
-            true => {
-                let format_force = |force| system.model.units.format_value(force, QuantityKind::FORCE);
-                let warning = format!(
-                    "{} ended after {} with a force of {} left; its tolerance is {}",
-                    system.stage().label,
-                    counted(system.stage().steps, "step"),
-                    format_force(largest_force),
-                    format_force(tolerance)
-                );
-                Minimization::OutOfSteps { warning }
-            }
+        let format_force = |force| system.model.units.format_value(force, QuantityKind::FORCE);
+        let left = match largest_force > tolerance {
+            true => format!(
+                "with a force of {} left; its tolerance is {}",
+                format_force(largest_force),
+                format_force(tolerance)
+            ),
+            false => "before the box had settled".into(),
+        };
+        let steps = counted(system.stage().steps, "step");
+        Ok(Minimization::OutOfSteps {
+            warning: format!("{} ended after {steps} {left}", system.stage().label),
         })
     }
 
     /// Ends the stage at the current step, and gives the atoms their velocities back.
     pub(in crate::md) fn finish(self, system: &mut MdSystem) -> Result<(), Halt> {
         system.clock.end_step = system.step();
+        system.integrator.is_minimizing = 0;
         system.replace_velocities(|id| self.velocities[id].map(|component| component as f32))
     }
 }

@@ -5,6 +5,8 @@
 //! host between batches of steps, and is the same for every back end.
 
 pub(crate) mod barostat;
+pub(super) mod box_change;
+pub(super) mod box_relaxation;
 pub(super) mod cell_rescaling;
 pub(super) mod compressibility;
 pub(super) mod fire;

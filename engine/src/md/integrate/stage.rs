@@ -6,6 +6,7 @@ use meniscus_kernels::layout::ThermostatParams;
 use super::thermostat::com_velocity;
 use crate::api::solver::Halt;
 use crate::md::clock::StageClock;
+use crate::md::mechanics::groups::mark_atoms;
 use crate::md::observables::twice_thermal_energy;
 use crate::md::setup::{PlacedAtoms, VelocityDraw, draw_maxwell_boltzmann};
 use crate::md::system::{HostAtoms, MdSystem};
@@ -21,6 +22,7 @@ pub(in crate::md) fn enter(system: &mut MdSystem, index: usize) -> Result<(), Ha
         start_time: system.time(),
         end_step: system.step() + system.model.stages[index].steps,
     };
+    mark_atoms(system)?;
     apply_settings(system)
 }
 
@@ -29,14 +31,17 @@ pub(in crate::md) fn apply_settings(system: &mut MdSystem) -> Result<(), Halt> {
     let stage = system.stage();
     let dt = stage.dt();
     let settings = stage.thermostat();
-    let mut thermostat = system.counts.thermostat_params(&system.model, stage.thermostat_kind());
+    let mut thermostat = system.counts.thermostat_params(&system.model, stage);
     if let Some(settings) = settings {
         thermostat.coupling_time = settings.time;
         thermostat.decay = (-dt / settings.time).exp();
+    } else if stage.mechanics.has_group_thermostat() {
+        // Atoms outside those groups then feel no friction.
+        thermostat.decay = 1.0;
     }
     let previous = std::mem::replace(&mut system.integrator.thermostat, thermostat);
     system.integrator.dt = dt as f32;
-    system.update_restraints();
+    system.update_stage_params();
     if thermostat != previous {
         system.step_state.chain = [0.0; 3];
     }

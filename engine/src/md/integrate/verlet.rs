@@ -8,11 +8,12 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x4, i32x4};
 use glam::{Mat3A, Vec3A};
 use meniscus_kernels::layout::{
-    CellGrid, IntegratorParams, Position, StepState, ThermostatDraw, ThermostatParams, Velocity,
+    AtomKind, CellGrid, IntegratorParams, Position, StepState, ThermostatDraw, ThermostatParams, Velocity,
 };
 
 use super::thermostat::{across_flow, on_step_velocity};
 use crate::base::random::{Purpose, normals_for_each, random};
+use crate::md::mechanics::formulas::{group_shift, group_thermostat};
 use crate::md::reductions::MdReductions;
 
 /// Returns the vector shortened to at most `cap`, and its original length.
@@ -66,12 +67,18 @@ impl Verlet<'_> {
     /// The change that one step of the Langevin thermostat's friction and [`Self::noise`] makes to
     /// `velocity`.
     #[inline(always)]
-    pub(crate) fn langevin_change(&self, velocity: Vec3A, noise: Vec3A, inverse_mass: f32) -> Vec3A {
+    pub(crate) fn langevin_change(
+        &self,
+        kind: AtomKind,
+        velocity: Vec3A,
+        noise: Vec3A,
+        inverse_mass: f32,
+    ) -> Vec3A {
         let integrator = self.integrator;
         let noise = if self.cell_grid.dimensions == 2 { noise.with_z(0.0) } else { noise };
-        let loss = (1.0 - integrator.thermostat.decay) as f32;
-        let noise_amplitude =
-            (loss * (2.0 - loss) * self.thermostat_draw.temperature as f32 * inverse_mass).sqrt();
+        let (loss, temperature) = group_thermostat(&integrator.mechanics, kind, self.step_state.step)
+            .unwrap_or(((1.0 - integrator.thermostat.decay) as f32, self.thermostat_draw.temperature as f32));
+        let noise_amplitude = (loss * (2.0 - loss) * temperature * inverse_mass).sqrt();
         across_flow(&integrator.thermostat, noise * noise_amplitude - velocity * loss)
     }
 
@@ -81,13 +88,14 @@ impl Verlet<'_> {
     #[inline(always)]
     pub(crate) fn half_step_velocity(
         &self,
+        kind: AtomKind,
         stored: &Velocity,
         acceleration: Vec3A,
         inverse_mass: f32,
     ) -> Vec3A {
         let mut velocity = self.on_step_velocity(stored, acceleration);
         if self.integrator.thermostat.kind == ThermostatParams::LANGEVIN {
-            velocity += self.langevin_change(velocity, self.noise(stored.id).into(), inverse_mass);
+            velocity += self.langevin_change(kind, velocity, self.noise(stored.id).into(), inverse_mass);
         }
         velocity + acceleration * (self.integrator.dt / 2.0)
     }
@@ -134,8 +142,29 @@ impl Verlet<'_> {
             simd,
             &(Mat3A::from_cols_array_2d(&self.cell_grid.to_fixed) * displacement).extend(0.0).to_array(),
         );
-        let moved = i32x4::from_slice(simd, &bytemuck::cast::<_, [i32; 4]>(*position))
-            + change.round_ties_even().to_int::<i32x4<S>>();
+        self.shift(simd, position, reference, change.round_ties_even().to_int::<i32x4<S>>())
+    }
+
+    /// Takes a frozen atom through one step, in which it moves only if its group is moved. Returns as
+    /// [`Self::displace`] does.
+    #[inline(always)]
+    pub(crate) fn move_with_group<S: Simd>(
+        &self,
+        simd: S,
+        position: &mut Position,
+        reference: [u32; 3],
+    ) -> bool {
+        let kind = AtomKind(position.kind);
+        kind.groups() != 0 && {
+            let shift = group_shift(&self.integrator.mechanics, kind, self.step_state.step);
+            self.shift(simd, position, reference, i32x4::from_slice(simd, &shift.extend(0).to_array()))
+        }
+    }
+
+    /// [`Self::displace`], by a `shift` in fixed point.
+    #[inline(always)]
+    fn shift<S: Simd>(&self, simd: S, position: &mut Position, reference: [u32; 3], shift: i32x4<S>) -> bool {
+        let moved = i32x4::from_slice(simd, &bytemuck::cast::<_, [i32; 4]>(*position)) + shift;
         *position = bytemuck::cast(moved.to_array());
         let from_reference = moved
             - i32x4::from_slice(simd, &[reference[0] as i32, reference[1] as i32, reference[2] as i32, 0]);

@@ -68,6 +68,9 @@ pub struct SavedMd {
     /// `None` only in a checkpoint of version 0.1.0, which is how those are recognized.
     #[serde(rename = "box_state", default)]
     barostat: Option<SavedBarostat>,
+    /// The strains of the current stage, and those of all stages together.
+    #[serde(rename = "strains", default)]
+    strains: [[f64; 6]; 2],
 }
 
 #[derive(Serialize, Deserialize)]
@@ -199,7 +202,7 @@ impl SavedMd {
             topology,
             special_bond_factors: system.pair_scaling,
             velocities: order.iter().map(|&k| Vec3::from(system.velocities[k]).as_dvec3()).collect(),
-            frozen: order.iter().map(|&k| particles.positions[k].is_frozen()).collect(),
+            frozen: order.iter().map(|&k| AtomKind(particles.positions[k].kind).is_always_frozen()).collect(),
             units: Some(if system.units == Units::Reduced { "lj" } else { "physical" }.into()),
             periodic: Some(system.periodic),
             frame_count: 1,

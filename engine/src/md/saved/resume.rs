@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use glam::{DVec3, Vec3A};
+use meniscus_kernels::layout::AtomKind;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
@@ -25,6 +26,7 @@ use crate::md::integrate::cell_rescaling::CellRescaling;
 use crate::md::integrate::frozen::FrozenSolids;
 use crate::md::integrate::minimizer::Minimizer;
 use crate::md::integrate::thermostat::on_step_velocity;
+use crate::md::mechanics::deformation::Deformation;
 use crate::md::model::MdModel;
 use crate::md::solver::MdSolver;
 use crate::md::system::measurement::AtomsAndForces;
@@ -61,7 +63,7 @@ impl SavedMd {
         let particles = &self.particles;
         let domain = self.domain(&model.domain);
         let frozen = (0..particles.positions.len())
-            .filter(|&k| model.has_barostat() && particles.positions[k].is_frozen());
+            .filter(|&k| model.changes_box() && AtomKind(particles.positions[k].kind).is_always_frozen());
         let unwrapped = |k: usize| {
             let (point, image) = particles.mapping.to_box(particles.positions[k].fixed, particles.images[k]);
             (particles.velocities[k].id as usize, point + domain.cell * DVec3::from(image.map(f64::from)))
@@ -127,6 +129,10 @@ impl MdSolver {
             system.replace_backend(atoms, device, |backend| saved.load_into(backend))
         })?;
         self.load_host_state(saved);
+        // Other atoms may have been held at that time.
+        if self.system.model.drives_atoms() {
+            self.system.recount(&saved.kinds());
+        }
         Ok(())
     }
 
@@ -139,6 +145,7 @@ impl MdSolver {
             deviations: saved.deviations.clone(),
         });
         self.commands.tool = saved.tool.clone();
+        self.deformation = Deformation { in_stage: saved.strains[0], total: saved.strains[1] };
         self.failure = None;
 
         let system = &mut self.system;
@@ -149,7 +156,9 @@ impl MdSolver {
         system.integrator = saved.integrator;
         system.step_state = saved.step_state;
         system.clock = saved.clock;
-        system.update_restraints();
+        system.update_stage_params();
+        let starts_minimizing = system.clock.stage.is_none() && system.stage().minimizes();
+        system.integrator.is_minimizing = (self.minimizer.is_some() || starts_minimizing).into();
         system.set_rebuilds(saved.particles.rebuilds);
         // The stage may have been made longer. A minimization that has ended stays so.
         if system.clock.stage.is_some() && (!system.stage().minimizes() || self.minimizer.is_some()) {
@@ -186,6 +195,7 @@ impl MdSolver {
                 msd_origins: system.msd_origins()?,
                 system: saved_system(system, velocities),
                 reports_volume: system.reports_volume,
+                strains: [solver.deformation.in_stage, solver.deformation.total],
                 barostat: Some(SavedBarostat {
                     coupling: solver.barostat.coupling,
                     frozen_solids: system.frozen_solids.clone(),

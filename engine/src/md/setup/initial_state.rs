@@ -5,6 +5,7 @@ use std::sync::Arc;
 use meniscus_kernels::layout::{MAX_PME_EDGE, ParticleColumns, Position, Velocity};
 use rayon::prelude::*;
 
+use super::mechanics_check::check_mechanics;
 use super::{apply_initial_constraints, check_overlaps, initial_velocities, place_atoms};
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{grouped, significant};
@@ -46,12 +47,13 @@ impl MdInitialState {
         apply_initial_constraints(model, &mut placed, &counts)
             .and_then(|()| check_overlaps(model, &placed, &counts))
             .map_err(|diagnostic| vec![diagnostic])?;
-        let frozen = (0..placed.positions.len()).filter(|&id| model.has_barostat() && placed.is_frozen(id));
+        let frozen = (0..placed.positions.len()).filter(|&id| model.changes_box() && placed.is_frozen(id));
         let solids = FrozenSolids::find(model, &model.domain, frozen.map(|id| (id, placed.positions[id])));
         let checks = [
             solids.check(model, 0),
             flow::check(model, counts.has_frozen_and_mobile()),
             check_ions(model, &counts),
+            check_mechanics(model, &placed, &counts),
         ];
         let diagnostics: Vec<_> = checks.into_iter().filter_map(Result::err).collect();
         if !diagnostics.is_empty() {

@@ -4,10 +4,13 @@ use glam::{BVec3, DMat3, DVec3};
 use rayon::prelude::*;
 
 use super::lattice_fit::{LatticeFit, LatticeLayout};
-use super::placed_atoms::{PlacedAtoms, clears_walls, max_gaps};
+use super::placed_atoms::{PlacedAtoms, assign_species, clears_walls, max_gaps};
 use crate::base::diagnostic::Diagnostic;
+use crate::base::random::{Purpose, random};
 use crate::base::text::{counted, significant};
-use crate::md::model::{LatticeBlock, MdFill, MdModel};
+use crate::md::model::{LatticeBlock, MdFill, MdModel, Vacancies};
+use crate::space::lattice::Site;
+use crate::space::voronoi::Polycrystal;
 use crate::space::{ClippedRegion, SpatialHash};
 
 /// A fill may test this many candidate sites, or 100 for each site that it keeps, whichever is more.
@@ -15,6 +18,9 @@ const MAX_CANDIDATE_SITES: f64 = 1e8;
 
 /// A lattice whose site count is within this fraction of the target is neither thinned nor made denser.
 const COUNT_TOLERANCE: f64 = 0.002;
+
+/// Of two sites of different grains that are closer than this fraction of the lattice spacing, one is dropped.
+const GRAIN_BOUNDARY_GAP: f64 = 0.75;
 
 /// The block of lattice cells that overlaps both a fill's region and the box.
 pub(super) struct LatticeSites<'a> {
@@ -47,6 +53,9 @@ impl<'a> LatticeSites<'a> {
         placed: &mut PlacedAtoms,
     ) -> Result<Self, Diagnostic> {
         let fit = LatticeFit::new(model, fill, block);
+        if block.grains.is_some() {
+            return Ok(Self::new(model, fill, block, fit.unfitted()));
+        }
         let Some(wanted) = fit.exact_count() else {
             let layout = fit.crystal_layout(&mut placed.notes)?;
             placed.is_lattice_strained |= layout.is_fitted;
@@ -149,21 +158,31 @@ impl<'a> LatticeSites<'a> {
     }
 
     /// The sites inside both the region and the box.
-    fn points(&self) -> Vec<DVec3> {
+    fn points(&self) -> Vec<Site> {
+        if let Some(grains) = self.block.grains {
+            let number = self.model.fills.iter().take_while(|fill| !std::ptr::eq(*fill, self.fill)).count();
+            let crystal = Polycrystal::new(
+                &self.model.domain,
+                &self.fill.region,
+                grains,
+                self.model.seed,
+                number as u32,
+            );
+            return crystal.sites(&self.block.lattice, self.block.constant);
+        }
         let [nx, ny, nz] = self.counts.to_array().map(|count| count as usize);
         let rows = if self.candidate_count() > 0.0 { ny * nz } else { 0 };
         let sites = (0..rows).into_par_iter().flat_map_iter(|row| {
             let cells = (0..nx).map(move |x| DVec3::new(x as f64, (row % ny) as f64, (row / ny) as f64));
             cells.flat_map(|cell| {
-                self.block
-                    .lattice
-                    .basis
-                    .iter()
-                    .map(move |&site| self.corner + self.layout.edges * (cell + DVec3::from(site)))
+                self.block.lattice.basis.iter().map(move |site| Site {
+                    point: self.corner + self.layout.edges * (cell + site.fraction),
+                    sublattice: site.sublattice,
+                })
             })
         });
         let mut points: Vec<_> = sites
-            .filter(|&point| self.fill.region.contains(point) && self.model.domain.contains(point))
+            .filter(|site| self.fill.region.contains(site.point) && self.model.domain.contains(site.point))
             .collect();
         if let Some(kept) = self.thin_to {
             let all = points.len();
@@ -181,18 +200,19 @@ impl<'a> LatticeSites<'a> {
     pub(super) fn points_clear_of_images(&self, gap: f64) -> Vec<DVec3> {
         let mut points = self.points();
         self.skip_own_images(&mut points, gap.min(0.99 * self.spacing));
-        points
+        points.into_iter().map(|site| site.point).collect()
     }
 
-    /// Appends the sites that have room for an atom to `placed`, and returns their number.
-    pub(super) fn place(&self, placed: &mut PlacedAtoms) -> Result<usize, Diagnostic> {
+    /// Appends the sites that have room for an atom to `placed`, and returns their species.
+    pub(super) fn place(&self, placed: &mut PlacedAtoms) -> Result<Vec<u16>, Diagnostic> {
         let model = self.model;
         let fill = self.fill;
         let gaps = max_gaps(model, fill);
         let mut points = self.points();
         let sites = points.len();
         if (0..6).any(|side| model.domain.is_wall(side)) {
-            points.retain(|&point| fill.mixture.iter().all(|part| clears_walls(model, fill, part.0, point)));
+            points
+                .retain(|site| fill.mixture.iter().all(|part| clears_walls(model, fill, part.0, site.point)));
         }
         let clear_of_walls = points.len();
         // The gap is capped at the lattice spacing, so that a compressed crystal can continue an earlier
@@ -215,7 +235,7 @@ impl<'a> LatticeSites<'a> {
                         .min(spacing.max(model.pairs.get(fill.mixture[0].0, placed.species(other)).core)),
                 }
             };
-            let is_clear = |&point: &DVec3| {
+            let is_clear = |&Site { point, .. }: &Site| {
                 earlier
                     .candidates_near(&placed.positions, point)
                     .all(|(other, distance)| distance >= gap(other))
@@ -224,10 +244,16 @@ impl<'a> LatticeSites<'a> {
         }
         let clear_of_earlier = points.len();
         let own_gap = fill.mixture.iter().map(|part| gaps[part.0]).fold(0.0, f64::max);
+        let is_polycrystal = self.block.grains.is_some();
+        let own_gap = if is_polycrystal {
+            fill.min_distance.unwrap_or(GRAIN_BOUNDARY_GAP * self.spacing)
+        } else {
+            own_gap
+        };
         self.skip_own_images(&mut points, own_gap.min(0.99 * self.spacing));
 
         let outside = match (self.block.cells, fill.region.is_everywhere()) {
-            (Some(cells), true) if !self.layout.is_fitted => {
+            (Some(cells), true) if !self.layout.is_fitted && !is_polycrystal => {
                 (cells.element_product() * self.block.lattice.basis.len() as f64) as u64 - sites as u64
             }
             _ => 0,
@@ -236,7 +262,10 @@ impl<'a> LatticeSites<'a> {
             (outside, "outside the box"),
             ((sites - clear_of_walls) as u64, "too close to a wall"),
             ((clear_of_walls - clear_of_earlier) as u64, "too close to earlier particles"),
-            ((clear_of_earlier - points.len()) as u64, "too close to periodic images"),
+            (
+                (clear_of_earlier - points.len()) as u64,
+                if is_polycrystal { "too close to another grain" } else { "too close to periodic images" },
+            ),
         ];
         let skips: Vec<_> = skips
             .iter()
@@ -256,32 +285,73 @@ impl<'a> LatticeSites<'a> {
         if !skips.is_empty() {
             placed.notes.push(format!("{} skipped {}", fill.key, skips.join(" and ")));
         }
-        let count = points.len();
-        if placed.positions.is_empty() {
-            placed.positions = points
-        } else {
-            placed.positions.append(&mut points)
+        self.remove_vacancies(&mut points, placed)?;
+        placed.positions.par_extend(points.par_iter().map(|site| site.point));
+        Ok(self.species_of(&points, placed))
+    }
+
+    fn remove_vacancies(&self, sites: &mut Vec<Site>, placed: &PlacedAtoms) -> Result<(), Diagnostic> {
+        let count = match self.block.vacancies {
+            None => return Ok(()),
+            Some(Vacancies::Count(count)) => count as usize,
+            Some(Vacancies::Fraction(fraction)) => (fraction * sites.len() as f64).round() as usize,
+        };
+        if count >= sites.len() {
+            let message =
+                format!("this would empty all of the fill's {}", counted(sites.len() as u64, "site"));
+            return Err(self
+                .fill
+                .key
+                .join("vacancies")
+                .diagnostic(message, "give a smaller number, or a fraction such as 0.01"));
         }
-        Ok(count)
+        // Each site is vacant with the chance that leaves exactly the right number.
+        let (total, mut left, mut number) = (sites.len(), count, 0);
+        sites.retain(|_| {
+            let draw =
+                random(self.model.seed, placed.fill_starts.len() as u64, number as u32, Purpose::Vacancy);
+            let is_vacant = draw.index_below(total - number) < left;
+            left -= usize::from(is_vacant);
+            number += 1;
+            !is_vacant
+        });
+        Ok(())
+    }
+
+    fn species_of(&self, sites: &[Site], placed: &PlacedAtoms) -> Vec<u16> {
+        let stream = placed.fill_starts.len() as u64;
+        if self.block.sublattices.is_empty() {
+            return assign_species(self.model.seed, stream, &self.fill.mixture, sites.len());
+        }
+        let mut counts = vec![0; self.block.sublattices.len()];
+        sites.iter().for_each(|site| counts[usize::from(site.sublattice)] += 1);
+        let each = (0..).zip(&self.block.sublattices).zip(counts);
+        let mut lists: Vec<_> = each
+            .map(|((number, mixture), count)| {
+                assign_species(self.model.seed, number << 32 | stream, mixture, count)
+            })
+            .collect();
+        sites.iter().filter_map(|site| lists[usize::from(site.sublattice)].pop()).collect()
     }
 
     /// Where the lattice is incommensurate with the box, sites come closer than `gap` across periodic
-    /// boundaries. Keeps the first of each such pair.
-    fn skip_own_images(&self, points: &mut Vec<DVec3>, gap: f64) {
+    /// boundaries, and in a polycrystal across grain boundaries too. Keeps the first of each such pair.
+    fn skip_own_images(&self, points: &mut Vec<Site>, gap: f64) {
         let domain = &self.model.domain;
         let margin = DVec3::from_array(
             [0, 1, 2].map(|axis| if domain.is_periodic(axis) { gap / domain.width(axis) } else { -1.0 }),
         );
-        let is_near_boundary =
-            |point: DVec3| (0.5 - (domain.fractional(point) - 0.5).abs()).cmplt(margin).any();
+        let is_near_boundary = |point: DVec3| {
+            self.block.grains.is_some() || (0.5 - (domain.fractional(point) - 0.5).abs()).cmplt(margin).any()
+        };
         let mut kept = Vec::new();
         let mut near = SpatialHash::new(
             domain,
             gap,
             &kept,
-            points.par_iter().filter(|&&point| is_near_boundary(point)).count(),
+            points.par_iter().filter(|site| is_near_boundary(site.point)).count(),
         );
-        points.retain(|&point| {
+        points.retain(|&Site { point, .. }| {
             if !is_near_boundary(point) {
                 return true;
             }

@@ -128,7 +128,7 @@ impl<'a> LatticeFit<'a> {
             Some(_) => is_closed && self.walled.is_empty() && self.block.cells.is_none(),
             None => is_closed && !self.walled.is_empty() && self.block.is_by_density,
         };
-        let density = self.block.lattice.basis.len() as f64 / self.cell.element_product();
+        let density = self.block.density();
         is_exact.then(|| {
             (density * ClippedRegion::new(&self.model.domain, &self.fill.region).volume_inside()).round()
                 as usize
@@ -193,7 +193,7 @@ impl<'a> LatticeFit<'a> {
             };
             clearance.min(0.45 * domain.width(axis)) * (1.0 + EXACT)
         });
-        let basis_coordinates = || self.block.lattice.basis.iter().map(|site| site[axis]);
+        let basis_coordinates = || self.block.lattice.basis.iter().map(|site| site.fraction[axis]);
         let (first, last) =
             (basis_coordinates().fold(1.0, f64::min), cells - 1.0 + basis_coordinates().fold(0.0, f64::max));
         let natural = domain.width(axis) / cells;

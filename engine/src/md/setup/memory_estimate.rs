@@ -7,7 +7,7 @@ use crate::base::text::{bytes, grouped, significant};
 use crate::device::memory_estimate::MemoryEstimate;
 use crate::md::forces::compile::pair_table_bytes;
 use crate::md::forces::electrostatics::box_thickness;
-use crate::md::model::{MAX_PARTICLES, MdModel};
+use crate::md::model::{MAX_PARTICLES, MdModel, PerAtom};
 use crate::space::GridMapping;
 
 /// Bytes per atom on each back end, without the neighbor lists and the cell grid.
@@ -22,6 +22,10 @@ const DOWNLOAD_BYTES: f64 = 60.0;
 /// Extra bytes per atom in a model with bonds or charges.
 const MOLECULE_GPU_BYTES: f64 = 28.0;
 const MOLECULE_CPU_BYTES: f64 = 36.0;
+/// Extra bytes per atom for each many-body potential, at most.
+const MANY_BODY_BYTES: f64 = 32.0;
+/// Host bytes per atom for the values of `output.per_atom`, at most.
+const PER_ATOM_BYTES: f64 = 120.0;
 /// Extra bytes per atom for PME on the CPU.
 const PME_CPU_BYTES: f64 = 96.0;
 /// Bytes per PME grid point.
@@ -34,11 +38,16 @@ const GPU_OVERHEAD_BYTES: f64 = 40e6;
 
 /// What the model has besides pair potentials, if anything.
 fn feature_beyond_pairs(model: &MdModel) -> Option<&'static str> {
-    model.has_bonds_or_charges().then_some(match () {
-        () if model.electrostatics.is_some() => "charges",
-        () if !model.restraints.is_empty() => "restraints",
-        () => "bonds",
-    })
+    let features = [
+        (model.electrostatics.is_some(), "charges"),
+        (!model.restraints.is_empty(), "restraints"),
+        (model.has_bonds_or_charges(), "bonds"),
+        (!model.many_body.is_empty(), "a many-body potential"),
+        (!model.driven_groups.is_empty(), "groups that its stages act on"),
+        (model.indenter.is_some(), "an indenter"),
+        (model.per_atom.contains(&PerAtom::Stress), "the stress of each atom in its output"),
+    ];
+    features.into_iter().find_map(|(is_used, name)| is_used.then_some(name))
 }
 
 /// `neighbors` is the mean length of a neighbor list, and `largest_key` the key of the fill with the most
@@ -52,6 +61,8 @@ fn estimate_for(
 ) -> MemoryEstimate {
     // Two bytes per neighbor, plus padding and room to grow.
     let lists = 2.2 * (neighbors + 4.0);
+    let many_body = MANY_BODY_BYTES * model.many_body.len() as f64;
+    let frame = FRAME_BYTES + if model.per_atom.is_empty() { 0.0 } else { PER_ATOM_BYTES };
     let cells = CELL_BYTES * GridMapping::max_cells(&model.domain, particles, model.cutoff + skin);
     let molecular = f64::from(model.has_bonds_or_charges());
     let points = model.pme_grid_size(box_thickness(&model.domain)).map(f64::from).iter().product::<f64>();
@@ -64,17 +75,17 @@ fn estimate_for(
         cpu_bytes: cells
             + host_tables
             + points * PME_POINT_CPU_BYTES
-            + particles * (FRAME_BYTES + CPU_BYTES + cpu_extra + lists),
+            + particles * (frame + CPU_BYTES + many_body + cpu_extra + lists),
         gpu_bytes: GPU_OVERHEAD_BYTES
             + cells
             + tables
             + points * PME_POINT_GPU_BYTES
-            + particles * (GPU_BYTES + molecular * MOLECULE_GPU_BYTES + lists.max(48.0)),
+            + particles * (GPU_BYTES + many_body + molecular * MOLECULE_GPU_BYTES + lists.max(48.0)),
         wgpu_buffer_bytes: match feature_beyond_pairs(model) {
             Some(feature) => Err(feature),
             None => Ok(particles * (4.0 * neighbors).max(128.0)),
         },
-        gpu_host_bytes: host_tables + particles * (FRAME_BYTES + DOWNLOAD_BYTES),
+        gpu_host_bytes: host_tables + particles * (frame + DOWNLOAD_BYTES),
         largest_key,
     }
 }

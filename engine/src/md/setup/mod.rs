@@ -16,6 +16,7 @@ mod initial_constraints;
 pub(crate) mod initial_state;
 mod lattice;
 mod lattice_fit;
+mod mechanics_check;
 pub(crate) mod memory_estimate;
 mod molecules;
 mod overlap_check;

@@ -33,7 +33,10 @@ pub(in crate::md) fn check_overlaps(
         _ if let Some(template) = fill.template.as_ref().filter(|_| fill.molecule.is_some()) => {
             template.clusters.first().is_some_and(|cluster| cluster.1.atoms as usize == template.atom_count())
         }
-        FillPlacement::Lattice(block) => 0.99 * block.lattice.spacing * block.constant >= radius,
+        FillPlacement::Lattice(block) => {
+            (if block.grains.is_some() { 0.7 } else { 0.99 }) * block.lattice.spacing * block.constant
+                >= radius
+        }
         FillPlacement::Random(_) => true,
         FillPlacement::ListedAtoms(_) => false,
     };
@@ -47,7 +50,7 @@ pub(in crate::md) fn check_overlaps(
     let overlap = ids().find_map_first(|id| {
         let too_close = |&(other, distance): &(usize, f64)| {
             other != id
-                && !(placed.is_frozen(id) && placed.is_frozen(other))
+                && (model.frozen_atoms_interact() || !(placed.is_frozen(id) && placed.is_frozen(other)))
                 && check.is_too_close(check.pair(id, other), distance)
                 && (distance < coincidence_distance(model) || !counts.is_excluded(model, id, other))
         };
@@ -127,7 +130,14 @@ impl<'a> OverlapCheck<'a> {
     }
 
     fn is_too_close(&self, pair: &PairPotential, distance: f64) -> bool {
-        let is_over = |limit: f64| distance < pair.core && pair.at(distance).0 > limit * pair.epsilon;
+        let is_over = |limit: f64| {
+            distance < pair.core
+                && if pair.terms.is_empty() {
+                    !self.model.is_single_point
+                } else {
+                    pair.at(distance).0 > limit * pair.epsilon
+                }
+        };
         distance < pair.inner.max(coincidence_distance(self.model)) || self.limit.is_some_and(is_over)
     }
 
@@ -186,6 +196,8 @@ impl<'a> OverlapCheck<'a> {
                 format!("{apart}, where their potential is undefined or has turned over"),
                 &help,
             )
+        } else if pair.terms.is_empty() {
+            self.fill_error(other, format!("{apart}, less than half the length of their bond"), self.help())
         } else {
             let energy = significant(pair.at(distance).0 / pair.epsilon, 2);
             self.fill_error(

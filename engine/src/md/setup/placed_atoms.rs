@@ -79,22 +79,19 @@ pub(super) fn coincidence_distance(model: &MdModel) -> f64 {
     1e-5 * model.cutoff
 }
 
-/// The species of a fill's `count` atoms: in the mixture's proportions, rounded to whole atoms, and shuffled.
-pub(super) fn assign_species(model: &MdModel, fill: &MdFill, placed: &PlacedAtoms, count: usize) -> Vec<u16> {
-    let total: f64 = fill.mixture.iter().map(|part| part.1).sum();
+/// The species of `count` atoms: in the mixture's proportions, rounded to whole atoms, and shuffled. `stream`
+/// selects the random numbers, together with `seed`.
+pub(super) fn assign_species(seed: u64, stream: u64, mixture: &[(usize, f64)], count: usize) -> Vec<u16> {
+    let total: f64 = mixture.iter().map(|part| part.1).sum();
     let mut all = Vec::with_capacity(count);
     let mut cumulative = 0.0;
-    for &(species, part) in &fill.mixture {
+    for &(species, part) in mixture {
         cumulative += part;
         all.resize((cumulative / total * count as f64).round() as usize, species as u16);
     }
-    if fill.mixture.len() > 1 {
+    if mixture.len() > 1 {
         for k in 1..count {
-            all.swap(
-                k,
-                random(model.seed, placed.fill_starts.len() as u64, k as u32, Purpose::Mixture)
-                    .index_below(k + 1),
-            );
+            all.swap(k, random(seed, stream, k as u32, Purpose::Mixture).index_below(k + 1));
         }
     }
     all

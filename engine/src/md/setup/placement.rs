@@ -18,12 +18,18 @@ pub(in crate::md) fn place_atoms(model: &MdModel) -> Result<PlacedAtoms, Vec<Dia
             _ if let Some(molecule) = &fill.molecule => molecules::place(model, fill, molecule, &mut placed),
             FillPlacement::ListedAtoms(listed) => {
                 placed.positions.extend(&listed.positions);
-                let mixed = || assign_species(model, fill, &placed, listed.positions.len());
+                let mixed = || {
+                    assign_species(
+                        model.seed,
+                        placed.fill_starts.len() as u64,
+                        &fill.mixture,
+                        listed.positions.len(),
+                    )
+                };
                 Ok(if fill.mixture.is_empty() { listed.species.clone() } else { mixed() })
             }
             FillPlacement::Lattice(block) => LatticeSites::fitted(model, fill, block, &mut placed)
-                .and_then(|sites| sites.place(&mut placed))
-                .map(|count| assign_species(model, fill, &placed, count)),
+                .and_then(|sites| sites.place(&mut placed)),
             FillPlacement::Random(_) => random_insertion::place(model, fill, &mut placed),
         };
         match species {

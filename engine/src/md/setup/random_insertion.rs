@@ -52,7 +52,7 @@ pub(super) fn place(
     }
 
     let first = placed.positions.len();
-    let species = assign_species(model, fill, placed, count as usize);
+    let species = assign_species(model.seed, placed.fill_starts.len() as u64, &fill.mixture, count as usize);
     let radius = max_gaps(model, fill).into_iter().fold(0.0, f64::max);
     let mut near = SpatialHash::new(domain, radius, &placed.positions, first + species.len());
     let mut tries = 0;

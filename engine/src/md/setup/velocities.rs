@@ -27,7 +27,7 @@ pub(in crate::md) fn initial_velocities(
         let velocities = &mut all[first..end];
         let kinds = &placed.kinds[first..end];
         if let Some(temperature) = fill.temperature {
-            let thermostat = counts.thermostat_params(model, model.stages[0].thermostat_kind());
+            let thermostat = counts.thermostat_params(model, &model.stages[0]);
             draw_maxwell_boltzmann(
                 model,
                 counts,

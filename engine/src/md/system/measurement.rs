@@ -2,7 +2,7 @@
 
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::{
-    BoxMapping, Fault, MinimizerStep, ParticleColumns, SavedLists, SpeciesSet, Totals,
+    BoxMapping, Fault, GroupSums, MinimizerStep, ParticleColumns, SavedLists, SpeciesSet, Totals,
 };
 
 use super::MdSystem;
@@ -41,7 +41,9 @@ impl MdSystem {
 
     fn measurement(&mut self, mut totals: Totals) -> Result<Measurement<'_>, Halt> {
         let atomic_virial = totals.virial;
-        if !self.frozen_solids.is_empty() && self.stage().barostat.is_some() {
+        if !self.frozen_solids.is_empty()
+            && self.stage().barostat.map(|own| own.target).or(self.stage().mechanics.relaxation).is_some()
+        {
             self.backend.inspect(&mut |columns, forces| {
                 let arms = self.frozen_solids.arm_virial(columns, forces);
                 (0..3).for_each(|axis| totals.virial[axis] -= arms[axis]);
@@ -63,6 +65,34 @@ impl MdSystem {
             forces.fill([0.0; 4]);
         }
         Ok(AtomsAndForces { columns, forces })
+    }
+
+    /// The parameters of a query about the atoms of some species and their neighbors within `distance`.
+    pub(in crate::md) fn query_params(&self, species: SpeciesSet, distance: f64) -> AnalysisParams {
+        let range = distance / self.model.cutoff;
+        let list_radius = f64::from(self.mapping.cell_grid.list_radius);
+        AnalysisParams {
+            species,
+            edges: self.mapping.edges().map(|edge| edge as f64),
+            range: range as f32,
+            // Two atoms may have come closer by one skin since they were sorted into cells.
+            search_cells: ((range + list_radius - 1.0) / list_radius).ceil() as u32,
+            ..AnalysisParams::default()
+        }
+    }
+
+    /// Each atom's share of the pair and many-body virials, by id.
+    pub(in crate::md) fn atom_virials(&mut self) -> Result<Vec<[f32; 6]>, Halt> {
+        let by_index = self.backend.atom_virials(&self.integrator, &self.step_state)?;
+        let mut by_id = vec![[0.0; 6]; by_index.len()];
+        self.inspect(|columns| {
+            columns
+                .velocities
+                .iter()
+                .zip(&by_index)
+                .for_each(|(stored, &virial)| by_id[stored.id as usize] = virial)
+        })?;
+        Ok(by_id)
     }
 
     /// The wrapped positions in id order, if the back end can give them without the other columns.
@@ -114,19 +144,13 @@ impl Measurement<'_> {
         self.system.backend.saved_lists()
     }
 
-    /// The parameters of a query about the atoms of some species and their neighbors within `distance`.
     pub(in crate::md) fn query_params(&self, species: SpeciesSet, distance: f64) -> AnalysisParams {
-        let mapping = &self.system.mapping;
-        let range = distance / self.system.model.cutoff;
-        let list_radius = f64::from(mapping.cell_grid.list_radius);
-        AnalysisParams {
-            species,
-            edges: mapping.edges().map(|edge| edge as f64),
-            range: range as f32,
-            // Two atoms may have come closer by one skin since they were sorted into cells.
-            search_cells: ((range + list_radius - 1.0) / list_radius).ceil() as u32,
-            ..AnalysisParams::default()
-        }
+        self.system.query_params(species, distance)
+    }
+
+    /// See `MdBackend::sum_group`.
+    pub(in crate::md) fn sum_group(&mut self, group: usize) -> Result<GroupSums, Halt> {
+        self.system.backend.sum_group(&self.system.integrator, &self.system.step_state, group)
     }
 
     /// Has the back end count or sum over the atoms, for an analysis.

@@ -8,7 +8,8 @@ pub(super) mod regrid;
 
 use std::sync::Arc;
 
-use glam::DVec3;
+use glam::{DMat3, DVec3};
+use meniscus_kernels::layout::analysis::AnalysisParams;
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
     AtomKind, BoxScaling, IntegratorParams, ParticleColumns, PendingUpdate, StepState, ThermostatDraw,
@@ -24,6 +25,7 @@ use super::energy_terms::EnergyPart;
 use super::forces::compile::{compile_forces, pme_grid};
 use super::integrate::frozen::FrozenSolids;
 use super::integrate::thermostat::thermostat_draw;
+use super::mechanics;
 use super::model::{MdModel, MdStage};
 use crate::api::solver::Halt;
 use crate::device::Device;
@@ -106,19 +108,20 @@ impl MdSystem {
         let scales = model.stiff_scales();
         let mut system = Self {
             integrator: IntegratorParams {
-                restraints: Default::default(),
-                thermostat: counts.thermostat_params(&model, model.stages[0].thermostat_kind()),
+                is_minimizing: (model.stages[0].minimizes() && !model.is_single_point).into(),
+                thermostat: counts.thermostat_params(&model, &model.stages[0]),
                 seed: model.seed,
                 dt: 0.0,
                 max_move2: model.max_displacement().powi(2) as f32,
                 half_skin2: (skin / 2.0 / model.cutoff).powi(2) as f32,
                 force_cap: (FORCE_CAP * scales.energy / scales.length) as f32,
+                ..IntegratorParams::default()
             },
             mapping: atoms.mapping.clone(),
             occupancy: atoms.occupancy,
             backend: new_backend(&model, &counts, atoms, &device, &pool)?,
             initial_domain: model.domain.clone(),
-            reports_volume: model.has_barostat(),
+            reports_volume: model.changes_box(),
             energy_parts: EnergyPart::all_of(&model),
             frozen_solids: FrozenSolids::default(),
             step_state: StepState::default(),
@@ -130,7 +133,7 @@ impl MdSystem {
             device,
             pool,
         };
-        system.update_restraints();
+        system.update_stage_params();
         Ok(system)
     }
 
@@ -151,6 +154,7 @@ impl MdSystem {
         self.occupancy = occupancy;
         self.backend = backend;
         self.device = device;
+        self.update_stage_params();
         Ok(())
     }
 
@@ -212,6 +216,10 @@ impl MdSystem {
         from + (to - from) * (step + 1 - self.clock.start_step) as f64 / self.stage().steps as f64
     }
 
+    pub(super) fn indenter_center(&self) -> DVec3 {
+        self.stage().mechanics.after(self.time() - self.clock.start_time).indenter.center
+    }
+
     /// The thermostat's kT for the step after `step`, or zero without a thermostat.
     pub(super) fn target_temperature(&self, step: u64) -> f64 {
         self.ramp_value(self.stage().thermostat().map_or([0.0; 2], |thermostat| thermostat.temperature), step)
@@ -248,17 +256,44 @@ impl MdSystem {
         self.backend.edit_velocities(&mut change)
     }
 
-    /// Makes `domain` the box, which is the old one scaled by `factors` along the Cartesian axes. Stored
-    /// velocities are divided by the factors. Atoms keep their fixed-point coordinates, whose unit changes in
-    /// length, except that frozen solids keep their shape.
-    pub(super) fn scale_box(&mut self, domain: Domain, factors: DVec3) -> Result<(), Halt> {
-        self.mapping.stretch(factors, self.model.cutoff);
+    /// Gives each atom the kind `change(id, kind)`, and counts the atoms again.
+    pub(super) fn replace_kinds(&mut self, change: impl Fn(u32, AtomKind) -> AtomKind) -> Result<(), Halt> {
+        let mut kinds = vec![AtomKind::default(); self.counts.particles as usize];
+        self.backend.edit_positions(&mut |columns| {
+            for (position, stored) in columns.positions.iter_mut().zip(&columns.velocities) {
+                kinds[stored.id as usize] = change(stored.id, AtomKind(position.kind));
+                position.kind = kinds[stored.id as usize].0;
+            }
+        })?;
+        self.recount(&kinds);
+        Ok(())
+    }
+
+    /// `kinds` is by id.
+    pub(super) fn recount(&mut self, kinds: &[AtomKind]) {
+        // The counts refer to the scene's box.
+        let domain = std::mem::replace(&mut self.model.domain, self.initial_domain.clone());
+        self.counts = AtomCounts::new(&self.model, kinds, self.counts.fill_starts.clone());
+        self.model.domain = domain;
+    }
+
+    /// Makes `domain` the box, which is the old one under the deformation `gradient`, and multiplies the stored
+    /// velocities by `velocity_scale`. Atoms keep their fixed-point coordinates, whose unit changes, except that
+    /// frozen solids keep their shape.
+    pub(super) fn deform_box(
+        &mut self,
+        domain: Domain,
+        gradient: DMat3,
+        velocity_scale: DVec3,
+    ) -> Result<(), Halt> {
+        self.mapping.deform(gradient, self.model.cutoff);
+        self.update_stage_params();
         self.model.domain = domain;
         self.backend.scale_box(&BoxScaling {
             cell_grid: self.mapping.cell_grid,
             fixed_point_unit: self.mapping.fixed_point_unit.diagonal().as_vec3().into(),
             pme_grid: pme_grid(&self.model, &self.counts, &self.mapping),
-            velocity_scale: factors.recip().as_vec3().into(),
+            velocity_scale: velocity_scale.as_vec3().into(),
         })?;
         if self.frozen_solids.is_empty() {
             return Ok(());
@@ -275,9 +310,11 @@ impl MdSystem {
         Ok(())
     }
 
-    /// Gives the integrator the springs of the current stage.
-    pub(super) fn update_restraints(&mut self) {
+    /// Gives the integrator the springs, the driven groups and the indenter of the current stage.
+    pub(super) fn update_stage_params(&mut self) {
         let stage = &self.model.stages[self.stage_index()];
+        self.integrator.mechanics =
+            mechanics::params::compile(&self.model, stage, self.clock.start_step, &self.mapping);
         for (setting, spring) in self.integrator.restraints.iter_mut().zip(&stage.springs) {
             *setting = spring.setting(self.clock.start_step, stage.steps);
         }
@@ -285,9 +322,12 @@ impl MdSystem {
 
     /// Decides again which velocity components count toward the temperature, which depends on gravity.
     pub(super) fn update_thermal_axes(&mut self) {
-        let ThermostatParams { kind, coupling_time, decay, .. } = self.integrator.thermostat;
-        self.integrator.thermostat =
-            ThermostatParams { coupling_time, decay, ..self.counts.thermostat_params(&self.model, kind) };
+        let ThermostatParams { coupling_time, decay, .. } = self.integrator.thermostat;
+        self.integrator.thermostat = ThermostatParams {
+            coupling_time,
+            decay,
+            ..self.counts.thermostat_params(&self.model, self.stage())
+        };
     }
 }
 
@@ -322,9 +362,10 @@ impl MdSystem {
     pub(super) fn render_on_gpu(
         &mut self,
         settings: &RenderSettings,
+        local_structure: Option<&AnalysisParams>,
         shared: RendererMemory,
     ) -> Result<Option<(RenderParticles, Vec<f32>)>, Halt> {
-        self.backend.render(&self.integrator, &self.step_state, settings, shared).transpose()
+        self.backend.render(&self.integrator, &self.step_state, settings, local_structure, shared).transpose()
     }
 
     pub(super) fn is_on_gpu(&self) -> bool {

@@ -109,7 +109,7 @@ fn keys_of(kind: &str) -> &'static [&'static str] {
         "rmsd" | "rmsf" => &["every", "atoms", "fit"],
         "distance" | "dihedral" => &["every", "between"],
         "umbrella" => &["every", "restraint"],
-        "gyration" => &["every", "species", "atoms"],
+        "gyration" | "structure" => &["every", "species", "atoms"],
         "contact_angle" => &["every", "surface", "species", "atoms"],
         "profile" => {
             &["every", "along", "width", "range", "follow", "species", "atoms", "velocity", "temperature"]
@@ -135,7 +135,8 @@ impl AnalysisInput<'_> {
         }
         let domain = &self.model.domain;
         let size = self.model.scales().length;
-        if !domain.sized && !["diffusion", "clusters", "profile", "gyration", "contact_angle"].contains(&name)
+        if !domain.sized
+            && !["diffusion", "clusters", "profile", "gyration", "contact_angle", "structure"].contains(&name)
         {
             return self
                 .entry
@@ -201,6 +202,10 @@ impl AnalysisInput<'_> {
             "contact_angle" => {
                 (self.steps("every", DEFAULT_INTERVAL)?, AnalysisKind::ContactAngle(self.contact_angle()?))
             }
+            "structure" if domain.dimensions == 2 => {
+                return self.entry.reject("common-neighbor analysis needs three dimensions", "remove it");
+            }
+            "structure" => (self.steps("every", STRUCTURE_INTERVAL)?, AnalysisKind::Structure),
             "profile" => (self.steps("every", DEFAULT_INTERVAL)?, AnalysisKind::Profile(self.profile()?)),
             _ => (
                 self.steps("every", DEFAULT_INTERVAL)?,

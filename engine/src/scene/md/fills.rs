@@ -3,19 +3,21 @@
 
 use glam::DVec3;
 
+use super::lattices;
 use super::molecules::MoleculeLibrary;
 use super::species::SpeciesTable;
 use crate::base::diagnostic::Key;
-use crate::base::text::one_of;
+
 use crate::base::units::{Dimension, QuantityKind, Units};
 use crate::io::formats::{self, ReadOptions};
 use crate::md::model::{FillAmount, FillPlacement, LatticeBlock, ListedAtoms, MdFill};
 use crate::scene::reader::{Entry, MAX_MAGNITUDE, Section, Sign};
 use crate::scene::regions;
+use crate::space::voronoi::MAX_GRAINS;
 use crate::space::{Lattice, Region};
 
 const MAX_FILLS: usize = 1000;
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 18] = [
     "species",
     "molecule",
     "lattice",
@@ -23,6 +25,10 @@ const KEYS: [&str; 14] = [
     "lattice_constant",
     "cells",
     "offset",
+    "orientation",
+    "c_over_a",
+    "vacancies",
+    "grains",
     "count",
     "positions",
     "region",
@@ -31,6 +37,12 @@ const KEYS: [&str; 14] = [
     "velocity",
     "frozen",
 ];
+
+/// The keys that only a lattice has.
+const LATTICE_KEYS: [&str; 7] =
+    ["lattice_constant", "cells", "offset", "orientation", "c_over_a", "vacancies", "grains"];
+
+type Mixture = Vec<(usize, f64)>;
 
 /// The keys `temperature`, `velocity` and `frozen`, which fills and `[import]` share.
 pub(super) struct InitialMotion {
@@ -91,7 +103,33 @@ fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLi
     let section = entry.section(&KEYS)?;
     let definition = section.optional("molecule", |name| molecules.find(name));
     let atoms = definition.as_ref().and_then(Option::as_ref).map(|definition| &definition.molecule.species);
+    let lattice = match section.get("positions") {
+        Some(_) => Some(None),
+        None => {
+            let help = format!(
+                "use {}, or give `positions`",
+                lattices::fitting_names(entry.reader.dimensions.get())
+            );
+            section.require("lattice", &help).and_then(|entry| lattices::read(&section, &entry))
+        }
+    };
+    let mut sublattices = Vec::new();
     let mixture = match section.at_most_one_of(&["species", "molecule"]) {
+        Some(("species", list)) if list.is_list() => {
+            sublattices = read_sublattices(&list, lattice.as_ref()?.as_ref(), species_table)?;
+            let sites = lattice.iter().flatten().flat_map(|lattice| &lattice.basis);
+            Some(overall_mixture(sites.map(|site| &sublattices[usize::from(site.sublattice)])))
+        }
+        Some(("species", one))
+            if let Some(Some(lattice)) = &lattice
+                && lattice.name != "custom"
+                && lattice.sublattice_count() > 1 =>
+        {
+            one.reject(
+                format!("`{}` has two sublattices", lattice.name),
+                "give a species for each, as in [\"Ga\", \"As\"]",
+            )
+        }
         Some(("molecule", _)) => atoms.map(|atoms| {
             let count =
                 |species: usize| atoms.iter().filter(|&&own| usize::from(own) == species).count() as f64;
@@ -119,24 +157,18 @@ fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLi
     let placement = match section.get("positions") {
         Some(positions) => {
             section.forbid(
-                &[
-                    "lattice",
-                    "density",
-                    "lattice_constant",
-                    "cells",
-                    "offset",
-                    "count",
-                    "region",
-                    "min_distance",
-                ],
+                &[&["lattice", "density", "count", "region", "min_distance"], &LATTICE_KEYS[..]].concat(),
                 "together with `positions`",
             );
             read_positions(&positions).map(|positions| {
                 FillPlacement::ListedAtoms(ListedAtoms { positions, ..ListedAtoms::default() })
             })
         }
-        None => read_placement(&section, mass),
+        None => lattice.and_then(|lattice| read_placement(&section, lattice, sublattices, mass)),
     };
+    if section.get("molecule").is_some() {
+        section.forbid(&["vacancies", "grains"], "in a fill of molecules");
+    }
     let region = section.optional("region", regions::read);
     let min_distance =
         section.optional("min_distance", |entry| entry.quantity(QuantityKind::LENGTH, Sign::NotNegative));
@@ -197,19 +229,40 @@ fn read_mixture(entry: &Entry, species_table: &SpeciesTable) -> Option<Vec<(usiz
     }
 }
 
+/// Reads a list with a species or a mixture for each sublattice. The fractions of each add up to 1.
+fn read_sublattices(
+    list: &Entry,
+    lattice: Option<&Lattice>,
+    species_table: &SpeciesTable,
+) -> Option<Vec<Mixture>> {
+    let normalized = |mixture: Mixture| {
+        let total: f64 = mixture.iter().map(|component| component.1).sum();
+        mixture.into_iter().map(|(species, fraction)| (species, fraction / total)).collect()
+    };
+    let all = list.map_items(usize::MAX, |entry| read_mixture(entry, species_table).map(normalized))?;
+    match lattice.map(Lattice::sublattice_count) {
+        Some(count) if count == all.len() => Some(all),
+        Some(count @ 2..) => list.reject(format!("the lattice needs {count} species, and this list has {}", all.len()), "give one for each sublattice, or for each site of your own basis"),
+        _ => list.reject("a list of species needs a lattice with several sublattices", "use `zincblende`, `rocksalt` or your own basis; for a random alloy, give fractions: { A = 0.8, B = 0.2 }"),
+    }
+}
+
+/// The sum of the mixtures of all sites of a unit cell.
+fn overall_mixture<'a>(sites: impl Iterator<Item = &'a Mixture>) -> Mixture {
+    let mut sums = std::collections::BTreeMap::new();
+    sites.flatten().for_each(|&(species, fraction)| *sums.entry(species).or_default() += fraction);
+    sums.into_iter().collect()
+}
+
 /// `mass` converts a mass density: it is the mean mass of a particle, or the mass of the molecule.
-fn read_placement(section: &Section, mass: Option<f64>) -> Option<FillPlacement> {
-    let dimensions = section.reader.dimensions.get();
-    let choices: Vec<_> =
-        Lattice::ALL.iter().map(|&lattice| (lattice.name, Some(lattice))).chain([("random", None)]).collect();
-    let fitting: Vec<_> = choices
-        .iter()
-        .filter(|choice| choice.1.is_none_or(|lattice| lattice.dimensions == dimensions))
-        .map(|choice| choice.0)
-        .collect();
-    let entry = section.require("lattice", &format!("use {}, or give `positions`", one_of(&fitting)))?;
-    let Some(lattice) = entry.choice(&choices)? else {
-        section.forbid(&["lattice_constant", "cells", "offset"], "in a random fill");
+fn read_placement(
+    section: &Section,
+    lattice: Option<Lattice>,
+    sublattices: Vec<Mixture>,
+    mass: Option<f64>,
+) -> Option<FillPlacement> {
+    let Some(lattice) = lattice else {
+        section.forbid(&LATTICE_KEYS, "in a random fill");
         return Some(FillPlacement::Random(match section.at_most_one_of(&["count", "density"]) {
             Some(("count", count)) => FillAmount::Count(count.integer(0, i64::MAX)? as u64),
             _ => FillAmount::Density(read_density(
@@ -218,13 +271,6 @@ fn read_placement(section: &Section, mass: Option<f64>) -> Option<FillPlacement>
             )?),
         }));
     };
-    if lattice.dimensions != dimensions {
-        let message = format!(
-            "`{}` is a lattice in {} dimensions, but the box has {dimensions}",
-            lattice.name, lattice.dimensions
-        );
-        return entry.reject(message, format!("use {}, or set `box.dimensions`", one_of(&fitting)));
-    }
     section.forbid(&["count"], "on a lattice, where `cells` or `region` sets the number of particles");
     let constant = match section.at_most_one_of(&["density", "lattice_constant"]) {
         Some(("lattice_constant", constant)) => constant.length(),
@@ -236,6 +282,14 @@ fn read_placement(section: &Section, mass: Option<f64>) -> Option<FillPlacement>
     let cells = section
         .optional("cells", |cells| cells.components(|count| Some(count.integer(1, 1_000_000_000)? as f64)));
     let offset = section.optional("offset", |offset| offset.vector(QuantityKind::NUMBER));
+    let vacancies = section.optional("vacancies", lattices::read_vacancies);
+    let grains = section.optional("grains", |grains| Some(grains.integer(1, MAX_GRAINS.into())? as u32));
+    if section.get("grains").is_some() {
+        section.forbid(
+            &["orientation", "offset"],
+            "in a polycrystal, whose grains are placed and turned at random",
+        );
+    }
     let cells = cells?.map(|cells| cells.max(DVec3::ONE));
     Some(FillPlacement::Lattice(LatticeBlock {
         lattice,
@@ -243,6 +297,9 @@ fn read_placement(section: &Section, mass: Option<f64>) -> Option<FillPlacement>
         is_by_density: section.get("density").is_some(),
         cells,
         offset: offset?.unwrap_or_default(),
+        sublattices,
+        vacancies: vacancies?,
+        grains: grains?,
     }))
 }
 

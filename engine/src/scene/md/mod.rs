@@ -9,14 +9,19 @@ mod barostat;
 mod bonded;
 mod charges;
 mod coulomb;
+mod deformation;
 mod domain;
 mod fills;
 mod hydrogen;
 mod import;
+mod lattices;
+mod many_body;
+mod mechanics;
 mod mixing;
 mod molecules;
 mod pair_styles;
 mod pairs;
+mod per_atom;
 mod restraints;
 mod selections;
 mod species;
@@ -26,7 +31,7 @@ mod time_step;
 mod walls;
 mod water;
 
-use glam::DVec3;
+use glam::{DMat3, DVec3};
 
 pub(super) use selections::Selections;
 
@@ -34,10 +39,10 @@ use super::reader::Section;
 use crate::base::diagnostic::Key;
 use crate::base::units::QuantityKind;
 use crate::md::MdModel;
-use crate::md::model::MdFill;
+use crate::md::model::{FillPlacement, MdFill};
 
 /// The top-level keys of a molecular scene, besides those that every scene has.
-pub(super) const KEYS: [&str; 18] = [
+pub(super) const KEYS: [&str; 19] = [
     "units",
     "box",
     "species",
@@ -47,6 +52,7 @@ pub(super) const KEYS: [&str; 18] = [
     "improper",
     "group",
     "restraint",
+    "indenter",
     "frozen",
     "electric_field",
     "molecule",
@@ -67,9 +73,17 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<(MdModel, Selections)> {
     let bonded_types = bonded::read(root);
     let imported = root.optional("import", |entry| import::read(entry, &bonded_types));
     let file_types = imported.as_ref().map(|imported| imported.as_ref().map(import::ImportedFile::types));
-    let species_table = species::SpeciesTable::read(root, file_types);
+    let potential_files = many_body::read(root);
+    let elements = potential_files.as_deref().map(many_body::default_species);
+    let mut species_table = species::SpeciesTable::read(root, file_types, elements.as_deref());
+    let potential_files = potential_files?;
+    let many_body = if potential_files.is_empty() {
+        Vec::new()
+    } else {
+        many_body::finish(&potential_files, &mut species_table)?
+    };
     let molecules = molecules::read(root, &species_table, &bonded_types);
-    let pairs = pairs::read(root, &species_table);
+    let pairs = pairs::read(root, &species_table, &Vec::from_iter(potential_files.iter().zip(&many_body)));
     let fills = fills::read(root, &species_table, &molecules);
     let (imported, mut fills) = (imported?, fills?);
     let domain = box_input.domain(imported.as_ref(), &fills)?;
@@ -108,7 +122,13 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<(MdModel, Selections)> {
     let units = reader.units.get();
     let gravity = gravity?.unwrap_or(DVec3::ZERO);
     let cutoff = pairs.longest_cutoff().max(electrostatics.map_or(0.0, |coulomb| coulomb.cutoff));
+    let cutoff = many_body.iter().map(|potential| potential.cutoff).fold(cutoff, f64::max);
     let mut model = MdModel {
+        many_body,
+        driven_groups: Vec::new(),
+        indenter: None,
+        per_atom: Vec::new(),
+        centrosymmetry_neighbors: 0,
         units,
         seed,
         domain,
@@ -136,20 +156,33 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<(MdModel, Selections)> {
     for fill in model.fills.iter().filter(is_frozen_with_velocity) {
         reader.report::<()>(fill.key.diagnostic(
             "these particles are frozen, so they cannot have a `velocity`",
-            "remove `velocity`, or remove `frozen` from their species; frozen atoms cannot be moved",
+            "remove `velocity`, or remove `frozen` from their species; to move them, give their group a `velocity` in a stage",
         ));
     }
     if model.electrostatics.is_none() {
         root.forbid(&["electric_field"], "without [pair.coulomb]");
     }
+    let is_polycrystal =
+        |fill: &&MdFill| matches!(&fill.placement, FillPlacement::Lattice(block) if block.grains.is_some());
+    let cell = model.domain.cell;
+    if let Some(fill) =
+        model.fills.iter().find(is_polycrystal).filter(|_| cell != DMat3::from_diagonal(cell.diagonal()))
+    {
+        return reader.report(
+            fill.key.join("grains").diagnostic("a polycrystal needs a box without tilt", "remove `box.tilt`"),
+        );
+    }
+    per_atom::read(root, &mut model);
     time_step::check(reader, &model);
     coulomb::check_vacuum(reader, &model);
 
     let selections = Selections::read(root, &model)?;
     model.frozen_ids = root.optional("frozen", |atoms| selections.ids(&model, atoms))?.unwrap_or_default();
     restraints::read(root, &mut model, &selections, &extras.position_restraints)?;
+    mechanics::read(root, &mut model, &selections)?;
     for (index, stage) in root.get("stage")?.list()?.iter().enumerate() {
         let table = stage.table()?;
+        deformation::read(&table, &mut model, index);
         let analyses = table
             .optional("analysis", |entry| analyses::read(entry, &model, index, &species_table, &selections));
         let own = &model.stages[index];

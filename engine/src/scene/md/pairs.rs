@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::coulomb;
+use super::many_body::{self, ManyBodyInput};
 use super::mixing::MIXING_RULES;
 use super::pair_styles::{PairContext, PairFamily};
 use super::species::SpeciesTable;
@@ -13,6 +14,7 @@ use crate::base::text::quoted;
 use crate::base::units::QuantityKind;
 use crate::io::structure::{CutoffTreatment, NonbondedSettings};
 use crate::md::forces::electrostatics::Electrostatics;
+use crate::md::forces::many_body::potential::{Dimer, ManyBodyPotential};
 use crate::md::forces::pair::potential::{CutoffScheme, PairForm, PairPotential, TruncatedPotential};
 use crate::md::forces::pair::switch::{Switch, SwitchKind};
 use crate::md::forces::pair::table::find_jump;
@@ -38,6 +40,9 @@ const fn switched(kind: SwitchKind) -> CutoffScheme {
 /// The smallest σ, as a fraction of the longest cutoff. The ratio's twelfth power must fit in an `f32`.
 const MIN_SIGMA_OVER_CUTOFF: f64 = 0.01;
 
+/// What messages call the cutoff of a many-body potential, which the scene cannot change.
+const POTENTIALS_CUTOFF: &str = "the potential's cutoff";
+
 /// The keys that every pair style has, for all pairs of species or for one.
 const PAIR_KEYS: [&str; 3] = ["cutoff", "scheme", "switch_distance"];
 
@@ -53,9 +58,12 @@ struct SpeciesPair {
     /// The two names, for messages: "`A` and `B`".
     names: String,
     terms: Vec<KeyedTerm>,
+    /// The scales of a many-body potential, if one covers both species.
+    many_body: Option<PairPotential>,
 }
 
 /// A distance that the minimum image convention limits to half the box.
+#[derive(Clone)]
 struct LimitedDistance {
     distance: f64,
     /// What messages call it.
@@ -69,13 +77,19 @@ pub(super) struct PairsInput<'a> {
     /// In the order of [`PairPotentials::order`].
     pairs: Vec<SpeciesPair>,
     coulomb: Option<coulomb::CoulombInput<'a>>,
+    /// The cutoffs of the many-body potentials.
+    many_body_cutoffs: Vec<LimitedDistance>,
 }
 
-pub(super) fn read<'a>(root: &Section<'a>, species_table: &SpeciesTable) -> Option<PairsInput<'a>> {
+pub(super) fn read<'a>(
+    root: &Section<'a>,
+    species_table: &SpeciesTable,
+    many_body: &[(&ManyBodyInput, &ManyBodyPotential)],
+) -> Option<PairsInput<'a>> {
     let help = "add a table such as [pair.lennard_jones], with a `cutoff`";
     // A force field's topology implies Lennard-Jones and Coulomb, unless the scene replaces them.
     let from_topology = species_table.file_pairs.settings;
-    let known = [&PairFamily::ALL.map(|family| family.name)[..], &["coulomb"]].concat();
+    let known = [&PairFamily::ALL.map(|family| family.name)[..], &["coulomb"], &many_body::STYLES].concat();
     let section = match from_topology {
         Some(_) => root.section("pair", &known),
         // The import has failed, and its topology may have needed no [pair].
@@ -86,7 +100,14 @@ pub(super) fn read<'a>(root: &Section<'a>, species_table: &SpeciesTable) -> Opti
     };
     let name = |species: usize| quoted(&species_table.decls[species].name);
     let mut pairs: Vec<_> = PairPotentials::order(species_table.decls.len())
-        .map(|(a, b)| SpeciesPair { names: format!("{} and {}", name(a), name(b)), terms: Vec::new() })
+        .map(|(a, b)| SpeciesPair {
+            names: format!("{} and {}", name(a), name(b)),
+            terms: Vec::new(),
+            many_body: many_body.iter().find_map(|(_, potential)| {
+                let Dimer { length, depth } = potential.dimer(a, b)?;
+                Some(PairPotential::of_many_body(potential.cutoff, length, depth))
+            }),
+        })
         .collect();
     let mut is_valid = species_table.is_complete;
     for family in PairFamily::ALL {
@@ -114,11 +135,59 @@ pub(super) fn read<'a>(root: &Section<'a>, species_table: &SpeciesTable) -> Opti
     if coulomb.is_some() || !pairs.iter().flat_map(|pair| &pair.terms).all(has_zero_epsilon) {
         pairs.iter_mut().for_each(|pair| pair.terms.retain(|keyed| !has_zero_epsilon(keyed)));
     }
-    let has_interactions = coulomb.is_some() || pairs.iter().any(|pair| !pair.terms.is_empty());
+    let has_other_styles =
+        section.entries().any(|(name, _)| !many_body::STYLES.contains(&name)) || from_topology.is_some();
+    if !many_body.is_empty() && !has_other_styles {
+        return check_all_covered(species_table, &pairs, many_body).map(|()| PairsInput {
+            section,
+            pairs,
+            coulomb,
+            many_body_cutoffs: cutoffs_of(many_body),
+        });
+    }
+    let has_interactions =
+        coulomb.is_some() || !many_body.is_empty() || pairs.iter().any(|pair| !pair.terms.is_empty());
     if is_valid && !has_interactions && root.reader.diagnostics.borrow().is_empty() {
         return root.reader.report(section.key.diagnostic("no potential acts between any species", help));
     }
-    Some(PairsInput { section, pairs, coulomb }).filter(|_| is_valid && has_interactions)
+    Some(PairsInput { section, pairs, coulomb, many_body_cutoffs: cutoffs_of(many_body) })
+        .filter(|_| is_valid && has_interactions)
+}
+
+fn cutoffs_of(many_body: &[(&ManyBodyInput, &ManyBodyPotential)]) -> Vec<LimitedDistance> {
+    many_body
+        .iter()
+        .map(|(input, potential)| LimitedDistance {
+            distance: potential.cutoff,
+            what: POTENTIALS_CUTOFF,
+            key: input.key(),
+        })
+        .collect()
+}
+
+/// In a scene with only many-body potentials, refuses species that would pass through each other.
+fn check_all_covered(
+    species_table: &SpeciesTable,
+    pairs: &[SpeciesPair],
+    many_body: &[(&ManyBodyInput, &ManyBodyPotential)],
+) -> Option<()> {
+    let is_covered = |species: usize| many_body.iter().any(|(_, potential)| potential.covers(species));
+    let key = many_body[0].0.key();
+    let reader = species_table.decls.first()?.section.reader;
+    if let Some((_, decl)) = species_table.decls.iter().enumerate().find(|&(species, _)| !is_covered(species))
+    {
+        let known: Vec<_> = many_body.iter().map(|(input, _)| input.describe()).collect();
+        return reader.report(key.diagnostic(
+            format!("no potential covers the species {}: {}", quoted(&decl.name), known.join("; ")),
+            "use a file that has this element, say which element it is in `elements`, or add a pair potential for it",
+        ));
+    }
+    pairs.iter().find(|pair| pair.many_body.is_none()).map_or(Some(()), |pair| {
+        reader.report(key.diagnostic(
+            format!("no potential acts between {}", pair.names),
+            "add a pair potential for them, such as [pair.morse]",
+        ))
+    })
 }
 
 /// Reads one pair style, and appends its term to each pair of species that it acts on.
@@ -133,14 +202,18 @@ fn read_family(
     let overrides = read_overrides(section, species_table);
     let mut is_valid = true;
     let mut context = PairContext::new(species_table, mixing.flatten());
-    for ((a, b), SpeciesPair { terms, .. }) in
+    let mut is_used = false;
+    for ((a, b), SpeciesPair { terms, many_body, .. }) in
         PairPotentials::order(species_table.decls.len()).zip(pairs.iter_mut())
     {
         let table = match overrides.get(&(a, b)) {
             Some(entry) if entry.as_flag() == Some(false) => continue,
             Some(entry) if entry.as_flag().is_none() => entry.section(&pair_keys),
+            // A many-body potential has its own pair term. Only `between` adds another.
+            None if many_body.is_some() => continue,
             _ => None,
         };
+        is_used = true;
         context.select_pair((a, b), table.into_iter().chain([section.clone()]).collect());
         match read_term(
             &mut context,
@@ -150,6 +223,12 @@ fn read_family(
             Some(keyed) => terms.push(keyed),
             None => is_valid = false,
         }
+    }
+    if !is_used && pairs.iter().all(|pair| pair.many_body.is_some()) {
+        return section.reader.report(section.key.diagnostic(
+            "this acts on no pair, since a many-body potential covers every species",
+            "remove it, or add it to that potential with `between.A.B = true`",
+        ));
     }
     check_cutoff_is_used(section, pairs).and(mixing).map(drop).filter(|()| is_valid)
 }
@@ -380,7 +459,11 @@ impl PairsInput<'_> {
             .iter()
             .filter_map(|coulomb| coulomb.cutoff.clone())
             .map(|(cutoff, key)| LimitedDistance { distance: cutoff, what: "the cutoff", key });
-        let longest = coulomb_cutoff.clone().fold(longest, |longest, coulomb| coulomb.distance.max(longest));
+        let many_body_cutoffs = self.many_body_cutoffs.iter().cloned();
+        let longest = coulomb_cutoff
+            .clone()
+            .chain(many_body_cutoffs.clone())
+            .fold(longest, |longest, coulomb| coulomb.distance.max(longest));
         let min_distances = fills.iter().filter_map(|fill| {
             Some(LimitedDistance {
                 distance: fill.min_distance?,
@@ -395,7 +478,9 @@ impl PairsInput<'_> {
             what: "the cutoff",
             key: keyed.cutoff_key.clone(),
         });
-        for LimitedDistance { distance, what, key } in cutoffs.chain(coulomb_cutoff).chain(min_distances) {
+        for LimitedDistance { distance, what, key } in
+            cutoffs.chain(coulomb_cutoff).chain(many_body_cutoffs).chain(min_distances)
+        {
             if let Some((axis, width)) =
                 domain.narrowest_periodic().filter(|narrowest| distance > narrowest.1 / 2.0 * (1.0 + 1e-12))
             {
@@ -405,14 +490,14 @@ impl PairsInput<'_> {
                     units.format_length(width),
                     AXES[axis]
                 );
+                let shorten = match what {
+                    POTENTIALS_CUTOFF => String::new(),
+                    _ => format!("use at most {}, or ", units.format_length(rounded_down(width / 2.0))),
+                };
                 report(
                     &key,
                     message,
-                    format!(
-                        "use at most {}, or widen the box to {}{hint_2d}",
-                        units.format_length(rounded_down(width / 2.0)),
-                        units.format_length(2.0 * distance)
-                    ),
+                    format!("{shorten}widen the box to {}{hint_2d}", units.format_length(2.0 * distance)),
                 );
             }
         }
@@ -489,7 +574,13 @@ impl PairsInput<'_> {
                 reader.note(format!("the potential between {names} jumps by {jump} near {radius}; a discontinuity exerts no force, so energy will not be conserved"));
             }
         }
-        Some((PairPotentials::new(pairs), electrostatics))
+        let with_scales = |(pair, input): (PairPotential, SpeciesPair)| {
+            input.many_body.filter(|_| !pair.interacts()).unwrap_or(pair)
+        };
+        Some((
+            PairPotentials::new(pairs.into_iter().zip(self.pairs).map(with_scales).collect()),
+            electrostatics,
+        ))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use crate::base::text::quoted;
+use crate::base::text::{quoted, suggestion};
 use crate::io::formats::{Format, read_index_file};
 use crate::io::written_atoms::WrittenAtoms;
 use crate::md::MdModel;
@@ -78,6 +78,19 @@ impl Selections {
                 .ok()
         };
         self.atoms.get_or_init(place).as_ref()
+    }
+
+    /// The atoms of the group `name`, or an error at the name of `entry`.
+    pub(super) fn named(&self, name: &str, entry: &Entry) -> Option<&[u32]> {
+        let found = self.groups.iter().find(|group| group.name == name);
+        if found.is_none() {
+            let help = match &Vec::from_iter(self.groups.iter().map(|group| &*group.name))[..] {
+                [] => format!("define it as {}, with a `region`", quoted(&format!("[group.{name}]"))),
+                names => suggestion(name, names),
+            };
+            entry.reject_key(format!("there is no group {}", quoted(name)), help);
+        }
+        found.map(|group| &*group.ids)
     }
 
     /// Whether a text that is no species is meant as a selection, rather than being a misspelled species.

@@ -33,6 +33,8 @@ pub(super) struct SpeciesTable<'a> {
     pub decls: Vec<SpeciesDecl<'a>>,
     /// False if an earlier error may have hidden some species. Unknown names are then not reported.
     pub is_complete: bool,
+    /// Whether the scene neither declares nor imports species, so that they are the many-body potentials' elements.
+    pub are_from_potentials: bool,
     /// What the imported file says about pairs of types.
     pub file_pairs: PairData,
 }
@@ -40,6 +42,8 @@ pub(super) struct SpeciesTable<'a> {
 /// One species as declared: its table in the scene, and what the imported file says about it.
 pub(super) struct SpeciesDecl<'a> {
     pub name: String,
+    /// Another name that the imported file has for it, such as its element.
+    pub alias: Option<String>,
     pub section: Section<'a>,
     pub mass: Option<f64>,
     pub charge: Option<f64>,
@@ -136,7 +140,14 @@ fn is_valid_name(name: &str) -> bool {
 
 impl<'a> SpeciesTable<'a> {
     /// `imported` is `None` if the import failed, and `Some(None)` if the scene has no `[import]`.
-    pub(super) fn read(root: &Section<'a>, imported: Option<Option<FileTypes>>) -> Self {
+    /// `elements` are those of the many-body potentials, or `None` if these could not be read. If there are any,
+    /// masses may be left open.
+    pub(super) fn read(
+        root: &Section<'a>,
+        imported: Option<Option<FileTypes>>,
+        elements: Option<&[String]>,
+    ) -> Self {
+        let has_many_body = elements.is_none_or(|elements| !elements.is_empty());
         let import_failed = imported.is_none();
         let reader = root.reader;
         let declared = root.get("species");
@@ -144,8 +155,9 @@ impl<'a> SpeciesTable<'a> {
             imported.flatten().map(|file| (file.in_use, file.pairs.clone())).unwrap_or_default();
         let unread = file_pairs.unsupported.clone();
         let has_topology = file_pairs.settings.is_some();
-        let mut species_table =
-            Self { decls: Vec::new(), is_complete: declared.is_some() || !import_failed, file_pairs };
+        let are_from_potentials = has_many_body && declared.is_none() && root.get("import").is_none();
+        let is_complete = declared.is_some() || !import_failed && elements.is_some();
+        let mut species_table = Self { decls: Vec::new(), is_complete, are_from_potentials, file_pairs };
         let table = declared.as_ref().and_then(Entry::table);
         let water = Self::choose_water(root);
         let water_species = || water.iter().flat_map(|water| water.species());
@@ -181,7 +193,7 @@ impl<'a> SpeciesTable<'a> {
                     .and(None),
                 (None, Some(mass)) if (1e-9..1e12).contains(&mass) || atom_type.is_some_and(|own| own.is_virtual_site) => Some(mass),
                 (None, None) if reader.units.get() == Units::Reduced => Some(1.0),
-                (None, _) if import_failed => None,
+                (None, _) if import_failed || has_many_body => None,
                 _ => section
                     .require("mass", "give a mass, such as \"39.948 g/mol\"")
                     .and_then(|mass| mass.quantity(QuantityKind::MASS, Sign::Positive)),
@@ -192,6 +204,7 @@ impl<'a> SpeciesTable<'a> {
             let lennard_jones = lennard_jones.filter(|_| !lacks_units);
             let decl = SpeciesDecl {
                 name: name.into(),
+                alias: atom_type.and_then(|atom_type| atom_type.alias.clone()),
                 section,
                 mass,
                 charge,
@@ -246,6 +259,10 @@ impl<'a> SpeciesTable<'a> {
                     .for_each(|atom_type| add(&atom_type.name, table.section(&atom_type.name, &[])));
             }
             None if declared.is_some() => species_table.is_complete = false,
+            None if are_from_potentials => elements
+                .into_iter()
+                .flatten()
+                .for_each(|name| add(name, root.section("species", &[]).section(name, &[]))),
             // Without a `[species]` table, the file's types become the species.
             None => used.iter().for_each(|(_, atom_type)| {
                 add(&atom_type.name, root.section("species", &[]).section(&atom_type.name, &[]))
@@ -269,6 +286,7 @@ impl<'a> SpeciesTable<'a> {
             }
             species_table.decls.push(SpeciesDecl {
                 name: name.into(),
+                alias: None,
                 section,
                 mass: Some(mass),
                 charge: None,

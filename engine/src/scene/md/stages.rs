@@ -4,6 +4,7 @@ use meniscus_kernels::layout::ThermostatParams;
 
 use crate::base::text::quoted;
 use crate::base::units::{QuantityKind, Units};
+use crate::md::mechanics::settings::StageMechanics;
 use crate::md::model::{MdStage, StageMethod, ThermostatSettings};
 use crate::scene::reader::{Entry, Section, Sign};
 use crate::scene::{MAX_STAGES, MAX_STEPS};
@@ -11,7 +12,7 @@ use crate::scene::{MAX_STAGES, MAX_STEPS};
 const DEFAULT_MINIMIZER_STEPS: u64 = 10_000;
 const DEFAULT_REDUCED_DT: f64 = 0.005;
 /// A thermostat's default coupling time, in steps.
-const DEFAULT_COUPLING_STEPS: f64 = 200.0;
+pub(super) const DEFAULT_COUPLING_STEPS: f64 = 200.0;
 
 pub(super) fn read(root: &Section) -> Option<Vec<MdStage>> {
     let help = "add a [[stage]] with `steps` and `dt`";
@@ -39,6 +40,9 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
         "minimise",
         "analysis",
         "restraint",
+        "group",
+        "indenter",
+        "deform",
     ])?;
     let given = section.optional("name", |name| name.text()).flatten();
     let (name, label) = (
@@ -51,8 +55,11 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
     {
         section
             .forbid(&["duration", "dt", "thermostat", "barostat", "analysis"], "in an energy minimization");
-        let settings =
-            if minimize.as_flag().is_some() { None } else { Some(minimize.section(&["tolerance"])?) };
+        let settings = if minimize.as_flag().is_some() {
+            None
+        } else {
+            Some(minimize.section(&["tolerance", "pressure"])?)
+        };
         let tolerance = settings.map_or(Some(None), |settings| {
             settings.optional("tolerance", |force| force.quantity(QuantityKind::FORCE, Sign::NotNegative))
         });
@@ -64,6 +71,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
             barostat: None,
             analyses: Vec::new(),
             springs: Vec::new(),
+            mechanics: StageMechanics::default(),
         });
     }
 
@@ -101,6 +109,7 @@ fn read_stage(entry: &Entry, index: usize, last_dt: &mut Option<Option<f64>>) ->
         barostat: None,
         analyses: Vec::new(),
         springs: Vec::new(),
+        mechanics: StageMechanics::default(),
     })
 }
 

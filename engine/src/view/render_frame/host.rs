@@ -1,6 +1,7 @@
 //! Makes render particles from a snapshot on the host. Twin: `kernels/cuda/common/render.cu`.
 
-use glam::{DVec3, Vec3};
+use glam::{DMat3, DVec3, Vec3};
+use meniscus_kernels::layout::analysis::CrystalStructure;
 use meniscus_kernels::layout::render::{
     ColorBy, RenderParticle, RenderParticles, RenderSettings, SAMPLES, TAG_SPECIES,
 };
@@ -8,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{ObjectPoses, RenderFrame, RenderRequest};
 use crate::api::frame::Frame;
-use crate::space::{Domain, GridMapping, SpatialHash};
+use crate::space::{Domain, GridMapping, NearestNeighbors, SpatialHash};
 
 /// The radius of the first coordination shell, in atom diameters or SPH particle spacings.
 const FIRST_SHELL_RADIUS: f64 = 1.4;
@@ -89,10 +90,17 @@ pub(crate) fn make_particles(
     unit_mass: Option<f64>,
 ) -> (RenderParticles, Vec<f32>) {
     let points: &[DVec3] = bytemuck::cast_slice(&frame.positions);
-    let needs_neighbors = matches!(
-        (color_by, unit_mass),
-        (ColorBy::Vorticity | ColorBy::Coordination, _) | (ColorBy::Density, None)
-    );
+    // A running simulation has computed these. A frame from a file has only positions.
+    let local_structure = match color_by {
+        ColorBy::Structure => Some(frame.field("structure")),
+        ColorBy::Centrosymmetry => Some(frame.field("centrosymmetry")),
+        _ => None,
+    };
+    let needs_neighbors = local_structure == Some(None)
+        || matches!(
+            (color_by, unit_mass),
+            (ColorBy::Vorticity | ColorBy::Coordination, _) | (ColorBy::Density, None)
+        );
     let radius = if color_by == ColorBy::Coordination {
         settings.shell_fraction * settings.cutoff
     } else {
@@ -113,6 +121,8 @@ pub(crate) fn make_particles(
                 near.dedup();
                 from_neighbors(frame, domain, color_by, settings, index, near)
             }
+            _ if let Some(Some(values)) = local_structure => values[index] as f32,
+            (ColorBy::Stress, _) => frame.stress(index).map_or(0.0, von_mises),
             (ColorBy::Dye, _) => value_in(dyes).unwrap_or(0.0),
             (ColorBy::Speed, _) => speed,
             (ColorBy::Pressure, _) => value_in(pressures).unwrap_or(0.0),
@@ -147,11 +157,17 @@ pub(crate) fn make_particles(
     (RenderParticles::Host(particles), sample)
 }
 
+fn von_mises(stress: DMat3) -> f32 {
+    let deviator = stress - DMat3::IDENTITY * (stress.diagonal().element_sum() / 3.0);
+    (1.5 * deviator.to_cols_array().iter().map(|part| part * part).sum::<f64>()).sqrt() as f32
+}
+
 fn velocity(frame: &Frame, index: usize) -> Vec3 {
     frame.velocities.get(index).map_or(Vec3::ZERO, |&velocity| DVec3::from(velocity).as_vec3())
 }
 
-/// The coordination number, number density or vorticity of a particle. `near` lists its neighbors and itself.
+/// The coordination number, number density, vorticity or local structure of a particle. `near` lists its
+/// neighbors and itself.
 /// Density uses the Wendland C2 kernel; vorticity is a least-squares estimate weighted by that kernel's
 /// gradient.
 fn from_neighbors(
@@ -165,9 +181,13 @@ fn from_neighbors(
     let mut weights = 0.0;
     let mut spread = 1e-9;
     let mut curl = Vec3::ZERO;
+    let mut nearest = NearestNeighbors::default();
     for &other in near {
         let offset = DVec3::from(frame.positions[other]) - DVec3::from(frame.positions[index]);
         let d = domain.minimum_image(offset).as_vec3() / settings.cutoff;
+        if other != index && matches!(color_by, ColorBy::Structure | ColorBy::Centrosymmetry) {
+            nearest.add(d * settings.cutoff);
+        }
         let t = 1.0 - d.length();
         weights += t.powi(4) * (5.0 - 4.0 * t);
         spread += t.powi(3) * d.length_squared();
@@ -176,6 +196,11 @@ fn from_neighbors(
     match (color_by, domain.dimensions) {
         (ColorBy::Coordination, _) => near.len() as f32 - 1.0,
         (ColorBy::Density, _) => weights * settings.density,
+        (ColorBy::Structure, _) => nearest.structure_or_centrosymmetry(0),
+        // A file does not say which lattice it holds. The first shell of bcc has eight atoms.
+        (ColorBy::Centrosymmetry, _) => {
+            nearest.centrosymmetry(if nearest.structure() == CrystalStructure::Bcc { 8 } else { 12 })
+        }
         (_, 2) => curl.z * 2.0 / (spread * settings.cutoff),
         _ => curl.length() * 3.0 / (spread * settings.cutoff),
     }

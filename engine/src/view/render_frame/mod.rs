@@ -22,7 +22,7 @@ pub use self::solids::{RenderMesh, RenderSolid, SolidRole};
 use crate::device::renderer_memory::RendererMemory;
 
 /// The values of a scene's `view.color`.
-pub const COLOR_BY_NAMES: [(&str, ColorBy); 11] = [
+pub const COLOR_BY_NAMES: [(&str, ColorBy); 14] = [
     ("dye", ColorBy::Dye),
     ("species", ColorBy::Species),
     ("chain", ColorBy::Chain),
@@ -34,6 +34,9 @@ pub const COLOR_BY_NAMES: [(&str, ColorBy); 11] = [
     ("vorticity", ColorBy::Vorticity),
     ("energy", ColorBy::Energy),
     ("coordination", ColorBy::Coordination),
+    ("structure", ColorBy::Structure),
+    ("centrosymmetry", ColorBy::Centrosymmetry),
+    ("stress", ColorBy::Stress),
 ];
 
 /// Whether a fluid's particles, or else atoms, can be colored by a quantity.
@@ -41,6 +44,7 @@ pub(crate) fn applies_to(color_by: ColorBy, is_fluid: bool) -> bool {
     match color_by {
         ColorBy::Dye | ColorBy::Pressure => is_fluid,
         ColorBy::Species | ColorBy::Chain | ColorBy::Residue | ColorBy::Molecule => !is_fluid,
+        ColorBy::Structure | ColorBy::Centrosymmetry | ColorBy::Stress => !is_fluid,
         _ => true,
     }
 }

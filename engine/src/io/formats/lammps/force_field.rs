@@ -174,6 +174,7 @@ impl LammpsForceField {
             ),
         ];
         this.omissions.extend(lacking.into_iter().filter(|&(is_used, _)| is_used).map(|(_, what)| what));
+        this.omissions.extend((!model.many_body.is_empty()).then_some("a many-body potential"));
         this.add_coulomb(model);
         this
     }

@@ -11,7 +11,7 @@ use crate::api::frame::Frame;
 use crate::base::text::significant;
 use crate::base::units::{ANGSTROM, EV, FEMTOSECOND, Units};
 use crate::io::formats::elements::are_elements;
-use crate::io::formats::output::write_lines;
+use crate::io::formats::output::{field_unit, write_lines};
 
 /// The value that Meniscus writes for the key `velocity_unit`, so that it can trust the unit on import.
 pub(super) const VELOCITY_UNIT: &str = "Angstrom/fs";
@@ -75,7 +75,9 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, frame: &Frame, units: 
             let [a, b, c] = frame.images[id];
             write!(text, " {a} {b} {c}")?;
         }
-        frame.fields.iter().try_for_each(|field| write!(text, " {:?}", field.1[id] as f32))?;
+        for (name, values) in &frame.fields {
+            write!(text, " {:?}", (values[id] / field_unit(name, length, units.scale(EV))) as f32)?;
+        }
         if is_numbered {
             write!(text, " {}", species + 1)?;
         }

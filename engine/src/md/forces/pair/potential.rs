@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::curve::PotentialCurve;
 use super::switch::{Switch, SwitchKind};
 use crate::base::formula::Formula;
+use crate::base::units::EV;
 
 /// A potential's characteristic distances are found from this many samples. They run from the cutoff inward
 /// in steps of 0.5%, down to the shortest distance of the spline table.
@@ -232,6 +233,25 @@ impl PairPotential {
         pair.contact = pair.first_above(&samples, Self::CONTACT * pair.epsilon);
         pair.core = pair.first_above(&samples, Self::OVERLAP * pair.epsilon);
         pair
+    }
+
+    /// The scales of two species between which only a many-body potential acts. They follow from the length and
+    /// the depth of a dimer's bond, as for Lennard-Jones; a bond in a crystal is several times weaker.
+    pub(crate) fn of_many_body(cutoff: f64, bond_length: f64, depth: f64) -> Self {
+        let contact = Self::CONTACT_IN_SIGMA * bond_length / 2f64.powf(1.0 / 6.0);
+        Self {
+            terms: Vec::new(),
+            cutoff,
+            epsilon: (depth / 5.0).max(0.1 * EV),
+            contact,
+            core: 0.45 * bond_length,
+            inner: 0.0,
+        }
+    }
+
+    /// Whether a pair or a many-body potential acts between the two species.
+    pub(crate) fn interacts(&self) -> bool {
+        self.cutoff > 0.0
     }
 
     /// The largest distance at which the energy rises above `limit`, refined by bisection.

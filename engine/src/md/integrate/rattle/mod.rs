@@ -15,7 +15,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use glam::{DVec3, Vec3A};
 use meniscus_kernels::layout::{
-    ConstraintCluster, MAX_CLUSTER_ATOMS, MinimizerStep, Position, TemplateAtom, ThermostatParams, Velocity,
+    AtomKind, ConstraintCluster, MAX_CLUSTER_ATOMS, MinimizerStep, Position, TemplateAtom, ThermostatParams,
+    Velocity,
 };
 use rayon::prelude::*;
 
@@ -199,6 +200,11 @@ impl Rattle<'_> {
         }
         match task {
             RattleTask::Measure => self.measure(&solver, members, reductions),
+            RattleTask::Step if members[0].spare.is_frozen() => {
+                let reference = self.reference_positions[center];
+                reductions.needs_rebuild |=
+                    self.verlet.move_with_group(simd, &mut members[0].spare, reference);
+            }
             _ if members[0].is_passive() => {}
             RattleTask::Step => self.step(simd, &solver, members, reductions),
             RattleTask::Minimize(minimizer_step) => {
@@ -252,7 +258,12 @@ impl Rattle<'_> {
     /// drift.
     #[inline(always)]
     fn thermal(&self, member: &ClusterAtom, noise: Vec3A) -> Vec3A {
-        self.verlet.langevin_change(self.kicked(member), noise, member.inverse_mass) / 2.0
+        self.verlet.langevin_change(
+            AtomKind(member.spare.kind),
+            self.kicked(member),
+            noise,
+            member.inverse_mass,
+        ) / 2.0
     }
 
     /// Moves an atom at its constrained mean `velocity`, and then adds the other half of the thermostat's

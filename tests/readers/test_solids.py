@@ -122,3 +122,35 @@ def test_ovito_finds_the_same_structures(tmp_path):
     assert np.bincount(ours["structure"].astype(int))[:4].min() > 10
     assert_array_equal(ours["structure"], theirs["Structure Type"])
     assert_allclose(ours["centrosymmetry"], theirs["Centrosymmetry"], atol=2e-4)
+
+
+def test_an_alloy_with_numbered_types_goes_on_to_ase_and_lammps(tmp_path):
+    potential = POTENTIALS / "CuNi.eam.alloy"
+    scene = tmp_path / "alloy.toml"
+    scene.write_text(f"""
+        species = {{ 1 = {{}}, 2 = {{}} }}
+        pair.eam = {{ file = "{potential}", elements = ["Cu", "Ni"] }}
+        stage = [{{ steps = 10, dt = "2 fs" }}]
+        output = {{ final = "last.data", trajectory = "all.xyz", per_atom = "energy" }}
+        [[fill]]
+        species = {{ 1 = 3, 2 = 1 }}
+        lattice = "fcc"
+        lattice_constant = "3.6 Å"
+        cells = [4, 4, 4]
+        temperature = "600 K"
+    """)
+    meniscus("run", scene, "--out", tmp_path / "run", "--backend", "cpu")
+    atoms = ase.io.read(tmp_path / "run/all.xyz")
+    assert atoms.get_chemical_formula() == "Cu192Ni64"
+    script = f"""
+        units metal
+        read_data run/last.data
+        pair_style eam/alloy
+        pair_coeff * * {potential} Cu Ni
+        thermo_style custom pe ke
+        run 0
+        print "found $(pe) $(ke)"
+    """
+    assert_allclose(
+        lammps(tmp_path, script)[0], [atoms.get_potential_energies().sum(), atoms.get_kinetic_energy()], rtol=1e-5
+    )

@@ -115,6 +115,7 @@ fn the_keys_are_those_of_the_schema(_: &Rig) {
             "molecules",
             "bonds",
             "proteins",
+            "solids",
             "selections",
             "restraints",
             "analysis",

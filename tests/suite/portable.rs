@@ -48,7 +48,9 @@ pub fn is_quick_in_software(test: &str) -> bool {
 
 fn molecules_are_refused_by_name(rig: &Rig) {
     let dir = TestDir::new();
-    for (name, feature) in [("water", "has charges"), ("polymer-melt", "has bonds")] {
+    for (name, feature) in
+        [("water", "has charges"), ("polymer-melt", "has bonds"), ("nanowire", "a many-body potential")]
+    {
         let reply = dir.run(rig, name, "out", &[]).expect_status(2);
         assert_contains(&reply.stderr, &["cannot use wgpu", feature, "--backend cpu"]);
         assert!(!dir.path("out").exists());

@@ -33,6 +33,8 @@ pub struct Frame {
     pub(crate) periodic: [bool; 3],
     pub(crate) has_walls: bool,
     pub(crate) species_names: Vec<String>,
+    /// Those of the species. Empty unless a many-body potential or their names tell them all.
+    pub(crate) atomic_numbers: Vec<usize>,
     /// The mass of each species. Empty for a fluid.
     pub(crate) masses: Vec<f64>,
     pub(crate) topology: Arc<SystemTopology>,
@@ -102,6 +104,7 @@ impl Frame {
             periodic: [false; 3],
             has_walls: false,
             species_names: Vec::new(),
+            atomic_numbers: Vec::new(),
             masses: Vec::new(),
             topology: Arc::default(),
             labels: None,

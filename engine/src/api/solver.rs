@@ -146,6 +146,10 @@ pub trait Solver: Send {
     fn minimizes_next(&self) -> bool {
         false
     }
+    /// During a minimization whose only row of output is its result: whether it has ended, perhaps without a step.
+    fn has_minimized(&self) -> Option<bool> {
+        None
+    }
     /// Whether the next step of a molecular run is in the same stage as the last.
     fn continues_stage(&self) -> bool {
         false

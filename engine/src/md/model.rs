@@ -503,6 +503,14 @@ impl MdModel {
         })
     }
 
+    /// Whether the scene has a many-body potential or a mechanical test. Its minimizations then give results, where
+    /// others only prepare the atoms.
+    pub(crate) fn studies_solid(&self) -> bool {
+        let changes_box =
+            |stage: &MdStage| stage.mechanics.strains_box() || stage.mechanics.relaxation.is_some();
+        !self.many_body.is_empty() || self.drives_atoms() || self.stages.iter().any(changes_box)
+    }
+
     /// Whether any stage acts on a group, or there is an indenter.
     pub(crate) fn drives_atoms(&self) -> bool {
         !self.driven_groups.is_empty() || self.indenter.is_some()

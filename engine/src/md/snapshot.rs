@@ -10,10 +10,12 @@ use rayon::prelude::*;
 
 use super::forces::compile::needs_atom_tables;
 use super::integrate::thermostat::on_step_velocity;
+use super::model::MdModel;
 use super::system::MdSystem;
 use super::system::measurement::{AtomsAndForces, Measurement};
 use crate::api::frame::Frame;
 use crate::api::solver::{DeferredFrame, FrameRequest, Halt};
+use crate::io::formats::elements::atomic_number;
 use crate::md::constraints::host::HostConstraints;
 
 /// The frame of a measurement outside a minimization.
@@ -58,6 +60,7 @@ fn converter(
     }
     let topology = system.counts.topology.clone();
     let species_names = system.model.species.iter().map(|species| species.name.clone()).collect();
+    let atomic_numbers = atomic_numbers(&system.model).unwrap_or_default();
     let masses: Vec<_> = system.model.species.iter().map(|species| species.mass).collect();
     let mechanics = system.stage().mechanics.clone();
     let step = system.step();
@@ -101,6 +104,7 @@ fn converter(
             periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
             has_walls: domain.has_walls(),
             species_names,
+            atomic_numbers,
             masses,
             is_flat: domain.dimensions == 2,
             topology: topology.clone(),
@@ -127,4 +131,12 @@ fn converter(
             ..frame
         }
     }
+}
+
+fn atomic_numbers(model: &MdModel) -> Option<Vec<usize>> {
+    let from_potential =
+        |species: usize| model.many_body.iter().find_map(|own| own.atomic_numbers[own.element_of[species]?]);
+    let from_name =
+        |species: usize| atomic_number(&model.species[species].name).filter(|_| !model.many_body.is_empty());
+    (0..model.species.len()).map(|species| from_potential(species).or_else(|| from_name(species))).collect()
 }

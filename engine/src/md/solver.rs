@@ -292,6 +292,12 @@ impl Solver for MdSolver {
         self.system.next_stage().is_some_and(|stage| self.system.model.stages[stage].minimizes())
     }
 
+    fn has_minimized(&self) -> Option<bool> {
+        let system = &self.system;
+        let is_minimizing = system.clock.stage.is_some() && system.stage().minimizes();
+        (is_minimizing && system.model.studies_solid()).then(|| !system.continues_stage())
+    }
+
     fn continues_stage(&self) -> bool {
         self.system.continues_stage()
     }

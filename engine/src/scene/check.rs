@@ -49,6 +49,8 @@ pub struct RunSettings {
     pub has_gauges: bool,
     /// For each stage, its name and whether its thermodynamic output is averaged (not in a minimization).
     pub stages: Vec<(Option<String>, bool)>,
+    /// The stages that strain the box, or move a group or the indenter. They are not meant to be in equilibrium.
+    pub loading_stages: Vec<usize>,
     pub output: OutputSettings,
     pub script: Script,
     pub view_config: ViewConfig,
@@ -119,6 +121,12 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
                 !model.restraints.is_empty() || gauges::names(model).next().is_some()
             }
             SceneModel::Fluid(_) => true,
+        },
+        loading_stages: match &model {
+            SceneModel::Molecules(model) => {
+                (0..model.stages.len()).filter(|&stage| model.stages[stage].mechanics.is_loading()).collect()
+            }
+            SceneModel::Fluid(_) => Vec::new(),
         },
         force_field: output.as_ref().and_then(|output| force_field(reader, &model, output)),
         script: script?,

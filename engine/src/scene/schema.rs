@@ -140,6 +140,9 @@ mod tests {
                 for depth in (1..path.len()).filter(|&depth| depth > 1 && path[depth] == "0") {
                     scene.set(&path[..depth].join("."), "[{}]").unwrap();
                 }
+                if path.ends_with(&["lattice".into()]) {
+                    scene.set(&path.join("."), "{}").unwrap();
+                }
                 scene.set(&probe.join("."), "1").unwrap();
                 let diagnostics = crate::scene::check::check(&scene).err().unwrap_or_default();
                 let help = diagnostics

@@ -235,6 +235,7 @@ pub(super) fn capture(
             periodic: [0, 1, 2].map(|axis| domain.is_periodic(axis)),
             has_walls: domain.has_walls(),
             species_names: vec!["fluid".into()],
+            atomic_numbers: Vec::new(),
             masses: Vec::new(),
             topology: Default::default(),
             labels: None,

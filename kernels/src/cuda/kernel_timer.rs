@@ -102,6 +102,16 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
         | "measure_bonded"
         | "measure_clusters" => Timings::MEASURING,
         "loads" => "loads",
+        _ if ["_densities", "_forces", "_tersoff", "_stillinger_weber"]
+            .iter()
+            .any(|end| kernel.ends_with(end)) =>
+        {
+            if kernel.starts_with("step_") {
+                Timings::MANY_BODY
+            } else {
+                Timings::MEASURING
+            }
+        }
         "make_render_particles" => "rendering",
         _ => "analysis",
     }

@@ -14,6 +14,7 @@ impl Timings {
     pub const FFT: &'static str = "Fourier transforms";
     pub const GATHERING: &'static str = "mesh forces";
     pub const BONDS: &'static str = "bonds";
+    pub const MANY_BODY: &'static str = "many-body forces";
     pub const MEASURING: &'static str = "measuring";
     pub const MOVING: &'static str = "moving molecules";
 

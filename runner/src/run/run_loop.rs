@@ -257,6 +257,7 @@ impl<'a> Run<'a> {
         let time = solver.time();
         let stage = solver.stage();
         let is_last = self.simulation.is_finished();
+        let has_minimized = solver.has_minimized();
         let last_step = self.simulation.last_step();
         let particles = solver.stats().particles;
         (self.observer)(RunEvent::Progress {
@@ -266,7 +267,8 @@ impl<'a> Run<'a> {
             stage: self.settings.stages[stage].0.as_deref(),
         });
         let timer = &mut Instant::now();
-        if self.row_schedule.take_if_due(step, time, is_last) {
+        let is_due = self.row_schedule.take_if_due(step, time, is_last);
+        if has_minimized.unwrap_or(is_due) {
             let row = self.simulation.measure()?;
             self.stepping_time += timer.elapsed();
             self.timings.iter_mut().for_each(|timings| timings.end_phase("measuring", timer));

@@ -55,6 +55,9 @@ impl Run<'_> {
             return;
         }
         for (index, stage) in stages.iter().enumerate() {
+            if self.settings.loading_stages.iter().any(|&own| stage["stage"] == own) {
+                continue;
+            }
             let analyses = stage["analysis"]
                 .as_object()
                 .into_iter()

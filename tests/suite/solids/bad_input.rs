@@ -1,7 +1,5 @@
 //! What is wrong with a potential's file, or with a mechanical test, is named.
 
-use meniscus_engine::{Backend, Options, Simulation};
-
 use super::formulas::{STILLINGER_WEBER, TERSOFF, eam_file};
 use super::{copper, failure, finished};
 use crate::rig::{Rig, TestDir, assert_contains, assert_near};
@@ -121,16 +119,11 @@ fn mistakes_in_a_scene_are_named(rig: &Rig) {
             "already sets the length along z",
         ),
         (&[&stage("indenter.velocity = [0, 0, '1 m/s']")], "no indenter"),
+        (&["stage=[{ minimize = true, steps = 0, deform.x.strain = 0.01 }]"], "is skipped"),
         (&["indenter={ center = [0, 0, 0], radius = '1 nm' }"], "inside the indenter"),
         (&["output={ per_atom = ['energy'], final = 'final.data' }"], "no place for these values"),
     ] {
         assert_contains(&failure(rig, &copper(keys)), &[phrase]);
-    }
-    if let Err(error) = Simulation::new(&copper(&[]), &Options::default().backend(Backend::Wgpu)) {
-        assert!(
-            error.to_string().contains("a many-body potential") || error.to_string().contains("adapter"),
-            "{error}"
-        );
     }
 }
 

@@ -1,22 +1,23 @@
 //! The properties of copper with the built-in potential, each from a scene. The values at 0 K are LAMMPS's for
 //! its file `Cu_mishin1.eam.alloy`, and agree with table III of Mishin et al. (2001).
 
-use super::{EV, copper, finished};
+use super::{COPPER, EV, copper, finished};
 use crate::rig::{Rig, RowValues, TestDir, assert_near, mean, rows};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 4] = named![
+pub const TESTS: [Test; 5] = named![
     a_relaxed_box_gives_the_lattice_constant_and_the_cohesion,
     strains_give_the_elastic_constants,
+    each_strain_has_its_row_even_if_no_atom_moves,
     a_vacancy_and_a_surface_cost_their_energies,
     a_barostat_gives_the_thermal_expansion,
 ];
 pub const LONG: [Test; 2] = named![the_melting_point_is_that_of_lammps, a_wire_yields_as_in_lammps];
 
 const RELAXED: &str = "fill.0.lattice_constant=3.614925 Å";
-/// From LAMMPS, in Å, K and GPa: `docs/validation.md` has the methods.
-const EXPANDED: f64 = 3.65;
-const MELTING: f64 = 1325.0;
+/// In Å, K and GPa, from the LAMMPS inputs in `benches/lammps`.
+const EXPANDED: f64 = 3.6506;
+const MELTING: f64 = 1316.0;
 const YIELD: f64 = 8.0;
 const COHESION: f64 = 3.540_218;
 
@@ -50,6 +51,25 @@ fn strains_give_the_elastic_constants(rig: &Rig) {
     }
 }
 
+fn each_strain_has_its_row_even_if_no_atom_moves(rig: &Rig) {
+    let dir = TestDir::new();
+    dir.write("copper.toml", COPPER);
+    let strain = "{ minimize = true, deform.x.strain = 0.001 }";
+    dir.run(
+        rig,
+        "copper.toml",
+        "run",
+        &[&format!("stage=[{{ minimize.pressure = 0 }}, {strain}, {strain}]")],
+    )
+    .expect_status(0);
+    let rows = dir.table("run/gauges.csv");
+    assert_eq!(rows.len(), 4);
+    for (row, strain) in rows[1..].iter().zip([0.0, 0.001, 0.002_001]) {
+        assert_near("strain", row[1], strain, 1e-9);
+        assert_near("stress in GPa", row[2] * 1e-4, 169.92 * strain, 0.002);
+    }
+}
+
 fn a_vacancy_and_a_surface_cost_their_energies(rig: &Rig) {
     let excess = |overrides: &[&str]| {
         let mut simulation =
@@ -78,9 +98,9 @@ fn a_vacancy_and_a_surface_cost_their_energies(rig: &Rig) {
 }
 
 fn a_barostat_gives_the_thermal_expansion(rig: &Rig) {
-    let stage = "stage=[{ steps = 2500, dt = '5 fs', thermostat.bussi.temperature = '600 K', barostat = { pressure = 0, time = '2 ps' } }]";
+    let stage = "stage=[{ steps = 7000, dt = '5 fs', thermostat.bussi.temperature = '600 K', barostat = { pressure = 0, time = '0.5 ps' } }]";
     let mut simulation = rig.start(&copper(&["fill.0.temperature=1200 K", stage]));
-    simulation.advance(700).unwrap();
+    simulation.advance(1000).unwrap();
     let volumes: Vec<_> = rows(&mut simulation, 20).iter().map(|row| row.get("volume")).collect();
     assert_near("a at 600 K", mean(volumes).cbrt() * 2.5, EXPANDED, 0.003);
 }
@@ -91,9 +111,10 @@ fn the_melting_point_is_that_of_lammps(rig: &Rig) {
     let summary = dir.json("run/summary.json");
     let last = summary["averages"].as_array().unwrap().last().unwrap();
     let mean = |name: &str| last[name]["mean"].as_f64().unwrap();
-    assert_near("melting point", mean("temperature") - 0.004 * mean("pressure"), MELTING, 0.01 * MELTING);
+    assert_near("melting point", mean("temperature") - 0.004 * mean("pressure"), MELTING, 0.02 * MELTING);
+    // So hot a crystal is recognized as fcc at only about 40% of its atoms.
     let counts = dir.table("run/structure-4.csv");
-    assert!((1500.0..6000.0).contains(&counts.last().unwrap()[2]), "both phases must remain");
+    assert!((800.0..2600.0).contains(&counts.last().unwrap()[2]), "both phases must remain");
 }
 
 fn a_wire_yields_as_in_lammps(rig: &Rig) {

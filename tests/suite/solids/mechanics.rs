@@ -8,7 +8,9 @@ use crate::checkpoints::assert_survives;
 use crate::rig::{Rig, RowValues, TestDir, assert_contains, assert_near, mean, melt, rows, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 7] = named![
+pub const TESTS: [Test; 9] = named![
+    each_minimization_gives_one_row_in_which_the_forces_balance,
+    a_strain_rate_cannot_change_within_a_stage,
     tension_at_constant_pressure_gives_youngs_modulus,
     a_moved_group_travels_exactly_and_does_its_work,
     a_push_is_borne_by_the_held_group,
@@ -185,6 +187,39 @@ fn a_mechanical_test_resumes_to_the_same_bytes(rig: &Rig) {
     assert_contains(&dir.read("run/report.html"), &["stress x (GPa)", "strain xy", "load (nN)"]);
 }
 
+fn each_minimization_gives_one_row_in_which_the_forces_balance(rig: &Rig) {
+    let dir = TestDir::new();
+    dir.write("copper.toml", super::COPPER);
+    let push = |force| {
+        format!(
+            "{{ minimize = true, group.low.hold = true, group.high.force = [0, 0, '{force} kJ/mol/nm'] }}"
+        )
+    };
+    let keys = [
+        "box.boundary.z=open",
+        "group={ low = 'z < 0.4 nm', high = 'z > 1.1 nm' }",
+        &format!("stage=[{}, {}]", push(1000), push(-300)),
+    ];
+    dir.run(rig, "copper.toml", "run", &keys).expect_status(0);
+    let column =
+        dir.read("run/gauges.csv").split([',', '\n']).position(|name| name == "low.force_z").unwrap();
+    let rows = dir.table("run/gauges.csv");
+    assert_eq!(rows.len(), 3);
+    assert_near("reaction", rows[1][column], 1000.0, 3.0);
+    assert_near("reaction", rows[2][column], -300.0, 3.0);
+}
+
+fn a_strain_rate_cannot_change_within_a_stage(rig: &Rig) {
+    let dir = TestDir::new();
+    dir.write("copper.toml", super::COPPER);
+    dir.run(rig, "copper.toml", "run", &["stage=[{ steps = 205, dt = '2 fs', deform.z.strain = 0.0205 }]"])
+        .expect_status(0);
+    let longer = ["resume", "run", "--set", "stage.0.steps=300"];
+    assert_contains(&dir.meniscus(&longer).expect_status(2).stderr, &["changes the strain rate of stage.0"]);
+    dir.meniscus(&[&longer[..], &["--set", "stage.0.deform.z.strain=0.03"]].concat()).expect_status(0);
+    assert_near("strain", dir.table("run/gauges.csv").last().unwrap()[1], 0.03, 1e-9);
+}
+
 fn a_wire_pulled_by_hand_gets_stacking_faults(rig: &Rig) {
     let keys = [
         "box.size=['6 nm', '6 nm', '5.784 nm']",
@@ -200,6 +235,10 @@ fn a_wire_pulled_by_hand_gets_stacking_faults(rig: &Rig) {
     assert_eq!(hcp(&mut simulation), 0);
     simulation.apply(Command::Grab { point: [3.0, 3.0, 2.9], radius: 0.9 }).unwrap();
     simulation.apply(Command::MoveTo { point: [4.5, 3.0, 2.9] }).unwrap();
-    simulation.advance(1300).unwrap();
-    assert!(hcp(&mut simulation) > 20);
+    // In so thin a wire a fault lasts only until the next dislocation passes.
+    let counts = [100; 13].map(|steps| {
+        simulation.advance(steps).unwrap();
+        hcp(&mut simulation)
+    });
+    assert!(counts.iter().any(|&count| count > 20), "{counts:?}");
 }

@@ -101,6 +101,10 @@ pub(crate) fn from_masses(masses: &[f64], topology: &Topology) -> Vec<&'static s
     original.into_iter().map(|mass| with_mass(mass).unwrap_or("")).collect()
 }
 
+pub(crate) fn atomic_number(symbol: &str) -> Option<usize> {
+    Some(ALL.iter().position(|element| element.symbol == symbol)? + 1)
+}
+
 /// Whether every name is an element's symbol, with its usual capitalization.
 pub(super) fn are_elements(names: &[String]) -> bool {
     names.iter().all(|name| find(name).is_some_and(|element| element.symbol == name))

@@ -197,7 +197,9 @@ impl CpuMdState {
             is_minimizing: inputs.integrator.is_minimizing == 1,
         };
         self.many_body.compute::<MEASURED>(&self.force_field.many_body, &walk, total);
-        self.neighbors.timings.end_phase(if MEASURED { Timings::MEASURING } else { "forces" }, phase_start);
+        self.neighbors
+            .timings
+            .end_phase(if MEASURED { Timings::MEASURING } else { Timings::MANY_BODY }, phase_start);
     }
 
     /// Leaves the sums of each tile in `self.reductions`.

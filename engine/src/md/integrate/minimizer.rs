@@ -14,6 +14,11 @@ use crate::md::system::MdSystem;
 const DEFAULT_FORCE_TOLERANCE: f64 = 0.01;
 /// For an imported topology, in kJ/mol/nm. It is about a tenth of the typical force at room temperature.
 const FORCE_FIELD_TOLERANCE: f64 = 100.0;
+/// The forces of a small strain are below the default tolerance, and those left on many atoms add up to a load. In a
+/// solid the default is therefore this many decades tighter at first. So that rounding noise cannot keep the stage
+/// from ending, it rises by a decade in this many steps.
+const TIGHTER_DECADES: f64 = 2.5;
+const STEPS_PER_DECADE: f64 = 1500.0;
 
 /// A minimization that is under way. FIRE uses the back end's velocity column, so the atoms' real velocities
 /// are kept here until it ends.
@@ -55,14 +60,21 @@ impl Minimizer {
         } else {
             DEFAULT_FORCE_TOLERANCE * scales.energy / scales.length
         };
+        let decades = if tolerance.is_none() && system.model.studies_solid() { TIGHTER_DECADES } else { 0.0 };
         let tolerance = tolerance.unwrap_or(default);
         let last_step = system.step() + max_steps;
         let relaxation = system.stage().mechanics.relaxation;
         let largest_force = loop {
             let is_last = system.step() >= last_step;
-            let is_box_due = (system.step() - system.clock.start_step).is_multiple_of(box_relaxation::PERIOD);
+            let taken = system.step() - system.clock.start_step;
+            let is_box_due = taken.is_multiple_of(box_relaxation::PERIOD);
+            let decades_left = if system.continues_stage() {
+                (decades - taken as f64 / STEPS_PER_DECADE).max(0.0)
+            } else {
+                0.0
+            };
             let mut measurement = system.measure()?;
-            let are_atoms_settled = measurement.totals.largest_force <= tolerance;
+            let are_atoms_settled = measurement.totals.largest_force <= tolerance / 10f64.powf(decades_left);
             let mut is_box_settled = relaxation.is_none();
             if let Some(target) = relaxation.filter(|_| !is_last && (are_atoms_settled || is_box_due)) {
                 is_box_settled = box_relaxation::step(system, &target)?;

@@ -37,6 +37,16 @@ impl Deformation {
         }
     }
 
+    /// Whether a stage with these strains of one step would have come so far in `steps` steps.
+    pub(in crate::md) fn follows(&self, strains: &[Option<f64>; 6], steps: u64) -> bool {
+        self.in_stage.iter().zip(strains).all(|(&reached, per_step)| {
+            match per_step.filter(|&own| own != 0.0) {
+                Some(per_step) => (-0.01..LONGEST_PERIOD).contains(&(reached / per_step - steps as f64)),
+                None => reached == 0.0,
+            }
+        })
+    }
+
     /// At the start of each period, gives the box the strain that is due at its end.
     pub(in crate::md) fn apply_if_due(&mut self, system: &mut MdSystem) -> Result<(), Halt> {
         let (step, clock) = (system.step(), system.clock);

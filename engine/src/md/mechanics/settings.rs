@@ -67,6 +67,12 @@ impl StageMechanics {
         self.strain.iter().any(Option::is_some)
     }
 
+    pub(crate) fn is_loading(&self) -> bool {
+        let velocities = self.groups.iter().filter_map(|group| group.velocity);
+        self.strains_box()
+            || velocities.chain([self.indenter.velocity]).any(|velocity| velocity != DVec3::ZERO)
+    }
+
     pub(crate) fn has_group_thermostat(&self) -> bool {
         self.groups.iter().any(|group| group.thermostat.is_some())
     }

@@ -49,6 +49,10 @@ impl SavedMd {
         Ok(model.electrostatics.map(|coulomb| coulomb.describe(&model.domain, mapping, model.units)))
     }
 
+    fn deformation(&self) -> Deformation {
+        Deformation { in_stage: self.strains[0], total: self.strains[1] }
+    }
+
     /// The saved box, given the scene's.
     fn domain(&self, scene_domain: &Domain) -> Domain {
         scene_domain.with_cell(self.system.cell.unwrap_or(scene_domain.cell))
@@ -107,6 +111,15 @@ impl MdSolver {
                 counted(taken, "step")
             )));
         }
+        let current = &model.stages[stage];
+        if current.steps > taken
+            && !current.minimizes()
+            && !saved.deformation().follows(&current.mechanics.strain, taken)
+        {
+            return Err(Error::input(format!(
+                "this changes the strain rate of stage.{stage}, which has begun, so its box would jump\nhelp: add a further stage, or keep the rate: with `strain`, that changes with the number of steps"
+            )));
+        }
         // The counts refer to the scene's box, and the back end to the saved one.
         let counts = AtomCounts::new(&model, &saved.kinds(), saved.fill_starts.clone());
         let initial_domain = model.domain.clone();
@@ -145,7 +158,7 @@ impl MdSolver {
             deviations: saved.deviations.clone(),
         });
         self.commands.tool = saved.tool.clone();
-        self.deformation = Deformation { in_stage: saved.strains[0], total: saved.strains[1] };
+        self.deformation = saved.deformation();
         self.failure = None;
 
         let system = &mut self.system;

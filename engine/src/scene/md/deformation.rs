@@ -63,6 +63,9 @@ fn read_strain(entry: &Entry, stage: &MdStage) -> Option<f64> {
             (given.clone(), given.quantity(QuantityKind::NUMBER, Sign::Any)? / steps as f64)
         }
     };
+    if stage.minimizes() && stage.steps == 0 {
+        return given.reject("a stage of no steps is skipped, and its strain with it", "allow it one step");
+    }
     let limit = if stage.minimizes() { MAX_STATIC_STRAIN } else { MAX_STRAIN_IN_A_STEP };
     if strain.abs() > limit {
         return given.reject(

@@ -131,7 +131,9 @@ pub(super) fn finish(
             input.give_mass(decl, element);
         }
         let element_of = in_file.iter().map(|element| used.binary_search(&(*element)?).ok()).collect();
-        let potential = ManyBodyPotential::new(input.source.clone(), element_of, input.form(&used)?);
+        let mut potential = ManyBodyPotential::new(input.source.clone(), element_of, input.form(&used)?);
+        potential.atomic_numbers =
+            used.iter().map(|&element| elements::atomic_number(input.symbol(element))).collect();
         if !(0.01..100.0).contains(&potential.cutoff) {
             return input.file.reject(
                 format!("the cutoff of {} is out of all proportion", input.source),
@@ -158,6 +160,11 @@ impl ManyBodyInput<'_> {
             }
             Files::Triplets(file) => file.elements.iter().map(String::as_str).collect(),
         }
+    }
+
+    /// An element's name without the mark of a parameter set, as in `Si(B)`.
+    fn symbol(&self, element: usize) -> &str {
+        self.elements()[element].split('(').next().unwrap_or_default()
     }
 
     /// Says which elements the files have, for messages.
@@ -216,6 +223,15 @@ impl ManyBodyInput<'_> {
             count if count == decls.len() => Some(listed.clone()),
             _ => decls.iter().map(by_type).collect(),
         };
+        let is_other_element = |&(decl, name): &(&SpeciesDecl, &&str)| {
+            find(&decl.name).zip(find(name)).is_some_and(|(own, given)| own != given)
+        };
+        if let Some((decl, name)) = decls.iter().zip(names.iter().flatten()).find(is_other_element) {
+            return entry.reject(
+                format!("this makes the species {} the element {}", quoted(&decl.name), quoted(name)),
+                "list the elements in the order of the species, or rename the species",
+            );
+        }
         match names.map(|names| names.into_iter().map(find).collect::<Vec<_>>()) {
             Some(found) if found.iter().any(Option::is_some) => Some(found),
             Some(_) => entry.reject("the potential covers no species", "name an element"),
@@ -229,8 +245,7 @@ impl ManyBodyInput<'_> {
     /// As in LAMMPS, the mass in an EAM file replaces that of an imported structure. The other files have no masses.
     fn give_mass(&self, decl: &mut SpeciesDecl, element: usize) {
         let Files::Eam(files) = &self.files else {
-            let symbol = self.elements()[element].split('(').next().unwrap_or_default();
-            decl.mass = decl.mass.or(elements::find(symbol).map(|element| element.mass));
+            decl.mass = decl.mass.or(elements::find(self.symbol(element)).map(|element| element.mass));
             return;
         };
         if decl.section.get("mass").is_some() {

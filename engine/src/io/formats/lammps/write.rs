@@ -1,4 +1,4 @@
-//! Writes a LAMMPS data file in `real` or `lj` units. The atom style is `full` if there are charges or
+//! Writes a LAMMPS data file in `real`, `metal` or `lj` units. The atom style is `full` if there are charges or
 //! bonds, and otherwise `atomic`. A comment below the header lists the LAMMPS commands that go with the file.
 
 use std::io::{self, Write};
@@ -34,7 +34,7 @@ pub(in crate::io::formats) fn write(
     force_field: Option<&LammpsForceField>,
 ) -> io::Result<()> {
     let frame = aligned.frame;
-    let units = if aligned.units == Units::Reduced { "lj" } else { "real" };
+    let (units, speed_scale) = units(aligned, force_field);
     let (low, high) = aligned.box_bounds();
     let cell = aligned.cell;
     let count = frame.positions.len();
@@ -89,10 +89,19 @@ pub(in crate::io::formats) fn write(
     })?;
     writeln!(out, "\nVelocities\n")?;
     write_lines(out, count, |text, id| {
-        let [x, y, z] = aligned.velocity(id).to_array();
+        let [x, y, z] = (aligned.velocity(id) * speed_scale).to_array();
         writeln!(text, "{} {x:?} {y:?} {z:?}", id + 1)
     })?;
     kinds().try_for_each(|(topology, kind)| write_bonded_terms(out, topology, kind))
+}
+
+/// LAMMPS's name for the file's units, and the factor on the frame's velocities.
+fn units(aligned: &AlignedFrame, force_field: Option<&LammpsForceField>) -> (&'static str, f32) {
+    match aligned.units {
+        Units::Reduced => ("lj", 1.0),
+        _ if force_field.is_some_and(|own| own.is_metal) => ("metal", 1000.0),
+        _ => ("real", 1.0),
+    }
 }
 
 /// Writes the comment that lists the LAMMPS commands for this file, and what they leave out.
@@ -105,7 +114,7 @@ fn write_commands(
     let frame = aligned.frame;
     let mut omissions = force_field.omissions.clone();
     omissions.extend(frame.has_walls.then_some(WALLS_OMISSION));
-    let mut commands = vec![format!("units {}", if aligned.units == Units::Reduced { "lj" } else { "real" })];
+    let mut commands = vec![format!("units {}", units(aligned, Some(force_field)).0)];
     commands.extend(frame.is_flat.then(|| "dimension 2".into()));
     let side = |axis: usize| if frame.periodic[axis] || frame.is_flat && axis == 2 { "p" } else { "f" };
     commands.push(format!("boundary {}", [0, 1, 2].map(side).join(" ")));

@@ -42,7 +42,7 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, frame: &Frame, units: 
         out,
         "Properties=species:S:1:pos:R:3:velo:R:3:forces:R:3{}{}{}{}{} pbc=\"{}\" Step={} Time={}",
         only_if(has_images, ":map_shift:I:3"),
-        frame.fields.iter().map(|field| format!(":{}:R:1", field.0)).collect::<String>(),
+        frame.fields.iter().map(|field| format!(":{}:R:1", column_name(&field.0))).collect::<String>(),
         only_if(is_numbered, ":Z:I:1"),
         only_if(has_momenta, ":masses:R:1:momenta:R:3"),
         only_if(has_frozen, ":move_mask:L:1"),
@@ -79,7 +79,7 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, frame: &Frame, units: 
             write!(text, " {:?}", (values[id] / field_unit(name, length, units.scale(EV))) as f32)?;
         }
         if is_numbered {
-            write!(text, " {}", species + 1)?;
+            write!(text, " {}", frame.atomic_numbers.get(species).unwrap_or(&(species + 1)))?;
         }
         if has_momenta {
             write!(text, " {}", frame.mass(id))?;
@@ -90,4 +90,9 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, frame: &Frame, units: 
         }
         writeln!(text)
     })
+}
+
+/// To ASE, `energy` is that of all atoms together.
+fn column_name(field: &str) -> &str {
+    if field == "energy" { "energies" } else { field }
 }

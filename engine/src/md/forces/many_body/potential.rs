@@ -33,6 +33,8 @@ pub struct ManyBodyPotential {
     pub(crate) source: String,
     /// By species: the number of its element, if the potential covers it.
     pub(crate) element_of: Vec<Option<usize>>,
+    /// By element: its atomic number, if its name tells it.
+    pub(crate) atomic_numbers: Vec<Option<usize>>,
     pub(crate) form: ManyBodyForm,
     pub(crate) cutoff: f64,
     elements: usize,
@@ -100,7 +102,7 @@ impl ManyBodyPotential {
                 describe_triplets(&stillinger_weber_params(entries, ANGSTROM, *energy_unit), elements)
             }
         };
-        Self { source, element_of, form, cutoff, elements, dimers }
+        Self { source, element_of, atomic_numbers: vec![None; elements], form, cutoff, elements, dimers }
     }
 
     pub(crate) fn covers(&self, species: usize) -> bool {

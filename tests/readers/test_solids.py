@@ -40,8 +40,8 @@ def elements_and_crystal(path):
     if path.suffix in (".tersoff", ".sw"):
         words = (word for line in lines for word in line.split("#")[0].split())
         elements = list(dict.fromkeys(word for word in words if word[0].isalpha()))
-        if path.name == "SiCGe.tersoff":  # its three kinds of silicon are alternatives
-            elements = ["Si(D)", "C", "Ge"]
+        if path.name == "SiCGe.tersoff":  # it has the triplets of only some pairs of its elements
+            elements = ["Si(D)", "Ge"]
         constant = {"BNC": 3.7, "SiO": 4.4, "CdT": 6.2}.get(path.name[:3], 4.5 if len(elements) > 1 else 5.5)
         return elements, bulk("Si", "diamond", a=constant, cubic=True).repeat(4)
     elements = [path.name[:2]] if path.suffix == ".eam" else lines[3].split()[1:]
@@ -54,7 +54,9 @@ def write_perturbed(path, crystal, types):
     box = "".join(f"0 {length} {axis}lo {axis}hi\n" for axis, length in zip("xyz", crystal.cell.lengths(), strict=True))
     masses = "".join(f"{number + 1} 50\n" for number in range(types))
     atoms = "".join(f"{k + 1} {random.integers(types) + 1} {x} {y} {z}\n" for k, (x, y, z) in enumerate(positions))
-    path.write_text(f"title\n\n{len(positions)} atoms\n{types} atom types\n{box}\nMasses\n\n{masses}\nAtoms # atomic\n\n{atoms}")
+    path.write_text(
+        f"title\n\n{len(positions)} atoms\n{types} atom types\n{box}\nMasses\n\n{masses}\nAtoms # atomic\n\n{atoms}"
+    )
 
 
 def assert_agrees(folder, style, coefficients, pair):
@@ -72,7 +74,9 @@ def assert_agrees(folder, style, coefficients, pair):
     forces = np.loadtxt(folder / "forces.dump", skiprows=9)[:, 1:]
     scene = folder / "in.toml"
     scene.write_text(f"import = {{ file = 'in.data', units = 'metal' }}\n{pair}\nstage = [{{ steps = 0 }}]\n")
-    assert_allclose(json.loads(meniscus("energy", scene, "--json", "--backend", "cpu"))["total"] / EV, energy, rtol=1e-6)
+    assert_allclose(
+        json.loads(meniscus("energy", scene, "--json", "--backend", "cpu"))["total"] / EV, energy, rtol=1e-6
+    )
     meniscus("run", scene, "--out", folder / "out", "--backend", "cpu")
     found = np.loadtxt(folder / "out" / "final.xyz", skiprows=2, usecols=(7, 8, 9))
     assert np.linalg.norm(found - forces) < 5e-5 * np.linalg.norm(forces)

@@ -74,7 +74,7 @@ pub(crate) struct Tile {
     pub slots: u32,
     pub(super) rows: Vec<HaloRow>,
     /// The whole halo, the tile's own particles included.
-    pub(super) runs: Vec<HaloRun>,
+    pub runs: Vec<HaloRun>,
     /// The particles that the tile owns, one run for each row. No other tile owns them.
     pub own: Vec<HaloRun>,
     /// The per-atom lists, one after another in the order of `own`.

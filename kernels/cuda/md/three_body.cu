@@ -1,4 +1,4 @@
-// The Tersoff and Stillinger-Weber potentials. CPU twins, with the formulas: `three_body.rs`, `tersoff.rs` and
+// The Tersoff and Stillinger-Weber potentials. CPU twins, with the formulas: `bonds.rs`, `tersoff.rs` and
 // `stillinger_weber.rs` in `engine/src/md/forces/many_body/`.
 //
 // One thread takes one atom, and computes the gradient of that atom's energy with respect to each of its

@@ -18,7 +18,7 @@ const RELAXED: &str = "fill.0.lattice_constant=3.614925 Å";
 /// In Å, K and GPa, from the LAMMPS inputs in `benches/lammps`.
 const EXPANDED: f64 = 3.6506;
 const MELTING: f64 = 1316.0;
-const YIELD: f64 = 8.0;
+const YIELD: f64 = 7.86;
 const COHESION: f64 = 3.540_218;
 
 fn a_relaxed_box_gives_the_lattice_constant_and_the_cohesion(rig: &Rig) {

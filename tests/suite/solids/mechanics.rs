@@ -212,11 +212,21 @@ fn each_minimization_gives_one_row_in_which_the_forces_balance(rig: &Rig) {
 fn a_strain_rate_cannot_change_within_a_stage(rig: &Rig) {
     let dir = TestDir::new();
     dir.write("copper.toml", super::COPPER);
-    dir.run(rig, "copper.toml", "run", &["stage=[{ steps = 205, dt = '2 fs', deform.z.strain = 0.0205 }]"])
+    let lengthen = |folder: &str, deform: &str| {
+        dir.run(
+            rig,
+            "copper.toml",
+            folder,
+            &[&format!("stage=[{{ steps = 205, dt = '2 fs', deform.z.{deform} }}]")],
+        )
         .expect_status(0);
-    let longer = ["resume", "run", "--set", "stage.0.steps=300"];
-    assert_contains(&dir.meniscus(&longer).expect_status(2).stderr, &["changes the strain rate of stage.0"]);
-    dir.meniscus(&[&longer[..], &["--set", "stage.0.deform.z.strain=0.03"]].concat()).expect_status(0);
+        dir.meniscus(&["resume", folder, "--set", "stage.0.steps=300"])
+    };
+    assert_contains(
+        &lengthen("refused", "strain = 0.0205").expect_status(2).stderr,
+        &["changes the strain rate of stage.0"],
+    );
+    lengthen("run", "rate = '5e10 s^-1'").expect_status(0);
     assert_near("strain", dir.table("run/gauges.csv").last().unwrap()[1], 0.03, 1e-9);
 }
 

@@ -117,7 +117,7 @@ impl MdSolver {
             && !saved.deformation().follows(&current.mechanics.strain, taken)
         {
             return Err(Error::input(format!(
-                "this changes the strain rate of stage.{stage}, which has begun, so its box would jump\nhelp: add a further stage, or keep the rate: with `strain`, that changes with the number of steps"
+                "another length changes the strain rate of stage.{stage}, which has begun\nhelp: add a further stage; only one that gives its `rate` can be lengthened"
             )));
         }
         // The counts refer to the scene's box, and the back end to the saved one.

@@ -42,7 +42,7 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, frame: &Frame, units: 
         out,
         "Properties=species:S:1:pos:R:3:velo:R:3:forces:R:3{}{}{}{}{} pbc=\"{}\" Step={} Time={}",
         only_if(has_images, ":map_shift:I:3"),
-        frame.fields.iter().map(|field| format!(":{}:R:1", column_name(&field.0))).collect::<String>(),
+        frame.fields.iter().map(|field| format!(":{}:R:1", column_name(field.0))).collect::<String>(),
         only_if(is_numbered, ":Z:I:1"),
         only_if(has_momenta, ":masses:R:1:momenta:R:3"),
         only_if(has_frozen, ":move_mask:L:1"),

@@ -11,17 +11,17 @@ pub(super) struct Bond {
     /// From the central atom.
     pub direction: DVec3,
     pub r: f64,
+    pub inverse_r: f64,
     /// That of the neighbor.
     pub element: usize,
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct RadialTerm {
-    pub energy: f64,
-    /// The derivative of the energy along the bond.
-    pub slope: f64,
-    /// What the style keeps for its angular terms.
-    pub weight: f64,
+impl Bond {
+    #[inline(always)]
+    pub(super) fn new(offset: DVec3, r: f64, element: usize) -> Self {
+        let inverse_r = r.recip();
+        Self { direction: offset * inverse_r, r, inverse_r, element }
+    }
 }
 
 pub(super) struct AngularTerm {
@@ -53,14 +53,8 @@ pub(super) trait ThreeBodyStyle: Sized + Sync {
     /// In a triplet i, j, j: the distance within which j is a neighbor of i.
     fn bond_range(&self) -> f64;
 
-    fn radial<'a>(
-        triplets: &Triplets<Self>,
-        bond: &Bond,
-        others: impl Iterator<Item = &'a Bond>,
-    ) -> RadialTerm;
-
-    /// `weights` are those of the two bonds' radial terms.
-    fn angular(triplets: &Triplets<Self>, bonds: [&Bond; 2], cosine: f64, weights: [f64; 2]) -> AngularTerm;
+    /// Returns the energy of the atom that has these bonds, and fills in `forces` for each.
+    fn site_energy(triplets: &Triplets<Self>, bonds: &[Bond], forces: &mut [BondForce]) -> f64;
 }
 
 /// What one bond does to the neighbor at its end.
@@ -70,33 +64,30 @@ pub(super) struct BondForce {
     /// The neighbor's share of the central atom's energy. As in LAMMPS, that is half of a radial term and a third
     /// of an angular one.
     pub energy: f64,
-    weight: f64,
+    /// What a style keeps from one of its loops for the next.
+    pub kept: [f64; 4],
 }
 
-/// Returns the energy of the atom that has these bonds, and fills in `forces` for each.
-#[inline(always)]
-pub(super) fn site_energy<P: ThreeBodyStyle>(
-    triplets: &Triplets<P>,
-    bonds: &[Bond],
-    forces: &mut [BondForce],
-) -> f64 {
-    let mut total = 0.0;
-    for (j, (bond, force)) in bonds.iter().zip(&mut *forces).enumerate() {
-        let RadialTerm { energy, slope, weight } =
-            P::radial(triplets, bond, bonds[..j].iter().chain(&bonds[j + 1..]));
-        *force = BondForce { force: bond.direction * -slope, energy: energy / 2.0, weight };
-        total += energy;
+impl BondForce {
+    /// `slope` is the derivative of the energy along the bond.
+    #[inline(always)]
+    pub(super) fn add_radial(&mut self, bond: &Bond, energy: f64, slope: f64) {
+        self.force -= bond.direction * slope;
+        self.energy += energy / 2.0;
     }
-    for (j, k) in (0..bonds.len()).flat_map(|j| (0..j).map(move |k| (j, k))) {
-        let cosine = bonds[j].direction.dot(bonds[k].direction);
-        let term = P::angular(triplets, [&bonds[j], &bonds[k]], cosine, [forces[j].weight, forces[k].weight]);
-        for (own, other, slope) in [(j, k, term.slopes[0]), (k, j, term.slopes[1])] {
-            let turn = term.cosine_slope / bonds[own].r;
-            forces[own].force -=
-                bonds[own].direction * (slope - turn * cosine) + bonds[other].direction * turn;
-            forces[own].energy += term.energy / 3.0;
-        }
-        total += term.energy;
+}
+
+impl AngularTerm {
+    #[inline(always)]
+    pub(super) fn add_to(&self, forces: [&mut BondForce; 2], bonds: [&Bond; 2], cosine: f64) {
+        let add = |force: &mut BondForce, own: usize| {
+            let turn = self.cosine_slope * bonds[own].inverse_r;
+            force.force -=
+                bonds[own].direction * (self.slopes[own] - turn * cosine) + bonds[1 - own].direction * turn;
+            force.energy += self.energy / 3.0;
+        };
+        let [first, second] = forces;
+        add(first, 0);
+        add(second, 1);
     }
-    total
 }

@@ -2,7 +2,7 @@
 //!
 //! `potential.rs` is one of them as the model holds it, and `eam.rs` the functions of an embedded-atom
 //! potential. `tersoff.rs` and `stillinger_weber.rs` have the formulas of the other two, in the form that
-//! `bonds.rs` sums over an atom's neighbors. `pass.rs` runs them on the CPU, through `eam_pass.rs` and
+//! `bonds.rs` defines. `pass.rs` runs them on the CPU, through `eam_pass.rs` and
 //! `three_body_pass.rs`.
 
 mod bonds;

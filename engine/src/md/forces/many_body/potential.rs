@@ -5,7 +5,7 @@ use meniscus_kernels::layout::{
     ManyBodyStyle, ManyBodyTerm, NO_ELEMENT, StillingerWeberParams, TersoffParams,
 };
 
-use super::bonds::{Bond, BondForce, ThreeBodyStyle, Triplets, site_energy};
+use super::bonds::{Bond, BondForce, ThreeBodyStyle, Triplets};
 use super::eam::EamFunctions;
 use super::{stillinger_weber, tersoff};
 use crate::base::units::{ANGSTROM, EV};
@@ -62,8 +62,9 @@ fn describe_triplets<P: ThreeBodyStyle>(all: &[P], elements: usize) -> (f64, Vec
     let range = |own: usize, other: usize| Triplets::around(all, elements, own).at(other, other).bond_range();
     let cutoff = (0..elements * elements).map(|k| range(k / elements, k % elements)).fold(0.0, f64::max);
     let half = |own: usize, element: usize, r: f64| {
-        let bonds = [Bond { direction: DVec3::X, r, element }];
-        let energy = site_energy(&Triplets::around(all, elements, own), &bonds, &mut [BondForce::default()]);
+        let bonds = [Bond::new(DVec3::X * r, r, element)];
+        let energy =
+            P::site_energy(&Triplets::around(all, elements, own), &bonds, &mut [BondForce::default()]);
         if r < range(own, element) { energy } else { 0.0 }
     };
     (cutoff, find_dimers(elements, cutoff, |a, b, r| half(a, b, r) + half(b, a, r)))

@@ -10,7 +10,7 @@
 
 use meniscus_kernels::layout::StillingerWeberParams;
 
-use super::bonds::{AngularTerm, Bond, RadialTerm, ThreeBodyStyle, Triplets};
+use super::bonds::{AngularTerm, Bond, BondForce, ThreeBodyStyle, Triplets};
 
 /// Converts the numbers of a file's entry. One of its lengths is `length`, and one of its energies `energy`.
 pub(super) fn from_entry(entry: &[f64], length: f64, energy: f64) -> StillingerWeberParams {
@@ -33,10 +33,24 @@ pub(super) fn from_entry(entry: &[f64], length: f64, energy: f64) -> StillingerW
     }
 }
 
-/// 1 / (r − aσ), which stays negative although a bond's length is rounded.
+/// Returns half of φ₂, and its force. That keeps the bond's exponential in φ₃, and the slope of its logarithm.
 #[inline(always)]
-fn inverse_to_range(p: &StillingerWeberParams, r: f64) -> f64 {
-    1.0 / (r - p.range).min(-1e-6)
+fn radial(p: &StillingerWeberParams, bond: &Bond) -> (f64, BondForce) {
+    // This stays negative although a bond's length is rounded.
+    let exponent = p.sigma / (bond.r - p.range).min(-1e-6);
+    let exponent_slope = -exponent * exponent / p.sigma;
+    let ratio = p.sigma * bond.inverse_r;
+    let (repulsion, attraction) = match (p.p, p.q) {
+        (4.0, 0.0) => (p.b * ratio.powi(4), 1.0),
+        _ => (p.b * ratio.powf(p.p), ratio.powf(p.q)),
+    };
+    let decay = p.pair_scale / 2.0 * exponent.exp();
+    let energy = (repulsion - attraction) * decay;
+    let slope = (p.q * attraction - p.p * repulsion) * bond.inverse_r * decay + energy * exponent_slope;
+    let kept = [(p.gamma * exponent).exp(), p.gamma * exponent_slope, 0.0, 0.0];
+    let mut force = BondForce { kept, ..BondForce::default() };
+    force.add_radial(bond, energy, slope);
+    (energy, force)
 }
 
 impl ThreeBodyStyle for StillingerWeberParams {
@@ -44,38 +58,28 @@ impl ThreeBodyStyle for StillingerWeberParams {
         self.bond_range
     }
 
-    /// The weight is the bond's exponential in φ₃.
     #[inline(always)]
-    fn radial<'a>(triplets: &Triplets<Self>, bond: &Bond, _: impl Iterator<Item = &'a Bond>) -> RadialTerm {
-        let p = triplets.at(bond.element, bond.element);
-        let (to_range, ratio) = (inverse_to_range(p, bond.r), p.sigma / bond.r);
-        let (repulsion, attraction) = match (p.p, p.q) {
-            (4.0, 0.0) => (p.b * ratio.powi(4), 1.0),
-            _ => (p.b * ratio.powf(p.p), ratio.powf(p.q)),
-        };
-        let decay = p.pair_scale / 2.0 * (p.sigma * to_range).exp();
-        let energy = (repulsion - attraction) * decay;
-        RadialTerm {
-            energy,
-            slope: (p.q * attraction - p.p * repulsion) / bond.r * decay
-                - energy * p.sigma * to_range * to_range,
-            weight: (p.gamma * p.sigma * to_range).exp(),
+    fn site_energy(triplets: &Triplets<Self>, bonds: &[Bond], forces: &mut [BondForce]) -> f64 {
+        let mut total = 0.0;
+        for (j, bond) in bonds.iter().enumerate() {
+            let (radial_energy, mut own) = radial(triplets.at(bond.element, bond.element), bond);
+            total += radial_energy;
+            for (other, force) in bonds[..j].iter().zip(&mut *forces) {
+                let cosine = bond.direction.dot(other.direction);
+                let (mut energy, mut cosine_slope) = (0.0, 0.0);
+                for p in [triplets.at(bond.element, other.element), triplets.at(other.element, bond.element)]
+                {
+                    let h = cosine - p.cos_theta0;
+                    let factor = p.strength * own.kept[0] * force.kept[0] * h;
+                    energy += factor * h / 2.0;
+                    cosine_slope += factor;
+                }
+                let slopes = [energy * own.kept[1], energy * force.kept[1]];
+                AngularTerm { energy, slopes, cosine_slope }.add_to([&mut own, force], [bond, other], cosine);
+                total += energy;
+            }
+            forces[j] = own;
         }
-    }
-
-    #[inline(always)]
-    fn angular(triplets: &Triplets<Self>, [a, b]: [&Bond; 2], cosine: f64, weights: [f64; 2]) -> AngularTerm {
-        let (mut energy, mut cosine_slope) = (0.0, 0.0);
-        for p in [triplets.at(a.element, b.element), triplets.at(b.element, a.element)] {
-            let h = cosine - p.cos_theta0;
-            let factor = p.strength * weights[0] * weights[1] * h;
-            energy += factor * h / 2.0;
-            cosine_slope += factor;
-        }
-        let slope = |bond: &Bond| {
-            let p = triplets.at(bond.element, bond.element);
-            -energy * p.gamma * p.sigma * inverse_to_range(p, bond.r).powi(2)
-        };
-        AngularTerm { energy, slopes: [slope(a), slope(b)], cosine_slope }
+        total
     }
 }

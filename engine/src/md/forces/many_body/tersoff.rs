@@ -12,7 +12,7 @@ use std::f64::consts::PI;
 
 use meniscus_kernels::layout::TersoffParams;
 
-use super::bonds::{AngularTerm, Bond, RadialTerm, ThreeBodyStyle, Triplets};
+use super::bonds::{AngularTerm, Bond, BondForce, ThreeBodyStyle, Triplets};
 
 /// Converts the numbers of a file's entry. One of its lengths is `length`, and one of its energies `energy`.
 /// The caller sets `bond_range`.
@@ -83,53 +83,64 @@ fn zeta(triplets: &Triplets<TersoffParams>, bond: &Bond, other: &Bond, cosine: f
     }
 }
 
+/// The bond order b, and its derivative with respect to ζ.
+#[inline(always)]
+fn bond_order(p: &TersoffParams, zeta: f64) -> (f64, f64) {
+    if p.beta * zeta <= 1e-30 {
+        return (1.0, 0.0);
+    }
+    // (β ζ)ⁿ may overflow, so this works with its logarithm.
+    let power = p.n * (p.beta * zeta).ln();
+    let small = (-power.abs()).exp();
+    let order = (-(power.max(0.0) + (1.0 + small).ln()) / (2.0 * p.n)).exp();
+    (order, -order * if power > 0.0 { 1.0 } else { small } / ((1.0 + small) * 2.0 * zeta))
+}
+
 impl ThreeBodyStyle for TersoffParams {
     fn bond_range(&self) -> f64 {
         self.bond_range
     }
 
-    /// The weight is the derivative of the bond's energy with respect to its ζ.
     #[inline(always)]
-    fn radial<'a>(
-        triplets: &Triplets<Self>,
-        bond: &Bond,
-        others: impl Iterator<Item = &'a Bond>,
-    ) -> RadialTerm {
-        let p = triplets.at(bond.element, bond.element);
-        if bond.r >= p.cutoff {
-            return RadialTerm::default();
+    fn site_energy(triplets: &Triplets<Self>, bonds: &[Bond], forces: &mut [BondForce]) -> f64 {
+        let forces = &mut forces[..bonds.len()];
+        forces.fill(BondForce::default());
+        let mut total = 0.0;
+        for (j, bond) in bonds.iter().enumerate() {
+            let p = triplets.at(bond.element, bond.element);
+            if bond.r >= p.cutoff {
+                continue;
+            }
+            let others = || (0..bonds.len()).filter(|&k| k != j);
+            let mut sum = 0.0;
+            for k in others() {
+                let cosine = bond.direction.dot(bonds[k].direction);
+                let Zeta { value, by_bond, by_other, by_cosine } = zeta(triplets, bond, &bonds[k], cosine);
+                forces[k].kept = [by_bond, by_other, by_cosine, cosine];
+                sum += value;
+            }
+            let (order, order_slope) = bond_order(p, sum);
+            let (cutoff, cutoff_slope) = cutoff_function(p, bond.r);
+            let repulsion = p.repulsion / 2.0 * (-p.lambda1 * bond.r).exp();
+            let attraction = p.attraction / 2.0 * (-p.lambda2 * bond.r).exp();
+            let energy = repulsion - order * attraction;
+            let slope =
+                cutoff_slope * energy + cutoff * (p.lambda2 * order * attraction - p.lambda1 * repulsion);
+            let mut own = forces[j];
+            own.add_radial(bond, cutoff * energy, slope);
+            total += cutoff * energy;
+            let by_zeta = -cutoff * attraction * order_slope;
+            for k in others() {
+                let [by_bond, by_other, by_cosine, cosine] = forces[k].kept;
+                let slopes = [by_zeta * by_bond, by_zeta * by_other];
+                AngularTerm { energy: 0.0, slopes, cosine_slope: by_zeta * by_cosine }.add_to(
+                    [&mut own, &mut forces[k]],
+                    [bond, &bonds[k]],
+                    cosine,
+                );
+            }
+            forces[j] = own;
         }
-        let sum: f64 =
-            others.map(|other| zeta(triplets, bond, other, bond.direction.dot(other.direction)).value).sum();
-        let (mut order, mut order_slope) = (1.0, 0.0);
-        if p.beta * sum > 1e-30 {
-            // (β ζ)ⁿ may overflow, so this works with its logarithm.
-            let power = p.n * (p.beta * sum).ln();
-            let small = (-power.abs()).exp();
-            order = (-(power.max(0.0) + (1.0 + small).ln()) / (2.0 * p.n)).exp();
-            order_slope = -order * if power > 0.0 { 1.0 } else { small } / ((1.0 + small) * 2.0 * sum);
-        }
-        let (cutoff, cutoff_slope) = cutoff_function(p, bond.r);
-        let repulsion = p.repulsion / 2.0 * (-p.lambda1 * bond.r).exp();
-        let attraction = p.attraction / 2.0 * (-p.lambda2 * bond.r).exp();
-        let energy = repulsion - order * attraction;
-        RadialTerm {
-            energy: cutoff * energy,
-            slope: cutoff_slope * energy + cutoff * (p.lambda2 * order * attraction - p.lambda1 * repulsion),
-            weight: -cutoff * attraction * order_slope,
-        }
-    }
-
-    #[inline(always)]
-    fn angular(triplets: &Triplets<Self>, [a, b]: [&Bond; 2], cosine: f64, weights: [f64; 2]) -> AngularTerm {
-        let (first, second) = (zeta(triplets, a, b, cosine), zeta(triplets, b, a, cosine));
-        AngularTerm {
-            energy: 0.0,
-            slopes: [
-                weights[0] * first.by_bond + weights[1] * second.by_other,
-                weights[0] * first.by_other + weights[1] * second.by_bond,
-            ],
-            cosine_slope: weights[0] * first.by_cosine + weights[1] * second.by_cosine,
-        }
+        total
     }
 }

@@ -13,7 +13,8 @@ use crate::neighbor::{DisjointSlice, FAR_AWAY, Halo, ListLine, MdNeighborList, P
 pub(super) struct ListedAtom<'a> {
     pub index: usize,
     pub element: usize,
-    /// Its slot of the halo.
+    pub slot: usize,
+    /// What its slot of the halo holds.
     pub staged: [f32; 4],
     pub list: &'a [ListLine],
 }
@@ -67,6 +68,7 @@ impl TileWalk<'_> {
             (element != NO_ELEMENT).then_some(ListedAtom {
                 index,
                 element: element.into(),
+                slot,
                 staged: halo.0[slot],
                 list,
             })

@@ -137,11 +137,15 @@ mod tests {
                 let mut scene =
                     Scene::parse(&[base, if is_assembled { ASSEMBLY } else { "" }].concat()).unwrap();
                 let probe = [&path[..], &["q9q9q9q9".into()]].concat();
-                for depth in (1..path.len()).filter(|&depth| depth > 1 && path[depth] == "0") {
-                    scene.set(&path[..depth].join("."), "[{}]").unwrap();
-                }
+
+                // The base scene gives these two as text.
                 if path.ends_with(&["lattice".into()]) {
                     scene.set(&path.join("."), "{}").unwrap();
+                } else if path.first().is_some_and(|first| first == "group") {
+                    scene.set("group.A", "{}").unwrap();
+                }
+                for depth in (1..path.len()).filter(|&depth| depth > 1 && path[depth] == "0") {
+                    scene.set(&path[..depth].join("."), "[{}]").unwrap();
                 }
                 scene.set(&probe.join("."), "1").unwrap();
                 let diagnostics = crate::scene::check::check(&scene).err().unwrap_or_default();

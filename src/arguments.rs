@@ -23,7 +23,7 @@ pub struct CommonArguments {
     /// Where to compute: on the CPU, on an NVIDIA GPU (cuda), on a GPU of any maker (wgpu), or whichever suits the scene (auto)
     #[arg(long, value_enum, default_value = "auto")]
     pub backend: BackendName,
-    /// Number of CPU threads [default: one per core]
+    /// Number of CPU threads, for each rank if there are several [default: one per core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
 }
@@ -102,6 +102,11 @@ impl CommonArguments {
         Options::default().backend(self.backend()).threads(self.threads.unwrap_or(0).into())
     }
 
+    /// The overrides, as they would be typed again.
+    pub fn set_words(&self) -> impl Iterator<Item = String> {
+        self.set.iter().map(|(key, value)| format!("--set={key}={value}"))
+    }
+
     pub fn backend(&self) -> Backend {
         match self.backend {
             BackendName::Auto => Backend::Auto,
@@ -113,10 +118,11 @@ impl CommonArguments {
 }
 
 /// For example, "cpu (2 threads), because no NVIDIA driver is installed".
-pub fn describe_backend(RunPlan { backend, device, reason, .. }: &RunPlan) -> String {
+pub fn describe_backend(RunPlan { backend, device, reason, ranks, .. }: &RunPlan) -> String {
     format!(
-        "{} ({device}){}",
+        "{} ({device}{}){}",
         backend.name(),
+        if *ranks > 1 { format!(" on each of {ranks} ranks") } else { String::new() },
         reason.as_ref().map_or(String::new(), |reason| format!(", because {reason}"))
     )
 }

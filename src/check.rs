@@ -1,13 +1,47 @@
 //! `meniscus check`: checks a scene and estimates its size, without running it.
 
-use meniscus_engine::Backend;
-use meniscus_engine::internal::{bytes, counted, grouped};
+use meniscus_engine::internal::{RunPlan, bytes, counted, grouped};
+use meniscus_engine::{Backend, ErrorKind};
 use meniscus_runner::Sweep;
 
 use crate::arguments::{SceneArguments, describe_backend};
 use crate::{CommandResult, print_stderr};
 
-pub fn check(arguments: &SceneArguments) -> CommandResult {
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    scene: SceneArguments,
+    /// Say how many GPUs with so many gigabytes each the scene needs; it need not fit this machine
+    #[arg(long, value_name = "GB", value_parser = parse_gigabytes)]
+    gpu_memory: Option<f64>,
+}
+
+fn parse_gigabytes(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches(['G', 'g', 'B', 'b', ' ']).parse().ok();
+    number
+        .filter(|gigabytes| (1.0..=1e4).contains(gigabytes))
+        .ok_or("give a number of gigabytes from 1 to 10,000, such as 80")
+}
+
+/// How many GPUs with so many `gigabytes` hold the run, and what each rank then needs.
+fn describe_gpus(plan: &RunPlan, gigabytes: f64) -> String {
+    let each = bytes(1e9 * gigabytes);
+    match (plan.estimate.gpus_needed(1e9 * gigabytes), &plan.needs_single_rank) {
+        (Some(1), _) => format!("one of {each} is enough"),
+        (_, Some(refusal)) => format!("one of {each} is too small, and {}", refusal.message),
+        (None, _) => format!("no number of {each} each is enough"),
+        (Some(count), _) => {
+            let own = plan.estimate.for_each_rank(count);
+            format!(
+                "{count} of {each}, with about {} on each and {} on the host for each rank",
+                bytes(own.gpu_bytes),
+                bytes(own.host_bytes(true))
+            )
+        }
+    }
+}
+
+pub fn check(Arguments { scene: arguments, gpu_memory }: &Arguments) -> CommandResult {
     let _waiting = crate::progress::announce_slow_setup();
     let mut scene = arguments.scene()?;
     let mut runs = String::new();
@@ -16,7 +50,21 @@ pub fn check(arguments: &SceneArguments) -> CommandResult {
         sweep.check_new_runs(&sweep.points)?;
         scene = sweep.scene(&sweep.points[0])?;
     }
-    let plan = meniscus_runner::check(&scene, &arguments.common.options())?;
+    let plan = match meniscus_runner::check(&scene, &arguments.common.options()) {
+        Err(error) if error.kind() == ErrorKind::TooLarge && gpu_memory.is_some() => {
+            let plan = meniscus_runner::estimate(&scene)?;
+            let gpus = gpu_memory.map(|gigabytes| describe_gpus(&plan, gigabytes)).unwrap_or_default();
+            return Ok(format!(
+                "No errors were found. The scene is too large for this machine, so a run may still find errors in its particles.\n\
+                 {runs}particles  about {}\nGPUs       {gpus}\n",
+                grouped(plan.particles)
+            ));
+        }
+        plan => plan?,
+    };
+    let gpus = gpu_memory
+        .map(|gigabytes| format!("GPUs       {}\n", describe_gpus(&plan, gigabytes)))
+        .unwrap_or_default();
     plan.warnings.iter().for_each(|warning| print_stderr(format_args!("warning: {warning}")));
     let (host, gpu) = (bytes(plan.host_bytes), bytes(plan.gpu_bytes));
     let memory = match plan.backend {
@@ -33,7 +81,7 @@ pub fn check(arguments: &SceneArguments) -> CommandResult {
     };
     let particles = format!("{about}{}", grouped(plan.particles));
     Ok(format!(
-        "{verdict}\n{runs}particles  {particles}\nsteps      {}{}\nmemory     {memory}\nback end   {}\n{}",
+        "{verdict}\n{runs}particles  {particles}\nsteps      {}{}\nmemory     {memory}\n{gpus}back end   {}\n{}",
         if plan.is_fluid { "about " } else { "" },
         grouped(plan.steps),
         describe_backend(&plan),

@@ -11,6 +11,7 @@ mod energy;
 mod info;
 mod manual;
 mod progress;
+mod ranks;
 mod render;
 mod resume;
 mod run;
@@ -50,7 +51,7 @@ enum CliCommand {
     /// Render a scene or a run to an image or a movie; needs no display
     Render(render::Arguments),
     /// Check a scene for errors, and show its particle count and memory use, without running it
-    Check(arguments::SceneArguments),
+    Check(check::Arguments),
     /// Print the potential energy of a molecular scene's starting state, term by term
     Energy(energy::Arguments),
     /// Describe a structure, trajectory or mesh file
@@ -83,6 +84,13 @@ fn print_stderr(line: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
+/// The words that start this program again, unless the caller has given them.
+fn program_words(given: Option<Vec<OsString>>) -> Result<Vec<OsString>, meniscus_engine::Error> {
+    let unknown =
+        |error| meniscus_engine::Error::failure(format!("cannot find this program's file: {error}"));
+    given.map_or_else(|| std::env::current_exe().map(|path| vec![path.into()]).map_err(unknown), Ok)
+}
+
 /// Mesa asks the desktop session which adapter to prefer, and prints an error if there is no session.
 fn silence_mesa() {
     if ["XDG_RUNTIME_DIR", "DISPLAY", "WAYLAND_DISPLAY"].iter().all(|name| std::env::var_os(name).is_none()) {
@@ -92,13 +100,18 @@ fn silence_mesa() {
 }
 
 /// Runs a command line, and returns its exit status. It must be called before any other thread starts. `program`
-/// has the words that start the command again, for a sweep's runs; by default that is this executable.
+/// has the words that start the command again, for a sweep's runs and for Slurm; by default that is this executable.
 pub fn run_command(arguments: impl IntoIterator<Item = OsString>, program: Option<Vec<OsString>>) -> u8 {
     silence_mesa();
-    let result = match Cli::parse_from(arguments).command {
+    let parsed = Cli::try_parse_from(arguments).inspect_err(|error| {
+        if error.use_stderr() {
+            ranks::leave_error_to_first_rank();
+        }
+    });
+    let result = match parsed.unwrap_or_else(|error| error.exit()).command {
         None => view::default(),
         Some(CliCommand::View(arguments)) => view::view(&arguments),
-        Some(CliCommand::Run(arguments)) => run::run(&arguments),
+        Some(CliCommand::Run(arguments)) => run::run(&arguments, program),
         Some(CliCommand::Resume(arguments)) => resume::resume(&arguments),
         Some(CliCommand::Sweep(arguments)) => sweep::sweep(&arguments, program),
         Some(CliCommand::Schema) => Ok(format!("{:#}\n", meniscus_engine::internal::schema())),

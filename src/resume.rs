@@ -30,5 +30,8 @@ pub fn resume(arguments: &Arguments) -> CommandResult {
             stop.store(true, Ordering::Relaxed);
         });
     }
-    show_run(|observer| meniscus_runner::resume(&arguments.folder, &common.set, &options, observer))
+    // The runs of a sweep inherit the variables of the launcher that has started the sweep.
+    show_run(options, !arguments.for_a_sweep, |options, observer| {
+        meniscus_runner::resume(&arguments.folder, &common.set, options, observer)
+    })
 }

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use meniscus_engine::Error;
 use meniscus_engine::internal::{counted, grouped, shell_word, significant};
+use meniscus_engine::{Error, Options};
 use meniscus_runner::{AverageOrigin, RunEvent, RunOutcome, WorkDone, averages};
 use serde_json::Value;
 
 use crate::arguments::describe_backend;
 use crate::progress::{Log, ProgressDisplay, announce_slow_setup};
-use crate::{CommandResult, signals};
+use crate::{CommandResult, ranks, signals};
 
 /// The columns of `thermo.csv` whose averages are printed at the end.
 const PRINTED_COLUMNS: [&str; 7] =
@@ -17,8 +17,13 @@ const PRINTED_COLUMNS: [&str; 7] =
 const MAX_PRINTED_GAUGES: usize = 24;
 
 /// Calls `run`, shows its progress and warnings, and returns the closing text. Exits if the run was stopped.
-pub fn show_run(run: impl FnOnce(&mut dyn FnMut(RunEvent)) -> Result<RunOutcome, Error>) -> CommandResult {
-    match log_run(Log::Stderr, run)? {
+pub fn show_run(
+    options: Options,
+    may_join_ranks: bool,
+    run: impl FnOnce(&Options, &mut dyn FnMut(RunEvent)) -> Result<RunOutcome, Error>,
+) -> CommandResult {
+    let logged = |options: &Options| log_run(Log::Stderr, |observer| run(options, observer));
+    match if may_join_ranks { ranks::lead(options, logged) } else { logged(&options) }? {
         RunEnding::Completed(text) => Ok(text),
         RunEnding::Stopped(text) => signals::exit_stopped(text),
     }

@@ -36,7 +36,7 @@ pub fn default() -> CommandResult {
         print_stderr(format_args!(
             "There is no display, so `{DEFAULT_SCENE}` runs without a window. `meniscus --help` lists the commands."
         ));
-        return run::run(&run::Arguments::named(DEFAULT_SCENE));
+        return run::run(&run::Arguments::named(DEFAULT_SCENE), None);
     };
     desktop.show(CommonArguments::default().open_target(Path::new(DEFAULT_SCENE))).map(|()| String::new())
 }

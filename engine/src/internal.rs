@@ -16,6 +16,7 @@ use crate::io::checkpoint::file::Resumable;
 pub use crate::api::starting_energy::StartingEnergy;
 
 pub use crate::api::error::Result;
+pub use crate::api::follower::{dismiss, follow};
 pub use crate::api::prepare::{Prepared, RunPlan};
 pub use crate::api::script::JUST_BEFORE;
 pub use crate::api::solver::{ColumnScale, FrameRequest};
@@ -42,6 +43,8 @@ pub use crate::io::formats::{Format, describe, vtk};
 pub use crate::io::input::InputFile;
 pub use crate::io::written_atoms::WrittenAtoms;
 pub use crate::md::forces::restraint::settings::UmbrellaWindow;
+pub use crate::ranks::Ranks;
+pub use crate::ranks::launcher::{LIBRARY_VARIABLE, Launcher};
 pub use crate::scene::compare::{first_difference, scene_has_changed};
 pub use crate::scene::sweep::SweepGrid;
 pub use crate::scene::{
@@ -61,7 +64,7 @@ pub fn analyses(simulation: &Simulation) -> AnalysisResults {
 
 /// The whole state of a fluid run, with its boundary particles; `None` for a molecular run.
 pub fn inspect_fluid(simulation: &mut Simulation) -> Result<Option<SphSnapshot>> {
-    let saved = simulation.solver.save()?;
+    let saved = simulation.save()?.parse("the saved state")?.solver;
     Ok(if let SavedSolver::Fluid(saved) = saved { Some(saved.inspect()) } else { None })
 }
 
@@ -98,6 +101,20 @@ impl Options {
     /// The device for the wgpu back end: that of a renderer, which can then draw from its buffers.
     pub fn wgpu_device(self, device: WgpuDevice) -> Self {
         Self { wgpu_device: Some(device), ..self }
+    }
+
+    /// Makes this one of several ranks. All but the first must then [`follow`].
+    pub fn among(self, ranks: Ranks) -> Self {
+        Self { ranks, ..self }
+    }
+
+    pub fn ranks(&self) -> &Ranks {
+        &self.ranks
+    }
+
+    /// For tests: run each simulation on so many ranks, which are threads of this process.
+    pub fn ranks_in_threads(self, ranks_in_threads: usize) -> Self {
+        Self { ranks_in_threads, ..self }
     }
 
     /// For tests: the margin of the neighbor lists, in σ.
@@ -158,6 +175,7 @@ impl Observables {
 impl Frame {
     /// Adds the image flags to the positions, so that paths are continuous across periodic sides.
     pub fn unwrapped(mut self) -> Self {
+        self.pieces = self.pieces.map(|pieces| pieces.map(Self::unwrapped));
         let cell = DMat3::from_cols_array_2d(&self.cell.unwrap_or_default());
         for (position, image) in self.positions.iter_mut().zip(&mut self.images) {
             *position =

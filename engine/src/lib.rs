@@ -32,6 +32,7 @@ pub mod internal;
 mod io;
 mod md;
 mod neighbor;
+mod ranks;
 mod scene;
 mod space;
 mod sph;

@@ -7,10 +7,11 @@ use std::path::Path;
 type ModulePath = Vec<String>;
 
 /// Each folder, and the folders that it must not use.
-const FORBIDDEN: [(&str, &[&str]); 7] = [
+const FORBIDDEN: [(&str, &[&str]); 8] = [
     ("base", &["api", "bodies", "device", "io", "md", "neighbor", "scene", "space", "sph", "view"]),
     ("space", &["bodies", "device", "io", "md", "neighbor", "scene", "sph", "view"]),
     ("neighbor", &["api", "bodies", "device", "io", "md", "scene", "sph", "view"]),
+    ("ranks", &["api", "bodies", "device", "io", "md", "scene", "sph", "view"]),
     ("bodies", &["md", "scene", "sph"]),
     ("md", &["scene", "sph"]),
     ("sph", &["md", "scene"]),

@@ -13,6 +13,7 @@ pub use plot::{Plot, PlotCurve, svg};
 pub use report::html::HtmlPage;
 pub use report::{AverageOrigin, StageAverage, averages, with_error};
 pub use run::{
-    Destination, Minimizing, ResultFile, RunEvent, RunOutcome, WorkDone, check, resume, run, temp_file_beside,
+    Destination, Minimizing, ResultFile, RunEvent, RunOutcome, WorkDone, check, estimate, resume, run,
+    temp_file_beside,
 };
 pub use sweep::{Sweep, SweepPoint, SweepRun, SweepStatus};

@@ -3,16 +3,15 @@
 mod jobs;
 pub mod schedule;
 
-use std::env;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use meniscus_engine::Backend;
 use meniscus_engine::internal::counted;
-use meniscus_engine::{Backend, Error};
 
 use self::schedule::{Shard, SweepEvent, SweepJob};
 use crate::arguments::SceneArguments;
-use crate::{CommandResult, print_stderr, signals, slurm};
+use crate::{CommandResult, print_stderr, program_words, signals, slurm};
 
 const MAX_SLURM_TASKS: usize = 100;
 
@@ -35,18 +34,13 @@ pub struct Arguments {
 }
 
 pub fn sweep(arguments: &Arguments, program: Option<Vec<OsString>>) -> CommandResult {
-    let this_program = || {
-        env::current_exe()
-            .map(|path| vec![path.into()])
-            .map_err(|error| Error::failure(format!("cannot find this program's file: {error}")))
-    };
     let job = SweepJob {
         options: arguments.scene.common.options().stop_on(signals::stop_flag()),
         scene: arguments.scene.scene()?,
         out: arguments.out.clone(),
         shard: arguments.shard,
         jobs: arguments.jobs,
-        program: program.map_or_else(this_program, Ok)?,
+        program: program_words(program)?,
     };
     if let Some(tasks) = arguments.slurm {
         return arguments.slurm_script(&job, tasks.map_or(MAX_SLURM_TASKS, |tasks| tasks as usize));
@@ -69,16 +63,17 @@ impl Arguments {
         let (sweep, folder) = job.plan()?;
         job.checked_runs(&sweep, &folder)?;
         let tasks = max_tasks.min(sweep.points.len());
-        let here = env::current_dir()
-            .map_err(|error| Error::failure(format!("cannot find the working directory: {error}")))?;
+        let here = slurm::working_directory()?;
         let common = &self.scene.common;
-        let text = |path: &Path| path.to_string_lossy().into_owned();
-        let scene =
-            if self.scene.scene.is_file() { here.join(&self.scene.scene) } else { self.scene.scene.clone() };
-        let mut command: Vec<_> = job.program.iter().map(|word| text(word.as_ref())).collect();
-        command.extend(["sweep".into(), text(&scene), "--out".into(), text(&here.join(folder))]);
+        let mut command = slurm::words(&job.program);
+        command.extend([
+            "sweep".into(),
+            slurm::scene_word(&self.scene, &here),
+            "--out".into(),
+            slurm::word(&here.join(folder)),
+        ]);
         command.extend(["--backend".into(), common.backend().name().into()]);
-        command.extend(common.set.iter().map(|(key, value)| format!("--set={key}={value}")));
+        command.extend(common.set_words());
         command.extend(self.jobs.map(|jobs| format!("--jobs={jobs}")));
         let threads = common.threads.unwrap_or(1);
         let wants_gpu = matches!(common.backend(), Backend::Cuda | Backend::Wgpu);
@@ -94,6 +89,6 @@ impl Arguments {
                 .map(|estimate| estimate.host_bytes(wants_gpu))
                 .fold(0.0, f64::max),
         };
-        Ok(slurm::script(&command, &text(&here), &resources))
+        Ok(slurm::sweep_script(&command, &here, &resources))
     }
 }

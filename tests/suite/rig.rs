@@ -41,7 +41,12 @@ impl Rig {
 
     /// Tests run concurrently, so each takes one thread.
     pub fn options(&self) -> Options {
-        Options::default().backend(self.backend).threads(1).shared_bytes(self.shared_bytes)
+        let ranks = env::var("MENISCUS_TEST_RANKS").map_or(1, |count| count.parse().unwrap());
+        Options::default()
+            .backend(self.backend)
+            .threads(1)
+            .shared_bytes(self.shared_bytes)
+            .ranks_in_threads(ranks)
     }
 
     /// The program's arguments, for this back end and one thread.

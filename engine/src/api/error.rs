@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::base::diagnostic::Diagnostic;
+use crate::ranks::Ranks;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -84,6 +85,22 @@ impl Error {
 
     pub fn with_kind(self, kind: ErrorKind) -> Self {
         Self { kind, ..self }
+    }
+}
+
+impl Error {
+    /// Gives every rank the error of the lowest one that has failed. Unless that is the first, the message names it.
+    pub(crate) fn agree<T>(ranks: &Ranks, outcome: Result<T>) -> Result<T> {
+        use ErrorKind::{BackendUnavailable, Device, InvalidInput, Io, Other, TooLarge, Unstable};
+        const KINDS: [ErrorKind; 7] =
+            [InvalidInput, BackendUnavailable, TooLarge, Unstable, Device, Io, Other];
+        let own = outcome
+            .as_ref()
+            .err()
+            .map(|error| (KINDS.iter().position(|&kind| kind == error.kind), error.message.clone()));
+        let Some(((kind, message), rank)) = ranks.first(own) else { return outcome };
+        let place = if rank == 0 { String::new() } else { format!("on rank {rank}: ") };
+        Err(Self::new(kind.map_or(Other, |kind| KINDS[kind]), place + &message))
     }
 }
 

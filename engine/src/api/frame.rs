@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::space::mesh::IndexedMesh;
 use glam::{DMat3, DQuat, DVec3};
 
+use super::frame_pieces::FramePieces;
 use crate::md::topology::{AtomLabels, SystemTopology};
 
 /// The fields that hold an atom's stress.
@@ -57,6 +58,8 @@ pub struct Frame {
     pub(crate) solids: Vec<SolidSurface>,
     /// Only a frame of a running fluid has them.
     pub(crate) fluid: Option<FluidScales>,
+    /// Only while a run on several ranks writes it. The columns above are then empty.
+    pub(crate) pieces: Option<FramePieces>,
 }
 
 /// A solid's surface in its own frame, and where that is now.
@@ -120,6 +123,7 @@ impl Frame {
             energies: Vec::new(),
             solids: Vec::new(),
             fluid: None,
+            pieces: None,
         }
     }
 

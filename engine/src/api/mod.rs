@@ -2,12 +2,19 @@
 //!
 //! `prepare.rs` builds a solver, `solver.rs` is the interface that both solvers offer, and `simulation.rs`
 //! drives one for the user.
+//!
+//! In a run over several ranks, only the first has a simulation. Its solver (`leader.rs`) sends `orders.rs` to the
+//! others, which do the same to their own solvers (`follower.rs`).
 
 pub(crate) mod command;
 pub(crate) mod error;
+pub(crate) mod follower;
 pub(crate) mod frame;
+pub(crate) mod frame_pieces;
+mod leader;
 pub(crate) mod observables;
 pub(crate) mod options;
+mod orders;
 pub(crate) mod prepare;
 pub(crate) mod saved_state;
 pub(crate) mod script;

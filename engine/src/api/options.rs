@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::device::portable::WgpuDevice;
+use crate::ranks::Ranks;
 
 /// What computes the forces.
 ///
@@ -60,6 +61,10 @@ pub struct Options {
     pub(crate) wgpu_device: Option<WgpuDevice>,
     pub(crate) skin: Option<f64>,
     pub(crate) shared_bytes: Option<u32>,
+    /// On the first of several ranks, the others must be in `follow`.
+    pub(crate) ranks: Ranks,
+    /// Above 1, each simulation starts so many ranks as threads.
+    pub(crate) ranks_in_threads: usize,
     pub(crate) profile: bool,
     pub(crate) stop: Option<Arc<AtomicBool>>,
 }

@@ -1,18 +1,23 @@
 //! From a checked model to a solver: estimates the memory, chooses the back end and places the particles.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
 
 use super::error::{Error, ErrorKind, Result};
+use super::follower::follow;
+use super::leader::Followers;
 use super::options::{Backend, Options};
+use super::orders::Order;
 use super::script::Script;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, Key};
 use crate::device::Device;
 use crate::device::memory_estimate::MemoryEstimate;
-use crate::device::selection::{DeviceChoice, choose, thread_pool};
+use crate::device::selection::{DeviceChoice, choose, ranks_per_gpu, thread_pool};
 use crate::io::checkpoint::file::{Resumable, SavedSolver};
 use crate::md::energy_terms::EnergyPart;
+use crate::ranks::{Ranks, threads};
 use crate::scene::{Scene, SceneModel};
 use crate::{md, sph};
 
@@ -36,6 +41,12 @@ pub struct RunPlan {
     pub reason: Option<String>,
     /// The solver's own choices that affect the physics, such as the PME grid.
     pub method: Option<String>,
+    /// The number of MPI ranks. The device and the bytes are those of one.
+    pub ranks: usize,
+    /// For all particles on a single rank.
+    pub estimate: MemoryEstimate,
+    /// Why the scene cannot run on several ranks, if it cannot.
+    pub needs_single_rank: Option<Diagnostic>,
     pub host_bytes: f64,
     pub gpu_bytes: f64,
     pub warnings: Vec<String>,
@@ -68,6 +79,8 @@ pub struct Prepared {
     pub script: Script,
     pub(super) scene: Scene,
     pub(super) options: Options,
+    /// On the first of several ranks.
+    pub(super) followers: Option<Followers>,
 }
 
 impl SceneModel {
@@ -76,6 +89,18 @@ impl SceneModel {
         match self {
             Self::Molecules(model) => md::memory_estimate(model, model.skin(options.skin)),
             Self::Fluid(model) => sph::estimate_memory(model),
+        }
+    }
+
+    /// Refuses what only a single rank can do.
+    fn check_for_ranks(&self) -> Result<(), Diagnostic> {
+        match self {
+            Self::Molecules(model) => model.check_for_ranks(),
+            Self::Fluid(model) if model.is_dry => Err(Key::default().diagnostic(
+                "this scene has no fluid, and only a fluid is divided among ranks",
+                "run it without mpirun or srun",
+            )),
+            Self::Fluid(_) => Ok(()),
         }
     }
 
@@ -96,13 +121,26 @@ impl SceneModel {
     }
 }
 
-fn check_memory(scene: &Scene, choice: &DeviceChoice, estimate: &MemoryEstimate) -> Result<()> {
+fn check_memory(
+    scene: &Scene,
+    choice: &DeviceChoice,
+    estimate: &MemoryEstimate,
+    ranks: &Ranks,
+) -> Result<()> {
     let help = "use fewer particles: a smaller system, a shorter cutoff or a coarser spacing";
-    choice.memory_shortage(estimate).map_or(Ok(()), |shortage| {
+    let help = match ranks.is_single() {
+        true => format!(
+            "{help}; `meniscus check --gpu-memory 80` says how many GPUs of 80 GB would hold them all"
+        ),
+        false => format!("use more nodes or GPUs, or {help}"),
+    };
+    let shortage = choice.memory_shortage(&estimate.for_each_rank(ranks.count()), ranks);
+    let refuse = |shortage| {
         Err(scene
             .error_from(&[estimate.largest_key.diagnostic(shortage, help)])
             .with_kind(ErrorKind::TooLarge))
-    })
+    };
+    Error::agree(ranks, shortage.map_or(Ok(()), refuse))
 }
 
 impl RunPlan {
@@ -116,28 +154,50 @@ impl RunPlan {
         options: &Options,
     ) -> Result<Self> {
         let pool = thread_pool(options)?;
-        if let SceneModel::Molecules(molecules) = &model
+        if let SceneModel::Molecules(_) = &model
             && let Ok(estimate) = pool.install(|| model.estimate(options))
             && estimate.particles > MAX_CHECKED_ATOMS
         {
             let choice = choose(options, &estimate)?;
-            check_memory(scene, &choice, &estimate)?;
-            return Ok(Self {
-                particles: estimate.particles.round() as u64,
-                is_placed: false,
-                steps: molecular_steps(molecules, script),
-                is_fluid: false,
-                dimensions: molecules.domain.dimensions,
-                backend: choice.device.backend(),
-                device: choice.device.name(&pool),
-                reason: choice.reason,
-                method: None,
-                host_bytes: estimate.host_bytes(choice.device.is_gpu()),
-                gpu_bytes: estimate.gpu_bytes,
-                warnings,
-            });
+            check_memory(scene, &choice, &estimate, &options.ranks)?;
+            return Self::estimated(scene, &model, warnings, script, options);
         }
         Ok(Prepared::new(scene, model, warnings, script, options, None)?.plan)
+    }
+
+    /// A plan from the estimate alone, which need not fit this machine. A fluid's steps are not known, and count as 0.
+    pub fn estimated(
+        scene: &Scene,
+        model: &SceneModel,
+        warnings: Vec<String>,
+        script: &Script,
+        options: &Options,
+    ) -> Result<Self> {
+        let pool = thread_pool(options)?;
+        let estimate =
+            pool.install(|| model.estimate(options)).map_err(|diagnostics| scene.error_from(&diagnostics))?;
+        let choice = choose(options, &estimate)?;
+        Ok(Self {
+            particles: estimate.particles.round() as u64,
+            is_placed: false,
+            steps: if let SceneModel::Molecules(molecules) = model {
+                molecular_steps(molecules, script)
+            } else {
+                0
+            },
+            is_fluid: matches!(model, SceneModel::Fluid(_)),
+            dimensions: model.domain().dimensions,
+            backend: choice.device.backend(),
+            device: choice.device.name(&pool),
+            reason: choice.reason,
+            method: None,
+            ranks: 1,
+            needs_single_rank: model.check_for_ranks().err(),
+            host_bytes: estimate.host_bytes(choice.device.is_gpu()),
+            gpu_bytes: estimate.gpu_bytes,
+            estimate,
+            warnings,
+        })
     }
 }
 
@@ -148,8 +208,46 @@ fn molecular_steps(model: &md::MdModel, script: &Script) -> u64 {
 }
 
 impl Prepared {
-    /// With a `saved` state of the same scene, the run continues from that state.
+    /// With a `saved` state of the same scene, the run continues from that state. On several ranks, it is this rank's part
+    /// of the file that comes with it.
     pub fn new(
+        scene: &Scene,
+        model: SceneModel,
+        warnings: Vec<String>,
+        script: &Script,
+        options: &Options,
+        saved: Option<(SavedSolver, &Path)>,
+    ) -> Result<Self> {
+        let (saved, checkpoint) = saved.unzip();
+        if options.ranks.is_single() && options.ranks_in_threads < 2 {
+            return Self::on_this_rank(scene, model, warnings, script, options, saved);
+        }
+        model.check_for_ranks().map_err(|diagnostic| scene.error_from(&[diagnostic]))?;
+        let (mut options, mut threads) = (options.clone(), Vec::new());
+        if options.ranks.is_single() {
+            let mut all = threads::connect(options.ranks_in_threads)
+                .into_iter()
+                .map(|ranks| Options { ranks, ..options.clone() })
+                .collect::<Vec<_>>();
+            threads.extend(all.drain(1..).map(|options| std::thread::spawn(move || follow(&options))));
+            options = all.remove(0);
+        }
+        let followers = Followers { ranks: options.ranks.clone(), threads };
+        Order::Prepare {
+            scene: scene.into(),
+            checkpoint: checkpoint.map(Into::into),
+            backend: options.backend.name().into(),
+        }
+        .send(&options.ranks);
+        Error::agree(&options.ranks, Ok(()))?;
+        Ok(Self {
+            followers: Some(followers),
+            ..Self::on_this_rank(scene, model, warnings, script, &options, saved)?
+        })
+    }
+
+    /// The part of [`Self::new`] that every rank does. They all fail or none does.
+    pub(super) fn on_this_rank(
         scene: &Scene,
         model: SceneModel,
         mut warnings: Vec<String>,
@@ -157,27 +255,35 @@ impl Prepared {
         options: &Options,
         saved: Option<SavedSolver>,
     ) -> Result<Self> {
-        let pool = thread_pool(options)?;
+        let ranks = &options.ranks;
+        let needs_single_rank = model.check_for_ranks().err();
+        let pool = Error::agree(ranks, thread_pool(options))?;
         let refuse = |diagnostics: Vec<_>| scene.error_from(&diagnostics);
         let mut estimate = pool.install(|| model.estimate(options)).map_err(refuse)?;
         let mut choice = choose(options, &estimate)?;
         if options.profile {
             choice.device.profile();
         }
-        let check_memory = |estimate: &MemoryEstimate| check_memory(scene, &choice, estimate);
+        let check_memory = |estimate: &MemoryEstimate| check_memory(scene, &choice, estimate, ranks);
         check_memory(&estimate)?;
+        if choice.device.is_gpu() && ranks_per_gpu(ranks) > 1 {
+            warnings.push(format!(
+                "{} ranks share one GPU, which is slower than one rank on it; start one rank for each GPU",
+                ranks_per_gpu(ranks)
+            ));
+        }
         let dimensions = model.domain().dimensions;
         let method;
         let input = match (model, saved) {
-            (SceneModel::Molecules(mut model), Some(SavedSolver::Molecules(saved))) => {
-                method = saved
-                    .prepare(&mut model, &mut warnings)
+            (SceneModel::Molecules(mut model), Some(SavedSolver::Molecules(mut saved))) => {
+                method = pool
+                    .install(|| saved.prepare(&mut model, ranks, &mut warnings))
                     .map_err(|diagnostic| refuse(vec![diagnostic]))?;
                 SolverInput::SavedMolecules { model, saved }
             }
             (SceneModel::Molecules(model), None) => {
                 let mut start = pool
-                    .install(|| md::MdInitialState::new(&model, model.skin(options.skin)))
+                    .install(|| md::MdInitialState::new(&model, model.skin(options.skin), ranks))
                     .map_err(refuse)?;
                 if let Some(revised) = start.revise_memory_estimate(&model, &estimate) {
                     check_memory(&revised)?;
@@ -188,9 +294,14 @@ impl Prepared {
                 SolverInput::Molecules { model, start: Box::new(start) }
             }
             (SceneModel::Fluid(model), saved @ (None | Some(SavedSolver::Fluid(_)))) => {
-                let saved = if let Some(SavedSolver::Fluid(saved)) = saved { Some(saved) } else { None };
+                let mut saved = if let Some(SavedSolver::Fluid(saved)) = saved { Some(saved) } else { None };
                 let skin = options.skin.unwrap_or(model.fluid.preset.skin(choice.device.is_gpu()));
-                let mut start = pool.install(|| sph::SphInitialState::new(&model, skin)).map_err(refuse)?;
+                let mut start =
+                    pool.install(|| sph::SphInitialState::new(&model, skin, ranks)).map_err(refuse)?;
+                if let Some(saved) = &mut saved {
+                    start.columns = Default::default();
+                    pool.install(|| saved.prepare(&start, ranks));
+                }
                 warnings.append(&mut start.notes);
                 method = Some(start.describe_method(&model));
                 SolverInput::Fluid { model, start: Box::new(start), saved }
@@ -201,8 +312,9 @@ impl Prepared {
                 ));
             }
         };
+        let own = estimate.for_each_rank(ranks.count());
         let plan = RunPlan {
-            particles: input.particles(),
+            particles: input.particles(ranks),
             is_placed: true,
             steps: input.steps(script),
             is_fluid: matches!(input, SolverInput::Fluid { .. }),
@@ -211,8 +323,11 @@ impl Prepared {
             device: choice.device.name(&pool),
             reason: choice.reason,
             method,
-            host_bytes: estimate.host_bytes(choice.device.is_gpu()),
-            gpu_bytes: estimate.gpu_bytes,
+            ranks: ranks.count(),
+            estimate,
+            needs_single_rank,
+            host_bytes: own.host_bytes(choice.device.is_gpu()),
+            gpu_bytes: own.gpu_bytes,
             warnings,
         };
         Ok(Self {
@@ -223,15 +338,16 @@ impl Prepared {
             script: script.clone(),
             scene: scene.clone(),
             options: options.clone(),
+            followers: None,
         })
     }
 }
 
 impl SolverInput {
-    fn particles(&self) -> u64 {
+    fn particles(&self, ranks: &Ranks) -> u64 {
         match self {
             Self::Molecules { start, .. } => start.counts.particles,
-            Self::SavedMolecules { saved, .. } => saved.particle_count(),
+            Self::SavedMolecules { saved, .. } => ranks.sum(saved.particle_count()),
             Self::Fluid { start, saved, .. } => saved.as_ref().map_or(start.particles, |saved| saved.count()),
         }
     }
@@ -248,17 +364,24 @@ impl SolverInput {
         }
     }
 
-    pub(super) fn into_solver(self, device: Device, pool: Arc<ThreadPool>) -> Result<Box<dyn Resumable>> {
+    pub(super) fn into_solver(
+        self,
+        device: Device,
+        pool: Arc<ThreadPool>,
+        ranks: Ranks,
+    ) -> Result<Box<dyn Resumable>> {
         Ok(match self {
-            Self::Molecules { model, start } => Box::new(md::MdSolver::new(*model, *start, device, pool)?),
+            Self::Molecules { model, start } => {
+                Box::new(md::MdSolver::new(*model, *start, device, pool, ranks)?)
+            }
             Self::SavedMolecules { model, saved } => {
-                Box::new(md::MdSolver::resume(*model, &saved, device, pool)?)
+                Box::new(md::MdSolver::resume(*model, &saved, device, pool, ranks)?)
             }
             Self::Fluid { model, start, saved: None } => {
-                Box::new(sph::SphSolver::new(*model, *start, device, pool)?)
+                Box::new(sph::SphSolver::new(*model, *start, device, pool, ranks)?)
             }
             Self::Fluid { model, start, saved: Some(saved) } => {
-                Box::new(sph::SphSolver::resume(*model, *start, &saved, device, pool)?)
+                Box::new(sph::SphSolver::resume(*model, *start, &saved, device, pool, ranks)?)
             }
         })
     }

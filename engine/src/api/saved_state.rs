@@ -5,8 +5,12 @@ use std::io::{Cursor, Read, Write};
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::error::{Error, Result};
 use super::options::Backend;
+use super::orders::Order;
 use super::prepare::Prepared;
 use super::simulation::Simulation;
 use crate::base::diagnostic::Diagnostic;
@@ -91,7 +95,7 @@ impl SavedState {
         Ok(state)
     }
 
-    fn parse(&self, name: &str) -> Result<Checkpoint> {
+    pub(crate) fn parse(&self, name: &str) -> Result<Checkpoint> {
         Ok(Checkpoint::read_from(Cursor::new(&self.bytes), name).map_err(Diagnostic::from)?)
     }
 }
@@ -118,10 +122,20 @@ impl Simulation {
             output: (),
         };
         let mut bytes = Vec::new();
-        checkpoint
-            .write(&mut bytes)
+        self.write_checkpoint(&checkpoint, &mut bytes)
             .map_err(|cause| Error::failure(format!("cannot save the state: {cause}")))?;
         Ok(SavedState { bytes, source: Arc::downgrade(&self.scene) })
+    }
+
+    /// Writes a checkpoint of the state that the solver has just saved.
+    #[doc(hidden)]
+    pub fn write_checkpoint<Output: Serialize + DeserializeOwned>(
+        &self,
+        checkpoint: &Checkpoint<Output>,
+        out: impl Write,
+    ) -> std::io::Result<()> {
+        Order::SendColumns.send(&self.options.ranks);
+        checkpoint.write(&self.options.ranks, out)
     }
 
     /// Goes to a state that this simulation saved, or another one of the same scene on any back end. This
@@ -146,7 +160,7 @@ impl Simulation {
     /// ```
     pub fn restore(&mut self, state: &SavedState) -> Result<()> {
         let checkpoint = state.parse("the saved state")?;
-        if state.source.ptr_eq(&Arc::downgrade(&self.scene)) {
+        if state.source.ptr_eq(&Arc::downgrade(&self.scene)) || !self.options.ranks.is_single() {
             self.solver.restore(&checkpoint.solver, self.device.clone())?;
         } else {
             self.check_same_scene(&checkpoint)?;
@@ -178,9 +192,15 @@ impl Simulation {
     fn resumed_from(&self, saved: SavedSolver) -> Result<Self> {
         let checked = self.scene.check()?;
         let options = self.options.clone().backend(self.backend());
-        let mut resumed =
-            Prepared::new(&self.scene, checked.model, Vec::new(), &self.script, &options, Some(saved))?
-                .start()?;
+        let mut resumed = Prepared::on_this_rank(
+            &self.scene,
+            checked.model,
+            Vec::new(),
+            &self.script,
+            &options,
+            Some(saved),
+        )?
+        .start()?;
         resumed.plan.warnings.splice(..0, self.plan.warnings.iter().cloned());
         Ok(resumed)
     }

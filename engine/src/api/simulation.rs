@@ -7,8 +7,10 @@ use rayon::ThreadPool;
 use super::command::Command;
 use super::error::Result;
 use super::frame::Frame;
+use super::leader::Leader;
 use super::observables::Observables;
 use super::options::{Backend, Options};
+use super::orders::{Order, abort_if_device_failed};
 use super::prepare::{Prepared, RunPlan};
 use super::script::{JUST_BEFORE, Script};
 use crate::device::Device;
@@ -41,10 +43,18 @@ pub struct Simulation {
 impl Prepared {
     /// Hands the particles to the back end.
     pub fn start(self) -> Result<Simulation> {
-        let Self { input, device, pool, plan, script, scene, options } = self;
+        let Self { input, device, pool, plan, script, scene, options, followers } = self;
         let is_fluid = plan.is_fluid;
+        followers.iter().for_each(|followers| Order::Start.send(&followers.ranks));
+        let solver = abort_if_device_failed(
+            &options.ranks,
+            input.into_solver(device.clone(), pool.clone(), options.ranks.clone()),
+        )?;
         Ok(Simulation {
-            solver: input.into_solver(device.clone(), pool.clone())?,
+            solver: match followers {
+                Some(followers) => Box::new(Leader::new(solver, followers, options.clone(), pool.clone())),
+                None => solver,
+            },
             device,
             scene: Arc::new(scene),
             options,
@@ -168,7 +178,7 @@ impl Simulation {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn snapshot(&mut self) -> Result<Frame> {
-        self.solver.capture(super::solver::FrameRequest::Now)?(&self.pool)
+        self.solver.capture(super::solver::FrameRequest::Now)?(&self.pool).map(Frame::gathered)
     }
 
     /// The positions of [`Self::snapshot`] alone, which CUDA delivers many times as fast for atoms.
@@ -182,9 +192,9 @@ impl Simulation {
     pub fn positions(&mut self) -> Result<Vec<[f64; 3]>> {
         match self.solver.positions()? {
             Some(positions) => Ok(positions),
-            None => {
-                Ok(self.solver.capture(super::solver::FrameRequest::PositionsLater)?(&self.pool)?.positions)
-            }
+            None => Ok(self.solver.capture(super::solver::FrameRequest::PositionsLater)?(&self.pool)?
+                .gathered()
+                .positions),
         }
     }
 

@@ -9,6 +9,7 @@ use super::error::{Error, ErrorKind, Result};
 use super::frame::Frame;
 use super::observables::Observables;
 use crate::base::statistics::AnalysisResults;
+use crate::ranks::Ranks;
 use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
 
 /// A measured column's unit, and the changes during a stage that are too small to count as drift.
@@ -57,6 +58,22 @@ impl From<meniscus_kernels::portable::WgpuError> for Halt {
 }
 
 impl Halt {
+    /// Gives every rank the fault of the lowest one that has any. After a failure of its GPU a rank does not take part,
+    /// since it is about to end them all.
+    pub(crate) fn agree(ranks: &Ranks, outcome: Result<(), Self>) -> Result<(), Self> {
+        let own = match outcome {
+            Ok(()) => Ok(()),
+            Err(Self::Fault(Fault::Unstable { id })) => Err((0, id)),
+            Err(Self::Fault(Fault::Escaped { id })) => Err((1, id)),
+            Err(Self::Fault(Fault::HaloOverflow)) => Err((2, 0)),
+            Err(other) => return Err(other),
+        };
+        ranks.agree(own).map_err(|(number, id): (usize, u32)| {
+            let id = id & !ranks.ghost_bit();
+            [Fault::Unstable { id }, Fault::Escaped { id }, Fault::HaloOverflow][number].into()
+        })
+    }
+
     pub(crate) fn kind(&self) -> ErrorKind {
         match self {
             Self::Device(_) => ErrorKind::Device,

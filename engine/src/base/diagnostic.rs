@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// A path through the scene's tables and arrays, such as `stage.0.steps`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Key(pub Vec<String>);
 
 impl Key {
@@ -29,7 +31,7 @@ impl fmt::Display for Key {
 
 /// Something wrong with a scene, a file or the machine. `scene/locate.rs` turns its key into a line of the
 /// scene.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Diagnostic {
     /// The scene key at fault. It is empty if there is none, or until the caller adds it with [`Self::at`].
     pub key: Key,

@@ -13,6 +13,7 @@ use crate::api::options::{Backend, Options};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{bytes, counted};
 use crate::device::Device;
+use crate::ranks::Ranks;
 
 const GPU_IS_FASTER: &str = "the GPU is faster at this size";
 const MAX_THREADS: usize = 1024;
@@ -54,9 +55,14 @@ pub fn free_host_bytes() -> f64 {
     free_memory().bytes
 }
 
-/// The number of visible GPUs. It is 0 until one has been opened.
+/// The number of visible GPUs.
 pub fn count_gpus() -> usize {
     CudaDevice::count()
+}
+
+/// The most ranks that share a GPU of this node.
+pub(crate) fn ranks_per_gpu(ranks: &Ranks) -> usize {
+    if ranks.is_single() { 1 } else { ranks.node().count.div_ceil(count_gpus().max(1)) }
 }
 
 pub fn thread_pool(options: &Options) -> Result<Arc<ThreadPool>> {
@@ -66,7 +72,7 @@ pub fn thread_pool(options: &Options) -> Result<Arc<ThreadPool>> {
             options.threads
         )));
     }
-    pool_of(options.threads)
+    pool_of(if options.threads == 0 { options.ranks.node().threads } else { options.threads })
 }
 
 /// With 0 `threads`, it has one for each core.
@@ -111,6 +117,28 @@ fn too_few_particles(estimate: &MemoryEstimate) -> String {
 /// Resolves `options.backend`. The choice depends on neither timings nor the number of threads, so that a
 /// rerun gets the same back end and the same bits.
 pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<DeviceChoice> {
+    let ranks = &options.ranks;
+    if ranks.is_single() {
+        return choose_alone(options, estimate);
+    }
+    if options.backend == Backend::Wgpu {
+        let message = "a run on several ranks cannot use wgpu\nhelp: use --backend cuda or cpu, or run without mpirun or srun";
+        return Err(Error::new(ErrorKind::BackendUnavailable, message));
+    }
+    let gpu = ranks.node().rank % count_gpus().max(1);
+    let own =
+        choose_alone(&Options { gpu: gpu as u32, ..options.clone() }, &estimate.for_each_rank(ranks.count()));
+    let own = Error::agree(ranks, own)?;
+    Ok(match ranks.first(own.reason.clone().filter(|_| !own.device.is_gpu())) {
+        Some((reason, 0)) => DeviceChoice { device: Device::Cpu, reason: Some(reason) },
+        Some((reason, rank)) => {
+            DeviceChoice { device: Device::Cpu, reason: Some(format!("on rank {rank} {reason}")) }
+        }
+        None => own,
+    })
+}
+
+fn choose_alone(options: &Options, estimate: &MemoryEstimate) -> Result<DeviceChoice> {
     let cpu = |reason: String| Ok(DeviceChoice { device: Device::Cpu, reason: Some(reason) });
     match options.backend {
         Backend::Cpu => Ok(DeviceChoice { device: Device::Cpu, reason: None }),
@@ -136,6 +164,7 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
             cpu("the run is too short to make up for the start-up time of a GPU".into())
         }
         _ => match CudaDevice::open(options) {
+            Err(cause) if !options.ranks.is_single() => cpu(cause),
             Err(cause) => Ok(choose_without_cuda(options, estimate, cause)),
             Ok(gpu)
                 if gpu.free_bytes() < estimate.gpu_bytes
@@ -153,22 +182,33 @@ pub(crate) fn choose(options: &Options, estimate: &MemoryEstimate) -> Result<Dev
 }
 
 impl DeviceChoice {
-    /// A message that says which memory is too small, if the run does not fit.
-    pub(crate) fn memory_shortage(&self, estimate: &MemoryEstimate) -> Option<String> {
+    /// A message that says which memory is too small, if the run does not fit. `estimate` is for each of the `ranks`.
+    pub(crate) fn memory_shortage(&self, estimate: &MemoryEstimate, ranks: &Ranks) -> Option<String> {
+        let on_node = ranks.node().count as f64;
+        let on_gpu = if self.device.is_gpu() { ranks_per_gpu(ranks) as f64 } else { 0.0 };
+        let place = if ranks.is_single() { "" } else { " on one node" };
         let particles = counted(estimate.particles.round() as u64, "particle");
         let shortage = |needed: f64, memory: &str, free: f64| {
             (needed > free).then(|| {
-                format!("about {particles} need {} of {memory}, and {} is free", bytes(needed), bytes(free))
+                format!(
+                    "about {particles} need {} of {memory}{place}, and {} is free",
+                    bytes(needed),
+                    bytes(free)
+                )
             })
         };
-        let on_gpu =
-            self.device.free_bytes().and_then(|free| shortage(estimate.gpu_bytes, "GPU memory", free));
-        on_gpu.or_else(|| {
+        let of_gpu = self
+            .device
+            .free_bytes()
+            .and_then(|free| shortage(on_gpu * estimate.gpu_bytes, "GPU memory", free));
+        of_gpu.or_else(|| {
             let free = free_memory();
-            let message = shortage(estimate.host_bytes(self.device.is_gpu()), "memory", free.bytes)?;
+            let message =
+                shortage(on_node * estimate.host_bytes(self.device.is_gpu()), "memory", free.bytes)?;
             let within = free.limit.map_or(String::new(), |limit| format!(" within {limit}"));
             let otherwise = match self.device {
                 Device::Cuda(_) | Device::Wgpu(_) => String::new(),
+                Device::Cpu if !ranks.is_single() => String::new(),
                 Device::Cpu => format!("; on a GPU they would need {}", bytes(estimate.gpu_bytes)),
             };
             Some(format!("{message}{within}{otherwise}"))

@@ -24,6 +24,10 @@ impl WrittenAtoms {
 
     /// The frame for a file of all atoms.
     pub fn all(&self, mut frame: Frame) -> Frame {
+        // Names are by id, and the scene has placed all atoms to make them.
+        if self.labels.is_some() {
+            frame = frame.gathered();
+        }
         frame.labels = self.labels.clone();
         if self.keeps_molecules_whole {
             make_molecules_whole(&mut frame);

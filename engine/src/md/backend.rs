@@ -3,12 +3,13 @@
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxMapping, BoxScaling, GroupSums, IntegratorParams, MinimizerStep, ParticleColumns, Position,
-    SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
+    BoxMapping, BoxScaling, GhostLink, GroupSums, IntegratorParams, MinimizerStep, ParticleColumns,
+    PassPurpose, PassShare, Position, SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 
 use crate::api::solver::{DeferredColumns, Halt};
 use crate::device::renderer_memory::RendererMemory;
+use crate::ranks::decomposition::Subdomain;
 
 /// Holds the atoms and computes on them. Atoms are in the back end's own order, which changes at every
 /// rebuild of the neighbor lists; their ids are in the velocity column.
@@ -132,4 +133,35 @@ pub(crate) trait MdBackend: Send {
     fn rebuilds(&self) -> u64;
 
     fn peak_device_bytes(&self) -> u64;
+}
+
+/// What a step or a measurement is given.
+pub(crate) type PassInputs<'a> = (&'a IntegratorParams, &'a StepState, ThermostatDraw);
+
+/// A back end that can be one of several ranks. Its methods of [`MdBackend`] then show ghosts too, and its sums are
+/// over the atoms that it owns. `ranked/` makes one system of all of them.
+pub(crate) trait MdSubdomain: MdBackend + Subdomain<Halt> {
+    /// `has_passive` says whether any rank has frozen atoms that ignore each other.
+    fn share_with_ranks(&mut self, has_passive: bool) -> Result<(), Halt>;
+
+    /// Brings the ghosts up to date, and computes the forces. A step leaves the new positions for
+    /// [`Self::commit_step`]. `virials` receives that of each atom, by index.
+    fn run_pass(
+        &mut self,
+        purpose: PassPurpose,
+        inputs: PassInputs,
+        virials: Option<&mut Vec<[f32; 6]>>,
+        link: &mut dyn GhostLink,
+    ) -> Result<PassShare, Halt>;
+
+    fn commit_step(&mut self);
+
+    /// Whether the minimizer has moved an atom by more than half the skin.
+    fn is_stale(&self) -> bool;
+
+    /// For a resumed run, before its first rebuild.
+    fn restore_tile_shape(&mut self, saved_lists: &SavedLists);
+
+    /// Moves the atoms and keeps the lists.
+    fn replace_positions(&mut self, positions: &[Position]) -> Result<(), Halt>;
 }

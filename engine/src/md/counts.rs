@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use meniscus_kernels::layout::{AtomKind, SpeciesSet, ThermostatParams};
+use meniscus_kernels::layout::{AtomKind, Position, SpeciesSet, ThermostatParams, Velocity};
 
 use rayon::prelude::*;
 
@@ -13,6 +13,7 @@ use super::forces::restraint::settings::RestraintKind;
 use super::integrate::flow::{driven_axes, flow_axes};
 use super::model::{FillPlacement, ListedAtoms, MdModel, MdStage};
 use super::topology::{MoleculeBlock, SpeciesDefaults, SystemTopology};
+use crate::ranks::Ranks;
 
 pub struct AtomCounts {
     pub particles: u64,
@@ -93,16 +94,31 @@ pub(super) fn coordinates(
         .saturating_sub(constraints.sum()) as u64
 }
 
+/// The kinds of the atoms in a back end's columns, as [`AtomCounts::new`] takes them.
+pub(super) fn countable_kinds(
+    ranks: &Ranks,
+    positions: &[Position],
+    velocities: &[Velocity],
+) -> Vec<AtomKind> {
+    let mut kinds = vec![AtomKind::default(); positions.len()];
+    for (index, (position, stored)) in positions.iter().zip(velocities).enumerate() {
+        kinds[if ranks.is_single() { stored.id as usize } else { index }] = AtomKind(position.kind);
+    }
+    kinds
+}
+
 impl AtomCounts {
-    /// `kinds` is by id.
-    pub(crate) fn new(model: &MdModel, kinds: &[AtomKind], fill_starts: Vec<usize>) -> Self {
+    /// `kinds` is by id. On several ranks, where there are no molecules, each gives those of its own atoms in any order.
+    pub(crate) fn new(model: &MdModel, ranks: &Ranks, kinds: &[AtomKind], fill_starts: Vec<usize>) -> Self {
         let domain = &model.domain;
         let mut counts = vec![[0u64; 2]; model.species.len()];
         kinds.iter().for_each(|&kind| counts[kind.species()][usize::from(kind.is_frozen())] += 1);
+        ranks.sum_each(counts.as_flattened_mut());
+        let total = counts.as_flattened().iter().sum::<u64>() as usize;
         let mobile: u64 = counts.iter().map(|count| count[0]).sum();
         let is_free = |&axis: &usize| !domain.is_wall(2 * axis) && !domain.is_wall(2 * axis + 1);
         let is_anchored = model.restraints.iter().any(|own| matches!(own.kind, RestraintKind::Position(_)));
-        let are_all_mobile = mobile > 0 && mobile == kinds.len() as u64 && !is_anchored;
+        let are_all_mobile = mobile > 0 && mobile == total as u64 && !is_anchored;
         let (mut tail_energy, mut tail_virial) = (0.0, 0.0);
         for (a, b) in (0..counts.len()).flat_map(|a| (0..counts.len()).map(move |b| (a, b))) {
             let pairs = (counts[a][0] + counts[a][1]) as f64 * (counts[b][0] + counts[b][1]) as f64;
@@ -113,7 +129,7 @@ impl AtomCounts {
             tail_energy += weight * energy;
             tail_virial += weight * virial;
         }
-        let topology = system_topology(model, &fill_starts, kinds.len());
+        let topology = system_topology(model, &fill_starts, total);
         let mut net_charge = 0.0;
         let mut frozen_charge = 0.0;
         let mut has_frozen_charges = false;
@@ -136,8 +152,8 @@ impl AtomCounts {
             }
         }
         Self {
-            particles: kinds.len() as u64,
-            mobile_coordinates: coordinates(model, &topology, kinds, 0..kinds.len()),
+            particles: total as u64,
+            mobile_coordinates: ranks.sum(coordinates(model, &topology, kinds, 0..kinds.len())),
             topology: Arc::new(topology),
             net_charge,
             frozen_charge,
@@ -161,7 +177,7 @@ impl AtomCounts {
                 + extra_mass,
             tail_energy,
             tail_virial,
-            material_volume: material_volume(model, &fill_starts, kinds.len()),
+            material_volume: material_volume(model, &fill_starts, total),
             fill_starts,
             by_species: counts,
         }

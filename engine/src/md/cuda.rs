@@ -3,18 +3,20 @@
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    BoxMapping, BoxScaling, CellGrid, ForceField, GroupSums, IntegratorParams, ManyBodyStyle, MinimizerStep,
-    ParticleColumns, Position, SHARE_BITS, SavedLists, StepState, ThermostatDraw, TileShape, Timings, Totals,
-    Velocity,
+    BoxMapping, BoxScaling, CellGrid, ForceField, GhostCounts, GhostLink, GhostPlan, GroupSums,
+    IntegratorParams, ManyBodyStyle, MinimizerStep, ParticleColumns, PassPurpose, PassShare, Position,
+    SHARE_BITS, SavedLists, SendMigrants, StepState, SubdomainBounds, ThermostatDraw, TileShape, Timings,
+    Totals, Velocity, WorkSample,
 };
 use meniscus_kernels::md::CudaMd;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use super::backend::MdBackend;
+use super::backend::{MdBackend, MdSubdomain, PassInputs};
 use crate::api::solver::{DeferredColumns, Halt};
 use crate::device::gpu::CudaDevice;
 use crate::device::renderer_memory::RendererMemory;
+use crate::ranks::decomposition::Subdomain;
 use crate::space::Occupancy;
 
 impl CudaDevice {
@@ -24,7 +26,7 @@ impl CudaDevice {
         occupancy: Occupancy,
         forces: &ForceField,
         columns: &ParticleColumns,
-    ) -> Result<Box<dyn MdBackend>, String> {
+    ) -> Result<Box<dyn MdSubdomain>, String> {
         // Tiles of 512 atoms are 8% slower than tiles of 256 on the Lennard-Jones melt.
         let mut shape = occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, 256));
         let multiprocessors = self.0.multiprocessors();
@@ -172,5 +174,51 @@ impl MdBackend for CudaMd {
 
     fn peak_device_bytes(&self) -> u64 {
         self.context().peak_bytes() as u64
+    }
+}
+
+impl Subdomain<Halt> for CudaMd {
+    fn particle_count(&self) -> usize {
+        self.particle_count()
+    }
+
+    fn sample_work(&mut self, bounds: &SubdomainBounds, stride: usize) -> Result<Vec<WorkSample>, Halt> {
+        Ok(self.sample_work(bounds, stride)?)
+    }
+
+    fn migrate(&mut self, plan: &GhostPlan, send: SendMigrants) -> Result<GhostCounts, Halt> {
+        Ok(self.migrate(plan, send)?)
+    }
+}
+
+impl MdSubdomain for CudaMd {
+    fn share_with_ranks(&mut self, has_passive: bool) -> Result<(), Halt> {
+        Ok(self.share_with_ranks(has_passive)?)
+    }
+
+    fn run_pass(
+        &mut self,
+        purpose: PassPurpose,
+        inputs: PassInputs,
+        virials: Option<&mut Vec<[f32; 6]>>,
+        link: &mut dyn GhostLink,
+    ) -> Result<PassShare, Halt> {
+        Ok(self.run_pass(purpose, inputs, virials, link)?)
+    }
+
+    fn commit_step(&mut self) {
+        self.commit_step();
+    }
+
+    fn is_stale(&self) -> bool {
+        self.is_stale()
+    }
+
+    fn restore_tile_shape(&mut self, saved_lists: &SavedLists) {
+        self.restore_tile_shape(saved_lists);
+    }
+
+    fn replace_positions(&mut self, positions: &[Position]) -> Result<(), Halt> {
+        Ok(self.replace_positions(positions)?)
     }
 }

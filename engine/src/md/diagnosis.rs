@@ -37,7 +37,12 @@ pub(super) fn diagnose(system: &mut MdSystem, halt: Halt) -> Error {
         Halt::Fault(Fault::Unstable { id }) => match system.download_despite_faults() {
             Ok(atoms) => {
                 let frame = snapshot::frame_of(system, atoms);
-                ("blew up", BlowUp { system, frame: &frame, id: id as usize }.cause())
+                let frame = if system.ranks.is_single() { frame } else { surroundings(system, &frame, id) };
+                (
+                    "blew up",
+                    BlowUp { system, frame: &frame, id: frame.ids.partition_point(|&other| other < id) }
+                        .cause(),
+                )
             }
             Err(halt) => return diagnose(system, halt),
         },
@@ -45,11 +50,34 @@ pub(super) fn diagnose(system: &mut MdSystem, halt: Halt) -> Error {
     Error::new(kind, format!("the run {verb} at step {} ({}): {cause}", system.step(), system.stage().label))
 }
 
+/// The atoms within a cutoff of one, gathered from the frames of all ranks.
+fn surroundings(system: &MdSystem, frame: &Frame, id: u32) -> Frame {
+    fn gathered<T: bytemuck::Pod>(system: &MdSystem, column: &[T], chosen: &[usize]) -> Vec<T> {
+        system.ranks.concat(chosen.iter().map(|&index| column[index]).collect())
+    }
+    let center = DVec3::from(
+        gathered(system, &frame.positions, &Vec::from_iter(frame.ids.binary_search(&id).ok()))[0],
+    );
+    let is_near = |&index: &usize| {
+        system.model.domain.minimum_image(DVec3::from(frame.positions[index]) - center).length()
+            <= system.model.cutoff
+    };
+    let near: Vec<_> = (0..frame.ids.len()).filter(is_near).collect();
+    Frame {
+        ids: gathered(system, &frame.ids, &near),
+        species: gathered(system, &frame.species, &near),
+        positions: gathered(system, &frame.positions, &near),
+        velocities: gathered(system, &frame.velocities, &near),
+        forces: gathered(system, &frame.forces, &near),
+        ..Frame::empty()
+    }
+}
+
 /// The last good state of a run that blew up.
 struct BlowUp<'a> {
     system: &'a MdSystem,
     frame: &'a Frame,
-    /// The atom that could not take its step.
+    /// The atom that could not take its step, by its place in the frame. With molecules, that is its id.
     id: usize,
 }
 
@@ -227,7 +255,7 @@ impl BlowUp<'_> {
     }
 
     fn name(&self, id: usize) -> String {
-        self.system.counts.describe_atom(&self.system.model, id, self.species(id))
+        self.system.counts.describe_atom(&self.system.model, self.frame.ids[id] as usize, self.species(id))
     }
 
     fn pair(&self, other: usize) -> &PairPotential {

@@ -4,6 +4,7 @@
 //! its stages. The solver owns the atoms, as an `MdSystem` (`system/`), and the parts that act on them
 //! between batches of steps: the barostat, the minimizer and the tools (`integrate/`), and the analyses
 //! (`analysis/`). The steps themselves run on a back end (`backend.rs`), which is `cpu/` or `cuda.rs`.
+//! In a run over several ranks, `ranked/` joins their back ends into one.
 
 pub(crate) mod analysis;
 mod backend;
@@ -25,6 +26,7 @@ mod observables;
 mod per_atom;
 #[cfg(feature = "wgpu")]
 mod portable;
+mod ranked;
 mod reductions;
 mod render;
 mod saved;

@@ -1,5 +1,5 @@
 //! Turns a download of the atoms into a [`Frame`]: in id order, in the box's coordinates, and with the
-//! velocities that a measurement uses.
+//! velocities that a measurement uses. On several ranks, each gets the frame of its share of the ids.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,6 +17,7 @@ use crate::api::frame::Frame;
 use crate::api::solver::{DeferredFrame, FrameRequest, Halt};
 use crate::io::formats::elements::atomic_number;
 use crate::md::constraints::host::HostConstraints;
+use crate::ranks::delivery::IdOrder;
 
 /// The frame of a measurement outside a minimization.
 pub(super) fn frame(measurement: &Measurement) -> Result<Frame, Halt> {
@@ -65,10 +66,23 @@ fn converter(
     let mechanics = system.stage().mechanics.clone();
     let step = system.step();
     let time = system.time();
-    move |AtomsAndForces { columns, forces }| {
+    let (ranks, total, ids) = (system.ranks.clone(), system.counts.particles as usize, system.id_share());
+    move |AtomsAndForces { mut columns, mut forces }| {
+        if !ranks.is_single() {
+            let order =
+                IdOrder::of_dense(&ranks, columns.velocities.iter().map(|stored| stored.id).collect(), total);
+            columns.positions = order.sort(columns.positions);
+            columns.velocities = order.sort(columns.velocities);
+            columns.images = order.sort(columns.images);
+            if request != FrameRequest::PositionsLater {
+                forces = order.sort(forces);
+            }
+        }
         let index_of_id: Vec<_> = columns.velocities.par_iter().map(|_| AtomicU32::new(0)).collect();
         let stored = columns.velocities.par_iter().enumerate();
-        stored.for_each(|(index, velocity)| index_of_id[velocity.id as usize].store(index as u32, Relaxed));
+        stored.for_each(|(index, velocity)| {
+            index_of_id[velocity.id as usize - ids.start].store(index as u32, Relaxed)
+        });
         let by_id = || index_of_id.par_iter().with_min_len(4096).map(|index| index.load(Relaxed) as usize);
 
         let force = |k: usize| Vec3A::from_slice(&forces[k]);
@@ -109,7 +123,7 @@ fn converter(
             is_flat: domain.dimensions == 2,
             topology: topology.clone(),
             species,
-            ids: (0..index_of_id.len() as u32).into_par_iter().collect(),
+            ids: (ids.start as u32..ids.end as u32).into_par_iter().collect(),
             positions,
             images,
             ..Frame::empty()

@@ -4,8 +4,8 @@
 //! the barostat, a strain, the check of a slab's PME grid, and the analyses. Each of those is due at the multiples of
 //! its own period, so the trajectory does not depend on where else a caller cuts the batches.
 //!
-//! Each decision that concerns the whole system, and on which MPI ranks would have to agree, is made in one
-//! place:
+//! Each decision that concerns the whole system, is made in one place. In a run over several ranks, each rank
+//! makes it from the same sums:
 //!
 //! | decision | place |
 //! | --- | --- |
@@ -36,7 +36,7 @@ use super::model::{MdModel, StageMethod};
 use super::observables::observables;
 use super::per_atom::PerAtomValues;
 use super::setup::initial_state::MdInitialState;
-use super::system::{GriddedAtoms, MdSystem};
+use super::system::MdSystem;
 use super::{edit, mechanics, render, slab, snapshot};
 use crate::api::command::Command;
 use crate::api::error::{Error, Result};
@@ -45,6 +45,7 @@ use crate::api::observables::Observables;
 use crate::api::solver::{DeferredFrame, FrameRequest, Halt, Solver, SolverStats};
 use crate::base::statistics::AnalysisResults;
 use crate::device::Device;
+use crate::ranks::Ranks;
 use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
 
 pub(crate) struct MdSolver {
@@ -67,10 +68,10 @@ impl MdSolver {
         start: MdInitialState,
         device: Device,
         pool: Arc<ThreadPool>,
+        ranks: Ranks,
     ) -> Result<Self> {
-        let MdInitialState { counts, mapping, occupancy, columns, skin, solids, .. } = start;
-        let atoms = GriddedAtoms { mapping, occupancy, columns };
-        let mut system = MdSystem::new(model, counts, atoms, skin, device, pool)?;
+        let MdInitialState { counts, atoms, skin, solids, .. } = start;
+        let mut system = MdSystem::new(model, counts, atoms, skin, device, pool, ranks)?;
         system.frozen_solids = solids;
         mechanics::groups::mark_atoms(&mut system)?;
         system.update_thermal_axes();

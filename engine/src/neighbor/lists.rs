@@ -107,7 +107,12 @@ impl ListBuilder {
         let mut length = 0;
         for (own_row, run) in tile.own.iter().enumerate() {
             let first_row = own_row / own_rows_y * (own_rows_y + 2) + own_row % own_rows_y;
-            for (slot, position) in run.slots().zip(&columns.positions[run.particles()]) {
+            let atoms = columns.positions[run.particles()].iter().zip(&columns.velocities[run.particles()]);
+            for (slot, (position, velocity)) in run.slots().zip(atoms) {
+                if velocity.is_ghost() {
+                    tile.lengths.push(0);
+                    continue;
+                }
                 let [lows, highs] = row_windows.windows(simd, position.fixed, tile.extent.bins.start);
                 let first = length;
                 // Leave room for the whole halo, plus the overrun of the last vector store and the padding.

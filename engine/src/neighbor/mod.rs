@@ -26,6 +26,7 @@
 //! it still has, the run stops with [`Fault::HaloOverflow`]. No result depends on the number of threads.
 
 mod gather;
+mod ghosts;
 mod halo_copies;
 mod lists;
 mod md_clusters;
@@ -40,16 +41,20 @@ use std::time::Instant;
 
 use fearless_simd::{Level, dispatch};
 use meniscus_kernels::layout::{
-    CellGrid, Fault, MAX_SLOTS, ParticleColumns, Position, SavedLists, SpeciesSet, TileShape, Timings,
+    CellGrid, Fault, MAX_SLOTS, PARTICLE_WORK, ParticleColumns, Position, SavedLists, SpeciesSet, TileShape,
+    Timings, WorkSample,
 };
 use rayon::prelude::*;
 
 pub(crate) use gather::{gather, gather_16, scatter_16, sum_lanes};
+pub(crate) use ghosts::{CpuGhosts, GhostExchange, Part};
 pub(crate) use halo_copies::HaloCopies;
 pub(crate) use md_clusters::{ClusterLine, MD_CLUSTER_SIZE};
 pub(crate) use parallel::{DisjointSlice, Partition, PerThread};
 pub(crate) use sph_clusters::{ListedRecords, SCALED_CUTOFF, SphCluster, SphNeighborList, Strip};
 pub(crate) use tile::{FAR_AWAY, Halo, ListLine, Tile};
+
+use crate::space::wrap_fixed;
 
 /// The atoms of a molecular run, with their tiles and neighbor lists.
 pub(crate) struct MdNeighborList {
@@ -65,6 +70,11 @@ pub(crate) struct MdNeighborList {
     pub uses_clusters: bool,
     /// Whether two frozen atoms list each other. Cluster lists never do that.
     pub lists_frozen_pairs: bool,
+    /// Whether this is one of several ranks. The tiles whose halos have no ghost then come first, and tiles that own
+    /// only ghosts are left out. A ghost has an empty list.
+    pub has_ghosts: bool,
+    inner_tiles: usize,
+    ghosts_before: Vec<u32>,
     /// Empty without cluster lists.
     pub halo_copies: HaloCopies,
     /// Whether the lists must be rebuilt before the next force pass.
@@ -92,6 +102,9 @@ impl MdNeighborList {
             tiles: Partition(Vec::new()),
             uses_clusters,
             lists_frozen_pairs: false,
+            has_ghosts: false,
+            inner_tiles: 0,
+            ghosts_before: Vec::new(),
             halo_copies: HaloCopies::default(),
             stale: true,
             rebuilds: 0,
@@ -102,7 +115,6 @@ impl MdNeighborList {
     }
 
     /// The atoms sorted into their bins, which is all that [`Self::visit_within`] needs.
-    #[cfg(feature = "wgpu")]
     pub(crate) fn without_lists(cell_grid: CellGrid, columns: ParticleColumns) -> Result<Self, Fault> {
         let mut this = Self::new(cell_grid, bytemuck::Zeroable::zeroed(), columns, false);
         this.sorter.sort(&cell_grid, &mut this.columns, &mut this.spare, &mut this.reference_positions)?;
@@ -122,11 +134,22 @@ impl MdNeighborList {
             &mut self.reference_positions,
         )?;
         self.timings.end_phase(Timings::SORT, phase_start);
+        if self.has_ghosts {
+            ghosts::count_ghosts(&self.columns.velocities, &mut self.ghosts_before);
+        }
         while self.cut_tiles() > MAX_SLOTS {
             if self.shape == self.shape.smallest() {
                 return Err(Fault::HaloOverflow);
             }
             self.shape = self.shape.smallest();
+        }
+        if self.has_ghosts {
+            let before = &self.ghosts_before;
+            let is_border = |tile: &Tile| {
+                tile.runs.iter().any(|run| before[run.particles().start] < before[run.particles().end])
+            };
+            self.tiles.0.sort_by_cached_key(is_border);
+            self.inner_tiles = self.tiles.partition_point(|tile| !is_border(tile));
         }
         if self.uses_clusters {
             self.halo_copies.update(&self.tiles, self.columns.positions.len());
@@ -164,6 +187,36 @@ impl MdNeighborList {
         });
     }
 
+    pub(crate) fn tiles_of(&self, part: Part) -> std::ops::Range<usize> {
+        match part {
+            Part::All => 0..self.tiles.len(),
+            Part::Inner => 0..self.inner_tiles,
+            Part::Border => self.inner_tiles..self.tiles.len(),
+        }
+    }
+
+    /// The work of every `stride`th atom of the tiles. `edges` are those of the box, in fixed point.
+    pub(crate) fn sample_work(&self, edges: &[i64; 3], stride: usize) -> Vec<WorkSample> {
+        let atoms = self
+            .tiles
+            .iter()
+            .flat_map(|tile| tile.own.iter().flat_map(|run| run.particles()).zip(&tile.lengths));
+        let sample = |(index, &lines): (usize, &u16)| WorkSample {
+            point: wrap_fixed(
+                &self.cell_grid,
+                edges,
+                self.columns.positions[index].fixed,
+                self.columns.images[index],
+            ),
+            work: u64::from(PARTICLE_WORK) + 8 * u64::from(lines),
+        };
+        atoms
+            .filter(|&(index, _)| !self.columns.velocities[index].is_ghost())
+            .step_by(stride)
+            .map(sample)
+            .collect()
+    }
+
     /// What a checkpoint needs to rebuild these lists exactly.
     pub(crate) fn saved_state(&self) -> SavedLists {
         SavedLists {
@@ -183,8 +236,10 @@ impl MdNeighborList {
     fn cut_tiles(&mut self) -> u32 {
         let (grid, starts) = (&self.cell_grid, &self.sorter.starts);
         let pencils = (0..self.shape.pencils(grid)).into_par_iter();
-        let extents: Vec<_> =
-            pencils.flat_map_iter(|pencil| tile::cut_pencil(grid, self.shape, starts, pencil)).collect();
+        let owned_before = |index: u32| index - self.ghosts_before.get(index as usize).unwrap_or(&0);
+        let extents: Vec<_> = pencils
+            .flat_map_iter(|pencil| tile::cut_pencil(grid, self.shape, starts, owned_before, pencil))
+            .collect();
         self.tiles.0.resize_with(extents.len(), Tile::default);
         let tiles = self.tiles.0.par_iter_mut().zip(extents).with_min_len(16);
         tiles.map(|(tile, extent)| tile.lay_out(grid, starts, extent, self.uses_clusters)).max().unwrap_or(0)

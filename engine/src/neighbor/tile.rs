@@ -94,10 +94,12 @@ pub(super) fn particles_before(row_starts: &[u32], bins: i32, edge: i32) -> u32 
 }
 
 /// Cuts a pencil, which is a bundle of whole rows, along x into tiles of up to `shape.target` particles.
+/// Ghosts do not count: `owned_before` gives the number of other particles before an index.
 pub(super) fn cut_pencil(
     grid: &CellGrid,
     shape: TileShape,
     starts: &[u32],
+    owned_before: impl Fn(u32) -> u32,
     pencil: u32,
 ) -> impl Iterator<Item = TileExtent> {
     let [_, cells_y, cells_z] = grid.cells;
@@ -109,7 +111,10 @@ pub(super) fn cut_pencil(
     let mut before = vec![0; bins + 1];
     for row in rows_z.clone().flat_map(|z| rows_y.clone().map(move |y| (z * cells_y + y) as usize)) {
         let row = &starts[row * bins..=(row + 1) * bins];
-        before.iter_mut().zip(row).for_each(|(sum, start)| *sum += start - row[0]);
+        before
+            .iter_mut()
+            .zip(row)
+            .for_each(|(sum, start)| *sum += owned_before(*start) - owned_before(row[0]));
     }
     let mut end = 0;
     std::iter::from_fn(move || {

@@ -18,6 +18,7 @@ mod reader;
 mod regions;
 mod schema;
 mod script;
+pub(crate) mod sent;
 pub(crate) mod sweep;
 mod view;
 
@@ -74,7 +75,7 @@ pub struct Scene {
 }
 
 /// One call of [`Scene::set`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 struct Override {
     key: Key,
     /// The key as the user typed it.

@@ -68,10 +68,41 @@ pub(crate) fn unwrap_fixed(grid: &CellGrid, fixed: [u32; 3], grid_image: [i32; 3
     })
 }
 
+/// The same, wrapped into the box along the axes whose `edges` are not 0. CUDA twin: `kernels/cuda/neighbor/ghosts.cu`.
+#[inline(always)]
+pub(crate) fn wrap_fixed(
+    grid: &CellGrid,
+    edges: &[i64; 3],
+    fixed: [u32; 3],
+    grid_image: [i32; 3],
+) -> [i64; 3] {
+    let point = unwrap_fixed(grid, fixed, grid_image);
+    std::array::from_fn(|a| {
+        if edges[a] == 0 || (0..edges[a]).contains(&point[a]) {
+            point[a]
+        } else {
+            point[a].rem_euclid(edges[a])
+        }
+    })
+}
+
 impl GridMapping {
-    /// Chooses a cell grid for particles at `points`. `cutoff` and `list_radius` are in the points' units.
-    pub(crate) fn new(domain: &Domain, points: &[DVec3], cutoff: f64, list_radius: f64) -> Self {
-        let wanted = cells_within_budget(domain, points, list_radius, unfolded_cells(domain, list_radius));
+    /// The number of particles that sets the budget of cells. Each rank has the whole grid, and so it may have no more
+    /// cells than a rank has particles.
+    pub(crate) fn budgeted_particles(particles: usize, ranks: usize) -> usize {
+        (particles as f64 * (PARTICLES_PER_CELL / ranks as f64).min(1.0)) as usize
+    }
+
+    /// Chooses a cell grid for `particles`, of which `points` are a sample. `cutoff` and `list_radius` are in the
+    /// points' units.
+    pub(crate) fn new(
+        domain: &Domain,
+        points: &[DVec3],
+        particles: usize,
+        cutoff: f64,
+        list_radius: f64,
+    ) -> Self {
+        let wanted = cells_within_budget(domain, points, particles, list_radius);
         Self::with_cells(domain, wanted, cutoff, list_radius)
     }
 
@@ -170,8 +201,9 @@ impl GridMapping {
     }
 
     /// A new mapping with the same list radius, for a box that has outgrown this one or shrunk below it.
-    pub(crate) fn regridded(&self, domain: &Domain, points: &[DVec3], cutoff: f64) -> Self {
-        let mut regridded = Self::new(domain, points, cutoff, SHRINK_MARGIN * self.list_radius(cutoff));
+    pub(crate) fn regridded(&self, domain: &Domain, points: &[DVec3], particles: usize, cutoff: f64) -> Self {
+        let mut regridded =
+            Self::new(domain, points, particles, cutoff, SHRINK_MARGIN * self.list_radius(cutoff));
         regridded.cell_grid.list_radius = self.cell_grid.list_radius;
         regridded
     }
@@ -189,6 +221,13 @@ impl GridMapping {
             std::array::from_fn(|axis| fixed[axis].rem_euclid(period(axis)) as u32),
             std::array::from_fn(|axis| fixed[axis].div_euclid(period(axis)) as i32),
         )
+    }
+
+    /// The point with its image flags applied.
+    pub(crate) fn unwrapped(&self, fixed: [u32; 3], grid_image: [i32; 3]) -> DVec3 {
+        self.origin
+            + self.fixed_point_unit
+                * DVec3::from(unwrap_fixed(&self.cell_grid, fixed, grid_image).map(|part| part as f64))
     }
 
     /// The point in the box, wrapped along periodic axes, and its box image.
@@ -229,8 +268,9 @@ fn cell_budget(particles: f64) -> f64 {
 }
 
 /// Divides the cell budget among the axes, in proportion to how far the particles spread along each.
-fn cells_within_budget(domain: &Domain, points: &[DVec3], list_radius: f64, unfolded: [f64; 3]) -> [f64; 3] {
-    let budget = cell_budget(points.len() as f64);
+fn cells_within_budget(domain: &Domain, points: &[DVec3], particles: usize, list_radius: f64) -> [f64; 3] {
+    let unfolded = unfolded_cells(domain, list_radius);
+    let budget = cell_budget(particles as f64);
     let spread = [0, 1, 2].map(|axis| layers_occupied(domain, points, list_radius, axis));
     let cells = |scale: f64| -> [f64; 3] {
         std::array::from_fn(|axis| {

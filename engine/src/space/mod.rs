@@ -15,7 +15,7 @@ pub(crate) mod voronoi;
 
 pub(crate) use clipped_region::ClippedRegion;
 pub(crate) use domain::{AXES, BoundaryKind, Domain, SIDES};
-pub(crate) use grid_mapping::{GridMapping, MAX_EXTENT, unwrap_fixed};
+pub(crate) use grid_mapping::{GridMapping, MAX_EXTENT, unwrap_fixed, wrap_fixed};
 pub(crate) use lattice::Lattice;
 pub(crate) use local_structure::NearestNeighbors;
 pub(crate) use occupancy::Occupancy;

@@ -8,10 +8,11 @@ use meniscus_kernels::layout::fluid::{
     FixedLoad, FluidTotals, GaugeRegion, PressureGauge, SphObject, SphObjects, SphParams, SphReductions,
 };
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
-use meniscus_kernels::layout::{ParticleColumns, Position, SavedLists, Timings};
+use meniscus_kernels::layout::{GhostLink, ParticleColumns, Position, SavedLists, Timings};
 
 use crate::api::solver::{DeferredColumns, Halt};
 use crate::device::renderer_memory::RendererMemory;
+use crate::ranks::decomposition::{Decomposition, Subdomain};
 
 /// The kicked velocity of the particle at an index, if there is one.
 pub(crate) type KickedVelocities<'a> = &'a (dyn Fn(usize) -> Option<[f32; 3]> + Sync);
@@ -58,6 +59,12 @@ pub(crate) trait SphBackend: Send {
 
     fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt>;
 
+    /// A copy of the particles, without ghosts.
+    fn columns(&self) -> Result<ParticleColumns, Halt> {
+        let mut copy = ParticleColumns::default();
+        self.inspect(&mut |columns, _| copy = columns.clone()).map(|()| copy)
+    }
+
     /// What `inspect` would show, for another thread to fetch. `None` if the back end has no quicker way.
     fn download_later(&self) -> Result<Option<DeferredColumns>, Halt> {
         Ok(None)
@@ -89,6 +96,40 @@ pub(crate) trait SphBackend: Send {
     fn peak_device_bytes(&self) -> u64;
 }
 
+/// A back end that can be one of several ranks. Its sums are then over the particles that it owns, and `ranked.rs` makes
+/// one system of all of them.
+pub(crate) trait SphSubdomain: SphBackend + Subdomain<Halt> {
+    fn share_with_ranks(&mut self) -> Result<(), Halt>;
+
+    /// After a drift: whether the particles of all ranks have moved so far that the lists must be rebuilt.
+    fn agree_on_rebuild(
+        &mut self,
+        params: &SphParams,
+        decomposition: &mut Decomposition,
+    ) -> Result<bool, Halt>;
+
+    /// [`SphBackend::forces`], with lists that are known to be current.
+    fn forces_with_ghosts(
+        &mut self,
+        params: &SphParams,
+        objects: SphObjects,
+        link: &mut dyn GhostLink,
+    ) -> Result<SphReductions, Halt>;
+
+    fn drift_with_ghosts(
+        &mut self,
+        params: &SphParams,
+        objects: SphObjects,
+        link: &mut dyn GhostLink,
+    ) -> Result<(), Halt>;
+
+    /// For a resumed run, before its first rebuild.
+    fn restore_tile_shape(&mut self, _: &SavedLists) {}
+
+    /// Moves the particles and keeps the lists.
+    fn replace_positions(&mut self, positions: &[Position]) -> Result<(), Halt>;
+}
+
 /// The particles on a back end. Its own methods may be called at any point of a step.
 pub(super) struct SphParticles(Box<dyn SphBackend>);
 
@@ -115,17 +156,19 @@ impl SphParticles {
     }
 
     /// [`Self::forces`] for a saved state. The back end must have been given the particles at their reference
-    /// positions: this builds the lists there, and moves the particles on to `positions`. It leaves out
+    /// positions: this builds the `lists` there, if there are any, and moves the particles on to `positions`. It leaves out
     /// surface tension, whose kick is already in the saved velocities.
     pub(super) fn restore_forces(
         &mut self,
         params: &SphParams,
         objects: SphObjects,
-        lists: &SavedLists,
+        lists: Option<&SavedLists>,
         positions: &[Position],
     ) -> Result<(SphForces, SphReductions), Halt> {
         let params = SphParams { surface_tension: 0.0, ..*params };
-        self.0.restore_lists(&params, objects, lists, positions)?;
+        if let Some(lists) = lists {
+            self.0.restore_lists(&params, objects, lists, positions)?;
+        }
         self.forces(&params, objects)
     }
 
@@ -134,7 +177,7 @@ impl SphParticles {
         self.0.loads()
     }
 
-    /// Calls `visit` on all particles. Their kicked velocities are out of date if a step has failed.
+    /// Calls `visit` on all particles, ghosts included. Their kicked velocities are out of date if a step has failed.
     pub(super) fn inspect(&self, visit: ParticleVisitor) -> Result<(), Halt> {
         self.0.inspect(visit)
     }
@@ -143,14 +186,12 @@ impl SphParticles {
         self.0.download_later()
     }
 
-    /// A copy of all particles, in the order of the last sort.
+    /// A copy of the particles that this rank owns, in the order of the last sort.
     pub(super) fn columns(&self) -> Result<ParticleColumns, Halt> {
-        let mut copy = ParticleColumns::default();
-        self.inspect(&mut |columns, _| copy = columns.clone())?;
-        Ok(copy)
+        self.0.columns()
     }
 
-    /// The filtered sums of each [`PressureGauge`].
+    /// The filtered sums of each [`PressureGauge`], rank by rank.
     pub(super) fn readings(&self) -> Result<Vec<[f32; 2]>, Halt> {
         self.0.readings()
     }

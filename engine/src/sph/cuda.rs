@@ -5,13 +5,17 @@ use meniscus_kernels::layout::fluid::{
     StaticGeometry,
 };
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
-use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, SavedLists, Timings};
+use meniscus_kernels::layout::{
+    CellGrid, GhostCounts, GhostLink, GhostPlan, ParticleColumns, Position, SavedLists, SendMigrants,
+    SubdomainBounds, Timings, WorkSample,
+};
 use meniscus_kernels::sph::CudaSph;
 
-use super::backend::{ParticleVisitor, SphBackend, visit_columns};
+use super::backend::{ParticleVisitor, SphBackend, SphSubdomain, visit_columns};
 use crate::api::solver::{DeferredColumns, Halt};
 use crate::device::gpu::CudaDevice;
 use crate::device::renderer_memory::RendererMemory;
+use crate::ranks::decomposition::{Decomposition, Subdomain};
 use crate::space::Occupancy;
 
 impl CudaDevice {
@@ -21,7 +25,7 @@ impl CudaDevice {
         occupancy: Occupancy,
         static_geometry: &StaticGeometry,
         columns: &ParticleColumns,
-    ) -> Result<Box<dyn SphBackend>, String> {
+    ) -> Result<Box<dyn SphSubdomain>, String> {
         let shape = |max_particles| {
             occupancy.tile_shape(cell_grid.dimensions, self.tile_size(occupancy, max_particles))
         };
@@ -129,5 +133,55 @@ impl SphBackend for CudaSph {
 
     fn peak_device_bytes(&self) -> u64 {
         self.context().peak_bytes() as u64
+    }
+}
+
+impl Subdomain<Halt> for CudaSph {
+    fn particle_count(&self) -> usize {
+        self.particle_count()
+    }
+
+    fn sample_work(&mut self, bounds: &SubdomainBounds, stride: usize) -> Result<Vec<WorkSample>, Halt> {
+        Ok(self.sample_work(bounds, stride)?)
+    }
+
+    fn migrate(&mut self, plan: &GhostPlan, send: SendMigrants) -> Result<GhostCounts, Halt> {
+        Ok(self.migrate(plan, send)?)
+    }
+}
+
+impl SphSubdomain for CudaSph {
+    fn share_with_ranks(&mut self) -> Result<(), Halt> {
+        Ok(self.share_with_ranks()?)
+    }
+
+    fn agree_on_rebuild(&mut self, _: &SphParams, decomposition: &mut Decomposition) -> Result<bool, Halt> {
+        Ok(decomposition.all_gather(&[u32::from(self.has_moved_far()?)]).contains(&1))
+    }
+
+    fn forces_with_ghosts(
+        &mut self,
+        params: &SphParams,
+        objects: SphObjects,
+        link: &mut dyn GhostLink,
+    ) -> Result<SphReductions, Halt> {
+        Ok(self.forces_with_ghosts(params, objects, link)?)
+    }
+
+    fn drift_with_ghosts(
+        &mut self,
+        params: &SphParams,
+        objects: SphObjects,
+        link: &mut dyn GhostLink,
+    ) -> Result<(), Halt> {
+        Ok(self.drift_with_ghosts(params, objects, link)?)
+    }
+
+    fn restore_tile_shape(&mut self, lists: &SavedLists) {
+        self.restore_tile_shape(lists);
+    }
+
+    fn replace_positions(&mut self, positions: &[Position]) -> Result<(), Halt> {
+        Ok(self.replace_positions(positions)?)
     }
 }

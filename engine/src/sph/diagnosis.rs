@@ -15,11 +15,10 @@ use crate::base::text::significant;
 pub(super) fn diagnose(system: &SphSystem, particles: &SphParticles, halt: Halt) -> Error {
     let kind = halt.kind();
     let found = |id| {
-        visit_particles(system, particles, |chunk| chunk.iter().find(|particle| particle.id == id).copied())
-            .ok()?
-            .into_iter()
-            .flatten()
-            .next()
+        let own = visit_particles(system, particles, |chunk| {
+            chunk.iter().find(|particle| particle.id == id).copied()
+        });
+        system.ranks.concat(own.into_iter().flatten().flatten().collect()).pop()
     };
     let (cause, help) = match halt {
         Halt::Explained { cause, help } => (cause, help.into()),

@@ -121,7 +121,7 @@ impl SphSystem {
             let is_beyond = |point: &DVec3, gap: f64| domain.minimum_image(*point - center).length() > gap;
             solids.iter().all(|state| state.distance(model.shape_context(), center) > clearance)
                 && nodes.clone().all(|node| is_beyond(node, clearance + 2.0 * spacing))
-                && fluid.iter().all(|point| is_beyond(point, clearance))
+                && !self.ranks.any(fluid.iter().any(|point| !is_beyond(point, clearance)))
         })?;
         Some(DroppedBody { center, radius, ..body })
     }
@@ -162,7 +162,9 @@ impl SphSystem {
             let pressure = old.pressures.as_ref().map_or_else(Pressure::default, |all| all[index]);
             push(unwrapped, old.positions[index].kind, Velocity { value, id }, pressure);
         }
-        for ((&point, &kind), id) in added.points.iter().zip(&added.kinds).zip(first_id..) {
+        for ((&point, &kind), id) in
+            added.points.iter().zip(&added.kinds).zip(first_id..).filter(|_| self.ranks.rank() == 0)
+        {
             push(point, kind, Velocity { value: [0.0; 3], id }, Pressure::default());
         }
         new.pressures = Some(pressures);

@@ -140,15 +140,16 @@ impl SphSystem {
             return Ok(ParticleColumns::default());
         }
         let mut columns = ParticleColumns::default();
-        let next_id = u64::from(self.first_fluid_id()) + self.dyes.len() as u64;
-        if next_id + new_particles.len() as u64 >= u32::MAX.into() {
+        let next_id = u64::from(self.first_fluid_id()) + self.dyes.count as u64;
+        if next_id + new_particles.len() as u64 >= (!self.ranks.ghost_bit()).into() {
             return Err(Halt::Explained {
-                cause: "inlets have used up all four billion particle ids".into(),
+                cause: "inlets have used up all particle ids: four billion, or two billion on several ranks"
+                    .into(),
                 help: "import this run into a new one, which renumbers the particles",
             });
         }
-        append(model, &self.mapping, &new_particles, next_id as u32, &mut columns);
-        self.dyes.extend(new_particles.iter().map(|particle| particle.dye as f32));
+        append(model, &self.mapping, &new_particles, next_id as u32.., &mut columns);
+        new_particles.iter().for_each(|particle| self.dyes.push(particle.dye as f32));
         self.budget.particles += new_particles.len() as u64;
         self.budget.inflow += columns.positions.iter().map(|position| volume(model, position)).sum::<f64>();
         Ok(columns)

@@ -11,10 +11,12 @@ use super::clock::SphClock;
 use super::gauges;
 use super::model::SphModel;
 use super::particles::FluidParticle;
+use super::ranked::total_readings;
 use super::system::SphSystem;
 use crate::api::frame::{FluidScales, Frame};
 use crate::api::observables::Observables;
 use crate::api::solver::{DeferredFrame, FrameRequest, Halt};
+use crate::ranks::delivery::IdOrder;
 use crate::space::GridMapping;
 
 /// The columns of `thermo.csv` between `time` and `stage`.
@@ -29,18 +31,24 @@ struct Decoder {
     mapping: GridMapping,
     clock: SphClock,
     unit_volume: f64,
+    ghost_bit: u32,
 }
 
 impl Decoder {
     fn new(system: &SphSystem) -> Self {
-        Self { mapping: system.mapping.clone(), clock: system.clock, unit_volume: system.model.unit_volume() }
+        Self {
+            mapping: system.mapping.clone(),
+            clock: system.clock,
+            unit_volume: system.model.unit_volume(),
+            ghost_bit: system.ranks.ghost_bit(),
+        }
     }
 }
 
 /// Calls `visit` on the fluid particles of each chunk of the columns, and returns the results in order.
 fn by_chunk<T: Send>(
     pool: &ThreadPool,
-    Decoder { mapping, clock, unit_volume }: &Decoder,
+    Decoder { mapping, clock, unit_volume, ghost_bit }: &Decoder,
     columns: &ParticleColumns,
     kicked_velocity: KickedVelocities,
     visit: impl Fn(&[FluidParticle]) -> T + Sync,
@@ -63,11 +71,14 @@ fn by_chunk<T: Send>(
             velocity,
             acceleration,
             pressure,
+            unused: 0,
             volume: f64::from(kind::volume(position.kind)) * unit_volume,
         }
     };
     let visit_chunk = |particles: &mut Vec<_>, (chunk, positions): (usize, &[Position])| {
-        let fluid = (0..positions.len()).filter(|&k| kind::is_fluid(positions[k].kind));
+        let fluid = (0..positions.len()).filter(|&k| {
+            kind::is_fluid(positions[k].kind) && columns.velocities[chunk * CHUNK + k].id & ghost_bit == 0
+        });
         particles.clear();
         particles.extend(fluid.map(|k| particle(chunk * CHUNK + k)));
         visit(particles)
@@ -79,7 +90,7 @@ fn by_chunk<T: Send>(
     pool.install(|| columns.positions.par_chunks(CHUNK).enumerate().map_init(Vec::new, visit_chunk).collect())
 }
 
-/// Calls `visit` on all fluid particles, a chunk at a time, and returns the results in order.
+/// Calls `visit` on the fluid particles that this rank owns, a chunk at a time, and returns the results in order.
 pub(super) fn visit_particles<T: Send>(
     system: &SphSystem,
     particles: &SphParticles,
@@ -99,14 +110,15 @@ pub(super) fn fluid_by_id(system: &SphSystem, particles: &SphParticles) -> Resul
 }
 
 /// Volume-weighted sums over particles, and the largest squared speed.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 struct FluidSums {
     volume: f64,
     speed2: f64,
     pressure2: f64,
     /// Of positions relative to the box's origin.
     offset: DVec3,
-    max_speed2: f32,
+    max_speed2: f64,
 }
 
 impl FluidSums {
@@ -114,9 +126,9 @@ impl FluidSums {
         model: &SphModel,
         &FluidParticle { volume, velocity, pressure, point, .. }: &FluidParticle,
     ) -> Self {
-        let max_speed2 = velocity.length_squared();
+        let max_speed2 = f64::from(velocity.length_squared());
         let offset = (point - model.domain.origin) * volume;
-        let speed2 = volume * f64::from(max_speed2);
+        let speed2 = volume * max_speed2;
         let pressure2 = volume * f64::from(pressure).powi(2);
         Self { volume, speed2, pressure2, offset, max_speed2 }
     }
@@ -126,7 +138,7 @@ impl FluidSums {
             [totals.volume, totals.speed2, totals.pressure2].map(|sum| sum * model.unit_volume());
         let offset = mapping.fixed_point_unit * DVec3::from(totals.position) * model.unit_volume()
             + (mapping.origin - model.domain.origin) * volume;
-        Self { volume, speed2, pressure2, offset, max_speed2: totals.max_speed2 }
+        Self { volume, speed2, pressure2, offset, max_speed2: totals.max_speed2.into() }
     }
 
     fn add(self, other: Self) -> Self {
@@ -168,7 +180,8 @@ pub(super) fn observables(
         Some(totals) => FluidSums::from_totals(model, mapping, totals),
         None => chunks.iter().map(|chunk| chunk.0).fold(FluidSums::default(), FluidSums::add),
     };
-    let samples: Vec<_> = chunks.iter().flat_map(|chunk| &chunk.1).copied().collect();
+    let sums = system.ranks.reduce(sums, FluidSums::add);
+    let samples = system.ranks.concat(chunks.iter().flat_map(|chunk| &chunk.1).copied().collect());
     let density = model.fluid.density;
     let bulk_modulus = model.fluid.density * system.constants.sound_speed.powi(2);
     let values: [f64; COLUMNS.len()] = [
@@ -180,9 +193,9 @@ pub(super) fn observables(
         sums.volume,
         budget.inflow,
         budget.outflow,
-        f64::from(sums.max_speed2).sqrt(),
+        sums.max_speed2.sqrt(),
     ];
-    let readings = particles.readings()?;
+    let readings = total_readings(&particles.readings()?, system.ranks.count());
     let loads = match gauges::force::needs_loads(system) {
         true => forces.gauged_loads(particles, &system.params, system.objects())?,
         false => &[],
@@ -213,7 +226,7 @@ pub(super) fn capture(
     let clock = system.clock;
     let density = system.model.fluid.density;
     let first_fluid_id = system.first_fluid_id();
-    let dyes = system.dyes.clone();
+    let (dyes, ranks) = (system.dyes.clone(), system.ranks.clone());
     let solids = system.solids.surfaces(&system.model);
     let fluid =
         FluidScales { spacing: system.model.fluid.spacing, weight: system.effective_gravity() * density };
@@ -223,10 +236,17 @@ pub(super) fn capture(
             let kicked_velocity = |index: usize| kicked.get(index).map(|&[x, y, z, _]| [x, y, z]);
             chunks = by_chunk(pool, &decoder, &columns, &kicked_velocity, <[FluidParticle]>::to_vec);
         }
+        if !ranks.is_single() {
+            let own: Vec<_> = chunks.into_iter().flatten().collect();
+            chunks = vec![pool.install(|| {
+                IdOrder::of_sparse(&ranks, own.iter().map(|particle| particle.id).collect()).sort(own)
+            })];
+        }
         let mut particles: Vec<_> = chunks.iter().flatten().map(|particle| (particle.id, particle)).collect();
         pool.install(|| particles.par_sort_unstable_by_key(|&(id, _)| id));
         let each = || particles.par_iter().with_min_len(CHUNK).map(|&(_, particle)| particle);
         let mass = |particle: &FluidParticle| particle.volume * density;
+        let ids: Vec<_> = pool.install(|| each().map(|particle| particle.id - first_fluid_id).collect());
         Ok(pool.install(|| Frame {
             step: clock.step,
             time: clock.time,
@@ -241,7 +261,6 @@ pub(super) fn capture(
             labels: None,
             is_flat: domain.dimensions == 2,
             species: vec![0; particles.len()],
-            ids: each().map(|particle| particle.id - first_fluid_id).collect(),
             positions: each().map(|particle| particle.point.into()).collect(),
             images: each().map(|particle| particle.image).collect(),
             velocities: each().map(|particle| particle.velocity.as_dvec3().into()).collect(),
@@ -250,16 +269,15 @@ pub(super) fn capture(
                 .collect(),
             fields: vec![
                 ("pressure", each().map(|particle| particle.pressure.into()).collect()),
-                (
-                    "dye",
-                    each().map(|particle| dyes[(particle.id - first_fluid_id) as usize].into()).collect(),
-                ),
+                ("dye", dyes.of(&ids)),
                 ("mass", each().map(mass).collect()),
             ],
             frozen: Vec::new(),
             energies: Vec::new(),
             solids,
             fluid: Some(fluid),
+            ids,
+            pieces: None,
         }))
     }))
 }

@@ -17,6 +17,7 @@ mod cpu;
 mod cuda;
 mod diagnosis;
 mod dropping;
+mod dyes;
 mod gauges;
 mod host_threads;
 mod inflow;
@@ -27,6 +28,7 @@ mod no_fluid;
 mod particles;
 #[cfg(feature = "wgpu")]
 mod portable;
+mod ranked;
 mod reference_speed;
 mod render;
 mod save_restore;

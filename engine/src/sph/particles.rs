@@ -20,7 +20,8 @@ pub(crate) struct NewParticle {
 }
 
 /// A fluid particle, with its velocity interpolated to the time of its position.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(super) struct FluidParticle {
     pub id: u32,
     pub image: [i32; 3],
@@ -28,6 +29,7 @@ pub(super) struct FluidParticle {
     pub velocity: Vec3,
     pub acceleration: Vec3,
     pub pressure: f32,
+    pub unused: u32,
     pub volume: f64,
 }
 
@@ -41,15 +43,15 @@ pub(super) fn locate(mapping: &GridMapping, point: DVec3, kind: u32) -> (Positio
     (Position { fixed, kind }, image)
 }
 
-/// Appends fluid particles to `columns`, with ids from `first_id` on.
+/// Appends fluid particles to `columns`.
 pub(crate) fn append(
     model: &SphModel,
     mapping: &GridMapping,
     new_particles: &[NewParticle],
-    first_id: u32,
+    ids: impl Iterator<Item = u32>,
     columns: &mut ParticleColumns,
 ) {
-    for (particle, id) in new_particles.iter().zip(first_id..) {
+    for (particle, id) in new_particles.iter().zip(ids) {
         let kind = kind::fluid(particle.volume / model.unit_volume());
         let kind = particle.emerged.map_or(kind, |share| kind::emerging(kind, share as f32));
         let (position, image) = locate(mapping, particle.point, kind);

@@ -33,7 +33,7 @@ pub(super) fn render_frame(
                 domain,
                 host::ParticleScales {
                     particles: system.budget.particles,
-                    id_bound: system.dyes.len() as u64,
+                    id_bound: system.dyes.count as u64,
                     spacing: fluid.spacing,
                     cutoff: fluid.support_radius(),
                 },
@@ -42,18 +42,19 @@ pub(super) fn render_frame(
             &system.mapping,
         )
     };
-    let rendered =
-        match forces.and_then(|forces| forces.render(particles, &settings, &system.dyes, request.shared)) {
-            Some(rendered) => rendered?,
-            None => {
-                let frame = measure::capture(system, particles, FrameRequest::Now)?(&system.pool)
-                    .map_err(|error| Halt::Device(error.to_string()))?;
-                let unit_mass = fluid.density * model.unit_volume();
-                system.pool.install(|| {
-                    host::make_particles(&frame, domain, request.color_by, &settings, Some(unit_mass))
-                })
-            }
-        };
+    let rendered = match forces
+        .and_then(|forces| forces.render(particles, &settings, &system.dyes.own, request.shared))
+    {
+        Some(rendered) => rendered?,
+        None => {
+            let frame = measure::capture(system, particles, FrameRequest::Now)?(&system.pool)
+                .map_err(|error| Halt::Device(error.to_string()))?;
+            let unit_mass = fluid.density * model.unit_volume();
+            system.pool.install(|| {
+                host::make_particles(&frame, domain, request.color_by, &settings, Some(unit_mass))
+            })
+        }
+    };
     let solid_pose = |solid: usize| {
         let (pose, offset) = system.solids.pose_and_offset(SIDES + solid);
         let wrapped = domain.center() + domain.minimum_image(pose.position - domain.center());

@@ -10,15 +10,18 @@ use super::boundaries::inlets::Emitter;
 use super::boundaries::solids::Solids;
 use super::clock::{SphClock, StageStart};
 use super::constants::SphConstants;
+use super::dyes::Dyes;
 use super::measure::visit_particles;
 use super::model::{DroppedBody, Inlet, InletSection, SphModel, ToolAction, ToolSettings};
 use super::particles::{NewParticle, volume};
+use super::ranked::total_readings;
 use super::saved::{
     SavedAbsorber, SavedAction, SavedBody, SavedBodyGrab, SavedBodyMotion, SavedBudget, SavedConstants,
     SavedContactReading, SavedDroppedBody, SavedEmitter, SavedFlexible, SavedForceFilters, SavedInlet,
     SavedJoint, SavedMechanics, SavedPose, SavedSection, SavedShape, SavedSolid, SavedSolids, SavedSph,
     SavedSphClock, SavedStageStart, SavedTool, SavedToolSettings,
 };
+use super::setup::initial_state::SphInitialState;
 use super::system::{ContactReading, FluidBudget, ForceFilters, SphSystem};
 use super::tools::ActiveTool;
 use super::waves::absorption::AbsorberState;
@@ -31,6 +34,8 @@ use crate::bodies::mechanics::Mechanics;
 use crate::bodies::motion::{Pose, SpatialVector};
 use crate::bodies::solid::SolidState;
 use crate::io::checkpoint::SavedParticles;
+use crate::ranks::Ranks;
+use crate::ranks::delivery::IdOrder;
 
 pub(super) fn save(
     system: &SphSystem,
@@ -39,10 +44,10 @@ pub(super) fn save(
     rebuilds: u64,
 ) -> Result<SavedSph, Halt> {
     let chunks = visit_particles(system, particles, |chunk| {
-        chunk.iter().map(|particle| (particle.id, particle.velocity)).collect::<Vec<_>>()
+        chunk.iter().map(|particle| (particle.id, particle.velocity.to_array())).collect::<Vec<_>>()
     })?;
-    let mut velocities = chunks.concat();
-    velocities.sort_unstable_by_key(|&(id, _)| id);
+    let (ids, velocities) = chunks.into_iter().flatten().unzip();
+    let velocities = system.pool.install(|| IdOrder::of_sparse(&system.ranks, ids).sort(velocities));
     let SphSystem { model, solids, .. } = system;
     let sites = &system.static_geometry.boundary_sites;
     Ok(SavedSph {
@@ -55,8 +60,8 @@ pub(super) fn save(
         ),
         sites: sites.iter().map(|site| [site.position, site.wetted_gradient]).collect(),
         owners: sites.iter().map(|site| site.owner).collect(),
-        dyes: system.dyes.clone(),
-        velocities: velocities.into_iter().map(|(_, velocity)| velocity.into()).collect(),
+        dyes: system.dyes.own.clone(),
+        velocities,
         spacing: model.fluid.spacing,
         dimensions: model.domain.dimensions,
         skin: system.skin,
@@ -105,6 +110,25 @@ fn fitting_flexibles(saved: &SavedSph, model: &SphModel) -> Option<Vec<FlexibleS
     .then_some(states)
 }
 
+impl SavedSph {
+    /// If another number of ranks has saved the particles, puts them on the cell grid that the scene's `start` has
+    /// chosen for these `ranks`, and gives them new owners.
+    pub(crate) fn prepare(&mut self, start: &SphInitialState, ranks: &Ranks) {
+        if self.particles.suits(ranks) {
+            return;
+        }
+        let mut readings = total_readings(&self.readings, self.particles.subdomains.len().max(1));
+        readings.resize(readings.len() * ranks.count(), [0.0; 2]);
+        (self.readings, self.skin) = (readings, start.skin);
+        let (mut columns, points) = self.particles.take_present(true);
+        for ((position, image), point) in columns.positions.iter_mut().zip(&mut columns.images).zip(points) {
+            (position.fixed, *image) = start.mapping.to_grid(point);
+        }
+        let subdomains = ranks.distribute(&start.mapping, &mut columns);
+        self.particles.put_back(&start.mapping, start.occupancy, columns, subdomains);
+    }
+}
+
 /// Refuses a scene whose stages or solids no longer fit the saved run.
 pub(super) fn check_resumable(saved: &SavedSph, model: &SphModel, solids: &Solids) -> Result<()> {
     let clock = SphClock::from(saved.clock);
@@ -137,7 +161,7 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
     system.emitters = saved.emitters.iter().cloned().map(Into::into).collect();
     system.tools = saved.tools.iter().map(|tool| tool.clone().map(Into::into)).collect();
     system.force_filters = saved.force_filters.clone().into();
-    system.dyes = saved.dyes.clone();
+    system.dyes = Dyes::from_blocks(&system.ranks, saved.dyes.clone());
     saved.solids.states.iter().zip(&mut system.solids.states).for_each(restore_solid);
     for (saved, immersion) in saved.solids.states.iter().zip(&mut system.solids.immersions) {
         immersion.submergence = saved.submergence;

@@ -8,6 +8,7 @@ use glam::{DQuat, DVec3};
 use meniscus_kernels::layout::fluid::{BoundarySite, MAX_SURFACES, kind};
 use serde::{Deserialize, Serialize};
 
+use crate::io::checkpoint::shared::{by_rank, in_blocks};
 use crate::io::checkpoint::{SavedParticles, raw};
 
 #[derive(Serialize, Deserialize)]
@@ -21,10 +22,10 @@ pub struct SavedSph {
     /// The object of each site. Version 0.1.0 has none, and had it in place of each particle's surface.
     #[serde(default, with = "raw")]
     pub(super) owners: Vec<u32>,
-    #[serde(with = "raw")]
+    #[serde(with = "in_blocks")]
     pub(super) dyes: Vec<f32>,
     /// The fluid's velocities at the time of the positions, in id order, for another scene to start from.
-    #[serde(with = "raw")]
+    #[serde(with = "by_rank")]
     pub(super) velocities: Vec<[f32; 3]>,
     pub spacing: f64,
     pub dimensions: usize,
@@ -47,7 +48,7 @@ pub struct SavedSph {
     pub(super) clock: SavedSphClock,
     #[serde(rename = "ledger")]
     pub(super) budget: SavedBudget,
-    /// The filtered sums of each pressure gauge.
+    /// The filtered sums of each pressure gauge, rank by rank.
     pub(super) readings: Vec<[f32; 2]>,
     #[serde(default)]
     pub(super) force_filters: SavedForceFilters,
@@ -93,15 +94,15 @@ impl SavedSph {
         self.sites.iter().zip(owners).map(site).collect()
     }
 
-    /// Whether every index that the particles hold is in range.
-    pub(crate) fn is_consistent(&self) -> bool {
+    /// Whether every index that the particles hold is in range. One rank among several lacks the dyes of the others.
+    pub(crate) fn is_consistent(&self, is_whole: bool) -> bool {
         let mut particles = self.particles.positions.iter().zip(&self.particles.velocities);
         let points: usize = self.mechanics.flexibles.iter().map(|flexible| flexible.reactions.len()).sum();
         self.particles.is_consistent(true)
             && [0, self.sites.len()].contains(&self.owners.len())
             && particles.all(|(position, stored)| match (stored.id as usize).checked_sub(self.sites.len()) {
                 Some(number) => {
-                    number < self.dyes.len()
+                    (number < self.dyes.len() || !is_whole)
                         && (kind::is_fluid(position.kind)
                             || position.kind == meniscus_kernels::layout::REMOVED)
                 }

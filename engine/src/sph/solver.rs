@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::fluid::{SphParams, SphReductions};
-use meniscus_kernels::layout::{Fault, ParticleColumns, Timings};
+use meniscus_kernels::layout::{Fault, ParticleColumns, SavedRank, Timings};
 use rayon::ThreadPool;
 use serde_json::json;
 
-use super::backend::{SphForces, SphParticles};
+use super::backend::{SphForces, SphParticles, SphSubdomain};
 use super::boundaries::junctions::junctions;
 use super::clock::SphClock;
 use super::constants::SphConstants;
@@ -20,6 +20,7 @@ use super::diagnosis::diagnose;
 use super::host_threads::HostThreads;
 use super::model::{DroppedBody, SphModel};
 use super::no_fluid::NoFluid;
+use super::ranked::RankedSph;
 use super::saved::SavedSph;
 use super::set_state::Replacement;
 use super::setup::initial_state::SphInitialState;
@@ -31,6 +32,8 @@ use crate::api::observables::Observables;
 use crate::api::solver::{ColumnScale, DeferredFrame, FrameRequest, Halt, Solver, SolverStats};
 use crate::base::text::significant;
 use crate::device::Device;
+use crate::ranks::Ranks;
+use crate::ranks::decomposition::Decomposition;
 use crate::view::render_frame::{Controls, RenderFrame, RenderRequest};
 
 /// Iterations of particle shifting that pack the fluid around solids before the first step.
@@ -49,18 +52,39 @@ pub(crate) struct SphSolver {
     has_warned_of_speed: bool,
 }
 
-fn open_backend(system: &SphSystem, device: &Device, columns: ParticleColumns) -> Result<SphParticles> {
-    let cell_grid = system.mapping.cell_grid;
-    Ok(SphParticles::new(match device {
-        _ if system.model.is_dry => Box::new(NoFluid),
+/// On several ranks, `columns` go to their owners first, unless they are those of one of the `subdomains` already.
+fn open_backend(
+    system: &SphSystem,
+    device: &Device,
+    mut columns: ParticleColumns,
+    subdomains: &[SavedRank],
+) -> Result<SphParticles> {
+    let SphSystem { mapping, occupancy, static_geometry, pool, ranks, .. } = system;
+    let cell_grid = mapping.cell_grid;
+    let subdomains = if subdomains.is_empty() {
+        &pool.install(|| ranks.distribute(mapping, &mut columns))
+    } else {
+        subdomains
+    };
+    let backend: Box<dyn SphSubdomain> = match device {
+        _ if system.model.is_dry => return Ok(SphParticles::new(Box::new(NoFluid))),
         Device::Cuda(gpu) => gpu
-            .sph_backend(cell_grid, system.occupancy, &system.static_geometry, &columns)
+            .sph_backend(cell_grid, *occupancy, static_geometry, &columns)
             .map_err(|cause| Error::new(ErrorKind::Device, cause))?,
         Device::Wgpu(gpu) => {
-            gpu.sph_backend(cell_grid, system.occupancy, &system.static_geometry, &columns)?
+            return Ok(SphParticles::new(gpu.sph_backend(
+                cell_grid,
+                *occupancy,
+                static_geometry,
+                &columns,
+            )?));
         }
-        Device::Cpu => {
-            Box::new(CpuSph::new(system.pool.clone(), cell_grid, system.static_geometry.clone(), columns))
+        Device::Cpu => Box::new(CpuSph::new(pool.clone(), cell_grid, static_geometry.clone(), columns)),
+    };
+    Ok(SphParticles::new(match ranks.is_single() {
+        true => backend,
+        false => {
+            Box::new(RankedSph::new(backend, Decomposition::new(ranks, mapping, subdomains), cell_grid)?)
         }
     }))
 }
@@ -76,9 +100,10 @@ impl SphSolver {
         start: SphInitialState,
         device: Device,
         pool: Arc<ThreadPool>,
+        ranks: Ranks,
     ) -> Result<Self> {
         let needs_packing = start.needs_packing;
-        let mut solver = Self::without_forces(model, start, device, pool)?;
+        let mut solver = Self::without_forces(model, start, device, pool, ranks)?;
         // An unstable start is reported by the first measurement, when there is a run folder to record it in.
         solver.forces = solver.pack_and_start(needs_packing).map_err(|halt| solver.diagnose(halt));
         Ok(solver)
@@ -89,6 +114,7 @@ impl SphSolver {
         mut start: SphInitialState,
         device: Device,
         pool: Arc<ThreadPool>,
+        ranks: Ranks,
     ) -> Result<Self> {
         let sites = &start.static_geometry.boundary_sites;
         start.static_geometry.junctions = pool.install(|| junctions(&model, sites));
@@ -116,9 +142,10 @@ impl SphSolver {
             room: start.room,
             model,
             pool,
+            ranks,
         };
         Ok(Self {
-            particles: open_backend(&system, &device, start.columns)?,
+            particles: open_backend(&system, &device, start.columns, &start.subdomains)?,
             system,
             device,
             threads: HostThreads::default(),
@@ -220,21 +247,23 @@ impl SphSolver {
         saved: &SavedSph,
         device: Device,
         pool: Arc<ThreadPool>,
+        ranks: Ranks,
     ) -> Result<Self> {
         dropping::set_dropped(&mut model, &mut start.solids, save_restore::dropped(saved));
         save_restore::check_resumable(saved, &model, &start.solids)?;
         start.mapping = saved.particles.mapping.clone();
         start.occupancy = saved.particles.occupancy;
         start.skin = saved.skin;
+        start.subdomains = saved.particles.subdomains.clone();
         start.columns = pool.install(|| saved.particles.at_reference_positions(true));
         start.static_geometry.boundary_sites = saved.boundary_sites();
         start.static_geometry.load_count = model.load_count();
-        let mut solver = Self::without_forces(model, start, device, pool)?;
+        let mut solver = Self::without_forces(model, start, device, pool, ranks)?;
         solver.forces = Ok(solver.load_saved(saved)?);
         Ok(solver)
     }
 
-    /// Returns to a state that this solver saved.
+    /// Returns to a state that this solver saved on a single rank.
     pub(crate) fn restore(&mut self, saved: &SavedSph, device: Device) -> Result<()> {
         let SphSystem { model, solids, static_geometry, .. } = &mut self.system;
         if !(model.dropped.is_empty() && saved.dropped.is_empty()) {
@@ -244,7 +273,7 @@ impl SphSolver {
             geometry.load_count = model.load_count();
         }
         let columns = self.system.pool.install(|| saved.particles.at_reference_positions(true));
-        self.particles = open_backend(&self.system, &device, columns)?;
+        self.particles = open_backend(&self.system, &device, columns, &[])?;
         self.device = device;
         self.forces = self.load_saved(saved);
         self.status()
@@ -253,11 +282,11 @@ impl SphSolver {
     /// The back end must have just been given the saved particles at their reference positions.
     fn load_saved(&mut self, saved: &SavedSph) -> Result<SphForces> {
         save_restore::restore(saved, &mut self.system);
-        let lists = saved.particles.list_state();
+        let lists = (!saved.particles.is_regridded).then(|| saved.particles.list_state(&self.system.ranks));
         let (forces, reductions) = self.particles.restore_forces(
             &self.system.params,
             self.system.objects(),
-            &lists,
+            lists.as_ref(),
             &saved.particles.positions,
         )?;
         self.system.reductions = reductions;
@@ -301,7 +330,7 @@ impl SphSolver {
     /// Hands `columns` to a new back end, makes a `change` that goes with them, and computes the forces again.
     fn reopen(&mut self, columns: ParticleColumns, change: impl FnOnce(&mut SphSystem)) -> Result<()> {
         let readings = self.particles.readings().map_err(|halt| self.diagnose(halt))?;
-        let particles = open_backend(&self.system, &self.device, columns)?;
+        let particles = open_backend(&self.system, &self.device, columns, &[])?;
         self.earlier_rebuilds = self.rebuilds();
         self.particles = particles;
         // The kick that was computed for the old particles will not be applied.

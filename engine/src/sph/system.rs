@@ -13,8 +13,10 @@ use super::boundaries::inlets::Emitter;
 use super::boundaries::solids::Solids;
 use super::clock::SphClock;
 use super::constants::{LOAD_UNIT, SphConstants};
+use super::dyes::Dyes;
 use super::model::SphModel;
 use super::tools::ActiveTool;
+use crate::ranks::Ranks;
 use crate::space::{GridMapping, Occupancy};
 
 /// The parameters that follow the flow are updated once in this many steps.
@@ -63,6 +65,7 @@ pub(super) struct SphSystem {
     pub occupancy: Occupancy,
     pub static_geometry: Arc<StaticGeometry>,
     pub pool: Arc<ThreadPool>,
+    pub ranks: Ranks,
     /// What the back end is given for the next pass. `objects` holds the solids, then the tools and inlets.
     pub params: SphParams,
     pub objects: Vec<SphObject>,
@@ -79,8 +82,7 @@ pub(super) struct SphSystem {
     pub warnings: Warnings,
     pub clock: SphClock,
     pub budget: FluidBudget,
-    /// Indexed by id minus [`Self::first_fluid_id`].
-    pub dyes: Vec<f32>,
+    pub dyes: Dyes,
     /// The skin of the neighbor lists, in support radii.
     pub skin: f64,
     /// The most fluid that can be added to what there was at the start: infinite unless the box is closed.

@@ -14,6 +14,8 @@
 // warp list  The interleaved neighbor lists of the 32 particles that one warp takes (neighbor/lists.cuh).
 // share      With long lists or few atoms, four consecutive lanes take one atom. Each has a list of its
 //            own, of a quarter of the neighbors. That keeps more warps at work (neighbor/shared_lists.cuh).
+// ghost      In a run over several ranks, a copy of a particle that another rank owns. It is listed as a
+//            neighbor, but nothing is computed for it (neighbor/ghosts.cu).
 // passive    SPH boundary particles and frozen atoms, which do not list each other. All others are active.
 //
 // The structs that the host fills have Rust twins of the same name, which describe their fields.
@@ -65,10 +67,13 @@ struct HaloRun {
 
 // A tile and the layout of its halo. `origin` is its center in fixed point. For each of its own rows,
 // `own_before` counts the owned particles in earlier rows, and `own_source` and `own_slot` give the index and
-// the slot of the first. `active` is set only for SPH. Tiles of shared atoms may end within a bin, so that
+// the slot of the first. `active` and `passive` are set only for SPH, and leave out ghosts. Tiles of shared atoms
+// may end within a bin, so that
 // `skipped` particles of the first bin belong to other tiles.
 struct alignas(16) Tile {
-    u32 owned, skipped, active, first_warp_list, slots, run_count;
+    u32 owned, skipped;
+    u16 active, passive;
+    u32 first_warp_list, slots, run_count;
     u32 origin[3];
     u16 first_bin, end_bin, first_y, rows_y, first_z, rows_z;
     u32 own_before[MAX_OWN_ROWS], own_source[MAX_OWN_ROWS], own_slot[MAX_OWN_ROWS];
@@ -113,9 +118,9 @@ struct Space {
     float4* velocities;
     uint3* reference_positions;
     int3* images;
-    Pressure* pressures; // these three are null except for SPH
+    Pressure* pressures; // these two are null except for SPH
     uint2* lane_particles;
-    u32* tile_queues;
+    u32* tile_queues; // null for atoms on one rank
     u32 *bin_counts, *bin_starts, *chunk_starts;
     Tile* tiles;
     // The first line in `lists`, and the number of lines, of each warp list.
@@ -126,8 +131,9 @@ struct Space {
     u32 count, bins, tile_capacity, line_capacity;
     u32 shared_slots, shared_depth, spill_slots, spill_depth;
     u32 has_passive, search_warps;
+    u32 ghost_bit, unused;
 };
-static_assert(sizeof(Space) == 424, "layout");
+static_assert(sizeof(Space) == 432, "layout");
 
 DEVICE u32 lane() { return threadIdx.x & 31; }
 DEVICE u32 warp() { return threadIdx.x >> 5; }
@@ -145,6 +151,10 @@ DEVICE bool is_frozen(uint4 position) { return position.w & 1; }
 DEVICE u32 surface_of(u32 kind) { return kind >> 2 & 63; }
 DEVICE u32 id_of(float4 velocity) { return __float_as_uint(velocity.w); }
 
+constexpr u32 GHOST = 1u << 31;
+DEVICE bool is_ghost(const Space& space, u32 index) {
+    return space.ghost_bit && id_of(space.velocities[index]) & GHOST;
+}
 DEVICE u32 period(const CellGrid& grid, int axis) { return grid.cells[axis] << grid.bits[axis]; }
 DEVICE u32 bins_per_row(const CellGrid& grid) { return grid.cells[0] << BIN_BITS; }
 

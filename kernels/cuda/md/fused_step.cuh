@@ -66,7 +66,7 @@ DEVICE void measure_with(const Space& space, const MdArgs& md) {
                               capped_force);
             largest = fmaxf(largest, length);
         });
-    if (was_due) end_measuring(control, largest);
+    if (was_due) end_measuring(control, md, largest);
 }
 
 // One step of the minimizer, along the forces that `measure` left. One thread per atom, in place.
@@ -77,7 +77,7 @@ extern "C" __global__ void minimize_step(const __grid_constant__ Space space,
     const float4* forces = reinterpret_cast<float4*>(space.positions[status.parity ^ 1]);
     FOR_EACH(i, space.count) {
         uint4 p = positions[i];
-        if (is_frozen(p)) continue;
+        if (is_frozen(p) || is_ghost(space, i)) continue;
         float length;
         float4 stored = space.velocities[i];
         float3 f = capped(xyz(forces[i]), md.integrator.force_cap, length);

@@ -45,7 +45,7 @@ extern "C" __global__ void __launch_bounds__(256)
     };
     sums.clear();
     FOR_EACH(index, (space.count + 31) & ~31u) {
-        GroupSums own = index < space.count ? of_atom(index) : GroupSums{};
+        GroupSums own = index < space.count && !is_ghost(space, index) ? of_atom(index) : GroupSums{};
         sums.add(reinterpret_cast<const double (&)[GROUP_SUMS]>(own));
     }
     sums.flush(totals);

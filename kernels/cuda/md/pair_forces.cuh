@@ -60,7 +60,7 @@ struct MdArgs {
     ManyBodyColumns many_body;
     float* virials;      // null, or for a measurement to add to: the six components of each atom's virial
     float langevin_loss; // 1 − `ThermostatParams::decay`
-    u32 unused;
+    u32 has_ghosts;      // 1 in a run over several ranks: the host then ends each step and measurement
 };
 
 // The sums for one atom. `energy` and `virial` count each pair in full, so the atom's share is half of them.
@@ -225,7 +225,7 @@ DEVICE bool for_each_atom_force(const Space& space, const MdArgs& md, u32 lane_b
         FOR_EACH(index, due ? (space.count + 31) & ~31u : 0) {
             AtomForce atom_force = {};
             if (index < space.count) prepare(index);
-            complete(index < space.count, index, atom_force);
+            complete(index < space.count && !is_ghost(space, index), index, atom_force);
         }
     } else {
         for_each_listed_atom<AtomForce>(

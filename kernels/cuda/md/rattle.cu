@@ -205,7 +205,7 @@ MD_KERNEL(measure_clusters, 128) {
         sums.add(values);
     }
     sums.flush(control.sums);
-    end_measuring(control, largest);
+    end_measuring(control, md, largest);
 }
 
 // One step of the minimizer, along the forces of the last measurement. Positions are updated in place.

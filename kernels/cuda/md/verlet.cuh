@@ -121,6 +121,10 @@ DEVICE void end_step(MdControl& control, const MdArgs& md) {
     KernelStatus& status = control.status;
     bool has_sums = md.integrator.thermostat.kind >= BUSSI;
     if (!is_last_block(status.finished_blocks, has_sums) || threadIdx.x) return;
+    if (md.has_ghosts) {
+        status.next_tile = 0;
+        return;
+    }
     u32 done = load_volatile(control.done), parity = load_volatile(status.parity);
     bool is_good = finish_launch(status);
     // After a fault the old positions are kept. A pending half kick backward recovers the velocities that go
@@ -151,13 +155,15 @@ DEVICE void add_kinetic_terms(AtomSums& values, float mass, float3 v, float3 cap
 }
 
 // Completes a measurement. Every thread of the launch must call it, with the largest force that it saw.
-DEVICE void end_measuring(MdControl& control, float largest) {
+DEVICE void end_measuring(MdControl& control, const MdArgs& md, float largest) {
     for (u32 distance = 16; distance; distance /= 2)
         largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
     if (lane() == 0 && __float_as_uint(largest) > load_volatile(control.largest_force)) {
         atomicMax(&control.largest_force, __float_as_uint(largest));
     }
-    if (is_last_block(control.status.finished_blocks) && threadIdx.x == 0) finish_launch(control.status);
+    if (!is_last_block(control.status.finished_blocks) || threadIdx.x) return;
+    if (md.has_ghosts) control.status.next_tile = 0;
+    else finish_launch(control.status);
 }
 
 // Scales each component of every velocity, for a barostat. One thread per atom.

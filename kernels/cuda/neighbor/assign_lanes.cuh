@@ -30,22 +30,25 @@ extern "C" __global__ void __launch_bounds__(ASSIGN_THREADS)
         __syncwarp();
         lay_out_rows(space, stored, tile, rows[warp()]);
         __syncwarp();
-        u32 active = 0;
+        u32 active = 0, passive = 0;
         bool has_solid = false;
         for (u32 rank = lane(); rank < tile.owned; rank += 32) {
-            u32 kind = positions[owned_particle(tile, rank).index].w;
-            active += !(kind & PASSIVE);
+            u32 particle = owned_particle(tile, rank).index, kind = positions[particle].w;
+            if (is_ghost(space, particle)) continue;
+            active += !(kind & PASSIVE), passive += kind & PASSIVE;
             has_solid |= kind & PASSIVE && surface_of(kind) >= SIDES;
         }
         active = __shfl_sync(ALL_LANES, warp_inclusive_sum(active), 31);
-        bool is_wet = active || has_active_halo(tile, positions);
-        bool with_walls = active < tile.owned && (is_wet || __any_sync(ALL_LANES, has_solid));
+        passive = __shfl_sync(ALL_LANES, warp_inclusive_sum(passive), 31);
+        bool is_wet = active || passive && has_active_halo(tile, positions);
+        bool with_walls = passive && (is_wet || __any_sync(ALL_LANES, has_solid));
         if (!is_wet && !with_walls) continue;
 
         u32 next_active = 0, next_passive = (active + 31) & ~31u;
         for (u32 first = 0; first < tile.owned; first += 32) {
             bool real = first + lane() < tile.owned;
             OwnedParticle me = owned_particle(tile, real ? first + lane() : 0);
+            real &= !is_ghost(space, me.index);
             uint4 p = positions[me.index];
             u32 passives = __ballot_sync(ALL_LANES, real && p.w & PASSIVE);
             u32 actives = __ballot_sync(ALL_LANES, real) & ~passives;
@@ -62,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(ASSIGN_THREADS)
         for (u32 k = lane(); !is_wet && 32 * k < next_passive; k += 32)
             space.warp_lists[tile.first_warp_list + k] = {};
         if (lane() == 0) {
-            stored.active = active;
+            stored.active = active, stored.passive = passive;
             stored.slots = stored.run_count = 0;
         }
         if (lane() == WITH_FLUID && active || lane() == WITH_WALLS && with_walls || lane() == WET && is_wet) {

@@ -1,7 +1,7 @@
 // For SPH: which thread takes which particle of a tile, and which tiles have work for a kernel.
 //
 // A tile's fluid (active) particles fill its first warps, and its boundary (passive) particles start a new
-// warp.
+// warp. Ghosts get no lane.
 // A pass over one kind therefore leaves no lane idle beside a particle of the other kind.
 #pragma once
 #include "common/space.cuh"
@@ -33,4 +33,4 @@ DEVICE LaneParticle lane_particle_at(const Space& space, const Tile& tile, u32 r
 }
 
 DEVICE u32 first_passive_lane(const Tile& tile) { return (tile.active + 31) & ~31u; }
-DEVICE u32 lanes_used(const Tile& tile) { return first_passive_lane(tile) + tile.owned - tile.active; }
+DEVICE u32 lanes_used(const Tile& tile) { return first_passive_lane(tile) + tile.passive; }

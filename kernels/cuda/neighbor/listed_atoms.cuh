@@ -3,6 +3,7 @@
 // One block takes one tile at a time, and stages its halo in shared memory as `float4`, or in global memory if
 // it does not fit. One thread takes one atom, or with `lane_bits` a share of its neighbors.
 #pragma once
+#include "neighbor/lanes.cuh"
 #include "neighbor/tile.cuh"
 
 extern __shared__ float4 shared_halo[];
@@ -17,6 +18,7 @@ struct AtomList {
 // If the launch is `due`, calls `stage(tile, positions, halo)` for each tile and `sum(atom, halo, list)` for
 // each lane that has an atom. Then all lanes of the warp call `finish(is_owner, index, sums)`, where
 // `is_owner` is set in the first lane of each atom. The tile counter must be reset before the next launch.
+// Ghosts are left out. With `space.tile_queues`, the launch takes only the tiles of the first queue.
 template <class AtomSums, class Stage, class Sum, class Finish>
 DEVICE void for_each_listed_atom(const Space& space, bool due, u32 lane_bits, Stage stage, Sum sum,
                                  Finish finish) {
@@ -24,9 +26,13 @@ DEVICE void for_each_listed_atom(const Space& space, bool due, u32 lane_bits, St
     __shared__ u32 drawn;
     KernelStatus& status = *space.status;
     // The first tile is fetched together with the status, which saves a small system a wait for memory.
-    u32 tile_count = status.tiles;
+    TileQueue queue(space, 0);
+    u32 tile_count = space.tile_queues ? *queue.count : status.tiles;
+    auto tile_at = [&](u32 number) -> const Tile& {
+        return space.tiles[space.tile_queues ? queue.tiles[number] : number];
+    };
     const uint4* positions = space.positions[status.parity];
-    if (warp() == 0) copy_tile(space.tiles[blockIdx.x], tiles[0]);
+    if (warp() == 0) copy_tile(tile_at(blockIdx.x), tiles[0]);
     if (!due) return;
     // The shuffle keeps the address in a register, where the compiler would compute it again for every line.
     SharedColumn shared_column(shared_halo);
@@ -52,19 +58,22 @@ DEVICE void for_each_listed_atom(const Space& space, bool due, u32 lane_bits, St
         if (threadIdx.x == 0) drawn = number;
         __syncthreads();
         number = drawn;
-        if (number < tile_count && warp() == warps() - 1) copy_tile(space.tiles[number], tiles[turn ^ 1]);
+        if (number < tile_count && warp() == warps() - 1) copy_tile(tile_at(number), tiles[turn ^ 1]);
         for (u32 rank = threadIdx.x; rank - lane() < lanes; rank += blockDim.x) {
             if (rank >= blockDim.x) warp_list = warp_list_at(rank), line = first_line(warp_list);
             AtomSums sums = {};
             OwnedParticle me = {};
-            if (rank < lanes) {
+            bool has_atom = rank < lanes;
+            if (has_atom) {
                 AtomList list = {list_of(space, warp_list), warp_list.y, line};
                 u32 along = rank >> lane_bits;
                 me = lane_bits ? OwnedParticle{tile.own_source[0] + along, tile.own_slot[0] + along}
                                : owned_particle(tile, rank);
-                sums = fits ? sum(me, shared_column, list) : sum(me, SpilledColumn{spilled}, list);
+                has_atom = !is_ghost(space, me.index);
+                if (has_atom)
+                    sums = fits ? sum(me, shared_column, list) : sum(me, SpilledColumn{spilled}, list);
             }
-            finish(rank < lanes && !(rank & ((1 << lane_bits) - 1)), me.index, sums);
+            finish(has_atom && !(rank & ((1 << lane_bits) - 1)), me.index, sums);
         }
     }
 }

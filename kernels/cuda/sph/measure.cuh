@@ -40,7 +40,7 @@ extern "C" __global__ void __launch_bounds__(32 * MAX_WARPS)
     FOR_EACH(i, (space.count + 31) & ~31u) {
         uint4 p = i < space.count ? pass.positions[i] : make_uint4(0, 0, 0, REMOVED);
         double parts[6] = {};
-        if (is_fluid(p.w)) {
+        if (is_fluid(p.w) && !is_ghost(space, i)) {
             float4 stored = space.velocities[i], kicked_velocity = fluid.kicked_velocity[i];
             float3 change = xyz(kicked_velocity) - xyz(stored),
                    v = isfinite(dot(change, change)) ? add_scaled(xyz(stored), change, kick_fraction)
@@ -61,7 +61,8 @@ extern "C" __global__ void __launch_bounds__(32 * MAX_WARPS)
                 float3 arm = minimum_image(position - regions[k].center, fluid.params.period);
                 float along = dot(arm, regions[k].axis);
                 arm = add_scaled(arm, regions[k].axis, -along);
-                is_in_region |= regions[k].axial * along * along + regions[k].radial * dot(arm, arm) < regions[k].radius2;
+                is_in_region |=
+                    regions[k].axial * along * along + regions[k].radial * dot(arm, arm) < regions[k].radius2;
             }
             u32 slot = is_in_region ? atomicAdd(&found->gauge_particles, 1) : capacity;
             if (slot < capacity) gauge_particles[slot] = {p, stored, kicked_velocity, space.images[i], i};

@@ -74,7 +74,8 @@ extern "C" __global__ void move_boundary(const __grid_constant__ Space space,
     FOR_EACH(i, (space.count + 31) & ~31u) {
         uint4 p = i < space.count ? pass.positions[i] : uint4{};
         ParticleDisplacement moved = {};
-        if (!is_fluid(p.w) && p.w != REMOVED && fluid.objects[pass.owner_of(i, p.w)].flags & MOVES) {
+        if (!is_fluid(p.w) && p.w != REMOVED && !is_ghost(space, i) &&
+            fluid.objects[pass.owner_of(i, p.w)].flags & MOVES) {
             const SphObject& owner = fluid.objects[pass.owner_of(i, p.w)];
             float3 arm = pass.arm_of(i, owner);
             pass.stage_boundary(

@@ -24,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(27 * 32)
         for_each_around<true>(
             space, gauge.position, gauge.position, gauge.image, [&](u32 index, uint4 p, float3 d) {
                 float t = 1 - length(d);
-                if (!is_fluid(p.w) || t <= 0) return;
+                if (!is_fluid(p.w) || t <= 0 || is_ghost(space, index)) return;
                 float weight = volume_of(p.w) * t * t * t * t * (5 - 4 * t);
                 weights += weight;
                 pressures += weight * (space.pressures[index].value - dot(gauge.hydrostatic_gradient, d));

@@ -48,8 +48,13 @@ impl CudaContext {
         Ok(Arc::new(Self { timer: OnceLock::new(), stream, gpu, shared_bytes, memory }))
     }
 
-    /// The number of visible GPUs. It is 0 until one has been opened.
+    /// The number of visible GPUs. This starts the driver, but opens none of them.
     pub fn count() -> usize {
+        if !super::driver::is_installed() || !crate::fork::claim_drivers() {
+            return 0;
+        }
+        // SAFETY: the call takes no pointer.
+        _ = unsafe { sys::cuInit(0) }.doing("starting");
         Device::num_devices().unwrap_or(0) as usize
     }
 
@@ -102,6 +107,19 @@ impl CudaContext {
 
     pub(crate) fn timer(&self) -> Option<MutexGuard<'_, KernelTimer>> {
         Some(self.timer.get()?.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Calls `queue`, and while profiling adds the time of what it queues on `stream` to `phase`.
+    pub(crate) fn timed(
+        &self,
+        stream: &Stream,
+        phase: &'static str,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        match self.timer() {
+            Some(mut timer) => timer.time(stream, phase, queue),
+            None => queue(),
+        }
     }
 
     /// The times of the kernels that have been waited for since the last call. Empty unless profiling.

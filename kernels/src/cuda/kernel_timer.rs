@@ -86,6 +86,9 @@ pub(crate) fn phase(kernel: &'static str) -> &'static str {
         "surface_normals" | "surface_tension" => "surface tension",
         "move_boundary" | "boundary_values" => "walls",
         "continuity" => "continuity",
+        "select_for_peers" | "sum_stretches" | "pack_migrants" | "unpack_migrants" | "assign_owners"
+        | "split_tiles" | "sample_work" => Timings::MIGRATING,
+        "pack_ghosts" | "unpack_ghosts" | "pack_ghost_sums" | "add_ghost_sums" => Timings::PACKING,
         "sample_pressure" => "pressure gauges",
         "add_bonded_forces" | "copy_busy_atoms" | "compute_busy_forces" => Timings::BONDS,
         "spread_charges_4" | "spread_charges_6" => Timings::SPREADING,

@@ -148,10 +148,7 @@ impl Kernel {
             }
             .doing("launching a kernel")
         };
-        match self.module.context.timer() {
-            Some(mut timer) => timer.time(stream, self.phase, queue),
-            None => queue(),
-        }
+        self.module.context.timed(stream, self.phase, queue)
     }
 }
 

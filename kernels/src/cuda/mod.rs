@@ -15,5 +15,6 @@ pub(crate) mod kernel_timer;
 pub(crate) mod launch;
 pub(crate) mod launch_graph;
 pub(crate) mod mailbox;
+pub(crate) mod pinned;
 pub(crate) mod ptx;
 pub(crate) mod side_stream;

@@ -439,6 +439,25 @@ impl FixedLoad {
 }
 
 impl SphReductions {
+    /// Adds the sums and the maxima of other particles.
+    pub fn merge(&mut self, part: &Self) {
+        self.max_speed2 = self.max_speed2.max(part.max_speed2);
+        self.max_acceleration2 = self.max_acceleration2.max(part.max_acceleration2);
+        self.unstable_id = self.unstable_id.min(part.unstable_id);
+        self.removed += part.removed;
+        self.removed_volume += part.removed_volume;
+        self.work = self.work.wrapping_add(part.work);
+        for (sum, part) in self.inlets.iter_mut().zip(&part.inlets) {
+            sum.volume = sum.volume.wrapping_add(part.volume);
+            sum.pressure = sum.pressure.wrapping_add(part.pressure);
+        }
+        for (sum, part) in self.walls.iter_mut().zip(&part.walls) {
+            sum.area = sum.area.wrapping_add(part.area);
+            sum.pressure = sum.pressure.wrapping_add(part.pressure);
+            sum.friction_velocity = sum.friction_velocity.wrapping_add(part.friction_velocity);
+        }
+    }
+
     pub const VOLUME_UNIT: f32 = 1.0 / (1 << 24) as f32;
 
     /// The fixed point of the sums from which the host takes weighted means.

@@ -121,6 +121,26 @@ pub struct MinimizerStep {
     pub max_speed: f32,
 }
 
+/// What one rank's atoms give in a pass over the forces. The ranks then complete the step or the measurement together.
+#[derive(Clone, Copy, Default)]
+pub struct PassShare {
+    /// In a step with a global thermostat: the momentum, the kinetic energy, and its excess over the on-step one.
+    pub step_sums: [f64; 5],
+    /// In a measurement.
+    pub totals: Totals,
+    pub needs_rebuild: bool,
+    pub unstable_id: Option<u32>,
+}
+
+/// What a pass over the forces is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PassPurpose {
+    Step,
+    /// A measurement that may leave out the energies.
+    Pressure,
+    Measure,
+}
+
 /// The sums over all atoms that a measurement returns. Tensors are stored as xx, yy, zz, xy, xz, yz.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::AtomKind;
+use super::{AtomKind, SavedRank};
 
 /// Particles with this bit in their kind do not list each other: SPH boundary particles, and frozen atoms.
 pub const PASSIVE: u32 = 1;
@@ -85,6 +85,8 @@ pub struct SavedLists {
     /// For SPH on a GPU: whether any particle has moved half the skin, followed by the six displacement
     /// bounds of each patch of cells (`cuda/neighbor/displacement.cuh`).
     pub displacement_bounds: Vec<u32>,
+    /// Empty in a run on one rank.
+    pub ranks: Vec<SavedRank>,
 }
 
 /// Why a simulation cannot continue. If several particles are at fault, the lowest id is given.

@@ -16,6 +16,10 @@ impl Timings {
     pub const BONDS: &'static str = "bonds";
     pub const MANY_BODY: &'static str = "many-body forces";
     pub const MEASURING: &'static str = "measuring";
+    pub const MIGRATING: &'static str = "migrating particles";
+    pub const PACKING: &'static str = "packing ghosts";
+    pub const COPYING: &'static str = "copying ghosts";
+    pub const WAITING: &'static str = "waiting for other ranks";
     pub const MOVING: &'static str = "moving molecules";
 
     pub fn add(&mut self, phase: &'static str, seconds: f64) {
@@ -29,6 +33,10 @@ impl Timings {
     pub fn end_phase(&mut self, phase: &'static str, start: &mut Instant) {
         let before = std::mem::replace(start, Instant::now());
         self.add(phase, (*start - before).as_secs_f64());
+    }
+
+    pub fn take_from(&mut self, other: &mut Self) {
+        other.0.drain(..).for_each(|(phase, seconds)| self.add(phase, seconds));
     }
 
     pub fn total(&self) -> f64 {

@@ -68,7 +68,8 @@ pub(super) struct MdArgs {
     /// 0, or where a measurement adds up the virial of each atom, by index.
     pub virials: u64,
     pub langevin_loss: f32,
-    unused: u32,
+    /// 1 in a run over several ranks. The kernels then leave the end of a step or a measurement to the host.
+    pub has_ghosts: u32,
 }
 
 /// The buffers that [`MdArgs`] points to.
@@ -144,7 +145,7 @@ impl MdBuffers {
             langevin_loss: 0.0,
             many_body: ManyBodyColumns::default(),
             virials: 0,
-            unused: 0,
+            has_ghosts: 0,
             molecules,
         }
     }

@@ -26,7 +26,7 @@ pub(super) struct ManyBodyArgs {
     step_densities: u64,
     step_slopes: u64,
     /// By index: the slope of the embedding energy, which the first pass leaves for the second.
-    embedding_slopes: u64,
+    pub embedding_slopes: u64,
     /// The rows of the triplets, in single and in double precision.
     params: u64,
     precise_params: u64,
@@ -48,7 +48,7 @@ pub(super) struct ManyBodyArgs {
 #[repr(C)]
 pub(super) struct ManyBodyColumns {
     embedded_atom: u64,
-    three_body: u64,
+    pub three_body: u64,
 }
 
 /// One pass over the neighbor lists.
@@ -56,6 +56,8 @@ pub(super) struct ManyBodyPass {
     /// For a step, for a measurement of the pressure alone, and for a full measurement.
     pub kernels: [Kernel; 3],
     pub args: ManyBodyArgs,
+    /// Whether it reads the embedding slopes that the pass before it has left.
+    pub reads_slopes: bool,
 }
 
 /// All many-body terms of a system. At most one of them is an embedded-atom potential.
@@ -66,6 +68,10 @@ pub(super) struct CudaManyBody {
     pub columns: ManyBodyColumns,
     /// Owns the memory that the other fields point to.
     buffers: Vec<Buffer<u8>>,
+    /// The most atoms that the columns have room for.
+    pub capacity: usize,
+    /// From which it can be made again with more room.
+    pub terms: Vec<ManyBodyTerm>,
 }
 
 type ParamRow = [f64; THREE_BODY_PARAMS];
@@ -95,7 +101,7 @@ fn stillinger_weber_row(p: &StillingerWeberParams) -> ParamRow {
 
 impl CudaManyBody {
     pub(super) fn new(context: &Arc<CudaContext>, terms: &[ManyBodyTerm], atoms: usize) -> Result<Self> {
-        let mut this = Self::default();
+        let mut this = Self { capacity: atoms, terms: terms.to_vec(), ..Self::default() };
         for term in terms {
             let element_of = if term.is_uniform() { 0 } else { this.upload(context, &term.element_of)? };
             let args = ManyBodyArgs { element_of, elements: term.elements as u32, ..ManyBodyArgs::default() };
@@ -177,7 +183,7 @@ impl CudaManyBody {
     ) {
         let kernels =
             [if is_pure { pure_step } else { step }, pressure, measure].map(|name| module.find(name));
-        self.passes.push(ManyBodyPass { kernels, args });
+        self.passes.push(ManyBodyPass { kernels, args, reads_slopes: step == "step_forces" });
     }
 
     /// Returns the address of a copy on the GPU.

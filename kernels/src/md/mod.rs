@@ -15,6 +15,7 @@ mod per_atom;
 mod pme;
 mod positions;
 mod restraints;
+mod subdomain;
 mod term;
 
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use self::args::{MdBuffers, MdControl};
 use self::cycles::{Cycles, RebuildHistory};
 use self::many_body::CudaManyBody;
 use self::molecules::CudaMolecules;
-use self::passes::{Pass, Passes};
+use self::passes::Passes;
 use self::term::StepLaunch;
 use crate::cuda::buffer::Buffer;
 use crate::cuda::context::CudaContext;
@@ -40,8 +41,9 @@ use crate::layout::analysis::{AnalysisParams, AnalysisQuery};
 
 use crate::layout::{
     BoxScaling, CellGrid, EnergyTerm, Fault, ForceField, IntegratorParams, MinimizerStep, ParticleColumns,
-    Position, SavedLists, StepState, ThermostatDraw, TileShape, Totals, Velocity,
+    PassPurpose, Position, SavedLists, StepState, ThermostatDraw, TileShape, Totals, Velocity,
 };
+use crate::neighbor::ghosts::CudaGhosts;
 use crate::neighbor::snapshot::Snapshot;
 use crate::neighbor::{CudaNeighborList, KernelStatus};
 use crate::render::RenderKernel;
@@ -61,6 +63,7 @@ pub struct CudaMd {
     scale_velocities: Kernel,
     sum_group: Kernel,
     has_fast_pressure: bool,
+    skips_pairs: bool,
     /// The totals of the last measurement, with the control block that it began with, unless anything has
     /// changed.
     measured: Option<(MdControl, Totals)>,
@@ -72,6 +75,8 @@ pub struct CudaMd {
     renderer: RenderKernel,
     position_gatherer: Option<positions::PositionGatherer>,
     analysis: Option<AnalysisKernels>,
+    /// Present in a run over several ranks.
+    ghosts: Option<CudaGhosts>,
     context: Arc<CudaContext>,
 }
 
@@ -128,6 +133,7 @@ impl CudaMd {
             scale_velocities: integrator_module.find_for_later("scale_velocities"),
             has_fast_pressure: pressure != "measure" || !forces.many_body.is_empty(),
             sum_group: KernelModule::new(context, ptx!("group_sums")).find_for_later("sum_group"),
+            skips_pairs: forces.skips_pairs,
             measured: None,
             box_just_changed: false,
             measured_batches: 0,
@@ -135,6 +141,7 @@ impl CudaMd {
             renderer: RenderKernel::default(),
             position_gatherer: None,
             analysis: None,
+            ghosts: None,
             context: context.clone(),
         })
     }
@@ -167,7 +174,7 @@ impl CudaMd {
             let before = self.control;
             outcome = self
                 .queue_steps(self.control.batch_steps - self.control.done)
-                .and_then(|()| if measures { self.passes.queue(Pass::Measure) } else { Ok(()) })
+                .and_then(|()| if measures { self.passes.queue(PassPurpose::Measure) } else { Ok(()) })
                 .and_then(|()| self.sync_and_grow());
             self.history.add(
                 self.control.done - before.done,
@@ -199,7 +206,8 @@ impl CudaMd {
         if let Some((_, totals)) = self.measured.filter(|(known, _)| bytes_of(known) == bytes_of(&start)) {
             return Ok(totals);
         }
-        self.sum_totals(Pass::Measure, step_state).inspect(|&totals| self.measured = Some((start, totals)))
+        self.sum_totals(PassPurpose::Measure, step_state)
+            .inspect(|&totals| self.measured = Some((start, totals)))
     }
 
     /// The same, but the energies may be left out. The result never depends on whether [`Self::measure`] came
@@ -213,10 +221,10 @@ impl CudaMd {
             return self.measure(integrator, step_state);
         }
         self.set_integrator(integrator)?;
-        self.sum_totals(Pass::Pressure, step_state)
+        self.sum_totals(PassPurpose::Pressure, step_state)
     }
 
-    fn sum_totals(&mut self, pass: Pass, step_state: &StepState) -> Result<Totals> {
+    fn sum_totals(&mut self, pass: PassPurpose, step_state: &StepState) -> Result<Totals> {
         self.measured = None;
         self.begin_batch(step_state, 0)?;
         loop {

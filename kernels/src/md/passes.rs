@@ -7,20 +7,14 @@ use super::molecules::CudaMolecules;
 use super::term::StepLaunch;
 use crate::cuda::error::Result;
 use crate::cuda::launch::{Kernel, argument};
+use crate::layout::PassPurpose;
 use crate::neighbor::{CudaNeighborList, TileLaunch};
-
-/// What a pass over the forces is for, as an index into [`Passes::pair_kernels`].
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pass {
-    Step,
-    Pressure,
-    Measure,
-}
 
 /// All that the launches of a step or a measurement depend on.
 pub(super) struct Passes {
     pub neighbors: CudaNeighborList,
     pub args: MdArgs,
+    /// By [`PassPurpose`].
     pub pair_kernels: [Kernel; 3],
     /// One for each of `pair_kernels`, and then likewise for each pass of `many_body`.
     pub launches: Vec<TileLaunch>,
@@ -41,7 +35,7 @@ impl Passes {
         Ok(())
     }
 
-    fn queue_many_body(&self, pass: Pass) -> Result<()> {
+    fn queue_many_body(&self, pass: PassPurpose) -> Result<()> {
         for (own, launches) in self.many_body.passes.iter().zip(&self.launches.as_chunks::<3>().0[1..]) {
             let launch = &launches[pass as usize];
             let arguments = [argument(&launch.space), argument(&self.args), argument(&own.args)];
@@ -52,12 +46,13 @@ impl Passes {
         Ok(())
     }
 
-    pub(super) fn queue(&self, pass: Pass) -> Result<()> {
+    pub(super) fn queue(&self, pass: PassPurpose) -> Result<()> {
         let launch = &self.launches[pass as usize];
         // SAFETY: both outlive the launches, and `CudaMd::new` gave them the addresses of this system's
         // buffers.
-        let step =
-            unsafe { StepLaunch::new(argument(&launch.space), argument(&self.args), pass != Pass::Step) };
+        let step = unsafe {
+            StepLaunch::new(argument(&launch.space), argument(&self.args), pass != PassPurpose::Step)
+        };
         // SAFETY: the arguments match the kernel. `plan` sized the launch, `MdBuffers` has an entry for every
         // species and room for `MAX_BATCH` thermostat draws, and `CudaMd::advance` uploaded a draw for each
         // step.
@@ -75,7 +70,7 @@ impl Passes {
             if cycle > 0 || cycles.starts_with_rebuild {
                 self.neighbors.queue_rebuild()?;
             }
-            (0..cycles.length).try_for_each(|_| self.queue(Pass::Step))?;
+            (0..cycles.length).try_for_each(|_| self.queue(PassPurpose::Step))?;
         }
         Ok(())
     }

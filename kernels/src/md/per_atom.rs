@@ -2,14 +2,14 @@
 //! group, and the viewer's render particles.
 
 use super::CudaMd;
-use super::passes::Pass;
+
 use crate::cuda::buffer::Buffer;
 use crate::cuda::error::Result;
 use crate::cuda::external_memory::ExternalMemory;
 use crate::cuda::launch::{argument, join_limbs};
 use crate::layout::analysis::AnalysisParams;
 use crate::layout::render::{ColorBy, RenderSettings};
-use crate::layout::{GROUP_SUMS, GroupSums, IntegratorParams, StepState};
+use crate::layout::{GROUP_SUMS, GroupSums, IntegratorParams, PassPurpose, StepState};
 use crate::render::{Dyes, RenderParticleData};
 
 impl CudaMd {
@@ -24,7 +24,7 @@ impl CudaMd {
         let count = self.passes.neighbors.count();
         let virials = Buffer::<[f32; 6]>::zeroed(&self.context, count)?;
         self.passes.args.virials = virials.address();
-        let outcome = self.sum_totals(Pass::Measure, step_state);
+        let outcome = self.sum_totals(PassPurpose::Measure, step_state);
         self.passes.args.virials = 0;
         outcome.and_then(|_| virials.download(count))
     }

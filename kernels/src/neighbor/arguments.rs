@@ -19,7 +19,7 @@ pub(crate) struct KernelStatus {
     /// Whether any particle has moved more than half the skin since the last rebuild.
     pub past_half_skin: u32,
     /// Faults raised during a launch. Its last block copies them to `fault`.
-    pub(super) pending_faults: u32,
+    pub pending_faults: u32,
     /// The counter from which blocks take their next tile.
     pub(super) next_tile: u32,
     pub(super) finished_blocks: u32,
@@ -109,8 +109,11 @@ pub(crate) struct Space {
     pub(super) has_passive: u32,
     /// How many warps of a block have scratch space, and so take part in the search.
     pub(super) search_warps: u32,
+    /// [`crate::layout::GHOST`] in a run over several ranks, and otherwise 0.
+    pub(super) ghost_bit: u32,
+    pub(super) unused: u32,
 }
-const _: () = assert!(size_of::<Space>() == 424);
+const _: () = assert!(size_of::<Space>() == 432);
 
 impl Space {
     pub(crate) fn with_count(self, count: usize) -> Self {

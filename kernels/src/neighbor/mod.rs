@@ -7,6 +7,7 @@
 //! needs, [`CudaNeighborList::recover_from_fault`] grows the buffer, and the rebuild is repeated.
 
 mod arguments;
+pub(crate) mod ghosts;
 mod rebuild;
 pub(crate) mod snapshot;
 
@@ -50,8 +51,9 @@ pub(crate) struct CudaNeighborList {
     pub positions: [Buffer<Position>; 2],
     pub velocities: Buffer<Velocity>,
     images: Buffer<[i32; 3]>,
-    pressures: Option<Buffer<Pressure>>,
+    pub pressures: Option<Buffer<Pressure>>,
     has_passive: bool,
+    ghost_bit: u32,
     /// The number of particles. The columns may be longer.
     count: usize,
     /// The fixed-point positions at the last rebuild.
@@ -136,6 +138,7 @@ impl CudaNeighborList {
                 .transpose()?,
             has_passive: columns.pressures.is_some()
                 || columns.positions.iter().any(|position| position.kind & PASSIVE != 0),
+            ghost_bit: 0,
             count,
             reference_positions: Buffer::zeroed(context, count)?,
             bin_counts: Buffer::zeroed(context, chunks * CHUNK)?,
@@ -200,16 +203,7 @@ impl CudaNeighborList {
         let (first, end) = (self.count, self.count + more.positions.len());
         let grows = end > self.capacity();
         if grows {
-            self.is_planned = false;
-            let capacity = end + end / 4;
-            self.positions.iter_mut().try_for_each(|column| column.grow(capacity))?;
-            self.velocities.grow(capacity)?;
-            self.images.grow(capacity)?;
-            self.pressures.iter_mut().try_for_each(|column| column.grow(capacity))?;
-            self.reference_positions.resize(capacity)?;
-            self.lists
-                .resize(self.lists.len().max((capacity * SCRATCH_BYTES).next_multiple_of(LINE_BYTES)))?;
-            self.reserve_tiles(self.tile_capacity())?;
+            self.grow(end + end / 4)?;
         }
         self.positions[parity as usize].upload_at(first, &more.positions)?;
         self.velocities.upload_at(first, &more.velocities)?;
@@ -220,6 +214,18 @@ impl CudaNeighborList {
             .try_for_each(|(column, more)| column.upload_at(first, more))?;
         self.count = end;
         Ok(grows)
+    }
+
+    /// Makes room for this many particles. The lists are lost, and [`Self::plan`] must follow.
+    fn grow(&mut self, capacity: usize) -> Result<()> {
+        self.is_planned = false;
+        self.positions.iter_mut().try_for_each(|column| column.grow(capacity))?;
+        self.velocities.grow(capacity)?;
+        self.images.grow(capacity)?;
+        self.pressures.iter_mut().try_for_each(|column| column.grow(capacity))?;
+        self.reference_positions.resize(capacity)?;
+        self.lists.resize(self.lists.len().max((capacity * SCRATCH_BYTES).next_multiple_of(LINE_BYTES)))?;
+        self.reserve_tiles(self.tile_capacity())
     }
 
     /// Copies the particles to `columns`, reusing its allocations.

@@ -207,7 +207,7 @@ impl CudaNeighborList {
         })
     }
 
-    fn space(&self, shared_slots: u32) -> Space {
+    pub(super) fn space(&self, shared_slots: u32) -> Space {
         Space {
             cell_grid: self.cell_grid,
             shape: self.shape,
@@ -235,6 +235,7 @@ impl CudaNeighborList {
             spill_slots: self.slots,
             spill_depth: self.spill_depth,
             has_passive: self.has_passive.into(),
+            ghost_bit: self.ghost_bit,
             ..Space::zeroed()
         }
     }

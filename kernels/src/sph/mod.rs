@@ -5,6 +5,7 @@
 
 mod arguments;
 pub(crate) mod measure;
+mod subdomain;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -28,6 +29,7 @@ use crate::layout::fluid::{
 };
 use crate::layout::render::RenderSettings;
 use crate::layout::{CellGrid, ParticleColumns, Position, REMOVED, SavedLists, TileShape};
+use crate::neighbor::ghosts::CudaGhosts;
 use crate::neighbor::snapshot::Snapshot;
 use crate::neighbor::{CudaNeighborList, KernelStatus, TileLaunch};
 use crate::render::{Dyes, RenderKernel, RenderParticleData};
@@ -43,6 +45,17 @@ enum Pass {
     ForcesWithAllTerms,
     Loads,
     Continuity,
+}
+
+impl Pass {
+    /// The fastest kernel that has all the terms of the momentum equation that these parameters need.
+    fn momentum(params: &SphParams) -> Self {
+        match params.effective_gravity {
+            _ if params.needs_all_terms() || params.has_thin_solids == 1 => Self::ForcesWithAllTerms,
+            [0.0, 0.0, _] => Self::ForcesAlongZ,
+            _ => Self::Forces,
+        }
+    }
 }
 
 const PASSES: [&str; 8] = [
@@ -108,6 +121,10 @@ pub struct CudaSph {
     reported_removed_volume: i64,
     /// Reused for downloads, because mapping fresh memory each time takes longer than the copy.
     host_copy: RefCell<(ParticleColumns, Vec<[f32; 4]>)>,
+    /// Present in a run over several ranks.
+    ghosts: Option<CudaGhosts>,
+    /// Whether `reset_after_rebuild` has yet to run after a migration.
+    needs_reset: bool,
     renderer: RenderKernel,
     /// Whether the lists and the kicked velocities are those of the present positions. The kernels that read
     /// through them refuse to launch otherwise.
@@ -166,6 +183,8 @@ impl CudaSph {
             reported_removed: 0,
             reported_removed_volume: 0,
             host_copy: RefCell::default(),
+            ghosts: None,
+            needs_reset: false,
             renderer: RenderKernel::default(),
             context: context.clone(),
             launches: neighbors.plan(&passes.each_ref(), SLOT_BYTES)?,
@@ -193,11 +212,7 @@ impl CudaSph {
     pub fn forces(&mut self, params: &SphParams, objects: SphObjects) -> Result<SphReductions> {
         let fluid = self.upload_objects(params, objects)?;
         self.has_forces = false;
-        let momentum = match params.effective_gravity {
-            _ if params.needs_all_terms() || params.has_thin_solids == 1 => Pass::ForcesWithAllTerms,
-            [0.0, 0.0, _] => Pass::ForcesAlongZ,
-            _ => Pass::Forces,
-        };
+        let momentum = Pass::momentum(params);
         loop {
             let rebuilding = self.control.status.stale != 0;
             if rebuilding {
@@ -225,14 +240,19 @@ impl CudaSph {
                 grown?;
             }
             if self.control.status.stale == 0 {
-                let SphReductions { removed, removed_volume, .. } = self.control.reductions;
-                let removed = removed - std::mem::replace(&mut self.reported_removed, removed);
-                let removed_volume =
-                    removed_volume - std::mem::replace(&mut self.reported_removed_volume, removed_volume);
-                self.has_forces = true;
-                return Ok(SphReductions { removed, removed_volume, ..self.control.reductions });
+                return Ok(self.finish_forces());
             }
         }
+    }
+
+    /// The reductions of a complete force computation, with the removals since the last one.
+    fn finish_forces(&mut self) -> SphReductions {
+        let SphReductions { removed, removed_volume, .. } = self.control.reductions;
+        let removed = removed - std::mem::replace(&mut self.reported_removed, removed);
+        let removed_volume =
+            removed_volume - std::mem::replace(&mut self.reported_removed_volume, removed_volume);
+        self.has_forces = true;
+        SphReductions { removed, removed_volume, ..self.control.reductions }
     }
 
     /// The loads that were last summed, by object. Empty if the step needs none.

@@ -23,7 +23,8 @@ use source::{Declarations, Field, Struct};
 
 /// Rust structs that no kernel declares: kernels see them as `uint4`, `float4`, in parts, or as a
 /// `ClusterGeometry`.
-const STRUCTS_WITHOUT_TWIN: &[&str] = &["Position", "Velocity", "SphControl", "ConstraintCluster"];
+const STRUCTS_WITHOUT_TWIN: &[&str] =
+    &["Position", "Velocity", "SphControl", "ConstraintCluster", "SavedRank"];
 
 /// Floats that kernels declare as `u32`, to take their maximum with integer atomics.
 const ATOMIC_FIELDS: &[&str] = &[

@@ -24,7 +24,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use meniscus_engine::internal::{CheckedScene, Prepared, Result, RunPlan, RunSettings, SceneModel};
-use meniscus_engine::{Options, Scene, Simulation};
+use meniscus_engine::{Backend, Options, Scene, Simulation};
 use meniscus_kernels::layout::Timings;
 use tempfile::NamedTempFile;
 
@@ -155,6 +155,19 @@ pub fn check(scene: &Scene, options: &Options) -> Result<RunPlan> {
     let checked = scene.check()?;
     check_even_times(scene, &checked, 0.0)?;
     RunPlan::new(scene, checked.model, checked.notes, &checked.settings.script, options)
+}
+
+/// Checks what can be checked without placing the particles, for a run that need not fit this machine.
+pub fn estimate(scene: &Scene) -> Result<RunPlan> {
+    let checked = scene.check()?;
+    check_even_times(scene, &checked, 0.0)?;
+    RunPlan::estimated(
+        scene,
+        &checked.model,
+        checked.notes,
+        &checked.settings.script,
+        &Options::default().backend(Backend::Cpu),
+    )
 }
 
 /// Checks a scene and runs it. Nothing is written unless the checks pass.

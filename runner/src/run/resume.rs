@@ -32,7 +32,16 @@ pub fn resume(
     overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
     let summary = read_summary(path);
     let mut checked = scene.check()?;
-    let ChosenCheckpoint { checkpoint, rejection } = verify::newest_checkpoint(&folder, &checked.settings)?;
+    let ChosenCheckpoint { checkpoint, path: checkpoint_path, rejection } =
+        verify::newest_checkpoint(&folder, &checked.settings, options.ranks())?;
+    if !options.ranks().is_single()
+        && checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.output.input_checksums.is_none())
+    {
+        return Err(Error::input(
+            "version 0.1.0 wrote this checkpoint, and only a single rank can convert it\n\
+             help: resume without mpirun or srun, and stop with Ctrl-C; the new checkpoint resumes on any number of ranks",
+        ));
+    }
     if let Some(checkpoint) = &checkpoint {
         let gauges = CsvTable::read(&path.join("gauges.csv"), 1).unwrap_or_default();
         if scene
@@ -102,8 +111,15 @@ pub fn resume(
         }
         _ => None,
     };
-    let mut simulation =
-        Prepared::new(&scene, model, notes, &output_plan.settings.script, &options_now, saved)?.start()?;
+    let mut simulation = Prepared::new(
+        &scene,
+        model,
+        notes,
+        &output_plan.settings.script,
+        &options_now,
+        saved.map(|saved| (saved, &*checkpoint_path)),
+    )?
+    .start()?;
     simulation.skip_events(events_played);
     if !restarts_from_scratch && output_state.input_checksums.is_none() {
         verify::check_inputs_by_forces(path, &output_plan.settings, &mut simulation)?;

@@ -242,7 +242,7 @@ impl<'a> Run<'a> {
         };
         let [latest, previous] = checkpoint::CHECKPOINT_NAMES;
         self.folder
-            .replace(latest, Some(previous), |out| checkpoint.write(out))
+            .replace(latest, Some(previous), |out| self.simulation.write_checkpoint(&checkpoint, out))
             .inspect(|()| self.folder.sync())
     }
 

@@ -16,7 +16,7 @@ pub(super) fn leading_keys(
     error: Option<&Error>,
     settings: &RunSettings,
     plan: &RunPlan,
-) -> [(&'static str, Value); 8] {
+) -> [(&'static str, Value); 9] {
     [
         ("status", json!(status)),
         ("error", json!(error.map(Error::to_string))),
@@ -24,6 +24,7 @@ pub(super) fn leading_keys(
         ("version", json!(env!("CARGO_PKG_VERSION"))),
         ("backend", json!(plan.backend.name())),
         ("device", json!(plan.device)),
+        ("ranks", json!(plan.ranks)),
         ("seed", json!(settings.seed)),
         ("units", json!(settings.units.name())),
     ]

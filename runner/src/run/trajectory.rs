@@ -57,7 +57,8 @@ pub(super) fn write_state(
     simulation: &mut Simulation,
     settings: &RunSettings,
 ) -> Result<()> {
-    let frame = settings.output.atoms.all(simulation.snapshot()?);
+    let frame = simulation.solver_mut().capture(FrameRequest::Now)?(simulation.pool())?;
+    let frame = settings.output.atoms.all(frame);
     write_frame(folder, name, frame, simulation, settings)
 }
 
@@ -185,7 +186,8 @@ impl TrajectoryWriter {
         });
         self.in_flight
             .push_back(thread.map_err(|error| Error::failure(format!("cannot start a thread: {error}")))?);
-        Ok(())
+        // The other ranks keep their parts of the frame only until they are told to do something else.
+        if simulation.plan().ranks > 1 { self.wait() } else { Ok(()) }
     }
 
     /// Waits until at most `limit` frames are in flight, and returns the error of any that has failed.
@@ -230,7 +232,7 @@ impl FrameJob {
         for (part, kind) in FRAME_PARTS.into_iter().enumerate().filter(|&(part, _)| is_wanted[part]) {
             let name = OutputFolder::series_frame_name(kind, *number);
             folder.write(&name, |out| match part {
-                0 => vtk::write(out, &frame),
+                0 => pool.install(|| vtk::write(out, &frame)),
                 1 => pool.install(|| vtk::write_solids(out, &frame)),
                 _ => pool.install(|| vtk::write_free_surface(out, &frame)),
             })?;

@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use meniscus_engine::internal::checkpoint::{self, CHECKPOINT_NAMES, checksum};
-use meniscus_engine::internal::{Checkpoint, CsvTable, Result, RunSettings, SCENE, SavedSolver, shell_word};
+use meniscus_engine::internal::{
+    Checkpoint, CsvTable, Ranks, Result, RunSettings, SCENE, SavedSolver, shell_word,
+};
 use meniscus_engine::{Error, Simulation};
 
 use super::folder::OutputFolder;
@@ -16,6 +18,7 @@ use super::{OutputPlan, OutputState, tables};
 pub(super) struct ChosenCheckpoint {
     /// `None` if the run has not written one yet.
     pub checkpoint: Option<Checkpoint<OutputState>>,
+    pub path: PathBuf,
     /// Why `checkpoint.latest` was rejected, if this is the previous checkpoint.
     pub rejection: Option<String>,
 }
@@ -35,11 +38,15 @@ fn import_advice(folder: &Path, checkpoint: &Path) -> String {
 }
 
 /// Finds the newest checkpoint that is intact and matches the output files.
-pub(super) fn newest_checkpoint(folder: &OutputFolder, settings: &RunSettings) -> Result<ChosenCheckpoint> {
+pub(super) fn newest_checkpoint(
+    folder: &OutputFolder,
+    settings: &RunSettings,
+    ranks: &Ranks,
+) -> Result<ChosenCheckpoint> {
     let mut rejections = Vec::new();
     let mut newest_intact = None;
     for file in CHECKPOINT_NAMES.map(|name| folder.path.join(name)).into_iter().filter(|file| file.exists()) {
-        let checkpoint = match Checkpoint::read(&file) {
+        let checkpoint = match Checkpoint::read_part(&file, ranks) {
             Ok(checkpoint) => checkpoint,
             Err(checkpoint::Unreadable::Damaged(diagnostic)) => {
                 rejections.push(diagnostic.message);
@@ -51,7 +58,11 @@ pub(super) fn newest_checkpoint(folder: &OutputFolder, settings: &RunSettings) -
             Some(name) => rejections
                 .push(format!("{name} is missing, or has changed since {} was written", file.display())),
             None => {
-                return Ok(ChosenCheckpoint { checkpoint: Some(checkpoint), rejection: rejections.pop() });
+                return Ok(ChosenCheckpoint {
+                    checkpoint: Some(checkpoint),
+                    path: file,
+                    rejection: rejections.pop(),
+                });
             }
         }
         newest_intact.get_or_insert(file);

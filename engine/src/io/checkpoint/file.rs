@@ -10,11 +10,13 @@ use std::path::Path;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
+use super::shared;
 use crate::api::error::Error;
 use crate::api::solver::Solver;
 use crate::base::diagnostic::Diagnostic;
 use crate::device::Device;
 use crate::io::files::open_file;
+use crate::ranks::Ranks;
 use crate::{md, sph};
 
 pub const MAGIC: &[u8; 20] = b"Meniscus checkpoint\n";
@@ -117,6 +119,25 @@ impl<T: Write> Write for Checksummed<T> {
     }
 }
 
+/// A writer that keeps its first error for later, since the other ranks go on sending.
+struct Persistent<T> {
+    inner: T,
+    outcome: io::Result<()>,
+}
+
+impl<T: Write> Write for Persistent<T> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.outcome.is_ok() {
+            self.outcome = self.inner.write_all(bytes);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}
+
 /// The CRC-32 of what is left to read.
 pub fn checksum(mut source: impl Read) -> io::Result<u32> {
     let mut summing = Checksummed::new(io::sink());
@@ -124,26 +145,55 @@ pub fn checksum(mut source: impl Read) -> io::Result<u32> {
 }
 
 impl<Output: DeserializeOwned> Checkpoint<Output> {
-    pub fn write(&self, out: impl Write) -> io::Result<()>
+    fn write_checksummed(&self, ranks: &Ranks, out: impl Write) -> io::Result<()>
     where
         Output: Serialize,
     {
         let mut out = Checksummed::new(out);
         out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-        rmp_serde::encode::write_named(&mut out, self).map_err(|error| match error {
-            rmp_serde::encode::Error::InvalidValueWrite(error) => error.into(),
-            other => io::Error::other(other),
-        })?;
+        shared::among(ranks, || rmp_serde::encode::write_named(&mut out, self)).map_err(
+            |error| match error {
+                rmp_serde::encode::Error::InvalidValueWrite(error) => error.into(),
+                other => io::Error::other(other),
+            },
+        )?;
         out.inner.write_all(&out.hasher.finalize().to_le_bytes())
     }
 
-    pub fn read(path: &Path) -> Result<Self, Unreadable> {
+    /// On several ranks the first calls this, while the others call [`SavedSolver::send_columns`].
+    pub(crate) fn write(&self, ranks: &Ranks, out: impl Write) -> io::Result<()>
+    where
+        Output: Serialize,
+    {
+        if ranks.is_single() {
+            return self.write_checksummed(ranks, out);
+        }
+        let mut out = Persistent { inner: out, outcome: Ok(()) };
+        self.write_checksummed(ranks, &mut out).and(out.outcome)
+    }
+
+    /// Reads the part of one of the `ranks`. They need not do that at the same time.
+    pub fn read_part(path: &Path, ranks: &Ranks) -> Result<Self, Unreadable> {
         let file = open_file(path).map_err(Unreadable::Damaged)?;
-        Self::read_from(BufReader::with_capacity(1 << 16, file), &path.display().to_string())
+        shared::among(ranks, || {
+            Self::read_with(
+                BufReader::with_capacity(1 << 16, file),
+                &path.display().to_string(),
+                ranks.is_single(),
+            )
+        })
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Unreadable> {
+        Self::read_part(path, &Ranks::default())
     }
 
     /// Nothing is parsed until the checksum has been verified. Messages call the file `name`.
-    pub(crate) fn read_from(mut file: impl Read + Seek, name: &str) -> Result<Self, Unreadable> {
+    pub(crate) fn read_from(file: impl Read + Seek, name: &str) -> Result<Self, Unreadable> {
+        shared::among(&Ranks::default(), || Self::read_with(file, name, true))
+    }
+
+    fn read_with(mut file: impl Read + Seek, name: &str, is_whole: bool) -> Result<Self, Unreadable> {
         let damaged = |why: &str| {
             let message = format!("{name} is damaged: {why}");
             Unreadable::Damaged(Diagnostic::new(message, "use another checkpoint"))
@@ -172,14 +222,20 @@ impl<Output: DeserializeOwned> Checkpoint<Output> {
         }
         let checkpoint: Self = rmp_serde::from_read(file).map_err(|error| damaged(&error.to_string()))?;
         let is_consistent = match &checkpoint.solver {
-            SavedSolver::Molecules(saved) => saved.is_consistent(),
-            SavedSolver::Fluid(saved) => saved.is_consistent(),
+            SavedSolver::Molecules(saved) => saved.is_consistent(is_whole),
+            SavedSolver::Fluid(saved) => saved.is_consistent(is_whole),
         };
         if is_consistent { Ok(checkpoint) } else { Err(damaged("its columns do not fit together")) }
     }
 }
 
 impl SavedSolver {
+    /// See [`Checkpoint::write`].
+    pub(crate) fn send_columns(&self, ranks: &Ranks) {
+        shared::among(ranks, || rmp_serde::encode::write_named(&mut io::sink(), self))
+            .expect("a sink takes any bytes");
+    }
+
     /// In the order of their indices. A fluid has none.
     pub fn species_names(&self) -> Vec<&str> {
         match self {

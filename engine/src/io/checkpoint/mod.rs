@@ -8,5 +8,6 @@ pub(crate) mod file;
 pub(crate) mod form;
 mod particles;
 pub(crate) mod raw;
+pub(crate) mod shared;
 
 pub(crate) use particles::SavedParticles;

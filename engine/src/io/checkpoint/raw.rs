@@ -9,7 +9,7 @@ use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserializer, Serializer};
 use serde_bytes::{ByteBuf, Bytes};
 
-const ITEMS_PER_CHUNK: usize = 1 << 20;
+pub(super) const ITEMS_PER_CHUNK: usize = 1 << 20;
 const _: () = assert!(cfg!(target_endian = "little"));
 
 pub(crate) fn serialize<T: Pod, S: Serializer>(column: &[T], serializer: S) -> Result<S::Ok, S::Error> {
@@ -18,26 +18,36 @@ pub(crate) fn serialize<T: Pod, S: Serializer>(column: &[T], serializer: S) -> R
 }
 
 pub(crate) fn deserialize<'de, T: Pod, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    deserializer.deserialize_seq(ChunkVisitor(PhantomData))
+    Ok(read_some(deserializer, |_| true)?.0)
 }
 
-struct ChunkVisitor<T>(PhantomData<T>);
+/// The items whose indices `is_kept` accepts, and the length of the whole column.
+pub(super) fn read_some<'de, T: Pod, D: Deserializer<'de>>(
+    deserializer: D,
+    is_kept: impl Fn(usize) -> bool,
+) -> Result<(Vec<T>, usize), D::Error> {
+    deserializer.deserialize_seq(ChunkVisitor(is_kept, PhantomData))
+}
 
-impl<'de, T: Pod> Visitor<'de> for ChunkVisitor<T> {
-    type Value = Vec<T>;
+struct ChunkVisitor<F, T>(F, PhantomData<T>);
+
+impl<'de, F: Fn(usize) -> bool, T: Pod> Visitor<'de> for ChunkVisitor<F, T> {
+    type Value = (Vec<T>, usize);
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a column")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut chunks: A) -> Result<Vec<T>, A::Error> {
-        let mut column = Vec::new();
+    fn visit_seq<A: SeqAccess<'de>>(self, mut chunks: A) -> Result<Self::Value, A::Error> {
+        let (mut column, mut length) = (Vec::new(), 0);
         while let Some(chunk) = chunks.next_element::<ByteBuf>()? {
             if chunk.len() % size_of::<T>() != 0 {
                 return Err(Error::custom("a column ends within an item"));
             }
-            column.extend(chunk.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+            let kept = chunk.chunks(size_of::<T>()).zip(length..).filter(|&(_, index)| self.0(index));
+            column.extend(kept.map(|(bytes, _)| bytemuck::pod_read_unaligned::<T>(bytes)));
+            length += chunk.len() / size_of::<T>();
         }
-        Ok(column)
+        Ok((column, length))
     }
 }

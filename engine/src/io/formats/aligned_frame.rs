@@ -2,10 +2,9 @@
 //! box, with the first edge along x and the second in the xy plane, so other boxes are rotated.
 
 use glam::{DMat3, DVec3, Vec3};
-use rayon::prelude::*;
 
 use super::format::Format;
-use super::output::field_unit;
+use super::output::{Array, field_unit};
 use crate::api::frame::Frame;
 use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
 
@@ -49,6 +48,7 @@ impl FileTransform {
 }
 
 /// A frame whose accessors return values in the orientation and units of a file.
+#[derive(Clone, Copy)]
 pub(super) struct AlignedFrame<'a> {
     pub frame: &'a Frame,
     pub units: Units,
@@ -78,6 +78,22 @@ impl<'a> AlignedFrame<'a> {
         }
     }
 
+    /// The same for a piece of the frame.
+    pub(super) fn of<'b>(&self, piece: &'b Frame) -> AlignedFrame<'b> {
+        let Self { units, cell, time, transform, length_unit, speed_unit, .. } = *self;
+        AlignedFrame { frame: piece, units, cell, time, transform, length_unit, speed_unit }
+    }
+
+    /// The lowest and the highest coordinates of any atom.
+    pub(super) fn extent(&self) -> (DVec3, DVec3) {
+        let mut extent = (DVec3::INFINITY, DVec3::NEG_INFINITY);
+        for (_, piece) in self.frame.pieces() {
+            let points = piece.positions.iter().map(|&point| self.transform_point(point));
+            extent = points.fold(extent, |(low, high), point| (low.min(point), high.max(point)));
+        }
+        extent
+    }
+
     fn transform_point(&self, point: [f64; 3]) -> DVec3 {
         (self.transform.rotation * DVec3::from(point) + self.transform.shift) / self.length_unit
     }
@@ -90,9 +106,12 @@ impl<'a> AlignedFrame<'a> {
         (0..self.frame.positions.len()).map(|id| self.position(id).as_vec3())
     }
 
-    /// A value for each atom's id, computed on the current thread pool.
-    pub(super) fn column<T: Send>(&self, value: impl Fn(usize) -> T + Send + Sync) -> Vec<T> {
-        (0..self.frame.positions.len()).into_par_iter().with_min_len(4096).map(value).collect()
+    /// A value for each atom, computed on the current thread pool from its piece and its index in that.
+    pub(super) fn array<T: bytemuck::Pod + Send>(
+        self,
+        value: impl Fn(&AlignedFrame, usize) -> T + Sync + 'a,
+    ) -> Array<'a> {
+        Array::of_particles(self.frame, move |piece, k| value(&self.of(piece), k))
     }
 
     pub(super) fn velocity(&self, id: usize) -> Vec3 {
@@ -139,10 +158,11 @@ impl<'a> AlignedFrame<'a> {
     pub(super) fn box_bounds(&self) -> (DVec3, DVec3) {
         let mut low = self.transform_point(self.frame.origin);
         let mut high = low + self.cell.diagonal();
-        for axis in (0..3).filter(|&axis| !self.frame.periodic[axis]) {
-            for coordinate in (0..self.frame.positions.len()).map(|id| self.position(id)[axis]) {
-                low[axis] = if coordinate <= low[axis] { coordinate.floor() - 1.0 } else { low[axis] };
-                high[axis] = if coordinate >= high[axis] { coordinate.ceil() + 1.0 } else { high[axis] };
+        if self.frame.periodic.contains(&false) {
+            let (least, most) = self.extent();
+            for axis in (0..3).filter(|&axis| !self.frame.periodic[axis]) {
+                low[axis] = if least[axis] <= low[axis] { least[axis].floor() - 1.0 } else { low[axis] };
+                high[axis] = if most[axis] >= high[axis] { most[axis].ceil() + 1.0 } else { high[axis] };
             }
         }
         if self.frame.is_flat { (low.with_z(-0.5), high.with_z(0.5)) } else { (low, high) }

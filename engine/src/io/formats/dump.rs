@@ -7,7 +7,7 @@ use glam::{DMat3, DVec3};
 use super::aligned_frame::AlignedFrame;
 use super::elements::are_elements;
 use super::lines::LineReader;
-use super::output::write_lines;
+use super::output::write_particles;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{counted, quoted};
 use crate::io::structure::{Structure, TypeNumbering, WallPresence};
@@ -221,7 +221,7 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
     let not_periodic = if frame.has_walls { "ff" } else { "mm" };
     let sides = frame.periodic.map(|periodic| if periodic { "pp" } else { not_periodic });
     let named = are_elements(&frame.species_names);
-    writeln!(out, "ITEM: TIMESTEP\n{}\nITEM: NUMBER OF ATOMS\n{}", frame.step, frame.positions.len())?;
+    writeln!(out, "ITEM: TIMESTEP\n{}\nITEM: NUMBER OF ATOMS\n{}", frame.step, frame.count())?;
     writeln!(
         out,
         "ITEM: BOX BOUNDS {}{}",
@@ -239,11 +239,12 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
         frame.fields.iter().map(|(name, _)| format!(" {name}")).collect::<String>(),
         if named { " element" } else { "" }
     )?;
-    write_lines(out, frame.positions.len(), |text, id| {
+    write_particles(out, frame, |text, frame, id, number| {
+        let aligned = aligned.of(frame);
         let [x, y, z] = aligned.position(id).to_array();
         let [a, b, c] = frame.images[id];
         let species = frame.species[id];
-        write!(text, "{} {} {x:.9} {y:.9} {z:.9} {a} {b} {c}", id + 1, species + 1)?;
+        write!(text, "{} {} {x:.9} {y:.9} {z:.9} {a} {b} {c}", number + 1, species + 1)?;
         [aligned.velocity(id), aligned.force(id)]
             .iter()
             .flat_map(|vector| vector.to_array())

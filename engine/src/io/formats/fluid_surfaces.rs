@@ -24,10 +24,7 @@ pub(super) fn placed_points(surface: &SolidSurface) -> impl Iterator<Item = DVec
 
 /// The pressure at each point of the frame's solids, in order. A cloth has that on its front minus that on its back.
 pub(super) fn surface_pressures(frame: &Frame) -> Vec<f64> {
-    let pressures = frame.fields.iter().find(|field| field.0 == "pressure").map(|field| &field.1);
-    let (Some(FluidScales { spacing, weight }), Some(pressures), Some(cell)) =
-        (frame.fluid, pressures, frame.cell)
-    else {
+    let (Some(FluidScales { spacing, weight }), Some(cell)) = (frame.fluid, frame.cell) else {
         return vec![0.0; frame.solids.iter().map(|surface| surface.mesh.points.len()).sum()];
     };
     let sides = frame
@@ -42,39 +39,49 @@ pub(super) fn surface_pressures(frame: &Frame) -> Vec<f64> {
     );
     let radius = (SAMPLING_RADIUS * spacing)
         .min(domain.narrowest_periodic().map_or(f64::INFINITY, |narrowest| narrowest.1 / 2.0));
-    let particles: &[DVec3] = bytemuck::cast_slice(&frame.positions);
-    let hash = SpatialHash::new(&domain, radius, particles, 0);
-    // Only the fluid in front counts, because that behind a thin wall has another pressure.
-    let in_front = |point: DVec3, normal: DVec3| {
-        let mut near: Vec<_> =
-            hash.candidates_near(particles, point).filter(|near| near.1 < radius).collect();
-        near.sort_unstable_by_key(|near| near.0);
-        near.dedup_by_key(|near| near.0);
-        let (mut total, mut own, mut extrapolated) = (0.0, 0.0, 0.0);
-        for (particle, distance) in near {
-            let offset = domain.minimum_image(point - particles[particle]);
-            let share = f64::from(offset.dot(normal) <= 0.0) * (1.0 - distance / radius).powi(2);
-            total += share;
-            own += share * pressures[particle];
-            extrapolated += share * (pressures[particle] + weight.dot(offset));
-        }
-        // Above the waterline the extrapolation would give a suction that the fluid does not have.
+    let of_surface = |surface: &SolidSurface| {
+        let normals = surface.mesh.normals().into_iter().map(|normal| surface.rotation * normal);
+        placed_points(surface)
+            .zip(normals)
+            .map(|(point, normal)| (point, normal, surface.is_sheet))
+            .collect::<Vec<_>>()
+    };
+    let points: Vec<_> = frame.solids.iter().flat_map(of_surface).collect();
+    // For the front of each point and for its back: the sums of the weights, the pressures and the extrapolated ones.
+    // The sides are kept apart, because the fluid behind a thin wall has another pressure.
+    let mut sums = vec![[DVec3::ZERO; 2]; points.len()];
+    for (_, piece) in frame.pieces() {
+        let particles: &[DVec3] = bytemuck::cast_slice(&piece.positions);
+        let Some(pressures) = piece.field("pressure") else { break };
+        let hash = SpatialHash::new(&domain, radius, particles, 0);
+        (&points, &mut sums).into_par_iter().for_each(|(&(point, normal, _), sums)| {
+            let mut near: Vec<_> =
+                hash.candidates_near(particles, point).filter(|near| near.1 < radius).collect();
+            near.sort_unstable_by_key(|near| near.0);
+            near.dedup_by_key(|near| near.0);
+            for (particle, distance) in near {
+                let offset = domain.minimum_image(point - particles[particle]);
+                let terms = DVec3::new(1.0, pressures[particle], pressures[particle] + weight.dot(offset));
+                for (sum, normal) in sums.iter_mut().zip([normal, -normal]) {
+                    *sum += f64::from(offset.dot(normal) <= 0.0) * (1.0 - distance / radius).powi(2) * terms;
+                }
+            }
+        });
+    }
+    // Above the waterline the extrapolation would give a suction that the fluid does not have.
+    let mean = |DVec3 { x: total, y: own, z: extrapolated }| {
         if total > 0.0 { extrapolated.max(own.min(0.0)) / total } else { 0.0 }
     };
-    let of_surface = |surface: &SolidSurface| {
-        let points: Vec<_> = placed_points(surface).zip(surface.mesh.normals()).collect();
-        let pressure = |(point, normal): (DVec3, DVec3)| {
-            let normal = surface.rotation * normal;
-            in_front(point, normal) - if surface.is_sheet { in_front(point, -normal) } else { 0.0 }
-        };
-        points.into_par_iter().map(pressure).collect::<Vec<_>>()
-    };
-    frame.solids.par_iter().flat_map(of_surface).collect()
+    points
+        .iter()
+        .zip(sums)
+        .map(|(&(.., is_sheet), [front, back])| mean(front) - if is_sheet { mean(back) } else { 0.0 })
+        .collect()
 }
 
 /// A closed mesh around the fluid. In two dimensions it is a slab, four spacings thick.
 pub(super) fn free_surface(frame: &Frame) -> Result<IndexedMesh, String> {
-    let Some(FluidScales { spacing, .. }) = frame.fluid.filter(|_| !frame.positions.is_empty()) else {
+    let Some(FluidScales { spacing, .. }) = frame.fluid.filter(|_| frame.count() > 0) else {
         return Ok(IndexedMesh::default());
     };
     let layers: &[f64] = if frame.is_flat { &[-1.5, -0.5, 0.5, 1.5] } else { &[0.0] };
@@ -82,10 +89,12 @@ pub(super) fn free_surface(frame: &Frame) -> Result<IndexedMesh, String> {
     let in_spacings = |&position: &[f64; 3], layer: f64| {
         Vector3::from(((DVec3::from(position) - origin) / spacing + DVec3::Z * layer).as_vec3().to_array())
     };
-    let particles: Vec<_> = layers
-        .iter()
-        .flat_map(|&layer| frame.positions.iter().map(move |position| in_spacings(position, layer)))
-        .collect();
+    let mut particles = Vec::new();
+    for &layer in layers {
+        frame.pieces().for_each(|(_, piece)| {
+            particles.extend(piece.positions.iter().map(|position| in_spacings(position, layer)))
+        });
+    }
     let parameters = Parameters {
         iso_surface_threshold: SURFACE_LEVEL as f32,
         ..Parameters::new(0.5, SMOOTHING_RADIUS as f32, CUBE_EDGE as f32)

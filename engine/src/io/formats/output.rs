@@ -1,11 +1,15 @@
 //! What the writers of all formats share: the state of an output file, access at an offset, and parallel
 //! formatting of text.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
+use bytemuck::Pod;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+
+use crate::api::frame::Frame;
 
 /// How far an output file has been written.
 /// Checkpoints store it, so its field names are part of their format.
@@ -68,6 +72,54 @@ pub(super) fn write_lines(
         texts.collect::<Vec<_>>().iter().try_for_each(|text| out.write_all(text))?;
     }
     Ok(())
+}
+
+/// [`write_lines`] for each particle of a frame. `line` is given a piece of the frame, the particle's index in that, and
+/// its index in the whole.
+pub(super) fn write_particles(
+    out: &mut impl Write,
+    frame: &Frame,
+    line: impl Fn(&mut Vec<u8>, &Frame, usize, usize) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    frame.pieces().try_for_each(|(first, piece)| {
+        write_lines(out, piece.positions.len(), |text, k| line(text, &piece, k, first + k))
+    })
+}
+
+/// An array of a binary file, whose length is known before its contents are made.
+pub(super) struct Array<'a> {
+    pub bytes: u64,
+    parts: Box<dyn Iterator<Item = Vec<u8>> + 'a>,
+}
+
+impl<'a> Array<'a> {
+    /// `count` items, which come in `parts`.
+    pub(super) fn in_parts<T: Pod>(count: usize, parts: impl Iterator<Item = Vec<T>> + 'a) -> Self {
+        Self {
+            bytes: (count * size_of::<T>()) as u64,
+            parts: Box::new(parts.map(|part| bytemuck::cast_slice(&part).to_vec())),
+        }
+    }
+
+    pub(super) fn new<T: Pod>(items: impl IntoIterator<Item = T>) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        Self::in_parts(items.len(), std::iter::once(items))
+    }
+
+    /// An item for each particle, which is given as a piece of the frame and an index in that.
+    pub(super) fn of_particles<T: Pod + Send>(
+        frame: &'a Frame,
+        item: impl Fn(&Frame, usize) -> T + Sync + 'a,
+    ) -> Self {
+        let part = move |(_, piece): (usize, Cow<Frame>)| {
+            (0..piece.positions.len()).into_par_iter().with_min_len(4096).map(|k| item(&piece, k)).collect()
+        };
+        Self::in_parts(frame.count(), frame.pieces().map(part))
+    }
+
+    pub(super) fn write_to(mut self, out: &mut impl Write) -> io::Result<()> {
+        self.parts.try_for_each(|part| out.write_all(&part))
+    }
 }
 
 /// The unit of a frame's field in a file, given that file's units of length and of energy.

@@ -4,82 +4,97 @@
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use glam::DVec3;
-
+use super::aligned_frame::AlignedFrame;
 use super::fluid_surfaces::{free_surface, placed_points, surface_pressures};
-use super::format::FLUID_FIELDS;
+use super::format::{FLUID_FIELDS, Format};
+use super::output::Array;
 use crate::api::frame::{Frame, SolidSurface};
 use crate::base::diagnostic::Diagnostic;
+use crate::base::units::Units;
 use crate::io::files::open_file;
 use crate::space::mesh::IndexedMesh;
 
 /// A `<DataArray>` element, whose values are appended to the file as raw bytes.
-struct DataArray {
+struct DataArray<'a> {
     attributes: String,
-    bytes: Vec<u8>,
+    values: Array<'a>,
 }
 
-fn floats(name: &str, components: usize, values: &[f64]) -> DataArray {
-    let attributes = format!(r#"type="Float32" Name="{name}" NumberOfComponents="{components}""#);
-    DataArray { attributes, bytes: values.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect() }
+fn floats<'a>(name: &str, components: usize, values: Array<'a>) -> DataArray<'a> {
+    DataArray {
+        attributes: format!(r#"type="Float32" Name="{name}" NumberOfComponents="{components}""#),
+        values,
+    }
+}
+
+fn vectors<'a>(name: &str, frame: &'a Frame, column: fn(&Frame) -> &[[f64; 3]]) -> DataArray<'a> {
+    floats(name, 3, Array::of_particles(frame, move |piece, k| column(piece)[k].map(|part| part as f32)))
 }
 
 /// Single precision would round map coordinates to several centimeters, so positions are in double precision
 /// whenever the points lie farther from the origin than their own extent warrants.
-fn positions(points: &[[f64; 3]]) -> DataArray {
-    let (low, high) = points.iter().fold((DVec3::INFINITY, DVec3::NEG_INFINITY), |(low, high), &point| {
-        (low.min(point.into()), high.max(point.into()))
-    });
-    if points.is_empty() || low.abs().max(high.abs()).max_element() <= 4.0 * (high - low).max_element() {
-        return floats("position", 3, points.as_flattened());
+fn positions(frame: &Frame) -> DataArray<'_> {
+    let (low, high) = AlignedFrame::new(frame, Format::Vtp, Units::Si).extent();
+    if frame.count() == 0 || low.abs().max(high.abs()).max_element() <= 4.0 * (high - low).max_element() {
+        return vectors("position", frame, Frame::positions);
     }
     DataArray {
         attributes: r#"type="Float64" Name="position" NumberOfComponents="3""#.into(),
-        bytes: points.as_flattened().iter().flat_map(|value| value.to_le_bytes()).collect(),
+        values: Array::of_particles(frame, |piece, k| piece.positions[k]),
     }
 }
 
-fn integers(name: &str, values: impl Iterator<Item = u32>) -> DataArray {
-    DataArray {
-        attributes: format!(r#"type="UInt32" Name="{name}""#),
-        bytes: values.flat_map(u32::to_le_bytes).collect(),
-    }
+fn integers<'a>(name: &str, values: Array<'a>) -> DataArray<'a> {
+    DataArray { attributes: format!(r#"type="UInt32" Name="{name}""#), values }
+}
+
+/// `count` numbers from `first` on, `step` apart.
+fn sequence(first: usize, step: usize, count: usize) -> Array<'static> {
+    const PART: usize = 1 << 16;
+    let part =
+        move |start: usize| (start..count.min(start + PART)).map(|k| (first + k * step) as u32).collect();
+    Array::in_parts(count, (0..count).step_by(PART).map(part))
 }
 
 /// The cells of one kind, each with `width` points.
-struct Cells<'a> {
+struct Cells {
     kind: &'static str,
     width: usize,
-    points: &'a [u32],
+    points: Array<'static>,
 }
 
-impl Cells<'_> {
-    fn count(&self) -> u32 {
-        (self.points.len() / self.width) as u32
+impl Cells {
+    fn count(&self) -> usize {
+        self.points.bytes as usize / size_of::<u32>() / self.width
     }
 
-    fn arrays(&self) -> Vec<DataArray> {
-        let ends = (1..=self.count()).map(|cell| cell * self.width as u32);
-        vec![integers("connectivity", self.points.iter().copied()), integers("offsets", ends)]
+    fn arrays(self) -> Vec<DataArray<'static>> {
+        let ends = sequence(self.width, self.width, self.count());
+        vec![integers("connectivity", self.points), integers("offsets", ends)]
     }
 }
 
-fn write_mesh(out: &mut impl Write, time: f64, mesh: &IndexedMesh, data: Vec<DataArray>) -> io::Result<()> {
-    let cells = [
-        Cells { kind: "Lines", width: 2, points: mesh.segments.as_flattened() },
-        Cells { kind: "Polys", width: 3, points: mesh.triangles.as_flattened() },
+fn write_mesh(out: &mut impl Write, time: f64, mesh: IndexedMesh, data: Vec<DataArray>) -> io::Result<()> {
+    let cells = vec![
+        Cells { kind: "Lines", width: 2, points: Array::new(mesh.segments) },
+        Cells { kind: "Polys", width: 3, points: Array::new(mesh.triangles) },
     ];
-    write_file(out, time, bytemuck::cast_slice(&mesh.points), &cells, data)
+    write_file(
+        out,
+        &Frame { time, positions: bytemuck::cast_vec(mesh.points), ..Frame::empty() },
+        cells,
+        data,
+    )
 }
 
-/// Writes a `.vtp` file.
+/// Writes a `.vtp` file with the time and the positions of a frame.
 fn write_file(
     out: &mut impl Write,
-    time: f64,
-    points: &[[f64; 3]],
-    cells: &[Cells],
+    frame: &Frame,
+    cells: Vec<Cells>,
     data: Vec<DataArray>,
 ) -> io::Result<()> {
+    let time = frame.time;
     let mut offset = 0;
     writeln!(out, r#"<?xml version="1.0"?>"#)?;
     writeln!(
@@ -92,21 +107,21 @@ fn write_file(
     )?;
     let counts: String =
         cells.iter().map(|cells| format!(r#" NumberOf{}="{}""#, cells.kind, cells.count())).collect();
-    writeln!(out, r#"<Piece NumberOfPoints="{}"{counts}>"#, points.len())?;
-    let mut groups = vec![("PointData", data), ("Points", vec![positions(points)])];
-    groups.extend(cells.iter().map(|cells| (cells.kind, cells.arrays())));
+    writeln!(out, r#"<Piece NumberOfPoints="{}"{counts}>"#, frame.count())?;
+    let mut groups = vec![("PointData", data), ("Points", vec![positions(frame)])];
+    groups.extend(cells.into_iter().map(|cells| (cells.kind, cells.arrays())));
     for (tag, arrays) in &groups {
         writeln!(out, "<{tag}>")?;
         for array in arrays {
             writeln!(out, r#"<DataArray {} format="appended" offset="{offset}"/>"#, array.attributes)?;
-            offset += 8 + array.bytes.len();
+            offset += 8 + array.values.bytes;
         }
         writeln!(out, "</{tag}>")?;
     }
     write!(out, "</Piece></PolyData>\n<AppendedData encoding=\"raw\">_")?;
-    for array in groups.iter().flat_map(|group| &group.1) {
-        out.write_all(&(array.bytes.len() as u64).to_le_bytes())?;
-        out.write_all(&array.bytes)?;
+    for array in groups.into_iter().flat_map(|group| group.1) {
+        out.write_all(&array.values.bytes.to_le_bytes())?;
+        array.values.write_to(out)?;
     }
     writeln!(out, "\n</AppendedData></VTKFile>")
 }
@@ -114,23 +129,22 @@ fn write_file(
 /// Writes the frame's particles as a `.vtp` file.
 pub fn write(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
     let mut data = vec![
-        floats("velocity", 3, frame.velocities.as_flattened()),
-        integers("id", frame.ids.iter().copied()),
+        vectors("velocity", frame, Frame::velocities),
+        integers("id", Array::of_particles(frame, |piece, k| piece.ids[k])),
     ];
-    data.extend(frame.fields.iter().map(|(name, values)| floats(name, 1, values)));
+    let field = |number: usize| Array::of_particles(frame, move |piece, k| piece.fields[number].1[k] as f32);
+    data.extend(frame.fields.iter().enumerate().map(|(number, (name, _))| floats(name, 1, field(number))));
     if frame.fields.is_empty() {
         data.extend([
-            floats("force", 3, frame.forces.as_flattened()),
-            integers("species", frame.species.iter().copied()),
+            vectors("force", frame, Frame::forces),
+            integers("species", Array::of_particles(frame, |piece, k| piece.species[k])),
         ]);
     }
     // Each point is also a vertex cell, without which ParaView would draw nothing.
-    let vertices: Vec<_> = (0..frame.positions.len() as u32).collect();
     write_file(
         out,
-        frame.time,
-        &frame.positions,
-        &[Cells { kind: "Verts", width: 1, points: &vertices }],
+        frame,
+        vec![Cells { kind: "Verts", width: 1, points: sequence(0, 1, frame.count()) }],
         data,
     )
 }
@@ -153,14 +167,21 @@ pub fn write_solids(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
     write_mesh(
         out,
         frame.time,
-        &all,
-        vec![integers("solid", owners), floats("pressure", 1, &surface_pressures(frame))],
+        all,
+        vec![
+            integers("solid", Array::new::<u32>(owners)),
+            floats(
+                "pressure",
+                1,
+                Array::new(surface_pressures(frame).into_iter().map(|pressure| pressure as f32)),
+            ),
+        ],
     )
 }
 
 /// Writes a closed mesh around the frame's fluid.
 pub fn write_free_surface(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
-    write_mesh(out, frame.time, &free_surface(frame).map_err(io::Error::other)?, Vec::new())
+    write_mesh(out, frame.time, free_surface(frame).map_err(io::Error::other)?, Vec::new())
 }
 
 /// A `.pvd` file is `INDEX_START`, an [`index_entry`] for each file of the series, and `INDEX_END`.

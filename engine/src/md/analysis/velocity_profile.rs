@@ -33,7 +33,9 @@ const SUMS: usize = size_of::<BinSums>() / size_of::<f64>();
 fn body(frame: &Frame, id: usize, chosen: &AtomSet) -> Option<(f64, DVec3)> {
     let mass_of = |id: usize| frame.mass(id);
     let ids = || frame.topology.cluster_atoms(id);
-    ids().find(|&own| chosen.contains(own, frame.species[own] as usize)).filter(|&own| own == id)?;
+    ids()
+        .find(|&own| chosen.contains(frame.ids[own] as usize, frame.species[own] as usize))
+        .filter(|&own| own == id)?;
     let mass: f64 = ids().map(mass_of).sum();
     let momentum: DVec3 = ids().map(|id| DVec3::from(frame.velocities[id]) * mass_of(id)).sum();
     (mass > 0.0).then(|| (mass, momentum / mass))
@@ -53,9 +55,9 @@ pub(super) fn sample(
     let domain = &system.model.domain;
     let center = system.mapping.origin + system.mapping.fixed_point_unit * center;
     let mut bins = vec![BinSums::default(); profile.bins];
-    for id in (0..frame.frozen.len())
-        .filter(|&id| chosen.contains(id, frame.species[id] as usize) && !frame.frozen[id])
-    {
+    for id in (0..frame.frozen.len()).filter(|&id| {
+        chosen.contains(frame.ids[id] as usize, frame.species[id] as usize) && !frame.frozen[id]
+    }) {
         let offset = domain.minimum_image(DVec3::from(frame.positions[id]) - center);
         let fraction = match profile.axis {
             Some(axis) => domain.fractional(domain.origin + offset)[axis] + 0.5,
@@ -76,6 +78,7 @@ pub(super) fn sample(
         sums.twice_thermal_energy += mass * velocity.length_squared();
         sums.momentum = (DVec3::from(sums.momentum) + mass * streaming).into();
     }
+    system.ranks.sum_each::<f64>(bytemuck::cast_slice_mut(&mut bins));
     for sums in bins.iter_mut().filter(|sums| sums.mass > 0.0) {
         sums.degrees_of_freedom -= if profile.axis.is_some() { domain.dimensions as f64 } else { 1.0 };
         sums.twice_thermal_energy -= DVec3::from(sums.momentum).length_squared() / sums.mass;

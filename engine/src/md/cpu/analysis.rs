@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use glam::{DMat3, DVec3, I64Vec3};
 
+use meniscus_kernels::layout::GHOST;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery, PARTNER, SELECTED};
 use rayon::prelude::*;
 
@@ -19,7 +20,7 @@ use crate::space::{NearestNeighbors, unwrap_fixed};
 /// not depend on the number of threads.
 const CHUNK: usize = 1024;
 /// The parent of a root in the union-find forest of clusters.
-const NONE: u32 = u32::MAX;
+pub(in crate::md) const NONE: u32 = u32::MAX;
 
 struct AnalysisPass<'a> {
     neighbors: &'a MdNeighborList,
@@ -93,13 +94,15 @@ pub(in crate::md) fn run_query(
                 counts[(fraction * bins as f64) as usize] += 1.0;
             }
         }),
-        AnalysisQuery::ClusterSizes => atoms.count_clusters(),
+        AnalysisQuery::ClusterSizes => {
+            let roots = cluster_roots(neighbors, params, marks);
+            cluster_histogram(bins, cluster_sizes(&roots, |_| true).into_iter())
+        }
         AnalysisQuery::StructureCounts => {
             atoms.sum(bins, |index, counts| counts[atoms.nearest(index).structure() as usize] += 1.0)
         }
         AnalysisQuery::LocalStructure => {
-            let value = |index| atoms.nearest(index).structure_or_centrosymmetry(params.min_neighbors);
-            let by_index: Vec<_> = atoms.indices().map(value).collect();
+            let by_index = local_structure(neighbors, params);
             let mut by_id = vec![0.0; by_index.len()];
             neighbors
                 .columns
@@ -112,6 +115,44 @@ pub(in crate::md) fn run_query(
     }
 }
 
+/// By index: the result of [`AnalysisQuery::LocalStructure`], which is 0 for a ghost.
+pub(in crate::md) fn local_structure(neighbors: &MdNeighborList, params: &AnalysisParams) -> Vec<f32> {
+    let atoms = AnalysisPass { neighbors, params, marks: &[] };
+    let value = |index: usize| match neighbors.columns.velocities[index].is_ghost() {
+        true => 0.0,
+        false => atoms.nearest(index).structure_or_centrosymmetry(params.min_neighbors),
+    };
+    atoms.indices().map(value).collect()
+}
+
+/// By index: the lowest index in the atom's cluster, or [`NONE`] if the query does not cover it.
+pub(in crate::md) fn cluster_roots(
+    neighbors: &MdNeighborList,
+    params: &AnalysisParams,
+    marks: &[u8],
+) -> Vec<u32> {
+    AnalysisPass { neighbors, params, marks }.cluster_roots()
+}
+
+/// By index: how many of the atoms that count have it as their root.
+pub(in crate::md) fn cluster_sizes(roots: &[u32], counts: impl Fn(usize) -> bool) -> Vec<u32> {
+    let mut sizes = vec![0; roots.len()];
+    (0..roots.len())
+        .filter(|&index| roots[index] != NONE && counts(index))
+        .for_each(|index| sizes[roots[index] as usize] += 1);
+    sizes
+}
+
+/// The histogram of the `sizes` above 0, followed by the largest.
+pub(in crate::md) fn cluster_histogram(bins: usize, sizes: impl Iterator<Item = u32>) -> Vec<f64> {
+    let mut counts = vec![0.0; bins + 1];
+    for size in sizes.filter(|&size| size > 0) {
+        counts[(size as usize).min(bins) - 1] += 1.0;
+        counts[bins] = f64::max(counts[bins], size.into());
+    }
+    counts
+}
+
 impl AnalysisPass<'_> {
     /// Whether the atom is among those that the query covers (`SELECTED`), or among their partners
     /// (`PARTNER`).
@@ -119,7 +160,8 @@ impl AnalysisPass<'_> {
         let columns = &self.neighbors.columns;
         let set = if role == SELECTED { &self.params.species } else { &self.params.partner_species };
         set.contains(columns.positions[index].species())
-            && (self.marks.is_empty() || self.marks[columns.velocities[index].id as usize] & role != 0)
+            && (self.marks.is_empty()
+                || self.marks[(columns.velocities[index].id & !GHOST) as usize] & role != 0)
     }
 
     fn is_selected(&self, index: usize) -> bool {
@@ -146,11 +188,11 @@ impl AnalysisPass<'_> {
         (0..self.neighbors.reference_positions.len()).into_par_iter()
     }
 
-    /// Calls `add(index, sums)` for each atom of the selected species, and returns the `length` sums.
+    /// Calls `add(index, sums)` for each owned atom of the selected species, and returns the `length` sums.
     fn sum(&self, length: usize, add: impl Fn(usize, &mut [f64]) + Sync) -> Vec<f64> {
         let chunk = CHUNK.max(self.neighbors.reference_positions.len() / 1024);
         let chunks = self.indices().fold_chunks_with(chunk, vec![0.0; length], |mut sums, index| {
-            if self.is_selected(index) {
+            if self.is_selected(index) && !self.neighbors.columns.velocities[index].is_ghost() {
                 add(index, &mut sums);
             }
             sums
@@ -168,11 +210,9 @@ impl AnalysisPass<'_> {
         })
     }
 
-    /// The histogram of cluster sizes, followed by the largest size. Clusters are found by a lock-free
-    /// union-find, in which each atom points to a parent of lower index.
-    fn count_clusters(&self) -> Vec<f64> {
-        let [parents, sizes] =
-            [NONE, 0].map(|start| self.indices().map(|_| AtomicU32::new(start)).collect::<Vec<_>>());
+    /// Clusters are found by a lock-free union-find, in which each atom points to a parent of lower index.
+    fn cluster_roots(&self) -> Vec<u32> {
+        let parents: Vec<_> = self.indices().map(|_| AtomicU32::new(NONE)).collect();
         let root_of = |mut index: usize| loop {
             let parent = parents[index].load(Relaxed);
             let Some(next) = parents.get(parent as usize).map(|next| next.load(Relaxed)) else { break index };
@@ -195,12 +235,8 @@ impl AnalysisPass<'_> {
                 }
             });
         });
-        members().for_each(|index| _ = sizes[root_of(index)].fetch_add(1, Relaxed));
-        let (bins, mut counts) = (self.params.bins as usize, vec![0.0; self.params.bins as usize + 1]);
-        for size in sizes.into_iter().map(AtomicU32::into_inner).filter(|&size| size > 0) {
-            counts[(size as usize).min(bins) - 1] += 1.0;
-            counts[bins] = f64::max(counts[bins], size.into());
-        }
-        counts
+        self.indices()
+            .map(|index| if self.is_selected(index) { root_of(index) as u32 } else { NONE })
+            .collect()
     }
 }

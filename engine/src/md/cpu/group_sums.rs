@@ -30,6 +30,9 @@ pub(super) fn sum_group(
         if if group < MAX_DRIVEN_GROUPS { kind.groups() >> group & 1 == 0 } else { kind.is_frozen() } {
             return None;
         }
+        if columns.velocities[index].is_ghost() {
+            return None;
+        }
         let fixed = unwrap_fixed(cell_grid, position.fixed, columns.images[index]);
         if group == MAX_DRIVEN_GROUPS {
             let mut push = Vec3A::ZERO;

@@ -7,6 +7,7 @@ pub(super) mod analysis;
 mod group_sums;
 mod molecules;
 mod pair_pass;
+mod subdomain;
 mod tile_pass;
 
 use std::sync::Arc;
@@ -17,22 +18,22 @@ use glam::Vec3A;
 use meniscus_kernels::layout::analysis::{AnalysisParams, AnalysisQuery};
 use meniscus_kernels::layout::{
     BoxScaling, CellGrid, Fault, ForceField, GroupSums, IntegratorParams, MinimizerStep, ParticleColumns,
-    PendingUpdate, Position, SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
+    Position, SavedLists, StepState, ThermostatDraw, Timings, Totals, Velocity,
 };
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::backend::MdBackend;
 use super::constraints::virtual_sites::place_sites;
-use super::forces::many_body::pass::{CpuManyBody, TileWalk};
+use super::forces::many_body::pass::{CpuManyBody, ManyBodyPass, TileWalk};
 use super::forces::pair::lists::TileScratch;
 use super::forces::term::PhaseTimer;
 use super::integrate::rattle::{Rattle, RattleTask};
-use super::integrate::thermostat::compute_thermostat_scale;
+use super::integrate::thermostat::end_step;
 use super::integrate::verlet::{Verlet, capped};
 use super::reductions::MdReductions;
 use crate::api::solver::Halt;
-use crate::neighbor::{DisjointSlice, MdNeighborList, PerThread};
+use crate::neighbor::{CpuGhosts, DisjointSlice, GhostExchange, MdNeighborList, Part, PerThread};
 use crate::space::Occupancy;
 use molecules::CpuMolecules;
 use pair_pass::{PairPass, TileForces};
@@ -43,6 +44,9 @@ pub(crate) struct CpuMd {
     state: CpuMdState,
     /// See [`MdBackend::msd_origins`].
     msd_origins: Vec<[i64; 3]>,
+    ghosts: CpuGhosts,
+    /// Those of the exchange of ghosts.
+    ghost_timings: Timings,
 }
 
 /// The part of [`CpuMd`] that a step works on inside the thread pool.
@@ -92,7 +96,7 @@ impl CpuMd {
         // Larger tiles stage fewer halo atoms per owned atom; smaller ones balance better over the threads.
         // Against tiles of 512, these are 5% faster on one thread, and for 32,000 atoms a tenth slower on
         // sixteen.
-        let target = (columns.positions.len() / 24).clamp(128, 1024) as u32;
+        let target = (occupancy.particles / 24).clamp(128, 1024);
         let shape = occupancy.tile_shape(cell_grid.dimensions, target);
         let lists_frozen_pairs = force_field.lists_frozen_pairs;
         let uses_clusters =
@@ -109,7 +113,13 @@ impl CpuMd {
             reductions: Vec::new(),
         });
         state.neighbors.lists_frozen_pairs = lists_frozen_pairs;
-        Self { pool, state, msd_origins: Vec::new() }
+        Self {
+            pool,
+            state,
+            msd_origins: Vec::new(),
+            ghosts: CpuGhosts::default(),
+            ghost_timings: Timings::default(),
+        }
     }
 }
 
@@ -133,26 +143,11 @@ impl CpuMdState {
         step_state: &mut StepState,
     ) -> Result<(), Fault> {
         self.refresh_lists()?;
-        let reduced = self.step_or_measure::<false>(StepInputs { integrator, step_state, thermostat_draw });
-        if let Some(id) = reduced.unstable_id {
-            // The old positions are kept. A pending half kick backward recovers the velocities that go with
-            // them.
-            step_state.pending = PendingUpdate { kick: -integrator.dt / 2.0, ..PendingUpdate::default() };
-            return Err(Fault::Unstable { id });
-        }
+        let reduced =
+            self.step_or_measure::<false>(StepInputs { integrator, step_state, thermostat_draw }, None);
+        end_step(integrator, thermostat_draw, &reduced.step, reduced.unstable_id, step_state)?;
         self.commit_positions(&reduced);
-        step_state.pending = PendingUpdate { kick: integrator.dt / 2.0, ..PendingUpdate::default() };
-        if integrator.thermostat.is_global() {
-            compute_thermostat_scale(
-                &integrator.thermostat,
-                thermostat_draw,
-                &reduced.step,
-                integrator.dt.into(),
-                step_state,
-            );
-        }
         step_state.work.iter_mut().zip(reduced.work).for_each(|(sum, part)| *sum += part);
-        step_state.step += 1;
         Ok(())
     }
 
@@ -164,11 +159,19 @@ impl CpuMdState {
 
     /// Computes all forces. Then, with `MEASURED`, sums the totals and leaves the forces in the spare column;
     /// without it, integrates one step and leaves the new positions there.
-    fn step_or_measure<const MEASURED: bool>(&mut self, inputs: StepInputs) -> MdReductions {
+    fn step_or_measure<const MEASURED: bool>(
+        &mut self,
+        inputs: StepInputs,
+        mut exchange: Option<GhostExchange>,
+    ) -> MdReductions {
         let mut total = MdReductions::default();
-        self.run_many_body_terms::<MEASURED>(inputs, &mut total);
-        self.run_pair_term::<MEASURED>(inputs);
-        total.add_all(&self.reductions);
+        if !self.force_field.many_body.is_empty() {
+            self.run_many_body_terms::<MEASURED>(inputs, exchange.take(), &mut total);
+        }
+        GhostExchange::overlap(&mut exchange, self, Self::positions, |this, part| {
+            this.run_pair_term::<MEASURED>(inputs, part);
+            total.add_all(&this.reductions);
+        });
         if let Some(molecules) = &mut self.molecules {
             molecules.add_terms(
                 &mut self.neighbors,
@@ -184,26 +187,55 @@ impl CpuMdState {
         total
     }
 
-    fn run_many_body_terms<const MEASURED: bool>(&mut self, inputs: StepInputs, total: &mut MdReductions) {
-        if self.force_field.many_body.is_empty() {
-            return;
+    fn positions(&mut self) -> &mut [Position] {
+        &mut self.neighbors.columns.positions
+    }
+
+    fn run_many_body_terms<const MEASURED: bool>(
+        &mut self,
+        inputs: StepInputs,
+        mut exchange: Option<GhostExchange>,
+        total: &mut MdReductions,
+    ) {
+        let phase = if MEASURED { Timings::MEASURING } else { Timings::MANY_BODY };
+        let since = &mut Instant::now();
+        let passes =
+            self.many_body.begin(&self.force_field.many_body, self.neighbors.columns.positions.len());
+        self.neighbors.timings.end_phase(phase, since);
+        for (number, pass) in passes.into_iter().enumerate() {
+            let mut run = |this: &mut Self, part: Part| {
+                let since = &mut Instant::now();
+                let virials = (!this.virials.is_empty()).then(|| DisjointSlice::new(&mut this.virials));
+                let walk = TileWalk {
+                    neighbors: &this.neighbors,
+                    part,
+                    scratch: &this.scratch,
+                    virials: virials.as_ref(),
+                    is_minimizing: inputs.integrator.is_minimizing == 1,
+                };
+                this.many_body.run::<MEASURED>(&this.force_field.many_body, pass, &walk, total);
+                this.neighbors.timings.end_phase(phase, since);
+            };
+            match pass {
+                _ if number == 0 => GhostExchange::overlap(&mut exchange, self, Self::positions, run),
+                ManyBodyPass::EmbeddingForces => GhostExchange::overlap(
+                    &mut exchange,
+                    self,
+                    |this| &mut this.many_body.embedding_slopes,
+                    run,
+                ),
+                _ => run(self, Part::All),
+            }
         }
-        let phase_start = &mut Instant::now();
-        let virials = (!self.virials.is_empty()).then(|| DisjointSlice::new(&mut self.virials));
-        let walk = TileWalk {
-            neighbors: &self.neighbors,
-            scratch: &self.scratch,
-            virials: virials.as_ref(),
-            is_minimizing: inputs.integrator.is_minimizing == 1,
-        };
-        self.many_body.compute::<MEASURED>(&self.force_field.many_body, &walk, total);
-        self.neighbors
-            .timings
-            .end_phase(if MEASURED { Timings::MEASURING } else { Timings::MANY_BODY }, phase_start);
+        exchange.iter_mut().for_each(|exchange| self.many_body.return_ghost_sums(exchange));
+        let since = &mut Instant::now();
+        self.many_body.finish();
+        self.neighbors.timings.end_phase(phase, since);
     }
 
     /// Leaves the sums of each tile in `self.reductions`.
-    fn run_pair_term<const MEASURED: bool>(&mut self, inputs: StepInputs) {
+    fn run_pair_term<const MEASURED: bool>(&mut self, inputs: StepInputs, part: Part) {
+        let chosen = self.neighbors.tiles_of(part);
         let MdNeighborList {
             cell_grid,
             columns,
@@ -236,7 +268,7 @@ impl CpuMdState {
         };
         PairPass::<MEASURED> {
             tile_pass,
-            tiles,
+            tiles: &tiles[chosen],
             halo_copies: uses_clusters.then_some(halo_copies),
             tile_forces: &mut self.tile_forces,
             scratch: &self.scratch,
@@ -317,8 +349,9 @@ impl MdBackend for CpuMd {
     fn measure(&mut self, integrator: &IntegratorParams, step_state: &StepState) -> Result<Totals, Halt> {
         self.pool.install(|| {
             self.state.refresh_lists()?;
-            let reduced =
-                self.state.step_or_measure::<true>(StepInputs::without_thermostat(integrator, step_state));
+            let reduced = self
+                .state
+                .step_or_measure::<true>(StepInputs::without_thermostat(integrator, step_state), None);
             reduced.unstable_id.map_or(Ok(reduced.totals), |id| Err(Fault::Unstable { id }.into()))
         })
     }
@@ -365,7 +398,7 @@ impl MdBackend for CpuMd {
         let (level, forces): (_, &[[f32; 4]]) = (Level::new(), bytemuck::cast_slice(spare));
         let particles =
             (&mut columns.positions, &mut columns.velocities, forces, &*reference_positions).into_par_iter();
-        let moved = particles.with_min_len(4096).filter(|particle| !particle.0.is_frozen()).map(
+        let moved = particles.with_min_len(4096).filter(|particle| !particle.0.is_frozen() && !particle.1.is_ghost()).map(
             |(position, stored, force, &reference)| {
                 let capped_force = capped(Vec3A::from_slice(force), integrator.force_cap).0;
                 let velocity = Vec3A::from(stored.value) * minimizer_step.velocity_factor + capped_force * minimizer_step.force_factor;
@@ -454,7 +487,9 @@ impl MdBackend for CpuMd {
     }
 
     fn take_timings(&mut self) -> Timings {
-        std::mem::take(&mut self.state.neighbors.timings)
+        let mut timings = std::mem::take(&mut self.state.neighbors.timings);
+        timings.take_from(&mut self.ghost_timings);
+        timings
     }
 
     fn rebuilds(&self) -> u64 {

@@ -73,6 +73,9 @@ impl TilePass<'_> {
             for (((index, velocity), spare), atom_force) in
                 run.particles().zip(velocities).zip(spare).zip(&mut atom_forces)
             {
+                if velocity.is_ghost() {
+                    continue;
+                }
                 if !MEASURED && self.lookup.is_none() {
                     *spare = self.step(simd, index, velocity, atom_force, &mut reductions);
                     continue;

@@ -6,6 +6,8 @@
 //! (the Born term). It is changed only when it is several times off, so in a steady state it is constant, as
 //! the barostat's equation assumes.
 
+use glam::DVec3;
+use meniscus_kernels::layout::AtomKind;
 use rayon::prelude::*;
 
 use super::barostat::Barostat;
@@ -118,21 +120,30 @@ fn bond_stiffness(system: &MdSystem) -> f64 {
 fn pair_stiffness(system: &MdSystem) -> Result<f64, Halt> {
     let MdSystem { model, counts, .. } = system;
     let HostAtoms { positions, kinds } = system.host_atoms()?;
-    let count = positions.len();
+    let (count, share) = (counts.particles as usize, system.id_share());
+    // An even stride could always hit the same atom of a molecule; multiples of the golden ratio do not.
+    let sampled_id = |k: usize| match count <= SAMPLE_ATOMS {
+        true => k,
+        false => ((k as f64 * 0.618_033_988_749_895).fract() * count as f64) as usize,
+    };
+    let own: Vec<_> = (0..count.min(SAMPLE_ATOMS)).map(sampled_id).filter(|id| share.contains(id)).collect();
+    let points = system.ranks.concat(own.iter().map(|id| positions[id - share.start]).collect());
+    let sample = system.ranks.concat(own.iter().map(|&id| [id as u32, kinds[id - share.start].0]).collect());
     let dimensions = model.domain.dimensions as f64;
     let by_atom: Vec<f64> = system.pool.install(|| {
         let hash = SpatialHash::new(&model.domain, model.cutoff, &positions, 0);
-        let of_atom = |id: usize| {
+        let of_atom = |(point, [id, kind]): (DVec3, [u32; 2])| {
+            let (id, kind) = (id as usize, AtomKind(kind));
             let mut neighbors: Vec<_> =
-                hash.candidates_near(&positions, positions[id]).filter(|&(_, r)| r < model.cutoff).collect();
+                hash.candidates_near(&positions, point).filter(|&(_, r)| r < model.cutoff).collect();
             neighbors.sort_unstable_by_key(|&(other, _)| other);
             neighbors.dedup_by_key(|&mut (other, _)| other);
             neighbors.retain(|&(other, _)| {
-                let are_both_frozen = kinds[id].is_frozen() && kinds[other].is_frozen();
-                other != id && !are_both_frozen && !counts.is_excluded(model, id, other)
+                let are_both_frozen = kind.is_frozen() && kinds[other].is_frozen();
+                share.start + other != id && !are_both_frozen && !counts.is_excluded(model, id, other)
             });
             let born_term = |&(other, r): &(usize, f64)| {
-                let pair = model.pairs.get(kinds[id].species(), kinds[other].species());
+                let pair = model.pairs.get(kind.species(), kinds[other].species());
                 let slope = pair.at(r).1;
                 let inner_slope = pair.at(r * (1.0 - 1e-4)).1;
                 if r < pair.cutoff {
@@ -143,13 +154,8 @@ fn pair_stiffness(system: &MdSystem) -> Result<f64, Halt> {
             };
             neighbors.iter().map(born_term).sum::<f64>() / 2.0
         };
-        // An even stride could always hit the same atom of a molecule; multiples of the golden ratio do not.
-        let sampled_id = |k: usize| match count <= SAMPLE_ATOMS {
-            true => k,
-            false => ((k as f64 * 0.618_033_988_749_895).fract() * count as f64) as usize,
-        };
-        (0..count.min(SAMPLE_ATOMS)).into_par_iter().map(sampled_id).map(of_atom).collect()
+        (points, sample).into_par_iter().map(of_atom).collect()
     });
-    let total = by_atom.iter().sum::<f64>() * count as f64 / by_atom.len() as f64;
+    let total = system.ranks.sum(by_atom.iter().sum::<f64>()) * count as f64 / by_atom.len() as f64;
     Ok(total / (dimensions * dimensions * model.domain.volume()))
 }

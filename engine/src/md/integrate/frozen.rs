@@ -12,6 +12,7 @@ use meniscus_kernels::layout::ParticleColumns;
 
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::md::model::MdModel;
+use crate::ranks::Ranks;
 use crate::space::{AXES, Domain, GridMapping, SpatialHash};
 
 /// The largest gap within a solid, in diameters of the largest atoms.
@@ -74,6 +75,18 @@ impl FrozenSolids {
         let centers =
             points.iter().zip(&arms).map(|(point, arm)| domain.fractional(point - arm).into()).collect();
         Self { ids, centers, arms: arms.into_iter().map(Into::into).collect(), spanned_axes }
+    }
+
+    /// The same, where each rank gives some of the atoms, in any order. Every rank gets all solids.
+    pub(crate) fn gather(
+        model: &MdModel,
+        domain: &Domain,
+        ranks: &Ranks,
+        atoms: impl Iterator<Item = (usize, DVec3)>,
+    ) -> Self {
+        let mut atoms = ranks.concat(atoms.map(|(id, point)| point.extend(id as f64).to_array()).collect());
+        atoms.sort_unstable_by(|a, b| a[3].total_cmp(&b[3]));
+        Self::find(model, domain, atoms.iter().map(|atom| (atom[3] as usize, DVec3::from_slice(atom))))
     }
 
     pub(crate) fn is_empty(&self) -> bool {

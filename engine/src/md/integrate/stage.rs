@@ -68,7 +68,8 @@ fn draw_velocities_if_at_rest(system: &mut MdSystem, temperature: f64) -> Result
         return Ok(());
     }
     let HostAtoms { positions, kinds } = system.host_atoms()?;
-    let atoms = PlacedAtoms { positions, kinds, ..PlacedAtoms::default() };
+    let ids = system.id_share().map(|id| id as u32).collect();
+    let atoms = PlacedAtoms { positions, kinds, ids, ranks: system.ranks.clone(), ..PlacedAtoms::default() };
     let mut drawn = vec![[0.0; 3]; atoms.kinds.len()];
     let MdSystem { model, counts, .. } = &*system;
     let step = system.step() + 1;

@@ -11,12 +11,15 @@
 //! In a driven flow, only the velocity components across the flow are counted and scaled: see `flow.rs`.
 
 use glam::{BVec3A, DVec3, Vec3A};
-use meniscus_kernels::layout::{PendingUpdate, StepState, ThermostatDraw, ThermostatParams};
+use meniscus_kernels::layout::{
+    Fault, IntegratorParams, PendingUpdate, StepState, ThermostatDraw, ThermostatParams,
+};
 
 use crate::base::random::{Purpose, chi_squared, random};
 
 /// Sums over the atoms after the drift of a step, before its closing half kick.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(crate) struct StepSums {
     pub momentum: DVec3,
     pub kinetic: f64,
@@ -117,7 +120,7 @@ fn nose_hoover_scale(
 
 /// Computes the step's scale factor and records it in `step_state.pending`. The next step applies it to the
 /// stored velocities; a measurement applies it to a copy.
-pub(crate) fn compute_thermostat_scale(
+fn compute_thermostat_scale(
     thermostat: &ThermostatParams,
     draw: ThermostatDraw,
     sums: &StepSums,
@@ -134,4 +137,26 @@ pub(crate) fn compute_thermostat_scale(
     };
     step_state.pending.scale_minus_one = (scale - 1.0) as f32;
     step_state.pending.offset = ((1.0 - scale) * com_velocity).as_vec3().to_array();
+}
+
+/// Completes a step on the host, once the sums over all atoms are known. After an error the caller must keep the old
+/// positions.
+pub(crate) fn end_step(
+    integrator: &IntegratorParams,
+    draw: ThermostatDraw,
+    sums: &StepSums,
+    unstable_id: Option<u32>,
+    step_state: &mut StepState,
+) -> Result<(), Fault> {
+    if let Some(id) = unstable_id {
+        // A pending half kick backward recovers the velocities that go with the old positions.
+        step_state.pending = PendingUpdate { kick: -integrator.dt / 2.0, ..PendingUpdate::default() };
+        return Err(Fault::Unstable { id });
+    }
+    step_state.pending = PendingUpdate { kick: integrator.dt / 2.0, ..PendingUpdate::default() };
+    if integrator.thermostat.is_global() {
+        compute_thermostat_scale(&integrator.thermostat, draw, sums, integrator.dt.into(), step_state);
+    }
+    step_state.step += 1;
+    Ok(())
 }

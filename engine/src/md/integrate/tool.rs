@@ -70,8 +70,9 @@ impl MdTool {
             let molecules: HashSet<_> = atoms.iter().map(|atom| molecule_of(atom.id)).collect();
             atoms = select_atoms(system, point, |id, _| molecules.contains(&molecule_of(id)))?;
         }
-        let ids = atoms.iter().map(|atom| atom.id).collect();
-        let action = MdToolAction::Grab(ids, mass_weighted_mean(&atoms, |atom| atom.offset));
+        let mut ids = system.ranks.concat(atoms.iter().map(|atom| atom.id).collect());
+        ids.sort_unstable();
+        let action = MdToolAction::Grab(ids, mass_weighted_mean(system, &atoms, |atom| atom.offset));
         Ok(Self { target: point, radius, action })
     }
 
@@ -90,11 +91,11 @@ impl MdTool {
     fn pull(&self, system: &MdSystem, ids: &[u32], held_offset: DVec3) -> Result<Vec<ToolAtom>, Halt> {
         let mut atoms = select_atoms(system, self.target, |id, _| ids.binary_search(&id).is_ok())?;
         let time = PERIODS_TO_ARRIVE * PERIOD as f64 * f64::from(system.integrator.dt);
-        let heaviest = atoms.iter().map(|atom| atom.mass).fold(0.0, f64::max);
+        let heaviest = system.ranks.reduce(atoms.iter().map(|atom| atom.mass).fold(0.0, f64::max), f64::max);
         let max_speed = MAX_SPEED * (system.model.scales().energy / heaviest).sqrt();
-        let lag = held_offset - mass_weighted_mean(&atoms, |atom| atom.offset);
+        let lag = held_offset - mass_weighted_mean(system, &atoms, |atom| atom.offset);
         let wanted = (lag / time).clamp_length_max(max_speed);
-        let change = (wanted - mass_weighted_mean(&atoms, |atom| atom.velocity)) / 2.0;
+        let change = (wanted - mass_weighted_mean(system, &atoms, |atom| atom.velocity)) / 2.0;
         atoms.iter_mut().for_each(|atom| atom.velocity += change);
         Ok(atoms)
     }
@@ -138,7 +139,7 @@ fn select_atoms(
     Ok(atoms)
 }
 
-fn mass_weighted_mean(atoms: &[ToolAtom], vector: impl Fn(&ToolAtom) -> DVec3) -> DVec3 {
-    let mass: f64 = atoms.iter().map(|atom| atom.mass).sum();
-    atoms.iter().map(|atom| vector(atom) * (atom.mass / mass)).sum()
+fn mass_weighted_mean(system: &MdSystem, atoms: &[ToolAtom], vector: impl Fn(&ToolAtom) -> DVec3) -> DVec3 {
+    let mass: f64 = system.ranks.sum(atoms.iter().map(|atom| atom.mass).sum());
+    system.ranks.sum(atoms.iter().map(|atom| vector(atom) * (atom.mass / mass)).sum())
 }

@@ -12,6 +12,7 @@ use crate::base::statistics::BlockAverages;
 use crate::base::units::Units;
 use crate::io::checkpoint::form::{SavedForm, saved_enum, saved_struct};
 use crate::io::checkpoint::raw;
+use crate::io::checkpoint::shared::by_id;
 use crate::md::analysis::record::{AnalysisRecord, CorrelatorLevel};
 use crate::md::clock::StageClock;
 use crate::md::forces::bonded::styles::SavedBondedStyle;
@@ -83,7 +84,7 @@ saved_struct! {
 saved_struct! {
     pub(super) struct SavedMinimizer for Minimizer {
         "fire" => fire: SavedFire,
-        #[serde(with = "raw")]
+        #[serde(with = "by_id")]
         "velocities" => velocities: Vec<[f64; 3]>,
         "totals" => initial_totals: SavedTotals,
     }

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::analysis::record::AnalysisRecord;
 use super::clock::StageClock;
+use super::counts::countable_kinds;
 use super::integrate::compressibility::PressureCoupling;
 use super::integrate::frozen::FrozenSolids;
 use super::integrate::minimizer::Minimizer;
@@ -25,9 +26,11 @@ use super::topology::{
 };
 use crate::base::statistics::BlockAverages;
 use crate::base::units::Units;
+use crate::io::checkpoint::SavedParticles;
 use crate::io::checkpoint::form::As;
-use crate::io::checkpoint::{SavedParticles, raw};
+use crate::io::checkpoint::shared::{by_id, by_rank};
 use crate::io::structure::{AtomType, Structure};
+use crate::ranks::Ranks;
 use forms::{
     SavedAnalysisRecord, SavedFrozenSolids, SavedIntegrator, SavedMdTool, SavedMinimizer,
     SavedPressureCoupling, SavedSpecialScaling, SavedStageClock, SavedStepState, SavedTopology, SavedUnits,
@@ -59,7 +62,7 @@ pub struct SavedMd {
     /// By stage and then by analysis.
     #[serde(rename = "records", with = "As::<Vec<Vec<SavedAnalysisRecord>>>")]
     records: Vec<Vec<AnalysisRecord>>,
-    #[serde(rename = "marks", with = "raw")]
+    #[serde(rename = "marks", with = "by_id")]
     msd_origins: Vec<[i64; 3]>,
     #[serde(rename = "outline")]
     system: SavedSystem,
@@ -107,7 +110,7 @@ struct SavedSystem {
     #[serde(rename = "periodic")]
     periodic: [bool; 3],
     /// The velocities at the time of the positions, in the order of the saved columns.
-    #[serde(rename = "velocities", with = "raw")]
+    #[serde(rename = "velocities", with = "by_rank")]
     velocities: Vec<[f32; 3]>,
 }
 
@@ -122,7 +125,11 @@ impl SavedMd {
     }
 
     /// Whether all lengths agree and all indices are in range.
-    pub(crate) fn is_consistent(&self) -> bool {
+    /// Of the part of one rank among several, only the columns can be checked.
+    pub(crate) fn is_consistent(&self, is_whole: bool) -> bool {
+        if !is_whole {
+            return self.particles.is_consistent(false);
+        }
         let particles = &self.particles;
         let count = particles.positions.len();
         let mut unseen_ids = vec![true; count];
@@ -144,13 +151,9 @@ impl SavedMd {
                 .all(|stored| unseen_ids.get_mut(stored.id as usize).is_some_and(std::mem::take))
     }
 
-    /// By id.
-    fn kinds(&self) -> Vec<AtomKind> {
-        let mut kinds = vec![AtomKind::default(); self.particles.positions.len()];
-        for (position, stored) in self.particles.positions.iter().zip(&self.particles.velocities) {
-            kinds[stored.id as usize] = AtomKind(position.kind);
-        }
-        kinds
+    /// By id, on a single rank.
+    fn kinds(&self, ranks: &Ranks) -> Vec<AtomKind> {
+        countable_kinds(ranks, &self.particles.positions, &self.particles.velocities)
     }
 
     pub(crate) fn species_names(&self) -> impl Iterator<Item = &str> {
@@ -160,7 +163,8 @@ impl SavedMd {
     /// The molecules, and each atom's species by id.
     pub(crate) fn molecules(&self) -> (SystemTopology, Vec<u32>) {
         let SavedSystem { species, parameters, molecules, .. } = &self.system;
-        let species_of: Vec<_> = self.kinds().into_iter().map(|kind| kind.species() as u32).collect();
+        let species_of: Vec<_> =
+            self.kinds(&Ranks::default()).into_iter().map(|kind| kind.species() as u32).collect();
         let block = |(ids, topology): (Range<usize>, Topology)| {
             let first_copy = &species_of[ids.start..][..topology.charges.len()];
             let mut masses: Vec<_> = first_copy.iter().map(|&own| species[own as usize].1).collect();

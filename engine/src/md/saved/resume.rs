@@ -30,23 +30,40 @@ use crate::md::mechanics::deformation::Deformation;
 use crate::md::model::MdModel;
 use crate::md::solver::MdSolver;
 use crate::md::system::measurement::AtomsAndForces;
+use crate::md::system::regrid::convert_origins;
 use crate::md::system::{GriddedAtoms, MdSystem};
+use crate::ranks::Ranks;
+use crate::ranks::delivery::IdOrder;
 use crate::space::Domain;
 
 impl SavedMd {
     /// Fits the model to the saved run, and checks the stages that have not begun as those of a new run are
     /// checked. Returns the electrostatics method in words, if there are charges.
     pub(crate) fn prepare(
-        &self,
+        &mut self,
         model: &mut MdModel,
+        ranks: &Ranks,
         warnings: &mut Vec<String>,
     ) -> Result<Option<String>, Diagnostic> {
+        if !self.particles.suits(ranks) {
+            self.redistribute(model, ranks);
+        }
         let mapping = &self.particles.mapping;
         warnings.extend(first_release::keep_coulomb_method(model, mapping));
         let first = self.clock.first_unstarted_stage();
         check_transport(model, first)?;
-        self.frozen_solids(model).check(model, first)?;
+        self.frozen_solids(model, ranks).check(model, first)?;
         Ok(model.electrostatics.map(|coulomb| coulomb.describe(&model.domain, mapping, model.units)))
+    }
+
+    /// For another number of ranks than have saved the atoms, which also takes another cell grid.
+    fn redistribute(&mut self, model: &MdModel, ranks: &Ranks) {
+        let (columns, points) = self.particles.take_present(false);
+        let old = &self.particles.mapping;
+        let GriddedAtoms { mapping, occupancy, columns, subdomains } =
+            GriddedAtoms::regridded(ranks, &self.domain(&model.domain), model.cutoff, old, columns, &points);
+        convert_origins(&mut self.msd_origins, old.fixed_point_unit, &mapping);
+        self.particles.put_back(&mapping, occupancy, columns, subdomains);
     }
 
     fn deformation(&self) -> Deformation {
@@ -60,7 +77,7 @@ impl SavedMd {
 
     /// The saved frozen solids. If there are none because the scene has gained its first barostat since, they
     /// are found from the saved positions.
-    fn frozen_solids(&self, model: &MdModel) -> FrozenSolids {
+    fn frozen_solids(&self, model: &MdModel, ranks: &Ranks) -> FrozenSolids {
         if let Some(barostat) = self.barostat.as_ref().filter(|barostat| !barostat.frozen_solids.is_empty()) {
             return barostat.frozen_solids.clone();
         }
@@ -72,22 +89,23 @@ impl SavedMd {
             let (point, image) = particles.mapping.to_box(particles.positions[k].fixed, particles.images[k]);
             (particles.velocities[k].id as usize, point + domain.cell * DVec3::from(image.map(f64::from)))
         };
-        let mut atoms: Vec<_> = frozen.map(unwrapped).collect();
-        atoms.sort_unstable_by_key(|&(id, _)| id);
-        FrozenSolids::find(model, &domain, atoms.into_iter())
+        FrozenSolids::gather(model, &domain, ranks, frozen.map(unwrapped))
     }
 
     fn at_reference_positions(&self, pool: &ThreadPool) -> GriddedAtoms {
         GriddedAtoms {
             mapping: self.particles.mapping.clone(),
             occupancy: self.particles.occupancy,
+            subdomains: self.particles.subdomains.clone(),
             columns: pool.install(|| self.particles.at_reference_positions(false)),
         }
     }
 
     /// Completes a back end that holds the atoms at their reference positions.
-    fn load_into(&self, backend: &mut dyn MdBackend) -> Result<(), Halt> {
-        backend.restore_lists(&self.particles.list_state(), &self.particles.positions)?;
+    fn load_into(&self, backend: &mut dyn MdBackend, ranks: &Ranks) -> Result<(), Halt> {
+        if !self.particles.is_regridded {
+            backend.restore_lists(&self.particles.list_state(ranks), &self.particles.positions)?;
+        }
         backend.set_gravity(self.gravity.as_vec3().into())?;
         if self.msd_origins.is_empty() { Ok(()) } else { backend.set_msd_origins(&self.msd_origins) }
     }
@@ -100,6 +118,7 @@ impl MdSolver {
         saved: &SavedMd,
         device: Device,
         pool: Arc<ThreadPool>,
+        ranks: Ranks,
     ) -> Result<Self> {
         let (step, stage) = saved.step_and_stage();
         let taken = step - saved.clock.start_step;
@@ -121,30 +140,30 @@ impl MdSolver {
             )));
         }
         // The counts refer to the scene's box, and the back end to the saved one.
-        let counts = AtomCounts::new(&model, &saved.kinds(), saved.fill_starts.clone());
+        let counts = AtomCounts::new(&model, &ranks, &saved.kinds(&ranks), saved.fill_starts.clone());
         let initial_domain = model.domain.clone();
         model.domain = saved.domain(&initial_domain);
         let atoms = saved.at_reference_positions(&pool);
         // The skin of 0 is a placeholder: `load_host_state` restores the saved one with the integrator.
-        let mut system = MdSystem::new(model, counts, atoms, 0.0, device, pool)?;
+        let mut system = MdSystem::new(model, counts, atoms, 0.0, device, pool, ranks.clone())?;
         system.initial_domain = initial_domain;
-        system.prepare_new_backend(|backend| saved.load_into(backend))?;
+        system.prepare_new_backend(|backend| saved.load_into(backend, &ranks))?;
         let mut solver = Self::from_system(system);
         solver.load_host_state(saved);
         first_release::convert(&mut solver, saved);
         Ok(solver)
     }
 
-    /// Goes back to a state that this solver saved. After an error nothing has changed.
+    /// Goes back to a state that this solver saved on a single rank. After an error nothing has changed.
     pub(crate) fn restore_state(&mut self, saved: &SavedMd, device: Device) -> Result<()> {
         let atoms = saved.at_reference_positions(&self.system.pool);
         self.system.in_new_box(saved.domain(&self.system.initial_domain), |system| {
-            system.replace_backend(atoms, device, |backend| saved.load_into(backend))
+            system.replace_backend(atoms, device, |backend| saved.load_into(backend, &Ranks::default()))
         })?;
         self.load_host_state(saved);
         // Other atoms may have been held at that time.
         if self.system.model.drives_atoms() {
-            self.system.recount(&saved.kinds());
+            self.system.recount(&saved.kinds(&Ranks::default()));
         }
         Ok(())
     }
@@ -165,7 +184,7 @@ impl MdSolver {
         self.commands.restore_temperature(&mut system.model, saved.held_temperature);
         system.model.gravity = saved.gravity;
         system.reports_volume = saved.reports_volume;
-        system.frozen_solids = saved.frozen_solids(&system.model);
+        system.frozen_solids = saved.frozen_solids(&system.model, &system.ranks);
         system.integrator = saved.integrator;
         system.step_state = saved.step_state;
         system.clock = saved.clock;
@@ -226,19 +245,23 @@ fn on_step_velocities(
     minimizer: Option<&Minimizer>,
 ) -> Vec<[f32; 3]> {
     let MdSystem { counts, integrator, step_state, .. } = system;
+    if let Some(minimizer) = minimizer {
+        let ids = atoms.columns.velocities.iter().map(|stored| stored.id).collect();
+        let by_id = minimizer.velocities.iter().map(|velocity| velocity.map(|component| component as f32));
+        let ranks = &system.ranks;
+        return system
+            .pool
+            .install(|| IdOrder::of_dense(ranks, ids, counts.particles as usize).unsort(by_id));
+    }
     let each = (&atoms.columns.positions, &atoms.columns.velocities, &atoms.forces).into_par_iter();
-    let velocities = each.map(|(position, stored, force)| match minimizer {
-        Some(minimizer) => minimizer.velocities[stored.id as usize].map(|component| component as f32),
-        None if position.is_frozen() => [0.0; 3],
-        None => {
-            let mass = counts.topology.mass(stored.id as usize, position.species());
-            if mass == 0.0 {
-                return [0.0; 3];
-            }
-            let acceleration = Vec3A::from_slice(force) * mass.recip() as f32;
-            on_step_velocity(stored.value.into(), acceleration, &integrator.thermostat, &step_state.pending)
-                .into()
+    let velocities = each.map(|(position, stored, force)| {
+        let mass = counts.topology.mass(stored.id as usize, position.species());
+        if position.is_frozen() || mass == 0.0 {
+            return [0.0; 3];
         }
+        let acceleration = Vec3A::from_slice(force) * mass.recip() as f32;
+        on_step_velocity(stored.value.into(), acceleration, &integrator.thermostat, &step_state.pending)
+            .into()
     });
     system.pool.install(|| velocities.collect())
 }

@@ -49,6 +49,36 @@ impl<'a> ExcludedVolume<'a> {
         fill: &MdFill,
         placed: &mut PlacedAtoms,
     ) -> Result<Option<Self>, Diagnostic> {
+        Self::find_among(model, fill, placed, |points, is_free| {
+            points.iter().filter(|&&point| is_free(point)).count()
+        })
+        .map(|found| found.inspect(|this| placed.notes.extend(this.note(fill))))
+    }
+
+    /// How far from a point the atoms matter to [`Self::is_free`], at most.
+    pub(super) fn reach(model: &MdModel) -> f64 {
+        (1.0 + PROBE_RADIUS) * model.largest_diameter().unwrap_or(0.0)
+    }
+
+    /// What to tell the user, if the excluded volume is considerable.
+    pub(super) fn note(&self, fill: &MdFill) -> Option<String> {
+        (self.free_fraction < 1.0 - NEGLIGIBLE).then(|| {
+            format!(
+                "{} has its density in the {}% of its region that earlier particles leave free",
+                fill.key,
+                significant(100.0 * self.free_fraction, 3)
+            )
+        })
+    }
+
+    /// The same, where `count` says how many of some points pass a test. It tests only those that `placed` is complete
+    /// around, and leaves the others to other ranks.
+    pub(super) fn find_among(
+        model: &'a MdModel,
+        fill: &MdFill,
+        placed: &PlacedAtoms,
+        count: impl Fn(&[DVec3], &dyn Fn(DVec3) -> bool) -> usize,
+    ) -> Result<Option<Self>, Diagnostic> {
         let earlier = &model.fills[..placed.fill_starts.len() - 1];
         let is_obstacle: Vec<_> =
             earlier.iter().map(|own| model.is_frozen(own) || !is_fluid_by_density(own)).collect();
@@ -71,7 +101,7 @@ impl<'a> ExcludedVolume<'a> {
             free_fraction: 1.0,
         };
         let points: Vec<_> = ClippedRegion::new(&model.domain, &fill.region).sample(SAMPLES).collect();
-        let free = points.iter().filter(|&&point| this.is_free(placed, point)).count();
+        let free = count(&points, &|point| this.is_free(placed, point));
         if free == points.len() {
             return Ok(None);
         }
@@ -80,13 +110,6 @@ impl<'a> ExcludedVolume<'a> {
             return Err(fill.key.diagnostic(
                 "earlier particles leave no room in this fill's region, so it has no density",
                 "move or enlarge its region; to put particles between the others, give a `count`",
-            ));
-        }
-        if this.free_fraction < 1.0 - NEGLIGIBLE {
-            placed.notes.push(format!(
-                "{} has its density in the {}% of its region that earlier particles leave free",
-                fill.key,
-                significant(100.0 * this.free_fraction, 3)
             ));
         }
         Ok(Some(this))

@@ -6,6 +6,7 @@ use meniscus_kernels::layout::{MAX_PME_EDGE, ParticleColumns, Position, Velocity
 use rayon::prelude::*;
 
 use super::mechanics_check::check_mechanics;
+use super::placement::place_atoms_on;
 use super::{apply_initial_constraints, check_overlaps, initial_velocities, place_atoms};
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{grouped, significant};
@@ -15,7 +16,9 @@ use crate::md::integrate::flow;
 use crate::md::integrate::frozen::FrozenSolids;
 use crate::md::model::MdModel;
 use crate::md::slab;
+use crate::md::system::GriddedAtoms;
 use crate::md::topology::SystemTopology;
+use crate::ranks::Ranks;
 use crate::space::{GridMapping, Occupancy};
 
 /// A net charge below this fraction of the largest atomic charge counts as zero. Rounding in a structure file
@@ -24,9 +27,7 @@ const NEGLIGIBLE_CHARGE: f64 = 1e-3;
 
 pub struct MdInitialState {
     pub counts: AtomCounts,
-    pub mapping: GridMapping,
-    pub occupancy: Occupancy,
-    pub columns: ParticleColumns,
+    pub atoms: GriddedAtoms,
     pub skin: f64,
     /// The frozen solids that must keep their shape when the box changes. Empty without a barostat.
     pub solids: FrozenSolids,
@@ -37,32 +38,45 @@ pub struct MdInitialState {
 impl MdInitialState {
     /// The electrostatics method in words, or `None` if the system has no charges.
     pub(crate) fn describe_electrostatics(&self, model: &MdModel) -> Option<String> {
-        Some(model.electrostatics?.describe(&model.domain, &self.mapping, model.units))
+        Some(model.electrostatics?.describe(&model.domain, &self.atoms.mapping, model.units))
     }
 
-    pub(crate) fn new(model: &MdModel, skin: f64) -> Result<Self, Vec<Diagnostic>> {
+    pub(crate) fn new(model: &MdModel, skin: f64, ranks: &Ranks) -> Result<Self, Vec<Diagnostic>> {
         check_transport(model, 0).map_err(|diagnostic| vec![diagnostic])?;
-        let mut placed = place_atoms(model)?;
-        let counts = AtomCounts::new(model, &placed.kinds, placed.fill_starts.clone());
+        let mut placed = place_atoms_on(model, ranks)?;
+        let counts = AtomCounts::new(model, &placed.ranks, &placed.kinds, placed.first_ids());
         apply_initial_constraints(model, &mut placed, &counts)
             .and_then(|()| check_overlaps(model, &placed, &counts))
             .map_err(|diagnostic| vec![diagnostic])?;
         let frozen = (0..placed.positions.len()).filter(|&id| model.changes_box() && placed.is_frozen(id));
-        let solids = FrozenSolids::find(model, &model.domain, frozen.map(|id| (id, placed.positions[id])));
+        let solids = FrozenSolids::gather(
+            model,
+            &model.domain,
+            &placed.ranks,
+            frozen.map(|index| (placed.id(index), placed.positions[index])),
+        );
         let checks = [
             solids.check(model, 0),
             flow::check(model, counts.has_frozen_and_mobile()),
             check_ions(model, &counts),
-            check_mechanics(model, &placed, &counts),
+            check_mechanics(model, &placed, &counts, ranks.count()),
         ];
         let diagnostics: Vec<_> = checks.into_iter().filter_map(Result::err).collect();
         if !diagnostics.is_empty() {
             return Err(diagnostics);
         }
-        let velocities = initial_velocities(model, &placed, &counts);
+        let mut velocities = initial_velocities(model, &placed, &counts);
+        if placed.ranks.count() < ranks.count() {
+            let share = ranks.share(velocities.len());
+            placed.positions = placed.positions[share.clone()].to_vec();
+            placed.kinds = placed.kinds[share.clone()].to_vec();
+            velocities = velocities[share.clone()].to_vec();
+            placed.ids = share.map(|id| id as u32).collect();
+        }
 
         let list_radius = model.cutoff + skin;
-        let mut mapping = GridMapping::new(&model.domain, &placed.positions, model.cutoff, list_radius);
+        let (sample, particles) = ranks.grid_sample(&placed.positions, |index| placed.id(index) as u32);
+        let mut mapping = GridMapping::new(&model.domain, &sample, particles, model.cutoff, list_radius);
         let is_charged = |&id: &usize| counts.topology.charge(id, placed.kinds[id].species()) != 0.0;
         let charges = (0..placed.positions.len()).filter(is_charged).map(|id| placed.positions[id]);
         mapping.slab_thickness = slab::initial_thickness(model, charges);
@@ -80,7 +94,16 @@ impl MdInitialState {
                 (Position { fixed, kind: kind.0 }, image)
             })
             .unzip();
-        let occupancy = mapping.occupancy(&model.domain, &positions, list_radius);
+        (placed.positions, placed.kinds) = Default::default();
+        let stored = |(index, value)| Velocity { value, id: placed.id(index) as u32 };
+        let columns = ParticleColumns {
+            positions,
+            velocities: velocities.into_par_iter().enumerate().map(stored).collect(),
+            images,
+            pressures: None,
+        };
+        let atoms = GriddedAtoms::new(ranks, &model.domain, mapping, list_radius, columns);
+        let GriddedAtoms { mapping, occupancy, .. } = &atoms;
         if occupancy.max_per_cell > Occupancy::MAX_PER_CELL {
             let message = format!(
                 "{} particles share one cell of the neighbor search, which is one to two cutoffs wide",
@@ -92,11 +115,6 @@ impl MdInitialState {
             );
             return Err(vec![Key::new("pair").diagnostic(message, help)]);
         }
-        let velocities = velocities
-            .into_par_iter()
-            .enumerate()
-            .map(|(id, value)| Velocity { value, id: id as u32 })
-            .collect();
         let is_periodic = (0..3).all(|axis| model.domain.is_periodic(axis));
         if is_periodic
             && mapping.pme_grid_size != [0; 3]
@@ -107,15 +125,7 @@ impl MdInitialState {
                 significant(counts.net_charge, 4)
             ));
         }
-        Ok(Self {
-            counts,
-            mapping,
-            occupancy,
-            columns: ParticleColumns { positions, velocities, images, pressures: None },
-            skin,
-            solids,
-            notes: placed.notes,
-        })
+        Ok(Self { counts, atoms, skin, solids, notes: placed.notes })
     }
 }
 

@@ -4,11 +4,13 @@ use glam::{BVec3, DMat3, DVec3};
 use rayon::prelude::*;
 
 use super::lattice_fit::{LatticeFit, LatticeLayout};
-use super::placed_atoms::{PlacedAtoms, assign_species, clears_walls, max_gaps};
+use super::nearby_atoms::extent_of;
+use super::placed_atoms::{PlacedAtoms, assign_some_species, clears_walls, max_gaps};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::random::{Purpose, random};
 use crate::base::text::{counted, significant};
 use crate::md::model::{LatticeBlock, MdFill, MdModel, Vacancies};
+use crate::ranks::Ranks;
 use crate::space::lattice::Site;
 use crate::space::voronoi::Polycrystal;
 use crate::space::{ClippedRegion, SpatialHash};
@@ -36,6 +38,8 @@ pub(super) struct LatticeSites<'a> {
     pub spacing: f64,
     /// If set, sites are removed evenly until this many are left.
     thin_to: Option<usize>,
+    /// Each of them takes a share of the rows.
+    ranks: Ranks,
 }
 
 impl<'a> LatticeSites<'a> {
@@ -53,19 +57,21 @@ impl<'a> LatticeSites<'a> {
         placed: &mut PlacedAtoms,
     ) -> Result<Self, Diagnostic> {
         let fit = LatticeFit::new(model, fill, block);
+        let ranks = placed.ranks.clone();
+        let with_layout = |layout| Self { ranks: ranks.clone(), ..Self::new(model, fill, block, layout) };
         if block.grains.is_some() {
-            return Ok(Self::new(model, fill, block, fit.unfitted()));
+            return Ok(with_layout(fit.unfitted()));
         }
         let Some(wanted) = fit.exact_count() else {
             let layout = fit.crystal_layout(&mut placed.notes)?;
             placed.is_lattice_strained |= layout.is_fitted;
-            return Ok(Self::new(model, fill, block, layout));
+            return Ok(with_layout(layout));
         };
         placed.is_lattice_strained = true;
         let mut denser = 1.0;
         loop {
-            let sites = Self::new(model, fill, block, fit.layout_denser_by(denser));
-            let found = sites.points().len() as f64;
+            let sites = with_layout(fit.layout_denser_by(denser));
+            let found = ranks.sum(sites.points().len()) as f64;
             let is_over = found > (1.0 + COUNT_TOLERANCE) * wanted as f64;
             // A region thinner than a cell may never reach its count, hence the limit on `denser`.
             if found >= (1.0 - COUNT_TOLERANCE) * wanted as f64 || denser > 8.0 {
@@ -123,6 +129,7 @@ impl<'a> LatticeSites<'a> {
             counts: if is_empty { DVec3::ZERO } else { (end - first).max(DVec3::ZERO) },
             spacing: block.lattice.spacing * block.constant / max_compression,
             thin_to: None,
+            ranks: Ranks::default(),
             layout,
         }
     }
@@ -172,7 +179,7 @@ impl<'a> LatticeSites<'a> {
         }
         let [nx, ny, nz] = self.counts.to_array().map(|count| count as usize);
         let rows = if self.candidate_count() > 0.0 { ny * nz } else { 0 };
-        let sites = (0..rows).into_par_iter().flat_map_iter(|row| {
+        let sites = self.ranks.share(rows).into_par_iter().flat_map_iter(|row| {
             let cells = (0..nx).map(move |x| DVec3::new(x as f64, (row % ny) as f64, (row / ny) as f64));
             cells.flat_map(|cell| {
                 self.block.lattice.basis.iter().map(move |site| Site {
@@ -185,8 +192,8 @@ impl<'a> LatticeSites<'a> {
             .filter(|site| self.fill.region.contains(site.point) && self.model.domain.contains(site.point))
             .collect();
         if let Some(kept) = self.thin_to {
-            let all = points.len();
-            let mut number = 0;
+            let (numbers, all) = self.ranks.number(points.len());
+            let mut number = numbers.start;
             points.retain(|_| {
                 number += 1;
                 number * kept / all > (number - 1) * kept / all
@@ -209,23 +216,25 @@ impl<'a> LatticeSites<'a> {
         let fill = self.fill;
         let gaps = max_gaps(model, fill);
         let mut points = self.points();
-        let sites = points.len();
+        let sites = self.ranks.sum(points.len());
         if (0..6).any(|side| model.domain.is_wall(side)) {
             points
                 .retain(|site| fill.mixture.iter().all(|part| clears_walls(model, fill, part.0, site.point)));
         }
-        let clear_of_walls = points.len();
+        let clear_of_walls = self.ranks.sum(points.len());
         // The gap is capped at the lattice spacing, so that a compressed crystal can continue an earlier
         // fill.
         let spacing = if fill.min_distance.is_some() { f64::INFINITY } else { 0.99 * self.spacing };
         let is_frozen = model.is_frozen(fill);
-        if !placed.positions.is_empty() {
-            let earlier = SpatialHash::new(
+        if self.ranks.any(!placed.positions.is_empty()) {
+            let radius = gaps.iter().fold(0.0, |a, &b| b.max(a));
+            let nearby = placed.nearby(
                 &model.domain,
-                gaps.iter().fold(0.0, |a, &b| b.max(a)),
-                &placed.positions,
-                0,
+                extent_of(&model.domain, points.iter().map(|site| site.point)),
+                radius,
             );
+            let placed = nearby.as_ref().unwrap_or(placed);
+            let earlier = SpatialHash::new(&model.domain, radius, &placed.positions, 0);
             let gap = |other| {
                 let max_gap = gaps[placed.species(other)];
                 match is_frozen && placed.is_frozen(other) && fill.min_distance.is_none() {
@@ -242,7 +251,7 @@ impl<'a> LatticeSites<'a> {
             };
             points = points.into_par_iter().filter(is_clear).collect();
         }
-        let clear_of_earlier = points.len();
+        let clear_of_earlier = self.ranks.sum(points.len());
         let own_gap = fill.mixture.iter().map(|part| gaps[part.0]).fold(0.0, f64::max);
         let is_polycrystal = self.block.grains.is_some();
         let own_gap = if is_polycrystal {
@@ -252,6 +261,7 @@ impl<'a> LatticeSites<'a> {
         };
         self.skip_own_images(&mut points, own_gap.min(0.99 * self.spacing));
 
+        let kept = self.ranks.sum(points.len());
         let outside = match (self.block.cells, fill.region.is_everywhere()) {
             (Some(cells), true) if !self.layout.is_fitted && !is_polycrystal => {
                 (cells.element_product() * self.block.lattice.basis.len() as f64) as u64 - sites as u64
@@ -263,7 +273,7 @@ impl<'a> LatticeSites<'a> {
             ((sites - clear_of_walls) as u64, "too close to a wall"),
             ((clear_of_walls - clear_of_earlier) as u64, "too close to earlier particles"),
             (
-                (clear_of_earlier - points.len()) as u64,
+                (clear_of_earlier - kept) as u64,
                 if is_polycrystal { "too close to another grain" } else { "too close to periodic images" },
             ),
         ];
@@ -272,7 +282,7 @@ impl<'a> LatticeSites<'a> {
             .filter(|skip| skip.0 > 0)
             .map(|(count, why)| format!("{} {why}", counted(*count, "site")))
             .collect();
-        if points.is_empty() {
+        if kept == 0 {
             let why = if skips.is_empty() {
                 "no lattice site lies in both its region and the box".into()
             } else {
@@ -291,14 +301,14 @@ impl<'a> LatticeSites<'a> {
     }
 
     fn remove_vacancies(&self, sites: &mut Vec<Site>, placed: &PlacedAtoms) -> Result<(), Diagnostic> {
+        let (numbers, total) = self.ranks.number(sites.len());
         let count = match self.block.vacancies {
             None => return Ok(()),
             Some(Vacancies::Count(count)) => count as usize,
-            Some(Vacancies::Fraction(fraction)) => (fraction * sites.len() as f64).round() as usize,
+            Some(Vacancies::Fraction(fraction)) => (fraction * total as f64).round() as usize,
         };
-        if count >= sites.len() {
-            let message =
-                format!("this would empty all of the fill's {}", counted(sites.len() as u64, "site"));
+        if count >= total {
+            let message = format!("this would empty all of the fill's {}", counted(total as u64, "site"));
             return Err(self
                 .fill
                 .key
@@ -306,29 +316,40 @@ impl<'a> LatticeSites<'a> {
                 .diagnostic(message, "give a smaller number, or a fraction such as 0.01"));
         }
         // Each site is vacant with the chance that leaves exactly the right number.
-        let (total, mut left, mut number) = (sites.len(), count, 0);
-        sites.retain(|_| {
+        let mut left = count;
+        let mut is_vacant = |number: usize| {
             let draw =
                 random(self.model.seed, placed.fill_starts.len() as u64, number as u32, Purpose::Vacancy);
             let is_vacant = draw.index_below(total - number) < left;
             left -= usize::from(is_vacant);
-            number += 1;
-            !is_vacant
-        });
+            is_vacant
+        };
+        (0..numbers.start).for_each(|number| _ = is_vacant(number));
+        let mut own = numbers.map(is_vacant);
+        sites.retain(|_| own.next() == Some(false));
         Ok(())
     }
 
     fn species_of(&self, sites: &[Site], placed: &PlacedAtoms) -> Vec<u16> {
         let stream = placed.fill_starts.len() as u64;
         if self.block.sublattices.is_empty() {
-            return assign_species(self.model.seed, stream, &self.fill.mixture, sites.len());
+            let (numbers, total) = self.ranks.number(sites.len());
+            return assign_some_species(self.model.seed, stream, &self.fill.mixture, total, numbers);
         }
         let mut counts = vec![0; self.block.sublattices.len()];
         sites.iter().for_each(|site| counts[usize::from(site.sublattice)] += 1);
         let each = (0..).zip(&self.block.sublattices).zip(counts);
         let mut lists: Vec<_> = each
             .map(|((number, mixture), count)| {
-                assign_species(self.model.seed, number << 32 | stream, mixture, count)
+                // The lists are used up from their ends.
+                let (numbers, total) = self.ranks.number(count);
+                assign_some_species(
+                    self.model.seed,
+                    number << 32 | stream,
+                    mixture,
+                    total,
+                    total - numbers.end..total - numbers.start,
+                )
             })
             .collect();
         sites.iter().filter_map(|site| lists[usize::from(site.sublattice)].pop()).collect()
@@ -344,23 +365,21 @@ impl<'a> LatticeSites<'a> {
         let is_near_boundary = |point: DVec3| {
             self.block.grains.is_some() || (0.5 - (domain.fractional(point) - 0.5).abs()).cmplt(margin).any()
         };
+        let own: Vec<_> =
+            points.par_iter().map(|site| site.point).filter(|&point| is_near_boundary(point)).collect();
+        let (numbers, total) = self.ranks.number(own.len());
         let mut kept = Vec::new();
-        let mut near = SpatialHash::new(
-            domain,
-            gap,
-            &kept,
-            points.par_iter().filter(|site| is_near_boundary(site.point)).count(),
-        );
-        points.retain(|&Site { point, .. }| {
-            if !is_near_boundary(point) {
-                return true;
-            }
+        let mut near = SpatialHash::new(domain, gap, &kept, total);
+        let is_kept = |point: DVec3| {
             let is_clear = near.candidates_near(&kept, point).all(|(_, distance)| distance >= gap);
             if is_clear {
                 kept.push(point);
                 near.push(point);
             }
             is_clear
-        });
+        };
+        let are_kept: Vec<_> = self.ranks.concat(own).into_iter().take(numbers.end).map(is_kept).collect();
+        let mut are_kept = are_kept[numbers].iter();
+        points.retain(|site| !is_near_boundary(site.point) || are_kept.next() == Some(&true));
     }
 }

@@ -16,11 +16,14 @@ pub(super) fn check_mechanics(
     model: &MdModel,
     placed: &PlacedAtoms,
     counts: &AtomCounts,
+    ranks: usize,
 ) -> Result<(), Diagnostic> {
-    let name = |id: usize| counts.describe_atom(model, id, placed.species(id));
+    let name = |id: usize| counts.describe_atom(model, placed.id(id), placed.species(id));
     let has_three_body = model.many_body.iter().any(|own| matches!(own.form, ManyBodyForm::Triplets { .. }));
-    if has_three_body && counts.particles > MAX_THREE_BODY_ATOMS {
-        let help = format!("use at most {}", grouped(MAX_THREE_BODY_ATOMS));
+    // A rank needs room for its ghosts, and for more than its share.
+    let limit = MAX_THREE_BODY_ATOMS * (ranks as u64 + 1) / 2;
+    if has_three_body && counts.particles > limit {
+        let help = format!("use at most {}, or more ranks", grouped(limit));
         return Err(Key::new("fill").diagnostic("there are too many atoms for a three-body potential", help));
     }
     for block in &counts.topology.blocks {
@@ -73,7 +76,7 @@ pub(super) fn check_mechanics(
             }
         }
     }
-    check_indenter(model, placed, name)
+    placed.ranks.agree(check_indenter(model, placed, name))
 }
 
 fn check_indenter(

@@ -7,7 +7,7 @@ use crate::base::text::{bytes, grouped, significant};
 use crate::device::memory_estimate::MemoryEstimate;
 use crate::md::forces::compile::pair_table_bytes;
 use crate::md::forces::electrostatics::box_thickness;
-use crate::md::model::{MAX_PARTICLES, MdModel, PerAtom};
+use crate::md::model::{FillPlacement, MAX_PARTICLES, MdFill, MdModel, PerAtom};
 use crate::space::GridMapping;
 
 /// Bytes per atom on each back end, without the neighbor lists and the cell grid.
@@ -19,6 +19,8 @@ const CELL_BYTES: f64 = 64.0;
 const FRAME_BYTES: f64 = 104.0;
 /// Host bytes per atom for a download from the GPU.
 const DOWNLOAD_BYTES: f64 = 60.0;
+/// Host bytes per atom while they are placed, or read from a file.
+const PLACING_BYTES: f64 = 60.0;
 /// Extra bytes per atom in a model with bonds or charges.
 const MOLECULE_GPU_BYTES: f64 = 28.0;
 const MOLECULE_CPU_BYTES: f64 = 36.0;
@@ -68,6 +70,9 @@ fn estimate_for(
     let points = model.pme_grid_size(box_thickness(&model.domain)).map(f64::from).iter().product::<f64>();
     let cpu_extra = molecular * MOLECULE_CPU_BYTES + points.min(1.0) * PME_CPU_BYTES;
     let tables = pair_table_bytes(model);
+    let is_replicated = |fill: &&MdFill| !matches!(fill.placement, FillPlacement::Lattice(_));
+    let counts = model.fills.iter().filter(is_replicated).filter_map(|fill| estimate_count(model, fill).ok());
+    let listed_or_random: f64 = counts.map(|(count, _)| count).sum();
     let host_tables = tables + SPECIES_PAIR_BYTES * model.pairs.distinct().len() as f64;
     MemoryEstimate {
         particles,
@@ -86,6 +91,9 @@ fn estimate_for(
             None => Ok(particles * (4.0 * neighbors).max(128.0)),
         },
         gpu_host_bytes: host_tables + particles * (frame + DOWNLOAD_BYTES),
+        grid_bytes: cells,
+        replicated_bytes: host_tables
+            + PLACING_BYTES * if model.is_placed_in_parts() { listed_or_random } else { particles },
         largest_key,
     }
 }
@@ -138,7 +146,7 @@ impl MdInitialState {
             model,
             self.skin,
             self.counts.particles as f64,
-            self.occupancy.neighbors,
+            self.atoms.occupancy.neighbors,
             memory_estimate.largest_key.clone(),
         );
         Some(revised).filter(|revised| revised.cpu_bytes > 1.4 * memory_estimate.cpu_bytes)

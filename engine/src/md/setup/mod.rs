@@ -8,6 +8,7 @@
 //! 3. `overlap_check.rs` rejects positions that could only blow up.
 //! 4. `velocities.rs` draws or imports the velocities.
 //!
+//! Several ranks place lattices together, a part each, and `nearby_atoms.rs` lets them test against each other's atoms.
 //! `memory_estimate.rs` predicts the memory that the system needs before any of that is done.
 
 mod excluded_volume;
@@ -19,6 +20,7 @@ mod lattice_fit;
 mod mechanics_check;
 pub(crate) mod memory_estimate;
 mod molecules;
+mod nearby_atoms;
 mod overlap_check;
 mod overlap_removal;
 mod placed_atoms;

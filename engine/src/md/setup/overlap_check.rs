@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::nearby_atoms::Slabs;
 use super::placed_atoms::{PlacedAtoms, coincidence_distance};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::significant;
@@ -23,7 +24,7 @@ pub(in crate::md) fn check_overlaps(
     counts: &AtomCounts,
 ) -> Result<(), Diagnostic> {
     let check = OverlapCheck::new(model, placed, counts);
-    let ids = || (0..placed.positions.len()).into_par_iter();
+
     let radius = model.pairs.distinct().iter().map(|pair| check.safe_distance(pair)).fold(0.0, f64::max);
     // The search is skipped if the way in which every fill was placed rules out overlaps.
     let is_safe = |fill: &MdFill| match &fill.placement {
@@ -43,6 +44,18 @@ pub(in crate::md) fn check_overlaps(
     if !placed.is_lattice_strained && model.fills.iter().all(is_safe) {
         return Ok(());
     }
+    let nearby = placed.nearby(&model.domain, Slabs::new(&model.domain, placed).own(), radius);
+    placed.ranks.agree(check_all(model, nearby.as_ref().unwrap_or(placed), counts, radius))
+}
+
+fn check_all(
+    model: &MdModel,
+    placed: &PlacedAtoms,
+    counts: &AtomCounts,
+    radius: f64,
+) -> Result<(), Diagnostic> {
+    let check = OverlapCheck::new(model, placed, counts);
+    let ids = || (0..placed.positions.len()).into_par_iter();
     if let Some(diagnostic) = ids().find_map_first(|id| check.check_position(id)) {
         return Err(diagnostic);
     }
@@ -142,12 +155,12 @@ impl<'a> OverlapCheck<'a> {
     }
 
     fn name(&self, id: usize) -> String {
-        self.counts.describe_atom(self.model, id, self.placed.species(id))
+        self.counts.describe_atom(self.model, self.placed.id(id), self.placed.species(id))
     }
 
     /// An error that points at the fill which made the atom `id`.
     fn fill_error(&self, id: usize, message: String, help: &str) -> Diagnostic {
-        self.model.fills[self.counts.fill_of(id)].key.diagnostic(message, help)
+        self.model.fills[self.counts.fill_of(self.placed.id(id))].key.diagnostic(message, help)
     }
 
     /// An error if the atom is too far from the box, or too close to a wall or behind it.

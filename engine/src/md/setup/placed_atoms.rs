@@ -5,11 +5,14 @@
 //! distance at which their pair energy rises to 20 ε. When a dense random fill runs out of room it goes on
 //! with reduced gaps, and the overlaps are then removed by a soft-sphere relaxation (`overlap_removal.rs`).
 
+use std::ops::Range;
+
 use glam::DVec3;
 use meniscus_kernels::layout::AtomKind;
 
 use crate::base::random::{Purpose, random};
 use crate::md::model::{FillPlacement, MdFill, MdModel};
+use crate::ranks::Ranks;
 
 /// When a random fill finds no more room, its gaps to movable atoms are scaled by the next of these factors.
 pub(super) const GAP_FACTORS: [f64; 4] = [1.0, 0.7, 0.4, 0.0];
@@ -32,12 +35,15 @@ impl AttemptCounter {
     }
 }
 
-/// The atoms placed so far, indexed by id.
+/// The atoms placed so far, in order of their ids. If several ranks place them together, each has a part of every fill.
 #[derive(Default)]
 pub(in crate::md) struct PlacedAtoms {
     pub positions: Vec<DVec3>,
     pub kinds: Vec<AtomKind>,
-    /// The id of each fill's first atom.
+    /// Empty if these are all the atoms, so that an index is an id.
+    pub ids: Vec<u32>,
+    pub ranks: Ranks,
+    /// The index of each fill's first atom.
     pub fill_starts: Vec<usize>,
     /// Remarks for the user, such as sites that were skipped.
     pub notes: Vec<String>,
@@ -49,6 +55,17 @@ pub(in crate::md) struct PlacedAtoms {
 }
 
 impl PlacedAtoms {
+    pub(super) fn id(&self, index: usize) -> usize {
+        self.ids.get(index).map_or(index, |&id| id as usize)
+    }
+
+    /// The id of each fill's first atom.
+    pub(super) fn first_ids(&self) -> Vec<usize> {
+        let mut firsts = self.fill_starts.clone();
+        self.ranks.sum_each(&mut firsts);
+        firsts
+    }
+
     pub(super) fn species(&self, id: usize) -> usize {
         self.kinds[id].species()
     }
@@ -95,6 +112,20 @@ pub(super) fn assign_species(seed: u64, stream: u64, mixture: &[(usize, f64)], c
         }
     }
     all
+}
+
+/// The part `kept` of [`assign_species`].
+pub(super) fn assign_some_species(
+    seed: u64,
+    stream: u64,
+    mixture: &[(usize, f64)],
+    count: usize,
+    kept: Range<usize>,
+) -> Vec<u16> {
+    match mixture {
+        &[(species, _)] => vec![species as u16; kept.len()],
+        _ => assign_species(seed, stream, mixture, count)[kept].to_vec(),
+    }
 }
 
 /// The least distance at which a fill places an atom of species `own` from one of species `other`.

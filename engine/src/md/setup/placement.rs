@@ -3,30 +3,48 @@
 use meniscus_kernels::layout::AtomKind;
 
 use super::lattice::LatticeSites;
-use super::placed_atoms::{PlacedAtoms, assign_species};
+use super::placed_atoms::{PlacedAtoms, assign_some_species};
 use super::{molecules, overlap_removal, random_insertion};
 use crate::base::diagnostic::Diagnostic;
-use crate::md::model::{FillPlacement, MdModel};
+use crate::md::model::{FillPlacement, MdFill, MdModel};
+use crate::ranks::Ranks;
+
+impl MdModel {
+    /// Whether ranks can place the atoms together, so that none has them all. Grains and groups need the whole system.
+    pub(super) fn is_placed_in_parts(&self) -> bool {
+        let can_share = |fill: &MdFill| match &fill.placement {
+            FillPlacement::Lattice(block) => block.grains.is_none(),
+            FillPlacement::Random(_) => true,
+            FillPlacement::ListedAtoms(listed) => !listed.shuffles_velocities,
+        };
+        self.driven_groups.is_empty() && self.fills.iter().all(can_share)
+    }
+}
 
 /// Places every fill in order. Returns the errors of all fills that fail.
 pub(in crate::md) fn place_atoms(model: &MdModel) -> Result<PlacedAtoms, Vec<Diagnostic>> {
+    place_atoms_on(model, &Ranks::default())
+}
+
+/// The same on several ranks. If they cannot do it together, each places all atoms.
+pub(super) fn place_atoms_on(model: &MdModel, ranks: &Ranks) -> Result<PlacedAtoms, Vec<Diagnostic>> {
     let mut placed = PlacedAtoms::default();
+    if model.is_placed_in_parts() {
+        placed.ranks = ranks.clone();
+    }
     let mut diagnostics = Vec::new();
     for fill in &model.fills {
         placed.fill_starts.push(placed.positions.len());
         let species = match &fill.placement {
             _ if let Some(molecule) = &fill.molecule => molecules::place(model, fill, molecule, &mut placed),
             FillPlacement::ListedAtoms(listed) => {
-                placed.positions.extend(&listed.positions);
-                let mixed = || {
-                    assign_species(
-                        model.seed,
-                        placed.fill_starts.len() as u64,
-                        &fill.mixture,
-                        listed.positions.len(),
-                    )
-                };
-                Ok(if fill.mixture.is_empty() { listed.species.clone() } else { mixed() })
+                let (count, stream) = (listed.positions.len(), placed.fill_starts.len() as u64);
+                let share = placed.ranks.share(count);
+                placed.positions.extend(&listed.positions[share.clone()]);
+                Ok(match fill.mixture.is_empty() {
+                    true => listed.species[share].to_vec(),
+                    false => assign_some_species(model.seed, stream, &fill.mixture, count, share),
+                })
             }
             FillPlacement::Lattice(block) => LatticeSites::fitted(model, fill, block, &mut placed)
                 .and_then(|sites| sites.place(&mut placed)),
@@ -39,13 +57,22 @@ pub(in crate::md) fn place_atoms(model: &MdModel) -> Result<PlacedAtoms, Vec<Dia
                 };
                 let first = placed.kinds.len();
                 placed.kinds.extend(species.into_iter().map(kind));
+                let (numbers, _) = placed.ranks.number(placed.kinds.len() - first);
+                if !placed.ranks.is_single() {
+                    let first_id = placed.ranks.sum(first);
+                    placed.ids.extend(numbers.clone().map(|number| (first_id + number) as u32));
+                }
                 if let FillPlacement::ListedAtoms(listed) = &fill.placement {
-                    let marked = placed.kinds[first..].iter_mut().zip(&listed.frozen);
+                    let marked =
+                        placed.kinds[first..].iter_mut().zip(listed.frozen.iter().skip(numbers.start));
                     marked.for_each(|(kind, &is_frozen)| {
                         *kind = AtomKind::new(kind.species(), kind.is_frozen() || is_frozen)
                     });
                 }
                 if std::mem::take(&mut placed.has_overlaps) {
+                    if !placed.ranks.is_single() {
+                        return place_atoms(model);
+                    }
                     diagnostics.extend(overlap_removal::remove_overlaps(model, &mut placed).err());
                 }
             }
@@ -60,7 +87,9 @@ pub(in crate::md) fn place_atoms(model: &MdModel) -> Result<PlacedAtoms, Vec<Dia
         return Err(diagnostics);
     }
     for &id in &model.frozen_ids {
-        placed.kinds[id as usize] = AtomKind::new(placed.species(id as usize), true);
+        let index =
+            if placed.ranks.is_single() { Some(id as usize) } else { placed.ids.binary_search(&id).ok() };
+        index.into_iter().for_each(|index| placed.kinds[index] = AtomKind::new(placed.species(index), true));
     }
     Ok(placed)
 }

@@ -38,7 +38,7 @@ pub(in crate::md) fn initial_velocities(
         } else if let FillPlacement::ListedAtoms(listed) = &fill.placement {
             velocities
                 .iter_mut()
-                .zip(&listed.velocities)
+                .zip(listed.velocities.iter().skip(placed.ranks.share(listed.positions.len()).start))
                 .for_each(|(velocity, given)| *velocity = given.as_vec3().into());
             HostConstraints { topology: &counts.topology, domain: &model.domain }.project(
                 first,
@@ -63,7 +63,7 @@ pub(in crate::md) fn initial_velocities(
 pub(in crate::md) struct VelocityDraw<'a> {
     /// Selects the random numbers.
     pub step: u64,
-    /// The id of the first atom.
+    /// The index of the first atom.
     pub first: usize,
     /// Says which degrees of freedom count toward the temperature.
     pub thermostat: &'a ThermostatParams,
@@ -88,7 +88,7 @@ pub(in crate::md) fn draw_maxwell_boltzmann(
         .into_par_iter()
         .filter(|atom| !atom.1.is_frozen() && mass(atom.2) > 0.0);
     mobile.for_each(|(velocity, _, id)| {
-        let drawn = Vec3A::from(random(model.seed, step, id as u32, Purpose::Velocity).normals())
+        let drawn = Vec3A::from(random(model.seed, step, placed.id(id) as u32, Purpose::Velocity).normals())
             / mass(id).sqrt() as f32;
         *velocity = if model.domain.dimensions == 2 { drawn.with_z(0.0) } else { drawn }.into();
     });
@@ -111,16 +111,18 @@ pub(in crate::md) fn draw_maxwell_boltzmann(
         each.fold(VelocitySums::default(), VelocitySums::plus)
     });
     let sums = chunks.collect::<Vec<_>>().into_iter().fold(VelocitySums::default(), VelocitySums::plus);
+    let sums = placed.ranks.reduce(sums, VelocitySums::plus);
     let drift = if sums.count > 1.0 { sums.momentum / sums.mass } else { DVec3::ZERO };
     let energy = counts.kinetic_per_coordinate(thermostat, temperature)
-        * coordinates(model, topology, &placed.kinds, ids) as f64;
+        * placed.ranks.sum(coordinates(model, topology, &placed.kinds, ids)) as f64;
     let scale = (energy / (sums.energy - drift.dot(sums.momentum * thermal_axes) / 2.0)).sqrt();
     (velocities, kinds).into_par_iter().filter(|(_, kind)| !kind.is_frozen()).for_each(|(velocity, _)| {
         *velocity = ((Vec3::from(*velocity).as_dvec3() - drift) * scale).as_vec3().into();
     });
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 struct VelocitySums {
     count: f64,
     mass: f64,

@@ -45,7 +45,7 @@ impl MdSystem {
             && self.stage().barostat.map(|own| own.target).or(self.stage().mechanics.relaxation).is_some()
         {
             self.backend.inspect(&mut |columns, forces| {
-                let arms = self.frozen_solids.arm_virial(columns, forces);
+                let arms = self.ranks.sum(self.frozen_solids.arm_virial(columns, forces));
                 (0..3).for_each(|axis| totals.virial[axis] -= arms[axis]);
             })?;
         }
@@ -83,16 +83,9 @@ impl MdSystem {
 
     /// Each atom's share of the pair and many-body virials, by id.
     pub(in crate::md) fn atom_virials(&mut self) -> Result<Vec<[f32; 6]>, Halt> {
-        let by_index = self.backend.atom_virials(&self.integrator, &self.step_state)?;
-        let mut by_id = vec![[0.0; 6]; by_index.len()];
-        self.inspect(|columns| {
-            columns
-                .velocities
-                .iter()
-                .zip(&by_index)
-                .for_each(|(stored, &virial)| by_id[stored.id as usize] = virial)
-        })?;
-        Ok(by_id)
+        let mut virials = self.backend.atom_virials(&self.integrator, &self.step_state)?;
+        self.inspect(|columns| virials = self.by_id(&columns.velocities, std::mem::take(&mut virials)))?;
+        Ok(virials)
     }
 
     /// The wrapped positions in id order, if the back end can give them without the other columns.

@@ -8,18 +8,19 @@ pub(super) mod regrid;
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::analysis::AnalysisParams;
 use meniscus_kernels::layout::render::{RenderParticles, RenderSettings};
 use meniscus_kernels::layout::{
-    AtomKind, BoxScaling, IntegratorParams, ParticleColumns, PendingUpdate, StepState, ThermostatDraw,
-    ThermostatParams, Timings, Velocity,
+    AtomKind, BoxScaling, IntegratorParams, ParticleColumns, PendingUpdate, SavedRank, SpeciesSet, StepState,
+    ThermostatDraw, ThermostatParams, Timings, Velocity,
 };
 use rayon::ThreadPool;
 
-use super::backend::MdBackend;
+use super::backend::{MdBackend, MdSubdomain};
 use super::clock::StageClock;
-use super::counts::AtomCounts;
+use super::counts::{AtomCounts, countable_kinds};
 use super::cpu::CpuMd;
 use super::energy_terms::EnergyPart;
 use super::forces::compile::{compile_forces, pme_grid};
@@ -27,9 +28,13 @@ use super::integrate::frozen::FrozenSolids;
 use super::integrate::thermostat::thermostat_draw;
 use super::mechanics;
 use super::model::{MdModel, MdStage};
+use super::ranked::RankedMd;
 use crate::api::solver::Halt;
 use crate::device::Device;
 use crate::device::renderer_memory::RendererMemory;
+use crate::ranks::Ranks;
+use crate::ranks::decomposition::Decomposition;
+use crate::ranks::delivery::IdOrder;
 use crate::space::{Domain, GridMapping, Occupancy};
 
 /// The minimizer shortens longer forces to this, in ε/σ.
@@ -54,6 +59,7 @@ pub(super) struct MdSystem {
     pub step_state: StepState,
     pub clock: StageClock,
     pub pool: Arc<ThreadPool>,
+    pub ranks: Ranks,
     device: Device,
     backend: Box<dyn MdBackend>,
     /// Neighbor-list rebuilds made before the current back end took over.
@@ -63,13 +69,31 @@ pub(super) struct MdSystem {
 }
 
 /// Atoms in the fixed-point coordinates of a cell grid, ready for a back end.
-pub(super) struct GriddedAtoms {
+pub(crate) struct GriddedAtoms {
     pub mapping: GridMapping,
     pub occupancy: Occupancy,
+    /// The atoms that this rank owns.
     pub columns: ParticleColumns,
+    /// Empty on a single rank.
+    pub subdomains: Vec<SavedRank>,
 }
 
-/// A copy of the atoms' positions and kinds, by id.
+impl GriddedAtoms {
+    /// Moves each atom to the rank that is to own it. `list_radius` is in model units.
+    pub(super) fn new(
+        ranks: &Ranks,
+        domain: &Domain,
+        mapping: GridMapping,
+        list_radius: f64,
+        mut columns: ParticleColumns,
+    ) -> Self {
+        let subdomains = ranks.distribute(&mapping, &mut columns);
+        let occupancy = ranks.mean_occupancy(mapping.occupancy(domain, &columns.positions, list_radius));
+        Self { mapping, occupancy, columns, subdomains }
+    }
+}
+
+/// A copy of the atoms' positions and kinds, for this rank's share of the ids.
 pub(super) struct HostAtoms {
     /// Wrapped into the box.
     pub positions: Vec<DVec3>,
@@ -82,16 +106,29 @@ fn new_backend(
     atoms: GriddedAtoms,
     device: &Device,
     pool: &Arc<ThreadPool>,
+    ranks: &Ranks,
 ) -> Result<Box<dyn MdBackend>, Halt> {
-    let GriddedAtoms { mapping, occupancy, columns } = atoms;
+    let GriddedAtoms { mapping, occupancy, columns, subdomains } = atoms;
     let forces = pool.install(|| compile_forces(model, counts, &mapping, &columns));
-    match device {
+    let mut backend: Box<dyn MdSubdomain> = match device {
         Device::Cuda(gpu) => {
-            gpu.md_backend(mapping.cell_grid, occupancy, &forces, &columns).map_err(Halt::Device)
+            gpu.md_backend(mapping.cell_grid, occupancy, &forces, &columns).map_err(Halt::Device)?
         }
-        Device::Wgpu(gpu) => gpu.md_backend(pool, mapping.cell_grid, occupancy, &forces, &columns),
-        Device::Cpu => Ok(Box::new(CpuMd::new(pool.clone(), mapping.cell_grid, occupancy, forces, columns))),
+        Device::Wgpu(gpu) => return gpu.md_backend(pool, mapping.cell_grid, occupancy, &forces, &columns),
+        Device::Cpu => Box::new(CpuMd::new(pool.clone(), mapping.cell_grid, occupancy, forces, columns)),
+    };
+    if ranks.is_single() {
+        return Ok(backend);
     }
+    backend.share_with_ranks(counts.frozen_atoms(SpeciesSet::ALL) > 0 && !model.frozen_atoms_interact())?;
+    let decomposition = Decomposition::new(ranks, &mapping, &subdomains);
+    Ok(Box::new(RankedMd::new(
+        backend,
+        decomposition,
+        mapping.cell_grid,
+        pool.clone(),
+        counts.particles as usize,
+    )))
 }
 
 /// Creating and replacing the back end.
@@ -104,6 +141,7 @@ impl MdSystem {
         skin: f64,
         device: Device,
         pool: Arc<ThreadPool>,
+        ranks: Ranks,
     ) -> Result<Self, Halt> {
         let scales = model.stiff_scales();
         let mut system = Self {
@@ -119,7 +157,7 @@ impl MdSystem {
             },
             mapping: atoms.mapping.clone(),
             occupancy: atoms.occupancy,
-            backend: new_backend(&model, &counts, atoms, &device, &pool)?,
+            backend: new_backend(&model, &counts, atoms, &device, &pool, &ranks)?,
             initial_domain: model.domain.clone(),
             reports_volume: model.changes_box(),
             energy_parts: EnergyPart::all_of(&model),
@@ -132,6 +170,7 @@ impl MdSystem {
             counts,
             device,
             pool,
+            ranks,
         };
         system.update_stage_params();
         Ok(system)
@@ -147,7 +186,7 @@ impl MdSystem {
     ) -> Result<(), Halt> {
         let mapping = atoms.mapping.clone();
         let occupancy = atoms.occupancy;
-        let mut backend = new_backend(&self.model, &self.counts, atoms, &device, &self.pool)?;
+        let mut backend = new_backend(&self.model, &self.counts, atoms, &device, &self.pool, &self.ranks)?;
         prepare(&mut *backend)?;
         self.earlier_rebuilds = self.rebuilds();
         self.mapping = mapping;
@@ -239,11 +278,23 @@ impl MdSystem {
         self.backend.advance(&self.integrator, &self.thermostat_draws, &mut self.step_state)
     }
 
-    /// Sets each atom's velocity at the time of the positions, by id.
+    /// Sets each atom's velocity at the time of the positions. `velocity_of` is given the atom's place in this rank's
+    /// share of the ids, which on a single rank is its id.
     pub(super) fn replace_velocities(&mut self, velocity_of: impl Fn(usize) -> [f32; 3]) -> Result<(), Halt> {
         self.step_state.pending = PendingUpdate::default();
+        let ids = self.id_share();
+        let ranks = self.ranks.clone();
+        let total = self.counts.particles as usize;
         self.edit_stored_velocities(|all| {
-            all.iter_mut().for_each(|velocity| velocity.value = velocity_of(velocity.id as usize))
+            if ranks.is_single() {
+                return all
+                    .iter_mut()
+                    .for_each(|velocity| velocity.value = velocity_of(velocity.id as usize));
+            }
+            let order = IdOrder::of_dense(&ranks, all.iter().map(|stored| stored.id).collect(), total);
+            all.iter_mut()
+                .zip(order.unsort((0..ids.len()).map(&velocity_of)))
+                .for_each(|(stored, value)| stored.value = value);
         })
     }
 
@@ -258,22 +309,22 @@ impl MdSystem {
 
     /// Gives each atom the kind `change(id, kind)`, and counts the atoms again.
     pub(super) fn replace_kinds(&mut self, change: impl Fn(u32, AtomKind) -> AtomKind) -> Result<(), Halt> {
-        let mut kinds = vec![AtomKind::default(); self.counts.particles as usize];
+        let mut kinds = Vec::new();
         self.backend.edit_positions(&mut |columns| {
             for (position, stored) in columns.positions.iter_mut().zip(&columns.velocities) {
-                kinds[stored.id as usize] = change(stored.id, AtomKind(position.kind));
-                position.kind = kinds[stored.id as usize].0;
+                position.kind = change(stored.id, AtomKind(position.kind)).0;
             }
+            kinds = countable_kinds(&self.ranks, &columns.positions, &columns.velocities);
         })?;
         self.recount(&kinds);
         Ok(())
     }
 
-    /// `kinds` is by id.
+    /// `kinds` are as [`AtomCounts::new`] takes them.
     pub(super) fn recount(&mut self, kinds: &[AtomKind]) {
         // The counts refer to the scene's box.
         let domain = std::mem::replace(&mut self.model.domain, self.initial_domain.clone());
-        self.counts = AtomCounts::new(&self.model, kinds, self.counts.fill_starts.clone());
+        self.counts = AtomCounts::new(&self.model, &self.ranks, kinds, self.counts.fill_starts.clone());
         self.model.domain = domain;
     }
 
@@ -338,17 +389,36 @@ impl MdSystem {
         self.backend.inspect(&mut |columns, _| visit(columns))
     }
 
+    /// The ids whose values this rank holds wherever values are kept by id.
+    pub(super) fn id_share(&self) -> std::ops::Range<usize> {
+        self.ranks.share(self.counts.particles as usize)
+    }
+
+    /// Turns a column in the order of `velocities` into one for [`Self::id_share`].
+    pub(super) fn by_id<T: Pod + Send + Sync>(&self, velocities: &[Velocity], column: Vec<T>) -> Vec<T> {
+        let ids = velocities.iter().map(|stored| stored.id);
+        if !self.ranks.is_single() {
+            return IdOrder::of_dense(&self.ranks, ids.collect(), self.counts.particles as usize)
+                .sort(column);
+        }
+        let mut sorted = vec![T::zeroed(); column.len()];
+        ids.zip(column).for_each(|(id, item)| sorted[id as usize] = item);
+        sorted
+    }
+
     pub(super) fn host_atoms(&self) -> Result<HostAtoms, Halt> {
-        let count = self.counts.particles as usize;
-        let mut atoms =
-            HostAtoms { positions: vec![DVec3::ZERO; count], kinds: vec![AtomKind::default(); count] };
-        self.inspect(|columns| {
-            for ((position, &image), stored) in
-                columns.positions.iter().zip(&columns.images).zip(&columns.velocities)
-            {
-                atoms.positions[stored.id as usize] = self.mapping.to_box(position.fixed, image).0;
-                atoms.kinds[stored.id as usize] = AtomKind(position.kind);
-            }
+        let mut atoms = HostAtoms { positions: Vec::new(), kinds: Vec::new() };
+        self.inspect(|ParticleColumns { positions, velocities, images, .. }| {
+            let points = positions
+                .iter()
+                .zip(images)
+                .map(|(position, &image)| self.mapping.to_box(position.fixed, image).0);
+            atoms.positions = self.by_id(velocities, points.collect());
+            atoms.kinds = self
+                .by_id(velocities, positions.iter().map(|position| position.kind).collect())
+                .into_iter()
+                .map(AtomKind)
+                .collect();
         })?;
         Ok(atoms)
     }

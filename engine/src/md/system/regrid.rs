@@ -10,6 +10,8 @@ use super::{GriddedAtoms, MdSystem};
 use crate::api::solver::Halt;
 use crate::md::backend::MdBackend;
 use crate::md::forces::electrostatics::box_thickness;
+use crate::ranks::Ranks;
+use crate::space::{Domain, GridMapping};
 
 /// A PME grid may grow to eight times its initial size or to this many points (1.2 GB), whichever is more.
 const MAX_PME_POINTS: f64 = 1e8;
@@ -53,21 +55,17 @@ impl MdSystem {
     /// Puts the atoms of `columns` at the unwrapped positions `points`, on new grids for the current box.
     pub(in crate::md) fn on_new_grids(
         &self,
-        mut columns: ParticleColumns,
+        columns: ParticleColumns,
         points: &[DVec3],
         slab_thickness: f64,
     ) -> GriddedAtoms {
-        let Self { mapping: old_mapping, model, .. } = self;
+        let Self { ranks, model, mapping, .. } = self;
         self.pool.install(|| {
-            let mut mapping = old_mapping.regridded(&model.domain, points, model.cutoff);
-            mapping.pme_grid_size = model.pme_grid_size(slab_thickness);
-            mapping.slab_thickness = slab_thickness;
-            (&mut columns.positions, &mut columns.images, points)
-                .into_par_iter()
-                .for_each(|(position, image, &point)| (position.fixed, *image) = mapping.to_grid(point));
-            let list_radius = mapping.list_radius(model.cutoff);
-            let occupancy = mapping.occupancy(&model.domain, &columns.positions, list_radius);
-            GriddedAtoms { mapping, occupancy, columns }
+            let mut atoms =
+                GriddedAtoms::regridded(ranks, &model.domain, model.cutoff, mapping, columns, points);
+            atoms.mapping.pme_grid_size = model.pme_grid_size(slab_thickness);
+            atoms.mapping.slab_thickness = slab_thickness;
+            atoms
         })
     }
 
@@ -79,16 +77,42 @@ impl MdSystem {
         old_unit: DMat3,
         check: impl FnOnce(&mut dyn MdBackend) -> Result<(), Halt>,
     ) -> Result<(), Halt> {
-        let change = atoms.mapping.fixed_point_unit.inverse() * old_unit;
         let mut msd_origins = self.msd_origins()?;
-        for origin in &mut msd_origins {
-            *origin = (change * DVec3::from(origin.map(|fixed| fixed as f64))).round().as_i64vec3().into();
-        }
+        convert_origins(&mut msd_origins, old_unit, &atoms.mapping);
         self.replace_backend(atoms, self.device.clone(), |backend| {
             if !msd_origins.is_empty() {
                 backend.set_msd_origins(&msd_origins)?;
             }
             check(backend)
         })
+    }
+}
+
+/// Converts the origins of mean squared displacements from the fixed-point unit `old_unit` to that of a new mapping.
+pub(in crate::md) fn convert_origins(origins: &mut [[i64; 3]], old_unit: DMat3, new: &GridMapping) {
+    let change = new.fixed_point_unit.inverse() * old_unit;
+    for origin in origins {
+        *origin = (change * DVec3::from(origin.map(|fixed| fixed as f64))).round().as_i64vec3().into();
+    }
+}
+
+impl GriddedAtoms {
+    /// Puts the atoms of `columns` at the unwrapped positions `points`, on a new cell grid with the list radius of the
+    /// `old` one.
+    pub(in crate::md) fn regridded(
+        ranks: &Ranks,
+        domain: &Domain,
+        cutoff: f64,
+        old: &GridMapping,
+        mut columns: ParticleColumns,
+        points: &[DVec3],
+    ) -> Self {
+        let (sample, particles) = ranks.grid_sample(points, |index| columns.velocities[index].id);
+        let mapping = old.regridded(domain, &sample, particles, cutoff);
+        (&mut columns.positions, &mut columns.images, points)
+            .into_par_iter()
+            .for_each(|(position, image, &point)| (position.fixed, *image) = mapping.to_grid(point));
+        let list_radius = mapping.list_radius(cutoff);
+        Self::new(ranks, domain, mapping, list_radius, columns)
     }
 }

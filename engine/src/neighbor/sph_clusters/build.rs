@@ -117,7 +117,7 @@ impl SphNeighborList {
         let StripScratch { sub_rows, lists } = scratch;
         let bits = self.cell_grid.bits;
         sub_rows.iter_mut().for_each(Vec::clear);
-        for index in strip.particles.clone() {
+        for index in strip.particles.clone().filter(|&index| !self.is_ghost(index)) {
             let Position { fixed: [_, y, z], kind } = self.columns.positions[index];
             let quarter = (y >> (bits[1] - 1) & 1) | (z >> (bits[2] - 1) & 1) << 1;
             let quarter = if self.cell_grid.dimensions == 3 { quarter } else { 0 };
@@ -165,6 +165,7 @@ impl SphNeighborList {
         let bounds = BoundingBox::around(members.iter().map(position_of));
         let (first, last) = (members[0], members[members.len() - 1]);
         let first_segment = strip.segments.len();
+        let mut is_border = false;
         let image = IVec3::from(self.columns.images[first as usize]);
         self.for_each_run(
             rows,
@@ -172,6 +173,7 @@ impl SphNeighborList {
             is_passive,
             #[inline(always)]
             |run, wrap| {
+                is_border |= self.ghosts_before.get(run.start) < self.ghosts_before.get(run.end);
                 let mut shift = IVec3::ZERO;
                 // The copy that a true neighbor in this run is in, or `None` if all particles are in one.
                 let mut wanted_copy = grid_copies.get(first as usize).copied();
@@ -203,6 +205,7 @@ impl SphNeighborList {
                 members: std::array::from_fn(|lane| members.get(lane).copied().unwrap_or(last)),
                 count: members.len() as u8,
                 is_passive,
+                is_border,
                 segments: first_segment as u32..strip.segments.len() as u32,
             });
         } else {

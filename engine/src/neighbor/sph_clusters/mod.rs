@@ -21,16 +21,17 @@ use std::time::Instant;
 use fearless_simd::{Level, dispatch};
 use glam::{IVec3, Vec3A};
 use meniscus_kernels::layout::{
-    BIN_BITS, BINS_PER_CELL, CellGrid, Fault, ParticleColumns, Position, Timings,
+    BIN_BITS, BINS_PER_CELL, CellGrid, Fault, PARTICLE_WORK, ParticleColumns, Position, Timings, WorkSample,
 };
 use rayon::prelude::*;
 
 use self::build::{SearchPositions, StripScratch};
 pub(crate) use self::strip::{ListedRecords, SphCluster, Strip};
+use super::ghosts::count_ghosts;
 use super::search::grid_copy;
 use super::sort::Sorter;
 use super::{Partition, PerThread};
-use crate::space::unwrap_fixed;
+use crate::space::{unwrap_fixed, wrap_fixed};
 
 /// One cutoff in the units of [`SphNeighborList::scaled_position`]. The widest grid still fits 32 bits.
 pub(crate) const SCALED_CUTOFF: f32 = (1 << 20) as f32;
@@ -50,6 +51,10 @@ pub(crate) struct SphNeighborList {
     pub timings: Timings,
     /// By axis: the factor from fixed-point to scaled positions, in units of 2⁻³⁰.
     scales: [i64; 3],
+    /// Whether this is one of several ranks. Ghosts are listed, but are in no cluster.
+    pub has_ghosts: bool,
+    /// Empty without ghosts.
+    ghosts_before: Vec<u32>,
     spare: Vec<Position>,
     sorter: Sorter,
     candidates: SearchPositions,
@@ -78,6 +83,8 @@ impl SphNeighborList {
             scales: [0, 1, 2].map(|a| {
                 (grid.to_length_f64[a][a] * f64::from(SCALED_CUTOFF) * 2f64.powi(30)).round() as i64
             }),
+            has_ghosts: false,
+            ghosts_before: Vec::new(),
             spare: Vec::new(),
             sorter: Sorter::new(&grid),
             candidates: SearchPositions::default(),
@@ -117,6 +124,9 @@ impl SphNeighborList {
         )?;
         self.timings.end_phase(Timings::SORT, phase_start);
         self.candidates.update(&self.cell_grid, &self.columns);
+        if self.has_ghosts {
+            count_ghosts(&self.columns.velocities, &mut self.ghosts_before);
+        }
         let mut strips = std::mem::take(&mut self.strips.0);
         self.cut_strips(&mut strips);
         let level = Level::new();
@@ -129,6 +139,38 @@ impl SphNeighborList {
         self.timings.end_phase(Timings::LISTS, phase_start);
         self.rebuilds += 1;
         Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_ghost(&self, index: usize) -> bool {
+        self.has_ghosts && self.columns.velocities[index].is_ghost()
+    }
+
+    /// The work of every `stride`th particle. `edges` are those of the box, in fixed point.
+    pub(crate) fn sample_work(&self, edges: &[i64; 3], stride: usize) -> Vec<WorkSample> {
+        /// A cluster's list is about this many times as long as that of one member would be.
+        const ENTRIES_PER_NEIGHBOR: usize = 2;
+        /// A fluid particle takes part in about this many times as many passes as a boundary particle.
+        const FLUID_PASSES: usize = 3;
+        let mut neighbors = vec![0u32; self.columns.positions.len()];
+        for strip in self.strips.iter() {
+            for cluster in &strip.clusters {
+                let entries: usize = strip.list(cluster, &neighbors).map(|(_, list)| list.len()).sum();
+                let passes = if cluster.is_passive { 1 } else { FLUID_PASSES };
+                let each = 8 * entries * passes / (ENTRIES_PER_NEIGHBOR * cluster.members().len());
+                cluster.members().iter().for_each(|&index| neighbors[index as usize] = each as u32);
+            }
+        }
+        let sample = |index: usize| WorkSample {
+            point: wrap_fixed(
+                &self.cell_grid,
+                edges,
+                self.columns.positions[index].fixed,
+                self.columns.images[index],
+            ),
+            work: (PARTICLE_WORK + neighbors[index]).into(),
+        };
+        (0..neighbors.len()).filter(|&index| !self.is_ghost(index)).step_by(stride).map(sample).collect()
     }
 
     /// Calls `visit(index, offset in cutoffs)` for every active particle within a cutoff of a point, and for

@@ -9,6 +9,8 @@ pub(crate) struct SphCluster {
     pub members: [u32; 8],
     pub(super) count: u8,
     pub is_passive: bool,
+    /// Whether its list may have a ghost.
+    pub is_border: bool,
     /// The cluster's list, as a range of its strip's segments.
     pub(super) segments: Range<u32>,
 }

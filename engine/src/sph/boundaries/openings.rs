@@ -8,6 +8,7 @@ use glam::DVec3;
 
 use super::inlets::{Emitter, buffer_depth};
 use super::particles::CellLattice;
+use crate::ranks::Ranks;
 use crate::sph::constants::{SphConstants, TOOL_MACH};
 use crate::sph::model::{Inlet, Mobility, Opening, OpeningCondition, SphModel};
 use crate::sph::particles::NewParticle;
@@ -55,7 +56,7 @@ pub(crate) fn open_part(model: &SphModel, inlet: &Inlet) -> (f64, f64) {
 
 impl Opening {
     /// The speed at the start. Under a prescribed pressure it is that of the `particles` in the buffer.
-    pub(crate) fn initial_speed(&self, model: &SphModel, particles: &[NewParticle]) -> f64 {
+    pub(crate) fn initial_speed(&self, model: &SphModel, ranks: &Ranks, particles: &[NewParticle]) -> f64 {
         if let OpeningCondition::Speed(speed) = &self.condition {
             return speed.at(0.0);
         }
@@ -66,7 +67,7 @@ impl Opening {
         });
         let (sum, count) =
             inside.fold((DVec3::ZERO, 0.0), |sum, particle| (sum.0 + particle.velocity, sum.1 + 1.0));
-        sum.dot(pose.rotation * DVec3::X) / f64::max(count, 1.0)
+        ranks.sum(sum).dot(pose.rotation * DVec3::X) / f64::max(ranks.sum(count), 1.0)
     }
 
     /// The height above which nothing flows in.

@@ -23,9 +23,27 @@ impl DisplacementBounds {
         Self { low, high, max_length2: self.max_length2.max(other.max_length2) }
     }
 
+    pub(super) fn to_array(self) -> [f32; 7] {
+        let Self { low, high, max_length2 } = self;
+        [low.x, low.y, low.z, high.x, high.y, high.z, max_length2]
+    }
+
+    pub(super) fn from_array(numbers: [f32; 7]) -> Self {
+        Self {
+            low: Vec3A::from_slice(&numbers),
+            high: Vec3A::from_slice(&numbers[3..]),
+            max_length2: numbers[6],
+        }
+    }
+
+    /// Whether two particles may have approached each other by more than the skin.
+    pub(super) fn exceed(self, half_skin2: f32) -> bool {
+        self.diameter2() > 4.0 * half_skin2
+    }
+
     /// An upper bound on the squared distance by which any two particles have approached each other. Where
     /// the flow runs in one direction, the bounding box is tighter than twice the longest displacement.
-    pub(super) fn diameter2(self) -> f32 {
+    fn diameter2(self) -> f32 {
         (self.high - self.low).length_squared().min(4.0 * self.max_length2)
     }
 }

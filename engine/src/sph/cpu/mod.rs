@@ -5,6 +5,7 @@ mod displacement;
 mod pair_loop;
 mod passes;
 mod pressure_gauges;
+mod subdomain;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,12 +15,14 @@ use meniscus_kernels::layout::fluid::kind::{self, is_fluid, surface};
 use meniscus_kernels::layout::fluid::{
     FixedLoad, PressureGauge, SIDES, SphObject, SphObjects, SphParams, SphReductions, StaticGeometry,
 };
-use meniscus_kernels::layout::{CellGrid, ParticleColumns, Position, Pressure, REMOVED, SavedLists, Timings};
+use meniscus_kernels::layout::{
+    CellGrid, GHOST, ParticleColumns, Position, Pressure, REMOVED, SavedLists, Timings,
+};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use self::displacement::{DisplacementBounds, displace};
-use self::pair_loop::{PairLoop, ParticleRecord, ThreadReductions, merge};
+use self::pair_loop::{PairLoop, ParticleRecord, ThreadReductions};
 use self::passes::boundary_values::BoundaryValues;
 use self::passes::continuity::{Continuity, ParticleUpdate};
 use self::passes::inputs::{NARROW, PassInputs, SIGN};
@@ -29,7 +32,7 @@ use self::passes::surface_tension::{SurfaceNormals, SurfaceTension};
 use super::backend::{ParticleVisitor, SphBackend};
 use super::boundaries::objects::{ObjectSet, SidePlanes, minimum_image, velocity_at};
 use crate::api::solver::Halt;
-use crate::neighbor::{DisjointSlice, PerThread, SphNeighborList};
+use crate::neighbor::{CpuGhosts, DisjointSlice, GhostExchange, PerThread, SphNeighborList};
 
 /// The fewest particles worth giving to another thread.
 const GRAIN: usize = 4096;
@@ -38,6 +41,9 @@ pub(super) struct CpuSph {
     pool: Arc<ThreadPool>,
     state: CpuSphState,
     readings: Vec<[f32; 2]>,
+    ghosts: CpuGhosts,
+    /// Those of the exchange of ghosts.
+    ghost_timings: Timings,
 }
 
 struct CpuSphState {
@@ -54,6 +60,10 @@ struct CpuSphState {
     surface_gradients: Vec<Vec3A>,
     updates: Vec<ParticleUpdate>,
     loads: Vec<FixedLoad>,
+    /// Whether the records of boundary particles must be written again.
+    boundary_has_changed: bool,
+    /// Of the last drift.
+    displacements: DisplacementBounds,
     timings: Timings,
 }
 
@@ -79,6 +89,8 @@ impl CpuSph {
         Self {
             pool,
             readings: Vec::new(),
+            ghosts: CpuGhosts::default(),
+            ghost_timings: Timings::default(),
             state: CpuSphState {
                 resources,
                 current: Vec::new(),
@@ -88,6 +100,8 @@ impl CpuSph {
                 surface_gradients: Vec::new(),
                 updates: Vec::new(),
                 loads: Vec::new(),
+                boundary_has_changed: true,
+                displacements: DisplacementBounds::default(),
                 timings: Timings::default(),
             },
         }
@@ -156,43 +170,67 @@ impl PassResources {
     }
 }
 
+/// Books the time `since` the last phase, without that of the exchange of ghosts.
+fn end_phase(
+    timings: &mut Timings,
+    phase: &'static str,
+    since: &mut Instant,
+    exchange: &mut Option<GhostExchange>,
+) {
+    *since += exchange.as_mut().map(|exchange| std::mem::take(&mut exchange.elapsed)).unwrap_or_default();
+    timings.end_phase(phase, since);
+}
+
 impl CpuSphState {
-    fn forces(&mut self, params: &SphParams, objects: SphObjects) -> Result<SphReductions, Halt> {
-        let boundary_has_changed =
-            self.resources.neighbors.stale || params.object_flags & SphObject::MOVES != 0;
-        if self.resources.neighbors.stale {
-            self.resources.neighbors.rebuild()?;
-        }
+    /// The lists must be current.
+    fn forces(
+        &mut self,
+        params: &SphParams,
+        objects: SphObjects,
+        exchange: &mut Option<GhostExchange>,
+    ) -> SphReductions {
+        let with_boundary =
+            std::mem::take(&mut self.boundary_has_changed) || params.object_flags & SphObject::MOVES != 0;
         let since = &mut Instant::now();
-        self.resources.write_records(&mut self.current, boundary_has_changed);
+        self.resources.write_records(&mut self.current, with_boundary);
         self.timings.end_phase("forces", since);
         if params.surface_tension > 0.0 {
-            self.apply_surface_tension(params, objects);
-            self.timings.end_phase("surface tension", since);
+            self.apply_surface_tension(params, objects, exchange);
+            end_phase(&mut self.timings, "surface tension", since, exchange);
         }
         let (pair_loop, inputs) = self.resources.view(params, objects);
-        pair_loop.run(&BoundaryValues(&inputs), &self.current, &mut self.extrapolated, &mut Vec::new());
-        self.timings.end_phase("walls", since);
+        pair_loop.run(
+            &BoundaryValues(&inputs),
+            exchange,
+            &mut self.current,
+            &mut self.extrapolated,
+            &mut Vec::new(),
+        );
+        end_phase(&mut self.timings, "walls", since, exchange);
         let terms = MomentumTerms::new(&inputs);
-        let (records, midway, kicked) = (&self.extrapolated, &mut self.midway, &mut self.kicked_velocity);
+        let (records, midway, kicked) = (&mut self.extrapolated, &mut self.midway, &mut self.kicked_velocity);
         match (params.needs_all_terms(), params.has_thin_solids == 1) {
-            (true, _) => pair_loop.run(&MomentumPass::<true, true>(terms), records, midway, kicked),
-            (false, true) => pair_loop.run(&MomentumPass::<false, true>(terms), records, midway, kicked),
-            (false, false) => pair_loop.run(&MomentumPass::<false, false>(terms), records, midway, kicked),
+            (true, _) => pair_loop.run(&MomentumPass::<true, true>(terms), exchange, records, midway, kicked),
+            (false, true) => {
+                pair_loop.run(&MomentumPass::<false, true>(terms), exchange, records, midway, kicked)
+            }
+            (false, false) => {
+                pair_loop.run(&MomentumPass::<false, false>(terms), exchange, records, midway, kicked)
+            }
         }
-        self.timings.end_phase("forces", since);
+        end_phase(&mut self.timings, "forces", since, exchange);
         self.loads.clear();
         if params.object_flags & SphObject::COUPLED != 0 {
             self.sum_loads(params, objects);
         }
-        Ok(self.take_reductions())
+        self.take_reductions()
     }
 
     fn sum_loads(&mut self, params: &SphParams, objects: SphObjects) {
         let since = &mut Instant::now();
         let (pair_loop, inputs) = self.resources.view(params, objects);
         let pass = SolidLoads(MomentumTerms::new(&inputs));
-        pair_loop.run(&pass, &self.extrapolated, &mut Vec::new(), &mut Vec::new());
+        pair_loop.run(&pass, &mut None, &mut self.extrapolated, &mut Vec::new(), &mut Vec::new());
         self.loads.clear();
         self.loads.resize(params.first_tool as usize, bytemuck::Zeroable::zeroed());
         for part in self.resources.thread_reductions.each() {
@@ -204,22 +242,29 @@ impl CpuSphState {
     fn take_reductions(&mut self) -> SphReductions {
         let mut reductions = SphReductions::none();
         for part in self.resources.thread_reductions.each() {
-            merge(&mut reductions, &std::mem::replace(&mut part.step, SphReductions::none()));
+            reductions.merge(&std::mem::replace(&mut part.step, SphReductions::none()));
         }
         reductions
     }
 
-    fn apply_surface_tension(&mut self, params: &SphParams, objects: SphObjects) {
+    fn apply_surface_tension(
+        &mut self,
+        params: &SphParams,
+        objects: SphObjects,
+        exchange: &mut Option<GhostExchange>,
+    ) {
         let (pair_loop, inputs) = self.resources.view(params, objects);
         pair_loop.run(
             &SurfaceNormals(&inputs),
-            &self.current,
+            exchange,
+            &mut self.current,
             &mut self.extrapolated,
             &mut self.surface_gradients,
         );
         pair_loop.run(
             &SurfaceTension { inputs: &inputs, gradients: &self.surface_gradients },
-            &self.extrapolated,
+            exchange,
+            &mut self.extrapolated,
             &mut self.kicked_velocity,
             &mut Vec::new(),
         );
@@ -234,14 +279,19 @@ impl CpuSphState {
         );
     }
 
-    fn drift(&mut self, params: &SphParams, objects: SphObjects) {
+    fn drift(&mut self, params: &SphParams, objects: SphObjects, exchange: &mut Option<GhostExchange>) {
+        let since = &mut Instant::now();
+        let ghost_bit = if exchange.is_some() { GHOST } else { 0 };
         let (pair_loop, inputs) = self.resources.view(params, objects);
         let neighbors = &self.resources.neighbors;
         let sites = &self.resources.static_geometry.boundary_sites;
         let is_moving_boundary = |kind: u32, id: u32| {
             let owner =
                 || if surface(kind) < SIDES { surface(kind) } else { sites[id as usize].owner as usize };
-            !is_fluid(kind) && kind != REMOVED && objects.all[owner()].flags & SphObject::MOVES != 0
+            !is_fluid(kind)
+                && kind != REMOVED
+                && id & ghost_bit == 0
+                && objects.all[owner()].flags & SphObject::MOVES != 0
         };
         self.updates.resize(self.midway.len(), ParticleUpdate::default());
         if params.object_flags & SphObject::MOVES != 0 {
@@ -264,7 +314,7 @@ impl CpuSphState {
             });
         }
         let pass = Continuity::new(&inputs, &self.kicked_velocity);
-        pair_loop.run(&pass, &self.midway, &mut self.updates, &mut Vec::new());
+        pair_loop.run(&pass, exchange, &mut self.midway, &mut self.updates, &mut Vec::new());
 
         let SphNeighborList { cell_grid, columns, reference_positions, stale, .. } =
             &mut self.resources.neighbors;
@@ -283,7 +333,7 @@ impl CpuSphState {
             chunks.into_par_iter().map(|(positions, velocities, pressures, reference_positions, updates)| {
                 let mut bounds = DisplacementBounds::default();
                 for (k, position) in positions.iter_mut().enumerate() {
-                    if is_fluid(position.kind)
+                    if (is_fluid(position.kind) && velocities[k].id & ghost_bit == 0)
                         || (params.object_flags & SphObject::MOVES != 0
                             && is_moving_boundary(position.kind, velocities[k].id))
                     {
@@ -303,14 +353,21 @@ impl CpuSphState {
                 }
                 bounds
             });
-        *stale = bounds.reduce(DisplacementBounds::default, DisplacementBounds::union).diameter2()
-            > 4.0 * params.half_skin2;
+        self.displacements = bounds.reduce(DisplacementBounds::default, DisplacementBounds::union);
+        *stale = self.displacements.exceed(params.half_skin2);
+        end_phase(&mut self.timings, "continuity", since, exchange);
     }
 }
 
 impl SphBackend for CpuSph {
     fn forces(&mut self, params: &SphParams, objects: SphObjects) -> Result<SphReductions, Halt> {
-        self.pool.install(|| self.state.forces(params, objects))
+        self.pool.install(|| {
+            if self.state.resources.neighbors.stale {
+                self.state.boundary_has_changed = true;
+                self.state.resources.neighbors.rebuild()?;
+            }
+            Ok(self.state.forces(params, objects, &mut None))
+        })
     }
 
     fn sum_loads(&mut self, params: &SphParams, objects: SphObjects) -> Result<(), Halt> {
@@ -356,22 +413,20 @@ impl SphBackend for CpuSph {
         lists: &SavedLists,
         positions: &[Position],
     ) -> Result<(), Halt> {
-        let CpuSphState { resources, current, .. } = &mut self.state;
+        let resources = &mut self.state.resources;
         self.pool.install(|| {
             resources.neighbors.rebuild()?;
             resources.neighbors.columns.positions.copy_from_slice(positions);
             // A state saved on a GPU may have particles farther from their reference positions than the CPU
             // allows.
             resources.neighbors.stale = !lists.displacement_bounds.is_empty();
-            resources.write_records(current, true);
+
             Ok(())
         })
     }
 
     fn drift(&mut self, params: &SphParams, objects: SphObjects) -> Result<(), Halt> {
-        let since = &mut Instant::now();
-        self.pool.install(|| self.state.drift(params, objects));
-        self.state.timings.end_phase("continuity", since);
+        self.pool.install(|| self.state.drift(params, objects, &mut None));
         Ok(())
     }
 
@@ -389,7 +444,8 @@ impl SphBackend for CpuSph {
 
     fn take_timings(&mut self) -> Timings {
         let mut timings = std::mem::take(&mut self.state.resources.neighbors.timings);
-        timings.0.append(&mut self.state.timings.0);
+        timings.take_from(&mut self.state.timings);
+        timings.take_from(&mut self.ghost_timings);
         timings
     }
 

@@ -10,7 +10,9 @@ use glam::{IVec3, Vec4};
 use meniscus_kernels::layout::fluid::{FixedLoad, SphReductions};
 use rayon::prelude::*;
 
-use crate::neighbor::{DisjointSlice, ListedRecords, PerThread, SphCluster, SphNeighborList, Strip, gather};
+use crate::neighbor::{
+    DisjointSlice, GhostExchange, ListedRecords, Part, PerThread, SphCluster, SphNeighborList, Strip, gather,
+};
 
 /// Distances are computed for this many neighbors at a time, which keeps them in the L1 cache.
 const BATCH: usize = 64;
@@ -132,8 +134,26 @@ pub(super) struct PairLoop<'a> {
 struct Offsets<S: Simd>([[f32x8<S>; 4]; BATCH]);
 
 impl PairLoop<'_> {
+    /// Runs a pass, for which the ghosts first get their owners' `records`.
     pub(super) fn run<const N: usize, P: SphPass<N>>(
         &self,
+        pass: &P,
+        exchange: &mut Option<GhostExchange>,
+        records: &mut [ParticleRecord],
+        firsts: &mut Vec<P::First>,
+        seconds: &mut Vec<P::Second>,
+    ) {
+        GhostExchange::overlap(
+            exchange,
+            records,
+            |records| records,
+            |records, part| self.run_on(part, pass, records, firsts, seconds),
+        );
+    }
+
+    fn run_on<const N: usize, P: SphPass<N>>(
+        &self,
+        part: Part,
         pass: &P,
         records: &[ParticleRecord],
         firsts: &mut Vec<P::First>,
@@ -148,10 +168,10 @@ impl PairLoop<'_> {
         seconds.resize(records.len(), P::Second::default());
         let level = Level::new();
         let outputs = (DisjointSlice::new(firsts), DisjointSlice::new(seconds));
-        self.neighbors.strips.par_iter().filter(|strip| !strip.clusters.is_empty()).for_each(|strip| {
+        self.neighbors.strips.par_iter().filter(|strip| !(strip.clusters.is_empty() && strip.unclustered.is_empty())).for_each(|strip| {
             let reductions = &mut *self.thread_reductions.get();
             // SAFETY: the strips are a partition, and each is visited once.
-            dispatch!(level, simd => unsafe { run_strip(simd, pass, records, strip, &outputs, reductions) });
+            dispatch!(level, simd => unsafe { run_strip(simd, pass, records, (strip, part), &outputs, reductions) });
         });
     }
 }
@@ -163,13 +183,17 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
     simd: S,
     pass: &P,
     records: &[ParticleRecord],
-    strip: &Strip,
+    (strip, part): (&Strip, Part),
     (firsts, seconds): &(DisjointSlice<P::First>, DisjointSlice<P::Second>),
     reductions: &mut ThreadReductions,
 ) {
     let zero = f32x8::splat(simd, 0.0);
     let mut offsets = Offsets([[zero; 4]; BATCH]);
-    for cluster in &strip.clusters {
+    for cluster in strip
+        .clusters
+        .iter()
+        .filter(|cluster| part == Part::All || cluster.is_border == (part == Part::Border))
+    {
         let mut sums = [zero; N];
         if pass.wants(cluster) {
             let half = |lane: usize, half: usize| {
@@ -204,6 +228,9 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
                 (firsts.part(index..index + 1)[0], seconds.part(index..index + 1)[0]) = (first, second)
             };
         }
+    }
+    if part == Part::Inner {
+        return;
     }
     pass.finish_unclustered(&strip.unclustered, reductions);
     for index in strip.unclustered.iter().map(|&index| index as usize).filter(|_| P::FINISHES_ALL) {
@@ -287,23 +314,5 @@ impl<S: Simd> Offsets<S> {
             pass.add(own, &SphPair { other, d: [x, y, z], r2, t, t3: t * t * t }, &mut sums);
         }
         sums
-    }
-}
-
-pub(super) fn merge(all: &mut SphReductions, part: &SphReductions) {
-    all.max_speed2 = all.max_speed2.max(part.max_speed2);
-    all.max_acceleration2 = all.max_acceleration2.max(part.max_acceleration2);
-    all.unstable_id = all.unstable_id.min(part.unstable_id);
-    all.removed += part.removed;
-    all.removed_volume += part.removed_volume;
-    all.work = all.work.wrapping_add(part.work);
-    for (sum, part) in all.inlets.iter_mut().zip(&part.inlets) {
-        sum.volume = sum.volume.wrapping_add(part.volume);
-        sum.pressure = sum.pressure.wrapping_add(part.pressure);
-    }
-    for (sum, part) in all.walls.iter_mut().zip(&part.walls) {
-        sum.area = sum.area.wrapping_add(part.area);
-        sum.pressure = sum.pressure.wrapping_add(part.pressure);
-        sum.friction_velocity = sum.friction_velocity.wrapping_add(part.friction_velocity);
     }
 }

@@ -19,7 +19,7 @@ pub(super) fn sample_pressure(
     neighbors.visit_around(gauge.position, gauge.image, |index, offset| {
         let kind = neighbors.columns.positions[index].kind;
         let t = 1.0 - offset.length();
-        if is_fluid(kind) && t > 0.0 {
+        if is_fluid(kind) && t > 0.0 && !neighbors.is_ghost(index) {
             let weight = volume(kind) * t * t * t * t * (5.0 - 4.0 * t);
             weights += weight;
             weighted_pressures +=

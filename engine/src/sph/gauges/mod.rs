@@ -22,7 +22,8 @@ use super::system::SphSystem;
 use crate::bodies::motion::{Pose, rotation_vector};
 
 /// One particle's contribution to a gauge.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(super) struct GaugeSample {
     gauge: usize,
     /// From the gauge to the particle, in the box's frame.

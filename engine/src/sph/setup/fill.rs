@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::base::units::{QuantityKind, Units};
+use crate::ranks::Ranks;
 use crate::space::{Domain, RegionShape};
 use crate::sph::boundaries::particles::CellLattice;
 use crate::sph::model::{FluidFill, SphModel};
@@ -35,8 +36,13 @@ pub(crate) fn cells(model: &SphModel, fill: &FluidFill) -> CellLattice {
     CellLattice::new(model.domain.dimensions, low, high, model.fluid.spacing)
 }
 
-/// The lattice sites of a fill that are outside the solids and `is_own`, and the volume per particle.
-fn lattice(model: &SphModel, fill: &FluidFill, is_own: impl Fn(DVec3) -> bool + Sync) -> (Vec<DVec3>, f64) {
+/// This rank's share of the lattice sites of a fill that are outside the solids and `is_own`, and the volume per particle.
+fn lattice(
+    model: &SphModel,
+    fill: &FluidFill,
+    ranks: &Ranks,
+    is_own: impl Fn(DVec3) -> bool + Sync,
+) -> (Vec<DVec3>, f64) {
     let cells = cells(model, fill);
     let corner = model.domain.flatten(cells.step).length() / 2.0;
     let classify = |cell: usize| {
@@ -44,7 +50,14 @@ fn lattice(model: &SphModel, fill: &FluidFill, is_own: impl Fn(DVec3) -> bool + 
         let gap = if is_own(center) { model.distance_to_solids(center) } else { f64::NEG_INFINITY };
         (gap > 0.0, gap.abs() < corner)
     };
-    let (free, is_cut): (Vec<_>, Vec<_>) = (0..cells.len()).into_par_iter().map(classify).unzip();
+    let strides = [1, cells.counts.x as usize, cells.counts.x as usize * cells.counts.y as usize];
+    let share = ranks.share(cells.len());
+    // With the cells next to those.
+    let margin = strides[model.domain.dimensions - 1];
+    let first = share.start.saturating_sub(margin);
+    let classes: Vec<_> =
+        (first..cells.len().min(share.end + margin)).into_par_iter().map(classify).collect();
+    let free = |cell: usize| classes[cell - first].0;
     // The share of a small cube that is outside the solids, from the distances at its corners.
     let free_share = |point: DVec3, width: f64| {
         let gap = if is_own(point) { model.distance_to_solids(point) } else { f64::NEG_INFINITY };
@@ -61,54 +74,57 @@ fn lattice(model: &SphModel, fill: &FluidFill, is_own: impl Fn(DVec3) -> bool + 
         (outside / total * 256.0).round() / 256.0
     };
     // Cells that a surface crosses are subsampled, so that the particles have the true volume.
-    let strides = [1, cells.counts.x as usize, cells.counts.x as usize * cells.counts.y as usize];
     let fraction = |cell: usize| {
         let differs = |axis: usize| {
             let row = cells.coordinates(cell)[axis];
             let stride = strides[axis];
-            (row > 0 && free[cell - stride] != free[cell])
-                || (row + 1 < cells.counts[axis] && free[cell + stride] != free[cell])
+            (row > 0 && free(cell - stride) != free(cell))
+                || (row + 1 < cells.counts[axis] && free(cell + stride) != free(cell))
         };
-        if is_cut[cell] || (0..3).any(differs) {
+        if classes[cell - first].1 || (0..3).any(differs) {
             cells.cut(cells.center(cell), free_share).0
         } else {
-            free[cell].into()
+            free(cell).into()
         }
     };
     // The fractions are multiples of 2⁻¹⁴, so their sum is exact in any order.
-    let volume = (0..cells.len()).into_par_iter().map(fraction).sum::<f64>() * cells.step.element_product();
+    let volume =
+        ranks.sum(share.clone().into_par_iter().map(fraction).sum::<f64>()) * cells.step.element_product();
     let points: Vec<_> =
-        (0..cells.len()).into_par_iter().filter(|&cell| free[cell]).map(|cell| cells.center(cell)).collect();
-    let particle_volume = volume / points.len() as f64;
+        share.into_par_iter().filter(|&cell| free(cell)).map(|cell| cells.center(cell)).collect();
+    let particle_volume = volume / ranks.sum(points.len()) as f64;
     (points, particle_volume)
 }
 
 /// Fills a sphere with shells of evenly spread points; returns them and the volume per particle. A lattice
 /// would give a stepped surface, whose surface energy far exceeds that of an oscillating drop.
-fn shells(domain: &Domain, center: DVec3, radius: f64, spacing: f64) -> (Vec<DVec3>, f64) {
+fn shells(domain: &Domain, center: DVec3, radius: f64, spacing: f64, ranks: &Ranks) -> (Vec<DVec3>, f64) {
     const GOLDEN_ANGLE: f64 = 2.399_963_229_728_653;
     let count = (radius / spacing).round().max(1.0);
     let unit = spacing.powi(domain.dimensions as i32);
-    let mut points = Vec::new();
-    for shell in (0..count as u32).map(f64::from) {
-        let sites = ((domain.ball_volume((shell + 1.0) * radius / count) / unit).round()
-            - points.len() as f64)
-            .max(1.0);
-        points.extend((0..sites as u32).map(f64::from).map(|site| {
-            let (height, angle) = match domain.dimensions {
-                2 => (0.0, std::f64::consts::TAU * site / sites),
-                _ => (1.0 - (2.0 * site + 1.0) / sites, GOLDEN_ANGLE * site),
-            };
-            let (sin, cos) = (angle + GOLDEN_ANGLE * shell).sin_cos();
-            center
-                + (DVec3::new(cos, sin, 0.0) * (1.0 - height * height).sqrt()).with_z(height)
-                    * (shell + 0.5)
-                    * radius
-                    / count
-        }));
+    // The number of each shell's first point, and then that of all points.
+    let mut starts = vec![0];
+    for shell in 0..count as usize {
+        let enclosed = (domain.ball_volume((shell + 1) as f64 * radius / count) / unit).round() as usize;
+        starts.push(enclosed.max(starts[shell] + 1));
     }
-    let particle_volume = domain.ball_volume(radius) / points.len() as f64;
-    (points, particle_volume)
+    let point = |number: usize| {
+        let shell = starts.partition_point(|&start| start <= number) - 1;
+        let [site, sites, shell] =
+            [number - starts[shell], starts[shell + 1] - starts[shell], shell].map(|whole| whole as f64);
+        let (height, angle) = match domain.dimensions {
+            2 => (0.0, std::f64::consts::TAU * site / sites),
+            _ => (1.0 - (2.0 * site + 1.0) / sites, GOLDEN_ANGLE * site),
+        };
+        let (sin, cos) = (angle + GOLDEN_ANGLE * shell).sin_cos();
+        center
+            + (DVec3::new(cos, sin, 0.0) * (1.0 - height * height).sqrt()).with_z(height)
+                * (shell + 0.5)
+                * radius
+                / count
+    };
+    let total = starts[count as usize];
+    (ranks.share(total).map(point).collect(), domain.ball_volume(radius) / total as f64)
 }
 
 /// The center and radius of a fill that is a whole sphere, which no side, solid or earlier fill cuts.
@@ -130,17 +146,18 @@ pub(crate) fn as_ball(model: &SphModel, fill: &FluidFill) -> Option<(DVec3, f64)
         .then_some((center, radius))
 }
 
-pub(crate) fn place(model: &SphModel, index: usize) -> Result<Vec<NewParticle>, Diagnostic> {
+/// This rank's share of a fill's particles.
+pub(crate) fn place(model: &SphModel, index: usize, ranks: &Ranks) -> Result<Vec<NewParticle>, Diagnostic> {
     let fill = &model.fills[index];
     let is_own = |point: DVec3| {
         fill.region.contains(point)
             && !model.fills[..index].iter().any(|earlier| earlier.region.contains(point))
     };
     let (points, volume) = match as_ball(model, fill) {
-        Some((center, radius)) => shells(&model.domain, center, radius, model.fluid.spacing),
-        None => lattice(model, fill, is_own),
+        Some((center, radius)) => shells(&model.domain, center, radius, model.fluid.spacing, ranks),
+        None => lattice(model, fill, ranks, is_own),
     };
-    if points.is_empty() {
+    if !ranks.any(!points.is_empty()) {
         let why = "this fill holds no fluid: its region is outside the box, thinner than a spacing, \
                    or taken by solids and earlier fills";
         return Err(fill.key.diagnostic(
@@ -170,18 +187,20 @@ pub(crate) fn place(model: &SphModel, index: usize) -> Result<Vec<NewParticle>, 
         volume,
     };
     let new_particles: Vec<_> = points.into_par_iter().map(particle).collect();
-    match new_particles.iter().find(|particle| {
-        !(particle.velocity.length() < 1e6 && particle.pressure.abs() < 1e15 && particle.dye.is_finite())
-    }) {
-        Some(particle) => Err(fill.key.diagnostic(
-            format!(
-                "a value of this fill is undefined or enormous at {}",
-                model.domain.format_point(particle.point)
-            ),
-            "check its formulas",
-        )),
-        None => Ok(new_particles),
-    }
+    ranks.agree(
+        match new_particles.iter().find(|particle| {
+            !(particle.velocity.length() < 1e6 && particle.pressure.abs() < 1e15 && particle.dye.is_finite())
+        }) {
+            Some(particle) => Err(fill.key.diagnostic(
+                format!(
+                    "a value of this fill is undefined or enormous at {}",
+                    model.domain.format_point(particle.point)
+                ),
+                "check its formulas",
+            )),
+            None => Ok(new_particles),
+        },
+    )
 }
 
 /// The height of the free surface above a fill, including any fills stacked on it. `None` if the fill rests

@@ -2,7 +2,7 @@
 
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::fluid::StaticGeometry;
-use meniscus_kernels::layout::{ParticleColumns, Pressure, Velocity};
+use meniscus_kernels::layout::{ParticleColumns, Pressure, SavedRank, Velocity};
 use rayon::prelude::*;
 
 use super::boundary_particles::{BoundaryParticles, contact_angles};
@@ -18,10 +18,12 @@ use crate::space::{BoundaryKind, Domain, GridMapping, Occupancy, SpatialHash};
 
 use crate::bodies::flexible::spec::{FlexibleKind, FlexibleSpec};
 use crate::bodies::mechanics::WorldScales;
+use crate::ranks::Ranks;
 use crate::sph::boundaries::inlets::Emitter;
 use crate::sph::boundaries::particles::solid_cut_cells;
 use crate::sph::boundaries::solids::Solids;
 use crate::sph::constants::SphConstants;
+use crate::sph::dyes::Dyes;
 use crate::sph::model::{Inlet, Mobility, Opening, SphModel, SphStageLength};
 use crate::sph::reference_speed::InitialFluid;
 
@@ -37,8 +39,9 @@ pub struct SphInitialState {
     pub(crate) occupancy: Occupancy,
     pub(crate) columns: ParticleColumns,
     pub(crate) static_geometry: StaticGeometry,
-    /// Indexed by id minus the number of boundary particles.
-    pub(crate) dyes: Vec<f32>,
+    /// Empty unless `columns` are already those of this rank's subdomain.
+    pub(crate) subdomains: Vec<SavedRank>,
+    pub(crate) dyes: Dyes,
     pub(crate) skin: f64,
     /// The most fluid that can still be added: infinite unless the box is closed.
     pub(crate) room: f64,
@@ -52,14 +55,25 @@ pub struct SphInitialState {
 }
 
 impl SphInitialState {
-    pub(crate) fn new(model: &SphModel, skin: f64) -> Result<Self, Vec<Diagnostic>> {
+    /// Each of several ranks places its share of the fluid, and keeps its share of the boundary particles.
+    pub(crate) fn new(model: &SphModel, skin: f64, ranks: &Ranks) -> Result<Self, Vec<Diagnostic>> {
         let domain = &model.domain;
         let fluid = &model.fluid;
         let mut new_particles = Vec::new();
         let mut diagnostics = Vec::new();
+        // Fills that make room for an import are placed whole.
+        let placing = if model.imported.is_some() { &Ranks::default() } else { ranks };
+        let (mut numbers, mut count) = (Vec::new(), 0);
         for index in 0..model.fills.len() {
-            fill::place(model, index)
-                .map_or_else(|diagnostic| diagnostics.push(diagnostic), |more| new_particles.extend(more));
+            let Ok(more) =
+                fill::place(model, index, placing).map_err(|diagnostic| diagnostics.push(diagnostic))
+            else {
+                continue;
+            };
+            let (own, total) = placing.number(more.len());
+            numbers.extend(own.map(|number| (count + number) as u32));
+            count += total;
+            new_particles.extend(more);
         }
         let mut solids =
             Solids::new(model).map_err(|diagnostic| [diagnostics.clone(), vec![diagnostic]].concat())?;
@@ -67,7 +81,7 @@ impl SphInitialState {
             return Err(diagnostics);
         }
 
-        let filled = new_particles.len();
+        let filled = count;
         let mut notes = Vec::new();
         if let Some(saved) = &model.imported {
             let mut imported = import(saved, model, &mut solids);
@@ -86,6 +100,9 @@ impl SphInitialState {
                     && near.candidates_near(&points, particle.point).all(|(_, gap)| gap > 0.9 * fluid.spacing)
             });
             new_particles.splice(..0, imported);
+            count = new_particles.len();
+            new_particles = new_particles[ranks.share(count)].to_vec();
+            numbers = ranks.share(count).map(|number| number as u32).collect();
         }
         let is_fresh = model.imported.is_none();
 
@@ -96,10 +113,13 @@ impl SphInitialState {
         let is_closed = !can_spill
             && !model.is_dry
             && model.inlet_speeds().filter(|(_, [lowest, _])| *lowest >= 0.0).count() == model.openings.len();
-        let volume = new_particles.iter().map(|particle| particle.volume).sum();
+        let volume = ranks.sum(new_particles.iter().map(|particle| particle.volume).sum::<f64>());
+        let highest = |value: &dyn Fn(&NewParticle) -> f64| {
+            ranks.reduce(new_particles.iter().map(value).fold(f64::NEG_INFINITY, f64::max), f64::max)
+        };
         let room = if is_closed { open_volume(model) - volume } else { f64::INFINITY };
         let fills_box = !model.openings.is_empty() && !can_spill && volume > 0.995 * open_volume(model);
-        let is_sealed = is_sealed(model, &new_particles, fills_box);
+        let is_sealed = is_sealed(model, ranks, &new_particles, fills_box);
         // Without weight or surface tension, nothing would hold a free surface in a flow.
         let is_duct = !model.openings.is_empty()
             && fluid.surface_tension == 0.0
@@ -108,16 +128,9 @@ impl SphInitialState {
             is_duct,
             is_sealed,
             volume,
-            top: new_particles
-                .iter()
-                .map(|particle| particle.point.dot(model.up()) + fluid.spacing / 2.0)
-                .fold(f64::NEG_INFINITY, f64::max),
-            speed: new_particles.iter().map(|particle| particle.velocity.length()).fold(0.0, f64::max),
-            pressures: new_particles
-                .iter()
-                .fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], particle| {
-                    [low.min(particle.pressure), high.max(particle.pressure)]
-                }),
+            top: highest(&|particle| particle.point.dot(model.up()) + fluid.spacing / 2.0),
+            speed: highest(&|particle| particle.velocity.length()).max(0.0),
+            pressures: [-highest(&|particle| -particle.pressure), highest(&|particle| particle.pressure)],
             has_free_surface: room > 0.005 * domain.volume(),
         };
         if !initial.has_free_surface && !model.openings.is_empty() {
@@ -135,44 +148,63 @@ impl SphInitialState {
         // a sheared flow starts from a glass.
         let is_sheared = is_fresh
             && !initial.has_free_surface
-            && new_particles.iter().any(|particle| particle.velocity != new_particles[0].velocity);
-        for (id, particle) in (0..).zip(&mut new_particles).filter(|_| is_sheared) {
-            let offset = random(0, 0, id, Purpose::Placement).in_unit_cube() - 0.5;
+            && (0..3).any(|axis| {
+                highest(&|particle| particle.velocity[axis]) > -highest(&|particle| -particle.velocity[axis])
+            });
+        for (&number, particle) in numbers.iter().zip(&mut new_particles).filter(|_| is_sheared) {
+            let offset = random(0, 0, number, Purpose::Placement).in_unit_cube() - 0.5;
             particle.point += domain.flatten(offset) * DISORDER * fluid.spacing;
         }
         let needs_packing = is_sheared
             || model.fills.len() > 1
             || model.fills.iter().any(|fill| fill::as_ball(model, fill).is_some())
-            || (filled > 0 && (!is_fresh || new_particles.par_iter().any(is_near_a_solid)));
+            || (filled > 0 && (!is_fresh || ranks.any(new_particles.par_iter().any(is_near_a_solid))));
 
         let emitter = |opening: &Opening| {
-            let speed = opening.initial_speed(model, &new_particles);
+            let speed = opening.initial_speed(model, ranks, &new_particles);
             Emitter::new(model, Inlet { speed, ..opening.inlet.clone() }, true)
         };
         let emitters = model.openings.iter().map(emitter).collect();
 
         let list_radius = fluid.support_radius() * (1.0 + skin);
-        let boundary_count = points.len();
+        let first_fluid_id = points.len() as u32;
+        let all = points.len() + count;
+        if all > (!ranks.ghost_bit()) as usize {
+            return Err(vec![Key::new("fluid.spacing").diagnostic(
+                "a run on several ranks can have two billion particles at most",
+                "raise the spacing",
+            )]);
+        }
+        let walls = ranks.share(points.len());
+        points = points[walls.clone()].to_vec();
         points.extend(new_particles.iter().map(|particle| solids.box_pose.apply(particle.point)));
+        let id = |index: usize| {
+            index
+                .checked_sub(walls.len())
+                .map_or((walls.start + index) as u32, |k| first_fluid_id + numbers[k])
+        };
         let padded = padded(domain, fluid.support_radius() + 2.0 * fluid.spacing);
-        let mapping = GridMapping::covering(&padded, points.len(), fluid.support_radius(), list_radius)
+        let (sample, budgeted) = ranks.grid_sample(&points, id);
+        let mapping = GridMapping::covering(&padded, budgeted, fluid.support_radius(), list_radius)
             .filter(|_| domain.sized)
-            .unwrap_or_else(|| GridMapping::new(&padded, &points, fluid.support_radius(), list_radius));
+            .unwrap_or_else(|| {
+                GridMapping::new(&padded, &sample, budgeted, fluid.support_radius(), list_radius)
+            });
         let mut columns = ParticleColumns {
-            pressures: Some(vec![Pressure::default(); boundary_count]),
+            pressures: Some(vec![Pressure::default(); walls.len()]),
             ..ParticleColumns::default()
         };
-        (columns.positions, columns.images) = (&points[..boundary_count], kinds)
+        (columns.positions, columns.images) = (&points[..walls.len()], &kinds[walls.clone()])
             .into_par_iter()
-            .map(|(&point, kind)| locate(&mapping, point, kind))
+            .map(|(&point, &kind)| locate(&mapping, point, kind))
             .unzip();
-        columns.velocities = (0..boundary_count as u32).map(|id| Velocity { value: [0.0; 3], id }).collect();
+        columns.velocities =
+            (0..walls.len()).map(|index| Velocity { value: [0.0; 3], id: id(index) }).collect();
         new_particles
             .iter_mut()
-            .zip(&points[boundary_count..])
+            .zip(&points[walls.len()..])
             .for_each(|(particle, &point)| particle.point = point);
-        append(model, &mapping, &new_particles, boundary_count as u32, &mut columns);
-
+        append(model, &mapping, &new_particles, (walls.len()..points.len()).map(id), &mut columns);
         let typical_step = constants
             .time_step(model, constants.reference_speed / 2.0, 0.0, 0.0)
             .min(solids.mechanics.max_dt);
@@ -188,7 +220,7 @@ impl SphInitialState {
             constants,
             solids,
             emitters,
-            occupancy: Occupancy::uniform(domain, points.len(), list_radius / fluid.spacing),
+            occupancy: Occupancy::uniform(domain, all / ranks.count(), list_radius / fluid.spacing),
             mapping,
             columns,
             static_geometry: StaticGeometry {
@@ -199,12 +231,17 @@ impl SphInitialState {
                 load_count: model.load_count(),
                 distances: model.distances.clone(),
             },
-            dyes: new_particles.iter().map(|particle| particle.dye as f32).collect(),
+            subdomains: Vec::new(),
+            dyes: Dyes::new(
+                ranks,
+                &numbers,
+                new_particles.iter().map(|particle| particle.dye as f32).collect(),
+            ),
             skin,
             room,
             needs_packing,
             notes,
-            particles: new_particles.len() as u64,
+            particles: count as u64,
         })
     }
 

@@ -26,12 +26,15 @@ pub(crate) fn estimate_memory(model: &SphModel) -> Result<MemoryEstimate, Vec<Di
             cpu_bytes: bytes,
             gpu_host_bytes: bytes,
             gpu_bytes: 0.0,
+            grid_bytes: 0.0,
+            replicated_bytes: bytes,
             wgpu_buffer_bytes: Ok(0.0),
             largest_key: key,
         });
     }
     let filled: f64 = model.fills.iter().map(|fill| fill::cells(model, fill).len() as f64).sum();
-    let filled = filled + model.imported.as_ref().map_or(0.0, |saved| saved.count() as f64);
+    let imported = model.imported.as_ref().map_or(0.0, |saved| saved.count() as f64);
+    let filled = filled + imported;
     let sides: f64 =
         (0..SIDES).flat_map(|side| side_cells(model, side)).map(|cells| cells.len() as f64).sum();
     let solids = || (0..model.solids.len()).map(|index| solid_cells(model, index));
@@ -59,6 +62,8 @@ pub(crate) fn estimate_memory(model: &SphModel) -> Result<MemoryEstimate, Vec<Di
         gpu_host_bytes: 200.0 * all + grids,
         gpu_bytes: 150e6 + 145.0 * all + lists + grids,
         wgpu_buffer_bytes: Ok((4.0 * neighbors).max(176.0) * all),
+        grid_bytes: 0.0,
+        replicated_bytes: 100.0 * (all - particles) + 200.0 * imported + 2.0 * grids,
         largest_key: key.clone(),
     };
     if filled + sides + solids().map(|cells| cells.len() as f64).sum::<f64>() > MAX_CELLS

@@ -3,12 +3,13 @@
 use glam::DVec3;
 use rayon::prelude::*;
 
+use crate::ranks::Ranks;
 use crate::sph::model::{Opening, OpeningCondition, SolidSpec, SphModel};
 use crate::sph::particles::NewParticle;
 
 /// Whether the fluid fills a pipe or a vessel from one opening to the next, so that a gap in it can only be a
 /// vapor cavity. `fills_box` says that the `particles` leave no room in a box that has no open side.
-pub(super) fn is_sealed(model: &SphModel, particles: &[NewParticle], fills_box: bool) -> bool {
+pub(super) fn is_sealed(model: &SphModel, ranks: &Ranks, particles: &[NewParticle], fills_box: bool) -> bool {
     let holds_level = model.openings.iter().any(|o| matches!(o.condition, OpeningCondition::Level(_)));
     if model.openings.is_empty() || holds_level || !model.outlets.is_empty() {
         return false;
@@ -36,5 +37,5 @@ pub(super) fn is_sealed(model: &SphModel, particles: &[NewParticle], fills_box: 
     // A solid that moves could open a way to the empty part of the box, and a dry opening could feed it.
     let is_fixed = model.solids.iter().all(SolidSpec::is_fixed) && model.flexibles.is_empty();
     (fills_box || (is_fixed && !model.openings.iter().any(starts_dry)))
-        && !particles.par_iter().any(touches_air)
+        && !ranks.any(particles.par_iter().any(touches_air))
 }

@@ -6,7 +6,7 @@ use glam::DVec3;
 
 use super::layout::{FIRST_STEP, FRAMES, HAS_CELL, INTERVAL, LAST_STEP, TIME_STEP, VERSION};
 use crate::io::formats::aligned_frame::AlignedFrame;
-use crate::io::formats::output::{FileSink, RandomAccess, WriterState};
+use crate::io::formats::output::{Array, FileSink, RandomAccess, WriterState};
 
 /// The file offset of the control record's 20 words: after the record marker and `CORD`.
 const CONTROL_OFFSET: u64 = 8;
@@ -14,10 +14,16 @@ const CONTROL_OFFSET: u64 = 8;
 const MAX_STEP: f64 = i32::MAX as f64;
 
 fn write_record(out: &mut impl Write, contents: &[u8]) -> io::Result<()> {
-    let length = u32::try_from(contents.len())
+    write_array(out, Array::new(contents.iter().copied()))
+}
+
+fn write_array(out: &mut impl Write, contents: Array) -> io::Result<()> {
+    let length = u32::try_from(contents.bytes)
         .map_err(|_| io::Error::other("a DCD frame cannot hold so many atoms"))?
         .to_le_bytes();
-    [&length, contents, &length].into_iter().try_for_each(|part| out.write_all(part))
+    out.write_all(&length)?;
+    contents.write_to(out)?;
+    out.write_all(&length)
 }
 
 /// Overwrites one word of the control record.
@@ -45,7 +51,7 @@ pub(in crate::io::formats) fn append(
         write_record(out, &[b"CORD", bytemuck::bytes_of(&numbers)].concat())?;
         let title = format!("{:80}", "REMARKS Written by Meniscus");
         write_record(out, &[&1u32.to_le_bytes(), title.as_bytes()].concat())?;
-        write_record(out, &(frame.positions.len() as u32).to_le_bytes())?;
+        write_record(out, &(frame.count() as u32).to_le_bytes())?;
     }
     if frame.cell.is_some() {
         let [a, b, c] = [0, 1, 2].map(|axis| aligned.cell.col(axis));
@@ -54,7 +60,7 @@ pub(in crate::io::formats) fn append(
         write_record(out, bytemuck::bytes_of(&cell))?;
     }
     for axis in 0..3 {
-        write_record(out, bytemuck::cast_slice(&aligned.column(|id| aligned.position(id)[axis] as f32)))?;
+        write_array(out, aligned.array(move |piece, k| piece.position(k)[axis] as f32))?;
     }
     set_times(out, state, aligned)?;
     set_control(out, FRAMES, state.frames as u32 + 1)

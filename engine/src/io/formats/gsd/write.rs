@@ -10,7 +10,7 @@ use super::layout::{
 };
 use crate::api::frame::Frame;
 use crate::io::formats::aligned_frame::AlignedFrame;
-use crate::io::formats::output::{FileSink, RandomAccess, WriterState};
+use crate::io::formats::output::{Array, FileSink, RandomAccess, WriterState};
 use crate::md::topology::{BondedKind, Topology};
 
 /// Where the header holds the index's offset and capacity: after the magic number.
@@ -21,15 +21,15 @@ const PER_FRAME_CHUNKS: u64 = 6;
 const CONSTANT_CHUNKS: u64 = 5;
 
 /// A named array. Its id in the file is its position among the chunks of the first frame.
-struct GsdChunk {
+struct GsdChunk<'a> {
     name: String,
     data_type: u8,
     columns: u32,
     rows: u64,
-    data: Vec<u8>,
+    data: Array<'a>,
 }
 
-impl GsdChunk {
+impl<'a> GsdChunk<'a> {
     /// Each item of `rows` becomes one row of `columns` numbers.
     fn new<T: bytemuck::Pod>(
         name: &str,
@@ -38,12 +38,22 @@ impl GsdChunk {
         rows: impl IntoIterator<Item = T>,
     ) -> Self {
         let rows: Vec<_> = rows.into_iter().collect();
+        Self { name: name.into(), data_type, columns, rows: rows.len() as u64, data: Array::new(rows) }
+    }
+
+    /// A row of 32-bit numbers for each particle.
+    fn of_particles<T: bytemuck::Pod + Send>(
+        name: &str,
+        data_type: u8,
+        aligned: &AlignedFrame<'a>,
+        row: impl Fn(&AlignedFrame, usize) -> T + Sync + 'a,
+    ) -> Self {
         Self {
             name: name.into(),
             data_type,
-            columns,
-            rows: rows.len() as u64,
-            data: bytemuck::cast_slice(&rows).into(),
+            columns: size_of::<T>() as u32 / 4,
+            rows: aligned.frame.count() as u64,
+            data: aligned.array(row),
         }
     }
 
@@ -79,7 +89,7 @@ pub(in crate::io::formats) fn append(
     let used = entries_before(state, state.frames);
     let mut chunks = Vec::from(per_frame_chunks(aligned));
     if state.frames == 0 {
-        chunks.extend(constant_chunks(aligned.frame));
+        chunks.extend(constant_chunks(aligned));
         let topology = topology_chunks(aligned.frame);
         state.topology_chunks = topology.len() as u64;
         chunks.extend(topology);
@@ -99,8 +109,8 @@ pub(in crate::io::formats) fn append(
     let mut entries = Vec::new();
     for (id, GsdChunk { data_type, columns, rows, data, .. }) in (0..).zip(chunks) {
         entries.push(IndexEntry { frame: state.frames, rows, location, columns, id, data_type, flags: 0 });
-        location += data.len() as u64;
-        out.write_all(&data)?;
+        location += data.bytes;
+        data.write_to(out)?;
     }
     out.write_at(index_offset + ENTRY_BYTES * used, bytemuck::cast_slice(&entries))
 }
@@ -117,7 +127,7 @@ fn write_header(out: &mut FileSink, chunks: &[GsdChunk]) -> io::Result<()> {
     out.write_all(&[header, names].concat())
 }
 
-fn per_frame_chunks(aligned: &AlignedFrame) -> [GsdChunk; PER_FRAME_CHUNKS as usize] {
+fn per_frame_chunks<'a>(aligned: &AlignedFrame<'a>) -> [GsdChunk<'a>; PER_FRAME_CHUNKS as usize] {
     let AlignedFrame { frame, cell, .. } = *aligned;
     let (low, high) = aligned.box_bounds();
     let size = DVec3::select(frame.periodic.into(), cell.diagonal(), 2.0 * high.max(-low));
@@ -126,25 +136,25 @@ fn per_frame_chunks(aligned: &AlignedFrame) -> [GsdChunk; PER_FRAME_CHUNKS as us
     [
         GsdChunk::new("configuration/step", U64, 1, [frame.step]),
         GsdChunk::new("configuration/box", F32, 1, shape.iter().flat_map(|half| half.as_vec3().to_array())),
-        GsdChunk::new("particles/position", F32, 3, aligned.column(|id| aligned.position(id).as_vec3())),
-        GsdChunk::new("particles/velocity", F32, 3, aligned.column(|id| aligned.velocity(id))),
-        GsdChunk::new("particles/image", I32, 3, frame.images.iter().copied()),
+        GsdChunk::of_particles("particles/position", F32, aligned, |piece, k| piece.position(k).as_vec3()),
+        GsdChunk::of_particles("particles/velocity", F32, aligned, |piece, k| piece.velocity(k)),
+        GsdChunk::of_particles("particles/image", I32, aligned, |piece, k| piece.frame.images[k]),
         GsdChunk::new("log/time", F64, 1, [aligned.time]),
     ]
 }
 
-fn constant_chunks(frame: &Frame) -> [GsdChunk; CONSTANT_CHUNKS as usize] {
-    let masses = (0..frame.species.len()).map(|id| frame.mass(id) as f32);
+fn constant_chunks<'a>(aligned: &AlignedFrame<'a>) -> [GsdChunk<'a>; CONSTANT_CHUNKS as usize] {
+    let frame = aligned.frame;
     [
         GsdChunk::of_names("particles/types", &frame.species_names),
-        GsdChunk::new("particles/typeid", U32, 1, frame.species.iter().copied()),
-        GsdChunk::new("particles/mass", F32, 1, masses),
-        GsdChunk::new("particles/N", U32, 1, [frame.positions.len() as u32]),
+        GsdChunk::of_particles("particles/typeid", U32, aligned, |piece, k| piece.frame.species[k]),
+        GsdChunk::of_particles("particles/mass", F32, aligned, |piece, k| piece.frame.mass(k) as f32),
+        GsdChunk::new("particles/N", U32, 1, [frame.count() as u32]),
         GsdChunk::new("configuration/dimensions", U8, 1, [3 - u8::from(frame.is_flat)]),
     ]
 }
 
-fn topology_chunks(frame: &Frame) -> Vec<GsdChunk> {
+fn topology_chunks(frame: &Frame) -> Vec<GsdChunk<'static>> {
     if frame.topology.is_neutral_atomic() {
         return Vec::new();
     }
@@ -163,7 +173,7 @@ fn topology_chunks(frame: &Frame) -> Vec<GsdChunk> {
     chunks
 }
 
-fn bonded_chunks(topology: &Topology, kind: BondedKind) -> [GsdChunk; 4] {
+fn bonded_chunks(topology: &Topology, kind: BondedKind) -> [GsdChunk<'static>; 4] {
     // `rigid_hydrogens` may have split a type in two. GSD holds only names, so the two become one again.
     let types = topology.types.iter().filter(|bonded_type| bonded_type.kind == kind);
     let mut names: Vec<_> = types.map(|bonded_type| bonded_type.name.as_str()).collect();

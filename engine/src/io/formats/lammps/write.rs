@@ -9,7 +9,7 @@ use super::comments::{MENISCUS_TITLE, WALLS_OMISSION, freezing_commands};
 use super::force_field::{LammpsForceField, format_numbers};
 use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
 use crate::io::formats::aligned_frame::AlignedFrame;
-use crate::io::formats::output::write_lines;
+use crate::io::formats::output::{write_lines, write_particles};
 use crate::md::topology::{BondGraph, BondedKind, BondedStyle, Topology};
 
 /// A section such as `Bond Coeffs`.
@@ -37,7 +37,7 @@ pub(in crate::io::formats) fn write(
     let (units, speed_scale) = units(aligned, force_field);
     let (low, high) = aligned.box_bounds();
     let cell = aligned.cell;
-    let count = frame.positions.len();
+    let count = frame.count();
     let topology = (!frame.topology.is_neutral_atomic()).then(|| frame.topology.flattened(&frame.species));
     let kinds = || {
         topology
@@ -75,10 +75,10 @@ pub(in crate::io::formats) fn write(
     }
     writeln!(out, "\nAtoms # {}\n", if topology.is_some() { "full" } else { "atomic" })?;
     let molecules = topology.as_ref().map(|topology| (BondGraph::new(topology), &topology.charges));
-    write_lines(out, count, |text, id| {
-        let [x, y, z] = aligned.position(id).to_array();
-        let [a, b, c] = frame.images[id];
-        let atom_type = frame.species[id] + 1;
+    write_particles(out, frame, |text, piece, k, id| {
+        let [x, y, z] = aligned.of(piece).position(k).to_array();
+        let [a, b, c] = piece.images[k];
+        let atom_type = piece.species[k] + 1;
         match &molecules {
             Some((graph, charges)) => {
                 write!(text, "{} {} {atom_type} {}", id + 1, graph.molecule_of(id as u32) + 1, charges[id])
@@ -88,8 +88,8 @@ pub(in crate::io::formats) fn write(
         writeln!(text, " {x:.9} {y:.9} {z:.9} {a} {b} {c}")
     })?;
     writeln!(out, "\nVelocities\n")?;
-    write_lines(out, count, |text, id| {
-        let [x, y, z] = (aligned.velocity(id) * speed_scale).to_array();
+    write_particles(out, frame, |text, piece, k, id| {
+        let [x, y, z] = (aligned.of(piece).velocity(k) * speed_scale).to_array();
         writeln!(text, "{} {x:?} {y:?} {z:?}", id + 1)
     })?;
     kinds().try_for_each(|(topology, kind)| write_bonded_terms(out, topology, kind))
@@ -130,7 +130,8 @@ fn write_commands(
     }
     commands.push("read_data FILE".into());
     commands.extend(force_field.commands_after_read_data());
-    commands.extend(freezing_commands(&frame.frozen));
+    let frozen: Vec<_> = frame.pieces().flat_map(|(_, piece)| piece.frozen.clone()).collect();
+    commands.extend(freezing_commands(&frozen));
     let constraints: String = sections.iter().map(CoeffsSection::shake_arguments).collect();
     commands.extend(
         (!constraints.is_empty()).then(|| format!("fix constraints all shake 1e-6 100 0{constraints}")),
@@ -139,7 +140,7 @@ fn write_commands(
     writeln!(out, "\n# These commands give LAMMPS the same forces between the particles:")?;
     commands.iter().try_for_each(|command| writeln!(out, "#   {command}"))?;
     omissions.iter().try_for_each(|omission| writeln!(out, "# They leave out {omission}."))?;
-    if frame.frozen.contains(&true) {
+    if frozen.contains(&true) {
         writeln!(
             out,
             "# Among frozen atoms, LAMMPS still counts bonded terms, tails and the PPPM grid: a constant energy."

@@ -8,7 +8,7 @@
 
 use std::io::{self, Write};
 
-use glam::{I64Vec3, IVec3};
+use glam::{DVec3, I64Vec3, IVec3};
 use molly::reader::{FIRSTIDX, MAGICINTS};
 
 use super::layout::{MAGIC, MAX_UNCOMPRESSED_ATOMS};
@@ -25,7 +25,7 @@ const MAX_RUN_LENGTH: usize = 8;
 const MAX_SHORT_BITS: usize = 63;
 
 pub(in crate::io::formats) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<()> {
-    let count = aligned.frame.positions.len();
+    let count = aligned.frame.count();
     let is_huge = count > molly::XTC_1995_MAX_NATOMS;
     let mut words = vec![MAGIC[usize::from(is_huge)], count as u32, aligned.frame.step as u32];
     words.push((aligned.time as f32).to_bits());
@@ -33,16 +33,35 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, aligned: &AlignedFrame
     words.push(count as u32);
     let mut packed = Vec::new();
     if count as u64 <= MAX_UNCOMPRESSED_ATOMS {
-        words.extend(aligned.positions().flat_map(|position| position.to_array().map(f32::to_bits)));
+        for (_, piece) in aligned.frame.pieces() {
+            words.extend(
+                aligned.of(&piece).positions().flat_map(|position| position.to_array().map(f32::to_bits)),
+            );
+        }
     } else {
-        let positions = || (0..count).map(|id| aligned.position(id));
         // Lower the precision if the farthest atom would overflow.
         // Readers return single precision, so an atom that far out has no finer digits to lose.
-        let farthest = positions().map(|position| position.abs().max_element()).fold(0.0, f64::max);
-        let precision = PRECISION.min(10f64.powf((MAX_ROUNDED / farthest).log10().floor()));
-        let points: Vec<_> = positions().map(|position| (position * precision).round().as_ivec3()).collect();
-        let packing = XtcPacking::new(&points);
-        packed = packing.pack(&points);
+        let (low, high) = aligned.extent();
+        let precision =
+            PRECISION.min(10f64.powf((MAX_ROUNDED / high.max(-low).max_element().abs()).log10().floor()));
+        let rounded = |position: DVec3| (position * precision).round().as_ivec3();
+        let mut packing = XtcPacking {
+            low: rounded(low),
+            high: rounded(high),
+            short_bits: FIRSTIDX,
+            bits: BitWriter::default(),
+            last_length: 0,
+        };
+        for (first, piece) in aligned.frame.pieces() {
+            let points: Vec<_> =
+                (0..piece.positions.len()).map(|k| rounded(aligned.of(&piece).position(k))).collect();
+            if first == 0 {
+                packing.choose_short_bits(&points);
+            }
+            packing.pack(&points);
+        }
+        packing.bits.push(0, 7);
+        packed = packing.bits.bytes;
         words.push((precision as f32).to_bits());
         words.extend([packing.low, packing.high].iter().flat_map(|corner| corner.as_uvec3().to_array()));
         words.push(packing.short_bits as u32);
@@ -60,6 +79,9 @@ struct XtcPacking {
     high: IVec3,
     /// The size of a short offset in bits, which is also the index of its radix in the table `MAGICINTS`.
     short_bits: usize,
+    bits: BitWriter,
+    /// The length of the last run.
+    last_length: usize,
 }
 
 fn bit_length(value: u128) -> u32 {
@@ -71,20 +93,16 @@ fn offset(from: IVec3, to: IVec3) -> I64Vec3 {
 }
 
 impl XtcPacking {
-    fn new(points: &[IVec3]) -> Self {
-        let low = points.iter().copied().fold(IVec3::MAX, IVec3::min);
-        let high = points.iter().copied().fold(IVec3::MIN, IVec3::max);
-        let mut packing = Self { low, high, short_bits: FIRSTIDX };
+    fn choose_short_bits(&mut self, points: &[IVec3]) {
         let sample = points.windows(2).step_by((points.len() / 1000) | 1);
         let mut gaps: Vec<_> = sample.map(|pair| offset(pair[0], pair[1]).abs().max_element()).collect();
         gaps.sort_unstable();
-        let full_bits = i64::from(packing.full_bits());
+        let full_bits = i64::from(self.full_bits());
         let saving = |&bits: &usize| {
             gaps.partition_point(|&gap| gap < i64::from(MAGICINTS[bits] / 2)) as i64
                 * (full_bits - bits as i64 - 3)
         };
-        packing.short_bits = (FIRSTIDX..=MAX_SHORT_BITS).rev().max_by_key(saving).unwrap_or(FIRSTIDX);
-        packing
+        self.short_bits = (FIRSTIDX..=MAX_SHORT_BITS).rev().max_by_key(saving).unwrap_or(FIRSTIDX);
     }
 
     fn sizes(&self) -> I64Vec3 {
@@ -95,14 +113,14 @@ impl XtcPacking {
         bit_length(self.sizes().to_array().map(|size| size as u128).iter().product())
     }
 
-    fn pack(&self, points: &[IVec3]) -> Vec<u8> {
+    fn pack(&mut self, points: &[IVec3]) {
         let sizes = self.sizes();
         let full_bits = self.full_bits();
         let radix = i64::from(MAGICINTS[self.short_bits]);
         let is_near = |from: IVec3, to: IVec3| offset(from, to).abs().max_element() < radix / 2;
-        let mut bits = BitWriter::default();
+        let Self { bits, last_length, .. } = self;
         let mut run = Vec::with_capacity(MAX_RUN_LENGTH);
-        let mut last_length = 0;
+
         let mut rest = points;
         while let [first, others @ ..] = rest {
             // The format swaps the first two atoms of a run: the second is stored in full, and the first as
@@ -131,19 +149,17 @@ impl XtcPacking {
             } else {
                 bits.push_digits(from_corner, sizes, full_bits);
             }
-            bits.push((run.len() != last_length).into(), 1);
-            if run.len() != last_length {
+            bits.push((run.len() != *last_length).into(), 1);
+            if run.len() != *last_length {
                 // The code is 3 × length + 1, where the remainder of 1 means that short offsets
                 // keep their size.
                 bits.push(3 * run.len() as u64 + 1, 5);
-                last_length = run.len();
+                *last_length = run.len();
             }
             for &short in &run {
                 bits.push_digits(short + radix / 2, I64Vec3::splat(radix), self.short_bits as u32);
             }
         }
-        bits.push(0, 7);
-        bits.bytes
     }
 }
 

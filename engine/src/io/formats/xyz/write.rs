@@ -11,7 +11,7 @@ use crate::api::frame::Frame;
 use crate::base::text::significant;
 use crate::base::units::{ANGSTROM, EV, FEMTOSECOND, Units};
 use crate::io::formats::elements::are_elements;
-use crate::io::formats::output::{field_unit, write_lines};
+use crate::io::formats::output::{field_unit, write_particles};
 
 /// The value that Meniscus writes for the key `velocity_unit`, so that it can trust the unit on import.
 pub(super) const VELOCITY_UNIT: &str = "Angstrom/fs";
@@ -23,12 +23,16 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, frame: &Frame, units: 
     let force = units.scale(EV) / length;
     // ASE's momenta are in √(eV u).
     let momentum = units.scale(EV.sqrt());
-    let count = frame.positions.len();
+    let count = frame.count();
     let has_images = frame.periodic.contains(&true);
     // ASE opens a file whose species are not elements only if a column `Z` also numbers them.
     let is_numbered = !are_elements(&frame.species_names);
     let has_momenta = !frame.masses.is_empty();
-    let has_frozen = frame.frozen.contains(&true);
+    let (mut has_frozen, mut speeds) = (false, 0.0);
+    for (_, piece) in frame.pieces().take(if has_momenta { usize::MAX } else { 0 }) {
+        has_frozen |= piece.frozen.contains(&true);
+        speeds += piece.velocities.iter().map(|&velocity| DVec3::from(velocity).length()).sum::<f64>();
+    }
 
     writeln!(out, "{count}")?;
     if let Some(cell) = frame.cell {
@@ -57,12 +61,11 @@ pub(in crate::io::formats) fn write(out: &mut impl Write, frame: &Frame, units: 
         Units::Si => {}
     }
     if has_momenta {
-        let sum: f64 = frame.velocities.iter().map(|&velocity| DVec3::from(velocity).length()).sum();
-        write!(out, " mean_speed={}", significant(sum / count.max(1) as f64 / speed, 7))?;
+        write!(out, " mean_speed={}", significant(speeds / count.max(1) as f64 / speed, 7))?;
     }
     writeln!(out)?;
 
-    write_lines(out, count, |text, id| {
+    write_particles(out, frame, |text, frame, id, _| {
         let species = frame.species[id] as usize;
         let write_vector = |text: &mut Vec<u8>, vector: [f64; 3], unit: f64| {
             vector.iter().try_for_each(|component| write!(text, " {:?}", (component / unit) as f32))

@@ -45,8 +45,8 @@ fn cubic<S: Simd>(table: &[[f32; 4]], intervals: &[u32; 8], t: f32x8<S>) -> (f32
 }
 
 impl<const MEASURED: bool> EamPass<'_, MEASURED> {
-    /// Sets `forces`, by index, for the atoms that the potential covers. `slopes` is scratch space.
-    pub(super) fn run(&self, slopes: &mut [f32], forces: &mut [[f32; 4]], total: &mut MdReductions) {
+    /// The first pass sets `slopes`, by index, for the atoms that the potential covers.
+    pub(super) fn find_slopes(&self, slopes: &mut [f32], forces: &mut [[f32; 4]], total: &mut MdReductions) {
         let forces = &DisjointSlice::new(forces);
         let new_slopes = DisjointSlice::new(slopes);
         let embed = |tile: &Tile, halo: &Halo, reductions: &mut MdReductions| {
@@ -54,13 +54,18 @@ impl<const MEASURED: bool> EamPass<'_, MEASURED> {
             dispatch!(Level::new(), simd => unsafe { self.embed(simd, tile, halo, &new_slopes, forces, reductions) })
         };
         self.walk.run::<MEASURED>(self.term, |_, element| element, embed, total);
+    }
+
+    /// The second sets their `forces`.
+    pub(super) fn find_forces(&self, slopes: &[f32], forces: &mut [[f32; 4]], total: &mut MdReductions) {
+        let forces = &DisjointSlice::new(forces);
         // The element takes the lowest bits of the slope, which changes that by under a millionth.
         let mask = if self.term.elements == 1 { 0 } else { ELEMENT_MASK };
         let word = |index: usize, element: u32| {
             slopes[index].to_bits().wrapping_add(mask.div_ceil(2)) & !mask | element
         };
         let sum = |tile: &Tile, halo: &Halo, reductions: &mut MdReductions| {
-            // SAFETY: as above.
+            // SAFETY: the tiles are a partition, and each is visited once.
             dispatch!(Level::new(), simd => unsafe { self.sum_forces(simd, tile, halo, forces, reductions) })
         };
         self.walk.run::<MEASURED>(self.term, word, sum, total);

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::md::forces::pair::lists::TileScratch;
 use crate::md::reductions::MdReductions;
-use crate::neighbor::{DisjointSlice, FAR_AWAY, Halo, ListLine, MdNeighborList, PerThread, Tile};
+use crate::neighbor::{DisjointSlice, FAR_AWAY, Halo, ListLine, MdNeighborList, Part, PerThread, Tile};
 
 /// An atom that the potential covers.
 pub(super) struct ListedAtom<'a> {
@@ -21,6 +21,7 @@ pub(super) struct ListedAtom<'a> {
 
 pub(crate) struct TileWalk<'a> {
     pub neighbors: &'a MdNeighborList,
+    pub part: Part,
     pub scratch: &'a PerThread<TileScratch>,
     /// By index, if a measurement is to add up the virial of each atom.
     pub virials: Option<&'a DisjointSlice<'a, [f32; 6]>>,
@@ -38,7 +39,7 @@ impl TileWalk<'_> {
         total: &mut MdReductions,
     ) {
         let MdNeighborList { cell_grid, columns, tiles, .. } = self.neighbors;
-        let sums = tiles.par_iter().map(|tile| {
+        let sums = tiles[self.neighbors.tiles_of(self.part)].par_iter().map(|tile| {
             let halo = &mut *self.scratch.get().halo;
             dispatch!(Level::new(), simd => tile.stage::<_, MEASURED>(simd, cell_grid, &columns.positions, halo));
             tile.restage(halo, |index, staged| match term.element_of[staged[3].to_bits() as usize] {
@@ -65,7 +66,8 @@ impl TileWalk<'_> {
         members.filter_map(move |((index, slot), &length)| {
             let list = lines.split_off(..length.into()).expect("every list is there");
             let element = term.element_of[self.neighbors.columns.positions[index].species()];
-            (element != NO_ELEMENT).then_some(ListedAtom {
+            let is_ghost = length == 0 && self.neighbors.columns.velocities[index].is_ghost();
+            (element != NO_ELEMENT && !is_ghost).then_some(ListedAtom {
                 index,
                 element: element.into(),
                 slot,

@@ -1,0 +1,79 @@
+//! What every rank but the first does: it carries out the orders of the first.
+//!
+//! It drops the errors that it meets, since the first rank has the same ones and reports them.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::error::{Error, Result};
+use super::frame_pieces::send_piece;
+use super::leader::{advance, capture};
+use super::options::{Backend, Options};
+use super::orders::{Order, abort_if_device_failed};
+use super::prepare::Prepared;
+use crate::base::diagnostic::Diagnostic;
+use crate::io::checkpoint::file::Checkpoint;
+use crate::scene::Scene;
+use crate::scene::sent::SentScene;
+
+/// Returns once the first rank has called [`dismiss`].
+pub fn follow(options: &Options) {
+    let ranks = &options.ranks;
+    let (mut prepared, mut running, mut frame, mut saved) = (None, None, None, None);
+    loop {
+        let order = Order::receive(ranks);
+        // Whatever the first rank has asked for last takes memory only while it needs it.
+        frame.take_if(|_| !matches!(order, Order::SendPiece { .. }));
+        saved.take_if(|_| !matches!(order, Order::SendColumns));
+        match (order, &mut running) {
+            (Order::Prepare { scene, checkpoint, backend }, _) => {
+                prepared = prepare(scene, checkpoint, &backend, options).ok()
+            }
+            (Order::Start, _) => running = prepared.take().and_then(|prepared| prepared.start().ok()),
+            (Order::End, _) => (prepared, running) = (None, None),
+            (Order::Exit, _) => return,
+            (_, None) => unreachable!("the first rank has no simulation either"),
+            (Order::Advance { steps, until }, Some(own)) => {
+                _ = advance(&mut *own.solver, options, steps, until)
+            }
+            (Order::Measure, Some(own)) => _ = abort_if_device_failed(ranks, own.solver.measure()),
+            (Order::Apply(command), Some(own)) => {
+                _ = abort_if_device_failed(ranks, own.solver.apply(command))
+            }
+            (Order::Capture { has_only_positions }, Some(own)) => {
+                frame = capture(&mut *own.solver, ranks, &own.pool, has_only_positions).ok()
+            }
+            (Order::SendPiece { rank, particles }, _) if rank == ranks.rank() => {
+                send_piece(ranks, &frame.as_ref().expect("a frame has been captured").0.slice(particles));
+            }
+            (Order::SendPiece { .. }, _) => {}
+            (Order::Save, Some(own)) => saved = abort_if_device_failed(ranks, own.solver.save()).ok(),
+            (Order::SendColumns, _) => saved.take().expect("the state has been saved").send_columns(ranks),
+        }
+    }
+}
+
+/// Called by the first rank when it has no more orders.
+pub fn dismiss(options: &Options) {
+    Order::Exit.send(&options.ranks);
+}
+
+fn prepare(
+    scene: SentScene,
+    checkpoint: Option<OsString>,
+    backend: &str,
+    options: &Options,
+) -> Result<Prepared> {
+    let read = || {
+        let scene = Scene::try_from(scene)?;
+        let checked = scene.check()?;
+        let saved = checkpoint.map(|path| <Checkpoint>::read_part(Path::new(&path), &options.ranks));
+        Ok((scene, checked, saved.transpose().map_err(Diagnostic::from)?.map(|checkpoint| checkpoint.solver)))
+    };
+    let help = "\nnote: every node must see the scene's files and the run's folder under the same paths";
+    let read = read().map_err(|error: Error| Error::new(error.kind(), format!("{error}{help}")));
+    let (scene, checked, saved) = Error::agree(&options.ranks, read)?;
+    let backend = [Backend::Cpu, Backend::Cuda, Backend::Wgpu].into_iter().find(|own| own.name() == backend);
+    let options = Options { backend: backend.unwrap_or_default(), profile: false, ..options.clone() };
+    Prepared::on_this_rank(&scene, checked.model, Vec::new(), &checked.settings.script, &options, saved)
+}

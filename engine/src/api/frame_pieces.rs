@@ -1,0 +1,167 @@
+//! A frame whose particles are still on the ranks that have made it. The writers take it a piece at a time, so that
+//! no rank ever has all of it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::frame::Frame;
+use crate::ranks::Ranks;
+
+/// The most particles in a piece.
+const PIECE: usize = 1 << 18;
+
+#[derive(Clone)]
+pub(crate) struct FramePieces {
+    /// The number of particles on each rank. They follow each other in the order of the ranks.
+    counts: Vec<usize>,
+    /// Gets some of a rank's particles.
+    fetch: Arc<dyn Fn(usize, Range<usize>) -> Frame + Send + Sync>,
+}
+
+impl FramePieces {
+    pub(super) fn new(
+        counts: Vec<usize>,
+        fetch: impl Fn(usize, Range<usize>) -> Frame + Send + Sync + 'static,
+    ) -> Self {
+        Self { counts, fetch: Arc::new(fetch) }
+    }
+
+    /// The same pieces, each after a `change`.
+    pub(crate) fn map(self, change: impl Fn(Frame) -> Frame + Send + Sync + 'static) -> Self {
+        Self::new(self.counts, move |rank, particles| change((self.fetch)(rank, particles)))
+    }
+}
+
+impl std::fmt::Debug for FramePieces {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "FramePieces({:?})", self.counts)
+    }
+}
+
+impl PartialEq for FramePieces {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.fetch, &other.fetch)
+    }
+}
+
+/// Evaluates `$work` for each column of a frame that has an item for each particle, with `$to` and `$from` bound to it.
+macro_rules! for_each_column {
+    ($to:ident of $target:expr, $from:ident of $source:expr => $work:expr) => {
+        for_each_column!($to, $target, $from, $source, $work; species positions images velocities forces ids frozen energies);
+        for ((_, $to), (_, $from)) in $target.fields.iter_mut().zip(&$source.fields) {
+            $work;
+        }
+    };
+    ($to:ident, $target:expr, $from:ident, $source:expr, $work:expr; $($column:ident)*) => {$(
+        let ($to, $from) = (&mut $target.$column, &$source.$column);
+        $work;
+    )*};
+}
+
+impl Frame {
+    /// The number of particles in all pieces.
+    pub(crate) fn count(&self) -> usize {
+        self.pieces.as_ref().map_or(self.positions.len(), |pieces| pieces.counts.iter().sum())
+    }
+
+    /// The pieces in order, each with the index of its first particle. A frame that has its particles is its own piece.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = (usize, Cow<'_, Self>)> {
+        let fetched = self.pieces.iter().flat_map(|FramePieces { counts, fetch }| {
+            let of_rank = |(rank, &count): (usize, &usize)| {
+                (0..count).step_by(PIECE).map(move |start| (rank, start..count.min(start + PIECE)))
+            };
+            counts.iter().enumerate().flat_map(of_rank).scan(0, |end, (rank, particles)| {
+                Some((std::mem::replace(end, *end + particles.len()), Cow::Owned(fetch(rank, particles))))
+            })
+        });
+        self.pieces.is_none().then_some((0, Cow::Borrowed(self))).into_iter().chain(fetched)
+    }
+
+    /// The frame with all its particles.
+    pub(crate) fn gathered(self) -> Self {
+        if self.pieces.is_none() {
+            return self;
+        }
+        let mut whole = self.slice(0..0);
+        for (_, piece) in self.pieces() {
+            for_each_column!(to of whole, from of piece => to.extend_from_slice(from));
+        }
+        whole
+    }
+
+    /// The frame with only these particles. A column that it lacks stays empty.
+    pub(super) fn slice(&self, particles: Range<usize>) -> Self {
+        let mut part = Self {
+            species_names: self.species_names.clone(),
+            atomic_numbers: self.atomic_numbers.clone(),
+            masses: self.masses.clone(),
+            topology: self.topology.clone(),
+            labels: self.labels.clone(),
+            solids: self.solids.clone(),
+            fields: self.fields.iter().map(|&(name, _)| (name, Vec::new())).collect(),
+            step: self.step,
+            time: self.time,
+            origin: self.origin,
+            cell: self.cell,
+            periodic: self.periodic,
+            has_walls: self.has_walls,
+            is_flat: self.is_flat,
+            fluid: self.fluid,
+            ..Self::empty()
+        };
+        for_each_column!(to of part, from of self => to.extend_from_slice(from.get(particles.clone()).unwrap_or_default()));
+        part
+    }
+}
+
+/// An item of a column, as it is sent.
+trait Item: Copy {
+    type Sent: Pod + From<Self>;
+
+    fn received(sent: Self::Sent) -> Self;
+}
+
+macro_rules! sent_as_is {
+    ($($plain:ty),*) => {$(
+        impl Item for $plain {
+            type Sent = Self;
+
+            fn received(sent: Self) -> Self {
+                sent
+            }
+        }
+    )*};
+}
+sent_as_is!(u32, f64, [f64; 3], [i32; 3]);
+
+impl Item for bool {
+    type Sent = u8;
+
+    fn received(sent: u8) -> Self {
+        sent == 1
+    }
+}
+
+/// Sends a piece to the first rank.
+pub(super) fn send_piece(ranks: &Ranks, piece: &Frame) {
+    fn send<T: Item>(ranks: &Ranks, column: &[T]) {
+        ranks.send(0, &[column.len()]);
+        ranks.send(0, &column.iter().map(|&item| T::Sent::from(item)).collect::<Vec<_>>());
+    }
+    let mut header = piece.slice(0..0);
+    for_each_column!(_to of header, from of piece => send(ranks, from));
+}
+
+/// Receives the particles of a piece into a `header`, which is the same frame without any.
+pub(super) fn receive_piece(ranks: &Ranks, rank: usize, header: Frame) -> Frame {
+    fn receive<T: Item>(ranks: &Ranks, rank: usize) -> Vec<T> {
+        let length = ranks.receive(rank, 1)[0];
+        ranks.receive(rank, length).into_iter().map(T::received).collect()
+    }
+    let mut piece = header.clone();
+    for_each_column!(to of piece, _from of header => *to = receive(ranks, rank));
+    piece
+}

@@ -1,0 +1,126 @@
+//! What the first rank tells the others to do.
+
+use std::ffi::OsString;
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+use super::command::{BodyShape, Command};
+use super::error::{ErrorKind, Result};
+use crate::ranks::{Ranks, Traffic};
+use crate::scene::sent::SentScene;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Order {
+    /// Check a scene and place its particles, or read them from a checkpoint.
+    Prepare {
+        scene: SentScene,
+        checkpoint: Option<OsString>,
+        backend: String,
+    },
+    Start,
+    Advance {
+        steps: u64,
+        until: f64,
+    },
+    Measure,
+    Apply(#[serde(with = "SentCommand")] Command),
+    /// Make a frame, and keep it for [`Self::SendPiece`].
+    Capture {
+        has_only_positions: bool,
+    },
+    /// That rank sends these particles of its frame.
+    SendPiece {
+        rank: usize,
+        particles: Range<usize>,
+    },
+    /// Save the state, and keep it for [`Self::SendColumns`].
+    Save,
+    SendColumns,
+    /// Drop the simulation.
+    End,
+    Exit,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Command")]
+enum SentCommand {
+    Grab {
+        point: [f64; 3],
+        radius: f64,
+    },
+    Push {
+        point: [f64; 3],
+        radius: f64,
+    },
+    Stir {
+        point: [f64; 3],
+        radius: f64,
+    },
+    Pour {
+        point: [f64; 3],
+        radius: f64,
+    },
+    Carry {
+        point: [f64; 3],
+    },
+    Drop {
+        #[serde(with = "SentShape")]
+        shape: BodyShape,
+        point: [f64; 3],
+        radius: f64,
+        relative_density: f64,
+    },
+    Heat {
+        point: [f64; 3],
+        radius: f64,
+        temperature: f64,
+    },
+    MoveTo {
+        point: [f64; 3],
+    },
+    Release,
+    Gravity([f64; 3]),
+    Viscosity(f64),
+    SurfaceTension(f64),
+    Temperature(f64),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "BodyShape")]
+enum SentShape {
+    Box,
+    Sphere,
+    Cylinder,
+}
+
+impl Order {
+    /// On a single rank this does nothing.
+    pub(super) fn send(self, ranks: &Ranks) {
+        ranks.first(Some(self));
+    }
+
+    pub(super) fn receive(ranks: &Ranks) -> Self {
+        ranks.first(None).expect("the first rank has sent one").0
+    }
+}
+
+/// What every rank reports after [`Order::Advance`].
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct RankStatus {
+    /// 1 if a signal has asked it to stop.
+    pub is_stopped: u64,
+    pub peak_device_bytes: u64,
+    pub traffic: Traffic,
+}
+
+/// The ranks agree on every other error, so they can go on together. A GPU fails on one rank alone, while the others
+/// wait for it.
+pub(super) fn abort_if_device_failed<T>(ranks: &Ranks, outcome: Result<T>) -> Result<T> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::Device && !ranks.is_single() => ranks.abort(error),
+        outcome => outcome,
+    }
+}

@@ -29,6 +29,7 @@ mod portable;
 mod potentials;
 mod proteins;
 mod published;
+mod ranks;
 mod recovery;
 mod replicas;
 mod reproducibility;
@@ -73,6 +74,12 @@ enum Needs {
     Sources,
     /// A shell and signals.
     Unix,
+    /// Open MPI and MPICH, under the names that Debian gives their launchers. Such a test runs only with `--ignored`.
+    Mpi,
+    /// Open MPI alone.
+    OpenMpi,
+    /// Open MPI, and the right to make network namespaces.
+    OpenMpiAndNamespaces,
 }
 
 struct Suite {
@@ -104,6 +111,7 @@ impl Suite {
                 {
                     Some("MENISCUS_REFERENCE is not set".into())
                 }
+                (_, Needs::Mpi | Needs::OpenMpi | Needs::OpenMpiAndNamespaces) => ranks::missing(needs),
                 (_, Needs::Unix) if !cfg!(unix) => Some("this is not Unix".into()),
                 (_, Needs::Sources | Needs::LongRunAndDisplay) if !manual::checkout().exists() => {
                     Some("the sources are not here".into())
@@ -123,7 +131,9 @@ impl Suite {
                     .map_or_else(|| (test(&rig), Completion::Completed).1, Completion::ignored_with))
             });
             self.trials.push(trial.with_ignored_flag(
-                is_slow || matches!(needs, Needs::LongRun | Needs::LongRunAndData | Needs::LongRunAndDisplay),
+                is_slow
+                    || matches!(needs, Needs::LongRun | Needs::LongRunAndData | Needs::LongRunAndDisplay)
+                    || matches!(needs, Needs::Mpi | Needs::OpenMpi | Needs::OpenMpiAndNamespaces),
             ));
         }
     }
@@ -179,6 +189,7 @@ fn main() {
     folders::add_to(&mut suite);
     molecules::add_to(&mut suite);
     proteins::add_to(&mut suite);
+    ranks::add_to(&mut suite);
     solids::add_to(&mut suite);
     manual::add_to(&mut suite);
     validation::add_to(&mut suite);

@@ -1,6 +1,6 @@
 //! `meniscus check`: checks a scene and estimates its size, without running it.
 
-use meniscus_engine::internal::{RunPlan, bytes, counted, grouped};
+use meniscus_engine::internal::{Launcher, RunPlan, bytes, counted, grouped};
 use meniscus_engine::{Backend, ErrorKind};
 use meniscus_runner::Sweep;
 
@@ -52,7 +52,7 @@ pub fn check(Arguments { scene: arguments, gpu_memory }: &Arguments) -> CommandR
     }
     let plan = match meniscus_runner::check(&scene, &arguments.common.options()) {
         Err(error) if error.kind() == ErrorKind::TooLarge && gpu_memory.is_some() => {
-            let plan = meniscus_runner::estimate(&scene)?;
+            let (plan, _) = meniscus_runner::estimate(&scene)?;
             let gpus = gpu_memory.map(|gigabytes| describe_gpus(&plan, gigabytes)).unwrap_or_default();
             return Ok(format!(
                 "No errors were found. The scene is too large for this machine, so a run may still find errors in its particles.\n\
@@ -65,6 +65,10 @@ pub fn check(Arguments { scene: arguments, gpu_memory }: &Arguments) -> CommandR
     let gpus = gpu_memory
         .map(|gigabytes| format!("GPUs       {}\n", describe_gpus(&plan, gigabytes)))
         .unwrap_or_default();
+    if let Some(refusal) = plan.needs_single_rank.clone().filter(|_| Launcher::detect().is_some()) {
+        crate::ranks::leave_error_to_first_rank();
+        return Err(scene.error_from(&[refusal]));
+    }
     plan.warnings.iter().for_each(|warning| print_stderr(format_args!("warning: {warning}")));
     let (host, gpu) = (bytes(plan.host_bytes), bytes(plan.gpu_bytes));
     let memory = match plan.backend {

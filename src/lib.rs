@@ -19,6 +19,7 @@ mod run_display;
 mod scenes;
 mod signals;
 mod slurm;
+mod slurm_run;
 mod sweep;
 mod validate;
 mod view;
@@ -112,7 +113,7 @@ pub fn run_command(arguments: impl IntoIterator<Item = OsString>, program: Optio
         None => view::default(),
         Some(CliCommand::View(arguments)) => view::view(&arguments),
         Some(CliCommand::Run(arguments)) => run::run(&arguments, program),
-        Some(CliCommand::Resume(arguments)) => resume::resume(&arguments),
+        Some(CliCommand::Resume(arguments)) => resume::resume(&arguments, program),
         Some(CliCommand::Sweep(arguments)) => sweep::sweep(&arguments, program),
         Some(CliCommand::Schema) => Ok(format!("{:#}\n", meniscus_engine::internal::schema())),
         Some(CliCommand::Render(arguments)) => render::render(&arguments),

@@ -1,4 +1,4 @@
-//! The batch scripts for Slurm: one runs a sweep as a job array, and one a single run on several ranks.
+//! What all batch scripts for Slurm share, and the one that runs a sweep as a job array.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -33,8 +33,13 @@ pub fn scene_word(SceneArguments { scene, .. }: &SceneArguments, here: &Path) ->
     word(&if scene.is_file() { here.join(scene) } else { scene.clone() })
 }
 
-fn shell_line(words: &[String]) -> String {
+pub fn shell_line(words: &[String]) -> String {
     words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// The host memory to ask for, for a process whose particles are estimated to take `run_bytes`.
+pub fn process_bytes(run_bytes: f64, wants_gpu: bool) -> f64 {
+    PROCESS_BYTES + if wants_gpu { DRIVER_BYTES } else { 0.0 } + MEMORY_MARGIN * run_bytes
 }
 
 /// What the job asks Slurm for.
@@ -51,8 +56,8 @@ pub struct SlurmResources {
 impl SlurmResources {
     /// The memory of one task: its concurrent runs, plus the sweep process that starts them.
     fn mebibytes(&self) -> u64 {
-        let process = PROCESS_BYTES + if self.wants_gpu { DRIVER_BYTES } else { 0.0 };
-        let bytes = process + self.jobs as f64 * (process + MEMORY_MARGIN * self.run_bytes);
+        let bytes = process_bytes(0.0, self.wants_gpu)
+            + self.jobs as f64 * process_bytes(self.run_bytes, self.wants_gpu);
         (bytes / f64::from(1 << 20)).ceil() as u64
     }
 }
@@ -92,58 +97,4 @@ fi
 exit $status
 "#
     )
-}
-
-/// A run on several ranks.
-pub struct SlurmRun {
-    pub directory: PathBuf,
-    pub folder: PathBuf,
-    /// The commands that start the run and that resume it.
-    pub run: Vec<String>,
-    pub resume: Vec<String>,
-    pub ranks: usize,
-    pub threads: u16,
-    pub wants_gpus: bool,
-    /// The estimated host memory of one rank.
-    pub rank_bytes: f64,
-}
-
-impl SlurmRun {
-    pub fn script(&self) -> String {
-        let Self { ranks, threads, .. } = self;
-        let [directory, scene] =
-            [&self.directory, &self.folder.join("scene.toml")].map(|path| shell_word(&word(path)));
-        let [run, resume] = [&self.run, &self.resume].map(|words| shell_line(words));
-        let bytes = PROCESS_BYTES
-            + if self.wants_gpus { DRIVER_BYTES } else { 0.0 }
-            + MEMORY_MARGIN * self.rank_bytes;
-        let memory = (bytes / f64::from(*threads) / f64::from(1 << 20)).ceil();
-        let gpus = if self.wants_gpus { "#SBATCH --gpus-per-task=1\n" } else { "" };
-        format!(
-            r#"#!/bin/sh
-# Submit this with sbatch, and add what your cluster needs, such as --time, --partition and `module load` of its MPI.
-#SBATCH --job-name=meniscus
-#SBATCH --ntasks={ranks}
-#SBATCH --cpus-per-task={threads}
-#SBATCH --mem-per-cpu={memory}M
-{gpus}#SBATCH --requeue
-#SBATCH --open-mode=append
-#SBATCH --signal=USR1@300
-
-cd {directory} || exit
-if [ -e {scene} ]; then
-    set -- {resume}
-else
-    set -- {run}
-fi
-srun --kill-on-bad-exit --cpus-per-task="${{SLURM_CPUS_PER_TASK:-{threads}}}" "$@"
-status=$?
-# USR1 warns the ranks of the time limit: they write a checkpoint, and the job goes back into the queue.
-if [ $status -eq {EXIT_STOPPED} ]; then
-    scontrol requeue "$SLURM_JOB_ID"
-fi
-exit $status
-"#
-        )
-    }
 }

@@ -14,6 +14,6 @@ pub use report::html::HtmlPage;
 pub use report::{AverageOrigin, StageAverage, averages, with_error};
 pub use run::{
     Destination, Minimizing, ResultFile, RunEvent, RunOutcome, WorkDone, check, estimate, resume, run,
-    temp_file_beside,
+    stored_scene, temp_file_beside,
 };
 pub use sweep::{Sweep, SweepPoint, SweepRun, SweepStatus};

@@ -13,21 +13,24 @@ use super::orders::{Order, abort_if_device_failed};
 use super::prepare::Prepared;
 use crate::base::diagnostic::Diagnostic;
 use crate::io::checkpoint::file::Checkpoint;
-use crate::scene::Scene;
 use crate::scene::sent::SentScene;
+use crate::scene::{CheckedScene, Scene};
 
 /// Returns once the first rank has called [`dismiss`].
 pub fn follow(options: &Options) {
     let ranks = &options.ranks;
     let (mut prepared, mut running, mut frame, mut saved) = (None, None, None, None);
+    let mut checked = None;
     loop {
         let order = Order::receive(ranks);
         // Whatever the first rank has asked for last takes memory only while it needs it.
         frame.take_if(|_| !matches!(order, Order::SendPiece { .. }));
         saved.take_if(|_| !matches!(order, Order::SendColumns));
         match (order, &mut running) {
-            (Order::Prepare { scene, checkpoint, backend }, _) => {
-                prepared = prepare(scene, checkpoint, &backend, options).ok()
+            (Order::Check(scene), _) => checked = Some(check(scene, options)),
+            (Order::Prepare { checkpoint, backend }, _) => {
+                let checked = checked.take().expect("a scene has been checked");
+                prepared = prepare(checked, checkpoint, &backend, options).ok()
             }
             (Order::Start, _) => running = prepared.take().and_then(|prepared| prepared.start().ok()),
             (Order::End, _) => (prepared, running) = (None, None),
@@ -58,15 +61,19 @@ pub fn dismiss(options: &Options) {
     Order::Exit.send(&options.ranks);
 }
 
+fn check(scene: SentScene, options: &Options) -> Result<(Scene, CheckedScene)> {
+    let scene = Scene::try_from(scene).unwrap_or_else(|error| options.ranks.abort(error));
+    scene.check_on(&options.ranks).map(|checked| (scene, checked))
+}
+
 fn prepare(
-    scene: SentScene,
+    checked: Result<(Scene, CheckedScene)>,
     checkpoint: Option<OsString>,
     backend: &str,
     options: &Options,
 ) -> Result<Prepared> {
     let read = || {
-        let scene = Scene::try_from(scene)?;
-        let checked = scene.check()?;
+        let (scene, checked) = checked?;
         let saved = checkpoint.map(|path| <Checkpoint>::read_part(Path::new(&path), &options.ranks));
         Ok((scene, checked, saved.transpose().map_err(Diagnostic::from)?.map(|checkpoint| checkpoint.solver)))
     };

@@ -13,9 +13,10 @@ use crate::scene::sent::SentScene;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order {
-    /// Check a scene and place its particles, or read them from a checkpoint.
+    /// Check a scene, and keep it for [`Self::Prepare`].
+    Check(SentScene),
+    /// Place the particles of that scene, or read them from a checkpoint.
     Prepare {
-        scene: SentScene,
         checkpoint: Option<OsString>,
         backend: String,
     },

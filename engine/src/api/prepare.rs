@@ -18,7 +18,7 @@ use crate::device::selection::{DeviceChoice, choose, ranks_per_gpu, thread_pool}
 use crate::io::checkpoint::file::{Resumable, SavedSolver};
 use crate::md::energy_terms::EnergyPart;
 use crate::ranks::{Ranks, threads};
-use crate::scene::{Scene, SceneModel};
+use crate::scene::{CheckedScene, Scene, SceneModel};
 use crate::{md, sph};
 
 /// The most atoms that a check of a scene places.
@@ -81,6 +81,17 @@ pub struct Prepared {
     pub(super) options: Options,
     /// On the first of several ranks.
     pub(super) followers: Option<Followers>,
+}
+
+impl Scene {
+    /// [`Self::check`] before [`Prepared::new`]. The other ranks of the `options` take part.
+    #[doc(hidden)]
+    pub fn check_for_run(&self, options: &Options) -> Result<CheckedScene> {
+        if !options.ranks.is_single() {
+            Order::Check(self.into()).send(&options.ranks);
+        }
+        self.check_on(&options.ranks)
+    }
 }
 
 impl SceneModel {
@@ -233,12 +244,11 @@ impl Prepared {
             options = all.remove(0);
         }
         let followers = Followers { ranks: options.ranks.clone(), threads };
-        Order::Prepare {
-            scene: scene.into(),
-            checkpoint: checkpoint.map(Into::into),
-            backend: options.backend.name().into(),
+        if !followers.threads.is_empty() {
+            scene.check_for_run(&options)?;
         }
-        .send(&options.ranks);
+        Order::Prepare { checkpoint: checkpoint.map(Into::into), backend: options.backend.name().into() }
+            .send(&options.ranks);
         Error::agree(&options.ranks, Ok(()))?;
         Ok(Self {
             followers: Some(followers),

@@ -78,7 +78,7 @@ impl Simulation {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn new(scene: &Scene, options: &Options) -> Result<Self> {
-        let checked = scene.check()?;
+        let checked = scene.check_for_run(options)?;
         Prepared::new(scene, checked.model, checked.notes, &checked.settings.script, options, None)?.start()
     }
 

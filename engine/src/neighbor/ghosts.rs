@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use meniscus_kernels::layout::{
-    CellGrid, Direction, GHOST, GhostCounts, GhostLink, GhostPlan, ParticleColumns, REMOVED, SendMigrants,
-    Timings, Velocity,
+    CellGrid, Direction, FixedBox, GHOST, GhostCounts, GhostLink, GhostPlan, ParticleColumns, REMOVED,
+    SendMigrants, SubdomainBounds, Timings, Velocity,
 };
 use rayon::prelude::*;
 
+use super::box_lookup::BoxLookup;
 use crate::space::wrap_fixed;
 
 /// The fewest particles that are worth handing to another thread.
@@ -42,33 +43,60 @@ pub(super) fn count_ghosts(velocities: &[Velocity], before: &mut Vec<u32>) {
     }
 }
 
-impl CpuGhosts {
-    /// Finds the owned particles in each peer's outer box, and the ghosts in its own box.
-    pub(crate) fn find(grid: &CellGrid, columns: &ParticleColumns, plan: &GhostPlan) -> (Self, GhostCounts) {
-        let (edges, peers) = (&plan.bounds.edges, plan.peers.len());
-        let chunks = (0..columns.positions.len()).into_par_iter().fold_chunks_with(
-            GRAIN,
-            Vec::new(),
-            |mut found, index| {
-                let point = wrap_fixed(grid, edges, columns.positions[index].fixed, columns.images[index]);
-                let is_ghost = columns.velocities[index].is_ghost();
-                if columns.positions[index].kind != REMOVED
-                    && (is_ghost || !plan.bounds.inner.contains(edges, point))
-                {
-                    for (number, peer) in plan.peers.iter().enumerate() {
-                        if if is_ghost { &peer.own } else { &peer.outer }.contains(edges, point) {
-                            found.push((number + peers * usize::from(is_ghost), index as u32));
-                        }
-                    }
+/// For each of the `boxes`: the indices of the ghosts in it, or else of the owned particles.
+fn sort_into_boxes(
+    grid: &CellGrid,
+    columns: &ParticleColumns,
+    bounds: &SubdomainBounds,
+    boxes: &[FixedBox],
+    are_ghosts: bool,
+) -> Vec<Vec<u32>> {
+    let lookups: Vec<_> = boxes
+        .chunks(BoxLookup::CAPACITY)
+        .map(|some| BoxLookup::new(&bounds.edges, some.iter().copied()))
+        .collect();
+    let indices = (0..columns.positions.len()).into_par_iter();
+    let chunks = indices.fold_chunks_with(GRAIN, Vec::new(), |mut found, index| {
+        let position = columns.positions[index];
+        if columns.velocities[index].is_ghost() == are_ghosts && position.kind != REMOVED {
+            let point = wrap_fixed(grid, &bounds.edges, position.fixed, columns.images[index]);
+            if are_ghosts || !bounds.inner.contains(&bounds.edges, point) {
+                for (first, lookup) in (0..).step_by(BoxLookup::CAPACITY).zip(&lookups) {
+                    lookup
+                        .containing(point)
+                        .for_each(|number| found.push(((first + number) as u32, index as u32)));
                 }
-                found
-            },
-        );
-        let mut lists = vec![Vec::new(); 2 * peers];
-        chunks.collect::<Vec<_>>().into_iter().flatten().for_each(|(list, index)| lists[list].push(index));
-        let (shared, ghosts) = lists.split_at(peers);
-        let [sent, received] = [shared, ghosts].map(|lists| lists.iter().map(Vec::len).collect());
-        (Self { shared: shared.concat(), ghosts: ghosts.concat() }, GhostCounts { sent, received })
+            }
+        }
+        found
+    });
+    let mut lists = vec![Vec::new(); boxes.len()];
+    chunks
+        .collect::<Vec<_>>()
+        .into_iter()
+        .flatten()
+        .for_each(|(list, index)| lists[list as usize].push(index));
+    lists
+}
+
+/// The indices one after another, and the length of each list.
+fn flatten(lists: Vec<Vec<u32>>) -> (Vec<u32>, Vec<usize>) {
+    (lists.concat(), lists.iter().map(Vec::len).collect())
+}
+
+impl CpuGhosts {
+    /// The owned particles in each peer's outer box.
+    fn find_shared(grid: &CellGrid, columns: &ParticleColumns, plan: &GhostPlan) -> (Vec<u32>, Vec<usize>) {
+        let boxes: Vec<_> = plan.peers.iter().map(|peer| peer.outer).collect();
+        flatten(sort_into_boxes(grid, columns, &plan.bounds, &boxes, false))
+    }
+
+    /// Finds those, and the ghosts in each peer's own box.
+    pub(crate) fn find(grid: &CellGrid, columns: &ParticleColumns, plan: &GhostPlan) -> (Self, GhostCounts) {
+        let (shared, sent) = Self::find_shared(grid, columns, plan);
+        let boxes: Vec<_> = plan.peers.iter().map(|peer| peer.own).collect();
+        let (ghosts, received) = flatten(sort_into_boxes(grid, columns, &plan.bounds, &boxes, true));
+        (Self { shared, ghosts }, GhostCounts { sent, received })
     }
 
     /// Exchanges particles with the peers, and marks each as owned, as a ghost or as removed. A sort must follow.
@@ -80,19 +108,21 @@ impl CpuGhosts {
         timings: &mut Timings,
     ) {
         let since = &mut Instant::now();
-        let (old, counts) = Self::find(grid, columns, plan);
-        let leaving: Vec<_> = old.shared.iter().map(|&index| columns.migrant(index as usize)).collect();
+        let (shared, counts) = Self::find_shared(grid, columns, plan);
+        let leaving: Vec<_> = shared.iter().map(|&index| columns.migrant(index as usize)).collect();
         timings.end_phase(Timings::MIGRATING, since);
-        let arrivals = send(&leaving, &counts.sent);
+        let arrivals = send(&leaving, &counts);
         let since = &mut Instant::now();
         columns.extend(&arrivals);
         let bounds = &plan.bounds;
         let particles = (&mut columns.positions, &mut columns.velocities, &columns.images).into_par_iter();
         particles.with_min_len(GRAIN).for_each(|(position, velocity, &image)| {
-            let point = wrap_fixed(grid, &bounds.edges, position.fixed, image);
             if velocity.is_ghost() {
                 position.kind = REMOVED;
-            } else if !bounds.own.contains(&bounds.edges, point) {
+                return;
+            }
+            let point = wrap_fixed(grid, &bounds.edges, position.fixed, image);
+            if !bounds.own.contains(&bounds.edges, point) {
                 velocity.id |= GHOST;
                 if !bounds.outer.contains(&bounds.edges, point) {
                     position.kind = REMOVED;

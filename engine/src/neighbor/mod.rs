@@ -25,6 +25,7 @@
 //! Lists grow as needed. If a halo has more than [`MAX_SLOTS`] particles, all tiles shrink to one bin; if
 //! it still has, the run stops with [`Fault::HaloOverflow`]. No result depends on the number of threads.
 
+mod box_lookup;
 mod gather;
 mod ghosts;
 mod halo_copies;

@@ -1,5 +1,4 @@
-//! Divides the box into subdomains of equal work, by recursive coordinate bisection (Berger and Bokhari 1987,
-//! doi:10.1109/TC.1987.1676942).
+//! Divides the box into subdomains of equal work, by recursive coordinate bisection.
 //!
 //! A range of ranks is split in the middle, and its box is cut so that each half gets its share of the work. The cuts
 //! are planes of the cell grid's coordinates, so they follow a triclinic box and a barostat.

@@ -1,5 +1,6 @@
 //! Checks a whole scene: the keys that every scene has, then those of a molecular or a fluid scene.
 
+use super::joint_check::JointCheck;
 use super::output::{self, OutputSettings};
 use super::reader::{SceneReader, Section};
 use super::{MAX_STEPS, Scene, fluid, md, script, sweep, view};
@@ -10,6 +11,7 @@ use crate::base::units::Units;
 use crate::io::formats::{Format, LammpsForceField};
 use crate::io::input::InputFile;
 use crate::md::mechanics::gauges;
+use crate::ranks::Ranks;
 use crate::space::Domain;
 use crate::sph::model::{SphStage, SphStageLength};
 use crate::view::render_frame::ViewConfig;
@@ -63,12 +65,15 @@ pub struct RunSettings {
 }
 
 /// Checks the scene, and returns every error found rather than only the first.
-pub(super) fn check(scene: &Scene) -> Result<CheckedScene, Vec<Diagnostic>> {
-    let reader = SceneReader::new(scene);
+/// All `ranks` must call it.
+pub(super) fn check(scene: &Scene, ranks: &Ranks) -> Result<CheckedScene, Vec<Diagnostic>> {
+    let mut reader = SceneReader::new(scene);
+    reader.joint_check = JointCheck::new(ranks);
     // The molecular keys include `fluid`, so that a misspelled `[fluid]` gets a "did you mean".
     let is_fluid = scene.is_fluid();
     let keys = [&KEYS[..], if is_fluid { &fluid::KEYS[..] } else { &md::KEYS }].concat();
     let checked = reader.root().section(&keys).and_then(|root| read(&root, is_fluid));
+    reader.joint_check.finish();
     let diagnostics = reader.diagnostics.take();
     checked.filter(|_| diagnostics.is_empty()).ok_or(diagnostics)
 }

@@ -10,6 +10,7 @@ mod check;
 pub(crate) mod compare;
 mod edit;
 mod fluid;
+mod joint_check;
 mod locate;
 mod md;
 mod meshes;
@@ -32,6 +33,7 @@ use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{closest, quoted, suggestion};
 use crate::base::units::Units;
 use crate::io::formats::{open_text, uncompressed_name};
+use crate::ranks::Ranks;
 use crate::view::render_frame::ViewConfig;
 
 pub use builtins::{BUILTINS, LARGEST_BUILTIN, builtin_title};
@@ -292,7 +294,12 @@ impl Scene {
     /// Checks the whole scene, and converts it to a model in internal units.
     #[doc(hidden)]
     pub fn check(&self) -> Result<CheckedScene> {
-        check::check(self).map_err(|diagnostics| self.error_from(&diagnostics))
+        self.check_on(&Ranks::default())
+    }
+
+    /// All `ranks` must call it.
+    pub(crate) fn check_on(&self, ranks: &Ranks) -> Result<CheckedScene> {
+        check::check(self, ranks).map_err(|diagnostics| self.error_from(&diagnostics))
     }
 
     /// Reads only `[view]`, without checking the rest of the scene.

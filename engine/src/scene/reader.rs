@@ -12,6 +12,7 @@ use glam::DVec3;
 use toml_edit::{Item, TableLike};
 
 use super::Scene;
+use super::joint_check::JointCheck;
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{closest, counted, quoted, significant, suggestion};
 use crate::base::units::{Dimension, Quantity, QuantityKind, Units, split_number};
@@ -42,6 +43,7 @@ pub(super) struct SceneReader<'a> {
     pub notes: RefCell<Vec<String>>,
     /// The input files that the scene names.
     pub inputs: RefCell<Vec<InputFile>>,
+    pub joint_check: JointCheck,
     /// Keys that were suggested as corrections of unknown keys. They are not also reported as missing.
     misspelled: RefCell<Vec<Key>>,
 }
@@ -71,6 +73,7 @@ impl<'a> SceneReader<'a> {
             diagnostics: RefCell::default(),
             notes: RefCell::default(),
             inputs: RefCell::default(),
+            joint_check: JointCheck::default(),
             misspelled: RefCell::default(),
         }
     }

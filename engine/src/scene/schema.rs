@@ -148,7 +148,8 @@ mod tests {
                     scene.set(&path[..depth].join("."), "[{}]").unwrap();
                 }
                 scene.set(&probe.join("."), "1").unwrap();
-                let diagnostics = crate::scene::check::check(&scene).err().unwrap_or_default();
+                let diagnostics =
+                    crate::scene::check::check(&scene, &Default::default()).err().unwrap_or_default();
                 let help = diagnostics
                     .iter()
                     .find(|diagnostic| diagnostic.key.0 == probe)

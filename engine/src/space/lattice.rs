@@ -96,4 +96,6 @@ impl Lattice {
 pub(crate) struct Site {
     pub point: DVec3,
     pub sublattice: u16,
+    /// Whether it is in a polycrystal, and within the lattice spacing of its grain's boundary.
+    pub is_at_grain_boundary: bool,
 }

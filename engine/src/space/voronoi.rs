@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::lattice::{Lattice, Site};
 use super::{Domain, Region};
 use crate::base::random::{Purpose, random};
+use crate::ranks::Ranks;
 
 pub(crate) const MAX_GRAINS: u32 = 2000;
 /// The grid that bounds each grain has about this many points for each.
@@ -81,13 +82,34 @@ impl<'a> Polycrystal<'a> {
         extents.reduce(empty, |a, b| a.into_iter().zip(b).map(|(a, b)| widen(a, b)).collect())
     }
 
-    /// The sites of all grains, grain by grain. Those of two grains may be arbitrarily close.
-    pub(crate) fn sites(&self, lattice: &Lattice, constant: f64) -> Vec<Site> {
-        let domain = self.domain;
+    /// This rank's share of the sites of all grains, grain by grain. Those of two grains may be arbitrarily close.
+    pub(crate) fn sites(&self, lattice: &Lattice, constant: f64, ranks: &Ranks) -> Vec<Site> {
+        let (domain, spacing) = (self.domain, lattice.spacing * constant);
         let periodic = IVec3::from([0, 1, 2].map(|axis| i32::from(domain.is_periodic(axis))));
+        let extents = self.extents();
+        // The edges of a grain's cell, and the first and the last cell that may have a site in it.
+        let cells_of = |grain: usize| {
+            let ((_, rotation), (low, high)) = (self.grains[grain], extents[grain]);
+            let edges = rotation * DMat3::from_diagonal(lattice.cell(constant));
+            let middle = edges.inverse() * (low + high) / 2.0;
+            let half = edges.inverse().abs() * (high - low) / 2.0;
+            (edges, [middle - half, middle + half].map(|corner| corner.floor().as_ivec3()))
+        };
+        let row_count = |grain: usize| {
+            let (_, [first, last]) = cells_of(grain);
+            (last.y - first.y + 1) as usize * (last.z - first.z + 1) as usize
+        };
+        let own_rows = ranks.share((0..self.grains.len()).map(row_count).sum());
+        let mut row_numbers = 0..;
         let mut all = Vec::new();
-        for (number, (&(center, rotation), (low, high))) in self.grains.iter().zip(self.extents()).enumerate()
-        {
+        for (number, (&(center, _), &(low, high))) in self.grains.iter().zip(&extents).enumerate() {
+            let (edges, [first, last]) = cells_of(number);
+            let rows: Vec<_> = points_in(first, last.with_x(first.x))
+                .filter(|_| row_numbers.next().is_some_and(|row| own_rows.contains(&row)))
+                .collect();
+            if rows.is_empty() {
+                continue;
+            }
             // The other centers, and this one's own images. A point belongs to the grain if none is nearer.
             let radius = low.abs().max(high.abs()).length();
             let images = |(other, (point, _)): (usize, &(DVec3, DMat3))| {
@@ -101,7 +123,7 @@ impl<'a> Polycrystal<'a> {
                 .iter()
                 .enumerate()
                 .flat_map(images)
-                .filter(|rival| rival.length() <= 2.0 * radius)
+                .filter(|rival| rival.length() <= 2.0 * (radius + spacing))
                 .collect();
             rivals.sort_by(|a, b| a.length_squared().total_cmp(&b.length_squared()));
             let is_in_grain = |offset: DVec3| {
@@ -111,11 +133,11 @@ impl<'a> Polycrystal<'a> {
                     && offset.cmple(high).all()
                     && near.into_iter().all(|rival| 2.0 * rival.dot(offset) < rival.length_squared())
             };
-            let edges = rotation * DMat3::from_diagonal(lattice.cell(constant));
-            let middle = edges.inverse() * (low + high) / 2.0;
-            let half = edges.inverse().abs() * (high - low) / 2.0;
-            let [first, last] = [middle - half, middle + half].map(|corner| corner.floor().as_ivec3());
-            let rows: Vec<_> = points_in(first, last.with_x(first.x)).collect();
+            let is_at_boundary = |offset: DVec3| {
+                let reach = 2.0 * (offset.length() + spacing);
+                let mut near = rivals.iter().take_while(|rival| rival.length() <= reach);
+                near.any(|rival| rival.length() / 2.0 - offset.dot(rival.normalize()) <= spacing)
+            };
             all.par_extend(rows.into_par_iter().flat_map_iter(|row| {
                 let cells = (first.x..=last.x).map(move |x| row.with_x(x).as_dvec3());
                 let offsets = cells.flat_map(|cell| {
@@ -123,8 +145,11 @@ impl<'a> Polycrystal<'a> {
                 });
                 offsets.filter(|&(offset, _)| is_in_grain(offset)).filter_map(|(offset, sublattice)| {
                     let point = domain.center() + domain.minimum_image(center + offset - domain.center());
-                    (domain.contains(point) && self.region.contains(point))
-                        .then_some(Site { point, sublattice })
+                    (domain.contains(point) && self.region.contains(point)).then(|| Site {
+                        point,
+                        sublattice,
+                        is_at_grain_boundary: is_at_boundary(offset),
+                    })
                 })
             }));
         }

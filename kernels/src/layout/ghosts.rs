@@ -32,17 +32,21 @@ impl FixedBox {
     /// `edges` are those of [`SubdomainBounds`], and `point` must be wrapped into them.
     #[inline(always)]
     pub fn contains(&self, edges: &[i64; 3], point: [i64; 3]) -> bool {
-        (0..3).all(|axis| {
-            let (offset, edge) = (point[axis] - self.low[axis], edges[axis]);
-            let offset = if offset < 0 {
-                offset + edge
-            } else if offset >= edge {
-                offset - edge
-            } else {
-                offset
-            };
-            (0..self.high[axis] - self.low[axis]).contains(&offset)
-        })
+        (0..3).all(|axis| self.covers(edges, axis, point[axis]))
+    }
+
+    /// The same along one axis.
+    #[inline(always)]
+    pub fn covers(&self, edges: &[i64; 3], axis: usize, coordinate: i64) -> bool {
+        let (offset, edge) = (coordinate - self.low[axis], edges[axis]);
+        let offset = if offset < 0 {
+            offset + edge
+        } else if offset >= edge {
+            offset - edge
+        } else {
+            offset
+        };
+        (0..self.high[axis] - self.low[axis]).contains(&offset)
     }
 }
 

@@ -41,7 +41,7 @@ use self::warnings::RunWarnings;
 
 pub use destination::{Destination, ResultFile};
 pub(crate) use frame_schedule::check_even_times;
-pub use resume::resume;
+pub use resume::{resume, stored_scene};
 pub use temp_file::temp_file_beside;
 
 /// What a run tells its front end while it is running.
@@ -158,7 +158,8 @@ pub fn check(scene: &Scene, options: &Options) -> Result<RunPlan> {
 }
 
 /// Checks what can be checked without placing the particles, for a run that need not fit this machine.
-pub fn estimate(scene: &Scene) -> Result<RunPlan> {
+/// Also says whether the run writes checkpoints.
+pub fn estimate(scene: &Scene) -> Result<(RunPlan, bool)> {
     let checked = scene.check()?;
     check_even_times(scene, &checked, 0.0)?;
     RunPlan::estimated(
@@ -168,6 +169,7 @@ pub fn estimate(scene: &Scene) -> Result<RunPlan> {
         &checked.settings.script,
         &Options::default().backend(Backend::Cpu),
     )
+    .map(|plan| (plan, checked.settings.output.checkpoint_every.is_some()))
 }
 
 /// Checks a scene and runs it. Nothing is written unless the checks pass.
@@ -177,7 +179,7 @@ pub fn run(
     destination: &Destination,
     observer: &mut dyn FnMut(RunEvent),
 ) -> Result<RunOutcome> {
-    let checked = scene.check()?;
+    let checked = scene.check_for_run(options)?;
     check_even_times(scene, &checked, 0.0)?;
     check_destination(destination, scene, &checked.settings)?;
     let CheckedScene { model, notes, settings } = checked;

@@ -18,6 +18,13 @@ use super::setup::check_output_names;
 use super::verify::{self, ChosenCheckpoint};
 use super::{OutputPlan, OutputState, Run, RunEvent, RunOutcome, check_even_times, tables};
 
+/// The scene of the run in a folder, with the `overrides` of a resume.
+pub fn stored_scene(path: &Path, overrides: &[(String, String)]) -> Result<Scene> {
+    require_run(path)?;
+    let mut scene = Scene::load_stored(&path.join(SCENE))?;
+    overrides.iter().try_for_each(|(key, value)| scene.set(key, value)).map(|()| scene)
+}
+
 /// Resumes from the newest intact checkpoint, or from the start if there is none yet.
 /// `overrides` may lengthen the run. Nothing is changed unless the checks pass.
 pub fn resume(
@@ -28,10 +35,9 @@ pub fn resume(
 ) -> Result<RunOutcome> {
     require_run(path)?;
     let mut folder = OutputFolder::lock(path.into(), false)?;
-    let mut scene = Scene::load_stored(&path.join(SCENE))?;
-    overrides.iter().try_for_each(|(key, value)| scene.set(key, value))?;
+    let mut scene = stored_scene(path, overrides)?;
     let summary = read_summary(path);
-    let mut checked = scene.check()?;
+    let mut checked = scene.check_for_run(options)?;
     let ChosenCheckpoint { checkpoint, path: checkpoint_path, rejection } =
         verify::newest_checkpoint(&folder, &checked.settings, options.ranks())?;
     if !options.ranks().is_single()
@@ -47,7 +53,7 @@ pub fn resume(
         if scene
             .restore_order(&checkpoint.solver.species_names(), gauges.columns.get(1..).unwrap_or_default())
         {
-            checked = scene.check()?;
+            checked = scene.check_for_run(options)?;
         }
     }
     let is_changed = match &checkpoint {

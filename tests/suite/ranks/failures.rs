@@ -125,6 +125,7 @@ fn each_failure_gives_one_message(rig: &Rig) {
         "particle 1 (A, from fill.0) and particle 3",
     );
     assert_one_message(&on_ranks(&dir, rig, 3, &["run", "melt", "--bogus"], &[]).expect_status(2), "--bogus");
+    assert_one_message(&on_ranks(&dir, rig, 3, &["check", "water"], &[]).expect_status(2), "bonds");
     assert!(!dir.path("mistake").exists());
 
     let too_long = ["fill.0.cells=[8, 8, 8]", "stage.0.dt=0.06"];

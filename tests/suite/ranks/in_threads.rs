@@ -215,13 +215,22 @@ fn the_slurm_script_starts_and_resumes(rig: &Rig) {
         &["--gpus-per-task=1", "--backend cuda"],
     );
     assert_contains(&dir.meniscus(&["run", "water", "--slurm", "2"]).expect_status(2).stderr, &["bonds"]);
+    let without_checkpoints =
+        dir.meniscus(&["run", "melt", "--slurm", "2", "--set", "output.checkpoint=false"]);
+    assert_contains(&without_checkpoints.stderr, &["must end within"]);
+    assert_contains(&without_checkpoints.stdout, &["--no-requeue", "runs/melt-\"$SLURM_JOB_ID\""]);
+    assert!(!without_checkpoints.stdout.contains("USR1"));
     if cfg!(unix) {
-        let script = format!("srun() {{ shift 2; \"$@\"; }}\n{script}");
-        let submit = || {
+        let submit = |script: &str, restarts: u32| {
+            let script = format!("srun() {{ shift 2; \"$@\"; }}\nSLURM_RESTART_COUNT={restarts}\n{script}");
             crate::rig::ProgramOutput::of(std::process::Command::new("sh").args(["-c", &script]))
-                .expect_status(0)
         };
-        assert_contains(&submit().stdout, &["Ran 10 steps"]);
-        assert_contains(&submit().stderr, &["complete already"]);
+        assert_contains(&submit(&script, 0).expect_status(0).stdout, &["Ran 10 steps"]);
+        assert_contains(&submit(&script, 1).expect_status(0).stderr, &["complete already"]);
+        // Another job must not pass off these results as its own.
+        submit(&script, 0).expect_status(2);
+        let longer = dir.meniscus(&rig.command(&["resume", "my run", "--slurm", "2"], &["stage.0.steps=25"]));
+        submit(&longer.expect_status(0).stdout, 0).expect_status(0);
+        assert_eq!(dir.json("my run/summary.json")["steps"], 25);
     }
 }

@@ -117,6 +117,28 @@ const SILICON: &str = "
     output = { every = 20, trajectory = 'trajectory.xtc', trajectory_every = 30, per_atom = ['energy'] }
 ";
 
+/// A polycrystal and a gas, with every kind of selection that atoms without molecules allow.
+const SELECTED: &str = "
+    units = 'reduced'
+    box = { size = [16, 14, 22], boundary = 'periodic' }
+    species = { A = { mass = 1, sigma = 1, epsilon = 1 }, B = { mass = 2, sigma = 0.9, epsilon = 1 } }
+    fill = [
+        { lattice = 'fcc', density = 0.9, grains = 5, species = 'A', min_distance = 0.98, region.box = { min = [0, 0, 0], max = [16, 14, 14] }, temperature = 0.5 },
+        { lattice = 'random', count = 150, species = 'B', temperature = 1 },
+    ]
+    frozen = 'index 7 to 30 or resid 900 1500'
+    pair.lennard_jones.cutoff = 2.5
+    output = { every = 10, trajectory = 'trajectory.gsd', trajectory_every = 30, atoms = 'same residue as z > 9' }
+    [group]
+    core = { region.sphere = { center = [8, 7, 7], radius = 3 }, atoms = 'type A and not (index 7 to 30 or resid 900 1500)' }
+    shell = 'within 2 of core and not core and not (index 7 to 30 or resid 900 1500)'
+    [[stage]]
+    steps = 30
+    dt = 0.002
+    group = { core.velocity = [1, 0, 0], shell.force = [0, 50, 0] }
+    analysis = { rdf = { between = ['shell', 'A'], every = 30, bins = 10 }, diffusion = { atoms = 'x < 5', window = 20 } }
+";
+
 /// A scene that is short enough for ranks to agree on it to rounding.
 struct Case {
     /// A built-in scene, or the text of one.
@@ -126,7 +148,7 @@ struct Case {
     tolerance: f64,
 }
 
-const ATOMS: [Case; 6] = [
+const ATOMS: [Case; 7] = [
     Case { source: TRICLINIC, overrides: &[], tolerance: 1e-4 },
     Case { source: WALLED, overrides: &[], tolerance: 1e-4 },
     Case { source: OPEN, overrides: &[], tolerance: 1e-3 },
@@ -151,6 +173,7 @@ const ATOMS: [Case; 6] = [
         // Across the load, the forces on the base are sums of thousands that cancel.
         tolerance: 5e-4,
     },
+    Case { source: SELECTED, overrides: &[], tolerance: 1e-4 },
 ];
 
 const FLUIDS: [Case; 5] = [

@@ -11,12 +11,18 @@ use crate::base::units::Units;
 use crate::io::formats::elements;
 use crate::md::counts::system_topology;
 use crate::md::model::{FillPlacement, MdModel};
-use crate::md::setup::place_atoms;
+use crate::md::setup::place_atoms_on;
 use crate::md::topology::{AtomLabels, SystemTopology};
+use crate::ranks::Ranks;
 use crate::space::Domain;
 
-/// The columns are indexed by atom id.
+/// The columns are indexed by atom id, unless they have only one rank's part of the atoms.
 pub(crate) struct StartingAtoms {
+    pub ranks: Ranks,
+    /// Empty on a single rank.
+    ids: Vec<u32>,
+    /// The number of atoms on all ranks.
+    pub total: usize,
     /// Molecules are whole.
     pub positions: Vec<DVec3>,
     pub species: Vec<u16>,
@@ -33,7 +39,12 @@ pub(crate) struct StartingAtoms {
 impl StartingAtoms {
     /// Places the model's atoms, as a run will.
     pub(crate) fn new(model: &MdModel) -> Result<Self, Vec<Diagnostic>> {
-        let placed = place_atoms(model)?;
+        Self::on_ranks(model, &Ranks::default())
+    }
+
+    /// The same for this rank's part of them. On several ranks, each atom must be a molecule and a residue of its own.
+    pub(crate) fn on_ranks(model: &MdModel, ranks: &Ranks) -> Result<Self, Vec<Diagnostic>> {
+        let placed = place_atoms_on(model, ranks)?;
         let count = placed.positions.len();
         let topology = system_topology(model, &placed.fill_starts, count);
         let mut molecule_of = vec![0; count];
@@ -43,6 +54,9 @@ impl StartingAtoms {
             molecules += 1;
         });
         let mut atoms = Self {
+            total: placed.ranks.sum(count),
+            ranks: placed.ranks,
+            ids: placed.ids,
             species: placed.kinds.iter().map(|kind| kind.species() as u16).collect(),
             species_names: model.species.iter().map(|species| species.name.clone()).collect(),
             is_frozen: placed.kinds.iter().map(|kind| kind.is_frozen()).collect(),
@@ -59,6 +73,24 @@ impl StartingAtoms {
 
     pub(crate) fn len(&self) -> usize {
         self.positions.len()
+    }
+
+    pub(crate) fn id(&self, index: usize) -> usize {
+        self.ids.get(index).map_or(index, |&id| id as usize)
+    }
+
+    /// The indices of those of these atoms that this rank has.
+    pub(crate) fn indices<'a>(&'a self, ids: &'a [u32]) -> impl Iterator<Item = usize> + 'a {
+        ids.iter().filter_map(|id| {
+            if self.ranks.is_single() { Some(*id as usize) } else { self.ids.binary_search(id).ok() }
+        })
+    }
+
+    /// The ids of the atoms at these indices and of those that the other ranks pass, in ascending order.
+    pub(crate) fn collect_ids(&self, indices: impl Iterator<Item = usize>) -> Vec<u32> {
+        let mut ids = self.ranks.concat(indices.map(|index| self.id(index) as u32).collect());
+        ids.sort();
+        ids
     }
 
     pub(crate) fn wrapped_position(&self, id: usize) -> DVec3 {

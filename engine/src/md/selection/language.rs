@@ -13,6 +13,7 @@ use super::atoms::StartingAtoms;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{closest, quoted};
 use crate::base::units::{Quantity, QuantityKind, Units};
+use crate::md::setup::points_near;
 use crate::md::topology::Residue;
 use crate::space::{AXES, SpatialHash};
 
@@ -46,7 +47,7 @@ const ON_BACKBONE: [&str; 18] = [
     "OT2", "O2",
 ];
 
-/// For each atom id, whether it is selected.
+/// For each of the [`StartingAtoms`], whether it is selected.
 pub(crate) type Mask = Vec<bool>;
 
 /// A named selection of the scene, or a group of an index file.
@@ -263,7 +264,8 @@ impl<'a> Parser<'a> {
                         "molecule" => i64::from(molecule_of[id]) + 1,
                         _ => id as i64 + i64::from(property == "serial"),
                     };
-                    ranges.iter().any(|range| range.contains(&number))
+                    let on_other_ranks = (self.atoms.id(id) - id) as i64;
+                    ranges.iter().any(|range| range.contains(&(number + on_other_ranks)))
                 })
             }
         })
@@ -291,7 +293,7 @@ impl<'a> Parser<'a> {
             ));
         };
         let mut mask = vec![false; self.atoms.len()];
-        group.ids.iter().for_each(|&id| mask[id as usize] = true);
+        self.atoms.indices(&group.ids).for_each(|index| mask[index] = true);
         Ok(mask)
     }
 
@@ -339,9 +341,9 @@ impl<'a> Parser<'a> {
     }
 
     fn within(&mut self, depth: usize) -> Result<Mask, Diagnostic> {
-        let StartingAtoms { positions, domain, units, .. } = self.atoms;
+        let StartingAtoms { positions, domain, units, ranks, total, .. } = self.atoms;
         let distance = self.length()?;
-        let spacing = (domain.volume() / positions.len() as f64).powf(1.0 / domain.dimensions as f64);
+        let spacing = (domain.volume() / *total as f64).powf(1.0 / domain.dimensions as f64);
         let longest = domain
             .narrowest_periodic()
             .map_or(f64::INFINITY, |(_, width)| width / 2.0)
@@ -360,6 +362,7 @@ impl<'a> Parser<'a> {
             .filter(|(_, is_inner)| **is_inner)
             .map(|(&point, _)| point)
             .collect();
+        let points = points_near(ranks, domain, points, positions, distance);
         let hash = SpatialHash::new(domain, distance, &points, 0);
         Ok(self.mask(|id| {
             inner[id] || hash.candidates_near(&points, positions[id]).any(|(_, apart)| apart <= distance)

@@ -175,7 +175,7 @@ impl<'a> LatticeSites<'a> {
                 self.model.seed,
                 number as u32,
             );
-            return crystal.sites(&self.block.lattice, self.block.constant);
+            return crystal.sites(&self.block.lattice, self.block.constant, &self.ranks);
         }
         let [nx, ny, nz] = self.counts.to_array().map(|count| count as usize);
         let rows = if self.candidate_count() > 0.0 { ny * nz } else { 0 };
@@ -185,6 +185,7 @@ impl<'a> LatticeSites<'a> {
                 self.block.lattice.basis.iter().map(move |site| Site {
                     point: self.corner + self.layout.edges * (cell + site.fraction),
                     sublattice: site.sublattice,
+                    is_at_grain_boundary: false,
                 })
             })
         });
@@ -272,9 +273,10 @@ impl<'a> LatticeSites<'a> {
             (outside, "outside the box"),
             ((sites - clear_of_walls) as u64, "too close to a wall"),
             ((clear_of_walls - clear_of_earlier) as u64, "too close to earlier particles"),
+            // Every polycrystal loses sites at its grain boundaries.
             (
-                (clear_of_earlier - kept) as u64,
-                if is_polycrystal { "too close to another grain" } else { "too close to periodic images" },
+                if is_polycrystal { 0 } else { (clear_of_earlier - kept) as u64 },
+                "too close to periodic images",
             ),
         ];
         let skips: Vec<_> = skips
@@ -362,11 +364,12 @@ impl<'a> LatticeSites<'a> {
         let margin = DVec3::from_array(
             [0, 1, 2].map(|axis| if domain.is_periodic(axis) { gap / domain.width(axis) } else { -1.0 }),
         );
-        let is_near_boundary = |point: DVec3| {
-            self.block.grains.is_some() || (0.5 - (domain.fractional(point) - 0.5).abs()).cmplt(margin).any()
+        let is_near_boundary = |site: &Site| {
+            site.is_at_grain_boundary
+                || (0.5 - (domain.fractional(site.point) - 0.5).abs()).cmplt(margin).any()
         };
         let own: Vec<_> =
-            points.par_iter().map(|site| site.point).filter(|&point| is_near_boundary(point)).collect();
+            points.par_iter().filter(|site| is_near_boundary(site)).map(|site| site.point).collect();
         let (numbers, total) = self.ranks.number(own.len());
         let mut kept = Vec::new();
         let mut near = SpatialHash::new(domain, gap, &kept, total);
@@ -380,6 +383,6 @@ impl<'a> LatticeSites<'a> {
         };
         let are_kept: Vec<_> = self.ranks.concat(own).into_iter().take(numbers.end).map(is_kept).collect();
         let mut are_kept = are_kept[numbers].iter();
-        points.retain(|site| !is_near_boundary(site.point) || are_kept.next() == Some(&true));
+        points.retain(|site| !is_near_boundary(site) || are_kept.next() == Some(&true));
     }
 }

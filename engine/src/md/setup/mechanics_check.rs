@@ -45,6 +45,17 @@ pub(super) fn check_mechanics(
             "keep them in place with a [restraint] instead",
         ));
     }
+    placed
+        .ranks
+        .agree(check_groups(model, placed, counts, name).and_then(|()| check_indenter(model, placed, name)))
+}
+
+fn check_groups(
+    model: &MdModel,
+    placed: &PlacedAtoms,
+    counts: &AtomCounts,
+    name: impl Fn(usize) -> String,
+) -> Result<(), Diagnostic> {
     for (index, stage) in model.stages.iter().enumerate() {
         for (action, group) in stage.mechanics.groups.iter().zip(&model.driven_groups) {
             let is_held = action.velocity.is_some();
@@ -68,7 +79,7 @@ pub(super) fn check_mechanics(
                 () => None,
             };
             if let Some((id, (fault, help))) =
-                group.ids.iter().find_map(|&id| Some((id as usize, fault_of(id as usize)?)))
+                group.ids.iter().filter_map(|&id| placed.index(id)).find_map(|id| Some((id, fault_of(id)?)))
             {
                 let key = Key::new("stage").join(index).join("group").join(&group.name);
                 return Err(key
@@ -76,7 +87,7 @@ pub(super) fn check_mechanics(
             }
         }
     }
-    placed.ranks.agree(check_indenter(model, placed, name))
+    Ok(())
 }
 
 fn check_indenter(

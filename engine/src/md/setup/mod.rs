@@ -30,7 +30,8 @@ mod velocities;
 mod velocity_shuffle;
 
 pub(super) use initial_constraints::apply_initial_constraints;
+pub(super) use nearby_atoms::points_near;
 pub(super) use overlap_check::check_overlaps;
 pub(super) use placed_atoms::PlacedAtoms;
-pub(super) use placement::place_atoms;
+pub(super) use placement::{place_atoms, place_atoms_on};
 pub(super) use velocities::{VelocityDraw, draw_maxwell_boltzmann, initial_velocities};

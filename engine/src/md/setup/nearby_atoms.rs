@@ -4,6 +4,7 @@ use glam::DVec3;
 use meniscus_kernels::layout::AtomKind;
 
 use super::placed_atoms::PlacedAtoms;
+use crate::ranks::Ranks;
 use crate::space::Domain;
 
 /// The lowest and the highest fractional coordinates of a part of the box.
@@ -47,6 +48,22 @@ impl<'a> Slabs<'a> {
         }
         extent
     }
+}
+
+/// Of the `points` of all ranks, at least those within `distance` of one of this rank's `atoms`.
+pub(in crate::md) fn points_near(
+    ranks: &Ranks,
+    domain: &Domain,
+    points: Vec<DVec3>,
+    atoms: &[DVec3],
+    distance: f64,
+) -> Vec<DVec3> {
+    if ranks.is_single() {
+        return points;
+    }
+    let (kinds, ids) = (vec![AtomKind(0); points.len()], vec![0; points.len()]);
+    let own = PlacedAtoms { positions: points, kinds, ids, ranks: ranks.clone(), ..PlacedAtoms::default() };
+    own.nearby(domain, extent_of(domain, atoms.iter().copied()), distance).unwrap_or(own).positions
 }
 
 impl PlacedAtoms {

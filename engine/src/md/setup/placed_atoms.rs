@@ -59,6 +59,11 @@ impl PlacedAtoms {
         self.ids.get(index).map_or(index, |&id| id as usize)
     }
 
+    /// `None` if another rank has the atom.
+    pub(super) fn index(&self, id: u32) -> Option<usize> {
+        if self.ranks.is_single() { Some(id as usize) } else { self.ids.binary_search(&id).ok() }
+    }
+
     /// The id of each fill's first atom.
     pub(super) fn first_ids(&self) -> Vec<usize> {
         let mut firsts = self.fill_starts.clone();

@@ -6,18 +6,13 @@ use super::lattice::LatticeSites;
 use super::placed_atoms::{PlacedAtoms, assign_some_species};
 use super::{molecules, overlap_removal, random_insertion};
 use crate::base::diagnostic::Diagnostic;
-use crate::md::model::{FillPlacement, MdFill, MdModel};
+use crate::md::model::{FillPlacement, MdModel};
 use crate::ranks::Ranks;
 
 impl MdModel {
-    /// Whether ranks can place the atoms together, so that none has them all. Grains and groups need the whole system.
+    /// Whether ranks can place the atoms together, so that none has them all.
     pub(super) fn is_placed_in_parts(&self) -> bool {
-        let can_share = |fill: &MdFill| match &fill.placement {
-            FillPlacement::Lattice(block) => block.grains.is_none(),
-            FillPlacement::Random(_) => true,
-            FillPlacement::ListedAtoms(listed) => !listed.shuffles_velocities,
-        };
-        self.driven_groups.is_empty() && self.fills.iter().all(can_share)
+        !self.fills.iter().any(|fill| matches!(&fill.placement, FillPlacement::ListedAtoms(listed) if listed.shuffles_velocities))
     }
 }
 
@@ -27,7 +22,7 @@ pub(in crate::md) fn place_atoms(model: &MdModel) -> Result<PlacedAtoms, Vec<Dia
 }
 
 /// The same on several ranks. If they cannot do it together, each places all atoms.
-pub(super) fn place_atoms_on(model: &MdModel, ranks: &Ranks) -> Result<PlacedAtoms, Vec<Diagnostic>> {
+pub(in crate::md) fn place_atoms_on(model: &MdModel, ranks: &Ranks) -> Result<PlacedAtoms, Vec<Diagnostic>> {
     let mut placed = PlacedAtoms::default();
     if model.is_placed_in_parts() {
         placed.ranks = ranks.clone();
@@ -87,9 +82,9 @@ pub(super) fn place_atoms_on(model: &MdModel, ranks: &Ranks) -> Result<PlacedAto
         return Err(diagnostics);
     }
     for &id in &model.frozen_ids {
-        let index =
-            if placed.ranks.is_single() { Some(id as usize) } else { placed.ids.binary_search(&id).ok() };
-        index.into_iter().for_each(|index| placed.kinds[index] = AtomKind::new(placed.species(index), true));
+        if let Some(index) = placed.index(id) {
+            placed.kinds[index] = AtomKind::new(placed.species(index), true);
+        }
     }
     Ok(placed)
 }

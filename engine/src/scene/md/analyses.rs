@@ -288,15 +288,16 @@ impl AnalysisInput<'_> {
 
     /// The set in which each list of ids has its mark.
     fn marked(&self, lists: &[(Vec<u32>, u8)]) -> Option<AtomSet> {
-        let all = self.selections.atoms(self.model, &self.entry)?;
-        let mut marks = vec![0; all.len()];
+        let all = self.selections.part(self.model, &self.entry)?;
+        let mut marks = vec![0; all.total];
         lists.iter().for_each(|(ids, mark)| ids.iter().for_each(|&id| marks[id as usize] |= mark));
-        let is_mobile =
-            |id: &&u32| !all.is_frozen[**id as usize] && self.model.frozen_ids.binary_search(id).is_err();
+        let is_mobile = |&index: &usize| {
+            !all.is_frozen[index] && self.model.frozen_ids.binary_search(&(all.id(index) as u32)).is_err()
+        };
         Some(AtomSet {
             species: SpeciesSet::ALL,
             marks: marks.into(),
-            mobile_count: lists[0].0.iter().filter(is_mobile).count() as u64,
+            mobile_count: all.ranks.sum(all.indices(&lists[0].0).filter(is_mobile).count() as u64),
         })
     }
 
@@ -319,14 +320,17 @@ impl AnalysisInput<'_> {
             let [own, partners] = sides.each_ref().map(|side| self.species_set(side));
             return Some((AtomSet::of_species(own?), partners?));
         }
-        let [own, partners] = sides.each_ref().map(|side| {
-            if is_selection(side) {
-                return self.selections.ids(self.model, side);
-            }
-            let species = self.species_set(side)?;
-            let all = &self.selections.atoms(self.model, side)?.species;
-            Some((0..).zip(all).filter(|&(_, &own)| species.contains(own.into())).map(|(id, _)| id).collect())
-        });
+        let [own, partners] =
+            sides.each_ref().map(|side| {
+                if is_selection(side) {
+                    return self.selections.ids(self.model, side);
+                }
+                let species = self.species_set(side)?;
+                let atoms = self.selections.part(self.model, side)?;
+                Some(atoms.collect_ids(
+                    (0..atoms.len()).filter(|&index| species.contains(atoms.species[index].into())),
+                ))
+            });
         Some((self.marked(&[(own?, SELECTED), (partners?, PARTNER)])?, SpeciesSet::ALL))
     }
 

@@ -11,6 +11,7 @@ use crate::md::selection::atoms::StartingAtoms;
 use crate::md::selection::group::AtomGroup;
 use crate::md::selection::language::{NamedGroup, evaluate, is_reserved};
 use crate::md::topology::AtomLabels;
+use crate::ranks::Ranks;
 use crate::scene::output::OutputSettings;
 use crate::scene::reader::{Entry, Section};
 use crate::scene::regions;
@@ -22,6 +23,8 @@ const MAX_GROUPS: usize = 200;
 pub(in crate::scene) struct Selections {
     /// `None` inside if the atoms could not be placed.
     atoms: OnceCell<Option<StartingAtoms>>,
+    /// This rank's part of them, if several ranks check the scene together.
+    part: OnceCell<Option<StartingAtoms>>,
     groups: Vec<NamedGroup>,
 }
 
@@ -57,11 +60,12 @@ impl Selections {
             "region",
             "give a region as for a fill, or write the group as a selection in quotes",
         )?)?;
-        let atoms = self.atoms(model, entry)?;
-        let mut ids = section
-            .optional("atoms", |own| self.ids(model, own))?
-            .unwrap_or_else(|| (0..atoms.len() as u32).collect());
-        ids.retain(|&id| region.contains(atoms.wrapped_position(id as usize)));
+        let atoms = self.part(model, entry)?;
+        let is_inside = |&index: &usize| region.contains(atoms.wrapped_position(index));
+        let ids = match section.optional("atoms", |own| self.ids(model, own))? {
+            Some(selected) => atoms.collect_ids(atoms.indices(&selected).filter(is_inside)),
+            None => atoms.collect_ids((0..atoms.len()).filter(is_inside)),
+        };
         if ids.is_empty() {
             entry.reject("no atom of this group is in its region", "check the region and its units")
         } else {
@@ -69,15 +73,20 @@ impl Selections {
         }
     }
 
+    /// All atoms, whatever the number of ranks.
     pub(in crate::scene) fn atoms(&self, model: &MdModel, entry: &Entry) -> Option<&StartingAtoms> {
-        let place = || {
-            StartingAtoms::new(model)
-                .map_err(|all| {
-                    all.into_iter().for_each(|diagnostic| _ = entry.reader.report::<()>(diagnostic))
-                })
-                .ok()
-        };
-        self.atoms.get_or_init(place).as_ref()
+        self.atoms.get_or_init(|| place(model, &Ranks::default(), entry)).as_ref()
+    }
+
+    /// The atoms on which this rank evaluates selections. Every rank has the whole of an import anyway.
+    pub(super) fn part(&self, model: &MdModel, entry: &Entry) -> Option<&StartingAtoms> {
+        let reader = entry.reader;
+        let has_whole_atoms =
+            reader.root().table()?.get("import").is_some() || model.check_for_ranks().is_err();
+        match reader.joint_check.ranks(!has_whole_atoms) {
+            Some(ranks) => self.part.get_or_init(|| place(model, ranks, entry)).as_ref(),
+            None => self.atoms(model, entry),
+        }
     }
 
     /// The atoms of the group `name`, or an error at the name of `entry`.
@@ -105,9 +114,9 @@ impl Selections {
 
     /// Like [`Self::ids`], for a default `text`. Errors point at `entry`.
     pub(super) fn ids_of(&self, text: &str, model: &MdModel, entry: &Entry) -> Option<Vec<u32>> {
-        let atoms = self.atoms(model, entry)?;
+        let atoms = self.part(model, entry)?;
         let mask = entry.ok_or_reject(evaluate(text, atoms, &self.groups))?;
-        let ids: Vec<_> = (0..).zip(mask).filter_map(|(id, is_selected)| is_selected.then_some(id)).collect();
+        let ids = atoms.collect_ids((0..mask.len()).filter(|&index| mask[index]));
         if ids.is_empty() {
             return entry.reject(
                 format!("the selection {} has no atoms", quoted(text)),
@@ -160,8 +169,11 @@ impl Selections {
         let ids = section.optional("atoms", |atoms| self.ids(model, atoms))?;
         let needs_labels =
             has_names || ids.is_some() || keeps_molecules_whole && model.has_imported_topology();
-        let labels =
-            if needs_labels { Some(self.atoms(model, &root.reader.root())?.labels.clone()) } else { None };
+        let labels = if needs_labels && root.reader.joint_check.writes_files() {
+            Some(self.atoms(model, &root.reader.root())?.labels.clone())
+        } else {
+            None
+        };
         let selection = ids.zip(labels.as_ref()).map(|(ids, all)| {
             let mut own = AtomLabels::default();
             own.extend_from(all, ids.iter().map(|&id| id as usize));
@@ -169,6 +181,12 @@ impl Selections {
         });
         Some(WrittenAtoms { labels, keeps_molecules_whole, selection })
     }
+}
+
+fn place(model: &MdModel, ranks: &Ranks, entry: &Entry) -> Option<StartingAtoms> {
+    StartingAtoms::on_ranks(model, ranks)
+        .map_err(|all| all.into_iter().for_each(|diagnostic| _ = entry.reader.report::<()>(diagnostic)))
+        .ok()
 }
 
 /// The help for an empty selection: the first few names of residues.

@@ -38,7 +38,8 @@ void time_exchange(u32 edge) {
     u32 atoms = edge * edge * edge;
     std::vector<u32> indices;
     for (u32 k = 0; k < atoms; k++)
-        if (is_outer(k % edge) || is_outer(k / edge % edge) || is_outer(k / edge / edge)) indices.push_back(k);
+        if (is_outer(k % edge) || is_outer(k / edge % edge) || is_outer(k / edge / edge))
+            indices.push_back(k);
     u32 count = indices.size(), blocks = (count * WORDS - 1) / THREADS_PER_BLOCK + 1;
     size_t bytes = size_t(4) * WORDS * count;
 
@@ -51,8 +52,8 @@ void time_exchange(u32 edge) {
     float down = microseconds([&] { cudaMemcpyAsync(on_host, contents, bytes, cudaMemcpyDeviceToHost); });
     float up = microseconds([&] { cudaMemcpyAsync(contents, on_host, bytes, cudaMemcpyHostToDevice); });
     float unpack = microseconds([&] { unpack_ghosts<<<blocks, THREADS_PER_BLOCK>>>(message); });
-    std::printf("%u atoms, %.2f MB, in µs: pack %.0f, copy to the host %.0f, copy back %.0f, unpack %.0f\n", atoms,
-                bytes / 1e6, pack, down, up, unpack);
+    std::printf("%u atoms, %.2f MB, in µs: pack %.0f, copy to the host %.0f, copy back %.0f, unpack %.0f\n",
+                atoms, bytes / 1e6, pack, down, up, unpack);
 }
 
 int main() {

@@ -65,8 +65,11 @@ pub struct RunSettings {
 }
 
 /// Checks the scene, and returns every error found rather than only the first.
-/// All `ranks` must call it.
-pub(super) fn check(scene: &Scene, ranks: &Ranks) -> Result<CheckedScene, Vec<Diagnostic>> {
+/// All `ranks` must call it. If it also returns a shortage of memory, the scene is good for an estimate only.
+pub(super) fn check(
+    scene: &Scene,
+    ranks: &Ranks,
+) -> (Result<CheckedScene, Vec<Diagnostic>>, Option<Diagnostic>) {
     let mut reader = SceneReader::new(scene);
     reader.joint_check = JointCheck::new(ranks);
     // The molecular keys include `fluid`, so that a misspelled `[fluid]` gets a "did you mean".
@@ -75,7 +78,7 @@ pub(super) fn check(scene: &Scene, ranks: &Ranks) -> Result<CheckedScene, Vec<Di
     let checked = reader.root().section(&keys).and_then(|root| read(&root, is_fluid));
     reader.joint_check.finish();
     let diagnostics = reader.diagnostics.take();
-    checked.filter(|_| diagnostics.is_empty()).ok_or(diagnostics)
+    (checked.filter(|_| diagnostics.is_empty()).ok_or(diagnostics), reader.memory_shortage.get().cloned())
 }
 
 /// Reads each table before propagating any `None`, so that the errors of all tables are reported.

@@ -28,7 +28,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::DocumentMut;
 
-use crate::api::error::{Error, Result};
+use crate::api::error::{Error, ErrorKind, Result};
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{closest, quoted, suggestion};
 use crate::base::units::Units;
@@ -299,7 +299,16 @@ impl Scene {
 
     /// All `ranks` must call it.
     pub(crate) fn check_on(&self, ranks: &Ranks) -> Result<CheckedScene> {
-        check::check(self, ranks).map_err(|diagnostics| self.error_from(&diagnostics))
+        match check::check(self, ranks) {
+            (_, Some(shortage)) => Err(self.error_from(&[shortage]).with_kind(ErrorKind::TooLarge)),
+            (checked, None) => checked.map_err(|diagnostics| self.error_from(&diagnostics)),
+        }
+    }
+
+    /// Like [`Self::check`], but selections are left empty if the atoms do not fit in memory. The model must not be run.
+    #[doc(hidden)]
+    pub fn check_for_estimate(&self) -> Result<CheckedScene> {
+        check::check(self, &Ranks::default()).0.map_err(|diagnostics| self.error_from(&diagnostics))
     }
 
     /// Reads only `[view]`, without checking the rest of the scene.

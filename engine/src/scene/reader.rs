@@ -5,7 +5,7 @@
 //! So throughout `scene`, `None` usually means "invalid, and already reported". Callers read all their keys
 //! before they apply `?`, so that one pass reports every error.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::PathBuf;
 
 use glam::DVec3;
@@ -44,6 +44,8 @@ pub(super) struct SceneReader<'a> {
     /// The input files that the scene names.
     pub inputs: RefCell<Vec<InputFile>>,
     pub joint_check: JointCheck,
+    /// Set if the atoms did not fit in memory, so that all selections are empty.
+    pub memory_shortage: OnceCell<Diagnostic>,
     /// Keys that were suggested as corrections of unknown keys. They are not also reported as missing.
     misspelled: RefCell<Vec<Key>>,
 }
@@ -74,6 +76,7 @@ impl<'a> SceneReader<'a> {
             notes: RefCell::default(),
             inputs: RefCell::default(),
             joint_check: JointCheck::default(),
+            memory_shortage: OnceCell::new(),
             misspelled: RefCell::default(),
         }
     }

@@ -149,7 +149,7 @@ mod tests {
                 }
                 scene.set(&probe.join("."), "1").unwrap();
                 let diagnostics =
-                    crate::scene::check::check(&scene, &Default::default()).err().unwrap_or_default();
+                    crate::scene::check::check(&scene, &Default::default()).0.err().unwrap_or_default();
                 let help = diagnostics
                     .iter()
                     .find(|diagnostic| diagnostic.key.0 == probe)

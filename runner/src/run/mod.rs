@@ -160,7 +160,7 @@ pub fn check(scene: &Scene, options: &Options) -> Result<RunPlan> {
 /// Checks what can be checked without placing the particles, for a run that need not fit this machine.
 /// Also says whether the run writes checkpoints.
 pub fn estimate(scene: &Scene) -> Result<(RunPlan, bool)> {
-    let checked = scene.check()?;
+    let checked = scene.check_for_estimate()?;
     check_even_times(scene, &checked, 0.0)?;
     RunPlan::estimated(
         scene,

@@ -8,8 +8,11 @@ use crate::checkpoints::assert_same_results;
 use crate::rig::{ProgramOutput, Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
-pub const ON_LINUX: [Test; 2] =
-    named![the_memory_check_sees_ulimit, the_slurm_script_requests_memory_for_the_largest_run];
+pub const ON_LINUX: [Test; 3] = named![
+    the_memory_check_sees_ulimit,
+    selecting_among_too_many_atoms_is_refused,
+    the_slurm_script_requests_memory_for_the_largest_run
+];
 pub const WITH_MOCKS: [Test; 4] = named![
     each_driver_error_is_explained,
     a_run_whose_gpu_fails_at_the_start_has_its_tables,
@@ -141,6 +144,33 @@ fn the_memory_check_sees_ulimit(rig: &Rig) {
         );
         limited("fill.0.cells=[4, 4, 4]").expect_status(0);
     }
+}
+
+fn selecting_among_too_many_atoms_is_refused(_: &Rig) {
+    let dir = TestDir::new();
+    let limited = |arguments: &[&str]| {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", "ulimit -v 4000000; exec \"$@\"", "sh"]).arg(dir.program(&[]).get_program());
+        shell.args(arguments).args(["--backend", "cpu", "--threads", "2"]);
+        for set in [
+            "fill.0.cells=[700, 700, 700]",
+            "frozen=z < 3",
+            "group.top=z > 50",
+            "stage.0.group.top.hold=true",
+        ] {
+            shell.args(["--set", set]);
+        }
+        ProgramOutput::of(shell.current_dir(dir.path("")))
+    };
+    assert_contains(
+        &limited(&["run", "melt"]).expect_status(2).stderr,
+        &["selecting or naming atoms", "ulimit -v"],
+    );
+    assert_contains(
+        &limited(&["check", "melt", "--gpu-memory", "80"]).expect_status(0).stdout,
+        &["1,372,000,000", "of 80 GB"],
+    );
+    assert_contains(&limited(&["run", "melt", "--slurm", "8"]).expect_status(0).stdout, &["--ntasks=8"]);
 }
 
 fn the_slurm_script_requests_memory_for_the_largest_run(rig: &Rig) {

@@ -7,11 +7,14 @@ use glam::DVec3;
 
 use super::group::{AtomGroup, GroupMember};
 use crate::base::diagnostic::Diagnostic;
+use crate::base::text::{bytes, counted};
 use crate::base::units::Units;
+use crate::device::memory_limits::{FreeMemory, free_memory};
 use crate::io::formats::elements;
 use crate::md::counts::system_topology;
+use crate::md::memory_estimate;
 use crate::md::model::{FillPlacement, MdModel};
-use crate::md::setup::place_atoms_on;
+use crate::md::setup::{PlacedAtoms, place_atoms_on};
 use crate::md::topology::{AtomLabels, SystemTopology};
 use crate::ranks::Ranks;
 use crate::space::Domain;
@@ -44,7 +47,33 @@ impl StartingAtoms {
 
     /// The same for this rank's part of them. On several ranks, each atom must be a molecule and a residue of its own.
     pub(crate) fn on_ranks(model: &MdModel, ranks: &Ranks) -> Result<Self, Vec<Diagnostic>> {
-        let placed = place_atoms_on(model, ranks)?;
+        place_atoms_on(model, ranks).map(|placed| Self::from_placed(model, placed))
+    }
+
+    /// None of the model's atoms.
+    pub(crate) fn empty(model: &MdModel) -> Self {
+        Self::from_placed(model, PlacedAtoms::default())
+    }
+
+    /// Why the atoms do not fit in the memory of the `ranks`, if they do not.
+    pub(crate) fn memory_shortage(model: &MdModel, ranks: &Ranks) -> Option<Diagnostic> {
+        /// The columns with their labels, and what placing the atoms takes.
+        const BYTES_PER_ATOM: f64 = 160.0;
+        let estimate = memory_estimate(model, model.skin(None)).ok()?;
+        let needed = BYTES_PER_ATOM * estimate.particles * ranks.node().count as f64 / ranks.count() as f64;
+        let FreeMemory { bytes: free, limit } = free_memory();
+        let within = limit.map_or(String::new(), |limit| format!(" within {limit}"));
+        let shortage = (needed > free).then(|| {
+            let atoms = counted(estimate.particles.round() as u64, "atom");
+            estimate.largest_key.diagnostic(
+                format!("selecting or naming atoms among about {atoms} needs {} of memory, and {} is free{within}", bytes(needed), bytes(free)),
+                "use fewer atoms, or more nodes; `meniscus check --gpu-memory 80` says how many GPUs of 80 GB would hold them",
+            )
+        });
+        ranks.first(shortage).map(|(shortage, _)| shortage)
+    }
+
+    fn from_placed(model: &MdModel, placed: PlacedAtoms) -> Self {
         let count = placed.positions.len();
         let topology = system_topology(model, &placed.fill_starts, count);
         let mut molecule_of = vec![0; count];
@@ -68,7 +97,7 @@ impl StartingAtoms {
             units: model.units,
         };
         atoms.labels = atoms.make_labels(model, &placed.fill_starts).into();
-        Ok(atoms)
+        atoms
     }
 
     pub(crate) fn len(&self) -> usize {

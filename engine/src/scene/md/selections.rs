@@ -66,7 +66,7 @@ impl Selections {
             Some(selected) => atoms.collect_ids(atoms.indices(&selected).filter(is_inside)),
             None => atoms.collect_ids((0..atoms.len()).filter(is_inside)),
         };
-        if ids.is_empty() {
+        if ids.is_empty() && atoms.total > 0 {
             entry.reject("no atom of this group is in its region", "check the region and its units")
         } else {
             Some(ids)
@@ -75,6 +75,15 @@ impl Selections {
 
     /// All atoms, whatever the number of ranks.
     pub(in crate::scene) fn atoms(&self, model: &MdModel, entry: &Entry) -> Option<&StartingAtoms> {
+        let atoms = self.whole(model, entry)?;
+        match entry.reader.memory_shortage.get() {
+            Some(shortage) => entry.reader.report(shortage.clone()),
+            None => Some(atoms),
+        }
+    }
+
+    /// The same, but empty if they do not fit in memory.
+    fn whole(&self, model: &MdModel, entry: &Entry) -> Option<&StartingAtoms> {
         self.atoms.get_or_init(|| place(model, &Ranks::default(), entry)).as_ref()
     }
 
@@ -85,7 +94,7 @@ impl Selections {
             reader.root().table()?.get("import").is_some() || model.check_for_ranks().is_err();
         match reader.joint_check.ranks(!has_whole_atoms) {
             Some(ranks) => self.part.get_or_init(|| place(model, ranks, entry)).as_ref(),
-            None => self.atoms(model, entry),
+            None => self.whole(model, entry),
         }
     }
 
@@ -117,7 +126,7 @@ impl Selections {
         let atoms = self.part(model, entry)?;
         let mask = entry.ok_or_reject(evaluate(text, atoms, &self.groups))?;
         let ids = atoms.collect_ids((0..mask.len()).filter(|&index| mask[index]));
-        if ids.is_empty() {
+        if ids.is_empty() && atoms.total > 0 {
             return entry.reject(
                 format!("the selection {} has no atoms", quoted(text)),
                 describe_residues(&atoms.labels),
@@ -170,20 +179,27 @@ impl Selections {
         let needs_labels =
             has_names || ids.is_some() || keeps_molecules_whole && model.has_imported_topology();
         let labels = if needs_labels && root.reader.joint_check.writes_files() {
-            Some(self.atoms(model, &root.reader.root())?.labels.clone())
+            Some(self.whole(model, &root.reader.root())?.labels.clone())
         } else {
             None
         };
-        let selection = ids.zip(labels.as_ref()).map(|(ids, all)| {
-            let mut own = AtomLabels::default();
-            own.extend_from(all, ids.iter().map(|&id| id as usize));
-            (ids.into(), Arc::new(own))
-        });
+        let selection = ids.filter(|_| root.reader.memory_shortage.get().is_none()).zip(labels.as_ref()).map(
+            |(ids, all)| {
+                let mut own = AtomLabels::default();
+                own.extend_from(all, ids.iter().map(|&id| id as usize));
+                (ids.into(), Arc::new(own))
+            },
+        );
         Some(WrittenAtoms { labels, keeps_molecules_whole, selection })
     }
 }
 
+/// If the atoms do not fit in memory there are none, so that the rest of the scene can be read for an estimate.
 fn place(model: &MdModel, ranks: &Ranks, entry: &Entry) -> Option<StartingAtoms> {
+    if let Some(shortage) = StartingAtoms::memory_shortage(model, ranks) {
+        entry.reader.memory_shortage.get_or_init(|| shortage);
+        return Some(StartingAtoms::empty(model));
+    }
     StartingAtoms::on_ranks(model, ranks)
         .map_err(|all| all.into_iter().for_each(|diagnostic| _ = entry.reader.report::<()>(diagnostic)))
         .ok()

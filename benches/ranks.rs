@@ -1,7 +1,7 @@
 //! What it costs to divide a run among MPI ranks.
 //!
 //! `cargo bench --bench ranks` needs `mpirun`. With `-- cpu` it compares ranks of one thread with as many threads. With
-//! `-- cuda` it lets ranks share one GPU, which shows the halo's cost and each rank's memory, and no scaling.
+//! `-- cuda` it lets ranks share one GPU, which shows the halo's size and each rank's memory, and no scaling.
 
 #[allow(dead_code)]
 mod common;
@@ -91,26 +91,17 @@ fn ranks_against_threads() -> Result<()> {
     Ok(())
 }
 
-/// The times are those of the first rank's kernels and copies.
+/// `benches/halo.cu` times the packing and the copies.
 fn halo_on_gpu() -> Result<()> {
-    let melt = ["fill.0.cells=[126, 126, 126]", "stage.0.steps=200", NO_FILES];
-    let dam_break = ["fluid.spacing=0.005", "stage=[{ steps = 200 }]", NO_FILES];
-    for (scene, overrides) in [("melt", melt), ("dam-break", dam_break)] {
-        for ranks in [1, 2, 8] {
-            let summary = run(ranks, scene, &["--backend", "cuda", "--profile"], &overrides, false)?;
-            let phases = summary["profile"].as_object().into_iter().flatten();
-            let phases: Vec<_> = phases
-                .map(|(name, seconds)| {
-                    format!("{name} {:.0}", 1e6 * number(seconds) / number(&summary["steps"]))
-                })
-                .collect();
-            println!(
-                "{scene}, {} particles on {ranks}: {}\n  µs a step: {}",
-                summary["particles"],
-                summary["decomposition"],
-                phases.join(", ")
-            );
-        }
+    for (scene, size) in [
+        ("melt", "fill.0.cells=[126, 126, 126]"),
+        ("melt", "fill.0.cells=[252, 252, 252]"),
+        ("dam-break", "fluid.spacing=0.005"),
+    ] {
+        let length = if scene == "melt" { "stage.0.steps=300" } else { "stage=[{ steps = 300 }]" };
+        let summary = run(8, scene, &["--backend", "cuda"], &[size, length, NO_FILES], false)?;
+        let [particles, rebuilds, halo] = ["particles", "rebuilds", "decomposition"].map(|key| &summary[key]);
+        println!("{scene}, {particles} particles on 8 ranks, {rebuilds} rebuilds in 300 steps: {halo}");
     }
     Ok(())
 }

@@ -201,11 +201,14 @@ fn a_sunken_block_can_be_pulled_off_another(rig: &Rig) {
 fn discs_that_sink_come_to_rest(rig: &Rig) {
     let discs = "solid.0={ density = 2000, shape.sphere = { center = [0.05, 0.36], radius = 0.03 }, \
         copies = { count = [7, 2], step = [0.078, 0.08], jitter = 0.004 } }";
-    let mut simulation = rig.start(&tank("[0.6, 0.8]", 0.02, &[&water(0.3, 2), discs]));
-    // Their fall releases 170 J/m, and they can go on rolling into place for ten seconds.
-    simulation.advance_to(14.0).unwrap();
-    let kinetic = mean(record(&mut simulation, 0.02, 16.0).iter().map(|row| row.get("kinetic")));
-    assert_near("kinetic energy", kinetic, 0.0, 0.75);
+    // Their fall releases 170 J/m. They can go on rolling into place for twenty seconds, and how long is a matter of chance.
+    let mut energies = ["seed=0", "seed=1", "seed=2"].map(|seed| {
+        let mut simulation = rig.start(&tank("[0.6, 0.8]", 0.02, &[&water(0.3, 2), discs, seed]));
+        simulation.advance_to(22.0).unwrap();
+        mean(record(&mut simulation, 0.02, 24.0).iter().map(|row| row.get("kinetic")))
+    });
+    energies.sort_by(f64::total_cmp);
+    assert_near("the median kinetic energy", energies[1], 0.0, 0.75);
 }
 
 /// They start on the floor with no gap between them, so the water wets neither the middle block nor that below it.

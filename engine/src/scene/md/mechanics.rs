@@ -76,7 +76,7 @@ fn read_group(name: &str, entry: &Entry, number: usize, selections: &Selections)
             "join those that are treated alike",
         );
     }
-    if ids.is_empty() {
+    if ids.is_empty() && entry.reader.memory_shortage.get().is_none() {
         return entry.reject(format!("the group {} has no atoms", quoted(name)), "remove this");
     }
     Some(DrivenGroup { name: name.into(), ids })

@@ -56,7 +56,7 @@ fn number(value: &Value) -> f64 {
 
 fn ranks_against_threads() -> Result<()> {
     let cores = thread::available_parallelism()?.get();
-    let (cells, spacing, duration) = if cores > 4 { (64, 0.01, 0.04) } else { (20, 0.025, 0.5) };
+    let (cells, spacing, duration) = if cores > 4 { (64, 0.0125, 0.06) } else { (20, 0.025, 0.5) };
     let melt = [
         &*format!("fill.0.cells=[{cells}, {cells}, {cells}]"),
         if cores > 4 { "stage.0.steps=300" } else { "stage.0.steps=2000" },

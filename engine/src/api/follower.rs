@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::error::{Error, Result};
-use super::frame_pieces::send_piece;
+use super::frame::pieces::send_piece;
 use super::leader::{advance, capture};
 use super::options::{Backend, Options};
 use super::orders::{Order, abort_if_device_failed};

@@ -1,11 +1,13 @@
 //! The particles at one step, on the host.
 
+pub(crate) mod pieces;
+
 use std::sync::Arc;
 
 use crate::space::mesh::IndexedMesh;
 use glam::{DMat3, DQuat, DVec3};
 
-use super::frame_pieces::FramePieces;
+use self::pieces::FramePieces;
 use crate::md::topology::{AtomLabels, SystemTopology};
 
 /// The fields that hold an atom's stress.

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::command::Command;
 use super::error::{Error, Result};
 use super::frame::Frame;
-use super::frame_pieces::{FramePieces, receive_piece};
+use super::frame::pieces::{FramePieces, receive_piece};
 use super::observables::Observables;
 use super::options::Options;
 use super::orders::{Order, RankStatus, abort_if_device_failed};

@@ -10,7 +10,7 @@ pub(crate) mod command;
 pub(crate) mod error;
 pub(crate) mod follower;
 pub(crate) mod frame;
-pub(crate) mod frame_pieces;
+mod joint_start;
 mod leader;
 pub(crate) mod observables;
 pub(crate) mod options;

@@ -1,15 +1,12 @@
 //! From a checked model to a solver: estimates the memory, chooses the back end and places the particles.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
 
 use super::error::{Error, ErrorKind, Result};
-use super::follower::follow;
 use super::leader::Followers;
 use super::options::{Backend, Options};
-use super::orders::Order;
 use super::script::Script;
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::device::Device;
@@ -17,8 +14,8 @@ use crate::device::memory_estimate::MemoryEstimate;
 use crate::device::selection::{DeviceChoice, choose, ranks_per_gpu, thread_pool};
 use crate::io::checkpoint::file::{Resumable, SavedSolver};
 use crate::md::energy_terms::EnergyPart;
-use crate::ranks::{Ranks, threads};
-use crate::scene::{CheckedScene, Scene, SceneModel};
+use crate::ranks::Ranks;
+use crate::scene::{Scene, SceneModel};
 use crate::{md, sph};
 
 /// The most atoms that a check of a scene places.
@@ -83,17 +80,6 @@ pub struct Prepared {
     pub(super) followers: Option<Followers>,
 }
 
-impl Scene {
-    /// [`Self::check`] before [`Prepared::new`]. The other ranks of the `options` take part.
-    #[doc(hidden)]
-    pub fn check_for_run(&self, options: &Options) -> Result<CheckedScene> {
-        if !options.ranks.is_single() {
-            Order::Check(self.into()).send(&options.ranks);
-        }
-        self.check_on(&options.ranks)
-    }
-}
-
 impl SceneModel {
     /// Estimates the memory and the work of a run, without placing any particle.
     pub fn estimate(&self, options: &Options) -> Result<MemoryEstimate, Vec<Diagnostic>> {
@@ -104,7 +90,7 @@ impl SceneModel {
     }
 
     /// Refuses what only a single rank can do.
-    fn check_for_ranks(&self) -> Result<(), Diagnostic> {
+    pub(super) fn check_for_ranks(&self) -> Result<(), Diagnostic> {
         match self {
             Self::Molecules(model) => model.check_for_ranks(),
             Self::Fluid(model) if model.is_dry => Err(Key::default().diagnostic(
@@ -219,43 +205,6 @@ fn molecular_steps(model: &md::MdModel, script: &Script) -> u64 {
 }
 
 impl Prepared {
-    /// With a `saved` state of the same scene, the run continues from that state. On several ranks, it is this rank's part
-    /// of the file that comes with it.
-    pub fn new(
-        scene: &Scene,
-        model: SceneModel,
-        warnings: Vec<String>,
-        script: &Script,
-        options: &Options,
-        saved: Option<(SavedSolver, &Path)>,
-    ) -> Result<Self> {
-        let (saved, checkpoint) = saved.unzip();
-        if options.ranks.is_single() && options.ranks_in_threads < 2 {
-            return Self::on_this_rank(scene, model, warnings, script, options, saved);
-        }
-        model.check_for_ranks().map_err(|diagnostic| scene.error_from(&[diagnostic]))?;
-        let (mut options, mut threads) = (options.clone(), Vec::new());
-        if options.ranks.is_single() {
-            let mut all = threads::connect(options.ranks_in_threads)
-                .into_iter()
-                .map(|ranks| Options { ranks, ..options.clone() })
-                .collect::<Vec<_>>();
-            threads.extend(all.drain(1..).map(|options| std::thread::spawn(move || follow(&options))));
-            options = all.remove(0);
-        }
-        let followers = Followers { ranks: options.ranks.clone(), threads };
-        if !followers.threads.is_empty() {
-            scene.check_for_run(&options)?;
-        }
-        Order::Prepare { checkpoint: checkpoint.map(Into::into), backend: options.backend.name().into() }
-            .send(&options.ranks);
-        Error::agree(&options.ranks, Ok(()))?;
-        Ok(Self {
-            followers: Some(followers),
-            ..Self::on_this_rank(scene, model, warnings, script, &options, saved)?
-        })
-    }
-
     /// The part of [`Self::new`] that every rank does. They all fail or none does.
     pub(super) fn on_this_rank(
         scene: &Scene,

@@ -29,6 +29,7 @@ mod particles;
 #[cfg(feature = "wgpu")]
 mod portable;
 mod ranked;
+mod redistribute;
 mod reference_speed;
 mod render;
 mod save_restore;

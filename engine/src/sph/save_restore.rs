@@ -14,14 +14,12 @@ use super::dyes::Dyes;
 use super::measure::visit_particles;
 use super::model::{DroppedBody, Inlet, InletSection, SphModel, ToolAction, ToolSettings};
 use super::particles::{NewParticle, volume};
-use super::ranked::total_readings;
 use super::saved::{
     SavedAbsorber, SavedAction, SavedBody, SavedBodyGrab, SavedBodyMotion, SavedBudget, SavedConstants,
     SavedContactReading, SavedDroppedBody, SavedEmitter, SavedFlexible, SavedForceFilters, SavedInlet,
     SavedJoint, SavedMechanics, SavedPose, SavedSection, SavedShape, SavedSolid, SavedSolids, SavedSph,
     SavedSphClock, SavedStageStart, SavedTool, SavedToolSettings,
 };
-use super::setup::initial_state::SphInitialState;
 use super::system::{ContactReading, FluidBudget, ForceFilters, SphSystem};
 use super::tools::ActiveTool;
 use super::waves::absorption::AbsorberState;
@@ -34,7 +32,6 @@ use crate::bodies::mechanics::Mechanics;
 use crate::bodies::motion::{Pose, SpatialVector};
 use crate::bodies::solid::SolidState;
 use crate::io::checkpoint::SavedParticles;
-use crate::ranks::Ranks;
 use crate::ranks::delivery::IdOrder;
 
 pub(super) fn save(
@@ -108,25 +105,6 @@ fn fitting_flexibles(saved: &SavedSph, model: &SphModel) -> Option<Vec<FlexibleS
     (states.len() == model.flexibles.len()
         && states.iter().zip(&model.flexibles).all(|(state, spec)| state.fits(spec)))
     .then_some(states)
-}
-
-impl SavedSph {
-    /// If another number of ranks has saved the particles, puts them on the cell grid that the scene's `start` has
-    /// chosen for these `ranks`, and gives them new owners.
-    pub(crate) fn prepare(&mut self, start: &SphInitialState, ranks: &Ranks) {
-        if self.particles.suits(ranks) {
-            return;
-        }
-        let mut readings = total_readings(&self.readings, self.particles.subdomains.len().max(1));
-        readings.resize(readings.len() * ranks.count(), [0.0; 2]);
-        (self.readings, self.skin) = (readings, start.skin);
-        let (mut columns, points) = self.particles.take_present(true);
-        for ((position, image), point) in columns.positions.iter_mut().zip(&mut columns.images).zip(points) {
-            (position.fixed, *image) = start.mapping.to_grid(point);
-        }
-        let subdomains = ranks.distribute(&start.mapping, &mut columns);
-        self.particles.put_back(&start.mapping, start.occupancy, columns, subdomains);
-    }
 }
 
 /// Refuses a scene whose stages or solids no longer fit the saved run.

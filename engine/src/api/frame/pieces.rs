@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::frame::Frame;
+use super::Frame;
 use crate::ranks::Ranks;
 
 /// The most particles in a piece.
@@ -22,7 +22,7 @@ pub(crate) struct FramePieces {
 }
 
 impl FramePieces {
-    pub(super) fn new(
+    pub(in crate::api) fn new(
         counts: Vec<usize>,
         fetch: impl Fn(usize, Range<usize>) -> Frame + Send + Sync + 'static,
     ) -> Self {
@@ -93,7 +93,7 @@ impl Frame {
     }
 
     /// The frame with only these particles. A column that it lacks stays empty.
-    pub(super) fn slice(&self, particles: Range<usize>) -> Self {
+    pub(in crate::api) fn slice(&self, particles: Range<usize>) -> Self {
         let mut part = Self {
             species_names: self.species_names.clone(),
             atomic_numbers: self.atomic_numbers.clone(),
@@ -146,7 +146,7 @@ impl Item for bool {
 }
 
 /// Sends a piece to the first rank.
-pub(super) fn send_piece(ranks: &Ranks, piece: &Frame) {
+pub(in crate::api) fn send_piece(ranks: &Ranks, piece: &Frame) {
     fn send<T: Item>(ranks: &Ranks, column: &[T]) {
         ranks.send(0, &[column.len()]);
         ranks.send(0, &column.iter().map(|&item| T::Sent::from(item)).collect::<Vec<_>>());
@@ -156,7 +156,7 @@ pub(super) fn send_piece(ranks: &Ranks, piece: &Frame) {
 }
 
 /// Receives the particles of a piece into a `header`, which is the same frame without any.
-pub(super) fn receive_piece(ranks: &Ranks, rank: usize, header: Frame) -> Frame {
+pub(in crate::api) fn receive_piece(ranks: &Ranks, rank: usize, header: Frame) -> Frame {
     fn receive<T: Item>(ranks: &Ranks, rank: usize) -> Vec<T> {
         let length = ranks.receive(rank, 1)[0];
         ranks.receive(rank, length).into_iter().map(T::received).collect()

@@ -1,9 +1,10 @@
-//! `meniscus doctor`: reports on the CPU, the GPUs, graphics, the display and ffmpeg.
+//! `meniscus doctor`: reports on the CPU, the GPUs, graphics, the display, ffmpeg and MPI.
 
 use std::process::Command;
 
 use meniscus_engine::internal::{
-    Diagnostic, auto_thresholds, bytes, counted, examine_cpu, examine_gpus, examine_wgpu, grouped,
+    Diagnostic, auto_thresholds, bytes, counted, examine_cpu, examine_gpus, examine_wgpu, find_mpi_library,
+    grouped,
 };
 use meniscus_engine::{Error, ErrorKind};
 use meniscus_viewer::{Desktop, probe_adapter};
@@ -26,7 +27,9 @@ pub fn doctor(arguments: &MachineArguments) -> CommandResult {
         }
     }
     let gpus = [cuda.map(|found| ("cuda", found)), wgpu.map(|found| ("wgpu", found))];
-    let others = [("graphics", graphics()), ("display", display()), ("ffmpeg", ffmpeg())];
+    let mpi =
+        find_mpi_library().map(|(library, interface)| json!({ "library": library, "interface": interface }));
+    let others = [("graphics", graphics()), ("display", display()), ("ffmpeg", ffmpeg()), ("mpi", mpi)];
     for (name, found) in gpus.into_iter().flatten().chain(others) {
         report[name] = found
             .unwrap_or_else(|Diagnostic { message, help, .. }| json!({ "missing": message, "help": help }));
@@ -117,6 +120,11 @@ fn describe(report: &Value) -> String {
             "graphics" => vec![text(&part["adapter"])],
             "display" => vec!["a window can be opened".into()],
             "ffmpeg" => vec![text(&part["version"])],
+            "mpi" => vec![format!(
+                "{}, with the interface of {}",
+                text(&part["library"]),
+                text(&part["interface"])
+            )],
             _ => {
                 let [atoms, steps, fluid, wgpu] =
                     ["atoms", "atom_steps", "fluid_particles", "particles_with_wgpu"]

@@ -44,7 +44,7 @@ pub use crate::io::input::InputFile;
 pub use crate::io::written_atoms::WrittenAtoms;
 pub use crate::md::forces::restraint::settings::UmbrellaWindow;
 pub use crate::ranks::Ranks;
-pub use crate::ranks::launcher::{LIBRARY_VARIABLE, Launcher};
+pub use crate::ranks::launcher::{LIBRARY_VARIABLE, Launcher, find_mpi_library};
 pub use crate::scene::compare::{first_difference, scene_has_changed};
 pub use crate::scene::sweep::SweepGrid;
 pub use crate::scene::{

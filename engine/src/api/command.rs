@@ -1,10 +1,12 @@
 //! Commands: the tools and the changes of constants that act on a running simulation.
 
+use serde::{Deserialize, Serialize};
+
 use super::error::{Error, Result};
 use crate::base::text::significant;
 
 /// The shape of a body that [`Command::Drop`] adds. In two dimensions a cylinder is an oblong.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum BodyShape {
     /// A cube.
@@ -40,7 +42,7 @@ impl BodyShape {
 /// assert!(simulation.measure()?.column("work") > Some(0.0));
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Command {
     /// Grabs the fluid or the atoms within a sphere, which then follow the tool.

@@ -13,6 +13,7 @@ use super::orders::{Order, abort_if_device_failed};
 use super::prepare::Prepared;
 use crate::base::diagnostic::Diagnostic;
 use crate::io::checkpoint::file::Checkpoint;
+use crate::scene::joint_check::SAME_FILES;
 use crate::scene::sent::SentScene;
 use crate::scene::{CheckedScene, Scene};
 
@@ -77,8 +78,9 @@ fn prepare(
         let saved = checkpoint.map(|path| <Checkpoint>::read_part(Path::new(&path), &options.ranks));
         Ok((scene, checked, saved.transpose().map_err(Diagnostic::from)?.map(|checkpoint| checkpoint.solver)))
     };
-    let help = "\nnote: every node must see the scene's files and the run's folder under the same paths";
-    let read = read().map_err(|error: Error| Error::new(error.kind(), format!("{error}{help}")));
+
+    let read =
+        read().map_err(|error: Error| Error::new(error.kind(), format!("{error}\nnote: {SAME_FILES}")));
     let (scene, checked, saved) = Error::agree(&options.ranks, read)?;
     let backend = [Backend::Cpu, Backend::Cuda, Backend::Wgpu].into_iter().find(|own| own.name() == backend);
     let options = Options { backend: backend.unwrap_or_default(), profile: false, ..options.clone() };

@@ -50,9 +50,7 @@ impl Prepared {
             options = all.remove(0);
         }
         let followers = Followers { ranks: options.ranks.clone(), threads };
-        if !followers.threads.is_empty() {
-            scene.check_for_run(&options)?;
-        }
+        let model = if followers.threads.is_empty() { model } else { scene.check_for_run(&options)?.model };
         Order::Prepare { checkpoint: checkpoint.map(Into::into), backend: options.backend.name().into() }
             .send(&options.ranks);
         Error::agree(&options.ranks, Ok(()))?;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-use super::command::{BodyShape, Command};
+use super::command::Command;
 use super::error::{ErrorKind, Result};
 use crate::ranks::{Ranks, Traffic};
 use crate::scene::sent::SentScene;
@@ -26,7 +26,7 @@ pub(super) enum Order {
         until: f64,
     },
     Measure,
-    Apply(#[serde(with = "SentCommand")] Command),
+    Apply(Command),
     /// Make a frame, and keep it for [`Self::SendPiece`].
     Capture {
         has_only_positions: bool,
@@ -42,58 +42,6 @@ pub(super) enum Order {
     /// Drop the simulation.
     End,
     Exit,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Command")]
-enum SentCommand {
-    Grab {
-        point: [f64; 3],
-        radius: f64,
-    },
-    Push {
-        point: [f64; 3],
-        radius: f64,
-    },
-    Stir {
-        point: [f64; 3],
-        radius: f64,
-    },
-    Pour {
-        point: [f64; 3],
-        radius: f64,
-    },
-    Carry {
-        point: [f64; 3],
-    },
-    Drop {
-        #[serde(with = "SentShape")]
-        shape: BodyShape,
-        point: [f64; 3],
-        radius: f64,
-        relative_density: f64,
-    },
-    Heat {
-        point: [f64; 3],
-        radius: f64,
-        temperature: f64,
-    },
-    MoveTo {
-        point: [f64; 3],
-    },
-    Release,
-    Gravity([f64; 3]),
-    Viscosity(f64),
-    SurfaceTension(f64),
-    Temperature(f64),
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "BodyShape")]
-enum SentShape {
-    Box,
-    Sphere,
-    Cylinder,
 }
 
 impl Order {

@@ -5,11 +5,16 @@ use std::collections::{BTreeSet, HashMap};
 use glam::{DMat3, DVec3};
 
 use crate::md::topology::{AtomLabels, SpecialScaling, Topology};
+use crate::ranks::Ranks;
 
 /// One frame of a structure or trajectory file. The per-atom columns are in order of id, or in the file's
 /// order if its format has no ids to sort by. A column that the file lacks is empty.
 #[derive(Default)]
 pub struct Structure {
+    /// If there are several, the columns have only this rank's part of the atoms. The parts follow each other in order.
+    pub ranks: Ranks,
+    /// Whether the file has bonded terms, which a reader of a part leaves out.
+    pub has_skipped_terms: bool,
     pub time: Option<f64>,
     pub step: Option<u64>,
     /// The cell matrix, whose columns are the box's edges.
@@ -28,6 +33,8 @@ pub struct Structure {
     /// The periodic image flags.
     pub images: Vec<[i32; 3]>,
     pub velocities: Vec<DVec3>,
+    /// Until the atoms are sorted: the id of each velocity, if the file lists the velocities apart.
+    pub velocity_ids: Option<Vec<u64>>,
     pub momenta: Vec<DVec3>,
     pub velocity_hints: VelocityHints,
     /// For each atom, whether the file marks it as fixed.
@@ -191,7 +198,7 @@ impl TypeNumbering {
 impl Structure {
     /// An empty structure with what the next frame inherits from this one: the cell and the unit system.
     pub(crate) fn inherited(&self) -> Self {
-        Self { cell: self.cell, units: self.units.clone(), ..Self::default() }
+        Self { cell: self.cell, units: self.units.clone(), ranks: self.ranks.clone(), ..Self::default() }
     }
 
     /// A structure with a single atom type, for formats that hold only positions and a cell.
@@ -199,22 +206,6 @@ impl Structure {
         let types = vec![AtomType { name: "1".into(), ..AtomType::default() }];
         let cell = Some(cell).filter(|cell| cell.is_finite() && cell.determinant() != 0.0);
         Self { types, type_of: vec![0; positions.len()], positions, cell, ..Self::default() }
-    }
-
-    /// Sorts the atoms by id. Returns a duplicate id, if there is one.
-    pub(crate) fn sort_by_id(&mut self) -> Option<u64> {
-        let mut order: Vec<_> = (0..self.ids.len()).collect();
-        order.sort_by_key(|&k| self.ids[k]);
-        fn sorted<T: Copy>(column: &mut Vec<T>, order: &[usize]) {
-            *column = order.iter().filter_map(|&k| column.get(k).copied()).collect();
-        }
-        sorted(&mut self.ids, &order);
-        sorted(&mut self.type_of, &order);
-        sorted(&mut self.positions, &order);
-        sorted(&mut self.images, &order);
-        sorted(&mut self.velocities, &order);
-        sorted(&mut self.topology.charges, &order);
-        self.ids.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
     }
 }
 

@@ -10,11 +10,13 @@ use crate::md::topology::AtomLabels;
 /// What `[output]` asks of the atoms in its files.
 #[derive(Clone, Default)]
 pub struct WrittenAtoms {
-    /// `None` if nothing below, and no file, needs names.
+    /// `None` if nothing below, and no file, needs names, or if the atoms have only those of their species.
     pub(crate) labels: Option<Arc<AtomLabels>>,
     pub(crate) keeps_molecules_whole: bool,
-    /// The ids of a trajectory's atoms, and their names. `None` for all atoms.
-    pub(crate) selection: Option<(Arc<[u32]>, Arc<AtomLabels>)>,
+    /// The ids of a trajectory's atoms. `None` for all atoms.
+    pub(crate) selection: Option<Arc<[u32]>>,
+    /// The `labels` of those.
+    pub(crate) selected_labels: Option<Arc<AtomLabels>>,
 }
 
 impl WrittenAtoms {
@@ -38,25 +40,8 @@ impl WrittenAtoms {
     /// The frame for the trajectory. That of a selection has no bonds.
     pub fn selected(&self, frame: Frame) -> Frame {
         let frame = self.all(frame);
-        let Some((ids, labels)) = &self.selection else { return frame };
-        fn kept<T: Copy>(column: &[T], ids: &[u32]) -> Vec<T> {
-            // A frame of positions alone has empty columns.
-            ids.iter().filter_map(|&id| column.get(id as usize).copied()).collect()
-        }
-        Frame {
-            topology: Arc::default(),
-            labels: Some(labels.clone()),
-            species: kept(&frame.species, ids),
-            positions: kept(&frame.positions, ids),
-            images: kept(&frame.images, ids),
-            velocities: kept(&frame.velocities, ids),
-            forces: kept(&frame.forces, ids),
-            ids: kept(&frame.ids, ids),
-            frozen: kept(&frame.frozen, ids),
-            energies: kept(&frame.energies, ids),
-            fields: frame.fields.iter().map(|(name, values)| (*name, kept(values, ids))).collect(),
-            ..frame
-        }
+        let Some(ids) = &self.selection else { return frame };
+        Frame { topology: Arc::default(), labels: self.selected_labels.clone(), ..frame.select(ids) }
     }
 }
 

@@ -268,8 +268,10 @@ impl AtomCounts {
                 let residue = labels.residue(id - self.fill_starts[fill]);
                 format!("{} of {} {}", labels.name(id - self.fill_starts[fill]), residue.name, residue.number)
             }
-            FillPlacement::ListedAtoms(listed) if !listed.ids.is_empty() => {
-                format!("id {} in its file", listed.ids[id - self.fill_starts[fill]])
+            FillPlacement::ListedAtoms(listed)
+                if let Some(in_file) = listed.file_id(id - self.fill_starts[fill]) =>
+            {
+                format!("id {in_file} in its file")
             }
             _ => format!("from {}", model.fills[fill].key),
         };

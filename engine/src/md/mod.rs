@@ -26,7 +26,7 @@ mod observables;
 mod per_atom;
 #[cfg(feature = "wgpu")]
 mod portable;
-mod ranked;
+pub(crate) mod ranked;
 mod reductions;
 mod render;
 mod saved;

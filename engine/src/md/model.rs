@@ -3,6 +3,7 @@
 //! The scene reader has checked every value and converted it to internal units (reduced, or else nm, ps,
 //! g/mol and kJ/mol), so code that receives a model does not check it again. Temperatures are stored as kT.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use glam::DVec3;
@@ -18,6 +19,7 @@ use super::mechanics::settings::{DrivenGroup, Indenter, StageMechanics};
 use super::topology::{AtomLabels, MoleculeTemplate, SpecialScaling};
 use crate::base::diagnostic::Key;
 use crate::base::units::Units;
+use crate::ranks::Ranks;
 use crate::space::{Domain, Lattice, Region};
 
 pub(crate) const MAX_PARTICLES: f64 = 2e9;
@@ -190,8 +192,11 @@ impl MdFill {
 
     /// The species of its atoms, possibly with repeats.
     pub(crate) fn species(&self) -> impl Iterator<Item = usize> {
-        let listed =
-            if let FillPlacement::ListedAtoms(listed) = &self.placement { &listed.species[..] } else { &[] };
+        let listed = if let FillPlacement::ListedAtoms(listed) = &self.placement {
+            &listed.species_in_use[..]
+        } else {
+            &[]
+        };
         self.mixture.iter().map(|part| part.0).chain(listed.iter().map(|&species| species.into()))
     }
 }
@@ -259,6 +264,8 @@ pub struct ListedAtoms {
     pub positions: Vec<DVec3>,
     pub velocities: Vec<DVec3>,
     pub species: Vec<u16>,
+    /// The species that occur on any rank.
+    pub species_in_use: Vec<u16>,
     /// The atoms' ids in their file, for messages.
     pub ids: Vec<u64>,
     /// Whether the file marks each atom as fixed.
@@ -267,6 +274,27 @@ pub struct ListedAtoms {
     pub labels: Option<Arc<AtomLabels>>,
     /// Whether to mix the velocities of neighboring atoms at random.
     pub shuffles_velocities: bool,
+    /// Whether several ranks would each read a part of their file.
+    pub is_divisible: bool,
+    /// If they have done so: the index in the file of this rank's first atom, and the number of all atoms.
+    pub part: Option<(usize, usize)>,
+}
+
+impl ListedAtoms {
+    /// The number of atoms on all ranks.
+    pub(crate) fn count(&self) -> usize {
+        self.part.map_or(self.positions.len(), |(_, total)| total)
+    }
+
+    /// The rows of the columns that this rank is to place.
+    pub(crate) fn share(&self, ranks: &Ranks) -> Range<usize> {
+        if self.part.is_some() { 0..self.positions.len() } else { ranks.share(self.positions.len()) }
+    }
+
+    /// The id in the file of the atom with this index there, if the file has ids and this rank has the atom.
+    pub(crate) fn file_id(&self, index: usize) -> Option<u64> {
+        self.ids.get(index.checked_sub(self.part.map_or(0, |(first, _)| first))?).copied()
+    }
 }
 
 #[derive(Clone)]

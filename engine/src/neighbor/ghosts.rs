@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use meniscus_kernels::layout::{
-    CellGrid, Direction, FixedBox, GHOST, GhostCounts, GhostLink, GhostPlan, ParticleColumns, REMOVED,
-    SendMigrants, SubdomainBounds, Timings, Velocity,
+    CellGrid, Direction, GHOST, GhostCounts, GhostLink, GhostPlan, ParticleColumns, REMOVED, SendMigrants,
+    SubdomainBounds, Timings, Velocity,
 };
 use rayon::prelude::*;
 
@@ -17,12 +17,29 @@ use crate::space::wrap_fixed;
 const GRAIN: usize = 4096;
 
 /// The particles that a pass is to work on.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Part {
+#[derive(Clone, Copy)]
+pub(crate) enum Part<'a> {
     All,
-    /// Those that need no ghost.
-    Inner,
+    /// Those that need no ghost, with what [`Self::poll`] does.
+    Inner(&'a (dyn Fn() + Sync)),
     Border,
+}
+
+impl Part<'_> {
+    /// A pass calls this for each tile or strip, so that the ghosts' values keep moving.
+    pub(crate) fn poll(self) {
+        if let Self::Inner(poll) = self {
+            poll();
+        }
+    }
+
+    pub(crate) fn includes(self, is_border: bool) -> bool {
+        match self {
+            Self::All => true,
+            Self::Inner(_) => !is_border,
+            Self::Border => is_border,
+        }
+    }
 }
 
 /// Indices, peer by peer.
@@ -43,40 +60,44 @@ pub(super) fn count_ghosts(velocities: &[Velocity], before: &mut Vec<u32>) {
     }
 }
 
-/// For each of the `boxes`: the indices of the ghosts in it, or else of the owned particles.
-fn sort_into_boxes(
+/// Calls `visit` with the index and the wrapped position of each particle from `first` on that is not removed and not
+/// inner. What it pushes is returned in order.
+fn visit_border<T: Send>(
     grid: &CellGrid,
     columns: &ParticleColumns,
     bounds: &SubdomainBounds,
-    boxes: &[FixedBox],
-    are_ghosts: bool,
-) -> Vec<Vec<u32>> {
-    let lookups: Vec<_> = boxes
-        .chunks(BoxLookup::CAPACITY)
-        .map(|some| BoxLookup::new(&bounds.edges, some.iter().copied()))
-        .collect();
-    let indices = (0..columns.positions.len()).into_par_iter();
-    let chunks = indices.fold_chunks_with(GRAIN, Vec::new(), |mut found, index| {
-        let position = columns.positions[index];
-        if columns.velocities[index].is_ghost() == are_ghosts && position.kind != REMOVED {
-            let point = wrap_fixed(grid, &bounds.edges, position.fixed, columns.images[index]);
-            if are_ghosts || !bounds.inner.contains(&bounds.edges, point) {
-                for (first, lookup) in (0..).step_by(BoxLookup::CAPACITY).zip(&lookups) {
-                    lookup
-                        .containing(point)
-                        .for_each(|number| found.push(((first + number) as u32, index as u32)));
+    first: usize,
+    skips_ghosts: bool,
+    visit: impl Fn(&mut Vec<T>, usize, [i64; 3]) + Sync,
+) -> impl Iterator<Item = T> {
+    let chunk = |start: usize| {
+        let (grid, SubdomainBounds { edges, inner, .. }) = (*grid, *bounds);
+        let indices = start..columns.positions.len().min(start + GRAIN);
+        let particles = columns.positions[indices.clone()]
+            .iter()
+            .zip(&columns.velocities[indices.clone()])
+            .zip(&columns.images[indices.clone()]);
+        let mut found = Vec::new();
+        for (index, ((position, velocity), &image)) in indices.zip(particles) {
+            if position.kind != REMOVED && !(skips_ghosts && velocity.is_ghost()) {
+                let point = wrap_fixed(&grid, &edges, position.fixed, image);
+                // The inner box does not cross a periodic face.
+                if (0..3).fold(false, |is_outside, axis| {
+                    is_outside | (point[axis] < inner.low[axis]) | (point[axis] >= inner.high[axis])
+                }) {
+                    visit(&mut found, index, point);
                 }
             }
         }
         found
-    });
-    let mut lists = vec![Vec::new(); boxes.len()];
-    chunks
+    };
+    (first..columns.positions.len())
+        .into_par_iter()
+        .step_by(GRAIN)
+        .map(chunk)
         .collect::<Vec<_>>()
         .into_iter()
         .flatten()
-        .for_each(|(list, index)| lists[list as usize].push(index));
-    lists
 }
 
 /// The indices one after another, and the length of each list.
@@ -85,17 +106,21 @@ fn flatten(lists: Vec<Vec<u32>>) -> (Vec<u32>, Vec<usize>) {
 }
 
 impl CpuGhosts {
-    /// The owned particles in each peer's outer box.
-    fn find_shared(grid: &CellGrid, columns: &ParticleColumns, plan: &GhostPlan) -> (Vec<u32>, Vec<usize>) {
-        let boxes: Vec<_> = plan.peers.iter().map(|peer| peer.outer).collect();
-        flatten(sort_into_boxes(grid, columns, &plan.bounds, &boxes, false))
-    }
-
-    /// Finds those, and the ghosts in each peer's own box.
+    /// Finds the owned particles in each peer's outer box, and the ghosts in each peer's own box.
     pub(crate) fn find(grid: &CellGrid, columns: &ParticleColumns, plan: &GhostPlan) -> (Self, GhostCounts) {
-        let (shared, sent) = Self::find_shared(grid, columns, plan);
-        let boxes: Vec<_> = plan.peers.iter().map(|peer| peer.own).collect();
-        let (ghosts, received) = flatten(sort_into_boxes(grid, columns, &plan.bounds, &boxes, true));
+        let edges = &plan.bounds.edges;
+        let lookups = [
+            BoxLookup::new(edges, plan.peers.iter().map(|peer| peer.outer)),
+            BoxLookup::new(edges, plan.peers.iter().map(|peer| peer.own)),
+        ];
+        let found = visit_border(grid, columns, &plan.bounds, 0, false, |found, index, point| {
+            let is_ghost = columns.velocities[index].is_ghost();
+            lookups[usize::from(is_ghost)]
+                .for_each_containing(point, |peer| found.push((is_ghost, peer as u32, index as u32)));
+        });
+        let mut lists = [(); 2].map(|()| vec![Vec::new(); plan.peers.len()]);
+        found.for_each(|(is_ghost, peer, index)| lists[usize::from(is_ghost)][peer as usize].push(index));
+        let [(shared, sent), (ghosts, received)] = lists.map(flatten);
         (Self { shared, ghosts }, GhostCounts { sent, received })
     }
 
@@ -108,27 +133,40 @@ impl CpuGhosts {
         timings: &mut Timings,
     ) {
         let since = &mut Instant::now();
-        let (shared, counts) = Self::find_shared(grid, columns, plan);
-        let leaving: Vec<_> = shared.iter().map(|&index| columns.migrant(index as usize)).collect();
+        let bounds = &plan.bounds;
+        let lookup = BoxLookup::new(&bounds.edges, plan.peers.iter().map(|peer| peer.outer));
+        // After a list for each peer come those of the particles that become ghosts, and that are removed.
+        let [to_ghosts, to_removed] = [0, 1].map(|k| plan.peers.len() + k);
+        let classify = |found: &mut Vec<(u32, u32)>, index: usize, point: [i64; 3]| {
+            if !bounds.own.contains(&bounds.edges, point) {
+                found.push((
+                    if bounds.outer.contains(&bounds.edges, point) { to_ghosts } else { to_removed } as u32,
+                    index as u32,
+                ));
+            }
+        };
+        let mut lists = vec![Vec::new(); to_removed + 1];
+        let found = visit_border(grid, columns, bounds, 0, true, |found, index, point| {
+            lookup.for_each_containing(point, |peer| found.push((peer as u32, index as u32)));
+            classify(found, index, point);
+        });
+        found.for_each(|(list, index)| lists[list as usize].push(index));
+        let (shared, counts) = flatten(lists[..to_ghosts].iter_mut().map(std::mem::take).collect());
+        let leaving: Vec<_> =
+            shared.par_iter().with_min_len(GRAIN).map(|&index| columns.migrant(index as usize)).collect();
+        let old = (&mut columns.positions, &columns.velocities).into_par_iter().with_min_len(GRAIN);
+        old.for_each(|(position, velocity)| {
+            position.kind = if velocity.is_ghost() { REMOVED } else { position.kind }
+        });
         timings.end_phase(Timings::MIGRATING, since);
         let arrivals = send(&leaving, &counts);
         let since = &mut Instant::now();
+        let first = columns.positions.len();
         columns.extend(&arrivals);
-        let bounds = &plan.bounds;
-        let particles = (&mut columns.positions, &mut columns.velocities, &columns.images).into_par_iter();
-        particles.with_min_len(GRAIN).for_each(|(position, velocity, &image)| {
-            if velocity.is_ghost() {
-                position.kind = REMOVED;
-                return;
-            }
-            let point = wrap_fixed(grid, &bounds.edges, position.fixed, image);
-            if !bounds.own.contains(&bounds.edges, point) {
-                velocity.id |= GHOST;
-                if !bounds.outer.contains(&bounds.edges, point) {
-                    position.kind = REMOVED;
-                }
-            }
-        });
+        visit_border(grid, columns, bounds, first, false, classify)
+            .for_each(|(list, index)| lists[list as usize].push(index));
+        lists[to_ghosts].iter().for_each(|&index| columns.velocities[index as usize].id |= GHOST);
+        lists[to_removed].iter().for_each(|&index| columns.positions[index as usize].kind = REMOVED);
         timings.end_phase(Timings::MIGRATING, since);
     }
 }
@@ -163,9 +201,9 @@ impl<'a> GhostExchange<'a> {
         let mut received = vec![T::zeroed(); ghosts.ghosts.len()];
         timings.end_phase(Timings::PACKING, since);
         let (outgoing, incoming) = (bytemuck::cast_slice(&sent), bytemuck::cast_slice_mut(&mut received));
-        link.swap(Direction::ToGhosts, size_of::<T>(), outgoing, incoming, &mut || {
+        link.swap(Direction::ToGhosts, size_of::<T>(), outgoing, incoming, &mut |poll| {
             let since = Instant::now();
-            work(state, Part::Inner);
+            work(state, Part::Inner(poll));
             started += since.elapsed();
         });
         let since = &mut Instant::now();
@@ -184,7 +222,7 @@ impl<'a> GhostExchange<'a> {
         let sent: Vec<_> = self.ghosts.ghosts.iter().map(|&index| value(index as usize)).collect();
         let mut received = vec![T::zeroed(); self.ghosts.shared.len()];
         let (outgoing, incoming) = (bytemuck::cast_slice(&sent), bytemuck::cast_slice_mut(&mut received));
-        self.link.swap(Direction::ToOwners, size_of::<T>(), outgoing, incoming, &mut || ());
+        self.link.swap(Direction::ToOwners, size_of::<T>(), outgoing, incoming, &mut |_| ());
         self.ghosts.shared.iter().map(|&index| index as usize).zip(received)
     }
 }

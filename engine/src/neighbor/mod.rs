@@ -191,7 +191,7 @@ impl MdNeighborList {
     pub(crate) fn tiles_of(&self, part: Part) -> std::ops::Range<usize> {
         match part {
             Part::All => 0..self.tiles.len(),
-            Part::Inner => 0..self.inner_tiles,
+            Part::Inner(_) => 0..self.inner_tiles,
             Part::Border => self.inner_tiles..self.tiles.len(),
         }
     }

@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use glam::{DMat3, DVec3};
 use meniscus_kernels::layout::{
-    CellGrid, Direction, FixedBox, GhostCounts, GhostLink, GhostPlan, Migrant, PASSIVE, ParticleColumns,
-    SavedRank, SendMigrants, SubdomainBounds, Timings, WorkSample,
+    CellGrid, Direction, FixedBox, GhostCounts, GhostLink, GhostPlan, Meanwhile, Migrant, PASSIVE,
+    ParticleColumns, SavedRank, SendMigrants, SubdomainBounds, Timings, WorkSample,
 };
 use rayon::prelude::*;
 
@@ -20,6 +20,8 @@ use crate::space::{GridMapping, Occupancy, wrap_fixed};
 
 /// The balance is checked at the first rebuild after this many steps.
 const STEPS_BETWEEN_CHECKS: u64 = 40;
+/// See [`SavedRank::unchecked_steps`].
+const NEVER_CHECKED: u64 = u64::MAX;
 /// The box is divided anew once the busiest rank has this many times the mean work.
 const MAX_IMBALANCE: f64 = 1.02;
 /// About the most samples of the work, from one rank and from all.
@@ -128,7 +130,10 @@ impl Ranks {
             images: delivery.send(images),
             pressures: pressures.map(|column| delivery.send(column)),
         };
-        boxes.into_iter().map(|subdomain| SavedRank { subdomain, ..SavedRank::default() }).collect()
+        boxes
+            .into_iter()
+            .map(|subdomain| SavedRank { subdomain, unchecked_steps: NEVER_CHECKED, ..SavedRank::default() })
+            .collect()
     }
 }
 
@@ -153,7 +158,7 @@ impl Decomposition {
     }
 
     pub(crate) fn count_step(&mut self) {
-        self.unchecked_steps += 1;
+        self.unchecked_steps = self.unchecked_steps.saturating_add(1);
         self.ranks.traffic().steps += 1;
     }
 
@@ -263,9 +268,27 @@ impl Decomposition {
         grid: &CellGrid,
         added: &[Migrant],
     ) -> Result<(), Error> {
-        if std::mem::take(&mut self.has_lists) && self.unchecked_steps >= STEPS_BETWEEN_CHECKS {
+        if self.has_lists && self.unchecked_steps >= STEPS_BETWEEN_CHECKS {
             self.balance(backend, grid)?;
         }
+        let migrated = self.migrate(backend, grid, added);
+        // The first division could only guess the work, which the lists now show.
+        if self.unchecked_steps == NEVER_CHECKED && !self.ranks.any(migrated.is_err()) {
+            self.balance(backend, grid)?;
+            if self.is_scattered {
+                return self.migrate(backend, grid, &[]);
+            }
+        }
+        migrated
+    }
+
+    fn migrate<Error>(
+        &mut self,
+        backend: &mut dyn Subdomain<Error>,
+        grid: &CellGrid,
+        added: &[Migrant],
+    ) -> Result<(), Error> {
+        self.has_lists = false;
         let plan = self.plan(grid, grid.list_radius.into());
         let is_near = |new: &&Migrant| {
             plan.bounds
@@ -328,7 +351,7 @@ impl GhostLink for Decomposition {
         item_bytes: usize,
         sent: &[u8],
         received: &mut [u8],
-        meanwhile: &mut dyn FnMut(),
+        meanwhile: Meanwhile,
     ) {
         let mut lengths = [&self.counts.sent, &self.counts.received]
             .map(|counts| counts.iter().map(|count| count * item_bytes).collect::<Vec<_>>());
@@ -336,11 +359,17 @@ impl GhostLink for Decomposition {
             lengths.reverse();
         }
         let (started, mut working) = (Instant::now(), Default::default());
-        self.ranks.exchange_into(&self.peers, &split(sent, &lengths[0]), &lengths[1], received, &mut || {
-            let since = Instant::now();
-            meanwhile();
-            working = since.elapsed();
-        });
+        self.ranks.exchange_into(
+            &self.peers,
+            &split(sent, &lengths[0]),
+            &lengths[1],
+            received,
+            &mut |poll| {
+                let since = Instant::now();
+                meanwhile(poll);
+                working = since.elapsed();
+            },
+        );
         self.timings.add(Timings::WAITING, (started.elapsed() - working).as_secs_f64());
         self.ranks.traffic().halo_bytes += sent.len() as u64;
     }

@@ -37,9 +37,17 @@ impl Delivery {
 
     /// Returns the items that arrive, in the order of their senders.
     pub(crate) fn send<T: Pod + Send + Sync>(&self, column: Vec<T>) -> Vec<T> {
-        let leaving: Vec<_> = self.order.par_iter().map(|&index| column[index as usize]).collect();
+        let leaving = self.by_destination(&column);
         drop(column);
         self.exchange(&leaving, &self.sent, &self.received)
+    }
+
+    fn send_copy<T: Pod + Send + Sync>(&self, column: &[T]) -> Vec<T> {
+        self.exchange(&self.by_destination(column), &self.sent, &self.received)
+    }
+
+    fn by_destination<T: Pod + Send + Sync>(&self, column: &[T]) -> Vec<T> {
+        self.order.par_iter().map(|&index| column[index as usize]).collect()
     }
 
     /// Takes an answer for each item that has arrived, and returns those for this rank's own, by index.
@@ -61,23 +69,37 @@ pub(crate) struct IdOrder {
 impl IdOrder {
     /// For ids from 0 to `total`. Each rank gets its [`Ranks::share`] of them.
     pub(crate) fn of_dense(ranks: &Ranks, ids: Vec<u32>, total: usize) -> Self {
-        Self::new(ranks, ids, |id| ranks.holder(id as usize, total))
+        Self::new(ranks, &ids, |index| ranks.holder(ids[index] as usize, total))
     }
 
     /// For ids with gaps. Each rank gets about as many.
     pub(crate) fn of_sparse(ranks: &Ranks, ids: Vec<u32>) -> Self {
+        Self::from_starts(ranks, &ids, &Self::even_starts(ranks, &ids))
+    }
+
+    /// The ids at which the ranks after the first must start, if each is to get about as many.
+    pub(crate) fn even_starts<Id: Pod + Ord>(ranks: &Ranks, ids: &[Id]) -> Vec<Id> {
         const SAMPLES_PER_RANK: usize = 256;
         let stride = (ranks.sum(ids.len()) / (SAMPLES_PER_RANK * ranks.count())) | 1;
         let mut sample = ranks.concat(ids.iter().copied().step_by(stride).collect());
         sample.sort_unstable();
-        let starts: Vec<_> =
-            (1..ranks.count()).filter_map(|rank| sample.get(rank * sample.len() / ranks.count())).collect();
-        Self::new(ranks, ids, |id| starts.partition_point(|&&start| start <= id))
+        (1..ranks.count())
+            .filter_map(|rank| sample.get(rank * sample.len() / ranks.count()).copied())
+            .collect()
     }
 
-    fn new(ranks: &Ranks, ids: Vec<u32>, holder: impl Fn(u32) -> usize + Sync) -> Self {
-        let delivery = Delivery::new(ranks, ids.len(), |index| holder(ids[index]));
-        let mut arrivals: Vec<_> = delivery.send(ids).into_iter().zip(0u32..).collect();
+    pub(crate) fn from_starts<Id: Pod + Ord + Send + Sync>(ranks: &Ranks, ids: &[Id], starts: &[Id]) -> Self {
+        Self::new(ranks, ids, |index| starts.partition_point(|&start| start <= ids[index]))
+    }
+
+    /// Sorts only within each rank, after sending every particle to the `holder` of its index.
+    pub(crate) fn new<Id: Pod + Ord + Send + Sync>(
+        ranks: &Ranks,
+        ids: &[Id],
+        holder: impl Fn(usize) -> usize + Sync,
+    ) -> Self {
+        let delivery = Delivery::new(ranks, ids.len(), holder);
+        let mut arrivals: Vec<_> = delivery.send_copy(ids).into_iter().zip(0u32..).collect();
         arrivals.par_sort_unstable();
         Self { delivery, order: arrivals.iter().map(|&(_, arrival)| arrival).collect() }
     }

@@ -66,6 +66,22 @@ fn number_in(variable: &str) -> Option<usize> {
     var_os(variable)?.to_str()?.parse().ok()
 }
 
+/// The name of the first MPI library that is found for any launcher, and the interface that it has.
+pub fn find_mpi_library() -> Result<(String, &'static str), Diagnostic> {
+    let named = var_os(LIBRARY_VARIABLE).filter(|name| !name.is_empty() && name != "off");
+    let usual = LAUNCHERS.iter().flat_map(|kind| kind.libraries).map(OsString::from);
+    let names = named.map_or_else(|| usual.collect(), |name| vec![name]);
+    let found = names.into_iter().find_map(|name| {
+        let interface = match MpiLibrary::load(&name).ok()?.abi {
+            Abi::OpenMpi => "Open MPI",
+            Abi::Mpich => "MPICH",
+            Abi::Standard => "MPI 5",
+        };
+        Some((name.display().to_string(), interface))
+    });
+    found.ok_or_else(|| Diagnostic::new("no MPI library was found", format!("only a run on several ranks needs one: load its module, or give its path in {LIBRARY_VARIABLE}")))
+}
+
 impl Launcher {
     /// `None` for a process that is on its own.
     pub fn detect() -> Option<Self> {

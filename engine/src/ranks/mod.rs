@@ -12,6 +12,7 @@ pub(crate) mod decomposition;
 pub(crate) mod delivery;
 pub(crate) mod launcher;
 mod mpi;
+pub(crate) mod nearby;
 pub(crate) mod node;
 pub(crate) mod threads;
 mod transport;
@@ -20,6 +21,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytemuck::Pod;
+use meniscus_kernels::layout::Meanwhile;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -173,7 +175,7 @@ impl Ranks {
         if source == world.rank {
             let sends: Vec<_> =
                 (0..world.count).filter(|&rank| rank != source).map(|rank| (rank, &bytes[..])).collect();
-            world.transport.exchange(&sends, &mut [], &mut || ());
+            world.transport.exchange(&sends, &mut [], &mut |_| ());
             return own.map(|value| (value, source));
         }
         bytes = self.receive(source, length);
@@ -190,12 +192,16 @@ impl Ranks {
 
     /// Only the rank `to` takes part, with [`Self::receive`].
     pub(crate) fn send<T: Pod>(&self, to: usize, items: &[T]) {
-        self.world().transport.exchange(&[(to, bytemuck::cast_slice(items))], &mut [], &mut || ());
+        self.world().transport.exchange(&[(to, bytemuck::cast_slice(items))], &mut [], &mut |_| ());
     }
 
     pub(crate) fn receive<T: Pod>(&self, from: usize, count: usize) -> Vec<T> {
         let mut items = vec![T::zeroed(); count];
-        self.world().transport.exchange(&[], &mut [(from, bytemuck::cast_slice_mut(&mut items))], &mut || ());
+        self.world().transport.exchange(
+            &[],
+            &mut [(from, bytemuck::cast_slice_mut(&mut items))],
+            &mut |_| (),
+        );
         items
     }
 
@@ -203,7 +209,7 @@ impl Ranks {
     /// the peers take part.
     fn exchange<T: Pod>(&self, peers: &[usize], lists: &[&[T]], counts: &[usize]) -> Vec<T> {
         let mut received = bytemuck::zeroed_vec(counts.iter().sum());
-        self.exchange_into(peers, lists, counts, &mut received, &mut || ());
+        self.exchange_into(peers, lists, counts, &mut received, &mut |_| ());
         received
     }
 
@@ -214,7 +220,7 @@ impl Ranks {
         lists: &[&[T]],
         counts: &[usize],
         mut room: &mut [T],
-        meanwhile: &mut dyn FnMut(),
+        meanwhile: Meanwhile,
     ) {
         let (mut sends, mut receives) = (Vec::new(), Vec::new());
         for ((&peer, &list), &count) in peers.iter().zip(lists).zip(counts) {

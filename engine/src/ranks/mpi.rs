@@ -6,9 +6,11 @@
 use std::ffi::{OsStr, c_char, c_int, c_void};
 use std::io::Write;
 use std::ptr::null_mut;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use libloading::Library;
+use meniscus_kernels::layout::Meanwhile;
 
 use super::transport::Transport;
 
@@ -150,17 +152,21 @@ fn open(name: &OsStr) -> Result<Library, libloading::Error> {
 
 /// The calls' return values are ignored, since by default MPI ends all ranks after an error.
 impl<Handle: Copy + Default> Mpi<Handle> {
+    /// This also lets all other messages move on.
+    fn is_done(&self, request: &mut Handle) -> bool {
+        let mut is_done = 0;
+        // SAFETY: the request is under way, and its buffers outlive this call.
+        unsafe { (self.test)(request, &mut is_done, self.ignored_status) };
+        is_done != 0
+    }
+
     /// MPI's own waiting would keep a core busy that another rank may need. A long message moves only while both ends
     /// poll, so it is not always right to sleep.
     fn wait(&self, requests: &mut [Handle], may_sleep: bool) {
         let started = Instant::now();
         for request in requests {
-            let mut is_done = 0;
-            loop {
-                // SAFETY: the request is under way, and its buffers outlive this call.
-                unsafe { (self.test)(request, &mut is_done, self.ignored_status) };
+            while !self.is_done(request) {
                 match started.elapsed() {
-                    _ if is_done != 0 => break,
                     waited if waited > WAKEFUL && may_sleep => {
                         std::thread::sleep(WAKEFUL.min(waited / SLEEPING_SHARE))
                     }
@@ -173,12 +179,7 @@ impl<Handle: Copy + Default> Mpi<Handle> {
 }
 
 impl<Handle: Copy + Default + Send + Sync> Transport for Mpi<Handle> {
-    fn exchange(
-        &self,
-        sends: &[(usize, &[u8])],
-        receives: &mut [(usize, &mut [u8])],
-        meanwhile: &mut dyn FnMut(),
-    ) {
+    fn exchange(&self, sends: &[(usize, &[u8])], receives: &mut [(usize, &mut [u8])], meanwhile: Meanwhile) {
         let mut requests = Vec::new();
         let mut request = Handle::default();
         for (rank, room) in receives.iter_mut() {
@@ -215,8 +216,14 @@ impl<Handle: Copy + Default + Send + Sync> Transport for Mpi<Handle> {
                 requests.push(request);
             }
         }
-        meanwhile();
-        self.wait(&mut requests, false);
+        let requests = Mutex::new(requests);
+        meanwhile(&|| {
+            let Ok(mut requests) = requests.try_lock() else { return };
+            while requests.last_mut().is_some_and(|request| self.is_done(request)) {
+                requests.pop();
+            }
+        });
+        self.wait(&mut requests.into_inner().expect("a panic ends the process"), false);
     }
 
     fn all_gather(&self, own: &[u8], all: &mut [u8]) {

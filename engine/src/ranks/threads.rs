@@ -3,6 +3,8 @@
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
+use meniscus_kernels::layout::Meanwhile;
+
 use super::Ranks;
 use super::node::NodeShare;
 use super::transport::Transport;
@@ -33,18 +35,13 @@ pub(crate) fn connect(count: usize) -> Vec<Ranks> {
 }
 
 impl Transport for Channels {
-    fn exchange(
-        &self,
-        sends: &[(usize, &[u8])],
-        receives: &mut [(usize, &mut [u8])],
-        meanwhile: &mut dyn FnMut(),
-    ) {
+    fn exchange(&self, sends: &[(usize, &[u8])], receives: &mut [(usize, &mut [u8])], meanwhile: Meanwhile) {
         for &(rank, bytes) in sends.iter().filter(|send| !send.1.is_empty()) {
             self.to.lock().expect("no rank has failed")[rank]
                 .send(bytes.to_vec())
                 .expect("no rank has failed");
         }
-        meanwhile();
+        meanwhile(&|| ());
         for (rank, room) in receives.iter_mut().filter(|receive| !receive.1.is_empty()) {
             let message = self.from.lock().expect("no rank has failed")[*rank].recv();
             room.copy_from_slice(&message.expect("no rank has failed"));
@@ -54,7 +51,7 @@ impl Transport for Channels {
     fn all_gather(&self, own: &[u8], all: &mut [u8]) {
         let mut receives: Vec<_> = all.chunks_mut(own.len()).enumerate().collect();
         let sends: Vec<_> = (0..receives.len()).map(|rank| (rank, own)).collect();
-        self.exchange(&sends, &mut receives, &mut || ());
+        self.exchange(&sends, &mut receives, &mut |_| ());
     }
 
     fn abort(&self, message: &str) -> ! {

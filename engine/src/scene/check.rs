@@ -76,8 +76,7 @@ pub(super) fn check(
     let is_fluid = scene.is_fluid();
     let keys = [&KEYS[..], if is_fluid { &fluid::KEYS[..] } else { &md::KEYS }].concat();
     let checked = reader.root().section(&keys).and_then(|root| read(&root, is_fluid));
-    reader.joint_check.finish();
-    let diagnostics = reader.diagnostics.take();
+    let diagnostics = reader.joint_check.finish(reader.diagnostics.take());
     (checked.filter(|_| diagnostics.is_empty()).ok_or(diagnostics), reader.memory_shortage.get().cloned())
 }
 

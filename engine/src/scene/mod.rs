@@ -10,7 +10,7 @@ mod check;
 pub(crate) mod compare;
 mod edit;
 mod fluid;
-mod joint_check;
+pub(crate) mod joint_check;
 mod locate;
 mod md;
 mod meshes;

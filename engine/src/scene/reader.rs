@@ -17,6 +17,7 @@ use crate::base::diagnostic::{Diagnostic, Key};
 use crate::base::text::{closest, counted, quoted, significant, suggestion};
 use crate::base::units::{Dimension, Quantity, QuantityKind, Units, split_number};
 use crate::io::input::InputFile;
+use crate::ranks::Ranks;
 
 /// Limits on the magnitude of a quantity in internal units, which keep products within the range of `f32`.
 pub(super) const MAX_MAGNITUDE: f64 = 1e12;
@@ -88,6 +89,11 @@ impl<'a> SceneReader<'a> {
     /// Whether the scene belongs to a run started by version 0.1.0, to which later rules do not apply.
     pub(super) fn is_from_first_release(&self) -> bool {
         self.scene.is_from_first_release
+    }
+
+    /// See [`JointCheck::meet`].
+    pub(super) fn meet_ranks(&self) -> Option<&Ranks> {
+        self.joint_check.meet(self.diagnostics.borrow().len())
     }
 
     /// Records an error, and returns `None` for the caller to pass on.

@@ -1,8 +1,7 @@
 //! The dye of each fluid particle that there has ever been. It never changes, so it stays on the host.
 
-use crate::io::checkpoint::shared::locate_in_blocks;
+use crate::io::checkpoint::shared::{locate_in_blocks, look_up_in_blocks, send_to_blocks};
 use crate::ranks::Ranks;
-use crate::ranks::delivery::Delivery;
 
 /// Indexed by a particle's *number*: its id minus that of the first fluid particle.
 #[derive(Clone)]
@@ -24,19 +23,10 @@ impl Dyes {
         if ranks.is_single() {
             return Self::from_blocks(ranks, dyes);
         }
-        let (delivery, places) = Self::locate(ranks, numbers);
+        let (delivery, places) = send_to_blocks(ranks, numbers);
         let mut own = vec![0.0; places.len()];
         places.into_iter().zip(delivery.send(dyes)).for_each(|(place, dye)| own[place as usize] = dye);
         Self::from_blocks(ranks, own)
-    }
-
-    /// Sends `numbers` to the ranks that keep their dyes. Also returns the places of those that arrive here.
-    fn locate(ranks: &Ranks, numbers: &[u32]) -> (Delivery, Vec<u32>) {
-        let delivery =
-            Delivery::new(ranks, numbers.len(), |index| locate_in_blocks(ranks, numbers[index] as usize).0);
-        let places = delivery
-            .send(numbers.iter().map(|&number| locate_in_blocks(ranks, number as usize).1 as u32).collect());
-        (delivery, places)
     }
 
     /// Every rank must push the same.
@@ -47,13 +37,6 @@ impl Dyes {
 
     /// All ranks must ask at once.
     pub(super) fn of(&self, numbers: &[u32]) -> Vec<f64> {
-        let at = |places: &[u32]| {
-            places.iter().map(|&place| f64::from(self.own[place as usize])).collect::<Vec<_>>()
-        };
-        if self.ranks.is_single() {
-            return at(numbers);
-        }
-        let (delivery, places) = Self::locate(&self.ranks, numbers);
-        delivery.reply(&at(&places))
+        look_up_in_blocks(&self.ranks, &self.own, numbers).into_iter().map(f64::from).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Converts between a running fluid and its saved form (`saved.rs`).
 
+use glam::DVec3;
 use glam::Vec3;
 use meniscus_kernels::layout::fluid::{SphParams, WALL_SUMS, kind};
 
@@ -32,6 +33,8 @@ use crate::bodies::mechanics::Mechanics;
 use crate::bodies::motion::{Pose, SpatialVector};
 use crate::bodies::solid::SolidState;
 use crate::io::checkpoint::SavedParticles;
+use crate::io::checkpoint::shared::look_up_in_blocks;
+use crate::ranks::Ranks;
 use crate::ranks::delivery::IdOrder;
 
 pub(super) fn save(
@@ -175,8 +178,13 @@ pub(super) fn restore(saved: &SavedSph, system: &mut SphSystem) {
 
 /// For another scene to start from a saved run: returns the saved fluid in id order, and gives the scene's
 /// free bodies the states of the saved ones, in order, as far as there are any. Its ropes and cloths take the
-/// saved states if they have the same nodes.
-pub(super) fn import(saved: &SavedSph, model: &SphModel, solids: &mut Solids) -> Vec<NewParticle> {
+/// saved states if they have the same nodes. Each of the `ranks` must have read its part, and gets a part of the fluid.
+pub(super) fn import(
+    saved: &SavedSph,
+    model: &SphModel,
+    ranks: &Ranks,
+    solids: &mut Solids,
+) -> Vec<NewParticle> {
     let bodies = solids.states.iter_mut().filter(|state| state.body.is_some());
     saved.solids.states.iter().filter(|state| state.body.is_some()).zip(bodies).for_each(restore_solid);
     solids.mechanics = Mechanics::new(model.assembly(), &solids.states);
@@ -186,19 +194,32 @@ pub(super) fn import(saved: &SavedSph, model: &SphModel, solids: &mut Solids) ->
     solids.update_nearby(model);
 
     let SavedParticles { mapping, positions, velocities, images, pressures, .. } = &saved.particles;
-    let mut order: Vec<_> = (0..positions.len()).filter(|&k| kind::is_fluid(positions[k].kind)).collect();
-    order.sort_unstable_by_key(|&k| velocities[k].id);
-    let particle = |(k, &velocity): (usize, &[f32; 3])| NewParticle {
-        point: mapping.to_box(positions[k].fixed, images[k]).0,
-        velocity: Vec3::from(velocity).as_dvec3(),
-        pressure: pressures[k].into(),
-        dye: (velocities[k].id as usize)
-            .checked_sub(saved.sites.len())
-            .map_or(0.0, |number| saved.dyes[number].into()),
-        emerged: None,
-        volume: volume(model, &positions[k]),
+    let fluid = || (0..positions.len()).filter(|&k| kind::is_fluid(positions[k].kind));
+    let numbers: Vec<_> = fluid().map(|k| velocities[k].id - saved.sites.len() as u32).collect();
+    let order = IdOrder::of_sparse(ranks, numbers.clone());
+    let dyes = look_up_in_blocks(ranks, &saved.dyes, &order.sort(numbers));
+    let places = Vec::from_iter(ranks.number(dyes.len()).0.map(|place| place as u32));
+    let on_step_velocities = look_up_in_blocks(ranks, &saved.velocities, &places);
+    let state = |k: usize| {
+        let DVec3 { x, y, z } = mapping.to_box(positions[k].fixed, images[k]).0;
+        [x, y, z, pressures[k].into(), volume(model, &positions[k])]
     };
-    order.into_iter().zip(&saved.velocities).map(particle).collect()
+    let particle =
+        |(([x, y, z, pressure, volume], velocity), dye): (([f64; 5], [f32; 3]), f32)| NewParticle {
+            point: DVec3::new(x, y, z),
+            velocity: Vec3::from(velocity).as_dvec3(),
+            pressure,
+            dye: dye.into(),
+            emerged: None,
+            volume,
+        };
+    order
+        .sort(fluid().map(state).collect())
+        .into_iter()
+        .zip(on_step_velocities)
+        .zip(dyes)
+        .map(particle)
+        .collect()
 }
 
 fn save_solid((state, immersion): (&SolidState, &Immersion)) -> SavedSolid {

@@ -25,7 +25,7 @@ pub struct SavedSph {
     #[serde(with = "in_blocks")]
     pub(super) dyes: Vec<f32>,
     /// The fluid's velocities at the time of the positions, in id order, for another scene to start from.
-    #[serde(with = "by_rank")]
+    #[serde(serialize_with = "by_rank::serialize", deserialize_with = "in_blocks::deserialize")]
     pub(super) velocities: Vec<[f32; 3]>,
     pub spacing: f64,
     pub dimensions: usize,

@@ -109,13 +109,7 @@ impl Playback {
         };
         let domain = checked.model.domain().clone();
         let first = reader.frame(0, Some(&domain))?;
-        let written = settings
-            .output
-            .atoms
-            .selection
-            .as_ref()
-            .map(|(ids, _)| ids.clone())
-            .filter(|ids| ids.len() == first.ids.len());
+        let written = settings.output.atoms.selection.clone().filter(|ids| ids.len() == first.ids.len());
         let (scene_info, fluid) = match checked.model {
             SceneModel::Fluid(model) => (
                 SceneInfo {

@@ -158,7 +158,7 @@ pub struct SavedRank {
     pub subdomain: FixedBox,
     /// The number of particles that it owns.
     pub particles: u64,
-    /// The steps since the balance of the work was checked.
+    /// The steps since the balance of the work was checked, or `u64::MAX` if it never was.
     pub unchecked_steps: u64,
     /// 1 if its tiles have fallen back to [`super::TileShape::smallest`].
     pub uses_smallest_tiles: u64,
@@ -174,16 +174,19 @@ pub enum Direction {
     ToOwners,
 }
 
+/// Work that is done while messages are on their way. It should often call its argument, from any thread: MPI moves
+/// a long message only while it is being called.
+pub type Meanwhile<'a> = &'a mut dyn FnMut(&(dyn Fn() + Sync));
+
 /// Carries the values of ghosts between a rank and its peers.
 pub trait GhostLink: Send {
-    /// Both slices have `item_bytes` for each particle of the last [`GhostCounts`], peer by peer. `meanwhile` runs
-    /// while the messages are on their way.
+    /// Both slices have `item_bytes` for each particle of the last [`GhostCounts`], peer by peer.
     fn swap(
         &mut self,
         direction: Direction,
         item_bytes: usize,
         sent: &[u8],
         received: &mut [u8],
-        meanwhile: &mut dyn FnMut(),
+        meanwhile: Meanwhile,
     );
 }

@@ -344,7 +344,7 @@ impl CudaGhosts {
         stream.synchronize().doing("copying from the GPU")?;
         // SAFETY: this stream has made every copy that could still have been under way, or has waited for it.
         let (outgoing, incoming) = unsafe { (self.outgoing.host(), self.incoming.host()) };
-        link.swap(direction, 4 * words as usize, outgoing, incoming, &mut || ());
+        link.swap(direction, 4 * words as usize, outgoing, incoming, &mut |_| ());
         self.context.timed(stream, Timings::COPYING, || self.incoming.queue_upload(stream))?;
         self.copies.join()?;
         // SAFETY: as for the first launch.

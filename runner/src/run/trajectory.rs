@@ -69,7 +69,8 @@ pub(super) fn write_selection(
     settings: &RunSettings,
 ) -> Result<()> {
     let Some(name) = settings.output.selection_file() else { return Ok(()) };
-    let frame = settings.output.atoms.selected(simulation.snapshot()?);
+    let frame = simulation.solver_mut().capture(FrameRequest::Now)?(simulation.pool())?;
+    let frame = settings.output.atoms.selected(frame);
     write_frame(folder, &name, frame, simulation, settings)
 }
 

@@ -152,6 +152,11 @@ fn a_library_of_another_launcher_is_refused(_: &Rig) {
         assert_one_message(&ProgramOutput::of(command.env("MENISCUS_MPI", library)), phrase);
         assert!(!dir.path("run").exists());
     }
+    let doctor = |library: &str| {
+        ProgramOutput::of(dir.program(&["doctor", "--backend", "cpu"]).env("MENISCUS_MPI", library)).stdout
+    };
+    assert_contains(&doctor("libmpich.so.12"), &["libmpich.so.12, with the interface of MPICH"]);
+    assert_contains(&doctor("libnone.so"), &["no MPI library was found"]);
     let mut with_srun = dir.program(&["run", "melt", "--out", "run"]);
     assert_one_message(
         &ProgramOutput::of(with_srun.env("SLURM_STEP_NUM_TASKS", "4")),

@@ -23,11 +23,11 @@ pub const ONCE: [Test; 3] = named![
     the_slurm_script_starts_and_resumes
 ];
 
-fn start(rig: &Rig, scene: &Scene, ranks: usize) -> Simulation {
+pub(super) fn start(rig: &Rig, scene: &Scene, ranks: usize) -> Simulation {
     Simulation::new(scene, &rig.options().ranks_in_threads(ranks)).unwrap_or_else(|error| panic!("{error}"))
 }
 
-fn assert_frames_agree(what: &str, found: &Frame, expected: &Frame, tolerance: f64) {
+pub(super) fn assert_frames_agree(what: &str, found: &Frame, expected: &Frame, tolerance: f64) {
     assert!(
         found.ids() == expected.ids() && found.species() == expected.species(),
         "{what}: other particles"

@@ -105,13 +105,17 @@ fn every_format_is_written_in_pieces(rig: &Rig) {
     let dir = TestDir::new();
     let case = Case { source: "melt", overrides: &[], tolerance: 1e-5 };
     for (number, (trajectory, last)) in
-        [("xtc", "data"), ("dcd", "gsd"), ("pvd", "dump"), ("gro", "xyz")].into_iter().enumerate()
+        [("xtc", "data"), ("dcd", "gsd"), ("gro", "pdb"), ("pvd", "dump"), ("pdb", "xyz")]
+            .into_iter()
+            .enumerate()
     {
         let output = format!(
             "output={{ trajectory = 'trajectory.{trajectory}', trajectory_every = 1, final = 'final.{last}', checkpoint = false }}"
         );
-        let size = if number < 2 { "fill.0.cells=[60, 60, 40]" } else { "fill.0.cells=[8, 8, 8]" };
-        let overrides = [size, "stage.0.steps=1", &output];
+        let size = if number < 3 { "fill.0.cells=[60, 60, 40]" } else { "fill.0.cells=[8, 8, 8]" };
+        let selection =
+            (trajectory == "gro").then_some("output.atoms='index 9 to 300000 and x > 80 or index 575000'");
+        let overrides = Vec::from_iter([size, "stage.0.steps=1", &output].into_iter().chain(selection));
         let [plain, ranked] = [format!("plain-{number}"), format!("ranked-{number}")];
         dir.run(rig, "melt", &plain, &overrides).expect_status(0);
         on_ranks(&dir, rig, 2, &["run", "melt", "--out", &ranked], &overrides).expect_status(0);

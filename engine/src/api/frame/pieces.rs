@@ -15,23 +15,46 @@ const PIECE: usize = 1 << 18;
 
 #[derive(Clone)]
 pub(crate) struct FramePieces {
-    /// The number of particles on each rank. They follow each other in the order of the ranks.
+    /// The number of particles in each piece.
     counts: Vec<usize>,
-    /// Gets some of a rank's particles.
-    fetch: Arc<dyn Fn(usize, Range<usize>) -> Frame + Send + Sync>,
+    /// Gets the piece with this index.
+    fetch: Arc<dyn Fn(usize) -> Frame + Send + Sync>,
 }
 
 impl FramePieces {
+    /// `counts` has the number of particles on each rank, which follow each other in order. `fetch` gets some of a rank's.
     pub(in crate::api) fn new(
         counts: Vec<usize>,
         fetch: impl Fn(usize, Range<usize>) -> Frame + Send + Sync + 'static,
     ) -> Self {
-        Self { counts, fetch: Arc::new(fetch) }
+        let of_rank = |(rank, count): (usize, usize)| {
+            (0..count).step_by(PIECE).map(move |start| (rank, start..count.min(start + PIECE)))
+        };
+        let pieces: Vec<_> = counts.into_iter().enumerate().flat_map(of_rank).collect();
+        let counts = pieces.iter().map(|(_, particles)| particles.len()).collect();
+        Self { counts, fetch: Arc::new(move |piece| fetch(pieces[piece].0, pieces[piece].1.clone())) }
     }
 
     /// The same pieces, each after a `change`.
     pub(crate) fn map(self, change: impl Fn(Frame) -> Frame + Send + Sync + 'static) -> Self {
-        Self::new(self.counts, move |rank, particles| change((self.fetch)(rank, particles)))
+        Self { counts: self.counts, fetch: Arc::new(move |piece| change((self.fetch)(piece))) }
+    }
+
+    /// See [`Frame::select`]. A piece without any of the particles is never fetched.
+    fn select(self, indices: Arc<[u32]>) -> Self {
+        let (mut first, mut kept) = (0, Vec::new());
+        for (piece, count) in self.counts.into_iter().enumerate() {
+            let [start, end] =
+                [first, first + count].map(|edge| indices.partition_point(|&index| (index as usize) < edge));
+            kept.extend((start < end).then_some((piece, first as u32, start..end)));
+            first += count;
+        }
+        let counts = kept.iter().map(|(.., own)| own.len()).collect();
+        let fetch = move |index: usize| {
+            let (piece, first, own) = kept[index].clone();
+            (self.fetch)(piece).select(&indices[own].iter().map(|index| index - first).collect())
+        };
+        Self { counts, fetch: Arc::new(fetch) }
     }
 }
 
@@ -70,11 +93,8 @@ impl Frame {
     /// The pieces in order, each with the index of its first particle. A frame that has its particles is its own piece.
     pub(crate) fn pieces(&self) -> impl Iterator<Item = (usize, Cow<'_, Self>)> {
         let fetched = self.pieces.iter().flat_map(|FramePieces { counts, fetch }| {
-            let of_rank = |(rank, &count): (usize, &usize)| {
-                (0..count).step_by(PIECE).map(move |start| (rank, start..count.min(start + PIECE)))
-            };
-            counts.iter().enumerate().flat_map(of_rank).scan(0, |end, (rank, particles)| {
-                Some((std::mem::replace(end, *end + particles.len()), Cow::Owned(fetch(rank, particles))))
+            counts.iter().enumerate().scan(0, |end, (piece, count)| {
+                Some((std::mem::replace(end, *end + count), Cow::Owned(fetch(piece))))
             })
         });
         self.pieces.is_none().then_some((0, Cow::Borrowed(self))).into_iter().chain(fetched)
@@ -92,7 +112,15 @@ impl Frame {
         whole
     }
 
-    /// The frame with only these particles. A column that it lacks stays empty.
+    /// The frame with only the particles at these indices, which ascend. A column that it lacks stays empty.
+    pub(crate) fn select(&self, indices: &Arc<[u32]>) -> Self {
+        let mut part = self.slice(0..0);
+        part.pieces = self.pieces.clone().map(|pieces| pieces.select(indices.clone()));
+        for_each_column!(to of part, from of self => to.extend(indices.iter().filter_map(|&index| from.get(index as usize))));
+        part
+    }
+
+    /// The same for a range of particles.
     pub(in crate::api) fn slice(&self, particles: Range<usize>) -> Self {
         let mut part = Self {
             species_names: self.species_names.clone(),

@@ -16,6 +16,7 @@ use serde_bytes::Bytes;
 
 use super::raw::{self, ITEMS_PER_CHUNK};
 use crate::ranks::Ranks;
+use crate::ranks::delivery::Delivery;
 
 /// The ranks take turns with blocks of this many items, where nothing else divides a column.
 const BLOCK: usize = 1 << 12;
@@ -49,6 +50,27 @@ fn sharing() -> Sharing {
 pub(crate) fn locate_in_blocks(ranks: &Ranks, item: usize) -> (usize, usize) {
     let block = item / BLOCK;
     (block % ranks.count(), block / ranks.count() * BLOCK + item % BLOCK)
+}
+
+/// Some items of a column that is divided into blocks, of which this rank has `own`. All ranks must ask at once.
+pub(crate) fn look_up_in_blocks<T: Pod>(ranks: &Ranks, own: &[T], items: &[u32]) -> Vec<T> {
+    let at = |places: &[u32]| {
+        Vec::from_iter(places.iter().map(|&place| own.get(place as usize).copied().unwrap_or(T::zeroed())))
+    };
+    if ranks.is_single() {
+        return at(items);
+    }
+    let (delivery, places) = send_to_blocks(ranks, items);
+    delivery.reply(&at(&places))
+}
+
+/// Sends the numbers of `items` to the ranks that hold them. Also returns the places of those that arrive here.
+pub(crate) fn send_to_blocks(ranks: &Ranks, items: &[u32]) -> (Delivery, Vec<u32>) {
+    let delivery =
+        Delivery::new(ranks, items.len(), |index| locate_in_blocks(ranks, items[index] as usize).0);
+    let places =
+        delivery.send(items.iter().map(|&item| locate_in_blocks(ranks, item as usize).1 as u32).collect());
+    (delivery, places)
 }
 
 /// Writes the `pieces` of a column in order. Each is a rank and a range of that rank's part.

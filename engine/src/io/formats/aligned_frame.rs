@@ -1,12 +1,15 @@
 //! Presents a frame in a format's units and orientation. Most formats need a restricted triclinic
 //! box, with the first edge along x and the second in the xy plane, so other boxes are rotated.
 
+use std::borrow::Cow;
+
 use glam::{DMat3, DVec3, Vec3};
 
 use super::format::Format;
 use super::output::{Array, field_unit};
 use crate::api::frame::Frame;
 use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
+use crate::md::topology::Residue;
 
 /// Maps a position in the model to one in a file: `rotation * position + shift`, in the model's length unit.
 /// The rotation includes a reflection if the model's box is left-handed.
@@ -141,13 +144,28 @@ impl<'a> AlignedFrame<'a> {
 
     /// Refuses a frame with a coordinate outside `range`, which would overflow a field of fixed width.
     pub(super) fn check_range(&self, range: std::ops::Range<f32>) -> std::io::Result<()> {
-        let fits =
-            self.positions().all(|position| position.to_array().iter().all(|part| range.contains(part)));
-        if fits {
+        let (low, high) = self.extent();
+        if low.min_element() as f32 >= range.start && (high.max_element() as f32) < range.end {
             Ok(())
         } else {
             Err(std::io::Error::other("an atom is too far from the origin for this format's columns"))
         }
+    }
+
+    /// An atom's name and residue. One without names in the frame is a residue of its own, named after its species.
+    pub(super) fn label(&self, id: usize) -> (&str, Cow<'_, Residue>) {
+        let Some(labels) = &self.frame.labels else {
+            let name = &self.frame.species_names[self.frame.species[id] as usize];
+            return (
+                name,
+                Cow::Owned(Residue {
+                    name: name.clone(),
+                    number: i64::from(self.frame.ids[id]) + 1,
+                    chain: ' ',
+                }),
+            );
+        };
+        (labels.name(id), Cow::Borrowed(labels.residue(id)))
     }
 
     pub(super) fn is_tilted(&self) -> bool {

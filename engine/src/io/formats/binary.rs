@@ -9,6 +9,7 @@ use std::path::Path;
 use crate::base::diagnostic::Diagnostic;
 use crate::io::files::open_file;
 use crate::io::structure::Structure;
+use crate::ranks::Ranks;
 
 /// An open file that is read at arbitrary offsets.
 pub(super) struct ByteSource {
@@ -38,8 +39,8 @@ impl ByteSource {
 pub(super) trait FrameIndex: Send + Sync {
     /// The time of each complete frame in the file's own unit, or `None` where the file gives none.
     fn times(&self) -> &[Option<f64>];
-    /// Decodes one frame. Returns `None` if it is damaged.
-    fn frame(&self, source: &ByteSource, index: usize) -> Option<Structure>;
+    /// Decodes one frame, or in GSD the part of one of the `ranks`. Returns `None` if it is damaged.
+    fn frame(&self, source: &ByteSource, index: usize, ranks: &Ranks) -> Option<Structure>;
     /// Whether the file ends in an incomplete frame, which the index leaves out.
     fn is_truncated(&self) -> bool;
     /// The file's time unit in ps, if it depends on the file and not only on the format.
@@ -89,13 +90,13 @@ impl BinaryTrajectory {
         self.index.is_truncated()
     }
 
-    pub(super) fn frame(&self, index: usize) -> Result<Structure, Diagnostic> {
+    pub(super) fn frame(&self, index: usize, ranks: &Ranks) -> Result<Structure, Diagnostic> {
         let is_finite = |structure: &Structure| {
             structure.positions.iter().chain(&structure.velocities).all(|vector| vector.is_finite())
                 && structure.cell.is_none_or(|cell| cell.is_finite())
         };
         self.index
-            .frame(&self.source, index)
+            .frame(&self.source, index, ranks)
             .filter(is_finite)
             .ok_or_else(|| damaged(&self.name, &format!("frame {index}")))
     }

@@ -6,10 +6,11 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::text::quoted;
 use crate::io::checkpoint::file::{Checkpoint, SavedSolver};
 use crate::io::structure::{Structure, WallPresence};
+use crate::ranks::Ranks;
 
 /// Reads the atoms. The walls and the mixing rule come from the scene that the checkpoint stores.
-pub(super) fn read(path: &Path) -> Result<Structure, Diagnostic> {
-    let checkpoint = <Checkpoint>::read(path).map_err(Diagnostic::from)?;
+pub(super) fn read(path: &Path, ranks: &Ranks) -> Result<Structure, Diagnostic> {
+    let checkpoint = <Checkpoint>::read_part(path, ranks).map_err(Diagnostic::from)?;
     let SavedSolver::Molecules(saved) = checkpoint.solver else {
         let message = format!("{} is a checkpoint of a fluid", path.display());
         return Err(Diagnostic::new(message, "only a fluid scene can import it"));
@@ -21,7 +22,7 @@ pub(super) fn read(path: &Path) -> Result<Structure, Diagnostic> {
         .flat_map(|pair| pair.iter())
         .filter_map(|(_, style)| style.get("mixing")?.as_str());
     let boundary = scene.get("box").and_then(|table| table.get("boundary"));
-    let mut structure = saved.into_structure();
+    let mut structure = if ranks.is_single() { saved.into_structure() } else { saved.into_part(ranks) };
     structure.needs_topology = scene.get("import").is_some_and(|import| import.get("topology").is_some());
     structure.had_fills =
         scene.get("fill").is_some_and(|fills| fills.as_array().is_none_or(|all| !all.is_empty()));

@@ -55,16 +55,19 @@ pub(super) fn next_frame(
                 })?;
                 let layout = DumpColumns::new(lines, names, structure.cell.is_some())?;
                 let mut types = TypeNumbering::default();
-                for _ in 0..count {
+                let share = structure.share(count);
+                for index in 0..count {
                     advance_in_frame(lines)?;
                     if wanted {
+                        let kept = structure.positions.len();
                         layout.read_atom(lines, &mut types, structure)?;
+                        structure.truncate(kept + usize::from(share.contains(&index)));
                     }
                 }
-                let duplicate_id = (!structure.ids.is_empty()).then(|| structure.sort_by_id()).flatten();
-                return duplicate_id.map_or(Ok(true), |id| {
-                    Err(lines.file_error(format!("two atoms have the id {id}"), "give each atom its own id"))
-                });
+                if structure.ranks.is_single() {
+                    structure.sort_by_id().map_err(|diagnostic| lines.in_file(diagnostic))?;
+                }
+                return Ok(true);
             }
             ["item:", ref item @ ..] => {
                 advance_in_frame(lines)?;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use crate::base::units::Units;
 use crate::io::structure::{AtomType, Structure};
 use crate::md::topology::{AtomLabels, BondedKind, Topology};
 
@@ -61,6 +62,11 @@ fn with_mass(mass: f64) -> Option<&'static str> {
         .filter(|element| error(element) < 0.06)
         .min_by(|a, b| error(a).total_cmp(&error(b)))
         .map(|element| element.symbol)
+}
+
+/// The symbol that the atoms of a species get in files and selections. It is empty if they have none.
+pub(crate) fn of_species(name: &str, mass: f64, units: Units) -> &'static str {
+    guess(name, mass).filter(|_| units == Units::Physical && mass > 0.0).unwrap_or("")
 }
 
 /// The element of an atom in a topology that states none. Its name decides if its mass may be that of a

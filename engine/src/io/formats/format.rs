@@ -31,6 +31,11 @@ pub enum Format {
 }
 
 impl Format {
+    /// Whether several ranks can each read a part of such a file.
+    pub(crate) fn is_divisible(self) -> bool {
+        [Self::LammpsData, Self::LammpsDump, Self::Xyz, Self::Gsd, Self::Checkpoint].contains(&self)
+    }
+
     /// Whether the format stores no velocities or forces.
     pub fn has_only_positions(self) -> bool {
         matches!(self, Self::Xtc | Self::Dcd | Self::Pdb)

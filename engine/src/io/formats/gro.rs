@@ -8,7 +8,7 @@ use glam::{DMat3, DVec3};
 use super::aligned_frame::AlignedFrame;
 use super::elements::AtomNames;
 use super::lines::LineReader;
-use super::output::write_lines;
+use super::output::write_particles;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::counted;
 use crate::base::units::split_number;
@@ -96,11 +96,12 @@ pub(super) fn next_frame(
 /// Writes one frame. Numbers of atoms and residues start again after 99,999, as in GROMACS's own files.
 pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<()> {
     let frame = aligned.frame;
-    let labels = frame.labels.as_ref().expect("a checked scene that writes this format has names");
+
     aligned.check_range(-999.0..9999.0)?;
-    writeln!(out, "Written by Meniscus t= {:.5} step= {}\n{:5}", aligned.time, frame.step, labels.len())?;
-    write_lines(out, labels.len(), |text, id| {
-        let residue = labels.residue(id);
+    writeln!(out, "Written by Meniscus t= {:.5} step= {}\n{:5}", aligned.time, frame.step, frame.count())?;
+    write_particles(out, frame, |text, frame, id, _| {
+        let aligned = aligned.of(frame);
+        let (name, residue) = aligned.label(id);
         let [x, y, z] = aligned.position(id).to_array();
         let [u, v, w] = aligned.velocity(id).to_array().map(|part| part.clamp(-99.0, 999.0));
         write!(
@@ -108,7 +109,7 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
             "{:5}{:<5.5}{:>5.5}{:5}",
             residue.number.max(-9999) % 100_000,
             residue.name,
-            labels.name(id),
+            name,
             (frame.ids[id] + 1) % 100_000
         )?;
         writeln!(text, "{x:8.3}{y:8.3}{z:8.3}{u:8.4}{v:8.4}{w:8.4}")

@@ -154,6 +154,11 @@ impl LineReader {
         )
     }
 
+    /// The same error, with the file's name.
+    pub(super) fn in_file(&self, diagnostic: Diagnostic) -> Diagnostic {
+        self.file_error(diagnostic.message, diagnostic.help)
+    }
+
     /// An error that names the file but no line.
     pub(super) fn file_error(&self, message: impl AsRef<str>, help: impl Into<String>) -> Diagnostic {
         Diagnostic::new(format!("{}: {}", self.name, message.as_ref()), help)

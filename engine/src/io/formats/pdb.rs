@@ -8,10 +8,10 @@ use std::io::{self, Write};
 use glam::DVec3;
 
 use super::aligned_frame::AlignedFrame;
-use super::elements::AtomNames;
+use super::elements::{self, AtomNames};
 use super::gro;
 use super::lines::LineReader;
-use super::output::write_lines;
+use super::output::write_particles;
 use crate::base::diagnostic::Diagnostic;
 use crate::io::structure::{Structure, cell_from_angles, cos_degrees};
 use crate::md::topology::{BondedKind, BondedStyle, BondedType};
@@ -156,7 +156,7 @@ pub(super) fn add_bonds(structure: &mut Structure) {
 /// Writes one model. Numbers of atoms start again after 99,999, and those of residues after 9,999.
 pub(super) fn write(out: &mut impl Write, model: u64, aligned: &AlignedFrame) -> io::Result<()> {
     let frame = aligned.frame;
-    let labels = frame.labels.as_ref().expect("a checked scene that writes this format has names");
+
     aligned.check_range(-999.0..9999.0)?;
     writeln!(out, "TITLE     Written by Meniscus t= {:.5} step= {}", frame.time, frame.step)?;
     if frame.cell.is_some() {
@@ -167,11 +167,18 @@ pub(super) fn write(out: &mut impl Write, model: u64, aligned: &AlignedFrame) ->
         writeln!(out, "CRYST1{a:9.3}{b:9.3}{c:9.3}{alpha:7.2}{beta:7.2}{gamma:7.2} P 1           1")?;
     }
     writeln!(out, "MODEL {model:8}")?;
-    write_lines(out, labels.len(), |text, id| {
-        let residue = labels.residue(id);
-        let element = labels.elements[id].to_uppercase();
+    let symbol = |(name, &mass): (&String, &f64)| elements::of_species(name, mass, aligned.units);
+    let symbols: Vec<_> = frame.species_names.iter().zip(&frame.masses).map(symbol).collect();
+    write_particles(out, frame, |text, frame, id, _| {
+        let aligned = aligned.of(frame);
+        let (name, residue) = aligned.label(id);
+        let element = frame
+            .labels
+            .as_ref()
+            .map_or_else(|| symbols[frame.species[id] as usize], |labels| labels.elements[id])
+            .to_uppercase();
         // The first two columns of a name are for the element's symbol, which is aligned to the right.
-        let name = labels.name(id);
+
         let name =
             if name.chars().count() < 4 && element.len() < 2 { format!(" {name}") } else { name.into() };
         let [x, y, z] = aligned.position(id).to_array();
@@ -184,8 +191,8 @@ pub(super) fn write(out: &mut impl Write, model: u64, aligned: &AlignedFrame) ->
             residue.number.max(-999) % 10_000
         )?;
         writeln!(text, "{x:8.3}{y:8.3}{z:8.3}  1.00  0.00          {element:>2}")?;
-        let ends_chain =
-            residue.chain != ' ' && (id + 1 == labels.len() || labels.residue(id + 1).chain != residue.chain);
+        let ends_chain = residue.chain != ' '
+            && (id + 1 == frame.ids.len() || aligned.label(id + 1).1.chain != residue.chain);
         if ends_chain { writeln!(text, "TER") } else { Ok(()) }
     })?;
     writeln!(out, "ENDMDL")

@@ -14,6 +14,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::io::checkpoint::file;
 use crate::io::input::open_stored;
 use crate::io::structure::Structure;
+use crate::ranks::Ranks;
 
 /// Reads the next frame of a text format, and returns whether there was one. Its arguments are the reader,
 /// the frame's index, the structure to fill, and whether the frame is wanted. Of a frame that is not wanted,
@@ -48,23 +49,40 @@ pub(crate) struct ReadOptions<'a> {
     /// The frame to read: counted from 0, or from the end if negative (−1 is the last).
     pub frame: i64,
     pub atom_style: Option<&'a str>,
+    /// If there are several, all must read the file, and each keeps a part of it if its format [allows](Format::is_divisible).
+    pub ranks: Ranks,
 }
 
 /// Reads one frame of a structure or trajectory file, and returns it with the file's format.
 pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<(Format, Structure), Diagnostic> {
+    let (format, mut structure) = options.ranks.agree(read_alone(path, options))?;
+    if !structure.ranks.is_single() {
+        let in_file =
+            |own: Diagnostic| Diagnostic::new(format!("{}: {}", path.display(), own.message), own.help);
+        structure.sort_by_id().map_err(in_file)?;
+        if format == Format::Checkpoint {
+            structure.ids = Vec::new();
+        }
+    }
+    Ok((format, structure))
+}
+
+/// What a rank does without the others. It leaves a part of a file unsorted.
+fn read_alone(path: &Path, options: &ReadOptions) -> Result<(Format, Structure), Diagnostic> {
     let format = options.format.map_or_else(|| detect_format(path), Ok)?.check_compression(path)?;
+    let ranks = &if format.is_divisible() { options.ranks.clone() } else { Ranks::default() };
     let read = |frame: Option<u64>| match (format, text_frame_reader(format)) {
-        (_, Some(next)) => read_text(LineReader::open(path)?, next, frame),
-        (Format::LammpsData, _) => lammps::read(LineReader::open(path)?, options.atom_style),
+        (_, Some(next)) => read_text(LineReader::open(path)?, next, frame, ranks),
+        (Format::LammpsData, _) => lammps::read(LineReader::open(path)?, options.atom_style, ranks),
         (Format::AmberRestart, _) => amber::read_restart(LineReader::open(path)?),
         (Format::AmberNetcdf, _) => amber::read_netcdf(path, frame),
         (Format::OpenMmState, _) => openmm::read_state(path),
-        (Format::Checkpoint, _) => checkpoint_import::read(path),
+        (Format::Checkpoint, _) => checkpoint_import::read(path, ranks),
         _ => {
             let file = open_binary(path, format)?;
             let structure = frame
                 .filter(|&frame| frame < file.times().len() as u64)
-                .map(|frame| file.frame(frame as usize));
+                .map(|frame| file.frame(frame as usize, ranks));
             Ok(Structure {
                 frame_count: file.times().len() as u64,
                 ..structure.transpose()?.unwrap_or_default()
@@ -91,8 +109,9 @@ fn read_text(
     mut lines: LineReader,
     next: TextFrameReader,
     wanted: Option<u64>,
+    ranks: &Ranks,
 ) -> Result<Structure, Diagnostic> {
-    let mut skipped = Structure::default();
+    let mut skipped = Structure { ranks: ranks.clone(), ..Structure::default() };
     let mut kept = Structure::default();
     let mut frames = 0;
     loop {

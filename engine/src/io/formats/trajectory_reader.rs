@@ -19,6 +19,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::units::Units;
 use crate::io::structure::Structure;
 use crate::md::topology::{MoleculeBlock, MoleculeTemplate, SystemTopology};
+use crate::ranks::Ranks;
 use crate::space::Domain;
 
 /// An indexed trajectory. Opening a text file scans it once for the start of each frame.
@@ -164,7 +165,7 @@ impl TrajectoryReader {
                 pdb::add_bonds(&mut structure);
                 structure
             }
-            FrameSource::Binary(file) => file.frame(index)?,
+            FrameSource::Binary(file) => file.frame(index, &Ranks::default())?,
             FrameSource::Structure => reader::read(&self.path, &ReadOptions::default())?.1,
             FrameSource::Vtk(_) => return Ok(None),
         }))

@@ -269,6 +269,7 @@ impl CpuMdState {
         PairPass::<MEASURED> {
             tile_pass,
             tiles: &tiles[chosen],
+            part,
             halo_copies: uses_clusters.then_some(halo_copies),
             tile_forces: &mut self.tile_forces,
             scratch: &self.scratch,

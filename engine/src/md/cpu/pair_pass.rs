@@ -15,7 +15,7 @@ use crate::md::forces::pair::simd::{
     MixedLj, SimdPairStyle, SwitchedLj, TabulatedPair, UniformLj, WithCoulomb,
 };
 use crate::md::reductions::MdReductions;
-use crate::neighbor::{HaloCopies, PerThread, Tile};
+use crate::neighbor::{HaloCopies, Part, PerThread, Tile};
 
 /// A smaller system stays on one thread: waking another takes as long as a few hundred atoms do.
 const FEWEST_ATOMS_FOR_THREADS: usize = 400;
@@ -44,6 +44,8 @@ pub(super) struct TileForces {
 pub(super) struct PairPass<'a, const MEASURED: bool> {
     pub tile_pass: TilePass<'a>,
     pub tiles: &'a [Tile],
+    /// The part that those tiles are.
+    pub part: Part<'a>,
     /// Present if the tiles have cluster lists instead of a list for each atom.
     pub halo_copies: Option<&'a HaloCopies>,
     /// Scratch space for cluster lists: by tile, what it has summed.
@@ -174,8 +176,9 @@ impl<const MEASURED: bool> PairPass<'_, MEASURED> {
 
     fn run_with(self, style: &impl SimdPairStyle) {
         let grain = self.grain();
-        let Self { tile_pass, tiles, scratch, reductions, .. } = self;
+        let Self { tile_pass, tiles, part, scratch, reductions, .. } = self;
         let sums = tiles.par_iter().with_min_len(grain).map(|tile| {
+            part.poll();
             let scratch = &mut *scratch.get();
             tile_pass.stage::<MEASURED>(tile, &mut scratch.halo);
             dispatch!(Level::new(), simd => tile_pair_forces::<_, MEASURED>(simd, style, tile, scratch));

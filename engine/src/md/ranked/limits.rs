@@ -2,17 +2,29 @@
 
 use crate::base::diagnostic::{Diagnostic, Key};
 use crate::md::analysis::AnalysisKind;
-use crate::md::model::MdModel;
+use crate::md::model::{FillPlacement, MdModel};
 
 const USE_ONE_RANK: &str =
     "run it without mpirun or srun; to use several GPUs or nodes, run replicas with `meniscus sweep`";
 
+/// The error for something that only a single rank can do.
+pub(crate) fn needs_one_rank(key: &Key, what: &str) -> Diagnostic {
+    key.diagnostic(format!("a run on several ranks cannot have {what}"), USE_ONE_RANK)
+}
+
 impl MdModel {
+    /// Whether every atom is a molecule of its own, and has no name but that of its species.
+    pub(crate) fn has_only_unnamed_atoms(&self) -> bool {
+        self.fills.iter().all(|fill| {
+            let has_names =
+                matches!(&fill.placement, FillPlacement::ListedAtoms(listed) if listed.labels.is_some());
+            !has_names && fill.template.is_none() && fill.molecule.is_none()
+        })
+    }
+
     /// Refuses what only a single rank can do.
     pub(crate) fn check_for_ranks(&self) -> Result<(), Diagnostic> {
-        let refuse = |key: Key, what: &str| {
-            Err(key.diagnostic(format!("a run on several ranks cannot have {what}"), USE_ONE_RANK))
-        };
+        let refuse = |key: Key, what: &str| Err(needs_one_rank(&key, what));
         let with_terms = self
             .fills
             .iter()

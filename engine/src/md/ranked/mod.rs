@@ -3,7 +3,7 @@
 //! Its sums are over the whole system, and it shows the solver the atoms that this rank owns. Values by id are divided
 //! among the ranks in order: see `Ranks::share`.
 
-pub(super) mod limits;
+pub(crate) mod limits;
 mod queries;
 
 use std::sync::Arc;

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use glam::{DMat3, DVec3, Vec3};
-use meniscus_kernels::layout::{AtomKind, IntegratorParams, StepState};
+use meniscus_kernels::layout::{AtomKind, IntegratorParams, Position, StepState};
 use serde::{Deserialize, Serialize};
 
 use super::analysis::record::AnalysisRecord;
@@ -127,14 +127,16 @@ impl SavedMd {
     /// Whether all lengths agree and all indices are in range.
     /// Of the part of one rank among several, only the columns can be checked.
     pub(crate) fn is_consistent(&self, is_whole: bool) -> bool {
-        if !is_whole {
-            return self.particles.is_consistent(false);
-        }
         let particles = &self.particles;
         let count = particles.positions.len();
         let mut unseen_ids = vec![true; count];
-        particles.is_consistent(false)
+        let has_columns = particles.is_consistent(false)
             && self.system.velocities.len() == count
+            && particles.positions.iter().all(|position| position.species() < self.system.species.len());
+        if !is_whole {
+            return has_columns;
+        }
+        has_columns
             && self.system.molecules.iter().all(|(ids, topology)| {
                 topology.has_valid_indices()
                     && !ids.is_empty()
@@ -144,7 +146,6 @@ impl SavedMd {
             && self.msd_origins.len().is_multiple_of(count)
             && self.barostat.as_ref().is_none_or(|barostat| barostat.frozen_solids.is_consistent())
             && self.minimizer.as_ref().is_none_or(|minimizer| minimizer.velocities.len() == count)
-            && particles.positions.iter().all(|position| position.species() < self.system.species.len())
             && particles
                 .velocities
                 .iter()
@@ -185,13 +186,37 @@ impl SavedMd {
     /// The atoms as an imported file would give them, in the units of their scene.
     pub fn into_structure(self) -> Structure {
         let (molecules, type_of) = self.molecules();
-        let Self { particles, system, .. } = self;
-        let mut order = vec![0; system.velocities.len()];
-        (0..).zip(&particles.velocities).for_each(|(index, stored)| order[stored.id as usize] = index);
-        let wrap = |&k: &usize| particles.mapping.to_box(particles.positions[k].fixed, particles.images[k]);
-        let (positions, images) = order.iter().map(wrap).unzip();
+        let mut order = vec![0; type_of.len()];
+        (0..).zip(&self.particles.velocities).for_each(|(index, stored)| order[stored.id as usize] = index);
         let topology =
             if molecules.is_neutral_atomic() { Topology::default() } else { molecules.flattened(&type_of) };
+        self.structure_of(&order, topology)
+    }
+
+    /// The same for one rank's part of a checkpoint. Its atoms are not sorted, and so have ids.
+    pub(crate) fn into_part(self, ranks: &Ranks) -> Structure {
+        let Self { particles, system: SavedSystem { molecules, parameters, .. }, .. } = &self;
+        let ids: Vec<u64> = particles.velocities.iter().map(|stored| stored.id.into()).collect();
+        let charge = |(&id, position): (&u64, &Position)| match molecules
+            .iter()
+            .find(|block| block.0.contains(&(id as usize)))
+        {
+            Some((ids, own)) => {
+                own.charges.get((id as usize - ids.start) % own.charges.len().max(1)).copied()
+            }
+            None => parameters.get(position.species()).map(|&(charge, _)| charge),
+        };
+        let charges = ids.iter().zip(&particles.positions).map(|atom| charge(atom).unwrap_or(0.0)).collect();
+        let has_skipped_terms = molecules.iter().any(|(_, topology)| !topology.terms.is_empty());
+        let structure = self.structure_of(&Vec::from_iter(0..ids.len()), Topology::with_charges(charges));
+        Structure { ranks: ranks.clone(), ids, has_skipped_terms, ..structure }
+    }
+
+    /// The atoms with these indices.
+    fn structure_of(self, order: &[usize], topology: Topology) -> Structure {
+        let Self { particles, system, .. } = self;
+        let wrap = |&k: &usize| particles.mapping.to_box(particles.positions[k].fixed, particles.images[k]);
+        let (positions, images) = order.iter().map(wrap).unzip();
         let atom_type = |(index, (name, mass)): (usize, _)| AtomType {
             name,
             mass: Some(mass),
@@ -201,7 +226,7 @@ impl SavedMd {
         };
         Structure {
             types: system.species.into_iter().enumerate().map(atom_type).collect(),
-            type_of,
+            type_of: order.iter().map(|&k| particles.positions[k].species() as u32).collect(),
             bond_count: topology.count(BondedKind::Bond) as u64,
             topology,
             special_bond_factors: system.pair_scaling,

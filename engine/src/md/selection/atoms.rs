@@ -133,11 +133,8 @@ impl StartingAtoms {
 
     /// Atoms without names in a file are named after their species, and each of their molecules is a residue.
     fn make_labels(&self, model: &MdModel, fill_starts: &[usize]) -> AtomLabels {
-        let symbol = |species: &crate::md::model::MdSpecies| {
-            elements::guess(&species.name, species.mass)
-                .filter(|_| model.units == Units::Physical && species.mass > 0.0)
-        };
-        let symbols: Vec<_> = model.species.iter().map(|species| symbol(species).unwrap_or("")).collect();
+        let symbols: Vec<_> =
+            model.species.iter().map(|own| elements::of_species(&own.name, own.mass, model.units)).collect();
         let mut labels = AtomLabels::default();
         let ends = fill_starts.iter().copied().skip(1).chain([self.len()]);
         for (fill, (&first, end)) in model.fills.iter().zip(fill_starts.iter().zip(ends)) {

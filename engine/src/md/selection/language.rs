@@ -13,7 +13,7 @@ use super::atoms::StartingAtoms;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::text::{closest, quoted};
 use crate::base::units::{Quantity, QuantityKind, Units};
-use crate::md::setup::points_near;
+
 use crate::md::topology::Residue;
 use crate::space::{AXES, SpatialHash};
 
@@ -362,7 +362,7 @@ impl<'a> Parser<'a> {
             .filter(|(_, is_inner)| **is_inner)
             .map(|(&point, _)| point)
             .collect();
-        let points = points_near(ranks, domain, points, positions, distance);
+        let points = ranks.points_near(domain, points, positions.iter().copied(), distance);
         let hash = SpatialHash::new(domain, distance, &points, 0);
         Ok(self.mask(|id| {
             inner[id] || hash.candidates_near(&points, positions[id]).any(|(_, apart)| apart <= distance)

@@ -9,7 +9,7 @@ use crate::space::ClippedRegion;
 pub(super) fn estimate_count(model: &MdModel, fill: &MdFill) -> Result<(f64, f64), Diagnostic> {
     let volume = || ClippedRegion::new(&model.domain, &fill.region).volume_inside();
     let (points, density) = match &fill.placement {
-        FillPlacement::ListedAtoms(listed) => (listed.positions.len() as f64, 0.0),
+        FillPlacement::ListedAtoms(listed) => (listed.count() as f64, 0.0),
         FillPlacement::Random(FillAmount::Count(count)) => {
             (*count as f64, *count as f64 / volume().max(f64::MIN_POSITIVE))
         }

@@ -65,14 +65,7 @@ impl MdInitialState {
         if !diagnostics.is_empty() {
             return Err(diagnostics);
         }
-        let mut velocities = initial_velocities(model, &placed, &counts);
-        if placed.ranks.count() < ranks.count() {
-            let share = ranks.share(velocities.len());
-            placed.positions = placed.positions[share.clone()].to_vec();
-            placed.kinds = placed.kinds[share.clone()].to_vec();
-            velocities = velocities[share.clone()].to_vec();
-            placed.ids = share.map(|id| id as u32).collect();
-        }
+        let velocities = initial_velocities(model, &placed, &counts);
 
         let list_radius = model.cutoff + skin;
         let (sample, particles) = ranks.grid_sample(&placed.positions, |index| placed.id(index) as u32);

@@ -4,13 +4,14 @@ use glam::{BVec3, DMat3, DVec3};
 use rayon::prelude::*;
 
 use super::lattice_fit::{LatticeFit, LatticeLayout};
-use super::nearby_atoms::extent_of;
+
 use super::placed_atoms::{PlacedAtoms, assign_some_species, clears_walls, max_gaps};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::random::{Purpose, random};
 use crate::base::text::{counted, significant};
 use crate::md::model::{LatticeBlock, MdFill, MdModel, Vacancies};
 use crate::ranks::Ranks;
+use crate::ranks::nearby::extent_of;
 use crate::space::lattice::Site;
 use crate::space::voronoi::Polycrystal;
 use crate::space::{ClippedRegion, SpatialHash};

@@ -19,8 +19,8 @@ const CELL_BYTES: f64 = 64.0;
 const FRAME_BYTES: f64 = 104.0;
 /// Host bytes per atom for a download from the GPU.
 const DOWNLOAD_BYTES: f64 = 60.0;
-/// Host bytes per atom while they are placed, or read from a file.
-const PLACING_BYTES: f64 = 60.0;
+/// Host bytes per atom that is listed in the scene or in a file.
+const LISTED_BYTES: f64 = 60.0;
 /// Extra bytes per atom in a model with bonds or charges.
 const MOLECULE_GPU_BYTES: f64 = 28.0;
 const MOLECULE_CPU_BYTES: f64 = 36.0;
@@ -70,9 +70,10 @@ fn estimate_for(
     let points = model.pme_grid_size(box_thickness(&model.domain)).map(f64::from).iter().product::<f64>();
     let cpu_extra = molecular * MOLECULE_CPU_BYTES + points.min(1.0) * PME_CPU_BYTES;
     let tables = pair_table_bytes(model);
-    let is_replicated = |fill: &&MdFill| !matches!(fill.placement, FillPlacement::Lattice(_));
-    let counts = model.fills.iter().filter(is_replicated).filter_map(|fill| estimate_count(model, fill).ok());
-    let listed_or_random: f64 = counts.map(|(count, _)| count).sum();
+    let whole_list = |fill: &MdFill| match &fill.placement {
+        FillPlacement::ListedAtoms(listed) if !listed.is_divisible => listed.count() as f64,
+        _ => 0.0,
+    };
     let host_tables = tables + SPECIES_PAIR_BYTES * model.pairs.distinct().len() as f64;
     MemoryEstimate {
         particles,
@@ -92,8 +93,7 @@ fn estimate_for(
         },
         gpu_host_bytes: host_tables + particles * (frame + DOWNLOAD_BYTES),
         grid_bytes: cells,
-        replicated_bytes: host_tables
-            + PLACING_BYTES * if model.is_placed_in_parts() { listed_or_random } else { particles },
+        replicated_bytes: host_tables + LISTED_BYTES * model.fills.iter().map(whole_list).sum::<f64>(),
         largest_key,
     }
 }

@@ -23,6 +23,7 @@ mod molecules;
 mod nearby_atoms;
 mod overlap_check;
 mod overlap_removal;
+mod overlap_springs;
 mod placed_atoms;
 mod placement;
 mod random_insertion;
@@ -30,7 +31,6 @@ mod velocities;
 mod velocity_shuffle;
 
 pub(super) use initial_constraints::apply_initial_constraints;
-pub(super) use nearby_atoms::points_near;
 pub(super) use overlap_check::check_overlaps;
 pub(super) use placed_atoms::PlacedAtoms;
 pub(super) use placement::{place_atoms, place_atoms_on};

@@ -4,66 +4,68 @@ use glam::DVec3;
 use meniscus_kernels::layout::AtomKind;
 
 use super::placed_atoms::PlacedAtoms;
-use crate::ranks::Ranks;
+use crate::ranks::nearby::{Extent, widened};
 use crate::space::Domain;
 
-/// The lowest and the highest fractional coordinates of a part of the box.
-pub(super) type Extent = [DVec3; 2];
-
-/// The extent of some points.
-pub(super) fn extent_of(domain: &Domain, points: impl Iterator<Item = DVec3>) -> Extent {
-    let fractions = points.map(|point| domain.fractional(point));
-    fractions.fold([DVec3::INFINITY, DVec3::NEG_INFINITY], |[low, high], fraction| {
-        [low.min(fraction), high.max(fraction)]
-    })
+/// The fractional coordinates of a point, from 0 to 1 along periodic axes.
+pub(super) fn wrapped_fraction(domain: &Domain, point: DVec3) -> DVec3 {
+    let fraction = domain.fractional(point);
+    fraction - fraction.floor() * DVec3::from([0, 1, 2].map(|axis| f64::from(domain.is_periodic(axis))))
 }
 
-/// Divides the box into equal slabs across its widest axis, one for each rank.
+/// Divides the box into parallel slabs, one for each rank, that have about as many atoms.
 pub(super) struct Slabs<'a> {
     domain: &'a Domain,
     axis: usize,
     rank: usize,
-    count: usize,
+    /// The fractional coordinates at which the slabs after the first start.
+    cuts: Vec<f64>,
 }
 
 impl<'a> Slabs<'a> {
     pub(super) fn new(domain: &'a Domain, placed: &PlacedAtoms) -> Self {
-        let widest = (0..domain.dimensions).max_by(|&a, &b| domain.width(a).total_cmp(&domain.width(b)));
-        Self { domain, axis: widest.unwrap_or(0), rank: placed.ranks.rank(), count: placed.ranks.count() }
+        Self::expecting(domain, placed, 0, std::iter::empty())
     }
 
-    /// For a point in the box.
+    /// Also allows for `count` atoms that are still to come, and will lie as these `points` do.
+    pub(super) fn expecting(
+        domain: &'a Domain,
+        placed: &PlacedAtoms,
+        count: usize,
+        points: impl Iterator<Item = DVec3>,
+    ) -> Self {
+        const SAMPLES_PER_RANK: usize = 256;
+        let ranks = &placed.ranks;
+        let stride = (ranks.sum(placed.positions.len()) + count) / (SAMPLES_PER_RANK * ranks.count()) + 1;
+        // A fixed stride could meet the same site in every row of a lattice.
+        let own = placed.positions.chunks(stride).enumerate().map(|(k, chunk)| chunk[k * k % chunk.len()]);
+        let sample = ranks.concat(own.collect()).into_iter().chain(points.take(count.div_ceil(stride)));
+        let mut sample: Vec<_> = sample.map(|point| wrapped_fraction(domain, point)).collect();
+        let mean = sample.iter().sum::<DVec3>() / sample.len() as f64;
+        let spread = |axis: usize| {
+            domain.width(axis) * sample.iter().map(|own| (*own - mean)[axis].abs()).sum::<f64>()
+        };
+        let axis = (0..domain.dimensions).max_by(|&a, &b| spread(a).total_cmp(&spread(b))).unwrap_or(0);
+        sample.sort_unstable_by(|a, b| a[axis].total_cmp(&b[axis]));
+        let cut = |rank: usize| sample.get(rank * sample.len() / ranks.count()).map_or(0.5, |own| own[axis]);
+        Self { domain, axis, rank: ranks.rank(), cuts: (1..ranks.count()).map(cut).collect() }
+    }
+
     pub(super) fn is_own(&self, point: DVec3) -> bool {
-        ((self.domain.fractional(point)[self.axis] * self.count as f64) as usize).min(self.count - 1)
-            == self.rank
+        let coordinate = wrapped_fraction(self.domain, point)[self.axis];
+        self.cuts.partition_point(|&cut| cut <= coordinate) == self.rank
     }
 
     /// The outermost slabs reach beyond a side that is not periodic.
     pub(super) fn own(&self) -> Extent {
-        let mut extent = [DVec3::NEG_INFINITY, DVec3::INFINITY];
-        for (corner, edge) in extent.iter_mut().zip([self.rank, self.rank + 1]) {
-            if self.domain.is_periodic(self.axis) || (1..self.count).contains(&edge) {
-                corner[self.axis] = edge as f64 / self.count as f64;
-            }
+        let [mut low, mut high] = [DVec3::NEG_INFINITY, DVec3::INFINITY];
+        if self.domain.is_periodic(self.axis) {
+            (low[self.axis], high[self.axis]) = (0.0, 1.0);
         }
-        extent
+        low[self.axis] = self.cuts[..self.rank].last().copied().unwrap_or(low[self.axis]);
+        high[self.axis] = self.cuts.get(self.rank).copied().unwrap_or(high[self.axis]);
+        [low, high]
     }
-}
-
-/// Of the `points` of all ranks, at least those within `distance` of one of this rank's `atoms`.
-pub(in crate::md) fn points_near(
-    ranks: &Ranks,
-    domain: &Domain,
-    points: Vec<DVec3>,
-    atoms: &[DVec3],
-    distance: f64,
-) -> Vec<DVec3> {
-    if ranks.is_single() {
-        return points;
-    }
-    let (kinds, ids) = (vec![AtomKind(0); points.len()], vec![0; points.len()]);
-    let own = PlacedAtoms { positions: points, kinds, ids, ranks: ranks.clone(), ..PlacedAtoms::default() };
-    own.nearby(domain, extent_of(domain, atoms.iter().copied()), distance).unwrap_or(own).positions
 }
 
 impl PlacedAtoms {
@@ -72,30 +74,13 @@ impl PlacedAtoms {
         if self.ranks.is_single() {
             return None;
         }
-        let margin = DVec3::from([0, 1, 2].map(|axis| 1.001 * distance / domain.width(axis)));
-        let extents = self.ranks.all_gather([extent[0] - margin, extent[1] + margin]);
-        let mut indices = vec![Vec::new(); extents.len()];
-        for (index, &point) in self.positions.iter().enumerate() {
-            let fraction = domain.fractional(point);
-            for ([low, high], list) in extents.iter().zip(&mut indices) {
-                let is_within = |axis: usize| match domain.is_periodic(axis) && low[axis].is_finite() {
-                    true => (fraction[axis] - low[axis]).rem_euclid(1.0) <= high[axis] - low[axis],
-                    false => (low[axis]..=high[axis]).contains(&fraction[axis]),
-                };
-                if (0..domain.dimensions).all(is_within) {
-                    list.push(index as u32);
-                }
-            }
-        }
         // A position, and then the bits of an id and a kind.
-        let record = |&index: &u32| {
-            let index = index as usize;
+        let record = |index: usize| {
             let [x, y, z] = self.positions[index].to_array().map(f64::to_bits);
             [x, y, z, u64::from(self.ids[index]) << 32 | u64::from(self.kinds[index].0)]
         };
-        let mut atoms = self.ranks.all_to_all(
-            &indices.into_iter().map(|list| list.iter().map(record).collect()).collect::<Vec<_>>(),
-        );
+        let mut atoms =
+            self.ranks.gather_within(domain, widened(domain, extent, distance), &self.positions, record);
         atoms.sort_unstable_by_key(|atom| atom[3]);
         let ids: Vec<_> = atoms.iter().map(|atom| (atom[3] >> 32) as u32).collect();
         Some(Self {

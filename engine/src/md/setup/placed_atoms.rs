@@ -64,6 +64,17 @@ impl PlacedAtoms {
         if self.ranks.is_single() { Some(id as usize) } else { self.ids.binary_search(&id).ok() }
     }
 
+    /// Gives the rank that has the atom with some id.
+    pub(super) fn holders(&self) -> impl Fn(u32) -> usize + use<> {
+        let own = self
+            .fill_starts
+            .iter()
+            .filter_map(|&start| Some([*self.ids.get(start)?, self.ranks.rank() as u32]));
+        let mut starts = self.ranks.concat(own.collect());
+        starts.sort_unstable();
+        move |id| starts[starts.partition_point(|start| start[0] <= id) - 1][1] as usize
+    }
+
     /// The id of each fill's first atom.
     pub(super) fn first_ids(&self) -> Vec<usize> {
         let mut firsts = self.fill_starts.clone();

@@ -9,24 +9,14 @@ use crate::base::diagnostic::Diagnostic;
 use crate::md::model::{FillPlacement, MdModel};
 use crate::ranks::Ranks;
 
-impl MdModel {
-    /// Whether ranks can place the atoms together, so that none has them all.
-    pub(super) fn is_placed_in_parts(&self) -> bool {
-        !self.fills.iter().any(|fill| matches!(&fill.placement, FillPlacement::ListedAtoms(listed) if listed.shuffles_velocities))
-    }
-}
-
 /// Places every fill in order. Returns the errors of all fills that fail.
 pub(in crate::md) fn place_atoms(model: &MdModel) -> Result<PlacedAtoms, Vec<Diagnostic>> {
     place_atoms_on(model, &Ranks::default())
 }
 
-/// The same on several ranks. If they cannot do it together, each places all atoms.
+/// The same on several ranks. Each gets a part of every fill.
 pub(in crate::md) fn place_atoms_on(model: &MdModel, ranks: &Ranks) -> Result<PlacedAtoms, Vec<Diagnostic>> {
-    let mut placed = PlacedAtoms::default();
-    if model.is_placed_in_parts() {
-        placed.ranks = ranks.clone();
-    }
+    let mut placed = PlacedAtoms { ranks: ranks.clone(), ..PlacedAtoms::default() };
     let mut diagnostics = Vec::new();
     for fill in &model.fills {
         placed.fill_starts.push(placed.positions.len());
@@ -34,7 +24,7 @@ pub(in crate::md) fn place_atoms_on(model: &MdModel, ranks: &Ranks) -> Result<Pl
             _ if let Some(molecule) = &fill.molecule => molecules::place(model, fill, molecule, &mut placed),
             FillPlacement::ListedAtoms(listed) => {
                 let (count, stream) = (listed.positions.len(), placed.fill_starts.len() as u64);
-                let share = placed.ranks.share(count);
+                let share = listed.share(ranks);
                 placed.positions.extend(&listed.positions[share.clone()]);
                 Ok(match fill.mixture.is_empty() {
                     true => listed.species[share].to_vec(),
@@ -55,19 +45,17 @@ pub(in crate::md) fn place_atoms_on(model: &MdModel, ranks: &Ranks) -> Result<Pl
                 let (numbers, _) = placed.ranks.number(placed.kinds.len() - first);
                 if !placed.ranks.is_single() {
                     let first_id = placed.ranks.sum(first);
-                    placed.ids.extend(numbers.clone().map(|number| (first_id + number) as u32));
+                    placed.ids.extend(numbers.map(|number| (first_id + number) as u32));
                 }
                 if let FillPlacement::ListedAtoms(listed) = &fill.placement {
-                    let marked =
-                        placed.kinds[first..].iter_mut().zip(listed.frozen.iter().skip(numbers.start));
+                    let marked = placed.kinds[first..]
+                        .iter_mut()
+                        .zip(listed.frozen.iter().skip(listed.share(ranks).start));
                     marked.for_each(|(kind, &is_frozen)| {
                         *kind = AtomKind::new(kind.species(), kind.is_frozen() || is_frozen)
                     });
                 }
                 if std::mem::take(&mut placed.has_overlaps) {
-                    if !placed.ranks.is_single() {
-                        return place_atoms(model);
-                    }
                     diagnostics.extend(overlap_removal::remove_overlaps(model, &mut placed).err());
                 }
             }

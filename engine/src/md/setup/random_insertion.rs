@@ -1,7 +1,9 @@
 //! Random sequential insertion of atoms: each goes to the first random point where it overlaps nothing.
 //!
-//! On several ranks, each inserts all atoms of the fill and then keeps its share. Only the earlier fills are divided: the
-//! rank in whose slab of the box a point lies tests it against those.
+//! Several ranks give the same positions as one. They take the attempts in batches: the rank in whose slab of the box a point
+//! lies tests it against the atoms from before the batch, and then all test the points that pass against each other.
+
+use std::ops::Range;
 
 use glam::DVec3;
 use rayon::prelude::*;
@@ -16,6 +18,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::random::{Purpose, random};
 use crate::base::text::{counted, grouped};
 use crate::md::model::{MdFill, MdModel};
+use crate::ranks::nearby::{is_within, widened};
 use crate::space::{ClippedRegion, Domain, SpatialHash};
 
 /// The highest packing fractions attempted, in two and three dimensions. Random packings of equal disks and
@@ -30,6 +33,36 @@ pub(super) fn exceeds_random_packing(domain: &Domain, density: f64, diameter: f6
     density * domain.ball_volume(diameter / 2.0) > MAX_PACKING_FRACTION[domain.dimensions - 2]
 }
 
+/// Some of the atoms that a fill has inserted.
+struct InsertedAtoms<'a> {
+    points: Vec<DVec3>,
+    species: Vec<u16>,
+    hash: SpatialHash<'a>,
+}
+
+impl<'a> InsertedAtoms<'a> {
+    fn new(domain: &'a Domain, radius: f64, expected: usize) -> Self {
+        Self {
+            points: Vec::new(),
+            species: Vec::new(),
+            hash: SpatialHash::new(domain, radius, &[], expected),
+        }
+    }
+
+    fn push(&mut self, point: DVec3, species: u16) {
+        self.points.push(point);
+        self.species.push(species);
+        self.hash.push(point);
+    }
+
+    /// `gap` gives the least distance from an atom of each species.
+    fn leave_room(&self, point: DVec3, gap: impl Fn(usize) -> f64) -> bool {
+        self.hash
+            .candidates_near(&self.points, point)
+            .all(|(other, distance)| distance >= gap(self.species[other].into()))
+    }
+}
+
 /// Appends the positions of a fill's atoms to `placed`, and returns their species.
 pub(super) fn place(
     model: &MdModel,
@@ -39,13 +72,18 @@ pub(super) fn place(
     let domain = &model.domain;
     let region = ClippedRegion::new(&model.domain, &fill.region);
     let radius = max_gaps(model, fill).into_iter().fold(0.0, f64::max);
-    let (ranks, slabs) = (placed.ranks.clone(), Slabs::new(domain, placed));
+    let number = placed.fill_starts.len();
+    let candidate = |attempt: u64| {
+        region.point(random(model.seed, attempt, number as u32, Purpose::Placement).in_unit_cube())
+    };
+    let (count, density) = estimate_count(model, fill)?;
+    let ranks = placed.ranks.clone();
+    let slabs = Slabs::expecting(domain, placed, count as usize, (0..64 * BATCH).filter_map(candidate));
     let nearby = placed.nearby(domain, slabs.own(), radius.max(ExcludedVolume::reach(model)));
     let earlier = nearby.as_ref().unwrap_or(placed);
     let excluded = ExcludedVolume::find_among(model, fill, earlier, |points, is_free| {
         ranks.sum(points.iter().filter(|&&point| slabs.is_own(point) && is_free(point)).count())
     })?;
-    let (count, density) = estimate_count(model, fill)?;
     let count = (count * excluded.as_ref().map_or(1.0, |excluded| excluded.free_fraction)).round();
     let wanted = counted(count as u64, "particle");
     let help = "lower the density, use a lattice, or lower `min_distance` and minimize first";
@@ -67,12 +105,8 @@ pub(super) fn place(
             .diagnostic(format!("{wanted} cannot be placed at random in so little room"), help));
     }
 
-    let number = placed.fill_starts.len();
     let species = assign_species(model.seed, number as u64, &fill.mixture, count as usize);
     let near_earlier = SpatialHash::new(domain, radius, &earlier.positions, 0);
-    let candidate = |attempt: u64| {
-        region.point(random(model.seed, attempt, number as u32, Purpose::Placement).in_unit_cube())
-    };
     let has_room = |point: DVec3, own: usize, gap_factor: f64| {
         let keeps_gap = |(other, distance)| {
             let gap = gap(model, fill, own, earlier.species(other));
@@ -82,38 +116,46 @@ pub(super) fn place(
             && near_earlier.candidates_near(&earlier.positions, point).all(keeps_gap)
             && excluded.as_ref().is_none_or(|excluded| excluded.is_free(earlier, point))
     };
-    // By attempt and then by species of the mixture, for the batch that starts at an attempt: 1 if there is room.
-    let test_batch = |first: u64| {
-        let tests = (first..first + BATCH).into_par_iter().flat_map_iter(|attempt| {
-            let point = candidate(attempt).filter(|&point| slabs.is_own(point));
-            fill.mixture
-                .iter()
-                .map(move |&(own, _)| u8::from(point.is_some_and(|point| has_room(point, own, 1.0))))
+
+    // The attempts of a batch that have room, each with a species for which it has. They are in order.
+    let test_batch = |attempts: Range<u64>, gap_factor: f64, in_slab: &InsertedAtoms| {
+        let own_points = attempts
+            .into_par_iter()
+            .filter_map(|attempt| Some((attempt, candidate(attempt).filter(|&point| slabs.is_own(point))?)));
+        let passed = own_points.flat_map_iter(|(attempt, point)| {
+            let fits = move |&own: &usize| {
+                in_slab.leave_room(point, |other| gap_factor * gap(model, fill, own, other))
+                    && has_room(point, own, gap_factor)
+            };
+            fill.species().filter(fits).map(move |own| [attempt, own as u64])
         });
-        let mut results: Vec<_> = tests.collect();
-        ranks.sum_each(&mut results);
-        results
+        let mut passed = ranks.concat(passed.collect());
+        passed.sort_unstable();
+        passed
     };
-    let mut batch = (u64::MAX, Vec::new());
-    let mut points = Vec::with_capacity(species.len());
-    let mut near = SpatialHash::new(domain, radius, &points, species.len());
+    let share = ranks.share(species.len());
+    let slab = widened(domain, slabs.own(), radius);
+    // A single rank has no batches, and all its atoms count as recent.
+    let [recent_count, slab_count] =
+        if ranks.is_single() { [species.len(), 0] } else { [BATCH as usize, share.len()] };
+    let mut recent = InsertedAtoms::new(domain, radius, recent_count);
+    let mut in_slab = InsertedAtoms::new(domain, radius, slab_count);
+    let (mut batch_end, mut passed) = (0, Vec::new());
+    let mut points = Vec::with_capacity(share.len());
     let mut tries = 0;
     let mut round = 0;
     let mut attempts = AttemptCounter::default();
-    'atoms: for &own in &species {
-        let own = usize::from(own);
+    for (index, &own_species) in species.iter().enumerate() {
+        let own = usize::from(own_species);
         let point = loop {
             if attempts.is_exhausted(round + 1 == GAP_FACTORS.len()) {
                 round += 1;
                 attempts = AttemptCounter::default();
-            }
-            if round > 0 && !ranks.is_single() {
-                // Removing the overlaps takes the whole system, so the caller starts again.
-                break 'atoms;
+                batch_end = 0;
             }
             let Some(&gap_factor) = GAP_FACTORS.get(round) else {
                 return Err(fill.key.diagnostic(
-                    format!("only {} of {wanted} could be placed", grouped(points.len() as u64)),
+                    format!("only {} of {wanted} could be placed", grouped(index as u64)),
                     help,
                 ));
             };
@@ -121,30 +163,32 @@ pub(super) fn place(
             attempts.tries += 1;
             let Some(point) = candidate(tries) else { continue };
             attempts.hits += 1;
-            let keeps_gap = |(other, distance): (usize, f64)| {
-                distance >= gap_factor * gap(model, fill, own, species[other].into())
+            if !ranks.is_single() && tries >= batch_end {
+                let done = std::mem::replace(&mut recent, InsertedAtoms::new(domain, radius, recent_count));
+                let atoms = done.points.into_iter().zip(done.species);
+                atoms
+                    .filter(|atom| is_within(domain, &slab, domain.fractional(atom.0)))
+                    .for_each(|(point, species)| in_slab.push(point, species));
+                batch_end = tries + BATCH;
+                passed = test_batch(tries..batch_end, gap_factor, &in_slab);
+            }
+            let clears_recent =
+                || recent.leave_room(point, |other| gap_factor * gap(model, fill, own, other));
+            let fits = match ranks.is_single() {
+                true => clears_recent() && has_room(point, own, gap_factor),
+                false => passed.binary_search(&[tries, own as u64]).is_ok() && clears_recent(),
             };
-            let mut is_clear = || {
-                if ranks.is_single() {
-                    return has_room(point, own, gap_factor);
-                }
-                if batch.0 != tries / BATCH {
-                    batch = (tries / BATCH, test_batch(tries - tries % BATCH));
-                }
-                let results = &batch.1[(tries % BATCH) as usize * fill.mixture.len()..];
-                fill.mixture.iter().zip(results).any(|(part, &result)| part.0 == own && result == 1)
-            };
-            if near.candidates_near(&points, point).all(keeps_gap) && is_clear() {
+            if fits {
                 break point;
             }
         };
-        points.push(point);
-        near.push(point);
+        recent.push(point, own_species);
+        points.extend(share.contains(&index).then_some(point));
         attempts.atoms += 1;
     }
-    let share = ranks.share(points.len());
+    drop((recent, in_slab));
     placed.notes.extend(excluded.and_then(|excluded| excluded.note(fill)));
-    placed.positions.extend(&points[share.clone()]);
+    placed.positions.extend(points);
     placed.has_overlaps = round > 0;
     Ok(species[share].to_vec())
 }

@@ -38,7 +38,7 @@ pub(in crate::md) fn initial_velocities(
         } else if let FillPlacement::ListedAtoms(listed) = &fill.placement {
             velocities
                 .iter_mut()
-                .zip(listed.velocities.iter().skip(placed.ranks.share(listed.positions.len()).start))
+                .zip(listed.velocities.iter().skip(listed.share(&placed.ranks).start))
                 .for_each(|(velocity, given)| *velocity = given.as_vec3().into());
             HostConstraints { topology: &counts.topology, domain: &model.domain }.project(
                 first,

@@ -280,9 +280,9 @@ fn read_import(
 ) -> Option<Box<crate::sph::SavedSph>> {
     let file =
         entry.section(&["file"])?.require("file", "give the path of a checkpoint, or of its run's folder")?;
-    let checkpoint = file.ok_or_reject(
-        <Checkpoint>::read(&file.state_path()?).map_err(crate::base::diagnostic::Diagnostic::from),
-    )?;
+    let path = file.state_path()?;
+    let checkpoint = <Checkpoint>::read_part(&path, entry.reader.joint_check.ranks());
+    let checkpoint = file.ok_or_reject(checkpoint.map_err(crate::base::diagnostic::Diagnostic::from))?;
     match checkpoint.solver {
         SavedSolver::Molecules(_) => file.reject(
             "this is a checkpoint of a molecular run",

@@ -160,9 +160,9 @@ impl<'a> BoxInput<'a> {
         let reader = self.section.reader;
         let periodic = file.periodic.unwrap_or([true; 3]);
         let moves_in_a_plane = !periodic[2]
-            && file.velocities.len() > 2
-            && file.velocities.iter().any(|&velocity| velocity != DVec3::ZERO)
-            && file.velocities.iter().all(|velocity| velocity.z == 0.0);
+            && file.ranks.sum(file.velocities.len()) > 2
+            && file.ranks.any(file.velocities.iter().any(|&velocity| velocity != DVec3::ZERO))
+            && !file.ranks.any(file.velocities.iter().any(|velocity| velocity.z != 0.0));
         let is_2d =
             moves_in_a_plane || file.cell.is_some_and(|cell| cell.z_axis == DVec3::ZERO && periodic[2]);
         if is_2d && !has_size && self.section.get("dimensions").is_none() {
@@ -232,10 +232,8 @@ fn bounding_box(imported: Option<&ImportedFile>, fills: &[MdFill]) -> (DVec3, DV
     let listed = fills.iter().filter_map(|fill| {
         if let FillPlacement::ListedAtoms(listed) = &fill.placement { Some(&listed.positions) } else { None }
     });
-    let points = listed
-        .chain(imported.map(|imported| &imported.structure.positions))
-        .flatten()
-        .map(|&point| (point, point));
+    let of_file = imported.map(ImportedFile::bounding_box).filter(|(low, high)| low.x <= high.x);
+    let points = listed.flatten().map(|&point| (point, point)).chain(of_file);
     let regions = fills
         .iter()
         .filter(|fill| !matches!(fill.placement, FillPlacement::ListedAtoms(_)))

@@ -86,6 +86,7 @@ pub(super) fn read(root: &Section, seed: u64) -> Option<(MdModel, Selections)> {
     let pairs = pairs::read(root, &species_table, &Vec::from_iter(potential_files.iter().zip(&many_body)));
     let fills = fills::read(root, &species_table, &molecules);
     let (imported, mut fills) = (imported?, fills?);
+    reader.meet_ranks()?;
     let domain = box_input.domain(imported.as_ref(), &fills)?;
     let has_bonds = imported.as_ref().is_some_and(import::ImportedFile::has_bonds)
         || fills.iter().any(|fill| fill.template.is_some());

@@ -7,6 +7,7 @@ use crate::base::text::{quoted, suggestion};
 use crate::io::formats::{Format, read_index_file};
 use crate::io::written_atoms::WrittenAtoms;
 use crate::md::MdModel;
+use crate::md::ranked::limits::needs_one_rank;
 use crate::md::selection::atoms::StartingAtoms;
 use crate::md::selection::group::AtomGroup;
 use crate::md::selection::language::{NamedGroup, evaluate, is_reserved};
@@ -21,10 +22,9 @@ const MAX_GROUPS: usize = 200;
 /// Placing the atoms takes time, so a scene without selections does not do it.
 #[derive(Default)]
 pub(in crate::scene) struct Selections {
-    /// `None` inside if the atoms could not be placed.
+    /// `None` inside if the atoms could not be placed. Several ranks may each have a part of them.
     atoms: OnceCell<Option<StartingAtoms>>,
-    /// This rank's part of them, if several ranks check the scene together.
-    part: OnceCell<Option<StartingAtoms>>,
+
     groups: Vec<NamedGroup>,
 }
 
@@ -33,7 +33,7 @@ impl Selections {
         let mut this = Self::default();
         if let Some(index) = root.get("import").and_then(|import| import.table()?.get("index")) {
             let groups =
-                index.ok_or_reject(read_index_file(&index.path()?, this.atoms(model, &index)?.len()))?;
+                index.ok_or_reject(read_index_file(&index.path()?, this.part(model, &index)?.total))?;
             this.groups.extend(groups.into_iter().map(|(name, ids)| NamedGroup { name, ids }));
         }
         for (name, entry) in
@@ -73,29 +73,31 @@ impl Selections {
         }
     }
 
-    /// All atoms, whatever the number of ranks.
+    /// All atoms, for a restraint or an analysis that needs them in one place.
     pub(in crate::scene) fn atoms(&self, model: &MdModel, entry: &Entry) -> Option<&StartingAtoms> {
-        let atoms = self.whole(model, entry)?;
+        if !entry.reader.joint_check.ranks().is_single() {
+            return entry.reader.report(needs_one_rank(
+                &entry.key,
+                "restraints, or analyses that need all atoms in one place",
+            ));
+        }
+        let atoms = self.part(model, entry)?;
         match entry.reader.memory_shortage.get() {
             Some(shortage) => entry.reader.report(shortage.clone()),
             None => Some(atoms),
         }
     }
 
-    /// The same, but empty if they do not fit in memory.
-    fn whole(&self, model: &MdModel, entry: &Entry) -> Option<&StartingAtoms> {
-        self.atoms.get_or_init(|| place(model, &Ranks::default(), entry)).as_ref()
-    }
-
-    /// The atoms on which this rank evaluates selections. Every rank has the whole of an import anyway.
+    /// The atoms on which this rank evaluates selections. There are none if they do not fit in memory.
     pub(super) fn part(&self, model: &MdModel, entry: &Entry) -> Option<&StartingAtoms> {
         let reader = entry.reader;
-        let has_whole_atoms =
-            reader.root().table()?.get("import").is_some() || model.check_for_ranks().is_err();
-        match reader.joint_check.ranks(!has_whole_atoms) {
-            Some(ranks) => self.part.get_or_init(|| place(model, ranks, entry)).as_ref(),
-            None => self.whole(model, entry),
+        let ranks = reader.meet_ranks()?;
+        if let Some(refusal) = model.check_for_ranks().err().filter(|_| !ranks.is_single()) {
+            return reader.report(refusal);
         }
+        // A file with names is whole on every rank anyway, and its residues must not be divided.
+        let ranks = if model.has_only_unnamed_atoms() { ranks } else { &Ranks::default() };
+        self.atoms.get_or_init(|| place(model, ranks, entry)).as_ref()
     }
 
     /// The atoms of the group `name`, or an error at the name of `entry`.
@@ -178,19 +180,23 @@ impl Selections {
         let ids = section.optional("atoms", |atoms| self.ids(model, atoms))?;
         let needs_labels =
             has_names || ids.is_some() || keeps_molecules_whole && model.has_imported_topology();
-        let labels = if needs_labels && root.reader.joint_check.writes_files() {
-            Some(self.whole(model, &root.reader.root())?.labels.clone())
+        let labels = if needs_labels && !model.has_only_unnamed_atoms() {
+            Some(self.part(model, &root.reader.root())?.labels.clone())
         } else {
             None
         };
-        let selection = ids.filter(|_| root.reader.memory_shortage.get().is_none()).zip(labels.as_ref()).map(
-            |(ids, all)| {
-                let mut own = AtomLabels::default();
-                own.extend_from(all, ids.iter().map(|&id| id as usize));
-                (ids.into(), Arc::new(own))
-            },
-        );
-        Some(WrittenAtoms { labels, keeps_molecules_whole, selection })
+        let selection = ids.filter(|_| root.reader.memory_shortage.get().is_none());
+        let selected_labels = selection.as_ref().zip(labels.as_ref()).map(|(ids, all)| {
+            let mut own = AtomLabels::default();
+            own.extend_from(all, ids.iter().map(|&id| id as usize));
+            Arc::new(own)
+        });
+        Some(WrittenAtoms {
+            labels,
+            keeps_molecules_whole,
+            selection: selection.map(Arc::from),
+            selected_labels,
+        })
     }
 }
 

@@ -189,11 +189,7 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
 ) {
     let zero = f32x8::splat(simd, 0.0);
     let mut offsets = Offsets([[zero; 4]; BATCH]);
-    for cluster in strip
-        .clusters
-        .iter()
-        .filter(|cluster| part == Part::All || cluster.is_border == (part == Part::Border))
-    {
+    for cluster in strip.clusters.iter().filter(|cluster| part.includes(cluster.is_border)) {
         let mut sums = [zero; N];
         if pass.wants(cluster) {
             let half = |lane: usize, half: usize| {
@@ -229,8 +225,8 @@ unsafe fn run_strip<S: Simd, const N: usize, P: SphPass<N>>(
             };
         }
     }
-    if part == Part::Inner {
-        return;
+    if let Part::Inner(poll) = part {
+        return poll();
     }
     pass.finish_unclustered(&strip.unclustered, reductions);
     for index in strip.unclustered.iter().map(|&index| index as usize).filter(|_| P::FINISHES_ALL) {

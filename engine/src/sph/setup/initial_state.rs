@@ -59,50 +59,52 @@ impl SphInitialState {
     pub(crate) fn new(model: &SphModel, skin: f64, ranks: &Ranks) -> Result<Self, Vec<Diagnostic>> {
         let domain = &model.domain;
         let fluid = &model.fluid;
-        let mut new_particles = Vec::new();
         let mut diagnostics = Vec::new();
-        // Fills that make room for an import are placed whole.
-        let placing = if model.imported.is_some() { &Ranks::default() } else { ranks };
-        let (mut numbers, mut count) = (Vec::new(), 0);
-        for index in 0..model.fills.len() {
-            let Ok(more) =
-                fill::place(model, index, placing).map_err(|diagnostic| diagnostics.push(diagnostic))
-            else {
-                continue;
-            };
-            let (own, total) = placing.number(more.len());
-            numbers.extend(own.map(|number| (count + number) as u32));
-            count += total;
-            new_particles.extend(more);
-        }
+        let place =
+            |index| fill::place(model, index, ranks).map_err(|diagnostic| diagnostics.push(diagnostic)).ok();
+        let mut parts: Vec<_> = (0..model.fills.len()).filter_map(place).collect();
         let mut solids =
             Solids::new(model).map_err(|diagnostic| [diagnostics.clone(), vec![diagnostic]].concat())?;
         if !diagnostics.is_empty() {
             return Err(diagnostics);
         }
 
-        let filled = count;
+        let has_fills = !parts.is_empty();
         let mut notes = Vec::new();
         if let Some(saved) = &model.imported {
-            let mut imported = import(saved, model, &mut solids);
+            let mut imported = import(saved, model, ranks, &mut solids);
             imported.retain(|particle| solids.is_clear(model, particle.point));
-            if let lost @ 1.. = saved.count().saturating_sub(imported.len() as u64) {
+            if let lost @ 1.. = saved.count().saturating_sub(ranks.sum(imported.len() as u64)) {
                 notes.push(format!(
                     "the import left out {} in solids or outside the box",
                     counted(lost, "particle")
                 ));
             }
             // Fills leave room for the imported fluid, and for the bodies at their imported poses.
-            let points: Vec<_> = imported.iter().map(|particle| particle.point).collect();
-            let near = SpatialHash::new(domain, fluid.spacing, &points, 0);
-            new_particles.retain(|particle| {
-                solids.is_clear(model, particle.point)
-                    && near.candidates_near(&points, particle.point).all(|(_, gap)| gap > 0.9 * fluid.spacing)
-            });
-            new_particles.splice(..0, imported);
-            count = new_particles.len();
-            new_particles = new_particles[ranks.share(count)].to_vec();
-            numbers = ranks.share(count).map(|number| number as u32).collect();
+            for part in &mut parts {
+                let points = imported.iter().map(|particle| particle.point).collect();
+                let points = ranks.points_near(
+                    domain,
+                    points,
+                    part.iter().map(|particle| particle.point),
+                    fluid.spacing,
+                );
+                let near = SpatialHash::new(domain, fluid.spacing, &points, 0);
+                part.retain(|particle| {
+                    solids.is_clear(model, particle.point)
+                        && near
+                            .candidates_near(&points, particle.point)
+                            .all(|(_, gap)| gap > 0.9 * fluid.spacing)
+                });
+            }
+            parts.insert(0, imported);
+        }
+        let (mut new_particles, mut numbers, mut count) = (Vec::new(), Vec::new(), 0);
+        for part in parts {
+            let (own, total) = ranks.number(part.len());
+            numbers.extend(own.map(|number| (count + number) as u32));
+            count += total;
+            new_particles.extend(part);
         }
         let is_fresh = model.imported.is_none();
 
@@ -158,7 +160,7 @@ impl SphInitialState {
         let needs_packing = is_sheared
             || model.fills.len() > 1
             || model.fills.iter().any(|fill| fill::as_ball(model, fill).is_some())
-            || (filled > 0 && (!is_fresh || ranks.any(new_particles.par_iter().any(is_near_a_solid))));
+            || (has_fills && (!is_fresh || ranks.any(new_particles.par_iter().any(is_near_a_solid))));
 
         let emitter = |opening: &Opening| {
             let speed = opening.initial_speed(model, ranks, &new_particles);

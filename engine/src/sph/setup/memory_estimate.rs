@@ -63,7 +63,7 @@ pub(crate) fn estimate_memory(model: &SphModel) -> Result<MemoryEstimate, Vec<Di
         gpu_bytes: 150e6 + 145.0 * all + lists + grids,
         wgpu_buffer_bytes: Ok((4.0 * neighbors).max(176.0) * all),
         grid_bytes: 0.0,
-        replicated_bytes: 100.0 * (all - particles) + 200.0 * imported + 2.0 * grids,
+        replicated_bytes: 100.0 * (all - particles) + 2.0 * grids,
         largest_key: key.clone(),
     };
     if filled + sides + solids().map(|cells| cells.len() as f64).sum::<f64>() > MAX_CELLS

@@ -6,6 +6,7 @@ use super::layout::{FIRST_STEP, FIXED_ATOMS, HAS_CELL, HAS_FOURTH_DIMENSION, INT
 use crate::base::units::{AKMA_TIME, FEMTOSECOND};
 use crate::io::formats::binary::{ByteSource, FrameIndex};
 use crate::io::structure::{Structure, cell_from_angles, cos_degrees};
+use crate::ranks::Ranks;
 
 /// Other programs claim to be CHARMM 24, and store lengths and angles. Later versions store a cell matrix.
 const LAST_VERSION_WITH_ANGLES: u32 = 25;
@@ -185,7 +186,7 @@ impl FrameIndex for DcdIndex {
         Some(self.time_unit)
     }
 
-    fn frame(&self, source: &ByteSource, index: usize) -> Option<Structure> {
+    fn frame(&self, source: &ByteSource, index: usize, _: &Ranks) -> Option<Structure> {
         let full_frame = if self.free_atoms.is_some() { 0 } else { index };
         let (mut cell, mut positions) = self.stored_frame(source, full_frame, self.atoms)?;
         let mut frozen = Vec::new();

@@ -1,6 +1,7 @@
 //! Reads the frames of a GSD file.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use glam::{DMat3, DVec3};
 
@@ -11,10 +12,14 @@ use crate::base::text::counted;
 use crate::io::formats::binary::{ByteSource, FrameIndex};
 use crate::io::structure::{AtomType, Structure};
 use crate::md::topology::{BondedKind, BondedStyle, BondedType, Topology};
+use crate::ranks::Ranks;
 
 /// Topology in the schema that Meniscus does not support: the chunk with its count, and its name in messages.
 const UNSUPPORTED: [(&str, &str); 2] =
     [("constraints/N", "distance constraint"), ("pairs/N", "special pair")];
+
+/// Columns that are not kept are read so many rows at a time.
+const BLOCK: usize = 1 << 18;
 
 /// The chunk names and the index of a GSD file.
 pub(in crate::io::formats) struct GsdIndex {
@@ -75,21 +80,34 @@ impl GsdIndex {
         rows: u64,
         columns: u32,
     ) -> Option<Option<Vec<f64>>> {
+        self.some_rows(source, frame, name, (rows, columns), 0..rows)
+    }
+
+    /// The same for the `wanted` rows of the chunk.
+    fn some_rows(
+        &self,
+        source: &ByteSource,
+        frame: u64,
+        name: &str,
+        (rows, columns): (u64, u32),
+        wanted: Range<u64>,
+    ) -> Option<Option<Vec<f64>>> {
         let Some(entry) = self.entry(frame, name).filter(|entry| entry.frame == frame || entry.rows == rows)
         else {
             return Some(None);
         };
-        let count =
-            rows.checked_mul(columns.into()).filter(|_| (entry.rows, entry.columns) == (rows, columns))?;
+        rows.checked_mul(columns.into())
+            .filter(|&count| count <= source.length && (entry.rows, entry.columns) == (rows, columns))?;
+        let items = wanted.start * u64::from(columns)..wanted.end * u64::from(columns);
         fn convert<const N: usize>(
             source: &ByteSource,
             at: u64,
-            count: u64,
+            items: Range<u64>,
             of: fn([u8; N]) -> f64,
         ) -> Option<Vec<f64>> {
             Some(
                 source
-                    .bytes(at, count.checked_mul(N as u64)?)?
+                    .bytes(at.checked_add(items.start * N as u64)?, (items.end - items.start) * N as u64)?
                     .as_chunks()
                     .0
                     .iter()
@@ -100,12 +118,12 @@ impl GsdIndex {
         }
         let at = entry.location;
         let numbers = match entry.data_type {
-            U8 | I8 => convert(source, at, count, |[byte]| byte.into()),
-            U32 => convert(source, at, count, |bytes| u32::from_le_bytes(bytes).into()),
-            U64 => convert(source, at, count, |bytes| u64::from_le_bytes(bytes) as f64),
-            I32 => convert(source, at, count, |bytes| i32::from_le_bytes(bytes).into()),
-            F32 => convert(source, at, count, |bytes| f32::from_le_bytes(bytes).into()),
-            F64 => convert(source, at, count, f64::from_le_bytes),
+            U8 | I8 => convert(source, at, items, |[byte]| byte.into()),
+            U32 => convert(source, at, items, |bytes| u32::from_le_bytes(bytes).into()),
+            U64 => convert(source, at, items, |bytes| u64::from_le_bytes(bytes) as f64),
+            I32 => convert(source, at, items, |bytes| i32::from_le_bytes(bytes).into()),
+            F32 => convert(source, at, items, |bytes| f32::from_le_bytes(bytes).into()),
+            F64 => convert(source, at, items, f64::from_le_bytes),
             _ => None,
         };
         numbers.map(Some)
@@ -165,22 +183,21 @@ impl FrameIndex for GsdIndex {
         false
     }
 
-    fn frame(&self, source: &ByteSource, index: usize) -> Option<Structure> {
+    fn frame(&self, source: &ByteSource, index: usize, ranks: &Ranks) -> Option<Structure> {
         let numbers = |name: &str, rows, columns| self.numbers(source, index as u64, name, rows, columns);
         let single = |name: &str| Some(numbers(name, 1, 1)?.map(|numbers| numbers[0]));
         let count = single("particles/N")?.unwrap_or(0.0) as u64;
+        let empty = Structure { ranks: ranks.clone(), ..Structure::default() };
+        let share = empty.share(count);
+        let rows = |name: &str, columns, wanted: &Range<u64>| {
+            self.some_rows(source, index as u64, name, (count, columns), wanted.clone())
+        };
         let vectors = |name: &str| {
-            Some(
-                numbers(name, count, 3)?
-                    .unwrap_or_default()
-                    .chunks(3)
-                    .map(DVec3::from_slice)
-                    .collect::<Vec<_>>(),
-            )
+            Some(rows(name, 3, &share)?.map(|all| Vec::from_iter(all.chunks(3).map(DVec3::from_slice))))
         };
         // The schema omits the positions if they are all zero, which is accepted only for a single particle.
-        let mut positions = vectors("particles/position")?;
-        positions.resize(Some(count as usize).filter(|&count| count <= positions.len().max(1))?, DVec3::ZERO);
+        let positions = vectors("particles/position")?
+            .or_else(|| (count <= 1).then(|| share.clone().map(|_| DVec3::ZERO).collect()))?;
 
         let shape = numbers("configuration/box", 6, 1)?.unwrap_or(vec![1.0, 1.0, 1.0, 0.0, 0.0, 0.0]);
         let [x, y, z, xy, xz, yz] = shape.try_into().ok()?;
@@ -190,43 +207,56 @@ impl FrameIndex for GsdIndex {
             .into_iter()
             .map(|name| AtomType { name, ..AtomType::default() })
             .collect();
-        let type_of = numbers("particles/typeid", count, 1)?.unwrap_or(vec![0.0; positions.len()]);
-        let type_of: Vec<_> = type_of
-            .into_iter()
-            .map(|type_id| Some(type_id as u32).filter(|&type_id| (type_id as usize) < types.len()))
-            .collect::<Option<_>>()?;
-        let masses = numbers("particles/mass", count, 1)?.unwrap_or_default();
-        type_of.iter().zip(masses).for_each(|(&type_id, mass)| types[type_id as usize].record_mass(mass));
+        // Every rank must learn the same about the types, so it goes through all atoms.
+        let (mut type_of, mut has_rigid_bodies) = (Vec::new(), false);
+        for block in (0..count).step_by(BLOCK).map(|first| first..count.min(first + BLOCK as u64)) {
+            let type_ids =
+                rows("particles/typeid", 1, &block)?.unwrap_or_else(|| block.clone().map(|_| 0.0).collect());
+            let masses = rows("particles/mass", 1, &block)?.unwrap_or_default();
+            for (k, (atom, type_id)) in block.clone().zip(type_ids).enumerate() {
+                let atom_type = types.get_mut(type_id as u32 as usize)?;
+                masses.get(k).inspect(|&&mass| atom_type.record_mass(mass));
+                type_of.extend(share.contains(&atom).then_some(type_id as u32));
+            }
+            // A free particle has body −1, and lower numbers mark flexible molecules. The rest are rigid bodies.
+            let bodies = rows("particles/body", 1, &block)?.unwrap_or_default();
+            has_rigid_bodies |= bodies.iter().any(|body| (0.0..f64::from(i32::MAX)).contains(body));
+        }
 
-        let charges = numbers("particles/charge", count, 1)?.unwrap_or_default();
-        let mut topology = Topology::with_charges(charges);
+        let mut topology = Topology::with_charges(rows("particles/charge", 1, &share)?.unwrap_or_default());
+        let mut has_skipped_terms = false;
         for kind in BondedKind::BASIC {
-            self.add_bonded(source, index as u64, kind, count, &mut topology)?;
+            if ranks.is_single() {
+                self.add_bonded(source, index as u64, kind, count, &mut topology)?;
+            } else {
+                has_skipped_terms |= single(&format!("{}s/N", kind.name()))? > Some(0.0);
+            }
         }
         let mut unsupported = Vec::new();
         for (chunk, name) in UNSUPPORTED {
             unsupported
                 .extend(single(chunk)?.filter(|&count| count > 0.0).map(|count| counted(count as u64, name)));
         }
-        // A free particle has body −1, and lower numbers mark flexible molecules. The rest are rigid bodies.
-        let bodies = numbers("particles/body", count, 1)?.unwrap_or_default();
-        if bodies.iter().any(|body| (0.0..f64::from(i32::MAX)).contains(body)) {
-            unsupported.push("rigid bodies".into());
-        }
+        unsupported.extend(has_rigid_bodies.then(|| "rigid bodies".into()));
         Some(Structure {
             time: self.times[index],
             step: single("configuration/step")?.map(|step| step as u64),
             cell: Some(cell),
             origin: cell * DVec3::splat(-0.5),
-            images: vectors("particles/image")?.iter().map(|image| image.as_ivec3().into()).collect(),
-            velocities: vectors("particles/velocity")?,
+            images: vectors("particles/image")?
+                .unwrap_or_default()
+                .iter()
+                .map(|image| image.as_ivec3().into())
+                .collect(),
+            velocities: vectors("particles/velocity")?.unwrap_or_default(),
             bond_count: topology.count(BondedKind::Bond) as u64,
             topology,
             unsupported,
             types,
             type_of,
             positions,
-            ..Structure::default()
+            has_skipped_terms,
+            ..empty
         })
     }
 }

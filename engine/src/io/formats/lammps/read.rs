@@ -14,6 +14,7 @@ use crate::base::text::{counted, one_of, quoted};
 use crate::io::formats::force_field::from_sigma;
 use crate::io::formats::lines::LineReader;
 use crate::io::structure::{AtomType, Structure};
+use crate::ranks::Ranks;
 
 /// The atom styles that can be read.
 pub(crate) const ATOM_STYLES: [&str; 6] = ["atomic", "charge", "bond", "angle", "molecular", "full"];
@@ -40,6 +41,17 @@ impl AtomStyle {
     }
 }
 
+/// The second and third columns of `Atoms`, while it is not known which of them has the types.
+#[derive(Default)]
+struct UndecidedColumns {
+    /// The type indices of the atoms that are kept.
+    types: [Vec<u32>; 2],
+    has_lines: bool,
+    /// Whether some line has no type in that column.
+    is_ruled_out: [bool; 2],
+    differ: bool,
+}
+
 struct DataFileParser<'a> {
     lines: LineReader,
     /// The atom style that the user gave, which overrides the comment on the `Atoms` heading.
@@ -48,7 +60,10 @@ struct DataFileParser<'a> {
     atoms: u64,
     /// The type index of each atom type label.
     labels: HashMap<String, u32>,
-    velocities: Vec<(u64, DVec3)>,
+    /// The numbers of atoms, charges and velocities so far, with those that other ranks keep.
+    found_atoms: u64,
+    found_charges: u64,
+    found_velocities: u64,
     /// The id ranges of frozen atoms, in ascending order, from the header comments that Meniscus writes.
     frozen_ids: Vec<RangeInclusive<u64>>,
     bonded: BondedSections,
@@ -56,14 +71,20 @@ struct DataFileParser<'a> {
 }
 
 /// Reads the whole file. `style` is the atom style, if the user gave one.
-pub(in crate::io::formats) fn read(lines: LineReader, style: Option<&str>) -> Result<Structure, Diagnostic> {
-    let structure = Structure { frame_count: 1, ..Structure::default() };
+pub(in crate::io::formats) fn read(
+    lines: LineReader,
+    style: Option<&str>,
+    ranks: &Ranks,
+) -> Result<Structure, Diagnostic> {
+    let structure = Structure { frame_count: 1, ranks: ranks.clone(), ..Structure::default() };
     let mut parser = DataFileParser {
         lines,
         style,
         atoms: 0,
         labels: HashMap::new(),
-        velocities: Vec::new(),
+        found_atoms: 0,
+        found_charges: 0,
+        found_velocities: 0,
         frozen_ids: Vec::new(),
         bonded: BondedSections::default(),
         structure,
@@ -191,7 +212,7 @@ impl DataFileParser<'_> {
         }
         // Without a stated style, six columns fit both `charge` and `molecular`.
         // All lines are needed to decide.
-        let mut undecided = Vec::new();
+        let mut undecided = UndecidedColumns::default();
         let mut pairs = PairSection::new(&heading, hint.as_deref());
         let mut more = false;
         while self.lines.advance_to_content()? {
@@ -208,11 +229,16 @@ impl DataFileParser<'_> {
                         7 | 10 => AtomStyle::named("full"),
                         _ => None,
                     }
-                    .filter(|_| undecided.is_empty()));
+                    .filter(|_| !undecided.has_lines));
                     self.read_atom(style, &words, &mut undecided)?;
                 }
                 ("Velocities", [id, rest @ ..]) if rest.len() >= 3 => {
-                    self.velocities.push((self.lines.integer(id, "an atom's id")?, self.lines.vector(rest)?));
+                    let (id, velocity): (u64, _) =
+                        (self.lines.integer(id, "an atom's id")?, self.lines.vector(rest)?);
+                    let is_kept = self.structure.share(self.atoms).contains(&self.found_velocities);
+                    self.structure.velocity_ids.get_or_insert_default().extend(is_kept.then_some(id));
+                    self.structure.velocities.extend(is_kept.then_some(velocity));
+                    self.found_velocities += 1;
                 }
                 ("Masses", [type_index, mass]) => {
                     let type_index = self.type_index(type_index)?;
@@ -242,10 +268,13 @@ impl DataFileParser<'_> {
                     );
                     return Err(self.lines.error(message, "check the line, and the heading above it"));
                 }
+                ("Bonds" | "Angles" | "Dihedrals" | "Impropers", _) if !self.structure.ranks.is_single() => {
+                    self.structure.has_skipped_terms = true
+                }
                 _ => self.bonded.read_line(&self.lines, &heading, hint.as_deref(), &words)?,
             }
         }
-        self.infer_atom_style(&undecided)?;
+        self.infer_atom_style(undecided)?;
         pairs.finish(&mut self.structure);
         Ok(more)
     }
@@ -265,13 +294,12 @@ impl DataFileParser<'_> {
         })
     }
 
-    /// Reads one line of `Atoms`. If the style is unknown, pushes the second and third columns to
-    /// `undecided`, each as a type index if it is a valid one.
+    /// Reads one line of `Atoms`. If the style is unknown, its second and third columns go to `undecided`.
     fn read_atom(
         &mut self,
         style: Option<AtomStyle>,
         words: &[&str],
-        undecided: &mut Vec<[Option<u32>; 2]>,
+        undecided: &mut UndecidedColumns,
     ) -> Result<(), Diagnostic> {
         let lines = &self.lines;
         let at = style.map_or(3, |style| style.position);
@@ -284,47 +312,56 @@ impl DataFileParser<'_> {
             );
             return Err(lines.error(message, "check the line, and name the style, as in `Atoms # full`"));
         }
-        match style {
-            Some(style) => {
-                self.structure
-                    .topology
-                    .charges
-                    .extend(style.charge.map(|at| lines.real(words[at])).transpose()?);
-                let type_index = self.type_index(words[style.atom_type])?;
-                self.structure.type_of.push(type_index);
-            }
+        let is_kept = self.structure.share(self.atoms).contains(&self.found_atoms);
+        let (charge, type_index) = match style {
+            Some(style) => (
+                style.charge.map(|at| lines.real(words[at])).transpose()?,
+                Some(self.type_index(words[style.atom_type])?),
+            ),
             None => {
-                undecided.push([self.type_index(words[1]).ok(), self.type_index(words[2]).ok()]);
-                self.structure.topology.charges.extend(lines.real(words[2]).ok());
+                let types = [1, 2].map(|column| self.type_index(words[column]).ok());
+                for (k, own) in types.into_iter().enumerate() {
+                    undecided.types[k].extend(own.filter(|_| is_kept));
+                    undecided.is_ruled_out[k] |= own.is_none();
+                }
+                undecided.has_lines = true;
+                undecided.differ |= types[0] != types[1];
+                (lines.real(words[2]).ok(), None)
             }
+        };
+        let (id, position) = (lines.integer(words[0], "an atom's id")?, lines.vector(&words[at..])?);
+        let image = if words.len() > at + 3 { lines.image_flags(&words[at + 3..])? } else { [0; 3] };
+        self.found_atoms += 1;
+        self.found_charges += u64::from(charge.is_some());
+        if is_kept {
+            let structure = &mut self.structure;
+            structure.topology.charges.extend(charge);
+            structure.type_of.extend(type_index);
+            structure.ids.push(id);
+            structure.positions.push(position);
+            structure.images.push(image);
         }
-        self.structure.ids.push(lines.integer(words[0], "an atom's id")?);
-        self.structure.positions.push(lines.vector(&words[at..])?);
-        self.structure.images.push(if words.len() > at + 3 {
-            lines.image_flags(&words[at + 3..])?
-        } else {
-            [0; 3]
-        });
         Ok(())
     }
 
     /// Chooses between `id type charge x y z` and `id molecule type x y z`.
-    fn infer_atom_style(&mut self, undecided: &[[Option<u32>; 2]]) -> Result<(), Diagnostic> {
-        let column = |k: usize| undecided.iter().map(|types| types[k]).collect::<Option<Vec<_>>>();
+    fn infer_atom_style(&mut self, undecided: UndecidedColumns) -> Result<(), Diagnostic> {
+        let UndecidedColumns { types: [first, second], has_lines, is_ruled_out, differ } = undecided;
         let help = "write `Atoms # charge` or `Atoms # molecular` in the file, or set `import.atom_style`";
-        match (column(0), column(1)) {
-            _ if undecided.is_empty() => {}
-            (Some(types), None) => self.structure.type_of = types,
-            (Some(first), Some(second)) if self.structure.bond_count == 0 && first != second => {
+        match is_ruled_out {
+            _ if !has_lines => {}
+            [false, true] => self.structure.type_of = first,
+            [false, false] if self.structure.bond_count == 0 && differ => {
                 return Err(self.lines.file_error(
                     "the atom style is not stated, and the columns fit both `charge` and `molecular`",
                     help,
                 ));
             }
-            (_, Some(types)) => {
-                (self.structure.type_of, self.structure.topology.charges) = (types, Vec::new())
+            [_, false] => {
+                (self.structure.type_of, self.structure.topology.charges, self.found_charges) =
+                    (second, Vec::new(), 0)
             }
-            (None, None) => {
+            [true, true] => {
                 return Err(self
                     .lines
                     .file_error("the atom style is not stated, and no column holds only atom types", help));
@@ -336,34 +373,31 @@ impl DataFileParser<'_> {
     fn finish(mut self) -> Result<Structure, Diagnostic> {
         let structure = &mut self.structure;
         let invalid = |message: String, help: &str| Err(self.lines.file_error(message, help));
-        let found = structure.ids.len();
-        if found as u64 != self.atoms || structure.type_of.len() != found {
+        let found = self.found_atoms;
+        if found != self.atoms || structure.type_of.len() != structure.ids.len() {
             return invalid(
                 format!("the header declares {}, and `Atoms` has {found}", counted(self.atoms, "atom")),
                 "correct the header, or check that the file is complete",
             );
         }
-        if ![0, found].contains(&structure.topology.charges.len()) {
+        if ![0, found].contains(&self.found_charges) {
             return invalid("only some atoms have a charge".into(), "name the style, as in `Atoms # full`");
         }
-        if let Some(duplicate_id) = structure.sort_by_id() {
-            return invalid(format!("two atoms have the id {duplicate_id}"), "give each atom its own id");
-        }
-        self.velocities.sort_by_key(|velocity| velocity.0);
-        if !self.velocities.is_empty()
-            && !self.velocities.iter().map(|velocity| &velocity.0).eq(&structure.ids)
-        {
+        if ![0, found].contains(&self.found_velocities) {
             return invalid(
                 "`Velocities` does not have one line for each atom".into(),
                 "the file may be truncated",
             );
         }
-        structure.velocities = self.velocities.iter().map(|velocity| velocity.1).collect();
         let is_frozen = |id: &u64| {
             let candidate = self.frozen_ids.partition_point(|range| range.end() < id);
             self.frozen_ids.get(candidate).is_some_and(|range| range.contains(id))
         };
         structure.frozen = structure.ids.iter().map(is_frozen).collect();
+        if !structure.ranks.is_single() {
+            return Ok(self.structure);
+        }
+        structure.sort_by_id().map_err(|diagnostic| self.lines.in_file(diagnostic))?;
         structure.inferred_styles.extend(self.bonded.infer_styles());
         // Unless the file lists a pair, the CHARMM styles mix its coefficients by the Lorentz–Berthelot rule.
         let listed = &structure.pairs.one_four;

@@ -6,6 +6,7 @@ use molly::XTCReader;
 use super::layout::{MAGIC, MAX_UNCOMPRESSED_ATOMS};
 use crate::io::formats::binary::{ByteSource, FrameIndex};
 use crate::io::structure::Structure;
+use crate::ranks::Ranks;
 
 /// The magic number, atom count, step, time, cell and atom count again: 14 big-endian words.
 const HEADER_BYTES: u64 = 56;
@@ -58,7 +59,7 @@ impl FrameIndex for XtcIndex {
         self.is_truncated
     }
 
-    fn frame(&self, source: &ByteSource, index: usize) -> Option<Structure> {
+    fn frame(&self, source: &ByteSource, index: usize, _: &Ranks) -> Option<Structure> {
         let bytes = source.bytes(self.starts[index], self.starts[index + 1] - self.starts[index])?;
         // XTC has no checksum, and the decoder may panic on damaged data.
         let unpack = || {

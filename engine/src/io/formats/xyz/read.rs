@@ -70,11 +70,16 @@ pub(in crate::io::formats) fn next_frame(
     (structure.time, structure.cell) = (time.filter(|time: &f64| time.is_finite()), None);
     let layout = wanted.then(|| read_comment(lines, structure)).transpose()?;
     let mut types = TypeNumbering::default();
+    let share = structure.share(count);
     for found in 0..count {
         if !lines.advance()? {
             return Err(ended(lines, found));
         }
-        layout.iter().try_for_each(|layout| read_atom(lines, layout, &mut types, structure))?;
+        if let Some(layout) = &layout {
+            let kept = structure.positions.len();
+            read_atom(lines, layout, found as usize, &mut types, structure)?;
+            structure.truncate(kept + usize::from(share.contains(&found)));
+        }
     }
     Ok(true)
 }
@@ -190,6 +195,7 @@ fn read_properties(lines: &LineReader, text: &str) -> Result<XyzColumns, Diagnos
 fn read_atom(
     lines: &LineReader,
     layout: &XyzColumns,
+    index: usize,
     types: &mut TypeNumbering,
     structure: &mut Structure,
 ) -> Result<(), Diagnostic> {
@@ -220,7 +226,7 @@ fn read_atom(
         let moves: Vec<_> =
             words[columns].iter().map(|word| parse_move_flag(lines, word)).collect::<Result<_, _>>()?;
         if moves.contains(&true) && moves.contains(&false) {
-            structure.partly_frozen.get_or_insert(structure.frozen.len());
+            structure.partly_frozen.get_or_insert(index);
         }
         structure.frozen.push(!moves.contains(&true));
     }

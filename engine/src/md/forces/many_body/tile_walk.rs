@@ -21,7 +21,7 @@ pub(super) struct ListedAtom<'a> {
 
 pub(crate) struct TileWalk<'a> {
     pub neighbors: &'a MdNeighborList,
-    pub part: Part,
+    pub part: Part<'a>,
     pub scratch: &'a PerThread<TileScratch>,
     /// By index, if a measurement is to add up the virial of each atom.
     pub virials: Option<&'a DisjointSlice<'a, [f32; 6]>>,
@@ -48,6 +48,7 @@ impl TileWalk<'_> {
             });
             let mut reductions = MdReductions::default();
             visit(tile, halo, &mut reductions);
+self.part.poll();
             reductions
         });
         total.add_all(&sums.collect::<Vec<_>>());

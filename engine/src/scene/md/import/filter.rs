@@ -37,6 +37,7 @@ pub(super) fn ignore(structure: &mut Structure, part: Ignorable) {
     match part {
         Ignorable::Bonds => {
             structure.topology.terms.clear();
+            structure.has_skipped_terms = false;
             structure.topology.types.clear();
             structure.topology.sites.clear();
             structure.topology.lists_exclusions = false;

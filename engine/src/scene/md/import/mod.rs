@@ -19,6 +19,7 @@ use crate::base::diagnostic::Key;
 use crate::io::formats::{self, ATOM_STYLES, Format, ReadOptions};
 use crate::io::structure::Structure;
 use crate::md::model::{FillPlacement, ListedAtoms, MdFill, MdSpecies, PairPotentials};
+use crate::md::ranked::limits::needs_one_rank;
 use crate::md::topology::{BondedKind, MoleculeTemplate, SpecialScaling};
 use crate::scene::reader::{Entry, MAX_MAGNITUDE, Section};
 use crate::space::{BoundaryKind, Domain, Region};
@@ -51,6 +52,8 @@ pub(super) struct ImportedFile<'a> {
     /// Whether the scene uses any of the file's coefficients; `None` if a bonded type has no usable ones.
     provides_coefficients: Option<bool>,
     motion: InitialMotion,
+    /// The number of atoms of each type.
+    type_counts: Vec<u64>,
     /// Present with `import.topology`.
     pub extras: Option<TopologyExtras>,
 }
@@ -76,8 +79,15 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
     let ignored = section.optional("ignore", filter::read_ignored);
     let motion = InitialMotion::read(&section);
     let file = section.require("file", "give the path of a structure, a trajectory or a checkpoint")?;
-    let options = ReadOptions { format: format?, frame: frame?.unwrap_or(0), atom_style: atom_style? };
-    let (format, mut structure) = file.ok_or_reject(formats::read(&file.state_path()?, &options))?;
+    let (format, frame, atom_style, path) = (format?, frame?.unwrap_or(0), atom_style?, file.state_path()?);
+    let ranks = section.reader.meet_ranks()?.clone();
+    if let Some(molecules) =
+        section.get("topology").or(section.get("molecule")).filter(|_| !ranks.is_single())
+    {
+        return section.reader.report(needs_one_rank(&molecules.key, "bonds, charges or PME"));
+    }
+    let (format, mut structure) =
+        file.ok_or_reject(formats::read(&path, &ReadOptions { format, frame, atom_style, ranks }))?;
 
     let ignored = ignored?.unwrap_or_default();
     ignored.iter().for_each(|&part| filter::ignore(&mut structure, part));
@@ -120,6 +130,13 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
             "remove them from the file; or set `import.ignore = [\"bonds\"]` to import the atoms without any bonded terms",
         );
     }
+    if structure.has_skipped_terms {
+        return section.reader.report(needs_one_rank(&file.key, "bonds or constraints"));
+    }
+    let has_charges = structure.topology.charges.iter().any(|&charge| charge != 0.0);
+    if !structure.ranks.is_single() && structure.ranks.any(has_charges) {
+        return section.reader.report(needs_one_rank(&file.key, "charges or PME"));
+    }
     let has_styles = bonding::check_styles(&structure.topology, &file, bonded_types);
     filter::resolve_frozen(&mut structure, &section, &file)?;
     let has_energy_unit = units::convert(&mut structure, format, &section, &file)?;
@@ -142,18 +159,27 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
         bonding::resolve_styles(&mut structure.topology, &file, bonded_types, has_energy_unit)
     });
     let provides_coefficients = has_bonded.map(|has_bonded| has_bonded || has_pairs);
-    Some(ImportedFile { section, file, format, structure, provides_coefficients, motion: motion?, extras })
+    let mut counts = vec![0u64; structure.types.len()];
+    structure.type_of.iter().for_each(|&own| counts[own as usize] += 1);
+    structure.ranks.sum_each(&mut counts);
+    Some(ImportedFile {
+        section,
+        file,
+        format,
+        structure,
+        provides_coefficients,
+        type_counts: counts,
+        motion: motion?,
+        extras,
+    })
 }
 
 impl ImportedFile<'_> {
     /// With `import.molecule`, no type of the file needs a species.
     pub(super) fn types(&self) -> FileTypes<'_> {
-        let mut used = vec![false; self.structure.types.len()];
-        self.structure
-            .type_of
-            .iter()
-            .for_each(|&index| used[index as usize] = self.section.get("molecule").is_none());
-        let in_use = (0..).zip(&self.structure.types).filter(|&(index, _)| used[index as usize]).collect();
+        let is_used =
+            |index: u32| self.type_counts[index as usize] > 0 && self.section.get("molecule").is_none();
+        let in_use = (0..).zip(&self.structure.types).filter(|&(index, _)| is_used(index)).collect();
         FileTypes { in_use, pairs: &self.structure.pairs }
     }
 
@@ -161,15 +187,24 @@ impl ImportedFile<'_> {
     pub(super) fn typical_diameter(&self) -> Option<f64> {
         /// That of water, in nm, for a system in which no atom has a size.
         const FALLBACK: f64 = 0.315;
-        let Structure { types, type_of, .. } = &self.structure;
-        let mut counts = vec![0u64; types.len()];
-        type_of.iter().for_each(|&own| counts[own as usize] += 1);
-        let sized = types.iter().zip(counts).filter_map(|(own, count)| {
+        let sized = self.structure.types.iter().zip(&self.type_counts).filter_map(|(own, &count)| {
             let [sigma, epsilon] = own.lennard_jones?;
             (epsilon > 0.0).then_some((own.mass > Some(4.5), count, sigma))
         });
         let most_abundant = sized.max_by_key(|&(is_heavy, count, _)| (is_heavy, count));
         self.extras.as_ref().map(|_| most_abundant.map_or(FALLBACK, |(.., sigma)| sigma))
+    }
+
+    /// The lowest and the highest coordinates of the atoms. All ranks must call it.
+    pub(super) fn bounding_box(&self) -> (DVec3, DVec3) {
+        let join = |a: [DVec3; 2], b: [DVec3; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+        let own = self
+            .structure
+            .positions
+            .iter()
+            .map(|&point| [point; 2])
+            .fold([DVec3::INFINITY, DVec3::NEG_INFINITY], join);
+        self.structure.ranks.reduce(own, join).into()
     }
 
     pub(super) fn has_bonds(&self) -> bool {
@@ -277,7 +312,9 @@ impl ImportedFile<'_> {
                 &self.file,
             )?;
         }
+        let (low, high) = self.bounding_box();
         let Structure {
+            ranks,
             cell,
             ids,
             mut positions,
@@ -303,7 +340,7 @@ impl ImportedFile<'_> {
             .zip(&atom_species)
             .for_each(|(is_frozen, &species)| *is_frozen &= !is_unfrozen[usize::from(species)]);
         if domain.dimensions == 2 {
-            if positions.iter().any(|position| (position.z - positions[0].z).abs() > 1e-6) {
+            if high.z - low.z > 2e-6 {
                 return self.file.reject(
                     "the file's atoms are not in one plane of constant z",
                     "use `dimensions = 3` in [box]",
@@ -311,9 +348,9 @@ impl ImportedFile<'_> {
             }
             positions.iter_mut().chain(&mut velocities).for_each(|vector| vector.z = 0.0);
         }
-        if let Some(fast) =
-            velocities.iter().position(|velocity| velocity.abs().max_element() > MAX_MAGNITUDE)
-        {
+        let (numbers, total) = ranks.number(positions.len());
+        let fast = velocities.iter().position(|velocity| velocity.abs().max_element() > MAX_MAGNITUDE);
+        if let Some((fast, _)) = ranks.first(fast.map(|index| numbers.start + index)) {
             return self.file.reject(
                 format!("the velocity of particle {} is too large", fast + 1),
                 "check the file and its units",
@@ -337,7 +374,13 @@ impl ImportedFile<'_> {
             }
         }
         let shuffles_velocities = self.section.flag("shuffle_velocities");
+        let mut counts = vec![0u64; species.len()];
+        atom_species.iter().for_each(|&own| counts[usize::from(own)] += 1);
+        ranks.sum_each(&mut counts);
         let placement = FillPlacement::ListedAtoms(ListedAtoms {
+            species_in_use: (0..).zip(counts).filter(|&(_, count)| count > 0).map(|(own, _)| own).collect(),
+            is_divisible: self.format.is_divisible(),
+            part: (!ranks.is_single()).then_some((numbers.start, total)),
             positions,
             velocities,
             species: atom_species,

@@ -38,9 +38,10 @@ pub(super) fn convert(
     let is_lammps = [Format::LammpsData, Format::LammpsDump].contains(&format);
     let stated = structure.units.as_deref().filter(|&stated| stated != "physical");
     let named = stated.and_then(|stated| LAMMPS_UNITS.iter().find(|known| known.0 == stated)?.1);
-    let needs_velocities = structure.velocities.iter().any(|&velocity| velocity != DVec3::ZERO)
-        && structure.momenta.is_empty()
-        && section.get("temperature").is_none();
+    let needs_velocities =
+        structure.ranks.any(structure.velocities.iter().any(|&velocity| velocity != DVec3::ZERO))
+            && !structure.ranks.any(!structure.momenta.is_empty())
+            && section.get("temperature").is_none();
     let FileUnits { time, energy } = match (
         given.filter(|_| is_lammps || format == Format::Xyz),
         named,

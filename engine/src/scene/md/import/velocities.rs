@@ -15,8 +15,8 @@ const ROUNDING: f64 = 1e-5;
 
 /// Clears one of the two columns if both are present. They must already be in internal units.
 pub(super) fn drop_stale_column(structure: &mut Structure, file: &Entry) -> Option<()> {
-    let Structure { velocities, momenta, types, type_of, velocity_hints: hints, .. } = structure;
-    if velocities.is_empty() || momenta.is_empty() {
+    let Structure { ranks, velocities, momenta, types, type_of, velocity_hints: hints, .. } = structure;
+    if !ranks.any(!velocities.is_empty() && !momenta.is_empty()) {
         return Some(());
     }
     let typed_momenta = momenta.iter().zip(type_of.iter());
@@ -24,12 +24,14 @@ pub(super) fn drop_stale_column(structure: &mut Structure, file: &Entry) -> Opti
         .map(|(momentum, &type_index)| Some(momentum / types[type_index as usize].mass?))
         .collect();
     // Momenta that lack masses, or were added after the velocities, come from ASE and are the newer column.
-    let Some(from_momenta) = from_momenta.filter(|_| !hints.are_older_than_momenta) else {
+    let are_newer = ranks.any(from_momenta.is_none()) || hints.are_older_than_momenta;
+    let Some(from_momenta) = from_momenta.filter(|_| !are_newer) else {
         velocities.clear();
         return Some(());
     };
-    let mean =
-        |all: &mut dyn Iterator<Item = DVec3>| all.map(DVec3::length).sum::<f64>() / type_of.len() as f64;
+    let mean = |all: &mut dyn Iterator<Item = DVec3>| {
+        ranks.sum(all.map(DVec3::length).sum::<f64>()) / ranks.sum(type_of.len()) as f64
+    };
     let speeds = [&from_momenta, &*velocities].map(|all| mean(&mut all.iter().copied()));
     let is_small = |difference: f64| difference <= TOLERANCE * speeds[0] + ROUNDING;
     let agree = |scale: f64| {

@@ -67,7 +67,7 @@ impl Structure {
         if ranks.any(order.sort(ids) != self.ids) {
             return Err(Diagnostic::new(
                 "`Velocities` does not have one line for each atom",
-                "the file may be truncated",
+                "check its ids, and that the file is complete",
             ));
         }
         sort_column(ranks, &order, &mut self.velocities);

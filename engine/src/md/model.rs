@@ -266,8 +266,8 @@ pub struct ListedAtoms {
     pub species: Vec<u16>,
     /// The species that occur on any rank.
     pub species_in_use: Vec<u16>,
-    /// The atoms' ids in their file, for messages.
-    pub ids: Vec<u64>,
+    /// For messages, and for all ranks: the index and the id of each atom in the file that starts a run of consecutive ids.
+    pub id_runs: Vec<[u64; 2]>,
     /// Whether the file marks each atom as fixed.
     pub frozen: Vec<bool>,
     /// The names in the file, if it has any.
@@ -276,24 +276,26 @@ pub struct ListedAtoms {
     pub shuffles_velocities: bool,
     /// Whether several ranks would each read a part of their file.
     pub is_divisible: bool,
-    /// If they have done so: the index in the file of this rank's first atom, and the number of all atoms.
-    pub part: Option<(usize, usize)>,
+    /// If they have done so: the number of atoms on all ranks.
+    pub total: Option<usize>,
 }
 
 impl ListedAtoms {
     /// The number of atoms on all ranks.
     pub(crate) fn count(&self) -> usize {
-        self.part.map_or(self.positions.len(), |(_, total)| total)
+        self.total.unwrap_or(self.positions.len())
     }
 
     /// The rows of the columns that this rank is to place.
     pub(crate) fn share(&self, ranks: &Ranks) -> Range<usize> {
-        if self.part.is_some() { 0..self.positions.len() } else { ranks.share(self.positions.len()) }
+        if self.total.is_some() { 0..self.positions.len() } else { ranks.share(self.positions.len()) }
     }
 
-    /// The id in the file of the atom with this index there, if the file has ids and this rank has the atom.
+    /// The id in the file of the atom with this index there, if the file has ids.
     pub(crate) fn file_id(&self, index: usize) -> Option<u64> {
-        self.ids.get(index.checked_sub(self.part.map_or(0, |(first, _)| first))?).copied()
+        let [first, id] =
+            self.id_runs[..self.id_runs.partition_point(|run| run[0] <= index as u64)].last()?;
+        Some(id.wrapping_add(index as u64 - first))
     }
 }
 

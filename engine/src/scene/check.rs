@@ -76,7 +76,7 @@ pub(super) fn check(
     let is_fluid = scene.is_fluid();
     let keys = [&KEYS[..], if is_fluid { &fluid::KEYS[..] } else { &md::KEYS }].concat();
     let checked = reader.root().section(&keys).and_then(|root| read(&root, is_fluid));
-    let diagnostics = reader.joint_check.finish(reader.diagnostics.take());
+    let diagnostics = reader.joint_check.finish(reader.diagnostics.take(), &reader.inputs.borrow());
     (checked.filter(|_| diagnostics.is_empty()).ok_or(diagnostics), reader.memory_shortage.get().cloned())
 }
 
@@ -144,7 +144,7 @@ fn read(root: &Section, is_fluid: bool) -> Option<CheckedScene> {
         units,
         stages,
         output: output?,
-        inputs: reader.inputs.take(),
+        inputs: reader.inputs.borrow().clone(),
     };
     let domain = model.domain();
     let is_far_behind_wall = |point: [f64; 3]| {

@@ -1,8 +1,10 @@
 //! Lets several ranks check a scene together, so that each reads and places only a part of the atoms.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use crate::base::diagnostic::Diagnostic;
+use crate::io::checkpoint::file::checksum;
+use crate::io::input::{InputFile, open_stored};
 use crate::ranks::Ranks;
 
 pub(crate) const SAME_FILES: &str =
@@ -13,12 +15,15 @@ pub(crate) const SAME_FILES: &str =
 #[derive(Default)]
 pub(super) struct JointCheck {
     ranks: Ranks,
-    have_parted: Cell<bool>,
+    /// How many of the input files the ranks have compared.
+    compared: Cell<usize>,
+    /// Set once the ranks have parted, with the reason if they know it.
+    parting: OnceCell<Option<Diagnostic>>,
 }
 
 impl JointCheck {
     pub(super) fn new(ranks: &Ranks) -> Self {
-        Self { ranks: ranks.clone(), have_parted: Cell::new(false) }
+        Self { ranks: ranks.clone(), ..Self::default() }
     }
 
     /// Only for what each does by itself.
@@ -26,25 +31,43 @@ impl JointCheck {
         &self.ranks
     }
 
-    /// The ranks, unless some have stopped or have found another number of `errors`. The caller must then stop too.
-    pub(super) fn meet(&self, errors: usize) -> Option<&Ranks> {
-        if !self.have_parted.get() {
-            self.have_parted.set(self.ranks.all_gather(errors).into_iter().any(|other| other != errors));
+    /// The ranks, unless some have stopped, have found another number of `errors`, or see other contents in the `inputs`.
+    /// The caller must then stop too.
+    pub(super) fn meet(&self, errors: usize, inputs: &[InputFile]) -> Option<&Ranks> {
+        if self.parting.get().is_none() && !self.ranks.is_single() {
+            let all = self.ranks.all_gather([errors, inputs.len()]);
+            let named_by_all = all.iter().map(|own| own[1]).min().unwrap_or(0);
+            let mut new = inputs[..named_by_all].iter().skip(self.compared.replace(named_by_all));
+            let difference = new.find_map(|input| self.compare(input));
+            if difference.is_some() || all.iter().any(|own| *own != all[0]) {
+                self.parting.get_or_init(|| difference);
+            }
         }
-        (!self.have_parted.get()).then_some(&self.ranks)
+        self.parting.get().is_none().then_some(&self.ranks)
     }
 
-    /// Takes this rank's errors. If it has none, returns those of another.
-    pub(super) fn finish(&self, own: Vec<Diagnostic>) -> Vec<Diagnostic> {
-        let is_together = self.meet(usize::MAX).is_some();
-        match self.ranks.first(Some(own.clone()).filter(|own| !own.is_empty())) {
-            Some((mut others, rank)) if own.is_empty() => {
-                others[0].message.insert_str(0, &format!("on rank {rank}: "));
-                others[0].help = SAME_FILES.into();
-                others
-            }
-            None if !is_together => vec![Diagnostic::new("the ranks have read different files", SAME_FILES)],
-            _ => own,
+    fn compare(&self, input: &InputFile) -> Option<Diagnostic> {
+        let own = open_stored(&input.path).ok().and_then(|file| checksum(file).ok());
+        let all = self.ranks.all_gather(own.map_or(u64::MAX, u64::from));
+        let other = all.iter().position(|&sum| sum != all[0])?;
+        let path = input.path.display();
+        let message = match [all[0], all[other]] {
+            [u64::MAX, _] => format!("rank {other} can read {path}, but rank 0 cannot"),
+            [_, u64::MAX] => format!("rank 0 can read {path}, but rank {other} cannot"),
+            _ => format!("ranks 0 and {other} see different contents in {path}"),
+        };
+        Some(input.key.diagnostic(message, SAME_FILES))
+    }
+
+    /// Takes this rank's errors, and returns those that all ranks are to give.
+    pub(super) fn finish(&self, own: Vec<Diagnostic>, inputs: &[InputFile]) -> Vec<Diagnostic> {
+        self.meet(usize::MAX, inputs);
+        let first = self.ranks.first(Some(own).filter(|own| !own.is_empty()));
+        match (self.parting.get(), first) {
+            (Some(Some(difference)), _) => vec![difference.clone()],
+            (_, Some((errors, _))) => errors,
+            (Some(None), None) => vec![Diagnostic::new("the ranks have read different files", SAME_FILES)],
+            (None, None) => Vec::new(),
         }
     }
 }

@@ -93,7 +93,7 @@ impl<'a> SceneReader<'a> {
 
     /// See [`JointCheck::meet`].
     pub(super) fn meet_ranks(&self) -> Option<&Ranks> {
-        self.joint_check.meet(self.diagnostics.borrow().len())
+        self.joint_check.meet(self.diagnostics.borrow().len(), &self.inputs.borrow())
     }
 
     /// Records an error, and returns `None` for the caller to pass on.

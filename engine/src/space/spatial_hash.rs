@@ -80,11 +80,12 @@ impl<'a> SpatialHash<'a> {
         points: &'b [DVec3],
         point: DVec3,
     ) -> impl Iterator<Item = (usize, f64)> + 'b {
-        let mut first = (self.domain.fractional(point) * self.cells - 0.5).floor();
-        if self.domain.dimensions == 2 {
-            first.z = 0.0;
-        }
+        let in_cells = self.domain.fractional(point) * self.cells;
+        let first = self.domain.flatten((in_cells - 0.5).floor());
+        // The point's own cell comes first, so that a search for any close point ends soon.
+        let own = self.domain.flatten(in_cells - first).cmpge(DVec3::ONE).bitmask() as i32;
         (0..1 << self.domain.dimensions).flat_map(move |corner: i32| {
+            let corner = corner ^ own;
             let step = DVec3::new((corner & 1).into(), (corner >> 1 & 1).into(), (corner >> 2).into());
             let live = |index: u32| (index != END).then_some(index as usize);
             let head = live(self.bucket(first + step).load(Relaxed));

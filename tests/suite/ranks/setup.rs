@@ -4,7 +4,8 @@ use meniscus_engine::Scene;
 
 use super::in_threads::{assert_frames_agree, start};
 use super::launched::on_ranks;
-use crate::rig::{Rig, TestDir, assert_contains, scene};
+use super::{OPEN_MPI, launch};
+use crate::rig::{ProgramOutput, Rig, TestDir, assert_contains, scene};
 use crate::{Test, named};
 
 pub const TESTS: [Test; 4] = named![
@@ -13,7 +14,8 @@ pub const TESTS: [Test; 4] = named![
     a_data_file_is_sorted_by_id,
     an_imported_fluid_is_that_of_a_single_rank,
 ];
-pub const LAUNCHED: [Test; 1] = named![mistakes_in_a_file_get_the_message_of_a_single_rank];
+pub const LAUNCHED: [Test; 2] =
+    named![mistakes_in_a_file_get_the_message_of_a_single_rank, ranks_that_see_different_files_are_refused];
 
 const LIQUID: &str = "
     units = 'reduced'
@@ -150,6 +152,8 @@ fn mistakes_in_a_file_get_the_message_of_a_single_rank(rig: &Rig) {
         ("12 2 0", "12 1e30 0", "velocity of particle 2"),
         ("7 3 1", "7 3 one", "line 20"),
         ("5 atoms", "6 atoms", "`Atoms` has 5"),
+        ("7 3 1", "7 1 1", "id 41 in its file"),
+        ("2 2 # B", "2 2 # C", "no such species"),
     ] {
         let [one, several] = [1, 3].map(|ranks| check(&DATA.replace(right, wrong), "", ranks).unwrap());
         assert_contains(&one, &[phrase]);
@@ -159,4 +163,30 @@ fn mistakes_in_a_file_get_the_message_of_a_single_rank(rig: &Rig) {
         DATA.replace("2 atom types", "2 atom types\n1 bonds\n1 bond types") + "\nBonds\n\n1 1 3 41\n";
     assert_contains(&check(&bonded, "", 3).unwrap(), &["bonds", "meniscus sweep"]);
     assert_eq!(check(&bonded, "ignore = 'bonds'", 3), None);
+    let charged =
+        DATA.replace("Atoms\n", "Atoms # charge\n").replace(" 7 1 ", " 1 0.5 ").replace(" 7 2 ", " 2 0 ");
+    assert_contains(&check(&charged, "", 3).unwrap(), &["charges", "import.ignore"]);
+    assert_eq!(check(&charged, "ignore = 'charges'", 3), None);
+}
+
+/// As with a stale copy on a node's own disk.
+fn ranks_that_see_different_files_are_refused(rig: &Rig) {
+    let dir = TestDir::new();
+    for folder in ["first", "others"] {
+        dir.write(&format!("{folder}/liquid.toml"), format!("import.file = 'five.data'\n{LIQUID}"));
+    }
+    dir.write("first/five.data", DATA);
+    let run = || {
+        let arguments = rig.command(&["run", "liquid.toml", "--out", "run"], &[]);
+        let mut command = launch(&dir, OPEN_MPI, 1, &arguments);
+        command
+            .args([":", "-n", "2", "-wdir"])
+            .arg(dir.path("others"))
+            .arg(dir.program(&[]).get_program())
+            .args(&arguments);
+        ProgramOutput::of(command.current_dir(dir.path("first"))).expect_status(2).stderr
+    };
+    assert_contains(&run(), &["five.data, but rank 1 cannot", "every node"]);
+    dir.write("others/five.data", DATA.replace("7 3 1", "7 4 1"));
+    assert_contains(&run(), &["ranks 0 and 1 see different contents"]);
 }

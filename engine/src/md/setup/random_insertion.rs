@@ -1,7 +1,7 @@
 //! Random sequential insertion of atoms: each goes to the first random point where it overlaps nothing.
 //!
-//! Several ranks give the same positions as one. They take the attempts in batches: the rank in whose slab of the box a point
-//! lies tests it against the atoms from before the batch, and then all test the points that pass against each other.
+//! Threads and ranks give the same positions as a plain loop. They take the attempts in batches: the rank in whose slab of the
+//! box a point lies tests it against the atoms from before the batch, and then all test those that pass against each other.
 
 use std::ops::Range;
 
@@ -25,7 +25,7 @@ use crate::space::{ClippedRegion, Domain, SpatialHash};
 /// spheres jam at 84% and 64%, and overlap removal becomes slow before that.
 const MAX_PACKING_FRACTION: [f64; 2] = [0.78, 0.58];
 
-/// Several ranks test this many attempts at a time.
+/// The number of attempts in a batch.
 const BATCH: u64 = 1 << 14;
 
 /// Whether spheres of this diameter at this number density are too dense to be placed at random.
@@ -135,9 +135,11 @@ pub(super) fn place(
     };
     let share = ranks.share(species.len());
     let slab = widened(domain, slabs.own(), radius);
-    // A single rank has no batches, and all its atoms count as recent.
+    // A batch tests each point for every species. Without batches, all atoms count as recent.
+    let has_batches = !ranks.is_single()
+        || species.len() > BATCH as usize && fill.mixture.len() < rayon::current_num_threads();
     let [recent_count, slab_count] =
-        if ranks.is_single() { [species.len(), 0] } else { [BATCH as usize, share.len()] };
+        if has_batches { [BATCH as usize, share.len()] } else { [species.len(), 0] };
     let mut recent = InsertedAtoms::new(domain, radius, recent_count);
     let mut in_slab = InsertedAtoms::new(domain, radius, slab_count);
     let (mut batch_end, mut passed) = (0, Vec::new());
@@ -163,7 +165,7 @@ pub(super) fn place(
             attempts.tries += 1;
             let Some(point) = candidate(tries) else { continue };
             attempts.hits += 1;
-            if !ranks.is_single() && tries >= batch_end {
+            if has_batches && tries >= batch_end {
                 let done = std::mem::replace(&mut recent, InsertedAtoms::new(domain, radius, recent_count));
                 let atoms = done.points.into_iter().zip(done.species);
                 atoms
@@ -174,9 +176,9 @@ pub(super) fn place(
             }
             let clears_recent =
                 || recent.leave_room(point, |other| gap_factor * gap(model, fill, own, other));
-            let fits = match ranks.is_single() {
-                true => clears_recent() && has_room(point, own, gap_factor),
-                false => passed.binary_search(&[tries, own as u64]).is_ok() && clears_recent(),
+            let fits = match has_batches {
+                true => passed.binary_search(&[tries, own as u64]).is_ok() && clears_recent(),
+                false => clears_recent() && has_room(point, own, gap_factor),
             };
             if fits {
                 break point;

@@ -66,11 +66,17 @@ pub(super) fn from_file(
         structure: Structure { types, type_of, topology, masses, labels, .. },
         file,
         section,
+        type_counts,
         ..
     } = imported;
     let by_type: Vec<_> = types.iter().map(|atom_type| species_table.species_of_type(atom_type)).collect();
-    let species: Vec<u16> =
-        type_of.iter().map(|&file_type| Some(by_type[file_type as usize]? as u16)).collect::<Option<_>>()?;
+    // Every rank must stop here if a type has no species, even one that has no atom of it.
+    let by_type: Vec<_> = by_type
+        .into_iter()
+        .zip(type_counts)
+        .map(|(own, count)| if *count > 0 { own } else { Some(0) })
+        .collect::<Option<_>>()?;
+    let species: Vec<_> = type_of.iter().map(|&file_type| by_type[file_type as usize] as u16).collect();
     if masses.is_empty() && topology.terms.is_empty() && topology.charges.iter().all(|&charge| charge == 0.0)
     {
         return Some(ImportedTopology { species, template: None });

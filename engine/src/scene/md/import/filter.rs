@@ -11,14 +11,16 @@ use crate::scene::reader::{Entry, Section};
 pub(super) enum Ignorable {
     /// Bonds, angles and dihedrals.
     Bonds,
+    Charges,
     PairCoefficients,
     Cutoffs,
     Velocities,
     Momenta,
 }
 
-const IGNORABLE: [(&str, Ignorable); 5] = [
+const IGNORABLE: [(&str, Ignorable); 6] = [
     ("bonds", Ignorable::Bonds),
+    ("charges", Ignorable::Charges),
     ("pair_coefficients", Ignorable::PairCoefficients),
     ("cutoffs", Ignorable::Cutoffs),
     ("velocities", Ignorable::Velocities),
@@ -56,6 +58,7 @@ pub(super) fn ignore(structure: &mut Structure, part: Ignorable) {
             structure.types.iter_mut().for_each(|atom_type| atom_type.cutoff = None);
             structure.pairs.unlike.values_mut().for_each(|pair| pair.cutoff = None);
         }
+        Ignorable::Charges => structure.topology.charges.fill(0.0),
         Ignorable::Velocities => structure.velocities.clear(),
         Ignorable::Momenta => structure.momenta.clear(),
     }

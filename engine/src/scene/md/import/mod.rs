@@ -130,12 +130,16 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
             "remove them from the file; or set `import.ignore = [\"bonds\"]` to import the atoms without any bonded terms",
         );
     }
-    if structure.has_skipped_terms {
-        return section.reader.report(needs_one_rank(&file.key, "bonds or constraints"));
-    }
-    let has_charges = structure.topology.charges.iter().any(|&charge| charge != 0.0);
-    if !structure.ranks.is_single() && structure.ranks.any(has_charges) {
-        return section.reader.report(needs_one_rank(&file.key, "charges or PME"));
+    let has_charges = structure.ranks.any(structure.topology.charges.iter().any(|&charge| charge != 0.0));
+    if !structure.ranks.is_single() && (structure.has_skipped_terms || has_charges) {
+        let (what, part) = if structure.has_skipped_terms {
+            ("bonds or constraints", "bonds")
+        } else {
+            ("charges or PME", "charges")
+        };
+        let mut refusal = needs_one_rank(&file.key, what);
+        refusal.help += &format!("; to leave the file's {part} out, add \"{part}\" to `import.ignore`");
+        return section.reader.report(refusal);
     }
     let has_styles = bonding::check_styles(&structure.topology, &file, bonded_types);
     filter::resolve_frozen(&mut structure, &section, &file)?;
@@ -312,6 +316,7 @@ impl ImportedFile<'_> {
                 &self.file,
             )?;
         }
+        self.section.reader.meet_ranks()?;
         let (low, high) = self.bounding_box();
         let Structure {
             ranks,
@@ -373,6 +378,13 @@ impl ImportedFile<'_> {
                     .for_each(|copy| template.graph.make_whole(domain, copy));
             }
         }
+        let starts_run = |&index: &usize| index == 0 || ids[index] != ids[index - 1].wrapping_add(1);
+        let id_runs = ranks.concat(
+            (0..ids.len())
+                .filter(starts_run)
+                .map(|index| [(numbers.start + index) as u64, ids[index]])
+                .collect(),
+        );
         let shuffles_velocities = self.section.flag("shuffle_velocities");
         let mut counts = vec![0u64; species.len()];
         atom_species.iter().for_each(|&own| counts[usize::from(own)] += 1);
@@ -380,11 +392,11 @@ impl ImportedFile<'_> {
         let placement = FillPlacement::ListedAtoms(ListedAtoms {
             species_in_use: (0..).zip(counts).filter(|&(_, count)| count > 0).map(|(own, _)| own).collect(),
             is_divisible: self.format.is_divisible(),
-            part: (!ranks.is_single()).then_some((numbers.start, total)),
+            total: (!ranks.is_single()).then_some(total),
             positions,
             velocities,
             species: atom_species,
-            ids,
+            id_runs,
             frozen,
             labels: labels.map(Into::into),
             shuffles_velocities,

@@ -266,7 +266,8 @@ pub struct ListedAtoms {
     pub species: Vec<u16>,
     /// The species that occur on any rank.
     pub species_in_use: Vec<u16>,
-    /// For messages, and for all ranks: the index and the id of each atom in the file that starts a run of consecutive ids.
+    /// The file's atom ids, for messages: the index and the id at which each run of consecutive ids starts. Every rank
+    /// has all of them.
     pub id_runs: Vec<[u64; 2]>,
     /// Whether the file marks each atom as fixed.
     pub frozen: Vec<bool>,

@@ -26,7 +26,7 @@ impl JointCheck {
         Self { ranks: ranks.clone(), ..Self::default() }
     }
 
-    /// Only for what each does by itself.
+    /// For work that sends no message, such as reading one's part of a file. Anything else must use [`Self::meet`].
     pub(super) fn ranks(&self) -> &Ranks {
         &self.ranks
     }

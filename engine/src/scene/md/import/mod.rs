@@ -21,6 +21,7 @@ use crate::io::structure::Structure;
 use crate::md::model::{FillPlacement, ListedAtoms, MdFill, MdSpecies, PairPotentials};
 use crate::md::ranked::limits::needs_one_rank;
 use crate::md::topology::{BondedKind, MoleculeTemplate, SpecialScaling};
+use crate::ranks::Ranks;
 use crate::scene::reader::{Entry, MAX_MAGNITUDE, Section};
 use crate::space::{BoundaryKind, Domain, Region};
 
@@ -163,19 +164,26 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
         bonding::resolve_styles(&mut structure.topology, &file, bonded_types, has_energy_unit)
     });
     let provides_coefficients = has_bonded.map(|has_bonded| has_bonded || has_pairs);
-    let mut counts = vec![0u64; structure.types.len()];
-    structure.type_of.iter().for_each(|&own| counts[own as usize] += 1);
-    structure.ranks.sum_each(&mut counts);
+    let type_counts =
+        tally(&structure.ranks, structure.types.len(), structure.type_of.iter().map(|&own| own as usize));
     Some(ImportedFile {
         section,
         file,
         format,
         structure,
         provides_coefficients,
-        type_counts: counts,
+        type_counts,
         motion: motion?,
         extras,
     })
+}
+
+/// How many atoms on all ranks have each of so many `kinds`. `atoms` gives the kind of each of this rank's.
+fn tally(ranks: &Ranks, kinds: usize, atoms: impl Iterator<Item = usize>) -> Vec<u64> {
+    let mut counts = vec![0; kinds];
+    atoms.for_each(|kind| counts[kind] += 1);
+    ranks.sum_each(&mut counts);
+    counts
 }
 
 impl ImportedFile<'_> {
@@ -317,7 +325,7 @@ impl ImportedFile<'_> {
             )?;
         }
         self.section.reader.meet_ranks()?;
-        let (low, high) = self.bounding_box();
+
         let Structure {
             ranks,
             cell,
@@ -345,7 +353,8 @@ impl ImportedFile<'_> {
             .zip(&atom_species)
             .for_each(|(is_frozen, &species)| *is_frozen &= !is_unfrozen[usize::from(species)]);
         if domain.dimensions == 2 {
-            if high.z - low.z > 2e-6 {
+            let plane = ranks.first(positions.first().map(|position| position.z)).map_or(0.0, |(z, _)| z);
+            if ranks.any(positions.iter().any(|position| (position.z - plane).abs() > 1e-6)) {
                 return self.file.reject(
                     "the file's atoms are not in one plane of constant z",
                     "use `dimensions = 3` in [box]",
@@ -386,9 +395,7 @@ impl ImportedFile<'_> {
                 .collect(),
         );
         let shuffles_velocities = self.section.flag("shuffle_velocities");
-        let mut counts = vec![0u64; species.len()];
-        atom_species.iter().for_each(|&own| counts[usize::from(own)] += 1);
-        ranks.sum_each(&mut counts);
+        let counts = tally(&ranks, species.len(), atom_species.iter().map(|&own| own.into()));
         let placement = FillPlacement::ListedAtoms(ListedAtoms {
             species_in_use: (0..).zip(counts).filter(|&(_, count)| count > 0).map(|(own, _)| own).collect(),
             is_divisible: self.format.is_divisible(),

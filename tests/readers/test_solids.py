@@ -80,6 +80,9 @@ def assert_agrees(folder, style, coefficients, pair):
     meniscus("run", scene, "--out", folder / "out", "--backend", "cpu")
     found = np.loadtxt(folder / "out" / "final.xyz", skiprows=2, usecols=(7, 8, 9))
     assert np.linalg.norm(found - forces) < 5e-5 * np.linalg.norm(forces)
+    meniscus("run", scene, "--out", folder / "dumped", "--backend", "cpu", "--set", "output.final=final.dump")
+    dumped = ase.io.read(folder / "dumped" / "final.dump", format="lammps-dump-text", units="metal")
+    assert np.linalg.norm(dumped.get_forces() - forces) < 5e-5 * np.linalg.norm(forces)
 
 
 @pytest.mark.parametrize("path", files(STYLES), ids=lambda path: path.name)

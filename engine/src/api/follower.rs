@@ -6,8 +6,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::error::{Error, Result};
-use super::frame::pieces::send_piece;
-use super::leader::{advance, capture};
+use super::held_frame::HeldFrame;
+use super::leader::advance;
 use super::options::{Backend, Options};
 use super::orders::{Order, abort_if_device_failed};
 use super::prepare::Prepared;
@@ -25,7 +25,7 @@ pub fn follow(options: &Options) {
     loop {
         let order = Order::receive(ranks);
         // Whatever the first rank has asked for last takes memory only while it needs it.
-        frame.take_if(|_| !matches!(order, Order::SendPiece { .. }));
+        frame.take_if(|_| !matches!(order, Order::Frame(_)));
         saved.take_if(|_| !matches!(order, Order::SendColumns));
         match (order, &mut running) {
             (Order::Check(scene), _) => checked = Some(check(scene, options)),
@@ -45,12 +45,9 @@ pub fn follow(options: &Options) {
                 _ = abort_if_device_failed(ranks, own.solver.apply(command))
             }
             (Order::Capture { has_only_positions }, Some(own)) => {
-                frame = capture(&mut *own.solver, ranks, &own.pool, has_only_positions).ok()
+                frame = HeldFrame::capture(&mut *own.solver, ranks, &own.pool, has_only_positions).ok()
             }
-            (Order::SendPiece { rank, particles }, _) if rank == ranks.rank() => {
-                send_piece(ranks, &frame.as_ref().expect("a frame has been captured").0.slice(particles));
-            }
-            (Order::SendPiece { .. }, _) => {}
+            (Order::Frame(order), _) => frame.as_ref().expect("a frame has been captured").follow(order),
             (Order::Save, Some(own)) => saved = abort_if_device_failed(ranks, own.solver.save()).ok(),
             (Order::SendColumns, _) => saved.take().expect("the state has been saved").send_columns(ranks),
         }

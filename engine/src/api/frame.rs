@@ -38,6 +38,8 @@ pub struct Frame {
     pub(crate) species_names: Vec<String>,
     /// Those of the species. Empty unless a many-body potential or their names tell them all.
     pub(crate) atomic_numbers: Vec<usize>,
+    /// Whether its LAMMPS files are in `metal` units rather than `real` ones.
+    pub(crate) is_metal: bool,
     /// The mass of each species. Empty for a fluid.
     pub(crate) masses: Vec<f64>,
     pub(crate) topology: Arc<SystemTopology>,
@@ -110,6 +112,7 @@ impl Frame {
             has_walls: false,
             species_names: Vec::new(),
             atomic_numbers: Vec::new(),
+            is_metal: false,
             masses: Vec::new(),
             topology: Arc::default(),
             labels: None,

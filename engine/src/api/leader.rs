@@ -12,8 +12,7 @@ use serde_json::json;
 
 use super::command::Command;
 use super::error::{Error, Result};
-use super::frame::Frame;
-use super::frame::pieces::{FramePieces, receive_piece};
+use super::held_frame::HeldFrame;
 use super::observables::Observables;
 use super::options::Options;
 use super::orders::{Order, RankStatus, abort_if_device_failed};
@@ -70,19 +69,6 @@ pub(super) fn advance(
     )
 }
 
-/// What every rank does for [`Order::Capture`]. Returns its part of the frame, and the number of particles in each part.
-pub(super) fn capture(
-    solver: &mut dyn Resumable,
-    ranks: &Ranks,
-    pool: &ThreadPool,
-    has_only_positions: bool,
-) -> Result<(Frame, Vec<usize>)> {
-    let request = if has_only_positions { FrameRequest::PositionsLater } else { FrameRequest::Now };
-    let frame = abort_if_device_failed(ranks, solver.capture(request).and_then(|convert| convert(pool)))?;
-    let counts = ranks.all_gather(frame.positions.len());
-    Ok((frame, counts))
-}
-
 fn needs_single_rank<T>(what: &str) -> Result<T> {
     Err(Error::input(format!("a simulation on several ranks cannot {what}")))
 }
@@ -129,16 +115,8 @@ impl Solver for Leader {
         let ranks = self.followers.ranks.clone();
         let has_only_positions = request == FrameRequest::PositionsLater;
         Order::Capture { has_only_positions }.send(&ranks);
-        let (own, counts) = capture(&mut *self.solver, &ranks, &self.pool, has_only_positions)?;
-        let header = own.slice(0..0);
-        let fetch = move |rank: usize, particles: std::ops::Range<usize>| {
-            if rank == 0 {
-                return own.slice(particles);
-            }
-            Order::SendPiece { rank, particles }.send(&ranks);
-            receive_piece(&ranks, rank, own.slice(0..0))
-        };
-        Ok(Box::new(move |_| Ok(Frame { pieces: Some(FramePieces::new(counts, fetch)), ..header })))
+        let held = HeldFrame::capture(&mut *self.solver, &ranks, &self.pool, has_only_positions)?;
+        Ok(Box::new(move |_| Ok(held.into_whole())))
     }
 
     fn render_frame(&mut self, _: &RenderRequest) -> Result<RenderFrame> {

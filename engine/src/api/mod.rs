@@ -4,12 +4,14 @@
 //! drives one for the user.
 //!
 //! In a run over several ranks, only the first has a simulation. Its solver (`leader.rs`) sends `orders.rs` to the
-//! others, which do the same to their own solvers (`follower.rs`).
+//! others, which do the same to their own solvers (`follower.rs`). While the first writes a frame, each keeps its part
+//! of it (`held_frame.rs`).
 
 pub(crate) mod command;
 pub(crate) mod error;
 pub(crate) mod follower;
 pub(crate) mod frame;
+mod held_frame;
 mod joint_start;
 mod leader;
 pub(crate) mod observables;

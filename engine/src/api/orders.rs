@@ -27,21 +27,29 @@ pub(super) enum Order {
     },
     Measure,
     Apply(Command),
-    /// Make a frame, and keep it for [`Self::SendPiece`].
+    /// Make a frame, and keep it for [`Self::Frame`].
     Capture {
         has_only_positions: bool,
     },
-    /// That rank sends these particles of its frame.
-    SendPiece {
-        rank: usize,
-        particles: Range<usize>,
-    },
+    Frame(FrameOrder),
     /// Save the state, and keep it for [`Self::SendColumns`].
     Save,
     SendColumns,
     /// Drop the simulation.
     End,
     Exit,
+}
+
+/// What the first rank needs while it writes a frame. An order with a rank and a range is for that rank alone.
+#[derive(Serialize, Deserialize)]
+pub(super) enum FrameOrder {
+    SendParticles(usize, Range<usize>),
+    /// For the ranks that have the names of the atoms with these ids.
+    SendLabels(Range<usize>),
+    /// Make a part of the free surface, and keep it for the orders below.
+    MakeSurface,
+    SendPoints(usize, Range<usize>),
+    SendTriangles(usize, Range<usize>),
 }
 
 impl Order {

@@ -7,5 +7,5 @@ pub(crate) mod files;
 pub(crate) mod formats;
 pub(crate) mod input;
 pub(crate) mod structure;
-mod structure_parts;
+pub(crate) mod structure_parts;
 pub(crate) mod written_atoms;

@@ -13,6 +13,8 @@ use crate::ranks::Ranks;
 pub struct Structure {
     /// If there are several, the columns have only this rank's part of the atoms. The parts follow each other in order.
     pub ranks: Ranks,
+    /// For a reader of a part of a PDB file, which declares none: the number of atoms in the frame.
+    pub atom_count: Option<u64>,
     /// Whether the file has bonded terms, which a reader of a part leaves out.
     pub has_skipped_terms: bool,
     pub time: Option<f64>,
@@ -198,7 +200,8 @@ impl TypeNumbering {
 impl Structure {
     /// An empty structure with what the next frame inherits from this one: the cell and the unit system.
     pub(crate) fn inherited(&self) -> Self {
-        Self { cell: self.cell, units: self.units.clone(), ranks: self.ranks.clone(), ..Self::default() }
+        let Self { cell, atom_count, .. } = *self;
+        Self { cell, atom_count, units: self.units.clone(), ranks: self.ranks.clone(), ..Self::default() }
     }
 
     /// A structure with a single atom type, for formats that hold only positions and a cell.

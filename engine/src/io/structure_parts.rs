@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
+use glam::DVec3;
 
 use super::structure::Structure;
 use crate::base::diagnostic::Diagnostic;
@@ -17,6 +18,13 @@ fn sort_column<T: Pod + Send + Sync>(ranks: &Ranks, order: &IdOrder, column: &mu
     if ranks.any(!column.is_empty()) {
         *column = order.sort(std::mem::take(column));
     }
+}
+
+/// The lowest and the highest coordinates of the points of all ranks.
+pub(crate) fn bounding_box(ranks: &Ranks, points: &[DVec3]) -> (DVec3, DVec3) {
+    let join = |a: [DVec3; 2], b: [DVec3; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+    let own = points.iter().map(|&point| [point; 2]).fold([DVec3::INFINITY, DVec3::NEG_INFINITY], join);
+    ranks.reduce(own, join).into()
 }
 
 impl Structure {

@@ -10,7 +10,8 @@ use crate::md::topology::AtomLabels;
 /// What `[output]` asks of the atoms in its files.
 #[derive(Clone, Default)]
 pub struct WrittenAtoms {
-    /// `None` if nothing below, and no file, needs names, or if the atoms have only those of their species.
+    /// `None` if nothing below, and no file, needs names, if the atoms have only those of their species,
+    /// or on several ranks.
     pub(crate) labels: Option<Arc<AtomLabels>>,
     pub(crate) keeps_molecules_whole: bool,
     /// The ids of a trajectory's atoms. `None` for all atoms.
@@ -26,10 +27,6 @@ impl WrittenAtoms {
 
     /// The frame for a file of all atoms.
     pub fn all(&self, mut frame: Frame) -> Frame {
-        // Names are by id, and the scene has placed all atoms to make them.
-        if self.labels.is_some() {
-            frame = frame.gathered();
-        }
         frame.labels = self.labels.clone();
         if self.keeps_molecules_whole {
             make_molecules_whole(&mut frame);

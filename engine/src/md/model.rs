@@ -275,8 +275,10 @@ pub struct ListedAtoms {
     pub labels: Option<Arc<AtomLabels>>,
     /// Whether to mix the velocities of neighboring atoms at random.
     pub shuffles_velocities: bool,
-    /// Whether several ranks would each read a part of their file.
-    pub is_divisible: bool,
+    /// For a fill's `positions`: their lowest and highest coordinates on all ranks.
+    pub bounds: Option<(DVec3, DVec3)>,
+    /// Whether they come from a file, of which several ranks would each read a part.
+    pub is_from_file: bool,
     /// If they have done so: the number of atoms on all ranks.
     pub total: Option<usize>,
 }
@@ -556,6 +558,19 @@ impl MdModel {
     /// Whether the whole virial can be shared out among the atoms.
     pub(crate) fn has_atom_stresses(&self) -> bool {
         self.electrostatics.is_none() && self.templates().all(|template| template.topology.terms.is_empty())
+    }
+
+    /// Whether many-body potentials are the only interaction. LAMMPS runs such a system in `metal` units.
+    pub(crate) fn is_metal(&self) -> bool {
+        !self.many_body.is_empty()
+            && self.has_atom_stresses()
+            && PairPotentials::order(self.species.len()).all(|(a, b)| self.pairs.get(a, b).terms.is_empty())
+    }
+
+    /// The names in the imported file, if it has any. Several ranks each have a part of them.
+    pub(crate) fn imported_labels(&self) -> Option<&Arc<AtomLabels>> {
+        let FillPlacement::ListedAtoms(listed) = &self.fills.first()?.placement else { return None };
+        listed.labels.as_ref()
     }
 
     /// Appends a stage that keeps the time step, temperature and pressure with which the last stage ends.

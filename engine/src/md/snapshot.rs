@@ -62,6 +62,7 @@ fn converter(
     let topology = system.counts.topology.clone();
     let species_names = system.model.species.iter().map(|species| species.name.clone()).collect();
     let atomic_numbers = atomic_numbers(&system.model).unwrap_or_default();
+    let is_metal = system.model.is_metal();
     let masses: Vec<_> = system.model.species.iter().map(|species| species.mass).collect();
     let mechanics = system.stage().mechanics.clone();
     let step = system.step();
@@ -119,6 +120,7 @@ fn converter(
             has_walls: domain.has_walls(),
             species_names,
             atomic_numbers,
+            is_metal,
             masses,
             is_flat: domain.dimensions == 2,
             topology: topology.clone(),

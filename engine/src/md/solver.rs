@@ -63,6 +63,10 @@ pub(crate) struct MdSolver {
 }
 
 impl MdSolver {
+    pub(crate) fn model(&self) -> &MdModel {
+        &self.system.model
+    }
+
     pub(crate) fn new(
         model: MdModel,
         start: MdInitialState,

@@ -205,6 +205,16 @@ impl Ranks {
         items
     }
 
+    /// Like [`Self::send`], for a rank that does not know how many items to expect.
+    pub(crate) fn send_list<T: Pod>(&self, to: usize, items: &[T]) {
+        self.send(to, &[items.len()]);
+        self.send(to, items);
+    }
+
+    pub(crate) fn receive_list<T: Pod>(&self, from: usize) -> Vec<T> {
+        self.receive(from, self.receive(from, 1)[0])
+    }
+
     /// Sends a list to each of `peers`, and returns theirs, one after another. `counts` are the lengths of those. Only
     /// the peers take part.
     fn exchange<T: Pod>(&self, peers: &[usize], lists: &[&[T]], counts: &[usize]) -> Vec<T> {

@@ -256,6 +256,7 @@ pub(super) fn capture(
             has_walls: domain.has_walls(),
             species_names: vec!["fluid".into()],
             atomic_numbers: Vec::new(),
+            is_metal: false,
             masses: Vec::new(),
             topology: Default::default(),
             labels: None,

@@ -101,6 +101,7 @@ impl Playback {
         {
             reader.times.iter_mut().for_each(|step| *step = time_of_step(*step, &thermo, model));
         }
+        reader.is_metal = matches!(&checked.model, SceneModel::Molecules(model) if model.is_metal());
         let changes_box = matches!(&checked.model, SceneModel::Molecules(model) if model.changes_box());
         let molecules = if let SceneModel::Molecules(model) = &checked.model {
             stored_molecules(folder, model)

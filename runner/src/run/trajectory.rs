@@ -223,8 +223,9 @@ impl FrameJob {
     /// Compresses the frame, or writes its own files if it is part of a VTK series.
     fn prepare(&mut self, frame: Frame, pool: &ThreadPool) -> Result<FrameContents> {
         let Self { folder, frame_format, number } = self;
-        let frame = frame_format.unwrap_if_wanted(frame_format.atoms.selected(frame));
+        let frame = frame_format.atoms.selected(frame);
         if frame_format.format != Format::Pvd {
+            let frame = frame_format.unwrap_if_wanted(frame);
             let encoded = EncodedFrame::new(frame_format.format, &frame, frame_format.units);
             return Ok(encoded.map_or_else(|| FrameContents::Whole(Box::new(frame)), FrameContents::Encoded));
         }
@@ -233,6 +234,8 @@ impl FrameJob {
         for (part, kind) in FRAME_PARTS.into_iter().enumerate().filter(|&(part, _)| is_wanted[part]) {
             let name = OutputFolder::series_frame_name(kind, *number);
             folder.write(&name, |out| match part {
+                // The surfaces belong to the fluid as it lies in the box.
+                0 if frame_format.unwraps => pool.install(|| vtk::write(out, &frame.clone().unwrapped())),
                 0 => pool.install(|| vtk::write(out, &frame)),
                 1 => pool.install(|| vtk::write_solids(out, &frame)),
                 _ => pool.install(|| vtk::write_free_surface(out, &frame)),

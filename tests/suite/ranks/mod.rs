@@ -4,6 +4,7 @@
 mod failures;
 mod in_threads;
 mod launched;
+mod output;
 mod setup;
 
 use std::process::Command;
@@ -15,7 +16,7 @@ pub fn add_to(suite: &mut Suite) {
     let both = &[Rig::CPU, Rig::CUDA];
     suite.add(&in_threads::TESTS, both, Needs::Nothing);
     suite.add(&[&in_threads::ONCE[..], &setup::TESTS].concat(), &[Rig::CPU], Needs::Nothing);
-    suite.add(&[&launched::TESTS[..], &failures::TESTS].concat(), both, Needs::OpenMpi);
+    suite.add(&[&launched::TESTS[..], &failures::TESTS, &output::TESTS].concat(), both, Needs::OpenMpi);
     suite.add(&[&launched::WITH_MPICH[..], &failures::WITH_MPICH].concat(), &[Rig::CPU], Needs::Mpi);
     suite.add(&setup::LAUNCHED, &[Rig::CPU], Needs::OpenMpi);
     suite.add(&launched::OVER_TCP, &[Rig::CPU], Needs::OpenMpiAndNamespaces);

@@ -8,7 +8,8 @@ use super::{OPEN_MPI, launch};
 use crate::rig::{ProgramOutput, Rig, TestDir, assert_contains, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 4] = named![
+pub const TESTS: [Test; 5] = named![
+    restarts_are_those_of_a_single_rank,
     dense_random_fills_are_those_of_a_single_rank,
     imports_are_those_of_a_single_rank,
     a_data_file_is_sorted_by_id,
@@ -17,7 +18,7 @@ pub const TESTS: [Test; 4] = named![
 pub const LAUNCHED: [Test; 2] =
     named![mistakes_in_a_file_get_the_message_of_a_single_rank, ranks_that_see_different_files_are_refused];
 
-const LIQUID: &str = "
+pub(super) const LIQUID: &str = "
     units = 'reduced'
     species = { A = { mass = 1, sigma = 1, epsilon = 1 }, B = { mass = 2, sigma = 0.8, epsilon = 1 } }
     pair.lennard_jones.cutoff = 2.5
@@ -58,24 +59,51 @@ fn imports_are_those_of_a_single_rank(rig: &Rig) {
         { species = 'B', lattice = 'fcc', density = 0.8, region.box = { min = [0, 0, 0], max = [23, 9, 2] }, frozen = true },
         { species = { A = 3, B = 1 }, lattice = 'random', density = 0.6, temperature = 1 },
     ]";
-    for extension in ["data", "dump", "xyz", "gsd", "gro"] {
+    let extensions = ["data", "dump", "xyz", "gsd", "gro", "pdb", "xtc", "dcd"];
+    for extension in extensions {
         let last = format!("output.final='final.{extension}'");
         dir.run(rig, "liquid.toml", extension, &["box.size=[23, 9, 10]", fills, &last]).expect_status(0);
     }
-    let names =
-        ["data/final.data", "dump/final.dump", "xyz/final.xyz", "gsd/final.gsd", "gro/final.gro", "data"];
-    for (name, ranks) in names.into_iter().zip([3, 2, 4].into_iter().cycle()) {
+    let names = extensions.map(|extension| format!("{extension}/final.{extension}"));
+    for (name, ranks) in names.iter().map(String::as_str).chain(["data"]).zip([3, 2, 4].into_iter().cycle()) {
         let mut overrides = vec![
             "fill=[{ species = 'A', lattice = 'random', count = 50 }]",
             "frozen='index 5 to 900 and x > 11'",
         ];
-        if name.ends_with("dump") {
-            overrides
-                .extend(["species.1={ sigma = 1, epsilon = 1 }", "species.2={ sigma = 0.8, epsilon = 1 }"]);
+        if ["dump", "xtc", "dcd"].iter().any(|numbered| name.ends_with(numbered)) {
+            overrides.extend([
+                "species.1={ mass = 1, sigma = 0.8, epsilon = 1 }",
+                "species.2={ mass = 2, sigma = 0.8, epsilon = 1 }",
+            ]);
         }
         for keys in ["", "shuffle_velocities = true"] {
             assert_starts_agree(rig, &format!("{name} {keys}"), &import(&dir, name, keys, &overrides), ranks);
         }
+    }
+    let points = format!(
+        "fill=[{{ species = {{ A = 1, B = 1 }}, positions = '{}', temperature = 1 }}]",
+        dir.path("gro/final.gro").display()
+    );
+    assert_starts_agree(rig, "positions", &scene(LIQUID, &[&points, "box.boundary='open'"]), 3);
+}
+
+/// Without their topology, the atoms of a molecule are all of one small species.
+fn restarts_are_those_of_a_single_rank(rig: &Rig) {
+    let dir = TestDir::new();
+    let files: [(_, &[u8]); 3] = [
+        ("a.rst7", include_bytes!("../../data/proteins/alanine.rst7")),
+        ("a.ncrst", include_bytes!("../../data/proteins/alanine.ncrst")),
+        ("a.xml", include_bytes!("../../data/proteins/alanine-state.xml")),
+    ];
+    let atoms = "
+        species.1 = { mass = '12 u', sigma = '0.01 nm', epsilon = '1 kJ/mol' }
+        pair.lennard_jones.cutoff = '0.3 nm'
+        stage = [{ steps = 10, dt = '1 fs' }]
+    ";
+    for (name, bytes) in files {
+        dir.write(name, bytes);
+        let file = format!("import.file='{}'", dir.path(name).display());
+        assert_starts_agree(rig, name, &scene(atoms, &[&file]), 3);
     }
 }
 

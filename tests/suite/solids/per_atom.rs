@@ -2,11 +2,12 @@
 
 use meniscus_engine::view::{ColorBy, LiveSimulation, RenderParticles, RenderRequest};
 
-use super::{BAR, EV, copper, finished};
+use super::{BAR, copper, finished};
 use crate::rig::{Rig, RowValues, TestDir, assert_near, scene};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 3] = named![
+pub const TESTS: [Test; 4] = named![
+    a_dump_is_in_the_units_of_the_data_file,
     the_stresses_of_the_atoms_add_up_to_the_pressure,
     files_have_the_values_in_their_own_units,
     the_viewer_colors_by_them
@@ -104,8 +105,32 @@ fn files_have_the_values_in_their_own_units(rig: &Rig) {
     assert_near("energy in eV", xyz[0], -3.0, 0.1);
     assert_near("centrosymmetry in Å²", dump[8], xyz[8], 1e-4);
     assert!(xyz[8] > 5.0 && xyz[7] == 0.0);
-    (0..4).for_each(|k| assert_near("kcal/mol", dump[k], xyz[k] * EV / 4.184, 1e-3));
+    (0..4).for_each(|k| assert_near("eV", dump[k], xyz[k], 1e-4));
     assert_eq!(dir.table("run/structure-0.csv")[0][1..], [64.0, 192.0, 0.0, 0.0, 0.0]);
+}
+
+/// Those are `metal` for a metal alone, and `real` with any other interaction.
+fn a_dump_is_in_the_units_of_the_data_file(rig: &Rig) {
+    let dir = TestDir::new();
+    dir.write("copper.toml", super::COPPER);
+    let argon = [
+        "species={ Cu = { sigma = '2.3 Å', epsilon = '0.4 eV' }, Ar = { mass = '40 u', sigma = '3.4 Å', epsilon = '0.01 eV' } }",
+        "pair={ eam = { file = 'builtin:Cu.eam.alloy', elements = ['Cu', 'NULL'] }, lennard_jones.cutoff = '6 Å' }",
+        "fill.0.species='Cu'",
+    ];
+    for (units, more) in [("metal", &[][..]), ("real", &argon)] {
+        let keys = [
+            "fill.0.temperature='300 K'",
+            "output={ final = 'f.data', trajectory = 't.dump' }",
+            "stage.0.dt='1 fs'",
+        ];
+        dir.run(rig, "copper.toml", units, &[&keys, more].concat()).expect_status(0);
+        assert!(dir.read(&format!("{units}/f.data")).contains(&format!("units = {units}")));
+        let import =
+            format!("import={{ file = '{}', units = '{units}' }}", dir.path(units).join("t.dump").display());
+        let mut again = rig.start(&copper(&[&import, "fill=[]"]));
+        assert_near(units, again.measure().unwrap().get("temperature"), 300.0, 0.01);
+    }
 }
 
 fn the_viewer_colors_by_them(rig: &Rig) {

@@ -8,10 +8,35 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Frame;
+use crate::md::topology::AtomLabels;
 use crate::ranks::Ranks;
 
 /// The most particles in a piece.
 const PIECE: usize = 1 << 18;
+
+/// The ranks that have the parts of a frame.
+pub(crate) trait FrameHolders: Send + Sync {
+    /// The names of those of these atoms that an imported file has named. The ids ascend.
+    fn labels(&self, ids: &[u32]) -> Option<AtomLabels>;
+    /// Has each rank make a part of the fluid's free surface.
+    fn free_surface(self: Arc<Self>) -> Result<MeshPieces, String>;
+}
+
+/// A mesh of triangles that is in parts. A corner is an index into the points of all parts.
+pub(crate) struct MeshPieces {
+    /// A frame that has only positions.
+    pub points: Frame,
+    pub triangle_count: usize,
+    pub triangles: Box<dyn Iterator<Item = Vec<[u32; 3]>>>,
+}
+
+/// Each piece as a rank and a range of its items. `counts` has the number of items on each rank.
+pub(in crate::api) fn divide(counts: &[usize]) -> Vec<(usize, Range<usize>)> {
+    let of_rank = |(rank, &count): (usize, &usize)| {
+        (0..count).step_by(PIECE).map(move |start| (rank, start..count.min(start + PIECE)))
+    };
+    counts.iter().enumerate().flat_map(of_rank).collect()
+}
 
 #[derive(Clone)]
 pub(crate) struct FramePieces {
@@ -19,25 +44,27 @@ pub(crate) struct FramePieces {
     counts: Vec<usize>,
     /// Gets the piece with this index.
     fetch: Arc<dyn Fn(usize) -> Frame + Send + Sync>,
+    pub holders: Arc<dyn FrameHolders>,
 }
 
 impl FramePieces {
     /// `counts` has the number of particles on each rank, which follow each other in order. `fetch` gets some of a rank's.
-    pub(in crate::api) fn new(
-        counts: Vec<usize>,
-        fetch: impl Fn(usize, Range<usize>) -> Frame + Send + Sync + 'static,
+    pub(in crate::api) fn new<Holders: FrameHolders + 'static>(
+        counts: &[usize],
+        holders: Arc<Holders>,
+        fetch: fn(&Holders, usize, Range<usize>) -> Frame,
     ) -> Self {
-        let of_rank = |(rank, count): (usize, usize)| {
-            (0..count).step_by(PIECE).map(move |start| (rank, start..count.min(start + PIECE)))
-        };
-        let pieces: Vec<_> = counts.into_iter().enumerate().flat_map(of_rank).collect();
-        let counts = pieces.iter().map(|(_, particles)| particles.len()).collect();
-        Self { counts, fetch: Arc::new(move |piece| fetch(pieces[piece].0, pieces[piece].1.clone())) }
+        let pieces = divide(counts);
+        Self {
+            counts: pieces.iter().map(|(_, particles)| particles.len()).collect(),
+            holders: holders.clone(),
+            fetch: Arc::new(move |piece| fetch(&holders, pieces[piece].0, pieces[piece].1.clone())),
+        }
     }
 
     /// The same pieces, each after a `change`.
     pub(crate) fn map(self, change: impl Fn(Frame) -> Frame + Send + Sync + 'static) -> Self {
-        Self { counts: self.counts, fetch: Arc::new(move |piece| change((self.fetch)(piece))) }
+        Self { fetch: Arc::new(move |piece| change((self.fetch)(piece))), ..self }
     }
 
     /// See [`Frame::select`]. A piece without any of the particles is never fetched.
@@ -54,7 +81,7 @@ impl FramePieces {
             let (piece, first, own) = kept[index].clone();
             (self.fetch)(piece).select(&indices[own].iter().map(|index| index - first).collect())
         };
-        Self { counts, fetch: Arc::new(fetch) }
+        Self { counts, fetch: Arc::new(fetch), holders: self.holders }
     }
 }
 
@@ -92,12 +119,20 @@ impl Frame {
 
     /// The pieces in order, each with the index of its first particle. A frame that has its particles is its own piece.
     pub(crate) fn pieces(&self) -> impl Iterator<Item = (usize, Cow<'_, Self>)> {
-        let fetched = self.pieces.iter().flat_map(|FramePieces { counts, fetch }| {
+        let fetched = self.pieces.iter().flat_map(|FramePieces { counts, fetch, .. }| {
             counts.iter().enumerate().scan(0, |end, (piece, count)| {
                 Some((std::mem::replace(end, *end + count), Cow::Owned(fetch(piece))))
             })
         });
         self.pieces.is_none().then_some((0, Cow::Borrowed(self))).into_iter().chain(fetched)
+    }
+
+    /// The same frame, for a file with names. Each piece gets the labels of its imported atoms, which come first.
+    pub(crate) fn with_names(&self) -> Cow<'_, Self> {
+        let Some(pieces) = self.pieces.clone() else { return Cow::Borrowed(self) };
+        let holders = pieces.holders.clone();
+        let named = move |piece: Self| Self { labels: holders.labels(&piece.ids).map(Arc::new), ..piece };
+        Cow::Owned(Self { pieces: Some(pieces.map(named)), ..self.slice(0..0) })
     }
 
     /// The frame with all its particles.
@@ -137,6 +172,7 @@ impl Frame {
             periodic: self.periodic,
             has_walls: self.has_walls,
             is_flat: self.is_flat,
+            is_metal: self.is_metal,
             fluid: self.fluid,
             ..Self::empty()
         };
@@ -176,8 +212,7 @@ impl Item for bool {
 /// Sends a piece to the first rank.
 pub(in crate::api) fn send_piece(ranks: &Ranks, piece: &Frame) {
     fn send<T: Item>(ranks: &Ranks, column: &[T]) {
-        ranks.send(0, &[column.len()]);
-        ranks.send(0, &column.iter().map(|&item| T::Sent::from(item)).collect::<Vec<_>>());
+        ranks.send_list(0, &column.iter().map(|&item| T::Sent::from(item)).collect::<Vec<_>>());
     }
     let mut header = piece.slice(0..0);
     for_each_column!(_to of header, from of piece => send(ranks, from));
@@ -186,8 +221,7 @@ pub(in crate::api) fn send_piece(ranks: &Ranks, piece: &Frame) {
 /// Receives the particles of a piece into a `header`, which is the same frame without any.
 pub(in crate::api) fn receive_piece(ranks: &Ranks, rank: usize, header: Frame) -> Frame {
     fn receive<T: Item>(ranks: &Ranks, rank: usize) -> Vec<T> {
-        let length = ranks.receive(rank, 1)[0];
-        ranks.receive(rank, length).into_iter().map(T::received).collect()
+        ranks.receive_list(rank).into_iter().map(T::received).collect()
     }
     let mut piece = header.clone();
     for_each_column!(to of piece, _from of header => *to = receive(ranks, rank));

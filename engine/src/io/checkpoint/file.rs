@@ -6,6 +6,7 @@
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ use crate::api::solver::Solver;
 use crate::base::diagnostic::Diagnostic;
 use crate::device::Device;
 use crate::io::files::open_file;
+use crate::md::topology::AtomLabels;
 use crate::ranks::Ranks;
 use crate::{md, sph};
 
@@ -60,6 +62,10 @@ pub trait Resumable: Solver {
     /// Returns to a state that this solver saved, on `device`. If that fails, either nothing has changed or
     /// the solver stays stopped until it is restored.
     fn restore(&mut self, saved: &SavedSolver, device: Device) -> Result<(), Error>;
+    /// See [`md::MdModel::imported_labels`].
+    fn imported_labels(&self) -> Option<Arc<AtomLabels>> {
+        None
+    }
 }
 
 impl Resumable for md::MdSolver {
@@ -70,6 +76,10 @@ impl Resumable for md::MdSolver {
     fn restore(&mut self, saved: &SavedSolver, device: Device) -> Result<(), Error> {
         let SavedSolver::Molecules(saved) = saved else { unreachable!("this solver saved it") };
         self.restore_state(saved, device)
+    }
+
+    fn imported_labels(&self) -> Option<Arc<AtomLabels>> {
+        self.model().imported_labels().cloned()
     }
 }
 

@@ -8,7 +8,7 @@ use glam::{DMat3, DVec3, Vec3};
 use super::format::Format;
 use super::output::{Array, field_unit};
 use crate::api::frame::Frame;
-use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
+use crate::base::units::{ANGSTROM, EV, KILOCALORIE, Units};
 use crate::md::topology::Residue;
 
 /// Maps a position in the model to one in a file: `rotation * position + shift`, in the model's length unit.
@@ -66,7 +66,7 @@ pub(super) struct AlignedFrame<'a> {
 impl<'a> AlignedFrame<'a> {
     pub(super) fn new(frame: &'a Frame, format: Format, units: Units) -> Self {
         let cell = frame.cell.map(|cell| DMat3::from_cols_array_2d(&cell));
-        let [length, time] = format.units().map(|unit| units.scale(unit));
+        let [length, time] = format.units_for(frame.is_metal).map(|unit| units.scale(unit));
         let transform = FileTransform::new(format, frame.origin.into(), cell, frame.is_flat);
         let mut cell = transform.rotation * cell.unwrap_or(DMat3::ZERO) / length;
         (cell.x_axis.y, cell.x_axis.z, cell.y_axis.z) = (0.0, 0.0, 0.0);
@@ -131,15 +131,19 @@ impl<'a> AlignedFrame<'a> {
                 Some(&[a, b]) => stress.col(axis(a))[axis(b)],
                 _ => values[id],
             };
-            (value / field_unit(name, self.length_unit, self.units.scale(KILOCALORIE))) as f32
+            (value / field_unit(name, self.length_unit, self.energy_unit())) as f32
         })
     }
 
-    /// The force in LAMMPS's kcal/mol/Å if the scene has physical units, and otherwise unconverted.
+    /// LAMMPS's kcal/mol or eV if the scene has physical units.
+    fn energy_unit(&self) -> f64 {
+        self.units.scale(if self.frame.is_metal { EV } else { KILOCALORIE })
+    }
+
+    /// The force in [`Self::energy_unit`] per Å if the scene has physical units, and otherwise unconverted.
     pub(super) fn force(&self, id: usize) -> Vec3 {
-        (self.transform.rotation * DVec3::from(self.frame.forces[id])
-            / self.units.scale(KILOCALORIE / ANGSTROM))
-        .as_vec3()
+        let unit = self.energy_unit() / self.units.scale(ANGSTROM);
+        (self.transform.rotation * DVec3::from(self.frame.forces[id]) / unit).as_vec3()
     }
 
     /// Refuses a frame with a coordinate outside `range`, which would overflow a field of fixed width.
@@ -154,18 +158,14 @@ impl<'a> AlignedFrame<'a> {
 
     /// An atom's name and residue. One without names in the frame is a residue of its own, named after its species.
     pub(super) fn label(&self, id: usize) -> (&str, Cow<'_, Residue>) {
-        let Some(labels) = &self.frame.labels else {
-            let name = &self.frame.species_names[self.frame.species[id] as usize];
-            return (
-                name,
-                Cow::Owned(Residue {
-                    name: name.clone(),
-                    number: i64::from(self.frame.ids[id]) + 1,
-                    chain: ' ',
-                }),
-            );
-        };
-        (labels.name(id), Cow::Borrowed(labels.residue(id)))
+        let labels = self.frame.labels.as_ref();
+        if let Some(labels) = labels.filter(|labels| id < labels.len()) {
+            return (labels.name(id), Cow::Borrowed(labels.residue(id)));
+        }
+        let name = &self.frame.species_names[self.frame.species[id] as usize];
+        let part = labels.map(|labels| labels.part).unwrap_or_default();
+        let number = part.residue_number_after(self.frame.ids[id] as usize);
+        (name, Cow::Owned(Residue { name: name.clone(), number, chain: ' ' }))
     }
 
     pub(super) fn is_tilted(&self) -> bool {

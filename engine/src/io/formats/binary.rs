@@ -23,11 +23,12 @@ impl ByteSource {
     pub(super) fn bytes(&self, at: u64, count: u64) -> Option<Vec<u8>> {
         let mut bytes =
             vec![0; at.checked_add(count).filter(|&end| end <= self.length).map(|_| count as usize)?];
-        (&self.file)
-            .seek(SeekFrom::Start(at))
-            .and_then(|_| (&self.file).read_exact(&mut bytes))
-            .ok()
-            .map(|()| bytes)
+        self.reader(at)?.read_exact(&mut bytes).ok().map(|()| bytes)
+    }
+
+    /// The file from offset `at` on.
+    pub(super) fn reader(&self, at: u64) -> Option<&File> {
+        (&self.file).seek(SeekFrom::Start(at)).ok().map(|_| &self.file)
     }
 
     pub(super) fn array<const N: usize>(&self, at: u64) -> Option<[u8; N]> {
@@ -39,7 +40,7 @@ impl ByteSource {
 pub(super) trait FrameIndex: Send + Sync {
     /// The time of each complete frame in the file's own unit, or `None` where the file gives none.
     fn times(&self) -> &[Option<f64>];
-    /// Decodes one frame, or in GSD the part of one of the `ranks`. Returns `None` if it is damaged.
+    /// Decodes one frame, or the part of one of the `ranks`. Returns `None` if it is damaged.
     fn frame(&self, source: &ByteSource, index: usize, ranks: &Ranks) -> Option<Structure>;
     /// Whether the file ends in an incomplete frame, which the index leaves out.
     fn is_truncated(&self) -> bool;

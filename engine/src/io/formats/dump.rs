@@ -215,8 +215,8 @@ impl DumpColumns {
     }
 }
 
-/// Writes one frame in `real` or `lj` units. `ITEM: UNITS` and `ITEM: TIME` are left out, because some
-/// readers reject them.
+/// Writes one frame in the units of the run's data file. `ITEM: UNITS` and `ITEM: TIME` are left out, because
+/// some readers reject them.
 pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<()> {
     let frame = aligned.frame;
     let cell = aligned.cell;

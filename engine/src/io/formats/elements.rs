@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use crate::base::units::Units;
 use crate::io::structure::{AtomType, Structure};
-use crate::md::topology::{AtomLabels, BondedKind, Topology};
+use crate::md::topology::{AtomLabels, BondedKind, Residue, Topology};
 
 /// Symbols and masses in g/mol: IUPAC's standard atomic weights of 2013, or else the most stable isotope.
 const ELEMENTS: &str = "H:1.008 He:4.0026 Li:6.94 Be:9.0122 B:10.81 C:12.011 N:14.007 O:15.999 F:18.9984
@@ -157,27 +157,37 @@ fn from_name(name: &str, residue: &str) -> Option<ChemicalElement> {
 pub(super) struct AtomNames {
     /// Each distinct label (atom name, residue name, stated element), with its number.
     labels: HashMap<[String; 3], u32>,
-    /// The label number of each atom.
+    /// The label number of each atom that is kept.
     label_of: Vec<u32>,
     atoms: AtomLabels,
+    /// That of the last atom, even if it was not kept.
+    last_residue: Option<Residue>,
 }
 
 impl AtomNames {
-    /// Adds the next atom. `element` is empty if the file states none.
-    pub(super) fn push(
-        &mut self,
-        name: &str,
-        residue: &str,
-        residue_number: &str,
-        chain: &str,
-        element: &str,
-    ) {
+    /// Takes the file's next atom, which is kept unless it belongs to another rank. `element` is empty if the file
+    /// states none.
+    pub(super) fn push(&mut self, [name, residue, number, chain]: [&str; 4], element: &str, is_kept: bool) {
         // Beyond 9,999 some programs write hexadecimal numbers.
-        let number = residue_number.parse().or_else(|_| i64::from_str_radix(residue_number, 16)).unwrap_or(0);
-        self.atoms.enter_residue(residue, number, chain.chars().next().unwrap_or(' '));
-        self.atoms.push(name, "");
+        let number = number.parse().or_else(|_| i64::from_str_radix(number, 16)).unwrap_or(0);
+        let chain = chain.chars().next().unwrap_or(' ');
         let next = self.labels.len() as u32;
-        self.label_of.push(*self.labels.entry([name, residue, element].map(String::from)).or_insert(next));
+        let label = *self.labels.entry([name, residue, element].map(String::from)).or_insert(next);
+        let part = &mut self.atoms.part;
+        if self.last_residue.as_ref().is_none_or(|last| !last.is(residue, number, chain)) {
+            self.last_residue = Some(Residue { name: residue.into(), number, chain });
+            part.total_residues += 1;
+            part.last_residue_number = number;
+        }
+        if is_kept && self.label_of.is_empty() {
+            (part.first_atom, part.first_residue) = (part.total_atoms, part.total_residues - 1);
+        }
+        part.total_atoms += 1;
+        if is_kept {
+            self.atoms.enter_residue(residue, number, chain);
+            self.atoms.push(name, "");
+            self.label_of.push(label);
+        }
     }
 
     pub(super) fn finish(mut self, structure: &mut Structure) {

@@ -31,11 +31,6 @@ pub enum Format {
 }
 
 impl Format {
-    /// Whether several ranks can each read a part of such a file.
-    pub(crate) fn is_divisible(self) -> bool {
-        [Self::LammpsData, Self::LammpsDump, Self::Xyz, Self::Gsd, Self::Checkpoint].contains(&self)
-    }
-
     /// Whether the format stores no velocities or forces.
     pub fn has_only_positions(self) -> bool {
         matches!(self, Self::Xtc | Self::Dcd | Self::Pdb)
@@ -108,6 +103,14 @@ impl Format {
             Self::Dcd => [ANGSTROM, AKMA_TIME],
             Self::Pdb | Self::AmberRestart | Self::AmberNetcdf => [ANGSTROM, 1.0],
             _ => [1.0; 2],
+        }
+    }
+
+    /// The same, but with `metal` units for the LAMMPS files of a metal.
+    pub(super) fn units_for(self, is_metal: bool) -> [f64; 2] {
+        match self {
+            Self::LammpsData | Self::LammpsDump if is_metal => [ANGSTROM, 1.0],
+            _ => self.units(),
         }
     }
 }

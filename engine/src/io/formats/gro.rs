@@ -39,7 +39,9 @@ pub(super) fn next_frame(
         _ => return Ok(false),
     }
     let count = lines.integer::<u64>(lines.text(), "a number of atoms")?;
+    let share = structure.share(count);
     let mut names = AtomNames::default();
+    let mut has_velocities = false;
     let mut width = None;
     for found in 0..=count {
         if !lines.advance()? {
@@ -62,16 +64,14 @@ pub(super) fn next_frame(
                 .nth(1)
                 .map_or(8, |between| between.chars().count() + 1)
         });
-        names.push(lines.columns(10..15), lines.columns(5..10), lines.columns(0..5), "", "");
-        structure.positions.push(lines.fixed_vector(POSITION_COLUMN, width)?);
-        let has_velocities = if found == 0 {
-            !lines.columns(POSITION_COLUMN + 3 * width..usize::MAX).is_empty()
-        } else {
-            !structure.velocities.is_empty()
-        };
-        structure.velocities.extend(
-            has_velocities.then(|| lines.fixed_vector(POSITION_COLUMN + 3 * width, width)).transpose()?,
-        );
+        let is_kept = share.contains(&found);
+        names.push([10..15, 5..10, 0..5, 0..0].map(|columns| lines.columns(columns)), "", is_kept);
+        structure.positions.extend(is_kept.then_some(lines.fixed_vector(POSITION_COLUMN, width)?));
+        let velocity_column = POSITION_COLUMN + 3 * width;
+        has_velocities |= found == 0 && !lines.columns(velocity_column..usize::MAX).is_empty();
+        if has_velocities {
+            structure.velocities.extend(is_kept.then_some(lines.fixed_vector(velocity_column, width)?));
+        }
     }
     if wanted {
         names.finish(structure);
@@ -99,7 +99,7 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
 
     aligned.check_range(-999.0..9999.0)?;
     writeln!(out, "Written by Meniscus t= {:.5} step= {}\n{:5}", aligned.time, frame.step, frame.count())?;
-    write_particles(out, frame, |text, frame, id, _| {
+    write_particles(out, &frame.with_names(), |text, frame, id, _| {
         let aligned = aligned.of(frame);
         let (name, residue) = aligned.label(id);
         let [x, y, z] = aligned.position(id).to_array();

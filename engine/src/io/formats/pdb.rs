@@ -11,7 +11,7 @@ use super::aligned_frame::AlignedFrame;
 use super::elements::{self, AtomNames};
 use super::gro;
 use super::lines::LineReader;
-use super::output::write_particles;
+use super::output::write_lines;
 use crate::base::diagnostic::Diagnostic;
 use crate::io::structure::{Structure, cell_from_angles, cos_degrees};
 use crate::md::topology::{BondedKind, BondedStyle, BondedType};
@@ -26,6 +26,8 @@ pub(super) fn next_frame(
     let mut names = AtomNames::default();
     let mut alternates = AlternateLocations::default();
     let mut has_atoms = false;
+    let share = structure.atom_count.map_or(0..u64::MAX, |count| structure.share(count));
+    let mut found = 0;
     structure.time = None;
     while lines.advance()? {
         // A six-digit serial number overflows into the record name, so trailing digits are stripped.
@@ -46,18 +48,18 @@ pub(super) fn next_frame(
                 if wanted && alternates.accepts(lines) {
                     let element =
                         Some(lines.columns(76..78)).filter(|symbol| symbol.chars().all(char::is_alphabetic));
-                    names.push(
-                        lines.columns(12..16),
-                        lines.columns(17..21),
-                        lines.columns(22..26),
-                        lines.columns(21..22),
-                        element.unwrap_or(""),
-                    );
-                    structure.positions.push(lines.fixed_vector(30, 8)?);
-                    structure.ids.push(serial(lines, 0).unwrap_or(structure.positions.len() as u64));
+                    let is_kept = share.contains(&found);
+                    found += 1;
+                    let fields = [12..16, 17..21, 22..26, 21..22].map(|columns| lines.columns(columns));
+                    names.push(fields, element.unwrap_or(""), is_kept);
+                    structure.positions.extend(is_kept.then_some(lines.fixed_vector(30, 8)?));
+                    structure.ids.extend(is_kept.then(|| serial(lines, 0).unwrap_or(found)));
                 }
             }
             "TITLE" => structure.time = gro::time_in_title(lines.text()).or(structure.time),
+            "CONECT" if !structure.ranks.is_single() => {
+                structure.has_skipped_terms |= serial(lines, 1).is_some()
+            }
             "CONECT" => {
                 let bonds = (1..5).filter_map(|field| Some([serial(lines, 0)?, serial(lines, field)?]));
                 structure.connections.extend(bonds.map(|[a, b]| [a.min(b), a.max(b)]));
@@ -169,31 +171,38 @@ pub(super) fn write(out: &mut impl Write, model: u64, aligned: &AlignedFrame) ->
     writeln!(out, "MODEL {model:8}")?;
     let symbol = |(name, &mass): (&String, &f64)| elements::of_species(name, mass, aligned.units);
     let symbols: Vec<_> = frame.species_names.iter().zip(&frame.masses).map(symbol).collect();
-    write_particles(out, frame, |text, frame, id, _| {
-        let aligned = aligned.of(frame);
-        let (name, residue) = aligned.label(id);
-        let element = frame
-            .labels
-            .as_ref()
-            .map_or_else(|| symbols[frame.species[id] as usize], |labels| labels.elements[id])
-            .to_uppercase();
-        // The first two columns of a name are for the element's symbol, which is aligned to the right.
-
-        let name =
-            if name.chars().count() < 4 && element.len() < 2 { format!(" {name}") } else { name.into() };
-        let [x, y, z] = aligned.position(id).to_array();
-        let residue_name = format!("{:>3}", residue.name);
-        write!(
-            text,
-            "ATOM  {:5} {name:<4.4} {residue_name:<4.4}{}{:4}    ",
-            (frame.ids[id] + 1) % 100_000,
-            residue.chain,
-            residue.number.max(-999) % 10_000
-        )?;
-        writeln!(text, "{x:8.3}{y:8.3}{z:8.3}  1.00  0.00          {element:>2}")?;
-        let ends_chain = residue.chain != ' '
-            && (id + 1 == frame.ids.len() || aligned.label(id + 1).1.chain != residue.chain);
-        if ends_chain { writeln!(text, "TER") } else { Ok(()) }
-    })?;
+    let mut last_chain = ' ';
+    for (_, piece) in frame.with_names().pieces().filter(|(_, piece)| piece.count() > 0) {
+        let aligned = aligned.of(&piece);
+        let chain = |id: usize| aligned.label(id).1.chain;
+        write_lines(out, piece.count(), |text, id| {
+            let before = id.checked_sub(1).map_or(last_chain, chain);
+            if before != ' ' && before != chain(id) {
+                writeln!(text, "TER")?;
+            }
+            let named = piece.labels.as_ref().and_then(|labels| labels.elements.get(id));
+            write_atom(text, &aligned, id, named.unwrap_or_else(|| &symbols[piece.species[id] as usize]))
+        })?;
+        last_chain = chain(piece.count() - 1);
+    }
+    if last_chain != ' ' {
+        writeln!(out, "TER")?;
+    }
     writeln!(out, "ENDMDL")
+}
+
+fn write_atom(out: &mut impl Write, aligned: &AlignedFrame, id: usize, element: &str) -> io::Result<()> {
+    let (name, residue) = aligned.label(id);
+    // The first two columns of a name are for the element's symbol, which is aligned to the right.
+    let name = if name.chars().count() < 4 && element.len() < 2 { format!(" {name}") } else { name.into() };
+    let [x, y, z] = aligned.position(id).to_array();
+    let residue_name = format!("{:>3}", residue.name);
+    write!(
+        out,
+        "ATOM  {:5} {name:<4.4} {residue_name:<4.4}{}{:4}    ",
+        (aligned.frame.ids[id] + 1) % 100_000,
+        residue.chain,
+        residue.number.max(-999) % 10_000
+    )?;
+    writeln!(out, "{x:8.3}{y:8.3}{z:8.3}  1.00  0.00          {:>2}", element.to_uppercase())
 }

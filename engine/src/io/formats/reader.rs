@@ -49,14 +49,15 @@ pub(crate) struct ReadOptions<'a> {
     /// The frame to read: counted from 0, or from the end if negative (−1 is the last).
     pub frame: i64,
     pub atom_style: Option<&'a str>,
-    /// If there are several, all must read the file, and each keeps a part of it if its format [allows](Format::is_divisible).
+    /// If there are several, all must read the file, and each keeps a part of it.
     pub ranks: Ranks,
 }
 
 /// Reads one frame of a structure or trajectory file, and returns it with the file's format.
 pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<(Format, Structure), Diagnostic> {
     let (format, mut structure) = options.ranks.agree(read_alone(path, options))?;
-    if !structure.ranks.is_single() {
+    // The serial numbers of a PDB file may repeat, and do not give the order.
+    if !structure.ranks.is_single() && format != Format::Pdb {
         let in_file =
             |own: Diagnostic| Diagnostic::new(format!("{}: {}", path.display(), own.message), own.help);
         structure.sort_by_id().map_err(in_file)?;
@@ -70,13 +71,22 @@ pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<(Format, Struct
 /// What a rank does without the others. It leaves a part of a file unsorted.
 fn read_alone(path: &Path, options: &ReadOptions) -> Result<(Format, Structure), Diagnostic> {
     let format = options.format.map_or_else(|| detect_format(path), Ok)?.check_compression(path)?;
-    let ranks = &if format.is_divisible() { options.ranks.clone() } else { Ranks::default() };
+    let ranks = &options.ranks;
+    let text = |next, frame, atom_count| {
+        let empty = Structure { ranks: ranks.clone(), atom_count, ..Structure::default() };
+        read_text(LineReader::open(path)?, next, frame, empty)
+    };
     let read = |frame: Option<u64>| match (format, text_frame_reader(format)) {
-        (_, Some(next)) => read_text(LineReader::open(path)?, next, frame, ranks),
+        // The file does not say how many atoms it has, so a first pass counts them and keeps none.
+        (Format::Pdb, Some(next)) if frame.is_some() && !ranks.is_single() => {
+            let counted = text(next, frame, Some(0))?.labels.map_or(0, |labels| labels.part.total_atoms);
+            text(next, frame, Some(counted as u64))
+        }
+        (_, Some(next)) => text(next, frame, None),
         (Format::LammpsData, _) => lammps::read(LineReader::open(path)?, options.atom_style, ranks),
-        (Format::AmberRestart, _) => amber::read_restart(LineReader::open(path)?),
-        (Format::AmberNetcdf, _) => amber::read_netcdf(path, frame),
-        (Format::OpenMmState, _) => openmm::read_state(path),
+        (Format::AmberRestart, _) => amber::read_restart(LineReader::open(path)?, ranks),
+        (Format::AmberNetcdf, _) => amber::read_netcdf(path, frame, ranks),
+        (Format::OpenMmState, _) => openmm::read_state(path, ranks),
         (Format::Checkpoint, _) => checkpoint_import::read(path, ranks),
         _ => {
             let file = open_binary(path, format)?;
@@ -96,7 +106,9 @@ fn read_alone(path: &Path, options: &ReadOptions) -> Result<(Format, Structure),
         Some(options.frame as u64)
     };
     match read(frame)? {
-        structure if frame.is_some_and(|frame| frame < structure.frame_count) => Ok((format, structure)),
+        structure if frame.is_some_and(|frame| frame < structure.frame_count) => {
+            Ok((format, Structure { ranks: ranks.clone(), ..structure }))
+        }
         structure => Err(Diagnostic::new(
             format!("{} has no frame {}", path.display(), options.frame),
             format!("its frames are 0 to {}", structure.frame_count - 1),
@@ -104,14 +116,13 @@ fn read_alone(path: &Path, options: &ReadOptions) -> Result<(Format, Structure),
     }
 }
 
-/// Reads frame `wanted` of a text file, if it exists, and counts all frames.
+/// Reads frame `wanted` of a text file, if it exists, and counts all frames. `skipped` is what the first frame inherits.
 fn read_text(
     mut lines: LineReader,
     next: TextFrameReader,
     wanted: Option<u64>,
-    ranks: &Ranks,
+    mut skipped: Structure,
 ) -> Result<Structure, Diagnostic> {
-    let mut skipped = Structure { ranks: ranks.clone(), ..Structure::default() };
     let mut kept = Structure::default();
     let mut frames = 0;
     loop {
@@ -129,6 +140,7 @@ fn read_text(
     }
     // A PDB file lists its bonds once, after the last model.
     kept.connections.append(&mut skipped.connections);
+    kept.has_skipped_terms |= skipped.has_skipped_terms;
     pdb::add_bonds(&mut kept);
     Ok(Structure { frame_count: frames, ..kept })
 }

@@ -31,6 +31,8 @@ pub struct TrajectoryReader {
     pub times_are_steps: bool,
     /// Whether the file ends in an incomplete frame, as while a run is writing it. That frame is left out.
     pub is_truncated: bool,
+    /// Whether a LAMMPS file is in `metal` units even if it does not say so.
+    pub(crate) is_metal: bool,
     path: PathBuf,
     format: Format,
     units: Units,
@@ -144,6 +146,7 @@ impl TrajectoryReader {
         Ok(Self {
             times,
             times_are_steps,
+            is_metal: false,
             is_truncated,
             path: path.into(),
             format,
@@ -201,9 +204,11 @@ impl TrajectoryReader {
             fields,
             labels,
             mut topology,
+            units: stated_units,
             ..
         } = self.structure(index)?.unwrap_or_default();
-        let [length, time] = self.format.units().map(|unit| self.units.scale(unit));
+        let is_metal = stated_units.map_or(self.is_metal, |name| name == "metal");
+        let [length, time] = self.format.units_for(is_metal).map(|unit| self.units.scale(unit));
         let sized = domain.filter(|domain| domain.sized);
         let is_flat = sized.is_some_and(|domain| domain.dimensions == 2);
         let FileTransform { rotation, shift } = FileTransform::new(

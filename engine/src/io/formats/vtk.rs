@@ -5,9 +5,11 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::aligned_frame::AlignedFrame;
-use super::fluid_surfaces::{free_surface, placed_points, surface_pressures};
 use super::format::{FLUID_FIELDS, Format};
+use super::free_surface;
 use super::output::Array;
+use super::surface_pressure::{placed_points, surface_pressures};
+use crate::api::frame::pieces::MeshPieces;
 use crate::api::frame::{Frame, SolidSurface};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::units::Units;
@@ -181,7 +183,10 @@ pub fn write_solids(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
 
 /// Writes a closed mesh around the frame's fluid.
 pub fn write_free_surface(out: &mut impl Write, frame: &Frame) -> io::Result<()> {
-    write_mesh(out, frame.time, free_surface(frame).map_err(io::Error::other)?, Vec::new())
+    let MeshPieces { points, triangle_count, triangles } =
+        free_surface::of_frame(frame).map_err(io::Error::other)?;
+    let cells = Cells { kind: "Polys", width: 3, points: Array::in_parts(triangle_count, triangles) };
+    write_file(out, &Frame { time: frame.time, ..points }, vec![cells], Vec::new())
 }
 
 /// A `.pvd` file is `INDEX_START`, an [`index_entry`] for each file of the series, and `INDEX_END`.

@@ -45,7 +45,7 @@ impl StartingAtoms {
         Self::on_ranks(model, &Ranks::default())
     }
 
-    /// The same for this rank's part of them. On several ranks, each atom must be a molecule and a residue of its own.
+    /// The same for this rank's part of them. On several ranks, each atom must be a molecule of its own.
     pub(crate) fn on_ranks(model: &MdModel, ranks: &Ranks) -> Result<Self, Vec<Diagnostic>> {
         place_atoms_on(model, ranks).map(|placed| Self::from_placed(model, placed))
     }
@@ -122,6 +122,25 @@ impl StartingAtoms {
         ids
     }
 
+    /// The index of an atom's residue among those on all ranks.
+    pub(crate) fn residue_index(&self, index: usize) -> usize {
+        let AtomLabels { residue_of, part, .. } = &*self.labels;
+        match self.ids.get(index).and_then(|&id| (id as usize).checked_sub(part.total_atoms)) {
+            Some(after_file) => part.total_residues + after_file,
+            None => part.first_residue + residue_of[index] as usize,
+        }
+    }
+
+    /// Takes a flag for each of this rank's residues, and sets those that another rank has set for the same residue.
+    pub(crate) fn join_divided_residues(&self, is_selected: &mut [bool]) {
+        let AtomLabels { residue_of, part, .. } = &*self.labels;
+        let from_file = self.ids.partition_point(|&id| (id as usize) < part.total_atoms);
+        let ends = from_file.checked_sub(1).into_iter().flat_map(|last| [0, residue_of[last] as usize]);
+        let own = ends.clone().filter(|&end| is_selected[end]).map(|end| part.first_residue + end);
+        let all = self.ranks.concat(own.collect());
+        ends.for_each(|end| is_selected[end] |= all.contains(&(part.first_residue + end)));
+    }
+
     pub(crate) fn wrapped_position(&self, id: usize) -> DVec3 {
         let center = self.domain.center();
         center + self.domain.minimum_image(self.positions[id] - center)
@@ -136,6 +155,7 @@ impl StartingAtoms {
         let symbols: Vec<_> =
             model.species.iter().map(|own| elements::of_species(&own.name, own.mass, model.units)).collect();
         let mut labels = AtomLabels::default();
+        labels.part = model.imported_labels().map(|own| own.part).unwrap_or_default();
         let ends = fill_starts.iter().copied().skip(1).chain([self.len()]);
         for (fill, (&first, end)) in model.fills.iter().zip(fill_starts.iter().zip(ends)) {
             if let FillPlacement::ListedAtoms(listed) = &fill.placement
@@ -147,6 +167,10 @@ impl StartingAtoms {
             let mut next = first;
             for molecule in self.molecule_of[first..end].chunk_by(|a, b| a == b) {
                 let species = &self.species[next..next + molecule.len()];
+                let number = match self.ids.get(next) {
+                    Some(&id) => labels.part.residue_number_after(id as usize),
+                    None => labels.residues.last().map_or(1, |last| last.number.saturating_add(1)),
+                };
                 next += molecule.len();
                 let count =
                     |symbol| species.iter().filter(|&&own| symbols[usize::from(own)] == symbol).count();
@@ -158,11 +182,7 @@ impl StartingAtoms {
                     (_, Some(own)) => &own.name,
                     _ => "MOL",
                 };
-                labels.start_residue(
-                    name,
-                    labels.residues.last().map_or(1, |last| last.number.saturating_add(1)),
-                    ' ',
-                );
+                labels.start_residue(name, number, ' ');
                 species.iter().for_each(|&own| {
                     labels.push(&self.species_names[usize::from(own)], symbols[usize::from(own)])
                 });

@@ -260,12 +260,11 @@ impl<'a> Parser<'a> {
                 self.mask(|id| {
                     let number = match property {
                         "resid" => labels.residue(id).number,
-                        "residue" => labels.residue_of[id].into(),
-                        "molecule" => i64::from(molecule_of[id]) + 1,
-                        _ => id as i64 + i64::from(property == "serial"),
+                        "residue" => self.atoms.residue_index(id) as i64,
+                        "molecule" => i64::from(molecule_of[id]) + 1 + (self.atoms.id(id) - id) as i64,
+                        _ => self.atoms.id(id) as i64 + i64::from(property == "serial"),
                     };
-                    let on_other_ranks = (self.atoms.id(id) - id) as i64;
-                    ranges.iter().any(|range| range.contains(&(number + on_other_ranks)))
+                    ranges.iter().any(|range| range.contains(&number))
                 })
             }
         })
@@ -370,7 +369,8 @@ impl<'a> Parser<'a> {
     }
 
     fn same(&mut self, depth: usize) -> Result<Mask, Diagnostic> {
-        let owner_of = match self.next("`residue` or `molecule`")? {
+        let unit = self.next("`residue` or `molecule`")?;
+        let owner_of = match unit {
             "residue" => &self.atoms.labels.residue_of,
             "molecule" => &self.atoms.molecule_of,
             other => {
@@ -386,6 +386,9 @@ impl<'a> Parser<'a> {
             .iter()
             .zip(self.factor(depth + 1)?)
             .for_each(|(&owner, is_inner)| is_owner[owner as usize] |= is_inner);
+        if unit == "residue" {
+            self.atoms.join_divided_residues(&mut is_owner);
+        }
         Ok(self.mask(|id| is_owner[owner_of[id] as usize]))
     }
 }

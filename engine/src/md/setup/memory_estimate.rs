@@ -71,7 +71,7 @@ fn estimate_for(
     let cpu_extra = molecular * MOLECULE_CPU_BYTES + points.min(1.0) * PME_CPU_BYTES;
     let tables = pair_table_bytes(model);
     let whole_list = |fill: &MdFill| match &fill.placement {
-        FillPlacement::ListedAtoms(listed) if !listed.is_divisible => listed.count() as f64,
+        FillPlacement::ListedAtoms(listed) if !listed.is_from_file => listed.count() as f64,
         _ => 0.0,
     };
     let host_tables = tables + SPECIES_PAIR_BYTES * model.pairs.distinct().len() as f64;

@@ -23,12 +23,13 @@ pub(in crate::md) fn place_atoms_on(model: &MdModel, ranks: &Ranks) -> Result<Pl
         let species = match &fill.placement {
             _ if let Some(molecule) = &fill.molecule => molecules::place(model, fill, molecule, &mut placed),
             FillPlacement::ListedAtoms(listed) => {
-                let (count, stream) = (listed.positions.len(), placed.fill_starts.len() as u64);
+                let stream = placed.fill_starts.len() as u64;
                 let share = listed.share(ranks);
+                let (numbers, count) = ranks.number(share.len());
                 placed.positions.extend(&listed.positions[share.clone()]);
                 Ok(match fill.mixture.is_empty() {
                     true => listed.species[share].to_vec(),
-                    false => assign_some_species(model.seed, stream, &fill.mixture, count, share),
+                    false => assign_some_species(model.seed, stream, &fill.mixture, count, numbers),
                 })
             }
             FillPlacement::Lattice(block) => LatticeSites::fitted(model, fill, block, &mut placed)

@@ -23,6 +23,10 @@ fn is_among(names: &str, name: &str) -> bool {
 }
 
 impl Residue {
+    pub(crate) fn is(&self, name: &str, number: i64, chain: char) -> bool {
+        (&*self.name, self.number, self.chain) == (name, number, chain)
+    }
+
     /// AMBER force fields mark terminal residues with a prefix, as in NALA and CALA.
     pub(crate) fn is_amino_acid(&self) -> bool {
         let terminal = self.name.strip_prefix(['N', 'C']).filter(|rest| rest.len() == 3);
@@ -49,6 +53,23 @@ impl Residue {
     }
 }
 
+/// Where one rank's part of the names in a GRO or PDB file lies among all of them. Two parts may share a residue.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct FilePart {
+    pub first_atom: usize,
+    pub first_residue: usize,
+    pub total_atoms: usize,
+    pub total_residues: usize,
+    pub last_residue_number: i64,
+}
+
+impl FilePart {
+    /// The residue number of the atom with this id, which comes after the file's and is a residue of its own.
+    pub(crate) fn residue_number_after(&self, id: usize) -> i64 {
+        self.last_residue_number.saturating_add((id + 1 - self.total_atoms) as i64)
+    }
+}
+
 /// Each atom's name, residue and element.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AtomLabels {
@@ -61,6 +82,7 @@ pub struct AtomLabels {
     pub residue_of: Vec<u32>,
     /// By atom: the element's symbol. It is empty for a virtual site, and where it is not known.
     pub elements: Vec<&'static str>,
+    pub part: FilePart,
 }
 
 impl AtomLabels {
@@ -89,11 +111,7 @@ impl AtomLabels {
 
     /// Starts a residue unless the last one has this name, number and chain.
     pub(crate) fn enter_residue(&mut self, name: &str, number: i64, chain: char) {
-        if self
-            .residues
-            .last()
-            .is_none_or(|last| (&*last.name, last.number, last.chain) != (name, number, chain))
-        {
+        if self.residues.last().is_none_or(|last| !last.is(name, number, chain)) {
             self.start_residue(name, number, chain);
         }
     }

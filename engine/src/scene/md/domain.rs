@@ -230,10 +230,9 @@ fn size_of_lattice_cells(fills: &[MdFill]) -> Option<DVec3> {
 /// The lower and upper corners of the axis-aligned box around all listed particles and fill regions.
 fn bounding_box(imported: Option<&ImportedFile>, fills: &[MdFill]) -> (DVec3, DVec3) {
     let listed = fills.iter().filter_map(|fill| {
-        if let FillPlacement::ListedAtoms(listed) = &fill.placement { Some(&listed.positions) } else { None }
+        if let FillPlacement::ListedAtoms(listed) = &fill.placement { listed.bounds } else { None }
     });
-    let of_file = imported.map(ImportedFile::bounding_box).filter(|(low, high)| low.x <= high.x);
-    let points = listed.flatten().map(|&point| (point, point)).chain(of_file);
+    let points = listed.chain(imported.map(ImportedFile::bounding_box)).filter(|(low, high)| low.x <= high.x);
     let regions = fills
         .iter()
         .filter(|fill| !matches!(fill.placement, FillPlacement::ListedAtoms(_)))

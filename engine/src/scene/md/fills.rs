@@ -10,7 +10,9 @@ use crate::base::diagnostic::Key;
 
 use crate::base::units::{Dimension, QuantityKind, Units};
 use crate::io::formats::{self, ReadOptions};
+use crate::io::structure_parts::bounding_box;
 use crate::md::model::{FillAmount, FillPlacement, LatticeBlock, ListedAtoms, MdFill};
+use crate::ranks::Ranks;
 use crate::scene::reader::{Entry, MAX_MAGNITUDE, Section, Sign};
 use crate::scene::regions;
 use crate::space::voronoi::MAX_GRAINS;
@@ -160,9 +162,7 @@ fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLi
                 &[&["lattice", "density", "count", "region", "min_distance"], &LATTICE_KEYS[..]].concat(),
                 "together with `positions`",
             );
-            read_positions(&positions).map(|positions| {
-                FillPlacement::ListedAtoms(ListedAtoms { positions, ..ListedAtoms::default() })
-            })
+            read_positions(&positions).map(FillPlacement::ListedAtoms)
         }
         None => lattice.and_then(|lattice| read_placement(&section, lattice, sublattices, mass)),
     };
@@ -186,24 +186,36 @@ fn read_fill(entry: &Entry, species_table: &SpeciesTable, molecules: &MoleculeLi
 }
 
 /// Reads a list of points, or the path of a structure file whose first frame has them.
-fn read_positions(entry: &Entry) -> Option<Vec<DVec3>> {
+fn read_positions(entry: &Entry) -> Option<ListedAtoms> {
+    let listed = |ranks: &Ranks, positions: Vec<DVec3>| ListedAtoms {
+        bounds: Some(bounding_box(ranks, &positions)),
+        positions,
+        ..ListedAtoms::default()
+    };
     if entry.as_text().is_none() {
-        return entry.map_items(usize::MAX, |position| position.vector(QuantityKind::LENGTH));
+        let positions = entry.map_items(usize::MAX, |position| position.vector(QuantityKind::LENGTH))?;
+        return Some(listed(&Ranks::default(), positions));
     }
-    let (format, structure) = entry.ok_or_reject(formats::read(&entry.path()?, &ReadOptions::default()))?;
+    let path = entry.path()?;
+    let ranks = entry.reader.meet_ranks()?;
+    let options = ReadOptions { ranks: ranks.clone(), ..ReadOptions::default() };
+    let (format, structure) = entry.ok_or_reject(formats::read(&path, &options))?;
     let [length_unit, _] = format.units().map(|unit| entry.reader.units.get().scale(unit));
     let positions: Vec<_> = structure.positions.iter().map(|&position| position * length_unit).collect();
-    if entry.reader.dimensions.get() == 2 && positions.iter().any(|position| position.z != 0.0) {
+    if entry.reader.dimensions.get() == 2 && ranks.any(positions.iter().any(|position| position.z != 0.0)) {
         return entry
             .reject("the box is two-dimensional, and the file has a point with z ≠ 0", "make every z zero");
     }
-    if let Some(index) = positions.iter().position(|position| position.abs().max_element() > MAX_MAGNITUDE) {
+    let (numbers, total) = ranks.number(positions.len());
+    let far = positions.iter().position(|position| position.abs().max_element() > MAX_MAGNITUDE);
+    if let Some((index, _)) = ranks.first(far.map(|index| numbers.start + index)) {
         return entry.reject(
             format!("point {} of the file is too far away", index + 1),
             "check the file and its units",
         );
     }
-    Some(positions)
+    let total = (!ranks.is_single()).then_some(total);
+    Some(ListedAtoms { is_from_file: true, total, ..listed(ranks, positions) })
 }
 
 /// Reads a species name or a table of fractions. Returns species indices with their unnormalized fractions.

@@ -95,8 +95,6 @@ impl Selections {
         if let Some(refusal) = model.check_for_ranks().err().filter(|_| !ranks.is_single()) {
             return reader.report(refusal);
         }
-        // A file with names is whole on every rank anyway, and its residues must not be divided.
-        let ranks = if model.has_only_unnamed_atoms() { ranks } else { &Ranks::default() };
         self.atoms.get_or_init(|| place(model, ranks, entry)).as_ref()
     }
 
@@ -180,7 +178,9 @@ impl Selections {
         let ids = section.optional("atoms", |atoms| self.ids(model, atoms))?;
         let needs_labels =
             has_names || ids.is_some() || keeps_molecules_whole && model.has_imported_topology();
-        let labels = if needs_labels && !model.has_only_unnamed_atoms() {
+        // Several ranks send their names with each piece of a frame.
+        let is_alone = root.reader.joint_check.ranks().is_single();
+        let labels = if needs_labels && is_alone && !model.has_only_unnamed_atoms() {
             Some(self.part(model, &root.reader.root())?.labels.clone())
         } else {
             None

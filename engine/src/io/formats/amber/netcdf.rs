@@ -11,6 +11,7 @@ use glam::{DMat3, DVec3};
 use crate::base::diagnostic::Diagnostic;
 use crate::io::files::open_file;
 use crate::io::structure::{Structure, cell_from_angles, cos_degrees};
+use crate::ranks::Ranks;
 
 /// The most dimensions, attributes or variables in one list of the header.
 const MAX_ITEMS: u64 = 1000;
@@ -103,16 +104,27 @@ impl NetcdfFile {
         Some((if frame_bytes > 0 { frames } else { 1 }, frame_bytes, variables.into_iter().collect()))
     }
 
-    fn frame(&mut self, wanted: Option<u64>) -> Option<Structure> {
+    fn frame(&mut self, wanted: Option<u64>, ranks: &Ranks) -> Option<Structure> {
         let (frame_count, frame_bytes, variables) = self.header().filter(|header| header.0 > 0)?;
         let Some(frame) = wanted.filter(|&frame| frame < frame_count) else {
             return Some(Structure { frame_count, ..Structure::default() });
         };
+        let count = |name: &str| variables.get(name.as_bytes()).map_or(0, |variable| variable.count);
+        let coordinates = count("coordinates");
+        if !(3..=self.length).contains(&coordinates) || ![0, coordinates].contains(&count("velocities")) {
+            return None;
+        }
+        let share = ranks.share(coordinates as usize / 3);
+        let own = 3 * share.start as u64..3 * share.end as u64;
         let mut values = |name: &str| {
             let Some(variable) = variables.get(name.as_bytes()) else { return Some(Vec::new()) };
+            let part =
+                if ["coordinates", "velocities"].contains(&name) { own.clone() } else { 0..variable.count };
+            let size = size_of_type(variable.kind).filter(|_| [FLOAT, DOUBLE].contains(&variable.kind))?;
             let skipped = frame.checked_mul(frame_bytes * u64::from(variable.has_frames))?;
-            self.source.seek(SeekFrom::Start(variable.offset.checked_add(skipped)?)).ok()?;
-            let bytes = self.bytes(variable.count.checked_mul(size_of_type(variable.kind)?)?)?;
+            let start = variable.offset.checked_add(skipped)?.checked_add(part.start * size)?;
+            self.source.seek(SeekFrom::Start(start)).ok()?;
+            let bytes = self.bytes((part.end - part.start).checked_mul(size)?)?;
             let values: Vec<_> =
                 decode(variable.kind, &bytes).into_iter().map(|value| value * variable.scale).collect();
             values.iter().all(|value| value.is_finite()).then_some(values)
@@ -127,12 +139,7 @@ impl NetcdfFile {
             _ => DMat3::ZERO,
         };
         let time = values("time")?.first().copied();
-        (!positions.is_empty() && [0, positions.len()].contains(&velocities.len())).then(|| Structure {
-            time,
-            velocities,
-            frame_count,
-            ..Structure::untyped(positions, cell)
-        })
+        Some(Structure { time, velocities, frame_count, ..Structure::untyped(positions, cell) })
     }
 }
 
@@ -150,10 +157,14 @@ fn decode(kind: u64, bytes: &[u8]) -> Vec<f64> {
 }
 
 /// Reads the frame `wanted`, if it exists, and counts the frames.
-pub(in crate::io::formats) fn read(path: &Path, wanted: Option<u64>) -> Result<Structure, Diagnostic> {
+pub(in crate::io::formats) fn read(
+    path: &Path,
+    wanted: Option<u64>,
+    ranks: &Ranks,
+) -> Result<Structure, Diagnostic> {
     let file = open_file(path)?;
     let length = file.metadata().map_or(0, |metadata| metadata.len());
-    NetcdfFile { source: BufReader::new(file), length }.frame(wanted).ok_or_else(|| {
+    NetcdfFile { source: BufReader::new(file), length }.frame(wanted, ranks).ok_or_else(|| {
         Diagnostic::new(
             format!("{} is truncated or damaged, or is not an AMBER file in NetCDF 3", path.display()),
             "check that it is complete; cpptraj converts NetCDF 4 (HDF5) to NetCDF 3",

@@ -8,10 +8,21 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::text::counted;
 use crate::io::formats::lines::{LineReader, parse_real};
 use crate::io::structure::{Structure, cell_from_angles, cos_degrees};
+use crate::ranks::Ranks;
 
 const WIDTH: usize = 12;
 
-pub(in crate::io::formats) fn read(mut lines: LineReader) -> Result<Structure, Diagnostic> {
+/// The numbers of the positions, the velocities or the box.
+#[derive(Default)]
+struct Block {
+    length: usize,
+    /// As many as a box can have.
+    first: Vec<f64>,
+    /// Those that would belong to this rank's atoms.
+    own: Vec<f64>,
+}
+
+pub(in crate::io::formats) fn read(mut lines: LineReader, ranks: &Ranks) -> Result<Structure, Diagnostic> {
     if !lines.advance()? || !lines.advance()? {
         return Err(lines.error("the file ends before the number of atoms", "check that it is complete"));
     }
@@ -20,7 +31,8 @@ pub(in crate::io::formats) fn read(mut lines: LineReader) -> Result<Structure, D
     let time = words.next().and_then(parse_real);
 
     // The positions and the velocities each start on a new line, which tells them from a box.
-    let mut blocks: Vec<Vec<f64>> = Vec::new();
+    let mut blocks: Vec<Block> = Vec::new();
+    let share = ranks.share(count);
     while lines.advance()? {
         let length = lines.trimmed_width();
         if !length.is_multiple_of(WIDTH) {
@@ -29,23 +41,26 @@ pub(in crate::io::formats) fn read(mut lines: LineReader) -> Result<Structure, D
                 "check that the file is complete, and that no editor has changed its spacing",
             ));
         }
-        if length > 0 && blocks.last().is_none_or(|block| block.len() >= 3 * count) {
-            blocks.push(Vec::new());
+        if length > 0 && blocks.last().is_none_or(|block| block.length >= 3 * count) {
+            blocks.push(Block::default());
         }
         for start in (0..length).step_by(WIDTH) {
             let number = lines.real(lines.columns(start..start + WIDTH))?;
-            blocks.last_mut().expect("one was added above").push(number);
+            let block = blocks.last_mut().expect("one was added above");
+            block.first.extend((block.length < 6).then_some(number));
+            block.own.extend(share.contains(&(block.length / 3)).then_some(number));
+            block.length += 1;
         }
     }
 
-    let is_per_atom = |block: &Vec<f64>| block.len() == 3 * count;
+    let is_per_atom = |block: &Block| block.length == 3 * count;
     // The velocities of one or two atoms are as long as a box, whose angles give it away.
-    let is_box = |block: &Vec<f64>| {
-        matches!(block.len(), 3 | 6) && (!is_per_atom(block) || block.iter().all(|&value| value > 5.0))
+    let is_box = |block: &Block| {
+        matches!(block.length, 3 | 6) && (!is_per_atom(block) || block.first.iter().all(|&value| value > 5.0))
     };
     let sides = if blocks.len() > 1 { blocks.pop_if(|block| is_box(block)) } else { None };
     if !matches!(blocks.len(), 1 | 2) || !blocks.iter().all(is_per_atom) {
-        let found = counted(blocks.iter().map(Vec::len).sum::<usize>() as u64, "number");
+        let found = counted(blocks.iter().map(|block| block.length).sum::<usize>() as u64, "number");
         return Err(lines.error(
             format!(
                 "the file ends after {found}, which are not the positions, or the positions and \
@@ -55,10 +70,10 @@ pub(in crate::io::formats) fn read(mut lines: LineReader) -> Result<Structure, D
             "check that it is complete",
         ));
     }
-    let vectors = |block: &Vec<f64>, unit: f64| {
-        block.chunks(3).map(|vector| DVec3::from_slice(vector) * unit).collect::<Vec<_>>()
+    let vectors = |block: &Block, unit: f64| {
+        block.own.chunks(3).map(|vector| DVec3::from_slice(vector) * unit).collect::<Vec<_>>()
     };
-    let cell = sides.map(|sides| {
+    let cell = sides.map(|Block { first: sides, .. }| {
         cell_from_angles(
             DVec3::from_slice(&sides),
             [3, 4, 5].map(|k| sides.get(k).map_or(0.0, |&angle| cos_degrees(angle))),

@@ -1,5 +1,7 @@
 //! Reads DCD files in either byte order, with record markers of 4 or 8 bytes.
 
+use std::ops::Range;
+
 use glam::{DMat3, DVec3};
 
 use super::layout::{FIRST_STEP, FIXED_ATOMS, HAS_CELL, HAS_FOURTH_DIMENSION, INTERVAL, TIME_STEP, VERSION};
@@ -45,7 +47,19 @@ impl RecordEncoding {
     /// Reads the record at offset `at`, and advances `at` to the next record.
     fn record(self, source: &ByteSource, at: &mut u64) -> Option<Vec<u8>> {
         let length = self.record_length(source, *at)?;
-        let contents = source.bytes(*at + self.marker_bytes, length)?;
+        self.part_of_record(source, at, length, 0..length)
+    }
+
+    /// The same for some of the bytes of a record, which must have this `length`.
+    fn part_of_record(
+        self,
+        source: &ByteSource,
+        at: &mut u64,
+        length: u64,
+        part: Range<u64>,
+    ) -> Option<Vec<u8>> {
+        self.record_length(source, *at).filter(|&stated| stated == length)?;
+        let contents = source.bytes(*at + self.marker_bytes + part.start, part.end - part.start)?;
         *at += length + 2 * self.marker_bytes;
         (self.record_length(source, *at - self.marker_bytes)? == length).then_some(contents)
     }
@@ -130,8 +144,14 @@ impl DcdIndex {
         })
     }
 
-    /// Reads a frame as it is stored: its cell (zero if there is none) and `count` positions.
-    fn stored_frame(&self, source: &ByteSource, index: usize, count: usize) -> Option<(DMat3, Vec<DVec3>)> {
+    /// Reads a frame as it is stored: its cell (zero if there is none) and these `rows` of its `count` positions.
+    fn stored_frame(
+        &self,
+        source: &ByteSource,
+        index: usize,
+        count: usize,
+        rows: Range<usize>,
+    ) -> Option<(DMat3, Vec<DVec3>)> {
         let encoding = self.encoding;
         let mut at = self.start
             + index.checked_sub(1).map_or(0, |later| self.first_bytes + later as u64 * self.later_bytes);
@@ -141,9 +161,10 @@ impl DcdIndex {
             cell =
                 self.cell(std::array::from_fn(|k| f64::from_bits(encoding.unsigned(&bytes[8 * k..][..8]))));
         }
-        let mut positions = vec![DVec3::ZERO; count];
+        let mut positions = vec![DVec3::ZERO; rows.len()];
         for axis in 0..3 {
-            let bytes = encoding.record(source, &mut at).filter(|bytes| bytes.len() == 4 * count)?;
+            let part = 4 * rows.start as u64..4 * rows.end as u64;
+            let bytes = encoding.part_of_record(source, &mut at, 4 * count as u64, part)?;
             for (position, word) in positions.iter_mut().zip(bytes.chunks(4)) {
                 position[axis] = f32::from_bits(encoding.unsigned(word) as u32).into();
             }
@@ -186,17 +207,22 @@ impl FrameIndex for DcdIndex {
         Some(self.time_unit)
     }
 
-    fn frame(&self, source: &ByteSource, index: usize, _: &Ranks) -> Option<Structure> {
+    fn frame(&self, source: &ByteSource, index: usize, ranks: &Ranks) -> Option<Structure> {
+        let share = ranks.share(self.atoms);
         let full_frame = if self.free_atoms.is_some() { 0 } else { index };
-        let (mut cell, mut positions) = self.stored_frame(source, full_frame, self.atoms)?;
+        let (mut cell, mut positions) = self.stored_frame(source, full_frame, self.atoms, share.clone())?;
         let mut frozen = Vec::new();
         if let Some(free_atoms) = &self.free_atoms {
-            frozen = vec![true; self.atoms];
-            free_atoms.iter().for_each(|&atom| frozen[atom] = false);
+            // This rank's free atoms, each as its row in a later frame and its index here.
+            let own = free_atoms.iter().enumerate().filter(|(_, atom)| share.contains(atom));
+            let own: Vec<_> = own.map(|(row, atom)| (row, atom - share.start)).collect();
+            frozen = vec![true; share.len()];
+            own.iter().for_each(|&(_, atom)| frozen[atom] = false);
             if index > 0 {
+                let rows = own.first().zip(own.last()).map_or(0..0, |(first, last)| first.0..last.0 + 1);
                 let moved;
-                (cell, moved) = self.stored_frame(source, index, free_atoms.len())?;
-                free_atoms.iter().zip(moved).for_each(|(&atom, position)| positions[atom] = position);
+                (cell, moved) = self.stored_frame(source, index, free_atoms.len(), rows.clone())?;
+                own.iter().for_each(|&(row, atom)| positions[atom] = moved[row - rows.start]);
             }
         }
         // Angles that form no cell give NaN, which means that the frame is damaged.

@@ -45,8 +45,6 @@ pub struct LammpsForceField {
     special_bond_factors: SpecialScaling,
     /// The factor on Lennard-Jones that gives an imported topology's 1-4 pairs their own coefficients.
     listed_14_scale: Option<f64>,
-    /// Whether the file is in `metal` units, as LAMMPS's many-body potentials are. It then has no coefficients.
-    pub(super) is_metal: bool,
     /// Descriptions of the interactions that LAMMPS or its data file cannot express.
     pub omissions: Vec<&'static str>,
 }
@@ -122,7 +120,6 @@ impl LammpsForceField {
             settings: Vec::new(),
             special_bond_factors: model.pair_scaling,
             listed_14_scale: listed_14_scale(model),
-            is_metal: false,
             omissions: Vec::new(),
         };
         let terms = || PairPotentials::order(count).flat_map(|(a, b)| &model.pairs.get(a, b).terms);
@@ -179,8 +176,7 @@ impl LammpsForceField {
         this.omissions.extend(lacking.into_iter().filter(|&(is_used, _)| is_used).map(|(_, what)| what));
         this.omissions.extend((!model.many_body.is_empty()).then_some("a many-body potential"));
         this.add_coulomb(model);
-        if !model.many_body.is_empty() && terms().next().is_none() && model.has_atom_stresses() {
-            this.is_metal = true;
+        if model.is_metal() {
             this.pairs.clear();
         }
         this

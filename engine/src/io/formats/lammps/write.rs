@@ -34,7 +34,7 @@ pub(in crate::io::formats) fn write(
     force_field: Option<&LammpsForceField>,
 ) -> io::Result<()> {
     let frame = aligned.frame;
-    let (units, speed_scale) = units(aligned, force_field);
+    let units = units(aligned);
     let (low, high) = aligned.box_bounds();
     let cell = aligned.cell;
     let count = frame.count();
@@ -89,18 +89,18 @@ pub(in crate::io::formats) fn write(
     })?;
     writeln!(out, "\nVelocities\n")?;
     write_particles(out, frame, |text, piece, k, id| {
-        let [x, y, z] = (aligned.of(piece).velocity(k) * speed_scale).to_array();
+        let [x, y, z] = aligned.of(piece).velocity(k).to_array();
         writeln!(text, "{} {x:?} {y:?} {z:?}", id + 1)
     })?;
     kinds().try_for_each(|(topology, kind)| write_bonded_terms(out, topology, kind))
 }
 
-/// LAMMPS's name for the file's units, and the factor on the frame's velocities.
-fn units(aligned: &AlignedFrame, force_field: Option<&LammpsForceField>) -> (&'static str, f32) {
+/// LAMMPS's name for the file's units.
+fn units(aligned: &AlignedFrame) -> &'static str {
     match aligned.units {
-        Units::Reduced => ("lj", 1.0),
-        _ if force_field.is_some_and(|own| own.is_metal) => ("metal", 1000.0),
-        _ => ("real", 1.0),
+        Units::Reduced => "lj",
+        _ if aligned.frame.is_metal => "metal",
+        _ => "real",
     }
 }
 
@@ -114,7 +114,7 @@ fn write_commands(
     let frame = aligned.frame;
     let mut omissions = force_field.omissions.clone();
     omissions.extend(frame.has_walls.then_some(WALLS_OMISSION));
-    let mut commands = vec![format!("units {}", units(aligned, Some(force_field)).0)];
+    let mut commands = vec![format!("units {}", units(aligned))];
     commands.extend(frame.is_flat.then(|| "dimension 2".into()));
     let side = |axis: usize| if frame.periodic[axis] || frame.is_flat && axis == 2 { "p" } else { "f" };
     commands.push(format!("boundary {}", [0, 1, 2].map(side).join(" ")));

@@ -1,6 +1,6 @@
-//! An XML document as a tree of elements, with errors that name the file and the line.
+//! An XML document as a tree of elements or one element at a time, with errors that name the file and the line.
 
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
 use glam::DVec3;
@@ -20,6 +20,8 @@ const MAX_DEPTH: usize = 32;
 pub(super) struct Document {
     file: String,
     text: String,
+    /// The number of lines before `text`, if that is a single tag.
+    lines_before: usize,
 }
 
 pub(super) struct Element<'a> {
@@ -33,12 +35,20 @@ impl Document {
     pub(super) fn read(path: &Path) -> Result<Self, Diagnostic> {
         let mut text = String::new();
         open_text(path)?.read_to_string(&mut text).map_err(|error| read_error(path.display(), &error))?;
-        Ok(Self { file: path.display().to_string(), text })
+        Ok(Self { file: path.display().to_string(), text, lines_before: 0 })
     }
 
     fn located(&self, offset: usize, message: &str) -> String {
-        let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        let line =
+            1 + self.lines_before + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         format!("{}, line {line}: {message}", self.file)
+    }
+
+    fn invalid(&self, offset: usize, cause: &str) -> Diagnostic {
+        Diagnostic::new(
+            self.located(offset, &format!("this is not complete and valid XML: {cause}")),
+            "check that the file is complete",
+        )
     }
 
     /// The outermost element, which must have this name.
@@ -48,12 +58,7 @@ impl Document {
         loop {
             let event = reader.read_event();
             let end = reader.buffer_position() as usize;
-            let invalid = |cause: &str| {
-                Diagnostic::new(
-                    self.located(end, &format!("this is not complete and valid XML: {cause}")),
-                    "check that the file is complete",
-                )
-            };
+            let invalid = |cause: &str| self.invalid(end, cause);
             // A tag's content ends before its `>` or `/>`.
             let element = |length: usize, closing: usize| Element {
                 document: self,
@@ -62,7 +67,7 @@ impl Document {
             };
             let complete = match event.map_err(|error| invalid(&error.to_string()))? {
                 Event::Start(_) if open.len() == MAX_DEPTH => {
-                    return Err(invalid(&format!("its elements nest more than {MAX_DEPTH} deep")));
+                    return Err(invalid(&too_deep()));
                 }
                 Event::Start(tag) => {
                     open.push(element(tag.len(), 1));
@@ -75,12 +80,43 @@ impl Document {
             };
             match open.last_mut() {
                 Some(parent) => parent.children.push(complete),
-                None if complete.name() == name => return Ok(complete),
-                None => {
-                    return Err(complete
-                        .error(format!("the file holds {}, not a `{name}`", quoted(complete.name())), help));
-                }
+                None => return complete.expect_root(name, help).map(|()| complete),
             }
+        }
+    }
+}
+
+fn too_deep() -> String {
+    format!("its elements nest more than {MAX_DEPTH} deep")
+}
+
+/// Reads a file without keeping it. `visit` gets the names of an element's parents, and the element without its children.
+pub(super) fn for_each_element(
+    path: &Path,
+    mut visit: impl FnMut(&[String], &Element) -> Result<(), Diagnostic>,
+) -> Result<(), Diagnostic> {
+    let mut reader = Reader::from_reader(BufReader::new(open_text(path)?));
+    let mut document = Document { file: path.display().to_string(), text: String::new(), lines_before: 0 };
+    let (mut bytes, mut parents) = (Vec::new(), Vec::new());
+    loop {
+        document.lines_before += bytes.drain(..).filter(|&byte| byte == b'\n').count();
+        let invalid = |cause: &str| document.invalid(0, cause);
+        let (tag, has_children) = match reader.read_event_into(&mut bytes) {
+            Err(quick_xml::Error::Io(error)) => return Err(read_error(path.display(), &error)),
+            Err(error) => return Err(invalid(&error.to_string())),
+            Ok(Event::Eof) => return Err(invalid("the file ends early")),
+            Ok(Event::Start(_)) if parents.len() == MAX_DEPTH => return Err(invalid(&too_deep())),
+            Ok(Event::Start(tag)) => (tag, true),
+            Ok(Event::Empty(tag)) => (tag, false),
+            Ok(Event::End(_)) if parents.pop().is_some() && parents.is_empty() => return Ok(()),
+            Ok(_) => continue,
+        };
+        document.text = String::from_utf8_lossy(&tag).into_owned();
+        let element = Element { document: &document, tag: &document.text, children: Vec::new() };
+        visit(&parents, &element)?;
+        parents.extend(has_children.then(|| element.name().to_owned()));
+        if parents.is_empty() {
+            return Ok(());
         }
     }
 }
@@ -97,6 +133,14 @@ impl<'a> Element<'a> {
 
     pub(super) fn error(&self, message: impl AsRef<str>, help: &str) -> Diagnostic {
         Diagnostic::new(self.located(message), help)
+    }
+
+    /// Checks the name of the outermost element.
+    pub(super) fn expect_root(&self, name: &str, help: &str) -> Result<(), Diagnostic> {
+        if self.name() == name {
+            return Ok(());
+        }
+        Err(self.error(format!("the file holds {}, not a `{name}`", quoted(self.name())), help))
     }
 
     /// The children of the child with this name. There are none if it is absent.

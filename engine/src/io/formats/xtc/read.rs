@@ -1,7 +1,10 @@
 //! Finds the frames of an XTC file, and decodes them with the `molly` crate.
 
+use std::io::BufReader;
+
 use glam::{DMat3, Mat3, Vec3};
 use molly::XTCReader;
+use molly::selection::AtomSelection;
 
 use super::layout::{MAGIC, MAX_UNCOMPRESSED_ATOMS};
 use crate::io::formats::binary::{ByteSource, FrameIndex};
@@ -59,12 +62,18 @@ impl FrameIndex for XtcIndex {
         self.is_truncated
     }
 
-    fn frame(&self, source: &ByteSource, index: usize, _: &Ranks) -> Option<Structure> {
-        let bytes = source.bytes(self.starts[index], self.starts[index + 1] - self.starts[index])?;
+    fn frame(&self, source: &ByteSource, index: usize, ranks: &Ranks) -> Option<Structure> {
+        let start = self.starts[index];
+        let share = ranks.share(u32::from_be_bytes(source.array(start + 4)?) as usize);
+        let selection = match ranks.is_single() {
+            true => AtomSelection::All,
+            false => AtomSelection::Mask((0..share.end).map(|atom| share.contains(&atom)).collect()),
+        };
         // XTC has no checksum, and the decoder may panic on damaged data.
         let unpack = || {
             let mut frame = molly::Frame::default();
-            XTCReader::new(&bytes[..]).read_frame(&mut frame).ok().map(|()| frame)
+            let mut reader = XTCReader::new(BufReader::new(source.reader(start)?));
+            reader.read_frame_with_selection(&mut frame, &selection).ok().map(|()| frame)
         };
         let frame = std::panic::catch_unwind(unpack).ok()??;
         let positions =

@@ -18,6 +18,7 @@ use super::species::{FileTypes, SpeciesTable};
 use crate::base::diagnostic::Key;
 use crate::io::formats::{self, ATOM_STYLES, Format, ReadOptions};
 use crate::io::structure::Structure;
+use crate::io::structure_parts::bounding_box;
 use crate::md::model::{FillPlacement, ListedAtoms, MdFill, MdSpecies, PairPotentials};
 use crate::md::ranked::limits::needs_one_rank;
 use crate::md::topology::{BondedKind, MoleculeTemplate, SpecialScaling};
@@ -209,14 +210,7 @@ impl ImportedFile<'_> {
 
     /// The lowest and the highest coordinates of the atoms. All ranks must call it.
     pub(super) fn bounding_box(&self) -> (DVec3, DVec3) {
-        let join = |a: [DVec3; 2], b: [DVec3; 2]| [a[0].min(b[0]), a[1].max(b[1])];
-        let own = self
-            .structure
-            .positions
-            .iter()
-            .map(|&point| [point; 2])
-            .fold([DVec3::INFINITY, DVec3::NEG_INFINITY], join);
-        self.structure.ranks.reduce(own, join).into()
+        bounding_box(&self.structure.ranks, &self.structure.positions)
     }
 
     pub(super) fn has_bonds(&self) -> bool {
@@ -398,7 +392,8 @@ impl ImportedFile<'_> {
         let counts = tally(&ranks, species.len(), atom_species.iter().map(|&own| own.into()));
         let placement = FillPlacement::ListedAtoms(ListedAtoms {
             species_in_use: (0..).zip(counts).filter(|&(_, count)| count > 0).map(|(own, _)| own).collect(),
-            is_divisible: self.format.is_divisible(),
+            is_from_file: true,
+            bounds: None,
             total: (!ranks.is_single()).then_some(total),
             positions,
             velocities,

@@ -58,6 +58,10 @@ pub struct Structure {
     pub special_bond_factors: SpecialScaling,
     /// The number of frames in the whole file.
     pub frame_count: u64,
+    /// Whether the file ends in an incomplete frame after those.
+    pub is_truncated: bool,
+    /// Whether this is a model of a PDB file that ends with the file, and so may lack atoms.
+    pub is_unfinished: bool,
     /// The unit system that the file states, by its LAMMPS name, such as `real` or `lj`.
     pub units: Option<String>,
     /// Whether it is the checkpoint of a run that took its force field from a topology.
@@ -80,6 +84,8 @@ pub struct AtomType {
     pub name: String,
     /// A second name that the file gives: the type's number or its element.
     pub alias: Option<String>,
+    /// Its place in LAMMPS's list of types, from 0, if the file has only the numbers of those in use.
+    pub lammps_index: Option<u32>,
     pub mass: Option<f64>,
     /// The Lennard-Jones σ and ε, in that order.
     pub lennard_jones: Option<[f64; 2]>,

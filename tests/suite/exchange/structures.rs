@@ -43,12 +43,19 @@ fn pdb_alternate_locations_give_each_atom_once(_: &Rig) {
     assert_contains(&dir.meniscus(&["info", "in.pdb"]).expect_status(2).stderr, &["line 2", "indented"]);
 }
 
-fn pdb_models_are_frames(_: &Rig) {
+fn pdb_models_are_frames(rig: &Rig) {
     let atom = record(1, " C   MOL A   1", 0.0, "C");
     for end in ["", "ENDMDL\n"] {
         let found = info("in.pdb", format!("MODEL 1\n{atom}{end}MODEL 2\n{atom}{end}END\n"));
         assert_eq!((&found["frames"], &found["atoms"]), (&json!(2), &json!(1)));
     }
+
+    let other = record(2, " C   MOL A   1", 5.0, "C");
+    let cut = format!("MODEL 1\n{atom}{other}ENDMDL\nMODEL 2\n{atom}");
+    assert_eq!(info("in.pdb", &cut)["atoms"], 2);
+    let refusal = Import::new("in.pdb", cut, PAIR, &["import.frame=-1"]).rejection(rig);
+    assert_contains(&refusal, &["ends within its last model"]);
+    assert_eq!(refusal.matches("help:").count(), 1, "{refusal}");
 }
 
 /// Every atom moves at 1 nm/ps, so twice the kinetic energy is the total mass.

@@ -4,6 +4,7 @@ mod bad_input;
 mod copper;
 mod crystals;
 mod formulas;
+mod imports;
 mod mechanics;
 mod per_atom;
 mod potentials;
@@ -33,7 +34,7 @@ pub fn add_to(suite: &mut Suite) {
         &Rig::ALL,
         Needs::Nothing,
     );
-    suite.add(&[&crystals::ONCE[..], &bad_input::ONCE].concat(), &[Rig::CPU], Needs::Nothing);
+    suite.add(&[&crystals::ONCE[..], &bad_input::ONCE, &imports::ONCE].concat(), &[Rig::CPU], Needs::Nothing);
     suite.add(&reference_solids::WITH_DATA, both, Needs::Potentials);
     suite.add(&copper::LONG, both, Needs::LongRun);
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use glam::{DMat3, DVec3};
 
 use super::aligned_frame::AlignedFrame;
-use super::elements::are_elements;
+use super::elements;
 use super::lines::LineReader;
 use super::output::write_particles;
 use crate::base::diagnostic::Diagnostic;
@@ -223,7 +223,7 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
     let (low, high) = aligned.box_bounds();
     let not_periodic = if frame.has_walls { "ff" } else { "mm" };
     let sides = frame.periodic.map(|periodic| if periodic { "pp" } else { not_periodic });
-    let named = are_elements(&frame.species_names);
+    let symbols = elements::of_frame(frame);
     writeln!(out, "ITEM: TIMESTEP\n{}\nITEM: NUMBER OF ATOMS\n{}", frame.step, frame.count())?;
     writeln!(
         out,
@@ -240,7 +240,7 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
         out,
         "ITEM: ATOMS id type x y z ix iy iz vx vy vz fx fy fz{}{}",
         frame.fields.iter().map(|(name, _)| format!(" {name}")).collect::<String>(),
-        if named { " element" } else { "" }
+        if symbols.is_some() { " element" } else { "" }
     )?;
     write_particles(out, frame, |text, frame, id, number| {
         let aligned = aligned.of(frame);
@@ -253,6 +253,10 @@ pub(super) fn write(out: &mut impl Write, aligned: &AlignedFrame) -> io::Result<
             .flat_map(|vector| vector.to_array())
             .chain(aligned.fields(id))
             .try_for_each(|part| write!(text, " {part:?}"))?;
-        if named { writeln!(text, " {}", frame.species_names[species as usize]) } else { writeln!(text) }
+        if let Some(symbols) = &symbols {
+            writeln!(text, " {}", symbols[species as usize])
+        } else {
+            writeln!(text)
+        }
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use crate::api::frame::Frame;
 use crate::base::units::Units;
 use crate::io::structure::{AtomType, Structure};
 use crate::md::topology::{AtomLabels, BondedKind, Residue, Topology};
@@ -109,6 +110,16 @@ pub(crate) fn from_masses(masses: &[f64], topology: &Topology) -> Vec<&'static s
 
 pub(crate) fn atomic_number(symbol: &str) -> Option<usize> {
     Some(ALL.iter().position(|element| element.symbol == symbol)? + 1)
+}
+
+/// The element of each species, if many-body potentials or the species' names tell them all.
+pub(super) fn of_frame(frame: &Frame) -> Option<Vec<&'static str>> {
+    match &frame.atomic_numbers[..] {
+        [] => {
+            frame.species_names.iter().map(|name| with_atomic_number(atomic_number(name)? as i64)).collect()
+        }
+        numbers => numbers.iter().map(|&number| with_atomic_number(number as i64)).collect(),
+    }
 }
 
 /// Whether every name is an element's symbol, with its usual capitalization.

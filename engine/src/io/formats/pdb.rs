@@ -19,7 +19,7 @@ use crate::md::topology::{BondedKind, BondedStyle, BondedType};
 /// Reads or skips the next model. Returns false if no atoms are left in the file.
 pub(super) fn next_frame(
     lines: &mut LineReader,
-    _: u64,
+    frame_index: u64,
     structure: &mut Structure,
     wanted: bool,
 ) -> Result<bool, Diagnostic> {
@@ -29,6 +29,8 @@ pub(super) fn next_frame(
     let share = structure.atom_count.map_or(0..u64::MAX, |count| structure.share(count));
     let mut found = 0;
     structure.time = None;
+    // A file of a single structure often has no `END`, but one of models has.
+    let mut needs_end = frame_index > 0;
     while lines.advance()? {
         // A six-digit serial number overflows into the record name, so trailing digits are stripped.
         match &*lines.columns(0..6).trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ').to_uppercase()
@@ -65,7 +67,11 @@ pub(super) fn next_frame(
                 structure.connections.extend(bonds.map(|[a, b]| [a.min(b), a.max(b)]));
             }
             // Some programs start the next `MODEL` without an `ENDMDL`.
-            "END" | "ENDMDL" | "MODEL" if has_atoms => break,
+            "END" | "ENDMDL" | "MODEL" if has_atoms => {
+                needs_end = false;
+                break;
+            }
+            "MODEL" => needs_end = true,
             _ if ["ATOM", "HETATM", "CRYST1"].iter().any(|record| lines.text().starts_with(record)) => {
                 return Err(lines.error(
                     "this line is indented, or has tabs",
@@ -77,6 +83,7 @@ pub(super) fn next_frame(
     }
     if wanted {
         names.finish(structure);
+        structure.is_unfinished = has_atoms && needs_end;
     }
     Ok(has_atoms)
 }
@@ -169,8 +176,10 @@ pub(super) fn write(out: &mut impl Write, model: u64, aligned: &AlignedFrame) ->
         writeln!(out, "CRYST1{a:9.3}{b:9.3}{c:9.3}{alpha:7.2}{beta:7.2}{gamma:7.2} P 1           1")?;
     }
     writeln!(out, "MODEL {model:8}")?;
-    let symbol = |(name, &mass): (&String, &f64)| elements::of_species(name, mass, aligned.units);
-    let symbols: Vec<_> = frame.species_names.iter().zip(&frame.masses).map(symbol).collect();
+    let guess = |(name, &mass): (&String, &f64)| elements::of_species(name, mass, aligned.units);
+    let symbols = elements::of_frame(frame)
+        .filter(|_| !frame.atomic_numbers.is_empty())
+        .unwrap_or_else(|| frame.species_names.iter().zip(&frame.masses).map(guess).collect());
     let mut last_chain = ' ';
     for (_, piece) in frame.with_names().pieces().filter(|(_, piece)| piece.count() > 0) {
         let aligned = aligned.of(&piece);

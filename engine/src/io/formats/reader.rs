@@ -51,6 +51,8 @@ pub(crate) struct ReadOptions<'a> {
     pub atom_style: Option<&'a str>,
     /// If there are several, all must read the file, and each keeps a part of it.
     pub ranks: Ranks,
+    /// Whether a PDB model may lack its end. Stored runs of version 0.1.0 may have such a file.
+    pub accepts_unfinished: bool,
 }
 
 /// Reads one frame of a structure or trajectory file, and returns it with the file's format.
@@ -95,6 +97,7 @@ fn read_alone(path: &Path, options: &ReadOptions) -> Result<(Format, Structure),
                 .map(|frame| file.frame(frame as usize, ranks));
             Ok(Structure {
                 frame_count: file.times().len() as u64,
+                is_truncated: file.is_truncated(),
                 ..structure.transpose()?.unwrap_or_default()
             })
         }
@@ -106,6 +109,10 @@ fn read_alone(path: &Path, options: &ReadOptions) -> Result<(Format, Structure),
         Some(options.frame as u64)
     };
     match read(frame)? {
+        structure if structure.is_unfinished && !options.accepts_unfinished => Err(Diagnostic::new(
+            format!("{} ends within its last model, which may therefore lack atoms", path.display()),
+            "check that the file is complete; if it is, add a line `ENDMDL`",
+        )),
         structure if frame.is_some_and(|frame| frame < structure.frame_count) => {
             Ok((format, Structure { ranks: ranks.clone(), ..structure }))
         }

@@ -198,7 +198,11 @@ fn read_positions(entry: &Entry) -> Option<ListedAtoms> {
     }
     let path = entry.path()?;
     let ranks = entry.reader.meet_ranks()?;
-    let options = ReadOptions { ranks: ranks.clone(), ..ReadOptions::default() };
+    let options = ReadOptions {
+        ranks: ranks.clone(),
+        accepts_unfinished: entry.reader.is_from_first_release(),
+        ..ReadOptions::default()
+    };
     let (format, structure) = entry.ok_or_reject(formats::read(&path, &options))?;
     let [length_unit, _] = format.units().map(|unit| entry.reader.units.get().scale(unit));
     let positions: Vec<_> = structure.positions.iter().map(|&position| position * length_unit).collect();

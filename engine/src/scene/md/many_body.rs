@@ -4,7 +4,7 @@
 
 use meniscus_kernels::layout::MAX_ELEMENTS;
 
-use super::species::{SpeciesDecl, SpeciesTable};
+use super::species::{SpeciesDecl, SpeciesOrigin, SpeciesTable};
 use crate::base::diagnostic::Key;
 use crate::base::text::{counted, quoted, significant};
 use crate::base::units::Units;
@@ -108,7 +108,7 @@ pub(super) fn finish(
     }
     let mut all: Vec<ManyBodyPotential> = Vec::new();
     for input in inputs {
-        let in_file = input.elements_of(&species_table.decls, species_table.are_from_potentials)?;
+        let in_file = input.elements_of(&species_table.decls, species_table.origin)?;
         let mut used: Vec<_> = in_file.iter().flatten().copied().collect();
         used.sort_unstable();
         used.dedup();
@@ -176,9 +176,8 @@ impl ManyBodyInput<'_> {
         )
     }
 
-    /// For each species, the index of its element in the files, if the potential covers it. With `are_implied`, the
-    /// species were made from the potentials' own elements.
-    fn elements_of(&self, decls: &[SpeciesDecl], are_implied: bool) -> Option<Vec<Option<usize>>> {
+    /// For each species, the index of its element in the files, if the potential covers it.
+    fn elements_of(&self, decls: &[SpeciesDecl], origin: SpeciesOrigin) -> Option<Vec<Option<usize>>> {
         let known = self.elements();
         let find = |name: &str| known.iter().position(|&own| own == name);
         let Some(listed) = &self.listed else {
@@ -211,10 +210,10 @@ impl ManyBodyInput<'_> {
                 ),
             );
         }
-        // A data file may declare types that none of its atoms has, and those become no species.
-        let by_type = |decl: &SpeciesDecl| listed.get(decl.file_type? as usize).copied();
+        // A LAMMPS file may have types that none of its atoms has, and those become no species.
+        let by_type = |decl: &SpeciesDecl| listed.get(decl.lammps_index? as usize).copied();
         let names: Option<Vec<_>> = match listed.len() {
-            _ if are_implied => Some(
+            _ if origin == SpeciesOrigin::Potentials => Some(
                 decls
                     .iter()
                     .map(|decl| if listed.contains(&&*decl.name) { &decl.name } else { NOT_COVERED })
@@ -223,14 +222,38 @@ impl ManyBodyInput<'_> {
             count if count == decls.len() => Some(listed.clone()),
             _ => decls.iter().map(by_type).collect(),
         };
-        let is_other_element = |&(decl, name): &(&SpeciesDecl, &&str)| {
-            find(&decl.name).zip(find(name)).is_some_and(|(own, given)| own != given)
+        // A table in the scene overrides what the imported file calls a type.
+        let own_element = |decl: &SpeciesDecl| {
+            find(&decl.name)
+                .or_else(|| find(decl.alias.as_deref().filter(|_| origin != SpeciesOrigin::Scene)?))
         };
-        if let Some((decl, name)) = decls.iter().zip(names.iter().flatten()).find(is_other_element) {
-            return entry.reject(
-                format!("this makes the species {} the element {}", quoted(&decl.name), quoted(name)),
-                "list the elements in the order of the species, or rename the species",
-            );
+        for (decl, name) in decls.iter().zip(names.iter().flatten()) {
+            let species = quoted(&decl.name);
+            match (own_element(decl), find(name)) {
+                (Some(own), Some(given)) if own != given && known[own] == decl.name => {
+                    return entry.reject(
+                        format!("this makes the species {species} the element {}", quoted(name)),
+                        "list the elements in the order of the species, or rename the species",
+                    );
+                }
+                (Some(own), Some(given)) if own != given => {
+                    return entry.reject(
+                        format!("this makes the type {species} {}, but the imported file calls it {}", quoted(name), quoted(known[own])),
+                        "list the elements in the order of the types; to override the file, list its types in [species]",
+                    );
+                }
+                (own, given)
+                    if own != given
+                        && origin == SpeciesOrigin::FileAtoms
+                        && listed.iter().any(|other| other != name) =>
+                {
+                    return entry.reject(
+        format!("the imported file does not number its types, so it is unclear which element {species} is"),
+        "list the types in [species], in the order of `elements`",
+    );
+                }
+                _ => {}
+            }
         }
         match names.map(|names| names.into_iter().map(find).collect::<Vec<_>>()) {
             Some(found) if found.iter().any(Option::is_some) => Some(found),

@@ -224,7 +224,7 @@ fn read_family(
             None => is_valid = false,
         }
     }
-    if !is_used && pairs.iter().all(|pair| pair.many_body.is_some()) {
+    if !is_used && !pairs.is_empty() && pairs.iter().all(|pair| pair.many_body.is_some()) {
         return section.reader.report(section.key.diagnostic(
             "this acts on no pair, since a many-body potential covers every species",
             "remove it, or add it to that potential with `between.A.B = true`",

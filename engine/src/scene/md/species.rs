@@ -17,6 +17,8 @@ const MAX_NAME_LENGTH: usize = 32;
 pub(super) struct FileTypes<'a> {
     /// The atom types that need a species, each with its index in the file.
     pub in_use: Vec<(u32, &'a AtomType)>,
+    /// False if they are only in the order in which atoms of them occur.
+    pub are_ordered: bool,
     pub pairs: &'a PairData,
 }
 
@@ -28,13 +30,24 @@ pub(super) fn unknown_file_units() -> Diagnostic {
     )
 }
 
+/// What gives the species their order.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SpeciesOrigin {
+    Scene,
+    /// The scene neither declares nor imports species, so they are the many-body potentials' elements.
+    Potentials,
+    /// The list of types in an imported file, or their numbers.
+    FileTypes,
+    /// The order in which atoms of each type occur in an imported file.
+    FileAtoms,
+}
+
 /// All species of the scene, in index order. Other tables refer to them by name.
 pub(super) struct SpeciesTable<'a> {
     pub decls: Vec<SpeciesDecl<'a>>,
     /// False if an earlier error may have hidden some species. Unknown names are then not reported.
     pub is_complete: bool,
-    /// Whether the scene neither declares nor imports species, so that they are the many-body potentials' elements.
-    pub are_from_potentials: bool,
+    pub origin: SpeciesOrigin,
     /// What the imported file says about pairs of types.
     pub file_pairs: PairData,
 }
@@ -57,6 +70,8 @@ pub(super) struct SpeciesDecl<'a> {
     import_failed: bool,
     /// The index of its atom type in the imported file.
     pub file_type: Option<u32>,
+    /// That type's place in the list of LAMMPS's `pair_coeff`, from 0.
+    pub lammps_index: Option<u32>,
     /// The per-type cutoff in the imported file.
     pub cutoff: Option<f64>,
 }
@@ -151,13 +166,19 @@ impl<'a> SpeciesTable<'a> {
         let import_failed = imported.is_none();
         let reader = root.reader;
         let declared = root.get("species");
+        let origin = match &imported {
+            _ if declared.is_some() => SpeciesOrigin::Scene,
+            Some(Some(file)) if file.are_ordered => SpeciesOrigin::FileTypes,
+            Some(None) if has_many_body => SpeciesOrigin::Potentials,
+            Some(None) => SpeciesOrigin::Scene,
+            _ => SpeciesOrigin::FileAtoms,
+        };
         let (mut used, file_pairs) =
             imported.flatten().map(|file| (file.in_use, file.pairs.clone())).unwrap_or_default();
         let unread = file_pairs.unsupported.clone();
         let has_topology = file_pairs.settings.is_some();
-        let are_from_potentials = has_many_body && declared.is_none() && root.get("import").is_none();
         let is_complete = declared.is_some() || !import_failed && elements.is_some();
-        let mut species_table = Self { decls: Vec::new(), is_complete, are_from_potentials, file_pairs };
+        let mut species_table = Self { decls: Vec::new(), is_complete, origin, file_pairs };
         let table = declared.as_ref().and_then(Entry::table);
         let water = Self::choose_water(root);
         let water_species = || water.iter().flat_map(|water| water.species());
@@ -213,6 +234,7 @@ impl<'a> SpeciesTable<'a> {
                 unread_coefficients: unread.clone(),
                 import_failed,
                 file_type,
+                lammps_index: atom_type.and_then(|atom_type| atom_type.lammps_index).or(file_type),
                 cutoff: atom_type.and_then(|atom_type| atom_type.cutoff),
             };
             _ = ["sigma", "epsilon"].map(|name| decl.given_parameter(name));
@@ -259,7 +281,7 @@ impl<'a> SpeciesTable<'a> {
                     .for_each(|atom_type| add(&atom_type.name, table.section(&atom_type.name, &[])));
             }
             None if declared.is_some() => species_table.is_complete = false,
-            None if are_from_potentials => elements
+            None if origin == SpeciesOrigin::Potentials => elements
                 .into_iter()
                 .flatten()
                 .for_each(|name| add(name, root.section("species", &[]).section(name, &[]))),
@@ -295,6 +317,7 @@ impl<'a> SpeciesTable<'a> {
                 unread_coefficients: None,
                 import_failed: false,
                 file_type: None,
+                lammps_index: None,
                 cutoff: None,
             });
         }

@@ -9,6 +9,7 @@ use super::comments::{MENISCUS_TITLE, WALLS_OMISSION, freezing_commands};
 use super::force_field::{LammpsForceField, format_numbers};
 use crate::base::units::{ANGSTROM, KILOCALORIE, Units};
 use crate::io::formats::aligned_frame::AlignedFrame;
+use crate::io::formats::elements;
 use crate::io::formats::output::{write_lines, write_particles};
 use crate::md::topology::{BondGraph, BondedKind, BondedStyle, Topology};
 
@@ -65,7 +66,11 @@ pub(in crate::io::formats) fn write(
         write_commands(out, aligned, force_field, &sections)?;
     }
     writeln!(out, "\nMasses\n")?;
-    for (number, (mass, name)) in (1..).zip(frame.masses.iter().zip(&frame.species_names)) {
+    let symbols = elements::of_frame(frame);
+    for (number, (mass, name)) in (1usize..).zip(frame.masses.iter().zip(&frame.species_names)) {
+        // A type's element says more than the number that it was imported under.
+        let symbol = symbols.as_ref().filter(|_| *name == number.to_string()).map(|all| all[number - 1]);
+        let name = symbol.unwrap_or(name);
         writeln!(out, "{number} {mass} # {name}")?;
     }
     force_field.map_or(Ok(()), |force_field| force_field.write_section(out))?;

@@ -1,4 +1,4 @@
-//! Filters what is taken from an imported file: `import.ignore`, ambiguous type names, and fixed atoms.
+//! Filters what is taken from an imported file: `import.ignore`, the names and the order of types, and fixed atoms.
 
 use std::collections::HashMap;
 
@@ -103,6 +103,29 @@ pub(super) fn keep_types_apart(types: &mut [AtomType], format: Format) {
         }
         _ => {}
     }
+}
+
+/// A dump or an XYZ file has no list of types, so its reader finds them in the order of the atoms. This sorts them if
+/// they are LAMMPS's numbers. Returns whether the types are then in an order that the user knows.
+pub(super) fn order_types(structure: &mut Structure, format: Format) -> bool {
+    let Structure { types, type_of, .. } = structure;
+    if ![Format::LammpsDump, Format::Xyz].contains(&format) {
+        return ![Format::Gro, Format::Pdb].contains(&format);
+    }
+    let index = |atom_type: &AtomType| atom_type.name.parse::<u32>().ok()?.checked_sub(1);
+    if types.iter().any(|atom_type| index(atom_type).is_none()) {
+        return false;
+    }
+    types.iter_mut().for_each(|atom_type| atom_type.lammps_index = index(atom_type));
+    let mut sorted: Vec<_> = types.drain(..).enumerate().collect();
+    sorted.sort_by_key(|(_, atom_type)| atom_type.lammps_index);
+    let mut places = vec![0; sorted.len()];
+    for (before, atom_type) in sorted {
+        places[before] = types.len() as u32;
+        types.push(atom_type);
+    }
+    type_of.iter_mut().for_each(|own| *own = places[*own as usize]);
+    true
 }
 
 /// `import.frozen` applies to all atoms, and overrides the file's own flags for fixed atoms.

@@ -56,6 +56,8 @@ pub(super) struct ImportedFile<'a> {
     motion: InitialMotion,
     /// The number of atoms of each type.
     type_counts: Vec<u64>,
+    /// See [`FileTypes::are_ordered`].
+    has_ordered_types: bool,
     /// Present with `import.topology`.
     pub extras: Option<TopologyExtras>,
 }
@@ -88,8 +90,15 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
     {
         return section.reader.report(needs_one_rank(&molecules.key, "bonds, charges or PME"));
     }
-    let (format, mut structure) =
-        file.ok_or_reject(formats::read(&path, &ReadOptions { format, frame, atom_style, ranks }))?;
+    let accepts_unfinished = section.reader.is_from_first_release();
+    let options = ReadOptions { format, frame, atom_style, ranks, accepts_unfinished };
+    let (format, mut structure) = file.ok_or_reject(formats::read(&path, &options))?;
+    if structure.is_truncated && frame < 0 {
+        section.reader.note(format!(
+        "the imported file ends within a frame, so `import.frame` counts back from frame {}, the last complete one",
+        structure.frame_count - 1
+    ));
+    }
 
     let ignored = ignored?.unwrap_or_default();
     ignored.iter().for_each(|&part| filter::ignore(&mut structure, part));
@@ -117,11 +126,13 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
             "override the force field in [species] or [pair]",
         );
     }
-    if section.reader.is_from_first_release() {
+    let has_ordered_types = if section.reader.is_from_first_release() {
         filter::as_in_first_release(&mut structure, format);
+        true
     } else {
         filter::keep_types_apart(&mut structure.types, format);
-    }
+        filter::order_types(&mut structure, format)
+    };
     if section.get("molecule").is_some() || topology.is_some() {
         filter::ignore(&mut structure, filter::Ignorable::Bonds);
         structure.inferred_styles.clear();
@@ -173,6 +184,7 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
         format,
         structure,
         provides_coefficients,
+        has_ordered_types,
         type_counts,
         motion: motion?,
         extras,
@@ -193,7 +205,7 @@ impl ImportedFile<'_> {
         let is_used =
             |index: u32| self.type_counts[index as usize] > 0 && self.section.get("molecule").is_none();
         let in_use = (0..).zip(&self.structure.types).filter(|&(index, _)| is_used(index)).collect();
-        FileTypes { in_use, pairs: &self.structure.pairs }
+        FileTypes { in_use, are_ordered: self.has_ordered_types, pairs: &self.structure.pairs }
     }
 
     /// With `import.topology`: see [`MdModel::typical_diameter`](crate::md::MdModel::typical_diameter).

@@ -19,9 +19,11 @@ pub const TESTS: [Test; 3] = named![
 pub const WITH_MPICH: [Test; 2] =
     named![a_killed_rank_ends_a_job_of_mpich, a_library_of_another_launcher_is_refused];
 
-const LONG_RUN: [&str; 6] = [
+/// No machine reaches its end while it is being interrupted.
+const LONG_RUN: [&str; 7] = [
     "fill.0.cells=[9, 9, 9]",
-    "stage.0.steps=6000",
+    "stage.0.steps=1000000",
+    "output.every=100",
     "stage.0.thermostat.bussi.temperature=1",
     "output.trajectory='trajectory.dcd'",
     "output.trajectory_every=100",
@@ -59,7 +61,10 @@ fn interrupt(dir: &TestDir, rig: &Rig, launcher: &str, round: u32, signal: &str)
     let before = written();
     let mut job: Child =
         launch(dir, launcher, 3, &arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    wait_for("no checkpoint was written", || written().is_some_and(|time| Some(time) != before));
+    wait_for("no checkpoint was written", || {
+        assert_eq!(job.try_wait().unwrap(), None, "the job has ended by itself");
+        written().is_some_and(|time| Some(time) != before)
+    });
     thread::sleep(Duration::from_millis(random(1, 0, round, Purpose::Sample).index_below(60) as u64));
     let ranks = leaves(&job.id().to_string());
     assert_eq!(ranks.len(), 3);
@@ -71,8 +76,11 @@ fn interrupt(dir: &TestDir, rig: &Rig, launcher: &str, round: u32, signal: &str)
 }
 
 fn assert_resumes_to_the_undisturbed_result(dir: &TestDir, rig: &Rig) {
-    on_ranks(dir, rig, 3, &["resume", "disturbed"], &[]).expect_status(0);
-    on_ranks(dir, rig, 3, &["run", "melt", "--out", "undisturbed"], &LONG_RUN).expect_status(0);
+    let rows = dir.read("disturbed/thermo.csv").lines().count();
+    let length = format!("stage.0.steps={}", 100 * (rows + 5));
+    on_ranks(dir, rig, 3, &["resume", "disturbed"], &[&length]).expect_status(0);
+    on_ranks(dir, rig, 3, &["run", "melt", "--out", "undisturbed"], &[&LONG_RUN[..], &[&length]].concat())
+        .expect_status(0);
     assert_same_bits(dir, "disturbed", "undisturbed");
 }
 

@@ -6,6 +6,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use meniscus_engine::Error;
 use meniscus_engine::internal::{LAST_GOOD_STEM, Result, SUMMARY, checkpoint};
@@ -34,6 +35,16 @@ pub(crate) fn is_locked(folder: &Path) -> bool {
     let path = folder.join(LOCK);
     let is_held = |file: File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     path.is_file() && File::options().write(true).open(path).is_ok_and(is_held)
+}
+
+/// Waits a limited time for a process that is ending. A launcher may return before a rank that it has killed is gone,
+/// since freeing a GPU can take seconds.
+pub(super) fn wait_for_release(folder: &Path) {
+    const PATIENCE: Duration = Duration::from_secs(30);
+    let started = Instant::now();
+    while is_locked(folder) && started.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(50));
+    }
 }
 
 pub(super) fn locked_error(folder: &Path) -> Error {

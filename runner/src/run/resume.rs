@@ -12,7 +12,7 @@ use meniscus_engine::{Backend, Error, Options, Scene};
 use serde_json::Value;
 
 use super::destination::foreign_file_error;
-use super::folder::OutputFolder;
+use super::folder::{OutputFolder, wait_for_release};
 use super::manifest::{FolderKind, Manifest};
 use super::setup::check_output_names;
 use super::verify::{self, ChosenCheckpoint};
@@ -34,6 +34,9 @@ pub fn resume(
     observer: &mut dyn FnMut(RunEvent),
 ) -> Result<RunOutcome> {
     require_run(path)?;
+    if !options.ranks().is_single() {
+        wait_for_release(path);
+    }
     let mut folder = OutputFolder::lock(path.into(), false)?;
     let mut scene = stored_scene(path, overrides)?;
     let summary = read_summary(path);

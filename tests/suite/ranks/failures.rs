@@ -11,7 +11,8 @@ use super::{MPICH, OPEN_MPI, launch};
 use crate::rig::{ProgramOutput, Rig, TestDir, assert_contains};
 use crate::{Test, named};
 
-pub const TESTS: [Test; 3] = named![
+pub const TESTS: [Test; 4] = named![
+    a_resume_waits_for_a_rank_that_is_ending,
     a_killed_rank_ends_the_job_and_the_run_resumes,
     a_signal_to_one_rank_stops_them_all,
     each_failure_gives_one_message
@@ -59,10 +60,11 @@ fn interrupt(dir: &TestDir, rig: &Rig, launcher: &str, round: u32, signal: &str)
     };
     let written = || dir.path("disturbed/checkpoint.latest").metadata().and_then(|file| file.modified()).ok();
     let before = written();
+    let log = fs::File::create(dir.path("log")).unwrap();
     let mut job: Child =
-        launch(dir, launcher, 3, &arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        launch(dir, launcher, 3, &arguments).stdout(Stdio::null()).stderr(log).spawn().unwrap();
     wait_for("no checkpoint was written", || {
-        assert_eq!(job.try_wait().unwrap(), None, "the job has ended by itself");
+        assert_eq!(job.try_wait().unwrap(), None, "round {round} has ended by itself: {}", dir.read("log"));
         written().is_some_and(|time| Some(time) != before)
     });
     thread::sleep(Duration::from_millis(random(1, 0, round, Purpose::Sample).index_below(60) as u64));
@@ -103,6 +105,20 @@ fn a_signal_to_one_rank_stops_them_all(rig: &Rig) {
         assert_eq!(dir.json("disturbed/summary.json")["status"], "stopped");
     }
     assert_resumes_to_the_undisturbed_result(&dir, rig);
+}
+
+fn a_resume_waits_for_a_rank_that_is_ending(rig: &Rig) {
+    let dir = TestDir::new();
+    dir.run(rig, "melt", "run", &["fill.0.cells=[6, 6, 6]", "stage.0.steps=10"]).expect_status(0);
+    let lock = fs::File::options().write(true).open(dir.path("run/.lock")).unwrap();
+    lock.lock().unwrap();
+    thread::scope(|scope| {
+        let resume = scope.spawn(|| on_ranks(&dir, rig, 2, &["resume", "run"], &["stage.0.steps=20"]));
+        thread::sleep(Duration::from_secs(2));
+        lock.unlock().unwrap();
+        resume.join().unwrap().expect_status(0);
+    });
+    assert_eq!(dir.json("run/summary.json")["steps"], 20);
 }
 
 #[track_caller]

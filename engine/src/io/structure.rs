@@ -13,7 +13,7 @@ use crate::ranks::Ranks;
 pub struct Structure {
     /// If there are several, the columns have only this rank's part of the atoms. The parts follow each other in order.
     pub ranks: Ranks,
-    /// For a reader of a part of a PDB file, which declares none: the number of atoms in the frame.
+    /// The number of atoms on all ranks, from a first pass over a PDB file, which does not state it.
     pub atom_count: Option<u64>,
     /// Whether the file has bonded terms, which a reader of a part leaves out.
     pub has_skipped_terms: bool,
@@ -58,9 +58,9 @@ pub struct Structure {
     pub special_bond_factors: SpecialScaling,
     /// The number of frames in the whole file.
     pub frame_count: u64,
-    /// Whether the file ends in an incomplete frame after those.
+    /// Whether a binary trajectory ends in an incomplete frame, which `frame_count` leaves out.
     pub is_truncated: bool,
-    /// Whether this is a model of a PDB file that ends with the file, and so may lack atoms.
+    /// Whether this frame is a PDB model without its `ENDMDL`, and so may lack atoms.
     pub is_unfinished: bool,
     /// The unit system that the file states, by its LAMMPS name, such as `real` or `lj`.
     pub units: Option<String>,

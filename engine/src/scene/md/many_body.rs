@@ -248,9 +248,9 @@ impl ManyBodyInput<'_> {
                         && listed.iter().any(|other| other != name) =>
                 {
                     return entry.reject(
-        format!("the imported file does not number its types, so it is unclear which element {species} is"),
-        "list the types in [species], in the order of `elements`",
-    );
+                        format!("the imported file does not number its types, so it is unclear which element {species} is"),
+                        "list the types in [species], in the order of `elements`",
+                    );
                 }
                 _ => {}
             }

@@ -95,9 +95,9 @@ pub(super) fn read<'a>(entry: &Entry<'a>, bonded_types: &BondedTypes) -> Option<
     let (format, mut structure) = file.ok_or_reject(formats::read(&path, &options))?;
     if structure.is_truncated && frame < 0 {
         section.reader.note(format!(
-        "the imported file ends within a frame, so `import.frame` counts back from frame {}, the last complete one",
-        structure.frame_count - 1
-    ));
+            "the imported file ends within a frame, so `import.frame` counts back from frame {}, the last complete one",
+            structure.frame_count - 1
+        ));
     }
 
     let ignored = ignored?.unwrap_or_default();
